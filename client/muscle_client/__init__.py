@@ -1,0 +1,19 @@
+"""The Python client of muscle. See `Client`."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from muscle_client.wire.errors import MuscleError
+from muscle_client.wire.version import VERSION as __version__
+
+if TYPE_CHECKING:
+    from muscle_client.client import Client
+
+__all__ = ["Client", "MuscleError", "__version__"]
+
+
+def __getattr__(name: str) -> Any:
+    # Loaded on first use, so that importing the wire alone stays cheap.
+    if name == "Client":
+        return importlib.import_module("muscle_client.client").Client
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

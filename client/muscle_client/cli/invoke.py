@@ -1,0 +1,86 @@
+"""Run one catalog command: gather its params, ask the daemon, show the answer."""
+
+import sys
+from typing import Any
+
+import click
+
+from muscle_client import catalog
+from muscle_client.cli import output
+from muscle_client.client import Client
+from muscle_client.render.progress import ProgressBar
+from muscle_client.wire.errors import MuscleError
+
+BY_FLAG = "_by_flag"
+"""Ends the name of the hidden option that stands for a positional argument."""
+
+
+def run(name: str, /, **values: Any) -> int:
+    shown = output.Output.take_from(values)
+    options = catalog.operation(name)["options"]
+    params = _params(options, values)
+    may_ask = _on_a_terminal() and not shown.as_json and not params.get("non_interactive")
+    with Client(target=params.get("target"), notify=output.notify) as client:
+        if may_ask and not client.project.has_database():
+            params |= _answers(options, params)
+        try:
+            result = _call(client, name, params)
+        except MuscleError as error:
+            if error.code == "CONFIRMATION_REQUIRED" and may_ask:
+                click.confirm(f"{error.message} Go ahead?", abort=True, err=True)
+                result = _call(client, name, params | {"force": True})
+            elif name == "doctor":
+                result = _unexamined(client, error)
+            else:
+                raise
+        shown.show(name, result)
+    return int(result.get("exit_code", 0))
+
+
+def _call(client: Client, name: str, params: dict[str, Any]) -> dict[str, Any]:
+    with ProgressBar() as bar:
+        return client.call(name, on_progress=bar.update, **params)
+
+
+def _params(options: list[dict[str, Any]], values: dict[str, Any]) -> dict[str, Any]:
+    """Only what the user gave is sent. Defaults are the daemon's business."""
+    params = {}
+    for option in options:
+        name = option["name"]
+        value = values[name] if values[name] is not None else values.get(name + BY_FLAG)
+        if value is None and option.get("required"):
+            raise click.UsageError(f"Missing argument {option.get('metavar', name.upper())}.")
+        if value == "-" and option.get("secret"):
+            hidden = _on_a_terminal()
+            value = (
+                click.prompt(name.title(), hide_input=True, err=True)
+                if hidden
+                else sys.stdin.read()
+            )
+        if value is not None and value is not False:
+            params[name] = value
+    return params
+
+
+def _answers(options: list[dict[str, Any]], given: dict[str, Any]) -> dict[str, Any]:
+    answers: dict[str, Any] = {}
+    for option in options:
+        if "ask" in option and option["name"] not in given:
+            question = f"{option['ask']} ({', '.join(option['choices'])}, or Enter for the default)"
+            choice = click.Choice([*option["choices"], ""], case_sensitive=False)
+            answer = click.prompt(
+                question, "", type=choice, show_choices=False, show_default=False, err=True
+            )
+            answers |= {option["name"]: answer} if answer else {}
+    return answers
+
+
+def _on_a_terminal() -> bool:
+    return all(stream and stream.isatty() for stream in (sys.stdin, sys.stderr))
+
+
+def _unexamined(client: Client, error: MuscleError) -> dict[str, Any]:
+    """When not even a private daemon starts, that is the diagnosis."""
+    check = {"key": "daemon", "status": "fail", "label": "Daemon", "detail": error.message}
+    checks = [check | {"hint": error.hint}]
+    return {"project_path": client.project.home, "checks": checks, "exit_code": 1}

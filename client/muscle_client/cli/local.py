@@ -1,0 +1,96 @@
+"""Commands that must work with no daemon, or without starting one."""
+
+import os
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from muscle_client.cli import output
+from muscle_client.cli.tree import Group
+from muscle_client.client import working_folder
+from muscle_client.link import Link
+from muscle_client.wire import control
+from muscle_client.wire.errors import MuscleError
+from muscle_client.wire.project import Project, locate, tracked_state
+
+Action = Callable[..., dict[str, Any]]
+
+daemon = Group("daemon", help="Look at this project's daemon, or start or stop it.")
+
+
+def _daemon_command(*params: click.Parameter) -> Callable[[Action], Action]:
+    def register(action: Action) -> Action:
+        def callback(**values: Any) -> None:
+            shown = output.Output.take_from(values)
+            shown.show(f"daemon.{action.__name__}", action(locate(working_folder(".")), **values))
+
+        everything = [*params, *output.options()]
+        daemon.add_command(
+            click.Command(
+                action.__name__, params=everything, callback=callback, help=action.__doc__
+            )
+        )
+        return action
+
+    return register
+
+
+_FORCE = click.Option(["--force"], is_flag=True, help="Kill a daemon that does not answer.")
+
+
+@_daemon_command()
+def status(project: Project) -> dict[str, Any]:
+    """Say whether it runs. This starts nothing."""
+    return control.observe(project)
+
+
+@_daemon_command()
+def start(project: Project) -> dict[str, Any]:
+    """Start it now. Other commands start it when they need it."""
+    if not project.has_database() or tracked_state(project, os.environ):
+        message = f"{project.home} is not initialised, so each command there has its own daemon."
+        raise MuscleError("NOT_INITIALISED", message, "Run `muscle init` first.")
+    link = Link(project, os.environ, output.notify, private=False, back_off=False)
+    try:
+        return link.request("daemon.status", {}, repeatable=True, timeout=30)
+    finally:
+        link.close()
+
+
+@_daemon_command(_FORCE)
+def stop(project: Project, force: bool) -> dict[str, Any]:
+    """Stop it. Running jobs are interrupted, and can be resumed."""
+    return control.stop(project, force=force)
+
+
+@_daemon_command(_FORCE)
+def restart(project: Project, force: bool) -> dict[str, Any]:
+    """Stop it, then start it."""
+    return control.stop(project, force=force) | start(project)
+
+
+@_daemon_command(
+    click.Option(
+        ["--lines", "-n"], type=click.IntRange(0), default=50, show_default=True, help="How many."
+    )
+)
+def logs(project: Project, lines: int) -> dict[str, Any]:
+    """Print the end of its log."""
+    return control.read_log(project, lines)
+
+
+@click.command()
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+@click.pass_context
+def completion(context: click.Context, shell: str) -> None:
+    """Print the script that makes a shell complete muscle's commands.
+
+    For bash or zsh, put `eval "$(muscle completion bash)"` in its start-up file.
+    For fish, save the script as ~/.config/fish/completions/muscle.fish.
+    """
+    from click.shell_completion import get_completion_class
+
+    kind = get_completion_class(shell)
+    assert kind is not None
+    click.echo(kind(context.find_root().command, {}, "muscle", "_MUSCLE_COMPLETE").source())

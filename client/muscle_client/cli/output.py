@@ -1,0 +1,95 @@
+"""Where a result goes, and in what form."""
+
+import json
+import os
+import sys
+from typing import Any, NamedTuple
+
+import click
+
+from muscle_client.render import terminal
+from muscle_client.render.views import render
+from muscle_client.wire.errors import MuscleError, write_error
+from muscle_client.wire.files import write_atomically
+
+
+def options(*, to_file: bool = False) -> list[click.Parameter]:
+    forms = click.Choice(["text", "json"])
+    params: list[click.Parameter] = [
+        click.Option(["--format", "-f"], type=forms, help="How to print.  [default: text]"),
+        click.Option(["--json"], is_flag=True, help="The same as --format json."),
+    ]
+    if to_file:
+        text = "Also write the result to this file, in the same format."
+        path = click.Path(readable=False)
+        params.append(click.Option(["--output", "-o"], type=path, metavar="FILE", help=text))
+    return params
+
+
+class Output(NamedTuple):
+    as_json: bool
+    file: str | None
+
+    @classmethod
+    def take_from(cls, values: dict[str, Any]) -> "Output":
+        form, flag, file = values.pop("format"), values.pop("json"), values.pop("output", None)
+        if flag and form not in (None, "json"):
+            raise click.UsageError(f"--json and --format {form} cannot be used together.")
+        if file is not None and values.get("shadow"):
+            raise click.UsageError("With --shadow, pass --output to `muscle diagnosis` later.")
+        if file not in (None, "-"):
+            _check_writable(file)  # Before the work, which may cost money.
+        return cls(flag or form == "json", None if file == "-" else file)
+
+    def show(self, name: str, result: dict[str, Any]) -> None:
+        for warning in result.get("warnings", []):
+            notify(warning)
+        text = (json.dumps(result, indent=2) if self.as_json else render(name, result)) + "\n"
+        problem = self._save(text)
+        if problem is None or not self.as_json:
+            _print(text)
+        if problem:
+            raise problem
+
+    def _save(self, text: str) -> MuscleError | None:
+        if self.file is None:
+            return None
+        data = terminal.unstyled(text).encode(errors="backslashreplace")
+        try:
+            if os.path.exists(self.file) and not os.path.isfile(self.file):
+                with open(self.file, "wb") as stream:  # A pipe or a device is not replaced.
+                    stream.write(data)
+            else:
+                write_atomically(os.path.realpath(self.file), data)
+        except OSError as error:
+            return write_error(error, self.file)
+        return None
+
+
+def notify(message: str) -> None:
+    click.echo(f"muscle: {terminal.one_line(message)}", err=True)
+
+
+def _print(text: str) -> None:
+    try:
+        click.echo(text, nl=False, color=terminal.wants_colour(sys.stdout))
+    except OSError as error:
+        # Python flushes again at exit, and would complain there.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if not isinstance(error, BrokenPipeError):
+            raise write_error(error, "standard output") from error
+
+
+def _check_writable(file: str) -> None:
+    folder = os.path.dirname(os.path.realpath(file))
+    if os.path.isdir(file) or not file:
+        cause = "it is a folder"
+    elif os.path.exists(file) and not os.path.isfile(file):
+        return
+    elif not os.path.isdir(folder):
+        cause = f"there is no folder {folder}"
+    elif not os.access(folder, os.W_OK) or (os.path.exists(file) and not os.access(file, os.W_OK)):
+        cause = "it is read-only"
+    else:
+        return
+    raise MuscleError("WRITE_FAILED", f"Cannot write {file}: {cause}.", "Choose another --output.")

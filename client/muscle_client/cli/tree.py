@@ -1,0 +1,118 @@
+"""Commands from the catalog. Only those that are invoked or listed get built."""
+
+import functools
+from typing import Any
+
+import click
+
+from muscle_client import catalog
+from muscle_client.cli import invoke, output
+from muscle_client.wire.errors import MuscleError
+from muscle_client.wire.version import VERSION
+
+_HELP = """Review code, with or without a model, through one daemon for each project.
+
+Start with `muscle review`. `muscle init` makes a project keep its results."""
+_LOCAL = ("completion", "daemon")
+_TYPES: dict[str, click.ParamType[Any]] = {"integer": click.INT, "number": click.FLOAT}
+
+
+class Group(click.Group):
+    """With no subcommand it prints its help, which is not an error."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        return super().parse_args(ctx, args if args or ctx.resilient_parsing else ["--help"])
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        names = self.list_commands(ctx)
+        if args[0] not in names and not args[0].startswith("-") and not ctx.resilient_parsing:
+            import difflib
+
+            close = difflib.get_close_matches(args[0], names, n=1)
+            ctx.fail(
+                f"No such command '{args[0]}'." + "".join(f" Did you mean '{c}'?" for c in close)
+            )
+        return super().resolve_command(ctx, args)
+
+
+class _CatalogGroup(Group):
+    prefix = ""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        names = {
+            name.removeprefix(self.prefix).partition(".")[0]
+            for name, entry in catalog.load()["operations"].items()
+            if entry["command"] and name.startswith(self.prefix)
+        }
+        return sorted(names.union(() if self.prefix else _LOCAL))
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        path = self.prefix + cmd_name
+        if path in _LOCAL:
+            from muscle_client.cli import local
+
+            command: click.Command = getattr(local, path)
+            return command
+        if summary := catalog.load()["groups"].get(path):
+            group = _CatalogGroup(cmd_name, help=summary)
+            group.prefix = path + "."
+            return group
+        entry = catalog.operation(path)
+        return _command(path, entry) if entry.get("command") else None
+
+
+def build_root() -> click.Group:
+    settings = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
+    root = _CatalogGroup("muscle", help=_HELP, context_settings=settings)
+    return click.version_option(VERSION, message="muscle %(version)s")(root)
+
+
+def _command(name: str, entry: dict[str, Any]) -> click.Command:
+    params = [param for option in entry["options"] for param in _params(option)]
+    params += output.options(to_file=entry["job"] or name == "diagnosis")
+    params += [_retired(option, advice) for option, advice in entry["retired"].items()]
+    arguments = [f"{_label(o)}: {o['help']}" for o in entry["options"] if o.get("positional")]
+    return click.Command(
+        name.rpartition(".")[2],
+        params=params,
+        callback=functools.partial(invoke.run, name),
+        help="\n\n".join([entry["help"], *arguments]),
+    )
+
+
+def _params(option: dict[str, Any]) -> list[click.Parameter]:
+    name, spellings = option["name"], option.get("flags", [])
+    flag = "--" + name.replace("_", "-")
+    if option.get("positional"):
+        label = _label(option) if option.get("required") else f"[{_label(option)}]"
+        argument = click.Argument([name], required=False, metavar=label)
+        return [argument, click.Option([flag, *spellings, name + invoke.BY_FLAG], hidden=True)]
+    kind = _TYPES.get(option["type"], click.STRING)
+    if "choices" in option:
+        kind = click.Choice(option["choices"], case_sensitive=False)
+    elif option.get("metavar") == "PATH":
+        kind = click.Path(readable=False)
+    text = option["help"] + (f"  [default: {option['default']}]" if "default" in option else "")
+    if option["type"] == "boolean":
+        return [click.Option([flag, *spellings, name], is_flag=True, help=text)]
+    return [
+        click.Option([flag, *spellings, name], type=kind, metavar=option.get("metavar"), help=text)
+    ]
+
+
+def _label(option: dict[str, Any]) -> str:
+    return str(option.get("metavar", option["name"].upper()))
+
+
+def _retired(name: str, advice: str) -> click.Option:
+    flag = "--" + name.replace("_", "-")
+
+    def refuse(ctx: click.Context, param: click.Parameter, value: object) -> None:
+        if isinstance(value, str):
+            raise MuscleError("USAGE", f"There is no {flag} option.", advice)
+
+    return click.Option(
+        [flag], is_flag=False, flag_value="", hidden=True, expose_value=False, callback=refuse
+    )

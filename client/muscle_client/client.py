@@ -1,0 +1,131 @@
+"""Call a project's daemon from Python."""
+
+import contextlib
+import os
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from muscle_client import catalog
+from muscle_client.link import Link
+from muscle_client.wire.errors import MuscleError
+from muscle_client.wire.project import locate
+
+Progress = Callable[[dict[str, Any]], None]
+
+_POLL_SECONDS = 10
+_ANSWER_SECONDS = 60
+
+
+class Client:
+    """A connection to the daemon of one project, which is started if need be.
+
+    >>> with Client("path/to/project") as muscle:
+    ...     report = muscle.call("review", changed=True)
+
+    The project is the one that holds `target`, else `cwd`. Relative paths in requests count from
+    `cwd`, and `env` (by default this process's) supplies PATH and the model's key. `notify` is
+    told of things that a person should know, such as a restart. One client serves one thread.
+    """
+
+    def __init__(
+        self,
+        cwd: "str | os.PathLike[str]" = ".",
+        *,
+        target: str | None = None,
+        env: Mapping[str, str] | None = None,
+        notify: Callable[[str], None] = lambda _: None,
+    ) -> None:
+        cwd = working_folder(cwd)
+        self.project = locate(cwd, target)
+        env = dict(os.environ if env is None else env)
+        self._caller = {"cwd": cwd, "checkout": self.project.checkout, "env": env}
+        self._link = Link(self.project, env, notify, private=False)
+        self._private_link = Link(self.project, env, notify, private=True)
+
+    def call(
+        self, method: str, /, *, on_progress: Progress | None = None, **params: Any
+    ) -> dict[str, Any]:
+        """Run an operation and return its result, or raise `MuscleError`.
+
+        A job is followed to its end, and `on_progress` gets each of its events.
+        KeyboardInterrupt cancels it.
+        """
+        entry = catalog.operation(method)
+        link = self._private_link if entry.get("place") == "private" else self._link
+        try:
+            return self._call(link, method, params, on_progress)
+        except MuscleError as error:
+            # What stores nothing can still be served when the project's database cannot.
+            needs_none = params.get("no_db") or entry.get("place") == "either"
+            if not needs_none or error.code not in _STORAGE_FAILURES:
+                raise
+            return self._call(self._private_link, method, params, on_progress)
+        finally:
+            if method in ("init", "uninstall"):  # The project now has another kind of daemon.
+                self.close()
+
+    def close(self) -> None:
+        """Hang up. The project's daemon stays until it is idle; a private one ends now."""
+        self._link.close()
+        self._private_link.close()
+
+    def __enter__(self) -> "Client":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _call(
+        self, link: Link, method: str, params: dict[str, Any], on_progress: Progress | None
+    ) -> dict[str, Any]:
+        entry = catalog.operation(method)
+        if not entry.get("job") or params.get("shadow"):
+            return self._request(link, method, params)
+        job_id = self._request(link, method, params | {"detach": True})["job_id"]
+        try:
+            return self._follow(link, job_id, on_progress)
+        except KeyboardInterrupt:
+            with contextlib.suppress(MuscleError):
+                self._request(link, "abort", {"job_id": job_id})
+            raise
+
+    def _follow(self, link: Link, job_id: str, on_progress: Progress | None) -> dict[str, Any]:
+        after = 0
+        while True:
+            params = {"job_id": job_id, "after": after, "timeout": _POLL_SECONDS}
+            answer = self._request(link, "job.follow", params)
+            for event in answer["events"]:
+                after = event["sequence"]
+                if on_progress:
+                    on_progress(event)
+            if answer["error"]:
+                raise MuscleError.from_dict(answer["error"])
+            if answer["result"] is not None:
+                result: dict[str, Any] = answer["result"]
+                return result
+
+    def _request(self, link: Link, method: str, params: dict[str, Any]) -> dict[str, Any]:
+        return link.request(
+            method,
+            params | {"caller": self._caller},
+            repeatable=catalog.operation(method).get("effect") == "read",
+            timeout=None if params.get("wait") else _ANSWER_SECONDS,
+        )
+
+
+def working_folder(path: "str | os.PathLike[str]") -> str:
+    try:
+        path = os.path.realpath(path)
+        os.stat(path)
+    except OSError as error:
+        raise MuscleError(
+            "NO_WORKING_DIRECTORY",
+            f"The working directory cannot be used: {error.strerror}.",
+            "Change to a folder that exists.",
+        ) from error
+    return path
+
+
+_STORAGE_FAILURES = frozenset(
+    {"DATABASE_CORRUPT", "DATABASE_FOREIGN", "DATABASE_TOO_NEW", "DISK_FULL", "READ_ONLY"}
+)

@@ -1,0 +1,62 @@
+"""Jobs, for a person to read."""
+
+from typing import Any
+
+from muscle_client.render.terminal import one_line, styled, table
+
+_COLOURS = {"succeeded": "green", "failed": "red", "interrupted": "red", "cancelled": "yellow"}
+
+
+def probe(result: dict[str, Any]) -> list[str]:
+    rows = [
+        [job["id"], job["kind"], _state(job), job["created_at"], job["subject"], _note(job)]
+        for job in result["jobs"]
+    ]
+    header = [styled(name, "dim") for name in ("ID", "KIND", "STATE", "CREATED", "SUBJECT")]
+    return (
+        table([[*header, ""], *rows]) if rows else ["No jobs. `muscle review --shadow` starts one."]
+    )
+
+
+def headline(job: dict[str, Any] | None) -> list[str]:
+    if job is None:
+        return ["No job has run yet. `muscle review --shadow` starts one."]
+    lines = [f"Job {job['id']} ({job['kind']} {one_line(job['subject'])}): {_state(job)}"]
+    if job["error"]:
+        lines.append(one_line(f"{job['error']['message']} {job['error']['hint']}"))
+    elif not job["finished_at"]:
+        lines.append(f"It has no result yet. {_note(job) if job['waiting_for'] else ''}".strip())
+        lines += (
+            [] if job["waiting_for"] else [f"`muscle probe -j {job['id']} --wait` waits for it."]
+        )
+    return lines
+
+
+def submitted(result: dict[str, Any]) -> list[str]:
+    job_id = result["job_id"]
+    return [f"Queued job {job_id}. See `muscle probe`, then `muscle diagnosis -j {job_id}`."]
+
+
+def abort(result: dict[str, Any]) -> list[str]:
+    job = result["job"]
+    if result["cancelled"]:
+        return [f"Cancelled job {job['id']}."]
+    return [f"Job {job['id']} had already ended: {job['state']}."]
+
+
+def _state(job: dict[str, Any]) -> str:
+    return styled(job["state"], _COLOURS.get(job["state"], "cyan"))
+
+
+def _note(job: dict[str, Any]) -> str:
+    if job["waiting_for"]:
+        return f"Waiting for {job['waiting_for']}."
+    if (event := job["progress"]) and event["stage"]:
+        return (
+            f"{event['stage']} {event['done']}/{event['total']}"
+            if event["total"]
+            else str(event["stage"])
+        )
+    if job["state"] == "interrupted":
+        return f"`muscle resume {job['id']}` runs it again."
+    return str(job["error"]["code"]) if job["state"] == "failed" and job["error"] else ""

@@ -1,0 +1,165 @@
+"""The project, its settings and its daemon, for a person to read."""
+
+from typing import Any
+
+from muscle_client.render.review import tally
+from muscle_client.render.terminal import count, one_line, styled, table
+
+_MARKS = {"ok": "green", "info": "cyan", "warn": "yellow", "fail": "bold red"}
+
+
+def status(result: dict[str, Any]) -> list[str]:
+    state = "enabled" if result["enabled"] else "disabled; `muscle enable` switches it on"
+    rows = [
+        ("Project", result["project_path"]),
+        *(
+            [("Checkout", result["checkout"])]
+            if result["checkout"] != result["project_path"]
+            else []
+        ),
+        ("State", state if result["initialized"] else "not initialised; run `muscle init`"),
+        ("Model", _model(result["model"])),
+    ]
+    if result["initialized"]:
+        rows.append(_modes(result))
+        totals = f"{count(result['findings'], 'finding')}, {count(result['tokens_used'], 'token')}"
+        rows.append(("Reviews", f"{result['reviews']:,} stored, with {totals}"))
+    if last := result["last_review"]:
+        outcome = tally(last["summary"]) if last["status"] == "complete" else last["status"]
+        rows.append(("Last review", f"{outcome} ({last['target']}, {last['at']})"))
+    if jobs := result["job_counts"]:
+        rows.append(("Jobs", ", ".join(f"{number} {name}" for name, number in jobs.items())))
+    return record(rows)
+
+
+def init(result: dict[str, Any]) -> list[str]:
+    opening = "Initialised" if result["created"] else "Already initialised:"
+    return [
+        f"{opening} {one_line(result['project_path'])}",
+        *record([_modes(result), ("Model", _model(result["model"]))]),
+        "Next, run `muscle review`. If you commit .muscle/, only its settings go into git.",
+    ]
+
+
+def switch(result: dict[str, Any]) -> list[str]:
+    return [
+        "Enabled."
+        if result["enabled"]
+        else "Disabled: reviews are no longer stored, nor run in the background."
+    ]
+
+
+def doctor(result: dict[str, Any]) -> list[str]:
+    rows = []
+    for check in result["checks"]:
+        rows.append(
+            [styled(check["status"], _MARKS[check["status"]]), check["label"], check["detail"]]
+        )
+        rows += [["", "", styled(check["hint"], "bold")]] if check["hint"] else []
+    failed = sum(check["status"] == "fail" for check in result["checks"])
+    return [*table(rows), "", f"{count(failed, 'check')} failed." if failed else "No check failed."]
+
+
+def uninstall(result: dict[str, Any]) -> list[str]:
+    rows = [(name.title(), ", ".join(result[name])) for name in ("removed", "kept") if result[name]]
+    return record(rows) or [f"There is nothing of muscle's in {one_line(result['project_path'])}."]
+
+
+def settings(result: dict[str, Any]) -> list[str]:
+    rows = [
+        [
+            row["key"],
+            shown(row["value"]),
+            "" if row["origin"] == "default" else styled(f"({row['origin']})", "cyan"),
+        ]
+        for row in result["settings"]
+    ]
+    files = [("Project file", result["project_file"]), ("User file", shown(result["user_file"]))]
+    return [*table(rows), "", *record([*files, ("Model", _model(result["model"]))])]
+
+
+def setting(result: dict[str, Any]) -> list[str]:
+    return [one_line(f"{result['key']} = {shown(result['value'])} in {result['file']}")]
+
+
+def reset(result: dict[str, Any]) -> list[str]:
+    copy = f" The old file is {result['backup']}." if result["backup"] else ""
+    return [
+        one_line(
+            f"{'Updated' if result['changed'] else 'Nothing to reset in'} {result['file']}.{copy}"
+        )
+    ]
+
+
+def api_key(result: dict[str, Any]) -> list[str]:
+    lines = [f"Stored the key in {one_line(result['stored_in'])}."] if result["stored_in"] else []
+    lines += ["Deleted the stored key."] if result["removed"] else []
+    if source := result["source"]:
+        origin = "the stored key" if source == "stored" else f"the key in {source}"
+        return [*lines, f"Requests to {result['server']} use {origin}."]
+    return [*lines, f"There is no key for {result['server']}. Store one with `--key -`."]
+
+
+def trust(result: dict[str, Any]) -> list[str]:
+    rows = [one_line(f"Trusted {key} = {value}") for key, value in result["trusted"].items()]
+    return rows or ["None of this project's settings needs trust."]
+
+
+def untrust(result: dict[str, Any]) -> list[str]:
+    return ["Withdrew your approval." if result["removed"] else "Nothing was trusted."]
+
+
+def daemon(result: dict[str, Any]) -> list[str]:
+    lines = _interrupted(result)
+    if problem := result.get("problem"):
+        opening = "" if result["running"] else "Not running. Its last start failed: "
+        return [one_line(f"{opening}{problem['message']} {problem['hint']}")]
+    if not result["running"]:
+        return [
+            "Not running." + ("" if result["initialized"] else " This project is not initialised.")
+        ]
+    busy = count(result["active_jobs"], "active job")
+    return [
+        *lines,
+        f"Running as process {result['pid']} (version {result['version']}, {busy}).",
+        f"Socket: {result['socket']}",
+    ]
+
+
+def stopped(result: dict[str, Any]) -> list[str]:
+    return [*_interrupted(result), "Stopped." if result["stopped"] else "It was not running."]
+
+
+def logs(result: dict[str, Any]) -> list[str]:
+    return result["lines"] or [f"Nothing in {one_line(result['log'])}."]
+
+
+def record(rows: list[tuple[str, str]]) -> list[str]:
+    return table([styled(label, "dim"), value] for label, value in rows)
+
+
+def shown(value: Any) -> str:
+    if isinstance(value, list):
+        return ", ".join(map(shown, value)) or "-"
+    return "-" if value is None else f"{value:g}" if isinstance(value, float) else str(value)
+
+
+def _interrupted(result: dict[str, Any]) -> list[str]:
+    jobs = result.get("interrupted_jobs", [])
+    return [f"Interrupted job {job}; `muscle resume {job}` runs it again." for job in jobs]
+
+
+def _modes(result: dict[str, Any]) -> tuple[str, str]:
+    return (
+        "Modes",
+        f"related {result['related_project_mode']}, packs {result['model_pack_mode']}",
+    )
+
+
+def _model(model: dict[str, Any]) -> str:
+    if not model["name"]:
+        return f"none ({model['reason']}). {model['hint']}"
+    key = {None: "no key", "stored": "stored key"}.get(
+        model["key_source"], f"key from {model['key_source']}"
+    )
+    return f"{model['name']} at {model['base_url']} ({key})"

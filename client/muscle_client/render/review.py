@@ -1,0 +1,166 @@
+"""A review, for a person to read."""
+
+import textwrap
+from collections import defaultdict
+from typing import Any
+
+from muscle_client.render.terminal import count, one_line, paragraph, styled
+
+_COLOURS = {"CRITICAL": "red", "HIGH": "red", "MEDIUM": "yellow", "LOW": "blue", "INFO": "cyan"}
+_CODE_WIDTH = 160
+_FAILED_NAMES = 5
+_SKIPPED_NAMES = 2
+
+
+def review(report: dict[str, Any]) -> list[str]:
+    lines = [line for finding in report["issues"] for line in (*_finding(finding), "")]
+    return [
+        *lines,
+        *_failures(report["coverage"]),
+        _verdict(report),
+        styled(_coverage(report), "dim"),
+    ]
+
+
+def tally(summary: dict[str, int]) -> str:
+    parts = [f"{number} {severity}" for severity, number in summary.items() if number]
+    return (
+        f"{count(sum(summary.values()), 'finding')}: {', '.join(parts)}" if parts else "no findings"
+    )
+
+
+def _finding(finding: dict[str, Any]) -> list[str]:
+    colour = _COLOURS[finding["severity"]]
+    place = one_line(f"{finding['file']}:{finding['line']}")
+    origin = styled(f"[{finding['rule'] or finding['source']}]", "dim")
+    severity = styled(finding["severity"], f"bold {colour}")
+    lines = [
+        f"{severity} {styled(finding['title'], 'bold')} {origin}",
+        f"  {styled(place, 'cyan')}",
+        *_frame(finding, colour),
+        *(paragraph(finding["description"], "  ") if finding["description"] else []),
+    ]
+    if finding["suggestion"]:
+        lines += paragraph(f"Fix: {finding['suggestion']}", "  ")
+    if fix := finding["fix"]:
+        lines.append("  Fix (the model's, not verified):")
+        for sign, side, shade in (("-", "old", "red"), ("+", "new", "green")):
+            lines += [
+                styled(f"    {sign} {row}", shade) for row in fix[side].rstrip("\n").split("\n")
+            ]
+    return lines
+
+
+def _frame(finding: dict[str, Any], colour: str) -> list[str]:
+    frame = finding["frame"]
+    code = textwrap.dedent("\n".join(frame["lines"]).expandtabs(4)).split("\n")
+    rows = list(enumerate(code, frame["start"]))
+    while len(rows) > 1 and not rows[-1][1]:
+        rows.pop()
+    while len(rows) > 1 and not rows[0][1]:
+        rows.pop(0)
+    width, lines = len(str(rows[-1][0])), []
+    for number, text in rows:
+        text = text if len(text) <= _CODE_WIDTH else text[:_CODE_WIDTH] + "…"
+        row = f"{number:>{width}} | {text}".rstrip()
+        inside = finding["line"] <= number <= finding["end_line"]
+        lines.append(
+            f"  {styled('>', f'bold {colour}')} {row}" if inside else styled(f"    {row}", "dim")
+        )
+    return lines
+
+
+def _verdict(report: dict[str, Any]) -> str:
+    where, found, status = _where(report["scope"]), tally(report["summary"]), report["status"]
+    if status == "empty":
+        text = styled(f"Nothing to review in {where}.", "bold yellow")
+    elif status == "incomplete":
+        text = styled(f"Incomplete review of {where}.", "bold red")
+        text += f" So far {found}." if report["issues"] else ""
+    else:
+        text = styled(
+            f"{found[0].upper()}{found[1:]} in {where}.",
+            "bold" if report["issues"] else "bold green",
+        )
+    if report["gate"] and report["gate"]["failed"]:
+        text += styled(f" This fails --fail-on {report['gate']['fail_on']}.", "bold red")
+    return text
+
+
+def _where(scope: dict[str, Any]) -> str:
+    target = one_line(scope["target"])
+    if scope["kind"] in ("folder", "file"):
+        return "this project" if target == "." else target
+    base = scope["base"][:8] if scope["base"] else "the start"
+    head = scope["head"][:8] if scope["kind"] == "commit" else f"the {scope['head']}"
+    return f"the change from {base} to {head}" + ("" if target == "." else f" under {target}")
+
+
+def _failures(coverage: dict[str, Any]) -> list[str]:
+    stages = {
+        "scope": "Not reviewed",
+        "static": "Not analyzed",
+        "semantic": "Not reviewed by the model",
+    }
+    groups = defaultdict(list)
+    for gap in coverage["failed"]:
+        groups[gap["stage"], gap["reason"]].append(gap["file"])
+    lines = []
+    for (stage, reason), files in groups.items():
+        lines += [
+            f"{styled(stages[stage], 'bold red')}: {one_line(reason)}",
+            f"  {_names(files, _FAILED_NAMES)}",
+        ]
+    return [*lines, ""] if lines else []
+
+
+def _coverage(report: dict[str, Any]) -> str:
+    coverage, changed = report["coverage"], report["scope"]["files"]
+    size = f"{count(coverage['files'], 'file')}"
+    size += f" ({_names(changed, 3)})" if changed else f", {count(coverage['lines'], 'line')}"
+    parts = [f"Covered {size} in {report['duration_seconds']:.1f}s"]
+    if model := coverage["stages"].get("semantic"):
+        cached = f", {model['cached']} from the cache" if model["cached"] else ""
+        read = count(model["done"] + model["cached"], "file")
+        parts.append(
+            f"{coverage['model']} read {read}{cached} ({count(report['tokens_used'], 'token')})"
+        )
+    elif coverage["files"]:
+        parts.append(f"analyzers only, as {coverage['semantic_reason']}")
+    if bare := coverage["without_rules"]:
+        parts.append(
+            f"no bug rules for {', '.join(f'{name} ({n})' for name, n in sorted(bare.items()))}"
+        )
+    for stage, verb in (
+        ("scope", "skipped"),
+        ("static", "partly analyzed"),
+        ("semantic", "not sent to the model"),
+    ):
+        if gaps := [gap for gap in coverage["skipped"] if gap["stage"] == stage]:
+            parts.append(f"{verb}: {_gaps(gaps)}")
+    hidden = {
+        "below_severity": "below --severity",
+        "suppressed": "silenced",
+        "outside_change": "outside the change",
+        "dropped_findings": "dropped as not matching the code",
+    }
+    if left_out := [f"{coverage[key]} {why}" for key, why in hidden.items() if coverage[key]]:
+        parts.append(f"findings not shown: {', '.join(left_out)}")
+    return "; ".join(parts) + "."
+
+
+def _gaps(gaps: list[dict[str, Any]]) -> str:
+    groups = defaultdict(list)
+    for gap in gaps:
+        groups[gap["reason"].partition(" (")[0].partition(",")[0]].append(gap)
+    parts = []
+    for reason, group in groups.items():
+        names = _names([gap["file"] for gap in group], _SKIPPED_NAMES)
+        part = f"{sum(gap['files'] for gap in group):,} {reason}"
+        parts.append(f"{part} ({names})" if len(group) <= _SKIPPED_NAMES else part)
+    return ", ".join(parts)
+
+
+def _names(files: list[str], most: int) -> str:
+    rest = f" and {len(files) - most:,} more" if len(files) > most else ""
+    return one_line(", ".join(files[:most])) + rest

@@ -1,0 +1,77 @@
+"""Text that is safe to print, and its colours.
+
+Results are escaped as a whole before any renderer sees them, so the only control sequences in
+the output are the styles added here.
+"""
+
+import os
+import re
+import shutil
+import sys
+import textwrap
+from collections.abc import Iterable, Sequence
+from typing import Any, TextIO
+
+_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+_STYLE = re.compile(r"\x1b\[[\d;]*m")
+_CODES = {
+    "bold": "1",
+    "dim": "2",
+    "red": "31",
+    "green": "32",
+    "yellow": "33",
+    "blue": "34",
+    "cyan": "36",
+}
+
+
+def escaped(value: Any) -> Any:
+    if isinstance(value, str):
+        return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], value)
+    if isinstance(value, dict):
+        return {escaped(key): escaped(item) for key, item in value.items()}
+    return [escaped(item) for item in value] if isinstance(value, list) else value
+
+
+def one_line(text: str) -> str:
+    """For names, which could otherwise forge a line of output."""
+    return str(escaped(text)).replace("\n", "\\n")
+
+
+def styled(text: str, styles: str) -> str:
+    return f"\x1b[{';'.join(_CODES[name] for name in styles.split())}m{text}\x1b[0m"
+
+
+def unstyled(text: str) -> str:
+    return _STYLE.sub("", text)
+
+
+def wants_colour(stream: TextIO | None) -> bool:
+    plain = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
+    return bool(stream and stream.isatty() and not plain)
+
+
+def paragraph(text: str, indent: str) -> list[str]:
+    """Wrapped on a terminal only, so that piped text can be searched."""
+    lines = text.split("\n")
+    if sys.stdout and sys.stdout.isatty():
+        width = max(40, min(shutil.get_terminal_size().columns, 100) - len(indent))
+        lines = [
+            row for line in lines for row in textwrap.wrap(line, width, break_long_words=False)
+        ]
+    return [indent + line for line in lines]
+
+
+def table(rows: Iterable[Sequence[str]]) -> list[str]:
+    cells = [[cell.replace("\n", "\\n") for cell in row] for row in rows]
+    widths = [max(len(unstyled(cell)) for cell in column) for column in zip(*cells, strict=True)]
+    return [
+        "  ".join(
+            c + " " * (w - len(unstyled(c))) for c, w in zip(row, widths, strict=True)
+        ).rstrip()
+        for row in cells
+    ]
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

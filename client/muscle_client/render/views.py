@@ -1,0 +1,61 @@
+"""Choose how to show a result. One with no renderer of its own is shown as records and tables."""
+
+from collections.abc import Callable
+from typing import Any
+
+from muscle_client.render import jobs, project, review
+from muscle_client.render.terminal import escaped, styled, table
+
+Renderer = Callable[[dict[str, Any]], list[str]]
+
+
+def render(name: str, result: dict[str, Any]) -> str:
+    renderer = jobs.submitted if result.keys() == {"job_id"} else _RENDERERS.get(name, _generic)
+    return "\n".join(renderer(escaped(result)))
+
+
+def _generic(result: dict[str, Any]) -> list[str]:
+    fields, tables = [], []
+    for key, value in result.items():
+        if value and isinstance(value, list) and isinstance(value[0], dict):
+            header = [styled(name.upper(), "dim") for name in value[0]]
+            rows = [[project.shown(row.get(name)) for name in value[0]] for row in value]
+            tables += ["", *table([header, *rows])]
+        elif key not in ("warnings", "exit_code"):
+            fields.append((key.replace("_", " ").capitalize(), project.shown(value)))
+    return project.record(fields) + tables if fields else tables[1:]
+
+
+def _job_result(result: dict[str, Any]) -> list[str]:
+    return review.review(result) if "issues" in result else _generic(result)
+
+
+def _diagnosis(result: dict[str, Any]) -> list[str]:
+    job = result.pop("job")
+    return jobs.headline(job) + (["", *_job_result(result)] if len(result) > 1 else [])
+
+
+_RENDERERS: dict[str, Renderer] = {
+    "abort": jobs.abort,
+    "daemon.logs": project.logs,
+    "daemon.restart": project.daemon,
+    "daemon.start": project.daemon,
+    "daemon.status": project.daemon,
+    "daemon.stop": project.stopped,
+    "diagnosis": _diagnosis,
+    "disable": project.switch,
+    "doctor": project.doctor,
+    "enable": project.switch,
+    "init": project.init,
+    "probe": jobs.probe,
+    "resume": _job_result,
+    "review": review.review,
+    "settings.api-key": project.api_key,
+    "settings.reset": project.reset,
+    "settings.set": project.setting,
+    "settings.show": project.settings,
+    "status": project.status,
+    "trust": project.trust,
+    "uninstall": project.uninstall,
+    "untrust": project.untrust,
+}

@@ -1,0 +1,137 @@
+"""Start daemons.
+
+The client takes the lock, binds the socket and hands both to the daemon. So of many racing
+clients exactly one starts a process, and the others queue on a socket that already listens.
+"""
+
+import contextlib
+import os
+import shutil
+import site
+import subprocess
+import sys
+import tempfile
+import time
+
+from muscle_client.wire import attempts
+from muscle_client.wire.address import (
+    Address,
+    address_of,
+    listen,
+    new_socket,
+    runtime_folder,
+    secure_folder,
+    try_lock,
+)
+from muscle_client.wire.errors import EXIT_DAEMON, write_error
+from muscle_client.wire.files import remove_if_present
+from muscle_client.wire.project import Project
+
+_PRIVATE_PREFIX = "private-"
+_ABANDONED_AFTER = 3600
+
+
+def start_shared(project: Project, *, back_off: bool = True) -> bool:
+    """Start the project's daemon. Returns False if another process holds the lock."""
+    lock = try_lock(project.state)
+    if lock is None:
+        return False
+    try:
+        address = address_of(project.state)
+        failure = attempts.last_failure(address, project.state) if back_off else None
+        if failure and failure[1] > 0:
+            raise failure[0]
+        # The daemon forks at once, so that it is nobody's child and this wait is short.
+        _spawn(project, project.state, lock, lifeline=None).wait()
+    finally:
+        os.close(lock)
+    return True
+
+
+class PrivateDaemon:
+    """A daemon with a throwaway database. It ends with this process, however that ends."""
+
+    def __init__(self, project: Project) -> None:
+        new_socket().close()  # In a sandbox, say so before leaving anything behind.
+        secure_folder(runtime_folder())
+        _sweep_abandoned()
+        try:
+            self.state = tempfile.mkdtemp(prefix=_PRIVATE_PREFIX, dir=runtime_folder())
+        except OSError as error:
+            raise write_error(error, runtime_folder(), EXIT_DAEMON) from error
+        self.address = private_address(self.state)
+        lock = try_lock(self.state)
+        assert lock is not None
+        lifeline, self._lifeline = os.pipe()
+        try:
+            self._process = _spawn(project, self.state, lock, lifeline)
+        except BaseException:
+            os.close(self._lifeline)
+            shutil.rmtree(self.state, ignore_errors=True)
+            raise
+        finally:
+            os.close(lock)
+            os.close(lifeline)
+
+    def close(self) -> None:
+        os.close(self._lifeline)
+        try:
+            self._process.wait(10)
+        except subprocess.TimeoutExpired:
+            self._process.kill()
+            self._process.wait()
+
+
+def private_address(state: str) -> Address:
+    return Address(os.path.join(state, "daemon"))
+
+
+def python_command(module: str) -> tuple[list[str], dict[str, str]]:
+    """The command and environment that run one of our modules, away from any project's code."""
+    env = {"PATH": os.defpath}
+    # Some interpreters find their own libraries only through this.
+    if "LD_LIBRARY_PATH" in os.environ:
+        env["LD_LIBRARY_PATH"] = os.environ["LD_LIBRARY_PATH"]
+    isolation = ["-I"]
+    if site.ENABLE_USER_SITE and __file__.startswith(site.getusersitepackages()):
+        # Isolated mode would hide an install made with `pip install --user`.
+        isolation, env["PYTHONUSERBASE"] = [], site.getuserbase()
+    return [sys.executable, *isolation, "-X", "utf8", "-m", module], env
+
+
+def _spawn(
+    project: Project, state: str, lock: int, lifeline: int | None
+) -> "subprocess.Popen[bytes]":
+    address = address_of(state) if lifeline is None else private_address(state)
+    command, env = python_command("muscle_daemon")
+    with listen(address.socket) as listener:
+        handed = [lock, listener.fileno(), *([] if lifeline is None else [lifeline])]
+        try:
+            remove_if_present(address.pid_file)
+            attempts.note_attempt(address, state)
+            with open(address.stderr_file, "wb") as stderr:
+                return subprocess.Popen(
+                    [*command, project.checkout, state, *map(str, handed)],
+                    cwd="/",
+                    env=env,
+                    stdin=subprocess.DEVNULL,
+                    stdout=subprocess.DEVNULL,
+                    stderr=stderr,
+                    pass_fds=handed,
+                    start_new_session=True,
+                )
+        except OSError as error:
+            raise write_error(error, runtime_folder(), EXIT_DAEMON) from error
+
+
+def _sweep_abandoned() -> None:
+    """Remove what private daemons left when they were killed or failed to start."""
+    for name in os.listdir(runtime_folder()):
+        if not name.startswith(_PRIVATE_PREFIX):
+            continue
+        folder = os.path.join(runtime_folder(), name)
+        with contextlib.suppress(OSError):
+            old = time.time() - os.stat(folder).st_mtime > _ABANDONED_AFTER
+            if old and (lock := try_lock(folder)) is not None:
+                shutil.rmtree(folder, ignore_errors=True)
+                os.close(lock)

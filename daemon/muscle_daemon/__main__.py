@@ -1,0 +1,52 @@
+"""Started by a client: `python -m muscle_daemon CHECKOUT STATE LOCK LISTENER [LIFELINE]`."""
+
+import contextlib
+import gc
+import os
+import shutil
+import sys
+
+from muscle_client.wire import attempts
+from muscle_client.wire.address import Address, address_of
+from muscle_client.wire.errors import MuscleError
+from muscle_client.wire.files import remove_if_present
+from muscle_client.wire.launch import private_address
+
+
+def main() -> None:
+    if len(sys.argv) not in (5, 6):
+        sys.exit("Clients start the daemon when they need it. See `muscle daemon --help`.")
+    checkout, state = sys.argv[1:3]
+    lock, listener, *lifeline = descriptors = [int(number) for number in sys.argv[3:]]
+    for descriptor in descriptors:
+        os.set_inheritable(descriptor, False)
+    if not lifeline and os.fork():
+        os._exit(0)
+    address = private_address(state) if lifeline else address_of(state)
+    # A thread that scans text then hands over to the event loop sooner.
+    sys.setswitchinterval(0.001)
+    gc.disable()  # Importing makes no garbage, and looking for some takes a tenth of the start.
+    from muscle_daemon.server.daemon import Launch, run
+
+    gc.enable()
+    try:
+        run(Launch(checkout, state, address, lock, listener, lifeline[0] if lifeline else None))
+    except MuscleError as error:
+        attempts.note_failure(address, state, error)
+        os._exit(1)
+    _tidy(address, state if lifeline else None)
+    os._exit(0)  # Tearing down the interpreter would only keep the client waiting.
+
+
+def _tidy(address: Address, throwaway: str | None) -> None:
+    shutil.rmtree(address.scratch, ignore_errors=True)
+    with contextlib.suppress(OSError):
+        remove_if_present(address.pid_file)
+        if not os.path.getsize(address.stderr_file):
+            remove_if_present(address.stderr_file)
+    if throwaway and not os.path.exists(address.attempt_file):
+        shutil.rmtree(throwaway, ignore_errors=True)
+
+
+if __name__ == "__main__":
+    main()

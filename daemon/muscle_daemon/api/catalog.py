@@ -1,0 +1,95 @@
+"""All operations, described for clients."""
+
+from typing import Any
+
+from pydantic import RootModel
+
+from muscle_client.wire.version import VERSION
+from muscle_daemon.api import daemon, jobs, project, review, settings  # noqa: F401
+from muscle_daemon.api.operation import OPERATIONS, Operation, Params, operation
+from muscle_daemon.workflows.services import Request
+
+__all__ = ["OPERATIONS", "for_clients"]
+
+GROUPS = {"settings": "Show and change settings and keys."}
+
+_CALLER = {
+    "type": "object",
+    "description": "Who is asking. Required for operations whose effect is `act`.",
+    "properties": {
+        "cwd": {"type": "string"},
+        "checkout": {"type": "string"},
+        "env": {"type": "object", "additionalProperties": {"type": "string"}},
+    },
+    "additionalProperties": False,
+}
+_DETACH = {"type": "boolean", "description": "Answer with `job_id` at once; see `job.follow`."}
+
+
+class Document(RootModel[dict[str, Any]], defer_build=True):
+    """An OpenRPC document."""
+
+
+@operation("rpc.discover", effect="read", command=False)
+async def discover(request: Request, params: Params) -> Document:
+    """Describe every operation, in OpenRPC."""
+    schemas: dict[str, Any] = {}
+    methods = [_method(declared, schemas) for declared in OPERATIONS.values()]
+    info = {"title": "muscle", "version": VERSION}
+    return Document(
+        {"openrpc": "1.3.2", "info": info, "methods": methods, "components": {"schemas": schemas}}
+    )
+
+
+def for_clients() -> dict[str, Any]:
+    """What `scripts/generate` writes into the client, which builds its commands from it."""
+    return {
+        "groups": GROUPS,
+        "operations": {name: _entry(OPERATIONS[name]) for name in sorted(OPERATIONS)},
+    }
+
+
+def _entry(declared: Operation) -> dict[str, Any]:
+    schema = declared.params.model_json_schema()
+    options = [
+        _option(name, field, name in schema.get("required", []))
+        for name, field in schema["properties"].items()
+    ]
+    traits = ("help", "effect", "job", "place", "command", "retired")
+    return {name: getattr(declared, name) for name in traits} | {"options": options}
+
+
+def _option(name: str, field: dict[str, Any], required: bool) -> dict[str, Any]:
+    kind = next(choice for choice in field.get("anyOf", [field]) if choice.get("type") != "null")
+    entry = {"name": name, "type": kind["type"], "help": field["description"]}
+    choices = kind.get("enum") or ([kind["const"]] if "const" in kind else None)
+    extras = {"choices": choices, "default": field.get("default"), "required": required}
+    return (
+        entry
+        | {key: value for key, value in extras.items() if value}
+        | dict(field.get("x-cli", {}))
+    )
+
+
+def _method(declared: Operation, schemas: dict[str, Any]) -> dict[str, Any]:
+    template = "#/components/schemas/{model}"
+    params = declared.params.model_json_schema(ref_template=template)
+    result = declared.result.model_json_schema(ref_template=template)
+    schemas |= params.pop("$defs", {}) | result.pop("$defs", {})
+    fields = (
+        params["properties"] | {"caller": _CALLER} | ({"detach": _DETACH} if declared.job else {})
+    )
+    required = params.get("required", [])
+    return {
+        "name": declared.name,
+        "summary": declared.help.partition("\n")[0],
+        "description": declared.help,
+        "paramStructure": "by-name",
+        "params": [
+            {"name": name, "required": name in required, "schema": fields[name]}
+            for name in sorted(fields, key=lambda name: name not in required)
+        ],
+        "result": {"name": "result", "schema": result},
+        "x-effect": declared.effect,
+        "x-job": declared.job,
+    }

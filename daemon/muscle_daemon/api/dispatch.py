@@ -1,0 +1,137 @@
+"""From a method's name and raw params to its result."""
+
+import logging
+import os
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from muscle_client.wire.errors import MuscleError
+from muscle_client.wire.project import locate
+from muscle_daemon.api.catalog import OPERATIONS
+from muscle_daemon.api.jobs import plan_again
+from muscle_daemon.api.operation import Operation, Params
+from muscle_daemon.domain.caller import Caller
+from muscle_daemon.domain.record import nearest
+from muscle_daemon.domain.text import one_line, shown_path
+from muscle_daemon.jobs.job import Plan
+from muscle_daemon.workflows.services import Request, Services
+
+__all__ = ["OPERATIONS", "call"]
+
+_LOG = logging.getLogger(__name__)
+
+M = TypeVar("M", bound=BaseModel)
+
+
+class _CallerParams(Params):
+    cwd: str | None = None
+    checkout: str | None = None
+    env: dict[str, str] = {}  # noqa: RUF012
+
+
+async def call(services: Services, name: str, raw: Mapping[str, Any]) -> dict[str, Any]:
+    declared, params = OPERATIONS[name], dict(raw)
+    described = params.pop("caller", None)
+    detach = declared.job and params.pop("detach", False)
+    if not isinstance(detach, bool):
+        raise _invalid("`detach` should be true or false.")
+    # These two choose how a command prints. On the socket, JSON is all there is.
+    for key, value in (("json", True), ("format", "json")):
+        if params.get(key) == value:
+            del params[key]
+    checked = _validated(declared.params, params, declared.retired)
+    if described is None and declared.effect == "act":
+        raise MuscleError(
+            "CALLER_REQUIRED",
+            f"`{name}` needs to know whose checkout, programs and keys to use.",
+            'Add the param "caller": {"cwd": ..., "env": {...}}.',
+        )
+    request = _request(services, described)
+    if described is not None and name != "abort":
+        await _adopt_waiting(request)
+    result = await declared.handler(request, checked)
+    if isinstance(result, Plan):
+        return await _submit(request, declared, result, detach)
+    return result.model_dump()
+
+
+async def _submit(
+    request: Request, declared: Operation, plan: Plan, detach: bool
+) -> dict[str, Any]:
+    runner = request.services.runner
+    if plan.resumes:
+        await runner.start(job := plan.resumes, plan)
+    else:
+        job = await runner.submit(declared.name, request.project.checkout, plan)
+    if detach or plan.background:
+        return {"job_id": job.id}
+    await runner.wait(job)
+    runner.collect(job)
+    if job.result is None:
+        raise MuscleError.from_dict(job.error or {})
+    return job.result
+
+
+async def _adopt_waiting(request: Request) -> None:
+    """Jobs queued before a restart go on, once a caller brings the model that they asked for."""
+    runner = request.services.runner
+    for job in runner.waiting():
+        try:
+            plan = await plan_again(request, job)
+            if job.waiting and plan.model == job.model:
+                await runner.start(job, plan)
+        except MuscleError as error:
+            _LOG.info("Job %s keeps waiting: %s", job.id, error.message)
+
+
+def _request(services: Services, described: Any) -> Request:
+    main = services.project
+    if described is None:
+        return Request(services, main, Caller(main.checkout, main.checkout, {}))
+    given = _validated(_CallerParams, described, {}, "caller.")
+    cwd = given.cwd or given.checkout or main.checkout
+    if not os.path.isabs(cwd) or not os.path.isabs(given.checkout or cwd):
+        raise _invalid("The caller's `cwd` and `checkout` should be absolute paths.")
+    project = locate(given.checkout or cwd)
+    if project.state != main.state:
+        raise MuscleError(
+            "WRONG_PROJECT",
+            f"This daemon serves {shown_path(main.home)}, not {shown_path(project.checkout)}.",
+            "`muscle daemon status`, run there, names that project's socket.",
+        )
+    return Request(services, project, Caller(cwd, project.checkout, given.env))
+
+
+def _validated(kind: type[M], raw: Any, retired: Mapping[str, str], prefix: str = "") -> M:
+    try:
+        checked = kind.model_validate(raw)
+    except ValidationError as error:
+        first = error.errors()[0]
+        name = one_line(".".join(map(str, first["loc"])), 80)
+        if first["type"] != "extra_forbidden":
+            cause = first["msg"].removeprefix("Value error, ")
+            raise _invalid(
+                f"`{(prefix + name).rstrip('.')}`: {cause}." if prefix or name else cause
+            ) from None
+        match = nearest(name, kind.model_fields, 0.6)
+        hint = retired.get(name) or (f"Did you mean `{match}`?" if match else None)
+        raise _invalid(f"Unknown param `{prefix}{name}`.", hint) from None
+    for name, value in raw.items():
+        if isinstance(value, str) and not _fits_the_system(value):
+            raise _invalid(f"`{prefix}{name}` holds a character that no path or argument can.")
+    return checked
+
+
+def _fits_the_system(text: str) -> bool:
+    try:
+        return b"\0" not in os.fsencode(text)
+    except UnicodeEncodeError:
+        return False
+
+
+def _invalid(message: str, hint: str | None = None) -> MuscleError:
+    return MuscleError(
+        "INVALID_PARAMS", message, hint or "`--help` and `rpc.discover` list what is accepted."
+    )

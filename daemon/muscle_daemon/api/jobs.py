@@ -1,0 +1,189 @@
+"""Views of the job table."""
+
+import os
+from dataclasses import replace
+from typing import Any
+
+from pydantic import ConfigDict, Field
+
+from muscle_client.wire.errors import EXIT_INCOMPLETE, MuscleError
+from muscle_client.wire.project import locate
+from muscle_daemon.api.operation import OPERATIONS, Params, operation, option
+from muscle_daemon.domain.caller import Caller
+from muscle_daemon.domain.record import Record
+from muscle_daemon.domain.text import shown_path, timestamp
+from muscle_daemon.jobs import rows
+from muscle_daemon.jobs.job import Event, Job, Plan, State
+from muscle_daemon.workflows.services import Request
+
+
+class JobView(Record):
+    id: str
+    kind: str
+    state: State
+    subject: str
+    background: bool
+    created_at: str
+    finished_at: str | None
+    progress: Event | None
+    waiting_for: str | None = Field(description="What a job queued before a restart needs.")
+    error: dict[str, Any] | None
+
+
+def view(job: Job) -> JobView:
+    need = f"a command run with the key for {job.model}" if job.model else "the next command"
+    return JobView(
+        **{
+            name: getattr(job, name)
+            for name in ("id", "kind", "state", "subject", "background", "error")
+        },
+        created_at=timestamp(job.created_at),
+        finished_at=timestamp(job.finished_at) if job.finished_at else None,
+        progress=job.events[-1] if job.state == "running" and job.events else None,
+        waiting_for=need if job.waiting else None,
+    )
+
+
+class ProbeParams(Params):
+    job_id: str | None = option(None, "Show this job only.", flags="-j", metavar="ID")
+    wait: bool = option(False, "Return only when the jobs have ended.")
+    limit: int = option(20, "How many of the latest jobs to list.", flags="-n", ge=1, le=10_000)
+
+
+class Jobs(Record):
+    jobs: list[JobView]
+
+
+@operation("probe", effect="read")
+async def probe(request: Request, params: ProbeParams) -> Jobs:
+    """List jobs and their states, newest first."""
+    runner = request.services.runner
+    chosen = None if params.job_id is None else [await runner.find(params.job_id)]
+    if params.wait:
+        for job in chosen or runner.active():
+            await runner.wait(job)
+    return Jobs(jobs=[view(job) for job in chosen or await runner.recent(params.limit)])
+
+
+class DiagnosisParams(Params):
+    job_id: str | None = option(
+        None, "By default, the background job that ended last, else any.", flags="-j", metavar="ID"
+    )
+
+
+class Diagnosis(Record):
+    """The job, beside the keys of its result."""
+
+    model_config = ConfigDict(extra="allow")
+
+    job: JobView | None
+    exit_code: int = 0
+
+
+@operation("diagnosis", effect="read")
+async def diagnosis(request: Request, params: DiagnosisParams) -> Diagnosis:
+    """Show the result of a job that has ended.
+
+    The exit code is the job's own, or 3 if it has no result.
+    """
+    services, job_id = request.services, params.job_id
+    if job_id is None:
+        # An older result must not pass for that of the background job just asked for.
+        pending = [
+            job for job in await services.runner.recent(1) if job.background and not job.ended
+        ]
+        job_id = pending[0].id if pending else await services.database.read(rows.latest_ended)
+    if job_id is None:
+        return Diagnosis(job=None)
+    job = await services.runner.find(job_id)
+    result = job.result if job.ended else None
+    return Diagnosis(job=view(job), **result or {"exit_code": EXIT_INCOMPLETE})
+
+
+class OneJob(Params):
+    job_id: str = option(
+        ..., "The job, as `muscle probe` lists it.", metavar="ID", positional=True, flags="-j"
+    )
+
+
+class Aborted(Record):
+    job: JobView
+    cancelled: bool = Field(description="False if the job had already ended.")
+
+
+@operation("abort", effect="record")
+async def abort(request: Request, params: OneJob) -> Aborted:
+    """Cancel a job, and end every program that it started."""
+    runner = request.services.runner
+    job = await runner.find(params.job_id)
+    was_open = not job.ended
+    await runner.cancel(job)
+    runner.collect(job)
+    return Aborted(job=view(job), cancelled=was_open and job.state == "cancelled")
+
+
+class ResumeParams(OneJob):
+    shadow: bool = option(False, "Run it in the background.")
+
+
+class Resumed(Record):
+    """The result of the job's own kind."""
+
+    model_config = ConfigDict(extra="allow")
+
+
+@operation("resume", effect="act", job=Resumed)
+async def resume(request: Request, params: ResumeParams) -> Plan:
+    """Run again a job that was interrupted, was cancelled or failed.
+
+    Answers that the model had already given are not paid for twice.
+    """
+    job = await request.services.runner.find(params.job_id)
+    if job.state == "succeeded":
+        raise MuscleError(
+            "JOB_FINISHED",
+            f"Job {job.id} has already succeeded.",
+            f"`muscle diagnosis -j {job.id}` shows its result.",
+        )
+    plan = await plan_again(request, job)
+    return replace(plan, resumes=job, background=params.shadow)
+
+
+async def plan_again(request: Request, job: Job) -> Plan:
+    """Plan a stored job anew, in its own checkout, with this caller's environment."""
+    project = locate(job.checkout)
+    if not os.path.isdir(job.checkout) or project.state != request.project.state:
+        message = f"Job {job.id} ran in {shown_path(job.checkout)}, which is gone."
+        raise MuscleError("TARGET_NOT_FOUND", message, "Start a new one.")
+    caller = Caller(job.checkout, job.checkout, request.caller.env)
+    declared = OPERATIONS[job.kind]
+    plan = await declared.handler(
+        Request(request.services, project, caller), declared.params(**job.params)
+    )
+    assert isinstance(plan, Plan)
+    return plan
+
+
+class FollowParams(OneJob):
+    after: int = option(0, "The last sequence number already seen.")
+    timeout: float = option(10, "How long to wait for news, in seconds.", ge=0, le=300)
+
+
+class News(Record):
+    state: State
+    events: list[Event]
+    result: dict[str, Any] | None
+    error: dict[str, Any] | None
+
+
+@operation("job.follow", effect="read", command=False)
+async def follow(request: Request, params: FollowParams) -> News:
+    """Wait for a job's next events. Once it has ended, `result` or `error` is set."""
+    runner = request.services.runner
+    job = await runner.find(params.job_id)
+    if not job.ended and job.events[-1].sequence <= params.after:
+        await job.next_change(params.timeout)
+    runner.collect(job)
+    events = [event for event in job.events if event.sequence > params.after]
+    result, error = (job.result, job.error) if job.ended else (None, None)
+    return News(state=job.state, events=events, result=result, error=error)

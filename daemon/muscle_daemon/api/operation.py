@@ -1,0 +1,117 @@
+"""Declare an operation once. Dispatch, discovery, the command line and the docs follow from it."""
+
+import inspect
+import typing
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from muscle_client.wire.errors import MuscleError
+from muscle_daemon.domain.record import Record
+from muscle_daemon.jobs.job import Plan
+from muscle_daemon.workflows.services import Request
+
+Effect = Literal["read", "record", "act"]
+"""`record` writes only our own state; `act` edits files, runs project code or calls a model."""
+
+Place = Literal["project", "private", "either"]
+"""Which daemon a client asks. `either` is the project's, or a private one if that cannot start."""
+
+Handler = Callable[[Request, Any], Awaitable[BaseModel | Plan]]
+H = TypeVar("H", bound=Handler)
+
+
+class Params(Record):
+    model_config = ConfigDict(strict=True, allow_inf_nan=False)
+
+
+@dataclass(frozen=True)
+class Operation:
+    name: str
+    handler: Handler
+    params: type[Params]
+    result: type[BaseModel]
+    help: str
+    effect: Effect
+    job: bool
+    place: Place
+    command: bool
+    """Whether it is also a command."""
+    retired: Mapping[str, str] = field(default_factory=dict)
+    """Options that people may know from elsewhere, each with what to use instead."""
+
+
+OPERATIONS: dict[str, Operation] = {}
+
+
+def operation(
+    name: str,
+    *,
+    effect: Effect,
+    job: type[BaseModel] | None = None,
+    place: Place = "project",
+    command: bool = True,
+    retired: Mapping[str, str] | None = None,
+) -> Callable[[H], H]:
+    """Types come from the handler's signature, and help from its docstring.
+
+    A job's handler checks the request and returns a `Plan`; `job` is the type of its result.
+    """
+
+    def declare(handler: H) -> H:
+        *_, params, result = typing.get_type_hints(handler).values()
+        text = inspect.getdoc(handler) or ""
+        OPERATIONS[name] = Operation(
+            name,
+            handler,
+            params,
+            job or result,
+            text,
+            effect,
+            bool(job),
+            place,
+            command,
+            retired or {},
+        )
+        return handler
+
+    return declare
+
+
+def option(
+    default: Any,
+    help: str,
+    *,
+    flags: str = "",
+    metavar: str | None = None,
+    positional: bool = False,
+    ask: str | None = None,
+    secret: bool = False,
+    **limits: Any,
+) -> Any:
+    """A parameter. `flags` are further spellings, and `ask` a question to put on a terminal.
+
+    The value `-` of a `secret` is read from standard input, to keep it out of the shell's history.
+    """
+    traits = {
+        "flags": flags.split(),
+        "metavar": metavar,
+        "positional": positional,
+        "ask": ask,
+        "secret": secret,
+    }
+    extra: dict[str, Any] = {"x-cli": {name: value for name, value in traits.items() if value}}
+    return Field(
+        default, description=help, json_schema_extra=extra if extra["x-cli"] else None, **limits
+    )
+
+
+class Confirmable(Params):
+    force: bool = option(False, "Do not ask for confirmation.", flags="--yes -y")
+
+    def confirm(self, consequence: str) -> None:
+        """On a terminal, the command line turns this error into a question."""
+        if not self.force:
+            raise MuscleError("CONFIRMATION_REQUIRED", consequence, "Add --force to go ahead.")

@@ -1,0 +1,220 @@
+"""A project's life: set it up, look at it, switch it off, remove it."""
+
+import functools
+import os
+import time
+
+import anyio
+from pydantic import Field
+from sqlalchemy import Connection
+
+from muscle_client.wire.errors import EXIT_GATE, MuscleError
+from muscle_client.wire.project import STATE_NAME
+from muscle_client.wire.version import VERSION
+from muscle_daemon.api.operation import Confirmable, Params, operation, option
+from muscle_daemon.api.settings import ModelView, model_view
+from muscle_daemon.domain.record import Record
+from muscle_daemon.domain.text import shown_path, timestamp
+from muscle_daemon.jobs import rows
+from muscle_daemon.models import usage
+from muscle_daemon.review import records
+from muscle_daemon.store import state
+from muscle_daemon.system import trust
+from muscle_daemon.system.settings import PackMode, RelatedMode
+from muscle_daemon.workflows import doctor as examination
+from muscle_daemon.workflows import setup
+from muscle_daemon.workflows.services import Request
+
+
+class InitParams(Params):
+    non_interactive: bool = option(False, "Ask nothing, even on a terminal.")
+    related_mode: RelatedMode | None = option(
+        None, "Stored as project.related_project_mode.", ask="Suggest related projects"
+    )
+    pack_mode: PackMode | None = option(
+        None, "Stored as project.model_pack_mode.", ask="Use model packs"
+    )
+
+
+class Initialised(Record):
+    project_path: str
+    created: bool = Field(description="False if the project was initialised already.")
+    changed_settings: list[str]
+    related_project_mode: RelatedMode
+    model_pack_mode: PackMode
+    model: ModelView
+
+
+@operation(
+    "init",
+    effect="record",
+    place="private",
+    retired={"api_key": "Store a key with `muscle settings api-key --key -`."},
+)
+async def init(request: Request, params: InitParams) -> Initialised:
+    """Set up this project, so that reviews are stored and cached.
+
+    It writes only to .muscle/, and is safe to repeat.
+    """
+    await anyio.to_thread.run_sync(request.refuse_tracked_state)
+    request.configuration()
+    modes = {
+        "project.related_project_mode": params.related_mode,
+        "project.model_pack_mode": params.pack_mode,
+    }
+    chosen = {key: value for key, value in modes.items() if value}
+    created, changed = await anyio.to_thread.run_sync(setup.initialise, request.project, chosen)
+    settings = request.configuration().settings
+    return Initialised(
+        project_path=shown_path(request.project.home),
+        created=created,
+        changed_settings=changed,
+        model=model_view(request.caller, settings.model),
+        **settings.project.model_dump(),
+    )
+
+
+class Switch(Record):
+    enabled: bool
+
+
+@operation("enable", effect="record")
+async def enable(request: Request, params: Params) -> Switch:
+    """Undo `muscle disable`."""
+    return await _switch(request, "`enable`", True)
+
+
+@operation("disable", effect="record")
+async def disable(request: Request, params: Params) -> Switch:
+    """Stop storing reviews and running them in the background. Nothing is deleted."""
+    return await _switch(request, "`disable`", False)
+
+
+async def _switch(request: Request, command: str, enabled: bool) -> Switch:
+    request.require_initialised(command)
+    services = request.services
+    await services.database.write(lambda connection: state.set_enabled(connection, enabled))
+    if not enabled:
+        jobs = [
+            job for job in services.runner.waiting() + services.runner.active() if job.background
+        ]
+        for job in sorted(jobs, key=lambda job: job.state != "queued"):
+            await services.runner.cancel(job)
+    return Switch(enabled=enabled)
+
+
+class Status(Record):
+    project_path: str
+    checkout: str
+    version: str
+    initialized: bool
+    enabled: bool
+    related_project_mode: RelatedMode
+    model_pack_mode: PackMode
+    model: ModelView
+    reviews: int
+    findings: int = Field(description="Distinct findings that any stored review reported.")
+    tokens_used: int
+    last_review: records.RunSummary | None
+    job_counts: dict[str, int]
+    warnings: list[str]
+
+
+@operation("status", effect="read")
+async def status(request: Request, params: Params) -> Status:
+    """Show the project's state, its model, its last review and its jobs."""
+    configuration, project = request.configuration(), request.project
+    initialised, warnings = not request.services.private, configuration.warnings
+    if not initialised and project.has_database():
+        try:
+            request.refuse_tracked_state()
+        except MuscleError as error:
+            warnings.append(f"{error.message} {error.hint}")
+    model = model_view(request.caller, configuration.settings.model)
+
+    def look(connection: Connection) -> Status:
+        reviews, findings = records.totals(connection)
+        return Status(
+            project_path=shown_path(project.home),
+            checkout=shown_path(project.checkout),
+            version=VERSION,
+            initialized=initialised,
+            enabled=initialised and state.is_enabled(connection),
+            model=model,
+            reviews=reviews,
+            findings=findings,
+            tokens_used=usage.total_tokens(connection),
+            last_review=records.latest(connection),
+            job_counts=rows.counts(connection),
+            warnings=warnings,
+            **configuration.settings.project.model_dump(),
+        )
+
+    return await request.services.database.read(look)
+
+
+class Examination(Record):
+    project_path: str
+    generated_at: str
+    checks: list[examination.Check]
+    exit_code: int
+
+
+@operation("doctor", effect="read", place="private")
+async def doctor(request: Request, params: Params) -> Examination:
+    """Check the installation and the project, and say how to mend what is wrong.
+
+    It changes nothing and contacts no model. A failed check exits 1.
+    """
+    checks = await examination.examine(request)
+    return Examination(
+        project_path=shown_path(request.project.home),
+        generated_at=timestamp(time.time()),
+        checks=checks,
+        exit_code=EXIT_GATE if any(check.status == "fail" for check in checks) else 0,
+    )
+
+
+class UninstallParams(Confirmable):
+    keep_data: bool = option(False, "Keep the database and its backups.")
+    keep_config: bool = option(False, "Keep config.yaml.")
+
+
+class Uninstalled(Record):
+    project_path: str
+    removed: list[str]
+    kept: list[str]
+
+
+@operation("uninstall", effect="record", place="private")
+async def uninstall(request: Request, params: UninstallParams) -> Uninstalled:
+    """Stop this project's daemon and delete its state.
+
+    Files that git tracks or that muscle did not make stay, as do your keys and other projects.
+    """
+    project, home = request.project, shown_path(request.project.home)
+    if not os.path.isdir(project.state) or os.path.islink(project.state):
+        return Uninstalled(project_path=home, removed=[], kept=[])
+    if not request.services.private:
+        message = "The project's own daemon cannot remove the state that it runs on."
+        raise MuscleError(
+            "WRONG_DAEMON", message, "Run `muscle uninstall`, or use the Python client."
+        )
+    loss = "" if params.keep_data else ", with every stored review"
+    params.confirm(f"This removes muscle from {home}{loss}.")
+    tracked: set[str] = set()
+    if project.git_dir and project.home != project.common_dir:
+        paths = await request.git.fields("-C", project.home, "ls-files", "-z", "--", STATE_NAME)
+        tracked = {path.split("/")[1] for path in paths if "/" in path}
+    keep = params.model_dump(include={"keep_data", "keep_config"})
+    removed = await anyio.to_thread.run_sync(
+        functools.partial(setup.remove, project, tracked, **keep)
+    )
+    if not params.keep_config:
+        trust.revoke(project, request.caller)
+    kept = sorted(os.listdir(project.state)) if os.path.isdir(project.state) else []
+    return Uninstalled(
+        project_path=home,
+        removed=[f"{STATE_NAME}/{shown_path(name)}" for name in removed],
+        kept=[f"{STATE_NAME}/{shown_path(name)}" for name in kept],
+    )

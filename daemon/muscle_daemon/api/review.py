@@ -1,0 +1,120 @@
+"""The review command."""
+
+from typing import Any, Literal
+
+from pydantic import model_validator
+
+from muscle_client.wire.errors import EXIT_REFUSED, MuscleError
+from muscle_client.wire.project import resolve
+from muscle_daemon.api.operation import Params, operation, option
+from muscle_daemon.domain import languages
+from muscle_daemon.domain.finding import Level
+from muscle_daemon.domain.text import one_line, shown_path
+from muscle_daemon.jobs.job import Job, Plan
+from muscle_daemon.models import endpoint
+from muscle_daemon.review.report import Report
+from muscle_daemon.store import state
+from muscle_daemon.workflows import review as workflow
+from muscle_daemon.workflows.services import Request
+from muscle_daemon.workspace.scope import Kind, Scope, pin
+
+_DIFFS: tuple[Kind, ...] = ("changed", "staged", "base", "commit")
+
+
+class ReviewParams(Params):
+    target: str = option(".", "The file or folder to review.", flags="-t", metavar="PATH")
+    changed: bool = option(False, "Only what differs from HEAD, untracked files included.")
+    staged: bool = option(False, "Only what is staged, as it is in the index.")
+    base: str | None = option(
+        None, "Only what differs from where HEAD left this branch.", metavar="REF"
+    )
+    commit: str | None = option(None, "Only what this commit changed.", metavar="REV")
+    language: str | None = option(None, "Only files in this language.", flags="-l", metavar="NAME")
+    mode: Literal["review"] = option("review", "Report findings, and edit nothing.", flags="-m")
+    intensity: Literal["minimal"] = option(
+        "minimal", "One model request for each bundle of code.", flags="-i"
+    )
+    severity: Level | None = option(
+        None, "The least severe findings to report. By default, review.severity (low).", flags="-s"
+    )
+    fail_on: Level | None = option(None, "Exit 1 if a finding is this severe, or worse.")
+    require_model: bool = option(False, "Exit 3 if no model is set up.")
+    no_db: bool = option(False, "Store nothing: no findings, job, usage or cached results.")
+    shadow: bool = option(False, "Run in the background, and print the job's id.")
+
+    @model_validator(mode="after")
+    def _compatible(self) -> "ReviewParams":
+        if len(self.diffs) > 1:
+            raise ValueError(f"--{self.diffs[0]} and --{self.diffs[1]} cannot be used together.")
+        if self.no_db and self.shadow:
+            raise ValueError(
+                "--shadow leaves its result in the database, so it cannot go with --no-db."
+            )
+        return self
+
+    @property
+    def diffs(self) -> list[Kind]:
+        return [kind for kind in _DIFFS if getattr(self, kind) not in (None, False)]
+
+
+@operation("review", effect="act", job=Report, retired={"failsafe": "Use `--fail-on critical`."})
+async def review(request: Request, params: ReviewParams) -> Plan:
+    """Review code for bugs, security holes and committed secrets.
+
+    The bundled analyzers always run. If a model is set up, it reads the code too.
+    """
+    services, configuration = request.services, request.configuration()
+    settings, warnings = configuration.settings, configuration.warnings
+    if params.shadow:
+        request.require_initialised("--shadow")
+    store = not params.no_db and not services.private
+    if store and not await services.database.read(state.is_enabled):
+        if params.shadow:
+            message = "muscle is disabled here, so it runs nothing in the background."
+            raise MuscleError("PROJECT_DISABLED", message, "Run `muscle enable`.", EXIT_REFUSED)
+        store = False
+        warnings.append(
+            "muscle is disabled here, so this review is not stored. See `muscle enable`."
+        )
+    model = endpoint.resolve(request.caller, settings.model)
+    if isinstance(model, endpoint.NoModel) and model.half_set_up:
+        warnings.append(f"No model was used: {model.reason}. {model.hint}")
+    target, diff = resolve(request.caller.cwd, params.target), next(iter(params.diffs), None)
+    scope = await pin(request.project, request.git, target, diff, params.base or params.commit)
+    order = workflow.Order(
+        scope=scope,
+        settings=settings,
+        model=model,
+        severity=params.severity or settings.review.severity,
+        fail_on=params.fail_on or settings.review.fail_on,
+        language=_language(params.language),
+        require_model=params.require_model,
+        store=store,
+        warnings=warnings,
+    )
+
+    async def run(job: Job) -> dict[str, Any]:
+        return (await workflow.run(request, order, job)).model_dump()
+
+    pinned = params.model_dump(exclude_defaults=True) | {"target": scope.target or "."}
+    pinned |= {"commit": scope.commit} if scope.commit else {}
+    identity = model.identity if isinstance(model, endpoint.Endpoint) else None
+    return Plan(run, pinned, _subject(scope), params.shadow, store, identity)
+
+
+def _language(name: str | None) -> str | None:
+    if name is None:
+        return None
+    name = name.lower().replace("c++", "cpp").replace("c#", "csharp").replace("golang", "go")
+    known = name if name in languages.NAMES else languages.language_of(f"file.{name}").name
+    if known not in languages.NAMES:
+        message = f"`{one_line(name, 40)}` is not a language that muscle knows."
+        raise MuscleError("INVALID_PARAMS", message, f"Choose from {', '.join(languages.NAMES)}.")
+    return known
+
+
+def _subject(scope: Scope) -> str:
+    revision = (scope.commit or scope.base or "")[:8] if scope.kind in ("base", "commit") else ""
+    return (
+        f"{shown_path(scope.target) or '.'} {f'--{scope.kind}' * scope.is_diff} {revision}".strip()
+    )

@@ -1,0 +1,237 @@
+"""Settings, keys and trust."""
+
+import os
+import shutil
+import time
+from typing import Any
+
+from pydantic import Field
+
+from muscle_client.wire.errors import MuscleError, write_error
+from muscle_daemon.api.operation import Confirmable, Params, operation, option
+from muscle_daemon.domain.caller import Caller
+from muscle_daemon.domain.record import Record
+from muscle_daemon.domain.text import shown_path
+from muscle_daemon.models import endpoint, keys
+from muscle_daemon.system import configuration, home, settings_file, trust
+from muscle_daemon.system.settings import FIELDS, ModelSettings, value_of
+from muscle_daemon.workflows.services import Request
+
+_USER = "Use your own settings, which apply to every project."
+
+
+class ModelView(Record):
+    """The model that this caller's reviews would use. It never holds the key."""
+
+    name: str | None = None
+    provider: str | None = None
+    base_url: str | None = None
+    key_source: str | None = None
+    reason: str | None = Field(default=None, description="Why there is none.")
+    hint: str | None = None
+
+
+def model_view(caller: Caller, settings: ModelSettings) -> ModelView:
+    try:
+        model = endpoint.resolve(caller, settings)
+    except MuscleError as error:
+        return ModelView(reason=error.message.rstrip("."), hint=error.hint)
+    if isinstance(model, endpoint.NoModel):
+        return ModelView(reason=model.reason, hint=model.hint)
+    return ModelView(
+        name=model.model,
+        provider=model.provider,
+        base_url=model.base_url,
+        key_source=model.key_source,
+    )
+
+
+class Setting(Record):
+    key: str
+    value: Any
+    origin: str = Field(description="`default`, `user` or `project`.")
+
+
+class Shown(Record):
+    settings: list[Setting]
+    project_file: str
+    user_file: str | None
+    model: ModelView
+    warnings: list[str]
+
+
+@operation("settings.show", effect="read", place="either")
+async def show(request: Request, params: Params) -> Shown:
+    """List every setting, with its value and where that comes from."""
+    loaded, user_file = request.configuration(), configuration.user_file(request.caller)
+    return Shown(
+        settings=[
+            Setting(
+                key=key,
+                value=value_of(loaded.settings, key),
+                origin=loaded.origins.get(key, "default"),
+            )
+            for key in FIELDS
+        ],
+        project_file=shown_path(configuration.project_file(request.project)),
+        user_file=user_file and shown_path(user_file),
+        model=model_view(request.caller, loaded.settings.model),
+        warnings=loaded.warnings,
+    )
+
+
+class SetParams(Params):
+    key: str = option(..., "The setting, such as review.severity.", positional=True)
+    value: str | int | float | list[str] = option(
+        ..., "Its value. Separate a list with commas.", positional=True
+    )
+    user: bool = option(False, _USER)
+
+
+class Changed(Record):
+    key: str
+    value: Any
+    file: str
+
+
+@operation("settings.set", effect="record", place="either")
+async def set_(request: Request, params: SetParams) -> Changed:
+    """Change one setting. Comments in the file are kept.
+
+    A setting that needs trust is trusted by setting it here.
+    """
+    value = settings_file.checked(params.key, params.value)
+    path = _file(request, params.user)
+    if not params.user:
+        trust.grant(request.project, request.caller, {params.key: value})
+    settings_file.edit(path, {params.key: value})
+    return Changed(key=params.key, value=value, file=shown_path(path))
+
+
+class ResetParams(Confirmable):
+    key: str | None = option(
+        None, "The setting, even a mistyped one. By default, all.", positional=True
+    )
+    user: bool = option(False, _USER)
+
+
+class Reset(Record):
+    file: str
+    changed: bool
+    backup: str | None = None
+
+
+@operation("settings.reset", effect="record", place="either")
+async def reset(request: Request, params: ResetParams) -> Reset:
+    """Put one setting, or all of them, back to the default.
+
+    Resetting all of them keeps a copy of the old file. Keys and stored reviews are not touched.
+    """
+    path = _file(request, params.user)
+    if params.key is not None:
+        changed = bool(settings_file.edit(path, {params.key: None}))
+        if not changed:
+            settings_file.require_known(params.key)
+        return Reset(file=shown_path(path), changed=changed)
+    params.confirm(f"This resets every setting in {shown_path(path)}.")
+    if not os.path.isfile(path):
+        return Reset(file=shown_path(path), changed=False)
+    backup = f"{path}.{time.time_ns() // 1_000_000}.bak"
+    try:
+        shutil.copy(path, backup, follow_symlinks=False)
+    except OSError as error:
+        raise write_error(error, backup) from error
+    settings_file.write(path, settings_file.HEADER)
+    return Reset(file=shown_path(path), changed=True, backup=shown_path(backup))
+
+
+def _file(request: Request, user: bool) -> str:
+    if user:
+        return os.path.realpath(
+            os.path.join(home.writable_home(request.caller), home.SETTINGS_NAME)
+        )
+    path = configuration.project_file(request.project)
+    if os.path.islink(os.path.dirname(path)) or not (
+        os.path.exists(path) or request.project.has_database()
+    ):
+        raise MuscleError(
+            "NOT_INITIALISED",
+            "This project has no settings of its own yet.",
+            "Run `muscle init` first, or add --user to change your own settings.",
+        )
+    return path
+
+
+class KeyParams(Params):
+    key: str | None = option(
+        None, "Store this key. `-` reads it from standard input.", flags="-k", secret=True
+    )
+    remove: bool = option(False, "Delete the stored key.")
+
+
+class KeyStatus(Record):
+    server: str = Field(description="The only server that the key is sent to.")
+    source: str | None = Field(description="A variable's name, `stored`, or null for no key.")
+    stored_in: str | None = Field(description="Set when this call stored a key.")
+    removed: bool
+
+
+@operation(
+    "settings.api-key",
+    effect="record",
+    place="either",
+    retired={"source": "A key in the environment wins over a stored one. Store one with --key."},
+)
+async def api_key(request: Request, params: KeyParams) -> KeyStatus:
+    """Show where the model's key comes from, or store or delete one.
+
+    A key is kept in your home folder, readable only by you, for the present provider's server.
+    """
+    caller, path = request.caller, None
+    server = endpoint.choose_server(caller.env, request.configuration().settings.model)
+    if server is None:
+        message = "The provider is set to none, so there is no server for a key."
+        raise MuscleError("INVALID_MODEL_SETTINGS", message, "Choose a provider first.")
+    if params.key is not None:
+        if params.remove:
+            raise MuscleError(
+                "INVALID_PARAMS", "--key and --remove cannot be used together.", "Choose one."
+            )
+        key = keys.checked_key(params.key, "--key")
+        if endpoint.is_misdirected(key, server):
+            raise MuscleError(
+                "INVALID_KEY",
+                "That is an Anthropic key, and the provider is MiniMax.",
+                "Run `muscle settings set --user model.provider anthropic` first.",
+            )
+        path = shown_path(keys.store_key(caller, server.base_url, key))
+    removed = params.remove and keys.remove_key(caller, server.base_url)
+    _, source = endpoint.find_key(caller, server)
+    return KeyStatus(
+        server=keys.origin_of(server.base_url), source=source, stored_in=path, removed=removed
+    )
+
+
+class Trust(Record):
+    trusted: dict[str, Any] = Field(description="The project's settings that now apply.")
+
+
+@operation("trust", effect="record", place="either")
+async def trust_(request: Request, params: Params) -> Trust:
+    """Approve the project's settings that decide where code and keys are sent.
+
+    Approval is for the present values, and is recorded outside the repository.
+    """
+    values = trust.guarded(settings_file.read(configuration.project_file(request.project)))
+    trust.grant(request.project, request.caller, values)
+    return Trust(trusted=values)
+
+
+class Untrust(Record):
+    removed: bool
+
+
+@operation("untrust", effect="record", place="either")
+async def untrust(request: Request, params: Params) -> Untrust:
+    """Withdraw every approval given to this project's settings."""
+    return Untrust(removed=trust.revoke(request.project, request.caller))

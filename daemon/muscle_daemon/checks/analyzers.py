@@ -1,0 +1,145 @@
+"""Run all bundled analyzers over a set of texts, side by side."""
+
+import functools
+import json
+import marshal
+import os
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+
+import anyio
+
+from muscle_client.wire.launch import python_command
+from muscle_client.wire.version import VERSION, build_time
+from muscle_daemon.checks import astgrep, ruff, secret_scan, tools
+from muscle_daemon.checks.hit import Hit
+from muscle_daemon.domain.finding import Severity
+from muscle_daemon.domain.source import Source
+from muscle_daemon.domain.text import digest
+from muscle_daemon.system import process, secrets
+from muscle_daemon.system.scratch import put, scratch_folder
+from muscle_daemon.system.tasks import gather
+
+# Below this, starting an interpreter costs more than the scan holds up the daemon.
+_SCAN_IN_PROCESS = 300_000
+_GUESSED = ("credential", "url-password", "jwt", "google-key")
+
+
+@dataclass
+class Analysis:
+    hits: list[Hit] = field(default_factory=list)
+    failures: dict[int, str] = field(default_factory=dict)
+    runs: int = 0
+
+
+@functools.cache
+def version() -> str:
+    """Changes whenever the same text might get other findings."""
+    with open(secrets.__file__, encoding="utf-8") as file:
+        rules = [ruff.rules(), *map(astgrep.rule_text, astgrep.RULE_SETS), file.read()]
+    return digest(VERSION, build_time(), [tools.fingerprint(name) for name in tools.NAMES], rules)
+
+
+def has_rules(source: Source) -> bool:
+    return source.language.suffix in (*astgrep.RULE_SETS, "pyi")
+
+
+def treatment(source: Source) -> tuple[object, ...]:
+    """All that the analyzers learn from a file's name."""
+    return source.language.suffix, source.language.kind, _is_package(source)
+
+
+async def analyze(sources: Sequence[Source], scratch: str) -> Analysis:
+    """The sources must have been read already."""
+    analysis = Analysis()
+
+    async def attempt(indexes: Sequence[int], scan: Callable[[], Awaitable[list[Hit]]]) -> None:
+        if not indexes:
+            return
+        analysis.runs += 1
+        try:
+            hits = await scan()
+            analysis.hits += hits
+        except process.ProcessError as error:
+            analysis.failures |= dict.fromkeys(indexes, str(error))
+
+    async def python() -> list[Hit]:
+        return await ruff.scan(await mirror(folder, "ruff", sources, for_ruff))
+
+    async def structural() -> list[Hit]:
+        suffixes = {sources[index].language.suffix for index in for_astgrep}
+        return await astgrep.scan(await mirror(folder, "ast-grep", sources, for_astgrep), suffixes)
+
+    for_ruff = [i for i, source in enumerate(sources) if source.language.name == "python"]
+    for_astgrep = [i for i, source in enumerate(sources) if astgrep.has_rules_for(source)]
+    async with scratch_folder(scratch) as folder:
+        await gather(
+            [
+                lambda: attempt(for_ruff, python),
+                lambda: attempt(for_astgrep, structural),
+                lambda: attempt(range(len(sources)), lambda: _secrets(sources)),
+            ]
+        )
+    return analysis
+
+
+async def outlines(sources: Sequence[Source], scratch: str) -> dict[int, list[tuple[int, int]]]:
+    parsable = [index for index, source in enumerate(sources) if source.language.suffix]
+    if not parsable:
+        return {}
+    async with scratch_folder(scratch) as folder:
+        return await astgrep.outline(await mirror(folder, "outline", sources, parsable))
+
+
+async def mirror(parent: str, name: str, sources: Sequence[Source], indexes: Sequence[int]) -> str:
+    """Write decoded copies, so that the analyzers see what the review sees, staged or not."""
+    folder = os.path.join(parent, name)
+
+    def write() -> None:
+        os.mkdir(folder)
+        for index in indexes:
+            source = sources[index]
+            if _is_package(source):
+                os.mkdir(os.path.join(folder, str(index)))
+            ending = "/__init__.py" if _is_package(source) else f".{source.language.suffix}"
+            put(folder, f"{index}{ending}", source.read())
+
+    await anyio.to_thread.run_sync(write)
+    return folder
+
+
+def _is_package(source: Source) -> bool:
+    return source.path.rpartition("/")[2] == "__init__.py"
+
+
+async def _secrets(sources: Sequence[Source]) -> list[Hit]:
+    texts = [(source.read(), source.language.kind in ("code", "prose")) for source in sources]
+    if sum(source.size for source in sources) < _SCAN_IN_PROCESS:
+        rows = await anyio.to_thread.run_sync(secret_scan.scan, texts)
+    else:
+        command, env = python_command(secret_scan.__name__)
+        done = await process.run(command, cwd="/", env=env, stdin=marshal.dumps(texts))
+        if done.status:
+            raise process.ProcessError(f"the scan for secrets failed: {done.complaint}")
+        rows = json.loads(done.stdout)
+    return [_secret_hit(*row) for row in rows]
+
+
+def _secret_hit(text: int, line: int, rule: str, label: str) -> Hit:
+    severity: Severity = "HIGH" if rule in _GUESSED else "CRITICAL"
+    why = "Anyone who can read the repository can use it, and git keeps it after it is deleted."
+    fix = "Revoke it, then read its replacement from the environment or a secret store."
+    title, aliases = f"{label} in the source", ("S105", "S106", "S107", "B105", "G101", "gosec")
+    return Hit(
+        text,
+        line,
+        line,
+        "secrets",
+        f"secret-{rule}",
+        severity,
+        "security",
+        title,
+        why,
+        fix,
+        aliases,
+    )

@@ -1,0 +1,49 @@
+"""Python, through the bundled ruff and a short list of its rules."""
+
+import functools
+import json
+import os
+from typing import Any
+
+from muscle_daemon.checks import tools
+from muscle_daemon.checks.hit import Hit, index_of
+from muscle_daemon.system.process import ProcessError
+
+RULES_PATH = os.path.join(os.path.dirname(__file__), "rules", "ruff.json")
+
+_SYNTAX = "invalid-syntax"
+
+
+def arguments() -> list[str]:
+    # The newest version accepts all syntax. The project's configuration is about style.
+    fixed = ["--isolated", "--no-cache", "--exit-zero", "--target-version", "py314"]
+    codes = ",".join(code for code in rules() if code != _SYNTAX)
+    return ["check", *fixed, "--no-respect-gitignore", "--output-format", "json", "--select", codes]
+
+
+@functools.cache
+def rules() -> dict[str, dict[str, Any]]:
+    with open(RULES_PATH, encoding="utf-8") as file:
+        return {code: rule for rule in json.load(file) for code in rule["codes"].split()}
+
+
+async def scan(folder: str) -> list[Hit]:
+    hits, broken = [], set()
+    for row in json.loads(await tools.run("ruff", [*arguments(), "."], folder)):
+        code, text = row["code"] or _SYNTAX, index_of(row["filename"])
+        if (rule := rules().get(code)) is None:
+            raise ProcessError(f"ruff failed: {row['message']}")
+        # After the first syntax error, the others are usually its echoes.
+        if text in broken or rule.get("unless", "\0") in row["message"]:
+            continue
+        if code == _SYNTAX:
+            broken.add(text)
+        first, end = row["location"]["row"], row["end_location"]
+        last = max(first, end["row"] - (end["column"] == 1))
+        title = rule.get("title", "{}").format(row["message"])
+        kind = rule["severity"], rule["category"]
+        aliases = (f"B{code[1:]}",) if code[0] == "S" else ()  # Bandit's number, for `nosec`.
+        hits.append(
+            Hit(text, first, last, "ruff", code, *kind, title, rule["why"], rule["fix"], aliases)
+        )
+    return hits

@@ -1,0 +1,22 @@
+"""Find committed secrets in many texts. As a program, it reads them from standard input."""
+
+import json
+import marshal
+import sys
+from collections.abc import Sequence
+
+from muscle_daemon.system.secrets import find_secrets
+
+
+def scan(texts: Sequence[tuple[str, bool]]) -> list[tuple[int, int, str, str]]:
+    """For (text, is code) pairs: the index, line, rule and label of each likely secret."""
+    return [
+        (index, text.count("\n", 0, secret.start) + 1, secret.rule, secret.label)
+        for index, (text, code) in enumerate(texts)
+        for secret in find_secrets(text, code=code)
+        if secret.likely
+    ]
+
+
+if __name__ == "__main__":
+    json.dump(scan(marshal.loads(sys.stdin.buffer.read())), sys.stdout)

@@ -1,0 +1,50 @@
+"""Comments that silence a finding."""
+
+import re
+from collections.abc import Collection, Sequence
+
+_OPENER = r"(?:#|//|/\*|--|<!--|;)"
+_OURS = re.compile(rf"{_OPENER}.*?\bmuscle:\s*ignore\b(?![-\w])(?:\s*[\[(]([^\])]*)[\])])?")
+_ALONE = re.compile(rf"\s*\{{?{_OPENER}")
+_NAMES = r"([\w@/.-]+(?:\s*,\s*[\w@/.-]+)*)"
+_SAME_LINE = re.compile(
+    rf"{_OPENER}\s*(?:(?i:noqa)\b(?::\s*{_NAMES})?|nolint\b(?::{_NAMES})?"
+    rf"|#?nosec\b(?::?\s+([BG]\d+(?:[\s,]+[BG]\d+)*))?|eslint-disable-line\b(?:\s+(?!--){_NAMES})?"
+    r"|NOSONAR|NOPMD)"
+)
+_NEXT_LINE = re.compile(
+    rf"{_OPENER}\s*(?:eslint-disable-next-line\b(?:\s+(?!--){_NAMES})?|nolint\b(?::{_NAMES})?)"
+    r"|#\[(?:allow|expect)\(([^)]*)\)\]"
+)
+_ALLOWED_SECRET = re.compile(r"pragma: allowlist secret|gitleaks:allow")
+
+
+def is_ignored(lines: Sequence[str], first: int, last: int, names: Collection[str]) -> bool:
+    """Whether `muscle: ignore` stands on the finding's first or last line, or alone above it."""
+    places = [*lines[first - 1 : first], *lines[last - 1 : last], *_above(lines, first)]
+    return any(_applies(_OURS, line, names) for line in places)
+
+
+def is_silenced(lines: Sequence[str], first: int, last: int, names: Collection[str]) -> bool:
+    """Whether our comment, or another linter's for the same rule, covers an analyzer's finding."""
+    own = [*lines[first - 1 : first], *lines[last - 1 : last]]
+    secret = any(name.startswith("secret-") for name in names)
+    return (
+        is_ignored(lines, first, last, names)
+        or any(_applies(_SAME_LINE, line, names) for line in own)
+        or any(_applies(_NEXT_LINE, line, names) for line in _above(lines, first))
+        or (secret and any(_ALLOWED_SECRET.search(line) for line in own))
+    )
+
+
+def _above(lines: Sequence[str], first: int) -> list[str]:
+    return [line for line in lines[max(0, first - 2) : first - 1] if _ALONE.match(line)]
+
+
+def _applies(pattern: re.Pattern[str], line: str, names: Collection[str]) -> bool:
+    # Only the end of a very long line can hold a comment, and the patterns are not linear.
+    for match in pattern.finditer(line[-500:]):
+        listed = re.split(r"[\s,]+", "".join(filter(None, match.groups())).strip())
+        if listed == [""] or any(re.split("/|::", name)[-1] in names for name in listed):
+            return True
+    return False

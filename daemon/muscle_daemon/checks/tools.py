@@ -1,0 +1,36 @@
+"""The analyzers that are installed with muscle. A program of the same name on PATH is not used."""
+
+import functools
+import os
+import sys
+import sysconfig
+from collections.abc import Sequence
+
+from muscle_daemon.system import process
+
+NAMES = ("ruff", "ast-grep")
+
+
+@functools.cache
+def _folders() -> list[str]:
+    user = sysconfig.get_path("scripts", sysconfig.get_preferred_scheme("user"))
+    return [sysconfig.get_path("scripts"), os.path.dirname(sys.executable), user]
+
+
+def locate(name: str) -> str | None:
+    return process.find_program(name, {"PATH": ":".join(_folders())})
+
+
+def fingerprint(name: str) -> object:
+    """Changes when the program is upgraded, without the cost of running it."""
+    status = os.stat(path) if (path := locate(name)) else None
+    return status and (status.st_size, status.st_mtime_ns)
+
+
+async def run(name: str, arguments: Sequence[str], cwd: str) -> bytes:
+    if (program := locate(name)) is None:
+        raise process.ProcessError(f"{name} is missing from this installation; reinstall muscle")
+    done = await process.run([program, *arguments], cwd=cwd, env={"NO_COLOR": "1"})
+    if done.status:
+        raise process.ProcessError(f"{name} failed: {done.complaint}")
+    return done.stdout

@@ -1,0 +1,49 @@
+"""What a review looked at, and what it did not."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from muscle_daemon.domain.record import Record
+
+Stage = Literal["scope", "static", "semantic"]
+
+
+class Gap(Record):
+    """A file that a stage left out. At the `scope` stage, that means all stages."""
+
+    file: str
+    reason: str
+    stage: Stage = "scope"
+    files: int = Field(default=1, description="More than 1 when `file` names a whole folder.")
+
+
+class Tally(Record):
+    """The files of one stage, by outcome."""
+
+    done: int = 0
+    cached: int = 0
+    skipped: int = 0
+    failed: int = 0
+
+
+class Coverage(Record):
+    files: int
+    lines: int
+    semantic: Literal["on", "off"]
+    semantic_reason: str | None = Field(description="Why the semantic stage is off.")
+    model: str | None
+    skipped: list[Gap]
+    failed: list[Gap]
+    stages: dict[str, Tally]
+    without_rules: dict[str, int] = Field(
+        description="Files by language that the static stage checked for secrets only."
+    )
+    dropped_findings: int = Field(description="Claims of the model that match no code it was sent.")
+    outside_change: int = Field(
+        description="Findings left out because the change did not touch them."
+    )
+    below_severity: int
+    suppressed: int = Field(description="Findings silenced by a comment or by settings.")
+    analyzer_runs: int
+    model_requests: int

@@ -1,0 +1,90 @@
+"""A problem at a place in the code, whoever found it."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Literal, get_args
+
+from pydantic import Field
+
+from muscle_daemon.domain.record import Record
+from muscle_daemon.domain.text import digest, plain, squeeze
+
+Severity = Literal["CRITICAL", "HIGH", "MEDIUM", "LOW", "INFO"]
+Level = Literal["critical", "high", "medium", "low", "info"]
+"""A severity as flags and settings spell it."""
+
+SEVERITIES: tuple[Severity, ...] = get_args(Severity)
+CATEGORIES = ("security", "correctness", "performance", "style", "documentation", "best_practice")
+
+_RANKS = {name: rank for rank, name in enumerate(SEVERITIES)}
+_FRAME_MARGIN = 2
+_QUOTE_LINES = 8
+_LINE_WIDTH = 400
+
+
+class Fix(Record):
+    old: str
+    new: str
+
+
+class Frame(Record):
+    """The code around a finding as it was reviewed, with secrets masked."""
+
+    start: int
+    lines: list[str]
+
+
+class Finding(Record):
+    id: str = Field(
+        default="", description="Stays the same while the code around the finding moves."
+    )
+    file: str
+    line: int
+    end_line: int
+    severity: Severity
+    category: str
+    title: str
+    description: str
+    quote: str = ""
+    auto_fixable: bool = Field(
+        default=False, description="Whether `fix` holds an exact replacement."
+    )
+    source: str = Field(description="`model`, or the name of an analyzer.")
+    rule: str | None = None
+    suggestion: str | None = None
+    fix: Fix | None = None
+    frame: Frame | None = None
+
+
+def rank(severity: str) -> int:
+    """0 for the most severe."""
+    return _RANKS[severity.upper()]  # type: ignore[index]
+
+
+def by_severity(finding: Finding) -> tuple[int, str, int, str]:
+    return rank(finding.severity), finding.file, finding.line, finding.rule or finding.title
+
+
+def with_code(finding: Finding, lines: Sequence[str]) -> Finding:
+    """Attach the quote and the frame. `lines` are the whole file's, already masked."""
+    last = min(finding.end_line, finding.line + _QUOTE_LINES - 1)
+    start = max(1, finding.line - _FRAME_MARGIN)
+    shown = [plain(line, _LINE_WIDTH) for line in lines[start - 1 : last + _FRAME_MARGIN]]
+    quote = "\n".join(shown[finding.line - start : last - start + 1]).strip()
+    return finding.model_copy(update={"quote": quote, "frame": Frame(start=start, lines=shown)})
+
+
+def likeness(finding: Finding) -> tuple[str, str]:
+    """What stays of a finding when its line moves or its wording changes."""
+    return finding.rule or finding.category, squeeze(finding.quote)
+
+
+def identify(findings: Iterable[Finding]) -> list[Finding]:
+    """Give each finding its id. Twins in one file are told apart by their order."""
+    seen: Counter[tuple[str, ...]] = Counter()
+    named = []
+    for finding in sorted(findings, key=lambda f: (f.file, f.line, f.title)):
+        key = (finding.file, finding.source, *likeness(finding))
+        named.append(finding.model_copy(update={"id": digest(key, seen[key])[:12]}))
+        seen[key] += 1
+    return named

@@ -1,0 +1,41 @@
+"""Small operations on text that every layer needs."""
+
+import hashlib
+import json
+import os
+import re
+from datetime import datetime, timezone
+
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069]")
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]
+
+
+def plain(text: str, limit: int) -> str:
+    """Foreign text, bounded, with control characters spelled out. Tabs and newlines stay."""
+    text = _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text[: limit + 1])
+    return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def one_line(text: str, limit: int) -> str:
+    return plain(squeeze(text), limit)
+
+
+def squeeze(text: str) -> str:
+    return " ".join(text.split())
+
+
+def shown_path(path: str) -> str:
+    """A path as valid Unicode: bytes that are not UTF-8 are spelled out."""
+    return path if path.isascii() else os.fsencode(path).decode(errors="backslashreplace")
+
+
+def split_lines(text: str) -> list[str]:
+    """Unlike `splitlines`, this does not break at form feeds, which editors do not count."""
+    return text.removesuffix("\n").split("\n") if text else []
+
+
+def timestamp(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ")

@@ -1,0 +1,97 @@
+"""One piece of long work, and the log of what it has done so far."""
+
+import asyncio
+import secrets
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import anyio
+
+from muscle_client.wire.errors import EXIT_INCOMPLETE, EXIT_INTERRUPTED, MuscleError
+from muscle_daemon.domain.record import Record
+
+State = Literal["queued", "running", "succeeded", "failed", "cancelled", "interrupted"]
+
+
+class Event(Record):
+    sequence: int
+    state: State
+    stage: str | None = None
+    done: int = 0
+    total: int = 0
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Work that has been checked and can start."""
+
+    run: Callable[["Job"], Awaitable[dict[str, Any]]]
+    params: dict[str, Any]
+    """What to plan from again after a restart, with the job's checkout as working directory."""
+    subject: str
+    background: bool = False
+    stored: bool = True
+    model: str | None = None
+    """The model and endpoint that it will use. After a restart, it waits for a caller with them."""
+    resumes: "Job | None" = None
+
+
+@dataclass(eq=False)
+class Job:
+    kind: str
+    checkout: str
+    params: dict[str, Any]
+    subject: str
+    background: bool
+    model: str | None
+    id: str = field(default_factory=lambda: secrets.token_hex(4))
+    state: State = "queued"
+    created_at: float = field(default_factory=time.time)
+    started_at: float | None = None
+    finished_at: float | None = None
+    result: dict[str, Any] | None = None
+    error: dict[str, Any] | None = None
+    events: list[Event] = field(default_factory=list)
+    stored: bool = True
+    waiting: bool = False
+    """Queued before a restart, and so without the caller whose credentials it needs."""
+    _news: asyncio.Event = field(default_factory=asyncio.Event, init=False)
+
+    @property
+    def ended(self) -> bool:
+        return self.state not in ("queued", "running")
+
+    def progress(self, stage: str | None = None, done: int = 0, total: int = 0) -> None:
+        sequence = self.events[-1].sequence + 1 if self.events else 1
+        if stage and self.events and self.events[-1].stage == stage:
+            self.events.pop()  # Only a stage's latest count matters.
+        event = Event(sequence=sequence, state=self.state, stage=stage, done=done, total=total)
+        self.events.append(event)
+        self.announce()
+
+    def enter(self, state: State) -> None:
+        self.state = state
+        if state == "running":
+            self.started_at = time.time()
+        self.finished_at = time.time() if self.ended else None
+        if state in ("cancelled", "interrupted"):
+            self.error = self._stopped_early().as_dict()
+        self.progress()
+
+    def announce(self) -> None:
+        self._news.set()
+        self._news = asyncio.Event()
+
+    async def next_change(self, timeout: float) -> None:
+        with anyio.move_on_after(timeout):
+            await self._news.wait()
+
+    def _stopped_early(self) -> MuscleError:
+        hint = f"`muscle resume {self.id}` runs it again." if self.stored else "Run it again."
+        if self.state == "cancelled":
+            message = f"Job {self.id} was cancelled."
+            return MuscleError("JOB_CANCELLED", message, hint, EXIT_INTERRUPTED)
+        message = f"Job {self.id} was interrupted: its daemon ended before it did."
+        return MuscleError("JOB_INTERRUPTED", message, hint, EXIT_INCOMPLETE)

@@ -1,0 +1,65 @@
+"""Jobs in the database."""
+
+from typing import Any
+
+from sqlalchemy import Connection, Row, delete, func, insert, select, update
+
+from muscle_daemon.jobs.job import Event, Job
+from muscle_daemon.store.tables import job_events, jobs
+
+KEPT = 200
+"""How many ended jobs stay on record. Their reviews and findings are kept regardless."""
+
+_OPEN = jobs.c.state.in_(["queued", "running"])
+_BRIEF = [column for column in jobs.c if column.name != "result"]
+
+
+def save(connection: Connection, job: Job) -> None:
+    values = {column.name: getattr(job, column.name) for column in jobs.c}
+    if not connection.execute(update(jobs).where(jobs.c.id == job.id), values).rowcount:
+        connection.execute(insert(jobs), values)
+    events = [
+        {"job_id": job.id, "sequence": event.sequence, "event": event.model_dump()}
+        for event in list(job.events)
+    ]
+    connection.execute(insert(job_events).prefix_with("OR REPLACE"), events)
+    if job.ended:
+        old = select(jobs.c.id).where(~_OPEN).order_by(jobs.c.finished_at.desc()).offset(KEPT)
+        connection.execute(delete(jobs).where(jobs.c.id.in_(old)))
+
+
+def load(connection: Connection, job_id: str) -> Job | None:
+    row = connection.execute(select(jobs).where(jobs.c.id == job_id)).first()
+    if row is None:
+        return None
+    job = _job(row)
+    query = select(job_events.c.event).where(job_events.c.job_id == job_id)
+    job.events = [Event(**e) for e in connection.scalars(query.order_by(job_events.c.sequence))]
+    return job
+
+
+def unfinished(connection: Connection) -> list[Job]:
+    ids = connection.scalars(select(jobs.c.id).where(_OPEN).order_by(jobs.c.created_at)).all()
+    return [job for job_id in ids if (job := load(connection, job_id))]
+
+
+def recent(connection: Connection, limit: int) -> list[Job]:
+    """Newest first, without results and events."""
+    query = select(*_BRIEF).order_by(jobs.c.created_at.desc()).limit(limit)
+    return [_job(row) for row in connection.execute(query)]
+
+
+def latest_ended(connection: Connection) -> str | None:
+    """The job that someone most likely came back for: background work goes first."""
+    order = [jobs.c.background.desc(), jobs.c.finished_at.desc()]
+    found: str | None = connection.scalar(select(jobs.c.id).where(~_OPEN).order_by(*order).limit(1))
+    return found
+
+
+def counts(connection: Connection) -> dict[str, int]:
+    query = select(jobs.c.state, func.count()).group_by(jobs.c.state)
+    return {row[0]: row[1] for row in connection.execute(query)}
+
+
+def _job(row: Row[Any]) -> Job:
+    return Job(**row._asdict())

@@ -1,0 +1,161 @@
+"""Run jobs: queue them, cancel them, and pick up after a crash."""
+
+import contextlib
+import logging
+import time
+from collections.abc import Callable
+from dataclasses import replace
+
+import anyio
+from anyio.abc import TaskGroup
+
+from muscle_client.wire.errors import MuscleError
+from muscle_daemon.domain.text import one_line
+from muscle_daemon.jobs import rows
+from muscle_daemon.jobs.job import Job, Plan, State
+from muscle_daemon.store.database import Database
+
+_LOG = logging.getLogger(__name__)
+_BACKGROUND_AT_ONCE = 2
+_UNCOLLECTED_SECONDS = 60
+
+
+class Runner:
+    def __init__(
+        self, database: Database, tasks: TaskGroup, explain: Callable[[Exception], MuscleError]
+    ) -> None:
+        self._database = database
+        self._tasks = tasks
+        self._explain = explain
+        self._background = anyio.Semaphore(_BACKGROUND_AT_ONCE)
+        self._live: dict[str, Job] = {}
+        """Jobs that have not ended, and ended ones that exist nowhere else."""
+        self._scopes: dict[str, anyio.CancelScope] = {}
+        self._stopping = False
+        self.last_active = time.monotonic()
+
+    async def recover(self) -> None:
+        """Mark what the last daemon was running as interrupted. What it had queued waits."""
+        for job in await self._database.read(rows.unfinished):
+            self._live[job.id] = job
+            if job.state == "queued":
+                job.waiting = True
+            else:
+                await self._end(job, "interrupted")
+
+    async def submit(self, kind: str, checkout: str, plan: Plan) -> Job:
+        job = Job(kind, checkout, plan.params, plan.subject, plan.background, plan.model)
+        job.stored = plan.stored
+        await self.start(job, plan)
+        return job
+
+    async def start(self, job: Job, plan: Plan) -> None:
+        """Run a new job, or one that was waiting or ended early. It is on record on return."""
+        if job.id in self._scopes:
+            raise MuscleError(
+                "JOB_RUNNING", f"Job {job.id} is already running.", "See `muscle probe`."
+            )
+        job.waiting, job.result, job.error = False, None, None
+        job.background, job.model = plan.background, plan.model
+        job.enter("queued" if plan.background else "running")
+        self._live[job.id], self._scopes[job.id] = job, anyio.CancelScope()
+        try:
+            await self._save(job)
+        except BaseException:
+            del self._live[job.id], self._scopes[job.id]
+            raise
+        self._tasks.start_soon(self._run, job, plan)
+
+    async def find(self, job_id: str) -> Job:
+        job_id = one_line(job_id, 40)
+        job = self._live.get(job_id) or await self._database.read(lambda c: rows.load(c, job_id))
+        if job is None:
+            raise MuscleError(
+                "JOB_NOT_FOUND", f"There is no job {job_id}.", "`muscle probe` lists them."
+            )
+        return job
+
+    async def recent(self, limit: int) -> list[Job]:
+        stored = await self._database.read(lambda connection: rows.recent(connection, limit))
+        merged = {job.id: job for job in stored} | self._live
+        newest = sorted(merged.values(), key=lambda job: job.created_at, reverse=True)
+        return [job for index, job in enumerate(newest) if index < limit or not job.ended]
+
+    def waiting(self) -> list[Job]:
+        return [job for job in self._live.values() if job.waiting]
+
+    def active(self) -> list[Job]:
+        return [self._live[job_id] for job_id in self._scopes]
+
+    def is_busy(self) -> bool:
+        """Whether stopping now would lose work, or a result that nobody has fetched."""
+        expired = time.time() - _UNCOLLECTED_SECONDS
+        for job in list(self._live.values()):
+            if job.finished_at and job.finished_at < expired and not job.stored:
+                self.collect(job)
+        return any(
+            not job.waiting and (not job.ended or not job.stored) for job in self._live.values()
+        )
+
+    def collect(self, job: Job) -> None:
+        """Forget an unstored job once its outcome has been handed over."""
+        if job.ended and not job.stored:
+            self._live.pop(job.id, None)
+
+    async def wait(self, job: Job) -> None:
+        while job.id in self._scopes:
+            await job.next_change(60)
+
+    async def cancel(self, job: Job) -> None:
+        """Returns once the job's programs are gone."""
+        if job.id in self._scopes:
+            self._scopes[job.id].cancel()
+            await self.wait(job)
+        elif job.waiting:
+            job.waiting = False
+            await self._end(job, "cancelled")
+
+    async def shut_down(self) -> None:
+        self._stopping = True
+        for scope in self._scopes.values():
+            scope.cancel()
+        for job in self.active():
+            await self.wait(job)
+
+    async def _run(self, job: Job, plan: Plan) -> None:
+        state: State | None = None
+        with self._scopes[job.id]:
+            try:
+                async with self._background if job.background else contextlib.nullcontext():
+                    if job.state == "queued":
+                        job.enter("running")
+                        await self._save(job)
+                    job.result = await plan.run(job)
+                state = "failed" if job.result.get("status") == "incomplete" else "succeeded"
+            except Exception as error:
+                job.error, state = self._explain(error).as_dict(), "failed"
+        try:
+            # Work that was still queued at a shutdown stays queued for the next daemon.
+            if state or not self._stopping or job.state == "running":
+                await self._end(job, state or ("interrupted" if self._stopping else "cancelled"))
+        finally:
+            del self._scopes[job.id]
+            self.last_active = time.monotonic()
+            job.announce()
+
+    async def _end(self, job: Job, state: State) -> None:
+        # Followers see the end only once it is on the disk, so a copy is saved first.
+        ended = replace(job, events=list(job.events))
+        ended.enter(state)
+        try:
+            await self._save(ended)
+            if job.stored:
+                del self._live[job.id]
+        except Exception as error:
+            _LOG.warning("The end of job %s was not stored: %s", job.id, self._explain(error))
+        job.enter(state)
+        _LOG.info("%s job %s: %s", job.kind, job.id, state)
+
+    async def _save(self, job: Job) -> None:
+        if job.stored:
+            await self._database.write(lambda connection: rows.save(connection, job))

@@ -1,0 +1,94 @@
+"""Find the JSON answer in a reply that may hold reasoning, prose and code fences too."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from muscle_daemon.models.dialects import Reply
+
+_DECODER = json.JSONDecoder(strict=False)  # Models leave raw newlines inside strings.
+_OPENS = re.compile(r"\s*<(?:\w+:)?think(?:ing)?>")
+_CLOSES = re.compile(r"</(?:\w+:)?think(?:ing)?>")
+_MAX_TRIES = 200
+
+
+def list_under(key: str, reply: Reply) -> list[Any] | None:
+    """The list in the reply's `{key: [...]}`, or None if it holds no finished answer.
+
+    A draft inside the reasoning is never taken for the answer, unless it ends the reasoning.
+    """
+    text = reply.text
+    if not text.strip():
+        return _ending(key, reply.reasoning)
+    if (whole := _ending(key, text, alone=True)) is not None:
+        return whole  # Any tags in it are quoted code.
+    for close in list(_CLOSES.finditer(text))[:_MAX_TRIES]:
+        before, after = text[: close.start()], text[close.end() :]
+        if (answer := _ending(key, after, alone=True)) is not None:
+            return answer
+        # The answer may have begun before the tag.
+        start = _starts(key, before)[-1:]
+        if (
+            start
+            and (answer := _ending(key, before[start[0] :] + after.lstrip("\n"), alone=True))
+            is not None
+        ):
+            return answer
+    if not _OPENS.match(text) and not _CLOSES.search(text):
+        return _in_prose(key, text)
+    parts = _CLOSES.split(text, maxsplit=1)
+    return _in_prose(key, parts[1]) if len(parts) == 2 else None
+
+
+def whole_items(key: str, reply: Reply) -> list[Any]:
+    """The items that were finished before a reply broke off."""
+    text = reply.text
+    if _OPENS.match(text):
+        text = [*_CLOSES.split(text, maxsplit=1), ""][1]
+    opening = re.search(rf'"{key}"\s*:\s*\[', text)
+    items, position = [], opening.end() if opening else len(text)
+    while gap := re.compile(r"[\s,]*(?=\{)").match(text, position):
+        try:
+            item, position = _DECODER.raw_decode(text, gap.end())
+        except (ValueError, RecursionError):
+            break
+        items.append(item)
+    return items
+
+
+def _ending(key: str, text: str, *, alone: bool = False) -> list[Any] | None:
+    """The answer that `text` ends with. If `alone`, it must also start with it."""
+    text = re.sub(r"^```\w*", "", text.strip()).removesuffix("```").strip()
+    for start, end, answer in _answers(key, text):
+        if end == len(text) and (start == 0 or not alone):
+            return answer
+    return None
+
+
+def _in_prose(key: str, text: str) -> list[Any] | None:
+    answers = list(_answers(key, text))
+    # A broken answer after a sound one means that the sound one was a draft or an example.
+    if not answers or re.search(rf'"{key}"\s*:', text[answers[-1][1] :]):
+        return None
+    # Prose may close by citing the empty form, which must not cancel real findings.
+    return next((answer for _, _, answer in reversed(answers) if answer), [])
+
+
+def _answers(key: str, text: str) -> Iterator[tuple[int, int, list[Any]]]:
+    end = 0
+    for start in _starts(key, text)[:_MAX_TRIES]:
+        if start < end:
+            continue
+        try:
+            value, end = _DECODER.raw_decode(text, start)
+        except (ValueError, RecursionError):
+            continue
+        if isinstance(value.get(key), list):
+            yield start, end, value[key]
+
+
+def _starts(key: str, text: str) -> list[int]:
+    """Where an answer may begin: at the first brace, or at one that `key` follows."""
+    starts = {match.start() for match in re.finditer(rf'\{{\s*(?:"{key}"|"?\w*"?\s*$)', text)}
+    return sorted(starts | {text.find("{")} - {-1})

@@ -1,0 +1,175 @@
+"""Decide which model a caller means, and which key may go to it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+from urllib.parse import urlsplit
+
+from muscle_client.wire.errors import MuscleError
+from muscle_daemon.domain.caller import Caller
+from muscle_daemon.domain.record import nearest
+from muscle_daemon.domain.text import one_line
+from muscle_daemon.models.keys import checked_key, stored_key
+from muscle_daemon.system.settings import PROVIDERS, ModelSettings, checked_url
+
+_ADDRESSES = {
+    "minimax": "https://api.minimax.io/v1",
+    "openai": "https://api.openai.com/v1",
+    "anthropic": "https://api.anthropic.com",
+}
+_MODELS = {"minimax": "MiniMax-M3", "anthropic": "claude-sonnet-5"}
+_HOSTS = {
+    "api.minimax.io": "minimax",
+    "api.minimaxi.com": "minimax",
+    "api.openai.com": "openai",
+    "api.anthropic.com": "anthropic",
+}
+_ANTHROPIC_PREFIX = "sk-ant-"
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    provider: str
+    base_url: str
+    dialect: Literal["openai", "anthropic"]
+    model: str
+    key: str | None = field(repr=False)
+    key_source: str | None
+
+    @property
+    def identity(self) -> str:
+        return f"{self.model} at {self.base_url}"
+
+    @property
+    def vendor(self) -> str | None:
+        return vendor_of(self.base_url)
+
+
+@dataclass(frozen=True)
+class NoModel:
+    reason: str
+    hint: str
+    half_set_up: bool = False
+
+
+@dataclass(frozen=True)
+class Server:
+    provider: str
+    base_url: str
+    dialect: Literal["openai", "anthropic"]
+    model: str | None
+    named: bool
+    """Whether the user chose it, as opposed to its being the default."""
+
+
+def resolve(caller: Caller, settings: ModelSettings) -> Endpoint | NoModel:
+    server = choose_server(caller.env, settings)
+    if server is None:
+        return NoModel("the provider is set to none", "Unset MUSCLE_PROVIDER or model.provider.")
+    key, source = find_key(caller, server)
+    if key is None and not server.named:
+        return NoModel(
+            "no model is set up",
+            "Set MINIMAX_API_KEY, or MUSCLE_PROVIDER with MUSCLE_BASE_URL and MUSCLE_MODEL.",
+        )
+    if key is None and vendor_of(server.base_url):
+        return NoModel(
+            f"there is no key for {server.base_url}",
+            "Set MUSCLE_API_KEY, or store one with `muscle settings api-key --key -`.",
+            half_set_up=True,
+        )
+    if not server.model:
+        raise _invalid(
+            f"No model is named for {server.base_url}.", "Set MUSCLE_MODEL or model.name."
+        )
+    return Endpoint(server.provider, server.base_url, server.dialect, server.model, key, source)
+
+
+def choose_server(env: Mapping[str, str], settings: ModelSettings) -> Server | None:
+    provider = _provider(env)
+    if provider and settings.provider not in (None, provider):
+        settings = ModelSettings()  # The stored address and model belong to another provider.
+    provider = provider or settings.provider
+    if provider == "none":
+        return None
+    url = _url(env, "MUSCLE_BASE_URL") or settings.base_url
+    named = bool(provider or url)
+    # A coding agent's own proxy is often named here, so it counts only when clearly meant for us.
+    hosts_url = env.get("ANTHROPIC_BASE_URL", "").strip()
+    meant = provider in ("minimax", "anthropic") or (
+        not provider and vendor_of(hosts_url) == "minimax"
+    )
+    messages = bool(hosts_url and meant and not url)
+    url = _url(env, "ANTHROPIC_BASE_URL") if messages else url
+    provider = provider or (vendor_of(url) or "openai" if url else "minimax")
+    url = url or _ADDRESSES[provider]
+    model = one_line(env.get("MUSCLE_MODEL") or settings.name or _MODELS.get(provider, ""), 200)
+    if messages or provider == "anthropic" or (provider == "minimax" and "/anthropic" in url):
+        url = url.removesuffix("/messages").removesuffix("/v1")
+        return Server(provider, url, "anthropic", model, named)
+    return Server(provider, url.removesuffix("/chat/completions"), "openai", model, named)
+
+
+def find_key(caller: Caller, server: Server) -> tuple[str | None, str | None]:
+    """The key, and where it came from."""
+    env, vendor = caller.env, vendor_of(server.base_url)
+    names = ["MUSCLE_API_KEY"] if server.named else []
+    if "minimax" in (server.provider, vendor):
+        names.append("MINIMAX_API_KEY")
+    if server.provider == "anthropic" or _anthropic_key_is_an_alias(env, server):
+        names.append("ANTHROPIC_API_KEY")
+    if vendor == "openai":
+        names.append("OPENAI_API_KEY")
+    for name in names:
+        if (key := env.get(name, "").strip()) and not is_misdirected(key, server):
+            return checked_key(key, name), name
+    if stored := stored_key(caller, server.base_url):
+        return stored, "stored"
+    if env.get("MUSCLE_API_KEY") and not server.named:
+        raise _invalid(
+            "MUSCLE_API_KEY is set, but nothing says whose key it is.",
+            "Set MUSCLE_PROVIDER or MUSCLE_BASE_URL too.",
+        )
+    return None, None
+
+
+def is_misdirected(key: str, server: Server) -> bool:
+    minimax = "minimax" in (server.provider, vendor_of(server.base_url))
+    return minimax and key.startswith(_ANTHROPIC_PREFIX)
+
+
+def vendor_of(url: str) -> str | None:
+    try:
+        return _HOSTS.get(urlsplit(url).hostname or "")
+    except ValueError:
+        return None
+
+
+def _anthropic_key_is_an_alias(env: Mapping[str, str], server: Server) -> bool:
+    url = env.get("ANTHROPIC_BASE_URL", "").strip()
+    return server.provider == "minimax" and (not url or vendor_of(url) == "minimax")
+
+
+def _provider(env: Mapping[str, str]) -> str | None:
+    name = env.get("MUSCLE_PROVIDER", "").strip().lower()
+    if not name or name in PROVIDERS:
+        return name or None
+    match = nearest(name, PROVIDERS, 0.6)
+    advice = f"Did you mean `{match}`? " if match else ""
+    if name == "ollama":
+        advice = "For Ollama, use `openai` with MUSCLE_BASE_URL=http://localhost:11434/v1. "
+    raise _invalid(
+        f"MUSCLE_PROVIDER is `{one_line(name, 40)}`, which this version does not support.",
+        f"{advice}The choices are {', '.join(PROVIDERS)}.",
+    )
+
+
+def _url(env: Mapping[str, str], name: str) -> str | None:
+    try:
+        return checked_url(env[name]) if env.get(name, "").strip() else None
+    except ValueError as error:
+        raise _invalid(f"{name} is not valid: {error}.", "Correct it or unset it.") from None
+
+
+def _invalid(message: str, hint: str) -> MuscleError:
+    return MuscleError("INVALID_MODEL_SETTINGS", message, hint)

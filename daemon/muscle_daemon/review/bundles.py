@@ -1,0 +1,39 @@
+"""Group pieces into requests, so that editing one file leaves the other groups as they were.
+
+Filling bundles in order would shift every later one when a file grows. Here a list that is too
+large is cut at a place chosen by the paths alone, and so on in each half.
+"""
+
+import os
+import zlib
+from collections.abc import Sequence
+
+from muscle_daemon.review.pieces import Piece
+
+Bundle = tuple[Piece, ...]
+
+_MOST_PIECES = 24
+
+
+def group(pieces: Sequence[Piece], limit: int) -> list[Bundle]:
+    """`pieces` are in order of path and line."""
+    costs = [_cost(piece, pieces[index - 1]) for index, piece in enumerate(pieces)]
+    bundles, pending = [], [(0, len(pieces))] if pieces else []
+    while pending:
+        start, end = pending.pop()
+        size = (
+            sum(piece.size for piece in pieces[start:end]) if end - start <= _MOST_PIECES else None
+        )
+        if end - start == 1 or (size is not None and size <= limit):
+            bundles.append(tuple(pieces[start:end]))
+        else:
+            at = min(range(start + 1, end), key=costs.__getitem__)
+            pending += [(at, end), (start, at)]
+    return bundles
+
+
+def _cost(piece: Piece, previous: Piece) -> tuple[bool, bool, int]:
+    """Of cutting between the two. Files of one folder and pieces of one file stay together."""
+    path, other = piece.source.path, previous.source.path
+    name = piece.digest if path == other else path
+    return path == other, os.path.dirname(path) == os.path.dirname(other), zlib.crc32(name.encode())

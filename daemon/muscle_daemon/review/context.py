@@ -1,0 +1,47 @@
+"""What both stages of a review are given, and what both give back."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+
+from muscle_daemon.domain.coverage import Gap, Tally
+from muscle_daemon.domain.finding import Finding
+from muscle_daemon.domain.source import Source, UnreadableError
+from muscle_daemon.store.cache import Cache
+from muscle_daemon.system.masking import Masked, mask_source
+from muscle_daemon.system.tasks import Flights
+
+
+@dataclass(frozen=True)
+class Context:
+    cache: Cache
+    flights: Flights
+    scratch: str
+    credentials: frozenset[str] = field(repr=False)
+    progress: Callable[[str, int, int], None]
+
+    def masked(self, source: Source, also: Iterable[str] = ()) -> Masked:
+        known = self.credentials.union(also)
+        return mask_source(source.read(), known, code=source.language.kind == "code")
+
+
+@dataclass
+class Outcome:
+    findings: list[Finding] = field(default_factory=list)
+    skipped: list[Gap] = field(default_factory=list)
+    failed: list[Gap] = field(default_factory=list)
+    tally: Tally = field(default_factory=Tally)
+    dropped: int = 0
+    outside_change: int = 0
+    suppressed: int = 0
+    analyzer_runs: int = 0
+
+
+def unreadable(sources: Iterable[Source]) -> dict[Source, str]:
+    """Read the sources, and say which can no longer be read. Call it in a thread."""
+    problems = {}
+    for source in sources:
+        try:
+            source.read()
+        except UnreadableError as error:
+            problems[source] = str(error)
+    return problems

@@ -1,0 +1,109 @@
+"""A model's finding is a claim. It counts only if the code that it quotes is there."""
+
+import bisect
+import itertools
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from muscle_daemon.domain.finding import CATEGORIES, SEVERITIES, Finding, Fix, Severity, with_code
+from muscle_daemon.domain.source import Source
+from muscle_daemon.domain.text import one_line, plain
+from muscle_daemon.review.pieces import Piece, deletions
+from muscle_daemon.review.prompt import View, heading
+from muscle_daemon.system.masking import MASK, mask
+
+_LINE_NUMBER = re.compile(r"(?m)^\s*(?:\d+\+?|-)\|")
+_TELLING_QUOTE = 8
+"""A shorter quote, such as `}`, fits too many places: it counts only at the line that was named."""
+
+_SEVERITY_WORDS: dict[str, Severity] = {name.lower(): name for name in SEVERITIES}
+_SEVERITY_WORDS |= {"blocker": "CRITICAL", "error": "HIGH", "major": "HIGH", "minor": "LOW"}
+
+
+def place(claim: Any, pieces: Sequence[Piece], views: Mapping[Source, View]) -> Finding | None:
+    """The finding that `claim` describes, or None if it is malformed or not about this code."""
+    if not isinstance(claim, dict):
+        return None
+    file, quote, title, description = (
+        value if isinstance(value := claim.get(name), str) else ""
+        for name in ("file", "quote", "title", "description")
+    )
+    pieces = _named(file, pieces)
+    if not pieces or not (title or description).strip():
+        return None
+    source = pieces[0].source
+    view, hint = views[source], _number(claim.get("line"))
+    quotes = [quote, _LINE_NUMBER.sub("", quote), mask(quote[:4000], view.secrets)]
+    spans = next(filter(None, (_spans(text, pieces, view, hint) for text in quotes)), None)
+    if not spans:
+        return None
+    first, last = min(
+        spans, key=lambda s: (max(s[0] - hint, hint - s[1], 0), not source.touches(*s))
+    )
+    fix = _fix(claim.get("fix"), view)
+    category = str(claim.get("category")).lower().replace(" ", "_")
+    finding = Finding(
+        file=source.path,
+        line=first,
+        end_line=last,
+        severity=_SEVERITY_WORDS.get(str(claim.get("severity")).strip().lower(), "MEDIUM"),
+        category=category if category in CATEGORIES else "correctness",
+        title=one_line(mask((title.strip() or description)[:20_000], view.secrets), 200),
+        description=plain(mask(description[:20_000].strip(), view.secrets), 2000),
+        source="model",
+        fix=fix,
+        auto_fixable=fix is not None,
+    )
+    return with_code(finding, view.lines)
+
+
+def _named(file: str, pieces: Sequence[Piece]) -> list[Piece]:
+    """The pieces of the file meant. Leading folders may be missing, if only one file fits."""
+    file = file.strip().removeprefix("./")
+    exact = [p for p in pieces if file in (p.source.path, heading(p.source.path))]
+    close = exact or [p for p in pieces if file and p.source.path.endswith("/" + file)]
+    return close if len({piece.source for piece in close}) == 1 else []
+
+
+def _number(value: Any) -> int:
+    match = re.match(r"\d{1,9}", str(value).strip())
+    return int(match[0]) if match else 0
+
+
+def _spans(quote: str, pieces: Sequence[Piece], view: View, hint: int) -> list[tuple[int, int]]:
+    needle = "".join(quote.split())  # Models re-indent and re-wrap what they copy.
+    if not needle:
+        return []
+    spans = [span for piece in pieces for span in _occurrences(needle, piece, view)]
+    if not spans:  # Deleted code is placed where it used to be.
+        for piece in pieces:
+            for at, old, count in deletions(piece.source, piece.first, piece.last):
+                if needle in "".join("".join(view.old_lines[old - 1 : old - 1 + count]).split()):
+                    spans.append((max(1, min(at, piece.last)),) * 2)
+    if len(needle) < _TELLING_QUOTE:
+        whole_line = [
+            s for s in spans if "".join("".join(view.lines[s[0] - 1 : s[1]]).split()) == needle
+        ]
+        named = [span for span in spans if span[0] <= hint <= span[1]]
+        return named or (whole_line if len(spans) == 1 else [])
+    return spans
+
+
+def _occurrences(needle: str, piece: Piece, view: View) -> Iterator[tuple[int, int]]:
+    lines = ["".join(line.split()) for line in view.lines[piece.first - 1 : piece.last]]
+    ends, haystack, at = list(itertools.accumulate(map(len, lines))), "".join(lines), -1
+    while (at := haystack.find(needle, at + 1)) >= 0:
+        last = bisect.bisect_left(ends, at + len(needle))
+        yield piece.first + bisect.bisect_right(ends, at), piece.first + last
+
+
+def _fix(value: Any, view: View) -> Fix | None:
+    """A replacement, if it replaces code that exists and involves no secret."""
+    old, new = (value.get(side) if isinstance(value, dict) else None for side in ("old", "new"))
+    if not isinstance(old, str) or not isinstance(new, str) or old == new or not old.strip():
+        return None
+    safe = all(
+        MASK not in t and plain(t, 4000) == t and mask(t, view.secrets) == t for t in (old, new)
+    )
+    return Fix(old=old, new=new) if safe and old in "\n".join(view.lines) else None

@@ -1,0 +1,72 @@
+"""Decide what the model is sent: every line in scope, or the reason why not."""
+
+from collections.abc import Sequence
+
+import anyio
+
+from muscle_daemon.checks import analyzers
+from muscle_daemon.domain.source import Source
+from muscle_daemon.domain.text import digest
+from muscle_daemon.review import pieces
+from muscle_daemon.review.context import Context, Outcome, unreadable
+from muscle_daemon.review.pieces import Piece
+from muscle_daemon.system.process import ProcessError
+from muscle_daemon.system.secrets import is_secret_file
+
+_LARGEST_DOCUMENT = 20_000
+
+
+def reason_to_withhold(source: Source, *, named: bool) -> str | None:
+    """A file that the user `named` is sent whatever its kind, unless it is a secret."""
+    if is_secret_file(source.path) or (source.before and is_secret_file(source.before.path)):
+        return "secret file, never sent to a model"
+    if not source.line_count and not source.hunks:
+        return "empty"
+    kind = source.language.kind
+    if source.path.endswith((".json", ".xml")) and source.size > _LARGEST_DOCUMENT:
+        kind = "data"
+    return f"{kind}, not code" if kind in ("prose", "data") and not named else None
+
+
+async def split(
+    sources: Sequence[Source], limit: int, context: Context, outcome: Outcome
+) -> tuple[list[Piece], dict[Source, str]]:
+    """The pieces in order, and the files that could not be read. Cuts are cached by content."""
+    keys = {
+        source: digest(
+            "cuts",
+            analyzers.version(),
+            limit,
+            source.digest,
+            source.before and source.before.digest,
+            source.language,
+        )
+        for source in sources
+        if source.before or source.size > limit
+    }
+    cuts = await context.cache.get(set(keys.values()))
+    todo = [source for source, key in keys.items() if key not in cuts]
+    problems = await anyio.to_thread.run_sync(unreadable, todo)
+    if todo := [source for source in todo if source not in problems]:
+        try:
+            outcome.analyzer_runs += 1
+            outlines = await analyzers.outlines(todo, context.scratch)
+        except ProcessError:
+            outlines = {}  # Indentation and blank lines still give fair places to cut.
+
+        def cut_all() -> dict[str, list[tuple[object, ...]]]:
+            return {
+                keys[source]: [p[1:] for p in pieces.cut(source, outlines.get(index, []), limit)]
+                for index, source in enumerate(todo)
+            }
+
+        fresh = await anyio.to_thread.run_sync(cut_all)
+        await context.cache.put("cuts", fresh)
+        cuts |= fresh
+    found: list[Piece] = []
+    for source in sources:
+        if source not in keys:
+            found.append(pieces.whole(source))
+        elif source not in problems:
+            found += [Piece(source, *row) for row in cuts[keys[source]]]
+    return found, problems

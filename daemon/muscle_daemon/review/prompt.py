@@ -1,0 +1,97 @@
+"""What the finder is sent."""
+
+import functools
+import os
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from muscle_daemon.domain.finding import CATEGORIES, SEVERITIES
+from muscle_daemon.domain.source import Source
+from muscle_daemon.domain.text import plain, split_lines
+from muscle_daemon.models.dialects import Prompt
+from muscle_daemon.review.bundles import Bundle
+from muscle_daemon.review.context import Context
+from muscle_daemon.review.pieces import Piece, deletions
+from muscle_daemon.system.masking import MASK
+from muscle_daemon.system.secrets import is_secret_file
+
+
+class View(NamedTuple):
+    """A file as the model may see it."""
+
+    lines: list[str]
+    old_lines: list[str]
+    secrets: frozenset[str]
+
+
+def view_of(source: Source, context: Context) -> View:
+    now = context.masked(source)
+    if source.before is None:
+        return View(split_lines(now.text), [], now.values)
+    # A secret that either version gives away is hidden in both.
+    then = context.masked(source.before, now.values)
+    now = context.masked(source, then.values) if then.values != now.values else now
+    old = [MASK] * source.before.line_count if is_secret_file(source.before.path) else None
+    return View(split_lines(now.text), old or split_lines(then.text), now.values)
+
+
+@functools.cache
+def instructions() -> str:
+    with open(
+        os.path.join(os.path.dirname(__file__), "prompts", "finder.md"), encoding="utf-8"
+    ) as file:
+        return file.read()
+
+
+def heading(path: str) -> str:
+    return plain(path, 4096).replace("\n", "\\n")
+
+
+def build(bundle: Bundle, views: Mapping[Source, View]) -> Prompt:
+    sections = [_section(piece, views[piece.source]) for piece in bundle]
+    return Prompt(instructions(), "\n\n".join(sections), _SCHEMA)
+
+
+def _section(piece: Piece, view: View) -> str:
+    source, first, last = piece[:3]
+    partial = (first, last) != (1, source.line_count)
+    rows = [f"### FILE {heading(source.path)}"]
+    rows += [f"(lines {first} to {last} of {source.line_count})"] if partial else []
+    gone = {
+        at: view.old_lines[old - 1 : old - 1 + n] for at, old, n in deletions(source, first, last)
+    }
+    added = {hunk.start + offset for hunk in source.hunks for offset in range(hunk.added)}
+    for number in range(first, last + 2):
+        rows += [f"-|{line}" for line in gone.get(number, [])]
+        if number <= last:
+            rows.append(f"{number}{'+' if number in added else ''}|{view.lines[number - 1]}")
+    return "\n".join(rows)
+
+
+def _text(longest: int) -> dict[str, Any]:
+    return {"type": "string", "maxLength": longest}
+
+
+def _object(properties: dict[str, Any], optional: str = "") -> dict[str, Any]:
+    required = [name for name in properties if name != optional]
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": required,
+        "additionalProperties": False,
+    }
+
+
+_FINDING = {
+    "file": _text(400),
+    "line": {"type": "integer"},
+    "quote": _text(400),
+    "severity": {"type": "string", "enum": [name.lower() for name in SEVERITIES]},
+    "category": {"type": "string", "enum": list(CATEGORIES)},
+    "title": _text(160),
+    "description": _text(800),
+    "fix": _object({"old": _text(1000), "new": _text(1000)}),
+}
+_SCHEMA = _object(
+    {"findings": {"type": "array", "maxItems": 50, "items": _object(_FINDING, "fix")}}
+)

@@ -1,0 +1,54 @@
+"""The result of a review."""
+
+from typing import Any, Literal
+
+from pydantic import Field
+
+from muscle_daemon.domain.coverage import Coverage
+from muscle_daemon.domain.finding import Finding, Level
+from muscle_daemon.domain.record import Record
+
+
+class ScopeSummary(Record):
+    kind: str
+    target: str
+    base: str | None
+    head: str
+    files: list[str] | None = Field(description="The files reviewed, in a diff scope.")
+
+
+class Summary(Record):
+    critical: int = 0
+    high: int = 0
+    medium: int = 0
+    low: int = 0
+    info: int = 0
+
+
+class Gate(Record):
+    fail_on: Level
+    failed: bool
+
+
+class Report(Record):
+    session_id: str
+    target_path: str
+    workflow_name: str = "review"
+    execution_mode: Literal["local"] = "local"
+    status: Literal["complete", "incomplete", "empty"]
+    scope: ScopeSummary
+    issues: list[Finding]
+    leads: list[Finding] = Field(
+        default=[], description="Unconfirmed matches. They never fail a gate."
+    )
+    summary: Summary
+    coverage: Coverage
+    fixes: list[dict[str, Any]] = Field(
+        default=[], description="Empty in `review` mode, which edits nothing."
+    )
+    gate: Gate | None
+    tokens_used: int
+    duration_seconds: float
+    stored: bool
+    warnings: list[str]
+    exit_code: int

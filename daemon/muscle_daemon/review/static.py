@@ -1,0 +1,142 @@
+"""The static stage: analyzers' findings, cached by content."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import anyio
+
+from muscle_daemon.checks import analyzers, suppression
+from muscle_daemon.checks.hit import Hit
+from muscle_daemon.domain.coverage import Gap
+from muscle_daemon.domain.finding import Finding, Severity, likeness, with_code
+from muscle_daemon.domain.languages import is_test
+from muscle_daemon.domain.source import Source
+from muscle_daemon.domain.text import digest, one_line, split_lines
+from muscle_daemon.review.context import Context, Outcome, unreadable
+from muscle_daemon.system.masking import MASK, mask
+from muscle_daemon.system.secrets import is_secret_file
+
+_BATCH_CHARACTERS = 24_000_000
+_QUIETER: dict[Severity, Severity] = {"MEDIUM": "LOW", "LOW": "INFO"}
+
+
+async def review(sources: Sequence[Source], context: Context) -> Outcome:
+    outcome = Outcome()
+    versions = [version for source in sources for version in (source, source.before) if version]
+    keys = {version: _key(version) for version in versions}
+    entries = await context.cache.get(set(keys.values()))
+    cached, problems = set(entries), {}
+    if missing := {key: version for version, key in keys.items() if key not in entries}:
+        async with context.flights.alone(digest(sorted(missing))):
+            entries |= await context.cache.get(missing)
+            cached = set(entries)
+            todo = {key: version for key, version in missing.items() if key not in entries}
+            problems = await _analyze(todo, entries, context, outcome)
+    for source in sources:
+        key, earlier = keys[source], keys[source.before] if source.before else None
+        if problem := problems.get(key) or problems.get(earlier or ""):
+            outcome.failed.append(Gap(file=source.path, reason=problem, stage="static"))
+            outcome.tally.failed += 1
+        elif key in cached:
+            outcome.tally.cached += 1
+        else:
+            outcome.tally.done += 1
+        if entry := entries.get(key):
+            _report(source, entry, entries.get(earlier or ""), outcome)
+    return outcome
+
+
+def _key(source: Source) -> str:
+    traits = (*analyzers.treatment(source), is_secret_file(source.path))
+    return f"{analyzers.version()[:12]}:{source.digest}:{':'.join(map(str, traits))}"
+
+
+async def _analyze(
+    todo: dict[str, Source], entries: dict[str, Any], context: Context, outcome: Outcome
+) -> dict[str, str]:
+    """Fill in `entries`, and return what went wrong, by key."""
+    problems: dict[str, str] = {}
+    done = 0
+    for batch in _batches(todo):
+        context.progress("static", done, len(todo))
+        done += len(batch)
+        gone = await anyio.to_thread.run_sync(unreadable, batch.values())
+        problems |= {key: gone[source] for key, source in batch.items() if source in gone}
+        keys = [key for key in batch if key not in problems]
+        sources = [batch[key] for key in keys]
+        analysis = await analyzers.analyze(sources, context.scratch)
+        outcome.analyzer_runs += analysis.runs
+        problems |= {keys[i]: one_line(mask(why), 300) for i, why in analysis.failures.items()}
+        made = await anyio.to_thread.run_sync(_entries, sources, analysis.hits, context)
+        entries.update(zip(keys, made, strict=True))
+        await context.cache.put("static", {k: entries[k] for k in keys if k not in problems})
+    return problems
+
+
+def _batches(todo: dict[str, Source]) -> Iterator[dict[str, Source]]:
+    batch, size = {}, 0
+    for key, source in todo.items():
+        batch[key], size = source, size + source.size
+        if size > _BATCH_CHARACTERS:
+            yield batch
+            batch, size = {}, 0
+    if batch:
+        yield batch
+
+
+def _entries(sources: Sequence[Source], hits: Sequence[Hit], context: Context) -> list[Any]:
+    by_text = defaultdict(list)
+    for hit in hits:
+        by_text[hit.text].append(hit)
+    return [
+        _entry(source, by_text[i], context) if by_text[i] else {}
+        for i, source in enumerate(sources)
+    ]
+
+
+def _entry(source: Source, hits: Sequence[Hit], context: Context) -> dict[str, Any]:
+    """What is kept about one text. It holds no path and no secret."""
+    original, masked = split_lines(source.read()), context.masked(source)
+    shown = [MASK] * len(original) if is_secret_file(source.path) else split_lines(masked.text)
+    findings, suppressed = [], []
+    for hit in {(hit.line, hit.rule, hit.title): hit for hit in hits}.values():
+        first, last = (min(line, len(original)) for line in (hit.line, hit.end_line))
+        if suppression.is_silenced(original, first, last, (hit.rule, *hit.aliases)):
+            suppressed.append(first)
+            continue
+        words = {name: getattr(hit, name) for name in Hit._fields if name in Finding.model_fields}
+        words |= {
+            "line": first,
+            "end_line": last,
+            "title": one_line(mask(hit.title, masked.values), 200),
+        }
+        findings.append(
+            with_code(Finding(file="", **words), shown).model_dump(exclude_defaults=True)
+        )
+    return {"findings": findings, "suppressed": suppressed}
+
+
+def _report(source: Source, entry: Any, earlier: Any, outcome: Outcome) -> None:
+    """Report what the change touched, and what it broke elsewhere in the file."""
+    outcome.suppressed += sum(source.touches(line, line) for line in entry["suppressed"])
+    old = Counter(likeness(Finding(**row)) for row in (earlier or {}).get("findings", []))
+    for row in entry["findings"]:
+        finding = Finding(**row | {"file": source.path})
+        if source.touches(finding.line, finding.end_line) or not old[likeness(finding)]:
+            finding.severity = _severity_at(finding)
+            outcome.findings.append(finding)
+        else:
+            old[likeness(finding)] -= 1
+            outcome.outside_change += 1
+
+
+def _severity_at(finding: Finding) -> Severity:
+    """Tests do unsafe things on purpose, and hold made-up passwords and keys."""
+    if not is_test(finding.file):
+        return finding.severity
+    if finding.category != "security":
+        return _QUIETER.get(finding.severity, finding.severity)
+    if finding.rule == "secret-private-key":
+        return "LOW"
+    return "CRITICAL" if finding.severity == "CRITICAL" else "INFO"

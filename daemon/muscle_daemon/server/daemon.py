@@ -1,0 +1,219 @@
+"""Wire a daemon together, watch over it, and end it."""
+
+import contextlib
+import functools
+import gc
+import logging
+import os
+import shutil
+import signal
+import socket
+import time
+from dataclasses import dataclass
+from typing import Any
+
+import anyio
+from anyio.abc import TaskGroup
+
+from muscle_client.wire.address import Address
+from muscle_client.wire.errors import EXIT_DAEMON, MuscleError, write_error
+from muscle_client.wire.files import remove_if_present, write_atomically
+from muscle_client.wire.project import DATABASE_NAME, Project, locate, log_path
+from muscle_client.wire.version import VERSION
+from muscle_daemon.api import dispatch
+from muscle_daemon.domain.caller import Caller
+from muscle_daemon.jobs.runner import Runner
+from muscle_daemon.server.listener import Listener
+from muscle_daemon.server.rpc import Dispatcher
+from muscle_daemon.store import schema
+from muscle_daemon.store.database import Database
+from muscle_daemon.system import configuration
+from muscle_daemon.system.logs import start_log
+from muscle_daemon.system.settings import FIELDS
+from muscle_daemon.workflows.services import Services, explain
+
+_LOG = logging.getLogger(__name__)
+_TICK_SECONDS = 1
+_PARTING_SECONDS = 3
+
+
+@dataclass(frozen=True)
+class Launch:
+    """What the client that started this process handed over."""
+
+    checkout: str
+    state: str
+    address: Address
+    lock: int
+    listener: int
+    lifeline: int | None
+    """A private daemon's pipe from its client, which closes when the client ends."""
+
+
+def run(launch: Launch) -> None:
+    path = os.path.join(launch.state, DATABASE_NAME)
+    start_log(log_path(launch.state))
+    try:
+        if launch.lifeline is None:
+            schema.bring_up_to_date(path)
+        else:
+            schema.create_throwaway(path)
+        with contextlib.closing(Database(path, throwaway=launch.lifeline is not None)) as database:
+            anyio.run(_Daemon(launch, database).serve)
+    except MuscleError as error:
+        _LOG.error("Could not start: %s", error.message)
+        raise
+
+
+class _Daemon:
+    _services: Services
+    _listener: Listener
+
+    def __init__(self, launch: Launch, database: Database) -> None:
+        self._launch = launch
+        self._database = database
+        self._identity = self._look_at_state()
+        self._explain = functools.partial(self._explained, log=log_path(launch.state))
+        self._stopping = False
+        self._last_request = time.monotonic()
+        self._homes: dict[str, str] = {}
+
+    async def serve(self) -> None:
+        launch, address = self._launch, self._launch.address
+        self._stop_signal = anyio.Event()
+        tasks = anyio.create_task_group()
+        runner = Runner(self._database, tasks, self._explain)
+        await runner.recover()
+        private, log = launch.lifeline is not None, log_path(launch.state)
+        self._services = Services(
+            self._project(), private, address, log, self._database, runner, self._stop
+        )
+        self._announce()
+        async with tasks:
+            methods = {name: functools.partial(self._call, name) for name in dispatch.OPERATIONS}
+            answer = Dispatcher(methods, self._explain).answer
+            self._listener = Listener(
+                socket.socket(fileno=launch.listener), address.socket, answer, tasks
+            )
+            tasks.start_soon(self._await_signal)
+            tasks.start_soon(self._watch if launch.lifeline is None else self._await_client)
+            await self._stop_signal.wait()
+            await self._wind_down(tasks)
+
+    def _project(self) -> Project:
+        started_from = locate(self._launch.checkout)
+        main = locate(started_from.home)
+        # A bare repository has no main checkout.
+        usable = main.state == started_from.state and bool(main.git_dir) == bool(
+            started_from.git_dir
+        )
+        return main if usable else started_from
+
+    def _announce(self) -> None:
+        address = self._launch.address
+        shutil.rmtree(address.scratch, ignore_errors=True)
+        try:
+            write_atomically(address.pid_file, b"%d\n" % os.getpid())
+            remove_if_present(address.attempt_file)
+        except OSError as error:
+            raise write_error(error, address.pid_file, EXIT_DAEMON) from error
+        gc.freeze()  # The libraries stay for good, so later collections need not walk them.
+        _LOG.info("muscle %s started as process %d", VERSION, os.getpid())
+
+    async def _call(self, name: str, /, *by_position: Any, **params: Any) -> dict[str, Any]:
+        self._leave_if_moved()
+        if self._stopping:
+            raise MuscleError(
+                "DAEMON_STOPPING", "The daemon is stopping.", "Connect again.", EXIT_DAEMON
+            )
+        if by_position:
+            raise MuscleError(
+                "INVALID_PARAMS", "Params go by name.", "Send an object, not an array."
+            )
+        try:
+            result = await dispatch.call(self._services, name, params)
+        finally:
+            if name != "daemon.status":
+                self._last_request = time.monotonic()
+        if env := (params.get("caller") or {}).get("env"):
+            self._homes = {key: env[key] for key in ("HOME", "MUSCLE_HOME") if key in env}
+        return result
+
+    def _explained(self, error: Exception, log: str) -> MuscleError:
+        if not isinstance(error, MuscleError):
+            # A private daemon's folder goes with it, unless its log has something to tell.
+            with contextlib.suppress(OSError):
+                if self._launch.lifeline is not None:
+                    write_atomically(self._launch.address.attempt_file, b"{}")
+        return explain(error, log)
+
+    async def _stop(self, if_idle: bool) -> list[str] | None:
+        runner = self._services.runner
+        if if_idle and (runner.is_busy() or self._listener.in_flight > 1):
+            return None
+        self._leave("asked to")
+        return [job.id for job in runner.active() if job.state == "running"]
+
+    def _leave(self, why: str) -> None:
+        if not self._stopping:
+            _LOG.info("Stopping: %s", why)
+            self._stopping = True
+            # Before any answer goes out, so that nobody takes this for a live daemon.
+            self._listener.withdraw()
+            self._stop_signal.set()
+
+    async def _wind_down(self, tasks: TaskGroup) -> None:
+        await self._services.runner.shut_down()
+        with anyio.move_on_after(_PARTING_SECONDS):
+            await anyio.sleep(0.01)
+            while self._listener.in_flight:
+                await anyio.sleep(0.01)
+        tasks.cancel_scope.cancel()
+
+    async def _watch(self) -> None:
+        while True:
+            await anyio.sleep(_TICK_SECONDS)
+            self._leave_if_moved()
+            if self._stopping:
+                return
+            if self._is_idle() and not self._listener.withdraw():
+                self._leave("idle")
+            elif not self._listener.is_reachable():
+                try:
+                    self._listener.rebind()
+                    write_atomically(self._launch.address.pid_file, b"%d\n" % os.getpid())
+                except (MuscleError, OSError) as error:
+                    self._leave(f"its socket is gone: {error}")
+
+    def _is_idle(self) -> bool:
+        runner, project = self._services.runner, self._services.project
+        if runner.is_busy() or self._listener.in_flight or self._listener.has_newcomers():
+            return False
+        try:
+            caller = Caller(project.checkout, project.checkout, self._homes)
+            patience = configuration.load(project, caller).settings.daemon.idle_seconds
+        except MuscleError:
+            patience = FIELDS["daemon.idle_seconds"].default
+        return time.monotonic() - max(self._last_request, runner.last_active) > patience
+
+    def _leave_if_moved(self) -> None:
+        # SQLite would go on committing to a file that nobody can open again.
+        if self._look_at_state() != self._identity:
+            self._leave("the project or its database was moved or deleted")
+
+    def _look_at_state(self) -> list[tuple[int, int]] | None:
+        paths = (self._launch.state, os.path.join(self._launch.state, DATABASE_NAME))
+        try:
+            return [(status.st_dev, status.st_ino) for status in map(os.stat, paths)]
+        except OSError:
+            return None
+
+    async def _await_signal(self) -> None:
+        with anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT, signal.SIGHUP) as signals:
+            async for number in signals:
+                self._leave(number.name)
+
+    async def _await_client(self) -> None:
+        assert self._launch.lifeline is not None
+        await anyio.wait_readable(self._launch.lifeline)
+        self._leave("its client has ended")

@@ -1,0 +1,140 @@
+"""Accept connections, and pass each line to whoever answers."""
+
+import contextlib
+import logging
+import os
+import socket
+import struct
+import sys
+import time
+from collections.abc import AsyncGenerator, Awaitable, Callable
+
+import anyio
+from anyio.abc import TaskGroup, UNIXSocketStream
+
+from muscle_client.wire.address import listen
+from muscle_client.wire.connection import MAX_REQUEST_BYTES
+from muscle_client.wire.files import remove_if_present
+from muscle_daemon.server.rpc import refusal
+
+_LOG = logging.getLogger(__name__)
+_SEND_SECONDS = 60
+_NEWCOMER_SECONDS = 2
+
+
+class Listener:
+    def __init__(
+        self,
+        bound: socket.socket,
+        path: str,
+        answer: Callable[[bytes], Awaitable[bytes | None]],
+        tasks: TaskGroup,
+    ) -> None:
+        self._path = path
+        self._answer = answer
+        self._tasks = tasks
+        self._newcomers: dict[socket.socket, float] = {}
+        self.in_flight = 0
+        """Lines that have been read, and whose answer has not yet been sent."""
+        self._adopt(bound)
+
+    def has_newcomers(self) -> bool:
+        """Whether someone has only just connected, and is probably about to ask for something."""
+        return any(
+            time.monotonic() - since < _NEWCOMER_SECONDS for since in self._newcomers.values()
+        )
+
+    def is_reachable(self) -> bool:
+        try:
+            return os.stat(self._path).st_ino == self._inode
+        except OSError:
+            return False
+
+    def withdraw(self) -> bool:
+        """Remove the socket's name, then take those already queued. Says whether there were any."""
+        if self.is_reachable():
+            remove_if_present(self._path)
+        return self._accept_queued(self._socket)
+
+    def rebind(self) -> None:
+        self._accept_queued(self._socket)
+        bound = listen(self._path)
+        self._accepting.cancel()
+        self._adopt(bound)
+
+    def _adopt(self, bound: socket.socket) -> None:
+        bound.setblocking(False)
+        self._socket, self._accepting, self._inode = bound, anyio.CancelScope(), 0
+        with contextlib.suppress(OSError):
+            self._inode = os.stat(self._path).st_ino
+        self._tasks.start_soon(self._accept, bound, self._accepting)
+
+    async def _accept(self, bound: socket.socket, scope: anyio.CancelScope) -> None:
+        with bound, scope:
+            while True:
+                await anyio.wait_readable(bound)
+                if not self._accept_queued(bound):
+                    await anyio.sleep(0.05)  # Out of descriptors: wait for some to close.
+
+    def _accept_queued(self, bound: socket.socket) -> bool:
+        accepted = False
+        with contextlib.suppress(OSError):
+            while True:
+                peer, _ = bound.accept()
+                accepted, self._newcomers[peer] = True, time.monotonic()
+                self._tasks.start_soon(self._serve, peer)
+        return accepted
+
+    async def _serve(self, peer: socket.socket) -> None:
+        try:
+            if (uid := peer_uid(peer)) != os.geteuid():
+                _LOG.warning("Refused a connection from user %s", uid)
+                return
+            async with await UNIXSocketStream.from_socket(peer) as stream:
+                await self._converse(stream)
+        except (OSError, ValueError, anyio.BrokenResourceError, anyio.ClosedResourceError):
+            pass  # The peer went away.
+        except Exception:
+            _LOG.exception("A connection failed")
+        finally:
+            del self._newcomers[peer]
+            peer.close()
+
+    async def _converse(self, stream: UNIXSocketStream) -> None:
+        too_large = refusal("REQUEST_TOO_LARGE", f"A line may hold {MAX_REQUEST_BYTES:,} bytes.")
+        async with contextlib.aclosing(_lines(stream)) as lines:
+            async for line in lines:
+                self.in_flight += 1
+                try:
+                    if response := too_large if line is None else await self._answer(line):
+                        with anyio.fail_after(_SEND_SECONDS):
+                            await stream.send(response)
+                finally:
+                    self.in_flight -= 1
+
+
+async def _lines(stream: UNIXSocketStream) -> AsyncGenerator[bytes | None, None]:
+    """Each line that is not blank. An over-long one is None, and is not kept in memory."""
+    held, overflowed = bytearray(), False
+    async for chunk in stream:
+        for index, part in enumerate(chunk.split(b"\n")):
+            if index:
+                if not overflowed and held.strip():
+                    yield bytes(held)
+                held, overflowed = bytearray(), False
+            if not overflowed:
+                held += part
+                if len(held) > MAX_REQUEST_BYTES:
+                    held, overflowed = bytearray(), True
+                    yield None
+    if held.strip():
+        yield bytes(held)
+
+
+def peer_uid(peer: socket.socket) -> int:
+    if sys.platform == "linux":
+        layout, option = "iII", (socket.SOL_SOCKET, socket.SO_PEERCRED)
+    else:  # LOCAL_PEERCRED on macOS and the BSDs: a version, then the uid.
+        layout, option = "IIh16I", (0, 1)
+    uid: int = struct.unpack(layout, peer.getsockopt(*option, struct.calcsize(layout)))[1]
+    return uid

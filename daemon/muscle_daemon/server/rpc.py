@@ -1,0 +1,128 @@
+"""JSON-RPC 2.0 for one line of input. This is the only module that knows jsonrpcserver."""
+
+import functools
+import json
+import math
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from typing import Any
+
+from jsonrpcserver import Error, Success, async_dispatch_to_serializable
+
+from muscle_client.wire.errors import MuscleError
+from muscle_daemon.domain.record import nearest
+from muscle_daemon.domain.text import one_line
+
+Method = Callable[..., Awaitable[Any]]
+
+MAX_DEPTH = 64
+MAX_BATCH = 1000
+
+_PARSE_ERROR, _INVALID_REQUEST, _NOT_FOUND, _REFUSED = -32700, -32600, -32601, -32000
+_CODES = {"INVALID_PARAMS": -32602, "INTERNAL": -32603}
+_TITLES = {_PARSE_ERROR: "Parse error", _INVALID_REQUEST: "Invalid Request"}
+_FORM = 'Send one object to a line, such as {"jsonrpc": "2.0", "id": 1, "method": "status"}.'
+
+
+class Dispatcher:
+    def __init__(
+        self, methods: Mapping[str, Method], explain: Callable[[Exception], MuscleError]
+    ) -> None:
+        self._explain = explain
+        self._methods = {name: functools.partial(self._guarded, m) for name, m in methods.items()}
+
+    async def answer(self, line: bytes) -> bytes | None:
+        """The line to send back, or None if all of it was notifications."""
+        try:
+            message = json.loads(line, parse_constant=_not_a_number, parse_float=_finite)
+            too_deep = _is_too_deep(message)
+        except RecursionError:
+            too_deep = True
+        except ValueError:
+            return refusal("PARSE_ERROR", "The line is not valid JSON.", _PARSE_ERROR)
+        if too_deep:
+            return refusal("REQUEST_TOO_DEEP", f"The request is nested over {MAX_DEPTH} deep.")
+        if not isinstance(message, list) or not message:
+            response = await self._one(message)
+            return response and response + b"\n"
+        if len(message) > MAX_BATCH:
+            return refusal("REQUEST_TOO_LARGE", f"A batch may hold {MAX_BATCH} requests.")
+        # The library would reject a whole batch for one bad member, and run the rest all at once.
+        responses = [response for item in message if (response := await self._one(item))]
+        return b"[" + b",".join(responses) + b"]\n" if responses else None
+
+    async def _one(self, item: Any) -> bytes | None:
+        if not _is_request(item):
+            return refusal("INVALID_REQUEST", "This is not a JSON-RPC 2.0 request.").rstrip()
+        response: Any = await async_dispatch_to_serializable(
+            "",
+            methods=self._methods,
+            deserializer=lambda _: item,
+            validator=lambda request: request,
+        )
+        if response is None:
+            return None
+        if response.get("error", {}).get("code") == _NOT_FOUND:
+            response["error"]["data"] = _unknown(item["method"], self._methods).as_dict()
+        try:
+            return _encoded(response)
+        except (TypeError, ValueError) as error:
+            failure = self._explain(error)
+            return _encoded(_failure(item["id"], _CODES["INTERNAL"], failure))
+
+    async def _guarded(self, method: Method, /, *by_position: Any, **by_name: Any) -> Any:
+        try:
+            return Success(await method(*by_position, **by_name))
+        except Exception as error:
+            failure = self._explain(error)
+            return Error(_CODES.get(failure.code, _REFUSED), failure.message, failure.as_dict())
+
+
+def refusal(code: str, message: str, number: int = _INVALID_REQUEST) -> bytes:
+    """The answer to a line whose id cannot be known."""
+    return _encoded(_failure(None, number, MuscleError(code, message, _FORM))) + b"\n"
+
+
+def _failure(request_id: Any, number: int, error: MuscleError) -> dict[str, Any]:
+    body = {"code": number, "message": _TITLES.get(number, error.message), "data": error.as_dict()}
+    return {"jsonrpc": "2.0", "error": body, "id": request_id}
+
+
+def _encoded(response: Any) -> bytes:
+    return json.dumps(response, allow_nan=False, separators=(",", ":")).encode()
+
+
+def _is_request(item: Any) -> bool:
+    return (
+        isinstance(item, dict)
+        and item.keys() <= {"jsonrpc", "method", "params", "id"}
+        and item.get("jsonrpc") == "2.0"
+        and isinstance(item.get("method"), str)
+        and isinstance(item.get("params", {}), dict | list)
+        and not isinstance(item.get("id"), bool | dict | list)
+    )
+
+
+def _unknown(method: str, known: Iterable[str]) -> MuscleError:
+    match = nearest(method, known, 0.7)
+    hint = (
+        f"Did you mean `{match}`?" if match else "`rpc.discover` lists those that this daemon has."
+    )
+    return MuscleError("METHOD_NOT_FOUND", f"There is no method `{one_line(method, 80)}`.", hint)
+
+
+def _is_too_deep(message: Any) -> bool:
+    level = [message]
+    for _ in range(MAX_DEPTH + 1):
+        containers = [value for value in level if isinstance(value, dict | list)]
+        if not containers:
+            return False
+        level = [v for c in containers for v in (c.values() if isinstance(c, dict) else c)]
+    return True
+
+
+def _not_a_number(text: str) -> float:
+    raise ValueError(text)
+
+
+def _finite(text: str) -> float:
+    return number if math.isfinite(number := float(text)) else _not_a_number(text)

@@ -1,0 +1,124 @@
+"""The schema. A change here needs a migration and a new `REVISION`; a test compares the two."""
+
+from sqlalchemy import JSON, Boolean, Column, Float, ForeignKey, Integer, MetaData, Table, Text
+
+REVISION = "0001"
+
+metadata = MetaData(
+    naming_convention={
+        "ix": "ix_%(table_name)s_%(column_0_name)s",
+        "fk": "fk_%(table_name)s_%(column_0_name)s",
+        "pk": "pk_%(table_name)s",
+    }
+)
+
+project_state = Table(
+    "project_state",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("value", JSON, nullable=False),
+)
+
+jobs = Table(
+    "jobs",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("kind", Text, nullable=False),
+    Column("state", Text, nullable=False, index=True),
+    Column("background", Boolean, nullable=False),
+    # JSON, because a path need not be valid Unicode.
+    Column("checkout", JSON, nullable=False),
+    Column("params", JSON, nullable=False),
+    Column("subject", Text, nullable=False),
+    Column("model", Text),
+    Column("created_at", Float, nullable=False, index=True),
+    Column("started_at", Float),
+    Column("finished_at", Float),
+    Column("error", JSON(none_as_null=True)),
+    # Last, so that listing jobs does not read through their results.
+    Column("result", JSON(none_as_null=True)),
+)
+
+job_events = Table(
+    "job_events",
+    metadata,
+    Column("job_id", Text, ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True),
+    Column("sequence", Integer, primary_key=True),
+    Column("event", JSON, nullable=False),
+)
+
+review_runs = Table(
+    "review_runs",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("created_at", Float, nullable=False, index=True),
+    Column("checkout", Text, nullable=False),
+    Column("target", Text, nullable=False),
+    Column("status", Text, nullable=False),
+    Column("tokens_used", Integer, nullable=False),
+    Column("duration_seconds", Float, nullable=False),
+    Column("summary", JSON, nullable=False),
+    Column("scope", JSON, nullable=False),
+    Column("coverage", JSON, nullable=False),
+)
+
+findings = Table(
+    "findings",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("file", Text, nullable=False, index=True),
+    Column("line", Integer, nullable=False),
+    Column("end_line", Integer, nullable=False),
+    Column("severity", Text, nullable=False),
+    Column("category", Text, nullable=False),
+    Column("title", Text, nullable=False),
+    Column("description", Text, nullable=False),
+    Column("quote", Text, nullable=False),
+    Column("source", Text, nullable=False),
+    Column("rule", Text),
+    Column("suggestion", Text),
+    Column("fix", JSON(none_as_null=True)),
+    Column("first_seen_at", Float, nullable=False),
+    Column("last_seen_at", Float, nullable=False),
+)
+
+run_findings = Table(
+    "run_findings",
+    metadata,
+    Column("run_id", Text, ForeignKey("review_runs.id", ondelete="CASCADE"), primary_key=True),
+    Column(
+        "finding_id",
+        Text,
+        ForeignKey("findings.id", ondelete="CASCADE"),
+        primary_key=True,
+        index=True,
+    ),
+    Column("line", Integer, nullable=False),
+)
+
+model_calls = Table(
+    "model_calls",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("created_at", Float, nullable=False, index=True),
+    # No foreign key: spend stays on record after its job is pruned.
+    Column("job_id", Text, nullable=False),
+    Column("stage", Text, nullable=False),
+    Column("provider", Text, nullable=False),
+    Column("model", Text, nullable=False),
+    Column("outcome", Text, nullable=False),
+    # Null when the server did not say, which is not the same as zero.
+    Column("input_tokens", Integer),
+    Column("cached_tokens", Integer),
+    Column("output_tokens", Integer),
+    Column("seconds", Float, nullable=False),
+)
+
+cache = Table(
+    "cache",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("kind", Text, nullable=False),
+    Column("created_at", Float, nullable=False, index=True),
+    Column("value", JSON, nullable=False),
+)

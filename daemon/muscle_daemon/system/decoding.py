@@ -1,0 +1,54 @@
+"""Turn a file's bytes into text whose line numbers are those that an editor shows."""
+
+import codecs
+import contextlib
+import re
+
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+    (codecs.BOM_UTF8, "utf-8-sig"),
+)
+_COOKIE = re.compile(rb"(?:[^\n]*\n)?[ \t]*#[^\n]*?coding[:=][ \t]*([-\w.]+)")
+_CONTROL_BYTES = bytes([*range(1, 8), *range(14, 27), *range(28, 32)])
+_SAMPLE = 8000
+
+
+def decode(data: bytes) -> str | None:
+    """Returns None for a binary file."""
+    text = _decode(data)
+    if text is None or "\0" in text[:_SAMPLE]:
+        return None
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def _decode(data: bytes) -> str | None:
+    for mark, encoding in _MARKS:
+        if data.startswith(mark):
+            return data.decode(encoding, "replace")
+    sample = data[:_SAMPLE]
+    if b"\0" in sample:
+        return _unmarked_utf16(data)
+    with contextlib.suppress(UnicodeDecodeError):
+        return data.decode()
+    if len(sample.translate(None, _CONTROL_BYTES)) < 0.98 * len(sample):
+        return None
+    if cookie := _COOKIE.match(sample):
+        with contextlib.suppress(LookupError, ValueError):
+            return data.decode(cookie[1].decode()).encode(errors="replace").decode()
+    with contextlib.suppress(UnicodeDecodeError):
+        return data.decode("cp1252")
+    return data.decode("latin-1")
+
+
+def _unmarked_utf16(data: bytes) -> str | None:
+    """Source code is mostly ASCII, so in UTF-16 every other byte is zero."""
+    for encoding, high in (("utf-16-le", data[1:_SAMPLE:2]), ("utf-16-be", data[:_SAMPLE:2])):
+        if high.count(0) > 0.7 * len(high):
+            with contextlib.suppress(UnicodeDecodeError):
+                text = data.decode(encoding)
+                if "".join(text[:_SAMPLE].split()).isprintable():
+                    return text
+    return None

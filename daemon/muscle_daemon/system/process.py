@@ -1,0 +1,98 @@
+"""The one way to run a program."""
+
+import contextlib
+import os
+import shutil
+import signal
+import subprocess
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import anyio
+from anyio.abc import ByteReceiveStream, ByteSendStream
+
+_STRAGGLER_SECONDS = 2
+
+
+class ProcessError(Exception):
+    """A program could not start, ran out of time, or failed."""
+
+
+class Completed(NamedTuple):
+    status: int
+    stdout: bytes
+    stderr: bytes
+
+    @property
+    def complaint(self) -> str:
+        """The line of its error output that most likely names the cause."""
+        lines = [line for line in self.stderr.decode(errors="replace").splitlines() if line.strip()]
+        errors = [line for line in lines if line.lower().startswith(("fatal", "error"))]
+        return (errors[:1] or lines[-1:] or [f"exit status {self.status}"])[0].strip()
+
+
+def find_program(name: str, env: Mapping[str, str]) -> str | None:
+    # A relative entry would pick up a program from inside the repository under review.
+    folders = [part for part in env.get("PATH", os.defpath).split(":") if os.path.isabs(part)]
+    return shutil.which(name, path=":".join(folders))
+
+
+async def run(
+    command: Sequence[str],
+    *,
+    cwd: str,
+    env: Mapping[str, str],
+    stdin: bytes = b"",
+    timeout: float = 600,
+) -> Completed:
+    """Run to the end. However this returns, the program's whole process group is gone."""
+    name = os.path.basename(command[0])
+    try:
+        # Shielded, or a cancellation could land between the fork and the `finally` below.
+        with anyio.CancelScope(shield=True):
+            process = await anyio.open_process(
+                command,
+                cwd=cwd,
+                env=env,
+                stdin=subprocess.PIPE if stdin else subprocess.DEVNULL,
+                start_new_session=True,
+            )
+    except (OSError, ValueError) as error:
+        raise ProcessError(f"{name} could not start: {error}") from error
+    stdout, stderr = bytearray(), bytearray()
+    try:
+        with anyio.move_on_after(timeout):
+            async with anyio.create_task_group() as pipes:
+                pipes.start_soon(_collect, process.stdout, stdout)
+                pipes.start_soon(_collect, process.stderr, stderr)
+                pipes.start_soon(_feed, process.stdin, stdin)
+                await process.wait()
+                # A child left in the background would hold the pipes open.
+                _kill_group(process.pid)
+                pipes.cancel_scope.deadline = anyio.current_time() + _STRAGGLER_SECONDS
+        if process.returncode is None:
+            raise ProcessError(f"{name} did not finish within {timeout:g} seconds")
+        return Completed(process.returncode, bytes(stdout), bytes(stderr))
+    finally:
+        _kill_group(process.pid)
+        with anyio.move_on_after(_STRAGGLER_SECONDS, shield=True):
+            await process.aclose()
+
+
+def _kill_group(leader: int) -> None:
+    # macOS answers "not permitted" for a group of zombies.
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(leader, signal.SIGKILL)
+
+
+async def _collect(stream: ByteReceiveStream | None, into: bytearray) -> None:
+    assert stream is not None
+    async for chunk in stream:
+        into += chunk
+
+
+async def _feed(stream: ByteSendStream | None, data: bytes) -> None:
+    if stream is not None:
+        with contextlib.suppress(anyio.BrokenResourceError, anyio.ClosedResourceError, OSError):
+            await stream.send(data)
+            await stream.aclose()

@@ -1,0 +1,194 @@
+"""Recognise credentials in text.
+
+Masking acts on every candidate, since hiding too much costs little. Only `likely` ones are
+reported. Substring searches pick the few lines that the patterns then see. This module needs only
+the standard library, so that the scanning subprocess starts quickly.
+"""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+
+class Secret(NamedTuple):
+    start: int
+    end: int
+    rule: str
+    label: str
+    likely: bool
+
+
+_TOKENS = [
+    (rule, label, marks.split(), re.compile(rf"(?:(?<![A-Za-z0-9])|(?<=\\n))(?:{pattern})"))
+    for rule, label, marks, pattern in [
+        ("aws-key", "AWS access key", "AKIA ASIA", r"(?:AKIA|ASIA)[A-Z0-9]{16}\b"),
+        (
+            "github-token",
+            "GitHub token",
+            "ghp_ gho_ ghu_ ghs_ ghr_ github_pat_",
+            r"gh[pousr]_[A-Za-z0-9]{20,}|github_pat_\w{22,}",
+        ),
+        ("gitlab-token", "GitLab token", "glpat-", r"glpat-[\w-]{20,}"),
+        ("slack-token", "Slack token", "xox", r"xox[abeprs]-[A-Za-z0-9-]{12,}"),
+        ("slack-webhook", "Slack webhook", "hooks.slack", r"hooks\.slack\.com/services/[\w/]{24,}"),
+        ("stripe-key", "Stripe key", "k_live_ k_test_", r"[sr]k_(?:live|test)_[A-Za-z0-9]{12,}"),
+        ("model-key", "Model API key", "sk-", r"(?<!-)sk-(?=[\w-]{0,200}[A-Z0-9])[\w-]{20,}"),
+        ("google-key", "Google API key", "AIza", r"AIza[\w-]{35}"),
+        ("npm-token", "npm token", "npm_", r"npm_[A-Za-z0-9]{36}"),
+        ("pypi-token", "PyPI token", "pypi-Ag", r"pypi-Ag[\w-]{40,}"),
+        ("huggingface-token", "Hugging Face token", "hf_", r"hf_[A-Za-z0-9]{34,}"),
+        ("sendgrid-key", "SendGrid key", "SG.", r"SG\.[\w-]{22}\.[\w-]{43}"),
+        ("jwt", "Signed web token", ".eyJ", r"eyJ[\w-]{8,2000}\.eyJ[\w-]{8,}\.[\w-]{16,}"),
+    ]
+]
+_KEY_HEADER = re.compile(r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----")
+# With no footer in sight, as in a pasted fragment, the body ends where the base64 does.
+_KEY_BODY = re.compile(
+    r"(?s)(?:(?!-----BEGIN).){1,16000}?(?=-----END)|(?:(?:\s|\\n){1,40}[A-Za-z0-9+/=]{16,})+"
+)
+_BASE64_RUN = re.compile(r"[A-Za-z0-9+/]{40}")
+_URL = re.compile(r"://[^\s:/@'\"`]{0,100}:(?P<value>[^\s/'\"`]{3,200})@(?P<host>[\w.\[-]+)")
+_HARMLESS_HOST = re.compile(r"(?i)localhost|127\.|0\.0\.0\.0|example|\.(test|invalid|local)$")
+_HEADER = re.compile(r"\b(?:Bearer|Basic) (?P<value>(?=[\w.~+/=-]{0,200}[\d=])[\w.~+/=-]{16,})")
+
+_NAME_MARKS = ("passw", "passphrase", "pwd", "_pass", "secret", "token", "key", "credential")
+_NAME = (
+    r"(?P<name>passw(?:or)?d|passphrase|pwd|_pass|secret|token|credentials?"
+    r"|(?:api|access|private|secret|signing|encryption|auth|account|master|license)[_-]?key)"
+)
+_ASSIGNMENT = re.compile(
+    rf"(?i){_NAME}(?P<tail>[\w-]{{0,30}})[\"'\]]{{0,2}}"
+    # An optional type, as in `key: &str =` and `var key string =`.
+    r"(?:\s{0,3}:\s{0,3}[\w&'\[\]. |]{1,30}?(?= ?=)| string(?= =))?"
+    r"(?P<operator>[ \t]{0,40}(?::=|=>|[=!]==?|[=:]|(?<=[\"']),|\(|>)[ \t]{0,40})"
+    r"(?:[bru]?(?P<quote>\"\"\"|[\"'`])(?P<quoted>(?:\\.|(?!(?P=quote))[^\\\n]){1,4000})(?P=quote)"
+    r"|(?P<bare>[^\s\"'`<;,&(){}\[\]]{4,4000})(?![^\s\"'`<;,&]))"
+)
+_PLACEHOLDER = re.compile(
+    r"(?i)example|sample|dummy|fake|placeholder|change.?(me|this|it)|your|redacted|masked"
+    r"|x{4}|\*{3}|\.\.\.|0{8}|_test_|^test|^my|^(pass|secret|token)\w{0,4}$"
+)
+_REFERENCE = re.compile(r"^[$%<]|\$\{|\{\{|^\{.*\}$|%[sd(]|^\[MASKED\]|^(?i:true|false|null|none)$")
+_SECRET_FILE = re.compile(
+    r"(?i)(^|/)(\.env(\.(?!example$|sample$|template$|dist$)[^/]+)?|\.envrc|\.(npmrc|pypirc|netrc)"
+    r"|\.(pgpass|htpasswd|git-credentials|dockercfg)|id_(rsa|dsa|ecdsa|ed25519)(?![^/]*\.pub)[^/.]*"
+    r"|\.?(credentials|secrets?)(\.(json|ya?ml|toml|ini|txt|properties|xml))?|kubeconfig"
+    r"|service[-_]?account[^/]*\.json|\.docker/config\.json|\.kube/config"
+    r"|[^/]+\.(env|pem|key|p8|p12|pfx|ppk|jks|keystore|tfvars|tfstate|kdbx))$"
+)
+
+
+def is_secret_file(path: str) -> bool:
+    """Whether a file exists to hold credentials, so that no part of it may be shown or sent."""
+    return _SECRET_FILE.search(path) is not None
+
+
+def find_secrets(text: str, *, code: bool) -> list[Secret]:
+    """Candidates in order, none overlapping. In `code`, an unquoted value is an expression."""
+    found = [*_private_keys(text), *_tokens(text), *_addresses(text), *_assignments(text, code)]
+    kept: list[Secret] = []
+    # The sort is stable, so at one place the more exact kind wins.
+    for secret in sorted(found, key=lambda secret: secret.start):
+        if not kept or secret.start >= kept[-1].end:
+            kept.append(secret)
+        else:
+            first = secret if secret.likely and not kept[-1].likely else kept[-1]
+            kept[-1] = first._replace(start=kept[-1].start, end=max(kept[-1].end, secret.end))
+    return kept
+
+
+def _private_keys(text: str) -> Iterator[Secret]:
+    if "PRIVATE KEY" in text:
+        for header in _KEY_HEADER.finditer(text):
+            if body := _KEY_BODY.match(text, header.end()):
+                likely = _BASE64_RUN.search(body[0]) is not None
+                # Code that builds a key from its header and footer has no key in between.
+                if likely or not re.search(r"[(){};]", body[0]):
+                    yield Secret(*body.span(), "private-key", "Private key", likely)
+
+
+def _tokens(text: str) -> Iterator[Secret]:
+    for rule, label, marks, pattern in _TOKENS:
+        for match in _matches(pattern, text, _lines_with(marks, text)):
+            likely = _entropy(match[0]) > 3 and not _PLACEHOLDER.search(match[0])
+            yield Secret(*match.span(), rule, label, likely and not _is_words(match[0][3:]))
+
+
+def _addresses(text: str) -> Iterator[Secret]:
+    for match in _matches(_URL, text, _lines_with(["://"], text)):
+        if not _REFERENCE.search(match["value"]):
+            likely = _looks_random(match["value"]) and not _HARMLESS_HOST.search(match["host"])
+            yield Secret(*match.span("value"), "url-password", "Password in a URL", likely)
+    for match in _matches(_HEADER, text, _lines_with(["Bearer ", "Basic "], text)):
+        likely = len(match["value"]) >= 32 and _looks_random(match["value"])
+        yield Secret(*match.span("value"), "credential", "Credential", likely)
+
+
+def _assignments(text: str, code: bool) -> Iterator[Secret]:
+    # Lower-casing some letters changes their length, which would shift every offset.
+    lower = text.lower() if text.isascii() else text.encode().lower().decode()
+    for match in _matches(_ASSIGNMENT, text, _lines_with(_NAME_MARKS, lower)):
+        group = "quoted" if match["quoted"] else "bare"
+        value, operator = match[group], match["operator"]
+        if _REFERENCE.search(value):
+            continue
+        if group == "bare" and (code or operator.strip() not in ("=", ":", ":=", ">")):
+            # What remains in code is NAME=value inside a script, a comment or a string.
+            shell = operator == "=" and (match["name"].isupper() or not _is_words(value))
+            if not shell or not any(char.isdigit() for char in value):
+                continue
+        assigned = operator.strip() in ("=", ":", ":=", "=>", ">")
+        named = assigned and not match["tail"]
+        if match["name"].lower() in ("token", "credential", "credentials") or not named:
+            hidden = len(value) >= 8 and " " not in value and not _is_words(value)
+            hidden = hidden or (named and len(value) >= 16 and " " not in value)
+        else:
+            hidden = len(value) >= 4
+        if hidden:
+            shortest = 8 if "p" in match["name"].lower()[:2] else 12
+            likely = named and len(value) >= shortest and _looks_random(value)
+            yield Secret(*match.span(group), "credential", "Credential", likely)
+
+
+def _lines_with(marks: Iterable[str], text: str) -> list[tuple[int, int]]:
+    spans = set()
+    for mark in marks:
+        end = 0
+        while (at := text.find(mark, end)) >= 0:
+            end = text.find("\n", at)
+            end = len(text) if end < 0 else end
+            spans.add((text.rfind("\n", 0, at) + 1, end))
+    return sorted(spans)
+
+
+def _matches(
+    pattern: re.Pattern[str], text: str, spans: Iterable[tuple[int, int]]
+) -> Iterator[re.Match[str]]:
+    for start, end in spans:
+        yield from pattern.finditer(text, start, end)
+
+
+def _looks_random(value: str) -> bool:
+    return (
+        len(value) >= 8
+        and re.fullmatch(r"(?=.*\d)(?=.*[A-Za-z])[^\s\\()\[\]{}<>|]+", value) is not None
+        and "://" not in value
+        and _entropy(value) >= 2.8
+        and not _PLACEHOLDER.search(value)
+        and not _is_words(value)
+    )
+
+
+def _is_words(value: str) -> bool:
+    """Whether this reads as a name or a path, such as `oauth2_token` or `X-Auth-Token`."""
+    parts = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+|[^\w./:@#-]", value)
+    odd = sum(len(part) < 3 or (part.isdigit() and len(part) > 3) for part in parts)
+    words = sum(len(part) for part in parts if len(part) >= 3 and re.search("(?i)[aeiouy]", part))
+    return odd <= 1 + len(parts) // 4 and words >= 0.7 * sum(map(len, parts))
+
+
+def _entropy(value: str) -> float:
+    shares = [count / len(value) for count in Counter(value).values()]
+    return -sum(share * math.log2(share) for share in shares)

@@ -1,0 +1,131 @@
+"""Every setting, with its type and default."""
+
+from typing import Annotated, Any, Literal, get_args, get_origin
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic.fields import FieldInfo
+
+from muscle_daemon.domain.finding import Level
+from muscle_daemon.domain.record import Record
+
+Provider = Literal["minimax", "openai", "anthropic", "none"]
+RelatedMode = Literal["off", "suggest"]
+PackMode = Literal["off", "suggest", "auto"]
+
+PROVIDERS: tuple[str, ...] = get_args(Provider)
+
+
+def checked_url(url: str) -> str:
+    parts = urlsplit(url.strip())
+    printable = url.isprintable() and " " not in url.strip()
+    if (
+        parts.scheme not in ("http", "https")
+        or not parts.hostname
+        or parts.port == 0
+        or not printable
+    ):
+        raise ValueError("it should be an address that starts with http:// or https://")
+    if parts.username or parts.password or parts.query or parts.fragment:
+        raise ValueError("it should hold no credentials and no query")
+    return url.strip().rstrip("/")
+
+
+def _no_truth_value(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("it should be a number")
+    return value
+
+
+Whole = Annotated[int, BeforeValidator(_no_truth_value)]
+Seconds = Annotated[float, BeforeValidator(_no_truth_value), Field(gt=0, le=31_536_000)]
+
+
+class ProjectSettings(Record):
+    related_project_mode: RelatedMode = Field(
+        default="suggest",
+        description="Whether to suggest related projects. Stored only: nothing reads it.",
+    )
+    model_pack_mode: PackMode = Field(
+        default="suggest", description="Whether to use model packs. Stored only: nothing reads it."
+    )
+
+
+class ReviewSettings(Record):
+    severity: Level = Field(default="low", description="The least severe findings to report.")
+    fail_on: Level | None = Field(
+        default=None, description="Exit 1 on a finding this severe, or worse."
+    )
+    exclude: list[str] = Field(
+        default=[],
+        description="Globs of files and folders to skip. One with no `/` matches at any depth.",
+    )
+    disabled_rules: list[str] = Field(
+        default=[], description="Rules whose findings are not reported."
+    )
+    max_file_bytes: Whole = Field(
+        default=1_000_000, ge=1, le=100_000_000, description="Larger files are skipped."
+    )
+    bundle_bytes: Whole = Field(
+        default=48_000, ge=500, description="The most source code to send in one model request."
+    )
+
+
+class ModelSettings(Record):
+    provider: Provider | None = Field(
+        default=None, description="The kind of API. In a project, needs trust."
+    )
+    base_url: Annotated[str, AfterValidator(checked_url)] | None = Field(
+        default=None, description="The provider's address. In a project, needs trust."
+    )
+    name: str | None = Field(default=None, description="The model's id. In a project, needs trust.")
+    max_output_tokens: Whole | None = Field(
+        default=None,
+        ge=1,
+        description="Limit of a reply with its reasoning: 65536 on MiniMax, else 16000.",
+    )
+    timeout_seconds: Seconds = Field(default=300, description="How long one request may take.")
+    retries: Whole = Field(
+        default=2, ge=0, le=5, description="Further tries after a passing failure."
+    )
+    concurrency: Whole = Field(
+        default=4, ge=1, le=32, description="Requests at once, across all jobs."
+    )
+
+
+class DaemonSettings(Record):
+    idle_seconds: Seconds = Field(
+        default=1800, description="The daemon exits after this long unused."
+    )
+
+
+class Settings(Record):
+    project: ProjectSettings
+    review: ReviewSettings
+    model: ModelSettings
+    daemon: DaemonSettings
+
+
+FIELDS: dict[str, FieldInfo] = {
+    f"{section}.{name}": field
+    for section, kind in Settings.__annotations__.items()
+    for name, field in kind.model_fields.items()
+}
+
+
+def is_list(key: str) -> bool:
+    return get_origin(FIELDS[key].annotation) is list
+
+
+def build(values: dict[str, Any]) -> Settings:
+    """Settings from dotted keys. Raises pydantic's ValidationError."""
+    sections: dict[str, dict[str, Any]] = {name: {} for name in Settings.model_fields}
+    for key, value in values.items():
+        section, name = key.split(".")
+        sections[section][name] = value
+    return Settings.model_validate(sections)
+
+
+def value_of(settings: Settings, key: str) -> Any:
+    section, name = key.split(".")
+    return getattr(getattr(settings, section), name)

@@ -1,0 +1,183 @@
+"""Read and edit one YAML file of settings, keeping the user's comments."""
+
+import functools
+import io
+import os
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from pydantic import ValidationError
+
+from muscle_client.wire.errors import MuscleError, write_error
+from muscle_client.wire.files import write_atomically
+from muscle_daemon.domain.record import nearest
+from muscle_daemon.domain.text import one_line
+from muscle_daemon.system import settings
+from muscle_daemon.system.decoding import decode
+
+HEADER = "# Settings for muscle. `muscle settings show` lists them all. Keys never go here.\n"
+
+_MAX_BYTES = 256 * 1024
+_START_OVER = "Correct it, or start over with `muscle settings reset`, which keeps a copy."
+
+
+def read(path: str) -> dict[str, Any]:
+    """The file's checked values by dotted key. A missing file has none."""
+    return dict(_checked_file(path, _text(path)))
+
+
+def checked(key: str, value: Any, path: str | None = None) -> Any:
+    """The value in its proper type, or an error that names the file, the key and the way out."""
+    place = f"{path}: " if path else ""
+    require_known(key, path)
+    if isinstance(value, str) and settings.is_list(key):
+        value = [part.strip() for part in value.split(",") if part.strip()]
+    try:
+        return settings.value_of(settings.build({key: value}), key)
+    except ValidationError as error:
+        cause = error.errors()[0]["msg"].removeprefix("Value error, ").replace("Input", "it", 1)
+        raise MuscleError(
+            "INVALID_SETTINGS",
+            f"{place}`{key}` is not valid: {cause}.",
+            f"Change it with `muscle settings set {key} VALUE`.",
+        ) from None
+
+
+def require_known(key: str, path: str | None = None) -> None:
+    if key not in settings.FIELDS:
+        opening = f"{path}: unknown" if path else "Unknown"
+        raise MuscleError(
+            "INVALID_SETTINGS", f"{opening} setting `{one_line(key, 80)}`.", _advice(key)
+        )
+
+
+def edit(path: str, changes: Mapping[str, Any]) -> list[str]:
+    """Set keys, or remove those whose value is None. Returns the keys that changed."""
+    text = _text(path)
+    document = _parse(path, text)
+    present = dict(_flatten(document))
+    changed = [
+        key
+        for key, value in changes.items()
+        if (key in present if value is None else present.get(key) != value)
+    ]
+    if not changed:
+        return []
+    # A file of comments alone parses to nothing, and would lose them.
+    preamble = "" if document else _comments(text) or HEADER
+    for key in changed:
+        _assign(document, key, changes[key])
+    output = io.StringIO()
+    if document:
+        _yaml().dump(document, output)
+    else:
+        preamble = _comments(text)
+    write(path, preamble + output.getvalue())
+    return changed
+
+
+def write(path: str, text: str) -> None:
+    try:
+        if os.path.isfile(path):
+            with open(path, "rb") as file:
+                text = text.replace("\n", "\r\n") if b"\r\n" in file.read(4096) else text
+        write_atomically(path, text.encode())
+    except OSError as error:
+        raise write_error(error, path) from error
+
+
+@functools.lru_cache(maxsize=16)
+def _checked_file(path: str, text: str) -> dict[str, Any]:
+    return {
+        key: checked(key, value, path)
+        for key, value in _flatten(_parse(path, text))
+        # An empty value or section means the default.
+        if value is not None or key not in (*settings.FIELDS, *settings.Settings.model_fields)
+    }
+
+
+def _text(path: str) -> str:
+    if not os.path.exists(path):
+        return ""
+    if not os.path.isfile(path):
+        raise _broken(path, "it is not a regular file")
+    try:
+        with open(path, "rb") as file:
+            data = file.read(_MAX_BYTES + 1)
+    except OSError as error:
+        raise _broken(path, str(error.strerror)) from error
+    text = decode(data)
+    if text is None or len(data) > _MAX_BYTES:
+        raise _broken(path, "it is not a text file of at most 256 KiB")
+    return text
+
+
+def _parse(path: str, text: str) -> dict[str, Any]:
+    if not text:
+        return {}
+    from ruamel.yaml.error import YAMLError
+
+    try:
+        document = _yaml().load(text)
+    except (YAMLError, ValueError, TypeError, RecursionError) as error:
+        mark = getattr(error, "problem_mark", None)
+        problem = getattr(error, "problem", None) or "it is not valid YAML"
+        # The parser goes on to quote values, and one of them may be a misplaced key.
+        problem = problem.partition(" with value")[0]
+        raise _broken(path, f"line {mark.line + 1}: {problem}" if mark else problem) from None
+    if document is not None and not isinstance(document, dict):
+        raise _broken(path, "it should hold `section:` lines with `key: value` lines under them")
+    return document or {}
+
+
+def _yaml() -> Any:
+    from ruamel.yaml import YAML
+
+    yaml = YAML()
+    yaml.preserve_quotes = True
+    yaml.width = 4096
+    yaml.indent(mapping=2, sequence=4, offset=2)
+    return yaml
+
+
+def _flatten(document: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    for section, body in document.items():
+        if isinstance(body, dict):
+            yield from ((f"{section}.{name}", value) for name, value in body.items())
+        else:
+            yield str(section), body
+
+
+def _assign(document: dict[str, Any], key: str, value: Any) -> None:
+    section, _, name = key.partition(".")
+    if key in document:  # Written on one line, as `review.severity: high`.
+        holder, name = document, key
+    else:
+        if not isinstance(document.get(section), dict):
+            document[section] = {}
+        holder = document[section]
+    if value is not None:
+        holder[name] = value
+        return
+    holder.pop(name, None)
+    if not holder:
+        document.pop(section, None)
+
+
+def _comments(text: str) -> str:
+    return "".join(f"{line}\n" for line in text.split("\n") if line.lstrip().startswith("#"))
+
+
+def _advice(key: str) -> str:
+    name = key.rpartition(".")[2]
+    if name.replace("-", "_") in ("api_key", "key", "token"):
+        return "Keys never go in settings. Store one with `muscle settings api-key --key -`."
+    by_name = {known.partition(".")[2]: known for known in settings.FIELDS}
+    match = nearest(key, settings.FIELDS, 0.85) or by_name.get(nearest(name, by_name, 0.75) or "")
+    return f"The nearest valid one is `{match or nearest(key, settings.FIELDS)}`."
+
+
+def _broken(path: str, cause: str) -> MuscleError:
+    return MuscleError(
+        "INVALID_SETTINGS", f"Cannot read {path}: {one_line(cause, 200)}.", _START_OVER
+    )

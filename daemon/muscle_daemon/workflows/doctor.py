@@ -1,0 +1,221 @@
+"""Look a project over without changing anything."""
+
+import os
+import shutil
+import stat
+import sys
+from collections.abc import Awaitable, Callable
+from typing import Literal
+from urllib.parse import urlsplit
+
+import anyio
+
+from muscle_client.wire import control
+from muscle_client.wire.errors import MuscleError
+from muscle_client.wire.project import DATABASE_NAME
+from muscle_client.wire.version import VERSION
+from muscle_daemon.checks import tools
+from muscle_daemon.domain.record import Record
+from muscle_daemon.domain.text import shown_path
+from muscle_daemon.models import endpoint
+from muscle_daemon.models.endpoint import Endpoint, NoModel
+from muscle_daemon.store import schema, state
+from muscle_daemon.store.engine import corrupt, explained, make_engine
+from muscle_daemon.system import configuration, home, process
+from muscle_daemon.workflows.services import Request
+
+Status = Literal["ok", "info", "warn", "fail"]
+Verdict = tuple[Status, str, str | None] | None
+"""The status, what was seen, and what to do. None when the check does not apply."""
+
+_LOW_SPACE = 50 * 1024 * 1024
+
+
+class Check(Record):
+    key: str
+    status: Status
+    label: str
+    detail: str
+    hint: str | None
+
+
+async def examine(request: Request) -> list[Check]:
+    checks = []
+    for key, label, look in _CHECKS:
+        try:
+            verdict = await look(request)
+        except MuscleError as error:
+            verdict = "fail", error.message, error.hint
+        except OSError as error:
+            verdict = "fail", f"{error.filename}: {error.strerror}", "Check that you may read it."
+        if verdict:
+            status, detail, hint = verdict
+            checks.append(
+                Check(key=key, status=status, label=label, detail=shown_path(detail), hint=hint)
+            )
+    return checks
+
+
+async def _program(request: Request) -> Verdict:
+    detail = f"muscle {VERSION} on Python {sys.version.split()[0]}"
+    if found := process.find_program("muscle", request.caller.env):
+        return "ok", f"{detail}; PATH has {found}", None
+    return "info", f"{detail}; not on PATH", "`scripts/install.sh` puts it there."
+
+
+async def _git(request: Request) -> Verdict:
+    if request.project.git_dir is None:
+        return "info", "This folder is not a repository, so only whole files are reviewed.", None
+    await request.git.run("rev-parse", "--git-dir")
+    return "ok", await request.git.line("--version") or "git", None
+
+
+async def _analyzers(_: Request) -> Verdict:
+    try:
+        versions = [
+            (await tools.run(name, ["--version"], "/")).decode().strip() for name in tools.NAMES
+        ]
+    except process.ProcessError as error:
+        return "fail", str(error), "Reinstall muscle."
+    return "ok", ", ".join(versions), None
+
+
+async def _initialised(request: Request) -> Verdict:
+    await anyio.to_thread.run_sync(request.refuse_tracked_state)
+    if request.project.has_database():
+        return "ok", request.project.state, None
+    return "warn", "Not initialised: reviews run, but nothing is kept.", "Run `muscle init`."
+
+
+async def _database(request: Request) -> Verdict:
+    path = request.project.database
+    if not request.project.has_database():
+        return None
+    with explained(path), make_engine(path, "observe").connect() as connection:
+        revision = schema.revision_of(connection, path)
+        if (verdict := connection.exec_driver_sql("PRAGMA quick_check(1)").scalar()) != "ok":
+            raise corrupt(path, " ".join(str(verdict).split()))
+    return "ok", f"Intact, format {revision}, {os.path.getsize(path) // 1024:,} KiB", None
+
+
+async def _enabled(request: Request) -> Verdict:
+    path = request.project.database
+    try:
+        with explained(path), make_engine(path, "observe").connect() as connection:
+            enabled = state.is_enabled(connection)
+    except MuscleError:
+        return None  # The checks above say why.
+    return (
+        ("ok", "Yes", None)
+        if enabled
+        else ("warn", "No: nothing is recorded.", "Run `muscle enable`.")
+    )
+
+
+async def _disk(request: Request) -> Verdict:
+    project = request.project
+    if not project.has_database():
+        return None
+    for path in (project.state, project.database):
+        if not os.access(path, os.W_OK):
+            return "fail", f"{path} is read-only.", "Make it writable."
+    free = shutil.disk_usage(project.state).free
+    if free < _LOW_SPACE:
+        return (
+            "warn" if free > 2**20 else "fail",
+            f"Only {free // 1024:,} KiB free.",
+            "Free some space.",
+        )
+    return "ok", f"Writable, {free // 2**20:,} MiB free", None
+
+
+async def _ignored(request: Request) -> Verdict:
+    project = request.project
+    if not project.has_database() or project.home != project.checkout or not project.git_dir:
+        return None
+    git = request.git.using(GIT_LITERAL_PATHSPECS="0")
+    if await git.line("check-ignore", "--no-index", os.path.join(project.state, DATABASE_NAME)):
+        return "ok", "git ignores the database.", None
+    return (
+        "warn",
+        "git would commit the database.",
+        "Run `muscle init` to restore .muscle/.gitignore.",
+    )
+
+
+async def _daemon(request: Request) -> Verdict:
+    status = await anyio.to_thread.run_sync(control.observe, request.project)
+    if problem := status.get("problem"):
+        raise MuscleError.from_dict(problem)
+    if not status["running"]:
+        return "ok", "Not running; it starts when needed.", None
+    if status["version"] != VERSION:
+        return (
+            "warn",
+            f"It runs {status['version']}, not {VERSION}.",
+            "Run `muscle daemon restart`.",
+        )
+    return "ok", f"Running as process {status['pid']}", None
+
+
+async def _settings(request: Request) -> Verdict:
+    if untrusted := request.configuration().untrusted:
+        return (
+            "warn",
+            f"Not approved: {', '.join(untrusted)}.",
+            "Read them, then run `muscle trust`.",
+        )
+    path = configuration.project_file(request.project)
+    return "ok", path if os.path.exists(path) else "Defaults", None
+
+
+def _model_of(request: Request) -> Endpoint | NoModel | None:
+    try:
+        settings = request.configuration().settings.model
+    except MuscleError:
+        return None  # The settings check says why.
+    return endpoint.resolve(request.caller, settings)
+
+
+async def _endpoint(request: Request) -> Verdict:
+    model = _model_of(request)
+    if isinstance(model, NoModel):
+        detail = f"Reviews use the analyzers alone: {model.reason}."
+        return "fail" if model.half_set_up else "info", detail, model.hint
+    if model is None:
+        return None
+    address = urlsplit(model.base_url)
+    if address.scheme == "http" and address.hostname not in ("localhost", "127.0.0.1", "::1"):
+        return "warn", f"{model.identity}, unencrypted", "Use an https address."
+    return "ok", f"{model.identity} (not contacted)", None
+
+
+async def _key(request: Request) -> Verdict:
+    folder = home.home_of(request.caller)
+    path = os.path.join(folder or "/nonexistent", home.KEYS_NAME)
+    if os.path.exists(path) and stat.S_IMODE(os.stat(path).st_mode) & 0o077:
+        return "fail", f"Other users can read {path}.", f"Run `chmod 600 {shown_path(path)}`."
+    try:
+        model = _model_of(request)
+    except MuscleError:
+        return None
+    source = model.key_source if isinstance(model, Endpoint) else None
+    if source is None:
+        return "info", "None in use", None
+    return "ok", f"From {path if source == 'stored' else source}", None
+
+
+_CHECKS: list[tuple[str, str, Callable[[Request], Awaitable[Verdict]]]] = [
+    ("cli_path", "Program", _program),
+    ("git", "Git", _git),
+    ("analyzers", "Analyzers", _analyzers),
+    ("project_initialized", "Project", _initialised),
+    ("project_enabled", "Enabled", _enabled),
+    ("database", "Database", _database),
+    ("disk", "Disk", _disk),
+    ("state_ignored", "Ignore rules", _ignored),
+    ("daemon", "Daemon", _daemon),
+    ("settings", "Settings", _settings),
+    ("provider_endpoint", "Model", _endpoint),
+    ("api_key", "API key", _key),
+]

@@ -1,0 +1,85 @@
+"""What a daemon owns, and what one request adds to it."""
+
+import logging
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+
+from muscle_client.wire.address import Address
+from muscle_client.wire.errors import EXIT_DAEMON, EXIT_REFUSED, MuscleError
+from muscle_client.wire.project import Project, tracked_state
+from muscle_daemon.domain.caller import Caller
+from muscle_daemon.domain.text import shown_path
+from muscle_daemon.jobs.runner import Runner
+from muscle_daemon.models.slots import Slots
+from muscle_daemon.store.database import Database
+from muscle_daemon.system import configuration
+from muscle_daemon.system.configuration import Configuration
+from muscle_daemon.system.tasks import Flights
+from muscle_daemon.workspace.content import FileMemory
+from muscle_daemon.workspace.git import Git
+
+_LOG = logging.getLogger(__name__)
+
+
+@dataclass
+class Services:
+    project: Project
+    """Seen from the main checkout."""
+    private: bool
+    address: Address
+    log: str
+    database: Database
+    runner: Runner
+    stop: Callable[[bool], Awaitable[list[str] | None]]
+    """Stop the daemon, or only if it is idle. Gives the jobs cut short, or None if it stays."""
+    started_at: float = field(default_factory=time.time)
+    files: FileMemory = field(default_factory=FileMemory)
+    flights: Flights = field(default_factory=Flights)
+    slots: Slots = field(default_factory=Slots)
+
+
+@dataclass(frozen=True)
+class Request:
+    services: Services
+    project: Project
+    """Seen from the caller's checkout."""
+    caller: Caller
+
+    @property
+    def git(self) -> Git:
+        return Git.of(self.project, self.caller)
+
+    def configuration(self) -> Configuration:
+        return configuration.load(self.project, self.caller)
+
+    def require_initialised(self, purpose: str) -> None:
+        if self.services.private:
+            self.refuse_tracked_state()
+            raise MuscleError(
+                "NOT_INITIALISED",
+                f"{purpose} needs {shown_path(self.project.home)} to be initialised.",
+                "Run `muscle init` there first.",
+            )
+
+    def refuse_tracked_state(self) -> None:
+        if tracked := tracked_state(self.project, self.caller.env):
+            raise MuscleError(
+                "TRACKED_STATE",
+                f"git tracks {tracked[0]}, so it may be someone else's, and it is not used.",
+                "If it is yours, untrack it with `git rm --cached`. If not, `git rm` it.",
+                EXIT_REFUSED,
+            )
+
+
+def explain(error: Exception, log: str) -> MuscleError:
+    """For the boundaries that catch everything. A bug's details go to the log, not the caller."""
+    if isinstance(error, MuscleError):
+        return error
+    _LOG.error("Internal error", exc_info=error)
+    return MuscleError(
+        "INTERNAL",
+        f"muscle hit an internal error ({type(error).__name__}).",
+        f"Please report it, with the end of {shown_path(log)}.",
+        EXIT_DAEMON,
+    )

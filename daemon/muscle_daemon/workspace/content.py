@@ -1,0 +1,118 @@
+"""Read files and blobs, and remember enough to leave unchanged files unopened next time."""
+
+import functools
+import hashlib
+import os
+import stat
+import time
+from collections.abc import Callable, Collection
+from typing import NamedTuple
+
+from muscle_daemon.domain.languages import Language, language_of
+from muscle_daemon.domain.source import Source, UnreadableError
+from muscle_daemon.domain.text import shown_path
+from muscle_daemon.system.decoding import decode
+from muscle_daemon.workspace.git import Git
+from muscle_daemon.workspace.skipping import looks_generated
+
+# A file can change twice within one tick of the file system's clock.
+_SETTLED_SECONDS = 2
+_REMEMBERED = 50_000
+
+
+class Facts(NamedTuple):
+    language: Language
+    digest: str
+    size: int
+    line_count: int
+    generated: bool
+
+
+class Content(NamedTuple):
+    facts: Facts
+    read: Callable[[], str]
+
+    def source(self, path: str) -> Source:
+        return Source(shown_path(path), *self.facts[:4], self.read)
+
+
+class FileMemory:
+    def __init__(self) -> None:
+        self._known: dict[str, tuple[tuple[int, ...], Facts | None]] = {}
+
+    def open(self, root: str, path: str, limit: int) -> Content | str:
+        """A file's content, or the reason to skip it. Raises OSError."""
+        full = f"{root}/{path}"
+        status = os.lstat(full)
+        if not stat.S_ISREG(status.st_mode):
+            kinds = {stat.S_IFLNK: "symbolic link", stat.S_IFDIR: "submodule"}
+            return kinds.get(stat.S_IFMT(status.st_mode), "not a regular file")
+        if status.st_size > limit:
+            return oversized(status.st_size)
+        signature = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+        known, facts = self._known.get(full, ((), None))
+        if known == signature:
+            return Content(facts, _later(full, path, facts.digest)) if facts else "binary"
+        settled = time.time() - status.st_ctime > _SETTLED_SECONDS
+        content = from_bytes(path, _read(full))
+        if settled:
+            if len(self._known) >= _REMEMBERED:
+                self._known.clear()
+            self._known[full] = signature, content.facts if content else None
+        return content or "binary"
+
+
+def from_bytes(path: str, data: bytes) -> Content | None:
+    text = decode(data)
+    if text is None:
+        return None
+    digest = hashlib.sha256(text.encode()).hexdigest()[:32]
+    language = language_of(path, text[:200].partition("\n")[0])
+    lines = text.count("\n") + (text[-1:] not in ("", "\n"))
+    facts = Facts(language, digest, len(text), lines, looks_generated(path, text))
+    return Content(facts, lambda: text)
+
+
+async def read_blobs(git: Git, blobs: Collection[str], limit: int) -> dict[str, bytes | int]:
+    """Each blob's bytes, or its size if that is over the limit. Missing ones are left out."""
+    found: dict[str, bytes | int] = {}
+    if not blobs:
+        return found
+    listing = await git.run("cat-file", "--batch-check", stdin="\n".join(blobs).encode() + b"\n")
+    rows = [line.split() for line in listing.decode().splitlines()]
+    found |= {row[0]: int(row[2]) for row in rows if len(row) == 3}
+    sizes = {blob: size for blob, size in found.items() if isinstance(size, int) and size <= limit}
+    if sizes:
+        data = await git.run("cat-file", "--batch", stdin="\n".join(sizes).encode() + b"\n")
+        position = 0
+        for blob, size in sizes.items():
+            position = data.index(b"\n", position) + 1
+            found[blob] = data[position : position + size]
+            position += size + 1
+    return found
+
+
+def oversized(size: int) -> str:
+    return f"oversized ({size:,} bytes; see review.max_file_bytes)"
+
+
+def _later(full: str, path: str, digest: str) -> Callable[[], str]:
+    held: list[str] = []
+    return functools.partial(_reread, full, path, digest, held)
+
+
+def _reread(full: str, path: str, digest: str, held: list[str]) -> str:
+    if not held:
+        try:
+            content = from_bytes(path, _read(full))
+        except OSError as error:
+            raise UnreadableError(f"cannot be read: {error.strerror}") from error
+        if content is None or content.facts.digest != digest:
+            raise UnreadableError("changed while it was being reviewed")
+        held.append(content.read())
+    return held[0]
+
+
+def _read(path: str) -> bytes:
+    with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+        return file.read()

@@ -1,0 +1,78 @@
+"""Files that nobody writes by hand, or that are somebody else's."""
+
+import fnmatch
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+from muscle_daemon.domain.coverage import Gap
+
+_BINARY = frozenset(
+    "png jpg jpeg gif webp avif bmp ico icns tif tiff psd pdf zip gz tgz bz2 xz zst 7z rar tar "  # noqa: SIM905
+    "jar war whl egg class pyc pyo pyd so dylib dll exe o a rlib wasm woff woff2 ttf otf eot "
+    "mp3 mp4 m4a mov avi webm ogg wav flac sqlite sqlite3 parquet npy npz pkl pt onnx mo "
+    "doc docx xls xlsx ppt pptx".split()
+)
+_VENDORED = re.compile(
+    r"(?:^|/)(?:node_modules|bower_components|_?vendor(?:ed)?|third[_-]?party|site-packages"
+    r"|\.?venv|\.tox|\.yarn|Pods)/"
+)
+_BUILT = re.compile(r"(?:^|/)(?:dist|__pycache__|__generated__|__snapshots__|\.next)/")
+_GENERATED_NAME = re.compile(
+    r"(?:\.min\.(?:[cm]?js|css)|\.(?:js|css|ts)\.map|\.lock|\.snap|\.pb(?:\.gw)?\.go|\.pb\.(?:cc|h)"
+    r"|_pb2(?:_grpc)?\.pyi?|[._](?:generated|gen)\.\w+|\.g\.dart"
+    r"|(?:^|/)(?:package-lock\.json|npm-shrinkwrap\.json|pnpm-lock\.yaml|go\.sum))$"
+)
+_GENERATED_MARK = re.compile(
+    r"(?im)^\s*(?:#|//|/?\*+|--|<!--|;|\"\"\")[\s*!]*(?:@generated\b|<auto-?generated"
+    r"|(?:this (?:file|code) (?:is|was|has been) )(?:auto(?:matically)?[- ]?)?generated\b"
+    r"|auto(?:matically)?[- ]?generated\b(?: (?:by|from|file|code)\b|\W*$)"
+    r"|.{0,80}\bgenerated\b.{0,160}\bdo not (?:edit|modify))"
+)
+_MINIFIED_LINE = 300
+_NAMED_PER_FOLDER = 100
+
+
+def by_name(path: str, target: str, mark: str | None) -> str | None:
+    """Why to skip a path. Folders above the target do not count: the user went in on purpose."""
+    if path.rpartition(".")[2].lower() in _BINARY and "." in path:
+        return "binary"
+    if mark is not None:
+        return mark or None
+    below = path[len(target) :]
+    if _VENDORED.search(below):
+        return "vendored"
+    return "generated" if _BUILT.search(below) or _GENERATED_NAME.search(path) else None
+
+
+def looks_generated(path: str, text: str) -> bool:
+    if _GENERATED_MARK.search("\n".join(text[:2000].split("\n")[:20])):
+        return True
+    minifiable = path.endswith((".js", ".mjs", ".cjs", ".css"))
+    return minifiable and len(text) > 2000 and len(text) > _MINIFIED_LINE * (text.count("\n") + 1)
+
+
+def exclusions(globs: Sequence[str]) -> re.Pattern[str] | None:
+    """One pattern for paths that match a glob, or lie in a folder that does."""
+    variants = []
+    for glob in filter(None, (glob.removeprefix("./").rstrip("/") for glob in globs)):
+        anywhere = "/" not in glob or glob.startswith("**/")
+        glob = glob.removeprefix("**/").lstrip("/")
+        for stem in {glob, glob.replace("/**/", "/")}:
+            starts = (stem, f"*/{stem}") if anywhere else (stem,)
+            variants += [fnmatch.translate(start + end) for start in starts for end in ("", "/*")]
+    return re.compile("|".join(variants)) if variants else None
+
+
+def collapsed(gaps: list[Gap]) -> list[Gap]:
+    """Name a crowded vendored or built folder once, rather than each file in it."""
+
+    def folder(gap: Gap) -> str | None:
+        match = _VENDORED.search(gap.file) or _BUILT.search(gap.file)
+        return gap.file[: match.end()] if match else None
+
+    keys = [(folder(gap), gap.reason) for gap in gaps]
+    counts = Counter(keys)
+    crowded = {key: n for key, n in counts.items() if key[0] and n > _NAMED_PER_FOLDER}
+    folders = [Gap(file=name or "", reason=why, files=n) for (name, why), n in crowded.items()]
+    return folders + [gap for gap, key in zip(gaps, keys, strict=True) if key not in crowded]

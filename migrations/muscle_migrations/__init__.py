@@ -1,0 +1,1 @@
+"""Alembic migrations. Revisions are four digits, in order; a released one is never edited."""
