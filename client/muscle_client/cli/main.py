@@ -41,7 +41,7 @@ def _explained(error: BaseException) -> MuscleError:
     return MuscleError(
         "INTERNAL",
         f"The command failed unexpectedly: {type(error).__name__}: {error}.",
-        "Run `muscle doctor`. MUSCLE_DEBUG=1 shows the traceback, and `muscle daemon logs` the log.",
+        "Run `muscle doctor`. MUSCLE_DEBUG=1 shows the traceback; `muscle daemon logs` the log.",
         EXIT_DAEMON,
     )
 

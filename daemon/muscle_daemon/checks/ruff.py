@@ -3,6 +3,7 @@
 import functools
 import json
 import os
+import re
 from typing import Any
 
 from muscle_daemon.checks import tools
@@ -34,7 +35,7 @@ async def scan(folder: str) -> list[Hit]:
         if (rule := rules().get(code)) is None:
             raise ProcessError(f"ruff failed: {row['message']}")
         # After the first syntax error, the others are usually its echoes.
-        if text in broken or rule.get("unless", "\0") in row["message"]:
+        if text in broken or re.search(rule.get("unless", "^$"), row["message"]):
             continue
         if code == _SYNTAX:
             broken.add(text)

@@ -1,5 +1,6 @@
 """The static stage: analyzers' findings, cached by content."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -18,7 +19,7 @@ from muscle_daemon.system.masking import MASK, mask
 from muscle_daemon.system.secrets import is_secret_file
 
 _BATCH_CHARACTERS = 24_000_000
-_QUIETER: dict[Severity, Severity] = {"MEDIUM": "LOW", "LOW": "INFO"}
+_SAMPLE = re.compile(r"(^|/)(examples?|samples?|demos?)/|localhost|self.signed")
 
 
 async def review(sources: Sequence[Source], context: Context) -> Outcome:
@@ -100,6 +101,8 @@ def _entry(source: Source, hits: Sequence[Hit], context: Context) -> dict[str, A
     original, masked = split_lines(source.read()), context.masked(source)
     shown = [MASK] * len(original) if is_secret_file(source.path) else split_lines(masked.text)
     findings, suppressed = [], []
+    unparsed = min((hit.line for hit in hits if hit.category == "coverage"), default=None)
+    hits = [hit for hit in hits if hit.category != "coverage"]
     for hit in {(hit.line, hit.rule, hit.title): hit for hit in hits}.values():
         first, last = (min(line, len(original)) for line in (hit.line, hit.end_line))
         if suppression.is_silenced(original, first, last, (hit.rule, *hit.aliases)):
@@ -114,11 +117,14 @@ def _entry(source: Source, hits: Sequence[Hit], context: Context) -> dict[str, A
         findings.append(
             with_code(Finding(file="", **words), shown).model_dump(exclude_defaults=True)
         )
-    return {"findings": findings, "suppressed": suppressed}
+    return {"findings": findings, "suppressed": suppressed, "unparsed": unparsed}
 
 
 def _report(source: Source, entry: Any, earlier: Any, outcome: Outcome) -> None:
     """Report what the change touched, and what it broke elsewhere in the file."""
+    if entry["unparsed"]:
+        reason = f"with syntax that could not be parsed (first at line {entry['unparsed']})"
+        outcome.skipped.append(Gap(file=source.path, reason=reason, stage="static"))
     outcome.suppressed += sum(source.touches(line, line) for line in entry["suppressed"])
     old = Counter(likeness(Finding(**row)) for row in (earlier or {}).get("findings", []))
     for row in entry["findings"]:
@@ -133,10 +139,9 @@ def _report(source: Source, entry: Any, earlier: Any, outcome: Outcome) -> None:
 
 def _severity_at(finding: Finding) -> Severity:
     """Tests do unsafe things on purpose, and hold made-up passwords and keys."""
-    if not is_test(finding.file):
+    made_up = finding.source == "secrets" and _SAMPLE.search(finding.file)
+    if not is_test(finding.file) and not made_up:
         return finding.severity
-    if finding.category != "security":
-        return _QUIETER.get(finding.severity, finding.severity)
-    if finding.rule == "secret-private-key":
-        return "LOW"
-    return "CRITICAL" if finding.severity == "CRITICAL" else "INFO"
+    # What stays is a certain bug, or a token in a form that only its issuer makes.
+    kept: Severity = "CRITICAL" if finding.category == "security" else "HIGH"
+    return kept if finding.severity == kept and finding.rule != "secret-private-key" else "INFO"

@@ -174,7 +174,7 @@ def _looks_random(value: str) -> bool:
     return (
         len(value) >= 8
         and re.fullmatch(r"(?=.*\d)(?=.*[A-Za-z])[^\s\\()\[\]{}<>|]+", value) is not None
-        and "://" not in value
+        and not re.search("://|%20", value)
         and _entropy(value) >= 2.8
         and not _PLACEHOLDER.search(value)
         and not _is_words(value)

@@ -1,0 +1,80 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from muscle_client.wire.project import locate
+from muscle_daemon.workflows.setup import initialise
+from tests.support.model import ScriptedModel
+from tests.support.project import Project
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=100
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def fresh_state(tmp_path_factory):
+    """What `muscle init` writes, made once: copying it saves each test a second."""
+    folder = tmp_path_factory.mktemp("state")
+    initialise(locate(str(folder)), {})
+    return folder / ".muscle"
+
+
+@pytest.fixture
+def make_project(tmp_path, fresh_state):
+    made = []
+
+    def make(name="project", *, git=True, init=True):
+        (tmp_path / "home").mkdir(exist_ok=True)
+        made.append(project := Project(tmp_path.resolve() / name, tmp_path.resolve() / "home"))
+        if git:
+            project.git("init", "-q")
+        if init:
+            shutil.copytree(fresh_state, project.root / ".muscle")
+        return project
+
+    yield make
+    for project in made:
+        project.stop()
+
+
+@pytest.fixture
+def project(make_project):
+    return make_project()
+
+
+@pytest.fixture
+def uninitialised(make_project):
+    return make_project(init=False)
+
+
+@pytest.fixture
+def make_model():
+    made = []
+
+    def make():
+        made.append(ScriptedModel())
+        return made[-1]
+
+    yield make
+    for server in made:
+        server.close()
+
+
+@pytest.fixture
+def model(project, make_model):
+    """A scripted model that `project` is set up to use."""
+    server = make_model()
+    project.env |= server.env
+    return server
+
+
+@pytest.fixture
+def test_data():
+    if not (folder := os.environ.get("MUSCLE_TEST_DATA")):
+        pytest.skip("needs MUSCLE_TEST_DATA")
+    return Path(folder)

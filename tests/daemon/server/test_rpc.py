@@ -1,0 +1,172 @@
+"""The protocol, starting with the cases that the JSON-RPC 2.0 specification gives as examples."""
+
+import json
+
+import pytest
+
+from muscle_client.wire.errors import MuscleError
+from muscle_daemon.server.rpc import Dispatcher
+
+
+async def subtract(minuend, subtrahend):
+    return minuend - subtrahend
+
+
+async def add(*numbers):
+    return sum(numbers)
+
+
+async def get_data():
+    return ["hello", 5]
+
+
+async def unserialisable():
+    return {"value": float("nan")}
+
+
+async def crash():
+    raise RuntimeError("private detail")
+
+
+METHODS = {
+    "subtract": subtract,
+    "sum": add,
+    "get_data": get_data,
+    "nan": unserialisable,
+    "crash": crash,
+}
+METHODS |= dict.fromkeys(["update", "notify_hello", "notify_sum"], add)
+
+
+def call(method, params=None, **id_):
+    return {"jsonrpc": "2.0", "method": method, **({"params": params} if params else {}), **id_}
+
+
+async def outcome(message):
+    """Each response as (id, result or error number)."""
+    line = message if isinstance(message, str) else json.dumps(message)
+    dispatcher = Dispatcher(METHODS, lambda _: MuscleError("INTERNAL", "A bug.", "See the log."))
+    answer = await dispatcher.answer(line.encode())
+    if answer is None:
+        return None
+    assert answer.endswith(b"\n") and answer.count(b"\n") == 1 and b"private" not in answer
+
+    def brief(response):
+        assert response["jsonrpc"] == "2.0" and len(response) == 3
+        return response["id"], response["result"] if "result" in response else response["error"][
+            "code"
+        ]
+
+    parsed = json.loads(answer)
+    return [brief(item) for item in parsed] if isinstance(parsed, list) else brief(parsed)
+
+
+INVALID = (None, -32600)
+
+
+@pytest.mark.parametrize(
+    ("message", "expected"),
+    [
+        (call("subtract", [42, 23], id=1), (1, 19)),
+        (call("subtract", [23, 42], id=2), (2, -19)),
+        (call("subtract", {"subtrahend": 23, "minuend": 42}, id=3), (3, 19)),
+        (call("subtract", {"minuend": 42, "subtrahend": 23}, id=4), (4, 19)),
+        (call("update", [1, 2, 3, 4, 5]), None),
+        (call("foobar"), None),
+        (call("foobar", id="1"), ("1", -32601)),
+        ('{"jsonrpc": "2.0", "method": "foobar, "params": "bar", "baz]', (None, -32700)),
+        ({"jsonrpc": "2.0", "method": 1, "params": "bar"}, INVALID),
+        (
+            '[{"jsonrpc": "2.0", "method": "sum", "id": "1"}, {"jsonrpc": "2.0", "method"]',
+            (None, -32700),
+        ),
+        ([], INVALID),
+        ([1], [INVALID]),
+        ([1, 2, 3], [INVALID] * 3),
+        (
+            [
+                call("sum", [1, 2, 4], id="1"),
+                call("notify_hello", [7]),
+                call("subtract", [42, 23], id="2"),
+                {"foo": "boo"},
+                call("foo.get", {"name": "myself"}, id="5"),
+                call("get_data", id="9"),
+            ],
+            [("1", 7), ("2", 19), INVALID, ("5", -32601), ("9", ["hello", 5])],
+        ),
+        ([call("notify_sum", [1, 2, 4]), call("notify_hello", [7])], None),
+        # Beyond the specification's examples.
+        (call("sum", id=None), (None, 0)),
+        (call("sum", id=10**30), (10**30, 0)),
+        (call("sum", id=True), INVALID),
+        ('{"jsonrpc": "2.0", "method": "sum", "id": NaN}', (None, -32700)),
+        ('{"jsonrpc": "2.0", "method": "sum", "id": 1e999}', (None, -32700)),
+        (call("nan", id=1), (1, -32603)),
+        (call("crash", id=1), (1, -32603)),
+        (call("crash"), None),
+    ],
+)
+async def test_answers(message, expected):
+    assert await outcome(message) == expected
+
+
+def test_a_bare_request_is_about_the_main_checkout(project):
+    project.run("daemon", "start")
+    [response] = project.exchange(b'{"jsonrpc": "2.0", "id": 1, "method": "status"}')
+    assert response["result"]["checkout"] == str(project.root)
+    assert project.rpc("review")["error"]["data"]["code"] == "CALLER_REQUIRED"
+
+
+def test_a_review_over_the_socket_answers_when_it_is_done(project):
+    project.write("a.py", "print(missing)\n")
+    project.run("daemon", "start")
+    caller = {"cwd": str(project.root), "env": project.env}
+    report = project.rpc("review", caller=caller, fail_on="high", format="json")["result"]
+    assert (report["exit_code"], report["issues"][0]["rule"]) == (1, "F821")
+
+
+def test_bad_requests_are_refused_and_the_connection_goes_on(project, tmp_path):
+    project.run("daemon", "start")
+    caller = {"cwd": str(project.root)}
+    lines = {
+        "REQUEST_TOO_LARGE": [
+            b'"' + b"x" * 9_000_000 + b'"',
+            json.dumps([call("status")] * 1001).encode(),
+        ],
+        "REQUEST_TOO_DEEP": [b"[" * 100_000 + b"]" * 100_000, b"[" * 100 + b"]" * 100],
+        "PARSE_ERROR": [b"\xff\xfe{", b"{"],
+        "METHOD_NOT_FOUND": [call("stats", id=1)],
+        "INVALID_PARAMS": [
+            call("status", {"verbose": True}, id=1),
+            call("status", {"self": 1, "name": 1, "method": 1}, id=1),
+            call("status", [1], id=1),
+            call("status", {"caller": "me"}, id=1),
+            call("status", {"caller": {"cwd": "relative"}}, id=1),
+            call("probe", {"wait": "yes"}, id=1),
+            call("probe", {"job_id": "\ud800"}, id=1),
+            call("review", {"caller": caller, "target": "a\0b"}, id=1),
+            call("review", {"caller": caller, "changed": True, "staged": True}, id=1),
+        ],
+        "WRONG_PROJECT": [call("status", {"caller": {"cwd": str(tmp_path)}}, id=1)],
+        "TARGET_OUTSIDE_PROJECT": [call("review", {"caller": caller, "target": ".."}, id=1)],
+    }
+    sent = [
+        x if isinstance(x, bytes) else json.dumps(x).encode() for xs in lines.values() for x in xs
+    ]
+    *refusals, last = project.exchange(
+        b"\n".join([*sent, json.dumps(call("status", id=2)).encode()])
+    )
+    expected = [code for code, group in lines.items() for _ in group]
+    assert [response["error"]["data"]["code"] for response in refusals] == expected
+    assert last["result"]["initialized"]
+
+
+def test_discovery_describes_every_method(project):
+    project.run("daemon", "start")
+    document = project.rpc("rpc.discover")["result"]
+    methods = {method["name"]: method for method in document["methods"]}
+    assert document["openrpc"] and {"status", "review", "settings.api-key"} <= methods.keys()
+    assert {"fail_on", "no_db", "caller"} <= {
+        param["name"] for param in methods["review"]["params"]
+    }
+    assert "Finding" in document["components"]["schemas"]

@@ -1,0 +1,104 @@
+"""A scripted model server on loopback. It proves how muscle behaves, not how well a model reviews."""
+
+import contextlib
+import json
+import re
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import NamedTuple
+
+
+class Raw(NamedTuple):
+    """A response to send as it is."""
+
+    status: int
+    body: object
+    headers: tuple = ()
+
+
+class Request(NamedTuple):
+    path: str
+    headers: dict
+    body: dict
+
+    @property
+    def prompt(self):
+        return self.body["messages"][-1]["content"]
+
+    @property
+    def files(self):
+        return re.findall(r"(?m)^### FILE (.*)", self.prompt)
+
+
+def claim(file, line, quote, **more):
+    words = {"title": "Wrong result", "description": "It goes wrong."}
+    return (
+        {"file": file, "line": line, "quote": quote, "severity": "high", "category": "correctness"}
+        | words
+        | more
+    )
+
+
+def completion(text, finish="stop", **message):
+    choice = {"message": {"content": text, **message}, "finish_reason": finish}
+    return Raw(200, {"choices": [choice], "usage": {"prompt_tokens": 100, "completion_tokens": 10}})
+
+
+class ScriptedModel:
+    """`script` is a list of claims, a reply's text, a `Raw`, or a function from request to those."""
+
+    def __init__(self):
+        self.script = []
+        self.requests = []
+        self.gate = threading.Event()
+        """Requests wait while this is clear."""
+        self.gate.set()
+        model = self
+
+        class Handler(BaseHTTPRequestHandler):
+            def do_POST(self):
+                body = json.loads(self.rfile.read(int(self.headers["content-length"])))
+                request = Request(self.path, {k.lower(): v for k, v in self.headers.items()}, body)
+                model.requests.append(request)
+                model.gate.wait()
+                status, answer, headers = model.answer(request)
+                data = answer.encode() if isinstance(answer, str) else json.dumps(answer).encode()
+                with contextlib.suppress(OSError):
+                    self.send_response(status)
+                    for name, value in [*headers, ("content-length", str(len(data)))]:
+                        self.send_header(name, value)
+                    self.end_headers()
+                    self.wfile.write(data)
+
+            def log_message(self, *_):
+                pass
+
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        threading.Thread(target=self._server.serve_forever, args=[0.02], daemon=True).start()
+
+    @property
+    def env(self):
+        address = {"MUSCLE_PROVIDER": "openai", "MUSCLE_BASE_URL": self.url + "/v1"}
+        return address | {"MUSCLE_MODEL": "scripted", "MUSCLE_API_KEY": "dummy-key-for-tests"}
+
+    def in_turn(self, *answers):
+        """Give these answers one after another, and the last one from then on."""
+        first = len(self.requests) + 1
+        self.script = lambda _: answers[min(len(self.requests) - first, len(answers) - 1)]
+
+    def answer(self, request):
+        answer = self.script(request) if callable(self.script) else self.script
+        if isinstance(answer, Raw):
+            return answer
+        text = answer if isinstance(answer, str) else json.dumps({"findings": answer})
+        if not request.path.endswith("/messages"):
+            return completion(text)
+        content = [{"type": "thinking", "thinking": "Hm."}, {"type": "text", "text": text}]
+        usage = {"input_tokens": 60, "cache_read_input_tokens": 40, "output_tokens": 10}
+        return Raw(200, {"content": content, "stop_reason": "end_turn", "usage": usage})
+
+    def close(self):
+        self.gate.set()
+        self._server.shutdown()
+        self._server.server_close()

@@ -1,0 +1,160 @@
+"""A temporary project, driven as a user drives it: through the installed command."""
+
+import contextlib
+import json
+import os
+import signal
+import socket
+import sqlite3
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from muscle_client import Client
+from muscle_client.wire import control
+from muscle_client.wire.address import address_of
+from muscle_client.wire.project import locate
+
+MUSCLE = str(Path(sys.executable).with_name("muscle"))
+BUG = "def total(prices):\n    return sum(prcies)\n"
+CLEAN = "def total(prices):\n    return sum(prices)\n"
+
+
+class Project:
+    def __init__(self, root, home):
+        self.root, self.home = Path(root), Path(home)
+        self.root.mkdir(parents=True, exist_ok=True)
+        self.env = {
+            "HOME": str(home),
+            "PATH": os.environ["PATH"],
+            "LANG": "C.UTF-8",
+            "GIT_CONFIG_NOSYSTEM": "1",
+            **{f"GIT_{who}_NAME": "Test" for who in ("AUTHOR", "COMMITTER")},
+            **{f"GIT_{who}_EMAIL": "test@example.invalid" for who in ("AUTHOR", "COMMITTER")},
+            **{name: os.environ[name] for name in ["LD_LIBRARY_PATH"] if name in os.environ},
+        }
+
+    def write(self, name, content):
+        path = self.root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    def git(self, *arguments):
+        command = ["git", "-c", "init.defaultBranch=main", *map(str, arguments)]
+        done = subprocess.run(command, cwd=self.root, env=self.env, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return done.stdout.strip()
+
+    def commit(self, files=None):
+        for name, content in (files or {}).items():
+            self.write(name, content)
+        self.git("add", "-A")
+        self.git("commit", "-q", "--allow-empty", "-m", "change")
+        return self.git("rev-parse", "HEAD")
+
+    def spawn(self, *arguments, env=None, cwd=None, **options):
+        streams = {
+            "stdin": subprocess.DEVNULL,
+            "stdout": subprocess.PIPE,
+            "stderr": subprocess.PIPE,
+        }
+        return subprocess.Popen(
+            [MUSCLE, *map(str, arguments)],
+            cwd=cwd or self.root,
+            env=self.env | (env or {}),
+            text=True,
+            **streams | options,
+        )
+
+    def run(self, *arguments, status=0, stdin=None, **options):
+        with self.spawn(*arguments, stdin=subprocess.PIPE, **options) as process:
+            stdout, stderr = process.communicate(stdin, timeout=120)
+        assert "Traceback" not in stderr, stderr
+        assert process.returncode == status, stdout + stderr
+        return subprocess.CompletedProcess(arguments, status, stdout, stderr)
+
+    def json(self, *arguments, **options):
+        return json.loads(self.run(*arguments, "--json", **options).stdout)
+
+    def review(self, *arguments, **options):
+        return self.json("review", *arguments, **options)
+
+    def error(self, *arguments, status=2, **options):
+        error = self.json(*arguments, status=status, **options)["error"]
+        assert error["message"] and error["hint"]
+        return error
+
+    def configure(self, text):
+        self.write(".muscle/config.yaml", text)
+
+    def client(self, **options):
+        return Client(self.root, env=self.env, **options)
+
+    @property
+    def database(self):
+        return self.root / ".muscle/project_memory.db"
+
+    def query(self, sql):
+        with (
+            contextlib.closing(sqlite3.connect(self.database, timeout=30)) as connection,
+            connection,
+        ):
+            return connection.execute(sql).fetchall()
+
+    @property
+    def address(self):
+        return address_of(locate(str(self.root)).state)
+
+    def daemon(self):
+        return control.observe(locate(str(self.root)))
+
+    def kill_daemon(self, pid=None):
+        os.kill(pid := pid or self.daemon()["pid"], signal.SIGKILL)
+        until(lambda: not is_alive(pid))
+
+    def stop(self):
+        if self.root.exists():
+            control.stop(locate(str(self.root)), force=True)
+
+    def exchange(self, data):
+        """Send raw bytes to the daemon, and return every line that it answers, parsed."""
+        with socket.socket(socket.AF_UNIX) as stream:
+            stream.settimeout(60)
+            stream.connect(self.address.socket)
+            stream.sendall(data if isinstance(data, bytes) else json.dumps(data).encode() + b"\n")
+            stream.shutdown(socket.SHUT_WR)
+            with stream.makefile("rb") as lines:
+                return [json.loads(line) for line in lines]
+
+    def rpc(self, method, **params):
+        return self.exchange({"jsonrpc": "2.0", "id": 1, "method": method, "params": params})[0]
+
+
+def places(report):
+    return sorted((finding["file"], finding["line"]) for finding in report["issues"])
+
+
+def reasons(report, kind="skipped"):
+    return {gap["file"]: gap["reason"] for gap in report["coverage"][kind]}
+
+
+def until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.02)
+    return value
+
+
+def is_alive(pid):
+    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True)
+    return state.stdout.strip()[:1] not in ("", "Z")
+
+
+def tree(folder):
+    """Every file under a folder, with its bytes."""
+    return {
+        str(p.relative_to(folder)): p.read_bytes() for p in Path(folder).rglob("*") if p.is_file()
+    }
