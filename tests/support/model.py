@@ -1,4 +1,4 @@
-"""A scripted model server on loopback. It proves how muscle behaves, not how well a model reviews."""
+"""A scripted model server on loopback. It shows how muscle behaves, not how a model reviews."""
 
 import contextlib
 import json
@@ -45,7 +45,7 @@ def completion(text, finish="stop", **message):
 
 
 class ScriptedModel:
-    """`script` is a list of claims, a reply's text, a `Raw`, or a function from request to those."""
+    """`script` is a list of claims, a reply's text, a `Raw`, or a function that gives one."""
 
     def __init__(self):
         self.script = []

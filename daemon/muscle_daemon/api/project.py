@@ -57,7 +57,6 @@ async def init(request: Request, params: InitParams) -> Initialised:
     It writes only to .muscle/, and is safe to repeat.
     """
     await anyio.to_thread.run_sync(request.refuse_tracked_state)
-    request.configuration()
     modes = {
         "project.related_project_mode": params.related_mode,
         "project.model_pack_mode": params.pack_mode,

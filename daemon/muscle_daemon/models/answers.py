@@ -21,24 +21,19 @@ def list_under(key: str, reply: Reply) -> list[Any] | None:
     text = reply.text
     if not text.strip():
         return _ending(key, reply.reasoning)
-    if (whole := _ending(key, text, alone=True)) is not None:
-        return whole  # Any tags in it are quoted code.
-    for close in list(_CLOSES.finditer(text))[:_MAX_TRIES]:
-        before, after = text[: close.start()], text[close.end() :]
-        if (answer := _ending(key, after, alone=True)) is not None:
-            return answer
+    closes = list(_CLOSES.finditer(text))[:_MAX_TRIES]
+    if not _OPENS.match(text):
+        spans = [(start, end) for start, end, _ in _answers(key, text)]
+        # A tag inside an answer is quoted code.
+        if all(any(start < close.start() < end for start, end in spans) for close in closes):
+            return _in_prose(key, text)
+    for close in closes:
+        before, after = text[: close.start()], text[close.end() :].lstrip("\n")
         # The answer may have begun before the tag.
-        start = _starts(key, before)[-1:]
-        if (
-            start
-            and (answer := _ending(key, before[start[0] :] + after.lstrip("\n"), alone=True))
-            is not None
-        ):
-            return answer
-    if not _OPENS.match(text) and not _CLOSES.search(text):
-        return _in_prose(key, text)
-    parts = _CLOSES.split(text, maxsplit=1)
-    return _in_prose(key, parts[1]) if len(parts) == 2 else None
+        for start in [len(before), *reversed(_starts(key, before)[-2:])]:
+            if (answer := _ending(key, before[start:] + after, alone=True)) is not None:
+                return answer
+    return _in_prose(key, text[closes[0].end() :]) if closes else None
 
 
 def whole_items(key: str, reply: Reply) -> list[Any]:

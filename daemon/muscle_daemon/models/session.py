@@ -82,7 +82,9 @@ class Session:
                         self._options, self._failures = better, 0
                         continue
                 self._stop_if_hopeless(failure)
-            if self.stopped or tries >= self._retries_for(failure):
+            if self.stopped:
+                return Answer(answer.items, self.stopped)
+            if tries >= self._retries_for(failure):
                 return answer
             if failure.wait is not None:  # The server's word holds for all of this job's requests.
                 self._not_before = max(self._not_before, time.monotonic() + failure.wait)

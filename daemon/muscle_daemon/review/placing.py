@@ -72,30 +72,36 @@ def _number(value: Any) -> int:
 
 
 def _spans(quote: str, pieces: Sequence[Piece], view: View, hint: int) -> list[tuple[int, int]]:
-    needle = "".join(quote.split())  # Models re-indent and re-wrap what they copy.
+    needle = _bare(quote)
     if not needle:
         return []
     spans = [span for piece in pieces for span in _occurrences(needle, piece, view)]
-    if not spans:  # Deleted code is placed where it used to be.
-        for piece in pieces:
-            for at, old, count in deletions(piece.source, piece.first, piece.last):
-                if needle in "".join("".join(view.old_lines[old - 1 : old - 1 + count]).split()):
-                    spans.append((max(1, min(at, piece.last)),) * 2)
     if len(needle) < _TELLING_QUOTE:
-        whole_line = [
-            s for s in spans if "".join("".join(view.lines[s[0] - 1 : s[1]]).split()) == needle
-        ]
         named = [span for span in spans if span[0] <= hint <= span[1]]
-        return named or (whole_line if len(spans) == 1 else [])
-    return spans
+        whole = [(a, b) for a, b in spans if _bare("".join(view.lines[a - 1 : b])) == needle]
+        spans = named or (whole if len(whole) == 1 else [])
+    return spans or [span for piece in pieces for span in _deleted(needle, piece, view)]
 
 
 def _occurrences(needle: str, piece: Piece, view: View) -> Iterator[tuple[int, int]]:
-    lines = ["".join(line.split()) for line in view.lines[piece.first - 1 : piece.last]]
+    lines = [_bare(line) for line in view.lines[piece.first - 1 : piece.last]]
     ends, haystack, at = list(itertools.accumulate(map(len, lines))), "".join(lines), -1
     while (at := haystack.find(needle, at + 1)) >= 0:
         last = bisect.bisect_left(ends, at + len(needle))
         yield piece.first + bisect.bisect_right(ends, at), piece.first + last
+
+
+def _deleted(needle: str, piece: Piece, view: View) -> Iterator[tuple[int, int]]:
+    """Deleted code is placed where it used to be."""
+    for at, old, count in deletions(piece.source, piece.first, piece.last):
+        gone = [_bare(line) for line in view.old_lines[old - 1 : old - 1 + count]]
+        if needle in (gone if len(needle) < _TELLING_QUOTE else "".join(gone)):
+            line = max(1, min(at, piece.last))
+            yield line, line
+
+
+def _bare(code: str) -> str:
+    return "".join(code.split())  # Models re-indent and re-wrap what they copy.
 
 
 def _fix(value: Any, view: View) -> Fix | None:

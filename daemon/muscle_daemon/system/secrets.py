@@ -49,22 +49,26 @@ _KEY_BODY = re.compile(
     r"(?s)(?:(?!-----BEGIN).){1,16000}?(?=-----END)|(?:(?:\s|\\n){1,40}[A-Za-z0-9+/=]{16,})+"
 )
 _BASE64_RUN = re.compile(r"[A-Za-z0-9+/]{40}")
+_LONG_STRING = re.compile(r"[\"'`]([\w+/=-]{32,512})[\"'`]")
 _URL = re.compile(r"://[^\s:/@'\"`]{0,100}:(?P<value>[^\s/'\"`]{3,200})@(?P<host>[\w.\[-]+)")
 _HARMLESS_HOST = re.compile(r"(?i)localhost|127\.|0\.0\.0\.0|example|\.(test|invalid|local)$")
 _HEADER = re.compile(r"\b(?:Bearer|Basic) (?P<value>(?=[\w.~+/=-]{0,200}[\d=])[\w.~+/=-]{16,})")
 
+_VAGUE = ("toke", "cred")
 _NAME_MARKS = ("passw", "passphrase", "pwd", "_pass", "secret", "token", "key", "credential")
 _NAME = (
-    r"(?P<name>passw(?:or)?d|passphrase|pwd|_pass|secret|token|credentials?"
-    r"|(?:api|access|private|secret|signing|encryption|auth|account|master|license)[_-]?key)"
+    r"passw(?:or)?d|passphrase|pwd|_pass(?![a-z])|secret|token|credentials?"
+    r"|(?:api|access|private|secret|signing|encryption|auth|account|master|license)[_-]?key"
 )
+_ENDS_IN_NAME = re.compile(rf"(?i)(?:{_NAME})$")
 _ASSIGNMENT = re.compile(
-    rf"(?i){_NAME}(?P<tail>[\w-]{{0,30}})[\"'\]]{{0,2}}"
+    rf"(?i)(?P<name>(?:{_NAME})[\w-]{{0,30}})[\"'\]]{{0,2}}"
     # An optional type, as in `key: &str =` and `var key string =`.
-    r"(?:\s{0,3}:\s{0,3}[\w&'\[\]. |]{1,30}?(?= ?=)| string(?= =))?"
+    r"(?: {0,3}: {0,3}[\w&'\[\]. |]{1,30}?(?= ?= )| string(?= =))?"
     r"(?P<operator>[ \t]{0,40}(?::=|=>|[=!]==?|[=:]|(?<=[\"']),|\(|>)[ \t]{0,40})"
-    r"(?:[bru]?(?P<quote>\"\"\"|[\"'`])(?P<quoted>(?:\\.|(?!(?P=quote))[^\\\n]){1,4000})(?P=quote)"
-    r"|(?P<bare>[^\s\"'`<;,&(){}\[\]]{4,4000})(?![^\s\"'`<;,&]))"
+    r"(?:\(?\s{0,40}[bru]?(?P<quote>\"\"\"|[\"'`])"
+    r"(?P<quoted>(?:\\.|(?!(?P=quote))[^\\\n]){1,4000})(?P=quote)"
+    r"|(?:[|>]-?\n {1,40})?(?P<bare>[^\s\"'`<;,(){}\[\]]{4,4000})(?![^\s\"'`<;,]))"
 )
 _PLACEHOLDER = re.compile(
     r"(?i)example|sample|dummy|fake|placeholder|change.?(me|this|it)|your|redacted|masked"
@@ -85,9 +89,15 @@ def is_secret_file(path: str) -> bool:
     return _SECRET_FILE.search(path) is not None
 
 
-def find_secrets(text: str, *, code: bool) -> list[Secret]:
-    """Candidates in order, none overlapping. In `code`, an unquoted value is an expression."""
+def find_secrets(text: str, *, code: bool, nameless: bool = False) -> list[Secret]:
+    """Candidates in order, none overlapping. In `code`, an unquoted value is an expression.
+
+    `nameless` adds long random strings that nothing marks as secret, which are never `likely`.
+    """
     found = [*_private_keys(text), *_tokens(text), *_addresses(text), *_assignments(text, code)]
+    for match in _LONG_STRING.finditer(text) if nameless else ():
+        if re.match(r"(?=.*[a-z])(?=.*[A-Z]).*\d", match[1]) and not _is_words(match[1]):
+            found.append(Secret(*match.span(1), "credential", "Credential", False))
     kept: list[Secret] = []
     # The sort is stable, so at one place the more exact kind wins.
     for secret in sorted(found, key=lambda secret: secret.start):
@@ -128,28 +138,41 @@ def _addresses(text: str) -> Iterator[Secret]:
 
 def _assignments(text: str, code: bool) -> Iterator[Secret]:
     # Lower-casing some letters changes their length, which would shift every offset.
-    lower = text.lower() if text.isascii() else text.encode().lower().decode()
-    for match in _matches(_ASSIGNMENT, text, _lines_with(_NAME_MARKS, lower)):
+    lower = text.lower() if text.isascii() else text.encode("ascii", "replace").decode().lower()
+    lines = _lines_with(_NAME_MARKS, lower)
+    # The value may have been wrapped onto the next line.
+    spans = [(a, _line_end(text, b + 1) if text[b - 1] in "(=:|>-" else b) for a, b in lines]
+    for match in _matches(_ASSIGNMENT, text, spans):
         group = "quoted" if match["quoted"] else "bare"
-        value, operator = match[group], match["operator"]
-        if _REFERENCE.search(value):
+        name, operator, value = match["name"], match["operator"], match[group]
+        if _REFERENCE.search(value) or (group == "bare" and not _is_literal(match, code)):
             continue
-        if group == "bare" and (code or operator.strip() not in ("=", ":", ":=", ">")):
-            # What remains in code is NAME=value inside a script, a comment or a string.
-            shell = operator == "=" and (match["name"].isupper() or not _is_words(value))
-            if not shell or not any(char.isdigit() for char in value):
-                continue
-        assigned = operator.strip() in ("=", ":", ":=", "=>", ">")
-        named = assigned and not match["tail"]
-        if match["name"].lower() in ("token", "credential", "credentials") or not named:
-            hidden = len(value) >= 8 and " " not in value and not _is_words(value)
-            hidden = hidden or (named and len(value) >= 16 and " " not in value)
-        else:
-            hidden = len(value) >= 4
-        if hidden:
-            shortest = 8 if "p" in match["name"].lower()[:2] else 12
-            likely = named and len(value) >= shortest and _looks_random(value)
+        ending = _ENDS_IN_NAME.search(name)
+        word = ending[0].lower() if ending else ""
+        assigned = bool(word) and operator.strip() in ("=", ":", ":=", "=>", ">")
+        password = "pass" in word or word == "pwd"
+        # Parsers have tokens too, and much that is merely named after a secret is not one.
+        certain = (password and operator.strip() != ",") or (assigned and word[:4] not in _VAGUE)
+        opaque = " " not in value and len(value) >= 8 and not _is_words(value)
+        if (
+            (certain and len(value) >= 4)
+            or opaque
+            or (assigned and re.fullmatch(r"\S{16,}", value))
+        ):
+            likely = assigned and len(value) >= (8 if password else 12) and _looks_random(value)
             yield Secret(*match.span(group), "credential", "Credential", likely)
+
+
+def _is_literal(match: re.Match[str], code: bool) -> bool:
+    """Whether an unquoted value is data. In code, only a shell's NAME=value is."""
+    if not code:
+        return match["operator"].strip() in ("=", ":", ":=", ">")
+    shell = match["operator"] == "=" and (match["name"].isupper() or not _is_words(match["bare"]))
+    return shell and any(char.isdigit() for char in match["bare"])
+
+
+def _line_end(text: str, position: int) -> int:
+    return end if (end := text.find("\n", position)) >= 0 else len(text)
 
 
 def _lines_with(marks: Iterable[str], text: str) -> list[tuple[int, int]]:
@@ -157,8 +180,7 @@ def _lines_with(marks: Iterable[str], text: str) -> list[tuple[int, int]]:
     for mark in marks:
         end = 0
         while (at := text.find(mark, end)) >= 0:
-            end = text.find("\n", at)
-            end = len(text) if end < 0 else end
+            end = _line_end(text, at)
             spans.add((text.rfind("\n", 0, at) + 1, end))
     return sorted(spans)
 

@@ -92,7 +92,10 @@ async def _commit(git: Git, revision: str) -> str:
 async def _look_up(git: Git, revision: str) -> str | None:
     if not revision or revision[0] in "-^" or "\0" in revision:
         return None
-    return await git.line("rev-parse", "--quiet", "--verify", revision + "^{commit}")
+    done = await git.attempt("rev-parse", "--quiet", "--verify", revision + "^{commit}")
+    if done.status > 1:  # Some forms of revision fail as loudly as a broken repository does.
+        await git.run("rev-parse", "--git-dir")
+    return None if done.status else done.stdout.decode().strip()
 
 
 async def _is_shallow(git: Git) -> bool:

@@ -138,8 +138,8 @@ def test_a_full_disk(project, running):
 
 def test_a_read_only_disk(project):
     project.write("a.py", BUG)
-    script = "mount -o remount,bind,ro .muscle; m review; m settings set review.severity high; m review --no-db"
-    done = on_a_small_disk(project, script)
+    script = "mount -o remount,bind,ro .muscle; m review; m settings set review.severity high"
+    done = on_a_small_disk(project, script + "; m review --no-db")
     assert done.stderr.count("writable") == 2 and len(done.stderr.splitlines()) == 2
     assert done.stdout.startswith("exit 5\nexit 2\nHIGH")
 

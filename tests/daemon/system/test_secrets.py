@@ -44,6 +44,7 @@ VALUE = invented(36)
         ("AWS_SECRET_ACCESS_KEY={}", False),
         ("export DB_PASSWORD={}", True),
         ("  password: {}", False),
+        ("password: >-\n  {}", False),
         ("<password>{}</password>", False),
         ("postgres://admin:{}@db.internal/app", True),
         ("headers = {{'Authorization': 'Bearer {}'}}", True),
@@ -65,6 +66,7 @@ def test_secrets_are_reported_and_masked(text, code):
         ("user.setPassword('{}')", "letmein"),
         ("key = '{}'", "AKIA" + "IOSFODNN7EXAMPLE"),
         ("os.environ.get('API_TOKEN', '{}')", VALUE),
+        ("client = Client('{}')", VALUE),
         ("SECRET_KEY_BASE = '{}'", VALUE),
         ("redis://:{}@localhost", "p@ss"),
         ("secret = '{0}'\nprint('{0}')", VALUE),
@@ -91,6 +93,13 @@ def test_doubtful_values_are_masked_all_the_same(text, value):
 )
 def test_ordinary_code_is_left_alone(text):
     assert mask_source(text).text == text
+
+
+@pytest.mark.parametrize("alphabet", [string.ascii_letters + string.digits, "0123456789abcdef"])
+def test_random_keys_are_rarely_taken_for_words(alphabet):
+    keys = [invented(32, seed, alphabet) for seed in range(500)]
+    found = [find_secrets(f"api_key = '{key}'", code=True) for key in keys]
+    assert sum(secret.likely for [secret] in found) >= 495
 
 
 @given(

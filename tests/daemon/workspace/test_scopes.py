@@ -134,11 +134,15 @@ def test_an_unresolved_conflict_is_not_covered(project):
 
 def test_the_user_s_git_configuration_does_not_change_the_result(project):
     project.commit({"é a.py": OLD})
-    project.write("é a.py", OLD + "++ b/new/7\n".replace("++", "#") + NEW)
+    project.write("é a.py", OLD + "++ x\n" + NEW)
     (project.home / ".gitconfig").write_text(
-        "[diff]\nexternal = false\nnoprefix = true\nrelative = true\ninterHunkContext = 9\n[color]\nui = always\n"
+        "[diff]\nexternal = false\nnoprefix = true\nrelative = true\ninterHunkContext = 9\n"
+        "[color]\nui = always\n"
     )
-    assert places(project.review("--changed", env={"GIT_DIR": "/nonexistent"})) == [("é a.py", 8)]
+    assert places(project.review("--changed", env={"GIT_DIR": "/nonexistent"})) == [
+        ("é a.py", 7),
+        ("é a.py", 8),
+    ]
 
 
 @pytest.mark.parametrize("scope", [[], ["--changed"], ["--staged"]])

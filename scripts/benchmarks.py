@@ -1,0 +1,181 @@
+"""Measure speed and memory. Each time is a ratio to a baseline that is run in turn with it."""
+
+import argparse
+import contextlib
+import json
+import os
+import shutil
+import sqlite3
+import statistics
+import subprocess
+import sys
+import sysconfig
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from muscle_daemon.checks import astgrep, ruff, tools
+from muscle_daemon.domain.languages import language_of
+
+LIBRARIES = "anyio, jsonrpcserver, httpx, sqlalchemy, alembic.command, pydantic, watchfiles"
+CORPUS_LINES = 300_000
+
+
+class Figure(NamedTuple):
+    name: str
+    value: float
+    limit: float
+    detail: str
+
+
+class Bench:
+    """A throwaway project, and a home that holds no keys."""
+
+    def __init__(self, folder: Path, rounds: int) -> None:
+        self.folder, self.root, self.rounds = folder, folder / "project", rounds
+        self.env = {"HOME": str(folder), "PATH": os.environ["PATH"]}
+        self.root.mkdir()
+        self.run("git", "init", "-q")
+        self.muscle("init")
+
+    def run(self, *command: str) -> bytes:
+        return subprocess.run(
+            command, cwd=self.root, env=self.env, check=True, capture_output=True
+        ).stdout
+
+    def muscle(self, *arguments: str) -> Any:
+        return json.loads(
+            self.run(str(Path(sys.executable).with_name("muscle")), *arguments, "--json")
+        )
+
+    def sql(self, statement: str) -> None:
+        path = self.root / ".muscle/project_memory.db"
+        with contextlib.closing(sqlite3.connect(path, timeout=30)) as connection:
+            connection.executescript(statement)
+
+    def compare(
+        self,
+        name: str,
+        limit: float,
+        subject: Callable[[], object],
+        baseline: Callable[[], object],
+        before: Callable[[], object] = lambda: None,
+    ) -> Figure:
+        times: tuple[list[float], list[float]] = ([], [])
+        for _ in range(self.rounds + 1):
+            before()
+            for samples, action in zip(times, (subject, baseline), strict=True):
+                started = time.perf_counter()
+                action()
+                samples.append(time.perf_counter() - started)
+        ours, theirs = (statistics.median(samples[1:]) for samples in times)
+        return Figure(
+            name, ours / theirs, limit, f"{ours * 1000:.0f} ms against {theirs * 1000:.0f} ms"
+        )
+
+
+def main() -> None:
+    suites = {"daemon": daemon, "review": review}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=suites, help="run one suite")
+    parser.add_argument("--rounds", type=int, default=9)
+    parser.add_argument("--corpus", type=Path, help="code to review; by default, Python's library")
+    options, missed = parser.parse_args(), False
+    for name in [options.only] if options.only else suites:
+        with tempfile.TemporaryDirectory() as folder:
+            bench = Bench(Path(folder), options.rounds)
+            try:
+                for figure in suites[name](bench, options):
+                    missed |= figure.value > figure.limit
+                    mark = "ok" if figure.value <= figure.limit else "MISSED"
+                    numbers = f"{figure.value:6.2f} of {figure.limit:<4g}"
+                    print(f"{mark:6} {figure.name:36} {numbers} {figure.detail}", flush=True)
+            finally:
+                bench.muscle("daemon", "stop", "--force")
+    sys.exit(missed)
+
+
+def daemon(bench: Bench, options: argparse.Namespace) -> Iterator[Figure]:
+    def status() -> None:
+        bench.muscle("status")
+
+    def importing(names: str) -> Callable[[], object]:
+        return lambda: bench.run(sys.executable, "-c", f"import {names}")
+
+    yield bench.compare("warm status", 2, status, importing("click"))
+    yield bench.compare(
+        "cold start", 1.5, status, importing(LIBRARIES), lambda: bench.muscle("daemon", "stop")
+    )
+    yield from idle(bench, "after start")
+
+
+def review(bench: Bench, options: argparse.Namespace) -> Iterator[Figure]:
+    files = copy_corpus(options.corpus or Path(sysconfig.get_path("stdlib")), bench.root)
+    bench.run("git", "add", "-A")
+    suffixes = {language_of(path.name).suffix for path in files} & astgrep.RULE_SETS.keys()
+    scan = astgrep.prepare(str(bench.folder), suffixes)
+    folders = [path.name for path in bench.root.iterdir() if not path.name.startswith(".")]
+
+    def bare() -> None:
+        if "py" in suffixes:
+            bench.run(tools.locate("ruff") or "ruff", *ruff.arguments(), *folders)
+        bench.run(tools.locate("ast-grep") or "ast-grep", *scan, *folders)
+        bench.muscle("status")
+
+    def forget() -> None:
+        bench.sql("DELETE FROM cache")
+        for path in files:
+            path.touch()
+
+    def reviewed(analyzed: bool) -> None:
+        coverage = bench.muscle("review")["coverage"]
+        assert bool(coverage["analyzer_runs"]) == analyzed and not coverage["model_requests"]
+        assert coverage["lines"] >= CORPUS_LINES, f"only {coverage['lines']:,} lines were covered"
+
+    yield bench.compare("static review of 300,000 lines", 1.5, lambda: reviewed(True), bare, forget)
+    time.sleep(2.5)  # Files changed a moment ago are always read again.
+    yield bench.compare(
+        "the same, unchanged", 3, lambda: reviewed(False), lambda: bench.muscle("status")
+    )
+    yield from idle(bench, "after those reviews")
+
+
+def idle(bench: Bench, when: str, seconds: int = 20) -> Iterator[Figure]:
+    pid = bench.muscle("daemon", "status")["pid"]
+    before = cpu_seconds(pid)
+    time.sleep(seconds)
+    share = (cpu_seconds(pid) - before) / seconds
+    yield Figure(f"idle CPU {when}", share * 100, 0.3, f"percent, over {seconds} s")
+    resident = int(bench.run("ps", "-o", "rss=", "-p", str(pid)))
+    yield Figure(f"idle memory {when}", resident * 1024 / 1e6, 90, "MB")
+
+
+def cpu_seconds(pid: int) -> float:
+    with contextlib.suppress(FileNotFoundError):
+        fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+    minutes, seconds = subprocess.check_output(["ps", "-o", "time=", "-p", str(pid)]).split(b":")
+    return int(minutes) * 60 + float(seconds)
+
+
+def copy_corpus(source: Path, root: Path) -> list[Path]:
+    """A little over the target, since generated files are skipped."""
+    files, lines = [], 0
+    for path in sorted(source.rglob("*")):
+        relative = path.relative_to(source)
+        unwanted = {"test", "site-packages", "encodings", "node_modules"}.intersection(
+            relative.parts
+        )
+        if path.is_file() and not unwanted and language_of(path.name).suffix in astgrep.RULE_SETS:
+            (root / relative).parent.mkdir(parents=True, exist_ok=True)
+            files.append(Path(shutil.copy(path, root / relative)))
+            lines += path.read_bytes().count(b"\n")
+            if lines > CORPUS_LINES * 1.1:
+                break
+    return files
+
+
+if __name__ == "__main__":
+    main()
