@@ -44,7 +44,9 @@ class Output(NamedTuple):
     def show(self, name: str, result: dict[str, Any]) -> None:
         for warning in result.get("warnings", []):
             notify(warning)
-        text = (json.dumps(result, indent=2) if self.as_json else render(name, result)) + "\n"
+        # Indenting takes Python's slow encoder, and only a person has a use for it.
+        indent = 2 if self.file or (sys.stdout and sys.stdout.isatty()) else None
+        text = (json.dumps(result, indent=indent) if self.as_json else render(name, result)) + "\n"
         problem = self._save(text)
         if problem is None or not self.as_json:
             _print(text)

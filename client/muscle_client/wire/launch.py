@@ -88,7 +88,8 @@ def private_address(state: str) -> Address:
 
 def python_command(module: str) -> tuple[list[str], dict[str, str]]:
     """The command and environment that run one of our modules, away from any project's code."""
-    env = {"PATH": os.defpath}
+    # glibc would give each thread a heap of its own, and keep them all.
+    env = {"PATH": os.defpath, "MALLOC_ARENA_MAX": "1"}
     # Some interpreters find their own libraries only through this.
     if "LD_LIBRARY_PATH" in os.environ:
         env["LD_LIBRARY_PATH"] = os.environ["LD_LIBRARY_PATH"]

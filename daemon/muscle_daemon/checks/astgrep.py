@@ -23,7 +23,7 @@ _NO_IGNORES = [
 def has_rules_for(source: Source) -> bool:
     # Parsing is the cost, and all of the Python rules are about coroutines.
     suffix = source.language.suffix
-    return suffix in RULE_SETS and (suffix != "py" or "async" in source.read())
+    return suffix in RULE_SETS and (suffix != "py" or "async def" in source.read())
 
 
 @functools.cache

@@ -139,6 +139,8 @@ def _report(source: Source, entry: Any, earlier: Any, outcome: Outcome) -> None:
 
 def _severity_at(finding: Finding) -> Severity:
     """Tests do unsafe things on purpose, and hold made-up passwords and keys."""
+    if finding.severity == "HIGH" and finding.file.endswith((".md", ".mdx", ".rst", ".adoc")):
+        return "INFO"  # A manual's `password = ...` is an example.
     made_up = finding.source == "secrets" and _SAMPLE.search(finding.file)
     if not is_test(finding.file) and not made_up:
         return finding.severity

@@ -29,6 +29,7 @@ from muscle_daemon.store import schema
 from muscle_daemon.store.database import Database
 from muscle_daemon.system import configuration
 from muscle_daemon.system.logs import start_log
+from muscle_daemon.system.memory import release_memory
 from muscle_daemon.system.settings import FIELDS
 from muscle_daemon.workflows.services import Services, explain
 
@@ -76,6 +77,7 @@ class _Daemon:
         self._explain = functools.partial(self._explained, log=log_path(launch.state))
         self._stopping = False
         self._last_request = time.monotonic()
+        self._shrunk_at = 0.0
         self._homes: dict[str, str] = {}
 
     async def serve(self) -> None:
@@ -176,6 +178,7 @@ class _Daemon:
             self._leave_if_moved()
             if self._stopping:
                 return
+            self._shrink_after_work()
             if self._is_idle() and not self._listener.withdraw():
                 self._leave("idle")
             elif not self._listener.is_reachable():
@@ -184,6 +187,12 @@ class _Daemon:
                     write_atomically(self._launch.address.pid_file, b"%d\n" % os.getpid())
                 except (MuscleError, OSError) as error:
                     self._leave(f"its socket is gone: {error}")
+
+    def _shrink_after_work(self) -> None:
+        runner = self._services.runner
+        if self._shrunk_at < runner.last_active < time.monotonic() - 1 and not runner.active():
+            self._shrunk_at = time.monotonic()
+            release_memory()
 
     def _is_idle(self) -> bool:
         runner, project = self._services.runner, self._services.project

@@ -9,6 +9,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from string import ascii_letters, digits
 from typing import NamedTuple
 
 
@@ -43,6 +44,7 @@ _TOKENS = [
         ("jwt", "Signed web token", ".eyJ", r"eyJ[\w-]{8,2000}\.eyJ[\w-]{8,}\.[\w-]{16,}"),
     ]
 ]
+_SHAPES = bytes.maketrans((ascii_letters + digits + "_-/").encode(), b"a" * 65)
 _KEY_HEADER = re.compile(r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----")
 # With no footer in sight, as in a pasted fragment, the body ends where the base64 does.
 _KEY_BODY = re.compile(
@@ -55,7 +57,7 @@ _HARMLESS_HOST = re.compile(r"(?i)localhost|127\.|0\.0\.0\.0|example|\.(test|inv
 _HEADER = re.compile(r"\b(?:Bearer|Basic) (?P<value>(?=[\w.~+/=-]{0,200}[\d=])[\w.~+/=-]{16,})")
 
 _VAGUE = ("toke", "cred")
-_NAME_MARKS = ("passw", "passphrase", "pwd", "_pass", "secret", "token", "key", "credential")
+_NAME_MARKS = ("passw", "passp", "pwd", "_pass", "secret", "token", "key", "credential")
 _NAME = (
     r"passw(?:or)?d|passphrase|pwd|_pass(?![a-z])|secret|token|credentials?"
     r"|(?:api|access|private|secret|signing|encryption|auth|account|master|license)[_-]?key"
@@ -120,7 +122,13 @@ def _private_keys(text: str) -> Iterator[Secret]:
 
 
 def _tokens(text: str) -> Iterator[Secret]:
+    # Every token holds a long unbroken run, and few lines do. Searching just those for each
+    # issuer's mark is quicker than searching the whole text twenty times.
+    shape = text.encode("ascii", "replace").translate(_SHAPES).decode()
+    candidates = "".join(text[start:end] for start, end in _lines_with(["a" * 17], shape))
     for rule, label, marks, pattern in _TOKENS:
+        if not any(mark in candidates for mark in marks):
+            continue
         for match in _matches(pattern, text, _lines_with(marks, text)):
             likely = _entropy(match[0]) > 3 and not _PLACEHOLDER.search(match[0])
             yield Secret(*match.span(), rule, label, likely and not _is_words(match[0][3:]))

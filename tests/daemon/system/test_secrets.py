@@ -172,6 +172,13 @@ def test_a_key_in_the_project_s_dotenv_is_never_used(project, make_model):
     assert project.review()["coverage"]["semantic"] == "off" and model.requests == []
 
 
+def test_samples_are_quiet_but_an_issuer_s_token_never_is(project):
+    for name in ("docs/a.md", "examples/a.py", "tests/a.py", "src/a.py"):
+        project.write(name, f"password = '{VALUE}'\nprint('ghp_{VALUE}')\n")
+    found = places(project.review())
+    assert [name for name, line in found if line == 1] == ["src/a.py"] and len(found) == 5
+
+
 def test_a_large_scope_is_scanned_too(project):
     project.write("notes.txt", "filler text\n" * 40_000 + f"ghp_{VALUE}\n")
     assert places(project.review()) == [("notes.txt", 40_001)]
