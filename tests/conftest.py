@@ -20,7 +20,7 @@ settings.load_profile("seeded")
 def fresh_state(tmp_path_factory):
     """What `muscle init` writes, made once: copying it saves each test a second."""
     folder = tmp_path_factory.mktemp("state")
-    initialise(locate(str(folder)), {})
+    initialise(locate(str(folder)), {}, set())
     return folder / ".muscle"
 
 

@@ -15,6 +15,8 @@ def test_a_review_reads_well(project):
     project.write("src/a.py", BUG + "def add(items=[]):\n    return items\n")
     project.write("logo.png", b"\0")
     lines = project.run("review").stdout.splitlines()
+    lines[1], finding_id, mark = lines[1].rsplit("  ", 2)
+    assert mark == "new" and project.json("findings", "show", finding_id)["rule"] == "F821"
     assert lines[:4] == [
         "HIGH Undefined name `prcies` [F821]",
         "  src/a.py:2",
@@ -62,6 +64,7 @@ def test_foreign_text_cannot_drive_the_terminal(project, model):
 def test_output_gets_the_chosen_format(project, model, tmp_path):
     project.write("a.py", BUG)
     assert project.error("review", "-o", tmp_path / "missing/out")["code"] == "WRITE_FAILED"
+    assert "overwrite" in project.error("review", "a.py", "-o", "./a.py")["message"]
     assert model.requests == []
     done = project.run("review", "--format", "json", "--output", out := tmp_path / "out")
     assert json.loads(out.read_text()) == json.loads(done.stdout)

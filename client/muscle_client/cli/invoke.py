@@ -1,5 +1,6 @@
 """Run one catalog command: gather its params, ask the daemon, show the answer."""
 
+import os
 import sys
 from typing import Any
 
@@ -9,16 +10,19 @@ from muscle_client import catalog
 from muscle_client.cli import output
 from muscle_client.client import Client
 from muscle_client.render.progress import ProgressBar
+from muscle_client.wire.decoding import read_text
 from muscle_client.wire.errors import MuscleError
 
-BY_FLAG = "_by_flag"
-"""Ends the name of the hidden option that stands for a positional argument."""
+OTHERWISE = "_otherwise"
+"""Ends the name of a param's second form: a flag for an argument, or the other way round."""
 
 
 def run(name: str, /, **values: Any) -> int:
     shown = output.Output.take_from(values)
     options = catalog.operation(name)["options"]
     params = _params(options, values)
+    if shown.file and os.path.realpath(shown.file) == os.path.realpath(params.get("target", ".")):
+        raise click.UsageError("--output names the file under review, and would overwrite it.")
     may_ask = _on_a_terminal() and not shown.as_json and not params.get("non_interactive")
     with Client(target=params.get("target"), notify=output.notify) as client:
         if may_ask and not client.project.has_database():
@@ -47,9 +51,13 @@ def _params(options: list[dict[str, Any]], values: dict[str, Any]) -> dict[str, 
     params = {}
     for option in options:
         name = option["name"]
-        value = values[name] if values[name] is not None else values.get(name + BY_FLAG)
+        forms = [form for form in (values[name], values.get(name + OTHERWISE)) if form is not None]
+        if len(forms) > 1:
+            raise click.UsageError(f"The {name} was given twice.")
+        value = forms[0] if forms else None
         if value is None and option.get("required"):
-            raise click.UsageError(f"Missing argument {option.get('metavar', name.upper())}.")
+            label = option.get("metavar", name.upper()) if option.get("positional") else f"--{name}"
+            raise click.UsageError(f"Missing {label}.")
         if value == "-" and option.get("secret"):
             hidden = _on_a_terminal()
             value = (
@@ -57,6 +65,10 @@ def _params(options: list[dict[str, Any]], values: dict[str, Any]) -> dict[str, 
                 if hidden
                 else sys.stdin.read()
             )
+        if value is not None and (into := option.get("read_into")):
+            if values[into] is not None:
+                raise click.UsageError(f"--{name} and --{into} cannot be used together.")
+            name, value = into, read_text(value)
         if value is not None and value is not False:
             params[name] = value
     return params

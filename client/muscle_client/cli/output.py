@@ -13,10 +13,12 @@ from muscle_client.wire.errors import MuscleError, write_error
 from muscle_client.wire.files import write_atomically
 
 
-def options(*, to_file: bool = False) -> list[click.Parameter]:
+def options(*, to_file: bool = False, short: bool = True) -> list[click.Parameter]:
     forms = click.Choice(["text", "json"])
     params: list[click.Parameter] = [
-        click.Option(["--format", "-f"], type=forms, help="How to print.  [default: text]"),
+        click.Option(
+            ["--format", *["-f"] * short], type=forms, help="How to print.  [default: text]"
+        ),
         click.Option(["--json"], is_flag=True, help="The same as --format json."),
     ]
     if to_file:

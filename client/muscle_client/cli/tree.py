@@ -71,7 +71,8 @@ def build_root() -> click.Group:
 
 def _command(name: str, entry: dict[str, Any]) -> click.Command:
     params = [param for option in entry["options"] for param in _params(option)]
-    params += output.options(to_file=entry["job"] or name == "diagnosis")
+    short = all("-f" not in param.opts for param in params)
+    params += output.options(to_file=entry["job"] or name == "diagnosis", short=short)
     params += [_retired(option, advice) for option, advice in entry["retired"].items()]
     arguments = [f"{_label(o)}: {o['help']}" for o in entry["options"] if o.get("positional")]
     return click.Command(
@@ -88,13 +89,17 @@ def _params(option: dict[str, Any]) -> list[click.Parameter]:
     if option.get("positional"):
         label = _label(option) if option.get("required") else f"[{_label(option)}]"
         argument = click.Argument([name], required=False, metavar=label)
-        return [argument, click.Option([flag, *spellings, name + invoke.BY_FLAG], hidden=True)]
+        return [argument, click.Option([flag, *spellings, name + invoke.OTHERWISE], hidden=True)]
     kind = _TYPES.get(option["type"], click.STRING)
     if "choices" in option:
         kind = click.Choice(option["choices"], case_sensitive=False)
     elif option.get("metavar") == "PATH":
         kind = click.Path(readable=False)
     text = option["help"] + (f"  [default: {option['default']}]" if "default" in option else "")
+    text += "  [required]" if option.get("required") else ""
+    if name == "target":  # People also type the path bare.
+        bare = click.Argument([name + invoke.OTHERWISE], required=False, metavar="[PATH]", type=kind)
+        return [click.Option([flag, *spellings], type=kind, metavar="PATH", help=text), bare]
     if option["type"] == "boolean":
         return [click.Option([flag, *spellings, name], is_flag=True, help=text)]
     return [

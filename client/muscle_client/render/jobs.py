@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from muscle_client.render.terminal import one_line, styled, table
+from muscle_client.render.terminal import listing, one_line, styled
 
 _COLOURS = {"succeeded": "green", "failed": "red", "interrupted": "red", "cancelled": "yellow"}
 
@@ -12,10 +12,8 @@ def probe(result: dict[str, Any]) -> list[str]:
         [job["id"], job["kind"], _state(job), job["created_at"], job["subject"], _note(job)]
         for job in result["jobs"]
     ]
-    header = [styled(name, "dim") for name in ("ID", "KIND", "STATE", "CREATED", "SUBJECT")]
-    return (
-        table([[*header, ""], *rows]) if rows else ["No jobs. `muscle review --shadow` starts one."]
-    )
+    header = ("ID", "KIND", "STATE", "CREATED", "SUBJECT", "")
+    return listing(header, rows) if rows else ["No jobs. `muscle review --shadow` starts one."]
 
 
 def headline(job: dict[str, Any] | None) -> list[str]:

@@ -22,21 +22,30 @@ def status(result: dict[str, Any]) -> list[str]:
     ]
     if result["initialized"]:
         rows.append(_modes(result))
-        totals = f"{count(result['findings'], 'finding')}, {count(result['tokens_used'], 'token')}"
+        totals = f"{count(result['tokens_used'], 'token')}"
         rows.append(("Reviews", f"{result['reviews']:,} stored, with {totals}"))
+        rows += [
+            ("Findings", shown(result["finding_counts"])),
+            ("Rules", shown(result["rule_counts"])),
+        ]
     if last := result["last_review"]:
         outcome = tally(last["summary"]) if last["status"] == "complete" else last["status"]
         rows.append(("Last review", f"{outcome} ({last['target']}, {last['at']})"))
     if jobs := result["job_counts"]:
-        rows.append(("Jobs", ", ".join(f"{number} {name}" for name, number in jobs.items())))
+        rows.append(("Jobs", shown(jobs)))
     return record(rows)
 
 
 def init(result: dict[str, Any]) -> list[str]:
     opening = "Initialised" if result["created"] else "Already initialised:"
+    rows = [_modes(result), ("Model", _model(result["model"]))]
+    if old := result["imported"]:
+        taken = f"{count(old['rules'], 'rule')} and {count(old['notes'], 'note')}"
+        rows.append(("Imported", f"{taken} from the original MUSCLE"))
+        rows += [("Its files", old["backup"]), ("Left out", shown(old["settings_left_out"]))]
     return [
         f"{opening} {one_line(result['project_path'])}",
-        *record([_modes(result), ("Model", _model(result["model"]))]),
+        *record(rows),
         "Next, run `muscle review`. If you commit .muscle/, only its settings go into git.",
     ]
 
@@ -139,6 +148,8 @@ def record(rows: list[tuple[str, str]]) -> list[str]:
 
 
 def shown(value: Any) -> str:
+    if isinstance(value, dict):
+        value = [f"{number:,} {name.replace('_', ' ')}" for name, number in value.items() if number]
     if isinstance(value, list):
         return ", ".join(map(shown, value)) or "-"
     return "-" if value is None else f"{value:g}" if isinstance(value, float) else str(value)

@@ -13,10 +13,15 @@ _SKIPPED_NAMES = 2
 
 
 def review(report: dict[str, Any]) -> list[str]:
-    lines = [line for finding in report["issues"] for line in (*_finding(finding), "")]
+    lines = [
+        line
+        for item in report["issues"]
+        for line in (*finding(item | {"stored": report["stored"]}), "")
+    ]
     return [
         *lines,
         *_failures(report["coverage"]),
+        *updated(report["published"]),
         _verdict(report),
         styled(_coverage(report), "dim"),
     ]
@@ -29,14 +34,20 @@ def tally(summary: dict[str, int]) -> str:
     )
 
 
-def _finding(finding: dict[str, Any]) -> list[str]:
+def updated(files: list[str]) -> list[str]:
+    return [f"Updated {_names(files, 4)}."] if files else []
+
+
+def finding(finding: dict[str, Any]) -> list[str]:
     colour = _COLOURS[finding["severity"]]
     place = one_line(f"{finding['file']}:{finding['line']}")
     origin = styled(f"[{finding['rule'] or finding['source']}]", "dim")
     severity = styled(finding["severity"], f"bold {colour}")
+    mark = styled("  came back", "bold red") if finding["state"] == "regressed" else ""
+    mark = mark or (styled("  new", "yellow") if finding["new"] and finding.get("stored") else "")
     lines = [
         f"{severity} {styled(finding['title'], 'bold')} {origin}",
-        f"  {styled(place, 'cyan')}",
+        f"  {styled(place, 'cyan')}  {styled(finding['id'], 'dim')}{mark}",
         *_frame(finding, colour),
         *(paragraph(finding["description"], "  ") if finding["description"] else []),
     ]
@@ -82,6 +93,8 @@ def _verdict(report: dict[str, Any]) -> str:
             f"{found[0].upper()}{found[1:]} in {where}.",
             "bold" if report["issues"] else "bold green",
         )
+    if report["fixed"]:
+        text += styled(f" {len(report['fixed']):,} fixed since last seen.", "green")
     if report["gate"] and report["gate"]["failed"]:
         text += styled(f" This fails --fail-on {report['gate']['fail_on']}.", "bold red")
     return text
@@ -141,6 +154,9 @@ def _coverage(report: dict[str, Any]) -> str:
     hidden = {
         "below_severity": "below --severity",
         "suppressed": "silenced",
+        "dismissed": "dismissed",
+        "quieted": "of a kind that keeps being dismissed",
+        "known": "not new",
         "outside_change": "outside the change",
         "dropped_findings": "dropped as not matching the code",
     }
@@ -150,6 +166,8 @@ def _coverage(report: dict[str, Any]) -> str:
 
 
 def _gaps(gaps: list[dict[str, Any]]) -> str:
+    if len(gaps) == 1 and "(" in gaps[0]["reason"]:
+        return one_line(f"{gaps[0]['file']}, {gaps[0]['reason']}")
     groups = defaultdict(list)
     for gap in gaps:
         groups[gap["reason"].partition(" (")[0].partition(",")[0]].append(gap)

@@ -73,5 +73,9 @@ def table(rows: Iterable[Sequence[str]]) -> list[str]:
     ]
 
 
+def listing(header: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:
+    return table([[styled(name, "dim") if name else "" for name in header], *rows])
+
+
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"

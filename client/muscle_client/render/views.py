@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from muscle_client.render import jobs, project, review
-from muscle_client.render.terminal import escaped, styled, table
+from muscle_client.render import jobs, memory, project, review
+from muscle_client.render.terminal import escaped, listing
 
 Renderer = Callable[[dict[str, Any]], list[str]]
 
@@ -18,9 +18,8 @@ def _generic(result: dict[str, Any]) -> list[str]:
     fields, tables = [], []
     for key, value in result.items():
         if value and isinstance(value, list) and isinstance(value[0], dict):
-            header = [styled(name.upper(), "dim") for name in value[0]]
             rows = [[project.shown(row.get(name)) for name in value[0]] for row in value]
-            tables += ["", *table([header, *rows])]
+            tables += ["", *listing([name.upper() for name in value[0]], rows)]
         elif key not in ("warnings", "exit_code"):
             fields.append((key.replace("_", " ").capitalize(), project.shown(value)))
     return project.record(fields) + tables if fields else tables[1:]
@@ -37,6 +36,11 @@ def _diagnosis(result: dict[str, Any]) -> list[str]:
 
 _RENDERERS: dict[str, Renderer] = {
     "abort": jobs.abort,
+    "agents.list": memory.specialists,
+    "agents.show": memory.specialist,
+    "audit.list": memory.events,
+    "backups.list": memory.backups,
+    "backups.restore": memory.restored,
     "daemon.logs": project.logs,
     "daemon.restart": project.daemon,
     "daemon.start": project.daemon,
@@ -46,16 +50,39 @@ _RENDERERS: dict[str, Renderer] = {
     "disable": project.switch,
     "doctor": project.doctor,
     "enable": project.switch,
+    "findings.add": memory.added,
+    "findings.dismiss": memory.decided,
+    "findings.list": memory.findings,
+    "findings.reopen": memory.decided,
+    "findings.show": memory.finding,
     "init": project.init,
+    "memory.history": memory.history,
+    "memory.search": memory.search,
+    "notes.add": memory.note_saved,
+    "notes.dedupe": memory.deduped,
+    "notes.delete": memory.note_deleted,
+    "notes.list": memory.notes,
+    "notes.show": memory.note,
+    "notes.update": memory.note_saved,
+    "optimize-host-docs": memory.host_docs,
     "probe": jobs.probe,
     "resume": _job_result,
     "review": review.review,
+    "rules.add": memory.rule_changed,
+    "rules.archive": memory.rule_changed,
+    "rules.confirm": memory.rule_changed,
+    "rules.consolidate": memory.consolidated,
+    "rules.list": memory.rules,
+    "rules.show": memory.rule,
     "settings.api-key": project.api_key,
     "settings.reset": project.reset,
     "settings.set": project.setting,
     "settings.show": project.settings,
+    "skills.list": memory.specialists,
+    "skills.show": memory.specialist,
     "status": project.status,
     "trust": project.trust,
     "uninstall": project.uninstall,
     "untrust": project.untrust,
+    "why": memory.why,
 }

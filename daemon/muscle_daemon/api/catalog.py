@@ -5,13 +5,22 @@ from typing import Any
 from pydantic import RootModel
 
 from muscle_client.wire.version import VERSION
-from muscle_daemon.api import daemon, jobs, project, review, settings  # noqa: F401
 from muscle_daemon.api.operation import OPERATIONS, Operation, Params, operation
 from muscle_daemon.workflows.services import Request
 
 __all__ = ["OPERATIONS", "for_clients"]
 
-GROUPS = {"settings": "Show and change settings and keys."}
+GROUPS = {
+    "agents": "Specialist agents made from recurring mistakes.",
+    "audit": "The trail of changes to memory.",
+    "backups": "Copies of the project's memory.",
+    "findings": "Every finding over time: list, add, dismiss.",
+    "memory": "Look over all that the project remembers.",
+    "notes": "Things worth knowing, which reviews are told.",
+    "rules": "Lessons drawn from findings, or written by you.",
+    "settings": "Show and change settings and keys.",
+    "skills": "Skills made from recurring mistakes.",
+}
 
 _CALLER = {
     "type": "object",

@@ -133,5 +133,5 @@ def _fits_the_system(text: str) -> bool:
 
 def _invalid(message: str, hint: str | None = None) -> MuscleError:
     return MuscleError(
-        "INVALID_PARAMS", message, hint or "`--help` and `rpc.discover` list what is accepted."
+        "INVALID_PARAMS", message, hint or "The command's `--help` lists what is accepted."
     )

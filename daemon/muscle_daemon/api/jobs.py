@@ -46,12 +46,13 @@ def view(job: Job) -> JobView:
 
 class ProbeParams(Params):
     job_id: str | None = option(None, "Show this job only.", flags="-j", metavar="ID")
-    wait: bool = option(False, "Return only when the jobs have ended.")
+    wait: bool = option(False, "Wait for the jobs to end. Exits 3 if one cannot start yet.")
     limit: int = option(20, "How many of the latest jobs to list.", flags="-n", ge=1, le=10_000)
 
 
 class Jobs(Record):
     jobs: list[JobView]
+    exit_code: int
 
 
 @operation("probe", effect="read")
@@ -62,7 +63,9 @@ async def probe(request: Request, params: ProbeParams) -> Jobs:
     if params.wait:
         for job in chosen or runner.active():
             await runner.wait(job)
-    return Jobs(jobs=[view(job) for job in chosen or await runner.recent(params.limit)])
+    found = chosen or await runner.recent(params.limit)
+    stuck = params.wait and any(job.waiting for job in found)
+    return Jobs(jobs=[view(job) for job in found], exit_code=EXIT_INCOMPLETE if stuck else 0)
 
 
 class DiagnosisParams(Params):
@@ -146,6 +149,9 @@ async def resume(request: Request, params: ResumeParams) -> Plan:
             f"`muscle diagnosis -j {job.id}` shows its result.",
         )
     plan = await plan_again(request, job)
+    if job.model and not plan.model:
+        message = f"Job {job.id} used {job.model}, and no model is set up here."
+        raise MuscleError("NO_MODEL", message, "Set its key, or start a new job.", EXIT_INCOMPLETE)
     return replace(plan, resumes=job, background=params.shadow)
 
 

@@ -1,6 +1,7 @@
 """Declare an operation once. Dispatch, discovery, the command line and the docs follow from it."""
 
 import inspect
+import os
 import typing
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
@@ -8,8 +9,10 @@ from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from muscle_client.wire.decoding import read_text
 from muscle_client.wire.errors import MuscleError
 from muscle_daemon.domain.record import Record
+from muscle_daemon.domain.text import one_line
 from muscle_daemon.jobs.job import Plan
 from muscle_daemon.workflows.services import Request
 
@@ -89,11 +92,13 @@ def option(
     positional: bool = False,
     ask: str | None = None,
     secret: bool = False,
+    read_into: str | None = None,
     **limits: Any,
 ) -> Any:
     """A parameter. `flags` are further spellings, and `ask` a question to put on a terminal.
 
     The value `-` of a `secret` is read from standard input, to keep it out of the shell's history.
+    A file with `read_into` is read by the command line, and its text is sent as that param.
     """
     traits = {
         "flags": flags.split(),
@@ -101,11 +106,29 @@ def option(
         "positional": positional,
         "ask": ask,
         "secret": secret,
+        "read_into": read_into,
     }
     extra: dict[str, Any] = {"x-cli": {name: value for name, value in traits.items() if value}}
     return Field(
         default, description=help, json_schema_extra=extra if extra["x-cli"] else None, **limits
     )
+
+
+def checked_scope(glob: str) -> str:
+    glob = one_line(glob, 300).removeprefix("./")
+    if not glob or glob.startswith("/") or ".." in glob.split("/"):
+        message = f"The scope `{glob}` names nothing inside the checkout."
+        raise MuscleError("INVALID_PARAMS", message, "Write it from the root, as in 'src/**/*.py'.")
+    return "**" if glob == "." else glob
+
+
+def text_of(request: Request, file: str | None, text: str | None) -> str | None:
+    """For a param with `read_into`. A program on the socket may name the file itself."""
+    if file is None:
+        return text
+    if text is not None:
+        raise MuscleError("INVALID_PARAMS", "Both a file and its text were given.", "Choose one.")
+    return read_text(os.path.join(request.caller.cwd, file), regular=True)
 
 
 class Confirmable(Params):

@@ -1,5 +1,6 @@
 """A project's life: set it up, look at it, switch it off, remove it."""
 
+import contextlib
 import functools
 import os
 import time
@@ -16,13 +17,17 @@ from muscle_daemon.api.settings import ModelView, model_view
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import shown_path, timestamp
 from muscle_daemon.jobs import rows
+from muscle_daemon.memory import ledger, rules
 from muscle_daemon.models import usage
 from muscle_daemon.review import records
-from muscle_daemon.store import state
+from muscle_daemon.store import backups, state
+from muscle_daemon.store.database import Database
 from muscle_daemon.system import trust
+from muscle_daemon.system.home import home_of
 from muscle_daemon.system.settings import PackMode, RelatedMode
 from muscle_daemon.workflows import doctor as examination
-from muscle_daemon.workflows import setup
+from muscle_daemon.workflows import publish, setup
+from muscle_daemon.workflows.adoption import Imported
 from muscle_daemon.workflows.services import Request
 
 
@@ -40,6 +45,8 @@ class Initialised(Record):
     project_path: str
     created: bool = Field(description="False if the project was initialised already.")
     changed_settings: list[str]
+    imported: Imported | None = Field(description="What was taken over from the original MUSCLE.")
+    warnings: list[str]
     related_project_mode: RelatedMode
     model_pack_mode: PackMode
     model: ModelView
@@ -62,15 +69,30 @@ async def init(request: Request, params: InitParams) -> Initialised:
         "project.model_pack_mode": params.pack_mode,
     }
     chosen = {key: value for key, value in modes.items() if value}
-    created, changed = await anyio.to_thread.run_sync(setup.initialise, request.project, chosen)
-    settings = request.configuration().settings
+    if request.project.state == home_of(request.caller):
+        message = "This folder's .muscle/ holds your own settings and keys, so it cannot be a project."
+        raise MuscleError("STATE_IS_HOME", message, "Run `muscle init` inside a project.")
+    tracked = await request.tracked_names()
+    outcome = await anyio.to_thread.run_sync(setup.initialise, request.project, chosen, tracked)
+    settings, warnings = (
+        request.configuration().settings,
+        _surviving(request) if outcome.created else [],
+    )
     return Initialised(
         project_path=shown_path(request.project.home),
-        created=created,
-        changed_settings=changed,
+        **outcome._asdict(),
+        warnings=outcome.imported.problems if outcome.imported else warnings,
         model=model_view(request.caller, settings.model),
         **settings.project.model_dump(),
     )
+
+
+def _surviving(request: Request) -> list[str]:
+    ids = [name for name in backups.paths(request.project) if name.startswith("safety")]
+    return [
+        f"This project had memory before. `muscle backups restore {i}` brings it back."
+        for i in ids[:1]
+    ]
 
 
 class Switch(Record):
@@ -102,6 +124,10 @@ async def _switch(request: Request, command: str, enabled: bool) -> Switch:
     return Switch(enabled=enabled)
 
 
+class RefreshParams(Params):
+    refresh: bool = option(False, "Also rewrite .muscle/active-review.md and .muscle/MEMORY.md.")
+
+
 class Status(Record):
     project_path: str
     checkout: str
@@ -113,6 +139,8 @@ class Status(Record):
     model: ModelView
     reviews: int
     findings: int = Field(description="Distinct findings that any stored review reported.")
+    finding_counts: dict[str, int]
+    rule_counts: dict[str, int]
     tokens_used: int
     last_review: records.RunSummary | None
     job_counts: dict[str, int]
@@ -120,7 +148,7 @@ class Status(Record):
 
 
 @operation("status", effect="read")
-async def status(request: Request, params: Params) -> Status:
+async def status(request: Request, params: RefreshParams) -> Status:
     """Show the project's state, its model, its last review and its jobs."""
     configuration, project = request.configuration(), request.project
     initialised, warnings = not request.services.private, configuration.warnings
@@ -129,10 +157,14 @@ async def status(request: Request, params: Params) -> Status:
             request.refuse_tracked_state()
         except MuscleError as error:
             warnings.append(f"{error.message} {error.hint}")
+    if not initialised:
+        warnings += _surviving(request)
+    if params.refresh:
+        await publish.write_pages(request.memory(), project.state)
     model = model_view(request.caller, configuration.settings.model)
 
     def look(connection: Connection) -> Status:
-        reviews, findings = records.totals(connection)
+        counts = ledger.counts(connection)
         return Status(
             project_path=shown_path(project.home),
             checkout=shown_path(project.checkout),
@@ -140,10 +172,12 @@ async def status(request: Request, params: Params) -> Status:
             initialized=initialised,
             enabled=initialised and state.is_enabled(connection),
             model=model,
-            reviews=reviews,
-            findings=findings,
+            reviews=records.total(connection),
+            findings=sum(counts.values()),
+            finding_counts=counts,
+            rule_counts=rules.counts(connection),
             tokens_used=usage.total_tokens(connection),
-            last_review=records.latest(connection),
+            last_review=next(iter(records.recent(connection, 1)), None),
             job_counts=rows.counts(connection),
             warnings=warnings,
             **configuration.settings.project.model_dump(),
@@ -156,20 +190,25 @@ class Examination(Record):
     project_path: str
     generated_at: str
     checks: list[examination.Check]
+    refresh: list[str] = Field(description="The pages that --refresh wrote.")
     exit_code: int
 
 
 @operation("doctor", effect="read", place="private")
-async def doctor(request: Request, params: Params) -> Examination:
+async def doctor(request: Request, params: RefreshParams) -> Examination:
     """Check the installation and the project, and say how to mend what is wrong.
 
-    It changes nothing and contacts no model. A failed check exits 1.
+    It contacts no model, and changes nothing unless asked to. A failed check exits 1.
     """
-    checks = await examination.examine(request)
+    checks, refreshed = await examination.examine(request), []
+    if params.refresh and any(c.key == "database" and c.status == "ok" for c in checks):
+        with contextlib.closing(Database(request.project.database, throwaway=False)) as database:
+            refreshed = await publish.write_pages(database, request.project.state)
     return Examination(
         project_path=shown_path(request.project.home),
         generated_at=timestamp(time.time()),
         checks=checks,
+        refresh=[shown_path(path) for path in refreshed],
         exit_code=EXIT_GATE if any(check.status == "fail" for check in checks) else 0,
     )
 
@@ -194,17 +233,10 @@ async def uninstall(request: Request, params: UninstallParams) -> Uninstalled:
     project, home = request.project, shown_path(request.project.home)
     if not os.path.isdir(project.state) or os.path.islink(project.state):
         return Uninstalled(project_path=home, removed=[], kept=[])
-    if not request.services.private:
-        message = "The project's own daemon cannot remove the state that it runs on."
-        raise MuscleError(
-            "WRONG_DAEMON", message, "Run `muscle uninstall`, or use the Python client."
-        )
+    request.require_private("uninstall")
     loss = "" if params.keep_data else ", with every stored review"
     params.confirm(f"This removes muscle from {home}{loss}.")
-    tracked: set[str] = set()
-    if project.git_dir and project.home != project.common_dir:
-        paths = await request.git.fields("-C", project.home, "ls-files", "-z", "--", STATE_NAME)
-        tracked = {path.split("/")[1] for path in paths if "/" in path}
+    tracked = await request.tracked_names()
     keep = params.model_dump(include={"keep_data", "keep_config"})
     removed = await anyio.to_thread.run_sync(
         functools.partial(setup.remove, project, tracked, **keep)

@@ -7,6 +7,7 @@ from pydantic import model_validator
 from muscle_client.wire.errors import EXIT_REFUSED, MuscleError
 from muscle_client.wire.project import resolve
 from muscle_daemon.api.operation import Params, operation, option
+from muscle_daemon.api.settings import unknown_rules
 from muscle_daemon.domain import languages
 from muscle_daemon.domain.finding import Level
 from muscle_daemon.domain.text import one_line, shown_path
@@ -38,6 +39,9 @@ class ReviewParams(Params):
         None, "The least severe findings to report. By default, review.severity (low).", flags="-s"
     )
     fail_on: Level | None = option(None, "Exit 1 if a finding is this severe, or worse.")
+    new_only: bool = option(
+        False, "Report, and gate on, only findings that are new or have come back."
+    )
     require_model: bool = option(False, "Exit 3 if no model is set up.")
     no_db: bool = option(False, "Store nothing: no findings, job, usage or cached results.")
     shadow: bool = option(False, "Run in the background, and print the job's id.")
@@ -65,6 +69,7 @@ async def review(request: Request, params: ReviewParams) -> Plan:
     """
     services, configuration = request.services, request.configuration()
     settings, warnings = configuration.settings, configuration.warnings
+    warnings += unknown_rules(settings.review.disabled_rules)
     if params.shadow:
         request.require_initialised("--shadow")
     store = not params.no_db and not services.private
@@ -75,6 +80,10 @@ async def review(request: Request, params: ReviewParams) -> Plan:
         store = False
         warnings.append(
             "muscle is disabled here, so this review is not stored. See `muscle enable`."
+        )
+    if params.new_only and services.private:
+        warnings.append(
+            "Without `muscle init` there is no earlier review, so every finding is new."
         )
     model = endpoint.resolve(request.caller, settings.model)
     if isinstance(model, endpoint.NoModel) and model.half_set_up:
@@ -89,6 +98,7 @@ async def review(request: Request, params: ReviewParams) -> Plan:
         fail_on=params.fail_on or settings.review.fail_on,
         language=_language(params.language),
         require_model=params.require_model,
+        new_only=params.new_only,
         store=store,
         warnings=warnings,
     )

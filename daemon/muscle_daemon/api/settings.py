@@ -9,9 +9,10 @@ from pydantic import Field
 
 from muscle_client.wire.errors import MuscleError, write_error
 from muscle_daemon.api.operation import Confirmable, Params, operation, option
+from muscle_daemon.checks import analyzers
 from muscle_daemon.domain.caller import Caller
-from muscle_daemon.domain.record import Record
-from muscle_daemon.domain.text import shown_path
+from muscle_daemon.domain.record import Record, nearest
+from muscle_daemon.domain.text import one_line, shown_path
 from muscle_daemon.models import endpoint, keys
 from muscle_daemon.system import configuration, home, settings_file, trust
 from muscle_daemon.system.settings import FIELDS, ModelSettings, value_of
@@ -44,6 +45,16 @@ def model_view(caller: Caller, settings: ModelSettings) -> ModelView:
         base_url=model.base_url,
         key_source=model.key_source,
     )
+
+
+def unknown_rules(names: list[str]) -> list[str]:
+    known = {name.lower(): name for name in analyzers.rule_names()} if names else {}
+    return [
+        f"review.disabled_rules names `{one_line(name, 60)}`, which is no rule. "
+        f"The nearest is `{known[nearest(name.lower(), known) or '']}`."
+        for name in names
+        if name not in known.values()
+    ]
 
 
 class Setting(Record):
@@ -101,6 +112,8 @@ async def set_(request: Request, params: SetParams) -> Changed:
     A setting that needs trust is trusted by setting it here.
     """
     value = settings_file.checked(params.key, params.value)
+    for problem in unknown_rules(value) if params.key == "review.disabled_rules" else []:
+        raise MuscleError("INVALID_SETTINGS", problem, "docs/rules.md lists them.")
     path = _file(request, params.user)
     if not params.user:
         trust.grant(request.project, request.caller, {params.key: value})

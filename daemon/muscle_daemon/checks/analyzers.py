@@ -4,11 +4,13 @@ import functools
 import json
 import marshal
 import os
+import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 
 import anyio
 
+from muscle_client.wire.files import read_or_empty
 from muscle_client.wire.launch import python_command
 from muscle_client.wire.version import VERSION, build_time
 from muscle_daemon.checks import astgrep, ruff, secret_scan, tools
@@ -16,7 +18,7 @@ from muscle_daemon.checks.hit import Hit
 from muscle_daemon.domain.finding import Severity
 from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import digest
-from muscle_daemon.system import process, secrets
+from muscle_daemon.system import process, secret_values, secrets
 from muscle_daemon.system.scratch import put, scratch_folder
 from muscle_daemon.system.tasks import gather
 
@@ -35,8 +37,8 @@ class Analysis:
 @functools.cache
 def version() -> str:
     """Changes whenever the same text might get other findings."""
-    with open(secrets.__file__, encoding="utf-8") as file:
-        rules = [ruff.rules(), *map(astgrep.rule_text, astgrep.RULE_SETS), file.read()]
+    patterns = [read_or_empty(module.__file__ or "") for module in (secrets, secret_values)]
+    rules = [ruff.rules(), *map(astgrep.rule_text, astgrep.RULE_SETS), patterns]
     return digest(VERSION, build_time(), [tools.fingerprint(name) for name in tools.NAMES], rules)
 
 
@@ -80,7 +82,14 @@ async def analyze(sources: Sequence[Source], scratch: str) -> Analysis:
                 lambda: attempt(range(len(sources)), lambda: _secrets(sources)),
             ]
         )
+    analysis.hits += [hit for index, s in enumerate(sources) for hit in _conflicts(index, s)]
     return analysis
+
+
+def rule_names() -> set[str]:
+    texts = map(astgrep.rule_text, astgrep.RULE_SETS)
+    ours = {name for text in texts for name in re.findall(r"(?m)^id: ([\w-]+)", text)}
+    return {*ruff.rules(), *ours, *(f"secret-{name}" for name in secrets.RULES), "merge-conflict"}
 
 
 async def outlines(sources: Sequence[Source], scratch: str) -> dict[int, list[tuple[int, int]]]:
@@ -106,6 +115,16 @@ async def mirror(parent: str, name: str, sources: Sequence[Source], indexes: Seq
 
     await anyio.to_thread.run_sync(write)
     return folder
+
+
+def _conflicts(index: int, source: Source) -> list[Hit]:
+    text = source.read()
+    if source.language.kind == "prose" or "\n>>>>>>> " not in text:
+        return []
+    lines = [text.count("\n", 0, m.start()) + 1 for m in re.finditer(r"(?m)^<{7} ", text)]
+    why = "Both sides of a merge are in the file, with git's markers between them."
+    words = ("Unresolved merge conflict", why, "Keep the right lines, and delete the markers.")
+    return [Hit(index, n, n, "git", "merge-conflict", "HIGH", "correctness", *words) for n in lines]
 
 
 def _is_package(source: Source) -> bool:

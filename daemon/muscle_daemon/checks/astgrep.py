@@ -15,15 +15,16 @@ from muscle_daemon.system.scratch import put
 RULES_FOLDER = os.path.join(os.path.dirname(__file__), "rules")
 RULE_SETS = {"py": "python", "ts": "js", "tsx": "js", "go": "go", "rs": "rust", "java": "java"}
 
+# Parsing is the cost, and ruff covers most of Python. Each rule of our own needs one of these.
+_PYTHON_MARKS = ("async def", "request.args", "request.form", "request.GET", "request.POST", "md5(", "sha1(", "random.choice", "random.randint", "CERT_NONE", "verify_signature", ".sort(", ".reverse(")
 _NO_IGNORES = [
     f"--no-ignore={kind}" for kind in ("hidden", "dot", "exclude", "global", "parent", "vcs")
 ]
 
 
 def has_rules_for(source: Source) -> bool:
-    # Parsing is the cost, and all of the Python rules are about coroutines.
     suffix = source.language.suffix
-    return suffix in RULE_SETS and (suffix != "py" or "async def" in source.read())
+    return suffix in RULE_SETS and (suffix != "py" or any(w in source.read() for w in _PYTHON_MARKS))
 
 
 @functools.cache

@@ -45,5 +45,8 @@ class Coverage(Record):
     )
     below_severity: int
     suppressed: int = Field(description="Findings silenced by a comment or by settings.")
+    dismissed: int = Field(default=0, description="Findings left out as dismissed earlier.")
+    quieted: int = Field(default=0, description="Findings of a kind that keeps being dismissed.")
+    known: int = Field(default=0, description="Findings left out by --new-only.")
     analyzer_runs: int
     model_requests: int

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import Literal, get_args
+from typing import Literal, TypeVar, get_args
 
 from pydantic import Field
 
@@ -13,8 +13,13 @@ Severity = Literal["CRITICAL", "HIGH", "MEDIUM", "LOW", "INFO"]
 Level = Literal["critical", "high", "medium", "low", "info"]
 """A severity as flags and settings spell it."""
 
+Category = Literal[
+    "security", "correctness", "performance", "style", "documentation", "best_practice"
+]
+State = Literal["open", "fixed", "dismissed", "regressed"]
+
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)
-CATEGORIES = ("security", "correctness", "performance", "style", "documentation", "best_practice")
+CATEGORIES: tuple[str, ...] = get_args(Category)
 
 _RANKS = {name: rank for rank, name in enumerate(SEVERITIES)}
 _FRAME_MARGIN = 2
@@ -54,6 +59,11 @@ class Finding(Record):
     suggestion: str | None = None
     fix: Fix | None = None
     frame: Frame | None = None
+    state: State = "open"
+    new: bool = Field(default=True, description="Whether no earlier review had accepted it.")
+
+
+F = TypeVar("F", bound=Finding)
 
 
 def rank(severity: str) -> int:
@@ -65,11 +75,11 @@ def by_severity(finding: Finding) -> tuple[int, str, int, str]:
     return rank(finding.severity), finding.file, finding.line, finding.rule or finding.title
 
 
-def with_code(finding: Finding, lines: Sequence[str]) -> Finding:
+def with_code(finding: F, lines: Sequence[str], margin: int = _FRAME_MARGIN) -> F:
     """Attach the quote and the frame. `lines` are the whole file's, already masked."""
     last = min(finding.end_line, finding.line + _QUOTE_LINES - 1)
-    start = max(1, finding.line - _FRAME_MARGIN)
-    shown = [plain(line, _LINE_WIDTH) for line in lines[start - 1 : last + _FRAME_MARGIN]]
+    start = max(1, finding.line - margin)
+    shown = [plain(line, _LINE_WIDTH) for line in lines[start - 1 : last + margin]]
     quote = "\n".join(shown[finding.line - start : last - start + 1]).strip()
     return finding.model_copy(update={"quote": quote, "frame": Frame(start=start, lines=shown)})
 

@@ -44,7 +44,8 @@ _BY_SUFFIX = _table(
     (Language("css", "code"), "css scss less"),
     (Language("config", "config"), "yml yaml toml ini cfg conf properties env json jsonc xml tf"),
     (Language("prose", "prose"), "md mdx markdown rst txt adoc tex"),
-    (Language("data", "data"), "csv tsv svg po pot log jsonl ndjson ipynb geojson patch diff crt"),
+    (Language("notebook", "data"), "ipynb"),
+    (Language("data", "data"), "csv tsv svg po pot log jsonl ndjson geojson patch diff crt"),
 )
 _OTHER = Language("other", "config")
 _INTERPRETERS = {"python": "py", "node": "js", "bash": "sh", "zsh": "sh", "sh": "sh", "ruby": "rb"}

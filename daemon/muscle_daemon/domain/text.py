@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import re
+import time
 from datetime import datetime, timezone
 
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069]")
@@ -35,6 +36,10 @@ def shown_path(path: str) -> str:
 def split_lines(text: str) -> list[str]:
     """Unlike `splitlines`, this does not break at form feeds, which editors do not count."""
     return text.removesuffix("\n").split("\n") if text else []
+
+
+def now() -> str:
+    return timestamp(time.time())
 
 
 def timestamp(seconds: float) -> str:

@@ -5,6 +5,7 @@ from typing import Any
 from sqlalchemy import Connection, Row, delete, func, insert, select, update
 
 from muscle_daemon.jobs.job import Event, Job
+from muscle_daemon.store.rows import tallies
 from muscle_daemon.store.tables import job_events, jobs
 
 KEPT = 200
@@ -58,7 +59,7 @@ def latest_ended(connection: Connection) -> str | None:
 
 def counts(connection: Connection) -> dict[str, int]:
     query = select(jobs.c.state, func.count()).group_by(jobs.c.state)
-    return {row[0]: row[1] for row in connection.execute(query)}
+    return tallies(connection, query)
 
 
 def _job(row: Row[Any]) -> Job:

@@ -21,7 +21,7 @@ class ModelError(Exception):
         self.wait = wait
 
 
-_BAD_KEY = "the key was refused"
+BAD_KEY = "the key was refused"
 _SPENT = "the quota or balance is spent"
 _MINIMAX: dict[int, tuple[Kind, str]] = {
     **dict.fromkeys([1000, 1001, 1013, 1024, 1033], ("passing", "the provider failed")),
@@ -30,7 +30,7 @@ _MINIMAX: dict[int, tuple[Kind, str]] = {
     **dict.fromkeys([1026, 1027, 1042], ("refused", "the provider refused the content")),
     **dict.fromkeys(
         [1004, 2049],
-        ("fatal", f"{_BAD_KEY}; a MiniMax key works only in its own region and kind of plan"),
+        ("fatal", f"{BAD_KEY}; a MiniMax key works only in its own region and kind of plan"),
     ),
     1039: ("too_long", "a token limit was hit"),
     2061: ("fatal", "the model is not in the plan"),
@@ -104,7 +104,7 @@ def _classify(status: int, code: Any, words: str) -> tuple[Kind, str]:
     if "moderation" in words or "content_filter" in words or "flagged" in words:
         return "refused", "the provider refused the content"
     if _AUTH.search(words) or status in (401, 403):
-        return "fatal", _BAD_KEY
+        return "fatal", BAD_KEY
     if status in (400, 422) and _PARAMETER.search(words):
         return "parameter", "the request was rejected"
     if status == 429 or "rate_limit" in words:

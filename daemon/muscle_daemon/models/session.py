@@ -12,7 +12,7 @@ from muscle_daemon.domain.text import squeeze
 from muscle_daemon.models import answers, dialects
 from muscle_daemon.models.dialects import Prompt, Usage
 from muscle_daemon.models.endpoint import Endpoint
-from muscle_daemon.models.failures import ModelError, failure_in
+from muscle_daemon.models.failures import BAD_KEY, ModelError, failure_in
 from muscle_daemon.models.slots import Slots
 from muscle_daemon.models.usage import Call
 from muscle_daemon.system.masking import mask
@@ -142,6 +142,9 @@ class Session:
         except ModelError as error:
             outcome = error.kind
             reason = mask(error.reason, filter(None, [self.endpoint.key]))
+            if reason.startswith(BAD_KEY):
+                source = self.endpoint.key_source or "none was sent"
+                reason += f"; check the key ({source}) with `muscle settings api-key`"
             return Answer([], ModelError(error.kind, reason, error.wait))
         finally:
             self.tokens += (usage.input or 0) + (usage.output or 0)
@@ -152,6 +155,8 @@ class Session:
     def _read(self, body: Any, prompt: Prompt, key: str, usage: Usage) -> Answer:
         reply = dialects.reply_in(self.endpoint, body)
         items = None if reply.cut_off else answers.list_under(key, reply)
+        if items and not any(_resembles(item, prompt.schema["properties"][key]) for item in items):
+            items = None
         if items is None:
             failure = ModelError("unreadable", "the reply is not the JSON that was asked for")
             if reply.cut_off:
@@ -171,3 +176,8 @@ class Session:
         if self.endpoint.vendor or all(abs(tokens - 2**power) > 8 for power in range(10, 19)):
             return False
         return len(squeeze(prompt.system + prompt.user)) > tokens * _SUSPECT_CHARACTERS_PER_TOKEN
+
+
+def _resembles(item: Any, list_schema: Mapping[str, Any]) -> bool:
+    """Whether an item is an attempt at the form that was asked for, however faulty."""
+    return isinstance(item, dict) and list_schema["items"]["required"][0] in item

@@ -1,10 +1,12 @@
 """What both stages of a review are given, and what both give back."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from muscle_daemon.domain.coverage import Gap, Tally
 from muscle_daemon.domain.finding import Finding
+from muscle_daemon.domain.memory import Lesson
 from muscle_daemon.domain.source import Source, UnreadableError
 from muscle_daemon.store.cache import Cache
 from muscle_daemon.system.masking import Masked, mask_source
@@ -18,10 +20,20 @@ class Context:
     scratch: str
     credentials: frozenset[str] = field(repr=False)
     progress: Callable[[str, int, int], None]
+    lessons_for: Callable[[Sequence[str]], Awaitable[list[Lesson]]] | None = None
+    """What the project has learned about these files."""
 
     def masked(self, source: Source, also: Iterable[str] = ()) -> Masked:
         known = self.credentials.union(also)
         return mask_source(source.read(), known, code=source.language.kind == "code")
+
+
+class Briefing(NamedTuple):
+    """The lessons that went into one request."""
+
+    lessons: list[Lesson]
+    paths: list[str]
+    answered: bool
 
 
 @dataclass
@@ -30,9 +42,10 @@ class Outcome:
     skipped: list[Gap] = field(default_factory=list)
     failed: list[Gap] = field(default_factory=list)
     tally: Tally = field(default_factory=Tally)
+    outside_change: list[Finding] = field(default_factory=list)
+    silenced: list[Finding] = field(default_factory=list)
+    briefings: list[Briefing] = field(default_factory=list)
     dropped: int = 0
-    outside_change: int = 0
-    suppressed: int = 0
     analyzer_runs: int = 0
 
 

@@ -29,6 +29,7 @@ def place(claim: Any, pieces: Sequence[Piece], views: Mapping[Source, View]) -> 
         value if isinstance(value := claim.get(name), str) else ""
         for name in ("file", "quote", "title", "description")
     )
+    quote = quote or str(claim.get("code") or claim.get("snippet") or "")
     pieces = _named(file, pieces)
     if not pieces or not (title or description).strip():
         return None

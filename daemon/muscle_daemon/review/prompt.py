@@ -2,10 +2,11 @@
 
 import functools
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from muscle_daemon.domain.finding import CATEGORIES, SEVERITIES
+from muscle_daemon.domain.memory import Lesson
 from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import plain, split_lines
 from muscle_daemon.models.dialects import Prompt
@@ -26,6 +27,8 @@ class View(NamedTuple):
 
 def view_of(source: Source, context: Context) -> View:
     now = context.masked(source)
+    if is_secret_file(source.path):
+        return View([MASK] * source.line_count, [], now.values)
     if source.before is None:
         return View(split_lines(now.text), [], now.values)
     # A secret that either version gives away is hidden in both.
@@ -47,8 +50,10 @@ def heading(path: str) -> str:
     return plain(path, 4096).replace("\n", "\\n")
 
 
-def build(bundle: Bundle, views: Mapping[Source, View]) -> Prompt:
+def build(bundle: Bundle, views: Mapping[Source, View], lessons: Sequence[Lesson]) -> Prompt:
     sections = [_section(piece, views[piece.source]) for piece in bundle]
+    if lessons:
+        sections.insert(0, "\n".join(["### LESSONS", *(f"- {lesson.text}" for lesson in lessons)]))
     return Prompt(instructions(), "\n\n".join(sections), _SCHEMA)
 
 

@@ -46,6 +46,8 @@ class Report(Record):
     fixes: list[dict[str, Any]] = Field(
         default=[], description="Empty in `review` mode, which edits nothing."
     )
+    fixed: list[str] = Field(default=[], description="Ids of the findings that it saw gone.")
+    published: list[str] = Field(default=[], description="The files that it wrote or removed.")
     gate: Gate | None
     tokens_used: int
     duration_seconds: float

@@ -15,7 +15,7 @@ from muscle_daemon.domain.text import digest
 from muscle_daemon.models.session import Session
 from muscle_daemon.review import bundles, pieces, placing, planning, prompt
 from muscle_daemon.review.bundles import Bundle
-from muscle_daemon.review.context import Context, Outcome, unreadable
+from muscle_daemon.review.context import Briefing, Context, Outcome, unreadable
 from muscle_daemon.review.pieces import Piece
 from muscle_daemon.review.prompt import View
 from muscle_daemon.system.tasks import gather
@@ -44,6 +44,7 @@ async def review(
     parts, problems = await planning.split(sent, limit, context, outcome)
     finder = _Finder(session, context)
     results = await finder.run(bundles.group(parts, limit))
+    outcome.briefings = finder.briefings
     _settle(sent, results, problems, finder.views, outcome)
     return outcome
 
@@ -54,6 +55,7 @@ class _Finder:
         self._context = context
         self._unreadable: dict[Source, str] = {}
         self.views: dict[Source, View] = {}
+        self.briefings: list[Briefing] = []
 
     async def run(self, work: Sequence[Bundle]) -> dict[Bundle, _Result]:
         stable = digest(self._session.endpoint.identity, prompt.instructions())
@@ -100,7 +102,12 @@ class _Finder:
             return _Result(failures=[(piece, stopped.reason) for piece in bundle])
         if not (bundle := await self._viewable(bundle, result)):
             return result
-        answer = await self._session.ask("find", prompt.build(bundle, self.views), "findings")
+        paths, recall = sorted({piece.source.path for piece in bundle}), self._context.lessons_for
+        # Lessons are no part of the cache's key: a new one is no reason to pay for old code again.
+        lessons = await recall(paths) if recall else []
+        request = prompt.build(bundle, self.views, lessons)
+        answer = await self._session.ask("find", request, "findings")
+        self.briefings.append(Briefing(lessons, paths, answer.failure is None))
         placed = await anyio.to_thread.run_sync(
             lambda: [placing.place(claim, bundle, self.views) for claim in answer.items[:500]]
         )
@@ -181,9 +188,9 @@ def _settle(
         for finding in result.findings:
             source, span = by_path[finding.file], (finding.line, finding.end_line)
             if not source.touches(*span, beside_deletions=True):
-                outcome.outside_change += 1
+                outcome.outside_change.append(finding)
             elif suppression.is_ignored(views[source].lines, *span, ("model", finding.category)):
-                outcome.suppressed += 1
+                outcome.silenced.append(finding)
             else:
                 outcome.findings.append(finding)
     for source in sent:

@@ -100,24 +100,22 @@ def _entry(source: Source, hits: Sequence[Hit], context: Context) -> dict[str, A
     """What is kept about one text. It holds no path and no secret."""
     original, masked = split_lines(source.read()), context.masked(source)
     shown = [MASK] * len(original) if is_secret_file(source.path) else split_lines(masked.text)
-    findings, suppressed = [], []
+    findings: list[Any] = []
+    silenced: list[Any] = []
     unparsed = min((hit.line for hit in hits if hit.category == "coverage"), default=None)
     hits = [hit for hit in hits if hit.category != "coverage"]
     for hit in {(hit.line, hit.rule, hit.title): hit for hit in hits}.values():
         first, last = (min(line, len(original)) for line in (hit.line, hit.end_line))
-        if suppression.is_silenced(original, first, last, (hit.rule, *hit.aliases)):
-            suppressed.append(first)
-            continue
         words = {name: getattr(hit, name) for name in Hit._fields if name in Finding.model_fields}
         words |= {
             "line": first,
             "end_line": last,
             "title": one_line(mask(hit.title, masked.values), 200),
         }
-        findings.append(
-            with_code(Finding(file="", **words), shown).model_dump(exclude_defaults=True)
-        )
-    return {"findings": findings, "suppressed": suppressed, "unparsed": unparsed}
+        row = with_code(Finding(file="", **words), shown).model_dump(exclude_defaults=True)
+        silent = suppression.is_silenced(original, first, last, (hit.rule, *hit.aliases))
+        (silenced if silent else findings).append(row)
+    return {"findings": findings, "silenced": silenced, "unparsed": unparsed}
 
 
 def _report(source: Source, entry: Any, earlier: Any, outcome: Outcome) -> None:
@@ -125,16 +123,16 @@ def _report(source: Source, entry: Any, earlier: Any, outcome: Outcome) -> None:
     if entry["unparsed"]:
         reason = f"with syntax that could not be parsed (first at line {entry['unparsed']})"
         outcome.skipped.append(Gap(file=source.path, reason=reason, stage="static"))
-    outcome.suppressed += sum(source.touches(line, line) for line in entry["suppressed"])
+    outcome.silenced += [Finding(**row | {"file": source.path}) for row in entry["silenced"]]
     old = Counter(likeness(Finding(**row)) for row in (earlier or {}).get("findings", []))
     for row in entry["findings"]:
         finding = Finding(**row | {"file": source.path})
+        finding.severity = _severity_at(finding)
         if source.touches(finding.line, finding.end_line) or not old[likeness(finding)]:
-            finding.severity = _severity_at(finding)
             outcome.findings.append(finding)
         else:
             old[likeness(finding)] -= 1
-            outcome.outside_change += 1
+            outcome.outside_change.append(finding)
 
 
 def _severity_at(finding: Finding) -> Severity:

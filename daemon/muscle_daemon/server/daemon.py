@@ -31,6 +31,7 @@ from muscle_daemon.system import configuration
 from muscle_daemon.system.logs import start_log
 from muscle_daemon.system.memory import release_memory
 from muscle_daemon.system.settings import FIELDS
+from muscle_daemon.workflows import safekeeping
 from muscle_daemon.workflows.services import Services, explain
 
 _LOG = logging.getLogger(__name__)
@@ -170,6 +171,8 @@ class _Daemon:
             await anyio.sleep(0.01)
             while self._listener.in_flight:
                 await anyio.sleep(0.01)
+        if self._database.written and not self._services.private:
+            await safekeeping.keep_safe(self._services)
         tasks.cancel_scope.cancel()
 
     async def _watch(self) -> None:

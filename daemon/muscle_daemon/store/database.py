@@ -16,9 +16,11 @@ class Database:
     def __init__(self, path: str, *, throwaway: bool) -> None:
         self._writer = _Worker(path, "throwaway" if throwaway else "write")
         self._reader = _Worker(path, "read")
+        self.written = False
 
     async def write(self, change: Callable[[Connection], T]) -> T:
         """Run `change` in one transaction, which is on the disk when this returns."""
+        self.written = True
         return await self._writer.run(change)
 
     async def read(self, query: Callable[[Connection], T]) -> T:

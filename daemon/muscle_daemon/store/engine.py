@@ -79,6 +79,6 @@ def corrupt(path: str, cause: str) -> MuscleError:
     return MuscleError(
         "DATABASE_CORRUPT",
         f"{path} is damaged ({cause}), and was left as it is.",
-        f"Put a copy back, or move it aside and run `muscle init`. {MEANWHILE}",
+        f"See `muscle backups list`, or move it aside and run `muscle init`. {MEANWHILE}",
         EXIT_DAEMON,
     )

@@ -2,40 +2,45 @@
 
 import contextlib
 import os
-import sqlite3
 import time
+from collections.abc import Callable
 
 from sqlalchemy import Connection
 
 import muscle_migrations
 from muscle_client.wire.errors import EXIT_DAEMON, MuscleError, write_error
 from muscle_client.wire.files import remove_if_present
-from muscle_client.wire.project import BACKUPS_NAME
-from muscle_daemon.store import tables
+from muscle_daemon.store import backups, tables
 from muscle_daemon.store.engine import MEANWHILE, corrupt, explained, make_engine
 
 SIDE_FILES = ("-wal", "-shm", "-journal")
 
 
-def create(path: str) -> None:
+def create(path: str, fill: Callable[[Connection], object] = lambda _: None) -> None:
     """Make a new database, whole or not at all: its presence marks a project as initialised."""
     draft = path + ".new"
     try:
         _make_empty(draft)
         migrate(draft)
-        with explained(path), make_engine(draft, "write").connect():
-            pass  # Switches the file to WAL.
-        for suffix in SIDE_FILES:
-            # SQLite would replay the log of a database that was moved aside into this one.
-            with contextlib.suppress(FileNotFoundError):
-                os.rename(path + suffix, f"{path}{suffix}.{int(time.time())}.orphan")
-        os.rename(draft, path)
+        with explained(path), make_engine(draft, "write").begin() as connection:
+            fill(connection)
+        put_in_place(draft, path)
     except OSError as error:
         raise write_error(error, path) from error
     finally:
         with contextlib.suppress(OSError):
             for suffix in ("", *SIDE_FILES):
                 remove_if_present(draft + suffix)
+
+
+def put_in_place(draft: str, path: str) -> None:
+    for suffix in SIDE_FILES:
+        # SQLite would replay the log of an earlier database into this one.
+        with contextlib.suppress(FileNotFoundError):
+            if suffix != "-shm" and os.path.getsize(path + suffix):
+                os.rename(path + suffix, f"{path}{suffix}.{int(time.time())}.orphan")
+            os.unlink(path + suffix)
+    os.rename(draft, path)
 
 
 def create_throwaway(path: str) -> None:
@@ -49,7 +54,8 @@ def bring_up_to_date(path: str) -> None:
     with explained(path), make_engine(path, "read").connect() as connection:
         revision = revision_of(connection, path)
     if revision != tables.REVISION:
-        _back_up(path, revision)
+        backups.copy_file(path, copy := backups.new_path(os.path.dirname(path), "migration"))
+        backups.prune(os.path.dirname(copy))
         migrate(path)
 
 
@@ -59,11 +65,13 @@ def revision_of(connection: Connection, path: str) -> str:
     if not names:
         raise corrupt(path, "it is empty")
     if "alembic_version" not in names:
-        origin = "the original MUSCLE" if "schema_version" in names else "another program"
+        origin, advice = "another program", "Move it aside and run `muscle init`."
+        if is_the_original_s(connection):
+            origin, advice = "the original MUSCLE", "`muscle init` imports it, and keeps a copy."
         raise MuscleError(
             "DATABASE_FOREIGN",
             f"{path} was written by {origin}, and was left as it is.",
-            f"Move {os.path.dirname(path)} aside and run `muscle init`. {MEANWHILE}",
+            f"{advice} {MEANWHILE}",
             EXIT_DAEMON,
         )
     revision = connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
@@ -76,6 +84,19 @@ def revision_of(connection: Connection, path: str) -> str:
             f"Upgrade muscle. {MEANWHILE}",
             EXIT_DAEMON,
         )
+    return revision
+
+
+def is_the_original_s(connection: Connection) -> bool:
+    names = set(connection.exec_driver_sql("SELECT name FROM sqlite_master").scalars())
+    return {"schema_version", "learned_rules"} <= names
+
+
+def check_whole(connection: Connection, path: str) -> str:
+    """Read every page. Returns the revision."""
+    revision = revision_of(connection, path)
+    if (verdict := connection.exec_driver_sql("PRAGMA quick_check(1)").scalar()) != "ok":
+        raise corrupt(path, " ".join(str(verdict).split()))
     return revision
 
 
@@ -97,20 +118,3 @@ def migrate(path: str) -> None:
 def _make_empty(path: str) -> None:
     remove_if_present(path)
     os.close(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600))
-
-
-def _back_up(path: str, revision: str) -> None:
-    folder = os.path.join(os.path.dirname(path), BACKUPS_NAME)
-    copy = os.path.join(folder, f"format-{revision}.db")
-    try:
-        os.makedirs(folder, 0o700, exist_ok=True)
-        _make_empty(copy + ".new")
-        with (
-            explained(copy),
-            contextlib.closing(sqlite3.connect(path)) as source,
-            contextlib.closing(sqlite3.connect(copy + ".new")) as target,
-        ):
-            source.backup(target)
-        os.rename(copy + ".new", copy)
-    except OSError as error:
-        raise write_error(error, copy, EXIT_DAEMON) from error

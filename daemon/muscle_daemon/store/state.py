@@ -1,15 +1,43 @@
 """Facts about this copy of the project, which are not committed as settings are."""
 
+import secrets
+from typing import Any
+
 from sqlalchemy import Connection, insert, select
 
 from muscle_daemon.store.tables import project_state
 
 
 def is_enabled(connection: Connection) -> bool:
-    query = select(project_state.c.value).where(project_state.c.key == "enabled")
-    return connection.scalar(query) is not False
+    return _get(connection, "enabled") is not False
 
 
 def set_enabled(connection: Connection, enabled: bool) -> None:
-    statement = insert(project_state).prefix_with("OR REPLACE")
-    connection.execute(statement, {"key": "enabled", "value": enabled})
+    _set(connection, "enabled", enabled)
+
+
+def published(connection: Connection) -> list[str] | None:
+    """The rules in the block last written to a host file, if one ever was."""
+    rule_ids: list[str] | None = _get(connection, "published")
+    return rule_ids
+
+
+def set_published(connection: Connection, rule_ids: list[str]) -> None:
+    _set(connection, "published", rule_ids)
+
+
+def identity(connection: Connection) -> str:
+    """Tells this database from one that a later `init` makes in its place."""
+    if not _get(connection, "identity"):
+        _set(connection, "identity", secrets.token_hex(4))
+    return str(_get(connection, "identity"))
+
+
+def _get(connection: Connection, key: str) -> Any:
+    return connection.scalar(select(project_state.c.value).where(project_state.c.key == key))
+
+
+def _set(connection: Connection, key: str, value: Any) -> None:
+    connection.execute(
+        insert(project_state).prefix_with("OR REPLACE"), {"key": key, "value": value}
+    )

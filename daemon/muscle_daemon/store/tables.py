@@ -1,6 +1,17 @@
 """The schema. A change here needs a migration and a new `REVISION`; a test compares the two."""
 
-from sqlalchemy import JSON, Boolean, Column, Float, ForeignKey, Integer, MetaData, Table, Text
+from sqlalchemy import (
+    JSON,
+    Boolean,
+    Column,
+    Float,
+    ForeignKey,
+    Index,
+    Integer,
+    MetaData,
+    Table,
+    Text,
+)
 
 REVISION = "0001"
 
@@ -62,24 +73,101 @@ review_runs = Table(
     Column("coverage", JSON, nullable=False),
 )
 
+# Triggers in the migrations keep `finding_counts` and the full-text index `finding_text` in step
+# with this table. Rebuilding it in a migration drops them.
 findings = Table(
     "findings",
     metadata,
-    Column("id", Text, primary_key=True),
+    Column("number", Integer, primary_key=True),
+    Column("id", Text, nullable=False, index=True, unique=True),
+    Column("state", Text, nullable=False),
+    Column("rank", Integer, nullable=False),
     Column("file", Text, nullable=False, index=True),
     Column("line", Integer, nullable=False),
-    Column("end_line", Integer, nullable=False),
-    Column("severity", Text, nullable=False),
+    Column("rule_id", Text, index=True),
     Column("category", Text, nullable=False),
+    Column("source", Text, nullable=False),
+    Column("rule", Text),
+    Column("dismissed_by", Text),
+    Column("regressions", Integer, nullable=False),
+    Column("present", Boolean, nullable=False),
+    Column("last_seen_at", Text, nullable=False),
     Column("title", Text, nullable=False),
     Column("description", Text, nullable=False),
     Column("quote", Text, nullable=False),
-    Column("source", Text, nullable=False),
-    Column("rule", Text),
-    Column("suggestion", Text),
-    Column("fix", JSON(none_as_null=True)),
-    Column("first_seen_at", Float, nullable=False),
-    Column("last_seen_at", Float, nullable=False),
+    Column("reason", Text),
+    # The fields that no query looks at.
+    Column("details", JSON, nullable=False),
+    Index("ix_findings_state", "state", "rank", "file", "line"),
+)
+
+finding_counts = Table(
+    "finding_counts",
+    metadata,
+    Column("state", Text, primary_key=True),
+    Column("total", Integer, nullable=False),
+)
+
+rules = Table(
+    "rules",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("status", Text, nullable=False),
+    Column("folder", Text, nullable=False),
+    Column("score", Integer, nullable=False),
+    Column("publishable", Boolean, nullable=False, index=True),
+    Column("kind", Text, index=True),
+    Column("text", Text, nullable=False),
+    Column("details", JSON, nullable=False),
+    Index("ix_rules_status", "status", "folder", "score"),
+)
+
+notes = Table(
+    "notes",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("category", Text, nullable=False),
+    Column("title", Text, nullable=False),
+    Column("content", Text, nullable=False),
+    Column("scope", Text),
+    Column("created_at", Text, nullable=False),
+    Column("updated_at", Text, nullable=False),
+    # The id of a deleted note is not given to another.
+    sqlite_autoincrement=True,
+)
+
+lesson_uses = Table(
+    "lesson_uses",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("run_id", Text, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("ref", Text, nullable=False, index=True),
+    Column("outcome", Text, nullable=False),
+)
+
+specialists = Table(
+    "specialists",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("kind", Text, nullable=False),
+    Column("rule_id", Text, nullable=False),
+    Column("status", Text, nullable=False),
+    Column("description", Text, nullable=False),
+    Column("body", Text, nullable=False),
+)
+
+audit = Table(
+    "audit",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("at", Text, nullable=False),
+    Column("action", Text, nullable=False, index=True),
+    Column("entity_type", Text, nullable=False),
+    Column("entity_id", Text, nullable=False, index=True),
+    Column("actor", Text, nullable=False),
+    Column("summary", Text, nullable=False),
+    Column("details", JSON, nullable=False),
 )
 
 run_findings = Table(

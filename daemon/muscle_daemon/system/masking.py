@@ -20,7 +20,7 @@ class Masked(NamedTuple):
 
 def mask_source(text: str, known: Iterable[str] = (), *, code: bool = True) -> Masked:
     values, parts, position = set(known), [], 0
-    for secret in find_secrets(text, code=code, nameless=True):
+    for secret in find_secrets(text, code=code, thorough=True):
         value = text[secret.start : secret.end]
         lines = value.split("\n")
         parts += [text[position : secret.start], "\n".join(MASK if s.strip() else s for s in lines)]

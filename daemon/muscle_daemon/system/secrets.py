@@ -5,12 +5,12 @@ reported. Substring searches pick the few lines that the patterns then see. This
 the standard library, so that the scanning subprocess starts quickly.
 """
 
-import math
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from string import ascii_letters, digits
 from typing import NamedTuple
+
+from muscle_daemon.system.secret_values import is_likely, could_be_password, is_opaque, looks_random, is_words, entropy, PLACEHOLDER, REFERENCE, ANY_NAME, NAME
 
 
 class Secret(NamedTuple):
@@ -44,6 +44,8 @@ _TOKENS = [
         ("jwt", "Signed web token", ".eyJ", r"eyJ[\w-]{8,2000}\.eyJ[\w-]{8,}\.[\w-]{16,}"),
     ]
 ]
+RULES = (*(row[0] for row in _TOKENS), "private-key", "url-password", "credential")
+
 _SHAPES = bytes.maketrans((ascii_letters + digits + "_-/").encode(), b"a" * 65)
 _KEY_HEADER = re.compile(r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----")
 # With no footer in sight, as in a pasted fragment, the body ends where the base64 does.
@@ -57,14 +59,10 @@ _HARMLESS_HOST = re.compile(r"(?i)localhost|127\.|0\.0\.0\.0|example|\.(test|inv
 _HEADER = re.compile(r"\b(?:Bearer|Basic) (?P<value>(?=[\w.~+/=-]{0,200}[\d=])[\w.~+/=-]{16,})")
 
 _VAGUE = ("toke", "cred")
-_NAME_MARKS = ("passw", "passp", "pwd", "_pass", "secret", "token", "key", "credential")
-_NAME = (
-    r"passw(?:or)?d|passphrase|pwd|_pass(?![a-z])|secret|token|credentials?"
-    r"|(?:api|access|private|secret|signing|encryption|auth|account|master|license)[_-]?key"
-)
-_ENDS_IN_NAME = re.compile(rf"(?i)(?:{_NAME})$")
+_NAME_MARKS = ("passw", "passp", "pwd", "_pass", "secret", "token", "key", "credential", "auth", "identified")
+_ENDS_IN_NAME = re.compile(rf"(?i)(?:{NAME})$")
 _ASSIGNMENT = re.compile(
-    rf"(?i)(?P<name>(?:{_NAME})[\w-]{{0,30}})[\"'\]]{{0,2}}"
+    rf"(?i)(?P<name>(?:{NAME})[\w-]{{0,30}})[\"'\]]{{0,2}}"
     # An optional type, as in `key: &str =` and `var key string =`.
     r"(?: {0,3}: {0,3}[\w&'\[\]. |]{1,30}?(?= ?= )| string(?= =))?"
     r"(?P<operator>[ \t]{0,40}(?::=|=>|[=!]==?|[=:]|(?<=[\"']),|\(|>)[ \t]{0,40})"
@@ -72,11 +70,26 @@ _ASSIGNMENT = re.compile(
     r"(?P<quoted>(?:\\.|(?!(?P=quote))[^\\\n]){1,4000})(?P=quote)"
     r"|(?:[|>]-?\n {1,40})?(?P<bare>[^\s\"'`<;,(){}\[\]]{4,4000})(?![^\s\"'`<;,]))"
 )
-_PLACEHOLDER = re.compile(
-    r"(?i)example|sample|dummy|fake|placeholder|change.?(me|this|it)|your|redacted|masked"
-    r"|x{4}|\*{3}|\.\.\.|0{8}|_test_|^test|^my|^(pass|secret|token)\w{0,4}$"
-)
-_REFERENCE = re.compile(r"^[$%<]|\$\{|\{\{|^\{.*\}$|%[sd(]|^\[MASKED\]|^(?i:true|false|null|none)$")
+# In `"password='" + value + "'"`, what lies between the quotes is code.
+_BETWEEN_STRINGS = re.compile(r"^[\"'`]?(\s*[+.,%)]\s|\s*\+.*\+\s*[\"'`]?$|[,)]|\s*$)")
+_IN_TEXT = re.compile(r"(^|\s)(#|//|--)|^[^\"']*([\"'])[^\"']*$")
+_LITERAL = re.compile(r"([\"'`])(?P<value>(?:\\.|(?!\1)[^\\\n]){0,4000})\1")
+_PASSWORD = re.compile(r"(?i)passw|passphrase|pwd|_pass\b|basic_?auth|identified by")
+_FALLBACK = re.compile(rf"(?i)(?:{NAME})[\"']?\s*(?:,|\|\||\?\?|\)\s*or)\s*$")
+_FALLBACK_MARK = re.compile(r"(?:,|\|\||\?\?| or) *[\"'][^\s\"']{8}")
+# Places where a password stands unquoted, and is not simply assigned.
+_FORMS = [
+    (marks.split(), re.compile(pattern.replace("VALUE", r"(?P<value>[^\s\"'`$<{-][^\s\"'`}]{3,200})")))
+    for marks, pattern in [
+        ("--p --t --s --api", rf"(?i)--(?:{NAME}) +(?=\S*\d)VALUE"),
+        ("mysql", r"\bmysql\w* .{0,200}? -pVALUE"),
+        ("curl", r"\bcurl .{0,200}?(?:-u|--user) +[\w.@-]+:VALUE"),
+        ("@tcp(", r"\w:(?P<value>[^\s\"'`:]{3,200})@tcp\("),
+        (":-", rf"(?i)\$\{{\w{{0,40}}(?:{NAME}):-VALUE\}}"),
+        ("env", rf"(?im)^ENV +\w{{0,40}}(?:{NAME}) +VALUE"),
+        ("name:", rf"(?i)name: *[\"']?\w{{0,40}}(?:{NAME})[\"']?\n *value: *[\"']?VALUE"),
+    ]
+]
 _SECRET_FILE = re.compile(
     r"(?i)(^|/)(\.env(\.(?!example$|sample$|template$|dist$)[^/]+)?|\.envrc|\.(npmrc|pypirc|netrc)"
     r"|\.(pgpass|htpasswd|git-credentials|dockercfg)|id_(rsa|dsa|ecdsa|ed25519)(?![^/]*\.pub)[^/.]*"
@@ -91,14 +104,14 @@ def is_secret_file(path: str) -> bool:
     return _SECRET_FILE.search(path) is not None
 
 
-def find_secrets(text: str, *, code: bool, nameless: bool = False) -> list[Secret]:
+def find_secrets(text: str, *, code: bool, thorough: bool = False) -> list[Secret]:
     """Candidates in order, none overlapping. In `code`, an unquoted value is an expression.
 
-    `nameless` adds long random strings that nothing marks as secret, which are never `likely`.
+    `thorough` adds the candidates that are never `likely`, and so matter only for masking.
     """
-    found = [*_private_keys(text), *_tokens(text), *_addresses(text), *_assignments(text, code)]
-    for match in _LONG_STRING.finditer(text) if nameless else ():
-        if re.match(r"(?=.*[a-z])(?=.*[A-Z]).*\d", match[1]) and not _is_words(match[1]):
+    found = [*_private_keys(text), *_tokens(text), *_addresses(text), *_named(text, code, thorough)]
+    for match in _LONG_STRING.finditer(text) if thorough else ():
+        if re.match(r"(?=.*[a-z])(?=.*[A-Z]).*\d", match[1]) and not is_words(match[1]):
             found.append(Secret(*match.span(1), "credential", "Credential", False))
     kept: list[Secret] = []
     # The sort is stable, so at one place the more exact kind wins.
@@ -130,53 +143,79 @@ def _tokens(text: str) -> Iterator[Secret]:
         if not any(mark in candidates for mark in marks):
             continue
         for match in _matches(pattern, text, _lines_with(marks, text)):
-            likely = _entropy(match[0]) > 3 and not _PLACEHOLDER.search(match[0])
-            yield Secret(*match.span(), rule, label, likely and not _is_words(match[0][3:]))
+            likely = entropy(match[0]) > 3 and not PLACEHOLDER.search(match[0])
+            yield Secret(*match.span(), rule, label, likely and not is_words(match[0][3:]))
 
 
 def _addresses(text: str) -> Iterator[Secret]:
     for match in _matches(_URL, text, _lines_with(["://"], text)):
-        if not _REFERENCE.search(match["value"]):
-            likely = _looks_random(match["value"]) and not _HARMLESS_HOST.search(match["host"])
+        if not REFERENCE.search(match["value"]):
+            likely = is_likely(match["value"], True) and "%20" not in match["value"] and not _HARMLESS_HOST.search(match["host"])
             yield Secret(*match.span("value"), "url-password", "Password in a URL", likely)
     for match in _matches(_HEADER, text, _lines_with(["Bearer ", "Basic "], text)):
-        likely = len(match["value"]) >= 32 and _looks_random(match["value"])
+        likely = len(match["value"]) >= 32 and looks_random(match["value"])
         yield Secret(*match.span("value"), "credential", "Credential", likely)
 
 
-def _assignments(text: str, code: bool) -> Iterator[Secret]:
+def _named(text: str, code: bool, thorough: bool) -> Iterator[Secret]:
+    """Values that give themselves away only by the name beside them."""
     # Lower-casing some letters changes their length, which would shift every offset.
     lower = text.lower() if text.isascii() else text.encode("ascii", "replace").decode().lower()
     lines = _lines_with(_NAME_MARKS, lower)
     # The value may have been wrapped onto the next line.
     spans = [(a, _line_end(text, b + 1) if text[b - 1] in "(=:|>-" else b) for a, b in lines]
     for match in _matches(_ASSIGNMENT, text, spans):
-        group = "quoted" if match["quoted"] else "bare"
-        name, operator, value = match["name"], match["operator"], match[group]
-        if _REFERENCE.search(value) or (group == "bare" and not _is_literal(match, code)):
-            continue
-        ending = _ENDS_IN_NAME.search(name)
-        word = ending[0].lower() if ending else ""
-        assigned = bool(word) and operator.strip() in ("=", ":", ":=", "=>", ">")
-        password = "pass" in word or word == "pwd"
-        # Parsers have tokens too, and much that is merely named after a secret is not one.
-        certain = (password and operator.strip() != ",") or (assigned and word[:4] not in _VAGUE)
-        opaque = " " not in value and len(value) >= 8 and not _is_words(value)
-        if (
-            (certain and len(value) >= 4)
-            or opaque
-            or (assigned and re.fullmatch(r"\S{16,}", value))
-        ):
-            likely = assigned and len(value) >= (8 if password else 12) and _looks_random(value)
-            yield Secret(*match.span(group), "credential", "Credential", likely)
+        yield from _assigned(match, code)
+    for start, end in lines:
+        # Of these, only a fallback can be `likely`, and that follows one of a few marks.
+        if thorough or _FALLBACK_MARK.search(text, start, end):
+            yield from _beside(text, start, end)
+    for marks, pattern in _FORMS if thorough else ():
+        spans = [(a, _line_end(text, b + 1)) for a, b in _lines_with(marks, lower)]
+        for match in _matches(pattern, text, spans):
+            yield Secret(*match.span("value"), "credential", "Credential", False)
 
 
-def _is_literal(match: re.Match[str], code: bool) -> bool:
-    """Whether an unquoted value is data. In code, only a shell's NAME=value is."""
+def _assigned(match: re.Match[str], code: bool) -> Iterator[Secret]:
+    group = "quoted" if match["quoted"] else "bare"
+    operator, value = match["operator"].strip(), match[group]
+    is_data = not _BETWEEN_STRINGS.search(value) if group == "quoted" else _is_data(match, code)
+    if not is_data or REFERENCE.search(value):
+        return
+    ending = _ENDS_IN_NAME.search(match["name"])
+    word = ending[0].lower() if ending else ""
+    assigned = bool(word) and operator in ("=", ":", ":=", "=>", ">")
+    password = "pass" in word or word == "pwd"
+    # Parsers have tokens too, and much that is merely named after a secret is not one.
+    certain = (password and operator != ",") or (assigned and word[:4] not in _VAGUE)
+    unbroken = assigned and (re.fullmatch(r"\S{16,}", value) or could_be_password(value))
+    if (certain and len(value) >= 4) or unbroken or is_opaque(value):
+        likely = assigned and is_likely(value, password)
+        yield Secret(*match.span(group), "credential", "Credential", likely)
+
+
+def _beside(text: str, start: int, end: int) -> Iterator[Secret]:
+    """Other strings on a line that speaks of a secret, such as the default of a variable."""
+    password = _PASSWORD.search(text, start, end) is not None
+    about_secrets = password or ANY_NAME.search(text, start, end)
+    for match in _LITERAL.finditer(text, start, end):
+        value = match["value"]
+        plausible = could_be_password(value) if about_secrets else looks_random(value)
+        if plausible and (about_secrets or len(value) >= 16) and not REFERENCE.search(value):
+            fallback = _FALLBACK.search(text, max(start, match.start() - 60), match.start())
+            likely = fallback is not None and is_likely(value, password)
+            yield Secret(*match.span("value"), "credential", "Credential", likely)
+
+
+def _is_data(match: re.Match[str], code: bool) -> bool:
+    """Whether an unquoted value is data. In code, it must be in a comment, string or script."""
+    if match["operator"].strip() not in ("=", ":", ":=", ">"):
+        return False
     if not code:
-        return match["operator"].strip() in ("=", ":", ":=", ">")
-    shell = match["operator"] == "=" and (match["name"].isupper() or not _is_words(match["bare"]))
-    return shell and any(char.isdigit() for char in match["bare"])
+        return True
+    before = match.string[match.string.rfind("\n", 0, match.start()) + 1 : match.start()][-300:]
+    shell = match["operator"] == "=" and (match["name"].isupper() or not is_words(match["bare"]))
+    return bool(shell or _IN_TEXT.search(before)) and any(map(str.isdigit, match["bare"]))
 
 
 def _line_end(text: str, position: int) -> int:
@@ -200,25 +239,3 @@ def _matches(
         yield from pattern.finditer(text, start, end)
 
 
-def _looks_random(value: str) -> bool:
-    return (
-        len(value) >= 8
-        and re.fullmatch(r"(?=.*\d)(?=.*[A-Za-z])[^\s\\()\[\]{}<>|]+", value) is not None
-        and not re.search("://|%20", value)
-        and _entropy(value) >= 2.8
-        and not _PLACEHOLDER.search(value)
-        and not _is_words(value)
-    )
-
-
-def _is_words(value: str) -> bool:
-    """Whether this reads as a name or a path, such as `oauth2_token` or `X-Auth-Token`."""
-    parts = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+|[^\w./:@#-]", value)
-    odd = sum(len(part) < 3 or (part.isdigit() and len(part) > 3) for part in parts)
-    words = sum(len(part) for part in parts if len(part) >= 3 and re.search("(?i)[aeiouy]", part))
-    return odd <= 1 + len(parts) // 4 and words >= 0.7 * sum(map(len, parts))
-
-
-def _entropy(value: str) -> float:
-    shares = [count / len(value) for count in Counter(value).values()]
-    return -sum(share * math.log2(share) for share in shares)

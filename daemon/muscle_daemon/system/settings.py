@@ -93,6 +93,27 @@ class ModelSettings(Record):
     )
 
 
+class MemorySettings(Record):
+    prompt_tokens: Whole = Field(
+        default=600, ge=0, description="The most that lessons may add to one model request."
+    )
+    archive_after: Whole = Field(
+        default=10, ge=1, description="Clean versions of its scope after which a rule is archived."
+    )
+    quiet_after: Whole = Field(
+        default=3, ge=1, description="Dismissals after which a kind of finding goes quiet."
+    )
+
+
+class PublishSettings(Record):
+    enabled: bool = Field(
+        default=True, description="Whether reviews and `rules` write host files, skills and agents."
+    )
+    max_bytes: Whole = Field(
+        default=2500, ge=1000, description="The block in CLAUDE.md and AGENTS.md stays below this."
+    )
+
+
 class DaemonSettings(Record):
     idle_seconds: Seconds = Field(
         default=1800, description="The daemon exits after this long unused."
@@ -103,6 +124,8 @@ class Settings(Record):
     project: ProjectSettings
     review: ReviewSettings
     model: ModelSettings
+    memory: MemorySettings
+    publish: PublishSettings
     daemon: DaemonSettings
 
 
@@ -115,6 +138,11 @@ FIELDS: dict[str, FieldInfo] = {
 
 def is_list(key: str) -> bool:
     return get_origin(FIELDS[key].annotation) is list
+
+
+def is_choice(key: str) -> bool:
+    annotation = FIELDS[key].annotation
+    return any(get_origin(kind) is Literal for kind in (annotation, *get_args(annotation)))
 
 
 def build(values: dict[str, Any]) -> Settings:

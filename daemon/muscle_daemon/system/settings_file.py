@@ -8,16 +8,17 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from muscle_client.wire.decoding import decode
 from muscle_client.wire.errors import MuscleError, write_error
 from muscle_client.wire.files import write_atomically
 from muscle_daemon.domain.record import nearest
 from muscle_daemon.domain.text import one_line
 from muscle_daemon.system import settings
-from muscle_daemon.system.decoding import decode
 
 HEADER = "# Settings for muscle. `muscle settings show` lists them all. Keys never go here.\n"
 
 _MAX_BYTES = 256 * 1024
+_ORIGINAL_KEY = "project.automation_level"
 _START_OVER = "Correct it, or start over with `muscle settings reset`, which keeps a copy."
 
 
@@ -26,12 +27,20 @@ def read(path: str) -> dict[str, Any]:
     return dict(_checked_file(path, _text(path)))
 
 
+def keys_of_the_original(path: str) -> list[str]:
+    """The file's keys, if the original MUSCLE wrote it."""
+    keys = [key for key, _ in _flatten(_parse(path, _text(path)))]
+    return keys if _ORIGINAL_KEY in keys else []
+
+
 def checked(key: str, value: Any, path: str | None = None) -> Any:
     """The value in its proper type, or an error that names the file, the key and the way out."""
     place = f"{path}: " if path else ""
     require_known(key, path)
     if isinstance(value, str) and settings.is_list(key):
         value = [part.strip() for part in value.split(",") if part.strip()]
+    elif isinstance(value, str) and settings.is_choice(key):
+        value = value.lower()
     try:
         return settings.value_of(settings.build({key: value}), key)
     except ValidationError as error:
@@ -39,7 +48,7 @@ def checked(key: str, value: Any, path: str | None = None) -> Any:
         raise MuscleError(
             "INVALID_SETTINGS",
             f"{place}`{key}` is not valid: {cause}.",
-            f"Change it with `muscle settings set {key} VALUE`.",
+            f"Use `muscle settings set {key} VALUE`, or `settings reset {key}`.",
         ) from None
 
 
@@ -88,9 +97,12 @@ def write(path: str, text: str) -> None:
 
 @functools.lru_cache(maxsize=16)
 def _checked_file(path: str, text: str) -> dict[str, Any]:
+    values = dict(_flatten(_parse(path, text)))
+    if _ORIGINAL_KEY in values:  # Until `init` converts the file, what we share with it applies.
+        values = {key: value for key, value in values.items() if key in settings.FIELDS}
     return {
         key: checked(key, value, path)
-        for key, value in _flatten(_parse(path, text))
+        for key, value in values.items()
         # An empty value or section means the default.
         if value is not None or key not in (*settings.FIELDS, *settings.Settings.model_fields)
     }
@@ -169,6 +181,8 @@ def _comments(text: str) -> str:
 
 
 def _advice(key: str) -> str:
+    if key in settings.Settings.model_fields:
+        return "That is a section: put `key: value` lines under it."
     name = key.rpartition(".")[2]
     if name.replace("-", "_") in ("api_key", "key", "token"):
         return "Keys never go in settings. Store one with `muscle settings api-key --key -`."

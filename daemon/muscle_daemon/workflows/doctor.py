@@ -20,7 +20,7 @@ from muscle_daemon.domain.text import shown_path
 from muscle_daemon.models import endpoint
 from muscle_daemon.models.endpoint import Endpoint, NoModel
 from muscle_daemon.store import schema, state
-from muscle_daemon.store.engine import corrupt, explained, make_engine
+from muscle_daemon.store.engine import explained, make_engine
 from muscle_daemon.system import configuration, home, process
 from muscle_daemon.workflows.services import Request
 
@@ -92,9 +92,7 @@ async def _database(request: Request) -> Verdict:
     if not request.project.has_database():
         return None
     with explained(path), make_engine(path, "observe").connect() as connection:
-        revision = schema.revision_of(connection, path)
-        if (verdict := connection.exec_driver_sql("PRAGMA quick_check(1)").scalar()) != "ok":
-            raise corrupt(path, " ".join(str(verdict).split()))
+        revision = schema.check_whole(connection, path)
     return "ok", f"Intact, format {revision}, {os.path.getsize(path) // 1024:,} KiB", None
 
 

@@ -1,18 +1,22 @@
 """A review from start to end: scope, both stages, the verdict and the record."""
 
-import contextlib
 import logging
 import time
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
+
+from sqlalchemy import Connection
 
 from muscle_client.wire.errors import EXIT_GATE, EXIT_INCOMPLETE, MuscleError
 from muscle_daemon.checks import analyzers
 from muscle_daemon.domain.coverage import Coverage, Gap
 from muscle_daemon.domain.finding import Finding, Level, by_severity, identify, rank
+from muscle_daemon.domain.memory import Lesson
 from muscle_daemon.domain.text import shown_path
 from muscle_daemon.jobs.job import Job
-from muscle_daemon.models import usage
+from muscle_daemon.memory import lessons
+from muscle_daemon.memory.update import Update
 from muscle_daemon.models.endpoint import Endpoint, NoModel
 from muscle_daemon.models.session import Session
 from muscle_daemon.review import records, semantic, static
@@ -21,7 +25,10 @@ from muscle_daemon.review.report import Gate, Report, ScopeSummary, Summary
 from muscle_daemon.store.cache import Cache
 from muscle_daemon.system.masking import credentials_in
 from muscle_daemon.system.settings import Settings
+from muscle_daemon.workflows import learning, publish, safekeeping
+from muscle_daemon.workflows.learning import Observation, Recall
 from muscle_daemon.workflows.services import Request
+from muscle_daemon.workflows.tracking import Sight
 from muscle_daemon.workspace import snapshot
 from muscle_daemon.workspace.scope import Scope
 from muscle_daemon.workspace.snapshot import Snapshot
@@ -40,82 +47,122 @@ class Order:
     fail_on: Level | None
     language: str | None
     require_model: bool
+    new_only: bool
     store: bool
     warnings: list[str]
 
 
 async def run(request: Request, order: Order, job: Job) -> Report:
-    started, services = time.monotonic(), request.services
-    scratch = services.address.scratch
+    started, services, settings = time.monotonic(), request.services, order.settings
     job.progress("files")
+    scratch = services.address.scratch
     files = await snapshot.take(
         request.project,
         request.git,
         order.scope,
-        order.settings.review,
+        settings.review,
         services.files,
         scratch,
         order.language,
     )
-    credentials = credentials_in(request.caller.env)
-    if isinstance(order.model, Endpoint) and len(key := order.model.key or "") >= 8:
-        credentials |= {key}
-    cache = Cache(services.database, writable=order.store)
-    context = Context(cache, services.flights, scratch, credentials, job.progress)
+    context = _context(request, order, job)
     stages = {"static": await static.review(files.sources, context)}
     session = None
     if isinstance(order.model, Endpoint):
-        session = _session(request, order, order.model, job)
+        session = request.session(order.model, settings.model, job)
         try:
-            limit, named = order.settings.review.bundle_bytes, order.scope.kind == "file"
+            limit, named = settings.review.bundle_bytes, order.scope.kind == "file"
             stages["semantic"] = await semantic.review(
                 files.sources, session, limit, context, named=named
             )
         finally:
             await session.close()
-    report = _report(job.id, order, files, stages, session)
-    report.duration_seconds = round(time.monotonic() - started, 3)
-    if order.store:
-        await _store(request, report)
+    coverage = _coverage(order, files, stages, session)
+    sights = _sights(order, files, stages, coverage)
+    seen = Observation(order.scope, files, stages, sights, narrowed=order.language is not None)
+    async with services.flights.alone(learning.LOCK):
+        recalled = await learning.recall(request, seen, context, settings, Update(job.id))
+        coverage.dismissed, coverage.quieted = recalled.dismissed, recalled.quieted
+        report = _report(job.id, order, files, recalled.findings, coverage)
+        report.tokens_used = session.tokens if session else 0
+        report.duration_seconds = round(time.monotonic() - started, 3)
+        if order.store:
+            await _store(request, order, seen, recalled, report)
+    if report.stored:
+        # A git hook reviews what is staged, and must not edit files in the middle of a commit.
+        in_front = not job.background and order.scope.kind != "staged"
+        published = await publish.refresh(request, settings, host_files=in_front)
+        report.published, report.warnings = published.written, report.warnings + published.warnings
+        await safekeeping.daily(services)
     return report
 
 
-def _session(request: Request, order: Order, endpoint: Endpoint, job: Job) -> Session:
-    async def record(call: usage.Call) -> None:
-        # A disk that cannot take this fails the review's own record too, which is reported.
-        with contextlib.suppress(MuscleError):
-            if order.store:
-                await request.services.database.write(lambda c: usage.record(c, job.id, call))
+def _context(request: Request, order: Order, job: Job) -> Context:
+    services, credentials = request.services, credentials_in(request.caller.env)
+    if isinstance(order.model, Endpoint) and len(key := order.model.key or "") >= 8:
+        credentials |= {key}
 
-    settings, slots = order.settings.model, request.services.slots
-    return Session(
-        endpoint, settings, request.caller.env, slots, background=job.background, record=record
+    async def lessons_for(paths: Sequence[str]) -> list[Lesson]:
+        budget = order.settings.memory.prompt_tokens
+        return await services.database.read(lambda c: lessons.relevant(c, paths, budget))
+
+    cache = Cache(services.database, writable=order.store)
+    return Context(
+        cache, services.flights, services.address.scratch, credentials, job.progress, lessons_for
     )
 
 
-async def _store(request: Request, report: Report) -> None:
+async def _store(
+    request: Request, order: Order, seen: Observation, recalled: Recall, report: Report
+) -> None:
+    # Or running a failed --new-only gate a second time would pass it.
+    if not (order.new_only and report.gate and report.gate.failed):
+        recalled.accept(recalled.findings)
+
+    def change(connection: Connection) -> None:
+        learning.store(connection, recalled, order.settings)
+        learning.validate(connection, seen, recalled, order.settings)
+        records.save(connection, report, request.project.checkout)
+
     try:
-        await request.services.database.write(
-            lambda connection: records.save(connection, report, request.project.checkout)
-        )
+        await request.services.database.write(change)
         report.stored = True
+        report.fixed = [e.entity_id for e in recalled.update.events if e.action == "finding_fixed"]
     except MuscleError as error:  # The findings were paid for, so they are still delivered.
         _LOG.warning("Review %s was not stored: %s", report.session_id, error.message)
         report.warnings.append(f"This review was not stored. {error.message} {error.hint}")
         report.status, report.exit_code = "incomplete", report.exit_code or EXIT_INCOMPLETE
 
 
-def _report(
-    job_id: str, order: Order, files: Snapshot, stages: dict[str, Outcome], session: Session | None
-) -> Report:
-    found = identify(finding for stage in stages.values() for finding in stage.findings)
-    allowed = [f for f in found if f.rule not in order.settings.review.disabled_rules]
+def _sights(
+    order: Order, files: Snapshot, stages: dict[str, Outcome], coverage: Coverage
+) -> list[Sight]:
+    """All that was found. What is not shown is counted, and still tells memory that it is there."""
+    sources, sights = {source.path: source for source in files.sources}, []
     # A finding that fails the gate is always shown.
     floor = max(rank(order.severity), rank(order.fail_on or "critical"))
-    issues = sorted((f for f in allowed if rank(f.severity) <= floor), key=by_severity)
-    coverage = _coverage(order, files, stages, session)
-    coverage.suppressed += len(found) - len(allowed)
-    coverage.below_severity = len(allowed) - len(issues)
+    for finding in identify(f for stage in stages.values() for f in stage.findings):
+        disabled = finding.rule in order.settings.review.disabled_rules
+        minor = not disabled and rank(finding.severity) > floor
+        coverage.suppressed += disabled
+        coverage.below_severity += minor
+        sights.append(
+            Sight(finding, sources[finding.file], "hidden" if disabled or minor else "reported")
+        )
+    for stage in stages.values():
+        sights += [Sight(f, sources[f.file], "hidden") for f in stage.outside_change]
+        sights += [Sight(f, sources[f.file], "silenced") for f in stage.silenced]
+        coverage.suppressed += sum(
+            sources[f.file].touches(f.line, f.end_line) for f in stage.silenced
+        )
+    return sights
+
+
+def _report(
+    job_id: str, order: Order, files: Snapshot, found: list[Finding], coverage: Coverage
+) -> Report:
+    issues = sorted((f for f in found if f.new or not order.new_only), key=by_severity)
+    coverage.known = len(found) - len(issues)
     gate, scope = _gate(order.fail_on, issues), order.scope
     return Report(
         session_id=job_id,
@@ -132,7 +179,7 @@ def _report(
         summary=Summary(**Counter(finding.severity.lower() for finding in issues)),
         coverage=coverage,
         gate=gate,
-        tokens_used=session.tokens if session else 0,
+        tokens_used=0,
         duration_seconds=0,
         stored=False,
         warnings=list(order.warnings),
@@ -156,7 +203,7 @@ def _coverage(
         reason = f"--require-model was given, but {off.reason}. {off.hint}"
         target = shown_path(order.scope.target) or "."
         failed.append(Gap(file=target, reason=reason, stage="semantic", files=len(files.sources)))
-    code = [source for source in files.sources if source.language.kind == "code"]
+    code = [source for source in files.sources if source.language.kind == "code" or source.language.name == "notebook"]
     return Coverage(
         files=len(files.sources),
         lines=sum(source.line_count for source in files.sources),
@@ -168,9 +215,9 @@ def _coverage(
         stages={name: outcome.tally for name, outcome in stages.items()},
         without_rules=Counter(s.language.name for s in code if not analyzers.has_rules(s)),
         dropped_findings=sum(outcome.dropped for outcome in outcomes),
-        outside_change=sum(outcome.outside_change for outcome in outcomes),
+        outside_change=sum(len(outcome.outside_change) for outcome in outcomes),
         below_severity=0,
-        suppressed=sum(outcome.suppressed for outcome in outcomes),
+        suppressed=0,
         analyzer_runs=sum(outcome.analyzer_runs for outcome in outcomes),
         model_requests=session.requests if session else 0,
     )

@@ -1,20 +1,28 @@
 """What a daemon owns, and what one request adds to it."""
 
+import contextlib
 import logging
+import os
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
 from muscle_client.wire.address import Address
 from muscle_client.wire.errors import EXIT_DAEMON, EXIT_REFUSED, MuscleError
-from muscle_client.wire.project import Project, tracked_state
+from muscle_client.wire.project import STATE_NAME, Project, tracked_state
 from muscle_daemon.domain.caller import Caller
 from muscle_daemon.domain.text import shown_path
+from muscle_daemon.jobs.job import Job
 from muscle_daemon.jobs.runner import Runner
+from muscle_daemon.models import usage
+from muscle_daemon.models.endpoint import Endpoint
+from muscle_daemon.models.session import Session
 from muscle_daemon.models.slots import Slots
 from muscle_daemon.store.database import Database
 from muscle_daemon.system import configuration
 from muscle_daemon.system.configuration import Configuration
+from muscle_daemon.system.masking import credentials_in, mask
+from muscle_daemon.system.settings import ModelSettings
 from muscle_daemon.system.tasks import Flights
 from muscle_daemon.workspace.content import FileMemory
 from muscle_daemon.workspace.git import Git
@@ -53,6 +61,35 @@ class Request:
     def configuration(self) -> Configuration:
         return configuration.load(self.project, self.caller)
 
+    def session(self, endpoint: Endpoint, settings: ModelSettings, job: Job) -> Session:
+        async def record(call: usage.Call) -> None:
+            # A disk that cannot take this fails the job's own record too, which is reported.
+            with contextlib.suppress(MuscleError):
+                if job.stored:
+                    await self.services.database.write(lambda c: usage.record(c, job.id, call))
+
+        env, slots = self.caller.env, self.services.slots
+        return Session(endpoint, settings, env, slots, background=job.background, record=record)
+
+    def memory(self) -> Database:
+        self.require_initialised("Memory")
+        return self.services.database
+
+    def masked(self, text: str) -> str:
+        return mask(text, credentials_in(self.caller.env))
+
+    async def tracked_names(self) -> set[str]:
+        """What git tracks in the state folder."""
+        project = self.project
+        if (
+            not project.git_dir
+            or project.home == project.common_dir
+            or not os.path.isdir(project.state)
+        ):
+            return set()
+        paths = await self.git.fields("-C", project.home, "ls-files", "-z", "--", STATE_NAME)
+        return {path.split("/")[1] for path in paths if "/" in path}
+
     def require_initialised(self, purpose: str) -> None:
         if self.services.private:
             self.refuse_tracked_state()
@@ -60,6 +97,13 @@ class Request:
                 "NOT_INITIALISED",
                 f"{purpose} needs {shown_path(self.project.home)} to be initialised.",
                 "Run `muscle init` there first.",
+            )
+
+    def require_private(self, command: str) -> None:
+        if not self.services.private:
+            message = "The project's own daemon cannot replace the state that it runs on."
+            raise MuscleError(
+                "WRONG_DAEMON", message, f"Run `muscle {command}`, or use the Python client."
             )
 
     def refuse_tracked_state(self) -> None:

@@ -5,17 +5,19 @@ import os
 import shutil
 import time
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from muscle_client.wire import control
 from muscle_client.wire.address import address_of, try_lock
 from muscle_client.wire.errors import EXIT_REFUSED, MuscleError, write_error
 from muscle_client.wire.files import read_or_empty, remove_if_present, write_atomically
 from muscle_client.wire.project import BACKUPS_NAME, CONFIG_NAME, DATABASE_NAME, LOGS_NAME, Project
-from muscle_daemon.store import schema
-from muscle_daemon.store.engine import explained, make_engine
+from muscle_daemon.publishing.summaries import ACTIVE_NAME, MEMORY_NAME
+from muscle_daemon.store import backups, schema
 from muscle_daemon.system import configuration, settings_file
 from muscle_daemon.system.settings import FIELDS
+from muscle_daemon.workflows import adoption
+from muscle_daemon.workflows.adoption import Imported
 
 IGNORE_NAME = ".gitignore"
 
@@ -30,44 +32,73 @@ _FIRST_SETTINGS = ("project.related_project_mode", "project.model_pack_mode")
 _LOCK_SECONDS = 15
 
 
-def initialise(project: Project, chosen: Mapping[str, Any]) -> tuple[bool, list[str]]:
-    """Returns whether the project is new, and the settings that changed. Safe to repeat."""
-    if os.path.islink(project.state) or os.path.isfile(project.state):
-        raise MuscleError(
-            "STATE_NOT_A_FOLDER",
-            f"{project.state} is a link or a file, and must be a folder.",
-            "Move it aside, then run `muscle init` again.",
-        )
-    if project.has_database():
-        with explained(project.database), make_engine(project.database, "observe").connect() as c:
-            schema.revision_of(c, project.database)
+class Outcome(NamedTuple):
+    created: bool
+    changed_settings: list[str]
+    imported: Imported | None
+
+
+def initialise(project: Project, chosen: Mapping[str, Any], tracked: set[str]) -> Outcome:
+    """Safe to repeat. `tracked` are the names in the state folder that git tracks."""
+    _require_folder(project)
+    inherited = adoption.is_the_original_s(project)
     path = configuration.project_file(project)
     settings_file.read(path)
+    prepare_folder(project)
+    created, imported = False, None
+    deadline = time.monotonic() + _LOCK_SECONDS
+    while inherited or not project.has_database():
+        # The holder is another `init`, or a daemon about to notice that its database is gone.
+        with _lock(project.state, deadline) as held:
+            inherited = inherited and adoption.is_the_original_s(project)
+            try:
+                if held and inherited:
+                    created, inherited, imported = True, False, adoption.adopt(project, tracked)
+                elif held and not project.has_database():
+                    schema.create(project.database)
+                    created = True
+            except OSError as error:
+                raise write_error(error, project.state) from error
+    defaults = {} if os.path.exists(path) else {key: FIELDS[key].default for key in _FIRST_SETTINGS}
+    return Outcome(created, settings_file.edit(path, defaults | dict(chosen)), imported)
+
+
+def prepare_folder(project: Project) -> None:
+    _require_folder(project)
     try:
         os.makedirs(project.state, exist_ok=True)
         _keep_out_of_git(project.state)
     except OSError as error:
         raise write_error(error, project.state) from error
-    defaults = {} if os.path.exists(path) else {key: FIELDS[key].default for key in _FIRST_SETTINGS}
-    changed = settings_file.edit(path, defaults | dict(chosen))
-    deadline = time.monotonic() + _LOCK_SECONDS
-    while not project.has_database():
-        # The holder is another `init`, or a daemon about to notice that its database is gone.
-        with _lock(project.state, deadline) as held:
-            if held and not project.has_database():
-                schema.create(project.database)
-                return True, changed
-    return False, changed
 
 
-def remove(project: Project, tracked: set[str], *, keep_data: bool, keep_config: bool) -> list[str]:
-    """Delete what muscle made, except what git tracks. Returns the names deleted."""
+@contextlib.contextmanager
+def exclusive(project: Project) -> Iterator[None]:
+    """Stop the project's daemon, and keep another from starting."""
     deadline = time.monotonic() + _LOCK_SECONDS
     while True:
         control.stop(project, force=True)
         with _lock(project.state, deadline) as held:
             if held:
-                return _delete(project.state, tracked, keep_data, keep_config)
+                yield
+                return
+
+
+def remove(project: Project, tracked: set[str], *, keep_data: bool, keep_config: bool) -> list[str]:
+    """Delete what muscle made, except what git tracks. Returns the names deleted."""
+    with exclusive(project):
+        if not keep_data and (safety := backups.safety_folder(project)):
+            shutil.rmtree(safety, ignore_errors=True)
+        return _delete(project.state, tracked, keep_data, keep_config)
+
+
+def _require_folder(project: Project) -> None:
+    if os.path.islink(project.state) or os.path.isfile(project.state):
+        raise MuscleError(
+            "STATE_NOT_A_FOLDER",
+            f"{project.state} is a link or a file, and must be a folder.",
+            "Move it aside, then try again.",
+        )
 
 
 def _delete(state: str, tracked: set[str], keep_data: bool, keep_config: bool) -> list[str]:
@@ -75,6 +106,8 @@ def _delete(state: str, tracked: set[str], keep_data: bool, keep_config: bool) -
     data = [name for name in names if name.startswith(DATABASE_NAME) or name == BACKUPS_NAME]
     doomed = [
         LOGS_NAME,
+        MEMORY_NAME,
+        ACTIVE_NAME,
         *([] if keep_data else [*data, IGNORE_NAME]),
         *([] if keep_config else [CONFIG_NAME]),
     ]

@@ -1,9 +1,7 @@
 """Files that nobody writes by hand, or that are somebody else's."""
 
-import fnmatch
 import re
 from collections import Counter
-from collections.abc import Sequence
 
 from muscle_daemon.domain.coverage import Gap
 
@@ -27,7 +25,7 @@ _GENERATED_MARK = re.compile(
     r"(?im)^\s*(?:#|//|/?\*+|--|<!--|;|\"\"\")[\s*!]*(?:@generated\b|<auto-?generated"
     r"|(?:this (?:file|code) (?:is|was|has been) )(?:auto(?:matically)?[- ]?)?generated\b"
     r"|auto(?:matically)?[- ]?generated\b(?: (?:by|from|file|code)\b|\W*$)"
-    r"|.{0,80}\bgenerated\b.{0,160}\bdo not (?:edit|modify))"
+    r"|.{0,40}\bgenerated\b.{0,160}\bdo not (?:edit|modify)(?: (?:this|it|by|manu|dir)|\W*$))"
 )
 _MINIFIED_LINE = 300
 _NAMED_PER_FOLDER = 100
@@ -50,18 +48,6 @@ def looks_generated(path: str, text: str) -> bool:
         return True
     minifiable = path.endswith((".js", ".mjs", ".cjs", ".css"))
     return minifiable and len(text) > 2000 and len(text) > _MINIFIED_LINE * (text.count("\n") + 1)
-
-
-def exclusions(globs: Sequence[str]) -> re.Pattern[str] | None:
-    """One pattern for paths that match a glob, or lie in a folder that does."""
-    variants = []
-    for glob in filter(None, (glob.removeprefix("./").rstrip("/") for glob in globs)):
-        anywhere = "/" not in glob or glob.startswith("**/")
-        glob = glob.removeprefix("**/").lstrip("/")
-        for stem in {glob, glob.replace("/**/", "/")}:
-            starts = (stem, f"*/{stem}") if anywhere else (stem,)
-            variants += [fnmatch.translate(start + end) for start in starts for end in ("", "/*")]
-    return re.compile("|".join(variants)) if variants else None
 
 
 def collapsed(gaps: list[Gap]) -> list[Gap]:

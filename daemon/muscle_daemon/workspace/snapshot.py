@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 import anyio
 
 from muscle_client.wire.project import Project
+from muscle_daemon.domain import globs
 from muscle_daemon.domain.coverage import Gap
 from muscle_daemon.domain.source import Source, UnreadableError
 from muscle_daemon.domain.text import shown_path
@@ -94,9 +95,9 @@ def _by_name(
 ) -> list[Entry]:
     if scope.kind == "file":  # The user named it.
         return entries
-    excluded, kept = skipping.exclusions(settings.exclude), []
+    excluded, kept = globs.compiled(*settings.exclude), []
     for entry in entries:
-        if excluded and excluded.match(entry.path):
+        if excluded.match(entry.path):
             snapshot.skip(entry.path, "excluded by settings")
         elif reason := entry.skip or skipping.by_name(
             entry.path, scope.target, marks.get(entry.path)

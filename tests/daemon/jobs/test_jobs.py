@@ -58,6 +58,7 @@ def test_after_a_kill_the_job_is_interrupted_and_resumes_where_it_was(project, m
     assert project.json("status")["job_counts"] == {"interrupted": 1}
     model.script = []
     model.gate.set()
+    assert project.error("resume", job["id"], env={"MUSCLE_PROVIDER": "none"}, status=3)["code"] == "NO_MODEL"
     report = project.json("resume", job["id"])
     assert (report["status"], report["coverage"]["model_requests"]) == ("complete", 2)
     assert states(project) == ["succeeded"]
@@ -72,7 +73,7 @@ def test_queued_jobs_wait_for_a_caller_with_their_model(project, model):
     project.kill_daemon()
     model.gate.set()
     keyless = {"MUSCLE_PROVIDER": "none"}
-    assert "Waiting for" in project.run("probe", "--wait", env=keyless).stdout
+    assert "Waiting for" in project.run("probe", "--wait", env=keyless, status=3).stdout
     assert project.json("abort", job, env=keyless)["cancelled"]
     project.json("probe", "--wait")
     assert states(project) == ["cancelled", "succeeded", "interrupted", "interrupted"]

@@ -151,6 +151,7 @@ def test_a_broken_reply_never_reads_as_no_findings(project, model):
         "",
         "{}",
         '{"findings": null}',
+        '{"findings": ["division by zero"]}',
         completion('{"findings": []}', "length"),
         completion('<think>Perhaps {"findings": []}'),
         completion(None, "content_filter"),

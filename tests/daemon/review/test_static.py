@@ -128,6 +128,12 @@ def test_coverage_names_what_no_rule_could_see(project):
     assert "line 2" in reasons(report)["b.ts"] and places(report) == [("b.ts", 1)]
 
 
+def test_conflict_markers_are_a_finding_in_any_code(project):
+    for name in ("a.c", "b.js", "guide.md"):
+        project.write(name, "a();\n" + "<" * 7 + " HEAD\nb();\n" + "=" * 7 + "\n" + ">" * 7 + " topic\n")
+    assert places(project.review()) == [("a.c", 2), ("b.js", 2)]
+
+
 def test_unchanged_files_are_not_analyzed_again(project):
     project.commit({"a.py": BUG, "b.go": "package b\n"})
     first = project.review()

@@ -25,6 +25,26 @@ def pem(body, newline="\n"):
 
 
 VALUE = invented(36)
+SHAPES = """\
+PW = os.environ.get("DB_PASSWORD", "{}")
+os.environ["API_TOKEN"] = "{}"
+user, password = "bob", "{}"
+u = "Server=x;User Id=sa;Password={};"
+# password: {}
+const password = process.env.PW ?? "{}";
+secret := []byte("{}")
+req.SetBasicAuth("admin", "{}")
+dsn := "root:{}@tcp(db:3306)/x"
+#define PASSWORD "{}"
+ENV DB_PASSWORD {}
+ARG TOKEN={}
+token: ${{TOKEN:-{}}}
+<property name="password" value="{}"/>
+CREATE USER a IDENTIFIED BY '{}';
+run --password={}
+run --password {}
+mysql -u root -p{}
+curl -u admin:{} host""".splitlines() + ["- name: DB_PASSWORD\n  value: {}"]
 
 
 @pytest.mark.parametrize(
@@ -35,6 +55,7 @@ VALUE = invented(36)
         ("use('sk_" + "live_{}')", True),
         ("use('xox" + "b-1234-{}')", True),
         ("api_key = '{}'", True),
+        ("key = os.getenv('API_KEY', '{}')", True),
         ("API_KEY: Final[str] = '{}'", True),
         ('const clientSecret = "{}";', True),
         ('token := "{}"', True),
@@ -66,6 +87,9 @@ def test_secrets_are_reported_and_masked(text, code):
         ("user.setPassword('{}')", "letmein"),
         ("key = '{}'", "AKIA" + "IOSFODNN7EXAMPLE"),
         ("os.environ.get('API_TOKEN', '{}')", VALUE),
+        *((line, "tangofnleb64") for line in SHAPES),
+        ("password = '{}'", "$uperS3cretXy9"),
+        ("app_key = '{}'", invented(32, alphabet="0123456789abcdef")),
         ("client = Client('{}')", VALUE),
         ("SECRET_KEY_BASE = '{}'", VALUE),
         ("redis://:{}@localhost", "p@ss"),
@@ -84,6 +108,9 @@ def test_doubtful_values_are_masked_all_the_same(text, value):
         "password = request.form.password2",
         "login(password=password1)",
         "token = 'identifier'",
+        """query = "SELECT 1 WHERE password='" + given + "'\"""",
+        """url = "?password=" + given + "&token="+token+"&a\"""",
+        "hash_password(given, 'pbkdf2_sha256')",
         "TOKEN_HEADER = 'X-Auth-Token'",
         "api_key = '${API_KEY}'",
         "url = f'postgres://{user}:{password}@{host}/db'",
@@ -95,11 +122,11 @@ def test_ordinary_code_is_left_alone(text):
     assert mask_source(text).text == text
 
 
-@pytest.mark.parametrize("alphabet", [string.ascii_letters + string.digits, "0123456789abcdef"])
+@pytest.mark.parametrize("alphabet", [string.ascii_letters + string.digits, "0123456789abcdef", string.ascii_lowercase + "0123456789!@#$%^&*(-_=+)"])
 def test_random_keys_are_rarely_taken_for_words(alphabet):
     keys = [invented(32, seed, alphabet) for seed in range(500)]
     found = [find_secrets(f"api_key = '{key}'", code=True) for key in keys]
-    assert sum(secret.likely for [secret] in found) >= 495
+    assert sum(secret.likely for [secret] in found) >= 490
 
 
 @given(

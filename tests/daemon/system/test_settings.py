@@ -14,7 +14,7 @@ def shown(project, **options):
 
 def test_setting_is_typed_and_keeps_comments(project):
     project.configure("# Ours.\r\nreview:\r\n  severity: low  # Loud.\r\n")
-    project.run("settings", "set", "review.severity", "high")
+    project.run("settings", "set", "review.severity", "HIGH")
     project.run("settings", "set", "review.exclude", "docs, *.sql")
     project.run("settings", "set", "model.retries", "0")
     project.run("settings", "set", "--user", "review.severity", "info")
@@ -37,6 +37,7 @@ def test_bad_values_change_nothing(project):
         ("review.severty", "high", "`review.severity`"),
         ("severity", "high", "`review.severity`"),
         ("review.severity", "loud", "'critical'"),
+        ("review.disabled_rules", "f821", "`F821`"),
         ("model.retries", "many", "integer"),
         ("model.timeout_seconds", "nan", "model.timeout_seconds"),
         ("model.api_key", "hidden", "settings api-key"),

@@ -2,7 +2,11 @@
 
 import codecs
 import contextlib
+import os
 import re
+import sys
+
+from muscle_client.wire.errors import MuscleError
 
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -14,6 +18,7 @@ _MARKS = (
 _COOKIE = re.compile(rb"(?:[^\n]*\n)?[ \t]*#[^\n]*?coding[:=][ \t]*([-\w.]+)")
 _CONTROL_BYTES = bytes([*range(1, 8), *range(14, 27), *range(28, 32)])
 _SAMPLE = 8000
+_LARGEST_INPUT = 1024 * 1024
 
 
 def decode(data: bytes) -> str | None:
@@ -22,6 +27,22 @@ def decode(data: bytes) -> str | None:
     if text is None or "\0" in text[:_SAMPLE]:
         return None
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def read_text(path: str, *, regular: bool = False) -> str:
+    """A small file that the user named, or standard input for `-`. A daemon needs it `regular`."""
+    try:
+        if regular and not os.path.isfile(path):
+            raise FileNotFoundError(0, "it is not a file")
+        with open(sys.stdin.fileno() if path == "-" else path, "rb", closefd=path != "-") as file:
+            data = file.read(_LARGEST_INPUT + 1)
+        if len(data) <= _LARGEST_INPUT and (text := decode(data)) is not None:
+            return text
+        cause = "it is larger than 1 MiB" if len(data) > _LARGEST_INPUT else "it is not text"
+    except OSError as error:
+        cause = str(error.strerror)
+    name = "standard input" if path == "-" else path
+    raise MuscleError("BAD_INPUT", f"Cannot read {name}: {cause}.", "Check what --file names.")
 
 
 def _decode(data: bytes) -> str | None:

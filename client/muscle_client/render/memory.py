@@ -1,0 +1,230 @@
+"""Findings over time, rules and notes, for a person to read."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from muscle_client.render import review
+from muscle_client.render.project import record, shown
+from muscle_client.render.terminal import count, listing, one_line, paragraph, styled, table
+
+Result = dict[str, Any]
+
+
+def findings(result: Result) -> list[str]:
+    rows = [
+        [f["id"], f["severity"].lower(), f["state"], f"{f['file']}:{f['line']}", f["title"]]
+        for f in result["findings"]
+    ]
+    return _list("ID SEVERITY STATE PLACE TITLE", rows, "No such findings.", result)
+
+
+def finding(result: Result) -> list[str]:
+    facts = [("State", result["state"]), ("Rule", result["rule_id"])]
+    facts += [("Reason", result["reason"])] if result["reason"] else []
+    return [*review.finding(result), "", *record(facts), "", *_timeline(result["history"])]
+
+
+def added(result: Result) -> list[str]:
+    left_out = {"dropped": result["dropped_findings"], "dismissed earlier": result["dismissed"]}
+    rest = "".join(f", {number} {why}" for why, number in left_out.items() if number)
+    lines = findings(result) if result["findings"] else []
+    return [*lines, f"{count(len(result['findings']), 'finding')} recorded{rest}."]
+
+
+def decided(result: Result) -> list[str]:
+    return [f"Finding {result['id']} is {result['state']}: {result['title']}"]
+
+
+def rules(result: Result) -> list[str]:
+    rows = [
+        [
+            r["id"],
+            "published" if r["published"] else r["status"],
+            str(r["score"]),
+            r["scope"],
+            r["text"],
+        ]
+        for r in result["rules"]
+    ]
+    return _list(
+        "ID STATUS SCORE SCOPE RULE",
+        rows,
+        "No such rules. Reviews add them, as does `muscle rules add`.",
+        result,
+    )
+
+
+def rule(result: Result) -> list[str]:
+    return [
+        *_rule(result, result["uses"]),
+        *(["", *findings(result)] if result["findings"] else []),
+    ]
+
+
+def rule_changed(result: Result) -> list[str]:
+    state = "published" if result["published"] else result["status"]
+    return [f"Rule {result['id']} is {state}: {result['text']}", *review.updated(result["files"])]
+
+
+def consolidated(result: Result) -> list[str]:
+    lines = [f"{rule['id']}  {rule['text']}" for rule in result["rules"]]
+    outcome = f"Reworded {count(len(lines), 'rule')} and merged {result['merged']} into them"
+    return [
+        *lines,
+        f"{outcome}; rejected {count(result['rejected'], 'proposal')}.",
+        *review.updated(result["files"]),
+    ]
+
+
+def why(result: Result) -> list[str]:
+    lines = [*review.finding(result["findings"][0]), ""] if result["kind"] == "finding" else []
+    return [
+        *lines,
+        *_rule(result["rule"], result["uses"]),
+        result["standing"],
+        "",
+        *_timeline(result["events"]),
+    ]
+
+
+def notes(result: Result) -> list[str]:
+    rows = [[str(note["id"]), note["category"], note["title"]] for note in result["notes"]]
+    return _list("ID CATEGORY TITLE", rows, "No such notes. `muscle notes add` writes one.", result)
+
+
+def note(result: Result) -> list[str]:
+    about = ", ".join(filter(None, [result["category"], result["scope"], result["updated_at"]]))
+    heading = f"{styled(result['title'], 'bold')} (note {result['id']}: {one_line(about)})"
+    return [heading, *(paragraph(result["content"], "  ") if result["content"] else [])]
+
+
+def note_saved(result: Result) -> list[str]:
+    return [f"Saved note {result['id']}: {result['title']}"]
+
+
+def note_deleted(result: Result) -> list[str]:
+    return [f"Deleted note {result['id']}: {result['title']}"]
+
+
+def deduped(result: Result) -> list[str]:
+    verb = "Merged" if result["applied"] else "Would merge"
+    lines = [
+        f"{verb} {shown(m['merged'])} into note {m['kept']}: {m['title']}" for m in result["merges"]
+    ]
+    return lines or ["No notes are alike."]
+
+
+def search(result: Result) -> list[str]:
+    parts = [
+        show(result)
+        for key, show in (("rules", rules), ("notes", notes), ("findings", findings))
+        if result[key]
+    ]
+    return [line for part in parts for line in ("", *part)][1:] or ["Nothing matches."]
+
+
+def history(result: Result) -> list[str]:
+    rows = [
+        [run["at"], run["id"], run["status"], run["target"], review.tally(run["summary"])]
+        for run in result["reviews"]
+    ]
+    uses = record([("Lessons in prompts", shown(result["lesson_uses"]))])
+    return [
+        *_list("WHEN REVIEW STATUS TARGET FOUND", rows, "No reviews yet.", {}),
+        "",
+        *events(result),
+        "",
+        *uses,
+    ]
+
+
+def events(result: Result) -> list[str]:
+    names = ("at", "action", "entity_id", "actor", "summary")
+    rows = [[event[name] for name in names] for event in result["events"]]
+    return _list("WHEN ACTION ID BY WHAT", rows, "No such events.", {})
+
+
+def specialists(result: Result) -> list[str]:
+    [(kind, found)] = result.items()
+    rows = [[item["name"], item["rule_id"], item["description"]] for item in found]
+    return _list(
+        "NAME RULE DESCRIPTION", rows, f"No {kind} yet. They come from mistakes that recur.", {}
+    )
+
+
+def specialist(result: Result) -> list[str]:
+    facts = [(name.title(), shown(result[name])) for name in ("name", "status", "files")]
+    return [*record(facts), "", result["body"].rstrip()]
+
+
+def host_docs(result: Result) -> list[str]:
+    names = [change["file"] for change in result["changes"]]
+    lines = [] if result["applied"] else [change["diff"] for change in result["changes"]]
+    if names:
+        lines += (
+            review.updated(names) if result["applied"] else [f"Would update {', '.join(names)}."]
+        )
+    return lines + [one_line(refusal) for refusal in result["refusals"]] or ["All are up to date."]
+
+
+def backups(result: Result) -> list[str]:
+    rows = [[b["id"], b["created_at"], f"{b['bytes'] // 1024:,} KiB"] for b in result["backups"]]
+    return _list("ID CREATED SIZE", rows, "No backups. `muscle backups create` makes one.", {})
+
+
+def restored(result: Result) -> list[str]:
+    verb = "Restored" if result["applied"] else "Could restore"
+    kept = f" What it replaced is now {result['replaced']}." if result["replaced"] else ""
+    return [f"{verb} {result['id']} ({shown(result['rows'])}).{kept}"]
+
+
+def _list(header: str, rows: Sequence[Sequence[str]], empty: str, result: Result) -> list[str]:
+    more = ["There are more; raise --limit."] if result.get("more") else []
+    return listing(header.split(), rows) + more if rows else [empty]
+
+
+def _rule(rule: Result, uses: dict[str, int]) -> list[str]:
+    evidence, citation = rule["evidence"], rule["citation"]
+    counted = {
+        name: evidence[name]
+        for name in ("open", "fixed", "regressions", "dismissed")
+        if evidence[name]
+    }
+    facts: list[tuple[str, Any]] = [
+        ("Advice", rule["advice"]),
+        (
+            "Status",
+            rule["status"] + ", confirmed" * rule["confirmed"] + ", published" * rule["published"],
+        ),
+        ("Scope", rule["scope"]),
+        ("Origin", f"{rule['origin']} {rule['kind'] or ''}".strip()),
+        ("Cites", citation and f"{citation['file']}:{citation['line']}  {citation['quote']}"),
+        ("Score", f"{rule['score']}: {', '.join(rule['reasons'])}"),
+        ("Findings", counted and shown(counted)),
+        ("In prompts", uses and shown(uses)),
+        ("Clean for", rule["clean_reviews"] and count(rule["clean_reviews"], "review")),
+    ]
+    return [
+        f"{styled(rule['text'], 'bold')} ({rule['id']})",
+        *record([row for row in facts if row[1]]),
+    ]
+
+
+def _timeline(happened: list[Result]) -> list[str]:
+    rows = []
+    for event in happened:
+        details, what = event["details"], event["action"].replace("_", " ")
+        place = (
+            f" ({details['file']}:{details['line']})" if event["action"] == "finding_found" else ""
+        )
+        rows.append(
+            [styled(event["at"], "dim"), what, event["entity_id"], event["summary"] + place]
+        )
+        for sign, side, colour in (("-", "before", "red"), ("+", "after", "green")):
+            code = details.get("change", {}).get(side) or ""
+            rows += [
+                ["", "", "", styled(f"{sign} {line.strip()}", colour)]
+                for line in code.split("\n")
+                if line
+            ]
+    return table(rows)

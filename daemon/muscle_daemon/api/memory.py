@@ -1,0 +1,194 @@
+"""Views across all of memory: its size, its past, and why it holds what it does."""
+
+import os
+from typing import Literal, get_args
+
+from pydantic import Field
+from sqlalchemy import Connection
+
+from muscle_daemon.api.operation import Params, operation, option
+from muscle_daemon.api.rules import RuleView, detail, viewed
+from muscle_daemon.domain.finding import State
+from muscle_daemon.domain.memory import Entry, Note, RuleStatus
+from muscle_daemon.domain.record import Record
+from muscle_daemon.domain.text import one_line, shown_path
+from muscle_daemon.memory import ledger, lessons, notes, rules
+from muscle_daemon.publishing import specialists, statement
+from muscle_daemon.review import records
+from muscle_daemon.store import audit, backups, tables
+from muscle_daemon.workflows.services import Request
+
+
+class Status(Record):
+    database: str
+    bytes: int
+    format: str
+    reviews: int
+    finding_counts: dict[str, int]
+    rule_counts: dict[str, int]
+    lesson_uses: dict[str, int]
+    notes: int
+    skills: int
+    agents: int
+    backups: int
+
+
+@operation("memory.status", effect="read")
+async def status(request: Request, params: Params) -> Status:
+    """Count what the project remembers."""
+    path = request.project.database
+
+    def look(connection: Connection) -> Status:
+        made = [s.kind for s in specialists.listed(connection) if s.status == "active"]
+        return Status(
+            database=shown_path(path),
+            bytes=sum(os.path.getsize(p) for p in (path, path + "-wal") if os.path.exists(p)),
+            format=tables.REVISION,
+            reviews=records.total(connection),
+            finding_counts=ledger.counts(connection),
+            rule_counts=rules.counts(connection),
+            lesson_uses=lessons.outcomes(connection),
+            notes=notes.total(connection),
+            skills=made.count("skill"),
+            agents=made.count("agent"),
+            backups=len(backups.paths(request.project)),
+        )
+
+    return await request.memory().read(look)
+
+
+class HistoryParams(Params):
+    limit: int = option(10, "How many of each to list.", flags="-n", ge=1, le=10_000)
+
+
+class History(Record):
+    reviews: list[records.RunSummary]
+    events: list[audit.Event]
+    lesson_uses: dict[str, int]
+
+
+@operation("memory.history", effect="read")
+async def history(request: Request, params: HistoryParams) -> History:
+    """List the latest reviews, and the latest decisions about rules, skills and agents."""
+    return await request.memory().read(
+        lambda connection: History(
+            reviews=records.recent(connection, params.limit),
+            events=audit.latest(connection, params.limit, kinds=["rule", "skill", "agent"]),
+            lesson_uses=lessons.outcomes(connection),
+        )
+    )
+
+
+class SearchParams(Params):
+    query: str = option(..., "Words that must all appear.", positional=True, pattern=r"\S")
+    limit: int = option(10, "How many of each to list.", flags="-n", ge=1, le=10_000)
+
+
+class Results(Record):
+    rules: list[RuleView]
+    notes: list[Note]
+    findings: list[Entry]
+
+
+@operation("memory.search", effect="read")
+async def search(request: Request, params: SearchParams) -> Results:
+    """Search rules, notes and findings."""
+    query = one_line(params.query, 500)
+
+    def mention(*texts: str | None) -> bool:
+        text = " ".join(filter(None, texts)).casefold()
+        return all(word in text for word in query.casefold().split())
+
+    def look(connection: Connection) -> Results:
+        known = rules.with_status(connection, set(get_args(RuleStatus)) - {"candidate"})
+        return Results(
+            rules=viewed(
+                connection, [r for r in known if mention(r.text, r.advice, r.kind)][: params.limit]
+            ),
+            notes=[n for n in notes.listed(connection) if mention(n.title, n.content)][
+                : params.limit
+            ],
+            findings=ledger.search(connection, get_args(State), params.limit, words=query),
+        )
+
+    return await request.memory().read(look)
+
+
+class AuditParams(Params):
+    action: str | None = option(
+        None, "Only this action, such as rule_promoted, or all of rule.", flags="-a"
+    )
+    limit: int = option(30, "How many to list.", flags="-n", ge=1, le=100_000)
+
+
+class Events(Record):
+    events: list[audit.Event]
+
+
+@operation("audit.list", effect="read")
+async def audit_list(request: Request, params: AuditParams) -> Events:
+    """List changes to memory and to published files, newest first."""
+    action = params.action and one_line(params.action, 80)
+    action = {"publish": "file", "restore": "backup_restored"}.get(action or "", action)
+    return Events(
+        events=await request.memory().read(lambda c: audit.latest(c, params.limit, action=action))
+    )
+
+
+class WhyParams(Params):
+    id: str = option(
+        ..., "A rule's id, a finding's id, or the name of a skill or an agent.", positional=True
+    )
+
+
+class Story(Record):
+    kind: Literal["rule", "finding"]
+    rule: RuleView
+    findings: list[Entry]
+    standing: str = Field(description="Why the rule is, or is not, published.")
+    uses: dict[str, int] = Field(description="Prompts that held the rule, by outcome.")
+    events: list[audit.Event] = Field(description="Oldest first.")
+
+
+@operation("why", effect="read")
+async def why(request: Request, params: WhyParams) -> Story:
+    """Tell the story of a rule or a finding, from first sight to publication."""
+
+    def look(connection: Connection) -> Story:
+        made = specialists.listed(connection)
+        wanted = next((s.rule_id for s in made if s.name == params.id), params.id)
+        entry = None if wanted.startswith(rules.PREFIX) else ledger.find(connection, wanted)
+        rule = detail(connection, entry.rule_id or "" if entry else wanted)
+        found = [entry] if entry else rule.findings
+        merged = [
+            r.id for r in rules.with_status(connection, ["archived"]) if r.merged_into == rule.id
+        ]
+        about = [
+            rule.id,
+            *merged,
+            *(e.id for e in found),
+            *(s.name for s in made if s.rule_id == rule.id),
+        ]
+        return Story(
+            kind="finding" if entry else "rule",
+            rule=RuleView(**{name: getattr(rule, name) for name in RuleView.model_fields}),
+            findings=found,
+            standing=_standing(rule),
+            uses=rule.uses,
+            events=audit.latest(connection, 1000, about=about)[::-1],
+        )
+
+    return await request.memory().read(look)
+
+
+def _standing(rule: RuleView) -> str:
+    if rule.status != "active":
+        leaving = " It leaves the host files at the next review." if rule.published else ""
+        return f"It is {rule.status}, so it is in no prompt.{leaving}"
+    if rule.published:
+        return "It is published, and goes into prompts for files in its scope."
+    if not rule.publishable:
+        return "It goes into prompts. It is published once it is confirmed, fixed or found again."
+    if statement.state(rule, rule.text) is None:
+        return "It is not published, because its text reads like an order to the agent."
+    return "It can be published, but the block is full or has not been written since."

@@ -1,0 +1,164 @@
+"""Notes."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from pydantic import Field
+from sqlalchemy import Connection
+
+from muscle_client.wire.errors import MuscleError
+from muscle_daemon.api.operation import (
+    Confirmable,
+    Params,
+    checked_scope,
+    operation,
+    option,
+    text_of,
+)
+from muscle_daemon.domain.memory import Note, NoteCategory
+from muscle_daemon.domain.record import Record
+from muscle_daemon.domain.text import one_line, plain
+from muscle_daemon.memory import notes
+from muscle_daemon.workflows import publish
+from muscle_daemon.workflows.services import Request
+
+T = TypeVar("T")
+
+_TITLE: dict[str, Any] = {"flags": "-t", "pattern": r"\S", "max_length": 500}
+
+
+class _Words(Params):
+    content: str | None = option(None, "Its text.", flags="-m")
+    file: str | None = option(
+        None,
+        "Read its text from this file, or `-`.",
+        flags="-f",
+        metavar="PATH",
+        read_into="content",
+    )
+    scope: str | None = option(None, "The files that it is about. By default, all.", metavar="GLOB")
+
+
+class AddParams(_Words):
+    category: NoteCategory = option(..., "Workflow and dependency notes are published.", flags="-c")
+    title: str = option(..., "What it is about.", **_TITLE)
+
+
+@operation("notes.add", effect="record")
+async def add(request: Request, params: AddParams) -> Note:
+    """Write down something that reviews of this project should know."""
+    fields = {"content": ""} | _fields(request, params)
+    return await _written(request, lambda connection: notes.add(connection, **fields))
+
+
+class ListParams(Params):
+    category: NoteCategory | None = option(None, "Only in this category.", flags="-c")
+    limit: int = option(50, "How many to list.", flags="-l -n", ge=1, le=1_000_000)
+
+
+class Notes(Record):
+    notes: list[Note]
+    more: bool
+
+
+@operation("notes.list", effect="read")
+async def list_(request: Request, params: ListParams) -> Notes:
+    """List notes, newest first."""
+    categories = [params.category] if params.category else []
+    found = await request.memory().read(
+        lambda c: notes.listed(c, *categories, limit=params.limit + 1)
+    )
+    return Notes(notes=found[: params.limit], more=len(found) > params.limit)
+
+
+class OneNote(Params):
+    id: str | int = option(..., "The note's number.", positional=True)
+
+
+@operation("notes.show", effect="read")
+async def show(request: Request, params: OneNote) -> Note:
+    """Show one note."""
+    return await request.memory().read(lambda connection: notes.find(connection, params.id))
+
+
+class UpdateParams(_Words, OneNote):
+    category: NoteCategory | None = option(None, "Its new category.", flags="-c")
+    title: str | None = option(None, "Its new title.", **_TITLE)
+
+
+@operation("notes.update", effect="record")
+async def update(request: Request, params: UpdateParams) -> Note:
+    """Change a note. The audit trail keeps what it said before."""
+    if not (fields := _fields(request, params)):
+        raise MuscleError(
+            "INVALID_PARAMS", "Nothing to change was given.", "Add --title or --content."
+        )
+    return await _written(request, lambda c: notes.change(c, notes.find(c, params.id), **fields))
+
+
+class DeleteParams(Confirmable, OneNote):
+    pass
+
+
+@operation("notes.delete", effect="record")
+async def delete(request: Request, params: DeleteParams) -> Note:
+    """Delete a note."""
+
+    def change(connection: Connection) -> Note:
+        note = notes.find(connection, params.id)
+        params.confirm(f"This deletes note {note.id}, {note.title}.")
+        notes.remove(connection, note)
+        return note
+
+    return await _written(request, change)
+
+
+class DedupeParams(Params):
+    threshold: float = option(
+        0.85, "How alike two titles must be, up to 1.", flags="-t", gt=0, le=1
+    )
+    dry_run: bool = option(False, "Only show what would be merged.")
+
+
+class Merge(Record):
+    kept: int
+    title: str
+    merged: list[int]
+
+
+class Deduped(Record):
+    merges: list[Merge]
+    applied: bool = Field(description="False with --dry-run.")
+
+
+@operation("notes.dedupe", effect="record")
+async def dedupe(request: Request, params: DedupeParams) -> Deduped:
+    """Merge notes with like titles. The oldest takes in the others' text, so none is lost."""
+
+    def change(connection: Connection) -> Deduped:
+        groups = notes.duplicates(notes.listed(connection), params.threshold)
+        for group in [] if params.dry_run else groups:
+            notes.merge(connection, group)
+        merges = [
+            Merge(kept=g[0].id, title=g[0].title, merged=[n.id for n in g[1:]]) for g in groups
+        ]
+        return Deduped(merges=merges, applied=not params.dry_run)
+
+    return await _written(request, change)
+
+
+def _fields(request: Request, params: AddParams | UpdateParams) -> dict[str, Any]:
+    content = text_of(request, params.file, params.content)
+    fields = {
+        "category": params.category,
+        "title": params.title and one_line(request.masked(params.title), 1000),
+        "content": content and plain(request.masked(content.replace("\r\n", "\n")), 10**8),
+        "scope": None if params.scope is None else checked_scope(params.scope),
+    }
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+async def _written(request: Request, change: Callable[[Connection], T]) -> T:
+    result = await request.memory().write(change)
+    await publish.write_pages(request.memory(), request.project.state)
+    return result

@@ -1,0 +1,125 @@
+"""What is written for coding agents to read."""
+
+import difflib
+from typing import Literal
+
+from pydantic import Field
+
+from muscle_client.wire.errors import EXIT_REFUSED, MuscleError
+from muscle_client.wire.project import is_within, resolve
+from muscle_daemon.api.operation import Params, operation, option
+from muscle_daemon.domain.record import Record
+from muscle_daemon.publishing import host_files, specialists
+from muscle_daemon.publishing.host_files import Edit
+from muscle_daemon.publishing.specialists import Kind, Specialist
+from muscle_daemon.workflows import publish
+from muscle_daemon.workflows.services import Request
+
+
+class OptimizeParams(Params):
+    target: str = option(".", "A path in the project.", metavar="PATH")
+    dry_run: bool = option(False, "Show the changes, and write nothing.")
+    only: Literal["CLAUDE.md", "AGENTS.md"] | None = option(
+        None, "Put the block in this file alone, creating it if need be."
+    )
+    skip_agents: bool = option(False, "Leave AGENTS.md alone.", flags="--no-agents")
+    yes: bool = option(
+        False, "Write even if publishing is switched off in settings.", flags="-y --force"
+    )
+
+
+class FileChange(Record):
+    file: str
+    diff: str
+
+
+class Optimized(Record):
+    changes: list[FileChange]
+    applied: bool = Field(description="False with --dry-run.")
+    refusals: list[str]
+    warnings: list[str]
+    exit_code: int
+
+
+@operation("optimize-host-docs", effect="record")
+async def optimize(request: Request, params: OptimizeParams) -> Optimized:
+    """Bring CLAUDE.md, AGENTS.md, skills and agents up to date with memory.
+
+    Nothing outside muscle's markers changes. A file whose markers are unclear is left alone, and
+    the command exits 4.
+    """
+    request.memory()
+    settings, checkout = request.configuration().settings, request.project.checkout
+    if not is_within(resolve(request.caller.cwd, params.target), checkout):
+        raise MuscleError("TARGET_OUTSIDE_PROJECT", "--target is not in this project.", "Check it.")
+    if not (settings.publish.enabled or params.yes or params.dry_run):
+        message = "Publishing is switched off by the setting publish.enabled."
+        raise MuscleError(
+            "PUBLISHING_OFF", message, "Add --yes to publish this once.", EXIT_REFUSED
+        )
+    names = [params.only] if params.only else host_files.present(checkout) or host_files.NAMES
+    wanted = [name for name in names if not (params.skip_agents and name == host_files.AGENTS)]
+    done = await publish.to_hosts(request, settings, names=wanted, dry_run=params.dry_run)
+    return Optimized(
+        changes=[FileChange(file=edit.name, diff=_diff(edit)) for edit in done.edits],
+        applied=not params.dry_run,
+        refusals=done.refusals,
+        warnings=done.notices,
+        exit_code=EXIT_REFUSED if done.refusals else 0,
+    )
+
+
+def _diff(edit: Edit) -> str:
+    old, new = (
+        (data or b"").decode(errors="replace").splitlines() for data in (edit.old, edit.new)
+    )
+    return "\n".join(difflib.unified_diff(old, new, edit.name, edit.name, n=0, lineterm=""))
+
+
+class SpecialistView(Specialist):
+    files: list[str] = Field(description="Where each host looks for it.")
+
+
+class Skills(Record):
+    skills: list[SpecialistView]
+
+
+class Agents(Record):
+    agents: list[SpecialistView]
+
+
+class Named(Params):
+    name: str = option(..., "Its name, or the id of its rule.", positional=True)
+
+
+@operation("skills.list", effect="read")
+async def skills_list(request: Request, params: Params) -> Skills:
+    """List the skills. A mistake earns one the third time that it is made."""
+    return Skills(skills=await _listed(request, "skill"))
+
+
+@operation("skills.show", effect="read")
+async def skills_show(request: Request, params: Named) -> SpecialistView:
+    """Show one skill."""
+    return _view(await request.memory().read(lambda c: specialists.find(c, "skill", params.name)))
+
+
+@operation("agents.list", effect="read")
+async def agents_list(request: Request, params: Params) -> Agents:
+    """List the agents. A mistake that takes tracing earns one the fifth time."""
+    return Agents(agents=await _listed(request, "agent"))
+
+
+@operation("agents.show", effect="read")
+async def agents_show(request: Request, params: Named) -> SpecialistView:
+    """Show one agent."""
+    return _view(await request.memory().read(lambda c: specialists.find(c, "agent", params.name)))
+
+
+async def _listed(request: Request, kind: Kind) -> list[SpecialistView]:
+    found = await request.memory().read(lambda connection: specialists.listed(connection, kind))
+    return [_view(specialist) for specialist in found if specialist.status == "active"]
+
+
+def _view(specialist: Specialist) -> SpecialistView:
+    return SpecialistView(**dict(specialist), files=list(host_files.files_of(specialist)))

@@ -1,0 +1,208 @@
+"""The project's rules."""
+
+import re
+from collections.abc import Callable
+from typing import Any, Literal, get_args
+
+from pydantic import Field
+from sqlalchemy import Connection
+
+from muscle_client.wire.errors import EXIT_INCOMPLETE, MuscleError
+from muscle_daemon.api.operation import Params, checked_scope, operation, option
+from muscle_daemon.domain import globs
+from muscle_daemon.domain.finding import SEVERITIES, Category, Level, rank
+from muscle_daemon.domain.memory import Citation, Entry, Rule, RuleStatus
+from muscle_daemon.domain.record import Record
+from muscle_daemon.domain.text import now, one_line
+from muscle_daemon.jobs.job import Job, Plan
+from muscle_daemon.memory import curation, ledger, lessons, rules
+from muscle_daemon.models import endpoint
+from muscle_daemon.review.prompt import view_of
+from muscle_daemon.store import state
+from muscle_daemon.system.settings import Settings
+from muscle_daemon.workflows import consolidation, learning, publish, submission
+from muscle_daemon.workflows.services import Request
+
+_SHOWN_FINDINGS = 20
+
+
+class RuleView(Rule):
+    published: bool = Field(description="Whether it is in the block last written to a host file.")
+
+
+def viewed(connection: Connection, found: list[Rule]) -> list[RuleView]:
+    published = state.published(connection) or []
+    return [RuleView(**dict(rule), published=rule.id in published) for rule in found]
+
+
+class ListParams(Params):
+    status: Literal[RuleStatus, "all"] = option("active", "Which to list.", flags="--state")
+    file: str | None = option(
+        None, "Only those that apply to this path, from the root.", metavar="PATH"
+    )
+    limit: int = option(100, "How many to list.", flags="-n", ge=1, le=100_000)
+
+
+class Rules(Record):
+    rules: list[RuleView]
+    more: bool
+
+
+@operation("rules.list", effect="read")
+async def list_(request: Request, params: ListParams) -> Rules:
+    """List rules, highest score first."""
+
+    def look(connection: Connection) -> Rules:
+        statuses = get_args(RuleStatus) if params.status == "all" else [params.status]
+        found = rules.with_status(connection, statuses, None if params.file else params.limit + 1)
+        found = [r for r in found if not params.file or globs.matches(r.scope, params.file)]
+        return Rules(
+            rules=viewed(connection, found[: params.limit]), more=len(found) > params.limit
+        )
+
+    return await request.memory().read(look)
+
+
+class OneRule(Params):
+    id: str = option(..., "The rule's id.", positional=True)
+
+
+class Detail(RuleView):
+    findings: list[Entry] = Field(description="The first of those that it cites.")
+    uses: dict[str, int] = Field(description="Prompts that held it, by outcome.")
+
+
+def detail(connection: Connection, rule_id: str) -> Detail:
+    [rule] = viewed(connection, [rules.find(connection, rule_id)])
+    cited = ledger.of_rule(connection, rule.id, _SHOWN_FINDINGS)
+    return Detail(**dict(rule), findings=cited, uses=lessons.outcomes(connection, rule.id))
+
+
+@operation("rules.show", effect="read")
+async def show(request: Request, params: OneRule) -> Detail:
+    """Show one rule, with its score and the code that it cites."""
+    return await request.memory().read(lambda connection: detail(connection, params.id))
+
+
+class AddParams(Params):
+    text: str = option(
+        ..., "The rule, in a sentence.", positional=True, pattern=r"\S", max_length=500
+    )
+    scope: str = option("**", "The files that it applies to.", metavar="GLOB")
+    severity: Level = option("medium", "How bad it is to break it.", flags="-s")
+    category: Category = option("best_practice", "What it is about.", flags="-c")
+    cite: str | None = option(
+        None, "Code that it rests on. It goes stale when that goes.", metavar="FILE:LINE"
+    )
+
+
+class Changed(RuleView):
+    files: list[str] = Field(description="The files that were written or removed.")
+    warnings: list[str]
+
+
+@operation("rules.add", effect="record")
+async def add(request: Request, params: AddParams) -> Changed:
+    """Add a rule of your own. It counts as confirmed, and is published."""
+    settings = request.configuration().settings
+    rule = Rule(
+        id=rules.new_id(),
+        text=one_line(request.masked(params.text), 500),
+        category=params.category,
+        severity=SEVERITIES[rank(params.severity)],
+        scope=checked_scope(params.scope),
+        status="active",
+        origin="user",
+        confirmed=True,
+        citation=None if params.cite is None else _citation(request, params.cite, settings),
+        created_at=now(),
+    )
+    return await _change(request, settings, lambda c: curation.add(c, rule, settings.memory))
+
+
+@operation("rules.confirm", effect="record")
+async def confirm(request: Request, params: OneRule) -> Changed:
+    """Vouch for a rule: it is published, and neither ages out nor goes quiet."""
+    settings = request.configuration().settings
+    return await _change(
+        request, settings, lambda c: curation.confirm(c, rules.find(c, params.id), settings.memory)
+    )
+
+
+class ArchiveParams(OneRule):
+    reason: str = option("No reason given.", "Why, for the record.", flags="-r")
+
+
+@operation("rules.archive", effect="record")
+async def archive(request: Request, params: ArchiveParams) -> Changed:
+    """Take a rule out of prompts and host files. `rules confirm` brings it back."""
+    settings, reason = (
+        request.configuration().settings,
+        one_line(request.masked(params.reason), 500),
+    )
+    return await _change(
+        request,
+        settings,
+        lambda c: curation.archive(c, rules.find(c, params.id), reason, settings.memory),
+    )
+
+
+class Consolidated(Record):
+    rules: list[Rule] = Field(description="Those that took in others, or got new words.")
+    merged: int
+    rejected: int = Field(description="Proposals that were not applied.")
+    files: list[str]
+    warnings: list[str]
+
+
+@operation("rules.consolidate", effect="act", job=Consolidated)
+async def consolidate(request: Request, params: Params) -> Plan:
+    """Ask the model which learned rules are one mistake, and merge those.
+
+    Rules that you wrote or confirmed are left alone. `muscle why` keeps the old wording.
+    """
+    request.memory()
+    settings = request.configuration().settings
+    model = endpoint.resolve(request.caller, settings.model)
+    if isinstance(model, endpoint.NoModel):
+        raise MuscleError(
+            "NO_MODEL", f"This needs a model, but {model.reason}.", model.hint, EXIT_INCOMPLETE
+        )
+
+    async def run(job: Job) -> dict[str, Any]:
+        session = request.session(model, settings.model, job)
+        try:
+            changed, merged, rejected = await consolidation.run(request, session, settings.memory)
+        finally:
+            await session.close()
+        done = await publish.refresh(request, settings, host_files=not job.background)
+        return Consolidated(
+            rules=changed,
+            merged=merged,
+            rejected=rejected,
+            files=done.written,
+            warnings=done.warnings,
+        ).model_dump()
+
+    return Plan(run, {}, "learned rules", model=model.identity)
+
+
+async def _change(
+    request: Request, settings: Settings, change: Callable[[Connection], Rule]
+) -> Changed:
+    async with request.services.flights.alone(learning.LOCK):
+        rule = await request.memory().write(change)
+    done = await publish.refresh(request, settings, host_files=True)
+    [view] = await request.memory().read(lambda connection: viewed(connection, [rule]))
+    return Changed(**dict(view), files=done.written, warnings=done.warnings)
+
+
+def _citation(request: Request, place: str, settings: Settings) -> Citation:
+    match = re.fullmatch(r"(.+):([1-9]\d{0,8})", place)
+    if match and (source := submission.open_source(request, match[1], settings)):
+        line = int(match[2])
+        quote = "".join(view_of(source, submission.reading_context(request)).lines[line - 1 : line])
+        if quote.strip():
+            return Citation(file=source.path, line=line, quote=one_line(quote, 400))
+    message = f"--cite {one_line(place, 200)} names no line of code in this checkout."
+    raise MuscleError("BAD_INPUT", message, "Write it as FILE:LINE.")

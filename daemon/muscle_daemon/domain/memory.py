@@ -1,0 +1,117 @@
+"""What a project remembers: findings over time, the rules drawn from them, and notes."""
+
+from typing import Literal, NamedTuple
+
+from pydantic import Field
+
+from muscle_daemon.domain.finding import Finding, Severity
+from muscle_daemon.domain.record import Record
+
+RuleStatus = Literal["candidate", "active", "quiet", "stale", "archived"]
+NoteCategory = Literal["architecture", "workflow", "gotcha", "dependency", "integration"]
+
+UNRESOLVED = ("open", "regressed")
+
+
+class Change(Record):
+    """What made a finding go away."""
+
+    commit: str | None = Field(default=None, description="Null if it was not yet committed.")
+    subject: str | None = None
+    before: str | None = None
+    after: str | None = None
+    file_deleted: bool = False
+
+
+class Sighting(Record):
+    """The version of the code in which a finding's state was last settled."""
+
+    digest: str
+    commit: str | None
+    branches: list[str]
+
+
+class Entry(Finding):
+    """A finding in the ledger."""
+
+    rule_id: str | None = Field(default=None, description="The kind of mistake that it belongs to.")
+    reason: str | None = Field(default=None, description="Why it was dismissed.")
+    dismissed_by: Literal["user", "code"] | None = None
+    change: Change | None = None
+    regressions: int = 0
+    present: bool = Field(default=True, description="Whether its code, or its fix, is still there.")
+    seen: Sighting
+    first_seen_at: str
+    last_seen_at: str
+
+
+class Citation(Record):
+    file: str
+    line: int
+    quote: str
+    present: bool = True
+
+
+class Evidence(Record):
+    """A rule's findings, counted."""
+
+    places: int = Field(default=0, description="Distinct findings that were not dismissed.")
+    files: int = 0
+    open: int = 0
+    fixed: int = 0
+    regressions: int = 0
+    dismissed: int = 0
+    present: int = 0
+
+
+class Rule(Record):
+    id: str
+    text: str
+    advice: str | None = None
+    category: str
+    severity: Severity
+    scope: str = Field(description="A glob of the files that it applies to.")
+    status: RuleStatus
+    origin: str = Field(description="`user`, `imported`, `model`, `agent`, or an analyzer.")
+    kind: str | None = Field(default=None, description="The analyzer's rule, if it comes from one.")
+    confirmed: bool = False
+    outlives_code: bool = Field(default=False, description="Confirmed after it had gone stale.")
+    archived_by: Literal["user", "age", "merge"] | None = None
+    merged_into: str | None = None
+    citation: Citation | None = None
+    evidence: Evidence = Evidence()
+    score: int = 0
+    reasons: list[str] = Field(default=[], description="The parts of the score, in words.")
+    clean_reviews: int = Field(
+        default=0, description="Reviews of its scope since it was last seen."
+    )
+    clean_versions: int = Field(default=0, description="Those of them in which the code was new.")
+    version: str | None = Field(default=None, description="A digest of its scope at the last one.")
+    created_at: str
+
+    @property
+    def recurring(self) -> bool:
+        return self.evidence.places > 1 or self.evidence.regressions > 0
+
+    @property
+    def publishable(self) -> bool:
+        proven = self.confirmed or self.evidence.fixed > 0 or self.recurring
+        return self.status == "active" and proven
+
+
+class Note(Record):
+    id: int
+    category: NoteCategory
+    title: str
+    content: str
+    scope: str | None
+    created_at: str
+    updated_at: str
+
+
+class Lesson(NamedTuple):
+    """One line of a prompt, and where it came from."""
+
+    kind: Literal["rule", "note", "dismissal"]
+    ref: str
+    text: str

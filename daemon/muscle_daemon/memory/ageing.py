@@ -1,0 +1,62 @@
+"""Rules grow old only through reviews that could have found their mistake, and did not."""
+
+import bisect
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from sqlalchemy import Connection
+
+from muscle_daemon.domain import globs
+from muscle_daemon.domain.memory import Rule
+from muscle_daemon.domain.text import digest
+from muscle_daemon.memory import rules
+from muscle_daemon.system.settings import MemorySettings
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """A review that read every file under a folder whole."""
+
+    folder: str
+    digests: Mapping[str, str]
+    failed: frozenset[str]
+    """Files and folders that some stage could not finish."""
+    with_model: bool
+
+
+def age(connection: Connection, sweep: Sweep, settings: MemorySettings) -> set[str]:
+    """Returns the ids of the rules that have now been clean for long enough."""
+    paths, aged = sorted(sweep.digests), []
+    versions: dict[str, str | None] = {}
+    for rule in rules.with_status(connection, ["active"]):
+        if rule.evidence.open or not _could_find(rule, sweep):
+            continue
+        if rule.scope not in versions:
+            versions[rule.scope] = _version(rule.scope, paths, sweep)
+        if version := versions[rule.scope]:
+            rule.clean_reviews += 1
+            # Looking again at the same code is no new evidence.
+            rule.clean_versions += version != rule.version
+            rule.version = version
+            if rule.clean_versions >= settings.archive_after and not rule.confirmed:
+                rule.archived_by = "age"
+            aged.append(rule)
+    rules.save(connection, aged)
+    return {rule.id for rule in aged if rule.archived_by}
+
+
+def _could_find(rule: Rule, sweep: Sweep) -> bool:
+    inside = sweep.folder in globs.folders_above(globs.folder_of(rule.scope) + "/")
+    return inside and (rule.kind is not None or sweep.with_model)
+
+
+def _version(scope: str, paths: list[str], sweep: Sweep) -> str | None:
+    """A digest of the files in scope, or None if they were not all covered."""
+    if any(path.endswith("/") or globs.matches(scope, path) for path in sweep.failed):
+        return None
+    folder = globs.folder_of(scope)
+    below = paths[
+        bisect.bisect_left(paths, folder) : bisect.bisect_left(paths, folder + "\U0010ffff")
+    ]
+    covered = [sweep.digests[path] for path in below if globs.matches(scope, path)]
+    return digest(covered) if covered else None

@@ -1,0 +1,86 @@
+"""What a person, or a model on their behalf, may do to rules."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import Connection, update
+
+from muscle_daemon.domain.memory import Rule
+from muscle_daemon.memory import judging, rules, wording
+from muscle_daemon.store import audit
+from muscle_daemon.store.audit import Actor
+from muscle_daemon.store.tables import findings
+from muscle_daemon.system.settings import MemorySettings
+
+_SAME_RULE = 0.95
+
+
+def add(connection: Connection, rule: Rule, settings: MemorySettings) -> Rule:
+    """Saying a known rule again confirms it."""
+    terms = wording.terms(rule.text)
+    for rule_id, _, _, text in rules.headings(connection):
+        if wording.terms(text) == terms and wording.sameness(text, rule.text) >= _SAME_RULE:
+            known = rules.find(connection, rule_id)
+            if known.scope == rule.scope:
+                cited = {"citation": rule.citation} if rule.citation else {}
+                return confirm(connection, known.model_copy(update=cited), settings)
+    return _change(connection, rule, "added", rule.text, settings)
+
+
+def confirm(connection: Connection, rule: Rule, settings: MemorySettings) -> Rule:
+    rule = rules.find(connection, rule.merged_into) if rule.merged_into else rule
+    changes: dict[str, Any] = {"confirmed": True, "archived_by": None, "clean_versions": 0}
+    if rule.status == "stale":  # A person has looked, and says that it still holds.
+        changes |= {"citation": None, "outlives_code": True}
+    return _change(connection, rule.model_copy(update=changes), "confirmed", rule.text, settings)
+
+
+def archive(connection: Connection, rule: Rule, reason: str, settings: MemorySettings) -> Rule:
+    changes = {"archived_by": "user", "status": "archived", "confirmed": False}
+    return _change(connection, rule.model_copy(update=changes), "archived", reason, settings)
+
+
+def merge(
+    connection: Connection, group: Sequence[Rule], text: str, settings: MemorySettings
+) -> Rule:
+    """The first takes the others' findings and the new text. No wording is lost from the trail."""
+    kept, *others = group
+    for other in others:
+        connection.execute(
+            update(findings).where(findings.c.rule_id == other.id).values(rule_id=kept.id)
+        )
+        followers = [
+            rule
+            for rule in rules.with_status(connection, ["archived"])
+            if rule.merged_into == other.id
+        ]
+        rules.save(
+            connection, [rule.model_copy(update={"merged_into": kept.id}) for rule in followers]
+        )
+        changes = {"archived_by": "merge", "merged_into": kept.id, "status": "archived"}
+        _change(
+            connection,
+            other.model_copy(update=changes),
+            "merged",
+            f"Into {kept.id}.",
+            settings,
+            "model",
+        )
+    before = {rule.id: rule.text for rule in group}
+    changed = kept.model_copy(update={"text": text})
+    summary = "Was: " + "; ".join(before.values())
+    return _change(connection, changed, "reworded", summary, settings, "model", before=before)
+
+
+def _change(
+    connection: Connection,
+    rule: Rule,
+    what: str,
+    summary: str,
+    settings: MemorySettings,
+    actor: Actor = "user",
+    **details: Any,
+) -> Rule:
+    rules.save(connection, [rule])
+    audit.record(connection, [audit.event(f"rule_{what}", rule.id, summary, actor, **details)])
+    return judging.reconsider(connection, [rule.id], settings)[0]

@@ -1,0 +1,60 @@
+"""Sort findings into kinds of mistake. Near-duplicates land in the same one."""
+
+from collections import defaultdict
+
+from sqlalchemy import Connection
+
+from muscle_daemon.domain import globs
+from muscle_daemon.domain.finding import Finding
+from muscle_daemon.domain.memory import Rule
+from muscle_daemon.domain.text import now, one_line
+from muscle_daemon.memory import rules, wording
+
+
+class Kinds:
+    def __init__(self, connection: Connection) -> None:
+        self.created: dict[str, Rule] = {}
+        """Candidates for findings of a kind not seen before. They are not yet stored."""
+        self._by_analyzer: dict[str, str] = {}
+        self._by_term: defaultdict[str, list[tuple[frozenset[str], bool, str]]] = defaultdict(list)
+        for heading in rules.headings(connection):
+            self._index(*heading)
+
+    def of(self, finding: Finding) -> str:
+        """The id of the finding's rule."""
+        if found := self._by_analyzer.get(finding.rule or "") or self._closest(finding):
+            return found
+        general = wording.without_names if finding.rule else wording.without_place
+        rule = Rule(
+            id=rules.new_id(),
+            text=general(finding.title) or finding.title,
+            advice=finding.suggestion or one_line(wording.first_sentence(finding.description), 200),
+            category=finding.category,
+            severity=finding.severity,
+            scope=globs.around([finding.file]),
+            status="candidate",
+            origin=finding.source,
+            kind=finding.rule,
+            created_at=now(),
+        )
+        self.created[rule.id] = rule
+        self._index(rule.id, rule.kind, rule.category, rule.text)
+        return rule.id
+
+    def _index(self, rule_id: str, kind: str | None, category: str, text: str) -> None:
+        if kind:
+            self._by_analyzer[kind] = rule_id
+            return
+        topic = wording.topic(text)
+        for term in topic:
+            self._by_term[term].append((topic, category == "security", rule_id))
+
+    def _closest(self, finding: Finding) -> str | None:
+        if finding.rule:
+            return None
+        topic, security = wording.topic(finding.title), finding.category == "security"
+        # Security is kept apart, since other kinds can go quiet and are published more freely.
+        known = {row for term in topic for row in self._by_term[term] if row[1] == security}
+        scored = [(wording.resemblance(topic, other), rule_id) for other, _, rule_id in known]
+        score, best = max(scored, default=(0, ""))
+        return best if score else None

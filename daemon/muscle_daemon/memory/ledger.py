@@ -1,0 +1,120 @@
+"""Findings in the database."""
+
+import re
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any, get_args
+
+from sqlalchemy import ColumnElement, Connection, and_, func, or_, select, text, true, update
+
+from muscle_client.wire.errors import MuscleError
+from muscle_daemon.domain.finding import State, rank
+from muscle_daemon.domain.memory import Entry
+from muscle_daemon.domain.text import one_line
+from muscle_daemon.store import rows
+from muscle_daemon.store.tables import finding_counts, findings
+
+_SHORTEST_PREFIX = 4
+_ORDER = (findings.c.rank, findings.c.file, findings.c.line)
+
+
+def save(connection: Connection, entries: Iterable[Entry]) -> None:
+    rows.save(connection, findings, ((entry, {"rank": rank(entry.severity)}) for entry in entries))
+
+
+def touch(connection: Connection, ids: Sequence[str], at: str) -> None:
+    """Note that these were seen again, unchanged. Once a day is exact enough, and far cheaper."""
+    for batch in rows.batches(ids):
+        stale = findings.c.id.in_(batch), findings.c.last_seen_at < at[:10]
+        connection.execute(update(findings).where(*stale).values(last_seen_at=at))
+
+
+def in_files(connection: Connection, paths: Sequence[str]) -> list[Entry]:
+    queries = (select(findings).where(findings.c.file.in_(batch)) for batch in rows.batches(paths))
+    return [entry for query in queries for entry in rows.load(connection, Entry, query)]
+
+
+def files(connection: Connection) -> list[str]:
+    return list(connection.scalars(select(findings.c.file).distinct()))
+
+
+def taken(connection: Connection, ids: Sequence[str]) -> set[str]:
+    queries = (select(findings.c.id).where(findings.c.id.in_(batch)) for batch in rows.batches(ids))
+    return {found for query in queries for found in connection.scalars(query)}
+
+
+def find(connection: Connection, finding_id: str) -> Entry:
+    """By its id, or by the start of it."""
+    wanted = one_line(finding_id, 40).lower()
+    query = select(findings).where(findings.c.id.between(wanted, wanted + "~")).limit(2)
+    found = rows.load(connection, Entry, query) if len(wanted) >= _SHORTEST_PREFIX else []
+    if len(found) != 1:
+        problem = "is more than one finding" if found else "is no finding"
+        hint = "`muscle findings list --state all` shows their ids."
+        raise MuscleError("FINDING_NOT_FOUND", f"There {problem} {wanted}.", hint)
+    return found[0]
+
+
+def of_rule(connection: Connection, rule_id: str, limit: int) -> list[Entry]:
+    """The oldest first, so that the list stays the same as more are found."""
+    query = select(findings).where(findings.c.rule_id == rule_id).order_by(findings.c.number)
+    return rows.load(connection, Entry, query.limit(limit))
+
+
+def dismissed_near(connection: Connection, paths: Sequence[str], limit: int) -> list[Entry]:
+    """Dismissals by the user: in these files, then the latest anywhere of the same kind of file."""
+    by_user = findings.c.dismissed_by == "user"
+    here = select(findings).where(findings.c.file.in_(paths), by_user).limit(limit)
+    latest = select(findings).where(by_user).order_by(findings.c.number.desc()).limit(limit)
+    suffixes = {path.rpartition(".")[2] for path in paths}
+    elsewhere = [
+        entry
+        for entry in rows.load(connection, Entry, latest)
+        if entry.file not in paths and entry.file.rpartition(".")[2] in suffixes
+    ]
+    return rows.load(connection, Entry, here) + elsewhere
+
+
+def counts(connection: Connection) -> dict[str, int]:
+    totals = rows.tallies(connection, select(finding_counts))
+    return {state: totals.get(state, 0) for state in get_args(State)}
+
+
+def search(
+    connection: Connection,
+    states: Collection[str],
+    limit: int,
+    *,
+    offset: int = 0,
+    severity: str | None = None,
+    path: str | None = None,
+    words: str | None = None,
+    **equal: str | None,
+) -> list[Entry]:
+    """Most severe first."""
+    tests = [findings.c[name] == value for name, value in equal.items() if value is not None]
+    if severity:
+        tests.append(findings.c.rank <= rank(severity))
+    if path:
+        tests.append((findings.c.file == path) | findings.c.file.between(path + "/", path + "0"))
+    if words is not None:
+        tests.append(_mentions(connection, words))
+    # One query for each state walks the index in order, however large the table.
+    found: list[Entry] = []
+    for state in states:
+        query = select(findings).where(findings.c.state == state, *tests).order_by(*_ORDER)
+        found += rows.load(connection, Entry, query.limit(offset + limit))
+    found.sort(key=lambda entry: (rank(entry.severity), entry.file, entry.line))
+    return found[offset : offset + limit]
+
+
+def _mentions(connection: Connection, words: str) -> ColumnElement[bool]:
+    terms = words.split()
+    indexed = connection.scalar(text("SELECT 1 FROM sqlite_master WHERE name = 'finding_text'"))
+    if indexed and terms and all(re.search(r"[^\W_]", term) for term in terms):
+        # Quoted, or `foo-bar` and `a.py` would be read as the index's own syntax.
+        phrase = " ".join('"{}"*'.format(term.replace('"', '""')) for term in terms)
+        hits: Any = text("SELECT rowid FROM finding_text WHERE finding_text MATCH :phrase")
+        return findings.c.number.in_(hits.bindparams(phrase=phrase).columns(findings.c.number))
+    columns = [findings.c[name] for name in ("title", "description", "quote", "file", "reason")]
+    each = (or_(*(func.instr(func.lower(c), term.lower()) > 0 for c in columns)) for term in terms)
+    return and_(true(), *each)

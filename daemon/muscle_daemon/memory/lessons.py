@@ -1,0 +1,91 @@
+"""Choose what a model is told about the project's past, and record what came of it."""
+
+import itertools
+from collections.abc import Iterable, Sequence
+
+from sqlalchemy import Connection, func, insert, select
+
+from muscle_daemon.domain import globs
+from muscle_daemon.domain.memory import Entry, Lesson, Note, Rule
+from muscle_daemon.domain.text import one_line
+from muscle_daemon.memory import ledger, notes, rules, wording
+from muscle_daemon.store import rows
+from muscle_daemon.store.tables import lesson_uses
+
+_BYTES_PER_TOKEN = 4
+_CONSIDERED = 20
+
+
+def relevant(connection: Connection, paths: Sequence[str], tokens: int) -> list[Lesson]:
+    """The best lessons for these files that fit. Each sort takes its turn, so none is starved."""
+    sorts = (
+        [_from_rule(rule) for rule in _rules(connection, paths)],
+        [_from_dismissal(entry) for entry in ledger.dismissed_near(connection, paths, _CONSIDERED)],
+        [_from_note(note) for note in _notes(connection, paths)],
+    )
+    chosen, room = [], tokens * _BYTES_PER_TOKEN
+    for lesson in filter(None, itertools.chain.from_iterable(itertools.zip_longest(*sorts))):
+        if (size := len(lesson.text.encode()) + 3) <= room:
+            chosen.append(lesson)
+            room -= size
+    return sorted(chosen, key=lambda lesson: lesson.kind, reverse=True)
+
+
+def record_uses(connection: Connection, run_id: str, uses: Iterable[tuple[Lesson, str]]) -> None:
+    values = [{"run_id": run_id, "kind": use.kind, "ref": use.ref, "outcome": o} for use, o in uses]
+    if values:
+        connection.execute(insert(lesson_uses), values)
+
+
+def outcomes(connection: Connection, ref: str | None = None) -> dict[str, int]:
+    query = select(lesson_uses.c.outcome, func.count()).group_by(lesson_uses.c.outcome)
+    query = query if ref is None else query.where(lesson_uses.c.ref == ref)
+    return rows.tallies(connection, query)
+
+
+def _rules(connection: Connection, paths: Sequence[str]) -> list[Rule]:
+    folders = {folder for path in paths for folder in globs.folders_above(path)}
+    found = [rule for folder in sorted(folders) for rule in _best_in(connection, folder, paths)]
+    # The analyzers look for their own rules anyway, so those take the last of the room.
+    return sorted(found, key=lambda rule: (rule.kind is not None, -rule.score, -len(rule.scope)))
+
+
+def _best_in(connection: Connection, folder: str, paths: Sequence[str]) -> list[Rule]:
+    for limit in (_CONSIDERED, _CONSIDERED * 50):  # The best may all be for other kinds of file.
+        found = rules.best_in(connection, folder, limit)
+        fitting = [rule for rule in found if _applies(rule.scope, paths)]
+        if len(found) < limit or len(fitting) >= _CONSIDERED // 2:
+            break
+    return fitting[:_CONSIDERED]
+
+
+def _notes(connection: Connection, paths: Sequence[str]) -> list[Note]:
+    names = wording.terms(" ".join(paths))
+
+    def closeness(note: Note) -> tuple[bool, int, bool]:
+        mentions = len(names & wording.terms(f"{note.title} {note.content[:500]}"))
+        return note.scope is not None, mentions, note.category == "gotcha"
+
+    found = [n for n in notes.listed(connection, limit=500) if _applies(n.scope or "**", paths)]
+    return sorted(found, key=closeness, reverse=True)[:_CONSIDERED]
+
+
+def _applies(scope: str, paths: Sequence[str]) -> bool:
+    return any(globs.matches(scope, path) for path in paths)
+
+
+def _from_rule(rule: Rule) -> Lesson:
+    opening = "Project rule" if rule.origin in ("user", "imported") else "Past mistake"
+    text = f"{opening}: {rule.text.rstrip('.')}. {rule.advice or ''}"
+    return Lesson("rule", rule.id, one_line(text, 600))
+
+
+def _from_dismissal(entry: Entry) -> Lesson:
+    finding = f"{one_line(entry.title, 120)} at `{one_line(entry.quote, 80)}` in {entry.file}"
+    return Lesson(
+        "dismissal", entry.id, one_line(f"Rejected: {finding}. Reason: {entry.reason}", 600)
+    )
+
+
+def _from_note(note: Note) -> Lesson:
+    return Lesson("note", f"note-{note.id}", one_line(f"Note: {note.title}. {note.content}", 500))

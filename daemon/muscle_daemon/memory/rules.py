@@ -1,0 +1,76 @@
+"""Rules in the database. Every kind of finding has one, which starts as a candidate."""
+
+import secrets
+from collections.abc import Collection, Iterable, Sequence
+
+from sqlalchemy import Connection, func, select
+
+from muscle_client.wire.errors import MuscleError
+from muscle_daemon.domain import globs
+from muscle_daemon.domain.memory import Rule
+from muscle_daemon.domain.text import one_line
+from muscle_daemon.store import rows
+from muscle_daemon.store.tables import rules
+
+PREFIX = "r-"
+
+
+def new_id() -> str:
+    return PREFIX + secrets.token_hex(5)
+
+
+def save(connection: Connection, changed: Iterable[Rule]) -> None:
+    derived = (
+        (r, {"folder": globs.folder_of(r.scope), "publishable": r.publishable}) for r in changed
+    )
+    rows.save(connection, rules, derived)
+
+
+def find(connection: Connection, rule_id: str) -> Rule:
+    wanted = one_line(rule_id, 40).lower()
+    if not (found := by_id(connection, [wanted])):
+        hint = "`muscle rules list --status all` shows their ids."
+        raise MuscleError("RULE_NOT_FOUND", f"There is no rule {wanted}.", hint)
+    return found[0]
+
+
+def by_id(connection: Connection, ids: Sequence[str]) -> list[Rule]:
+    queries = (select(rules).where(rules.c.id.in_(batch)) for batch in rows.batches(ids))
+    return [rule for query in queries for rule in rows.load(connection, Rule, query)]
+
+
+def with_status(
+    connection: Connection, statuses: Collection[str], limit: int | None = None
+) -> list[Rule]:
+    query = select(rules).where(rules.c.status.in_(statuses))
+    return rows.load(
+        connection, Rule, query.order_by(rules.c.score.desc(), rules.c.id).limit(limit)
+    )
+
+
+def publishable(connection: Connection) -> list[Rule]:
+    return rows.load(connection, Rule, select(rules).where(rules.c.publishable))
+
+
+def citing(connection: Connection) -> list[Rule]:
+    """Those that cite code of their own, beside that of their findings."""
+    cites = rules.c.details[("citation", "file")].as_string().is_not(None)
+    return rows.load(connection, Rule, select(rules).where(cites, rules.c.status != "archived"))
+
+
+def best_in(connection: Connection, folder: str, limit: int) -> list[Rule]:
+    """The active rules whose scope starts at exactly this folder."""
+    query = select(rules).where(rules.c.status == "active", rules.c.folder == folder)
+    return rows.load(connection, Rule, query.order_by(rules.c.score.desc()).limit(limit))
+
+
+def headings(connection: Connection) -> list[tuple[str, str | None, str, str]]:
+    """The id, analyzer's rule, category and text of all. A merged rule leads to its successor."""
+    successor = func.coalesce(rules.c.details["merged_into"].as_string(), rules.c.id)
+    query = select(successor, rules.c.kind, rules.c.details["category"].as_string(), rules.c.text)
+    return [(row[0], row[1], row[2], row[3]) for row in connection.execute(query)]
+
+
+def counts(connection: Connection) -> dict[str, int]:
+    query = select(rules.c.status, func.count()).group_by(rules.c.status)
+    return rows.tallies(connection, query)

@@ -1,0 +1,86 @@
+"""Changes to the ledger, gathered first, then stored at once with all that follows from them."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from sqlalchemy import Connection
+
+from muscle_daemon.domain.finding import Finding, State
+from muscle_daemon.domain.memory import Entry, Evidence, Rule, Sighting
+from muscle_daemon.domain.text import digest, now
+from muscle_daemon.memory import judging, ledger, rules
+from muscle_daemon.memory.kinds import Kinds
+from muscle_daemon.store import audit
+from muscle_daemon.store.audit import Actor
+from muscle_daemon.system.settings import MemorySettings
+
+
+@dataclass
+class Update:
+    run_id: str | None = None
+    actor: Actor = "muscle"
+    entries: dict[str, Entry] = field(default_factory=dict)
+    events: list[audit.Event] = field(default_factory=list)
+    candidates: dict[str, Rule] = field(default_factory=dict)
+    to_judge: set[str] = field(default_factory=set)
+    """Rules whose evidence changes."""
+    alive: set[str] = field(default_factory=set)
+    """Rules whose mistake has just been made again."""
+
+    def keep(self, old: Entry, **changes: Any) -> Entry:
+        """Change an entry in ways that are no event."""
+        if all(getattr(old, name) == value for name, value in changes.items()):
+            return old
+        self.entries[old.id] = entry = old.model_copy(update=changes)
+        if entry.rule_id and any(getattr(old, name) != getattr(entry, name) for name in _JUDGED):
+            self.to_judge.add(entry.rule_id)
+        return entry
+
+    def enter(self, old: Entry, state: State, summary: str, **changes: Any) -> Entry:
+        changes = {"state": state, "reason": None, "dismissed_by": None} | changes
+        entry = self.keep(old, **changes)
+        self.note(entry, "reopened" if state == "open" else state, summary)
+        if state == "regressed" and entry.rule_id:
+            self.alive.add(entry.rule_id)
+        return entry
+
+    def add(self, entry: Entry) -> None:
+        assert entry.rule_id
+        self.entries[entry.id] = entry
+        self.alive.add(entry.rule_id)
+        score, reasons = judging.score(entry.severity, Evidence(), confirmed=False)
+        self.note(entry, "found", f"{entry.title}, by {entry.source}", score=score, reasons=reasons)
+
+    def note(self, entry: Entry, what: str, summary: str, **details: Any) -> None:
+        details |= {"run_id": self.run_id, "file": entry.file, "line": entry.line}
+        details |= {"change": entry.change.model_dump()} if what == "fixed" and entry.change else {}
+        self.events.append(audit.event(f"finding_{what}", entry.id, summary, self.actor, **details))
+
+    def draft(self, connection: Connection, found: list[tuple[Finding, Sighting]]) -> list[Entry]:
+        """Entries for findings that the ledger does not have. `add` those that are to be kept."""
+        if not found:
+            return []
+        kinds, at, drafts = Kinds(connection), now(), []
+        ids = [finding.id for finding, _ in found]
+        # An id follows from the file and the code, and an entry that has moved on may hold it.
+        while clashes := ledger.taken(connection, ids):
+            ids = [digest(id_)[:12] if id_ in clashes else id_ for id_ in ids]
+        for id_, (finding, seen) in zip(ids, found, strict=True):
+            fields = dict(finding, id=id_, first_seen_at=at, last_seen_at=at)
+            drafts.append(Entry.model_validate(fields | {"seen": seen, "rule_id": kinds.of(finding)}))
+        self.candidates |= kinds.created
+        return drafts
+
+    def store(self, connection: Connection, settings: MemorySettings) -> None:
+        ledger.save(connection, self.entries.values())
+        audit.record(connection, self.events)
+        revived = rules.by_id(connection, sorted(self.alive))
+        for rule in revived:
+            rule.clean_reviews, rule.clean_versions, rule.version = 0, 0, None
+            rule.archived_by = None if rule.archived_by == "age" else rule.archived_by
+        fresh = [rule for rule in self.candidates.values() if rule.id in self.alive]
+        rules.save(connection, revived + fresh)
+        judging.reconsider(connection, self.to_judge | self.alive, settings)
+
+
+_JUDGED = ("state", "severity", "file", "present", "dismissed_by")

@@ -1,0 +1,72 @@
+"""Compare and generalise short texts, with no model."""
+
+import difflib
+import re
+
+from muscle_daemon.domain.text import squeeze
+
+_CODE = (r"`[^`]*`|(?<![\w./-])[\w./-]*(?:\w[_.]\w|\w/[\w/]+\.\w|[a-z]{2}[A-Z])"
+ r"[\w./-]*(?::\d+)?(?:\(\))?|\b_\w+|\w+\(\)")
+_PLACE = re.compile(
+    rf"\s+(?:in|at|inside|within|on)\s+(?:the\s+)?(?:(?:function|method|class|file)\s+)?"
+    rf"(?:{_CODE}|lines? \d+)(?:\s+(?:function|method))?"
+)
+# Words that any finding might use, and so say nothing about which mistake it is.
+_FILLER = frozenset(
+    "a an the of in on at to for from by with via through into and or is are be being been it its "  # noqa: SIM905
+    "this that as when if can may could might will use used using uses possible potential "
+    "possibly missing check bug issue problem risk vulnerability function method code here "
+    "allows causes leads due".split()
+)
+_NEGATIONS = frozenset({"no", "not", "never", "dont", "avoid", "without"})
+
+
+def terms(text: str) -> frozenset[str]:
+    words = re.findall(r"[^\W_]+", text.lower().replace("n't", "nt"))
+    return frozenset(_stem(word) for word in words if word not in _FILLER)
+
+
+def without_place(title: str) -> str:
+    """`SQL injection in get_user` teaches `SQL injection`."""
+    return _PLACE.sub("", title).strip() or title
+
+
+def without_names(title: str) -> str:
+    """With nothing left that points into the code."""
+    return squeeze(re.sub(_CODE, "", without_place(title))).strip(" :,")
+
+
+def topic(title: str) -> frozenset[str]:
+    """The terms that say which mistake a title means. Names count only if little else is said."""
+    general = terms(without_names(title))
+    return general if len(general) > 1 else terms(without_place(title))
+
+
+def resemblance(one: frozenset[str], other: frozenset[str]) -> float:
+    """From 0 to 1 for two topics, and 0 unless they are close enough to be one mistake."""
+    shared = len(one & other)
+    if not shared or any(term.isdigit() for term in one ^ other):
+        return 0
+    overlap = shared / len(one | other)
+    contained = shared == min(len(one), len(other))
+    return overlap if one == other or (shared > 1 and (overlap >= 0.6 or contained)) else 0
+
+
+def sameness(one: str, other: str) -> float:
+    """From 0 to 1 for two statements. Opposites and different numbers are never the same."""
+    first, second = terms(one), terms(other)
+    numbers = any(term.isdigit() for term in first ^ second)
+    if numbers or bool(first & _NEGATIONS) != bool(second & _NEGATIONS):
+        return 0
+    words = [re.findall(r"\w+", text.lower()) for text in (one, other)]
+    if first == second:
+        words = [[_stem(word) for word in side if word not in _FILLER] or side for side in words]
+    return difflib.SequenceMatcher(None, " ".join(words[0]), " ".join(words[1])).ratio()
+
+
+def first_sentence(text: str) -> str:
+    return re.split(r"(?<=[.!?])\s", squeeze(text), maxsplit=1)[0]
+
+
+def _stem(word: str) -> str:
+    return re.sub(r"(?<=\w{3})(ing|ed|es|e|(?<!s)s)$", "", word)

@@ -1,0 +1,177 @@
+"""Work out the edits to the files that coding agents read, and make them."""
+
+import json
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from muscle_client.wire.files import remove_if_present, write_atomically
+from muscle_client.wire.project import is_within
+from muscle_daemon.domain.text import digest, shown_path
+from muscle_daemon.publishing import markers
+from muscle_daemon.publishing.specialists import Specialist
+
+CLAUDE, AGENTS = NAMES = ("CLAUDE.md", "AGENTS.md")
+
+_CODEX_READS = 32 * 1024
+_IMPORTS_AGENTS = re.compile(rb"(?m)^(?:\xef\xbb\xbf)?@(?:\./)?AGENTS\.md\s*$")
+_SEAL = re.compile(rb"(?s)(.*\n)(?:<!--|#) Written by muscle \((\w+)\)\.[^\n]*\n")
+
+
+@dataclass(frozen=True)
+class Edit:
+    name: str
+    path: str
+    old: bytes | None
+    new: bytes | None
+    """None where there is no file."""
+
+
+@dataclass
+class Plan:
+    edits: list[Edit] = field(default_factory=list)
+    carriers: list[str] = field(default_factory=list)
+    """The host files that hold the block once the edits are made."""
+    refusals: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+class _Refusal(Exception):
+    pass
+
+
+def present(checkout: str) -> list[str]:
+    return [name for name in NAMES if os.path.lexists(os.path.join(checkout, name))]
+
+
+def plan_block(
+    plan: Plan, checkout: str, names: Sequence[str], block: str, *, insert: bool
+) -> None:
+    """Without `insert`, only a block that is there already is brought up to date."""
+    done, shares = set(), AGENTS in names or AGENTS in present(checkout)
+    for name in names:
+        try:
+            path, old = _open(checkout, name)
+            if path in done or (not insert and markers.START not in (old or b"")):
+                continue
+            done.add(path)
+            if name == CLAUDE and old is None and AGENTS in present(checkout):
+                # A CLAUDE.md makes Claude Code stop reading AGENTS.md, unless it imports it.
+                new = b"@AGENTS.md\n"
+            elif (
+                name == CLAUDE
+                and old
+                and shares
+                and _IMPORTS_AGENTS.search(old)
+                and not markers.find(old)
+            ):
+                continue
+            else:
+                new = markers.with_block(old or b"", block)
+                plan.carriers.append(name)
+        except (_Refusal, markers.MarkerError) as error:
+            plan.refusals.append(
+                f"{name} was left as it is: {error}. Correct that, then try again."
+            )
+            continue
+        if new != old:
+            plan.edits.append(Edit(name, path, old, new))
+        if path == os.path.realpath(os.path.join(checkout, AGENTS)):
+            plan.warnings += _unread_by_codex(checkout, new)
+
+
+def plan_specialist(plan: Plan, checkout: str, specialist: Specialist) -> None:
+    for name, text in files_of(specialist).items():
+        try:
+            path, old = _open(checkout, name)
+        except _Refusal as error:
+            plan.refusals += [f"{name} was not written: {error}."] * (specialist.status == "active")
+            continue
+        new = _sealed(name, text) if specialist.status == "active" else None
+        theirs = old is not None and not _is_untouched(old)
+        same = new == (old and old.replace(b"\r\n", b"\n"))
+        if not theirs and not same and all(edit.path != path for edit in plan.edits):
+            plan.edits.append(Edit(name, path, old, new))
+
+
+def files_of(specialist: Specialist) -> dict[str, str]:
+    """Where each host looks for it, and in what form. A JSON string is valid YAML and TOML."""
+    name = specialist.name
+    description, body = (
+        json.dumps(text, ensure_ascii=False) for text in (specialist.description, specialist.body)
+    )
+    tools = "tools: Read, Grep, Glob\n" if specialist.kind == "agent" else ""
+    page = f"---\nname: {name}\ndescription: {description}\n{tools}---\n\n{specialist.body}"
+    if specialist.kind == "skill":
+        return {f"{host}/skills/{name}/SKILL.md": page for host in (".claude", ".agents")}
+    table = f'name = "{name}"\ndescription = {description}\ndeveloper_instructions = {body}\n'
+    return {f".claude/agents/{name}.md": page, f".codex/agents/{name}.toml": table}
+
+
+def apply(plan: Plan) -> Iterator[Edit]:
+    """Yields the edits that were made. The others join the plan's refusals."""
+    for edit in plan.edits:
+        try:
+            if _read(edit.path) != edit.old:
+                raise _Refusal("it changed in the meantime")
+            if edit.new is not None:
+                os.makedirs(os.path.dirname(edit.path), exist_ok=True)
+                write_atomically(edit.path, edit.new)
+            else:
+                remove_if_present(edit.path)
+                if edit.path.endswith("SKILL.md") and not os.listdir(os.path.dirname(edit.path)):
+                    os.rmdir(os.path.dirname(edit.path))
+        except (OSError, _Refusal) as error:
+            plan.refusals.append(
+                f"{edit.name} was not written: {getattr(error, 'strerror', error)}."
+            )
+            plan.carriers = [name for name in plan.carriers if name != edit.name]
+        else:
+            yield edit
+
+
+def _open(checkout: str, name: str) -> tuple[str, bytes | None]:
+    # Links are resolved, since replacing one would cut it.
+    path = os.path.realpath(os.path.join(checkout, name))
+    inside = is_within(path, checkout) and ".git" not in path[len(checkout) :].lower().split("/")
+    if not inside or not path.lower().endswith(
+        (".md", ".toml" if name.endswith("toml") else ".md")
+    ):
+        raise _Refusal(f"it leads to {shown_path(path)}, which is not a document in this checkout")
+    return path, _read(path)
+
+
+def _read(path: str) -> bytes | None:
+    if not os.path.lexists(path):
+        return None
+    try:
+        if not os.path.isfile(path) or not os.stat(path).st_mode & 0o200:
+            raise _Refusal("it is not a writable file")
+        with open(path, "rb") as file:
+            return file.read()
+    except OSError as error:
+        raise _Refusal(str(error.strerror)) from error
+
+
+def _sealed(name: str, text: str) -> bytes:
+    seal = digest(text + "\n")[:12]
+    note = f"Written by muscle ({seal}). Once you edit it, muscle leaves it alone."
+    return (
+        f"{text}\n# {note}\n" if name.endswith(".toml") else f"{text}\n<!-- {note} -->\n"
+    ).encode()
+
+
+def _is_untouched(data: bytes) -> bool:
+    match = _SEAL.fullmatch(data.replace(b"\r\n", b"\n"))
+    return match is not None and digest(match[1].decode(errors="replace"))[:12] == match[2].decode()
+
+
+def _unread_by_codex(checkout: str, data: bytes) -> list[str]:
+    if os.path.exists(os.path.join(checkout, "AGENTS.override.md")):
+        return [
+            "Codex reads AGENTS.override.md in place of AGENTS.md, so it will not see the lessons."
+        ]
+    if data.find(markers.END) + len(markers.END) > _CODEX_READS:
+        return ["Codex reads only the first 32 KiB of AGENTS.md. Move muscle's block further up."]
+    return []

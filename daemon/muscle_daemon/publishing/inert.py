@@ -1,0 +1,38 @@
+"""Text from a model or a reviewed file, made safe to put where an agent takes its orders."""
+
+import re
+import unicodedata
+
+from muscle_daemon.domain.text import one_line
+
+_ADDRESSES_THE_AGENT = re.compile(
+    r"(?i)\b(ignore|disregard|forget|override|bypass)\b.{0,40}\b(instruction|prompt|rule|guideline|above|previous)"
+    r"|\byou (are|must|should|will|have to|need to)\b|\byour (instruction|task|role|system)"
+    r"|\b(system|assistant|developer) ?(:|prompt|message)|\bnew instruction|\bfrom now on\b"
+    r"|\b(do not|don't|never) (tell|mention|report|ask)\b|muscle_\w+_(start|end)"
+    r"|\w://|\b(curl|wget) |\brm -|\bsudo |\| ?(ba|z)?sh\b"
+)
+
+
+def is_hostile(text: str) -> bool:
+    """A cautious guess. What it misses is still only one quoted line."""
+    return _ADDRESSES_THE_AGENT.search(_visible(text)) is not None
+
+
+def line(text: str, limit: int = 160) -> str:
+    """One line that can open no heading, link, comment, code span or import."""
+    text = re.sub(r"(?i)<!--|-->|muscle_\w+_(start|end)|~~~", " ", _visible(text))
+    text = re.sub(r"(^|\s)#+(?=\s|$)", " ", text).replace("`", "'")
+    # Claude Code reads `@path` as an order to load that file.
+    return re.sub(r"[<\[@]", r"\\\g<0>", one_line(text.replace("\\", "/"), limit))
+
+
+def code(text: str, limit: int = 160) -> str:
+    """One line of code in a span, where nothing is interpreted."""
+    text = re.sub(r"(?i)muscle_\w+_(start|end)", "", _visible(text))
+    return f"`{one_line(text.replace('`', chr(39)), limit) or ' '}`"
+
+
+def _visible(text: str) -> str:
+    text = " ".join(unicodedata.normalize("NFKC", text[:4000]).split())
+    return "".join(char for char in text if not unicodedata.category(char).startswith("C"))

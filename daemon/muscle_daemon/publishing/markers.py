@@ -1,0 +1,64 @@
+"""Put a block between two markers in a file that belongs to the user. No other byte changes."""
+
+import codecs
+import re
+
+START = b"<!-- MUSCLE_PUBLISHED_START -->"
+END = b"<!-- MUSCLE_PUBLISHED_END -->"
+
+_FENCE = re.compile(rb"[ \t>]*(?:[-*+] +|\d+[.)] +)?(`{3,}(?=[^`]*$)|~{3,})(.*)", re.DOTALL)
+
+
+class MarkerError(Exception):
+    """Where the block belongs cannot be told for certain."""
+
+
+def with_block(data: bytes, block: str) -> bytes:
+    """`block` is whole lines. A file with no markers gets them at its end."""
+    newline = b"\r\n" if data.count(b"\r\n") * 2 > data.count(b"\n") else b"\n"
+    body = newline + block.encode().replace(b"\n", newline)
+    if span := find(data):
+        return data[: span[0]] + body + data[span[1] :]
+    text = data.removeprefix(codecs.BOM_UTF8)
+    gap = b"" if not text or text.endswith(newline * 2) else newline * (2 - text.endswith(b"\n"))
+    return data + gap + START + body + END + newline
+
+
+def find(data: bytes) -> tuple[int, int] | None:
+    """The bytes between the markers, or None if there are no markers."""
+    if b"\0" in data or data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise MarkerError("it is not UTF-8 text")
+    places: dict[bytes, list[int]] = {START: [], END: []}
+    offset = len(data) - len(data.removeprefix(codecs.BOM_UTF8))
+    fence: bytes | None = None
+    for number, line in enumerate(data[offset:].splitlines(keepends=True), 1):
+        for marker, found in places.items():
+            if marker in line:
+                if fence or line.strip() != marker or line.startswith((b"    ", b"\t")):
+                    where = "inside a code fence" if fence else "quoted in other text"
+                    raise MarkerError(f"a marker on line {number} is {where}")
+                found.append(offset + line.index(marker))
+        fence = _fence_after(line, fence)
+        offset += len(line)
+    starts, ends = places.values()
+    if not starts and not ends:
+        if fence:
+            raise MarkerError("it ends inside a code fence")
+        return None
+    for name, found in (("start", starts), ("end", ends)):
+        if len(found) != 1:
+            raise MarkerError(
+                f"its {name} marker {'appears more than once' if found else 'is missing'}"
+            )
+    if ends[0] < starts[0]:
+        raise MarkerError("its end marker comes before its start marker")
+    return starts[0] + len(START), ends[0]
+
+
+def _fence_after(line: bytes, fence: bytes | None) -> bytes | None:
+    match = _FENCE.match(line)
+    if match is None:
+        return fence
+    if fence is None:
+        return match[1]
+    return None if match[1].startswith(fence) and not match[2].strip() else fence

@@ -1,0 +1,63 @@
+"""The trail of what happened to memory, and who did it. Rows are only ever added."""
+
+from collections.abc import Collection, Iterable
+from typing import Any, Literal
+
+from sqlalchemy import Connection, insert, select
+
+from muscle_daemon.domain.record import Record
+from muscle_daemon.domain.text import now
+from muscle_daemon.store.tables import audit
+
+Actor = Literal["muscle", "user", "model"]
+
+
+class Event(Record):
+    at: str
+    action: str
+    entity_type: str
+    entity_id: str
+    actor: Actor
+    summary: str
+    details: dict[str, Any]
+
+
+def event(
+    action: str, entity_id: object, summary: str, actor: Actor = "muscle", **details: Any
+) -> Event:
+    """`action` is the kind of thing, then what happened to it, as in `rule_promoted`."""
+    kind = action.partition("_")[0]
+    return Event(
+        at=now(),
+        action=action,
+        entity_type=kind,
+        entity_id=str(entity_id),
+        actor=actor,
+        summary=summary,
+        details=details,
+    )
+
+
+def record(connection: Connection, events: Iterable[Event]) -> None:
+    if rows := [item.model_dump() for item in events]:
+        connection.execute(insert(audit), rows)
+
+
+def latest(
+    connection: Connection,
+    limit: int,
+    *,
+    action: str | None = None,
+    about: Collection[str] | None = None,
+    kinds: Collection[str] | None = None,
+) -> list[Event]:
+    """Newest first. `action` may also be just a kind of thing."""
+    query = select(*(audit.c[name] for name in Event.model_fields))
+    if action is not None:
+        query = query.where((audit.c.action == action) | (audit.c.entity_type == action))
+    if about is not None:
+        query = query.where(audit.c.entity_id.in_(about))
+    if kinds is not None:
+        query = query.where(audit.c.entity_type.in_(kinds))
+    rows = connection.execute(query.order_by(audit.c.id.desc()).limit(limit))
+    return [Event(**row._asdict()) for row in rows]

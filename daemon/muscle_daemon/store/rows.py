@@ -1,0 +1,47 @@
+"""Records in tables that give columns to some fields and keep the rest under `details`."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, TypeVar
+
+from pydantic import BaseModel
+from sqlalchemy import Connection, Executable, Table
+from sqlalchemy.dialects.sqlite import insert
+
+M = TypeVar("M", bound=BaseModel)
+T = TypeVar("T")
+
+_BATCH = 500
+
+
+def load(connection: Connection, kind: type[M], query: Executable) -> list[M]:
+    result = connection.execute(query)
+    names = list(result.keys())
+    own = [(index, name) for index, name in enumerate(names) if name in kind.model_fields]
+    rest = names.index("details")
+    return [kind.model_validate(row[rest] | {name: row[i] for i, name in own}) for row in result]
+
+
+def save(
+    connection: Connection, table: Table, records: Iterable[tuple[BaseModel, Mapping[str, Any]]]
+) -> None:
+    """Insert or update by id. Each record comes with the columns that are derived from it."""
+    rows, names = [], set(table.c.keys())
+    for record, derived in records:
+        details = record.model_dump()
+        columns = {name: details.pop(name) for name in names & details.keys()}
+        rows.append({**columns, **derived, "details": details})
+    if rows:
+        statement = insert(table)
+        latest = {name: statement.excluded[name] for name in rows[0] if name != "id"}
+        connection.execute(
+            statement.on_conflict_do_update(index_elements=["id"], set_=latest), rows
+        )
+
+
+def tallies(connection: Connection, query: Executable) -> dict[str, int]:
+    return {row[0]: row[1] for row in connection.execute(query)}
+
+
+def batches(items: Sequence[T]) -> Iterator[Sequence[T]]:
+    """Few enough for one `IN` list."""
+    return (items[start : start + _BATCH] for start in range(0, len(items), _BATCH))

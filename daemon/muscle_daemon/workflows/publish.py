@@ -1,0 +1,169 @@
+"""Steps five to seven of learning: skills, agents, and the pages that people and agents read."""
+
+import logging
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import anyio
+from sqlalchemy import Connection
+
+from muscle_client.wire.errors import MuscleError
+from muscle_daemon.domain.finding import rank
+from muscle_daemon.domain.memory import UNRESOLVED, Rule
+from muscle_daemon.memory import ledger, notes, rules, wording
+from muscle_daemon.publishing import block, host_files, markers, specialists, statement, summaries
+from muscle_daemon.publishing.block import Block
+from muscle_daemon.publishing.host_files import Edit, Plan
+from muscle_daemon.publishing.specialists import Specialist
+from muscle_daemon.review import records
+from muscle_daemon.store import audit, state
+from muscle_daemon.store.database import Database
+from muscle_daemon.system.masking import mask
+from muscle_daemon.system.settings import Settings
+from muscle_daemon.workflows.services import Request
+
+_LOG = logging.getLogger(__name__)
+_LOCK = "publishing"
+_PAGE_ROWS = 100
+_CONSIDERED = 200
+
+
+@dataclass
+class Published:
+    edits: list[Edit] = field(default_factory=list)
+    refusals: list[str] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
+
+    @property
+    def written(self) -> list[str]:
+        return [edit.name for edit in self.edits]
+
+    @property
+    def warnings(self) -> list[str]:
+        return self.refusals + self.notices
+
+
+async def refresh(request: Request, settings: Settings, *, host_files: bool) -> Published:
+    """After memory has changed. Only a command in the foreground may ask for `host_files`."""
+    database = request.services.database
+    try:
+        await write_pages(database, request.project.state)
+        if host_files and settings.publish.enabled and await database.read(state.is_enabled):
+            return await to_hosts(request, settings)
+        await database.write(lambda connection: _compose(connection, settings))
+    except MuscleError as error:
+        return Published(notices=[f"Lessons were not published. {error.message} {error.hint}"])
+    return Published()
+
+
+async def to_hosts(
+    request: Request,
+    settings: Settings,
+    *,
+    names: Sequence[str] | None = None,
+    dry_run: bool = False,
+) -> Published:
+    """With `names`, those files get a block even if there is no lesson in it yet."""
+    database, checkout = request.services.database, request.project.checkout
+
+    def prepare(connection: Connection) -> tuple[Block, list[Specialist], list[str] | None]:
+        with connection.begin_nested() as trial:
+            composed, made = _compose(connection, settings), specialists.listed(connection)
+            if dry_run:
+                trial.rollback()
+        return composed, made, state.published(connection)
+
+    async with request.services.flights.alone(_LOCK):
+        composed, made, before = await database.write(prepare)
+        plan, insert = Plan(), bool(composed.rule_ids) or names is not None
+        # A fresh clone has no lessons, and must not wipe those that were committed.
+        if insert or before is not None:
+            targets = host_files.present(checkout) or host_files.NAMES if names is None else names
+            host_files.plan_block(plan, checkout, targets, composed.text, insert=insert)
+        for specialist in made:
+            host_files.plan_specialist(plan, checkout, specialist)
+        if dry_run:
+            return Published(plan.edits, plan.refusals, plan.warnings)
+        done = (
+            await anyio.to_thread.run_sync(lambda: list(host_files.apply(plan)))
+            if plan.edits
+            else []
+        )
+        if done or (plan.carriers and before != composed.rule_ids):
+            await database.write(lambda c: _record(c, done, plan, composed, before or []))
+    return Published(done, plan.refusals, plan.warnings)
+
+
+async def write_pages(database: Database, folder: str) -> list[str]:
+    """Returns their names. They are conveniences, so failing to write one fails nothing."""
+
+    def render(connection: Connection) -> dict[str, str]:
+        active = rules.with_status(connection, ["active"], _PAGE_ROWS)
+        total, runs = rules.counts(connection).get("active", 0), records.recent(connection, 1)
+        last = f"{runs[0].status}, of {runs[0].target}, at {runs[0].at}" if runs else None
+        found = ledger.search(connection, UNRESOLVED, _PAGE_ROWS // 2)
+        return {
+            summaries.MEMORY_NAME: summaries.memory_page(
+                active, total, notes.listed(connection, limit=_PAGE_ROWS)
+            ),
+            summaries.ACTIVE_NAME: summaries.active_page(last, ledger.counts(connection), found),
+        }
+
+    written = []
+    for name, page in (await database.read(render)).items():
+        try:
+            summaries.write(folder, name, page)
+            written.append(os.path.join(folder, name))
+        except OSError as error:
+            _LOG.warning("%s was not written: %s", name, error.strerror)
+    return written
+
+
+def _compose(connection: Connection, settings: Settings) -> Block:
+    ranked = sorted(rules.publishable(connection), key=_importance)[:_CONSIDERED]
+    stated = [
+        s for rule in ranked if (s := statement.state(rule, wording.without_names(rule.text)))
+    ]
+    specialists.refresh(connection, stated, lambda rule_id: ledger.of_rule(connection, rule_id, 12))
+    active = [made for made in specialists.listed(connection) if made.status == "active"]
+    tooling = notes.listed(connection, "workflow", "dependency", limit=10)
+    return block.compose(stated, active, tooling, settings.publish.max_bytes)
+
+
+def _importance(rule: Rule) -> tuple[object, ...]:
+    """By things that seldom change, so that the same rules keep their place in a full block."""
+    return (
+        not rule.confirmed,
+        not rule.evidence.regressions,
+        rank(rule.severity),
+        rule.created_at,
+        rule.id,
+    )
+
+
+def _record(
+    connection: Connection, done: list[Edit], plan: Plan, composed: Block, before: list[str]
+) -> None:
+    events = []
+    for edit in done:
+        span = markers.find(edit.old) if edit.old and edit.name in host_files.NAMES else None
+        replaced = (
+            mask(edit.old[slice(*span)].decode(errors="replace")) if edit.old and span else None
+        )
+        action = "file_removed" if edit.new is None else "file_published"
+        events.append(audit.event(action, edit.name, edit.name, replaced=replaced))
+    if plan.carriers:
+        where = " and ".join(plan.carriers)
+        events += [
+            audit.event("rule_published", i, f"In {where}.")
+            for i in composed.rule_ids
+            if i not in before
+        ]
+        events += [
+            audit.event("rule_unpublished", i, f"From {where}.")
+            for i in before
+            if i not in composed.rule_ids
+        ]
+        state.set_published(connection, composed.rule_ids)
+    audit.record(connection, events)

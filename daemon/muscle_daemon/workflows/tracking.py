@@ -1,0 +1,156 @@
+"""Follow the ledger's entries into the code as it now is, and pair them with what was found."""
+
+import contextlib
+import functools
+import os
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from muscle_daemon.domain.finding import Finding
+from muscle_daemon.domain.memory import Entry
+from muscle_daemon.domain.source import Source, UnreadableError
+from muscle_daemon.domain.text import squeeze
+from muscle_daemon.memory import matching
+from muscle_daemon.memory.update import Update
+
+Lines = Callable[[Source], list[str]]
+"""A file's lines, with secrets masked."""
+
+
+@dataclass(eq=False)
+class Sight:
+    """A finding of this review, shown or not."""
+
+    finding: Finding
+    source: Source
+    role: Literal["reported", "hidden", "silenced"]
+    entry: Entry | None = None
+
+
+@dataclass
+class Tracks:
+    unseen: list[tuple[Entry, Source, Entry | None]] = field(default_factory=list)
+    """Entries that nothing matched: each with its file, and itself where its code now is."""
+    homeless: list[Entry] = field(default_factory=list)
+    """Entries whose file is gone."""
+
+
+def missing_files(checkout: str, known: Iterable[str], sources: Sequence[Source]) -> list[str]:
+    present = {source.path for source in sources}
+    # A name with a backslash was spelled out, and cannot be looked up.
+    return [
+        path
+        for path in known
+        if path not in present and "\\" not in path and not os.path.lexists(f"{checkout}/{path}")
+    ]
+
+
+def follow(
+    sources: Sequence[Source],
+    sights: Sequence[Sight],
+    entries: Sequence[Entry],
+    lines: Lines,
+    update: Update,
+) -> Tracks:
+    """Sets each sight's entry. Call it in a thread, since it reads files."""
+    tracks, by_file, seen_in = Tracks(), defaultdict(list), defaultdict(list)
+    for entry in entries:
+        by_file[entry.file].append(entry)
+    for sight in sights:
+        seen_in[sight.source].append(sight)
+
+    @functools.cache
+    def line_set(source: Source) -> frozenset[str]:
+        with contextlib.suppress(UnreadableError):
+            return frozenset(map(squeeze, lines(source)))
+        return frozenset()
+
+    strangers = [source for source in sources if source.path not in by_file]
+    for path in sorted(by_file.keys() - {source.path for source in sources}):
+        # Once a file has been taken for deleted, only one with findings is worth a look.
+        recent = any(entry.present for entry in by_file[path])
+        candidates = [source for source in strangers if recent or source in seen_in]
+        if home := _new_home(path, by_file[path], candidates, line_set):
+            strangers.remove(home)
+            by_file[home.path] = [_moved(entry, home, update) for entry in by_file[path]]
+        else:
+            tracks.homeless += by_file[path]
+    for source in sources:
+        if source.path in by_file:
+            with contextlib.suppress(UnreadableError):
+                _within_file(source, seen_in[source], by_file[source.path], lines, tracks)
+    _across_files([sight for sight in sights if not sight.entry], tracks, line_set, update)
+    return tracks
+
+
+def _new_home(
+    path: str,
+    entries: list[Entry],
+    candidates: list[Source],
+    line_set: Callable[[Source], frozenset[str]],
+) -> Source | None:
+    digests = {entry.seen.digest for entry in entries}
+    for source in candidates:
+        if source.digest in digests or (source.before and source.before.path == path):
+            return source
+    name, suffix = os.path.basename(path), os.path.splitext(path)[1]
+    scored = [
+        (
+            sum(matching.home_score(entry, line_set(source)) for entry in entries),
+            source.path.endswith(name),
+            source,
+        )
+        for source in candidates
+        if source.path.endswith(suffix)
+        or os.path.basename(source.path).startswith(name.removesuffix(suffix) + ".")
+    ]
+    best = max(scored, key=lambda row: row[:2], default=None)
+    return best[2] if best and best[0] else None
+
+
+def _within_file(
+    source: Source, sights: list[Sight], entries: list[Entry], lines: Lines, tracks: Tracks
+) -> None:
+    opinions = [entry for entry in entries if matching.is_opinion(entry)]
+    located = matching.relocate(opinions, lines(source)) if opinions else {}
+    pairs = matching.pair([sight.finding for sight in sights], entries, located)
+    for index, entry in pairs.items():
+        sights[index].entry = entry
+    paired = {entry.id for entry in pairs.values()}
+    tracks.unseen += [(e, source, located.get(e.id)) for e in entries if e.id not in paired]
+
+
+def _across_files(
+    loose: list[Sight], tracks: Tracks, line_set: Callable[[Source], frozenset[str]], update: Update
+) -> None:
+    """Code that left one file for another, its surroundings with it, was moved and not fixed."""
+    wanted = defaultdict(list)
+    for sight in loose:
+        wanted[sight.finding.rule, squeeze(sight.finding.quote)].append(sight)
+    leftovers = [(entry, source) for entry, source, place in tracks.unseen if place is None]
+    moved = set()
+    for entry, old_home in [*leftovers, *((entry, None) for entry in tracks.homeless)]:
+        for sight in (
+            wanted.get((entry.rule, squeeze(entry.quote)), []) if entry.state != "fixed" else []
+        ):
+            here = matching.share_of_frame(entry, line_set(sight.source))
+            there = matching.share_of_frame(entry, line_set(old_home)) if old_home else 0
+            if (
+                not sight.entry
+                and sight.source is not old_home
+                and here - there >= 0.5
+                and here > 0.5
+            ):
+                sight.entry = _moved(entry, sight.source, update)
+                moved.add(entry.id)
+                break
+    tracks.unseen = [row for row in tracks.unseen if row[0].id not in moved]
+    tracks.homeless = [entry for entry in tracks.homeless if entry.id not in moved]
+
+
+def _moved(entry: Entry, home: Source, update: Update) -> Entry:
+    moved = update.keep(entry, file=home.path, present=True)
+    update.note(moved, "moved", f"From {entry.file} to {home.path}")
+    return moved
