@@ -62,16 +62,20 @@ metadata:
   first_line: true
 rule:
   kind: call_expression
-  matches: async-call
-  inside:
-    any:
-      - {kind: unary_expression, regex: '^!'}
-      - {kind: parenthesized_expression, inside: {any: [kind: if_statement, kind: while_statement]}}
+  all: [matches: tested, matches: async-call]
 utils:
+  tested:
+    any:
+      - inside: {kind: unary_expression, regex: '^!'}
+      - inside: {kind: parenthesized_expression, inside: {any: [kind: if_statement, kind: while_statement]}}
+      - inside: {kind: ternary_expression, field: condition}
+      - inside: {kind: binary_expression, has: {field: operator, regex: '^(&&|\|\|)$'}, matches: tested}
   function:
     any: [kind: function_declaration, kind: function_expression, kind: arrow_function, kind: method_definition]
   async-call:
     any:
+      - has: {field: function, pattern: $NAME, regex: '^(bcrypt(js)?\.compare|argon2\.verify)$'}
+        not: {has: {field: arguments, has: {nthChild: 3}}}
       - all:
           - has: {field: function, kind: identifier, pattern: $NAME}
           - inside:
@@ -125,8 +129,18 @@ rule:
           has:
             all:
               - has: {field: name, pattern: $VALUE}
-              - has: {field: value, kind: call_expression, any: [regex: '^fetch\([^()]*\)$', matches: async-call]}
+              - has: {field: value, kind: call_expression, any: [matches: web-call, matches: async-call]}
 utils:
+  web-call:
+    any:
+      - has: {field: function, regex: ^(fetch|axios\.(get|post|put|patch|delete))$}
+      - all:
+          - any: [pattern: $RESPONSE.json(), pattern: $RESPONSE.text()]
+          - inside:
+              stopBy: {matches: function}
+              follows:
+                stopBy: end
+                has: {all: [has: {field: name, pattern: $RESPONSE}, has: {field: value, regex: ^await fetch\(}]}
   function:
     any: [kind: function_declaration, kind: function_expression, kind: arrow_function, kind: method_definition]
   async-call:
@@ -207,3 +221,59 @@ rule:
   pattern: new Promise($EXECUTOR)
 constraints:
   EXECUTOR: {regex: ^async\b, not: {has: {field: body, has: {kind: try_statement}}}}
+---
+id: js-rejection-escapes-try
+language: ts
+message: Promise from `$NAME` is returned from `try` without `await`
+note: The function has left the block by the time the promise fails, so `catch` never sees the error.
+metadata:
+  severity: medium
+  category: correctness
+  fix: Write `return await`.
+  aliases: return-await
+  first_line: true
+rule:
+  kind: call_expression
+  all:
+    - inside:
+        kind: return_statement
+        inside:
+          kind: statement_block
+          not: {regex: \bawait\b}
+          inside: {kind: try_statement, has: {kind: catch_clause}}
+    - matches: async-call
+utils:
+  function:
+    any: [kind: function_declaration, kind: function_expression, kind: arrow_function, kind: method_definition]
+  async-call:
+    any:
+      - all:
+          - has: {field: function, kind: identifier, pattern: $NAME}
+          - inside:
+              stopBy: end
+              kind: program
+              has: {any: [matches: async-definition, {kind: export_statement, has: {matches: async-definition}}]}
+          - not:
+              inside:
+                stopBy: end
+                matches: function
+                has:
+                  stopBy: end
+                  any:
+                    - {kind: required_parameter, has: {stopBy: end, pattern: $NAME}}
+                    - {kind: variable_declarator, has: {field: name, pattern: $NAME}}
+                    - {kind: function_declaration, has: {field: name, pattern: $NAME}}
+      - all:
+          - pattern: this.$NAME($$$)
+          - inside:
+              stopBy: {kind: class_body}
+              kind: class_body
+              has:
+                kind: method_definition
+                regex: '^((public|private|protected|override)\s+)*async\s+[\w#]'
+                has: {field: name, pattern: $NAME}
+  async-definition:
+    any:
+      - {kind: function_declaration, regex: ^async\b, has: {field: name, pattern: $NAME}}
+      - kind: lexical_declaration
+        has: {all: [has: {field: name, pattern: $NAME}, has: {field: value, regex: ^async\b}]}

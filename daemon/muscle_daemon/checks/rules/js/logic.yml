@@ -367,3 +367,53 @@ metadata:
   aliases: no-debugger
 rule:
   kind: debugger_statement
+---
+id: js-always-unequal
+language: ts
+message: Condition is always true
+note: No value equals both constants, so one of the two tests always passes.
+metadata:
+  severity: high
+  category: correctness
+  fix: Join the tests with `&&`.
+rule:
+  kind: binary_expression
+  all:
+    - has: {field: operator, regex: '^\|\|$'}
+    - has: {field: left, all: [matches: unequal, has: {field: right, pattern: $FIRST}]}
+    - has: {field: right, all: [matches: unequal, not: {has: {field: right, pattern: $FIRST}}]}
+utils:
+  unequal:
+    kind: binary_expression
+    all:
+      - has: {field: operator, regex: '^!==?$'}
+      - has: {field: left, pattern: $VALUE, not: {regex: '\(|\+\+|--'}}
+      - has:
+          field: right
+          any: [kind: string, kind: number]
+---
+id: js-numbers-sorted-as-text
+language: ts
+message: Numbers are sorted as text
+note: With no comparison, `sort` orders by spelling, so 10 comes before 9.
+metadata:
+  severity: medium
+  category: correctness
+  fix: Pass `(a, b) => a - b`.
+  aliases: require-array-sort-compare
+rule:
+  kind: call_expression
+  all:
+    - has: {field: arguments, regex: ^\(\)$}
+    - has: {field: function, regex: \.(sort|toSorted)$, has: {field: object, pattern: $LIST}}
+    - any:
+        - regex: \.map\(Number\)\s*\.[a-zS]+\(\)$
+        - inside:
+            stopBy: end
+            follows:
+              stopBy: end
+              has:
+                any: [kind: variable_declarator, kind: required_parameter]
+                all:
+                  - has: {nthChild: 1, pattern: $LIST}
+                  - has: {regex: '^: number\[\]$|^\[[0-9, ]*[0-9]{2}[0-9, ]*\]$|\.map\(Number\)$'}

@@ -15,6 +15,7 @@ rule:
     - pattern: new Function($_, $CODE)
     - pattern: vm.runInThisContext($CODE)
     - pattern: vm.runInNewContext($CODE)
+    - pattern: vm.runInNewContext($CODE, $$$)
 constraints:
   CODE:
     not:
@@ -33,24 +34,42 @@ metadata:
   aliases: detect-child-process
 rule:
   kind: call_expression
-  all:
-    - has:
-        field: function
-        regex: ^((child_?[pP]rocess|cp|shell|require\(.*child_process.\))\.)?exec(Sync|Async)?$
-    - has:
-        field: arguments
-        has:
-          nthChild: 1
-          any:
-            - kind: template_string
-              has: {kind: template_substitution, not: {regex: '^\$\{[A-Z_\d]+\}$'}}
-            - {kind: binary_expression, has: {matches: variable}}
-            - {kind: member_expression, regex: ^req(uest)?\.}
-            - {kind: binary_expression, has: {kind: binary_expression, has: {matches: variable}}}
+  any:
+    - all:
+        - has:
+            field: function
+            regex: ^((child_?[pP]rocess|cp|shell|require\(.*child_process.\))\.)?exec(Sync|Async|Promise)?$
+        - has: {field: arguments, has: {nthChild: 1, any: [matches: built, matches: built-earlier]}}
+    - all:
+        - has: {field: function, regex: (^|\.)(spawn|execFile)(Sync)?$}
+        - has:
+            field: arguments
+            any:
+              - all:
+                  - has: {kind: object, regex: '\bshell:\s*true'}
+                  - has: {any: [matches: built, {kind: array, has: {matches: built}}]}
+              - regex: '^\(\s*.[a-z/]*sh.,\s*\[.-c.,'
+                has: {kind: array, has: {nthChild: 2, any: [matches: built, matches: built-earlier]}}
 utils:
+  built:
+    any:
+      - {kind: template_string, has: {kind: template_substitution, has: {matches: variable}}}
+      - {kind: member_expression, regex: ^req(uest)?\.}
+      - {kind: binary_expression, has: {stopBy: {not: {kind: binary_expression}}, matches: variable}}
+  built-earlier:
+    all:
+      - {kind: identifier, pattern: $NAME}
+      - inside:
+          stopBy: {any: [kind: function_declaration, kind: method_definition]}
+          follows:
+            stopBy: end
+            has: {all: [has: {field: name, pattern: $NAME}, has: {field: value, matches: built}]}
   variable:
-    any: [kind: identifier, kind: member_expression, kind: call_expression]
-    not: {regex: '^[A-Z_\d]+$'}
+    any:
+      - any: [kind: identifier, kind: member_expression, kind: subscript_expression, kind: call_expression]
+      - any: [kind: binary_expression, kind: as_expression, kind: non_null_expression]
+        has: {matches: variable}
+    not: {regex: '^([A-Z_\d]+|__dirname|process\.(pid|execPath))$|^[\w.]*([qQ]uote|[eE]scape)\w*\('}
 ---
 id: js-sql-injection
 language: ts
@@ -63,14 +82,25 @@ metadata:
 rule:
   any:
     - kind: template_string
-      has: {kind: template_substitution, not: {regex: '^\$\{[A-Z_\d]+\}$|(?i:placeholder|escape)'}}
       not: {inside: {kind: call_expression}}
-    - kind: binary_expression
-      has: {stopBy: end, kind: identifier, not: {regex: '^[A-Z_\d]+$'}}
-      not: {any: [inside: {kind: binary_expression}, regex: '(?i)placeholder|escape']}
-  all:
-    - regex: '(?is)^\W*(select\s.*\sfrom\b|insert\s+into\s|update\s.*\sset\s|delete\s+from\s|drop\s+table\s)'
-    - regex: SELECT|INSERT|UPDATE|DELETE|DROP|\*|(?i:\swhere\s.*=|\svalues\s*\()
+      has: {kind: template_substitution, not: {regex: '^\$\{[A-Z_\d]+\}$|(?i:placeholder|escape)'}}
+      matches: sql
+    - all:
+        - {kind: binary_expression, not: {inside: {kind: binary_expression}}}
+        - matches: sql
+        - has: {stopBy: end, kind: identifier, not: {regex: '^[A-Z_\d]+$'}}
+        - not: {regex: '(?i)placeholder|escape'}
+utils:
+  sql:
+    any:
+      - all:
+          - regex: '(?is)^\W*(select\s.*\sfrom\b|insert\s+into\s|update\s.*\sset\s|delete\s+from\s|drop\s+table\s)'
+          - regex: SELECT|INSERT|UPDATE|DELETE|DROP|\*|(?i:\swhere\s.*=|\svalues\s*\()
+      # A clause that is added to a query, or handed to a query builder.
+      - regex: '^.\s*(AND|OR|WHERE) [\w.]+ ?([<>!]?=|[<>]|I?LIKE) ?''?%?(\$\{|["''] ?\+)'
+      - regex: '^.[\w.]+ ?([<>!]?=|[<>]|I?LIKE|like) ?''?%?(\$\{|["''] ?\+)'
+        nthChild: 1
+        inside: {kind: arguments, follows: {regex: '\.((and|or)Where|where|having)(Raw)?$'}}
 ---
 id: js-html-injection
 language: ts
@@ -96,55 +126,6 @@ constraints:
         - {kind: template_string, not: {has: {kind: template_substitution}}}
         - regex: (?i)sanitiz|sanitis|escape|purify|trusted|safe|(?-i:^[A-Z_\d]+$)|html$
 ---
-id: js-reflected-xss
-language: ts
-message: Request data is sent back as HTML
-note: Text from the request goes into the page unescaped, so a crafted link runs script in the visitor's browser.
-metadata:
-  severity: high
-  category: security
-  fix: Escape the value, render it through a template, or answer with JSON.
-rule:
-  kind: call_expression
-  all:
-    - has: {field: function, regex: ^res(ponse)?(\.status\(\d+\))?\.(send|write|end)$}
-    - has:
-        field: arguments
-        has:
-          any: [kind: template_string, {kind: binary_expression, has: {field: operator, regex: '^\+$'}}]
-          has: {stopBy: {kind: arguments}, kind: member_expression, regex: ^req(uest)?\.(query|params|body)\b}
----
-id: js-path-traversal
-language: ts
-message: File path taken from the request
-note: A name such as `../../etc/passwd` reaches files outside the intended folder.
-metadata:
-  severity: high
-  category: security
-  fix: Resolve the path and check that it stays inside the folder, or keep only its base name.
-rule:
-  kind: call_expression
-  all:
-    - has:
-        field: function
-        regex: (^|\.)((read|write|append)File(Sync)?|create(Read|Write)Stream|unlink(Sync)?|sendFile)$
-    - has:
-        field: arguments
-        has: {nthChild: 1, regex: '\breq(uest)?\.(query|params|body)\b'}
-        not: {regex: 'basename|sanitiz|\broot\b'}
----
-id: js-open-redirect
-language: ts
-message: Redirect to an address taken from the request
-note: A link to this site can send its visitor on to any other, which helps phishing.
-metadata:
-  severity: medium
-  category: security
-  fix: Accept only paths on this site, or names from a fixed list.
-rule:
-  pattern: $_.redirect($$$)
-  has: {field: arguments, has: {kind: member_expression, regex: ^req(uest)?\.(query|params|body)\b}}
----
 id: js-tls-verification-off
 language: ts
 message: Certificate verification is switched off
@@ -156,6 +137,7 @@ metadata:
 rule:
   any:
     - {kind: pair, regex: '^\W?rejectUnauthorized\W?\s*:\s*false$'}
+    - {kind: assignment_expression, regex: '^[\w.]+\.rejectUnauthorized = false$'}
     - {kind: assignment_expression, regex: 'NODE_TLS_REJECT_UNAUTHORIZED[^\w!=]*=\s*\W?0\W?$'}
 ---
 id: js-weak-random
@@ -186,3 +168,29 @@ rule:
   all:
     - has: {field: function, regex: 'createHash\(.(md5|sha1|sha256).\)\s*\.update$'}
     - has: {field: arguments, regex: '(?i)passw'}
+---
+id: js-unsafe-deserialization
+language: ts
+message: Data is loaded with node-serialize
+note: "`unserialize` runs any function that it finds in the data."
+metadata:
+  severity: high
+  category: security
+  fix: Use `JSON.parse`.
+rule:
+  kind: call_expression
+  all:
+    - has: {field: function, regex: (^|\.)unserialize$}
+    - inside: {stopBy: end, kind: program, regex: node-serialize}
+---
+id: js-unsigned-token
+language: ts
+message: Tokens without a signature are accepted
+note: With the algorithm `none`, anyone can write a token that passes.
+metadata:
+  severity: high
+  category: security
+  fix: List only the algorithm that you sign with.
+rule:
+  kind: pair
+  regex: ^algorithms\s*:\s*\[[^\]]*['"]none['"]
