@@ -1,18 +1,3 @@
-id: go-defer-in-loop
-language: go
-message: Defer inside a loop
-note: Deferred calls wait for the function to return, so each round's file or lock stays held.
-metadata:
-  severity: low
-  category: correctness
-  fix: Move the loop's body into a function.
-  aliases: gocritic revive
-rule:
-  kind: defer_statement
-  regex: ^defer [\w.]+\.(Close|R?Unlock)\(\)$
-  inside: {stopBy: {kind: func_literal}, kind: for_statement}
-  not: {precedes: {stopBy: end, any: [kind: return_statement, kind: break_statement]}}
----
 id: go-nil-map-write
 language: go
 message: Write to a nil map
@@ -200,25 +185,6 @@ rule:
   kind: parameter_declaration
   has: {field: type, regex: ^sync\.(Mutex|RWMutex|WaitGroup|Once)$}
 ---
-id: go-wrong-unlock
-language: go
-message: Lock is not released as it was taken
-note: The deferred call deadlocks or panics.
-metadata:
-  severity: high
-  category: correctness
-  fix: Pair `Lock` with `Unlock`, and `RLock` with `RUnlock`.
-  aliases: staticcheck gocritic
-rule:
-  kind: defer_statement
-  any:
-    - {regex: \.(R?Lock|RUnlock)\(\)$, follows: {matches: same-lock, regex: \.Lock\(\)$}}
-    - {regex: \.(R?Lock|Unlock)\(\)$, follows: {matches: same-lock, regex: \.RLock\(\)$}}
-  all:
-    - has: {has: {has: {field: operand, pattern: $LOCK}}}
-utils:
-  same-lock: {kind: expression_statement, has: {has: {has: {field: operand, pattern: $LOCK}}}}
----
 id: go-break-leaves-only-select
 language: go
 message: "`break` leaves the select, not the loop"
@@ -312,3 +278,28 @@ metadata:
 rule:
   kind: defer_statement
   has: {has: {field: arguments, regex: 'time\.Since\(', not: {regex: 'func\('}}}
+---
+id: go-always-unequal
+language: go
+message: Condition is always true
+note: No value equals both constants, so one of the two tests always passes.
+metadata:
+  severity: high
+  category: correctness
+  fix: Join the tests with `&&`.
+  aliases: govet staticcheck
+rule:
+  kind: binary_expression
+  all:
+    - has: {field: operator, regex: '^\|\|$'}
+    - has: {field: left, all: [matches: unequal, has: {field: right, pattern: $FIRST}]}
+    - has: {field: right, all: [matches: unequal, not: {has: {field: right, pattern: $FIRST}}]}
+utils:
+  unequal:
+    kind: binary_expression
+    all:
+      - has: {field: operator, regex: '^!=$'}
+      - has: {field: left, pattern: $VALUE, not: {regex: '\(|<-'}}
+      - has:
+          field: right
+          any: [kind: interpreted_string_literal, kind: int_literal, kind: rune_literal, regex: ^http\.(Status|Method)]

@@ -9,15 +9,28 @@ metadata:
   aliases: gosec G201 G202
 rule:
   any:
-    - pattern: {context: "func f() { fmt.Sprintf($QUERY, $$$) }", selector: call_expression}
-      not: {regex: (?i)placeholder|quote}
+    - kind: call_expression
+      all:
+        - has: {field: function, regex: ^fmt\.Sprintf$}
+        - any:
+            - has: {field: arguments, has: {nthChild: 1, matches: statement, regex: '%[sv]'}}
+            - regex: '^[^"]*"\s*(AND|OR|WHERE) [\w.]+ ?([<>!]?=|[<>]|I?LIKE) ?''?(%%)?%[sv]'
+            - {regex: '^[^"]*"[\w.]+ ?([<>!]?=|[<>]|I?LIKE) ?''?(%%)?%[sv]', matches: given-to-builder}
     - kind: binary_expression
-      regex: '(?is)^\W*(select\s.*\sfrom\b|insert\s+into\s|update\s.*\sset\s|delete\s+from\s|drop\s+table\s)'
-      has: {stopBy: end, kind: identifier}
-      not: {any: [inside: {kind: binary_expression}, inside: {kind: const_spec}, regex: (?i)placeholder|quote]}
-constraints:
-  QUERY:
-    all: [regex: '(?is)^\W*(select\s.*\sfrom\b|insert\s+into\s|update\s.*\sset\s|delete\s+from\s|drop\s+table\s)', regex: '%[sv]']
+      all:
+        - not: {inside: {any: [kind: binary_expression, {kind: expression_list, inside: {kind: const_spec}}]}}
+        - any:
+            - matches: statement
+            - regex: '^"\s*(AND|OR|WHERE) [\w.]+ ?([<>!]?=|[<>]|I?LIKE) ?''?%?" ?\+'
+            - {regex: '^"[\w.]+ ?([<>!]?=|[<>]|I?LIKE) ?''?%?" ?\+', matches: given-to-builder}
+        - has: {stopBy: end, kind: identifier}
+  not: {regex: (?i)placeholder|quote}
+utils:
+  statement:
+    all:
+      - regex: '(?is)^\W*(select\s.*\sfrom\b|insert\s+into\s|update\s.*\sset\s|delete\s+from\s|drop\s+table\s)'
+      - regex: SELECT|INSERT|UPDATE|DELETE|DROP|\*|(?i:\swhere\s.*=|\svalues\s*\()
+  given-to-builder: {nthChild: 1, inside: {kind: argument_list, follows: {regex: \.(Where|Or|Having)$}}}
 ---
 id: go-command-injection
 language: go
@@ -41,6 +54,26 @@ rule:
             stopBy: {regex: \w}
             regex: ^"(-c|/[cC])"$
             follows: {stopBy: {regex: \w}, regex: '(sh|cmd|cmd\.exe)"$'}
+    - not: {has: {field: arguments, has: {matches: fixed, follows: {stopBy: {regex: \w}, regex: '^"(-c|/[cC])"$'}}}}
+utils:
+  fixed:
+    all:
+      - {kind: identifier, pattern: $NAME}
+      - inside:
+          stopBy: end
+          follows:
+            stopBy: end
+            any: [matches: literal, {kind: const_declaration, has: {has: {field: name, pattern: $NAME}}}]
+      - not:
+          inside:
+            stopBy: end
+            any: [kind: function_declaration, kind: method_declaration]
+            has: {stopBy: end, kind: assignment_statement, has: {field: left, has: {pattern: $NAME}}}
+  literal:
+    kind: short_var_declaration
+    all:
+      - has: {field: left, has: {pattern: $NAME}}
+      - has: {field: right, regex: '^("[^"]*"|`[^`]*`)$'}
 ---
 id: go-tls-verification-off
 language: go
@@ -54,6 +87,9 @@ metadata:
 rule:
   any:
     - {kind: keyed_element, regex: '^InsecureSkipVerify:\s*true$'}
+    - kind: assignment_statement
+      regex: ^\S+\.InsecureSkipVerify = true$
+      not: {inside: {stopBy: end, any: [kind: if_statement, kind: expression_case]}}  # The user's own choice.
     - {kind: call_expression, regex: ^ssh\.InsecureIgnoreHostKey\(\)$}
 ---
 id: go-weak-cipher
@@ -101,37 +137,6 @@ rule:
     any:
       - {kind: short_var_declaration, has: {field: left, regex: '(?i)token|secret|password|nonce|salt|session_?id|api_?key|otp'}}
       - {kind: function_declaration, has: {field: name, regex: '(?i)token|secret|password|nonce|salt|session_?id|api_?key|otp'}}
----
-id: go-path-traversal
-language: go
-message: File path taken from the request
-note: A name such as `../../etc/passwd` reaches files outside the intended folder.
-metadata:
-  severity: high
-  category: security
-  fix: Use `os.OpenInRoot`, or check the name with `filepath.IsLocal`.
-  aliases: gosec G304
-rule:
-  kind: call_expression
-  all:
-    - has: {field: function, regex: ^((os|ioutil)\.(Open|OpenFile|Create|ReadFile|WriteFile|Remove|RemoveAll)|http\.ServeFile)$}
-    - has: {field: arguments, regex: '\.(URL\.Query\(\)\.Get|FormValue|PathValue)\(', not: {regex: \.Base\(}}
----
-id: go-reflected-xss
-language: go
-message: Request data is sent back as HTML
-note: Text from the request goes into the page unescaped, so a crafted link runs script in the visitor's browser.
-metadata:
-  severity: high
-  category: security
-  fix: Render it with `html/template`, or escape it with `html.EscapeString`.
-  aliases: gosec G203
-rule:
-  kind: call_expression
-  all:
-    - has: {field: function, regex: ^(fmt\.Fprint(f|ln)?|w\.Write|io\.WriteString|template\.HTML)$}
-    - regex: ^[\w.]+\(w,|^w\.|^template
-    - has: {field: arguments, regex: '\.(URL\.Query\(\)\.Get|FormValue|PathValue)\(', not: {regex: Escape}}
 ---
 id: go-world-writable
 language: go
