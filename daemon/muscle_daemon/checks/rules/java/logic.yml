@@ -65,19 +65,30 @@ metadata:
   first_line: true
 rule:
   kind: local_variable_declaration
-  has:
-    kind: variable_declarator
-    all:
-      - has: {field: name, pattern: $NAME}
-      - has: {field: value, regex: '^(new \w+\()*(new File(InputStream|OutputStream|Reader|Writer)|DriverManager\.getConnection)\('}
-  not:
-    precedes:
-      stopBy: end
-      has:
-        stopBy: end
-        any:
-          - pattern: $NAME.close()
-          - {pattern: $NAME, inside: {any: [kind: argument_list, kind: return_statement, kind: assignment_expression, kind: resource]}}
+  all:
+    - has:
+        kind: variable_declarator
+        all:
+          - has: {field: name, pattern: $NAME}
+          - has:
+              field: value
+              any:
+                - regex: '^(new \w+\()*new (File(InputStream|OutputStream|Reader|Writer)|RandomAccessFile)\('
+                - kind: method_invocation
+                  has: {field: object, regex: ^(DriverManager|dataSource|Files)$}
+                  regex: '^\w+\.(getConnection|newBuffered(Reader|Writer)|new(In|Out)putStream)\('
+    - not:
+        precedes:
+          stopBy: end
+          has:
+            stopBy: end
+            any:
+              - pattern: $NAME.close()
+              - pattern: $NAME
+                inside:
+                  any:
+                    - any: [kind: argument_list, kind: return_statement, kind: assignment_expression]
+                    - any: [kind: resource, kind: method_reference]
 ---
 id: java-null-dereference
 language: java
@@ -331,3 +342,59 @@ rule:
   kind: method_declaration
   regex: '^public boolean equals\((final )?\w+ \w+\)'
   not: {inside: {has: {kind: method_declaration, has: {field: parameters, regex: '^\([^,]*\bObject \w+\)$'}, regex: '\bequals\('}}}
+---
+id: java-object-identity
+language: java
+message: "`$LEFT` and `$RIGHT` are compared with == or !="
+note: This compares identity, and equal strings or boxed numbers are often different objects.
+metadata:
+  severity: medium
+  category: correctness
+  fix: Use `Objects.equals`.
+rule:
+  kind: binary_expression
+  all:
+    - has: {field: operator, regex: '^[=!]=$'}
+    - has: {field: left, kind: identifier, pattern: $LEFT}
+    - has: {field: right, kind: identifier, pattern: $RIGHT}
+    - inside: {stopBy: end, follows: {stopBy: end, has: {matches: boxed, has: {field: name, pattern: $LEFT}}}}
+    - inside: {stopBy: end, follows: {stopBy: end, has: {matches: boxed, has: {field: name, pattern: $RIGHT}}}}
+    # Identity is a fair shortcut before a real comparison.
+    - not: {inside: {stopBy: end, kind: method_declaration, regex: '\.(equals|compareTo|intern)\w*\('}}
+    - not: {inside: {stopBy: end, kind: assert_statement}}
+    - not:
+        inside:
+          inside:
+            kind: if_statement
+            has: {field: consequence, regex: '^\{?\s*return (true|0);'}
+            precedes: {stopBy: end, kind: if_statement}
+utils:
+  boxed:
+    any:
+      - {kind: formal_parameter, has: {field: type, regex: ^(String|Integer|Long|Double)$}}
+      - kind: variable_declarator
+        inside: {kind: local_variable_declaration, has: {field: type, regex: ^(String|Integer|Long|Double)$}}
+---
+id: java-always-unequal
+language: java
+message: Condition is always true
+note: No value equals both constants, so one of the two tests always passes.
+metadata:
+  severity: high
+  category: correctness
+  fix: Join the tests with `&&`.
+rule:
+  kind: binary_expression
+  all:
+    - has: {field: operator, regex: '^\|\|$'}
+    - has: {field: left, all: [matches: unequal, has: {field: right, pattern: $FIRST}]}
+    - has: {field: right, all: [matches: unequal, not: {has: {field: right, pattern: $FIRST}}]}
+utils:
+  unequal:
+    kind: binary_expression
+    all:
+      - has: {field: operator, regex: '^!=$'}
+      - has: {field: left, pattern: $VALUE, not: {regex: '\(|\+\+|--'}}
+      - has:
+          field: right
+          any: [kind: decimal_integer_literal, kind: character_literal]

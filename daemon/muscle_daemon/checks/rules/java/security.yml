@@ -9,21 +9,34 @@ metadata:
 rule:
   any:
     - kind: binary_expression
-      regex: '(?is)^\W*(select\s.*\sfrom\b|insert\s+into\s|update\s.*\sset\s|delete\s+from\s|drop\s+table\s)'
-      has: {stopBy: end, matches: variable}
-      not: {inside: {kind: binary_expression}}
+      all:
+        - not: {inside: {kind: binary_expression}}
+        - any:
+            - matches: statement
+            - regex: '^"\s*(AND|OR|WHERE) [\w.]+ ?([<>!]?=|[<>]|I?LIKE) ?''?%?"\s*\+\s*[a-z]'
+            - regex: '^"(from|FROM) [A-Z]\w* (\w+ )?(where|WHERE) [^"]*(=|like|LIKE) ?''?%?"\s*\+\s*[a-z]'
+        - has: {stopBy: end, matches: variable}
     - kind: method_invocation
-      regex: ^String\.format\(
-      has:
-        field: arguments
-        all:
-          - has: {kind: string_literal, all: [regex: '(?is)^\W*(select\s.*\sfrom\b|insert\s+into\s|update\s.*\sset\s|delete\s+from\s|drop\s+table\s)', regex: '%s']}
-          - has: {stopBy: end, matches: variable}
-  all:
-    - regex: SELECT|INSERT|UPDATE|DELETE|DROP|\*|(?i:\swhere\s.*=|\svalues\s*\()
-    - not: {regex: (?i)placeholder}
+      all:
+        - has: {field: name, regex: ^(format|formatted)$}
+        - any: [has: {matches: template}, has: {field: arguments, has: {matches: template}}]
+        - has: {field: arguments, has: {stopBy: end, matches: variable}}
+    # A value appended straight after a clause's opening quote.
+    - kind: method_invocation
+      all:
+        - has: {field: name, regex: ^append$}
+        - has: {field: arguments, regex: '^\([a-z]'}
+        - has:
+            field: object
+            has: {field: arguments, regex: '\b(AND|OR|WHERE) [\w.]+ ?(=|LIKE) ?''%?"\)$'}
+  not: {regex: (?i)placeholder}
 utils:
   variable: {kind: identifier, regex: '^[a-z]'}
+  template: {kind: string_literal, regex: '%s', matches: statement}
+  statement:
+    all:
+      - regex: '(?is)^\W*(select\s.*\sfrom\b|insert\s+into\s|update\s.*\sset\s|delete\s+from\s|drop\s+table\s)'
+      - regex: SELECT|INSERT|UPDATE|DELETE|DROP|\*|(?i:\swhere\s.*=|\svalues\s*\()
 ---
 id: java-command-injection
 language: java
@@ -37,11 +50,26 @@ rule:
   any:
     - kind: method_invocation
       regex: '^(Runtime\.getRuntime\(\)|runtime|rt)\s*\.exec\('
-      has:
-        field: arguments
-        has: {nthChild: 1, any: [{kind: binary_expression, has: {stopBy: end, kind: identifier}}, regex: ^String\.format|getParameter]}
-    - kind: object_creation_expression
-      regex: '^new (ProcessBuilder\(|String\[\]\s*\{)\s*"[\w/]*(sh|cmd|cmd\.exe)",\s*"(-c|/[cC])",\s*([a-z]|"[^"]*"\s*\+\s*[a-z])'
+      all:
+        - has: {field: name, regex: ^exec$}
+        - has: {field: arguments, has: {nthChild: 1, any: [matches: built, matches: built-earlier]}}
+    - any: [kind: object_creation_expression, kind: array_creation_expression]
+      all:
+        - regex: '^new (ProcessBuilder\(|String\[\]\s*\{)\s*"[\w/]*(sh|cmd|cmd\.exe)",'
+        - regex: '^[^,]*,\s*"(-c|/[cC])",\s*("[^"]*"\s*\+\s*)?[a-z]'
+utils:
+  built:
+    any:
+      - {kind: binary_expression, has: {stopBy: end, kind: identifier, regex: '^[a-z]'}}
+      - {kind: method_invocation, regex: ^String\.format|getParameter}
+  built-earlier:
+    all:
+      - {kind: identifier, pattern: $NAME}
+      - inside:
+          stopBy: {kind: method_declaration}
+          follows:
+            stopBy: end
+            has: {all: [has: {field: name, pattern: $NAME}, has: {field: value, matches: built}]}
 ---
 id: java-unsafe-deserialization
 language: java
@@ -132,30 +160,3 @@ rule:
     stopBy: end
     any: [kind: variable_declarator, kind: method_declaration]
     has: {field: name, regex: '(?i)token|secret|password|nonce|salt|session_?id|api_?key|otp'}
----
-id: java-path-traversal
-language: java
-message: File path taken from the request
-note: A name such as `../../etc/passwd` reaches files outside the intended folder.
-metadata:
-  severity: high
-  category: security
-  fix: Resolve the path and check that it stays inside the folder, or keep only its base name.
-rule:
-  any: [kind: object_creation_expression, kind: method_invocation]
-  regex: ^(new File(InputStream|OutputStream|Reader|Writer)?|Paths\.get|Path\.of)\(
-  has: {field: arguments, regex: \.getParameter\(, not: {regex: 'getName\(|new File\('}}
----
-id: java-reflected-xss
-language: java
-message: Request data is sent back as HTML
-note: Text from the request goes into the page unescaped, so a crafted link runs script in the visitor's browser.
-metadata:
-  severity: high
-  category: security
-  fix: Escape the value for HTML, or render it through a template.
-rule:
-  kind: method_invocation
-  all:
-    - has: {field: object, regex: getWriter\(\)$}
-    - has: {field: arguments, regex: \.getParameter\(, not: {regex: (?i)escape|encode}}
