@@ -137,7 +137,9 @@ metadata:
   aliases: unused_io_amount
 rule:
   kind: expression_statement
-  regex: '^\w*(file|stream|socket|writer|reader|out|conn)\.(write\((&|b"|\w+\.as_bytes|buf|data|bytes)|read\(&mut )[^;]*\)(\.await)?(\?|\.unwrap\(\));$'
+  all:
+    - regex: '^(\w*(file|stream|socket|writer|reader|out|conn)|[fw])\.(write\(|read\(&mut )'
+    - regex: '^\w+\.(write\((&|b"|\w+\.as_bytes|buf|data|bytes)|read\()[^;]*\)(\.await)?(\?|\.unwrap\(\));$'
 ---
 id: rust-unwrap-of-failure
 language: rust
@@ -347,3 +349,53 @@ metadata:
 rule:
   kind: binary_expression
   regex: ^(2|10) ?\^ ?[1-9]\d*$
+---
+id: rust-always-unequal
+language: rust
+message: Condition is always true
+note: No value equals both constants, so one of the two tests always passes.
+metadata:
+  severity: high
+  category: correctness
+  fix: Join the tests with `&&`.
+rule:
+  kind: binary_expression
+  all:
+    - has: {field: operator, regex: '^\|\|$'}
+    - has: {field: left, all: [matches: unequal, has: {field: right, pattern: $FIRST}]}
+    - has: {field: right, all: [matches: unequal, not: {has: {field: right, pattern: $FIRST}}]}
+utils:
+  unequal:
+    kind: binary_expression
+    all:
+      - has: {field: operator, regex: '^!=$'}
+      - has: {field: left, pattern: $VALUE, not: {regex: '\('}}
+      - has:
+          field: right
+          any: [kind: string_literal, kind: integer_literal, kind: char_literal]
+---
+id: rust-index-into-empty
+language: rust
+message: "`$LIST` is indexed while it is still empty"
+note: "`with_capacity` reserves room but adds no elements, so this panics."
+metadata:
+  severity: high
+  category: correctness
+  fix: Use `push`, or start from `vec![value; length]`.
+rule:
+  kind: index_expression
+  all:
+    - inside: {kind: assignment_expression, field: left}
+    - has: {nthChild: 1, kind: identifier, pattern: $LIST}
+    - inside:
+        stopBy: {kind: function_item}
+        follows:
+          stopBy: {matches: other-use}
+          kind: let_declaration
+          all:
+            - has: {field: pattern, pattern: $LIST}
+            - has: {field: value, regex: '^Vec(::<.*>)?::with_capacity\([^;]*\)$'}
+        not: {matches: other-use}
+utils:
+  other-use:
+    has: {stopBy: end, kind: identifier, pattern: $LIST, not: {inside: {kind: index_expression}}}

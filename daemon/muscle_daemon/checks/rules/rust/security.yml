@@ -7,15 +7,28 @@ metadata:
   category: security
   fix: Use placeholders, and bind the values.
 rule:
-  kind: macro_invocation
-  all:
-    - has: {field: macro, regex: ^format$}
-    - has:
-        kind: token_tree
-        not: {regex: (?i)placeholder}
-        has:
-          any: [kind: string_literal, kind: raw_string_literal]
-          all: [regex: '(?is)^\W*(select\s.*\sfrom\b|insert\s+into\s|update\s.*\sset\s|delete\s+from\s|drop\s+table\s)', regex: '\{[a-z_\d]*\}']
+  any:
+    - kind: macro_invocation
+      all:
+        - has: {field: macro, regex: ^format$}
+        - has:
+            kind: token_tree
+            has:
+              any: [kind: string_literal, kind: raw_string_literal]
+              all:
+                - any:
+                    - {matches: statement, regex: '(^|[^$?])\{[a-z_\d]*\}'}
+                    - regex: '^"\s*(AND|OR|WHERE) [\w.]+ ?([<>!]?=|[<>]|I?LIKE) ?''?%?\{[a-z_\d]*\}'
+    - kind: binary_expression
+      all:
+        - has: {field: right, regex: '^&?[a-z]'}
+        - has: {field: left, kind: call_expression, matches: statement}
+  not: {regex: (?i)placeholder}
+utils:
+  statement:
+    all:
+      - regex: '(?is)^(r|\w+::from)?\W*(select\s.*\sfrom\b|(insert\s+into|update\s.*\sset|delete\s+from|drop\s+table)\s)'
+      - regex: SELECT|INSERT|UPDATE|DELETE|DROP|\*|(?i:\swhere\s.*=|\svalues\s*\()
 ---
 id: rust-command-injection
 language: rust
@@ -34,6 +47,19 @@ rule:
     - all:
         - has: {field: function, regex: '(?s)Command::new\("[\w/]*(sh|cmd)"\)\s*\.args$'}
         - has: {field: arguments, regex: '\["(-c|/C)",\s*[&a-z]'}
+  not:
+    has: {field: arguments, has: {stopBy: {any: [kind: macro_invocation, kind: call_expression]}, matches: fixed}}
+utils:
+  fixed:
+    all:
+      - {kind: identifier, pattern: $NAME}
+      - inside: {any: [kind: arguments, kind: array_expression, kind: reference_expression]}
+      - inside:
+          stopBy: {kind: function_item}
+          follows:
+            stopBy: {kind: let_declaration, has: {field: pattern, pattern: $NAME}}
+            all: [has: {field: pattern, pattern: $NAME}, has: {field: value, kind: string_literal}]
+            not: {has: {kind: mutable_specifier}}
 ---
 id: rust-tls-verification-off
 language: rust
@@ -45,8 +71,11 @@ metadata:
   fix: Leave verification on, and supply the certificate if it is private.
 rule:
   kind: field_identifier
-  regex: ^danger_accept_invalid_(certs|hostnames)$
-  inside: {kind: field_expression, precedes: {kind: arguments, regex: ^\(true\)$}}
+  any:
+    - regex: ^danger_accept_invalid_(certs|hostnames)$
+      inside: {kind: field_expression, precedes: {kind: arguments, regex: ^\(true\)$}}
+    - regex: ^set_verify$
+      inside: {kind: field_expression, precedes: {kind: arguments, regex: SslVerifyMode::NONE\)$}}
 ---
 id: rust-weak-password-hash
 language: rust
@@ -57,10 +86,22 @@ metadata:
   category: security
   fix: "Use a password hash: Argon2, scrypt or bcrypt."
 rule:
-  kind: call_expression
-  all:
-    - has: {field: function, regex: (md5::compute|(Md5|Sha1|Sha256)::digest)$}
-    - has: {field: arguments, regex: (?i)passw}
+  any:
+    - kind: call_expression
+      all:
+        - has: {field: function, regex: (md5::compute|(Md5|Sha1|Sha256)::digest)$}
+        - has: {field: arguments, regex: (?i)passw}
+    # A macro's arguments are not parsed, so they are read as text.
+    - kind: macro_invocation
+      regex: '^format!\("\{:x\}",\s*(md5::compute|(Md5|Sha1|Sha256)::digest)\([^)]*passw'
+    - kind: call_expression
+      all:
+        - has: {field: arguments, regex: '^\(&?[a-z_.]*passw'}
+        - pattern: $HASHER.update($_)
+        - inside:
+            follows:
+              stopBy: end
+              all: [has: {field: pattern, pattern: $HASHER}, has: {field: value, regex: '(Md5|Sha1|Sha256)::new\(\)$'}]
 ---
 id: rust-world-writable
 language: rust
