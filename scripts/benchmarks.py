@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import functools
 import json
 import os
 import shutil
@@ -18,6 +19,9 @@ from typing import Any, NamedTuple
 
 from muscle_daemon.checks import astgrep, ruff, tools
 from muscle_daemon.domain.languages import language_of
+from muscle_daemon.domain.memory import Entry, Rule, Sighting
+from muscle_daemon.memory import ledger, lessons, rules
+from muscle_daemon.store.engine import make_engine
 
 LIBRARIES = "anyio, jsonrpcserver, httpx, sqlalchemy, alembic.command, pydantic, watchfiles"
 CORPUS_LINES = 300_000
@@ -36,6 +40,7 @@ class Bench:
     def __init__(self, folder: Path, rounds: int) -> None:
         self.folder, self.root, self.rounds = folder, folder / "project", rounds
         self.env = {"HOME": str(folder), "PATH": os.environ["PATH"]}
+        self.database = self.root / ".muscle/project_memory.db"
         self.root.mkdir()
         self.run("git", "init", "-q")
         self.muscle("init")
@@ -51,8 +56,7 @@ class Bench:
         )
 
     def sql(self, statement: str) -> None:
-        path = self.root / ".muscle/project_memory.db"
-        with contextlib.closing(sqlite3.connect(path, timeout=30)) as connection:
+        with contextlib.closing(sqlite3.connect(self.database, timeout=30)) as connection:
             connection.executescript(statement)
 
     def compare(
@@ -77,7 +81,7 @@ class Bench:
 
 
 def main() -> None:
-    suites = {"daemon": daemon, "review": review}
+    suites = {"daemon": daemon, "review": review, "memory": memory}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=suites, help="run one suite")
     parser.add_argument("--rounds", type=int, default=9)
@@ -140,6 +144,80 @@ def review(bench: Bench, options: argparse.Namespace) -> Iterator[Figure]:
         "the same, unchanged", 3, lambda: reviewed(False), lambda: bench.muscle("status")
     )
     yield from idle(bench, "after those reviews")
+
+
+def memory(bench: Bench, options: argparse.Namespace) -> Iterator[Figure]:
+    (bench.folder / "small").mkdir()
+    small = Bench(bench.folder / "small", options.rounds)
+    try:
+        remember(bench, findings=100_000, kinds=2000)
+        remember(small, findings=1000, kinds=2000)
+        for command in (["status"], ["findings", "list"]):
+            large, few = (functools.partial(each.muscle, *command) for each in (bench, small))
+            yield bench.compare(f"{' '.join(command)} at 100,000 findings", 1.5, large, few)
+        large, few = (functools.partial(retrieve_lessons, each) for each in (bench, small))
+        yield bench.compare("50 retrievals of lessons, the same", 1.5, large, few)
+    finally:
+        small.muscle("daemon", "stop", "--force")
+
+
+def remember(bench: Bench, findings: int, kinds: int) -> None:
+    """Fill a project's memory: 100 folders, a tenth of the findings dismissed, a third fixed."""
+    words: dict[str, Any] = {"category": "correctness", "severity": "HIGH"}
+    made = [
+        Rule(
+            id=f"r-{n}",
+            text=f"Mistake {n}",
+            scope=f"d{n % 100}/**" if n % 4 else "**",
+            status="active",
+            origin="model",
+            score=n % 30,
+            created_at="",
+            **words,
+        )
+        for n in range(kinds)
+    ]
+    seen = Sighting(digest="", commit=None, branches=[])
+    first = Entry(
+        file="",
+        line=1,
+        end_line=1,
+        title="Mistake",
+        description="It goes wrong. " * 9,
+        quote="a = b",
+        source="model",
+        seen=seen,
+        first_seen_at="",
+        last_seen_at="",
+        **words,
+    )
+    states: list[dict[str, Any]] = [
+        {"state": "dismissed", "dismissed_by": "user", "reason": "Fine"},
+        *[{"state": "fixed"}] * 3,
+        *[{}] * 6,
+    ]
+    with make_engine(str(bench.database), "write").begin() as connection:
+        rules.save(connection, made)
+        ledger.save(
+            connection,
+            (
+                first.model_copy(
+                    update={
+                        "id": f"{n:012x}",
+                        "file": f"d{n // 10 % 100}/f{n // 1000}.py",
+                        "rule_id": f"r-{n % kinds}",
+                    }
+                    | states[n % 10]
+                )
+                for n in range(findings)
+            ),
+        )
+
+
+def retrieve_lessons(bench: Bench) -> None:
+    with make_engine(str(bench.database), "read").begin() as connection:
+        for folder in range(50):
+            assert lessons.relevant(connection, [f"d{folder}/f0.py", f"d{folder}/new.py"], 600)
 
 
 def idle(bench: Bench, when: str, seconds: int = 20) -> Iterator[Figure]:

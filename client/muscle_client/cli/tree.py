@@ -98,7 +98,9 @@ def _params(option: dict[str, Any]) -> list[click.Parameter]:
     text = option["help"] + (f"  [default: {option['default']}]" if "default" in option else "")
     text += "  [required]" if option.get("required") else ""
     if name == "target":  # People also type the path bare.
-        bare = click.Argument([name + invoke.OTHERWISE], required=False, metavar="[PATH]", type=kind)
+        bare = click.Argument(
+            [name + invoke.OTHERWISE], required=False, metavar="[PATH]", type=kind
+        )
         return [click.Option([flag, *spellings], type=kind, metavar="PATH", help=text), bare]
     if option["type"] == "boolean":
         return [click.Option([flag, *spellings, name], is_flag=True, help=text)]

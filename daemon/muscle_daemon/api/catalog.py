@@ -5,6 +5,19 @@ from typing import Any
 from pydantic import RootModel
 
 from muscle_client.wire.version import VERSION
+from muscle_daemon.api import (  # noqa: F401 (importing them declares their operations)
+    backups,
+    daemon,
+    findings,
+    jobs,
+    memory,
+    notes,
+    project,
+    publishing,
+    review,
+    rules,
+    settings,
+)
 from muscle_daemon.api.operation import OPERATIONS, Operation, Params, operation
 from muscle_daemon.workflows.services import Request
 

@@ -70,7 +70,9 @@ async def init(request: Request, params: InitParams) -> Initialised:
     }
     chosen = {key: value for key, value in modes.items() if value}
     if request.project.state == home_of(request.caller):
-        message = "This folder's .muscle/ holds your own settings and keys, so it cannot be a project."
+        message = (
+            "This folder's .muscle/ holds your own settings and keys, so it cannot be a project."
+        )
         raise MuscleError("STATE_IS_HOME", message, "Run `muscle init` inside a project.")
     tracked = await request.tracked_names()
     outcome = await anyio.to_thread.run_sync(setup.initialise, request.project, chosen, tracked)

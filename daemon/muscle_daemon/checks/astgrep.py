@@ -16,7 +16,20 @@ RULES_FOLDER = os.path.join(os.path.dirname(__file__), "rules")
 RULE_SETS = {"py": "python", "ts": "js", "tsx": "js", "go": "go", "rs": "rust", "java": "java"}
 
 # Parsing is the cost, and ruff covers most of Python. Each rule of our own needs one of these.
-_PYTHON_MARKS = ("async def", "request.args", "request.form", "request.GET", "request.POST", "md5(", "sha1(", "random.choice", "random.randint", "CERT_NONE", "verify_signature", ".sort(", ".reverse(")
+_PYTHON_MARKS = (
+    "async def",
+    "request.args",
+    "request.form",
+    "request.GET",
+    "request.POST",
+    "md5(",
+    "sha1(",
+    "random.choice",
+    "random.randint",
+    "CERT_NONE",
+    "verify_signature",
+    ".sort()",
+)
 _NO_IGNORES = [
     f"--no-ignore={kind}" for kind in ("hidden", "dot", "exclude", "global", "parent", "vcs")
 ]
@@ -24,7 +37,9 @@ _NO_IGNORES = [
 
 def has_rules_for(source: Source) -> bool:
     suffix = source.language.suffix
-    return suffix in RULE_SETS and (suffix != "py" or any(w in source.read() for w in _PYTHON_MARKS))
+    return suffix in RULE_SETS and (
+        suffix != "py" or any(w in source.read() for w in _PYTHON_MARKS)
+    )
 
 
 @functools.cache

@@ -37,6 +37,14 @@ def is_silenced(lines: Sequence[str], first: int, last: int, names: Collection[s
     )
 
 
+def covers_code(lines: Sequence[str], quote: str, rule: str) -> bool:
+    """Whether the quoted code is still there under such a comment. ruff drops those unseen."""
+    code, more = quote.partition("\n")[0].strip(), quote.count("\n")
+    places = [number for number, line in enumerate(lines, 1) if line.strip().startswith(code)]
+    whole_file = any(re.match(r"#\s*(ruff|flake8):\s*(noqa|disable)", line) for line in lines)
+    return any(whole_file or is_silenced(lines, n, n + more, [rule]) for n in places)
+
+
 def _above(lines: Sequence[str], first: int) -> list[str]:
     return [line for line in lines[max(0, first - 2) : first - 1] if _ALONE.match(line)]
 

@@ -12,6 +12,10 @@ NoteCategory = Literal["architecture", "workflow", "gotcha", "dependency", "inte
 
 UNRESOLVED = ("open", "regressed")
 
+HOST_FILES = ("CLAUDE.md", "AGENTS.md")
+START_MARKER = "<!-- MUSCLE_PUBLISHED_START -->"
+END_MARKER = "<!-- MUSCLE_PUBLISHED_END -->"
+
 
 class Change(Record):
     """What made a finding go away."""

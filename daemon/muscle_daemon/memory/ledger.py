@@ -63,7 +63,12 @@ def of_rule(connection: Connection, rule_id: str, limit: int) -> list[Entry]:
 def dismissed_near(connection: Connection, paths: Sequence[str], limit: int) -> list[Entry]:
     """Dismissals by the user: in these files, then the latest anywhere of the same kind of file."""
     by_user = findings.c.dismissed_by == "user"
-    here = select(findings).where(findings.c.file.in_(paths), by_user).limit(limit)
+    # Written so that SQLite goes by the file's index, which narrows it more.
+    here = (
+        select(findings)
+        .where(findings.c.file.in_(paths), findings.c.dismissed_by + "" == "user")
+        .limit(limit)
+    )
     latest = select(findings).where(by_user).order_by(findings.c.number.desc()).limit(limit)
     suffixes = {path.rpartition(".")[2] for path in paths}
     elsewhere = [

@@ -13,7 +13,7 @@ from muscle_client.wire.decoding import decode
 from muscle_client.wire.project import DATABASE_NAME
 from muscle_daemon.domain import globs
 from muscle_daemon.domain.finding import SEVERITIES, Severity
-from muscle_daemon.domain.memory import NoteCategory, Rule
+from muscle_daemon.domain.memory import END_MARKER, START_MARKER, NoteCategory, Rule
 from muscle_daemon.domain.text import now, one_line, plain
 from muscle_daemon.memory import rules, wording
 from muscle_daemon.system.masking import mask
@@ -21,7 +21,7 @@ from muscle_daemon.system.masking import mask
 _OWN_BLOCK = re.compile(
     r"(?s)<!-- MUSCLE_RULES_START -->(.*?)(?:### Project Skills|<!-- MUSCLE_RULES_END)"
 )
-_PUBLISHED = re.compile(r"(?s)<!-- MUSCLE_PUBLISHED_START -->(.*?)<!-- MUSCLE_PUBLISHED_END")
+_PUBLISHED = re.compile(rf"(?s){START_MARKER}(.*?){END_MARKER}")
 # A rule's text may run over several lines, and ends with its counters.
 _RULE = re.compile(
     r"(?ms)^- ((?:(?!^- |^### ).)+?) \((?:confidence|score): [^()]*validated: \d+x\)"

@@ -67,7 +67,9 @@ class Update:
             ids = [digest(id_)[:12] if id_ in clashes else id_ for id_ in ids]
         for id_, (finding, seen) in zip(ids, found, strict=True):
             fields = dict(finding, id=id_, first_seen_at=at, last_seen_at=at)
-            drafts.append(Entry.model_validate(fields | {"seen": seen, "rule_id": kinds.of(finding)}))
+            drafts.append(
+                Entry.model_validate(fields | {"seen": seen, "rule_id": kinds.of(finding)})
+            )
         self.candidates |= kinds.created
         return drafts
 

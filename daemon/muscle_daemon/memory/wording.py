@@ -5,8 +5,10 @@ import re
 
 from muscle_daemon.domain.text import squeeze
 
-_CODE = (r"`[^`]*`|(?<![\w./-])[\w./-]*(?:\w[_.]\w|\w/[\w/]+\.\w|[a-z]{2}[A-Z])"
- r"[\w./-]*(?::\d+)?(?:\(\))?|\b_\w+|\w+\(\)")
+_CODE = (
+    r"`[^`]*`|(?<![\w./-])[\w./-]*(?:\w[_.]\w|\w/[\w/]+\.\w|[a-z]{2}[A-Z])"
+    r"[\w./-]*(?::\d+)?(?:\(\))?|\b_\w+|\w+\(\)"
+)
 _PLACE = re.compile(
     rf"\s+(?:in|at|inside|within|on)\s+(?:the\s+)?(?:(?:function|method|class|file)\s+)?"
     rf"(?:{_CODE}|lines? \d+)(?:\s+(?:function|method))?"

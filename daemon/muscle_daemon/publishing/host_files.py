@@ -8,11 +8,12 @@ from dataclasses import dataclass, field
 
 from muscle_client.wire.files import remove_if_present, write_atomically
 from muscle_client.wire.project import is_within
+from muscle_daemon.domain.memory import HOST_FILES
 from muscle_daemon.domain.text import digest, shown_path
 from muscle_daemon.publishing import markers
 from muscle_daemon.publishing.specialists import Specialist
 
-CLAUDE, AGENTS = NAMES = ("CLAUDE.md", "AGENTS.md")
+CLAUDE, AGENTS = NAMES = HOST_FILES
 
 _CODEX_READS = 32 * 1024
 _IMPORTS_AGENTS = re.compile(rb"(?m)^(?:\xef\xbb\xbf)?@(?:\./)?AGENTS\.md\s*$")

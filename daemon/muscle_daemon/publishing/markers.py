@@ -3,8 +3,9 @@
 import codecs
 import re
 
-START = b"<!-- MUSCLE_PUBLISHED_START -->"
-END = b"<!-- MUSCLE_PUBLISHED_END -->"
+from muscle_daemon.domain.memory import END_MARKER, START_MARKER
+
+START, END = START_MARKER.encode(), END_MARKER.encode()
 
 _FENCE = re.compile(rb"[ \t>]*(?:[-*+] +|\d+[.)] +)?(`{3,}(?=[^`]*$)|~{3,})(.*)", re.DOTALL)
 

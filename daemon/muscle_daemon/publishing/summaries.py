@@ -37,7 +37,7 @@ def active_page(
     lines += ["", "## Open findings", ""]
     lines += [
         f"- {e.id}, {e.severity.lower()}, {e.state}, "
- f"{inert.code(f'{e.file}:{e.line}')}: {_quoted(e.title)}"
+        f"{inert.code(f'{e.file}:{e.line}')}: {_quoted(e.title)}"
         for e in entries
     ]
     total = counts["open"] + counts["regressed"]

@@ -88,7 +88,7 @@ findings = Table(
     Column("category", Text, nullable=False),
     Column("source", Text, nullable=False),
     Column("rule", Text),
-    Column("dismissed_by", Text),
+    Column("dismissed_by", Text, index=True),
     Column("regressions", Integer, nullable=False),
     Column("present", Boolean, nullable=False),
     Column("last_seen_at", Text, nullable=False),

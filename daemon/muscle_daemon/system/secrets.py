@@ -10,7 +10,18 @@ from collections.abc import Iterable, Iterator
 from string import ascii_letters, digits
 from typing import NamedTuple
 
-from muscle_daemon.system.secret_values import is_likely, could_be_password, is_opaque, looks_random, is_words, entropy, PLACEHOLDER, REFERENCE, ANY_NAME, NAME
+from muscle_daemon.system.secret_values import (
+    ANY_NAME,
+    NAME,
+    PLACEHOLDER,
+    REFERENCE,
+    could_be_password,
+    entropy,
+    is_likely,
+    is_opaque,
+    is_words,
+    looks_random,
+)
 
 
 class Secret(NamedTuple):
@@ -59,7 +70,18 @@ _HARMLESS_HOST = re.compile(r"(?i)localhost|127\.|0\.0\.0\.0|example|\.(test|inv
 _HEADER = re.compile(r"\b(?:Bearer|Basic) (?P<value>(?=[\w.~+/=-]{0,200}[\d=])[\w.~+/=-]{16,})")
 
 _VAGUE = ("toke", "cred")
-_NAME_MARKS = ("passw", "passp", "pwd", "_pass", "secret", "token", "key", "credential", "auth", "identified")
+_NAME_MARKS = (
+    "passw",
+    "passp",
+    "pwd",
+    "_pass",
+    "secret",
+    "token",
+    "key",
+    "credential",
+    "auth",
+    "identified",
+)
 _ENDS_IN_NAME = re.compile(rf"(?i)(?:{NAME})$")
 _ASSIGNMENT = re.compile(
     rf"(?i)(?P<name>(?:{NAME})[\w-]{{0,30}})[\"'\]]{{0,2}}"
@@ -71,7 +93,9 @@ _ASSIGNMENT = re.compile(
     r"|(?:[|>]-?\n {1,40})?(?P<bare>[^\s\"'`<;,(){}\[\]]{4,4000})(?![^\s\"'`<;,]))"
 )
 # In `"password='" + value + "'"`, what lies between the quotes is code.
-_BETWEEN_STRINGS = re.compile(r"^[\"'`]?(\s*[+.,%)]\s|\s*\+.*\+\s*[\"'`]?$|[,)]|\s*$)")
+_BETWEEN_STRINGS = re.compile(
+    r"[\"'`]?(\s*[+.,%)]\s|\s*([+,])\s*[\w.()\[\]]+\s*\2\s*[\"'`]?$|\s*$)"
+)
 _IN_TEXT = re.compile(r"(^|\s)(#|//|--)|^[^\"']*([\"'])[^\"']*$")
 _LITERAL = re.compile(r"([\"'`])(?P<value>(?:\\.|(?!\1)[^\\\n]){0,4000})\1")
 _PASSWORD = re.compile(r"(?i)passw|passphrase|pwd|_pass\b|basic_?auth|identified by")
@@ -79,7 +103,10 @@ _FALLBACK = re.compile(rf"(?i)(?:{NAME})[\"']?\s*(?:,|\|\||\?\?|\)\s*or)\s*$")
 _FALLBACK_MARK = re.compile(r"(?:,|\|\||\?\?| or) *[\"'][^\s\"']{8}")
 # Places where a password stands unquoted, and is not simply assigned.
 _FORMS = [
-    (marks.split(), re.compile(pattern.replace("VALUE", r"(?P<value>[^\s\"'`$<{-][^\s\"'`}]{3,200})")))
+    (
+        marks.split(),
+        re.compile(pattern.replace("VALUE", r"(?P<value>[^\s\"'`$<{-][^\s\"'`}]{3,200})")),
+    )
     for marks, pattern in [
         ("--p --t --s --api", rf"(?i)--(?:{NAME}) +(?=\S*\d)VALUE"),
         ("mysql", r"\bmysql\w* .{0,200}? -pVALUE"),
@@ -150,7 +177,11 @@ def _tokens(text: str) -> Iterator[Secret]:
 def _addresses(text: str) -> Iterator[Secret]:
     for match in _matches(_URL, text, _lines_with(["://"], text)):
         if not REFERENCE.search(match["value"]):
-            likely = is_likely(match["value"], True) and "%20" not in match["value"] and not _HARMLESS_HOST.search(match["host"])
+            likely = (
+                is_likely(match["value"], True)
+                and "%20" not in match["value"]
+                and not _HARMLESS_HOST.search(match["host"])
+            )
             yield Secret(*match.span("value"), "url-password", "Password in a URL", likely)
     for match in _matches(_HEADER, text, _lines_with(["Bearer ", "Basic "], text)):
         likely = len(match["value"]) >= 32 and looks_random(match["value"])
@@ -179,7 +210,7 @@ def _named(text: str, code: bool, thorough: bool) -> Iterator[Secret]:
 def _assigned(match: re.Match[str], code: bool) -> Iterator[Secret]:
     group = "quoted" if match["quoted"] else "bare"
     operator, value = match["operator"].strip(), match[group]
-    is_data = not _BETWEEN_STRINGS.search(value) if group == "quoted" else _is_data(match, code)
+    is_data = not _BETWEEN_STRINGS.match(value) if group == "quoted" else _is_data(match, code)
     if not is_data or REFERENCE.search(value):
         return
     ending = _ENDS_IN_NAME.search(match["name"])
@@ -237,5 +268,3 @@ def _matches(
 ) -> Iterator[re.Match[str]]:
     for start, end in spans:
         yield from pattern.finditer(text, start, end)
-
-

@@ -203,7 +203,11 @@ def _coverage(
         reason = f"--require-model was given, but {off.reason}. {off.hint}"
         target = shown_path(order.scope.target) or "."
         failed.append(Gap(file=target, reason=reason, stage="semantic", files=len(files.sources)))
-    code = [source for source in files.sources if source.language.kind == "code" or source.language.name == "notebook"]
+    code = [
+        source
+        for source in files.sources
+        if source.language.kind == "code" or source.language.name == "notebook"
+    ]
     return Coverage(
         files=len(files.sources),
         lines=sum(source.line_count for source in files.sources),

@@ -6,6 +6,7 @@ from typing import Any
 
 import anyio
 
+from muscle_daemon.checks import suppression
 from muscle_daemon.domain.finding import with_code
 from muscle_daemon.domain.memory import UNRESOLVED, Change, Entry, Sighting
 from muscle_daemon.domain.source import Source
@@ -29,6 +30,7 @@ _FROM_THE_FINDING = (
     "auto_fixable",
 )
 _BRANCHES_KEPT = 8
+_SILENCED = "Silenced by a comment."
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,7 @@ class Settler:
         if not self.is_current(source):
             return entry
         if sight.role == "silenced" and entry.state in UNRESOLVED:
-            return self._retire(entry, "Silenced by a comment.", **changes)
+            return self._retire(entry, _SILENCED, **changes)
         if sight.role == "reported" and entry.dismissed_by == "code":
             return update.enter(entry, "open", "Reported again.", **changes)
         return update.keep(entry, **changes)
@@ -94,6 +96,8 @@ class Settler:
             fix = entry.change.after if entry.change else None
             seen = entry.seen.model_copy(update={"digest": source.digest})
             self.update.keep(entry, present=matching.survives(fix or "", lines), seen=seen)
+        elif covered and entry.rule and suppression.covers_code(lines, entry.quote, entry.rule):
+            self._retire(entry, _SILENCED, seen=self.sighting(source, entry.seen))
         elif covered:
             change = matching.change_near(entry, lines)
             # Only a model reads the code around a quote, so only it can vouch for a fix made there.

@@ -4,6 +4,10 @@ import re
 from collections import Counter
 
 from muscle_daemon.domain.coverage import Gap
+from muscle_daemon.domain.memory import END_MARKER, HOST_FILES, START_MARKER
+from muscle_daemon.domain.source import Source
+
+OURS = "written by muscle"
 
 _BINARY = frozenset(
     "png jpg jpeg gif webp avif bmp ico icns tif tiff psd pdf zip gz tgz bz2 xz zst 7z rar tar "  # noqa: SIM905
@@ -27,6 +31,8 @@ _GENERATED_MARK = re.compile(
     r"|auto(?:matically)?[- ]?generated\b(?: (?:by|from|file|code)\b|\W*$)"
     r"|.{0,40}\bgenerated\b.{0,160}\bdo not (?:edit|modify)(?: (?:this|it|by|manu|dir)|\W*$))"
 )
+_OUR_FILE = re.compile(r"\.(?:claude|agents|codex)/(?:skills|agents)/muscle-(?:avoid|find)-")
+_OUR_BLOCK = re.compile(rf"(?s){START_MARKER}.*{END_MARKER}")
 _MINIFIED_LINE = 300
 _NAMED_PER_FOLDER = 100
 
@@ -37,6 +43,8 @@ def by_name(path: str, target: str, mark: str | None) -> str | None:
         return "binary"
     if mark is not None:
         return mark or None
+    if _OUR_FILE.match(path):
+        return OURS
     below = path[len(target) :]
     if _VENDORED.search(below):
         return "vendored"
@@ -48,6 +56,14 @@ def looks_generated(path: str, text: str) -> bool:
         return True
     minifiable = path.endswith((".js", ".mjs", ".cjs", ".css"))
     return minifiable and len(text) > 2000 and len(text) > _MINIFIED_LINE * (text.count("\n") + 1)
+
+
+def is_only_our_block(source: Source) -> bool:
+    """Whether all that is new in a host file is what muscle wrote. Publishing is not a change."""
+    if source.path not in HOST_FILES or START_MARKER not in source.read():
+        return False
+    now, before = source.read(), source.before.read() if source.before else ""
+    return _OUR_BLOCK.sub("", now).strip() == _OUR_BLOCK.sub("", before).strip()
 
 
 def collapsed(gaps: list[Gap]) -> list[Gap]:

@@ -60,8 +60,10 @@ async def take(
                     snapshot.skip(entry.path, "generated")
                 elif language and found.facts.language.name != language:
                     snapshot.skip(entry.path, f"not {language}")
+                elif skipping.is_only_our_block(source := _with_past(entry, found, blobs)):
+                    snapshot.skip(entry.path, skipping.OURS)
                 else:
-                    snapshot.sources.append(_with_past(entry, found, blobs))
+                    snapshot.sources.append(source)
             except (FileNotFoundError, NotADirectoryError):
                 snapshot.skip(entry.path, "deleted")
             except OSError as error:

@@ -70,7 +70,7 @@ def _ledger() -> None:
         | {"regressions": sa.Integer, "present": sa.Boolean}
         | dict.fromkeys(["last_seen_at", "title", "description", "quote", "reason?"], sa.Text)
         | {"details": sa.JSON},
-        indexed=["file", "rule_id"],
+        indexed=["file", "rule_id", "dismissed_by"],
     )
     op.create_index("ix_findings_id", "findings", ["id"], unique=True)
     op.create_index("ix_findings_state", "findings", ["state", "rank", "file", "line"])

@@ -58,7 +58,10 @@ def test_after_a_kill_the_job_is_interrupted_and_resumes_where_it_was(project, m
     assert project.json("status")["job_counts"] == {"interrupted": 1}
     model.script = []
     model.gate.set()
-    assert project.error("resume", job["id"], env={"MUSCLE_PROVIDER": "none"}, status=3)["code"] == "NO_MODEL"
+    assert (
+        project.error("resume", job["id"], env={"MUSCLE_PROVIDER": "none"}, status=3)["code"]
+        == "NO_MODEL"
+    )
     report = project.json("resume", job["id"])
     assert (report["status"], report["coverage"]["model_requests"]) == ("complete", 2)
     assert states(project) == ["succeeded"]

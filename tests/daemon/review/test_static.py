@@ -130,7 +130,9 @@ def test_coverage_names_what_no_rule_could_see(project):
 
 def test_conflict_markers_are_a_finding_in_any_code(project):
     for name in ("a.c", "b.js", "guide.md"):
-        project.write(name, "a();\n" + "<" * 7 + " HEAD\nb();\n" + "=" * 7 + "\n" + ">" * 7 + " topic\n")
+        project.write(
+            name, "a();\n" + "<" * 7 + " HEAD\nb();\n" + "=" * 7 + "\n" + ">" * 7 + " topic\n"
+        )
     assert places(project.review()) == [("a.c", 2), ("b.js", 2)]
 
 
@@ -139,7 +141,7 @@ def test_unchanged_files_are_not_analyzed_again(project):
     first = project.review()
     project.run("daemon", "restart")
     again = project.review()
-    assert again["issues"] == first["issues"]
+    assert again["issues"] == [finding | {"new": False} for finding in first["issues"]]
     assert (first["coverage"]["analyzer_runs"], again["coverage"]["analyzer_runs"]) == (3, 0)
     project.write("a.py", CLEAN)
     edited = project.review()

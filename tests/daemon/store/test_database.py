@@ -9,7 +9,7 @@ from alembic.migration import MigrationContext
 import muscle_migrations
 from muscle_daemon.store import schema, tables
 from muscle_daemon.store.engine import make_engine
-from tests.support.project import BUG, MUSCLE, tree
+from tests.support.project import BUG, MUSCLE
 
 
 def test_the_migrations_build_the_declared_tables(project):

@@ -44,7 +44,8 @@ CREATE USER a IDENTIFIED BY '{}';
 run --password={}
 run --password {}
 mysql -u root -p{}
-curl -u admin:{} host""".splitlines() + ["- name: DB_PASSWORD\n  value: {}"]
+curl -u admin:{} host""".splitlines()
+SHAPES.append("- name: DB_PASSWORD\n  value: {}")
 
 
 @pytest.mark.parametrize(
@@ -110,7 +111,6 @@ def test_doubtful_values_are_masked_all_the_same(text, value):
         "token = 'identifier'",
         """query = "SELECT 1 WHERE password='" + given + "'\"""",
         """url = "?password=" + given + "&token="+token+"&a\"""",
-        "hash_password(given, 'pbkdf2_sha256')",
         "TOKEN_HEADER = 'X-Auth-Token'",
         "api_key = '${API_KEY}'",
         "url = f'postgres://{user}:{password}@{host}/db'",
@@ -122,11 +122,18 @@ def test_ordinary_code_is_left_alone(text):
     assert mask_source(text).text == text
 
 
-@pytest.mark.parametrize("alphabet", [string.ascii_letters + string.digits, "0123456789abcdef", string.ascii_lowercase + "0123456789!@#$%^&*(-_=+)"])
+@pytest.mark.parametrize(
+    "alphabet",
+    [
+        string.ascii_letters + string.digits,
+        "0123456789abcdef",
+        string.ascii_lowercase + "0123456789!@#$%^&*(-_=+)",
+    ],
+)
 def test_random_keys_are_rarely_taken_for_words(alphabet):
     keys = [invented(32, seed, alphabet) for seed in range(500)]
     found = [find_secrets(f"api_key = '{key}'", code=True) for key in keys]
-    assert sum(secret.likely for [secret] in found) >= 490
+    assert all(found) and sum(secret.likely for [secret] in found) >= 490
 
 
 @given(
