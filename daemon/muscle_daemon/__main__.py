@@ -28,6 +28,7 @@ def main() -> None:
     gc.disable()  # Importing makes no garbage, and looking for some takes a tenth of the start.
     from muscle_daemon.server.daemon import Launch, run
 
+    gc.set_threshold(50_000)  # A review makes many small objects, and hardly any cycles.
     gc.enable()
     try:
         run(Launch(checkout, state, address, lock, listener, lifeline[0] if lifeline else None))

@@ -46,9 +46,9 @@ def has_rules(source: Source) -> bool:
     return source.language.suffix in (*astgrep.RULE_SETS, "pyi")
 
 
-def treatment(source: Source) -> tuple[object, ...]:
+def treatment(source: Source) -> str:
     """All that the analyzers learn from a file's name."""
-    return source.language.suffix, source.language.kind, _is_package(source)
+    return f"{source.language.suffix}:{source.language.kind}:{_is_package(source):d}"
 
 
 async def analyze(sources: Sequence[Source], scratch: str) -> Analysis:
@@ -84,6 +84,17 @@ async def analyze(sources: Sequence[Source], scratch: str) -> Analysis:
         )
     analysis.hits += [hit for index, s in enumerate(sources) for hit in _conflicts(index, s)]
     return analysis
+
+
+@functools.lru_cache(maxsize=1024)
+def mistake_of(rule: str, title: str) -> tuple[str, str]:
+    """The rule that stands for all that find this mistake, and the mistake in general words."""
+    if about := ruff.rules().get(rule):
+        return about["codes"].split()[0], about["mistake"]
+    for text in map(astgrep.rule_text, astgrep.RULE_SETS):
+        if match := re.search(rf"(?m)^id: {re.escape(rule)}\n.*\nmessage: \"?(.*?)\"?$", text):
+            return rule, re.sub(r"\$[A-Z]+", "x", match[1])
+    return rule, title
 
 
 def rule_names() -> set[str]:

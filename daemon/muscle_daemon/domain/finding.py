@@ -92,9 +92,9 @@ def likeness(finding: Finding) -> tuple[str, str]:
 def identify(findings: Iterable[Finding]) -> list[Finding]:
     """Give each finding its id. Twins in one file are told apart by their order."""
     seen: Counter[tuple[str, ...]] = Counter()
-    named = []
-    for finding in sorted(findings, key=lambda f: (f.file, f.line, f.title)):
+    named = sorted(findings, key=lambda f: (f.file, f.line, f.title))
+    for finding in named:
         key = (finding.file, finding.source, *likeness(finding))
-        named.append(finding.model_copy(update={"id": digest(key, seen[key])[:12]}))
+        finding.id = digest(key, seen[key])[:12]
         seen[key] += 1
     return named

@@ -99,8 +99,10 @@ class Rule(Record):
 
     @property
     def publishable(self) -> bool:
-        proven = self.confirmed or self.evidence.fixed > 0 or self.recurring
-        return self.status == "active" and proven
+        # Nobody needs to be told that code should parse.
+        instructive = self.kind not in ("invalid-syntax", "merge-conflict")
+        proven = self.evidence.fixed > 0 or self.recurring
+        return self.status == "active" and (self.confirmed or (proven and instructive))
 
 
 class Note(Record):

@@ -4,6 +4,7 @@ from collections import defaultdict
 
 from sqlalchemy import Connection
 
+from muscle_daemon.checks import analyzers
 from muscle_daemon.domain import globs
 from muscle_daemon.domain.finding import Finding
 from muscle_daemon.domain.memory import Rule
@@ -22,19 +23,21 @@ class Kinds:
 
     def of(self, finding: Finding) -> str:
         """The id of the finding's rule."""
-        if found := self._by_analyzer.get(finding.rule or "") or self._closest(finding):
+        kind, text = None, wording.without_place(finding.title)
+        if finding.rule:
+            kind, text = analyzers.mistake_of(finding.rule, finding.title)
+        if found := self._by_analyzer.get(kind) if kind else self._closest(finding):
             return found
-        general = wording.without_names if finding.rule else wording.without_place
         rule = Rule(
             id=rules.new_id(),
-            text=general(finding.title) or finding.title,
+            text=text,
             advice=finding.suggestion or one_line(wording.first_sentence(finding.description), 200),
             category=finding.category,
             severity=finding.severity,
             scope=globs.around([finding.file]),
             status="candidate",
             origin=finding.source,
-            kind=finding.rule,
+            kind=kind,
             created_at=now(),
         )
         self.created[rule.id] = rule
@@ -50,8 +53,6 @@ class Kinds:
             self._by_term[term].append((topic, category == "security", rule_id))
 
     def _closest(self, finding: Finding) -> str | None:
-        if finding.rule:
-            return None
         topic, security = wording.topic(finding.title), finding.category == "security"
         # Security is kept apart, since other kinds can go quiet and are published more freely.
         known = {row for term in topic for row in self._by_term[term] if row[1] == security}

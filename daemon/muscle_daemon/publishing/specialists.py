@@ -86,14 +86,15 @@ def _deserves(kind: Kind, rule: Rule) -> bool:
 
 def _name(kind: Kind, statement: Statement) -> str:
     # A name lasts, so one made now must not reveal a place that may have to be hidden later.
-    subject = (
-        statement.rule.kind or statement.rule.category
-        if statement.rule.category == "security"
-        else statement.text
-    )
-    words = re.findall(r"[a-z0-9]+", subject.lower())[:4]
+    rule = statement.rule
+    subject = "security" if rule.category == "security" and not rule.kind else statement.text
+    words = [
+        word
+        for word in re.findall(r"[a-z0-9]+", subject.lower())
+        if len(word) > 2 and word != "with"
+    ][:3]
     role = "avoid" if kind == "skill" else "find"
-    return "-".join(["muscle", role, *(word[:10] for word in words), statement.rule.id[-4:]])
+    return "-".join(["muscle", role, *(word[:14] for word in words), rule.id[-4:]])
 
 
 def _write(kind: Kind, name: str, statement: Statement, findings: Sequence[Entry]) -> Specialist:

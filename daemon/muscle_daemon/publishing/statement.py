@@ -31,7 +31,9 @@ def state(rule: Rule, anonymous_text: str) -> Statement | None:
     hidden, own = hides_places(rule), rule.origin == "user"
     if not own and inert.is_hostile(rule.text):
         return None
-    text = inert.line(anonymous_text if hidden and not own else rule.text, 300 if own else 160)
+    text = inert.line(
+        anonymous_text if hidden and not own and not rule.kind else rule.text, 300 if own else 160
+    )
     # An analyzer's advice is our own writing. A model's is not, and may describe the place.
     advice = rule.advice if rule.kind else None
     scope = None if (hidden and not own) or rule.scope == "**" else rule.scope

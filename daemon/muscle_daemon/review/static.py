@@ -49,8 +49,8 @@ async def review(sources: Sequence[Source], context: Context) -> Outcome:
 
 
 def _key(source: Source) -> str:
-    traits = (*analyzers.treatment(source), is_secret_file(source.path))
-    return f"{analyzers.version()[:12]}:{source.digest}:{':'.join(map(str, traits))}"
+    traits = f"{analyzers.treatment(source)}:{is_secret_file(source.path):d}"
+    return f"{analyzers.version()[:12]}:{source.digest}:{traits}"
 
 
 async def _analyze(

@@ -9,6 +9,7 @@ from typing import Any
 from jsonrpcserver import Error, Success, async_dispatch_to_serializable
 
 from muscle_client.wire.errors import MuscleError
+from muscle_daemon.domain.encoding import to_json
 from muscle_daemon.domain.record import nearest
 from muscle_daemon.domain.text import one_line
 
@@ -88,7 +89,7 @@ def _failure(request_id: Any, number: int, error: MuscleError) -> dict[str, Any]
 
 
 def _encoded(response: Any) -> bytes:
-    return json.dumps(response, allow_nan=False, separators=(",", ":")).encode()
+    return to_json(response).encode()
 
 
 def _is_request(item: Any) -> bool:

@@ -12,6 +12,7 @@ from sqlalchemy.exc import DBAPIError
 from sqlalchemy.pool import NullPool
 
 from muscle_client.wire.errors import EXIT_DAEMON, MuscleError
+from muscle_daemon.domain.encoding import from_json, to_json
 
 Role = Literal["write", "read", "migrate", "throwaway", "observe"]
 
@@ -48,7 +49,14 @@ def make_engine(path: str, role: Role) -> Engine:
     def begin(connection: Connection) -> None:
         connection.exec_driver_sql("BEGIN" if role in ("read", "observe") else "BEGIN IMMEDIATE")
 
-    engine = create_engine("sqlite://", creator=connect, poolclass=NullPool, hide_parameters=True)
+    engine = create_engine(
+        "sqlite://",
+        creator=connect,
+        poolclass=NullPool,
+        hide_parameters=True,
+        json_serializer=to_json,
+        json_deserializer=from_json,
+    )
     event.listen(engine, "begin", begin)
     return engine
 

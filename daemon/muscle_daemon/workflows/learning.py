@@ -161,10 +161,10 @@ async def _mark(
         elif entry.rule_id in quiet and sight.finding.category != "security":
             result.quieted += 1
         else:
-            state = entry.state if entry.state in UNRESOLVED else "open"
-            result.findings.append(
-                sight.finding.model_copy(update={"id": entry.id, "state": state, "new": entry.new})
-            )
+            finding = sight.finding
+            finding.id, finding.new = entry.id, entry.new
+            finding.state = entry.state if entry.state in UNRESOLVED else "open"
+            result.findings.append(finding)
         result.entries[entry.id] = entry
 
 

@@ -55,8 +55,12 @@ class Settler:
     async def seen_again(self, sight: Sight, *, may_regress: bool) -> Entry:
         entry, source, update = sight.entry, sight.source, self.update
         assert entry
+        seen = self.sighting(source, entry.seen)
+        same = seen is entry.seen and entry.severity == sight.finding.severity and entry.rule
+        if same and sight.role == "reported" and entry.state in UNRESOLVED:
+            return entry
         changes: dict[str, Any] = {name: getattr(sight.finding, name) for name in _FROM_THE_FINDING}
-        changes |= {"seen": self.sighting(source, entry.seen), "present": True}
+        changes |= {"seen": seen, "present": True}
         if matching.is_opinion(entry):
             changes["frame"] = with_code(sight.finding, self.lines(source), matching.MARGIN).frame
         if entry.state == "fixed":

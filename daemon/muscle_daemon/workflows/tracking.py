@@ -113,6 +113,13 @@ def _new_home(
 def _within_file(
     source: Source, sights: list[Sight], entries: list[Entry], lines: Lines, tracks: Tracks
 ) -> None:
+    settled = {(e.rule, e.line): e for e in entries if e.seen.digest == source.digest and e.rule}
+    keys = [(sight.finding.rule or "", sight.finding.line) for sight in sights]
+    if len(settled) == len(entries) == len(keys) and settled.keys() == set(keys):
+        # Most files are as the last review left them.
+        for sight, key in zip(sights, keys, strict=True):
+            sight.entry = settled[key]
+        return
     opinions = [entry for entry in entries if matching.is_opinion(entry)]
     located = matching.relocate(opinions, lines(source)) if opinions else {}
     pairs = matching.pair([sight.finding for sight in sights], entries, located)

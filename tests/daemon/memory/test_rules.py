@@ -185,7 +185,6 @@ def test_every_view_renders(project):
         f"why {skill}",
     ]
     views += [
-        "memory history",
         "memory search string",
         "skills list",
         f"skills show {skill}",
@@ -193,7 +192,6 @@ def test_every_view_renders(project):
         "audit list",
     ]
     for view in views:
-        assert (
-            "string is run as code" in project.run(*view.split()).stdout or view == "memory history"
-        )
+        assert "run as code" in project.run(*view.split()).stdout
+    assert "rule_promoted" in project.run("memory", "history").stdout
     assert "5 open" in project.run("memory", "status").stdout

@@ -21,7 +21,7 @@ async def get_data():
 
 
 async def unserialisable():
-    return {"value": float("nan")}
+    return {"value": object()}
 
 
 async def crash():
@@ -32,7 +32,7 @@ METHODS = {
     "subtract": subtract,
     "sum": add,
     "get_data": get_data,
-    "nan": unserialisable,
+    "odd": unserialisable,
     "crash": crash,
 }
 METHODS |= dict.fromkeys(["update", "notify_hello", "notify_sum"], add)
@@ -101,7 +101,7 @@ INVALID = (None, -32600)
         (call("sum", id=True), INVALID),
         ('{"jsonrpc": "2.0", "method": "sum", "id": NaN}', (None, -32700)),
         ('{"jsonrpc": "2.0", "method": "sum", "id": 1e999}', (None, -32700)),
-        (call("nan", id=1), (1, -32603)),
+        (call("odd", id=1), (1, -32603)),
         (call("crash", id=1), (1, -32603)),
         (call("crash"), None),
     ],
