@@ -46,7 +46,7 @@ def init(result: dict[str, Any]) -> list[str]:
     return [
         f"{opening} {one_line(result['project_path'])}",
         *record(rows),
-        "Next, run `muscle review`. If you commit .muscle/, only its settings go into git.",
+        "Next, run `muscle review`. It publishes proven lessons in CLAUDE.md and AGENTS.md.",
     ]
 
 

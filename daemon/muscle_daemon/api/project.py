@@ -59,7 +59,7 @@ class Initialised(Record):
     retired={"api_key": "Store a key with `muscle settings api-key --key -`."},
 )
 async def init(request: Request, params: InitParams) -> Initialised:
-    """Set up this project, so that reviews are stored and cached.
+    """Set up this project, so that it remembers its reviews and learns from them.
 
     It writes only to .muscle/, and is safe to repeat.
     """

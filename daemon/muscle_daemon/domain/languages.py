@@ -1,5 +1,6 @@
 """What a file is, going by its name."""
 
+import functools
 import re
 from typing import Literal, NamedTuple
 
@@ -68,5 +69,6 @@ def language_of(path: str, first_line: str = "") -> Language:
     return _BY_SUFFIX["txt"] if _PROSE_NAME.fullmatch(name) else _OTHER
 
 
+@functools.lru_cache(maxsize=1024)
 def is_test(path: str) -> bool:
     return _TEST_PATH.search(path) is not None

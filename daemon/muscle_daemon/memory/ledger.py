@@ -21,11 +21,10 @@ def save(connection: Connection, entries: Iterable[Entry]) -> None:
     rows.save(connection, findings, ((entry, {"rank": rank(entry.severity)}) for entry in entries))
 
 
-def touch(connection: Connection, ids: Sequence[str], at: str) -> None:
+def touch(connection: Connection, entries: Iterable[Entry], at: str) -> None:
     """Note that these were seen again, unchanged. Once a day is exact enough, and far cheaper."""
-    for batch in rows.batches(ids):
-        stale = findings.c.id.in_(batch), findings.c.last_seen_at < at[:10]
-        connection.execute(update(findings).where(*stale).values(last_seen_at=at))
+    for batch in rows.batches([entry.id for entry in entries if entry.last_seen_at < at[:10]]):
+        connection.execute(update(findings).where(findings.c.id.in_(batch)).values(last_seen_at=at))
 
 
 def in_files(connection: Connection, paths: Sequence[str]) -> list[Entry]:

@@ -24,17 +24,13 @@ def memory_page(rules: Sequence[Rule], total: int, notes: Sequence[Note]) -> str
     return "\n".join(lines + _rest(len(notes), len(notes), "")) + "\n"
 
 
-def active_page(
-    last_review: str | None, counts: Mapping[str, int], entries: Sequence[Entry]
-) -> str:
-    lines = [
-        "# Active review",
-        "",
-        _NOTICE,
-        "",
-        f"Last review: {inert.line(last_review or 'none', 300)}",
-    ]
-    lines += ["", "## Open findings", ""]
+def active_page(last_review: str | None, findings: str) -> str:
+    last = inert.line(last_review or "none", 300)
+    return f"# Active review\n\n{_NOTICE}\n\nLast review: {last}\n\n{findings}"
+
+
+def open_findings(counts: Mapping[str, int], entries: Sequence[Entry]) -> str:
+    lines = ["## Open findings", ""]
     lines += [
         f"- {e.id}, {e.severity.lower()}, {e.state}, "
         f"{inert.code(f'{e.file}:{e.line}')}: {_quoted(e.title)}"

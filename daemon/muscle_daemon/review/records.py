@@ -7,7 +7,7 @@ from sqlalchemy import Connection, delete, func, insert, select
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import shown_path, timestamp
 from muscle_daemon.review.report import Report, Summary
-from muscle_daemon.store.tables import review_runs, run_findings
+from muscle_daemon.store.tables import review_runs
 
 
 class RunSummary(Record):
@@ -23,14 +23,13 @@ def save(connection: Connection, report: Report, checkout: str) -> None:
     run = report.model_dump(include={name for name in Report.model_fields if name in review_runs.c})
     run |= {
         "id": run_id,
+        "finding_ids": [finding.id for finding in report.issues],
         "created_at": now,
         "checkout": shown_path(checkout),
         "target": report.target_path,
     }
     connection.execute(delete(review_runs).where(review_runs.c.id == run_id))  # A resumed job's.
     connection.execute(insert(review_runs), run)
-    if links := [{"run_id": run_id, "finding_id": f.id, "line": f.line} for f in report.issues]:
-        connection.execute(insert(run_findings), links)
 
 
 def recent(connection: Connection, limit: int) -> list[RunSummary]:

@@ -26,7 +26,7 @@ async def review(sources: Sequence[Source], context: Context) -> Outcome:
     outcome = Outcome()
     versions = [version for source in sources for version in (source, source.before) if version]
     keys = {version: _key(version) for version in versions}
-    entries = await context.cache.get(set(keys.values()))
+    entries = await context.cache.get_again("static", set(keys.values()))
     cached, problems = set(entries), {}
     if missing := {key: version for version, key in keys.items() if key not in entries}:
         async with context.flights.alone(digest(sorted(missing))):

@@ -9,10 +9,10 @@ from sqlalchemy import Connection, delete, insert, select
 
 from muscle_client.wire.errors import MuscleError
 from muscle_daemon.store.database import Database
+from muscle_daemon.store.rows import batches
 from muscle_daemon.store.tables import cache
 
 _LOG = logging.getLogger(__name__)
-_BATCH = 500
 _KEEP_SECONDS = 30 * 86400
 
 
@@ -23,16 +23,16 @@ class Cache:
 
     async def get(self, keys: Collection[str]) -> dict[str, Any]:
         def query(connection: Connection) -> dict[str, Any]:
-            wanted, found = list(keys), {}
-            for start in range(0, len(wanted), _BATCH):
-                batch = cache.c.key.in_(wanted[start : start + _BATCH])
-                for key, value in connection.execute(
-                    select(cache.c.key, cache.c.value).where(batch)
-                ):
-                    found[key] = value
-            return found
+            columns = select(cache.c.key, cache.c.value)
+            wanted = (columns.where(cache.c.key.in_(batch)) for batch in batches(list(keys)))
+            return {row[0]: row[1] for each in wanted for row in connection.execute(each)}
 
         return await self._database.read(query) if keys else {}
+
+    async def get_again(self, name: str, keys: set[str]) -> dict[str, Any]:
+        """For many keys that are likely to be asked for again just as they are."""
+        key = keys, self._database.stamp(cache)
+        return dict(await self._database.remember(name, key, lambda: self.get(keys)))
 
     async def put(self, kind: str, values: Mapping[str, Any]) -> None:
         """A result that cannot be kept is still a result, so a failure here is only logged."""

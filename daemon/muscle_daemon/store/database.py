@@ -1,15 +1,19 @@
 """The open database: one writer and one reader, each on a thread of its own."""
 
 import asyncio
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Awaitable, Callable, Sized
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, Table, UpdateBase, event
 
 from muscle_daemon.store.engine import Role, explained, make_engine
+from muscle_daemon.store.tables import metadata
 
 T = TypeVar("T")
+
+_LONGEST_KEPT = 5000
 
 
 class Database:
@@ -17,11 +21,41 @@ class Database:
         self._writer = _Worker(path, "throwaway" if throwaway else "write")
         self._reader = _Worker(path, "read")
         self.written = False
+        self._versions: Counter[str] = Counter()
+        self._touched: set[str] = set()
+        self._outside_version: object = None
+        self._kept: dict[str, tuple[object, Any]] = {}
+        event.listen(self._writer.engine, "before_execute", self._note_table)
 
     async def write(self, change: Callable[[Connection], T]) -> T:
         """Run `change` in one transaction, which is on the disk when this returns."""
         self.written = True
-        return await self._writer.run(change)
+
+        def watched(connection: Connection) -> T:
+            # This number moves only when another program has written.
+            outside = connection.exec_driver_sql("PRAGMA data_version").scalar()
+            if outside != self._outside_version:
+                self._outside_version = outside
+                self._touched.update(metadata.tables)
+            return change(connection)
+
+        return await self._writer.run(watched, after=self._count_changes)
+
+    def stamp(self, *tables: Table) -> tuple[int, ...]:
+        """Differs from an earlier one if any of these tables may have changed since."""
+        return tuple(self._versions[table.name] for table in tables)
+
+    async def remember(self, name: str, key: object, make: Callable[[], Awaitable[T]]) -> T:
+        """The last result under this name if its key, with a `stamp` in it, is still the same.
+
+        Results are shared, so they must not be changed. Long ones are not kept.
+        """
+        if (kept := self._kept.pop(name, None)) is None or kept[0] != key:
+            kept = key, await make()
+        value: T = kept[1]
+        if not isinstance(value, Sized) or len(value) <= _LONGEST_KEPT:
+            self._kept[name] = kept
+        return value
 
     async def read(self, query: Callable[[Connection], T]) -> T:
         return await self._reader.run(query)
@@ -31,26 +65,39 @@ class Database:
         self._reader.close()
         self._writer.close()
 
+    def _note_table(self, connection: Connection, statement: Any, *_: object) -> None:
+        if isinstance(statement, UpdateBase):
+            self._touched.add(statement.entity_description["name"])
+
+    def _count_changes(self) -> None:
+        self._versions.update(self._touched)
+        self._touched.clear()
+
 
 class _Worker:
     def __init__(self, path: str, role: Role) -> None:
         self._path = path
-        self._engine = make_engine(path, role)
+        self.engine = make_engine(path, role)
         self._thread = ThreadPoolExecutor(1, f"database-{role}")
         self._connection: Connection | None = None
 
-    async def run(self, work: Callable[[Connection], T]) -> T:
-        return await asyncio.wrap_future(self._thread.submit(self._transact, work))
+    async def run(
+        self, work: Callable[[Connection], T], after: Callable[[], None] = lambda: None
+    ) -> T:
+        return await asyncio.wrap_future(self._thread.submit(self._transact, work, after))
 
     def close(self) -> None:
         self._thread.submit(self._disconnect)
         self._thread.shutdown()
 
-    def _transact(self, work: Callable[[Connection], T]) -> T:
-        with explained(self._path):
-            self._connection = self._connection or self._engine.connect()
-            with self._connection.begin():
-                return work(self._connection)
+    def _transact(self, work: Callable[[Connection], T], after: Callable[[], None]) -> T:
+        try:
+            with explained(self._path):
+                self._connection = self._connection or self.engine.connect()
+                with self._connection.begin():
+                    return work(self._connection)
+        finally:
+            after()
 
     def _disconnect(self) -> None:
         if self._connection:

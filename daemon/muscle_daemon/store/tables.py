@@ -71,6 +71,7 @@ review_runs = Table(
     Column("summary", JSON, nullable=False),
     Column("scope", JSON, nullable=False),
     Column("coverage", JSON, nullable=False),
+    Column("finding_ids", JSON, nullable=False),
 )
 
 # Triggers in the migrations keep `finding_counts` and the full-text index `finding_text` in step
@@ -168,20 +169,6 @@ audit = Table(
     Column("actor", Text, nullable=False),
     Column("summary", Text, nullable=False),
     Column("details", JSON, nullable=False),
-)
-
-run_findings = Table(
-    "run_findings",
-    metadata,
-    Column("run_id", Text, ForeignKey("review_runs.id", ondelete="CASCADE"), primary_key=True),
-    Column(
-        "finding_id",
-        Text,
-        ForeignKey("findings.id", ondelete="CASCADE"),
-        primary_key=True,
-        index=True,
-    ),
-    Column("line", Integer, nullable=False),
 )
 
 model_calls = Table(

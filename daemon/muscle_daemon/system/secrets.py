@@ -5,6 +5,7 @@ reported. Substring searches pick the few lines that the patterns then see. This
 the standard library, so that the scanning subprocess starts quickly.
 """
 
+import functools
 import re
 from collections.abc import Iterable, Iterator
 from string import ascii_letters, digits
@@ -126,6 +127,7 @@ _SECRET_FILE = re.compile(
 )
 
 
+@functools.lru_cache(maxsize=16384)
 def is_secret_file(path: str) -> bool:
     """Whether a file exists to hold credentials, so that no part of it may be shown or sent."""
     return _SECRET_FILE.search(path) is not None

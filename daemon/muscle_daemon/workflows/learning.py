@@ -18,6 +18,7 @@ from muscle_daemon.memory import ageing, judging, ledger, lessons, matching, rul
 from muscle_daemon.memory.update import Update
 from muscle_daemon.review.context import Context, Outcome
 from muscle_daemon.review.prompt import view_of
+from muscle_daemon.store import tables
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.workflows import tracking
 from muscle_daemon.workflows.services import Request
@@ -66,7 +67,7 @@ class Recall:
 
     def accept(self, findings: Sequence[Finding]) -> None:
         """From now on, these are not new."""
-        for finding in findings:
+        for finding in (finding for finding in findings if finding.new):
             self.update.keep(
                 self.update.entries.get(finding.id) or self.entries[finding.id], new=False
             )
@@ -78,14 +79,18 @@ async def recall(
     """Compare with the ledger. Nothing is stored yet."""
     database, sources = request.services.database, seen.files.sources
 
-    def load(connection: Connection) -> tuple[list[Entry], set[str], list[Rule]]:
+    def load(connection: Connection) -> tuple[list[str], set[str], list[Rule]]:
         known = set(ledger.files(connection))
         gone = tracking.missing_files(request.project.checkout, known, sources)
         paths = [source.path for source in sources if source.path in known] + gone
         quiet = {rule.id for rule in rules.with_status(connection, ["quiet"])}
-        return ledger.in_files(connection, paths), quiet, rules.citing(connection)
+        return paths, quiet, rules.citing(connection)
 
-    entries, quiet, citing = await database.read(load)
+    paths, quiet, citing = await database.read(load)
+    key = set(paths), database.stamp(tables.findings)
+    entries = await database.remember(
+        "entries", key, lambda: database.read(lambda c: ledger.in_files(c, paths))
+    )
     result = Recall(update)
     if not entries and not seen.sights and not citing:
         return result
@@ -116,7 +121,7 @@ def store(connection: Connection, recalled: Recall, settings: Settings) -> None:
     rules.save(connection, recalled.cited)
     recalled.update.to_judge.update(rule.id for rule in recalled.cited)
     recalled.update.store(connection, settings.memory)
-    ledger.touch(connection, list(recalled.entries), now())
+    ledger.touch(connection, recalled.entries.values(), now())
 
 
 def validate(

@@ -17,7 +17,7 @@ from muscle_daemon.publishing.block import Block
 from muscle_daemon.publishing.host_files import Edit, Plan
 from muscle_daemon.publishing.specialists import Specialist
 from muscle_daemon.review import records
-from muscle_daemon.store import audit, state
+from muscle_daemon.store import audit, state, tables
 from muscle_daemon.store.database import Database
 from muscle_daemon.system.masking import mask
 from muscle_daemon.system.settings import Settings
@@ -27,6 +27,7 @@ _LOG = logging.getLogger(__name__)
 _LOCK = "publishing"
 _PAGE_ROWS = 100
 _CONSIDERED = 200
+_SOURCES = (tables.rules, tables.findings, tables.notes)
 
 
 @dataclass
@@ -51,7 +52,7 @@ async def refresh(request: Request, settings: Settings, *, host_files: bool) -> 
         await write_pages(database, request.project.state)
         if host_files and settings.publish.enabled and await database.read(state.is_enabled):
             return await to_hosts(request, settings)
-        await database.write(lambda connection: _compose(connection, settings))
+        await _prepared(database, settings, dry_run=False)
     except MuscleError as error:
         return Published(notices=[f"Lessons were not published. {error.message} {error.hint}"])
     return Published()
@@ -67,15 +68,9 @@ async def to_hosts(
     """With `names`, those files get a block even if there is no lesson in it yet."""
     database, checkout = request.services.database, request.project.checkout
 
-    def prepare(connection: Connection) -> tuple[Block, list[Specialist], list[str] | None]:
-        with connection.begin_nested() as trial:
-            composed, made = _compose(connection, settings), specialists.listed(connection)
-            if dry_run:
-                trial.rollback()
-        return composed, made, state.published(connection)
-
     async with request.services.flights.alone(_LOCK):
-        composed, made, before = await database.write(prepare)
+        composed, made = await _prepared(database, settings, dry_run=dry_run)
+        before = await database.read(state.published)
         plan, insert = Plan(), bool(composed.rule_ids) or names is not None
         # A fresh clone has no lessons, and must not wipe those that were committed.
         if insert or before is not None:
@@ -98,26 +93,43 @@ async def to_hosts(
 async def write_pages(database: Database, folder: str) -> list[str]:
     """Returns their names. They are conveniences, so failing to write one fails nothing."""
 
-    def render(connection: Connection) -> dict[str, str]:
+    def render(connection: Connection) -> tuple[str, str]:
         active = rules.with_status(connection, ["active"], _PAGE_ROWS)
-        total, runs = rules.counts(connection).get("active", 0), records.recent(connection, 1)
-        last = f"{runs[0].status}, of {runs[0].target}, at {runs[0].at}" if runs else None
+        total = rules.counts(connection).get("active", 0)
         found = ledger.search(connection, UNRESOLVED, _PAGE_ROWS // 2)
-        return {
-            summaries.MEMORY_NAME: summaries.memory_page(
-                active, total, notes.listed(connection, limit=_PAGE_ROWS)
-            ),
-            summaries.ACTIVE_NAME: summaries.active_page(last, ledger.counts(connection), found),
-        }
+        memory = summaries.memory_page(active, total, notes.listed(connection, limit=_PAGE_ROWS))
+        return memory, summaries.open_findings(ledger.counts(connection), found)
 
+    key = database.stamp(*_SOURCES)
+    memory, still_open = await database.remember("pages", key, lambda: database.read(render))
+    runs = await database.read(lambda connection: records.recent(connection, 1))
+    last = f"{runs[0].status}, of {runs[0].target}, at {runs[0].at}" if runs else None
+    pages = {
+        summaries.MEMORY_NAME: memory,
+        summaries.ACTIVE_NAME: summaries.active_page(last, still_open),
+    }
     written = []
-    for name, page in (await database.read(render)).items():
+    for name, page in pages.items():
         try:
             summaries.write(folder, name, page)
             written.append(os.path.join(folder, name))
         except OSError as error:
             _LOG.warning("%s was not written: %s", name, error.strerror)
     return written
+
+
+async def _prepared(
+    database: Database, settings: Settings, *, dry_run: bool
+) -> tuple[Block, list[Specialist]]:
+    def prepare(connection: Connection) -> tuple[Block, list[Specialist]]:
+        with connection.begin_nested() as trial:
+            result = _compose(connection, settings), specialists.listed(connection)
+            if dry_run:
+                trial.rollback()
+        return result
+
+    key = database.stamp(*_SOURCES), settings.publish.max_bytes, dry_run
+    return await database.remember("publication", key, lambda: database.write(prepare))
 
 
 def _compose(connection: Connection, settings: Settings) -> Block:

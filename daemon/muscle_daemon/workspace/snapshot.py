@@ -49,6 +49,13 @@ async def take(
     wanted = {blob for entry in entries for blob in (entry.blob, entry.old_blob) if blob}
     blobs = await content.read_blobs(git, wanted, settings.max_file_bytes)
 
+    @functools.cache
+    def is_plain(folder: str) -> bool:
+        above = folder.rpartition("/")[0]
+        return not folder or (
+            is_plain(above) and not os.path.islink(f"{project.checkout}/{folder}")
+        )
+
     def read_all() -> None:
         for entry in entries:
             anyio.from_thread.check_cancelled()
@@ -71,7 +78,6 @@ async def take(
             except UnreadableError as error:
                 snapshot.fail(entry.path, str(error))
 
-    is_plain = functools.cache(lambda folder: os.path.realpath(folder) == folder)
     await anyio.to_thread.run_sync(read_all)
     await _add_hunks(snapshot, git, scratch)
     snapshot.skipped = skipping.collapsed(snapshot.skipped)
@@ -122,7 +128,7 @@ def _open(
 ) -> Content | str:
     if entry.blob is None:
         # A tracked folder may since have become a link to somewhere outside the checkout.
-        if not is_plain(os.path.dirname(os.path.join(root, entry.path))):
+        if not is_plain(entry.path.rpartition("/")[0]):
             return "symbolic link"
         return memory.open(root, entry.path, settings.max_file_bytes)
     data = blobs.get(entry.blob)

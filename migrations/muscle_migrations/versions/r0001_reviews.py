@@ -31,18 +31,11 @@ def upgrade() -> None:
         ["id"],
         {"id": sa.Text, "created_at": sa.Float, "checkout": sa.Text, "target": sa.Text}
         | {"status": sa.Text, "tokens_used": sa.Integer, "duration_seconds": sa.Float}
-        | {"summary": sa.JSON, "scope": sa.JSON, "coverage": sa.JSON},
+        | {"summary": sa.JSON, "scope": sa.JSON, "coverage": sa.JSON, "finding_ids": sa.JSON},
         indexed=["created_at"],
     )
     _ledger()
     _lessons()
-    _table(
-        "run_findings",
-        ["run_id", "finding_id"],
-        {"run_id": sa.Text, "finding_id": sa.Text, "line": sa.Integer},
-        parents={"run_id": "review_runs.id", "finding_id": "findings.id"},
-        indexed=["finding_id"],
-    )
     _table(
         "model_calls",
         ["id"],

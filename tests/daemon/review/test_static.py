@@ -35,8 +35,8 @@ def test_the_report_has_the_documented_shape_and_is_stored(project):
     wanted = {"files": 1, "semantic": "off", "skipped": [], "failed": [], "dropped_findings": 0}
     assert report["coverage"].items() >= wanted.items()
     assert (report["status"], report["leads"], report["fixes"]) == ("complete", [], [])
-    assert project.query("SELECT run_id, finding_id FROM run_findings") == [
-        (report["session_id"], finding["id"])
+    assert project.query("SELECT id, finding_ids FROM review_runs") == [
+        (report["session_id"], f'["{finding["id"]}"]')
     ]
 
 

@@ -35,7 +35,7 @@ def test_a_migration_is_backed_up_and_is_all_or_nothing(project, tmp_path, monke
         f"from alembic import op\nrevision = '9000'\ndown_revision = {tables.REVISION!r}\n"
         "def upgrade():\n"
         "    op.execute('CREATE TABLE added (a)')\n"
-        "    with op.batch_alter_table('review_runs', recreate='always'): pass\n"
+        "    with op.batch_alter_table('jobs', recreate='always'): pass\n"
         f"    assert {not fails}\n"
     )
     monkeypatch.setattr(muscle_migrations, "__file__", str(folder / "__init__.py"))
@@ -46,7 +46,7 @@ def test_a_migration_is_backed_up_and_is_all_or_nothing(project, tmp_path, monke
     else:
         schema.bring_up_to_date(str(project.database))
     assert bool(project.query("SELECT 1 FROM sqlite_master WHERE name = 'added'")) is not fails
-    assert project.query("SELECT count(*) FROM run_findings") == [(1,)]
+    assert project.query("SELECT count(DISTINCT job_id) FROM job_events") == [(1,)]
     [backup] = project.root.glob(".muscle/backups/migration-*.db")
     assert backup.read_bytes().startswith(b"SQLite")
 
@@ -140,6 +140,6 @@ def test_a_read_only_disk(project):
 
 def test_findings_are_delivered_even_if_they_cannot_be_stored(project):
     project.write("a.py", BUG)
-    project.query("DROP TABLE run_findings")
+    project.query("DROP TABLE review_runs")
     report = project.review(status=3)
     assert report["issues"] and not report["stored"] and "not stored" in report["warnings"][0]
