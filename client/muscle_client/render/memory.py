@@ -76,6 +76,44 @@ def consolidated(result: Result) -> list[str]:
     ]
 
 
+def learned(result: Result) -> list[str]:
+    siblings, lines = result["siblings"], []
+    for rule in result["rules"]:
+        hits = [hit for hit in siblings if hit["rule"] == rule["kind"]]
+        if hits or result["commits"] == 1:
+            lines += [
+                f"{styled(rule['text'], 'bold')} ({rule['id']})",
+                *review.fix_story(rule["check"]["origins"][0]),
+            ]
+            lines.append(f"  This fix has {count(len(hits), 'sibling')}" + (":" if hits else "."))
+            rows = [
+                [
+                    "  ",
+                    "lead" if h["state"] == "lead" else "finding",
+                    f"{h['file']}:{h['line']}",
+                    h["quote"].partition("\n")[0],
+                ]
+                for h in hits
+            ]
+            lines += [*table(rows), ""]
+    read = f"Of {count(result['commits'], 'commit')}, {result['fixes']:,} read as fixes"
+    outcome = (
+        f"{count(result['added'], 'new check')}, and {count(len(siblings), 'sibling')} in the tree"
+    )
+    if not result["rules"]:
+        outcome = "no edit that would be right elsewhere too, so no check"
+    return [*lines, *review.updated(result["files"]), f"{read}: {outcome}."]
+
+
+def exported(result: Result) -> list[str]:
+    if not result["files"]:
+        return ["There are no checks to export. `muscle learn` makes them."]
+    leads = f" {result['leads']} give only leads until confirmed and exported again." * bool(
+        result["leads"]
+    )
+    return [*result["files"], f"Commit {count(len(result['files']), 'file')} to share them.{leads}"]
+
+
 def why(result: Result) -> list[str]:
     lines = [*review.finding(result["findings"][0]), ""] if result["kind"] == "finding" else []
     return [
@@ -198,6 +236,11 @@ def _rule(rule: Result, uses: dict[str, int]) -> list[str]:
         ),
         ("Scope", rule["scope"]),
         ("Origin", f"{rule['origin']} {rule['kind'] or ''}".strip()),
+        (
+            "Check",
+            rule["check"]
+            and f"{rule['check']['pattern']}  (gives {'findings' if rule['gates'] else 'leads'})",
+        ),
         ("Cites", citation and f"{citation['file']}:{citation['line']}  {citation['quote']}"),
         ("Score", f"{rule['score']}: {', '.join(rule['reasons'])}"),
         ("Findings", counted and shown(counted)),

@@ -10,7 +10,13 @@ if TYPE_CHECKING:
     from rich.progress import Progress
 
 _DELAY_SECONDS = 0.6
-_STAGES = {"files": "Reading files", "static": "Running analyzers", "semantic": "Asking the model"}
+_STAGES = {
+    "history": "Reading fixes",
+    "sweep": "Sweeping the tree",
+    "files": "Reading files",
+    "static": "Running analyzers",
+    "semantic": "Asking the model",
+}
 
 
 class ProgressBar:

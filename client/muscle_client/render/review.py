@@ -7,6 +7,7 @@ from typing import Any
 from muscle_client.render.terminal import count, one_line, paragraph, styled
 
 _COLOURS = {"CRITICAL": "red", "HIGH": "red", "MEDIUM": "yellow", "LOW": "blue", "INFO": "cyan"}
+_LEADS_SHOWN = 10
 _CODE_WIDTH = 160
 _FAILED_NAMES = 5
 _SKIPPED_NAMES = 2
@@ -18,6 +19,15 @@ def review(report: dict[str, Any]) -> list[str]:
         for item in report["issues"]
         for line in (*finding(item | {"stored": report["stored"]}), "")
     ]
+    if leads := report["leads"]:
+        lines += [
+            styled(f"{count(len(leads), 'lead')} from learned checks. Leads fail no gate.", "bold"),
+            "",
+        ]
+        lines += [line for lead in leads[:_LEADS_SHOWN] for line in (*finding(lead), "")]
+        lines += ["`muscle findings list --state lead` has the rest.", ""] * (
+            len(leads) > _LEADS_SHOWN
+        )
     return [
         *lines,
         *_failures(report["coverage"]),
@@ -42,7 +52,9 @@ def finding(finding: dict[str, Any]) -> list[str]:
     colour = _COLOURS[finding["severity"]]
     place = one_line(f"{finding['file']}:{finding['line']}")
     origin = styled(f"[{finding['rule'] or finding['source']}]", "dim")
-    severity = styled(finding["severity"], f"bold {colour}")
+    severity = styled(
+        "LEAD" if finding["state"] == "lead" else finding["severity"], f"bold {colour}"
+    )
     mark = styled("  came back", "bold red") if finding["state"] == "regressed" else ""
     mark = mark or (styled("  new", "yellow") if finding["new"] and finding.get("stored") else "")
     lines = [
@@ -53,13 +65,30 @@ def finding(finding: dict[str, Any]) -> list[str]:
     ]
     if finding["suggestion"]:
         lines += paragraph(f"Fix: {finding['suggestion']}", "  ")
+    if origin := finding["learned_from"]:
+        lines += fix_story(origin)
     if fix := finding["fix"]:
-        lines.append("  Fix (the model's, not verified):")
+        lines.append("  Fix (not verified):")
         for sign, side, shade in (("-", "old", "red"), ("+", "new", "green")):
             lines += [
                 styled(f"    {sign} {row}", shade) for row in fix[side].rstrip("\n").split("\n")
             ]
     return lines
+
+
+def fix_story(origin: dict[str, Any]) -> list[str]:
+    place = one_line(
+        f"{(origin['commit'] or 'uncommitted')[:11]} {origin['subject']} ({origin['file']})"
+    )
+    sides = (("-", "before", "red"), ("+", "after", "green"))
+    return [
+        f"  Learned from {place}:",
+        *(
+            styled(f"    {sign} {row.strip()}", shade)
+            for sign, side, shade in sides
+            for row in origin[side].split("\n")
+        ),
+    ]
 
 
 def _frame(finding: dict[str, Any], colour: str) -> list[str]:
@@ -95,6 +124,8 @@ def _verdict(report: dict[str, Any]) -> str:
         )
     if report["fixed"]:
         text += styled(f" {len(report['fixed']):,} fixed since last seen.", "green")
+    if report["learned"]:
+        text += f" That taught {count(len(report['learned']), 'check')}."
     if report["gate"] and report["gate"]["failed"]:
         text += styled(f" This fails --fail-on {report['gate']['fail_on']}.", "bold red")
     return text
@@ -132,6 +163,8 @@ def _coverage(report: dict[str, Any]) -> str:
     size = f"{count(coverage['files'], 'file')}"
     size += f" ({_names(changed, 3)})" if changed else f", {count(coverage['lines'], 'line')}"
     parts = [f"Covered {size} in {report['duration_seconds']:.1f}s"]
+    if "learned" in coverage["stages"]:
+        parts.append("learned checks ran")
     if model := coverage["stages"].get("semantic"):
         cached = f", {model['cached']} from the cache" if model["cached"] else ""
         read = count(model["done"] + model["cached"], "file")

@@ -26,6 +26,8 @@ def _generic(result: dict[str, Any]) -> list[str]:
 
 
 def _job_result(result: dict[str, Any]) -> list[str]:
+    if "siblings" in result:
+        return memory.learned(result)
     return review.review(result) if "issues" in result else _generic(result)
 
 
@@ -56,6 +58,7 @@ _RENDERERS: dict[str, Renderer] = {
     "findings.reopen": memory.decided,
     "findings.show": memory.finding,
     "init": project.init,
+    "learn": memory.learned,
     "memory.history": memory.history,
     "memory.search": memory.search,
     "notes.add": memory.note_saved,
@@ -72,6 +75,7 @@ _RENDERERS: dict[str, Renderer] = {
     "rules.archive": memory.rule_changed,
     "rules.confirm": memory.rule_changed,
     "rules.consolidate": memory.consolidated,
+    "rules.export": memory.exported,
     "rules.list": memory.rules,
     "rules.show": memory.rule,
     "settings.api-key": project.api_key,

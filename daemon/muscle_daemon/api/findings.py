@@ -11,7 +11,7 @@ from muscle_client.wire.errors import MuscleError
 from muscle_client.wire.project import resolve
 from muscle_daemon.api.operation import Params, operation, option, text_of
 from muscle_daemon.domain.finding import Finding, Level, State
-from muscle_daemon.domain.memory import UNRESOLVED, Entry
+from muscle_daemon.domain.memory import OPEN, Entry
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import one_line, shown_path
 from muscle_daemon.memory import ledger, rules
@@ -21,13 +21,13 @@ from muscle_daemon.workflows import learning, publish, submission
 from muscle_daemon.workflows.services import Request
 
 _STATES: dict[str, tuple[str, ...]] = {
-    "open": UNRESOLVED,
-    "all": (*UNRESOLVED, "fixed", "dismissed"),
+    "open": OPEN,
+    "all": (*OPEN, "lead", "fixed", "dismissed"),
 }
 
 
 class ListParams(Params):
-    state: Literal["open", "regressed", "fixed", "dismissed", "all"] = option(
+    state: Literal[State, "all"] = option(
         "open", "Which to list. `open` includes those that came back.", flags="--status"
     )
     severity: Level | None = option(None, "Only this severe, or worse.", flags="-s")
@@ -175,7 +175,7 @@ async def _decide(
 
     def change(connection: Connection) -> Changed:
         entry, update = ledger.find(connection, finding_id), Update(actor="user")
-        if state != "open" or entry.state not in UNRESOLVED:
+        if state != "open" or entry.state not in OPEN:
             entry = update.enter(entry, state, summary, **changes)
             update.store(connection, settings.memory)
         quiet = [

@@ -28,11 +28,17 @@ _SHOWN_FINDINGS = 20
 
 class RuleView(Rule):
     published: bool = Field(description="Whether it is in the block last written to a host file.")
+    gates: bool | None = Field(description="For a check: whether it gives findings, or only leads.")
 
 
 def viewed(connection: Connection, found: list[Rule]) -> list[RuleView]:
     published = state.published(connection) or []
-    return [RuleView(**dict(rule), published=rule.id in published) for rule in found]
+    return [
+        RuleView(
+            **dict(rule), published=rule.id in published, gates=rule.loud if rule.check else None
+        )
+        for rule in found
+    ]
 
 
 class ListParams(Params):

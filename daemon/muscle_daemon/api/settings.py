@@ -53,7 +53,7 @@ def unknown_rules(names: list[str]) -> list[str]:
         f"review.disabled_rules names `{one_line(name, 60)}`, which is no rule. "
         f"The nearest is `{known[nearest(name.lower(), known) or '']}`."
         for name in names
-        if name not in known.values()
+        if name not in known.values() and not name.startswith("check-")
     ]
 
 

@@ -30,7 +30,7 @@ _PYTHON_MARKS = (
     "verify_signature",
     ".sort()",
 )
-_NO_IGNORES = [
+NO_IGNORES = [
     f"--no-ignore={kind}" for kind in ("hidden", "dot", "exclude", "global", "parent", "vcs")
 ]
 
@@ -62,7 +62,7 @@ def prepare(folder: str, suffixes: Collection[str]) -> list[str]:
     put(folder, "rules.yml", "\n---\n".join(map(rule_text, sorted(suffixes))))
     put(folder, "sgconfig.yml", "ruleDirs: []\n")  # Or one in a folder above would be read.
     rules = ["--rule", os.path.join(folder, "rules.yml")]
-    return ["scan", *rules, "--json=stream", "--include-metadata", *_NO_IGNORES]
+    return ["scan", *rules, "--json=stream", "--include-metadata", *NO_IGNORES]
 
 
 async def scan(folder: str, suffixes: Collection[str]) -> list[Hit]:
@@ -86,7 +86,7 @@ async def scan(folder: str, suffixes: Collection[str]) -> list[Hit]:
 async def outline(folder: str) -> dict[int, list[tuple[int, int]]]:
     """The first and last lines of each definition and member, for each text in `folder`."""
     put(folder, "sgconfig.yml", "ruleDirs: []\n")
-    arguments = ["outline", "--json=stream", "--items=all", *_NO_IGNORES, "."]
+    arguments = ["outline", "--json=stream", "--items=all", *NO_IGNORES, "."]
     spans = {}
     for line in (await tools.run("ast-grep", arguments, folder)).split(b"\n")[:-1]:
         row = json.loads(line)

@@ -20,6 +20,7 @@ class Hit(NamedTuple):
     suggestion: str
     aliases: tuple[str, ...] = ()
     """Other linters' names for the rule. A comment that silences one of them silences this."""
+    rewrite: tuple[str, str] | None = None
 
 
 def index_of(mirrored: str) -> int:

@@ -16,7 +16,8 @@ Level = Literal["critical", "high", "medium", "low", "info"]
 Category = Literal[
     "security", "correctness", "performance", "style", "documentation", "best_practice"
 ]
-State = Literal["open", "fixed", "dismissed", "regressed"]
+State = Literal["open", "fixed", "dismissed", "regressed", "lead"]
+"""A lead is a hit of a learned check that has too little behind it to be a finding."""
 
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 CATEGORIES: tuple[str, ...] = get_args(Category)
@@ -39,6 +40,18 @@ class Frame(Record):
     lines: list[str]
 
 
+class Origin(Record):
+    """The fix that a check was learned from."""
+
+    commit: str | None
+    subject: str
+    file: str
+    line: int
+    before: str
+    after: str
+    neighbours: list[str] = Field(description="The lines around it, which identify the place.")
+
+
 class Finding(Record):
     id: str = Field(
         default="", description="Stays the same while the code around the finding moves."
@@ -59,6 +72,8 @@ class Finding(Record):
     suggestion: str | None = None
     fix: Fix | None = None
     frame: Frame | None = None
+    learned_from: Origin | None = None
+    returned: bool = Field(default=False, description="Whether it is back where that fix was made.")
     state: State = "open"
     new: bool = Field(default=True, description="Whether no earlier review had accepted it.")
 

@@ -1,16 +1,17 @@
 """What a project remembers: findings over time, the rules drawn from them, and notes."""
 
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from pydantic import Field
 
-from muscle_daemon.domain.finding import Finding, Severity
+from muscle_daemon.domain.finding import Finding, Origin, Severity
 from muscle_daemon.domain.record import Record
 
 RuleStatus = Literal["candidate", "active", "quiet", "stale", "archived"]
 NoteCategory = Literal["architecture", "workflow", "gotcha", "dependency", "integration"]
 
-UNRESOLVED = ("open", "regressed")
+OPEN = ("open", "regressed")
+UNRESOLVED = (*OPEN, "lead")
 
 HOST_FILES = ("CLAUDE.md", "AGENTS.md")
 START_MARKER = "<!-- MUSCLE_PUBLISHED_START -->"
@@ -68,6 +69,31 @@ class Evidence(Record):
     present: int = 0
 
 
+class Check(Record):
+    """The part of a learned rule that runs."""
+
+    edit: str = Field(description="The kind of edit that the fix was.")
+    pattern: str
+    rule: dict[str, Any] = Field(description="An ast-grep rule.")
+    fix: str | None
+    languages: list[str]
+    needs: list[str] = Field(description="Words without which a file cannot match.")
+    origins: list[Origin]
+    conforming: int = Field(description="Like places that had the fixed form when it was learned.")
+    violating: int
+    local: bool = Field(description="Whether it is too common to watch more than the fixed place.")
+
+    @property
+    def fixes(self) -> int:
+        return len({origin.commit or (origin.file, origin.line) for origin in self.origins})
+
+    @property
+    def is_the_norm(self) -> bool:
+        # The places that the fixes themselves mended are no evidence of a habit.
+        others = self.conforming - len(self.origins)
+        return others >= 2 and self.conforming > 2 * self.violating and not self.local
+
+
 class Rule(Record):
     id: str
     text: str
@@ -83,6 +109,7 @@ class Rule(Record):
     archived_by: Literal["user", "age", "merge"] | None = None
     merged_into: str | None = None
     citation: Citation | None = None
+    check: Check | None = None
     evidence: Evidence = Evidence()
     score: int = 0
     reasons: list[str] = Field(default=[], description="The parts of the score, in words.")
@@ -98,7 +125,15 @@ class Rule(Record):
         return self.evidence.places > 1 or self.evidence.regressions > 0
 
     @property
+    def loud(self) -> bool:
+        """Whether a check's hits are findings, and not just leads."""
+        check = self.check
+        return check is None or self.confirmed or check.fixes > 1 or check.is_the_norm
+
+    @property
     def publishable(self) -> bool:
+        if self.check:
+            return self.status == "active" and (self.confirmed or self.check.fixes > 1)
         # Nobody needs to be told that code should parse.
         instructive = self.kind not in ("invalid-syntax", "merge-conflict")
         proven = self.evidence.fixed > 0 or self.recurring

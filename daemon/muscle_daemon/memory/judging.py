@@ -14,6 +14,7 @@ from muscle_daemon.store.tables import findings
 from muscle_daemon.system.settings import MemorySettings
 
 _WEIGHTS: dict[Severity, int] = {"CRITICAL": 10, "HIGH": 6, "MEDIUM": 3, "LOW": 1, "INFO": 0}
+_GIVEN = ("user", "imported")
 _MOST_COUNTED = 5
 _ACTIONS = {"active": "promoted", "candidate": "withdrawn", "quiet": "quieted"}
 
@@ -39,6 +40,14 @@ def reconsider(
     for old in rules.by_id(connection, sorted(rule_ids)):
         rule = _with_evidence(connection, old)
         rule.score, rule.reasons = score(rule.severity, rule.evidence, rule.confirmed)
+        if check := rule.check:
+            extra = [
+                (f"the same edit in {check.fixes} fixes", 5 * (check.fixes > 1)),
+                ("most like places have the fixed form", 4 * check.is_the_norm),
+                ("matches few places", max(0, 3 - check.violating)),
+            ]
+            rule.score += sum(points for _, points in extra)
+            rule.reasons += [f"{why} ({points:+})" for why, points in extra if points]
         rule.status, why = _status(rule, settings)
         if rule.status != old.status:
             action = _ACTIONS.get(rule.status, rule.status)
@@ -56,7 +65,7 @@ def _with_evidence(connection: Connection, rule: Rule) -> Rule:
     deleted = findings.c.details[("change", "file_deleted")].as_boolean().label("deleted")
     query = select(*(findings.c[name] for name in names), deleted)
     found: Sequence[Any] = connection.execute(query.where(findings.c.rule_id == rule.id)).all()
-    standing = [row for row in found if row.state != "dismissed"]
+    standing = [row for row in found if row.state not in ("dismissed", "lead")]
     paths = sorted({row.file for row in standing})
     evidence = Evidence(
         places=len(standing),
@@ -68,14 +77,14 @@ def _with_evidence(connection: Connection, rule: Rule) -> Rule:
         present=sum(row.present for row in standing),
     )
     update: dict[str, Any] = {"evidence": evidence}
-    if standing and rule.origin not in ("user", "imported"):
+    if standing and rule.origin not in _GIVEN and not rule.check:
         worst = SEVERITIES[min(row.rank for row in standing)]
         update |= {"severity": worst, "scope": globs.around(paths)}
     return rule.model_copy(update=update)
 
 
 def _status(rule: Rule, settings: MemorySettings) -> tuple[RuleStatus, str]:
-    evidence, given = rule.evidence, rule.origin in ("user", "imported")
+    evidence, given = rule.evidence, rule.origin in _GIVEN or rule.check is not None
     if rule.archived_by:
         return "archived", f"Clean in {rule.clean_versions} versions of {rule.scope}."
     noisy = evidence.dismissed >= max(settings.quiet_after, 3 * evidence.fixed)
@@ -84,7 +93,7 @@ def _status(rule: Rule, settings: MemorySettings) -> tuple[RuleStatus, str]:
     if rule.confirmed:
         why = "Confirmed."
     elif given:
-        why = "Imported."
+        why = "Admitted as a check." if rule.check else "Imported."
     elif rule.recurring:
         why = "It came back." if evidence.regressions else f"Found in {evidence.places} places."
     elif evidence.places and rank(rule.severity) <= rank("high"):

@@ -75,6 +75,11 @@ def _applies(scope: str, paths: Sequence[str]) -> bool:
 
 
 def _from_rule(rule: Rule) -> Lesson:
+    if rule.check:
+        fix = rule.check.origins[0]
+        return Lesson(
+            "rule", rule.id, one_line(f"Past fix: `{fix.before}` became `{fix.after}`", 400)
+        )
     opening = "Project rule" if rule.origin in ("user", "imported") else "Past mistake"
     text = f"{opening}: {rule.text.rstrip('.')}. {rule.advice or ''}"
     return Lesson("rule", rule.id, one_line(text, 600))

@@ -52,6 +52,14 @@ def publishable(connection: Connection) -> list[Rule]:
     return rows.load(connection, Rule, select(rules).where(rules.c.publishable))
 
 
+def with_checks(connection: Connection) -> list[Rule]:
+    runs = (
+        rules.c.kind.between("check-", "check."),
+        rules.c.details[("check", "edit")].as_string().is_not(None),
+    )
+    return rows.load(connection, Rule, select(rules).where(*runs).order_by(rules.c.kind))
+
+
 def citing(connection: Connection) -> list[Rule]:
     """Those that cite code of their own, beside that of their findings."""
     cites = rules.c.details[("citation", "file")].as_string().is_not(None)

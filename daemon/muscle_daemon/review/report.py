@@ -47,6 +47,7 @@ class Report(Record):
         default=[], description="Empty in `review` mode, which edits nothing."
     )
     fixed: list[str] = Field(default=[], description="Ids of the findings that it saw gone.")
+    learned: list[str] = Field(default=[], description="Ids of the checks that those fixes led to.")
     published: list[str] = Field(default=[], description="The files that it wrote or removed.")
     gate: Gate | None
     tokens_used: int

@@ -2,15 +2,15 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import anyio
 
 from muscle_daemon.checks import analyzers, suppression
 from muscle_daemon.checks.hit import Hit
 from muscle_daemon.domain.coverage import Gap
-from muscle_daemon.domain.finding import Finding, Severity, likeness, with_code
+from muscle_daemon.domain.finding import Finding, Fix, Severity, likeness, with_code
 from muscle_daemon.domain.languages import is_test
 from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import digest, one_line, split_lines
@@ -22,18 +22,30 @@ _BATCH_CHARACTERS = 24_000_000
 _SAMPLE = re.compile(r"(^|/)(examples?|samples?|demos?)/|localhost|self.signed")
 
 
-async def review(sources: Sequence[Source], context: Context) -> Outcome:
-    outcome = Outcome()
+class Analyzer(NamedTuple):
+    name: str
+    version: str
+    analyze: Callable[[Sequence[Source], str], Awaitable[analyzers.Analysis]]
+
+
+async def review(
+    sources: Sequence[Source], context: Context, analyzer: Analyzer | None = None
+) -> Outcome:
+    """By default, with the bundled analyzers."""
+    outcome, analyzer = (
+        Outcome(),
+        analyzer or Analyzer("static", analyzers.version(), analyzers.analyze),
+    )
     versions = [version for source in sources for version in (source, source.before) if version]
-    keys = {version: _key(version) for version in versions}
-    entries = await context.cache.get_again("static", set(keys.values()))
+    keys = {version: _key(version, analyzer) for version in versions}
+    entries = await context.cache.get_again(analyzer.name, set(keys.values()))
     cached, problems = set(entries), {}
     if missing := {key: version for version, key in keys.items() if key not in entries}:
         async with context.flights.alone(digest(sorted(missing))):
             entries |= await context.cache.get(missing)
             cached = set(entries)
             todo = {key: version for key, version in missing.items() if key not in entries}
-            problems = await _analyze(todo, entries, context, outcome)
+            problems = await _analyze(analyzer, todo, entries, context, outcome)
     for source in sources:
         key, earlier = keys[source], keys[source.before] if source.before else None
         if problem := problems.get(key) or problems.get(earlier or ""):
@@ -48,13 +60,17 @@ async def review(sources: Sequence[Source], context: Context) -> Outcome:
     return outcome
 
 
-def _key(source: Source) -> str:
+def _key(source: Source, analyzer: Analyzer) -> str:
     traits = f"{analyzers.treatment(source)}:{is_secret_file(source.path):d}"
-    return f"{analyzers.version()[:12]}:{source.digest}:{traits}"
+    return f"{analyzer.version[:12]}:{source.digest}:{traits}"
 
 
 async def _analyze(
-    todo: dict[str, Source], entries: dict[str, Any], context: Context, outcome: Outcome
+    analyzer: Analyzer,
+    todo: dict[str, Source],
+    entries: dict[str, Any],
+    context: Context,
+    outcome: Outcome,
 ) -> dict[str, str]:
     """Fill in `entries`, and return what went wrong, by key."""
     problems: dict[str, str] = {}
@@ -66,12 +82,12 @@ async def _analyze(
         problems |= {key: gone[source] for key, source in batch.items() if source in gone}
         keys = [key for key in batch if key not in problems]
         sources = [batch[key] for key in keys]
-        analysis = await analyzers.analyze(sources, context.scratch)
+        analysis = await analyzer.analyze(sources, context.scratch)
         outcome.analyzer_runs += analysis.runs
         problems |= {keys[i]: one_line(mask(why), 300) for i, why in analysis.failures.items()}
         made = await anyio.to_thread.run_sync(_entries, sources, analysis.hits, context)
         entries.update(zip(keys, made, strict=True))
-        await context.cache.put("static", {k: entries[k] for k in keys if k not in problems})
+        await context.cache.put(analyzer.name, {k: entries[k] for k in keys if k not in problems})
     return problems
 
 
@@ -112,6 +128,13 @@ def _entry(source: Source, hits: Sequence[Hit], context: Context) -> dict[str, A
             "end_line": last,
             "title": one_line(mask(hit.title, masked.values), 200),
         }
+        if (
+            hit.rewrite
+            and all(mask(side, masked.values) == side for side in hit.rewrite)
+            and hit.rewrite[0] in masked.text
+            and not is_secret_file(source.path)
+        ):
+            words |= {"fix": Fix(old=hit.rewrite[0], new=hit.rewrite[1]), "auto_fixable": True}
         row = with_code(Finding(file="", **words), shown).model_dump(exclude_defaults=True)
         silent = suppression.is_silenced(original, first, last, (hit.rule, *hit.aliases))
         (silenced if silent else findings).append(row)

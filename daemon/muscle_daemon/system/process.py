@@ -27,7 +27,10 @@ class Completed(NamedTuple):
     def complaint(self) -> str:
         """The line of its error output that most likely names the cause."""
         lines = [line for line in self.stderr.decode(errors="replace").splitlines() if line.strip()]
-        errors = [line for line in lines if line.lower().startswith(("fatal", "error"))]
+        causes = [line for line in lines if line.startswith("╰▻")]  # As ast-grep lists them.
+        errors = causes[-1:] or [
+            line for line in lines if line.lower().startswith(("fatal", "error"))
+        ]
         return (errors[:1] or lines[-1:] or [f"exit status {self.status}"])[0].strip()
 
 

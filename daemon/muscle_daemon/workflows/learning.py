@@ -11,7 +11,7 @@ from sqlalchemy import Connection
 
 from muscle_daemon.domain import globs
 from muscle_daemon.domain.finding import Finding, with_code
-from muscle_daemon.domain.memory import UNRESOLVED, Entry, Lesson, Rule
+from muscle_daemon.domain.memory import Entry, Lesson, Rule
 from muscle_daemon.domain.source import Source, UnreadableError
 from muscle_daemon.domain.text import now, shown_path
 from muscle_daemon.memory import ageing, judging, ledger, lessons, matching, rules
@@ -42,6 +42,8 @@ class Observation:
     sights: Sequence[Sight]
     narrowed: bool = False
     """Whether an option left out files that the scope holds."""
+    checks: frozenset[str] = frozenset()
+    """The learned checks that ran."""
 
     @functools.cached_property
     def gaps(self) -> dict[str, set[str]]:
@@ -49,7 +51,8 @@ class Observation:
         gaps = {name: {gap.file for gap in s.failed + s.skipped} for name, s in self.stages.items()}
         for sight in self.sights:  # Most rules cannot see into a file that does not parse.
             if sight.finding.rule == "invalid-syntax":
-                gaps["static"].add(sight.source.path)
+                for name in gaps.keys() - {"semantic"}:
+                    gaps[name].add(sight.source.path)
         return gaps
 
 
@@ -102,7 +105,17 @@ async def recall(
     tracks = await anyio.to_thread.run_sync(
         tracking.follow, sources, seen.sights, entries, lines, update
     )
+    unseen = sorted({e.rule_id or "" for e, _, _ in tracks.unseen if e.source == "learned"})
+    retired = {
+        r.id
+        for r in await database.read(lambda c: rules.by_id(c, unseen))
+        if r.archived_by == "user"
+    }
     for entry, source, place in tracks.unseen if seen.stages else []:
+        if entry.source == "learned" and entry.rule not in seen.checks:
+            if entry.rule_id in retired:
+                settler.check_gone(entry)
+            continue
         with contextlib.suppress(UnreadableError):
             await settler.not_seen(entry, source, place, _covers(seen, entry, source, place))
     for entry in tracks.homeless if seen.stages and not seen.scope.commit else []:
@@ -156,19 +169,23 @@ async def _mark(
     drafts = await request.services.database.read(lambda c: result.update.draft(c, found))
     for sight, draft in zip(fresh, drafts, strict=True):
         sight.entry = draft
-        if draft.rule_id not in quiet:
+        if draft.rule_id not in quiet or draft.returned:
             result.update.add(draft)
     for sight in reported:
         entry = sight.entry
         assert entry
         if entry.state == "dismissed":
             result.dismissed += 1
-        elif entry.rule_id in quiet and sight.finding.category != "security":
+        elif (
+            entry.rule_id in quiet
+            and not sight.finding.returned
+            and sight.finding.category != "security"
+        ):
             result.quieted += 1
         else:
             finding = sight.finding
             finding.id, finding.new = entry.id, entry.new
-            finding.state = entry.state if entry.state in UNRESOLVED else "open"
+            finding.state = "regressed" if entry.state == "regressed" else finding.state
             result.findings.append(finding)
         result.entries[entry.id] = entry
 
@@ -180,7 +197,7 @@ def _to_keep(sight: Sight, settler: Settler) -> Finding:
 
 
 def _covers(seen: Observation, entry: Entry, source: Source, place: Entry | None) -> bool:
-    stage = "semantic" if entry.source == "model" else "static"
+    stage = {"model": "semantic", "learned": "learned"}.get(entry.source, "static")
     if stage not in seen.stages or source.path in seen.gaps[stage]:
         return False
     # In a change, the model is told to report nothing else, so its silence means nothing.

@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 
 from muscle_client.wire.errors import MuscleError
 from muscle_daemon.domain.finding import rank
-from muscle_daemon.domain.memory import UNRESOLVED, Rule
+from muscle_daemon.domain.memory import OPEN, Rule
 from muscle_daemon.memory import ledger, notes, rules, wording
 from muscle_daemon.publishing import block, host_files, markers, specialists, statement, summaries
 from muscle_daemon.publishing.block import Block
@@ -96,7 +96,7 @@ async def write_pages(database: Database, folder: str) -> list[str]:
     def render(connection: Connection) -> tuple[str, str]:
         active = rules.with_status(connection, ["active"], _PAGE_ROWS)
         total = rules.counts(connection).get("active", 0)
-        found = ledger.search(connection, UNRESOLVED, _PAGE_ROWS // 2)
+        found = ledger.search(connection, OPEN, _PAGE_ROWS // 2)
         memory = summaries.memory_page(active, total, notes.listed(connection, limit=_PAGE_ROWS))
         return memory, summaries.open_findings(ledger.counts(connection), found)
 

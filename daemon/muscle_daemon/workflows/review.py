@@ -13,6 +13,7 @@ from muscle_daemon.checks import analyzers
 from muscle_daemon.domain.coverage import Coverage, Gap
 from muscle_daemon.domain.finding import Finding, Level, by_severity, identify, rank
 from muscle_daemon.domain.memory import Lesson
+from muscle_daemon.domain.source import UnreadableError
 from muscle_daemon.domain.text import shown_path
 from muscle_daemon.jobs.job import Job
 from muscle_daemon.memory import lessons
@@ -24,8 +25,9 @@ from muscle_daemon.review.context import Context, Outcome
 from muscle_daemon.review.report import Gate, Report, ScopeSummary, Summary
 from muscle_daemon.store.cache import Cache
 from muscle_daemon.system.masking import credentials_in
+from muscle_daemon.system.process import ProcessError
 from muscle_daemon.system.settings import Settings
-from muscle_daemon.workflows import learning, publish, safekeeping
+from muscle_daemon.workflows import checking, learning, publish, safekeeping, teaching
 from muscle_daemon.workflows.learning import Observation, Recall
 from muscle_daemon.workflows.services import Request
 from muscle_daemon.workflows.tracking import Sight
@@ -67,6 +69,10 @@ async def run(request: Request, order: Order, job: Job) -> Report:
     )
     context = _context(request, order, job)
     stages = {"static": await static.review(files.sources, context)}
+    checks = await checking.load(request)
+    files.skipped += checks.malformed
+    if checks.runnables:
+        stages["learned"] = await checking.review(checks, files.sources, context)
     session = None
     if isinstance(order.model, Endpoint):
         session = request.session(order.model, settings.model, job)
@@ -77,18 +83,36 @@ async def run(request: Request, order: Order, job: Job) -> Report:
             )
         finally:
             await session.close()
+    if {"learned", "semantic"} <= stages.keys():
+        checking.confirm(stages["learned"].findings, stages["semantic"].findings)
     coverage = _coverage(order, files, stages, session)
     sights = _sights(order, files, stages, coverage)
-    seen = Observation(order.scope, files, stages, sights, narrowed=order.language is not None)
+    seen = Observation(
+        order.scope,
+        files,
+        stages,
+        sights,
+        order.language is not None,
+        frozenset(check.id for check in checks.runnables),
+    )
     async with services.flights.alone(learning.LOCK):
         recalled = await learning.recall(request, seen, context, settings, Update(job.id))
         coverage.dismissed, coverage.quieted = recalled.dismissed, recalled.quieted
         report = _report(job.id, order, files, recalled.findings, coverage)
+        report.leads.sort(key=lambda lead: -checks.standing.get(lead.rule or "", 0))
+        report.warnings += checks.warnings
         report.tokens_used = session.tokens if session else 0
         report.duration_seconds = round(time.monotonic() - started, 3)
         if order.store:
             await _store(request, order, seen, recalled, report)
     if report.stored:
+        fixed = [recalled.update.entries[finding_id] for finding_id in report.fixed]
+        try:
+            report.learned = [
+                r.id for r in await teaching.from_ledger(request, fixed, files.sources, settings)
+            ]
+        except (MuscleError, ProcessError, UnreadableError) as error:
+            report.warnings.append(f"No check was learned from what was fixed: {error}")
         # A git hook reviews what is staged, and must not edit files in the middle of a commit.
         in_front = not job.background and order.scope.kind != "staged"
         published = await publish.refresh(request, settings, host_files=in_front)
@@ -161,8 +185,9 @@ def _sights(
 def _report(
     job_id: str, order: Order, files: Snapshot, found: list[Finding], coverage: Coverage
 ) -> Report:
-    issues = sorted((f for f in found if f.new or not order.new_only), key=by_severity)
-    coverage.known = len(found) - len(issues)
+    shown = sorted((f for f in found if f.new or not order.new_only), key=by_severity)
+    issues = [finding for finding in shown if finding.state != "lead"]
+    coverage.known = len(found) - len(shown)
     gate, scope = _gate(order.fail_on, issues), order.scope
     return Report(
         session_id=job_id,
@@ -176,6 +201,7 @@ def _report(
             files=[source.path for source in files.sources] if scope.is_diff else None,
         ),
         issues=issues,
+        leads=[finding for finding in shown if finding.state == "lead"],
         summary=Summary(**Counter(finding.severity.lower() for finding in issues)),
         coverage=coverage,
         gate=gate,

@@ -28,6 +28,8 @@ _FROM_THE_FINDING = (
     "suggestion",
     "fix",
     "auto_fixable",
+    "learned_from",
+    "returned",
 )
 _BRANCHES_KEPT = 8
 _SILENCED = "Silenced by a comment."
@@ -57,7 +59,9 @@ class Settler:
         assert entry
         seen = self.sighting(source, entry.seen)
         same = seen is entry.seen and entry.severity == sight.finding.severity and entry.rule
-        if same and sight.role == "reported" and entry.state in UNRESOLVED:
+        # Evidence for a check comes and goes, and its hits are findings or leads with it.
+        turned = entry.state in ("open", "lead") and entry.state != sight.finding.state
+        if same and sight.role == "reported" and entry.state in UNRESOLVED and not turned:
             return entry
         changes: dict[str, Any] = {name: getattr(sight.finding, name) for name in _FROM_THE_FINDING}
         changes |= {"seen": seen, "present": True}
@@ -77,7 +81,9 @@ class Settler:
         if sight.role == "silenced" and entry.state in UNRESOLVED:
             return self._retire(entry, _SILENCED, **changes)
         if sight.role == "reported" and entry.dismissed_by == "code":
-            return update.enter(entry, "open", "Reported again.", **changes)
+            return update.enter(entry, sight.finding.state, "Reported again.", **changes)
+        if turned:
+            changes |= {"state": sight.finding.state, "new": True}
         return update.keep(entry, **changes)
 
     async def not_seen(
@@ -109,6 +115,10 @@ class Settler:
                 self._relocate(entry, place, source)
             else:
                 await self._close(entry, change or Change(), source)
+
+    def check_gone(self, entry: Entry) -> None:
+        if entry.state in UNRESOLVED:
+            self._retire(entry, "Its check no longer runs.")
 
     async def file_gone(self, entry: Entry) -> None:
         if entry.present and await self._descends_from(entry):

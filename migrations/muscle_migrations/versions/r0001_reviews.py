@@ -68,7 +68,7 @@ def _ledger() -> None:
     op.create_index("ix_findings_id", "findings", ["id"], unique=True)
     op.create_index("ix_findings_state", "findings", ["state", "rank", "file", "line"])
     _table("finding_counts", ["state"], {"state": sa.Text, "total": sa.Integer})
-    for state in ("open", "regressed", "fixed", "dismissed"):
+    for state in ("open", "regressed", "lead", "fixed", "dismissed"):
         op.execute(sa.text("INSERT INTO finding_counts VALUES (:state, 0)").bindparams(state=state))
     _mirror(
         "count",

@@ -1,0 +1,153 @@
+"""Run a project's own ast-grep rules, all of them in one pass over each file."""
+
+import json
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import anyio
+
+from muscle_daemon.checks import analyzers, astgrep, tools
+from muscle_daemon.checks.analyzers import Analysis
+from muscle_daemon.checks.hit import Hit, index_of
+from muscle_daemon.domain.finding import Origin, Severity
+from muscle_daemon.domain.languages import Language
+from muscle_daemon.domain.source import Source
+from muscle_daemon.domain.text import digest
+from muscle_daemon.system.process import ProcessError
+from muscle_daemon.system.scratch import put, scratch_folder
+
+SOURCE = "learned"
+
+_SUFFIXES = {
+    "python": "py",
+    "javascript": "js",
+    "typescript": "ts",
+    "tsx": "tsx",
+    "go": "go",
+    "rust": "rs",
+    "java": "java",
+    "c": "c",
+    "cpp": "cpp",
+    "csharp": "cs",
+    "kotlin": "kt",
+    "php": "php",
+    "ruby": "rb",
+    "scala": "scala",
+    "swift": "swift",
+    "lua": "lua",
+    "elixir": "ex",
+    "dart": "dart",
+}
+GRAMMAR_NAMES = {alias: name for name, suffix in _SUFFIXES.items() for alias in (name, suffix)} | {
+    "jsx": "javascript",
+    "golang": "go",
+}
+
+
+class Runnable(NamedTuple):
+    id: str
+    language: str
+    body: dict[str, Any]
+    """The keys of the rule that say what matches, and how to rewrite it."""
+    needs: tuple[str, ...]
+    """Words without which a file cannot match, and so is not parsed."""
+    title: str
+    severity: Severity
+    category: str
+    origins: tuple[Origin, ...]
+    loud: bool
+    local: bool
+    """Whether it reports only the bug's return to where it was fixed."""
+    skips_tests: bool
+    note: str = ""
+    files: tuple[str, ...] = ()
+    ignores: tuple[str, ...] = ()
+
+
+def grammar_of(language: Language) -> str | None:
+    if language.name == "typescript":
+        return GRAMMAR_NAMES[language.suffix]
+    return language.name if language.name in _SUFFIXES else None
+
+
+def version(checks: Sequence[Runnable]) -> str:
+    return digest(analyzers.version(), [check[:4] for check in checks])
+
+
+async def complaint(checks: Sequence[Runnable], scratch: str) -> str | None:
+    """What ast-grep has against these rules, if anything."""
+    async with scratch_folder(scratch) as folder:
+        try:
+            await tools.run("ast-grep", [*_prepare(folder, checks), "."], folder)
+        except (ProcessError, TypeError, ValueError) as error:
+            return str(error).removeprefix("ast-grep failed: ").lstrip("╰▻ ")
+    return None
+
+
+async def analyze(checks: Sequence[Runnable], sources: Sequence[Source], scratch: str) -> Analysis:
+    analysis = Analysis()
+    wanted, used = await anyio.to_thread.run_sync(_worth_parsing, checks, sources)
+    if not wanted:
+        return analysis
+    analysis.runs = 1
+    named = [
+        replace(s, language=s.language._replace(suffix=_SUFFIXES[grammar_of(s.language) or "c"]))
+        for s in sources
+    ]
+    async with scratch_folder(scratch) as parent:
+        folder = await analyzers.mirror(parent, SOURCE, named, wanted)
+        try:
+            output = await tools.run("ast-grep", [*_prepare(folder, used), "."], folder)
+        except ProcessError as error:
+            analysis.failures = dict.fromkeys(wanted, str(error))
+            return analysis
+    for row in map(json.loads, output.split(b"\n")[:-1]):
+        if row["ruleId"].startswith("n"):
+            check, text = used[int(row["ruleId"][1:])], row["text"]
+            first = row["range"]["start"]["line"] + 1
+            # A match that holds a whole body, such as a loop, is shown by its first line.
+            last = first if text.count("\n") > 8 else row["range"]["end"]["line"] + 1
+            rewrite = (text, row["replacement"]) if "replacement" in row else None
+            words = (check.id, check.severity, check.category, row["message"], "", "")
+            analysis.hits.append(
+                Hit(index_of(row["file"]), first, last, SOURCE, *words, rewrite=rewrite)
+            )
+    return analysis
+
+
+def _worth_parsing(
+    checks: Sequence[Runnable], sources: Sequence[Source]
+) -> tuple[list[int], list[Runnable]]:
+    wanted, used = [], set()
+    for index, source in enumerate(sources):
+        text, grammar = source.read(), grammar_of(source.language)
+        able = [
+            n
+            for n, c in enumerate(checks)
+            if c.language == grammar and all(map(text.__contains__, c.needs))
+        ]
+        wanted += [index] * bool(able)
+        used.update(able)
+    return wanted, [checks[number] for number in sorted(used)]
+
+
+def _prepare(folder: str, checks: Sequence[Runnable]) -> list[str]:
+    # JSON is YAML. Numbered ids cannot clash, whatever the files call their rules.
+    documents = (
+        json.dumps(
+            {"id": f"n{number}", "language": check.language, "message": check.title} | check.body,
+            ensure_ascii=False,
+        )
+        for number, check in enumerate(checks)
+    )
+    put(folder, "rules.yml", "\n---\n".join(documents))
+    put(folder, "sgconfig.yml", "ruleDirs: []\n")
+    return [
+        "scan",
+        "--rule",
+        os.path.join(folder, "rules.yml"),
+        "--json=stream",
+        *astgrep.NO_IGNORES,
+    ]

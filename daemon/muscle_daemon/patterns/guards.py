@@ -1,0 +1,194 @@
+"""Checks for fixes that test a value before it is used, or catch one more exception."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from ast_grep_py import SgNode
+
+from muscle_daemon.patterns import shapes, syntax
+from muscle_daemon.patterns.shapes import Rung
+from muscle_daemon.patterns.syntax import GRAMMARS, as_call, as_member, form, span
+
+# Asking a value one of these is a test of it, and not a use.
+_ASKS = r"\.(is_\w+|is[A-Z]\w*|has\w*|contains\w*|length|size|len)(\(.*\))?$"
+_LEAVES = r"\b(return|raise|throw|continue|break|panic|[eE]xit|Fatal\w*|bail|abort)\b"
+_PRESENT = r"^\(?[\w.]+\s*(!==?|is not)\s*(nil|null|None|undefined)\)?$"
+
+
+def guard(
+    condition: Sequence[SgNode], guarded: Sequence[SgNode], language: str
+) -> tuple[SgNode, list[Rung]] | None:
+    """`condition` is in the new code, and `guarded` in the old. Returns the use that it protects."""
+    uses = [use for node in guarded for use in syntax.below(node) if _reaches_into(use, language)]
+    for value in (value for part in condition for value in _tested(part, language)):
+        for use in uses:
+            if form(syntax.named(use)[0]) == form(value):
+                return use, list(_rungs(use, language))
+    return None
+
+
+def handler(
+    attempt: SgNode, caught: str, added: str, language: str
+) -> tuple[SgNode, list[Rung]] | None:
+    """A `try` around the same call that catches what this one did, and not what it now does."""
+    body = attempt.field("body")
+    calls = [node for node in syntax.below(body) if as_call(node)] if body else []
+    if not calls or len(calls) > 3:
+        return None
+    clause = "except_clause" if language == "python" else "catch_clause"
+
+    def catching(names: str) -> dict[str, Any]:
+        has = {"kind": clause, "regex": rf"^[^:{{]*\b({names})\b"}
+        return {"inside": {"stopBy": "end", "kind": GRAMMARS[language].try_kind, "has": has}}
+
+    call, wide = calls[0], catching(f"{re.escape(added)}|Exception|BaseException|Throwable")
+    in_body = {"not": {"inside": {"stopBy": {"kind": GRAMMARS[language].try_kind}, "kind": clause}}}
+    rungs = []
+    for holes in [h for h in shapes.receivers(call) if not h or shapes.is_telling(_name(call))]:
+        text = shapes.any_arguments(call, holes)
+        found = shapes.pattern(call, text, language)
+        rule = found | {"all": [catching(re.escape(caught)), in_body, {"not": wide}]}
+        rungs.append(Rung(rule, found | catching(re.escape(added)), [_name(call)], text))
+    return call, rungs
+
+
+def _name(node: SgNode) -> str:
+    call = as_call(node)
+    return call.name.text() if call else ""
+
+
+def _reaches_into(node: SgNode, language: str) -> bool:
+    if node.kind() not in GRAMMARS[language].access or (
+        re.search(_ASKS, node.text()) and "(" in node.text()
+    ):
+        return False
+    return node.kind() != "method_invocation" or node.field("object") is not None
+
+
+def _tested(node: SgNode, language: str) -> Iterator[SgNode]:
+    """The values that a condition looks at."""
+    call, member = as_call(node), as_member(node)
+    if re.search(_ASKS, node.text()) and (
+        owner := call.receiver if call else member[0] if member else None
+    ):
+        yield owner
+    elif call:
+        yield from (value for argument in call.arguments for value in _tested(argument, language))
+    elif member or syntax.is_variable(node):
+        if node.text() not in ("self", "cls"):
+            yield node
+    elif node.kind() not in GRAMMARS[language].access:
+        yield from (value for child in syntax.named(node) for value in _tested(child, language))
+
+
+def _rungs(use: SgNode, language: str) -> Iterator[Rung]:
+    value = syntax.named(use)[0]
+    access = {"any": [{"kind": kind} for kind in GRAMMARS[language].access]}
+    access |= {"not": {"regex": r"^[^(\[]*\?\.|" + _ASKS.replace("|length", "")}}
+    exact = shapes.pattern(use, shapes.text_of(use, ()), language)
+    itself = {"kind": value.kind(), "regex": f"^{_escaped(value.text())}$"}
+    if member := as_member(value):
+        general = access | {"all": [{"has": {"nthChild": 1} | itself}]}
+        yield _unguarded(general, itself, [member[1].text()], f"{value.text()}.$_", language)
+    elif source := _assigned_from(value, language):
+        variable = {"kind": "identifier", "pattern": "$VALUE"}
+        for holes in shapes.receivers(source[1]):
+            text = shapes.any_arguments(source[1], holes)
+            if shapes.is_telling(_name(source[1])) or (not holes and "." in text):
+                origin = _follows_assignment(source[0], shapes.pattern(source[1], text, language))
+                general = access | {"all": [{"has": {"nthChild": 1} | variable}, origin]}
+                yield _unguarded(
+                    general, variable, [_name(source[1])], f"the result of {text}", language
+                )
+    yield _unguarded({"all": [exact]}, itself, shapes.words_of(use, ()), use.text(), language)
+
+
+def _unguarded(
+    use: dict[str, Any], value: dict[str, Any], words: list[str], shown: str, language: str
+) -> Rung:
+    grammar = GRAMMARS[language]
+    reached = {
+        "nthChild": 1,
+        "inside": {"any": [{"kind": k} for k in grammar.access], "not": {"regex": _ASKS}},
+    }
+    mention = value | {"not": reached}
+    mentions = {"any": [mention, {"has": {"stopBy": "end"} | mention}]}
+    test = {"has": {"field": "condition"} | mentions}
+    # An earlier `if` protects what follows only by leaving, or by supplying the value.
+    supplies = {
+        "has": {
+            "stopBy": "end",
+            "nthChild": 1,
+            "regex": "^[\\w.]+$",
+            "any": [value, {"has": value}],
+            "precedes": {"regex": "^=$"},
+        }
+    }
+    leaves = {"regex": _LEAVES}
+    check = {
+        "kind": grammar.if_kind,
+        "all": [
+            test,
+            {"has": {"field": "consequence", "any": [leaves, supplies]}},
+            {"not": {"has": {"field": "condition", "regex": _PRESENT}}},
+        ],
+    }
+    earlier = [check, {"kind": "expression_statement", "has": check}]
+    around = [test, {"kind": grammar.logical, "has": {"field": "left"} | mentions}]
+    if language == "python":
+        earlier.append({"kind": "assert_statement"} | mentions)
+        around.append({"kind": "conditional_expression", "has": {"nthChild": 2} | mentions})
+    around.append({"follows": {"stopBy": "end", "any": earlier}})
+    safe = {"inside": {"stopBy": "end", "any": around}}
+    return Rung(
+        use | {"all": [*use["all"], {"not": safe}]},
+        use | {"all": [*use["all"], safe]},
+        words,
+        shown,
+    )
+
+
+def _assigned_from(variable: SgNode, language: str) -> tuple[SgNode, SgNode] | None:
+    """The last assignment to a local variable before this use, and the call that it assigns."""
+    function = next((node for node in variable.ancestors() if syntax.is_function(node)), None)
+    found = None
+    for node in syntax.below(function) if function and syntax.is_variable(variable) else ():
+        if (
+            node.kind() in syntax.ASSIGNMENTS + syntax.DECLARATIONS
+            and span(node)[1] <= span(variable)[0]
+        ):
+            left, right = syntax.named(node)[0], syntax.named(node)[-1]
+            right = (
+                syntax.named(right)[0]
+                if right.kind() in ("expression_list", "await", "await_expression")
+                else right
+            )
+            if re.match(rf"{re.escape(variable.text())}\b(?![.\[])", left.text()):
+                found = (node, right) if as_call(right) else None
+    return found
+
+
+def _follows_assignment(assignment: SgNode, call: dict[str, Any]) -> dict[str, Any]:
+    target = {
+        "nthChild": 1,
+        "any": [
+            {"pattern": "$VALUE"},
+            {"kind": "expression_list", "has": {"nthChild": 1, "pattern": "$VALUE"}},
+        ],
+    }
+    last = {
+        "nthChild": {"position": 1, "reverse": True},
+        "any": [call, {"regex": r"^(await\b|[\w.]+\()", "has": call}],
+    }
+    assigns = {"kind": assignment.kind(), "all": [{"has": target}, {"has": last}]}
+    return {
+        "inside": {
+            "stopBy": "end",
+            "follows": {"stopBy": "end", "any": [assigns, {"has": assigns}]},
+        }
+    }
+
+
+def _escaped(text: str) -> str:
+    return re.sub(r"[\\.^$*+?()\[\]{}|]", r"\\\g<0>", text)

@@ -1,0 +1,119 @@
+"""Ask the worker what fixes teach, and how often each pattern occurs in a tree."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import anyio
+
+from muscle_client.wire.launch import python_command
+from muscle_daemon.domain.finding import Origin
+from muscle_daemon.domain.text import digest, one_line, plain, split_lines, squeeze
+from muscle_daemon.system import process
+from muscle_daemon.system.masking import mask
+
+MOST_HITS = 5
+"""A check that matches more places than this describes ordinary code."""
+
+_WORKER = "muscle_daemon.patterns.worker"
+
+
+class FileChange(NamedTuple):
+    path: str
+    language: str
+    before: str
+    after: str
+
+    @property
+    def changed_lines(self) -> int:
+        old, new = (Counter(map(str.strip, text.split("\n"))) for text in (self.before, self.after))
+        return sum(((old - new) + (new - old)).values())
+
+
+class Fix(NamedTuple):
+    commit: str | None
+    subject: str
+    files: list[FileChange]
+
+
+class File(NamedTuple):
+    path: str
+    language: str
+    text: str
+
+
+async def mine(fixes: Sequence[Fix]) -> list[list[dict[str, Any]]]:
+    """For each fix, its lessons: the kind of edit, where it was made, and a ladder of rungs."""
+    if not fixes:
+        return []
+    found = await _ask({"fixes": [[file._asdict() for file in fix.files] for fix in fixes]})
+    return await anyio.to_thread.run_sync(
+        lambda: [_finished(*pair) for pair in zip(fixes, found, strict=True)]
+    )
+
+
+async def survey(
+    rungs: Iterable[dict[str, Any]], files: Sequence[File], most: int = MOST_HITS + 1
+) -> dict[str, dict[str, Any]]:
+    """The `hits` and the number `conforming`, by each rung's id. One pass serves them all."""
+    distinct = list({rung["id"]: rung for rung in rungs}.values())
+    if not distinct:
+        return {}
+    if len(distinct) < 50:  # Few enough that leaving files out is quicker than sending them.
+        files = [
+            f for f in files if any(all(word in f.text for word in r["words"]) for r in distinct)
+        ]
+    results = await _ask(
+        {"rungs": distinct, "files": [file._asdict() for file in files], "most": most}
+    )
+    return {rung["id"]: result for rung, result in zip(distinct, results, strict=True)}
+
+
+def _finished(fix: Fix, lessons: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """With ids and origins, and without any secret: a fix may be the removal of one."""
+    files, kept = {file.path: file for file in fix.files}, []
+    for lesson in lessons:
+        file = files[lesson["file"]]
+        before, after = split_lines(mask(file.before)), split_lines(mask(file.after))
+        first, last = lesson["lines"]
+        code = "\n".join(before[first - 1 : last])
+        if code != "\n".join(split_lines(file.before)[first - 1 : last]):
+            continue
+        origin = Origin(
+            commit=fix.commit,
+            subject=one_line(mask(fix.subject), 200),
+            file=file.path,
+            line=first,
+            before=_excerpt(before, lesson["lines"]),
+            after=_excerpt(after, lesson["fixed_lines"]),
+            neighbours=[
+                squeeze(line)[:200]
+                for line in before[max(0, first - 3) : first - 1] + before[last : last + 2]
+                if len(line.strip()) > 3
+            ],
+        )
+        ladder = [
+            rung | {"id": "check-" + digest(rung["rule"], rung["languages"][:1])[:10]}
+            for rung in lesson["ladder"]
+            if mask(rung["fix"] or "") == (rung["fix"] or "")
+        ]
+        kept += (
+            [{"kind": lesson["kind"], "origin": origin.model_dump(), "ladder": ladder}]
+            if ladder
+            else []
+        )
+    return kept
+
+
+def _excerpt(lines: Sequence[str], span: Sequence[int]) -> str:
+    return "\n".join(plain(line, 400) for line in lines[span[0] - 1 : span[1]][:8]).strip()
+
+
+async def _ask(request: dict[str, Any]) -> Any:
+    command, env = python_command(_WORKER)
+    data = await anyio.to_thread.run_sync(lambda: json.dumps(request).encode())
+    done = await process.run(command, cwd="/", env=env, stdin=data, timeout=1800)
+    if done.status:
+        raise process.ProcessError(f"learning from the code failed: {done.complaint}")
+    return json.loads(done.stdout)

@@ -1,0 +1,489 @@
+"""Name the kind of an edit, since the kind says what about it is general."""
+
+import re
+from collections.abc import Collection
+from typing import Any, NamedTuple
+
+from ast_grep_py import SgNode
+
+from muscle_daemon.patterns import guards, shapes, syntax
+from muscle_daemon.patterns.diffing import Edit
+from muscle_daemon.patterns.shapes import Holes, Rung
+from muscle_daemon.patterns.syntax import as_call, as_member, form, named, span
+
+# What these are given is prose for people, which a fix rewords for its own reasons.
+_MESSAGES = re.compile(
+    r"(?i)^(print\w*|log\w*|msg|debugf?|infof?|warning|errorf?|fatalf?|exception|assert\w*|expect|_|\w*(error|exception))$"
+)
+_EQUALITIES = ({"is", "=="}, {"isnot", "!="}, {"==", "==="}, {"!=", "!=="})
+_ORDERINGS = ({"<", "<="}, {">", ">="}, {"/", "//"}, {"||", "??"})
+_AWAITS = ("await", "await_expression")
+
+
+class Lesson(NamedTuple):
+    kind: str
+    site: SgNode
+    """The old code that a check must match."""
+    fixed_site: SgNode
+    ladder: list[Rung]
+    """From general to exact."""
+
+
+def recognise(edit: Edit, language: str, redefined: Collection[str]) -> Lesson | None:
+    """`redefined` are the names whose definitions this same fix changes: their callers only follow."""
+    if widened := _handler_widened(edit, language):
+        return widened
+    if edit.how == "wrapped":
+        return _guard_added(edit, language) or _wrapper_added(edit, language)
+    if edit.how == "inserted":
+        return (
+            _guard_added(edit, language)
+            or _argument_added(edit, language, redefined)
+            or _variable_declared(edit)
+        )
+    if as_call(edit.old) and as_call(edit.new):
+        return _callee_replaced(edit, language, redefined)
+    if not edit.old.is_named():
+        return _guard_added(edit, language) or _operator_replaced(edit, language)
+    return (
+        _variable_declared(edit)
+        or _compared_by_call(edit, language)
+        or _value_changed(edit, language, redefined)
+    )
+
+
+def _guard_added(edit: Edit, language: str) -> Lesson | None:
+    old, new = edit.old, edit.new
+    statement = named(new)[0] if new.kind() == "expression_statement" and named(new) else new
+    condition = statement.field("condition") if statement.kind() in syntax.IFS else None
+    if new.kind() == "optional_chain" or new.text() == "?.":
+        old, new = edit.path[0]
+        found = guards.guard(named(new)[:1], [old], language)
+    elif condition and edit.how == "wrapped":
+        found = guards.guard([condition], [old], language)
+    elif condition:
+        # The new `if` either holds statements that were there, or leaves before those that follow.
+        leaves = re.search(r"\b(return|raise|throw|continue|break)\b", new.text())
+        later = {form(n) for n in (*syntax.below(new, 3), *(new.next_all()[:3] if leaves else []))}
+        found = guards.guard([condition], [n for n in named(old) if form(n) in later], language)
+    elif edit.inner and (
+        new.kind() in syntax.BINARY or re.match("conditional|ternary", new.kind())
+    ):
+        others = [n for n in named(new) if form(n) != form(edit.inner)]
+        after = new.kind() in syntax.BINARY and form(named(new)[0]) == form(edit.inner)
+        found = None if after else guards.guard(others, [old], language)
+    else:
+        return None
+    return found and Lesson("guard added", found[0], new, found[1])
+
+
+def _handler_widened(edit: Edit, language: str) -> Lesson | None:
+    kind = syntax.GRAMMARS[language].try_kind
+    for old, new in edit.path[:4]:
+        if old.kind() == kind:
+            before, after = (_caught(node) for node in (old, new))
+            added = [name for name in after if name not in before]
+            same_body = form(named(old)[0]) == form(named(new)[0])
+            if (
+                before
+                and added
+                and same_body
+                and (found := guards.handler(old, before[0], added[0], language))
+            ):
+                return Lesson("handler widened", found[0], new, found[1])
+    return None
+
+
+def _caught(attempt: SgNode) -> list[str]:
+    clauses = [
+        node.text() for node in named(attempt) if node.kind() in ("except_clause", "catch_clause")
+    ]
+    return [
+        name
+        for text in clauses
+        for name in re.findall(r"\b[A-Z]\w+|(?<=\.)(?:error|timeout)\b", re.split("[:{]", text)[0])
+    ]
+
+
+def _wrapper_added(edit: Edit, language: str) -> Lesson | None:
+    old, new, inner = edit.old, edit.new, edit.inner
+    assert inner
+    call, wrapper = as_call(old), as_call(new)
+    if new.kind() in _AWAITS and call:
+        return Lesson("await added", old, new, _await_rungs(old, new, language))
+    fallback = (
+        new.kind() in syntax.BINARY
+        and call
+        and re.match(r"(or|\|\||\?\?)$", syntax.parts(new)[1].text())
+    )
+    if not (wrapper or fallback or new.kind() == "try_expression") or syntax.is_literal(old):
+        return None
+    if not (
+        call
+        or as_member(old)
+        or syntax.is_variable(old)
+        or old.kind().startswith(("subscript", "index_"))
+    ):
+        return None
+    if wrapper and _MESSAGES.match(wrapper.name.text()):
+        return None
+    others = [n for n in (wrapper.arguments if wrapper else named(new)) if span(n) != span(inner)]
+    holes = (inner, *(n for n in others if not span(n)[0] <= span(inner)[0] < span(n)[1]))
+    around = shapes.pattern(new, shapes.text_of(new, holes, named=False), language)
+    wrapped = {"inside": {"stopBy": "end"} | around}
+    ladder = []
+    if call or (
+        as_member(old)
+        and not (wrapper and wrapper.receiver and span(wrapper.receiver) == span(inner))
+    ):
+        role = _role(old)
+        # A plain name may do, as long as the code stands in the same kind of place.
+        field = as_member(call.receiver) if call and call.receiver else None
+        loose = [
+            holes for holes in (shapes.receivers(old)[0], field) if "for" in str(role) and holes
+        ]
+        for option in shapes.distinct([*loose, *shapes.loosened(old)]) if call else [()]:
+            tests = [{"not": wrapped}, *role * (option in loose or not call)]
+            tests += _already_adjusted(old, inner, language)
+            step = shapes.rung(old, new, option, language, *tests)
+            plain = shapes.pattern(old, step.shown, language)
+            ladder.append(step._replace(fixed=plain | wrapped, words=shapes.words_of(old, option)))
+    sinks, site = _sink_rungs(edit, around, language)
+    if call and ladder:
+        return Lesson("wrapper added", old, new, ladder + sinks[-1:])
+    return (
+        Lesson("wrapper added", site, new, sinks)
+        if sinks
+        else Lesson("wrapper added", old, new, ladder)
+    )
+
+
+def _already_adjusted(old: SgNode, inner: SgNode, language: str) -> list[dict[str, Any]]:
+    """If the wrapped call had an argument changed too, calls that have the new one are not at fault."""
+    ours, theirs = as_call(old), as_call(inner)
+    if not ours or not theirs or form(old) == form(inner):
+        return []
+    same = tuple(
+        b for a, b in zip(ours.arguments, theirs.arguments, strict=False) if form(a) == form(b)
+    )
+    return [{"not": shapes.pattern(inner, shapes.text_of(inner, same, named=False), language)}]
+
+
+def _role(node: SgNode) -> list[dict[str, Any]]:
+    parent = node.parent()
+    return [{"inside": {"kind": parent.kind()}}] if parent else []
+
+
+def _await_rungs(old: SgNode, new: SgNode, language: str) -> list[Rung]:
+    call = as_call(old)
+    assert call
+    awaited = {"inside": {"kind": new.kind()}}
+    # A promise that is returned, or handed to something else, is awaited there.
+    handed_on = "^(argument|array|list|return|tuple|arrow|lambda|unary|parenthesized|generator|pair|member|attribute|field)"
+    parent = old.parent()
+    kinds = {"expression_statement", parent.kind() if parent else "expression_statement"}
+    place = {"inside": {"any": [{"kind": k} for k in sorted(kinds)]}}
+    general = not re.match(handed_on, parent.kind() if parent else "")
+    rungs = []
+    for holes in shapes.receivers(old):
+        text = shapes.any_arguments(old, holes)
+        if not holes or (general and shapes.is_telling(call.name.text())):
+            found = shapes.pattern(old, text, language)
+            rungs.append(Rung(found | place, found | awaited, [call.name.text()], text))
+    return rungs
+
+
+def _sink_rungs(edit: Edit, wrapper: dict[str, Any], language: str) -> tuple[list[Rung], SgNode]:
+    """By where the value goes: into the same function, or into a field."""
+    top = next(
+        ((a, b) for a, b in edit.path[:3] if as_call(a) or a.kind() in syntax.ASSIGNMENTS), None
+    )
+    if top is None or len(top[0].text()) > 200:
+        return [], edit.old
+    old, new = top
+    options: list[Holes] = []
+    if call := as_call(old):
+        if _MESSAGES.match(call.name.text()):
+            return [], edit.old
+        rest = _other_arguments(old, edit.old)
+        anything = [(*r, *rest, edit.old) for r in shapes.receivers(old)]
+        options = [holes for holes in anything if shapes.says_something(old, holes)]
+        options += [(*holes, *rest) for holes in shapes.receivers(old)[-1:]]
+    elif (target := as_member(next(syntax.below(_only(named(old)[0]))))) and shapes.is_telling(
+        edit.old.text()
+    ):
+        options = [(target[1],)]
+    rungs = []
+    for holes in shapes.distinct([*options, ()]):
+        tests: list[dict[str, Any]] = [{"not": {"has": {"stopBy": "end"} | wrapper}}]
+        step = shapes.rung(old, new, holes, language, *tests)
+        if any(span(hole) == span(edit.old) for hole in holes):  # A constant needs no wrapper.
+            position = [span(hole) for hole in holes].index(span(edit.old))
+            constant = {
+                "regex": r"^([a-z]?[\"'][^{}]*[\"']|[\d.]+|None|null|nil|[Tt]rue|[Ff]alse)$"
+            }
+            name = f"${chr(ord('A') + position)}"
+            step.rule["all"].append(
+                {"not": {"has": {"stopBy": "end", "all": [{"pattern": name}, constant]}}}
+            )
+        rungs.append(step)
+    return rungs, old
+
+
+def _only(node: SgNode) -> SgNode:
+    return named(node)[0] if node.kind() == "expression_list" else node
+
+
+def _other_arguments(call_node: SgNode, kept: SgNode) -> Holes:
+    call = as_call(call_node)
+    first, last = span(kept)
+    others = (
+        [a for a in call.arguments if not span(a)[0] <= first < last <= span(a)[1]] if call else []
+    )
+    return tuple(map(shapes.value_of, others))
+
+
+def _argument_added(edit: Edit, language: str, redefined: Collection[str]) -> Lesson | None:
+    option = edit.new.kind() in syntax.NAMED_ARGUMENTS
+    tops = [(a, b) for a, b in edit.path[: 5 if option else 2] if as_call(a)]
+    if (
+        not tops
+        or not edit.new.is_named()
+        or not (option or edit.old.kind().startswith("argument"))
+    ):
+        return None
+    old, new = tops[0]
+    call, after = as_call(old), as_call(new)
+    assert call and after
+    name = call.name.text()
+    if (
+        name in redefined
+        or _MESSAGES.match(name)
+        or (not option and len(after.arguments) <= len(call.arguments))
+    ):
+        return None
+    owners = [holes for holes in shapes.receivers(old) if shapes.is_telling(name) or not holes]
+    ladder = []
+    if option:
+        key = re.escape(named(edit.new)[0].text().strip("\"'"))
+        given = {
+            "has": {"field": "arguments", "regex": rf"\b{key}\W?\s*[=:]|[{{,]\s*{key}\s*[,}}]"}
+        }
+        unknown = {"has": {"field": "arguments", "regex": r"\*\*|\.\.\."}}
+        for holes in owners:
+            text = shapes.any_arguments(old, holes)
+            found = shapes.pattern(old, text, language)
+            ladder.append(
+                Rung(found | {"not": {"any": [given, unknown]}}, found | given, [name], text)
+            )
+        owners = owners[-1:]
+    spelled = [
+        holes
+        for holes in shapes.loosened(old)
+        if any(set(map(span, o)) <= set(map(span, holes)) for o in owners)
+    ]
+    general = [
+        (*holes, *map(shapes.value_of, call.arguments))
+        for holes in owners
+        if shapes.is_telling(name)
+    ]
+    ladder += [
+        shapes.rung(old, new, holes, language)
+        for holes in shapes.distinct([*general, *spelled, ()])
+    ]
+    return Lesson("argument added", old, new, ladder)
+
+
+def _callee_replaced(edit: Edit, language: str, redefined: Collection[str]) -> Lesson | None:
+    old, new = edit.old, edit.new
+    before, after = as_call(old), as_call(new)
+    assert before and after
+    ours, theirs = ({form(n) for n in (c.receiver, *c.arguments) if n} for c in (before, after))
+    names = before.name.text(), after.name.text()
+    # Other values make it another call, and not the same one done right.
+    if (
+        not {form(a) for a in before.arguments} <= theirs
+        or names[0] in redefined
+        or any(map(_MESSAGES.match, names))
+    ):
+        return None
+    if not ours & theirs and before.arguments:
+        return None
+    outside = {
+        "not": {
+            "inside": {
+                "stopBy": "end",
+                "has": {"field": "name", "regex": f"^{re.escape(names[1])}$"},
+                "regex": "^(pub |async |export |public |static |private )*(def|func|fn|function|\\w+ \\w+\\()",
+            }
+        }
+    }
+    ladder = [shapes.rung(old, new, holes, language, outside) for holes in shapes.loosened(old)]
+    return Lesson("callee replaced", old, new, ladder)
+
+
+def _operator_replaced(edit: Edit, language: str) -> Lesson | None:
+    old, new = edit.path[0]
+    sides, pair = named(old), {form(edit.old), form(edit.new)}
+    if (
+        old.kind() not in syntax.BINARY
+        or len(sides) != 2
+        or pair not in (*_EQUALITIES, *_ORDERINGS)
+    ):
+        return None
+    if [form(side) for side in sides] != [form(side) for side in named(new)]:
+        return None
+    return Lesson(
+        "operator replaced",
+        old,
+        new,
+        _binary_rungs(old, new, language, one_side=pair in _EQUALITIES),
+    )
+
+
+def _compared_by_call(edit: Edit, language: str) -> Lesson | None:
+    """As when `a == b` becomes `a.equals(b)`."""
+    call = as_call(next((n for n in syntax.below(edit.new, 1) if as_call(n)), edit.new))
+    if edit.old.kind() not in syntax.BINARY or not call:
+        return None
+    if not {form(n) for n in named(edit.old)} <= {
+        form(n) for n in (call.receiver, *call.arguments) if n
+    }:
+        return None
+    return Lesson(
+        "operator replaced",
+        edit.old,
+        edit.new,
+        _binary_rungs(edit.old, edit.new, language, one_side=True),
+    )
+
+
+def _binary_rungs(old: SgNode, new: SgNode, language: str, *, one_side: bool) -> list[Rung]:
+    left, right = named(old)[0], named(old)[-1]
+    loose = [
+        (side,) if syntax.is_variable(side) else shapes.loosened(side)[0] for side in (left, right)
+    ]
+    options = [(*loose[0], right), (left, *loose[1])] if one_side else []
+    inner = tuple(
+        a
+        for side in (left, right)
+        if (c := as_call(side))
+        for a in c.arguments
+        if syntax.is_variable(a)
+    )
+    options = [
+        holes for holes in (*options, (*loose[0], *loose[1])) if shapes.says_something(old, holes)
+    ]
+    options += (
+        [tuple({span(h): h for h in (*loose[0], *loose[1], *inner)}.values())]
+        if inner and not one_side
+        else []
+    )
+    # Comparing with None is right whichever operator is used.
+    not_null = {"not": {"has": {"regex": "^(None|null|undefined|nil|True|False)$"}}}
+    tests = [] if re.search(r"\b(None|null|undefined|True|False)\b", old.text()) else [not_null]
+    return [
+        shapes.rung(old, new, holes, language, *tests) for holes in shapes.distinct([*options, ()])
+    ]
+
+
+def _value_changed(edit: Edit, language: str, redefined: Collection[str]) -> Lesson | None:
+    literal = syntax.is_literal(edit.old) and syntax.is_literal(edit.new)
+    if literal and re.search(r"\w \w+ \w", edit.old.text()):
+        return None
+    member = edit.path and as_member(edit.path[0][0])
+    if (
+        member
+        and span(member[0]) == span(edit.old)
+        and (top := next((p for p in edit.path[:2] if as_call(p[0])), None))
+    ):
+        # `pickle.loads` became `json.loads`.
+        modules = shapes.receivers(top[0]) == [()] and edit.old.text() not in redefined
+        return (
+            _callee_replaced(edit._replace(old=top[0], new=top[1]), language, redefined)
+            if modules
+            else None
+        )
+    if edit.old.text() in redefined or (
+        syntax.is_variable(edit.old)
+        and syntax.is_variable(edit.new)
+        and not member
+        and not edit.old.text().isupper()
+    ):
+        return None
+    kind = "literal corrected" if literal else "argument changed"
+    for old, new in edit.path[:4]:
+        call = as_call(old)
+        if call and span(call.brackets)[0] < span(edit.old)[0]:
+            if _MESSAGES.match(call.name.text()) or call.name.text() in redefined:
+                return None
+            rest = _other_arguments(old, edit.old)
+            constant = syntax.is_literal(edit.old) or edit.old.text().isupper()
+            beside = tuple(
+                n
+                for n in named(edit.path[0][0])
+                if syntax.is_variable(n)
+                and edit.path[0][0].kind() in syntax.BINARY
+                and span(n) != span(edit.old)
+            )
+            options = (
+                [(*holes, *rest, *beside) for holes in shapes.receivers(old)] if constant else []
+            )
+            options = [holes for holes in options if shapes.says_something(old, holes)]
+            return Lesson(
+                kind,
+                old,
+                new,
+                [shapes.rung(old, new, h, language) for h in shapes.distinct([*options, ()])],
+            )
+        if "statement" in old.kind() or "block" in old.kind():
+            break
+    for old, new in edit.path[:2] if literal else ():
+        if (
+            old.kind() in syntax.BINARY + syntax.ASSIGNMENTS
+            or old.kind() in syntax.GRAMMARS[language].access
+        ):
+            others = [n for n in named(old) if span(n) != span(edit.old)]
+            owners = [
+                holes for n in others[:1] if as_member(n) for holes in shapes.receivers(n)[:1]
+            ]
+            options = [
+                holes
+                for holes in owners
+                if shapes.says_something(old, holes) and old.kind() not in syntax.ASSIGNMENTS
+            ]
+            return Lesson(
+                kind,
+                old,
+                new,
+                [shapes.rung(old, new, h, language) for h in shapes.distinct([*options, ()])],
+            )
+    return None
+
+
+def _variable_declared(edit: Edit) -> Lesson | None:
+    """In JavaScript, a loop variable with no `var` or `let` is a global."""
+    if (
+        not edit.path
+        or not edit.path[0][0].kind().startswith("for_")
+        or not re.match(r"(var|let|const)\b", edit.new.text())
+    ):
+        return None
+    old, new = edit.path[0]
+    undeclared, declared = r"^for\s*\(\s*[\w$]+\s*(=|in\b|of\b)", r"^for\s*\(\s*(var|let|const)\b"
+    loops = {"any": [{"kind": "for_statement"}, {"kind": "for_in_statement"}]}
+    if not re.match(undeclared, old.text()):
+        return None
+    return Lesson(
+        "declaration added",
+        old,
+        new,
+        [
+            Rung(
+                loops | {"regex": undeclared},
+                loops | {"regex": declared},
+                ["for"],
+                "for (name ...)",
+            )
+        ],
+    )

@@ -1,0 +1,164 @@
+"""Checks as ordinary ast-grep rule files in `.muscle/rules/`, to be committed and shared."""
+
+import io
+import os
+from typing import Any
+
+from pydantic import ValidationError
+
+from muscle_client.wire.decoding import decode
+from muscle_client.wire.project import STATE_NAME
+from muscle_daemon.checks.learned import GRAMMAR_NAMES, Runnable
+from muscle_daemon.domain.finding import CATEGORIES, Origin, Severity
+from muscle_daemon.domain.memory import Rule
+from muscle_daemon.domain.text import one_line
+
+FOLDER = f"{STATE_NAME}/rules"
+
+_LARGEST = 256 * 1024
+_LEVELS: dict[str, Severity] = {"error": "HIGH", "warning": "MEDIUM", "info": "LOW", "hint": "LOW"}
+_MATCHING = ("rule", "constraints", "utils", "transform", "fix", "rewriters")
+
+
+class MalformedError(Exception):
+    pass
+
+
+def runnables(rule: Rule) -> list[Runnable]:
+    """A learned rule, once for each grammar that can take it."""
+    check = rule.check
+    assert check and rule.kind
+    body = {"rule": check.rule} | ({"fix": check.fix} if check.fix else {})
+    return [
+        Runnable(
+            rule.kind,
+            language,
+            body,
+            tuple(check.needs),
+            rule.text,
+            rule.severity,
+            rule.category,
+            tuple(check.origins),
+            rule.loud,
+            check.local or rule.status == "quiet",
+            skips_tests=True,
+        )
+        for language in check.languages
+    ]
+
+
+def dump(rule: Rule) -> str:
+    documents = []
+    for index, each in enumerate(runnables(rule)):
+        ours = {"origins": [o.model_dump() for o in each.origins], "needs": list(each.needs)}
+        ours_too = {"lead": not each.loud, "local": each.local, "category": each.category}
+        level = {"CRITICAL": "error", "HIGH": "error", "MEDIUM": "warning"}.get(
+            each.severity, "info"
+        )
+        head = {
+            "id": each.id + (f"@{each.language}" if index else ""),
+            "language": each.language,
+            "severity": level if each.loud else "hint",
+            "message": each.title,
+        }
+        files = (
+            {"files": sorted({f"**/{origin.file}" for origin in each.origins})}
+            if each.local
+            else {}
+        )
+        documents.append(
+            head
+            | files
+            | each.body
+            | {"metadata": {"muscle": ours | ours_too | {"severity": each.severity}}}
+        )
+    text = io.StringIO()
+    _yaml().dump_all(documents, text)
+    return text.getvalue()
+
+
+def names_in(checkout: str) -> list[str]:
+    found = os.walk(os.path.join(checkout, FOLDER))
+    paths = (os.path.join(folder, name) for folder, _, names in found for name in names)
+    return sorted(
+        os.path.relpath(path, checkout) for path in paths if path.endswith((".yml", ".yaml"))
+    )
+
+
+def read(checkout: str, name: str) -> str:
+    path = os.path.join(checkout, name)
+    try:
+        if (
+            os.path.realpath(path) != path
+            or not os.path.isfile(path)
+            or os.path.getsize(path) > _LARGEST
+        ):
+            raise MalformedError("it is a link, or larger than 256 KiB")
+        with open(path, "rb") as file:
+            text = decode(file.read())
+    except OSError as error:
+        raise MalformedError(str(error.strerror)) from error
+    if text is None:
+        raise MalformedError("it is not text")
+    return text
+
+
+def parse(text: str) -> list[Runnable]:
+    from ruamel.yaml.error import YAMLError
+
+    try:
+        documents = [document for document in _yaml().load_all(text) if document is not None]
+        if not documents:
+            raise MalformedError("it holds no rule")
+        return [
+            _runnable(d) for d in documents if not isinstance(d, dict) or d.get("severity") != "off"
+        ]
+    except YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        raise MalformedError(
+            "it is not valid YAML" + (f" at line {mark.line + 1}" if mark else "")
+        ) from None
+    except (AttributeError, TypeError, ValueError, RecursionError, ValidationError):
+        raise MalformedError("it is not in the form of an ast-grep rule") from None
+
+
+def _runnable(document: dict[str, Any]) -> Runnable:
+    for key in ("id", "language", "rule"):
+        if not document.get(key):
+            raise MalformedError(f"it has no `{key}`")
+    if (language := GRAMMAR_NAMES.get(str(document["language"]).lower())) is None:
+        raise MalformedError(f"muscle runs no rules for {one_line(str(document['language']), 30)}")
+    ours = (document.get("metadata") or {}).get("muscle") or {}
+    name = one_line(str(document["id"]).partition("@")[0], 100)
+    severity = (
+        ours.get("severity") if ours.get("lead") and document.get("severity") == "hint" else None
+    )
+    return Runnable(
+        id=name,
+        language=language,
+        body={key: document[key] for key in _MATCHING if key in document},
+        needs=tuple(map(str, ours.get("needs", []))),
+        title=one_line(str(document.get("message") or name), 200),
+        severity=severity
+        if severity in _LEVELS.values()
+        else _LEVELS.get(document.get("severity", "warning"), "MEDIUM"),
+        category=ours["category"] if ours.get("category") in CATEGORIES else "correctness",
+        origins=tuple(Origin(**origin) for origin in ours.get("origins", [])),
+        # Raising an exported lead's severity by hand makes it a finding.
+        loud=severity is None,
+        local=bool(ours.get("local")),
+        skips_tests=bool(ours),
+        note=one_line(str(document.get("note") or ""), 1000),
+        files=tuple(map(str, document.get("files") or [])),
+        ignores=tuple(map(str, document.get("ignores") or [])),
+    )
+
+
+def _yaml() -> Any:
+    from ruamel.yaml import YAML
+
+    yaml = YAML(typ="safe", pure=True)
+    yaml.default_flow_style, yaml.width = False, 4096
+    yaml.representer.sort_base_mapping_type_on_output = False
+    yaml.representer.ignore_aliases = lambda data: True  # type: ignore[method-assign]
+    return yaml

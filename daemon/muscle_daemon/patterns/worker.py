@@ -1,0 +1,162 @@
+"""The parsing side of learning, as a program: a JSON request in, a JSON answer out."""
+
+import functools
+import json
+import re
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+from ast_grep_py import SgNode, SgRoot
+
+from muscle_daemon.patterns import diffing, syntax
+from muscle_daemon.patterns.recognising import Lesson, recognise
+from muscle_daemon.patterns.shapes import Rung
+
+_MOST_EDITS = 60
+_LONGEST_SITE = 600
+_FAMILY = ("javascript", "typescript", "tsx")
+_DEFINES = re.compile(
+    r"\b(?:def|class|function|fn|func(?: \([^)]*\))?|struct|type)\s+(\w+)"
+    r"|^\s*(?:(?:public|private|protected|static|async)\s+)+[\w<>\[\], ]*?(\w+)\s*\(|^(\w+)\s*=|^(?:export )?(?:const|let|var) (\w+)\s*="
+)
+
+
+def mine(files: list[dict[str, str]]) -> list[dict[str, Any]]:
+    """The lessons in one fix. Each has the rungs that match before it and not after."""
+    redefined = {name for file in files for name in _redefined(file["before"], file["after"])}
+    lessons = []
+    for file in files:
+        language = file["language"]
+        before, after = (SgRoot(file[side], language).root() for side in ("before", "after"))
+        try:
+            edits = list(diffing.edits(before, after))
+        except RecursionError:
+            continue
+        renamed = redefined | _renamed(edits)
+        for edit in edits if len(edits) <= _MOST_EDITS else []:
+            lesson = recognise(edit, language, renamed)
+            if lesson and (
+                len(lesson.site.text()) <= _LONGEST_SITE or lesson.kind == "declaration added"
+            ):
+                ladder = [
+                    _described(rung, language)
+                    for rung in lesson.ladder
+                    if _separates(rung, lesson, before, after)
+                ]
+                place = {
+                    "file": file["path"],
+                    "lines": syntax.lines(lesson.site),
+                    "fixed_lines": syntax.lines(lesson.fixed_site),
+                }
+                lessons += [{"kind": lesson.kind, "ladder": ladder} | place] if ladder else []
+    return lessons
+
+
+def survey(
+    rungs: list[dict[str, Any]], files: list[dict[str, str]], most: int
+) -> list[dict[str, Any]]:
+    """For each rung, its hits in these files, and how many places have the fixed form.
+
+    Each file is parsed once, and only if it holds some rung's words. Counting stops past `most`.
+    """
+    results: list[dict[str, Any]] = [{"hits": [], "conforming": 0} for _ in rungs]
+    for file in files:
+        text, root = file["text"], None
+        holds = functools.cache(text.__contains__)
+        for rung, result in zip(rungs, results, strict=True):
+            if (
+                file["language"] not in rung["languages"]
+                or len(result["hits"]) > most
+                or not all(map(holds, rung["words"]))
+            ):
+                continue
+            root = root or SgRoot(text, file["language"]).root()
+            if all(map(holds, rung["needs"])):
+                places = {
+                    syntax.lines(node)[0]: syntax.lines(node)[1]
+                    for node in _find(root, rung["rule"]) or []
+                }
+                result["hits"] += [[file["path"], *place] for place in places.items()]
+            if rung["fixed"] and rung["words"] != [""]:
+                result["conforming"] += len(_find(root, rung["fixed"]) or [])
+    return results
+
+
+def _separates(rung: Rung, lesson: Lesson, before: SgNode, after: SgNode) -> bool:
+    def at(site: SgNode, found: list[SgNode]) -> int:
+        first, last = syntax.span(site)
+        return sum(a <= first < b or first <= a < last for a, b in map(syntax.span, found))
+
+    old, new = _find(before, rung.rule) or [], _find(after, rung.rule) or []
+    return (
+        bool(at(lesson.site, old))
+        and len(new) < len(old)
+        and at(lesson.fixed_site, new) < at(lesson.site, old)
+    )
+
+
+def _described(rung: Rung, language: str) -> dict[str, Any]:
+    family = _FAMILY if language in _FAMILY else (language,)
+    languages = [name for name in family if _find(SgRoot("", name).root(), rung.rule) is not None]
+    literal = rung.rule.get("pattern")
+    needs = re.findall(r"(?<![$\w])[A-Za-z_]\w+", rung.shown) if literal else []
+    return rung._asdict() | {"languages": languages, "needs": needs or rung.words}
+
+
+def _find(root: SgNode, rule: Any) -> list[SgNode] | None:
+    """None if this grammar cannot take the rule."""
+    try:
+        return root.find_all({"rule": rule})
+    except (RuntimeError, ValueError):
+        return None
+
+
+def _redefined(before: str, after: str) -> Iterator[str]:
+    """Names whose signature the fix changed or removed."""
+    old, new = before.split("\n"), after.split("\n")
+    kept = set(new)
+    for number, line in enumerate(old):
+        if match := _DEFINES.search(line):
+            end = next(
+                (
+                    n
+                    for n in range(number, min(number + 15, len(old)))
+                    if ")" in old[n] or "(" not in line
+                ),
+                number,
+            )
+            if (
+                not kept.issuperset(old[number : end + 1])
+                or "\n".join(old[number : end + 1]) not in after
+            ):
+                yield next(filter(None, match.groups()))
+
+
+def _renamed(edits: list[diffing.Edit]) -> set[str]:
+    """A name that is replaced where it is set has been renamed, wherever else it appears."""
+    names = set()
+    for edit in edits:
+        if (
+            edit.how == "replaced"
+            and edit.old.is_leaf()
+            and edit.old.is_named()
+            and not syntax.is_literal(edit.old)
+        ):
+            for above, _ in edit.path[:3]:
+                if above.kind() in syntax.ASSIGNMENTS + syntax.DECLARATIONS:
+                    target = syntax.span(syntax.named(above)[0])
+                    names |= {edit.old.text()} if syntax.span(edit.old)[1] == target[1] else set()
+    return names
+
+
+def main() -> None:
+    request = json.load(sys.stdin)
+    if "fixes" in request:
+        json.dump([mine(files) for files in request["fixes"]], sys.stdout)
+    else:
+        json.dump(survey(request["rungs"], request["files"], request["most"]), sys.stdout)
+
+
+if __name__ == "__main__":
+    main()

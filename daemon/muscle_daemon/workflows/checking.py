@@ -1,0 +1,136 @@
+"""The learned stage of a review: the project's checks, from its memory and from `.muscle/rules/`."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from muscle_daemon.checks import learned
+from muscle_daemon.checks.learned import Runnable
+from muscle_daemon.domain import globs
+from muscle_daemon.domain.coverage import Gap
+from muscle_daemon.domain.finding import Finding, Origin, rank
+from muscle_daemon.domain.languages import is_test
+from muscle_daemon.domain.source import Source
+from muscle_daemon.domain.text import digest, one_line, shown_path, squeeze
+from muscle_daemon.memory import rules
+from muscle_daemon.patterns import rule_files
+from muscle_daemon.review import static
+from muscle_daemon.review.context import Context, Outcome
+from muscle_daemon.store import tables
+from muscle_daemon.system.masking import mask
+from muscle_daemon.workflows.services import Request
+
+
+@dataclass
+class Checks:
+    runnables: list[Runnable] = field(default_factory=list)
+    malformed: list[Gap] = field(default_factory=list)
+    standing: dict[str, int] = field(default_factory=dict)
+    """By id: higher for a check with more behind it."""
+
+    @property
+    def warnings(self) -> list[str]:
+        return [f"{gap.file} was skipped: {gap.reason}." for gap in self.malformed]
+
+
+async def load(request: Request) -> Checks:
+    database, checkout = request.services.database, request.project.checkout
+    stamp = database.stamp(tables.rules)
+    known = await database.remember("checks", stamp, lambda: database.read(rules.with_checks))
+    # A check costs nothing to run, so one that merely grew old still runs, and a hit revives it.
+    retired = {rule.kind for rule in known if rule.archived_by == "user"}
+    mine = [rule for rule in known if rule.kind not in retired]
+    checks = Checks(standing={rule.kind or "": rule.score for rule in mine})
+    shared: list[Runnable] = []
+    for name in rule_files.names_in(checkout):
+        try:
+            text = rule_files.read(checkout, name)
+            verdict = await database.remember(
+                name, digest(text), functools.partial(_vetted, request, text)
+            )
+        except rule_files.MalformedError as error:
+            verdict = str(error)
+        if isinstance(verdict, str):
+            reason = f"malformed rule file ({one_line(mask(verdict), 200).rstrip('.')})"
+            checks.malformed.append(Gap(file=shown_path(name), reason=reason))
+        else:
+            shared += verdict
+    # What the team committed as a finding stays one, whatever this clone has seen of it.
+    firm = {check.id for check in shared if check.loud}
+    checks.runnables = [
+        each for rule in mine if rule.kind not in firm for each in rule_files.runnables(rule)
+    ]
+    ours = retired | checks.standing.keys()
+    checks.runnables += [check for check in shared if check.id in firm or check.id not in ours]
+    return checks
+
+
+async def review(checks: Checks, sources: Sequence[Source], context: Context) -> Outcome:
+    grammars = {check.language for check in checks.runnables}
+    sources = [source for source in sources if learned.grammar_of(source.language) in grammars]
+    analyze = functools.partial(learned.analyze, checks.runnables)
+    outcome = await static.review(
+        sources,
+        context,
+        static.Analyzer(learned.SOURCE, learned.version(checks.runnables), analyze),
+    )
+    by_id = {check.id: check for check in checks.runnables}
+    for findings in (outcome.findings, outcome.outside_change, outcome.silenced):
+        findings[:] = [
+            finding for finding in findings if _weigh(finding, by_id[finding.rule or ""])
+        ]
+    return outcome
+
+
+def confirm(hits: Sequence[Finding], opinions: Sequence[Finding]) -> None:
+    """A lead becomes a finding when the model, unprompted, reports the same place."""
+    for hit in (hit for hit in hits if hit.state == "lead"):
+        if any(
+            o.file == hit.file and o.line <= hit.end_line and hit.line <= o.end_line
+            for o in opinions
+        ):
+            hit.state = "open"
+
+
+def _weigh(finding: Finding, check: Runnable) -> bool:
+    """Fill in what a hit means. Returns whether the check applies at this place."""
+    path = finding.file
+    included = not check.files or any(globs.matches(glob, path) for glob in check.files)
+    if not included or any(globs.matches(glob, path) for glob in check.ignores):
+        return False
+    back = next((origin for origin in check.origins if _is_return(finding, origin)), None)
+    if back is None and (check.local or (check.skips_tests and is_test(path))):
+        return False
+    finding.learned_from = origin = back or next(iter(check.origins), None)
+    finding.severity, finding.category, finding.returned = (
+        check.severity,
+        check.category,
+        back is not None,
+    )
+    finding.state = "open" if back or check.loud else "lead"
+    finding.description = check.note
+    if origin:
+        finding.title = check.title
+        finding.description = (
+            "This very code was fixed before." if back else "Like code was fixed before."
+        )
+    if back and rank(finding.severity) > rank("high"):
+        finding.severity = "HIGH"
+    return True
+
+
+def _is_return(finding: Finding, origin: Origin) -> bool:
+    """The same code, in the same file or one of its name, among the same neighbours."""
+    if finding.file.rpartition("/")[2] != origin.file.rpartition("/")[2] or finding.frame is None:
+        return False
+    quote, before = squeeze(finding.quote), squeeze(origin.before)
+    around = {squeeze(line)[:200] for line in finding.frame.lines} & set(origin.neighbours)
+    in_place = 2 * len(around) > len(set(origin.neighbours)) or (
+        finding.file == origin.file and finding.line == origin.line
+    )
+    return in_place and (before.startswith(quote) or quote in before)
+
+
+async def _vetted(request: Request, text: str) -> list[Runnable] | str:
+    checks = rule_files.parse(text)
+    return await learned.complaint(checks, request.services.address.scratch) or checks

@@ -1,0 +1,96 @@
+"""The commits of a history that say they fix something, and the files that each one changed."""
+
+import os
+import re
+from typing import NamedTuple
+
+from muscle_client.wire.errors import MuscleError
+from muscle_daemon.domain.text import one_line
+from muscle_daemon.workspace.git import Git
+
+RECENT = 2000
+
+_SAYS_FIX = r"(^|[^a-z])(fix|bug|crash|regress|leak|prevent|avoid|correct|wrong|broken|handle|missing|race|panic)"
+_NO_BUG = re.compile(
+    r"(?i)\b(typos?|docs?|docstrings?|documentation|comments?|lint\w*|flake8|pep ?8|mypy|typing|type hints?|format(ting)?|style|spelling|readme|changelog|ci|tests?)\b|^revert"
+)
+_AGO = re.compile(r"(\d{1,5})[ .]?(d|w|m|y)[a-z]*([ .]ago)?")
+_UNITS = {"d": "days", "w": "weeks", "m": "months", "y": "years"}
+
+
+class Modified(NamedTuple):
+    path: str
+    old_blob: str
+    blob: str
+
+
+class Commit(NamedTuple):
+    sha: str
+    subject: str
+    files: list[Modified]
+
+
+async def span(git: Git, since: str | None, limit: int | None) -> list[str]:
+    """The commits to look through, oldest first. `since` is a date, an age or a revision."""
+    bounds = [f"--max-count={limit}"] if limit else []
+    if since is not None:
+        if ago := _AGO.fullmatch(since):
+            bounds.append(f"--since={ago[1]} {_UNITS[ago[2]]} ago")
+        elif re.fullmatch(r"\d{4}-\d\d-\d\d([T ][\d:]+Z?)?", since):
+            bounds.append(f"--since={since}" + " 00:00" * (len(since) == 10))
+        elif (
+            since[:1] not in "-^"
+            and not (await git.attempt("cat-file", "-e", since + "^{commit}")).status
+        ):
+            bounds.append(f"^{since}")
+        else:  # git would take anything at all for a date.
+            message = f"`{one_line(since, 60)}` is not a date, an age or a commit."
+            raise MuscleError("INVALID_PARAMS", message, "Try 2026-01-31, 90d or v1.0.")
+    if not await git.line("rev-parse", "--quiet", "--verify", "HEAD"):
+        return []
+    return (
+        (await git.run("rev-list", "--reverse", "--no-merges", *bounds, "HEAD", "--"))
+        .decode()
+        .split()
+    )
+
+
+async def fixes_among(git: Git, shas: list[str]) -> list[Commit]:
+    found = await described(
+        git, shas, "--regexp-ignore-case", "--extended-regexp", f"--grep={_SAYS_FIX}"
+    )
+    return [commit for commit in found if not _NO_BUG.search(commit.subject)]
+
+
+async def described(git: Git, shas: list[str], *filters: str) -> list[Commit]:
+    """In the order given. A merge is compared with its first parent."""
+    if not shas:
+        return []
+    options = (
+        "--no-walk=unsorted",
+        "--stdin",
+        "--raw",
+        "-z",
+        "--no-abbrev",
+        "--no-renames",
+        "--no-color",
+    )
+    more = ("--no-show-signature", "--diff-merges=first-parent", "--format=%H %s", *filters)
+    output = await git.run("log", *options, *more, stdin="\n".join(shas).encode() + b"\n")
+    commits: list[Commit] = []
+    fields = iter(os.fsdecode(output).split("\0"))
+    for field in (field.lstrip("\n") for field in fields):
+        if field.startswith(":"):
+            _, mode, old_blob, blob, status = field.split()
+            path = next(fields)
+            if status == "M" and mode.startswith("100"):
+                commits[-1].files.append(Modified(path, old_blob, blob))
+        elif field:
+            sha, _, subject = field.partition(" ")
+            commits.append(Commit(sha, subject, []))
+    return commits
+
+
+async def blobs_at(git: Git, commit: str) -> dict[str, str]:
+    rows = (row.split("\t", 1) for row in await git.fields("ls-tree", "-r", "-z", commit))
+    return {path: header.split()[2] for header, path in rows if header.startswith("100")}
