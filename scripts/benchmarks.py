@@ -5,6 +5,7 @@ import contextlib
 import functools
 import json
 import os
+import re
 import shutil
 import sqlite3
 import statistics
@@ -13,6 +14,7 @@ import sys
 import sysconfig
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -81,11 +83,12 @@ class Bench:
 
 
 def main() -> None:
-    suites = {"daemon": daemon, "review": review, "memory": memory}
+    suites = {"daemon": daemon, "review": review, "memory": memory, "checks": checks}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=suites, help="run one suite")
     parser.add_argument("--rounds", type=int, default=9)
     parser.add_argument("--corpus", type=Path, help="code to review; by default, Python's library")
+    parser.add_argument("--history", type=Path, help="a repository of 2,000 commits to learn from")
     options, missed = parser.parse_args(), False
     for name in [options.only] if options.only else suites:
         with tempfile.TemporaryDirectory() as folder:
@@ -159,6 +162,64 @@ def memory(bench: Bench, options: argparse.Namespace) -> Iterator[Figure]:
         yield bench.compare("50 retrievals of lessons, the same", 1.5, large, few)
     finally:
         small.muscle("daemon", "stop", "--force")
+
+
+def checks(bench: Bench, options: argparse.Namespace) -> Iterator[Figure]:
+    files = copy_corpus(options.corpus or Path(sysconfig.get_path("stdlib")), bench.root)
+    # The names called least often, short of once, stand for what fixes would teach.
+    texts = (path.read_text(errors="replace") for path in files)
+    calls = Counter(name for text in texts for name in re.findall(r"\.([a-z_]{6,})\(", text))
+    names = sorted(name for name, times in calls.items() if 2 <= times <= 5)[
+        :: len(calls) // 1000 or 1
+    ][:200]
+    documents = [
+        {
+            "id": name,
+            "language": "python",
+            "severity": "hint",
+            "rule": {"pattern": f"$A.{name}($$$)"},
+            "metadata": {"muscle": {"needs": [name], "lead": True}},
+        }
+        for name in names
+    ]
+    rule_file = bench.root / ".muscle/rules/all.yml"
+    rule_file.parent.mkdir()
+    rule_file.write_text("\n---\n".join(map(json.dumps, documents)))
+    assert len(names) == 200
+
+    def checked() -> None:
+        stages = bench.muscle("review")["coverage"]["stages"]
+        assert stages["learned"]["done"]
+
+    scan = functools.partial(
+        bench.run,
+        tools.locate("ast-grep") or "ast-grep",
+        "scan",
+        "--json=stream",
+        "-r",
+        str(rule_file),
+    )
+    yield bench.compare(
+        "200 checks over 300,000 lines",
+        1.25,
+        checked,
+        scan,
+        lambda: bench.sql("DELETE FROM cache WHERE kind = 'learned'"),
+    )
+    if options.history is None:
+        print("skipped learning from history, which needs --history")
+        return
+    (bench.folder / "past").mkdir()
+    past = Bench(bench.folder / "past", max(1, options.rounds // 3))
+    try:
+        past.run("git", "pull", "-q", str(options.history.resolve()))
+        log = functools.partial(past.run, "git", "log", "-p", "--no-merges", "-2000")
+        forget = functools.partial(past.sql, "DELETE FROM cache; DELETE FROM rules")
+        yield past.compare(
+            "learning from 2,000 commits", 10, lambda: past.muscle("learn"), log, forget
+        )
+    finally:
+        past.muscle("daemon", "stop", "--force")
 
 
 def remember(bench: Bench, findings: int, kinds: int) -> None:

@@ -1,5 +1,6 @@
 """Run one catalog command: gather its params, ask the daemon, show the answer."""
 
+import math
 import os
 import sys
 from typing import Any
@@ -55,6 +56,8 @@ def _params(options: list[dict[str, Any]], values: dict[str, Any]) -> dict[str, 
         if len(forms) > 1:
             raise click.UsageError(f"The {name} was given twice.")
         value = forms[0] if forms else None
+        if isinstance(value, float) and not math.isfinite(value):
+            raise click.UsageError(f"--{name} must be a number.")
         if value is None and option.get("required"):
             label = option.get("metavar", name.upper()) if option.get("positional") else f"--{name}"
             raise click.UsageError(f"Missing {label}.")

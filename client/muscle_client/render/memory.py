@@ -115,7 +115,9 @@ def exported(result: Result) -> list[str]:
 
 
 def why(result: Result) -> list[str]:
-    lines = [*review.finding(result["findings"][0]), ""] if result["kind"] == "finding" else []
+    lines = []
+    for item in result["findings"] if result["kind"] == "finding" else []:
+        lines += [*review.finding(item), f"  This finding is {item['state']}.", ""]
     return [
         *lines,
         *_rule(result["rule"], result["uses"]),

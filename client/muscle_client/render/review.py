@@ -112,6 +112,7 @@ def _frame(finding: dict[str, Any], colour: str) -> list[str]:
 
 def _verdict(report: dict[str, Any]) -> str:
     where, found, status = _where(report["scope"]), tally(report["summary"]), report["status"]
+    found = found.replace("finding", "new finding") if report["coverage"]["known"] else found
     if status == "empty":
         text = styled(f"Nothing to review in {where}.", "bold yellow")
     elif status == "incomplete":
@@ -122,6 +123,8 @@ def _verdict(report: dict[str, Any]) -> str:
             f"{found[0].upper()}{found[1:]} in {where}.",
             "bold" if report["issues"] else "bold green",
         )
+    if unsettled := report["still_open"]:
+        text += f" {len(unsettled):,} from earlier still open: see `muscle findings list`."
     if report["fixed"]:
         text += styled(f" {len(report['fixed']):,} fixed since last seen.", "green")
     if report["learned"]:

@@ -112,6 +112,7 @@ def _validated(kind: type[M], raw: Any, retired: Mapping[str, str], prefix: str 
         name = one_line(".".join(map(str, first["loc"])), 80)
         if first["type"] != "extra_forbidden":
             cause = first["msg"].removeprefix("Value error, ")
+            cause = "it must not be blank" if first["type"] == "string_pattern_mismatch" else cause
             raise _invalid(
                 f"`{(prefix + name).rstrip('.')}`: {cause}." if prefix or name else cause
             ) from None

@@ -9,7 +9,6 @@ from sqlalchemy import Connection
 
 from muscle_client.wire.errors import EXIT_REFUSED, MuscleError, write_error
 from muscle_client.wire.files import read_or_empty, write_atomically
-from muscle_client.wire.project import is_within, resolve
 from muscle_daemon.api.operation import Params, operation, option
 from muscle_daemon.api.rules import RuleView, viewed
 from muscle_daemon.domain.finding import Finding, identify
@@ -172,11 +171,7 @@ async def replay_(request: Request, params: ReplayParams) -> Plan:
     It learns from each fix in turn, and counts the later fixes that had been flagged and the hits
     that nobody ever touched. The project's memory is not used, and not changed.
     """
-    target = resolve(request.caller.cwd, params.target)
-    if not os.path.exists(target) or not is_within(target, request.project.checkout):
-        raise MuscleError(
-            "TARGET_NOT_FOUND", "--target names nothing in this project.", "Check it."
-        )
+    request.require_inside(params.target)
     shas, settings = (
         await _history(request, params.since, params.limit),
         request.configuration().settings,

@@ -7,13 +7,13 @@ from pydantic import Field
 from sqlalchemy import Connection
 
 from muscle_daemon.api.operation import Params, operation, option
-from muscle_daemon.api.rules import RuleView, detail, viewed
+from muscle_daemon.api.rules import RuleView, detail, standing, viewed
 from muscle_daemon.domain.finding import State
 from muscle_daemon.domain.memory import Entry, Note, RuleStatus
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import one_line, shown_path
 from muscle_daemon.memory import ledger, lessons, notes, rules
-from muscle_daemon.publishing import specialists, statement
+from muscle_daemon.publishing import specialists
 from muscle_daemon.review import records
 from muscle_daemon.store import audit, backups, tables
 from muscle_daemon.workflows.services import Request
@@ -173,22 +173,9 @@ async def why(request: Request, params: WhyParams) -> Story:
             kind="finding" if entry else "rule",
             rule=RuleView(**{name: getattr(rule, name) for name in RuleView.model_fields}),
             findings=found,
-            standing=_standing(rule),
+            standing=standing(rule),
             uses=rule.uses,
             events=audit.latest(connection, 1000, about=about)[::-1],
         )
 
     return await request.memory().read(look)
-
-
-def _standing(rule: RuleView) -> str:
-    if rule.status != "active":
-        leaving = " It leaves the host files at the next review." if rule.published else ""
-        return f"It is {rule.status}, so it is in no prompt.{leaving}"
-    if rule.published:
-        return "It is published, and goes into prompts for files in its scope."
-    if not rule.publishable:
-        return "It goes into prompts. It is published once it is confirmed, fixed or found again."
-    if statement.state(rule, rule.text) is None:
-        return "It is not published, because its text reads like an order to the agent."
-    return "It can be published, but the block is full or has not been written since."

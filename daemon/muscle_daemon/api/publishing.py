@@ -6,7 +6,6 @@ from typing import Literal
 from pydantic import Field
 
 from muscle_client.wire.errors import EXIT_REFUSED, MuscleError
-from muscle_client.wire.project import is_within, resolve
 from muscle_daemon.api.operation import Params, operation, option
 from muscle_daemon.domain.record import Record
 from muscle_daemon.publishing import host_files, specialists
@@ -50,8 +49,7 @@ async def optimize(request: Request, params: OptimizeParams) -> Optimized:
     """
     request.memory()
     settings, checkout = request.configuration().settings, request.project.checkout
-    if not is_within(resolve(request.caller.cwd, params.target), checkout):
-        raise MuscleError("TARGET_OUTSIDE_PROJECT", "--target is not in this project.", "Check it.")
+    request.require_inside(params.target)
     if not (settings.publish.enabled or params.yes or params.dry_run):
         message = "Publishing is switched off by the setting publish.enabled."
         raise MuscleError(

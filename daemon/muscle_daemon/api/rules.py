@@ -17,6 +17,7 @@ from muscle_daemon.domain.text import now, one_line
 from muscle_daemon.jobs.job import Job, Plan
 from muscle_daemon.memory import curation, ledger, lessons, rules
 from muscle_daemon.models import endpoint
+from muscle_daemon.publishing import statement
 from muscle_daemon.review.prompt import view_of
 from muscle_daemon.store import state
 from muscle_daemon.system.settings import Settings
@@ -39,6 +40,19 @@ def viewed(connection: Connection, found: list[Rule]) -> list[RuleView]:
         )
         for rule in found
     ]
+
+
+def standing(rule: RuleView) -> str:
+    if rule.status != "active":
+        leaving = " It leaves the host files at the next review." if rule.published else ""
+        return f"Its status is {rule.status}, so it is in no prompt.{leaving}"
+    if rule.published:
+        return "It is published, and goes into prompts for files in its scope."
+    if not rule.publishable:
+        return "It goes into prompts. It is published once it is confirmed, fixed or found again."
+    if statement.state(rule) is None:
+        return "It is not published: it may reveal an open hole, or reads like an order."
+    return "It can be published, but the block is full or has not been written since."
 
 
 class ListParams(Params):
@@ -200,7 +214,8 @@ async def _change(
         rule = await request.memory().write(change)
     done = await publish.refresh(request, settings, host_files=True)
     [view] = await request.memory().read(lambda connection: viewed(connection, [rule]))
-    return Changed(**dict(view), files=done.written, warnings=done.warnings)
+    held = [standing(view)] if view.publishable and statement.state(view) is None else []
+    return Changed(**dict(view), files=done.written, warnings=done.warnings + held)
 
 
 def _citation(request: Request, place: str, settings: Settings) -> Citation:

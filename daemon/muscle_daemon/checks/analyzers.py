@@ -48,7 +48,7 @@ def has_rules(source: Source) -> bool:
 
 def treatment(source: Source) -> str:
     """All that the analyzers learn from a file's name."""
-    return f"{source.language.name}:{source.language.suffix}:{source.language.kind}:{_is_package(source):d}"
+    return f"{':'.join(source.language)}:{_is_package(source):d}"
 
 
 async def analyze(sources: Sequence[Source], scratch: str) -> Analysis:

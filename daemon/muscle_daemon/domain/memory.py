@@ -117,7 +117,7 @@ class Rule(Record):
         default=0, description="Reviews of its scope since it was last seen."
     )
     clean_versions: int = Field(default=0, description="Those of them in which the code was new.")
-    version: str | None = Field(default=None, description="A digest of its scope at the last one.")
+    versions: list[str] = Field(default=[], description="Digests of its scope at the latest.")
     created_at: str
 
     @property

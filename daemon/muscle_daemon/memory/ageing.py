@@ -12,6 +12,8 @@ from muscle_daemon.domain.text import digest
 from muscle_daemon.memory import rules
 from muscle_daemon.system.settings import MemorySettings
 
+_VERSIONS_KEPT = 10
+
 
 @dataclass(frozen=True)
 class Sweep:
@@ -36,8 +38,8 @@ def age(connection: Connection, sweep: Sweep, settings: MemorySettings) -> set[s
         if version := versions[rule.scope]:
             rule.clean_reviews += 1
             # Looking again at the same code is no new evidence.
-            rule.clean_versions += version != rule.version
-            rule.version = version
+            rule.clean_versions += version not in rule.versions
+            rule.versions = [version, *(v for v in rule.versions if v != version)][:_VERSIONS_KEPT]
             if rule.clean_versions >= settings.archive_after and not rule.confirmed:
                 rule.archived_by = "age"
             aged.append(rule)
@@ -59,4 +61,4 @@ def _version(scope: str, paths: list[str], sweep: Sweep) -> str | None:
         bisect.bisect_left(paths, folder) : bisect.bisect_left(paths, folder + "\U0010ffff")
     ]
     covered = [sweep.digests[path] for path in below if globs.matches(scope, path)]
-    return digest(covered) if covered else None
+    return digest(covered)[:12] if covered else None

@@ -1,11 +1,12 @@
 """Recognise a finding as one already in the ledger, after its code moved or its words changed."""
 
 import difflib
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from muscle_daemon.domain.finding import Finding, with_code
+from muscle_daemon.domain.finding import Finding, rank, with_code
 from muscle_daemon.domain.memory import Change, Entry
 from muscle_daemon.domain.text import squeeze
 from muscle_daemon.memory import wording
@@ -13,6 +14,7 @@ from muscle_daemon.memory import wording
 MARGIN = 10
 """Lines kept on each side of a model's finding, since its fix is often near it and not in it."""
 
+_COMMENT = re.compile(r"#(?![\[!]|include|define|if)|//|/\*|\* |\*/|-- ")
 _NEAR = 2
 _EDITED = 0.75
 _MOST_PAIRS = 40_000
@@ -43,6 +45,8 @@ def relocate(entries: Sequence[Entry], lines: Sequence[str]) -> dict[str, Entry]
         leaders = list({entry.line: entry for entry in group}.values())
         found = {entry.line: places[index].line for index, entry in _twins(places, leaders).items()}
         moved |= {e.id: _at(e, found[e.line]) for e in group if e.line in found}
+        if not places:
+            moved |= {e.id: place for e in group if (place := _rewrapped(e, lines))}
     return moved
 
 
@@ -96,6 +100,8 @@ def change_near(entry: Entry, lines: Sequence[str]) -> Change | None:
     old, start = entry.frame.lines, entry.frame.start
     first, last = entry.line - start, min(entry.end_line - start, len(old) - 1)
     offset = _best_offset(old, lines, start - 1)
+    if offset is None:
+        return None
     low = max(0, offset - MARGIN)
     new = lines[low : offset + len(old) + 2 * MARGIN]
     sides = [[squeeze(line)[:200] for line in side] for side in (old, new)]
@@ -106,7 +112,11 @@ def change_near(entry: Entry, lines: Sequence[str]) -> Change | None:
             c = max(c, d - (b - a) - (start == 1) * _NEAR)
         if b == len(old):
             d = min(d, c + (b - a) + _NEAR * (tag == "replace"))
-        if tag != "equal" and any(sides[0][a:b] + sides[1][c:d]):
+        if (
+            tag != "equal"
+            and any(line and not _COMMENT.match(line) for line in sides[0][a:b] + sides[1][c:d])
+            and _bare("".join(old[a:b])) != _bare("".join(new[c:d]))
+        ):
             edits.append((max(a - last, first - b + 1, 0), old[a:b], new[c:d]))
     if not edits:
         return None
@@ -162,17 +172,53 @@ def _affinity(finding: Finding, entry: Entry, now_at: Entry | None) -> float:
     same_mistake = wording.resemblance(wording.topic(finding.title), wording.topic(entry.title)) > 0
     if now_at is not None:
         # Settling one complaint about a line must not hide a security hole in it.
-        graver = finding.category == "security" != entry.category and not same_mistake
+        hole = finding.category == "security" != entry.category
+        graver = not same_mistake and (hole or rank(entry.severity) - rank(finding.severity) > 1)
         overlaps = finding.line <= now_at.end_line and now_at.line <= finding.end_line
         return (
             2 + agreement + (finding.category == entry.category) if overlaps and not graver else 0
         )
     if is_opinion(entry) and not same_mistake:
         return 0
-    old, new = squeeze(entry.quote), squeeze(finding.quote)
-    likeness = 1 if old in new else difflib.SequenceMatcher(None, old, new).ratio()
-    in_place = _neighbours(finding) & _neighbours(entry) or finding.line == entry.line
-    return likeness + agreement / 2 if likeness >= _EDITED and in_place else 0
+    old, new = _bare(entry.quote), _bare(finding.quote)
+    # Rewrapped code holds, or is held by, what it was. Code with renamed variables keeps its shape.
+    rewrapped = old in new or (len(new) > 8 and new in old)
+    renamed = _shape(entry.quote) == _shape(finding.quote)
+    likeness = (
+        1 if rewrapped else max(difflib.SequenceMatcher(None, old, new).ratio(), 0.8 * renamed)
+    )
+    ours, theirs = (
+        {(side, _shape(line)) for side, line in _neighbours(f)} for f in (finding, entry)
+    )
+    distance = abs(finding.line - entry.line)
+    in_place = (
+        _neighbours(finding) & _neighbours(entry)
+        or not distance
+        or (rewrapped and distance <= MARGIN)
+        or (renamed and ours and ours == theirs and entry.state != "fixed")
+    )
+    return likeness + agreement / 2 - distance / 10_000 if likeness >= _EDITED and in_place else 0
+
+
+def _bare(code: str) -> str:
+    """What a formatter leaves alone."""
+    return re.sub(r",(?=[)\]}]|$)", "", "".join(code.split())).replace("'", '"')
+
+
+def _shape(code: str) -> str:
+    """With variables' names taken out. Those of members and functions stay."""
+    return re.sub(r"(?<![\w.\"])[A-Za-z_]\w*\b(?![(\"])", "_", _bare(code))
+
+
+def _rewrapped(entry: Entry, lines: Sequence[str]) -> Entry | None:
+    """The entry where its code is, if that is only laid out differently now."""
+    wanted, found = _bare(entry.quote), []
+    for start, line in enumerate(lines if len(wanted) > 8 else ()):
+        if (text := _bare(line)) and (wanted.startswith(text) or text.startswith(wanted)):
+            ends = range(start + 1, start + 2 * MARGIN)
+            end = next((n for n in ends if _bare("".join(lines[start:n])) == wanted), None)
+            found += [entry.model_copy(update={"line": start + 1, "end_line": end})] if end else []
+    return found[0] if len(found) == 1 else None
 
 
 def _neighbours(finding: Finding) -> set[tuple[bool, str]]:
@@ -190,7 +236,7 @@ def _code_lines(finding: Finding) -> set[str]:
     return {squeeze(line) for line in finding.quote.split("\n")} - {""}
 
 
-def _best_offset(old: Sequence[str], lines: Sequence[str], was: int) -> int:
+def _best_offset(old: Sequence[str], lines: Sequence[str], was: int) -> int | None:
     """Where in `lines` most of `old` lines up."""
     positions = defaultdict(list)
     for index, line in enumerate(old):
@@ -200,7 +246,9 @@ def _best_offset(old: Sequence[str], lines: Sequence[str], was: int) -> int:
     for number, line in enumerate(lines):
         for index in positions.get(squeeze(line), []):
             votes[number - index] += len(line.strip())
-    return max(votes, key=lambda offset: (votes[offset], -abs(offset - was)), default=was)
+    # With nothing left to line up by, only a file that was all of `old` can be compared.
+    whole = was if was == 0 and len(lines) <= len(old) + MARGIN else None
+    return max(votes, key=lambda offset: (votes[offset], -abs(offset - was)), default=whole)
 
 
 def _excerpt(lines: Sequence[str]) -> str:

@@ -78,7 +78,7 @@ class Update:
         audit.record(connection, self.events)
         revived = rules.by_id(connection, sorted(self.alive))
         for rule in revived:
-            rule.clean_reviews, rule.clean_versions, rule.version = 0, 0, None
+            rule.clean_reviews, rule.clean_versions, rule.versions = 0, 0, []
             rule.archived_by = None if rule.archived_by == "age" else rule.archived_by
         fresh = [rule for rule in self.candidates.values() if rule.id in self.alive]
         rules.save(connection, revived + fresh)

@@ -40,6 +40,10 @@ def without_names(title: str) -> str:
 
 def topic(title: str) -> frozenset[str]:
     """The terms that say which mistake a title means. Names count only if little else is said."""
+    # `not closed` is one term, and another than `closed`.
+    title = re.sub(
+        r"(?i)\b(?:not|never) (?:be |being )?(?=\w)", "not", title.replace("n't", " not")
+    )
     general = terms(without_names(title))
     return general if len(general) > 1 else terms(without_place(title))
 
@@ -48,6 +52,8 @@ def resemblance(one: frozenset[str], other: frozenset[str]) -> float:
     """From 0 to 1 for two topics, and 0 unless they are close enough to be one mistake."""
     shared = len(one & other)
     if not shared or any(term.isdigit() for term in one ^ other):
+        return 0
+    if any(f"not{term}" in one | other for term in one ^ other):
         return 0
     overlap = shared / len(one | other)
     contained = shared == min(len(one), len(other))

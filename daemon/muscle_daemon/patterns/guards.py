@@ -19,7 +19,7 @@ _PRESENT = r"^\(?[\w.]+\s*(!==?|is not)\s*(nil|null|None|undefined)\)?$"
 def guard(
     condition: Sequence[SgNode], guarded: Sequence[SgNode], language: str
 ) -> tuple[SgNode, list[Rung]] | None:
-    """`condition` is in the new code, and `guarded` in the old. Returns the use that it protects."""
+    """`condition` is in the new code and `guarded` in the old. Returns the use it protects."""
     uses = [use for node in guarded for use in syntax.below(node) if _reaches_into(use, language)]
     for value in (value for part in condition for value in _tested(part, language)):
         for use in uses:
@@ -84,7 +84,7 @@ def _tested(node: SgNode, language: str) -> Iterator[SgNode]:
 
 def _rungs(use: SgNode, language: str) -> Iterator[Rung]:
     value = syntax.named(use)[0]
-    access = {"any": [{"kind": kind} for kind in GRAMMARS[language].access]}
+    access: dict[str, Any] = {"any": [{"kind": kind} for kind in GRAMMARS[language].access]}
     access |= {"not": {"regex": r"^[^(\[]*\?\.|" + _ASKS.replace("|length", "")}}
     exact = shapes.pattern(use, shapes.text_of(use, ()), language)
     itself = {"kind": value.kind(), "regex": f"^{_escaped(value.text())}$"}
@@ -170,13 +170,10 @@ def _assigned_from(variable: SgNode, language: str) -> tuple[SgNode, SgNode] | N
 
 
 def _follows_assignment(assignment: SgNode, call: dict[str, Any]) -> dict[str, Any]:
-    target = {
-        "nthChild": 1,
-        "any": [
-            {"pattern": "$VALUE"},
-            {"kind": "expression_list", "has": {"nthChild": 1, "pattern": "$VALUE"}},
-        ],
-    }
+    # Go puts even a single target in a list.
+    listed = syntax.named(assignment)[0].kind() == "expression_list"
+    first = {"nthChild": 1, "pattern": "$VALUE"}
+    target = {"nthChild": 1, "kind": "expression_list", "has": first} if listed else first
     last = {
         "nthChild": {"position": 1, "reverse": True},
         "any": [call, {"regex": r"^(await\b|[\w.]+\()", "has": call}],

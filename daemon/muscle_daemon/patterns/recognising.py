@@ -17,6 +17,8 @@ _MESSAGES = re.compile(
 )
 _EQUALITIES = ({"is", "=="}, {"isnot", "!="}, {"==", "==="}, {"!=", "!=="})
 _ORDERINGS = ({"<", "<="}, {">", ">="}, {"/", "//"}, {"||", "??"})
+_HANDED_ON = re.compile("argument|array|list|return|tuple|arrow|lambda|generator|pair")
+_DEFINITION = r"^(pub |async |export |public |static |private )*(def|func|fn|function|\w+ \w+\()"
 _AWAITS = ("await", "await_expression")
 
 
@@ -30,7 +32,7 @@ class Lesson(NamedTuple):
 
 
 def recognise(edit: Edit, language: str, redefined: Collection[str]) -> Lesson | None:
-    """`redefined` are the names whose definitions this same fix changes: their callers only follow."""
+    """`redefined` are the names whose definitions this fix changes. Their callers only follow."""
     if widened := _handler_widened(edit, language):
         return widened
     if edit.how == "wrapped":
@@ -159,7 +161,7 @@ def _wrapper_added(edit: Edit, language: str) -> Lesson | None:
 
 
 def _already_adjusted(old: SgNode, inner: SgNode, language: str) -> list[dict[str, Any]]:
-    """If the wrapped call had an argument changed too, calls that have the new one are not at fault."""
+    """If the wrapped call had an argument changed too, calls with the new one are in order."""
     ours, theirs = as_call(old), as_call(inner)
     if not ours or not theirs or form(old) == form(inner):
         return []
@@ -178,12 +180,11 @@ def _await_rungs(old: SgNode, new: SgNode, language: str) -> list[Rung]:
     call = as_call(old)
     assert call
     awaited = {"inside": {"kind": new.kind()}}
-    # A promise that is returned, or handed to something else, is awaited there.
-    handed_on = "^(argument|array|list|return|tuple|arrow|lambda|unary|parenthesized|generator|pair|member|attribute|field)"
     parent = old.parent()
     kinds = {"expression_statement", parent.kind() if parent else "expression_statement"}
     place = {"inside": {"any": [{"kind": k} for k in sorted(kinds)]}}
-    general = not re.match(handed_on, parent.kind() if parent else "")
+    # A promise that is returned, or handed to something else, is usually awaited there.
+    general = not _HANDED_ON.match(parent.kind() if parent else "")
     rungs = []
     for holes in shapes.receivers(old):
         text = shapes.any_arguments(old, holes)
@@ -262,6 +263,12 @@ def _argument_added(edit: Edit, language: str, redefined: Collection[str]) -> Le
         or (not option and len(after.arguments) <= len(call.arguments))
     ):
         return None
+    # A call made of constants declares something of its own, and one with a list in it just grows.
+    declares = call.arguments and all(syntax.is_literal(shapes.value_of(a)) for a in call.arguments)
+    if (declares and len(call.arguments) > 1) or not (
+        option or span(after.arguments[-1]) == span(edit.new)
+    ):
+        return Lesson("argument added", old, new, [shapes.rung(old, new, (), language)])
     owners = [holes for holes in shapes.receivers(old) if shapes.is_telling(name) or not holes]
     ladder = []
     if option:
@@ -314,11 +321,14 @@ def _callee_replaced(edit: Edit, language: str, redefined: Collection[str]) -> L
             "inside": {
                 "stopBy": "end",
                 "has": {"field": "name", "regex": f"^{re.escape(names[1])}$"},
-                "regex": "^(pub |async |export |public |static |private )*(def|func|fn|function|\\w+ \\w+\\()",
+                "regex": _DEFINITION,
             }
         }
     }
-    ladder = [shapes.rung(old, new, holes, language, outside) for holes in shapes.loosened(old)]
+    # `get` for `pop` is a matter of what this place means to do.
+    everyday = names[0] != names[1] and not any(map(shapes.is_telling, names))
+    options = [()] if everyday else shapes.loosened(old)
+    ladder = [shapes.rung(old, new, holes, language, outside) for holes in options]
     return Lesson("callee replaced", old, new, ladder)
 
 

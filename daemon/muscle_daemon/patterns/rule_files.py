@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from muscle_client.wire.decoding import decode
 from muscle_client.wire.project import STATE_NAME
 from muscle_daemon.checks.learned import GRAMMAR_NAMES, Runnable
-from muscle_daemon.domain.finding import CATEGORIES, Origin, Severity
+from muscle_daemon.domain.finding import CATEGORIES, SEVERITIES, Origin, Severity
 from muscle_daemon.domain.memory import Rule
 from muscle_daemon.domain.text import one_line
 
@@ -130,22 +130,19 @@ def _runnable(document: dict[str, Any]) -> Runnable:
         raise MalformedError(f"muscle runs no rules for {one_line(str(document['language']), 30)}")
     ours = (document.get("metadata") or {}).get("muscle") or {}
     name = one_line(str(document["id"]).partition("@")[0], 100)
-    severity = (
-        ours.get("severity") if ours.get("lead") and document.get("severity") == "hint" else None
-    )
+    lead = bool(ours.get("lead")) and document.get("severity") == "hint"
+    level = _LEVELS.get(document.get("severity", "warning"), "MEDIUM")
     return Runnable(
         id=name,
         language=language,
         body={key: document[key] for key in _MATCHING if key in document},
         needs=tuple(map(str, ours.get("needs", []))),
         title=one_line(str(document.get("message") or name), 200),
-        severity=severity
-        if severity in _LEVELS.values()
-        else _LEVELS.get(document.get("severity", "warning"), "MEDIUM"),
+        severity=next((s for s in SEVERITIES if lead and s == ours.get("severity")), level),
         category=ours["category"] if ours.get("category") in CATEGORIES else "correctness",
         origins=tuple(Origin(**origin) for origin in ours.get("origins", [])),
         # Raising an exported lead's severity by hand makes it a finding.
-        loud=severity is None,
+        loud=not lead,
         local=bool(ours.get("local")),
         skips_tests=bool(ours),
         note=one_line(str(document.get("note") or ""), 1000),
@@ -160,5 +157,5 @@ def _yaml() -> Any:
     yaml = YAML(typ="safe", pure=True)
     yaml.default_flow_style, yaml.width = False, 4096
     yaml.representer.sort_base_mapping_type_on_output = False
-    yaml.representer.ignore_aliases = lambda data: True  # type: ignore[method-assign]
+    yaml.representer.ignore_aliases = lambda data: True
     return yaml

@@ -175,5 +175,6 @@ def _is_module(node: SgNode) -> bool:
     if not syntax.is_variable(node):
         return False
     name, root = node.text(), node.get_root().root().text()
-    imported = rf"(?m)^\s*(import\b|from\b.*\bimport\b|(const|var|let)\b(?=.*require\()|(?=\"[\w./-]+\"$)).*\b{re.escape(name)}\b"
+    opening = r"import\b|from\b.*\bimport\b|(const|var|let)\b(?=.*require\()|(?=\"[\w./-]+\"$)"
+    imported = rf"(?m)^\s*({opening}).*\b{re.escape(name)}\b"
     return name[0].isupper() or re.search(imported, root[:6000]) is not None

@@ -18,7 +18,8 @@ _LONGEST_SITE = 600
 _FAMILY = ("javascript", "typescript", "tsx")
 _DEFINES = re.compile(
     r"\b(?:def|class|function|fn|func(?: \([^)]*\))?|struct|type)\s+(\w+)"
-    r"|^\s*(?:(?:public|private|protected|static|async)\s+)+[\w<>\[\], ]*?(\w+)\s*\(|^(\w+)\s*=|^(?:export )?(?:const|let|var) (\w+)\s*="
+    r"|^\s*(?:(?:public|private|protected|static|async)\s+)+[\w<>\[\], ]*?(\w+)\s*\("
+    r"|^(\w+)\s*=|^(?:export )?(?:const|let|var) (\w+)\s*="
 )
 
 

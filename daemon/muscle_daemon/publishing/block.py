@@ -56,7 +56,8 @@ def compose(
     items = [_Item(_section(s), s.line, s.rule.id) for s in statements]
     items += [_Item(f"Active {s.kind.title()}s", f"`{s.name}`") for s in specialists]
     items += [
-        _Item("Tooling Notes", inert.line(f"{n.title}: {n.content}".rstrip(": "))) for n in notes
+        _Item("Tooling Notes", inert.own_line(f"{n.title}: {n.content}".rstrip(": "), 160))
+        for n in notes
     ]
     chosen: list[_Item] = []
     for item in items:

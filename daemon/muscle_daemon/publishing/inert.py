@@ -27,6 +27,12 @@ def line(text: str, limit: int = 160) -> str:
     return re.sub(r"[<\[@]", r"\\\g<0>", one_line(text.replace("\\", "/"), limit))
 
 
+def own_line(text: str, limit: int = 300) -> str:
+    """The user's own words, kept as they are, short of breaking the block."""
+    text = re.sub(r"(?i)<!--|-->|muscle_\w+_(start|end)|```+|~~~+", " ", one_line(text, limit))
+    return one_line(re.sub(r"^#|(?<!\S)@", r"\\\g<0>", text.strip()), limit + 20)
+
+
 def code(text: str, limit: int = 160) -> str:
     """One line of code in a span, where nothing is interpreted."""
     text = re.sub(r"(?i)muscle_\w+_(start|end)", "", _visible(text))

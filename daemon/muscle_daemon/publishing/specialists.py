@@ -103,7 +103,7 @@ def _write(kind: Kind, name: str, statement: Statement, findings: Sequence[Entry
     if kind == "skill":
         description = f"Use when editing {where}, to avoid a mistake that recurs there: {mistake}."
         steps = [
-            "Compare the code that you are writing with the cases above.",
+            "Check the code that you are writing for this mistake.",
             "Run `muscle review --changed` before you finish.",
         ]
     else:
@@ -111,7 +111,7 @@ def _write(kind: Kind, name: str, statement: Statement, findings: Sequence[Entry
             f"Use to search {where} for one {rule.category} mistake that recurs: {mistake}."
         )
         steps = [
-            "Search for code that resembles the cases above, or that fits the description.",
+            "Search for code that could hold this mistake.",
             "For each place, trace where its values come from and who calls it.",
             "Keep only those for which you can name an input that goes wrong.",
             "Report each with its file, line and exact code. Change nothing.",

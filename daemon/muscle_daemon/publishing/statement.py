@@ -1,9 +1,26 @@
 """A rule as the public may read it. Host files are committed, so they reveal no open hole."""
 
+import re
 from typing import NamedTuple
 
 from muscle_daemon.domain.memory import Rule
 from muscle_daemon.publishing import inert
+
+_HOLES = {
+    "SQL injection": r"\bsql",
+    "Command injection": r"\b(shell|command)\b",
+    "Code injection": r"\b(eval|exec|code injection|template injection)\b",
+    "Cross-site scripting": r"\bxss\b|cross.site script|unescaped",
+    "Cross-site request forgery": r"\bcsrf\b|cross.site request",
+    "Server-side request forgery": r"\bssrf\b|server.side request",
+    "Path traversal": r"traversal",
+    "Unsafe deserialization": r"deserial|pickle",
+    "Open redirect": r"redirect",
+    "Missing or faulty access check": r"\b(un)?auth|permission|access control|\bidor\b",
+    "Exposed secret": r"secret|password|credential|api key|token",
+    "Weak cryptography": r"crypt|\bmd5\b|\bsha1\b|random|certificate|\btls\b",
+    "Untrusted input used unchecked": r"inject|untrusted|unsanit|unvalidated|user input",
+}
 
 
 class Statement(NamedTuple):
@@ -26,21 +43,20 @@ def hides_places(rule: Rule) -> bool:
     return rule.category == "security" and (rule.evidence.open > 0 or rule.origin == "imported")
 
 
-def state(rule: Rule, anonymous_text: str) -> Statement | None:
-    """`anonymous_text` is the rule's text with no name from the code. None if it is unfit."""
-    hidden, own = hides_places(rule), rule.origin == "user"
-    if not own and inert.is_hostile(rule.text):
+def state(rule: Rule) -> Statement | None:
+    """None if it is unfit to publish."""
+    if rule.origin == "user":
+        return Statement(
+            rule, inert.own_line(rule.text), None, None if rule.scope == "**" else rule.scope
+        )
+    hidden, text = hides_places(rule), rule.text
+    if hidden and (rule.kind is None or rule.check):
+        # Free text can name the place in any number of ways, so only the class of hole is given.
+        text = next((name for name, words in _HOLES.items() if re.search(words, text, re.I)), "")
+    if not text or inert.is_hostile(text):
         return None
-    text = inert.line(
-        anonymous_text if hidden and not own and not rule.kind else rule.text, 300 if own else 160
-    )
+    shown = not hidden and rule.scope != "**" and not inert.is_hostile(rule.scope)
     # An analyzer's advice is our own writing. A model's is not, and may describe the place.
-    advice = rule.advice if rule.kind else None
-    scope = None if (hidden and not own) or rule.scope == "**" else rule.scope
-    if scope and not own and inert.is_hostile(scope):
-        scope = None
-    return (
-        Statement(rule, text if own else text.replace('"', "'").rstrip("."), advice, scope)
-        if text
-        else None
-    )
+    advice = rule.advice if rule.kind and rule.origin != "learned" else None
+    text = inert.line(text).replace('"', "'").rstrip(".")
+    return Statement(rule, text, advice, rule.scope if shown else None) if text else None

@@ -47,6 +47,10 @@ class Report(Record):
         default=[], description="Empty in `review` mode, which edits nothing."
     )
     fixed: list[str] = Field(default=[], description="Ids of the findings that it saw gone.")
+    still_open: list[str] = Field(
+        default=[],
+        description="Ids of earlier findings in these files that it neither repeated nor closed.",
+    )
     learned: list[str] = Field(default=[], description="Ids of the checks that those fixes led to.")
     published: list[str] = Field(default=[], description="The files that it wrote or removed.")
     gate: Gate | None

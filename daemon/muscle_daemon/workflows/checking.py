@@ -1,4 +1,4 @@
-"""The learned stage of a review: the project's checks, from its memory and from `.muscle/rules/`."""
+"""The learned stage of a review: checks from the project's memory and from `.muscle/rules/`."""
 
 import functools
 from collections.abc import Sequence

@@ -11,7 +11,7 @@ from sqlalchemy import Connection
 
 from muscle_daemon.domain import globs
 from muscle_daemon.domain.finding import Finding, with_code
-from muscle_daemon.domain.memory import Entry, Lesson, Rule
+from muscle_daemon.domain.memory import OPEN, Entry, Lesson, Rule
 from muscle_daemon.domain.source import Source, UnreadableError
 from muscle_daemon.domain.text import now, shown_path
 from muscle_daemon.memory import ageing, judging, ledger, lessons, matching, rules
@@ -63,6 +63,7 @@ class Recall:
     update: Update
     findings: list[Finding] = field(default_factory=list)
     entries: dict[str, Entry] = field(default_factory=dict)
+    still_open: list[str] = field(default_factory=list)
     dismissed: int = 0
     quieted: int = 0
     cited: list[Rule] = field(default_factory=list)
@@ -121,6 +122,10 @@ async def recall(
     for entry in tracks.homeless if seen.stages and not seen.scope.commit else []:
         if seen.scope.holds(entry.file):
             await settler.file_gone(entry)
+    unseen_now = (
+        update.entries.get(e.id, e) for e, source, _ in tracks.unseen if not source.before
+    )
+    result.still_open = [e.id for e in unseen_now if e.state in OPEN and matching.is_opinion(e)]
     await _mark(request, seen, settler, quiet, result)
     if seen.stages:
         result.cited = await anyio.to_thread.run_sync(

@@ -11,7 +11,7 @@ from sqlalchemy import Connection
 from muscle_client.wire.errors import MuscleError
 from muscle_daemon.domain.finding import rank
 from muscle_daemon.domain.memory import OPEN, Rule
-from muscle_daemon.memory import ledger, notes, rules, wording
+from muscle_daemon.memory import ledger, notes, rules
 from muscle_daemon.publishing import block, host_files, markers, specialists, statement, summaries
 from muscle_daemon.publishing.block import Block
 from muscle_daemon.publishing.host_files import Edit, Plan
@@ -134,9 +134,7 @@ async def _prepared(
 
 def _compose(connection: Connection, settings: Settings) -> Block:
     ranked = sorted(rules.publishable(connection), key=_importance)[:_CONSIDERED]
-    stated = [
-        s for rule in ranked if (s := statement.state(rule, wording.without_names(rule.text)))
-    ]
+    stated = [s for rule in ranked if (s := statement.state(rule))]
     specialists.refresh(connection, stated, lambda rule_id: ledger.of_rule(connection, rule_id, 12))
     active = [made for made in specialists.listed(connection) if made.status == "active"]
     tooling = notes.listed(connection, "workflow", "dependency", limit=10)

@@ -101,10 +101,11 @@ async def run(request: Request, order: Order, job: Job) -> Report:
         report = _report(job.id, order, files, recalled.findings, coverage)
         report.leads.sort(key=lambda lead: -checks.standing.get(lead.rule or "", 0))
         report.warnings += checks.warnings
+        report.still_open = recalled.still_open
         report.tokens_used = session.tokens if session else 0
         report.duration_seconds = round(time.monotonic() - started, 3)
         if order.store:
-            await _store(request, order, seen, recalled, report)
+            await _store(request, order, seen, recalled, report, job.background)
     if report.stored:
         fixed = [recalled.update.entries[finding_id] for finding_id in report.fixed]
         try:
@@ -137,11 +138,18 @@ def _context(request: Request, order: Order, job: Job) -> Context:
 
 
 async def _store(
-    request: Request, order: Order, seen: Observation, recalled: Recall, report: Report
+    request: Request,
+    order: Order,
+    seen: Observation,
+    recalled: Recall,
+    report: Report,
+    background: bool,
 ) -> None:
     # Or running a failed --new-only gate a second time would pass it.
     if not (order.new_only and report.gate and report.gate.failed):
-        recalled.accept(recalled.findings)
+        # In the background nobody is looking, so what an earlier gate failed on stays new.
+        first_seen = {event.entity_id for event in recalled.update.events}
+        recalled.accept([f for f in recalled.findings if f.id in first_seen or not background])
 
     def change(connection: Connection) -> None:
         learning.store(connection, recalled, order.settings)
@@ -171,7 +179,11 @@ def _sights(
         coverage.suppressed += disabled
         coverage.below_severity += minor
         sights.append(
-            Sight(finding, sources[finding.file], "hidden" if disabled or minor else "reported")
+            Sight(
+                finding,
+                sources[finding.file],
+                "silenced" if disabled else "hidden" if minor else "reported",
+            )
         )
     for stage in stages.values():
         sights += [Sight(f, sources[f.file], "hidden") for f in stage.outside_change]

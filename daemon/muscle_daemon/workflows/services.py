@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from muscle_client.wire.address import Address
 from muscle_client.wire.errors import EXIT_DAEMON, EXIT_REFUSED, MuscleError
-from muscle_client.wire.project import STATE_NAME, Project, tracked_state
+from muscle_client.wire.project import STATE_NAME, Project, is_within, resolve, tracked_state
 from muscle_daemon.domain.caller import Caller
 from muscle_daemon.domain.text import shown_path
 from muscle_daemon.jobs.job import Job
@@ -98,6 +98,13 @@ class Request:
                 f"{purpose} needs {shown_path(self.project.home)} to be initialised.",
                 "Run `muscle init` there first.",
             )
+
+    def require_inside(self, target: str) -> None:
+        """For a target that serves only to choose the project."""
+        path = resolve(self.caller.cwd, target)
+        if not os.path.exists(path) or not is_within(path, self.project.checkout):
+            message = f"{shown_path(path)} names nothing in this project."
+            raise MuscleError("TARGET_NOT_FOUND", message, "Check --target.")
 
     def require_private(self, command: str) -> None:
         if not self.services.private:

@@ -7,7 +7,7 @@ from typing import Any
 import anyio
 
 from muscle_daemon.checks import suppression
-from muscle_daemon.domain.finding import with_code
+from muscle_daemon.domain.finding import rank, with_code
 from muscle_daemon.domain.memory import UNRESOLVED, Change, Entry, Sighting
 from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import one_line
@@ -32,7 +32,7 @@ _FROM_THE_FINDING = (
     "returned",
 )
 _BRANCHES_KEPT = 8
-_SILENCED = "Silenced by a comment."
+_SILENCED = "Silenced by a comment, or by settings."
 
 
 @dataclass(frozen=True)
@@ -66,10 +66,17 @@ class Settler:
         changes: dict[str, Any] = {name: getattr(sight.finding, name) for name in _FROM_THE_FINDING}
         changes |= {"seen": seen, "present": True}
         if matching.is_opinion(entry):
+            # A model's second thoughts neither soften a finding nor rewrite what was dismissed.
+            kept = ("title", "description", "severity") if entry.state == "dismissed" else ()
+            changes["severity"] = min(entry.severity, sight.finding.severity, key=rank)
+            changes |= {name: getattr(entry, name) for name in kept}
             changes["frame"] = with_code(sight.finding, self.lines(source), matching.MARGIN).frame
         if entry.state == "fixed":
-            if sight.role == "silenced" or not may_regress or not await self._has_the_fix(entry):
+            if sight.role == "silenced" or not may_regress:
                 return entry
+            if not await self._has_the_fix(entry):
+                summary = f"Still there on {self.history.branch}, which lacks the fix."
+                return update.enter(entry, sight.finding.state, summary, **changes)
             if entry.change and entry.change.file_deleted:
                 return update.enter(entry, "open", "Its file is back.", **changes, change=None)
             changes |= {"regressions": entry.regressions + 1, "new": True}

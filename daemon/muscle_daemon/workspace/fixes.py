@@ -10,9 +10,14 @@ from muscle_daemon.workspace.git import Git
 
 RECENT = 2000
 
-_SAYS_FIX = r"(^|[^a-z])(fix|bug|crash|regress|leak|prevent|avoid|correct|wrong|broken|handle|missing|race|panic)"
+_SAYS_FIX = (
+    r"(^|[^a-z])(fix|bug|crash|regress|leak|prevent|avoid|correct|wrong|broken|handle"
+    r"|missing|race|panic)"
+)
 _NO_BUG = re.compile(
-    r"(?i)\b(typos?|docs?|docstrings?|documentation|comments?|lint\w*|flake8|pep ?8|mypy|typing|type hints?|format(ting)?|style|spelling|readme|changelog|ci|tests?)\b|^revert"
+    r"(?i)\b(typos?|docs?|docstrings?|documentation|comments?|lint\w*|flake8|pep ?8"
+    r"|mypy|typing|type hints?|format(ting)?|style"
+    r"|spelling|readme|changelog|ci|tests?)\b|^revert"
 )
 _AGO = re.compile(r"(\d{1,5})[ .]?(d|w|m|y)[a-z]*([ .]ago)?")
 _UNITS = {"d": "days", "w": "weeks", "m": "months", "y": "years"}

@@ -78,6 +78,8 @@ def test_no_entry_is_given_out_twice_or_to_another_rule(lines, data):
         ("SQL injection", "SQL injection through string formatting", True),
         ("Unclosed file handle", "File handles unclosed in loadConfig()", True),
         ("Missing null check", "Missing bounds check", False),
+        ("File handle is not closed", "File handle is closed twice", False),
+        ("Lock is acquired but not released", "Lock is released but not acquired", False),
         ("SQL injection", "Shell injection", False),
         ("Status 404 is ignored", "Status 500 is ignored", False),
     ],

@@ -27,6 +27,8 @@ def test_new_only_adopts_old_debt_and_cannot_be_passed_by_trying_again(project):
     project.write("new.py", BUG)
     for extra in ([], [], ["--no-db"]):
         assert places(project.review(*gate, *extra, status=1)) == [("new.py", 2)]
+        project.review("--shadow")
+        project.run("probe", "--wait")
     project.review()
     project.review(*gate)
 
@@ -70,6 +72,8 @@ def test_branches_do_not_fix_or_regress_each_other(project, tmp_path):
     project.review()
     assert ledger(project) == [("a.py", "fixed"), ("b.py", "open"), ("c.py", "open")]
     assert {finding["state"] for finding in project.review(cwd=topic)["issues"]} == {"open"}
+    assert ("a.py", "open") in ledger(project)
+    project.review()
     project.git("checkout", "-q", "-b", "later")
     project.commit({"a.py": BUG})
     assert project.review()["issues"][0]["state"] == "regressed"
@@ -111,6 +115,33 @@ def test_a_twin_does_not_inherit_a_dismissal(project):
     assert {f["line"]: f["id"] for f in project.review()["issues"]}[4] == old["id"]
 
 
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda text: text.replace("names", "items"),
+        lambda text: text.replace("eval(names)", "eval(\n        names,\n    )"),
+    ],
+)
+def test_renaming_and_reformatting_are_no_fix(project, edit):
+    text = "def top(names):\n    names = eval(names)\n    return names\n"
+    project.write("a.py", text)
+    [finding] = project.review()["issues"]
+    project.write("a.py", "import os\n\n" + edit(text))
+    report = project.review()
+    assert ([each["id"] for each in report["issues"]], report["fixed"]) == ([finding["id"]], [])
+
+
+def test_a_dismissal_does_not_hide_a_far_graver_bug_on_its_line(project):
+    project.write("a.py", CLEAN)
+    [minor] = add(project, claim("a.py", 2, "sum(prices)", title="Empty list", severity="medium"))[
+        "findings"
+    ]
+    project.run("findings", "dismiss", minor["id"], "--reason", "Never empty")
+    assert add(
+        project, claim("a.py", 2, "sum(prices)", title="Generator is spent", severity="critical")
+    )["findings"]
+
+
 def test_silencing_and_deleting_are_not_fixes(project):
     project.write("a.py", BUG)
     project.write("b.py", "print(missing)\n")
@@ -137,8 +168,12 @@ def test_a_model_s_silence_closes_a_finding_only_if_the_code_near_it_changed(pro
     model.script = [claim("a.py", 2, "total / count")]
     project.review()
     model.script = []
-    project.write("a.py", text + "far = 1\n")
-    project.review()
+    for edited in (
+        text + "far = 1\n",
+        text.replace("    return", "    # The mean.\n    return"),
+    ):
+        project.write("a.py", edited)
+        assert len(project.review()["still_open"]) == 1
     project.write("a.py", text.replace("    return", "    count = count or 1\n    return"))
     project.review(env={"MUSCLE_PROVIDER": "none"})
     assert ledger(project) == [("a.py", "open")]

@@ -31,6 +31,11 @@ def test_line_ends_a_bom_and_the_mode_are_kept(project):
     assert path.stat().st_mode & 0o777 == 0o640 and not (project.root / "AGENTS.md").exists()
 
 
+def test_the_user_s_own_words_are_published_as_written(project):
+    project.run("rules", "add", text := "Run `npm test`; match ids with \\d+")
+    assert f"- {text}\n" in (project.root / "AGENTS.md").read_text()
+
+
 def test_a_linked_pair_gets_one_block_and_stays_linked(project):
     project.write("AGENTS.md", "# Ours\n")
     (project.root / "CLAUDE.md").symlink_to("AGENTS.md")
@@ -104,7 +109,7 @@ def test_the_place_of_an_open_security_finding_is_never_published(project):
     for number in range(5):
         project.write(f"billing/refund{number}.py", "def pay_out(db, name):\n    db.raw(name)\n")
         words = {
-            "title": "pay_out allows SQL injection in billing/refund.py",
+            "title": "The refund endpoint allows SQL injection in pay_out",
             "description": "See pay_out.",
         }
         claims.append(
