@@ -121,11 +121,14 @@ async def mirror(parent: str, name: str, sources: Sequence[Source], indexes: Seq
             source = sources[index]
             if _is_package(source):
                 os.mkdir(os.path.join(folder, str(index)))
-            ending = "/__init__.py" if _is_package(source) else f".{source.language.suffix}"
-            put(folder, f"{index}{ending}", source.read())
+            put(folder, mirrored_name(index, source, source.language.suffix), source.read())
 
     await anyio.to_thread.run_sync(write)
     return folder
+
+
+def mirrored_name(index: int, source: Source, suffix: str) -> str:
+    return f"{index}/__init__.py" if _is_package(source) else f"{index}.{suffix}"
 
 
 def _conflicts(index: int, source: Source) -> list[Hit]:

@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -14,7 +15,7 @@ from muscle_daemon.checks.hit import Hit, index_of
 from muscle_daemon.domain.finding import Origin, Severity
 from muscle_daemon.domain.languages import Language
 from muscle_daemon.domain.source import Source
-from muscle_daemon.domain.text import digest
+from muscle_daemon.domain.text import digest, vocabulary
 from muscle_daemon.system.process import ProcessError
 from muscle_daemon.system.scratch import put, scratch_folder
 
@@ -120,17 +121,24 @@ async def analyze(checks: Sequence[Runnable], sources: Sequence[Source], scratch
 def _worth_parsing(
     checks: Sequence[Runnable], sources: Sequence[Source]
 ) -> tuple[list[int], list[Runnable]]:
-    wanted, used = [], set()
+    """The files that some check could match, and those checks, each tied to its own files."""
+    places = defaultdict(list)
     for index, source in enumerate(sources):
-        text, grammar = source.read(), grammar_of(source.language)
-        able = [
-            n
-            for n, c in enumerate(checks)
-            if c.language == grammar and all(map(text.__contains__, c.needs))
+        words, grammar = vocabulary(source.read()), grammar_of(source.language)
+        for number, check in enumerate(checks):
+            if check.language == grammar and all(map(words.__contains__, check.needs)):
+                places[number].append(index)
+    used = []
+    for number, indexes in sorted(places.items()):
+        check, suffix = checks[number], _SUFFIXES[checks[number].language]
+        names = [
+            f"**/{analyzers.mirrored_name(index, sources[index], suffix)}" for index in indexes
         ]
-        wanted += [index] * bool(able)
-        used.update(able)
-    return wanted, [checks[number] for number in sorted(used)]
+        # Trying a rule at every node of every file is most of the cost.
+        used.append(
+            check._replace(body=check.body | {"files": names}) if len(names) < 200 else check
+        )
+    return sorted({index for indexes in places.values() for index in indexes}), used
 
 
 def _prepare(folder: str, checks: Sequence[Runnable]) -> list[str]:

@@ -1,5 +1,6 @@
 """Ask the worker what fixes teach, and how often each pattern occurs in a tree."""
 
+import functools
 import json
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -12,6 +13,7 @@ from muscle_daemon.domain.finding import Origin
 from muscle_daemon.domain.text import digest, one_line, plain, split_lines, squeeze
 from muscle_daemon.system import process
 from muscle_daemon.system.masking import mask
+from muscle_daemon.system.tasks import gather
 
 MOST_HITS = 5
 """A check that matches more places than this describes ordinary code."""
@@ -64,18 +66,27 @@ async def survey(
         files = [
             f for f in files if any(all(word in f.text for word in r["words"]) for r in distinct)
         ]
-    results = await _ask(
-        {"rungs": distinct, "files": [file._asdict() for file in files], "most": most}
+    halves = [files[::2], files[1::2]] if len(files) > 100 else [files]
+    requests = (
+        {"rungs": distinct, "files": [f._asdict() for f in half], "most": most} for half in halves
     )
-    return {rung["id"]: result for rung, result in zip(distinct, results, strict=True)}
+    parts = await gather(functools.partial(_ask, request) for request in requests)
+    return {
+        rung["id"]: {
+            "hits": [hit for part in results for hit in part["hits"]],
+            "conforming": sum(part["conforming"] for part in results),
+        }
+        for rung, *results in zip(distinct, *parts, strict=True)
+    }
 
 
 def _finished(fix: Fix, lessons: list[dict[str, Any]]) -> list[dict[str, Any]]:
     """With ids and origins, and without any secret: a fix may be the removal of one."""
     files, kept = {file.path: file for file in fix.files}, []
+    masked = functools.cache(lambda text: split_lines(mask(text)))
     for lesson in lessons:
         file = files[lesson["file"]]
-        before, after = split_lines(mask(file.before)), split_lines(mask(file.after))
+        before, after = masked(file.before), masked(file.after)
         first, last = lesson["lines"]
         code = "\n".join(before[first - 1 : last])
         if code != "\n".join(split_lines(file.before)[first - 1 : last]):

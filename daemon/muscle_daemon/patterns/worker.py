@@ -9,6 +9,7 @@ from typing import Any
 
 from ast_grep_py import SgNode, SgRoot
 
+from muscle_daemon.domain.text import vocabulary
 from muscle_daemon.patterns import diffing, syntax
 from muscle_daemon.patterns.recognising import Lesson, recognise
 from muscle_daemon.patterns.shapes import Rung
@@ -64,7 +65,7 @@ def survey(
     results: list[dict[str, Any]] = [{"hits": [], "conforming": 0} for _ in rungs]
     for file in files:
         text, root = file["text"], None
-        holds = functools.cache(text.__contains__)
+        holds = functools.cache(vocabulary(text).__contains__)
         for rung, result in zip(rungs, results, strict=True):
             if (
                 file["language"] not in rung["languages"]
@@ -102,7 +103,12 @@ def _described(rung: Rung, language: str) -> dict[str, Any]:
     languages = [name for name in family if _find(SgRoot("", name).root(), rung.rule) is not None]
     literal = rung.rule.get("pattern")
     needs = re.findall(r"(?<![$\w])[A-Za-z_]\w+", rung.shown) if literal else []
-    return rung._asdict() | {"languages": languages, "needs": needs or rung.words}
+    words, needs = (_plain_words(group) for group in (rung.words, needs or rung.words))
+    return rung._asdict() | {"languages": languages, "words": words, "needs": needs}
+
+
+def _plain_words(names: list[str]) -> list[str]:
+    return sorted({word for name in names for word in vocabulary(name).split()}) or [""]
 
 
 def _find(root: SgNode, rule: Any) -> list[SgNode] | None:
