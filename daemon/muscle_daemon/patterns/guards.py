@@ -12,6 +12,13 @@ from muscle_daemon.patterns.syntax import GRAMMARS, as_call, as_member, form, sp
 
 # Asking a value one of these is a test of it, and not a use.
 _ASKS = r"\.(is_\w+|is[A-Z]\w*|has\w*|contains\w*|length|size|len)(\(.*\))?$"
+_NESTED = {
+    "python": "function_definition",
+    "go": "func_literal",
+    "rust": "async_block",
+    "java": "class_body",
+}
+_NESTED |= dict.fromkeys(["javascript", "typescript", "tsx"], "function_expression")
 _LEAVES = r"\b(return|raise|throw|continue|break|panic|[eE]xit|Fatal\w*|bail|abort)\b"
 _PRESENT = r"^\(?[\w.]+\s*(!==?|is not)\s*(nil|null|None|undefined)\)?$"
 
@@ -140,7 +147,9 @@ def _unguarded(
         earlier.append({"kind": "assert_statement"} | mentions)
         around.append({"kind": "conditional_expression", "has": {"nthChild": 2} | mentions})
     around.append({"follows": {"stopBy": "end", "any": earlier}})
-    safe = {"inside": {"stopBy": "end", "any": around}}
+    # A field may have changed by the time that a nested function runs. A local variable has not.
+    reach = "end" if value.get("kind") == "identifier" else {"kind": _NESTED[language]}
+    safe = {"inside": {"stopBy": reach, "any": around}}
     return Rung(
         use | {"all": [*use["all"], {"not": safe}]},
         use | {"all": [*use["all"], safe]},

@@ -11,7 +11,8 @@ from ast_grep_py import SgNode, SgRoot
 
 from muscle_daemon.domain.text import vocabulary
 from muscle_daemon.patterns import diffing, syntax
-from muscle_daemon.patterns.recognising import Lesson, recognise
+from muscle_daemon.patterns.lesson import Lesson
+from muscle_daemon.patterns.recognising import recognise
 from muscle_daemon.patterns.shapes import Rung
 
 _MOST_EDITS = 60

@@ -19,6 +19,12 @@ FRAMES = {
 
 LEARNED = [
     (
+        "go",
+        "guard added",
+        "if [[||s.pool != nil && ]]s.pool.Open { a() }",
+        "if s.pool != nil {\ns.pool.Warm()\ndefer func() { s.pool.Drain() }() <<<\n}",
+    ),
+    (
         "js",
         "guard added",
         "const el = a.findNode(b);\n[[||if (!el) return;]]\nel.focus();",
