@@ -96,7 +96,7 @@ def learned(result: Result) -> list[str]:
                 for h in hits
             ]
             lines += [*table(rows), ""]
-    read = f"Of {count(result['commits'], 'commit')}, {result['fixes']:,} read as fixes"
+    read = f"Of {count(result['commits'], 'commit')}, {result['fixes']:,} fixed something"
     outcome = (
         f"{count(result['added'], 'new check')}, and {count(len(siblings), 'sibling')} in the tree"
     )

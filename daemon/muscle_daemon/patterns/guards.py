@@ -96,6 +96,10 @@ def _rungs(use: SgNode, language: str) -> Iterator[Rung]:
     exact = shapes.pattern(use, shapes.text_of(use, ()), language)
     itself = {"kind": value.kind(), "regex": f"^{_escaped(value.text())}$"}
     if member := as_member(value):
+        if shapes.is_telling(name := member[1].text()):
+            field = {"kind": value.kind(), "regex": rf"\.{_escaped(name)}$", "pattern": "$VALUE"}
+            general = access | {"all": [{"has": {"nthChild": 1} | field}]}
+            yield _unguarded(general, field, [name], f"$_.{name}.$_", language)
         general = access | {"all": [{"has": {"nthChild": 1} | itself}]}
         yield _unguarded(general, itself, [member[1].text()], f"{value.text()}.$_", language)
     elif source := _assigned_from(value, language):

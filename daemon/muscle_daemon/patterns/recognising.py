@@ -196,7 +196,7 @@ def _operator_replaced(edit: Edit, language: str) -> Lesson | None:
         "operator replaced",
         old,
         new,
-        _binary_rungs(old, new, language, one_side=pair in _EQUALITIES),
+        _binary_rungs(old, new, language, one_side=pair in _EQUALITIES or "??" in pair),
     )
 
 
@@ -241,9 +241,12 @@ def _binary_rungs(old: SgNode, new: SgNode, language: str, *, one_side: bool) ->
     # Comparing with None is right whichever operator is used.
     not_null = {"not": {"has": {"regex": "^(None|null|undefined|nil|True|False)$"}}}
     tests = [] if re.search(r"\b(None|null|undefined|True|False)\b", old.text()) else [not_null]
-    return [
-        shapes.rung(old, new, holes, language, *tests) for holes in shapes.distinct([*options, ()])
-    ]
+    ladder = [shapes.rung(old, new, h, language, *tests) for h in shapes.distinct([*options, ()])]
+    # Where identity was used for equality, the mistake is in the string, whichever one it is.
+    by_identity = language in ("python", "java") and one_side and "string" in right.kind()
+    strings = {"has": {"kind": right.kind()}}
+    general = shapes.rung(old, new, (left, right), language, strings) if by_identity else None
+    return [general._replace(fixed=None), *ladder] if general else ladder
 
 
 def _value_changed(edit: Edit, language: str, redefined: Collection[str]) -> Lesson | None:
@@ -267,9 +270,20 @@ def _value_changed(edit: Edit, language: str, redefined: Collection[str]) -> Les
         syntax.is_variable(edit.old)
         and syntax.is_variable(edit.new)
         and not member
-        and not edit.old.text().isupper()
+        and not edit.old.text()[:1].isupper()
     ):
         return None
+    if member and span(member[1]) == span(edit.old) and len(edit.path) > 1:
+        old, new = edit.path[1]
+        if old.kind() in syntax.ASSIGNMENTS and span(named(old)[0]) == span(edit.path[0][0]):
+            # Setting a property is a call in all but form, as with `innerHTML`.
+            setters = [(member[0], named(old)[-1])] * shapes.is_telling(edit.old.text())
+            return Lesson(
+                "callee replaced",
+                old,
+                new,
+                [shapes.rung(old, new, h, language) for h in (*setters, ())],
+            )
     kind = "literal corrected" if literal else "argument changed"
     for old, new in edit.path[:4]:
         call = as_call(old)
@@ -277,7 +291,7 @@ def _value_changed(edit: Edit, language: str, redefined: Collection[str]) -> Les
             if MESSAGES.match(call.name.text()) or call.name.text() in redefined:
                 return None
             rest = other_arguments(old, edit.old)
-            constant = syntax.is_literal(edit.old) or edit.old.text().isupper()
+            constant = syntax.is_literal(edit.old) or edit.old.text()[:1].isupper()
             beside = tuple(
                 n
                 for n in named(edit.path[0][0])

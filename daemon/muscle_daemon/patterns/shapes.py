@@ -20,7 +20,7 @@ _COMMON = frozenset(
     "keys values items map filter find index count copy clone read write close open run call send "
     "encode decode strip lower upper replace startswith endswith new make string tostring "
     "to_string unwrap into from some ok err size length name value data self this cls min max "
-    "sorted __init__ apply slice concat equals contains sprintf then".split()
+    "sorted load match __init__ apply slice concat equals contains sprintf then".split()
 )
 _BUILT_IN = frozenset(
     {"list", "tuple", "set", "str", "int", "float", "abs", "sorted", "String", "Number"}
@@ -42,7 +42,9 @@ def is_telling(name: str) -> bool:
 
 
 def is_constant(node: SgNode) -> bool:
-    return syntax.is_literal(node) or re.fullmatch(r"(\w+\.)?[A-Z]\w+", node.text()) is not None
+    return (
+        syntax.is_literal(node) or re.fullmatch(r"(\w+(\.|::))?[A-Z]\w+", node.text()) is not None
+    )
 
 
 def loosened(node: SgNode) -> list[Holes]:
@@ -108,7 +110,8 @@ def rung(old: SgNode, new: SgNode, holes: Holes, language: str, *tests: dict[str
     after = _substitute(new, carried)
     rule = pattern(old, text, language) | ({"all": list(tests)} if tests else {})
     words = [word for word in _words(old, holes) if word in after]
-    whole = len({name for _, name in carried}) == len(holes)
+    # A hole that is used twice may have matched something else by chance, such as a module.
+    whole = len({name for _, name in carried}) == len(carried) == len(holes)
     fix = after if whole and _needs_nothing_new(old, new) else None
     return Rung(rule, pattern(new, after, language), words or [""], text, fix)
 
@@ -165,7 +168,11 @@ def _needs_nothing_new(old: SgNode, new: SgNode) -> bool:
     """A rewrite is safe only if it names nothing that another file may lack, or not be allowed."""
     labels = {span(label) for node in syntax.below(new) if (label := _label(node))}
     known = {node.text() for node in syntax.below(old)} | _BUILT_IN
-    names = [n for n in syntax.below(new) if syntax.is_variable(n) and span(n) not in labels]
+    names = [
+        n
+        for n in syntax.below(new)
+        if n.kind() in ("identifier", "type_identifier") and span(n) not in labels
+    ]
     return all(name.text() in known for name in names) and not re.search(
         r"\bawait\b|\?$", new.text()
     )

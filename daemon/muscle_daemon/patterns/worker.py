@@ -151,7 +151,10 @@ def _renamed(edits: list[diffing.Edit]) -> set[str]:
             and edit.old.is_named()
             and not syntax.is_literal(edit.old)
         ):
-            for above, _ in edit.path[:3]:
+            # Another object's property is that object's to name.
+            member = syntax.as_member(edit.path[0][0]) if edit.path else None
+            foreign = member is not None and member[0].text() not in ("self", "this")
+            for above, _ in () if foreign else edit.path[:3]:
                 if above.kind() in syntax.ASSIGNMENTS + syntax.DECLARATIONS:
                     target = syntax.span(syntax.named(above)[0])
                     names |= {edit.old.text()} if syntax.span(edit.old)[1] == target[1] else set()

@@ -218,9 +218,10 @@ def _rule(connection: Connection, kind: str, check: Check, like: Entry | None) -
         (rule_id for rule_id, known, _, _ in rules.headings(connection) if known == kind), None
     )
     origin = check.origins[0]
+    before, after = one_line(origin.before, 55), one_line(origin.after, 70)
     return Rule(
         id=old or rules.new_id(),
-        text=one_line(f"`{one_line(check.pattern, 90)}` needed a fix: {check.edit}", 200),
+        text=f"{check.edit.capitalize()} in a fix: `{before}` became `{after}`",
         advice=None,
         category=like.category if like else "correctness",
         severity=like.severity if like else "MEDIUM",

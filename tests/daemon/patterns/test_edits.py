@@ -19,6 +19,36 @@ FRAMES = {
 
 LEARNED = [
     (
+        "rs",
+        "argument changed",
+        "flag.store(true, Ordering::[[Relaxed||Release]]);",
+        "done.store(true, Ordering::Relaxed); <<<",
+    ),
+    (
+        "go",
+        "guard added",
+        "if [[||s.queue != nil && ]]s.queue.Full { a() }",
+        "srv.queue.Put(k) <<<",
+    ),
+    (
+        "js",
+        "callee replaced",
+        "a.[[innerHTML||textContent]] = b.name;",
+        "c.innerHTML = a.body; <<<",
+    ),
+    (
+        "py",
+        "operator replaced",
+        "if a [[is||==]] 'done': pass",
+        "if b.kind is 'batch': pass <<<\nif b is c: pass",
+    ),
+    (
+        "java",
+        "operator replaced",
+        'if ([[a == "x"||"x".equals(a)]]) { go(); }',
+        'boolean g = b.kind() == "y"; <<<',
+    ),
+    (
         "go",
         "guard added",
         "if [[||s.pool != nil && ]]s.pool.Open { a() }",
