@@ -71,9 +71,8 @@ def _tables(path: str, legacy: Legacy) -> dict[str, list[dict[str, Any]]]:
             connection.text_factory = lambda data: data.decode(errors="replace")
             for name, found in tables.items():
                 try:
-                    found.extend(
-                        map(dict, connection.execute(f"SELECT * FROM {name}"))
-                    )  # muscle: ignore
+                    # muscle: ignore[S608] The names are the three constants above.
+                    found.extend(map(dict, connection.execute(f"SELECT * FROM {name}")))
                 except sqlite3.Error as error:
                     legacy.problems.append(
                         f"The original's table {name} could not be read: {error}."
