@@ -72,7 +72,7 @@ def _params(options: list[dict[str, Any]], values: dict[str, Any]) -> dict[str, 
             if values[into] is not None:
                 raise click.UsageError(f"--{name} and --{into} cannot be used together.")
             name, value = into, read_text(value)
-        if value is not None and value is not False:
+        if value is not None and (value is not False or option.get("negatable")):
             params[name] = value
     return params
 

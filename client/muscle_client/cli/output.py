@@ -13,7 +13,7 @@ from muscle_client.wire.errors import MuscleError, write_error
 from muscle_client.wire.files import write_atomically
 
 
-def options(*, to_file: bool = False, short: bool = True) -> list[click.Parameter]:
+def options(*, to_file: tuple[str, ...] = (), short: bool = True) -> list[click.Parameter]:
     forms = click.Choice(["text", "json"])
     params: list[click.Parameter] = [
         click.Option(
@@ -24,7 +24,7 @@ def options(*, to_file: bool = False, short: bool = True) -> list[click.Paramete
     if to_file:
         text = "Also write the result to this file, in the same format."
         path = click.Path(readable=False)
-        params.append(click.Option(["--output", "-o"], type=path, metavar="FILE", help=text))
+        params.append(click.Option([*to_file, "saved_as"], type=path, metavar="FILE", help=text))
     return params
 
 
@@ -34,7 +34,7 @@ class Output(NamedTuple):
 
     @classmethod
     def take_from(cls, values: dict[str, Any]) -> "Output":
-        form, flag, file = values.pop("format"), values.pop("json"), values.pop("output", None)
+        form, flag, file = values.pop("format"), values.pop("json"), values.pop("saved_as", None)
         if flag and form not in (None, "json"):
             raise click.UsageError(f"--json and --format {form} cannot be used together.")
         if file is not None and values.get("shadow"):

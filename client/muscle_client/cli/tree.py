@@ -72,7 +72,9 @@ def build_root() -> click.Group:
 def _command(name: str, entry: dict[str, Any]) -> click.Command:
     params = [param for option in entry["options"] for param in _params(option)]
     short = all("-f" not in param.opts for param in params)
-    params += output.options(to_file=entry["job"] or name == "diagnosis", short=short)
+    taken = any(param.name == "output" for param in params)
+    flags = ("--output-file", "-O") if taken else ("--output", "-o")
+    params += output.options(to_file=flags * (entry["job"] or name == "diagnosis"), short=short)
     params += [_retired(option, advice) for option, advice in entry["retired"].items()]
     arguments = [f"{_label(o)}: {o['help']}" for o in entry["options"] if o.get("positional")]
     return click.Command(
@@ -102,6 +104,9 @@ def _params(option: dict[str, Any]) -> list[click.Parameter]:
             [name + invoke.OTHERWISE], required=False, metavar="[PATH]", type=kind
         )
         return [click.Option([flag, *spellings], type=kind, metavar="PATH", help=text), bare]
+    if option.get("negatable"):
+        pair = f"{flag}/--no-{flag[2:]}"
+        return [click.Option([pair, *spellings, name], default=None, help=text)]
     if option["type"] == "boolean":
         return [click.Option([flag, *spellings, name], is_flag=True, help=text)]
     return [

@@ -15,6 +15,12 @@ DATABASE_NAME = "project_memory.db"
 CONFIG_NAME = "config.yaml"
 LOGS_NAME = "logs"
 BACKUPS_NAME = "backups"
+OUTPUT_NAME = "output"
+CACHE_NAME = "cache"
+FIXES_NAME = "fixes"
+SESSIONS_NAME = "sessions"
+
+_LOCAL_FOLDERS = (LOGS_NAME, BACKUPS_NAME, OUTPUT_NAME, CACHE_NAME, FIXES_NAME)
 
 # A git hook that calls us exports these for its own repository, which may not be the target.
 _REPOSITORY_VARIABLES = frozenset(
@@ -90,10 +96,13 @@ def is_within(path: str, folder: str) -> bool:
     return path == folder or path.startswith(folder.rstrip("/") + "/")
 
 
+def without_repository(env: Mapping[str, str]) -> dict[str, str]:
+    return {name: value for name, value in env.items() if name not in _REPOSITORY_VARIABLES}
+
+
 def git_environment(env: Mapping[str, str]) -> dict[str, str]:
     """The caller's environment, fit for reading a repository without changing it."""
-    kept = {name: value for name, value in env.items() if name not in _REPOSITORY_VARIABLES}
-    return kept | {
+    return without_repository(env) | {
         "GIT_LITERAL_PATHSPECS": "1",
         "GIT_OPTIONAL_LOCKS": "0",
         "GIT_TERMINAL_PROMPT": "0",
@@ -107,7 +116,7 @@ def tracked_state(project: Project, env: Mapping[str, str]) -> list[str]:
     import subprocess
 
     names = [DATABASE_NAME + suffix for suffix in ("", "-wal", "-shm", "-journal")]
-    paths = [f"{STATE_NAME}/{name}" for name in (*names, LOGS_NAME, BACKUPS_NAME)]
+    paths = [f"{STATE_NAME}/{name}" for name in (*names, *_LOCAL_FOLDERS)]
     try:
         listed = subprocess.run(
             ["git", "-c", "core.fsmonitor=false", "ls-files", "--", *paths],

@@ -8,6 +8,7 @@ from muscle_client.wire.version import VERSION
 from muscle_daemon.api import (  # noqa: F401 (importing them declares their operations)
     backups,
     daemon,
+    escalations,
     findings,
     jobs,
     learning,
@@ -28,6 +29,7 @@ GROUPS = {
     "agents": "Specialist agents made from recurring mistakes.",
     "audit": "The trail of changes to memory.",
     "backups": "Copies of the project's memory.",
+    "escalation": "Work that muscle gave up on.",
     "findings": "Every finding over time: list, add, dismiss.",
     "long-eval": "Measure muscle on real code.",
     "memory": "Look over all that the project remembers.",

@@ -93,12 +93,14 @@ def option(
     ask: str | None = None,
     secret: bool = False,
     read_into: str | None = None,
+    negatable: bool = False,
     **limits: Any,
 ) -> Any:
     """A parameter. `flags` are further spellings, and `ask` a question to put on a terminal.
 
     The value `-` of a `secret` is read from standard input, to keep it out of the shell's history.
     A file with `read_into` is read by the command line, and its text is sent as that param.
+    A `negatable` flag also has a `--no-` form.
     """
     traits = {
         "flags": flags.split(),
@@ -107,6 +109,7 @@ def option(
         "ask": ask,
         "secret": secret,
         "read_into": read_into,
+        "negatable": negatable,
     }
     extra: dict[str, Any] = {"x-cli": {name: value for name, value in traits.items() if value}}
     return Field(

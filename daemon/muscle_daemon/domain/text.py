@@ -25,6 +25,10 @@ def one_line(text: str, limit: int) -> str:
     return plain(squeeze(text), limit)
 
 
+def without_colours(text: str) -> str:
+    return re.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "", text) if "\x1b" in text else text
+
+
 def squeeze(text: str) -> str:
     return " ".join(text.split())
 

@@ -3,12 +3,13 @@
 import functools
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from muscle_daemon.domain.finding import CATEGORIES, SEVERITIES
 from muscle_daemon.domain.memory import Lesson
 from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import plain, split_lines
+from muscle_daemon.models import schemas
 from muscle_daemon.models.dialects import Prompt
 from muscle_daemon.review.bundles import Bundle
 from muscle_daemon.review.context import Context
@@ -73,30 +74,14 @@ def _section(piece: Piece, view: View) -> str:
     return "\n".join(rows)
 
 
-def _text(longest: int) -> dict[str, Any]:
-    return {"type": "string", "maxLength": longest}
-
-
-def _object(properties: dict[str, Any], optional: str = "") -> dict[str, Any]:
-    required = [name for name in properties if name != optional]
-    return {
-        "type": "object",
-        "properties": properties,
-        "required": required,
-        "additionalProperties": False,
-    }
-
-
 _FINDING = {
-    "file": _text(400),
+    "file": schemas.text(400),
     "line": {"type": "integer"},
-    "quote": _text(400),
+    "quote": schemas.text(400),
     "severity": {"type": "string", "enum": [name.lower() for name in SEVERITIES]},
     "category": {"type": "string", "enum": list(CATEGORIES)},
-    "title": _text(160),
-    "description": _text(800),
-    "fix": _object({"old": _text(1000), "new": _text(1000)}),
+    "title": schemas.text(160),
+    "description": schemas.text(800),
+    "fix": schemas.record({"old": schemas.text(1000), "new": schemas.text(1000)}),
 }
-_SCHEMA = _object(
-    {"findings": {"type": "array", "maxItems": 50, "items": _object(_FINDING, "fix")}}
-)
+_SCHEMA = schemas.list_under("findings", schemas.record(_FINDING, "fix"), 50)

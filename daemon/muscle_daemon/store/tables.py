@@ -13,7 +13,7 @@ from sqlalchemy import (
     Text,
 )
 
-REVISION = "0001"
+REVISION = "0002"
 
 metadata = MetaData(
     naming_convention={
@@ -197,3 +197,21 @@ cache = Table(
     Column("created_at", Float, nullable=False, index=True),
     Column("value", JSON, nullable=False),
 )
+
+
+def _records(name: str, *indexed: str) -> Table:
+    """A table for `rows.save` and `rows.load`."""
+    return Table(
+        name,
+        metadata,
+        Column("id", Text, primary_key=True),
+        *(Column(column, Text, nullable=False, index=True) for column in ("created_at", *indexed)),
+        Column("details", JSON, nullable=False),
+    )
+
+
+fixes = _records("fixes", "finding", "state", "job_id")
+sessions = _records("sessions")
+iterations = _records("iterations", "session_id")
+remedies = _records("remedies")
+escalations = _records("escalations", "state")

@@ -5,11 +5,11 @@ import os
 import shutil
 import signal
 import subprocess
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import AsyncIterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import anyio
-from anyio.abc import ByteReceiveStream, ByteSendStream
+from anyio.abc import ByteReceiveStream, ByteSendStream, Process
 
 _STRAGGLER_SECONDS = 2
 
@@ -49,21 +49,9 @@ async def run(
     timeout: float = 600,
 ) -> Completed:
     """Run to the end. However this returns, the program's whole process group is gone."""
-    name = os.path.basename(command[0])
-    try:
-        # Shielded, or a cancellation could land between the fork and the `finally` below.
-        with anyio.CancelScope(shield=True):
-            process = await anyio.open_process(
-                command,
-                cwd=cwd,
-                env=env,
-                stdin=subprocess.PIPE if stdin else subprocess.DEVNULL,
-                start_new_session=True,
-            )
-    except (OSError, ValueError) as error:
-        raise ProcessError(f"{name} could not start: {error}") from error
-    stdout, stderr = bytearray(), bytearray()
-    try:
+    name, stdout, stderr = os.path.basename(command[0]), bytearray(), bytearray()
+    source = subprocess.PIPE if stdin else subprocess.DEVNULL
+    async with started(command, cwd=cwd, env=env, stdin=source) as process:
         with anyio.move_on_after(timeout):
             async with anyio.create_task_group() as pipes:
                 pipes.start_soon(_collect, process.stdout, stdout)
@@ -76,6 +64,23 @@ async def run(
         if process.returncode is None:
             raise ProcessError(f"{name} did not finish within {timeout:g} seconds")
         return Completed(process.returncode, bytes(stdout), bytes(stderr))
+
+
+@contextlib.asynccontextmanager
+async def started(
+    command: Sequence[str], *, cwd: str, env: Mapping[str, str], **streams: Any
+) -> AsyncIterator[Process]:
+    """The program in a process group of its own, which is killed on the way out."""
+    try:
+        # Shielded, or a cancellation could land between the fork and the `finally` below.
+        with anyio.CancelScope(shield=True):
+            process = await anyio.open_process(
+                command, cwd=cwd, env=env, start_new_session=True, **streams
+            )
+    except (OSError, ValueError) as error:
+        raise ProcessError(f"{os.path.basename(command[0])} could not start: {error}") from error
+    try:
+        yield process
     finally:
         _kill_group(process.pid)
         with anyio.move_on_after(_STRAGGLER_SECONDS, shield=True):

@@ -7,9 +7,16 @@ import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
-from muscle_client.wire.address import Address
+from muscle_client.wire.address import Address, runtime_folder
 from muscle_client.wire.errors import EXIT_DAEMON, EXIT_REFUSED, MuscleError
-from muscle_client.wire.project import STATE_NAME, Project, is_within, resolve, tracked_state
+from muscle_client.wire.project import (
+    OUTPUT_NAME,
+    STATE_NAME,
+    Project,
+    is_within,
+    resolve,
+    tracked_state,
+)
 from muscle_daemon.domain.caller import Caller
 from muscle_daemon.domain.text import shown_path
 from muscle_daemon.jobs.job import Job
@@ -74,6 +81,11 @@ class Request:
     def memory(self) -> Database:
         self.require_initialised("Memory")
         return self.services.database
+
+    def output_folder(self, job: Job) -> str:
+        """Where a job's programs leave their whole output. It outlasts a private daemon."""
+        parent = runtime_folder() if self.services.private else self.project.state
+        return os.path.join(parent, OUTPUT_NAME, job.id)
 
     def masked(self, text: str) -> str:
         return mask(text, credentials_in(self.caller.env))

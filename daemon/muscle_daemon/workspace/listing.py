@@ -3,11 +3,13 @@
 import contextlib
 import os
 import shutil
+from collections.abc import AsyncIterator
 from typing import NamedTuple
 
 import anyio
 
 from muscle_client.wire.project import STATE_NAME, Project
+from muscle_daemon.domain import globs
 from muscle_daemon.system.scratch import scratch_folder
 from muscle_daemon.workspace.git import Git, git_failed, joined
 from muscle_daemon.workspace.scope import Scope
@@ -37,6 +39,17 @@ async def list_entries(project: Project, git: Git, scope: Scope, scratch: str) -
     return [unique[path] for path in sorted(unique) if scope.holds(path.rstrip("/"))]
 
 
+async def ignored_paths(project: Project, git: Git, scratch: str) -> list[str]:
+    """A folder that is ignored whole is named once."""
+    if project.git_dir is None and git.program is None:
+        return []
+    async with _as_repository(project, git, scratch) as git:
+        found = {
+            path.rstrip("/") for path in await git.fields(*_UNTRACKED, "--ignored", "--directory")
+        }
+    return sorted(path for path in found if found.isdisjoint(globs.folders_above(path)))
+
+
 async def marked_paths(git: Git, paths: list[str]) -> dict[str, str]:
     """What `.gitattributes` says is generated or vendored. An empty value says that it is not."""
     command = ("check-attr", "-z", "--stdin", "linguist-generated", "linguist-vendored")
@@ -53,18 +66,24 @@ async def marked_paths(git: Git, paths: list[str]) -> dict[str, str]:
 async def _folder(project: Project, git: Git, scope: Scope, scratch: str) -> list[Entry]:
     if project.git_dir is None and git.program is None:
         return await anyio.to_thread.run_sync(_walk, project.checkout, scope.target)
-    async with contextlib.AsyncExitStack() as stack:
-        if project.git_dir is None:
-            # An empty repository elsewhere lets git apply this folder's ignore files.
-            empty = await stack.enter_async_context(scratch_folder(scratch))
-            await git.run("init", "--quiet", "--bare", "--template=", empty)
-            git = git.using(GIT_DIR=empty, GIT_WORK_TREE=project.checkout)
+    async with _as_repository(project, git, scratch) as git:
         entries = await _listed(git, "--cached", "--", scope.target or ".")
         if not entries and scope.target:
             ask = git.using(GIT_LITERAL_PATHSPECS="0")
             if await ask.line("check-ignore", "--", f"./{scope.target}"):
                 return [Entry(scope.target + "/", skip="ignored by git")]
     return entries
+
+
+@contextlib.asynccontextmanager
+async def _as_repository(project: Project, git: Git, scratch: str) -> AsyncIterator[Git]:
+    if project.git_dir:
+        yield git
+        return
+    # An empty repository elsewhere lets git apply this folder's ignore files.
+    async with scratch_folder(scratch) as empty:
+        await git.run("init", "--quiet", "--bare", "--template=", empty)
+        yield git.using(GIT_DIR=empty, GIT_WORK_TREE=project.checkout)
 
 
 async def _listed(git: Git, *arguments: str) -> list[Entry]:

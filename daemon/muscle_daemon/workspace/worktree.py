@@ -1,0 +1,164 @@
+"""A throwaway copy of a checkout, in which a project's code can be changed and run.
+
+It is a repository of its own that borrows the user's objects. Unlike `git worktree add`, that
+writes nothing into their `.git` and runs none of their hooks, and a crash leaves nothing to prune.
+"""
+
+import contextlib
+import os
+import shutil
+from collections.abc import AsyncIterator, Iterable
+
+import anyio
+
+from muscle_client.wire.project import STATE_NAME, Project, is_within
+from muscle_daemon.system.scratch import scratch_folder
+from muscle_daemon.workspace import listing
+from muscle_daemon.workspace.git import Git
+from muscle_daemon.workspace.scope import Scope
+
+_REMADE = frozenset(
+    f"{STATE_NAME} .git __pycache__ .pytest_cache .mypy_cache .ruff_cache .hypothesis .tox .nox "
+    ".cache .vite .vite-temp .vitest .turbo .next .gradle .idea htmlcov coverage".split()
+)
+_MOST_IGNORED_BYTES = 300_000_000
+
+
+@contextlib.asynccontextmanager
+async def of_present(project: Project, git: Git, scratch: str) -> AsyncIterator[Git]:
+    """The checkout as it is now, uncommitted work included. Its folder is the result's `root`."""
+    entries = await listing.list_entries(project, git, Scope("folder", ""), scratch)
+    async with _prepared(project, git, scratch) as copy:
+        paths = [entry.path.rstrip("/") for entry in entries]
+        await anyio.to_thread.run_sync(_copy_all, project.checkout, copy.root, paths)
+        if project.git_dir and await copy.line("rev-parse", "--quiet", "--verify", "HEAD"):
+            await copy.run("read-tree", "HEAD")
+        yield copy
+
+
+@contextlib.asynccontextmanager
+async def of_commit(project: Project, git: Git, scratch: str, commit: str) -> AsyncIterator[Git]:
+    async with _prepared(project, git, scratch) as copy:
+        await copy.run("checkout", "--quiet", "--force", "--detach", commit)
+        yield copy
+
+
+@contextlib.asynccontextmanager
+async def _prepared(project: Project, git: Git, scratch: str) -> AsyncIterator[Git]:
+    """With history and with what git ignores, such as dependencies, but none of the sources."""
+    async with scratch_folder(scratch) as parent:
+        # Some builds and imports depend on the folder's name.
+        root = os.path.join(os.path.realpath(parent), os.path.basename(project.checkout) or "root")
+        os.mkdir(root)
+        copy = Git(root, {k: v for k, v in git.env.items() if k != "GIT_INDEX_FILE"})
+        if project.common_dir:
+            await _borrow_history(project.common_dir, git, copy)
+        ignored = await listing.ignored_paths(project, git, scratch)
+        await anyio.to_thread.run_sync(_bring_ignored, project.checkout, root, ignored)
+        yield copy
+
+
+async def _borrow_history(common_dir: str, git: Git, copy: Git) -> None:
+    hashing = await git.line("rev-parse", "--show-object-format")
+    await copy.run("init", "--quiet", "--template=", f"--object-format={hashing}")
+    await copy.run("config", "core.hooksPath", os.devnull)
+    own = os.path.join(copy.root, ".git")
+    with open(os.path.join(own, "objects/info/alternates"), "wb") as file:
+        file.write(os.fsencode(os.path.join(common_dir, "objects")) + b"\n")
+    with contextlib.suppress(FileNotFoundError):
+        shutil.copyfile(os.path.join(common_dir, "shallow"), os.path.join(own, "shallow"))
+    # Builds read their version from tags.
+    tags = await git.run("for-each-ref", "--format=%(objectname) %(refname)", "refs/tags")
+    with open(os.path.join(own, "packed-refs"), "wb") as file:
+        file.write(tags)
+    if head := await git.line("rev-parse", "--quiet", "--verify", "HEAD"):
+        await copy.run("update-ref", "--no-deref", "HEAD", head)
+
+
+def _copy_all(checkout: str, root: str, paths: Iterable[str]) -> None:
+    for path in paths:
+        anyio.from_thread.check_cancelled()
+        # A tracked folder may since have become a link, and writes must not follow our copy of it.
+        if os.path.realpath(folder := os.path.dirname(f"{checkout}/{path}")) == folder:
+            _copy(checkout, root, path)
+
+
+def _copy(checkout: str, root: str, path: str) -> None:
+    """Times are not kept, so that builds take the sources for new."""
+    source, target = f"{checkout}/{path}", f"{root}/{path}"
+    if os.path.lexists(target) and not os.path.isdir(target):
+        return
+    with contextlib.suppress(FileNotFoundError, NotADirectoryError, PermissionError):
+        os.makedirs(os.path.dirname(target), exist_ok=True)
+        if os.path.islink(source):
+            if not os.path.lexists(target):
+                os.symlink(_redirected(checkout, root, source), target)
+        elif os.path.isdir(source):
+            os.makedirs(target, exist_ok=True)
+            for name in set(os.listdir(source)) - _REMADE:
+                _bring(checkout, root, f"{path}/{name}")
+        elif os.path.isfile(source):
+            shutil.copy(source, target)
+
+
+def _bring(checkout: str, root: str, path: str) -> None:
+    source, target = f"{checkout}/{path}", f"{root}/{path}"
+    if os.path.basename(path) == "node_modules" and os.path.isdir(source):
+        _link_packages(checkout, root, path)
+    elif _is_environment(source) and not os.path.lexists(target):
+        os.makedirs(os.path.dirname(target), exist_ok=True)
+        os.symlink(source, target)
+    else:
+        _copy(checkout, root, path)
+
+
+def _bring_ignored(checkout: str, root: str, paths: Iterable[str]) -> None:
+    """Generated sources and built extensions are ignored too, and the tests may need them."""
+    room = _MOST_IGNORED_BYTES
+    for path in paths:
+        anyio.from_thread.check_cancelled()
+        source = f"{checkout}/{path}"
+        if _REMADE.intersection(path.split("/")):
+            continue
+        if os.path.basename(path) == "node_modules" or _is_environment(source):
+            _bring(checkout, root, path)
+        # That tag is how Cargo, among others, marks what it can make again.
+        elif not os.path.exists(f"{source}/CACHEDIR.TAG") and (size := _size(source, room)) <= room:
+            room -= size
+            _bring(checkout, root, path)
+
+
+def _link_packages(checkout: str, root: str, path: str) -> None:
+    """One link for each package, so that those of the workspace can lead into the copy."""
+    os.makedirs(f"{root}/{path}", exist_ok=True)
+    for name in set(os.listdir(f"{checkout}/{path}")) - _REMADE:
+        source, target = f"{checkout}/{path}/{name}", f"{root}/{path}/{name}"
+        if (name == ".bin" or name.startswith("@")) and os.path.isdir(source):
+            _link_packages(checkout, root, f"{path}/{name}")
+        elif not os.path.lexists(target):
+            os.symlink(_redirected(checkout, root, source), target)
+
+
+def _redirected(checkout: str, root: str, source: str) -> str:
+    real = os.path.realpath(source)
+    own = is_within(real, checkout) and "/node_modules/" not in real[len(checkout) :] + "/"
+    return root + real[len(checkout) :] if own else real
+
+
+def _is_environment(path: str) -> bool:
+    return os.path.isfile(f"{path}/pyvenv.cfg") or os.path.isdir(f"{path}/conda-meta")
+
+
+def _size(path: str, enough: int) -> int:
+    total = 0
+    with contextlib.suppress(OSError):
+        if os.path.islink(path) or not os.path.isdir(path):
+            return os.lstat(path).st_size
+        for name in set(os.listdir(path)) - _REMADE - {"node_modules"}:
+            # Each file counts as a block at least, so that a million empty ones are too many.
+            total += (
+                0 if _is_environment(f"{path}/{name}") else 4096 + _size(f"{path}/{name}", enough)
+            )
+            if total > enough:
+                break
+    return total
