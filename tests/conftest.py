@@ -74,6 +74,21 @@ def model(project, make_model):
 
 
 @pytest.fixture
+def needs(project, tmp_path_factory):
+    """Skip, saying so, unless these programs are there. In CI, their absence is a failure."""
+
+    def require(*programs):
+        if absent := [name for name in programs if not shutil.which(name)]:
+            lacking = pytest.fail if os.environ.get("MUSCLE_TEST_TOOLS") else pytest.skip
+            lacking(f"needs {', '.join(absent)}; scripts/toolchains.sh installs what tests use")
+        shared = tmp_path_factory.getbasetemp().parent / "go-cache"
+        project.env |= {"GOCACHE": str(shared), "GOTOOLCHAIN": "local", "CGO_ENABLED": "0"}
+        project.env.setdefault("RUSTUP_HOME", os.path.expanduser("~/.rustup"))
+
+    return require
+
+
+@pytest.fixture
 def test_data():
     if not (folder := os.environ.get("MUSCLE_TEST_DATA")):
         pytest.skip("needs MUSCLE_TEST_DATA")

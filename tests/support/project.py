@@ -17,6 +17,7 @@ from muscle_client.wire.address import address_of
 from muscle_client.wire.project import locate
 
 MUSCLE = str(Path(sys.executable).with_name("muscle"))
+_PASSED_ON = ["LD_LIBRARY_PATH", "RUSTUP_HOME"]
 BUG = "def total(prices):\n    return sum(prcies)\n"
 CLEAN = "def total(prices):\n    return sum(prices)\n"
 
@@ -32,7 +33,7 @@ class Project:
             "GIT_CONFIG_NOSYSTEM": "1",
             **{f"GIT_{who}_NAME": "Test" for who in ("AUTHOR", "COMMITTER")},
             **{f"GIT_{who}_EMAIL": "test@example.invalid" for who in ("AUTHOR", "COMMITTER")},
-            **{name: os.environ[name] for name in ["LD_LIBRARY_PATH"] if name in os.environ},
+            **{name: os.environ[name] for name in _PASSED_ON if name in os.environ},
         }
 
     def write(self, name, content):

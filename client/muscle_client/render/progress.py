@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
 _DELAY_SECONDS = 0.6
 _STAGES = {
+    "checks": "Running checks",
     "history": "Reading fixes",
     "sweep": "Sweeping the tree",
     "files": "Reading files",

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from muscle_client.render import jobs, memory, project, review
+from muscle_client.render import checks, jobs, memory, project, review
 from muscle_client.render.terminal import escaped, listing
 
 Renderer = Callable[[dict[str, Any]], list[str]]
@@ -26,6 +26,8 @@ def _generic(result: dict[str, Any]) -> list[str]:
 
 
 def _job_result(result: dict[str, Any]) -> list[str]:
+    if "compiler_errors" in result:
+        return checks.check(result)
     if "siblings" in result:
         return memory.learned(result)
     return review.review(result) if "issues" in result else _generic(result)
@@ -43,6 +45,7 @@ _RENDERERS: dict[str, Renderer] = {
     "audit.list": memory.events,
     "backups.list": memory.backups,
     "backups.restore": memory.restored,
+    "check": checks.check,
     "daemon.logs": project.logs,
     "daemon.restart": project.daemon,
     "daemon.start": project.daemon,
@@ -80,6 +83,7 @@ _RENDERERS: dict[str, Renderer] = {
     "rules.show": memory.rule,
     "settings.api-key": project.api_key,
     "settings.reset": project.reset,
+    "settings.review": project.setting,
     "settings.set": project.setting,
     "settings.show": project.settings,
     "skills.list": memory.specialists,

@@ -45,23 +45,37 @@ def read_text(path: str, *, regular: bool = False) -> str:
     raise MuscleError("BAD_INPUT", f"Cannot read {name}: {cause}.", "Check what --file names.")
 
 
-def _decode(data: bytes) -> str | None:
+def encoding_of(data: bytes) -> str | None:
+    """The codec that a file is most likely in, or None for a binary file."""
     for mark, encoding in _MARKS:
         if data.startswith(mark):
-            return data.decode(encoding, "replace")
+            return encoding
     sample = data[:_SAMPLE]
     if b"\0" in sample:
         return _unmarked_utf16(data)
-    with contextlib.suppress(UnicodeDecodeError):
-        return data.decode()
+    if _fits(data, "utf-8"):
+        return "utf-8"
     if len(sample.translate(None, _CONTROL_BYTES)) < 0.98 * len(sample):
         return None
-    if cookie := _COOKIE.match(sample):
-        with contextlib.suppress(LookupError, ValueError):
-            return data.decode(cookie[1].decode()).encode(errors="replace").decode()
-    with contextlib.suppress(UnicodeDecodeError):
-        return data.decode("cp1252")
-    return data.decode("latin-1")
+    if (cookie := _COOKIE.match(sample)) and _fits(data, cookie[1].decode()):
+        return cookie[1].decode()
+    return "cp1252" if _fits(data, "cp1252") else "latin-1"
+
+
+def _decode(data: bytes) -> str | None:
+    if data.isascii() and b"\0" not in data[:_SAMPLE]:
+        return data.decode()
+    encoding = encoding_of(data)
+    # Some codecs that a cookie can name give text that is not valid Unicode.
+    return encoding and data.decode(encoding, "replace").encode(errors="replace").decode()
+
+
+def _fits(data: bytes, encoding: str) -> bool:
+    try:
+        data.decode(encoding)
+    except (LookupError, ValueError):
+        return False
+    return True
 
 
 def _unmarked_utf16(data: bytes) -> str | None:
@@ -71,5 +85,5 @@ def _unmarked_utf16(data: bytes) -> str | None:
             with contextlib.suppress(UnicodeDecodeError):
                 text = data.decode(encoding)
                 if "".join(text[:_SAMPLE].split()).isprintable():
-                    return text
+                    return encoding
     return None

@@ -7,6 +7,7 @@ from pydantic import RootModel
 from muscle_client.wire.version import VERSION
 from muscle_daemon.api import (  # noqa: F401 (importing them declares their operations)
     backups,
+    check,
     daemon,
     escalations,
     findings,

@@ -11,9 +11,12 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from muscle_client.wire.decoding import read_text
 from muscle_client.wire.errors import MuscleError
+from muscle_daemon.domain import languages
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import one_line
 from muscle_daemon.jobs.job import Plan
+from muscle_daemon.system.settings import Settings
+from muscle_daemon.workflows import evaluation
 from muscle_daemon.workflows.services import Request
 
 Effect = Literal["read", "record", "act"]
@@ -125,6 +128,17 @@ def checked_scope(glob: str) -> str:
     return "**" if glob == "." else glob
 
 
+def checked_language(name: str | None) -> str | None:
+    if name is None:
+        return None
+    name = name.lower().replace("c++", "cpp").replace("c#", "csharp").replace("golang", "go")
+    known = name if name in languages.NAMES else languages.language_of(f"file.{name}").name
+    if known not in languages.NAMES:
+        message = f"`{one_line(name, 40)}` is not a language that muscle knows."
+        raise MuscleError("INVALID_PARAMS", message, f"Choose from {', '.join(languages.NAMES)}.")
+    return known
+
+
 def text_of(request: Request, file: str | None, text: str | None) -> str | None:
     """For a param with `read_into`. A program on the socket may name the file itself."""
     if file is None:
@@ -141,3 +155,16 @@ class Confirmable(Params):
         """On a terminal, the command line turns this error into a question."""
         if not self.force:
             raise MuscleError("CONFIRMATION_REQUIRED", consequence, "Add --force to go ahead.")
+
+
+class RunsProjectCode(Params):
+    trust_project: bool = option(
+        False, "Run the commands in the project's settings without approval, as in CI."
+    )
+
+    def settings(self, request: Request) -> Settings:
+        return evaluation.trusted_settings(request, self.trust_project)
+
+    def pinned(self) -> dict[str, Any]:
+        """What a job is planned from again. Trust lapses, as the file may have changed."""
+        return self.model_dump(exclude_defaults=True, exclude={"trust_project"})

@@ -6,11 +6,10 @@ from pydantic import model_validator
 
 from muscle_client.wire.errors import EXIT_REFUSED, MuscleError
 from muscle_client.wire.project import resolve
-from muscle_daemon.api.operation import Params, operation, option
+from muscle_daemon.api.operation import Params, checked_language, operation, option
 from muscle_daemon.api.settings import unknown_rules
-from muscle_daemon.domain import languages
 from muscle_daemon.domain.finding import Level
-from muscle_daemon.domain.text import one_line, shown_path
+from muscle_daemon.domain.text import shown_path
 from muscle_daemon.jobs.job import Job, Plan
 from muscle_daemon.models import endpoint
 from muscle_daemon.review.report import Report
@@ -96,7 +95,7 @@ async def review(request: Request, params: ReviewParams) -> Plan:
         model=model,
         severity=params.severity or settings.review.severity,
         fail_on=params.fail_on or settings.review.fail_on,
-        language=_language(params.language),
+        language=checked_language(params.language),
         require_model=params.require_model,
         new_only=params.new_only,
         store=store,
@@ -110,17 +109,6 @@ async def review(request: Request, params: ReviewParams) -> Plan:
     pinned |= {"commit": scope.commit} if scope.commit else {}
     identity = model.identity if isinstance(model, endpoint.Endpoint) else None
     return Plan(run, pinned, _subject(scope), params.shadow, store, identity)
-
-
-def _language(name: str | None) -> str | None:
-    if name is None:
-        return None
-    name = name.lower().replace("c++", "cpp").replace("c#", "csharp").replace("golang", "go")
-    known = name if name in languages.NAMES else languages.language_of(f"file.{name}").name
-    if known not in languages.NAMES:
-        message = f"`{one_line(name, 40)}` is not a language that muscle knows."
-        raise MuscleError("INVALID_PARAMS", message, f"Choose from {', '.join(languages.NAMES)}.")
-    return known
 
 
 def _subject(scope: Scope) -> str:

@@ -15,7 +15,7 @@ from muscle_daemon.domain.record import Record, nearest
 from muscle_daemon.domain.text import one_line, shown_path
 from muscle_daemon.models import endpoint, keys
 from muscle_daemon.system import configuration, home, settings_file, trust
-from muscle_daemon.system.settings import FIELDS, ModelSettings, value_of
+from muscle_daemon.system.settings import FIELDS, Execution, ModelSettings, value_of
 from muscle_daemon.workflows.services import Request
 
 _USER = "Use your own settings, which apply to every project."
@@ -112,6 +112,26 @@ async def set_(request: Request, params: SetParams) -> Changed:
     A setting that needs trust is trusted by setting it here.
     """
     value = settings_file.checked(params.key, params.value)
+    return _set(request, params, value)
+
+
+class ReviewParams(Params):
+    execution: Execution | None = option(None, "Where fixes are tried from now on.")
+
+
+@operation("settings.review", effect="record", place="either")
+async def review(request: Request, params: ReviewParams) -> Changed:
+    """Show or choose where a review tries its fixes: in your files, or in a worktree."""
+    key = "review.execution"
+    if params.execution is not None:
+        return _set(request, SetParams(key=key, value=params.execution), params.execution)
+    value = request.configuration().settings.review.execution
+    return Changed(
+        key=key, value=value, file=shown_path(configuration.project_file(request.project))
+    )
+
+
+def _set(request: Request, params: SetParams, value: Any) -> Changed:
     for problem in unknown_rules(value) if params.key == "review.disabled_rules" else []:
         raise MuscleError("INVALID_SETTINGS", problem, "docs/rules.md lists them.")
     path = _file(request, params.user)
@@ -231,7 +251,7 @@ class Trust(Record):
 
 @operation("trust", effect="record", place="either")
 async def trust_(request: Request, params: Params) -> Trust:
-    """Approve the project's settings that decide where code and keys are sent.
+    """Approve the project's settings that name commands, or decide where code and keys are sent.
 
     Approval is for the present values, and is recorded outside the repository.
     """

@@ -39,14 +39,16 @@ def user_file(caller: Caller) -> str | None:
     return os.path.realpath(os.path.join(home, SETTINGS_NAME)) if home else None
 
 
-def load(project: Project, caller: Caller) -> Configuration:
+def load(project: Project, caller: Caller, *, trust_project: bool = False) -> Configuration:
+    """`trust_project` lets the project's commands run. It never lets it choose where keys go."""
     path = user_file(caller)
     user: dict[str, Any] = settings_file.read(path) if path else {}
     local = settings_file.read(project_file(project))
     untrusted = trust.untrusted(project, caller, local)
+    untrusted = [key for key in untrusted if not (trust_project and key.startswith("checks."))]
     local = {key: value for key, value in local.items() if key not in untrusted}
     if local.get("model.provider", user.get("model.provider")) != user.get("model.provider"):
         # The user's address and model belong to the user's provider.
-        user = {key: value for key, value in user.items() if key not in trust.guarded(user)}
+        user = {key: value for key, value in user.items() if key not in trust.ENDPOINT}
     origins = dict.fromkeys(user, "user") | dict.fromkeys(local, "project")
     return Configuration(build(user | local), origins, untrusted)

@@ -11,6 +11,7 @@ from muscle_daemon.domain.record import Record
 
 Provider = Literal["minimax", "openai", "anthropic", "none"]
 RelatedMode = Literal["off", "suggest"]
+Execution = Literal["local", "worktree"]
 PackMode = Literal["off", "suggest", "auto"]
 
 PROVIDERS: tuple[str, ...] = get_args(Provider)
@@ -35,6 +36,12 @@ def _no_truth_value(value: object) -> object:
     if isinstance(value, bool):
         raise ValueError("it should be a number")
     return value
+
+
+def _runnable(command: str) -> str:
+    if "\0" in command:
+        raise ValueError("it holds a null character")
+    return command.strip()
 
 
 Whole = Annotated[int, BeforeValidator(_no_truth_value)]
@@ -69,6 +76,36 @@ class ReviewSettings(Record):
     bundle_bytes: Whole = Field(
         default=48_000, ge=500, description="The most source code to send in one model request."
     )
+    linters: bool = Field(
+        default=True, description="Whether the project's own linters join a review that you start."
+    )
+    execution: Execution = Field(
+        default="local", description="Where fixes are tried: in your files, or in a worktree."
+    )
+
+
+Command = Annotated[str, AfterValidator(_runnable)]
+
+
+class CheckSettings(Record):
+    compile: Command | None = Field(
+        default=None, description="A shell command, in place of the compilers found. Needs trust."
+    )
+    lint: Command | None = Field(
+        default=None, description="A shell command, in place of the linters found. Needs trust."
+    )
+    test: Command | None = Field(
+        default=None, description="A shell command, in place of the tests found. Needs trust."
+    )
+    sarif: list[Command] = Field(
+        default=[],
+        description="Commands that print SARIF, or write it to `{output}`. Needs trust.",
+    )
+    python: Command | None = Field(
+        default=None, description="The project's interpreter, if it is not found. Needs trust."
+    )
+    disabled: list[str] = Field(default=[], description="Tools not to run, as `check` names them.")
+    timeout_seconds: Seconds = Field(default=600, description="How long one tool may run.")
 
 
 class ModelSettings(Record):
@@ -123,6 +160,7 @@ class DaemonSettings(Record):
 class Settings(Record):
     project: ProjectSettings
     review: ReviewSettings
+    checks: CheckSettings
     model: ModelSettings
     memory: MemorySettings
     publish: PublishSettings

@@ -37,7 +37,11 @@ def checked(key: str, value: Any, path: str | None = None) -> Any:
     """The value in its proper type, or an error that names the file, the key and the way out."""
     place = f"{path}: " if path else ""
     require_known(key, path)
-    if isinstance(value, str) and settings.is_list(key):
+    if isinstance(value, str) and key == "checks.sarif":  # A command may hold commas.
+        value = [value] if value.strip() else []
+    elif isinstance(value, bool) and key in ("checks.compile", "checks.lint", "checks.test"):
+        value = str(value).lower()  # YAML reads the programs `true` and `false` as truth values.
+    elif isinstance(value, str) and settings.is_list(key):
         value = [part.strip() for part in value.split(",") if part.strip()]
     elif isinstance(value, str) and settings.is_choice(key):
         value = value.lower()

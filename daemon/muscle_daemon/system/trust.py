@@ -1,4 +1,4 @@
-"""Approval, by digest, of project settings that decide where code is sent."""
+"""Approval, by digest, of project settings that decide where code is sent, or what is run."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -8,7 +8,12 @@ from muscle_daemon.domain.caller import Caller
 from muscle_daemon.domain.text import digest
 from muscle_daemon.system.home import TRUST_NAME, read_table, update_table
 
-_GUARDED = ("model.provider", "model.base_url", "model.name")
+ENDPOINT = ("model.provider", "model.base_url", "model.name")
+
+_GUARDED = (
+    *ENDPOINT,
+    *(f"checks.{name}" for name in ("compile", "lint", "test", "sarif", "python")),
+)
 
 
 def guarded(values: Mapping[str, Any]) -> dict[str, Any]:
@@ -16,7 +21,9 @@ def guarded(values: Mapping[str, Any]) -> dict[str, Any]:
     return {
         key: value
         for key, value in values.items()
-        if key in _GUARDED and value is not None and (key, value) != ("model.provider", "none")
+        if key in _GUARDED
+        and value not in (None, "", [])
+        and (key, value) != ("model.provider", "none")
     }
 
 

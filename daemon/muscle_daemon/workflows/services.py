@@ -4,7 +4,7 @@ import contextlib
 import logging
 import os
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass, field
 
 from muscle_client.wire.address import Address, runtime_folder
@@ -52,6 +52,12 @@ class Services:
     files: FileMemory = field(default_factory=FileMemory)
     flights: Flights = field(default_factory=Flights)
     slots: Slots = field(default_factory=Slots)
+    editors: dict[str, str] = field(default_factory=dict)
+    """The job that is editing each checkout."""
+    on_trial: set[str] = field(default_factory=set)
+    """Digests of the texts that fixes have put into the user's files, only to be tested."""
+    notices: list[str] = field(default_factory=list)
+    """What the daemon did at its start that the next caller should hear of."""
 
 
 @dataclass(frozen=True)
@@ -65,8 +71,8 @@ class Request:
     def git(self) -> Git:
         return Git.of(self.project, self.caller)
 
-    def configuration(self) -> Configuration:
-        return configuration.load(self.project, self.caller)
+    def configuration(self, *, trust_project: bool = False) -> Configuration:
+        return configuration.load(self.project, self.caller, trust_project=trust_project)
 
     def session(self, endpoint: Endpoint, settings: ModelSettings, job: Job) -> Session:
         async def record(call: usage.Call) -> None:
@@ -84,8 +90,27 @@ class Request:
 
     def output_folder(self, job: Job) -> str:
         """Where a job's programs leave their whole output. It outlasts a private daemon."""
-        parent = runtime_folder() if self.services.private else self.project.state
+        parent = (
+            self.project.state if job.stored and not self.services.private else runtime_folder()
+        )
         return os.path.join(parent, OUTPUT_NAME, job.id)
+
+    @contextlib.contextmanager
+    def editing(self, job_id: str) -> Iterator[None]:
+        """Two jobs that edit one checkout would each test the other's half-done work."""
+        editors, checkout = self.services.editors, self.project.checkout
+        if checkout in editors:
+            raise MuscleError(
+                "CHECKOUT_BUSY",
+                f"Job {editors[checkout]} is editing this checkout.",
+                f"Wait for it, or run `muscle abort {editors[checkout]}`.",
+                EXIT_REFUSED,
+            )
+        editors[checkout] = job_id
+        try:
+            yield
+        finally:
+            del editors[checkout]
 
     def masked(self, text: str) -> str:
         return mask(text, credentials_in(self.caller.env))

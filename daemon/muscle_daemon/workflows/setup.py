@@ -11,7 +11,17 @@ from muscle_client.wire import control
 from muscle_client.wire.address import address_of, try_lock
 from muscle_client.wire.errors import EXIT_REFUSED, MuscleError, write_error
 from muscle_client.wire.files import read_or_empty, remove_if_present, write_atomically
-from muscle_client.wire.project import BACKUPS_NAME, CONFIG_NAME, DATABASE_NAME, LOGS_NAME, Project
+from muscle_client.wire.project import (
+    BACKUPS_NAME,
+    CACHE_NAME,
+    CONFIG_NAME,
+    DATABASE_NAME,
+    FIXES_NAME,
+    LOGS_NAME,
+    OUTPUT_NAME,
+    SESSIONS_NAME,
+    Project,
+)
 from muscle_daemon.publishing.summaries import ACTIVE_NAME, MEMORY_NAME
 from muscle_daemon.store import backups, schema
 from muscle_daemon.system import configuration, settings_file
@@ -29,6 +39,7 @@ _IGNORE_RULES = f"""\
 !/rules/
 """
 _FIRST_SETTINGS = ("project.related_project_mode", "project.model_pack_mode")
+_DATA_FOLDERS = (BACKUPS_NAME, FIXES_NAME, SESSIONS_NAME)
 _LOCK_SECONDS = 15
 
 
@@ -103,9 +114,11 @@ def _require_folder(project: Project) -> None:
 
 def _delete(state: str, tracked: set[str], keep_data: bool, keep_config: bool) -> list[str]:
     address, names = address_of(state), sorted(os.listdir(state))
-    data = [name for name in names if name.startswith(DATABASE_NAME) or name == BACKUPS_NAME]
+    data = [name for name in names if name.startswith(DATABASE_NAME) or name in _DATA_FOLDERS]
     doomed = [
         LOGS_NAME,
+        OUTPUT_NAME,
+        CACHE_NAME,
         MEMORY_NAME,
         ACTIVE_NAME,
         *([] if keep_data else [*data, IGNORE_NAME]),

@@ -1,0 +1,33 @@
+"""Run a project's own checks."""
+
+from typing import Any
+
+from muscle_client.wire.project import resolve
+from muscle_daemon.api.operation import RunsProjectCode, checked_language, operation, option
+from muscle_daemon.domain.text import shown_path
+from muscle_daemon.jobs.job import Job, Plan
+from muscle_daemon.workflows import check as workflow
+from muscle_daemon.workflows.services import Request
+from muscle_daemon.workspace.scope import pin
+
+
+class CheckParams(RunsProjectCode):
+    target: str = option(".", "The file or folder to check.", flags="-t", metavar="PATH")
+    language: str | None = option(None, "Only this language's tools.", flags="-l", metavar="NAME")
+
+
+@operation("check", effect="act", job=workflow.Checked, place="either")
+async def check(request: Request, params: CheckParams) -> Plan:
+    """Run the project's compiler, linters and tests, and its learned checks.
+
+    It uses no model. The exit code is 1 if any failed, and 3 if none ran or one gave no verdict.
+    """
+    settings, language = params.settings(request), checked_language(params.language)
+    target = resolve(request.caller.cwd, params.target)
+    scope = await pin(request.project, request.git, target, None, None)
+
+    async def run(job: Job) -> dict[str, Any]:
+        return (await workflow.run(request, job, scope, settings, language)).model_dump()
+
+    pinned = params.pinned() | {"target": scope.target or "."}
+    return Plan(run, pinned, shown_path(scope.target) or ".", stored=not request.services.private)

@@ -1,0 +1,52 @@
+"""Choose the tools for some files: those that settings name, and otherwise those that are found."""
+
+import os
+import shlex
+from collections.abc import Iterator
+from dataclasses import replace
+
+from muscle_daemon.checks.evaluators import compiled, diagnostics, node, python, suites
+from muscle_daemon.checks.evaluators.tool import OUT, Selection, Site, Tool
+from muscle_daemon.domain.evaluation import Kind
+from muscle_daemon.system.recording import shell
+from muscle_daemon.system.settings import CheckSettings
+
+_ORDER: tuple[Kind, ...] = ("compile", "lint", "test")
+
+
+async def detect(site: Site, selection: Selection, settings: CheckSettings) -> list[Tool]:
+    """A command in settings takes the place of all that were found of its kind."""
+    found = await python.detect(site, selection, settings.python)
+    for family in (node.detect, compiled.go, compiled.rust, compiled.native, compiled.java):
+        found += family(site, selection)
+    found = [tool for tool in found if not getattr(settings, tool.kind)]
+    off = ("it is in checks.disabled", "Take it out of that setting.")
+    tools = [
+        replace(tool, skip=off) if tool.name in settings.disabled else tool
+        for tool in (*found, *_configured(site, settings))
+    ]
+    return sorted(tools, key=lambda tool: _ORDER.index(tool.kind))
+
+
+def _configured(site: Site, settings: CheckSettings) -> Iterator[Tool]:
+    own = python.environment_of(site, "")
+    folders = [f"{own}/bin" if own else "", site.path("node_modules/.bin")]
+    path = ":".join([*filter(os.path.isdir, folders), site.env["PATH"]])
+    env = {"PATH": path, "RUFF_NO_CACHE": "true", "MYPY_CACHE_DIR": site.cache_for("mypy", "")}
+    if site.root not in site.homes:
+        env["CARGO_TARGET_DIR"] = site.cache_for("cargo", "")
+    for kind in _ORDER[:2]:
+        if line := getattr(settings, kind):
+            yield Tool(f"checks.{kind}", kind, "", shell(line), diagnostics.lines, env, turn="set")
+    if settings.test:
+        # Should the command run pytest, this gets each test's name out of it.
+        options = [site.env.get("PYTEST_ADDOPTS", ""), shlex.join(python.pytest_options())]
+        more = env | {"PYTEST_ADDOPTS": " ".join(options), "COVERAGE_FILE": f"{OUT}/coverage"}
+        after = "set" if settings.compile else None  # It may need what that one builds.
+        yield Tool(
+            "checks.test", "test", "", shell(settings.test), suites.anything, more, turn=after
+        )
+    for number, line in enumerate(settings.sarif, 1):
+        command = shell(line.replace("{output}", f"{OUT}/out.sarif"))
+        name = "sarif" + f" {number}" * (number > 1)
+        yield Tool(name, "lint", "", command, diagnostics.sarif, env, sets_verdict=True)

@@ -1,0 +1,119 @@
+"""JavaScript and TypeScript: tsc, eslint and the test script."""
+
+import json
+import os
+import re
+from collections.abc import Iterator
+
+from muscle_daemon.checks.evaluators import diagnostics, suites
+from muscle_daemon.checks.evaluators.tool import (
+    OUT,
+    Output,
+    Reading,
+    Selection,
+    Site,
+    Tool,
+    missing,
+)
+from muscle_daemon.domain.evaluation import Problem
+from muscle_daemon.domain.globs import folders_above
+
+_ESLINT = [f"eslint.config.{suffix}" for suffix in ("js", "mjs", "cjs", "ts", "mts", "cts")] + [
+    f".eslintrc{suffix}" for suffix in ("", ".js", ".cjs", ".json", ".yml", ".yaml")
+]
+_REPORTS = {
+    "vitest": [
+        "--run",
+        "--reporter=default",
+        "--reporter=json",
+        f"--outputFile={OUT}/{suites.JEST_NAME}",
+    ],
+    "jest": ["--json", f"--outputFile={OUT}/{suites.JEST_NAME}"],
+}
+_INSTALL = "Install the project's dependencies, as with `npm install`."
+_ENV = {"CI": "1", "npm_config_update_notifier": "false"}
+_PARSE = 'status=0; for file do "$0" --check "$file" || status=1; done; exit $status'
+_MOST_PARSED = 200
+
+
+def detect(site: Site, selection: Selection) -> Iterator[Tool]:
+    selection = selection.of("javascript", "typescript", "vue", "svelte")
+    if not selection.files:
+        return
+    if not (node := site.program("node")):
+        yield from missing("node", ["test"], "", "Install Node.js.")
+        return
+    typed = selection.homes(lambda folder: site.has(folder, "tsconfig.json"))
+    for home in typed:
+        yield from _tsc(site, home)
+    plain = [file for file in selection.under("") if file.endswith((".js", ".mjs", ".cjs"))]
+    translated = re.search("react|babel|jsx|flow", site.text("", "package.json"))
+    if not typed and not translated and 0 < len(plain) <= _MOST_PARSED:
+        yield Tool("node", "compile", "", ["sh", "-c", _PARSE, node, *plain], _syntax_errors)
+    for home in selection.homes(lambda folder: site.has(folder, *_ESLINT)):
+        options = ["--format=json", f"--output-file={OUT}/eslint.json", selection.seen_from(home)]
+        options.append("--no-error-on-unmatched-pattern")
+        if eslint := installed(site, home, "eslint"):
+            yield Tool("eslint", "lint", home, [eslint, *options], diagnostics.eslint)
+        else:
+            yield from missing("eslint", ["lint"], home, _INSTALL)
+    scripted = selection.homes(lambda folder: bool(_script(site, folder)))
+    for home in scripted:
+        yield _tests(site, home, selection.tests_seen_from(home))
+    if not scripted:
+        why = ("package.json has no test script", "Add one, or set checks.test.")
+        yield Tool("npm test", "test", "", skip=why)
+
+
+def installed(site: Site, folder: str, name: str) -> str | None:
+    places = (
+        os.path.join(home, above, "node_modules/.bin", name)
+        for home in (site.root, *site.homes)
+        for above in reversed(folders_above(folder + "/"))
+    )
+    return next(filter(os.path.exists, places), None) or site.program(name)
+
+
+def _tsc(site: Site, home: str) -> Iterator[Tool]:
+    if not (tsc := installed(site, home, "vue-tsc") or installed(site, home, "tsc")):
+        yield from missing("tsc", ["compile"], home, _INSTALL)
+        return
+    # A file that only points at others would check nothing, and pass.
+    text = site.text(home, "tsconfig.json")
+    parts = (
+        re.findall(r'"path"\s*:\s*"([^"]+)"', text)
+        if re.search(r'"files"\s*:\s*\[\s*\]', text)
+        else []
+    )
+    for part in parts or ["."]:
+        record = ["--incremental", "--tsBuildInfoFile", site.cache_for("tsc", f"{home}/{part}")]
+        command = [tsc, "--noEmit", "--pretty", "false", *record, "--project", part]
+        yield Tool(f"tsc {part}".removesuffix(" ."), "compile", home, command, diagnostics.lines)
+
+
+def _script(site: Site, folder: str) -> str:
+    try:
+        script = json.loads(site.text(folder, "package.json"))["scripts"]["test"]
+    except (ValueError, LookupError, TypeError):
+        return ""
+    return script if isinstance(script, str) and "no test specified" not in script else ""
+
+
+def _tests(site: Site, home: str, narrow: list[str]) -> Tool:
+    # npm runs a script whoever installed the packages, and never reinstalls them as pnpm may.
+    name = "yarn" if site.has("", ".pnp.cjs") else "npm"
+    if not (program := site.program(name)):
+        return missing(f"{name} test", ["test"], home, f"Install {name}.")[0]
+    last = re.split(r"&&|;|\|", _script(site, home))[-1]
+    runner = re.search(r"(?:^|[\s/])(vitest|jest)(?:\.js)?(?:\s|$)", last)
+    extra = _REPORTS[runner[1]] if runner else []
+    extra = [option for option in extra if option not in last.split()]
+    extra += narrow if runner or re.search(r"\bmocha\b|--test\b", last) else []
+    command = [program, "test", *["--"] * (name == "npm" and bool(extra)), *extra]
+    absent = (r"(?m)^sh: .*not found$", _INSTALL)
+    return Tool(f"{name} test", "test", home, command, suites.anything, _ENV, absent=absent)
+
+
+def _syntax_errors(output: Output) -> Reading:
+    found = re.findall(r"(?m)^(/.+):(\d+)\n(?:.*\n){,4}?SyntaxError: (.*)", output.stderr)
+    return Reading([Problem(file, int(line), why, "invalid-syntax") for file, line, why in found])

@@ -1,0 +1,195 @@
+"""Python: the project's own interpreter, and the tools installed for it."""
+
+import json
+import os
+import re
+from collections.abc import Collection
+
+from muscle_daemon.checks import tools as bundled
+from muscle_daemon.checks.evaluators import diagnostics, suites
+from muscle_daemon.checks.evaluators.tool import OUT, Selection, Site, Tool, missing
+from muscle_daemon.domain.globs import folders_above
+from muscle_daemon.domain.text import digest
+from muscle_daemon.system import process
+
+_MARKERS = ("pyproject.toml", "setup.py", "setup.cfg", "tox.ini", "pytest.ini")
+_TEST_FILE = re.compile(r"/(test_[^/]*|[^/]*_test|tests?)\.py$")
+_MODULES = ("pytest", "ruff", "mypy", "pyright")
+_PROBE = (
+    "import importlib.util as u, json, sys\n"
+    "print(json.dumps([name for name in sys.argv[1:] if u.find_spec(name)]))"
+)
+# `compileall` would write bytecode into the tree.
+_COMPILE = """\
+import sys, warnings
+warnings.simplefilter('ignore')
+status = 0
+for path in open(sys.argv[1], 'rb').read().decode('utf-8', 'surrogateescape').split('\\0'):
+    try:
+        compile(open(path, 'rb').read(), path, 'exec', dont_inherit=True)
+    except (SyntaxError, ValueError) as error:
+        line, cause = getattr(error, 'lineno', 1) or 1, getattr(error, 'msg', error)
+        status = print('%s:%d: error: %s [invalid-syntax]' % (path, line, cause)) or 1
+    except OSError:
+        pass
+sys.exit(status)
+"""
+# With no configuration, only what is wrong in any style.
+_PLAIN_RUFF = (
+    "--select",
+    "F,PLE",
+    "--ignore",
+    "F403,F405",
+    "--per-file-ignores",
+    "__init__.py:F401",
+)
+
+
+async def detect(site: Site, selection: Selection, chosen: str | None) -> list[Tool]:
+    selection, found = selection.of("python"), []
+    homes = selection.homes(lambda folder: site.has(folder, *_MARKERS))
+    inside = tuple(f"{home}/".lstrip("/") for home in homes)
+    if loose := [file for file in selection.files if not file.startswith(inside)]:
+        found += await _tools(site, selection._replace(files=loose), "", chosen, listed=bool(homes))
+    for home in homes:
+        found += await _tools(site, selection, home, chosen, listed=False)
+    return found
+
+
+def environment_of(site: Site, folder: str) -> str | None:
+    """The virtual environment that belongs to the project, else the one that the caller is in."""
+    places = [
+        os.path.join(home, above, name)
+        for home in site.homes
+        for above in reversed(folders_above(folder + "/"))
+        for name in (".venv", "venv", "env", ".env")
+    ]
+    places += filter(None, map(site.env.get, ("VIRTUAL_ENV", "CONDA_PREFIX")))
+    return next((place for place in places if os.path.exists(f"{place}/bin/python")), None)
+
+
+def pytest_options() -> list[str]:
+    """All failures are wanted, since those that were there before must not hide new ones."""
+    return [
+        f"--junitxml={OUT}/{suites.JUNIT_NAME}",
+        "--override-ini=junit_family=xunit1",
+        f"--override-ini=cache_dir={OUT}/cache",
+        "--continue-on-collection-errors",
+        "--maxfail=0",
+    ]
+
+
+async def _tools(
+    site: Site, selection: Selection, home: str, chosen: str | None, *, listed: bool
+) -> list[Tool]:
+    """With `listed`, tools are given the files by name, as other projects share the folder."""
+    own = environment_of(site, home)
+    python = f"{own}/bin/python" if own else site.program("python3") or site.program("python")
+    if chosen:
+        python = os.path.join(site.homes[0], chosen) if "/" in chosen else site.program(chosen)
+    files, modules = selection.under(home), await _installed(site, python)
+    targets = files[:2000] if listed else [selection.seen_from(home)]
+
+    def find(name: str) -> list[str] | None:
+        if python and modules and name in modules:
+            return [python, "-m", name]
+        # Another environment's pytest or mypy would not see the project's dependencies.
+        path = site.program(name) if name in ("ruff", "pyright") or not (own or chosen) else None
+        return [path] if path else None
+
+    in_project = bool(chosen or (own and any(own.startswith(h + "/") for h in site.homes)))
+    installed = (modules or ()) if in_project else ()
+    found = [_ruff(site, home, find("ruff"), targets, "ruff" in installed)]
+    if not python or modules is None:
+        hint = "Install Python, or name an interpreter that works in checks.python."
+        return missing("python", ["compile", "test"], home, hint) + found
+    # There may be too many for a command line.
+    with open(listing := os.path.join(site.scratch, digest(files)), "wb") as file:
+        file.write(os.fsencode("\0".join(files)))
+    compiler = Tool(
+        "python", "compile", home, [python, "-I", "-c", _COMPILE, listing], diagnostics.lines
+    )
+    found.insert(0, compiler)
+    for name in _type_checkers(site, home, installed):
+        found.append(_type_checker(site, home, name, find(name), targets, python))
+    narrow = selection.tests_seen_from(home)
+    if listed and not (narrow := [file for file in files if _TEST_FILE.search(file)]):
+        return found
+    return [*found, _tests(site, home, find("pytest"), narrow, python)]
+
+
+async def _installed(site: Site, python: str | None) -> list[str] | None:
+    try:
+        command = [python or "/nonexistent", "-c", _PROBE, *_MODULES]
+        done = await process.run(command, cwd="/", env=site.env, timeout=60)
+        names: list[str] = json.loads(done.stdout.splitlines()[-1])
+    except (process.ProcessError, ValueError, IndexError):
+        return None
+    return names
+
+
+def _configures(site: Site, home: str, name: str, *files: str) -> bool:
+    return any(
+        site.has(folder, *files)
+        or re.search(rf"(?m)^\[tool\.{name}[.\]]", site.text(folder, "pyproject.toml"))
+        or f"[{name}]" in site.text(folder, "setup.cfg")
+        for folder in folders_above(home + "/")
+    )
+
+
+def _ruff(
+    site: Site, home: str, own: list[str] | None, targets: list[str], installed: bool
+) -> Tool:
+    configured = _configures(site, home, "ruff", "ruff.toml", ".ruff.toml")
+    options = ["check", "--no-fix", "--no-cache", "--force-exclude", "--output-format=json"]
+    command = [*(own or [bundled.locate("ruff") or "ruff"]), *options]
+    command += [*(() if configured else _PLAIN_RUFF), *targets]
+    return Tool("ruff", "lint", home, command, diagnostics.ruff, chosen=configured or installed)
+
+
+def _type_checkers(site: Site, home: str, installed: Collection[str]) -> list[str]:
+    """One that the project never asked for would only bury it in complaints."""
+    files = {"mypy": ("mypy.ini", ".mypy.ini"), "pyright": ("pyrightconfig.json",)}
+    configured = [name for name in files if _configures(site, home, name, *files[name])]
+    return configured or [name for name in files if name in installed][:1]
+
+
+def _type_checker(
+    site: Site, home: str, name: str, program: list[str] | None, targets: list[str], python: str
+) -> Tool:
+    if not program:
+        return missing(name, ["lint"], home, f"Run `{python} -m pip install {name}`.")[0]
+    if name == "pyright":
+        command = [
+            *program,
+            "--outputjson",
+            "--pythonpath",
+            python,
+            *(t for t in targets if t != "."),
+        ]
+        return Tool(name, "lint", home, command, diagnostics.pyright)
+    settings = "".join(site.text(home, n) for n in ("pyproject.toml", "mypy.ini", "setup.cfg"))
+    section = r"(?ms)^\[(?:tool\.)?mypy\](?:(?!^\[).)*^(?:files|packages|modules)\s*="
+    # Given no target, it checks what its configuration names.
+    targets = [] if re.search(section, settings) else targets
+    options = ["--no-pretty", "--show-error-codes", f"--cache-dir={site.cache_for(name, home)}"]
+    return Tool(name, "lint", home, [*program, *options, *targets], diagnostics.lines)
+
+
+def _tests(site: Site, home: str, pytest: list[str] | None, narrow: list[str], python: str) -> Tool:
+    env = {"COVERAGE_FILE": f"{OUT}/coverage", "HYPOTHESIS_STORAGE_DIRECTORY": f"{OUT}/hypothesis"}
+    if pytest:
+        command = [*pytest, *pytest_options(), *narrow]
+        return Tool("pytest", "test", home, command, suites.anything, env)
+    folder = next((name for name in ("tests", "test") if site.has(home, name)), ".")
+    texts = [
+        site.text(home, f"{folder}/{name}")
+        for name in os.listdir(site.path(home, folder))
+        if name.startswith("test") and name.endswith(".py")
+    ]
+    if not texts or any("unittest" not in text or "pytest" in text for text in texts):
+        return missing("pytest", ["test"], home, f"Run `{python} -m pip install pytest`.")[0]
+    top = ["-t", "."] if site.has(home, f"{folder}/__init__.py") else []
+    named = [path[2:] for path in narrow if path.endswith(".py")]
+    command = [python, "-m", "unittest", *(named or ["discover", "-s", folder, *top]), "-v"]
+    return Tool("unittest", "test", home, command, suites.anything, env)

@@ -1,0 +1,173 @@
+"""Run tools side by side, and turn what each one printed into a verdict."""
+
+import contextlib
+import functools
+import itertools
+import logging
+import os
+import re
+import shlex
+import time
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import anyio
+
+from muscle_client.wire.project import is_within
+from muscle_daemon.checks.evaluators import redirection
+from muscle_daemon.checks.evaluators.tool import OUT, Output, Reading, Selection, Site, Tool
+from muscle_daemon.domain.evaluation import CheckRun, Problem, Result
+from muscle_daemon.domain.globs import folders_above
+from muscle_daemon.domain.text import one_line, shown_path
+from muscle_daemon.system import recording
+from muscle_daemon.system.masking import mask
+from muscle_daemon.system.process import ProcessError
+from muscle_daemon.system.recording import Recording
+from muscle_daemon.system.scratch import scratch_folder
+from muscle_daemon.system.tasks import gather
+
+_LOG = logging.getLogger(__name__)
+_SHOWN = 4000
+_AT_ONCE = max(3, os.cpu_count() or 1)
+
+
+@dataclass
+class Bench:
+    """Runs tools at one site, any number of times."""
+
+    site: Site
+    selection: Selection
+    timeout: float
+    output_folder: str
+    secrets: frozenset[str] = field(repr=False)
+    progress: Callable[[int, int], None] = lambda done, total: None
+    test_runs: int = 0
+
+    async def run(
+        self,
+        tools: Sequence[Tool],
+        *,
+        marks: Mapping[str, Mapping[int, str]] | None = None,
+        timeout: float | None = None,
+    ) -> list[Result]:
+        """In the order given. For `marks`, see `redirection`."""
+        turns: defaultdict[object, anyio.Lock] = defaultdict(anyio.Lock)
+        room, finished = anyio.Semaphore(_AT_ONCE), itertools.count(1)
+        self.test_runs += any(tool.kind == "test" and not tool.skip for tool in tools)
+        self.progress(0, len(tools))
+
+        async def one(tool: Tool) -> Result:
+            async with turns[tool.turn or id(tool)], room:
+                result = await self._one(tool, marks, min(timeout or self.timeout, self.timeout))
+            self.progress(next(finished), len(tools))
+            return result
+
+        return await gather(functools.partial(one, tool) for tool in tools)
+
+    async def _one(
+        self, tool: Tool, marks: Mapping[str, Mapping[int, str]] | None, timeout: float
+    ) -> Result:
+        site, folder = self.site, shown_path(tool.folder) or "."
+        shown = one_line(mask(_shown_command(tool.command), self.secrets), 300)
+        run = CheckRun(
+            name=tool.name, kind=tool.kind, folder=folder, command=shown, status="skipped"
+        )
+        if tool.skip:
+            run.reason, run.hint = tool.skip
+            return Result(run)
+        async with scratch_folder(site.scratch) as parent:
+            os.mkdir(out := os.path.join(parent, "out"))
+            env = {**site.env, **{name: text.replace(OUT, out) for name, text in tool.env.items()}}
+            if tool.kind == "test":
+                env = redirection.environment(env, site.root, site.homes, marks)
+            command, cwd = [part.replace(OUT, out) for part in tool.command], site.path(tool.folder)
+            started = time.time()
+            try:
+                done = await recording.record(
+                    command, cwd=cwd, env=env, folder=parent, timeout=timeout
+                )
+            except ProcessError as error:
+                run.status, run.reason = "error", one_line(str(error), 300)
+                return Result(run)
+            output = Output(done.status or 0, done.stdout, done.stderr, out, cwd, started)
+            return await anyio.to_thread.run_sync(self._judge, tool, run, done, output)
+
+    def _judge(self, tool: Tool, run: CheckRun, done: Recording, output: Output) -> Result:
+        run.exit_status, run.seconds, reading = done.status, done.seconds, Reading()
+        if done.stopped:
+            run.status, run.reason = "error", f"it {done.stopped}"
+            run.hint = "checks.timeout_seconds sets the limit." if "finish" in run.reason else None
+        elif done.status and tool.absent and re.search(tool.absent[0], done.text):
+            run.reason, run.hint = "it is not installed", tool.absent[1]
+        elif done.status in (126, 127):
+            run.status, run.reason = "error", "its program is missing, or cannot be run"
+        else:
+            try:
+                reading = tool.read(output)
+                self._weigh(tool, run, reading)
+            except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+                cause = one_line(mask(str(error), self.secrets), 200)
+                own = type(error) is ValueError
+                run.status, run.reason = "error", cause if own else "its output could not be read"
+        if run.status in ("failed", "error"):
+            run.output = recording.excerpt(done.text, _SHOWN, self.secrets)
+        if done.text.strip():
+            run.output_file = self._keep(run, done.text)
+        return Result(run, reading.problems, reading.tests)
+
+    def _weigh(self, tool: Tool, run: CheckRun, reading: Reading) -> None:
+        placed = [self._placed(problem, tool.folder) for problem in dict.fromkeys(reading.problems)]
+        target = self.selection.target
+        reading.problems = [
+            p for p in placed if p.test or not p.file or not target or is_within(p.file, target)
+        ]
+        run.outside_target, run.tests = len(placed) - len(reading.problems), reading.counts
+        errors = any(not problem.warning for problem in reading.problems)
+        elsewhere = run.outside_target and not errors
+        if tool.kind == "test":
+            counts = reading.counts
+            if counts and not counts.passed + counts.failed and run.exit_status in (0, 5):
+                run.reason = "all its tests were skipped" if counts.skipped else "it found no tests"
+                return
+            failed = bool(run.exit_status or (counts and counts.failed))
+        else:
+            failed = bool(run.exit_status and not elsewhere) or (tool.sets_verdict and errors)
+        run.status = "failed" if failed else "passed"
+        if not failed and not tool.sets_verdict:  # The tool itself let them pass.
+            reading.problems = [problem._replace(warning=True) for problem in reading.problems]
+
+    def _placed(self, problem: Problem, folder: str) -> Problem:
+        """With its path from the root, or none if it names no file of the project."""
+        root, name = self.site.root, problem.file
+        # Cargo counts from the workspace, wherever it is run.
+        for start in reversed(folders_above(folder + "/") if name else []):
+            with contextlib.suppress(ValueError):
+                path = os.path.realpath(os.path.join(root, start, name))
+                if is_within(path, root) and os.path.isfile(path):
+                    return problem._replace(file=os.path.relpath(path, root))
+        # Go's and Java's tests give only a file's name.
+        alike = [file for file in self.selection.files if name and file.endswith("/" + name)]
+        if len(alike) == 1:
+            return problem._replace(file=alike[0])
+        return problem._replace(
+            file="", message=f"{name}: " * bool(name and not problem.test) + problem.message
+        )
+
+    def _keep(self, run: CheckRun, text: str) -> str | None:
+        name = re.sub(r"\W+", "-", run.label)[:80]
+        taken = (f"{name}{f'-{n}' * (n > 1)}.log" for n in itertools.count(1))
+        name = next(n for n in taken if not os.path.exists(os.path.join(self.output_folder, n)))
+        try:
+            return shown_path(recording.keep(self.output_folder, name, text, self.secrets))
+        except OSError as error:
+            _LOG.warning("The output of %s was not kept: %s", run.name, error)
+            return None
+
+
+def _shown_command(command: Sequence[str]) -> str:
+    """Without our own plumbing, so that a person can run it again."""
+    if command[:2] == ["/bin/sh", "-c"]:
+        return shown_path(command[2].replace(OUT, "$TMPDIR"))
+    parts = ["…" if "\n" in part else part for part in command if OUT not in part]
+    return shown_path(shlex.join(parts))

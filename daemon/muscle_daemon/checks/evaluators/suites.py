@@ -1,0 +1,176 @@
+"""Read which tests passed. Names must be the same from one run to the next."""
+
+import contextlib
+import glob
+import json
+import os
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from xml.etree import ElementTree
+
+from muscle_client.wire.files import read_or_empty
+from muscle_daemon.checks.evaluators import diagnostics
+from muscle_daemon.checks.evaluators.tool import Output, Reading
+from muscle_daemon.domain.evaluation import Counts, Outcome, Problem
+
+JUNIT_NAME = "junit.xml"
+JEST_NAME = "jest.json"
+UNLOADABLE = " (does not load)"
+"""Ends the name of a file or a package whose tests could not even start."""
+
+_PLACE = re.compile(r"([^\s:'\"(]+\.(?:py|go|rs|java|[cm]?[jt]sx?|c|cc|cpp))(?::|\", line )(\d+)")
+_WORDS: dict[str, Outcome] = {
+    **dict.fromkeys(["ok", "pass", "passed", "✔", "✓"], "passed"),
+    **dict.fromkeys(
+        ["fail", "failed", "error", "not ok", "✖", "✕", "unexpected success"], "failed"
+    ),
+}
+_UNITTEST = r"(?m)^(?P<name>\w+ \([\w.]+\))(?:\n.*?)? \.\.\. (?P<word>ok|skipped|expected failure)"
+_NAMED = (
+    r"(?m)^test (?P<name>.+?)(?: \(line \d+\))?(?: - [\w ]+)? \.\.\. (?P<word>ok|FAILED|ignored)",
+    r"(?m)^ *--- (?P<word>PASS|FAIL|SKIP): (?P<name>\S+)",
+    r"(?m)^ *(?P<word>ok|not ok) \d+ (?:- )?(?P<name>.*?)(?P<skip> # (?i:SKIP|TODO).*)?$",
+    r"(?m)^ *(?P<word>[✔✖\ufe63]) (?P<name>.+?) \([\d.]+ms\)(?P<skip> # .*)?$",
+)
+_FAILURES = (
+    r"(?m)^(?:FAIL|ERROR): (\w+ \([\w.]+\).*)",  # unittest
+    r"(?m)^(?:FAILED|ERROR) (\S+\.py\S*)",  # pytest
+    r"(?m)^ +● (?!Console)(.+)",  # jest
+    r"(?m)^ FAIL  (.+)",  # vitest
+    r"(?m)^  \d+\) ((?:.+\n){,8}?.+):\n",  # mocha
+)
+_SUMMARY = re.compile(
+    r"(?m)^(?: *Tests:? +\d.*|=* ?\d+ (?:passed|failed).* in [\d.]+s.*"
+    r"| +\d+ (?:passing|failing|pending).*)"
+)
+
+
+def anything(output: Output) -> Reading:
+    """For a command that may run any test runner."""
+    if reports := output.file(JUNIT_NAME):
+        return _junit([reports])
+    with contextlib.suppress(ValueError, LookupError):
+        return _jest(output)
+    if '"Action":' in output.stdout:
+        return go(output)
+    return _printed(output.text)
+
+
+def reports(pattern: str) -> Callable[[Output], Reading]:
+    """For a build tool that leaves JUnit reports in its own folders."""
+
+    def read(output: Output) -> Reading:
+        found = glob.glob(os.path.join(glob.escape(output.cwd), pattern), recursive=True)
+        fresh = [path for path in sorted(found) if os.path.getmtime(path) >= output.started - 0.05]
+        reading = _junit(map(read_or_empty, fresh))
+        reading.counts = reading.counts or Counts()
+        return reading
+
+    return read
+
+
+def go(output: Output) -> Reading:
+    reading, said = Reading(counts=Counts()), defaultdict(list)
+    for row in diagnostics.values(output.stdout):
+        package, test, action = row.get("Package", ""), row.get("Test"), row.get("Action")
+        if action == "output":
+            said[package, test].append(row["Output"])
+        elif test and action in ("pass", "fail", "skip"):
+            text = "".join(
+                line for line in said.pop((package, test), []) if line[:3] not in "===---"
+            )
+            _add(reading, f"{package}.{test}", _WORDS.get(action, "skipped"), text, text)
+        elif action == "fail" and not any(
+            name.startswith(package + ".") and outcome == "failed"
+            for name, outcome in reading.tests.items()
+        ):
+            _add(reading, package + UNLOADABLE, "failed", "".join(said[package, None][-20:]), "")
+    return reading
+
+
+def _junit(texts: Iterable[str]) -> Reading:
+    reading = Reading()
+    for text in texts:
+        try:
+            document = ElementTree.fromstring(text.encode(errors="replace"))
+        except ElementTree.ParseError as error:
+            raise ValueError(f"its report is not XML ({error})") from None
+        reading.counts = reading.counts or Counts()
+        for case in document.iter("testcase"):
+            name = "::".join(dict.fromkeys(filter(None, map(case.get, ("classname", "name")))))
+            fault = next((child for child in case if child.tag in ("failure", "error")), None)
+            if fault is None:
+                reading.add_test(name, "passed" if case.find("skipped") is None else "skipped")
+                continue
+            message, trace = fault.get("message") or "", fault.text or ""
+            if message == "collection failure":
+                name, message = name + UNLOADABLE, trace.strip().rpartition("\n")[2].lstrip("E ")
+            own = [line for line in trace.split("\n") if line.startswith(case.get("file") or "\0")]
+            start = f"{case.get('file')}:{int(case.get('line') or 0) + 1}" * bool(case.get("file"))
+            _add(reading, name, "failed", message or trace, "\n".join([*own[:1], start, trace]))
+    return reading
+
+
+def _jest(output: Output) -> Reading:
+    reading = Reading(counts=Counts())
+    for file in json.loads(output.file(JEST_NAME))["testResults"]:
+        path, cases = os.path.relpath(file["name"], output.cwd), file["assertionResults"]
+        for case in cases:
+            trace = "\n".join(case.get("failureMessages") or [])
+            own = re.search(rf"{re.escape(file['name'])}:(\d+)", trace)
+            name, outcome = f"{path}::{case['fullName'].strip()}", _WORDS.get(case["status"])
+            message = trace.partition("\n    at ")[0]
+            _add(reading, name, outcome or "skipped", message, f"{path}:{own[1] if own else 1}")
+        if file["status"] == "failed" and all(case["status"] != "failed" for case in cases):
+            _add(reading, path + UNLOADABLE, "failed", file.get("message") or "", f"{path}:1")
+    return reading
+
+
+def _printed(text: str) -> Reading:
+    reading, text = Reading(), text.partition("\n✖ failing tests:")[0]
+    for pattern in (_UNITTEST, *_NAMED):
+        for found in re.finditer(pattern, text):
+            outcome = None if found.groupdict().get("skip") else _WORDS.get(found["word"].lower())
+            detail = _detail(text, found) if outcome == "failed" else ""
+            _add(reading, found["name"], outcome or "skipped", detail, detail)
+    for pattern in _FAILURES:
+        for found in re.finditer(pattern, text):
+            if (name := " ".join(found[1].split())) not in reading.tests:
+                detail = _detail(text, found)
+                _add(reading, name + UNLOADABLE * ("_FailedTest" in name), "failed", detail, detail)
+    reading.counts = _counted(text, len(reading.problems)) or reading.counts
+    return reading
+
+
+def _counted(text: str, failed: int) -> Counts | None:
+    if ran := re.findall(r"(?m)^Ran (\d+) tests? in ", text):
+        skipped = sum(map(int, re.findall(r"(?m)^(?:OK|FAILED) \(.*skipped=(\d+)", text)))
+        passed = max(0, sum(map(int, ran)) - failed - skipped)
+        return Counts(passed=passed, failed=failed, skipped=skipped)
+    if summary := " ".join(_SUMMARY.findall(text)):
+        kinds = {"passed": "pass", "failed": "fail", "skipped": "skip|pending"}
+        numbers = {k: re.findall(rf"(\d+) (?:{word})", summary) for k, word in kinds.items()}
+        return Counts(**{kind: sum(map(int, found)) for kind, found in numbers.items()})
+    announced = re.findall(r"(?m)^(?:running|\S tests) (\d+)(?: tests?)?$", text)
+    return Counts() if set(announced) == {"0"} else None
+
+
+def _detail(text: str, found: re.Match[str]) -> str:
+    """What the runner printed about a failure."""
+    heading = f"---- {found.groupdict().get('name')} stdout ----\n"
+    start = text.find(heading) + len(heading) if heading in text else found.end()
+    section = re.split(
+        r"\n(?:={20,}|-{4} |\s*(?:not )?ok \d|Ran \d|\n\n)", text[start : start + 3000]
+    )
+    return section[0].strip("-\n ")
+
+
+def _add(reading: Reading, name: str, outcome: Outcome, message: str, trace: str) -> None:
+    reading.add_test(name, outcome)
+    if outcome == "failed":
+        place = next(
+            (p for p in _PLACE.finditer(trace[:20_000]) if "node_modules" not in p[1]), None
+        )
+        file, line = (place[1].removeprefix("//"), int(place[2])) if place else ("", 0)
+        reading.problems.append(Problem(file, line, message.strip()[:4000] or "Failed.", test=name))

@@ -1,0 +1,79 @@
+"""What a project's own compiler, linters and tests said."""
+
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from pydantic import Field
+
+from muscle_daemon.domain.record import Record
+
+Kind = Literal["compile", "lint", "test"]
+Outcome = Literal["passed", "failed", "skipped"]
+
+
+class Replacement(NamedTuple):
+    """Lines and columns count from 1, in characters. The end is not included."""
+
+    line: int
+    column: int
+    end_line: int
+    end_column: int
+    text: str
+
+
+class Problem(NamedTuple):
+    """Its text is the tool's own, and is masked only when it becomes a finding."""
+
+    file: str
+    line: int
+    message: str
+    rule: str | None = None
+    warning: bool = False
+    end_line: int = 0
+    rewrite: tuple[Replacement, ...] = ()
+    """Only one that the tool calls safe."""
+    test: str | None = None
+
+
+class Counts(Record):
+    passed: int = 0
+    failed: int = 0
+    skipped: int = 0
+
+
+class CheckRun(Record):
+    name: str
+    kind: Kind
+    folder: str
+    command: str
+    status: Literal["passed", "failed", "skipped", "error"] = Field(
+        description="`error` means that it gave no verdict, as when it ran out of time."
+    )
+    reason: str | None = None
+    hint: str | None = Field(default=None, description="How to get a skipped tool to run.")
+    exit_status: int | None = None
+    seconds: float = 0
+    tests: Counts | None = Field(default=None, description="Null if its output does not say.")
+    outside_target: int = Field(default=0, description="Problems left out, as in other files.")
+    output: str = Field(default="", description="Its start and end, unless it passed.")
+    output_file: str | None = Field(default=None, description="The whole output.")
+
+    @property
+    def ran(self) -> bool:
+        return self.status in ("passed", "failed")
+
+    @property
+    def label(self) -> str:
+        return self.name if self.folder == "." else f"{self.name} in {self.folder}"
+
+
+@dataclass
+class Result:
+    run: CheckRun
+    problems: list[Problem] = field(default_factory=list)
+    tests: dict[str, Outcome] = field(default_factory=dict)
+    """By name. Some runners name only their failures."""
+
+    @property
+    def failures(self) -> set[str]:
+        return {name for name, outcome in self.tests.items() if outcome == "failed"}

@@ -1,0 +1,153 @@
+"""`muscle check`: the project's compiler, linters and tests, and its learned checks."""
+
+import re
+import time
+from collections.abc import Sequence
+from typing import Literal
+
+import anyio
+from pydantic import Field
+
+from muscle_client.wire.errors import EXIT_GATE, EXIT_INCOMPLETE
+from muscle_daemon.checks import learned
+from muscle_daemon.checks.evaluators import detection
+from muscle_daemon.domain.evaluation import CheckRun, Kind, Result
+from muscle_daemon.domain.finding import Finding, by_severity, identify
+from muscle_daemon.domain.record import Record
+from muscle_daemon.domain.text import one_line, shown_path
+from muscle_daemon.jobs.job import Job
+from muscle_daemon.memory.update import Update
+from muscle_daemon.system.settings import Settings
+from muscle_daemon.system.tasks import gather
+from muscle_daemon.workflows import checking, evaluation, learning, submission
+from muscle_daemon.workflows.services import Request
+from muscle_daemon.workflows.tracking import Sight
+from muscle_daemon.workspace import snapshot
+from muscle_daemon.workspace.scope import Scope
+
+_MOST_LISTED = 500
+_ASSERTION = re.compile(r"(?i)assert|expect")
+
+
+class Checked(Record):
+    passed: bool
+    status: Literal["passed", "failed", "incomplete"]
+    target_path: str
+    checks: list[CheckRun]
+    issues: list[Finding]
+    leads: list[Finding] = Field(description="Unconfirmed matches of learned checks. They pass.")
+    compiler_errors: list[str]
+    test_failures: list[str]
+    linter_warnings: list[str]
+    assertion_failures: list[str] = Field(description="The test failures that are assertions.")
+    duration_seconds: float
+    warnings: list[str]
+    exit_code: int
+
+
+async def run(
+    request: Request, job: Job, scope: Scope, settings: Settings, language: str | None
+) -> Checked:
+    started, selection = time.monotonic(), await evaluation.select(request, scope.target)
+    if language:
+        selection = selection.of(language)
+    results: list[Result] = []
+    own: list[CheckRun] = []
+    hits: list[Finding] = []
+    checks = await checking.load(request)
+
+    async def tools() -> None:
+        async with evaluation.bench_at(request, job, settings, selection) as bench:
+            results.extend(
+                await bench.run(await detection.detect(bench.site, selection, settings.checks))
+            )
+
+    async def lessons() -> None:
+        if checks.runnables and (
+            found := await _learned(request, checks, scope, settings, language)
+        ):
+            own.append(found[0])
+            hits.extend(found[1])
+
+    await gather([tools, lessons])
+    found = await anyio.to_thread.run_sync(evaluation.findings_of, request, results, settings)
+    issues = identify(found) + [hit for hit in hits if hit.state != "lead"]
+    runs = [result.run for result in results] + own
+    failed = any(run.status == "failed" for run in runs)
+    whole = any(run.ran for run in runs) and all(run.status != "error" for run in runs)
+    lists = {kind: _listed(request, results, kind) for kind in ("compile", "lint", "test")}
+    lists["lint"] += [f"{f.file}:{f.line}: {f.title}" for f in hits if f.state != "lead"]
+    return Checked(
+        passed=whole and not failed,
+        status="failed" if failed else "passed" if whole else "incomplete",
+        target_path=shown_path(scope.target) or ".",
+        checks=runs,
+        issues=sorted(issues, key=by_severity),
+        leads=[hit for hit in hits if hit.state == "lead"],
+        compiler_errors=lists["compile"],
+        test_failures=lists["test"],
+        linter_warnings=lists["lint"],
+        assertion_failures=[line for line in lists["test"] if _ASSERTION.search(line)],
+        duration_seconds=round(time.monotonic() - started, 3),
+        warnings=checks.warnings,
+        exit_code=EXIT_GATE if failed else 0 if whole else EXIT_INCOMPLETE,
+    )
+
+
+def _listed(request: Request, results: Sequence[Result], kind: Kind | str) -> list[str]:
+    lines = [
+        f"{r.run.label} failed with exit status {r.run.exit_status}: {r.run.output[-300:]}"
+        for r in results
+        if r.run.kind == kind and r.run.status == "failed" and not r.problems
+    ]
+    for run, problem in evaluation.distinct(results):
+        if run.kind == kind:
+            place = (
+                problem.test or f"{problem.file}:{problem.line}" * bool(problem.file) or run.name
+            )
+            lines.append(f"{place}: {f'{problem.rule} ' * bool(problem.rule)}{problem.message}")
+    rest = [f"... and {len(lines) - _MOST_LISTED:,} more"] * (len(lines) > _MOST_LISTED)
+    return [one_line(request.masked(line[:2000]), 500) for line in lines[:_MOST_LISTED]] + rest
+
+
+async def _learned(
+    request: Request,
+    checks: checking.Checks,
+    scope: Scope,
+    settings: Settings,
+    language: str | None,
+) -> tuple[CheckRun, list[Finding]] | None:
+    """Memory is asked what was dismissed, and is not changed."""
+    started, services, context = (
+        time.monotonic(),
+        request.services,
+        submission.reading_context(request),
+    )
+    files = await snapshot.take(
+        request.project,
+        request.git,
+        scope,
+        settings.review,
+        services.files,
+        context.scratch,
+        language,
+    )
+    outcome = await checking.review(checks, files.sources, context)
+    if not outcome.tally.done + outcome.tally.cached + outcome.tally.failed:
+        return None
+    sources = {source.path: source for source in files.sources}
+    wanted = (f for f in outcome.findings if f.rule not in settings.review.disabled_rules)
+    sights = [Sight(finding, sources[finding.file], "reported") for finding in identify(wanted)]
+    seen = learning.Observation(scope, files, {}, sights)
+    hits = (await learning.recall(request, seen, context, settings, Update())).findings
+    failed = any(hit.state != "lead" for hit in hits)
+    run = CheckRun(
+        name=learned.SOURCE,
+        kind="lint",
+        folder=".",
+        command="",
+        status="failed" if failed else "error" if outcome.failed else "passed",
+        reason=outcome.failed[0].reason if outcome.failed else None,
+        seconds=round(time.monotonic() - started, 3),
+    )
+    return run, hits

@@ -1,0 +1,103 @@
+"""Change the user's files: only inside a root, whole or not at all, and in their own encoding."""
+
+import codecs
+import contextlib
+import difflib
+import os
+import re
+import stat
+import time
+
+from muscle_client.wire.decoding import decode, encoding_of
+from muscle_client.wire.files import write_atomically
+from muscle_client.wire.project import STATE_NAME
+
+_ROW = re.compile(r"([^\r\n]*)(\r\n|\r|\n)|([^\r\n]+)")
+_MARKED = {
+    codecs.BOM_UTF32_LE: "utf-32-le",
+    codecs.BOM_UTF32_BE: "utf-32-be",
+    codecs.BOM_UTF16_LE: "utf-16-le",
+    codecs.BOM_UTF16_BE: "utf-16-be",
+    codecs.BOM_UTF8: "utf-8",
+}
+
+
+class EditError(Exception):
+    """An edit was refused. Its text is the reason, as in "a.py is read-only"."""
+
+
+def checked_path(root: str, path: str) -> str:
+    """The full path of a file that may be written. `root` must hold no link itself."""
+    parts = path.split("/")
+    if {"", ".", ".."} & set(parts) or not path.isprintable():
+        raise EditError(f"{path!r} is not a plain path inside the project")
+    # Some file systems ignore case.
+    if {".git", STATE_NAME} & {part.lower() for part in parts}:
+        raise EditError(f"{path} belongs to git or to muscle")
+    full = os.path.join(root, path)
+    if os.path.realpath(full) != full:
+        raise EditError(f"{path} is a symbolic link, or lies behind one")
+    if os.path.lexists(full) and not os.path.isfile(full):
+        raise EditError(f"{path} is not a regular file")
+    return full
+
+
+def read(root: str, path: str) -> bytes | None:
+    """None if there is no such file."""
+    try:
+        with open(checked_path(root, path), "rb") as file:
+            return file.read()
+    except FileNotFoundError:
+        return None
+    except OSError as error:
+        raise EditError(f"{path} cannot be read: {error.strerror}") from error
+
+
+def write(root: str, path: str, data: bytes | None) -> None:
+    """None deletes it. Folders are made as needed. May raise OSError."""
+    full, old = checked_path(root, path), None
+    with contextlib.suppress(FileNotFoundError):
+        old = os.stat(full)
+    if old and not old.st_mode & stat.S_IWUSR:
+        raise EditError(f"{path} is read-only")
+    if data is None:
+        return os.unlink(full) if old else None
+    os.makedirs(os.path.dirname(full), exist_ok=True)
+    write_atomically(full, data)
+    if old and os.stat(full).st_uid != old.st_uid:
+        with contextlib.suppress(PermissionError):
+            os.chown(full, old.st_uid, old.st_gid)
+    # Python's and mypy's caches take a file of the same size and second for the same file.
+    if old and 0 <= int(old.st_mtime) - int(os.stat(full).st_mtime) < 60:
+        os.utime(full, (time.time(), int(old.st_mtime) + 1))
+    return None
+
+
+def encoded_like(original: bytes, text: str) -> bytes:
+    """`text`, whose lines end in `\\n`, with the original's encoding, mark and line ends."""
+    mark = next((mark for mark in _MARKED if original.startswith(mark)), b"")
+    encoding = _MARKED[mark] if mark else encoding_of(original) or "ascii"
+    try:
+        raw = original[len(mark) :].decode(encoding)
+        if mark + raw.encode(encoding) != original:
+            raise UnicodeError
+        data = mark + (_with_line_ends(raw, text) if "\r" in raw else text).encode(encoding)
+        if decode(data) == text:
+            return data
+    except UnicodeError:
+        pass
+    raise EditError(f"the change cannot be written in the file's encoding, {encoding}")
+
+
+def _with_line_ends(raw: str, text: str) -> str:
+    """Lines that stay keep their own ends, and new ones take that of the line they displace."""
+    old = [(row[1] or row[3] or "", row[2] or "") for row in _ROW.finditer(raw)]
+    new = text.split("\n")
+    ends, usual = [""] * len(new), old[0][1] or "\n"
+    matcher = difflib.SequenceMatcher(None, [line for line, _ in old], new)
+    for _, first, last, start, end in matcher.get_opcodes():
+        for index in range(start, end):
+            twin = min(first + index - start, max(first, last - 1), len(old) - 1)
+            ends[index] = old[twin][1] or usual
+    ends[-1] = ""
+    return "".join(line + end for line, end in zip(new, ends, strict=True))

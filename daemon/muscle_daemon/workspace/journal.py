@@ -1,0 +1,142 @@
+"""Edits that can be taken back, also by the next daemon if this one is killed.
+
+Before a file is touched, its bytes and the digest of what is about to replace them are on the
+disk. So a file is either as it was, or as we wrote it, or the user's, and only ours is restored.
+"""
+
+import contextlib
+import glob
+import hashlib
+import json
+import os
+import shutil
+from collections.abc import Iterator, Mapping
+
+from muscle_client.wire.errors import write_error
+from muscle_client.wire.files import remove_if_present, write_atomically
+from muscle_daemon.workspace import editing
+from muscle_daemon.workspace.editing import EditError
+
+_MANIFEST = "pending.json"
+
+
+class FileChangedError(Exception):
+    """Someone else has written one of the files."""
+
+    def __init__(self, path: str) -> None:
+        super().__init__(f"{path} was edited in the meantime")
+        self.path = path
+
+
+class Journal:
+    """Its methods block, so that a cancellation cannot fall between a write and its record."""
+
+    def __init__(self, folder: str, root: str, originals: Mapping[str, bytes]) -> None:
+        self.folder = folder
+        self.root = root
+        self.originals = dict(originals)
+        self._present = dict(originals)
+        self._written: dict[str, list[str]] = {}
+
+    def show(self, versions: Mapping[str, bytes]) -> None:
+        """Make these files hold these bytes, and the others their originals."""
+        self.check()
+        wanted = {**self.originals, **versions}
+        changed = {path: data for path, data in wanted.items() if data != self._present[path]}
+        try:
+            for path, data in changed.items():
+                if path not in self._written:
+                    os.makedirs(os.path.dirname(backup := self.backup_of(path)), 0o700, True)
+                    write_atomically(backup, self.originals[path], 0o600)
+                self._written.setdefault(path, []).append(_digest(data))
+            if changed:
+                manifest = json.dumps({"root": self.root, "files": self._written})
+                write_atomically(os.path.join(self.folder, _MANIFEST), manifest.encode(), 0o600)
+            for path, data in changed.items():
+                self._check(path)
+                editing.write(self.root, path, data)
+                self._present[path] = data
+        except OSError as error:
+            raise write_error(error, error.filename or self.root) from error
+
+    def check(self) -> None:
+        for path in self._present:
+            self._check(path)
+
+    def backup_of(self, path: str) -> str:
+        return _backup(self.folder, path)
+
+    def roll_back(self) -> list[str]:
+        """Returns the files that were left alone, having been edited on top of our version."""
+        left = roll_back(self.folder)
+        self._present, self._written = dict(self.originals), {}
+        return left
+
+    def _check(self, path: str) -> None:
+        with contextlib.suppress(EditError):
+            if editing.read(self.root, path) == self._present[path]:
+                return
+        raise FileChangedError(path)
+
+
+def pending(parent: str) -> Iterator[str]:
+    """The folders of journals that were neither rolled back nor kept."""
+    for name in sorted(os.listdir(parent)) if os.path.isdir(parent) else []:
+        if os.path.isfile(os.path.join(parent, name, _MANIFEST)):
+            yield os.path.join(parent, name)
+
+
+def keep(folder: str) -> None:
+    """The edits stand. The originals stay in the folder, as backups."""
+    remove_if_present(os.path.join(folder, _MANIFEST))
+
+
+def roll_back(folder: str) -> list[str]:
+    """Safe to repeat. The backups of files that are left alone stay. May raise OSError."""
+    left = []
+    with (
+        contextlib.suppress(FileNotFoundError),
+        open(os.path.join(folder, _MANIFEST), "rb") as file,
+    ):
+        manifest = json.load(file)
+        left = [
+            path
+            for path, digests in manifest["files"].items()
+            if not _restore(manifest["root"], path, digests, _backup(folder, path))
+        ]
+    keep(folder)
+    with contextlib.suppress(OSError):
+        if not any(names for _, _, names in os.walk(folder)):
+            shutil.rmtree(folder)
+    return left
+
+
+def _restore(root: str, path: str, digests: list[str], backup: str) -> bool:
+    if not os.path.exists(backup):  # An earlier attempt got this far.
+        return True
+    with open(backup, "rb") as file:
+        original = file.read()
+    try:
+        present = editing.read(root, path)
+        if present != original and (present is None or _digest(present) not in digests):
+            return False
+        if present != original:
+            editing.write(root, path, original)
+    except EditError:
+        return False
+    # A kill in the middle of a write leaves its draft.
+    for draft in glob.glob(
+        ".muscle-????????????.tmp", root_dir=(folder := os.path.dirname(f"{root}/{path}"))
+    ):
+        remove_if_present(os.path.join(folder, draft))
+    os.unlink(backup)
+    return True
+
+
+def _backup(folder: str, path: str) -> str:
+    # The suffix keeps linters and test runners away from it.
+    return os.path.join(folder, "files", path + ".orig")
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
