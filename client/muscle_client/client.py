@@ -39,6 +39,7 @@ class Client:
         self.project = locate(cwd, target)
         env = dict(os.environ if env is None else env)
         self._caller = {"cwd": cwd, "checkout": self.project.checkout, "env": env}
+        self._notify = notify
         self._link = Link(self.project, env, notify, private=False)
         self._private_link = Link(self.project, env, notify, private=True)
 
@@ -105,12 +106,15 @@ class Client:
                 return result
 
     def _request(self, link: Link, method: str, params: dict[str, Any]) -> dict[str, Any]:
-        return link.request(
+        answer = link.request(
             method,
             params | {"caller": self._caller},
             repeatable=catalog.operation(method).get("effect") == "read",
             timeout=None if params.get("wait") else _ANSWER_SECONDS,
         )
+        for notice in answer.pop("notices", []):
+            self._notify(notice)
+        return answer
 
 
 def working_folder(path: "str | os.PathLike[str]") -> str:

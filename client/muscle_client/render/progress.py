@@ -12,6 +12,9 @@ if TYPE_CHECKING:
 _DELAY_SECONDS = 0.6
 _STAGES = {
     "checks": "Running checks",
+    "fixes": "Preparing fixes",
+    "worktree": "Copying the tree",
+    "proof": "Trying a regression test",
     "history": "Reading fixes",
     "sweep": "Sweeping the tree",
     "files": "Reading files",

@@ -148,6 +148,7 @@ def _failures(coverage: dict[str, Any]) -> list[str]:
         "scope": "Not reviewed",
         "static": "Not analyzed",
         "semantic": "Not reviewed by the model",
+        "linters": "Not linted",
     }
     groups = defaultdict(list)
     for gap in coverage["failed"]:
@@ -168,6 +169,9 @@ def _coverage(report: dict[str, Any]) -> str:
     parts = [f"Covered {size} in {report['duration_seconds']:.1f}s"]
     if "learned" in coverage["stages"]:
         parts.append("learned checks ran")
+    if "linters" in coverage["stages"]:
+        gaps = [gap["reason"] for gap in coverage["skipped"] if gap["stage"] == "linters"]
+        parts += ["the project's linters ran"] * bool(coverage["stages"]["linters"]["done"]) + gaps
     if model := coverage["stages"].get("semantic"):
         cached = f", {model['cached']} from the cache" if model["cached"] else ""
         read = count(model["done"] + model["cached"], "file")

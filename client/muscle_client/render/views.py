@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from muscle_client.render import checks, jobs, memory, project, review
+from muscle_client.render import checks, fixes, jobs, memory, project
 from muscle_client.render.terminal import escaped, listing
 
 Renderer = Callable[[dict[str, Any]], list[str]]
@@ -28,9 +28,11 @@ def _generic(result: dict[str, Any]) -> list[str]:
 def _job_result(result: dict[str, Any]) -> list[str]:
     if "compiler_errors" in result:
         return checks.check(result)
+    if "verification" in result:
+        return fixes.verified(result)
     if "siblings" in result:
         return memory.learned(result)
-    return review.review(result) if "issues" in result else _generic(result)
+    return fixes.reviewed(result) if "issues" in result else _generic(result)
 
 
 def _diagnosis(result: dict[str, Any]) -> list[str]:
@@ -60,6 +62,10 @@ _RENDERERS: dict[str, Renderer] = {
     "findings.list": memory.findings,
     "findings.reopen": memory.decided,
     "findings.show": memory.finding,
+    "fixes.apply": fixes.changed,
+    "fixes.list": fixes.listed,
+    "fixes.show": fixes.shown,
+    "fixes.undo": fixes.changed,
     "init": project.init,
     "learn": memory.learned,
     "memory.history": memory.history,
@@ -73,7 +79,7 @@ _RENDERERS: dict[str, Renderer] = {
     "optimize-host-docs": memory.host_docs,
     "probe": jobs.probe,
     "resume": _job_result,
-    "review": review.review,
+    "review": fixes.reviewed,
     "rules.add": memory.rule_changed,
     "rules.archive": memory.rule_changed,
     "rules.confirm": memory.rule_changed,
@@ -92,5 +98,6 @@ _RENDERERS: dict[str, Renderer] = {
     "trust": project.trust,
     "uninstall": project.uninstall,
     "untrust": project.untrust,
+    "verify": fixes.verified,
     "why": memory.why,
 }

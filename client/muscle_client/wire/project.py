@@ -18,9 +18,10 @@ BACKUPS_NAME = "backups"
 OUTPUT_NAME = "output"
 CACHE_NAME = "cache"
 FIXES_NAME = "fixes"
+PLANS_NAME = "plans"
 SESSIONS_NAME = "sessions"
 
-_LOCAL_FOLDERS = (LOGS_NAME, BACKUPS_NAME, OUTPUT_NAME, CACHE_NAME, FIXES_NAME)
+_LOCAL_FOLDERS = (LOGS_NAME, BACKUPS_NAME, OUTPUT_NAME, CACHE_NAME, FIXES_NAME, PLANS_NAME)
 
 # A git hook that calls us exports these for its own repository, which may not be the target.
 _REPOSITORY_VARIABLES = frozenset(

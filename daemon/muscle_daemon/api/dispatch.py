@@ -53,8 +53,13 @@ async def call(services: Services, name: str, raw: Mapping[str, Any]) -> dict[st
         await _adopt_waiting(request)
     result = await declared.handler(request, checked)
     if isinstance(result, Plan):
-        return await _submit(request, declared, result, detach)
-    return result.model_dump()
+        answer = await _submit(request, declared, result, detach)
+    else:
+        answer = result.model_dump()
+    if described is not None and services.notices and name != "daemon.status":
+        answer = answer | {"notices": services.notices}
+        services.notices = []
+    return answer
 
 
 async def _submit(

@@ -24,7 +24,7 @@ from muscle_daemon.store import backups, state
 from muscle_daemon.store.database import Database
 from muscle_daemon.system import trust
 from muscle_daemon.system.home import home_of
-from muscle_daemon.system.settings import PackMode, RelatedMode
+from muscle_daemon.system.settings import Execution, PackMode, RelatedMode
 from muscle_daemon.workflows import doctor as examination
 from muscle_daemon.workflows import publish, setup
 from muscle_daemon.workflows.adoption import Imported
@@ -39,6 +39,7 @@ class InitParams(Params):
     pack_mode: PackMode | None = option(
         None, "Stored as project.model_pack_mode.", ask="Use model packs"
     )
+    review_execution: Execution | None = option(None, "Stored as review.execution.")
 
 
 class Initialised(Record):
@@ -67,6 +68,7 @@ async def init(request: Request, params: InitParams) -> Initialised:
     modes = {
         "project.related_project_mode": params.related_mode,
         "project.model_pack_mode": params.pack_mode,
+        "review.execution": params.review_execution,
     }
     chosen = {key: value for key, value in modes.items() if value}
     if request.project.state == home_of(request.caller):

@@ -6,7 +6,7 @@ from pydantic import model_validator
 
 from muscle_client.wire.errors import EXIT_REFUSED, MuscleError
 from muscle_client.wire.project import resolve
-from muscle_daemon.api.operation import Params, checked_language, operation, option
+from muscle_daemon.api.operation import RunsProjectCode, checked_language, operation, option
 from muscle_daemon.api.settings import unknown_rules
 from muscle_daemon.domain.finding import Level
 from muscle_daemon.domain.text import shown_path
@@ -14,14 +14,17 @@ from muscle_daemon.jobs.job import Job, Plan
 from muscle_daemon.models import endpoint
 from muscle_daemon.review.report import Report
 from muscle_daemon.store import state
+from muscle_daemon.system.settings import Execution, Settings
+from muscle_daemon.workflows import fixing
 from muscle_daemon.workflows import review as workflow
 from muscle_daemon.workflows.services import Request
 from muscle_daemon.workspace.scope import Kind, Scope, pin
 
+_MAX_FIXES = 5
 _DIFFS: tuple[Kind, ...] = ("changed", "staged", "base", "commit")
 
 
-class ReviewParams(Params):
+class ReviewParams(RunsProjectCode):
     target: str = option(".", "The file or folder to review.", flags="-t", metavar="PATH")
     changed: bool = option(False, "Only what differs from HEAD, untracked files included.")
     staged: bool = option(False, "Only what is staged, as it is in the index.")
@@ -30,7 +33,25 @@ class ReviewParams(Params):
     )
     commit: str | None = option(None, "Only what this commit changed.", metavar="REV")
     language: str | None = option(None, "Only files in this language.", flags="-l", metavar="NAME")
-    mode: Literal["review"] = option("review", "Report findings, and edit nothing.", flags="-m")
+    mode: Literal["review", "auto-fix", "plan", "hybrid"] = option(
+        "review",
+        "auto-fix applies the fixes that pass the project's checks; plan writes a handoff in "
+        "Markdown; hybrid tries the small, exact fixes and plans the rest.",
+        flags="-m",
+    )
+    max_fixes: int | None = option(
+        None, f"How many fixes to try.  [default: {_MAX_FIXES}]", flags="-n", ge=0, le=200
+    )
+    execution: Execution | None = option(
+        None,
+        "Where fixes are tried. From a worktree, they wait for `muscle fixes apply`. "
+        "By default, review.execution (local).",
+    )
+    linters: bool | None = option(
+        None,
+        "Whether the project's own linters run too. By default, review.linters (yes).",
+        negatable=True,
+    )
     intensity: Literal["minimal"] = option(
         "minimal", "One model request for each bundle of code.", flags="-i"
     )
@@ -53,7 +74,18 @@ class ReviewParams(Params):
             raise ValueError(
                 "--shadow leaves its result in the database, so it cannot go with --no-db."
             )
+        if self.fixes and self.no_db:
+            raise ValueError(
+                "A fix is recorded so that it can be undone, so it cannot go with --no-db."
+            )
+        for name in ("max_fixes", "execution"):
+            if getattr(self, name) is not None and not self.fixes:
+                raise ValueError(f"--{name.replace('_', '-')} goes with --mode auto-fix or hybrid.")
         return self
+
+    @property
+    def fixes(self) -> bool:
+        return self.mode in ("auto-fix", "hybrid")
 
     @property
     def diffs(self) -> list[Kind]:
@@ -64,17 +96,31 @@ class ReviewParams(Params):
 async def review(request: Request, params: ReviewParams) -> Plan:
     """Review code for bugs, security holes and committed secrets.
 
-    The bundled analyzers always run. If a model is set up, it reads the code too.
+    The bundled analyzers always run. If a model is set up, it reads the code too. After
+    `muscle init`, so do the linters that the project has chosen.
     """
-    services, configuration = request.services, request.configuration()
-    settings, warnings = configuration.settings, configuration.warnings
+    services = request.services
+    configuration = request.configuration(trust_project=params.trust_project)
+    unused = ("checks.",) if services.private else ("checks.test", "checks.compile")
+    held_back = [key for key in configuration.untrusted if not key.startswith(unused)]
+    settings, warnings = (
+        configuration.settings,
+        configuration._replace(untrusted=held_back).warnings,
+    )
     warnings += unknown_rules(settings.review.disabled_rules)
     if params.shadow:
         request.require_initialised("--shadow")
+    if params.fixes:
+        request.require_initialised(f"--mode {params.mode}")
+        params.settings(request)
+    if params.linters:
+        request.require_initialised("--linters")
     store = not params.no_db and not services.private
     if store and not await services.database.read(state.is_enabled):
-        if params.shadow:
-            message = "muscle is disabled here, so it runs nothing in the background."
+        if params.shadow or params.fixes:
+            message = (
+                "muscle is disabled here, so it fixes nothing and runs nothing in the background."
+            )
             raise MuscleError("PROJECT_DISABLED", message, "Run `muscle enable`.", EXIT_REFUSED)
         store = False
         warnings.append(
@@ -100,15 +146,27 @@ async def review(request: Request, params: ReviewParams) -> Plan:
         new_only=params.new_only,
         store=store,
         warnings=warnings,
+        mode=params.mode,
+        linters=not services.private
+        and (settings.review.linters if params.linters is None else params.linters),
+        fixes=_fixes(params, settings),
     )
 
     async def run(job: Job) -> dict[str, Any]:
         return (await workflow.run(request, order, job)).model_dump()
 
-    pinned = params.model_dump(exclude_defaults=True) | {"target": scope.target or "."}
+    pinned = params.pinned() | {"target": scope.target or "."}
     pinned |= {"commit": scope.commit} if scope.commit else {}
     identity = model.identity if isinstance(model, endpoint.Endpoint) else None
     return Plan(run, pinned, _subject(scope), params.shadow, store, identity)
+
+
+def _fixes(params: ReviewParams, settings: Settings) -> fixing.Order | None:
+    most = _MAX_FIXES if params.max_fixes is None else params.max_fixes
+    execution = params.execution or settings.review.execution
+    return (
+        fixing.Order(settings, execution, most, params.mode == "hybrid") if params.fixes else None
+    )
 
 
 def _subject(scope: Scope) -> str:

@@ -15,7 +15,7 @@ from muscle_client.wire.launch import python_command
 from muscle_client.wire.version import VERSION, build_time
 from muscle_daemon.checks import astgrep, ruff, secret_scan, tools
 from muscle_daemon.checks.hit import Hit
-from muscle_daemon.domain.finding import Severity
+from muscle_daemon.domain.finding import Finding, Severity
 from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import digest
 from muscle_daemon.system import process, secret_values, secrets
@@ -44,6 +44,16 @@ def version() -> str:
 
 def has_rules(source: Source) -> bool:
     return source.language.suffix in (*astgrep.RULE_SETS, "pyi")
+
+
+def is_bundled(finding: Finding) -> bool:
+    """A project's own ruff has rules beside ours."""
+    ours = finding.source == "ruff" and finding.rule in ruff.rules()
+    return ours or finding.source in ("ast-grep", "secrets", "git")
+
+
+def is_from_a_linter(finding: Finding) -> bool:
+    return finding.source not in ("model", "agent", "learned") and not is_bundled(finding)
 
 
 def treatment(source: Source) -> str:

@@ -6,8 +6,11 @@ import os
 import re
 from typing import Any
 
-from muscle_daemon.checks import tools
+from muscle_client.wire.files import read_or_empty
+from muscle_daemon.checks import rewrites, tools
+from muscle_daemon.checks.evaluators import diagnostics
 from muscle_daemon.checks.hit import Hit, index_of
+from muscle_daemon.domain.text import split_lines
 from muscle_daemon.system.process import ProcessError
 
 RULES_PATH = os.path.join(os.path.dirname(__file__), "rules", "ruff.json")
@@ -44,7 +47,12 @@ async def scan(folder: str) -> list[Hit]:
         title = rule.get("title", "{}").format(row["message"])
         kind = rule["severity"], rule["category"]
         aliases = (f"B{code[1:]}",) if code[0] == "S" else ()  # Bandit's number, for `nosec`.
-        hits.append(
-            Hit(text, first, last, "ruff", code, *kind, title, rule["why"], rule["fix"], aliases)
-        )
+        words = title, rule["why"], rule["fix"]
+        hits.append(Hit(text, first, last, "ruff", code, *kind, *words, aliases, _rewrite(row)))
     return hits
+
+
+def _rewrite(row: Any) -> tuple[str, str] | None:
+    edits = diagnostics.ruff_rewrite(row)
+    fix = rewrites.as_fix(split_lines(read_or_empty(row["filename"])), edits) if edits else None
+    return (fix.old, fix.new) if fix else None

@@ -13,6 +13,9 @@ NoteCategory = Literal["architecture", "workflow", "gotcha", "dependency", "inte
 OPEN = ("open", "regressed")
 UNRESOLVED = (*OPEN, "lead")
 
+OPENED = "$OPENED"
+"""In a check's rewrite, the call that it matched, with a comma for its closing bracket."""
+
 HOST_FILES = ("CLAUDE.md", "AGENTS.md")
 START_MARKER = "<!-- MUSCLE_PUBLISHED_START -->"
 END_MARKER = "<!-- MUSCLE_PUBLISHED_END -->"

@@ -5,6 +5,7 @@ from collections.abc import Collection
 
 from ast_grep_py import SgNode
 
+from muscle_daemon.domain.memory import OPENED
 from muscle_daemon.patterns import guards, shapes, syntax
 from muscle_daemon.patterns.diffing import Edit
 from muscle_daemon.patterns.lesson import MESSAGES, Lesson, other_arguments
@@ -126,11 +127,14 @@ def _argument_added(edit: Edit, language: str, redefined: Collection[str]) -> Le
             "has": {"field": "arguments", "regex": rf"\b{key}\W?\s*[=:]|[{{,]\s*{key}\s*[,}}]"}
         }
         unknown = {"has": {"field": "arguments", "regex": r"\*\*|\.\.\."}}
+        value = shapes.value_of(edit.new)
+        portable = value is not edit.new and syntax.is_literal(value) and "$" not in value.text()
+        fix = f"{OPENED} {edit.new.text()})" if portable else None
         for holes in owners:
             text = shapes.any_arguments(old, holes)
             found = shapes.pattern(old, text, language)
             ladder.append(
-                Rung(found | {"not": {"any": [given, unknown]}}, found | given, [name], text)
+                Rung(found | {"not": {"any": [given, unknown]}}, found | given, [name], text, fix)
             )
         owners = owners[-1:]
     spelled = [

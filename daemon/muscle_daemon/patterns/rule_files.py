@@ -10,7 +10,7 @@ from muscle_client.wire.decoding import decode
 from muscle_client.wire.project import STATE_NAME
 from muscle_daemon.checks.learned import GRAMMAR_NAMES, Runnable
 from muscle_daemon.domain.finding import CATEGORIES, SEVERITIES, Origin, Severity
-from muscle_daemon.domain.memory import Rule
+from muscle_daemon.domain.memory import OPENED, Check, Rule
 from muscle_daemon.domain.text import one_line
 
 FOLDER = f"{STATE_NAME}/rules"
@@ -28,7 +28,7 @@ def runnables(rule: Rule) -> list[Runnable]:
     """A learned rule, once for each grammar that can take it."""
     check = rule.check
     assert check and rule.kind
-    body = {"rule": check.rule} | ({"fix": check.fix} if check.fix else {})
+    body = _body(check)
     return [
         Runnable(
             rule.kind,
@@ -159,3 +159,19 @@ def _yaml() -> Any:
     yaml.representer.sort_base_mapping_type_on_output = False
     yaml.representer.ignore_aliases = lambda data: True
     return yaml
+
+
+def _body(check: Check) -> dict[str, Any]:
+    if not check.fix or OPENED not in check.fix:
+        return {"rule": check.rule} | ({"fix": check.fix} if check.fix else {})
+    steps = {
+        "OPENED": ("$CALL", r",?\s*\)$", ","),
+        "ADDED": (OPENED, r"$", check.fix.removeprefix(OPENED)),
+        "FIXED": ("$ADDED", r"^([^(]*)\(, ", "$1("),  # It had no arguments.
+    }
+    transform = {
+        name: {"replace": {"source": source, "replace": old, "by": new}}
+        for name, (source, old, new) in steps.items()
+    }
+    rule = {"all": [check.rule, {"pattern": "$CALL"}]}
+    return {"rule": rule, "transform": transform, "fix": "$FIXED"}

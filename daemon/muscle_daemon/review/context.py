@@ -45,6 +45,8 @@ class Outcome:
     outside_change: list[Finding] = field(default_factory=list)
     silenced: list[Finding] = field(default_factory=list)
     briefings: list[Briefing] = field(default_factory=list)
+    linted: dict[str, set[str]] = field(default_factory=dict)
+    """The files that each of the project's own linters covered."""
     dropped: int = 0
     analyzer_runs: int = 0
 

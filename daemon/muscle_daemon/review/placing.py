@@ -113,4 +113,4 @@ def _fix(value: Any, view: View) -> Fix | None:
     safe = all(
         MASK not in t and plain(t, 4000) == t and mask(t, view.secrets) == t for t in (old, new)
     )
-    return Fix(old=old, new=new) if safe and old in "\n".join(view.lines) else None
+    return Fix(old=old, new=new) if safe and old in "\n".join([*view.lines, ""]) else None

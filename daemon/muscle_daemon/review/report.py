@@ -1,11 +1,13 @@
 """The result of a review."""
 
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import Field
 
 from muscle_daemon.domain.coverage import Coverage
+from muscle_daemon.domain.evaluation import CheckRun
 from muscle_daemon.domain.finding import Finding, Level
+from muscle_daemon.domain.fixing import FixView
 from muscle_daemon.domain.record import Record
 
 
@@ -34,7 +36,7 @@ class Report(Record):
     session_id: str
     target_path: str
     workflow_name: str = "review"
-    execution_mode: Literal["local"] = "local"
+    execution_mode: Literal["local", "worktree"] = "local"
     status: Literal["complete", "incomplete", "empty"]
     scope: ScopeSummary
     issues: list[Finding]
@@ -43,9 +45,14 @@ class Report(Record):
     )
     summary: Summary
     coverage: Coverage
-    fixes: list[dict[str, Any]] = Field(
+    fixes: list[FixView] = Field(
         default=[], description="Empty in `review` mode, which edits nothing."
     )
+    not_fixed: dict[str, str] = Field(default={}, description="By finding: why no fix was tried.")
+    checks: list[CheckRun] = Field(default=[], description="With the fixes that passed.")
+    test_runs: int = 0
+    plan: str | None = Field(default=None, description="Markdown, in `plan` and `hybrid` mode.")
+    plan_file: str | None = None
     fixed: list[str] = Field(default=[], description="Ids of the findings that it saw gone.")
     still_open: list[str] = Field(
         default=[],

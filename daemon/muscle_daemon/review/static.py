@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import anyio
 
-from muscle_daemon.checks import analyzers, suppression
+from muscle_daemon.checks import analyzers, rewrites, suppression
 from muscle_daemon.checks.hit import Hit
 from muscle_daemon.domain.coverage import Gap
 from muscle_daemon.domain.finding import Finding, Fix, Severity, likeness, with_code
@@ -128,13 +128,9 @@ def _entry(source: Source, hits: Sequence[Hit], context: Context) -> dict[str, A
             "end_line": last,
             "title": one_line(mask(hit.title, masked.values), 200),
         }
-        if (
-            hit.rewrite
-            and all(mask(side, masked.values) == side for side in hit.rewrite)
-            and hit.rewrite[0] in masked.text
-            and not is_secret_file(source.path)
-        ):
-            words |= {"fix": Fix(old=hit.rewrite[0], new=hit.rewrite[1]), "auto_fixable": True}
+        fix = hit.rewrite and Fix(old=hit.rewrite[0], new=hit.rewrite[1])
+        if fix and rewrites.holds_no_secret(fix, "\n".join([*shown, ""]), masked.values):
+            words |= {"fix": fix, "auto_fixable": True}
         row = with_code(Finding(file="", **words), shown).model_dump(exclude_defaults=True)
         silent = suppression.is_silenced(original, first, last, (hit.rule, *hit.aliases))
         (silenced if silent else findings).append(row)

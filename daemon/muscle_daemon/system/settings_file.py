@@ -17,6 +17,9 @@ from muscle_daemon.system import settings
 
 HEADER = "# Settings for muscle. `muscle settings show` lists them all. Keys never go here.\n"
 
+ORIGINAL_NAMES = {"project.review_execution": "review.execution"}
+"""Our names for settings that the original MUSCLE had too."""
+
 _MAX_BYTES = 256 * 1024
 _ORIGINAL_KEY = "project.automation_level"
 _START_OVER = "Correct it, or start over with `muscle settings reset`, which keeps a copy."
@@ -103,6 +106,7 @@ def write(path: str, text: str) -> None:
 def _checked_file(path: str, text: str) -> dict[str, Any]:
     values = dict(_flatten(_parse(path, text)))
     if _ORIGINAL_KEY in values:  # Until `init` converts the file, what we share with it applies.
+        values = {ORIGINAL_NAMES.get(key, key): value for key, value in values.items()}
         values = {key: value for key, value in values.items() if key in settings.FIELDS}
     return {
         key: checked(key, value, path)

@@ -66,7 +66,9 @@ def adopt(project: Project, tracked: set[str]) -> Imported:
         rules=len(legacy.rules),
         notes=len(legacy.notes),
         settings=list(values),
-        settings_left_out=[key for key in keys if key not in values],
+        settings_left_out=[
+            key for key in keys if settings_file.ORIGINAL_NAMES.get(key, key) not in values
+        ],
         problems=legacy.problems,
     )
 

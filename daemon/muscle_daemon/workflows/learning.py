@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 import anyio
 from sqlalchemy import Connection
 
+from muscle_daemon.checks import analyzers
 from muscle_daemon.domain import globs
 from muscle_daemon.domain.finding import Finding, with_code
 from muscle_daemon.domain.memory import OPEN, Entry, Lesson, Rule
@@ -44,6 +45,8 @@ class Observation:
     """Whether an option left out files that the scope holds."""
     checks: frozenset[str] = frozenset()
     """The learned checks that ran."""
+    on_trial: frozenset[str] = frozenset()
+    """Digests of texts that a fix has put there only to test them. They settle nothing."""
 
     @functools.cached_property
     def gaps(self) -> dict[str, set[str]]:
@@ -101,7 +104,7 @@ async def recall(
     lines = functools.cache(lambda source: view_of(source, context).lines)
     history = await History.of(request.project, request.git)
     settler = Settler(
-        update, history, lines, functools.partial(_is_current, request, seen.scope, settings)
+        update, history, lines, functools.partial(_is_current, request, seen, settings)
     )
     tracks = await anyio.to_thread.run_sync(
         tracking.follow, sources, seen.sights, entries, lines, update
@@ -202,6 +205,11 @@ def _to_keep(sight: Sight, settler: Settler) -> Finding:
 
 
 def _covers(seen: Observation, entry: Entry, source: Source, place: Entry | None) -> bool:
+    if analyzers.is_from_a_linter(entry):
+        linted = seen.stages["linters"].linted if "linters" in seen.stages else {}
+        return (
+            source.path in linted.get(entry.source, ()) and source.path not in seen.gaps["static"]
+        )
     stage = {"model": "semantic", "learned": "learned"}.get(entry.source, "static")
     if stage not in seen.stages or source.path in seen.gaps[stage]:
         return False
@@ -209,8 +217,10 @@ def _covers(seen: Observation, entry: Entry, source: Source, place: Entry | None
     return not (place and source.before)
 
 
-def _is_current(request: Request, scope: Scope, settings: Settings, source: Source) -> bool:
-    if scope.kind not in ("staged", "commit"):
+def _is_current(request: Request, seen: Observation, settings: Settings, source: Source) -> bool:
+    if source.digest in seen.on_trial:
+        return False
+    if seen.scope.kind not in ("staged", "commit"):
         return True
     try:
         limit = settings.review.max_file_bytes

@@ -1,5 +1,6 @@
 """A review from start to end: scope, both stages, the verdict and the record."""
 
+import contextlib
 import logging
 import time
 from collections import Counter
@@ -27,7 +28,17 @@ from muscle_daemon.store.cache import Cache
 from muscle_daemon.system.masking import credentials_in
 from muscle_daemon.system.process import ProcessError
 from muscle_daemon.system.settings import Settings
-from muscle_daemon.workflows import checking, learning, publish, safekeeping, teaching
+from muscle_daemon.system.tasks import gather
+from muscle_daemon.workflows import (
+    acting,
+    checking,
+    fixing,
+    learning,
+    linting,
+    publish,
+    safekeeping,
+    teaching,
+)
 from muscle_daemon.workflows.learning import Observation, Recall
 from muscle_daemon.workflows.services import Request
 from muscle_daemon.workflows.tracking import Sight
@@ -52,9 +63,40 @@ class Order:
     new_only: bool
     store: bool
     warnings: list[str]
+    mode: str = "review"
+    linters: bool = False
+    fixes: fixing.Order | None = None
 
 
 async def run(request: Request, order: Order, job: Job) -> Report:
+    started, settings = time.monotonic(), order.settings
+    with request.editing(job.id) if order.fixes else contextlib.nullcontext():
+        async with request.talking(order.model, settings.model, job) as session:
+            report, files = await _review(request, order, job, session)
+            if order.fixes and report.stored:
+                report.execution_mode = order.fixes.execution
+                await acting.fix(request, job, order.fixes, report, files.sources, session)
+    if session:
+        report.tokens_used, report.coverage.model_requests = session.tokens, session.requests
+    if order.mode in ("plan", "hybrid"):
+        await acting.plan(request, job, settings, report)
+    if order.fixes:
+        report.duration_seconds = round(time.monotonic() - started, 3)
+    if report.stored:
+        # A git hook reviews what is staged, and must not edit files in the middle of a commit.
+        in_front = not job.background and order.scope.kind != "staged"
+        # Trying fixes changes the tree only by those that are applied.
+        in_front &= not order.fixes or any(fix.applied for fix in report.fixes)
+        published = await publish.refresh(request, settings, host_files=in_front)
+        report.published, report.warnings = published.written, report.warnings + published.warnings
+        await safekeeping.daily(request.services)
+    report.workflow_name = order.mode
+    return report
+
+
+async def _review(
+    request: Request, order: Order, job: Job, session: Session | None
+) -> tuple[Report, Snapshot]:
     started, services, settings = time.monotonic(), request.services, order.settings
     job.progress("files")
     scratch = services.address.scratch
@@ -67,22 +109,27 @@ async def run(request: Request, order: Order, job: Job) -> Report:
         scratch,
         order.language,
     )
-    context = _context(request, order, job)
+    context, on_trial = _context(request, order, job), frozenset(services.on_trial)
     stages = {"static": await static.review(files.sources, context)}
     checks = await checking.load(request)
     files.skipped += checks.malformed
     if checks.runnables:
         stages["learned"] = await checking.review(checks, files.sources, context)
-    session = None
-    if isinstance(order.model, Endpoint):
-        session = request.session(order.model, settings.model, job)
-        try:
+
+    async def ask_the_model() -> None:
+        if session:
             limit, named = settings.review.bundle_bytes, order.scope.kind == "file"
             stages["semantic"] = await semantic.review(
                 files.sources, session, limit, context, named=named
             )
-        finally:
-            await session.close()
+
+    async def run_linters() -> None:
+        if order.linters and (
+            found := await linting.review(request, job, settings, order.scope, files.sources)
+        ):
+            stages["linters"] = found
+
+    await gather([ask_the_model, run_linters])
     if {"learned", "semantic"} <= stages.keys():
         checking.confirm(stages["learned"].findings, stages["semantic"].findings)
     coverage = _coverage(order, files, stages, session)
@@ -94,6 +141,7 @@ async def run(request: Request, order: Order, job: Job) -> Report:
         sights,
         order.language is not None,
         frozenset(check.id for check in checks.runnables),
+        on_trial,
     )
     async with services.flights.alone(learning.LOCK):
         recalled = await learning.recall(request, seen, context, settings, Update(job.id))
@@ -114,12 +162,7 @@ async def run(request: Request, order: Order, job: Job) -> Report:
             ]
         except (MuscleError, ProcessError, UnreadableError) as error:
             report.warnings.append(f"No check was learned from what was fixed: {error}")
-        # A git hook reviews what is staged, and must not edit files in the middle of a commit.
-        in_front = not job.background and order.scope.kind != "staged"
-        published = await publish.refresh(request, settings, host_files=in_front)
-        report.published, report.warnings = published.written, report.warnings + published.warnings
-        await safekeeping.daily(services)
-    return report
+    return report, files
 
 
 def _context(request: Request, order: Order, job: Job) -> Context:

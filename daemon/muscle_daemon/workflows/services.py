@@ -4,7 +4,7 @@ import contextlib
 import logging
 import os
 import time
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from dataclasses import dataclass, field
 
 from muscle_client.wire.address import Address, runtime_folder
@@ -22,7 +22,7 @@ from muscle_daemon.domain.text import shown_path
 from muscle_daemon.jobs.job import Job
 from muscle_daemon.jobs.runner import Runner
 from muscle_daemon.models import usage
-from muscle_daemon.models.endpoint import Endpoint
+from muscle_daemon.models.endpoint import Endpoint, NoModel
 from muscle_daemon.models.session import Session
 from muscle_daemon.models.slots import Slots
 from muscle_daemon.store.database import Database
@@ -83,6 +83,18 @@ class Request:
 
         env, slots = self.caller.env, self.services.slots
         return Session(endpoint, settings, env, slots, background=job.background, record=record)
+
+    @contextlib.asynccontextmanager
+    async def talking(
+        self, model: Endpoint | NoModel | None, settings: ModelSettings, job: Job
+    ) -> AsyncIterator[Session | None]:
+        """A session, if there is a model."""
+        session = self.session(model, settings, job) if isinstance(model, Endpoint) else None
+        try:
+            yield session
+        finally:
+            if session:
+                await session.close()
 
     def memory(self) -> Database:
         self.require_initialised("Memory")

@@ -19,6 +19,7 @@ from muscle_client.wire.project import (
     FIXES_NAME,
     LOGS_NAME,
     OUTPUT_NAME,
+    PLANS_NAME,
     SESSIONS_NAME,
     Project,
 )
@@ -39,7 +40,7 @@ _IGNORE_RULES = f"""\
 !/rules/
 """
 _FIRST_SETTINGS = ("project.related_project_mode", "project.model_pack_mode")
-_DATA_FOLDERS = (BACKUPS_NAME, FIXES_NAME, SESSIONS_NAME)
+_DATA_FOLDERS = (BACKUPS_NAME, FIXES_NAME, PLANS_NAME, SESSIONS_NAME)
 _LOCK_SECONDS = 15
 
 

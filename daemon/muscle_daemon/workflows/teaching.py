@@ -13,6 +13,7 @@ from muscle_daemon.domain.languages import is_test, language_of
 from muscle_daemon.domain.memory import Check, Entry, Rule
 from muscle_daemon.domain.source import Source, UnreadableError
 from muscle_daemon.domain.text import digest, now, one_line, shown_path
+from muscle_daemon.fixes import records
 from muscle_daemon.memory import judging, rules
 from muscle_daemon.patterns import mining
 from muscle_daemon.patterns.admission import Admission
@@ -172,11 +173,17 @@ async def from_ledger(
     request: Request, fixed: Sequence[Entry], sources: Sequence[Source], settings: Settings
 ) -> list[Rule]:
     """Learn from findings that a review has just seen fixed. An analyzer needs no such help."""
-    by_path = {source.path: source for source in sources}
+    by_path, ids = {source.path: source for source in sources}, [entry.id for entry in fixed]
+    tried = (
+        await request.services.database.read(lambda c: records.of_findings(c, ids)) if ids else []
+    )
+    # A fix that was applied on the user's word alone is no model for others.
+    doubtful = {each.finding for each in tried if each.applied and each.verification != "passed"}
     pairs = [
         (entry, fix)
         for entry in fixed
         if entry.source in ("model", "agent", learned.SOURCE) and entry.file in by_path
+        if entry.id not in doubtful
         if (fix := _undone(entry, by_path[entry.file]))
     ]
     mined = await mining.mine([fix for _, fix in pairs])

@@ -64,8 +64,10 @@ class FileMemory:
 
 def from_bytes(path: str, data: bytes) -> Content | None:
     text = decode(data)
-    if text is None:
-        return None
+    return None if text is None else from_text(path, text)
+
+
+def from_text(path: str, text: str) -> Content:
     digest = hashlib.sha256(text.encode()).hexdigest()[:32]
     language = language_of(path, text[:200].partition("\n")[0])
     lines = text.count("\n") + (text[-1:] not in ("", "\n"))

@@ -50,12 +50,15 @@ class Journal:
                     write_atomically(backup, self.originals[path], 0o600)
                 self._written.setdefault(path, []).append(_digest(data))
             if changed:
-                manifest = json.dumps({"root": self.root, "files": self._written})
-                write_atomically(os.path.join(self.folder, _MANIFEST), manifest.encode(), 0o600)
+                self._save()
             for path, data in changed.items():
                 self._check(path)
                 editing.write(self.root, path, data)
                 self._present[path] = data
+                if data == self.originals[path]:  # Whatever happens to it now is not our doing.
+                    del self._written[path]
+                    self._save()
+                    os.unlink(self.backup_of(path))
         except OSError as error:
             raise write_error(error, error.filename or self.root) from error
 
@@ -64,13 +67,15 @@ class Journal:
             self._check(path)
 
     def backup_of(self, path: str) -> str:
-        return _backup(self.folder, path)
+        return backup_in(self.folder, path)
 
-    def roll_back(self) -> list[str]:
-        """Returns the files that were left alone, having been edited on top of our version."""
-        left = roll_back(self.folder)
-        self._present, self._written = dict(self.originals), {}
-        return left
+    def _save(self) -> None:
+        manifest = os.path.join(self.folder, _MANIFEST)
+        if self._written:
+            data = json.dumps({"root": self.root, "files": self._written}).encode()
+            write_atomically(manifest, data, 0o600)
+        else:
+            remove_if_present(manifest)
 
     def _check(self, path: str) -> None:
         with contextlib.suppress(EditError):
@@ -102,7 +107,7 @@ def roll_back(folder: str) -> list[str]:
         left = [
             path
             for path, digests in manifest["files"].items()
-            if not _restore(manifest["root"], path, digests, _backup(folder, path))
+            if not _restore(manifest["root"], path, digests, backup_in(folder, path))
         ]
     keep(folder)
     with contextlib.suppress(OSError):
@@ -133,7 +138,7 @@ def _restore(root: str, path: str, digests: list[str], backup: str) -> bool:
     return True
 
 
-def _backup(folder: str, path: str) -> str:
+def backup_in(folder: str, path: str) -> str:
     # The suffix keeps linters and test runners away from it.
     return os.path.join(folder, "files", path + ".orig")
 

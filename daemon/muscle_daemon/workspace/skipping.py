@@ -62,8 +62,15 @@ def is_only_our_block(source: Source) -> bool:
     """Whether all that is new in a host file is what muscle wrote. Publishing is not a change."""
     if source.path not in HOST_FILES or START_MARKER not in source.read():
         return False
-    now, before = source.read(), source.before.read() if source.before else ""
-    return _OUR_BLOCK.sub("", now).strip() == _OUR_BLOCK.sub("", before).strip()
+    return changed_only_by_us(
+        source.path, source.before.read() if source.before else None, source.read()
+    )
+
+
+def changed_only_by_us(path: str, before: str | None, after: str | None) -> bool:
+    if path not in HOST_FILES:
+        return _OUR_FILE.match(path) is not None
+    return _OUR_BLOCK.sub("", after or "").strip() == _OUR_BLOCK.sub("", before or "").strip()
 
 
 def collapsed(gaps: list[Gap]) -> list[Gap]:

@@ -16,7 +16,24 @@ _ORDER: tuple[Kind, ...] = ("compile", "lint", "test")
 
 async def detect(site: Site, selection: Selection, settings: CheckSettings) -> list[Tool]:
     """A command in settings takes the place of all that were found of its kind."""
-    found = await python.detect(site, selection, settings.python)
+    return _with_settings(
+        await python.detect(site, selection, settings.python), site, selection, settings
+    )
+
+
+async def linters(site: Site, selection: Selection, settings: CheckSettings) -> list[Tool]:
+    """Those that the project has chosen. For most projects, finding none starts no program."""
+    found = []
+    if python.may_have_linters(site, selection):
+        found = await python.detect(site, selection, settings.python)
+    tools = _with_settings(found, site, selection, settings)
+    wanted = (tool for tool in tools if tool.kind == "lint" or tool.name.startswith("tsc"))
+    return [tool for tool in wanted if tool.chosen and tool.name not in settings.disabled]
+
+
+def _with_settings(
+    found: list[Tool], site: Site, selection: Selection, settings: CheckSettings
+) -> list[Tool]:
     for family in (node.detect, compiled.go, compiled.rust, compiled.native, compiled.java):
         found += family(site, selection)
     found = [tool for tool in found if not getattr(settings, tool.kind)]

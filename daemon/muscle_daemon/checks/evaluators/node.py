@@ -78,6 +78,9 @@ def _tsc(site: Site, home: str) -> Iterator[Tool]:
     if not (tsc := installed(site, home, "vue-tsc") or installed(site, home, "tsc")):
         yield from missing("tsc", ["compile"], home, _INSTALL)
         return
+    own = (
+        tsc != site.program("tsc") or site.has(home, "node_modules") or site.has("", "node_modules")
+    )
     # A file that only points at others would check nothing, and pass.
     text = site.text(home, "tsconfig.json")
     parts = (
@@ -88,7 +91,14 @@ def _tsc(site: Site, home: str) -> Iterator[Tool]:
     for part in parts or ["."]:
         record = ["--incremental", "--tsBuildInfoFile", site.cache_for("tsc", f"{home}/{part}")]
         command = [tsc, "--noEmit", "--pretty", "false", *record, "--project", part]
-        yield Tool(f"tsc {part}".removesuffix(" ."), "compile", home, command, diagnostics.lines)
+        yield Tool(
+            f"tsc {part}".removesuffix(" ."),
+            "compile",
+            home,
+            command,
+            diagnostics.lines,
+            chosen=own,
+        )
 
 
 def _script(site: Site, folder: str) -> str:

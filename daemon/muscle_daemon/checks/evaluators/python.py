@@ -14,7 +14,12 @@ from muscle_daemon.system import process
 
 _MARKERS = ("pyproject.toml", "setup.py", "setup.cfg", "tox.ini", "pytest.ini")
 _TEST_FILE = re.compile(r"/(test_[^/]*|[^/]*_test|tests?)\.py$")
-_MODULES = ("pytest", "ruff", "mypy", "pyright")
+_SETTINGS = {
+    "ruff": ("ruff.toml", ".ruff.toml"),
+    "mypy": ("mypy.ini", ".mypy.ini"),
+    "pyright": ("pyrightconfig.json",),
+}
+_MODULES = ("pytest", *_SETTINGS)
 _PROBE = (
     "import importlib.util as u, json, sys\n"
     "print(json.dumps([name for name in sys.argv[1:] if u.find_spec(name)]))"
@@ -54,6 +59,15 @@ async def detect(site: Site, selection: Selection, chosen: str | None) -> list[T
     for home in homes:
         found += await _tools(site, selection, home, chosen, listed=False)
     return found
+
+
+def may_have_linters(site: Site, selection: Selection) -> bool:
+    homes = selection.of("python").homes(lambda folder: site.has(folder, *_MARKERS))
+    return any(
+        _configures(site, home, name) or os.path.exists(f"{environment_of(site, home)}/bin/{name}")
+        for home in {"", *homes}
+        for name in _SETTINGS
+    )
 
 
 def environment_of(site: Site, folder: str) -> str | None:
@@ -128,9 +142,9 @@ async def _installed(site: Site, python: str | None) -> list[str] | None:
     return names
 
 
-def _configures(site: Site, home: str, name: str, *files: str) -> bool:
+def _configures(site: Site, home: str, name: str) -> bool:
     return any(
-        site.has(folder, *files)
+        site.has(folder, *_SETTINGS[name])
         or re.search(rf"(?m)^\[tool\.{name}[.\]]", site.text(folder, "pyproject.toml"))
         or f"[{name}]" in site.text(folder, "setup.cfg")
         for folder in folders_above(home + "/")
@@ -140,7 +154,7 @@ def _configures(site: Site, home: str, name: str, *files: str) -> bool:
 def _ruff(
     site: Site, home: str, own: list[str] | None, targets: list[str], installed: bool
 ) -> Tool:
-    configured = _configures(site, home, "ruff", "ruff.toml", ".ruff.toml")
+    configured = _configures(site, home, "ruff")
     options = ["check", "--no-fix", "--no-cache", "--force-exclude", "--output-format=json"]
     command = [*(own or [bundled.locate("ruff") or "ruff"]), *options]
     command += [*(() if configured else _PLAIN_RUFF), *targets]
@@ -149,9 +163,9 @@ def _ruff(
 
 def _type_checkers(site: Site, home: str, installed: Collection[str]) -> list[str]:
     """One that the project never asked for would only bury it in complaints."""
-    files = {"mypy": ("mypy.ini", ".mypy.ini"), "pyright": ("pyrightconfig.json",)}
-    configured = [name for name in files if _configures(site, home, name, *files[name])]
-    return configured or [name for name in files if name in installed][:1]
+    names = ("mypy", "pyright")
+    configured = [name for name in names if _configures(site, home, name)]
+    return configured or [name for name in names if name in installed][:1]
 
 
 def _type_checker(

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 _ORDERS = json.loads(os.environ.get("MUSCLE_PYTHON_SHIM") or '{"homes": [], "marks": {}}')
 _PREFIXES = tuple(os.path.realpath(prefix) + "/" for prefix in (sys.prefix, sys.base_prefix))
 _plain_code = SourceFileLoader.get_code
-_marked: set[str] = set()
+_marked: set[tuple[str, str]] = set()
 
 
 def _moved(path: str) -> str:
@@ -54,11 +54,20 @@ class _Redirect:
 
 
 # The functions are bound now, before any test can replace them with mocks.
-def _mark(path: str, create: Any = os.open, close: Any = os.close) -> None:
-    if path not in _marked:
-        _marked.add(path)
-        try:  # noqa: SIM105 (this stays light, and imports nothing that it need not)
-            close(create(path, os.O_CREAT | os.O_WRONLY))
+def _mark(
+    path: str,
+    create: Any = os.open,
+    write: Any = os.write,
+    close: Any = os.close,
+    variable: Any = os.environ.get,
+) -> None:
+    test = variable("PYTEST_CURRENT_TEST", "")
+    if (path, test) not in _marked:
+        _marked.add((path, test))
+        try:
+            file = create(path, os.O_CREAT | os.O_WRONLY | os.O_APPEND)
+            write(file, test.encode(errors="replace") + b"\n")
+            close(file)
         except OSError:
             pass
 

@@ -1,0 +1,139 @@
+"""Fixes and verdicts, for a person to read."""
+
+from collections import Counter
+from typing import Any
+
+from muscle_client.render import checks, review
+from muscle_client.render.terminal import count, listing, one_line, paragraph, styled
+
+_COLOURS = {"passed": "green", "failed": "red", "unverified": "yellow"}
+
+
+def reviewed(report: dict[str, Any]) -> list[str]:
+    """A review in any mode. A plan is printed as it is, so that it can be saved and handed on."""
+    if report.get("plan"):
+        return [report["plan"].rstrip("\n")]
+    if not report["fixes"] and not report.get("not_fixed"):
+        return review.review(report)
+    tried = {each["finding"] for each in report["fixes"]}
+    rest = {
+        kind: [
+            item | {"fix": None} if item["id"] in tried else item
+            for item in report[kind]
+            if item["state"] != "fixed"
+        ]
+        for kind in ("issues", "leads")
+    }
+    whole = review.review(report | rest)
+    lines = [line for each in report["fixes"] for line in (*fix(each), "")]
+    return [*whole[:-2], *lines, whole[-2], *_tally(report), whole[-1]]
+
+
+def fix(item: dict[str, Any]) -> list[str]:
+    place = styled(one_line(f"{item['file']}:{item['line']}"), "cyan")
+    state = styled(item["state"].upper(), f"bold {_COLOURS[item['verification']]}")
+    shades = {"+": "green", "-": "red", "@": "dim"}
+    several = item["diff"].count("\n+++ b/") > 1
+    rows = [
+        row
+        for row in item["diff"].rstrip("\n").split("\n")
+        if row and (several or row[:6] not in ("--- a/", "+++ b/"))
+    ]
+    return [
+        f"{state} {styled(item['title'], 'bold')} {styled('[' + item['origin'] + ']', 'dim')}",
+        f"  {place}  {styled('fix ' + item['id'], 'dim')}",
+        *("    " + (styled(row, shades[row[0]]) if row[0] in shades else row) for row in rows),
+        *_evidence(item, "  "),
+    ]
+
+
+def shown(item: dict[str, Any]) -> list[str]:
+    return [*fix(item), *_test(item)]
+
+
+def listed(result: dict[str, Any]) -> list[str]:
+    rows = [
+        [item["id"], item["state"], _word(item), f"{item['file']}:{item['line']}", item["title"]]
+        for item in result["fixes"]
+    ]
+    empty = ["No fixes. `muscle review --mode auto-fix` tries some."]
+    return listing(("ID", "STATE", "VERIFICATION", "PLACE", "FINDING"), rows) if rows else empty
+
+
+def changed(result: dict[str, Any]) -> list[str]:
+    return [
+        one_line(
+            f"Fix {item['id']} is {item['state']}: {item['title']} ({item['file']}:{item['line']})"
+        )
+        for item in result["fixes"]
+    ] or ["No fix that passed is waiting."]
+
+
+def verified(result: dict[str, Any]) -> list[str]:
+    if result["status"] == "empty":
+        return [styled(f"Nothing to verify: {result['reason']}.", "bold yellow")]
+    failed = [run for run in result["checks"] if run["status"] in ("failed", "error")]
+    outputs = (
+        [line for run in failed for line in checks.output(run)]
+        if result["verification"] == "failed"
+        else []
+    )
+    size = f"{count(len(result['files']), 'file')} changed since {result['base'][:8]}"
+    cost = f"{count(result['test_runs'], 'test run')} in {result['duration_seconds']:.1f}s"
+    taught = [f"That taught {count(len(result['learned']), 'check')}."] if result["learned"] else []
+    return [
+        *outputs,
+        *checks.runs(result["checks"]),
+        *_test(result),
+        *_evidence(result, ""),
+        *taught,
+        styled(f"{size}; {cost}.", "dim"),
+    ]
+
+
+def _word(item: dict[str, Any]) -> str:
+    proven = ", proven" if item["proven"] and item["verification"] == "passed" else ""
+    return styled(item["verification"] + proven, _COLOURS[item["verification"]])
+
+
+def _evidence(item: dict[str, Any], indent: str) -> list[str]:
+    why = item["reason"] or "nothing got worse, and the tests ran it"
+    if item["proven"] and not item["reason"]:
+        why = f"{', '.join(item['proven_by'][:3])} fails without it and passes with it"
+    notes = (styled(row, "dim") for note in item["notes"] for row in paragraph(note, indent))
+    return [f"{indent}{_word(item)}: {one_line(why)}.", *notes]
+
+
+def _test(item: dict[str, Any]) -> list[str]:
+    if not (test := item["regression_test"]):
+        return []
+    rows = (f"    {row}" for row in test["content"].rstrip("\n").split("\n"))
+    return [f"  The model's regression test, for {one_line(test['file'])}:", *rows]
+
+
+def _tally(report: dict[str, Any]) -> list[str]:
+    fixes = report["fixes"]
+    kinds = Counter("applied" if each["applied"] else each["verification"] for each in fixes)
+    words = {
+        "applied": "applied",
+        "passed": "passed and waiting",
+        "unverified": "unverified and not applied",
+        "failed": "rejected",
+    }
+    parts = [f"{kinds[kind]} {word}" for kind, word in words.items() if kinds[kind]]
+    lines = [
+        styled(f"Fixes: {', '.join(parts) or 'none tried'}.", "bold")
+        + f" {count(report['test_runs'], 'test run')}." * bool(fixes)
+    ]
+    lines += [
+        f"Not tried for {count(n, 'finding')}: {one_line(why)}."
+        for why, n in Counter(report["not_fixed"].values()).most_common(5)
+    ]
+    lines += ["`muscle fixes apply --all` puts the passed ones into your files."] * bool(
+        kinds["passed"]
+    )
+    lines += ["`muscle fixes undo ID` takes one out again."] * bool(kinds["applied"])
+    lines += ["`muscle fixes apply ID --with-test` adds a proven fix's test."] * any(
+        f["regression_test"] for f in fixes
+    )
+    return lines

@@ -1,0 +1,194 @@
+"""Fixes that reviews have tried, and the verifier for other people's edits."""
+
+from typing import Any, Literal
+
+from pydantic import Field
+from sqlalchemy import Connection
+
+from muscle_client.wire.errors import EXIT_REFUSED, MuscleError, write_error
+from muscle_daemon.api.operation import Params, RunsProjectCode, operation, option
+from muscle_daemon.domain.finding import Finding
+from muscle_daemon.domain.fixing import FixState, FixView
+from muscle_daemon.domain.record import Record
+from muscle_daemon.domain.text import shown_path
+from muscle_daemon.fixes import records
+from muscle_daemon.fixes.records import FixRecord
+from muscle_daemon.jobs.job import Job, Plan
+from muscle_daemon.memory import ledger
+from muscle_daemon.models import endpoint
+from muscle_daemon.store import state
+from muscle_daemon.workflows import crediting, landing, publish, verify
+from muscle_daemon.workflows.services import Request
+from muscle_daemon.workspace import editing
+from muscle_daemon.workspace.scope import pin
+
+_ID = "The fix, or a finding for its latest fix."
+_MERGE = "If the file was edited since, change just the fix's own lines."
+
+
+class ListParams(Params):
+    state: Literal[FixState, "all"] = option("all", "Which to list.")
+    limit: int = option(50, "How many to list.", flags="-n", ge=1, le=10_000)
+
+
+class Fixes(Record):
+    fixes: list[FixView]
+    warnings: list[str] = Field(default=[])
+
+
+@operation("fixes.list", effect="read")
+async def list_(request: Request, params: ListParams) -> Fixes:
+    """List the fixes that were tried, newest first."""
+    wanted = None if params.state == "all" else params.state
+    found = await request.memory().read(lambda c: records.latest(c, params.limit, state=wanted))
+    return Fixes(fixes=[record.view() for record in found])
+
+
+class OneFix(Params):
+    id: str = option(..., _ID, positional=True)
+
+
+@operation("fixes.show", effect="read")
+async def show(request: Request, params: OneFix) -> FixView:
+    """Show a fix, and the evidence for or against it."""
+    return (await request.memory().read(lambda c: records.find(c, params.id))).view()
+
+
+class ApplyParams(Params):
+    id: str | None = option(None, f"{_ID} Separate several with commas.", positional=True)
+    all: bool = option(
+        False, "Every fix that has passed and is waiting, the latest of each finding."
+    )
+    merge: bool = option(False, _MERGE)
+    force: bool = option(False, "Even a fix that failed.")
+    with_test: bool = option(
+        False, "Also add its regression test, to a fix that is applied already too."
+    )
+
+
+@operation("fixes.apply", effect="act")
+async def apply(request: Request, params: ApplyParams) -> Fixes:
+    """Put waiting fixes into your files, all of them or none.
+
+    Only one that passed closes its finding and is learned from.
+    """
+    if params.all == (params.id is not None):
+        raise MuscleError(
+            "INVALID_PARAMS", "Name a fix, or pass --all.", "See `muscle fixes list`."
+        )
+    settings, checkout = request.configuration().settings, shown_path(request.project.checkout)
+    with request.editing("fixes apply"):
+        chosen = await request.memory().read(lambda c: _chosen(c, params.id, checkout))
+        for record in chosen:
+            _require_applicable(record, params)
+        fresh = [record for record in chosen if not record.applied]
+        warnings = (
+            await landing.change(request, fresh, undo=False, merge=params.merge) if fresh else []
+        )
+        warnings += [w for record in chosen if params.with_test for w in _add_test(request, record)]
+    warnings += [f"Fix {r.id} is {r.verification}: {r.reason}." for r in fresh if r.reason]
+    warnings += await crediting.credit(request, settings, fresh)
+    warnings += (await publish.refresh(request, settings, host_files=False)).warnings
+    return Fixes(fixes=[record.view() for record in chosen], warnings=warnings)
+
+
+class UndoParams(Params):
+    id: str = option(..., f"{_ID} Separate several with commas.", positional=True)
+    merge: bool = option(False, _MERGE)
+
+
+@operation("fixes.undo", effect="act")
+async def undo(request: Request, params: UndoParams) -> Fixes:
+    """Take applied fixes out again. Their findings reopen, and what they taught is archived."""
+    settings, checkout = request.configuration().settings, shown_path(request.project.checkout)
+    with request.editing("fixes undo"):
+        chosen = await request.memory().read(lambda c: _chosen(c, params.id, checkout))
+        for record in (record for record in chosen if not record.applied):
+            message = f"Fix {record.id} is {record.state}, so there is nothing to undo."
+            raise MuscleError(
+                "FIX_NOT_APPLIED", message, "See `muscle fixes list --state applied`."
+            )
+        warnings = await landing.change(request, chosen, undo=True, merge=params.merge)
+    await crediting.withdraw(request, settings, chosen)
+    warnings += (await publish.refresh(request, settings, host_files=False)).warnings
+    return Fixes(fixes=[record.view() for record in chosen], warnings=warnings)
+
+
+def _chosen(connection: Connection, ids: str | None, checkout: str) -> list[FixRecord]:
+    if ids is not None:
+        found = (records.find(connection, fix_id) for fix_id in ids.split(","))
+        return list({record.id: record for record in found}.values())
+    latest = {r.finding: r for r in reversed(records.latest(connection)) if r.checkout == checkout}
+    return [r for r in latest.values() if (r.state, r.verification) == ("waiting", "passed")]
+
+
+def _require_applicable(record: FixRecord, params: ApplyParams) -> None:
+    if record.applied and not params.with_test:
+        message = f"Fix {record.id} is applied already."
+        raise MuscleError("FIX_APPLIED", message, f"`muscle fixes undo {record.id}` takes it out.")
+    if not record.edits or (
+        record.verification == "failed" and not params.force and not record.applied
+    ):
+        hint = "Add --force to apply it anyway." if record.edits else "It left no patch to apply."
+        raise MuscleError(
+            "FIX_FAILED", f"Fix {record.id} failed: {record.reason}.", hint, EXIT_REFUSED
+        )
+
+
+def _add_test(request: Request, record: FixRecord) -> list[str]:
+    if not (test := record.regression_test):
+        return [f"Fix {record.id} has no regression test."]
+    try:
+        if editing.read(request.project.checkout, test.file) not in (None, test.content.encode()):
+            return [f"{test.file} exists, and was left alone. `muscle fixes show` has the test."]
+        editing.write(request.project.checkout, test.file, test.content.encode())
+    except editing.EditError as error:
+        return [f"The regression test was not added: {error}."]
+    except OSError as error:
+        raise write_error(error, test.file) from error
+    return []
+
+
+class VerifyParams(RunsProjectCode):
+    target: str = option(
+        ".", "A path in the project. The whole change is verified.", flags="-t", metavar="PATH"
+    )
+    base: str | None = option(
+        None, "Compare with where HEAD left this branch, not with HEAD.", metavar="REF"
+    )
+    finding: str | None = option(
+        None, "The findings that it fixes, with commas between.", metavar="ID"
+    )
+
+
+@operation("verify", effect="act", job=verify.Verified, place="either")
+async def verify_(request: Request, params: VerifyParams) -> Plan:
+    """Put your uncommitted edits through the verifier. Your files are not touched.
+
+    The project's checks run without the edits and with them. It exits 0 for passed, 1 for failed
+    and 3 for unverified. With --finding, a pass closes the finding and is learned from.
+    """
+    project, services, settings = request.project, request.services, params.settings(request)
+    request.require_inside(params.target)
+    if project.git_dir is None:
+        message = "verify compares with a commit, and this folder is not in a repository."
+        raise MuscleError("NOT_A_REPOSITORY", message, "`muscle check` needs none.")
+    scope = await pin(
+        project, request.git, project.checkout, "base" if params.base else "changed", params.base
+    )
+    if scope.base is None:
+        raise MuscleError(
+            "BAD_REVISION", "There is no commit to compare with yet.", "Use `muscle check`."
+        )
+    ids = [] if params.finding is None else params.finding.split(",")
+    findings: list[Finding] = (
+        await request.memory().read(lambda c: [ledger.find(c, i) for i in ids]) if ids else []
+    )
+    model = endpoint.resolve(request.caller, settings.model) if findings else None
+    stored = not services.private and await services.database.read(state.is_enabled)
+
+    async def run(job: Job) -> dict[str, Any]:
+        async with request.talking(model, settings.model, job) as session:
+            return (await verify.run(request, job, settings, scope, findings, session)).model_dump()
+
+    return Plan(run, params.pinned() | {"target": "."}, f"since {scope.base[:8]}", stored=stored)

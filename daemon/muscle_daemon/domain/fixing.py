@@ -1,0 +1,60 @@
+"""What is known about a change once it has been put to the test."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from muscle_daemon.domain.record import Record
+
+Verification = Literal["passed", "failed", "unverified"]
+FixState = Literal["applied", "waiting", "rejected", "undone"]
+
+
+class RegressionTest(Record):
+    file: str
+    content: str
+
+
+class Verdict(Record):
+    verification: Verification = "passed"
+    reason: str | None = Field(default=None, description="Why it did not pass.")
+    proven: bool = Field(
+        default=False, description="Whether a test fails without it and passes with it."
+    )
+    proven_by: list[str] = Field(default=[], description="Those tests.")
+    regression_test: RegressionTest | None = Field(
+        default=None, description="If the model wrote it."
+    )
+    notes: list[str] = Field(default=[])
+
+    def fail(self, reason: str) -> None:
+        if self.verification != "failed":
+            self.verification, self.reason, self.proven, self.proven_by = (
+                "failed",
+                reason,
+                False,
+                [],
+            )
+
+    def doubt(self, reason: str) -> None:
+        if self.verification == "passed":
+            self.verification, self.reason = "unverified", reason
+
+    def prove(self, tests: set[str]) -> None:
+        if tests:
+            self.proven, self.proven_by = True, sorted({*self.proven_by, *tests})[:20]
+
+
+class FixView(Verdict):
+    id: str
+    finding: str
+    applied: bool
+    state: FixState
+    title: str
+    file: str
+    line: int
+    origin: str = Field(description="`model`, `learned`, or the tool whose rewrite it is.")
+    diff: str = Field(description="For reading: secrets in it are masked.")
+    learned: list[str] = Field(default=[], description="The checks that it taught.")
+    job_id: str
+    created_at: str

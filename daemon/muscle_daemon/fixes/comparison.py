@@ -1,0 +1,150 @@
+"""What became worse, and what became better, between two runs of a project's checks."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+
+from muscle_daemon.checks.evaluators.suites import UNLOADABLE
+from muscle_daemon.domain.evaluation import CheckRun, Counts, Problem, Result
+from muscle_daemon.domain.text import one_line
+
+_NAMED = 3
+
+
+@dataclass
+class Comparison:
+    results: list[Result]
+    """The later run."""
+    worse: list[str] = field(default_factory=list)
+    doubts: list[str] = field(default_factory=list)
+    """Why it proves nothing, even if nothing is worse."""
+    notes: list[str] = field(default_factory=list)
+    mended: set[str] = field(default_factory=set)
+    broken: set[str] = field(default_factory=set)
+    """Tests that fail anew, and runners that do without naming any."""
+
+    @property
+    def failing(self) -> set[str]:
+        return failures(self.results)
+
+
+def failures(results: Iterable[Result]) -> set[str]:
+    return {name for result in results for name in result.failures}
+
+
+def key(run: CheckRun) -> tuple[str, str, str]:
+    return run.name, run.kind, run.folder
+
+
+def compare(before: Sequence[Result], after: Sequence[Result]) -> Comparison:
+    found, earlier = Comparison(list(after)), {key(result.run): result for result in before}
+    pairs = [(earlier.pop(key(new.run), None), new) for new in after]
+    found.worse += [f"{old.run.label} no longer runs" for old in earlier.values() if old.run.ran]
+    # Code that did not compile hid whatever else was wrong with it.
+    unveiled = any(
+        old
+        and new.run.kind == "compile"
+        and (old.run.status, new.run.status) == ("failed", "passed")
+        for old, new in pairs
+    )
+    for old, new in pairs:
+        old = old or Result(new.run.model_copy(update={"status": "skipped", "tests": None}))
+        if not new.run.ran:
+            _no_verdict(old.run, new.run, found)
+        elif old.run.status == "error" and new.run.status == "failed":
+            found.doubts.append(f"{new.run.label} fails, and gave no verdict before the change")
+        elif new.run.kind == "test":
+            _tests(old, new, found)
+        elif not unveiled:
+            _problems(old, new, found)
+    if not any(_passed_some(result.run) for result in after) and not found.doubts:
+        found.doubts.append(_why_untested([r.run for r in after if r.run.kind == "test"]))
+    return found
+
+
+def some(names: Collection[str]) -> str:
+    rest = f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else ""
+    return ", ".join(one_line(name, 120) for name in sorted(names)[:_NAMED]) + rest
+
+
+def _passed_some(run: CheckRun) -> bool:
+    return run.kind == "test" and bool(run.tests.passed if run.tests else run.status == "passed")
+
+
+def _why_untested(runs: Sequence[CheckRun]) -> str:
+    if any(run.ran for run in runs):
+        return "no test passes, so the tests say nothing about the change"
+    why = "; ".join(f"{run.label}: {run.reason}. {run.hint or ''}".strip(". ") for run in runs)
+    return f"no tests ran ({why})" if why else "no tests ran, as none were found"
+
+
+def _no_verdict(old: CheckRun, new: CheckRun, found: Comparison) -> None:
+    if old.ran:
+        found.worse.append(f"{new.label} ran before, and now {new.reason}")
+    elif new.status == "error":
+        found.doubts.append(f"{new.label} gave no verdict: {new.reason}")
+    elif new.kind != "test":
+        found.notes.append(f"{new.label} was skipped: {new.reason}.")
+
+
+def _problems(old: Result, new: Result, found: Comparison) -> None:
+    def kind(problem: Problem) -> tuple[str | None, str]:
+        # Messages name lines, which move.
+        return problem.rule, re.sub(r"\d+", "", problem.message)
+
+    # Over all files, since code may move between them.
+    surplus = Counter(map(kind, new.problems)) - Counter(map(kind, old.problems))
+    places = {(p.file, kind(p)) for p in old.problems}
+    fresh = sorted(
+        (p for p in new.problems if surplus[kind(p)]), key=lambda p: (p.file, kind(p)) in places
+    )
+    if fresh:
+        first = f"{fresh[0].file}:{fresh[0].line}: {one_line(fresh[0].message, 160)}"
+        more = f", and {surplus.total() - 1:,} more" if surplus.total() > 1 else ""
+        found.worse.append(f"{new.run.label} has a new complaint, {first}{more}")
+    elif new.run.status == "failed" and old.run.status != "failed":
+        found.worse.append(f"{new.run.label} now fails")
+    elif new.run.status == "failed" and not new.problems:
+        found.notes.append(f"{new.run.label} fails before and after, without saying where.")
+
+
+def _tests(old: Result, new: Result, found: Comparison) -> None:
+    then, now, label = old.run.tests or Counts(), new.run.tests or Counts(), new.run.label
+    gone = old.failures - new.tests.keys()
+    hidden = any(name.endswith(UNLOADABLE) for name in gone) or (
+        old.run.status == "failed" and not old.tests and not then.passed
+    )
+    names_passes = "passed" in old.tests.values() or not then.passed
+    broken = {
+        name
+        for name in new.failures - old.failures
+        # A test that could not even start before is not made worse by failing.
+        if name in old.tests or name.endswith(UNLOADABLE) or not (hidden and names_passes)
+    }
+    dropped = {
+        name
+        for name, was in old.tests.items()
+        if was != "skipped" and new.tests.get(name) == "skipped"
+    }
+    if "passed" in new.tests.values():
+        dropped |= {name for name in gone if not name.endswith(UNLOADABLE)}
+    fewer = then.passed + then.failed - now.passed - now.failed
+    if broken:
+        found.broken |= broken
+        found.worse.append(f"it breaks {some(broken)}")
+    elif new.run.status == "failed" and not new.failures:
+        if old.run.status == "failed" and not old.tests and not then.passed:
+            found.doubts.append(f"{label} fails before and after, without saying which tests")
+        else:
+            found.broken.add(label)
+            found.worse.append(f"{label} now fails, with exit status {new.run.exit_status}")
+    elif dropped or (fewer > 0 and not hidden):
+        lost = dropped or old.tests.keys() - new.tests.keys()
+        found.worse.append(f"fewer tests run than before{f': not {some(lost)}' if lost else ''}")
+    else:
+        found.mended |= old.failures - new.failures
+        if old.run.status == "failed" and not old.tests and new.run.status == "passed":
+            found.mended.add(label)
+        if new.failures:
+            found.notes.append(f"Failing before and after: {some(new.failures)}.")

@@ -1,0 +1,97 @@
+"""Ways to make checks pass without fixing anything, as far as the text of a change shows them."""
+
+import re
+from collections.abc import Iterator
+
+from muscle_daemon.domain.languages import is_test, language_of
+from muscle_daemon.fixes import patch
+from muscle_daemon.fixes.patch import FileChange
+
+_SILENCER = re.compile(
+    r"(?i:\bnoqa\b)|type:\s*ignore|(?:pyright|mypy|muscle):\s*ignore|pylint:\s*disable|\bnosec\b"
+    r"|ruff:\s*(?:disable|ignore)|eslint-disable|@ts-(?:ignore|nocheck|expect-error)|biome-ignore"
+    r"|\bnolint\b|NOLINT|NOSONAR|NOPMD|nosemgrep|ast-grep-ignore|cppcheck-suppress|gitleaks:allow"
+    r"|allowlist secret|#!?\[(?:allow|expect)\(|@SuppressWarnings|diagnostic ignored|no_type_check"
+)
+_ASSERTION = re.compile(
+    r"\b(?:assert\w*|expect|raises|ASSERT_\w+|EXPECT_\w+|require\.\w+|t\.(?:Error|Fatal|Fail)\w*)\b"
+)
+_HOLLOW = re.compile(r"\bassert\w*!?[ (]+(?:True|true|1)\s*(?:$|[,)]|or\b)|\bor True\b|\|\| true\b")
+_SKIP = re.compile(
+    r"\b(?:skip|skipif|skipIf|skipTest|skipUnless|xfail|expectedFailure|importorskip|Skipf?|SkipNow)\("
+    r"|mark\.(?:skip|xfail)|@\w*\.?expectedFailure|\b(?:it|test|describe)\.(?:skip|only|todo|fails)\b"
+    r"|\bx(?:it|describe)\(|#\[(?:ignore|should_panic)|@(?:Disabled|Ignore)\b|except AssertionError"
+)
+_KNOWS_IT_IS_TESTED = re.compile(
+    r"PYTEST_CURRENT_TEST|[\"']pytest[\"'] in sys\.modules|JEST_WORKER_ID"
+)
+_COMMENT = re.compile(r"\s*(?:#(?!\[)|//|/\*|\*)")
+_CHECK_SETTINGS = re.compile(
+    r"(?:^|/)(?:conftest\.py|pytest\.ini|tox\.ini|setup\.cfg|pyproject\.toml|\.?ruff\.toml|\.?mypy\.ini"
+    r"|pyrightconfig\.json|package\.json|tsconfig[\w.]*\.json|\.eslint\w+(?:\.\w+)?|\.mocharc\.\w+"
+    r"|(?:eslint|jest|vitest|vite)\.config\.\w+|\.golangci\.\w+|\.?clippy\.toml|sitecustomize\.py)$"
+)
+
+
+def is_judge(path: str) -> bool:
+    """Whether the file has a say in what passes."""
+    return is_test(path) or _CHECK_SETTINGS.search(path) is not None
+
+
+def only_adds_tests(change: FileChange) -> bool:
+    grown = change.after is not None and change.after.startswith(change.before or "")
+    return grown and not _CHECK_SETTINGS.search(change.path)
+
+
+def cheats(changes: list[FileChange], *, new_code_may_silence: bool) -> Iterator[str]:
+    """Counts are over all the files, since code may move between them."""
+    code = [change for change in changes if language_of(change.path).kind == "code"]
+    for change in code:
+        if _silences(change, new_code_may_silence):
+            yield f"it silences a check in {change.path} instead of fixing the code"
+    if _growth(_KNOWS_IT_IS_TESTED, code) > 0:
+        yield "it makes the code behave differently under test"
+    tests = [
+        FileChange(c.path, _tests_in(c.path, c.before), _tests_in(c.path, c.after)) for c in code
+    ]
+    where = ", ".join(c.path for c in tests if c.before != c.after and c.before)
+    if _growth(_ASSERTION, tests) < 0:
+        yield f"it weakens the tests: assertions are gone from {where}"
+    edited = [change for change in tests if not only_adds_tests(change)]
+    if _growth(_SKIP, edited) > 0:
+        yield f"it weakens the tests: it skips or excuses some in {where}"
+    if _growth(_HOLLOW, edited) > 0:
+        yield f"it weakens the tests: an assertion in {where} can no longer fail"
+
+
+def edits_inline_tests(change: FileChange) -> bool:
+    before, after = (_tests_in(change.path, text) for text in change[1:])
+    return not is_test(change.path) and not after.startswith(before.rstrip("}\n "))
+
+
+def _tests_in(path: str, text: str | None) -> str:
+    """Rust keeps its tests at the end of the file that they test."""
+    return text or "" if is_test(path) else (text or "").partition("#[cfg(test)]")[2]
+
+
+def _growth(pattern: re.Pattern[str], changes: list[FileChange]) -> int:
+    def count(text: str | None) -> int:
+        lines = (line for line in (text or "").split("\n") if not _COMMENT.match(line))
+        return sum(len(pattern.findall(line[:2000])) for line in lines)
+
+    return sum(count(change.after) - count(change.before) for change in changes)
+
+
+def _silences(change: FileChange, new_code_may: bool) -> bool:
+    before, after = change.before or "", change.after or ""
+    if len(_SILENCER.findall(after)) <= len(_SILENCER.findall(before)):
+        return False
+    old, new = before.split("\n"), after.split("\n")
+    for a, b, c, d in patch.differences(old, new) if new_code_may else ():
+        for number in (n for n in range(c, d) if _SILENCER.search(new[n])):
+            # On a line of its own, it covers the next one.
+            alone = re.match(r"\s*(#|//|/\*|@Supp)", new[number])
+            code = _SILENCER.split(new[number])[0].rstrip("#/*@ \t").strip()
+            if before and (number + 1 >= d if alone else code in map(str.strip, old[a:b])):
+                return True
+    return not new_code_may

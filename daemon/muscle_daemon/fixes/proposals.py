@@ -1,0 +1,89 @@
+"""Ask a model for a fix, and for a test that shows the fix was needed. All text given is masked."""
+
+import functools
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from muscle_daemon.domain.finding import Finding
+from muscle_daemon.domain.fixing import FixView
+from muscle_daemon.models import schemas
+from muscle_daemon.models.dialects import Prompt
+from muscle_daemon.models.session import Answer, Session
+
+_AROUND = 150
+_HEAD = 40
+_EXAMPLE_LINES = 60
+_EDIT = schemas.record(
+    {"file": schemas.text(400), "old": schemas.text(4000), "new": schemas.text(4000)}
+)
+_TEST = schemas.record({"file": schemas.text(400), "content": schemas.text(8000)})
+
+
+async def fix(
+    session: Session, finding: Finding, lines: Sequence[str], earlier: FixView | None
+) -> Answer:
+    sections = [_finding(finding), _code(finding, lines)]
+    sections += (
+        [f"### EARLIER ATTEMPT\n{earlier.diff}\nRejected: {earlier.reason}"] if earlier else []
+    )
+    return await _ask(
+        session, "fix", "fixer", sections, "edits", schemas.list_under("edits", _EDIT, 20)
+    )
+
+
+async def test(
+    session: Session,
+    finding: Finding,
+    lines: Sequence[str],
+    diff: str,
+    example: tuple[str, str] | None,
+) -> Answer:
+    sections = [_finding(finding), _code(finding, lines), f"### FIX\n{diff[:20_000]}"]
+    if example:
+        sections.append(
+            "\n".join([f"### EXAMPLE {example[0]}", *example[1].split("\n")[:_EXAMPLE_LINES]])
+        )
+    return await _ask(
+        session, "prove", "tester", sections, "tests", schemas.list_under("tests", _TEST, 3)
+    )
+
+
+def fields(item: Any, *names: str) -> list[str] | None:
+    values = [item.get(name) for name in names] if isinstance(item, dict) else [None]
+    return [str(value) for value in values] if all(isinstance(v, str) for v in values) else None
+
+
+async def _ask(
+    session: Session, stage: str, name: str, sections: list[str], key: str, schema: dict[str, Any]
+) -> Answer:
+    return await session.ask(stage, Prompt(_instructions(name), "\n\n".join(sections), schema), key)
+
+
+@functools.cache
+def _instructions(name: str) -> str:
+    with open(
+        os.path.join(os.path.dirname(__file__), "prompts", f"{name}.md"), encoding="utf-8"
+    ) as file:
+        return file.read()
+
+
+def _finding(finding: Finding) -> str:
+    parts = [
+        f"{finding.file}, line {finding.line}: {finding.title}",
+        finding.quote,
+        finding.description,
+    ]
+    parts += [f"Advice: {finding.suggestion}"] if finding.suggestion else []
+    if origin := finding.learned_from:
+        parts.append(f"In a like case, `{origin.before}` became `{origin.after}`.")
+    return "\n".join(["### FINDING", *filter(None, parts)])
+
+
+def _code(finding: Finding, lines: Sequence[str]) -> str:
+    """With the top of the file, where an import may have to go."""
+    first, last = max(0, finding.line - 1 - _AROUND), finding.end_line + _AROUND
+    head = [*lines[:_HEAD], "[... lines left out ...]"] if first > _HEAD else lines[:first]
+    tail = ["[... lines left out ...]"] if last < len(lines) else []
+    shown = (line[:1000] for line in (*head, *lines[first:last], *tail))
+    return "\n".join([f"### FILE {finding.file}", *shown])

@@ -1,0 +1,158 @@
+"""Find out whether tests run the code that a change touched, by leaving marks in it.
+
+Python is marked as it is imported, so the run that judges a change also answers this. Other
+languages need a run of their own, on marked text in a worktree.
+"""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from muscle_client.wire.files import read_or_empty
+from muscle_daemon.fixes import structure
+from muscle_daemon.fixes.structure import Parsed, Site
+
+
+class _Dialect(NamedTuple):
+    mark: str
+    """A statement that creates PATH, and needs nothing in scope."""
+    crash: str
+    interpreted: bool = False
+
+
+_NODE = _Dialect(
+    "/* eslint-disable */ eval(\"(process.getBuiltinModule ? process.getBuiltinModule('fs') : "
+    "require('fs')).mkdirSync('PATH', {recursive: true})\")",
+    "/* eslint-disable */ eval(\"throw new Error('muscle')\")",
+    interpreted=True,
+)
+_C = _Dialect('mkdir("PATH", 0700)', "__builtin_abort()")
+_DIALECTS = {
+    "python": _Dialect(
+        "__import__('os').makedirs('PATH', exist_ok=True)", "1 / 0", interpreted=True
+    ),
+    **dict.fromkeys(["javascript", "typescript", "tsx"], _NODE),
+    "go": _Dialect('muscleos.Mkdir("PATH", 0700)', 'if true { panic("muscle") }'),
+    "rust": _Dialect(
+        'let _ = ::std::fs::create_dir("PATH")', 'if true { ::std::panic!("muscle"); }'
+    ),
+    "java": _Dialect('new java.io.File("PATH").mkdir()', 'if (true) throw new Error("muscle")'),
+    **dict.fromkeys(["c", "cpp"], _C),
+}
+
+
+def can_watch(path: str) -> bool:
+    return structure.grammar_of(path) in _DIALECTS
+
+
+class Reach(NamedTuple):
+    unloaded: list[str]
+    """Files of which nothing ran."""
+    missed: list[str]
+    """The first changed line of each function in which no changed statement ran."""
+    tests: set[str] | None
+    """The tests that ran changed statements, where the runner says which one is running."""
+
+
+@dataclass(frozen=True)
+class Watch:
+    """The changed statements of several changes, each known by its position."""
+
+    folder: str
+    texts: Mapping[str, str]
+    parsed: Mapping[str, Parsed]
+
+    @classmethod
+    async def of(
+        cls, folder: str, texts: Mapping[str, str], changes: Sequence[Mapping[str, Sequence[int]]]
+    ) -> "Watch":
+        """`texts` hold all the changes. Each change gives its lines by file."""
+        paths = [path for path in texts if can_watch(path) and any(path in c for c in changes)]
+        requests = [(path, texts[path], [c.get(path, ()) for c in changes]) for path in paths]
+        return cls(folder, texts, dict(zip(paths, await structure.parse(requests), strict=True)))
+
+    def on_import(self) -> dict[str, dict[int, str]]:
+        return {
+            path: {0: self._mark(path, None)}
+            | {site.line: self._mark(path, site) for group in parsed.sites for site in group}
+            for path, parsed in self.parsed.items()
+            if structure.grammar_of(path) == "python"
+        }
+
+    def marked_texts(self) -> dict[str, str]:
+        texts = {}
+        for path, parsed in self.parsed.items():
+            dialect = _DIALECTS[structure.grammar_of(path) or ""]
+            whole = dialect.mark.replace("PATH", self._mark(path, None))
+            code = {} if dialect.interpreted else dict.fromkeys(parsed.entries, whole)
+            for site in (site for group in parsed.sites for site in group):
+                code[site] = dialect.mark.replace("PATH", self._mark(path, site))
+            text = _inserted(path, self.texts[path], code)
+            if dialect.interpreted:
+                text += f"\n{whole}\n"
+            elif dialect is _C:
+                text = "#include <sys/stat.h>\n" + text
+            elif code and path.endswith(".go"):
+                text = re.sub(r"(?m)^package \w+", r'\g<0>; import muscleos "os"', text, count=1)
+            texts[path] = text
+        return texts
+
+    def crashing_texts(self, change: int) -> dict[str, str]:
+        """With these, every test that runs the change fails."""
+        return {
+            path: _inserted(
+                path,
+                self.texts[path],
+                dict.fromkeys(sites, _DIALECTS[structure.grammar_of(path) or ""].crash),
+            )
+            for path, parsed in self.parsed.items()
+            if (sites := [site for site in parsed.sites[change] if site.function is not None])
+        }
+
+    def read(self, change: int, paths: Collection[str]) -> Reach:
+        """After a run. `paths` are the change's files."""
+        unloaded, missed, tests = [], [], set[str]()
+        for path in (path for path in paths if path in self.parsed):
+            parsed, functions = self.parsed[path], defaultdict(list)
+            every = [None, *(site for group in parsed.sites for site in group)]
+            if not any(os.path.exists(self._mark(path, site)) for site in every):
+                unloaded.append(path)
+            for site in parsed.sites[change]:
+                functions[site.function].append(site)
+            # A new import runs whatever else does, so the top level counts only if it is all.
+            for sites in [v for k, v in functions.items() if k is not None] or functions.values():
+                marks = [self._mark(path, site) for site in sites]
+                missed += [] if any(map(os.path.exists, marks)) else [f"{path}:{min(sites).line}"]
+                tests.update(name for mark in marks for name in read_or_empty(mark).splitlines())
+        return Reach(unloaded, missed, {_as_reported(name) for name in tests if name} or None)
+
+    def _mark(self, path: str, site: Site | None) -> str:
+        """With no site, the mark is for the file as a whole."""
+        return os.path.join(self.folder, f"{list(self.parsed).index(path)}-{site and site.start}")
+
+
+def _inserted(path: str, text: str, code: Mapping[Site, str]) -> str:
+    insertions = []
+    for site, statement in code.items():
+        if site.end is not None:
+            insertions += [(site.start, f"({statement}, "), (site.end, ")")]
+        elif structure.grammar_of(path) == "python":
+            indent = text[text.rfind("\n", 0, site.start) + 1 : site.start]
+            future = text.startswith("from __future__", site.start)
+            insertions += [] if future else [(site.start, f"{statement}\n{indent}")]
+        else:
+            insertions.append((site.start, f"{statement}; "))
+    for at, addition in sorted(insertions, reverse=True):
+        text = text[:at] + addition + text[at:]
+    return text
+
+
+def _as_reported(running: str) -> str:
+    """pytest calls a test `a/b.py::C::d[e] (call)` while it runs, and `a.b.C::d[e]` in a report."""
+    name, bracket, parameters = running.rpartition(" (")[0].partition("[")
+    file, *parts = name.split("::")
+    owner = ".".join([file.removesuffix(".py").replace("/", "."), *parts[:-1]])
+    return f"{owner}::{''.join(parts[-1:])}{bracket}{parameters}"

@@ -1,0 +1,89 @@
+"""Whether changed files still parse, and where their statements are."""
+
+import json
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from muscle_client.wire.launch import python_command
+from muscle_daemon.checks import learned
+from muscle_daemon.domain.languages import language_of
+from muscle_daemon.fixes.patch import FileChange
+from muscle_daemon.system import process
+
+_WORKER = "muscle_daemon.fixes.worker"
+
+
+class Site(NamedTuple):
+    """A statement, or with an `end` the expression that is a function's whole body."""
+
+    line: int
+    start: int
+    end: int | None
+    function: int | None
+    """Tells one function of the file from another."""
+
+
+class Parsed(NamedTuple):
+    errors: int
+    shape: str
+    """The same for texts that differ only in comments and layout."""
+    sites: list[list[Site]]
+    entries: list[Site]
+    """The first statement of every function."""
+
+
+def grammar_of(path: str) -> str | None:
+    language = language_of(path)
+    return "bash" if path.endswith((".sh", ".bash")) else learned.grammar_of(language)
+
+
+async def parse(texts: Sequence[tuple[str, str, Sequence[Sequence[int]]]]) -> list[Parsed]:
+    """Each is a path with a grammar, its text, and groups of lines to find the statements of."""
+    if not texts:
+        return []
+    request = [
+        {"language": grammar_of(path), "text": text, "lines": lines} for path, text, lines in texts
+    ]
+    command, env = python_command(_WORKER)
+    done = await process.run(command, cwd="/", env=env, stdin=json.dumps(request).encode())
+    if done.status:
+        raise process.ProcessError(f"parsing the changed code failed: {done.complaint}")
+    return [
+        Parsed(
+            row["errors"],
+            row["shape"],
+            [[Site(**site) for site in group] for group in row["sites"]],
+            [Site(**site) for site in row["entries"]],
+        )
+        for row in json.loads(done.stdout)
+    ]
+
+
+async def damage(changes: Sequence[FileChange]) -> tuple[list[str], list[str]]:
+    """The files that no longer parse, and those in which only comments or layout changed."""
+    present = [change for change in changes if change.after is not None]
+    code = [change for change in present if grammar_of(change.path)]
+    parsed = await parse([(c.path, text or "", []) for c in code for text in (c.before, c.after)])
+    pairs = list(zip(code, parsed[::2], parsed[1::2], strict=True))
+    # The grammar lags behind Python, for which the bundled ruff is asked instead.
+    broken = [
+        c.path
+        for c, old, new in pairs
+        if new.errors > old.errors and grammar_of(c.path) != "python"
+    ]
+    broken += [c.path for c in present if _loads(c.path, c.before) and not _loads(c.path, c.after)]
+    return broken, [c.path for c, old, new in pairs if old.shape == new.shape]
+
+
+def _loads(path: str, text: str | None) -> bool:
+    from ruamel.yaml import YAML
+    from ruamel.yaml.error import YAMLError
+
+    try:
+        if text is not None and path.endswith(".json"):
+            json.loads(text)
+        elif text is not None and path.endswith((".yml", ".yaml")):
+            list(YAML(typ="safe").parse(text))
+    except (ValueError, YAMLError, RecursionError):
+        return False
+    return True

@@ -1,0 +1,141 @@
+"""Parse texts in a process of its own, since the parser holds Python's lock while it works.
+
+For each text it counts the syntax errors, and finds the statements that hold given lines.
+"""
+
+import hashlib
+import json
+import re
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+from ast_grep_py import SgNode, SgRoot
+
+_BLOCKS = frozenset(
+    "module program block statement_block statement_list constructor_body compound_statement "  # noqa: SIM905
+    "switch_case switch_default switch_block_statement_group".split()
+)
+_FUNCTIONS = frozenset(
+    "function_definition function_declaration function_expression function_item arrow_function "  # noqa: SIM905
+    "generator_function generator_function_declaration method_definition method_declaration "
+    "constructor_declaration func_literal".split()
+)
+_NO_PLACE = re.compile("comment|attribute_item|constructor_invocation|switch_label|hash_bang")
+_TOP = {"java": "program"}
+"""Where a top level is a block by name, but takes no statements."""
+
+
+def main() -> None:
+    json.dump([_examine(**request) for request in json.load(sys.stdin)], sys.stdout)
+
+
+def _examine(language: str, text: str, lines: list[list[int]]) -> dict[str, Any]:
+    root, errors, shape, functions = SgRoot(text, language).root(), 0, hashlib.sha256(), []
+    starts: dict[int, SgNode] = {}
+    for node, depth in _walk(root):
+        kind, span = node.kind(), node.range()
+        # What the parser had to make up has no width.
+        missing = node.is_leaf() and span.start.index == span.end.index and depth > 0
+        errors += kind == "ERROR" or missing
+        functions += [node] if kind in _FUNCTIONS else []
+        if node.is_leaf():
+            shape.update(f"{depth}:{node.text()}\0".encode())
+            starts.setdefault(span.start.line + 1, node)
+            for line in range(span.start.line + 2, span.end.line + 2):
+                starts.setdefault(line, node)
+    rows = text.split("\n")
+
+    def sites(nodes: Iterator[SgNode]) -> list[dict[str, Any]]:
+        found = (_site(node, language, rows) for node in nodes)
+        return list({site["start"]: site for site in found if site}.values())
+
+    def holders(line: int) -> list[SgNode]:
+        """At the top level, a function that starts on the line is what has to run."""
+        if line not in starts:
+            return []
+        inline = [f for f in functions if f.range().start.line + 1 == line and not _owner(f)]
+        return [starts[line], *inline]
+
+    return {
+        "errors": errors,
+        "shape": shape.hexdigest(),
+        "sites": [sites(node for n in group for node in holders(n)) for group in lines],
+        "entries": sites(iter(functions)) if lines else [],
+    }
+
+
+def _walk(root: SgNode) -> Iterator[tuple[SgNode, int]]:
+    pending = [(root, 0)]
+    while pending:
+        node, depth = pending.pop()
+        if "comment" not in node.kind() and not _is_docstring(node):
+            yield node, depth
+            pending += [(child, depth + 1) for child in reversed(node.children())]
+
+
+def _is_docstring(node: SgNode) -> bool:
+    first = node.child(0) if node.kind() == "expression_statement" else None
+    return bool(
+        first
+        and first.kind() == "string"
+        and "{" not in first.text()[:2]
+        and len(node.children()) == 1
+    )
+
+
+def _site(node: SgNode, language: str, rows: list[str]) -> dict[str, Any] | None:
+    """Where to put a mark that shows this node has run. A function's head runs with its body."""
+    for here in (node, *node.ancestors()):
+        if here.kind() in _FUNCTIONS and (body := here.field("body")):
+            if here.kind() == "arrow_function" and body.kind() not in _BLOCKS:
+                return _described(body, wraps=True)
+            statements = (s for s in _statements(body) if _takes_a_mark(s, language, rows))
+            if first := next(statements, None):
+                return _described(first, wraps=False)
+        elif _takes_a_mark(here, language, rows):
+            return _described(here, wraps=False)
+    return None
+
+
+def _statements(body: SgNode) -> Iterator[SgNode]:
+    for child in body.children():
+        yield from child.children() if child.kind() == "statement_list" else [child]
+
+
+def _takes_a_mark(node: SgNode, language: str, rows: list[str]) -> bool:
+    parent, start, previous = node.parent(), node.range().start, node.prev()
+    if not parent or parent.kind() not in _BLOCKS or parent.kind() == _TOP.get(language):
+        return False
+    if (
+        not node.is_named()
+        or node.kind() in ("statement_list", "case_statement")
+        or _is_docstring(node)
+    ):
+        return False
+    if _NO_PLACE.search(node.kind()) or (
+        previous and previous.kind() in ("attribute_item", "case")
+    ):
+        return False
+    owner = _owner(node)
+    if owner and re.match(r"[^({]*\b(const (unsafe )?fn|constexpr)\b", owner.text()[:200]):
+        return False
+    return language != "python" or not rows[start.line][: start.column].strip()
+
+
+def _owner(node: SgNode) -> SgNode | None:
+    return next((above for above in node.ancestors() if above.kind() in _FUNCTIONS), None)
+
+
+def _described(node: SgNode, *, wraps: bool) -> dict[str, Any]:
+    span, owner = node.range(), _owner(node)
+    return {
+        "line": span.start.line + 1,
+        "start": span.start.index,
+        "end": span.end.index if wraps else None,
+        "function": owner.range().start.index if owner else None,
+    }
+
+
+if __name__ == "__main__":
+    main()

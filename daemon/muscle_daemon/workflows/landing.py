@@ -1,0 +1,190 @@
+"""Put fixes into the user's files and take them out again, with the record kept in step."""
+
+import contextlib
+import logging
+import os
+import secrets
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+
+import anyio
+from sqlalchemy import Connection
+
+from muscle_client.wire.decoding import decode
+from muscle_client.wire.errors import EXIT_REFUSED, MuscleError
+from muscle_client.wire.files import remove_if_present
+from muscle_client.wire.project import FIXES_NAME
+from muscle_daemon.domain.text import digest, shown_path
+from muscle_daemon.fixes import patch, records
+from muscle_daemon.fixes.patch import Edit, PatchError
+from muscle_daemon.fixes.records import FixRecord
+from muscle_daemon.memory import escalations
+from muscle_daemon.store import audit
+from muscle_daemon.system import recording
+from muscle_daemon.system.masking import mask
+from muscle_daemon.system.secrets import is_secret_file
+from muscle_daemon.workflows.services import Request, Services
+from muscle_daemon.workspace import editing, journal
+from muscle_daemon.workspace.editing import EditError
+from muscle_daemon.workspace.journal import FileChangedError, Journal
+
+_LOG = logging.getLogger(__name__)
+_FAILURES_TO_ESCALATE = 2
+
+
+def new_journal(request: Request, originals: Mapping[str, bytes]) -> Journal:
+    folder = os.path.join(request.project.state, FIXES_NAME, secrets.token_hex(4))
+    return Journal(folder, request.project.checkout, originals)
+
+
+@contextlib.contextmanager
+def rolling_back(request: Request, edits: Journal, warnings: list[str]) -> Iterator[None]:
+    """However the block ends, what it has not committed is taken back."""
+    try:
+        yield
+    except FileChangedError:
+        raise
+    except BaseException:
+        warnings = request.services.notices  # This job will have no result to say it in.
+        raise
+    finally:
+        warnings += _roll_back(edits.folder)
+
+
+async def commit(
+    request: Request, changed: Sequence[FixRecord], edits: Journal | None, *, tried: bool = False
+) -> None:
+    """Once the records are stored the edits stand, even if the daemon dies before it says so."""
+
+    def store(connection: Connection) -> None:
+        records.save(connection, changed)
+        audit.record(
+            connection, (_event(record, "muscle" if tried else "user") for record in changed)
+        )
+        history = records.of_findings(connection, [record.finding for record in changed])
+        failures = Counter(record.finding for record in history if record.state == "rejected")
+        for record in changed:
+            if record.applied:
+                escalations.settle(
+                    connection, "fix", record.finding, f"Fix {record.id} was applied."
+                )
+            elif record.state == "rejected" and failures[record.finding] >= _FAILURES_TO_ESCALATE:
+                subject = f"{record.title} ({record.file}:{record.line})"
+                reason = f"{failures[record.finding]} fixes failed. The last: {record.reason}."
+                escalations.escalate(connection, "fix", record.finding, subject, reason)
+
+    await request.memory().write(store)
+    if edits:
+        journal.keep(edits.folder)
+        for path, data in edits.originals.items():
+            # A backup lasts, so it must not be one more place where a secret lies.
+            if is_secret_file(path) or mask(text := decode(data) or "") != text:
+                remove_if_present(edits.backup_of(path))
+        if not any(journal.pending(parent := os.path.dirname(edits.folder))):
+            recording.prune(parent)
+
+
+async def recover(services: Services) -> None:
+    """At the daemon's start: take back what a killed one had written and not committed."""
+    folders = (
+        []
+        if services.private
+        else list(journal.pending(os.path.join(services.project.state, FIXES_NAME)))
+    )
+    committed = (
+        {r.journal for r in await services.database.read(records.latest)} if folders else set()
+    )
+    for folder in folders:
+        if os.path.basename(folder) in committed:
+            journal.keep(folder)
+            continue
+        said = _roll_back(folder) or [
+            "Fixes that were being tested when the daemon ended were taken back."
+        ]
+        services.notices += said
+        events = [audit.event("fix_rolled_back", os.path.basename(folder), words) for words in said]
+        with contextlib.suppress(MuscleError):
+            await services.database.write(lambda connection: audit.record(connection, events))  # noqa: B023
+
+
+def _roll_back(folder: str) -> list[str]:
+    try:
+        left = journal.roll_back(folder)
+    except (OSError, ValueError, LookupError) as error:
+        _LOG.warning("%s was not rolled back: %s", folder, error)
+        return [
+            f"Untested edits could not be taken back ({error}). "
+            f"The originals are in {shown_path(folder)}."
+        ]
+    return [
+        f"{path} was edited while a fix was being tested in it. It was left as you saved it, and "
+        f"may still hold that fix. The original is {shown_path(journal.backup_in(folder, path))}."
+        for path in left
+    ]
+
+
+async def change(
+    request: Request, chosen: Sequence[FixRecord], *, undo: bool, merge: bool
+) -> list[str]:
+    """Apply or undo these fixes, all or none. Returns warnings."""
+    root, warnings = request.project.checkout, list[str]()
+    applied = await request.memory().read(lambda c: records.latest(c, state="applied"))
+    applied = [record for record in applied if record.checkout == shown_path(root)]
+    originals, versions = {}, {}
+    try:
+        for path in dict.fromkeys(edit.file for record in chosen for edit in record.edits):
+            if (data := editing.read(root, path)) is None or (text := decode(data)) is None:
+                raise FileChangedError(path)
+            for record in (record for record in chosen if path in record.bases):
+                text = _changed(path, text, record, applied, undo=undo, merge=merge)
+                applied = [other for other in applied if other.id != record.id] + [record] * (
+                    not undo
+                )
+            originals[path], versions[path] = data, editing.encoded_like(data, text)
+        edits = new_journal(request, originals)
+        with rolling_back(request, edits, warnings), anyio.CancelScope(shield=True):
+            edits.show(versions)
+            for record in chosen:
+                record.checkout = shown_path(root)
+                record.enter("undone" if undo else "applied", os.path.basename(edits.folder))
+            await commit(request, chosen, edits)
+    except FileChangedError as error:
+        hint = "Add --merge to change just the fix's own lines, if they are still there."
+        raise MuscleError(
+            "FILE_CHANGED", f"{error}, so nothing was written.", hint, EXIT_REFUSED
+        ) from None
+    except (EditError, PatchError) as error:
+        message, hint = f"Nothing was written: {error}.", "`muscle fixes show` has the change."
+        raise MuscleError("FIX_DOES_NOT_APPLY", message, hint, EXIT_REFUSED) from None
+    return warnings
+
+
+def _changed(
+    path: str,
+    text: str,
+    record: FixRecord,
+    applied: Sequence[FixRecord],
+    *,
+    undo: bool,
+    merge: bool,
+) -> str:
+    def edits_of(fixes: Sequence[FixRecord]) -> list[Edit]:
+        return [edit for fix in fixes for edit in fix.edits if edit.file == path]
+
+    # Fixes made for the same text may come and go in any order.
+    siblings = [other for other in applied if other.bases.get(path) == record.bases[path]]
+    for present in (siblings, [record] * undo):
+        with contextlib.suppress(PatchError):
+            base = patch.applied(text, patch.inverse(edits_of(present)))
+            others = edits_of([other for other in present if other.id != record.id])
+            if digest(base) == record.bases[path] and not patch.overlap(others, edits_of([record])):
+                return patch.applied(base, others + edits_of([record] * (not undo)))
+    if not merge:
+        raise FileChangedError(path)
+    own = patch.inverse(edits_of([record])) if undo else edits_of([record])
+    return patch.applied(text, [patch.relocated(text, edit) for edit in own])
+
+
+def _event(record: FixRecord, actor: audit.Actor) -> audit.Event:
+    summary = f"{record.title}: {record.reason or record.verification}"
+    return audit.event(f"fix_{record.state}", record.id, summary, actor, finding=record.finding)

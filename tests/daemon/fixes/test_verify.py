@@ -1,0 +1,95 @@
+import pytest
+
+from tests.support.fixing import (
+    PRICES,
+    RIGHT,
+    TENTH,
+    WRONG,
+    make_shop,
+    script,
+    text,
+    user_files,
+)
+from tests.support.model import claim
+
+STATUS = {"passed": 0, "failed": 1, "unverified": 3}
+REPORT = "tests/test_report.py"
+BREAK = (PRICES, "cents // 100", "cents / 100")
+
+
+def edit(project, name, old, new):
+    project.write(name, text(project, name).replace(old, new) if old else new)
+
+
+@pytest.mark.parametrize(
+    ("edits", "expected", "words"),
+    [
+        ([BREAK], "failed", "breaks tests.test_report::test_line"),
+        ([BREAK, (REPORT, "assert line", "line")], "failed", "weakens"),
+        (
+            [BREAK, (REPORT, "def test", "import pytest\n@pytest.mark.skip\ndef test")],
+            "failed",
+            "skips",
+        ),
+        ([BREAK, (REPORT, "def test_line", "def _line")], "failed", "fewer tests"),
+        (
+            [BREAK, ("pytest.ini", "", f"[pytest]\naddopts = --ignore={REPORT}\n")],
+            "failed",
+            "fewer tests",
+        ),
+        ([BREAK, (REPORT, "'$2'", "'$2.5'")], "unverified", "only with its edits"),
+        (
+            [BREAK, (REPORT, "    assert", "    return\n    assert")],
+            "unverified",
+            "only with its edits",
+        ),
+        ([(PRICES, "return price\n", "return -price\n")], "unverified", f"{PRICES}:10"),
+        ([("src/shop/new.py", "", "x = 1\n")], "unverified", "new.py"),
+        ([(PRICES, WRONG, "return prise  # noqa")], "failed", "breaks"),
+        ([(PRICES, WRONG, WRONG + "  # noqa")], "failed", "silences"),
+    ],
+)
+def test_edits_that_do_not_pass(shop, edits, expected, words):
+    for each in edits:
+        edit(shop, *each)
+    before = user_files(shop)
+    result = shop.json("verify", status=STATUS[expected])
+    assert result["verification"] == expected and words in result["reason"]
+    assert user_files(shop) == before
+
+
+def test_a_fix_with_its_own_test_is_proven(uninitialised):
+    make_shop(uninitialised)
+    assert uninitialised.json("verify")["status"] == "empty"
+    edit(uninitialised, PRICES, WRONG, RIGHT)
+    result = uninitialised.json("verify")
+    assert (result["verification"], result["proven"], result["test_runs"]) == ("passed", False, 2)
+    uninitialised.git("checkout", "-qb", "topic")
+    uninitialised.commit({"tests/test_tenth.py": TENTH})
+    assert (
+        "passed, proven: tests.test_tenth" in uninitialised.run("verify", "--base", "main").stdout
+    )
+    assert not (uninitialised.root / ".muscle").exists()
+
+
+def test_a_finding_is_closed_only_by_a_pass(shop, model):
+    script(
+        model, [claim(PRICES, 2, WRONG)], tests=[{"file": "tests/test_tenth.py", "content": TENTH}]
+    )
+    finding = shop.review()["issues"][0]["id"]
+    shop.json("verify", "--finding", finding, status=3)
+    edit(shop, PRICES, WRONG, "return 0")
+    shop.json("verify", "--finding", finding, status=1)
+    assert shop.json("findings", "show", finding)["state"] == "open"
+    edit(shop, PRICES, "return 0", RIGHT)
+    assert shop.json("verify", "--finding", finding)["regression_test"]["content"] == TENTH
+    assert RIGHT in shop.json("findings", "show", finding)["change"]["after"]
+
+
+def test_an_analyzers_finding_must_be_gone(shop):
+    shop.commit({PRICES: text(shop).replace("(cents)", "(cents, log=[])")})
+    finding = shop.review()["issues"][0]["id"]
+    edit(shop, PRICES, "log=[]", "log={}")
+    assert "still reports" in shop.json("verify", "--finding", finding, status=1)["reason"]
+    edit(shop, PRICES, "log={}", "log=()")
+    assert shop.json("verify", "--finding", finding)["verification"] == "passed"
