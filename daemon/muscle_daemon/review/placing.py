@@ -1,21 +1,15 @@
 """A model's finding is a claim. It counts only if the code that it quotes is there."""
 
-import bisect
-import itertools
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from muscle_daemon.domain import quotes
 from muscle_daemon.domain.finding import CATEGORIES, SEVERITIES, Finding, Fix, Severity, with_code
 from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import one_line, plain
 from muscle_daemon.review.pieces import Piece, deletions
 from muscle_daemon.review.prompt import View, heading
 from muscle_daemon.system.masking import MASK, mask
-
-_LINE_NUMBER = re.compile(r"(?m)^\s*(?:\d+\+?|-)\|")
-_TELLING_QUOTE = 8
-"""A shorter quote, such as `}`, fits too many places: it counts only at the line that was named."""
 
 _SEVERITY_WORDS: dict[str, Severity] = {name.lower(): name for name in SEVERITIES}
 _SEVERITY_WORDS |= {"blocker": "CRITICAL", "error": "HIGH", "major": "HIGH", "minor": "LOW"}
@@ -34,14 +28,12 @@ def place(claim: Any, pieces: Sequence[Piece], views: Mapping[Source, View]) -> 
     if not pieces or not (title or description).strip():
         return None
     source = pieces[0].source
-    view, hint = views[source], _number(claim.get("line"))
-    quotes = [quote, _LINE_NUMBER.sub("", quote), mask(quote[:4000], view.secrets)]
-    spans = next(filter(None, (_spans(text, pieces, view, hint) for text in quotes)), None)
+    view, hint = views[source], quotes.line_hint(claim.get("line"))
+    forms = [quote, quotes.unnumbered(quote), mask(quote[:4000], view.secrets)]
+    spans = next(filter(None, (_spans(text, pieces, view, hint) for text in forms)), None)
     if not spans:
         return None
-    first, last = min(
-        spans, key=lambda s: (max(s[0] - hint, hint - s[1], 0), not source.touches(*s))
-    )
+    first, last = min(spans, key=lambda s: (quotes.distance(s, hint), not source.touches(*s)))
     fix = _fix(claim.get("fix"), view)
     category = str(claim.get("category")).lower().replace(" ", "_")
     finding = Finding(
@@ -67,42 +59,20 @@ def _named(file: str, pieces: Sequence[Piece]) -> list[Piece]:
     return close if len({piece.source for piece in close}) == 1 else []
 
 
-def _number(value: Any) -> int:
-    match = re.match(r"\d{1,9}", str(value).strip())
-    return int(match[0]) if match else 0
-
-
 def _spans(quote: str, pieces: Sequence[Piece], view: View, hint: int) -> list[tuple[int, int]]:
-    needle = _bare(quote)
-    if not needle:
+    if not (needle := quotes.bare(quote)):
         return []
-    spans = [span for piece in pieces for span in _occurrences(needle, piece, view)]
-    if len(needle) < _TELLING_QUOTE:
-        named = [span for span in spans if span[0] <= hint <= span[1]]
-        whole = [(a, b) for a, b in spans if _bare("".join(view.lines[a - 1 : b])) == needle]
-        spans = named or (whole if len(whole) == 1 else [])
+    spans = quotes.spans(quote, view.lines, [(piece.first, piece.last) for piece in pieces], hint)
     return spans or [span for piece in pieces for span in _deleted(needle, piece, view)]
-
-
-def _occurrences(needle: str, piece: Piece, view: View) -> Iterator[tuple[int, int]]:
-    lines = [_bare(line) for line in view.lines[piece.first - 1 : piece.last]]
-    ends, haystack, at = list(itertools.accumulate(map(len, lines))), "".join(lines), -1
-    while (at := haystack.find(needle, at + 1)) >= 0:
-        last = bisect.bisect_left(ends, at + len(needle))
-        yield piece.first + bisect.bisect_right(ends, at), piece.first + last
 
 
 def _deleted(needle: str, piece: Piece, view: View) -> Iterator[tuple[int, int]]:
     """Deleted code is placed where it used to be."""
     for at, old, count in deletions(piece.source, piece.first, piece.last):
-        gone = [_bare(line) for line in view.old_lines[old - 1 : old - 1 + count]]
-        if needle in (gone if len(needle) < _TELLING_QUOTE else "".join(gone)):
+        gone = [quotes.bare(line) for line in view.old_lines[old - 1 : old - 1 + count]]
+        if needle in (gone if len(needle) < quotes.TELLING_QUOTE else "".join(gone)):
             line = max(1, min(at, piece.last))
             yield line, line
-
-
-def _bare(code: str) -> str:
-    return "".join(code.split())  # Models re-indent and re-wrap what they copy.
 
 
 def _fix(value: Any, view: View) -> Fix | None:
