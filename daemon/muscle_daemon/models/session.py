@@ -32,6 +32,8 @@ class Answer(NamedTuple):
     items: list[Any]
     failure: ModelError | None = None
     """With a failure, `items` are those that could be saved, and others may be missing."""
+    diverted: bool = False
+    """Whether `items` came under the other key."""
 
 
 class Session:
@@ -61,15 +63,18 @@ class Session:
         self._failures = 0.0
         self._not_before = 0.0
 
-    async def ask(self, stage: str, prompt: Prompt, key: str) -> Answer:
-        """Ask for `{key: [...]}`. A failure is returned, not raised."""
+    async def ask(self, stage: str, prompt: Prompt, key: str, other: str | None = None) -> Answer:
+        """Ask for `{key: [...]}`. A failure is returned, not raised.
+
+        A reply that has no items under `key` may have some under `other` instead.
+        """
         tries, adaptations = 0, _ADAPTATIONS
         while True:
             async with self._turn():
                 if self.stopped:
                     return Answer([], self.stopped)
                 options = self._options
-                answer = await self._attempt(stage, prompt, key)
+                answer = await self._attempt(stage, prompt, key, other)
                 failure = answer.failure
                 if failure is None:
                     self._failures = 0
@@ -83,7 +88,7 @@ class Session:
                         continue
                 self._stop_if_hopeless(failure)
             if self.stopped:
-                return Answer(answer.items, self.stopped)
+                return answer._replace(failure=self.stopped)
             if tries >= self._retries_for(failure):
                 return answer
             if failure.wait is not None:  # The server's word holds for all of this job's requests.
@@ -122,7 +127,7 @@ class Session:
             return
         self.stopped = self.stopped or ModelError("fatal", reason)
 
-    async def _attempt(self, stage: str, prompt: Prompt, key: str) -> Answer:
+    async def _attempt(self, stage: str, prompt: Prompt, key: str, other: str | None) -> Answer:
         from muscle_daemon.models import transport  # httpx takes long to import.
 
         started, usage, outcome = time.time(), Usage(), "cancelled"
@@ -136,7 +141,7 @@ class Session:
                 response.status, response.headers, response.body, response.text
             ):
                 raise failure
-            answer = self._read(response.body, prompt, key, usage)
+            answer = self._read(response.body, prompt, key, other, usage)
             outcome = answer.failure.kind if answer.failure else "ok"
             return answer
         except ModelError as error:
@@ -152,9 +157,12 @@ class Session:
             with anyio.CancelScope(shield=True):
                 await self._record(Call(started, *names, *usage, time.time() - started))
 
-    def _read(self, body: Any, prompt: Prompt, key: str, usage: Usage) -> Answer:
+    def _read(self, body: Any, prompt: Prompt, key: str, other: str | None, usage: Usage) -> Answer:
         reply = dialects.reply_in(self.endpoint, body)
         items = None if reply.cut_off else answers.list_under(key, reply)
+        # A prompt that was cut silently is reported with the final answer, as it only grows.
+        if other and not (items or reply.cut_off) and (rest := answers.list_under(other, reply)):
+            return Answer(rest, diverted=True)
         if items and not any(_resembles(item, prompt.schema["properties"][key]) for item in items):
             items = None
         if items is None:
