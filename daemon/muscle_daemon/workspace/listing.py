@@ -43,7 +43,7 @@ async def ignored_paths(project: Project, git: Git, scratch: str) -> list[str]:
     """A folder that is ignored whole is named once."""
     if project.git_dir is None and git.program is None:
         return []
-    async with _as_repository(project, git, scratch) as git:
+    async with as_repository(project, git, scratch) as git:
         found = {
             path.rstrip("/") for path in await git.fields(*_UNTRACKED, "--ignored", "--directory")
         }
@@ -66,7 +66,7 @@ async def marked_paths(git: Git, paths: list[str]) -> dict[str, str]:
 async def _folder(project: Project, git: Git, scope: Scope, scratch: str) -> list[Entry]:
     if project.git_dir is None and git.program is None:
         return await anyio.to_thread.run_sync(_walk, project.checkout, scope.target)
-    async with _as_repository(project, git, scratch) as git:
+    async with as_repository(project, git, scratch) as git:
         entries = await _listed(git, "--cached", "--", scope.target or ".")
         if not entries and scope.target:
             ask = git.using(GIT_LITERAL_PATHSPECS="0")
@@ -76,7 +76,7 @@ async def _folder(project: Project, git: Git, scope: Scope, scratch: str) -> lis
 
 
 @contextlib.asynccontextmanager
-async def _as_repository(project: Project, git: Git, scratch: str) -> AsyncIterator[Git]:
+async def as_repository(project: Project, git: Git, scratch: str) -> AsyncIterator[Git]:
     if project.git_dir:
         yield git
         return

@@ -1,0 +1,99 @@
+"""Search the files that a model may see.
+
+git finds candidates in the real files. A match then counts only if it owes nothing to masked text,
+or a series of searches could spell a secret out.
+"""
+
+import os
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from muscle_daemon.domain.tool import RefusedError
+from muscle_daemon.workspace.tree import Tree
+
+_GREP = ("grep", "-z", "-I", "--no-color", "--no-column", "--no-textconv")
+_FILES_AT_ONCE = 16
+
+
+class Query(NamedTuple):
+    pattern: str
+    regex: bool = False
+    ignore_case: bool = False
+
+
+class Match(NamedTuple):
+    path: str
+    line: int
+    text: str
+
+
+async def candidates(tree: Tree, query: Query, folder: str) -> list[str]:
+    """The files that may hold a match. Only `matches` gives what may be shown."""
+    if "\n" in query.pattern:
+        raise RefusedError("A pattern matches within one line, so it cannot hold a line break.")
+    if tree.git.program is None:
+        raise RefusedError("Searching needs git, which is not on the PATH.")
+    # `--untracked` alone leaves out tracked files that an ignore rule also fits.
+    forced = await tree.ask_git("ls-files", "-z", "--cached", "--ignored", "--exclude-standard")
+    found = b""
+    for mode in ["--untracked", *["--no-untracked"] * bool(forced)]:
+        found += await _grep(tree, query, ("-l", mode), [folder or "."])
+    return sorted(tree.paths.keys() & os.fsdecode(found).split("\0"))
+
+
+async def matches(tree: Tree, query: Query, paths: Sequence[str], most: int) -> list[Match]:
+    """The first `most` matching lines of these files."""
+    found: list[Match] = []
+    for start in range(0, len(paths), _FILES_AT_ONCE):
+        files = await _readable(tree, paths[start : start + _FILES_AT_ONCE])
+        found += await _by_regex(tree, query, files) if query.regex else _by_text(query, files)
+        if len(found) >= most:
+            break
+    return found[:most]
+
+
+async def _readable(tree: Tree, paths: Sequence[str]) -> dict[str, list[str]]:
+    files = {}
+    for path in paths:
+        try:
+            files[path] = await tree.lines(path)
+        except RefusedError:
+            continue  # Naming it would tell that the pattern is in it.
+    return files
+
+
+def _by_text(query: Query, files: dict[str, list[str]]) -> list[Match]:
+    fold = str.lower if query.ignore_case else str
+    wanted = fold(query.pattern)
+    return [
+        Match(path, number, line)
+        for path, lines in files.items()
+        for number, line in enumerate(lines, 1)
+        if wanted in fold(line)
+    ]
+
+
+async def _by_regex(tree: Tree, query: Query, files: dict[str, list[str]]) -> list[Match]:
+    if not files:
+        return []
+    options = ("-n", "--untracked", "--no-exclude-standard")
+    found = []
+    for row in (await _grep(tree, query, options, list(files))).split(b"\n"):
+        path, digits, *_ = *os.fsdecode(row).split("\0", 2), ""
+        number = int(digits) if digits.isdigit() else 0
+        if 0 < number <= len(files.get(path, ())) and number not in await tree.masked_lines(path):
+            found.append(Match(path, number, files[path][number - 1]))
+    return found
+
+
+async def _grep(tree: Tree, query: Query, options: Sequence[str], paths: Sequence[str]) -> bytes:
+    async def run(syntax: str) -> bytes:
+        flags = (*_GREP, "--no-recurse-submodules", *options, syntax, *["-i"] * query.ignore_case)
+        return await tree.ask_git(*flags, "-e", query.pattern, "--", *paths, accept=1)
+
+    try:
+        return await run("-P" if query.regex else "-F")
+    except RefusedError as error:
+        if "USE_LIBPCRE" not in str(error):  # How a git built without Perl's syntax says so.
+            raise
+    return await run("-E")
