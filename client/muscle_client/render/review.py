@@ -60,7 +60,7 @@ def finding(finding: dict[str, Any]) -> list[str]:
     lines = [
         f"{severity} {styled(finding['title'], 'bold')} {origin}",
         f"  {styled(place, 'cyan')}  {styled(finding['id'], 'dim')}{mark}",
-        *_frame(finding, colour),
+        *code_frame(finding["frame"], finding["line"], finding["end_line"], colour),
         *(paragraph(finding["description"], "  ") if finding["description"] else []),
     ]
     if finding["suggestion"]:
@@ -91,8 +91,7 @@ def fix_story(origin: dict[str, Any]) -> list[str]:
     ]
 
 
-def _frame(finding: dict[str, Any], colour: str) -> list[str]:
-    frame = finding["frame"]
+def code_frame(frame: dict[str, Any], first: int, last: int, colour: str) -> list[str]:
     code = textwrap.dedent("\n".join(frame["lines"]).expandtabs(4)).split("\n")
     rows = list(enumerate(code, frame["start"]))
     while len(rows) > 1 and not rows[-1][1]:
@@ -103,7 +102,7 @@ def _frame(finding: dict[str, Any], colour: str) -> list[str]:
     for number, text in rows:
         text = text if len(text) <= _CODE_WIDTH else text[:_CODE_WIDTH] + "…"
         row = f"{number:>{width}} | {text}".rstrip()
-        inside = finding["line"] <= number <= finding["end_line"]
+        inside = first <= number <= last
         lines.append(
             f"  {styled('>', f'bold {colour}')} {row}" if inside else styled(f"    {row}", "dim")
         )

@@ -1,0 +1,167 @@
+"""The lifeline command."""
+
+from dataclasses import replace
+from typing import Any
+
+from pydantic import model_validator
+
+from muscle_client.wire.errors import EXIT_REFUSED, MuscleError
+from muscle_client.wire.project import resolve
+from muscle_daemon.api.operation import Params, operation, option
+from muscle_daemon.domain.text import one_line, shown_path, without_colours
+from muscle_daemon.investigation.report import Intensity, Investigation
+from muscle_daemon.jobs.job import Job, Plan
+from muscle_daemon.models import endpoint
+from muscle_daemon.store import state
+from muscle_daemon.system.masking import MASK, credentials_in, mask, mask_source
+from muscle_daemon.system.settings import ModelSettings
+from muscle_daemon.workflows import bisecting
+from muscle_daemon.workflows import lifeline as workflow
+from muscle_daemon.workflows.services import Request
+from muscle_daemon.workspace import scope
+
+_STEP_SECONDS = 600
+_NOT_BLANK = r"\S"
+
+
+class LifelineParams(Params):
+    prompt: str = option(
+        ...,
+        "What goes wrong. Include the error message or stack trace.",
+        flags="-p",
+        metavar="TEXT",
+        pattern=_NOT_BLANK,
+        max_length=200_000,
+    )
+    target: str = option(".", "The file or folder to search first.", flags="-t", metavar="PATH")
+    model: str | None = option(
+        None, "The model's id, for this job only.", flags="-m", metavar="NAME", pattern=_NOT_BLANK
+    )
+    history: bool = option(False, "Also read git's log, blame and diffs.", negatable=True)
+    intensity: Intensity = option(
+        "moderate", "How much is gathered, and how long the model may look.", flags="-i"
+    )
+    bisect_cmd: str | None = option(
+        None,
+        "Find the first commit at which this shell command fails. It runs in a copy.",
+        metavar="COMMAND",
+        pattern=_NOT_BLANK,
+    )
+    good: str | None = option(
+        None, "A commit at which that command passes. By default, one is looked for.", metavar="REV"
+    )
+    bisect_timeout: float | None = option(
+        None,
+        f"The time for one step, after which its commit is skipped. By default, {_STEP_SECONDS}.",
+        metavar="SECONDS",
+        gt=0,
+        le=86_400,
+    )
+    shadow: bool = option(False, "Run in the background, and print the job's id.")
+
+    @model_validator(mode="after")
+    def _compatible(self) -> "LifelineParams":
+        for flag, value in (("--good", self.good), ("--bisect-timeout", self.bisect_timeout)):
+            if value is not None and self.bisect_cmd is None:
+                raise ValueError(f"{flag} goes with --bisect-cmd.")
+        return self
+
+
+@operation("lifeline", effect="act", job=Investigation)
+async def lifeline(request: Request, params: LifelineParams) -> Plan:
+    """Investigate a bug: gather evidence, and have a model rank the causes.
+
+    The model can read and search the project, and change nothing. Its citations are checked
+    against the files. With no model, you get the evidence.
+    """
+    configuration = request.configuration()
+    settings, warnings = configuration.settings, configuration.warnings
+    stored = await _is_stored(request, params.shadow, warnings)
+    model = _model(request, params.model, settings.model, warnings)
+    secrets = credentials_in(request.caller.env)
+    if isinstance(model, endpoint.Endpoint) and len(key := model.key or "") >= 8:
+        secrets |= {key}
+    path = resolve(request.caller.cwd, params.target)
+    target = (await scope.pin(request.project, request.git, path, None, None)).target
+    need = "--bisect-cmd" if params.bisect_cmd else "--history" if params.history else None
+    head = await _head(request, need) if need else None
+    bisect = await _bisect(request, params, head, warnings) if head else None
+    order = workflow.Order(
+        # A pasted log has colours, and one in front of a token would hide it from masking.
+        problem=mask_source(without_colours(params.prompt), secrets, code=False).text,
+        target=target,
+        intensity=params.intensity,
+        history=params.history,
+        head=head,
+        bisect=bisect,
+        settings=settings,
+        model=model,
+        secrets=secrets,
+        warnings=warnings,
+    )
+
+    async def run(job: Job) -> dict[str, Any]:
+        return (await workflow.run(request, order, job)).model_dump()
+
+    # These go into the database.
+    pinned = params.model_dump(exclude_defaults=True)
+    pinned |= {"target": target or ".", "prompt": order.problem[:200_000]}
+    if bisect:
+        pinned |= {"bisect_cmd": mask(bisect.command, secrets), "good": bisect.good}
+    identity = model.identity if isinstance(model, endpoint.Endpoint) else None
+    return Plan(run, pinned, one_line(order.problem, 60), params.shadow, stored, identity)
+
+
+async def _is_stored(request: Request, shadow: bool, warnings: list[str]) -> bool:
+    if shadow:
+        request.require_initialised("--shadow")
+    if request.services.private:
+        return False
+    if await request.services.database.read(state.is_enabled):
+        return True
+    if shadow:
+        message = "muscle is disabled here, so it runs nothing in the background."
+        raise MuscleError("PROJECT_DISABLED", message, "Run `muscle enable`.", EXIT_REFUSED)
+    warnings.append("muscle is disabled here, so this job is not stored. See `muscle enable`.")
+    return False
+
+
+def _model(
+    request: Request, name: str | None, settings: ModelSettings, warnings: list[str]
+) -> endpoint.Endpoint | endpoint.NoModel:
+    env = {**request.caller.env, "MUSCLE_MODEL": name} if name else request.caller.env
+    model = endpoint.resolve(replace(request.caller, env=env), settings)
+    if isinstance(model, endpoint.NoModel) and (name or model.half_set_up):
+        subject = "--model was not used" if name else "No model was used"
+        warnings.append(f"{subject}: {model.reason}. {model.hint}")
+    return model
+
+
+async def _head(request: Request, flag: str) -> str:
+    where, hint = shown_path(request.project.checkout), f"Leave {flag} out."
+    if request.project.git_dir is None:
+        message = f"{flag} needs git, and {where} is not in a repository."
+        raise MuscleError("NOT_A_REPOSITORY", message, hint)
+    if head := await request.git.line("rev-parse", "--quiet", "--verify", "HEAD"):
+        return head
+    raise MuscleError("BAD_REVISION", f"{flag} needs a commit, and {where} has none yet.", hint)
+
+
+async def _bisect(
+    request: Request, params: LifelineParams, head: str, warnings: list[str]
+) -> bisecting.Order | None:
+    if params.bisect_cmd is None:
+        return None
+    if MASK in params.bisect_cmd:
+        message = "The bisect command held a secret, which was not stored, so it cannot run again."
+        raise MuscleError("INVALID_PARAMS", message, "Start a new job with the whole command.")
+    good = None
+    if params.good is not None:
+        project, name = request.project, one_line(params.good, 100)
+        good = (await scope.pin(project, request.git, project.checkout, "base", params.good)).base
+        if good == head:
+            message = f"`{name}` already holds all of HEAD, so no commit lies between them."
+            raise MuscleError("BAD_REVISION", message, "Name an older commit with --good.")
+        if good and good != await scope.commit_named(request.git, params.good):
+            warnings.append(f"The bisect starts at {good[:12]}, where HEAD left `{name}`.")
+    return bisecting.Order(params.bisect_cmd, good, params.bisect_timeout or _STEP_SECONDS)
