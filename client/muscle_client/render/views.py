@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from muscle_client.render import checks, fixes, jobs, memory, project
+from muscle_client.render import checks, fixes, jobs, lifeline, memory, project
 from muscle_client.render.terminal import escaped, listing
 
 Renderer = Callable[[dict[str, Any]], list[str]]
@@ -30,6 +30,8 @@ def _job_result(result: dict[str, Any]) -> list[str]:
         return checks.check(result)
     if "verification" in result:
         return fixes.verified(result)
+    if "causes" in result:
+        return lifeline.investigation(result)
     if "siblings" in result:
         return memory.learned(result)
     return fixes.reviewed(result) if "issues" in result else _generic(result)
@@ -68,6 +70,7 @@ _RENDERERS: dict[str, Renderer] = {
     "fixes.undo": fixes.changed,
     "init": project.init,
     "learn": memory.learned,
+    "lifeline": lifeline.investigation,
     "memory.history": memory.history,
     "memory.search": memory.search,
     "notes.add": memory.note_saved,

@@ -3,6 +3,7 @@
 from typing import Any
 
 from pydantic import RootModel
+from pydantic.json_schema import models_json_schema
 
 from muscle_client.wire.version import VERSION
 from muscle_daemon.api import (  # noqa: F401 (importing them declares their operations)
@@ -14,6 +15,7 @@ from muscle_daemon.api import (  # noqa: F401 (importing them declares their ope
     fixes,
     jobs,
     learning,
+    lifeline,
     memory,
     notes,
     project,
@@ -62,8 +64,17 @@ class Document(RootModel[dict[str, Any]], defer_build=True):
 @operation("rpc.discover", effect="read", command=False)
 async def discover(request: Request, params: Params) -> Document:
     """Describe every operation, in OpenRPC."""
-    schemas: dict[str, Any] = {}
-    methods = [_method(declared, schemas) for declared in OPERATIONS.values()]
+    # All at once, so that two models of the same name are told apart.
+    kinds = dict.fromkeys(
+        kind for each in OPERATIONS.values() for kind in (each.params, each.result)
+    )
+    template = "#/components/schemas/{model}"
+    links, whole = models_json_schema(
+        [(kind, "validation") for kind in kinds], ref_template=template
+    )
+    schemas = whole["$defs"]
+    own = {kind: schemas[link["$ref"].rpartition("/")[2]] for (kind, _), link in links.items()}
+    methods = [_method(each, own[each.params], own[each.result]) for each in OPERATIONS.values()]
     info = {"title": "muscle", "version": VERSION}
     return Document(
         {"openrpc": "1.3.2", "info": info, "methods": methods, "components": {"schemas": schemas}}
@@ -100,11 +111,7 @@ def _option(name: str, field: dict[str, Any], required: bool) -> dict[str, Any]:
     )
 
 
-def _method(declared: Operation, schemas: dict[str, Any]) -> dict[str, Any]:
-    template = "#/components/schemas/{model}"
-    params = declared.params.model_json_schema(ref_template=template)
-    result = declared.result.model_json_schema(ref_template=template)
-    schemas |= params.pop("$defs", {}) | result.pop("$defs", {})
+def _method(declared: Operation, params: dict[str, Any], result: dict[str, Any]) -> dict[str, Any]:
     fields = (
         params["properties"] | {"caller": _CALLER} | ({"detach": _DETACH} if declared.job else {})
     )

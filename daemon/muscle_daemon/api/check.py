@@ -30,4 +30,6 @@ async def check(request: Request, params: CheckParams) -> Plan:
         return (await workflow.run(request, job, scope, settings, language)).model_dump()
 
     pinned = params.pinned() | {"target": scope.target or "."}
-    return Plan(run, pinned, shown_path(scope.target) or ".", stored=not request.services.private)
+    return Plan(
+        run, pinned, shown_path(scope.target) or ".", stored=await request.keeps_records([])
+    )

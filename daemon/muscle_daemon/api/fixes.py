@@ -16,7 +16,6 @@ from muscle_daemon.fixes.records import FixRecord
 from muscle_daemon.jobs.job import Job, Plan
 from muscle_daemon.memory import ledger
 from muscle_daemon.models import endpoint
-from muscle_daemon.store import state
 from muscle_daemon.workflows import crediting, landing, publish, verify
 from muscle_daemon.workflows.services import Request
 from muscle_daemon.workspace import editing
@@ -168,7 +167,7 @@ async def verify_(request: Request, params: VerifyParams) -> Plan:
     The project's checks run without the edits and with them. It exits 0 for passed, 1 for failed
     and 3 for unverified. With --finding, a pass closes the finding and is learned from.
     """
-    project, services, settings = request.project, request.services, params.settings(request)
+    project, settings = request.project, params.settings(request)
     request.require_inside(params.target)
     if project.git_dir is None:
         message = "verify compares with a commit, and this folder is not in a repository."
@@ -185,7 +184,7 @@ async def verify_(request: Request, params: VerifyParams) -> Plan:
         await request.memory().read(lambda c: [ledger.find(c, i) for i in ids]) if ids else []
     )
     model = endpoint.resolve(request.caller, settings.model) if findings else None
-    stored = not services.private and await services.database.read(state.is_enabled)
+    stored = await request.keeps_records([])
 
     async def run(job: Job) -> dict[str, Any]:
         async with request.talking(model, settings.model, job) as session:

@@ -5,15 +5,14 @@ from typing import Any
 
 from pydantic import model_validator
 
-from muscle_client.wire.errors import EXIT_REFUSED, MuscleError
+from muscle_client.wire.errors import MuscleError
 from muscle_client.wire.project import resolve
 from muscle_daemon.api.operation import Params, operation, option
 from muscle_daemon.domain.text import one_line, shown_path, without_colours
 from muscle_daemon.investigation.report import Intensity, Investigation
 from muscle_daemon.jobs.job import Job, Plan
 from muscle_daemon.models import endpoint
-from muscle_daemon.store import state
-from muscle_daemon.system.masking import MASK, credentials_in, mask, mask_source
+from muscle_daemon.system.masking import MASK, mask, mask_source
 from muscle_daemon.system.settings import ModelSettings
 from muscle_daemon.workflows import bisecting
 from muscle_daemon.workflows import lifeline as workflow
@@ -76,11 +75,9 @@ async def lifeline(request: Request, params: LifelineParams) -> Plan:
     """
     configuration = request.configuration()
     settings, warnings = configuration.settings, configuration.warnings
-    stored = await _is_stored(request, params.shadow, warnings)
+    stored = await request.keeps_records(warnings, "--shadow" if params.shadow else None)
     model = _model(request, params.model, settings.model, warnings)
-    secrets = credentials_in(request.caller.env)
-    if isinstance(model, endpoint.Endpoint) and len(key := model.key or "") >= 8:
-        secrets |= {key}
+    secrets = request.secrets(model)
     path = resolve(request.caller.cwd, params.target)
     target = (await scope.pin(request.project, request.git, path, None, None)).target
     need = "--bisect-cmd" if params.bisect_cmd else "--history" if params.history else None
@@ -110,20 +107,6 @@ async def lifeline(request: Request, params: LifelineParams) -> Plan:
         pinned |= {"bisect_cmd": mask(bisect.command, secrets), "good": bisect.good}
     identity = model.identity if isinstance(model, endpoint.Endpoint) else None
     return Plan(run, pinned, one_line(order.problem, 60), params.shadow, stored, identity)
-
-
-async def _is_stored(request: Request, shadow: bool, warnings: list[str]) -> bool:
-    if shadow:
-        request.require_initialised("--shadow")
-    if request.services.private:
-        return False
-    if await request.services.database.read(state.is_enabled):
-        return True
-    if shadow:
-        message = "muscle is disabled here, so it runs nothing in the background."
-        raise MuscleError("PROJECT_DISABLED", message, "Run `muscle enable`.", EXIT_REFUSED)
-    warnings.append("muscle is disabled here, so this job is not stored. See `muscle enable`.")
-    return False
 
 
 def _model(

@@ -4,7 +4,6 @@ from typing import Any, Literal
 
 from pydantic import model_validator
 
-from muscle_client.wire.errors import EXIT_REFUSED, MuscleError
 from muscle_client.wire.project import resolve
 from muscle_daemon.api.operation import RunsProjectCode, checked_language, operation, option
 from muscle_daemon.api.settings import unknown_rules
@@ -13,7 +12,6 @@ from muscle_daemon.domain.text import shown_path
 from muscle_daemon.jobs.job import Job, Plan
 from muscle_daemon.models import endpoint
 from muscle_daemon.review.report import Report
-from muscle_daemon.store import state
 from muscle_daemon.system.settings import Execution, Settings
 from muscle_daemon.workflows import fixing
 from muscle_daemon.workflows import review as workflow
@@ -108,24 +106,12 @@ async def review(request: Request, params: ReviewParams) -> Plan:
         configuration._replace(untrusted=held_back).warnings,
     )
     warnings += unknown_rules(settings.review.disabled_rules)
-    if params.shadow:
-        request.require_initialised("--shadow")
+    need = f"--mode {params.mode}" if params.fixes else "--shadow" if params.shadow else None
+    store = not params.no_db and await request.keeps_records(warnings, need)
     if params.fixes:
-        request.require_initialised(f"--mode {params.mode}")
         params.settings(request)
     if params.linters:
         request.require_initialised("--linters")
-    store = not params.no_db and not services.private
-    if store and not await services.database.read(state.is_enabled):
-        if params.shadow or params.fixes:
-            message = (
-                "muscle is disabled here, so it fixes nothing and runs nothing in the background."
-            )
-            raise MuscleError("PROJECT_DISABLED", message, "Run `muscle enable`.", EXIT_REFUSED)
-        store = False
-        warnings.append(
-            "muscle is disabled here, so this review is not stored. See `muscle enable`."
-        )
     if params.new_only and services.private:
         warnings.append(
             "Without `muscle init` there is no earlier review, so every finding is new."

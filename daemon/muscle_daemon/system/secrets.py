@@ -33,8 +33,10 @@ class Secret(NamedTuple):
     likely: bool
 
 
+# No letter, unless it ends an escape: a newline, or a terminal's colour in a pasted log.
+_BEFORE_A_TOKEN = r"(?:(?<![A-Za-z0-9])|(?<=\\n)|(?<=[\[;]\dm)|(?<=[\[;]\d\dm)|(?<=;\d{3}m))"
 _TOKENS = [
-    (rule, label, marks.split(), re.compile(rf"(?:(?<![A-Za-z0-9])|(?<=\\n))(?:{pattern})"))
+    (rule, label, marks.split(), re.compile(rf"{_BEFORE_A_TOKEN}(?:{pattern})"))
     for rule, label, marks, pattern in [
         ("aws-key", "AWS access key", "AKIA ASIA", r"(?:AKIA|ASIA)[A-Z0-9]{16}\b"),
         (

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import anyio
 
 from muscle_client.wire.errors import MuscleError
+from muscle_daemon.checks.evaluators import redirection
 from muscle_daemon.domain.text import one_line, shown_path
 from muscle_daemon.domain.tool import RefusedError
 from muscle_daemon.investigation import scripts
@@ -51,7 +52,8 @@ class _StoppedError(Exception):
 
 def step_environment(request: Request, root: str) -> Mapping[str, str]:
     """All the environment of one step, whose copy of the project is at `root`."""
-    return recording.environment(request.caller.env) | {"PWD": root}
+    env = recording.environment(request.caller.env)
+    return redirection.environment(env, root, request.homes)
 
 
 async def run(

@@ -17,7 +17,7 @@ from muscle_daemon.fixes.patch import Edit, FileChange, PatchError
 from muscle_daemon.fixes.records import FixRecord
 from muscle_daemon.models.failures import ModelError
 from muscle_daemon.models.session import Session
-from muscle_daemon.system.masking import MASK, credentials_in, mask, mask_source
+from muscle_daemon.system.masking import MASK, mask, mask_source
 from muscle_daemon.system.secrets import is_secret_file
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.workflows import screening
@@ -104,10 +104,8 @@ async def choose(
     easy_only: bool,
 ) -> Choice:
     """`findings` come most severe first, and `earlier` attempts newest first."""
-    secrets = credentials_in(request.caller.env) | {
-        k for k in [session and session.endpoint.key] if k and len(k) >= 8
-    }
-    choice = Choice(Originals(request.project.checkout, frozenset(secrets)))
+    secrets = request.secrets(session.endpoint if session else None)
+    choice = Choice(Originals(request.project.checkout, secrets))
     # What keeps failing must not use up the limit each time.
     misses = Counter(record.finding for record in earlier if record.verification != "passed")
     asked = 0

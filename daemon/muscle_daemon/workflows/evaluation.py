@@ -58,13 +58,12 @@ async def bench_at(
 ) -> AsyncIterator[Bench]:
     """Tools run in `root`, by default the checkout, with the checkout's installed dependencies."""
     project, services = request.project, request.services
-    homes = [project.checkout, *[project.home] * (project.home != project.common_dir)]
     async with scratch_folder(services.address.scratch) as temporary:
         lasting = root is None and job.stored and not services.private
         cache = os.path.join(project.state, CACHE_NAME) if lasting else temporary
         os.makedirs(cache, 0o700, exist_ok=True)
         env = recording.environment(request.caller.env)
-        site = Site(root or project.checkout, tuple(dict.fromkeys(homes)), env, cache, temporary)
+        site = Site(root or project.checkout, request.homes, env, cache, temporary)
         yield Bench(
             site,
             selection,

@@ -25,7 +25,6 @@ from muscle_daemon.review import records, semantic, static
 from muscle_daemon.review.context import Context, Outcome
 from muscle_daemon.review.report import Gate, Report, ScopeSummary, Summary
 from muscle_daemon.store.cache import Cache
-from muscle_daemon.system.masking import credentials_in
 from muscle_daemon.system.process import ProcessError
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.system.tasks import gather
@@ -166,9 +165,7 @@ async def _review(
 
 
 def _context(request: Request, order: Order, job: Job) -> Context:
-    services, credentials = request.services, credentials_in(request.caller.env)
-    if isinstance(order.model, Endpoint) and len(key := order.model.key or "") >= 8:
-        credentials |= {key}
+    services, credentials = request.services, request.secrets(order.model)
 
     async def lessons_for(paths: Sequence[str]) -> list[Lesson]:
         budget = order.settings.memory.prompt_tokens

@@ -25,6 +25,7 @@ from muscle_daemon.models import usage
 from muscle_daemon.models.endpoint import Endpoint, NoModel
 from muscle_daemon.models.session import Session
 from muscle_daemon.models.slots import Slots
+from muscle_daemon.store import state
 from muscle_daemon.store.database import Database
 from muscle_daemon.system import configuration
 from muscle_daemon.system.configuration import Configuration
@@ -70,6 +71,32 @@ class Request:
     @property
     def git(self) -> Git:
         return Git.of(self.project, self.caller)
+
+    @property
+    def homes(self) -> tuple[str, ...]:
+        """Where dependencies may be installed: this checkout, then the main one."""
+        project = self.project
+        main = [project.home] if project.home not in (project.checkout, project.common_dir) else []
+        return (project.checkout, *main)
+
+    def secrets(self, model: Endpoint | NoModel | None = None) -> frozenset[str]:
+        """The caller's keys, and the model's, which may be a stored one."""
+        key = (model.key or "") if isinstance(model, Endpoint) else ""
+        return credentials_in(self.caller.env) | ({key} if len(key) >= 8 else set())
+
+    async def keeps_records(self, warnings: list[str], needed_by: str | None = None) -> bool:
+        """Whether a job is stored. An option that is `needed_by` that is refused if not."""
+        if needed_by:
+            self.require_initialised(needed_by)
+        if self.services.private:
+            return False
+        if await self.services.database.read(state.is_enabled):
+            return True
+        if needed_by:
+            message = f"muscle is disabled here, so {needed_by} cannot be used."
+            raise MuscleError("PROJECT_DISABLED", message, "Run `muscle enable`.", EXIT_REFUSED)
+        warnings.append("muscle is disabled here, so this is not stored. See `muscle enable`.")
+        return False
 
     def configuration(self, *, trust_project: bool = False) -> Configuration:
         return configuration.load(self.project, self.caller, trust_project=trust_project)

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.daemon.investigation.scripting import cause, causes, lifeline
+from tests.support.fixing import PRICES, SHOP, make_shop
 from tests.support.project import is_alive, tree, until
 
 CHECK = "grep -q fine state.txt"
@@ -168,3 +169,11 @@ def test_abort_ends_the_command_and_a_secret_in_it_is_not_stored(project, tmp_pa
     until(lambda: not is_alive(int(pid.read_text())))
     assert token not in str(project.query("select * from jobs"))
     assert "held a secret" in project.error("resume", job)["message"]
+
+
+def test_an_editable_install_is_bisected_in_the_copy(project):
+    make_shop(project)
+    project.commit({"notes.txt": "a"})
+    culprit = project.commit({PRICES: SHOP[PRICES].replace("cents // 100", "cents / 100")})
+    project.commit({"notes.txt": "b"})
+    assert bisect(project, ".venv/bin/python -m pytest -q")["culprit"]["commit"] == culprit

@@ -3,8 +3,11 @@ import subprocess
 import sys
 
 import pytest
+from alembic import command
 from alembic.autogenerate import compare_metadata
+from alembic.config import Config
 from alembic.migration import MigrationContext
+from sqlalchemy import inspect
 
 import muscle_migrations
 from muscle_daemon.store import schema, tables
@@ -143,3 +146,22 @@ def test_findings_are_delivered_even_if_they_cannot_be_stored(project):
     project.query("DROP TABLE review_runs")
     report = project.review(status=3)
     assert report["issues"] and not report["stored"] and "not stored" in report["warnings"][0]
+
+
+def test_a_database_of_the_first_format_opens_whole(project):
+    project.write("a.py", BUG)
+    finding = project.review()["issues"][0]["id"]
+    project.stop()
+    first = project.home / "first.db"
+    config = Config()
+    config.set_main_option("script_location", muscle_migrations.__path__[0])
+    with make_engine(str(first), "migrate").begin() as connection:
+        config.attributes["connection"] = connection
+        command.upgrade(config, "0001")
+        names = set(inspect(connection).get_table_names())
+    for later in tables.metadata.tables.keys() - names:
+        project.query(f"DROP TABLE {later}")
+    project.query("UPDATE alembic_version SET version_num = '0001'")
+    assert project.json("fixes", "list")["fixes"] == []
+    assert project.json("findings", "show", finding)["state"] == "open"
+    assert project.query("SELECT * FROM alembic_version") == [(tables.REVISION,)]

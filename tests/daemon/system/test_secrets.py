@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from muscle_daemon.system.masking import mask_source
+from muscle_daemon.system.masking import mask, mask_source
 from muscle_daemon.system.secrets import find_secrets
 from tests.support.model import claim
 from tests.support.project import places, reasons, tree
@@ -216,3 +216,9 @@ def test_samples_are_quiet_but_an_issuer_s_token_never_is(project):
 def test_a_large_scope_is_scanned_too(project):
     project.write("notes.txt", "filler text\n" * 40_000 + f"ghp_{VALUE}\n")
     assert places(project.review()) == [("notes.txt", 40_001)]
+
+
+@pytest.mark.parametrize("colour", ["1", "31", "1;32", "38;5;208"])
+def test_a_token_after_a_colour_code_is_masked(colour):
+    token = "ghp_" + "k3Zq8Lm1Xv7Rt2Wn9Bc4Yd6Hf0Js5Pa1Ue3G"
+    assert token not in mask(f"\x1b[{colour}m{token}\x1b[0m")
