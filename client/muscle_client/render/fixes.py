@@ -16,11 +16,12 @@ def reviewed(report: dict[str, Any]) -> list[str]:
     if not report["fixes"] and not report.get("not_fixed"):
         return review.review(report)
     tried = {each["finding"] for each in report["fixes"]}
+    settled = {each["finding"] for each in report["fixes"] if each["verification"] == "passed"}
     rest = {
         kind: [
             item | {"fix": None} if item["id"] in tried else item
             for item in report[kind]
-            if item["state"] != "fixed"
+            if item["state"] != "fixed" and item["id"] not in settled
         ]
         for kind in ("issues", "leads")
     }
@@ -99,7 +100,9 @@ def _word(item: dict[str, Any]) -> str:
 def _evidence(item: dict[str, Any], indent: str) -> list[str]:
     why = item["reason"] or "nothing got worse, and the tests ran it"
     if item["proven"] and not item["reason"]:
-        why = f"{', '.join(item['proven_by'][:3])} fails without it and passes with it"
+        first, *others = item["proven_by"]
+        why = f"{first} fails without it and passes with it"
+        why += f", as do {count(len(others), 'other')}" if others else ""
     notes = (styled(row, "dim") for note in item["notes"] for row in paragraph(note, indent))
     return [f"{indent}{_word(item)}: {one_line(why)}.", *notes]
 
