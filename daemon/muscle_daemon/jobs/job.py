@@ -23,6 +23,10 @@ class Event(Record):
     total: int = 0
 
 
+def _is_complete(result: dict[str, Any]) -> bool:
+    return result.get("status") != "incomplete"
+
+
 @dataclass(frozen=True)
 class Plan:
     """Work that has been checked and can start."""
@@ -36,6 +40,8 @@ class Plan:
     model: str | None = None
     """The model and endpoint that it will use. After a restart, it waits for a caller with them."""
     resumes: "Job | None" = None
+    succeeded: Callable[[dict[str, Any]], bool] = _is_complete
+    """A job whose result this rejects has failed, and can be resumed."""
 
 
 @dataclass(eq=False)
@@ -57,6 +63,8 @@ class Job:
     stored: bool = True
     waiting: bool = False
     """Queued before a restart, and so without the caller whose credentials it needs."""
+    aborted: bool = False
+    """Whether someone cancelled it, as opposed to its daemon's stopping."""
     _news: asyncio.Event = field(default_factory=asyncio.Event, init=False)
 
     @property

@@ -55,7 +55,7 @@ class Runner:
             raise MuscleError(
                 "JOB_RUNNING", f"Job {job.id} is already running.", "See `muscle probe`."
             )
-        job.waiting, job.result, job.error = False, None, None
+        job.waiting, job.aborted, job.result, job.error = False, False, None, None
         job.background, job.model = plan.background, plan.model
         job.enter("queued" if plan.background else "running")
         self._live[job.id], self._scopes[job.id] = job, anyio.CancelScope()
@@ -109,6 +109,7 @@ class Runner:
     async def cancel(self, job: Job) -> None:
         """Returns once the job's programs are gone."""
         if job.id in self._scopes:
+            job.aborted = True
             self._scopes[job.id].cancel()
             await self.wait(job)
         elif job.waiting:
@@ -131,7 +132,7 @@ class Runner:
                         job.enter("running")
                         await self._save(job)
                     job.result = await plan.run(job)
-                state = "failed" if job.result.get("status") == "incomplete" else "succeeded"
+                state = "succeeded" if plan.succeeded(job.result) else "failed"
             except Exception as error:
                 job.error, state = self._explain(error).as_dict(), "failed"
         try:
