@@ -26,6 +26,14 @@ def set_published(connection: Connection, rule_ids: list[str]) -> None:
     _set(connection, "published", rule_ids)
 
 
+def run_outcomes(connection: Connection) -> list[dict[str, Any]]:
+    return list(_get(connection, "run_outcomes") or [])
+
+
+def set_run_outcomes(connection: Connection, entries: list[dict[str, Any]]) -> None:
+    _set(connection, "run_outcomes", entries)
+
+
 def identity(connection: Connection) -> str:
     """Tells this database from one that a later `init` makes in its place."""
     if not _get(connection, "identity"):

@@ -1,0 +1,134 @@
+"""The files in which remedies and outcomes move between projects. What they hold is foreign."""
+
+import json
+import os
+from collections.abc import Callable, Sequence
+from typing import Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from muscle_client.wire.decoding import read_text
+from muscle_client.wire.errors import MuscleError, write_error
+from muscle_client.wire.files import write_atomically
+from muscle_daemon.domain import languages
+from muscle_daemon.domain.record import Record
+from muscle_daemon.domain.text import one_line, plain, shown_path
+from muscle_daemon.generation import outcomes
+from muscle_daemon.generation.outcomes import Outcome
+from muscle_daemon.generation.remedies import LONGEST_PATTERN, LONGEST_SOLUTION, Remedy, Signature
+
+M = TypeVar("M", bound=BaseModel)
+Mask = Callable[[str], str]
+
+_COMMANDS = {"remedies": "kb", "outcomes": "improve"}
+
+
+class RemedyEntry(Record):
+    """Ids, dates and origins in a file are not taken over."""
+
+    model_config = ConfigDict(extra="ignore")
+
+    pattern: str = Field(pattern=r"\S", max_length=LONGEST_PATTERN)
+    solution: str = Field(pattern=r"\S", max_length=LONGEST_SOLUTION)
+    root_cause: str | None = Field(default=None, max_length=LONGEST_SOLUTION)
+    language: str | None = None
+    tool: str | None = None
+    rule: str | None = None
+    uses: int = Field(default=0, ge=0, le=10**9)
+    successes: int = Field(default=0, ge=0)
+
+    @model_validator(mode="after")
+    def _plausible(self) -> "RemedyEntry":
+        if self.successes > self.uses:
+            raise ValueError("it has more successes than uses")
+        if self.language and self.language.lower() not in languages.NAMES:
+            raise ValueError(f"its language should be one of {', '.join(languages.NAMES)}")
+        return self
+
+    def remedy(self, origin: Literal["user", "imported"], mask: Mask) -> Remedy:
+        error = Signature(tool=self.tool, rule=self.rule, pattern=self.pattern)
+        return Remedy(
+            **dict(_signature(error, mask)),
+            solution=plain(mask(self.solution.replace("\r\n", "\n")).strip(), LONGEST_SOLUTION),
+            root_cause=_line(self.root_cause, mask, LONGEST_SOLUTION) or None,
+            language=self.language.lower() if self.language else None,
+            origin=origin,
+            uses=self.uses,
+            successes=self.successes,
+        )
+
+
+def tidied(outcome: Outcome, mask: Mask) -> Outcome:
+    return outcome.model_copy(
+        update={
+            "session_id": _line(outcome.session_id, mask, 40),
+            "created_at": _line(outcome.created_at, mask, 40),
+            "task": _line(outcome.task, mask, outcomes.LONGEST_TASK),
+            "language": _line(outcome.language, mask, 40) or None,
+            "errors": [_signature(e, mask) for e in outcome.errors[: outcomes.MOST_ERRORS]],
+        }
+    )
+
+
+def parse(text: str | None, key: str, kind: type[M]) -> list[M]:
+    """The entries under `key`, or of a bare list."""
+
+    def bad(message: str) -> MuscleError:
+        hint = f"Nothing was imported. `muscle {_COMMANDS[key]} export FILE` writes such a file."
+        return MuscleError("BAD_INPUT", message, hint)
+
+    if not text or not text.strip():
+        raise bad("No file was named." if text is None else "The file is empty.")
+    try:
+        document = json.loads(text.removeprefix("\ufeff"))
+    except (ValueError, RecursionError) as error:
+        raise bad(f"The file is not JSON: {one_line(str(error), 200)}.") from None
+    entries = document.get(key) if isinstance(document, dict) else document
+    if not isinstance(entries, list):
+        raise bad(f'The file should hold {{"{key}": [...]}}.')
+    found = []
+    for number, entry in enumerate(entries, 1):
+        if not isinstance(entry, dict):
+            raise bad(f"Entry {number} should be an object.")
+        try:
+            found.append(kind.model_validate(entry))
+        except ValidationError as error:
+            first = error.errors()[0]
+            field = one_line(".".join(map(str, first["loc"])), 80)
+            cause = first["msg"].removeprefix("Value error, ")
+            cause = "it must not be blank" if first["type"] == "string_pattern_mismatch" else cause
+            raise bad(f"Entry {number}{f', `{field}`' * bool(field)}: {cause}.") from None
+    return found
+
+
+def is_something_else(path: str, key: str) -> bool:
+    """Whether writing an export there would destroy a file that is not one."""
+    if not os.path.isfile(path) or not os.path.getsize(path):
+        return False
+    try:
+        document = json.loads(read_text(path, regular=True))
+    except (MuscleError, ValueError, RecursionError):
+        return True
+    return not isinstance(document, dict) or document.keys() != {key}
+
+
+def write(path: str, key: str, entries: Sequence[BaseModel]) -> None:
+    lines = ",\n".join(f"  {entry.model_dump_json()}" for entry in entries)
+    try:
+        if os.path.exists(path) and not os.path.isfile(path):
+            raise OSError(0, "it is not a regular file")
+        write_atomically(path, f'{{"{key}": [\n{lines}\n]}}\n'.encode())
+    except OSError as error:
+        raise write_error(error, shown_path(path)) from error
+
+
+def _signature(error: Signature, mask: Mask) -> Signature:
+    return Signature(
+        tool=_line(error.tool, mask, 80) or None,
+        rule=_line(error.rule, mask, 80) or None,
+        pattern=_line(error.pattern, mask, LONGEST_PATTERN),
+    )
+
+
+def _line(text: str | None, mask: Mask, limit: int) -> str:
+    return one_line(mask(plain(" ".join((text or "").split()), 10 * limit)), limit)

@@ -1,0 +1,81 @@
+"""Limits on time and tokens, and a guess at what a session will cost."""
+
+import re
+from typing import Literal
+
+from pydantic import Field
+
+from muscle_client.wire.errors import MuscleError
+from muscle_daemon.domain.record import Record
+from muscle_daemon.domain.text import one_line
+from muscle_daemon.models.dialects import Prompt
+
+Budget = int | Literal["unlimited", "auto"]
+
+_CHARACTERS_PER_TOKEN = 4
+_REPLY = 4000
+_FEEDBACK = 2000
+_AUTO_ITERATIONS = 5
+_SECONDS = {"h": 3600, "m": 60, "s": 1, "": 1}
+_NUMBER = r"\d{1,12}(?:\.\d{1,6})?"
+
+
+class Estimate(Record):
+    estimate: Literal[True] = Field(default=True, description="No request was made.")
+    first_prompt_tokens: int
+    one_iteration_tokens: int
+    max_iterations: int
+    all_iterations_tokens: int
+    auto_budget: int
+    method: str
+    warnings: list[str] = Field(default_factory=list)
+
+
+def seconds_in(text: str) -> float:
+    tidy = text.lower().replace(" ", "")
+    if re.fullmatch(rf"{_NUMBER}|(?:{_NUMBER}[hms])+", tidy):
+        parts = re.findall(rf"({_NUMBER})([hms]?)", tidy)
+        if seconds := sum(float(number) * _SECONDS[unit] for number, unit in parts):
+            return seconds
+    message = f"--timeout `{one_line(text, 40)}` is not a length of time."
+    raise MuscleError("INVALID_PARAMS", message, "Write it as 90s, 60m, 2h or 1h30m.")
+
+
+def budget_in(text: str) -> Budget:
+    tidy = re.sub(r"(?<=\d)[,_](?=\d{3}(?!\d))", "", text.strip().lower())
+    if tidy in ("unlimited", "auto"):
+        return "auto" if tidy == "auto" else "unlimited"
+    if match := re.fullmatch(rf"(\d{{1,12}})|({_NUMBER})([km])", tidy):
+        tokens = int(match[1] or round(float(match[2]) * (1e3 if match[3] == "k" else 1e6)))
+        if tokens:
+            return tokens
+    message = f"--budget `{one_line(text, 40)}` is not a number of tokens."
+    raise MuscleError("INVALID_PARAMS", message, "Use unlimited, auto, or a count such as 200k.")
+
+
+def tokens_in(text: str) -> int:
+    return -(-len(text) // _CHARACTERS_PER_TOKEN)
+
+
+def size_of(prompt: Prompt) -> int:
+    return tokens_in(prompt.system + prompt.user)
+
+
+def estimate(first: Prompt, max_iterations: int) -> Estimate:
+    size = size_of(first)
+
+    def cost(iterations: int) -> int:
+        return iterations * (size + _REPLY) + (iterations - 1) * (_REPLY + _FEEDBACK)
+
+    return Estimate(
+        first_prompt_tokens=size,
+        one_iteration_tokens=cost(1),
+        max_iterations=max_iterations,
+        all_iterations_tokens=cost(max_iterations),
+        auto_budget=cost(min(max_iterations, _AUTO_ITERATIONS)),
+        method=(
+            f"The first prompt's length, at {_CHARACTERS_PER_TOKEN} characters a token. Each reply"
+            f" is assumed to take {_REPLY:,} tokens, and each later prompt to add one reply's files"
+            f" and {_FEEDBACK:,} tokens of problems. A model that reasons may use many more."
+        ),
+    )

@@ -1,0 +1,85 @@
+"""What the model is sent in each iteration."""
+
+import functools
+import os
+from collections.abc import Sequence
+
+from muscle_daemon.domain.text import one_line, plain
+from muscle_daemon.generation.records import Iteration, Strategy, Verdict
+from muscle_daemon.generation.survey import Shown, Survey
+from muscle_daemon.models import schemas
+from muscle_daemon.models.dialects import Prompt
+
+_MOST_PROBLEMS = 30
+_MOST_OUTPUTS = 3
+_MOST_NAMES = 200
+_MOST_ATTEMPTS = 4
+_FILE = {
+    "path": schemas.text(400),
+    "note": schemas.text(400),
+    # No bound: servers that turn a schema into a grammar spell out every repetition.
+    "content": {"type": "string"},
+    "delete": {"type": "boolean"},
+}
+_SCHEMA = schemas.list_under("files", schemas.record(_FILE, "note", "delete"), 100)
+
+
+def build(
+    task: str,
+    language: str | None,
+    strategy: Strategy,
+    survey: Survey,
+    verdict: Verdict | None,
+    earlier: Sequence[Iteration],
+    advice: Sequence[str],
+) -> Prompt:
+    sections = [
+        _section("TASK", [task, *[f"Write it in {language}."] * bool(language)]),
+        *map(_file, survey.shown),
+        _section("FILES NOT SHOWN", _first(survey.unshown, _MOST_NAMES, len(survey.unshown))),
+        *(_findings(verdict) if verdict else []),
+        _section("EARLIER ATTEMPTS", _attempts(earlier) if strategy != "repair" else []),
+        _section("WHAT HELPED BEFORE", advice),
+        _section("WHAT TO DO NOW", [_text(strategy)]),
+    ]
+    return Prompt(_text("system"), "\n\n".join(filter(None, sections)), _SCHEMA)
+
+
+def _file(file: Shown) -> str:
+    lines = ["(read-only)" * file.locked, file.text.removesuffix("\n"), "### END OF FILE"]
+    return _section(f"FILE {file.path}", lines)
+
+
+def _findings(verdict: Verdict) -> list[str]:
+    problems = [fault.text for fault in verdict.problems]
+    loud = [run for run in verdict.checks if run.output][:_MOST_OUTPUTS]
+    return [
+        _section("PROBLEMS", _first(problems, _MOST_PROBLEMS, verdict.problem_count)),
+        *(_section(f"OUTPUT OF {run.label}", [run.output]) for run in loud),
+    ]
+
+
+def _attempts(earlier: Sequence[Iteration]) -> list[str]:
+    """Each request stands alone, so without this the model would try the same thing again."""
+    lines = []
+    for iteration in earlier[-_MOST_ATTEMPTS:]:
+        notes = "; ".join(f"{change.path}: {change.note}" for change in iteration.changes)
+        left = iteration.verdict.problem_count if iteration.verdict else 0
+        lines.append(f"- {one_line(notes, 600) or 'No file changed.'} Problems left: {left}.")
+    return lines
+
+
+def _first(items: Sequence[str], most: int, total: int) -> list[str]:
+    rest = [f"- ... and {total - most:,} more"] * (total > most)
+    return [f"- {plain(item, 1000)}".replace("\n", "\n  ") for item in items[:most]] + rest
+
+
+def _section(title: str, lines: Sequence[str]) -> str:
+    return "\n".join([f"### {title}", *lines]) if lines else ""
+
+
+@functools.cache
+def _text(name: str) -> str:
+    path = os.path.join(os.path.dirname(__file__), "prompts", f"{name}.md")
+    with open(path, encoding="utf-8") as file:
+        return file.read().strip()

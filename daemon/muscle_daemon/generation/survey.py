@@ -1,0 +1,92 @@
+"""Choose which of the output folder's files the model sees, and hide the secrets in them."""
+
+import contextlib
+import os
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
+
+from muscle_client.wire.decoding import decode
+from muscle_daemon.domain.languages import language_of
+from muscle_daemon.generation.files import LARGEST, digest_of
+from muscle_daemon.generation.records import Change
+from muscle_daemon.system.masking import mask_source
+from muscle_daemon.system.secrets import is_secret_file
+from muscle_daemon.workspace import editing
+
+ROOM = LARGEST
+"""Characters of file content in one request. Files with no tie to the work get a quarter."""
+
+_KINDS = ("code", "config", "prose", "data")
+_MOST_OPENED = 400
+
+
+class Shown(NamedTuple):
+    path: str
+    text: str
+    locked: bool
+    """Whether a change to it would be refused."""
+
+
+class Survey(NamedTuple):
+    shown: list[Shown]
+    unshown: list[str]
+    whole: dict[str, str | None]
+    """The digests of those that are shown with nothing hidden."""
+    secrets: frozenset[str]
+
+
+def take(
+    root: str,
+    paths: Sequence[str],
+    owned: Mapping[str, Change],
+    named: Collection[str],
+    task: str,
+    credentials: frozenset[str],
+    room: int = ROOM,
+) -> Survey:
+    """`named` are the files that have problems. Call it in a thread."""
+
+    def distance(path: str) -> int:
+        return [path in named, path in owned, os.path.basename(path) in task, True].index(True)
+
+    def order(path: str) -> tuple[int, int, int, str]:
+        return distance(path), _KINDS.index(language_of(path).kind), path.count("/"), path
+
+    secrets, used = credentials | _values_of_secret_files(root, paths), 0
+    texts: dict[str, tuple[str, str | None]] = {}
+    for path in sorted((p for p in paths if not is_secret_file(p)), key=order)[:_MOST_OPENED]:
+        data = _read(root, path, (room if distance(path) < 3 else room // 4) - used)
+        if data is not None and (text := decode(data)) is not None:
+            texts[path], used = (text, digest_of(data)), used + len(text)
+            secrets |= mask_source(text, code=_is_code(path)).values
+    shown: list[Shown] = []
+    whole: dict[str, str | None] = {}
+    # A second pass, since a value that one file gives away may stand unmarked in another.
+    for path, (text, digest) in texts.items():
+        masked = mask_source(text, secrets, code=_is_code(path)).text
+        whole |= {path: digest} if masked == text else {}
+        locked = owned[path].after != digest if path in owned else masked != text
+        shown.append(Shown(path, masked, locked))
+    return Survey(shown, [path for path in paths if path not in texts], whole, secrets)
+
+
+def _values_of_secret_files(root: str, paths: Sequence[str]) -> frozenset[str]:
+    """Tests may load these files and print from them. git usually ignores them, hence the look."""
+    names, values = set(paths), set[str]()
+    with contextlib.suppress(OSError):
+        names.update(os.listdir(root))
+    for path in filter(is_secret_file, names):
+        values |= mask_source(decode(_read(root, path, LARGEST) or b"") or "", code=False).values
+    return frozenset(values)
+
+
+def _read(root: str, path: str, most: int) -> bytes | None:
+    try:
+        fits = os.path.getsize(os.path.join(root, path)) <= most
+        return editing.read(root, path) if fits else None
+    except (OSError, editing.EditError):
+        return None
+
+
+def _is_code(path: str) -> bool:
+    return language_of(path).kind == "code"

@@ -1,0 +1,193 @@
+"""Decide what the checks prove. The absence of failures is not enough."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from muscle_daemon.checks.evaluators.suites import UNLOADABLE
+from muscle_daemon.domain.evaluation import CheckRun, Counts, Problem, Result
+from muscle_daemon.domain.languages import is_test, language_of
+from muscle_daemon.domain.text import digest, one_line, plain, shown_path
+from muscle_daemon.generation.records import Fault, Iteration, Verdict
+from muscle_daemon.system.masking import mask
+
+_MOST_KEPT = 60
+_ALL = ""
+"""Among the tests by name, stands for their total."""
+_ORDER = ("reply", "compile", "test", "no_verdict", "lint", "unchecked", "warning")
+
+
+@dataclass(frozen=True)
+class Evidence:
+    results: Sequence[Result] = ()
+    problems: Sequence[tuple[CheckRun, Problem]] = ()
+    """Those of the results, each once."""
+    readers: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """For each file of the session that is not blank, the labels of the checks for its language."""
+    has_tests: bool = False
+    secrets: frozenset[str] = field(default=frozenset(), repr=False)
+
+
+def holds_tests(paths: Sequence[str]) -> bool:
+    return any(
+        is_test(path)
+        and language_of(path).kind == "code"
+        and os.path.basename(path) not in ("__init__.py", "conftest.py")
+        for path in paths
+    )
+
+
+def judge(
+    evidence: Evidence,
+    last: Iteration | None,
+    tests_seen: Mapping[str, int],
+    language: str | None,
+    *,
+    allow_warnings: bool,
+) -> tuple[Verdict, dict[str, int]]:
+    """Also gives the tests seen so far. With no `last`, it judges what the session starts from."""
+    runs = [result.run for result in evidence.results]
+    suites = [result for result in evidence.results if _is_a_test_run(result.run)]
+    present = _tests_that_ran(suites, evidence.secrets)
+    lost = _lost(tests_seen, present)
+    faults = [f for f in _of_tools(evidence) if f.kind != "warning" or not allow_warnings]
+    if last:
+        # A failure explains why other things did not run, so these matter only without one.
+        if evidence.readers and all(fault.kind == "warning" for fault in faults):
+            faults += [*lost, *_gaps(evidence, bool(suites), language)]
+        faults += _of_reply(last, bool(evidence.readers))
+    faults.sort(key=lambda fault: _ORDER.index(fault.kind))
+    counts = [suite.run.tests for suite in suites if suite.run.tests]
+    total = {name: sum(getattr(each, name) for each in counts) for name in Counts.model_fields}
+    verdict = Verdict(
+        checks=runs,
+        problems=[_masked(fault, evidence.secrets) for fault in faults[:_MOST_KEPT]],
+        problem_count=len(faults),
+        fingerprint=digest(sorted(map(_identity, faults))),
+        tests_ran=bool(suites),
+        tests=Counts(**total) if counts else None,
+        tests_lost=bool(lost),
+        unread=[
+            path
+            for path, labels in evidence.readers.items()
+            if not labels and language_of(path).kind == "code"
+        ],
+    )
+    return verdict, dict(Counter(tests_seen) | present)
+
+
+def _is_a_test_run(run: CheckRun) -> bool:
+    # These two always give numbers, unless the code under test ends the process first.
+    cut_short = run.name in ("pytest", "unittest") and run.tests is None
+    return run.kind == "test" and run.ran and not cut_short
+
+
+def _of_tools(evidence: Evidence) -> Iterator[Fault]:
+    first_said: dict[tuple[str, int, str, bool], str] = {}
+    for run, problem in evidence.problems:
+        # The bundled analyzers share rules with the linters, in other words.
+        key = problem.file, problem.line, problem.rule or run.name, problem.warning
+        if first_said.setdefault(key, run.name) != run.name:
+            continue
+        yield Fault(
+            kind="warning" if problem.warning else run.kind,
+            tool=run.name,
+            file=shown_path(problem.file),
+            line=problem.line,
+            rule=problem.rule and plain(problem.rule, 200),
+            test=problem.test and plain(problem.test, 2000),
+            message=plain(problem.message, 4000),
+        )
+    for result in evidence.results:
+        run = result.run
+        if run.status == "error":
+            yield Fault(kind="no_verdict", tool=run.name, message=f"No verdict: {run.reason}.")
+        elif run.status == "failed" and not _is_explained(result, evidence):
+            end = run.output.strip().rpartition("\n")[2]
+            yield Fault(kind=run.kind, tool=run.name, message=f"Exit {run.exit_status}. {end}")
+
+
+def _is_explained(result: Result, evidence: Evidence) -> bool:
+    """Whether a failed check is sure to be counted through some problem that is no warning."""
+    named = any(not problem.warning for problem in result.problems)
+    return named and any(not problem.warning for _, problem in evidence.problems)
+
+
+def _gaps(evidence: Evidence, tests_ran: bool, language: str | None) -> Iterator[Fault]:
+    runs = [result.run for result in evidence.results]
+    ran, readers = {run.label for run in runs if run.ran}, evidence.readers
+
+    def gap(what: str, skipped: Sequence[CheckRun]) -> Fault:
+        why = [f"{run.label} was skipped: {run.reason}. {run.hint or ''}" for run in skipped]
+        return Fault(kind="unchecked", message=" ".join([what, *why]).strip())
+
+    if language and all(language_of(path).name != language for path in readers):
+        yield Fault(kind="reply", message=f"No file in {language} has been written.")
+    if missed := [path for path, labels in readers.items() if labels and ran.isdisjoint(labels)]:
+        wanted = {label for path in missed for label in readers[path]}
+        yield gap(f"No check ran on {_some(missed)}.", [r for r in runs if r.label in wanted])
+    elif not any(readers.values()):
+        yield gap(f"No known compiler, linter or test runner reads {_some(list(readers))}.", [])
+    elif evidence.has_tests and not tests_ran:
+        idle = [run for run in runs if run.kind == "test" and run.status == "skipped"]
+        yield gap("There are test files, but no test ran.", idle)
+
+
+def _of_reply(last: Iteration, has_files: bool) -> Iterator[Fault]:
+    for refusal in last.refused:
+        yield Fault(kind="reply", message=f"Not written: {refusal.reason}.")
+    if last.broke_off:
+        yield Fault(kind="reply", message="The reply broke off, so files may still be missing.")
+    if not has_files:
+        yield Fault(kind="reply", message="No file with any content has been written.")
+
+
+def _tests_that_ran(suites: Sequence[Result], secrets: frozenset[str]) -> Counter[str]:
+    """Without files and parameters, so that a test may move, or have its cases corrected."""
+    found: Counter[str] = Counter()
+    for suite in suites:
+        counts = suite.run.tests
+        names = [name for name, outcome in suite.tests.items() if outcome != "skipped"]
+        found[_ALL] += (total := counts.passed + counts.failed if counts else len(names))
+        # Of a runner that names only failures, a name that is gone may be one that passes.
+        if len(names) >= total and (not suite.failures or _names_passes(suite)):
+            own = (short_name(name) for name in names if not name.endswith(UNLOADABLE))
+            found.update(filter(None, mask("\n".join(own), secrets).split("\n")))
+    return found
+
+
+def _names_passes(suite: Result) -> bool:
+    return suite.run.name in ("pytest", "go test") or "passed" in suite.tests.values()
+
+
+def short_name(test: str) -> str:
+    bare = re.sub(r"(?s)\[.*| \([\w.]+\).*| #\d+$", "", test)
+    bare = re.sub(r"(\.Test\w*)/.*", r"\1", bare)  # Go's subtests.
+    return one_line(bare.rpartition("::")[2], 1000)
+
+
+def _lost(seen: Mapping[str, int], present: Counter[str]) -> list[Fault]:
+    missing = Counter(seen) - present
+    names = sorted(missing.keys() - {_ALL})
+    which = _some(names) if names else f"{missing[_ALL]} of {seen.get(_ALL)}"
+    message = f"Tests that ran earlier are now deleted or skipped: {which}. They must come back."
+    return [Fault(kind="test", message=message)] if missing else []
+
+
+def _some(names: Sequence[str]) -> str:
+    return ", ".join(names[:8]) + f" and {len(names) - 8:,} more" * (len(names) > 8)
+
+
+def _identity(fault: Fault) -> str:
+    words = re.sub(r"0x[0-9a-f]+|\d+", "0", fault.message.partition("\n")[0][:300])
+    return f"{fault.tool} {fault.rule} {fault.test or fault.file} {words}"
+
+
+def _masked(fault: Fault, secrets: frozenset[str]) -> Fault:
+    limits = {"message": 700, "test": 300, "rule": 80}
+    texts = {name: text for name in limits if (text := getattr(fault, name))}
+    return fault.model_copy(
+        update={n: plain(mask(text, secrets).strip(), limits[n]) for n, text in texts.items()}
+    )
