@@ -139,7 +139,8 @@ class Resumed(Record):
 async def resume(request: Request, params: ResumeParams) -> Plan:
     """Run again a job that was interrupted, was cancelled or failed.
 
-    Answers that the model had already given are not paid for twice.
+    Answers that the model had already given are not paid for twice. A session of `run` goes on
+    from its last checkpoint.
     """
     job = await request.services.runner.find(params.job_id)
     if job.state == "succeeded":

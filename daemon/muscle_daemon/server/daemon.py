@@ -32,6 +32,7 @@ from muscle_daemon.system.logs import start_log
 from muscle_daemon.system.memory import release_memory
 from muscle_daemon.system.settings import FIELDS
 from muscle_daemon.workflows import safekeeping
+from muscle_daemon.workflows.generating import checkpoints
 from muscle_daemon.workflows.services import Services, explain
 
 _LOG = logging.getLogger(__name__)
@@ -91,6 +92,7 @@ class _Daemon:
         self._services = Services(
             self._project(), private, address, log, self._database, runner, self._stop
         )
+        await checkpoints.recover(self._services)
         self._announce()
         async with tasks:
             methods = {name: functools.partial(self._call, name) for name in dispatch.OPERATIONS}

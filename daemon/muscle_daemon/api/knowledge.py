@@ -1,0 +1,202 @@
+"""What `run` has learned: remedies for errors (`kb`), and the log of outcomes (`improve`)."""
+
+from collections import Counter
+
+from pydantic import Field
+
+from muscle_client.wire.project import resolve
+from muscle_daemon.api.generation import SHARING
+from muscle_daemon.api.operation import (
+    Confirmable,
+    Params,
+    checked_language,
+    operation,
+    option,
+    text_of,
+)
+from muscle_daemon.domain.record import Record
+from muscle_daemon.domain.text import shown_path
+from muscle_daemon.generation import exchange, outcomes, remedies
+from muscle_daemon.generation.outcomes import Outcome, Statistics
+from muscle_daemon.generation.remedies import Remedy
+from muscle_daemon.workflows.services import Request
+
+_RETIRED = {"path": SHARING}
+
+
+class RemedyStatistics(Record):
+    total: int
+    by_origin: dict[str, int]
+    by_language: dict[str, int]
+    uses: int
+    successes: int
+
+
+@operation("kb.stats", effect="read", retired=_RETIRED)
+async def stats(request: Request, params: Params) -> RemedyStatistics:
+    """Count the remedies, and how often the error was gone after one was offered."""
+    known = await request.memory().read(remedies.every)
+    return RemedyStatistics(
+        total=len(known),
+        by_origin=Counter(remedy.origin for remedy in known),
+        by_language=Counter(remedy.language or "any" for remedy in known),
+        uses=sum(remedy.uses for remedy in known),
+        successes=sum(remedy.successes for remedy in known),
+    )
+
+
+class ListParams(Params):
+    limit: int = option(50, "How many to list.", flags="-n", ge=1, le=10_000)
+
+
+class Remedies(Record):
+    remedies: list[Remedy]
+    total: int
+
+
+@operation("kb.list", effect="read", retired=_RETIRED)
+async def list_(request: Request, params: ListParams) -> Remedies:
+    """List the remedies, the most successful first."""
+    known = await request.memory().read(remedies.every)
+    return Remedies(remedies=known[: params.limit], total=len(known))
+
+
+class AddParams(Params):
+    pattern: str = option(
+        ...,
+        "Text that the error holds, in any case.",
+        flags="-p",
+        pattern=r"\S",
+        max_length=remedies.LONGEST_PATTERN,
+    )
+    solution: str = option(
+        ..., "What to do about it.", flags="-s", pattern=r"\S", max_length=remedies.LONGEST_SOLUTION
+    )
+    root_cause: str | None = option(
+        None, "Why it happens.", flags="-r", max_length=remedies.LONGEST_SOLUTION
+    )
+    language: str | None = option(None, "Only for this language.", flags="-l", metavar="NAME")
+
+
+class Added(Record):
+    id: str
+    added: bool = Field(description="False if it was already known.")
+
+
+@operation("kb.knowledge-add", effect="record", retired=_RETIRED)
+async def add(request: Request, params: AddParams) -> Added:
+    """Add a remedy, which `run` gives the model whenever a matching error turns up."""
+    entry = exchange.RemedyEntry.model_validate(
+        params.model_dump() | {"language": checked_language(params.language)}
+    )
+    remedy = entry.remedy("user", request.masked)
+    added = await request.memory().write(lambda connection: remedies.add(connection, [remedy]))
+    return Added(id=remedy.id, added=bool(added))
+
+
+class ExportParams(Confirmable):
+    file: str = option(..., "Where to write the JSON.", metavar="FILE", positional=True)
+
+    def write(
+        self, request: Request, key: str, entries: list[Remedy] | list[Outcome]
+    ) -> "Exported":
+        path = resolve(request.caller.cwd, self.file)
+        if exchange.is_something_else(path, key):
+            self.confirm(f"{shown_path(path)} is not an earlier export, and would be replaced.")
+        exchange.write(path, key, entries)
+        return Exported(file=shown_path(path), exported=len(entries))
+
+
+class Exported(Record):
+    file: str
+    exported: int
+
+
+class ImportParams(Params):
+    file: str | None = option(
+        None,
+        "An export, or `-` for standard input.",
+        metavar="FILE",
+        positional=True,
+        read_into="content",
+    )
+    content: str | None = option(None, "The JSON itself.", metavar="JSON")
+
+
+class Imported(Record):
+    imported: int
+    skipped: int = Field(description="Entries that were already here, or are too old to keep.")
+
+
+class Cleared(Record):
+    cleared: int
+
+
+@operation("kb.export", effect="act", retired=_RETIRED)
+async def export_remedies(request: Request, params: ExportParams) -> Exported:
+    """Write the remedies to a file, for `kb import` in another project."""
+    return params.write(request, "remedies", await request.memory().read(remedies.every))
+
+
+@operation("kb.import", effect="record", retired=_RETIRED)
+async def import_remedies(request: Request, params: ImportParams) -> Imported:
+    """Add the remedies in a file. If any entry is faulty, none is added."""
+    database, text = request.memory(), text_of(request, params.file, params.content)
+    entries = exchange.parse(text, "remedies", exchange.RemedyEntry)
+    new = [entry.remedy("imported", request.masked) for entry in entries]
+    added = await database.write(lambda connection: remedies.add(connection, new))
+    return Imported(imported=added, skipped=len(new) - added)
+
+
+@operation("kb.clear", effect="record", retired=_RETIRED)
+async def clear_remedies(request: Request, params: Confirmable) -> Cleared:
+    """Delete all remedies."""
+    database = request.memory()
+    params.confirm("This deletes all of the project's remedies.")
+    return Cleared(cleared=await database.write(remedies.clear))
+
+
+@operation("improve.report", effect="read")
+async def report(request: Request, params: Params) -> Statistics:
+    """Show how `run` sessions have ended, and the errors that they met most."""
+    return outcomes.summarise(await request.memory().read(outcomes.every))
+
+
+class PromptParams(Params):
+    language: str | None = option(None, "For a run in this language.", flags="-l", metavar="NAME")
+
+
+class Guidance(Record):
+    prompt: str = Field(description="Empty while there is nothing to say.")
+
+
+@operation("improve.prompt", effect="read")
+async def prompt(request: Request, params: PromptParams) -> Guidance:
+    """Show the advice that past sessions add to the first prompt of a run."""
+    database, language = request.memory(), checked_language(params.language)
+    log, known = await database.read(outcomes.every), await database.read(remedies.every)
+    return Guidance(prompt="\n".join(outcomes.guidance(log, known, language)))
+
+
+@operation("improve.export", effect="act")
+async def export_outcomes(request: Request, params: ExportParams) -> Exported:
+    """Write the log of outcomes to a file, for `improve import` in another project."""
+    return params.write(request, "outcomes", await request.memory().read(outcomes.every))
+
+
+@operation("improve.import", effect="record")
+async def import_outcomes(request: Request, params: ImportParams) -> Imported:
+    """Add the outcomes in a file to the log. If any entry is faulty, none is added."""
+    database, text = request.memory(), text_of(request, params.file, params.content)
+    entries = exchange.parse(text, "outcomes", Outcome)
+    new = [exchange.tidied(outcome, request.masked) for outcome in entries]
+    added = await database.write(lambda connection: outcomes.add(connection, new, replace=False))
+    return Imported(imported=added, skipped=len(new) - added)
+
+
+@operation("improve.clear", effect="record")
+async def clear_outcomes(request: Request, params: Confirmable) -> Cleared:
+    """Empty the log of outcomes. The sessions stay in `muscle history`."""
+    database = request.memory()
+    params.confirm("This empties the log behind `improve report` and `improve prompt`.")
+    return Cleared(cleared=await database.write(outcomes.clear))

@@ -1,0 +1,1 @@
+"""`muscle run`: ask for files, write them, check them, and ask again."""

@@ -1,0 +1,63 @@
+"""Collect what one request tells the model: the files, their problems, and what helped before."""
+
+import os
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import anyio
+
+from muscle_daemon.generation import limits, outcomes, prompt, remedies, survey
+from muscle_daemon.generation.records import Iteration, Strategy, Verdict, owned
+from muscle_daemon.generation.survey import Survey
+from muscle_daemon.models.dialects import Prompt
+from muscle_daemon.system.masking import credentials_in, mask
+from muscle_daemon.workflows.generating.order import Order, files_in
+from muscle_daemon.workflows.services import Request
+
+
+class Brief(NamedTuple):
+    prompt: Prompt
+    survey: Survey
+    remedies: list[str]
+
+
+async def write(
+    request: Request,
+    order: Order,
+    strategy: Strategy,
+    verdict: Verdict | None,
+    done: Sequence[Iteration],
+    room: int = survey.ROOM,
+) -> Brief:
+    _, seen = await look(request, order, verdict, done, room)
+    database = request.services.database
+    known = await database.read(remedies.every) if order.use_remedies else []
+    offered = remedies.matching(known, verdict)
+    advice = [remedy.advice for remedy in offered]
+    if order.use_remedies and not done and not advice:
+        advice = outcomes.guidance(await database.read(outcomes.every), known, order.language)
+    task = mask(order.task, seen.secrets)
+    text = prompt.build(task, order.language, strategy, seen, verdict, done, advice)
+    return Brief(text, seen, [remedy.id for remedy in offered])
+
+
+async def look(
+    request: Request,
+    order: Order,
+    verdict: Verdict | None,
+    done: Sequence[Iteration],
+    room: int = survey.ROOM,
+) -> tuple[list[str], Survey]:
+    """The output folder's files. The session's own count even where git would ignore them."""
+    root, ours, credentials = order.root, owned(done), credentials_in(request.caller.env)
+    present = (path for path in ours if os.path.isfile(os.path.join(root, path)))
+    paths = sorted({*await files_in(request, root), *present})
+    named = {fault.file for fault in verdict.problems} if verdict else set()
+    return paths, await anyio.to_thread.run_sync(
+        survey.take, root, paths, ours, named, order.task, credentials, room
+    )
+
+
+async def estimate(request: Request, order: Order) -> limits.Estimate:
+    first = await write(request, order, "generate", None, [])
+    return limits.estimate(first.prompt, order.max_iterations)

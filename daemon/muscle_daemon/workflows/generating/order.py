@@ -1,0 +1,99 @@
+"""What a session was asked to do, and the folders in which it works."""
+
+import os
+from dataclasses import dataclass
+from typing import Literal
+
+from muscle_client.wire.address import runtime_folder
+from muscle_client.wire.errors import EXIT_REFUSED, MuscleError
+from muscle_client.wire.project import (
+    SESSIONS_NAME,
+    STATE_NAME,
+    Project,
+    is_within,
+    locate,
+    resolve,
+)
+from muscle_daemon.domain.text import shown_path
+from muscle_daemon.generation import committing
+from muscle_daemon.generation.limits import Budget
+from muscle_daemon.system.settings import Settings
+from muscle_daemon.workflows import evaluation
+from muscle_daemon.workflows.services import Request, Services
+
+EvalMode = Literal["all", "sequential", "parallel"]
+
+
+@dataclass(frozen=True)
+class Order:
+    task: str
+    """Masked."""
+    language: str | None
+    root: str
+    """The output folder, with no link in its path."""
+    settings: Settings
+    max_iterations: int
+    timeout: float
+    budget: Budget
+    eval_mode: EvalMode
+    allow_warnings: bool
+    use_remedies: bool
+    commit: bool
+    warnings: list[str]
+
+
+def output_root(request: Request, output: str) -> str:
+    root = existing = resolve(request.caller.cwd, output)
+    while not os.path.lexists(existing):
+        existing = os.path.dirname(existing)
+    home = os.path.realpath(request.caller.env.get("HOME") or "/")
+    if not os.path.isdir(existing):
+        cause = f"{shown_path(existing)} is not a folder"
+    elif {".git", STATE_NAME} & set(from_checkout(request, root).lower().split("/")):
+        cause = "it belongs to git or to muscle"
+    elif is_within(home, root):
+        cause = "it holds your whole home folder, whose files the model would be shown"
+    elif not os.access(existing, os.W_OK | os.X_OK):
+        cause = f"{shown_path(existing)} is read-only"
+    else:
+        return root
+    message = f"Cannot write into {shown_path(root)}: {cause}."
+    raise MuscleError("BAD_OUTPUT", message, "Name another folder with --output.")
+
+
+def from_checkout(request: Request, path: str) -> str:
+    """Relative to the checkout if it lies inside."""
+    checkout = request.project.checkout
+    return os.path.relpath(path, checkout) if is_within(path, checkout) else path
+
+
+def session_folder(services: Services, session_id: str) -> str:
+    if services.private:
+        return os.path.join(runtime_folder(), SESSIONS_NAME, session_id)
+    parent = os.path.join(services.project.state, SESSIONS_NAME)
+    if os.path.islink(parent):  # It could have come with a clone, and could lead anywhere.
+        message = f"{shown_path(parent)} is a symbolic link, so nothing is written there."
+        raise MuscleError("WRITE_FAILED", message, "Remove it.", EXIT_REFUSED)
+    return os.path.join(parent, session_id)
+
+
+async def repository_of(request: Request, root: str) -> Request | None:
+    """The request as seen from the repository that would track files in `root`, if any would."""
+    around = Request(request.services, locate(root), request.caller)
+    usable = around.project.git_dir and around.git.program
+    if not usable:
+        return None
+    ignored = around.project.checkout != root and await committing.is_ignored(around.git, root)
+    return None if ignored else around
+
+
+async def files_in(request: Request, root: str) -> list[str]:
+    """Those that are not ignored, vendored or built, counted from `root`."""
+    if not os.path.isdir(root):
+        return []
+    seen_from = await repository_of(request, root) or Request(
+        request.services, Project(root, root), request.caller
+    )
+    target = root[len(seen_from.project.checkout) :].lstrip("/")
+    selection = await evaluation.select(seen_from, target)
+    return [path[len(target) :].lstrip("/") for path in selection.files]
