@@ -96,4 +96,4 @@ def _check_writable(file: str) -> None:
         cause = "it is read-only"
     else:
         return
-    raise MuscleError("WRITE_FAILED", f"Cannot write {file}: {cause}.", "Choose another --output.")
+    raise MuscleError("WRITE_FAILED", f"Cannot write {file}: {cause}.", "Choose another file.")

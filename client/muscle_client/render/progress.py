@@ -18,6 +18,7 @@ _STAGES = {
     "bisect": "Bisecting",
     "evidence": "Gathering evidence",
     "investigate": "The model is investigating",
+    "generate": "Asking the model for files",
     "history": "Reading fixes",
     "sweep": "Sweeping the tree",
     "files": "Reading files",

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from muscle_client.render import checks, fixes, jobs, lifeline, memory, project
+from muscle_client.render import checks, fixes, generation, jobs, lifeline, memory, project
 from muscle_client.render.terminal import escaped, listing
 
 Renderer = Callable[[dict[str, Any]], list[str]]
@@ -32,6 +32,8 @@ def _job_result(result: dict[str, Any]) -> list[str]:
         return fixes.verified(result)
     if "causes" in result:
         return lifeline.investigation(result)
+    if "final_strategy" in result:
+        return generation.run(result)
     if "siblings" in result:
         return memory.learned(result)
     return fixes.reviewed(result) if "issues" in result else _generic(result)
@@ -59,6 +61,8 @@ _RENDERERS: dict[str, Renderer] = {
     "disable": project.switch,
     "doctor": project.doctor,
     "enable": project.switch,
+    "escalation.list": generation.escalations,
+    "escalation.resolve": generation.resolved,
     "findings.add": memory.added,
     "findings.dismiss": memory.decided,
     "findings.list": memory.findings,
@@ -68,7 +72,12 @@ _RENDERERS: dict[str, Renderer] = {
     "fixes.list": fixes.listed,
     "fixes.show": fixes.shown,
     "fixes.undo": fixes.changed,
+    "history": generation.history,
+    "improve.prompt": generation.guidance,
+    "improve.report": generation.statistics,
     "init": project.init,
+    "kb.knowledge-add": generation.added,
+    "kb.list": generation.remedies,
     "learn": memory.learned,
     "lifeline": lifeline.investigation,
     "memory.history": memory.history,
@@ -90,6 +99,7 @@ _RENDERERS: dict[str, Renderer] = {
     "rules.export": memory.exported,
     "rules.list": memory.rules,
     "rules.show": memory.rule,
+    "run": generation.run,
     "settings.api-key": project.api_key,
     "settings.reset": project.reset,
     "settings.review": project.setting,

@@ -181,3 +181,8 @@ def test_learned_checks_run_too(uninitialised):
     write_all(uninitialised, {".muscle/rules/frob.yml": rule, "a.py": "frob = print\nfrob(1)\n"})
     result = uninitialised.json("check", status=1)
     assert states(result)["learned"] == "failed" and places(result) == [("a.py", 2)]
+
+
+def test_a_suite_that_exits_halfway_is_no_pass(shop):
+    shop.write("tests/test_a.py", "import os\n\n\ndef test_a():\n    os._exit(0)\n")
+    assert states(shop.json("check", status=3))["pytest"] == "error"

@@ -155,7 +155,9 @@ def _ruff(
     site: Site, home: str, own: list[str] | None, targets: list[str], installed: bool
 ) -> Tool:
     configured = _configures(site, home, "ruff")
-    options = ["check", "--no-fix", "--no-cache", "--force-exclude", "--output-format=json"]
+    options = ["check", "--no-fix", "--no-cache", "--output-format=json"]
+    # For the whole folder this is not needed, and would skip one that is itself named `dist`.
+    options += ["--force-exclude"] * (targets != ["."])
     command = [*(own or [bundled.locate("ruff") or "ruff"]), *options]
     command += [*(() if configured else _PLAIN_RUFF), *targets]
     return Tool("ruff", "lint", home, command, diagnostics.ruff, chosen=configured or installed)
@@ -194,7 +196,7 @@ def _tests(site: Site, home: str, pytest: list[str] | None, narrow: list[str], p
     env = {"COVERAGE_FILE": f"{OUT}/coverage", "HYPOTHESIS_STORAGE_DIRECTORY": f"{OUT}/hypothesis"}
     if pytest:
         command = [*pytest, *pytest_options(), *narrow]
-        return Tool("pytest", "test", home, command, suites.anything, env)
+        return Tool("pytest", "test", home, command, suites.pytest, env)
     folder = next((name for name in ("tests", "test") if site.has(home, name)), ".")
     texts = [
         site.text(home, f"{folder}/{name}")

@@ -57,6 +57,12 @@ def anything(output: Output) -> Reading:
     return _printed(output.text)
 
 
+def pytest(output: Output) -> Reading:
+    if not output.status and not output.file(JUNIT_NAME):
+        raise ValueError("it ended before it had reported on its tests")
+    return anything(output)
+
+
 def reports(pattern: str) -> Callable[[Output], Reading]:
     """For a build tool that leaves JUnit reports in its own folders."""
 
