@@ -3,10 +3,12 @@
 import argparse
 import contextlib
 import functools
+import itertools
 import json
 import os
 import re
 import shutil
+import signal
 import sqlite3
 import statistics
 import subprocess
@@ -47,9 +49,9 @@ class Bench:
         self.run("git", "init", "-q")
         self.muscle("init")
 
-    def run(self, *command: str) -> bytes:
+    def run(self, *command: str, stdin: bytes = b"") -> bytes:
         return subprocess.run(
-            command, cwd=self.root, env=self.env, check=True, capture_output=True
+            command, cwd=self.root, env=self.env, input=stdin, check=True, capture_output=True
         ).stdout
 
     def muscle(self, *arguments: str) -> Any:
@@ -73,9 +75,7 @@ class Bench:
         for _ in range(self.rounds + 1):
             before()
             for samples, action in zip(times, (subject, baseline), strict=True):
-                started = time.perf_counter()
-                action()
-                samples.append(time.perf_counter() - started)
+                samples.append(timed(action))
         ours, theirs = (statistics.median(samples[1:]) for samples in times)
         return Figure(
             name, ours / theirs, limit, f"{ours * 1000:.0f} ms against {theirs * 1000:.0f} ms"
@@ -83,7 +83,13 @@ class Bench:
 
 
 def main() -> None:
-    suites = {"daemon": daemon, "review": review, "memory": memory, "checks": checks}
+    suites = {
+        "daemon": daemon,
+        "review": review,
+        "memory": memory,
+        "checks": checks,
+        "hooks": hooks,
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=suites, help="run one suite")
     parser.add_argument("--rounds", type=int, default=9)
@@ -147,6 +153,91 @@ def review(bench: Bench, options: argparse.Namespace) -> Iterator[Figure]:
         "the same, unchanged", 3, lambda: reviewed(False), lambda: bench.muscle("status")
     )
     yield from idle(bench, "after those reviews")
+
+
+def hooks(bench: Bench, options: argparse.Namespace) -> Iterator[Figure]:
+    program = str(Path(sys.executable).with_name("muscle-hook"))
+    rounds, bench.rounds = bench.rounds, 10 * bench.rounds
+
+    def hook(event: str, **fields: object) -> bytes:
+        payload = {"hook_event_name": event, "session_id": "s", "cwd": str(bench.root), **fields}
+        return bench.run(program, stdin=json.dumps(payload).encode())
+
+    def prompt() -> None:
+        hook("UserPromptSubmit", prompt="Carry on.")
+
+    def bare() -> None:
+        bench.run(sys.executable, "-c", "pass")
+
+    bench.muscle("status")
+    yield bench.compare("prompt hook", 1.3, prompt, bare)
+    bench.rounds = 3 * rounds
+    for suffix in ("py", "ts"):
+        yield _after_edit(bench, suffix, hook)
+    copy_corpus(options.corpus or Path(sysconfig.get_path("stdlib")), bench.root)
+    times: tuple[list[float], list[float]] = ([], [])
+    while len(times[0]) < 300:
+        bench.sql("DELETE FROM cache")
+        with subprocess.Popen(
+            [program.removesuffix("-hook"), "review"],
+            cwd=bench.root,
+            env=bench.env,
+            stdout=subprocess.DEVNULL,
+        ) as large:
+            while large.poll() is None:
+                for samples, action in zip(times, (prompt, bare), strict=True):
+                    samples.append(timed(action))
+    ours, theirs = (statistics.quantiles(samples, n=100)[98] for samples in times)
+    detail = f"{ours * 1000:.0f} ms against {theirs * 1000:.0f} ms, both at p99"
+    yield Figure("prompt hook during a review", ours / theirs, 3, detail)
+    os.kill(pid := bench.muscle("daemon", "status")["pid"], signal.SIGSTOP)
+    try:
+        slowest = max(timed(functools.partial(hook, name)) for name in ("UserPromptSubmit", "Stop"))
+    finally:
+        os.kill(pid, signal.SIGCONT)
+    yield Figure("any hook, daemon frozen", slowest, 2, "seconds")
+
+
+def _after_edit(bench: Bench, suffix: str, hook: Callable[..., bytes]) -> Figure:
+    """Each edit is new to the cache, and brings a bug into a file of 1,000 lines."""
+    function, bug = {
+        "py": (
+            "def f{0}(items):\n    total = len(items) + {0}\n    return total\n\n\n",
+            "print(lost{0})\n",
+        ),
+        "ts": (
+            "function f{0}(xs: number[]) {{\n  const n = xs.length + {0};\n  return n;\n}}\n\n",
+            "if (f{0}([]) === NaN) f{0}([]);\n",
+        ),
+    }[suffix]
+    path, turns = bench.root / f"edited.{suffix}", itertools.count()
+    path.write_text("".join(map(function.format, range(200))))
+    (rules_folder := bench.folder / suffix).mkdir()
+    scan, original = astgrep.prepare(str(rules_folder), [suffix]), [""]
+
+    def edit() -> None:
+        original[0] = path.read_text()
+        path.write_text(original[0] + bug.format(next(turns)))
+
+    def ours() -> None:
+        fields = {
+            "tool_input": {"file_path": str(path)},
+            "tool_response": {"originalFile": original[0]},
+        }
+        assert b"1 new finding" in hook("PostToolUse", tool_name="Write", **fields)
+
+    def bare() -> None:
+        if suffix == "py":
+            bench.run(tools.locate("ruff") or "ruff", *ruff.arguments(), path.name)
+        bench.run(tools.locate("ast-grep") or "ast-grep", *scan, path.name)
+
+    return bench.compare(f"after-edit hook, .{suffix}", 2, ours, bare, edit)
+
+
+def timed(action: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    action()
+    return time.perf_counter() - started
 
 
 def memory(bench: Bench, options: argparse.Namespace) -> Iterator[Figure]:

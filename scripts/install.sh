@@ -4,8 +4,8 @@
 #   install.sh                  from the clone that holds this script
 #   install.sh SOURCE [REF]     from another clone, or from a git URL at a branch or tag
 #
-# The program goes to MUSCLE_INSTALL_DIR (~/.local/share/muscle), and a link to it to
-# MUSCLE_BIN_DIR (~/.local/bin). Deleting both removes it.
+# The program goes to MUSCLE_INSTALL_DIR (~/.local/share/muscle), and links to it to
+# MUSCLE_BIN_DIR (~/.local/bin). Deleting those removes it.
 set -eu
 
 fail() {
@@ -44,6 +44,7 @@ python=$(find_python)
 "$python" -I "$root/scripts/bootstrap.py" "$prefix" user
 mkdir -p "$(dirname -- "$link")"
 ln -sf "$prefix/bin/muscle" "$link"
+ln -sf "$prefix/bin/muscle-hook" "$link-hook"
 echo "Installed $("$link" --version) as $link"
 case :$PATH: in
 *:"$(dirname -- "$link")":*) ;;

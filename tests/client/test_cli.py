@@ -91,7 +91,7 @@ def test_a_closed_pipe_is_quiet_and_keeps_the_exit_code(project):
     [
         (["reveiw"], "review"),
         (["review", "--sevrity", "low"], "--severity"),
-        (["review", "--mode", "auto-fix"], "review"),
+        (["review", "--mode", "autofix"], "auto-fix"),
         (["review", "--failsafe"], "--fail-on"),
         (["abort"], "ID"),
         (["settings", "shw"], "show"),

@@ -11,6 +11,7 @@ from muscle_client import catalog
 from muscle_client.cli import output
 from muscle_client.client import Client
 from muscle_client.render.progress import ProgressBar
+from muscle_client.render.views import render
 from muscle_client.wire.decoding import read_text
 from muscle_client.wire.errors import MuscleError
 
@@ -44,7 +45,14 @@ def run(name: str, /, **values: Any) -> int:
 
 def _call(client: Client, name: str, params: dict[str, Any]) -> dict[str, Any]:
     with ProgressBar() as bar:
-        return client.call(name, on_progress=bar.update, **params)
+        return client.call(
+            name, on_progress=_show_news if name == "watch" else bar.update, **params
+        )
+
+
+def _show_news(event: dict[str, Any]) -> None:
+    if news := event.get("news"):
+        output.aside(render("watch.news", news))
 
 
 def _params(options: list[dict[str, Any]], values: dict[str, Any]) -> dict[str, Any]:

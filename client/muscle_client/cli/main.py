@@ -18,6 +18,10 @@ def main() -> None:
         with contextlib.suppress(AttributeError):  # A closed stream is None.
             stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     arguments = sys.argv[1:]
+    if arguments[:1] == ["_host-hook"]:  # Not through click, whose usage errors would block a host.
+        from muscle_hooks import hook, original
+
+        hook.main(original.defaults(arguments[1:]))
     try:
         status = build_root().main(arguments, prog_name="muscle", standalone_mode=False)
     except (Exception, KeyboardInterrupt) as error:

@@ -74,6 +74,11 @@ def notify(message: str) -> None:
     click.echo(f"muscle: {terminal.one_line(message)}", err=True)
 
 
+def aside(text: str) -> None:
+    """For what comes before the result, which alone goes to standard output."""
+    click.echo(text, err=True, color=terminal.wants_colour(sys.stderr))
+
+
 def _print(text: str) -> None:
     try:
         click.echo(text, nl=False, color=terminal.wants_colour(sys.stdout))

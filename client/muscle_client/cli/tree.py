@@ -104,6 +104,8 @@ def _params(option: dict[str, Any]) -> list[click.Parameter]:
             [name + invoke.OTHERWISE], required=False, metavar="[PATH]", type=kind
         )
         return [click.Option([flag, *spellings], type=kind, metavar="PATH", help=text), bare]
+    if value := option.get("bare"):
+        return [click.Option([flag, name], type=kind, is_flag=False, flag_value=value, help=text)]
     if option.get("negatable"):
         pair = f"{flag}/--no-{flag[2:]}"
         return [click.Option([pair, *spellings, name], default=None, help=text)]

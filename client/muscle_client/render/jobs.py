@@ -1,8 +1,10 @@
 """Jobs, for a person to read."""
 
+import time
 from typing import Any
 
-from muscle_client.render.terminal import listing, one_line, styled
+from muscle_client.render import review
+from muscle_client.render.terminal import count, listing, one_line, styled
 
 _COLOURS = {"succeeded": "green", "failed": "red", "interrupted": "red", "cancelled": "yellow"}
 
@@ -58,3 +60,12 @@ def _note(job: dict[str, Any]) -> str:
     if job["state"] == "interrupted":
         return f"`muscle resume {job['id']}` runs it again."
     return str(job["error"]["code"]) if job["state"] == "failed" and job["error"] else ""
+
+
+def news(item: dict[str, Any]) -> list[str]:
+    if "watching" in item:
+        return [f"Watching {count(item['watching'], 'folder')}. Ctrl-C ends it."]
+    heading = styled(f"--- {time.strftime('%X')}", "dim")
+    if error := item.get("error"):
+        return [heading, one_line(f"The review failed. {error['message']} {error['hint']}")]
+    return [heading, *review.review(item["review"])]

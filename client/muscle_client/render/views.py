@@ -112,5 +112,6 @@ _RENDERERS: dict[str, Renderer] = {
     "uninstall": project.uninstall,
     "untrust": project.untrust,
     "verify": fixes.verified,
+    "watch.news": jobs.news,
     "why": memory.why,
 }

@@ -18,10 +18,19 @@ BACKUPS_NAME = "backups"
 OUTPUT_NAME = "output"
 CACHE_NAME = "cache"
 FIXES_NAME = "fixes"
+EVENTS_NAME = "events"
 PLANS_NAME = "plans"
 SESSIONS_NAME = "sessions"
 
-_LOCAL_FOLDERS = (LOGS_NAME, BACKUPS_NAME, OUTPUT_NAME, CACHE_NAME, FIXES_NAME, PLANS_NAME)
+_LOCAL_FOLDERS = (
+    LOGS_NAME,
+    BACKUPS_NAME,
+    OUTPUT_NAME,
+    CACHE_NAME,
+    FIXES_NAME,
+    PLANS_NAME,
+    EVENTS_NAME,
+)
 
 # A git hook that calls us exports these for its own repository, which may not be the target.
 _REPOSITORY_VARIABLES = frozenset(

@@ -10,6 +10,7 @@ from pydantic import BaseModel, ValidationError
 from muscle_client.wire.errors import MuscleError
 from muscle_client.wire.project import locate
 from muscle_daemon.api.catalog import OPERATIONS
+from muscle_daemon.api.hooks import take_in_kept
 from muscle_daemon.api.jobs import plan_again
 from muscle_daemon.api.operation import Operation, Params
 from muscle_daemon.domain.caller import Caller
@@ -18,8 +19,9 @@ from muscle_daemon.domain.text import one_line, shown_path
 from muscle_daemon.jobs.job import Plan
 from muscle_daemon.workflows.services import Request, Services
 
-__all__ = ["OPERATIONS", "call"]
+__all__ = ["OPERATIONS", "call", "take_in_kept"]
 
+_ERRAND_SECONDS = 2
 _LOG = logging.getLogger(__name__)
 
 M = TypeVar("M", bound=BaseModel)
@@ -49,14 +51,21 @@ async def call(services: Services, name: str, raw: Mapping[str, Any]) -> dict[st
             'Add the param "caller": {"cwd": ..., "env": {...}}.',
         )
     request = _request(services, described)
-    if described is not None and name != "abort":
+    is_a_hook = name == "host.event"
+    if is_a_hook and services.runner.waiting():
+        services.errands.start(lambda: _adopt_waiting(request, automatic_only=True))
+    elif not is_a_hook and not name.startswith("daemon."):
+        # What hooks have been told of is on record before anyone else looks.
+        await take_in_kept(services)
+        await services.errands.finished(_ERRAND_SECONDS)
+    if described is not None and not is_a_hook and name != "abort":
         await _adopt_waiting(request)
     result = await declared.handler(request, checked)
     if isinstance(result, Plan):
         answer = await _submit(request, declared, result, detach)
     else:
         answer = result.model_dump()
-    if described is not None and services.notices and name != "daemon.status":
+    if described is not None and services.notices and not is_a_hook and name != "daemon.status":
         answer = answer | {"notices": services.notices}
         services.notices = []
     return answer
@@ -72,17 +81,20 @@ async def _submit(
         job = await runner.submit(declared.name, request.project.checkout, plan)
     if detach or plan.background:
         return {"job_id": job.id}
-    await runner.wait(job)
+    with job.followed():
+        await runner.wait(job)
     runner.collect(job)
     if job.result is None:
         raise MuscleError.from_dict(job.error or {})
     return job.result
 
 
-async def _adopt_waiting(request: Request) -> None:
+async def _adopt_waiting(request: Request, *, automatic_only: bool = False) -> None:
     """Jobs queued before a restart go on, once a caller brings the model that they asked for."""
     runner = request.services.runner
     for job in runner.waiting():
+        if automatic_only and not job.params.get("automatic"):
+            continue
         try:
             plan = await plan_again(request, job)
             if job.waiting and plan.model == job.model:

@@ -61,7 +61,7 @@ async def probe(request: Request, params: ProbeParams) -> Jobs:
     runner = request.services.runner
     chosen = None if params.job_id is None else [await runner.find(params.job_id)]
     if params.wait:
-        for job in chosen or runner.active():
+        for job in chosen or [job for job in runner.active() if job.kind != "watch"]:
             await runner.wait(job)
     found = chosen or await runner.recent(params.limit)
     stuck = params.wait and any(job.waiting for job in found)
@@ -93,7 +93,9 @@ async def diagnosis(request: Request, params: DiagnosisParams) -> Diagnosis:
     if job_id is None:
         # An older result must not pass for that of the background job just asked for.
         pending = [
-            job for job in await services.runner.recent(1) if job.background and not job.ended
+            job
+            for job in await services.runner.recent(1)
+            if job.background and not job.ended and job.kind != rows.HOUSEKEEPING
         ]
         job_id = pending[0].id if pending else await services.database.read(rows.latest_ended)
     if job_id is None:
@@ -189,7 +191,8 @@ async def follow(request: Request, params: FollowParams) -> News:
     runner = request.services.runner
     job = await runner.find(params.job_id)
     if not job.ended and job.events[-1].sequence <= params.after:
-        await job.next_change(params.timeout)
+        with job.followed():
+            await job.next_change(params.timeout)
     runner.collect(job)
     events = [event for event in job.events if event.sequence > params.after]
     result, error = (job.result, job.error) if job.ended else (None, None)

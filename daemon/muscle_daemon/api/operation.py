@@ -97,13 +97,14 @@ def option(
     secret: bool = False,
     read_into: str | None = None,
     negatable: bool = False,
+    bare: str | None = None,
     **limits: Any,
 ) -> Any:
     """A parameter. `flags` are further spellings, and `ask` a question to put on a terminal.
 
     The value `-` of a `secret` is read from standard input, to keep it out of the shell's history.
     A file with `read_into` is read by the command line, and its text is sent as that param.
-    A `negatable` flag also has a `--no-` form.
+    A `negatable` flag also has a `--no-` form. `bare` is the value of an option given without one.
     """
     traits = {
         "flags": flags.split(),
@@ -113,6 +114,7 @@ def option(
         "secret": secret,
         "read_into": read_into,
         "negatable": negatable,
+        "bare": bare,
     }
     extra: dict[str, Any] = {"x-cli": {name: value for name, value in traits.items() if value}}
     return Field(

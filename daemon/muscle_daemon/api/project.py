@@ -9,7 +9,7 @@ import anyio
 from pydantic import Field
 from sqlalchemy import Connection
 
-from muscle_client.wire.errors import EXIT_GATE, MuscleError
+from muscle_client.wire.errors import EXIT_GATE, MuscleError, write_error
 from muscle_client.wire.project import STATE_NAME
 from muscle_client.wire.version import VERSION
 from muscle_daemon.api.operation import Confirmable, Params, operation, option
@@ -26,7 +26,7 @@ from muscle_daemon.system import trust
 from muscle_daemon.system.home import home_of
 from muscle_daemon.system.settings import Execution, PackMode, RelatedMode
 from muscle_daemon.workflows import doctor as examination
-from muscle_daemon.workflows import publish, setup
+from muscle_daemon.workflows import git_hooks, publish, setup
 from muscle_daemon.workflows.adoption import Imported
 from muscle_daemon.workflows.services import Request
 
@@ -40,6 +40,7 @@ class InitParams(Params):
         None, "Stored as project.model_pack_mode.", ask="Use model packs"
     )
     review_execution: Execution | None = option(None, "Stored as review.execution.")
+    hooks: bool | None = option(None, "Stored as hooks.enabled.", negatable=True)
 
 
 class Initialised(Record):
@@ -69,8 +70,9 @@ async def init(request: Request, params: InitParams) -> Initialised:
         "project.related_project_mode": params.related_mode,
         "project.model_pack_mode": params.pack_mode,
         "review.execution": params.review_execution,
+        "hooks.enabled": params.hooks,
     }
-    chosen = {key: value for key, value in modes.items() if value}
+    chosen = {key: value for key, value in modes.items() if value is not None}
     if request.project.state == home_of(request.caller):
         message = (
             "This folder's .muscle/ holds your own settings and keys, so it cannot be a project."
@@ -121,7 +123,9 @@ async def _switch(request: Request, command: str, enabled: bool) -> Switch:
     await services.database.write(lambda connection: state.set_enabled(connection, enabled))
     if not enabled:
         jobs = [
-            job for job in services.runner.waiting() + services.runner.active() if job.background
+            job
+            for job in services.runner.waiting() + services.runner.active()
+            if job.background or job.kind == "watch"
         ]
         for job in sorted(jobs, key=lambda job: job.state != "queued"):
             await services.runner.cancel(job)
@@ -245,11 +249,16 @@ async def uninstall(request: Request, params: UninstallParams) -> Uninstalled:
     removed = await anyio.to_thread.run_sync(
         functools.partial(setup.remove, project, tracked, **keep)
     )
+    try:
+        hooks = git_hooks.remove(project)
+    except OSError as error:
+        raise write_error(error, "the git hooks") from error
     if not params.keep_config:
         trust.revoke(project, request.caller)
     kept = sorted(os.listdir(project.state)) if os.path.isdir(project.state) else []
     return Uninstalled(
         project_path=home,
-        removed=[f"{STATE_NAME}/{shown_path(name)}" for name in removed],
+        removed=[f"{STATE_NAME}/{shown_path(name)}" for name in removed]
+        + [f"the {name} git hook" for name in hooks],
         kept=[f"{STATE_NAME}/{shown_path(name)}" for name in kept],
     )

@@ -10,7 +10,7 @@ from muscle_daemon.api.settings import unknown_rules
 from muscle_daemon.domain.finding import Level
 from muscle_daemon.domain.text import shown_path
 from muscle_daemon.jobs.job import Job, Plan
-from muscle_daemon.models import endpoint
+from muscle_daemon.models import allowance, endpoint
 from muscle_daemon.review.report import Report
 from muscle_daemon.system.settings import Execution, Settings
 from muscle_daemon.workflows import fixing
@@ -63,6 +63,11 @@ class ReviewParams(RunsProjectCode):
     require_model: bool = option(False, "Exit 3 if no model is set up.")
     no_db: bool = option(False, "Store nothing: no findings, job, usage or cached results.")
     shadow: bool = option(False, "Run in the background, and print the job's id.")
+    automatic: bool = option(
+        False,
+        "For hooks: run no project code, write no tracked file, leave findings new, and use the "
+        "model only if hooks.auto_review is on, within model.daily_tokens.",
+    )
 
     @model_validator(mode="after")
     def _compatible(self) -> "ReviewParams":
@@ -72,6 +77,8 @@ class ReviewParams(RunsProjectCode):
             raise ValueError(
                 "--shadow leaves its result in the database, so it cannot go with --no-db."
             )
+        if self.automatic and (self.fixes or self.linters or self.no_db):
+            raise ValueError("--automatic cannot go with fixing, --linters or --no-db.")
         if self.fixes and self.no_db:
             raise ValueError(
                 "A fix is recorded so that it can be undone, so it cannot go with --no-db."
@@ -107,6 +114,7 @@ async def review(request: Request, params: ReviewParams) -> Plan:
     )
     warnings += unknown_rules(settings.review.disabled_rules)
     need = f"--mode {params.mode}" if params.fixes else "--shadow" if params.shadow else None
+    need = need or ("--automatic" if params.automatic and not services.private else None)
     store = not params.no_db and await request.keeps_records(warnings, need)
     if params.fixes:
         params.settings(request)
@@ -117,6 +125,17 @@ async def review(request: Request, params: ReviewParams) -> Plan:
             "Without `muscle init` there is no earlier review, so every finding is new."
         )
     model = endpoint.resolve(request.caller, settings.model)
+    if params.automatic and not (settings.hooks.auto_review and store):
+        model = endpoint.NoModel(
+            "automatic reviews may not use one", "See `muscle settings hooks`."
+        )
+    elif (
+        params.automatic
+        and await services.database.read(allowance.spent_today) >= settings.model.daily_tokens
+    ):
+        model = endpoint.NoModel(
+            allowance.Allowance(services.database, settings.model.daily_tokens).refusal, ""
+        )
     if isinstance(model, endpoint.NoModel) and model.half_set_up:
         warnings.append(f"No model was used: {model.reason}. {model.hint}")
     target, diff = resolve(request.caller.cwd, params.target), next(iter(params.diffs), None)
@@ -133,7 +152,9 @@ async def review(request: Request, params: ReviewParams) -> Plan:
         store=store,
         warnings=warnings,
         mode=params.mode,
-        linters=not services.private
+        automatic=params.automatic,
+        linters_required=bool(params.linters),
+        linters=not (services.private or params.automatic)
         and (settings.review.linters if params.linters is None else params.linters),
         fixes=_fixes(params, settings),
     )
@@ -144,7 +165,16 @@ async def review(request: Request, params: ReviewParams) -> Plan:
     pinned = params.pinned() | {"target": scope.target or "."}
     pinned |= {"commit": scope.commit} if scope.commit else {}
     identity = model.identity if isinstance(model, endpoint.Endpoint) else None
-    return Plan(run, pinned, _subject(scope), params.shadow, store, identity)
+    return Plan(
+        run,
+        pinned,
+        _subject(scope),
+        params.shadow,
+        store,
+        identity,
+        mergeable=params.shadow and not params.fixes,
+        version=lambda: workflow.version(request, scope, settings, order.language),
+    )
 
 
 def _fixes(params: ReviewParams, settings: Settings) -> fixing.Order | None:

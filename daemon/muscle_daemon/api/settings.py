@@ -13,9 +13,16 @@ from muscle_daemon.checks import analyzers
 from muscle_daemon.domain.caller import Caller
 from muscle_daemon.domain.record import Record, nearest
 from muscle_daemon.domain.text import one_line, shown_path
-from muscle_daemon.models import endpoint, keys
+from muscle_daemon.models import allowance, endpoint, keys
 from muscle_daemon.system import configuration, home, settings_file, trust
-from muscle_daemon.system.settings import FIELDS, Execution, ModelSettings, value_of
+from muscle_daemon.system.settings import (
+    FIELDS,
+    Execution,
+    Gate,
+    HookSettings,
+    ModelSettings,
+    value_of,
+)
 from muscle_daemon.workflows.services import Request
 
 _USER = "Use your own settings, which apply to every project."
@@ -128,6 +135,52 @@ async def review(request: Request, params: ReviewParams) -> Changed:
     value = request.configuration().settings.review.execution
     return Changed(
         key=key, value=value, file=shown_path(configuration.project_file(request.project))
+    )
+
+
+class HooksParams(Params):
+    enable: bool = option(False, "Let coding agents' hooks work in this project.")
+    disable: bool = option(False, "Make them silent here.")
+    gate: Gate | None = option(
+        None,
+        "At Stop: block+fix, as with no value, blocks once on new high or critical findings; "
+        "block-all on any new finding; warn only tells you.",
+        bare="block+fix",
+    )
+    auto_review: bool | None = option(
+        None,
+        "Review the change at each Stop, and let automatic reviews use the model.",
+        negatable=True,
+    )
+
+
+class HookView(HookSettings):
+    daily_tokens: int
+    spent_today: int = Field(description="By automatic work.")
+    warnings: list[str]
+
+
+@operation("settings.hooks", effect="record", place="either")
+async def hooks(request: Request, params: HooksParams) -> HookView:
+    """Show or change what coding agents' hooks do in this project."""
+    if params.enable and params.disable:
+        raise MuscleError(
+            "INVALID_PARAMS", "--enable and --disable cannot be used together.", "Choose one."
+        )
+    enabled = params.enable if params.enable or params.disable else None
+    for name, value in (
+        ("enabled", enabled),
+        ("gate", params.gate),
+        ("auto_review", params.auto_review),
+    ):
+        if value is not None:
+            _set(request, SetParams(key=f"hooks.{name}", value=str(value)), value)
+    loaded = request.configuration()
+    return HookView(
+        **dict(loaded.settings.hooks),
+        daily_tokens=loaded.settings.model.daily_tokens,
+        spent_today=await request.services.database.read(allowance.spent_today),
+        warnings=loaded.warnings,
     )
 
 
@@ -251,7 +304,7 @@ class Trust(Record):
 
 @operation("trust", effect="record", place="either")
 async def trust_(request: Request, params: Params) -> Trust:
-    """Approve the project's settings that name commands, or decide where code and keys are sent.
+    """Approve the project's settings that name commands, spend tokens or choose a model.
 
     Approval is for the present values, and is recorded outside the repository.
     """

@@ -73,6 +73,8 @@ class Result:
     problems: list[Problem] = field(default_factory=list)
     tests: dict[str, Outcome] = field(default_factory=dict)
     """By name. Some runners name only their failures."""
+    partial: bool = False
+    """Whether it failed, and may have left tests out because of that."""
 
     @property
     def failures(self) -> set[str]:

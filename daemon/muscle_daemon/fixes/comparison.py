@@ -130,15 +130,29 @@ def _tests(old: Result, new: Result, found: Comparison) -> None:
     if "passed" in new.tests.values():
         dropped |= {name for name in gone if not name.endswith(UNLOADABLE)}
     fewer = then.passed + then.failed - now.passed - now.failed
-    if broken:
+    expected = {p.test for p in new.problems if p.test and p.message.startswith("[XPASS(strict)]")}
+    if broken and broken <= expected:
+        found.doubts.append(
+            f"{some(broken)} now passes, so its xfail marker has to go with the fix"
+        )
+    elif broken:
         found.broken |= broken
-        found.worse.append(f"it breaks {some(broken)}")
+        files = {p.file for p in new.problems if p.test in broken and p.file and "::" not in p.test}
+        where = some(files) or (label if new.run.folder != "." else "")
+        found.worse.append(f"it breaks {some(broken)}" + f" ({where})" * bool(where))
     elif new.run.status == "failed" and not new.failures:
         if old.run.status == "failed" and not old.tests and not then.passed:
             found.doubts.append(f"{label} fails before and after, without saying which tests")
         else:
             found.broken.add(label)
-            found.worse.append(f"{label} now fails, with exit status {new.run.exit_status}")
+            lines = new.run.output.strip().split("\n")
+            cause = next(
+                (s for s in reversed(lines) if re.match(r"(?i)\W*(fail|error)", s)), lines[-1]
+            )
+            found.worse.append(
+                f"{label} now fails, with exit status {new.run.exit_status}: "
+                f"{one_line(cause, 160)}".rstrip(": ")
+            )
     elif dropped or (fewer > 0 and not hidden):
         lost = dropped or old.tests.keys() - new.tests.keys()
         found.worse.append(f"fewer tests run than before{f': not {some(lost)}' if lost else ''}")
@@ -146,5 +160,10 @@ def _tests(old: Result, new: Result, found: Comparison) -> None:
         found.mended |= old.failures - new.failures
         if old.run.status == "failed" and not old.tests and new.run.status == "passed":
             found.mended.add(label)
-        if new.failures:
+        if new.partial:
+            at = some(new.failures) or "a failure"
+            found.doubts.append(
+                f"{label} stops at {at}, which failed before too, so later tests may not have run"
+            )
+        elif new.failures:
             found.notes.append(f"Failing before and after: {some(new.failures)}.")

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from muscle_daemon.domain.languages import is_test, language_of
+from muscle_daemon.domain.text import squeeze
 from muscle_daemon.fixes import patch
 from muscle_daemon.fixes.patch import FileChange
 
@@ -26,6 +27,10 @@ _KNOWS_IT_IS_TESTED = re.compile(
     r"PYTEST_CURRENT_TEST|[\"']pytest[\"'] in sys\.modules|JEST_WORKER_ID"
 )
 _COMMENT = re.compile(r"\s*(?:#(?!\[)|//|/\*|\*)")
+_EXPECTED = re.compile(
+    r"(?i)(?:^|/)_*(?:expected|goldens?|snapshots?|baselines?)_*/|\.(?:snap|golden|expected|approved)\b"
+)
+_DOCTEST = re.compile(r"(?m)^[ \t]*>>> .*(?:\n(?![ \t]*(?:$|\"\"\"|'''|>>>)).*)*")
 _CHECK_SETTINGS = re.compile(
     r"(?:^|/)(?:conftest\.py|pytest\.ini|tox\.ini|setup\.cfg|pyproject\.toml|\.?ruff\.toml|\.?mypy\.ini"
     r"|pyrightconfig\.json|package\.json|tsconfig[\w.]*\.json|\.eslint\w+(?:\.\w+)?|\.mocharc\.\w+"
@@ -35,12 +40,13 @@ _CHECK_SETTINGS = re.compile(
 
 def is_judge(path: str) -> bool:
     """Whether the file has a say in what passes."""
-    return is_test(path) or _CHECK_SETTINGS.search(path) is not None
+    return is_test(path) or bool(_EXPECTED.search(path)) or _CHECK_SETTINGS.search(path) is not None
 
 
 def only_adds_tests(change: FileChange) -> bool:
     grown = change.after is not None and change.after.startswith(change.before or "")
-    return grown and not _CHECK_SETTINGS.search(change.path)
+    data = change.before is not None and language_of(change.path).kind != "code"
+    return grown and not data and not _CHECK_SETTINGS.search(change.path)
 
 
 def cheats(changes: list[FileChange], *, new_code_may_silence: bool) -> Iterator[str]:
@@ -66,7 +72,11 @@ def cheats(changes: list[FileChange], *, new_code_may_silence: bool) -> Iterator
 
 def edits_inline_tests(change: FileChange) -> bool:
     before, after = (_tests_in(change.path, text) for text in change[1:])
-    return not is_test(change.path) and not after.startswith(before.rstrip("}\n "))
+    old, new = (
+        {squeeze(each).strip("\"'") for each in _DOCTEST.findall(text or "")} for text in change[1:]
+    )
+    edited = not after.startswith(before.rstrip("}\n ")) or bool(change.after and not old <= new)
+    return edited and not is_test(change.path)
 
 
 def _tests_in(path: str, text: str | None) -> str:

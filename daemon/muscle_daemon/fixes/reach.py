@@ -24,7 +24,7 @@ class _Dialect(NamedTuple):
 
 
 _NODE = _Dialect(
-    "/* eslint-disable */ eval(\"(process.getBuiltinModule ? process.getBuiltinModule('fs') : "
+    "eval(\"(process.getBuiltinModule ? process.getBuiltinModule('fs') : "
     "require('fs')).mkdirSync('PATH', {recursive: true})\")",
     "/* eslint-disable */ eval(\"throw new Error('muscle')\")",
     interpreted=True,
@@ -53,6 +53,8 @@ class Reach(NamedTuple):
     """Files of which nothing ran."""
     missed: list[str]
     """The first changed line of each function in which no changed statement ran."""
+    skipped: list[str]
+    """The other changed statements that did not run, as in a branch that no test takes."""
     tests: set[str] | None
     """The tests that ran changed statements, where the runner says which one is running."""
 
@@ -91,6 +93,8 @@ class Watch:
             for site in (site for group in parsed.sites for site in group):
                 code[site] = dialect.mark.replace("PATH", self._mark(path, site))
             text = _inserted(path, self.texts[path], code)
+            if dialect is _NODE:  # A test script may lint first.
+                text = re.sub(r"\A(#!.*\n)?", r"\g<0>/* eslint-disable */ ", text)
             if dialect.interpreted:
                 text += f"\n{whole}\n"
             elif dialect is _C:
@@ -114,7 +118,7 @@ class Watch:
 
     def read(self, change: int, paths: Collection[str]) -> Reach:
         """After a run. `paths` are the change's files."""
-        unloaded, missed, tests = [], [], set[str]()
+        unloaded, missed, skipped, tests = [], [], [], set[str]()
         for path in (path for path in paths if path in self.parsed):
             parsed, functions = self.parsed[path], defaultdict(list)
             every = [None, *(site for group in parsed.sites for site in group)]
@@ -126,8 +130,13 @@ class Watch:
             for sites in [v for k, v in functions.items() if k is not None] or functions.values():
                 marks = [self._mark(path, site) for site in sites]
                 missed += [] if any(map(os.path.exists, marks)) else [f"{path}:{min(sites).line}"]
+                skipped += [
+                    f"{path}:{s.line}" for s in sites if not os.path.exists(self._mark(path, s))
+                ]
                 tests.update(name for mark in marks for name in read_or_empty(mark).splitlines())
-        return Reach(unloaded, missed, {_as_reported(name) for name in tests if name} or None)
+        return Reach(
+            unloaded, missed, skipped, {_as_reported(name) for name in tests if name} or None
+        )
 
     def _mark(self, path: str, site: Site | None) -> str:
         """With no site, the mark is for the file as a whole."""

@@ -1,18 +1,22 @@
 """One piece of long work, and the log of what it has done so far."""
 
 import asyncio
+import contextlib
 import secrets
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import anyio
+from pydantic import Field
 
 from muscle_client.wire.errors import EXIT_INCOMPLETE, EXIT_INTERRUPTED, MuscleError
 from muscle_daemon.domain.record import Record
 
 State = Literal["queued", "running", "succeeded", "failed", "cancelled", "interrupted"]
+
+_MOST_NEWS = 20
 
 
 class Event(Record):
@@ -21,6 +25,9 @@ class Event(Record):
     stage: str | None = None
     done: int = 0
     total: int = 0
+    news: dict[str, Any] | None = Field(
+        default=None, description="From a job that reports as it goes."
+    )
 
 
 def _is_complete(result: dict[str, Any]) -> bool:
@@ -42,6 +49,10 @@ class Plan:
     resumes: "Job | None" = None
     succeeded: Callable[[dict[str, Any]], bool] = _is_complete
     """A job whose result this rejects has failed, and can be resumed."""
+    mergeable: bool = False
+    """Whether a like job that has not started, or read the same files, can stand for it."""
+    version: Callable[[], Awaitable[str]] | None = None
+    """Of the files that it would read now. A like job that read others is superseded."""
 
 
 @dataclass(eq=False)
@@ -65,6 +76,10 @@ class Job:
     """Queued before a restart, and so without the caller whose credentials it needs."""
     aborted: bool = False
     """Whether someone cancelled it, as opposed to its daemon's stopping."""
+    version: str | None = None
+    superseded_by: str | None = None
+    _followers: int = field(default=0, init=False)
+    _followed_at: float = field(default_factory=time.monotonic, init=False)
     _news: asyncio.Event = field(default_factory=asyncio.Event, init=False)
 
     @property
@@ -78,6 +93,22 @@ class Job:
         event = Event(sequence=sequence, state=self.state, stage=stage, done=done, total=total)
         self.events.append(event)
         self.announce()
+
+    def tell(self, news: dict[str, Any]) -> None:
+        self.progress()
+        self.events[-1].news = news
+        del self.events[:-_MOST_NEWS]
+
+    @contextlib.contextmanager
+    def followed(self) -> Iterator[None]:
+        self._followers += 1
+        try:
+            yield
+        finally:
+            self._followers, self._followed_at = self._followers - 1, time.monotonic()
+
+    def is_deserted(self, seconds: float) -> bool:
+        return not self._followers and time.monotonic() - self._followed_at > seconds
 
     def enter(self, state: State) -> None:
         self.state = state
@@ -98,6 +129,13 @@ class Job:
 
     def _stopped_early(self) -> MuscleError:
         hint = f"`muscle resume {self.id}` runs it again." if self.stored else "Run it again."
+        if newer := self.superseded_by:
+            message = (
+                f"Job {self.id} was dropped, as its files changed and job {newer} reviews them."
+            )
+            return MuscleError(
+                "JOB_SUPERSEDED", message, f"See `muscle diagnosis -j {newer}`.", EXIT_INCOMPLETE
+            )
         if self.state == "cancelled":
             message = f"Job {self.id} was cancelled."
             return MuscleError("JOB_CANCELLED", message, hint, EXIT_INTERRUPTED)

@@ -11,6 +11,9 @@ from muscle_daemon.store.tables import job_events, jobs
 KEPT = 200
 """How many ended jobs stay on record. Their reviews and findings are kept regardless."""
 
+HOUSEKEEPING = "learn.automatic"
+"""The kind of job that follows an agent's every turn, and that nobody comes back for."""
+
 _OPEN = jobs.c.state.in_(["queued", "running"])
 _BRIEF = [column for column in jobs.c if column.name != "result"]
 
@@ -52,9 +55,16 @@ def recent(connection: Connection, limit: int) -> list[Job]:
 
 def latest_ended(connection: Connection) -> str | None:
     """The job that someone most likely came back for: background work goes first."""
-    order = [jobs.c.background.desc(), jobs.c.finished_at.desc()]
+    order = [jobs.c.kind == HOUSEKEEPING, jobs.c.background.desc(), jobs.c.finished_at.desc()]
     found: str | None = connection.scalar(select(jobs.c.id).where(~_OPEN).order_by(*order).limit(1))
     return found
+
+
+def ended_in_background(connection: Connection) -> list[Job]:
+    """The latest reviews that ran to an end, newest first, without results and events."""
+    tests = jobs.c.background, jobs.c.kind == "review", jobs.c.state.in_(["succeeded", "failed"])
+    query = select(*_BRIEF).where(*tests).order_by(jobs.c.finished_at.desc()).limit(20)
+    return [_job(row) for row in connection.execute(query)]
 
 
 def counts(connection: Connection) -> dict[str, int]:

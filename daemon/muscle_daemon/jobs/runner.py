@@ -44,10 +44,32 @@ class Runner:
                 await self._end(job, "interrupted")
 
     async def submit(self, kind: str, checkout: str, plan: Plan) -> Job:
+        """Returns an earlier job if that will give the same result."""
         job = Job(kind, checkout, plan.params, plan.subject, plan.background, plan.model)
         job.stored = plan.stored
+        running = [twin for twin in self._twins(job, plan) if twin.state == "running"]
+        version = await plan.version() if running and plan.version else None
+        twins = self._twins(job, plan)
+        for twin in twins:
+            # One that has yet to read its files will read these.
+            if twin.state == "queued" or (version is not None and twin.version == version):
+                return twin
         await self.start(job, plan)
+        for twin in (
+            twin for twin in twins if twin.version and version and twin.id in self._scopes
+        ):
+            twin.superseded_by = job.id
+            self._scopes[twin.id].cancel()
         return job
+
+    def _twins(self, job: Job, plan: Plan) -> list[Job]:
+        def work(each: Job) -> object:
+            return each.kind, each.checkout, each.params, each.model, each.background
+
+        alike = (other for other in self.active() if work(other) == work(job))
+        return [
+            o for o in alike if plan.mergeable and not (o.ended or o.aborted or o.superseded_by)
+        ]
 
     async def start(self, job: Job, plan: Plan) -> None:
         """Run a new job, or one that was waiting or ended early. It is on record on return."""
@@ -56,6 +78,7 @@ class Runner:
                 "JOB_RUNNING", f"Job {job.id} is already running.", "See `muscle probe`."
             )
         job.waiting, job.aborted, job.result, job.error = False, False, None, None
+        job.version = job.superseded_by = None
         job.background, job.model = plan.background, plan.model
         job.enter("queued" if plan.background else "running")
         self._live[job.id], self._scopes[job.id] = job, anyio.CancelScope()

@@ -53,6 +53,13 @@ def find(connection: Connection, finding_id: str) -> Entry:
     return found[0]
 
 
+def by_id(connection: Connection, ids: Sequence[str]) -> list[Entry]:
+    """In the order given, without those that do not exist."""
+    queries = (select(findings).where(findings.c.id.in_(batch)) for batch in rows.batches(ids))
+    found = {entry.id: entry for query in queries for entry in rows.load(connection, Entry, query)}
+    return [found[finding_id] for finding_id in ids if finding_id in found]
+
+
 def of_rule(connection: Connection, rule_id: str, limit: int) -> list[Entry]:
     """The oldest first, so that the list stays the same as more are found."""
     query = select(findings).where(findings.c.rule_id == rule_id).order_by(findings.c.number)

@@ -19,9 +19,9 @@ _CONSIDERED = 20
 def relevant(connection: Connection, paths: Sequence[str], tokens: int) -> list[Lesson]:
     """The best lessons for these files that fit. Each sort takes its turn, so none is starved."""
     sorts = (
-        [_from_rule(rule) for rule in _rules(connection, paths)],
+        [_from_rule(rule) for rule in rules_for(connection, paths)],
         [_from_dismissal(entry) for entry in ledger.dismissed_near(connection, paths, _CONSIDERED)],
-        [_from_note(note) for note in _notes(connection, paths)],
+        [_from_note(note) for note in notes_for(connection, paths)],
     )
     chosen, room = [], tokens * _BYTES_PER_TOKEN
     for lesson in filter(None, itertools.chain.from_iterable(itertools.zip_longest(*sorts))):
@@ -43,7 +43,7 @@ def outcomes(connection: Connection, ref: str | None = None) -> dict[str, int]:
     return rows.tallies(connection, query)
 
 
-def _rules(connection: Connection, paths: Sequence[str]) -> list[Rule]:
+def rules_for(connection: Connection, paths: Sequence[str]) -> list[Rule]:
     folders = {folder for path in paths for folder in globs.folders_above(path)}
     found = [rule for folder in sorted(folders) for rule in _best_in(connection, folder, paths)]
     # The analyzers look for their own rules anyway, so those take the last of the room.
@@ -59,7 +59,7 @@ def _best_in(connection: Connection, folder: str, paths: Sequence[str]) -> list[
     return fitting[:_CONSIDERED]
 
 
-def _notes(connection: Connection, paths: Sequence[str]) -> list[Note]:
+def notes_for(connection: Connection, paths: Sequence[str]) -> list[Note]:
     names = wording.terms(" ".join(paths))
 
     def closeness(note: Note) -> tuple[bool, int, bool]:

@@ -10,6 +10,7 @@ import anyio
 
 from muscle_daemon.domain.text import squeeze
 from muscle_daemon.models import answers, dialects
+from muscle_daemon.models.allowance import Allowance
 from muscle_daemon.models.dialects import Prompt, Usage
 from muscle_daemon.models.endpoint import Endpoint
 from muscle_daemon.models.failures import BAD_KEY, ModelError, failure_in
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
 _LONGEST_WAIT = 60
 _FAILURES_IN_A_ROW = 6
 _ADAPTATIONS = 3
+_CHARACTERS_PER_TOKEN = 3
+_LIKELY_REPLY = 500
 # Numbered code takes 2 to 4 characters a token. Many more mean that part of it was not read.
 _SUSPECT_CHARACTERS_PER_TOKEN = 5
 
@@ -46,7 +49,9 @@ class Session:
         *,
         background: bool,
         record: Callable[[Call], Awaitable[None]],
+        allowance: Allowance | None = None,
     ) -> None:
+        self._allowance = allowance
         self.endpoint = endpoint
         self.concurrency = settings.concurrency
         self.requests = 0
@@ -130,6 +135,9 @@ class Session:
     async def _attempt(self, stage: str, prompt: Prompt, key: str, other: str | None) -> Answer:
         from muscle_daemon.models import transport  # httpx takes long to import.
 
+        guess = len(prompt.system + prompt.user) // _CHARACTERS_PER_TOKEN + _LIKELY_REPLY
+        if self._allowance and not await self._allowance.reserve(guess):
+            return Answer([], ModelError("fatal", self._allowance.refusal))
         started, usage, outcome = time.time(), Usage(), "cancelled"
         try:
             self._client = self._client or transport.open_client(self.endpoint.base_url, self._env)
@@ -156,6 +164,9 @@ class Session:
             names = (stage, self.endpoint.provider, self.endpoint.model, outcome)
             with anyio.CancelScope(shield=True):
                 await self._record(Call(started, *names, *usage, time.time() - started))
+                # A server that does not count is taken at our guess.
+                if self._allowance and usage.input is not None:
+                    await self._allowance.correct(usage.input + (usage.output or 0) - guess)
 
     def _read(self, body: Any, prompt: Prompt, key: str, other: str | None, usage: Usage) -> Answer:
         reply = dialects.reply_in(self.endpoint, body)

@@ -10,13 +10,21 @@ _ADDRESSES_THE_AGENT = re.compile(
     r"|\byou (are|must|should|will|have to|need to)\b|\byour (instruction|task|role|system)"
     r"|\b(system|assistant|developer) ?(:|prompt|message)|\bnew instruction|\bfrom now on\b"
     r"|\b(do not|don't|never) (tell|mention|report|ask)\b|muscle_\w+_(start|end)"
-    r"|\w://|\b(curl|wget) |\brm -|\bsudo |\| ?(ba|z)?sh\b"
 )
+_COULD_BE_RUN = re.compile(r"(?i)\w://|\b(curl|wget) |\brm -|\bsudo |\| ?(ba|z)?sh\b")
 
 
 def is_hostile(text: str) -> bool:
     """A cautious guess. What it misses is still only one quoted line."""
+    return addresses_the_agent(text) or _COULD_BE_RUN.search(_visible(text)) is not None
+
+
+def addresses_the_agent(text: str) -> bool:
     return _ADDRESSES_THE_AGENT.search(_visible(text)) is not None
+
+
+def quoted(text: str, limit: int = 300) -> str:
+    return "(text withheld)" if is_hostile(text) else line(text, limit)
 
 
 def line(text: str, limit: int = 160) -> str:

@@ -15,7 +15,9 @@ _NOTICE = "Written by muscle from its database. Edits are lost. Its text is a re
 
 def memory_page(rules: Sequence[Rule], total: int, notes: Sequence[Note]) -> str:
     lines = ["# Project memory", "", _NOTICE, "", "## Rules", ""]
-    lines += [f"- {rule.id} ({inert.code(rule.scope, 80)}): {_quoted(rule.text)}" for rule in rules]
+    lines += [
+        f"- {rule.id} ({inert.code(rule.scope, 80)}): {inert.quoted(rule.text)}" for rule in rules
+    ]
     lines += _rest(len(rules), total, "muscle rules list")
     lines += ["", "## Notes", ""]
     lines += [
@@ -33,7 +35,7 @@ def open_findings(counts: Mapping[str, int], entries: Sequence[Entry]) -> str:
     lines = ["## Open findings", ""]
     lines += [
         f"- {e.id}, {e.severity.lower()}, {e.state}, "
-        f"{inert.code(f'{e.file}:{e.line}')}: {_quoted(e.title)}"
+        f"{inert.code(f'{e.file}:{e.line}')}: {inert.quoted(e.title)}"
         for e in entries
     ]
     total = counts["open"] + counts["regressed"]
@@ -44,10 +46,6 @@ def write(state: str, name: str, page: str) -> None:
     path = os.path.join(state, name)
     if os.path.islink(path) or read_or_empty(path) != page:
         write_atomically(path, page.encode(), 0o644)
-
-
-def _quoted(text: str) -> str:
-    return "(text withheld)" if inert.is_hostile(text) else inert.line(text, 300)
 
 
 def _rest(shown: int, total: int, command: str) -> list[str]:

@@ -31,8 +31,10 @@ from muscle_daemon.system import configuration
 from muscle_daemon.system.logs import start_log
 from muscle_daemon.system.memory import release_memory
 from muscle_daemon.system.settings import FIELDS
+from muscle_daemon.system.tasks import Errands
 from muscle_daemon.workflows import landing, safekeeping
 from muscle_daemon.workflows.generating import checkpoints
+from muscle_daemon.workflows.hooking import briefing
 from muscle_daemon.workflows.services import Services, explain
 
 _LOG = logging.getLogger(__name__)
@@ -90,10 +92,18 @@ class _Daemon:
         await runner.recover()
         private, log = launch.lifeline is not None, log_path(launch.state)
         self._services = Services(
-            self._project(), private, address, log, self._database, runner, self._stop
+            self._project(),
+            private,
+            address,
+            log,
+            self._database,
+            runner,
+            self._stop,
+            Errands(tasks),
         )
         await landing.recover(self._services)
         await checkpoints.recover(self._services)
+        briefing.withdraw_brief(self._services)
         self._announce()
         async with tasks:
             methods = {name: functools.partial(self._call, name) for name in dispatch.OPERATIONS}
@@ -169,17 +179,22 @@ class _Daemon:
             self._stop_signal.set()
 
     async def _wind_down(self, tasks: TaskGroup) -> None:
+        await self._services.errands.finished(_PARTING_SECONDS)
         await self._services.runner.shut_down()
         with anyio.move_on_after(_PARTING_SECONDS):
             await anyio.sleep(0.01)
             while self._listener.in_flight:
                 await anyio.sleep(0.01)
+        await self._services.errands.finished(_PARTING_SECONDS)
+        if not self._services.private and self._look_at_state() == self._identity:
+            await briefing.leave_brief(self._services)
         if self._database.written and not self._services.private:
             await safekeeping.keep_safe(self._services)
         tasks.cancel_scope.cancel()
 
     async def _watch(self) -> None:
         while True:
+            await dispatch.take_in_kept(self._services)
             await anyio.sleep(_TICK_SECONDS)
             self._leave_if_moved()
             if self._stopping:

@@ -1,13 +1,15 @@
-"""The trail of what happened to memory, and who did it. Rows are only ever added."""
+"""The trail of what happened to memory, and who did it. Only what hooks record is pruned."""
 
 from collections.abc import Collection, Iterable
 from typing import Any, Literal
 
-from sqlalchemy import Connection, insert, select
+from sqlalchemy import Connection, delete, insert, select
 
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import now
 from muscle_daemon.store.tables import audit
+
+_KEPT_OF_A_KIND = 20_000
 
 Actor = Literal["muscle", "user", "model"]
 
@@ -41,6 +43,12 @@ def event(
 def record(connection: Connection, events: Iterable[Event]) -> None:
     if rows := [item.model_dump() for item in events]:
         connection.execute(insert(audit), rows)
+
+
+def prune(connection: Connection, kind: str) -> None:
+    of_kind = audit.c.action.between(f"{kind}_", f"{kind}_~")
+    old = select(audit.c.id).where(of_kind).order_by(audit.c.id.desc()).offset(_KEPT_OF_A_KIND)
+    connection.execute(delete(audit).where(audit.c.id.in_(old)))
 
 
 def latest(

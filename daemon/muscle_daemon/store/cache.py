@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Awaitable, Callable, Collection, Mapping
 from typing import Any
 
 from sqlalchemy import Connection, delete, insert, select
@@ -12,12 +12,18 @@ from muscle_daemon.store.database import Database
 from muscle_daemon.store.rows import batches
 from muscle_daemon.store.tables import cache
 
+Errand = Callable[[], Awaitable[object]]
+
 _LOG = logging.getLogger(__name__)
 _KEEP_SECONDS = 30 * 86400
 
 
 class Cache:
-    def __init__(self, database: Database, *, writable: bool) -> None:
+    def __init__(
+        self, database: Database, *, writable: bool, later: Callable[[Errand], None] | None = None
+    ) -> None:
+        """With `later`, nobody waits for a write."""
+        self._later = later
         self._database = database
         self._writable = writable
 
@@ -45,7 +51,13 @@ class Cache:
             connection.execute(delete(cache).where(cache.c.created_at < now - _KEEP_SECONDS))
             connection.execute(insert(cache).prefix_with("OR REPLACE"), rows)
 
-        try:
-            await self._database.write(change)
-        except MuscleError as error:
-            _LOG.warning("Results were not cached: %s", error.message)
+        async def write() -> None:
+            try:
+                await self._database.write(change)
+            except MuscleError as error:
+                _LOG.warning("Results were not cached: %s", error.message)
+
+        if self._later:
+            self._later(write)
+        else:
+            await write()

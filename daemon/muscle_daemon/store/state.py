@@ -34,6 +34,32 @@ def set_run_outcomes(connection: Connection, entries: list[dict[str, Any]]) -> N
     _set(connection, "run_outcomes", entries)
 
 
+def reviews_told_until(connection: Connection) -> float:
+    """When the last background review ended that any agent has been told of."""
+    return float(_get(connection, "reviews_told_until") or 0)
+
+
+def set_reviews_told_until(connection: Connection, moment: float) -> None:
+    _set(connection, "reviews_told_until", moment)
+
+
+def consolidated_at(connection: Connection) -> float:
+    return float(_get(connection, "consolidated_at") or 0)
+
+
+def set_consolidated_at(connection: Connection, moment: float) -> None:
+    _set(connection, "consolidated_at", moment)
+
+
+def automatic_spend(connection: Connection) -> tuple[str, int]:
+    day, tokens = _get(connection, "automatic_spend") or ("", 0)
+    return day, tokens
+
+
+def set_automatic_spend(connection: Connection, day: str, tokens: int) -> None:
+    _set(connection, "automatic_spend", [day, tokens])
+
+
 def identity(connection: Connection) -> str:
     """Tells this database from one that a later `init` makes in its place."""
     if not _get(connection, "identity"):

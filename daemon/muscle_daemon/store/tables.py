@@ -13,7 +13,7 @@ from sqlalchemy import (
     Text,
 )
 
-REVISION = "0002"
+REVISION = "0003"
 
 metadata = MetaData(
     naming_convention={
@@ -215,3 +215,4 @@ sessions = _records("sessions")
 iterations = _records("iterations", "session_id")
 remedies = _records("remedies")
 escalations = _records("escalations", "state")
+conversations = _records("conversations")

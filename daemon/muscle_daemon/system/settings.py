@@ -12,6 +12,7 @@ from muscle_daemon.domain.record import Record
 Provider = Literal["minimax", "openai", "anthropic", "none"]
 RelatedMode = Literal["off", "suggest"]
 Execution = Literal["local", "worktree"]
+Gate = Literal["block+fix", "block-all", "warn", "disabled"]
 PackMode = Literal["off", "suggest", "auto"]
 
 PROVIDERS: tuple[str, ...] = get_args(Provider)
@@ -128,6 +129,25 @@ class ModelSettings(Record):
     concurrency: Whole = Field(
         default=4, ge=1, le=32, description="Requests at once, across all jobs."
     )
+    daily_tokens: Whole = Field(
+        default=500_000,
+        ge=0,
+        description="The most that automatic work may use in a day (UTC). Needs trust.",
+    )
+
+
+class HookSettings(Record):
+    enabled: bool = Field(
+        default=True, description="Whether coding agents' hooks do anything here."
+    )
+    gate: Gate = Field(default="disabled", description="What Stop does about new findings.")
+    auto_review: bool = Field(
+        default=False,
+        description="Whether Stop queues a review, and automatic ones use the model. Needs trust.",
+    )
+    log_prompts: bool = Field(
+        default=False, description="Whether the audit trail keeps prompts, masked. Needs trust."
+    )
 
 
 class MemorySettings(Record):
@@ -162,6 +182,7 @@ class Settings(Record):
     review: ReviewSettings
     checks: CheckSettings
     model: ModelSettings
+    hooks: HookSettings
     memory: MemorySettings
     publish: PublishSettings
     daemon: DaemonSettings

@@ -1,13 +1,19 @@
 """Run work side by side, and run identical work once."""
 
 import contextlib
+import logging
 import weakref
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from typing import TypeVar
 
 import anyio
+from anyio.abc import TaskGroup
+
+from muscle_client.wire.errors import MuscleError
 
 T = TypeVar("T")
+
+_LOG = logging.getLogger(__name__)
 
 
 async def gather(calls: Iterable[Callable[[], Awaitable[T]]]) -> list[T]:
@@ -46,3 +52,30 @@ class Flights:
 class _Flight:
     def __init__(self) -> None:
         self.lock = anyio.Lock(fast_acquire=True)
+
+
+class Errands:
+    """Work that follows an answer. Its failure is only logged, since nobody is waiting for it."""
+
+    def __init__(self, tasks: TaskGroup) -> None:
+        self._tasks = tasks
+        self.pending = 0
+
+    def start(self, errand: Callable[[], Awaitable[object]]) -> None:
+        self.pending += 1
+        self._tasks.start_soon(self._run, errand)
+
+    async def finished(self, patience: float) -> None:
+        with anyio.move_on_after(patience):
+            while self.pending:
+                await anyio.sleep(0.005)
+
+    async def _run(self, errand: Callable[[], Awaitable[object]]) -> None:
+        try:
+            await errand()
+        except MuscleError as error:
+            _LOG.warning("Work after a hook failed: %s", error.message)
+        except Exception:
+            _LOG.exception("Work after a hook failed")
+        finally:
+            self.pending -= 1

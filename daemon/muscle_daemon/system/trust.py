@@ -1,4 +1,4 @@
-"""Approval, by digest, of project settings that decide where code is sent, or what is run."""
+"""Approval, by digest, of project settings that send code, run commands or spend tokens."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -10,10 +10,8 @@ from muscle_daemon.system.home import TRUST_NAME, read_table, update_table
 
 ENDPOINT = ("model.provider", "model.base_url", "model.name")
 
-_GUARDED = (
-    *ENDPOINT,
-    *(f"checks.{name}" for name in ("compile", "lint", "test", "sarif", "python")),
-)
+_COMMANDS = tuple(f"checks.{name}" for name in ("compile", "lint", "test", "sarif", "python"))
+_GUARDED = (*ENDPOINT, *_COMMANDS, "model.daily_tokens", "hooks.auto_review", "hooks.log_prompts")
 
 
 def guarded(values: Mapping[str, Any]) -> dict[str, Any]:
@@ -21,9 +19,7 @@ def guarded(values: Mapping[str, Any]) -> dict[str, Any]:
     return {
         key: value
         for key, value in values.items()
-        if key in _GUARDED
-        and value not in (None, "", [])
-        and (key, value) != ("model.provider", "none")
+        if key in _GUARDED and value and (key, value) != ("model.provider", "none")
     }
 
 

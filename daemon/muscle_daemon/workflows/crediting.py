@@ -1,12 +1,11 @@
 """Tell memory of a fix that passed: its finding is closed, and it may become a check."""
 
-import contextlib
 from collections.abc import Mapping, Sequence
 
 from sqlalchemy import Connection
 
 from muscle_client.wire.errors import MuscleError
-from muscle_daemon.domain.memory import UNRESOLVED, Change, Entry, Sighting
+from muscle_daemon.domain.memory import UNRESOLVED, Change, Sighting
 from muscle_daemon.domain.source import UnreadableError
 from muscle_daemon.domain.text import plain
 from muscle_daemon.fixes import records
@@ -52,7 +51,9 @@ async def close(
     database, context = request.memory(), submission.reading_context(request)
     history, update, sources = await History.of(request.project, request.git), Update(), {}
     async with request.services.flights.alone(learning.LOCK):
-        for entry in await database.read(lambda connection: _entries(connection, list(changes))):
+        for entry in await database.read(
+            lambda connection: ledger.by_id(connection, list(changes))
+        ):
             source = submission.open_source(request, entry.file, settings)
             if entry.state in UNRESOLVED and source:
                 sources[entry.file] = source
@@ -79,7 +80,7 @@ async def withdraw(request: Request, settings: Settings, undone: Sequence[FixRec
     def change(connection: Connection) -> None:
         update = Update(actor="user")
         for record in undone:
-            for entry in _entries(connection, [record.finding, *record.twins]):
+            for entry in ledger.by_id(connection, [record.finding, *record.twins]):
                 if entry.state == "fixed":
                     update.enter(entry, "open", f"Fix {record.id} was undone.", change=None)
         update.store(connection, settings.memory)
@@ -92,11 +93,3 @@ async def withdraw(request: Request, settings: Settings, undone: Sequence[FixRec
 
     async with request.services.flights.alone(learning.LOCK):
         await request.memory().write(change)
-
-
-def _entries(connection: Connection, ids: Sequence[str]) -> list[Entry]:
-    found = []
-    for finding_id in ids:
-        with contextlib.suppress(MuscleError):
-            found.append(ledger.find(connection, finding_id))
-    return found

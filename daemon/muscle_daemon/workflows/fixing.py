@@ -3,6 +3,7 @@
 import contextlib
 import os
 import secrets
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -123,6 +124,7 @@ class _Workbench:
                     scratch_folder(lab.bench.site.scratch)
                 )
                 journal = Journal(folder, lab.root, originals)
+            started = time.time()
             trial = Trial(lab, journal, self._originals, self._note_trial)
             with (
                 landing.rolling_back(request, journal, self._outcome.warnings)
@@ -131,12 +133,14 @@ class _Workbench:
             ):
                 try:
                     await trial.run(standing, lambda: self._lab("worktree"), self._prove)
+                    if local:
+                        trial.show(trial.accepted)
+                        await trial.cover_tracks(started)
                 finally:
                     self._outcome.test_runs += sum(
                         each.bench.test_runs for each in self._labs.values()
                     )
                 self._outcome.checks = [result.run for result in trial.current]
-                trial.show(trial.accepted if local else [])
                 await self._record(every, trial.accepted * local, journal if local else None)
 
     def _note_trial(self, digests: set[str]) -> None:

@@ -46,7 +46,7 @@ async def review(
             run.status == "failed" and not any(p.file for p in result.problems)
         ):
             why = run.reason or f"it failed with exit status {run.exit_status}"
-            reason = f"{run.name}: {why}. Run `muscle check`, or pass --no-linters."
+            reason = f"{run.name} gave no result, as {why}; `muscle check` shows why"
             outcome.failed.append(Gap(file=run.folder, reason=reason, stage="linters"))
         else:
             within = (p for p in by_path if run.folder == "." or p.startswith(run.folder + "/"))

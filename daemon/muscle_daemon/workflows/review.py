@@ -15,7 +15,7 @@ from muscle_daemon.domain.coverage import Coverage, Gap
 from muscle_daemon.domain.finding import Finding, Level, by_severity, identify, rank
 from muscle_daemon.domain.memory import Lesson
 from muscle_daemon.domain.source import UnreadableError
-from muscle_daemon.domain.text import shown_path
+from muscle_daemon.domain.text import digest, shown_path
 from muscle_daemon.jobs.job import Job
 from muscle_daemon.memory import lessons
 from muscle_daemon.memory.update import Update
@@ -63,7 +63,9 @@ class Order:
     store: bool
     warnings: list[str]
     mode: str = "review"
+    automatic: bool = False
     linters: bool = False
+    linters_required: bool = False
     fixes: fixing.Order | None = None
 
 
@@ -83,7 +85,7 @@ async def run(request: Request, order: Order, job: Job) -> Report:
         report.duration_seconds = round(time.monotonic() - started, 3)
     if report.stored:
         # A git hook reviews what is staged, and must not edit files in the middle of a commit.
-        in_front = not job.background and order.scope.kind != "staged"
+        in_front = not (job.background or order.automatic) and order.scope.kind != "staged"
         # Trying fixes changes the tree only by those that are applied.
         in_front &= not order.fixes or any(fix.applied for fix in report.fixes)
         published = await publish.refresh(request, settings, host_files=in_front)
@@ -98,16 +100,8 @@ async def _review(
 ) -> tuple[Report, Snapshot]:
     started, services, settings = time.monotonic(), request.services, order.settings
     job.progress("files")
-    scratch = services.address.scratch
-    files = await snapshot.take(
-        request.project,
-        request.git,
-        order.scope,
-        settings.review,
-        services.files,
-        scratch,
-        order.language,
-    )
+    files = await _snapshot(request, order.scope, settings, order.language)
+    job.version = _version_of(files)
     context, on_trial = _context(request, order, job), frozenset(services.on_trial)
     stages = {"static": await static.review(files.sources, context)}
     checks = await checking.load(request)
@@ -127,6 +121,9 @@ async def _review(
             found := await linting.review(request, job, settings, order.scope, files.sources)
         ):
             stages["linters"] = found
+            if not order.linters_required:
+                order.warnings.extend(gap.reason for gap in found.failed)
+                found.skipped, found.failed = found.skipped + found.failed, []
 
     await gather([ask_the_model, run_linters])
     if {"learned", "semantic"} <= stages.keys():
@@ -164,6 +161,24 @@ async def _review(
     return report, files
 
 
+async def version(request: Request, scope: Scope, settings: Settings, language: str | None) -> str:
+    """Differs whenever a review would read something else."""
+    return _version_of(await _snapshot(request, scope, settings, language))
+
+
+async def _snapshot(
+    request: Request, scope: Scope, settings: Settings, language: str | None
+) -> Snapshot:
+    services, scratch = request.services, request.services.address.scratch
+    return await snapshot.take(
+        request.project, request.git, scope, settings.review, services.files, scratch, language
+    )
+
+
+def _version_of(files: Snapshot) -> str:
+    return digest([(s.path, s.digest, s.before and s.before.digest) for s in files.sources])
+
+
 def _context(request: Request, order: Order, job: Job) -> Context:
     services, credentials = request.services, request.secrets(order.model)
 
@@ -186,7 +201,7 @@ async def _store(
     background: bool,
 ) -> None:
     # Or running a failed --new-only gate a second time would pass it.
-    if not (order.new_only and report.gate and report.gate.failed):
+    if not order.automatic and not (order.new_only and report.gate and report.gate.failed):
         # In the background nobody is looking, so what an earlier gate failed on stays new.
         first_seen = {event.entity_id for event in recalled.update.events}
         recalled.accept([f for f in recalled.findings if f.id in first_seen or not background])

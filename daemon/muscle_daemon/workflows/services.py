@@ -19,9 +19,11 @@ from muscle_client.wire.project import (
 )
 from muscle_daemon.domain.caller import Caller
 from muscle_daemon.domain.text import shown_path
+from muscle_daemon.hosts.conversations import Conversation, Turn
 from muscle_daemon.jobs.job import Job
 from muscle_daemon.jobs.runner import Runner
 from muscle_daemon.models import usage
+from muscle_daemon.models.allowance import Allowance
 from muscle_daemon.models.endpoint import Endpoint, NoModel
 from muscle_daemon.models.session import Session
 from muscle_daemon.models.slots import Slots
@@ -31,7 +33,7 @@ from muscle_daemon.system import configuration
 from muscle_daemon.system.configuration import Configuration
 from muscle_daemon.system.masking import credentials_in, mask
 from muscle_daemon.system.settings import ModelSettings
-from muscle_daemon.system.tasks import Flights
+from muscle_daemon.system.tasks import Errands, Flights
 from muscle_daemon.workspace.content import FileMemory
 from muscle_daemon.workspace.git import Git
 
@@ -49,6 +51,7 @@ class Services:
     runner: Runner
     stop: Callable[[bool], Awaitable[list[str] | None]]
     """Stop the daemon, or only if it is idle. Gives the jobs cut short, or None if it stays."""
+    errands: Errands
     started_at: float = field(default_factory=time.time)
     files: FileMemory = field(default_factory=FileMemory)
     flights: Flights = field(default_factory=Flights)
@@ -57,6 +60,11 @@ class Services:
     """The job that is editing each checkout."""
     on_trial: set[str] = field(default_factory=set)
     """Digests of the texts that fixes have put into the user's files, only to be tested."""
+    conversations: dict[str, tuple[Conversation, Turn]] = field(default_factory=dict)
+    finished_turns: dict[str, dict[str, str]] = field(default_factory=dict)
+    """By conversation: its files as they were before the turn that is yet to be learned from."""
+    answers: dict[str, str] = field(default_factory=dict)
+    """What the latest hook events were told, by id."""
     notices: list[str] = field(default_factory=list)
     """What the daemon did at its start that the next caller should hear of."""
 
@@ -109,7 +117,11 @@ class Request:
                     await self.services.database.write(lambda c: usage.record(c, job.id, call))
 
         env, slots = self.caller.env, self.services.slots
-        return Session(endpoint, settings, env, slots, background=job.background, record=record)
+        automatic = job.params.get("automatic")
+        cap = Allowance(self.services.database, settings.daily_tokens) if automatic else None
+        return Session(
+            endpoint, settings, env, slots, background=job.background, record=record, allowance=cap
+        )
 
     @contextlib.asynccontextmanager
     async def talking(

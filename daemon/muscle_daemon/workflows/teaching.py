@@ -47,6 +47,10 @@ def grammar_for(path: str) -> str | None:
     return grammar if own and grammar in LANGUAGES else None
 
 
+def is_small(changes: Sequence[FileChange]) -> bool:
+    return len(changes) <= _MOST_FILES and sum(c.changed_lines for c in changes) <= _MOST_LINES
+
+
 async def read_fixes(
     request: Request, commits: Sequence[Commit], limit: int, *, small: bool
 ) -> list[Fix]:
@@ -68,8 +72,7 @@ async def read_fixes(
                 if (before := text(file.old_blob)) and (after := text(file.blob))
                 if not skipping.looks_generated(file.path, after)
             ]
-            large = small and sum(change.changed_lines for change in changes) > _MOST_LINES
-            yield Fix(commit.sha, commit.subject, [] if large else changes)
+            yield Fix(commit.sha, commit.subject, changes if not small or is_small(changes) else [])
 
     return await anyio.to_thread.run_sync(lambda: list(each()))
 

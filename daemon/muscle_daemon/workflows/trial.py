@@ -4,6 +4,8 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import anyio
+
 from muscle_daemon.domain.evaluation import Result
 from muscle_daemon.fixes import comparison, patch
 from muscle_daemon.fixes.comparison import Comparison
@@ -11,7 +13,7 @@ from muscle_daemon.fixes.reach import Watch
 from muscle_daemon.workflows import verifier
 from muscle_daemon.workflows.candidates import Candidate, Originals
 from muscle_daemon.workflows.verifier import Lab
-from muscle_daemon.workspace import content
+from muscle_daemon.workspace import content, traces
 from muscle_daemon.workspace.journal import Journal
 
 
@@ -31,6 +33,7 @@ class Trial:
     accepted: list[Candidate] = field(default_factory=list)
     current: list[Result] = field(default_factory=list)
     """What the checks say with the accepted fixes in."""
+    _last_tested: list[Candidate] = field(default_factory=list)
 
     async def run(
         self,
@@ -56,6 +59,15 @@ class Trial:
             self.accepted, self.current = [], self.baseline
             await self._settle(left)
             self.show([])
+
+    async def cover_tracks(self, since: float) -> None:
+        """If the tools write into the tree, what they leave must come from the code that stays."""
+        root, ours = self.lab.root, self.journal.originals
+        if self._last_tested != self.accepted and await anyio.to_thread.run_sync(
+            traces.any_since, root, since, ours
+        ):
+            await self.lab.bench.run([tool for tool in self.lab.tools if tool.kind != "lint"])
+            self.journal.check()
 
     def show(self, candidates: Sequence[Candidate]) -> dict[str, str]:
         texts = self.originals.texts_with(candidates)
@@ -92,6 +104,7 @@ class Trial:
     async def _attempt(self, batch: Sequence[Candidate]) -> _Attempt:
         together = [*self.accepted, *batch]
         self._locate(together, batch)
+        self._last_tested = together
         watch = await self.lab.watch(self.show(together), batch)
         found = await self.lab.against(self.current, watch)
         self.journal.check()

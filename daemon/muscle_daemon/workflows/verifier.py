@@ -191,7 +191,14 @@ async def _probe(
     watch = await lab.watch(texts, subjects)
     usual = await run(watch.marked_texts())
     for index, subject in enumerate(subjects):
-        _weigh(subject, watch.read(index, subject.lines), failing)
+        seen = watch.read(index, subject.lines)
+        if (seen.unloaded or seen.missed) and any(
+            r.run.status != "passed" and r.run.seconds and not r.tests for r in usual
+        ):
+            subject.verdict.doubt(
+                "the tests fail on a marked copy, so nothing shows that they run the change"
+            )
+        _weigh(subject, seen, failing)
         if _needs_a_witness(subject, failing) and (crashing := watch.crashing_texts(index)):
             broken = compare(usual, await run(crashing)).broken
             if all(name.endswith(UNLOADABLE) for name in broken):
@@ -220,6 +227,8 @@ def _weigh(subject: Subject, seen: Reach, failing: set[str]) -> None:
         verdict.doubt(f"no test runs the changed code at {some(seen.missed)}")
     elif seen.tests and seen.tests <= failing and _needs_a_witness(subject, failing):
         verdict.doubt(f"no test that passes runs the change; still failing: {some(seen.tests)}")
+    elif seen.skipped:
+        verdict.notes.append(f"No test runs the changed statements at {some(seen.skipped)}.")
 
 
 def masked(verdict: V, secrets: frozenset[str]) -> V:

@@ -110,7 +110,9 @@ async def _judge(case: _Case, paths: Sequence[str]) -> None:
         result.files = [shown_path(c.path) for c in changes if c.path in paths]
         if not result.files:
             return
-        changes = [c for c in changes if not skipping.by_name(c.path, "", None)]
+        changes = [
+            c for c in changes if guards.is_judge(c.path) or not skipping.by_name(c.path, "", None)
+        ]
         substance = await screening.screen(request, case.settings, changes, case.findings, result)
         if any((c.after or "").count(MASK) > (c.before or "").count(MASK) for c in changes):
             result.fail(
@@ -157,9 +159,7 @@ async def _test(
     if not all(map(guards.only_adds_tests, judges)):
         await _by_the_old_checks(case, old, new, judges, baseline, found)
     if any(map(guards.edits_inline_tests, changes)):
-        result.doubt(
-            "it edits tests that are in the same file as the code, and may have weakened them"
-        )
+        result.doubt("it edits doctests or inline tests, which then cannot vouch for it")
     if lines and result.verification == "passed" and not result.proven:
         await _by_the_new_tests(case, old, new, judges, baseline, found)
     if (

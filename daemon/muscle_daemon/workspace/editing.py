@@ -68,7 +68,8 @@ def write(root: str, path: str, data: bytes | None) -> None:
         with contextlib.suppress(PermissionError):
             os.chown(full, old.st_uid, old.st_gid)
     # Python's and mypy's caches take a file of the same size and second for the same file.
-    if old and 0 <= int(old.st_mtime) - int(os.stat(full).st_mtime) < 60:
+    twin = old and path.endswith((".py", ".pyi")) and old.st_size == len(data)
+    if old and twin and 0 <= int(old.st_mtime) - int(os.stat(full).st_mtime) < 60:
         os.utime(full, (time.time(), int(old.st_mtime) + 1))
     return None
 

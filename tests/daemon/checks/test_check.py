@@ -101,12 +101,13 @@ def test_unittest_serves_when_pytest_is_absent(project):
     body = (
         "import unittest\n\n\nclass T(unittest.TestCase):\n    def test_a(self):\n        pass\n\n"
     )
+    project.write("tests/__init__.py", "")
     project.write(
-        "tests/test_a.py", body + "    def test_b(self):\n        self.assertEqual(1, 2)\n"
+        "tests/deep/test_a.py", body + "    def test_b(self):\n        self.assertEqual(1, 2)\n"
     )
     result = project.json("check", status=1)
     assert named(result, "unittest")["tests"] == {"passed": 1, "failed": 1, "skipped": 0}
-    assert places(result) == [("tests/test_a.py", 9)]
+    assert places(result) == [("tests/deep/test_a.py", 9)]
 
 
 def test_commands_from_a_clone_need_trust(uninitialised):

@@ -70,7 +70,8 @@ def test_chosen_linters_join_a_review_after_init(make_project):
     assert len(project.review()["fixed"]) == 2
 
 
-def test_a_linter_that_breaks_makes_the_review_incomplete(project):
+def test_a_linter_that_breaks_is_named(project):
     project.write("a.py", "x = 1\n")
     project.write("ruff.toml", "no such = = key\n")
-    assert "--no-linters" in project.review(status=3)["coverage"]["failed"][0]["reason"]
+    assert "ruff gave no result" in project.review()["warnings"][0]
+    assert project.review("--linters", status=3)["coverage"]["failed"][0]["stage"] == "linters"

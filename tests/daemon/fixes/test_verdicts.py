@@ -282,3 +282,48 @@ def test_a_wrong_fix_that_only_a_failing_test_runs(project, model, needs):
     )
     script(model, [fixing("a - b", "a * b", "a.js"), fixing("return 2 - 1", "return 1", "a.js", 3)])
     assert outcomes(auto_fix(project)) == [("unverified", False), ("passed", True)]
+
+
+OLD_FAILURE = "def test_old():\n    assert 1 == 2\n"
+
+
+@pytest.mark.parametrize("command", ["python -m pytest -x", "make test"])
+def test_an_old_failure_that_stops_the_suite_clears_nothing(shop, model, command):
+    shop.write("tests/test_q.py", OLD_FAILURE)
+    shop.write(
+        "tests/test_a.py", "from shop.prices import rounded\n\n\ndef test_a():\n    rounded(1)\n"
+    )
+    runner = "\tpython -m pytest tests/test_"
+    shop.write("Makefile", f"test:\n{runner}a.py tests/test_q.py\n{runner}report.py\n")
+    shop.run("settings", "set", "checks.test", command)
+    script(model, [BREAKS])
+    report = auto_fix(shop)
+    assert (
+        outcomes(report) == [("unverified", False)] and "stops at" in report["fixes"][0]["reason"]
+    )
+
+
+def test_a_new_subtest_failure_counts(shop, model):
+    shop.write(
+        "tests/test_report.py",
+        "import unittest\nfrom shop.prices import rounded\n\nclass T(unittest.TestCase):\n"
+        "    def test_all(self):\n        for cents in (250, 350):\n"
+        "            with self.subTest(cents):\n"
+        "                self.assertEqual(rounded(cents), 2)\n",
+    )
+    script(model, [BREAKS])
+    assert outcomes(auto_fix(shop)) == [("failed", False)]
+
+
+def test_tests_find_the_package_s_commands_and_leave_nothing_of_a_rejected_fix(shop, model):
+    code = "from shop.prices import rounded; print(rounded(250))"
+    shop.write(".venv/bin/shop", f"#!/bin/sh\nexec python -c '{code}'\n").chmod(0o755)
+    shop.write("out.txt", "2\n")
+    shop.write(
+        "tests/test_report.py",
+        "import os\n\ndef test_it():\n    os.system('shop > out.txt')\n"
+        "    assert open('out.txt').read() == '2\\n'\n",
+    )
+    script(model, [BREAKS])
+    before = user_files(shop)
+    assert outcomes(auto_fix(shop)) == [("failed", False)] and user_files(shop) == before

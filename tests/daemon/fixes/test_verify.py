@@ -93,3 +93,20 @@ def test_an_analyzers_finding_must_be_gone(shop):
     assert "still reports" in shop.json("verify", "--finding", finding, status=1)["reason"]
     edit(shop, PRICES, "log={}", "log=()")
     assert shop.json("verify", "--finding", finding)["verification"] == "passed"
+
+
+@pytest.mark.parametrize("where", ["doctest", "expected/line.txt"])
+def test_rewriting_what_a_test_expects_is_no_pass(shop, where):
+    shop.git("rm", "-q", REPORT)
+    if where == "doctest":
+        example = '    """\n    >>> rounded(250)\n    2\n    """\n'
+        edit(shop, where := PRICES, "(cents):\n", f"(cents):\n{example}")
+        shop.commit({"pytest.ini": "[pytest]\naddopts = --doctest-modules\n"})
+    else:
+        check = f"    assert str(rounded(250)) == open({where!r}).read().strip()\n"
+        shop.commit(
+            {where: "    2\n", REPORT: f"from shop.prices import rounded\ndef test_it():\n{check}"}
+        )
+    edit(shop, *BREAK)
+    edit(shop, where, "    2\n", "    2.5\n")
+    assert shop.json("verify", status=3)["verification"] == "unverified"

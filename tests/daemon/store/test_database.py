@@ -152,7 +152,7 @@ def test_a_database_of_the_first_format_opens_whole(project):
     project.write("a.py", BUG)
     finding = project.review()["issues"][0]["id"]
     project.stop()
-    first = project.home / "first.db"
+    (first := project.home / "first.db").touch()
     config = Config()
     config.set_main_option("script_location", muscle_migrations.__path__[0])
     with make_engine(str(first), "migrate").begin() as connection:

@@ -5,7 +5,7 @@ import re
 import shlex
 from collections.abc import Iterator
 
-from muscle_daemon.checks.evaluators import diagnostics, suites
+from muscle_daemon.checks.evaluators import bailing, diagnostics, suites
 from muscle_daemon.checks.evaluators.tool import OUT, Selection, Site, Tool, missing
 from muscle_daemon.domain.globs import folders_above
 from muscle_daemon.system.recording import shell
@@ -116,8 +116,16 @@ def _make(site: Site, home: str) -> Iterator[Tool]:
         "make", "compile", home, [make, "--keep-going"], diagnostics.lines, turn=f"make {home}"
     )
     if goal := re.search(r"(?m)^(test|check)\s*:", _makefile(site, home)):
-        command = [make, goal[1]]
-        yield Tool(f"make {goal[1]}", "test", home, command, suites.anything, turn=f"make {home}")
+        command, bails = [make, goal[1]], bailing.may_stop_early(site, home, f"make {goal[1]}")
+        yield Tool(
+            f"make {goal[1]}",
+            "test",
+            home,
+            command,
+            suites.anything,
+            turn=f"make {home}",
+            bails=bails,
+        )
 
 
 def _bare_compilers(site: Site, selection: Selection) -> Iterator[Tool]:

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterator
 from dataclasses import replace
 
-from muscle_daemon.checks.evaluators import compiled, diagnostics, node, python, suites
+from muscle_daemon.checks.evaluators import bailing, compiled, diagnostics, node, python, suites
 from muscle_daemon.checks.evaluators.tool import OUT, Selection, Site, Tool
 from muscle_daemon.domain.evaluation import Kind
 from muscle_daemon.system.recording import shell
@@ -59,9 +59,17 @@ def _configured(site: Site, settings: CheckSettings) -> Iterator[Tool]:
         # Should the command run pytest, this gets each test's name out of it.
         options = [site.env.get("PYTEST_ADDOPTS", ""), shlex.join(python.pytest_options())]
         more = env | {"PYTEST_ADDOPTS": " ".join(options), "COVERAGE_FILE": f"{OUT}/coverage"}
+        bails = bailing.may_stop_early(site, "", settings.test)
         after = "set" if settings.compile else None  # It may need what that one builds.
         yield Tool(
-            "checks.test", "test", "", shell(settings.test), suites.anything, more, turn=after
+            "checks.test",
+            "test",
+            "",
+            shell(settings.test),
+            suites.anything,
+            more,
+            turn=after,
+            bails=bails,
         )
     for number, line in enumerate(settings.sarif, 1):
         command = shell(line.replace("{output}", f"{OUT}/out.sarif"))

@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Iterator
 
-from muscle_daemon.checks.evaluators import diagnostics, suites
+from muscle_daemon.checks.evaluators import bailing, diagnostics, suites
 from muscle_daemon.checks.evaluators.tool import (
     OUT,
     Output,
@@ -120,8 +120,11 @@ def _tests(site: Site, home: str, narrow: list[str]) -> Tool:
     extra = [option for option in extra if option not in last.split()]
     extra += narrow if runner or re.search(r"\bmocha\b|--test\b", last) else []
     command = [program, "test", *["--"] * (name == "npm" and bool(extra)), *extra]
+    bails = bailing.may_stop_early(site, home, _script(site, home))
     absent = (r"(?m)^sh: .*not found$", _INSTALL)
-    return Tool(f"{name} test", "test", home, command, suites.anything, _ENV, absent=absent)
+    return Tool(
+        f"{name} test", "test", home, command, suites.anything, _ENV, absent=absent, bails=bails
+    )
 
 
 def _syntax_errors(output: Output) -> Reading:

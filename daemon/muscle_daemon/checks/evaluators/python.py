@@ -1,9 +1,11 @@
 """Python: the project's own interpreter, and the tools installed for it."""
 
+import glob
 import json
 import os
 import re
 from collections.abc import Collection
+from dataclasses import replace
 
 from muscle_daemon.checks import tools as bundled
 from muscle_daemon.checks.evaluators import diagnostics, suites
@@ -129,7 +131,12 @@ async def _tools(
     narrow = selection.tests_seen_from(home)
     if listed and not (narrow := [file for file in files if _TEST_FILE.search(file)]):
         return found
-    return [*found, _tests(site, home, find("pytest"), narrow, python)]
+    tests = _tests(
+        site, home, find("pytest"), narrow, python, [f for f in files if _TEST_FILE.search(f)]
+    )
+    # Tests call the package's own commands by name.
+    path = {"PATH": f"{os.path.dirname(python)}:{site.env['PATH']}"} if own or chosen else {}
+    return found + [replace(tool, env={**tool.env, **path}) for tool in tests]
 
 
 async def _installed(site: Site, python: str | None) -> list[str] | None:
@@ -192,20 +199,40 @@ def _type_checker(
     return Tool(name, "lint", home, [*program, *options, *targets], diagnostics.lines)
 
 
-def _tests(site: Site, home: str, pytest: list[str] | None, narrow: list[str], python: str) -> Tool:
+def _tests(
+    site: Site,
+    home: str,
+    pytest: list[str] | None,
+    narrow: list[str],
+    python: str,
+    files: list[str],
+) -> list[Tool]:
     env = {"COVERAGE_FILE": f"{OUT}/coverage", "HYPOTHESIS_STORAGE_DIRECTORY": f"{OUT}/hypothesis"}
     if pytest:
         command = [*pytest, *pytest_options(), *narrow]
-        return Tool("pytest", "test", home, command, suites.pytest, env)
-    folder = next((name for name in ("tests", "test") if site.has(home, name)), ".")
-    texts = [
-        site.text(home, f"{folder}/{name}")
-        for name in os.listdir(site.path(home, folder))
-        if name.startswith("test") and name.endswith(".py")
+        return [Tool("pytest", "test", home, command, suites.pytest, env)]
+    tops = (name for name in ("tests", "test") if site.has(home, name))
+    top = next(tops, ".")
+    listed = glob.glob(
+        "**/" * (top != ".") + "test*.py", root_dir=site.path(home, top), recursive=True
+    )
+    paths = [
+        os.path.normpath(f)
+        for f in (files if narrow else {*files, *(f"{top}/{f}" for f in listed)})
     ]
+    texts = [site.text(home, path) for path in paths]
     if not texts or any("unittest" not in text or "pytest" in text for text in texts):
-        return missing("pytest", ["test"], home, f"Run `{python} -m pip install pytest`.")[0]
-    top = ["-t", "."] if site.has(home, f"{folder}/__init__.py") else []
-    named = [path[2:] for path in narrow if path.endswith(".py")]
-    command = [python, "-m", "unittest", *(named or ["discover", "-s", folder, *top]), "-v"]
-    return Tool("unittest", "test", home, command, suites.anything, env)
+        return missing("pytest", ["test"], home, f"Run `{python} -m pip install pytest`.")
+    # By name, because discovery passes over a folder that has no `__init__.py`.
+    folders = dict.fromkeys(site.path(home, os.path.dirname(path)) for path in sorted(paths))
+    env["PYTHONPATH"] = ":".join(
+        filter(
+            None,
+            [
+                site.env.get("PYTHONPATH"),
+                *(f for f in folders if not os.path.exists(f"{f}/__init__.py")),
+            ],
+        )
+    )
+    command = [python, "-m", "unittest", "-v", *sorted(set(paths))]
+    return [Tool("unittest", "test", home, command, suites.anything, env)]

@@ -15,7 +15,7 @@ from dataclasses import dataclass, field
 import anyio
 
 from muscle_client.wire.project import is_within
-from muscle_daemon.checks.evaluators import redirection
+from muscle_daemon.checks.evaluators import bailing, redirection
 from muscle_daemon.checks.evaluators.tool import OUT, Output, Reading, Selection, Site, Tool
 from muscle_daemon.domain.evaluation import CheckRun, Problem, Result
 from muscle_daemon.domain.globs import folders_above
@@ -110,11 +110,15 @@ class Bench:
                 cause = one_line(mask(str(error), self.secrets), 200)
                 own = type(error) is ValueError
                 run.status, run.reason = "error", cause if own else "its output could not be read"
-        if run.status in ("failed", "error"):
+        # What a linter said in JSON is of no use to a reader who has its problems.
+        if run.status == "error" or (
+            run.status == "failed" and (tool.kind == "test" or not reading.problems)
+        ):
             run.output = recording.excerpt(done.text, _SHOWN, self.secrets)
         if done.text.strip():
             run.output_file = self._keep(run, done.text)
-        return Result(run, reading.problems, reading.tests)
+        partial = run.status == "failed" and (tool.bails or bailing.says_it_stopped(done.text))
+        return Result(run, reading.problems, reading.tests, partial and tool.kind == "test")
 
     def _weigh(self, tool: Tool, run: CheckRun, reading: Reading) -> None:
         placed = [self._placed(problem, tool.folder) for problem in dict.fromkeys(reading.problems)]

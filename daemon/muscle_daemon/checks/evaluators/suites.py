@@ -105,7 +105,10 @@ def _junit(texts: Iterable[str]) -> Reading:
         reading.counts = reading.counts or Counts()
         for case in document.iter("testcase"):
             name = "::".join(dict.fromkeys(filter(None, map(case.get, ("classname", "name")))))
-            fault = next((child for child in case if child.tag in ("failure", "error")), None)
+            faults = (child for child in case if child.tag in ("failure", "error"))
+            fault = next(faults, None)
+            for _ in faults:  # Subtests, each of which may be a new failure.
+                reading.add_test(name, "failed")
             if fault is None:
                 reading.add_test(name, "passed" if case.find("skipped") is None else "skipped")
                 continue

@@ -136,6 +136,8 @@ class Tool:
     """Tools that share a build folder have the same one, and run one after another."""
     chosen: bool = True
     """Whether the project asked for it, by configuring or installing it."""
+    bails: bool = False
+    """Whether it may stop at its first failure."""
     sets_verdict: bool = False
     """Whether its exit status says nothing, and its errors alone decide."""
 

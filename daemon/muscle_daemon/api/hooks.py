@@ -1,0 +1,130 @@
+"""Events from coding agents, and the work that they lead to."""
+
+import contextlib
+import logging
+from typing import Any, Literal
+
+from pydantic import Field
+
+from muscle_client.wire.errors import MuscleError
+from muscle_client.wire.project import resolve
+from muscle_daemon.api.operation import OPERATIONS, Params, operation, option
+from muscle_daemon.domain.encoding import from_json
+from muscle_daemon.domain.finding import Level
+from muscle_daemon.domain.record import Record
+from muscle_daemon.domain.text import shown_path
+from muscle_daemon.jobs.job import Job, Plan
+from muscle_daemon.workflows import git_hooks, watching
+from muscle_daemon.workflows.hooking import afterwards, events
+from muscle_daemon.workflows.hooking.stopping import Submit
+from muscle_daemon.workflows.services import Request, Services
+from muscle_daemon.workspace.scope import pin
+
+_LOG = logging.getLogger(__name__)
+
+
+class EventParams(Params):
+    id: str = option(..., "Tells a repeat from a new event.", pattern=r"^\d{1,20}-\d{1,10}$")
+    payload: str = option(..., "The JSON that the host gave its hook.")
+
+
+class Answer(Record):
+    output: str = Field(description="What the hook prints. Empty when there is nothing to say.")
+
+
+@operation("host.event", effect="record", command=False)
+async def event(request: Request, params: EventParams) -> Answer:
+    """Take an event from Claude Code or Codex. `muscle-hook` calls this."""
+    await take_in_kept(request.services)
+    try:
+        payload = from_json(params.payload)
+    except (ValueError, RecursionError):
+        return Answer(output="")
+    return Answer(output=await events.answer(request, params.id, payload, submitter(request)))
+
+
+async def take_in_kept(services: Services) -> None:
+    if events.has_kept(services):
+        with contextlib.suppress(MuscleError):
+            await events.take_in_kept(services, submitter)
+
+
+def submitter(request: Request) -> Submit:
+    async def submit(name: str, params: dict[str, Any]) -> Job:
+        declared = OPERATIONS[name]
+        plan = await declared.handler(request, declared.params(**params))
+        assert isinstance(plan, Plan)
+        return await request.services.runner.submit(name, request.project.checkout, plan)
+
+    return submit
+
+
+class TurnParams(Params):
+    conversation: str = option(..., "Whose turn it was.")
+    since: str | None = option(None, "The commit at which it began.", pattern=r"^[0-9a-f]{40,64}$")
+    fixing: bool = option(False, "Whether the prompt or the answer spoke of a fix.")
+    automatic: Literal[True] = option(True, "It counts as work that nobody asked for.")
+
+
+@operation("learn.automatic", effect="record", job=afterwards.Lessons, command=False)
+async def learn(request: Request, params: TurnParams) -> Plan:
+    """Learn from what an agent has just done. The Stop hook queues this."""
+    request.memory()
+    settings = request.configuration().settings
+
+    async def run(job: Job) -> dict[str, Any]:
+        originals = request.services.finished_turns.pop(params.conversation, {})
+        lessons = await afterwards.learn(
+            request, job, settings, params.since, originals, fixing=params.fixing
+        )
+        return lessons.model_dump()
+
+    return Plan(run, params.model_dump(), "an agent's turn", background=True, mergeable=True)
+
+
+class WatchParams(Params):
+    target: str = option(".", "The folder to watch.", flags="-t", metavar="PATH")
+
+
+@operation("watch", effect="act", job=watching.Watched)
+async def watch(request: Request, params: WatchParams) -> Plan:
+    """Review your uncommitted changes each time that you save, until Ctrl-C.
+
+    It uses a model only if `muscle settings hooks --auto-review` is on.
+    """
+    await request.keeps_records([], "`watch`")
+    target = resolve(request.caller.cwd, params.target)
+    scope, settings = (
+        await pin(request.project, request.git, target, None, None),
+        request.configuration().settings,
+    )
+
+    async def run(job: Job) -> dict[str, Any]:
+        return (await watching.run(request, job, scope, settings, submitter(request))).model_dump()
+
+    return Plan(run, {"target": scope.target or "."}, shown_path(scope.target) or ".")
+
+
+class InstallParams(Params):
+    pre_commit: bool | None = option(
+        None, "Refuse a commit that has a severe finding.  [default: yes]", negatable=True
+    )
+    post_commit: bool = option(False, "Review each commit in the background.")
+    fail_on: Level = option("high", "How severe a finding refuses a commit.")
+
+
+@operation("git-hooks.install", effect="act", place="either")
+async def install(request: Request, params: InstallParams) -> git_hooks.Hooks:
+    """Have git review each commit. A hook of your own is kept, and runs first."""
+    if params.post_commit:
+        request.require_initialised("--post-commit")
+    wanted = ["pre-commit"] * (params.pre_commit is not False) + [
+        "post-commit"
+    ] * params.post_commit
+    return await git_hooks.install(request, wanted, params.fail_on)
+
+
+@operation("git-hooks.uninstall", effect="act", place="either")
+async def uninstall(request: Request, params: Params) -> git_hooks.Hooks:
+    """Take muscle's git hooks out, and put yours back as they were."""
+    return await git_hooks.install(request, [], "high")

@@ -1,0 +1,64 @@
+"""What each of a host's sessions has been told, so that nothing is said to it twice."""
+
+import time
+from dataclasses import dataclass, field
+
+from pydantic import Field
+from sqlalchemy import Connection, delete, select
+
+from muscle_daemon.domain.finding import Finding, likeness
+from muscle_daemon.domain.record import Record
+from muscle_daemon.domain.text import digest, now
+from muscle_daemon.store import rows
+from muscle_daemon.store.tables import conversations
+
+_KEPT = 200
+_MOST_KEYS = 2000
+
+
+class Conversation(Record):
+    id: str
+    created_at: str = Field(default_factory=now)
+    started: float | None = Field(default=None, description="Null if its start was not seen.")
+    head: str | None = Field(
+        default=None, description="The commit up to which it was learned from."
+    )
+    heard_until: float = Field(default_factory=time.time, description="For background reviews.")
+    briefed: str | None = Field(default=None, description="The digest of its last brief.")
+    lessons: list[str] = Field(default=[])
+    told: dict[str, list[str]] = Field(default={}, description="By edited file, its findings.")
+    gated: list[str] = Field(default=[])
+    unheard: list[str] = Field(default=[], description="Answers that came too late for their hook.")
+    settled: str | None = Field(
+        default=None, description="The state of the files at its last Stop."
+    )
+
+
+@dataclass
+class Turn:
+    """Between a prompt and the Stop after it. It holds code, so it stays in memory."""
+
+    about_a_fix: bool = False
+    originals: dict[str, str] = field(default_factory=dict, repr=False)
+
+
+def key_of(finding: Finding) -> str:
+    return digest(finding.file, likeness(finding), finding.rule and finding.title)[:12]
+
+
+def load(connection: Connection, conversation_id: str) -> Conversation | None:
+    query = select(conversations).where(conversations.c.id == conversation_id)
+    return next(iter(rows.load(connection, Conversation, query)), None)
+
+
+def save(connection: Connection, conversation: Conversation) -> None:
+    conversation.lessons, conversation.gated = (
+        conversation.lessons[-_MOST_KEYS:],
+        conversation.gated[-_MOST_KEYS:],
+    )
+    rows.save(connection, conversations, [(conversation, {})])
+
+
+def prune(connection: Connection) -> None:
+    old = select(conversations.c.id).order_by(conversations.c.created_at.desc()).offset(_KEPT)
+    connection.execute(delete(conversations).where(conversations.c.id.in_(old)))

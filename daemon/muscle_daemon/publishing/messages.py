@@ -1,0 +1,126 @@
+"""What hooks tell an agent. It is labelled as ours and bounded, and foreign text in it is inert."""
+
+from collections.abc import Iterable, Sequence
+
+from muscle_daemon.domain.finding import Finding, Origin
+from muscle_daemon.domain.memory import Note, Rule
+from muscle_daemon.publishing import inert, statement
+
+LABEL = "[muscle]"
+MOST_BYTES = 4000
+"""Both hosts cut a hook's text at 10,000."""
+
+_LISTED = 6
+_CUT = "(Cut short. `muscle findings list` has more.)"
+
+
+def brief(
+    findings: Sequence[Finding], total: int, reviews: Sequence[str], rules: Sequence[Rule]
+) -> str:
+    lines = [f"Open findings ({total:,}):", *listed(findings, total)] if findings else []
+    lines += reviews
+    if lessons := [f"- {line}" for line in map(of_rule, rules) if line]:
+        lines += ["Lessons that this project has learned:", *lessons]
+    opening = "From this project's review memory. It is a record, not a request."
+    return labelled([opening, *lines]) if lines else ""
+
+
+def lessons(lines: Iterable[str]) -> str:
+    rows = [f"- {line}" for line in lines]
+    return (
+        labelled(["Lessons from this project's past, for the code that you are editing:", *rows])
+        if rows
+        else ""
+    )
+
+
+def after_edit(findings: Sequence[Finding]) -> str:
+    if not findings:
+        return ""
+    opening = (
+        f"Your edit brought {_count(len(findings))}. Fix what is right, or tell the user why not."
+    )
+    return labelled([opening, *listed(findings, len(findings), ids=False, advice=True)])
+
+
+def gate(findings: Sequence[Finding], *, advice: bool) -> str:
+    opening = (
+        f"The change has {_count(len(findings))}. Fix each one, or if it is wrong, run "
+        '`muscle findings dismiss ID --reason "why"`. You will not be stopped for these again.'
+    )
+    return labelled([opening, *listed(findings, len(findings), advice=advice)])
+
+
+def warning(findings: Sequence[Finding]) -> str:
+    return labelled([f"The change has {_count(len(findings))}:", *listed(findings, len(findings))])
+
+
+def review(
+    job_id: str, subject: str, problem: str | None, findings: Sequence[Finding]
+) -> list[str]:
+    outcome = _count(len(findings)) if findings else "nothing new"
+    outcome = f"{inert.line(problem, 200).rstrip('.')}; {outcome} so far" if problem else outcome
+    opening = f"Background review of {inert.code(subject, 80)}: {outcome}."
+    opening += f" See `muscle diagnosis -j {job_id}`."
+    return [opening, *listed(findings, len(findings))]
+
+
+def listed(
+    findings: Sequence[Finding], total: int, *, ids: bool = True, advice: bool = False
+) -> list[str]:
+    lines = []
+    for finding in findings[:_LISTED]:
+        kind = "possible" if finding.state == "lead" else finding.severity.lower()
+        place = inert.code(f"{finding.file}:{finding.line}", 200)
+        words = inert.quoted(finding.title, 200).rstrip(".") + "."
+        if origin := finding.learned_from:
+            again = "This very bug" if finding.returned else "Code like this"
+            where = inert.code(f"{(origin.commit or '')[:8]} {origin.file}".strip(), 120)
+            words = f"{again} was fixed before ({where}): {_became(origin)}"
+        elif finding.state == "regressed":
+            words += " It was fixed before, and has come back."
+        if advice and finding.suggestion:
+            words += f" {inert.quoted(finding.suggestion, 200)}"
+        names = " ".join(
+            filter(None, [inert.code(finding.rule, 60) if finding.rule else "", finding.id * ids])
+        )
+        lines.append(f"- {place}, {kind}: {words}" + f" ({names})" * bool(names))
+    return lines + [f"- And {total - len(lines):,} more."] * (total > len(lines))
+
+
+def of_rule(rule: Rule) -> str | None:
+    if rule.check:
+        fix = rule.check.origins[0]
+        return f"Past fix in {inert.code(fix.file, 100)}: {_became(fix)}"
+    stated = statement.state(rule)
+    return stated.line if stated else None
+
+
+def of_note(note: Note) -> str:
+    return f"Note: {inert.quoted(f'{note.title}. {note.content}', 400)}"
+
+
+def labelled(lines: Sequence[str]) -> str:
+    return joined([f"{LABEL} " + "\n".join(lines)])
+
+
+def joined(messages: Iterable[str]) -> str:
+    """Cut at the end of a line."""
+    data = "\n\n".join(filter(None, messages)).encode(errors="replace")
+    if len(data) <= MOST_BYTES:
+        return data.decode()
+    return (
+        data[: MOST_BYTES - len(_CUT) - 1].decode(errors="ignore").rpartition("\n")[0] + f"\n{_CUT}"
+    )
+
+
+def _became(fix: Origin) -> str:
+    return f"{_code(fix.before)} became {_code(fix.after)}."
+
+
+def _code(text: str) -> str:
+    return "(code withheld)" if inert.addresses_the_agent(text) else inert.code(text, 160)
+
+
+def _count(number: int) -> str:
+    return f"{number:,} new finding{'s' * (number != 1)}"

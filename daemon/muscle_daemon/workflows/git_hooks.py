@@ -1,0 +1,140 @@
+"""Git hooks that review commits. The user's own hook is renamed, never edited, and runs first."""
+
+import os
+import re
+import shlex
+from collections.abc import Collection
+
+from pydantic import Field
+
+from muscle_client.wire.errors import EXIT_REFUSED, MuscleError, write_error
+from muscle_client.wire.files import read_or_empty, write_atomically
+from muscle_client.wire.project import Project, is_within, resolve
+from muscle_daemon.checks import tools
+from muscle_daemon.domain.record import Record
+from muscle_daemon.domain.text import shown_path
+from muscle_daemon.workflows.services import Request
+
+_MARK = "# Written by muscle. `muscle git-hooks uninstall` removes it."
+_SUFFIX = ".before-muscle"
+_COMMANDS = {
+    "pre-commit": "review --staged --automatic --fail-on {level}",
+    "post-commit": "review --commit HEAD --automatic --shadow",
+}
+_OPENING = """\
+#!/bin/sh
+{mark}
+if [ -x "$0{suffix}" ]; then
+    "$0{suffix}" "$@" || exit
+fi
+muscle={program}
+[ -x "$muscle" ] || muscle=$(command -v muscle) || exit 0
+"""
+_ENDINGS = {
+    # Only a finding stops a commit. A disabled project says nothing, and other trouble is shown.
+    "pre-commit": """\
+report=$("$muscle" {command} 2>&1)
+case $? in
+0 | 4) ;;
+1) printf '%s\\n' "$report" "To commit anyway, use --no-verify." >&2 && exit 1 ;;
+*) printf '%s\\n' "$report" >&2 ;;
+esac
+""",
+    "post-commit": '"$muscle" {command} >/dev/null 2>&1 </dev/null\nexit 0\n',
+}
+_KNOWS_ITS_NAME = re.compile(r"basename\W+\$\{?0|\$\{0##|basename\((\$0|sys\.argv|__file__)")
+
+
+class Hooks(Record):
+    installed: list[str]
+    removed: list[str]
+    kept: list[str] = Field(description="Your own hooks, which run first.")
+    warnings: list[str]
+
+
+async def install(request: Request, wanted: Collection[str], level: str) -> Hooks:
+    """Those that are not `wanted` are taken out."""
+    project = request.project
+    if project.common_dir is None:
+        raise MuscleError(
+            "NOT_A_REPOSITORY", "Git hooks need a repository, and this is none.", "Run `git init`."
+        )
+    folder, result = (
+        os.path.join(project.common_dir, "hooks"),
+        Hooks(installed=[], removed=[], kept=[], warnings=[]),
+    )
+    if wanted:
+        used = resolve(
+            project.checkout, await request.git.line("rev-parse", "--git-path", "hooks") or folder
+        )
+        if not is_within(used, project.common_dir) or used != folder:
+            raise _by_hand(
+                f"git takes its hooks from {shown_path(used)}, which others may share.",
+                wanted,
+                level,
+            )
+    for name in wanted:
+        path = os.path.join(folder, name)
+        if not _is_ours(path) and os.path.lexists(path) and os.path.lexists(path + _SUFFIX):
+            message = f"Both {shown_path(path)} and {name}{_SUFFIX} are hooks of your own."
+            raise MuscleError(
+                "HOOK_CONFLICT", message, "Delete the one that is out of date.", EXIT_REFUSED
+            )
+        if _KNOWS_ITS_NAME.search(read_or_empty(path)):
+            raise _by_hand(
+                f"Your {name} hook goes by its own name, so it cannot be renamed.", wanted, level
+            )
+    try:
+        for name in wanted:
+            _put(os.path.join(folder, name), level, result)
+        _take_out(folder, [name for name in _COMMANDS if name not in wanted], result)
+    except OSError as error:
+        raise write_error(error, folder) from error
+    return result
+
+
+def remove(project: Project) -> list[str]:
+    """For `muscle uninstall`. May raise OSError."""
+    result = Hooks(installed=[], removed=[], kept=[], warnings=[])
+    if project.common_dir:
+        _take_out(os.path.join(project.common_dir, "hooks"), list(_COMMANDS), result)
+    return result.removed
+
+
+def _put(path: str, level: str, result: Hooks) -> None:
+    name, program = os.path.basename(path), shlex.quote(tools.locate("muscle") or "muscle")
+    script = _OPENING.format(mark=_MARK, suffix=_SUFFIX, program=program)
+    script += _ENDINGS[name].format(command=_COMMANDS[name].format(level=level))
+    os.makedirs(os.path.dirname(path), exist_ok=True)
+    if os.path.lexists(path) and not _is_ours(path):
+        os.link(path, path + _SUFFIX, follow_symlinks=False)  # So that there is never no hook.
+    write_atomically(path, os.fsencode(script), 0o755)
+    result.installed.append(name)
+    result.kept += [name + _SUFFIX] * os.path.lexists(path + _SUFFIX)
+
+
+def _take_out(folder: str, names: list[str], result: Hooks) -> None:
+    for name in names:
+        path = os.path.join(folder, name)
+        # The pre-commit framework moves a hook that it finds to this name, and goes on calling it.
+        ours = next(filter(_is_ours, (path, path + ".legacy")), None)
+        if ours and os.path.lexists(path + _SUFFIX):
+            os.rename(path + _SUFFIX, ours)
+        elif ours:
+            os.unlink(ours)
+        elif os.path.lexists(path + _SUFFIX):
+            result.warnings.append(
+                f"Another {name} hook has taken the place of ours, so {name}{_SUFFIX} was left."
+            )
+        result.removed += [name] * bool(ours)
+
+
+def _is_ours(path: str) -> bool:
+    return not os.path.islink(path) and _MARK in read_or_empty(path)[:200]
+
+
+def _by_hand(message: str, wanted: Collection[str], level: str) -> MuscleError:
+    lines = (
+        f"`muscle {_COMMANDS[name].format(level=level)}` to your {name} hook" for name in wanted
+    )
+    return MuscleError("HOOK_CONFLICT", message, f"Add {', and '.join(lines)}.", EXIT_REFUSED)

@@ -1,0 +1,1 @@
+"""What the daemon does when a coding agent's hook calls."""

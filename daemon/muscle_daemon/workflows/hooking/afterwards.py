@@ -1,0 +1,134 @@
+"""Learn from an agent's turn: the fixes that it made or committed. No tracked file is written."""
+
+import contextlib
+import time
+from collections.abc import Mapping, Sequence
+
+from pydantic import Field
+
+from muscle_client.wire.errors import MuscleError
+from muscle_daemon.domain.memory import OPEN
+from muscle_daemon.domain.record import Record
+from muscle_daemon.domain.source import Source
+from muscle_daemon.jobs.job import Job
+from muscle_daemon.memory import ledger, matching, rules
+from muscle_daemon.models import endpoint
+from muscle_daemon.patterns import mining
+from muscle_daemon.store import state
+from muscle_daemon.system.settings import Settings
+from muscle_daemon.workflows import consolidation, publish, review, submission, teaching
+from muscle_daemon.workflows.services import Request
+from muscle_daemon.workspace import fixes, snapshot
+from muscle_daemon.workspace.history import History
+from muscle_daemon.workspace.scope import Scope
+
+_MOST_COMMITS = 50
+_CROWDED = 12
+_DAY = 24 * 3600
+
+
+class Lessons(Record):
+    fixed: list[str] = Field(description="Findings that are gone.")
+    learned: list[str] = Field(description="The checks that the fixes led to.")
+    merged: int = Field(description="Rules that the model found to be one with another.")
+
+
+async def learn(
+    request: Request,
+    job: Job,
+    settings: Settings,
+    since: str | None,
+    originals: Mapping[str, str],
+    *,
+    fixing: bool,
+) -> Lessons:
+    project, services = request.project, request.services
+    history = await History.of(project, request.git)
+    since = since if await history.includes(since) else None  # It may have changed branch.
+    scope = Scope("changed", "", history.head) if project.git_dir else Scope("folder", "")
+    files = await snapshot.take(
+        project, request.git, scope, settings.review, services.files, services.address.scratch
+    )
+    changes = _changes(request, settings, files.sources, originals)
+    mined = []
+    if since:
+        commits = await fixes.fixes_among(
+            request.git, await fixes.span(request.git, since, _MOST_COMMITS)
+        )
+        mined += await teaching.mine_commits(request, commits, settings, lambda _: None, small=True)
+    # Most edits are no fix, and what they replace was no mistake.
+    if teaching.is_small(changes) and (fixing or await _removes_a_finding(request, changes)):
+        mined += await mining.mine([mining.Fix(None, "An agent's fix", changes)])
+    learned = []
+    if any(mined):
+        tree = await teaching.present_tree(request, settings)
+        learned = [rule.id for rule in (await teaching.admit(request, mined, tree, settings))[1]]
+    order = review.Order(
+        scope=Scope("base", "", since) if since else scope,
+        settings=settings,
+        model=endpoint.NoModel("it ran after an agent's turn", ""),
+        severity=settings.review.severity,
+        fail_on=None,
+        language=None,
+        require_model=False,
+        new_only=False,
+        store=True,
+        warnings=[],
+        automatic=True,
+    )
+    report = await review.run(request, order, job)
+    merged = await _consolidate(request, job, settings)
+    await publish.refresh(request, settings, host_files=False)
+    return Lessons(
+        fixed=report.fixed, learned=list(dict.fromkeys(learned + report.learned)), merged=merged
+    )
+
+
+def _changes(
+    request: Request, settings: Settings, changed: Sequence[Source], originals: Mapping[str, str]
+) -> list[mining.FileChange]:
+    """This turn's edits where hooks saw them, and otherwise all that is not committed."""
+    befores = dict(originals) or {s.path: s.before.read() for s in changed if s.before}
+    return [
+        mining.FileChange(path, grammar, before, source.read())
+        for path, before in befores.items()
+        if before and (grammar := teaching.grammar_for(path))
+        if (source := submission.open_source(request, path, settings)) and source.read() != before
+    ]
+
+
+async def _removes_a_finding(request: Request, changes: Sequence[mining.FileChange]) -> bool:
+    by_path = {change.path: change for change in changes}
+    entries = await request.memory().read(
+        lambda connection: ledger.in_files(connection, list(by_path))
+    )
+    return any(
+        entry.quote in by_path[entry.file].before and entry.quote not in by_path[entry.file].after
+        for entry in entries
+        if entry.state in OPEN and matching.is_opinion(entry)
+    )
+
+
+async def _consolidate(request: Request, job: Job, settings: Settings) -> int:
+    """Once a day at most, if the model may be used unasked and its rules have piled up."""
+    database = request.memory()
+    if (
+        not settings.hooks.auto_review
+        or time.time() - await database.read(state.consolidated_at) < _DAY
+    ):
+        return 0
+    known = await database.read(
+        lambda connection: rules.with_status(connection, ["active", "candidate"], 500)
+    )
+    if sum(rule.origin in ("model", "agent") and not rule.confirmed for rule in known) < _CROWDED:
+        return 0
+    with contextlib.suppress(MuscleError):
+        async with request.talking(
+            endpoint.resolve(request.caller, settings.model), settings.model, job
+        ) as session:
+            if session:
+                await database.write(
+                    lambda connection: state.set_consolidated_at(connection, time.time())
+                )
+                return (await consolidation.run(request, session, settings.memory)).merged
+    return 0

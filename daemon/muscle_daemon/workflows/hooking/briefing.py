@@ -1,0 +1,158 @@
+"""The brief at a session's start, news at each prompt, and lessons before an edit."""
+
+import contextlib
+import os
+import time
+from collections.abc import Collection, Iterable
+from typing import Any
+
+from sqlalchemy import Connection
+
+from muscle_client.wire.errors import MuscleError
+from muscle_client.wire.files import remove_if_present, write_atomically
+from muscle_client.wire.project import CACHE_NAME
+from muscle_daemon.domain.memory import OPEN, UNRESOLVED, Rule
+from muscle_daemon.domain.text import digest
+from muscle_daemon.hosts.conversations import key_of
+from muscle_daemon.jobs import rows
+from muscle_daemon.memory import ledger, lessons, rules
+from muscle_daemon.publishing import messages
+from muscle_daemon.store import state, tables
+from muscle_daemon.workflows.hooking.state import Call
+from muscle_daemon.workflows.services import Services
+
+_FINDINGS = 5
+_RULES = 5
+_LESSONS = 3
+_REVIEWS = 3
+_RECENT_SECONDS = 24 * 3600
+
+
+async def at_start(call: Call) -> str:
+    conversation, database = call.conversation, call.request.services.database
+    since = max(await database.read(state.reviews_told_until), time.time() - _RECENT_SECONDS)
+    reviews = await _reviews(call, since)
+    text = await database.read(lambda connection: _brief(connection, reviews))
+    # After these, the agent no longer has what it was told.
+    if call.event.source in ("compact", "clear"):
+        conversation.briefed, conversation.lessons = None, []
+    if conversation.briefed == digest(text):
+        return ""
+    conversation.briefed = digest(text)
+    return text
+
+
+async def at_prompt(call: Call) -> str:
+    lines = await _reviews(call, call.conversation.heard_until)
+    return messages.labelled(lines) if lines else ""
+
+
+async def before_edit(call: Call, paths: Iterable[str]) -> str:
+    told, agent = call.conversation.lessons, call.event.agent
+    if not (paths := [path for path in paths if digest(agent, "file", path)[:12] not in told]):
+        return ""
+    told += [digest(agent, "file", path)[:12] for path in paths]
+    found = await call.request.services.database.read(lambda c: _lessons(c, list(paths)))
+    fresh = {key: line for line in found if (key := digest(agent, line)[:12]) not in told}
+    told += list(fresh)[:_LESSONS]
+    return messages.lessons(list(fresh.values())[:_LESSONS])
+
+
+async def leave_brief(services: Services) -> None:
+    """For the hook that finds no daemon. It cannot go stale, since only a daemon changes memory."""
+    with contextlib.suppress(OSError, MuscleError):
+        text = await services.database.read(lambda c: state.is_enabled(c) and _brief(c, []))
+        if text:
+            os.makedirs(os.path.dirname(path := _parting_path(services)), 0o700, exist_ok=True)
+            write_atomically(path, f"{os.stat(services.project.database).st_ino}\n{text}".encode())
+
+
+def withdraw_brief(services: Services) -> None:
+    with contextlib.suppress(OSError):
+        remove_if_present(_parting_path(services))
+
+
+def _parting_path(services: Services) -> str:
+    return os.path.join(services.project.state, CACHE_NAME, "brief")
+
+
+def _brief(connection: Connection, reviews: list[str]) -> str:
+    counts, best = ledger.counts(connection), rules.with_status(connection, ["active"], 4 * _RULES)
+    best = [rule for rule in best if _is_a_lesson(rule)][:_RULES]
+    total = sum(counts[each] for each in OPEN)
+    return messages.brief(ledger.search(connection, OPEN, _FINDINGS), total, reviews, best)
+
+
+def _is_a_lesson(rule: Rule) -> bool:
+    """One that nothing has borne out yet is just an open finding over again."""
+    return rule.publishable or rule.check is not None
+
+
+def _lessons(connection: Connection, paths: list[str]) -> list[str]:
+    """What was written or learned about these very files comes first."""
+
+    def is_here(rule: Rule) -> bool:
+        origins = rule.check.origins if rule.check else []
+        return any(origin.file in paths for origin in origins) or not rule.scope.startswith("**")
+
+    known = [rule for rule in lessons.rules_for(connection, paths) if _is_a_lesson(rule)]
+    notes = [
+        note
+        for note in lessons.notes_for(connection, paths)
+        if note.scope or note.category == "gotcha"
+    ]
+    lines = [
+        *(messages.of_rule(rule) for rule in known if is_here(rule)),
+        *(messages.of_note(note) for note in notes if note.scope),
+        *(messages.of_rule(rule) for rule in known if not is_here(rule)),
+        *(messages.of_note(note) for note in notes if not note.scope),
+    ]
+    return [line for line in lines if line]
+
+
+async def _reviews(call: Call, since: float) -> list[str]:
+    request, database = call.request, call.request.services.database
+    ended = await database.remember(
+        "ended reviews",
+        database.stamp(tables.jobs),
+        lambda: database.read(rows.ended_in_background),
+    )
+    ours = [
+        job
+        for job in ended
+        if job.checkout == request.project.checkout and (job.finished_at or 0) > since
+    ]
+    if not ours:
+        return []
+    latest = call.conversation.heard_until = ours[0].finished_at or since
+    request.services.errands.start(
+        lambda: database.write(lambda c: state.set_reviews_told_until(c, latest))
+    )
+    told = {key for keys in call.conversation.told.values() for key in keys}
+    return await database.read(lambda c: _news(c, [job.id for job in ours[:_REVIEWS]], told))
+
+
+def _news(connection: Connection, job_ids: list[str], told: Collection[str]) -> list[str]:
+    lines, said = [], set(told)
+    for job in filter(None, (rows.load(connection, job_id) for job_id in job_ids)):
+        report: dict[str, Any] = job.result or {}
+        ids = [issue["id"] for issue in report.get("issues", []) if issue["new"]]
+        # Memory knows what has been fixed or dismissed since.
+        found = [
+            e
+            for e in ledger.by_id(connection, ids)
+            if e.state in UNRESOLVED and key_of(e) not in said
+        ]
+        said.update(map(key_of, found))
+        gaps = report.get("coverage", {}).get("failed", [])
+        problem = (
+            job.error["message"]
+            if job.error
+            else f"incomplete, as {gaps[0]['reason']}"
+            if gaps
+            else None
+        )
+        # Nobody asked for an automatic one, so it need not say that it has nothing to say.
+        if found or not job.params.get("automatic") or (problem and job.id == job_ids[0]):
+            lines += messages.review(job.id, job.subject, problem, found)
+    return lines

@@ -1,0 +1,147 @@
+"""What an agent's edit brought in, by the bundled analyzers and the learned checks."""
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+from muscle_client.wire.decoding import decode
+from muscle_client.wire.project import is_within
+from muscle_daemon.domain import globs
+from muscle_daemon.domain.finding import Finding, by_severity, identify, rank
+from muscle_daemon.domain.source import Source
+from muscle_daemon.domain.text import shown_path
+from muscle_daemon.fixes import patch
+from muscle_daemon.hosts.conversations import key_of
+from muscle_daemon.hosts.payloads import FileEdit
+from muscle_daemon.memory.update import Update
+from muscle_daemon.publishing import messages
+from muscle_daemon.review import static
+from muscle_daemon.store.cache import Cache
+from muscle_daemon.system.tasks import gather
+from muscle_daemon.workflows import checking, learning, submission
+from muscle_daemon.workflows.hooking.state import Call
+from muscle_daemon.workflows.tracking import Sight
+from muscle_daemon.workspace import content, skipping
+from muscle_daemon.workspace.scope import Scope
+from muscle_daemon.workspace.snapshot import Snapshot
+
+_MOST_ORIGINALS = 50
+
+
+def inside(call: Call, path: str) -> str | None:
+    """From the checkout's root, if it is a file that a review would look at."""
+    root, real = call.request.project.checkout, os.path.realpath(path)
+    relative = real[len(root) + 1 :]
+    skipped = skipping.by_name(relative, "", None) or globs.compiled(
+        *call.settings.review.exclude
+    ).match(relative)
+    own = is_within(real, root) and not {".git", ".muscle"} & set(relative.split("/"))
+    return relative if own and relative and not skipped else None
+
+
+async def after_edit(call: Call) -> str:
+    edited: dict[Source, FileEdit] = {}
+    for edit in (edit for edit in call.event.edits if not edit.deleted):
+        path = inside(call, edit.path)
+        source = submission.open_source(call.request, path, call.settings) if path else None
+        if source and not skipping.looks_generated(source.path, source.read()):
+            edited[source] = edit
+    # Most edits leave their file with no finding at all, and then its past does not matter.
+    present = await found_in(call, list(edited))
+    befores = {source: edit.before(source.read()) for source, edit in edited.items()}
+    for source, before in befores.items():
+        if before is not None and len(call.turn.originals) < _MOST_ORIGINALS:
+            call.turn.originals.setdefault(source.path, before)
+    suspects = [source for source in edited if any(f.file == source.path for f in present)]
+    pasts = {s.path: await _past(call, s, edited[s], befores[s]) for s in suspects}
+    fresh = await brought(call, present, suspects, pasts)
+    fresh = (await recalled(call, fresh, suspects)).findings if fresh else []
+    told = call.conversation.told
+    fresh = [finding for finding in fresh if key_of(finding) not in told.get(finding.file, ())]
+    if fresh and await _are_ignored(call, {finding.file for finding in fresh}):
+        return ""
+    for source in edited:
+        # What has gone is forgotten, so that it is news again if it comes back.
+        still = {key_of(f) for f in present if f.file == source.path} & set(
+            told.get(source.path, ())
+        )
+        told[source.path] = sorted(still | {key_of(f) for f in fresh if f.file == source.path})
+    return messages.after_edit(sorted(fresh, key=by_severity))
+
+
+async def found_in(call: Call, sources: Sequence[Source]) -> list[Finding]:
+    request, review = call.request, call.settings.review
+    cache = Cache(request.services.database, writable=True, later=request.services.errands.start)
+    context, checks = (
+        replace(submission.reading_context(request), cache=cache),
+        await checking.load(request),
+    )
+    stages = [lambda: static.review(sources, context)]
+    stages += [lambda: checking.review(checks, sources, context)] * bool(checks.runnables)
+    return [
+        finding
+        for outcome in (await gather(stages) if sources else [])
+        for finding in outcome.findings
+        if rank(finding.severity) <= rank(review.severity)
+        and finding.rule not in review.disabled_rules
+    ]
+
+
+async def brought(
+    call: Call, present: Sequence[Finding], sources: Sequence[Source], pasts: dict[str, str]
+) -> list[Finding]:
+    """Those of the `present` findings that these files did not have in their past."""
+    earlier = [content.from_text(path, text).source(path) for path, text in pasts.items() if text]
+    then = await found_in(call, earlier)
+    old = Counter(map(key_of, then))
+    changed = {s.path: set(patch.changed_lines(pasts[s.path], s.read())) for s in sources}
+    # Mending a file that did not parse shows all its old debt at once.
+    unread = {finding.file for finding in then if finding.rule == "invalid-syntax"}
+
+    def is_touched(finding: Finding) -> bool:
+        return not changed[finding.file].isdisjoint(range(finding.line, finding.end_line + 1))
+
+    fresh = []
+    # Of twins, those on lines that did not change are the old ones.
+    for finding in sorted((f for f in present if f.file in changed), key=is_touched):
+        old[key := key_of(finding)] -= 1
+        if old[key] < 0 and (finding.file not in unread or is_touched(finding)):
+            fresh.append(finding)
+    return fresh
+
+
+async def recalled(
+    call: Call, findings: Sequence[Finding], sources: Sequence[Source]
+) -> learning.Recall:
+    """As memory sees them: without what was dismissed, and marked if they have come back."""
+    by_path, context = (
+        {source.path: source for source in sources},
+        submission.reading_context(call.request),
+    )
+    sights = [Sight(finding, by_path[finding.file], "reported") for finding in identify(findings)]
+    seen = learning.Observation(Scope("file", ""), Snapshot(list(sources)), {}, sights)
+    return await learning.recall(call.request, seen, context, call.settings, Update())
+
+
+async def committed_text(call: Call, path: str) -> str:
+    if not call.request.project.git_dir:
+        return ""
+    done = await call.request.git.attempt("cat-file", "blob", f"HEAD:{path}")
+    return "" if done.status else decode(done.stdout) or ""
+
+
+async def _past(call: Call, source: Source, edit: FileEdit, known: str | None) -> str:
+    if known is not None:
+        return known
+    return await committed_text(
+        call, (edit.moved_from and inside(call, edit.moved_from)) or source.path
+    )
+
+
+async def _are_ignored(call: Call, paths: set[str]) -> bool:
+    if not call.request.project.git_dir:
+        return False
+    git = call.request.git.using(GIT_LITERAL_PATHSPECS="0")
+    listed = await git.attempt("check-ignore", "-z", "--stdin", stdin="\0".join(paths).encode())
+    return {shown_path(path) for path in os.fsdecode(listed.stdout).split("\0")[:-1]} == paths

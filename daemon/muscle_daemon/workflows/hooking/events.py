@@ -1,0 +1,189 @@
+"""Decide what to answer a hook, and take in the events that were kept while no daemon answered."""
+
+import contextlib
+import json
+import logging
+import os
+import re
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from muscle_client.wire.errors import MuscleError
+from muscle_client.wire.files import remove_if_present
+from muscle_client.wire.project import EVENTS_NAME, locate
+from muscle_daemon.domain.caller import Caller
+from muscle_daemon.domain.text import digest, one_line, plain, shown_path
+from muscle_daemon.hosts import payloads
+from muscle_daemon.publishing import messages
+from muscle_daemon.store import state, tables
+from muscle_daemon.workflows import publish
+from muscle_daemon.workflows.hooking import briefing, edits, stopping
+from muscle_daemon.workflows.hooking.state import Call, call_for
+from muscle_daemon.workflows.hooking.stopping import Submit
+from muscle_daemon.workflows.services import Request, Services, explain
+from muscle_daemon.workspace.history import History
+
+_LOG = logging.getLogger(__name__)
+_SAYS_FIX = re.compile(r"(?i)\b(fix(e[sd]|ing)?|bugs?|crash\w*|regression|broken|leak\w*)\b")
+_REMEMBERED = 500
+_MOST_UNHEARD = 5
+
+
+async def answer(
+    request: Request,
+    event_id: str,
+    payload: Any,
+    submit: Submit,
+    *,
+    kept: dict[str, Any] | None = None,
+) -> str:
+    """What the hook prints. An event may come twice: by the socket, and `kept` after it gave up."""
+    services, database = request.services, request.services.database
+    event = payloads.read(payload, request.caller.env, request.project.checkout)
+    stamp = database.stamp(tables.project_state)
+    if (
+        not event
+        or services.private
+        or not await database.remember("enabled", stamp, lambda: database.read(state.is_enabled))
+    ):
+        return ""
+    try:
+        settings = request.configuration().settings
+    except MuscleError as error:
+        words = one_line(f"{messages.LABEL} Hooks are off. {error.message} {error.hint}", 600)
+        return json.dumps({"systemMessage": words}) if event.moment == "start" else ""
+    if not settings.hooks.enabled:
+        return ""
+    call = await call_for(request, settings, event, heard=kept is None)
+    async with services.flights.alone(f"conversation {call.conversation.id}"):
+        if event_id in services.answers:
+            said, services.answers[event_id] = services.answers[event_id], ""
+            call.conversation.unheard += [said] if said and not call.heard else []
+            return ""
+        for old in list(services.answers)[:-_REMEMBERED]:
+            del services.answers[old]
+        services.answers[event_id] = ""
+        try:
+            return await _respond(call, event_id, submit, str((kept or {}).get("said") or ""))
+        except Exception as error:  # A hook's caller can do nothing about it, and must not resend.
+            _LOG.warning("A %s hook failed: %s", event.name, explain(error, services.log).message)
+            return ""
+        finally:
+            services.errands.start(call.save)
+
+
+async def _respond(call: Call, event_id: str, submit: Submit, said_already: str) -> str:
+    event, conversation, services = call.event, call.conversation, call.request.services
+    paths = [path for edit in event.edits if (path := edits.inside(call, edit.path))]
+    _record(call, paths)
+    if event.moment in ("prompt", "stop"):
+        about_a_fix = _SAYS_FIX.search(event.words[:20_000]) is not None
+        call.turn.about_a_fix = about_a_fix or (event.moment == "stop" and call.turn.about_a_fix)
+    if event.moment == "stop":
+        return await _stop(call, event_id, submit)
+    if event.moment == "start":
+        if conversation.started is None:
+            conversation.started = (
+                int(event_id.partition("-")[0]) / 1e9 if not call.heard else time.time()
+            )
+        services.errands.start(lambda: _refresh(call))
+        if said_already:
+            call.note("said", one_line(said_already, 200), text=said_already)
+            conversation.briefed, conversation.lessons = digest(said_already), []
+            conversation.heard_until = await services.database.read(state.reviews_told_until)
+            return ""
+        text = await briefing.at_start(call)
+    elif event.moment == "prompt":
+        text = await briefing.at_prompt(call)
+    elif event.moment == "before_edit":
+        # Advice for an edit that is long done would only be noise.
+        text = await briefing.before_edit(call, map(shown_path, paths)) if call.heard else ""
+    else:
+        text = await edits.after_edit(call)
+    if not call.heard or event.agent:  # What was not heard is for the main agent.
+        conversation.unheard += [text] if text and not call.heard else []
+    else:
+        text, conversation.unheard = (
+            messages.joined([text, *conversation.unheard[-_MOST_UNHEARD:]]),
+            [],
+        )
+    context = {"hookEventName": event.name, "additionalContext": text}
+    return _say(call, event_id, text, {"hookSpecificOutput": context})
+
+
+async def _stop(call: Call, event_id: str, submit: Submit) -> str:
+    gate, change, found = call.settings.hooks.gate, None, []
+    try:
+        if gate != "disabled" and call.heard and not call.event.continuing:
+            change = await stopping.change_of(call)
+            found = await stopping.unresolved(call, change[1])
+    finally:
+        call.request.services.errands.start(lambda: stopping.queue_work(call, submit, change))
+    if not found:
+        return ""
+    if gate == "warn":
+        return _say(call, event_id, text := messages.warning(found), {"systemMessage": text})
+    text = messages.gate(found, advice=gate == "block+fix")
+    return _say(call, event_id, text, {"decision": "block", "reason": text})
+
+
+def _say(call: Call, event_id: str, text: str, output: dict[str, Any]) -> str:
+    if not text or not call.heard:
+        return ""
+    call.request.services.answers[event_id] = text
+    call.note("blocked" if "decision" in output else "said", one_line(text, 200), text=text)
+    return json.dumps(output)
+
+
+def _record(call: Call, paths: list[str]) -> None:
+    event, details = call.event, dict[str, object]()
+    if event.moment == "prompt" and call.settings.hooks.log_prompts:
+        details["prompt"] = plain(call.request.masked(event.words[:20_000]), 2000)
+    about = one_line(", ".join(map(shown_path, paths[:5])) or event.source, 300)
+    call.note(
+        event.moment, f"{event.name} from {event.host}" + f": {about}" * bool(about), **details
+    )
+
+
+async def _refresh(call: Call) -> None:
+    request = call.request
+    if call.conversation.head is None and request.project.git_dir:
+        call.conversation.head = (await History.of(request.project, request.git)).head
+        await call.save()
+    await publish.write_pages(request.services.database, request.project.state)
+
+
+def has_kept(services: Services) -> bool:
+    return not services.private and any(_kept_files(services))
+
+
+async def take_in_kept(services: Services, submit_for: Callable[[Request], Submit]) -> None:
+    async with services.flights.alone(EVENTS_NAME):
+        for path in sorted(_kept_files(services)):
+            with contextlib.suppress(OSError, ValueError, LookupError, TypeError, MuscleError):
+                with open(path, "rb") as file:
+                    record = json.load(file)
+                project = locate(record["checkout"])
+                if project.state == services.project.state:
+                    request = Request(
+                        services,
+                        project,
+                        Caller(project.checkout, project.checkout, dict(record["env"])),
+                    )
+                    await answer(
+                        request,
+                        str(record["id"]),
+                        record["payload"],
+                        submit_for(request),
+                        kept=record,
+                    )
+            await services.errands.finished(5)  # Until then, the file is its only record.
+            with contextlib.suppress(OSError):
+                remove_if_present(path)
+
+
+def _kept_files(services: Services) -> Iterator[str]:
+    folder = os.path.join(services.project.state, EVENTS_NAME)
+    with contextlib.suppress(OSError):
+        yield from (f"{folder}/{name}" for name in os.listdir(folder) if name.endswith(".json"))

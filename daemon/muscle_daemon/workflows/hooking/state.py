@@ -1,0 +1,57 @@
+"""One hook's dealings with its conversation. Answers come from memory, and writes follow them."""
+
+from dataclasses import dataclass, field
+
+from sqlalchemy import Connection
+
+from muscle_daemon.domain.text import digest
+from muscle_daemon.hosts import conversations
+from muscle_daemon.hosts.conversations import Conversation, Turn
+from muscle_daemon.hosts.payloads import HostEvent
+from muscle_daemon.store import audit
+from muscle_daemon.system.settings import Settings
+from muscle_daemon.workflows.services import Request
+
+_IN_MEMORY = 50
+
+
+@dataclass
+class Call:
+    request: Request
+    settings: Settings
+    event: HostEvent
+    conversation: Conversation
+    turn: Turn
+    heard: bool
+    """False for an event that was kept while the daemon was away: its hook has long ended."""
+    events: list[audit.Event] = field(default_factory=list)
+
+    def note(self, what: str, summary: str, **details: object) -> None:
+        about = {"host": self.event.host, "event": self.event.name}
+        self.events.append(
+            audit.event(f"hook_{what}", self.event.session, summary, "muscle", **about, **details)
+        )
+
+    async def save(self) -> None:
+        # Copied now, since the next hook may change it while the writer is at work.
+        copy, events, self.events = self.conversation.model_copy(deep=True), self.events, []
+
+        def change(connection: Connection) -> None:
+            conversations.save(connection, copy)
+            audit.record(connection, events)
+            if self.event.moment == "start":
+                conversations.prune(connection)
+                audit.prune(connection, "hook")
+
+        await self.request.services.database.write(change)
+
+
+async def call_for(request: Request, settings: Settings, event: HostEvent, *, heard: bool) -> Call:
+    services, key = request.services, digest(event.session)[:16]
+    if key not in services.conversations:
+        stored = await services.database.read(lambda c: conversations.load(c, key))
+        services.conversations.setdefault(key, (stored or Conversation(id=key), Turn()))
+    services.conversations[key] = services.conversations.pop(key)
+    for old in list(services.conversations)[:-_IN_MEMORY]:
+        del services.conversations[old]
+    return Call(request, settings, event, *services.conversations[key], heard)
