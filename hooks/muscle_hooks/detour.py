@@ -12,11 +12,12 @@ _KEPT = (
     "agent_id",
     "cwd",
     "source",
+    "reason",
     "tool_name",
     "turn_id",
     "host",
 )
-_VARIABLES = ("HOME", "MUSCLE_HOME", "PATH", "PLUGIN_ROOT")
+_VARIABLES = ("HOME", "MUSCLE_HOME", "PATH", "PLUGIN_ROOT", "CLAUDE_PID")
 _MOST_WAITING = 2000
 
 

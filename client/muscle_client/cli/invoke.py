@@ -64,6 +64,7 @@ def _params(options: list[dict[str, Any]], values: dict[str, Any]) -> dict[str, 
         if len(forms) > 1:
             raise click.UsageError(f"The {name} was given twice.")
         value = forms[0] if forms else None
+        value = list(value) or None if isinstance(value, tuple) else value
         if isinstance(value, float) and not math.isfinite(value):
             raise click.UsageError(f"--{name} must be a number.")
         if value is None and option.get("required"):
@@ -79,7 +80,7 @@ def _params(options: list[dict[str, Any]], values: dict[str, Any]) -> dict[str, 
         if value is not None and (into := option.get("read_into")):
             if values[into] is not None:
                 raise click.UsageError(f"--{name} and --{into} cannot be used together.")
-            name, value = into, read_text(value)
+            name, value = into, read_text(str(value))
         if value is not None and (value is not False or option.get("negatable")):
             params[name] = value
     return params

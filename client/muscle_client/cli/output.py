@@ -49,8 +49,12 @@ class Output(NamedTuple):
         # Indenting takes Python's slow encoder, and only a person has a use for it.
         indent = 2 if self.file or (sys.stdout and sys.stdout.isatty()) else None
         text = (json.dumps(result, indent=indent) if self.as_json else render(name, result)) + "\n"
-        problem = self._save(text)
-        if problem is None or not self.as_json:
+        # A document goes to a file or a pipe byte for byte. Only a terminal gets it escaped.
+        exact = None if self.as_json else result.get("markdown")
+        problem = self._save(terminal.unstyled(text) if exact is None else exact)
+        if exact is not None and sys.stdout and not sys.stdout.isatty():
+            _print(exact.encode(errors="backslashreplace"))
+        elif problem is None or not self.as_json:
             _print(text)
         if problem:
             raise problem
@@ -58,7 +62,7 @@ class Output(NamedTuple):
     def _save(self, text: str) -> MuscleError | None:
         if self.file is None:
             return None
-        data = terminal.unstyled(text).encode(errors="backslashreplace")
+        data = text.encode(errors="backslashreplace")
         try:
             if os.path.exists(self.file) and not os.path.isfile(self.file):
                 with open(self.file, "wb") as stream:  # A pipe or a device is not replaced.
@@ -79,7 +83,7 @@ def aside(text: str) -> None:
     click.echo(text, err=True, color=terminal.wants_colour(sys.stderr))
 
 
-def _print(text: str) -> None:
+def _print(text: str | bytes) -> None:
     try:
         click.echo(text, nl=False, color=terminal.wants_colour(sys.stdout))
     except OSError as error:

@@ -74,7 +74,9 @@ def _command(name: str, entry: dict[str, Any]) -> click.Command:
     short = all("-f" not in param.opts for param in params)
     taken = any(param.name == "output" for param in params)
     flags = ("--output-file", "-O") if taken else ("--output", "-o")
-    params += output.options(to_file=flags * (entry["job"] or name == "diagnosis"), short=short)
+    params += output.options(
+        to_file=flags * (entry["job"] or name in ("diagnosis", "lane.export")), short=short
+    )
     params += [_retired(option, advice) for option, advice in entry["retired"].items()]
     arguments = [f"{_label(o)}: {o['help']}" for o in entry["options"] if o.get("positional")]
     return click.Command(
@@ -104,6 +106,8 @@ def _params(option: dict[str, Any]) -> list[click.Parameter]:
             [name + invoke.OTHERWISE], required=False, metavar="[PATH]", type=kind
         )
         return [click.Option([flag, *spellings], type=kind, metavar="PATH", help=text), bare]
+    if option["type"] == "array":
+        return [click.Option([flag, name], multiple=True, metavar=option.get("metavar"), help=text)]
     if value := option.get("bare"):
         return [click.Option([flag, name], type=kind, is_flag=False, flag_value=value, help=text)]
     if option.get("negatable"):

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from muscle_client.render import checks, fixes, generation, jobs, lifeline, memory, project
+from muscle_client.render import checks, fixes, generation, jobs, lanes, lifeline, memory, project
 from muscle_client.render.terminal import escaped, listing
 
 Renderer = Callable[[dict[str, Any]], list[str]]
@@ -34,6 +34,8 @@ def _job_result(result: dict[str, Any]) -> list[str]:
         return lifeline.investigation(result)
     if "final_strategy" in result:
         return generation.run(result)
+    if "receipt" in result:
+        return lanes.closed(result)
     if "siblings" in result:
         return memory.learned(result)
     return fixes.reviewed(result) if "issues" in result else _generic(result)
@@ -58,6 +60,9 @@ _RENDERERS: dict[str, Renderer] = {
     "daemon.status": project.daemon,
     "daemon.stop": project.stopped,
     "diagnosis": _diagnosis,
+    "directives.done": lanes.directive,
+    "directives.list": lanes.directives,
+    "directives.send": lanes.directive,
     "disable": project.switch,
     "doctor": project.doctor,
     "enable": project.switch,
@@ -78,6 +83,19 @@ _RENDERERS: dict[str, Renderer] = {
     "init": project.init,
     "kb.knowledge-add": generation.added,
     "kb.list": generation.remedies,
+    "lane.claim": lanes.brief,
+    "lane.close": lanes.closed,
+    "lane.continue": lanes.changed,
+    "lane.create": lanes.changed,
+    "lane.export": lanes.exported,
+    "lane.history": lanes.history,
+    "lane.import": lanes.changed,
+    "lane.list": lanes.listed,
+    "lane.release": lanes.changed,
+    "lane.reopen": lanes.changed,
+    "lane.resume": lanes.brief,
+    "lane.save": lanes.saved,
+    "lane.show": lanes.shown,
     "learn": memory.learned,
     "lifeline": lifeline.investigation,
     "memory.history": memory.history,

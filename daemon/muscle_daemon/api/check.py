@@ -7,6 +7,7 @@ from muscle_daemon.api.operation import RunsProjectCode, checked_language, opera
 from muscle_daemon.domain.text import shown_path
 from muscle_daemon.jobs.job import Job, Plan
 from muscle_daemon.workflows import check as workflow
+from muscle_daemon.workflows.hooking import journaling
 from muscle_daemon.workflows.services import Request
 from muscle_daemon.workspace.scope import pin
 
@@ -27,7 +28,10 @@ async def check(request: Request, params: CheckParams) -> Plan:
     scope = await pin(request.project, request.git, target, None, None)
 
     async def run(job: Job) -> dict[str, Any]:
-        return (await workflow.run(request, job, scope, settings, language)).model_dump()
+        result = await workflow.run(request, job, scope, settings, language)
+        outcome = "unverified" if result.status == "incomplete" else result.status
+        await journaling.note_check(request, f"muscle check {result.target_path}", outcome)
+        return result.model_dump()
 
     pinned = params.pinned() | {"target": scope.target or "."}
     return Plan(

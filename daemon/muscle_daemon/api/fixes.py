@@ -17,6 +17,7 @@ from muscle_daemon.jobs.job import Job, Plan
 from muscle_daemon.memory import ledger
 from muscle_daemon.models import endpoint
 from muscle_daemon.workflows import crediting, landing, publish, verify
+from muscle_daemon.workflows.hooking import journaling
 from muscle_daemon.workflows.services import Request
 from muscle_daemon.workspace import editing
 from muscle_daemon.workspace.scope import pin
@@ -188,6 +189,8 @@ async def verify_(request: Request, params: VerifyParams) -> Plan:
 
     async def run(job: Job) -> dict[str, Any]:
         async with request.talking(model, settings.model, job) as session:
-            return (await verify.run(request, job, settings, scope, findings, session)).model_dump()
+            result = await verify.run(request, job, settings, scope, findings, session)
+        await journaling.note_check(request, "muscle verify", result.verification)
+        return result.model_dump()
 
     return Plan(run, params.pinned() | {"target": "."}, f"since {scope.base[:8]}", stored=stored)

@@ -9,7 +9,7 @@ import anyio
 from pydantic import Field
 from sqlalchemy import Connection
 
-from muscle_client.wire.errors import EXIT_GATE, MuscleError, write_error
+from muscle_client.wire.errors import EXIT_GATE, EXIT_INCOMPLETE, MuscleError, write_error
 from muscle_client.wire.project import STATE_NAME
 from muscle_client.wire.version import VERSION
 from muscle_daemon.api.operation import Confirmable, Params, operation, option
@@ -26,7 +26,7 @@ from muscle_daemon.system import trust
 from muscle_daemon.system.home import home_of
 from muscle_daemon.system.settings import Execution, PackMode, RelatedMode
 from muscle_daemon.workflows import doctor as examination
-from muscle_daemon.workflows import git_hooks, publish, setup
+from muscle_daemon.workflows import git_hooks, publish, runtime, setup
 from muscle_daemon.workflows.adoption import Imported
 from muscle_daemon.workflows.services import Request
 
@@ -202,13 +202,36 @@ class Examination(Record):
     exit_code: int
 
 
+class DoctorParams(RefreshParams):
+    runtime: str | None = option(
+        None,
+        "Also run this interpreter, and check that it is isolated.",
+        metavar="PYTHON",
+        pattern=r"\S",
+    )
+    image: str | None = option(
+        None,
+        "A PNG or JPEG for it to decode in full. Exits 3 if it has no Pillow.",
+        metavar="PATH",
+        pattern=r"\S",
+    )
+
+
 @operation("doctor", effect="read", place="private")
-async def doctor(request: Request, params: RefreshParams) -> Examination:
+async def doctor(request: Request, params: DoctorParams) -> Examination:
     """Check the installation and the project, and say how to mend what is wrong.
 
     It contacts no model, and changes nothing unless asked to. A failed check exits 1.
     """
-    checks, refreshed = await examination.examine(request), []
+    if params.image is not None and params.runtime is None:
+        raise MuscleError(
+            "INVALID_PARAMS", "--image needs an interpreter to decode it.", "Add --runtime."
+        )
+    preflight = (
+        await runtime.examine(request, params.runtime, params.image) if params.runtime else []
+    )
+    checks, refreshed = await examination.examine(request) + preflight, []
+    undecoded = any(check.key == "runtime_image" and check.status == "warn" for check in preflight)
     if params.refresh and any(c.key == "database" and c.status == "ok" for c in checks):
         with contextlib.closing(Database(request.project.database, throwaway=False)) as database:
             refreshed = await publish.write_pages(database, request.project.state)
@@ -217,7 +240,9 @@ async def doctor(request: Request, params: RefreshParams) -> Examination:
         generated_at=timestamp(time.time()),
         checks=checks,
         refresh=[shown_path(path) for path in refreshed],
-        exit_code=EXIT_GATE if any(check.status == "fail" for check in checks) else 0,
+        exit_code=EXIT_GATE
+        if any(check.status == "fail" for check in checks)
+        else EXIT_INCOMPLETE * undecoded,
     )
 
 

@@ -13,6 +13,7 @@ from muscle_daemon.store import rows
 from muscle_daemon.store.tables import conversations
 
 _KEPT = 200
+_CLEARING_SECONDS = 30
 _MOST_KEYS = 2000
 
 
@@ -32,6 +33,13 @@ class Conversation(Record):
     settled: str | None = Field(
         default=None, description="The state of the files at its last Stop."
     )
+    host: str = ""
+    process: str = ""
+    ended: bool = Field(default=False, description="For good, and not by `/clear`.")
+    cleared_at: float = 0
+
+    def was_just_cleared(self) -> bool:
+        return time.time() - self.cleared_at < _CLEARING_SECONDS
 
 
 @dataclass
@@ -40,6 +48,10 @@ class Turn:
 
     about_a_fix: bool = False
     originals: dict[str, str] = field(default_factory=dict, repr=False)
+
+
+def id_of(session: str) -> str:
+    return digest(session)[:16]
 
 
 def key_of(finding: Finding) -> str:

@@ -8,14 +8,19 @@ from typing import Any, Literal
 
 from muscle_daemon.domain.text import one_line
 
-Moment = Literal["start", "prompt", "before_edit", "after_edit", "stop"]
+Moment = Literal[
+    "start", "prompt", "before_edit", "after_edit", "command", "compact", "stop", "end"
+]
 
 _MOMENTS: dict[str, Moment] = {
     "SessionStart": "start",
     "UserPromptSubmit": "prompt",
     "PreToolUse": "before_edit",
     "PostToolUse": "after_edit",
+    "PostToolUseFailure": "command",
+    "PreCompact": "compact",
     "Stop": "stop",
+    "SessionEnd": "end",
 }
 _EDITORS = ("Edit", "MultiEdit", "Write", "apply_patch")
 _HEADING = re.compile(r"\*\*\* (Add File|Update File|Delete File|Move to): (.+)")
@@ -58,6 +63,14 @@ class HostEvent:
     continuing: bool
     """Whether a Stop hook is the reason that the agent went on."""
     edits: list[FileEdit]
+    process: str
+    """The host's process, if it says. It stays the same through `/clear`."""
+    transcript: str
+    window: int | None
+    call_id: str
+    command: str = field(repr=False)
+    status: int | None
+    """The shell command's, if the payload tells."""
 
 
 def read(payload: Any, env: Mapping[str, str], checkout: str) -> HostEvent | None:
@@ -66,19 +79,36 @@ def read(payload: Any, env: Mapping[str, str], checkout: str) -> HostEvent | Non
     if (moment := _MOMENTS.get(name)) is None:
         return None
     edits = list(_edits(payload, _text(payload, "cwd") or checkout))[:_MOST_FILES]
-    if moment in ("before_edit", "after_edit") and not edits:
+    given = payload.get("tool_input")
+    command = _text(given, "command") if _text(payload, "tool_name") == "Bash" else ""
+    moment = "command" if moment == "after_edit" and command else moment
+    if (moment in ("before_edit", "after_edit") and not edits) or (
+        moment == "command" and not command
+    ):
         return None
     codex = "turn_id" in payload or "PLUGIN_ROOT" in env or _text(payload, "host") == "codex"
+    failure = re.match(r"Exit code (\d{1,3})", _text(payload, "error"))
+    finished = (
+        name == "PostToolUse" and not codex and not (command and given.get("run_in_background"))
+    )
+    limits = payload.get("context_window")
+    window = limits.get("context_window_size") if isinstance(limits, dict) else None
     return HostEvent(
         moment,
         name,
         "codex" if codex else "claude",
         one_line(_text(payload, "session_id"), 100) or "unknown",
         one_line(_text(payload, "agent_id"), 100),
-        one_line(_text(payload, "source"), 20),
+        one_line(_text(payload, "source") or _text(payload, "reason"), 20),
         _text(payload, "prompt") or _text(payload, "last_assistant_message"),
         bool(payload.get("stop_hook_active")),
         edits,
+        "" if codex else one_line(env.get("CLAUDE_PID", ""), 20),
+        _text(payload, "transcript_path"),
+        window if isinstance(window, int) and window > 0 else None,
+        _text(payload, "tool_use_id"),
+        command,
+        int(failure[1]) if failure else 0 if finished else None,
     )
 
 

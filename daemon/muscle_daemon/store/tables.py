@@ -8,12 +8,13 @@ from sqlalchemy import (
     ForeignKey,
     Index,
     Integer,
+    LargeBinary,
     MetaData,
     Table,
     Text,
 )
 
-REVISION = "0003"
+REVISION = "0004"
 
 metadata = MetaData(
     naming_convention={
@@ -216,3 +217,24 @@ iterations = _records("iterations", "session_id")
 remedies = _records("remedies")
 escalations = _records("escalations", "state")
 conversations = _records("conversations")
+lanes = _records("lanes", "state")
+directives = _records("directives", "state")
+
+# Apart from `lanes`, which every hook reads.
+lane_contents = Table(
+    "lane_contents",
+    metadata,
+    Column("lane_id", Text, primary_key=True),
+    Column("checkpoint", JSON, nullable=False),
+    Column("manifest", LargeBinary),
+)
+
+lane_events = Table(
+    "lane_events",
+    metadata,
+    Column("number", Integer, primary_key=True),
+    *(Column(name, Text, nullable=False) for name in ("lane_id", "kind", "at", "summary")),
+    Column("writer", Text),
+    Column("details", JSON, nullable=False),
+    Index("ix_lane_events_lane_id", "lane_id", "kind"),
+)

@@ -150,6 +150,13 @@ class HookSettings(Record):
     )
 
 
+class LaneSettings(Record):
+    idle_seconds: Seconds = Field(
+        default=7200,
+        description="After this long without a sign of its writer, a Lane's scope only warns.",
+    )
+
+
 class MemorySettings(Record):
     prompt_tokens: Whole = Field(
         default=600, ge=0, description="The most that lessons may add to one model request."
@@ -183,6 +190,7 @@ class Settings(Record):
     checks: CheckSettings
     model: ModelSettings
     hooks: HookSettings
+    lanes: LaneSettings
     memory: MemorySettings
     publish: PublishSettings
     daemon: DaemonSettings

@@ -63,6 +63,8 @@ class Services:
     conversations: dict[str, tuple[Conversation, Turn]] = field(default_factory=dict)
     finished_turns: dict[str, dict[str, str]] = field(default_factory=dict)
     """By conversation: its files as they were before the turn that is yet to be learned from."""
+    heard_from: dict[str, float] = field(default_factory=dict)
+    """When the hooks of each host session that writes a Lane last called."""
     answers: dict[str, str] = field(default_factory=dict)
     """What the latest hook events were told, by id."""
     notices: list[str] = field(default_factory=list)

@@ -70,7 +70,11 @@ def is_only_our_block(source: Source) -> bool:
 def changed_only_by_us(path: str, before: str | None, after: str | None) -> bool:
     if path not in HOST_FILES:
         return _OUR_FILE.match(path) is not None
-    return _OUR_BLOCK.sub("", after or "").strip() == _OUR_BLOCK.sub("", before or "").strip()
+    return without_our_block(after or "") == without_our_block(before or "")
+
+
+def without_our_block(text: str) -> str:
+    return _OUR_BLOCK.sub("", text).strip()
 
 
 def collapsed(gaps: list[Gap]) -> list[Gap]:

@@ -28,11 +28,16 @@ _REVIEWS = 3
 _RECENT_SECONDS = 24 * 3600
 
 
-async def at_start(call: Call) -> str:
+async def at_start(call: Call, lanes: str, *, has_the_rest: bool) -> str:
+    """The agent `has_the_rest` if its hook found no daemon, and printed the last one's brief."""
     conversation, database = call.conversation, call.request.services.database
     since = max(await database.read(state.reviews_told_until), time.time() - _RECENT_SECONDS)
     reviews = await _reviews(call, since)
-    text = await database.read(lambda connection: _brief(connection, reviews))
+    if has_the_rest:
+        rest = messages.labelled(reviews) if reviews else ""
+    else:
+        rest = await database.read(lambda connection: _brief(connection, reviews))
+    text = messages.joined([lanes, rest])
     # After these, the agent no longer has what it was told.
     if call.event.source in ("compact", "clear"):
         conversation.briefed, conversation.lessons = None, []

@@ -13,12 +13,13 @@ from muscle_client.wire.errors import MuscleError
 from muscle_client.wire.files import remove_if_present
 from muscle_client.wire.project import EVENTS_NAME, locate
 from muscle_daemon.domain.caller import Caller
-from muscle_daemon.domain.text import digest, one_line, plain, shown_path
+from muscle_daemon.domain.text import one_line, plain, shown_path
 from muscle_daemon.hosts import payloads
+from muscle_daemon.lanes.lane import Lane
 from muscle_daemon.publishing import messages
 from muscle_daemon.store import state, tables
 from muscle_daemon.workflows import publish
-from muscle_daemon.workflows.hooking import briefing, edits, stopping
+from muscle_daemon.workflows.hooking import briefing, edits, fencing, journaling, stopping
 from muscle_daemon.workflows.hooking.state import Call, call_for
 from muscle_daemon.workflows.hooking.stopping import Submit
 from muscle_daemon.workflows.services import Request, Services, explain
@@ -76,7 +77,26 @@ async def answer(
 async def _respond(call: Call, event_id: str, submit: Submit, said_already: str) -> str:
     event, conversation, services = call.event, call.conversation, call.request.services
     paths = [path for edit in event.edits if (path := edits.inside(call, edit.path))]
+    if lanes := await _follow_lanes(call):
+        services.heard_from[event.session] = time.time()
+        services.errands.start(lambda: journaling.record(call, lanes))
+    if event.moment == "command":  # There is one for each shell command, so they are not logged.
+        return ""
     _record(call, paths)
+    if event.moment in ("compact", "end"):
+        return ""
+    objection = (
+        await fencing.objection(call) if event.moment == "before_edit" and call.heard else None
+    )
+    if objection and objection.refuses:
+        denial = {"permissionDecision": "deny", "permissionDecisionReason": objection.text}
+        return _say(
+            call,
+            event_id,
+            objection.text,
+            {"hookSpecificOutput": {"hookEventName": event.name, **denial}},
+            "refused",
+        )
     if event.moment in ("prompt", "stop"):
         about_a_fix = _SAYS_FIX.search(event.words[:20_000]) is not None
         call.turn.about_a_fix = about_a_fix or (event.moment == "stop" and call.turn.about_a_fix)
@@ -90,15 +110,15 @@ async def _respond(call: Call, event_id: str, submit: Submit, said_already: str)
         services.errands.start(lambda: _refresh(call))
         if said_already:
             call.note("said", one_line(said_already, 200), text=said_already)
-            conversation.briefed, conversation.lessons = digest(said_already), []
-            conversation.heard_until = await services.database.read(state.reviews_told_until)
-            return ""
-        text = await briefing.at_start(call)
+        text = await briefing.at_start(
+            call, await fencing.at_start(call), has_the_rest=bool(said_already)
+        )
     elif event.moment == "prompt":
-        text = await briefing.at_prompt(call)
+        text = messages.joined([await fencing.at_prompt(call), await briefing.at_prompt(call)])
     elif event.moment == "before_edit":
         # Advice for an edit that is long done would only be noise.
         text = await briefing.before_edit(call, map(shown_path, paths)) if call.heard else ""
+        text = messages.joined([objection.text if objection else "", text])
     else:
         text = await edits.after_edit(call)
     if not call.heard or event.agent:  # What was not heard is for the main agent.
@@ -110,6 +130,17 @@ async def _respond(call: Call, event_id: str, submit: Submit, said_already: str)
         )
     context = {"hookEventName": event.name, "additionalContext": text}
     return _say(call, event_id, text, {"hookSpecificOutput": context})
+
+
+async def _follow_lanes(call: Call) -> list[Lane]:
+    """Returns the Lanes that this session writes."""
+    event, conversation = call.event, call.conversation
+    conversation.host, conversation.process = event.host, event.process or conversation.process
+    conversation.ended = event.moment == "end" and event.source != "clear"
+    conversation.cleared_at = time.time() if event.moment == "end" and not conversation.ended else 0
+    if event.moment == "start" and event.source == "clear":
+        await fencing.follow_clear(call)
+    return await fencing.own_lanes(call)
 
 
 async def _stop(call: Call, event_id: str, submit: Submit) -> str:
@@ -125,14 +156,14 @@ async def _stop(call: Call, event_id: str, submit: Submit) -> str:
     if gate == "warn":
         return _say(call, event_id, text := messages.warning(found), {"systemMessage": text})
     text = messages.gate(found, advice=gate == "block+fix")
-    return _say(call, event_id, text, {"decision": "block", "reason": text})
+    return _say(call, event_id, text, {"decision": "block", "reason": text}, "blocked")
 
 
-def _say(call: Call, event_id: str, text: str, output: dict[str, Any]) -> str:
+def _say(call: Call, event_id: str, text: str, output: dict[str, Any], what: str = "said") -> str:
     if not text or not call.heard:
         return ""
     call.request.services.answers[event_id] = text
-    call.note("blocked" if "decision" in output else "said", one_line(text, 200), text=text)
+    call.note(what, one_line(text, 200), text=text)
     return json.dumps(output)
 
 

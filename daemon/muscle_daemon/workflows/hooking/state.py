@@ -4,7 +4,6 @@ from dataclasses import dataclass, field
 
 from sqlalchemy import Connection
 
-from muscle_daemon.domain.text import digest
 from muscle_daemon.hosts import conversations
 from muscle_daemon.hosts.conversations import Conversation, Turn
 from muscle_daemon.hosts.payloads import HostEvent
@@ -47,7 +46,7 @@ class Call:
 
 
 async def call_for(request: Request, settings: Settings, event: HostEvent, *, heard: bool) -> Call:
-    services, key = request.services, digest(event.session)[:16]
+    services, key = request.services, conversations.id_of(event.session)
     if key not in services.conversations:
         stored = await services.database.read(lambda c: conversations.load(c, key))
         services.conversations.setdefault(key, (stored or Conversation(id=key), Turn()))

@@ -1,0 +1,70 @@
+"""Messages between roles."""
+
+from muscle_daemon.api.lanes import Role
+from muscle_daemon.api.operation import Params, operation, option
+from muscle_daemon.domain.record import Record
+from muscle_daemon.domain.text import plain
+from muscle_daemon.lanes import directives, records
+from muscle_daemon.lanes.directives import Directive
+from muscle_daemon.workflows.laning import situation
+from muscle_daemon.workflows.services import Request
+
+
+class SendParams(Params):
+    to: Role = option(..., "The role that is to act.", metavar="ROLE", positional=True)
+    text: str = option(..., "What it is to do.", positional=True, pattern=r"\S", max_length=2000)
+    sender: Role | None = option(
+        None, "Your role. By default, that of your Lane.", flags="--from", metavar="ROLE"
+    )
+
+
+class Sent(Directive):
+    warnings: list[str]
+
+
+@operation("directives.send", effect="record")
+async def send(request: Request, params: SendParams) -> Sent:
+    """Leave a message for a role. Its Lanes' briefs show it until it is done."""
+    writer, lanes = (
+        situation.actor_of(request, None).writer,
+        await request.memory().read(records.every),
+    )
+    sender = params.sender or next(
+        (lane.role for lane in lanes if lane.is_written_by(writer)), "user"
+    )
+    text = plain(request.masked(params.text.strip()), 2000)
+    sent = await request.memory().write(lambda c: directives.send(c, params.to, sender, text))
+    unknown = all(lane.role != params.to for lane in lanes)
+    return Sent(**dict(sent), warnings=[f"The role {params.to} has no Lane yet."] * unknown)
+
+
+class ListParams(Params):
+    to: Role | None = option(None, "Only those for this role.", metavar="ROLE", positional=True)
+    all: bool = option(False, "Also those that are done.")
+
+
+class Directives(Record):
+    directives: list[Directive]
+
+
+@operation("directives.list", effect="read")
+async def list_(request: Request, params: ListParams) -> Directives:
+    """List directives, oldest first."""
+    found = await request.memory().read(
+        lambda c: directives.listed(c, params.to, done_too=params.all)
+    )
+    return Directives(directives=found)
+
+
+class DoneParams(Params):
+    id: str = option(..., "The directive, such as S001.", positional=True)
+    outcome: str | None = option(
+        None, "What came of it.", flags="-m", metavar="TEXT", max_length=2000
+    )
+
+
+@operation("directives.done", effect="record")
+async def done(request: Request, params: DoneParams) -> Directive:
+    """Take a directive off its role's briefs."""
+    outcome = params.outcome and plain(request.masked(params.outcome), 2000)
+    return await request.memory().write(lambda c: directives.finish(c, params.id, outcome))

@@ -1,0 +1,370 @@
+"""Lanes: workstreams that one writer at a time carries on, in any client."""
+
+import os
+import re
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator, Field
+from sqlalchemy import Connection
+
+from muscle_client.wire.errors import MuscleError
+from muscle_daemon.api.operation import (
+    Params,
+    RunsProjectCode,
+    checked_scope,
+    operation,
+    option,
+    text_of,
+)
+from muscle_daemon.domain.record import Record
+from muscle_daemon.domain.text import one_line
+from muscle_daemon.jobs.job import Job, Plan
+from muscle_daemon.lanes import brief, checkpoint, deltas, ownership, records
+from muscle_daemon.lanes.brief import Brief, Standing, Summary
+from muscle_daemon.lanes.lane import LaneEvent
+from muscle_daemon.workflows.laning import closeout, handover, saving, situation
+from muscle_daemon.workflows.laning.handover import Changed
+from muscle_daemon.workflows.services import Request
+
+
+def _name(text: str) -> str:
+    if not re.fullmatch(checkpoint.NAME, text := re.sub(r"(?i)^lane\s+", "", text.strip())):
+        raise ValueError(
+            "it should be up to 32 letters, digits, `_` and `-`, the first a letter or digit"
+        )
+    return text
+
+
+Name = Annotated[str, AfterValidator(_name)]
+Role = Annotated[Name, AfterValidator(str.lower)]
+Texts = Annotated[
+    list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+]
+
+
+def _texts(help: str, metavar: str = "TEXT", **limits: Any) -> Any:
+    return option([], f"{help} May be repeated.", metavar=metavar, **limits)
+
+
+class OneLane(Params):
+    role: Role = option(..., "Such as strategy, build, qa, or one of your own.", positional=True)
+    lane: Name = option("default", "The Lane's name within that role.", positional=True)
+
+
+class AsWriter(OneLane):
+    writer: str | None = option(
+        None,
+        "Who you are. By default, the host's session, else `user`.",
+        metavar="ID",
+        pattern=r"\S",
+    )
+
+
+class CreateParams(AsWriter):
+    objective: str = option(..., "What the work is for.", metavar="TEXT", pattern=r"\S")
+    scope: Texts = _texts("Paths that only this Lane's writer may edit.", "GLOB", max_length=50)
+    next: str | None = option(None, "The first thing to do.", metavar="TEXT")
+    source: Texts = _texts("The user's request that this comes from.", "NOTE")
+
+
+@operation("lane.create", effect="record")
+async def create(request: Request, params: CreateParams) -> Changed:
+    """Start a Lane, with you as its writer."""
+    delta = deltas.build(
+        params.model_dump(include={"objective", "next", "source"}), None, request.masked
+    )
+    actor = situation.actor_of(request, params.writer)
+    return await handover.create(
+        request, actor, params.role, params.lane, _scopes(request, params.scope), delta
+    )
+
+
+class ResumeParams(AsWriter):
+    claim: bool = option(False, "Also become its writer, if it is released or yours already.")
+
+
+@operation("lane.resume", effect="record")
+async def resume(request: Request, params: ResumeParams) -> Brief:
+    """Get a Lane's brief, what has changed since its last save, and a token to claim it with."""
+    actor = situation.actor_of(request, params.writer)
+    return await handover.resume(request, actor, params.role, params.lane, claim=params.claim)
+
+
+class ClaimParams(AsWriter):
+    token: str = option(..., "The `review_token` of the brief that you read.")
+
+
+@operation("lane.claim", effect="record")
+async def claim(request: Request, params: ClaimParams) -> Brief:
+    """Become a Lane's writer, if neither it nor the workspace has changed since you read its brief.
+
+    From then on, the earlier writer's saves and edits are refused.
+    """
+    actor = situation.actor_of(request, params.writer)
+    return await handover.claim(request, actor, params.role, params.lane, params.token)
+
+
+class SaveParams(AsWriter):
+    completed: Texts = _texts("Something that is done.")
+    decision: Texts = _texts("A choice that was made, and why.")
+    open_issue: Texts = _texts("A problem or a question that remains.")
+    resolved: Texts = _texts("Words of an open issue that is settled.")
+    artifact: Texts = _texts("A file that the work made, path first.")
+    verification: Texts = _texts("What was checked, and with what result.")
+    read: Texts = _texts("What the next writer must read. Replaces the earlier list.")
+    next: str | None = option(None, "The next action. Replaces the earlier one.", metavar="TEXT")
+    objective: str | None = option(None, "An addition to the objective.", metavar="TEXT")
+    source: Texts = _texts("The user's request that this save answers.", "NOTE")
+    covers: Texts = _texts("An earlier save that --source accounts for too.", "VERSION")
+    file: str | None = option(
+        None,
+        "A JSON object with the same keys, or `-` for standard input.",
+        metavar="PATH",
+        read_into="content",
+    )
+    content: str | None = option(None, "That JSON itself.", metavar="JSON")
+
+
+@operation("lane.save", effect="record")
+async def save(request: Request, params: SaveParams) -> saving.Saved:
+    """Add progress to your Lane. It is on the disk when this answers, and every version is kept."""
+    request.memory()
+    document = text_of(request, params.file, params.content)
+    delta = deltas.build(params.model_dump(include=set(deltas.KEYS)), document, request.masked)
+    return await saving.save(
+        request, situation.actor_of(request, params.writer), params.role, params.lane, delta
+    )
+
+
+@operation("lane.release", effect="record")
+async def release(request: Request, params: AsWriter) -> Changed:
+    """Stop being a Lane's writer, so that anyone can take it up with `resume --claim`."""
+    return await handover.release(
+        request, situation.actor_of(request, params.writer), params.role, params.lane
+    )
+
+
+class ContinueParams(AsWriter):
+    name: Name | None = option(None, "The successor's name. By default, this one with a number.")
+
+
+@operation("lane.continue", effect="record")
+async def continue_(request: Request, params: ContinueParams) -> Changed:
+    """Go on in a new Lane when this one is full. The old one is closed, and keeps everything."""
+    actor = situation.actor_of(request, params.writer)
+    return await handover.continue_in(request, actor, params.role, params.lane, params.name)
+
+
+class CloseParams(AsWriter, RunsProjectCode):
+    scope: Texts = _texts(
+        "What the receipt is for. By default, the Lane's scope.", "GLOB", max_length=50
+    )
+    reopen_if: Texts = _texts("When the work should be taken up again.", max_length=50)
+    checks: bool = option(True, "Run the project's checks.", negatable=True)
+
+
+@operation("lane.close", effect="act", job=closeout.Closed)
+async def close(request: Request, params: CloseParams) -> Plan:
+    """End a Lane: run the checks, list what is unverified, and leave a receipt.
+
+    The receipt reads `stale` once a file in its scope changes. A failed check is recorded, and
+    exits 1.
+    """
+    actor, scopes = situation.actor_of(request, params.writer), _scopes(request, params.scope)
+    lane = await request.memory().read(lambda c: records.find(c, params.role, params.lane))
+    if refusal := ownership.refusal(lane, actor.writer) or saving.elsewhere(lane, actor):
+        raise refusal
+    settings = params.settings(request) if params.checks else None
+    conditions = [one_line(request.masked(text), 1000) for text in params.reopen_if if text.strip()]
+
+    async def run(job: Job) -> dict[str, Any]:
+        return (
+            await closeout.close(request, job, actor, lane, settings, scopes, conditions)
+        ).model_dump()
+
+    return Plan(run, params.pinned() | {"reopen_if": conditions}, lane.label)
+
+
+class ReopenParams(AsWriter):
+    reason: str | None = option(None, "Why, for the record.", metavar="TEXT")
+
+
+@operation("lane.reopen", effect="record")
+async def reopen(request: Request, params: ReopenParams) -> Changed:
+    """Open a closed Lane again, with you as its writer. Its receipt and conditions are kept."""
+    reason = params.reason and one_line(request.masked(params.reason), 1000)
+    return await handover.reopen(
+        request, situation.actor_of(request, params.writer), params.role, params.lane, reason
+    )
+
+
+class ListParams(Params):
+    role: Role | None = option(None, "Only this role's.", positional=True)
+
+
+class Listed(Summary):
+    objective: str
+
+
+class Lanes(Record):
+    lanes: list[Listed]
+
+
+@operation("lane.list", effect="read")
+async def list_(request: Request, params: ListParams) -> Lanes:
+    """List Lanes with their writers, the closed ones last."""
+    actor = situation.actor_of(request, None)
+
+    def look(connection: Connection) -> Lanes:
+        found = [lane for lane in records.every(connection) if params.role in (None, lane.role)]
+        rows = []
+        for lane in sorted(found, key=lambda lane: lane.state == "closed"):
+            objective = one_line(
+                " ".join(records.checkpoint_of(connection, lane).items("objective"))[:1000], 200
+            )
+            rows.append(
+                Listed(
+                    **dict(brief.summary(lane, idle=actor.finds_idle(lane))), objective=objective
+                )
+            )
+        return Lanes(lanes=rows)
+
+    return await request.memory().read(look)
+
+
+class VersionParams(OneLane):
+    version: int | None = option(
+        None, "An earlier version, as `lane history` numbers it.", ge=1, le=10**9
+    )
+
+
+class ShowParams(VersionParams):
+    attempt: int | None = option(
+        None, "A save that was refused, instead of the checkpoint.", ge=1, le=10**15
+    )
+
+
+class Shown(Summary):
+    checkpoint: dict[str, list[str]] = Field(description="Every item of every section.")
+    receipt: Standing | None
+    attempt: LaneEvent | None
+
+
+@operation("lane.show", effect="read")
+async def show(request: Request, params: ShowParams) -> Shown:
+    """Show a Lane's whole checkpoint, and whether its receipt still holds."""
+    database, actor = request.memory(), situation.actor_of(request, None)
+    lane = await database.read(
+        lambda connection: records.find(connection, params.role, params.lane)
+    )
+    content = await database.read(
+        lambda connection: records.checkpoint_of(connection, lane, params.version)
+    )
+    attempt = None
+    if params.attempt:
+        refused = await database.read(
+            lambda connection: records.events(connection, lane, ["refused"])
+        )
+        if not (attempt := next((each for each in refused if each.number == params.attempt), None)):
+            message = f"Lane {lane.label} has no attempt {params.attempt}."
+            raise MuscleError("ATTEMPT_NOT_FOUND", message, "`muscle lane history` lists them.")
+    summary = brief.summary(lane, idle=actor.finds_idle(lane))
+    summary.version = params.version or lane.version
+    return Shown(
+        **dict(summary),
+        checkpoint={key: content.items(key) for key in checkpoint.HEADINGS},
+        receipt=situation.standing(await situation.look(request, lane.role, lane.name))
+        if lane.receipt
+        else None,
+        attempt=attempt,
+    )
+
+
+class HistoryParams(OneLane):
+    limit: int = option(
+        100, "How many of the latest entries to list.", flags="-n", ge=1, le=100_000
+    )
+    journal: bool = option(False, "Also the edits, checks and requests that hooks noted.")
+
+
+class History(Record):
+    versions: list[dict[str, Any]] = Field(description="Each with its writer and source notes.")
+    attempts: list[LaneEvent] = Field(description="Saves that were refused, with their content.")
+    journal: list[LaneEvent]
+
+
+@operation("lane.history", effect="read")
+async def history(request: Request, params: HistoryParams) -> History:
+    """List a Lane's versions and its refused saves, oldest first."""
+
+    def look(connection: Connection) -> History:
+        lane = records.find(connection, params.role, params.lane)
+        groups = (["version"], ["refused"], records.JOURNAL * params.journal)
+        versions, attempts, journal = (
+            records.events(connection, lane, kinds, limit=params.limit)[::-1] for kinds in groups
+        )
+        shown = ("version", "sources", "receipt")
+        return History(
+            versions=[
+                each.model_dump(include={"at", "writer", "summary"})
+                | {k: each.details[k] for k in shown if k in each.details}
+                for each in versions
+            ],
+            attempts=attempts,
+            journal=journal,
+        )
+
+    return await request.memory().read(look)
+
+
+class Exported(Record):
+    markdown: str
+
+
+@operation("lane.export", effect="read")
+async def export(request: Request, params: VersionParams) -> Exported:
+    """Print a Lane's checkpoint as the Markdown that MUSE keeps."""
+
+    def look(connection: Connection) -> Exported:
+        lane = records.find(connection, params.role, params.lane)
+        return Exported(
+            markdown=checkpoint.render(records.checkpoint_of(connection, lane, params.version))
+        )
+
+    return await request.memory().read(look)
+
+
+class ImportParams(Params):
+    file: str | None = option(
+        None,
+        "The checkpoint, or `-` for standard input.",
+        metavar="PATH",
+        positional=True,
+        read_into="content",
+    )
+    content: str | None = option(None, "Its text itself.", metavar="TEXT")
+
+
+@operation("lane.import", effect="record")
+async def import_(request: Request, params: ImportParams) -> Changed:
+    """Make a Lane from a checkpoint in Markdown. It has no writer until someone claims it."""
+    request.memory()
+    if (text := text_of(request, params.file, params.content)) is None:
+        raise MuscleError("INVALID_PARAMS", "No checkpoint was given.", "Name its file.")
+    return await handover.import_(request, situation.actor_of(request, None), text)
+
+
+def _scopes(request: Request, given: list[str]) -> list[str]:
+    """From the checkout's root. A folder with a dot in its name would be taken for a file."""
+    scopes = dict.fromkeys(map(checked_scope, given))
+    if crowded := [scope for scope in scopes if scope.count("*") > 8]:
+        raise MuscleError(
+            "INVALID_PARAMS", f"The scope `{crowded[0]}` has too many wildcards.", "Split it."
+        )
+    folders = {
+        s
+        for s in scopes
+        if "." in s.rpartition("/")[2][1:]
+        and os.path.isdir(os.path.join(request.project.checkout, s))
+    }
+    return [scope + "/" * (scope in folders) for scope in scopes]

@@ -1,0 +1,181 @@
+"""A Lane's checkpoint, and its Markdown form. Parsing and then rendering gives the same bytes."""
+
+import contextlib
+import json
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from muscle_client.wire.errors import MuscleError
+from muscle_daemon.domain.record import Record
+from muscle_daemon.domain.text import one_line
+
+LIMIT = 256 * 1024
+HEADINGS = {
+    "objective": "Objective",
+    "completed": "Completed",
+    "decisions": "Decisions",
+    "open_issues": "Open Issues",
+    "next_action": "Next Action",
+    "required_reads": "Required Reads",
+    "artifacts": "Artifact Manifest",
+    "verification": "Verification",
+}
+REPLACED = ("next_action", "required_reads")
+NAME = r"[A-Za-z0-9][A-Za-z0-9_-]{0,31}"
+
+_PLAIN_KEYS = ("schema_version", "role_home", "role")
+_KEYS = (
+    *_PLAIN_KEYS,
+    *("lane", "subject_projects", "platform", "session_id", "handoff_id", "updated_at"),
+    *("workspace", "branch", "head"),
+)
+_NOTHING = "None recorded."
+"""The format has no empty section."""
+
+
+class Section(Record):
+    text: str = ""
+    above: str = "\n"
+    """The line ends between the heading and the text, and below, those after the text."""
+    below: str = "\n\n"
+
+
+class Checkpoint(Record):
+    header: dict[str, str]
+    """For each key of the front matter, all that follows its colon, as it was written."""
+    preamble: str = "\n"
+    sections: dict[str, Section]
+
+    def value(self, key: str) -> Any:
+        text = self.header[key].strip()
+        with contextlib.suppress(ValueError, RecursionError):
+            return json.loads(text) if key != "role" else text.strip("\"'")
+        return text
+
+    def stamp(self, **values: str | None) -> None:
+        self.header |= {
+            key: f" {json.dumps(value, ensure_ascii=False)}" for key, value in values.items()
+        }
+
+    def items(self, key: str) -> list[str]:
+        """Its list items. Text that is no list is one item."""
+        parts = re.split(r"(?m)^[-*] ", self.sections[key].text)
+        return [part.replace("\n  ", "\n").strip() for part in parts if part.strip()]
+
+    def change(self, additions: Mapping[str, Sequence[str]]) -> None:
+        for key, items in ((key, items) for key, items in additions.items() if items):
+            section = self.sections[key]
+            kept = [] if key in REPLACED or not section.text else [section.text]
+            section.text = "\n".join([*kept, *map(bullet, items)])
+
+
+def blank(project: str, role: str, lane: str) -> Checkpoint:
+    home = re.sub(r"[^\w.-]+", "-", project) or "project"
+    header = dict.fromkeys(_KEYS, " null") | {"schema_version": " 1", "role_home": f" {home}"}
+    header |= {
+        "role": f" {role}",
+        "lane": f" {json.dumps(lane)}",
+        "subject_projects": f"\n  - {home}",
+    }
+    sections = {key: Section(above="\n\n") for key in HEADINGS}
+    sections["verification"].below = "\n"
+    return Checkpoint(header=header, sections=sections)
+
+
+def bullet(text: str) -> str:
+    """Further lines are indented, so that none of them can pass for a heading or an item."""
+    return "- " + text.strip().replace("\n", "\n  ")
+
+
+def size(text: str) -> int:
+    return len(text.encode(errors="replace"))
+
+
+def render(checkpoint: Checkpoint) -> str:
+    front = "".join(f"{key}:{value}\n" for key, value in checkpoint.header.items())
+    sections = ((HEADINGS[key], checkpoint.sections[key]) for key in HEADINGS)
+    body = "".join(f"## {name}{s.above}{s.text or _NOTHING}{s.below}" for name, s in sections)
+    return f"---\n{front}---\n{checkpoint.preamble}{body}"
+
+
+def parse(text: str) -> Checkpoint:
+    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    lines = text.split("\n")
+    if lines[0] != "---":
+        raise _broken(1, "it should start with `---`")
+    if "---" not in lines[1:]:
+        raise _broken(len(lines), "the front matter has no closing `---`")
+    end = lines.index("---", 1)
+    checkpoint = Checkpoint(header=_front_matter(lines[1:end]), sections={})
+    _check_values(checkpoint, lines[:end])
+    body = "\n".join(lines[end + 1 :])
+    starts = list(re.finditer(r"(?m)^## (.*?)(?=[ \t]*$)", body))
+
+    def line_of(offset: int) -> int:
+        return end + 2 + body.count("\n", 0, offset)
+
+    for index, (key, heading) in enumerate(HEADINGS.items()):
+        if index >= len(starts):
+            raise _broken(line_of(len(body.rstrip())), f"the section `## {heading}` is missing")
+        start, stop = (
+            starts[index],
+            starts[index + 1].start() if index + 1 < len(starts) else len(body),
+        )
+        if start[1] != heading:
+            raise _broken(line_of(start.start()), f"`## {heading}` should come here")
+        whole = body[start.end() : stop]
+        if not whole.strip():
+            raise _broken(line_of(start.start()), f"the section `## {heading}` is empty")
+        above = whole[: whole.rfind("\n", 0, len(whole) - len(whole.lstrip())) + 1]
+        content = whole[len(above) :].rstrip("\n")
+        below = whole[len(above) + len(content) :]
+        checkpoint.sections[key] = Section(
+            text=content * (content != _NOTHING), above=above, below=below
+        )
+    if len(starts) > len(HEADINGS):
+        raise _broken(
+            line_of(starts[len(HEADINGS)].start()), "nothing may follow `## Verification`"
+        )
+    checkpoint.preamble = body[: starts[0].start()]
+    return checkpoint
+
+
+def _front_matter(lines: Sequence[str]) -> dict[str, str]:
+    header: dict[str, str] = {}
+    for number, line in enumerate(lines, 2):
+        key, colon, value = line.partition(":")
+        if header and (line[:1] in (" ", "-", "#", "")):
+            header[list(header)[-1]] += f"\n{line}"
+        elif not colon or not re.fullmatch(r"\w+", key):
+            raise _broken(number, "it should read `key: value`")
+        elif key in header:
+            raise _broken(number, f"`{key}` is there twice")
+        else:
+            header[key] = value
+    if absent := [key for key in _KEYS if key not in header]:
+        raise _broken(len(lines) + 2, f"the front matter lacks `{absent[0]}`")
+    return header
+
+
+def _check_values(checkpoint: Checkpoint, lines: Sequence[str]) -> None:
+    def refuse(key: str, cause: str) -> MuscleError:
+        number = next(n for n, line in enumerate(lines, 1) if line.startswith(f"{key}:"))
+        return _broken(number, f"`{key}` {cause}")
+
+    if str(checkpoint.value("schema_version")) != "1":
+        raise refuse("schema_version", "should be 1")
+    for key in ("role", "lane"):
+        if not re.fullmatch(NAME, str(checkpoint.value(key) or "default" * (key == "lane"))):
+            raise refuse(key, "should be up to 32 letters, digits, `_` and `-`")
+    for key in _KEYS[_KEYS.index("platform") :]:
+        text = checkpoint.header[key].strip()
+        if text.startswith('"') and checkpoint.value(key) == text:
+            raise refuse(key, "should be a JSON string, or null")
+
+
+def _broken(line: int, cause: str) -> MuscleError:
+    message = f"Line {line} of the checkpoint: {one_line(cause, 200)}."
+    return MuscleError(
+        "BAD_CHECKPOINT", message, "Mend it and import it again. Nothing was stored."
+    )

@@ -1,0 +1,128 @@
+"""What one save adds to a Lane."""
+
+import json
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from pydantic import Field
+
+from muscle_client.wire.errors import MuscleError
+from muscle_daemon.domain.record import Record, nearest
+from muscle_daemon.domain.text import one_line, plain, squeeze
+from muscle_daemon.lanes import checkpoint
+from muscle_daemon.lanes.checkpoint import LIMIT, Checkpoint
+
+RESOLVED = "Resolved: "
+
+_SECTIONS = {
+    "objective": "objective",
+    "completed": "completed",
+    "decision": "decisions",
+    "open_issue": "open_issues",
+    "next": "next_action",
+    "read": "required_reads",
+    "artifact": "artifacts",
+    "verification": "verification",
+}
+KEYS = (*_SECTIONS, "resolved", "source", "covers")
+_SPELLINGS = {section: key for key, section in _SECTIONS.items()} | {
+    "reads": "read",
+    "sources": "source",
+}
+
+
+class Delta(Record):
+    items: dict[str, list[str]] = Field(description="By option, without those that are empty.")
+    input_bytes: int = 0
+
+    @property
+    def sources(self) -> list[str]:
+        return self.items.get("source", [])
+
+    def additions(self, present: Checkpoint) -> dict[str, list[str]]:
+        found = {
+            _SECTIONS[key]: list(items) for key, items in self.items.items() if key in _SECTIONS
+        }
+        for words in self.items.get("resolved", []):
+            found.setdefault("open_issues", []).append(RESOLVED + _issue_named(words, present))
+        return found
+
+    def excess(self) -> str | None:
+        def rendered(keys: Any) -> int:
+            return sum(
+                checkpoint.size(checkpoint.bullet(i)) + 1
+                for k in keys
+                for i in self.items.get(k, [])
+            )
+
+        sizes = {"The source notes are": rendered(["source"])}
+        sizes["The input is"] = max(self.input_bytes, rendered(set(KEYS) - {"source"}))
+        return next((f"{what} {n:,} bytes" for what, n in sizes.items() if n > LIMIT), None)
+
+
+def build(options: Mapping[str, Any], document: str | None, masked: Callable[[str], str]) -> Delta:
+    """From a command's options and a JSON object of the same keys. Both may be given."""
+    items: dict[str, list[str]] = {}
+    for name, value in [*options.items(), *_object(document).items()]:
+        key = name.strip().lower().replace("-", "_").replace(" ", "_")
+        if (key := _SPELLINGS.get(key, key)) not in KEYS:
+            raise _invalid(
+                f"the key `{one_line(name, 60)}` is unknown; the nearest is `{nearest(key, KEYS)}`"
+            )
+        for each in value if isinstance(value, list) else [] if value is None else [value]:
+            if not isinstance(each, str) and not (key == "covers" and type(each) is int):
+                raise _invalid(f"`{name}` should be text, or a list of texts")
+            if text := str(each).replace("\r\n", "\n").replace("\r", "\n").strip():
+                items.setdefault(key, []).append(masked(plain(text, 10 * len(text))))
+    return Delta(items=items, input_bytes=checkpoint.size(document or ""))
+
+
+def open_issues(present: Checkpoint) -> list[str]:
+    still: list[str] = []
+    for item in present.items("open_issues"):
+        resolves = item.startswith(RESOLVED)
+        still = (
+            [i for i in still if RESOLVED + one_line(i, 200) != item]
+            if resolves
+            else [*still, item]
+        )
+    return still
+
+
+def _issue_named(words: str, present: Checkpoint) -> str:
+    issues = list(dict.fromkeys(open_issues(present)))
+    found = [i for i in issues if i == words] or [
+        i for i in issues if squeeze(words).lower() in squeeze(i).lower()
+    ]
+    if len(found) != 1:
+        message = (
+            f"`{one_line(words, 100)}` is in {len(found)} of the open issues, so nothing was saved."
+        )
+        raise MuscleError("INVALID_PARAMS", message, "Give --resolved words that are in just one.")
+    return one_line(found[0], 200)
+
+
+def _object(document: str | None) -> dict[str, Any]:
+    def without_twins(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        if len(found := dict(pairs)) < len(pairs):
+            raise _invalid("a key is in it twice, and one of the two would be lost")
+        return found
+
+    try:
+        value = (
+            {}
+            if document is None
+            else json.loads(document.removeprefix("\ufeff"), object_pairs_hook=without_twins)
+        )
+    except (ValueError, RecursionError) as error:
+        raise _invalid(f"it is not JSON ({error})") from None
+    if not isinstance(value, dict):
+        raise _invalid("it is not a JSON object")
+    return value
+
+
+def _invalid(cause: str) -> MuscleError:
+    example = '{"completed": ["..."], "next": "..."}'
+    return MuscleError(
+        "BAD_INPUT", f"The delta cannot be used: {cause}.", f"Pass one like {example}."
+    )

@@ -1,0 +1,95 @@
+"""A workstream: who may write it, and what is known of it beside its checkpoint."""
+
+from typing import Any, Literal
+
+from pydantic import Field
+
+from muscle_daemon.domain.evaluation import CheckRun
+from muscle_daemon.domain.record import Record
+from muscle_daemon.lanes import scopes
+
+State = Literal["active", "released", "closed"]
+EventKind = Literal["version", "refused", "edit", "check", "request", "snapshot"]
+
+
+class Claim(Record):
+    """Something that a save gave as evidence."""
+
+    section: Literal["verification", "artifacts", "required_reads"]
+    text: str
+    version: int
+    file: str | None = Field(default=None, description="The file that it names, with its content.")
+    content: str | None = None
+    outdated_by: list[str] = Field(default=[], description="Files that have changed since.")
+
+
+class SourceGap(Record):
+    version: int = Field(description="A save that no source note ties to a request.")
+    requests: int = Field(description="The prompts that its writer had been given since the last.")
+
+
+class ContextUsage(Record):
+    tokens: int
+    window: int | None
+    percent: int | None
+    at: str
+
+
+class Receipt(Record):
+    id: str
+    closed_at: str
+    writer: str
+    scopes: list[str]
+    head: str | None
+    checks_status: Literal["passed", "failed", "incomplete", "not run"]
+    checks: list[CheckRun]
+    unverified: list[str]
+    reopen_conditions: list[str]
+
+
+class Lane(Record):
+    id: str
+    created_at: str
+    state: State
+    role: str
+    name: str
+    version: int = 0
+    writer: str | None = None
+    aliases: list[str] = Field(default=[], description="The writer's ids from before a `/clear`.")
+    superseded: list[str] = Field(default=[])
+    checkout: str
+    scopes: list[str] = Field(default=[])
+    active_at: float
+    saved_at: str | None = None
+    saved_head: str | None = None
+    saved_event: int = Field(default=0, description="What is journaled after this is not saved.")
+    claims: list[Claim] = Field(default=[])
+    gaps: list[SourceGap] = Field(default=[])
+    context: ContextUsage | None = None
+    receipt: Receipt | None = None
+    predecessor: str | None = None
+    successor: str | None = None
+
+    @property
+    def label(self) -> str:
+        return f"{self.role} {self.name}"
+
+    def is_written_by(self, writer: str) -> bool:
+        return self.state == "active" and writer in (self.writer, *self.aliases)
+
+    def covers(self, path: str) -> bool:
+        """A Lane that declares no scope is about the whole checkout."""
+        return not self.scopes or scopes.covers(self.scopes, path)
+
+
+class LaneEvent(Record):
+    number: int = 0
+    kind: EventKind
+    at: str
+    writer: str | None
+    summary: str
+    details: dict[str, Any] = Field(default={})
+
+
+def id_of(role: str, name: str) -> str:
+    return f"{role}/{name}".lower()

@@ -1,0 +1,135 @@
+"""Who may write a Lane. Each function is called inside the transaction that acts on its answer."""
+
+import secrets
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from sqlalchemy import Connection
+
+from muscle_client.wire.errors import EXIT_REFUSED, MuscleError
+from muscle_daemon.domain.text import now, one_line
+from muscle_daemon.lanes import records, scopes
+from muscle_daemon.lanes.checkpoint import Checkpoint
+from muscle_daemon.lanes.lane import Lane
+
+USER = "user"
+
+_VARIABLES = {
+    "CODEX_SESSION_ID": "codex",
+    "CODEX_THREAD_ID": "codex",
+    "CLAUDE_CODE_SESSION_ID": "claude",
+}
+_REMEMBERED = 50
+
+
+@dataclass(frozen=True)
+class Actor:
+    """Who is acting on a Lane, and where."""
+
+    writer: str
+    platform: str | None
+    checkout: str
+    idle_seconds: float
+    heard_from: Mapping[str, float] = field(repr=False)
+    """When each host session's hooks last called."""
+
+    def finds_idle(self, lane: Lane) -> bool:
+        latest = max(lane.active_at, self.heard_from.get(lane.writer or "", 0))
+        return time.time() - latest > self.idle_seconds
+
+
+def identity(given: str | None, env: Mapping[str, str]) -> tuple[str, str | None]:
+    """The writer and its platform."""
+    name = next((name for name in _VARIABLES if env.get(name, "").strip()), None)
+    return one_line(given or (env[name] if name else USER), 100), _VARIABLES.get(name or "")
+
+
+def refusal(lane: Lane, writer: str) -> MuscleError | None:
+    """Why this writer may not change the Lane, if it may not."""
+    if lane.state == "closed":
+        return closed(lane)
+    if lane.is_written_by(writer):
+        return None
+    holder = f"its writer is {lane.writer}" if lane.writer else "it has been released"
+    message = f"You ({writer}) are not the writer of Lane {lane.label}: {holder}."
+    way = (
+        " --claim`"
+        if lane.state == "released"
+        else "`, then claim it with the token if it should be yours"
+    )
+    return MuscleError(
+        "STALE_WRITER", message, f"Run `muscle lane resume {lane.label}{way}.", EXIT_REFUSED
+    )
+
+
+def closed(lane: Lane) -> MuscleError:
+    conditions = lane.receipt.reopen_conditions if lane.receipt else []
+    when = f" It is to be reopened if: {one_line('; '.join(conditions), 500)}." * bool(conditions)
+    hint = f"`muscle lane reopen {lane.label} --reason TEXT` opens it again."
+    if lane.successor:
+        hint = f"Its work goes on in `muscle lane resume {lane.successor}`."
+    return MuscleError("LANE_CLOSED", f"Lane {lane.label} is closed.{when}", hint, EXIT_REFUSED)
+
+
+def take(connection: Connection, lane: Lane, actor: Actor) -> list[str]:
+    """Make the actor the writer. Returns warnings."""
+    warnings = require_room(connection, lane, actor)
+    if not lane.is_written_by(actor.writer):
+        earlier = [*lane.superseded, *lane.aliases, *filter(None, [lane.writer])]
+        lane.superseded = [w for w in dict.fromkeys(earlier) if w != actor.writer][-_REMEMBERED:]
+        lane.writer, lane.aliases, lane.context = actor.writer, [], None
+    lane.state, lane.checkout, lane.active_at = "active", actor.checkout, time.time()
+    return warnings
+
+
+def let_go(lane: Lane) -> None:
+    # Whoever claims it next supersedes this writer too.
+    lane.superseded = [*lane.superseded, *lane.aliases, *filter(None, [lane.writer])][-_REMEMBERED:]
+    lane.writer, lane.aliases = None, []
+
+
+def require_room(connection: Connection, lane: Lane, actor: Actor) -> list[str]:
+    warnings = []
+    for other in records.every(connection, "active"):
+        here = other.id != lane.id and other.checkout == actor.checkout
+        if here and (clash := scopes.overlap(lane.scopes, other.scopes)):
+            message = f"The scope `{clash[0]}` overlaps `{clash[1]}` of Lane {other.label}"
+            message += f", whose writer is {other.writer}."
+            if not actor.finds_idle(other):
+                name = f"{lane.role}-{lane.name}"
+                hint = (
+                    f"Give this Lane a worktree: run `git worktree add -b {name} ../{name}`, "
+                    "then this command there. Or narrow the scope, or have that Lane released."
+                )
+                raise MuscleError("SCOPE_CONFLICT", message, hint, EXIT_REFUSED)
+            warnings.append(f"{message} That writer has long been idle.")
+    return warnings
+
+
+def stamp(
+    checkpoint: Checkpoint, lane: Lane, actor: Actor, head: str | None, branch: str | None
+) -> None:
+    if checkpoint.value("session_id") != lane.writer:
+        checkpoint.stamp(
+            platform=actor.platform, session_id=lane.writer, handoff_id=secrets.token_hex(8)
+        )
+    checkpoint.stamp(updated_at=now(), workspace=actor.checkout, branch=branch, head=head)
+
+
+def follow(connection: Connection, old: str, new: str) -> None:
+    """A host gave one session a new id. Its MCP server still goes by the old one."""
+    for lane in records.every(connection):
+        if lane.is_written_by(old) and not lane.is_written_by(new):
+            # The first id is kept for good, as that is the one which a server started with.
+            aliases = [*lane.aliases, lane.writer or old]
+            lane.writer, lane.aliases, lane.context = (
+                new,
+                aliases[:1] + aliases[1:][-_REMEMBERED:],
+                None,
+            )
+            lane.superseded = [writer for writer in lane.superseded if writer != new]
+            records.save(connection, lane)
+            records.note(
+                connection, lane, "snapshot", new, f"The writer's session {old} became {new}."
+            )

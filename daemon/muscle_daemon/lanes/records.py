@@ -1,0 +1,144 @@
+"""Lanes in the database. Nothing of one is ever deleted, but for the old end of its journal."""
+
+import difflib
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from sqlalchemy import Connection, delete, func, insert, select, update
+
+from muscle_client.wire.errors import MuscleError
+from muscle_daemon.domain.text import now
+from muscle_daemon.lanes.checkpoint import REPLACED, Checkpoint
+from muscle_daemon.lanes.lane import EventKind, Lane, LaneEvent, id_of
+from muscle_daemon.store import rows
+from muscle_daemon.store.tables import lane_contents, lane_events, lanes
+
+JOURNAL: tuple[EventKind, ...] = ("edit", "check", "request", "snapshot")
+
+_JOURNAL_KEPT = 5000
+
+
+def every(connection: Connection, state: str | None = None) -> list[Lane]:
+    query = select(lanes).order_by(lanes.c.id)
+    return rows.load(connection, Lane, query.where(lanes.c.state == state) if state else query)
+
+
+def get(connection: Connection, lane_id: str) -> Lane | None:
+    return next(iter(rows.load(connection, Lane, select(lanes).where(lanes.c.id == lane_id))), None)
+
+
+def find(connection: Connection, role: str, name: str) -> Lane:
+    if lane := get(connection, wanted := id_of(role, name)):
+        return lane
+    known = {lane.id: lane.label for lane in every(connection)}
+    near = difflib.get_close_matches(wanted, known, 5, 0.4) or list(known)[:5]
+    listed = f" The nearest are: {', '.join(known[each] for each in near)}." * bool(near)
+    hint = "If it is new, use `muscle lane create`; if it is kept elsewhere, `muscle lane import`."
+    raise MuscleError("LANE_NOT_FOUND", f"There is no Lane {role} {name}.{listed}", hint)
+
+
+def save(connection: Connection, lane: Lane) -> None:
+    rows.save(connection, lanes, [(lane, {})])
+
+
+def checkpoint_of(connection: Connection, lane: Lane, version: int | None = None) -> Checkpoint:
+    column = select(lane_contents.c.checkpoint).where(lane_contents.c.lane_id == lane.id)
+    checkpoint = Checkpoint.model_validate(connection.scalar(column))
+    if version in (None, lane.version):
+        return checkpoint
+    found = [e for e in events(connection, lane, ["version"]) if e.details["version"] == version]
+    if not found:
+        message = f"Lane {lane.label} has versions 1 to {lane.version}."
+        raise MuscleError("VERSION_NOT_FOUND", message, "`muscle lane history` lists them.")
+    then = found[0].details
+    checkpoint.header = then["header"]
+    for key, section in checkpoint.sections.items():
+        section.text = (
+            then["replaced"][key] if key in REPLACED else section.text[: then["lengths"][key]]
+        )
+    return checkpoint
+
+
+def add_version(
+    connection: Connection,
+    lane: Lane,
+    checkpoint: Checkpoint,
+    writer: str | None,
+    summary: str,
+    **details: Any,
+) -> int:
+    """Six sections only grow, so an old version needs just their lengths. Returns its event."""
+    lane.version += 1
+    texts = {key: section.text for key, section in checkpoint.sections.items()}
+    details |= {"version": lane.version, "header": checkpoint.header}
+    details["lengths"] = {key: len(text) for key, text in texts.items() if key not in REPLACED}
+    details["replaced"] = {key: texts[key] for key in REPLACED}
+    save(connection, lane)
+    _put(connection, lane, checkpoint=checkpoint.model_dump())
+    return note(connection, lane, "version", writer, summary, **details)
+
+
+def manifest_of(connection: Connection, lane: Lane) -> bytes | None:
+    column = select(lane_contents.c.manifest).where(lane_contents.c.lane_id == lane.id)
+    packed: bytes | None = connection.scalar(column)
+    return packed
+
+
+def set_manifest(connection: Connection, lane: Lane, packed: bytes) -> None:
+    _put(connection, lane, manifest=packed)
+
+
+def note(
+    connection: Connection,
+    lane: Lane,
+    kind: EventKind,
+    writer: str | None,
+    summary: str,
+    **details: Any,
+) -> int:
+    row = {"lane_id": lane.id, "kind": kind, "at": now(), "writer": writer, "summary": summary}
+    number: int = connection.execute(insert(lane_events), row | {"details": details}).lastrowid
+    return number
+
+
+def events(
+    connection: Connection,
+    lane: Lane,
+    kinds: Collection[str],
+    *,
+    after: int = 0,
+    limit: int | None = None,
+) -> list[LaneEvent]:
+    """Newest first."""
+    tests = (
+        lane_events.c.lane_id == lane.id,
+        lane_events.c.kind.in_(kinds),
+        lane_events.c.number > after,
+    )
+    query = select(*(lane_events.c[name] for name in LaneEvent.model_fields)).where(*tests)
+    found = connection.execute(query.order_by(lane_events.c.number.desc()).limit(limit))
+    return [LaneEvent(**row._asdict()) for row in found]
+
+
+def count(connection: Connection, lane: Lane, kind: EventKind, after: int) -> int:
+    tests = (
+        lane_events.c.lane_id == lane.id,
+        lane_events.c.kind == kind,
+        lane_events.c.number > after,
+    )
+    return connection.scalar(select(func.count()).select_from(lane_events).where(*tests)) or 0
+
+
+def prune_journal(connection: Connection, lane: Lane) -> None:
+    ours: Sequence[Any] = lane_events.c.lane_id == lane.id, lane_events.c.kind.in_(JOURNAL)
+    old = select(lane_events.c.number).where(*ours).order_by(lane_events.c.number.desc())
+    saved = lane_events.c.number < lane.saved_event
+    connection.execute(
+        delete(lane_events).where(saved, lane_events.c.number.in_(old.offset(_JOURNAL_KEPT)))
+    )
+
+
+def _put(connection: Connection, lane: Lane, **values: Any) -> None:
+    change = update(lane_contents).where(lane_contents.c.lane_id == lane.id).values(**values)
+    if not connection.execute(change).rowcount:
+        connection.execute(insert(lane_contents), {"lane_id": lane.id, **values})

@@ -1,0 +1,62 @@
+"""The paths that a Lane declares. `*` stays within one folder, and `**` crosses folders."""
+
+import fnmatch
+import functools
+import re
+from collections.abc import Iterable, Sequence
+
+_TOKEN = re.compile(r"\[!?.[^\]]*\]|.", re.S)
+_WILD = re.compile(r"[*?\[]")
+
+
+def covers(scopes: Sequence[str], path: str) -> bool:
+    return _compiled(tuple(scopes)).fullmatch(f"/{path}") is not None
+
+
+def overlap(ours: Iterable[str], theirs: Sequence[str]) -> tuple[str, str] | None:
+    """Two patterns that one path could match, whether or not there is such a file yet."""
+    pairs = ((a, b) for a in ours for b in theirs)
+    return next((pair for pair in pairs if _meet(*map(_segments, pair), "**")), None)
+
+
+def _segments(scope: str) -> tuple[str, ...]:
+    parts = [part for part in scope.split("/") if part not in ("", ".")] or ["**"]
+    if len(parts) == 1 and _WILD.search(parts[0]) and not scope.endswith("/"):
+        parts.insert(0, "**")
+    # A name with a suffix is taken for a file. Anything else may be a folder, and covers it all.
+    is_a_file = "." in parts[-1][1:] and not scope.endswith("/")
+    return (*parts, *["**"] * (not is_a_file))
+
+
+@functools.lru_cache(maxsize=256)
+def _compiled(scopes: tuple[str, ...]) -> re.Pattern[str]:
+    def piece(token: str) -> str:
+        if len(token) > 1:
+            return "(?!/)" + fnmatch.translate(token)[:-2]
+        return {"*": "[^/]*", "?": "[^/]"}.get(token) or re.escape(token)
+
+    def segment(part: str) -> str:
+        if part == "**":
+            return "(?:/[^/]+)*"
+        # Frameworks have folders such as `[id]`, which a user means as written.
+        pattern = "".join(map(piece, _TOKEN.findall(re.sub("[*]+", "*", part))))
+        return f"/(?:{re.escape(part)}|{pattern})"
+
+    return re.compile("|".join("".join(map(segment, _segments(s))) for s in scopes) or "(?!)")
+
+
+@functools.lru_cache(maxsize=4096)
+def _meet(a: tuple[str, ...], b: tuple[str, ...], any_: str) -> bool:
+    """Whether two patterns share a match. They are of segments, or of one segment's characters."""
+    if not a or not b:
+        return all(part == any_ for part in a + b)
+    if any_ in (a[0], b[0]):
+        return _meet(a[1:], b, any_) or _meet(a, b[1:], any_)
+    if any_ == "**":
+        alike = _meet(tuple(_TOKEN.findall(a[0])), tuple(_TOKEN.findall(b[0])), "*")
+    else:
+        wide, narrow = sorted(
+            (a[0], b[0]), key=lambda token: token == "?" or len(token) > 1, reverse=True
+        )
+        alike = narrow == "?" or len(narrow) > 1 or fnmatch.fnmatchcase(narrow, wide)
+    return alike and _meet(a[1:], b[1:], any_)

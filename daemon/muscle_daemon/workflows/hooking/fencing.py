@@ -1,0 +1,182 @@
+"""Keep an agent's edits out of a Lane that is not its own, and remind it of those that are."""
+
+import os
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from sqlalchemy import Connection
+
+from muscle_client.wire.project import is_within
+from muscle_daemon.domain.text import digest, shown_path
+from muscle_daemon.hosts import conversations
+from muscle_daemon.lanes import brief, directives, ownership, records
+from muscle_daemon.lanes.lane import Lane
+from muscle_daemon.publishing import inert, messages
+from muscle_daemon.store import tables
+from muscle_daemon.workflows.hooking.state import Call
+from muscle_daemon.workflows.laning import situation
+
+_FULL_PERCENT = 80
+_LATEST = 5
+
+
+class Objection(NamedTuple):
+    text: str
+    refuses: bool
+
+
+async def open_lanes(call: Call) -> list[Lane]:
+    database = call.request.services.database
+
+    async def load() -> list[Lane]:
+        return [lane for lane in await database.read(records.every) if lane.state != "closed"]
+
+    return await database.remember("lanes", database.stamp(tables.lanes), load)
+
+
+async def own_lanes(call: Call) -> list[Lane]:
+    return [lane for lane in await open_lanes(call) if lane.is_written_by(call.event.session)]
+
+
+def touched(call: Call) -> list[str]:
+    """Every path in the checkout that the edit writes, moves or deletes."""
+    root = call.request.project.checkout
+    named = (
+        os.path.realpath(p) for edit in call.event.edits for p in (edit.path, edit.moved_from) if p
+    )
+    return [
+        shown_path(path[len(root) + 1 :])
+        for path in named
+        if is_within(path, root) and path != root
+    ]
+
+
+async def objection(call: Call) -> Objection | None:
+    lanes, session = (
+        [lane for lane in await open_lanes(call) if lane.state == "active"],
+        call.event.session,
+    )
+    if not lanes:
+        return None
+    actor, found = situation.actor_of(call.request, session), []
+    ours = [
+        lane for lane in lanes if lane.is_written_by(session) and lane.checkout == actor.checkout
+    ]
+    for path in touched(call):
+        declared = any(lane.scopes and lane.covers(path) for lane in ours)
+        for lane in (
+            lane for lane in lanes if not lane.is_written_by(session) and lane.covers(path)
+        ):
+            here, lost = lane.checkout == actor.checkout, session in lane.superseded
+            # With a Lane of its own, a former writer is no longer working on that one.
+            if (lost and not any(own.covers(path) for own in ours)) or (
+                here and lane.scopes and not declared
+            ):
+                found.append(
+                    _objection(lane, path, lost=lost, firm=here and not actor.finds_idle(lane))
+                )
+    first = max(found, key=lambda each: each.refuses, default=None)
+    if first is None or first.refuses:
+        return first
+    key, told = digest("warned", first.text.partition(". ")[0])[:12], call.conversation.lessons
+    if key in told:
+        return None
+    told.append(key)
+    return first
+
+
+def _objection(lane: Lane, path: str, *, lost: bool, firm: bool) -> Objection:
+    owner = f"Lane {lane.label}" + (
+        f" was claimed by {inert.code(lane.writer or '')}, and is no longer yours"
+        if lost
+        else f" is being written by {inert.code(lane.writer or '')}"
+    )
+    verdict = (
+        "so this edit is refused"
+        if firm
+        else "but that writer is idle or in another checkout, so you may go on with care"
+    )
+    way = (
+        f"To take the Lane over, ask the user, read `muscle lane resume {lane.label}` and claim "
+        "it with its token. To work beside it, use a git worktree, or a Lane with another scope."
+    )
+    return Objection(
+        messages.labelled([f"{owner}. It covers {inert.code(path, 200)}, {verdict}. {way}"]), firm
+    )
+
+
+async def follow_clear(call: Call) -> None:
+    """`/clear` gives a session a new id. The host's process, or the end before, links the two."""
+    event, services = call.event, call.request.services
+    writers = {
+        lane.writer
+        for lane in await open_lanes(call)
+        if lane.writer and lane.writer != event.session
+    }
+
+    def known(connection: Connection) -> dict[str, conversations.Conversation]:
+        loaded = {w: conversations.load(connection, conversations.id_of(w)) for w in writers}
+        return {writer: each for writer, each in loaded.items() if each and each.host == event.host}
+
+    await services.errands.finished(0.3)
+    for writer, earlier in (await services.database.read(known) if writers else {}).items():
+        linked = earlier.process == event.process if event.process else earlier.was_just_cleared()
+        if linked and not earlier.ended:
+            await services.database.write(lambda c, w=writer: ownership.follow(c, w, event.session))  # type: ignore[misc]
+
+
+async def at_start(call: Call) -> str:
+    lanes, ours = await open_lanes(call), await own_lanes(call)
+    if ours:
+        return await call.request.services.database.read(lambda c: _reminder(c, ours[:3]))
+    names = ", ".join(f"{lane.label} ({lane.state})" for lane in lanes[:8])
+    return (
+        messages.labelled([f"Open Lanes: {names}. `muscle lane resume ROLE LANE` takes one up."])
+        if lanes
+        else ""
+    )
+
+
+async def at_prompt(call: Call) -> str:
+    """A full context is a reason to save, and to do nothing else."""
+    for lane in await own_lanes(call):
+        key, told = digest("full", lane.id)[:12], call.conversation.lessons
+        if lane.context and (lane.context.percent or 0) >= _FULL_PERCENT and key not in told:
+            told.append(key)
+            words = f"Your context is {lane.context.percent}% full. "
+            words += f"Save Lane {lane.label} before it is compacted, then carry on."
+            return messages.labelled([words])
+    return ""
+
+
+def _reminder(connection: Connection, lanes: Sequence[Lane]) -> str:
+    lines, room = [], 300 // len(lanes)
+    for lane in lanes:
+        kept, unsaved = (
+            brief.abridged(records.checkpoint_of(connection, lane)),
+            brief.unsaved(connection, lane),
+        )
+        rows = {
+            "Objective": [kept.objective],
+            "Next action": [kept.next_action],
+            "Decisions": kept.decisions[-_LATEST:],
+            "Open issues": kept.open_issues[-_LATEST:],
+            "Directives": [
+                f"{d.id}: {d.text}"
+                for d in directives.listed(connection, lane.role, done_too=False)[-2:]
+            ],
+            "Edited since the last save": [", ".join(unsaved.files)],
+            "Checks since": [
+                f"{c.command} ({c.outcome}{', stale' * c.stale})" for c in unsaved.checks[-2:]
+            ],
+        }
+        lines.append(
+            f"You write Lane {lane.label}. `muscle lane resume {lane.label}` has the rest."
+        )
+        lines += [
+            f"- {name}: "
+            + "; ".join(inert.own_line(item, room // min(len(items), 2)) for item in items)
+            for name, items in rows.items()
+            if any(items)
+        ]
+    return messages.labelled(lines)

@@ -1,0 +1,1 @@
+"""Lanes, where they meet the workspace, the checks and memory."""

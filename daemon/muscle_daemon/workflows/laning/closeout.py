@@ -1,0 +1,122 @@
+"""Close a Lane: run the checks, say what nothing vouches for, and leave a receipt."""
+
+import secrets
+from collections.abc import Iterator, Sequence
+
+from sqlalchemy import Connection
+
+from muscle_client.wire.errors import EXIT_GATE
+from muscle_daemon.domain.text import now, one_line, shown_path
+from muscle_daemon.fixes.comparison import some
+from muscle_daemon.jobs.job import Job
+from muscle_daemon.lanes import brief, deltas, directives, ownership, records
+from muscle_daemon.lanes.brief import Standing
+from muscle_daemon.lanes.lane import Lane, Receipt, id_of
+from muscle_daemon.lanes.ownership import Actor
+from muscle_daemon.system.settings import Settings
+from muscle_daemon.workflows import check
+from muscle_daemon.workflows.check import Checked
+from muscle_daemon.workflows.laning import handover, saving, situation
+from muscle_daemon.workflows.laning.situation import Situation
+from muscle_daemon.workflows.services import Request
+from muscle_daemon.workspace import manifest
+from muscle_daemon.workspace.scope import Scope
+
+_MOST_ISSUES = 20
+
+
+class Closed(handover.Changed):
+    receipt: Standing
+    exit_code: int
+
+
+async def close(
+    request: Request,
+    job: Job,
+    actor: Actor,
+    lane: Lane,
+    settings: Settings | None,
+    scopes: list[str],
+    conditions: list[str],
+) -> Closed:
+    """With no `settings`, no checks are run."""
+    before = await situation.workspace_of(request)
+    checked = (
+        await check.run(request, job, Scope("folder", ""), settings, None) if settings else None
+    )
+    async with request.services.flights.alone(f"lane {id_of(lane.role, lane.name)}"):
+        seen = await situation.look(request, lane.role, lane.name)
+        during = await manifest.changes(request.git, before, seen.workspace) or []
+
+        def change(connection: Connection) -> Closed:
+            present = records.find(connection, lane.role, lane.name)
+            if refusal := ownership.refusal(present, actor.writer):  # It may have been claimed.
+                raise refusal
+            present.receipt = receipt = Receipt(
+                id=secrets.token_hex(4),
+                closed_at=now(),
+                writer=actor.writer,
+                scopes=scopes or present.scopes,
+                head=seen.workspace.head,
+                checks_status=checked.status if checked else "not run",
+                checks=[run.model_copy(update={"output": ""}) for run in checked.checks]
+                if checked
+                else [],
+                unverified=list(_unverified(connection, present, seen, checked, during)),
+                reopen_conditions=conditions,
+            )
+            saving.outdate(present, seen)
+            ownership.let_go(present)
+            present.state = "closed"
+            summary, content = (
+                f"Closed, with receipt {receipt.id}.",
+                records.checkpoint_of(connection, present),
+            )
+            event = records.add_version(
+                connection, present, content, actor.writer, summary, receipt=receipt.model_dump()
+            )
+            handover.mark_saved(connection, present, seen.workspace, event)
+            return Closed(
+                **dict(handover.changed(connection, present, actor, "closed", [])),
+                receipt=Standing(
+                    **dict(receipt),
+                    status="unknown" if seen.workspace.unread else "valid",
+                    changed=[],
+                ),
+                exit_code=EXIT_GATE if receipt.checks_status == "failed" else 0,
+            )
+
+        return await request.memory().write(change)
+
+
+def _unverified(
+    connection: Connection,
+    lane: Lane,
+    seen: Situation,
+    checked: Checked | None,
+    during: Sequence[str],
+) -> Iterator[str]:
+    runs = checked.checks if checked else []
+    yield from (f"{run.label} failed." for run in runs if run.status == "failed")
+    yield from (f"{run.label} did not run: {run.reason}." for run in runs if not run.ran)
+    if not any(run.kind == "test" and run.ran for run in runs):
+        yield "No tests ran." if checked else "No checks were run."
+    if during:
+        yield f"{some([shown_path(path) for path in during])} changed while the checks ran."
+    if unsaved := [shown_path(path) for path in seen.in_scope if path not in during]:
+        yield f"{some(unsaved)} changed after the last save."
+    if seen.workspace.unread:
+        yield f"{some([shown_path(path) for path in seen.workspace.unread])} could not be read."
+    yield from (f"Stale: {each.text} ({each.reason})." for each in situation.stale_evidence(seen))
+    issues = deltas.open_issues(records.checkpoint_of(connection, lane))
+    yield from (f"Open issue: {one_line(issue, 200)}" for issue in issues[-_MOST_ISSUES:])
+    if len(issues) > _MOST_ISSUES:
+        yield f"{len(issues) - _MOST_ISSUES:,} earlier issues are open too."
+    for finding in situation.open_findings(connection, lane):
+        yield f"Open finding {finding.id}: {finding.title} ({finding.file}:{finding.line})."
+    for directive in directives.listed(connection, lane.role, done_too=False)[-_MOST_ISSUES:]:
+        yield f"Directive {directive.id} is not done."
+    if lane.gaps:
+        yield f"No source note covers version {some([str(gap.version) for gap in lane.gaps])}."
+    if requests := brief.unsaved(connection, lane).requests:
+        yield f"No save covers the last {requests:,} of the user's requests."

@@ -1,0 +1,293 @@
+"""Start a Lane, take it over and let it go. Each is decided in the transaction that stores it."""
+
+import os
+import re
+import time
+from collections.abc import Sequence
+
+from sqlalchemy import Connection
+
+from muscle_client.wire.errors import EXIT_REFUSED, MuscleError
+from muscle_daemon.domain.text import now, plain
+from muscle_daemon.lanes import brief, checkpoint, deltas, directives, ownership, records
+from muscle_daemon.lanes.brief import Brief
+from muscle_daemon.lanes.checkpoint import LIMIT, Checkpoint
+from muscle_daemon.lanes.deltas import Delta
+from muscle_daemon.lanes.lane import Lane, id_of
+from muscle_daemon.lanes.ownership import Actor
+from muscle_daemon.store import audit
+from muscle_daemon.workflows.laning import situation
+from muscle_daemon.workflows.laning.situation import Situation
+from muscle_daemon.workflows.services import Request
+from muscle_daemon.workspace.manifest import Manifest
+
+_CARRIED_BYTES = 16 * 1024
+
+
+class Changed(brief.Summary):
+    warnings: list[str]
+
+
+async def create(
+    request: Request, actor: Actor, role: str, name: str, scopes: list[str], delta: Delta
+) -> Changed:
+    database, workspace = request.memory(), await situation.workspace_of(request)
+    first = checkpoint.blank(os.path.basename(request.project.home), role, name)
+    first.change(delta.additions(first))
+
+    def change(connection: Connection) -> Changed:
+        lane = _new(connection, actor, role, name, scopes)
+        warnings = ownership.take(connection, lane, actor)
+        _first_version(connection, lane, first, actor, workspace, "Created.", sources=delta.sources)
+        return changed(connection, lane, actor, "created", warnings)
+
+    return await database.write(change)
+
+
+async def resume(request: Request, actor: Actor, role: str, name: str, *, claim: bool) -> Brief:
+    seen = await situation.look(request, role, name)
+    if not claim:
+        return await request.memory().read(
+            lambda connection: situation.brief_of(connection, seen, actor)
+        )
+
+    def change(connection: Connection) -> Brief:
+        lane = records.find(connection, role, name)
+        if lane.state != "released" and (refusal := ownership.refusal(lane, actor.writer)):
+            raise refusal
+        return _claim(connection, lane, seen, actor)
+
+    return await request.memory().write(change)
+
+
+async def claim(request: Request, actor: Actor, role: str, name: str, token: str) -> Brief:
+    seen = await situation.look(request, role, name)
+
+    def change(connection: Connection) -> Brief:
+        lane = records.find(connection, role, name)
+        if lane.state == "closed":
+            raise ownership.closed(lane)
+        if token.strip() != seen.token(lane, actor):
+            message = f"Lane {lane.label} or its workspace has changed since that token was given."
+            hint = f"Run `muscle lane resume {lane.label}` again, and read what has changed."
+            raise MuscleError("STALE_REVIEW", message, hint, EXIT_REFUSED)
+        return _claim(connection, lane, seen, actor, spends_token=True)
+
+    return await request.memory().write(change)
+
+
+def _claim(
+    connection: Connection, lane: Lane, seen: Situation, actor: Actor, *, spends_token: bool = False
+) -> Brief:
+    earlier, moves = (
+        lane.writer,
+        not lane.is_written_by(actor.writer) or lane.checkout != actor.checkout,
+    )
+    warnings = ownership.take(connection, lane, actor)
+    if moves or spends_token:
+        restamp(
+            connection,
+            lane,
+            actor,
+            seen.workspace,
+            "Claimed" + f" from {earlier}" * bool(earlier) + ".",
+        )
+        changed(connection, lane, actor, "claimed", [])
+    records.save(connection, lane)
+    directives.receive(connection, lane.role, lane.label)
+    result = situation.brief_of(connection, seen, actor)
+    result.claimed, result.warnings = True, result.warnings + warnings
+    return result
+
+
+async def release(request: Request, actor: Actor, role: str, name: str) -> Changed:
+    def change(connection: Connection) -> Changed:
+        lane = records.find(connection, role, name)
+        if refusal := ownership.refusal(lane, actor.writer):
+            raise refusal
+        unsaved = brief.unsaved(connection, lane).file_count
+        ownership.let_go(lane)
+        lane.state = "released"
+        records.add_version(
+            connection, lane, records.checkpoint_of(connection, lane), actor.writer, "Released."
+        )
+        warnings = [f"{unsaved:,} files were edited after the last save."] * bool(unsaved)
+        return changed(connection, lane, actor, "released", warnings)
+
+    return await request.memory().write(change)
+
+
+async def reopen(
+    request: Request, actor: Actor, role: str, name: str, reason: str | None
+) -> Changed:
+    database, workspace = request.memory(), await situation.workspace_of(request)
+
+    def change(connection: Connection) -> Changed:
+        lane = records.find(connection, role, name)
+        if lane.state != "closed":
+            message = f"Lane {lane.label} is {lane.state}, not closed."
+            raise MuscleError("LANE_OPEN", message, f"Use `muscle lane resume {lane.label}`.")
+        warnings = ownership.take(connection, lane, actor)
+        restamp(
+            connection, lane, actor, workspace, f"Reopened: {reason}" if reason else "Reopened."
+        )
+        return changed(connection, lane, actor, "reopened", warnings)
+
+    return await database.write(change)
+
+
+async def continue_in(
+    request: Request, actor: Actor, role: str, name: str, successor: str | None
+) -> Changed:
+    """The old Lane is closed, whole. The new one starts from what is still needed of it."""
+    database, workspace = request.memory(), await situation.workspace_of(request)
+
+    def change(connection: Connection) -> Changed:
+        old = records.find(connection, role, name)
+        if refusal := ownership.refusal(old, actor.writer):
+            raise refusal
+        then = records.checkpoint_of(connection, old)
+        lane = _new(
+            connection, actor, old.role, successor or _next_name(connection, old), old.scopes
+        )
+        first = checkpoint.blank(os.path.basename(request.project.home), lane.role, lane.name)
+        items = {
+            key: then.items(key)
+            for key in ("objective", "decisions", "next_action", "required_reads")
+        }
+        items["open_issues"] = deltas.open_issues(then)
+        first.change({key: _latest(each) for key, each in items.items()})
+        first.change(
+            {
+                "completed": [
+                    f"Continues {old.label}; `muscle lane show {old.label}` has all before."
+                ]
+            }
+        )
+        lane.state, lane.writer, lane.aliases, lane.superseded = (
+            "active",
+            old.writer,
+            old.aliases,
+            old.superseded,
+        )
+        lane.predecessor, old.successor, old.state = old.label, lane.label, "closed"
+        ownership.let_go(old)
+        records.add_version(connection, old, then, actor.writer, f"Continued in {lane.label}.")
+        _first_version(connection, lane, first, actor, workspace, f"Continues {old.label}.")
+        return changed(connection, lane, actor, "continued", [])
+
+    return await database.write(change)
+
+
+async def import_(request: Request, actor: Actor, text: str) -> Changed:
+    _require_size(checkpoint.size(text.removeprefix("\ufeff").replace("\r\n", "\n")), "The file")
+    found, warnings = checkpoint.parse(text), []
+    original = checkpoint.render(found)
+    for section in found.sections.values():
+        section.text = request.masked(section.text)
+    found.preamble = request.masked(found.preamble)
+    if checkpoint.render(found) != original:
+        warnings.append(
+            "It held what looks like a secret, which was masked, so an export will differ there."
+        )
+    role, name, head = (
+        str(found.value("role")).lower(),
+        str(found.value("lane") or "default"),
+        found.value("head"),
+    )
+
+    def change(connection: Connection) -> Changed:
+        same = records.get(connection, id_of(role, name))
+        if same and records.checkpoint_of(connection, same) == found:
+            return Changed(
+                **dict(brief.summary(same, idle=False)), warnings=["It was there already."]
+            )
+        lane = _new(connection, actor, role, name, [])
+        lane.saved_head = head if re.fullmatch(r"[0-9a-f]{40,64}", str(head)) else None
+        records.add_version(connection, lane, found, actor.writer, "Imported.")
+        return changed(connection, lane, actor, "imported", warnings)
+
+    return await request.memory().write(change)
+
+
+def restamp(
+    connection: Connection, lane: Lane, actor: Actor, workspace: Manifest, summary: str
+) -> int:
+    present = records.checkpoint_of(connection, lane)
+    ownership.stamp(present, lane, actor, workspace.head, workspace.branch)
+    return records.add_version(connection, lane, present, actor.writer, summary)
+
+
+def mark_saved(connection: Connection, lane: Lane, workspace: Manifest, event: int) -> None:
+    """From now on, drift and unsaved work count from here."""
+    lane.saved_at, lane.saved_head, lane.saved_event = now(), workspace.head, event
+    lane.active_at = time.time()
+    records.save(connection, lane)
+    records.set_manifest(connection, lane, workspace.packed())
+
+
+def changed(
+    connection: Connection, lane: Lane, actor: Actor, what: str, warnings: list[str]
+) -> Changed:
+    audit.record(connection, [audit.event(f"lane_{what}", lane.id, f"By {actor.writer}", "user")])
+    return Changed(**dict(brief.summary(lane, idle=False)), warnings=warnings)
+
+
+def _new(connection: Connection, actor: Actor, role: str, name: str, scopes: list[str]) -> Lane:
+    if there := records.get(connection, id_of(role, name)):
+        hint = f"Take it up with `muscle lane resume {there.label}`, or choose another name."
+        raise MuscleError("LANE_EXISTS", f"Lane {there.label} exists, and is {there.state}.", hint)
+    return Lane(
+        id=id_of(role, name),
+        created_at=now(),
+        state="released",
+        role=role,
+        name=name,
+        checkout=actor.checkout,
+        scopes=scopes,
+        active_at=time.time(),
+    )
+
+
+def _first_version(
+    connection: Connection,
+    lane: Lane,
+    first: Checkpoint,
+    actor: Actor,
+    workspace: Manifest,
+    summary: str,
+    sources: Sequence[str] = (),
+) -> None:
+    ownership.stamp(first, lane, actor, workspace.head, workspace.branch)
+    _require_size(checkpoint.size(checkpoint.render(first)), "The checkpoint")
+    _require_size(sum(checkpoint.size(note) + 3 for note in sources), "The source notes")
+    event = records.add_version(
+        connection, lane, first, actor.writer, summary, sources=list(sources)
+    )
+    mark_saved(connection, lane, workspace, event)
+
+
+def _require_size(size: int, what: str) -> None:
+    if size > LIMIT:
+        message = (
+            f"{what} would have {size:,} bytes, and the limit is {LIMIT:,}. Nothing was stored."
+        )
+        raise MuscleError("TOO_LARGE", message, "Move the details into files, and name those.")
+
+
+def _next_name(connection: Connection, lane: Lane) -> str:
+    stem = re.sub(r"-\d+$", "", lane.name)[:27]
+    names = (f"{stem}-{number}" for number in range(2, 10_000))
+    return next(name for name in names if not records.get(connection, id_of(lane.role, name)))
+
+
+def _latest(items: Sequence[str]) -> list[str]:
+    kept, room = list[str](), _CARRIED_BYTES
+    for item in (plain(item, 2000) for item in reversed(items)):
+        if (room := room - checkpoint.size(item)) < 0:
+            return [
+                f"{len(items) - len(kept):,} earlier items are in the Lane before.",
+                *kept[::-1],
+            ]
+        kept.append(item)
+    return kept[::-1]

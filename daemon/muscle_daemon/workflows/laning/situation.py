@@ -1,0 +1,201 @@
+"""Look at a Lane and its workspace together: drift, stale evidence, the token and the brief."""
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import anyio
+from sqlalchemy import Connection
+
+from muscle_client.wire.project import is_within
+from muscle_daemon.domain.memory import OPEN
+from muscle_daemon.domain.text import digest, one_line, shown_path
+from muscle_daemon.fixes.comparison import some
+from muscle_daemon.lanes import brief, directives, ownership, records, scopes
+from muscle_daemon.lanes.brief import MOST_FILES, Brief, Drift, OpenFinding, StaleEvidence, Standing
+from muscle_daemon.lanes.checkpoint import LIMIT
+from muscle_daemon.lanes.lane import Lane
+from muscle_daemon.lanes.ownership import Actor
+from muscle_daemon.memory import ledger
+from muscle_daemon.workflows.services import Request
+from muscle_daemon.workspace import manifest
+from muscle_daemon.workspace.manifest import Manifest
+
+_NEARLY_FULL = LIMIT * 3 // 4
+_MOST_FINDINGS = 10
+_MOST_SEARCHED = 2000
+_MOST_LISTED = 20
+
+
+@dataclass(frozen=True)
+class Situation:
+    lane: Lane
+    workspace: Manifest
+    changed: list[str] | None
+    """Since the last save, and None if that cannot be told."""
+    fingerprint: str
+    files: dict[str, str]
+    """The present content of the files that its evidence names."""
+
+    @property
+    def in_scope(self) -> list[str]:
+        return [path for path in self.changed or [] if self.lane.covers(path)]
+
+    def token(self, lane: Lane, actor: Actor) -> str:
+        return digest(lane.id, lane.created_at, lane.version, actor.checkout, self.fingerprint)[:16]
+
+
+def actor_of(request: Request, writer: str | None) -> Actor:
+    idle = request.configuration().settings.lanes.idle_seconds
+    who = ownership.identity(writer, request.caller.env)
+    return Actor(*who, shown_path(request.project.checkout), idle, request.services.heard_from)
+
+
+async def workspace_of(request: Request) -> Manifest:
+    return await manifest.take(request.project, request.git, request.services.address.scratch)
+
+
+async def look(request: Request, role: str, name: str) -> Situation:
+    def load(connection: Connection) -> tuple[Lane, bytes | None, list[Lane]]:
+        lane = records.find(connection, role, name)
+        return lane, records.manifest_of(connection, lane), records.every(connection, "active")
+
+    lane, packed, active = await request.memory().read(load)
+    now, here = await workspace_of(request), shown_path(request.project.checkout)
+    then = await anyio.to_thread.run_sync(Manifest.unpacked, lane.saved_head, packed)
+    changed = await manifest.changes(request.git, then, now) if packed or lane.saved_head else None
+    # Or two Lanes side by side could never be handed over while the other one is at work.
+    others = [
+        s
+        for other in active
+        if other.id != lane.id and other.checkout == here
+        for s in other.scopes
+    ]
+
+    def counts(path: str) -> bool:
+        return lane.covers(path) or not scopes.covers(others, path)
+
+    fingerprint = await anyio.to_thread.run_sync(
+        now.fingerprint, counts if others and lane.scopes else None
+    )
+    named = [claim.file for claim in lane.claims if claim.file]
+    return Situation(lane, now, changed, fingerprint, await manifest.contents(request.git, named))
+
+
+def file_named(root: str, text: str) -> str | None:
+    """The file in the checkout that an artifact or a required read is about, if it names one."""
+    for word in [text, *re.findall(r"[^\s`'\",;()]+", text[:300])[:8]]:
+        path = os.path.realpath(os.path.join(root, re.sub(r"(:\d+)*[:.]?$", "", word[:1000])))
+        if is_within(path, root) and os.path.isfile(path):
+            return os.path.relpath(path, root)
+    return None
+
+
+def drift_of(seen: Situation) -> Drift:
+    workspace, own = seen.workspace, seen.in_scope
+    changed = own if not seen.lane.scopes else list(dict.fromkeys([*own, *(seen.changed or [])]))
+    return Drift(
+        known=seen.changed is not None,
+        changed=[shown_path(path) for path in changed[:MOST_FILES]],
+        changed_count=len(changed),
+        outside_scope=len(changed) - len(own),
+        saved_head=seen.lane.saved_head,
+        head=workspace.head,
+        files=len(workspace.files.keys() - workspace.unread.keys()),
+        partial=bool(workspace.unread),
+        unread={
+            shown_path(p): one_line(why, 200)
+            for p, why in sorted(workspace.unread.items())[:_MOST_LISTED]
+        },
+    )
+
+
+def stale_evidence(seen: Situation) -> list[StaleEvidence]:
+    found, changed = [], [shown_path(path) for path in seen.in_scope[:100]]
+    for claim in seen.lane.claims:
+        if claim.file:
+            content = seen.files[claim.file]
+            gone = "is gone" if content == manifest.ABSENT else "has changed"
+            reason = f"{shown_path(claim.file)} {gone}" if content != claim.content else None
+        elif seen.changed is None:
+            reason = "the workspace that it was made in cannot be compared with this one"
+        else:
+            files = {*claim.outdated_by, *changed}
+            reason = f"{some(files)} changed afterwards" if files else None
+        found += (
+            [StaleEvidence(section=claim.section, text=one_line(claim.text, 200), reason=reason)]
+            if reason
+            else []
+        )
+    return found[-_MOST_LISTED:]
+
+
+def standing(seen: Situation) -> Standing | None:
+    if not (receipt := seen.lane.receipt):
+        return None
+    changed = [
+        p for p in seen.changed or [] if not receipt.scopes or scopes.covers(receipt.scopes, p)
+    ]
+    stale = changed or seen.lane.state != "closed"
+    return Standing(
+        **dict(receipt),
+        status="stale"
+        if stale
+        else "unknown"
+        if seen.changed is None or seen.workspace.unread
+        else "valid",
+        changed=[shown_path(path) for path in changed[:MOST_FILES]],
+    )
+
+
+def open_findings(
+    connection: Connection, lane: Lane, first: Sequence[str] = ()
+) -> list[OpenFinding]:
+    touched = set(first)
+    found = [
+        entry
+        for entry in ledger.search(connection, OPEN, _MOST_SEARCHED)
+        if lane.covers(entry.file)
+    ]
+    found.sort(key=lambda entry: entry.file not in touched)
+    return [
+        OpenFinding(**e.model_dump(include=set(OpenFinding.model_fields)))
+        for e in found[:_MOST_FINDINGS]
+    ]
+
+
+def room_warnings(lane: Lane, used: int) -> list[str]:
+    words = (
+        f"The checkpoint has {used:,} of its {LIMIT:,} bytes. Keep details in files, "
+        f"or go on in a successor with `muscle lane continue {lane.label}`."
+    )
+    return [words] if used > _NEARLY_FULL and lane.state != "closed" else []
+
+
+def brief_of(connection: Connection, seen: Situation, actor: Actor) -> Brief:
+    lane = records.find(connection, seen.lane.role, seen.lane.name)
+    checkpoint = brief.abridged(records.checkpoint_of(connection, lane))
+    drift, unsaved = drift_of(seen), brief.unsaved(connection, lane)
+    warnings = room_warnings(lane, checkpoint.bytes)
+    if drift.partial:
+        warnings.append(f"The evidence is partial: {some(list(drift.unread))} could not be read.")
+    if lane.checkout != actor.checkout:
+        warnings.append(
+            f"This Lane was last worked on in {lane.checkout}. Claiming it moves it here."
+        )
+    return Brief(
+        **dict(brief.summary(lane, idle=actor.finds_idle(lane))),
+        checkpoint=checkpoint,
+        drift=drift,
+        unsaved=unsaved,
+        stale_evidence=stale_evidence(seen),
+        source_gaps=lane.gaps[-_MOST_LISTED:],
+        findings=open_findings(connection, lane, [*drift.changed, *unsaved.files]),
+        directives=directives.listed(connection, lane.role, done_too=False)[-_MOST_LISTED:],
+        context=lane.context,
+        receipt=standing(seen),
+        review_token=seen.token(lane, actor),
+        yours=lane.is_written_by(actor.writer),
+        warnings=warnings,
+    )

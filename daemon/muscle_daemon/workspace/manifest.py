@@ -1,0 +1,249 @@
+"""The content of everything that is not committed, and what has changed between two such states.
+
+git hashes the files, a batch at a time, so memory does not depend on their size.
+"""
+
+import hashlib
+import os
+import stat
+import zlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+
+import anyio
+
+from muscle_client.wire.decoding import decode
+from muscle_client.wire.errors import MuscleError
+from muscle_client.wire.files import read_or_empty
+from muscle_client.wire.project import STATE_NAME, Project
+from muscle_daemon.domain.memory import HOST_FILES
+from muscle_daemon.domain.text import digest
+from muscle_daemon.system.tasks import gather
+from muscle_daemon.workspace import listing, skipping
+from muscle_daemon.workspace.git import Git, git_failed
+
+ABSENT = "-"
+
+_BATCH = 2000
+_AT_ONCE = 2
+_DEEPEST = 3
+_STATUS = (
+    "status",
+    "--porcelain=v2",
+    "-z",
+    "--branch",
+    "--no-ahead-behind",
+    "--untracked-files=all",
+    "--no-renames",
+    "--ignore-submodules=none",
+)
+
+
+@dataclass
+class Manifest:
+    head: str | None = None
+    branch: str | None = None
+    files: dict[str, str] = field(default_factory=dict)
+    """By path: its content, and after a space what is staged, if anything is."""
+    unread: dict[str, str] = field(default_factory=dict)
+
+    def fingerprint(self, counts: Callable[[str], bool] | None = None) -> str:
+        return hashlib.sha256(f"{self.head}\0".encode() + self._listed(counts)).hexdigest()[:32]
+
+    def packed(self) -> bytes:
+        return zlib.compress(self._listed(None), 1)
+
+    @classmethod
+    def unpacked(cls, head: str | None, data: bytes | None) -> "Manifest":
+        fields = os.fsdecode(zlib.decompress(data)).split("\0") if data else []
+        return cls(head, files=dict(zip(fields[:-1:2], fields[1::2], strict=True)))
+
+    def _listed(self, counts: Callable[[str], bool] | None) -> bytes:
+        paths = sorted(filter(counts, self.files))
+        return os.fsencode("".join([f"{path}\0{self.files[path]}\0" for path in paths]))
+
+
+async def take(project: Project, git: Git, scratch: str) -> Manifest:
+    async with listing.as_repository(project, git, scratch) as repository:
+        found = await _take(repository, 0)
+    for name in (name for name in HOST_FILES if name in found.files):
+        await _without_our_block(git, found, name)
+    return found if project.git_dir else replace(found, branch=None)
+
+
+async def changes(git: Git, then: Manifest, now: Manifest) -> list[str] | None:
+    """The paths whose content differs, committed or not. None if the earlier commit is gone."""
+    if then.head == now.head:
+        paths = then.files.keys() | now.files.keys()
+        return (
+            []
+            if then.files == now.files
+            else sorted(p for p in paths if then.files.get(p) != now.files.get(p))
+        )
+    empty = await git.line("hash-object", "-t", "tree", os.devnull) or ""
+    options = ("diff-tree", "-r", "--raw", "-z", "--no-abbrev", "--no-renames")
+    if (done := await git.attempt(*options, then.head or empty, now.head or empty, "--")).status:
+        return None
+    fields, committed = iter(os.fsdecode(done.stdout).split("\0")[:-1]), {}
+    for header in fields:
+        old_mode, mode, old, new, _ = header.lstrip(":").split()
+        committed[next(fields)] = _content(old_mode, old), _content(mode, new)
+
+    def content(side: int, path: str) -> str | None:
+        dirty = (then, now)[side].files.get(path)
+        return (
+            dirty.partition(" ")[0]
+            if dirty
+            else committed[path][side]
+            if path in committed
+            else None
+        )
+
+    paths = then.files.keys() | now.files.keys() | {p for p in committed if not _is_ours(p)}
+    return sorted(path for path in paths if content(0, path) != content(1, path))
+
+
+async def contents(git: Git, paths: Sequence[str]) -> dict[str, str]:
+    """Of a few files, ignored ones too."""
+    found = Manifest(files=dict.fromkeys(paths, ""))
+    await _hash(git, list(found.files), found, _DEEPEST)
+    return found.files
+
+
+async def _take(git: Git, depth: int) -> Manifest:
+    done, found = await git.attempt(*_STATUS), Manifest()
+    if done.status:
+        raise git_failed(done.complaint)
+    await anyio.to_thread.run_sync(_read_status, done.stdout, found)
+    for line in os.fsdecode(done.stderr).splitlines():
+        if line.startswith("warning: could not open directory '"):
+            path, _, cause = line.partition("'")[2].rpartition("': ")
+            found.unread[path] = cause
+        elif line.endswith(": Permission denied"):
+            found.unread[line.rpartition(": ")[0]] = "Permission denied"
+    paths = list(found.files)
+    batches = (paths[start : start + _BATCH] for start in range(0, len(paths), _BATCH))
+
+    async def worker() -> None:
+        for batch in batches:
+            await _hash(git, batch, found, depth)
+
+    await gather([worker] * _AT_ONCE)
+    return found
+
+
+def _read_status(output: bytes, found: Manifest) -> None:
+    for row in os.fsdecode(output).split("\0")[:-1]:
+        if row[0] == "?":
+            path, staged = row[2:].rstrip("/"), ""
+        elif row[0] == "#":
+            _, name, value = row.split(" ", 2)
+            if name in ("branch.oid", "branch.head") and not value.startswith("("):
+                setattr(found, "head" if name == "branch.oid" else "branch", value)
+            continue
+        else:
+            *fields, path = row.split(" ", 10 if row[0] == "u" else 8)
+            staged = "" if row[2] == "." else " " + ",".join(fields[7:])
+        if not _is_ours(path):
+            found.files[path] = found.files.get(path, "") + staged
+
+
+def _is_ours(path: str) -> bool:
+    if path[0] == "." and skipping.by_name(path, "", None) == skipping.OURS:
+        return True
+    return STATE_NAME in path and STATE_NAME in path.split("/")
+
+
+async def _hash(git: Git, paths: Sequence[str], found: Manifest, depth: int) -> None:
+    regular, folders = await anyio.to_thread.run_sync(_sort_out, git.root, paths, found)
+    pending = list(regular)
+    while pending:
+        lines = os.fsencode("".join(f"{_quoted(path)}\n" for path in pending))
+        done = await git.attempt("hash-object", "--no-filters", "--stdin-paths", stdin=lines)
+        hashes = done.stdout.decode().split()
+        for path, blob in zip(pending, hashes, strict=False):
+            found.files[path] = blob + regular[path] + found.files[path]
+        # git stops at the first file that it cannot read.
+        for path in pending[len(hashes) : len(hashes) + 1]:
+            _give_up(found, path, done.complaint.rpartition(": ")[2])
+        pending = pending[len(hashes) + 1 :]
+    for path in folders:
+        if depth >= _DEEPEST:
+            _give_up(found, path, "it is a folder, or a repository nested too deep")
+        elif os.path.exists(os.path.join(git.root, path, ".git")):
+            env = {
+                name: value
+                for name, value in git.env.items()
+                if name not in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+            }
+            try:
+                inner = await _take(Git(os.path.join(git.root, path), env), depth + 1)
+            except MuscleError as error:
+                _give_up(found, path, error.message)
+                continue
+            found.files[path] = (
+                inner.fingerprint() if inner.files else inner.head or ABSENT
+            ) + found.files[path]
+            found.unread |= {f"{path}/{name}": why for name, why in inner.unread.items()}
+        else:
+            found.files[path] = ABSENT + found.files[path]  # A folder now has a file's name.
+
+
+def _sort_out(root: str, paths: Sequence[str], found: Manifest) -> tuple[dict[str, str], list[str]]:
+    """Settles what needs no reading. Returns regular files, marked if executable, and folders."""
+    regular, folders, is_root = {}, [], os.geteuid() == 0
+    for path in paths:
+        try:
+            mode = os.lstat(full := f"{root}/{path}").st_mode
+            if stat.S_ISREG(mode) and (is_root or mode & stat.S_IRUSR):
+                regular[path] = "x" if mode & stat.S_IXUSR else ""
+            elif stat.S_ISLNK(mode):
+                target = os.fsencode(os.readlink(full))
+                blob = hashlib.sha1(b"blob %d\0%s" % (len(target), target), usedforsecurity=False)
+                found.files[path] = blob.hexdigest() + found.files[path]
+            elif stat.S_ISDIR(mode):
+                folders.append(path)
+            else:
+                _give_up(
+                    found,
+                    path,
+                    "Permission denied" if stat.S_ISREG(mode) else "it is not a regular file",
+                )
+        except (FileNotFoundError, NotADirectoryError):
+            found.files[path] = ABSENT + found.files[path]
+        except OSError as error:
+            _give_up(found, path, str(error.strerror))
+    return regular, folders
+
+
+def _give_up(found: Manifest, path: str, why: str) -> None:
+    found.files[path], found.unread[path] = "?" + found.files[path], why
+
+
+def _quoted(path: str) -> str:
+    if path[0] != '"' and "\n" not in path and "\r" not in path:
+        return path
+    escapes = {"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r"}
+    return '"' + "".join(escapes.get(char, char) for char in path) + '"'
+
+
+def _content(mode: str, blob: str) -> str:
+    return ABSENT if not int(mode) else blob + "x" * (mode == "100755")
+
+
+async def _without_our_block(git: Git, found: Manifest, name: str) -> None:
+    """Publishing a lesson is no change to the user's work."""
+    path = os.path.join(git.root, name)
+    if name in found.unread or os.path.islink(path) or not os.path.isfile(path):
+        return
+    text = decode(os.fsencode(read_or_empty(path))) or ""
+    committed = (
+        (await git.attempt("cat-file", "blob", f"{found.head}:{name}")).stdout
+        if found.head
+        else b""
+    )
+    staged = "".join(found.files[name].partition(" ")[1:])
+    if skipping.changed_only_by_us(name, decode(committed), text) and not staged:
+        del found.files[name]
+    else:
+        found.files[name] = digest(skipping.without_our_block(text)) + staged
