@@ -3,16 +3,21 @@
 import contextlib
 import os
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from muscle_client import catalog
 from muscle_client.link import Link
+from muscle_client.wire.address import denied
 from muscle_client.wire.errors import MuscleError
 from muscle_client.wire.project import locate
+
+if TYPE_CHECKING:
+    from threading import Event
 
 Progress = Callable[[dict[str, Any]], None]
 
 _POLL_SECONDS = 10
+_CANCEL_POLL_SECONDS = 0.25
 _ANSWER_SECONDS = 60
 
 
@@ -44,23 +49,33 @@ class Client:
         self._private_link = Link(self.project, env, notify, private=True)
 
     def call(
-        self, method: str, /, *, on_progress: Progress | None = None, **params: Any
+        self,
+        method: str,
+        /,
+        *,
+        on_progress: Progress | None = None,
+        cancel: "Event | None" = None,
+        **params: Any,
     ) -> dict[str, Any]:
         """Run an operation and return its result, or raise `MuscleError`.
 
         A job is followed to its end, and `on_progress` gets each of its events.
-        KeyboardInterrupt cancels it.
+        KeyboardInterrupt cancels it, and so does setting `cancel` from another thread.
         """
         entry = catalog.operation(method)
         link = self._private_link if entry.get("place") == "private" else self._link
         try:
-            return self._call(link, method, params, on_progress)
+            return self._call(link, method, params, on_progress, cancel)
         except MuscleError as error:
+            if error.code == "SOCKET_DENIED":
+                from muscle_client.mcp.access import way_in
+
+                raise denied(way_in(method, params)) from error
             # What stores nothing can still be served when the project's database cannot.
             needs_none = params.get("no_db") or entry.get("place") == "either"
             if not needs_none or error.code not in _STORAGE_FAILURES:
                 raise
-            return self._call(self._private_link, method, params, on_progress)
+            return self._call(self._private_link, method, params, on_progress, cancel)
         finally:
             if method in ("init", "uninstall"):  # The project now has another kind of daemon.
                 self.close()
@@ -77,23 +92,34 @@ class Client:
         self.close()
 
     def _call(
-        self, link: Link, method: str, params: dict[str, Any], on_progress: Progress | None
+        self,
+        link: Link,
+        method: str,
+        params: dict[str, Any],
+        on_progress: Progress | None,
+        cancel: "Event | None",
     ) -> dict[str, Any]:
         entry = catalog.operation(method)
         if not entry.get("job") or params.get("shadow"):
             return self._request(link, method, params)
         job_id = self._request(link, method, params | {"detach": True})["job_id"]
         try:
-            return self._follow(link, job_id, on_progress)
+            return self._follow(link, job_id, on_progress, cancel)
         except KeyboardInterrupt:
             with contextlib.suppress(MuscleError):
                 self._request(link, "abort", {"job_id": job_id})
             raise
 
-    def _follow(self, link: Link, job_id: str, on_progress: Progress | None) -> dict[str, Any]:
-        after = 0
+    def _follow(
+        self, link: Link, job_id: str, on_progress: Progress | None, cancel: "Event | None"
+    ) -> dict[str, Any]:
+        after, patience = 0, _CANCEL_POLL_SECONDS if cancel else _POLL_SECONDS
         while True:
-            params = {"job_id": job_id, "after": after, "timeout": _POLL_SECONDS}
+            if cancel and cancel.is_set():
+                aborted = self._request(link, "abort", {"job_id": job_id})
+                if aborted["cancelled"]:
+                    raise MuscleError.from_dict(aborted["job"]["error"])
+            params = {"job_id": job_id, "after": after, "timeout": patience}
             answer = self._request(link, "job.follow", params)
             for event in answer["events"]:
                 after = event["sequence"]

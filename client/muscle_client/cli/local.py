@@ -94,3 +94,14 @@ def completion(context: click.Context, shell: str) -> None:
     kind = get_completion_class(shell)
     assert kind is not None
     click.echo(kind(context.find_root().command, {}, "muscle", "_MUSCLE_COMPLETE").source())
+
+
+@click.command()
+def mcp() -> None:
+    """Serve this project to a coding agent, as MCP tools on standard input and output.
+
+    A host starts it, outside its sandbox. `muscle plugin install` sets that up.
+    """
+    from muscle_client.mcp.server import serve
+
+    serve()

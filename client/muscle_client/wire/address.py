@@ -108,6 +108,13 @@ def new_socket() -> socket.socket:
         raise denied() from error
 
 
+def require_sockets() -> None:
+    """Codex lets a socket be made, and denies only its use."""
+    with new_socket() as probe:
+        if probe.connect_ex(os.devnull) == errno.EPERM:
+            raise denied()
+
+
 def listen(path: str) -> socket.socket:
     """Bind `path`. Only the lock holder may call this, since it removes a stale socket."""
     listener = new_socket()
@@ -126,11 +133,11 @@ def listen(path: str) -> socket.socket:
     return listener
 
 
-def denied() -> MuscleError:
+def denied(way_in: str = "Use muscle's MCP tools, which hosts run outside it.") -> MuscleError:
     return MuscleError(
         "SOCKET_DENIED",
         "Access to Unix sockets is denied here, as it is inside a coding agent's sandbox.",
-        "Let muscle run outside the sandbox: in Claude Code set "
+        f"{way_in} Or the user can let muscle out of the sandbox: in Claude Code set "
         '`sandbox.excludedCommands: ["muscle *"]`; in Codex add '
         '`prefix_rule(pattern=["muscle"], decision="allow")` to a rules file.',
         EXIT_DAEMON,

@@ -18,7 +18,7 @@ from muscle_client.wire.address import (
     Address,
     address_of,
     listen,
-    new_socket,
+    require_sockets,
     runtime_folder,
     secure_folder,
     try_lock,
@@ -52,7 +52,7 @@ class PrivateDaemon:
     """A daemon with a throwaway database. It ends with this process, however that ends."""
 
     def __init__(self, project: Project) -> None:
-        new_socket().close()  # In a sandbox, say so before leaving anything behind.
+        require_sockets()  # In a sandbox, say so before leaving anything behind.
         secure_folder(runtime_folder())
         _sweep_abandoned()
         try:

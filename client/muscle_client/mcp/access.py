@@ -1,0 +1,157 @@
+"""What an agent may ask for.
+
+The server runs outside the host's sandbox, so everything here is a list of what is allowed: a new
+operation, or a new kind of param, is out of reach until someone adds it.
+"""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from muscle_client import catalog
+from muscle_client.wire.errors import EXIT_REFUSED, MuscleError
+from muscle_client.wire.project import STATE_NAME, is_within, resolve
+
+TOOLS = {
+    "review": "After edits, pass `changed`. Only the status `complete` covers the whole scope.",
+    "check": "Use it to learn whether the project builds and its tests pass.",
+    "verify": "Call it before you say that something is fixed. Only `passed` is evidence.",
+    "status": "It tells whether the project is initialised, which memory needs.",
+    "findings.list": "Look here for known problems before you change a file.",
+    "findings.add": "Report bugs that you found yourself, so that they are tracked. Needs no key.",
+    "findings.dismiss": "Use it for a false alarm only, never to get past a real bug.",
+    "rules.list": "These are the project's lessons. Pass `file` before you write in an area.",
+    "why": "Use it when a warning or a rule surprises you.",
+    "notes.add": "Keep a fact that the code does not show, for later sessions.",
+    "memory.search": "Ask it whether the project has met a problem before.",
+    "learn": "Call it with `commit` once a bug's fix is committed.",
+    "lifeline": "Use it for a failure whose cause you cannot find.",
+    "probe": "Use it to follow a job that was started with `shadow`.",
+    "diagnosis": "Use it to read what a background job found.",
+}
+"""The operations that have a tool of their own, each with when an agent should use it."""
+
+_THROUGH_COMMAND = {
+    "": "abort disable doctor enable history init optimize-host-docs resume run",
+    "agents.": "list show",
+    "audit.": "list",
+    "backups.": "create list show",
+    "escalation.": "list resolve",
+    "findings.": "reopen show",
+    "fixes.": "apply list show undo",
+    "improve.": "clear export import prompt report",
+    "kb.": "clear export import knowledge-add list stats",
+    "long-eval.": "replay",
+    "memory.": "history status",
+    "notes.": "dedupe delete list show update",
+    "rules.": "add archive confirm consolidate export show",
+    "skills.": "list show",
+}
+COMMANDS = sorted(
+    group + name for group, names in _THROUGH_COMMAND.items() for name in names.split()
+)
+"""The operations that the tool `command` offers besides."""
+
+# A text param is known by its metavar. One of any other kind, such as COMMAND, is withheld.
+_PATHS = ("PATH", "FILE", "FILE:LINE")
+_TEXTS = (
+    None,
+    "GLOB",
+    "ID",
+    "JSON",
+    "NAME",
+    "REF",
+    "REV",
+    "TEXT",
+    "TIME",
+    "TOKENS",
+    "WHEN",
+    "WORDS",
+)
+_WITHHELD = {
+    "init": ("related_mode", "pack_mode", "review_execution"),  # These are settings.
+    "lifeline": ("good", "bisect_timeout"),  # These mean nothing without a command to bisect.
+}
+_ASK_THE_USER = "Ask the user to run it in their own terminal."
+
+
+def tool_name(operation: str) -> str:
+    return operation.replace(".", "_").replace("-", "_")
+
+
+def is_offered(operation: str) -> bool:
+    listed = operation in TOOLS or operation in COMMANDS
+    return listed and bool(catalog.operation(operation).get("command"))
+
+
+def options(operation: str) -> dict[str, dict[str, Any]]:
+    """The catalog's entries for the params that an agent may pass."""
+    return {
+        option["name"]: option
+        for option in catalog.operation(operation)["options"]
+        if (option["type"] != "string" or option.get("metavar") in (*_PATHS, *_TEXTS))
+        and not option.get("secret")
+        and "trust" not in option["name"]
+        and option["name"] not in _WITHHELD.get(operation, ())
+    }
+
+
+def check(operation: str, params: Mapping[str, Any], checkout: str) -> None:
+    """Refuse what is not allowed. The values' types are the daemon's to judge."""
+    if not is_offered(operation):
+        if catalog.operation(operation).get("command"):
+            raise _refused(f"`muscle {operation.replace('.', ' ')}` is not offered to agents.")
+        message = f"There is no command `{operation}` here."
+        raise MuscleError("UNKNOWN_COMMAND", message, f"Choose from {', '.join(COMMANDS)}.")
+    allowed = options(operation)
+    for name, value in params.items():
+        if name in allowed:
+            if _names_a_path(allowed[name]) and isinstance(value, str):
+                _require_inside(name, value, checkout)
+        elif any(option["name"] == name for option in catalog.operation(operation)["options"]):
+            raise _refused(f"`{operation}` with `{name}` is not offered to agents.")
+        else:
+            raise unknown_param(name, {key: option["help"] for key, option in allowed.items()})
+
+
+def unknown_param(name: str, known: Mapping[str, str]) -> MuscleError:
+    listed = " ".join(f"`{key}`: {text}" for key, text in known.items())
+    hint = f"The params are these. {listed}" if known else "It takes no params."
+    return MuscleError("INVALID_PARAMS", f"Unknown param `{name}`.", hint)
+
+
+def way_in(operation: str, params: Mapping[str, Any]) -> str:
+    """What an agent whose sandbox stopped this command can do instead."""
+    if not is_offered(operation) or params.keys() - options(operation).keys():
+        return f"No MCP tool does this. {_ASK_THE_USER}"
+    if operation in TOOLS:
+        return f"Call muscle's MCP tool `{tool_name(operation)}` instead."
+    return f"Call muscle's MCP tool `command` with the name `{operation}` instead."
+
+
+def _names_a_path(option: Mapping[str, Any]) -> bool:
+    by_name = option["name"].rpartition("_")[2] in ("target", "file", "path", "output", "dir")
+    return by_name or option.get("metavar") in _PATHS
+
+
+def _require_inside(name: str, value: str, checkout: str) -> None:
+    # The second spelling is the file of a FILE:LINE.
+    for spelling in (value, value.rpartition(":")[0]):
+        try:
+            path = resolve(checkout, spelling)
+        except ValueError:
+            raise MuscleError(
+                "INVALID_PARAMS", f"`{name}` is not a path.", "Name a file in the checkout."
+            ) from None
+        parts = os.path.relpath(path, checkout).lower().split("/")
+        if not is_within(path, checkout) or {".git", STATE_NAME} & set(parts):
+            raise MuscleError(
+                "OUTSIDE_CHECKOUT",
+                f"`{name}` leads outside the project's own files, to {path}.",
+                f"Name a path inside {checkout}, and not in .git or {STATE_NAME}.",
+                EXIT_REFUSED,
+            )
+
+
+def _refused(message: str) -> MuscleError:
+    return MuscleError("NOT_OFFERED", message, _ASK_THE_USER, EXIT_REFUSED)

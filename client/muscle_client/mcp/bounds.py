@@ -1,0 +1,58 @@
+"""Fit a result into an agent's context, and say what was left out."""
+
+import json
+from typing import Any
+
+LIMIT = 24_000
+"""Characters of JSON. Hosts cut longer results themselves, in the middle of a value."""
+
+# The most items in a list and characters in a text, tried in turn.
+_STEPS = ((200, 8000), (100, 4000), (50, 2000), (30, 2000), (20, 1000), (10, 600), (3, 300))
+_LAST_RESORT = (0, 100)
+_FIELDS = 60  # A record has fewer. A larger object is a table, and is cut as a list is.
+_ADVICE = "Too long to show whole. Narrow the request, or page through it, to see the rest."
+
+
+def encoded(result: dict[str, Any]) -> str:
+    text = json.dumps(result, ensure_ascii=False, separators=(",", ":"))
+    # A lone surrogate, as from a file name that is not UTF-8, cannot be sent.
+    return text.encode(errors="replace").decode()
+
+
+def bounded(result: dict[str, Any]) -> str:
+    """JSON whose `truncated`, if anything was cut, tells how much is left of which value."""
+    text = encoded(result)
+    for items, characters in (*_STEPS, _LAST_RESORT):
+        if len(text) <= LIMIT:
+            break
+        cuts: dict[str, dict[str, int]] = {}
+        kept = _cut(result, "", items, characters, cuts)
+        text = encoded({"truncated": {"note": _ADVICE, "values": cuts}} | kept)
+    return text
+
+
+def _cut(
+    value: Any, path: str, items: int, characters: int, cuts: dict[str, dict[str, int]]
+) -> Any:
+    def note(shown: int) -> None:
+        counts = cuts.setdefault(path, {"shown": 0, "total": 0})
+        counts["shown"] += shown
+        counts["total"] += len(value)
+
+    if isinstance(value, str) and len(value) > characters:
+        note(characters)
+        return f"{value[:characters]}… [{len(value) - characters} characters cut]"
+    if isinstance(value, list):
+        if len(value) > items:
+            note(items)
+        return [_cut(item, f"{path}[]", items, characters, cuts) for item in value[:items]]
+    if isinstance(value, dict):
+        pairs = list(value.items())
+        if path and len(pairs) > max(items, _FIELDS):
+            note(items)
+            pairs = pairs[:items]
+        return {
+            key: _cut(item, f"{path}.{key}".lstrip("."), items, characters, cuts)
+            for key, item in pairs
+        }
+    return value
