@@ -5,7 +5,6 @@ import shutil
 import stat
 import sys
 from collections.abc import Awaitable, Callable
-from typing import Literal
 from urllib.parse import urlsplit
 
 import anyio
@@ -15,6 +14,7 @@ from muscle_client.wire.errors import MuscleError
 from muscle_client.wire.project import DATABASE_NAME
 from muscle_client.wire.version import VERSION
 from muscle_daemon.checks import tools
+from muscle_daemon.domain.health import Status, Verdict
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import shown_path
 from muscle_daemon.models import endpoint
@@ -22,11 +22,8 @@ from muscle_daemon.models.endpoint import Endpoint, NoModel
 from muscle_daemon.store import schema, state
 from muscle_daemon.store.engine import explained, make_engine
 from muscle_daemon.system import configuration, home, process
+from muscle_daemon.workflows.plugin import health
 from muscle_daemon.workflows.services import Request
-
-Status = Literal["ok", "info", "warn", "fail"]
-Verdict = tuple[Status, str, str | None] | None
-"""The status, what was seen, and what to do. None when the check does not apply."""
 
 _LOW_SPACE = 50 * 1024 * 1024
 
@@ -216,4 +213,5 @@ _CHECKS: list[tuple[str, str, Callable[[Request], Awaitable[Verdict]]]] = [
     ("settings", "Settings", _settings),
     ("provider_endpoint", "Model", _endpoint),
     ("api_key", "API key", _key),
+    *health.CHECKS,
 ]

@@ -1,0 +1,1 @@
+"""The plugin for Claude Code and Codex: its files, its installation and its health."""

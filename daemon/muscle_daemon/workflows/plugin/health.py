@@ -1,0 +1,216 @@
+"""What `doctor` checks about the plugin."""
+
+import json
+import os
+import re
+import shlex
+from collections.abc import Awaitable, Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any, get_args
+
+from muscle_client.wire.errors import MuscleError
+from muscle_client.wire.version import CATALOG_PATH, VERSION
+from muscle_daemon.checks import tools
+from muscle_daemon.domain.health import Verdict
+from muscle_daemon.domain.text import one_line
+from muscle_daemon.system import process
+from muscle_daemon.workflows.plugin import bundle, hosts
+from muscle_daemon.workflows.plugin.bundle import REINSTALL
+from muscle_daemon.workflows.plugin.hosts import Host
+from muscle_daemon.workflows.services import Request
+
+_EVENTS = {"SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop"}
+_HOOK_SECONDS = 5
+_HOSTS: tuple[Host, ...] = get_args(Host)
+
+
+def _mend(host: Host) -> str:
+    return f"Run `muscle plugin install --host {host}`."
+
+
+async def _manifest(name: str, _: Request) -> Verdict:
+    folder = bundle.shipped()
+    manifest = bundle.read_json(folder / name)
+    found = manifest.get("name"), manifest.get("version")
+    if found != (bundle.NAME, VERSION):
+        return "fail", f"{name} describes {found[0]} {found[1]}, not muscle {VERSION}.", REINSTALL
+    if absent := [path for path in _paths_in(manifest) if not (folder / path).exists()]:
+        return "fail", f"{name} names {absent[0]}, which is missing.", REINSTALL
+    return "ok", f"muscle {VERSION}", None
+
+
+def _paths_in(value: Any) -> Iterator[str]:
+    if isinstance(value, dict):
+        for item in value.values():
+            yield from _paths_in(item)
+    elif isinstance(value, str) and value.startswith("./"):
+        yield value
+
+
+async def _assets(_: Request) -> Verdict:
+    folder = bundle.shipped()
+    skills = [f"skills/{path.name}/SKILL.md" for path in folder.glob("skills/*/") if path.is_dir()]
+    agents = ["agents/rescue_agent.md", "agents/verification_agent.md"]
+    for name in (*skills, *agents, "assets/icon.svg", bundle.HOOKS, bundle.SERVERS):
+        if not (folder / name).is_file() or not (folder / name).stat().st_size:
+            return "fail", f"{folder / name} is missing or empty.", REINSTALL
+    return "ok", f"{len(skills)} skills, {len(agents)} subagents and the icon", None
+
+
+async def _parity(request: Request) -> Verdict:
+    """A host's copy counts too: it may be from another release."""
+    operations = bundle.read_json(Path(CATALOG_PATH))["operations"]
+    copies = [(bundle.shipped(), REINSTALL)]
+    copies += [(i.folder, _mend(h)) for h in _HOSTS if (i := hosts.installed(h, request.caller))]
+    lines = set()
+    for folder, hint in copies:
+        for page in sorted(folder.rglob("*.md")):
+            text = page.read_text(encoding="utf-8", errors="replace")
+            for line in re.findall(r"`muscle ([^`]+)`", text):
+                lines.add(line)
+                if not _is_command(line.split(), operations):
+                    said = f"{page} uses `muscle {one_line(line, 100)}`"
+                    return "fail", f"{said}, which this release does not have.", hint
+    if not lines:
+        return "fail", "The plugin has no skills.", REINSTALL
+    return "ok", f"All {len(lines)} command lines in the skills exist.", None
+
+
+def _is_command(words: list[str], operations: dict[str, Any]) -> bool:
+    names = (".".join(words[:length]) for length in range(1, len(words) + 1))
+    entry = next((operations[name] for name in names if name in operations), None)
+    if entry is None or not entry["command"]:
+        return False
+    flags = {"--json"}
+    for option in entry["options"]:
+        flag = option["name"].replace("_", "-")
+        flags |= {f"--{flag}", *option.get("flags", [])}
+        flags |= {f"--no-{flag}"} if option.get("negatable") else set()
+    return all(word in flags for word in words if word.startswith("--"))
+
+
+async def _marketplace(request: Request) -> Verdict:
+    found = hosts.installed("claude", request.caller)
+    if found is None or found.marketplace is None:
+        return None
+    listed = bundle.read_json(found.marketplace / bundle.MARKETPLACE_FILE, _mend("claude"))
+    if listed.get("name") != bundle.MARKETPLACE or not found.folder.is_dir():
+        return "fail", f"{found.marketplace} no longer offers the plugin.", _mend("claude")
+    return "ok", str(found.marketplace), None
+
+
+def _programs(host: Host, folder: Path) -> tuple[set[str], str]:
+    """What a copy's hooks run, and what its MCP server is."""
+    hooks, servers = (
+        bundle.read_json(folder / name, _mend(host)) for name in (bundle.HOOKS, bundle.SERVERS)
+    )
+    try:
+        run = [(event, shlex.split(h["command"])[0]) for event, h in bundle.handlers(hooks)]
+        if {event for event, _ in run} >= _EVENTS:
+            return {name for _, name in run}, str(servers["mcpServers"][bundle.NAME]["command"])
+    except (LookupError, TypeError, AttributeError, ValueError):
+        pass
+    message = f"The plugin in {folder} lacks a hook or its MCP server."
+    raise MuscleError("PLUGIN_DAMAGED", message, _mend(host))
+
+
+async def _hooks(host: Host, request: Request) -> Verdict:
+    if (found := hosts.installed(host, request.caller)) is None:
+        return "info", "Not installed.", f"`muscle plugin install --host {host}` adds it."
+    hooks, server = _programs(host, found.folder)
+    for name in (*sorted(hooks), server):
+        if process.find_program(name, request.caller.env) is None:
+            cause = (
+                "which is gone: muscle was since moved, upgraded or removed"
+                if os.path.isabs(name)
+                else "which is not on PATH"
+            )
+            return "fail", f"The plugin runs {name}, {cause}.", _mend(host)
+    return "ok", f"{len(_EVENTS)} hooks and the MCP server, from {found.folder}", None
+
+
+async def _digests(request: Request) -> Verdict:
+    copies = [(h, i.folder) for h in _HOSTS if (i := hosts.installed(h, request.caller))]
+    if not copies:
+        return None
+    # One that was added from a clone is as it ships.
+    current = [bundle.for_hosts(), bundle.files_in(bundle.shipped())]
+    for host, folder in copies:
+        present = bundle.files_in(folder).items()
+        if not any(files.items() <= present for files in current):
+            detail = f"The copy in {hosts.TITLES[host]} differs from this installation's."
+            return "warn", detail, _mend(host)
+    return "ok", "The hosts' copies match this installation.", None
+
+
+async def _runtime(request: Request) -> Verdict:
+    """Hosts hide a hook's failure, so each program is run here, for a folder that is no project."""
+    env = request.caller.env
+    programs: dict[str, str] = {}
+    for host in _HOSTS:
+        if found := hosts.installed(host, request.caller):
+            try:
+                names = _programs(host, found.folder)[0]
+            except MuscleError:
+                continue  # The check of that host's hooks says why, as it does for a missing one.
+            programs |= {p: _mend(host) for name in names if (p := process.find_program(name, env))}
+    for path, hint in programs.items():
+        if problem := await _try_hook(path, request):
+            return "fail", f"{path} does not work: {problem}", hint
+    if programs:
+        return "ok", f"Ran {', '.join(programs)}", None
+    own = tools.locate(bundle.HOOK_PROGRAM)
+    problem = await _try_hook(own, request) if own else "it is missing"
+    if problem:
+        return (
+            "info",
+            f"No host runs this `{bundle.HOOK_PROGRAM}`, which fails: {problem}",
+            REINSTALL,
+        )
+    return "info", f"{own} works, but no host runs it.", None
+
+
+async def _try_hook(path: str, request: Request) -> str | None:
+    payload = {"hook_event_name": "SessionStart", "session_id": "doctor", "cwd": "/"}
+    try:
+        done = await process.run(
+            [path],
+            cwd="/",
+            env=request.caller.env,
+            stdin=json.dumps(payload).encode(),
+            timeout=_HOOK_SECONDS,
+        )
+    except process.ProcessError as error:
+        return str(error)
+    return one_line(done.complaint, 300) if done.status else None
+
+
+async def _approval(request: Request) -> Verdict:
+    if hosts.installed("codex", request.caller) is None:
+        return None
+    try:
+        states = await hosts.codex_approvals(request.caller)
+    except (process.ProcessError, MuscleError) as error:
+        return "warn", f"Unknown: {str(error).rstrip('.')}.", "In Codex, /hooks shows it."
+    if not states:
+        return "warn", "Codex has none of the hooks switched on.", "Enable the plugin in Codex."
+    if waiting := [state for state in states if state != "trusted"]:
+        why = "changed since you approved them" if "modified" in waiting else "are not approved"
+        detail = f"{len(waiting)} of {len(states)} hooks {why}, so Codex skips them silently."
+        return "warn", detail, "Start Codex and approve them when it asks, or with /hooks."
+    return "ok", f"All {len(states)} hooks are approved.", None
+
+
+CHECKS: list[tuple[str, str, Callable[[Request], Awaitable[Verdict]]]] = [
+    ("claude_manifest", "Claude Code manifest", partial(_manifest, bundle.CLAUDE_MANIFEST)),
+    ("codex_manifest", "Codex manifest", partial(_manifest, bundle.CODEX_MANIFEST)),
+    ("plugin_assets", "Plugin files", _assets),
+    ("plugin_command_docs_parity", "Plugin commands", _parity),
+    ("claude_marketplace_manifest", "Marketplace", _marketplace),
+    ("claude_hooks", "Claude Code plugin", partial(_hooks, "claude")),
+    ("codex_hooks", "Codex plugin", partial(_hooks, "codex")),
+    ("plugin_manifest_digests", "Plugin version", _digests),
+    ("plugin_hook_runtime", "Hook program", _runtime),
+    ("codex_hook_approval", "Codex approval", _approval),
+]

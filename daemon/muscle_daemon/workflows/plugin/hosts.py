@@ -1,0 +1,143 @@
+"""Claude Code and Codex. Their records are read, but only their own programs change them."""
+
+import contextlib
+import json
+import os
+import subprocess
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import anyio
+from anyio.streams.buffered import BufferedByteReceiveStream
+
+from muscle_client.wire.errors import EXIT_INCOMPLETE, MuscleError
+from muscle_client.wire.version import VERSION
+from muscle_daemon.domain.caller import Caller
+from muscle_daemon.domain.text import one_line, without_colours
+from muscle_daemon.system import process
+from muscle_daemon.workflows.plugin import bundle
+
+Host = Literal["claude", "codex"]
+TITLES: dict[Host, str] = {"claude": "Claude Code", "codex": "Codex"}
+
+_COMMAND_SECONDS = 15
+_APPROVAL_SECONDS = 10
+_LONGEST_LINE = 8 * 1024 * 1024
+
+
+class Installed(NamedTuple):
+    folder: Path
+    """The copy that the host runs."""
+    marketplace: Path | None
+    """The folder that it is read from at each start, if it is not a copy of the host's own."""
+
+
+def installed(host: Host, caller: Caller) -> Installed | None:
+    variable = "CLAUDE_CONFIG_DIR" if host == "claude" else "CODEX_HOME"
+    home = caller.env.get("HOME") or "/nonexistent"
+    config = Path(caller.cwd, caller.env.get(variable) or os.path.join(home, f".{host}"))
+    if host == "codex":
+        cache = config / "plugins/cache" / bundle.MARKETPLACE / bundle.NAME
+        copies = [path for path in cache.glob("*") if path.is_dir()]
+        return Installed(max(copies, key=os.path.getmtime), None) if copies else None
+    records = config / "plugins"
+    copy = _recorded(records / "installed_plugins.json", "plugins", bundle.ID, 0, "installPath")
+    if copy is None:
+        return None
+    source = _recorded(records / "known_marketplaces.json", bundle.MARKETPLACE, "source", "path")
+    if source is None:
+        return Installed(Path(copy), None)
+    inside = _recorded(Path(source, bundle.MARKETPLACE_FILE), "plugins", 0, "source")
+    return Installed(Path(source, inside or bundle.NAME), Path(source))
+
+
+def _recorded(path: Path, *keys: str | int) -> str | None:
+    with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
+        value = json.loads(path.read_bytes())
+        for key in keys:
+            value = value[key]
+        return value if isinstance(value, str) else None
+    return None
+
+
+def program(host: Host, caller: Caller) -> str:
+    if found := process.find_program(host, caller.env):
+        return found
+    raise MuscleError(
+        "HOST_NOT_FOUND",
+        f"`{host}` is not on PATH.",
+        f"Install {TITLES[host]}, or add its folder to PATH.",
+    )
+
+
+async def plugin_command(host: Host, caller: Caller, *arguments: str) -> bytes:
+    command = [program(host, caller), "plugin", *arguments]
+    try:
+        # Away from the project, whose own host settings have no say in this.
+        done = await process.run(command, cwd="/", env=caller.env, timeout=_COMMAND_SECONDS)
+    except process.ProcessError as error:
+        raise _failed(host, arguments, str(error)) from error
+    if done.status:
+        raise _failed(host, arguments, done._replace(stderr=done.stderr or done.stdout).complaint)
+    return done.stdout
+
+
+async def marketplace_folder(host: Host, caller: Caller) -> str | None:
+    """Where the host has our marketplace, if it has it."""
+    arguments = ("marketplace", "list", "--json")
+    output = await plugin_command(host, caller, *arguments)
+    try:
+        listed = json.loads(output)
+        entries, key = (
+            (listed, "installLocation") if host == "claude" else (listed["marketplaces"], "root")
+        )
+        return next((str(e[key]) for e in entries if e["name"] == bundle.MARKETPLACE), None)
+    except (ValueError, LookupError, TypeError) as error:
+        raise _failed(host, arguments, "its answer is not the list that was expected") from error
+
+
+def _failed(host: Host, arguments: tuple[str, ...], cause: str) -> MuscleError:
+    cause = one_line(without_colours(cause), 400).rstrip(".")
+    return MuscleError(
+        "HOST_FAILED",
+        f"`{host} plugin {' '.join(arguments)}` failed: {cause}.",
+        f"Mend that, or update {TITLES[host]}, and run this again.",
+        EXIT_INCOMPLETE,
+    )
+
+
+async def codex_approvals(caller: Caller) -> list[str]:
+    """For each of our hooks that Codex has switched on: `trusted`, `untrusted` or `modified`."""
+    command = [program("codex", caller), "app-server"]
+    client = {"clientInfo": {"name": "muscle", "version": VERSION}}
+    try:
+        with anyio.fail_after(_APPROVAL_SECONDS):
+            async with process.started(
+                command, cwd="/", env=caller.env, stderr=subprocess.DEVNULL
+            ) as server:
+                assert server.stdin and server.stdout
+                requests, answers = server.stdin, BufferedByteReceiveStream(server.stdout)
+
+                async def send(**message: Any) -> None:
+                    await requests.send(json.dumps(message).encode() + b"\n")
+
+                await send(id=1, method="initialize", params=client)
+                await _answer(answers, 1)
+                await send(method="initialized")
+                await send(id=2, method="hooks/list", params={"cwds": [caller.checkout]})
+                hooks = (await _answer(answers, 2))["data"][0]["hooks"]
+        ours = [h for h in hooks if h.get("pluginId") == bundle.ID and h.get("enabled", True)]
+        return [str(hook["trustStatus"]) for hook in ours]
+    except TimeoutError as error:
+        raise process.ProcessError(f"no answer came in {_APPROVAL_SECONDS} seconds") from error
+    except (anyio.IncompleteRead, anyio.BrokenResourceError, OSError) as error:
+        raise process.ProcessError("`codex app-server` ended without an answer") from error
+    except (anyio.DelimiterNotFound, ValueError, LookupError, TypeError, AttributeError) as error:
+        raise process.ProcessError("`codex app-server` gave an unexpected answer") from error
+
+
+async def _answer(lines: BufferedByteReceiveStream, request_id: int) -> Any:
+    while True:
+        message = json.loads(await lines.receive_until(b"\n", _LONGEST_LINE))
+        if message.get("id") == request_id and "method" not in message:
+            return message["result"]

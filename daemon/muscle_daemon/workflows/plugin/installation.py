@@ -1,0 +1,57 @@
+"""Put the plugin into a host, and take it out."""
+
+import contextlib
+import os
+import shutil
+from pathlib import Path
+
+from muscle_client.wire.errors import MuscleError, write_error
+from muscle_daemon.domain.caller import Caller
+from muscle_daemon.system import home
+from muscle_daemon.workflows.plugin import bundle, hosts
+from muscle_daemon.workflows.plugin.hosts import Host
+
+_FOLDER = "plugin"
+
+
+async def install(host: Host, caller: Caller) -> tuple[Path, bool, str | None]:
+    """Returns the marketplace's folder, whether anything changed, and the source it replaced."""
+    hosts.program(host, caller)
+    # One for each host, so that removing it from one leaves the other working.
+    folder = Path(home.writable_home(caller), _FOLDER, host)
+    was_installed = hosts.installed(host, caller) is not None
+    changed = bundle.write_marketplace(folder)
+    known = await hosts.marketplace_folder(host, caller)
+    replaced = known if known and os.path.realpath(known) != os.path.realpath(folder) else None
+    if replaced and host == "codex":  # Claude Code switches to the new source by itself.
+        await hosts.plugin_command(host, caller, "marketplace", "remove", bundle.MARKETPLACE)
+    await hosts.plugin_command(host, caller, "marketplace", "add", str(folder))
+    await hosts.plugin_command(host, caller, "install" if host == "claude" else "add", bundle.ID)
+    if host == "claude" and was_installed:
+        await hosts.plugin_command(host, caller, "update", bundle.ID)
+    return folder, changed or not was_installed or bool(replaced), replaced
+
+
+async def uninstall(host: Host, caller: Caller) -> bool:
+    """Returns whether there was anything to remove."""
+    hosts.program(host, caller)
+    ours = home.home_of(caller)
+    folder = Path(ours or "/nonexistent", _FOLDER, host)
+    found = hosts.installed(host, caller) is not None
+    if found:
+        verb = "uninstall" if host == "claude" else "remove"
+        await hosts.plugin_command(host, caller, verb, bundle.ID)
+    try:
+        known = await hosts.marketplace_folder(host, caller) is not None
+    except MuscleError:
+        known = True  # Codex lists none while the folder of one is missing.
+    if known:
+        await hosts.plugin_command(host, caller, "marketplace", "remove", bundle.MARKETPLACE)
+    if left := folder.exists():
+        try:
+            shutil.rmtree(folder)
+        except OSError as error:
+            raise write_error(error, folder) from error
+        with contextlib.suppress(OSError):  # The other host's may still be there.
+            folder.parent.rmdir()
+    return found or known or left

@@ -1,0 +1,104 @@
+"""The plugin's files, held against the commands and tools that exist."""
+
+import json
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import click
+import pytest
+from ruamel.yaml import YAML
+
+from muscle_client.cli.tree import build_root
+from muscle_client.mcp import tools
+from muscle_daemon.api.catalog import OPERATIONS
+from muscle_daemon.workflows.plugin import bundle
+
+ROOT = Path(__file__).parents[2]
+PLUGIN = ROOT / "plugin/muscle_plugin"
+SKILLS = sorted(PLUGIN.glob("skills/*/SKILL.md"))
+AGENTS = sorted(PLUGIN.glob("agents/*.md"))
+
+
+def front_matter(page):
+    return YAML(typ="safe").load(page.read_text().split("---\n")[1])
+
+
+def parse(line):
+    command, words = build_root(), shlex.split(line)[1:]
+    context = click.Context(command)
+    while isinstance(command, click.Group):
+        name, command, words = command.resolve_command(context, words)
+    command.make_context(name, words)
+
+
+@pytest.mark.parametrize("page", SKILLS + AGENTS, ids=lambda page: str(page.relative_to(PLUGIN)))
+def test_every_command_line_and_tool_call_is_valid(page, tmp_path):
+    spans = re.findall(r"`([^`]+)`", page.read_text())
+    lines = [span for span in spans if span.startswith("muscle ")]
+    assert lines
+    for line in lines:
+        parse(line)
+    for span in spans:
+        if call := re.fullmatch(r"(?s)(\w+)\s(\{.*)", span):
+            operation, params = tools.request(call[1], json.loads(call[2]), str(tmp_path))
+            OPERATIONS[operation].params.model_validate(params)
+        elif name := re.fullmatch(r"muscle:(.*)", span):
+            assert name[1] in [front_matter(other)["name"] for other in SKILLS + AGENTS]
+
+
+def test_both_hosts_list_the_same_few_skills_and_nothing_is_approved_in_advance():
+    listed = []
+    for page in SKILLS:
+        head, policy = front_matter(page), page.parent / "agents/openai.yaml"
+        assert head["name"] == page.parent.name and "allowed-tools" not in head
+        assert head.get("disable-model-invocation", False) == policy.exists()
+        listed += [] if policy.exists() else [head["name"]]
+    assert listed == ["fix", "report-findings", "rescue", "review", "verify"]
+    assert "approv" not in (PLUGIN / ".mcp.json").read_text()
+    offered = {f"mcp__plugin_muscle_muscle__{tool['name']}" for tool in tools.listed()}
+    for page in AGENTS:
+        assert set(re.findall(r"mcp__\w+", front_matter(page)["tools"])) <= offered
+
+
+def test_the_repositorys_marketplace_agrees_with_the_manifest():
+    listed = json.loads((ROOT / bundle.MARKETPLACE_FILE).read_text())
+    assert listed == bundle.marketplace("./plugin/muscle_plugin")
+
+
+def test_a_missing_host_is_named_and_nothing_is_written(uninitialised, tmp_path):
+    for action in ("install", "uninstall"):
+        error = uninitialised.error(
+            "plugin", action, "--host", "codex", env={"PATH": str(tmp_path)}
+        )
+        assert (error["code"], error["message"]) == ("HOST_NOT_FOUND", "`codex` is not on PATH.")
+    assert list(uninitialised.home.iterdir()) == []
+
+
+def test_doctor_checks_a_hosts_copy_and_asks_nothing_of_a_user_without_one(project, tmp_path):
+    def statuses(**options):
+        checks = project.json("doctor", env={"PATH": str(tmp_path)}, **options)["checks"]
+        return {c["key"]: c["status"] for c in checks if re.match("claude|codex|plugin", c["key"])}
+
+    (tmp_path / "git").symlink_to(shutil.which("git"))
+    healthy = statuses()
+    assert healthy == {
+        "claude_manifest": "ok",
+        "codex_manifest": "ok",
+        "plugin_assets": "ok",
+        "plugin_command_docs_parity": "ok",
+        "claude_hooks": "info",
+        "codex_hooks": "info",
+        "plugin_hook_runtime": "info",
+    }
+    copy = project.home / ".codex/plugins/cache/muscle-marketplace/muscle/0.0.1"
+    shutil.copytree(PLUGIN, copy)
+    (copy / "skills/review/SKILL.md").write_text("Run `muscle review --bygone`.")
+    (copy / "hooks/hooks.json").write_text('{"hooks": []}')
+    assert dict(statuses(status=1).items() - healthy.items()) == {
+        "plugin_command_docs_parity": "fail",
+        "codex_hooks": "fail",
+        "plugin_manifest_digests": "warn",
+        "codex_hook_approval": "warn",
+    }
