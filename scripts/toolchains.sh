@@ -13,8 +13,11 @@ from_conda_forge() {
 from_conda_forge go go-nocgo
 from_conda_forge cargo rust
 from_conda_forge npm nodejs
+# The hosts run inside `unshare -n`. Codex brings its own bubblewrap.
+[ "$(uname)" != Linux ] || from_conda_forge unshare util-linux
 npm install --prefix "$tools/node" --silent --no-audit --no-fund --no-package-lock \
-    typescript@7.1.2 eslint@10.17.0 vitest@3.2.7 jest@30.5.2 mocha@12.0.3 pyright@1.1.414
+    typescript@7.1.2 eslint@10.17.0 vitest@3.2.7 jest@30.5.2 mocha@12.0.3 pyright@1.1.414 \
+    @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3
 
 PATH=$tools/node/node_modules/.bin:$PATH
 MUSCLE_TEST_TOOLS=required

@@ -1,0 +1,202 @@
+"""The real Claude Code and Codex, in a scratch home, with no network but the scripted model."""
+
+import functools
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+from tests.support import host_model
+from tests.support.project import MUSCLE
+
+ROOT = Path(__file__).parents[2]
+
+_CODEX_CONFIG = f"""\
+model_provider = "scripted"
+check_for_update_on_startup = false
+chatgpt_base_url = "{host_model.URL}/backend-api/"
+analytics = {{ enabled = false }}
+feedback = {{ enabled = false }}
+features = {{ daemon_updates = false, remote_plugin = false, apps = false }}
+
+[model_providers.scripted]
+name = "scripted"
+base_url = "{host_model.URL}/v1"
+env_key = "SCRIPTED_API_KEY"
+wire_api = "responses"
+request_max_retries = 0
+stream_max_retries = 0
+"""
+
+
+@functools.cache
+def isolation():
+    """The command that enters a new network namespace, or None if this user cannot."""
+    # The user's id is kept, because the daemon checks it and its socket's folder is named for it.
+    if unshare := shutil.which("unshare"):
+        for options in ([], ["--map-current-user", "--keep-caps"]):
+            command = [unshare, *options, "--net"]
+            trial = [*command, sys.executable, host_model.__file__, "[]", os.devnull, "true"]
+            if subprocess.run(trial, capture_output=True).returncode == 0:
+                return command
+    return None
+
+
+class Host:
+    name = None
+
+    def __init__(self, project):
+        self.project, self.muscle_program = project, MUSCLE
+        # Only what the host needs is on PATH. muscle is not, as for a user with a virtualenv.
+        programs, scratch = project.home.parent / "bin", project.home.parent / "tmp"
+        for folder in (programs, scratch):
+            folder.mkdir(exist_ok=True)
+        for name in (self.name, "node", "git"):
+            if not (programs / name).exists():
+                (programs / name).symlink_to(shutil.which(name))
+        # Codex makes no sandbox helpers in a home that is inside the temporary folder.
+        self.env = project.env | {
+            "PATH": f"{programs}:/usr/bin:/bin",
+            "SHELL": "/bin/sh",
+            "TMPDIR": str(scratch),
+            "MUSCLE_PROVIDER": "none",
+        }
+        self._record = scratch / "requests.jsonl"
+
+    def run(self, *command, steps=(), status=0):
+        self._record.write_text("")
+        script = [sys.executable, host_model.__file__, json.dumps(list(steps)), self._record]
+        with subprocess.Popen(
+            [*isolation(), *script, *command],
+            cwd=self.project.root,
+            env=self.env,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+            start_new_session=True,
+        ) as process:
+            try:
+                stdout, stderr = process.communicate(timeout=120)
+            except BaseException:
+                os.killpg(process.pid, signal.SIGKILL)
+                raise
+        assert process.returncode == status, stdout + stderr
+        return stdout
+
+    def muscle(self, *arguments, status=0):
+        return json.loads(self.run(self.muscle_program, *arguments, "--json", status=status))
+
+    def install(self):
+        return self.muscle("plugin", "install", "--host", self.name)
+
+    def doctor(self, status=0):
+        return {check["key"]: check for check in self.muscle("doctor", status=status)["checks"]}
+
+    def converse(self, *steps, prompt="Go on.", options=()):
+        """Run one turn. Returns the requests that the model received."""
+        self.run(*self.command(prompt, options), steps=steps)
+        return [json.loads(line) for line in self._record.read_text().splitlines()]
+
+    def ours(self, request):
+        """Everything in the conversation that carries the hooks' label."""
+        return [text for text in _texts(request[self.conversation]) if "[muscle]" in text]
+
+    def text(self, request):
+        return "\n".join(_texts(request))
+
+
+class Claude(Host):
+    name, conversation, skill_prefix = "claude", "messages", "/"
+
+    def __init__(self, project):
+        super().__init__(project)
+        self.config = project.home / ".claude"
+        self.env |= {
+            "ANTHROPIC_API_KEY": "dummy",
+            "ANTHROPIC_BASE_URL": host_model.URL,
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+            "CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL": "1",
+            "DISABLE_AUTOUPDATER": "1",
+        }
+
+    def command(self, prompt, options):
+        allowed = ["--allowedTools", "Write,mcp__plugin_muscle_muscle__findings_add"]
+        return ["claude", "-p", prompt, "--permission-mode", "default", *options, *allowed]
+
+    def write(self, name, content):
+        path = str(self.project.root / name)
+        return {"name": "Write", "input": {"file_path": path, "content": content}}
+
+    def tool(self, name, /, **arguments):
+        return {"name": f"mcp__plugin_muscle_muscle__{name}", "input": arguments}
+
+    def results(self, request):
+        blocks = [b for m in request["messages"] for b in m["content"] if isinstance(b, dict)]
+        return ["\n".join(_texts(b["content"])) for b in blocks if b["type"] == "tool_result"]
+
+    def plugins(self):
+        listed = json.loads(self.run("claude", "plugin", "list", "--json"))
+        return sorted(entry["id"] for entry in listed if not entry["id"].endswith("@builtin"))
+
+    def add_plugin(self, folder, name):
+        self.run("claude", "plugin", "marketplace", "add", folder)
+        self.run("claude", "plugin", "install", name)
+
+    def settings(self):
+        return json.loads((self.config / "settings.json").read_text())
+
+
+class Codex(Host):
+    name, conversation, skill_prefix = "codex", "input", "$"
+
+    def __init__(self, project):
+        super().__init__(project)
+        self.config = project.home / ".codex"
+        self.config.mkdir(exist_ok=True)
+        (self.config / "config.toml").write_text(_CODEX_CONFIG)
+        self.env |= {"SCRIPTED_API_KEY": "dummy"}
+
+    def command(self, prompt, options):
+        options = options or ["-s", "workspace-write", "--dangerously-bypass-hook-trust"]
+        return ["codex", "exec", "--json", *options, prompt]
+
+    def write(self, name, content):
+        lines = "".join(f"+{line}\n" for line in content.splitlines())
+        patch = f"*** Begin Patch\n*** Add File: {name}\n{lines}*** End Patch\n"
+        return {"type": "custom_tool_call", "name": "apply_patch", "input": patch}
+
+    def shell(self, command):
+        arguments = json.dumps({"cmd": command, "login": False})
+        return {"type": "function_call", "name": "exec_command", "arguments": arguments}
+
+    def tool(self, name, /, **arguments):
+        call = {"type": "function_call", "namespace": "mcp__muscle", "name": name}
+        return call | {"arguments": json.dumps(arguments)}
+
+    def results(self, request):
+        items = [item for item in request["input"] if item.get("type", "").endswith("_output")]
+        items = [item for item in items if not item["call_id"].startswith("pause")]
+        return ["\n".join(_texts(item["output"])) for item in items]
+
+    def plugins(self):
+        listed = json.loads(self.run("codex", "plugin", "list", "--json"))
+        return sorted(entry["pluginId"] for entry in listed["installed"])
+
+    def add_plugin(self, folder, name):
+        self.run("codex", "plugin", "marketplace", "add", folder)
+        self.run("codex", "plugin", "add", name)
+
+    def settings(self):
+        return (self.config / "config.toml").read_text()
+
+
+def _texts(value):
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _texts(item)
