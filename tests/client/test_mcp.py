@@ -135,6 +135,7 @@ def test_every_command_is_either_offered_or_the_users_own(tmp_path):
         ("check", {"trust_project": True}, "NOT_OFFERED"),
         ("lifeline", {"prompt": "x", "bisect_cmd": "true"}, "NOT_OFFERED"),
         ("init", {"pack_mode": "auto"}, "NOT_OFFERED"),
+        ("init", {"hooks": False}, "NOT_OFFERED"),
         ("status", {"caller": {}}, "INVALID_PARAMS"),
         ("review", {"detach": True}, "INVALID_PARAMS"),
         ("review", {"target": "a\0"}, "INVALID_PARAMS"),

@@ -18,8 +18,11 @@ def test_the_wheel_holds_every_file_of_every_package(tmp_path):
     subprocess.run(command, cwd=ROOT, check=True, capture_output=True)
     [wheel] = tmp_path.glob("muscle_harness-*.whl")
     with zipfile.ZipFile(wheel) as archive:
-        packed = {name for name in archive.namelist() if ".dist-info/" not in name}
+        packed = {name for name in archive.namelist() if not name.startswith("muscle_harness-")}
+        assert any(name.endswith(".data/scripts/muscle-hook") for name in archive.namelist())
     files = [
         path for path in ROOT.glob("*/muscle_*/**/*") if path.is_file() and path.suffix != ".pyc"
     ]
     assert packed == {"/".join(path.relative_to(ROOT).parts[1:]) for path in files}
+    hidden = (".mcp.json", ".claude-plugin/plugin.json", ".codex-plugin/plugin.json")
+    assert {f"muscle_plugin/{name}" for name in hidden} <= packed

@@ -55,17 +55,26 @@ def test_installing_can_be_repeated_and_undone_without_harm_to_other_plugins(pro
     assert host.install()["changed"] and tree(folder) == files
 
     shutil.rmtree(folder)  # Even when the user has deleted muscle's home.
-    assert host.install()["changed"] and tree(folder) == files
     assert host.muscle("plugin", "uninstall", "--host", host.name)["removed"]
     assert not host.muscle("plugin", "uninstall", "--host", host.name)["removed"]
     assert host.plugins() == ["other@theirs"] and host.settings() == before
-    assert not folder.exists()
+    host.install()
+    host.muscle("plugin", "uninstall", "--host", host.name)
+    assert not folder.exists() and host.settings() == before
 
 
 def test_doctor_reads_codexs_approval(codex):
     codex.install()
     [(key, check)] = troubles(codex.doctor()).items()
     assert key == "codex_hook_approval" and "5 of 5 hooks are not approved" in check["detail"]
+
+    codex.approve_hooks()
+    codex.install()  # The same files again keep their approval.
+    assert codex.doctor()[key]["status"] == "ok"
+
+    [skill] = codex.config.glob("plugins/cache/*/muscle/*/skills/review/SKILL.md")
+    skill.write_text(skill.read_text() + "Changed.\n")
+    assert "changed since you approved" in codex.doctor()[key]["detail"]
 
 
 def test_a_wheel_installs_the_plugin_and_doctor_notices_when_it_moves(project, host, tmp_path):
@@ -87,8 +96,8 @@ def test_a_wheel_installs_the_plugin_and_doctor_notices_when_it_moves(project, h
 
     project.stop()
     host.muscle_program = ours
-    shutil.rmtree(packages / "muscle_hooks")
-    assert "muscle_hooks" in troubles(host.doctor(status=1))["plugin_hook_runtime"]["detail"]
+    (packages / "muscle_hooks/hook.py").unlink()
+    assert "no answer" in troubles(host.doctor(status=1))["plugin_hook_runtime"]["detail"]
     shutil.rmtree(venv)
     [request] = host.converse()
     assert host.ours(request) == []

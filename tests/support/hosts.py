@@ -193,6 +193,25 @@ class Codex(Host):
     def settings(self):
         return (self.config / "config.toml").read_text()
 
+    def approve_hooks(self):
+        """Record in the scratch home what Codex records when its user approves them."""
+        hello = {"clientInfo": {"name": "test", "version": "0"}}
+        messages = [
+            {"id": 1, "method": "initialize", "params": hello},
+            {"method": "initialized"},
+            {"id": 2, "method": "hooks/list", "params": {"cwds": [str(self.project.root)]}},
+        ]
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        command = [*isolation(), "codex", "app-server"]
+        with subprocess.Popen(command, env=self.env, text=True, **pipes) as server:
+            print(*map(json.dumps, messages), sep="\n", file=server.stdin, flush=True)
+            answer = next(m for m in map(json.loads, server.stdout) if m.get("id") == 2)
+        with (self.config / "config.toml").open("a") as file:
+            for hook in answer["result"]["data"][0]["hooks"]:
+                definition, content = hook["currentHash"].split("/")
+                file.write(f'[hooks.state."{hook["key"]}"]\ntrusted_hash = "{definition}"\n')
+                file.write(f'trusted_content_hash = "{content}"\n')
+
 
 def _texts(value):
     if isinstance(value, str):

@@ -69,7 +69,7 @@ _TEXTS = (
     "WORDS",
 )
 _WITHHELD = {
-    "init": ("related_mode", "pack_mode", "review_execution"),  # These are settings.
+    "review": ("automatic",),  # This is for hooks.
     "lifeline": ("good", "bisect_timeout"),  # These mean nothing without a command to bisect.
 }
 _ASK_THE_USER = "Ask the user to run it in their own terminal."
@@ -86,6 +86,8 @@ def is_offered(operation: str) -> bool:
 
 def options(operation: str) -> dict[str, dict[str, Any]]:
     """The catalog's entries for the params that an agent may pass."""
+    if operation == "init":  # Its options are settings.
+        return {}
     return {
         option["name"]: option
         for option in catalog.operation(operation)["options"]

@@ -3,6 +3,7 @@
 import importlib.util
 import json
 import shlex
+import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,8 @@ SERVERS = ".mcp.json"
 
 HOOK_PROGRAM = "muscle-hook"
 REINSTALL = "Reinstall muscle."
+
+_LONGEST_SHEBANG = 120
 
 
 def shipped() -> Path:
@@ -55,11 +58,18 @@ def handlers(hooks: Mapping[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
         yield from ((event, handler) for group in groups for handler in group["hooks"])
 
 
+def hook_command() -> list[str]:
+    program = _program(HOOK_PROGRAM)
+    # pip writes the interpreter into this script's first line as it is, where a space ends it.
+    fits = len(sys.executable.split()) == 1 and len(sys.executable) < _LONGEST_SHEBANG
+    return [program] if fits else [sys.executable, program]
+
+
 def for_hosts() -> dict[str, bytes]:
     """The files, naming this installation's programs: a host's PATH may not have them."""
     folder = shipped()
     hooks, servers = read_json(folder / HOOKS), read_json(folder / SERVERS)
-    hook = shlex.quote(_program(HOOK_PROGRAM))
+    hook = shlex.join(hook_command())
     for _, handler in handlers(hooks):
         handler["command"] = hook + handler["command"].removeprefix(HOOK_PROGRAM)
     servers["mcpServers"][NAME]["command"] = _program("muscle")

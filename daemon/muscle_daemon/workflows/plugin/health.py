@@ -1,6 +1,7 @@
 """What `doctor` checks about the plugin."""
 
-import json
+import contextlib
+import itertools
 import os
 import re
 import shlex
@@ -11,17 +12,15 @@ from typing import Any, get_args
 
 from muscle_client.wire.errors import MuscleError
 from muscle_client.wire.version import CATALOG_PATH, VERSION
-from muscle_daemon.checks import tools
 from muscle_daemon.domain.health import Verdict
 from muscle_daemon.domain.text import one_line
 from muscle_daemon.system import process
-from muscle_daemon.workflows.plugin import bundle, hosts
+from muscle_daemon.workflows.plugin import bundle, hosts, rehearsal
 from muscle_daemon.workflows.plugin.bundle import REINSTALL
 from muscle_daemon.workflows.plugin.hosts import Host
 from muscle_daemon.workflows.services import Request
 
 _EVENTS = {"SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop"}
-_HOOK_SECONDS = 5
 _HOSTS: tuple[Host, ...] = get_args(Host)
 
 
@@ -100,26 +99,32 @@ async def _marketplace(request: Request) -> Verdict:
     return "ok", str(found.marketplace), None
 
 
-def _programs(host: Host, folder: Path) -> tuple[set[str], str]:
+def _programs(host: Host, folder: Path) -> tuple[set[tuple[str, ...]], str]:
     """What a copy's hooks run, and what its MCP server is."""
     hooks, servers = (
         bundle.read_json(folder / name, _mend(host)) for name in (bundle.HOOKS, bundle.SERVERS)
     )
     try:
-        run = [(event, shlex.split(h["command"])[0]) for event, h in bundle.handlers(hooks)]
-        if {event for event, _ in run} >= _EVENTS:
-            return {name for _, name in run}, str(servers["mcpServers"][bundle.NAME]["command"])
+        run = [(event, _words(h["command"])) for event, h in bundle.handlers(hooks)]
+        if {event for event, _ in run} >= _EVENTS and all(words for _, words in run):
+            return {words for _, words in run}, str(servers["mcpServers"][bundle.NAME]["command"])
     except (LookupError, TypeError, AttributeError, ValueError):
         pass
     message = f"The plugin in {folder} lacks a hook or its MCP server."
     raise MuscleError("PLUGIN_DAMAGED", message, _mend(host))
 
 
+def _words(command: str) -> tuple[str, ...]:
+    """The program, after its interpreter if that is named."""
+    words = shlex.split(command)
+    return tuple(itertools.takewhile(lambda word: not word.startswith(("2>", "||")), words))
+
+
 async def _hooks(host: Host, request: Request) -> Verdict:
     if (found := hosts.installed(host, request.caller)) is None:
         return "info", "Not installed.", f"`muscle plugin install --host {host}` adds it."
     hooks, server = _programs(host, found.folder)
-    for name in (*sorted(hooks), server):
+    for name in (*(word for words in sorted(hooks) for word in reversed(words)), server):
         if process.find_program(name, request.caller.env) is None:
             cause = (
                 "which is gone: muscle was since moved, upgraded or removed"
@@ -145,45 +150,24 @@ async def _digests(request: Request) -> Verdict:
 
 
 async def _runtime(request: Request) -> Verdict:
-    """Hosts hide a hook's failure, so each program is run here, for a folder that is no project."""
-    env = request.caller.env
-    programs: dict[str, str] = {}
+    env, scratch = request.caller.env, request.services.address.scratch
+    commands: dict[tuple[str, ...], Host] = {}
     for host in _HOSTS:
         if found := hosts.installed(host, request.caller):
-            try:
-                names = _programs(host, found.folder)[0]
-            except MuscleError:
-                continue  # The check of that host's hooks says why, as it does for a missing one.
-            programs |= {p: _mend(host) for name in names if (p := process.find_program(name, env))}
-    for path, hint in programs.items():
-        if problem := await _try_hook(path, request):
-            return "fail", f"{path} does not work: {problem}", hint
-    if programs:
-        return "ok", f"Ran {', '.join(programs)}", None
-    own = tools.locate(bundle.HOOK_PROGRAM)
-    problem = await _try_hook(own, request) if own else "it is missing"
-    if problem:
-        return (
-            "info",
-            f"No host runs this `{bundle.HOOK_PROGRAM}`, which fails: {problem}",
-            REINSTALL,
-        )
-    return "info", f"{own} works, but no host runs it.", None
-
-
-async def _try_hook(path: str, request: Request) -> str | None:
-    payload = {"hook_event_name": "SessionStart", "session_id": "doctor", "cwd": "/"}
-    try:
-        done = await process.run(
-            [path],
-            cwd="/",
-            env=request.caller.env,
-            stdin=json.dumps(payload).encode(),
-            timeout=_HOOK_SECONDS,
-        )
-    except process.ProcessError as error:
-        return str(error)
-    return one_line(done.complaint, 300) if done.status else None
+            # The check of that host's hooks names a damaged copy, or a missing program.
+            with contextlib.suppress(MuscleError):
+                for name, *arguments in _programs(host, found.folder)[0]:
+                    if path := process.find_program(name, env):
+                        commands[(path, *arguments)] = host
+    for command, host in commands.items():
+        if problem := await rehearsal.problem_with(command, env, scratch):
+            hint = f"Reinstall muscle, then run `muscle plugin install --host {host}`."
+            return "fail", f"{command[-1]} does not work: {problem}.", hint
+    if commands:
+        return "ok", f"{', '.join(command[-1] for command in commands)} answered.", None
+    if problem := await rehearsal.problem_with(bundle.hook_command(), env, scratch):
+        return "info", f"No host runs the hook, and it does not work: {problem}.", REINSTALL
+    return "info", "It answers, but no host runs it.", None
 
 
 async def _approval(request: Request) -> Verdict:
