@@ -21,6 +21,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from muscle_client import Client
 from muscle_daemon.checks import astgrep, ruff, tools
 from muscle_daemon.domain.languages import language_of
 from muscle_daemon.domain.memory import Entry, Rule, Sighting
@@ -232,6 +233,46 @@ def _after_edit(bench: Bench, suffix: str, hook: Callable[..., bytes]) -> Figure
         bench.run(tools.locate("ast-grep") or "ast-grep", *scan, path.name)
 
     return bench.compare(f"after-edit hook, .{suffix}", 2, ours, bare, edit)
+
+
+def lanes(bench: Bench, options: argparse.Namespace) -> Iterator[Figure]:
+    def fill(first: int, last: int, size: int) -> None:
+        for number in range(first, last):
+            (folder := bench.root / f"src/{number // 100}").mkdir(parents=True, exist_ok=True)
+            (folder / f"{number}.txt").write_bytes(os.urandom(size))
+
+    def with_git() -> None:
+        rows = bench.run("git", "status", "--porcelain", "-z", "--untracked-files=all").split(b"\0")
+        bench.run(
+            "git", "hash-object", "--stdin-paths", stdin=b"".join(r[3:] + b"\n" for r in rows[:-1])
+        )
+
+    def resume() -> None:
+        assert client.call("lane.resume", role="build")["drift"]["files"] >= 10_000
+
+    def peak() -> float:
+        status = Path(f"/proc/{bench.muscle('daemon', 'status')['pid']}/status").read_text()
+        return int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) / 1024
+
+    fill(0, 10_000, 2000)
+    with Client(bench.root, env=bench.env) as client:
+        client.call("lane.create", role="build", objective="Measure")
+        yield bench.compare("lane.resume, 10,000 dirty files", 2, resume, with_git)
+        small = peak()
+        fill(0, 100, 5_000_000)
+        resume()
+        yield Figure(
+            "its peak memory, with 500 MB more",
+            peak() / small,
+            1.1,
+            f"{peak():.0f} MB against {small:.0f} MB",
+        )
+        fill(0, 50_000, 200)
+        client.call("lane.save", role="build", next="Measure again")
+        resume()
+        yield Figure(
+            "the same, 50,000 files", peak() / small, 1.5, f"{peak():.0f} MB against {small:.0f} MB"
+        )
 
 
 def timed(action: Callable[[], object]) -> float:

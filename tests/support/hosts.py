@@ -14,6 +14,7 @@ from tests.support.project import MUSCLE
 
 ROOT = Path(__file__).parents[2]
 
+_APPROVED = ("findings_add", "lane_resume", "lane_claim", "lane_save")
 _CODEX_CONFIG = f"""\
 model_provider = "scripted"
 check_for_update_on_startup = false
@@ -124,7 +125,10 @@ class Claude(Host):
         }
 
     def command(self, prompt, options):
-        allowed = ["--allowedTools", "Write,mcp__plugin_muscle_muscle__findings_add"]
+        allowed = [
+            "--allowedTools",
+            ",".join(["Write", *(self.tool(name)["name"] for name in _APPROVED)]),
+        ]
         return ["claude", "-p", prompt, "--permission-mode", "default", *options, *allowed]
 
     def write(self, name, content):

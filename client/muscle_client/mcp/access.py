@@ -28,6 +28,10 @@ TOOLS = {
     "lifeline": "Use it for a failure whose cause you cannot find.",
     "probe": "Use it to follow a job that was started with `shadow`.",
     "diagnosis": "Use it to read what a background job found.",
+    "lane.create": "Use it for work that may outlast this session. Check `lane.list` first.",
+    "lane.resume": "Read all of it before you claim the Lane or edit its files.",
+    "lane.claim": "Use it only when the user wants you to take the Lane over.",
+    "lane.save": "Pass only what is new, and a `source` that says what the user asked for.",
 }
 """The operations that have a tool of their own, each with when an agent should use it."""
 
@@ -36,11 +40,13 @@ _THROUGH_COMMAND = {
     "agents.": "list show",
     "audit.": "list",
     "backups.": "create list show",
+    "directives.": "done list send",
     "escalation.": "list resolve",
     "findings.": "reopen show",
     "fixes.": "apply list show undo",
     "improve.": "clear export import prompt report",
     "kb.": "clear export import knowledge-add list stats",
+    "lane.": "close continue export history import list release reopen show",
     "long-eval.": "replay",
     "memory.": "history status",
     "notes.": "dedupe delete list show update",
@@ -70,6 +76,7 @@ _TEXTS = (
 )
 _WITHHELD = {
     "review": ("automatic",),  # This is for hooks.
+    "doctor": ("image",),  # This means nothing without an interpreter to run.
     "lifeline": ("good", "bisect_timeout"),  # These mean nothing without a command to bisect.
 }
 _ASK_THE_USER = "Ask the user to run it in their own terminal."

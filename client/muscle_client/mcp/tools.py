@@ -91,6 +91,7 @@ def _object(properties: dict[str, Any], required: list[str]) -> dict[str, Any]:
 def _property(option: Mapping[str, Any]) -> dict[str, Any]:
     schema = {"type": option["type"], "description": _reworded(option["help"])}
     extras = {"enum": option.get("choices"), "default": option.get("default")}
+    extras["items"] = {"type": "string"} if option["type"] == "array" else None
     return schema | {key: value for key, value in extras.items() if value is not None}
 
 

@@ -186,7 +186,7 @@ def _drift(drift: dict[str, Any]) -> list[str]:
     ]
     if not drift["known"]:
         return [
-            f"Unknown, with no saved state to compare; {count(drift['files'], 'file')} not committed.",
+            f"Unknown: no saved state to compare. {count(drift['files'], 'file')} not committed",
             *lines,
         ]
     return lines or ["Nothing has changed"]

@@ -174,7 +174,7 @@ async def _decide(
     settings = request.configuration().settings
 
     def change(connection: Connection) -> Changed:
-        entry, update = ledger.find(connection, finding_id), Update(actor="user")
+        entry, update = ledger.find(connection, finding_id), Update(actor=request.actor)
         if state != "open" or entry.state not in OPEN:
             entry = update.enter(entry, state, summary, **changes)
             update.store(connection, settings.memory)

@@ -11,7 +11,7 @@ from muscle_daemon.store.tables import audit
 
 _KEPT_OF_A_KIND = 20_000
 
-Actor = Literal["muscle", "user", "model"]
+Actor = Literal["muscle", "user", "agent", "model"]
 
 
 class Event(Record):

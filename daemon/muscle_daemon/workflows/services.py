@@ -22,12 +22,13 @@ from muscle_daemon.domain.text import shown_path
 from muscle_daemon.hosts.conversations import Conversation, Turn
 from muscle_daemon.jobs.job import Job
 from muscle_daemon.jobs.runner import Runner
+from muscle_daemon.lanes import ownership
 from muscle_daemon.models import usage
 from muscle_daemon.models.allowance import Allowance
 from muscle_daemon.models.endpoint import Endpoint, NoModel
 from muscle_daemon.models.session import Session
 from muscle_daemon.models.slots import Slots
-from muscle_daemon.store import state
+from muscle_daemon.store import audit, state
 from muscle_daemon.store.database import Database
 from muscle_daemon.system import configuration
 from muscle_daemon.system.configuration import Configuration
@@ -88,6 +89,10 @@ class Request:
         project = self.project
         main = [project.home] if project.home not in (project.checkout, project.common_dir) else []
         return (project.checkout, *main)
+
+    @property
+    def actor(self) -> audit.Actor:
+        return "agent" if ownership.identity(None, self.caller.env)[1] else "user"
 
     def secrets(self, model: Endpoint | NoModel | None = None) -> frozenset[str]:
         """The caller's keys, and the model's, which may be a stored one."""

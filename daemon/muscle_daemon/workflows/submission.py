@@ -33,7 +33,9 @@ async def submit(
     sights = [Sight(f, sources[f.file], "reported") for f in identify(distinct.values())]
     seen = Observation(Scope("file", ""), Snapshot(list(sources.values())), {}, sights)
     async with services.flights.alone(learning.LOCK):
-        recalled = await learning.recall(request, seen, context, settings, Update(actor="user"))
+        recalled = await learning.recall(
+            request, seen, context, settings, Update(actor=request.actor)
+        )
         recalled.accept(recalled.findings)
         await services.database.write(lambda c: learning.store(c, recalled, settings))
     await publish.refresh(request, settings, host_files=False)

@@ -20,7 +20,7 @@ from muscle_daemon.workflows.plugin.bundle import REINSTALL
 from muscle_daemon.workflows.plugin.hosts import Host
 from muscle_daemon.workflows.services import Request
 
-_EVENTS = {"SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop"}
+_EVENTS = {"SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "PreCompact", "Stop"}
 _HOSTS: tuple[Host, ...] = get_args(Host)
 
 
@@ -132,7 +132,7 @@ async def _hooks(host: Host, request: Request) -> Verdict:
                 else "which is not on PATH"
             )
             return "fail", f"The plugin runs {name}, {cause}.", _mend(host)
-    return "ok", f"{len(_EVENTS)} hooks and the MCP server, from {found.folder}", None
+    return "ok", f"Its hooks and the MCP server, from {found.folder}", None
 
 
 async def _digests(request: Request) -> Verdict:

@@ -1,0 +1,57 @@
+"""One Lane, from the real Codex to the real Claude Code and back. The model is scripted."""
+
+import json
+
+LANE = {"role": "build", "lane": "A"}
+TRUSTING = ["-s", "workspace-write", "--dangerously-bypass-hook-trust"]
+
+
+def take_over(host, project, *steps):
+    """The script cannot copy a token out of a result, so it is given the one that it would see."""
+    token = project.json("lane", "resume", "build", "A")["review_token"]
+    calls = [host.tool("lane_resume", **LANE), host.tool("lane_claim", **LANE, token=token)]
+    brief, claimed = host.results(host.converse(*calls, *steps)[-1])[:2]
+    assert token in brief and '"claimed": true' in claimed.replace('":true', '": true')
+    return brief
+
+
+def test_codex_then_claude_then_codex(project, codex, claude):
+    project.commit({"src/cart.py": "total = 0\n"})
+    for host in (codex, claude):
+        host.install()
+    codex.converse(
+        codex.tool("lane_create", **LANE, objective="Ship the cart", scope=["src/**"]),
+        codex.tool("lane_save", **LANE, decision=["Prices are in cents"], next="Add tax"),
+        codex.write("src/tax.py", "rate = 1\n"),
+        codex.shell("python3 -m unittest no_such_tests"),
+    )
+    first = project.json("lane", "resume", "build", "A")
+    assert first["unsaved"]["files"] == ["src/tax.py"] and first["context"]["tokens"] == 2
+    assert [check["outcome"] for check in first["unsaved"]["checks"]] == ["failed"]
+
+    steps = (
+        claude.write("src/ship.py", "fee = 2\n"),
+        claude.tool("lane_save", **LANE, completed=["Fees"]),
+    )
+    brief = take_over(claude, project, *steps)
+    assert all(words in brief for words in ("Prices are in cents", "Add tax", "src/tax.py"))
+    assert (project.root / "src/ship.py").exists()
+
+    late = (
+        codex.tool("lane_save", **LANE, completed=["Too late"]),
+        codex.write("src/late.py", "x = 1\n"),
+    )
+    last = codex.converse(*late, options=[*TRUSTING, "resume", first["writer"]])[-1]
+    save, edit = codex.results(last)[-2:]
+    assert "STALE_WRITER" in save and "no longer yours" in edit
+    assert not (project.root / "src/late.py").exists()
+
+    assert "Fees" in take_over(codex, project, codex.tool("lane_save", **LANE, completed=["Tax"]))
+    history = project.json("lane", "history", "build", "A")
+    assert len({version["writer"] for version in history["versions"]}) == 3
+    assert (
+        "Too late" in json.dumps(history["attempts"])
+        and history["attempts"][0]["writer"] == first["writer"]
+    )
+    shown = project.json("lane", "show", "build", "A")
+    assert shown["role"] == "build" and shown["checkpoint"]["completed"] == ["Fees", "Tax"]
