@@ -90,6 +90,7 @@ def main() -> None:
         "memory": memory,
         "checks": checks,
         "hooks": hooks,
+        "lanes": lanes,
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=suites, help="run one suite")

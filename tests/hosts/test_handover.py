@@ -38,6 +38,8 @@ def test_codex_then_claude_then_codex(project, codex, claude):
     assert (project.root / "src/ship.py").exists()
 
     late = (
+        # The history of a resumed session already names the MCP server, which is still starting.
+        codex.shell("sleep 8"),
         codex.tool("lane_save", **LANE, completed=["Too late"]),
         codex.write("src/late.py", "x = 1\n"),
     )

@@ -67,6 +67,7 @@ _TEXTS = (
     "JSON",
     "NAME",
     "REF",
+    "ROLE",
     "REV",
     "TEXT",
     "TIME",

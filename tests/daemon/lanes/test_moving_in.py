@@ -14,7 +14,8 @@ from tests.support.samples import give_environment
 FRONT = (
     '---\nschema_version: 1\nrole_home: shop\nrole: strategy\nlane: "Plan-B"\n'
     'subject_projects: [shop, site]\nplatform: "codex"\nsession_id: "s1"\nhandoff_id: null\n'
-    'updated_at: "2026-01-02T03:04:05Z"\nworkspace: "/somewhere/shöp"\nbranch: "main"\nhead: null\n---\n'
+    'updated_at: "2026-01-02T03:04:05Z"\n'
+    'workspace: "/somewhere/shöp"\nbranch: "main"\nhead: null\n---\n'
 )
 BODY = "".join(
     f"\n## {name}\nOn {name}:\n\n* one  \n\t\x1b two 😀\n" for name in checkpoint.HEADINGS.values()

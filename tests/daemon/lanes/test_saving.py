@@ -71,7 +71,8 @@ def test_the_limit_counts_rendered_bytes_and_a_successor_goes_on(project, lane):
 
     assert save("source", "é" * 140_000, 2)["code"] == "TOO_LARGE"
     lane("save", "--decision", "Use cents", "--open-issue", "Tax", "--next", "Add tax")
-    assert "lane continue" in (saved := save("completed", "é" * 100_000))["warnings"][0]
+    saved = save("completed", "é" * 100_000)
+    assert "lane continue" in saved["warnings"][0]
     room = saved["limit"] - saved["bytes"] - len("\n- ")
     error = save("completed", "x" * (room + 1), 2)
     assert error["code"] == "TOO_LARGE" and save("completed", "y" * room)["bytes"] == saved["limit"]
