@@ -6,6 +6,7 @@ import time
 import pytest
 
 from tests.support.hooks import Agent
+from tests.support.project import until
 
 
 @pytest.fixture
@@ -123,3 +124,47 @@ def test_context_is_reported_only_when_known(project, agent, lane):
         and "86% full" in agent.prompt()
         and agent.prompt() == ""
     )
+
+
+def test_two_sessions_cleared_at_once_are_not_mixed_up(project, agent, lane):
+    other = Agent(project, "other")
+    for session in (agent, other):
+        session.send("SessionStart", source="startup")
+    for session in (agent, other):
+        session.send("SessionEnd", reason="clear")
+    assert "You write" not in str(Agent(project, "other-2").send("SessionStart", source="clear"))
+    assert lane("resume")["writer"] == "one"
+
+
+def test_clearing_twice_keeps_the_lane(project, agent, lane):
+    for name in ("second", "third"):
+        agent.send("SessionEnd", reason="clear")
+        agent = Agent(project, name)
+        agent.send("SessionStart", source="clear")
+    assert lane("resume")["writer"] == "third"
+
+
+def test_continuing_and_closing_hide_nothing(project, agent, lane):
+    step = "Step. " * 500 + "Do not deploy."
+    lane("save", "--next", step, "--verification", "Tests pass")
+    agent.write("src/b.py", "b = 1\n")
+    failure = {"tool_name": "Bash", "tool_input": {"command": "pytest"}, "error": "Exit code 1"}
+    agent.send("PostToolUseFailure", **failure)
+    until(lambda: lane("resume")["unsaved"]["checks"])
+    lane("continue")
+    successor = ("build", "A-2", "--writer", "one")
+    brief = project.json("lane", "resume", *successor)
+    assert brief["unsaved"]["files"] == brief["drift"]["changed"] == ["src/b.py"]
+    assert brief["stale_evidence"] and brief["source_gaps"] == [{"version": 1, "requests": 0}]
+    assert project.json("lane", "show", "build", "A-2")["checkpoint"]["next_action"] == [step]
+    project.run("lane", "save", "build", "A-2", "--completed", "Not the writer", status=4)
+    project.run("lane", "close", *successor, "--no-checks", "--scope", "srcc/**", status=2)
+    unverified = str(project.json("lane", "close", *successor, "--no-checks")["receipt"])
+    assert "`pytest` failed" in unverified and "A save was refused" in unverified
+
+
+def test_braces_in_a_scope(project, agent):
+    scope = ("--scope", "lib/{a,b/{c,d}}/**", "--scope", "{{name}}")
+    made = project.json("lane", "create", "qa", "Q", "--objective", "Test", *scope)
+    assert made["scopes"] == ["lib/a/**", "lib/b/c/**", "lib/b/d/**", "{{name}}"]
+    assert refusal(agent, "lib/b/d/x.py") and not refusal(agent, "lib/b/x.py")

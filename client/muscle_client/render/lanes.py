@@ -1,6 +1,7 @@
 """Lanes and directives, for a person or an agent to read."""
 
 import json
+import shlex
 from collections.abc import Iterable
 from typing import Any
 
@@ -129,7 +130,9 @@ def history(result: dict[str, Any]) -> list[str]:
     rows += [
         [e["at"], f"attempt {e['number']}", e["writer"], e["summary"]] for e in result["attempts"]
     ]
-    rows += [[e["at"], e["kind"], e["writer"], e["summary"]] for e in result["journal"]]
+    for entry in result["journal"]:
+        words = filter(None, [entry["summary"], entry["details"].get("outcome")])
+        rows.append([entry["at"], entry["kind"], entry["writer"], ": ".join(words)])
     return listing(("AT", "WHAT", "WRITER", ""), sorted(rows, key=lambda row: row[0]))
 
 
@@ -197,7 +200,8 @@ def _receipt(receipt: dict[str, Any] | None) -> list[str]:
         return []
     status = styled(receipt["status"], _COLOURS[receipt["status"]])
     since = f" Changed since: {_files(receipt['changed'], 0)}." * bool(receipt["changed"])
-    opening = f"Receipt {receipt['id']} of {receipt['closed_at']} is {status}; "
+    covered = one_line(", ".join(receipt["scopes"])) or "the whole checkout"
+    opening = f"Receipt {receipt['id']} of {receipt['closed_at']}, for {covered}, is {status}; "
     opening += f"checks: {receipt['checks_status']}.{since}"
     return [
         "",
@@ -222,4 +226,5 @@ def _way_on(result: dict[str, Any]) -> str:
     if result["state"] == "closed":
         after = result["successor"]
         return "To go on: muscle lane " + (f"resume {after}" if after else f"reopen {name}")
-    return f"To take it over: muscle lane claim {name} --token {result['review_token']}"
+    who = f" --writer {shlex.quote(result['given_writer'])}" if result["given_writer"] else ""
+    return f"To take it over: muscle lane claim {name} --token {result['review_token']}{who}"

@@ -33,7 +33,9 @@ async def send(request: Request, params: SendParams) -> Sent:
         (lane.role for lane in lanes if lane.is_written_by(writer)), "user"
     )
     text = plain(request.masked(params.text.strip()), 2000)
-    sent = await request.memory().write(lambda c: directives.send(c, params.to, sender, text))
+    sent = await request.memory().write(
+        lambda c: directives.send(c, params.to, sender, text, request.actor)
+    )
     unknown = all(lane.role != params.to for lane in lanes)
     return Sent(**dict(sent), warnings=[f"The role {params.to} has no Lane yet."] * unknown)
 
@@ -67,4 +69,6 @@ class DoneParams(Params):
 async def done(request: Request, params: DoneParams) -> Directive:
     """Take a directive off its role's briefs."""
     outcome = params.outcome and plain(request.masked(params.outcome), 2000)
-    return await request.memory().write(lambda c: directives.finish(c, params.id, outcome))
+    return await request.memory().write(
+        lambda c: directives.finish(c, params.id, outcome, request.actor)
+    )

@@ -22,6 +22,7 @@ from muscle_daemon.jobs.job import Job, Plan
 from muscle_daemon.lanes import brief, checkpoint, deltas, ownership, records
 from muscle_daemon.lanes.brief import Brief, Standing, Summary
 from muscle_daemon.lanes.lane import LaneEvent
+from muscle_daemon.lanes.scopes import alternatives
 from muscle_daemon.workflows.laning import closeout, handover, saving, situation
 from muscle_daemon.workflows.laning.handover import Changed
 from muscle_daemon.workflows.services import Request
@@ -87,7 +88,9 @@ class ResumeParams(AsWriter):
 async def resume(request: Request, params: ResumeParams) -> Brief:
     """Get a Lane's brief, what has changed since its last save, and a token to claim it with."""
     actor = situation.actor_of(request, params.writer)
-    return await handover.resume(request, actor, params.role, params.lane, claim=params.claim)
+    result = await handover.resume(request, actor, params.role, params.lane, claim=params.claim)
+    result.given_writer = params.writer and actor.writer
+    return result
 
 
 class ClaimParams(AsWriter):
@@ -174,6 +177,7 @@ async def close(request: Request, params: CloseParams) -> Plan:
     lane = await request.memory().read(lambda c: records.find(c, params.role, params.lane))
     if refusal := ownership.refusal(lane, actor.writer) or saving.elsewhere(lane, actor):
         raise refusal
+    await closeout.require_files(request, scopes)
     settings = params.settings(request) if params.checks else None
     conditions = [one_line(request.masked(text), 1000) for text in params.reopen_if if text.strip()]
 
@@ -208,6 +212,7 @@ class Listed(Summary):
 
 class Lanes(Record):
     lanes: list[Listed]
+    warnings: list[str]
 
 
 @operation("lane.list", effect="read")
@@ -216,7 +221,10 @@ async def list_(request: Request, params: ListParams) -> Lanes:
     actor = situation.actor_of(request, None)
 
     def look(connection: Connection) -> Lanes:
-        found = [lane for lane in records.every(connection) if params.role in (None, lane.role)]
+        every = records.every(connection)
+        found = [lane for lane in every if params.role in (None, lane.role)]
+        roles = one_line(", ".join(sorted({lane.role for lane in every})), 500)
+        warnings = [f"The roles that have Lanes are: {roles}."] if every and not found else []
         rows = []
         for lane in sorted(found, key=lambda lane: lane.state == "closed"):
             objective = one_line(
@@ -227,7 +235,7 @@ async def list_(request: Request, params: ListParams) -> Lanes:
                     **dict(brief.summary(lane, idle=actor.finds_idle(lane))), objective=objective
                 )
             )
-        return Lanes(lanes=rows)
+        return Lanes(lanes=rows, warnings=warnings)
 
     return await request.memory().read(look)
 
@@ -356,7 +364,7 @@ async def import_(request: Request, params: ImportParams) -> Changed:
 
 def _scopes(request: Request, given: list[str]) -> list[str]:
     """From the checkout's root. A folder with a dot in its name would be taken for a file."""
-    scopes = dict.fromkeys(map(checked_scope, given))
+    scopes = dict.fromkeys(checked_scope(each) for text in given for each in alternatives(text))
     if crowded := [scope for scope in scopes if scope.count("*") > 8]:
         raise MuscleError(
             "INVALID_PARAMS", f"The scope `{crowded[0]}` has too many wildcards.", "Split it."

@@ -63,6 +63,10 @@ def load(connection: Connection, conversation_id: str) -> Conversation | None:
     return next(iter(rows.load(connection, Conversation, query)), None)
 
 
+def every(connection: Connection) -> list[Conversation]:
+    return rows.load(connection, Conversation, select(conversations))
+
+
 def save(connection: Connection, conversation: Conversation) -> None:
     conversation.lessons, conversation.gated = (
         conversation.lessons[-_MOST_KEYS:],

@@ -120,6 +120,7 @@ class Brief(Summary):
     review_token: str
     claimed: bool = False
     yours: bool
+    given_writer: str | None = Field(default=None, description="What `--writer` said.")
     warnings: list[str]
 
 

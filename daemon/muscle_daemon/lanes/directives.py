@@ -23,12 +23,12 @@ class Directive(Record):
     outcome: str | None = None
 
 
-def send(connection: Connection, to: str, sender: str, text: str) -> Directive:
+def send(connection: Connection, to: str, sender: str, text: str, by: audit.Actor) -> Directive:
     number = (connection.scalar(select(func.count()).select_from(directives)) or 0) + 1
     directive = Directive(id=f"S{number:03}", created_at=now(), to=to, sender=sender, text=text)
     rows.save(connection, directives, [(directive, {})])
     audit.record(
-        connection, [audit.event("directive_sent", directive.id, f"From {sender} to {to}", "user")]
+        connection, [audit.event("directive_sent", directive.id, f"From {sender} to {to}", by)]
     )
     return directive
 
@@ -47,7 +47,9 @@ def receive(connection: Connection, role: str, lane: str) -> None:
             rows.save(connection, directives, [(directive, {})])
 
 
-def finish(connection: Connection, directive_id: str, outcome: str | None) -> Directive:
+def finish(
+    connection: Connection, directive_id: str, outcome: str | None, by: audit.Actor
+) -> Directive:
     number = re.fullmatch(r"(?i)s?(\d{1,9})", directive_id.strip())
     query = select(directives).where(directives.c.id == (f"S{int(number[1]):03}" if number else ""))
     if not (found := rows.load(connection, Directive, query)):
@@ -55,7 +57,5 @@ def finish(connection: Connection, directive_id: str, outcome: str | None) -> Di
         raise MuscleError("DIRECTIVE_NOT_FOUND", message, "`muscle directives list` shows them.")
     found[0].state, found[0].outcome = "done", outcome or found[0].outcome
     rows.save(connection, directives, [(found[0], {})])
-    audit.record(
-        connection, [audit.event("directive_done", found[0].id, outcome or "Done.", "user")]
-    )
+    audit.record(connection, [audit.event("directive_done", found[0].id, outcome or "Done.", by)])
     return found[0]

@@ -84,7 +84,7 @@ def manifest_of(connection: Connection, lane: Lane) -> bytes | None:
     return packed
 
 
-def set_manifest(connection: Connection, lane: Lane, packed: bytes) -> None:
+def set_manifest(connection: Connection, lane: Lane, packed: bytes | None) -> None:
     _put(connection, lane, manifest=packed)
 
 
@@ -127,6 +127,13 @@ def count(connection: Connection, lane: Lane, kind: EventKind, after: int) -> in
         lane_events.c.number > after,
     )
     return connection.scalar(select(func.count()).select_from(lane_events).where(*tests)) or 0
+
+
+def copy_journal(connection: Connection, source: Lane, target: Lane) -> None:
+    """The part that no save covers."""
+    for event in reversed(events(connection, source, JOURNAL, after=source.saved_event)):
+        row = event.model_dump(exclude={"number"}) | {"lane_id": target.id}
+        connection.execute(insert(lane_events), row)
 
 
 def prune_journal(connection: Connection, lane: Lane) -> None:

@@ -5,8 +5,27 @@ import functools
 import re
 from collections.abc import Iterable, Sequence
 
+from muscle_client.wire.errors import MuscleError
+
 _TOKEN = re.compile(r"\[!?.[^\]]*\]|.", re.S)
 _WILD = re.compile(r"[*?\[]")
+_BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
+_MOST_ALTERNATIVES = 50
+
+
+def alternatives(scope: str) -> list[str]:
+    """`{a,b}/c` is `a/c` and `b/c`, as in a shell."""
+    done, waiting = list[str](), [scope]
+    while waiting:
+        if braces := _BRACES.search(text := waiting.pop()):
+            before, after = text[: braces.start()], text[braces.end() :]
+            waiting += [before + each.strip() + after for each in reversed(braces[1].split(","))]
+        else:
+            done.append(text)
+        if len(done) + len(waiting) > _MOST_ALTERNATIVES:
+            message = f"The braces of a scope give more than {_MOST_ALTERNATIVES} patterns."
+            raise MuscleError("INVALID_PARAMS", message, "Name a folder above them.")
+    return done
 
 
 def covers(scopes: Sequence[str], path: str) -> bool:

@@ -128,3 +128,14 @@ def test_closing_leaves_a_receipt_that_goes_stale(project, lane):
     assert lane("close", status=4)["code"] == "STALE_WRITER"
     assert lane("close", writer="two")["receipt"]["checks_status"] == "passed"
     assert "is valid" in project.run("lane", "show", "build", "A").stdout
+
+
+def test_a_file_that_is_not_there_is_named(lane):
+    texts = ("src/a.py holds totals", "src/none.py:3 holds tax", "https://example.com/a.md", "v1.2")
+    (warning,) = lane("save", *(word for t in texts for word in ("--artifact", t)))["warnings"]
+    assert "there is no src/none.py in" in warning
+
+
+def test_the_printed_claim_keeps_the_writer(project, lane):
+    text = project.run("lane", "resume", "build", "A", "--writer", "two").stdout
+    assert project.json(*text.rpartition(": muscle ")[2].split())["writer"] == "two"

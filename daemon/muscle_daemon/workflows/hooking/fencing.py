@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 from sqlalchemy import Connection
@@ -18,6 +19,7 @@ from muscle_daemon.workflows.laning import situation
 
 _FULL_PERCENT = 80
 _LATEST = 5
+_NAMED = 8
 
 
 class Objection(NamedTuple):
@@ -108,28 +110,32 @@ def _objection(lane: Lane, path: str, *, lost: bool, firm: bool) -> Objection:
 async def follow_clear(call: Call) -> None:
     """`/clear` gives a session a new id. The host's process, or the end before, links the two."""
     event, services = call.event, call.request.services
-    writers = {
-        lane.writer
-        for lane in await open_lanes(call)
-        if lane.writer and lane.writer != event.session
-    }
-
-    def known(connection: Connection) -> dict[str, conversations.Conversation]:
-        loaded = {w: conversations.load(connection, conversations.id_of(w)) for w in writers}
-        return {writer: each for writer, each in loaded.items() if each and each.host == event.host}
-
+    lanes = await open_lanes(call)
+    writers = {conversations.id_of(lane.writer): lane.writer for lane in lanes if lane.writer}
+    if not writers:
+        return
     await services.errands.finished(0.3)
-    for writer, earlier in (await services.database.read(known) if writers else {}).items():
-        linked = earlier.process == event.process if event.process else earlier.was_just_cleared()
-        if linked and not earlier.ended:
-            await services.database.write(lambda c, w=writer: ownership.follow(c, w, event.session))  # type: ignore[misc]
+    followed = {conversations.id_of(alias) for lane in lanes for alias in lane.aliases}
+    linked = [
+        earlier.id
+        for earlier in await services.database.read(conversations.every)
+        if earlier.host == event.host and not earlier.ended and earlier.id != call.conversation.id
+        if (earlier.process == event.process if event.process else earlier.was_just_cleared())
+        if earlier.id not in followed
+    ]
+    # Of two sessions cleared at once, nothing but the process tells which one this was.
+    if event.process or len(linked) == 1:
+        for writer in filter(None, map(writers.get, linked)):
+            await services.database.write(partial(ownership.follow, old=writer, new=event.session))
 
 
 async def at_start(call: Call) -> str:
     lanes, ours = await open_lanes(call), await own_lanes(call)
     if ours:
         return await call.request.services.database.read(lambda c: _reminder(c, ours[:3]))
-    names = ", ".join(f"{lane.label} ({lane.state})" for lane in lanes[:8])
+    latest = sorted(lanes, key=lambda lane: (lane.state != "active", -lane.active_at))[:_NAMED]
+    names = ", ".join(f"{lane.label} ({lane.state})" for lane in latest)
+    names += f" and {len(lanes) - _NAMED:,} more" * (len(lanes) > _NAMED)
     return (
         messages.labelled([f"Open Lanes: {names}. `muscle lane resume ROLE LANE` takes one up."])
         if lanes

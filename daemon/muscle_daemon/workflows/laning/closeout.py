@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from sqlalchemy import Connection
 
-from muscle_client.wire.errors import EXIT_GATE
+from muscle_client.wire.errors import EXIT_GATE, MuscleError
 from muscle_daemon.domain.text import now, one_line, shown_path
 from muscle_daemon.fixes.comparison import some
 from muscle_daemon.jobs.job import Job
@@ -13,13 +13,14 @@ from muscle_daemon.lanes import brief, deltas, directives, ownership, records
 from muscle_daemon.lanes.brief import Standing
 from muscle_daemon.lanes.lane import Lane, Receipt, id_of
 from muscle_daemon.lanes.ownership import Actor
+from muscle_daemon.lanes.scopes import covers
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.workflows import check
 from muscle_daemon.workflows.check import Checked
 from muscle_daemon.workflows.laning import handover, saving, situation
 from muscle_daemon.workflows.laning.situation import Situation
 from muscle_daemon.workflows.services import Request
-from muscle_daemon.workspace import manifest
+from muscle_daemon.workspace import listing, manifest
 from muscle_daemon.workspace.scope import Scope
 
 _MOST_ISSUES = 20
@@ -52,6 +53,7 @@ async def close(
             present = records.find(connection, lane.role, lane.name)
             if refusal := ownership.refusal(present, actor.writer):  # It may have been claimed.
                 raise refusal
+            earlier = present.receipt.reopen_conditions if present.receipt else []
             present.receipt = receipt = Receipt(
                 id=secrets.token_hex(4),
                 closed_at=now(),
@@ -63,7 +65,7 @@ async def close(
                 if checked
                 else [],
                 unverified=list(_unverified(connection, present, seen, checked, during)),
-                reopen_conditions=conditions,
+                reopen_conditions=list(dict.fromkeys(earlier + conditions)),
             )
             saving.outdate(present, seen)
             ownership.let_go(present)
@@ -87,6 +89,18 @@ async def close(
             )
 
         return await request.memory().write(change)
+
+
+async def require_files(request: Request, scopes: Sequence[str]) -> None:
+    """A receipt for a misspelt scope would read valid for ever."""
+    if not scopes:
+        return
+    whole, scratch = Scope("folder", ""), request.services.address.scratch
+    entries = await listing.list_entries(request.project, request.git, whole, scratch)
+    for scope in scopes:
+        if not any(covers([scope], entry.path) for entry in entries):
+            message = f"No file is in the scope `{scope}`, so the Lane was not closed."
+            raise MuscleError("INVALID_PARAMS", message, "Scopes start at the checkout's root.")
 
 
 def _unverified(
@@ -118,5 +132,10 @@ def _unverified(
         yield f"Directive {directive.id} is not done."
     if lane.gaps:
         yield f"No source note covers version {some([str(gap.version) for gap in lane.gaps])}."
-    if requests := brief.unsaved(connection, lane).requests:
-        yield f"No save covers the last {requests:,} of the user's requests."
+    journal = brief.unsaved(connection, lane)
+    if journal.requests:
+        yield f"No save covers the last {journal.requests:,} of the user's requests."
+    outcomes = {each.command: each.outcome for each in journal.checks}
+    yield from (f"`{c}` failed when it was last run." for c in outcomes if outcomes[c] == "failed")
+    for number in journal.refused_saves:
+        yield f"A save was refused: `muscle lane show {lane.label} --attempt {number}`."

@@ -8,12 +8,12 @@ from collections.abc import Sequence
 from sqlalchemy import Connection
 
 from muscle_client.wire.errors import EXIT_REFUSED, MuscleError
-from muscle_daemon.domain.text import now, plain
+from muscle_daemon.domain.text import now
 from muscle_daemon.lanes import brief, checkpoint, deltas, directives, ownership, records
 from muscle_daemon.lanes.brief import Brief
 from muscle_daemon.lanes.checkpoint import LIMIT, Checkpoint
 from muscle_daemon.lanes.deltas import Delta
-from muscle_daemon.lanes.lane import Lane, id_of
+from muscle_daemon.lanes.lane import Lane, SourceGap, id_of
 from muscle_daemon.lanes.ownership import Actor
 from muscle_daemon.store import audit
 from muscle_daemon.workflows.laning import situation
@@ -156,7 +156,13 @@ async def continue_in(
             for key in ("objective", "decisions", "next_action", "required_reads")
         }
         items["open_issues"] = deltas.open_issues(then)
-        first.change({key: _latest(each) for key, each in items.items()})
+        carried = {key: _latest(each) for key, each in items.items()}
+        first.change(carried)
+        warnings = [
+            f"Not all of {checkpoint.HEADINGS[key]} fits; Lane {old.label} has the rest."
+            for key in items
+            if carried[key] != items[key]
+        ]
         first.change(
             {
                 "completed": [
@@ -174,9 +180,21 @@ async def continue_in(
         ownership.let_go(old)
         records.add_version(connection, old, then, actor.writer, f"Continued in {lane.label}.")
         _first_version(connection, lane, first, actor, workspace, f"Continues {old.label}.")
-        return changed(connection, lane, actor, "continued", [])
+        _inherit_evidence(connection, old, lane)
+        return changed(connection, lane, actor, "continued", warnings)
 
     return await database.write(change)
+
+
+def _inherit_evidence(connection: Connection, old: Lane, lane: Lane) -> None:
+    """Continuing is no save: what was unsaved, stale or without a source still is."""
+    lane.saved_head, lane.context = old.saved_head, old.context
+    lane.claims = [claim.model_copy(update={"version": lane.version}) for claim in old.claims]
+    if old.gaps:
+        lane.gaps = [SourceGap(version=lane.version, requests=sum(g.requests for g in old.gaps))]
+    records.save(connection, lane)
+    records.set_manifest(connection, lane, records.manifest_of(connection, old))
+    records.copy_journal(connection, old, lane)
 
 
 async def import_(request: Request, actor: Actor, text: str) -> Changed:
@@ -229,7 +247,8 @@ def mark_saved(connection: Connection, lane: Lane, workspace: Manifest, event: i
 def changed(
     connection: Connection, lane: Lane, actor: Actor, what: str, warnings: list[str]
 ) -> Changed:
-    audit.record(connection, [audit.event(f"lane_{what}", lane.id, f"By {actor.writer}", "user")])
+    by: audit.Actor = "agent" if actor.platform else "user"
+    audit.record(connection, [audit.event(f"lane_{what}", lane.id, f"By {actor.writer}", by)])
     return Changed(**dict(brief.summary(lane, idle=False)), warnings=warnings)
 
 
@@ -283,7 +302,7 @@ def _next_name(connection: Connection, lane: Lane) -> str:
 
 def _latest(items: Sequence[str]) -> list[str]:
     kept, room = list[str](), _CARRIED_BYTES
-    for item in (plain(item, 2000) for item in reversed(items)):
+    for item in reversed(items):
         if (room := room - checkpoint.size(item)) < 0:
             return [
                 f"{len(items) - len(kept):,} earlier items are in the Lane before.",

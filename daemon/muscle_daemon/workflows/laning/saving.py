@@ -1,11 +1,15 @@
 """Add to a Lane's checkpoint. A save that is refused is kept, so that nothing said is lost."""
 
+import os
+import re
+
 from pydantic import Field
 from sqlalchemy import Connection
 
 from muscle_client.wire.errors import EXIT_REFUSED, MuscleError
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import one_line, shown_path
+from muscle_daemon.fixes.comparison import some
 from muscle_daemon.lanes import checkpoint, ownership, records
 from muscle_daemon.lanes.checkpoint import LIMIT
 from muscle_daemon.lanes.deltas import Delta
@@ -17,6 +21,7 @@ from muscle_daemon.workflows.services import Request
 from muscle_daemon.workspace import manifest
 
 _MOST_CLAIMS = 200
+_LEADING_PATH = re.compile(r"`?((?:[\w.-]+/)*[\w-][\w.-]*\.[a-z]\w{0,5})(?=[\s`:,]|$)")
 
 
 class Saved(Record):
@@ -39,6 +44,7 @@ async def save(request: Request, actor: Actor, role: str, name: str, delta: Delt
         outcome = await request.memory().write(lambda c: _save(c, seen, actor, delta, claims))
     if isinstance(outcome, MuscleError):  # Raised only now, or keeping it would be rolled back.
         raise outcome
+    outcome.warnings += _missing(request.project.checkout, delta)
     return outcome
 
 
@@ -147,6 +153,13 @@ def _retained(
     kept = "The checkpoint is unchanged, and your save is kept: "
     kept += f"`muscle lane show {lane.label} --attempt {number}`."
     return MuscleError(error.code, f"{error.message} {kept}", error.hint, error.exit_code)
+
+
+def _missing(root: str, delta: Delta) -> list[str]:
+    texts = [text for key in ("artifact", "read") for text in delta.items.get(key, [])]
+    paths = [found[1] for text in texts if (found := _LEADING_PATH.match(text))]
+    absent = [path for path in paths if not os.path.lexists(os.path.join(root, path))]
+    return [f"Saved as given, but there is no {some(absent)} in this checkout."] * bool(absent)
 
 
 async def _claims(request: Request, delta: Delta) -> list[Claim]:
