@@ -36,7 +36,9 @@ def main(defaults: "dict[str, str] | None" = None) -> None:
     try:
         _signal.signal(_signal.SIGALRM, lambda *_: os._exit(0))
         _signal.setitimer(_signal.ITIMER_REAL, _LAST_MOMENT)
-        if not os.environ.get(SILENCE) and (output := _forward(defaults or {})):
+        if sys.argv[1:] in (["-h"], ["--help"]):
+            os.write(1, b"Takes a coding agent's hook payload on stdin. See `muscle plugin -h`.\n")
+        elif not os.environ.get(SILENCE) and (output := _forward(defaults or {})):
             sys.stdout.buffer.write(output.encode(errors="replace") + b"\n")
             sys.stdout.buffer.flush()
     finally:

@@ -137,7 +137,7 @@ def test_the_gate_blocks_once(project, agent):
     project.write("by_shell.py", BUG)
     finding = agent.stop()["reason"].rstrip(")").split()[-1]
     project.run("findings", "dismiss", finding, "--reason", "It is a sample.")
-    assert "by_shell" not in Agent(project, "two").stop()["reason"]
+    assert Agent(project, "two").stop() is None
     assert "hook_blocked" in [event["action"] for event in trail(project)]
 
 
@@ -198,3 +198,49 @@ def test_a_worktree_shares_the_lessons(project, agent, tmp_path):
     said = agent.hears("PostToolUse", tool_name="Write", tool_input={"file_path": str(path)})
     assert "`a.py:5`" in said
     until(lambda: len(trail(project)) == 2)
+
+
+def test_the_gate_sees_what_the_shell_wrote_and_committed(project, agent):
+    project.commit({"a.py": CLEAN})
+    project.run("settings", "hooks", "--gate")
+    agent.start()
+    until((project.root / ".muscle/active-review.md").exists)
+    project.env["GIT_COMMITTER_DATE"] = "2020-01-01T00:00:00Z"
+    project.commit({"pulled.py": BUG})
+    del project.env["GIT_COMMITTER_DATE"]
+    project.commit({"ours.py": BUG})
+    reason = agent.stop()["reason"]
+    assert "ours.py:2" in reason and "pulled.py" not in reason
+
+
+def test_the_gate_stops_the_session_that_wrote_the_bug(project, agent):
+    project.run("settings", "hooks", "--gate")
+    (other := Agent(project, "two")).start()
+    agent.start()
+    agent.write("b.py", BUG)
+    assert other.stop() is None and "b.py:2" in agent.stop()["reason"]
+
+
+@pytest.mark.parametrize("committed", [False, True])
+def test_a_finding_follows_a_bare_rename(project, agent, committed):
+    project.commit({"b.py": BUG})
+    finding = project.review()["issues"][0]["id"]
+    agent.start()
+    project.git("mv", "b.py", "c.py")
+    if committed:
+        project.commit()
+    agent.stop()
+    until(lambda: len(settled(project)) == 2)
+    (found,) = project.json("findings", "list", "--state", "all")["findings"]
+    assert (found["id"], found["file"], found["state"]) == (finding, "c.py", "open")
+
+
+def test_the_check_that_a_warning_names_can_be_looked_up(project, agent):
+    learn_wrapping(project)
+    name = agent.write("b.py", WRAP).rpartition("(")[2].strip("`)")
+    assert name.startswith("check-") and "tabsize" in project.run("rules", "show", name).stdout
+
+
+def test_doctor_says_that_hooks_are_off(project):
+    project.run("settings", "hooks", "--disable")
+    assert "hooks are off" in project.run("doctor").stdout

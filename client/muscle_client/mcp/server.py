@@ -116,7 +116,8 @@ def _in_thread(work: Callable[[], dict[str, Any]]) -> "concurrent.futures.Future
 def _env(context: Context) -> dict[str, str]:
     """Claude Code puts its session's id in our environment. Codex sends it with each call."""
     session = dict(context.meta or {}).get("sessionId")
-    return dict(os.environ) | ({"CODEX_SESSION_ID": session} if isinstance(session, str) else {})
+    env = dict(os.environ) | {"MUSCLE_VIA_MCP": "1"}
+    return env | ({"CODEX_SESSION_ID": session} if isinstance(session, str) else {})
 
 
 def _stage(event: dict[str, Any]) -> str:

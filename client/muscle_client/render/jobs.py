@@ -68,4 +68,4 @@ def news(item: dict[str, Any]) -> list[str]:
     heading = styled(f"--- {time.strftime('%X')}", "dim")
     if error := item.get("error"):
         return [heading, one_line(f"The review failed. {error['message']} {error['hint']}")]
-    return [heading, *review.review(item["review"])]
+    return [heading, *review.review(item["review"], item.get("shown", ()))]

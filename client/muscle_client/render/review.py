@@ -2,6 +2,7 @@
 
 import textwrap
 from collections import defaultdict
+from collections.abc import Collection
 from typing import Any
 
 from muscle_client.render.terminal import count, one_line, paragraph, styled
@@ -13,13 +14,15 @@ _FAILED_NAMES = 5
 _SKIPPED_NAMES = 2
 
 
-def review(report: dict[str, Any]) -> list[str]:
+def review(report: dict[str, Any], shown: Collection[str] = ()) -> list[str]:
+    """Findings that were `shown` before are only counted."""
     lines = [
         line
         for item in report["issues"]
+        if item["id"] not in shown
         for line in (*finding(item | {"stored": report["stored"]}), "")
     ]
-    if leads := report["leads"]:
+    if leads := [lead for lead in report["leads"] if lead["id"] not in shown]:
         lines += [
             styled(f"{count(len(leads), 'lead')} from learned checks. Leads fail no gate.", "bold"),
             "",
@@ -30,6 +33,7 @@ def review(report: dict[str, Any]) -> list[str]:
         )
     return [
         *lines,
+        *[f"Shown above, and still there: {len(shown):,}."] * bool(shown),
         *_failures(report["coverage"]),
         *updated(report["published"]),
         _verdict(report),

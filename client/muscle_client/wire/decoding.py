@@ -42,7 +42,9 @@ def read_text(path: str, *, regular: bool = False) -> str:
     except OSError as error:
         cause = str(error.strerror)
     name = "standard input" if path == "-" else path
-    raise MuscleError("BAD_INPUT", f"Cannot read {name}: {cause}.", "Check what --file names.")
+    raise MuscleError(
+        "BAD_INPUT", f"Cannot read {name}: {cause}.", "Name a text file of up to 1 MiB."
+    )
 
 
 def encoding_of(data: bytes) -> str | None:

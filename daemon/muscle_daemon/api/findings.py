@@ -16,6 +16,7 @@ from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import one_line, shown_path
 from muscle_daemon.memory import ledger, rules
 from muscle_daemon.memory.update import Update
+from muscle_daemon.review import placing
 from muscle_daemon.store import audit
 from muscle_daemon.workflows import learning, publish, submission
 from muscle_daemon.workflows.services import Request
@@ -115,11 +116,17 @@ async def add(request: Request, params: AddParams) -> Added:
     claims = _claims(text_of(request, params.file, params.content))
     recalled, dropped = await submission.submit(request, claims, request.configuration().settings)
     why = "it needs a title, and a quote that is in its file"
+    warnings = [f"Finding {index + 1} was dropped: {why}." for index in dropped[:20]]
+    warnings += [
+        f"Finding {index + 1} has no known severity, so it counts as medium."
+        for index, claim in enumerate(claims)
+        if index not in dropped and not placing.severity_of(claim)
+    ][:20]
     return Added(
         findings=recalled.findings,
         dropped_findings=len(dropped),
         dismissed=recalled.dismissed + recalled.quieted,
-        warnings=[f"Finding {index + 1} was dropped: {why}." for index in dropped[:20]],
+        warnings=warnings,
     )
 
 

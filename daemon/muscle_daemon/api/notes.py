@@ -48,7 +48,7 @@ class AddParams(_Words):
 async def add(request: Request, params: AddParams) -> Note:
     """Write down something that reviews of this project should know."""
     fields = {"content": ""} | _fields(request, params)
-    return await _written(request, lambda connection: notes.add(connection, **fields))
+    return await _written(request, lambda c: notes.add(c, actor=request.actor, **fields))
 
 
 class ListParams(Params):

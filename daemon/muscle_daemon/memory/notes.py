@@ -12,10 +12,10 @@ from muscle_daemon.store import audit
 from muscle_daemon.store.tables import notes
 
 
-def add(connection: Connection, **fields: Any) -> Note:
+def add(connection: Connection, *, actor: audit.Actor = "user", **fields: Any) -> Note:
     values: dict[str, Any] = {"created_at": now(), "updated_at": now(), "scope": None} | fields
     note = Note(id=connection.execute(insert(notes), values).lastrowid, **values)
-    audit.record(connection, [audit.event("note_added", f"note-{note.id}", note.title, "user")])
+    audit.record(connection, [audit.event("note_added", f"note-{note.id}", note.title, actor)])
     return note
 
 

@@ -28,7 +28,9 @@ def save(connection: Connection, changed: Iterable[Rule]) -> None:
 
 def find(connection: Connection, rule_id: str) -> Rule:
     wanted = one_line(rule_id, 40).lower()
-    query = select(rules).where(rules.c.id.between(wanted, wanted + "~")).limit(2)
+    # Hooks and reviews name a learned rule by its check.
+    column = rules.c.kind if wanted.startswith("check-") else rules.c.id
+    query = select(rules).where(column.between(wanted, wanted + "~")).limit(2)
     found = rows.load(connection, Rule, query) if len(wanted) > len(PREFIX) + 3 else []
     if len(found) != 1:
         hint = "`muscle rules list --status all` shows their ids."

@@ -40,7 +40,7 @@ def place(claim: Any, pieces: Sequence[Piece], views: Mapping[Source, View]) -> 
         file=source.path,
         line=first,
         end_line=last,
-        severity=_SEVERITY_WORDS.get(str(claim.get("severity")).strip().lower(), "MEDIUM"),
+        severity=severity_of(claim) or "MEDIUM",
         category=category if category in CATEGORIES else "correctness",
         title=one_line(mask((title.strip() or description)[:20_000], view.secrets), 200),
         description=plain(mask(description[:20_000].strip(), view.secrets), 2000),
@@ -49,6 +49,10 @@ def place(claim: Any, pieces: Sequence[Piece], views: Mapping[Source, View]) -> 
         auto_fixable=fix is not None,
     )
     return with_code(finding, view.lines)
+
+
+def severity_of(claim: Mapping[str, Any]) -> Severity | None:
+    return _SEVERITY_WORDS.get(str(claim.get("severity")).strip().lower())
 
 
 def _named(file: str, pieces: Sequence[Piece]) -> list[Piece]:

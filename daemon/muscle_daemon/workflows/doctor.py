@@ -1,5 +1,6 @@
 """Look a project over without changing anything."""
 
+import contextlib
 import os
 import shutil
 import stat
@@ -100,6 +101,9 @@ async def _enabled(request: Request) -> Verdict:
             enabled = state.is_enabled(connection)
     except MuscleError:
         return None  # The checks above say why.
+    with contextlib.suppress(MuscleError):  # The settings check says why.
+        if enabled and not request.configuration().settings.hooks.enabled:
+            return "warn", "Yes, but hooks are off.", "Run `muscle settings hooks --enable`."
     return (
         ("ok", "Yes", None)
         if enabled

@@ -49,6 +49,7 @@ class Hooks(Record):
     installed: list[str]
     removed: list[str]
     kept: list[str] = Field(description="Your own hooks, which run first.")
+    restored: list[str] = Field(default=[], description="Your own hooks, back in their place.")
     warnings: list[str]
 
 
@@ -120,6 +121,7 @@ def _take_out(folder: str, names: list[str], result: Hooks) -> None:
         ours = next(filter(_is_ours, (path, path + ".legacy")), None)
         if ours and os.path.lexists(path + _SUFFIX):
             os.rename(path + _SUFFIX, ours)
+            result.restored.append(name)
         elif ours:
             os.unlink(ours)
         elif os.path.lexists(path + _SUFFIX):

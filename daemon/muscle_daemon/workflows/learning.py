@@ -101,6 +101,7 @@ async def recall(
     result = Recall(update)
     if not entries and not seen.sights and not citing:
         return result
+    entries = tracking.left_after_renames(entries, seen.files.renamed, update)
     lines = functools.cache(lambda source: view_of(source, context).lines)
     history = await History.of(request.project, request.git)
     settler = Settler(

@@ -53,8 +53,8 @@ async def examine(request: Request, name: str, image: str | None) -> list[Check]
     try:
         command = [python or os.path.join("/nonexistent", name), "-B", "-c", _PROBE, picture]
         done = await process.run(command, cwd="/", env=caller.env, timeout=45)
-        if done.status:
-            raise process.ProcessError(done.complaint)
+        if done.status or not done.stdout.strip():
+            raise process.ProcessError(done.complaint if done.status else "it printed nothing")
         facts = json.loads(done.stdout.splitlines()[-1])
         found = [
             _check("runtime", "ok", f"Python {facts['version']}, in {facts['prefix']}"),

@@ -92,7 +92,8 @@ class Request:
 
     @property
     def actor(self) -> audit.Actor:
-        return "agent" if ownership.identity(None, self.caller.env)[1] else "user"
+        env = self.caller.env
+        return "agent" if env.get("MUSCLE_VIA_MCP") or ownership.identity(None, env)[1] else "user"
 
     def secrets(self, model: Endpoint | NoModel | None = None) -> frozenset[str]:
         """The caller's keys, and the model's, which may be a stored one."""

@@ -47,6 +47,16 @@ def missing_files(checkout: str, known: Iterable[str], sources: Sequence[Source]
     ]
 
 
+def left_after_renames(
+    entries: Sequence[Entry], renamed: Sequence[Source], update: Update
+) -> list[Entry]:
+    """Move the entries of files that were only renamed, and return the others."""
+    homes = {source.before.path: source for source in renamed if source.before}
+    for entry in (entry for entry in entries if entry.file in homes):
+        _moved(entry, homes[entry.file], update)
+    return [entry for entry in entries if entry.file not in homes]
+
+
 def follow(
     sources: Sequence[Source],
     sights: Sequence[Sight],
@@ -92,9 +102,9 @@ def _new_home(
     line_set: Callable[[Source], frozenset[str]],
 ) -> Source | None:
     digests = {entry.seen.digest for entry in entries}
-    for source in candidates:
-        if source.digest in digests or (source.before and source.before.path == path):
-            return source
+    by_git = (source for source in candidates if source.before and source.before.path == path)
+    if home := next(by_git, None) or next((s for s in candidates if s.digest in digests), None):
+        return home
     name, suffix = os.path.basename(path), os.path.splitext(path)[1]
     scored = [
         (

@@ -38,6 +38,7 @@ class _Watch:
     submit: Submit
     version: str | None = None
     reviews: list[str] = field(default_factory=list)
+    shown: set[str] = field(default_factory=set)
     empty: set[str] = field(default_factory=set)
     """New folders, which git does not list until they hold a file."""
 
@@ -158,6 +159,8 @@ async def _review_if_changed(watch: _Watch) -> Job | None:
 async def _report(watch: _Watch, queued: Job) -> None:
     await watch.request.services.runner.wait(queued)
     if queued.result:
-        watch.job.tell({"review": queued.result})
+        ids = {each["id"] for each in queued.result["issues"] + queued.result["leads"]}
+        watch.job.tell({"review": queued.result, "shown": sorted(ids & watch.shown)})
+        watch.shown = ids
     elif queued.state == "failed":
         watch.job.tell({"error": queued.error})

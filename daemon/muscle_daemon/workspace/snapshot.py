@@ -25,6 +25,8 @@ class Snapshot:
     sources: list[Source] = field(default_factory=list)
     skipped: list[Gap] = field(default_factory=list)
     failed: list[Gap] = field(default_factory=list)
+    renamed: list[Source] = field(default_factory=list)
+    """Skipped, as only their names changed. Their findings go with them."""
 
     def skip(self, path: str, reason: str) -> None:
         self.skipped.append(Gap(file=shown_path(path), reason=reason))
@@ -161,5 +163,6 @@ async def _add_hunks(snapshot: Snapshot, git: Git, scratch: str) -> None:
     for source in sources:
         if source.before and not changes[source]:
             snapshot.skip(source.path, "no line changed")
+            snapshot.renamed += [source] * (source.before.path != source.path)
         else:
             snapshot.sources.append(replace(source, hunks=tuple(changes.get(source, ()))))

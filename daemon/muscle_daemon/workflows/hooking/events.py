@@ -148,7 +148,7 @@ async def _stop(call: Call, event_id: str, submit: Submit) -> str:
     try:
         if gate != "disabled" and call.heard and not call.event.continuing:
             change = await stopping.change_of(call)
-            found = await stopping.unresolved(call, change[1])
+            found = await stopping.unresolved(call, *change)
     finally:
         call.request.services.errands.start(lambda: stopping.queue_work(call, submit, change))
     if not found:

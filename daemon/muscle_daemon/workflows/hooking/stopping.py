@@ -1,7 +1,7 @@
 """When the agent wants to stop: the gate, and the work that is queued behind it."""
 
 import os
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 from muscle_daemon.domain.finding import Finding, by_severity, rank
@@ -24,26 +24,45 @@ Submit = Callable[[str, dict[str, Any]], Awaitable[Job]]
 
 async def change_of(call: Call) -> tuple[str | None, list[Source]]:
     """HEAD, and the files that differ from it."""
-    request, services = call.request, call.request.services
+    request = call.request
     if not request.project.git_dir:
         return None, []
     head = (await History.of(request.project, request.git)).head
-    scope, scratch = Scope("changed", "", head), services.address.scratch
+    return head, await _differing(call, head)
+
+
+async def _differing(call: Call, base: str | None) -> list[Source]:
+    request, services = call.request, call.request.services
+    scope, scratch = Scope("changed", "", base), services.address.scratch
     files = await snapshot.take(
         request.project, request.git, scope, call.settings.review, services.files, scratch
     )
-    return head, files.sources
+    return files.sources + files.renamed
 
 
-async def unresolved(call: Call, changed: Sequence[Source]) -> list[Finding]:
+async def _with_its_commits(call: Call, head: str | None, changed: list[Source]) -> list[Source]:
+    """Commits that were made during the session count, and those that a pull brought do not."""
+    git, since, started = call.request.git, call.conversation.head, call.conversation.started
+    if not (head and since and started) or head == since:
+        return changed
+    if not await (await History.of(call.request.project, git)).includes(since):
+        return changed
+    own = ("--first-parent", "--no-merges", f"--max-age={int(started)}", f"{since}..{head}", "--")
+    paths = set(await git.fields("log", "-z", "--format=", "--name-only", "--no-renames", *own))
+    committed = [source for source in await _differing(call, since) if source.path in paths]
+    return committed + [source for source in changed if source.path not in paths]
+
+
+async def unresolved(call: Call, head: str | None, changed: list[Source]) -> list[Finding]:
     """New findings in its work that the agent has not been stopped for. They are stored."""
     request, conversation, database = (
         call.request,
         call.conversation,
         call.request.services.database,
     )
+    changed = await _with_its_commits(call, head, changed)
     ours = [source for source in changed if _is_the_agent_s(call, source)]
-    # What it has committed, or written outside git, is known only from its edits.
+    # What it has written outside git is known only from its edits.
     others = set(conversation.told) - {source.path for source in ours}
     sources = ours + [
         s
@@ -118,7 +137,13 @@ async def queue_work(
 def _is_the_agent_s(call: Call, source: Source) -> bool:
     """Work that was already there when the session began is not the agent's to answer for."""
     started = call.conversation.started
-    if started is None or source.path in call.conversation.told:
+    if source.path in call.conversation.told:
+        return True
+    # Nor is what another session is still there to answer for.
+    others = (other for other, _ in call.request.services.conversations.values())
+    if any(other.told.get(source.path) and not other.ended for other in others):
+        return False
+    if started is None:
         return True
     try:
         return (
