@@ -98,9 +98,7 @@ def test_stopping_the_daemon_interrupts_its_jobs(project, model):
 def test_ctrl_c_cancels_but_a_lost_client_only_detaches(project, model, sent, status, state):
     project.write("a.py", BUG)
     model.gate.clear()
-    with project.spawn(
-        "review", preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
-    ) as client:
+    with project.spawn("review") as client:
         until(lambda: model.requests)
         client.send_signal(sent)
         assert "Traceback" not in client.communicate()[1]
