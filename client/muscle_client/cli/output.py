@@ -7,14 +7,16 @@ from typing import Any, NamedTuple
 
 import click
 
-from muscle_client.render import terminal
+from muscle_client.render import exports, terminal
 from muscle_client.render.views import render
 from muscle_client.wire.errors import MuscleError, write_error
 from muscle_client.wire.files import write_atomically
 
 
-def options(*, to_file: tuple[str, ...] = (), short: bool = True) -> list[click.Parameter]:
-    forms = click.Choice(["text", "json"])
+def options(
+    *, to_file: tuple[str, ...] = (), short: bool = True, for_ci: bool = False
+) -> list[click.Parameter]:
+    forms = click.Choice(["text", "json", *exports.FORMATS * for_ci])
     params: list[click.Parameter] = [
         click.Option(
             ["--format", *["-f"] * short], type=forms, help="How to print.  [default: text]"
@@ -31,6 +33,8 @@ def options(*, to_file: tuple[str, ...] = (), short: bool = True) -> list[click.
 class Output(NamedTuple):
     as_json: bool
     file: str | None
+    export: str | None = None
+    """One of the formats that only a review has."""
 
     @classmethod
     def take_from(cls, values: dict[str, Any]) -> "Output":
@@ -39,16 +43,21 @@ class Output(NamedTuple):
             raise click.UsageError(f"--json and --format {form} cannot be used together.")
         if file is not None and values.get("shadow"):
             raise click.UsageError("With --shadow, pass --output to `muscle diagnosis` later.")
+        export = form if form in exports.FORMATS else None
+        if export and values.get("shadow"):
+            raise click.UsageError(f"With --shadow, pass --format {form} to `muscle diagnosis`.")
         if file not in (None, "-"):
             _check_writable(file)  # Before the work, which may cost money.
-        return cls(flag or form == "json", None if file == "-" else file)
+        return cls(flag or form == "json", None if file == "-" else file, export)
 
     def show(self, name: str, result: dict[str, Any]) -> None:
         for warning in result.get("warnings", []):
             notify(warning)
         # Indenting takes Python's slow encoder, and only a person has a use for it.
         indent = 2 if self.file or (sys.stdout and sys.stdout.isatty()) else None
-        text = (json.dumps(result, indent=indent) if self.as_json else render(name, result)) + "\n"
+        text = (
+            json.dumps(result, indent=indent) if self.as_json else self._text(name, result)
+        ) + "\n"
         # A document goes to a file or a pipe byte for byte. Only a terminal gets it escaped.
         exact = None if self.as_json else result.get("markdown")
         problem = self._save(terminal.unstyled(text) if exact is None else exact)
@@ -58,6 +67,14 @@ class Output(NamedTuple):
             _print(text)
         if problem:
             raise problem
+
+    def _text(self, name: str, result: dict[str, Any]) -> str:
+        if not self.export:
+            return render(name, result)
+        if not {"issues", "coverage"} <= result.keys():
+            message = f"--format {self.export} needs the result of a review, and this job has none."
+            raise MuscleError("NOT_A_REVIEW", message, "Leave --format out to see what it has.")
+        return exports.export(self.export, result)
 
     def _save(self, text: str) -> MuscleError | None:
         if self.file is None:

@@ -75,7 +75,9 @@ def _command(name: str, entry: dict[str, Any]) -> click.Command:
     taken = any(param.name == "output" for param in params)
     flags = ("--output-file", "-O") if taken else ("--output", "-o")
     params += output.options(
-        to_file=flags * (entry["job"] or name in ("diagnosis", "lane.export")), short=short
+        to_file=flags * (entry["job"] or name in ("diagnosis", "lane.export")),
+        short=short,
+        for_ci=name in ("review", "diagnosis"),
     )
     params += [_retired(option, advice) for option, advice in entry["retired"].items()]
     arguments = [f"{_label(o)}: {o['help']}" for o in entry["options"] if o.get("positional")]

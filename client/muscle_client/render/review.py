@@ -36,9 +36,13 @@ def review(report: dict[str, Any], shown: Collection[str] = ()) -> list[str]:
         *[f"Shown above, and still there: {len(shown):,}."] * bool(shown),
         *_failures(report["coverage"]),
         *updated(report["published"]),
-        _verdict(report),
-        styled(_coverage(report), "dim"),
+        *conclusion(report),
     ]
+
+
+def conclusion(report: dict[str, Any]) -> list[str]:
+    """The verdict, and what was covered."""
+    return [_verdict(report), styled(_coverage(report), "dim")]
 
 
 def tally(summary: dict[str, int]) -> str:

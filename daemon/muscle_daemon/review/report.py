@@ -32,6 +32,12 @@ class Gate(Record):
     failed: bool
 
 
+class Replacement(Record):
+    line: int
+    end_line: int
+    text: str
+
+
 class Report(Record):
     session_id: str
     target_path: str
@@ -42,6 +48,9 @@ class Report(Record):
     issues: list[Finding]
     leads: list[Finding] = Field(
         default=[], description="Unconfirmed matches. They never fail a gate."
+    )
+    replacements: dict[str, Replacement] = Field(
+        default={}, description="By finding: its fix as whole lines, if it is close to the finding."
     )
     summary: Summary
     coverage: Coverage

@@ -36,6 +36,7 @@ from muscle_daemon.workflows import (
     linting,
     publish,
     safekeeping,
+    suggesting,
     teaching,
 )
 from muscle_daemon.workflows.learning import Observation, Recall
@@ -144,6 +145,7 @@ async def _review(
         coverage.dismissed, coverage.quieted = recalled.dismissed, recalled.quieted
         report = _report(job.id, order, files, recalled.findings, coverage)
         report.leads.sort(key=lambda lead: -checks.standing.get(lead.rule or "", 0))
+        report.replacements = suggesting.replacements(report.issues + report.leads, files.sources)
         report.warnings += checks.warnings
         report.still_open = recalled.still_open
         report.tokens_used = session.tokens if session else 0

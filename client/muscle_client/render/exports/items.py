@@ -1,0 +1,64 @@
+"""What every format says about a finding, and about a review that did not finish."""
+
+from typing import Any, NamedTuple
+
+from muscle_client.render import review
+from muscle_client.render.terminal import escaped, unstyled
+
+
+class Replacement(NamedTuple):
+    """Whole lines, so that no format's way of counting columns comes into it."""
+
+    first: int
+    last: int
+    text: str
+
+
+def standing(report: dict[str, Any]) -> list[dict[str, Any]]:
+    """Findings and then leads, without those whose fix has been applied."""
+    mended = {fix["finding"] for fix in report["fixes"] if fix["applied"]}
+    return [
+        item | {"replacement": report.get("replacements", {}).get(item["id"])}
+        for item in report["issues"] + report["leads"]
+        if item["id"] not in mended
+    ]
+
+
+def rule_of(finding: dict[str, Any]) -> str:
+    return str(finding["rule"] or f"{finding['source']}-{finding['category']}")
+
+
+def weight(finding: dict[str, Any]) -> int:
+    """0 for an error, 1 for a warning and 2 for a note."""
+    weights = {"CRITICAL": 0, "HIGH": 0, "MEDIUM": 1}
+    return 2 if finding["state"] == "lead" else weights.get(finding["severity"], 2)
+
+
+def label(finding: dict[str, Any]) -> str:
+    return "Lead" if finding["state"] == "lead" else str(finding["severity"].title())
+
+
+def explanation(finding: dict[str, Any]) -> list[str]:
+    advice = finding["suggestion"] and f"Fix: {finding['suggestion']}"
+    return [escaped(text) for text in (finding["description"], advice) if text]
+
+
+def message(finding: dict[str, Any]) -> str:
+    return "\n".join([f"{label(finding)}: {escaped(finding['title'])}", *explanation(finding)])
+
+
+def replacement(finding: dict[str, Any]) -> Replacement | None:
+    span = finding["replacement"]
+    return Replacement(span["line"], span["end_line"], span["text"]) if span else None
+
+
+def gaps(report: dict[str, Any]) -> list[str]:
+    """Why the review is incomplete. Never empty if it is."""
+    found = [f"{gap['file']}: {gap['reason']}" for gap in report["coverage"]["failed"]]
+    if report["status"] == "incomplete" and not found:
+        found = report["warnings"] or [report["coverage"]["semantic_reason"] or "part of it"]
+    return [escaped(text) for text in found]
+
+
+def conclusion(report: dict[str, Any]) -> list[str]:
+    return [unstyled(line) for line in review.conclusion(escaped(report))]
