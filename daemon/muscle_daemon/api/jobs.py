@@ -141,8 +141,8 @@ class Resumed(Record):
 async def resume(request: Request, params: ResumeParams) -> Plan:
     """Run again a job that was interrupted, was cancelled or failed.
 
-    Answers that the model had already given are not paid for twice. A session of `run` goes on
-    from its last checkpoint.
+    A review does not pay again for the answers that it had. A session of `run` goes on from its
+    last checkpoint, and an investigation starts afresh.
     """
     job = await request.services.runner.find(params.job_id)
     if job.state == "succeeded":
