@@ -46,7 +46,7 @@ def _label(run: dict[str, Any]) -> str:
 
 def _note(run: dict[str, Any]) -> str:
     parts = [f"{n:,} {word}" for word, n in (run["tests"] or {}).items() if n]
-    parts += [f"{run['reason']}. {run['hint'] or ''}".strip()] if run["reason"] else []
+    parts += [". ".join(filter(None, [run["reason"], run["hint"]]))] if run["reason"] else []
     parts += [f"{run['outside_target']:,} outside the target"] if run["outside_target"] else []
     parts += [f"{run['seconds']:.1f}s"] if run["status"] in ("passed", "failed") else []
     if run["status"] in ("failed", "error") and run["output_file"]:

@@ -29,7 +29,7 @@ TRIVIAL = "def test_nothing():\n    assert True\n"
         ({"README.md": "All done.\n"}, "unverified", "No known compiler"),
         ({"main.go": "package main\n", "calc.py": GOOD}, "unverified", "no go.mod"),
         ({"calc.py": GOOD, "test_calc.py": SKIPPED}, "unverified", "no test ran"),
-        ({"test_calc.py": "import os\n\nos._exit(0)\n"}, "unverified", "no test ran"),
+        ({"test_calc.py": "import os\n\nos._exit(0)\n"}, "no_progress", "before it had reported"),
         ({"calc.py": GOOD, "tests/checks.py": TEST}, "unverified", "no test ran"),
     ],
 )
