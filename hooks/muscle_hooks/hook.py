@@ -81,7 +81,9 @@ def find_state(folder: str) -> "tuple[str, str] | None":
     while not above or folder != above[-1]:
         above.append(folder)
         folder = os.path.dirname(folder)
-    checkout = next((path for path in above if os.path.exists(path + "/.git")), None)
+    # An empty .git is no repository. Codex's sandbox leaves one in each folder that it may write.
+    marks = ((path, path + name) for path in above for name in ("/.git", "/.git/HEAD"))
+    checkout = next((path for path, mark in marks if os.path.isfile(mark)), None)
     for home in _homes(checkout) if checkout else above:
         state = home + "/.muscle"
         if os.path.isfile(state + "/project_memory.db") and not os.path.islink(state):

@@ -53,8 +53,10 @@ def test_every_payload_of_the_real_hosts(project, agent, test_data):
     heard = []
     for path in sorted(test_data.glob("fixtures/host-payloads/c*/*.json")):
         data = path.read_text().replace("/home/dev/project", str(project.root)).encode()
-        heard += [path.parent.name] * (raw_hook(project, data) is not None)
-    assert heard == ["claude", "codex"]
+        # Whether a brief has a finding to name depends on the job that an earlier Stop queued.
+        if raw_hook(project, data) is not None and not path.name.startswith("SessionStart"):
+            heard.append((path.parent.name, path.name.partition(".")[0]))
+    assert heard == [("claude", "PostToolUse"), ("codex", "PostToolUse")]
 
 
 @pytest.mark.parametrize("how", ["uninitialised", "disable", "settings", "inside", "cloned"])
@@ -132,6 +134,8 @@ def test_the_hook_finds_the_project_that_commands_find(project, make_project, tm
     project.write(tmp_path / "bare.git/.muscle/project_memory.db", "")
     plain = make_project("plain", git=False)
     plain.write("deep/a.py", "")
+    (tmp_path / ".git").mkdir()
+    (project.root / "sub/.git").mkdir()
     for folder in (
         project.root / "sub",
         tmp_path / "linked/sub",

@@ -66,7 +66,7 @@ def test_installing_can_be_repeated_and_undone_without_harm_to_other_plugins(pro
 def test_doctor_reads_codexs_approval(codex):
     codex.install()
     [(key, check)] = troubles(codex.doctor()).items()
-    assert key == "codex_hook_approval" and "5 of 5 hooks are not approved" in check["detail"]
+    assert key == "codex_hook_approval" and "7 of 7 hooks are not approved" in check["detail"]
 
     codex.approve_hooks()
     codex.install()  # The same files again keep their approval.
