@@ -31,6 +31,7 @@ async def problem_with(command: Sequence[str], env: Mapping[str, str], scratch: 
         for path in (state, Path(folder, ".git")):
             path.mkdir()
         (state / DATABASE_NAME).touch()
+        Path(folder, ".git", "HEAD").touch()
         lock = try_lock(str(state))  # So that the hook cannot start a real daemon here.
         assert lock is not None
         stack.callback(os.close, lock)
