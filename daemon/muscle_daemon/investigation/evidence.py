@@ -7,10 +7,11 @@ from typing import NamedTuple
 import anyio
 
 from muscle_client.wire.errors import MuscleError
+from muscle_daemon.domain import definitions
 from muscle_daemon.domain.languages import is_test, language_of
 from muscle_daemon.domain.text import one_line
 from muscle_daemon.domain.tool import RefusedError
-from muscle_daemon.investigation import clues, definitions
+from muscle_daemon.investigation import clues
 from muscle_daemon.investigation.clues import Mention, Term
 from muscle_daemon.investigation.report import Gathered, Place, Why
 from muscle_daemon.workspace import searching, skipping

@@ -2,7 +2,8 @@
 
 import pytest
 
-from muscle_daemon.investigation import clues, definitions
+from muscle_daemon.domain import definitions
+from muscle_daemon.investigation import clues
 from tests.daemon.investigation.scripting import CART, PRICES, SHOP, lifeline
 from tests.support.project import BUG, tree
 
