@@ -9,7 +9,6 @@ import os
 import re
 import shutil
 import signal
-import sqlite3
 import statistics
 import subprocess
 import sys
@@ -19,8 +18,10 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
+import bench_models
+from bench_kit import Bench, Figure, timed
 from muscle_client import Client
 from muscle_daemon.checks import astgrep, ruff, tools
 from muscle_daemon.domain.languages import language_of
@@ -32,57 +33,6 @@ LIBRARIES = "anyio, jsonrpcserver, httpx, sqlalchemy, alembic.command, pydantic,
 CORPUS_LINES = 300_000
 
 
-class Figure(NamedTuple):
-    name: str
-    value: float
-    limit: float
-    detail: str
-
-
-class Bench:
-    """A throwaway project, and a home that holds no keys."""
-
-    def __init__(self, folder: Path, rounds: int) -> None:
-        self.folder, self.root, self.rounds = folder, folder / "project", rounds
-        self.env = {"HOME": str(folder), "PATH": os.environ["PATH"]}
-        self.database = self.root / ".muscle/project_memory.db"
-        self.root.mkdir()
-        self.run("git", "init", "-q")
-        self.muscle("init")
-
-    def run(self, *command: str, stdin: bytes = b"") -> bytes:
-        return subprocess.run(
-            command, cwd=self.root, env=self.env, input=stdin, check=True, capture_output=True
-        ).stdout
-
-    def muscle(self, *arguments: str) -> Any:
-        return json.loads(
-            self.run(str(Path(sys.executable).with_name("muscle")), *arguments, "--json")
-        )
-
-    def sql(self, statement: str) -> None:
-        with contextlib.closing(sqlite3.connect(self.database, timeout=30)) as connection:
-            connection.executescript(statement)
-
-    def compare(
-        self,
-        name: str,
-        limit: float,
-        subject: Callable[[], object],
-        baseline: Callable[[], object],
-        before: Callable[[], object] = lambda: None,
-    ) -> Figure:
-        times: tuple[list[float], list[float]] = ([], [])
-        for _ in range(self.rounds + 1):
-            before()
-            for samples, action in zip(times, (subject, baseline), strict=True):
-                samples.append(timed(action))
-        ours, theirs = (statistics.median(samples[1:]) for samples in times)
-        return Figure(
-            name, ours / theirs, limit, f"{ours * 1000:.0f} ms against {theirs * 1000:.0f} ms"
-        )
-
-
 def main() -> None:
     suites = {
         "daemon": daemon,
@@ -91,12 +41,14 @@ def main() -> None:
         "checks": checks,
         "hooks": hooks,
         "lanes": lanes,
+        "models": bench_models.suite,
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=suites, help="run one suite")
     parser.add_argument("--rounds", type=int, default=9)
     parser.add_argument("--corpus", type=Path, help="code to review; by default, Python's library")
     parser.add_argument("--history", type=Path, help="a repository of 2,000 commits to learn from")
+    parser.add_argument("--project", type=Path, help="a repository for `models`; by default, this")
     options, missed = parser.parse_args(), False
     for name in [options.only] if options.only else suites:
         with tempfile.TemporaryDirectory() as folder:
@@ -274,12 +226,6 @@ def lanes(bench: Bench, options: argparse.Namespace) -> Iterator[Figure]:
         yield Figure(
             "the same, 50,000 files", peak() / small, 1.5, f"{peak():.0f} MB against {small:.0f} MB"
         )
-
-
-def timed(action: Callable[[], object]) -> float:
-    started = time.perf_counter()
-    action()
-    return time.perf_counter() - started
 
 
 def memory(bench: Bench, options: argparse.Namespace) -> Iterator[Figure]:

@@ -100,6 +100,9 @@ class Host:
     def converse(self, *steps, prompt="Go on.", options=()):
         """Run one turn. Returns the requests that the model received."""
         self.run(*self.command(prompt, options), steps=steps)
+        return self.requests()
+
+    def requests(self):
         return [json.loads(line) for line in self._record.read_text().splitlines()]
 
     def ours(self, request):
@@ -212,9 +215,9 @@ class Codex(Host):
             answer = next(m for m in map(json.loads, server.stdout) if m.get("id") == 2)
         with (self.config / "config.toml").open("a") as file:
             for hook in answer["result"]["data"][0]["hooks"]:
-                definition, content = hook["currentHash"].split("/")
+                definition, _, content = hook["currentHash"].partition("/")
                 file.write(f'[hooks.state."{hook["key"]}"]\ntrusted_hash = "{definition}"\n')
-                file.write(f'trusted_content_hash = "{content}"\n')
+                file.write(f'trusted_content_hash = "{content}"\n' * bool(content))
 
 
 def _texts(value):

@@ -26,6 +26,18 @@ class Request(NamedTuple):
         return self.body["messages"][-1]["content"]
 
     @property
+    def system(self):
+        return self.body.get("system") or self.body["messages"][0]["content"]
+
+    @property
+    def refutes(self):
+        return "### CLAIM" in self.prompt
+
+    def section(self, title):
+        found = re.search(rf"(?ms)^### {title}\n(.*?)(?=\n\n### |\Z)", self.prompt)
+        return found[1] if found else ""
+
+    @property
     def files(self):
         return re.findall(r"(?m)^### FILE (.*)", self.prompt)
 
@@ -37,6 +49,10 @@ def claim(file, line, quote, **more):
         | words
         | more
     )
+
+
+def verdict(word, trigger="", reason="The code shows it."):
+    return json.dumps({"verdicts": [{"verdict": word, "trigger": trigger, "reason": reason}]})
 
 
 def completion(text, finish="stop", **message):
@@ -92,6 +108,9 @@ class ScriptedModel:
         if isinstance(answer, Raw):
             return answer
         text = answer if isinstance(answer, str) else json.dumps({"findings": answer})
+        if request.path == "/api/chat":
+            counts = {"prompt_eval_count": 100, "eval_count": 10}
+            return Raw(200, {"message": {"content": text}, "done": True} | counts)
         if not request.path.endswith("/messages"):
             return completion(text)
         content = [{"type": "thinking", "thinking": "Hm."}, {"type": "text", "text": text}]

@@ -1,5 +1,6 @@
 """The project, its settings and its daemon, for a person to read."""
 
+import json
 from typing import Any
 
 from muscle_client.render.review import tally
@@ -148,6 +149,8 @@ def record(rows: list[tuple[str, str]]) -> list[str]:
 
 
 def shown(value: Any) -> str:
+    if isinstance(value, dict) and not all(isinstance(n, int | float) for n in value.values()):
+        return json.dumps(value, ensure_ascii=False)
     if isinstance(value, dict):
         value = [f"{number:,} {name.replace('_', ' ')}" for name, number in value.items() if number]
     if isinstance(value, list):
@@ -173,4 +176,9 @@ def _model(model: dict[str, Any]) -> str:
     key = {None: "no key", "stored": "stored key"}.get(
         model["key_source"], f"key from {model['key_source']}"
     )
-    return f"{model['name']} at {model['base_url']} ({key})"
+    text = f"{model['name']} at {model['base_url']} ({key})"
+    stages = model.get("stages", {})
+    text = text if model["base_url"] else f"{stages['find'][0]} (with its own login)"
+    if len({name for chain in stages.values() for name in chain}) > 1:
+        text += "".join(f"; {stage}: {', then '.join(chain)}" for stage, chain in stages.items())
+    return text

@@ -16,6 +16,8 @@ _SKIPPED_NAMES = 2
 
 def review(report: dict[str, Any], shown: Collection[str] = ()) -> list[str]:
     """Findings that were `shown` before are only counted."""
+    if report["status"] == "estimate":
+        return _estimate(report)
     lines = [
         line
         for item in report["issues"]
@@ -31,6 +33,9 @@ def review(report: dict[str, Any], shown: Collection[str] = ()) -> list[str]:
         lines += ["`muscle findings list --state lead` has the rest.", ""] * (
             len(leads) > _LEADS_SHOWN
         )
+    if refuted := report.get("refuted"):
+        lines += [styled(f"Refuted by a second opinion: {len(refuted):,}.", "bold"), ""]
+        lines += [line for item in refuted for line in (*finding(item), "")]
     return [
         *lines,
         *[f"Shown above, and still there: {len(shown):,}."] * bool(shown),
@@ -60,17 +65,24 @@ def finding(finding: dict[str, Any]) -> list[str]:
     colour = _COLOURS[finding["severity"]]
     place = one_line(f"{finding['file']}:{finding['line']}")
     origin = styled(f"[{finding['rule'] or finding['source']}]", "dim")
-    severity = styled(
-        "LEAD" if finding["state"] == "lead" else finding["severity"], f"bold {colour}"
-    )
+    opinion = finding.get("second_opinion") or {"verdict": None}
+    label = "LEAD" if finding["state"] == "lead" else finding["severity"]
+    severity = styled("REFUTED" if opinion["verdict"] == "refuted" else label, f"bold {colour}")
     mark = styled("  came back", "bold red") if finding["state"] == "regressed" else ""
     mark = mark or (styled("  new", "yellow") if finding["new"] and finding.get("stored") else "")
+    mark += styled("  unconfirmed", "yellow") * (opinion["verdict"] == "unconfirmed")
+    mark += styled(f"  {finding['passes']} passes", "dim") if finding.get("passes", 1) > 1 else ""
     lines = [
         f"{severity} {styled(finding['title'], 'bold')} {origin}",
         f"  {styled(place, 'cyan')}  {styled(finding['id'], 'dim')}{mark}",
         *code_frame(finding["frame"], finding["line"], finding["end_line"], colour),
         *(paragraph(finding["description"], "  ") if finding["description"] else []),
     ]
+    for title in finding.get("also_said", []):
+        lines += paragraph(f"Also put as: {title}", "  ")
+    if verdict := opinion["verdict"]:
+        grounds = f"Trigger: {opinion['trigger']}" if verdict == "confirmed" else None
+        lines += paragraph(grounds or f"{verdict.capitalize()}: {opinion['reason']}", "  ")
     if finding["suggestion"]:
         lines += paragraph(f"Fix: {finding['suggestion']}", "  ")
     if origin := finding["learned_from"]:
@@ -117,6 +129,25 @@ def code_frame(frame: dict[str, Any], first: int, last: int, colour: str) -> lis
     return lines
 
 
+def _estimate(report: dict[str, Any]) -> list[str]:
+    def cost(row: dict[str, Any]) -> str:
+        tokens = f"{row['input_tokens']:,} tokens in and {row['output_tokens']:,} out"
+        money = row["cost_usd"]
+        price = "price unknown" if money is None else f"${money:,.{2 if money >= 1 else 4}f}"
+        return f"{count(row['requests'], 'request')}, {tokens}, {price}"
+
+    guess, coverage = report["estimate"], report["coverage"]
+    subject = f"{_where(report['scope'])} ({count(coverage['files'], 'file')})"
+    known = guess["cached_requests"]
+    return [
+        styled(f"Estimate for {subject} at {coverage['intensity']}: {cost(guess)}.", "bold"),
+        *(f"  {s['stage']}, by {one_line(s['model'])}: {cost(s)}" for s in guess["stages"]),
+        *[f"  {count(known, 'answer')} in the cache, at no cost"] * bool(known),
+        *_failures(coverage),
+        *(styled(row, "dim") for row in paragraph(f"Nothing was reviewed. {guess['method']}", "")),
+    ]
+
+
 def _verdict(report: dict[str, Any]) -> str:
     where, found, status = _where(report["scope"]), tally(report["summary"]), report["status"]
     found = found.replace("finding", "new finding") if report["coverage"]["known"] else found
@@ -155,6 +186,7 @@ def _failures(coverage: dict[str, Any]) -> list[str]:
         "scope": "Not reviewed",
         "static": "Not analyzed",
         "semantic": "Not reviewed by the model",
+        "refute": "No second opinion",
         "linters": "Not linted",
     }
     groups = defaultdict(list)
@@ -182,9 +214,12 @@ def _coverage(report: dict[str, Any]) -> str:
     if model := coverage["stages"].get("semantic"):
         cached = f", {model['cached']} from the cache" if model["cached"] else ""
         read = count(model["done"] + model["cached"], "file")
-        parts.append(
-            f"{coverage['model']} read {read}{cached} ({count(report['tokens_used'], 'token')})"
-        )
+        names = one_line(" and ".join(coverage.get("models") or [coverage["model"]]))
+        parts.append(f"{names} read {read}{cached} ({count(report['tokens_used'], 'token')})")
+        if opinions := coverage["stages"].get("refute"):
+            given = count(opinions["done"] + opinions["cached"], "second opinion")
+            parts.append(f"{coverage['intensity']}, with {given}")
+            parts += [f"{coverage['unconfirmed']} unconfirmed"] * bool(coverage["unconfirmed"])
     elif coverage["files"]:
         parts.append(f"analyzers only, as {coverage['semantic_reason']}")
     if bare := coverage["without_rules"]:
@@ -203,11 +238,14 @@ def _coverage(report: dict[str, Any]) -> str:
         "suppressed": "silenced",
         "dismissed": "dismissed",
         "quieted": "of a kind that keeps being dismissed",
+        "refuted": "refuted (see --show-refuted)",
         "known": "not new",
         "outside_change": "outside the change",
         "dropped_findings": "dropped as not matching the code",
     }
-    if left_out := [f"{coverage[key]} {why}" for key, why in hidden.items() if coverage[key]]:
+    if report.get("refuted"):
+        del hidden["refuted"]
+    if left_out := [f"{coverage[key]} {why}" for key, why in hidden.items() if coverage.get(key)]:
         parts.append(f"findings not shown: {', '.join(left_out)}")
     return "; ".join(parts) + "."
 

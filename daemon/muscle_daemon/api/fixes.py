@@ -15,7 +15,7 @@ from muscle_daemon.fixes import records
 from muscle_daemon.fixes.records import FixRecord
 from muscle_daemon.jobs.job import Job, Plan
 from muscle_daemon.memory import ledger
-from muscle_daemon.models import endpoint
+from muscle_daemon.models import routes
 from muscle_daemon.workflows import crediting, landing, publish, verify
 from muscle_daemon.workflows.hooking import journaling
 from muscle_daemon.workflows.services import Request
@@ -184,7 +184,7 @@ async def verify_(request: Request, params: VerifyParams) -> Plan:
     findings: list[Finding] = (
         await request.memory().read(lambda c: [ledger.find(c, i) for i in ids]) if ids else []
     )
-    model = endpoint.resolve(request.caller, settings.model) if findings else None
+    model = routes.resolve(request.caller, settings.model, "fix") if findings else None
     stored = await request.keeps_records([])
 
     async def run(job: Job) -> dict[str, Any]:

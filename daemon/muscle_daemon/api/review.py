@@ -4,15 +4,19 @@ from typing import Any, Literal
 
 from pydantic import model_validator
 
+from muscle_client.wire.errors import EXIT_INCOMPLETE, MuscleError
 from muscle_client.wire.project import resolve
 from muscle_daemon.api.operation import RunsProjectCode, checked_language, operation, option
 from muscle_daemon.api.settings import unknown_rules
 from muscle_daemon.domain.finding import Level
-from muscle_daemon.domain.text import shown_path
+from muscle_daemon.domain.text import one_line, shown_path
 from muscle_daemon.jobs.job import Job, Plan
-from muscle_daemon.models import allowance, endpoint
+from muscle_daemon.models import allowance, budget, endpoint, prices, routes
+from muscle_daemon.models.budget import Cap
+from muscle_daemon.models.routes import Routes
+from muscle_daemon.review.depth import Depth
 from muscle_daemon.review.report import Report
-from muscle_daemon.system.settings import Execution, Settings
+from muscle_daemon.system.settings import Execution, Intensity, Settings
 from muscle_daemon.workflows import fixing
 from muscle_daemon.workflows import review as workflow
 from muscle_daemon.workflows.services import Request
@@ -31,10 +35,11 @@ class ReviewParams(RunsProjectCode):
     )
     commit: str | None = option(None, "Only what this commit changed.", metavar="REV")
     language: str | None = option(None, "Only files in this language.", flags="-l", metavar="NAME")
-    mode: Literal["review", "auto-fix", "plan", "hybrid"] = option(
+    mode: Literal["review", "auto-fix", "plan", "hybrid", "pressure"] = option(
         "review",
         "auto-fix applies the fixes that pass the project's checks; plan writes a handoff in "
-        "Markdown; hybrid tries the small, exact fixes and plans the rest.",
+        "Markdown; hybrid tries the small, exact fixes and plans the rest; pressure attacks "
+        "failure modes and assumptions, in code or in a design document.",
         flags="-m",
     )
     max_fixes: int | None = option(
@@ -50,8 +55,34 @@ class ReviewParams(RunsProjectCode):
         "Whether the project's own linters run too. By default, review.linters (yes).",
         negatable=True,
     )
-    intensity: Literal["minimal"] = option(
-        "minimal", "One model request for each bundle of code.", flags="-i"
+    intensity: Intensity | None = option(
+        None,
+        "minimal is one model request for each bundle of code. moderate adds lookups, and a second "
+        "opinion on each finding. intensive makes 3 passes, and exhaustive 5. By default, "
+        "review.intensity (minimal); under pressure, at least moderate.",
+        flags="-i",
+    )
+    focus: str | None = option(
+        None,
+        "What pressure attacks, with commas between: design, failure, race, auth, data, rollback, "
+        "reliability, or your own words.",
+        flags="-F",
+        metavar="TEXT",
+        max_length=1000,
+    )
+    challenge: str | None = option(
+        None,
+        "An assumption for pressure to break, or `fragility` for what a later edit would.",
+        metavar="TEXT",
+        max_length=1000,
+    )
+    show_refuted: bool = option(False, "Also list what a second opinion rejected, and why.")
+    estimate: bool = option(False, "Show the requests, tokens and cost, and call no model.")
+    budget: str | int | None = option(
+        None,
+        "Stop as incomplete at this many tokens (200k) or dollars (0.50usd). "
+        "The riskiest files go first.",
+        metavar="TOKENS",
     )
     severity: Level | None = option(
         None, "The least severe findings to report. By default, review.severity (low).", flags="-s"
@@ -86,6 +117,16 @@ class ReviewParams(RunsProjectCode):
         for name in ("max_fixes", "execution"):
             if getattr(self, name) is not None and not self.fixes:
                 raise ValueError(f"--{name.replace('_', '-')} goes with --mode auto-fix or hybrid.")
+        for name in ("focus", "challenge"):
+            if getattr(self, name) is not None and self.mode != "pressure":
+                raise ValueError(f"--{name} goes with --mode pressure.")
+            if getattr(self, name) is not None and not getattr(self, name).strip(", "):
+                raise ValueError(f"--{name} is empty.")
+        if self.estimate and (self.shadow or self.fail_on or self.automatic or self.fixes):
+            raise ValueError(
+                "--estimate reviews nothing, so it cannot go with --fail-on, --shadow, "
+                "--automatic or fixing."
+            )
         return self
 
     @property
@@ -97,7 +138,12 @@ class ReviewParams(RunsProjectCode):
         return [kind for kind in _DIFFS if getattr(self, kind) not in (None, False)]
 
 
-@operation("review", effect="act", job=Report, retired={"failsafe": "Use `--fail-on critical`."})
+@operation(
+    "review",
+    effect="act",
+    job=Report,
+    retired={"failsafe": "Use `--fail-on critical`.", "workflow": "Use --mode and --intensity."},
+)
 async def review(request: Request, params: ReviewParams) -> Plan:
     """Review code for bugs, security holes and committed secrets.
 
@@ -115,7 +161,7 @@ async def review(request: Request, params: ReviewParams) -> Plan:
     warnings += unknown_rules(settings.review.disabled_rules)
     need = f"--mode {params.mode}" if params.fixes else "--shadow" if params.shadow else None
     need = need or ("--automatic" if params.automatic and not services.private else None)
-    store = not params.no_db and await request.keeps_records(warnings, need)
+    store = not (params.no_db or params.estimate) and await request.keeps_records(warnings, need)
     if params.fixes:
         params.settings(request)
     if params.linters:
@@ -124,7 +170,8 @@ async def review(request: Request, params: ReviewParams) -> Plan:
         warnings.append(
             "Without `muscle init` there is no earlier review, so every finding is new."
         )
-    model = endpoint.resolve(request.caller, settings.model)
+    available = routes.plan(request.caller, settings.model)
+    model = available.first("find")
     if params.automatic and not (settings.hooks.auto_review and store):
         model = endpoint.NoModel(
             "automatic reviews may not use one", "See `muscle settings hooks`."
@@ -138,6 +185,15 @@ async def review(request: Request, params: ReviewParams) -> Plan:
         )
     if isinstance(model, endpoint.NoModel) and model.half_set_up:
         warnings.append(f"No model was used: {model.reason}. {model.hint}")
+    depth, cap = _depth(request, params, settings), None
+    if isinstance(model, endpoint.Endpoint):
+        warnings += available.warnings
+        cap = _cap(params, depth, available, settings)
+    elif params.estimate:
+        message = f"There is nothing to estimate, as {model.reason}."
+        raise MuscleError("NO_MODEL", message, model.hint, EXIT_INCOMPLETE)
+    elif params.budget is not None:
+        budget.cap_in(str(params.budget))
     target, diff = resolve(request.caller.cwd, params.target), next(iter(params.diffs), None)
     scope = await pin(request.project, request.git, target, diff, params.base or params.commit)
     order = workflow.Order(
@@ -145,9 +201,9 @@ async def review(request: Request, params: ReviewParams) -> Plan:
         settings=settings,
         model=model,
         severity=params.severity or settings.review.severity,
-        fail_on=params.fail_on or settings.review.fail_on,
+        fail_on=None if params.estimate else params.fail_on or settings.review.fail_on,
         language=checked_language(params.language),
-        require_model=params.require_model,
+        require_model=params.require_model or depth.pressure,
         new_only=params.new_only,
         store=store,
         warnings=warnings,
@@ -157,10 +213,14 @@ async def review(request: Request, params: ReviewParams) -> Plan:
         linters=not (services.private or params.automatic)
         and (settings.review.linters if params.linters is None else params.linters),
         fixes=_fixes(params, settings),
+        depth=depth,
+        budget=cap,
+        show_refuted=params.show_refuted,
     )
 
     async def run(job: Job) -> dict[str, Any]:
-        return (await workflow.run(request, order, job)).model_dump()
+        work = workflow.estimate if params.estimate else workflow.run
+        return (await work(request, order, job)).model_dump()
 
     pinned = params.pinned() | {"target": scope.target or "."}
     pinned |= {"commit": scope.commit} if scope.commit else {}
@@ -175,6 +235,29 @@ async def review(request: Request, params: ReviewParams) -> Plan:
         mergeable=params.shadow and not params.fixes,
         version=lambda: workflow.version(request, scope, settings, order.language),
     )
+
+
+def _depth(request: Request, params: ReviewParams, settings: Settings) -> Depth:
+    usual, pressure = settings.review.intensity, params.mode == "pressure"
+    intensity = params.intensity or ("moderate" if pressure and usual == "minimal" else usual)
+    if params.show_refuted and intensity == "minimal":
+        message = "At --intensity minimal nothing is refuted, so there is nothing to show."
+        raise MuscleError("INVALID_PARAMS", message, "Add `--intensity moderate`.")
+    focus = (one_line(request.masked(part), 200) for part in (params.focus or "").split(","))
+    challenge = one_line(request.masked(params.challenge or ""), 1000) or None
+    return Depth(intensity, pressure, tuple(dict.fromkeys(filter(None, focus))), challenge)
+
+
+def _cap(params: ReviewParams, depth: Depth, available: Routes, settings: Settings) -> Cap | None:
+    if params.budget is None:
+        return None
+    cap, chains = budget.cap_in(str(params.budget)), available.chains
+    asked = chains["find"] + chains["refute"] * depth.refutes + chains["fix"] * params.fixes
+    for model in asked if cap.dollars else []:
+        if prices.price_of(model.provider, model.model, settings.model) is None:
+            message = f"--budget is in dollars, and the price of {model.label} is not known."
+            raise MuscleError("INVALID_PARAMS", message, "Give it in tokens, or set model.prices.")
+    return cap
 
 
 def _fixes(params: ReviewParams, settings: Settings) -> fixing.Order | None:

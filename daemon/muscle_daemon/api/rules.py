@@ -16,7 +16,7 @@ from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import now, one_line
 from muscle_daemon.jobs.job import Job, Plan
 from muscle_daemon.memory import curation, ledger, lessons, rules
-from muscle_daemon.models import endpoint
+from muscle_daemon.models import endpoint, routes
 from muscle_daemon.publishing import statement
 from muscle_daemon.review.prompt import view_of
 from muscle_daemon.store import state
@@ -183,7 +183,7 @@ async def consolidate(request: Request, params: Params) -> Plan:
     """
     request.memory()
     settings = request.configuration().settings
-    model = endpoint.resolve(request.caller, settings.model)
+    model = routes.resolve(request.caller, settings.model, "summarise")
     if isinstance(model, endpoint.NoModel):
         raise MuscleError(
             "NO_MODEL", f"This needs a model, but {model.reason}.", model.hint, EXIT_INCOMPLETE

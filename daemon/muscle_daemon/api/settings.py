@@ -13,8 +13,8 @@ from muscle_daemon.checks import analyzers
 from muscle_daemon.domain.caller import Caller
 from muscle_daemon.domain.record import Record, nearest
 from muscle_daemon.domain.text import one_line, shown_path
-from muscle_daemon.models import allowance, endpoint, keys
-from muscle_daemon.system import configuration, home, settings_file, trust
+from muscle_daemon.models import allowance, endpoint, keys, routes
+from muscle_daemon.system import configuration, home, model_names, prompts, settings_file, trust
 from muscle_daemon.system.settings import (
     FIELDS,
     Execution,
@@ -35,13 +35,15 @@ class ModelView(Record):
     provider: str | None = None
     base_url: str | None = None
     key_source: str | None = None
+    stages: dict[str, list[str]] = Field(default={}, description="Each one's models, in order.")
     reason: str | None = Field(default=None, description="Why there is none.")
     hint: str | None = None
 
 
 def model_view(caller: Caller, settings: ModelSettings) -> ModelView:
     try:
-        model = endpoint.resolve(caller, settings)
+        available = routes.plan(caller, settings)
+        model = available.first("find")
     except MuscleError as error:
         return ModelView(reason=error.message.rstrip("."), hint=error.hint)
     if isinstance(model, endpoint.NoModel):
@@ -49,8 +51,9 @@ def model_view(caller: Caller, settings: ModelSettings) -> ModelView:
     return ModelView(
         name=model.model,
         provider=model.provider,
-        base_url=model.base_url,
+        base_url=model.base_url or None,
         key_source=model.key_source,
+        stages={role: [m.label for m in chain] for role, chain in available.chains.items()},
     )
 
 
@@ -101,7 +104,7 @@ async def show(request: Request, params: Params) -> Shown:
 class SetParams(Params):
     key: str = option(..., "The setting, such as review.severity.", positional=True)
     value: str | int | float | list[str] = option(
-        ..., "Its value. Separate a list with commas.", positional=True
+        ..., "Its value. Separate a list with commas, and write a table as JSON.", positional=True
     )
     user: bool = option(False, _USER)
 
@@ -253,6 +256,11 @@ class KeyParams(Params):
         None, "Store this key. `-` reads it from standard input.", flags="-k", secret=True
     )
     remove: bool = option(False, "Delete the stored key.")
+    model: str | None = option(
+        None,
+        "For this model's server instead, written as in model.fallback.",
+        metavar="NAME",
+    )
 
 
 class KeyStatus(Record):
@@ -274,7 +282,15 @@ async def api_key(request: Request, params: KeyParams) -> KeyStatus:
     A key is kept in your home folder, readable only by you, for the present provider's server.
     """
     caller, path = request.caller, None
-    server = endpoint.choose_server(caller.env, request.configuration().settings.model)
+    settings = request.configuration().settings.model
+    if params.model is not None:
+        names = settings_file.checked("model.fallback", [params.model])
+        if model_names.parse(names[0]).provider != model_names.DEFAULT:
+            caller, settings = routes.caller_for(names[0], caller), ModelSettings()
+    server = endpoint.choose_server(caller.env, settings)
+    if server and server.dialect == "program":
+        message = f"{server.provider} uses its own login, and takes no key from muscle."
+        raise MuscleError("INVALID_MODEL_SETTINGS", message, f"Log in with `{server.provider}`.")
     if server is None:
         message = "The provider is set to none, so there is no server for a key."
         raise MuscleError("INVALID_MODEL_SETTINGS", message, "Choose a provider first.")
@@ -295,6 +311,38 @@ async def api_key(request: Request, params: KeyParams) -> KeyStatus:
     _, source = endpoint.find_key(caller, server)
     return KeyStatus(
         server=keys.origin_of(server.base_url), source=source, stored_in=path, removed=removed
+    )
+
+
+class PromptView(Record):
+    name: str
+    overridden: bool
+    file: str = Field(description="The one in use.")
+
+
+class PromptList(Record):
+    prompts: list[PromptView]
+    folder: str | None = Field(description="A copy here, under the same name, takes its place.")
+    warnings: list[str]
+
+
+@operation("settings.prompts", effect="read", place="either")
+async def list_prompts(request: Request, params: Params) -> PromptList:
+    """List the files that tell models what to do, and which of them you have overridden."""
+    own, ours = prompts.Prompts(request.caller), prompts.bundled()
+    folder = own.folder if own.folder and os.path.isdir(own.folder) else None
+    strays = {name for name in (os.listdir(folder) if folder else []) if not name.startswith(".")}
+    return PromptList(
+        prompts=[
+            PromptView(name=name, overridden=bool(copy), file=shown_path(copy or path))
+            for name, path in ours.items()
+            for copy in [own.override(name)]
+        ],
+        folder=own.folder and shown_path(own.folder),
+        warnings=[
+            f"{one_line(shown_path(name), 80)} is not used. Nearest: {nearest(name, ours)}.md."
+            for name in sorted(strays - {f"{name}.md" for name in ours})
+        ],
     )
 
 

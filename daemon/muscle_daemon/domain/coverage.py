@@ -6,7 +6,7 @@ from pydantic import Field
 
 from muscle_daemon.domain.record import Record
 
-Stage = Literal["scope", "static", "semantic", "linters"]
+Stage = Literal["scope", "static", "semantic", "refute", "linters"]
 
 
 class Gap(Record):
@@ -19,12 +19,21 @@ class Gap(Record):
 
 
 class Tally(Record):
-    """The files of one stage, by outcome."""
+    """The files of one stage, by outcome. For `refute`, the findings."""
 
     done: int = 0
     cached: int = 0
     skipped: int = 0
     failed: int = 0
+
+
+class Fallback(Record):
+    """A model that failed, and the one that answered for it."""
+
+    stage: str
+    model: str
+    to: str
+    reason: str
 
 
 class Coverage(Record):
@@ -50,3 +59,10 @@ class Coverage(Record):
     known: int = Field(default=0, description="Findings left out by --new-only.")
     analyzer_runs: int
     model_requests: int
+    intensity: str = "minimal"
+    models: list[str] = Field(default=[], description="Those whose answers it rests on.")
+    fallbacks: list[Fallback] = Field(default=[])
+    refuted: int = Field(default=0, description="Findings that a second opinion rejected.")
+    unconfirmed: int = Field(default=0, description="Findings shown without a second opinion.")
+    merged: int = Field(default=0, description="Findings folded into another pass's.")
+    lookups: int = Field(default=0, description="Calls of the read-only tools in this run.")

@@ -52,6 +52,15 @@ class Origin(Record):
     neighbours: list[str] = Field(description="The lines around it, which identify the place.")
 
 
+class Opinion(Record):
+    """What a model made of a finding when it was asked to refute it."""
+
+    verdict: Literal["confirmed", "unconfirmed", "refuted"]
+    trigger: str | None = Field(default=None, description="The input that makes it go wrong.")
+    reason: str
+    model: str | None = None
+
+
 class Finding(Record):
     id: str = Field(
         default="", description="Stays the same while the code around the finding moves."
@@ -74,6 +83,9 @@ class Finding(Record):
     frame: Frame | None = None
     learned_from: Origin | None = None
     returned: bool = Field(default=False, description="Whether it is back where that fix was made.")
+    second_opinion: Opinion | None = None
+    passes: int = Field(default=1, description="How many passes of the model found it.")
+    also_said: list[str] = Field(default=[], description="The other passes' titles for it.")
     state: State = "open"
     new: bool = Field(default=True, description="Whether no earlier review had accepted it.")
 

@@ -1,7 +1,5 @@
 """Ask a model for a fix, and for a test that shows the fix was needed. All text given is masked."""
 
-import functools
-import os
 from collections.abc import Sequence
 from typing import Any
 
@@ -57,15 +55,9 @@ def fields(item: Any, *names: str) -> list[str] | None:
 async def _ask(
     session: Session, stage: str, name: str, sections: list[str], key: str, schema: dict[str, Any]
 ) -> Answer:
-    return await session.ask(stage, Prompt(_instructions(name), "\n\n".join(sections), schema), key)
-
-
-@functools.cache
-def _instructions(name: str) -> str:
-    with open(
-        os.path.join(os.path.dirname(__file__), "prompts", f"{name}.md"), encoding="utf-8"
-    ) as file:
-        return file.read()
+    return await session.ask(
+        stage, Prompt(session.prompts.text(name), "\n\n".join(sections), schema), key
+    )
 
 
 def _finding(finding: Finding) -> str:

@@ -5,8 +5,9 @@ from typing import Any
 
 from sqlalchemy import Connection, update
 
+from muscle_daemon.domain import wording
 from muscle_daemon.domain.memory import Rule
-from muscle_daemon.memory import judging, rules, wording
+from muscle_daemon.memory import judging, rules
 from muscle_daemon.store import audit
 from muscle_daemon.store.audit import Actor
 from muscle_daemon.store.tables import findings

@@ -5,11 +5,11 @@ from collections import defaultdict
 from sqlalchemy import Connection
 
 from muscle_daemon.checks import analyzers
-from muscle_daemon.domain import globs
+from muscle_daemon.domain import globs, wording
 from muscle_daemon.domain.finding import Finding
 from muscle_daemon.domain.memory import Rule
 from muscle_daemon.domain.text import now, one_line
-from muscle_daemon.memory import rules, wording
+from muscle_daemon.memory import rules
 
 
 class Kinds:

@@ -36,6 +36,12 @@ def files(connection: Connection) -> list[str]:
     return list(connection.scalars(select(findings.c.file).distinct()))
 
 
+def bugs_by_file(connection: Connection) -> dict[str, int]:
+    real = findings.c.state.not_in(("dismissed", "lead"))
+    query = select(findings.c.file, func.sum(1 + findings.c.regressions)).where(real)
+    return rows.tallies(connection, query.group_by(findings.c.file))
+
+
 def taken(connection: Connection, ids: Sequence[str]) -> set[str]:
     queries = (select(findings.c.id).where(findings.c.id.in_(batch)) for batch in rows.batches(ids))
     return {found for query in queries for found in connection.scalars(query)}

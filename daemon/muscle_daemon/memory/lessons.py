@@ -5,10 +5,10 @@ from collections.abc import Iterable, Sequence
 
 from sqlalchemy import Connection, func, insert, select
 
-from muscle_daemon.domain import globs
+from muscle_daemon.domain import globs, wording
 from muscle_daemon.domain.memory import Entry, Lesson, Note, Rule
 from muscle_daemon.domain.text import one_line
-from muscle_daemon.memory import ledger, notes, rules, wording
+from muscle_daemon.memory import ledger, notes, rules
 from muscle_daemon.store import rows
 from muscle_daemon.store.tables import lesson_uses
 

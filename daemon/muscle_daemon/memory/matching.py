@@ -6,10 +6,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from muscle_daemon.domain import wording
 from muscle_daemon.domain.finding import Finding, rank, with_code
 from muscle_daemon.domain.memory import Change, Entry
 from muscle_daemon.domain.text import squeeze
-from muscle_daemon.memory import wording
 
 MARGIN = 10
 """Lines kept on each side of a model's finding, since its fix is often near it and not in it."""

@@ -5,9 +5,9 @@ from typing import Any
 from sqlalchemy import Connection, delete, func, insert, select, update
 
 from muscle_client.wire.errors import MuscleError
+from muscle_daemon.domain import wording
 from muscle_daemon.domain.memory import Note
 from muscle_daemon.domain.text import now, one_line
-from muscle_daemon.memory import wording
 from muscle_daemon.store import audit
 from muscle_daemon.store.tables import notes
 

@@ -11,11 +11,11 @@ from typing import Any, get_args
 
 from muscle_client.wire.decoding import decode
 from muscle_client.wire.project import DATABASE_NAME
-from muscle_daemon.domain import globs
+from muscle_daemon.domain import globs, wording
 from muscle_daemon.domain.finding import SEVERITIES, Severity
 from muscle_daemon.domain.memory import END_MARKER, START_MARKER, NoteCategory, Rule
 from muscle_daemon.domain.text import now, one_line, plain
-from muscle_daemon.memory import rules, wording
+from muscle_daemon.memory import rules
 from muscle_daemon.system.masking import mask
 
 _OWN_BLOCK = re.compile(

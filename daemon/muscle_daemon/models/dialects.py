@@ -1,18 +1,24 @@
-"""The two wire formats: OpenAI's chat completions and Anthropic's messages."""
+"""The wire formats: OpenAI's chat completions, Anthropic's messages, and Ollama's chat."""
 
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+from muscle_daemon.models import schemas
 from muscle_daemon.models.endpoint import Endpoint
 from muscle_daemon.models.failures import ModelError
 
-_BOUNDS = ("maxItems", "maxLength")
+BYTES_PER_TOKEN = 3
 
 
 class Prompt(NamedTuple):
     system: str
     user: str
     schema: dict[str, Any]
+
+    @property
+    def tokens(self) -> int:
+        """A guess on the high side. Numbered code takes 2 to 4 characters a token."""
+        return len((self.system + self.user).encode(errors="replace")) // BYTES_PER_TOKEN
 
 
 class Usage(NamedTuple):
@@ -36,9 +42,13 @@ class Options:
     limit: int
     limit_field: str
     send_schema: bool
+    window: int | None = None
+    """The context, on a server where the request sets it."""
 
 
-def first_options(endpoint: Endpoint, limit: int | None) -> Options:
+def first_options(endpoint: Endpoint, limit: int | None, window: int = 32_768) -> Options:
+    if endpoint.dialect == "ollama":
+        return Options(min(limit or window // 4, window // 2), "num_predict", True, window)
     minimax = endpoint.provider == "minimax"
     # Ollama reads only the old name, and OpenAI's reasoning models refuse it.
     renamed = endpoint.dialect == "openai" and (minimax or endpoint.vendor == "openai")
@@ -64,20 +74,31 @@ def request(
 ) -> tuple[str, dict[str, str], dict[str, Any]]:
     """The address, headers and body. Temperature is left out: several models reject it."""
     user = {"role": "user", "content": prompt.user}
-    body: dict[str, Any] = {"model": endpoint.model, options.limit_field: options.limit}
+    body: dict[str, Any] = {"model": endpoint.model}
+    limit = {options.limit_field: options.limit}
     if endpoint.dialect == "anthropic":
-        body |= {"system": prompt.system, "messages": [user]}
+        # Anthropic caches only what is marked. Servers that imitate it may not know the mark.
+        marked = [{"type": "text", "text": prompt.system, "cache_control": {"type": "ephemeral"}}]
+        system = marked if endpoint.vendor == "anthropic" else prompt.system
+        body |= limit | {"system": system, "messages": [user]}
         if options.send_schema:
-            schema = _without_bounds(prompt.schema)
+            schema = schemas.unbounded(prompt.schema)
             body["output_config"] = {"format": {"type": "json_schema", "schema": schema}}
         headers = {"anthropic-version": "2023-06-01"}
         headers |= {"x-api-key": endpoint.key} if endpoint.key else {}
         return endpoint.base_url + "/v1/messages", headers, body
     body["messages"] = [{"role": "system", "content": prompt.system}, user]
+    headers = {"authorization": f"Bearer {endpoint.key}"} if endpoint.key else {}
+    if endpoint.dialect == "ollama":
+        # Only its own API can set the context, and refuse a prompt instead of cutting it.
+        body |= {"stream": False, "truncate": False, "shift": False}
+        body["options"] = limit | {"num_ctx": options.window}
+        body |= {"format": prompt.schema} if options.send_schema else {}
+        return endpoint.base_url + "/api/chat", headers, body
+    body |= limit
     if options.send_schema:
         named = {"name": "answer", "schema": prompt.schema}
         body["response_format"] = {"type": "json_schema", "json_schema": named}
-    headers = {"authorization": f"Bearer {endpoint.key}"} if endpoint.key else {}
     return endpoint.base_url + "/chat/completions", headers, body
 
 
@@ -86,6 +107,9 @@ def reply_in(endpoint: Endpoint, body: Any) -> Reply:
         if endpoint.dialect == "anthropic":
             content, stop, message = body["content"], body.get("stop_reason"), {}
             reasoning = _joined(content, "thinking")
+        elif endpoint.dialect == "ollama":
+            message, stop = body["message"], body.get("done_reason") if body["done"] else "length"
+            content, reasoning = message.get("content"), message.get("thinking") or ""
         else:
             message, stop = body["choices"][0]["message"], body["choices"][0].get("finish_reason")
             content = message.get("content")
@@ -103,13 +127,18 @@ def reply_in(endpoint: Endpoint, body: Any) -> Reply:
         raise ModelError("passing", "the server's answer holds no reply") from None
 
 
+def count_at(body: Any, *path: str) -> int | None:
+    for key in path:
+        body = body.get(key) if isinstance(body, dict) else None
+    return body if isinstance(body, int) and 0 <= body < 2**40 else None
+
+
 def usage_in(endpoint: Endpoint, body: Any) -> Usage:
     def count(*path: str) -> int | None:
-        value = body
-        for key in ("usage", *path):
-            value = value.get(key) if isinstance(value, dict) else None
-        return value if isinstance(value, int) and 0 <= value < 2**40 else None
+        return count_at(body, "usage", *path)
 
+    if endpoint.dialect == "ollama":
+        return Usage(count_at(body, "prompt_eval_count"), None, count_at(body, "eval_count"))
     if endpoint.dialect == "openai":
         cached = count("prompt_tokens_details", "cached_tokens")
         return Usage(count("prompt_tokens"), cached, count("completion_tokens"))
@@ -122,10 +151,3 @@ def _joined(content: Any, field: str) -> str:
     if isinstance(content, str):
         return content if field == "text" else ""
     return "".join(block.get(field) or "" for block in content or [])
-
-
-def _without_bounds(schema: Any) -> Any:
-    """Anthropic rejects size limits in a schema, and llama.cpp rambles on without them."""
-    if not isinstance(schema, dict):
-        return schema
-    return {key: _without_bounds(value) for key, value in schema.items() if key not in _BOUNDS}

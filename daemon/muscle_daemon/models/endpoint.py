@@ -1,5 +1,6 @@
 """Decide which model a caller means, and which key may go to it."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
@@ -10,12 +11,17 @@ from muscle_daemon.domain.caller import Caller
 from muscle_daemon.domain.record import nearest
 from muscle_daemon.domain.text import one_line
 from muscle_daemon.models.keys import checked_key, stored_key
-from muscle_daemon.system.settings import PROVIDERS, ModelSettings, checked_url
+from muscle_daemon.system import process
+from muscle_daemon.system.model_names import PROGRAMS, PROVIDERS, checked_url
+from muscle_daemon.system.settings import ModelSettings
+
+Dialect = Literal["openai", "anthropic", "ollama", "program"]
 
 _ADDRESSES = {
     "minimax": "https://api.minimax.io/v1",
     "openai": "https://api.openai.com/v1",
     "anthropic": "https://api.anthropic.com",
+    "ollama": "http://localhost:11434",
 }
 _MODELS = {"minimax": "MiniMax-M3", "anthropic": "claude-sonnet-5"}
 _HOSTS = {
@@ -31,14 +37,21 @@ _ANTHROPIC_PREFIX = "sk-ant-"
 class Endpoint:
     provider: str
     base_url: str
-    dialect: Literal["openai", "anthropic"]
+    """Empty for a coding agent's program."""
+    dialect: Dialect
     model: str
     key: str | None = field(repr=False)
     key_source: str | None
 
     @property
     def identity(self) -> str:
-        return f"{self.model} at {self.base_url}"
+        return f"{self.model} at {self.base_url}" if self.base_url else self.label
+
+    @property
+    def label(self) -> str:
+        """Its name for people. A program that chooses its own model goes by the program's."""
+        named = self.base_url or self.model == self.provider
+        return self.model if named else f"{self.provider}:{self.model}"
 
     @property
     def vendor(self) -> str | None:
@@ -56,7 +69,7 @@ class NoModel:
 class Server:
     provider: str
     base_url: str
-    dialect: Literal["openai", "anthropic"]
+    dialect: Dialect
     model: str | None
     named: bool
     """Whether the user chose it, as opposed to its being the default."""
@@ -66,6 +79,11 @@ def resolve(caller: Caller, settings: ModelSettings) -> Endpoint | NoModel:
     server = choose_server(caller.env, settings)
     if server is None:
         return NoModel("the provider is set to none", "Unset MUSCLE_PROVIDER or model.provider.")
+    if server.dialect == "program":
+        if not process.find_program(server.provider, caller.env):
+            reason = f"the `{server.provider}` program is not on the PATH"
+            return NoModel(reason, "Install it, or choose another provider.", half_set_up=True)
+        return Endpoint(server.provider, "", "program", server.model or server.provider, None, None)
     key, source = find_key(caller, server)
     if key is None and not server.named:
         return NoModel(
@@ -93,6 +111,15 @@ def choose_server(env: Mapping[str, str], settings: ModelSettings) -> Server | N
     if provider == "none":
         return None
     url = _url(env, "MUSCLE_BASE_URL") or settings.base_url
+    name = one_line(env.get("MUSCLE_MODEL") or settings.name or "", 200)
+    if provider in PROGRAMS:
+        if url:
+            message = f"The provider {provider} is a program, and takes no address."
+            raise _invalid(message, "Unset MUSCLE_BASE_URL or model.base_url.")
+        return Server(provider, "", "program", name, True)
+    if provider == "ollama":
+        url = url or _ollama_host(env) or _ADDRESSES[provider]
+        return Server(provider, re.sub(r"/(v1|api)(/.*)?$", "", url), "ollama", name, True)
     named = bool(provider or url)
     # A coding agent's own proxy is often named here, so it counts only when clearly meant for us.
     hosts_url = env.get("ANTHROPIC_BASE_URL", "").strip()
@@ -103,7 +130,7 @@ def choose_server(env: Mapping[str, str], settings: ModelSettings) -> Server | N
     url = _url(env, "ANTHROPIC_BASE_URL") if messages else url
     provider = provider or (vendor_of(url) or "openai" if url else "minimax")
     url = url or _ADDRESSES[provider]
-    model = one_line(env.get("MUSCLE_MODEL") or settings.name or _MODELS.get(provider, ""), 200)
+    model = name or _MODELS.get(provider, "")
     if messages or provider == "anthropic" or (provider == "minimax" and "/anthropic" in url):
         url = url.removesuffix("/messages").removesuffix("/v1")
         return Server(provider, url, "anthropic", model, named)
@@ -156,12 +183,18 @@ def _provider(env: Mapping[str, str]) -> str | None:
         return name or None
     match = nearest(name, PROVIDERS, 0.6)
     advice = f"Did you mean `{match}`? " if match else ""
-    if name == "ollama":
-        advice = "For Ollama, use `openai` with MUSCLE_BASE_URL=http://localhost:11434/v1. "
     raise _invalid(
         f"MUSCLE_PROVIDER is `{one_line(name, 40)}`, which this version does not support.",
         f"{advice}The choices are {', '.join(PROVIDERS)}.",
     )
+
+
+def _ollama_host(env: Mapping[str, str]) -> str | None:
+    """As Ollama reads it: the scheme and the port may be left out."""
+    host = env.get("OLLAMA_HOST", "").strip()
+    if host and "://" not in host:
+        host = f"http://{host}" + ("" if re.search(r":\d+/?$", host) else ":11434")
+    return _url({"OLLAMA_HOST": host.replace("//0.0.0.0", "//127.0.0.1")}, "OLLAMA_HOST")
 
 
 def _url(env: Mapping[str, str], name: str) -> str | None:

@@ -8,7 +8,9 @@ from typing import Any, Literal
 
 from muscle_daemon.domain.text import one_line
 
-Kind = Literal["passing", "too_long", "cut_off", "refused", "unreadable", "parameter", "fatal"]
+Kind = Literal[
+    "passing", "too_long", "cut_off", "refused", "unreadable", "parameter", "fatal", "unaffordable"
+]
 
 
 class ModelError(Exception):
@@ -40,6 +42,7 @@ _TOO_LONG = re.compile(
 )
 _QUOTA = re.compile(
     r"insufficient.(quota|balance|credit)|credit balance|exceeded your current quota"
+    r"|quota exceeded|usage.limit.(reached|exceeded)|(hit|reached) your (\w+ )?limit"
 )
 _AUTH = re.compile(r"invalid.(x-)?api.key|authentication_error|incorrect api key")
 _PARAMETER = re.compile(

@@ -4,16 +4,19 @@ Calls are plain JSON in the reply, so that any back end which returns text will 
 prompt starts with the whole of the one before, which lets a provider reuse what it has cached.
 """
 
+import functools
 import json
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
+from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import one_line
 from muscle_daemon.domain.tool import RefusedError, Tool, clipped
 from muscle_daemon.models import schemas
 from muscle_daemon.models.dialects import Prompt
+from muscle_daemon.models.endpoint import Endpoint
 from muscle_daemon.models.failures import ModelError
 from muscle_daemon.models.session import Session
 
@@ -68,6 +71,11 @@ class Outcome(NamedTuple):
     pressed: bool
     """Whether the model answered only once the bounds allowed it no more lookups."""
     failure: ModelError | None
+    by: Endpoint | None = None
+
+
+def opening_tokens(question: Question, tools: Sequence[Tool], bounds: Bounds) -> int:
+    return Prompt(_instructions(question, tools, bounds), question.opening, {}).tokens
 
 
 async def inquire(
@@ -78,9 +86,7 @@ async def inquire(
     on_round: Callable[[int], None] = lambda _: None,
 ) -> Outcome:
     final = schemas.list_under(question.key, question.item, question.most)
-    system, rounds = question.instructions, bounds.rounds if tools else 1
-    if rounds > 1:
-        system += _PROTOCOL.format(calls=bounds.calls, tools="\n".join(map(_described, tools)))
+    system, rounds = _instructions(question, tools, bounds), bounds.rounds if tools else 1
     transcript, number = _Transcript(question.opening, tools, bounds), 0
     while True:
         on_round(number := number + 1)
@@ -91,11 +97,20 @@ async def inquire(
         answer = await session.ask(question.stage, prompt, question.key, _CALLS)
         if not answer.diverted:
             pressed = last and number > 1
-            return Outcome(answer.items, transcript.lookups, number, pressed, answer.failure)
+            return Outcome(
+                answer.items, transcript.lookups, number, pressed, answer.failure, answer.by
+            )
         if last:
             failure = ModelError("unreadable", "it asked for more lookups instead of answering")
             return Outcome([], transcript.lookups, number, True, failure)
         await transcript.answer(number, answer.items, rounds - number - 1)
+
+
+def _instructions(question: Question, tools: Sequence[Tool], bounds: Bounds) -> str:
+    if not tools or bounds.rounds == 1:
+        return question.instructions
+    listed = "\n".join(map(_described, tools))
+    return f"{question.instructions.rstrip()}\n{_PROTOCOL.format(calls=bounds.calls, tools=listed)}"
 
 
 class _Transcript:
@@ -187,8 +202,13 @@ def _signature(tool: Tool) -> str:
 
 
 def _schema_of(tool: Tool) -> dict[str, Any]:
+    return _types_in(tool.arguments)
+
+
+@functools.cache
+def _types_in(arguments: type[Record]) -> dict[str, Any]:
     """Types only: providers reject most other keywords, and the call is validated anyway."""
-    full = tool.arguments.model_json_schema()
+    full = arguments.model_json_schema()
     fields = {name: {"type": field["type"]} for name, field in full["properties"].items()}
     return schemas.record(fields, *(set(fields) - set(full.get("required", []))))
 

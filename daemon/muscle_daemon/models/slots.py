@@ -1,4 +1,4 @@
-"""Bound the requests in flight across all jobs."""
+"""Bound the requests in flight at one provider, across all jobs."""
 
 import asyncio
 import contextlib

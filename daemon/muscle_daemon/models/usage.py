@@ -26,3 +26,12 @@ def record(connection: Connection, job_id: str, call: Call) -> None:
 def total_tokens(connection: Connection) -> int:
     sums = select(func.total(model_calls.c.input_tokens) + func.total(model_calls.c.output_tokens))
     return int(connection.scalar(sums) or 0)
+
+
+def usual_reply(connection: Connection, stage: str, model: str) -> int | None:
+    """The mean tokens of this model's latest replies."""
+    calls = model_calls.c
+    same = select(calls.output_tokens).filter_by(stage=stage, model=model, outcome="ok")
+    latest = same.order_by(calls.id.desc()).limit(100).subquery()
+    mean = connection.scalar(select(func.avg(latest.c.output_tokens)))
+    return round(mean) if mean else None

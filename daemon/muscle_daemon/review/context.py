@@ -49,6 +49,14 @@ class Outcome:
     """The files that each of the project's own linters covered."""
     dropped: int = 0
     analyzer_runs: int = 0
+    refuted: list[Finding] = field(default_factory=list)
+    opinions: Tally | None = None
+    """The findings that were due a second opinion, by what came of asking."""
+    unaffordable: set[str] = field(default_factory=set)
+    """Files with a finding whose second opinion the budget did not reach."""
+    merged: int = 0
+    lookups: int = 0
+    models: list[str] = field(default_factory=list)
 
 
 def unreadable(sources: Iterable[Source]) -> dict[Source, str]:

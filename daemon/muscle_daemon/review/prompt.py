@@ -1,17 +1,12 @@
-"""What the finder is sent."""
+"""Code as a model is shown it, and the form of a finding."""
 
-import functools
-import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from muscle_daemon.domain.finding import CATEGORIES, SEVERITIES
-from muscle_daemon.domain.memory import Lesson
 from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import plain, split_lines
 from muscle_daemon.models import schemas
-from muscle_daemon.models.dialects import Prompt
-from muscle_daemon.review.bundles import Bundle
 from muscle_daemon.review.context import Context
 from muscle_daemon.review.pieces import Piece, deletions
 from muscle_daemon.system.masking import MASK
@@ -39,26 +34,19 @@ def view_of(source: Source, context: Context) -> View:
     return View(split_lines(now.text), old or split_lines(then.text), now.values)
 
 
-@functools.cache
-def instructions() -> str:
-    with open(
-        os.path.join(os.path.dirname(__file__), "prompts", "finder.md"), encoding="utf-8"
-    ) as file:
-        return file.read()
-
-
 def heading(path: str) -> str:
     return plain(path, 4096).replace("\n", "\\n")
 
 
-def build(bundle: Bundle, views: Mapping[Source, View], lessons: Sequence[Lesson]) -> Prompt:
-    sections = [_section(piece, views[piece.source]) for piece in bundle]
-    if lessons:
-        sections.insert(0, "\n".join(["### LESSONS", *(f"- {lesson.text}" for lesson in lessons)]))
-    return Prompt(instructions(), "\n\n".join(sections), _SCHEMA)
+def section(title: str, body: str) -> str:
+    return f"### {title}\n{body}" if body else ""
 
 
-def _section(piece: Piece, view: View) -> str:
+def joined(sections: Iterable[str]) -> str:
+    return "\n\n".join(filter(None, sections))
+
+
+def code(piece: Piece, view: View) -> str:
     source, first, last = piece[:3]
     partial = (first, last) != (1, source.line_count)
     rows = [f"### FILE {heading(source.path)}"]
@@ -74,7 +62,7 @@ def _section(piece: Piece, view: View) -> str:
     return "\n".join(rows)
 
 
-_FINDING = {
+_FIELDS = {
     "file": schemas.text(400),
     "line": {"type": "integer"},
     "quote": schemas.text(400),
@@ -84,4 +72,4 @@ _FINDING = {
     "description": schemas.text(800),
     "fix": schemas.record({"old": schemas.text(1000), "new": schemas.text(1000)}),
 }
-_SCHEMA = schemas.list_under("findings", schemas.record(_FINDING, "fix"), 50)
+FINDING = schemas.record(_FIELDS, "fix")

@@ -9,6 +9,7 @@ from muscle_daemon.domain.evaluation import CheckRun
 from muscle_daemon.domain.finding import Finding, Level
 from muscle_daemon.domain.fixing import FixView
 from muscle_daemon.domain.record import Record
+from muscle_daemon.review.estimate import Estimate
 
 
 class ScopeSummary(Record):
@@ -43,12 +44,14 @@ class Report(Record):
     target_path: str
     workflow_name: str = "review"
     execution_mode: Literal["local", "worktree"] = "local"
-    status: Literal["complete", "incomplete", "empty"]
+    status: Literal["complete", "incomplete", "empty", "estimate"]
     scope: ScopeSummary
     issues: list[Finding]
     leads: list[Finding] = Field(
         default=[], description="Unconfirmed matches. They never fail a gate."
     )
+    refuted: list[Finding] = Field(default=[], description="Filled only with --show-refuted.")
+    estimate: Estimate | None = Field(default=None, description="With --estimate.")
     replacements: dict[str, Replacement] = Field(
         default={}, description="By finding: its fix as whole lines, if it is close to the finding."
     )

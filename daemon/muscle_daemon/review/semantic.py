@@ -1,204 +1,223 @@
-"""The semantic stage: ask a model about each bundle, and keep what can be placed in the code."""
+"""The semantic stage: passes of a model over each bundle, merged, then put to a second opinion."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+import functools
+import itertools
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import anyio
 
 from muscle_daemon.checks import suppression
-from muscle_daemon.domain.coverage import Gap
-from muscle_daemon.domain.finding import Finding, with_code
+from muscle_daemon.domain.coverage import Gap, Tally
+from muscle_daemon.domain.finding import Finding, Level, by_severity, rank
 from muscle_daemon.domain.source import Source
-from muscle_daemon.domain.text import digest
+from muscle_daemon.models import inquiry
+from muscle_daemon.models.budget import LIKELY_REPLY
+from muscle_daemon.models.dialects import BYTES_PER_TOKEN, Usage
 from muscle_daemon.models.session import Session
-from muscle_daemon.review import bundles, pieces, placing, planning, prompt
+from muscle_daemon.review import bundles, estimate, finder, merging, planning, refuter, risk
+from muscle_daemon.review.briefs import Briefs
 from muscle_daemon.review.bundles import Bundle
-from muscle_daemon.review.context import Briefing, Context, Outcome, unreadable
-from muscle_daemon.review.pieces import Piece
-from muscle_daemon.review.prompt import View
+from muscle_daemon.review.context import Context, Outcome, unreadable
+from muscle_daemon.review.depth import Depth
+from muscle_daemon.review.estimate import Estimate
+from muscle_daemon.review.finder import Finder, Result
+from muscle_daemon.review.replies import Entry, Replies
 from muscle_daemon.system.tasks import gather
 
-# How often a bundle may be halved. A cut-off reply has been paid for; a rejected prompt has not.
-_HALVINGS = {"cut_off": 2, "too_long": 6}
+# Workers beyond the provider's slots get the next requests ready while those are waited for.
+_AHEAD = 2
+# A request is about this much larger than its code.
+_OVERHEAD = 1.6
 
 
-@dataclass
-class _Result:
-    findings: list[Finding] = field(default_factory=list)
-    dropped: int = 0
-    failures: list[tuple[Piece, str]] = field(default_factory=list)
-    cached: bool = False
+@dataclass(frozen=True)
+class Order:
+    depth: Depth
+    bundle_bytes: int
+    named: bool
+    """Whether the user named the file, which is then sent whatever its kind."""
+    floor: Level
+    """Less severe findings are not shown, and so not worth a second opinion."""
+    known: Sequence[Finding] = ()
+    past_bugs: Mapping[str, int] = field(default_factory=dict)
 
 
-async def review(
-    sources: Sequence[Source], session: Session, limit: int, context: Context, *, named: bool
-) -> Outcome:
-    outcome, sent = Outcome(), []
-    for source in sources:
-        if reason := planning.reason_to_withhold(source, named=named):
-            outcome.skipped.append(Gap(file=source.path, reason=reason, stage="semantic"))
-        else:
-            sent.append(source)
-    parts, problems = await planning.split(sent, limit, context, outcome)
-    finder = _Finder(session, context)
-    results = await finder.run(bundles.group(parts, limit))
-    outcome.briefings = finder.briefings
-    _settle(sent, results, problems, finder.views, outcome)
-    return outcome
-
-
-class _Finder:
-    def __init__(self, session: Session, context: Context) -> None:
+class Stage:
+    def __init__(self, order: Order, session: Session, briefs: Briefs, context: Context) -> None:
+        bounds = order.depth.bounds
+        bounds = bounds if briefs.may_read_others else bounds._replace(rounds=1)
+        self._order = order
         self._session = session
+        self._briefs = briefs
         self._context = context
-        self._unreadable: dict[Source, str] = {}
-        self.views: dict[Source, View] = {}
-        self.briefings: list[Briefing] = []
+        self._replies = Replies(session, context, briefs.tree, bounds)
+        self._bounds = bounds
+        self._finder = Finder(session, order.depth, briefs, self._replies)
+        self._outcome = Outcome(opinions=Tally() if order.depth.refutes else None)
+        self._keys: dict[Bundle, list[str]] = {}
+        self._known: dict[str, Entry] = {}
+        self._problems: dict[Source, str] = {}
+        self._asked: set[Source] = set()
+        self._preparing = anyio.Lock(fast_acquire=True)
 
-    async def run(self, work: Sequence[Bundle]) -> dict[Bundle, _Result]:
-        stable = digest(self._session.endpoint.identity, prompt.instructions())
-        keys = {b: digest(stable, [(piece.source.path, piece.digest) for piece in b]) for b in work}
-        entries = await self._context.cache.get(set(keys.values()))
-        # All reading is done now, so that edits made during a long review do not disturb it.
-        needed = [b for b in work if keys[b] not in entries or entries[keys[b]]["findings"]]
-        wanted = {piece.source for bundle in needed for piece in bundle}
-        self._unreadable = await anyio.to_thread.run_sync(unreadable, wanted)
-        results: dict[Bundle, _Result] = {}
-        queue = iter(work)
+    async def review(self, sources: Sequence[Source]) -> Outcome:
+        outcome, (sent, work) = self._outcome, await self._plan(sources)
+        if self._session.budget:
+            work = await self._riskiest_first(work)
+        queue, finished = iter(work), itertools.count(1)
 
         async def worker() -> None:
             for bundle in queue:
-                results[bundle] = await self._one(bundle, keys[bundle], entries.get(keys[bundle]))
-                if not results[bundle].cached:
-                    self._context.progress("semantic", len(results), len(work))
+                await self._settle(bundle, await self._passes(bundle))
+                done = next(finished)
+                if self._missing(bundle):
+                    self._context.progress("semantic", done, len(work))
 
-        if len(entries) < len(work):
+        if any(map(self._missing, work)):
             self._context.progress("semantic", 0, len(work))
-        await gather([worker] * self._session.concurrency)
-        return results
+        await gather([worker] * (self._session.concurrency + _AHEAD))
+        for source in sent:
+            if reason := self._problems.get(source):
+                outcome.failed.append(Gap(file=source.path, reason=reason, stage="semantic"))
+            elif source in self._asked:
+                outcome.tally.done += 1
+            else:
+                outcome.tally.cached += 1
+        outcome.tally.skipped = len(outcome.skipped)
+        outcome.tally.failed = len(sent) - outcome.tally.done - outcome.tally.cached
+        outcome.briefings = list(self._finder.briefings.values())
+        outcome.models, outcome.lookups = sorted(self._replies.models), self._replies.lookups
+        return outcome
 
-    async def _one(self, bundle: Bundle, key: str, entry: Any) -> _Result:
-        if entry is None:
-            async with self._context.flights.alone(key):
-                entry = (await self._context.cache.get([key])).get(key)
-                if entry is None:
-                    result = await self._ask(bundle, depth=0)
-                    if not result.failures:
-                        await self._context.cache.put("reply", {key: _packed(bundle, result)})
-                    return result
-        result = _Result(dropped=entry["dropped"], cached=True)
-        for index, row in entry["findings"]:
-            piece = bundle[index]
-            if await self._viewable([piece], result):
-                finding = _shifted(Finding(**row), piece.first)
-                result.findings.append(with_code(finding, self.views[piece.source].lines))
-        return result
-
-    async def _ask(self, bundle: Bundle, depth: int) -> _Result:
-        result = _Result()
-        if stopped := self._session.stopped:
-            return _Result(failures=[(piece, stopped.reason) for piece in bundle])
-        if not (bundle := await self._viewable(bundle, result)):
-            return result
-        paths, recall = sorted({piece.source.path for piece in bundle}), self._context.lessons_for
-        # Lessons are no part of the cache's key: a new one is no reason to pay for old code again.
-        lessons = await recall(paths) if recall else []
-        request = prompt.build(bundle, self.views, lessons)
-        answer = await self._session.ask("find", request, "findings")
-        self.briefings.append(Briefing(lessons, paths, answer.failure is None))
-        placed = await anyio.to_thread.run_sync(
-            lambda: [placing.place(claim, bundle, self.views) for claim in answer.items[:500]]
-        )
-        findings = [finding for finding in placed if finding]
-        dropped = len(answer.items) - len(findings)
-        failure = answer.failure
-        if failure and depth < _HALVINGS.get(failure.kind, 0) and (halves := _halves(bundle)):
-            parts = [await self._ask(half, depth + 1) for half in halves]
-            result.failures += [failed for part in parts for failed in part.failures]
-            # What was saved from the broken reply stands, unless a half says it again.
-            findings = [finding for part in parts for finding in part.findings] + findings
-            dropped = max(dropped, sum(part.dropped for part in parts))
-        elif failure:
-            result.failures += [(piece, failure.reason) for piece in bundle]
-        result.findings, result.dropped = _distinct(findings), dropped
-        return result
-
-    async def _viewable(self, parts: Iterable[Piece], result: _Result) -> Bundle:
-        kept = []
-        for piece in parts:
-            source = piece.source
-            if source in self._unreadable:
-                result.failures.append((piece, self._unreadable[source]))
-                continue
-            if source not in self.views:
-                view = await anyio.to_thread.run_sync(prompt.view_of, source, self._context)
-                self.views[source] = view
-            kept.append(piece)
-        return tuple(kept)
-
-
-def _halves(bundle: Bundle) -> list[Bundle]:
-    parts = tuple(pieces.halve(bundle[0])) if len(bundle) == 1 else bundle
-    return [parts[: len(parts) // 2], parts[len(parts) // 2 :]] if len(parts) > 1 else []
-
-
-def _distinct(findings: Iterable[Finding]) -> list[Finding]:
-    first: dict[tuple[object, ...], Finding] = {}
-    for finding in findings:
-        first.setdefault((finding.file, finding.line, finding.title.lower()), finding)
-    return list(first.values())
-
-
-def _packed(bundle: Bundle, result: _Result) -> dict[str, Any]:
-    """Lines are counted from the start of their piece, which may move within its file."""
-
-    def rows() -> Iterator[tuple[int, dict[str, Any]]]:
-        for finding in result.findings:
-            index = max(
-                index
-                for index, piece in enumerate(bundle)
-                if piece.source.path == finding.file and piece.first <= finding.line
+    async def estimate(
+        self, sources: Sequence[Source], reply: int | None
+    ) -> tuple[Estimate, Outcome]:
+        _, work = await self._plan(sources)
+        sizes, tools = [], self._replies.tools(set())
+        for bundle in (unanswered := list(filter(self._missing, work))):
+            brief = await self._briefs.for_finder(bundle)
+            questions = (
+                self._finder.question(bundle, brief, lens) for lens in self._missing(bundle)
             )
-            yield index, _shifted(finding, -bundle[index].first).model_dump(exclude={"frame"})
+            sizes += [inquiry.opening_tokens(q, tools, self._bounds) for q in questions]
+            self._context.progress(
+                "estimate", len(sizes), len(unanswered) * len(self._finder.lenses)
+            )
+        cached = len(work) * len(self._finder.lenses) - len(sizes)
+        guess = estimate.of(sizes, len(unanswered), cached, self._order.depth, self._session, reply)
+        return guess, self._outcome
 
-    return {"findings": list(rows()), "dropped": result.dropped}
+    async def _plan(self, sources: Sequence[Source]) -> tuple[list[Source], list[Bundle]]:
+        order, outcome, sent = self._order, self._outcome, []
+        no_code = not any(source.language.kind == "code" for source in sources)
+        for source in sources:
+            is_design = order.depth.pressure and no_code and source.language.kind == "prose"
+            if reason := planning.reason_to_withhold(source, named=order.named or is_design):
+                outcome.skipped.append(Gap(file=source.path, reason=reason, stage="semantic"))
+            else:
+                sent.append(source)
+        parts, self._problems = await planning.split(
+            sent, order.bundle_bytes, self._context, outcome
+        )
+        work = await self._recall(bundles.group(parts, order.bundle_bytes))
+        # All reading is done now, so that edits made during a long review do not disturb it.
+        wanted = {piece.source for bundle in work if self._needs_code(bundle) for piece in bundle}
+        if lost := await anyio.to_thread.run_sync(unreadable, wanted):
+            self._problems |= lost
+            kept = (tuple(piece for piece in bundle if piece.source not in lost) for bundle in work)
+            work = await self._recall([bundle for bundle in kept if bundle])
+        return sent, work
 
+    async def _recall(self, work: list[Bundle]) -> list[Bundle]:
+        new = {bundle: self._finder.keys(bundle) for bundle in work if bundle not in self._keys}
+        self._keys |= new
+        self._known |= await self._replies.known("find", itertools.chain(*new.values()))
+        return work
 
-def _shifted(finding: Finding, by: int) -> Finding:
-    return finding.model_copy(update={"line": finding.line + by, "end_line": finding.end_line + by})
+    def _missing(self, bundle: Bundle) -> dict[str, str]:
+        """The key of each pass that has no answer yet, by its lens."""
+        passes = zip(self._finder.lenses, self._keys[bundle], strict=True)
+        return {lens: key for lens, key in passes if key not in self._known}
 
+    def _needs_code(self, bundle: Bundle) -> bool:
+        return any(
+            key not in self._known or self._known[key]["findings"] for key in self._keys[bundle]
+        )
 
-def _settle(
-    sent: Sequence[Source],
-    results: dict[Bundle, _Result],
-    problems: dict[Source, str],
-    views: dict[Source, View],
-    outcome: Outcome,
-) -> None:
-    by_path = {source.path: source for source in sent}
-    failures: defaultdict[Source, list[tuple[Piece, str]]] = defaultdict(list)
-    asked: set[Source] = set()
-    for bundle, result in results.items():
-        outcome.dropped += result.dropped
-        asked.update(piece.source for piece in bundle if not result.cached)
-        for piece, reason in result.failures:
-            failures[piece.source].append((piece, reason))
-        for finding in result.findings:
-            source, span = by_path[finding.file], (finding.line, finding.end_line)
+    async def _riskiest_first(self, work: list[Bundle]) -> list[Bundle]:
+        budget, price = self._session.budget, self._session.chain("find")[0].price
+        assert budget
+        done = [bundle for bundle in work if not self._missing(bundle)]
+        todo = list(filter(self._missing, work))
+        requests = [sum(piece.size for piece in b) for b in todo for _ in self._missing(b)]
+        tokens = int(sum(requests) * _OVERHEAD / BYTES_PER_TOKEN)
+        likely = Usage(tokens + 2 * LIKELY_REPLY * len(requests), 0, LIKELY_REPLY * len(requests))
+        if budget.cap.cost(likely, price) > budget.cap.amount:
+            # File by file, little is spent on harmless neighbours, and the next run can go on.
+            files = (itertools.groupby(bundle, lambda piece: piece.source) for bundle in todo)
+            todo = await self._recall([tuple(parts) for each in files for _, parts in each])
+        sources = {piece.source for bundle in todo for piece in bundle}
+        scores = await anyio.to_thread.run_sync(
+            risk.of, sources, self._order.known, self._order.past_bugs
+        )
+        return done + sorted(
+            todo, key=lambda bundle: -max(scores[piece.source] for piece in bundle)
+        )
+
+    async def _passes(self, bundle: Bundle) -> list[Result]:
+        missing, brief = self._missing(bundle), None
+        async with self._preparing:  # One at a time, so that requests leave in the order of work.
+            stopped = self._session.why_stopped("find")
+            if self._needs_code(bundle) and not (
+                stopped and len(missing) == len(self._keys[bundle])
+            ):
+                for piece in bundle:
+                    await self._briefs.view(piece.source)
+            if missing and not stopped:
+                brief = await self._briefs.for_finder(bundle)
+
+        async def one(lens: str, key: str) -> Result:
+            if key in self._known:
+                return finder.unpacked(bundle, self._known[key], self._briefs.views)
+            if brief:
+                return await self._finder.run(bundle, brief, lens, key)
+            assert stopped
+            return Result(failures=[(piece, stopped.reason) for piece in bundle])
+
+        passes = zip(self._finder.lenses, self._keys[bundle], strict=True)
+        return await gather([functools.partial(one, lens, key) for lens, key in passes])
+
+    async def _settle(self, bundle: Bundle, results: Sequence[Result]) -> None:
+        outcome, doubtful = self._outcome, []
+        for result in results:
+            outcome.dropped += result.dropped
+            self._asked.update(piece.source for piece in bundle if not result.cached)
+            for piece, reason in result.failures:
+                self._problems.setdefault(piece.source, reason)
+        for finding in sorted(
+            merging.merge([result.findings for result in results]), key=by_severity
+        ):
+            source = bundle[finder.piece_with(finding, bundle)].source
+            lines, span = self._briefs.views[source].lines, (finding.line, finding.end_line)
+            outcome.merged += finding.passes - 1
             if not source.touches(*span, beside_deletions=True):
                 outcome.outside_change.append(finding)
-            elif suppression.is_ignored(views[source].lines, *span, ("model", finding.category)):
+            elif suppression.is_ignored(lines, *span, ("model", finding.category)):
                 outcome.silenced.append(finding)
+            elif outcome.opinions and rank(finding.severity) <= rank(self._order.floor):
+                doubtful.append(functools.partial(self._doubt, finding, source))
             else:
                 outcome.findings.append(finding)
-    for source in sent:
-        if source in problems or source in failures:
-            reason = problems.get(source) or failures[source][0][1]
-            outcome.failed.append(Gap(file=source.path, reason=reason, stage="semantic"))
-        elif source in asked:
-            outcome.tally.done += 1
-        else:
-            outcome.tally.cached += 1
-    outcome.tally.skipped, outcome.tally.failed = len(outcome.skipped), len(outcome.failed)
+        await gather(doubtful)
+
+    async def _doubt(self, finding: Finding, source: Source) -> None:
+        outcome, asking = self._outcome, (self._session, self._briefs, self._replies)
+        finding.second_opinion, how = await refuter.opinion_of(finding, source, *asking)
+        refuted = finding.second_opinion.verdict == "refuted"
+        (outcome.refuted if refuted else outcome.findings).append(finding)
+        assert outcome.opinions
+        if how == "unaffordable":
+            outcome.unaffordable.add(source.path)
+        name = "failed" if how == "unaffordable" else how
+        setattr(outcome.opinions, name, getattr(outcome.opinions, name) + 1)

@@ -1,36 +1,20 @@
 """Every setting, with its type and default."""
 
+import re
 from typing import Annotated, Any, Literal, get_args, get_origin
-from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field
 from pydantic.fields import FieldInfo
 
 from muscle_daemon.domain.finding import Level
 from muscle_daemon.domain.record import Record
+from muscle_daemon.system.model_names import PROVIDERS, Provider, checked_name, checked_url
 
-Provider = Literal["minimax", "openai", "anthropic", "none"]
+Intensity = Literal["minimal", "moderate", "intensive", "exhaustive"]
 RelatedMode = Literal["off", "suggest"]
 Execution = Literal["local", "worktree"]
 Gate = Literal["block+fix", "block-all", "warn", "disabled"]
 PackMode = Literal["off", "suggest", "auto"]
-
-PROVIDERS: tuple[str, ...] = get_args(Provider)
-
-
-def checked_url(url: str) -> str:
-    parts = urlsplit(url.strip())
-    printable = url.isprintable() and " " not in url.strip()
-    if (
-        parts.scheme not in ("http", "https")
-        or not parts.hostname
-        or parts.port == 0
-        or not printable
-    ):
-        raise ValueError("it should be an address that starts with http:// or https://")
-    if parts.username or parts.password or parts.query or parts.fragment:
-        raise ValueError("it should hold no credentials and no query")
-    return url.strip().rstrip("/")
 
 
 def _no_truth_value(value: object) -> object:
@@ -45,8 +29,34 @@ def _runnable(command: str) -> str:
     return command.strip()
 
 
+def _limited(name: str) -> str:
+    if name.lower() not in PROVIDERS and not re.search(r"[.:]|^localhost$", name):
+        raise ValueError("limits are given for a provider, or for a server as HOST[:PORT]")
+    return name.lower()
+
+
+def _priced(prices: dict[Any, float]) -> dict[Any, float]:
+    if not {"input", "output"} <= prices.keys():
+        raise ValueError("a price needs both `input` and `output`")
+    return prices
+
+
 Whole = Annotated[int, BeforeValidator(_no_truth_value)]
 Seconds = Annotated[float, BeforeValidator(_no_truth_value), Field(gt=0, le=31_536_000)]
+
+
+Models = list[Annotated[str, AfterValidator(checked_name)]]
+Limits = dict[
+    Literal["concurrency", "requests_per_minute", "tokens_per_minute"],
+    Annotated[Whole, Field(ge=1)],
+]
+Prices = Annotated[
+    dict[
+        Literal["input", "cached", "output"],
+        Annotated[float, BeforeValidator(_no_truth_value), Field(ge=0, le=1_000_000)],
+    ],
+    AfterValidator(_priced),
+]
 
 
 class ProjectSettings(Record):
@@ -76,6 +86,18 @@ class ReviewSettings(Record):
     )
     bundle_bytes: Whole = Field(
         default=48_000, ge=500, description="The most source code to send in one model request."
+    )
+    intensity: Intensity = Field(default="minimal", description="How hard the model looks.")
+    context_bytes: Whole = Field(
+        default=8000,
+        ge=0,
+        description="The most that callers and callees add to a request. 0 sends no other file.",
+    )
+    guideline_bytes: Whole = Field(
+        default=4000, ge=0, description="The most that CLAUDE.md and AGENTS.md add to a request."
+    )
+    instructions: dict[str, Annotated[str, Field(max_length=2000)]] = Field(
+        default={}, description="By glob: what the model should know when it reviews those files."
     )
     linters: bool = Field(
         default=True, description="Whether the project's own linters join a review that you start."
@@ -117,6 +139,24 @@ class ModelSettings(Record):
         default=None, description="The provider's address. In a project, needs trust."
     )
     name: str | None = Field(default=None, description="The model's id. In a project, needs trust.")
+    find: Models = Field(default=[], description="Models that look for bugs. Needs trust.")
+    refute: Models = Field(default=[], description="Models for second opinions. Needs trust.")
+    fix: Models = Field(default=[], description="Models that write code. Needs trust.")
+    summarise: Models = Field(default=[], description="Models for short answers. Needs trust.")
+    fallback: Models = Field(
+        default=[], description="Tried in order when a stage's own models fail. Needs trust."
+    )
+    limits: dict[Annotated[str, AfterValidator(_limited)], Limits] = Field(
+        default={},
+        description="By provider or host: concurrency, requests_per_minute, tokens_per_minute.",
+    )
+    prices: dict[str, Prices] = Field(
+        default={},
+        description="By model: input, cached and output, in dollars a million tokens. Needs trust.",
+    )
+    context_tokens: Whole = Field(
+        default=32_768, ge=1024, description="The context window that Ollama is asked for."
+    )
     max_output_tokens: Whole | None = Field(
         default=None,
         ge=1,
@@ -127,7 +167,7 @@ class ModelSettings(Record):
         default=2, ge=0, le=5, description="Further tries after a passing failure."
     )
     concurrency: Whole = Field(
-        default=4, ge=1, le=32, description="Requests at once, across all jobs."
+        default=4, ge=1, le=32, description="Requests at once to one provider, across all jobs."
     )
     daily_tokens: Whole = Field(
         default=500_000,
@@ -205,6 +245,10 @@ FIELDS: dict[str, FieldInfo] = {
 
 def is_list(key: str) -> bool:
     return get_origin(FIELDS[key].annotation) is list
+
+
+def is_table(key: str) -> bool:
+    return get_origin(FIELDS[key].annotation) is dict
 
 
 def is_choice(key: str) -> bool:

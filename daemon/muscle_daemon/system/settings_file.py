@@ -46,17 +46,32 @@ def checked(key: str, value: Any, path: str | None = None) -> Any:
         value = str(value).lower()  # YAML reads the programs `true` and `false` as truth values.
     elif isinstance(value, str) and settings.is_list(key):
         value = [part.strip() for part in value.split(",") if part.strip()]
+    elif isinstance(value, str) and settings.is_table(key):
+        value = _table(key, value)
     elif isinstance(value, str) and settings.is_choice(key):
         value = value.lower()
     try:
         return settings.value_of(settings.build({key: value}), key)
     except ValidationError as error:
-        cause = error.errors()[0]["msg"].removeprefix("Value error, ").replace("Input", "it", 1)
+        first = error.errors()[0]
+        cause = first["msg"].removeprefix("Value error, ").replace("Input", "it", 1)
+        inner = [str(part) for part in first["loc"][2:] if part != "[key]"]
+        cause += (
+            f" (at {one_line(' > '.join(inner), 80)})" if settings.is_table(key) and inner else ""
+        )
         raise MuscleError(
             "INVALID_SETTINGS",
             f"{place}`{key}` is not valid: {cause}.",
             f"Use `muscle settings set {key} VALUE`, or `settings reset {key}`.",
         ) from None
+
+
+def _table(key: str, text: str) -> dict[str, Any]:
+    try:
+        return _parse(key, text.strip())
+    except MuscleError:
+        message = f"`{key}` is not valid: it should be a table."
+        raise MuscleError("INVALID_SETTINGS", message, "Write it as '{\"NAME\": VALUE}'.") from None
 
 
 def require_known(key: str, path: str | None = None) -> None:

@@ -4,7 +4,7 @@ import contextlib
 import logging
 import weakref
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import anyio
 from anyio.abc import TaskGroup
@@ -40,18 +40,20 @@ class Flights:
     """A lock for each piece of work. Whoever waited on one then finds the result in the cache."""
 
     def __init__(self) -> None:
-        self._locks: weakref.WeakValueDictionary[str, _Flight] = weakref.WeakValueDictionary()
+        self._locks: weakref.WeakValueDictionary[str, Flight] = weakref.WeakValueDictionary()
 
     @contextlib.asynccontextmanager
-    async def alone(self, key: str) -> AsyncIterator[None]:
-        flight = self._locks.setdefault(key, _Flight())
+    async def alone(self, key: str) -> AsyncIterator["Flight"]:
+        flight = self._locks.setdefault(key, Flight())
         async with flight.lock:
-            yield
+            yield flight
 
 
-class _Flight:
+class Flight:
     def __init__(self) -> None:
         self.lock = anyio.Lock(fast_acquire=True)
+        self.result: Any = None
+        """For those who are waiting. It goes when the last of them has left."""
 
 
 class Errands:

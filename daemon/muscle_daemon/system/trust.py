@@ -11,7 +11,9 @@ from muscle_daemon.system.home import TRUST_NAME, read_table, update_table
 ENDPOINT = ("model.provider", "model.base_url", "model.name")
 
 _COMMANDS = tuple(f"checks.{name}" for name in ("compile", "lint", "test", "sarif", "python"))
-_GUARDED = (*ENDPOINT, *_COMMANDS, "model.daily_tokens", "hooks.auto_review", "hooks.log_prompts")
+_ROUTES = tuple(f"model.{name}" for name in ("find", "refute", "fix", "summarise", "fallback"))
+_SPENDING = ("model.daily_tokens", "model.prices", "hooks.auto_review")
+_GUARDED = (*ENDPOINT, *_ROUTES, *_COMMANDS, *_SPENDING, "hooks.log_prompts")
 
 
 def guarded(values: Mapping[str, Any]) -> dict[str, Any]:

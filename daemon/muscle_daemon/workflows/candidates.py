@@ -155,7 +155,7 @@ async def _from_model(
         session, finding, choice.originals.masked(finding.file).split("\n"), last
     )
     rows = [proposals.fields(item, "file", "old", "new") for item in answer.items]
-    if answer.failure and answer.failure.kind in ("fatal", "passing"):
+    if answer.failure and answer.failure.kind in ("fatal", "passing", "unaffordable"):
         choice.model_failure = answer.failure
     if answer.failure or not rows or None in rows:  # Half a fix is worse than none.
         if not finding.fix:

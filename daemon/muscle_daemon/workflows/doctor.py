@@ -18,7 +18,7 @@ from muscle_daemon.checks import tools
 from muscle_daemon.domain.health import Status, Verdict
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import shown_path
-from muscle_daemon.models import endpoint
+from muscle_daemon.models import routes
 from muscle_daemon.models.endpoint import Endpoint, NoModel
 from muscle_daemon.store import schema, state
 from muscle_daemon.store.engine import explained, make_engine
@@ -173,7 +173,7 @@ def _model_of(request: Request) -> Endpoint | NoModel | None:
         settings = request.configuration().settings.model
     except MuscleError:
         return None  # The settings check says why.
-    return endpoint.resolve(request.caller, settings)
+    return routes.resolve(request.caller, settings, "find")
 
 
 async def _endpoint(request: Request) -> Verdict:
@@ -183,6 +183,9 @@ async def _endpoint(request: Request) -> Verdict:
         return "fail" if model.half_set_up else "info", detail, model.hint
     if model is None:
         return None
+    if left_out := routes.plan(request.caller, request.configuration().settings.model).unusable:
+        name, why = next(iter(left_out.items()))
+        return "warn", f"{model.identity}; {name} is left out, as {why.reason}", why.hint
     address = urlsplit(model.base_url)
     if address.scheme == "http" and address.hostname not in ("localhost", "127.0.0.1", "::1"):
         return "warn", f"{model.identity}, unencrypted", "Use an https address."

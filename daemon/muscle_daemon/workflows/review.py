@@ -5,7 +5,7 @@ import logging
 import time
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from sqlalchemy import Connection
 
@@ -19,10 +19,13 @@ from muscle_daemon.domain.text import digest, shown_path
 from muscle_daemon.jobs.job import Job
 from muscle_daemon.memory import lessons
 from muscle_daemon.memory.update import Update
+from muscle_daemon.models import usage
+from muscle_daemon.models.budget import Cap
 from muscle_daemon.models.endpoint import Endpoint, NoModel
 from muscle_daemon.models.session import Session
-from muscle_daemon.review import records, semantic, static
+from muscle_daemon.review import records, static
 from muscle_daemon.review.context import Context, Outcome
+from muscle_daemon.review.depth import Depth
 from muscle_daemon.review.report import Gate, Report, ScopeSummary, Summary
 from muscle_daemon.store.cache import Cache
 from muscle_daemon.system.process import ProcessError
@@ -31,6 +34,7 @@ from muscle_daemon.system.tasks import gather
 from muscle_daemon.workflows import (
     acting,
     checking,
+    consulting,
     fixing,
     learning,
     linting,
@@ -68,18 +72,38 @@ class Order:
     linters: bool = False
     linters_required: bool = False
     fixes: fixing.Order | None = None
+    depth: Depth = field(default_factory=Depth)
+    budget: Cap | None = None
+    background: str = ""
+    show_refuted: bool = False
+
+    @property
+    def floor(self) -> Level:
+        """The least severe findings shown. One that fails the gate always is."""
+        return max(self.severity, self.fail_on or "critical", key=rank)
+
+    @property
+    def consulting(self) -> consulting.Order:
+        return consulting.Order(
+            self.scope, self.settings.review, self.depth, self.floor, self.background
+        )
 
 
 async def run(request: Request, order: Order, job: Job) -> Report:
     started, settings = time.monotonic(), order.settings
     with request.editing(job.id) if order.fixes else contextlib.nullcontext():
-        async with request.talking(order.model, settings.model, job) as session:
+        async with request.talking(order.model, settings.model, job, order.budget) as session:
             report, files = await _review(request, order, job, session)
             if order.fixes and report.stored:
                 report.execution_mode = order.fixes.execution
                 await acting.fix(request, job, order.fixes, report, files.sources, session)
     if session:
         report.tokens_used, report.coverage.model_requests = session.tokens, session.requests
+        report.coverage.fallbacks = session.fallbacks
+        report.warnings += [
+            f"{step.to} stood in for {step.model} at the {step.stage} stage: {step.reason}."
+            for step in session.fallbacks
+        ]
     if order.mode in ("plan", "hybrid"):
         await acting.plan(request, job, settings, report)
     if order.fixes:
@@ -96,6 +120,29 @@ async def run(request: Request, order: Order, job: Job) -> Report:
     return report
 
 
+async def estimate(request: Request, order: Order, job: Job) -> Report:
+    """What the review would ask of its models. Nothing is asked, and nothing is stored."""
+    assert isinstance(order.model, Endpoint)
+    started, settings, name = time.monotonic(), order.settings, order.model.model
+    files = await _snapshot(request, order.scope, settings, order.language)
+    context = _context(request, order, job)
+    known = (await static.review(files.sources, context)).findings
+    reply = await request.services.database.read(lambda c: usage.usual_reply(c, "find", name))
+    session = request.session(order.model, settings.model, job)
+    async with consulting.stage(
+        request, order.consulting, files.sources, known, session, context, order.warnings
+    ) as stage:
+        guess, outcome = await stage.estimate(files.sources, reply)
+    report = _report(job.id, order, files, [], _coverage(order, files, {}, session))
+    report.coverage.skipped += outcome.skipped
+    report.status, report.estimate, report.workflow_name = "estimate", guess, order.mode
+    report.duration_seconds = round(time.monotonic() - started, 3)
+    if cap := order.budget:
+        cost = guess.cost_usd if cap.dollars else guess.input_tokens + guess.output_tokens
+        report.warnings += [f"That is more than the budget of {cap}."] * ((cost or 0) > cap.amount)
+    return report
+
+
 async def _review(
     request: Request, order: Order, job: Job, session: Session | None
 ) -> tuple[Report, Snapshot]:
@@ -109,13 +156,15 @@ async def _review(
     files.skipped += checks.malformed
     if checks.runnables:
         stages["learned"] = await checking.review(checks, files.sources, context)
+    disabled = settings.review.disabled_rules
+    known = [f for outcome in stages.values() for f in outcome.findings if f.rule not in disabled]
 
     async def ask_the_model() -> None:
         if session:
-            limit, named = settings.review.bundle_bytes, order.scope.kind == "file"
-            stages["semantic"] = await semantic.review(
-                files.sources, session, limit, context, named=named
-            )
+            async with consulting.stage(
+                request, order.consulting, files.sources, known, session, context, order.warnings
+            ) as stage:
+                stages["semantic"] = await stage.review(files.sources)
 
     async def run_linters() -> None:
         if order.linters and (
@@ -136,7 +185,7 @@ async def _review(
         files,
         stages,
         sights,
-        order.language is not None,
+        order.language is not None or order.depth.pressure,
         frozenset(check.id for check in checks.runnables),
         on_trial,
     )
@@ -147,6 +196,8 @@ async def _review(
         report.leads.sort(key=lambda lead: -checks.standing.get(lead.rule or "", 0))
         report.replacements = suggesting.replacements(report.issues + report.leads, files.sources)
         report.warnings += checks.warnings
+        if order.show_refuted and session:
+            report.refuted = sorted(identify(stages["semantic"].refuted), key=by_severity)
         report.still_open = recalled.still_open
         report.tokens_used = session.tokens if session else 0
         report.duration_seconds = round(time.monotonic() - started, 3)
@@ -228,11 +279,9 @@ def _sights(
 ) -> list[Sight]:
     """All that was found. What is not shown is counted, and still tells memory that it is there."""
     sources, sights = {source.path: source for source in files.sources}, []
-    # A finding that fails the gate is always shown.
-    floor = max(rank(order.severity), rank(order.fail_on or "critical"))
     for finding in identify(f for stage in stages.values() for f in stage.findings):
         disabled = finding.rule in order.settings.review.disabled_rules
-        minor = not disabled and rank(finding.severity) > floor
+        minor = not disabled and rank(finding.severity) > rank(order.floor)
         coverage.suppressed += disabled
         coverage.below_severity += minor
         sights.append(
@@ -257,6 +306,8 @@ def _report(
     shown = sorted((f for f in found if f.new or not order.new_only), key=by_severity)
     issues = [finding for finding in shown if finding.state != "lead"]
     coverage.known = len(found) - len(shown)
+    opinions = (finding.second_opinion for finding in issues)
+    coverage.unconfirmed = sum(1 for o in opinions if o and o.verdict == "unconfirmed")
     gate, scope = _gate(order.fail_on, issues), order.scope
     return Report(
         session_id=job_id,
@@ -295,9 +346,18 @@ def _coverage(
     failed = files.failed + [gap for outcome in outcomes for gap in outcome.failed]
     off = order.model if isinstance(order.model, NoModel) else None
     if off and order.require_model and files.sources:
-        reason = f"--require-model was given, but {off.reason}. {off.hint}"
+        need = (
+            "--mode pressure needs a model" if order.depth.pressure else "--require-model was given"
+        )
+        reason = f"{need}, but {off.reason}. {off.hint}"
         target = shown_path(order.scope.target) or "."
         failed.append(Gap(file=target, reason=reason, stage="semantic", files=len(files.sources)))
+    deep, tallies = stages.get("semantic", Outcome()), {n: o.tally for n, o in stages.items()}
+    if session and session.budget:
+        refusal = session.budget.refusal
+        failed += [
+            Gap(file=path, reason=refusal, stage="refute") for path in sorted(deep.unaffordable)
+        ]
     code = [
         source
         for source in files.sources
@@ -311,7 +371,7 @@ def _coverage(
         model=session.endpoint.model if session else None,
         skipped=files.skipped + [gap for outcome in outcomes for gap in outcome.skipped],
         failed=failed,
-        stages={name: outcome.tally for name, outcome in stages.items()},
+        stages=tallies | ({"refute": deep.opinions} if deep.opinions else {}),
         without_rules=Counter(s.language.name for s in code if not analyzers.has_rules(s)),
         dropped_findings=sum(outcome.dropped for outcome in outcomes),
         outside_change=sum(len(outcome.outside_change) for outcome in outcomes),
@@ -319,4 +379,9 @@ def _coverage(
         suppressed=0,
         analyzer_runs=sum(outcome.analyzer_runs for outcome in outcomes),
         model_requests=session.requests if session else 0,
+        intensity=order.depth.intensity,
+        models=deep.models,
+        refuted=len(deep.refuted),
+        merged=deep.merged,
+        lookups=deep.lookups,
     )

@@ -23,16 +23,19 @@ from muscle_daemon.hosts.conversations import Conversation, Turn
 from muscle_daemon.jobs.job import Job
 from muscle_daemon.jobs.runner import Runner
 from muscle_daemon.lanes import ownership
-from muscle_daemon.models import usage
+from muscle_daemon.models import routes, usage
 from muscle_daemon.models.allowance import Allowance
+from muscle_daemon.models.budget import Budget, Cap
+from muscle_daemon.models.channel import Terms
 from muscle_daemon.models.endpoint import Endpoint, NoModel
+from muscle_daemon.models.providers import Providers
 from muscle_daemon.models.session import Session
-from muscle_daemon.models.slots import Slots
 from muscle_daemon.store import audit, state
 from muscle_daemon.store.database import Database
-from muscle_daemon.system import configuration
+from muscle_daemon.system import configuration, home
 from muscle_daemon.system.configuration import Configuration
 from muscle_daemon.system.masking import credentials_in, mask
+from muscle_daemon.system.prompts import Prompts
 from muscle_daemon.system.settings import ModelSettings
 from muscle_daemon.system.tasks import Errands, Flights
 from muscle_daemon.workspace.content import FileMemory
@@ -56,7 +59,7 @@ class Services:
     started_at: float = field(default_factory=time.time)
     files: FileMemory = field(default_factory=FileMemory)
     flights: Flights = field(default_factory=Flights)
-    slots: Slots = field(default_factory=Slots)
+    providers: Providers = field(default_factory=Providers)
     editors: dict[str, str] = field(default_factory=dict)
     """The job that is editing each checkout."""
     on_trial: set[str] = field(default_factory=set)
@@ -96,9 +99,12 @@ class Request:
         return "agent" if env.get("MUSCLE_VIA_MCP") or ownership.identity(None, env)[1] else "user"
 
     def secrets(self, model: Endpoint | NoModel | None = None) -> frozenset[str]:
-        """The caller's keys, and the model's, which may be a stored one."""
-        key = (model.key or "") if isinstance(model, Endpoint) else ""
-        return credentials_in(self.caller.env) | ({key} if len(key) >= 8 else set())
+        """The caller's keys. With a model, also its own and the stored ones, a fallback's too."""
+        known = set()
+        if isinstance(model, Endpoint):
+            known = {model.key, *home.read_table(self.caller, home.KEYS_NAME).values()}
+        long_enough = {key for key in known if isinstance(key, str) and len(key) >= 8}
+        return credentials_in(self.caller.env) | long_enough
 
     async def keeps_records(self, warnings: list[str], needed_by: str | None = None) -> bool:
         """Whether a job is stored. An option that is `needed_by` that is refused if not."""
@@ -117,26 +123,41 @@ class Request:
     def configuration(self, *, trust_project: bool = False) -> Configuration:
         return configuration.load(self.project, self.caller, trust_project=trust_project)
 
-    def session(self, endpoint: Endpoint, settings: ModelSettings, job: Job) -> Session:
+    def session(
+        self, endpoint: Endpoint, settings: ModelSettings, job: Job, cap: Cap | None = None
+    ) -> Session:
         async def record(call: usage.Call) -> None:
             # A disk that cannot take this fails the job's own record too, which is reported.
             with contextlib.suppress(MuscleError):
                 if job.stored:
                     await self.services.database.write(lambda c: usage.record(c, job.id, call))
 
-        env, slots = self.caller.env, self.services.slots
-        automatic = job.params.get("automatic")
-        cap = Allowance(self.services.database, settings.daily_tokens) if automatic else None
-        return Session(
-            endpoint, settings, env, slots, background=job.background, record=record, allowance=cap
+        services, automatic = self.services, job.params.get("automatic")
+        terms = Terms(
+            settings,
+            self.caller.env,
+            services.providers,
+            services.address.scratch,
+            job.background,
+            record,
+            Allowance(services.database, settings.daily_tokens) if automatic else None,
+            Budget(cap) if cap else None,
         )
+        chains = routes.plan(self.caller, settings).chains
+        if not any(endpoint in chain for chain in chains.values()):
+            chains = {}  # An option named it, and so overrules the settings.
+        return Session(endpoint, chains, terms, Prompts(self.caller))
 
     @contextlib.asynccontextmanager
     async def talking(
-        self, model: Endpoint | NoModel | None, settings: ModelSettings, job: Job
+        self,
+        model: Endpoint | NoModel | None,
+        settings: ModelSettings,
+        job: Job,
+        cap: Cap | None = None,
     ) -> AsyncIterator[Session | None]:
         """A session, if there is a model."""
-        session = self.session(model, settings, job) if isinstance(model, Endpoint) else None
+        session = self.session(model, settings, job, cap) if isinstance(model, Endpoint) else None
         try:
             yield session
         finally:

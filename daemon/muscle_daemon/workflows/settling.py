@@ -31,6 +31,7 @@ _FROM_THE_FINDING = (
     "learned_from",
     "returned",
 )
+_FROM_A_DEEP_REVIEW = ("second_opinion", "passes", "also_said")
 _BRANCHES_KEPT = 8
 _SILENCED = "Silenced by a comment, or by settings."
 
@@ -70,6 +71,8 @@ class Settler:
             kept = ("title", "description", "severity") if entry.state == "dismissed" else ()
             changes["severity"] = min(entry.severity, sight.finding.severity, key=rank)
             changes |= {name: getattr(entry, name) for name in kept}
+            if sight.finding.second_opinion:
+                changes |= {name: getattr(sight.finding, name) for name in _FROM_A_DEEP_REVIEW}
             changes["frame"] = with_code(sight.finding, self.lines(source), matching.MARGIN).frame
         if entry.state == "fixed":
             if sight.role == "silenced" or not may_regress:

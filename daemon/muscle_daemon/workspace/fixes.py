@@ -67,6 +67,14 @@ async def fixes_among(git: Git, shas: list[str]) -> list[Commit]:
     return [commit for commit in found if not _NO_BUG.search(commit.subject)]
 
 
+async def lately_fixed(git: Git) -> list[str]:
+    """The path of each file that a recent fix changed, once for each fix."""
+    says = ("--regexp-ignore-case", "--extended-regexp", f"--grep={_SAYS_FIX}")
+    names = ("--name-only", "--no-renames", "--format=", "-z", "--ignore-missing", "HEAD", "--")
+    done = await git.attempt("log", "--max-count=300", "--no-merges", *says, *names)
+    return [path.strip("\n") for path in os.fsdecode(done.stdout).split("\0") if path.strip()]
+
+
 async def described(git: Git, shas: list[str], *filters: str) -> list[Commit]:
     """In the order given. A merge is compared with its first parent."""
     if not shas:

@@ -2,9 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from muscle_daemon.domain import wording
 from muscle_daemon.domain.finding import Finding, with_code
 from muscle_daemon.domain.memory import Entry, Sighting
-from muscle_daemon.memory import matching, wording
+from muscle_daemon.memory import matching
 
 BUG = "total = price * count"
 

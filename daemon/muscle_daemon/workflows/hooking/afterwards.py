@@ -12,7 +12,7 @@ from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.source import Source
 from muscle_daemon.jobs.job import Job
 from muscle_daemon.memory import ledger, matching, rules
-from muscle_daemon.models import endpoint
+from muscle_daemon.models import endpoint, routes
 from muscle_daemon.patterns import mining
 from muscle_daemon.store import state
 from muscle_daemon.system.settings import Settings
@@ -124,7 +124,7 @@ async def _consolidate(request: Request, job: Job, settings: Settings) -> int:
         return 0
     with contextlib.suppress(MuscleError):
         async with request.talking(
-            endpoint.resolve(request.caller, settings.model), settings.model, job
+            routes.resolve(request.caller, settings.model, "summarise"), settings.model, job
         ) as session:
             if session:
                 await database.write(

@@ -1,0 +1,239 @@
+"""One job's dealings with one model: its turn, retries, and when to give up on it."""
+
+import contextlib
+import random
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import anyio
+
+from muscle_daemon.models import dialects, prices, providers, reading
+from muscle_daemon.models.allowance import Allowance
+from muscle_daemon.models.budget import LIKELY_REPLY, Budget
+from muscle_daemon.models.dialects import Prompt, Usage
+from muscle_daemon.models.endpoint import Endpoint
+from muscle_daemon.models.failures import BAD_KEY, ModelError, failure_in
+from muscle_daemon.models.headless import Exchange, Program
+from muscle_daemon.models.providers import Providers
+from muscle_daemon.models.reading import Answer
+from muscle_daemon.models.usage import Call
+from muscle_daemon.system.masking import credentials_in, mask
+from muscle_daemon.system.settings import ModelSettings
+
+if TYPE_CHECKING:
+    import httpx
+
+_LONGEST_WAIT = 60
+_FAILURES_IN_A_ROW = 6
+_ADAPTATIONS = 3
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What holds for every model that a job asks."""
+
+    settings: ModelSettings
+    env: Mapping[str, str] = field(repr=False)
+    providers: Providers
+    scratch: str
+    background: bool
+    record: Callable[[Call], Awaitable[None]]
+    allowance: Allowance | None = None
+    budget: Budget | None = None
+    started: float = field(default_factory=time.monotonic)
+
+
+class Channel:
+    def __init__(self, endpoint: Endpoint, terms: Terms) -> None:
+        settings = terms.settings
+        self.endpoint = endpoint
+        self.limits = providers.limits_of(endpoint, settings)
+        self.price = prices.price_of(endpoint.provider, endpoint.model, settings)
+        self.requests = 0
+        self.tokens = 0
+        self._terms = terms
+        self._breaker = terms.providers.breaker(endpoint)
+        self._options = dialects.first_options(
+            endpoint, settings.max_output_tokens, settings.context_tokens
+        )
+        self._client: httpx.AsyncClient | None = None
+        self._program = Program(endpoint, terms.env, terms.scratch)
+        self._stopped: ModelError | None = None
+        self._misreadings = 0.0
+
+    def why_down(self, *, last_resort: bool) -> ModelError | None:
+        """Someone who is waiting, with no other model, gets a try at one that was down before."""
+        breaker, terms = self._breaker, self._terms
+        insists = last_resort and not terms.background and breaker.opened_at < terms.started
+        if not self._stopped and breaker.is_resting and not insists:
+            return ModelError("fatal", breaker.reason or "")
+        return self._stopped
+
+    async def ask(
+        self, stage: str, prompt: Prompt, key: str, other: str | None, *, last_resort: bool
+    ) -> Answer:
+        tries, adaptations, breaker = 0, _ADAPTATIONS, self._breaker
+        if too_long := self._overflow(prompt):
+            return Answer([], too_long)
+        while True:
+            async with self._turn(prompt, last_resort) as down:
+                if down:
+                    return Answer([], down)
+                options = self._options
+                answer = await self._within_means(stage, prompt, key, other)
+                failure = answer.failure
+                if failure and failure.kind == "parameter" and adaptations:
+                    adaptations -= 1
+                    if better := dialects.adapted(self.endpoint, options, failure.reason.lower()):
+                        self._options = better
+                        continue
+                self._take_note(failure)
+            if failure is None or failure.kind == "unaffordable":
+                return answer
+            if down := self.why_down(last_resort=last_resort):
+                return answer._replace(failure=down)
+            if tries >= self._retries_for(failure):
+                return answer
+            if failure.wait is not None:  # The server's word holds for every job's requests.
+                breaker.not_before = max(breaker.not_before, time.monotonic() + failure.wait)
+            elif failure.kind == "passing":
+                await anyio.sleep(0.5 * 2**tries * random.uniform(1, 1.25))
+            tries += 1
+
+    async def close(self) -> None:
+        if self._client:
+            with anyio.CancelScope(shield=True):
+                await self._client.aclose()
+
+    def _overflow(self, prompt: Prompt) -> ModelError | None:
+        window = self._options.window
+        if window and prompt.tokens + self._options.limit > window:
+            reason = f"the request does not fit {window:,} tokens (model.context_tokens)"
+            return ModelError("too_long", reason)
+        return None
+
+    @contextlib.asynccontextmanager
+    async def _turn(self, prompt: Prompt, last_resort: bool) -> AsyncIterator[ModelError | None]:
+        terms, breaker, wait = self._terms, self._breaker, 0.0
+        while not (down := self.why_down(last_resort=last_resort)):
+            await anyio.sleep(min(wait, 1))
+            async with (
+                terms.providers.turn(
+                    self.endpoint, self.limits, background=terms.background
+                ) as rate,
+                contextlib.AsyncExitStack() as trial,
+            ):
+                if breaker.reason:
+                    await trial.enter_async_context(breaker.trial)
+                if not breaker.reason:
+                    await trial.aclose()
+                now = time.monotonic()
+                wait = max(breaker.not_before - now, rate.wait(self.limits, prompt.tokens, now))
+                if wait <= 0 and not self.why_down(last_resort=last_resort):
+                    rate.sent.append((now, prompt.tokens))
+                    yield None
+                    return
+        yield down
+
+    def _retries_for(self, failure: ModelError) -> int:
+        retries = self._terms.settings.retries
+        if failure.kind == "passing":
+            return retries
+        return min(retries, failure.kind == "unreadable" or bool(failure.wait))
+
+    def _take_note(self, failure: ModelError | None) -> None:
+        """A provider that is down is down for all jobs. One that misreads our requests is not."""
+        breaker, most = self._breaker, _FAILURES_IN_A_ROW + self.limits.concurrency
+        if failure is None:
+            self._misreadings = 0
+            breaker.close()
+        elif failure.kind in ("fatal", "parameter"):
+            self._give_up(failure.reason, everywhere=True)
+        elif (failure.wait or 0) > _LONGEST_WAIT:
+            reason = f"{failure.reason}, and asked to wait {failure.wait:.0f} seconds"
+            self._give_up(reason, everywhere=True, wait=failure.wait)
+        elif failure.kind == "passing":
+            breaker.failures += 1
+            if breaker.failures >= most:
+                self._give_up(f"gave up after repeated failures: {failure.reason}", everywhere=True)
+        elif failure.kind != "unaffordable":
+            breaker.close()
+            # Halving a request until it fits takes several tries, which cost no tokens.
+            self._misreadings += 0.25 if failure.kind == "too_long" else 1
+            if self._misreadings >= most:
+                self._give_up(
+                    f"gave up after repeated failures: {failure.reason}", everywhere=False
+                )
+
+    def _give_up(self, reason: str, *, everywhere: bool, wait: float | None = None) -> None:
+        self._stopped = self._stopped or ModelError("fatal", reason)
+        if everywhere:
+            self._breaker.open(reason, wait)
+
+    async def _within_means(
+        self, stage: str, prompt: Prompt, key: str, other: str | None
+    ) -> Answer:
+        allowance, budget = self._terms.allowance, self._terms.budget
+        reserved = await budget.reserve(stage, prompt.tokens, self.price) if budget else 0
+        if budget and reserved is None:
+            return Answer([], ModelError("unaffordable", budget.refusal))
+        guess, usage = prompt.tokens + LIKELY_REPLY, None
+        try:
+            if allowance and not await allowance.reserve(guess):
+                return Answer([], ModelError("unaffordable", allowance.refusal))
+            answer, counted = await self._attempt(stage, prompt, key, other)
+            usage = counted if answer.by or counted.input is not None else None
+            # A server that does not count is taken at our guess.
+            if allowance and counted.input is not None:
+                await allowance.correct(counted.input + (counted.output or 0) - guess)
+            return answer
+        finally:
+            if budget:
+                budget.settle(reserved or 0, usage, self.price)
+
+    async def _attempt(
+        self, stage: str, prompt: Prompt, key: str, other: str | None
+    ) -> tuple[Answer, Usage]:
+        endpoint, terms = self.endpoint, self._terms
+        started, usage, model, outcome = time.time(), Usage(), None, "cancelled"
+        try:
+            self.requests += 1
+            usage, reply, model = await self._exchange(prompt)
+            if isinstance(reply, ModelError):
+                raise reply
+            answer = reading.answer_in(reply, prompt, key, other)._replace(by=endpoint)
+            # A prompt that was cut silently is reported with the final answer, as it only grows.
+            if not answer.diverted and (cut := reading.silent_cut(endpoint, prompt, usage)):
+                answer = answer._replace(failure=cut)
+            outcome = answer.failure.kind if answer.failure else "ok"
+            return answer, usage
+        except ModelError as error:
+            outcome = error.kind
+            reason = mask(error.reason, {*filter(None, [endpoint.key]), *credentials_in(terms.env)})
+            if reason.startswith(BAD_KEY):
+                source = endpoint.key_source or "none was sent"
+                reason += f"; check the key ({source}) with `muscle settings api-key`"
+            return Answer([], ModelError(error.kind, reason, error.wait)), usage
+        finally:
+            self.tokens += (usage.input or 0) + (usage.output or 0)
+            names = (stage, endpoint.provider, model or endpoint.model, outcome)
+            with anyio.CancelScope(shield=True):
+                await terms.record(Call(started, *names, *usage, time.time() - started))
+
+    async def _exchange(self, prompt: Prompt) -> Exchange:
+        endpoint, timeout = self.endpoint, self._terms.settings.timeout_seconds
+        if endpoint.dialect == "program":
+            return await self._program.ask(prompt, timeout)
+        from muscle_daemon.models import transport  # httpx takes long to import.
+
+        self._client = self._client or transport.open_client(endpoint.base_url, self._terms.env)
+        request = dialects.request(endpoint, self._options, prompt)
+        response = await transport.post(self._client, *request, timeout)
+        usage = dialects.usage_in(endpoint, response.body)
+        failure = failure_in(response.status, response.headers, response.body, response.text)
+        try:
+            return Exchange(usage, failure or dialects.reply_in(endpoint, response.body))
+        except ModelError as error:
+            return Exchange(usage, error)

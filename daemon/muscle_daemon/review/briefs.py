@@ -1,0 +1,121 @@
+"""What goes to the model beside the code."""
+
+import functools
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import anyio
+
+from muscle_daemon.domain.finding import Finding, by_severity
+from muscle_daemon.domain.memory import Lesson
+from muscle_daemon.domain.source import Source
+from muscle_daemon.domain.text import one_line
+from muscle_daemon.domain.tool import RefusedError
+from muscle_daemon.review import guidelines, neighbours, prompt
+from muscle_daemon.review.bundles import Bundle
+from muscle_daemon.review.context import Context
+from muscle_daemon.review.guidelines import Guidelines
+from muscle_daemon.review.neighbours import Neighbour
+from muscle_daemon.review.prompt import View
+from muscle_daemon.workspace.tree import Tree
+
+_MOST_KNOWN = 15
+_LEAST_OUTLINE_BYTES = 2000
+_SOURCE_PER_OUTLINE = 4
+
+
+class Brief(NamedTuple):
+    text: str
+    lessons: list[Lesson]
+    neighbours: list[Neighbour]
+
+
+class Briefs:
+    def __init__(
+        self,
+        context: Context,
+        tree: Tree,
+        rules: Guidelines,
+        outline_bytes: int,
+        known: Iterable[Finding],
+        background: str,
+        *,
+        is_narrow: bool,
+    ) -> None:
+        self._is_narrow = is_narrow
+        self.tree = tree
+        self.views: dict[Source, View] = {}
+        self.warnings: set[str] = set()
+        self._context = context
+        self._rules = rules
+        self._outline_bytes = outline_bytes
+        self._background = guidelines.quoted(background)
+        self._known: defaultdict[str, list[Finding]] = defaultdict(list)
+        for finding in known:
+            self._known[finding.file].append(finding)
+
+    @property
+    def may_read_others(self) -> bool:
+        return self._outline_bytes > 0
+
+    async def view(self, source: Source) -> View:
+        if source not in self.views:
+            view = functools.partial(prompt.view_of, source, self._context)
+            self.views[source] = await anyio.to_thread.run_sync(view)
+        return self.views[source]
+
+    def orders(self, bundle: Bundle) -> list[str]:
+        """What the user has asked for. When that changes, an earlier answer no longer stands."""
+        rules = self._rules.of([piece.source.path for piece in bundle])
+        return [prompt.section("GUIDELINES", rules), prompt.section("BACKGROUND", self._background)]
+
+    async def for_finder(self, bundle: Bundle) -> Brief:
+        paths, recall = sorted({piece.source.path for piece in bundle}), self._context.lessons_for
+        lessons = await recall(paths) if recall else []
+        # A change or one file needs its surroundings most. A folder brings much of its own along.
+        share = sum(piece.size for piece in bundle) // _SOURCE_PER_OUTLINE
+        room = self._outline_bytes if self._is_narrow else max(share, _LEAST_OUTLINE_BYTES)
+        near = await self.outline(bundle, room)
+        sections = [
+            *self.orders(bundle),
+            prompt.section("LESSONS", "\n".join(f"- {lesson.text}" for lesson in lessons)),
+            prompt.section("ANALYZERS", self._analyzed(bundle)),
+            *outlined(near),
+            *(prompt.code(piece, self.views[piece.source]) for piece in bundle),
+        ]
+        return Brief(prompt.joined(sections), lessons, near)
+
+    async def outline(self, bundle: Bundle, room: int) -> list[Neighbour]:
+        for piece in bundle:
+            await self.view(piece.source)
+        try:
+            room = min(room, self._outline_bytes)
+            return await neighbours.around(bundle, self.views, self.tree, room)
+        except RefusedError as error:
+            self.warnings.add(f"The model was not shown all callers and callees. {error}")
+            return []
+
+    def _analyzed(self, bundle: Bundle) -> str:
+        inside = [
+            finding
+            for piece in bundle
+            for finding in self._known.get(piece.source.path, [])
+            if piece.first <= finding.line <= piece.last and finding.severity != "INFO"
+        ]
+        standing = ("reported", "suspected")
+        return "\n".join(
+            one_line(
+                f"- {standing[f.state == 'lead']} at {f.file}:{f.line}: {f.title}",
+                300,
+            )
+            for f in sorted(inside, key=by_severity)[:_MOST_KNOWN]
+        )
+
+
+def outlined(near: Sequence[Neighbour]) -> list[str]:
+    rows: dict[str, list[str]] = {"callee": [], "caller": []}
+    for neighbour in sorted(near, key=lambda neighbour: (neighbour.path, neighbour.first)):
+        heading, _, code = neighbour.text.partition("\n")
+        rows[neighbour.kind] += [code] if heading in rows[neighbour.kind] else [heading, code]
+    return [prompt.section(f"{kind.upper()}S", "\n".join(lines)) for kind, lines in rows.items()]

@@ -1,0 +1,84 @@
+"""What a review would ask of its models, worked out from the requests that it would send."""
+
+from collections.abc import Sequence
+
+from pydantic import Field
+
+from muscle_daemon.domain.record import Record
+from muscle_daemon.models import prices
+from muscle_daemon.models.budget import LIKELY_REPLY
+from muscle_daemon.models.dialects import BYTES_PER_TOKEN
+from muscle_daemon.models.session import Session
+from muscle_daemon.review.depth import Depth
+
+_REFUTATION_TOKENS = 3000
+
+
+class StageEstimate(Record):
+    stage: str
+    model: str
+    requests: int
+    input_tokens: int
+    output_tokens: int
+    cost_usd: float | None = Field(description="Null if the model's price is not known.")
+
+
+class Estimate(Record):
+    requests: int
+    cached_requests: int = Field(description="Further ones, whose answers are known already.")
+    input_tokens: int
+    output_tokens: int
+    cost_usd: float | None = Field(description="Null if a model's price is not known.")
+    stages: list[StageEstimate]
+    method: str
+
+
+def of(
+    prompts: Sequence[int],
+    bundles: int,
+    cached: int,
+    depth: Depth,
+    session: Session,
+    reply: int | None,
+) -> Estimate:
+    """`prompts` has the tokens of each finder request, and `reply` those of its usual answer."""
+    method = [f"The finder's requests were built and measured, at {BYTES_PER_TOKEN} bytes a token."]
+    method += [
+        f"A reply is taken at {reply:,} tokens, this model's mean in this project."
+        if reply
+        else f"A reply is assumed to take {LIKELY_REPLY} tokens; a model that reasons takes more."
+    ]
+    work = {"find": (len(prompts), sum(prompts))}
+    if depth.refutes:
+        work["refute"] = bundles, bundles * _REFUTATION_TOKENS
+        method += [
+            "Each bundle is assumed to have one finding to refute. Lookups are not counted: they "
+            f"can turn each request into {depth.bounds.rounds}."
+        ]
+    stages = []
+    for stage, (requests, read) in work.items():
+        channel, written = session.chain(stage)[0], requests * (reply or LIKELY_REPLY)
+        cost = round(channel.price.of(read, 0, written), 6) if channel.price else None
+        stages.append(
+            StageEstimate(
+                stage=stage,
+                model=channel.endpoint.label,
+                requests=requests,
+                input_tokens=read,
+                output_tokens=written,
+                cost_usd=cost,
+            )
+        )
+    costs = [stage.cost_usd for stage in stages if stage.cost_usd is not None]
+    method += [f"Prices are those of model.prices, else list prices of {prices.AS_OF}."] * bool(
+        costs
+    )
+    return Estimate(
+        requests=sum(stage.requests for stage in stages),
+        cached_requests=cached,
+        input_tokens=sum(stage.input_tokens for stage in stages),
+        output_tokens=sum(stage.output_tokens for stage in stages),
+        cost_usd=round(sum(costs), 6) if len(costs) == len(stages) else None,
+        stages=stages,
+        method=" ".join(method),
+    )

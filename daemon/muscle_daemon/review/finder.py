@@ -1,0 +1,150 @@
+"""One pass of a model over one bundle. What it says is kept if it can be placed in the code."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+import anyio
+
+from muscle_daemon.domain.finding import Finding, with_code
+from muscle_daemon.domain.source import Source
+from muscle_daemon.domain.text import digest
+from muscle_daemon.models.endpoint import Endpoint
+from muscle_daemon.models.inquiry import Question
+from muscle_daemon.models.session import Session
+from muscle_daemon.review import pieces, placing, prompt
+from muscle_daemon.review.briefs import Brief, Briefs
+from muscle_daemon.review.bundles import Bundle
+from muscle_daemon.review.context import Briefing
+from muscle_daemon.review.depth import Depth
+from muscle_daemon.review.pieces import Piece
+from muscle_daemon.review.prompt import View
+from muscle_daemon.review.replies import Entry, Fresh, Passage, Replies
+
+# How often a bundle may be halved. A cut-off reply has been paid for; a rejected prompt has not.
+_HALVINGS = {"cut_off": 2, "too_long": 6}
+
+
+@dataclass
+class Result:
+    findings: list[Finding] = field(default_factory=list)
+    dropped: int = 0
+    failures: list[tuple[Piece, str]] = field(default_factory=list)
+    cached: bool = False
+    by: Endpoint | None = None
+    passages: list[Passage] = field(default_factory=list)
+
+
+class Finder:
+    def __init__(self, session: Session, depth: Depth, briefs: Briefs, replies: Replies) -> None:
+        self.lenses = depth.lenses(session.prompts)
+        self.briefings: dict[Bundle, Briefing] = {}
+        self._session = session
+        self._pressure = depth.pressure
+        self._briefs = briefs
+        self._replies = replies
+
+    def keys(self, bundle: Bundle) -> list[str]:
+        """One for each pass.
+
+        Lessons and the outline are no part of it: neither a new lesson nor an edit elsewhere is a
+        reason to pay for old code again.
+        """
+        code = [(piece.source.path, piece.digest) for piece in bundle]
+        common = digest(self._instructions(bundle), self._briefs.orders(bundle), code)
+        return [digest(common, lens) for lens in self.lenses]
+
+    def question(self, bundle: Bundle, brief: Brief, lens: str) -> Question:
+        # The lens comes last, so that a provider can reuse all the rest from pass to pass.
+        opening = prompt.joined([brief.text, prompt.section("LENS", lens)])
+        return Question("find", self._instructions(bundle), opening, "findings", prompt.FINDING, 50)
+
+    async def run(self, bundle: Bundle, brief: Brief, lens: str, key: str) -> Result:
+        result = Result()
+
+        async def ask() -> Fresh:
+            nonlocal result
+            result = await self._ask(bundle, brief, lens, halvings=0)
+            return Fresh(
+                _packed(bundle, result), None if result.failures else result.by, result.passages
+            )
+
+        entry, shared = await self._replies.once("find", key, ask)
+        return unpacked(bundle, entry, self._briefs.views) if shared else result
+
+    def _instructions(self, bundle: Bundle) -> str:
+        prose = all(piece.source.language.kind == "prose" for piece in bundle)
+        name = ("design" if prose else "pressure") if self._pressure else "finder"
+        return prompt.joined(map(self._session.prompts.text, (name, "findings")))
+
+    async def _ask(self, bundle: Bundle, brief: Brief, lens: str, halvings: int) -> Result:
+        answer, passages = await self._replies.ask(self.question(bundle, brief, lens))
+        failure, paths = answer.failure, sorted({piece.source.path for piece in bundle})
+        if not (failure and bundle in self.briefings):
+            self.briefings[bundle] = Briefing(brief.lessons, paths, failure is None)
+        placed = await anyio.to_thread.run_sync(
+            lambda: [
+                placing.place(claim, bundle, self._briefs.views) for claim in answer.items[:500]
+            ]
+        )
+        findings = [finding for finding in placed if finding]
+        result = Result(dropped=len(answer.items) - len(findings), by=answer.by)
+        if findings:  # If the other side of a mismatch is mended, the question is put again.
+            said = " ".join(f"{f.quote} {f.title} {f.description}" for f in findings)
+            named = [Passage(n.path, n.first, n.last) for n in brief.neighbours if n.name in said]
+            result.passages = passages + named
+        if failure and halvings < _HALVINGS.get(failure.kind, 0) and (halves := _halves(bundle)):
+            for half in halves:
+                part = await self._ask(
+                    half, await self._briefs.for_finder(half), lens, halvings + 1
+                )
+                result.failures += part.failures
+                result.findings += part.findings
+                result.passages += part.passages
+                result.dropped, result.by = max(result.dropped, part.dropped), part.by
+        elif failure:
+            result.failures = [(piece, failure.reason) for piece in bundle]
+        # What was saved from a broken reply stands, unless a half says it again.
+        result.findings = _distinct(result.findings + findings)
+        return result
+
+
+def unpacked(bundle: Bundle, entry: Entry, views: Mapping[Source, View]) -> Result:
+    findings = [
+        with_code(_shifted(Finding(**row), bundle[index].first), views[bundle[index].source].lines)
+        for index, row in entry["findings"]
+    ]
+    return Result(findings, entry["dropped"], cached=True)
+
+
+def piece_with(finding: Finding, bundle: Bundle) -> int:
+    return max(
+        index
+        for index, piece in enumerate(bundle)
+        if piece.source.path == finding.file and piece.first <= finding.line
+    )
+
+
+def _packed(bundle: Bundle, result: Result) -> Entry:
+    """Lines are counted from the start of their piece, which may move within its file."""
+    rows = [
+        (index, _shifted(finding, -bundle[index].first).model_dump(exclude={"frame"}))
+        for finding in result.findings
+        for index in [piece_with(finding, bundle)]
+    ]
+    return {"findings": rows, "dropped": result.dropped}
+
+
+def _shifted(finding: Finding, by: int) -> Finding:
+    return finding.model_copy(update={"line": finding.line + by, "end_line": finding.end_line + by})
+
+
+def _halves(bundle: Bundle) -> list[Bundle]:
+    parts = tuple(pieces.halve(bundle[0])) if len(bundle) == 1 else bundle
+    return [parts[: len(parts) // 2], parts[len(parts) // 2 :]] if len(parts) > 1 else []
+
+
+def _distinct(findings: Iterable[Finding]) -> list[Finding]:
+    first: dict[tuple[object, ...], Finding] = {}
+    for finding in findings:
+        first.setdefault((finding.file, finding.line, finding.title.lower()), finding)
+    return list(first.values())

@@ -1,0 +1,58 @@
+"""Fold what several passes said about one defect into one finding."""
+
+from collections.abc import Sequence
+
+from muscle_daemon.domain import wording
+from muscle_daemon.domain.finding import Finding, rank
+
+_NEAR = 3
+_ALIKE_IN_PLACE = 0.2
+_ALIKE_NEARBY = 0.5
+
+
+def merge(passes: Sequence[Sequence[Finding]]) -> list[Finding]:
+    """Two findings of one pass are never merged: the model that wrote them meant two things."""
+    groups: list[list[Finding]] = []
+    for findings in passes:
+        pairs = [
+            (score, new, old)
+            for new, finding in enumerate(findings)
+            for old, group in enumerate(groups)
+            if (score := max(_likeness(finding, other) for other in group))
+        ]
+        homes: dict[int, int] = {}
+        for _, new, old in sorted(pairs, key=lambda pair: -pair[0]):
+            if new not in homes and old not in homes.values():
+                homes[new] = old
+        for new, finding in enumerate(findings):
+            if new in homes:
+                groups[homes[new]].append(finding)
+            else:
+                groups.append([finding])
+    return list(map(_folded, groups))
+
+
+def _likeness(one: Finding, other: Finding) -> float:
+    gap = max(one.line - other.end_line, other.line - one.end_line)
+    if one.file != other.file or gap > _NEAR:
+        return 0
+    texts = ((one.title, other.title), (one.description, other.description))
+    titles, descriptions = (_overlap(*pair) for pair in texts)
+    if gap > 0:
+        # The same words for like code on two lines are two defects.
+        return descriptions if titles >= _ALIKE_NEARBY and one.title != other.title else 0
+    alike = max(titles, descriptions)
+    return 1 + alike if one.category == other.category or alike >= _ALIKE_IN_PLACE else 0
+
+
+def _overlap(one: str, other: str) -> float:
+    first, second = wording.terms(one), wording.terms(other)
+    return len(first & second) / max(1, len(first | second))
+
+
+def _folded(group: Sequence[Finding]) -> Finding:
+    """The gravest speaks for all. The others' titles are kept, in case they meant more."""
+    best = min(group, key=lambda finding: (rank(finding.severity), finding.fix is None))
+    titles = {finding.title.lower(): finding.title for finding in group}
+    also = [title for key, title in titles.items() if key != best.title.lower()]
+    return best.model_copy(update={"passes": len(group), "also_said": also})

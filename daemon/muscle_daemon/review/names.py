@@ -1,0 +1,124 @@
+"""The names that some code uses and defines, and whether a name in one file means another's.
+
+It goes by the look of the text, so that it works in any language and needs no index.
+"""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from muscle_daemon.domain import definitions
+from muscle_daemon.domain.languages import language_of
+from muscle_daemon.review.pieces import Piece, deletions
+
+_USE = re.compile(
+    r"(?<![\w$])(?:([A-Za-z_]\w{2,})(?=\(|<\w+>\()|([A-Z][A-Z\d]*_[A-Z\d_]+)\b)", re.A
+)
+_TAG = re.compile(r"<([A-Z]\w{2,})[\s/>]", re.A)
+_IN_PROSE = re.compile(r"`(?:[\w.]*\.)?([A-Za-z_]\w{2,})(?:\([^`]*)?`", re.A)
+_COMMENT = ("#", "//", "/*", "* ", "--")
+_IMPORT = re.compile(
+    r"^[ \t]*(?:from \S+ import (?:\([^)]*\)|.*)"
+    r"|(?:import|export|use) +(?:type +)?[\w:]*[({][^)}]*[)}].*"
+    r"|(?:import|use|using|mod|#include|require|require_relative)\b.*|.{0,200}\brequire\(.*)",
+    re.M,
+)
+_STANDS_FOR_ITS_FOLDER = ("__init__", "index", "mod", "lib")
+_ON_A_CHANGED_LINE = 20
+
+
+class Names(NamedTuple):
+    used: Counter[str]
+    defined: Counter[str]
+    """Both count how much each name matters. In a change, only what it touches is defined."""
+    lines: dict[str, str]
+    """A line that uses each name."""
+
+
+class User(NamedTuple):
+    """A file, as far as it shows what it may be using."""
+
+    path: str
+    imported: frozenset[str]
+
+    @classmethod
+    def of(cls, path: str, lines: Sequence[str]) -> "User":
+        # A document names what it means in code spans.
+        form = _IN_PROSE if language_of(path).kind == "prose" else _IMPORT
+        imports = " ".join(form.findall("\n".join(lines)))
+        return cls(path, frozenset(re.findall(r"\w+", imports.replace("-", "_"))))
+
+
+def in_piece(piece: Piece, lines: Sequence[str], old_lines: Sequence[str]) -> Names:
+    source, names = piece.source, Names(Counter(), Counter(), {})
+    prose = source.language.kind == "prose"
+    for number in range(piece.first, piece.last + 1):
+        line = lines[number - 1][:500]
+        if not prose and line.lstrip().startswith(_COMMENT):
+            continue
+        own = None if prose else definitions.defined_in(line)
+        changed = source.before and source.touches(number, number, beside_deletions=True)
+        for name in _IN_PROSE.findall(line) if prose else used_in(line):
+            if name != own:
+                names.used[name] += _ON_A_CHANGED_LINE if changed else 1
+                names.lines.setdefault(name, line)
+        if own and (
+            not source.before
+            or source.touches(number, definitions.end_of(lines, number), beside_deletions=True)
+        ):
+            names.defined[own] += _ON_A_CHANGED_LINE if changed else 1
+    for _, start, count in deletions(source, piece.first, piece.last):
+        gone = map(definitions.defined_in, old_lines[start - 1 : start - 1 + count])
+        names.defined.update(dict.fromkeys(filter(None, gone), _ON_A_CHANGED_LINE))
+    return names
+
+
+def is_searchable(name: str) -> bool:
+    return re.fullmatch(r"[A-Za-z_]\w{2,80}", name, re.A) is not None and not name.endswith("__")
+
+
+def is_telling(name: str) -> bool:
+    """Whether it is unlikely to be a method of some library as well."""
+    return re.search(r"[a-z\d][A-Z]|\w_\w|^[A-Z_]", name) is not None
+
+
+def is_mention(line: str) -> bool:
+    """Whether a name in this line is only spoken of."""
+    return line.lstrip().startswith(_COMMENT) or _IMPORT.match(line) is not None
+
+
+def module_of(path: str) -> str:
+    folder, stem = os.path.basename(os.path.dirname(path)), os.path.basename(path).partition(".")[0]
+    by_folder = stem in _STANDS_FOR_ITS_FOLDER or path.endswith(".go")
+    return (folder if by_folder else stem).replace("-", "_")
+
+
+def tie(user: User, line: str, name: str, home: str, rivals: int) -> int:
+    """How sure it is that `name` in this line is the one that `home` defines. At 0, it is not.
+
+    `rivals` is the number of other files that define the same name.
+    """
+    module = module_of(home)
+    owners = re.findall(rf"([\w$]*)(?:\.|::|->){name}\b", line)
+    if module in owners and user.path != home:
+        return 4
+    if owners and not is_telling(name) and not {"self", "this"} & set(owners):
+        return 0
+    if user.path == home:
+        return 5
+    if module in user.imported:
+        return 3 if name in user.imported else 2 if owners or is_telling(name) else 0
+    # Where a folder is one namespace, its files use each other without a word.
+    beside = os.path.dirname(user.path) == os.path.dirname(home)
+    if beside and home.endswith((".go", ".java", ".kt", ".cs", ".swift", ".c", ".cpp", ".rb")):
+        return 2
+    # What is taken from some other imported module is that module's.
+    if owners and set(owners) <= user.imported and not set(owners) & set(home.split("/")):
+        return 0
+    return int(not rivals and (name in user.imported or is_telling(name)))
+
+
+def used_in(line: str) -> list[str]:
+    return [call or constant for call, constant in _USE.findall(line)] + _TAG.findall(line)

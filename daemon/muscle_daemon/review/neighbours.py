@@ -1,0 +1,252 @@
+"""A compact outline of what a bundle calls, and of what calls it."""
+
+import contextlib
+import itertools
+import re
+from collections import defaultdict
+from collections.abc import AsyncGenerator, Mapping, Sequence
+from typing import Literal, NamedTuple
+
+import anyio
+
+from muscle_daemon.domain import definitions
+from muscle_daemon.domain.languages import is_test, language_of
+from muscle_daemon.domain.source import Source
+from muscle_daemon.domain.text import plain
+from muscle_daemon.domain.tool import RefusedError
+from muscle_daemon.review import names
+from muscle_daemon.review.names import Names, User
+from muscle_daemon.review.pieces import Piece
+from muscle_daemon.review.prompt import View
+from muscle_daemon.workspace import searching, skipping
+from muscle_daemon.workspace.searching import Match
+from muscle_daemon.workspace.tree import Tree
+
+_MOST_NAMES = 200
+_MOST_FILES = 30
+_MOST_TRIED = 12
+_CALLERS_EACH = 3
+_SHOWN_WHOLE = 10
+_MOST_EXITS = 5
+_WIDTH = 160
+_LEAST_USEFUL_BYTES = 100
+_FAMILIES = {"typescript": "javascript", "vue": "javascript", "svelte": "javascript", "cpp": "c"}
+_FAMILIES |= {"kotlin": "java", "scala": "java"}
+_EXIT = re.compile(r"\s*(?:.*[:{)] +)?(?:return|raise|throw|yield|panic)\b")
+_DOC = ('"""', "'''", "#", "//", "/*", "* ")
+# Each is valid both as a Perl regex and as an extended one.
+_DEFINITION = (
+    r"\b(def|class|fn|func|function|fun|type|struct|enum|trait|interface|record)\*? +"
+    r"(\([^()]*\) *)?(NAMES)\b|^([a-z]+ +)*(exports\.)?(NAMES) *[:=]|\b(NAMES)\(.*\{ *.?$"
+)
+
+
+class Neighbour(NamedTuple):
+    kind: Literal["callee", "caller"]
+    name: str
+    path: str
+    first: int
+    last: int
+    """Of the definition or the call, however little of it is shown."""
+    text: str
+
+
+class _Subject(NamedTuple):
+    user: User
+    names: Names
+    family: str | None
+
+
+async def around(
+    pieces: Sequence[Piece], views: Mapping[Source, View], tree: Tree, room: int
+) -> list[Neighbour]:
+    """The most telling ones that fit. Callees and callers take turns, so neither is starved."""
+    subjects = await anyio.to_thread.run_sync(_subjects, pieces, views) if room else []
+    used, defined = (_ranked(subjects, side) for side in ("used", "defined"))
+    if not used and not defined:
+        return []
+    search, chosen = _Search(pieces, tree), dict[str, Neighbour]()
+    await search.look_up(used, defined)
+    async with (
+        contextlib.aclosing(search.callees(used)) as callees,
+        contextlib.aclosing(search.callers(defined)) as callers,
+    ):
+        streams = [callees, callers]
+        while streams and room >= _LEAST_USEFUL_BYTES:
+            if found := await anext(stream := streams.pop(0), None):
+                streams.append(stream)
+                if found.text not in chosen and (size := len(found.text.encode()) + 1) <= room:
+                    chosen[found.text] = found
+                    room -= size
+    return list(chosen.values())
+
+
+def _subjects(pieces: Sequence[Piece], views: Mapping[Source, View]) -> list[_Subject]:
+    return [
+        _Subject(
+            User.of(piece.source.path, view.lines),
+            names.in_piece(piece, view.lines, view.old_lines),
+            _family(piece.source.path) if piece.source.language.kind == "code" else None,
+        )
+        for piece in pieces
+        if piece.source.language.kind in ("code", "prose") and (view := views[piece.source])
+    ]
+
+
+def _ranked(subjects: Sequence[_Subject], side: str) -> list[tuple[str, _Subject]]:
+    rows = [
+        (weight * (2 - is_test(subject.user.path)), name, subject)
+        for subject in subjects
+        for name, weight in getattr(subject.names, side).items()
+        if names.is_searchable(name) and not (side == "used" and name in subject.names.defined)
+    ]
+    rows.sort(key=lambda row: (-row[0] - 4 * (row[1] in row[2].user.imported), row[1]))
+    kept = set(itertools.islice(dict.fromkeys(name for _, name, _ in rows), _MOST_NAMES))
+    return [(name, subject) for _, name, subject in rows if name in kept]
+
+
+def _family(path: str) -> str:
+    name = language_of(path).name
+    return _FAMILIES.get(name, name)
+
+
+class _Search:
+    def __init__(self, pieces: Sequence[Piece], tree: Tree) -> None:
+        self._pieces = pieces
+        self._tree = tree
+        self._homes: defaultdict[str, list[Match]] = defaultdict(list)
+        self._uses: defaultdict[str, list[Match]] = defaultdict(list)
+        self._files: dict[str, list[str]] = {}
+        self._users: dict[str, User] = {}
+
+    async def look_up(
+        self, used: Sequence[tuple[str, _Subject]], defined: Sequence[tuple[str, _Subject]]
+    ) -> None:
+        ours = {name for name, _ in defined}
+        wanted = ours | {name for name, _ in used}
+        for match in await self._grep(_DEFINITION.replace("NAMES", "|".join(sorted(wanted)))):
+            if (name := definitions.defined_in(match.text)) in wanted:
+                self._homes[name].append(match)
+        constants = {name for name in ours if name.isupper()}
+        forms = [rf"\b({'|'.join(sorted(ours))})\(|<({'|'.join(sorted(ours))})\b"] * bool(ours)
+        forms += [rf"\b({'|'.join(sorted(constants))})\b"] * bool(constants)
+        for match in await self._grep("|".join(forms)) if forms else []:
+            if not self._is_shown(match):
+                for name in ours.intersection(names.used_in(match.text)):
+                    self._uses[name].append(match)
+
+    async def callees(
+        self, used: Sequence[tuple[str, _Subject]]
+    ) -> AsyncGenerator[Neighbour, None]:
+        for name, (user, found, family) in used:
+            homes = [
+                match
+                for match in self._homes[name]
+                if family in (None, _family(match.path))
+                and (is_test(user.path) or not is_test(match.path))
+            ]
+            rivals = len({match.path for match in homes}) - 1
+            ties = [names.tie(user, found.lines[name], name, m.path, rivals) for m in homes]
+            best = [match for match, tie in zip(homes, ties, strict=True) if 0 < tie == max(ties)]
+            for match in _likeliest(best, f".{name}" in found.lines[name]):
+                if (
+                    not self._is_shown(match)
+                    and len(lines := await self._lines(match)) >= match.line
+                ):
+                    last = definitions.end_of(lines, match.line)
+                    text = _excerpt(match.path, lines, _gist(lines, match.line, last))
+                    yield Neighbour("callee", name, match.path, match.line, last, text)
+
+    async def callers(
+        self, defined: Sequence[tuple[str, _Subject]]
+    ) -> AsyncGenerator[Neighbour, None]:
+        """Each name's first caller comes before any name's second."""
+        later: list[tuple[int, Neighbour]] = []
+        for name, subject in defined:
+            found = await self._callers_of(name, subject)
+            later += enumerate(found[1:])
+            for first in found[:1]:
+                yield first
+        for _, neighbour in sorted(later, key=lambda row: row[0]):
+            yield neighbour
+
+    async def _callers_of(self, name: str, subject: _Subject) -> list[Neighbour]:
+        home, found = subject.user.path, list[Neighbour]()
+        rivals = {match.path for match in self._homes[name]} - {home}
+        uses = [
+            match
+            for match in self._uses[name]
+            if _family(match.path) == subject.family
+            and match.path not in rivals
+            and not names.is_mention(match.text)
+            and definitions.defined_in(match.text) != name
+        ]
+        # Other files come first, each once: they are what the model cannot guess at.
+        firsts = {match.path: match for match in reversed(uses)}
+        uses.sort(key=lambda m: (is_test(m.path), firsts[m.path] is not m, m.path == home))
+        for match in uses[:_MOST_TRIED]:
+            if len(found) < _CALLERS_EACH and len(lines := await self._lines(match)) >= match.line:
+                if match.path not in self._users:
+                    self._users[match.path] = User.of(match.path, lines)
+                if names.tie(self._users[match.path], match.text, name, home, len(rivals)):
+                    last = min(len(lines), match.line + 2)
+                    text = _excerpt(match.path, lines, range(match.line, last + 1))
+                    found.append(Neighbour("caller", name, match.path, match.line, last, text))
+        return found
+
+    async def _grep(self, pattern: str) -> list[Match]:
+        return [
+            match
+            for match in await searching.located(self._tree, pattern)
+            if language_of(match.path).kind == "code" and not skipping.by_name(match.path, "", None)
+        ]
+
+    async def _lines(self, match: Match) -> list[str]:
+        """Masked. None once enough files have been opened."""
+        if match.path not in self._files and len(self._files) < _MOST_FILES:
+            self._files[match.path] = []
+            with contextlib.suppress(RefusedError):
+                self._files[match.path] = await self._tree.lines(match.path)
+        return self._files.get(match.path, [])
+
+    def _is_shown(self, match: Match) -> bool:
+        return any(
+            p.source.path == match.path and p.first <= match.line <= p.last for p in self._pieces
+        )
+
+
+def _likeliest(homes: list[Match], on_an_object: bool) -> list[Match]:
+    """Of several in one file, the last: those before it are mostly its overloads."""
+    methods = [match for match in homes if match.text[:1].isspace()]
+    fitting = methods if on_an_object else [match for match in homes if match not in methods]
+    is_clear = len({match.path for match in homes}) == 1 and not (on_an_object and methods[2:])
+    return (fitting or homes)[-1:] if is_clear else []
+
+
+def _gist(lines: Sequence[str], first: int, last: int) -> list[int]:
+    """All of a short definition. Of a long one, its signature, its purpose and its ways out."""
+    above = [first - 1] if first > 1 and lines[first - 2].lstrip().startswith(("//", "@")) else []
+    body = range(first, last + 1)
+    if len(body) <= _SHOWN_WHOLE:
+        return [*above, *body]
+    if re.search(r"\b(class|struct|interface|enum|trait) ", lines[first - 1]):
+        start = next((n for n in body if re.search(r"\b(__init__|constructor)\(", lines[n - 1])), 0)
+        return [*above, first, *_signature(lines, start or first + 1, last)]
+    head = _signature(lines, first, last)
+    rest = range(head[-1] + 1, last + 1)
+    purpose = [n for n in rest[:1] if lines[n - 1].lstrip().startswith(_DOC)]
+    exits = [n for n in rest if _EXIT.match(lines[n - 1][:_WIDTH])]
+    return [*above, *head, *purpose, *exits[: _MOST_EXITS - 1], *exits[-1:]]
+
+
+def _signature(lines: Sequence[str], first: int, last: int) -> list[int]:
+    head = range(first, min(last, first + 7) + 1)
+    end = next((n for n in head if lines[n - 1].rstrip().endswith((":", "{"))), head[-1])
+    return list(range(first, end + 1))
+
+
+def _excerpt(path: str, lines: Sequence[str], numbers: Sequence[int]) -> str:
+    rows = (
+        f"{n}|{plain(lines[n - 1], _WIDTH)}" for n in sorted(set(numbers)) if lines[n - 1].strip()
+    )
+    return "\n".join([f"In {path}:", *rows])

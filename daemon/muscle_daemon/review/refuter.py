@@ -1,0 +1,130 @@
+"""A second opinion on one finding, from a model that has seen nothing of how it came about."""
+
+import re
+from typing import Any
+
+from muscle_daemon.domain import definitions
+from muscle_daemon.domain.finding import Finding, Opinion
+from muscle_daemon.domain.source import Source
+from muscle_daemon.domain.text import digest, one_line
+from muscle_daemon.models import schemas
+from muscle_daemon.models.inquiry import Question
+from muscle_daemon.models.session import Session
+from muscle_daemon.review import prompt
+from muscle_daemon.review.briefs import Briefs, outlined
+from muscle_daemon.review.pieces import Piece
+from muscle_daemon.review.prompt import View
+from muscle_daemon.review.replies import Fresh, Replies
+from muscle_daemon.system.masking import mask
+
+OUTLINE_BYTES = 4000
+
+_AROUND = 40
+_LONGEST_DEFINITION = 200
+_LONGEST_DOCUMENT = 400
+_VERDICT = schemas.record(
+    {
+        # In this order, a model thinks before it decides.
+        "reason": schemas.text(600),
+        "trigger": schemas.text(400),
+        "verdict": {"type": "string", "enum": ["confirmed", "refuted", "unsure"]},
+    }
+) | {"required": ["verdict", "reason", "trigger"]}
+
+
+async def opinion_of(
+    finding: Finding, source: Source, session: Session, briefs: Briefs, replies: Replies
+) -> tuple[Opinion, str]:
+    """With `done`, `cached`, `failed`, or `unaffordable` if the budget kept it from asking."""
+    view = await briefs.view(source)
+    first, last = _definition_around(finding, view)
+    inner = Piece(source, first, last, 0, "")
+    reach = _LONGEST_DOCUMENT if source.language.kind == "prose" else _AROUND
+    shown = inner._replace(
+        first=max(1, min(first, finding.line - reach)),
+        last=min(source.line_count, max(last, finding.end_line + reach)),
+    )
+    near = [
+        n
+        for n in await briefs.outline((inner,), OUTLINE_BYTES)
+        if not (n.path == source.path and shown.first <= n.first <= shown.last)
+    ]
+    sections = [
+        *briefs.orders((inner,)),
+        *outlined(near),
+        prompt.code(shown, view),
+        _claim(finding),
+    ]
+    instructions, text = session.prompts.text("refuter"), prompt.joined(sections)
+    outcome = "done"
+
+    async def ask() -> Fresh:
+        nonlocal outcome
+        answer, read = await replies.ask(
+            Question("refute", instructions, text, "verdicts", _VERDICT, 2)
+        )
+        opinion = None if answer.failure else _read(answer.items, view)
+        if opinion and answer.by:
+            opinion.model = answer.by.label
+            return Fresh(opinion.model_dump(), answer.by, read)
+        cause = answer.failure.reason if answer.failure else "the reply holds no usable verdict"
+        outcome = (
+            "unaffordable" if answer.failure and answer.failure.kind == "unaffordable" else "failed"
+        )
+        reason = one_line(f"There is no second opinion: {cause}.", 600)
+        return Fresh(Opinion(verdict="unconfirmed", reason=reason).model_dump(), None)
+
+    # Without its line numbers, the question stays the same when code moves.
+    key = digest(instructions, re.sub(r"(?m)^\d+(?=\+?\|)|^\(lines .*|^Line \d+", "", text))
+    entry, cached = await replies.once("refute", key, ask)
+    return Opinion(
+        **{name: entry[name] for name in Opinion.model_fields}
+    ), "cached" if cached else outcome
+
+
+def _definition_around(finding: Finding, view: View) -> tuple[int, int]:
+    for first in range(
+        min(finding.line, len(view.lines)), max(0, finding.line - _LONGEST_DEFINITION), -1
+    ):
+        if definitions.defined_in(view.lines[first - 1]):
+            last = definitions.end_of(view.lines, first)
+            if last >= finding.line:
+                return first, min(last, first + _LONGEST_DEFINITION)
+    return finding.line, min(finding.end_line, len(view.lines))
+
+
+def _claim(finding: Finding) -> str:
+    rows = [
+        f"Line {finding.line}: {finding.quote}",
+        f"{finding.title}. {finding.description}",
+        *(f"Or: {title}" for title in finding.also_said),
+    ]
+    return prompt.section("CLAIM", "\n".join(one_line(row, 2400) for row in rows))
+
+
+def _read(items: list[Any], view: View) -> Opinion | None:
+    """A verdict counts only with its grounds: a trigger to confirm, a reason to refute."""
+    item = items[0] if len(items) == 1 and isinstance(items[0], dict) else {}
+    verdict, trigger, reason = (
+        one_line(mask(value[:4000], view.secrets), 600)
+        if isinstance(value := item.get(name), str)
+        else ""
+        for name in ("verdict", "trigger", "reason")
+    )
+    verdict = verdict.lower()
+    trigger = (
+        "" if trigger.lower().strip(" .-") in ("", "none", "n/a", "unknown", "empty") else trigger
+    )
+    if verdict == "confirmed" and trigger:
+        return Opinion(verdict="confirmed", trigger=trigger, reason=reason)
+    if verdict == "refuted" and reason:
+        return Opinion(verdict="refuted", reason=reason)
+    if verdict == "confirmed":
+        return Opinion(
+            verdict="unconfirmed", reason="The second opinion named no input that triggers it."
+        )
+    return (
+        Opinion(verdict="unconfirmed", reason=reason or "The second opinion was unsure.")
+        if verdict == "unsure"
+        else None
+    )

@@ -1,0 +1,115 @@
+"""Answers that were paid for once. One stands while the code that it rests on is unchanged."""
+
+import contextlib
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from typing import Any, NamedTuple
+
+from muscle_daemon.domain.text import digest
+from muscle_daemon.domain.tool import RefusedError, Tool
+from muscle_daemon.models import inquiry
+from muscle_daemon.models.endpoint import Endpoint
+from muscle_daemon.models.inquiry import Bounds, Question
+from muscle_daemon.models.session import Session
+from muscle_daemon.review.context import Context
+from muscle_daemon.workspace import lookups
+from muscle_daemon.workspace.tree import Tree, checked_path
+
+Entry = dict[str, Any]
+
+
+class Passage(NamedTuple):
+    """Lines of another file that an answer rests on. With no `last`, the whole file."""
+
+    path: str
+    first: int = 1
+    last: int | None = None
+
+
+class Fresh(NamedTuple):
+    entry: Entry
+    by: Endpoint | None
+    """None if the entry is not whole, and so is not to be kept."""
+    passages: Sequence[Passage] = ()
+
+
+class Replies:
+    def __init__(self, session: Session, context: Context, tree: Tree, bounds: Bounds) -> None:
+        self.lookups = 0
+        self.models: set[str] = set()
+        self._session = session
+        self._context = context
+        self._tree = tree
+        self._bounds = bounds
+
+    def tools(self, read: set[str]) -> list[Tool]:
+        """They add the files that they are asked to read to `read`."""
+
+        def watched(tool: Tool) -> Tool:
+            async def run(arguments: Any) -> str:
+                result = await tool.run(arguments)
+                read.add(checked_path(arguments.path))
+                return result
+
+            return tool._replace(run=run) if tool.name == "read" else tool
+
+        return list(map(watched, lookups.tools(self._tree, None)))
+
+    async def ask(self, question: Question) -> tuple[inquiry.Outcome, list[Passage]]:
+        read: set[str] = set()
+        outcome = await inquiry.inquire(self._session, question, self.tools(read), self._bounds)
+        self.lookups += len(outcome.lookups)
+        self.models.update([outcome.by.label] if outcome.by else [])
+        return outcome, [Passage(path) for path in sorted(read)]
+
+    async def known(self, stage: str, work: Iterable[str]) -> dict[str, Entry]:
+        """An answer from any of the stage's models will do. The earliest in its order wins."""
+        models = [channel.endpoint for channel in self._session.chain(stage)]
+        keys = [(key, model, self._key(key, model)) for key in work for model in models]
+        stored = await self._context.cache.get({full for _, _, full in keys})
+        found: dict[str, Entry] = {}
+        for key, model, full in keys:
+            if key not in found and full in stored and await self._stands(stored[full]):
+                found[key] = stored[full]
+                self.models.add(model.label)
+        return found
+
+    async def once(
+        self, stage: str, key: str, ask: Callable[[], Awaitable[Fresh]]
+    ) -> tuple[Entry, bool]:
+        """The entry, and whether it is another job's or an earlier one's."""
+        first = self._session.chain(stage)[0].endpoint
+        async with self._context.flights.alone(self._key(key, first)) as flight:
+            # A job that stores nothing still hands its answer to those that wait for it.
+            if flight.result and (entry := flight.result.entry) and await self._stands(entry):
+                self.models.add(flight.result.by.label)
+                await self._context.cache.put("reply", {self._key(key, flight.result.by): entry})
+                return entry, True
+            if entry := (await self.known(stage, [key])).get(key):
+                return entry, True
+            fresh = await ask()
+            if fresh.by:
+                fresh.entry["rests_on"] = await self._marks(fresh.passages)
+                flight.result = fresh
+                await self._context.cache.put("reply", {self._key(key, fresh.by): fresh.entry})
+            return fresh.entry, False
+
+    def _key(self, key: str, model: Endpoint) -> str:
+        return digest(key, model.identity, self._bounds)
+
+    async def _marks(self, passages: Sequence[Passage]) -> list[Any]:
+        marks = []
+        for path, first, last in passages:
+            lines = (await self._tree.lines(path))[first - 1 : last]
+            marks.append([path, digest(lines[:1]) if last else None, len(lines), digest(lines)])
+        return marks
+
+    async def _stands(self, entry: Entry) -> bool:
+        for path, opening, count, wanted in entry["rests_on"]:
+            found = []
+            with contextlib.suppress(RefusedError):
+                lines = await self._tree.lines(path)
+                starts = (n for n in range(len(lines)) if digest(lines[n : n + 1]) == opening)
+                found = [lines[n : n + count] for n in starts] if opening else [lines]
+            if wanted not in map(digest, found):
+                return False
+        return True

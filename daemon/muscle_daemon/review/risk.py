@@ -1,0 +1,34 @@
+"""Which files to review first, when there may not be enough for all."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
+
+from muscle_daemon.domain.finding import Finding
+from muscle_daemon.domain.languages import is_test
+from muscle_daemon.domain.source import Source
+
+_WEIGHTS = {"CRITICAL": 8, "HIGH": 5, "MEDIUM": 2, "LOW": 1, "INFO": 0}
+_SENSITIVE = re.compile(
+    r"auth(?!or\b|ors)|login|passw|session|token|secret|crypt|permission|payment|billing|refund"
+    r"|migrat|upload|subprocess|\bexec|\beval\b|pickle|\bsql|\bdelete|transaction|\block\b|thread"
+)
+
+
+def of(
+    sources: Iterable[Source], known: Iterable[Finding], past: Mapping[str, int]
+) -> dict[Source, float]:
+    """`past` counts the bugs that each file has had. Call it in a thread, since it reads files."""
+    flagged: Counter[str] = Counter()
+    for finding in known:
+        flagged[finding.file] += _WEIGHTS[finding.severity]
+    return {s: _score(s, flagged[s.path], past.get(s.path, 0)) for s in sources}
+
+
+def _score(source: Source, flagged: int, past: int) -> float:
+    subjects = len(set(_SENSITIVE.findall(source.read().lower())))
+    size = sum(h.added + h.removed for h in source.hunks) if source.before else source.line_count
+    score = min(flagged, 16) + 4 * math.log2(1 + past) + min(subjects, 5) + math.log10(1 + size)
+    score += 4 * bool(_SENSITIVE.search(source.path.lower()))
+    return score / 4 if is_test(source.path) or source.language.kind != "code" else score

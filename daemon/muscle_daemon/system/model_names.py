@@ -1,0 +1,58 @@
+"""How settings name a model: `PROVIDER[:MODEL][@URL]`."""
+
+import re
+from typing import Literal, NamedTuple, get_args
+from urllib.parse import urlsplit
+
+Provider = Literal["minimax", "openai", "anthropic", "ollama", "claude", "codex", "none"]
+
+PROVIDERS: tuple[str, ...] = get_args(Provider)
+PROGRAMS = ("claude", "codex")
+"""Providers that are a coding agent's own command, and have no address or key of ours."""
+
+DEFAULT = "default"
+"""Stands for the model that the environment, or `model.provider`, chooses."""
+
+
+class ModelName(NamedTuple):
+    provider: str
+    model: str | None
+    url: str | None
+
+
+def parse(text: str) -> ModelName:
+    # A model's id may hold `:` and `@` itself, as in `qwen3:8b`.
+    parts = re.fullmatch(r"(\w+)(?::(\S+?))?(?:@(\w+://\S+))?", text.strip())
+    if not parts or not text.isprintable() or len(text) > 500:
+        raise ValueError("a model is written PROVIDER[:MODEL][@URL], as in ollama:qwen3:8b")
+    provider, model, url = parts[1].lower(), parts[2], parts[3]
+    choices = [*(name for name in PROVIDERS if name != "none"), DEFAULT]
+    if provider not in choices:
+        raise ValueError(f"a model starts with one of {', '.join(choices)}")
+    if url and provider in (*PROGRAMS, DEFAULT):
+        raise ValueError(f"{provider} takes no address")
+    if not model and provider in ("openai", "ollama"):
+        raise ValueError(f"{provider} needs a model's id, as in {provider}:NAME")
+    if model and ("://" in model or model.startswith("-")):
+        raise ValueError("the model's id comes after `:`, and the address after `@`")
+    return ModelName(provider, model, checked_url(url) if url else None)
+
+
+def checked_name(text: str) -> str:
+    parse(text)
+    return text.strip()
+
+
+def checked_url(url: str) -> str:
+    parts = urlsplit(url.strip())
+    printable = url.isprintable() and " " not in url.strip()
+    if (
+        parts.scheme not in ("http", "https")
+        or not parts.hostname
+        or parts.port == 0
+        or not printable
+    ):
+        raise ValueError("it should be an address that starts with http:// or https://")
+    if parts.username or parts.password or parts.query or parts.fragment:
+        raise ValueError("it should hold no credentials and no query")
+    return url.strip().rstrip("/")

@@ -1,0 +1,75 @@
+"""Set the semantic stage up with all that the project knows: its files, rules and past bugs."""
+
+import contextlib
+from collections import Counter
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import dataclass
+
+from muscle_daemon.domain import globs
+from muscle_daemon.domain.finding import Finding, Level
+from muscle_daemon.domain.source import Source
+from muscle_daemon.memory import ledger
+from muscle_daemon.models.session import Session
+from muscle_daemon.review import guidelines, semantic
+from muscle_daemon.review.briefs import Briefs
+from muscle_daemon.review.context import Context
+from muscle_daemon.review.depth import Depth
+from muscle_daemon.system.settings import ReviewSettings
+from muscle_daemon.workflows.services import Request
+from muscle_daemon.workspace import fixes, tree
+from muscle_daemon.workspace.scope import Scope
+
+
+@dataclass(frozen=True)
+class Order:
+    scope: Scope
+    settings: ReviewSettings
+    depth: Depth
+    floor: Level
+    background: str
+
+
+@contextlib.asynccontextmanager
+async def stage(
+    request: Request,
+    order: Order,
+    sources: Sequence[Source],
+    known: Sequence[Finding],
+    session: Session,
+    context: Context,
+    warnings: list[str],
+) -> AsyncIterator[semantic.Stage]:
+    """`known` is what the analyzers and the learned checks have found."""
+    settings, scope, services = order.settings, order.scope, request.services
+    place = request.project, request.git, context.scratch, services.files
+    async with tree.opened(*place, settings.max_file_bytes, context.credentials) as files:
+        # What is excluded from a review does not reach the model by the side door either.
+        excluded = globs.compiled(*settings.exclude)
+        files.paths = {path: None for path in files.paths if not excluded.match(path)}
+        base = scope.base if scope.kind in ("base", "commit") else None
+        rules = await guidelines.load(files, [s.path for s in sources], settings, base)
+        briefs = Briefs(
+            context,
+            files,
+            rules,
+            settings.context_bytes,
+            known,
+            order.background,
+            is_narrow=scope.kind != "folder",
+        )
+        past = await _past_bugs(request) if session.budget else {}
+        named = scope.kind == "file"
+        yield semantic.Stage(
+            semantic.Order(order.depth, settings.bundle_bytes, named, order.floor, known, past),
+            session,
+            briefs,
+            context,
+        )
+        warnings += sorted(briefs.warnings)
+
+
+async def _past_bugs(request: Request) -> Counter[str]:
+    counts = Counter(await request.services.database.read(ledger.bugs_by_file))
+    if request.project.git_dir:
+        counts.update(await fixes.lately_fixed(request.git))
+    return counts

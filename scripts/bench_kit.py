@@ -1,0 +1,70 @@
+"""What every suite of benchmarks works with."""
+
+import contextlib
+import json
+import os
+import sqlite3
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+
+class Figure(NamedTuple):
+    name: str
+    value: float
+    limit: float
+    detail: str
+
+
+class Bench:
+    """A throwaway project, and a home that holds no keys."""
+
+    def __init__(self, folder: Path, rounds: int) -> None:
+        self.folder, self.root, self.rounds = folder, folder / "project", rounds
+        self.env = {"HOME": str(folder), "PATH": os.environ["PATH"]}
+        self.database = self.root / ".muscle/project_memory.db"
+        self.root.mkdir()
+        self.run("git", "init", "-q")
+        self.muscle("init")
+
+    def run(self, *command: str, stdin: bytes = b"") -> bytes:
+        return subprocess.run(
+            command, cwd=self.root, env=self.env, input=stdin, check=True, capture_output=True
+        ).stdout
+
+    def muscle(self, *arguments: str) -> Any:
+        return json.loads(
+            self.run(str(Path(sys.executable).with_name("muscle")), *arguments, "--json")
+        )
+
+    def sql(self, statement: str) -> None:
+        with contextlib.closing(sqlite3.connect(self.database, timeout=30)) as connection:
+            connection.executescript(statement)
+
+    def compare(
+        self,
+        name: str,
+        limit: float,
+        subject: Callable[[], object],
+        baseline: Callable[[], object],
+        before: Callable[[], object] = lambda: None,
+    ) -> Figure:
+        times: tuple[list[float], list[float]] = ([], [])
+        for _ in range(self.rounds + 1):
+            before()
+            for samples, action in zip(times, (subject, baseline), strict=True):
+                samples.append(timed(action))
+        ours, theirs = (statistics.median(samples[1:]) for samples in times)
+        return Figure(
+            name, ours / theirs, limit, f"{ours * 1000:.0f} ms against {theirs * 1000:.0f} ms"
+        )
+
+
+def timed(action: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    action()
+    return time.perf_counter() - started

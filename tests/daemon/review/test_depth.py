@@ -1,0 +1,166 @@
+"""Second opinions, passes and pressure."""
+
+import pytest
+
+from tests.support.model import Raw, claim, verdict
+from tests.support.project import places, reasons
+
+CODE = """\
+def mean(xs):
+    return sum(xs) / len(xs)
+
+
+def first(xs):
+    return xs[0] if xs else None
+"""
+REAL = claim("a.py", 2, "sum(xs) / len(xs)", title="Division by zero")
+FALSE = claim("a.py", 6, "xs[0]", title="Index out of range")
+
+
+@pytest.fixture(autouse=True)
+def code(project):
+    project.write("a.py", CODE)
+
+
+def judging(request):
+    if not request.refutes:
+        return [REAL, FALSE]
+    if "Index" in request.section("CLAIM"):
+        return verdict("refuted", reason="Line 6 tests xs first.")
+    return verdict("confirmed", "mean([])")
+
+
+def test_the_refuter_removes_a_false_finding(project, model):
+    model.script = judging
+    report = project.review("-i", "moderate")
+    [kept] = report["issues"]
+    assert (kept["line"], kept["second_opinion"]["trigger"]) == (2, "mean([])")
+    assert (report["coverage"]["refuted"], report["refuted"]) == (1, [])
+    assert [f["line"] for f in project.json("findings", "list")["findings"]] == [2]
+    # Each finding is seen afresh, without the other.
+    doubts = [request.prompt for request in model.requests if request.refutes]
+    assert sorted(("Division" in text, "Index" in text) for text in doubts) == [(0, 1), (1, 0)]
+
+    assert "Index" not in project.run("review", "-i", "moderate").stdout
+    shown = project.run("review", "-i", "moderate", "--show-refuted").stdout
+    assert "REFUTED Index out of range" in shown and "Line 6 tests xs first." in shown
+    assert "Trigger: mean([])" in shown and len(model.requests) == 3
+
+
+def test_a_refuted_finding_fails_no_gate_and_is_doubted_again_when_a_caller_comes(project, model):
+    model.script = lambda request: (
+        [REAL] * (request.files == ["a.py"])
+        if not request.refutes
+        else verdict("confirmed", "b.py")
+        if "mean([])" in request.prompt
+        else verdict("refuted")
+    )
+    project.review("a.py", "-i", "moderate", "--fail-on", "low")
+    project.write("b.py", "from a import mean\n\nmean([])\n")
+    project.review("a.py", "-i", "moderate", "--fail-on", "low", status=1)
+
+
+def test_without_a_second_opinion_the_finding_stays_unconfirmed(project, model):
+    project.configure("model: {retries: 0}")
+    failures = [
+        Raw(500, "down"),
+        "It looks wrong to me.",
+        '{"verdicts": []}',
+        verdict("confirmed"),
+        verdict("confirmed", "N/A"),
+        verdict("refuted", reason=" "),
+        verdict("not refuted"),
+        verdict("unsure"),
+        [],
+    ]
+    for failure in failures:
+        model.script = lambda request, failure=failure: failure if request.refutes else [REAL]
+        report = project.review("-i", "moderate", "--no-db", "--fail-on", "high", status=1)
+        assert report["issues"][0]["second_opinion"]["verdict"] == "unconfirmed", failure
+        assert report["coverage"]["unconfirmed"] == 1
+    assert "unconfirmed" in project.run("review", "-i", "moderate").stdout
+    model.script = judging
+    again = project.review("-i", "moderate")
+    assert again["coverage"]["model_requests"] == 1
+    stored = project.json("findings", "list")["findings"][0]
+    assert project.run("findings", "show", stored["id"]).stdout.count("Trigger: mean([])") == 1
+
+
+def test_three_passes_are_merged_into_one_finding(project, model):
+    def script(request):
+        lens = request.section("LENS")
+        if request.refutes:
+            return verdict("confirmed", "mean([])")
+        if "inputs" in lens:
+            words = {"title": "Empty list crashes mean by zero division", "category": "security"}
+            return [
+                claim("a.py", 1, "def mean(xs):\n    return sum(xs)", severity="critical", **words)
+            ]
+        return [REAL | {"title": "ZeroDivisionError", "quote": "len(xs)"}] if lens else [REAL]
+
+    model.script = script
+    report = project.review("-i", "intensive")
+    [finding] = report["issues"]
+    assert (finding["passes"], finding["severity"], len(finding["also_said"])) == (3, "CRITICAL", 2)
+    passes = [request for request in model.requests if not request.refutes]
+    assert len({r.section("LENS") for r in passes}) == 3 and len(model.requests) == 4
+    # They differ only at the end, and none sees what another found.
+    assert len({(r.system, r.prompt.partition("\n\n### LENS")[0]) for r in passes}) == 1
+
+
+def test_different_defects_are_not_merged(project, model):
+    waste = claim(
+        "a.py", 2, "sum(xs)", category="performance", title="Walks twice", description="Slow."
+    )
+    rounding = claim("a.py", 2, "sum(xs)", title="Floats lose precision", description="Rounds.")
+    answers = {"": [REAL, rounding], "inputs": [waste], "failure": [FALSE]}
+    model.script = lambda r: (
+        verdict("confirmed", "x") if r.refutes else answers[r.section("LENS")[2:].partition(":")[0]]
+    )
+    assert len(project.review("-i", "intensive")["issues"]) == 4
+
+
+def test_each_intensity_costs_what_it_says_and_a_failed_pass_is_incomplete(project, model):
+    counts = [
+        project.review("-i", name, "--no-db")["coverage"]["model_requests"]
+        for name in ("minimal", "moderate", "intensive", "exhaustive")
+    ]
+    assert counts == [1, 1, 3, 5]
+    project.configure("review: {intensity: intensive}\nmodel: {retries: 0}")
+    model.script = lambda request: "Hm." if "race" in request.section("LENS") else []
+    assert list(reasons(project.review(status=3), "failed")) == ["a.py"]
+    model.script = []
+    assert project.review()["coverage"]["model_requests"] == 1
+
+
+def test_pressure_takes_a_focus_and_a_challenge(project, model):
+    project.review("-i", "moderate")
+    report = project.review("--mode", "pressure")
+    plain, usual = model.requests
+    assert (report["workflow_name"], report["coverage"]["intensity"]) == ("pressure", "moderate")
+    assert usual.system != plain.system and "- rollback: " in usual.section("LENS")
+    project.review("--mode", "pressure", "-F", "Race, leap seconds", "--challenge", "fragility")
+    lens = model.requests[-1].section("LENS")
+    assert "Two callers" in lens and "- leap seconds" in lens and "- fragility: " in lens
+    assert "rollback" not in lens
+    project.review("--mode", "pressure", "--challenge", "ids are unique", "-i", "intensive")
+    lenses = {request.section("LENS") for request in model.requests[-3:]}
+    assert len(lenses) == 3 and all("ids are unique" in lens for lens in lenses)
+
+
+def test_pressure_on_a_design_document(project, model):
+    project.write("docs/plan.md", "# Plan\n\nWe call `mean()` first.\nThe queue delivers once.\n")
+    weak = claim("docs/plan.md", 4, "The queue delivers once.")
+    model.script = lambda request: verdict("confirmed", "a retry") if request.refutes else [weak]
+    for target in ("docs/plan.md", "docs"):
+        assert places(project.review(target, "--mode", "pressure")) == [("docs/plan.md", 4)]
+    request = model.requests[0]
+    assert "design document" in request.system and "len(xs)" in request.section("CALLEES")
+
+
+def test_options_that_could_do_nothing_are_refused(project):
+    for options in (["--focus", "race"], ["--challenge", "x"], ["--show-refuted"]):
+        project.error("review", *options)
+    project.error("review", "--mode", "pressure", "--focus", " ,")
+    report = project.review("--mode", "pressure", status=3)
+    assert "pressure needs a model" in reasons(report, "failed")["."]
