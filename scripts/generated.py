@@ -43,8 +43,9 @@ def commands() -> str:
 
 
 def _pages(command: click.Command, context: click.Context) -> Iterator[str]:
-    if not isinstance(command, click.Group):
+    if not isinstance(command, click.Group) or command.invoke_without_command:
         yield f"## {context.command_path}\n\n```text\n{command.get_help(context)}\n```"
+    if not isinstance(command, click.Group):
         return
     for name in command.list_commands(context):
         child = command.get_command(context, name)

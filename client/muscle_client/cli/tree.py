@@ -60,7 +60,44 @@ class _CatalogGroup(Group):
             group.prefix = path + "."
             return group
         entry = catalog.operation(path)
-        return _command(path, entry) if entry.get("command") else None
+        if not entry.get("command"):
+            return None
+        if any(name.startswith(path + ".") for name in catalog.load()["operations"]):
+            return _CommandWithVerbs(path, _command(path, entry))
+        return _command(path, entry)
+
+
+class _CommandWithVerbs(_CatalogGroup):
+    """`pack --task TEXT` is a command, and `pack list` is another. The first word decides."""
+
+    def __init__(self, path: str, own: click.Command) -> None:
+        super().__init__(
+            own.name,
+            help=own.help,
+            params=own.params,
+            invoke_without_command=True,
+            subcommand_metavar="| COMMAND [ARGS]...",
+        )
+        self.prefix, self.own = path + ".", own
+
+    def make_context(
+        self,
+        info_name: str | None,
+        args: list[str],
+        parent: click.Context | None = None,
+        **extra: Any,
+    ) -> click.Context:
+        asks_for_help = not args or args[0] in ("-h", "--help")
+        if asks_for_help or extra.get("resilient_parsing"):
+            return super().make_context(info_name, args, parent, **extra)
+        if args[0].startswith("-"):
+            return self.own.make_context(info_name, args, parent, **extra)
+        if args[0] not in (verbs := self.list_commands(click.Context(self))):
+            raise click.UsageError(
+                f"No such command '{args[0]}'. Choose from {', '.join(verbs)}, or pass --task.",
+                click.Context(self, parent, info_name),
+            )
+        return super().make_context(info_name, args, parent, **extra)
 
 
 def build_root() -> click.Group:

@@ -26,6 +26,9 @@ TOOLS = {
     "memory.search": "Ask it whether the project has met a problem before.",
     "learn": "Call it with `commit` once a bug's fix is committed.",
     "lifeline": "Use it for a failure whose cause you cannot find.",
+    "foresight": "Call it before you start a change in code that you do not know.",
+    "route": "Call it before you hand a task to a cheaper model or a subagent.",
+    "pack": "Use it to brief a subagent: point it to the `path`.",
     "probe": "Use it to follow a job that was started with `shadow`.",
     "diagnosis": "Use it to read what a background job found.",
     "lane.create": "Use it for work that may outlast this session. Check `lane.list` first.",
@@ -50,6 +53,8 @@ _THROUGH_COMMAND = {
     "long-eval.": "replay",
     "memory.": "history status",
     "notes.": "dedupe delete list show update",
+    "pack.": "gc list show",
+    "route.": "list record",
     "rules.": "add archive confirm consolidate export show",
     "skills.": "list show",
 }
@@ -77,6 +82,7 @@ _TEXTS = (
 )
 _WITHHELD = {
     "review": ("automatic",),  # This is for hooks.
+    "pack": ("out",),  # The tool writes only muscle's own state.
     "doctor": ("image",),  # This means nothing without an interpreter to run.
     "lifeline": ("good", "bisect_timeout"),  # These mean nothing without a command to bisect.
 }

@@ -3,7 +3,17 @@
 from collections.abc import Callable
 from typing import Any
 
-from muscle_client.render import checks, fixes, generation, jobs, lanes, lifeline, memory, project
+from muscle_client.render import (
+    checks,
+    delegation,
+    fixes,
+    generation,
+    jobs,
+    lanes,
+    lifeline,
+    memory,
+    project,
+)
 from muscle_client.render.terminal import escaped, listing
 
 Renderer = Callable[[dict[str, Any]], list[str]]
@@ -34,6 +44,8 @@ def _job_result(result: dict[str, Any]) -> list[str]:
         return lifeline.investigation(result)
     if "final_strategy" in result:
         return generation.run(result)
+    if "recommended" in result:
+        return delegation.route(result)
     if "receipt" in result:
         return lanes.closed(result)
     if "siblings" in result:
@@ -77,6 +89,7 @@ _RENDERERS: dict[str, Renderer] = {
     "fixes.list": fixes.listed,
     "fixes.show": fixes.shown,
     "fixes.undo": fixes.changed,
+    "foresight": delegation.foresight,
     "history": generation.history,
     "improve.prompt": generation.guidance,
     "improve.report": generation.statistics,
@@ -107,9 +120,16 @@ _RENDERERS: dict[str, Renderer] = {
     "notes.show": memory.note,
     "notes.update": memory.note_saved,
     "optimize-host-docs": memory.host_docs,
+    "pack": delegation.packed,
+    "pack.gc": delegation.pruned,
+    "pack.list": delegation.packs,
+    "pack.show": delegation.document,
     "probe": jobs.probe,
     "resume": _job_result,
     "review": fixes.reviewed,
+    "route": delegation.route,
+    "route.list": delegation.routes,
+    "route.record": delegation.recorded,
     "rules.add": memory.rule_changed,
     "rules.archive": memory.rule_changed,
     "rules.confirm": memory.rule_changed,

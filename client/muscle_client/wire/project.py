@@ -19,6 +19,7 @@ OUTPUT_NAME = "output"
 CACHE_NAME = "cache"
 FIXES_NAME = "fixes"
 EVENTS_NAME = "events"
+PACKS_NAME = "packs"
 PLANS_NAME = "plans"
 SESSIONS_NAME = "sessions"
 

@@ -14,6 +14,7 @@ from muscle_daemon.jobs import rows
 from muscle_daemon.jobs.job import Job, Plan
 from muscle_daemon.models import endpoint
 from muscle_daemon.store import state
+from muscle_daemon.workflows import packing
 from muscle_daemon.workflows.generating import briefing, checkpoints, loop
 from muscle_daemon.workflows.generating.order import (
     EvalMode,
@@ -56,6 +57,7 @@ class RunParams(RunsProjectCode):
         " and `parallel` does them at once.",
     )
     allow_warnings: bool = option(False, "Succeed even if a check that passes has warnings.")
+    pack: str | None = option(None, "Give the model this context pack too.", metavar="ID")
     kb: bool = option(True, "Use and learn remedies.", negatable=True)
     git: bool = option(False, "On success, commit the session's files.", negatable=True)
     estimate_cost: bool = option(False, "Only estimate the tokens. No request is made.")
@@ -129,6 +131,9 @@ async def _order(request: Request, params: RunParams) -> Order:
             "--git cannot commit the output: it is ignored, or in no git repository.",
             "Drop --git, or choose another --output.",
         )
+    pack = None if params.pack is None else await packing.load(request, params.pack)
+    if pack:
+        await packing.stale_files(request, pack, warnings)
     return Order(
         task=plain(task.replace("\r\n", "\n").strip(), 2 * _LONGEST_TASK),
         language=checked_language(params.language),
@@ -142,6 +147,7 @@ async def _order(request: Request, params: RunParams) -> Order:
         use_remedies=params.kb,
         commit=params.git,
         warnings=warnings,
+        pack=pack,
     )
 
 

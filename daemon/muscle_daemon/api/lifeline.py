@@ -14,7 +14,7 @@ from muscle_daemon.jobs.job import Job, Plan
 from muscle_daemon.models import endpoint
 from muscle_daemon.system.masking import MASK, mask, mask_source
 from muscle_daemon.system.settings import ModelSettings
-from muscle_daemon.workflows import bisecting
+from muscle_daemon.workflows import bisecting, packing
 from muscle_daemon.workflows import lifeline as workflow
 from muscle_daemon.workflows.services import Request
 from muscle_daemon.workspace import scope
@@ -56,6 +56,7 @@ class LifelineParams(Params):
         gt=0,
         le=86_400,
     )
+    pack: str | None = option(None, "Give the model this context pack too.", metavar="ID")
     shadow: bool = option(False, "Run in the background, and print the job's id.")
 
     @model_validator(mode="after")
@@ -83,6 +84,9 @@ async def lifeline(request: Request, params: LifelineParams) -> Plan:
     need = "--bisect-cmd" if params.bisect_cmd else "--history" if params.history else None
     head = await _head(request, need) if need else None
     bisect = await _bisect(request, params, head, warnings) if head else None
+    pack = "" if params.pack is None else await packing.text_for(request, params.pack, warnings)
+    if pack and isinstance(model, endpoint.NoModel):
+        warnings.append("--pack was not used, as there is no model to give it to.")
     order = workflow.Order(
         # A pasted log has colours, and one in front of a token would hide it from masking.
         problem=mask_source(without_colours(params.prompt), secrets, code=False).text,
@@ -95,6 +99,7 @@ async def lifeline(request: Request, params: LifelineParams) -> Plan:
         model=model,
         secrets=secrets,
         warnings=warnings,
+        pack=pack,
     )
 
     async def run(job: Job) -> dict[str, Any]:

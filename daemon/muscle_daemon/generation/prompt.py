@@ -14,6 +14,9 @@ _MOST_PROBLEMS = 30
 _MOST_OUTPUTS = 3
 _MOST_NAMES = 200
 _MOST_ATTEMPTS = 4
+_ABOUT_PACKS = (
+    "For reading only. Its paths start at the project's root, and `12|` is a line number."
+)
 _FILE = {
     "path": schemas.text(400),
     "note": schemas.text(400),
@@ -32,9 +35,11 @@ def build(
     verdict: Verdict | None,
     earlier: Sequence[Iteration],
     advice: Sequence[str],
+    pack: str = "",
 ) -> Prompt:
     sections = [
         _section("TASK", [task, *[f"Write it in {language}."] * bool(language)]),
+        _section("CONTEXT PACK", [_ABOUT_PACKS, pack] if pack else []),
         *map(_file, survey.shown),
         _section("FILES NOT SHOWN", _first(survey.unshown, _MOST_NAMES, len(survey.unshown))),
         *(_findings(verdict) if verdict else []),

@@ -1,6 +1,6 @@
 """Sessions and their iterations in the database."""
 
-from sqlalchemy import Connection, Integer, literal_column, select
+from sqlalchemy import Connection, select
 
 from muscle_daemon.generation.records import Iteration, Session
 from muscle_daemon.store import rows
@@ -23,9 +23,7 @@ def iterations_of(connection: Connection, session_id: str) -> list[Iteration]:
 
 
 def latest(connection: Connection, limit: int) -> list[Session]:
-    # Times are in whole seconds, so the order of insertion breaks ties.
-    order = sessions.c.created_at.desc(), literal_column("rowid", Integer).desc()
-    return rows.load(connection, Session, select(sessions).order_by(*order).limit(limit))
+    return rows.load(connection, Session, rows.newest(sessions).limit(limit))
 
 
 def running(connection: Connection) -> list[Session]:

@@ -42,9 +42,15 @@ _CAUSE = {
 
 
 def question(
-    problem: str, target: str, tree: Tree, evidence: Gathered, bisect: Bisection | None, room: int
+    problem: str,
+    target: str,
+    tree: Tree,
+    evidence: Gathered,
+    bisect: Bisection | None,
+    room: int,
+    pack: str = "",
 ) -> Question:
-    """`room` is the bytes for all but the problem itself."""
+    """`room` is the bytes for all but the problem itself and the pack, which has its own bound."""
     known = [f"{f.file}:{f.line} {f.severity}: {f.title}" for f in evidence.findings]
     # Each section has its share of the room, and what it leaves goes to those after it.
     sections = [
@@ -60,6 +66,7 @@ def question(
     ]
     parts = [f"### PROBLEM\n{problem}"]
     parts += [f"### TARGET\nThe user suspects {target}."] if target else []
+    parts += [f"### CONTEXT PACK\n{pack}"] if pack else []
     shares = sum(share for _, text, share in sections if text)
     for heading, text, share in sections:
         if text:

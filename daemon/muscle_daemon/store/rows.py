@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
 from pydantic import BaseModel
-from sqlalchemy import Connection, Executable, Table
+from sqlalchemy import Connection, Executable, Select, Table, delete, literal_column, select
 from sqlalchemy.dialects.sqlite import insert
 
 M = TypeVar("M", bound=BaseModel)
@@ -36,6 +36,16 @@ def save(
         connection.execute(
             statement.on_conflict_do_update(index_elements=["id"], set_=latest), rows
         )
+
+
+def newest(table: Table) -> Select[Any]:
+    # Times are in whole seconds, so the order of insertion breaks ties.
+    return select(table).order_by(table.c.created_at.desc(), literal_column("rowid").desc())
+
+
+def keep_newest(connection: Connection, table: Table, most: int) -> None:
+    old = newest(table).with_only_columns(table.c.id).offset(most)
+    connection.execute(delete(table).where(table.c.id.in_(old)))
 
 
 def tallies(connection: Connection, query: Executable) -> dict[str, int]:

@@ -14,7 +14,7 @@ from sqlalchemy import (
     Text,
 )
 
-REVISION = "0004"
+REVISION = "0005"
 
 metadata = MetaData(
     naming_convention={
@@ -219,6 +219,9 @@ escalations = _records("escalations", "state")
 conversations = _records("conversations")
 lanes = _records("lanes", "state")
 directives = _records("directives", "state")
+routes = _records("routes")
+packs = _records("packs")
+preflights = _records("preflights")
 
 # Apart from `lanes`, which every hook reads.
 lane_contents = Table(

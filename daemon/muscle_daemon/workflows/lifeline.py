@@ -52,6 +52,8 @@ class Order:
     model: Endpoint | NoModel
     secrets: frozenset[str]
     warnings: list[str]
+    pack: str = ""
+    """The text of a context pack."""
 
 
 async def run(request: Request, order: Order, job: Job) -> Investigation:
@@ -139,7 +141,13 @@ async def _rank(
 ) -> None:
     effort, bisect = prompt.EFFORTS[order.intensity], report.bisect
     question = prompt.question(
-        report.prompt, order.target, files, report.evidence, bisect, effort.evidence_bytes
+        report.prompt,
+        order.target,
+        files,
+        report.evidence,
+        bisect,
+        effort.evidence_bytes,
+        order.pack,
     )
     outcome = await inquiry.inquire(
         session,

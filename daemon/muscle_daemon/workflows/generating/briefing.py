@@ -11,8 +11,11 @@ from muscle_daemon.generation.records import Iteration, Strategy, Verdict, owned
 from muscle_daemon.generation.survey import Survey
 from muscle_daemon.models.dialects import Prompt
 from muscle_daemon.system.masking import credentials_in, mask
+from muscle_daemon.workflows import packing
 from muscle_daemon.workflows.generating.order import Order, files_in
 from muscle_daemon.workflows.services import Request
+
+_NO_ROOM = "The pack was left out of a request, as the model's context is too small for it."
 
 
 class Brief(NamedTuple):
@@ -37,8 +40,21 @@ async def write(
     if order.use_remedies and not done and not advice:
         advice = outcomes.guidance(await database.read(outcomes.every), known, order.language)
     task = mask(order.task, seen.secrets)
-    text = prompt.build(task, order.language, strategy, seen, verdict, done, advice)
+    pack = mask(await _pack(request, order, room), seen.secrets)
+    text = prompt.build(task, order.language, strategy, seen, verdict, done, advice, pack)
     return Brief(text, seen, [remedy.id for remedy in offered])
+
+
+async def _pack(request: Request, order: Order, room: int) -> str:
+    """Checked for each request, as the session's own edits make parts of it stale."""
+    if order.pack is None:
+        return ""
+    text = await packing.current_text(request, order.pack, [])
+    if room == survey.ROOM or len(text) <= room:
+        return text
+    if _NO_ROOM not in order.warnings:
+        order.warnings.append(_NO_ROOM)
+    return ""
 
 
 async def look(

@@ -17,6 +17,7 @@ from muscle_client.wire.project import (
 from muscle_daemon.domain.text import shown_path
 from muscle_daemon.generation import committing
 from muscle_daemon.generation.limits import Budget
+from muscle_daemon.routing.packs import Pack
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.workflows import evaluation
 from muscle_daemon.workflows.services import Request, Services
@@ -40,6 +41,7 @@ class Order:
     use_remedies: bool
     commit: bool
     warnings: list[str]
+    pack: Pack | None = None
 
 
 def output_root(request: Request, output: str) -> str:

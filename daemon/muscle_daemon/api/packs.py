@@ -1,0 +1,175 @@
+"""Context packs."""
+
+import os
+import re
+import time
+
+from pydantic import Field
+
+from muscle_client.wire.errors import EXIT_REFUSED, MuscleError
+from muscle_client.wire.project import resolve
+from muscle_daemon.api.operation import Params, operation, option
+from muscle_daemon.api.routing import TaskParams
+from muscle_daemon.domain.record import Record
+from muscle_daemon.domain.text import one_line, shown_path, timestamp
+from muscle_daemon.routing import PACK_MARK, packs
+from muscle_daemon.routing.packs import Omission, Pack
+from muscle_daemon.workflows import locating, packing
+from muscle_daemon.workflows.generating.order import from_checkout
+from muscle_daemon.workflows.services import Request
+
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+
+
+class PackParams(TaskParams):
+    acceptance: str | None = option(
+        None, "What must be true when it is done.", metavar="TEXT", max_length=locating.LONGEST_TASK
+    )
+    max_tokens: int = option(8000, "The most that the pack may take.", ge=200, le=50_000)
+    out: str | None = option(None, "Also write it to this file.", metavar="PATH", pattern=r"\S")
+
+
+class PackedFile(Record):
+    file: str
+    lines: int
+    lines_shown: int
+    signatures: int
+
+
+class Summary(Record):
+    id: str
+    created_at: str
+    task: str
+    scope: str | None
+    tokens: int = Field(description=f"Estimated, at {packs.BYTES_PER_TOKEN} bytes a token.")
+    max_tokens: int
+    files: list[PackedFile]
+    stale: bool
+    stale_files: list[str]
+
+
+class Packed(Summary):
+    path: str | None = Field(description="Null if it was not stored.")
+    out: str | None
+    lessons: int
+    left_out: list[Omission]
+    left_out_count: int
+    markdown: str | None = Field(description="Only if it was written nowhere.")
+    warnings: list[str]
+
+
+@operation("pack", effect="record")
+async def build(request: Request, params: PackParams) -> Packed:
+    """Distil the context for a task: outlines, excerpts and lessons, within a token bound.
+
+    The same inputs give the same id, which other commands take as --pack. No model is asked.
+    """
+    configuration = request.configuration()
+    warnings, secrets = list(configuration.warnings), request.secrets()
+    stored = await request.keeps_records(warnings)
+    out = _checked_out(request, params.out) if params.out else None
+    blank = Pack(
+        task=locating.cleaned(params.task, secrets),
+        scope=locating.scope_of(request, params.scope),
+        acceptance=locating.cleaned(params.acceptance or "", secrets) or None,
+        max_tokens=params.max_tokens,
+    )
+    pack = await packing.build(request, blank, configuration.settings, warnings)
+    path = await packing.store(request, pack) if stored else None
+    if out:
+        await packing.write(out, pack)
+    if request.services.private:
+        warnings.append("Without `muscle init`, a pack is not kept and --pack cannot use it.")
+    return Packed(
+        **dict(_summary(pack, [])),
+        path=path and shown_path(from_checkout(request, path)),
+        out=out and shown_path(from_checkout(request, out)),
+        lessons=len(pack.lessons),
+        left_out=pack.left_out,
+        left_out_count=pack.left_out_count,
+        markdown=None if path or out else packs.markdown(pack),
+        warnings=warnings,
+    )
+
+
+class ListParams(Params):
+    limit: int = option(50, "How many to list.", flags="-n", ge=1, le=packs.KEPT)
+
+
+class Packs(Record):
+    packs: list[Summary]
+
+
+@operation("pack.list", effect="read")
+async def list_(request: Request, params: ListParams) -> Packs:
+    """List the packs, newest first, and say which are stale."""
+    found = await request.services.database.read(lambda c: packs.latest(c, params.limit))
+    return Packs(packs=[_summary(p, await packing.stale_files(request, p, [])) for p in found])
+
+
+class ShowParams(Params):
+    id: str = option(..., "The pack, or the start of its id.", positional=True)
+
+
+class Shown(Summary):
+    markdown: str
+    warnings: list[str]
+
+
+@operation("pack.show", effect="read")
+async def show(request: Request, params: ShowParams) -> Shown:
+    """Print a pack as a model would get it now, without the files that have changed."""
+    pack, warnings = await packing.load(request, params.id), list[str]()
+    stale = await packing.stale_files(request, pack, warnings)
+    text = await packing.current_text(request, pack, [])
+    return Shown(**dict(_summary(pack, stale)), markdown=text, warnings=warnings)
+
+
+class PruneParams(Params):
+    older_than: str = option(..., "An age, as in 30d, 12h or 2w. 0d means all.", metavar="TIME")
+
+
+class Pruned(Record):
+    removed: list[str]
+    kept: int
+
+
+@operation("pack.gc", effect="record")
+async def prune(request: Request, params: PruneParams) -> Pruned:
+    """Delete the packs that were last built longer ago than some age."""
+    if not (age := re.fullmatch(r"(\d{1,6}) ?([smhdw])", params.older_than.strip().lower())):
+        message = f"--older-than `{one_line(params.older_than, 40)}` is not an age."
+        raise MuscleError("INVALID_PARAMS", message, "Write it as 30d, 12h or 2w.")
+    until = timestamp(max(0, time.time() - int(age[1]) * _SECONDS[age[2]]))
+    removed = await request.memory().write(lambda c: packs.remove_until(c, until))
+    await packing.sweep(request)
+    return Pruned(removed=removed, kept=len(await request.memory().read(packs.ids)))
+
+
+def _summary(pack: Pack, stale: list[str]) -> Summary:
+    return Summary(
+        id=pack.id,
+        created_at=pack.created_at,
+        task=one_line(pack.task, 200),
+        scope=pack.scope,
+        tokens=packs.tokens_in(packs.markdown(pack)),
+        max_tokens=pack.max_tokens,
+        files=[
+            PackedFile(file=p.file, lines=p.lines, lines_shown=p.shown, signatures=len(p.outline))
+            for p in pack.parts
+        ],
+        stale=bool(stale),
+        stale_files=stale,
+    )
+
+
+def _checked_out(request: Request, written: str) -> str:
+    path = resolve(request.caller.cwd, written)
+    if not os.path.exists(path):
+        return path
+    if os.path.isfile(path) and os.access(path, os.R_OK):
+        with open(path, "rb") as file:
+            if file.read(len(PACK_MARK)) in (b"", PACK_MARK.encode()):
+                return path
+    message = f"{shown_path(path)} exists and is not a pack, so it is not overwritten."
+    raise MuscleError("WRITE_FAILED", message, "Name another file with --out.", EXIT_REFUSED)

@@ -1,0 +1,100 @@
+"""Decide who should do a task, and hear how it went."""
+
+from typing import Any
+
+import anyio
+
+from muscle_daemon.api.operation import Params, operation, option
+from muscle_daemon.domain.record import Record
+from muscle_daemon.domain.text import one_line
+from muscle_daemon.jobs.job import Job, Plan
+from muscle_daemon.models import endpoint
+from muscle_daemon.routing import decisions, tiers
+from muscle_daemon.routing.decisions import Decision, Doer, Outcome
+from muscle_daemon.workflows import locating, routing
+from muscle_daemon.workflows.services import Request
+
+
+class TaskParams(Params):
+    task: str = option(
+        ...,
+        "The work, in your own words.",
+        flags="-t",
+        metavar="TEXT",
+        pattern=r"\S",
+        max_length=locating.LONGEST_TASK,
+    )
+    scope: str | None = option(
+        None,
+        "The file, folder or glob that it is about. By default, its likely files are looked for.",
+        flags="-s",
+        metavar="PATH",
+        pattern=r"\S",
+    )
+
+
+class RouteParams(TaskParams):
+    offline: bool = option(False, "Never ask a model.")
+
+
+@operation("route", effect="act", job=routing.Route, place="either")
+async def route(request: Request, params: RouteParams) -> Plan:
+    """Say whether a task is mechanical, reasoning or architectural, and so who should do it.
+
+    It weighs the task's words, its files, and how like work went here. A model is asked only when
+    those leave doubt.
+    """
+    configuration = request.configuration()
+    settings, warnings = configuration.settings, list(configuration.warnings)
+    stored = await request.keeps_records(warnings)
+    model = None if params.offline else endpoint.resolve(request.caller, settings.model)
+    secrets, scope = request.secrets(model), locating.scope_of(request, params.scope)
+    task = locating.cleaned(params.task, secrets)
+    async with locating.located(
+        request, task, scope, settings, secrets, warnings, scope_may_be_new=True
+    ) as place:
+        task = place.tree.mask(task)
+    judged = await anyio.to_thread.run_sync(tiers.judge, task, place.found.extent)
+    asked = routing.whom_to_ask(judged, model)
+    order = routing.Order(
+        task, place.scope, place.found, judged, asked, settings.model, stored, warnings
+    )
+
+    async def run(job: Job) -> dict[str, Any]:
+        return (await routing.run(request, order, job)).model_dump()
+
+    if isinstance(asked, str):  # Only what spends tokens belongs among the jobs.
+        return Plan(run, {}, one_line(task, 60), stored=False)
+    pinned = {"task": task, "scope": scope}
+    return Plan(run, pinned, one_line(task, 60), stored=stored, model=asked.identity)
+
+
+class RecordParams(Params):
+    id: str = option(..., "The decision, as `route` printed it.", positional=True)
+    outcome: Outcome = option(..., "`escalated` means that the host had to take it over.")
+    by: Doer | None = option(None, "Who tried it. By default, whoever was recommended.")
+    note: str | None = option(None, "What happened.", flags="-m", max_length=2000)
+
+
+@operation("route.record", effect="record")
+async def record(request: Request, params: RecordParams) -> Decision:
+    """Report how a routed task went, so that like tasks are routed better."""
+    note = one_line(request.masked(params.note), 500) if params.note else None
+    return await request.memory().write(
+        lambda connection: decisions.report(connection, params.id, params.outcome, params.by, note)
+    )
+
+
+class ListParams(Params):
+    limit: int = option(20, "How many to list.", flags="-n", ge=1, le=decisions.KEPT)
+
+
+class Decisions(Record):
+    routes: list[Decision]
+
+
+@operation("route.list", effect="read")
+async def list_(request: Request, params: ListParams) -> Decisions:
+    """List routing decisions and their outcomes, newest first."""
+    found = await request.memory().read(lambda c: decisions.latest(c, params.limit))
+    return Decisions(routes=found)

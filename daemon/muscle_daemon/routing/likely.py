@@ -1,0 +1,88 @@
+"""The daemon's side of the search for a task's files."""
+
+import json
+from collections.abc import Sequence
+from typing import Literal
+
+import anyio
+from pydantic import Field
+
+from muscle_client.wire.errors import EXIT_INCOMPLETE, MuscleError
+from muscle_client.wire.launch import python_command
+from muscle_daemon.domain.record import Record
+from muscle_daemon.routing.history import Change
+from muscle_daemon.system import process
+
+_WORKER = "muscle_daemon.routing.worker"
+_SECONDS = 45
+
+
+class LikelyFile(Record):
+    file: str
+    score: float
+    why: str
+    lines: int
+    tests: list[str] = Field(description="Tests that import it, or are named for it.")
+
+
+class Extent(Record):
+    """The files that the work is about, measured."""
+
+    basis: Literal["named", "given", "guessed", "none"] = Field(
+        description="The task names them or what they define; they are the scope; or they fit best."
+    )
+    files: int
+    lines: int
+    folders: int
+    used_by: int = Field(description="Other source files that import them.")
+    source_files: int
+    tested: int = Field(description="Those of the source files for which a test was found.")
+    name_uses: int = Field(description="Files that hold an identifier that the task names.")
+    past_bugs: int = Field(default=0, description="Recent fix commits, and findings on record.")
+
+
+class Found(Record):
+    files: list[LikelyFile]
+    """The best first."""
+    core: list[str]
+    """Those that `extent` measures."""
+    pool: list[str] | None
+    """The readable files of the scope, if one was given."""
+    skipped: dict[str, str]
+    """Files of the scope, or named by the task, that were not read, each with the reason."""
+    unread: int
+    """Files for which there was no time."""
+    extent: Extent
+
+
+async def find(
+    root: str,
+    task: str,
+    paths: Sequence[str],
+    scope: Sequence[str] | None,
+    named: Sequence[str],
+    changes: Sequence[Change],
+    most_bytes: int,
+    secrets: frozenset[str],
+) -> Found:
+    request = {
+        "root": root,
+        "task": task,
+        "paths": paths,
+        "scope": scope,
+        "named": named,
+        "commits": [(change.subject, change.paths) for change in changes],
+        "limit": most_bytes,
+        "secrets": sorted(secrets),
+    }
+    command, env = python_command(_WORKER)
+    data = await anyio.to_thread.run_sync(lambda: json.dumps(request).encode())
+    try:
+        done = await process.run(command, cwd="/", env=env, stdin=data, timeout=_SECONDS)
+        if done.status:
+            raise process.ProcessError(done.complaint)
+    except process.ProcessError as error:
+        message = f"The search for the task's files failed: {error}."
+        hint = "Run `muscle doctor`. In a very large project, add to review.exclude."
+        raise MuscleError("SEARCH_FAILED", message, hint, EXIT_INCOMPLETE) from error
+    return Found.model_validate_json(done.stdout)

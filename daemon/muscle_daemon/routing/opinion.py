@@ -1,0 +1,69 @@
+"""Ask a model for a tier, and decide how far to believe it."""
+
+from collections.abc import Sequence
+from importlib import resources
+from typing import Any
+
+from pydantic import ConfigDict, Field, ValidationError
+
+from muscle_daemon.domain.record import Record
+from muscle_daemon.domain.text import plain
+from muscle_daemon.models import schemas
+from muscle_daemon.models.dialects import Prompt
+from muscle_daemon.routing.cues import TIERS, Tier
+from muscle_daemon.routing.likely import Extent
+from muscle_daemon.routing.tiers import Judgement, Reason
+
+KEY = "routes"
+
+_MOST_CONFIDENT, _LEAST_CONFIDENT = 0.9, 0.5
+_ROUTE = {
+    "tier": {"type": "string", "enum": list(TIERS)},
+    "confidence": {"type": "number"},
+    "reason": schemas.text(300),
+}
+
+
+class Opinion(Record):
+    model_config = ConfigDict(extra="ignore", strict=True)
+
+    tier: Tier
+    confidence: float = Field(ge=0, le=1)
+    reason: str
+
+
+def instructions() -> str:
+    return (resources.files(__package__) / "prompts/router.md").read_text("utf-8")
+
+
+def prompt(task: str, extent: Extent, files: Sequence[str]) -> Prompt:
+    quoted = plain(task, 4000).replace("\n", "\n  ")
+    sections = [f"### TASK\n  {quoted}"]
+    if extent.files:
+        facts = [f"{name.replace('_', ' ')}: {value}" for name, value in extent]
+        sections.append("\n".join(["### MEASURED SCOPE", *facts, *(f"- {f}" for f in files[:10])]))
+    schema = schemas.list_under(KEY, schemas.record(_ROUTE), 2)
+    return Prompt(instructions(), "\n\n".join(sections), schema)
+
+
+def read(items: Sequence[Any]) -> Opinion | str:
+    """The opinion, or why there is none."""
+    try:
+        (item,) = items
+        opinion = Opinion.model_validate(item)
+    except (ValidationError, ValueError):
+        return "its reply is not one route with a tier, a confidence and a reason"
+    return opinion if opinion.confidence >= _LEAST_CONFIDENT else "it was unsure too"
+
+
+def weighed(judged: Judgement, opinion: Opinion) -> Judgement:
+    """A task can talk a model into anything, so it lowers a tier by one step at most."""
+    floor = TIERS.index(judged.tier) - (not judged.irreversible)
+    tier = TIERS[max(floor, TIERS.index(opinion.tier))]
+    if tier == opinion.tier:
+        text, confidence = opinion.reason, min(opinion.confidence, _MOST_CONFIDENT)
+    else:
+        text = f"It said {opinion.tier}, which is lower than a model may go here. {opinion.reason}"
+        confidence = _LEAST_CONFIDENT
+    reasons = [Reason(source="model", toward=opinion.tier, text=text), *judged.reasons]
+    return judged._replace(tier=tier, confidence=round(confidence, 2), reasons=reasons)

@@ -1,0 +1,54 @@
+"""Words as tasks and code share them: `parseHeaders`, `parse_header` and "parsing headers" meet."""
+
+import functools
+import re
+from collections import Counter
+
+_SEPARATORS = bytes(c if c > 127 or chr(c).isalnum() or c == 95 else 32 for c in range(256))
+_PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\da-zA-Z_]+")
+_ENDING = re.compile(r"(?<=\w{3})(?:ations?|ating|ated|ates?|ions?|ings?|ers?|ors?|ed|ly|e?s|e)$")
+_NAME = re.compile(r"`([A-Za-z_][\w.]*)(?:\(\))?`|([A-Za-z_]\w*)(\()?")
+_SHAPED = re.compile(r"[^\W_]_|_[^\W_]|[a-z\d][A-Z]|[A-Z]{2}[a-z]{2}")
+_FILLER = frozenset(
+    "a an the of in on at to for from by with without via into and or but not no is are was be "  # noqa: SIM905
+    "been it its this that these those as when if then than so can could should would will do does "
+    "don doesn we our you your my me please use using make add fix update change remove also only "
+    "all some any more new now there here what which why how has have need want let up masked "
+    "instead".split()
+)
+
+
+def identifiers(text: str) -> Counter[bytes]:
+    """Counted without a regex, which would take ten times as long over a whole project."""
+    return Counter(text.encode(errors="replace").translate(_SEPARATORS).split())
+
+
+@functools.lru_cache(maxsize=4096)
+def stems(identifier: str) -> tuple[str, ...]:
+    parts = (part.lower() for part in _PART.findall(identifier[:200]))
+    return tuple(_stem(part) for part in parts if len(part) > 1 and part not in _FILLER)
+
+
+def terms(text: str) -> list[str]:
+    """The stems of a text, each once, in order."""
+    return list(dict.fromkeys(stem for word in re.findall(r"\w+", text) for stem in stems(word)))
+
+
+def spellings(text: str) -> dict[str, str]:
+    """For each stem, the first word of the text that has it."""
+    parts = _PART.findall(text)
+    return {stem: part.lower() for part in reversed(parts) for stem in stems(part)}
+
+
+def names(text: str) -> list[str]:
+    """The words that can only be code: quoted, called, or shaped as no English word is."""
+    found: list[str] = []
+    for quoted, word, called in _NAME.findall(text):
+        found += quoted.split(".") if quoted else [word] * bool(called or _SHAPED.search(word))
+    return [name for name in dict.fromkeys(found) if len(name) > 2]
+
+
+def _stem(word: str) -> str:
+    word = re.sub(r"(?<=\w{2})ie[sd]$", "y", word)
+    word = word if word.endswith("ss") else _ENDING.sub("", word)
+    return re.sub(r"(?<=\w{2})([b-df-hj-np-tv-z])\1$", r"\1", word)
