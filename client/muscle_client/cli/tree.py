@@ -87,10 +87,10 @@ class _CommandWithVerbs(_CatalogGroup):
         parent: click.Context | None = None,
         **extra: Any,
     ) -> click.Context:
-        asks_for_help = not args or args[0] in ("-h", "--help")
+        asks_for_help = args[:1] in (["-h"], ["--help"])
         if asks_for_help or extra.get("resilient_parsing"):
             return super().make_context(info_name, args, parent, **extra)
-        if args[0].startswith("-"):
+        if not args or args[0].startswith("-"):
             return self.own.make_context(info_name, args, parent, **extra)
         if args[0] not in (verbs := self.list_commands(click.Context(self))):
             raise click.UsageError(

@@ -28,7 +28,7 @@ TOOLS = {
     "lifeline": "Use it for a failure whose cause you cannot find.",
     "foresight": "Call it before you start a change in code that you do not know.",
     "route": "Call it before you hand a task to a cheaper model or a subagent.",
-    "pack": "Use it to brief a subagent: point it to the `path`.",
+    "pack": "Use it to brief a subagent: `pack.show` gives its current text.",
     "probe": "Use it to follow a job that was started with `shadow`.",
     "diagnosis": "Use it to read what a background job found.",
     "lane.create": "Use it for work that may outlast this session. Check `lane.list` first.",

@@ -12,6 +12,8 @@ from muscle_daemon.routing import packs, words
 from muscle_daemon.routing.packs import Omission, Pack, Part
 from muscle_daemon.workspace.tree import shown
 
+NOT_NEEDED = "little in it fits the task"
+
 _PASSAGE = 40
 """The most lines in one."""
 _SIGNATURE = 160
@@ -35,7 +37,8 @@ class _Passage(NamedTuple):
     span: range
     name: str | None
     """What it defines, or is a part of."""
-    opens: bool
+    signature: int | None
+    """The line that defines it, if that is in this passage."""
     counts: Counter[str]
 
 
@@ -43,19 +46,19 @@ def distil(
     blank: Pack, texts: Sequence[Text], lessons: Sequence[str], gaps: Sequence[Omission]
 ) -> Pack:
     """`texts` come the best first. With a scope, spare room is filled; without, it is saved."""
-    draft = _Draft(blank, texts, gaps)
+    ranked = _ranked(f"{blank.task}\n{blank.acceptance or ''}", texts)
+    least = 0 if blank.scope or not ranked else _WORTH_SHOWING * ranked[0][0]
+    wanted = [passage for worth, passage in ranked if worth >= least]
+    draft = _Draft(blank, texts, gaps, {passage.path for passage in wanted})
     total = blank.max_tokens * packs.BYTES_PER_TOKEN
     if (room := total - draft.size()) < 0:
         needed = -(-draft.size() // packs.BYTES_PER_TOKEN)
         message = f"The task alone takes {needed:,} tokens, and the bound is {blank.max_tokens:,}."
         raise MuscleError("TOO_LARGE", message, "Raise --max-tokens, or shorten the task.")
     draft.add_lessons(lessons, draft.size() + room * _LESSONS)
-    ranked = _ranked(f"{blank.task}\n{blank.acceptance or ''}", texts)
-    least = 0 if blank.scope or not ranked else _WORTH_SHOWING * ranked[0][0]
-    wanted = [passage for worth, passage in ranked if worth >= least]
     ceiling = total - min(room * _OMISSIONS, 60 * (len(texts) + len(gaps)))
     draft.add(wanted, ceiling - room * _OUTLINES, whole=True)
-    draft.add([passage for _, passage in ranked if passage.opens], ceiling, whole=False)
+    draft.add([passage for _, passage in ranked if passage.signature], ceiling, whole=False)
     draft.add(wanted, ceiling, whole=True)
     while draft.pack.named < len(draft.pack.left_out) and draft.size() <= total:
         draft.pack.named += 1
@@ -66,7 +69,10 @@ def distil(
 class _Draft:
     """Each addition is measured in the finished text, so the bound cannot be missed."""
 
-    def __init__(self, blank: Pack, texts: Sequence[Text], gaps: Sequence[Omission]) -> None:
+    def __init__(
+        self, blank: Pack, texts: Sequence[Text], gaps: Sequence[Omission], wanted: set[str]
+    ) -> None:
+        self._wanted = wanted
         self.pack, self._gaps = blank.model_copy(deep=True), gaps
         self._texts = {text.path: text for text in texts}
         self._chosen = dict.fromkeys(self._texts, (frozenset[int](), frozenset[int]()))
@@ -88,7 +94,7 @@ class _Draft:
         for passage in passages:
             path = passage.path
             before = excerpt, outline = self._chosen[path]
-            span = passage.span if whole else passage.span[:1]
+            span = passage.span if whole else [passage.signature or 0]
             lines = self._texts[path].lines
             if (
                 span[0] in excerpt
@@ -119,8 +125,8 @@ class _Draft:
     def _settle(self) -> None:
         used = [path for path in self._texts if any(self._chosen[path])]
         unused = [
-            Omission(file=path, reason="no room, or no tie to the task" if text.lines else "empty")
-            for path, text in self._texts.items()
+            Omission(file=path, reason="no room" if path in self._wanted else NOT_NEEDED)
+            for path in self._texts
             if path not in used
         ]
         self.pack.parts = [self._parts[path] for path in used]
@@ -151,9 +157,11 @@ def _passages(text: Text, terms: set[str]) -> Iterator[_Passage]:
     """A file cut at its definitions, so that an excerpt starts where a reader would."""
     lines, is_code = text.lines, language_of(text.path).kind == "code"
     names = {n: name for n, line in enumerate(lines, 1) if is_code and (name := defined_in(line))}
-    starts = sorted({1, *names}) if lines else []
+    defined = {_with_preamble(lines, number): number for number in names}
+    starts = sorted({1, *defined}) if lines else []
     for start, following in zip(starts, [*starts[1:], len(lines) + 1], strict=False):
-        end = min(end_of(lines, start) + 1, following) if start in names else start
+        own = defined.get(start)
+        end = end_of(lines, own) + 1 if own else start
         for first in range(start, following, _PASSAGE):
             span = range(first, min(first + _PASSAGE, following))
             body = words.identifiers("\n".join(line[:400] for line in lines[first - 1 : span[-1]]))
@@ -161,8 +169,15 @@ def _passages(text: Text, terms: set[str]) -> Iterator[_Passage]:
             for identifier, times in body.items():
                 stems = terms.intersection(words.stems(identifier.decode(errors="replace")))
                 counts.update(dict.fromkeys(stems, times))
-            name = names.get(start) if first < end else None
-            yield _Passage(text.path, span, name, first in names, counts)
+            name = names[own] if own and first < end else None
+            yield _Passage(text.path, span, name, own if own in span else None, counts)
+
+
+def _with_preamble(lines: Sequence[str], number: int) -> int:
+    """Decorators and comments belong to the definition below them."""
+    while number > 1 and lines[number - 2].lstrip().startswith(("@", "#", "//", "/*", "*")):
+        number -= 1
+    return number
 
 
 def _rows(text: Text, numbers: Sequence[int]) -> Iterator[str]:

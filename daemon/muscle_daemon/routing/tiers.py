@@ -119,7 +119,7 @@ def _from_files(extent: Extent, tier: Tier, kind: str, sweeping: bool) -> Iterat
     if is_wide or extent.lines >= _MANY_LINES:
         # For most work, a wide scope is only where to look. These kinds change all of it.
         whole = reshapes or (sweeping and changes_code)
-        weight = (3 if is_wide else 1.5) if whole else 0.5
+        weight = min(4.5, 1.2 * math.log2(max(2, extent.files / 4))) if whole else 0.5
         yield _Weighed(above, trust * weight, f"The scope is wide: {size}.")
     elif extent.basis != "guessed" and extent.files <= 2 and extent.lines <= 600:
         below: Tier = "mechanical" if tier == "mechanical" else "reasoning"
@@ -135,7 +135,7 @@ def _from_files(extent: Extent, tier: Tier, kind: str, sweeping: bool) -> Iterat
         yield _Weighed("reasoning", trust * 0.6, f"{extent.used_by:,} other files import it.")
     if tier == "architectural":
         return
-    if extent.past_bugs >= _MANY_BUGS * extent.files**0.5:
+    if not is_wide and extent.past_bugs >= _MANY_BUGS * extent.files**0.5:
         yield _Weighed("reasoning", trust * 0.8, f"It has had {extent.past_bugs:,} bugs or fixes.")
     if extent.source_files and not extent.tested:
         yield _Weighed("reasoning", trust * 0.6, "No test was found that would catch a mistake.")

@@ -93,7 +93,10 @@ async def run(
     overlaps = await database.read(lambda connection: preflights.overlapping(connection, own))
     if stored:
         await database.write(lambda connection: preflights.save(connection, own))
-    tests = [*filter(is_test, paths), *(t for each in files[:_WARNED_OF] for t in each.tests[:2])]
+    tests = [
+        *filter(is_test, paths),
+        *(t for each in files if each.file in core for t in each.tests[:3]),
+    ]
     return Foresight(
         task=one_line(task, 500),
         scope=place.scope and shown_path(place.scope),

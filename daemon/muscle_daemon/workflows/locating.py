@@ -19,7 +19,8 @@ from muscle_daemon.routing import history, likely
 from muscle_daemon.system.masking import mask_source
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.workflows.services import Request
-from muscle_daemon.workspace import skipping, tree
+from muscle_daemon.workspace import listing, skipping, tree
+from muscle_daemon.workspace.scope import Scope
 
 LONGEST_TASK = 20_000
 
@@ -95,6 +96,20 @@ async def located(
         found.extent.past_bugs = len(history.fixes_in(changes, core))
         found.extent.past_bugs += sum(entry.file in core for entry in findings)
         yield Located(found, files, scope if inside else None, changes, findings, passed_over)
+
+
+async def withheld(request: Request, place: Located) -> dict[str, str]:
+    """The files of the scope that are never read, each with the reason."""
+    if place.scope is None:
+        return {}
+    whole, scratch = Scope("folder", ""), request.services.address.scratch
+    entries = await listing.list_entries(request.project, request.git, whole, scratch)
+    holds = _holder(place.tree, place.scope)
+    return {
+        entry.path: entry.skip or entry.problem or tree.why_withheld(entry.path) or "new"
+        for entry in entries
+        if entry.path not in place.tree.paths and holds(entry.path)
+    }
 
 
 def _sorted_out(

@@ -63,7 +63,7 @@ async def build(request: Request, blank: Pack, settings: Settings, warnings: lis
     if blank.scope is None:
         close = [each for each in chosen if each.score >= _NEAR_THE_BEST * chosen[0].score]
         chosen = close[: max(_MOST_UNASKED, len(found.core))]
-    gaps = dict(found.skipped) | place.passed_over
+    gaps = dict(found.skipped) | place.passed_over | await locating.withheld(request, place)
     texts = []
     for each in chosen:
         # The digest first: should the file change in between, the pack counts as stale.
@@ -77,7 +77,7 @@ async def build(request: Request, blank: Pack, settings: Settings, warnings: lis
         message = "No file in the scope can be read." if blank.scope else "No file fits the task."
         raise MuscleError("NOTHING_TO_PACK", message, "Name the source files with --scope.")
     paths = [text.path for text in texts]
-    gaps |= dict.fromkeys(sorted({*(found.pool or ())} - {*paths, *gaps}), "further from the task")
+    gaps |= dict.fromkeys(sorted({*(found.pool or ())} - {*paths, *gaps}), distilling.NOT_NEEDED)
     relevant = await request.services.database.read(
         lambda connection: lessons.relevant(connection, paths, settings.memory.prompt_tokens)
     )
