@@ -7,7 +7,7 @@ from collections import Counter
 from pathlib import Path
 
 from muscle_daemon.routing import tiers
-from muscle_daemon.routing.cues import TIERS
+from muscle_daemon.routing.cues import TIERS, Tier
 
 
 def main() -> None:
@@ -15,7 +15,7 @@ def main() -> None:
     parser.add_argument("file", type=Path, help='JSON lines of {"task": ..., "tier": ...}')
     parser.add_argument("--misses", action="store_true", help="also list the tasks that it missed")
     options = parser.parse_args()
-    rows = [(task, tier, tiers.judge(task)) for task, tier in _labelled(options.file)]
+    rows = [(task, tier, tiers.judge(task)) for task, tier in labelled(options.file)]
     right = [tier == judged.tier for _, tier, judged in rows]
     sure = [ok for ok, row in zip(right, rows, strict=True) if row[2].confidence >= tiers.SURE]
     print(f"Accuracy:          {_share(sum(right), len(rows))}")
@@ -30,12 +30,12 @@ def main() -> None:
             print(f"{tier} taken for {judged.tier} ({judged.confidence}): {task!r}")
 
 
-def _labelled(path: Path) -> list[tuple[str, str]]:
+def labelled(path: Path) -> list[tuple[str, Tier]]:
     try:
         lines = path.read_text(encoding="utf-8").split("\n")
     except (OSError, UnicodeError) as error:
         sys.exit(f"Cannot read {path}: {error}")
-    found: list[tuple[str, str]] = []
+    found: list[tuple[str, Tier]] = []
     for number, line in enumerate(lines, 1):
         try:
             match json.loads(line):

@@ -66,7 +66,8 @@ CUES = (
         r"|fixtures?|strings|images|assets|utils?|magic numbers?|tests|urls?|folders?|class)"
         r" ~ (to|into|under|out)|named constants?|hard-?coded"
         r"|(replace|swap|change|switch|convert) ~ (FILE|NAME|QUOTE) ~ (with|for|to|by)"
-        r"|should be (called|named|spelled|QUOTE)|should (say|read|point)|still (says|mentions|points|refers)"),
+        r"|should be (called|named|spelled|QUOTE)|should (say|read|point)"
+        r"|still (says|mentions|points|refers)"),
     Cue("tidy", "work", "mechanical", 3.2, "It tidies, and behaviour stays the same",
         r"typos?|misspel\w+|spelling|spelled|grammar|punctuation|whitespace|re-?indent\w*"
         r"|indentation|trailing (commas?|spaces?|newlines?)|line (endings|length)|semicolons"
@@ -170,19 +171,22 @@ CUES = (
         r"|traversal|refresh tokens?|signatures? verif\w+|cancel\w+|streaming|fuzzy|undo|logic"
         r"|property[- ]based|fuzz\w*|overlap\w*|circular|cycles?|proration|resum(e|able)"
         r"|webhooks?|upload\w*|search|sync\w*|rank\w+|oauth|password reset|two-factor|2fa|totp"
-        r"|middleware|websockets?|drag|infinite scroll|soft[- ]delet\w+|bulk|expir\w+|permissions?"),
+        r"|middleware|websockets?|drag|infinite scroll|soft[- ]delet\w+|bulk|expir\w+"
+        r"|permissions?"),
     Cue("constrained", "manner", "reasoning", 0.9, "It sets conditions to be met",
         r"so (that )?(it|we|they|the|users?|a)|correctly|properly|safely|making sure|unless"
         r"|while (keeping|preserving|still)|taking into account|accounting for|even (if|when)"),
 
     Cue("design", "work", "architectural", 4.0, "It asks for a design",
         r"¶ (design|architect|rethink|reimagine|reconsider)|re-?design\w*|re-?architect\w*"
-        r"|re-?think\w*|overhaul\w*|re-?platform\w*|from (scratch|the ground up)|greenfield"
+        r"|re-?th(ink|ought)\w*|start over|overhaul\w*|re-?platform\w*|from (scratch"
+        r"|the ground up)|greenfield"
         r"|(a|the|new) (\S+ )?(design|architecture|strategy|roadmap|blueprint|plan|approach) (for"
         r"|to|that|of how)|(write|draft|need|prepare|an?) ~ (rfc|adr|design doc\w*|proposal)"
         r"|¶ (plan|propose|sketch|map out|lay out|think (through|about)|come up with|devise|outline"
         r"|scope out|establish)|to (design|plan|propose)"
         r"|(different|new|better|consistent|unified|common) (approach|way|model)|direction for"
+        r"|one (coherent|canonical|consistent|unified)|(a|make the) (decision|call)\b(?! to)"
         rf"|¶ (define|model|work out|figure out) (how|~ ({_SYSTEM}|boundar\w+|policy|contracts?"
         r"|strategy|story|conventions?|standards?))"),
     Cue("decision", "work", "architectural", 3.8, "It asks for a choice between approaches",
@@ -197,8 +201,8 @@ CUES = (
     Cue("restructure", "work", "architectural", 3.8, "It changes the structure of the system",
         r"(split|break|carve|decompos|extract|separat|pull|spin|turn|merg|consolidat)\w* ~~ (into"
         r"|as|to) ~ (micro-?services?|services?|packages|repos\w*|monorepo|library|platform"
-        r"|deployables?|product)|(split|break|decompos)\w* ~ monolith|modulari[sz]\w+|¶ (decouple|unify"
-        r"|federate|shard|re-?shard|partition)"
+        r"|deployables?|product)|(split|break|decompos)\w* ~ monolith|modulari[sz]\w+"
+        r"|¶ (decouple|unify|federate|shard|re-?shard|partition)"
         rf"|(restructur|reorgani[sz]|rewrit|rebuild|rework|revamp|replac|standardi[sz])\w*"
         rf"{_NO_PREPOSITION} ({_SYSTEM}|app(lication)?|project|home-?grown|in-house|auth\w*)"
         r"|(rewrite|port|rebuild) ~~ (in|to) (rust|go|java|kotlin|typescript|python|swift|c\+\+)"
@@ -206,13 +210,15 @@ CUES = (
         r"|extension|permissions?|event|module|design) (system|api|bus)|architecture|platform"
         r"|framework|abstraction( layer)?|api gateway|service mesh)"),
     Cue("migration", "work", "architectural", 2.6, "It moves the project to other foundations",
-        r"(migrat(e|ing)|mov(e|ing)|switch(ing)?|transition\w*|go(ing)?|get) ~~ (from [^\d ]+ ~ to"
+        r"(migrat(e|ing)|mov(e|ing)|switch(ing)?|transition\w*|go(ing)?|get"
+        r"|take) ~~ (from [^\d ]+ ~ to"
         r"|off( of)?|away from|over to|onto)|migrat(e|ing) ~~ to|¶ (adopt|introduce|roll out"
         r"|sunset|retire|phase out|standardi[sz]e on)|outgrow\w*|in favou?r of"),
     Cue("system", "subject", "architectural", 2.4, "It concerns the system as a whole",
         r"architectur\w+|micro-?services?|monolith\w*|multi-?(tenan\w+|region|cloud)|tenancy"
         r"|event[- ](sourc\w+|driven|bus)|cqrs|shard\w*|distributed|high(ly)? availab\w+|failover"
-        r"|disaster recovery|horizontal\w*|scalab\w+|scale (to|out|up|the|our)|\d{2,}x|active-active"
+        r"|disaster recovery|horizontal\w*|scalab\w+|scale (to|out|up|the|our)|\d{2,}x"
+        r"|active-active"
         r"|eventual\w* consisten\w+|consensus|replication|offline[- ]first|(service|module|domain"
         r"|trust) boundar\w+|bounded contexts?|threat model|zero[- ]trust|end-to-end encrypt\w+"
         r"|data (residency|warehouse|lake|model)|domain model|source of truth|serverless|crdts?"

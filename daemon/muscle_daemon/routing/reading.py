@@ -3,9 +3,14 @@
 import re
 from typing import NamedTuple
 
+from muscle_daemon.routing import words
 from muscle_daemon.routing.cues import CUES, Cue, compiled
 
 _LONGEST = 3000
+_MOST_OPENINGS = 3
+_LONG = 20
+_MOST_WORDS = 40
+"""Of those that are weighed singly. In a long text, their noise would drown the cues."""
 _QUOTED = re.compile(r"""(?s)```.*?```|(?<!\w)(["'`“‘])(?:(?!\1)[^\n]){1,200}?["'`”’](?!\w)""")  # noqa: RUF001
 _DOCUMENT = re.compile(r"(?i)\b(readme|changelog|contributing|license)\.\w+")
 _FILE = re.compile(
@@ -32,16 +37,22 @@ _RULED_OUT = re.compile(
     r"|(?:don't|do not) (?:need|want|have to)|(?:this|it) (?:is not|isn't|'s not) an?))"
     r" (?!know|sure|idea|clue|understand|see|downtime|longer|matter).*?(?= just | only | but |$)"
 )
+_STATEMENT = re.compile(
+    r"¶ (?:the|our|my|this|these|that|there|it|its|some|when|after|since|every|we|i|users|\w+ing"
+    r"|(?:[^ ¶]+ ){1,2}(?:is|are|was|were|has|have|does|\w+n't|keeps?|gets?|fails?|falls?))\b"
+)
 _SAME_BEHAVIOUR = re.compile(r"behaviou?r|logic|functional|anything else|nothing else|code change")
 _SWEEPING = re.compile(r"\b(?:all|every|each|everywhere|across|throughout|whole|entire|\w+-wide)\b")
 
 
 class Heard(NamedTuple):
     cue: Cue
-    words: str
+    phrase: str
     position: int
     times: int
     """How many different phrases gave it."""
+    ordered: bool
+    """Whether it is in a clause that asks for something, as opposed to one that describes."""
 
 
 class Reading(NamedTuple):
@@ -49,6 +60,8 @@ class Reading(NamedTuple):
     ruled_out: list[str]
     sweeping: bool
     """Whether it asks for the same in every place."""
+    features: list[str]
+    """The words that open its clauses, the stems of all its words, and its form."""
 
 
 def read(task: str) -> Reading:
@@ -63,11 +76,30 @@ def read(task: str) -> Reading:
             clauses.append(clause)
     text = "".join(f" ¶ {clause}" for clause in clauses)
     heard = [
-        Heard(cue, found[0][0].replace("¶ ", ""), found[0].start(), len({m[0] for m in found}))
+        Heard(
+            cue,
+            found[0][0].replace("¶ ", ""),
+            found[0].start(),
+            len({m[0] for m in found}),
+            any(_is_order(text, m) for m in found),
+        )
         for cue in CUES
         if (found := list(compiled(cue.pattern).finditer(text)))
     ]
-    return Reading(heard, ruled_out, bool(_SWEEPING.search(text)))
+    opening = [f"^{clause.split()[0]}" for clause in clauses[:_MOST_OPENINGS]]
+    forms = ["is a question"] * ("?" in task) + ["is long"] * (len(text.split()) > _LONG)
+    forms += ["only describes"] * all(_STATEMENT.match(f"¶ {clause}") for clause in clauses)
+    tokens = re.findall(r"[\w']+", text)[:_MOST_WORDS]
+    stems = (
+        token if token.isupper() else "NUMBER" if token[0].isdigit() else words.stem(token)
+        for token in tokens
+    )
+    features = list(dict.fromkeys([*opening, *stems, *forms]))
+    return Reading(heard, ruled_out, bool(_SWEEPING.search(text)), features)
+
+
+def _is_order(text: str, match: re.Match[str]) -> bool:
+    return not _STATEMENT.match(text, text.rfind("¶", 0, match.start() + 1))
 
 
 def _with_placeholders(task: str) -> str:

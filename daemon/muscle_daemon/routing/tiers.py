@@ -8,16 +8,15 @@ from pydantic import Field
 
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import one_line
-from muscle_daemon.routing import reading
+from muscle_daemon.routing import leanings, reading, words
 from muscle_daemon.routing.cues import TIERS, Tier
 from muscle_daemon.routing.likely import Extent
 
 SURE = 0.7
 """Below this confidence, a model is asked."""
 
-# With nothing to go on, work is handed on but verified: the error that costs least either way.
-_PRIOR: dict[Tier, float] = {"mechanical": 0, "reasoning": 0.6, "architectural": -0.2}
 _EACH_FURTHER_CUE = 0.6
+_SCOPE_WEIGHT = 1.5
 _IN_A_CHORE = 0.3
 _BARE_VERBS = ("edit", "substitute", "feature", "refactor")
 """These are as large as their object: "change" a label, or every service."""
@@ -46,26 +45,43 @@ class _Weighed(NamedTuple):
     text: str
 
 
-def judge(task: str, extent: Extent | None = None) -> Judgement:
+class Worded(NamedTuple):
+    said: reading.Reading
+    cues: list[tuple[reading.Heard, float]]
+    """With their weights, the heaviest first."""
+    scores: list[float]
+    features: list[str]
+
+
+def worded(task: str) -> Worded:
     said = reading.read(task)
     cues = sorted(_weighted(said.heard), key=lambda pair: -pair[1])
-    scores = dict(_PRIOR)
-    for tier in TIERS:
-        own = [weight for heard, weight in cues if heard.cue.tier == tier]
-        scores[tier] += sum(weight * _EACH_FURTHER_CUE**rank for rank, weight in enumerate(own))
+    by_tier = ([weight for heard, weight in cues if heard.cue.tier == tier] for tier in TIERS)
+    scores = [sum(w * _EACH_FURTHER_CUE**rank for rank, w in enumerate(own)) for own in by_tier]
+    heard = {f"{h.cue.role} {h.cue.name}" for h, weight in cues if weight >= h.cue.weight}
+    return Worded(said, cues, scores, ["always", *sorted(heard), *said.features])
+
+
+def judge(task: str, extent: Extent | None = None) -> Judgement:
+    said, cues, from_cues, features = worded(task)
+    scores = dict(zip(TIERS, leanings.fitted().scores(from_cues, features), strict=True))
     by_words = max(TIERS, key=scores.__getitem__)
     kinds = (h.cue.name for h, _ in cues if h.cue.tier == by_words and h.cue.role != "manner")
     kind = next(kinds, "unknown")
     measured = list(_from_files(extent, by_words, kind, said.sweeping)) if extent else []
     for each in measured:
-        scores[each.tier] += each.weight
+        scores[each.tier] += _SCOPE_WEIGHT * each.weight
     tier = max(TIERS, key=scores.__getitem__)
     confidence = 1 / sum(math.exp(score - scores[tier]) for score in scores.values())
+    if kind == "unknown":  # A guess from single words is never a sure answer.
+        confidence = min(confidence, SURE - 0.05)
     reasons = [
-        Reason(source="task", toward=h.cue.tier, text=f"{h.cue.reason} ({_quoted(h.words)}).")
+        Reason(source="task", toward=h.cue.tier, text=f"{h.cue.reason} ({_quoted(h.phrase)}).")
         for h, weight in cues
         if weight >= 0.8
-    ] or [Reason(source="task", toward=None, text="The task does not say what kind of work it is.")]
+    ]
+    if all(reason.toward != by_words for reason in reasons):
+        reasons.append(_from_leanings(task, said.features, by_words))
     reasons += [
         Reason(
             source="task", toward=None, text=f"Not counted, as it is ruled out: {_quoted(text)}."
@@ -78,13 +94,27 @@ def judge(task: str, extent: Extent | None = None) -> Judgement:
     return Judgement(tier, round(min(confidence, _MOST_CONFIDENT), 2), kind, irreversible, reasons)
 
 
+def _from_leanings(task: str, features: list[str], tier: Tier) -> Reason:
+    weights, at = leanings.fitted().weights, TIERS.index(tier)
+    spelled = words.spellings(task)
+    leaning = [f for f in features if f in spelled and f in weights and weights[f][at] >= 0.1]
+    if strongest := sorted(leaning, key=lambda feature: -weights[feature][at])[:3]:
+        listed = ", ".join(_quoted(spelled[feature]) for feature in strongest)
+        return Reason(source="task", toward=tier, text=f"Its words lean this way ({listed}).")
+    return Reason(source="task", toward=None, text="The task does not say what kind of work it is.")
+
+
 def _weighted(heard: list[reading.Heard]) -> Iterator[tuple[reading.Heard, float]]:
     """A typo in the sharding guide is still a typo, and a task is as hard as its hardest part."""
+    has_symptom = any(each.cue.name == "bug" and each.cue.weight > 1.5 for each in heard)
+    # In "the formatter crashes", formatting is where the trouble is, and not the work.
+    heard = [h for h in heard if h.ordered or not has_symptom or h.cue.tier != "mechanical"]
     work = [each for each in heard if each.cue.role == "work"]
     lead = min(work, key=lambda each: (each.position, -each.cue.weight), default=None)
     clerical = [each.cue for each in work if each.cue.tier == "mechanical" and each.cue.weight >= 3]
     hardest = max((TIERS.index(each.cue.tier) for each in work if each.cue.weight > 3), default=0)
     is_chore = bool(clerical) and hardest == 0
+    leads_deeper = lead is not None and lead.cue.tier != "mechanical"
     is_far_reaching = any(each.cue.name in ("system", "breadth") for each in heard) and not is_chore
     has_depth = any(each.cue.tier != "mechanical" and each.cue.weight > 1 for each in heard)
     for each in heard:
@@ -96,7 +126,7 @@ def _weighted(heard: list[reading.Heard]) -> Iterator[tuple[reading.Heard, float
             weight *= 2
         elif cue.tier != "mechanical" and is_chore and each is not lead:
             weight *= _IN_A_CHORE if cue.role == "subject" else 0.7
-        elif TIERS.index(cue.tier) < hardest:
+        elif TIERS.index(cue.tier) < hardest or (cue.name in ("tests", "docs") and leads_deeper):
             weight *= 0.5
         elif cue.name in _BARE_VERBS and is_far_reaching:
             weight *= 0.4
@@ -141,10 +171,10 @@ def _from_files(extent: Extent, tier: Tier, kind: str, sweeping: bool) -> Iterat
         yield _Weighed("reasoning", trust * 0.6, "No test was found that would catch a mistake.")
 
 
-def _quoted(words: str) -> str:
+def _quoted(phrase: str) -> str:
     for placeholder in ("FILE", "NAME", "QUOTE", "ERROR"):
-        words = words.replace(placeholder, "…")
-    return f'"{one_line(words.replace("UNCHANGED", "no change of behaviour"), 60)}"'
+        phrase = phrase.replace(placeholder, "…")
+    return f'"{one_line(phrase.replace("UNCHANGED", "no change of behaviour"), 60)}"'
 
 
 def _some(number: int, noun: str) -> str:

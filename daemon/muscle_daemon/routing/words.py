@@ -26,18 +26,18 @@ def identifiers(text: str) -> Counter[bytes]:
 @functools.lru_cache(maxsize=4096)
 def stems(identifier: str) -> tuple[str, ...]:
     parts = (part.lower() for part in _PART.findall(identifier[:200]))
-    return tuple(_stem(part) for part in parts if len(part) > 1 and part not in _FILLER)
+    return tuple(stem(part) for part in parts if len(part) > 1 and part not in _FILLER)
 
 
 def terms(text: str) -> list[str]:
     """The stems of a text, each once, in order."""
-    return list(dict.fromkeys(stem for word in re.findall(r"\w+", text) for stem in stems(word)))
+    return list(dict.fromkeys(each for word in re.findall(r"\w+", text) for each in stems(word)))
 
 
 def spellings(text: str) -> dict[str, str]:
     """For each stem, the first word of the text that has it."""
     parts = _PART.findall(text)
-    return {stem: part.lower() for part in reversed(parts) for stem in stems(part)}
+    return {each: part.lower() for part in reversed(parts) for each in stems(part)}
 
 
 def names(text: str) -> list[str]:
@@ -48,7 +48,7 @@ def names(text: str) -> list[str]:
     return [name for name in dict.fromkeys(found) if len(name) > 2]
 
 
-def _stem(word: str) -> str:
+def stem(word: str) -> str:
     word = re.sub(r"(?<=\w{2})ie[sd]$", "y", word)
     word = word if word.endswith("ss") else _ENDING.sub("", word)
     return re.sub(r"(?<=\w{2})([b-df-hj-np-tv-z])\1$", r"\1", word)

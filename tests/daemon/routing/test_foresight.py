@@ -30,7 +30,7 @@ def test_it_prints_json_without_init_or_git(make_project, tmp_path):
 
 
 def test_it_gathers_bugs_rules_companions_and_checks(shop, model):
-    for n in range(3):
+    for n in range(4):
         shop.write("shop/prices.py", PRICES + f"LIMIT = {n}\n")
         shop.write("schema.sql", f"-- {n}\n")
         shop.git("add", "-A")
@@ -42,7 +42,7 @@ def test_it_gathers_bugs_rules_companions_and_checks(shop, model):
     answer = foresee(shop)
     assert files(answer)[0] == "shop/prices.py" and "shop/mail.py" not in files(answer)
     assert [(f["line"], f["state"]) for f in answer["findings"]] == [(7, "open")]
-    assert answer["past_fixes"][0]["subject"] == "Fix rounding 2 with [MASKED]"
+    assert answer["past_fixes"][0]["subject"] == "Fix rounding 3 with [MASKED]"
     assert any("Rates are fractions." in rule["text"] for rule in answer["rules"])
     assert [(c["file"], c["together"]) for c in answer["changes_with"]] == [("schema.sql", 3)]
     assert answer["tests"] == ["tests/test_prices.py"]

@@ -117,7 +117,7 @@ def test_the_offline_answer_stands_when_the_model_fails(shop, model, reply):
 
 
 def test_a_model_lowers_a_tier_by_one_step_at_most(shop, model):
-    task = "Something about tenancy"
+    task = "One platform for our products and teams"
     offline = route(shop, task, "--offline")
     assert offline["tier"] == "architectural" and offline["confidence"] < tiers.SURE
     model.script = says("mechanical", 1, "Easy.\x1b[2J\n" + "x" * 5000)
@@ -181,3 +181,7 @@ def test_the_accuracy_script_counts_misses(tmp_path):
     (file := tmp_path / "tasks.jsonl").write_text("\n".join(map(json.dumps, rows)))
     command = [sys.executable, ROOT / "scripts/route_accuracy.py", file]
     assert "1 of 2 (50.0%)" in subprocess.check_output(command, text=True)
+
+
+def test_the_word_weights_are_those_that_the_cues_and_tasks_give():
+    subprocess.run([sys.executable, ROOT / "scripts/route_fitting.py", "--check"], check=True)
