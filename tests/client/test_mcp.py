@@ -79,7 +79,7 @@ def test_an_agent_sets_up_a_project_and_feeds_its_memory(uninitialised, connect)
     session = connect(uninitialised)
     listed = {tool["name"]: tool["annotations"] for tool in session.ask("tools/list")["tools"]}
     asked_first = {name for name, hints in listed.items() if hints["destructiveHint"]}
-    assert asked_first == {"review", "check", "verify", "lifeline", "command"}
+    assert asked_first == {"review", "check", "verify", "lifeline", "route", "command"}
     assert listed["status"]["readOnlyHint"] and not listed["findings_add"]["readOnlyHint"]
 
     gated = session.call("review", fail_on="high", base=None, meta={"progressToken": "p"})

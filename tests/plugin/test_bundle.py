@@ -28,7 +28,7 @@ def front_matter(page):
 def parse(line):
     command, words = build_root(), shlex.split(line)[1:]
     context = click.Context(command)
-    while isinstance(command, click.Group):
+    while isinstance(command, click.Group) and not words[0].startswith("-"):
         name, command, words = command.resolve_command(context, words)
     command.make_context(name, words)
 

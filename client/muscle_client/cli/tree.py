@@ -62,7 +62,8 @@ class _CatalogGroup(Group):
         entry = catalog.operation(path)
         if not entry.get("command"):
             return None
-        if any(name.startswith(path + ".") for name in catalog.load()["operations"]):
+        operations = catalog.load()["operations"].items()
+        if any(name.startswith(path + ".") and other["command"] for name, other in operations):
             return _CommandWithVerbs(path, _command(path, entry))
         return _command(path, entry)
 

@@ -135,8 +135,8 @@ class _Draft:
 
 
 def _ranked(task: str, texts: Sequence[Text]) -> list[tuple[float, _Passage]]:
-    terms, names = set(words.terms(task)), set(words.names(task))
-    passages = [passage for text in texts for passage in _passages(text, terms)]
+    tally, names = words.Tally(set(words.terms(task))), set(words.names(task))
+    passages = [passage for text in texts for passage in _passages(text, tally)]
     spread = Counter(term for passage in passages for term in passage.counts)
     rarity = {term: math.log(1 + len(passages) / holders) for term, holders in spread.items()}
     best = max((text.score for text in texts), default=0) or 1
@@ -153,7 +153,7 @@ def _ranked(task: str, texts: Sequence[Text]) -> list[tuple[float, _Passage]]:
     return sorted(((worth(passage), passage) for passage in passages), key=lambda pair: -pair[0])
 
 
-def _passages(text: Text, terms: set[str]) -> Iterator[_Passage]:
+def _passages(text: Text, tally: words.Tally) -> Iterator[_Passage]:
     """A file cut at its definitions, so that an excerpt starts where a reader would."""
     lines, is_code = text.lines, language_of(text.path).kind == "code"
     names = {n: name for n, line in enumerate(lines, 1) if is_code and (name := defined_in(line))}
@@ -165,12 +165,8 @@ def _passages(text: Text, terms: set[str]) -> Iterator[_Passage]:
         for first in range(start, following, _PASSAGE):
             span = range(first, min(first + _PASSAGE, following))
             body = words.identifiers("\n".join(line[:400] for line in lines[first - 1 : span[-1]]))
-            counts = Counter[str]()
-            for identifier, times in body.items():
-                stems = terms.intersection(words.stems(identifier.decode(errors="replace")))
-                counts.update(dict.fromkeys(stems, times))
             name = names[own] if own and first < end else None
-            yield _Passage(text.path, span, name, own if own in span else None, counts)
+            yield _Passage(text.path, span, name, own if own in span else None, tally.counts(body))
 
 
 def _with_preamble(lines: Sequence[str], number: int) -> int:

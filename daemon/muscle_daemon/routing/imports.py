@@ -13,6 +13,7 @@ _IMPORT = re.compile(
     r"|(?:\}|export ).{0,200}\bfrom .{0,200}|(?:const|let|var) .{0,200}\brequire\(.{0,200})"
 )
 _TEST_AFFIX = re.compile(r"^tests?_|[._-](?:test|spec)s?$|Tests?$")
+_AIDS = re.compile(r"(?:^|/)(?:testdata/|fixtures?/|__mocks__/|conftest\.py)")
 _STANDS_FOR_ITS_FOLDER = ("__init__", "index", "mod")
 _HEAD = 20_000
 
@@ -24,7 +25,7 @@ class Imports:
     def add(self, path: str, text: str) -> None:
         names = set(re.findall(r"[\w-]+", " ".join(_IMPORT.findall(text[:_HEAD]))))
         if is_test(path):  # It is named for its subject, which it may reach in any way.
-            names.add(_TEST_AFFIX.sub("", _stem(path)))
+            names.add(_subject(path))
         for name in names:
             self._by_name[_family(path), name].append(path)
 
@@ -36,8 +37,16 @@ class Imports:
 
     def tests(self, path: str) -> list[str]:
         """Those that are named for the file come first."""
-        found = filter(is_test, self.users([path]))
-        return sorted(found, key=lambda test: (_stem(path) not in _stem(test), test))
+        folder = posixpath.dirname(path)
+        found = (user for user in self.users([path]) if is_test(user) and not _AIDS.search(user))
+        return sorted(
+            found,
+            key=lambda test: (
+                _subject(test) != _stem(path),
+                posixpath.dirname(test) != folder,
+                test,
+            ),
+        )
 
 
 def _names_of(path: str) -> list[str]:
@@ -45,6 +54,10 @@ def _names_of(path: str) -> list[str]:
     if stem in _STANDS_FOR_ITS_FOLDER:
         return [folder]
     return [folder, stem] if path.endswith(".go") else [stem]
+
+
+def _subject(test: str) -> str:
+    return _TEST_AFFIX.sub("", _stem(test))
 
 
 def _stem(path: str) -> str:

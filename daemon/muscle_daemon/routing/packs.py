@@ -68,7 +68,7 @@ def markdown(pack: Pack, stale: Collection[str] = ()) -> str:
         manifest.append(f"- Other files left out: {unnamed:,}")
     sections = {
         "Task": _quoted(pack.task),
-        "Scope": [pack.scope or "The files that fit the task best."],
+        "Scope": [one_line(pack.scope or "The files that fit the task best.", 300)],
         "Acceptance criteria": _quoted(pack.acceptance or ""),
         "Lessons": [f"- {lesson}" for lesson in pack.lessons],
         "Type signatures": [row for p in current for row in _block(p.file, p.outline)],

@@ -9,6 +9,8 @@ from muscle_daemon.routing.cues import TIERS, Tier
 from muscle_daemon.routing.tiers import Judgement, Reason
 
 DAYS = 90
+LONGEST_TASK = 500
+"""Only the start of a task is stored, so only that is compared."""
 
 _SAME, _ALIKE, _ALIKE_IN_KIND = 0.85, 0.5, 0.3
 _FAILURES_TO_RISE, _SUCCESSES_TO_FALL = 2, 3
@@ -28,7 +30,7 @@ class Precedent(NamedTuple):
 def shifted(
     judged: Judgement, task: str, files: Collection[str], record: Sequence[Precedent]
 ) -> Judgement:
-    terms = set(words.terms(task))
+    terms = set(words.terms(one_line(task, LONGEST_TASK)))
     like = [(p, weight) for p in record if (weight := _likeness(p, terms, judged.kind, files))]
     if not like:
         return judged
@@ -37,7 +39,9 @@ def shifted(
         level += 1
     failed = [each for each, _ in like if not each.succeeded]
     passed = [each for each, _ in like if each.succeeded]
-    if not failed and len(passed) >= _SUCCESSES_TO_FALL and not judged.irreversible:
+    # Sharing a file is reason enough for more care, but not for less.
+    close = sum(_overlap(each, terms) >= _ALIKE_IN_KIND for each in passed)
+    if not failed and close >= _SUCCESSES_TO_FALL and not judged.irreversible:
         level = max(0, start - 1)
     counts = (("failed", failed), ("succeeded", passed))
     tally = " and ".join(f"{verb} {_times(found)}" for verb, found in counts if found)
@@ -56,14 +60,18 @@ def shifted(
 
 def _likeness(past: Precedent, terms: set[str], kind: str, files: Collection[str]) -> int:
     """2 for the same task, 1 for a like one, else 0."""
-    theirs = set(words.terms(past.task))
-    overlap = len(terms & theirs) / max(1, len(terms | theirs))
+    overlap = _overlap(past, terms)
     if overlap >= _SAME:
         return 2
     if past.kind != kind or kind == "unknown":
         # Documenting a parser is not like debugging it, however many words they share.
         return int(overlap >= _ALIKE and (past.kind is None or "unknown" in (kind, past.kind)))
     return int(overlap >= _ALIKE_IN_KIND or any(path in files for path in past.files))
+
+
+def _overlap(past: Precedent, terms: set[str]) -> float:
+    theirs = set(words.terms(past.task))
+    return len(terms & theirs) / max(1, len(terms | theirs))
 
 
 def _fails_at(level: int, like: Sequence[tuple[Precedent, int]]) -> bool:

@@ -67,18 +67,13 @@ class Search:
         self._named = set(named)
         asked = {sort: 2.0 for sort, cue in _SORTS.items() if re.search(cue, task, re.IGNORECASE)}
         self._sorts = {"code": 0.7} | asked
-        self._hits: dict[bytes, list[str]] = {}
+        self._tally = words.Tally(self._terms)
         self._rarity: dict[str, float] = {}
 
     def add(self, path: str, text: str) -> Candidate:
         found = words.identifiers(text)
         candidate = self.candidates[path] = Candidate(path, found.total())
-        for identifier in found.keys() - self._hits.keys():
-            stems = words.stems(identifier.decode(errors="replace"))
-            self._hits[identifier] = [stem for stem in stems if stem in self._terms]
-        for identifier, times in found.items():
-            for stem in self._hits[identifier]:
-                candidate.counts[stem] += times
+        candidate.counts = self._tally.counts(found)
         candidate.holds_a_name = any(name.encode() in found for name in self._names)
         return candidate
 

@@ -34,6 +34,30 @@ def terms(text: str) -> list[str]:
     return list(dict.fromkeys(each for word in re.findall(r"\w+", text) for each in stems(word)))
 
 
+class Tally:
+    """Counts some terms in many texts, splitting only the identifiers that could hold one."""
+
+    def __init__(self, wanted: set[str]) -> None:
+        self._wanted = wanted
+        # A stem starts its word, but for the `y` of `-ies`. Other scripts are always looked at.
+        starts = (re.escape(term.removesuffix("y").encode()) for term in wanted)
+        self._may_hold = re.compile(b"|".join([*starts, rb"[\x80-\xff]"]), re.IGNORECASE).search
+        self._seen: set[bytes] = set()
+        self._held: dict[bytes, list[str]] = {}
+
+    def counts(self, found: Counter[bytes]) -> Counter[str]:
+        new = set(found) - self._seen
+        self._seen |= new
+        for identifier in filter(self._may_hold, new):
+            own = stems(identifier.decode(errors="replace"))
+            self._held[identifier] = [each for each in own if each in self._wanted]
+        totals = Counter[str]()
+        for identifier in filter(self._held.get, found):
+            for term in self._held[identifier]:
+                totals[term] += found[identifier]
+        return totals
+
+
 def spellings(text: str) -> dict[str, str]:
     """For each stem, the first word of the text that has it."""
     parts = _PART.findall(text)

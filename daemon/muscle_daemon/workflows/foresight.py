@@ -118,7 +118,7 @@ async def run(
         rules=[Advice(id=each.ref, kind=each.kind, text=each.text) for each in relevant],
         changes_with=history.companions(place.changes, core, place.tree.paths)[:_WARNED_OF],
         tests=list(dict.fromkeys(tests))[:_MOST],
-        checks=await _checks(request, [*paths, *tests], settings),
+        checks=await _checks(request, [*core, *tests], settings),
         overlaps=overlaps[:3],
         commits_read=len(place.changes),
         written=stored,

@@ -90,7 +90,7 @@ async def run(request: Request, order: Order, job: Job) -> Route:
     decision = decisions.Decision(
         id=secrets.token_hex(4),
         created_at=now(),
-        task=one_line(order.task, 500),
+        task=one_line(order.task, precedents.LONGEST_TASK),
         kind=judged.kind,
         files=files,
         tier=judged.tier,
@@ -119,19 +119,23 @@ async def run(request: Request, order: Order, job: Job) -> Route:
 def record(connection: Connection) -> list[Precedent]:
     """Recent delegated work that has a verdict, each piece once."""
     since = timestamp(time.time() - precedents.DAYS * 86_400)
-    found = {
-        f"route {d.id}": (d.task, d.kind, d.files, d.tier != "mechanical", d.outcome == "success")
+    known = [
+        Precedent(
+            f"route {d.id}", d.task, d.kind, d.files, d.tier != "mechanical", d.outcome == "success"
+        )
         for d in decisions.latest(connection, _MOST_OF_A_SORT, reported_only=True)
         if d.done_by == "delegate" and d.created_at >= since
-    }
-    known = [Precedent(label, *rest) for label, rest in found.items()]
+    ]
     covered = set()
     for session in sessions.latest(connection, _MOST_OF_A_SORT):
         covered.add(session.id)
         # A session that could not be checked says nothing about the model's work.
         judged = session.status in ("success", *GAVE_UP) and session.status != "unverified"
         if judged and session.created_at >= since:
-            task, passed = session.task[:500], session.status == "success"
+            task, passed = (
+                one_line(session.task, precedents.LONGEST_TASK),
+                session.status == "success",
+            )
             known.append(Precedent(f"run {session.id}", task, None, [], True, passed))
     for fix in fixes.latest(connection, _MOST_OF_A_SORT):
         if fix.origin == "model" and fix.verification != "unverified":

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from muscle_daemon.domain.text import now
 from muscle_daemon.routing import tiers
 from tests.daemon.generation.replies import FAILING, SECRET
 from tests.support.model import Raw
@@ -158,6 +159,24 @@ def test_a_run_that_gave_up_counts_once(project, model):
     answer = route(project, task, "--offline")
     assert answer["tier"] == "architectural"
     assert f"failed once (run {session})" in texts(answer, "record")
+
+
+@pytest.mark.parametrize(
+    ("verdict", "tier"),
+    [("failed", "architectural"), ("passed", "reasoning"), ("unverified", "reasoning")],
+)
+def test_verdicts_on_fixes_count_for_bugs_in_that_file(shop, verdict, tier):
+    fix = {"verification": verdict, "applied": False, "title": "Lost key", "file": "shop/prices.py"}
+    fix |= {"line": 7, "origin": "model", "diff": "", "checkout": "", "edits": [], "bases": {}}
+    for n in range(3):
+        shop.query(
+            "insert into fixes (id, finding, state, job_id, created_at, details)"
+            f" values ('f{n}', 'b{n}', 'waiting', 'j', '{now()}', '{json.dumps(fix)}')"
+        )
+    answer = route(shop, "Find out why tax_rate crashes")
+    assert answer["tier"] == tier
+    assert ("fix f0" in texts(answer, "record")) == (verdict != "unverified")
+    assert texts(route(shop, "Find out why send_receipt crashes"), "record") == ""
 
 
 def test_decisions_are_listed_and_bounded(shop):
