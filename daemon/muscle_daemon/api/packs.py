@@ -25,7 +25,7 @@ class PackParams(TaskParams):
     acceptance: str | None = option(
         None, "What must be true when it is done.", metavar="TEXT", max_length=locating.LONGEST_TASK
     )
-    max_tokens: int = option(8000, "The most that the pack may take.", ge=200, le=50_000)
+    max_tokens: int = option(6000, "The most that the pack may take.", ge=200, le=50_000)
     out: str | None = option(None, "Also write it to this file.", metavar="PATH", pattern=r"\S")
 
 
