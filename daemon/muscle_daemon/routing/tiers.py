@@ -16,6 +16,7 @@ SURE = 0.7
 """Below this confidence, a model is asked."""
 
 _EACH_FURTHER_CUE = 0.6
+_SURE_WITHOUT_A_CUE = 0.9
 _SCOPE_WEIGHT = 1.5
 _IN_A_CHORE = 0.3
 _BARE_VERBS = ("edit", "substitute", "feature", "refactor")
@@ -73,7 +74,7 @@ def judge(task: str, extent: Extent | None = None) -> Judgement:
         scores[each.tier] += _SCOPE_WEIGHT * each.weight
     tier = max(TIERS, key=scores.__getitem__)
     confidence = 1 / sum(math.exp(score - scores[tier]) for score in scores.values())
-    if kind == "unknown":  # A guess from single words is never a sure answer.
+    if kind == "unknown" and confidence < _SURE_WITHOUT_A_CUE:
         confidence = min(confidence, SURE - 0.05)
     reasons = [
         Reason(source="task", toward=h.cue.tier, text=f"{h.cue.reason} ({_quoted(h.phrase)}).")
