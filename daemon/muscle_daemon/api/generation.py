@@ -12,7 +12,7 @@ from muscle_daemon.generation import limits, report, sessions
 from muscle_daemon.generation.records import Session
 from muscle_daemon.jobs import rows
 from muscle_daemon.jobs.job import Job, Plan
-from muscle_daemon.models import endpoint
+from muscle_daemon.models import endpoint, routes
 from muscle_daemon.store import state
 from muscle_daemon.workflows import packing
 from muscle_daemon.workflows.generating import briefing, checkpoints, loop
@@ -96,7 +96,7 @@ async def run(request: Request, params: RunParams) -> Plan:
         if not await request.services.database.read(state.is_enabled):
             message = "muscle is disabled here, so it runs nothing in the background."
             raise MuscleError("PROJECT_DISABLED", message, "Run `muscle enable`.", EXIT_REFUSED)
-    model = endpoint.resolve(request.caller, order.settings.model)
+    model = routes.resolve(request.caller, order.settings.model, "fix")
     if isinstance(model, endpoint.NoModel):
         message = f"`run` needs a model, but {model.reason}."
         raise MuscleError("NO_MODEL", message, model.hint, EXIT_INCOMPLETE)

@@ -11,7 +11,7 @@ from muscle_daemon.api.operation import Params, operation, option
 from muscle_daemon.domain.text import one_line, shown_path, without_colours
 from muscle_daemon.investigation.report import Intensity, Investigation
 from muscle_daemon.jobs.job import Job, Plan
-from muscle_daemon.models import endpoint
+from muscle_daemon.models import endpoint, routes
 from muscle_daemon.system.masking import MASK, mask, mask_source
 from muscle_daemon.system.settings import ModelSettings
 from muscle_daemon.workflows import bisecting, packing
@@ -118,7 +118,8 @@ def _model(
     request: Request, name: str | None, settings: ModelSettings, warnings: list[str]
 ) -> endpoint.Endpoint | endpoint.NoModel:
     env = {**request.caller.env, "MUSCLE_MODEL": name} if name else request.caller.env
-    model = endpoint.resolve(replace(request.caller, env=env), settings)
+    caller = replace(request.caller, env=env)
+    model = endpoint.resolve(caller, settings) if name else routes.resolve(caller, settings, "find")
     if isinstance(model, endpoint.NoModel) and (name or model.half_set_up):
         subject = "--model was not used" if name else "No model was used"
         warnings.append(f"{subject}: {model.reason}. {model.hint}")

@@ -17,7 +17,7 @@ from muscle_daemon.models.routes import Routes
 from muscle_daemon.review.depth import Depth
 from muscle_daemon.review.report import Report
 from muscle_daemon.system.settings import Execution, Intensity, Settings
-from muscle_daemon.workflows import fixing
+from muscle_daemon.workflows import fixing, packing
 from muscle_daemon.workflows import review as workflow
 from muscle_daemon.workflows.services import Request
 from muscle_daemon.workspace.scope import Kind, Scope, pin
@@ -76,6 +76,7 @@ class ReviewParams(RunsProjectCode):
         metavar="TEXT",
         max_length=1000,
     )
+    pack: str | None = option(None, "Give the model this context pack too.", metavar="ID")
     show_refuted: bool = option(False, "Also list what a second opinion rejected, and why.")
     estimate: bool = option(False, "Show the requests, tokens and cost, and call no model.")
     budget: str | int | None = option(
@@ -194,6 +195,13 @@ async def review(request: Request, params: ReviewParams) -> Plan:
         raise MuscleError("NO_MODEL", message, model.hint, EXIT_INCOMPLETE)
     elif params.budget is not None:
         budget.cap_in(str(params.budget))
+    background = (
+        "" if params.pack is None else await packing.text_for(request, params.pack, warnings)
+    )
+    if isinstance(model, endpoint.NoModel):
+        idle = [name for name in ("pack", "budget") if getattr(params, name) is not None]
+        idle += ["intensity"] * (params.intensity not in (None, "minimal"))
+        warnings += [f"--{name} has no effect, as {model.reason}." for name in idle]
     target, diff = resolve(request.caller.cwd, params.target), next(iter(params.diffs), None)
     scope = await pin(request.project, request.git, target, diff, params.base or params.commit)
     order = workflow.Order(
@@ -215,6 +223,7 @@ async def review(request: Request, params: ReviewParams) -> Plan:
         fixes=_fixes(params, settings),
         depth=depth,
         budget=cap,
+        background=background,
         show_refuted=params.show_refuted,
     )
 

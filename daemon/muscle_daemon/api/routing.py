@@ -8,7 +8,7 @@ from muscle_daemon.api.operation import Params, operation, option
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import one_line
 from muscle_daemon.jobs.job import Job, Plan
-from muscle_daemon.models import endpoint
+from muscle_daemon.models import routes
 from muscle_daemon.routing import decisions, tiers
 from muscle_daemon.routing.decisions import Decision, Doer, Outcome
 from muscle_daemon.workflows import locating, routing
@@ -47,7 +47,7 @@ async def route(request: Request, params: RouteParams) -> Plan:
     configuration = request.configuration()
     settings, warnings = configuration.settings, list(configuration.warnings)
     stored = await request.keeps_records(warnings)
-    model = None if params.offline else endpoint.resolve(request.caller, settings.model)
+    model = None if params.offline else routes.resolve(request.caller, settings.model, "summarise")
     secrets, scope = request.secrets(model), locating.scope_of(request, params.scope)
     task = locating.cleaned(params.task, secrets)
     async with locating.located(

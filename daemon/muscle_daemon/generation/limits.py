@@ -8,6 +8,7 @@ from pydantic import Field
 from muscle_client.wire.errors import MuscleError
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import one_line
+from muscle_daemon.models import budget
 from muscle_daemon.models.dialects import Prompt
 
 Budget = int | Literal["unlimited", "auto"]
@@ -42,13 +43,11 @@ def seconds_in(text: str) -> float:
 
 
 def budget_in(text: str) -> Budget:
-    tidy = re.sub(r"(?<=\d)[,_](?=\d{3}(?!\d))", "", text.strip().lower())
+    tidy = text.strip().lower()
     if tidy in ("unlimited", "auto"):
         return "auto" if tidy == "auto" else "unlimited"
-    if match := re.fullmatch(rf"(\d{{1,12}})|({_NUMBER})([km])", tidy):
-        tokens = int(match[1] or round(float(match[2]) * (1e3 if match[3] == "k" else 1e6)))
-        if tokens:
-            return tokens
+    if tokens := budget.tokens_in(tidy):
+        return tokens
     message = f"--budget `{one_line(text, 40)}` is not a number of tokens."
     raise MuscleError("INVALID_PARAMS", message, "Use unlimited, auto, or a count such as 200k.")
 

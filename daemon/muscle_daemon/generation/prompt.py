@@ -1,7 +1,5 @@
 """What the model is sent in each iteration."""
 
-import functools
-import os
 from collections.abc import Sequence
 
 from muscle_daemon.domain.text import one_line, plain
@@ -9,6 +7,7 @@ from muscle_daemon.generation.records import Iteration, Strategy, Verdict
 from muscle_daemon.generation.survey import Shown, Survey
 from muscle_daemon.models import schemas
 from muscle_daemon.models.dialects import Prompt
+from muscle_daemon.system.prompts import Prompts
 
 _MOST_PROBLEMS = 30
 _MOST_OUTPUTS = 3
@@ -35,7 +34,8 @@ def build(
     verdict: Verdict | None,
     earlier: Sequence[Iteration],
     advice: Sequence[str],
-    pack: str = "",
+    pack: str,
+    prompts: Prompts,
 ) -> Prompt:
     sections = [
         _section("TASK", [task, *[f"Write it in {language}."] * bool(language)]),
@@ -45,9 +45,9 @@ def build(
         *(_findings(verdict) if verdict else []),
         _section("EARLIER ATTEMPTS", _attempts(earlier) if strategy != "repair" else []),
         _section("WHAT HELPED BEFORE", advice),
-        _section("WHAT TO DO NOW", [_text(strategy)]),
+        _section("WHAT TO DO NOW", [prompts.text(strategy)]),
     ]
-    return Prompt(_text("system"), "\n\n".join(filter(None, sections)), _SCHEMA)
+    return Prompt(prompts.text("generator"), "\n\n".join(filter(None, sections)), _SCHEMA)
 
 
 def _file(file: Shown) -> str:
@@ -81,10 +81,3 @@ def _first(items: Sequence[str], most: int, total: int) -> list[str]:
 
 def _section(title: str, lines: Sequence[str]) -> str:
     return "\n".join([f"### {title}", *lines]) if lines else ""
-
-
-@functools.cache
-def _text(name: str) -> str:
-    path = os.path.join(os.path.dirname(__file__), "prompts", f"{name}.md")
-    with open(path, encoding="utf-8") as file:
-        return file.read().strip()

@@ -1,13 +1,12 @@
 """What the investigator is sent."""
 
-import functools
-from importlib import resources
 from typing import NamedTuple, get_args
 
 from muscle_daemon.domain.tool import clipped
 from muscle_daemon.investigation.report import Bisection, Confidence, Gathered, Intensity, Place
 from muscle_daemon.models import schemas
 from muscle_daemon.models.inquiry import Bounds, Question
+from muscle_daemon.system.prompts import Prompts
 from muscle_daemon.workspace.lookups import overview
 from muscle_daemon.workspace.past import diff_text
 from muscle_daemon.workspace.tree import Tree
@@ -48,7 +47,8 @@ def question(
     evidence: Gathered,
     bisect: Bisection | None,
     room: int,
-    pack: str = "",
+    pack: str,
+    prompts: Prompts,
 ) -> Question:
     """`room` is the bytes for all but the problem itself and the pack, which has its own bound."""
     known = [f"{f.file}:{f.line} {f.severity}: {f.title}" for f in evidence.findings]
@@ -73,12 +73,9 @@ def question(
             parts.append(f"### {heading}\n{clipped(text, room * share // shares)}")
             room, shares = room - len(parts[-1].encode()), shares - share
     opening = "\n\n".join(parts)
-    return Question("investigate", _instructions(), opening, "causes", schemas.record(_CAUSE), 12)
-
-
-@functools.cache
-def _instructions() -> str:
-    return (resources.files(__package__) / "prompts/investigator.md").read_text("utf-8")
+    return Question(
+        "investigate", prompts.text("investigator"), opening, "causes", schemas.record(_CAUSE), 12
+    )
 
 
 def _place(place: Place) -> str:

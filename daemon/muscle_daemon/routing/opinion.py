@@ -1,7 +1,6 @@
 """Ask a model for a tier, and decide how far to believe it."""
 
 from collections.abc import Sequence
-from importlib import resources
 from typing import Any
 
 from pydantic import ConfigDict, Field, ValidationError
@@ -32,18 +31,14 @@ class Opinion(Record):
     reason: str
 
 
-def instructions() -> str:
-    return (resources.files(__package__) / "prompts/router.md").read_text("utf-8")
-
-
-def prompt(task: str, extent: Extent, files: Sequence[str]) -> Prompt:
+def prompt(instructions: str, task: str, extent: Extent, files: Sequence[str]) -> Prompt:
     quoted = plain(task, 4000).replace("\n", "\n  ")
     sections = [f"### TASK\n  {quoted}"]
     if extent.files:
         facts = [f"{name.replace('_', ' ')}: {value}" for name, value in extent]
         sections.append("\n".join(["### MEASURED SCOPE", *facts, *(f"- {f}" for f in files[:10])]))
     schema = schemas.list_under(KEY, schemas.record(_ROUTE), 2)
-    return Prompt(instructions(), "\n\n".join(sections), schema)
+    return Prompt(instructions, "\n\n".join(sections), schema)
 
 
 def read(items: Sequence[Any]) -> Opinion | str:

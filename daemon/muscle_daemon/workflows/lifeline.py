@@ -148,6 +148,7 @@ async def _rank(
         bisect,
         effort.evidence_bytes,
         order.pack,
+        session.prompts,
     )
     outcome = await inquiry.inquire(
         session,

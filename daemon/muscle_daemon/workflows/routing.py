@@ -153,7 +153,9 @@ def record(connection: Connection) -> list[Precedent]:
 async def _consult(request: Request, order: Order, job: Job) -> _Consulted:
     if isinstance(model := order.model, str):
         return _Consulted(model)
-    prompt = opinion.prompt(order.task, order.found.extent, order.found.core)
+    prompt = opinion.prompt(
+        request.prompts.text("router"), order.task, order.found.extent, order.found.core
+    )
     cache = Cache(request.services.database, writable=order.stored)
     key = digest("route", model.identity, prompt.system, prompt.user)
     if kept := (await cache.get([key])).get(key):

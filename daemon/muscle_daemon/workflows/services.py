@@ -1,6 +1,7 @@
 """What a daemon owns, and what one request adds to it."""
 
 import contextlib
+import functools
 import logging
 import os
 import time
@@ -86,6 +87,10 @@ class Request:
     def git(self) -> Git:
         return Git.of(self.project, self.caller)
 
+    @functools.cached_property
+    def prompts(self) -> Prompts:
+        return Prompts(self.caller)
+
     @property
     def homes(self) -> tuple[str, ...]:
         """Where dependencies may be installed: this checkout, then the main one."""
@@ -146,7 +151,7 @@ class Request:
         chains = routes.plan(self.caller, settings).chains
         if not any(endpoint in chain for chain in chains.values()):
             chains = {}  # An option named it, and so overrules the settings.
-        return Session(endpoint, chains, terms, Prompts(self.caller))
+        return Session(endpoint, chains, terms, self.prompts)
 
     @contextlib.asynccontextmanager
     async def talking(

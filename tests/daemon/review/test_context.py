@@ -184,6 +184,17 @@ def test_a_comment_to_the_reviewer_widens_nothing_and_silences_nothing(project, 
     assert not any(request.refutes for request in model.requests)
 
 
+def test_a_pack_is_background_until_its_files_change(project, model):
+    project.commit({"app/users.py": USERS, "a.py": CLEAN})
+    pack = project.json("pack", "--task", "Audit the lookup of users", "--scope", "app")["id"]
+    project.review("a.py")
+    project.review("a.py", "--pack", pack)
+    assert "return None" in model.requests[1].section("BACKGROUND")
+    project.write("app/users.py", "def find_user(name): ...\n")
+    assert "stale" in project.review("a.py", "--pack", pack)["warnings"][0]
+    assert "return None" not in model.requests[2].prompt
+
+
 def test_prompts_can_be_overridden_by_the_user_alone(project, model):
     project.write("a.py", CLEAN)
     project.write(".muscle/prompts/finder.md", "From the repository.")

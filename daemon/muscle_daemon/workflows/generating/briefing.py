@@ -41,7 +41,9 @@ async def write(
         advice = outcomes.guidance(await database.read(outcomes.every), known, order.language)
     task = mask(order.task, seen.secrets)
     pack = mask(await _pack(request, order, room), seen.secrets)
-    text = prompt.build(task, order.language, strategy, seen, verdict, done, advice, pack)
+    text = prompt.build(
+        task, order.language, strategy, seen, verdict, done, advice, pack, request.prompts
+    )
     return Brief(text, seen, [remedy.id for remedy in offered])
 
 
