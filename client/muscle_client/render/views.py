@@ -6,6 +6,9 @@ from typing import Any
 from muscle_client.render import (
     checks,
     delegation,
+    discovery,
+    evaluation,
+    filters,
     fixes,
     generation,
     jobs,
@@ -13,6 +16,7 @@ from muscle_client.render import (
     lifeline,
     memory,
     project,
+    sharing,
 )
 from muscle_client.render.terminal import escaped, listing
 
@@ -59,6 +63,10 @@ def _diagnosis(result: dict[str, Any]) -> list[str]:
 
 
 _RENDERERS: dict[str, Renderer] = {
+    **filters.RENDERERS,
+    **discovery.RENDERERS,
+    **sharing.RENDERERS,
+    **evaluation.RENDERERS,
     "abort": jobs.abort,
     "agents.list": memory.specialists,
     "agents.show": memory.specialist,

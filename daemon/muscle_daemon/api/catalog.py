@@ -11,7 +11,10 @@ from muscle_daemon.api import (  # noqa: F401 (importing them declares their ope
     check,
     daemon,
     directives,
+    discovery,
     escalations,
+    evaluation,
+    filters,
     findings,
     fixes,
     foresight,
@@ -32,6 +35,7 @@ from muscle_daemon.api import (  # noqa: F401 (importing them declares their ope
     routing,
     rules,
     settings,
+    sharing,
 )
 from muscle_daemon.api.operation import OPERATIONS, Operation, Params, operation
 from muscle_daemon.workflows.services import Request
@@ -44,6 +48,7 @@ GROUPS = {
     "backups": "Copies of the project's memory.",
     "directives": "Messages from one role's Lanes to another's.",
     "escalation": "Work that muscle gave up on.",
+    "filters": "Shorten noisy command output, once you trust the filters.",
     "findings": "Every finding over time: list, add, dismiss.",
     "fixes": "Fixes that reviews have tried: list, apply, undo.",
     "git-hooks": "Reviews by git, before and after each commit.",
@@ -53,6 +58,7 @@ GROUPS = {
     "long-eval": "Measure muscle on real code.",
     "memory": "Look over all that the project remembers.",
     "notes": "Things worth knowing, which reviews are told.",
+    "optimize": "Settings that this project's own record suggests.",
     "plugin": "Add muscle to Claude Code or Codex, or take it out.",
     "rules": "Lessons drawn from findings, or written by you.",
     "settings": "Show and change settings and keys.",

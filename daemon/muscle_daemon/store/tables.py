@@ -14,7 +14,7 @@ from sqlalchemy import (
     Text,
 )
 
-REVISION = "0005"
+REVISION = "0006"
 
 metadata = MetaData(
     naming_convention={
@@ -222,6 +222,22 @@ directives = _records("directives", "state")
 routes = _records("routes")
 packs = _records("packs")
 preflights = _records("preflights")
+links = _records("links")
+borrowed = _records("borrowed", "link_id", "state")
+evaluations = _records("evaluations", "kind")
+tunings = _records("tunings")
+identities = _records("identities")
+overlays = _records("overlays")
+
+# Sums by day, so that the table stays small however often they are added to.
+tallies = Table(
+    "tallies",
+    metadata,
+    Column("day", Text, primary_key=True),
+    Column("kind", Text, primary_key=True),
+    Column("subject", Text, primary_key=True),
+    *(Column(name, Integer, nullable=False) for name in ("times", "before", "after")),
+)
 
 # Apart from `lanes`, which every hook reads.
 lane_contents = Table(

@@ -1,0 +1,6 @@
+"""Output filters."""
+
+from collections.abc import Callable
+from typing import Any
+
+RENDERERS: dict[str, Callable[[dict[str, Any]], list[str]]] = {}

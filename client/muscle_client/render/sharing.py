@@ -1,0 +1,6 @@
+"""Other projects and their lessons."""
+
+from collections.abc import Callable
+from typing import Any
+
+RENDERERS: dict[str, Callable[[dict[str, Any]], list[str]]] = {}

@@ -1,0 +1,1 @@
+"""Transcripts, and the chances that they show were missed."""

@@ -1,0 +1,1 @@
+"""Benchmarks, release gates and mutation tests."""

@@ -1,0 +1,1 @@
+"""Other projects and their lessons."""

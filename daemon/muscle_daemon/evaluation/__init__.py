@@ -1,0 +1,1 @@
+"""Measure review strategies, and gate a release on them."""

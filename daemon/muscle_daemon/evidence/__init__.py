@@ -1,0 +1,1 @@
+"""What work has cost and saved, and what the record suggests."""

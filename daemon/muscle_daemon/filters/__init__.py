@@ -1,0 +1,1 @@
+"""Shorten the output of commands, without hiding a failure."""

@@ -1,0 +1,1 @@
+"""Which model is in use, and the packs of advice for it."""

@@ -1,0 +1,1 @@
+"""Lessons from other projects, by consent."""

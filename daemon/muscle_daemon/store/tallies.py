@@ -1,0 +1,39 @@
+"""Things that happen too often to keep a row for each: their sums by day (UTC)."""
+
+from typing import Literal, NamedTuple
+
+from sqlalchemy import Connection, func, select
+from sqlalchemy.dialects.sqlite import insert
+
+from muscle_daemon.domain.text import now
+from muscle_daemon.store.tables import tallies
+
+Kind = Literal["filter", "pack", "reply", "pass", "refuter"]
+"""What `before` and `after` count:
+
+filter, pack: bytes of output, or of a pack's files, and the bytes that were passed on.
+reply: the tokens that a cached answer once took, and nothing.
+pass: the findings of a later pass, and those of them that no earlier pass had.
+refuter: the findings put to it, and those of them that it refuted.
+"""
+
+
+class Sum(NamedTuple):
+    times: int = 0
+    before: int = 0
+    after: int = 0
+
+
+def add(connection: Connection, kind: Kind, subject: str, more: Sum) -> None:
+    statement = insert(tallies).values(day=now()[:10], kind=kind, subject=subject, **more._asdict())
+    sums = {name: tallies.c[name] + statement.excluded[name] for name in Sum._fields}
+    keys = ["day", "kind", "subject"]
+    connection.execute(statement.on_conflict_do_update(index_elements=keys, set_=sums))
+
+
+def by_subject(connection: Connection, kind: Kind, since: str = "") -> dict[str, Sum]:
+    sums = (func.sum(tallies.c[name]) for name in Sum._fields)
+    query = select(tallies.c.subject, *sums).where(
+        tallies.c.kind == kind, tallies.c.day >= since[:10]
+    )
+    return {row[0]: Sum(*row[1:]) for row in connection.execute(query.group_by(tallies.c.subject))}

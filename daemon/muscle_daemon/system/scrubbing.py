@@ -1,0 +1,41 @@
+"""Take out of a lesson what would tell another project, or the public, where it came from."""
+
+import re
+from collections.abc import Collection
+from typing import NamedTuple
+
+from muscle_daemon.system.masking import mask
+
+_SUFFIXES = (
+    "py|pyi|[cm]?[jt]sx?|go|rs|java|kt|rb|php|c|h|cc|cpp|hpp|cs|swift|sh|sql|vue|md|ya?ml|toml|json"
+    "|ini|cfg|env|txt|csv|html|css"
+)
+_KINDS = {
+    "address": r"\b[a-z][a-z+]{1,20}://[^\s`'\")]+|\b\d{1,3}(?:\.\d{1,3}){3}(?::\d+)?\b"
+    r"|(?<![\w.@-])(?:[\w-]+\.)+(?:com|org|net|io|dev|internal|corp|lan|example)\b(?![.(]\w|\()",
+    "email": r"[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+",
+    # `and/or` is no path, so one without a root needs two slashes, a last one, or a suffix.
+    "path": r"(?<![\w/.-])(?:(?:~|\.{1,2})?/[\w.@-]+(?:/[\w.@*-]*)*|[A-Za-z]:\\[\w.\\-]+"
+    rf"|(?:[\w.@*-]+/)*[\w*-][\w.-]*\.(?:{_SUFFIXES})\b(?![(.]\w|\()|(?:[\w.@-]+/){{2,}}[\w.*-]*"
+    r"|[\w.@-]+/(?![\w/]))",
+}
+
+
+class Scrubbed(NamedTuple):
+    text: str
+    removed: list[str]
+    """The kinds of thing that were taken out."""
+
+
+def scrub(text: str, names: Collection[str], secrets: Collection[str] = ()) -> Scrubbed:
+    """`names` are the project's own: its name, its people's, and those that its code defines."""
+    clean = mask(text, secrets)
+    removed = ["secret"] * (clean != text)
+    private = "|".join(map(re.escape, sorted(filter(None, names), key=len, reverse=True)))
+    forms = {kind: _KINDS[kind] for kind in ("email", "address", "path")}
+    # Also as part of a longer name, as in `acme_client`.
+    forms |= {"name": rf"(?i)(?<![a-z\d\[])(?:{private})(?![a-z\d])"} if private else {}
+    for kind, pattern in forms.items():
+        clean, count = re.subn(pattern, f"[{kind}]", clean)
+        removed += [kind] * bool(count)
+    return Scrubbed(clean, removed)
