@@ -123,3 +123,9 @@ def test_doctor_only_observes_and_says_what_to_do(project):
         if c["status"] in ("warn", "fail")
     }
     assert bad.keys() == {"state_ignored", "provider_endpoint"} and all(bad.values())
+
+
+def test_doctor_leaves_a_clone_with_committed_settings_as_it_was(uninitialised):
+    uninitialised.commit({".muscle/config.yaml": "review: {severity: high}\n"})
+    uninitialised.run("doctor")
+    assert [path.name for path in (uninitialised.root / ".muscle").iterdir()] == ["config.yaml"]

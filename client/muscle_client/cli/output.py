@@ -46,8 +46,11 @@ class Output(NamedTuple):
         export = form if form in exports.FORMATS else None
         if export and values.get("shadow"):
             raise click.UsageError(f"With --shadow, pass --format {form} to `muscle diagnosis`.")
-        if export and values.get("estimate"):  # It would read as a review that found nothing.
-            raise click.UsageError(f"--estimate has no --format {form}. Use text or json.")
+        # An estimate would read as a clean review, and a refuted finding as a real one.
+        for name in ("estimate", "show_refuted"):
+            if export and values.get(name):
+                flag_name = name.replace("_", "-")
+                raise click.UsageError(f"--{flag_name} has no --format {form}. Use text or json.")
         if file not in (None, "-"):
             _check_writable(file)  # Before the work, which may cost money.
         return cls(flag or form == "json", None if file == "-" else file, export)

@@ -63,6 +63,16 @@ class Budget:
         self._longest_reply: int | None = None
         self._settled = asyncio.Event()
 
+    def why_too_large(self, prompt_tokens: int, price: Price | None) -> str | None:
+        """For a request that no run with this budget could make. It holds up no other."""
+        cost = self.cap.cost(Usage(prompt_tokens, 0, LIKELY_REPLY), price)
+        need = Cap(round(cost, 4), self.cap.dollars)
+        return (
+            f"its request alone needs about {need}, over the budget"
+            if cost > self.cap.amount
+            else None
+        )
+
     def is_spent(self, stage: str) -> bool:
         return stage in self._refused
 

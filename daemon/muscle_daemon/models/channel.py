@@ -176,6 +176,8 @@ class Channel:
         self, stage: str, prompt: Prompt, key: str, other: str | None
     ) -> Answer:
         allowance, budget = self._terms.allowance, self._terms.budget
+        if budget and (reason := budget.why_too_large(prompt.tokens, self.price)):
+            return Answer([], ModelError("unaffordable", reason))
         reserved = await budget.reserve(stage, prompt.tokens, self.price) if budget else 0
         if budget and reserved is None:
             return Answer([], ModelError("unaffordable", budget.refusal))
@@ -214,7 +216,8 @@ class Channel:
             reason = mask(error.reason, {*filter(None, [endpoint.key]), *credentials_in(terms.env)})
             if reason.startswith(BAD_KEY):
                 source = endpoint.key_source or "none was sent"
-                reason += f"; check the key ({source}) with `muscle settings api-key`"
+                command = "" if source.isupper() else " with `muscle settings api-key`"
+                reason += f"; check the key ({source}){command}"
             return Answer([], ModelError(error.kind, reason, error.wait)), usage
         finally:
             self.tokens += (usage.input or 0) + (usage.output or 0)

@@ -27,6 +27,14 @@ def answer_in(reply: Reply, prompt: Prompt, key: str, other: str | None) -> Answ
     items = None if reply.cut_off else answers.list_under(key, reply)
     if other and not (items or reply.cut_off) and (rest := answers.list_under(other, reply)):
         return Answer(rest, diverted=True)
+    if (
+        items is None
+        and not reply.cut_off
+        and prompt.schema["properties"][key].get("maxItems") == 2
+    ):
+        # Where one item is asked for, models tend to leave the list out.
+        bare = reply.text.strip().removeprefix("```json").strip("`\n ")
+        items = answers.list_under(key, Reply(f'{{"{key}": [{bare}]}}', "", False)) or None
     if items and not any(_resembles(item, prompt.schema["properties"][key]) for item in items):
         items = None
     if items is None:

@@ -4,6 +4,7 @@ Filling bundles in order would shift every later one when a file grows. Here a l
 large is cut at a place chosen by the paths alone, and so on in each half.
 """
 
+import itertools
 import os
 import zlib
 from collections.abc import Sequence
@@ -30,6 +31,10 @@ def group(pieces: Sequence[Piece], limit: int) -> list[Bundle]:
             at = min(range(start + 1, end), key=costs.__getitem__)
             pending += [(at, end), (start, at)]
     return bundles
+
+
+def by_file(bundle: Bundle) -> list[Bundle]:
+    return [tuple(parts) for _, parts in itertools.groupby(bundle, lambda piece: piece.source)]
 
 
 def _cost(piece: Piece, previous: Piece) -> tuple[bool, bool, int]:

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import anyio
 
+from muscle_daemon.domain import quotes
 from muscle_daemon.domain.finding import Finding, with_code
 from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import digest
@@ -76,6 +78,21 @@ class Finder:
         name = ("design" if prose else "pressure") if self._pressure else "finder"
         return prompt.joined(map(self._session.prompts.text, (name, "findings")))
 
+    def _at_its_cause(self, claim: Any, bundle: Bundle, brief: Brief) -> Any:
+        """A claim about a caller that a change breaks, moved to that change."""
+        quote = claim.get("quote") if isinstance(claim, dict) else None
+        needle = quotes.bare(quotes.unnumbered(quote)) if isinstance(quote, str) else ""
+        for caller in brief.neighbours if len(needle) >= quotes.TELLING_QUOTE else []:
+            code = quotes.bare(quotes.unnumbered(caller.text.partition("\n")[2]))
+            if caller.cause and claim.get("file") == caller.path and needle in code:
+                path, line = caller.cause
+                source = next(piece.source for piece in bundle if piece.source.path == path)
+                lines = self._briefs.views[source].lines
+                where = f"It breaks {caller.path}:{caller.first}. {claim.get('description', '')}"
+                place = {"file": path, "line": line, "quote": "".join(lines[line - 1 : line])}
+                return claim | place | {"description": where, "fix": None}
+        return None
+
     async def _ask(self, bundle: Bundle, brief: Brief, lens: str, halvings: int) -> Result:
         answer, passages = await self._replies.ask(self.question(bundle, brief, lens))
         failure, paths = answer.failure, sorted({piece.source.path for piece in bundle})
@@ -83,7 +100,11 @@ class Finder:
             self.briefings[bundle] = Briefing(brief.lessons, paths, failure is None)
         placed = await anyio.to_thread.run_sync(
             lambda: [
-                placing.place(claim, bundle, self._briefs.views) for claim in answer.items[:500]
+                placing.place(claim, bundle, self._briefs.views)
+                or placing.place(
+                    self._at_its_cause(claim, bundle, brief), bundle, self._briefs.views
+                )
+                for claim in answer.items[:500]
             ]
         )
         findings = [finding for finding in placed if finding]

@@ -42,7 +42,12 @@ def _likeness(one: Finding, other: Finding) -> float:
         # The same words for like code on two lines are two defects.
         return descriptions if titles >= _ALIKE_NEARBY and one.title != other.title else 0
     alike = max(titles, descriptions)
-    return 1 + alike if one.category == other.category or alike >= _ALIKE_IN_PLACE else 0
+    shares_a_word = _overlap(*(f"{f.title} {f.description}" for f in (one, other))) > 0
+    return (
+        1 + alike
+        if alike >= _ALIKE_IN_PLACE or (shares_a_word and one.category == other.category)
+        else 0
+    )
 
 
 def _overlap(one: str, other: str) -> float:

@@ -35,6 +35,8 @@ class Names(NamedTuple):
     """Both count how much each name matters. In a change, only what it touches is defined."""
     lines: dict[str, str]
     """A line that uses each name."""
+    changed_at: dict[str, int]
+    """In a change, the first line of each definition that it touches."""
 
 
 class User(NamedTuple):
@@ -42,20 +44,29 @@ class User(NamedTuple):
 
     path: str
     imported: frozenset[str]
+    renamed: dict[str, str]
+    """What each `x as y` of its imports stands for."""
 
     @classmethod
     def of(cls, path: str, lines: Sequence[str]) -> "User":
         # A document names what it means in code spans.
         form = _IN_PROSE if language_of(path).kind == "prose" else _IMPORT
         imports = " ".join(form.findall("\n".join(lines)))
-        return cls(path, frozenset(re.findall(r"\w+", imports.replace("-", "_"))))
+        renamed = {alias: name for name, alias in re.findall(r"(\w+) as (\w+)", imports)}
+        return cls(path, frozenset(re.findall(r"\w+", imports.replace("-", "_"))), renamed)
+
+    def spelled_out(self, line: str) -> str:
+        """With the real names of what was imported under others."""
+        if not self.renamed:
+            return line
+        return re.sub(r"(?<![\w.])\w+", lambda word: self.renamed.get(word[0], word[0]), line)
 
 
-def in_piece(piece: Piece, lines: Sequence[str], old_lines: Sequence[str]) -> Names:
-    source, names = piece.source, Names(Counter(), Counter(), {})
+def in_piece(piece: Piece, user: User, lines: Sequence[str], old_lines: Sequence[str]) -> Names:
+    source, names = piece.source, Names(Counter(), Counter(), {}, {})
     prose = source.language.kind == "prose"
     for number in range(piece.first, piece.last + 1):
-        line = lines[number - 1][:500]
+        line = user.spelled_out(lines[number - 1][:500])
         if not prose and line.lstrip().startswith(_COMMENT):
             continue
         own = None if prose else definitions.defined_in(line)
@@ -69,9 +80,17 @@ def in_piece(piece: Piece, lines: Sequence[str], old_lines: Sequence[str]) -> Na
             or source.touches(number, definitions.end_of(lines, number), beside_deletions=True)
         ):
             names.defined[own] += _ON_A_CHANGED_LINE if changed else 1
-    for _, start, count in deletions(source, piece.first, piece.last):
+            touched = (
+                n
+                for n in range(number, piece.last + 1)
+                if source.touches(n, n, beside_deletions=True)
+            )
+            names.changed_at.update({own: next(touched, number)} if source.before else {})
+    for at, start, count in deletions(source, piece.first, piece.last):
         gone = map(definitions.defined_in, old_lines[start - 1 : start - 1 + count])
-        names.defined.update(dict.fromkeys(filter(None, gone), _ON_A_CHANGED_LINE))
+        for name in filter(None, gone):
+            names.defined[name] += _ON_A_CHANGED_LINE
+            names.changed_at.setdefault(name, max(1, min(at, piece.last)))
     return names
 
 

@@ -49,6 +49,8 @@ class Neighbour(NamedTuple):
     last: int
     """Of the definition or the call, however little of it is shown."""
     text: str
+    cause: tuple[str, int] | None = None
+    """For a caller of changed code: the file and line of that change."""
 
 
 class _Subject(NamedTuple):
@@ -84,8 +86,8 @@ async def around(
 def _subjects(pieces: Sequence[Piece], views: Mapping[Source, View]) -> list[_Subject]:
     return [
         _Subject(
-            User.of(piece.source.path, view.lines),
-            names.in_piece(piece, view.lines, view.old_lines),
+            user := User.of(piece.source.path, view.lines),
+            names.in_piece(piece, user, view.lines, view.old_lines),
             _family(piece.source.path) if piece.source.language.kind == "code" else None,
         )
         for piece in pieces
@@ -130,10 +132,12 @@ class _Search:
         constants = {name for name in ours if name.isupper()}
         forms = [rf"\b({'|'.join(sorted(ours))})\(|<({'|'.join(sorted(ours))})\b"] * bool(ours)
         forms += [rf"\b({'|'.join(sorted(constants))})\b"] * bool(constants)
-        for match in await self._grep("|".join(forms)) if forms else []:
-            if not self._is_shown(match):
-                for name in ours.intersection(names.used_in(match.text)):
-                    self._uses[name].append(match)
+        forms += [rf"\b({'|'.join(sorted(ours))}) as \w"] * bool(ours)
+        for found in await self._grep("|".join(forms)) if forms else []:
+            renames = ours.intersection(re.findall(r"(\w+) as \w", found.text))
+            for match in await self._spelled_out(found) if renames else [found]:
+                for name in (renames or ours).intersection(names.used_in(match.text)):
+                    self._uses[name] += [match] * (not self._is_shown(match))
 
     async def callees(
         self, used: Sequence[tuple[str, _Subject]]
@@ -186,13 +190,26 @@ class _Search:
         uses.sort(key=lambda m: (is_test(m.path), firsts[m.path] is not m, m.path == home))
         for match in uses[:_MOST_TRIED]:
             if len(found) < _CALLERS_EACH and len(lines := await self._lines(match)) >= match.line:
-                if match.path not in self._users:
-                    self._users[match.path] = User.of(match.path, lines)
-                if names.tie(self._users[match.path], match.text, name, home, len(rivals)):
+                user, at = self._user(match.path), subject.names.changed_at.get(name)
+                if names.tie(user, user.spelled_out(match.text), name, home, len(rivals)):
+                    cause = (home, at) if at else None
                     last = min(len(lines), match.line + 2)
                     text = _excerpt(match.path, lines, range(match.line, last + 1))
-                    found.append(Neighbour("caller", name, match.path, match.line, last, text))
+                    found.append(
+                        Neighbour("caller", name, match.path, match.line, last, text, cause)
+                    )
         return found
+
+    async def _spelled_out(self, match: Match) -> list[Match]:
+        lines, user = await self._lines(match), self._user(match.path)
+        return [
+            Match(match.path, n, user.spelled_out(line[:500])) for n, line in enumerate(lines, 1)
+        ]
+
+    def _user(self, path: str) -> User:
+        if path not in self._users:
+            self._users[path] = User.of(path, self._files.get(path, []))
+        return self._users[path]
 
     async def _grep(self, pattern: str) -> list[Match]:
         return [

@@ -19,6 +19,10 @@ from muscle_daemon.system.masking import mask
 
 OUTLINE_BYTES = 4000
 
+_SHORTEST_REASON = 8
+_NOTHING = re.compile(
+    r"(?i)[ .-]*(?:none|n/?a|not applicable|unknown|empty|no (?:such )?input)?[ .]*"
+)
 _AROUND = 40
 _LONGEST_DEFINITION = 200
 _LONGEST_DOCUMENT = 400
@@ -67,7 +71,9 @@ async def opinion_of(
         if opinion and answer.by:
             opinion.model = answer.by.label
             return Fresh(opinion.model_dump(), answer.by, read)
-        cause = answer.failure.reason if answer.failure else "the reply holds no usable verdict"
+        unusable = not answer.failure or len(answer.items) > 1
+        cause = "the reply holds no single verdict with its grounds"
+        cause = answer.failure.reason if answer.failure and not unusable else cause
         outcome = (
             "unaffordable" if answer.failure and answer.failure.kind == "unaffordable" else "failed"
         )
@@ -103,7 +109,7 @@ def _claim(finding: Finding) -> str:
 
 
 def _read(items: list[Any], view: View) -> Opinion | None:
-    """A verdict counts only with its grounds: a trigger to confirm, a reason to refute."""
+    """A verdict needs its grounds: a trigger to confirm, and a reason but no trigger to refute."""
     item = items[0] if len(items) == 1 and isinstance(items[0], dict) else {}
     verdict, trigger, reason = (
         one_line(mask(value[:4000], view.secrets), 600)
@@ -112,12 +118,10 @@ def _read(items: list[Any], view: View) -> Opinion | None:
         for name in ("verdict", "trigger", "reason")
     )
     verdict = verdict.lower()
-    trigger = (
-        "" if trigger.lower().strip(" .-") in ("", "none", "n/a", "unknown", "empty") else trigger
-    )
+    trigger = "" if _NOTHING.fullmatch(trigger) else trigger
     if verdict == "confirmed" and trigger:
         return Opinion(verdict="confirmed", trigger=trigger, reason=reason)
-    if verdict == "refuted" and reason:
+    if verdict == "refuted" and len(reason) >= _SHORTEST_REASON and not trigger:
         return Opinion(verdict="refuted", reason=reason)
     if verdict == "confirmed":
         return Opinion(

@@ -121,6 +121,7 @@ class Stage:
             sent, order.bundle_bytes, self._context, outcome
         )
         work = await self._recall(bundles.group(parts, order.bundle_bytes))
+        work = await self._less_what_is_known(work)
         # All reading is done now, so that edits made during a long review do not disturb it.
         wanted = {piece.source for bundle in work if self._needs_code(bundle) for piece in bundle}
         if lost := await anyio.to_thread.run_sync(unreadable, wanted):
@@ -134,6 +135,17 @@ class Stage:
         self._keys |= new
         self._known |= await self._replies.known("find", itertools.chain(*new.values()))
         return work
+
+    async def _less_what_is_known(self, work: list[Bundle]) -> list[Bundle]:
+        """A file that was reviewed alone, as under a budget, is not paid for again in a bundle."""
+        files = {bundle: bundles.by_file(bundle) for bundle in work if self._missing(bundle)}
+        await self._recall([part for parts in files.values() for part in parts])
+        result = [bundle for bundle in work if bundle not in files]
+        for parts in files.values():
+            result += [part for part in parts if not self._missing(part)]
+            rest = tuple(piece for part in parts if self._missing(part) for piece in part)
+            result += [rest] * bool(rest)
+        return await self._recall(result)
 
     def _missing(self, bundle: Bundle) -> dict[str, str]:
         """The key of each pass that has no answer yet, by its lens."""
@@ -155,8 +167,7 @@ class Stage:
         likely = Usage(tokens + 2 * LIKELY_REPLY * len(requests), 0, LIKELY_REPLY * len(requests))
         if budget.cap.cost(likely, price) > budget.cap.amount:
             # File by file, little is spent on harmless neighbours, and the next run can go on.
-            files = (itertools.groupby(bundle, lambda piece: piece.source) for bundle in todo)
-            todo = await self._recall([tuple(parts) for each in files for _, parts in each])
+            todo = await self._recall([part for b in todo for part in bundles.by_file(b)])
         sources = {piece.source for bundle in todo for piece in bundle}
         scores = await anyio.to_thread.run_sync(
             risk.of, sources, self._order.known, self._order.past_bugs

@@ -32,7 +32,7 @@ def make_engine(path: str, role: Role) -> Engine:
     options = "mode=rw"
     if role == "observe":
         # Even a reader creates the WAL files, unless it is told that nothing will change.
-        options = "mode=ro" if os.path.exists(path + "-wal") else "immutable=1"
+        options = "mode=ro" if os.path.exists(path + "-wal") else "mode=ro&immutable=1"
 
     def connect() -> sqlite3.Connection:
         uri = f"file:{quote(os.fsencode(path))}?{options}"

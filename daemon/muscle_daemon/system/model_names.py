@@ -33,6 +33,9 @@ def parse(text: str) -> ModelName:
         raise ValueError(f"{provider} takes no address")
     if not model and provider in ("openai", "ollama"):
         raise ValueError(f"{provider} needs a model's id, as in {provider}:NAME")
+    # Or a server of the user's own would be taken for part of an id, and the vendor's be asked.
+    if model and re.search(r".@(?!\d+$)", model):
+        raise ValueError("the address after `@` should start with http:// or https://")
     if model and ("://" in model or model.startswith("-")):
         raise ValueError("the model's id comes after `:`, and the address after `@`")
     return ModelName(provider, model, checked_url(url) if url else None)

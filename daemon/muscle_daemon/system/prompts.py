@@ -33,6 +33,9 @@ class Prompts:
         path = os.path.join(self.folder or "/nonexistent", f"{name}.md")
         return path if os.path.lexists(path) else None
 
+    def original(self, name: str) -> str:
+        return read_text(bundled()[name])
+
     def text(self, name: str) -> str:
         if name not in self._texts:
             path = self.override(name) or bundled()[name]

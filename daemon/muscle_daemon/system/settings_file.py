@@ -3,6 +3,7 @@
 import functools
 import io
 import os
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -30,6 +31,11 @@ def read(path: str) -> dict[str, Any]:
     return dict(_checked_file(path, _text(path)))
 
 
+def values_in(text: str, name: str) -> dict[str, Any]:
+    """Of a version of a file that is not on the disk."""
+    return dict(_checked_file(name, text))
+
+
 def keys_of_the_original(path: str) -> list[str]:
     """The file's keys, if the original MUSCLE wrote it."""
     keys = [key for key, _ in _flatten(_parse(path, _text(path)))]
@@ -45,7 +51,9 @@ def checked(key: str, value: Any, path: str | None = None) -> Any:
     elif isinstance(value, bool) and key in ("checks.compile", "checks.lint", "checks.test"):
         value = str(value).lower()  # YAML reads the programs `true` and `false` as truth values.
     elif isinstance(value, str) and settings.is_list(key):
-        value = [part.strip() for part in value.split(",") if part.strip()]
+        bracketed = re.fullmatch(r"\s*\[([^\[\]]*)\]\s*", value)
+        parts = [part.strip() for part in (bracketed[1] if bracketed else value).split(",")]
+        value = [part.strip("'\"") if bracketed else part for part in parts if part]
     elif isinstance(value, str) and settings.is_table(key):
         value = _table(key, value)
     elif isinstance(value, str) and settings.is_choice(key):
@@ -206,6 +214,8 @@ def _comments(text: str) -> str:
 def _advice(key: str) -> str:
     if key in settings.Settings.model_fields:
         return "That is a section: put `key: value` lines under it."
+    if (table := ".".join(key.split(".")[:2])) in settings.FIELDS and settings.is_table(table):
+        return f"`{table}` is set whole, as '{{\"NAME\": VALUE}}'."
     name = key.rpartition(".")[2]
     if name.replace("-", "_") in ("api_key", "key", "token"):
         return "Keys never go in settings. Store one with `muscle settings api-key --key -`."

@@ -5,6 +5,9 @@ from collections import Counter
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 
+from muscle_client.wire.decoding import decode
+from muscle_client.wire.errors import MuscleError
+from muscle_client.wire.project import CONFIG_NAME, STATE_NAME
 from muscle_daemon.domain import globs
 from muscle_daemon.domain.finding import Finding, Level
 from muscle_daemon.domain.source import Source
@@ -14,6 +17,7 @@ from muscle_daemon.review import guidelines, semantic
 from muscle_daemon.review.briefs import Briefs
 from muscle_daemon.review.context import Context
 from muscle_daemon.review.depth import Depth
+from muscle_daemon.system import settings_file
 from muscle_daemon.system.settings import ReviewSettings
 from muscle_daemon.workflows.services import Request
 from muscle_daemon.workspace import fixes, tree
@@ -47,6 +51,8 @@ async def stage(
         excluded = globs.compiled(*settings.exclude)
         files.paths = {path: None for path in files.paths if not excluded.match(path)}
         base = scope.base if scope.kind in ("base", "commit") else None
+        if base and settings.instructions:
+            settings = await _with_instructions_of(request, base, settings)
         rules = await guidelines.load(files, [s.path for s in sources], settings, base)
         briefs = Briefs(
             context,
@@ -66,6 +72,18 @@ async def stage(
             context,
         )
         warnings += sorted(briefs.warnings)
+
+
+async def _with_instructions_of(request: Request, base: str, now: ReviewSettings) -> ReviewSettings:
+    """Committed instructions count as they were at the base, as guidelines do."""
+    key, name = "review.instructions", f"{STATE_NAME}/{CONFIG_NAME}"
+    is_the_projects = request.configuration().origins.get(key) == "project"
+    if not is_the_projects or not await request.git.fields("ls-files", "-z", "--", name):
+        return now
+    then, earlier = await request.git.attempt("cat-file", "blob", f"{base}:{name}"), {}
+    with contextlib.suppress(MuscleError):
+        earlier = settings_file.values_in(decode(then.stdout) or "", name).get(key, {})
+    return now.model_copy(update={"instructions": earlier})
 
 
 async def _past_bugs(request: Request) -> Counter[str]:

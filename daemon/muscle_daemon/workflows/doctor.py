@@ -96,6 +96,8 @@ async def _database(request: Request) -> Verdict:
 
 async def _enabled(request: Request) -> Verdict:
     path = request.project.database
+    if not request.project.has_database():
+        return None
     try:
         with explained(path), make_engine(path, "observe").connect() as connection:
             enabled = state.is_enabled(connection)

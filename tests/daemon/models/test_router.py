@@ -126,6 +126,7 @@ def test_bad_settings_name_their_cause(project):
     for key, value, words in [
         ("model.fallback", "gpt-5", "PROVIDER[:MODEL]"),
         ("model.fallback", "olama:q", "one of"),
+        ("model.find", "[claude, openai:x@127.0.0.1:80]", "http://"),
         ("model.find", "ollama", "needs a model"),
         ("model.find", "claude@http://x", "no address"),
         ("model.limits", "{olama: {concurrency: 1}}", "for a provider"),

@@ -26,7 +26,7 @@ def judging(request):
     if not request.refutes:
         return [REAL, FALSE]
     if "Index" in request.section("CLAIM"):
-        return verdict("refuted", reason="Line 6 tests xs first.")
+        return '{"verdict": "refuted", "reason": "Line 6 tests xs first.", "trigger": "None."}'
     return verdict("confirmed", "mean([])")
 
 
@@ -69,6 +69,8 @@ def test_without_a_second_opinion_the_finding_stays_unconfirmed(project, model):
         verdict("confirmed"),
         verdict("confirmed", "N/A"),
         verdict("refuted", reason=" "),
+        verdict("refuted", reason="n/a"),
+        verdict("refuted", "mean([])"),
         verdict("not refuted"),
         verdict("unsure"),
         [],
@@ -117,7 +119,10 @@ def test_different_defects_are_not_merged(project, model):
     model.script = lambda r: (
         verdict("confirmed", "x") if r.refutes else answers[r.section("LENS")[2:].partition(":")[0]]
     )
-    assert len(project.review("-i", "intensive")["issues"]) == 4
+    assert len(project.review("-i", "intensive", "--no-db")["issues"]) == 4
+    answers = {"": [REAL], "inputs": [rounding], "failure": [REAL | {"title": "Zero length"}]}
+    found = project.run("review", "-i", "intensive", "--no-db", "-f", "markdown").stdout
+    assert found.count("### High") == 2 and "Also put as: Zero length" in found
 
 
 def test_each_intensity_costs_what_it_says_and_a_failed_pass_is_incomplete(project, model):
@@ -161,6 +166,7 @@ def test_pressure_on_a_design_document(project, model):
 def test_options_that_could_do_nothing_are_refused(project):
     for options in (["--focus", "race"], ["--challenge", "x"], ["--show-refuted"]):
         project.error("review", *options)
+    project.run("review", "-i", "moderate", "--show-refuted", "-f", "sarif", status=2)
     project.error("review", "--mode", "pressure", "--focus", " ,")
     report = project.review("--mode", "pressure", status=3)
     assert "pressure needs a model" in reasons(report, "failed")["."]

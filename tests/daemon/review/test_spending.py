@@ -64,12 +64,16 @@ def test_a_budget_stops_cleanly_with_the_riskiest_files_done(project, model):
     project.review("--budget", "5k", status=3)
     again = [name for request in model.requests for name in request.files]
     assert len(again) == len(set(again)) > len(sent)
-    assert project.review("--budget", "1m")["status"] == "complete"
+    assert project.review()["status"] == "complete"
+    assert sum(len(request.files) for request in model.requests) == 11
 
 
 def test_a_budget_too_small_for_anything_or_for_the_second_opinion(project, model):
     project.write("a.py", CLEAN)
-    assert project.review("--budget", "10", status=3)["coverage"]["model_requests"] == 0
+    assert (
+        "alone needs about" in reasons(project.review("--budget", "10", status=3), "failed")["a.py"]
+    )
+    assert not model.requests
     answer = json.dumps({"findings": [claim("a.py", 2, "sum(prices)")]})
     usage = {"prompt_tokens": 1500, "completion_tokens": 1000}
     model.script = Raw(200, completion(answer).body | {"usage": usage})

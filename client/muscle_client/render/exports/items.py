@@ -40,12 +40,13 @@ def label(finding: dict[str, Any]) -> str:
 
 def explanation(finding: dict[str, Any]) -> list[str]:
     advice = finding["suggestion"] and f"Fix: {finding['suggestion']}"
+    also = [f"Also put as: {title}" for title in finding.get("also_said", [])]
     opinion = finding.get("second_opinion")
     if opinion and opinion["verdict"] == "confirmed":
         opinion = f"Trigger: {opinion['trigger']}"
     elif opinion:
         opinion = f"{opinion['verdict'].capitalize()}: {opinion['reason']}"
-    return [escaped(text) for text in (finding["description"], opinion, advice) if text]
+    return [escaped(text) for text in (finding["description"], *also, opinion, advice) if text]
 
 
 def message(finding: dict[str, Any]) -> str:
