@@ -5,6 +5,7 @@ from typing import Any
 
 from muscle_client.render import (
     checks,
+    cost,
     delegation,
     discovery,
     evaluation,
@@ -15,6 +16,7 @@ from muscle_client.render import (
     lanes,
     lifeline,
     memory,
+    models,
     project,
     sharing,
 )
@@ -67,6 +69,8 @@ _RENDERERS: dict[str, Renderer] = {
     **discovery.RENDERERS,
     **sharing.RENDERERS,
     **evaluation.RENDERERS,
+    **cost.RENDERERS,
+    **models.RENDERERS,
     "abort": jobs.abort,
     "agents.list": memory.specialists,
     "agents.show": memory.specialist,

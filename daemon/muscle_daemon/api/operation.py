@@ -1,7 +1,11 @@
 """Declare an operation once. Dispatch, discovery, the command line and the docs follow from it."""
 
+import calendar
+import contextlib
 import inspect
 import os
+import re
+import time
 import typing
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
@@ -24,6 +28,8 @@ Effect = Literal["read", "record", "act"]
 
 Place = Literal["project", "private", "either"]
 """Which daemon a client asks. `either` is the project's, or a private one if that cannot start."""
+
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
 Handler = Callable[[Request, Any], Awaitable[BaseModel | Plan]]
 H = TypeVar("H", bound=Handler)
@@ -139,6 +145,19 @@ def checked_language(name: str | None) -> str | None:
         message = f"`{one_line(name, 40)}` is not a language that muscle knows."
         raise MuscleError("INVALID_PARAMS", message, f"Choose from {', '.join(languages.NAMES)}.")
     return known
+
+
+def moment_of(text: str, flag: str) -> float:
+    """Of an age such as `30d` or `12h`, a number of days, a date, or `all`."""
+    tidy = text.strip().lower()
+    if age := re.fullmatch(r"(\d{1,6}) ?([smhdw]?)", tidy):
+        return max(0, time.time() - int(age[1]) * _SECONDS[age[2] or "d"])
+    with contextlib.suppress(ValueError):
+        return max(0, calendar.timegm(time.strptime(tidy, "%Y-%m-%d")))
+    if tidy == "all" and flag == "--since":
+        return 0
+    message = f"{flag} `{one_line(text, 40)}` is neither an age nor a date."
+    raise MuscleError("INVALID_PARAMS", message, "Write it as 30d, 12h, 2w or 2026-01-31.")
 
 
 def text_of(request: Request, file: str | None, text: str | None) -> str | None:

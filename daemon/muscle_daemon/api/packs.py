@@ -1,14 +1,12 @@
 """Context packs."""
 
 import os
-import re
-import time
 
 from pydantic import Field
 
 from muscle_client.wire.errors import EXIT_REFUSED, MuscleError
 from muscle_client.wire.project import resolve
-from muscle_daemon.api.operation import Params, operation, option
+from muscle_daemon.api.operation import Params, moment_of, operation, option
 from muscle_daemon.api.routing import TaskParams
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import one_line, shown_path, timestamp
@@ -17,8 +15,6 @@ from muscle_daemon.routing.packs import Omission, Pack
 from muscle_daemon.workflows import locating, packing
 from muscle_daemon.workflows.generating.order import from_checkout
 from muscle_daemon.workflows.services import Request
-
-_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
 
 class PackParams(TaskParams):
@@ -137,10 +133,7 @@ class Pruned(Record):
 @operation("pack.gc", effect="record")
 async def prune(request: Request, params: PruneParams) -> Pruned:
     """Delete the packs that were last built longer ago than some age."""
-    if not (age := re.fullmatch(r"(\d{1,6}) ?([smhdw])", params.older_than.strip().lower())):
-        message = f"--older-than `{one_line(params.older_than, 40)}` is not an age."
-        raise MuscleError("INVALID_PARAMS", message, "Write it as 30d, 12h or 2w.")
-    until = timestamp(max(0, time.time() - int(age[1]) * _SECONDS[age[2]]))
+    until = timestamp(moment_of(params.older_than, "--older-than"))
     removed = await request.memory().write(lambda c: packs.remove_until(c, until))
     await packing.sweep(request)
     return Pruned(removed=removed, kept=len(await request.memory().read(packs.ids)))

@@ -18,6 +18,7 @@ from muscle_daemon.models.failures import BAD_KEY, ModelError, failure_in
 from muscle_daemon.models.headless import Exchange, Program
 from muscle_daemon.models.providers import Providers
 from muscle_daemon.models.reading import Answer
+from muscle_daemon.models.routes import Role, role_of
 from muscle_daemon.models.usage import Call
 from muscle_daemon.system.masking import credentials_in, mask
 from muscle_daemon.system.settings import ModelSettings
@@ -42,6 +43,8 @@ class Terms:
     record: Callable[[Call], Awaitable[None]]
     allowance: Allowance | None = None
     budget: Budget | None = None
+    advice: Callable[[Endpoint, Role], Awaitable[str]] | None = None
+    """What this model, and no other, is told beside the instructions."""
     started: float = field(default_factory=time.monotonic)
 
 
@@ -62,6 +65,13 @@ class Channel:
         self._program = Program(endpoint, terms.env, terms.scratch)
         self._stopped: ModelError | None = None
         self._misreadings = 0.0
+        self._advice: dict[Role, str] = {}
+
+    async def advice(self, stage: str) -> str:
+        if (role := role_of(stage)) not in self._advice:
+            advise = self._terms.advice
+            self._advice[role] = await advise(self.endpoint, role) if advise else ""
+        return self._advice[role]
 
     def why_down(self, *, last_resort: bool) -> ModelError | None:
         """Someone who is waiting, with no other model, gets a try at one that was down before."""
@@ -75,6 +85,8 @@ class Channel:
         self, stage: str, prompt: Prompt, key: str, other: str | None, *, last_resort: bool
     ) -> Answer:
         tries, adaptations, breaker = 0, _ADAPTATIONS, self._breaker
+        if advice := await self.advice(stage):
+            prompt = prompt._replace(system=f"{prompt.system.rstrip()}\n\n{advice}")
         if too_long := self._overflow(prompt):
             return Answer([], too_long)
         while True:
@@ -205,7 +217,9 @@ class Channel:
             usage, reply, model = await self._exchange(prompt)
             if isinstance(reply, ModelError):
                 raise reply
-            answer = reading.answer_in(reply, prompt, key, other)._replace(by=endpoint)
+            answer = reading.answer_in(reply, prompt, key, other)._replace(
+                by=endpoint, tokens=(usage.input or 0) + (usage.output or 0)
+            )
             # A prompt that was cut silently is reported with the final answer, as it only grows.
             if not answer.diverted and (cut := reading.silent_cut(endpoint, prompt, usage)):
                 answer = answer._replace(failure=cut)

@@ -72,6 +72,7 @@ class Outcome(NamedTuple):
     """Whether the model answered only once the bounds allowed it no more lookups."""
     failure: ModelError | None
     by: Endpoint | None = None
+    tokens: int = 0
 
 
 def opening_tokens(question: Question, tools: Sequence[Tool], bounds: Bounds) -> int:
@@ -87,7 +88,7 @@ async def inquire(
 ) -> Outcome:
     final = schemas.list_under(question.key, question.item, question.most)
     system, rounds = _instructions(question, tools, bounds), bounds.rounds if tools else 1
-    transcript, number = _Transcript(question.opening, tools, bounds), 0
+    transcript, number, tokens = _Transcript(question.opening, tools, bounds), 0, 0
     while True:
         on_round(number := number + 1)
         last = number >= rounds or transcript.is_full
@@ -95,6 +96,7 @@ async def inquire(
             transcript.add(f'### NO MORE CALLS\nGive your answer now, under "{question.key}".')
         prompt = Prompt(system, transcript.text, final if last else _or_calls(final, tools))
         answer = await session.ask(question.stage, prompt, question.key, _CALLS)
+        tokens += answer.tokens
         if not answer.diverted:
             pressed = last and number > 1
             return Outcome(

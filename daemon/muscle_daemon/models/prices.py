@@ -22,7 +22,7 @@ class Price(NamedTuple):
 
 # List prices for prompts below the vendors' long-context tiers. Where the price of cached input
 # is not published, it is taken at the full price.
-_LISTED = {
+LISTED = {
     "minimax-m3": Price(0.30, 0.06, 1.20),
     "minimax-m2.7": Price(0.30, 0.06, 1.20),
     "minimax-m2.7-highspeed": Price(0.60, 0.06, 2.40),
@@ -49,4 +49,4 @@ def price_of(provider: str, model: str, settings: ModelSettings) -> Price | None
         return Price(given["input"], given.get("cached", given["input"]), given["output"])
     if provider == "ollama":
         return None if full.endswith("cloud") else Price(0, 0, 0)
-    return _LISTED.get(bare)
+    return LISTED.get(bare)

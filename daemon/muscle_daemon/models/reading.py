@@ -21,6 +21,7 @@ class Answer(NamedTuple):
     diverted: bool = False
     """Whether `items` came under the other key."""
     by: Endpoint | None = None
+    tokens: int = 0
 
 
 def answer_in(reply: Reply, prompt: Prompt, key: str, other: str | None) -> Answer:

@@ -8,6 +8,7 @@ from muscle_daemon.domain.coverage import Gap, Tally
 from muscle_daemon.domain.finding import Finding
 from muscle_daemon.domain.memory import Lesson
 from muscle_daemon.domain.source import Source, UnreadableError
+from muscle_daemon.store import tallies
 from muscle_daemon.store.cache import Cache
 from muscle_daemon.system.masking import Masked, mask_source
 from muscle_daemon.system.tasks import Flights
@@ -55,6 +56,8 @@ class Outcome:
     unaffordable: set[str] = field(default_factory=set)
     """Files with a finding whose second opinion the budget did not reach."""
     merged: int = 0
+    yields: list[tuple[tallies.Kind, str, tallies.Sum]] = field(default_factory=list)
+    """What the cache, the later passes and the refuter were good for."""
     lookups: int = 0
     models: list[str] = field(default_factory=list)
 

@@ -34,6 +34,7 @@ class Result:
     cached: bool = False
     by: Endpoint | None = None
     passages: list[Passage] = field(default_factory=list)
+    tokens: int = 0
 
 
 class Finder:
@@ -108,7 +109,9 @@ class Finder:
             ]
         )
         findings = [finding for finding in placed if finding]
-        result = Result(dropped=len(answer.items) - len(findings), by=answer.by)
+        result = Result(
+            dropped=len(answer.items) - len(findings), by=answer.by, tokens=answer.tokens
+        )
         if findings:  # If the other side of a mismatch is mended, the question is put again.
             said = " ".join(f"{f.quote} {f.title} {f.description}" for f in findings)
             named = [Passage(n.path, n.first, n.last) for n in brief.neighbours if n.name in said]
@@ -121,6 +124,7 @@ class Finder:
                 result.failures += part.failures
                 result.findings += part.findings
                 result.passages += part.passages
+                result.tokens += part.tokens
                 result.dropped, result.by = max(result.dropped, part.dropped), part.by
         elif failure:
             result.failures = [(piece, failure.reason) for piece in bundle]
@@ -152,7 +156,7 @@ def _packed(bundle: Bundle, result: Result) -> Entry:
         for finding in result.findings
         for index in [piece_with(finding, bundle)]
     ]
-    return {"findings": rows, "dropped": result.dropped}
+    return {"findings": rows, "dropped": result.dropped, "tokens": result.tokens}
 
 
 def _shifted(finding: Finding, by: int) -> Finding:

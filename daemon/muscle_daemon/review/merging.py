@@ -10,10 +10,14 @@ _ALIKE_IN_PLACE = 0.2
 _ALIKE_NEARBY = 0.5
 
 
-def merge(passes: Sequence[Sequence[Finding]]) -> list[Finding]:
-    """Two findings of one pass are never merged: the model that wrote them meant two things."""
+def merge(passes: Sequence[Sequence[Finding]]) -> list[tuple[Finding, int]]:
+    """Each with the number of the first pass that had it, from 1.
+
+    Two findings of one pass are never merged: the model that wrote them meant two things.
+    """
     groups: list[list[Finding]] = []
-    for findings in passes:
+    firsts = []
+    for number, findings in enumerate(passes, 1):
         pairs = [
             (score, new, old)
             for new, finding in enumerate(findings)
@@ -29,7 +33,8 @@ def merge(passes: Sequence[Sequence[Finding]]) -> list[Finding]:
                 groups[homes[new]].append(finding)
             else:
                 groups.append([finding])
-    return list(map(_folded, groups))
+                firsts.append(number)
+    return list(zip(map(_folded, groups), firsts, strict=True))
 
 
 def _likeness(one: Finding, other: Finding) -> float:

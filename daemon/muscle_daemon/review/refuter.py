@@ -70,7 +70,7 @@ async def opinion_of(
         opinion = None if answer.failure else _read(answer.items, view)
         if opinion and answer.by:
             opinion.model = answer.by.label
-            return Fresh(opinion.model_dump(), answer.by, read)
+            return Fresh(opinion.model_dump() | {"tokens": answer.tokens}, answer.by, read)
         unusable = not answer.failure or len(answer.items) > 1
         cause = "the reply holds no single verdict with its grounds"
         cause = answer.failure.reason if answer.failure and not unusable else cause

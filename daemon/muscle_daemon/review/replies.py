@@ -32,10 +32,18 @@ class Fresh(NamedTuple):
     passages: Sequence[Passage] = ()
 
 
+class _Shared(NamedTuple):
+    entry: Entry
+    key: str
+    label: str
+
+
 class Replies:
     def __init__(self, session: Session, context: Context, tree: Tree, bounds: Bounds) -> None:
         self.lookups = 0
         self.models: set[str] = set()
+        self.reused: dict[str, tuple[str, int]] = {}
+        """By key: the stage of each answer that was not paid for now, and what it once took."""
         self._session = session
         self._context = context
         self._tree = tree
@@ -63,13 +71,14 @@ class Replies:
 
     async def known(self, stage: str, work: Iterable[str]) -> dict[str, Entry]:
         """An answer from any of the stage's models will do. The earliest in its order wins."""
-        models = [channel.endpoint for channel in self._session.chain(stage)]
-        keys = [(key, model, self._key(key, model)) for key in work for model in models]
+        models = await self._models(stage)
+        keys = [(key, model, digest(key, mark)) for key in work for model, mark in models.items()]
         stored = await self._context.cache.get({full for _, _, full in keys})
         found: dict[str, Entry] = {}
         for key, model, full in keys:
             if key not in found and full in stored and await self._stands(stored[full]):
                 found[key] = stored[full]
+                self.reused[key] = stage, stored[full]["tokens"]
                 self.models.add(model.label)
         return found
 
@@ -77,24 +86,32 @@ class Replies:
         self, stage: str, key: str, ask: Callable[[], Awaitable[Fresh]]
     ) -> tuple[Entry, bool]:
         """The entry, and whether it is another job's or an earlier one's."""
-        first = self._session.chain(stage)[0].endpoint
-        async with self._context.flights.alone(self._key(key, first)) as flight:
+        marks = await self._models(stage)
+        async with self._context.flights.alone(digest(key, [*marks.values()])) as flight:
             # A job that stores nothing still hands its answer to those that wait for it.
             if flight.result and (entry := flight.result.entry) and await self._stands(entry):
-                self.models.add(flight.result.by.label)
-                await self._context.cache.put("reply", {self._key(key, flight.result.by): entry})
+                label, full = flight.result.label, flight.result.key
+                self.models.add(label)
+                self.reused[key] = stage, entry["tokens"]
+                await self._context.cache.put("reply", {full: entry})
                 return entry, True
             if entry := (await self.known(stage, [key])).get(key):
                 return entry, True
             fresh = await ask()
             if fresh.by:
                 fresh.entry["rests_on"] = await self._marks(fresh.passages)
-                flight.result = fresh
-                await self._context.cache.put("reply", {self._key(key, fresh.by): fresh.entry})
+                flight.result = _Shared(fresh.entry, digest(key, marks[fresh.by]), fresh.by.label)
+                await self._context.cache.put("reply", {flight.result.key: fresh.entry})
             return fresh.entry, False
 
-    def _key(self, key: str, model: Endpoint) -> str:
-        return digest(key, model.identity, self._bounds)
+    async def _models(self, stage: str) -> dict[Endpoint, str]:
+        """The stage's models, each with all that sets its answers apart."""
+        return {
+            channel.endpoint: digest(
+                channel.endpoint.identity, await channel.advice(stage), self._bounds
+            )
+            for channel in self._session.chain(stage)
+        }
 
     async def _marks(self, passages: Sequence[Passage]) -> list[Any]:
         marks = []

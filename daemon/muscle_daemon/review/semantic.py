@@ -23,6 +23,7 @@ from muscle_daemon.review.depth import Depth
 from muscle_daemon.review.estimate import Estimate
 from muscle_daemon.review.finder import Finder, Result
 from muscle_daemon.review.replies import Entry, Replies
+from muscle_daemon.store.tallies import Sum
 from muscle_daemon.system.tasks import gather
 
 # Workers beyond the provider's slots get the next requests ready while those are waited for.
@@ -86,6 +87,9 @@ class Stage:
                 outcome.tally.cached += 1
         outcome.tally.skipped = len(outcome.skipped)
         outcome.tally.failed = len(sent) - outcome.tally.done - outcome.tally.cached
+        outcome.yields += [
+            ("reply", stage, Sum(1, n)) for stage, n in self._replies.reused.values()
+        ]
         outcome.briefings = list(self._finder.briefings.values())
         outcome.models, outcome.lookups = sorted(self._replies.models), self._replies.lookups
         return outcome
@@ -95,12 +99,13 @@ class Stage:
     ) -> tuple[Estimate, Outcome]:
         _, work = await self._plan(sources)
         sizes, tools = [], self._replies.tools(set())
+        advice = len(await self._session.chain("find")[0].advice("find")) // BYTES_PER_TOKEN
         for bundle in (unanswered := list(filter(self._missing, work))):
             brief = await self._briefs.for_finder(bundle)
             questions = (
                 self._finder.question(bundle, brief, lens) for lens in self._missing(bundle)
             )
-            sizes += [inquiry.opening_tokens(q, tools, self._bounds) for q in questions]
+            sizes += [inquiry.opening_tokens(q, tools, self._bounds) + advice for q in questions]
             self._context.progress(
                 "estimate", len(sizes), len(unanswered) * len(self._finder.lenses)
             )
@@ -206,9 +211,8 @@ class Stage:
             self._asked.update(piece.source for piece in bundle if not result.cached)
             for piece, reason in result.failures:
                 self._problems.setdefault(piece.source, reason)
-        for finding in sorted(
-            merging.merge([result.findings for result in results]), key=by_severity
-        ):
+        merged = merging.merge([result.findings for result in results])
+        for finding in sorted((finding for finding, _ in merged), key=by_severity):
             source = bundle[finder.piece_with(finding, bundle)].source
             lines, span = self._briefs.views[source].lines, (finding.line, finding.end_line)
             outcome.merged += finding.passes - 1
@@ -221,6 +225,11 @@ class Stage:
             else:
                 outcome.findings.append(finding)
         await gather(doubtful)
+        for number, result in enumerate(results[1:], 2) if not self._order.depth.pressure else []:
+            if not result.cached and not any(each.failures for each in results):
+                opinions = [finding.second_opinion for finding, first in merged if first == number]
+                new = sum(not opinion or opinion.verdict != "refuted" for opinion in opinions)
+                outcome.yields.append(("pass", str(number), Sum(1, len(result.findings), new)))
 
     async def _doubt(self, finding: Finding, source: Source) -> None:
         outcome, asking = self._outcome, (self._session, self._briefs, self._replies)
@@ -228,6 +237,7 @@ class Stage:
         refuted = finding.second_opinion.verdict == "refuted"
         (outcome.refuted if refuted else outcome.findings).append(finding)
         assert outcome.opinions
+        outcome.yields += [("refuter", "", Sum(1, 1, refuted))] * (how == "done")
         if how == "unaffordable":
             outcome.unaffordable.add(source.path)
         name = "failed" if how == "unaffordable" else how

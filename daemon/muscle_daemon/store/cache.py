@@ -5,9 +5,11 @@ import time
 from collections.abc import Awaitable, Callable, Collection, Mapping
 from typing import Any
 
-from sqlalchemy import Connection, delete, insert, select
+from sqlalchemy import Connection, delete, func, insert, select
 
 from muscle_client.wire.errors import MuscleError
+from muscle_daemon.domain.record import Record
+from muscle_daemon.domain.text import timestamp
 from muscle_daemon.store.database import Database
 from muscle_daemon.store.rows import batches
 from muscle_daemon.store.tables import cache
@@ -16,6 +18,28 @@ Errand = Callable[[], Awaitable[object]]
 
 _LOG = logging.getLogger(__name__)
 _KEEP_SECONDS = 30 * 86400
+
+
+class Holding(Record):
+    kind: str
+    entries: int
+    bytes: int
+    oldest: str
+
+
+def holdings(connection: Connection) -> list[Holding]:
+    sums = func.count(), func.sum(func.length(cache.c.value)), func.min(cache.c.created_at)
+    return [
+        Holding(kind=kind, entries=entries, bytes=size, oldest=timestamp(oldest))
+        for kind, entries, size, oldest in connection.execute(
+            select(cache.c.kind, *sums).group_by(cache.c.kind)
+        )
+    ]
+
+
+def clear(connection: Connection, until: float | None) -> int:
+    doomed = delete(cache) if until is None else delete(cache).where(cache.c.created_at <= until)
+    return connection.execute(doomed).rowcount
 
 
 class Cache:

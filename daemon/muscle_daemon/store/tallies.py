@@ -1,5 +1,7 @@
 """Things that happen too often to keep a row for each: their sums by day (UTC)."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 from sqlalchemy import Connection, func, select
@@ -29,6 +31,18 @@ def add(connection: Connection, kind: Kind, subject: str, more: Sum) -> None:
     sums = {name: tallies.c[name] + statement.excluded[name] for name in Sum._fields}
     keys = ["day", "kind", "subject"]
     connection.execute(statement.on_conflict_do_update(index_elements=keys, set_=sums))
+
+
+def add_all(connection: Connection, many: Iterable[tuple[Kind, str, Sum]]) -> None:
+    grouped = defaultdict(list)
+    for kind, subject, more in many:
+        grouped[kind, subject].append(more)
+    for (kind, subject), parts in grouped.items():
+        add(connection, kind, subject, total(parts))
+
+
+def total(parts: Iterable[Sum]) -> Sum:
+    return Sum(*map(sum, zip(*parts, strict=True)))
 
 
 def by_subject(connection: Connection, kind: Kind, since: str = "") -> dict[str, Sum]:

@@ -59,3 +59,17 @@ def checked_url(url: str) -> str:
     if parts.username or parts.password or parts.query or parts.fragment:
         raise ValueError("it should hold no credentials and no query")
     return url.strip().rstrip("/")
+
+
+def checked_canonical(key: str) -> str:
+    """A canonical key also names a folder, so it can hold no `..`."""
+    if (
+        not re.fullmatch(
+            r"[a-z\d][a-z\d.-]{0,39}/[a-z\d][a-z\d.-]{0,59}@\d[a-z\d.]{0,19}",
+            key.strip().lower(),
+            re.A,
+        )
+        or ".." in key
+    ):
+        raise ValueError("a canonical model is written vendor/family@version, as in minimax/m3@1")
+    return key.strip().lower()

@@ -8,7 +8,13 @@ from pydantic.fields import FieldInfo
 
 from muscle_daemon.domain.finding import Level
 from muscle_daemon.domain.record import Record
-from muscle_daemon.system.model_names import PROVIDERS, Provider, checked_name, checked_url
+from muscle_daemon.system.model_names import (
+    PROVIDERS,
+    Provider,
+    checked_canonical,
+    checked_name,
+    checked_url,
+)
 
 Intensity = Literal["minimal", "moderate", "intensive", "exhaustive"]
 RelatedMode = Literal["off", "suggest"]
@@ -62,10 +68,11 @@ Prices = Annotated[
 class ProjectSettings(Record):
     related_project_mode: RelatedMode = Field(
         default="suggest",
-        description="Whether to suggest related projects. Stored only: nothing reads it.",
+        description="Whether this project may be listed for, and shown, related projects.",
     )
     model_pack_mode: PackMode = Field(
-        default="suggest", description="Whether to use model packs. Stored only: nothing reads it."
+        default="suggest",
+        description="off applies no model pack, suggest the installed ones, auto also the shipped.",
     )
 
 
@@ -153,6 +160,9 @@ class ModelSettings(Record):
     prices: dict[str, Prices] = Field(
         default={},
         description="By model: input, cached and output, in dollars a million tokens. Needs trust.",
+    )
+    identities: dict[str, Annotated[str, AfterValidator(checked_canonical)]] = Field(
+        default={}, description="By label: the canonical model, as `model select` chose it."
     )
     context_tokens: Whole = Field(
         default=32_768, ge=1024, description="The context window that Ollama is asked for."

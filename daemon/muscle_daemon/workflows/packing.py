@@ -5,6 +5,7 @@ import os
 from collections.abc import Sequence
 
 import anyio
+from sqlalchemy import Connection
 
 from muscle_client.wire.errors import EXIT_REFUSED, MuscleError, write_error
 from muscle_client.wire.files import remove_if_present, write_atomically
@@ -14,6 +15,7 @@ from muscle_daemon.domain.tool import RefusedError
 from muscle_daemon.memory import lessons
 from muscle_daemon.routing import distilling, packs
 from muscle_daemon.routing.packs import Omission, Pack
+from muscle_daemon.store import tallies
 from muscle_daemon.system.masking import mask
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.workflows import locating
@@ -105,7 +107,17 @@ async def store(request: Request, pack: Pack) -> str:
     """Gives the path of its Markdown."""
     path = path_of(request, pack.id)
     _require_own_folder(request)
-    await request.services.database.write(lambda connection: packs.save(connection, pack))
+    files = (os.path.join(request.project.checkout, part.file) for part in pack.parts)
+    sizes = sum(os.path.getsize(file) for file in files if os.path.isfile(file))
+
+    def save(connection: Connection) -> None:
+        if pack.id not in packs.ids(connection):
+            tallies.add(
+                connection, "pack", "", tallies.Sum(1, sizes, len(packs.markdown(pack).encode()))
+            )
+        packs.save(connection, pack)
+
+    await request.services.database.write(save)
     await write(path, pack)
     await sweep(request)
     return path

@@ -27,6 +27,7 @@ from muscle_daemon.review import records, static
 from muscle_daemon.review.context import Context, Outcome
 from muscle_daemon.review.depth import Depth
 from muscle_daemon.review.report import Gate, Report, ScopeSummary, Summary
+from muscle_daemon.store import tallies
 from muscle_daemon.store.cache import Cache
 from muscle_daemon.system.process import ProcessError
 from muscle_daemon.system.settings import Settings
@@ -262,6 +263,9 @@ async def _store(
     def change(connection: Connection) -> None:
         learning.store(connection, recalled, order.settings)
         learning.validate(connection, seen, recalled, order.settings)
+        tallies.add_all(
+            connection, (each for stage in seen.stages.values() for each in stage.yields)
+        )
         records.save(connection, report, request.project.checkout)
 
     try:

@@ -31,6 +31,7 @@ from muscle_daemon.models.channel import Terms
 from muscle_daemon.models.endpoint import Endpoint, NoModel
 from muscle_daemon.models.providers import Providers
 from muscle_daemon.models.session import Session
+from muscle_daemon.overlays import choosing, identity, installed
 from muscle_daemon.store import audit, state
 from muscle_daemon.store.database import Database
 from muscle_daemon.system import configuration, home
@@ -137,6 +138,18 @@ class Request:
                 if job.stored:
                     await self.services.database.write(lambda c: usage.record(c, job.id, call))
 
+        async def advice(model: Endpoint, role: routes.Role) -> str:
+            database, now = self.services.database, self.configuration().settings
+            packs = await database.read(installed.every)
+            known, active = choosing.for_model(
+                model, now, packs, is_default=model == available.default
+            )
+            with contextlib.suppress(MuscleError):
+                if job.stored:
+                    await database.write(lambda connection: identity.note(connection, known))
+            return installed.advice(active, role)
+
+        available = routes.plan(self.caller, settings)
         services, automatic = self.services, job.params.get("automatic")
         terms = Terms(
             settings,
@@ -147,8 +160,9 @@ class Request:
             record,
             Allowance(services.database, settings.daily_tokens) if automatic else None,
             Budget(cap) if cap else None,
+            advice,
         )
-        chains = routes.plan(self.caller, settings).chains
+        chains = available.chains
         if not any(endpoint in chain for chain in chains.values()):
             chains = {}  # An option named it, and so overrules the settings.
         return Session(endpoint, chains, terms, self.prompts)

@@ -1,0 +1,129 @@
+"""Tuning settings by the project's own record."""
+
+from pydantic import Field
+
+from muscle_client.wire.errors import MuscleError
+from muscle_daemon.api.operation import Params, operation, option
+from muscle_daemon.domain.record import Record
+from muscle_daemon.domain.text import one_line
+from muscle_daemon.evidence import spending, tunings
+from muscle_daemon.evidence.advice import Recommendation
+from muscle_daemon.evidence.tunings import Tuning
+from muscle_daemon.store import tallies
+from muscle_daemon.workflows import tuning
+from muscle_daemon.workflows.services import Request
+
+
+class Recommendations(Record):
+    recommendations: list[Recommendation]
+
+
+class LaterPass(Record):
+    number: int
+    bundles: int
+    findings: int
+    new: int = Field(description="Those that no earlier pass had, and that were not refuted.")
+
+
+class Status(Recommendations):
+    tokens_spent: int
+    tokens_wasted: int = Field(description="On requests that gave no whole answer.")
+    tokens_saved_estimate: int = Field(description="What reused answers took when first given.")
+    passes: list[LaterPass]
+    second_opinions: int
+    refuted: int
+    applied: int
+
+
+@operation("optimize.status", effect="read")
+async def status(request: Request, params: Params) -> Status:
+    """Show what reviews spent, wasted and reused, and what their extra steps have found."""
+    read = request.services.database.read
+    passes, reused, doubts = await read(
+        lambda c: [tallies.by_subject(c, kind) for kind in ("pass", "reply", "refuter")]
+    )
+    return Status(
+        recommendations=await tuning.recommendations(request),
+        tokens_spent=sum(
+            row.input + row.output for row in await read(lambda c: spending.groups(c, 0))
+        ),
+        tokens_wasted=await read(spending.wasted),
+        tokens_saved_estimate=sum(each.before for each in reused.values()),
+        passes=[
+            LaterPass(number=int(number), bundles=times, findings=before, new=after)
+            for number, (times, before, after) in sorted(passes.items())
+        ],
+        second_opinions=sum(each.before for each in doubts.values()),
+        refuted=sum(each.after for each in doubts.values()),
+        applied=sum(not each.undone_at for each in await read(tunings.latest)),
+    )
+
+
+@operation("optimize.recommendations", effect="read")
+async def recommendations(request: Request, params: Params) -> Recommendations:
+    """List the settings that this project's record speaks for, each with its evidence."""
+    return Recommendations(recommendations=await tuning.recommendations(request))
+
+
+class ApplyParams(Params):
+    id: str | None = option(None, "Only this recommendation, safe or not.", positional=True)
+    safe_only: bool | None = option(
+        None,
+        "Whether to leave out those that could lose a finding or cost more. By default, yes.",
+        negatable=True,
+    )
+
+
+class Tunings(Record):
+    tunings: list[Tuning]
+
+
+class Applied(Tunings):
+    left: list[Recommendation]
+
+
+@operation("optimize.apply", effect="record")
+async def apply(request: Request, params: ApplyParams) -> Applied:
+    """Write recommendations into the project's settings. `optimize undo` takes one back."""
+    request.require_initialised("Tuning")
+    async with request.services.flights.alone(tuning.LOCK):
+        offered = await tuning.recommendations(request)
+        named = [each for each in offered if params.id in (None, each.id)]
+        if params.id is not None and not named:
+            message = f"There is no recommendation {one_line(params.id, 40)}."
+            raise MuscleError("NOT_FOUND", message, "See `muscle optimize recommendations`.")
+        careful = params.id is None if params.safe_only is None else params.safe_only
+        chosen = [each for each in named if each.safe or not careful]
+        done = await tuning.apply(request, chosen)
+    return Applied(tunings=done, left=[each for each in offered if each not in chosen])
+
+
+class UndoParams(Params):
+    id: str | None = option(
+        None, "As `optimize history` shows it. By default, the latest.", positional=True
+    )
+
+
+@operation("optimize.undo", effect="record")
+async def undo(request: Request, params: UndoParams) -> Tunings:
+    """Put a tuned setting back as it was."""
+    async with request.services.flights.alone(tuning.LOCK):
+        standing = (
+            each for each in await request.memory().read(tunings.latest) if not each.undone_at
+        )
+        found = next((t for t in standing if params.id in (None, t.id, t.recommendation)), None)
+        if found is None:
+            message = "There is no such change to undo." if params.id else "Nothing is tuned."
+            raise MuscleError("NOT_FOUND", message, "See `muscle optimize history`.")
+        return Tunings(tunings=[await tuning.undo(request, found)])
+
+
+class HistoryParams(Params):
+    limit: int = option(20, "How many to list.", flags="-n", ge=1, le=500)
+
+
+@operation("optimize.history", effect="read")
+async def history(request: Request, params: HistoryParams) -> Tunings:
+    """List the recommendations that were applied, newest first."""
+    found = await request.services.database.read(lambda c: tunings.latest(c, params.limit))
+    return Tunings(tunings=found)

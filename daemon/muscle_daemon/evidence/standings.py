@@ -1,0 +1,35 @@
+"""What became of the findings in the ledger, counted."""
+
+from sqlalchemy import ColumnElement, Connection, func, select
+
+from muscle_daemon.domain.memory import OPEN
+from muscle_daemon.evidence.advice import Standing
+from muscle_daemon.store import rows
+from muscle_daemon.store.tables import findings
+
+_COUNTS = (
+    func.count().filter(findings.c.dismissed_by == "user"),
+    func.count().filter(findings.c.state == "fixed"),
+    func.count().filter(findings.c.state.in_(OPEN)),
+    func.count().filter(findings.c.category == "security"),
+)
+
+
+def by_rule(connection: Connection) -> dict[str, Standing]:
+    query = select(findings.c.rule, *_COUNTS).where(findings.c.rule.is_not(None))
+    return {
+        row[0]: Standing(*row[1:]) for row in connection.execute(query.group_by(findings.c.rule))
+    }
+
+
+def undoubted(connection: Connection) -> Standing:
+    unchecked = findings.c.details[("second_opinion", "verdict")].as_string().is_(None)
+    query = select(*_COUNTS).where(findings.c.source == "model", unchecked)
+    return Standing(*connection.execute(query).one())
+
+
+def learned(connection: Connection, since: str) -> dict[str, int]:
+    """The hits of learned checks, by state."""
+    recent: ColumnElement[bool] = findings.c.details["first_seen_at"].as_string() >= since
+    query = select(findings.c.state, func.count()).where(findings.c.source == "learned", recent)
+    return rows.tallies(connection, query.group_by(findings.c.state))

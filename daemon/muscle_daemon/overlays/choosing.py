@@ -1,0 +1,19 @@
+"""Which packs apply to a model, under the project's policy."""
+
+from collections.abc import Sequence
+
+from muscle_daemon.models.endpoint import Endpoint
+from muscle_daemon.overlays import bundles, identity, installed
+from muscle_daemon.overlays.bundles import Bundle
+from muscle_daemon.overlays.identity import Identity
+from muscle_daemon.system.settings import Settings
+
+
+def for_model(
+    model: Endpoint | None, settings: Settings, packs: Sequence[Bundle], *, is_default: bool
+) -> tuple[Identity, list[Bundle]]:
+    mode, aliases = settings.project.model_pack_mode, installed.aliases(packs)
+    known = identity.resolve(model, settings.model.identities, aliases, is_default=is_default)
+    offered = bundles.shipped() if mode == "auto" and known.canonical_model_key else {}
+    by_id = offered | {pack.pack_id: pack for pack in packs if mode != "off"}
+    return known, [pack for pack in by_id.values() if pack.key == known.canonical_model_key]

@@ -1,0 +1,96 @@
+"""Apply what the record recommends to the project's settings, and take it back."""
+
+import secrets
+import time
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import Connection
+
+from muscle_client.wire.errors import EXIT_REFUSED, MuscleError
+from muscle_daemon.checks import analyzers
+from muscle_daemon.domain.text import now, timestamp
+from muscle_daemon.evidence import advice, spending, standings, tunings
+from muscle_daemon.evidence.advice import Facts, Recommendation
+from muscle_daemon.evidence.tunings import Tuning
+from muscle_daemon.store import tallies
+from muscle_daemon.system import configuration, settings_file
+from muscle_daemon.system.settings import is_list, value_of
+from muscle_daemon.workflows.services import Request
+
+LOCK = "tuning"
+
+_DAYS = 90
+
+
+async def recommendations(request: Request) -> list[Recommendation]:
+    settings = request.configuration().settings
+    facts, past = await request.services.database.read(lambda c: (_facts(c), tunings.latest(c)))
+    undone = {tuning.recommendation for tuning in past if tuning.undone_at}
+    found = advice.recommend(facts, settings)
+    for each in (each for each in found if each.id in undone):
+        each.safe, each.evidence = False, f"{each.evidence} You undid this before."
+    return found
+
+
+async def apply(request: Request, chosen: Sequence[Recommendation]) -> list[Tuning]:
+    path, done = configuration.project_file(request.project), []
+    for each in chosen:
+        in_force = value_of(request.configuration().settings, each.key)
+        tuning = Tuning(
+            **dict(each) | {"id": secrets.token_hex(4)},
+            recommendation=each.id,
+            created_at=now(),
+            before=settings_file.read(path).get(each.key),
+            after=[*in_force, each.value] if is_list(each.key) else each.value,
+        )
+        await _change(request, tuning, tuning.after)
+        done.append(tuning)
+    return done
+
+
+async def undo(request: Request, tuning: Tuning) -> Tuning:
+    own = settings_file.read(configuration.project_file(request.project)).get(tuning.key)
+    if own == tuning.after:
+        value = tuning.before
+    elif is_list(tuning.key):  # Whatever has been added since stays.
+        value = [item for item in own or [] if item != tuning.value] or None
+    else:
+        raise MuscleError(
+            "SETTING_CHANGED",
+            f"{tuning.key} has been changed since, so it is left as it is.",
+            f"Use `muscle settings set {tuning.key} VALUE`.",
+            EXIT_REFUSED,
+        )
+    tuning.undone_at = now()
+    await _change(request, tuning, value)
+    return tuning
+
+
+async def _change(request: Request, tuning: Tuning, value: Any) -> None:
+    def both(connection: Connection) -> None:
+        # Inside the transaction, so that a file that cannot be written leaves no record.
+        tunings.save(connection, tuning, request.actor)
+        settings_file.edit(configuration.project_file(request.project), {tuning.key: value})
+
+    await request.memory().write(both)
+
+
+def _facts(connection: Connection) -> Facts:
+    since = time.time() - _DAYS * 86_400
+    resized = [
+        datetime.fromisoformat(tuning.created_at.replace("Z", "+00:00")).timestamp() + 1
+        for tuning in tunings.latest(connection)
+        if tuning.key == "review.bundle_bytes"
+    ]
+    # Only these can be switched off by name.
+    known = analyzers.rule_names()
+    rules = standings.by_rule(connection).items()
+    return Facts(
+        tallies.by_subject(connection, "pass", timestamp(since)),
+        tallies.by_subject(connection, "refuter", timestamp(since)).get("", tallies.Sum()),
+        {rule: standing for rule, standing in rules if rule in known or rule.startswith("check-")},
+        standings.undoubted(connection),
+        spending.outcomes(connection, "find", max([since, *resized])),
+    )
