@@ -120,7 +120,7 @@ def why(result: Result) -> list[str]:
         lines += [*review.finding(item), f"  This finding is {item['state']}.", ""]
     return [
         *lines,
-        *_rule(result["rule"], result["uses"]),
+        *_rule(result["rule"], result["uses"], borrowed=result["kind"] == "lesson"),
         result["standing"],
         "",
         *_timeline(result["events"]),
@@ -223,7 +223,7 @@ def _list(header: str, rows: Sequence[Sequence[str]], empty: str, result: Result
     return listing(header.split(), rows) + more if rows else [empty]
 
 
-def _rule(rule: Result, uses: dict[str, int]) -> list[str]:
+def _rule(rule: Result, uses: dict[str, int], *, borrowed: bool = False) -> list[str]:
     evidence, citation = rule["evidence"], rule["citation"]
     counted = {
         name: evidence[name]
@@ -237,6 +237,7 @@ def _rule(rule: Result, uses: dict[str, int]) -> list[str]:
             rule["status"] + ", confirmed" * rule["confirmed"] + ", published" * rule["published"],
         ),
         ("Scope", rule["scope"]),
+        ("From lesson", rule.get("borrowed")),
         ("Origin", f"{rule['origin']} {rule['kind'] or ''}".strip()),
         (
             "Check",
@@ -249,9 +250,10 @@ def _rule(rule: Result, uses: dict[str, int]) -> list[str]:
         ("In prompts", uses and shown(uses)),
         ("Clean for", rule["clean_reviews"] and count(rule["clean_reviews"], "review")),
     ]
+    only_of_rules = ("Status", "Score", "From lesson") * borrowed
     return [
         f"{styled(rule['text'], 'bold')} ({rule['id']})",
-        *record([row for row in facts if row[1]]),
+        *record([row for row in facts if row[1] and row[0] not in only_of_rules]),
     ]
 
 

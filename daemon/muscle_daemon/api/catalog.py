@@ -31,6 +31,7 @@ from muscle_daemon.api import (  # noqa: F401 (importing them declares their ope
     plugin,
     project,
     publishing,
+    related,
     review,
     routing,
     rules,

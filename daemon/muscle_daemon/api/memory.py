@@ -8,15 +8,18 @@ from sqlalchemy import Connection
 
 from muscle_daemon.api.operation import Params, operation, option
 from muscle_daemon.api.rules import RuleView, detail, standing, viewed
+from muscle_daemon.domain.borrowing import UNDECIDED
 from muscle_daemon.domain.finding import State
 from muscle_daemon.domain.memory import Entry, Note, RuleStatus
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import one_line, shown_path
-from muscle_daemon.memory import ledger, lessons, notes, rules
+from muscle_daemon.memory import ledger, lending, lessons, loans, notes, rules
 from muscle_daemon.publishing import specialists
 from muscle_daemon.review import records
 from muscle_daemon.store import audit, backups, tables
 from muscle_daemon.workflows.services import Request
+
+_DECISIONS = ("rule", "skill", "agent", "related", "transferred")
 
 
 class Status(Record):
@@ -69,11 +72,11 @@ class History(Record):
 
 @operation("memory.history", effect="read")
 async def history(request: Request, params: HistoryParams) -> History:
-    """List the latest reviews, and the latest decisions about rules, skills and agents."""
+    """List the latest reviews, and the latest decisions about rules and borrowed lessons."""
     return await request.memory().read(
         lambda connection: History(
             reviews=records.recent(connection, params.limit),
-            events=audit.latest(connection, params.limit, kinds=["rule", "skill", "agent"]),
+            events=audit.latest(connection, params.limit, kinds=_DECISIONS),
             lesson_uses=lessons.outcomes(connection),
         )
     )
@@ -137,12 +140,14 @@ async def audit_list(request: Request, params: AuditParams) -> Events:
 
 class WhyParams(Params):
     id: str = option(
-        ..., "A rule's id, a finding's id, or the name of a skill or an agent.", positional=True
+        ...,
+        "The id of a rule, a finding or a borrowed lesson, or a skill's or an agent's name.",
+        positional=True,
     )
 
 
 class Story(Record):
-    kind: Literal["rule", "finding"]
+    kind: Literal["rule", "finding", "lesson"]
     rule: RuleView
     findings: list[Entry]
     standing: str = Field(description="Why the rule is, or is not, published.")
@@ -155,6 +160,8 @@ async def why(request: Request, params: WhyParams) -> Story:
     """Tell the story of a rule or a finding, from first sight to publication."""
 
     def look(connection: Connection) -> Story:
+        if params.id.startswith(loans.PREFIX):
+            return _of_a_loan(connection, params.id)
         made = specialists.listed(connection)
         wanted = next((s.rule_id for s in made if s.name == params.id), params.id)
         entry = None if wanted.startswith(rules.PREFIX) else ledger.find(connection, wanted)
@@ -166,6 +173,7 @@ async def why(request: Request, params: WhyParams) -> Story:
         about = [
             rule.id,
             *merged,
+            *filter(None, [rule.borrowed]),
             *(e.id for e in found),
             *(s.name for s in made if s.rule_id == rule.id),
         ]
@@ -179,3 +187,20 @@ async def why(request: Request, params: WhyParams) -> Story:
         )
 
     return await request.memory().read(look)
+
+
+def _of_a_loan(connection: Connection, lesson_id: str) -> Story:
+    loan = loans.find(connection, lesson_id)
+    found = loans.findings(connection, loan)[:20]
+    status = "candidate" if loan.state in UNDECIDED else "archived"
+    rule = lending.as_rule(loan, loan.id, loan.id).model_copy(update={"status": status})
+    sequel = f" It is now rule {loan.promoted_rule_id}." * bool(loan.promoted_rule_id)
+    about = [loan.id, *loan.lenders, *(entry.id for entry in found)]
+    return Story(
+        kind="lesson",
+        rule=viewed(connection, [rule])[0],
+        findings=found,
+        standing=f"It is borrowed, and {loan.state} here ({loan.support}).{sequel}",
+        uses=lessons.outcomes(connection, loan.id),
+        events=audit.latest(connection, 1000, about=about)[::-1],
+    )

@@ -84,13 +84,22 @@ async def init(request: Request, params: InitParams) -> Initialised:
         request.configuration().settings,
         _surviving(request) if outcome.created else [],
     )
+    warnings = outcome.imported.problems if outcome.imported else warnings
+    if params.related_mode == "off":
+        warnings = warnings + (await _leave_catalog(request))[1]
     return Initialised(
         project_path=shown_path(request.project.home),
         **outcome._asdict(),
-        warnings=outcome.imported.problems if outcome.imported else warnings,
+        warnings=warnings,
         model=model_view(request.caller, settings.model),
         **settings.project.model_dump(),
     )
+
+
+async def _leave_catalog(request: Request) -> tuple[bool, list[str]]:
+    from muscle_daemon.workflows import relating  # Too seldom needed to load at the start.
+
+    return await relating.leave(request)
 
 
 def _surviving(request: Request) -> list[str]:
@@ -255,6 +264,7 @@ class Uninstalled(Record):
     project_path: str
     removed: list[str]
     kept: list[str]
+    warnings: list[str]
 
 
 @operation("uninstall", effect="record", place="private")
@@ -265,7 +275,7 @@ async def uninstall(request: Request, params: UninstallParams) -> Uninstalled:
     """
     project, home = request.project, shown_path(request.project.home)
     if not os.path.isdir(project.state) or os.path.islink(project.state):
-        return Uninstalled(project_path=home, removed=[], kept=[])
+        return Uninstalled(project_path=home, removed=[], kept=[], warnings=[])
     request.require_private("uninstall")
     loss = "" if params.keep_data else ", with every stored review"
     params.confirm(f"This removes muscle from {home}{loss}.")
@@ -280,10 +290,13 @@ async def uninstall(request: Request, params: UninstallParams) -> Uninstalled:
         raise write_error(error, "the git hooks") from error
     if not params.keep_config:
         trust.revoke(project, request.caller)
+    listed, warnings = await _leave_catalog(request)
     kept = sorted(os.listdir(project.state)) if os.path.isdir(project.state) else []
     return Uninstalled(
         project_path=home,
         removed=[f"{STATE_NAME}/{shown_path(name)}" for name in removed]
-        + [f"the {name} git hook" for name in hooks],
+        + [f"the {name} git hook" for name in hooks]
+        + ["its entry in the catalog of projects"] * listed,
+        warnings=warnings,
         kept=[f"{STATE_NAME}/{shown_path(name)}" for name in kept],
     )

@@ -15,7 +15,7 @@ from muscle_daemon.domain.memory import Citation, Entry, Rule, RuleStatus
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import now, one_line
 from muscle_daemon.jobs.job import Job, Plan
-from muscle_daemon.memory import curation, ledger, lessons, rules
+from muscle_daemon.memory import curation, ledger, lessons, loans, rules
 from muscle_daemon.models import endpoint, routes
 from muscle_daemon.publishing import statement
 from muscle_daemon.review.prompt import view_of
@@ -43,6 +43,8 @@ def viewed(connection: Connection, found: list[Rule]) -> list[RuleView]:
 
 
 def standing(rule: RuleView) -> str:
+    if _is_on_loan(rule):
+        return f"It only gathers the leads of a borrowed check: see `muscle why {rule.borrowed}`."
     if rule.status != "active":
         leaving = " It leaves the host files at the next review." if rule.published else ""
         return f"Its status is {rule.status}, so it is in no prompt.{leaving}"
@@ -145,7 +147,9 @@ async def confirm(request: Request, params: OneRule) -> Changed:
     """Vouch for a rule: it is published, and neither ages out nor goes quiet."""
     settings = request.configuration().settings
     return await _change(
-        request, settings, lambda c: curation.confirm(c, rules.find(c, params.id), settings.memory)
+        request,
+        settings,
+        lambda c: curation.confirm(c, _own(c, params.id, "promote"), settings.memory),
     )
 
 
@@ -163,7 +167,7 @@ async def archive(request: Request, params: ArchiveParams) -> Changed:
     return await _change(
         request,
         settings,
-        lambda c: curation.archive(c, rules.find(c, params.id), reason, settings.memory),
+        lambda c: curation.archive(c, _own(c, params.id, "archive"), reason, settings.memory),
     )
 
 
@@ -205,6 +209,21 @@ async def consolidate(request: Request, params: Params) -> Plan:
         ).model_dump()
 
     return Plan(run, {}, "learned rules", model=model.identity)
+
+
+def _is_on_loan(rule: Rule) -> bool:
+    return bool(rule.borrowed) and rule.origin != "imported"
+
+
+def _own(connection: Connection, rule_id: str, verb: str) -> Rule:
+    """A change to the rule that stands for a borrowed check would not reach the check."""
+    lesson_id: str | None = one_line(rule_id, 40)
+    if not rule_id.startswith(loans.PREFIX):
+        if not _is_on_loan(rule := rules.find(connection, rule_id)):
+            return rule
+        lesson_id = rule.borrowed
+    message = f"{one_line(rule_id, 40)} is borrowed from another project."
+    raise MuscleError("RULE_BORROWED", message, f"Run `muscle memory {verb}-lesson {lesson_id}`.")
 
 
 async def _change(

@@ -1,1 +1,283 @@
 """Other projects and their lessons."""
+
+import os
+import time
+from collections import Counter
+from collections.abc import Callable
+from typing import Literal, get_args
+
+import anyio
+from pydantic import Field
+from sqlalchemy import Connection
+
+from muscle_client.wire.errors import EXIT_REFUSED, MuscleError
+from muscle_client.wire.project import locate, resolve
+from muscle_daemon.api.operation import Params, operation, option
+from muscle_daemon.domain.borrowing import Link, Loan, LoanState, Mode
+from muscle_daemon.domain.record import Record
+from muscle_daemon.domain.text import one_line, shown_path, timestamp
+from muscle_daemon.memory import lending, lessons, loans
+from muscle_daemon.sharing import links
+from muscle_daemon.store import state
+from muscle_daemon.system.settings import MemorySettings
+from muscle_daemon.workflows import borrowing, learning, publish
+from muscle_daemon.workflows.services import Request
+
+_IDLE_DAYS = 14
+_IDLE_PROMPTS = 10
+_PATH = r"^[^\x00]+$"
+
+
+def exclusive(**flags: bool) -> None:
+    if len(given := [f"--{name.replace('_', '-')}" for name, on in flags.items() if on]) > 1:
+        message = f"{given[0]} and {given[1]} cannot be used together."
+        raise MuscleError("INVALID_PARAMS", message, "Choose one.")
+
+
+class LessonView(Loan):
+    lesson_key: str = Field(description="The same as `id`.")
+    source_project_path: str | None = Field(description="Null once it is unlinked.")
+    prompts: int = Field(description="Answered model requests that held it.")
+    evidence: str = Field(description="`support`, in words.")
+    recommendation: Literal["promote", "archive"] | None
+
+
+def _viewed(connection: Connection, found: list[Loan]) -> list[LessonView]:
+    paths = {link.id: shown_path(link.project_path) for link in links.listed(connection)}
+    prompts, long_ago = lessons.loan_uses(connection), timestamp(time.time() - _IDLE_DAYS * 86_400)
+
+    def view(loan: Loan) -> LessonView:
+        tried = loan.created_at < long_ago and prompts.get(loan.id, 0) >= _IDLE_PROMPTS
+        idle = loan.state == "provisional" and tried and not loan.support.points
+        unwanted = idle or loan.state == "doubted"
+        return LessonView(
+            **dict(loan),
+            lesson_key=loan.id,
+            source_project_path=next((paths[i] for i in loan.lenders if i in paths), None),
+            prompts=prompts.get(loan.id, 0),
+            evidence=str(loan.support),
+            recommendation="promote"
+            if loan.state == "validated"
+            else "archive"
+            if unwanted
+            else None,
+        )
+
+    return list(map(view, found))
+
+
+class ImportParams(Params):
+    project: str = option(..., "The project to read.", metavar="PATH", pattern=_PATH)
+    mode: Mode = option(
+        "snapshot", "snapshot copies once; attach follows its later lessons and withdrawals."
+    )
+    dry_run: bool = option(False, "Show what would cross, and store nothing.")
+
+
+class Imported(Record):
+    project_path: str
+    mode: Mode
+    applied: bool
+    imported: int
+    lessons: list[LessonView] = Field(description="Those that are new here.")
+    known: int = Field(description="Imported before.")
+    archived: int = Field(description="Archived here, and left so.")
+    withdrawn: int = Field(description="Imported before, and no longer offered.")
+    left_out: dict[str, int] = Field(description="Rules that did not cross, by the reason.")
+    scrubbed: dict[str, int] = Field(description="How many lessons lost each kind of thing.")
+
+
+@operation("memory.import-project", effect="record")
+async def import_project(request: Request, params: ImportParams) -> Imported:
+    """Borrow another project's rules and checks, without its names, paths and code.
+
+    They are provisional: checks give only leads, and nothing is published. The other project is
+    only read. It is safe to repeat.
+    """
+    if not await request.memory().read(state.is_enabled):
+        message = "muscle is disabled here."
+        raise MuscleError("PROJECT_DISABLED", message, "Run `muscle enable`.", EXIT_REFUSED)
+    path, settings = resolve(request.caller.cwd, params.project), request.configuration().settings
+    done = await borrowing.import_from(request, settings, path, params.mode, dry_run=params.dry_run)
+    return Imported(
+        project_path=shown_path(done.link.project_path),
+        mode=params.mode,
+        applied=not params.dry_run,
+        imported=len(done.lessons),
+        lessons=await request.memory().read(lambda c: _viewed(c, done.lessons)),
+        known=len(done.intake.known),
+        archived=len(done.intake.archived),
+        withdrawn=len(done.intake.withdrawn),
+        left_out=done.link.left_out,
+        scrubbed=done.scrubbed,
+    )
+
+
+class LinkView(Record):
+    id: str
+    project_path: str
+    mode: Mode
+    synced_at: str = Field(description="When its lessons were last taken.")
+    lesson_counts: dict[str, int]
+    left_out: dict[str, int]
+    behind: bool = Field(description="Whether an attached one has changes for the next review.")
+    problem: str | None = Field(description="Why an attached one cannot be read.")
+
+
+class Links(Record):
+    links: list[LinkView]
+
+
+@operation("memory.linked", effect="read")
+async def linked(request: Request, params: Params) -> Links:
+    """List the projects that this one has imported from."""
+    known, held = await request.memory().read(lambda c: (links.listed(c), loans.listed(c)))
+
+    def view(link: Link) -> LinkView:
+        behind, problem = False, None
+        try:
+            if link.mode == "attach":
+                behind = borrowing.read_linked(request, link)[1].version != link.version
+        except MuscleError as error:
+            problem = f"{error.message} {error.hint}"
+        return LinkView(
+            **link.model_dump(include={"id", "mode", "synced_at", "left_out"}),
+            project_path=shown_path(link.project_path),
+            lesson_counts=Counter(loan.state for loan in held if link.id in loan.lenders),
+            behind=behind,
+            problem=problem,
+        )
+
+    return Links(links=await anyio.to_thread.run_sync(lambda: list(map(view, known))))
+
+
+class UnlinkParams(Params):
+    project: str = option(
+        ..., "Its path, even if it is gone, or the link's id.", metavar="PATH", pattern=_PATH
+    )
+
+
+class Unlinked(Record):
+    project_path: str
+    withdrawn: int
+
+
+@operation("memory.unlink", effect="record")
+async def unlink(request: Request, params: UnlinkParams) -> Unlinked:
+    """Stop using another project's lessons. Those that you promoted stay, as your own rules."""
+    known, path = (
+        await request.memory().read(links.listed),
+        resolve(request.caller.cwd, params.project),
+    )
+    names = [params.project, path, *([locate(path).home] if os.path.isdir(path) else [])]
+    link = next((k for name in names for k in known if name in (k.id, k.project_path)), None)
+    if link is None:
+        message = f"Nothing was imported from {shown_path(path)}."
+        raise MuscleError("LINK_NOT_FOUND", message, "See `muscle memory linked`.")
+    intake = await borrowing.unlink(request, request.configuration().settings, link)
+    return Unlinked(project_path=shown_path(link.project_path), withdrawn=len(intake.withdrawn))
+
+
+class CandidatesParams(Params):
+    all: bool = option(False, "List every borrowed lesson.")
+    candidates_only: bool = option(False, "Only those that are due, as by default.")
+    limit: int = option(20, "How many to list.", flags="-n", ge=1, le=100_000)
+
+
+class Candidates(Record):
+    lessons: list[LessonView]
+    more: bool
+    lesson_counts: dict[str, int] = Field(description="Of all borrowed lessons, by state.")
+
+
+@operation("memory.promotion-candidates", effect="read")
+async def promotion_candidates(request: Request, params: CandidatesParams) -> Candidates:
+    """List the borrowed lessons that are due to be promoted or archived, with the evidence."""
+    exclusive(all=params.all, candidates_only=params.candidates_only)
+    held = await request.memory().read(lambda c: _viewed(c, loans.listed(c)))
+    found = [lesson for lesson in held if params.all or lesson.recommendation]
+    found.sort(
+        key=lambda each: (
+            ("promote", "archive", None).index(each.recommendation),
+            get_args(LoanState).index(each.state),
+            -each.support.points,
+        )
+    )
+    return Candidates(
+        lessons=found[: params.limit],
+        more=len(found) > params.limit,
+        lesson_counts=Counter(lesson.state for lesson in held),
+    )
+
+
+class FeedbackParams(Params):
+    lesson_key: str = option(..., "The lesson's id.", positional=True)
+    accept: bool = option(False, "It holds here. This is the default.")
+    reject: bool = option(False, "It does not. It is no longer used.")
+    note: str | None = option(None, "Why, for the record.", metavar="TEXT")
+
+
+class Decided(LessonView):
+    files: list[str] = Field(description="The files that were written or removed.")
+    warnings: list[str]
+
+
+@operation("memory.lesson-feedback", effect="record")
+async def lesson_feedback(request: Request, params: FeedbackParams) -> Decided:
+    """Vote on a borrowed lesson. The latest vote counts, once."""
+    exclusive(accept=params.accept, reject=params.reject)
+    note = params.note and one_line(request.masked(params.note), 500)
+    return await _decide(
+        request,
+        params.lesson_key,
+        lambda c, loan, memory: lending.vote(
+            c, loan, not params.reject, note, request.actor, memory
+        ),
+    )
+
+
+class PromoteParams(Params):
+    lesson_id: str = option(..., "The lesson's id.", positional=True)
+    force: bool = option(False, "Even if this project has not validated it.", negatable=True)
+
+
+@operation("memory.promote-lesson", effect="record")
+async def promote_lesson(request: Request, params: PromoteParams) -> Decided:
+    """Make a borrowed lesson this project's own rule. It is published, and a check's hits gate."""
+    return await _decide(
+        request,
+        params.lesson_id,
+        lambda c, loan, memory: lending.promote(c, loan, params.force, request.actor, memory),
+    )
+
+
+class ArchiveParams(Params):
+    lesson_id: str = option(..., "The lesson's id.", positional=True)
+    reason: str = option("No reason given.", "Why, for the record.", flags="-r")
+    force: bool = option(False, "Even if this project has validated it.", negatable=True)
+
+
+@operation("memory.archive-lesson", effect="record")
+async def archive_lesson(request: Request, params: ArchiveParams) -> Decided:
+    """Stop using a borrowed lesson. No import brings it back."""
+    why = one_line(request.masked(params.reason), 500)
+    return await _decide(
+        request,
+        params.lesson_id,
+        lambda c, loan, memory: lending.archive(c, loan, why, params.force, request.actor, memory),
+    )
+
+
+async def _decide(
+    request: Request, lesson_id: str, change: Callable[[Connection, Loan, MemorySettings], Loan]
+) -> Decided:
+    settings = request.configuration().settings
+
+    def store(connection: Connection) -> LessonView:
+        loan = change(connection, loans.find(connection, lesson_id), settings.memory)
+        return _viewed(connection, [loan])[0]
+
+    async with request.services.flights.alone(learning.LOCK):
+        lesson = await request.memory().write(store)
+    done = await publish.refresh(request, settings, host_files=lesson.state == "promoted")
+    return Decided(**dict(lesson), files=done.written, warnings=done.warnings)

@@ -13,6 +13,9 @@ NoteCategory = Literal["architecture", "workflow", "gotcha", "dependency", "inte
 OPEN = ("open", "regressed")
 UNRESOLVED = (*OPEN, "lead")
 
+UNINSTRUCTIVE = ("invalid-syntax", "merge-conflict")
+"""Nobody needs to be told that code should parse."""
+
 OPENED = "$OPENED"
 """In a check's rewrite, the call that it matched, with a comma for its closing bracket."""
 
@@ -111,6 +114,7 @@ class Rule(Record):
     outlives_code: bool = Field(default=False, description="Confirmed after it had gone stale.")
     archived_by: Literal["user", "age", "merge"] | None = None
     merged_into: str | None = None
+    borrowed: str | None = Field(default=None, description="The imported lesson that it is from.")
     citation: Citation | None = None
     check: Check | None = None
     evidence: Evidence = Evidence()
@@ -128,6 +132,11 @@ class Rule(Record):
         return self.evidence.places > 1 or self.evidence.regressions > 0
 
     @property
+    def is_own(self) -> bool:
+        """False for a borrowed lesson that no finding in this project stands behind."""
+        return not self.borrowed or (self.confirmed and self.evidence.places > 0)
+
+    @property
     def loud(self) -> bool:
         """Whether a check's hits are findings, and not just leads."""
         check = self.check
@@ -137,8 +146,7 @@ class Rule(Record):
     def publishable(self) -> bool:
         if self.check:
             return self.status == "active" and (self.confirmed or self.check.fixes > 1)
-        # Nobody needs to be told that code should parse.
-        instructive = self.kind not in ("invalid-syntax", "merge-conflict")
+        instructive = self.kind not in UNINSTRUCTIVE
         proven = self.evidence.fixed > 0 or self.recurring
         return self.status == "active" and (self.confirmed or (proven and instructive))
 
@@ -156,6 +164,6 @@ class Note(Record):
 class Lesson(NamedTuple):
     """One line of a prompt, and where it came from."""
 
-    kind: Literal["rule", "note", "dismissal"]
+    kind: Literal["rule", "note", "dismissal", "borrowed"]
     ref: str
     text: str

@@ -92,6 +92,8 @@ def _status(rule: Rule, settings: MemorySettings) -> tuple[RuleStatus, str]:
         return "quiet", f"{evidence.dismissed} of its findings were dismissed."
     if rule.confirmed:
         why = "Confirmed."
+    elif rule.borrowed:
+        return "candidate", "Its check is only borrowed."
     elif given:
         why = "Admitted as a check." if rule.check else "Imported."
     elif rule.recurring:

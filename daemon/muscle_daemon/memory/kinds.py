@@ -9,13 +9,14 @@ from muscle_daemon.domain import globs, wording
 from muscle_daemon.domain.finding import Finding
 from muscle_daemon.domain.memory import Rule
 from muscle_daemon.domain.text import now, one_line
-from muscle_daemon.memory import rules
+from muscle_daemon.memory import loans, rules
 
 
 class Kinds:
     def __init__(self, connection: Connection) -> None:
         self.created: dict[str, Rule] = {}
         """Candidates for findings of a kind not seen before. They are not yet stored."""
+        self._borrowed = {loan.kind: loan.id for loan in loans.running(connection)}
         self._by_analyzer: dict[str, str] = {}
         self._by_term: defaultdict[str, list[tuple[frozenset[str], bool, str]]] = defaultdict(list)
         for heading in rules.headings(connection):
@@ -38,6 +39,7 @@ class Kinds:
             status="candidate",
             origin=finding.source,
             kind=kind,
+            borrowed=self._borrowed.get(kind),
             created_at=now(),
         )
         self.created[rule.id] = rule

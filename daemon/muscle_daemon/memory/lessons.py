@@ -6,29 +6,72 @@ from collections.abc import Iterable, Sequence
 from sqlalchemy import Connection, func, insert, select
 
 from muscle_daemon.domain import globs, wording
+from muscle_daemon.domain.borrowing import IN_USE
 from muscle_daemon.domain.memory import Entry, Lesson, Note, Rule
 from muscle_daemon.domain.text import one_line
-from muscle_daemon.memory import ledger, notes, rules
+from muscle_daemon.memory import ledger, loans, notes, rules
 from muscle_daemon.store import rows
 from muscle_daemon.store.tables import lesson_uses
 
 _BYTES_PER_TOKEN = 4
 _CONSIDERED = 20
+_MOST_BORROWED = 4
 
 
-def relevant(connection: Connection, paths: Sequence[str], tokens: int) -> list[Lesson]:
-    """The best lessons for these files that fit. Each sort takes its turn, so none is starved."""
+def relevant(
+    connection: Connection, paths: Sequence[str], tokens: int, *, borrowed: bool = False
+) -> list[Lesson]:
+    """The best lessons for these files that fit. Each sort takes its turn, so none is starved.
+
+    `borrowed` ones get only the room that is left once all of the project's own are in.
+    """
     sorts = (
         [_from_rule(rule) for rule in rules_for(connection, paths)],
         [_from_dismissal(entry) for entry in ledger.dismissed_near(connection, paths, _CONSIDERED)],
         [_from_note(note) for note in notes_for(connection, paths)],
     )
+    own = list(filter(None, itertools.chain.from_iterable(itertools.zip_longest(*sorts))))
+    chosen = _fitting(own, tokens)
+    if borrowed and len(chosen) == len(own):
+        chosen = _fitting(own + _borrowed(connection, paths, own), tokens)
+    return sorted(chosen, key=lambda lesson: lesson.kind, reverse=True)
+
+
+def _fitting(wanted: Sequence[Lesson], tokens: int) -> list[Lesson]:
     chosen, room = [], tokens * _BYTES_PER_TOKEN
-    for lesson in filter(None, itertools.chain.from_iterable(itertools.zip_longest(*sorts))):
+    for lesson in wanted:
         if (size := len(lesson.text.encode()) + 3) <= room:
             chosen.append(lesson)
             room -= size
-    return sorted(chosen, key=lambda lesson: lesson.kind, reverse=True)
+    return chosen
+
+
+def _borrowed(connection: Connection, paths: Sequence[str], own: Sequence[Lesson]) -> list[Lesson]:
+    """Checks run by themselves, and need no words. The rest take turns, so that each is tried."""
+    said = {lesson.ref for lesson in own}
+    found = [
+        loan
+        for loan in loans.listed(connection, IN_USE)
+        if not loan.check and said.isdisjoint(loan.rule_ids) and _applies(loan.scope, paths)
+    ]
+    uses = loan_uses(connection) if len(found) > _MOST_BORROWED else {}
+    found.sort(key=lambda loan: (bool(loan.kind), loan.state != "validated", uses.get(loan.id, 0)))
+    opening = "From another project, and may not hold here"
+    return [
+        Lesson(
+            "borrowed",
+            loan.id,
+            one_line(f"{opening}: {loan.text.rstrip('.')}. {loan.advice or ''}", 600),
+        )
+        for loan in found[:_MOST_BORROWED]
+    ]
+
+
+def loan_uses(connection: Connection) -> dict[str, int]:
+    """How many answered requests held each borrowed lesson."""
+    ref = lesson_uses.c.ref
+    tests = ref.between(loans.PREFIX, loans.PREFIX + "~"), lesson_uses.c.outcome != "unanswered"
+    return rows.tallies(connection, select(ref, func.count()).where(*tests).group_by(ref))
 
 
 def record_uses(connection: Connection, run_id: str, uses: Iterable[tuple[Lesson, str]]) -> None:

@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 from muscle_daemon.domain.finding import Finding, State
 from muscle_daemon.domain.memory import Entry, Evidence, Rule, Sighting
 from muscle_daemon.domain.text import digest, now
-from muscle_daemon.memory import judging, ledger, rules
+from muscle_daemon.memory import judging, ledger, loans, rules
 from muscle_daemon.memory.kinds import Kinds
 from muscle_daemon.store import audit
 from muscle_daemon.store.audit import Actor
@@ -83,6 +83,8 @@ class Update:
         fresh = [rule for rule in self.candidates.values() if rule.id in self.alive]
         rules.save(connection, revived + fresh)
         judging.reconsider(connection, self.to_judge | self.alive, settings)
+        if changed := self.to_judge | self.alive:
+            loans.reconsider(connection, changed)
 
 
 _JUDGED = ("state", "severity", "file", "present", "dismissed_by")

@@ -18,7 +18,13 @@ _KINDS = {
     "path": r"(?<![\w/.-])(?:(?:~|\.{1,2})?/[\w.@-]+(?:/[\w.@*-]*)*|[A-Za-z]:\\[\w.\\-]+"
     rf"|(?:[\w.@*-]+/)*[\w*-][\w.-]*\.(?:{_SUFFIXES})\b(?![(.]\w|\()|(?:[\w.@-]+/){{2,}}[\w.*-]*"
     r"|[\w.@-]+/(?![\w/]))",
+    # A commit's hash or a ticket's number. Those of public standards stay.
+    "reference": r"\b(?=\d*[a-f])(?=[a-f]*\d)[0-9a-f]{7,40}\b|(?<![\w&])#\d+\b"
+    r"|\b(?!(?:CVE|CWE|UTF|SHA|ISO|RFC|PEP|AES|RSA|TLS|HTTP|IEEE|CRC|ECMA)-)[A-Z]{2,10}-\d+\b",
 }
+_PLACED = rf"(?<=\[)(?:{'|'.join(_KINDS)}|name|MASKED)\]"
+_OPENS = r"(?:(?<![^\W_])|(?<=[a-z\d])(?=[A-Z]))"
+_CLOSES = r"(?:(?![^\W\d_])|(?<=[a-z])(?=[A-Z])|(?=[A-Z][a-z]))"
 
 
 class Scrubbed(NamedTuple):
@@ -31,11 +37,17 @@ def scrub(text: str, names: Collection[str], secrets: Collection[str] = ()) -> S
     """`names` are the project's own: its name, its people's, and those that its code defines."""
     clean = mask(text, secrets)
     removed = ["secret"] * (clean != text)
-    private = "|".join(map(re.escape, sorted(filter(None, names), key=len, reverse=True)))
-    forms = {kind: _KINDS[kind] for kind in ("email", "address", "path")}
-    # Also as part of a longer name, as in `acme_client`.
-    forms |= {"name": rf"(?i)(?<![a-z\d\[])(?:{private})(?![a-z\d])"} if private else {}
+    private = "|".join(map(_spellings, sorted(filter(str.strip, names), key=len, reverse=True)))
+    forms = {kind: _KINDS[kind] for kind in ("email", "address", "path", "reference")}
+    # Also as part of a longer name, as in `acme_client` and `newAcmeClient`.
+    forms |= {"name": rf"(?!{_PLACED}){_OPENS}(?i:{private}){_CLOSES}"} if private else {}
     for kind, pattern in forms.items():
         clean, count = re.subn(pattern, f"[{kind}]", clean)
         removed += [kind] * bool(count)
     return Scrubbed(clean, removed)
+
+
+def _spellings(name: str) -> str:
+    """`acme-pay` is also written `acme_pay`, `Acme Pay` and `AcmePay`."""
+    parts = re.split(r"(?<=[^\W_])[\s_.-]+(?=[^\W_])", name.strip())
+    return r"[\s_.-]*".join(map(re.escape, parts))

@@ -1,7 +1,7 @@
 """The learned stage of a review: checks from the project's memory and from `.muscle/rules/`."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from muscle_daemon.checks import learned
@@ -12,7 +12,7 @@ from muscle_daemon.domain.finding import Finding, Origin, rank
 from muscle_daemon.domain.languages import is_test
 from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import digest, one_line, shown_path, squeeze
-from muscle_daemon.memory import rules
+from muscle_daemon.memory import lending, loans, rules
 from muscle_daemon.patterns import rule_files
 from muscle_daemon.review import static
 from muscle_daemon.review.context import Context, Outcome
@@ -27,13 +27,15 @@ class Checks:
     malformed: list[Gap] = field(default_factory=list)
     standing: dict[str, int] = field(default_factory=dict)
     """By id: higher for a check with more behind it."""
+    borrowed: set[str] = field(default_factory=set)
+    """Those from other projects, whose hits are always leads."""
 
     @property
     def warnings(self) -> list[str]:
         return [f"{gap.file} was skipped: {gap.reason}." for gap in self.malformed]
 
 
-async def load(request: Request) -> Checks:
+async def load(request: Request, *, borrowed: bool = True) -> Checks:
     database, checkout = request.services.database, request.project.checkout
     stamp = database.stamp(tables.rules)
     known = await database.remember("checks", stamp, lambda: database.read(rules.with_checks))
@@ -62,7 +64,21 @@ async def load(request: Request) -> Checks:
     ]
     ours = retired | checks.standing.keys()
     checks.runnables += [check for check in shared if check.id in firm or check.id not in ours]
+    if borrowed:
+        await _add_borrowed(request, checks, {*ours, *(check.id for check in shared)})
     return checks
+
+
+async def _add_borrowed(request: Request, checks: Checks, ours: Collection[str | None]) -> None:
+    database = request.services.database
+    stamp = database.stamp(tables.borrowed)
+    for loan in await database.remember("loans", stamp, lambda: database.read(loans.running)):
+        if loan.kind and loan.kind not in ours:
+            note = f"Borrowed lesson {loan.id}. Fix it or dismiss it: either counts as evidence."
+            runnables = rule_files.runnables(lending.as_rule(loan, loan.id))
+            checks.runnables += [each._replace(loud=False, note=note) for each in runnables]
+            checks.standing[loan.kind] = -1
+            checks.borrowed.add(loan.kind)
 
 
 async def review(checks: Checks, sources: Sequence[Source], context: Context) -> Outcome:
@@ -82,9 +98,11 @@ async def review(checks: Checks, sources: Sequence[Source], context: Context) ->
     return outcome
 
 
-def confirm(hits: Sequence[Finding], opinions: Sequence[Finding]) -> None:
+def confirm(
+    hits: Sequence[Finding], opinions: Sequence[Finding], borrowed: Collection[str] = ()
+) -> None:
     """A lead becomes a finding when the model, unprompted, reports the same place."""
-    for hit in (hit for hit in hits if hit.state == "lead"):
+    for hit in (hit for hit in hits if hit.state == "lead" and hit.rule not in borrowed):
         if any(
             o.file == hit.file and o.line <= hit.end_line and hit.line <= o.end_line
             for o in opinions
@@ -101,7 +119,7 @@ def _weigh(finding: Finding, check: Runnable) -> bool:
     back = next((origin for origin in check.origins if _is_return(finding, origin)), None)
     if back is None and (check.local or (check.skips_tests and is_test(path))):
         return False
-    finding.learned_from = origin = back or next(iter(check.origins), None)
+    finding.learned_from = origin = back or next((o for o in check.origins if o.file), None)
     finding.severity, finding.category, finding.returned = (
         check.severity,
         check.category,
@@ -114,6 +132,9 @@ def _weigh(finding: Finding, check: Runnable) -> bool:
         finding.description = (
             "This very code was fixed before." if back else "Like code was fixed before."
         )
+    elif check.origins:  # The fix was made in another project, and its code stayed there.
+        finding.title = check.title
+        finding.description = check.note or "Like code was fixed in another project."
     if back and rank(finding.severity) > rank("high"):
         finding.severity = "HIGH"
     return True

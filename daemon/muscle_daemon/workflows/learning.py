@@ -15,7 +15,7 @@ from muscle_daemon.domain.finding import Finding, with_code
 from muscle_daemon.domain.memory import OPEN, Entry, Lesson, Rule
 from muscle_daemon.domain.source import Source, UnreadableError
 from muscle_daemon.domain.text import now, shown_path
-from muscle_daemon.memory import ageing, judging, ledger, lessons, matching, rules
+from muscle_daemon.memory import ageing, judging, ledger, lessons, loans, matching, rules
 from muscle_daemon.memory.update import Update
 from muscle_daemon.review.context import Context, Outcome
 from muscle_daemon.review.prompt import view_of
@@ -151,7 +151,7 @@ def validate(
 ) -> None:
     """Step four: record what came of each lesson that was used, and age the rules."""
     assert recalled.update.run_id
-    lessons.record_uses(connection, recalled.update.run_id, _uses(seen))
+    lessons.record_uses(connection, recalled.update.run_id, _uses(connection, seen))
     if seen.scope.kind != "folder" or seen.narrowed:
         return
     failed = seen.files.failed + [gap for stage in seen.stages.values() for gap in stage.failed]
@@ -180,6 +180,7 @@ async def _mark(
         sight.entry = draft
         if draft.rule_id not in quiet or draft.returned:
             result.update.add(draft)
+    await _keep_as_leads(request, reported, result.update)
     for sight in reported:
         entry = sight.entry
         assert entry
@@ -197,6 +198,22 @@ async def _mark(
             finding.state = "regressed" if entry.state == "regressed" else finding.state
             result.findings.append(finding)
         result.entries[entry.id] = entry
+
+
+async def _keep_as_leads(request: Request, reported: Sequence[Sight], update: Update) -> None:
+    """A borrowed check never gates, not even on code that has come back."""
+    back = [
+        (sight, sight.entry)
+        for sight in reported
+        if sight.entry and sight.entry.state == "regressed" and sight.finding.state == "lead"
+    ]
+    if back:
+        ids = sorted({entry.rule_id or "" for _, entry in back})
+        found = await request.services.database.read(lambda c: rules.by_id(c, ids))
+        borrowed = {rule.id for rule in found if rule.borrowed and not rule.check}
+        for sight, entry in back:
+            if entry.rule_id in borrowed:
+                sight.entry = update.keep(entry, state="lead")
 
 
 def _to_keep(sight: Sight, settler: Settler) -> Finding:
@@ -261,13 +278,24 @@ def _recited(
                 )
 
 
-def _uses(seen: Observation) -> Iterator[tuple[Lesson, str]]:
+def _uses(connection: Connection, seen: Observation) -> Iterator[tuple[Lesson, str]]:
+    @functools.cache
+    def names(lesson: Lesson) -> list[str]:
+        borrowed = lesson.kind == "borrowed"
+        return loans.find(connection, lesson.ref).rule_ids if borrowed else [lesson.ref]
+
     said = [sight.entry for sight in seen.sights if sight.entry and sight.finding.source == "model"]
     for briefing in seen.stages["semantic"].briefings if "semantic" in seen.stages else []:
         refs = {ref for e in said if e.file in briefing.paths for ref in (e.id, e.rule_id)}
         for lesson in briefing.lessons:
             hit, miss = _OUTCOMES[lesson.kind]
-            yield lesson, hit if lesson.ref in refs else miss if briefing.answered else "unanswered"
+            caught = not refs.isdisjoint(names(lesson))
+            yield lesson, hit if caught else miss if briefing.answered else "unanswered"
 
 
-_OUTCOMES = {"rule": ("caught", "clean"), "dismissal": ("repeated", "held"), "note": ("", "read")}
+_OUTCOMES = {
+    "rule": ("caught", "clean"),
+    "dismissal": ("repeated", "held"),
+    "note": ("", "read"),
+    "borrowed": ("caught", "clean"),
+}

@@ -33,6 +33,7 @@ from muscle_daemon.system.settings import Settings
 from muscle_daemon.system.tasks import gather
 from muscle_daemon.workflows import (
     acting,
+    borrowing,
     checking,
     consulting,
     fixing,
@@ -152,6 +153,7 @@ async def _review(
     job.version = _version_of(files)
     context, on_trial = _context(request, order, job), frozenset(services.on_trial)
     stages = {"static": await static.review(files.sources, context)}
+    order.warnings.extend(await borrowing.follow(request, settings) if order.store else [])
     checks = await checking.load(request)
     files.skipped += checks.malformed
     if checks.runnables:
@@ -177,7 +179,7 @@ async def _review(
 
     await gather([ask_the_model, run_linters])
     if {"learned", "semantic"} <= stages.keys():
-        checking.confirm(stages["learned"].findings, stages["semantic"].findings)
+        checking.confirm(stages["learned"].findings, stages["semantic"].findings, checks.borrowed)
     coverage = _coverage(order, files, stages, session)
     sights = _sights(order, files, stages, coverage)
     seen = Observation(
@@ -237,7 +239,9 @@ def _context(request: Request, order: Order, job: Job) -> Context:
 
     async def lessons_for(paths: Sequence[str]) -> list[Lesson]:
         budget = order.settings.memory.prompt_tokens
-        return await services.database.read(lambda c: lessons.relevant(c, paths, budget))
+        return await services.database.read(
+            lambda c: lessons.relevant(c, paths, budget, borrowed=True)
+        )
 
     cache = Cache(services.database, writable=order.store)
     return Context(

@@ -75,7 +75,7 @@ async def found_in(call: Call, sources: Sequence[Source]) -> list[Finding]:
     cache = Cache(request.services.database, writable=True, later=request.services.errands.start)
     context, checks = (
         replace(submission.reading_context(request), cache=cache),
-        await checking.load(request),
+        await checking.load(request, borrowed=False),
     )
     stages = [lambda: static.review(sources, context)]
     stages += [lambda: checking.review(checks, sources, context)] * bool(checks.runnables)

@@ -1,0 +1,95 @@
+"""Read a project's files as text: its languages, its manifests and the names in its code."""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from muscle_client.wire.decoding import decode
+from muscle_client.wire.project import Project
+from muscle_daemon.domain.definitions import defined_in
+from muscle_daemon.domain.languages import language_of
+from muscle_daemon.domain.text import vocabulary
+from muscle_daemon.sharing import manifests
+from muscle_daemon.sharing.manifests import Manifest
+from muscle_daemon.workspace import listing, skipping
+from muscle_daemon.workspace.git import Git
+from muscle_daemon.workspace.scope import Scope
+
+_LARGEST = 1024 * 1024
+_COMMITS = "--max-count=20000"
+_FIELD = re.compile(r"(?m)\b(?:self|this|cls)\.(\w+) *(?::[^=\n]+)?=(?!=)|^\t(\w+) +[\w*\[]\S*$")
+_IMPORTS = (
+    r"^[ \t]*from (?P<module>[\w.]+) import (?P<names>\([^)]*\)|.*)",
+    r"^[ \t]*import (?P<names>[\w$*{}\s,]{1,2000}?) from ['\"](?P<module>[^'\"]+)",
+    r"^[ \t]*(?:const|let|var) (?P<names>[^=\n]+)= *require\(['\"](?P<module>[^'\"]+)",
+    r"^[ \t]*(?:import|use) (?:static )?(?P<module>\w+)(?P<names>[\w.:,{} *]*);?$",
+    r"^(?:import |\t)(?P<names>\w+ )?\"(?P<module>[\w./-]+)\"$",
+)
+
+
+@dataclass(frozen=True)
+class Census:
+    """All but `of` and `history` read files, so call them in a thread."""
+
+    project: Project
+    git: Git
+    paths: list[str]
+
+    @classmethod
+    async def of(cls, project: Project, git: Git, scratch: str) -> "Census":
+        entries = await listing.list_entries(project, git, Scope("folder", ""), scratch)
+        return cls(project, git, [e.path for e in entries if not e.skip and not e.problem])
+
+    async def history(self) -> tuple[set[str], set[str], set[str]]:
+        """Its people, its commits' subjects, and the owners and names of its remotes."""
+        if not self.project.git_dir:
+            return set(), set(), set()
+        form = "--format=%an%x00%cn%x00%al%x00%s"
+        log = await self.git.run("log", "--all", "--no-show-signature", _COMMITS, form)
+        rows = [line.split("\0") for line in log.decode(errors="replace").split("\n") if line]
+        urls = await self.git.line("config", "--get-regexp", r"^remote\..*\.url$") or ""
+        remotes = re.findall(r"(?m)(?://|@)\S*?([\w.-]+)/([\w.-]+?)(?:\.git)?/?$", urls)
+        people = {name for row in rows for name in row[:3]}
+        return people, {row[-1] for row in rows}, {part for pair in remotes for part in pair}
+
+    def own_paths(self) -> list[str]:
+        """Without what is vendored or generated."""
+        return [path for path in self.paths if not skipping.by_name(path, "", None)]
+
+    def manifests(self) -> list[Manifest]:
+        found = (path for path in self.paths if manifests.is_manifest(path) and path.count("/") < 3)
+        return [manifests.parse(path, self._text(path)) for path in found]
+
+    def code(self) -> Iterator[str]:
+        return (self._text(path) for path in self.own_paths() if language_of(path).kind == "code")
+
+    def words(self) -> frozenset[str]:
+        return frozenset(word for text in self.code() for word in vocabulary(text).split())
+
+    def names(self, own: set[str]) -> tuple[set[str], set[str]]:
+        """What its code defines, and what it imports from outside. `own` are its packages."""
+        code = (path for path in self.own_paths() if language_of(path).kind == "code")
+        modules = {part.partition(".")[0] for path in code for part in path.split("/")}
+        ours = (modules - {"com", "org", "java"}) | {"", "crate", "super", "self", "~", "@"}
+        defined = set(modules)
+        imported: set[str] = set()
+        for text in self.code():
+            defined.update(filter(None, map(defined_in, text.split("\n"))))
+            defined.update(name for pair in _FIELD.findall(text) for name in pair)
+            for match in (m for form in _IMPORTS for m in re.finditer(form, text, re.MULTILINE)):
+                module, words = match["module"], re.findall(r"\w+", match[0])
+                inside = re.split(r"[./]", module)[0] in ours or any(n in match[0] for n in own)
+                (defined if inside else imported).update(words)
+        return defined - imported, imported
+
+    def _text(self, path: str) -> str:
+        whole = os.path.join(self.project.checkout, path)
+        try:
+            plain = os.path.isfile(whole) and not os.path.islink(whole)
+            if not plain or os.path.getsize(whole) > _LARGEST:
+                return ""
+            with open(whole, "rb") as file:
+                return decode(file.read()) or ""
+        except OSError:
+            return ""

@@ -1,0 +1,97 @@
+"""What a project calls itself and what it depends on, by its package manifests."""
+
+import json
+import re
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
+
+class Manifest(NamedTuple):
+    names: list[str]
+    dependencies: list[str]
+
+
+def is_manifest(path: str) -> bool:
+    return _reader(path) is not None
+
+
+def parse(path: str, text: str) -> Manifest:
+    """One that is malformed says nothing."""
+    try:
+        reader = _reader(path)
+        names, needed = reader(text) if reader else ([], [])
+        return Manifest(
+            [name for name in names if isinstance(name, str)],
+            [name.lower().replace("_", "-")[:100] for name in needed],
+        )
+    except (ValueError, TypeError, AttributeError, RecursionError):
+        return Manifest([], [])
+
+
+def _reader(path: str) -> Callable[[str], Manifest] | None:
+    name = path.rpartition("/")[2]
+    listed = re.search(r"(^|/)requirements([\w.-]*|/[\w.-]+)\.(txt|in)$", path)
+    return _requirements if listed else _READERS.get(name)
+
+
+def _requirements(text: str) -> Manifest:
+    return Manifest([], re.findall(r"(?m)^\s*([A-Za-z][\w.-]*)(?![\w.+-]*[:/])", text))
+
+
+def _toml(text: str) -> Manifest:
+    document = tomllib.loads(text)
+    owners = (
+        document.get("project", {}),
+        document.get("package", {}),
+        document.get("tool", {}).get("poetry", {}),
+    )
+    lines = "\n".join(_needs(document, inside=False))
+    needed = [name for name in _requirements(lines).dependencies if name != "python"]
+    return Manifest([owner.get("name") for owner in owners], needed)
+
+
+def _needs(table: dict[str, Any], *, inside: bool) -> Iterator[str]:
+    for key, value in table.items():
+        groups = key in ("optional-dependencies", "dependency-groups")
+        if inside or (key.endswith("dependencies") and not groups):
+            yield from (item for item in value if isinstance(item, str))
+        elif isinstance(value, dict):
+            yield from _needs(value, inside=groups)
+
+
+def _package_json(text: str) -> Manifest:
+    document = json.loads(text)
+    keys = ("dependencies", "devDependencies", "peerDependencies", "require")
+    needed = [name for key in keys for name in document.get(key) or {}]
+    return Manifest([document.get("name")], [n for n in needed if not n.startswith("@types/")])
+
+
+def _go_mod(text: str) -> Manifest:
+    needed = re.findall(r"(?m)^(?:require)?[ \t]+([\w./-]+) v\S+[ \t]*$", text)
+    return Manifest(re.findall(r"(?m)^module +(\S+)", text), needed)
+
+
+def _pom(text: str) -> Manifest:
+    own, _, rest = re.sub(r"(?s)<parent>.*?</parent>", "", text).partition("<dependencies>")
+    return Manifest(*(re.findall(r"<artifactId>([\w.-]+)<", part) for part in (own, rest)))
+
+
+_READERS: dict[str, Callable[[str], Manifest]] = {
+    "pyproject.toml": _toml,
+    "Cargo.toml": _toml,
+    "package.json": _package_json,
+    "composer.json": _package_json,
+    "go.mod": _go_mod,
+    "pom.xml": _pom,
+    "Gemfile": lambda text: Manifest([], re.findall(r"(?m)^\s*gem ['\"]([\w-]+)", text)),
+    **dict.fromkeys(
+        ("build.gradle", "build.gradle.kts"),
+        lambda text: Manifest([], re.findall(r"['\"][\w.-]+:([\w.-]+)[:'\"]", text)),
+    ),
+}
