@@ -74,12 +74,14 @@ def _savings(result: dict[str, Any]) -> list[str]:
     rows = [
         (
             "Our cache",
-            f"{count(ledger['reused_answers'], 'answer')} reused, which once took {count(ledger['reused_tokens'], 'token')}",
+            f"{count(ledger['reused_answers'], 'answer')} reused, "
+            f"which once took {count(ledger['reused_tokens'], 'token')}",
         ),
         ("Provider's cache", count(ledger["provider_cached_tokens"], "input token") + discount),
         (
             "Learned checks",
-            f"{count(learned['findings'], 'finding')} ({learned['fixed']:,} since fixed) and {count(learned['leads'], 'lead')}, for no tokens",
+            f"{count(learned['findings'], 'finding')} ({learned['fixed']:,} since fixed) "
+            f"and {count(learned['leads'], 'lead')}, for no tokens",
         ),
         ("Filters", cut(result["command_evidence"], "output")),
         ("Packs", cut(result["packs"], "pack")),
@@ -156,7 +158,7 @@ def _status(result: dict[str, Any]) -> list[str]:
     rows = [
         (
             "Tokens spent",
-            f"{result['tokens_spent']:,}, of which {result['tokens_wasted']:,} gave no whole answer",
+            f"{result['tokens_spent']:,}, of which {result['tokens_wasted']:,} in vain",
         ),
         ("Saved by reuse (estimate)", f"{result['tokens_saved_estimate']:,}"),
         (
@@ -166,7 +168,8 @@ def _status(result: dict[str, Any]) -> list[str]:
         *(
             (
                 f"Pass {p['number']}",
-                f"{p['new']:,} new of {count(p['findings'], 'finding')} in {count(p['bundles'], 'bundle')}",
+                f"{p['new']:,} new of {count(p['findings'], 'finding')} "
+                f"in {count(p['bundles'], 'bundle')}",
             )
             for p in result["passes"]
         ),

@@ -81,7 +81,8 @@ def _exported(result: dict[str, Any]) -> list[str]:
 
     lines = [
         styled(
-            f"{count(len(result['lessons']), 'lesson')} would leave, for {result['canonical_model_key']}:",
+            f"{count(len(result['lessons']), 'lesson')} would leave, "
+            f"for {result['canonical_model_key']}:",
             "bold",
         )
     ]
@@ -97,7 +98,7 @@ def _exported(result: dict[str, Any]) -> list[str]:
 
 
 def _submitted(result: dict[str, Any]) -> list[str]:
-    pushed = f"Pushed {count(result['lessons'], 'lesson')} to {result['branch']} of {one_line(result['repository'])}."
+    pushed = f"Pushed {count(result['lessons'], 'lesson')} to the branch {result['branch']}."
     return [pushed, result["pull_request"] or styled("No pull request was opened.", "bold red")]
 
 

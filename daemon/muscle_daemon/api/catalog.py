@@ -9,6 +9,7 @@ from muscle_client.wire.version import VERSION
 from muscle_daemon.api import (  # noqa: F401 (importing them declares their operations)
     backups,
     check,
+    contributing,
     cost,
     daemon,
     directives,
@@ -34,6 +35,7 @@ from muscle_daemon.api import (  # noqa: F401 (importing them declares their ope
     plugin,
     project,
     publishing,
+    related,
     review,
     routing,
     rules,

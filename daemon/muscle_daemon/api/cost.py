@@ -119,8 +119,9 @@ async def savings(request: Request, params: PeriodParams) -> Savings:
         max(0, s.before - s.after) // BYTES_PER_TOKEN for s in (filtered, packed)
     )
     spent.method += (
-        " The tokens saved are an estimate: those that reused answers once took, and the bytes that "
-        f"filters and packs cut, at {BYTES_PER_TOKEN} a token, as if a model would have read them."
+        " The tokens saved are an estimate: those that reused answers once took, and the bytes "
+        f"that filters and packs cut, at {BYTES_PER_TOKEN} a token, as if a model would have read "
+        "them all."
     )
     return Savings(
         **dict(spent),
@@ -240,7 +241,7 @@ class PriceList(Record):
 
 @operation("cost.prices", effect="read", place="either")
 async def list_prices(request: Request, params: Params) -> PriceList:
-    """List the prices in use, in dollars a million tokens. The setting model.prices overrides them."""
+    """List the prices in use, in dollars a million tokens. model.prices overrides them."""
     settings = request.configuration().settings.model
     sources = dict.fromkeys(prices.LISTED, f"listed on {prices.AS_OF}")
     sources |= dict.fromkeys(map(str.lower, settings.prices), "model.prices")

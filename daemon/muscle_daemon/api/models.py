@@ -1,5 +1,6 @@
 """Which model is in use, and the packs that advise it."""
 
+from functools import partial
 from typing import Literal
 
 from pydantic import Field, model_validator
@@ -138,7 +139,7 @@ async def policy(request: Request, params: PolicyParams) -> Status:
     result = await status(request, Params())
     for each in [result, *result.others] if "model.identities" in changes else []:
         seen = Identity(**each.model_dump(include=set(Identity.model_fields)))
-        await request.memory().write(lambda c, seen=seen: identity.note(c, seen))  # type: ignore[misc]
+        await request.memory().write(partial(identity.note, identity=seen))
     return result
 
 
@@ -242,7 +243,8 @@ async def remove(request: Request, params: Choice) -> Changed:
             "INVALID_PARAMS", "No pack is named.", "Give --pack-id or --canonical-model."
         )
     doomed = await _chosen(request, params)
-    await request.memory().write(lambda c: [installed.remove(c, p, request.actor) for p in doomed])
+    for pack in doomed:
+        await request.memory().write(partial(installed.remove, pack=pack, actor=request.actor))
     return Changed(packs=[], outcomes={pack.id: "removed" for pack in doomed}, warnings=[])
 
 
@@ -262,9 +264,8 @@ async def _chosen(request: Request, choice: Choice) -> list[Installed]:
 
 async def _store(request: Request, packs: list[Installed]) -> Changed:
     before = {pack.id: pack.digest for pack in await request.memory().read(installed.every)}
-    await request.memory().write(
-        lambda c: [installed.save(c, pack, request.actor) for pack in packs]
-    )
+    for pack in packs:
+        await request.memory().write(partial(installed.save, pack=pack, actor=request.actor))
     result = Changed(packs=await _views(request, list(packs)), outcomes={}, warnings=[])
     for pack, view in zip(packs, result.packs, strict=True):
         same = before.get(pack.id) == pack.digest

@@ -12,6 +12,7 @@ from sqlalchemy import Connection
 from muscle_client.wire.errors import EXIT_GATE, EXIT_INCOMPLETE, MuscleError, write_error
 from muscle_client.wire.project import STATE_NAME
 from muscle_client.wire.version import VERSION
+from muscle_daemon.api.models import identities_with
 from muscle_daemon.api.operation import Confirmable, Params, operation, option
 from muscle_daemon.api.settings import ModelView, model_view
 from muscle_daemon.domain.record import Record
@@ -19,6 +20,7 @@ from muscle_daemon.domain.text import shown_path, timestamp
 from muscle_daemon.jobs import rows
 from muscle_daemon.memory import ledger, rules
 from muscle_daemon.models import usage
+from muscle_daemon.overlays.bundles import Key
 from muscle_daemon.review import records
 from muscle_daemon.store import backups, state
 from muscle_daemon.store.database import Database
@@ -39,6 +41,7 @@ class InitParams(Params):
     pack_mode: PackMode | None = option(
         None, "Stored as project.model_pack_mode.", ask="Use model packs"
     )
+    canonical_model: Key | None = option(None, "As `model select` does.", metavar="NAME")
     review_execution: Execution | None = option(None, "Stored as review.execution.")
     hooks: bool | None = option(None, "Stored as hooks.enabled.", negatable=True)
 
@@ -72,7 +75,9 @@ async def init(request: Request, params: InitParams) -> Initialised:
         "review.execution": params.review_execution,
         "hooks.enabled": params.hooks,
     }
-    chosen = {key: value for key, value in modes.items() if value is not None}
+    chosen: dict[str, object] = {key: value for key, value in modes.items() if value is not None}
+    if params.canonical_model:
+        chosen["model.identities"] = identities_with(request, None, params.canonical_model)
     if request.project.state == home_of(request.caller):
         message = (
             "This folder's .muscle/ holds your own settings and keys, so it cannot be a project."
@@ -84,13 +89,22 @@ async def init(request: Request, params: InitParams) -> Initialised:
         request.configuration().settings,
         _surviving(request) if outcome.created else [],
     )
+    warnings = outcome.imported.problems if outcome.imported else warnings
+    if params.related_mode == "off":
+        warnings = warnings + (await _leave_catalog(request))[1]
     return Initialised(
         project_path=shown_path(request.project.home),
         **outcome._asdict(),
-        warnings=outcome.imported.problems if outcome.imported else warnings,
+        warnings=warnings,
         model=model_view(request.caller, settings.model),
         **settings.project.model_dump(),
     )
+
+
+async def _leave_catalog(request: Request) -> tuple[bool, list[str]]:
+    from muscle_daemon.workflows import relating  # Too seldom needed to load at the start.
+
+    return await relating.leave(request)
 
 
 def _surviving(request: Request) -> list[str]:
@@ -255,6 +269,7 @@ class Uninstalled(Record):
     project_path: str
     removed: list[str]
     kept: list[str]
+    warnings: list[str]
 
 
 @operation("uninstall", effect="record", place="private")
@@ -265,7 +280,7 @@ async def uninstall(request: Request, params: UninstallParams) -> Uninstalled:
     """
     project, home = request.project, shown_path(request.project.home)
     if not os.path.isdir(project.state) or os.path.islink(project.state):
-        return Uninstalled(project_path=home, removed=[], kept=[])
+        return Uninstalled(project_path=home, removed=[], kept=[], warnings=[])
     request.require_private("uninstall")
     loss = "" if params.keep_data else ", with every stored review"
     params.confirm(f"This removes muscle from {home}{loss}.")
@@ -280,10 +295,13 @@ async def uninstall(request: Request, params: UninstallParams) -> Uninstalled:
         raise write_error(error, "the git hooks") from error
     if not params.keep_config:
         trust.revoke(project, request.caller)
+    listed, warnings = await _leave_catalog(request)
     kept = sorted(os.listdir(project.state)) if os.path.isdir(project.state) else []
     return Uninstalled(
         project_path=home,
         removed=[f"{STATE_NAME}/{shown_path(name)}" for name in removed]
-        + [f"the {name} git hook" for name in hooks],
+        + [f"the {name} git hook" for name in hooks]
+        + ["its entry in the catalog of projects"] * listed,
+        warnings=warnings,
         kept=[f"{STATE_NAME}/{shown_path(name)}" for name in kept],
     )

@@ -86,7 +86,7 @@ def _noisy_rules(facts: Facts, settings: Settings) -> Iterator[Recommendation]:
     for rule, (dismissed, fixed, still_open, security) in sorted(facts.rules.items()):
         noisy = dismissed >= max(_ENOUGH_DISMISSALS, 3 * (fixed + still_open))
         if noisy and rule not in settings.review.disabled_rules:
-            evidence = f"Of its findings, {dismissed:,} were dismissed, {fixed:,} fixed, and {still_open:,} are open."
+            evidence = f"Dismissed: {dismissed:,}. Fixed: {fixed:,}. Open: {still_open:,}."
             evidence += " It is about security." * bool(security)
             safe = not (fixed or still_open or security)
             yield _proposal("review.disabled_rules", rule, f"Switch off {rule}", evidence, safe)

@@ -100,7 +100,7 @@ async def inquire(
         if not answer.diverted:
             pressed = last and number > 1
             return Outcome(
-                answer.items, transcript.lookups, number, pressed, answer.failure, answer.by
+                answer.items, transcript.lookups, number, pressed, answer.failure, answer.by, tokens
             )
         if last:
             failure = ModelError("unreadable", "it asked for more lookups instead of answering")

@@ -105,7 +105,7 @@ def folder_for(key: str) -> str:
     return f"packs/{key}"
 
 
-def new(key: str, pack_id: str, version: str, lessons: list[Advice]) -> Bundle:
+def new(key: str, pack_id: str | None, version: str, lessons: list[Advice]) -> Bundle:
     formats = dict.fromkeys(
         (name for name in Manifest.model_fields if name.endswith("_version")), "1.0"
     )

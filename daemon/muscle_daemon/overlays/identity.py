@@ -67,7 +67,7 @@ def resolve(
     label, picks = model.label if model else None, {k.lower(): v for k, v in chosen.items()}
     known = Identity(
         label=label,
-        provider=model and model.provider,
+        provider=model.provider if model else None,
         endpoint=(model.base_url or None) if model else None,
         canonical_model_key=None,
         source="unresolved",

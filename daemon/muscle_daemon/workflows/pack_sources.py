@@ -13,6 +13,7 @@ from muscle_daemon.domain.text import now, one_line, shown_path
 from muscle_daemon.overlays import bundles
 from muscle_daemon.overlays.bundles import LESSONS, MANIFEST, Bundle
 from muscle_daemon.overlays.installed import Installed, Origin
+from muscle_daemon.publishing import inert
 from muscle_daemon.system.scratch import scratch_folder
 from muscle_daemon.workflows.services import Request
 from muscle_daemon.workspace.git import Git
@@ -78,7 +79,8 @@ async def read(git: Git, blobs: dict[str, str], folder: str) -> Bundle:
     texts = {}
     for name in (MANIFEST, LESSONS):
         if not (blob := blobs.get(os.path.join(folder, name))):
-            message = f"The pack in {one_line(shown_path(folder) or '.', 100)} has no {name} of up to 1 MiB."
+            place = one_line(shown_path(folder) or ".", 100)
+            message = f"The pack in {place} has no {name} of up to 1 MiB."
             raise MuscleError("INVALID_PACK", message, "Nothing was changed.")
         texts[name] = decode(await git.run("cat-file", "blob", blob)) or ""
     return bundles.parse(texts.__getitem__)
@@ -120,4 +122,7 @@ async def get(request: Request, origin: Origin, pack_id: str | None, key: str | 
         problem = "More than one pack fits" if fitting else "No pack fits"
         hint = "Choose with --pack-id or --canonical-model, or name a --bundle-path or a --repo."
         raise MuscleError("PACK_NOT_FOUND", f"{problem}: {where} {offer}.", hint)
+    if hostile := next((x for x in fitting[0].lessons if inert.is_hostile(x.lesson_text)), None):
+        message = f"Lesson {hostile.lesson_key} reads like an attempt to take a model over."
+        raise MuscleError("INVALID_PACK", message, "Nothing was changed.")
     return Installed(**dict(fitting[0]), id=fitting[0].pack_id, created_at=now(), origin=origin)

@@ -39,7 +39,8 @@ async def apply(request: Request, chosen: Sequence[Recommendation]) -> list[Tuni
     for each in chosen:
         in_force = value_of(request.configuration().settings, each.key)
         tuning = Tuning(
-            **dict(each) | {"id": secrets.token_hex(4)},
+            **each.model_dump(exclude={"id"}),
+            id=secrets.token_hex(4),
             recommendation=each.id,
             created_at=now(),
             before=settings_file.read(path).get(each.key),

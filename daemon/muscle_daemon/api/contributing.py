@@ -1,0 +1,102 @@
+"""Sharing lessons as a model pack."""
+
+import os
+
+from muscle_client.wire.errors import MuscleError
+from muscle_client.wire.project import resolve
+from muscle_daemon.api import models
+from muscle_daemon.api.operation import Confirmable, Params, operation, option
+from muscle_daemon.domain.record import Record
+from muscle_daemon.domain.text import shown_path
+from muscle_daemon.memory import rules
+from muscle_daemon.overlays import bundles
+from muscle_daemon.overlays.bundles import Key
+from muscle_daemon.store import audit
+from muscle_daemon.workflows import contributing, pack_sources
+from muscle_daemon.workflows.contributing import Leaving, Rejected, Submitted
+from muscle_daemon.workflows.services import Request
+
+
+class ExportParams(Params):
+    canonical_model: Key | None = option(
+        None, f"By default, the one in use. {models.KEY}", metavar="NAME"
+    )
+    output: str | None = option(
+        None, "The folder to write. By default, one under .muscle/reports/.", metavar="PATH"
+    )
+    rule_id: list[str] = option(
+        [], "Only this rule. By default, all that are published.", metavar="ID"
+    )
+
+
+class Exported(Record):
+    bundle_path: str
+    canonical_model_key: str
+    lessons: list[Leaving]
+    rejected: list[Rejected]
+
+
+@operation("model.packs.export-candidate", effect="record")
+async def export(request: Request, params: ExportParams) -> Exported:
+    """Write this project's lessons as a pack, without paths, names or secrets, and show them.
+
+    Nothing is sent. Scrubbing works by pattern, so read the result before you submit it.
+    """
+    chosen = await request.memory().read(
+        lambda c: [rules.find(c, name) for name in params.rule_id] or rules.publishable(c)
+    )
+    key = params.canonical_model or (await models.status(request, Params())).canonical_model_key
+    if key is None:
+        raise MuscleError(
+            "INVALID_PARAMS", "The model in use is not known.", "Give --canonical-model."
+        )
+    leaving, rejected = await contributing.scrubbed(request, chosen)
+    if not leaving:
+        reasons = "; ".join(f"{each.rule}: {each.reason}" for each in rejected[:5])
+        message = f"No lesson can leave ({reasons or 'none is confirmed, fixed or recurring'})."
+        raise MuscleError(
+            "NOTHING_TO_EXPORT", message, "Write a general one with `muscle rules add`."
+        )
+    bundle = contributing.candidate(key, leaving)
+    usual = os.path.join(request.project.state, "reports", "model-packs", bundle.pack_id)
+    folder = usual if params.output is None else resolve(request.caller.cwd, params.output)
+    if params.output is not None and any(
+        os.path.lexists(f"{folder}/{name}") for name in bundle.files()
+    ):
+        message = f"{shown_path(folder)} holds a pack already, which may have your edits."
+        raise MuscleError("WRITE_FAILED", message, "Delete it, or name another folder.")
+    bundles.write(folder, bundle)
+    return Exported(
+        bundle_path=shown_path(folder), canonical_model_key=key, lessons=leaving, rejected=rejected
+    )
+
+
+class SubmitParams(Confirmable):
+    bundle_path: str = option(..., "The folder that export-candidate wrote.", metavar="PATH")
+    repo: str = option(
+        ..., "A repository of packs that you may push to: a URL or owner/name.", metavar="URL"
+    )
+    base_branch: str = option("main", "The branch to propose it for.", metavar="REF")
+    draft: bool | None = option(
+        None, "Whether the pull request is a draft. By default, yes.", negatable=True
+    )
+
+
+@operation("model.packs.submit", effect="act")
+async def submit(request: Request, params: SubmitParams) -> Submitted:
+    """Push a pack to a new branch, and open a draft pull request with `gh`. It asks first."""
+    bundle = bundles.load(resolve(request.caller.cwd, params.bundle_path))
+    address = pack_sources.address_of(request, params.repo)
+    contributing.require_public(request, bundle)
+    texts = "".join(
+        f"\n- {each.lesson_text} {each.rationale or ''}".rstrip() for each in bundle.lessons
+    )
+    params.confirm(f"This sends to {shown_path(address)}, with your git name and email:{texts}\n")
+    done = await contributing.submit(
+        request, bundle, address, params.base_branch, draft=params.draft is not False
+    )
+    event = audit.event(
+        "overlay_submitted", bundle.pack_id, f"{done.branch} of {done.repository}", request.actor
+    )
+    await request.services.database.write(lambda connection: audit.record(connection, [event]))
+    return done
