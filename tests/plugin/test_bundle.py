@@ -62,6 +62,17 @@ def test_both_hosts_list_the_same_few_skills_and_nothing_is_approved_in_advance(
         assert set(re.findall(r"mcp__\w+", front_matter(page)["tools"])) <= offered
 
 
+def test_every_slash_command_of_the_original_is_a_skill():
+    names = """
+        setup status doctor history review check pressure rescue lifeline foresight probe diagnosis
+        result cancel savings discover route pack filters memory-related memory-import-project
+        memory-history model-status model-history model-select model-pack-install model-pack-submit
+        long-eval-reports long-eval-benchmark optimize-host-docs kb-stats settings-show
+        settings-review settings-model settings-api-key
+    """
+    assert set(names.split()) - {page.parent.name for page in SKILLS} == set()
+
+
 def test_the_repositorys_marketplace_agrees_with_the_manifest():
     listed = json.loads((ROOT / bundle.MARKETPLACE_FILE).read_text())
     assert listed == bundle.marketplace("./plugin/muscle_plugin")

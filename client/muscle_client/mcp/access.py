@@ -39,10 +39,12 @@ TOOLS = {
 """The operations that have a tool of their own, each with when an agent should use it."""
 
 _THROUGH_COMMAND = {
-    "": "abort disable doctor enable history init optimize-host-docs resume run",
+    "": "abort disable doctor enable history init optimize-host-docs resume run savings",
     "agents.": "list show",
     "audit.": "list",
     "backups.": "create list show",
+    "cache.": "stats",
+    "cost.": "delegation-report prices stats",
     "directives.": "done list send",
     "escalation.": "list resolve",
     "findings.": "reopen show",
@@ -52,6 +54,8 @@ _THROUGH_COMMAND = {
     "lane.": "close continue export history import list release reopen show",
     "long-eval.": "replay",
     "memory.": "history status",
+    "model.": "history packs.list status",
+    "optimize.": "history recommendations status",
     "notes.": "dedupe delete list show update",
     "pack.": "gc list show",
     "route.": "list record",
