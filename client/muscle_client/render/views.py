@@ -52,6 +52,12 @@ def _job_result(result: dict[str, Any]) -> list[str]:
         return delegation.route(result)
     if "receipt" in result:
         return lanes.closed(result)
+    if "comparisons" in result:
+        return evaluation.benchmark(result)
+    if "mutants" in result:
+        return evaluation.mutation(result)
+    if {"issues", "report"} <= result.keys():
+        return evaluation.deep_review(result)
     if "siblings" in result:
         return memory.learned(result)
     return fixes.reviewed(result) if "issues" in result else _generic(result)

@@ -1,1 +1,1 @@
-"""Measure review strategies, and gate a release on them."""
+"""Suites, scores, the release gate, planted faults and saved reports."""

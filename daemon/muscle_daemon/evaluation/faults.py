@@ -1,0 +1,79 @@
+"""Choose the faults to plant: the same ones for the same code, spread over its files and lines."""
+
+import itertools
+import json
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from muscle_client.wire.launch import python_command
+from muscle_daemon.checks import learned
+from muscle_daemon.domain.languages import is_test, language_of
+from muscle_daemon.domain.text import digest
+from muscle_daemon.system import process
+
+GRAMMARS = ("python", "javascript", "typescript", "tsx", "go", "rust", "java", "c", "cpp")
+
+_WORKER = "muscle_daemon.evaluation.worker"
+_NO_PRODUCT = ("setup.py", "noxfile.py", "build.rs")
+
+
+class Fault(NamedTuple):
+    file: str
+    line: int
+    start: int
+    end: int
+    code: str
+
+    def planted_in(self, text: str) -> str:
+        return text[: self.start] + self.code + text[self.end :]
+
+
+def fit_files(paths: Sequence[str]) -> list[str]:
+    """In an order that favours no folder, and that other files' coming and going leaves alone."""
+    fit = (
+        path
+        for path in paths
+        if learned.grammar_of(language_of(path)) in GRAMMARS and not is_test(path)
+        if not path.endswith((".pyi", ".d.ts")) and path.rpartition("/")[2] not in _NO_PRODUCT
+    )
+    return sorted(fit, key=digest)
+
+
+async def possible(texts: Mapping[str, str]) -> list[list[Fault]]:
+    """For each file, in the order in which they would be chosen."""
+    request = [
+        {"language": learned.grammar_of(language_of(path)), "text": text}
+        for path, text in texts.items()
+    ]
+    command, env = python_command(_WORKER)
+    done = await process.run(command, cwd="/", env=env, stdin=json.dumps(request).encode())
+    if done.status:
+        raise process.ProcessError(f"parsing the code failed: {done.complaint}")
+    found = zip(texts.items(), json.loads(done.stdout), strict=True)
+    return [_ordered(path, text, places) for (path, text), places in found]
+
+
+def choose(by_file: Sequence[Sequence[Fault]], limit: int) -> list[Fault]:
+    """Each file has a turn before any has a second."""
+    turns = (fault for turn in itertools.zip_longest(*by_file) for fault in turn if fault)
+    return sorted(itertools.islice(turns, limit))
+
+
+def _ordered(path: str, text: str, places: Sequence[tuple[int, int, str]]) -> list[Fault]:
+    """Each line has a turn before any has a second, and numbers come after logic.
+
+    Lines are known by their text, so adding the test for a missed fault, or editing elsewhere,
+    leaves the choice much as it was.
+    """
+    lines, turns = text.split("\n"), Counter[int]()
+    faults, line, counted_to = [], 1, 0
+    for start, end, code in sorted(places):
+        line, counted_to = line + text.count("\n", counted_to, start), start
+        faults.append(Fault(path, line, start, end, code))
+    faults.sort(key=lambda f: (f.code.isdigit(), digest(lines[f.line - 1].strip(), f.code)))
+    ranks = {}
+    for fault in faults:
+        ranks[fault] = turns[fault.line]
+        turns[fault.line] += 1
+    return sorted(faults, key=ranks.__getitem__)

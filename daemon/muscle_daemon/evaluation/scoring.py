@@ -1,0 +1,103 @@
+"""Hold findings against known bugs, by location alone."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from muscle_daemon.domain.finding import Finding
+from muscle_daemon.domain.text import one_line, squeeze
+from muscle_daemon.evaluation.cases import Bug, Case
+from muscle_daemon.evaluation.results import Place, Score, Share
+
+MARGIN = 1
+LONGEST = 8
+"""Only so many lines of a finding count, or one that quotes a whole file would always hit."""
+
+
+@dataclass
+class Attempt:
+    """One strategy on one case. Each list has the buggy code's first, then the clean twin's."""
+
+    case: Case
+    findings: list[Sequence[Finding]] = field(default_factory=list)
+    leads: list[Sequence[Finding]] = field(default_factory=list)
+    tokens: int = 0
+    requests: int = 0
+    seconds: float = 0
+    models: set[str] = field(default_factory=set)
+
+
+def score(strategy: str, attempts: Sequence[Attempt]) -> Score:
+    kinds: dict[str, Share] = {}
+    missed, alarms, true_leads, false_leads = [], [], 0, 0
+    for attempt in attempts:
+        name, bugs = attempt.case.id, attempt.case.bugs
+        found, wrong = _judged(bugs, attempt.findings)
+        hinted, astray = _judged(bugs, attempt.leads)
+        true_leads, false_leads = true_leads + len(hinted - found), false_leads + len(astray)
+        alarms += [Place(case=name, file=f.file, line=f.line, text=f.title) for f in wrong]
+        for index, bug in enumerate(bugs):
+            share, span = kinds.setdefault(bug.kind, Share()), bug.span
+            share.bugs, share.found = share.bugs + 1, share.found + (index in found)
+            if index not in found:
+                file = one_line(span.file, 300)
+                missed.append(Place(case=name, file=file, line=span.first, text=bug.what))
+    total = sum(share.bugs for share in kinds.values())
+    counted = all(attempt.tokens or not attempt.requests for attempt in attempts)
+    return Score(
+        strategy=strategy,
+        found=total - len(missed),
+        bugs=total,
+        recall=round(1 - len(missed) / total, 4) if total else None,
+        false_positives=len(alarms),
+        true_leads=true_leads,
+        false_leads=false_leads,
+        tokens=sum(attempt.tokens for attempt in attempts) if counted else None,
+        requests=sum(attempt.requests for attempt in attempts),
+        seconds=round(sum(attempt.seconds for attempt in attempts), 2),
+        by_kind=dict(sorted(kinds.items())),
+        models=sorted({model for attempt in attempts for model in attempt.models}),
+        missed=missed,
+        false_alarms=alarms,
+    )
+
+
+def _judged(
+    bugs: Sequence[Bug], reviews: Sequence[Sequence[Finding]]
+) -> tuple[set[int], list[Finding]]:
+    """The bugs that were found, and the false positives."""
+    buggy, *twins = reviews
+    near = [[i for i, bug in enumerate(bugs) if _is_at(finding, bug)] for finding in buggy]
+    credited: dict[int, int] = {}
+
+    def credit(finding: int, tried: set[int]) -> bool:
+        """One finding counts for one bug, whichever order they come in."""
+        for bug in (bug for bug in near[finding] if bug not in tried):
+            tried.add(bug)
+            if bug not in credited or credit(credited[bug], tried):
+                credited[bug] = finding
+                return True
+        return False
+
+    for finding in range(len(buggy)):
+        credit(finding, set())
+    wrong = [finding for finding, bugs_there in zip(buggy, near, strict=True) if not bugs_there]
+    return set(credited), _distinct([wrong, *twins])
+
+
+def _is_at(finding: Finding, bug: Bug) -> bool:
+    last = min(finding.end_line, finding.line + LONGEST - 1)
+    file, first, end = bug.span
+    return finding.file == file and finding.line - MARGIN <= end and first <= last + MARGIN
+
+
+def _distinct(reviews: Sequence[Sequence[Finding]]) -> list[Finding]:
+    """One for each line. Code that both twins share is counted once, wherever it has moved."""
+    places: dict[tuple[str, str, int], Finding] = {}
+    for findings in reviews:
+        seen: Counter[tuple[str, str]] = Counter()
+        for _, finding in sorted({(f.file, f.line): f for f in findings}.items()):
+            key = finding.file, squeeze(finding.quote.partition("\n")[0])
+            places.setdefault((*key, seen[key]), finding)
+            seen[key] += 1
+    return list(places.values())

@@ -1,0 +1,85 @@
+"""The ways of reviewing that a benchmark compares, and which it compares by default."""
+
+from typing import Literal, NamedTuple, get_args
+
+from muscle_client.wire.errors import MuscleError
+from muscle_daemon.system.settings import Intensity
+
+Name = Literal[
+    "static",
+    "learned",
+    "minimal",
+    "moderate",
+    "intensive",
+    "exhaustive",
+    "model-pack",
+    "legacy",
+    "review-smart",
+    "review-comprehensive",
+    "review-fix-verify",
+]
+
+PACK = "minimax-m3-core"
+
+_FORMER = {"legacy": "minimal", "review-smart": "moderate", "review-comprehensive": "intensive"}
+
+
+class Strategy(NamedTuple):
+    name: str
+    learns: bool = True
+    intensity: Intensity | None = None
+    """None uses no model."""
+    pack: str | None = None
+
+    @property
+    def rung(self) -> int:
+        """A project only gains knowledge, so the strategies that need less of it go first."""
+        return get_args(Name).index(self.name)
+
+
+class Pair(NamedTuple):
+    baseline: Strategy
+    candidate: Strategy
+
+
+def pairs(
+    baseline: Name | None, candidate: Name | None, suite: str, usual: Intensity, *, has_model: bool
+) -> list[Pair]:
+    """`usual` is the intensity that the caller's reviews have."""
+    old, new = (_current(name) if name else None for name in (baseline, candidate))
+    if new is None and suite == "model-pack":
+        new = "model-pack"
+    if old is None and new is None:
+        names = [("static", "learned"), *[("learned", usual)] * has_model]
+    elif new is None:
+        higher = "model-pack" if old == "model-pack" else _above(old or "", usual)
+        names = [(old or "", higher if has_model or old != "static" else "learned")]
+    else:
+        names = [(old or {"learned": "static", "model-pack": usual}.get(new, "learned"), new)]
+    if same := [first for first, second in names if first == second]:
+        message = f"The baseline and the candidate are both `{same[0]}`."
+        raise MuscleError("INVALID_PARAMS", message, "Name another with --baseline or --candidate.")
+    return [Pair(_strategy(first, usual), _strategy(second, usual)) for first, second in names]
+
+
+def _above(name: str, usual: Intensity) -> str:
+    depths: tuple[str, ...] = get_args(Intensity)
+    return depths[min(depths.index(name) + 1, len(depths) - 1)] if name in depths else usual
+
+
+def _current(name: str) -> str:
+    if name == "review-fix-verify":
+        raise MuscleError(
+            "INVALID_PARAMS",
+            "There is no `review-fix-verify` strategy: a benchmark scores findings, not fixes.",
+            "Use `--candidate moderate`, which checks each finding. To try fixes, run "
+            "`muscle review --mode auto-fix`.",
+        )
+    return _FORMER.get(name, name)
+
+
+def _strategy(name: str, usual: Intensity) -> Strategy:
+    if name == "model-pack":
+        return Strategy(name, intensity=usual, pack=PACK)
+    intensity = next((each for each in get_args(Intensity) if each == name), None)
+    return Strategy(name, name != "static", intensity)

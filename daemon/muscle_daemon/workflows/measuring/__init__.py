@@ -1,0 +1,1 @@
+"""Benchmarks, mutation tests and their reports. Loaded on first use."""
