@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import anyio
 
+from muscle_daemon.domain import quotes
 from muscle_daemon.domain.finding import Finding, with_code
 from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import digest
@@ -32,6 +34,7 @@ class Result:
     cached: bool = False
     by: Endpoint | None = None
     passages: list[Passage] = field(default_factory=list)
+    tokens: int = 0
 
 
 class Finder:
@@ -76,6 +79,21 @@ class Finder:
         name = ("design" if prose else "pressure") if self._pressure else "finder"
         return prompt.joined(map(self._session.prompts.text, (name, "findings")))
 
+    def _at_its_cause(self, claim: Any, bundle: Bundle, brief: Brief) -> Any:
+        """A claim about a caller that a change breaks, moved to that change."""
+        quote = claim.get("quote") if isinstance(claim, dict) else None
+        needle = quotes.bare(quotes.unnumbered(quote)) if isinstance(quote, str) else ""
+        for caller in brief.neighbours if len(needle) >= quotes.TELLING_QUOTE else []:
+            code = quotes.bare(quotes.unnumbered(caller.text.partition("\n")[2]))
+            if caller.cause and claim.get("file") == caller.path and needle in code:
+                path, line = caller.cause
+                source = next(piece.source for piece in bundle if piece.source.path == path)
+                lines = self._briefs.views[source].lines
+                where = f"It breaks {caller.path}:{caller.first}. {claim.get('description', '')}"
+                place = {"file": path, "line": line, "quote": "".join(lines[line - 1 : line])}
+                return claim | place | {"description": where, "fix": None}
+        return None
+
     async def _ask(self, bundle: Bundle, brief: Brief, lens: str, halvings: int) -> Result:
         answer, passages = await self._replies.ask(self.question(bundle, brief, lens))
         failure, paths = answer.failure, sorted({piece.source.path for piece in bundle})
@@ -83,11 +101,17 @@ class Finder:
             self.briefings[bundle] = Briefing(brief.lessons, paths, failure is None)
         placed = await anyio.to_thread.run_sync(
             lambda: [
-                placing.place(claim, bundle, self._briefs.views) for claim in answer.items[:500]
+                placing.place(claim, bundle, self._briefs.views)
+                or placing.place(
+                    self._at_its_cause(claim, bundle, brief), bundle, self._briefs.views
+                )
+                for claim in answer.items[:500]
             ]
         )
         findings = [finding for finding in placed if finding]
-        result = Result(dropped=len(answer.items) - len(findings), by=answer.by)
+        result = Result(
+            dropped=len(answer.items) - len(findings), by=answer.by, tokens=answer.tokens
+        )
         if findings:  # If the other side of a mismatch is mended, the question is put again.
             said = " ".join(f"{f.quote} {f.title} {f.description}" for f in findings)
             named = [Passage(n.path, n.first, n.last) for n in brief.neighbours if n.name in said]
@@ -100,6 +124,7 @@ class Finder:
                 result.failures += part.failures
                 result.findings += part.findings
                 result.passages += part.passages
+                result.tokens += part.tokens
                 result.dropped, result.by = max(result.dropped, part.dropped), part.by
         elif failure:
             result.failures = [(piece, failure.reason) for piece in bundle]
@@ -131,7 +156,7 @@ def _packed(bundle: Bundle, result: Result) -> Entry:
         for finding in result.findings
         for index in [piece_with(finding, bundle)]
     ]
-    return {"findings": rows, "dropped": result.dropped}
+    return {"findings": rows, "dropped": result.dropped, "tokens": result.tokens}
 
 
 def _shifted(finding: Finding, by: int) -> Finding:

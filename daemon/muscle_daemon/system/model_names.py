@@ -33,6 +33,9 @@ def parse(text: str) -> ModelName:
         raise ValueError(f"{provider} takes no address")
     if not model and provider in ("openai", "ollama"):
         raise ValueError(f"{provider} needs a model's id, as in {provider}:NAME")
+    # Or a server of the user's own would be taken for part of an id, and the vendor's be asked.
+    if model and re.search(r".@(?!\d+$)", model):
+        raise ValueError("the address after `@` should start with http:// or https://")
     if model and ("://" in model or model.startswith("-")):
         raise ValueError("the model's id comes after `:`, and the address after `@`")
     return ModelName(provider, model, checked_url(url) if url else None)
@@ -56,3 +59,17 @@ def checked_url(url: str) -> str:
     if parts.username or parts.password or parts.query or parts.fragment:
         raise ValueError("it should hold no credentials and no query")
     return url.strip().rstrip("/")
+
+
+def checked_canonical(key: str) -> str:
+    """A canonical key also names a folder, so it can hold no `..`."""
+    if (
+        not re.fullmatch(
+            r"[a-z\d][a-z\d.-]{0,39}/[a-z\d][a-z\d.-]{0,59}@\d[a-z\d.]{0,19}",
+            key.strip().lower(),
+            re.A,
+        )
+        or ".." in key
+    ):
+        raise ValueError("a canonical model is written vendor/family@version, as in minimax/m3@1")
+    return key.strip().lower()
