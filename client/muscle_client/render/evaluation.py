@@ -75,7 +75,8 @@ def mutation(result: dict[str, Any]) -> list[str]:
         output = [run["output"] for run in result["checks"] if run["kind"] == "test"]
         lines = [styled(f"  {row}", "dim") for text in output for row in text.splitlines()[-15:]]
         lines += [""] * bool(lines) + [styled(f"{opening}: {result['reason']}.", "bold yellow")]
-        return lines + paragraph(result["hint"], "") if result["hint"] else lines
+        lines += paragraph(result["hint"], "") if result["hint"] else []
+        return lines + _saved(result, "Report")
     mutants, lines = result["mutants"], []
     for each in (mutant for mutant in mutants if mutant["fate"] == "missed"):
         why = "the tests run this, and still pass" if each["reached"] else "no test runs this"

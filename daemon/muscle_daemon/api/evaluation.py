@@ -131,15 +131,11 @@ async def benchmark(request: Request, params: BenchmarkParams) -> Plan:
     return Plan(run, pinned, suite.name, params.shadow, stored, identity)
 
 
-async def _perform(request: Request, name: str, params: dict[str, Any]) -> dict[str, Any]:
+async def _perform(request: Request, job: Job, params: dict[str, Any]) -> dict[str, Any]:
     """The very handlers that serve users, so that a benchmark measures what they get."""
-    declared = OPERATIONS[name]
+    declared = OPERATIONS[job.kind]
     result = await declared.handler(request, declared.params(**params))
-    if not isinstance(result, Plan):
-        return result.model_dump()
-    job = Job(name, request.project.checkout, result.params, result.subject, False, result.model)
-    job.stored = False
-    return await result.run(job)
+    return await result.run(job) if isinstance(result, Plan) else result.model_dump()
 
 
 class MutateParams(RunsProjectCode):
@@ -201,10 +197,16 @@ async def deep_review(request: Request, params: DeepParams) -> Plan:
     """Review in depth, and save the result as a report."""
     from muscle_daemon.workflows.measuring import documents, saving
 
-    plan = await review.review(request, review.ReviewParams(**params.model_dump()))
+    settings = request.configuration(trust_project=params.trust_project).settings
+    model, given = routes.resolve(request.caller, settings.model, "find"), params.model_dump()
+    shallow = isinstance(model, NoModel)
+    if shallow and "intensity" not in params.model_fields_set:
+        del given["intensity"]
+    plan = await review.review(request, review.ReviewParams(**given))
 
     async def run(job: Job) -> dict[str, Any]:
         result = DeepReview.model_validate(await plan.run(job))
+        result.warnings += ["Without a model, this is no deeper than `muscle review`."] * shallow
         if result.status != "empty":
             await saving.save(request, job, result, documents.of_review(result))
         return result.model_dump()

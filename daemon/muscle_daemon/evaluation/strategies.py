@@ -52,8 +52,7 @@ def pairs(
     if old is None and new is None:
         names = [("static", "learned"), *[("learned", usual)] * has_model]
     elif new is None:
-        higher = "model-pack" if old == "model-pack" else _above(old or "", usual)
-        names = [(old or "", higher if has_model or old != "static" else "learned")]
+        names = [(old or "", "learned" if old == "static" else _above(old or "", usual))]
     else:
         names = [(old or {"learned": "static", "model-pack": usual}.get(new, "learned"), new)]
     if same := [first for first, second in names if first == second]:

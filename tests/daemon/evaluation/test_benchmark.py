@@ -27,6 +27,7 @@ def test_learning_beats_the_analyzers_alone_and_leaves_evidence_and_no_memory(pr
     assert static["found"] >= 14 and learned["found"] >= 17
     assert static["false_positives"] == learned["false_positives"] == 0
     assert learned["by_kind"]["semantic"]["found"] == learned["by_kind"]["cross-file"]["found"] == 0
+    assert learned["true_leads"] >= 2  # One from a single fix, and one from a sister project.
 
     saved = result["report"]
     assert saved["json_file"].startswith(".muscle/reports/release_evidence/")
@@ -34,7 +35,7 @@ def test_learning_beats_the_analyzers_alone_and_leaves_evidence_and_no_memory(pr
     page = (project.root / saved["markdown_file"]).read_text()
     for fact in (VERSION, result["suite"]["digest"], "Model: none", "model-labelled"):
         assert fact in page
-    for table in ("findings", "rules", "cache"):
+    for table in ("findings", "rules", "cache", "review_runs", "borrowed", "links"):
         assert project.query(f"SELECT count(*) FROM {table}") == [(0,)]
     assert project.git("status", "--porcelain") == "" and tree(project.home) == {}
     assert "PASS  learned against static" in project.run("diagnosis").stdout
@@ -70,6 +71,21 @@ def test_a_model_joins_by_default_is_paid_for_each_time_and_is_named(project, mo
     assert first["model"] == {"name": "scripted", "provider": "openai", "endpoint_kind": "loopback"}
     evidence = b"".join(tree(project.root / ".muscle/reports").values()).decode()
     assert model.url not in evidence and "dummy-key" not in evidence
+
+
+def test_a_pack_reaches_the_candidate_alone_and_the_projects_own_memory_neither(project, model):
+    project.run("rules", "add", "Zebras are never cached")
+    project.env["MUSCLE_MODEL"] = "MiniMax-M2.7"
+    [own] = project.json("model", "packs", "install", "--pack-id", "minimax-m27-core")["packs"]
+    result = project.json("long-eval", "benchmark", "--suite", "model-pack", "--limit", "1")
+    assert list(scores(result)) == ["minimal", "model-pack"]
+    packs = {p["id"]: p for p in project.json("model", "packs", "list")["packs"]}
+    assert not packs["minimax-m3-core"]["installed"]
+    sent = [request.system + request.prompt for request in model.requests]
+    tried = packs["minimax-m3-core"]["lessons"]
+    assert [any(lesson in text for lesson in tried) for text in sent] == [False, False, True, True]
+    assert not any(words in text for words in ["Zebras", *own["lessons"]] for text in sent[:2])
+    assert "was given to MiniMax-M2.7" in result["warnings"][0]
 
 
 def test_a_model_that_only_adds_noise_fails_and_a_second_opinion_mends_it(project, model):

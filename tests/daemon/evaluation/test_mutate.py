@@ -80,14 +80,14 @@ def test_a_fault_that_hangs_is_not_a_miss(project):
 
 def test_the_choice_is_repeatable_and_spread_and_finds_the_projects_own_tests(project):
     busy = "".join(f"N{n} = {n} + 1\n" for n in range(30))
-    test = "import busy, quiet\n\n\ndef test_it():\n    assert quiet.ON\n"
+    test = "import busy, quiet\n\n\ndef test_on():\n    assert quiet.ON\n"
     project.commit({"busy.py": busy, "quiet.py": "ON = True\n", "test_it.py": test})
     first = project.json("long-eval", "mutate", "--limit", "2")
     assert [(m["file"], m["fate"]) for m in first["mutants"]] == [
         ("busy.py", "missed"),
         ("quiet.py", "caught"),
     ]
-    assert first["mutants"][1]["detail"] == "test_it::test_it"
+    assert first["mutants"][1]["detail"] == "test_it::test_on"
     again = mutate(project, f"{sys.executable} -c 'import busy'", "--limit", "2")
     assert [m["after"] for m in again["mutants"]] == [m["after"] for m in first["mutants"]]
 

@@ -102,12 +102,20 @@ class _Run:
                     await _teach(box, ground, case)
                     ignorant = False
                 if strategy.pack:
-                    await box.run("model.packs.install", pack_id=strategy.pack)
+                    await self._install(box, strategy.pack)
                 attempts[strategy.name] = attempt = Attempt(case)
                 for commit in ground.reviewed:
                     await _check_out(ground.git, commit)
                     await self._review(box, strategy, ground.base, attempt)
         return attempts
+
+    async def _install(self, box: Sandbox, name: str) -> None:
+        """A pack serves only its own model, so another is passed off as that one."""
+        [pack] = (await box.run("model.packs.install", with_model=True, pack_id=name))["packs"]
+        if self.order.model and not pack["active"]:
+            label, key = self.order.model.label, pack["canonical_model_key"]
+            box.settings.model.identities = {label: key}
+            self.warnings.append(f"{name} is written for {key}, and was given to {label}.")
 
     async def _review(
         self, box: Sandbox, strategy: Strategy, base: str | None, attempt: Attempt
@@ -203,6 +211,14 @@ async def _teach(box: Sandbox, ground: _Ground, case: Case) -> None:
     if isinstance(case.code, PullRequest) or len(case.code.history) > 1:
         await _check_out(ground.git, ground.past)
         await box.run("learn")
+    if isinstance(case.code, Planted) and case.code.donor:
+        async with (
+            sandbox.repository(box.sponsor.request, case.code.donor) as git,
+            sandbox.around(box.sponsor, git.root, lends=True) as donor,
+        ):
+            await _check_out(git, "main")
+            await donor.run("learn")
+            await box.run("memory.import-project", project=git.root)
 
 
 async def _check_out(git: Git, commit: str) -> None:

@@ -108,8 +108,8 @@ def of_review(result: DeepReview) -> Document:
     ]
     for title, findings in (("Findings", result.issues), ("Leads", result.leads)):
         items = [
-            f"- **{f.severity}** {code(f'{f.file}:{f.line}')} {line(f.title)} ({line(f.source)})\n"
-            f"  {line(f.description, 1000)}"
+            f"- **{f.severity}** {code(f'{f.file}:{f.line}')} {line(f.title)} ({line(f.source)})"
+            + f"\n  {line(f.description, 1000)}" * bool(f.description)
             for f in findings
         ]
         parts += _section(title, items)

@@ -82,6 +82,11 @@ async def _try_faults(
     compilers, tests = await _baseline(lab, result)
     job.progress("Checking that they run the copy")
     watch = await _watch(lab, tests, files, chosen)
+    if unloaded := watch.read(len(chosen), {fault.file for fault in chosen}).unloaded:
+        result.warnings.append(
+            f"No test loads {some([shown_path(path) for path in unloaded])} from the copy. If the "
+            "tests use an installed copy instead, misses there say nothing about them."
+        )
     longest = max(run.seconds for run in result.checks)
     patience = max(_LEAST_SECONDS, _SLOWDOWN * longest)
     for index, fault in enumerate(chosen):

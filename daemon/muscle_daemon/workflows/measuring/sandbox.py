@@ -7,25 +7,26 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import anyio
+from sqlalchemy import Connection, select
 
 from muscle_client.wire.project import Project, git_environment, locate, without_repository
 from muscle_daemon.domain.caller import Caller
 from muscle_daemon.evaluation.cases import Commit
 from muscle_daemon.jobs.job import Job
-from muscle_daemon.models.budget import Cap
-from muscle_daemon.models.endpoint import Endpoint
-from muscle_daemon.models.session import Session
+from muscle_daemon.models import usage
 from muscle_daemon.store import schema
 from muscle_daemon.store.database import Database
-from muscle_daemon.system import settings as known_settings
+from muscle_daemon.store.tables import model_calls
 from muscle_daemon.system.configuration import Configuration
+from muscle_daemon.system.home import home_of
 from muscle_daemon.system.scratch import scratch_folder
-from muscle_daemon.system.settings import ModelSettings, Settings
+from muscle_daemon.system.settings import Settings, build
 from muscle_daemon.workflows.services import Request, Services
+from muscle_daemon.workspace.content import FileMemory
 from muscle_daemon.workspace.git import Git
 
-Perform = Callable[[Request, str, dict[str, Any]], Awaitable[dict[str, Any]]]
-"""Runs an operation by name, to its end."""
+Perform = Callable[[Request, Job, dict[str, Any]], Awaitable[dict[str, Any]]]
+"""Runs the operation that the job is of, with these params, to its end."""
 
 _FIT_TO_THE_MODEL = ("bundle_bytes", "context_bytes")
 
@@ -42,52 +43,69 @@ class Sponsor:
 
 @dataclass(frozen=True)
 class _Inside(Request):
-    sponsor: Sponsor
+    settings: Settings
 
     def configuration(self, *, trust_project: bool = False) -> Configuration:
-        """The defaults, so that scores can be compared, with the caller's model."""
-        theirs = self.sponsor.settings
-        sizes = {f"review.{name}": getattr(theirs.review, name) for name in _FIT_TO_THE_MODEL}
-        ours = known_settings.build(sizes | {"publish.enabled": False, "review.linters": False})
-        return Configuration(ours.model_copy(update={"model": theirs.model}), {}, [])
-
-    def session(
-        self, endpoint: Endpoint, settings: ModelSettings, job: Job, cap: Cap | None = None
-    ) -> Session:
-        return self.sponsor.request.session(endpoint, settings, self.sponsor.job, cap)
+        return Configuration(self.settings, {}, [])
 
 
 @dataclass(frozen=True)
 class Sandbox:
     sponsor: Sponsor
     services: Services
+    settings: Settings
     home: str
 
     async def run(self, name: str, *, with_model: bool = False, **params: Any) -> dict[str, Any]:
         """Only a command `with_model` sees the caller's own folder, where the keys are."""
-        project, env = self.services.project, without_repository(self.sponsor.request.caller.env)
+        outer, project = self.sponsor.request.caller, self.services.project
+        env = without_repository(outer.env)
         if not with_model:
             env |= {"MUSCLE_PROVIDER": "none", "MUSCLE_HOME": self.home}
-        elif chosen := env.get("MUSCLE_HOME"):
-            env["MUSCLE_HOME"] = os.path.join(self.sponsor.request.caller.cwd, chosen)
+        elif home := home_of(outer):
+            env["MUSCLE_HOME"] = home
+        # What was read is forgotten, as the files change faster than their times do.
+        services = replace(self.services, files=FileMemory())
         caller = Caller(project.checkout, project.checkout, env)
-        # What was read is forgotten too, as the files change faster than their times do.
-        services = replace(self.services, files=type(self.services.files)())
-        return await self.sponsor.perform(
-            _Inside(services, project, caller, self.sponsor), name, params
+        job = Job(name, project.checkout, params, "", self.sponsor.job.background, None)
+        try:
+            return await self.sponsor.perform(
+                _Inside(services, project, caller, self.settings), job, params
+            )
+        finally:
+            with anyio.CancelScope(shield=True):
+                await self._charge(job)
+
+    async def _charge(self, job: Job) -> None:
+        """What was spent here is the caller's spend, whatever came of it."""
+        payer = self.sponsor.job
+        query = select(*(model_calls.c[name] for name in usage.Call._fields))
+        calls = await self.services.database.read(
+            lambda connection: connection.execute(query.filter_by(job_id=job.id)).all()
         )
+
+        def record(connection: Connection) -> None:
+            for call in calls:
+                usage.record(connection, payer.id, usage.Call(*call))
+
+        if calls and payer.stored:
+            await self.sponsor.request.services.database.write(record)
 
 
 @contextlib.asynccontextmanager
-async def around(sponsor: Sponsor, root: str) -> AsyncIterator[Sandbox]:
-    """Its state lies outside `root`, whose own `.muscle` may be anything."""
+async def around(sponsor: Sponsor, root: str, *, lends: bool = False) -> AsyncIterator[Sandbox]:
+    """Its state lies outside `root`, whose own `.muscle` may be anything.
+
+    One that `lends` its lessons has it inside, as `init` makes it, for others to find.
+    """
     outer = sponsor.request.services
     async with scratch_folder(outer.address.scratch) as folder:
         folder, found = os.path.realpath(folder), locate(root)
-        project = Project(root, folder, found.git_dir, found.common_dir)
+        project = Project(root, root if lends else folder, found.git_dir, found.common_dir)
         os.mkdir(project.state)
-        await anyio.to_thread.run_sync(schema.create_throwaway, project.database)
-        with contextlib.closing(Database(project.database, throwaway=True)) as database:
+        create = schema.create if lends else schema.create_throwaway
+        await anyio.to_thread.run_sync(create, project.database)
+        with contextlib.closing(Database(project.database, throwaway=not lends)) as database:
             services = Services(
                 project,
                 False,
@@ -97,8 +115,16 @@ async def around(sponsor: Sponsor, root: str) -> AsyncIterator[Sandbox]:
                 outer.runner,
                 outer.stop,
                 outer.errands,
+                providers=outer.providers,  # Rate limits hold for the caller's other jobs too.
             )
-            yield Sandbox(sponsor, services, os.path.join(folder, "home"))
+            yield Sandbox(sponsor, services, _plain(sponsor.settings), os.path.join(folder, "home"))
+
+
+def _plain(theirs: Settings) -> Settings:
+    """The defaults, so that scores can be compared, with the caller's model."""
+    sizes = {f"review.{name}": getattr(theirs.review, name) for name in _FIT_TO_THE_MODEL}
+    ours = build(sizes | {"publish.enabled": False, "review.linters": False})
+    return ours.model_copy(update={"model": theirs.model.model_copy(deep=True)})
 
 
 @contextlib.asynccontextmanager
