@@ -1,0 +1,149 @@
+"""A throwaway project in which muscle's own commands run, with a memory of its own."""
+
+import contextlib
+import os
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import anyio
+from sqlalchemy import Connection, select
+
+from muscle_client.wire.project import Project, git_environment, locate, without_repository
+from muscle_daemon.domain.caller import Caller
+from muscle_daemon.evaluation.cases import Commit
+from muscle_daemon.jobs.job import Job
+from muscle_daemon.models import usage
+from muscle_daemon.store import schema
+from muscle_daemon.store.database import Database
+from muscle_daemon.store.tables import model_calls
+from muscle_daemon.system.configuration import Configuration
+from muscle_daemon.system.home import home_of
+from muscle_daemon.system.scratch import scratch_folder
+from muscle_daemon.system.settings import Settings, build
+from muscle_daemon.workflows.services import Request, Services
+from muscle_daemon.workspace.content import FileMemory
+from muscle_daemon.workspace.git import Git
+
+Perform = Callable[[Request, Job, dict[str, Any]], Awaitable[dict[str, Any]]]
+"""Runs the operation that the job is of, with these params, to its end."""
+
+_FIT_TO_THE_MODEL = ("bundle_bytes", "context_bytes")
+
+
+@dataclass(frozen=True)
+class Sponsor:
+    """The caller's side of a sandbox: whose model it asks, and whose job pays."""
+
+    request: Request
+    job: Job
+    settings: Settings
+    perform: Perform
+
+
+@dataclass(frozen=True)
+class _Inside(Request):
+    settings: Settings
+
+    def configuration(self, *, trust_project: bool = False) -> Configuration:
+        return Configuration(self.settings, {}, [])
+
+
+@dataclass(frozen=True)
+class Sandbox:
+    sponsor: Sponsor
+    services: Services
+    settings: Settings
+    home: str
+
+    async def run(self, name: str, *, with_model: bool = False, **params: Any) -> dict[str, Any]:
+        """Only a command `with_model` sees the caller's own folder, where the keys are."""
+        outer, project = self.sponsor.request.caller, self.services.project
+        env = without_repository(outer.env)
+        if not with_model:
+            env |= {"MUSCLE_PROVIDER": "none", "MUSCLE_HOME": self.home}
+        elif home := home_of(outer):
+            env["MUSCLE_HOME"] = home
+        # What was read is forgotten, as the files change faster than their times do.
+        services = replace(self.services, files=FileMemory())
+        caller = Caller(project.checkout, project.checkout, env)
+        job = Job(name, project.checkout, params, "", self.sponsor.job.background, None)
+        try:
+            return await self.sponsor.perform(
+                _Inside(services, project, caller, self.settings), job, params
+            )
+        finally:
+            with anyio.CancelScope(shield=True):
+                await self._charge(job)
+
+    async def _charge(self, job: Job) -> None:
+        """What was spent here is the caller's spend, whatever came of it."""
+        payer = self.sponsor.job
+        query = select(*(model_calls.c[name] for name in usage.Call._fields))
+        calls = await self.services.database.read(
+            lambda connection: connection.execute(query.filter_by(job_id=job.id)).all()
+        )
+
+        def record(connection: Connection) -> None:
+            for call in calls:
+                usage.record(connection, payer.id, usage.Call(*call))
+
+        if calls and payer.stored:
+            await self.sponsor.request.services.database.write(record)
+
+
+@contextlib.asynccontextmanager
+async def around(sponsor: Sponsor, root: str, *, lends: bool = False) -> AsyncIterator[Sandbox]:
+    """Its state lies outside `root`, whose own `.muscle` may be anything.
+
+    One that `lends` its lessons has it inside, as `init` makes it, for others to find.
+    """
+    outer = sponsor.request.services
+    async with scratch_folder(outer.address.scratch) as folder:
+        folder, found = os.path.realpath(folder), locate(root)
+        project = Project(root, root if lends else folder, found.git_dir, found.common_dir)
+        os.mkdir(project.state)
+        create = schema.create if lends else schema.create_throwaway
+        await anyio.to_thread.run_sync(create, project.database)
+        with contextlib.closing(Database(project.database, throwaway=not lends)) as database:
+            services = Services(
+                project,
+                False,
+                outer.address,
+                outer.log,
+                database,
+                outer.runner,
+                outer.stop,
+                outer.errands,
+                providers=outer.providers,  # Rate limits hold for the caller's other jobs too.
+            )
+            yield Sandbox(sponsor, services, _plain(sponsor.settings), os.path.join(folder, "home"))
+
+
+def _plain(theirs: Settings) -> Settings:
+    """The defaults, so that scores can be compared, with the caller's model."""
+    sizes = {f"review.{name}": getattr(theirs.review, name) for name in _FIT_TO_THE_MODEL}
+    ours = build(sizes | {"publish.enabled": False, "review.linters": False})
+    return ours.model_copy(update={"model": theirs.model.model_copy(deep=True)})
+
+
+@contextlib.asynccontextmanager
+async def repository(request: Request, commits: Sequence[Commit]) -> AsyncIterator[Git]:
+    """With these commits in a row on `main`, and none checked out."""
+    async with scratch_folder(request.services.address.scratch) as folder:
+        os.mkdir(root := os.path.join(os.path.realpath(folder), "project"))
+        unconfigured = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+        git = Git(root, git_environment(request.caller.env) | unconfigured)
+        await git.run("init", "--quiet", "--template=")
+        await git.run("symbolic-ref", "HEAD", "refs/heads/unborn")
+        await git.run("fast-import", "--quiet", stdin=b"".join(map(_imported, commits)))
+        yield git
+
+
+def _imported(commit: Commit) -> bytes:
+    def data(text: str) -> bytes:
+        return b"data %d\n%s\n" % (len(text.encode()), text.encode())
+
+    head = b"commit refs/heads/main\ncommitter muscle <> 1700000000 +0000\n" + data(commit.subject)
+    files = (b"M 644 inline %s\n%s" % (p.encode(), data(text)) for p, text in commit.tree.items())
+    return head + b"deleteall\n" + b"".join(files)
