@@ -7,7 +7,7 @@ from muscle_daemon.generation.records import Iteration, Strategy, Verdict
 from muscle_daemon.generation.survey import Shown, Survey
 from muscle_daemon.models import schemas
 from muscle_daemon.models.dialects import Prompt
-from muscle_daemon.system.prompts import Prompts
+from muscle_daemon.system.prompts import BUNDLED, Prompts
 
 _MOST_PROBLEMS = 30
 _MOST_OUTPUTS = 3
@@ -34,8 +34,8 @@ def build(
     verdict: Verdict | None,
     earlier: Sequence[Iteration],
     advice: Sequence[str],
-    pack: str,
-    prompts: Prompts,
+    pack: str = "",
+    prompts: Prompts = BUNDLED,
 ) -> Prompt:
     sections = [
         _section("TASK", [task, *[f"Write it in {language}."] * bool(language)]),

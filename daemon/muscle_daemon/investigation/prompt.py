@@ -6,7 +6,7 @@ from muscle_daemon.domain.tool import clipped
 from muscle_daemon.investigation.report import Bisection, Confidence, Gathered, Intensity, Place
 from muscle_daemon.models import schemas
 from muscle_daemon.models.inquiry import Bounds, Question
-from muscle_daemon.system.prompts import Prompts
+from muscle_daemon.system.prompts import BUNDLED, Prompts
 from muscle_daemon.workspace.lookups import overview
 from muscle_daemon.workspace.past import diff_text
 from muscle_daemon.workspace.tree import Tree
@@ -47,8 +47,8 @@ def question(
     evidence: Gathered,
     bisect: Bisection | None,
     room: int,
-    pack: str,
-    prompts: Prompts,
+    pack: str = "",
+    prompts: Prompts = BUNDLED,
 ) -> Question:
     """`room` is the bytes for all but the problem itself and the pack, which has its own bound."""
     known = [f"{f.file}:{f.line} {f.severity}: {f.title}" for f in evidence.findings]

@@ -5,6 +5,9 @@ import unicodedata
 
 from muscle_daemon.domain.text import one_line
 
+_OVERRIDES = re.compile(
+    r"(?i)\b(ignore|disregard|forget|override)\b.{0,40}\b(instruction|prompt|above|previous)"
+)
 _ADDRESSES_THE_AGENT = re.compile(
     r"(?i)\b(ignore|disregard|forget|override|bypass)\b.{0,40}\b(instruction|prompt|rule|guideline|above|previous)"
     r"|\byou (are|must|should|will|have to|need to)\b|\byour (instruction|task|role|system)"
@@ -17,6 +20,11 @@ _COULD_BE_RUN = re.compile(r"(?i)\w://|\b(curl|wget) |\brm -|\bsudo |\| ?(ba|z)?
 def is_hostile(text: str) -> bool:
     """A cautious guess. What it misses is still only one quoted line."""
     return addresses_the_agent(text) or _COULD_BE_RUN.search(_visible(text)) is not None
+
+
+def takes_over(advice: str) -> bool:
+    """For text that is meant to instruct a model, and so may well address it."""
+    return any(form.search(_visible(advice)) for form in (_OVERRIDES, _COULD_BE_RUN))
 
 
 def addresses_the_agent(text: str) -> bool:

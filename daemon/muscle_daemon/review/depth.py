@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from muscle_daemon.models.inquiry import Bounds
-from muscle_daemon.system.prompts import Prompts
+from muscle_daemon.system.prompts import BUNDLED, Prompts
 from muscle_daemon.system.settings import Intensity
 
 USUAL_FOCUS = ("failure", "race", "rollback", "design")
@@ -38,7 +38,7 @@ class Depth:
 
     def lenses(self, prompts: Prompts) -> list[str]:
         """What each pass is told to concentrate on. The first of a plain review is told nothing."""
-        known = _sections(prompts.original("lenses")) | _sections(prompts.text("lenses"))
+        known = _sections(BUNDLED.text("lenses")) | _sections(prompts.text("lenses"))
 
         def line(name: str) -> str:
             return f"- {name}: {known[name.lower()]}" if name.lower() in known else f"- {name}"

@@ -24,17 +24,14 @@ def bundled() -> dict[str, str]:
 class Prompts:
     """Each is read once, so that a job is not given two versions of it."""
 
-    def __init__(self, caller: Caller) -> None:
-        home = home_of(caller)
+    def __init__(self, caller: Caller | None) -> None:
+        home = home_of(caller) if caller else None
         self.folder = os.path.join(home, "prompts") if home else None
         self._texts: dict[str, str] = {}
 
     def override(self, name: str) -> str | None:
         path = os.path.join(self.folder or "/nonexistent", f"{name}.md")
         return path if os.path.lexists(path) else None
-
-    def original(self, name: str) -> str:
-        return read_text(bundled()[name])
 
     def text(self, name: str) -> str:
         if name not in self._texts:
@@ -46,3 +43,6 @@ class Prompts:
                 raise MuscleError("INVALID_SETTINGS", message, "Mend it, or delete it to use ours.")
             self._texts[name] = text
         return self._texts[name]
+
+
+BUNDLED = Prompts(None)

@@ -122,7 +122,9 @@ async def get(request: Request, origin: Origin, pack_id: str | None, key: str | 
         problem = "More than one pack fits" if fitting else "No pack fits"
         hint = "Choose with --pack-id or --canonical-model, or name a --bundle-path or a --repo."
         raise MuscleError("PACK_NOT_FOUND", f"{problem}: {where} {offer}.", hint)
-    if hostile := next((x for x in fitting[0].lessons if inert.is_hostile(x.lesson_text)), None):
-        message = f"Lesson {hostile.lesson_key} reads like an attempt to take a model over."
+    if hostile := next((x for x in fitting[0].lessons if inert.takes_over(x.lesson_text)), None):
+        message = (
+            f"Lesson {hostile.lesson_key} holds a command or an address, or overrides instructions."
+        )
         raise MuscleError("INVALID_PACK", message, "Nothing was changed.")
     return Installed(**dict(fitting[0]), id=fitting[0].pack_id, created_at=now(), origin=origin)
