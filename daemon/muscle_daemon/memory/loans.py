@@ -9,7 +9,7 @@ from sqlalchemy import Connection, select
 from muscle_client.wire.errors import MuscleError
 from muscle_daemon.domain import wording
 from muscle_daemon.domain.borrowing import IN_USE, UNDECIDED, Loan, Offer, Support
-from muscle_daemon.domain.memory import Entry
+from muscle_daemon.domain.memory import OPEN, Entry
 from muscle_daemon.domain.text import one_line
 from muscle_daemon.memory import ledger, rules
 from muscle_daemon.store import audit, rows
@@ -119,7 +119,7 @@ def _is_seconded(hit: Entry, near: Sequence[Entry]) -> bool:
     """A check cannot vouch for itself: a model or an agent must report the same place."""
     return any(
         other.source in ("model", "agent")
-        and other.state != "dismissed"
+        and other.state in OPEN
         and other.file == hit.file
         and other.line <= hit.end_line
         and hit.line <= other.end_line

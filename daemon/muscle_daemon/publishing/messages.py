@@ -91,7 +91,8 @@ def listed(
 def of_rule(rule: Rule) -> str | None:
     if rule.check:
         fix = rule.check.origins[0]
-        return f"Past fix in {inert.code(fix.file, 100)}: {_became(fix)}"
+        place = inert.code(fix.file, 100) if fix.file else "another project"
+        return f"Past fix in {place}: {_became(fix)}"
     stated = statement.state(rule)
     return stated.line if stated else None
 

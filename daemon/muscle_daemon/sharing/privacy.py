@@ -1,6 +1,7 @@
 """Decide which words of a lesson are the lending project's own, and so must not cross."""
 
 import builtins
+import functools
 import io
 import keyword
 import os
@@ -68,9 +69,13 @@ class Privacy:
     """Words of the borrower's own code, which tell it nothing new."""
     secrets: Collection[str]
 
+    @functools.cached_property
+    def _spelled(self) -> list[tuple[str, str]]:
+        return [(name, _letters(name)) for name in self.identities]
+
     def scrubbed(self, text: str) -> Scrubbed:
         letters = _letters(text)
-        present = [name for name in self.identities if _letters(name) in letters]
+        present = [name for name, spelled in self._spelled if spelled in letters]
         return scrub(text, present, self.secrets)
 
     def prose(self, text: str) -> Scrubbed:

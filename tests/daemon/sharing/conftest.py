@@ -1,0 +1,6 @@
+import pytest
+
+
+@pytest.fixture
+def lender(make_project):
+    return make_project("zorblat")
