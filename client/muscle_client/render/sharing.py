@@ -15,7 +15,7 @@ _COLOURS = {"validated": "green", "promoted": "green", "doubted": "yellow"}
 _LEFT_OUT = {
     "private_code": "would show that project's own code",
     "project_specific": "would mean nothing outside that project",
-    "borrowed": "that project had only borrowed",
+    "borrowed": "came from yet another project",
     "unsafe": "read like an order to an agent",
     "malformed": "ast-grep refuses",
 }

@@ -195,7 +195,7 @@ def _of_a_loan(connection: Connection, lesson_id: str) -> Story:
     status = "candidate" if loan.state in UNDECIDED else "archived"
     rule = lending.as_rule(loan, loan.id, loan.id).model_copy(update={"status": status})
     sequel = f" It is now rule {loan.promoted_rule_id}." * bool(loan.promoted_rule_id)
-    about = [loan.id, *loan.lenders, *(entry.id for entry in found)]
+    about = [loan.id, *(entry.id for entry in found)]
     return Story(
         kind="lesson",
         rule=viewed(connection, [rule])[0],

@@ -68,8 +68,10 @@ def _viewed(connection: Connection, found: list[Loan]) -> list[LessonView]:
 
 class ImportParams(Params):
     project: str = option(..., "The project to read.", metavar="PATH", pattern=_PATH)
-    mode: Mode = option(
-        "snapshot", "snapshot copies once; attach follows its later lessons and withdrawals."
+    mode: Mode | None = option(
+        None,
+        "snapshot copies once; attach follows its later lessons and withdrawals. "
+        "By default, as last time, or else snapshot.",
     )
     dry_run: bool = option(False, "Show what would cross, and store nothing.")
 
@@ -101,7 +103,7 @@ async def import_project(request: Request, params: ImportParams) -> Imported:
     done = await borrowing.import_from(request, settings, path, params.mode, dry_run=params.dry_run)
     return Imported(
         project_path=shown_path(done.link.project_path),
-        mode=params.mode,
+        mode=done.link.mode,
         applied=not params.dry_run,
         imported=len(done.lessons),
         lessons=await request.memory().read(lambda c: _viewed(c, done.lessons)),

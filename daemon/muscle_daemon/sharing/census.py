@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 
 from muscle_client.wire.decoding import decode
 from muscle_client.wire.project import Project
@@ -67,21 +68,25 @@ class Census:
     def words(self) -> frozenset[str]:
         return frozenset(word for text in self.code() for word in vocabulary(text).split())
 
-    def names(self, own: set[str]) -> tuple[set[str], set[str]]:
-        """What its code defines, and what it imports from outside. `own` are its packages."""
+    def names(self, wanted: set[str], own: set[str]) -> tuple[set[str], set[str]]:
+        """Which `wanted` words it defines, and which it imports from outside its `own` packages."""
         code = (path for path in self.own_paths() if language_of(path).kind == "code")
         modules = {part.partition(".")[0] for path in code for part in path.split("/")}
         ours = (modules - {"com", "org", "java"}) | {"", "crate", "super", "self", "~", "@"}
         defined = set(modules)
         imported: set[str] = set()
         for text in self.code():
-            defined.update(filter(None, map(defined_in, text.split("\n"))))
-            defined.update(name for pair in _FIELD.findall(text) for name in pair)
+            if not (present := wanted.intersection(vocabulary(text).split())):
+                continue
+            # Looking for a definition in every line would be most of an import's time.
+            mentions = re.compile("|".join(sorted(present))).search
+            for line in filter(mentions, text.split("\n")):
+                defined.update(filter(None, [defined_in(line), *chain(*_FIELD.findall(line))]))
             for match in (m for form in _IMPORTS for m in re.finditer(form, text, re.MULTILINE)):
                 module, words = match["module"], re.findall(r"\w+", match[0])
                 inside = re.split(r"[./]", module)[0] in ours or any(n in match[0] for n in own)
                 (defined if inside else imported).update(words)
-        return defined - imported, imported
+        return (defined - imported) & wanted, imported & wanted
 
     def _text(self, path: str) -> str:
         whole = os.path.join(self.project.checkout, path)

@@ -49,6 +49,15 @@ def of(rules: Sequence[Rule], privacy: Privacy, is_hostile: Callable[[str], bool
     return offers
 
 
+def texts_of(rules: Sequence[Rule]) -> Iterator[str]:
+    """All that could cross of these rules."""
+    for rule in rules:
+        if check := rule.check:
+            yield from (check.pattern, check.fix or "", *check.needs, *_code_in(check.rule))
+        else:
+            yield from (rule.text, rule.advice or "")
+
+
 def _prose(rule: Rule, privacy: Privacy, removed: list[str]) -> Offer | str:
     # We have words of our own for most of what the bundled analyzers find.
     if rule.kind and (mistake := analyzers.mistake_of(rule.kind, "")[1]):
@@ -95,19 +104,21 @@ def _check(rule: Rule, privacy: Privacy, removed: list[str]) -> Offer | str:
 def _added(check: Check, parts: Sequence[str]) -> str:
     """What the fix brought in, as far as the check itself already names it."""
     origin = check.origins[0]
-    named = set(_WORD.findall(" ".join(parts))) - set(_WORD.findall(origin.before + check.pattern))
+    had = " ".join([origin.before, check.pattern, *_code_in(check.rule, negated=False)])
+    named = set(_WORD.findall(" ".join(parts))) - set(_WORD.findall(had))
     words = [word for word in dict.fromkeys(_WORD.findall(origin.after)) if word in named]
     return "" if check.edit == "guard added" else ", ".join(words[:3])
 
 
-def _code_in(node: Any, key: str = "") -> Iterator[str]:
-    """Each text in an ast-grep rule that may have come from the code."""
+def _code_in(node: Any, key: str = "", *, negated: bool = True) -> Iterator[str]:
+    """Each text in an ast-grep rule that may have come from the code, `negated` ones too."""
     if isinstance(node, dict):
         for name, value in node.items():
-            yield from _code_in(value, name)
+            if negated or name != "not":
+                yield from _code_in(value, name, negated=negated)
     elif isinstance(node, list):
         for value in node:
-            yield from _code_in(value, key)
+            yield from _code_in(value, key, negated=negated)
     elif isinstance(node, str) and key == "regex":
         yield " ".join(_WORD.findall(re.sub(r"\[[^\]]*\]", " ", re.sub(r"\\.", " ", node))))
     elif isinstance(node, str) and key not in ("kind", "selector", "stopBy", "field"):

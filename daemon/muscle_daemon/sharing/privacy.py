@@ -7,9 +7,10 @@ import keyword
 import os
 import re
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
+from muscle_daemon.domain.text import vocabulary
 from muscle_daemon.sharing.census import Census
 from muscle_daemon.system.scrubbing import Scrubbed, scrub
 
@@ -130,8 +131,9 @@ class Privacy:
         return self.is_clean(code) and len(variables) <= most and variables <= self.familiar
 
     def is_private(self, word: str) -> bool:
-        own = word in self.defined or (word.startswith("_") and word != "_")
-        return own and not self.is_known(word)
+        if word.startswith("_") and not word.endswith("_"):
+            return True  # If both projects have such a name, that is chance.
+        return (word in self.defined or not word.isascii()) and not self.is_known(word)
 
     def is_known(self, word: str) -> bool:
         known = (_LANGUAGE, _METHODS, _PUBLIC, self.imported, self.familiar)
@@ -156,8 +158,10 @@ def between(
     lender: Census,
     history: tuple[set[str], set[str], set[str]],
     borrower: Census,
+    texts: Iterable[str],
     secrets: Collection[str],
 ) -> Privacy:
+    """It can judge only the words that are in `texts`."""
     people, subjects, remotes = history
     packages = {name for manifest in lender.manifests() for name in manifest.names}
     titles = {os.path.basename(lender.project.home), *packages, *remotes}
@@ -172,7 +176,8 @@ def between(
     names = titles | handles | ((parts(titles) | parts(people)) - ordinary)
     names = {name for name in names if len(_letters(name)) > 2 and name.lower() not in _GENERIC}
     names |= {subject.rstrip(".") for subject in subjects if len(subject.split()) > 3}
-    defined, imported = lender.names({name for name in packages if "/" in name})
+    wanted = {word for text in texts for word in vocabulary(text).split()}
+    defined, imported = lender.names(wanted - _LANGUAGE, {name for name in packages if "/" in name})
     return Privacy(frozenset(names), frozenset(defined), frozenset(imported), familiar, secrets)
 
 

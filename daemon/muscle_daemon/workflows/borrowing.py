@@ -38,7 +38,7 @@ class Crossing:
 
 
 async def import_from(
-    request: Request, settings: Settings, path: str, mode: Mode, *, dry_run: bool = False
+    request: Request, settings: Settings, path: str, mode: Mode | None, *, dry_run: bool = False
 ) -> Crossing:
     database, project = request.memory(), source.project_at(path)
     if project.home == request.project.home:
@@ -52,7 +52,7 @@ async def import_from(
         link = Link(
             id=old.id if old else "k-" + secrets.token_hex(4),
             project_path=project.home,
-            mode=mode,
+            mode=mode or (old.mode if old else "snapshot"),
             marks=shelf.marks,
             version=shelf.version,
             left_out={},
@@ -143,7 +143,9 @@ async def _cross(
     offered = await anyio.to_thread.run_sync(
         lambda: offers.of(
             shelf.rules,
-            privacy.between(lender, history, borrower, request.secrets()),
+            privacy.between(
+                lender, history, borrower, offers.texts_of(shelf.rules), request.secrets()
+            ),
             inert.is_hostile,
         )
     )

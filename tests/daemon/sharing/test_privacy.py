@@ -60,6 +60,7 @@ def test_sentences_lose_what_is_the_lenders_and_keep_what_is_public(project, len
     ("before", "after"),
     [
         ("shop.settle_tab(x)", "shop.settle_tab(x, force=True)"),
+        ("shop._sync_all(x)", "shop._sync_all(x, force=True)"),
         ("shop.zorblat_sync(x)", "shop.zorblat_sync(x, force=True)"),
         ("shop.connect_to(x, 'payroll-eu')", "shop.connect_to(x, 'payroll-us')"),
         ("shop.render_text(x)", "settle_tab(shop.render_text(x))"),
@@ -118,3 +119,10 @@ def test_what_the_analyzers_taught_crosses_in_general_words(project, lender):
     project.commit({"c.py": BUG, "d.py": BUG})
     project.review()
     assert lessons(project)[0]["state"] == "validated"
+
+
+def test_a_check_says_what_the_fix_added_and_not_what_was_there(project, lender):
+    body = "def f(s):\n    try:\n        return s.fileno()\n    except {}:\n        return 0\n"
+    learn(lender, "io_.py", body.format("ValueError"), body.format("(OSError, ValueError)"))
+    [lesson] = borrow(project, lender)["lessons"]
+    assert lesson["text"].endswith("`$_.fileno($$$)` lacked `OSError`")

@@ -16,7 +16,7 @@ def test_attach_follows_and_a_snapshot_does_not(project, lender, make_project):
     copier = make_project("copier")
     first = lender.json("rules", "add", RULE)
     borrow(project, lender, "--mode", "attach")
-    borrow(copier, lender)
+    assert [borrow(each, lender)["mode"] for each in (project, copier)] == ["attach", "snapshot"]
     lender.run("rules", "add", LATER)
     lender.run("rules", "archive", first["id"])
     assert project.json("memory", "linked")["links"][0]["behind"]
