@@ -105,3 +105,24 @@ def mcp() -> None:
     from muscle_client.mcp.server import serve
 
     serve()
+
+
+@click.command("exec", context_settings={"allow_interspersed_args": False})
+@click.argument("command", nargs=-1, required=True, type=click.UNPROCESSED)
+def exec_(command: tuple[str, ...]) -> int:
+    """Run a command, and shorten its output with the first filter that matches it.
+
+    As in `muscle exec -- pytest -v`. It has your input, environment and signals, and its exit code
+    is kept. Each cut is marked, and a last line says where the whole output is.
+    """
+    from muscle_client.cli import execution
+
+    return execution.run(list(command))
+
+
+COMMANDS: dict[str, click.Command] = {
+    "completion": completion,
+    "daemon": daemon,
+    "exec": exec_,
+    "mcp": mcp,
+}

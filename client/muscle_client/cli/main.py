@@ -62,6 +62,7 @@ def _report(error: MuscleError, as_json: bool) -> int:
 
 def _wants_json(arguments: list[str]) -> bool:
     """Read from the raw arguments, since parsing them may be what failed."""
+    arguments = list(itertools.takewhile("--".__ne__, arguments))
     spellings = {"--json", "--format=json", "-fjson"}
     pairs = set(itertools.pairwise(arguments))
     return bool(spellings & set(arguments) or pairs & {("--format", "json"), ("-f", "json")})

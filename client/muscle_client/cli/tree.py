@@ -13,7 +13,7 @@ from muscle_client.wire.version import VERSION
 _HELP = """Review code, with or without a model, through one daemon for each project.
 
 Start with `muscle review`. `muscle init` makes a project remember and learn."""
-_LOCAL = ("completion", "daemon", "mcp")
+_LOCAL = ("completion", "daemon", "exec", "mcp")
 _TYPES: dict[str, click.ParamType[Any]] = {"integer": click.INT, "number": click.FLOAT}
 
 
@@ -53,8 +53,7 @@ class _CatalogGroup(Group):
         if path in _LOCAL:
             from muscle_client.cli import local
 
-            command: click.Command = getattr(local, path)
-            return command
+            return local.COMMANDS[path]
         if summary := catalog.load()["groups"].get(path):
             group = _CatalogGroup(cmd_name, help=summary)
             group.prefix = path + "."

@@ -13,6 +13,7 @@ from muscle_client.wire.files import read_or_empty
 STATE_NAME = ".muscle"
 DATABASE_NAME = "project_memory.db"
 CONFIG_NAME = "config.yaml"
+FILTERS_NAME = "filters.yaml"
 LOGS_NAME = "logs"
 BACKUPS_NAME = "backups"
 OUTPUT_NAME = "output"

@@ -16,6 +16,8 @@ from muscle_daemon.system import process
 from muscle_daemon.system.masking import mask
 
 MOST_BYTES = 64 * 1024 * 1024
+EXEC_NAME = "exec"
+"""Among the jobs' folders, that of `muscle exec`, whose many runs must not push theirs out."""
 
 _MODEL_KEYS = ("MUSCLE_API_KEY", "MINIMAX_API_KEY")
 # The daemon holds the other end of standard input. When it dies, even by SIGKILL, `read` returns.
@@ -117,5 +119,6 @@ def keep(folder: str, name: str, text: str, secrets: Iterable[str] = ()) -> str:
 def prune(parent: str) -> None:
     """Delete all but the newest folders."""
     with contextlib.suppress(OSError), os.scandir(parent) as entries:
-        for entry in sorted(entries, key=lambda e: e.stat().st_mtime_ns)[:-_KEPT_FOLDERS]:
+        runs = (entry for entry in entries if entry.name != EXEC_NAME)
+        for entry in sorted(runs, key=lambda e: e.stat().st_mtime_ns)[:-_KEPT_FOLDERS]:
             shutil.rmtree(entry.path, ignore_errors=True)

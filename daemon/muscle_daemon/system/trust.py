@@ -1,4 +1,4 @@
-"""Approval, by digest, of project settings that send code, run commands or spend tokens."""
+"""Approval, by digest, of what may send code, run commands, spend tokens or hide output."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -14,6 +14,7 @@ _COMMANDS = tuple(f"checks.{name}" for name in ("compile", "lint", "test", "sari
 _ROUTES = tuple(f"model.{name}" for name in ("find", "refute", "fix", "summarise", "fallback"))
 _SPENDING = ("model.daily_tokens", "model.prices", "hooks.auto_review")
 _GUARDED = (*ENDPOINT, *_ROUTES, *_COMMANDS, *_SPENDING, "hooks.log_prompts")
+_SIGNS_OF_CI = ("CI", "GITHUB_ACTIONS", "GITLAB_CI", "JENKINS_URL", "BUILDKITE")
 
 
 def guarded(values: Mapping[str, Any]) -> dict[str, Any]:
@@ -42,7 +43,41 @@ def grant(project: Project, caller: Caller, values: Mapping[str, Any]) -> None:
 
 
 def revoke(project: Project, caller: Caller) -> bool:
-    if project.home not in read_table(caller, TRUST_NAME):
+    """Every approval, that of the filters too."""
+    return any([_forget(caller, project.home), revoke_filters(project, caller)])
+
+
+def trusts_filters(project: Project, caller: Caller, sha256: str) -> bool:
+    env = caller.env
+    if env.get("MUSCLE_TRUST_PROJECT_FILTERS") == "1" and any(map(env.get, _SIGNS_OF_CI)):
+        return True
+    return sha256 in _filter_digests(read_table(caller, TRUST_NAME), project).values()
+
+
+def grant_filters(project: Project, caller: Caller, path: str, sha256: str) -> str:
+    """Each checkout's file has one approved version. Returns where that is recorded."""
+
+    def put(table: dict[str, Any]) -> None:
+        table[_filters_key(project)] = _filter_digests(table, project) | {path: sha256}
+
+    return update_table(caller, TRUST_NAME, put)
+
+
+def revoke_filters(project: Project, caller: Caller) -> bool:
+    return _forget(caller, _filters_key(project))
+
+
+def _filters_key(project: Project) -> str:
+    return f"filters of {project.home}"
+
+
+def _filter_digests(table: Mapping[str, Any], project: Project) -> dict[str, str]:
+    found = table.get(_filters_key(project))
+    return found if isinstance(found, dict) else {}
+
+
+def _forget(caller: Caller, key: str) -> bool:
+    if key not in read_table(caller, TRUST_NAME):
         return False
-    update_table(caller, TRUST_NAME, lambda table: table.pop(project.home, None))
+    update_table(caller, TRUST_NAME, lambda table: table.pop(key, None))
     return True

@@ -19,7 +19,7 @@ from muscle_daemon.jobs.job import Job
 from muscle_daemon.memory.update import Update
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.system.tasks import gather
-from muscle_daemon.workflows import checking, evaluation, learning, submission
+from muscle_daemon.workflows import checking, evaluation, filtering, learning, submission
 from muscle_daemon.workflows.services import Request
 from muscle_daemon.workflows.tracking import Sight
 from muscle_daemon.workspace import snapshot
@@ -77,11 +77,13 @@ async def run(
     whole = any(run.ran for run in runs) and all(run.status != "error" for run in runs)
     lists = {kind: _listed(request, results, kind) for kind in ("compile", "lint", "test")}
     lists["lint"] += [f"{f.file}:{f.line}: {f.title}" for f in hits if f.state != "lead"]
+    warnings = list(checks.warnings)
+    shown = await filtering.shorten_checks(request, runs, warnings)
     return Checked(
         passed=whole and not failed,
         status="failed" if failed else "passed" if whole else "incomplete",
         target_path=shown_path(scope.target) or ".",
-        checks=runs,
+        checks=shown,
         issues=sorted(issues, key=by_severity),
         leads=[hit for hit in hits if hit.state == "lead"],
         compiler_errors=lists["compile"],
@@ -89,7 +91,7 @@ async def run(
         linter_warnings=lists["lint"],
         assertion_failures=[line for line in lists["test"] if _ASSERTION.search(line)],
         duration_seconds=round(time.monotonic() - started, 3),
-        warnings=checks.warnings,
+        warnings=warnings,
         exit_code=EXIT_GATE if failed else 0 if whole else EXIT_INCOMPLETE,
     )
 

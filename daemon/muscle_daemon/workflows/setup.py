@@ -17,6 +17,7 @@ from muscle_client.wire.project import (
     CONFIG_NAME,
     DATABASE_NAME,
     EVENTS_NAME,
+    FILTERS_NAME,
     FIXES_NAME,
     LOGS_NAME,
     OUTPUT_NAME,
@@ -39,6 +40,7 @@ _IGNORE_RULES = f"""\
 /*
 !/{IGNORE_NAME}
 !/{CONFIG_NAME}
+!/{FILTERS_NAME}
 !/rules/
 """
 _FIRST_SETTINGS = ("project.related_project_mode", "project.model_pack_mode")
@@ -169,3 +171,15 @@ def _keep_out_of_git(state: str) -> None:
     if not {"/*", "*"} & set(present.splitlines()):
         # Ours go first, so that the user's own exceptions still win.
         write_atomically(path, os.fsencode(_IGNORE_RULES + present))
+    else:
+        let_git_see_filters(state)
+
+
+def let_git_see_filters(state: str) -> None:
+    """Add the exception to rules of ours that lack it, unless the user has ruled on that file."""
+    path, anchor = os.path.join(state, IGNORE_NAME), f"!/{CONFIG_NAME}"
+    present = "" if os.path.islink(path) or os.path.islink(state) else read_or_empty(path)
+    if anchor in present.splitlines() and FILTERS_NAME not in present:
+        ending = "\r\n" if "\r\n" in present else "\n"
+        text = present.replace(anchor, f"{anchor}{ending}!/{FILTERS_NAME}", 1)
+        write_atomically(path, os.fsencode(text))

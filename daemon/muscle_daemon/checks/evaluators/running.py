@@ -28,7 +28,8 @@ from muscle_daemon.system.scratch import scratch_folder
 from muscle_daemon.system.tasks import gather
 
 _LOG = logging.getLogger(__name__)
-_SHOWN = 4000
+SHOWN = 4000
+"""How many characters of a tool's output a result holds."""
 _AT_ONCE = max(3, os.cpu_count() or 1)
 
 
@@ -114,7 +115,7 @@ class Bench:
         if run.status == "error" or (
             run.status == "failed" and (tool.kind == "test" or not reading.problems)
         ):
-            run.output = recording.excerpt(done.text, _SHOWN, self.secrets)
+            run.output = recording.excerpt(done.text, SHOWN, self.secrets)
         if done.text.strip():
             run.output_file = self._keep(run, done.text)
         partial = run.status == "failed" and (tool.bails or bailing.says_it_stopped(done.text))

@@ -1,0 +1,108 @@
+"""Which lines of a command's output a filter leaves, and how the cuts are shown.
+
+This runs users' regular expressions, so only the worker calls it.
+"""
+
+import itertools
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from muscle_daemon.domain.text import split_lines, without_colours
+
+Rule = Mapping[str, Any]
+"""The fields of a `Filter`."""
+
+_ALARMING = re.compile(
+    r"(?i:(?<!\b0 )(?<!\bno )\b(?:errors?|fail(?:ed|ures?|ing)?|fatal|panic(?:ked)?|traceback"
+    r"|exception|segmentation fault|not ok|timed out)\b(?!:? 0\b))|[a-z](?:Error|Exception)\b|ERR!"
+)
+# For a status of 0, which a pipe or `|| true` can give to any failure.
+_PLAINLY_FAILED = re.compile(
+    r"\bFAIL(?:ED)?\b|^(?:error\b|not ok |Traceback |panic: )|: error\b"
+    r"|\b[1-9]\d* (?:failed|failing|errors?)\b"
+)
+_SPARED = 10
+
+
+class Cut(NamedTuple):
+    lines: list[list[str]]
+    """By stream."""
+    kept: list[list[bool]]
+    message: str | None
+    """What stands for the whole output."""
+
+    @property
+    def total(self) -> int:
+        return sum(map(len, self.lines))
+
+    @property
+    def removed(self) -> int:
+        return self.total - sum(map(sum, self.kept))
+
+    def shown(self, *, marked: bool = True) -> list[str]:
+        """The text of each stream."""
+        if self.message is not None:
+            return [self.message + "\n"] + [""] * (len(self.lines) - 1)
+        return [_joined(*stream, marked) for stream in zip(self.lines, self.kept, strict=True)]
+
+
+def matches(rule: Rule, command: str) -> bool:
+    return not rule["command_regex"] or re.search(rule["command_regex"], command) is not None
+
+
+def cut(rule: Rule, streams: Sequence[str], *, failed: bool) -> Cut:
+    lines = [split_lines(text) for text in streams]
+    bare = [[without_colours(line).removesuffix("\r") for line in each] for each in lines]
+    if not failed and _is_replaced(rule, list(itertools.chain(*bare))):
+        return Cut(lines, [[False] * len(each) for each in lines], rule["success_message"])
+    kept = [_surviving(rule, each, failed) for each in bare]
+    left = itertools.compress(itertools.chain(*bare), itertools.chain(*kept))
+    if failed and not any(line.strip() for line in left):
+        kept = [[n >= len(each) - _SPARED for n in range(len(each))] for each in lines]
+    return Cut(lines, kept, None)
+
+
+def _is_replaced(rule: Rule, lines: list[str]) -> bool:
+    if not (rule["success_message"] and rule["unless"]):
+        return False
+    objection = re.search(rule["unless"], "\n".join(lines), re.IGNORECASE | re.MULTILINE)
+    return not objection and not any(map(_PLAINLY_FAILED.search, lines))
+
+
+def _surviving(rule: Rule, lines: list[str], failed: bool) -> list[bool]:
+    left: Sequence[int] = range(len(lines))
+    if keep := [re.compile(pattern).search for pattern in rule["keep_regexes"]]:
+        # Nobody can list every way to fail, and a command's last words usually say which it was.
+        end = len(lines) - _SPARED * failed
+        left = [n for n in left if n >= end or any(found(lines[n]) for found in keep)]
+    for pattern in rule["strip_regexes"]:
+        found = re.compile(pattern).search
+        left = [n for n in left if not found(lines[n])]
+    if (cap := rule["line_cap"]) and len(left) > cap:
+        left = [*left[: cap // 2], *left[cap // 2 - cap :]]
+    kept = [False] * len(lines)
+    for n in itertools.chain(left, _alarms(lines) if failed else ()):
+        kept[n] = True
+    return kept
+
+
+def _alarms(lines: list[str]) -> list[int]:
+    """The first and last few lines that speak of a failure, the surest signs first."""
+    chosen: list[int] = []
+    for sign in (_PLAINLY_FAILED, _ALARMING):
+        found = [n for n, line in enumerate(lines) if sign.search(line)]
+        chosen += found[:_SPARED] + found[-_SPARED:]
+    return chosen
+
+
+def _joined(lines: list[str], kept: list[bool], marked: bool) -> str:
+    parts, start = [], 0
+    for stays, run in itertools.groupby(kept):
+        length = len(list(run))
+        if stays:
+            parts += lines[start : start + length]
+        elif marked:
+            parts.append(f"[... {length:,} line{'s' * (length > 1)} cut ...]")
+        start += length
+    return "".join(part + "\n" for part in parts)

@@ -1,0 +1,96 @@
+"""The process in which filters run, so that a regex that never ends costs only its own time."""
+
+import contextlib
+import json
+import signal
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+from muscle_daemon.filters import cutting
+from muscle_daemon.filters.cutting import Rule
+
+_SECONDS = 2
+_BYTES_A_SECOND = 500_000
+
+
+class _RunawayError(Exception):
+    pass
+
+
+def answer(request: dict[str, Any]) -> Any:
+    if request["task"] == "test":
+        return [_tested(rule) for rule in request["filters"]]
+    try:
+        for index, rule in enumerate(request["filters"]):
+            with _limited(rule, 0):
+                found = cutting.matches(rule, request["command"])
+            if found:
+                return {"index": index} | (_applied(rule, request) if request["files"] else {})
+    except _RunawayError as error:
+        return {"error": str(error)}
+    return {"index": None}
+
+
+def _applied(rule: Rule, request: dict[str, Any]) -> dict[str, Any]:
+    streams = []
+    for path in request["files"]:
+        with open(path, "rb") as file:
+            streams.append(file.read().decode(errors="backslashreplace"))
+    with _limited(rule, sum(map(len, streams))):
+        cut = cutting.cut(rule, streams, failed=request["failed"])
+    touched = [not all(kept) for kept in cut.kept]
+    return {
+        "streams": cut.shown(),
+        "lines": cut.total,
+        "removed": cut.removed,
+        "first_cut": touched.index(True) if any(touched) and cut.message is None else 0,
+    }
+
+
+def _tested(rule: Rule) -> list[str]:
+    faults = []
+    try:
+        with _limited(rule, 0):
+            for number, test in enumerate(rule["tests"], 1):
+                cut = cutting.cut(rule, [test["input"]], failed=test["exit_code"] != 0)
+                got = cut.shown(marked=False)[0].strip("\n")
+                faults += [f"test {test['name'] or number}: {text}" for text in _faults(test, got)]
+    except _RunawayError as error:
+        faults.append(str(error))
+    return faults
+
+
+def _faults(test: dict[str, Any], got: str) -> Iterator[str]:
+    if test["expected"] is not None and got != (wanted := test["expected"].strip("\n")):
+        yield f"expected {_quoted(wanted)}, got {_quoted(got)}"
+    for text in test["expected_contains"]:
+        if text not in got:
+            yield f"{_quoted(text)} is missing from {_quoted(got)}"
+    for text in test["expected_not_contains"]:
+        if text in got:
+            yield f"{_quoted(text)} is still there"
+
+
+def _quoted(text: str) -> str:
+    return json.dumps(text[:200] + "…" * (len(text) > 200), ensure_ascii=False)
+
+
+@contextlib.contextmanager
+def _limited(rule: Rule, size: int) -> Iterator[None]:
+    """The limit is on processor time, so a busy machine does not trip it."""
+    seconds = _SECONDS + size // _BYTES_A_SECOND
+
+    def stop(*_: object) -> None:
+        raise _RunawayError(f"a regex of `{rule['name']}` was stopped after {seconds} seconds")
+
+    signal.signal(signal.SIGVTALRM, stop)
+    signal.setitimer(signal.ITIMER_VIRTUAL, seconds)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+
+
+if __name__ == "__main__":
+    json.dump(answer(json.load(sys.stdin)), sys.stdout)

@@ -1,0 +1,139 @@
+"""Shorten the output that a caller is shown. Nothing here has a say in a verdict."""
+
+import contextlib
+import os
+import secrets
+from collections.abc import Sequence
+
+import anyio
+
+from muscle_client.wire.address import runtime_folder
+from muscle_client.wire.errors import MuscleError
+from muscle_client.wire.project import FILTERS_NAME, OUTPUT_NAME, STATE_NAME, Project
+from muscle_daemon.checks.evaluators.running import SHOWN
+from muscle_daemon.domain.evaluation import CheckRun
+from muscle_daemon.domain.text import one_line, shown_path
+from muscle_daemon.filters import definitions, running
+from muscle_daemon.filters.definitions import Filter, InvalidFileError
+from muscle_daemon.filters.running import Shortened
+from muscle_daemon.store import tallies
+from muscle_daemon.system import recording, trust
+from muscle_daemon.system.process import ProcessError
+from muscle_daemon.workflows.services import Request
+
+FILE = f"{STATE_NAME}/{FILTERS_NAME}"
+UNTRUSTED = f"{FILE} is not used, as you have not approved this version of it."
+HOW_TO_TRUST = "Read it, then run `muscle filters trust`."
+
+
+def project_file(project: Project) -> str:
+    """A worktree's own committed filters win over those of the main checkout."""
+    own = os.path.join(project.checkout, FILE)
+    return own if os.path.lexists(own) else os.path.join(project.state, FILTERS_NAME)
+
+
+def with_built_in(own: Sequence[Filter]) -> list[Filter]:
+    """In the order in which they are tried. One of the project's replaces ours of the same name."""
+    taken = {each.name for each in own}
+    return [*own, *(each for each in definitions.built_in() if each.name not in taken)]
+
+
+async def in_force(request: Request, warnings: list[str]) -> list[Filter]:
+    def load() -> list[Filter]:
+        try:
+            if source := definitions.read(project_file(request.project)):
+                if trust.trusts_filters(request.project, request.caller, source.digest):
+                    return with_built_in(definitions.parse(source.data))
+                warnings.append(f"{UNTRUSTED} {HOW_TO_TRUST}")
+        except (InvalidFileError, MuscleError) as error:
+            warnings.append(f"{FILE} is not used: {str(error).rstrip('.')}.")
+        return with_built_in([])
+
+    return await anyio.to_thread.run_sync(load)
+
+
+async def choose(request: Request, command: str, warnings: list[str]) -> Filter | None:
+    try:
+        return await running.choose(await in_force(request, warnings), command)
+    except ProcessError as error:
+        warnings.append(_unfiltered(error))
+        return None
+
+
+async def shorten_command(
+    request: Request, command: str, files: Sequence[str], status: int, warnings: list[str]
+) -> list[str] | None:
+    """The text to show for each of a command's streams, or None to show them as they are."""
+    stored = await request.keeps_records([])
+    parent = request.project.state if stored else runtime_folder()
+    folder = os.path.join(parent, OUTPUT_NAME, recording.EXEC_NAME, secrets.token_hex(4))
+    try:
+        found = await running.apply(await in_force(request, []), command, files, failed=status != 0)
+        if found is None:
+            return None
+        shown = found.with_note(status, shown_path(os.path.join(folder, "output.log")))
+        before, after = sum(map(os.path.getsize, files)), sum(len(s.encode()) for s in shown)
+        if not _is_worth_it(found, before, after):
+            return None
+        await anyio.to_thread.run_sync(_keep, folder, files, request.secrets())
+    except (ProcessError, OSError) as error:  # What cannot be kept is not cut.
+        warnings.append(_unfiltered(error))
+        return None
+    await _count(request, found, before, after)
+    return shown
+
+
+async def shorten_checks(
+    request: Request, runs: Sequence[CheckRun], warnings: list[str]
+) -> list[CheckRun]:
+    """Copies to show. The runs themselves, which verdicts are drawn from, stay as they are."""
+    filters = await in_force(request, warnings) if any(run.output for run in runs) else []
+    return [await _shortened(request, filters, run, warnings) for run in runs]
+
+
+async def _shortened(
+    request: Request, filters: Sequence[Filter], run: CheckRun, warnings: list[str]
+) -> CheckRun:
+    if not run.output or not run.output_file:
+        return run
+    try:
+        # Only a check that did not pass has output to show, whatever its exit status.
+        found = await running.apply(filters, run.command, [run.output_file], failed=True)
+    except ProcessError as error:
+        warnings.append(_unfiltered(error))
+        return run
+    if found is None:
+        return run
+    text = recording.excerpt(found.with_note(run.exit_status, run.output_file)[0], SHOWN)
+    if not _is_worth_it(found, os.path.getsize(run.output_file), len(text.encode())):
+        return run
+    # Counted against the excerpt that would have been shown, and not the whole output.
+    await _count(request, found, len(run.output.encode()), len(text.encode()))
+    return run.model_copy(update={"output": text})
+
+
+def _is_worth_it(found: Shortened, before: int, after: int) -> bool:
+    """Marks take room too. A project's own filter is obeyed even so."""
+    return after < before or found.filter not in definitions.built_in()
+
+
+def _keep(folder: str, files: Sequence[str], known: frozenset[str]) -> None:
+    text = ""
+    for path in files:
+        with open(path, "rb") as file:
+            text += "\n" * (text[-1:] not in ("", "\n"))
+            text += file.read(recording.MOST_BYTES).decode(errors="backslashreplace")
+    recording.keep(folder, "output.log", text, known)
+
+
+async def _count(request: Request, found: Shortened, before: int, after: int) -> None:
+    more = tallies.Sum(1, before, after)
+    with contextlib.suppress(MuscleError):  # A figure is not worth a command's output.
+        if await request.keeps_records([]):
+            await request.memory().write(
+                lambda c: tallies.add(c, "filter", found.filter.name, more)
+            )
+
+
+def _unfiltered(error: Exception) -> str:
+    return f"The output is not filtered: {one_line(str(error), 300)}."
