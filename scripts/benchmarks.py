@@ -21,6 +21,7 @@ from pathlib import Path
 from typing import Any
 
 import bench_models
+import bench_transcripts
 from bench_kit import Bench, Figure, timed
 from muscle_client import Client
 from muscle_daemon.checks import astgrep, ruff, tools
@@ -42,6 +43,7 @@ def main() -> None:
         "hooks": hooks,
         "lanes": lanes,
         "models": bench_models.suite,
+        "transcripts": bench_transcripts.suite,
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=suites, help="run one suite")

@@ -125,6 +125,11 @@ def built_in() -> list[Filter]:
         return parse(file.read())
 
 
+def built_in_for(command: str) -> Filter | None:
+    """Our own patterns take linear time, so these need no worker."""
+    return next((f for f in built_in() if re.search(f.command_regex or "", command)), None)
+
+
 def parse(data: bytes) -> list[Filter]:
     from ruamel.yaml import YAML
     from ruamel.yaml.error import YAMLError

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from muscle_client.wire.launch import python_command
-from muscle_daemon.filters.definitions import Filter
+from muscle_daemon.filters.definitions import Filter, built_in, built_in_for
 from muscle_daemon.system import process
 from muscle_daemon.system.process import ProcessError
 
@@ -33,6 +33,8 @@ class Shortened(NamedTuple):
 
 async def choose(filters: Sequence[Filter], command: str) -> Filter | None:
     """The first that matches. Like the others here, it may raise ProcessError."""
+    if filters == built_in():
+        return built_in_for(command)
     index = (await _ask("apply", filters, command=command, files=[]))["index"]
     return None if index is None else filters[index]
 

@@ -14,7 +14,7 @@ from sqlalchemy import (
     Text,
 )
 
-REVISION = "0006"
+REVISION = "0007"
 
 metadata = MetaData(
     naming_convention={
@@ -256,4 +256,37 @@ lane_events = Table(
     Column("writer", Text),
     Column("details", JSON, nullable=False),
     Index("ix_lane_events_lane_id", "lane_id", "kind"),
+)
+
+# What `optimize import` takes from hosts' transcripts. An id is a hash of the host's own, or of a
+# file's path. The importer sends rows in the order of these columns.
+transcripts = Table(
+    "transcripts",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("at", Float, nullable=False),
+    Column("cursor", JSON, nullable=False),
+)
+
+host_responses = Table(
+    "host_responses",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    *(Column(name, Text, nullable=False) for name in ("provider", "model")),
+    Column("at", Float, nullable=False),
+    Column("source", Integer, nullable=False),
+    *(
+        Column(f"{name}_tokens", Integer, nullable=False)
+        for name in ("input", "cache_read", "cache_write", "output")
+    ),
+)
+
+host_actions = Table(
+    "host_actions",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    *(Column(name, Text, nullable=False) for name in ("provider", "session")),
+    Column("at", Float, nullable=False),
+    *(Column(name, Text, nullable=False) for name in ("kind", "text", "tool", "outcome")),
+    *(Column(name, Integer, nullable=False) for name in ("bytes", "position")),
 )

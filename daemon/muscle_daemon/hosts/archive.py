@@ -1,0 +1,116 @@
+"""Find this project's transcripts among a host's, and read what is new in one."""
+
+import functools
+import glob
+import hashlib
+import os
+import re
+from collections.abc import Callable, Iterator
+from typing import BinaryIO
+
+from muscle_client.wire.files import read_or_empty
+from muscle_client.wire.project import Project, is_within, locate, resolve
+from muscle_daemon.hosts.activity import parsed
+
+LONGEST_LINE = 16 * 1024 * 1024
+
+_OPENING_LINES = 200
+_SAMPLE = 4096
+
+
+def checkouts(project: Project) -> list[str]:
+    """With the worktrees that git still lists, even if their folders are gone."""
+    found = {project.home, project.checkout}
+    if common := project.common_dir:
+        for link in glob.glob(os.path.join(glob.escape(common), "worktrees/*/gitdir")):
+            if target := read_or_empty(link).strip():
+                found.add(os.path.dirname(resolve(os.path.dirname(link), target)))
+    return sorted(found, key=len, reverse=True)
+
+
+def root_finder(project: Project) -> Callable[[str], str | None]:
+    roots = checkouts(project)
+
+    @functools.lru_cache(maxsize=4096)
+    def root_of(folder: str) -> str | None:
+        if not os.path.isabs(folder):
+            return None
+        folder = os.path.realpath(folder)
+        root = next((root for root in roots if is_within(folder, root)), None)
+        if root is None or not os.path.isdir(root):
+            return root
+        while not os.path.isdir(folder):
+            folder = os.path.dirname(folder)
+        # A repository inside ours, such as a submodule, is a project of its own.
+        return root if locate(folder).home == project.home else None
+
+    return root_of
+
+
+def files_under(folder: str, since: float) -> list[tuple[str, os.stat_result]]:
+    """Oldest first, so that history that a fork copied ends up as the fork's."""
+    found = []
+    for parent, _, names in os.walk(folder):
+        for path in (os.path.join(parent, name) for name in names if name.endswith(".jsonl")):
+            if os.path.isfile(path):
+                try:
+                    found.append((path, os.stat(path)))
+                except OSError:  # The host has just deleted it.
+                    continue
+    recent = (entry for entry in found if entry[1].st_mtime >= since)
+    return sorted(recent, key=lambda entry: (entry[1].st_mtime_ns, entry[0]))
+
+
+def claude_folders(project: Project) -> set[str]:
+    """Their names lose punctuation, so other projects may share them. Each row names its own."""
+    return {re.sub(r"[^A-Za-z0-9]", "-", root) for root in checkouts(project)}
+
+
+def began_in(file: BinaryIO) -> str:
+    """The working folder that a transcript names first, or nothing."""
+    for _ in range(_OPENING_LINES):
+        if not (line := file.readline(LONGEST_LINE)):
+            break
+        if b'"cwd"' in line:
+            try:
+                row = parsed(line.removeprefix(b"\xef\xbb\xbf"))
+                folder = row.get("cwd") or row["payload"]["cwd"]
+            except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+                continue
+            if isinstance(folder, str) and "\0" not in folder:
+                return folder
+    return ""
+
+
+def fingerprint(file: BinaryIO, offset: int) -> str:
+    """Of the file, and of both ends of what was read. Appending leaves it as it is."""
+    descriptor, size = file.fileno(), min(offset, _SAMPLE)
+    ends = os.pread(descriptor, size, 0) + os.pread(descriptor, size, offset - size)
+    return f"{os.fstat(descriptor).st_ino}-{hashlib.sha256(ends).hexdigest()[:24]}"
+
+
+def whole_lines(file: BinaryIO) -> Iterator[bytes | None]:
+    """None stands for one that is too long. A torn last line is left unread."""
+    if file.tell() == 0 and file.read(3) != b"\xef\xbb\xbf":
+        file.seek(0)
+    for line in iter(functools.partial(file.readline, LONGEST_LINE), b""):
+        if line[-1] == 10:
+            yield line
+            continue
+        start = file.tell() - len(line)
+        if len(line) < LONGEST_LINE and _is_whole(line):
+            yield line
+            continue
+        while len(line) == LONGEST_LINE and not line.endswith(b"\n"):
+            line = file.readline(LONGEST_LINE)
+        if not line.endswith(b"\n"):
+            file.seek(start)
+            return
+        yield None
+
+
+def _is_whole(line: bytes) -> bool:
+    try:
+        return isinstance(parsed(line), dict)
+    except (ValueError, RecursionError):
+        return False

@@ -1,0 +1,71 @@
+"""What a shell command in a host's session was for, and how it went."""
+
+import re
+from collections.abc import Mapping
+from typing import Literal, NamedTuple
+
+Purpose = Literal["test", "lint"]
+"""`lint` takes in compilers and type checkers."""
+
+_CHECK = re.compile(
+    r"(?:^|[;&|(\n] *)"
+    r"(?:(?:\w+=\S*|env|time|timeout \S+|npx|bunx|\S*python[\d.]* -m|(?:uv|poetry|pdm|hatch) run"
+    r"|(?:pnpm|bundle) exec|\S*muscle exec(?: --)?) )*(?:\S*/)?"
+    r"(?P<tool>pytest|unittest|tox|nox|ruff|mypy|pyright|flake8|pylint|tsc|eslint|jest|vitest|mocha"
+    r"|ctest|rspec|phpunit|golangci-lint|node --test|go (?:test|vet|build)|scripts/test"
+    r"|cargo (?:test|check|clippy|build|nextest)|muscle (?:check|verify|review)"
+    r"|(?:mvnw?|gradlew?|dotnet|make|just) (?:\S+ )*?(?:test|check|verify|lint)"
+    r"|(?:npm|pnpm|yarn|bun|deno)(?: run)? (?:test|lint|check|build|typecheck))\b(?![./])"
+)
+_TESTS = re.compile(r"test|tox|nox|jest|mocha|rspec|phpunit|verify|muscle check")
+_REDIRECTION = re.compile(r"\d?>&\d|&>")
+_FAILURE = re.compile(
+    r"(?m)\b[1-9]\d* (?:failed|failing|errors?)\b|^(?:--- )?FAIL"
+    r"|^error\b|\berror TS\d|^# fail [1-9]"
+)
+_SUCCESS = re.compile(r"(?m)\b\d+ pass(?:ed|ing)\b|^ok\s|^OK\b|^All checks passed|^Success:")
+_HERE_DOCUMENT = re.compile(r"""(?<!<)<<-? ?['"\\]?([A-Za-z_]\w*)['"]?""")
+_LONGEST = 2000
+
+
+class Check(NamedTuple):
+    purpose: Purpose
+    tool: str
+    rest: str
+    """What follows the tool's name on the command line."""
+
+
+def without_documents(command: str) -> str:
+    """The body of a here-document is a file's text, and no part of what was run."""
+    if "<<" not in command:
+        return command
+    lines, end = [], None
+    for line in command.split("\n"):
+        if end is None:
+            lines.append(line)
+            end = opening[1] if (opening := _HERE_DOCUMENT.search(line)) else None
+        elif line.strip() == end:
+            end = None
+    return "\n".join(lines)
+
+
+def check_in(command: str, own: Mapping[str, Purpose] | None = None) -> Check | None:
+    """`own` are the commands that the project's settings name."""
+    command = command[:_LONGEST].strip()
+    if found := _CHECK.search(command):
+        purpose: Purpose = "test" if _TESTS.search(found["tool"]) else "lint"
+        return Check(purpose, found["tool"], command[found.end() :])
+    for line, purpose in (own or {}).items():
+        if named := re.search(rf"(?:^|[;&|(\n] *){re.escape(line)}(?![\w./-])", command):
+            return Check(purpose, line, command[named.end() :])
+    return None
+
+
+def outcome(check: Check, status: int | None, output: str = "") -> str:
+    """`passed`, `failed` or `unknown`."""
+    rest = _REDIRECTION.sub("", check.rest.strip())
+    # After a pipe or a `;`, the status is another command's. After `&&`, a failure may be.
+    if status is None or re.search(r"[|;\n&]", rest.replace("&&", "" if status == 0 else "&")):
+        end = output[-_LONGEST:]
+        return "failed" if _FAILURE.search(end) else "passed" if _SUCCESS.search(end) else "unknown"
+    return "failed" if status else "passed"
