@@ -41,7 +41,7 @@ class Claude:
         use = {"type": "tool_use", "id": name, "name": tool, "input": given}
         result = {"type": "tool_result", "tool_use_id": name, "content": text, "is_error": failed}
         answer = {"type": "user", "message": {"content": [result]}} | self.common
-        return [*self.response(f"msg_{name}", 1, [use]), answer]
+        return [*self.response(f"msg_{name}", 0, [use]), answer]
 
     def run(self, command, status=0, output=""):
         text = f"Exit code {status}\n" * bool(status) + output

@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import json
 import os
 import re
 import shlex
@@ -11,7 +12,8 @@ from datetime import datetime
 from typing import Any
 from urllib.parse import unquote
 
-from muscle_daemon.domain.encoding import from_json
+import pydantic_core
+
 from muscle_daemon.hosts import HUGE_BYTES, commands
 from muscle_daemon.hosts.commands import Purpose
 
@@ -21,7 +23,8 @@ _EDITORS = ("Edit", "Write", "MultiEdit", "NotebookEdit")
 _OUR_CHECK = re.compile(r"mcp__\w*muscle__(check|verify|review)")
 _EXIT = re.compile(r"(?:Error: )?Exit code (\d{1,3})")
 _CODEX_ROW = re.compile(
-    rb'"(?:token_usage_record|CommandExecution|FileChange|McpToolCall|session_meta|turn_context)"'
+    rb'"type": ?"(?:token_usage_record|session_meta|turn_context'
+    rb'|CommandExecution|FileChange|McpToolCall)"'
 )
 _MOST_PENDING = 100
 _LATEST = 10**11
@@ -76,7 +79,7 @@ class Reader:
             if (kind := block.get("type")) == "tool_use":
                 self._await(block)
             elif kind == "tool_result" and (call := self.pending.pop(block["tool_use_id"], None)):
-                self.context["session"] = row["sessionId"]
+                self.context["session"] = _text(row["sessionId"], 200)
                 self._settle(call, block, row, at)
 
     def _await(self, block: dict[str, Any]) -> None:
@@ -170,7 +173,7 @@ class Reader:
 
     def _act(self, name: str, at: float, *columns: object) -> None:
         if self._is_recent(at):
-            session = _text(self.context["session"], 200)
+            session = self.context["session"]
             # Rows may share a time, and then their order in the file decides.
             position = self.context["actions"] = self.context.get("actions", 0) + 1
             key = key_of(self.provider, name)
@@ -182,6 +185,7 @@ class Reader:
         return at >= self.since
 
 
+@functools.lru_cache(maxsize=8)  # The rows of one response come together.
 def key_of(provider: str, name: str) -> int:
     """A number that SQLite can use as a row's id."""
     data = (provider + " " + name).encode(errors="backslashreplace")
@@ -189,7 +193,10 @@ def key_of(provider: str, name: str) -> int:
 
 
 def parsed(line: bytes) -> Any:
-    return from_json(line.decode(errors="replace"))
+    try:
+        return pydantic_core.from_json(line, cache_strings="keys")
+    except ValueError:  # A host may cut a command's output in the middle of a character.
+        return json.loads(line.decode(errors="replace"))
 
 
 @functools.lru_cache(maxsize=4096)
@@ -206,9 +213,11 @@ def _seconds(stamp: str) -> float:
 
 
 def _count(value: Any) -> int:
-    if value is not None and (type(value) is not int or not 0 <= value <= _MOST_TOKENS):
+    if type(value) is int and 0 <= value <= _MOST_TOKENS:
+        return value
+    if value is not None:
         raise ValueError("not a number of tokens")
-    return value or 0
+    return 0
 
 
 def _text(value: Any, limit: int) -> str:

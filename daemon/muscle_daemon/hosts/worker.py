@@ -1,7 +1,9 @@
 """The process that parses transcripts. It prints a batch a line, masked and ready to store."""
 
 import functools
+import gc
 import json
+import operator
 import os
 import sys
 from collections import Counter
@@ -15,7 +17,7 @@ from muscle_daemon.hosts import archive
 from muscle_daemon.hosts.activity import Reader, key_of
 from muscle_daemon.system.masking import mask_source
 
-_BATCH = 4000
+_BATCH = 8000
 _LONGEST_STORED = 300
 _LONGEST_PENDING = 1000
 _MODEL, _SESSION, _TEXT, _TOOL = 2, 2, 5, 6
@@ -79,7 +81,7 @@ class Import:
                     reader.unreadable += 1
                 else:
                     reader.feed(line)
-                if not n % _BATCH and self._collect(reader):
+                if not n % 1000 and self._collect(reader):
                     yield
             end = file.tell()
             cursor = {"offset": end, "fingerprint": archive.fingerprint(file, end), "seen": seen}
@@ -107,6 +109,8 @@ class Import:
         for action in rows["actions"]:
             action[_TEXT] = cleaned[action[_TEXT]]
             action[_SESSION], action[_TOOL] = map(self._label, (action[_SESSION], action[_TOOL]))
+        for name in ("responses", "actions"):  # In the order of their ids, SQLite is quicker.
+            rows[name].sort(key=operator.itemgetter(0))
         return rows | {"done": done, "total": total}
 
     def _safe(self, context: dict[str, Any]) -> dict[str, Any]:
@@ -133,6 +137,7 @@ def _has_only_grown(file: BinaryIO, cursor: dict[str, Any], status: os.stat_resu
 
 
 if __name__ == "__main__":
+    gc.set_threshold(100_000)  # Parsed rows hold no cycles.
     for batch in Import(json.load(sys.stdin)).batches():
         sys.stdout.buffer.write(to_json(batch).encode() + b"\n")
         sys.stdout.buffer.flush()

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from muscle_client.wire.project import Project
 from muscle_daemon.discovery import records
+from muscle_daemon.hosts.activity import key_of
 from muscle_daemon.hosts.worker import Import
 from muscle_daemon.store.engine import make_engine
 from muscle_daemon.store.tables import host_responses
@@ -189,7 +190,7 @@ def test_the_parser_counts_the_same_however_the_file_arrives(tmp_path_factory, h
             content += lines(damaged(row, draw) for row in rows)
 
     cursors, responses, actions = {}, {}, {}
-    ends = sorted(draw(st.lists(st.integers(0, len(content)), max_size=4)))
+    ends = sorted(len(content) * n // 999 for n in draw(st.lists(st.integers(0, 999), max_size=4)))
     for start, end in zip([0, *ends], [*ends, len(content)], strict=True):
         write(root / "logs/a.jsonl", content[start:end], "ab")
         request = {
@@ -204,9 +205,5 @@ def test_the_parser_counts_the_same_however_the_file_arrives(tmp_path_factory, h
             cursors |= {cursor["id"]: cursor for cursor in batch["cursors"]}
             responses |= {row[0]: row for row in batch["responses"]}
             actions |= {row[0]: row for row in batch["actions"]}
-    assert Counter(row[-1] for row in responses.values()) >= Counter(final.values())
-    if b'"mypy"' not in content and b"a.py" not in content:
-        assert sum(row[-1] for row in responses.values()) == sum(final.values()) + runs.total() * (
-            host == "claude"
-        )
+    assert {name: responses[key_of(host, name)][-1] for name in final} == final
     assert Counter(row[7] for row in actions.values() if row[4] == "test") == runs

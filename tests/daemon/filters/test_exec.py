@@ -119,8 +119,8 @@ def test_trouble_on_our_side_costs_only_the_filtering(project, write_filters):
     write_filters()
 
     def assert_unfiltered(before=":"):
-        done = project.run(*noisy(f"{before}; echo NOISE; exit 6"), status=6)
-        assert done.stdout == "NOISE\n" and "not filtered" in done.stderr
+        done = project.run(*noisy(f"{before}; echo a; echo NOISE; exit 6"), status=6)
+        assert done.stdout == "a\nNOISE\n" and "not filtered" in done.stderr
 
     assert_unfiltered("touch .muscle/output")  # The whole output cannot be kept.
     os.kill(pid := project.daemon()["pid"], signal.SIGSTOP)
