@@ -1,10 +1,12 @@
 """`muscle exec` runs a command as a shell would, and never hides that it failed."""
 
+import fcntl
 import os
 import re
 import signal
 import subprocess
 import sys
+import termios
 from pathlib import Path
 
 import pytest
@@ -113,6 +115,24 @@ def test_a_signal_reaches_the_command(project, write_filters, number, trap, stat
         process.send_signal(number)
         assert process.stdout.read() == "NOISE\n" + "caught\n" * (status == 9)
     assert process.returncode == status
+
+
+def test_one_ctrl_c_on_a_terminal_is_one_interrupt(project, write_filters):
+    write_filters()
+    ours, theirs = os.openpty()
+    script = "trap 'echo caught' INT; sh -c ': > ready; exec sleep 30'; sleep 0.5; exit 4"
+
+    def take_the_terminal():
+        fcntl.ioctl(0, termios.TIOCSCTTY, 0)
+
+    options = {"stdin": theirs, "start_new_session": True, "preexec_fn": take_the_terminal}
+    with project.spawn(*noisy(script), **options) as process:
+        until((project.root / "ready").exists)
+        os.write(ours, b"\x03")
+        assert process.stdout.read() == "caught\n"
+    os.close(ours)
+    os.close(theirs)
+    assert process.returncode == 4
 
 
 def test_trouble_on_our_side_costs_only_the_filtering(project, write_filters):
