@@ -14,6 +14,15 @@ from tests.support.model import claim
 from tests.support.project import BUG, CLEAN, until
 
 USERS_OWN = ("trust", "untrust", "uninstall", "watch", "backups.restore")
+USERS_OWN += tuple(
+    """
+    cache.clear cost.clear filters.trust filters.untrust long-eval.benchmark long-eval.cleanup
+    long-eval.mutate long-eval.run memory.archive-lesson memory.import-project
+    memory.lesson-feedback memory.promote-lesson memory.refresh-catalog memory.related memory.unlink
+    model.packs.export-candidate model.packs.install model.packs.remove model.packs.submit
+    model.packs.update model.select optimize.apply optimize.import optimize.undo
+    """.split()  # noqa: SIM905
+)
 USERS_GROUPS = ("settings.", "plugin.", "git-hooks.", "daemon.")
 
 

@@ -39,7 +39,7 @@ TOOLS = {
 """The operations that have a tool of their own, each with when an agent should use it."""
 
 _THROUGH_COMMAND = {
-    "": "abort disable doctor enable history init optimize-host-docs resume run savings",
+    "": "abort disable discover doctor enable history init optimize-host-docs resume run savings",
     "agents.": "list show",
     "audit.": "list",
     "backups.": "create list show",
@@ -47,13 +47,14 @@ _THROUGH_COMMAND = {
     "cost.": "delegation-report prices stats",
     "directives.": "done list send",
     "escalation.": "list resolve",
+    "filters.": "verify",
     "findings.": "reopen show",
     "fixes.": "apply list show undo",
     "improve.": "clear export import prompt report",
     "kb.": "clear export import knowledge-add list stats",
     "lane.": "close continue export history import list release reopen show",
-    "long-eval.": "replay",
-    "memory.": "history status",
+    "long-eval.": "replay reports show",
+    "memory.": "history linked promotion-candidates status",
     "model.": "history packs.list status",
     "optimize.": "history recommendations status",
     "notes.": "dedupe delete list show update",

@@ -3,7 +3,7 @@
 import os
 
 from muscle_client.wire.errors import MuscleError
-from muscle_client.wire.project import resolve
+from muscle_client.wire.project import REPORTS_NAME, resolve
 from muscle_daemon.api import models
 from muscle_daemon.api.operation import Confirmable, Params, operation, option
 from muscle_daemon.domain.record import Record
@@ -58,7 +58,7 @@ async def export(request: Request, params: ExportParams) -> Exported:
             "NOTHING_TO_EXPORT", message, "Write a general one with `muscle rules add`."
         )
     bundle = contributing.candidate(key, leaving)
-    usual = os.path.join(request.project.state, "reports", "model-packs", bundle.pack_id)
+    usual = os.path.join(request.project.state, REPORTS_NAME, "model-packs", bundle.pack_id)
     folder = usual if params.output is None else resolve(request.caller.cwd, params.output)
     if params.output is not None and any(
         os.path.lexists(f"{folder}/{name}") for name in bundle.files()

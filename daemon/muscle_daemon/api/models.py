@@ -137,6 +137,10 @@ async def policy(request: Request, params: PolicyParams) -> Status:
         request.require_initialised("Choosing a model's identity or policies")
         settings_file.edit(configuration.project_file(request.project), changes)
     result = await status(request, Params())
+    if params.related_mode == "off":
+        from muscle_daemon.workflows import relating  # Most daemons never need it.
+
+        result.warnings += (await relating.leave(request))[1]
     for each in [result, *result.others] if "model.identities" in changes else []:
         seen = Identity(**each.model_dump(include=set(Identity.model_fields)))
         await request.memory().write(partial(identity.note, identity=seen))

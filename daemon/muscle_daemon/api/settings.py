@@ -122,7 +122,12 @@ async def set_(request: Request, params: SetParams) -> Changed:
     A setting that needs trust is trusted by setting it here.
     """
     value = settings_file.checked(params.key, params.value)
-    return _set(request, params, value)
+    changed = _set(request, params, value)
+    if (params.key, value, params.user) == ("project.related_project_mode", "off", False):
+        from muscle_daemon.workflows import relating  # Most daemons never need it.
+
+        await relating.leave(request)
+    return changed
 
 
 class ReviewParams(Params):
