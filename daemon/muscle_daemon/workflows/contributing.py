@@ -61,7 +61,7 @@ async def scrubbed(request: Request, rules: Sequence[Rule]) -> tuple[list[Leavin
         nobody = Project(folder, folder)
         stranger = await Census.of(nobody, Git.of(nobody, request.caller), scratch)
         private = await anyio.to_thread.run_sync(
-            privacy.between, own, history, stranger, request.secrets()
+            privacy.between, own, history, stranger, offers.texts_of(rules), request.secrets()
         )
     for rule in rules:
         made = offers.of([rule], private, inert.is_hostile)
