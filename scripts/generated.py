@@ -10,7 +10,7 @@ import click
 from ruamel.yaml import YAML
 
 from muscle_client.cli.tree import build_root
-from muscle_daemon.api.catalog import for_clients
+from muscle_daemon.api.catalog import OPERATIONS, for_clients
 from muscle_daemon.checks import astgrep, ruff
 from muscle_daemon.system.settings import FIELDS
 
@@ -34,6 +34,11 @@ def main() -> None:
 
 def catalog() -> str:
     return json.dumps(for_clients(), indent=1) + "\n"
+
+
+def index() -> str:
+    modules = {name: OPERATIONS[name].handler.__module__ for name in sorted(OPERATIONS)}
+    return json.dumps(modules, indent=1) + "\n"
 
 
 def commands() -> str:
@@ -96,6 +101,7 @@ def _table(header: tuple[str, str, str], rows: list[tuple[str, str, str]]) -> st
 # The catalog goes first, because the command reference is built from it.
 FILES: dict[str, Callable[[], str]] = {
     "client/muscle_client/catalog.json": catalog,
+    "daemon/muscle_daemon/api/index.json": index,
     "docs/commands.md": commands,
     "docs/settings.md": settings,
     "docs/rules.md": rules,

@@ -94,17 +94,16 @@ class Document(RootModel[dict[str, Any]], defer_build=True):
 @operation("rpc.discover", effect="read", command=False)
 async def discover(request: Request, params: Params) -> Document:
     """Describe every operation, in OpenRPC."""
+    operations = [OPERATIONS[name] for name in sorted(OPERATIONS)]
     # All at once, so that two models of the same name are told apart.
-    kinds = dict.fromkeys(
-        kind for each in OPERATIONS.values() for kind in (each.params, each.result)
-    )
+    kinds = dict.fromkeys(kind for each in operations for kind in (each.params, each.result))
     template = "#/components/schemas/{model}"
     links, whole = models_json_schema(
         [(kind, "validation") for kind in kinds], ref_template=template
     )
     schemas = whole["$defs"]
     own = {kind: schemas[link["$ref"].rpartition("/")[2]] for (kind, _), link in links.items()}
-    methods = [_method(each, own[each.params], own[each.result]) for each in OPERATIONS.values()]
+    methods = [_method(each, own[each.params], own[each.result]) for each in operations]
     info = {"title": "muscle", "version": VERSION}
     return Document(
         {"openrpc": "1.3.2", "info": info, "methods": methods, "components": {"schemas": schemas}}

@@ -5,21 +5,22 @@ import os
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
+import anyio
 from pydantic import BaseModel, ValidationError
 
 from muscle_client.wire.errors import MuscleError
 from muscle_client.wire.project import locate
-from muscle_daemon.api.catalog import OPERATIONS
+from muscle_daemon.api import index
 from muscle_daemon.api.hooks import take_in_kept
 from muscle_daemon.api.jobs import plan_again
-from muscle_daemon.api.operation import Operation, Params
+from muscle_daemon.api.operation import OPERATIONS, Operation, Params
 from muscle_daemon.domain.caller import Caller
 from muscle_daemon.domain.record import nearest
 from muscle_daemon.domain.text import one_line, shown_path
 from muscle_daemon.jobs.job import Plan
 from muscle_daemon.workflows.services import Request, Services
 
-__all__ = ["OPERATIONS", "call", "take_in_kept"]
+__all__ = ["call", "take_in_kept"]
 
 _ERRAND_SECONDS = 2
 _LOG = logging.getLogger(__name__)
@@ -34,7 +35,9 @@ class _CallerParams(Params):
 
 
 async def call(services: Services, name: str, raw: Mapping[str, Any]) -> dict[str, Any]:
-    declared, params = OPERATIONS[name], dict(raw)
+    # In a thread, so that hooks are answered while a module loads.
+    declared = OPERATIONS.get(name) or await anyio.to_thread.run_sync(index.declared, name)
+    params = dict(raw)
     described = params.pop("caller", None)
     detach = declared.job and params.pop("detach", False)
     if not isinstance(detach, bool):

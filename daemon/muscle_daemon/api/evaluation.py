@@ -13,9 +13,8 @@ from pydantic import Field, model_validator
 
 from muscle_client.wire.errors import EXIT_INCOMPLETE, MuscleError
 from muscle_client.wire.project import resolve
-from muscle_daemon.api import review
+from muscle_daemon.api import index, review
 from muscle_daemon.api.operation import (
-    OPERATIONS,
     Confirmable,
     Params,
     RunsProjectCode,
@@ -133,7 +132,7 @@ async def benchmark(request: Request, params: BenchmarkParams) -> Plan:
 
 async def _perform(request: Request, job: Job, params: dict[str, Any]) -> dict[str, Any]:
     """The very handlers that serve users, so that a benchmark measures what they get."""
-    declared = OPERATIONS[job.kind]
+    declared = index.declared(job.kind)
     result = await declared.handler(request, declared.params(**params))
     return await result.run(job) if isinstance(result, Plan) else result.model_dump()
 

@@ -8,7 +8,8 @@ from pydantic import Field
 
 from muscle_client.wire.errors import MuscleError
 from muscle_client.wire.project import resolve
-from muscle_daemon.api.operation import OPERATIONS, Params, operation, option
+from muscle_daemon.api import index
+from muscle_daemon.api.operation import Params, operation, option
 from muscle_daemon.domain.encoding import from_json
 from muscle_daemon.domain.finding import Level
 from muscle_daemon.domain.record import Record
@@ -51,7 +52,7 @@ async def take_in_kept(services: Services) -> None:
 
 def submitter(request: Request) -> Submit:
     async def submit(name: str, params: dict[str, Any]) -> Job:
-        declared = OPERATIONS[name]
+        declared = index.declared(name)
         plan = await declared.handler(request, declared.params(**params))
         assert isinstance(plan, Plan)
         return await request.services.runner.submit(name, request.project.checkout, plan)

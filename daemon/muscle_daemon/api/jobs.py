@@ -8,7 +8,8 @@ from pydantic import ConfigDict, Field
 
 from muscle_client.wire.errors import EXIT_INCOMPLETE, MuscleError
 from muscle_client.wire.project import locate
-from muscle_daemon.api.operation import OPERATIONS, Params, operation, option
+from muscle_daemon.api import index
+from muscle_daemon.api.operation import Params, operation, option
 from muscle_daemon.domain.caller import Caller
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import shown_path, timestamp
@@ -165,7 +166,7 @@ async def plan_again(request: Request, job: Job) -> Plan:
         message = f"Job {job.id} ran in {shown_path(job.checkout)}, which is gone."
         raise MuscleError("TARGET_NOT_FOUND", message, "Start a new one.")
     caller = Caller(job.checkout, job.checkout, request.caller.env)
-    declared = OPERATIONS[job.kind]
+    declared = index.declared(job.kind)
     plan = await declared.handler(
         Request(request.services, project, caller), declared.params(**job.params)
     )

@@ -20,7 +20,7 @@ from muscle_client.wire.errors import EXIT_DAEMON, MuscleError, write_error
 from muscle_client.wire.files import remove_if_present, write_atomically
 from muscle_client.wire.project import DATABASE_NAME, Project, locate, log_path
 from muscle_client.wire.version import VERSION
-from muscle_daemon.api import dispatch
+from muscle_daemon.api import dispatch, index
 from muscle_daemon.domain.caller import Caller
 from muscle_daemon.jobs.runner import Runner
 from muscle_daemon.server.listener import Listener
@@ -106,7 +106,7 @@ class _Daemon:
         briefing.withdraw_brief(self._services)
         self._announce()
         async with tasks:
-            methods = {name: functools.partial(self._call, name) for name in dispatch.OPERATIONS}
+            methods = {name: functools.partial(self._call, name) for name in index.modules()}
             answer = Dispatcher(methods, self._explain).answer
             self._listener = Listener(
                 socket.socket(fileno=launch.listener), address.socket, answer, tasks
