@@ -64,7 +64,7 @@ def suite(bench: Bench, options: argparse.Namespace) -> Iterator[Figure]:
         path.unlink()
         grow(path, sessions[host], FILE_BYTES)
     yield bench.compare(
-        "import of 500 MB, no bookkeeping", 2, everything, parse, lambda: bench.sql(FORGET)
+        "import of 500 MB, no bookkeeping", 3, everything, parse, lambda: bench.sql(FORGET)
     )
 
 

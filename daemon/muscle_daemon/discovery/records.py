@@ -111,4 +111,9 @@ def actions(connection: Connection, since: float) -> list[Action]:
     columns = host_actions.c
     query = select(*(columns[name] for name in Action._fields)).where(columns.at >= since)
     order = columns.provider, columns.session, columns.at, columns.position
-    return [Action(*row) for row in connection.execute(query.order_by(*order))]
+    # Most of their text repeats, and a daemon does not get back all the memory that it once used.
+    seen: dict[str, str] = {}
+    return [
+        Action._make(seen.setdefault(v, v) if isinstance(v, str) else v for v in row)
+        for row in connection.execute(query.order_by(*order))
+    ]

@@ -18,6 +18,7 @@ from muscle_daemon.hosts.activity import Reader, key_of
 from muscle_daemon.system.masking import mask_source
 
 _BATCH = 8000
+"""Each rewrites many pages of the tables, so smaller ones cost time. Larger ones cost memory."""
 _LONGEST_STORED = 300
 _LONGEST_PENDING = 1000
 _MODEL, _SESSION, _TEXT, _TOOL = 2, 2, 5, 6
