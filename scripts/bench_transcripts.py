@@ -2,6 +2,7 @@
 
 import argparse
 import itertools
+import math
 import re
 import subprocess
 import sys
@@ -58,13 +59,13 @@ def suite(bench: Bench, options: argparse.Namespace) -> Iterator[Figure]:
     yield Figure("bytes read by a second import", read / added, 1, detail)
     yield bench.compare("import with nothing new", 0.2, lambda: import_(bench), parse)
 
-    # The worst case: nothing can be passed over unparsed.
+    # The worst case: nothing can be passed over unparsed. No host writes that, so it has no target.
     sessions = {host: copies(bench, host, dense=True) for host in FOLDERS}
     for path, host in files.items():
         path.unlink()
         grow(path, sessions[host], FILE_BYTES)
     yield bench.compare(
-        "import of 500 MB, no bookkeeping", 3, everything, parse, lambda: bench.sql(FORGET)
+        "import of 500 MB, no bookkeeping", math.inf, everything, parse, lambda: bench.sql(FORGET)
     )
 
 

@@ -1,6 +1,5 @@
 """Note what a Lane's writer does between saves, so that a crash loses almost nothing."""
 
-import re
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -10,7 +9,7 @@ from sqlalchemy import Connection
 
 from muscle_daemon.domain.text import now, one_line, shown_path
 from muscle_daemon.fixes.comparison import some
-from muscle_daemon.hosts import transcripts
+from muscle_daemon.hosts import commands, transcripts
 from muscle_daemon.lanes import records
 from muscle_daemon.lanes.lane import ContextUsage, EventKind, Lane
 from muscle_daemon.workflows.hooking import fencing
@@ -20,18 +19,6 @@ from muscle_daemon.workflows.services import Request
 
 Entry = tuple[str, EventKind, str, dict[str, Any]]
 """A Lane's id, and an event for it."""
-
-_CHECK = re.compile(
-    r"(?:^|[;&|(\n] *)"
-    r"(?:(?:\w+=\S*|env|time|timeout \S+|npx|bunx|\S*python[\d.]* -m|(?:uv|poetry|pdm|hatch) run"
-    r"|(?:pnpm|bundle) exec) )*(?:\S*/)?"
-    r"(?:pytest|unittest|tox|nox|ruff|mypy|pyright|flake8|pylint|tsc|eslint|jest|vitest|mocha"
-    r"|ctest|rspec|phpunit|golangci-lint|node --test|go (?:test|vet|build)|scripts/test"
-    r"|cargo (?:test|check|clippy|build|nextest)"
-    r"|(?:mvnw?|gradlew?|dotnet|make|just) (?:\S+ )*?(?:test|check|verify|lint)"
-    r"|(?:npm|pnpm|yarn|bun|deno)(?: run)? (?:test|lint|check|build|typecheck))\b(?![./])"
-)
-_REDIRECTION = re.compile(r"\d?>&\d|&>")
 
 
 async def record(call: Call, lanes: Sequence[Lane]) -> None:
@@ -47,8 +34,8 @@ async def record(call: Call, lanes: Sequence[Lane]) -> None:
         ]
     elif event.moment == "prompt":
         entries = [(lane.id, "request", "A request from the user.", {}) for lane in lanes]
-    elif event.moment == "command" and (found := _CHECK.search(event.command[:4000])):
-        details = {"outcome": await _outcome(call, event.command[found.end() :])}
+    elif event.moment == "command" and (check := commands.check_in(event.command)):
+        details = {"outcome": await _outcome(call, check)}
         entries = [
             (lane.id, "check", one_line(call.request.masked(event.command[:2000]), 200), details)
             for lane in lanes
@@ -87,18 +74,14 @@ def _store(
             records.save(connection, lane.model_copy(update={"active_at": time.time(), **changes}))
 
 
-async def _outcome(call: Call, rest: str) -> str:
+async def _outcome(call: Call, check: commands.Check) -> str:
     event = call.event
     status = event.status
     if status is None and event.host == "codex":
         status = await anyio.to_thread.run_sync(
             transcripts.exit_code, event.transcript, event.call_id
         )
-    rest = _REDIRECTION.sub("", rest.strip())
-    # After a pipe or a `;`, the status is another command's. After `&&`, a failure may be.
-    if status is None or re.search(r"[|;\n&]", rest.replace("&&", "" if status == 0 else "&")):
-        return "unknown"
-    return "failed" if status else "passed"
+    return commands.outcome(check, status)
 
 
 async def _snapshot(request: Request, lane: Lane) -> Entry:
