@@ -30,6 +30,7 @@ class Stream:
     pipe: int | None
     """None once nothing more can come."""
     data: bytearray = field(default_factory=bytearray)
+    lost: bool = False
 
     def flush(self) -> None:
         try:
@@ -42,6 +43,7 @@ class Stream:
             self.data.clear()
             self.close()
             if not isinstance(error, BrokenPipeError):
+                self.lost = True
                 with contextlib.suppress(OSError):
                     os.write(2, f"muscle: Cannot write the output: {error.strerror}.\n".encode())
 
@@ -90,7 +92,7 @@ class Held:
             with contextlib.suppress(OSError, ValueError):  # SIGKILL has no handler to reset.
                 signal.signal(-self.returncode, signal.SIG_DFL)
             os.kill(os.getpid(), -self.returncode)
-        return self.status
+        return self.status or int(any(stream.lost for stream in self.streams))
 
 
 def become(command: list[str]) -> NoReturn:

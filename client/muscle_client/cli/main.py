@@ -9,7 +9,7 @@ import sys
 import click
 
 from muscle_client.cli.tree import build_root
-from muscle_client.render.terminal import one_line
+from muscle_client.render.terminal import escaped, one_line
 from muscle_client.wire.errors import EXIT_DAEMON, EXIT_INTERRUPTED, MuscleError
 
 
@@ -55,6 +55,8 @@ def _report(error: MuscleError, as_json: bool) -> int:
         if as_json:
             details = {"code": error.code, "message": error.message, "hint": error.hint}
             click.echo(json.dumps({"error": details}))
+        elif error.code == "CONFIRMATION_REQUIRED":  # It may list what is to be read first.
+            click.echo(escaped(f"muscle: {error.message} {error.hint}"), err=True)
         else:
             click.echo(one_line(f"muscle: {error.message} {error.hint}".strip()), err=True)
     return error.exit_code

@@ -215,7 +215,9 @@ def _coverage(report: dict[str, Any]) -> str:
         cached = f", {model['cached']} from the cache" if model["cached"] else ""
         read = count(model["done"] + model["cached"], "file")
         names = one_line(" and ".join(coverage.get("models") or [coverage["model"]]))
-        parts.append(f"{names} read {read}{cached} ({count(report['tokens_used'], 'token')})")
+        uncounted = model["done"] and not report["tokens_used"]
+        tokens = "tokens not counted" if uncounted else count(report["tokens_used"], "token")
+        parts.append(f"{names} read {read}{cached} ({tokens})")
         if opinions := coverage["stages"].get("refute"):
             given = count(opinions["done"] + opinions["cached"], "second opinion")
             parts.append(f"{coverage['intensity']}, with {given}")

@@ -58,7 +58,7 @@ def refreshed(result: Result) -> list[str]:
     facts = [
         ("Languages", ", ".join(f"{name} {n:.0%}" for name, n in found["languages"].items())),
         ("Frameworks", ", ".join(found["frameworks"])),
-        ("Dependencies", found["dependencies"] and f"{len(found['dependencies']):,} others"),
+        ("Dependencies", found["dependencies"] and f"{len(found['dependencies']):,} more"),
         ("Layout", ", ".join(found["layout"])),
     ]
     return [

@@ -97,6 +97,9 @@ async def benchmark(request: Request, params: BenchmarkParams) -> Plan:
         warnings.append(f"No model was used: {model.reason}. {model.hint}")
     if not params.history and any({a.name, b.name} == {"static", "learned"} for a, b in pairs):
         warnings.append("With --no-history, `learned` is the same as `static`.")
+        if params.enforce_gates and len(pairs) == 1:
+            message = f"{warnings[-1]} A gate between them could not fail."
+            raise MuscleError("INVALID_PARAMS", message, "Leave out --no-history.")
     paths = {
         key: resolve(cwd, path) for key in ("aacr", "clones") if (path := getattr(params, key))
     }

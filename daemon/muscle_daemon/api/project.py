@@ -10,11 +10,13 @@ from pydantic import Field
 from sqlalchemy import Connection
 
 from muscle_client.wire.errors import EXIT_GATE, EXIT_INCOMPLETE, MuscleError, write_error
+from muscle_client.wire.files import read_or_empty
 from muscle_client.wire.project import STATE_NAME
 from muscle_client.wire.version import VERSION
 from muscle_daemon.api.models import identities_with
 from muscle_daemon.api.operation import Confirmable, Params, operation, option
 from muscle_daemon.api.settings import ModelView, model_view
+from muscle_daemon.domain.memory import HOST_FILES, START_MARKER
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import shown_path, timestamp
 from muscle_daemon.jobs import rows
@@ -296,6 +298,11 @@ async def uninstall(request: Request, params: UninstallParams) -> Uninstalled:
     if not params.keep_config:
         trust.revoke(project, request.caller)
     listed, warnings = await _leave_catalog(request)
+    warnings += [
+        f"{name} keeps its published lessons. To drop them, delete the marked block."
+        for name in HOST_FILES
+        if START_MARKER in read_or_empty(os.path.join(project.checkout, name))
+    ]
     kept = sorted(os.listdir(project.state)) if os.path.isdir(project.state) else []
     return Uninstalled(
         project_path=home,

@@ -8,7 +8,8 @@ filters:
       - '^\S+::.* PASSED +\[ *\d+%\]$'
       - '^\[gw\d+\] \[ *\d+%\] PASSED '
       - '^=+ test session starts =+$'
-      - '^(?:platform \w+ -- Python |(?:cachedir|rootdir|configfile|testpaths|plugins): )'
+      - '^(?:platform \w+ -- Python |cachedir: \.pytest_cache$|rootdir: /|plugins: [\w.-]+-\d)'
+      - '^configfile: \S+\.(?:toml|ini|cfg)$'
       - '^(?:asyncio: mode=|hypothesis profile )'
     tests:
       - input: |
@@ -78,6 +79,8 @@ filters:
       - '^=== (?:RUN|PAUSE|CONT) '
       - '^\s*--- PASS: '
       - '^go: downloading '
+    # Or what a test logs would read as another's.
+    heading_regex: '^=== (?:RUN|CONT) '
     tests:
       - exit_code: 1
         input: |
@@ -86,5 +89,5 @@ filters:
           === RUN   TestSubtract
               cart_test.go:9: got 2, want 3
           --- FAIL: TestSubtract (0.00s)
-        expected_contains: ['got 2, want 3', '--- FAIL: TestSubtract']
+        expected_contains: ['RUN   TestSubtract', 'got 2, want 3', '--- FAIL: TestSubtract']
         expected_not_contains: TestAdd

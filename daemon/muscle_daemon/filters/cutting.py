@@ -16,6 +16,7 @@ Rule = Mapping[str, Any]
 _ALARMING = re.compile(
     r"(?i:(?<!\b0 )(?<!\bno )\b(?:errors?|fail(?:ed|ures?|ing)?|fatal|panic(?:ked)?|traceback"
     r"|exception|segmentation fault|not ok|timed out)\b(?!:? 0\b))|[a-z](?:Error|Exception)\b|ERR!"
+    r"|^E {2,}\S"
 )
 # For a status of 0, which a pipe or `|| true` can give to any failure.
 _PLAINLY_FAILED = re.compile(
@@ -67,7 +68,8 @@ def _is_replaced(rule: Rule, lines: list[str]) -> bool:
     if not (rule["success_message"] and rule["unless"]):
         return False
     objection = re.search(rule["unless"], "\n".join(lines), re.IGNORECASE | re.MULTILINE)
-    return not objection and not any(map(_PLAINLY_FAILED.search, lines))
+    signs = (sign.search(line) for sign in (_PLAINLY_FAILED, _ALARMING) for line in lines)
+    return not objection and not any(signs)
 
 
 def _surviving(rule: Rule, lines: list[str], failed: bool) -> list[bool]:
@@ -84,6 +86,10 @@ def _surviving(rule: Rule, lines: list[str], failed: bool) -> list[bool]:
     kept = [False] * len(lines)
     for n in itertools.chain(left, _alarms(lines) if failed else ()):
         kept[n] = True
+    if heading := rule.get("heading_regex"):
+        found = re.compile(heading).search
+        for n in [n for n in range(len(lines) - 1) if kept[n + 1] and found(lines[n])]:
+            kept[n] = True
     return kept
 
 

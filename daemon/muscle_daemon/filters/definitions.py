@@ -79,6 +79,7 @@ class Filter(_Written):
     command_regex: Regex | None = _either("command_regex", "command", default=None)
     keep_regexes: Regexes = _either("keep_regexes", "keep_regex", default_factory=list)
     strip_regexes: Regexes = _either("strip_regexes", "strip_regex", default_factory=list)
+    heading_regex: Regex | None = None
     line_cap: int | None = Field(default=None, ge=1)
     success_message: str | None = Field(default=None, max_length=500)
     unless: Regex | None = None

@@ -53,6 +53,7 @@ _GENERIC = frozenset(
     com org mail info contact code source data python node
     """.split()  # noqa: SIM905
 )
+_TOP_PACKAGE = r"(?:(?:src|lib|packages|crates)/)?[^/]+/(?:__init__\.py|package\.json|Cargo\.toml)"
 _QUOTE = re.compile(r"`+[^`]+`+|\"[^\"]+\"|“[^”]+”|(?<!\w)'[^']+'(?!\w)")
 _LITERAL = re.compile(r"(?:\b[a-z]{1,2})?(\"(?:\\.|[^\"\\])*\"|'(?:\\.|[^'\\])*'|`[^`]*`)")
 _NAME = re.compile(r"(?<![\w$])[^\W\d]\w*")
@@ -173,7 +174,12 @@ def between(
     # `Max` and `Page` are people, but also words.
     ordinary = familiar | _LANGUAGE | _METHODS
     handles = {name for name in people if name.lower() not in ordinary}
-    names = titles | handles | ((parts(titles) | parts(people)) - ordinary)
+    packaged = {
+        path.split("/")[-2].lower()
+        for path in lender.own_paths()
+        if re.fullmatch(_TOP_PACKAGE, path)
+    }
+    names = titles | handles | ((parts(titles) | parts(people) | packaged) - ordinary)
     names = {name for name in names if len(_letters(name)) > 2 and name.lower() not in _GENERIC}
     names |= {subject.rstrip(".") for subject in subjects if len(subject.split()) > 3}
     wanted = {word for text in texts for word in vocabulary(text).split()}

@@ -112,6 +112,7 @@ _FORMS = [
     )
     for marks, pattern in [
         ("--p --t --s --api", rf"(?i)--(?:{NAME}) +(?=\S*\d)VALUE"),
+        ("sshpass", r"\bsshpass +-p *[\"']?VALUE"),
         ("mysql", r"\bmysql\w* .{0,200}? -pVALUE"),
         ("curl", r"\bcurl .{0,200}?(?:-u|--user) +[\w.@-]+:VALUE"),
         ("@tcp(", r"\w:(?P<value>[^\s\"'`:]{3,200})@tcp\("),
@@ -224,6 +225,11 @@ def _assigned(match: re.Match[str], code: bool) -> Iterator[Secret]:
     # Parsers have tokens too, and much that is merely named after a secret is not one.
     certain = (password and operator != ",") or (assigned and word[:4] not in _VAGUE)
     unbroken = assigned and (re.fullmatch(r"\S{16,}", value) or could_be_password(value))
+    # As in `API_TOKEN=value command`.
+    exported = match["operator"] == "=" and match["name"].isupper() and group == "bare"
+    certain = certain or (
+        assigned and exported and re.fullmatch(r"(?=.*\d)\S{8,}", value) is not None
+    )
     if (certain and len(value) >= 4) or unbroken or is_opaque(value):
         likely = assigned and is_likely(value, password)
         yield Secret(*match.span(group), "credential", "Credential", likely)
@@ -249,6 +255,12 @@ def _is_data(match: re.Match[str], code: bool) -> bool:
     if not code:
         return True
     before = match.string[match.string.rfind("\n", 0, match.start()) + 1 : match.start()][-300:]
+    if (
+        match["operator"].strip() == ":"
+        and _PASSWORD.search(match["name"])
+        and looks_random(match["bare"])
+    ):
+        return True
     shell = match["operator"] == "=" and (match["name"].isupper() or not is_words(match["bare"]))
     return bool(shell or _IN_TEXT.search(before)) and any(map(str.isdigit, match["bare"]))
 

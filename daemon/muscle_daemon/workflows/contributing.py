@@ -10,7 +10,7 @@ from muscle_client.wire.errors import EXIT_INCOMPLETE, EXIT_REFUSED, MuscleError
 from muscle_client.wire.project import Project
 from muscle_daemon.domain.memory import Rule
 from muscle_daemon.domain.record import Record
-from muscle_daemon.domain.text import digest, now, one_line, shown_path
+from muscle_daemon.domain.text import digest, one_line, shown_path
 from muscle_daemon.overlays import bundles
 from muscle_daemon.overlays.bundles import Advice, Bundle
 from muscle_daemon.publishing import inert
@@ -117,9 +117,10 @@ async def submit(
         old = await pack_sources.read(git, blobs, folder) if blobs else None
         merged, added = _merged(old, bundle)
         title = f"Add {added} lesson{'s' * (added != 1)} for {bundle.key}"
-        branch = f"muscle/{merged.pack_id}-{digest(merged.digest, now())[:8]}"
+        branch = f"muscle/{merged.pack_id}-{merged.digest[:8]}"
         commit = await _commit(await _as_the_user(request, git), parent, folder, merged, title)
-        done = await git.attempt("push", "origin", f"{commit}:refs/heads/{branch}")
+        # The branch is named for its content, so a second try takes the place of the first.
+        done = await git.attempt("push", "origin", f"+{commit}:refs/heads/{branch}")
         if done.status:
             message = f"The branch was not pushed: {one_line(request.masked(done.complaint), 300)}"
             raise MuscleError(

@@ -51,7 +51,8 @@ def test_a_worse_strategy_fails_the_gate(project):
         "Gate: failed, enforced" in (project.root / result["report"]["markdown_file"]).read_text()
     )
     assert "With --enforce-gates, this exits 1" in project.run(*worse, "--no-enforce-gates").stdout
-    unlearned = project.json(*worse, "--enforce-gates", "--no-history")
+    project.error(*worse, "--enforce-gates", "--no-history")
+    unlearned = project.json(*worse, "--no-history")
     assert len({score["found"] for score in unlearned["scores"]}) == 1
 
 

@@ -58,6 +58,17 @@ def test_a_success_message_never_stands_for_a_failure(project, write_filters):
     assert project.run(*noisy("seq 9")).stdout.startswith("no issues\n[muscle: Filter calm cut 9")
     assert project.run(*noisy("echo odd; exit 1"), status=1).stdout == "odd\n"
     assert project.run(*noisy("echo 'a.c:1: error: x' | cat")).stdout == "a.c:1: error: x\n"
+    calm = Filter(name="calm", success_message="fine", unless="warning").model_dump()
+    for line in ("BUILD FAILURE", "Failures: 2, Errors: 0", "make: *** Error 1", "npm ERR! code 1"):
+        assert cutting.cut(calm, [line], failed=False).message is None
+    assert cutting.cut(calm, ["Failures: 0, Errors: 0\n0 failed"], failed=False).message == "fine"
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
+def test_output_that_cannot_be_written_is_a_failure(project, write_filters):
+    write_filters()
+    with open("/dev/full", "w") as full, project.spawn(*noisy("seq 9"), stdout=full) as process:
+        assert "No space left" in process.stderr.read() and process.wait() == 1
 
 
 @given(

@@ -20,20 +20,25 @@ OWN = "import yaml\n\n\ndef settle_tab(order):\n    return yaml.safe_load(order)
         ("The acmepayer's and/or CWE-89, in UTF-8", "The acmepayer's and/or CWE-89, in UTF-8"),
         ("As in PAY-123, #45 and 9f3c2ab1", "As in [reference], [reference] and [reference]"),
         ("See src/a.py or a@example.invalid", "See [path] or [email]"),
+        ("On db-prod-7, see ticket 88123", "On [address], see [reference]"),
+        ("The password is Tr0ub4dor3, or is long", "The password is [MASKED], or is long"),
+        ("Use zephyr-pay with utf-8", "Use [name] with utf-8"),
         ("A decade of 1000000 defaced rows", "A decade of 1000000 defaced rows"),
     ],
 )
 def test_scrub(text, left):
-    assert scrub(text, ["acme-pay", "path", " "]).text == left
+    assert scrub(text, ["acme-pay", "zephyrpay", "path", " "]).text == left
 
 
 def test_sentences_lose_what_is_the_lenders_and_keep_what_is_public(project, lender):
     lender.env |= {"GIT_AUTHOR_NAME": "Qwxy Vbnm"}
     lender.write("billing/tabs.py", OWN)
+    lender.write("ledgercore/__init__.py", "")
     lender.git("add", "-A")
     lender.git("commit", "-qm", "Stop the double refund at midnight")
     crossing = {
         "Parse input with `yaml.safe_load`, and catch ValueError": None,
+        "Round once in the ledgercore package": "Round once in the [name] package",
         "Lock the row before settle_tab runs": "Lock the row before [name] runs",
         "Ask vbnm before retrying Zorblat jobs": "Ask [name] before retrying [name] jobs",
         "Never compute `fee = gross * rate` twice": "Never compute [code] twice",

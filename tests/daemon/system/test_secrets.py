@@ -222,3 +222,11 @@ def test_a_large_scope_is_scanned_too(project):
 def test_a_token_after_a_colour_code_is_masked(colour):
     token = "ghp_" + "k3Zq8Lm1Xv7Rt2Wn9Bc4Yd6Hf0Js5Pa1Ue3G"
     assert token not in mask(f"\x1b[{colour}m{token}\x1b[0m")
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["API_TOKEN=hunter2secret99 pytest", "sshpass -p hunter2secret99 ssh", "password: hunter2x9z"],
+)
+def test_secrets_on_command_lines_and_in_output(text):
+    assert "hunter2" not in mask(text)

@@ -100,7 +100,8 @@ def of_review(result: DeepReview) -> Document:
     coverage = result.coverage
     model = f"{coverage.model} at {coverage.intensity}" if coverage.model else "no model"
     counts = [f"{number} {name}" for name, number in result.summary if number]
-    outcome = f"{result.status}: {', '.join(counts) or 'no findings'} ({model})"
+    nothing = "none so far" if result.status == "incomplete" else "no findings"
+    outcome = f"{result.status}: {', '.join(counts) or nothing} ({model})"
     parts = [
         f"# Review: {code(result.target_path)}",
         f"muscle {VERSION}. {line(outcome, 300)}. Files: {coverage.files:,}. "
