@@ -13,6 +13,7 @@ from_conda_forge() {
 from_conda_forge go go-nocgo
 from_conda_forge cargo rust
 from_conda_forge npm nodejs
+from_conda_forge nvim nvim
 # The hosts run inside `unshare -n`. Codex brings its own bubblewrap.
 [ "$(uname)" != Linux ] || from_conda_forge unshare util-linux
 npm install --prefix "$tools/node" --silent --no-audit --no-fund --no-package-lock \

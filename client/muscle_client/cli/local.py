@@ -107,6 +107,14 @@ def mcp() -> None:
     serve()
 
 
+@click.command()
+def lsp() -> None:
+    """Serve findings to an editor, as a language server on standard input and output."""
+    from muscle_client.lsp.server import serve
+
+    serve()
+
+
 @click.command("exec", context_settings={"allow_interspersed_args": False})
 @click.argument("command", nargs=-1, required=True, type=click.UNPROCESSED)
 def exec_(command: tuple[str, ...]) -> int:
@@ -124,5 +132,6 @@ COMMANDS: dict[str, click.Command] = {
     "completion": completion,
     "daemon": daemon,
     "exec": exec_,
+    "lsp": lsp,
     "mcp": mcp,
 }

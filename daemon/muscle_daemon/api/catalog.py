@@ -14,6 +14,7 @@ from muscle_daemon.api import (  # noqa: F401 (importing them declares their ope
     daemon,
     directives,
     discovery,
+    editor,
     escalations,
     evaluation,
     filters,

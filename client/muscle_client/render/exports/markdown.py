@@ -44,13 +44,13 @@ def _finding(finding: dict[str, Any]) -> list[str]:
     blocks = [
         f"### {items.label(finding)}: {inert(finding['title'])}",
         " · ".join(_span(one_line(part)) for part in place),
-        _fenced(finding["quote"], ""),
+        fenced(finding["quote"], ""),
         *map(inert, items.explanation(finding)),
     ]
     if fix := finding["fix"]:
         sides = (("-", fix["old"]), ("+", fix["new"]))
         rows = [sign + row for sign, text in sides for row in text.splitlines()]
-        blocks += ["Suggested, and not verified:", _fenced("\n".join(rows), "diff")]
+        blocks += ["Suggested, and not verified:", fenced("\n".join(rows), "diff")]
     return blocks
 
 
@@ -59,7 +59,7 @@ def _span(text: str) -> str:
     return f"{ticks} {text} {ticks}" if "`" in text else f"`{text}`"
 
 
-def _fenced(text: str, language: str) -> str:
+def fenced(text: str, language: str) -> str:
     fence = _longer_than(text, 3)
     return f"{fence}{language}\n{escaped(text)}\n{fence}"
 

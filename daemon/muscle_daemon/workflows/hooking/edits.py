@@ -1,43 +1,24 @@
 """What an agent's edit brought in, by the bundled analyzers and the learned checks."""
 
-import os
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 
 from muscle_client.wire.decoding import decode
-from muscle_client.wire.project import is_within
-from muscle_daemon.domain import globs
-from muscle_daemon.domain.finding import Finding, by_severity, identify, rank
+from muscle_daemon.domain.finding import Finding, by_severity
 from muscle_daemon.domain.source import Source
-from muscle_daemon.domain.text import shown_path
 from muscle_daemon.fixes import patch
 from muscle_daemon.hosts.conversations import key_of
 from muscle_daemon.hosts.payloads import FileEdit
-from muscle_daemon.memory.update import Update
 from muscle_daemon.publishing import messages
-from muscle_daemon.review import static
-from muscle_daemon.store.cache import Cache
-from muscle_daemon.system.tasks import gather
-from muscle_daemon.workflows import checking, learning, submission
+from muscle_daemon.workflows import glancing, learning, submission
 from muscle_daemon.workflows.hooking.state import Call
-from muscle_daemon.workflows.tracking import Sight
 from muscle_daemon.workspace import content, skipping
-from muscle_daemon.workspace.scope import Scope
-from muscle_daemon.workspace.snapshot import Snapshot
 
 _MOST_ORIGINALS = 50
 
 
 def inside(call: Call, path: str) -> str | None:
-    """From the checkout's root, if it is a file that a review would look at."""
-    root, real = call.request.project.checkout, os.path.realpath(path)
-    relative = real[len(root) + 1 :]
-    skipped = skipping.by_name(relative, "", None) or globs.compiled(
-        *call.settings.review.exclude
-    ).match(relative)
-    own = is_within(real, root) and not {".git", ".muscle"} & set(relative.split("/"))
-    return relative if own and relative and not skipped else None
+    return glancing.inside(call.request, call.settings, path)
 
 
 async def after_edit(call: Call) -> str:
@@ -59,7 +40,7 @@ async def after_edit(call: Call) -> str:
     fresh = (await recalled(call, fresh, suspects)).findings if fresh else []
     told = call.conversation.told
     fresh = [finding for finding in fresh if key_of(finding) not in told.get(finding.file, ())]
-    if fresh and await _are_ignored(call, {finding.file for finding in fresh}):
+    if fresh and await glancing.are_ignored(call.request, {finding.file for finding in fresh}):
         return ""
     for source in edited:
         # What has gone is forgotten, so that it is news again if it comes back.
@@ -71,21 +52,7 @@ async def after_edit(call: Call) -> str:
 
 
 async def found_in(call: Call, sources: Sequence[Source]) -> list[Finding]:
-    request, review = call.request, call.settings.review
-    cache = Cache(request.services.database, writable=True, later=request.services.errands.start)
-    context, checks = (
-        replace(submission.reading_context(request), cache=cache),
-        await checking.load(request, borrowed=False),
-    )
-    stages = [lambda: static.review(sources, context)]
-    stages += [lambda: checking.review(checks, sources, context)] * bool(checks.runnables)
-    return [
-        finding
-        for outcome in (await gather(stages) if sources else [])
-        for finding in outcome.findings
-        if rank(finding.severity) <= rank(review.severity)
-        and finding.rule not in review.disabled_rules
-    ]
+    return await glancing.found_in(call.request, call.settings, sources, keep=True)
 
 
 async def brought(
@@ -114,14 +81,7 @@ async def brought(
 async def recalled(
     call: Call, findings: Sequence[Finding], sources: Sequence[Source]
 ) -> learning.Recall:
-    """As memory sees them: without what was dismissed, and marked if they have come back."""
-    by_path, context = (
-        {source.path: source for source in sources},
-        submission.reading_context(call.request),
-    )
-    sights = [Sight(finding, by_path[finding.file], "reported") for finding in identify(findings)]
-    seen = learning.Observation(Scope("file", ""), Snapshot(list(sources)), {}, sights)
-    return await learning.recall(call.request, seen, context, call.settings, Update())
+    return await glancing.recalled(call.request, call.settings, findings, sources)
 
 
 async def committed_text(call: Call, path: str) -> str:
@@ -137,11 +97,3 @@ async def _past(call: Call, source: Source, edit: FileEdit, known: str | None) -
     return await committed_text(
         call, (edit.moved_from and inside(call, edit.moved_from)) or source.path
     )
-
-
-async def _are_ignored(call: Call, paths: set[str]) -> bool:
-    if not call.request.project.git_dir:
-        return False
-    git = call.request.git.using(GIT_LITERAL_PATHSPECS="0")
-    listed = await git.attempt("check-ignore", "-z", "--stdin", stdin="\0".join(paths).encode())
-    return {shown_path(path) for path in os.fsdecode(listed.stdout).split("\0")[:-1]} == paths

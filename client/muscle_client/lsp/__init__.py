@@ -1,0 +1,1 @@
+"""`muscle lsp`: findings in any editor that speaks the Language Server Protocol."""

@@ -1,0 +1,186 @@
+"""The language server. It sends each buffer to the daemon, and shows what comes back."""
+
+import asyncio
+import os
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
+
+from lsprotocol import types
+from pygls.lsp.server import LanguageServer
+from pygls.uris import to_fs_path
+
+from muscle_client.client import Client
+from muscle_client.lsp import shapes
+from muscle_client.lsp.shapes import Finding, Text
+from muscle_client.render.terminal import one_line
+from muscle_client.wire.errors import MuscleError
+from muscle_client.wire.project import locate
+from muscle_client.wire.version import VERSION
+
+DISMISS = "muscle.dismiss"
+
+_PAUSE_SECONDS = 0.3
+_REASONS = {"a false alarm": "A false alarm.", "intended": "It is intended."}
+# A request to the daemon may hold 4 MiB, and escaping can make a character six bytes.
+_LONGEST_BUFFER = 600_000
+
+
+class Look(NamedTuple):
+    source: str
+    findings: list[Finding]
+    remembers: bool
+    """Whether saving it is worth a review."""
+
+
+class Server(LanguageServer):
+    def __init__(self) -> None:
+        super().__init__("muscle", VERSION, types.TextDocumentSyncKind.Full)
+        self.open: set[str] = set()
+        self.looks: dict[str, Look] = {}
+        self.pending: dict[str, asyncio.Task[Any]] = {}
+        self._clients: dict[tuple[str, bool], Client] = {}
+        self._caller = ThreadPoolExecutor(1)  # A client serves one thread.
+        self._last_complaint = ""
+
+    def source(self, uri: str) -> str | None:
+        return self.workspace.get_text_document(uri).source if uri in self.open else None
+
+    def text(self, look: Look) -> Text:
+        return Text(look.source, self.workspace.position_codec.client_num_units)
+
+    async def ask(self, uri: str, method: str, path_as: str | None, **params: Any) -> Any:
+        """None if it failed. The user hears of each failure once, not at every keystroke."""
+        path = to_fs_path(uri) if uri.startswith("file:") else None
+        if path is None:
+            return None
+        params |= {path_as: path} if path_as else {}
+        try:
+            loop = asyncio.get_running_loop()
+            return await loop.run_in_executor(self._caller, self._call, path, method, params)
+        except MuscleError as error:
+            complaint = one_line(f"muscle: {error.message} {error.hint}")
+            if complaint != self._last_complaint:
+                self.window_show_message(
+                    types.ShowMessageParams(types.MessageType.Warning, complaint)
+                )
+            self._last_complaint = complaint
+            return None
+
+    async def look(self, uri: str, *, again: bool = False) -> Look | None:
+        """The findings for the buffer as it is now, which are also published."""
+        source, known = self.source(uri), self.looks.get(uri)
+        if source is None or (known and known.source == source and not again):
+            return known
+        fits = len(source) <= _LONGEST_BUFFER
+        answer = await self.ask(uri, "editor.findings", "file", content=source) if fits else None
+        if self.source(uri) != source:  # A later look is on its way.
+            return None
+        answer = answer or {"findings": [], "in_scope": False}
+        look = Look(source, answer["findings"], answer["in_scope"] and answer["initialised"])
+        self.looks[uri], text = look, self.text(look)
+        self.publish(uri, [shapes.diagnostic(finding, text) for finding in look.findings])
+        return look
+
+    def publish(self, uri: str, diagnostics: list[types.Diagnostic]) -> None:
+        self.text_document_publish_diagnostics(types.PublishDiagnosticsParams(uri, diagnostics))
+
+    def close(self) -> None:
+        self._caller.shutdown(cancel_futures=True)
+        for client in self._clients.values():
+            client.close()
+
+    def _call(self, path: str, method: str, params: dict[str, Any]) -> dict[str, Any]:
+        project = locate("/", path)
+        # After `muscle init` or `uninstall`, the project has another kind of daemon.
+        key = project.checkout, project.has_database()
+        if key not in self._clients:
+            # Typing and saving never spend tokens.
+            env = {**os.environ, "MUSCLE_PROVIDER": "none"}
+            self._clients[key] = Client(project.checkout, env=env)
+        return self._clients[key].call(method, **params)
+
+
+server = Server()
+
+
+@server.feature(types.TEXT_DOCUMENT_DID_OPEN)
+async def opened(params: types.DidOpenTextDocumentParams) -> None:
+    server.open.add(params.text_document.uri)
+    await server.look(params.text_document.uri, again=True)
+
+
+@server.feature(types.TEXT_DOCUMENT_DID_CHANGE)
+def changed(params: types.DidChangeTextDocumentParams) -> None:
+    async def after_a_pause() -> None:
+        await asyncio.sleep(_PAUSE_SECONDS)
+        await server.look(uri, again=True)
+
+    if earlier := server.pending.get(uri := params.text_document.uri):
+        earlier.cancel()
+    server.pending[uri] = asyncio.ensure_future(after_a_pause())
+
+
+@server.feature(types.TEXT_DOCUMENT_DID_SAVE)
+async def saved(params: types.DidSaveTextDocumentParams) -> None:
+    look = await server.look(uri := params.text_document.uri, again=True)
+    if look and look.remembers:
+        await server.ask(uri, "review", "target", automatic=True)
+        await server.look(uri, again=True)
+
+
+@server.feature(types.TEXT_DOCUMENT_DID_CLOSE)
+def closed(params: types.DidCloseTextDocumentParams) -> None:
+    server.looks.pop(uri := params.text_document.uri, None)
+    server.open.discard(uri)
+    server.pending.pop(uri, None)
+    server.publish(uri, [])
+
+
+@server.feature(types.TEXT_DOCUMENT_HOVER)
+async def hover(params: types.HoverParams) -> types.Hover | None:
+    here = _on_lines(await server.look(params.text_document.uri), params.position, params.position)
+    text = "\n\n---\n\n".join(map(shapes.story, here))
+    return types.Hover(types.MarkupContent(types.MarkupKind.Markdown, text)) if here else None
+
+
+@server.feature(
+    types.TEXT_DOCUMENT_CODE_ACTION,
+    types.CodeActionOptions(code_action_kinds=[types.CodeActionKind.QuickFix]),
+)
+async def actions(params: types.CodeActionParams) -> list[types.CodeAction]:
+    uri, kind, offered = params.text_document.uri, types.CodeActionKind.QuickFix, []
+    if not (look := await server.look(uri)):
+        return []
+    text, version = server.text(look), server.workspace.get_text_document(uri).version
+    for finding in _on_lines(look, params.range.start, params.range.end):
+        title, about = one_line(finding["title"]), [shapes.diagnostic(finding, text)]
+        if finding["replacement"]:
+            # With the version, an editor refuses the edit once the text has changed.
+            document = types.OptionalVersionedTextDocumentIdentifier(uri, version)
+            change = types.TextDocumentEdit(document, [text.edit(finding["replacement"])])
+            edit = types.WorkspaceEdit(document_changes=[change])
+            offered.append(types.CodeAction(f"Fix (not verified): {title}", kind, about, edit=edit))
+        for words, reason in _REASONS.items() if finding["stored"] else ():
+            command = types.Command(
+                f"Dismiss as {words}: {title}", DISMISS, arguments=[uri, finding["id"], reason]
+            )
+            offered.append(types.CodeAction(command.title, kind, about, command=command))
+    return offered
+
+
+@server.command(DISMISS)
+async def dismiss(uri: str, finding: str, reason: str) -> None:
+    await server.ask(uri, "findings.dismiss", None, id=finding, reason=reason)
+    await server.look(uri, again=True)
+
+
+def _on_lines(look: Look | None, start: types.Position, end: types.Position) -> list[Finding]:
+    found = look.findings if look else []
+    return [f for f in found if f["line"] <= end.line + 1 and start.line + 1 <= f["end_line"]]
+
+
+def serve() -> None:
+    try:
+        server.start_io()
+    finally:
+        server.close()
