@@ -14,6 +14,11 @@ from_conda_forge go go-nocgo
 from_conda_forge cargo rust
 from_conda_forge npm nodejs
 from_conda_forge nvim nvim
+# conda-forge has no Chromium.
+if ! command -v chromium >/dev/null && command -v apt-get >/dev/null && [ "$(id -u)" = 0 ]; then
+    apt-get update -qq
+    DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends chromium >/dev/null
+fi
 # The hosts run inside `unshare -n`. Codex brings its own bubblewrap.
 [ "$(uname)" != Linux ] || from_conda_forge unshare util-linux
 npm install --prefix "$tools/node" --silent --no-audit --no-fund --no-package-lock \

@@ -115,6 +115,15 @@ def lsp() -> None:
     serve()
 
 
+@click.command(params=output.options())
+@click.option("--output", "-o", "file", metavar="FILE", help="By default, under .muscle/reports/.")
+def dashboard(file: str | None, **values: Any) -> None:
+    """Write one HTML page of findings over time, rules, Lanes and spend. It needs no server."""
+    from muscle_client.cli.dashboard import write
+
+    write(file, as_json=output.Output.take_from(values).as_json)
+
+
 @click.command("exec", context_settings={"allow_interspersed_args": False})
 @click.argument("command", nargs=-1, required=True, type=click.UNPROCESSED)
 def exec_(command: tuple[str, ...]) -> int:
@@ -131,6 +140,7 @@ def exec_(command: tuple[str, ...]) -> int:
 COMMANDS: dict[str, click.Command] = {
     "completion": completion,
     "daemon": daemon,
+    "dashboard": dashboard,
     "exec": exec_,
     "lsp": lsp,
     "mcp": mcp,

@@ -15,7 +15,7 @@ def dollars(amount: float | None) -> str:
     return f"{'-' * (amount < 0)}${abs(amount):,.{4 if 0 < abs(amount) < 1 else 2}f}"
 
 
-def _cost(spend: dict[str, Any]) -> str:
+def cost_of(spend: dict[str, Any]) -> str:
     partly = spend["cost_usd"] is None and spend["known_cost_usd"]
     return f"{dollars(spend['known_cost_usd'])} + unknown" if partly else dollars(spend["cost_usd"])
 
@@ -25,7 +25,7 @@ def _headline(spend: dict[str, Any], since: str | None) -> list[str]:
     if not spend["requests"]:
         return [styled(f"No model was asked {when}.", "bold")]
     tokens, requests = count(spend["total_tokens"], "token"), count(spend["requests"], "request")
-    lines = [styled(f"{tokens} in {requests} {when}. Estimated cost: {_cost(spend)}.", "bold")]
+    lines = [styled(f"{tokens} in {requests} {when}. Estimated cost: {cost_of(spend)}.", "bold")]
     lines += [
         f"{count(spend['unpriced_tokens'], 'token')} have no price: see model.prices."
     ] * bool(spend["unpriced_tokens"])
@@ -37,7 +37,8 @@ def _headline(spend: dict[str, Any], since: str | None) -> list[str]:
 def _shares(title: str, shares: list[dict[str, Any]]) -> list[str]:
     numbers = ("requests", "input_tokens", "cached_tokens", "output_tokens")
     rows = [
-        [share["name"], *(f"{share[name]:,}" for name in numbers), _cost(share)] for share in shares
+        [share["name"], *(f"{share[name]:,}" for name in numbers), cost_of(share)]
+        for share in shares
     ]
     return (
         ["", *listing([title, "REQUESTS", "IN", "OF IT CACHED", "OUT", "COST"], rows)]

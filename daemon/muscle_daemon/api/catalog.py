@@ -32,6 +32,7 @@ from muscle_daemon.api import (  # noqa: F401 (importing them declares their ope
     models,
     notes,
     optimize,
+    overview,
     packs,
     plugin,
     project,

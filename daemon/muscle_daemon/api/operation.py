@@ -148,9 +148,10 @@ def checked_language(name: str | None) -> str | None:
 
 
 def moment_of(text: str, flag: str) -> float:
-    """Of an age such as `30d` or `12h`, a number of days, a date, or `all`."""
+    """Of an age such as `30d` or `12h`, or a date. `--since` also takes days, and `all`."""
     tidy = text.strip().lower()
-    if age := re.fullmatch(r"(\d{1,6}) ?([smhdw]?)", tidy):
+    # Where the answer decides what is deleted, a number needs its unit.
+    if (age := re.fullmatch(r"(\d{1,6}) ?([smhdw]?)", tidy)) and (age[2] or flag == "--since"):
         return max(0, time.time() - int(age[1]) * _SECONDS[age[2] or "d"])
     with contextlib.suppress(ValueError):
         return max(0, calendar.timegm(time.strptime(tidy, "%Y-%m-%d")))

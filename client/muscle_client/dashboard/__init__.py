@@ -1,0 +1,1 @@
+"""`muscle dashboard`: one HTML file, with no script and nothing to fetch."""

@@ -1,0 +1,58 @@
+"""The state of a project, in one answer."""
+
+import os
+
+from pydantic import Field
+from sqlalchemy import Connection
+
+from muscle_daemon.api import cost, lanes
+from muscle_daemon.api.operation import Params, operation
+from muscle_daemon.api.rules import RuleView, viewed
+from muscle_daemon.domain.record import Record
+from muscle_daemon.domain.text import now, shown_path
+from muscle_daemon.evidence import trends
+from muscle_daemon.lanes import directives
+from muscle_daemon.memory import ledger, rules
+from muscle_daemon.workflows.services import Request
+
+_MOST_FILES = 20
+_MOST_RULES = 500
+_MOST_DIRECTIVES = 100
+
+
+class Overview(Record):
+    project: str = Field(description="Its folder's name, without the path.")
+    at: str
+    findings: dict[str, int]
+    days: list[trends.Day]
+    hotspots: list[trends.Hotspot]
+    rule_counts: dict[str, int]
+    rules: list[RuleView] = Field(description="The highest scores, candidates left out.")
+    lanes: list[lanes.Listed]
+    directives: list[directives.Directive]
+    spend: cost.Stats
+
+
+@operation("overview", effect="read", command=False)
+async def overview(request: Request, params: Params) -> Overview:
+    """Findings over time, the files where they recur, rules, Lanes, directives and spend."""
+    database = request.memory()
+    listed = (await lanes.list_(request, lanes.ListParams())).lanes
+    spend = await cost.stats(request, cost.PeriodParams())
+
+    def look(connection: Connection) -> Overview:
+        statuses = ["active", "quiet", "stale", "archived"]
+        return Overview(
+            project=shown_path(os.path.basename(request.project.home)),
+            at=now(),
+            findings=ledger.counts(connection),
+            days=trends.by_day(connection),
+            hotspots=trends.hotspots(connection, _MOST_FILES),
+            rule_counts=rules.counts(connection),
+            rules=viewed(connection, rules.with_status(connection, statuses, _MOST_RULES)),
+            lanes=listed,
+            directives=directives.listed(connection, None, done_too=True)[-_MOST_DIRECTIVES:],
+            spend=spend,
+        )
+
+    return await database.read(look)
