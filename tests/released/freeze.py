@@ -11,7 +11,7 @@ from muscle_client import __version__
 from muscle_daemon.store import tables
 from tests.daemon.generation import replies
 from tests.daemon.sharing import lending
-from tests.released import interface, stored
+from tests.released import interface, python_api, stored
 from tests.support import fixing, transcripts
 from tests.support.hooks import Agent
 from tests.support.model import ScriptedModel, claim
@@ -42,8 +42,9 @@ def main():
                 for method, params in stored.questions(reader)
             ]
     write(folder / "answers.json", map(json.dumps, answers), "[]")
-    subjects = interface.described().items()
-    write(folder / "catalog.json", (f"{json.dumps(k)}: {json.dumps(v)}" for k, v in subjects), "{}")
+    write_table(folder / "catalog.json", interface.described())
+    write_table(folder / "python.json", python_api.described())
+    write_table(folder / "schemas.json", interface.schemas())
 
 
 def live_in(project, other, model):
@@ -106,6 +107,10 @@ def copy(source, target, places):
                 )
         connection.executescript("PRAGMA journal_mode = DELETE; PRAGMA page_size = 1024")
         connection.execute("VACUUM INTO ?", [str(target)])
+
+
+def write_table(path, table):
+    write(path, (f"{json.dumps(key)}: {json.dumps(value)}" for key, value in table.items()), "{}")
 
 
 def write(path, lines, brackets):

@@ -34,6 +34,15 @@ def described():
     return {subject: sorted(set(words)) for subject, words in subjects.items()}
 
 
+def schemas():
+    """The title and the keys of each named schema in `rpc.discover`."""
+    named = asyncio.run(catalog.discover(None, None)).root["components"]["schemas"]
+    return {
+        name: sorted([f"titled {schema['title']}", *schema.get("properties", {})])
+        for name, schema in sorted(named.items())
+    }
+
+
 def broken(released, now):
     """What a program written against the first would miss in the second."""
     problems = [f"{subject} is gone" for subject in released if subject not in now]

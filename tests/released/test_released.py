@@ -3,14 +3,12 @@
 import contextlib
 import json
 import sqlite3
-from importlib import import_module
 from pathlib import Path
 
 import pytest
 
-from muscle_daemon._moved import MOVED
 from muscle_daemon.store import schema
-from tests.released import interface, stored
+from tests.released import interface, python_api, stored
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/catalog.json"))
 each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
@@ -62,10 +60,35 @@ def test_its_database_reads_as_it_did_and_can_be_worked_on(release, project):
     assert [finding["state"] for finding in project.review()["issues"]] == ["regressed"]
 
 
+@each_release
+def test_every_schema_keeps_its_name(release):
+    released = json.loads((release / "schemas.json").read_text())
+    assert interface.broken(released, interface.schemas()) == []
+
+
+@each_release
+def test_every_python_name_resolves_and_takes_its_arguments(release):
+    assert python_api.broken(json.loads((release / "python.json").read_text())) == []
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "problem"),
+    [
+        ("dumps", None, "is gone"),
+        ("MuscleError.retry", None, "is gone"),
+        ("MuscleError", "message code hint= exit_code=", "now takes"),
+        ("MuscleError", "code message= hint=", "now takes"),
+        ("MuscleError", "code message :urgent=", "now takes"),
+        ("MuscleError", "code message hint", None),
+    ],
+)
+def test_a_python_break_is_noticed_and_a_new_option_is_none(name, arguments, problem):
+    found = python_api.broken({"muscle_client": {name: arguments}})
+    assert problem in found[0] if problem else not found
+
+
 def test_a_module_that_has_moved_imports_by_its_old_name():
     from muscle_daemon.workflows import fixing
     from muscle_daemon.workflows.repairs.fixing import Order
 
     assert fixing.Order is Order
-    for old, new in MOVED.items():
-        assert import_module(f"muscle_daemon.{old}") is import_module(f"muscle_daemon.{new}")
