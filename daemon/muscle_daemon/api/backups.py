@@ -21,7 +21,7 @@ async def create(request: Request, params: Params) -> Backup:
     return await safekeeping.create(request.services, "manual")
 
 
-class ListParams(Params):
+class ListBackupsParams(Params):
     type: Kind | None = option(None, "Only of this kind.")
     limit: int = option(20, "How many to list.", flags="-n", ge=1, le=10_000)
 
@@ -40,7 +40,7 @@ _RETIRED = {
 
 
 @operation("backups.list", effect="read", place="either", retired=_RETIRED)
-async def list_(request: Request, params: ListParams) -> Backups:
+async def list_(request: Request, params: ListBackupsParams) -> Backups:
     """List backups, newest first. This works when the database does not."""
     found = map(backups.describe, backups.paths(request.project).values())
     return Backups(backups=[b for b in found if params.type in (None, b.kind)][: params.limit])

@@ -1,51 +1,20 @@
 """All operations, described for clients."""
 
+import importlib
+from pathlib import Path
 from typing import Any
 
 from pydantic import RootModel
-from pydantic.json_schema import models_json_schema
+from pydantic.json_schema import (
+    CoreModeRef,
+    CoreRef,
+    DefsRef,
+    GenerateJsonSchema,
+    models_json_schema,
+)
 
 from muscle_client.wire.version import VERSION
-from muscle_daemon.api import (  # noqa: F401 (importing them declares their operations)
-    backups,
-    changes,
-    check,
-    contributing,
-    cost,
-    daemon,
-    directives,
-    discovery,
-    editor,
-    escalations,
-    evaluation,
-    filters,
-    findings,
-    fixes,
-    foresight,
-    generation,
-    hooks,
-    jobs,
-    knowledge,
-    lanes,
-    learning,
-    lifeline,
-    memory,
-    models,
-    notes,
-    optimize,
-    overview,
-    packs,
-    plugin,
-    project,
-    publishing,
-    related,
-    review,
-    routing,
-    rules,
-    settings,
-    sharing,
-    skills,
-)
+from muscle_daemon._moved import SCHEMA_NAMES
 from muscle_daemon.api.operation import OPERATIONS, Operation, Params, operation
 from muscle_daemon.workflows.services import Request
 
@@ -91,25 +60,49 @@ _CALLER = {
 _DETACH = {"type": "boolean", "description": "Answer with `job_id` at once; see `job.follow`."}
 
 
-class Document(RootModel[dict[str, Any]], defer_build=True):
+def _declare_all() -> None:
+    """Import every `api.py` and `api/*.py`, which adds their operations to `OPERATIONS`."""
+    root = Path(__file__).parent.parent
+    for path in sorted([*root.rglob("api.py"), *root.rglob("api/[a-z]*.py")]):
+        importlib.import_module(".".join(path.relative_to(root.parent).with_suffix("").parts))
+
+
+_declare_all()
+
+
+class _PublishedNames(GenerateJsonSchema):
+    """Programs refer to schemas by name, so a renamed model keeps the name it was released with."""
+
+    def get_defs_ref(self, core_mode_ref: CoreModeRef) -> DefsRef:
+        reference, mode = core_mode_ref
+        name = reference.partition(":")[0].rpartition(".")[2]
+        if name in SCHEMA_NAMES:
+            core_mode_ref = CoreRef(SCHEMA_NAMES[name]), mode
+        return super().get_defs_ref(core_mode_ref)
+
+
+class OpenRpcDocument(RootModel[dict[str, Any]], defer_build=True):
     """An OpenRPC document."""
 
 
 @operation("rpc.discover", effect="read", command=False)
-async def discover(request: Request, params: Params) -> Document:
+async def discover(request: Request, params: Params) -> OpenRpcDocument:
     """Describe every operation, in OpenRPC."""
     operations = [OPERATIONS[name] for name in sorted(OPERATIONS)]
-    # All at once, so that two models of the same name are told apart.
     kinds = dict.fromkeys(kind for each in operations for kind in (each.params, each.result))
     template = "#/components/schemas/{model}"
     links, whole = models_json_schema(
-        [(kind, "validation") for kind in kinds], ref_template=template
+        [(kind, "validation") for kind in kinds],
+        ref_template=template,
+        schema_generator=_PublishedNames,
     )
     schemas = whole["$defs"]
+    for name, schema in schemas.items():
+        schema["title"] = name.rpartition("__")[2]
     own = {kind: schemas[link["$ref"].rpartition("/")[2]] for (kind, _), link in links.items()}
     methods = [_method(each, own[each.params], own[each.result]) for each in operations]
     info = {"title": "muscle", "version": VERSION}
-    return Document(
+    return OpenRpcDocument(
         {"openrpc": "1.3.2", "info": info, "methods": methods, "components": {"schemas": schemas}}
     )
 

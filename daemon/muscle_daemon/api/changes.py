@@ -52,7 +52,7 @@ _TABLES = {
 _LOOK_SECONDS = 0.2
 
 
-class FollowParams(Params):
+class FollowFeedParams(Params):
     cursor: str = option("", "From the last answer. Without one, every topic counts as changed.")
     topics: list[Topic] = option(list(get_args(Topic)), "What to wait for.", min_length=1)
     timeout: float = option(30, "How long to wait, in seconds.", ge=0, le=300)
@@ -64,7 +64,7 @@ class Changes(Record):
 
 
 @operation("changes.follow", effect="read", command=False)
-async def follow(request: Request, params: FollowParams) -> Changes:
+async def follow(request: Request, params: FollowFeedParams) -> Changes:
     """Wait until something may have changed since the cursor, and say what.
 
     To a cursor from an earlier daemon, everything has. Waiting does not keep a daemon alive.

@@ -17,7 +17,7 @@ class CheckParams(RunsProjectCode):
     language: str | None = option(None, "Only this language's tools.", flags="-l", metavar="NAME")
 
 
-@operation("check", effect="act", job=workflow.Checked, place="either")
+@operation("check", effect="act", job=workflow.CheckReport, place="either")
 async def check(request: Request, params: CheckParams) -> Plan:
     """Run the project's compiler, linters and tests, and its learned checks.
 

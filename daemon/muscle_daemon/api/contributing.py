@@ -14,11 +14,11 @@ from muscle_daemon.overlays import bundles
 from muscle_daemon.overlays.bundles import Key
 from muscle_daemon.store import audit
 from muscle_daemon.workflows.exchange import contributing, pack_sources
-from muscle_daemon.workflows.exchange.contributing import Leaving, Rejected, Submitted
+from muscle_daemon.workflows.exchange.contributing import ContributedRule, Rejected, Submitted
 from muscle_daemon.workflows.services import Request
 
 
-class ExportParams(Params):
+class ExportModelPackParams(Params):
     canonical_model: Key | None = option(
         None, f"By default, the one in use. {models.KEY}", metavar="NAME"
     )
@@ -30,15 +30,15 @@ class ExportParams(Params):
     )
 
 
-class Exported(Record):
+class ModelPackExported(Record):
     bundle_path: str
     canonical_model_key: str
-    lessons: list[Leaving]
+    lessons: list[ContributedRule]
     rejected: list[Rejected]
 
 
 @operation("model.packs.export-candidate", effect="record")
-async def export(request: Request, params: ExportParams) -> Exported:
+async def export(request: Request, params: ExportModelPackParams) -> ModelPackExported:
     """Write this project's lessons as a pack, without paths, names or secrets, and show them.
 
     Nothing is sent. Scrubbing works by pattern, so read the result before you submit it.
@@ -67,7 +67,7 @@ async def export(request: Request, params: ExportParams) -> Exported:
         message = f"{shown_path(folder)} holds a pack already, which may have your edits."
         raise MuscleError("WRITE_FAILED", message, "Delete it, or name another folder.")
     bundles.write(folder, bundle)
-    return Exported(
+    return ModelPackExported(
         bundle_path=shown_path(folder), canonical_model_key=key, lessons=leaving, rejected=rejected
     )
 

@@ -9,14 +9,14 @@ from muscle_daemon.api.operation import Confirmable, Params, moment_of, operatio
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import one_line, shown_path, timestamp
 from muscle_daemon.evidence import spending, standings
-from muscle_daemon.evidence.spending import Share, Spend
+from muscle_daemon.evidence.spending import NamedSpend, Spend
 from muscle_daemon.memory import escalations
 from muscle_daemon.models import prices
 from muscle_daemon.models.dialects import BYTES_PER_TOKEN
 from muscle_daemon.routing import decisions
 from muscle_daemon.routing.cues import TIERS
 from muscle_daemon.store import cache, tallies
-from muscle_daemon.store.cache import Holding
+from muscle_daemon.store.cache import CacheUsage
 from muscle_daemon.workflows.services import Request
 
 _SINCE = "From this long ago (7d, 12h, or a number of days), from a date, or `all`."
@@ -37,9 +37,9 @@ class Period(Record):
 
 class Stats(Period):
     total: Spend
-    by_stage: list[Share]
-    by_model: list[Share]
-    by_day: list[Share] = Field(description="In UTC.")
+    by_stage: list[NamedSpend]
+    by_model: list[NamedSpend]
+    by_day: list[NamedSpend] = Field(description="In UTC.")
     prices_as_of: str
 
 
@@ -81,7 +81,7 @@ class Compaction(Record):
     bytes_after: int
 
 
-class Learned(Record):
+class TriggerYield(Record):
     findings: int = Field(description="Open, fixed or back again. They took no tokens.")
     fixed: int
     leads: int
@@ -98,9 +98,9 @@ class Savings(Stats):
     token_savings_ledger: Ledger
     command_evidence: Compaction = Field(description="Output that went through a filter.")
     packs: Compaction = Field(description="The files of context packs, and the packs.")
-    learned_checks: Learned
+    learned_checks: TriggerYield
     totals: Totals
-    high_cost_stages: list[Share]
+    high_cost_stages: list[NamedSpend]
 
 
 @operation("savings", effect="read")
@@ -142,7 +142,7 @@ async def savings(request: Request, params: PeriodParams) -> Savings:
         ),
         command_evidence=_compaction(filtered),
         packs=_compaction(packed),
-        learned_checks=Learned(
+        learned_checks=TriggerYield(
             findings=caught["open"] + caught["fixed"] + caught["regressed"],
             fixed=caught["fixed"],
             leads=caught["lead"],
@@ -179,7 +179,7 @@ class Delegation(Period):
         description="The share of a review's answers that were reused."
     )
     delegated: Spend
-    by_stage: list[Share]
+    by_stage: list[NamedSpend]
     host_model: str
     host_cost_usd_estimate: float | None
     saved_usd_estimate: float | None
@@ -257,7 +257,7 @@ async def list_prices(request: Request, params: Params) -> PriceList:
 class CacheStats(Record):
     entries: int
     bytes: int
-    kinds: list[Holding]
+    kinds: list[CacheUsage]
     reused_answers: int
     reused_tokens: int
     warnings: list[str]
@@ -282,21 +282,21 @@ class ClearParams(Params):
     older_than: str | None = option(None, "Only what is older than this, as in 7d.", metavar="TIME")
 
 
-class Cleared(Record):
+class CostCleared(Record):
     removed: int
     kept: int
 
 
 @operation("cache.clear", effect="record")
-async def clear(request: Request, params: ClearParams) -> Cleared:
+async def clear(request: Request, params: ClearParams) -> CostCleared:
     """Forget cached answers and analyzer results. Findings, rules and the record of spend stay."""
     until = None if params.older_than is None else moment_of(params.older_than, "--older-than")
     removed = await request.services.database.write(lambda c: cache.clear(c, until))
-    return Cleared(removed=removed, kept=(await cache_stats(request, Params())).entries)
+    return CostCleared(removed=removed, kept=(await cache_stats(request, Params())).entries)
 
 
 @operation("cost.clear", effect="record", retired=_ONE_CACHE)
-async def clear_too(request: Request, params: Confirmable) -> Cleared:
+async def clear_too(request: Request, params: Confirmable) -> CostCleared:
     """Like `cache clear`, but it asks first. The record of spend is never cleared."""
     params.confirm("This forgets every cached answer, which may cost tokens to get again.")
     return await clear(request, ClearParams())

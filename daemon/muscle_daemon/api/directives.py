@@ -40,7 +40,7 @@ async def send(request: Request, params: SendParams) -> Sent:
     return Sent(**dict(sent), warnings=[f"The role {params.to} has no Lane yet."] * unknown)
 
 
-class ListParams(Params):
+class ListDirectivesParams(Params):
     to: Role | None = option(None, "Only those for this role.", metavar="ROLE", positional=True)
     all: bool = option(False, "Also those that are done.")
 
@@ -50,7 +50,7 @@ class Directives(Record):
 
 
 @operation("directives.list", effect="read")
-async def list_(request: Request, params: ListParams) -> Directives:
+async def list_(request: Request, params: ListDirectivesParams) -> Directives:
     """List directives, oldest first."""
     found = await request.memory().read(
         lambda c: directives.listed(c, params.to, done_too=params.all)

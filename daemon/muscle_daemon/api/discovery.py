@@ -11,7 +11,7 @@ from muscle_client.wire.errors import EXIT_INCOMPLETE
 from muscle_daemon.api.operation import Params, operation, option
 from muscle_daemon.discovery import opportunities, records
 from muscle_daemon.discovery.opportunities import Opportunity
-from muscle_daemon.discovery.records import Usage
+from muscle_daemon.discovery.records import HostUsage
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import shown_path, timestamp
 from muscle_daemon.filters.definitions import built_in_for
@@ -32,7 +32,7 @@ class SinceParams(Params):
         return max(0, time.time() - self.since * 86_400)
 
 
-class ImportParams(SinceParams):
+class ImportTranscriptsParams(SinceParams):
     provider: Literal["claude", "codex", "all"] = option("all", "Whose transcripts to read.")
 
 
@@ -46,14 +46,14 @@ class TranscriptsImported(Record):
     bytes_read: int = 0
     unreadable_rows: int = Field(default=0, description="Damaged, or not of the expected shape.")
     new_responses: int
-    usage: list[Usage] = Field(description="All that is on record for that time, new or not.")
+    usage: list[HostUsage] = Field(description="All that is on record for that time, new or not.")
     total_tokens: int
     warnings: list[str]
     exit_code: int
 
 
 @operation("optimize.import", effect="record", job=TranscriptsImported)
-async def import_(request: Request, params: ImportParams) -> Plan:
+async def import_(request: Request, params: ImportTranscriptsParams) -> Plan:
     """Read this project's Claude Code and Codex transcripts, for `muscle discover`.
 
     Only what is new is read. It stores token counts, the paths of edited files, and the masked
@@ -68,7 +68,7 @@ async def import_(request: Request, params: ImportParams) -> Plan:
 
     async def run(job: Job) -> dict[str, Any]:
         since = params.start()
-        async with request.services.flights.alone("import transcripts"):
+        async with request.services.locks.hold("import transcripts"):
             before = await database.read(responses)
             end = await importing.run(request, job, places, since)
             new, warnings = await database.read(responses) - before, end["problems"]

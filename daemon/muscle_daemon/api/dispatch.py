@@ -63,11 +63,11 @@ async def call(services: Services, name: str, raw: Mapping[str, Any]) -> dict[st
         return seen.model_dump()
     is_a_hook = name == "host.event"
     if is_a_hook and services.runner.waiting():
-        services.errands.start(lambda: _adopt_waiting(request, automatic_only=True))
+        services.background.start(lambda: _adopt_waiting(request, automatic_only=True))
     elif not is_a_hook and not name.startswith("daemon."):
         # What hooks have been told of is on record before anyone else looks.
         await take_in_kept(services)
-        await services.errands.finished(_ERRAND_SECONDS)
+        await services.background.finished(_ERRAND_SECONDS)
     if described is not None and not is_a_hook and name != "abort":
         await _adopt_waiting(request)
     result = await declared.handler(request, checked)

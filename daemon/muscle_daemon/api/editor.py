@@ -13,7 +13,7 @@ from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.source import Source
 from muscle_daemon.memory import ledger, matching, rules
 from muscle_daemon.review import prompt
-from muscle_daemon.review.report import Replacement
+from muscle_daemon.review.report import Suggestion
 from muscle_daemon.workflows.remembering import submission
 from muscle_daemon.workflows.reviews import glancing, suggesting
 from muscle_daemon.workflows.services import Request
@@ -28,7 +28,7 @@ class BufferParams(Params):
 class Placed(Finding):
     stored: bool = Field(description="Whether the ledger has it, so that it can be dismissed.")
     lesson: str | None = Field(description="The rule that the project has drawn from its kind.")
-    replacement: Replacement | None = Field(description="Its fix, as whole lines of this text.")
+    replacement: Suggestion | None = Field(description="Its fix, as whole lines of this text.")
 
 
 class Buffer(Record):

@@ -8,7 +8,7 @@ from muscle_daemon.memory.escalations import Escalation
 from muscle_daemon.workflows.services import Request
 
 
-class ListParams(Params):
+class ListEscalationsParams(Params):
     all: bool = option(False, "Also those that are resolved.")
     limit: int = option(50, "How many to list.", flags="-n", ge=1, le=10_000)
 
@@ -18,7 +18,7 @@ class Escalations(Record):
 
 
 @operation("escalation.list", effect="read")
-async def list_(request: Request, params: ListParams) -> Escalations:
+async def list_(request: Request, params: ListEscalationsParams) -> Escalations:
     """List findings whose fixes keep failing, and `run` sessions that gave up."""
     return Escalations(
         escalations=await request.memory().read(

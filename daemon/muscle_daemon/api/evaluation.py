@@ -112,7 +112,7 @@ async def benchmark(request: Request, params: BenchmarkParams) -> Plan:
     if params.limit and params.limit < len(suite.cases):
         part = f"{suite.name} (first {params.limit} of {len(suite.cases)})"
         suite = suite._replace(name=part, cases=suite.cases[: params.limit])
-    order = benchmark.Order(
+    order = benchmark.BenchmarkOptions(
         suite,
         pairs,
         model if asking and isinstance(model, Endpoint) else None,
@@ -124,7 +124,7 @@ async def benchmark(request: Request, params: BenchmarkParams) -> Plan:
     )
 
     async def run(job: Job) -> dict[str, Any]:
-        result = await benchmark.run(sandbox.Sponsor(request, job, settings, _perform), order)
+        result = await benchmark.run(sandbox.SandboxOwner(request, job, settings, _perform), order)
         await saving.save(request, job, result, documents.of_benchmark(result))
         return result.model_dump()
 
@@ -220,7 +220,7 @@ class ReportsParams(Params):
     limit: int = option(7, "How many to list.", flags="-n", ge=1, le=1000)
 
 
-class Listed(Record):
+class ListedReport(Record):
     id: str
     created_at: str
     kind: Kind
@@ -229,7 +229,7 @@ class Listed(Record):
 
 
 class Reports(Record):
-    reports: list[Listed]
+    reports: list[ListedReport]
     total: int
 
 
@@ -241,7 +241,10 @@ async def reports(request: Request, params: ReportsParams) -> Reports:
     database = request.services.database
     found = await database.read(lambda connection: archive.latest(connection, params.limit))
     return Reports(
-        reports=[Listed(**entry.model_dump(include=set(Listed.model_fields))) for entry in found],
+        reports=[
+            ListedReport(**entry.model_dump(include=set(ListedReport.model_fields)))
+            for entry in found
+        ],
         total=await database.read(archive.count),
     )
 
@@ -250,7 +253,7 @@ class ShowReportParams(Params):
     id: str = option(..., "The report.", positional=True)
 
 
-class ShownReport(Listed):
+class ShownReport(ListedReport):
     result: dict[str, Any] = Field(description="As its command gave it.")
 
 

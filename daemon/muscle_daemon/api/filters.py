@@ -13,7 +13,7 @@ from muscle_daemon.api.operation import Params, operation, option
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import one_line, plain, shown_path
 from muscle_daemon.filters import definitions, running
-from muscle_daemon.filters.definitions import Filter, InvalidFileError, Source
+from muscle_daemon.filters.definitions import Filter, FilterFile, InvalidFileError
 from muscle_daemon.system import home, trust
 from muscle_daemon.system.process import ProcessError
 from muscle_daemon.workflows import filtering
@@ -24,7 +24,7 @@ from muscle_daemon.workflows.services import Request
 _MOST_FAULTS = 10
 
 
-class VerifyParams(Params):
+class VerifyFiltersParams(Params):
     filter: str | None = option(None, "Only this filter.", metavar="NAME")
     require_all: bool = option(False, "Fail a filter that has no tests.")
 
@@ -38,7 +38,7 @@ class Tested(Record):
     warnings: list[str] = Field(default_factory=list)
 
 
-class Verified(Record):
+class FiltersVerified(Record):
     passed: bool
     filter_count: int
     trusted: bool | None = Field(description="Null if the project has no filters file.")
@@ -48,7 +48,7 @@ class Verified(Record):
 
 
 @operation("filters.verify", effect="record", place="either")
-async def verify(request: Request, params: VerifyParams) -> Verified:
+async def verify(request: Request, params: VerifyFiltersParams) -> FiltersVerified:
     """Run the inline tests of the built-in filters and of .muscle/filters.yaml, trusted or not.
 
     The exit code is 1 if a test fails or the file is not valid.
@@ -73,7 +73,7 @@ async def verify(request: Request, params: VerifyParams) -> Verified:
         warnings += await _make_committable(request, source)
     results += await _tested(request, chosen, own, params.require_all)
     passed = all(each.passed for each in results)
-    return Verified(
+    return FiltersVerified(
         passed=passed,
         filter_count=len(chosen),
         trusted=trusted,
@@ -154,20 +154,20 @@ async def match(request: Request, params: MatchParams) -> Matched:
     return Matched(filter=found.name if found else None, warnings=warnings)
 
 
-class ApplyParams(MatchParams):
+class ApplyFiltersParams(MatchParams):
     files: list[str] = option(
         ..., "Absolute paths: a file for each stream that it wrote.", min_length=1, max_length=2
     )
     status: int = option(..., "Its exit status.")
 
 
-class Applied(Record):
+class FiltersApplied(Record):
     streams: list[str] | None = Field(description="Null if the output is to be shown as it is.")
     warnings: list[str]
 
 
 @operation("filters.apply", effect="record", place="either", command=False)
-async def apply(request: Request, params: ApplyParams) -> Applied:
+async def apply(request: Request, params: ApplyFiltersParams) -> FiltersApplied:
     """Shorten the output of a command that the caller ran, and keep the whole of it."""
     if not all(os.path.isabs(path) and os.path.isfile(path) for path in params.files):
         message = "`files` names something that is not a file."
@@ -176,7 +176,7 @@ async def apply(request: Request, params: ApplyParams) -> Applied:
     streams = await filtering.shorten_command(
         request, params.command, params.files, params.status, warnings
     )
-    return Applied(streams=streams, warnings=warnings)
+    return FiltersApplied(streams=streams, warnings=warnings)
 
 
 async def _tested(
@@ -216,7 +216,7 @@ def _doubts(rule: Filter, own: Sequence[Filter], require_all: bool) -> list[str]
     return doubts
 
 
-async def _make_committable(request: Request, source: Source) -> list[str]:
+async def _make_committable(request: Request, source: FilterFile) -> list[str]:
     state = os.path.dirname(source.path)
     with contextlib.suppress(OSError, MuscleError):
         if not request.services.private:

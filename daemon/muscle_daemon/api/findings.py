@@ -32,7 +32,7 @@ _STATES: dict[str, tuple[str, ...]] = {
 _MOST_ADDED = 10_000
 
 
-class ListParams(Params):
+class ListFindingsParams(Params):
     state: Literal[State, "unresolved", "all"] = option(
         "open",
         "Which to list. `open` includes those that came back, and `unresolved` leads too.",
@@ -63,7 +63,7 @@ class Findings(Record):
 
 
 @operation("findings.list", effect="read")
-async def list_(request: Request, params: ListParams) -> Findings:
+async def list_(request: Request, params: ListFindingsParams) -> Findings:
     """List findings, most severe first.
 
     Unresolved ones of a kind that has gone quiet are listed only with --rule or `--state all`.
@@ -100,27 +100,27 @@ class OneFinding(Params):
     id: str = option(..., "The finding's id, or the start of it.", positional=True)
 
 
-class ShowParams(OneFinding):
+class ShowFindingParams(OneFinding):
     context: int | None = option(
         None, "Show it in the file as that is now, with this many lines around it.", ge=0, le=200
     )
 
 
-class Detail(Entry):
-    history: list[audit.Event]
+class FindingDetail(Entry):
+    history: list[audit.AuditEvent]
     lesson: str | None = Field(description="The rule that the project has drawn from its kind.")
     current: bool = Field(default=False, description="Whether --context found its code.")
 
 
 @operation("findings.show", effect="read")
-async def show(request: Request, params: ShowParams) -> Detail:
+async def show(request: Request, params: ShowFindingParams) -> FindingDetail:
     """Show one finding, with its code and what has happened to it."""
 
-    def look(connection: Connection) -> Detail:
+    def look(connection: Connection) -> FindingDetail:
         entry = ledger.find(connection, params.id)
         history = audit.latest(connection, 100, about=[entry.id])[::-1]
         lesson = next((r.lesson for r in rules.by_id(connection, [entry.rule_id or ""])), None)
-        return Detail(**dict(entry), history=history, lesson=lesson)
+        return FindingDetail(**dict(entry), history=history, lesson=lesson)
 
     stored = await request.memory().read(look)
     if params.context is None:
@@ -129,7 +129,7 @@ async def show(request: Request, params: ShowParams) -> Detail:
     return stored.model_copy(update=dict(place[0], current=True)) if place else stored
 
 
-class AddParams(Params):
+class AddFindingsParams(Params):
     file: str | None = option(
         None,
         "A file that holds the JSON, or `-` for standard input.",
@@ -139,7 +139,7 @@ class AddParams(Params):
     content: str | None = option(None, "The JSON itself.", metavar="JSON")
 
 
-class Added(Record):
+class FindingsAdded(Record):
     findings: list[Finding]
     dropped_findings: int
     dismissed: int = Field(description="Left out as dismissed earlier, or as of a quiet kind.")
@@ -148,7 +148,7 @@ class Added(Record):
 
 
 @operation("findings.add", effect="record")
-async def add(request: Request, params: AddParams) -> Added:
+async def add(request: Request, params: AddFindingsParams) -> FindingsAdded:
     """Record findings made by an agent or a person.
 
     The input is {"findings": [...]}, each with file, line, quote, severity, category, title and
@@ -164,7 +164,7 @@ async def add(request: Request, params: AddParams) -> Added:
         for index, claim in enumerate(claims)
         if index not in dropped and not placing.severity_of(claim)
     ][:20]
-    return Added(
+    return FindingsAdded(
         findings=recalled.findings,
         dropped_findings=len(dropped),
         dismissed=recalled.dismissed + recalled.quieted,
@@ -198,12 +198,12 @@ class DismissParams(OneFinding):
     )
 
 
-class Changed(Entry):
+class ChangedFinding(Entry):
     warnings: list[str]
 
 
 @operation("findings.dismiss", effect="record")
-async def dismiss(request: Request, params: DismissParams) -> Changed:
+async def dismiss(request: Request, params: DismissParams) -> ChangedFinding:
     """Reject a finding, so that it is not reported again.
 
     This holds when its code moves or the model rewords it. A kind of finding that keeps being
@@ -216,13 +216,13 @@ async def dismiss(request: Request, params: DismissParams) -> Changed:
 
 
 @operation("findings.reopen", effect="record")
-async def reopen(request: Request, params: OneFinding) -> Changed:
+async def reopen(request: Request, params: OneFinding) -> ChangedFinding:
     """Undo a dismissal, or say that a finding was not really fixed."""
     return await _decide(request, params.id, "open", "Reopened.", change=None)
 
 
 @operation("findings.confirm", effect="record")
-async def confirm(request: Request, params: OneFinding) -> Changed:
+async def confirm(request: Request, params: OneFinding) -> ChangedFinding:
     """Say that a lead is a real bug. It is then a finding, which gates and can be fixed.
 
     `muscle rules confirm` does that for every match of its check.
@@ -243,10 +243,10 @@ async def _decide(
     summary: str,
     event: str | None = None,
     **changes: Any,
-) -> Changed:
+) -> ChangedFinding:
     settings = request.configuration().settings
 
-    def change(connection: Connection) -> Changed:
+    def change(connection: Connection) -> ChangedFinding:
         entry, update = ledger.find(connection, finding_id), Update(actor=request.actor)
         if state != "open" or entry.state not in OPEN:
             entry = update.enter(entry, state, summary, event, **changes)
@@ -261,9 +261,9 @@ async def _decide(
             f"that. So does `muscle rules confirm {i}`, which also publishes their rule."
             for i in quiet
         ]
-        return Changed(**dict(entry), warnings=notes)
+        return ChangedFinding(**dict(entry), warnings=notes)
 
-    async with request.services.flights.alone(learning.LOCK):
+    async with request.services.locks.hold(learning.LOCK):
         changed = await request.memory().write(change)
     await publish.refresh(request, settings, host_files=False)
     return changed

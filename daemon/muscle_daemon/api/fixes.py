@@ -31,7 +31,7 @@ _ID = "The fix, or a finding for its latest fix."
 _MERGE = "If the file was edited since, change just the fix's own lines."
 
 
-class ListParams(Params):
+class ListFixesParams(Params):
     state: Literal[FixState, "all"] = option("all", "Which to list.")
     limit: int = option(50, "How many to list.", flags="-n", ge=1, le=10_000)
 
@@ -42,7 +42,7 @@ class Fixes(Record):
 
 
 @operation("fixes.list", effect="read")
-async def list_(request: Request, params: ListParams) -> Fixes:
+async def list_(request: Request, params: ListFixesParams) -> Fixes:
     """List the fixes that were tried, newest first."""
     wanted = None if params.state == "all" else params.state
     found = await request.memory().read(lambda c: records.latest(c, params.limit, state=wanted))
@@ -59,7 +59,7 @@ async def show(request: Request, params: OneFix) -> FixView:
     return (await request.memory().read(lambda c: records.find(c, params.id))).view()
 
 
-class ApplyParams(Params):
+class ApplyFixParams(Params):
     id: str | None = option(None, f"{_ID} Separate several with commas.", positional=True)
     all: bool = option(
         False, "Every fix that has passed and is waiting, the latest of each finding."
@@ -72,7 +72,7 @@ class ApplyParams(Params):
 
 
 @operation("fixes.apply", effect="act")
-async def apply(request: Request, params: ApplyParams) -> Fixes:
+async def apply(request: Request, params: ApplyFixParams) -> Fixes:
     """Put waiting fixes into your files, all of them or none.
 
     Only one that passed closes its finding and is learned from.
@@ -97,13 +97,13 @@ async def apply(request: Request, params: ApplyParams) -> Fixes:
     return Fixes(fixes=[record.view() for record in chosen], warnings=warnings)
 
 
-class UndoParams(Params):
+class UndoFixParams(Params):
     id: str = option(..., f"{_ID} Separate several with commas.", positional=True)
     merge: bool = option(False, _MERGE)
 
 
 @operation("fixes.undo", effect="act")
-async def undo(request: Request, params: UndoParams) -> Fixes:
+async def undo(request: Request, params: UndoFixParams) -> Fixes:
     """Take applied fixes out again. Their findings reopen, and what they taught is archived."""
     settings, checkout = request.configuration().settings, shown_path(request.project.checkout)
     with request.editing("fixes undo"):
@@ -127,7 +127,7 @@ def _chosen(connection: Connection, ids: str | None, checkout: str) -> list[FixR
     return [r for r in latest.values() if (r.state, r.verification) == ("waiting", "passed")]
 
 
-def _require_applicable(record: FixRecord, params: ApplyParams) -> None:
+def _require_applicable(record: FixRecord, params: ApplyFixParams) -> None:
     if record.applied and not params.with_test:
         message = f"Fix {record.id} is applied already."
         raise MuscleError("FIX_APPLIED", message, f"`muscle fixes undo {record.id}` takes it out.")
@@ -181,10 +181,10 @@ async def fix(request: Request, params: FixParams) -> Plan:
         hint = "Mend it yourself, or set a model up."
         raise MuscleError("NO_MODEL", message, hint, EXIT_INCOMPLETE)
     execution = params.execution or settings.review.execution
-    order = fixing.Order(settings, execution, len(entries), easy_only=False)
+    order = fixing.FixOptions(settings, execution, len(entries), easy_only=False)
 
     async def run(job: Job) -> dict[str, Any]:
-        async with request.talking(model, settings.model, job) as session:
+        async with request.model_session(model, settings.model, job) as session:
             return (await triage.fix(request, job, order, entries, session)).model_dump()
 
     subject = f"{entries[0].file}:{entries[0].line}"
@@ -203,7 +203,7 @@ class VerifyParams(RunsProjectCode):
     )
 
 
-@operation("verify", effect="act", job=verify.Verified, place="either")
+@operation("verify", effect="act", job=verify.VerifyReport, place="either")
 async def verify_(request: Request, params: VerifyParams) -> Plan:
     """Put your uncommitted edits through the verifier. Your files are not touched.
 
@@ -230,7 +230,7 @@ async def verify_(request: Request, params: VerifyParams) -> Plan:
     stored = await request.keeps_records([])
 
     async def run(job: Job) -> dict[str, Any]:
-        async with request.talking(model, settings.model, job) as session:
+        async with request.model_session(model, settings.model, job) as session:
             result = await verify.run(request, job, settings, scope, findings, session)
         await journaling.note_check(request, "muscle verify", result.verification)
         return result.model_dump()

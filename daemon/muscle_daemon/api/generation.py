@@ -9,7 +9,7 @@ from muscle_daemon.api.operation import Params, RunsProjectCode, checked_languag
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import one_line, plain
 from muscle_daemon.generation import limits, report, sessions, webhook
-from muscle_daemon.generation.records import Session
+from muscle_daemon.generation.records import RunSession
 from muscle_daemon.jobs import rows
 from muscle_daemon.jobs.job import Job, Plan
 from muscle_daemon.models import endpoint, routes
@@ -18,7 +18,7 @@ from muscle_daemon.workflows.delegation import packing
 from muscle_daemon.workflows.generating import briefing, checkpoints, loop
 from muscle_daemon.workflows.generating.order import (
     EvalMode,
-    Order,
+    RunOptions,
     from_checkout,
     output_root,
     repository_of,
@@ -83,7 +83,7 @@ class RunParams(RunsProjectCode):
         return {key: value for key, value in super().pinned().items() if key != "webhook_url"}
 
 
-class Ran(RootModel[report.Report | limits.Estimate], defer_build=True):
+class Ran(RootModel[report.RunReport | limits.RunEstimate], defer_build=True):
     """The session, or an estimate if only that was asked for."""
 
 
@@ -132,7 +132,7 @@ async def run(request: Request, params: RunParams) -> Plan:
     )
 
 
-async def _order(request: Request, params: RunParams) -> Order:
+async def _order(request: Request, params: RunParams) -> RunOptions:
     root = output_root(request, params.output)
     configuration = request.configuration(trust_project=params.trust_project)
     # The project's commands, which need trust, run only if the output is the project.
@@ -149,7 +149,7 @@ async def _order(request: Request, params: RunParams) -> Order:
     pack = None if params.pack is None else await packing.load(request, params.pack)
     if pack:
         await packing.stale_files(request, pack, warnings)
-    return Order(
+    return RunOptions(
         task=plain(task.replace("\r\n", "\n").strip(), 2 * _LONGEST_TASK),
         language=checked_language(params.language),
         root=root,
@@ -167,7 +167,7 @@ async def _order(request: Request, params: RunParams) -> Order:
     )
 
 
-class HistoryParams(Params):
+class RunHistoryParams(Params):
     session_id: str | None = option(
         None, "Show this session, with its iterations.", metavar="ID", positional=True
     )
@@ -175,20 +175,20 @@ class HistoryParams(Params):
 
 
 class Sessions(Record):
-    sessions: list[report.Summary]
+    sessions: list[report.RunOverview]
 
 
-class History(RootModel[Sessions | report.Report], defer_build=True):
+class RunHistory(RootModel[Sessions | report.RunReport], defer_build=True):
     """The list, or the one session that was asked for."""
 
 
 @operation("history", effect="read")
-async def history(request: Request, params: HistoryParams) -> History:
+async def history(request: Request, params: RunHistoryParams) -> RunHistory:
     """List the sessions of `muscle run`, newest first, or show one."""
     services = request.services
     before = services.runner.active()  # A job may also end while the database is being read.
 
-    def as_it_stands(session: Session) -> Session:
+    def as_it_stands(session: RunSession) -> RunSession:
         """Its end may never have reached the disk, as when that was full."""
         active = {job.id for job in (*before, *services.runner.active())}
         if session.status == "running" and session.id not in active:
@@ -197,11 +197,11 @@ async def history(request: Request, params: HistoryParams) -> History:
 
     if params.session_id is None:
         found = await services.database.read(lambda c: sessions.latest(c, params.limit))
-        return History(Sessions(sessions=[report.summary(as_it_stands(each)) for each in found]))
+        return RunHistory(Sessions(sessions=[report.summary(as_it_stands(each)) for each in found]))
     wanted = one_line(params.session_id, 40)
     if (record := await checkpoints.load(services, wanted)) is None:
         message = f"There is no session {wanted}."
         raise MuscleError("SESSION_NOT_FOUND", message, "`muscle history` lists them.")
     job = await services.database.read(lambda connection: rows.load(connection, wanted))
     shown = report.build(as_it_stands(record.session), record.iterations, on_record=bool(job))
-    return History(shown.model_copy(update={"exit_code": 0}))
+    return RunHistory(shown.model_copy(update={"exit_code": 0}))

@@ -30,19 +30,19 @@ class EventParams(Params):
     payload: str = option(..., "The JSON that the host gave its hook.")
 
 
-class Answer(Record):
+class HookAnswer(Record):
     output: str = Field(description="What the hook prints. Empty when there is nothing to say.")
 
 
 @operation("host.event", effect="record", command=False)
-async def event(request: Request, params: EventParams) -> Answer:
+async def event(request: Request, params: EventParams) -> HookAnswer:
     """Take an event from Claude Code or Codex. `muscle-hook` calls this."""
     await take_in_kept(request.services)
     try:
         payload = from_json(params.payload)
     except (ValueError, RecursionError):
-        return Answer(output="")
-    return Answer(output=await events.answer(request, params.id, payload, submitter(request)))
+        return HookAnswer(output="")
+    return HookAnswer(output=await events.answer(request, params.id, payload, submitter(request)))
 
 
 async def take_in_kept(services: Services) -> None:
@@ -68,7 +68,7 @@ class TurnParams(Params):
     automatic: Literal[True] = option(True, "It counts as work that nobody asked for.")
 
 
-@operation("learn.automatic", effect="record", job=afterwards.Lessons, command=False)
+@operation("learn.automatic", effect="record", job=afterwards.TurnLearning, command=False)
 async def learn(request: Request, params: TurnParams) -> Plan:
     """Learn from what an agent has just done. The Stop hook queues this."""
     request.memory()
@@ -107,7 +107,7 @@ async def watch(request: Request, params: WatchParams) -> Plan:
     return Plan(run, {"target": scope.target or "."}, shown_path(scope.target) or ".")
 
 
-class InstallParams(Params):
+class InstallGitHooksParams(Params):
     pre_commit: bool | None = option(
         None, "Refuse a commit that has a severe finding.  [default: yes]", negatable=True
     )
@@ -116,7 +116,7 @@ class InstallParams(Params):
 
 
 @operation("git-hooks.install", effect="act", place="either")
-async def install(request: Request, params: InstallParams) -> git_hooks.Hooks:
+async def install(request: Request, params: InstallGitHooksParams) -> git_hooks.Hooks:
     """Have git review each commit. A hook of your own is kept, and runs first."""
     if params.post_commit:
         request.require_initialised("--post-commit")

@@ -14,7 +14,7 @@ from muscle_daemon.domain.caller import Caller
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import shown_path, timestamp
 from muscle_daemon.jobs import rows
-from muscle_daemon.jobs.job import Event, Job, Plan, State
+from muscle_daemon.jobs.job import Job, JobEvent, Plan, State
 from muscle_daemon.workflows.services import Request
 
 
@@ -26,7 +26,7 @@ class JobView(Record):
     background: bool
     created_at: str
     finished_at: str | None
-    progress: Event | None
+    progress: JobEvent | None
     waiting_for: str | None = Field(description="What a job queued before a restart needs.")
     error: dict[str, Any] | None
 
@@ -128,7 +128,7 @@ async def abort(request: Request, params: OneJob) -> Aborted:
     return Aborted(job=view(job), cancelled=was_open and job.state == "cancelled")
 
 
-class ResumeParams(OneJob):
+class ResumeJobParams(OneJob):
     shadow: bool = option(False, "Run it in the background.")
 
 
@@ -139,7 +139,7 @@ class Resumed(Record):
 
 
 @operation("resume", effect="act", job=Resumed)
-async def resume(request: Request, params: ResumeParams) -> Plan:
+async def resume(request: Request, params: ResumeJobParams) -> Plan:
     """Run again a job that was interrupted, was cancelled or failed.
 
     A review does not pay again for the answers that it had. A session of `run` goes on from its
@@ -174,20 +174,20 @@ async def plan_again(request: Request, job: Job) -> Plan:
     return plan
 
 
-class FollowParams(OneJob):
+class FollowJobParams(OneJob):
     after: int = option(0, "The last sequence number already seen.")
     timeout: float = option(10, "How long to wait for news, in seconds.", ge=0, le=300)
 
 
 class News(Record):
     state: State
-    events: list[Event]
+    events: list[JobEvent]
     result: dict[str, Any] | None
     error: dict[str, Any] | None
 
 
 @operation("job.follow", effect="read", command=False)
-async def follow(request: Request, params: FollowParams) -> News:
+async def follow(request: Request, params: FollowJobParams) -> News:
     """Wait for a job's next events. Once it has ended, `result` or `error` is set."""
     runner = request.services.runner
     job = await runner.find(params.job_id)

@@ -17,7 +17,7 @@ from muscle_daemon.api.operation import (
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import shown_path
 from muscle_daemon.generation import exchange, outcomes, remedies
-from muscle_daemon.generation.outcomes import Outcome, Statistics
+from muscle_daemon.generation.outcomes import RunOutcome, Statistics
 from muscle_daemon.generation.remedies import Remedy
 from muscle_daemon.workflows.services import Request
 
@@ -45,7 +45,7 @@ async def stats(request: Request, params: Params) -> RemedyStatistics:
     )
 
 
-class ListParams(Params):
+class ListRemediesParams(Params):
     limit: int = option(50, "How many to list.", flags="-n", ge=1, le=10_000)
 
 
@@ -55,13 +55,13 @@ class Remedies(Record):
 
 
 @operation("kb.list", effect="read", retired=_RETIRED)
-async def list_(request: Request, params: ListParams) -> Remedies:
+async def list_(request: Request, params: ListRemediesParams) -> Remedies:
     """List the remedies, the most successful first."""
     known = await request.memory().read(remedies.every)
     return Remedies(remedies=known[: params.limit], total=len(known))
 
 
-class AddParams(Params):
+class AddRemedyParams(Params):
     pattern: str = option(
         ...,
         "Text that the error holds, in any case.",
@@ -78,41 +78,41 @@ class AddParams(Params):
     language: str | None = option(None, "Only for this language.", flags="-l", metavar="NAME")
 
 
-class Added(Record):
+class RemedyAdded(Record):
     id: str
     added: bool = Field(description="False if it was already known.")
 
 
 @operation("kb.knowledge-add", effect="record", retired=_RETIRED)
-async def add(request: Request, params: AddParams) -> Added:
+async def add(request: Request, params: AddRemedyParams) -> RemedyAdded:
     """Add a remedy, which `run` gives the model whenever a matching error turns up."""
     entry = exchange.RemedyEntry.model_validate(
         params.model_dump() | {"language": checked_language(params.language)}
     )
     remedy = entry.remedy("user", request.masked)
     added = await request.memory().write(lambda connection: remedies.add(connection, [remedy]))
-    return Added(id=remedy.id, added=bool(added))
+    return RemedyAdded(id=remedy.id, added=bool(added))
 
 
-class ExportParams(Confirmable):
+class ExportKnowledgeParams(Confirmable):
     file: str = option(..., "Where to write the JSON.", metavar="FILE", positional=True)
 
     def write(
-        self, request: Request, key: str, entries: list[Remedy] | list[Outcome]
-    ) -> "Exported":
+        self, request: Request, key: str, entries: list[Remedy] | list[RunOutcome]
+    ) -> "KnowledgeExported":
         path = resolve(request.caller.cwd, self.file)
         if exchange.is_something_else(path, key):
             self.confirm(f"{shown_path(path)} is not an earlier export, and would be replaced.")
         exchange.write(path, key, entries)
-        return Exported(file=shown_path(path), exported=len(entries))
+        return KnowledgeExported(file=shown_path(path), exported=len(entries))
 
 
-class Exported(Record):
+class KnowledgeExported(Record):
     file: str
     exported: int
 
 
-class ImportParams(Params):
+class ImportKnowledgeParams(Params):
     file: str | None = option(
         None,
         "An export, or `-` for standard input.",
@@ -123,37 +123,37 @@ class ImportParams(Params):
     content: str | None = option(None, "The JSON itself.", metavar="JSON")
 
 
-class Imported(Record):
+class KnowledgeImported(Record):
     imported: int
     skipped: int = Field(description="Entries that were already here, or are too old to keep.")
 
 
-class Cleared(Record):
+class KnowledgeCleared(Record):
     cleared: int
 
 
 @operation("kb.export", effect="act", retired=_RETIRED)
-async def export_remedies(request: Request, params: ExportParams) -> Exported:
+async def export_remedies(request: Request, params: ExportKnowledgeParams) -> KnowledgeExported:
     """Write the remedies to a file, for `kb import` in another project."""
     return params.write(request, "remedies", await request.memory().read(remedies.every))
 
 
 @operation("kb.import", effect="record", retired=_RETIRED)
-async def import_remedies(request: Request, params: ImportParams) -> Imported:
+async def import_remedies(request: Request, params: ImportKnowledgeParams) -> KnowledgeImported:
     """Add the remedies in a file. If any entry is faulty, none is added."""
     database, text = request.memory(), text_of(request, params.file, params.content)
     entries = exchange.parse(text, "remedies", exchange.RemedyEntry)
     new = [entry.remedy("imported", request.masked) for entry in entries]
     added = await database.write(lambda connection: remedies.add(connection, new))
-    return Imported(imported=added, skipped=len(new) - added)
+    return KnowledgeImported(imported=added, skipped=len(new) - added)
 
 
 @operation("kb.clear", effect="record", retired=_RETIRED)
-async def clear_remedies(request: Request, params: Confirmable) -> Cleared:
+async def clear_remedies(request: Request, params: Confirmable) -> KnowledgeCleared:
     """Delete all remedies."""
     database = request.memory()
     params.confirm("This deletes all of the project's remedies.")
-    return Cleared(cleared=await database.write(remedies.clear))
+    return KnowledgeCleared(cleared=await database.write(remedies.clear))
 
 
 @operation("improve.report", effect="read")
@@ -179,24 +179,24 @@ async def prompt(request: Request, params: PromptParams) -> Guidance:
 
 
 @operation("improve.export", effect="act")
-async def export_outcomes(request: Request, params: ExportParams) -> Exported:
+async def export_outcomes(request: Request, params: ExportKnowledgeParams) -> KnowledgeExported:
     """Write the log of outcomes to a file, for `improve import` in another project."""
     return params.write(request, "outcomes", await request.memory().read(outcomes.every))
 
 
 @operation("improve.import", effect="record")
-async def import_outcomes(request: Request, params: ImportParams) -> Imported:
+async def import_outcomes(request: Request, params: ImportKnowledgeParams) -> KnowledgeImported:
     """Add the outcomes in a file to the log. If any entry is faulty, none is added."""
     database, text = request.memory(), text_of(request, params.file, params.content)
-    entries = exchange.parse(text, "outcomes", Outcome)
+    entries = exchange.parse(text, "outcomes", RunOutcome)
     new = [exchange.tidied(outcome, request.masked) for outcome in entries]
     added = await database.write(lambda connection: outcomes.add(connection, new, replace=False))
-    return Imported(imported=added, skipped=len(new) - added)
+    return KnowledgeImported(imported=added, skipped=len(new) - added)
 
 
 @operation("improve.clear", effect="record")
-async def clear_outcomes(request: Request, params: Confirmable) -> Cleared:
+async def clear_outcomes(request: Request, params: Confirmable) -> KnowledgeCleared:
     """Empty the log of outcomes. The sessions stay in `muscle history`."""
     database = request.memory()
     params.confirm("This empties the log behind `improve report` and `improve prompt`.")
-    return Cleared(cleared=await database.write(outcomes.clear))
+    return KnowledgeCleared(cleared=await database.write(outcomes.clear))

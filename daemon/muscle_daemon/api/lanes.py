@@ -20,11 +20,11 @@ from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import one_line
 from muscle_daemon.jobs.job import Job, Plan
 from muscle_daemon.lanes import brief, checkpoint, deltas, ownership, records
-from muscle_daemon.lanes.brief import Brief, Standing, Summary
+from muscle_daemon.lanes.brief import LaneBrief, LaneSummary, ReceiptStatus
 from muscle_daemon.lanes.lane import LaneEvent
 from muscle_daemon.lanes.scopes import alternatives
 from muscle_daemon.workflows.laning import closeout, handover, saving, situation
-from muscle_daemon.workflows.laning.handover import Changed
+from muscle_daemon.workflows.laning.handover import ChangedLane
 from muscle_daemon.workflows.services import Request
 
 
@@ -69,7 +69,7 @@ class CreateParams(AsWriter):
 
 
 @operation("lane.create", effect="record")
-async def create(request: Request, params: CreateParams) -> Changed:
+async def create(request: Request, params: CreateParams) -> ChangedLane:
     """Start a Lane, with you as its writer."""
     delta = deltas.build(
         params.model_dump(include={"objective", "next", "source"}), None, request.masked
@@ -80,12 +80,12 @@ async def create(request: Request, params: CreateParams) -> Changed:
     )
 
 
-class ResumeParams(AsWriter):
+class ResumeLaneParams(AsWriter):
     claim: bool = option(False, "Also become its writer, if it is released or yours already.")
 
 
 @operation("lane.resume", effect="record")
-async def resume(request: Request, params: ResumeParams) -> Brief:
+async def resume(request: Request, params: ResumeLaneParams) -> LaneBrief:
     """Get a Lane's brief, what has changed since its last save, and a token to claim it with."""
     actor = situation.actor_of(request, params.writer)
     result = await handover.resume(request, actor, params.role, params.lane, claim=params.claim)
@@ -98,7 +98,7 @@ class ClaimParams(AsWriter):
 
 
 @operation("lane.claim", effect="record")
-async def claim(request: Request, params: ClaimParams) -> Brief:
+async def claim(request: Request, params: ClaimParams) -> LaneBrief:
     """Become a Lane's writer, if neither it nor the workspace has changed since you read its brief.
 
     From then on, the earlier writer's saves and edits are refused.
@@ -129,7 +129,7 @@ class SaveParams(AsWriter):
 
 
 @operation("lane.save", effect="record")
-async def save(request: Request, params: SaveParams) -> saving.Saved:
+async def save(request: Request, params: SaveParams) -> saving.LaneSaved:
     """Add progress to your Lane. It is on the disk when this answers, and every version is kept."""
     request.memory()
     document = text_of(request, params.file, params.content)
@@ -140,7 +140,7 @@ async def save(request: Request, params: SaveParams) -> saving.Saved:
 
 
 @operation("lane.release", effect="record")
-async def release(request: Request, params: AsWriter) -> Changed:
+async def release(request: Request, params: AsWriter) -> ChangedLane:
     """Stop being a Lane's writer, so that anyone can take it up with `resume --claim`."""
     return await handover.release(
         request, situation.actor_of(request, params.writer), params.role, params.lane
@@ -152,7 +152,7 @@ class ContinueParams(AsWriter):
 
 
 @operation("lane.continue", effect="record")
-async def continue_(request: Request, params: ContinueParams) -> Changed:
+async def continue_(request: Request, params: ContinueParams) -> ChangedLane:
     """Go on in a new Lane when this one is full. The old one is closed, and keeps everything."""
     actor = situation.actor_of(request, params.writer)
     return await handover.continue_in(request, actor, params.role, params.lane, params.name)
@@ -194,7 +194,7 @@ class ReopenParams(AsWriter):
 
 
 @operation("lane.reopen", effect="record")
-async def reopen(request: Request, params: ReopenParams) -> Changed:
+async def reopen(request: Request, params: ReopenParams) -> ChangedLane:
     """Open a closed Lane again, with you as its writer. Its receipt and conditions are kept."""
     reason = params.reason and one_line(request.masked(params.reason), 1000)
     return await handover.reopen(
@@ -202,21 +202,21 @@ async def reopen(request: Request, params: ReopenParams) -> Changed:
     )
 
 
-class ListParams(Params):
+class ListLanesParams(Params):
     role: Role | None = option(None, "Only this role's.", positional=True)
 
 
-class Listed(Summary):
+class ListedLane(LaneSummary):
     objective: str
 
 
 class Lanes(Record):
-    lanes: list[Listed]
+    lanes: list[ListedLane]
     warnings: list[str]
 
 
 @operation("lane.list", effect="read")
-async def list_(request: Request, params: ListParams) -> Lanes:
+async def list_(request: Request, params: ListLanesParams) -> Lanes:
     """List Lanes with their writers, the closed ones last."""
     actor = situation.actor_of(request, None)
 
@@ -231,7 +231,7 @@ async def list_(request: Request, params: ListParams) -> Lanes:
                 " ".join(records.checkpoint_of(connection, lane).items("objective"))[:1000], 200
             )
             rows.append(
-                Listed(
+                ListedLane(
                     **dict(brief.summary(lane, idle=actor.finds_idle(lane))), objective=objective
                 )
             )
@@ -246,20 +246,20 @@ class VersionParams(OneLane):
     )
 
 
-class ShowParams(VersionParams):
+class ShowLaneParams(VersionParams):
     attempt: int | None = option(
         None, "A save that was refused, instead of the checkpoint.", ge=1, le=10**15
     )
 
 
-class Shown(Summary):
+class ShownLane(LaneSummary):
     checkpoint: dict[str, list[str]] = Field(description="Every item of every section.")
-    receipt: Standing | None
+    receipt: ReceiptStatus | None
     attempt: LaneEvent | None
 
 
 @operation("lane.show", effect="read")
-async def show(request: Request, params: ShowParams) -> Shown:
+async def show(request: Request, params: ShowLaneParams) -> ShownLane:
     """Show a Lane's whole checkpoint, and whether its receipt still holds."""
     database, actor = request.memory(), situation.actor_of(request, None)
     lane = await database.read(
@@ -278,7 +278,7 @@ async def show(request: Request, params: ShowParams) -> Shown:
             raise MuscleError("ATTEMPT_NOT_FOUND", message, "`muscle lane history` lists them.")
     summary = brief.summary(lane, idle=actor.finds_idle(lane))
     summary.version = params.version or lane.version
-    return Shown(
+    return ShownLane(
         **dict(summary),
         checkpoint={key: content.items(key) for key in checkpoint.HEADINGS},
         receipt=situation.standing(await situation.look(request, lane.role, lane.name))
@@ -288,31 +288,31 @@ async def show(request: Request, params: ShowParams) -> Shown:
     )
 
 
-class HistoryParams(OneLane):
+class LaneHistoryParams(OneLane):
     limit: int = option(
         100, "How many of the latest entries to list.", flags="-n", ge=1, le=100_000
     )
     journal: bool = option(False, "Also the edits, checks and requests that hooks noted.")
 
 
-class History(Record):
+class LaneHistory(Record):
     versions: list[dict[str, Any]] = Field(description="Each with its writer and source notes.")
     attempts: list[LaneEvent] = Field(description="Saves that were refused, with their content.")
     journal: list[LaneEvent]
 
 
 @operation("lane.history", effect="read")
-async def history(request: Request, params: HistoryParams) -> History:
+async def history(request: Request, params: LaneHistoryParams) -> LaneHistory:
     """List a Lane's versions and its refused saves, oldest first."""
 
-    def look(connection: Connection) -> History:
+    def look(connection: Connection) -> LaneHistory:
         lane = records.find(connection, params.role, params.lane)
         groups = (["version"], ["refused"], records.JOURNAL * params.journal)
         versions, attempts, journal = (
             records.events(connection, lane, kinds, limit=params.limit)[::-1] for kinds in groups
         )
         shown = ("version", "sources", "receipt")
-        return History(
+        return LaneHistory(
             versions=[
                 each.model_dump(include={"at", "writer", "summary"})
                 | {k: each.details[k] for k in shown if k in each.details}
@@ -325,24 +325,24 @@ async def history(request: Request, params: HistoryParams) -> History:
     return await request.memory().read(look)
 
 
-class Exported(Record):
+class LaneExported(Record):
     markdown: str
 
 
 @operation("lane.export", effect="read")
-async def export(request: Request, params: VersionParams) -> Exported:
+async def export(request: Request, params: VersionParams) -> LaneExported:
     """Print a Lane's checkpoint as the Markdown that MUSE keeps."""
 
-    def look(connection: Connection) -> Exported:
+    def look(connection: Connection) -> LaneExported:
         lane = records.find(connection, params.role, params.lane)
-        return Exported(
+        return LaneExported(
             markdown=checkpoint.render(records.checkpoint_of(connection, lane, params.version))
         )
 
     return await request.memory().read(look)
 
 
-class ImportParams(Params):
+class ImportLaneParams(Params):
     file: str | None = option(
         None,
         "The checkpoint, or `-` for standard input.",
@@ -354,7 +354,7 @@ class ImportParams(Params):
 
 
 @operation("lane.import", effect="record")
-async def import_(request: Request, params: ImportParams) -> Changed:
+async def import_(request: Request, params: ImportLaneParams) -> ChangedLane:
     """Make a Lane from a checkpoint in Markdown. It has no writer until someone claims it."""
     request.memory()
     if (text := text_of(request, params.file, params.content)) is None:

@@ -81,7 +81,7 @@ async def learn(request: Request, params: LearnParams) -> Plan:
         admission, found = await teaching.admit(
             request, mined, tree, settings, must_survive=not one
         )
-        checks = learned_stage.Checks(
+        checks = learned_stage.LoadedTriggers(
             [each for rule in found if not rule.archived_by for each in rule_files.runnables(rule)],
             checkout=request.project.checkout,
         )
@@ -106,19 +106,19 @@ async def learn(request: Request, params: LearnParams) -> Plan:
     return Plan(run, pinned, shas[0][:8] if one else f"{len(shas):,} commits", params.shadow)
 
 
-class ExportParams(Params):
+class ExportRulesParams(Params):
     id: str | None = option(
         None, "Rules' ids, with commas between. By default, all checks in use.", positional=True
     )
 
 
-class Exported(Record):
+class RulesExported(Record):
     files: list[str]
     leads: int = Field(description="How many of them still give leads, which fail no gate.")
 
 
 @operation("rules.export", effect="record")
-async def export(request: Request, params: ExportParams) -> Exported:
+async def export(request: Request, params: ExportRulesParams) -> RulesExported:
     """Write learned checks to .muscle/rules/ as ast-grep rules, for you to commit.
 
     Teammates and CI then run them with no database and no key.
@@ -158,7 +158,7 @@ async def export(request: Request, params: ExportParams) -> Exported:
         for rule, name in zip(chosen, names, strict=True)
     ]
     await request.memory().write(lambda connection: audit.record(connection, events))
-    return Exported(files=names, leads=sum(not rule.loud for rule in chosen))
+    return RulesExported(files=names, leads=sum(not rule.gating for rule in chosen))
 
 
 class ReplayParams(Params):

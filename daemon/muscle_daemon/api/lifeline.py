@@ -88,7 +88,7 @@ async def lifeline(request: Request, params: LifelineParams) -> Plan:
     pack = "" if params.pack is None else await packing.text_for(request, params.pack, warnings)
     if pack and isinstance(model, endpoint.NoModel):
         warnings.append("--pack was not used, as there is no model to give it to.")
-    order = workflow.Order(
+    order = workflow.InvestigationOptions(
         # A pasted log has colours, and one in front of a token would hide it from masking.
         problem=mask_source(without_colours(params.prompt), secrets, code=False).text,
         target=target,
@@ -139,7 +139,7 @@ async def _head(request: Request, flag: str) -> str:
 
 async def _bisect(
     request: Request, params: LifelineParams, head: str, warnings: list[str]
-) -> bisecting.Order | None:
+) -> bisecting.BisectOptions | None:
     if params.bisect_cmd is None:
         return None
     if MASK in params.bisect_cmd:
@@ -154,4 +154,4 @@ async def _bisect(
             raise MuscleError("BAD_REVISION", message, "Name an older commit with --good.")
         if good and good != await scope.commit_named(request.git, params.good):
             warnings.append(f"The bisect starts at {good[:12]}, where HEAD left `{name}`.")
-    return bisecting.Order(params.bisect_cmd, good, params.bisect_timeout or _STEP_SECONDS)
+    return bisecting.BisectOptions(params.bisect_cmd, good, params.bisect_timeout or _STEP_SECONDS)

@@ -22,7 +22,7 @@ from muscle_daemon.workflows.services import Request
 _DECISIONS = ("rule", "skill", "agent", "related", "transferred")
 
 
-class Status(Record):
+class MemoryStatus(Record):
     database: str
     bytes: int
     format: str
@@ -37,13 +37,13 @@ class Status(Record):
 
 
 @operation("memory.status", effect="read")
-async def status(request: Request, params: Params) -> Status:
+async def status(request: Request, params: Params) -> MemoryStatus:
     """Count what the project remembers."""
     path = request.project.database
 
-    def look(connection: Connection) -> Status:
+    def look(connection: Connection) -> MemoryStatus:
         made = [s.kind for s in specialists.listed(connection) if s.status == "active"]
-        return Status(
+        return MemoryStatus(
             database=shown_path(path),
             bytes=sum(os.path.getsize(p) for p in (path, path + "-wal") if os.path.exists(p)),
             format=tables.REVISION,
@@ -60,21 +60,21 @@ async def status(request: Request, params: Params) -> Status:
     return await request.memory().read(look)
 
 
-class HistoryParams(Params):
+class MemoryHistoryParams(Params):
     limit: int = option(10, "How many of each to list.", flags="-n", ge=1, le=10_000)
 
 
-class History(Record):
+class MemoryHistory(Record):
     reviews: list[records.RunSummary]
-    events: list[audit.Event]
+    events: list[audit.AuditEvent]
     lesson_uses: dict[str, int]
 
 
 @operation("memory.history", effect="read")
-async def history(request: Request, params: HistoryParams) -> History:
+async def history(request: Request, params: MemoryHistoryParams) -> MemoryHistory:
     """List the latest reviews, and the latest decisions about rules and borrowed lessons."""
     return await request.memory().read(
-        lambda connection: History(
+        lambda connection: MemoryHistory(
             reviews=records.recent(connection, params.limit),
             events=audit.latest(connection, params.limit, kinds=_DECISIONS),
             lesson_uses=lessons.outcomes(connection),
@@ -132,7 +132,7 @@ class AuditParams(Params):
 
 
 class Events(Record):
-    events: list[audit.Event]
+    events: list[audit.AuditEvent]
 
 
 @operation("audit.list", effect="read")
@@ -159,7 +159,7 @@ class Story(Record):
     findings: list[Entry]
     standing: str = Field(description="Why the rule is, or is not, published.")
     uses: dict[str, int] = Field(description="Prompts that held the rule, by outcome.")
-    events: list[audit.Event] = Field(description="Oldest first.")
+    events: list[audit.AuditEvent] = Field(description="Oldest first.")
 
 
 @operation("why", effect="read")

@@ -14,8 +14,8 @@ from muscle_daemon.models import endpoint, routes
 from muscle_daemon.models.endpoint import Endpoint
 from muscle_daemon.overlays import bundles, choosing, identity, installed
 from muscle_daemon.overlays.bundles import Bundle, Key
-from muscle_daemon.overlays.identity import Identity, Sighting
-from muscle_daemon.overlays.installed import Installed, Origin
+from muscle_daemon.overlays.identity import Identity, SeenModel
+from muscle_daemon.overlays.installed import InstalledPack, PackOrigin
 from muscle_daemon.system import configuration, settings_file
 from muscle_daemon.system.settings import PackMode, RelatedMode
 from muscle_daemon.workflows.exchange import pack_sources
@@ -29,7 +29,7 @@ class StageModel(Identity):
     packs: list[str]
 
 
-class Status(Identity):
+class ModelStatus(Identity):
     packs: list[str] = Field(description="Those that its requests are given.")
     suggested_packs: list[str]
     pack_mode: PackMode
@@ -39,7 +39,7 @@ class Status(Identity):
 
 
 @operation("model.status", effect="read")
-async def status(request: Request, params: Params) -> Status:
+async def status(request: Request, params: Params) -> ModelStatus:
     """Show which model the provider's label stands for, and the packs that apply to it."""
     loaded, packs = request.configuration(), await request.services.database.read(installed.every)
     settings, available = loaded.settings, routes.plan(request.caller, loaded.settings.model)
@@ -67,7 +67,7 @@ async def status(request: Request, params: Params) -> Status:
     fitting = [
         name for name, pack in bundles.shipped().items() if pack.key == key and mode != "off"
     ]
-    return Status(
+    return ModelStatus(
         **dict(known),
         packs=names,
         suggested_packs=[name for name in fitting if name not in names],
@@ -78,19 +78,19 @@ async def status(request: Request, params: Params) -> Status:
     )
 
 
-class HistoryParams(Params):
+class ModelHistoryParams(Params):
     limit: int = option(10, "How many to list.", flags="-n", ge=1, le=200)
 
 
-class History(Record):
-    identities: list[Sighting]
+class ModelHistory(Record):
+    identities: list[SeenModel]
 
 
 @operation("model.history", effect="read")
-async def history(request: Request, params: HistoryParams) -> History:
+async def history(request: Request, params: ModelHistoryParams) -> ModelHistory:
     """List what each label was taken for, whenever that changed. Newest first."""
     found = await request.services.database.read(lambda c: identity.latest(c, params.limit))
-    return History(identities=found)
+    return ModelHistory(identities=found)
 
 
 class SelectParams(Params):
@@ -118,7 +118,7 @@ class PolicyParams(SelectParams):
 
 
 @operation("model.select", effect="record")
-async def select(request: Request, params: SelectParams) -> Status:
+async def select(request: Request, params: SelectParams) -> ModelStatus:
     """Say which model a label stands for. The choice holds for that label alone."""
     if not (params.clear or params.canonical_model or params.pack_mode):
         hint = "Give --canonical-model, --clear or --pack-mode."
@@ -127,7 +127,7 @@ async def select(request: Request, params: SelectParams) -> Status:
 
 
 @operation("settings.model", effect="record")
-async def policy(request: Request, params: PolicyParams) -> Status:
+async def policy(request: Request, params: PolicyParams) -> ModelStatus:
     """Show or change the model's identity, and the policies for packs and related projects."""
     modes = {"model_pack_mode": params.pack_mode, "related_project_mode": params.related_mode}
     changes: dict[str, object] = {f"project.{name}": mode for name, mode in modes.items() if mode}
@@ -166,26 +166,26 @@ class PackView(Record):
     lessons: list[str]
     installed: bool
     active: bool = Field(description="Whether a model in use is given it.")
-    origin: Origin
+    origin: PackOrigin
 
 
-class Packs(Record):
+class ModelPacks(Record):
     packs: list[PackView]
 
 
 @operation("model.packs.list", effect="read")
-async def list_(request: Request, params: Params) -> Packs:
+async def list_(request: Request, params: Params) -> ModelPacks:
     """List the packs that are installed in this project, and those that muscle ships."""
     own = {pack.id: pack for pack in await request.services.database.read(installed.every)}
-    return Packs(packs=await _views(request, [*(bundles.shipped() | own).values()]))
+    return ModelPacks(packs=await _views(request, [*(bundles.shipped() | own).values()]))
 
 
-class Choice(Params):
+class ModelPackChoice(Params):
     pack_id: str | None = option(None, "The pack, such as minimax-m3-core.", metavar="ID")
     canonical_model: Key | None = option(None, f"The model that it is for. {KEY}", metavar="NAME")
 
 
-class InstallParams(Choice):
+class InstallModelPackParams(ModelPackChoice):
     bundle_path: str | None = option(
         None, "A folder with pack.json and lessons.json.", metavar="PATH"
     )
@@ -195,16 +195,16 @@ class InstallParams(Choice):
     )
 
     @model_validator(mode="after")
-    def _compatible(self) -> "InstallParams":
+    def _compatible(self) -> "InstallModelPackParams":
         if self.bundle_path is not None and (self.repo is not None or self.ref is not None):
             raise ValueError("--bundle-path cannot go with --repo or --ref.")
         return self
 
-    def origin(self, request: Request, earlier: Origin) -> Origin:
+    def origin(self, request: Request, earlier: PackOrigin) -> PackOrigin:
         if self.bundle_path is not None:
-            return Origin(kind="folder", place=resolve(request.caller.cwd, self.bundle_path))
+            return PackOrigin(kind="folder", place=resolve(request.caller.cwd, self.bundle_path))
         if self.repo is not None:
-            return Origin(
+            return PackOrigin(
                 kind="git", place=pack_sources.address_of(request, self.repo), ref=self.ref
             )
         if self.ref is not None and earlier.kind != "git":
@@ -212,25 +212,25 @@ class InstallParams(Choice):
         return earlier.model_copy(update={"ref": self.ref or earlier.ref})
 
 
-class Changed(Packs):
+class ModelPacksChanged(ModelPacks):
     outcomes: dict[str, Literal["installed", "updated", "unchanged", "removed"]]
     warnings: list[str]
 
 
 @operation("model.packs.install", effect="act")
-async def install(request: Request, params: InstallParams) -> Changed:
+async def install(request: Request, params: InstallModelPackParams) -> ModelPacksChanged:
     """Install a pack of advice for one model, in this project alone.
 
     It comes from a folder, from a git repository, or else from those that muscle ships.
     """
     request.require_initialised("A model pack")
-    origin = params.origin(request, Origin(kind="shipped"))
+    origin = params.origin(request, PackOrigin(kind="shipped"))
     pack = await pack_sources.get(request, origin, params.pack_id, params.canonical_model)
     return await _store(request, [pack])
 
 
 @operation("model.packs.update", effect="act")
-async def update(request: Request, params: InstallParams) -> Changed:
+async def update(request: Request, params: InstallModelPackParams) -> ModelPacksChanged:
     """Get installed packs again, from where they came or from a new place. By default, all."""
     fresh = [
         await pack_sources.get(request, params.origin(request, old.origin), old.id, old.key)
@@ -240,7 +240,7 @@ async def update(request: Request, params: InstallParams) -> Changed:
 
 
 @operation("model.packs.remove", effect="record")
-async def remove(request: Request, params: Choice) -> Changed:
+async def remove(request: Request, params: ModelPackChoice) -> ModelPacksChanged:
     """Take a pack, or all of a model's, out of this project."""
     if params.pack_id is None and params.canonical_model is None:
         raise MuscleError(
@@ -249,10 +249,12 @@ async def remove(request: Request, params: Choice) -> Changed:
     doomed = await _chosen(request, params)
     for pack in doomed:
         await request.memory().write(partial(installed.remove, pack=pack, actor=request.actor))
-    return Changed(packs=[], outcomes={pack.id: "removed" for pack in doomed}, warnings=[])
+    return ModelPacksChanged(
+        packs=[], outcomes={pack.id: "removed" for pack in doomed}, warnings=[]
+    )
 
 
-async def _chosen(request: Request, choice: Choice) -> list[Installed]:
+async def _chosen(request: Request, choice: ModelPackChoice) -> list[InstalledPack]:
     packs = await request.memory().read(installed.every)
     packs = [
         p
@@ -266,11 +268,11 @@ async def _chosen(request: Request, choice: Choice) -> list[Installed]:
     return packs
 
 
-async def _store(request: Request, packs: list[Installed]) -> Changed:
+async def _store(request: Request, packs: list[InstalledPack]) -> ModelPacksChanged:
     before = {pack.id: pack.digest for pack in await request.memory().read(installed.every)}
     for pack in packs:
         await request.memory().write(partial(installed.save, pack=pack, actor=request.actor))
-    result = Changed(packs=await _views(request, list(packs)), outcomes={}, warnings=[])
+    result = ModelPacksChanged(packs=await _views(request, list(packs)), outcomes={}, warnings=[])
     for pack, view in zip(packs, result.packs, strict=True):
         same = before.get(pack.id) == pack.digest
         result.outcomes[pack.id] = (
@@ -292,14 +294,14 @@ async def _views(request: Request, packs: list[Bundle]) -> list[PackView]:
     active = {*now.packs, *(name for other in now.others for name in other.packs)}
     views = []
     for pack in packs:
-        origin = pack.origin if isinstance(pack, Installed) else Origin(kind="shipped")
+        origin = pack.origin if isinstance(pack, InstalledPack) else PackOrigin(kind="shipped")
         views.append(
             PackView(
                 id=pack.pack_id,
                 canonical_model_key=pack.key,
                 version=pack.manifest.version,
                 lessons=[each.lesson_text for each in pack.lessons],
-                installed=isinstance(pack, Installed),
+                installed=isinstance(pack, InstalledPack),
                 active=pack.pack_id in active,
                 origin=origin.model_copy(
                     update={"place": origin.place and shown_path(origin.place)}

@@ -40,19 +40,19 @@ class _Words(Params):
     scope: str | None = option(None, "The files that it is about. By default, all.", metavar="GLOB")
 
 
-class AddParams(_Words):
+class AddNoteParams(_Words):
     category: NoteCategory = option(..., "Workflow and dependency notes are published.", flags="-c")
     title: str = option(..., "What it is about.", **_TITLE)
 
 
 @operation("notes.add", effect="record")
-async def add(request: Request, params: AddParams) -> Note:
+async def add(request: Request, params: AddNoteParams) -> Note:
     """Write down something that reviews of this project should know."""
     fields = {"content": ""} | _fields(request, params)
     return await _written(request, lambda c: notes.add(c, actor=request.actor, **fields))
 
 
-class ListParams(Params):
+class ListNotesParams(Params):
     category: NoteCategory | None = option(None, "Only in this category.", flags="-c")
     limit: int = option(50, "How many to list.", flags="-l -n", ge=1, le=1_000_000)
 
@@ -63,7 +63,7 @@ class Notes(Record):
 
 
 @operation("notes.list", effect="read")
-async def list_(request: Request, params: ListParams) -> Notes:
+async def list_(request: Request, params: ListNotesParams) -> Notes:
     """List notes, newest first."""
     categories = [params.category] if params.category else []
     found = await request.memory().read(
@@ -148,7 +148,7 @@ async def dedupe(request: Request, params: DedupeParams) -> Deduped:
     return await _written(request, change)
 
 
-def _fields(request: Request, params: AddParams | UpdateParams) -> dict[str, Any]:
+def _fields(request: Request, params: AddNoteParams | UpdateParams) -> dict[str, Any]:
     content = text_of(request, params.file, params.content)
     if len(content or "") > _LONGEST:
         message = f"A note may hold {_LONGEST:,} characters."

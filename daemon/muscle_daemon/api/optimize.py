@@ -25,7 +25,7 @@ class LaterPass(Record):
     new: int = Field(description="Those that no earlier pass had, and that were not refuted.")
 
 
-class Status(Recommendations):
+class OptimizeStatus(Recommendations):
     tokens_spent: int
     tokens_wasted: int = Field(description="On requests that gave no whole answer.")
     tokens_saved_estimate: int = Field(description="What reused answers took when first given.")
@@ -36,13 +36,13 @@ class Status(Recommendations):
 
 
 @operation("optimize.status", effect="read")
-async def status(request: Request, params: Params) -> Status:
+async def status(request: Request, params: Params) -> OptimizeStatus:
     """Show what reviews spent, wasted and reused, and what their extra steps have found."""
     read = request.services.database.read
     passes, reused, doubts = await read(
         lambda c: [tallies.by_subject(c, kind) for kind in ("pass", "reply", "refuter")]
     )
-    return Status(
+    return OptimizeStatus(
         recommendations=await tuning.recommendations(request),
         tokens_spent=sum(
             row.input + row.output for row in await read(lambda c: spending.groups(c, 0))
@@ -65,7 +65,7 @@ async def recommendations(request: Request, params: Params) -> Recommendations:
     return Recommendations(recommendations=await tuning.recommendations(request))
 
 
-class ApplyParams(Params):
+class ApplyTuningParams(Params):
     id: str | None = option(None, "Only this recommendation, safe or not.", positional=True)
     safe_only: bool | None = option(
         None,
@@ -78,15 +78,15 @@ class Tunings(Record):
     tunings: list[Tuning]
 
 
-class Applied(Tunings):
+class TuningsApplied(Tunings):
     left: list[Recommendation]
 
 
 @operation("optimize.apply", effect="record")
-async def apply(request: Request, params: ApplyParams) -> Applied:
+async def apply(request: Request, params: ApplyTuningParams) -> TuningsApplied:
     """Write recommendations into the project's settings. `optimize undo` takes one back."""
     request.require_initialised("Tuning")
-    async with request.services.flights.alone(tuning.LOCK):
+    async with request.services.locks.hold(tuning.LOCK):
         offered = await tuning.recommendations(request)
         named = [each for each in offered if params.id in (None, each.id)]
         if params.id is not None and not named:
@@ -95,19 +95,19 @@ async def apply(request: Request, params: ApplyParams) -> Applied:
         careful = params.id is None if params.safe_only is None else params.safe_only
         chosen = [each for each in named if each.safe or not careful]
         done = await tuning.apply(request, chosen)
-    return Applied(tunings=done, left=[each for each in offered if each not in chosen])
+    return TuningsApplied(tunings=done, left=[each for each in offered if each not in chosen])
 
 
-class UndoParams(Params):
+class UndoTuningParams(Params):
     id: str | None = option(
         None, "As `optimize history` shows it. By default, the latest.", positional=True
     )
 
 
 @operation("optimize.undo", effect="record")
-async def undo(request: Request, params: UndoParams) -> Tunings:
+async def undo(request: Request, params: UndoTuningParams) -> Tunings:
     """Put a tuned setting back as it was."""
-    async with request.services.flights.alone(tuning.LOCK):
+    async with request.services.locks.hold(tuning.LOCK):
         standing = (
             each for each in await request.memory().read(tunings.latest) if not each.undone_at
         )
@@ -118,12 +118,12 @@ async def undo(request: Request, params: UndoParams) -> Tunings:
         return Tunings(tunings=[await tuning.undo(request, found)])
 
 
-class HistoryParams(Params):
+class TuningHistoryParams(Params):
     limit: int = option(20, "How many to list.", flags="-n", ge=1, le=500)
 
 
 @operation("optimize.history", effect="read")
-async def history(request: Request, params: HistoryParams) -> Tunings:
+async def history(request: Request, params: TuningHistoryParams) -> Tunings:
     """List the recommendations that were applied, newest first."""
     found = await request.services.database.read(lambda c: tunings.latest(c, params.limit))
     return Tunings(tunings=found)

@@ -28,7 +28,7 @@ class Overview(Record):
     hotspots: list[trends.Hotspot]
     rule_counts: dict[str, int]
     rules: list[RuleView] = Field(description="The highest scores, candidates left out.")
-    lanes: list[lanes.Listed]
+    lanes: list[lanes.ListedLane]
     directives: list[directives.Directive]
     spend: cost.Stats
 
@@ -37,7 +37,7 @@ class Overview(Record):
 async def overview(request: Request, params: Params) -> Overview:
     """Findings over time, the files where they recur, rules, Lanes, directives and spend."""
     database = request.memory()
-    listed = (await lanes.list_(request, lanes.ListParams())).lanes
+    listed = (await lanes.list_(request, lanes.ListLanesParams())).lanes
     spend = await cost.stats(request, cost.PeriodParams())
 
     def look(connection: Connection) -> Overview:

@@ -32,7 +32,7 @@ class PackedFile(Record):
     signatures: int
 
 
-class Summary(Record):
+class PackSummary(Record):
     id: str
     created_at: str
     task: str
@@ -44,7 +44,7 @@ class Summary(Record):
     stale_files: list[str]
 
 
-class Packed(Summary):
+class Packed(PackSummary):
     path: str | None = Field(description="Null if it was not stored.")
     out: str | None
     lessons: int
@@ -88,37 +88,39 @@ async def build(request: Request, params: PackParams) -> Packed:
     )
 
 
-class ListParams(Params):
+class ListPacksParams(Params):
     limit: int = option(50, "How many to list.", flags="-n", ge=1, le=packs.KEPT)
 
 
-class Packs(Record):
-    packs: list[Summary]
+class ContextPacks(Record):
+    packs: list[PackSummary]
 
 
 @operation("pack.list", effect="read")
-async def list_(request: Request, params: ListParams) -> Packs:
+async def list_(request: Request, params: ListPacksParams) -> ContextPacks:
     """List the packs, newest first, and say which are stale."""
     found = await request.services.database.read(lambda c: packs.latest(c, params.limit))
-    return Packs(packs=[_summary(p, await packing.stale_files(request, p, [])) for p in found])
+    return ContextPacks(
+        packs=[_summary(p, await packing.stale_files(request, p, [])) for p in found]
+    )
 
 
-class ShowParams(Params):
+class ShowPackParams(Params):
     id: str = option(..., "The pack, or the start of its id.", positional=True)
 
 
-class Shown(Summary):
+class ShownPack(PackSummary):
     markdown: str
     warnings: list[str]
 
 
 @operation("pack.show", effect="read")
-async def show(request: Request, params: ShowParams) -> Shown:
+async def show(request: Request, params: ShowPackParams) -> ShownPack:
     """Print a pack as a model would get it now, without the files that have changed."""
     pack, warnings = await packing.load(request, params.id), list[str]()
     stale = await packing.stale_files(request, pack, warnings)
     text = await packing.current_text(request, pack, [])
-    return Shown(**dict(_summary(pack, stale)), markdown=text, warnings=warnings)
+    return ShownPack(**dict(_summary(pack, stale)), markdown=text, warnings=warnings)
 
 
 class PruneParams(Params):
@@ -139,8 +141,8 @@ async def prune(request: Request, params: PruneParams) -> Pruned:
     return Pruned(removed=removed, kept=len(await request.memory().read(packs.ids)))
 
 
-def _summary(pack: Pack, stale: list[str]) -> Summary:
-    return Summary(
+def _summary(pack: Pack, stale: list[str]) -> PackSummary:
+    return PackSummary(
         id=pack.id,
         created_at=pack.created_at,
         task=one_line(pack.task, 200),

@@ -14,7 +14,7 @@ from muscle_client.wire.project import STATE_NAME
 from muscle_client.wire.version import VERSION
 from muscle_daemon.api.models import identities_with
 from muscle_daemon.api.operation import Confirmable, Params, operation, option
-from muscle_daemon.api.settings import NO_CLI_PATH, ModelView, model_view
+from muscle_daemon.api.settings import NO_CLI_PATH, ModelInUse, model_view
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import shown_path, timestamp
 from muscle_daemon.jobs import rows
@@ -30,7 +30,7 @@ from muscle_daemon.system.settings import Execution, ModelSettings, PackMode, Pl
 from muscle_daemon.workflows import publish
 from muscle_daemon.workflows.housekeeping import doctor as examination
 from muscle_daemon.workflows.housekeeping import git_hooks, runtime, setup
-from muscle_daemon.workflows.housekeeping.adoption import Imported
+from muscle_daemon.workflows.housekeeping.adoption import Adopted
 from muscle_daemon.workflows.services import Request
 
 
@@ -52,12 +52,12 @@ class Initialised(Record):
     project_path: str
     created: bool = Field(description="False if the project was initialised already.")
     changed_settings: list[str]
-    imported: Imported | None = Field(description="What was taken over from the original MUSCLE.")
+    imported: Adopted | None = Field(description="What was taken over from the original MUSCLE.")
     warnings: list[str]
     related_project_mode: RelatedMode
     model_pack_mode: PackMode
     platform: Platform
-    model: ModelView
+    model: ModelInUse
 
 
 @operation(
@@ -150,7 +150,7 @@ async def _switch(request: Request, command: str, enabled: bool) -> Switch:
     return Switch(enabled=enabled)
 
 
-class RefreshParams(Params):
+class RefreshableParams(Params):
     refresh: bool = option(False, "Also rewrite .muscle/active-review.md and .muscle/MEMORY.md.")
 
 
@@ -169,7 +169,7 @@ def _resting(request: Request, settings: ModelSettings) -> list[Rest]:
     ]
 
 
-class Status(Record):
+class ProjectStatus(Record):
     project_path: str
     checkout: str
     version: str
@@ -178,7 +178,7 @@ class Status(Record):
     related_project_mode: RelatedMode
     model_pack_mode: PackMode
     platform: Platform
-    model: ModelView
+    model: ModelInUse
     resting_models: list[Rest] = Field(description="Those that were given up on a moment ago.")
     reviews: int
     findings: int = Field(description="Distinct findings that any stored review reported.")
@@ -191,7 +191,7 @@ class Status(Record):
 
 
 @operation("status", effect="read")
-async def status(request: Request, params: RefreshParams) -> Status:
+async def status(request: Request, params: RefreshableParams) -> ProjectStatus:
     """Show the project's state, its model, its last review and its jobs."""
     configuration, project = request.configuration(), request.project
     initialised, warnings = not request.services.private, configuration.warnings
@@ -207,9 +207,9 @@ async def status(request: Request, params: RefreshParams) -> Status:
     model = model_view(request.caller, configuration.settings.model)
     resting = _resting(request, configuration.settings.model) if model.name else []
 
-    def look(connection: Connection) -> Status:
+    def look(connection: Connection) -> ProjectStatus:
         counts = ledger.counts(connection)
-        return Status(
+        return ProjectStatus(
             project_path=shown_path(project.home),
             checkout=shown_path(project.checkout),
             version=VERSION,
@@ -234,12 +234,12 @@ async def status(request: Request, params: RefreshParams) -> Status:
 class Examination(Record):
     project_path: str
     generated_at: str
-    checks: list[examination.Check]
+    checks: list[examination.HealthItem]
     refresh: list[str] = Field(description="The pages that --refresh wrote.")
     exit_code: int
 
 
-class DoctorParams(RefreshParams):
+class DoctorParams(RefreshableParams):
     runtime: str | None = option(
         None,
         "Also run this interpreter, and check that it is isolated.",

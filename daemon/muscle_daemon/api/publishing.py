@@ -10,10 +10,10 @@ from muscle_client.wire.errors import EXIT_REFUSED, MuscleError
 from muscle_daemon.api.operation import Params, operation, option
 from muscle_daemon.domain.record import Record
 from muscle_daemon.publishing import host_files, specialists
-from muscle_daemon.publishing.host_files import Edit
+from muscle_daemon.publishing.host_files import HostFileEdit
 from muscle_daemon.publishing.specialists import Kind, Specialist
 from muscle_daemon.skills import folders, receipts
-from muscle_daemon.skills.receipts import Receipt, Skill
+from muscle_daemon.skills.receipts import InstallReceipt, Skill
 from muscle_daemon.skills.tools import TOOLS
 from muscle_daemon.workflows import publish
 from muscle_daemon.workflows.services import Request
@@ -33,13 +33,13 @@ class OptimizeParams(Params):
     )
 
 
-class FileChange(Record):
+class PublishedDiff(Record):
     file: str
     diff: str
 
 
 class Optimized(Record):
-    changes: list[FileChange]
+    changes: list[PublishedDiff]
     applied: bool = Field(description="False with --dry-run.")
     refusals: list[str]
     warnings: list[str]
@@ -71,7 +71,7 @@ async def optimize(request: Request, params: OptimizeParams) -> Optimized:
         request, settings, names=wanted, dry_run=params.dry_run, tools=not params.only
     )
     return Optimized(
-        changes=[FileChange(file=edit.name, diff=_diff(edit)) for edit in done.edits],
+        changes=[PublishedDiff(file=edit.name, diff=_diff(edit)) for edit in done.edits],
         applied=not params.dry_run,
         refusals=done.refusals,
         warnings=done.notices,
@@ -79,7 +79,7 @@ async def optimize(request: Request, params: OptimizeParams) -> Optimized:
     )
 
 
-def _diff(edit: Edit) -> str:
+def _diff(edit: HostFileEdit) -> str:
     old, new = (
         (data or b"").decode(errors="replace").splitlines() for data in (edit.old, edit.new)
     )
@@ -194,7 +194,7 @@ async def _listed(request: Request, kind: Kind) -> list[SpecialistView]:
     return [_view(specialist) for specialist in found if specialist.status == "active"]
 
 
-def _view_of_folder(skill: Skill, receipt: Receipt) -> SpecialistView:
+def _view_of_folder(skill: Skill, receipt: InstallReceipt) -> SpecialistView:
     return SpecialistView(
         name=skill.name,
         kind="skill",

@@ -98,7 +98,7 @@ async def related(request: Request, params: RelatedParams) -> Related:
     )
 
 
-class RefreshParams(CatalogParams):
+class RefreshCatalogParams(CatalogParams):
     project: str = option(".", "The project to enter.", metavar="PATH", pattern=r"^[^\x00]+$")
     missing_only: bool = option(False, "Prune, but only the projects that are gone.")
     all_stale: bool = option(False, "The same as --prune-stale.")
@@ -112,7 +112,7 @@ class Refreshed(Record):
 
 
 @operation("memory.refresh-catalog", effect="record")
-async def refresh_catalog(request: Request, params: RefreshParams) -> Refreshed:
+async def refresh_catalog(request: Request, params: RefreshCatalogParams) -> Refreshed:
     """Enter a project in the catalog that `memory related` ranks, or renew its entry."""
     from muscle_daemon.workflows.exchange import relating
 

@@ -15,7 +15,7 @@ from muscle_daemon.models import allowance, budget, endpoint, prices, routes
 from muscle_daemon.models.budget import Cap
 from muscle_daemon.models.routes import Routes
 from muscle_daemon.review.depth import Depth
-from muscle_daemon.review.report import Report
+from muscle_daemon.review.report import ReviewReport
 from muscle_daemon.system.settings import Execution, Intensity, Settings
 from muscle_daemon.workflows.delegation import packing
 from muscle_daemon.workflows.repairs import fixing
@@ -170,7 +170,7 @@ class ReviewParams(RunsProjectCode):
         return [kind for kind in _DIFFS if getattr(self, kind) not in (None, False)]
 
 
-@operation("review", effect="act", job=Report)
+@operation("review", effect="act", job=ReviewReport)
 async def review(request: Request, params: ReviewParams) -> Plan:
     """Review code for bugs, security holes and committed secrets.
 
@@ -205,7 +205,7 @@ async def review(request: Request, params: ReviewParams) -> Plan:
     target, diff = resolve(request.caller.cwd, params.target), next(iter(params.diffs), None)
     scope = await pin(request.project, request.git, target, diff, params.base or params.commit)
     gate = params.fail_on or settings.review.fail_on
-    order = workflow.Order(
+    order = workflow.ReviewOptions(
         scope=scope,
         settings=settings,
         model=model,
@@ -321,11 +321,13 @@ def _cap(params: ReviewParams, depth: Depth, available: Routes, settings: Settin
     return cap
 
 
-def _fixes(params: ReviewParams, settings: Settings) -> fixing.Order | None:
+def _fixes(params: ReviewParams, settings: Settings) -> fixing.FixOptions | None:
     most = _MAX_FIXES if params.max_fixes is None else params.max_fixes
     execution = params.execution or settings.review.execution
     return (
-        fixing.Order(settings, execution, most, params.mode == "hybrid") if params.fixes else None
+        fixing.FixOptions(settings, execution, most, params.mode == "hybrid")
+        if params.fixes
+        else None
     )
 
 

@@ -56,7 +56,7 @@ async def route(request: Request, params: RouteParams) -> Plan:
         task = place.tree.mask(task)
     judged = await anyio.to_thread.run_sync(tiers.judge, task, place.found.extent)
     asked = routing.whom_to_ask(judged, model)
-    order = routing.Order(
+    order = routing.RouteOptions(
         task, place.scope, place.found, judged, asked, settings.model, stored, warnings
     )
 
@@ -85,7 +85,7 @@ async def record(request: Request, params: RecordParams) -> Decision:
     )
 
 
-class ListParams(Params):
+class ListRoutesParams(Params):
     limit: int = option(20, "How many to list.", flags="-n", ge=1, le=decisions.KEPT)
 
 
@@ -94,7 +94,7 @@ class Decisions(Record):
 
 
 @operation("route.list", effect="read")
-async def list_(request: Request, params: ListParams) -> Decisions:
+async def list_(request: Request, params: ListRoutesParams) -> Decisions:
     """List routing decisions and their outcomes, newest first."""
     found = await request.memory().read(lambda c: decisions.latest(c, params.limit))
     return Decisions(routes=found)

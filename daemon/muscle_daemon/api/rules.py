@@ -37,7 +37,7 @@ def viewed(connection: Connection, found: list[Rule]) -> list[RuleView]:
     published = state.published(connection) or []
     return [
         RuleView(
-            **dict(rule), published=rule.id in published, gates=rule.loud if rule.check else None
+            **dict(rule), published=rule.id in published, gates=rule.gating if rule.check else None
         )
         for rule in found
     ]
@@ -58,7 +58,7 @@ def standing(rule: RuleView) -> str:
     return "It can be published, but the block is full or has not been written since."
 
 
-class ListParams(Params):
+class ListRulesParams(Params):
     status: Literal[RuleStatus, "all"] = option("active", "Which to list.", flags="--state")
     file: str | None = option(
         None, "Only those that apply to this path, from the root.", metavar="PATH"
@@ -72,7 +72,7 @@ class Rules(Record):
 
 
 @operation("rules.list", effect="read")
-async def list_(request: Request, params: ListParams) -> Rules:
+async def list_(request: Request, params: ListRulesParams) -> Rules:
     """List rules, highest score first."""
 
     def look(connection: Connection) -> Rules:
@@ -90,24 +90,24 @@ class OneRule(Params):
     id: str = option(..., "The rule's id.", positional=True)
 
 
-class Detail(RuleView):
+class RuleDetail(RuleView):
     findings: list[Entry] = Field(description="The first of those that it cites.")
     uses: dict[str, int] = Field(description="Prompts that held it, by outcome.")
 
 
-def detail(connection: Connection, rule_id: str) -> Detail:
+def detail(connection: Connection, rule_id: str) -> RuleDetail:
     [rule] = viewed(connection, [rules.find(connection, rule_id)])
     cited = ledger.of_rule(connection, rule.id, _SHOWN_FINDINGS)
-    return Detail(**dict(rule), findings=cited, uses=lessons.outcomes(connection, rule.id))
+    return RuleDetail(**dict(rule), findings=cited, uses=lessons.outcomes(connection, rule.id))
 
 
 @operation("rules.show", effect="read")
-async def show(request: Request, params: OneRule) -> Detail:
+async def show(request: Request, params: OneRule) -> RuleDetail:
     """Show one rule, with its score and the code that it cites."""
     return await request.memory().read(lambda connection: detail(connection, params.id))
 
 
-class AddParams(Params):
+class AddRuleParams(Params):
     text: str = option(
         ..., "The rule, in a sentence.", positional=True, pattern=r"\S", max_length=500
     )
@@ -119,13 +119,13 @@ class AddParams(Params):
     )
 
 
-class Changed(RuleView):
+class ChangedRule(RuleView):
     files: list[str] = Field(description="The files that were written or removed.")
     warnings: list[str]
 
 
 @operation("rules.add", effect="record")
-async def add(request: Request, params: AddParams) -> Changed:
+async def add(request: Request, params: AddRuleParams) -> ChangedRule:
     """Add a rule of your own. It counts as confirmed, and is published."""
     settings = request.configuration().settings
     rule = Rule(
@@ -144,7 +144,7 @@ async def add(request: Request, params: AddParams) -> Changed:
 
 
 @operation("rules.confirm", effect="record")
-async def confirm(request: Request, params: OneRule) -> Changed:
+async def confirm(request: Request, params: OneRule) -> ChangedRule:
     """Vouch for a rule: it is published, and neither ages out nor goes quiet."""
     settings = request.configuration().settings
     return await _change(
@@ -154,12 +154,12 @@ async def confirm(request: Request, params: OneRule) -> Changed:
     )
 
 
-class ArchiveParams(OneRule):
+class ArchiveRuleParams(OneRule):
     reason: str = option("No reason given.", "Why, for the record.", flags="-r")
 
 
 @operation("rules.archive", effect="record")
-async def archive(request: Request, params: ArchiveParams) -> Changed:
+async def archive(request: Request, params: ArchiveRuleParams) -> ChangedRule:
     """Take a rule out of prompts and host files. `rules confirm` brings it back."""
     settings, reason = (
         request.configuration().settings,
@@ -229,13 +229,13 @@ def _own(connection: Connection, rule_id: str, verb: str) -> Rule:
 
 async def _change(
     request: Request, settings: Settings, change: Callable[[Connection], Rule]
-) -> Changed:
-    async with request.services.flights.alone(learning.LOCK):
+) -> ChangedRule:
+    async with request.services.locks.hold(learning.LOCK):
         rule = await request.memory().write(change)
     done = await publish.refresh(request, settings, host_files=True)
     [view] = await request.memory().read(lambda connection: viewed(connection, [rule]))
     held = [standing(view)] if view.publishable and statement.state(view) is None else []
-    return Changed(**dict(view), files=done.written, warnings=done.warnings + held)
+    return ChangedRule(**dict(view), files=done.written, warnings=done.warnings + held)
 
 
 def _citation(request: Request, place: str, settings: Settings) -> Citation:

@@ -31,7 +31,7 @@ NO_CLI_PATH = {"cli_path": "`muscle plugin install` gives the host this program'
 _USER = "Use your own settings, which apply to every project."
 
 
-class ModelView(Record):
+class ModelInUse(Record):
     """The model that this caller's reviews would use. It never holds the key."""
 
     name: str | None = None
@@ -43,15 +43,15 @@ class ModelView(Record):
     hint: str | None = None
 
 
-def model_view(caller: Caller, settings: ModelSettings) -> ModelView:
+def model_view(caller: Caller, settings: ModelSettings) -> ModelInUse:
     try:
         available = routes.plan(caller, settings)
         model = available.first("find")
     except MuscleError as error:
-        return ModelView(reason=error.message.rstrip("."), hint=error.hint)
+        return ModelInUse(reason=error.message.rstrip("."), hint=error.hint)
     if isinstance(model, endpoint.NoModel):
-        return ModelView(reason=model.reason, hint=model.hint)
-    return ModelView(
+        return ModelInUse(reason=model.reason, hint=model.hint)
+    return ModelInUse(
         name=model.model,
         provider=model.provider,
         base_url=model.base_url or None,
@@ -77,19 +77,19 @@ class Setting(Record):
     help: str
 
 
-class Shown(Record):
+class ShownSettings(Record):
     settings: list[Setting]
     project_file: str
     user_file: str | None
-    model: ModelView
+    model: ModelInUse
     warnings: list[str]
 
 
 @operation("settings.show", effect="read", place="either")
-async def show(request: Request, params: Params) -> Shown:
+async def show(request: Request, params: Params) -> ShownSettings:
     """List every setting, with its value and where that comes from."""
     loaded, user_file = request.configuration(), configuration.user_file(request.caller)
-    return Shown(
+    return ShownSettings(
         settings=[
             Setting(
                 key=key,
@@ -114,14 +114,14 @@ class SetParams(Params):
     user: bool = option(False, _USER)
 
 
-class Changed(Record):
+class SettingChanged(Record):
     key: str
     value: Any
     file: str
 
 
 @operation("settings.set", effect="record", place="either")
-async def set_(request: Request, params: SetParams) -> Changed:
+async def set_(request: Request, params: SetParams) -> SettingChanged:
     """Change one setting. Comments in the file are kept.
 
     A setting that needs trust is trusted by setting it here.
@@ -135,12 +135,12 @@ async def set_(request: Request, params: SetParams) -> Changed:
     return changed
 
 
-class ReviewParams(Params):
+class ReviewSettingsParams(Params):
     execution: Execution | None = option(None, "Where fixes are tried from now on.")
 
 
 @operation("settings.review", effect="record", place="either")
-async def review(request: Request, params: ReviewParams) -> Changed:
+async def review(request: Request, params: ReviewSettingsParams) -> SettingChanged:
     """Show or choose where a review tries its fixes: in your files, or in a worktree."""
     return _shown_or_set(request, "review.execution", params.execution)
 
@@ -150,16 +150,16 @@ class PlatformParams(Params):
 
 
 @operation("settings.platform", effect="record", place="either", retired=NO_CLI_PATH)
-async def platform(request: Request, params: PlatformParams) -> Changed:
+async def platform(request: Request, params: PlatformParams) -> SettingChanged:
     """Show or choose the coding agent that new instruction files and skills are written for."""
     return _shown_or_set(request, "project.platform", params.platform)
 
 
-def _shown_or_set(request: Request, key: str, choice: str | None) -> Changed:
+def _shown_or_set(request: Request, key: str, choice: str | None) -> SettingChanged:
     if choice is not None:
         return _set(request, SetParams(key=key, value=choice), choice)
     value = value_of(request.configuration().settings, key)
-    return Changed(
+    return SettingChanged(
         key=key, value=value, file=shown_path(configuration.project_file(request.project))
     )
 
@@ -210,14 +210,14 @@ async def hooks(request: Request, params: HooksParams) -> HookView:
     )
 
 
-def _set(request: Request, params: SetParams, value: Any) -> Changed:
+def _set(request: Request, params: SetParams, value: Any) -> SettingChanged:
     for problem in unknown_rules(value) if params.key == "review.disabled_rules" else []:
         raise MuscleError("INVALID_SETTINGS", problem, "docs/rules.md lists them.")
     path = _file(request, params.user)
     if not params.user:
         trust.grant(request.project, request.caller, {params.key: value})
     settings_file.edit(path, {params.key: value})
-    return Changed(key=params.key, value=value, file=shown_path(path))
+    return SettingChanged(key=params.key, value=value, file=shown_path(path))
 
 
 class ResetParams(Confirmable):

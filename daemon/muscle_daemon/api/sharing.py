@@ -68,7 +68,7 @@ def _viewed(connection: Connection, found: list[Loan]) -> list[LessonView]:
     return list(map(view, found))
 
 
-class ImportParams(Params):
+class ImportProjectParams(Params):
     project: str = option(..., "The project to read.", metavar="PATH", pattern=_PATH)
     mode: Mode | None = option(
         None,
@@ -78,7 +78,7 @@ class ImportParams(Params):
     dry_run: bool = option(False, "Show what would cross, and store nothing.")
 
 
-class Imported(Record):
+class ProjectImported(Record):
     project_path: str
     mode: Mode
     applied: bool
@@ -92,7 +92,7 @@ class Imported(Record):
 
 
 @operation("memory.import-project", effect="record")
-async def import_project(request: Request, params: ImportParams) -> Imported:
+async def import_project(request: Request, params: ImportProjectParams) -> ProjectImported:
     """Borrow another project's rules and checks, without its names, paths and code.
 
     They are provisional: checks give only leads, and nothing is published. The other project is
@@ -103,7 +103,7 @@ async def import_project(request: Request, params: ImportParams) -> Imported:
         raise MuscleError("PROJECT_DISABLED", message, "Run `muscle enable`.", EXIT_REFUSED)
     path, settings = resolve(request.caller.cwd, params.project), request.configuration().settings
     done = await borrowing.import_from(request, settings, path, params.mode, dry_run=params.dry_run)
-    return Imported(
+    return ProjectImported(
         project_path=shown_path(done.link.project_path),
         mode=done.link.mode,
         applied=not params.dry_run,
@@ -255,14 +255,14 @@ async def promote_lesson(request: Request, params: PromoteParams) -> Decided:
     )
 
 
-class ArchiveParams(Params):
+class ArchiveLoanParams(Params):
     lesson_id: str = option(..., "The lesson's id.", positional=True)
     reason: str = option("No reason given.", "Why, for the record.", flags="-r")
     force: bool = option(False, "Even if this project has validated it.", negatable=True)
 
 
 @operation("memory.archive-lesson", effect="record")
-async def archive_lesson(request: Request, params: ArchiveParams) -> Decided:
+async def archive_lesson(request: Request, params: ArchiveLoanParams) -> Decided:
     """Stop using a borrowed lesson. No import brings it back."""
     why = one_line(request.masked(params.reason), 500)
     return await _decide(
@@ -281,7 +281,7 @@ async def _decide(
         loan = change(connection, loans.find(connection, lesson_id), settings.memory)
         return _viewed(connection, [loan])[0]
 
-    async with request.services.flights.alone(learning.LOCK):
+    async with request.services.locks.hold(learning.LOCK):
         lesson = await request.memory().write(store)
     done = await publish.refresh(request, settings, host_files=lesson.state == "promoted")
     return Decided(**dict(lesson), files=done.written, warnings=done.warnings)

@@ -15,7 +15,7 @@ from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import shown_path
 from muscle_daemon.publishing import host_files
 from muscle_daemon.skills import folders, sources, tools
-from muscle_daemon.skills.planning import Change
+from muscle_daemon.skills.planning import PlannedChange
 from muscle_daemon.skills.tools import TOOLS
 from muscle_daemon.system import process
 from muscle_daemon.workflows import publish
@@ -50,12 +50,12 @@ class SkillsChanged(Record):
     warnings: list[str]
 
 
-class InstallParams(GuardedParams):
+class InstallSkillsParams(GuardedParams):
     tool: list[str] = option(..., _CHOICES, metavar="TOOL", min_length=1)
 
 
 @operation("skills.install", effect="act", place="either")
-async def install(request: Request, params: InstallParams) -> SkillsChanged:
+async def install(request: Request, params: InstallSkillsParams) -> SkillsChanged:
     """Give a coding tool muscle's skills, this project's lessons and the MCP server.
 
     It writes only inside the project, and needs no `init`. Run it again after an upgrade. If a
@@ -114,14 +114,14 @@ class _Source(Params):
     )
 
 
-class AddParams(PlacedParams, _Source):
+class AddSkillParams(PlacedParams, _Source):
     tool: list[str] = option([], f"Only for these: {_CHOICES}", metavar="TOOL")
     skill: list[str] = option([], "Only this skill of the source. Repeatable.", metavar="NAME")
     ref: str | None = option(None, "A branch or tag of the repository.", pattern=r"^[^\x00]+$")
 
 
 @operation("skills.add", effect="act", place="private")
-async def add(request: Request, params: AddParams) -> SkillsChanged:
+async def add(request: Request, params: AddSkillParams) -> SkillsChanged:
     """Check anyone's skills against the Agent Skills format, and install them.
 
     They go to every installed tool, or with none, to Claude Code and Codex. Nothing in them is run
@@ -192,7 +192,7 @@ async def _run(
     )
 
 
-def _described(change: Change) -> SkillsChange:
+def _described(change: PlannedChange) -> SkillsChange:
     if change.old is None:
         return SkillsChange(file=change.name, action="create")
     return SkillsChange(file=change.name, action="delete" if change.new is None else "update")

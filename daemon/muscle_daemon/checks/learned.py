@@ -47,7 +47,7 @@ GRAMMAR_NAMES = {alias: name for name, suffix in _SUFFIXES.items() for alias in 
 }
 
 
-class Runnable(NamedTuple):
+class RunnableTrigger(NamedTuple):
     id: str
     language: str
     body: dict[str, Any]
@@ -58,7 +58,7 @@ class Runnable(NamedTuple):
     severity: Severity
     category: str
     origins: tuple[Origin, ...]
-    loud: bool
+    gating: bool
     local: bool
     """Whether it reports only the bug's return to where it was fixed."""
     skips_tests: bool
@@ -66,7 +66,7 @@ class Runnable(NamedTuple):
     files: tuple[str, ...] = ()
     ignores: tuple[str, ...] = ()
     vouched: bool = True
-    """Whether a person made it loud, and not the evidence alone."""
+    """Whether a person confirmed it. If not, it gates on its evidence alone."""
     unknown_severity: str | None = None
 
 
@@ -76,11 +76,11 @@ def grammar_of(language: Language) -> str | None:
     return language.name if language.name in _SUFFIXES else None
 
 
-def version(checks: Sequence[Runnable]) -> str:
+def version(checks: Sequence[RunnableTrigger]) -> str:
     return digest(analyzers.version(), [check[:4] for check in checks])
 
 
-async def complaint(checks: Sequence[Runnable], scratch: str) -> str | None:
+async def complaint(checks: Sequence[RunnableTrigger], scratch: str) -> str | None:
     """What ast-grep has against these rules, if anything."""
     async with scratch_folder(scratch) as folder:
         try:
@@ -90,7 +90,9 @@ async def complaint(checks: Sequence[Runnable], scratch: str) -> str | None:
     return None
 
 
-async def analyze(checks: Sequence[Runnable], sources: Sequence[Source], scratch: str) -> Analysis:
+async def analyze(
+    checks: Sequence[RunnableTrigger], sources: Sequence[Source], scratch: str
+) -> Analysis:
     analysis = Analysis()
     wanted, used = await anyio.to_thread.run_sync(_worth_parsing, checks, sources)
     if not wanted:
@@ -122,8 +124,8 @@ async def analyze(checks: Sequence[Runnable], sources: Sequence[Source], scratch
 
 
 def _worth_parsing(
-    checks: Sequence[Runnable], sources: Sequence[Source]
-) -> tuple[list[int], list[Runnable]]:
+    checks: Sequence[RunnableTrigger], sources: Sequence[Source]
+) -> tuple[list[int], list[RunnableTrigger]]:
     """The files that some check could match, and those checks, each tied to its own files."""
     places = defaultdict(list)
     for index, source in enumerate(sources):
@@ -144,7 +146,7 @@ def _worth_parsing(
     return sorted({index for indexes in places.values() for index in indexes}), used
 
 
-def _prepare(folder: str, checks: Sequence[Runnable]) -> list[str]:
+def _prepare(folder: str, checks: Sequence[RunnableTrigger]) -> list[str]:
     # JSON is YAML. Numbered ids cannot clash, whatever the files call their rules.
     documents = (
         json.dumps(

@@ -22,7 +22,7 @@ _MOST_EVIDENCE = 5
 _SEVERITIES = ("high", "medium", "low")
 
 
-class Evidence(Record):
+class TranscriptEvidence(Record):
     provider: str
     session: str
     at: str
@@ -35,7 +35,7 @@ class Opportunity(Record):
     severity: Literal["high", "medium", "low"]
     message: str
     count: int = Field(description="Failures, files or outputs. `evidence` has the last few.")
-    evidence: list[Evidence]
+    evidence: list[TranscriptEvidence]
     command: str = Field(description="What would have helped.")
     note: str | None = Field(default=None, description="What else that command needs.")
 
@@ -134,9 +134,9 @@ def _through_exec(line: str) -> str:
     return "muscle exec -- " + (f"sh -c {shlex.quote(line)}" if needs_a_shell else line)
 
 
-def _evidence(actions: Sequence[Action], *, sized: bool = False) -> list[Evidence]:
+def _evidence(actions: Sequence[Action], *, sized: bool = False) -> list[TranscriptEvidence]:
     return [
-        Evidence(
+        TranscriptEvidence(
             provider=action.provider,
             session=action.session,
             at=timestamp(action.at),

@@ -21,7 +21,7 @@ _LATER_WINS = (
 )
 
 
-class Usage(Record):
+class HostUsage(Record):
     provider: str
     model: str
     responses: int
@@ -81,13 +81,13 @@ def size(connection: Connection, table: Table) -> int:
     return connection.scalar(select(func.count()).select_from(table)) or 0
 
 
-def usage(connection: Connection, since: float) -> list[Usage]:
+def usage(connection: Connection, since: float) -> list[HostUsage]:
     """By provider and model."""
     columns = host_responses.c
     keys = columns.provider, columns.model
     query = select(*keys, func.count(), *(func.sum(columns[name]) for name in _TOKENS))
     return [
-        Usage(
+        HostUsage(
             provider=provider,
             model=model,
             responses=responses,

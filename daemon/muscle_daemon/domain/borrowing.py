@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from muscle_daemon.domain.finding import Severity
-from muscle_daemon.domain.memory import Check
+from muscle_daemon.domain.memory import Trigger
 from muscle_daemon.domain.record import Record
 
 Mode = Literal["snapshot", "attach"]
@@ -32,7 +32,7 @@ class Offer(Record):
     severity: Severity
     scope: str
     kind: str | None = Field(description="The check's or the analyzer's name for it.")
-    check: Check | None
+    check: Trigger | None
 
 
 class Support(Record):

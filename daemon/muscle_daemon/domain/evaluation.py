@@ -68,7 +68,7 @@ class CheckRun(Record):
 
 
 @dataclass
-class Result:
+class CheckResult:
     run: CheckRun
     problems: list[Problem] = field(default_factory=list)
     tests: dict[str, Outcome] = field(default_factory=dict)

@@ -62,7 +62,7 @@ class Citation(Record):
     present: bool = True
 
 
-class Evidence(Record):
+class RuleEvidence(Record):
     """A rule's findings, counted."""
 
     places: int = Field(default=0, description="Distinct findings that were not dismissed.")
@@ -74,7 +74,7 @@ class Evidence(Record):
     present: int = 0
 
 
-class Check(Record):
+class Trigger(Record):
     """The part of a learned rule that runs."""
 
     edit: str = Field(description="The kind of edit that the fix was.")
@@ -115,8 +115,8 @@ class Rule(Record):
     merged_into: str | None = None
     borrowed: str | None = Field(default=None, description="The imported lesson that it is from.")
     citation: Citation | None = None
-    check: Check | None = None
-    evidence: Evidence = Evidence()
+    check: Trigger | None = None
+    evidence: RuleEvidence = RuleEvidence()
     score: int = 0
     reasons: list[str] = Field(default=[], description="The parts of the score, in words.")
     clean_reviews: int = Field(
@@ -136,7 +136,7 @@ class Rule(Record):
         return not self.borrowed or (self.confirmed and self.evidence.places > 0)
 
     @property
-    def loud(self) -> bool:
+    def gating(self) -> bool:
         """Whether a check's hits are findings, and not just leads."""
         check = self.check
         return check is None or self.confirmed or check.fixes > 1 or check.is_the_norm
@@ -165,7 +165,7 @@ class Note(Record):
     updated_at: str
 
 
-class Lesson(NamedTuple):
+class GuidanceLine(NamedTuple):
     """One line of a prompt, and where it came from."""
 
     kind: Literal["rule", "note", "dismissal", "borrowed"]

@@ -10,7 +10,7 @@ class RefusedError(Exception):
     """A lookup that cannot be made. The message says why, in a sentence fit for a model."""
 
 
-class Tool(NamedTuple):
+class LookupTool(NamedTuple):
     name: str
     description: str
     arguments: type[Record]

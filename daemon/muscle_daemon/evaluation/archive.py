@@ -25,7 +25,7 @@ EVIDENCE = "release_evidence"
 _OUR_FILE = re.compile(r"(\d{8}T\d{6}Z-[0-9a-f]{8})\.(json|md)")
 
 
-class Entry(Record):
+class ArchivedReport(Record):
     id: str
     created_at: str
     kind: Kind
@@ -39,39 +39,39 @@ class Entry(Record):
         return f"{self.shelf}/{re.sub('[-:]', '', self.created_at)}-{self.id}"
 
 
-def add(connection: Connection, entry: Entry) -> list[Entry]:
+def add(connection: Connection, entry: ArchivedReport) -> list[ArchivedReport]:
     """Returns those that made room for it. A job that is resumed replaces its own report."""
-    gone = rows.load(connection, Entry, select(evaluations).filter_by(id=entry.id))
+    gone = rows.load(connection, ArchivedReport, select(evaluations).filter_by(id=entry.id))
     rows.save(connection, evaluations, [(entry, {})])
     old = rows.load(
-        connection, Entry, rows.newest(evaluations).filter_by(kind=entry.kind).offset(KEPT)
+        connection, ArchivedReport, rows.newest(evaluations).filter_by(kind=entry.kind).offset(KEPT)
     )
     remove(connection, old)
     return [each for each in gone if each.stem != entry.stem] + old
 
 
-def latest(connection: Connection, limit: int) -> list[Entry]:
-    return rows.load(connection, Entry, rows.newest(evaluations).limit(limit))
+def latest(connection: Connection, limit: int) -> list[ArchivedReport]:
+    return rows.load(connection, ArchivedReport, rows.newest(evaluations).limit(limit))
 
 
 def count(connection: Connection) -> int:
     return connection.scalar(select(func.count()).select_from(evaluations)) or 0
 
 
-def find(connection: Connection, report_id: str) -> Entry:
+def find(connection: Connection, report_id: str) -> ArchivedReport:
     report_id = one_line(report_id, 40)
-    for entry in rows.load(connection, Entry, select(evaluations).filter_by(id=report_id)):
+    for entry in rows.load(connection, ArchivedReport, select(evaluations).filter_by(id=report_id)):
         return entry
     message = f"There is no report {report_id}."
     raise MuscleError("REPORT_NOT_FOUND", message, "`muscle long-eval reports` lists them.")
 
 
-def until(connection: Connection, time: str) -> list[Entry]:
+def until(connection: Connection, time: str) -> list[ArchivedReport]:
     query = rows.newest(evaluations).where(evaluations.c.created_at <= time)
-    return rows.load(connection, Entry, query)
+    return rows.load(connection, ArchivedReport, query)
 
 
-def remove(connection: Connection, entries: list[Entry]) -> None:
+def remove(connection: Connection, entries: list[ArchivedReport]) -> None:
     connection.execute(delete(evaluations).where(evaluations.c.id.in_([e.id for e in entries])))
 
 

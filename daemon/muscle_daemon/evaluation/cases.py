@@ -18,7 +18,7 @@ class Bug(NamedTuple):
     span: Span
 
 
-class Commit(NamedTuple):
+class PlantedCommit(NamedTuple):
     subject: str
     tree: Tree
 
@@ -26,10 +26,10 @@ class Commit(NamedTuple):
 class Planted(NamedTuple):
     """A project of our own, which exists with its bugs and without them."""
 
-    history: Sequence[Commit]
+    history: Sequence[PlantedCommit]
     buggy: Tree
     clean: Tree
-    donor: Sequence[Commit]
+    donor: Sequence[PlantedCommit]
     """The history of another project, whose lessons this one imports."""
 
 

@@ -1,6 +1,6 @@
 """Whether a candidate may take its baseline's place."""
 
-from muscle_daemon.evaluation.results import Change, Comparison, Score
+from muscle_daemon.evaluation.results import Change, Score, StrategyComparison
 
 _TOKEN_BAND = 0.1
 _SLOWER = 1.5
@@ -17,7 +17,7 @@ RULE = (
 )
 
 
-def compare(baseline: Score, candidate: Score, tolerance: float) -> Comparison:
+def compare(baseline: Score, candidate: Score, tolerance: float) -> StrategyComparison:
     """`tolerance` is the recall, in percentage points, that fewer tokens may buy."""
     bugs = candidate.found - baseline.found
     alarms = candidate.false_positives - baseline.false_positives
@@ -46,7 +46,7 @@ def compare(baseline: Score, candidate: Score, tolerance: float) -> Comparison:
     ]
     gains = [gain] * better + [spent] * (cost == "gain")
     unopposed = f"It gains {' and '.join(gains)}" if gains else "It gains nothing"
-    return Comparison(
+    return StrategyComparison(
         baseline=baseline.strategy,
         candidate=candidate.strategy,
         passed=all(paid for _, paid, _ in debts),

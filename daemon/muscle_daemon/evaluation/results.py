@@ -12,21 +12,21 @@ Change = Literal["gain", "same", "regression"]
 Fate = Literal["caught", "missed", "does_not_compile", "timed_out", "no_verdict"]
 
 
-class Saved(Record):
+class SavedReport(Record):
     id: str
     json_file: str
     markdown_file: str
     listed: bool = Field(description="Whether `long-eval reports` has it. That takes `init`.")
 
 
-class Place(Record):
+class ScoredPlace(Record):
     case: str
     file: str
     line: int
     text: str
 
 
-class Share(Record):
+class FoundShare(Record):
     found: int = 0
     bugs: int = 0
 
@@ -42,13 +42,13 @@ class Score(Record):
     tokens: int | None = Field(description="As the server counted. Null if it gave no count.")
     requests: int
     seconds: float = Field(description="In reviews, without setting up or learning.")
-    by_kind: dict[str, Share]
+    by_kind: dict[str, FoundShare]
     models: list[str] = Field(description="Those whose answers it rests on.")
-    missed: list[Place]
-    false_alarms: list[Place]
+    missed: list[ScoredPlace]
+    false_alarms: list[ScoredPlace]
 
 
-class Comparison(Record):
+class StrategyComparison(Record):
     baseline: str
     candidate: str
     passed: bool
@@ -64,7 +64,7 @@ class SuiteView(Record):
     languages: list[str]
 
 
-class ModelView(Record):
+class BenchmarkModel(Record):
     name: str
     provider: str
     endpoint_kind: Literal["vendor", "loopback", "other server", "program"]
@@ -80,16 +80,16 @@ class Benchmark(Record):
     version: str
     created_at: str
     suite: SuiteView
-    model: ModelView | None = Field(description="Null if no strategy used one.")
+    model: BenchmarkModel | None = Field(description="Null if no strategy used one.")
     history: bool
     scores: list[Score]
     not_run: list[NotRun]
     gate: Literal["passed", "failed", "undecided"]
     enforced: bool
     recall_tolerance: float
-    comparisons: list[Comparison] = Field(description="Empty unless every case ran.")
+    comparisons: list[StrategyComparison] = Field(description="Empty unless every case ran.")
     tokens_used: int = Field(description="With those of reviews that did not count.")
-    report: Saved | None = None
+    report: SavedReport | None = None
     warnings: list[str]
     exit_code: int
 
@@ -116,6 +116,6 @@ class Mutation(Record):
     caught: int = 0
     missed: int = 0
     duration_seconds: float = 0
-    report: Saved | None = None
+    report: SavedReport | None = None
     warnings: list[str] = Field(default=[])
     exit_code: int = 0

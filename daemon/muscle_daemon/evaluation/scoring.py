@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from muscle_daemon.domain.finding import Finding
 from muscle_daemon.domain.text import one_line, squeeze
 from muscle_daemon.evaluation.cases import Bug, Case
-from muscle_daemon.evaluation.results import Place, Score, Share
+from muscle_daemon.evaluation.results import FoundShare, Score, ScoredPlace
 
 MARGIN = 1
 LONGEST = 8
@@ -28,20 +28,20 @@ class Attempt:
 
 
 def score(strategy: str, attempts: Sequence[Attempt]) -> Score:
-    kinds: dict[str, Share] = {}
+    kinds: dict[str, FoundShare] = {}
     missed, alarms, true_leads, false_leads = [], [], 0, 0
     for attempt in attempts:
         name, bugs = attempt.case.id, attempt.case.bugs
         found, wrong = _judged(bugs, attempt.findings)
         hinted, astray = _judged(bugs, attempt.leads)
         true_leads, false_leads = true_leads + len(hinted - found), false_leads + len(astray)
-        alarms += [Place(case=name, file=f.file, line=f.line, text=f.title) for f in wrong]
+        alarms += [ScoredPlace(case=name, file=f.file, line=f.line, text=f.title) for f in wrong]
         for index, bug in enumerate(bugs):
-            share, span = kinds.setdefault(bug.kind, Share()), bug.span
+            share, span = kinds.setdefault(bug.kind, FoundShare()), bug.span
             share.bugs, share.found = share.bugs + 1, share.found + (index in found)
             if index not in found:
                 file = one_line(span.file, 300)
-                missed.append(Place(case=name, file=file, line=span.first, text=bug.what))
+                missed.append(ScoredPlace(case=name, file=file, line=span.first, text=bug.what))
     total = sum(share.bugs for share in kinds.values())
     counted = all(attempt.tokens or not attempt.requests for attempt in attempts)
     return Score(

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from muscle_daemon.domain.text import digest
-from muscle_daemon.evaluation.cases import Bug, Case, Commit, Planted, Span, Suite, Tree
+from muscle_daemon.evaluation.cases import Bug, Case, Planted, PlantedCommit, Span, Suite, Tree
 
 _FOLDER = os.path.join(os.path.dirname(__file__), "data")
 _ABOUT = (
@@ -38,16 +38,16 @@ def _case(name: str, data: Mapping[str, Any]) -> Case:
     return Case(name, data["language"], Planted(_history(data), buggy, clean, donor), bugs)
 
 
-def _history(project: Mapping[str, Any]) -> list[Commit]:
+def _history(project: Mapping[str, Any]) -> list[PlantedCommit]:
     """It holds only the files that were fixed. The others would show the answers to `learn`."""
     fixes: Sequence[Mapping[str, str]] = project.get("history", [])
     known = {fix["file"] for fix in fixes} | set(project.get("from_the_start", []))
     tree: Tree = {path: text for path, text in project["files"].items() if path in known}
     commits = []
     for fix in reversed(fixes):
-        commits.append(Commit(fix["subject"], tree))
+        commits.append(PlantedCommit(fix["subject"], tree))
         tree = _edited(tree, fix["file"], fix["after"], fix["before"])
-    return [Commit("Start", tree), *reversed(commits)]
+    return [PlantedCommit("Start", tree), *reversed(commits)]
 
 
 def _edited(tree: Tree, file: str, old: str, new: str) -> Tree:

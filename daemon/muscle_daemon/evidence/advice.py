@@ -17,7 +17,7 @@ _ENOUGH_FAILURES = 3
 _SMALLEST_BUNDLE = 4000
 
 
-class Standing(NamedTuple):
+class FindingOutcomes(NamedTuple):
     """What became of some findings."""
 
     dismissed: int = 0
@@ -26,12 +26,12 @@ class Standing(NamedTuple):
     security: int = 0
 
 
-class Facts(NamedTuple):
+class UsageFacts(NamedTuple):
     passes: Mapping[str, Sum]
     """By the number of the pass, from 2."""
     refuter: Sum
-    rules: Mapping[str, Standing]
-    undoubted: Standing
+    rules: Mapping[str, FindingOutcomes]
+    undoubted: FindingOutcomes
     """The model's findings that had no second opinion."""
     outcomes: Mapping[str, int]
     """Of the finder's requests, since the size of bundles was last tuned."""
@@ -46,12 +46,12 @@ class Recommendation(Record):
     safe: bool = Field(description="Whether, on this record, it would have lost and cost nothing.")
 
 
-def recommend(facts: Facts, settings: Settings) -> list[Recommendation]:
+def recommend(facts: UsageFacts, settings: Settings) -> list[Recommendation]:
     sources = (_idle_passes, _second_opinions, _noisy_rules, _large_bundles)
     return [found for source in sources for found in source(facts, settings)]
 
 
-def _idle_passes(facts: Facts, settings: Settings) -> Iterator[Recommendation]:
+def _idle_passes(facts: UsageFacts, settings: Settings) -> Iterator[Recommendation]:
     now = settings.review.intensity
     choices = {
         "exhaustive": [("moderate", "2345"), ("intensive", "45")],
@@ -71,7 +71,7 @@ def _idle_passes(facts: Facts, settings: Settings) -> Iterator[Recommendation]:
             return
 
 
-def _second_opinions(facts: Facts, settings: Settings) -> Iterator[Recommendation]:
+def _second_opinions(facts: UsageFacts, settings: Settings) -> Iterator[Recommendation]:
     now, (dismissed, fixed, still_open, _) = settings.review.intensity, facts.undoubted
     total = dismissed + fixed + still_open
     if now == "minimal" and dismissed >= _ENOUGH_DISMISSALS + 2 and dismissed >= 0.4 * total:
@@ -82,7 +82,7 @@ def _second_opinions(facts: Facts, settings: Settings) -> Iterator[Recommendatio
         yield _proposal("review.intensity", "minimal", "Drop second opinions", evidence, False)
 
 
-def _noisy_rules(facts: Facts, settings: Settings) -> Iterator[Recommendation]:
+def _noisy_rules(facts: UsageFacts, settings: Settings) -> Iterator[Recommendation]:
     for rule, (dismissed, fixed, still_open, security) in sorted(facts.rules.items()):
         noisy = dismissed >= max(_ENOUGH_DISMISSALS, 3 * (fixed + still_open))
         if noisy and rule not in settings.review.disabled_rules:
@@ -92,7 +92,7 @@ def _noisy_rules(facts: Facts, settings: Settings) -> Iterator[Recommendation]:
             yield _proposal("review.disabled_rules", rule, f"Switch off {rule}", evidence, safe)
 
 
-def _large_bundles(facts: Facts, settings: Settings) -> Iterator[Recommendation]:
+def _large_bundles(facts: UsageFacts, settings: Settings) -> Iterator[Recommendation]:
     wasted = facts.outcomes.get("cut_off", 0) + facts.outcomes.get("too_long", 0)
     total, half = sum(facts.outcomes.values()), settings.review.bundle_bytes // 2
     if wasted >= max(_ENOUGH_FAILURES, total / 5) and half >= _SMALLEST_BUNDLE:

@@ -43,7 +43,7 @@ class Spend(Record):
     unpriced_tokens: int
 
 
-class Share(Spend):
+class NamedSpend(Spend):
     name: str
 
 
@@ -96,12 +96,12 @@ def total(rows: Sequence[Group], settings: ModelSettings) -> Spend:
 
 def shares(
     rows: Iterable[Group], key: Callable[[Group], str], settings: ModelSettings
-) -> list[Share]:
+) -> list[NamedSpend]:
     """The largest first."""
     grouped = defaultdict(list)
     for row in rows:
         grouped[key(row)].append(row)
-    found = [Share(name=name, **dict(total(part, settings))) for name, part in grouped.items()]
+    found = [NamedSpend(name=name, **dict(total(part, settings))) for name, part in grouped.items()]
     return sorted(found, key=lambda share: (-share.total_tokens, share.name))
 
 

@@ -3,7 +3,7 @@
 from sqlalchemy import ColumnElement, Connection, case, func, select
 
 from muscle_daemon.domain.memory import OPEN
-from muscle_daemon.evidence.advice import Standing
+from muscle_daemon.evidence.advice import FindingOutcomes
 from muscle_daemon.store import rows
 from muscle_daemon.store.tables import findings, rules
 
@@ -15,17 +15,18 @@ _COUNTS = (
 )
 
 
-def by_rule(connection: Connection) -> dict[str, Standing]:
+def by_rule(connection: Connection) -> dict[str, FindingOutcomes]:
     query = select(findings.c.rule, *_COUNTS).where(findings.c.rule.is_not(None))
     return {
-        row[0]: Standing(*row[1:]) for row in connection.execute(query.group_by(findings.c.rule))
+        row[0]: FindingOutcomes(*row[1:])
+        for row in connection.execute(query.group_by(findings.c.rule))
     }
 
 
-def undoubted(connection: Connection) -> Standing:
+def undoubted(connection: Connection) -> FindingOutcomes:
     unchecked = findings.c.details[("second_opinion", "verdict")].as_string().is_(None)
     query = select(*_COUNTS).where(findings.c.source == "model", unchecked)
-    return Standing(*connection.execute(query).one())
+    return FindingOutcomes(*connection.execute(query).one())
 
 
 def learned(connection: Connection, since: str) -> dict[str, int]:

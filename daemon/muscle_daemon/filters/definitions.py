@@ -95,7 +95,7 @@ class InvalidFileError(Exception):
     """Its text says where the fault is, and what it is."""
 
 
-class Source(NamedTuple):
+class FilterFile(NamedTuple):
     """A file as it was read once, so that what is trusted is what gets parsed."""
 
     path: str
@@ -106,7 +106,7 @@ class Source(NamedTuple):
         return hashlib.sha256(self.data).hexdigest()
 
 
-def read(path: str) -> Source | None:
+def read(path: str) -> FilterFile | None:
     if not os.path.lexists(path):
         return None
     if not os.path.isfile(path):
@@ -118,7 +118,7 @@ def read(path: str) -> Source | None:
         raise InvalidFileError(str(error.strerror)) from error
     if len(data) > _MOST_BYTES:
         raise InvalidFileError("it is larger than 256 KiB")
-    return Source(path, data)
+    return FilterFile(path, data)
 
 
 @functools.cache

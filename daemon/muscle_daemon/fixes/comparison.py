@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from muscle_daemon.checks.evaluators.suites import UNLOADABLE
-from muscle_daemon.domain.evaluation import CheckRun, Counts, Problem, Result
+from muscle_daemon.domain.evaluation import CheckResult, CheckRun, Counts, Problem
 from muscle_daemon.domain.text import one_line
 
 _NAMED = 3
@@ -14,7 +14,7 @@ _NAMED = 3
 
 @dataclass
 class Comparison:
-    results: list[Result]
+    results: list[CheckResult]
     """The later run."""
     worse: list[str] = field(default_factory=list)
     doubts: list[str] = field(default_factory=list)
@@ -29,7 +29,7 @@ class Comparison:
         return failures(self.results)
 
 
-def failures(results: Iterable[Result]) -> set[str]:
+def failures(results: Iterable[CheckResult]) -> set[str]:
     return {name for result in results for name in result.failures}
 
 
@@ -37,7 +37,7 @@ def key(run: CheckRun) -> tuple[str, str, str]:
     return run.name, run.kind, run.folder
 
 
-def compare(before: Sequence[Result], after: Sequence[Result]) -> Comparison:
+def compare(before: Sequence[CheckResult], after: Sequence[CheckResult]) -> Comparison:
     found, earlier = Comparison(list(after)), {key(result.run): result for result in before}
     pairs = [(earlier.pop(key(new.run), None), new) for new in after]
     found.worse += [f"{old.run.label} no longer runs" for old in earlier.values() if old.run.ran]
@@ -49,7 +49,7 @@ def compare(before: Sequence[Result], after: Sequence[Result]) -> Comparison:
         for old, new in pairs
     )
     for old, new in pairs:
-        old = old or Result(new.run.model_copy(update={"status": "skipped", "tests": None}))
+        old = old or CheckResult(new.run.model_copy(update={"status": "skipped", "tests": None}))
         if not new.run.ran:
             _no_verdict(old.run, new.run, found)
         elif old.run.status == "error" and new.run.status == "failed":
@@ -88,7 +88,7 @@ def _no_verdict(old: CheckRun, new: CheckRun, found: Comparison) -> None:
         found.notes.append(f"{new.label} was skipped: {new.reason}.")
 
 
-def _problems(old: Result, new: Result, found: Comparison) -> None:
+def _problems(old: CheckResult, new: CheckResult, found: Comparison) -> None:
     def kind(problem: Problem) -> tuple[str | None, str]:
         # Messages name lines, which move.
         return problem.rule, re.sub(r"\d+", "", problem.message)
@@ -109,7 +109,7 @@ def _problems(old: Result, new: Result, found: Comparison) -> None:
         found.notes.append(f"{new.run.label} fails before and after, without saying where.")
 
 
-def _tests(old: Result, new: Result, found: Comparison) -> None:
+def _tests(old: CheckResult, new: CheckResult, found: Comparison) -> None:
     then, now, label = old.run.tests or Counts(), new.run.tests or Counts(), new.run.label
     gone = old.failures - new.tests.keys()
     hidden = any(name.endswith(UNLOADABLE) for name in gone) or (

@@ -7,7 +7,7 @@ from muscle_daemon.domain.finding import Finding
 from muscle_daemon.domain.fixing import FixView
 from muscle_daemon.models import schemas
 from muscle_daemon.models.dialects import Prompt
-from muscle_daemon.models.session import Answer, Session
+from muscle_daemon.models.session import Answer, ModelSession
 
 _AROUND = 150
 _HEAD = 40
@@ -19,7 +19,7 @@ _TEST = schemas.record({"file": schemas.text(400), "content": schemas.text(8000)
 
 
 async def fix(
-    session: Session, finding: Finding, lines: Sequence[str], earlier: FixView | None
+    session: ModelSession, finding: Finding, lines: Sequence[str], earlier: FixView | None
 ) -> Answer:
     sections = [_finding(finding), _code(finding, lines)]
     sections += (
@@ -31,7 +31,7 @@ async def fix(
 
 
 async def test(
-    session: Session,
+    session: ModelSession,
     finding: Finding,
     lines: Sequence[str],
     diff: str,
@@ -53,7 +53,12 @@ def fields(item: Any, *names: str) -> list[str] | None:
 
 
 async def _ask(
-    session: Session, stage: str, name: str, sections: list[str], key: str, schema: dict[str, Any]
+    session: ModelSession,
+    stage: str,
+    name: str,
+    sections: list[str],
+    key: str,
+    schema: dict[str, Any],
 ) -> Answer:
     return await session.ask(
         stage, Prompt(session.prompts.text(name), "\n\n".join(sections), schema), key

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from muscle_client.wire.files import read_or_empty
 from muscle_daemon.fixes import structure
-from muscle_daemon.fixes.structure import Parsed, Site
+from muscle_daemon.fixes.structure import CodeSite, Parsed
 
 
 class _Dialect(NamedTuple):
@@ -60,7 +60,7 @@ class Reach(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Watch:
+class ReachProbe:
     """The changed statements of several changes, each known by its position."""
 
     folder: str
@@ -70,7 +70,7 @@ class Watch:
     @classmethod
     async def of(
         cls, folder: str, texts: Mapping[str, str], changes: Sequence[Mapping[str, Sequence[int]]]
-    ) -> "Watch":
+    ) -> "ReachProbe":
         """`texts` hold all the changes. Each change gives its lines by file."""
         paths = [path for path in texts if can_watch(path) and any(path in c for c in changes)]
         requests = [(path, texts[path], [c.get(path, ()) for c in changes]) for path in paths]
@@ -138,12 +138,12 @@ class Watch:
             unloaded, missed, skipped, {_as_reported(name) for name in tests if name} or None
         )
 
-    def _mark(self, path: str, site: Site | None) -> str:
+    def _mark(self, path: str, site: CodeSite | None) -> str:
         """With no site, the mark is for the file as a whole."""
         return os.path.join(self.folder, f"{list(self.parsed).index(path)}-{site and site.start}")
 
 
-def _inserted(path: str, text: str, code: Mapping[Site, str]) -> str:
+def _inserted(path: str, text: str, code: Mapping[CodeSite, str]) -> str:
     insertions = []
     for site, statement in code.items():
         if site.end is not None:

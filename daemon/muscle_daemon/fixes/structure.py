@@ -13,7 +13,7 @@ from muscle_daemon.system import process
 _WORKER = "muscle_daemon.fixes.worker"
 
 
-class Site(NamedTuple):
+class CodeSite(NamedTuple):
     """A statement, or with an `end` the expression that is a function's whole body."""
 
     line: int
@@ -27,8 +27,8 @@ class Parsed(NamedTuple):
     errors: int
     shape: str
     """The same for texts that differ only in comments and layout."""
-    sites: list[list[Site]]
-    entries: list[Site]
+    sites: list[list[CodeSite]]
+    entries: list[CodeSite]
     """The first statement of every function."""
 
 
@@ -52,8 +52,8 @@ async def parse(texts: Sequence[tuple[str, str, Sequence[Sequence[int]]]]) -> li
         Parsed(
             row["errors"],
             row["shape"],
-            [[Site(**site) for site in group] for group in row["sites"]],
-            [Site(**site) for site in row["entries"]],
+            [[CodeSite(**site) for site in group] for group in row["sites"]],
+            [CodeSite(**site) for site in row["entries"]],
         )
         for row in json.loads(done.stdout)
     ]

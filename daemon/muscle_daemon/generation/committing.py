@@ -5,8 +5,8 @@ from collections.abc import Mapping
 
 from muscle_client.wire.errors import MuscleError
 from muscle_client.wire.project import Project
-from muscle_daemon.generation.files import Desk, backup_of, digest_of
-from muscle_daemon.generation.records import Change
+from muscle_daemon.generation.files import OutputFolder, backup_of, digest_of
+from muscle_daemon.generation.records import WrittenFile
 from muscle_daemon.system.scratch import scratch_folder
 from muscle_daemon.workspace import editing
 from muscle_daemon.workspace.git import Git, joined
@@ -26,8 +26,8 @@ async def is_ignored(git: Git, folder: str) -> bool:
 async def commit(
     repository: Project,
     git: Git,
-    desk: Desk,
-    owned: Mapping[str, Change],
+    desk: OutputFolder,
+    owned: Mapping[str, WrittenFile],
     message: str,
     scratch: str,
 ) -> str:
@@ -64,7 +64,7 @@ async def push(git: Git) -> str:
     return f"{remote}/{branch}"
 
 
-async def _require_ours(git: Git, name: str, change: Change, desk: Desk) -> None:
+async def _require_ours(git: Git, name: str, change: WrittenFile, desk: OutputFolder) -> None:
     if digest_of(editing.read(desk.root, change.path)) != change.after:
         raise NotCommittedError(f"{name} was edited after muscle wrote it")
     committed = await git.line("rev-parse", "--quiet", "--verify", f"HEAD:{name}")

@@ -15,7 +15,7 @@ from muscle_daemon.domain.encoding import TooDeepError, foreign_json
 from muscle_daemon.domain.record import Record, without_blanks
 from muscle_daemon.domain.text import one_line, plain, shown_path
 from muscle_daemon.generation import outcomes
-from muscle_daemon.generation.outcomes import Outcome
+from muscle_daemon.generation.outcomes import RunOutcome
 from muscle_daemon.generation.remedies import LONGEST_PATTERN, LONGEST_SOLUTION, Remedy, Signature
 
 M = TypeVar("M", bound=BaseModel)
@@ -62,7 +62,7 @@ class RemedyEntry(Record):
         )
 
 
-def tidied(outcome: Outcome, mask: Mask) -> Outcome:
+def tidied(outcome: RunOutcome, mask: Mask) -> RunOutcome:
     return outcome.model_copy(
         update={
             "session_id": _line(outcome.session_id, mask, 40),

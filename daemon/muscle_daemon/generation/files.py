@@ -18,7 +18,7 @@ from muscle_client.wire.decoding import decode
 from muscle_client.wire.errors import write_error
 from muscle_client.wire.files import write_atomically
 from muscle_daemon.domain.text import one_line, plain, split_lines
-from muscle_daemon.generation.records import Change, Refusal
+from muscle_daemon.generation.records import Refusal, WrittenFile
 from muscle_daemon.system.masking import MASK, mask
 from muscle_daemon.system.secrets import is_secret_file
 from muscle_daemon.workspace import editing
@@ -44,20 +44,20 @@ def backup_of(folder: str, path: str) -> str:
 class Claims:
     """What gives a reply the right to touch a file that exists."""
 
-    owned: Mapping[str, Change]
+    owned: Mapping[str, WrittenFile]
     shown_whole: Mapping[str, str | None]
     secrets: frozenset[str] = field(repr=False)
 
 
 @dataclass(frozen=True)
-class Desk:
+class OutputFolder:
     """Its methods block, and are meant for a thread."""
 
     root: str
     folder: str
     """The session's own."""
 
-    def plan(self, items: Sequence[Any], claims: Claims) -> tuple[list[Change], list[Refusal]]:
+    def plan(self, items: Sequence[Any], claims: Claims) -> tuple[list[WrittenFile], list[Refusal]]:
         changes, refused = [], []
         for path, item in {_path_in(item): item for item in items}.items():
             try:
@@ -67,7 +67,7 @@ class Desk:
                 refused.append(_refusal(path, str(error), claims.secrets))
         return changes, refused
 
-    def apply(self, planned: Sequence[Change]) -> tuple[list[Change], list[Refusal]]:
+    def apply(self, planned: Sequence[WrittenFile]) -> tuple[list[WrittenFile], list[Refusal]]:
         done, refused = [], []
         for change in planned:
             try:
@@ -85,7 +85,7 @@ class Desk:
     def discard_reply(self) -> None:
         shutil.rmtree(self._aside(""), ignore_errors=True)
 
-    def _planned(self, path: str, item: Any, claims: Claims) -> Change | None:
+    def _planned(self, path: str, item: Any, claims: Claims) -> WrittenFile | None:
         if not path:
             raise EditError("an entry of the reply has no path")
         if mask(path, claims.secrets) != path:
@@ -101,7 +101,7 @@ class Desk:
         data = None if text is None else _encoded(path, old, text)
         if data is not None:
             _keep(self._aside(digest_of(data)), data)
-        return Change(
+        return WrittenFile(
             path=path,
             before=before,
             after=digest_of(data),
@@ -109,7 +109,7 @@ class Desk:
             note=_note(path, item.get("note"), _decoded(old), text, claims.secrets),
         )
 
-    def _write(self, change: Change) -> None:
+    def _write(self, change: WrittenFile) -> None:
         present, data = editing.read(self.root, change.path), None
         if digest_of(present) == change.after:
             return

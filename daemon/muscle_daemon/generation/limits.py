@@ -21,7 +21,7 @@ _SECONDS = {"h": 3600, "m": 60, "s": 1, "": 1}
 _NUMBER = r"\d{1,12}(?:\.\d{1,6})?"
 
 
-class Estimate(Record):
+class RunEstimate(Record):
     estimate: Literal[True] = Field(default=True, description="No request was made.")
     first_prompt_tokens: int
     one_iteration_tokens: int
@@ -60,13 +60,13 @@ def size_of(prompt: Prompt) -> int:
     return tokens_in(prompt.system + prompt.user)
 
 
-def estimate(first: Prompt, max_iterations: int) -> Estimate:
+def estimate(first: Prompt, max_iterations: int) -> RunEstimate:
     size = size_of(first)
 
     def cost(iterations: int) -> int:
         return iterations * (size + _REPLY) + (iterations - 1) * (_REPLY + _FEEDBACK)
 
-    return Estimate(
+    return RunEstimate(
         first_prompt_tokens=size,
         one_iteration_tokens=cost(1),
         max_iterations=max_iterations,

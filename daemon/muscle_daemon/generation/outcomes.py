@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import one_line
 from muscle_daemon.generation import remedies
-from muscle_daemon.generation.records import Iteration, Session, Status, Strategy
+from muscle_daemon.generation.records import Iteration, RunSession, Status, Strategy
 from muscle_daemon.generation.remedies import Remedy, Signature
 from muscle_daemon.store import state
 
@@ -22,7 +22,7 @@ _COMMON = 5
 _LARGEST = 2**53
 
 
-class Outcome(Record):
+class RunOutcome(Record):
     session_id: str
     created_at: str
     task: str
@@ -49,10 +49,10 @@ class Statistics(Record):
     common_errors: list[CommonError]
 
 
-def of(session: Session, iterations: Sequence[Iteration]) -> Outcome:
+def of(session: RunSession, iterations: Sequence[Iteration]) -> RunOutcome:
     faults = (fault for each in iterations for fault in remedies.errors_in(each.verdict))
     errors = {error.key: error for error in map(remedies.signature, faults)}
-    return Outcome(
+    return RunOutcome(
         **session.model_dump(include={"created_at", "language", "status", "iterations", "tokens"}),
         session_id=session.id,
         task=one_line(session.task, LONGEST_TASK),
@@ -61,11 +61,11 @@ def of(session: Session, iterations: Sequence[Iteration]) -> Outcome:
     )
 
 
-def every(connection: Connection) -> list[Outcome]:
-    return [Outcome(**entry) for entry in state.run_outcomes(connection)]
+def every(connection: Connection) -> list[RunOutcome]:
+    return [RunOutcome(**entry) for entry in state.run_outcomes(connection)]
 
 
-def add(connection: Connection, new: Iterable[Outcome], *, replace: bool) -> int:
+def add(connection: Connection, new: Iterable[RunOutcome], *, replace: bool) -> int:
     """Returns by how many sessions that were not in it the log has grown."""
     old = {outcome.session_id: outcome for outcome in every(connection)}
     given = {outcome.session_id: outcome for outcome in new}
@@ -81,7 +81,7 @@ def clear(connection: Connection) -> int:
     return count
 
 
-def summarise(log: Sequence[Outcome]) -> Statistics:
+def summarise(log: Sequence[RunOutcome]) -> Statistics:
     won = [outcome for outcome in log if outcome.status == "success"]
     errors = Counter(key for outcome in log for key in dict.fromkeys(e.key for e in outcome.errors))
     return Statistics(
@@ -99,7 +99,7 @@ def summarise(log: Sequence[Outcome]) -> Statistics:
     )
 
 
-def guidance(log: Sequence[Outcome], known: Sequence[Remedy], language: str | None) -> list[str]:
+def guidance(log: Sequence[RunOutcome], known: Sequence[Remedy], language: str | None) -> list[str]:
     """For a first prompt: the errors that sessions run into most, each with its best remedy."""
     alike = [outcome for outcome in log if not language or outcome.language in (None, language)]
     lines = []

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from muscle_daemon.domain.text import one_line, plain
-from muscle_daemon.generation.records import Iteration, Strategy, Verdict
-from muscle_daemon.generation.survey import Shown, Survey
+from muscle_daemon.generation.records import Iteration, IterationVerdict, Strategy
+from muscle_daemon.generation.survey import ShownFile, Survey
 from muscle_daemon.models import schemas
 from muscle_daemon.models.dialects import Prompt
 from muscle_daemon.system.prompts import BUNDLED, Prompts
@@ -31,7 +31,7 @@ def build(
     language: str | None,
     strategy: Strategy,
     survey: Survey,
-    verdict: Verdict | None,
+    verdict: IterationVerdict | None,
     earlier: Sequence[Iteration],
     advice: Sequence[str],
     pack: str = "",
@@ -50,17 +50,17 @@ def build(
     return Prompt(prompts.text("generator"), "\n\n".join(filter(None, sections)), _SCHEMA)
 
 
-def _file(file: Shown) -> str:
+def _file(file: ShownFile) -> str:
     lines = ["(read-only)" * file.locked, file.text.removesuffix("\n"), "### END OF FILE"]
     return _section(f"FILE {file.path}", lines)
 
 
-def _findings(verdict: Verdict) -> list[str]:
+def _findings(verdict: IterationVerdict) -> list[str]:
     problems = [fault.text for fault in verdict.problems]
-    loud = [run for run in verdict.checks if run.output][:_MOST_OUTPUTS]
+    with_output = [run for run in verdict.checks if run.output][:_MOST_OUTPUTS]
     return [
         _section("PROBLEMS", _first(problems, _MOST_PROBLEMS, verdict.problem_count)),
-        *(_section(f"OUTPUT OF {run.label}", [run.output]) for run in loud),
+        *(_section(f"OUTPUT OF {run.label}", [run.output]) for run in with_output),
     ]
 
 

@@ -30,7 +30,7 @@ FaultKind = Literal["compile", "lint", "test", "warning", "no_verdict", "uncheck
 GAVE_UP = ("no_progress", "max_iterations", "budget_exceeded", "timeout", "unverified")
 
 
-class Fault(Record):
+class Obstacle(Record):
     """One thing that stands between the files and success."""
 
     kind: FaultKind
@@ -53,9 +53,9 @@ class Fault(Record):
         return f"{place}: " * bool(place) + self.message + f" [{source}]" * bool(source)
 
 
-class Verdict(Record):
+class IterationVerdict(Record):
     checks: list[CheckRun]
-    problems: list[Fault] = Field(description="The first of them.")
+    problems: list[Obstacle] = Field(description="The first of them.")
     problem_count: int
     fingerprint: str = Field(description="The same for the same problems, whatever their lines.")
     tests_ran: bool
@@ -64,7 +64,7 @@ class Verdict(Record):
     unread: list[str] = Field(description="Code of the session that no known tool reads.")
 
 
-class Change(Record):
+class WrittenFile(Record):
     path: str
     before: str | None
     """The digest of the file's bytes, or None if there is no file."""
@@ -87,7 +87,7 @@ class Iteration(Record):
     strategy: Strategy
     tokens: int
     seconds: float
-    changes: list[Change]
+    changes: list[WrittenFile]
     refused: list[Refusal]
     broke_off: bool
     """Whether the reply ended early, so that files may be missing."""
@@ -95,10 +95,10 @@ class Iteration(Record):
     """Those that were in its prompt."""
     written: bool = False
     """Until then, `changes` are only planned."""
-    verdict: Verdict | None = None
+    verdict: IterationVerdict | None = None
 
 
-class Session(Record):
+class RunSession(Record):
     id: str
     created_at: str
     task: str
@@ -121,7 +121,7 @@ class Session(Record):
     renewed_at_iteration: int = 0
     """The limits on iterations and time count from the last resumption after giving up."""
     renewed_at_seconds: float = 0
-    verdict: Verdict | None = None
+    verdict: IterationVerdict | None = None
     """The latest, which may be from before the first iteration, or from a resumption."""
     tests_seen: dict[str, int] = Field(default_factory=dict)
     git_commit: str | None = None
@@ -129,9 +129,9 @@ class Session(Record):
     git_problem: str | None = None
 
 
-def owned(iterations: Iterable[Iteration]) -> dict[str, Change]:
+def owned(iterations: Iterable[Iteration]) -> dict[str, WrittenFile]:
     """Each file that the session left behind, with all its changes rolled into one."""
-    files: dict[str, Change] = {}
+    files: dict[str, WrittenFile] = {}
     for change in (c for iteration in iterations if iteration.written for c in iteration.changes):
         first = files.pop(change.path, change)
         if change.after is not None:

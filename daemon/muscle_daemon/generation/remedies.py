@@ -10,7 +10,7 @@ from sqlalchemy import Connection, delete, select
 from muscle_daemon.domain.languages import language_of
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import digest, now, one_line, plain, squeeze
-from muscle_daemon.generation.records import Fault, Iteration, Verdict
+from muscle_daemon.generation.records import Iteration, IterationVerdict, Obstacle
 from muscle_daemon.generation.verdict import short_name
 from muscle_daemon.store import rows
 from muscle_daemon.store.tables import remedies
@@ -62,7 +62,7 @@ class Remedy(Signature):
         return f"- Error: {self.label}{cause}\n  Remedy: " + self.solution.replace("\n", "\n    ")
 
 
-def signature(fault: Fault) -> Signature:
+def signature(fault: Obstacle) -> Signature:
     pattern = _PARTICULARS.sub("_", fault.message.partition("\n")[0])
     # A failed assertion says nothing of its cause, and is like every other.
     if fault.test and re.search(r"(?i)assert|expect|\bwant\b", pattern):
@@ -70,7 +70,7 @@ def signature(fault: Fault) -> Signature:
     return Signature(tool=fault.tool, rule=fault.rule, pattern=one_line(pattern, LONGEST_PATTERN))
 
 
-def errors_in(verdict: Verdict | None) -> list[Fault]:
+def errors_in(verdict: IterationVerdict | None) -> list[Obstacle]:
     return [fault for fault in (verdict.problems if verdict else []) if fault.tool]
 
 
@@ -100,7 +100,7 @@ def trusted(known: Iterable[Remedy]) -> list[Remedy]:
     return [r for r in known if r.origin == "user" or r.successes or r.uses < _GIVEN_UP_AFTER]
 
 
-def matching(known: Sequence[Remedy], verdict: Verdict | None) -> list[Remedy]:
+def matching(known: Sequence[Remedy], verdict: IterationVerdict | None) -> list[Remedy]:
     chosen: dict[str, Remedy] = {}
     for fault in errors_in(verdict):
         fitting = [remedy for remedy in trusted(known) if _fits(remedy, fault)]
@@ -108,7 +108,7 @@ def matching(known: Sequence[Remedy], verdict: Verdict | None) -> list[Remedy]:
     return list(chosen.values())[:_MOST_OFFERED]
 
 
-def learn(connection: Connection, before: Verdict | None, iteration: Iteration) -> None:
+def learn(connection: Connection, before: IterationVerdict | None, iteration: Iteration) -> None:
     """Score the remedies that were offered, and keep what worked where none was."""
     faults, known = errors_in(before), every(connection)
     gone = _gone(faults, iteration)
@@ -128,7 +128,7 @@ def learn(connection: Connection, before: Verdict | None, iteration: Iteration) 
     connection.execute(delete(remedies).where(remedies.c.id.in_(surplus)))
 
 
-def _gone(faults: Sequence[Fault], iteration: Iteration) -> list[Fault]:
+def _gone(faults: Sequence[Obstacle], iteration: Iteration) -> list[Obstacle]:
     """Only those that their tool looked for again, with nothing new in its way."""
     after = iteration.verdict
     if not after or not iteration.changes or after.tests_lost:
@@ -147,7 +147,7 @@ def _gone(faults: Sequence[Fault], iteration: Iteration) -> list[Fault]:
     ]
 
 
-def _remedy(fault: Fault, iteration: Iteration) -> Remedy:
+def _remedy(fault: Obstacle, iteration: Iteration) -> Remedy:
     # A test fails in one file, and is mostly mended in another.
     own = [c for c in iteration.changes if c.path == fault.file and not fault.test]
     notes = dict.fromkeys(change.note for change in own or iteration.changes)
@@ -157,7 +157,7 @@ def _remedy(fault: Fault, iteration: Iteration) -> Remedy:
     )
 
 
-def _fits(remedy: Remedy, fault: Fault) -> bool:
+def _fits(remedy: Remedy, fault: Obstacle) -> bool:
     if remedy.language and _language(fault) not in (None, remedy.language):
         return False
     if remedy.tool is None:
@@ -165,6 +165,6 @@ def _fits(remedy: Remedy, fault: Fault) -> bool:
     return remedy.tool == fault.tool and remedy.key == signature(fault).key
 
 
-def _language(fault: Fault) -> str | None:
+def _language(fault: Obstacle) -> str | None:
     language = language_of(fault.file)
     return language.name if language.kind == "code" else None

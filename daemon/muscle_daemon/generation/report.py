@@ -14,18 +14,18 @@ from muscle_daemon.domain.evaluation import CheckRun, Counts
 from muscle_daemon.domain.record import Record
 from muscle_daemon.generation.files import backup_of
 from muscle_daemon.generation.records import (
-    Fault,
     Iteration,
+    IterationVerdict,
+    Obstacle,
     Refusal,
-    Session,
+    RunSession,
     Status,
     Strategy,
-    Verdict,
     owned,
 )
 
 
-class Summary(Record):
+class RunOverview(Record):
     session_id: str
     created_at: str
     task: str
@@ -49,7 +49,7 @@ class Step(Record):
     refused: list[Refusal]
     remedies: list[str] = Field(description="The ids of those in its prompt.")
     problem_count: int | None = Field(description="Null until it has been checked.")
-    problems: list[Fault]
+    problems: list[Obstacle]
     checks: list[CheckRun] = Field(description="Without their output.")
 
 
@@ -59,7 +59,7 @@ class Artifact(Record):
     backup: str | None = Field(description="The file as it was before the session.")
 
 
-class Budget(Record):
+class BudgetUse(Record):
     mode: Literal["unlimited", "auto", "fixed"]
     limit: int | None
     used: int
@@ -67,17 +67,17 @@ class Budget(Record):
     estimated: bool = Field(description="Whether `used` holds guesses, as the server did not say.")
 
 
-class Report(Summary):
+class RunReport(RunOverview):
     iterations: list[Step]
     final_strategy: Strategy | None
     artifacts: list[Artifact]
     checks: list[CheckRun]
-    problems: list[Fault]
+    problems: list[Obstacle]
     problem_count: int
     tests_ran: bool
     tests: Counts | None = Field(description="Null if none ran, or the runner gave no numbers.")
     unchecked_files: list[str] = Field(description="Code that no known tool reads.")
-    budget_info: Budget
+    budget_info: BudgetUse
     git_commit: str | None
     git_pushed_to: str | None = None
     git_problem: str | None = Field(description="Why there was no commit, or no push.")
@@ -86,9 +86,9 @@ class Report(Summary):
     exit_code: int
 
 
-def summary(session: Session) -> Summary:
-    return Summary(
-        **{name: value for name, value in session if name in Summary.model_fields},
+def summary(session: RunSession) -> RunOverview:
+    return RunOverview(
+        **{name: value for name, value in session if name in RunOverview.model_fields},
         session_id=session.id,
         total_iterations=session.iterations,
         total_tokens=session.tokens,
@@ -96,7 +96,7 @@ def summary(session: Session) -> Summary:
     )
 
 
-def build(session: Session, iterations: Sequence[Iteration], *, on_record: bool) -> Report:
+def build(session: RunSession, iterations: Sequence[Iteration], *, on_record: bool) -> RunReport:
     """`on_record` says whether there is a job to resume."""
     verdict, limit = session.verdict, session.budget
     artifacts = [
@@ -108,7 +108,7 @@ def build(session: Session, iterations: Sequence[Iteration], *, on_record: bool)
         for path, change in sorted(owned(iterations).items())
     ]
     exit_code = _exit_code(session, bool(artifacts))
-    return Report(
+    return RunReport(
         **dict(summary(session)),
         iterations=[_step(session, iteration) for iteration in iterations],
         final_strategy=iterations[-1].strategy if iterations else None,
@@ -119,7 +119,7 @@ def build(session: Session, iterations: Sequence[Iteration], *, on_record: bool)
         tests_ran=bool(verdict and verdict.tests_ran),
         tests=verdict.tests if verdict else None,
         unchecked_files=[_shown(session, path) for path in verdict.unread] if verdict else [],
-        budget_info=Budget(
+        budget_info=BudgetUse(
             mode=session.budget_mode,
             limit=limit,
             used=session.tokens,
@@ -134,7 +134,7 @@ def build(session: Session, iterations: Sequence[Iteration], *, on_record: bool)
     )
 
 
-def export(folder: str, session: Session, iterations: Sequence[Iteration]) -> None:
+def export(folder: str, session: RunSession, iterations: Sequence[Iteration]) -> None:
     """Nothing reads these back. Call it in a thread. May raise OSError."""
     report = build(session, iterations, on_record=True)
     context = session.model_dump(
@@ -151,7 +151,7 @@ def export(folder: str, session: Session, iterations: Sequence[Iteration]) -> No
         write_atomically(os.path.join(folder, name), text.encode())
 
 
-def _exit_code(session: Session, has_files: bool) -> int:
+def _exit_code(session: RunSession, has_files: bool) -> int:
     if session.status == "success":
         return EXIT_INCOMPLETE if session.git_problem else 0
     failing = session.verdict and any(fault.in_code for fault in session.verdict.problems)
@@ -159,7 +159,7 @@ def _exit_code(session: Session, has_files: bool) -> int:
     return EXIT_GATE if judged else EXIT_INCOMPLETE
 
 
-def _step(session: Session, iteration: Iteration) -> Step:
+def _step(session: RunSession, iteration: Iteration) -> Step:
     verdict = iteration.verdict
     return Step(
         iteration=iteration.number,
@@ -176,12 +176,12 @@ def _step(session: Session, iteration: Iteration) -> Step:
     )
 
 
-def _problems(session: Session, verdict: Verdict | None) -> list[Fault]:
+def _problems(session: RunSession, verdict: IterationVerdict | None) -> list[Obstacle]:
     return [
         fault.model_copy(update={"file": fault.file and _shown(session, fault.file)})
         for fault in (verdict.problems if verdict else [])
     ]
 
 
-def _shown(session: Session, path: str) -> str:
+def _shown(session: RunSession, path: str) -> str:
     return posixpath.normpath(posixpath.join(session.output, path))

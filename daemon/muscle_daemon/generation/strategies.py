@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from muscle_daemon.generation.records import Iteration, Strategy, Verdict
+from muscle_daemon.generation.records import Iteration, IterationVerdict, Strategy
 
 _ESCALATION: dict[Strategy, Strategy | None] = {
     "generate": "repair",
@@ -33,6 +33,6 @@ def cannot_be_checked(iterations: Sequence[Iteration]) -> bool:
     )
 
 
-def _repeats(verdicts: Sequence[Verdict]) -> bool:
+def _repeats(verdicts: Sequence[IterationVerdict]) -> bool:
     """Going back to any earlier state counts, or two fixes could undo each other for ever."""
     return verdicts[-1].fingerprint in {verdict.fingerprint for verdict in verdicts[:-1]}

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from muscle_client.wire.decoding import decode
 from muscle_daemon.domain.languages import language_of
 from muscle_daemon.generation.files import LARGEST, digest_of
-from muscle_daemon.generation.records import Change
+from muscle_daemon.generation.records import WrittenFile
 from muscle_daemon.system.masking import mask_source
 from muscle_daemon.system.secrets import is_secret_file
 from muscle_daemon.workspace import editing
@@ -20,7 +20,7 @@ _KINDS = ("code", "config", "prose", "data")
 _MOST_OPENED = 400
 
 
-class Shown(NamedTuple):
+class ShownFile(NamedTuple):
     path: str
     text: str
     locked: bool
@@ -28,7 +28,7 @@ class Shown(NamedTuple):
 
 
 class Survey(NamedTuple):
-    shown: list[Shown]
+    shown: list[ShownFile]
     unshown: list[str]
     whole: dict[str, str | None]
     """The digests of those that are shown with nothing hidden."""
@@ -38,7 +38,7 @@ class Survey(NamedTuple):
 def take(
     root: str,
     paths: Sequence[str],
-    owned: Mapping[str, Change],
+    owned: Mapping[str, WrittenFile],
     named: Collection[str],
     task: str,
     credentials: frozenset[str],
@@ -59,14 +59,14 @@ def take(
         if data is not None and (text := decode(data)) is not None:
             texts[path], used = (text, digest_of(data)), used + len(text)
             secrets |= mask_source(text, code=_is_code(path)).values
-    shown: list[Shown] = []
+    shown: list[ShownFile] = []
     whole: dict[str, str | None] = {}
     # A second pass, since a value that one file gives away may stand unmarked in another.
     for path, (text, digest) in texts.items():
         masked = mask_source(text, secrets, code=_is_code(path)).text
         whole |= {path: digest} if masked == text else {}
         locked = owned[path].after != digest if path in owned else masked != text
-        shown.append(Shown(path, masked, locked))
+        shown.append(ShownFile(path, masked, locked))
     return Survey(shown, [path for path in paths if path not in texts], whole, secrets)
 
 

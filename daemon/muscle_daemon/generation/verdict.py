@@ -7,10 +7,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from muscle_daemon.checks.evaluators.suites import UNLOADABLE
-from muscle_daemon.domain.evaluation import CheckRun, Counts, Problem, Result
+from muscle_daemon.domain.evaluation import CheckResult, CheckRun, Counts, Problem
 from muscle_daemon.domain.languages import is_test, language_of
 from muscle_daemon.domain.text import digest, one_line, plain, shown_path
-from muscle_daemon.generation.records import Fault, Iteration, Verdict
+from muscle_daemon.generation.records import Iteration, IterationVerdict, Obstacle
 from muscle_daemon.system.masking import mask
 
 _MOST_KEPT = 60
@@ -20,8 +20,8 @@ _ORDER = ("reply", "compile", "test", "no_verdict", "lint", "unchecked", "warnin
 
 
 @dataclass(frozen=True)
-class Evidence:
-    results: Sequence[Result] = ()
+class CheckResults:
+    results: Sequence[CheckResult] = ()
     problems: Sequence[tuple[CheckRun, Problem]] = ()
     """Those of the results, each once."""
     readers: Mapping[str, Sequence[str]] = field(default_factory=dict)
@@ -40,13 +40,13 @@ def holds_tests(paths: Sequence[str]) -> bool:
 
 
 def judge(
-    evidence: Evidence,
+    evidence: CheckResults,
     last: Iteration | None,
     tests_seen: Mapping[str, int],
     language: str | None,
     *,
     allow_warnings: bool,
-) -> tuple[Verdict, dict[str, int]]:
+) -> tuple[IterationVerdict, dict[str, int]]:
     """Also gives the tests seen so far. With no `last`, it judges what the session starts from."""
     runs = [result.run for result in evidence.results]
     suites = [result for result in evidence.results if _is_a_test_run(result.run)]
@@ -61,7 +61,7 @@ def judge(
     faults.sort(key=lambda fault: _ORDER.index(fault.kind))
     counts = [suite.run.tests for suite in suites if suite.run.tests]
     total = {name: sum(getattr(each, name) for each in counts) for name in Counts.model_fields}
-    verdict = Verdict(
+    verdict = IterationVerdict(
         checks=runs,
         problems=[_masked(fault, evidence.secrets) for fault in faults[:_MOST_KEPT]],
         problem_count=len(faults),
@@ -84,14 +84,14 @@ def _is_a_test_run(run: CheckRun) -> bool:
     return run.kind == "test" and run.ran and not cut_short
 
 
-def _of_tools(evidence: Evidence) -> Iterator[Fault]:
+def _of_tools(evidence: CheckResults) -> Iterator[Obstacle]:
     first_said: dict[tuple[str, int, str, bool], str] = {}
     for run, problem in evidence.problems:
         # The bundled analyzers share rules with the linters, in other words.
         key = problem.file, problem.line, problem.rule or run.name, problem.warning
         if first_said.setdefault(key, run.name) != run.name:
             continue
-        yield Fault(
+        yield Obstacle(
             kind="warning" if problem.warning else run.kind,
             tool=run.name,
             file=shown_path(problem.file),
@@ -103,28 +103,28 @@ def _of_tools(evidence: Evidence) -> Iterator[Fault]:
     for result in evidence.results:
         run = result.run
         if run.status == "error":
-            yield Fault(kind="no_verdict", tool=run.name, message=f"No verdict: {run.reason}.")
+            yield Obstacle(kind="no_verdict", tool=run.name, message=f"No verdict: {run.reason}.")
         elif run.status == "failed" and not _is_explained(result, evidence):
             end = run.output.strip().rpartition("\n")[2]
-            yield Fault(kind=run.kind, tool=run.name, message=f"Exit {run.exit_status}. {end}")
+            yield Obstacle(kind=run.kind, tool=run.name, message=f"Exit {run.exit_status}. {end}")
 
 
-def _is_explained(result: Result, evidence: Evidence) -> bool:
+def _is_explained(result: CheckResult, evidence: CheckResults) -> bool:
     """Whether a failed check is sure to be counted through some problem that is no warning."""
     named = any(not problem.warning for problem in result.problems)
     return named and any(not problem.warning for _, problem in evidence.problems)
 
 
-def _gaps(evidence: Evidence, tests_ran: bool, language: str | None) -> Iterator[Fault]:
+def _gaps(evidence: CheckResults, tests_ran: bool, language: str | None) -> Iterator[Obstacle]:
     runs = [result.run for result in evidence.results]
     ran, readers = {run.label for run in runs if run.ran}, evidence.readers
 
-    def gap(what: str, skipped: Sequence[CheckRun]) -> Fault:
+    def gap(what: str, skipped: Sequence[CheckRun]) -> Obstacle:
         why = [f"{run.label} was skipped: {run.reason}. {run.hint or ''}" for run in skipped]
-        return Fault(kind="unchecked", message=" ".join([what, *why]).strip())
+        return Obstacle(kind="unchecked", message=" ".join([what, *why]).strip())
 
     if language and all(language_of(path).name != language for path in readers):
-        yield Fault(kind="reply", message=f"No file in {language} has been written.")
+        yield Obstacle(kind="reply", message=f"No file in {language} has been written.")
     if missed := [path for path, labels in readers.items() if labels and ran.isdisjoint(labels)]:
         wanted = {label for path in missed for label in readers[path]}
         yield gap(f"No check ran on {_some(missed)}.", [r for r in runs if r.label in wanted])
@@ -135,16 +135,16 @@ def _gaps(evidence: Evidence, tests_ran: bool, language: str | None) -> Iterator
         yield gap("There are test files, but no test ran.", idle)
 
 
-def _of_reply(last: Iteration, has_files: bool) -> Iterator[Fault]:
+def _of_reply(last: Iteration, has_files: bool) -> Iterator[Obstacle]:
     for refusal in last.refused:
-        yield Fault(kind="reply", message=f"Not written: {refusal.reason}.")
+        yield Obstacle(kind="reply", message=f"Not written: {refusal.reason}.")
     if last.broke_off:
-        yield Fault(kind="reply", message="The reply broke off, so files may still be missing.")
+        yield Obstacle(kind="reply", message="The reply broke off, so files may still be missing.")
     if not has_files:
-        yield Fault(kind="reply", message="No file with any content has been written.")
+        yield Obstacle(kind="reply", message="No file with any content has been written.")
 
 
-def _tests_that_ran(suites: Sequence[Result], secrets: frozenset[str]) -> Counter[str]:
+def _tests_that_ran(suites: Sequence[CheckResult], secrets: frozenset[str]) -> Counter[str]:
     """Without files and parameters, so that a test may move, or have its cases corrected."""
     found: Counter[str] = Counter()
     for suite in suites:
@@ -158,7 +158,7 @@ def _tests_that_ran(suites: Sequence[Result], secrets: frozenset[str]) -> Counte
     return found
 
 
-def _names_passes(suite: Result) -> bool:
+def _names_passes(suite: CheckResult) -> bool:
     return suite.run.name in ("pytest", "go test") or "passed" in suite.tests.values()
 
 
@@ -168,24 +168,24 @@ def short_name(test: str) -> str:
     return one_line(bare.rpartition("::")[2], 1000)
 
 
-def _lost(seen: Mapping[str, int], present: Counter[str]) -> list[Fault]:
+def _lost(seen: Mapping[str, int], present: Counter[str]) -> list[Obstacle]:
     missing = Counter(seen) - present
     names = sorted(missing.keys() - {_ALL})
     which = _some(names) if names else f"{missing[_ALL]} of {seen.get(_ALL)}"
     message = f"Tests that ran earlier are now deleted or skipped: {which}. They must come back."
-    return [Fault(kind="test", message=message)] if missing else []
+    return [Obstacle(kind="test", message=message)] if missing else []
 
 
 def _some(names: Sequence[str]) -> str:
     return ", ".join(names[:8]) + f" and {len(names) - 8:,} more" * (len(names) > 8)
 
 
-def _identity(fault: Fault) -> str:
+def _identity(fault: Obstacle) -> str:
     words = re.sub(r"0x[0-9a-f]+|\d+", "0", fault.message.partition("\n")[0][:300])
     return f"{fault.tool} {fault.rule} {fault.test or fault.file} {words}"
 
 
-def _masked(fault: Fault, secrets: frozenset[str]) -> Fault:
+def _masked(fault: Obstacle, secrets: frozenset[str]) -> Obstacle:
     limits = {"message": 700, "test": 300, "rule": 80}
     texts = {name: text for name in limits if (text := getattr(fault, name))}
     return fault.model_copy(

@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from urllib.parse import urlsplit
 
 from muscle_client.wire.errors import MuscleError
-from muscle_daemon.generation.report import Report, Summary
+from muscle_daemon.generation.report import RunOverview, RunReport
 from muscle_daemon.models.failures import ModelError
 
 VARIABLE = "MUSCLE_WEBHOOK_URL"
 
 _SECONDS = 10
-_SENT = {*Summary.model_fields, "problem_count", "git_commit", "exit_code"}
+_SENT = {*RunOverview.model_fields, "problem_count", "git_commit", "exit_code"}
 
 
 def address(given: str | None, env: Mapping[str, str]) -> str | None:
@@ -29,7 +29,7 @@ def address(given: str | None, env: Mapping[str, str]) -> str | None:
     return url
 
 
-async def post(url: str, report: Report, env: Mapping[str, str]) -> str | None:
+async def post(url: str, report: RunReport, env: Mapping[str, str]) -> str | None:
     """Returns why it was not delivered. No code and no output is sent."""
     from muscle_daemon.models import transport  # httpx takes long to import.
 

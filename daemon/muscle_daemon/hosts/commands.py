@@ -28,7 +28,7 @@ _HERE_DOCUMENT = re.compile(r"""(?<!<)<<-? ?['"\\]?([A-Za-z_]\w*)['"]?""")
 _LONGEST = 2000
 
 
-class Check(NamedTuple):
+class CheckCommand(NamedTuple):
     purpose: Purpose
     tool: str
     rest: str
@@ -49,19 +49,19 @@ def without_documents(command: str) -> str:
     return "\n".join(lines)
 
 
-def check_in(command: str, own: Mapping[str, Purpose] | None = None) -> Check | None:
+def check_in(command: str, own: Mapping[str, Purpose] | None = None) -> CheckCommand | None:
     """`own` are the commands that the project's settings name."""
     command = command[:_LONGEST].strip()
     if found := _CHECK.search(command):
         purpose: Purpose = "test" if _TESTS.search(found["tool"]) else "lint"
-        return Check(purpose, found["tool"], command[found.end() :])
+        return CheckCommand(purpose, found["tool"], command[found.end() :])
     for line, purpose in (own or {}).items():
         if named := re.search(rf"(?:^|[;&|(\n] *){re.escape(line)}(?![\w./-])", command):
-            return Check(purpose, line, command[named.end() :])
+            return CheckCommand(purpose, line, command[named.end() :])
     return None
 
 
-def outcome(check: Check, status: int | None, output: str = "") -> str:
+def outcome(check: CheckCommand, status: int | None, output: str = "") -> str:
     """`passed`, `failed` or `unknown`."""
     rest = _REDIRECTION.sub("", check.rest.strip())
     # After a pipe or a `;`, the status is another command's. After `&&`, a failure may be.

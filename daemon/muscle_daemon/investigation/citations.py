@@ -20,7 +20,7 @@ _QUOTE_LINES = 8
 _CONFIDENCES: dict[str, Confidence] = {name: name for name in get_args(Confidence)}
 
 
-class Checked(NamedTuple):
+class CheckedCauses(NamedTuple):
     causes: list[Cause]
     dropped_causes: int
     dropped_citations: int
@@ -28,7 +28,7 @@ class Checked(NamedTuple):
 
 async def check(
     claims: Sequence[Any], tree: Tree, past: Past | None, only: Collection[str] | None
-) -> Checked:
+) -> CheckedCauses:
     """The causes that stand, in the model's order. `only` limits which commits can be cited."""
     causes: list[Cause] = []
     dropped = 0
@@ -52,7 +52,7 @@ async def check(
                 confirm=plain(confirm, 1000),
             )
             causes.append(cause)
-    return Checked(causes, len(claims) - len(causes), dropped)
+    return CheckedCauses(causes, len(claims) - len(causes), dropped)
 
 
 async def _cite(

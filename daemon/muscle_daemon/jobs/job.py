@@ -19,7 +19,7 @@ State = Literal["queued", "running", "succeeded", "failed", "cancelled", "interr
 _MOST_NEWS = 20
 
 
-class Event(Record):
+class JobEvent(Record):
     sequence: int
     state: State
     stage: str | None = None
@@ -70,7 +70,7 @@ class Job:
     finished_at: float | None = None
     result: dict[str, Any] | None = None
     error: dict[str, Any] | None = None
-    events: list[Event] = field(default_factory=list)
+    events: list[JobEvent] = field(default_factory=list)
     stored: bool = True
     waiting: bool = False
     """Queued before a restart, and so without the caller whose credentials it needs."""
@@ -90,7 +90,7 @@ class Job:
         sequence = self.events[-1].sequence + 1 if self.events else 1
         if stage and self.events and self.events[-1].stage == stage:
             self.events.pop()  # Only a stage's latest count matters.
-        event = Event(sequence=sequence, state=self.state, stage=stage, done=done, total=total)
+        event = JobEvent(sequence=sequence, state=self.state, stage=stage, done=done, total=total)
         self.events.append(event)
         self.announce()
 

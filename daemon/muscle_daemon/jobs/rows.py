@@ -4,7 +4,7 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, delete, func, insert, select, update
 
-from muscle_daemon.jobs.job import Event, Job
+from muscle_daemon.jobs.job import Job, JobEvent
 from muscle_daemon.store.rows import tallies
 from muscle_daemon.store.tables import job_events, jobs
 
@@ -38,7 +38,7 @@ def load(connection: Connection, job_id: str) -> Job | None:
         return None
     job = _job(row)
     query = select(job_events.c.event).where(job_events.c.job_id == job_id)
-    job.events = [Event(**e) for e in connection.scalars(query.order_by(job_events.c.sequence))]
+    job.events = [JobEvent(**e) for e in connection.scalars(query.order_by(job_events.c.sequence))]
     return job
 
 

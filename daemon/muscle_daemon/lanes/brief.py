@@ -20,7 +20,7 @@ _USUAL_ROOM = 1200
 _MOST_CHECKS = 8
 
 
-class Summary(Record):
+class LaneSummary(Record):
     role: str
     lane: str
     state: State
@@ -102,12 +102,12 @@ class OpenFinding(Record):
     title: str
 
 
-class Standing(Receipt):
+class ReceiptStatus(Receipt):
     status: Literal["valid", "stale", "unknown"]
     changed: list[str]
 
 
-class Brief(Summary):
+class LaneBrief(LaneSummary):
     checkpoint: Abridged
     drift: Drift
     unsaved: Unsaved
@@ -116,7 +116,7 @@ class Brief(Summary):
     findings: list[OpenFinding]
     directives: list[Directive]
     context: ContextUsage | None = Field(description="The writer's, and null when it is not known.")
-    receipt: Standing | None
+    receipt: ReceiptStatus | None
     review_token: str
     claimed: bool = False
     yours: bool
@@ -124,10 +124,10 @@ class Brief(Summary):
     warnings: list[str]
 
 
-def summary(lane: Lane, *, idle: bool) -> Summary:
-    fields = {name: value for name, value in lane if name in Summary.model_fields}
+def summary(lane: Lane, *, idle: bool) -> LaneSummary:
+    fields = {name: value for name, value in lane if name in LaneSummary.model_fields}
     fields |= {"lane": lane.name, "active_at": timestamp(lane.active_at)}
-    return Summary(**fields, idle=idle and lane.state == "active")
+    return LaneSummary(**fields, idle=idle and lane.state == "active")
 
 
 def abridged(checkpoint: Checkpoint) -> Abridged:

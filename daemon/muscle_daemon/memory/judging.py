@@ -8,7 +8,7 @@ from sqlalchemy import Connection, select
 from muscle_daemon.checks import analyzers
 from muscle_daemon.domain import globs
 from muscle_daemon.domain.finding import SEVERITIES, Severity, rank
-from muscle_daemon.domain.memory import UNRESOLVED, Evidence, Rule, RuleStatus
+from muscle_daemon.domain.memory import UNRESOLVED, Rule, RuleEvidence, RuleStatus
 from muscle_daemon.memory import rules
 from muscle_daemon.store import audit
 from muscle_daemon.store.tables import findings
@@ -20,7 +20,7 @@ _MOST_COUNTED = 5
 _ACTIONS = {"active": "promoted", "candidate": "withdrawn", "quiet": "quieted"}
 
 
-def score(severity: Severity, evidence: Evidence, confirmed: bool) -> tuple[int, list[str]]:
+def score(severity: Severity, evidence: RuleEvidence, confirmed: bool) -> tuple[int, list[str]]:
     """The total, and each part of it in words."""
     parts = [
         (f"{severity.lower()} severity", _WEIGHTS[severity]),
@@ -68,7 +68,7 @@ def _with_evidence(connection: Connection, rule: Rule) -> Rule:
     found: Sequence[Any] = connection.execute(query.where(findings.c.rule_id == rule.id)).all()
     standing = [row for row in found if row.state not in ("dismissed", "lead")]
     paths = sorted({row.file for row in standing})
-    evidence = Evidence(
+    evidence = RuleEvidence(
         places=len(standing),
         files=len(paths),
         open=sum(row.state in UNRESOLVED for row in found),

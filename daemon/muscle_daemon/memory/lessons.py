@@ -8,7 +8,7 @@ from sqlalchemy import Connection, func, insert, select
 
 from muscle_daemon.domain import globs, wording
 from muscle_daemon.domain.borrowing import IN_USE
-from muscle_daemon.domain.memory import Entry, Lesson, Note, Rule
+from muscle_daemon.domain.memory import Entry, GuidanceLine, Note, Rule
 from muscle_daemon.domain.text import one_line
 from muscle_daemon.memory import ledger, loans, notes, rules
 from muscle_daemon.store import rows, tallies
@@ -21,7 +21,7 @@ _MOST_BORROWED = 4
 
 def relevant(
     connection: Connection, paths: Sequence[str], tokens: int, *, borrowed: bool = False
-) -> list[Lesson]:
+) -> list[GuidanceLine]:
     """The best lessons for these files that fit. Each sort takes its turn, so none is starved.
 
     `borrowed` ones get only the room that is left once all of the project's own are in.
@@ -38,7 +38,7 @@ def relevant(
     return sorted(chosen, key=lambda lesson: lesson.kind, reverse=True)
 
 
-def _fitting(wanted: Sequence[Lesson], tokens: int) -> list[Lesson]:
+def _fitting(wanted: Sequence[GuidanceLine], tokens: int) -> list[GuidanceLine]:
     chosen, room = [], tokens * _BYTES_PER_TOKEN
     for lesson in wanted:
         if (size := len(lesson.text.encode()) + 3) <= room:
@@ -47,7 +47,9 @@ def _fitting(wanted: Sequence[Lesson], tokens: int) -> list[Lesson]:
     return chosen
 
 
-def _borrowed(connection: Connection, paths: Sequence[str], own: Sequence[Lesson]) -> list[Lesson]:
+def _borrowed(
+    connection: Connection, paths: Sequence[str], own: Sequence[GuidanceLine]
+) -> list[GuidanceLine]:
     """Checks run by themselves, and need no words. The rest take turns, so that each is tried."""
     said = {lesson.ref for lesson in own}
     found = [
@@ -59,7 +61,7 @@ def _borrowed(connection: Connection, paths: Sequence[str], own: Sequence[Lesson
     found.sort(key=lambda loan: (bool(loan.kind), loan.state != "validated", uses.get(loan.id, 0)))
     opening = "From another project, and may not hold here"
     return [
-        Lesson(
+        GuidanceLine(
             "borrowed",
             loan.id,
             one_line(f"{opening}: {loan.text.rstrip('.')}. {loan.advice or ''}", 600),
@@ -79,7 +81,9 @@ def loan_uses(connection: Connection) -> dict[str, int]:
     return dict(uses)
 
 
-def record_uses(connection: Connection, run_id: str, uses: Iterable[tuple[Lesson, str]]) -> None:
+def record_uses(
+    connection: Connection, run_id: str, uses: Iterable[tuple[GuidanceLine, str]]
+) -> None:
     values = [{"run_id": run_id, "kind": use.kind, "ref": use.ref, "outcome": o} for use, o in uses]
     if values:
         connection.execute(insert(lesson_uses), values)
@@ -133,23 +137,25 @@ def _applies(scope: str, paths: Sequence[str]) -> bool:
     return any(globs.matches(scope, path) for path in paths)
 
 
-def _from_rule(rule: Rule) -> Lesson:
+def _from_rule(rule: Rule) -> GuidanceLine:
     if rule.check:
         fix = rule.check.origins[0]
-        return Lesson(
+        return GuidanceLine(
             "rule", rule.id, one_line(f"Past fix: `{fix.before}` became `{fix.after}`", 400)
         )
     opening = "Project rule" if rule.origin in ("user", "imported") else "Past mistake"
     text = f"{opening}: {rule.text.rstrip('.')}. {rule.advice or ''}"
-    return Lesson("rule", rule.id, one_line(text, 600))
+    return GuidanceLine("rule", rule.id, one_line(text, 600))
 
 
-def _from_dismissal(entry: Entry) -> Lesson:
+def _from_dismissal(entry: Entry) -> GuidanceLine:
     finding = f"{one_line(entry.title, 120)} at `{one_line(entry.quote, 80)}` in {entry.file}"
-    return Lesson(
+    return GuidanceLine(
         "dismissal", entry.id, one_line(f"Rejected: {finding}. Reason: {entry.reason}", 600)
     )
 
 
-def _from_note(note: Note) -> Lesson:
-    return Lesson("note", f"note-{note.id}", one_line(f"Note: {note.title}. {note.content}", 500))
+def _from_note(note: Note) -> GuidanceLine:
+    return GuidanceLine(
+        "note", f"note-{note.id}", one_line(f"Note: {note.title}. {note.content}", 500)
+    )

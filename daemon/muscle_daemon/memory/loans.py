@@ -82,7 +82,7 @@ def reconsider(connection: Connection, rule_ids: Collection[str] | None = None) 
     audit.record(connection, events)
 
 
-def event(what: str, loan: Loan, summary: str, actor: audit.Actor = "muscle") -> audit.Event:
+def event(what: str, loan: Loan, summary: str, actor: audit.Actor = "muscle") -> audit.AuditEvent:
     support = loan.support.model_dump()
     return audit.event(f"transferred_lesson_{what}", loan.id, summary, actor, support=support)
 

@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import Connection
 
 from muscle_daemon.domain.finding import Finding, State
-from muscle_daemon.domain.memory import Entry, Evidence, Rule, Sighting
+from muscle_daemon.domain.memory import Entry, Rule, RuleEvidence, Sighting
 from muscle_daemon.domain.text import digest, now
 from muscle_daemon.memory import judging, ledger, loans, rules
 from muscle_daemon.memory.kinds import Kinds
@@ -20,7 +20,7 @@ class Update:
     run_id: str | None = None
     actor: Actor = "muscle"
     entries: dict[str, Entry] = field(default_factory=dict)
-    events: list[audit.Event] = field(default_factory=list)
+    events: list[audit.AuditEvent] = field(default_factory=list)
     candidates: dict[str, Rule] = field(default_factory=dict)
     to_judge: set[str] = field(default_factory=set)
     """Rules whose evidence changes."""
@@ -50,7 +50,7 @@ class Update:
         assert entry.rule_id
         self.entries[entry.id] = entry
         self.alive.add(entry.rule_id)
-        score, reasons = judging.score(entry.severity, Evidence(), confirmed=False)
+        score, reasons = judging.score(entry.severity, RuleEvidence(), confirmed=False)
         self.note(entry, "found", f"{entry.title}, by {entry.source}", score=score, reasons=reasons)
 
     def note(self, entry: Entry, what: str, summary: str, **details: Any) -> None:

@@ -19,7 +19,7 @@ from muscle_daemon.models.headless import Exchange, Program
 from muscle_daemon.models.providers import Providers
 from muscle_daemon.models.reading import Answer
 from muscle_daemon.models.routes import Role, role_of
-from muscle_daemon.models.usage import Call
+from muscle_daemon.models.usage import ModelCall
 from muscle_daemon.system.masking import credentials_in, mask
 from muscle_daemon.system.settings import ModelSettings
 
@@ -32,7 +32,7 @@ _ADAPTATIONS = 3
 
 
 @dataclass(frozen=True)
-class Terms:
+class CallPolicy:
     """What holds for every model that a job asks."""
 
     settings: ModelSettings
@@ -40,7 +40,7 @@ class Terms:
     providers: Providers
     scratch: str
     background: bool
-    record: Callable[[Call], Awaitable[None]]
+    record: Callable[[ModelCall], Awaitable[None]]
     allowance: Allowance | None = None
     budget: Budget | None = None
     advice: Callable[[Endpoint, Role], Awaitable[str]] | None = None
@@ -49,7 +49,7 @@ class Terms:
 
 
 class Channel:
-    def __init__(self, endpoint: Endpoint, terms: Terms) -> None:
+    def __init__(self, endpoint: Endpoint, terms: CallPolicy) -> None:
         settings = terms.settings
         self.endpoint = endpoint
         self.limits = providers.limits_of(endpoint, settings, terms.env)
@@ -237,7 +237,7 @@ class Channel:
             self.tokens += (usage.input or 0) + (usage.output or 0)
             names = (stage, endpoint.provider, model or endpoint.model, outcome)
             with anyio.CancelScope(shield=True):
-                await terms.record(Call(started, *names, *usage, time.time() - started))
+                await terms.record(ModelCall(started, *names, *usage, time.time() - started))
 
     async def _exchange(self, prompt: Prompt) -> Exchange:
         endpoint, timeout = self.endpoint, self._terms.settings.timeout_seconds

@@ -13,12 +13,12 @@ from pydantic import ValidationError
 
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import one_line
-from muscle_daemon.domain.tool import RefusedError, Tool, clipped
+from muscle_daemon.domain.tool import LookupTool, RefusedError, clipped
 from muscle_daemon.models import schemas
 from muscle_daemon.models.dialects import Prompt
 from muscle_daemon.models.endpoint import Endpoint
 from muscle_daemon.models.failures import ModelError
-from muscle_daemon.models.session import Session
+from muscle_daemon.models.session import ModelSession
 
 _CALLS = "calls"
 _LEAST_USEFUL_BYTES = 300
@@ -63,7 +63,7 @@ class Lookup(NamedTuple):
     refusal: str | None
 
 
-class Outcome(NamedTuple):
+class InquiryResult(NamedTuple):
     items: list[Any]
     """Unchecked. With a failure, those that could be saved."""
     lookups: list[Lookup]
@@ -75,17 +75,17 @@ class Outcome(NamedTuple):
     tokens: int = 0
 
 
-def opening_tokens(question: Question, tools: Sequence[Tool], bounds: Bounds) -> int:
+def opening_tokens(question: Question, tools: Sequence[LookupTool], bounds: Bounds) -> int:
     return Prompt(_instructions(question, tools, bounds), question.opening, {}).tokens
 
 
 async def inquire(
-    session: Session,
+    session: ModelSession,
     question: Question,
-    tools: Sequence[Tool],
+    tools: Sequence[LookupTool],
     bounds: Bounds,
     on_round: Callable[[int], None] = lambda _: None,
-) -> Outcome:
+) -> InquiryResult:
     final = schemas.list_under(question.key, question.item, question.most)
     system, rounds = _instructions(question, tools, bounds), bounds.rounds if tools else 1
     transcript, number, tokens = _Transcript(question.opening, tools, bounds), 0, 0
@@ -99,16 +99,16 @@ async def inquire(
         tokens += answer.tokens
         if not answer.diverted:
             pressed = last and number > 1
-            return Outcome(
+            return InquiryResult(
                 answer.items, transcript.lookups, number, pressed, answer.failure, answer.by, tokens
             )
         if last:
             failure = ModelError("unreadable", "it asked for more lookups instead of answering")
-            return Outcome([], transcript.lookups, number, True, failure)
+            return InquiryResult([], transcript.lookups, number, True, failure)
         await transcript.answer(number, answer.items, rounds - number - 1)
 
 
-def _instructions(question: Question, tools: Sequence[Tool], bounds: Bounds) -> str:
+def _instructions(question: Question, tools: Sequence[LookupTool], bounds: Bounds) -> str:
     if not tools or bounds.rounds == 1:
         return question.instructions
     listed = "\n".join(map(_described, tools))
@@ -116,7 +116,7 @@ def _instructions(question: Question, tools: Sequence[Tool], bounds: Bounds) -> 
 
 
 class _Transcript:
-    def __init__(self, opening: str, tools: Sequence[Tool], bounds: Bounds) -> None:
+    def __init__(self, opening: str, tools: Sequence[LookupTool], bounds: Bounds) -> None:
         self.text = opening
         self.lookups: list[Lookup] = []
         self._tools = {tool.name: tool for tool in tools}
@@ -190,11 +190,11 @@ def _in_words(call: Any) -> str:
     return one_line(f"{ascii(call['tool'])[1:-1]} {rest}" if named else rest, 250)
 
 
-def _described(tool: Tool) -> str:
+def _described(tool: LookupTool) -> str:
     return f"- {_signature(tool)}: {tool.description}"
 
 
-def _signature(tool: Tool) -> str:
+def _signature(tool: LookupTool) -> str:
     schema = _schema_of(tool)
     arguments = (
         f"{name}{'' if name in schema['required'] else '?'}: {field['type']}"
@@ -203,7 +203,7 @@ def _signature(tool: Tool) -> str:
     return f"{tool.name}({', '.join(arguments)})"
 
 
-def _schema_of(tool: Tool) -> dict[str, Any]:
+def _schema_of(tool: LookupTool) -> dict[str, Any]:
     return _types_in(tool.arguments)
 
 
@@ -215,7 +215,7 @@ def _types_in(arguments: type[Record]) -> dict[str, Any]:
     return schemas.record(fields, *(set(fields) - set(full.get("required", []))))
 
 
-def _or_calls(final: dict[str, Any], tools: Sequence[Tool]) -> dict[str, Any]:
+def _or_calls(final: dict[str, Any], tools: Sequence[LookupTool]) -> dict[str, Any]:
     forms = [
         schemas.record({"tool": {"type": "string", "enum": [t.name]}, "arguments": _schema_of(t)})
         for t in tools

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from muscle_daemon.domain.coverage import Fallback
 from muscle_daemon.models import routes
-from muscle_daemon.models.channel import Channel, Terms
+from muscle_daemon.models.channel import CallPolicy, Channel
 from muscle_daemon.models.dialects import Prompt
 from muscle_daemon.models.endpoint import Endpoint
 from muscle_daemon.models.failures import ModelError
@@ -16,12 +16,12 @@ from muscle_daemon.system.prompts import Prompts
 _NO_FALLBACK = ("too_long", "cut_off", "unaffordable")
 
 
-class Session:
+class ModelSession:
     def __init__(
         self,
         endpoint: Endpoint,
         chains: Mapping[Role, Sequence[Endpoint]],
-        terms: Terms,
+        terms: CallPolicy,
         prompts: Prompts,
     ) -> None:
         """`endpoint` is the job's main model. It also serves a stage that has none."""

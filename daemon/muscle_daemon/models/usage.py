@@ -8,7 +8,7 @@ from muscle_daemon.domain.text import timestamp
 from muscle_daemon.store.tables import model_calls, tallies
 
 
-class Call(NamedTuple):
+class ModelCall(NamedTuple):
     created_at: float
     stage: str
     provider: str
@@ -20,7 +20,7 @@ class Call(NamedTuple):
     seconds: float
 
 
-def record(connection: Connection, job_id: str, call: Call) -> None:
+def record(connection: Connection, job_id: str, call: ModelCall) -> None:
     connection.execute(insert(model_calls), {"job_id": job_id, **call._asdict()})
 
 

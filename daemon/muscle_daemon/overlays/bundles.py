@@ -54,7 +54,7 @@ class Advice(_Tolerant):
     rationale: str | None = Field(default=None, max_length=1000)
 
 
-class Manifest(_Tolerant):
+class PackManifest(_Tolerant):
     schema_version: Format
     repository_layout_version: Format
     lessons_schema_version: Format
@@ -73,7 +73,7 @@ class _Lessons(_Tolerant):
 
 
 class Bundle(Record):
-    manifest: Manifest
+    manifest: PackManifest
     lessons: list[Advice]
 
     @property
@@ -109,10 +109,10 @@ def folder_for(key: str) -> str:
 
 def new(key: str, pack_id: str | None, version: str, lessons: list[Advice]) -> Bundle:
     formats = dict.fromkeys(
-        (name for name in Manifest.model_fields if name.endswith("_version")), "1.0"
+        (name for name in PackManifest.model_fields if name.endswith("_version")), "1.0"
     )
     about = {"repository_path": folder_for(key), "canonical_model_key": key, "version": version}
-    manifest = Manifest.model_validate(
+    manifest = PackManifest.model_validate(
         formats | about | {"supported_aliases": [], "pack_id": pack_id}
     )
     return Bundle(manifest=manifest, lessons=lessons)
@@ -120,7 +120,7 @@ def new(key: str, pack_id: str | None, version: str, lessons: list[Advice]) -> B
 
 def parse(read: Callable[[str], str]) -> Bundle:
     """`read` gives the text of a file, by its name."""
-    manifest, listed = _parsed(Manifest, MANIFEST, read), _parsed(_Lessons, LESSONS, read)
+    manifest, listed = _parsed(PackManifest, MANIFEST, read), _parsed(_Lessons, LESSONS, read)
     key, names = manifest.canonical_model_key, [each.lesson_key for each in listed.lessons]
     if manifest.repository_path.strip("/").lower() != folder_for(key):
         raise _invalid(MANIFEST, f"repository_path should be {folder_for(key)}")

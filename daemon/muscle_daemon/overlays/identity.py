@@ -42,7 +42,7 @@ class Identity(Record):
     )
 
 
-class Sighting(Identity):
+class SeenModel(Identity):
     id: str
     created_at: str
 
@@ -92,7 +92,7 @@ def note(connection: Connection, identity: Identity) -> None:
     )
     last = next(same, None)
     if last is None or last.model_dump(exclude={"id", "created_at"}) != identity.model_dump():
-        sighting = Sighting(
+        sighting = SeenModel(
             **dict(identity),
             id=digest(last and last.id, identity.model_dump())[:12],
             created_at=now(),
@@ -101,5 +101,5 @@ def note(connection: Connection, identity: Identity) -> None:
         rows.keep_newest(connection, identities, _KEPT)
 
 
-def latest(connection: Connection, limit: int) -> list[Sighting]:
-    return rows.load(connection, Sighting, rows.newest(identities).limit(limit))
+def latest(connection: Connection, limit: int) -> list[SeenModel]:
+    return rows.load(connection, SeenModel, rows.newest(identities).limit(limit))

@@ -21,24 +21,24 @@ _SERVES: dict[str, tuple[Role, ...]] = {
 _HEADING = "Advice for this model. It never changes the form of answer that is asked for:"
 
 
-class Origin(Record):
+class PackOrigin(Record):
     kind: Literal["shipped", "folder", "git"]
     place: str | None = None
     ref: str | None = None
     commit: str | None = None
 
 
-class Installed(Bundle):
+class InstalledPack(Bundle):
     id: str
     created_at: str
-    origin: Origin
+    origin: PackOrigin
 
 
-def every(connection: Connection) -> list[Installed]:
-    return rows.load(connection, Installed, select(overlays).order_by(overlays.c.id))
+def every(connection: Connection) -> list[InstalledPack]:
+    return rows.load(connection, InstalledPack, select(overlays).order_by(overlays.c.id))
 
 
-def save(connection: Connection, pack: Installed, actor: audit.Actor) -> None:
+def save(connection: Connection, pack: InstalledPack, actor: audit.Actor) -> None:
     rows.save(connection, overlays, [(pack, {})])
     summary = f"{pack.key}, version {pack.manifest.version}"
     audit.record(
@@ -46,7 +46,7 @@ def save(connection: Connection, pack: Installed, actor: audit.Actor) -> None:
     )
 
 
-def remove(connection: Connection, pack: Installed, actor: audit.Actor) -> None:
+def remove(connection: Connection, pack: InstalledPack, actor: audit.Actor) -> None:
     connection.execute(delete(overlays).where(overlays.c.id == pack.id))
     audit.record(connection, [audit.event("overlay_removed", pack.id, pack.key, actor)])
 

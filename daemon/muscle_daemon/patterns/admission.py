@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from muscle_daemon.domain.finding import Origin
-from muscle_daemon.domain.memory import Check
+from muscle_daemon.domain.memory import Trigger
 from muscle_daemon.domain.text import squeeze
 from muscle_daemon.patterns.mining import MOST_HITS
 
@@ -15,7 +15,7 @@ _MOST_ORIGINS = 10
 
 @dataclass
 class Admission:
-    checks: dict[str, Check]
+    checks: dict[str, Trigger]
     """All that are known, by id. `admit` adds to it."""
     added: list[str] = field(default_factory=list)
     repeated: list[str] = field(default_factory=list)
@@ -41,7 +41,7 @@ class Admission:
             if taken == _MOST_CHECKS or (must_survive and not conforming):
                 continue
             budget, taken = budget - (0 if local else hits), taken + 1
-            self.checks[rung["id"]] = Check(
+            self.checks[rung["id"]] = Trigger(
                 edit=lesson["kind"],
                 pattern=rung["shown"],
                 origins=[origin],

@@ -26,7 +26,7 @@ _LOCAL = (
 _LARGEST_WRAPPED = 3000
 
 
-class Edit(NamedTuple):
+class TreeEdit(NamedTuple):
     """With `inserted`, `old` is the node that gained the child `new`."""
 
     how: Literal["wrapped", "replaced", "inserted"]
@@ -41,19 +41,19 @@ class Edit(NamedTuple):
 Path = tuple[tuple[SgNode, SgNode], ...]
 
 
-def edits(old: SgNode, new: SgNode, path: Path = ()) -> Iterator[Edit]:
+def edits(old: SgNode, new: SgNode, path: Path = ()) -> Iterator[TreeEdit]:
     kind = old.kind()
     if form(old) == form(new) or kind == "type" or any(word in kind for word in _LOCAL):
         return
     if inner := _inside(old, new):
-        yield Edit("wrapped", old, new, path, inner)
+        yield TreeEdit("wrapped", old, new, path, inner)
     elif kind != new.kind() or old.is_leaf() or syntax.is_literal(old) or _other_callee(old, new):
-        yield Edit("replaced", old, new, path)
+        yield TreeEdit("replaced", old, new, path)
     else:
         yield from _children(old, new, ((old, new), *path))
 
 
-def _children(old: SgNode, new: SgNode, path: Path) -> Iterator[Edit]:
+def _children(old: SgNode, new: SgNode, path: Path) -> Iterator[TreeEdit]:
     ours, theirs = parts(old), parts(new)
     matcher = difflib.SequenceMatcher(
         None, [form(n) for n in ours], [form(n) for n in theirs], False
@@ -72,7 +72,9 @@ def _children(old: SgNode, new: SgNode, path: Path) -> Iterator[Edit]:
             yield from edits(one, other, path)
         paired = {syntax.span(other) for _, other in pairs}
         yield from (
-            Edit("inserted", old, node, path) for node in come if syntax.span(node) not in paired
+            TreeEdit("inserted", old, node, path)
+            for node in come
+            if syntax.span(node) not in paired
         )
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from ast_grep_py import SgNode
 
 from muscle_daemon.patterns import shapes, syntax
-from muscle_daemon.patterns.shapes import Rung
+from muscle_daemon.patterns.shapes import PatternLevel
 from muscle_daemon.patterns.syntax import GRAMMARS, as_call, as_member, form, span
 
 # Asking a value one of these is a test of it, and not a use.
@@ -25,7 +25,7 @@ _PRESENT = r"^\(?[\w.]+\s*(!==?|is not)\s*(nil|null|None|undefined)\)?$"
 
 def guard(
     condition: Sequence[SgNode], guarded: Sequence[SgNode], language: str
-) -> tuple[SgNode, list[Rung]] | None:
+) -> tuple[SgNode, list[PatternLevel]] | None:
     """`condition` is in the new code and `guarded` in the old. Returns the use it protects."""
     uses = [use for node in guarded for use in syntax.below(node) if _reaches_into(use, language)]
     for value in (value for part in condition for value in _tested(part, language)):
@@ -37,7 +37,7 @@ def guard(
 
 def handler(
     attempt: SgNode, caught: str, added: str, language: str
-) -> tuple[SgNode, list[Rung]] | None:
+) -> tuple[SgNode, list[PatternLevel]] | None:
     """A `try` around the same call that catches what this one did, and not what it now does."""
     body = attempt.field("body")
     calls = [node for node in syntax.below(body) if as_call(node)] if body else []
@@ -56,7 +56,7 @@ def handler(
         text = shapes.any_arguments(call, holes)
         found = shapes.pattern(call, text, language)
         rule = found | {"all": [catching(re.escape(caught)), in_body, {"not": wide}]}
-        rungs.append(Rung(rule, found | catching(re.escape(added)), [_name(call)], text))
+        rungs.append(PatternLevel(rule, found | catching(re.escape(added)), [_name(call)], text))
     return call, rungs
 
 
@@ -89,7 +89,7 @@ def _tested(node: SgNode, language: str) -> Iterator[SgNode]:
         yield from (value for child in syntax.named(node) for value in _tested(child, language))
 
 
-def _rungs(use: SgNode, language: str) -> Iterator[Rung]:
+def _rungs(use: SgNode, language: str) -> Iterator[PatternLevel]:
     value = syntax.named(use)[0]
     access: dict[str, Any] = {"any": [{"kind": kind} for kind in GRAMMARS[language].access]}
     access |= {"not": {"regex": r"^[^(\[]*\?\.|" + _ASKS.replace("|length", "")}}
@@ -117,7 +117,7 @@ def _rungs(use: SgNode, language: str) -> Iterator[Rung]:
 
 def _unguarded(
     use: dict[str, Any], value: dict[str, Any], words: list[str], shown: str, language: str
-) -> Rung:
+) -> PatternLevel:
     grammar = GRAMMARS[language]
     reached = {
         "nthChild": 1,
@@ -154,7 +154,7 @@ def _unguarded(
     # A field may have changed by the time that a nested function runs. A local variable has not.
     reach = "end" if value.get("kind") == "identifier" else {"kind": _NESTED[language]}
     safe = {"inside": {"stopBy": reach, "any": around}}
-    return Rung(
+    return PatternLevel(
         use | {"all": [*use["all"], {"not": safe}]},
         use | {"all": [*use["all"], safe]},
         words,

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ast_grep_py import SgNode
 
 from muscle_daemon.patterns import shapes
-from muscle_daemon.patterns.shapes import Holes, Rung
+from muscle_daemon.patterns.shapes import Holes, PatternLevel
 from muscle_daemon.patterns.syntax import as_call, span
 
 # What these are given is prose for people, which a fix rewords for its own reasons.
@@ -20,7 +20,7 @@ class Lesson(NamedTuple):
     site: SgNode
     """The old code that a check must match."""
     fixed_site: SgNode
-    ladder: list[Rung]
+    ladder: list[PatternLevel]
     """From general to exact."""
 
 

@@ -23,7 +23,7 @@ _MANY_RUNGS = 50
 _MANY_FILES = 100
 
 
-class FileChange(NamedTuple):
+class FixedFile(NamedTuple):
     path: str
     language: str
     before: str
@@ -35,19 +35,19 @@ class FileChange(NamedTuple):
         return sum(((old - new) + (new - old)).values())
 
 
-class Fix(NamedTuple):
+class MinedFix(NamedTuple):
     commit: str | None
     subject: str
-    files: list[FileChange]
+    files: list[FixedFile]
 
 
-class File(NamedTuple):
+class TreeFile(NamedTuple):
     path: str
     language: str
     text: str
 
 
-async def mine(fixes: Sequence[Fix]) -> list[list[dict[str, Any]]]:
+async def mine(fixes: Sequence[MinedFix]) -> list[list[dict[str, Any]]]:
     """For each fix, its lessons: the kind of edit, where it was made, and a ladder of rungs."""
     if not fixes:
         return []
@@ -58,7 +58,7 @@ async def mine(fixes: Sequence[Fix]) -> list[list[dict[str, Any]]]:
 
 
 async def survey(
-    rungs: Iterable[dict[str, Any]], files: Sequence[File], most: int = MOST_HITS + 1
+    rungs: Iterable[dict[str, Any]], files: Sequence[TreeFile], most: int = MOST_HITS + 1
 ) -> dict[str, dict[str, Any]]:
     """The `hits` and the number `conforming`, by each rung's id. One pass serves them all."""
     distinct = list({rung["id"]: rung for rung in rungs}.values())
@@ -87,7 +87,7 @@ async def survey(
     return found
 
 
-def _finished(fix: Fix, lessons: list[dict[str, Any]]) -> list[dict[str, Any]]:
+def _finished(fix: MinedFix, lessons: list[dict[str, Any]]) -> list[dict[str, Any]]:
     """With ids and origins, and without any secret: a fix may be the removal of one."""
     files, kept = {file.path: file for file in fix.files}, []
     masked = functools.cache(lambda text: split_lines(mask(text)))

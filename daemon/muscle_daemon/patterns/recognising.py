@@ -7,9 +7,9 @@ from ast_grep_py import SgNode
 
 from muscle_daemon.domain.rewriting import OPENED
 from muscle_daemon.patterns import guards, shapes, syntax
-from muscle_daemon.patterns.diffing import Edit
+from muscle_daemon.patterns.diffing import TreeEdit
 from muscle_daemon.patterns.lesson import MESSAGES, Lesson, other_arguments
-from muscle_daemon.patterns.shapes import Holes, Rung
+from muscle_daemon.patterns.shapes import Holes, PatternLevel
 from muscle_daemon.patterns.syntax import as_call, as_member, form, named, span
 from muscle_daemon.patterns.wrappers import wrapper_added
 
@@ -18,7 +18,7 @@ _ORDERINGS = ({"<", "<="}, {">", ">="}, {"/", "//"}, {"||", "??"})
 _DEFINITION = r"^(pub |async |export |public |static |private )*(def|func|fn|function|\w+ \w+\()"
 
 
-def recognise(edit: Edit, language: str, redefined: Collection[str]) -> Lesson | None:
+def recognise(edit: TreeEdit, language: str, redefined: Collection[str]) -> Lesson | None:
     """`redefined` are the names whose definitions this fix changes. Their callers only follow."""
     if widened := _handler_widened(edit, language):
         return widened
@@ -41,7 +41,7 @@ def recognise(edit: Edit, language: str, redefined: Collection[str]) -> Lesson |
     )
 
 
-def _guard_added(edit: Edit, language: str) -> Lesson | None:
+def _guard_added(edit: TreeEdit, language: str) -> Lesson | None:
     old, new = edit.old, edit.new
     statement = named(new)[0] if new.kind() == "expression_statement" and named(new) else new
     condition = statement.field("condition") if statement.kind() in syntax.IFS else None
@@ -66,7 +66,7 @@ def _guard_added(edit: Edit, language: str) -> Lesson | None:
     return found and Lesson("guard added", found[0], new, found[1])
 
 
-def _handler_widened(edit: Edit, language: str) -> Lesson | None:
+def _handler_widened(edit: TreeEdit, language: str) -> Lesson | None:
     kind = syntax.GRAMMARS[language].try_kind
     for old, new in edit.path[:4]:
         if old.kind() == kind:
@@ -94,7 +94,7 @@ def _caught(attempt: SgNode) -> list[str]:
     ]
 
 
-def _argument_added(edit: Edit, language: str, redefined: Collection[str]) -> Lesson | None:
+def _argument_added(edit: TreeEdit, language: str, redefined: Collection[str]) -> Lesson | None:
     option = edit.new.kind() in syntax.NAMED_ARGUMENTS
     tops = [(a, b) for a, b in edit.path[: 5 if option else 2] if as_call(a)]
     if (
@@ -134,7 +134,9 @@ def _argument_added(edit: Edit, language: str, redefined: Collection[str]) -> Le
             text = shapes.any_arguments(old, holes)
             found = shapes.pattern(old, text, language)
             ladder.append(
-                Rung(found | {"not": {"any": [given, unknown]}}, found | given, [name], text, fix)
+                PatternLevel(
+                    found | {"not": {"any": [given, unknown]}}, found | given, [name], text, fix
+                )
             )
         owners = owners[-1:]
     spelled = [
@@ -154,7 +156,7 @@ def _argument_added(edit: Edit, language: str, redefined: Collection[str]) -> Le
     return Lesson("argument added", old, new, ladder)
 
 
-def _callee_replaced(edit: Edit, language: str, redefined: Collection[str]) -> Lesson | None:
+def _callee_replaced(edit: TreeEdit, language: str, redefined: Collection[str]) -> Lesson | None:
     old, new = edit.old, edit.new
     before, after = as_call(old), as_call(new)
     assert before and after
@@ -185,7 +187,7 @@ def _callee_replaced(edit: Edit, language: str, redefined: Collection[str]) -> L
     return Lesson("callee replaced", old, new, ladder)
 
 
-def _operator_replaced(edit: Edit, language: str) -> Lesson | None:
+def _operator_replaced(edit: TreeEdit, language: str) -> Lesson | None:
     old, new = edit.path[0]
     sides, pair = named(old), {form(edit.old), form(edit.new)}
     if (
@@ -204,7 +206,7 @@ def _operator_replaced(edit: Edit, language: str) -> Lesson | None:
     )
 
 
-def _compared_by_call(edit: Edit, language: str) -> Lesson | None:
+def _compared_by_call(edit: TreeEdit, language: str) -> Lesson | None:
     """As when `a == b` becomes `a.equals(b)`."""
     call = as_call(next((n for n in syntax.below(edit.new, 1) if as_call(n)), edit.new))
     if edit.old.kind() not in syntax.BINARY or not call:
@@ -221,7 +223,7 @@ def _compared_by_call(edit: Edit, language: str) -> Lesson | None:
     )
 
 
-def _binary_rungs(old: SgNode, new: SgNode, language: str, *, one_side: bool) -> list[Rung]:
+def _binary_rungs(old: SgNode, new: SgNode, language: str, *, one_side: bool) -> list[PatternLevel]:
     left, right = named(old)[0], named(old)[-1]
     loose = [
         (side,) if syntax.is_variable(side) else shapes.loosened(side)[0] for side in (left, right)
@@ -253,7 +255,7 @@ def _binary_rungs(old: SgNode, new: SgNode, language: str, *, one_side: bool) ->
     return [general._replace(fixed=None), *ladder] if general else ladder
 
 
-def _value_changed(edit: Edit, language: str, redefined: Collection[str]) -> Lesson | None:
+def _value_changed(edit: TreeEdit, language: str, redefined: Collection[str]) -> Lesson | None:
     literal = syntax.is_literal(edit.old) and syntax.is_literal(edit.new)
     if literal and re.search(r"\w \w+ \w", edit.old.text()):
         return None
@@ -300,7 +302,7 @@ def _value_changed(edit: Edit, language: str, redefined: Collection[str]) -> Les
     return _operand_corrected(edit, language) if literal else None
 
 
-def _holes_in_call(edit: Edit, call: SgNode) -> list[Holes]:
+def _holes_in_call(edit: TreeEdit, call: SgNode) -> list[Holes]:
     """Only a constant is wrong whatever stands around it."""
     if not (syntax.is_literal(edit.old) or edit.old.text()[:1].isupper()):
         return []
@@ -311,7 +313,7 @@ def _holes_in_call(edit: Edit, call: SgNode) -> list[Holes]:
     return [holes for holes in options if shapes.says_something(call, holes)]
 
 
-def _operand_corrected(edit: Edit, language: str) -> Lesson | None:
+def _operand_corrected(edit: TreeEdit, language: str) -> Lesson | None:
     for old, new in edit.path[:2]:
         if (
             old.kind() in syntax.BINARY + syntax.ASSIGNMENTS
@@ -335,7 +337,7 @@ def _ladder(kind: str, old: SgNode, new: SgNode, options: list[Holes], language:
     return Lesson(kind, old, new, rungs)
 
 
-def _variable_declared(edit: Edit) -> Lesson | None:
+def _variable_declared(edit: TreeEdit) -> Lesson | None:
     """In JavaScript, a loop variable with no `var` or `let` is a global."""
     if (
         not edit.path
@@ -353,7 +355,7 @@ def _variable_declared(edit: Edit) -> Lesson | None:
         old,
         new,
         [
-            Rung(
+            PatternLevel(
                 loops | {"regex": undeclared},
                 loops | {"regex": declared},
                 ["for"],

@@ -8,9 +8,9 @@ from pydantic import ValidationError
 
 from muscle_client.wire.decoding import decode
 from muscle_client.wire.project import STATE_NAME
-from muscle_daemon.checks.learned import GRAMMAR_NAMES, Runnable
+from muscle_daemon.checks.learned import GRAMMAR_NAMES, RunnableTrigger
 from muscle_daemon.domain.finding import CATEGORIES, SEVERITIES, Origin, Severity
-from muscle_daemon.domain.memory import OPENED, Check, Rule
+from muscle_daemon.domain.memory import OPENED, Rule, Trigger
 from muscle_daemon.domain.text import one_line
 from muscle_daemon.system.yaml_bounds import bounded
 
@@ -26,13 +26,13 @@ class MalformedError(Exception):
     pass
 
 
-def runnables(rule: Rule) -> list[Runnable]:
+def runnables(rule: Rule) -> list[RunnableTrigger]:
     """A learned rule, once for each grammar that can take it."""
     check = rule.check
     assert check and rule.kind
     body = _body(check)
     return [
-        Runnable(
+        RunnableTrigger(
             rule.kind,
             language,
             body,
@@ -41,7 +41,7 @@ def runnables(rule: Rule) -> list[Runnable]:
             rule.severity,
             rule.category,
             tuple(check.origins),
-            rule.loud,
+            rule.gating,
             check.local or rule.status == "quiet",
             skips_tests=True,
             vouched=rule.confirmed,
@@ -54,14 +54,14 @@ def dump(rule: Rule) -> str:
     documents = []
     for index, each in enumerate(runnables(rule)):
         ours = {"origins": [o.model_dump() for o in each.origins], "needs": list(each.needs)}
-        ours_too = {"lead": not each.loud, "local": each.local, "category": each.category}
+        ours_too = {"lead": not each.gating, "local": each.local, "category": each.category}
         level = {"CRITICAL": "error", "HIGH": "error", "MEDIUM": "warning"}.get(
             each.severity, "info"
         )
         head = {
             "id": each.id + (f"@{each.language}" if index else ""),
             "language": each.language,
-            "severity": level if each.loud else "hint",
+            "severity": level if each.gating else "hint",
             "message": each.title,
         }
         files = (
@@ -108,7 +108,7 @@ def read(checkout: str, name: str) -> str:
     return text
 
 
-def parse(text: str) -> list[Runnable]:
+def parse(text: str) -> list[RunnableTrigger]:
     from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
     try:
@@ -129,7 +129,7 @@ def parse(text: str) -> list[Runnable]:
         raise MalformedError("it is not in the form of an ast-grep rule") from None
 
 
-def _runnable(document: dict[str, Any]) -> Runnable:
+def _runnable(document: dict[str, Any]) -> RunnableTrigger:
     for key in ("id", "language", "rule"):
         if not document.get(key):
             raise MalformedError(f"it has no `{key}`")
@@ -139,7 +139,7 @@ def _runnable(document: dict[str, Any]) -> Runnable:
     name = one_line(str(document["id"]).partition("@")[0], 100)
     lead = bool(ours.get("lead")) and _level(document) == "hint"
     level = _LEVELS.get(_level(document), "MEDIUM")
-    return Runnable(
+    return RunnableTrigger(
         id=name,
         language=language,
         body={key: document[key] for key in _MATCHING if document.get(key) is not None},
@@ -149,7 +149,7 @@ def _runnable(document: dict[str, Any]) -> Runnable:
         category=ours["category"] if ours.get("category") in CATEGORIES else "correctness",
         origins=tuple(Origin(**origin) for origin in ours.get("origins") or []),
         # Raising an exported lead's severity by hand makes it a finding.
-        loud=not lead,
+        gating=not lead,
         local=bool(ours.get("local")),
         skips_tests=bool(ours),
         note=one_line(str(document.get("note") or ""), 1000),
@@ -178,7 +178,7 @@ def _yaml() -> Any:
     return yaml
 
 
-def _body(check: Check) -> dict[str, Any]:
+def _body(check: Trigger) -> dict[str, Any]:
     if not check.fix or OPENED not in check.fix:
         return {"rule": check.rule} | ({"fix": check.fix} if check.fix else {})
     steps = {

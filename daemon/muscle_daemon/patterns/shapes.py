@@ -27,7 +27,7 @@ _BUILT_IN = frozenset(
 )
 
 
-class Rung(NamedTuple):
+class PatternLevel(NamedTuple):
     rule: dict[str, Any]
     fixed: dict[str, Any] | None
     """Matches comparable code that already has the fixed form."""
@@ -104,7 +104,9 @@ def any_arguments(node: SgNode, holes: Holes) -> str:
     return _substitute(node, [*((hole, "$_") for hole in holes), (call.brackets, "($$$)")])
 
 
-def rung(old: SgNode, new: SgNode, holes: Holes, language: str, *tests: dict[str, Any]) -> Rung:
+def rung(
+    old: SgNode, new: SgNode, holes: Holes, language: str, *tests: dict[str, Any]
+) -> PatternLevel:
     """`old` with holes, and as its fixed form `new` with the same ones."""
     text, carried = text_of(old, holes), _carried(new, holes)
     after = _substitute(new, carried)
@@ -113,7 +115,7 @@ def rung(old: SgNode, new: SgNode, holes: Holes, language: str, *tests: dict[str
     # A hole that is used twice may have matched something else by chance, such as a module.
     whole = len({name for _, name in carried}) == len(carried) == len(holes)
     fix = after if whole and _needs_nothing_new(old, new) else None
-    return Rung(rule, pattern(new, after, language), words or [""], text, fix)
+    return PatternLevel(rule, pattern(new, after, language), words or [""], text, fix)
 
 
 def words_of(node: SgNode, holes: Holes) -> list[str]:

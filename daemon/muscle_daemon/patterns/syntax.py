@@ -77,19 +77,19 @@ GRAMMARS = {
 }
 
 
-class Call(NamedTuple):
+class CallExpression(NamedTuple):
     receiver: SgNode | None
     name: SgNode
     arguments: list[SgNode]
     brackets: SgNode
 
 
-def as_call(node: SgNode) -> Call | None:
+def as_call(node: SgNode) -> CallExpression | None:
     if node.kind() not in CALLS or (brackets := node.field("arguments")) is None:
         return None
     callee = node.field("function") or node.field("constructor") or node.field("type") or node
     receiver, name = as_member(callee) or (None, node.field("name") or callee)
-    return Call(receiver, name, named(brackets), brackets)
+    return CallExpression(receiver, name, named(brackets), brackets)
 
 
 def as_member(node: SgNode) -> tuple[SgNode, SgNode] | None:

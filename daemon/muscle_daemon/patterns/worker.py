@@ -13,7 +13,7 @@ from muscle_daemon.domain.text import vocabulary
 from muscle_daemon.patterns import diffing, syntax
 from muscle_daemon.patterns.lesson import Lesson
 from muscle_daemon.patterns.recognising import recognise
-from muscle_daemon.patterns.shapes import Rung
+from muscle_daemon.patterns.shapes import PatternLevel
 
 _MOST_EDITS = 60
 _LONGEST_SITE = 600
@@ -87,7 +87,7 @@ def survey(
     return results
 
 
-def _separates(rung: Rung, lesson: Lesson, before: SgNode, after: SgNode) -> bool:
+def _separates(rung: PatternLevel, lesson: Lesson, before: SgNode, after: SgNode) -> bool:
     def at(site: SgNode, found: list[SgNode]) -> int:
         first, last = syntax.span(site)
         return sum(a <= first < b or first <= a < last for a, b in map(syntax.span, found))
@@ -100,7 +100,7 @@ def _separates(rung: Rung, lesson: Lesson, before: SgNode, after: SgNode) -> boo
     )
 
 
-def _described(rung: Rung, language: str) -> dict[str, Any]:
+def _described(rung: PatternLevel, language: str) -> dict[str, Any]:
     family = _FAMILY if language in _FAMILY else (language,)
     languages = [name for name in family if _find(SgRoot("", name).root(), rung.rule) is not None]
     literal = rung.rule.get("pattern")
@@ -151,7 +151,7 @@ def _alike(old: list[str], new: list[str]) -> int:
     return next(differing, min(len(old), len(new)))
 
 
-def _renamed(edits: list[diffing.Edit]) -> set[str]:
+def _renamed(edits: list[diffing.TreeEdit]) -> set[str]:
     """A name that is replaced where it is set has been renamed, wherever else it appears."""
     names = set()
     for edit in edits:

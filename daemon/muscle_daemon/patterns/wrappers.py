@@ -6,16 +6,16 @@ from typing import Any
 from ast_grep_py import SgNode
 
 from muscle_daemon.patterns import shapes, syntax
-from muscle_daemon.patterns.diffing import Edit
+from muscle_daemon.patterns.diffing import TreeEdit
 from muscle_daemon.patterns.lesson import MESSAGES, Lesson, other_arguments
-from muscle_daemon.patterns.shapes import Holes, Rung
+from muscle_daemon.patterns.shapes import Holes, PatternLevel
 from muscle_daemon.patterns.syntax import as_call, as_member, form, named, span
 
 _HANDED_ON = re.compile("argument|array|list|return|tuple|arrow|lambda|generator|pair")
 _AWAITS = ("await", "await_expression")
 
 
-def wrapper_added(edit: Edit, language: str) -> Lesson | None:
+def wrapper_added(edit: TreeEdit, language: str) -> Lesson | None:
     old, new, inner = edit.old, edit.new, edit.inner
     assert inner
     call, wrapper = as_call(old), as_call(new)
@@ -84,7 +84,7 @@ def _role(node: SgNode) -> list[dict[str, Any]]:
     return [{"inside": {"kind": parent.kind()}}] if parent else []
 
 
-def _await_rungs(old: SgNode, new: SgNode, language: str) -> list[Rung]:
+def _await_rungs(old: SgNode, new: SgNode, language: str) -> list[PatternLevel]:
     call = as_call(old)
     assert call
     awaited = {"inside": {"kind": new.kind()}}
@@ -98,11 +98,13 @@ def _await_rungs(old: SgNode, new: SgNode, language: str) -> list[Rung]:
         text = shapes.any_arguments(old, holes)
         if not holes or (general and shapes.is_telling(call.name.text())):
             found = shapes.pattern(old, text, language)
-            rungs.append(Rung(found | place, found | awaited, [call.name.text()], text))
+            rungs.append(PatternLevel(found | place, found | awaited, [call.name.text()], text))
     return rungs
 
 
-def _sink_rungs(edit: Edit, wrapper: dict[str, Any], language: str) -> tuple[list[Rung], SgNode]:
+def _sink_rungs(
+    edit: TreeEdit, wrapper: dict[str, Any], language: str
+) -> tuple[list[PatternLevel], SgNode]:
     """By where the value goes: into the same function, or into a field."""
     top = next(
         ((a, b) for a, b in edit.path[:3] if as_call(a) or a.kind() in syntax.ASSIGNMENTS), None

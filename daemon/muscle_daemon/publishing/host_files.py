@@ -23,7 +23,7 @@ _SEAL = re.compile(rb"(?s)(.*\n)(?:<!--|#) Written by muscle \((\w+)\)\.[^\n]*\n
 
 
 @dataclass(frozen=True)
-class Edit:
+class HostFileEdit:
     name: str
     path: str
     old: bytes | None
@@ -32,8 +32,8 @@ class Edit:
 
 
 @dataclass
-class Plan:
-    edits: list[Edit] = field(default_factory=list)
+class PublishPlan:
+    edits: list[HostFileEdit] = field(default_factory=list)
     carriers: list[str] = field(default_factory=list)
     """The host files that hold the block once the edits are made."""
     refusals: list[str] = field(default_factory=list)
@@ -69,7 +69,7 @@ def unread_by_codex(checkout: str) -> list[str]:
 
 
 def plan_block(
-    plan: Plan, checkout: str, names: Sequence[str], block: str, *, insert: bool
+    plan: PublishPlan, checkout: str, names: Sequence[str], block: str, *, insert: bool
 ) -> None:
     """Without `insert`, only a block that is there already is brought up to date."""
     done, shares = set(), AGENTS in names or AGENTS in present(checkout)
@@ -99,12 +99,12 @@ def plan_block(
             )
             continue
         if new != old:
-            plan.edits.append(Edit(name, path, old, new))
+            plan.edits.append(HostFileEdit(name, path, old, new))
         if path == os.path.realpath(os.path.join(checkout, AGENTS)):
             plan.warnings += _unread_by_codex(checkout, new)
 
 
-def plan_removal(plan: Plan, checkout: str, spared: Collection[str]) -> None:
+def plan_removal(plan: PublishPlan, checkout: str, spared: Collection[str]) -> None:
     """Take the block out where nothing records the earlier bytes. An emptied file goes too."""
     for name in NAMES:
         with contextlib.suppress(_Refusal, markers.MarkerError):
@@ -112,10 +112,10 @@ def plan_removal(plan: Plan, checkout: str, spared: Collection[str]) -> None:
             planned = any(edit.path == path for edit in plan.edits)
             wanted = not planned and os.path.relpath(path, checkout) not in spared
             if wanted and old and markers.find(old):
-                plan.edits.append(Edit(name, path, old, markers.without_block(old) or None))
+                plan.edits.append(HostFileEdit(name, path, old, markers.without_block(old) or None))
 
 
-def plan_specialist(plan: Plan, checkout: str, specialist: Specialist) -> None:
+def plan_specialist(plan: PublishPlan, checkout: str, specialist: Specialist) -> None:
     for name, text in files_of(specialist).items():
         try:
             path, old = _open(checkout, name)
@@ -126,7 +126,7 @@ def plan_specialist(plan: Plan, checkout: str, specialist: Specialist) -> None:
         theirs = old is not None and not is_untouched(old)
         same = new == (old and old.replace(b"\r\n", b"\n"))
         if not theirs and not same and all(edit.path != path for edit in plan.edits):
-            plan.edits.append(Edit(name, path, old, new))
+            plan.edits.append(HostFileEdit(name, path, old, new))
 
 
 def files_of(specialist: Specialist) -> dict[str, str]:
@@ -143,7 +143,7 @@ def files_of(specialist: Specialist) -> dict[str, str]:
     return {f".claude/agents/{name}.md": page, f".codex/agents/{name}.toml": table}
 
 
-def apply(plan: Plan) -> Iterator[Edit]:
+def apply(plan: PublishPlan) -> Iterator[HostFileEdit]:
     """Yields the edits that were made. The others join the plan's refusals."""
     for edit in plan.edits:
         try:

@@ -8,13 +8,13 @@ from typing import NamedTuple
 import anyio
 
 from muscle_daemon.domain.finding import Finding, by_severity
-from muscle_daemon.domain.memory import Lesson
+from muscle_daemon.domain.memory import GuidanceLine
 from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import one_line
 from muscle_daemon.domain.tool import RefusedError
 from muscle_daemon.review import guidelines, neighbours, prompt
 from muscle_daemon.review.bundles import Bundle
-from muscle_daemon.review.context import Context
+from muscle_daemon.review.context import StageContext
 from muscle_daemon.review.guidelines import Guidelines
 from muscle_daemon.review.neighbours import Neighbour
 from muscle_daemon.review.prompt import View
@@ -27,14 +27,14 @@ _SOURCE_PER_OUTLINE = 4
 
 class Brief(NamedTuple):
     text: str
-    lessons: list[Lesson]
+    lessons: list[GuidanceLine]
     neighbours: list[Neighbour]
 
 
 class Briefs:
     def __init__(
         self,
-        context: Context,
+        context: StageContext,
         tree: Tree,
         rules: Guidelines,
         outline_bytes: int,

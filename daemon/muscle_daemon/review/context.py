@@ -6,22 +6,22 @@ from typing import NamedTuple
 
 from muscle_daemon.domain.coverage import Gap, Tally
 from muscle_daemon.domain.finding import Finding
-from muscle_daemon.domain.memory import Lesson
+from muscle_daemon.domain.memory import GuidanceLine
 from muscle_daemon.domain.source import Source, UnreadableError
 from muscle_daemon.store import tallies
 from muscle_daemon.store.cache import Cache
 from muscle_daemon.system.masking import Masked, mask_source
-from muscle_daemon.system.tasks import Flights
+from muscle_daemon.system.tasks import KeyedLocks
 
 
 @dataclass(frozen=True)
-class Context:
+class StageContext:
     cache: Cache
-    flights: Flights
+    locks: KeyedLocks
     scratch: str
     credentials: frozenset[str] = field(repr=False)
     progress: Callable[[str, int, int], None]
-    lessons_for: Callable[[Sequence[str]], Awaitable[list[Lesson]]] | None = None
+    lessons_for: Callable[[Sequence[str]], Awaitable[list[GuidanceLine]]] | None = None
     """What the project has learned about these files."""
 
     def masked(self, source: Source, also: Iterable[str] = ()) -> Masked:
@@ -32,13 +32,13 @@ class Context:
 class Briefing(NamedTuple):
     """The lessons that went into one request."""
 
-    lessons: list[Lesson]
+    lessons: list[GuidanceLine]
     paths: list[str]
     answered: bool
 
 
 @dataclass
-class Outcome:
+class StageResult:
     findings: list[Finding] = field(default_factory=list)
     skipped: list[Gap] = field(default_factory=list)
     failed: list[Gap] = field(default_factory=list)

@@ -8,7 +8,7 @@ from muscle_daemon.domain.record import Record
 from muscle_daemon.models import prices
 from muscle_daemon.models.budget import LIKELY_REPLY
 from muscle_daemon.models.dialects import BYTES_PER_TOKEN
-from muscle_daemon.models.session import Session
+from muscle_daemon.models.session import ModelSession
 from muscle_daemon.review.depth import Depth
 
 _REFUTATION_TOKENS = 3000
@@ -38,7 +38,7 @@ def of(
     bundles: int,
     cached: int,
     depth: Depth,
-    session: Session,
+    session: ModelSession,
     reply: int | None,
 ) -> Estimate:
     """`prompts` has the tokens of each finder request, and `reply` those of its usual answer."""

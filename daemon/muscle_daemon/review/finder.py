@@ -12,7 +12,7 @@ from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import digest
 from muscle_daemon.models.endpoint import Endpoint
 from muscle_daemon.models.inquiry import Question
-from muscle_daemon.models.session import Session
+from muscle_daemon.models.session import ModelSession
 from muscle_daemon.review import pieces, placing, prompt
 from muscle_daemon.review.briefs import Brief, Briefs
 from muscle_daemon.review.bundles import Bundle
@@ -20,14 +20,14 @@ from muscle_daemon.review.context import Briefing
 from muscle_daemon.review.depth import Depth
 from muscle_daemon.review.pieces import Piece
 from muscle_daemon.review.prompt import View
-from muscle_daemon.review.replies import Entry, Fresh, Passage, Replies
+from muscle_daemon.review.replies import Entry, NewReply, Passage, Replies
 
 # How often a bundle may be halved. A cut-off reply has been paid for; a rejected prompt has not.
 _HALVINGS = {"cut_off": 2, "too_long": 6}
 
 
 @dataclass
-class Result:
+class FinderResult:
     findings: list[Finding] = field(default_factory=list)
     dropped: int = 0
     failures: list[tuple[Piece, str]] = field(default_factory=list)
@@ -38,7 +38,9 @@ class Result:
 
 
 class Finder:
-    def __init__(self, session: Session, depth: Depth, briefs: Briefs, replies: Replies) -> None:
+    def __init__(
+        self, session: ModelSession, depth: Depth, briefs: Briefs, replies: Replies
+    ) -> None:
         self.lenses = depth.lenses(session.prompts)
         self.briefings: dict[Bundle, Briefing] = {}
         self._session = session
@@ -61,13 +63,13 @@ class Finder:
         opening = prompt.joined([brief.text, prompt.section("LENS", lens)])
         return Question("find", self._instructions(bundle), opening, "findings", prompt.FINDING, 50)
 
-    async def run(self, bundle: Bundle, brief: Brief, lens: str, key: str) -> Result:
-        result = Result()
+    async def run(self, bundle: Bundle, brief: Brief, lens: str, key: str) -> FinderResult:
+        result = FinderResult()
 
-        async def ask() -> Fresh:
+        async def ask() -> NewReply:
             nonlocal result
             result = await self._ask(bundle, brief, lens, halvings=0)
-            return Fresh(
+            return NewReply(
                 _packed(bundle, result), None if result.failures else result.by, result.passages
             )
 
@@ -94,7 +96,7 @@ class Finder:
                 return claim | place | {"description": where, "fix": None}
         return None
 
-    async def _ask(self, bundle: Bundle, brief: Brief, lens: str, halvings: int) -> Result:
+    async def _ask(self, bundle: Bundle, brief: Brief, lens: str, halvings: int) -> FinderResult:
         answer, passages = await self._replies.ask(self.question(bundle, brief, lens))
         failure, paths = answer.failure, sorted({piece.source.path for piece in bundle})
         if not (failure and bundle in self.briefings):
@@ -109,7 +111,7 @@ class Finder:
             ]
         )
         findings = [finding for finding in placed if finding]
-        result = Result(
+        result = FinderResult(
             dropped=len(answer.items) - len(findings), by=answer.by, tokens=answer.tokens
         )
         if findings:  # If the other side of a mismatch is mended, the question is put again.
@@ -133,12 +135,12 @@ class Finder:
         return result
 
 
-def unpacked(bundle: Bundle, entry: Entry, views: Mapping[Source, View]) -> Result:
+def unpacked(bundle: Bundle, entry: Entry, views: Mapping[Source, View]) -> FinderResult:
     findings = [
         with_code(_shifted(Finding(**row), bundle[index].first), views[bundle[index].source].lines)
         for index, row in entry["findings"]
     ]
-    return Result(findings, entry["dropped"], cached=True)
+    return FinderResult(findings, entry["dropped"], cached=True)
 
 
 def piece_with(finding: Finding, bundle: Bundle) -> int:
@@ -149,7 +151,7 @@ def piece_with(finding: Finding, bundle: Bundle) -> int:
     )
 
 
-def _packed(bundle: Bundle, result: Result) -> Entry:
+def _packed(bundle: Bundle, result: FinderResult) -> Entry:
     """Lines are counted from the start of their piece, which may move within its file."""
     rows = [
         (index, _shifted(finding, -bundle[index].first).model_dump(exclude={"frame"}))

@@ -44,7 +44,7 @@ class Names(NamedTuple):
     """In a change, the first line of each definition that it touches."""
 
 
-class User(NamedTuple):
+class ImportingFile(NamedTuple):
     """A file, as far as it shows what it may be using."""
 
     path: str
@@ -55,7 +55,7 @@ class User(NamedTuple):
     @classmethod
     def of(
         cls, path: str, lines: Sequence[str], defaults: Mapping[str, str] | None = None
-    ) -> "User":
+    ) -> "ImportingFile":
         """`defaults` has the name that each file exports by default."""
         # A document names what it means in code spans.
         form = _IN_PROSE if language_of(path).kind == "prose" else _IMPORT
@@ -92,7 +92,9 @@ def _as_imported(path: str) -> str:
     return re.sub(r"\.[cm]?[jt]sx?$", "", path).removesuffix("/index")
 
 
-def in_piece(piece: Piece, user: User, lines: Sequence[str], old_lines: Sequence[str]) -> Names:
+def in_piece(
+    piece: Piece, user: ImportingFile, lines: Sequence[str], old_lines: Sequence[str]
+) -> Names:
     source, names = piece.source, Names(Counter(), Counter(), {}, {})
     prose = source.language.kind == "prose"
     for number in range(piece.first, piece.last + 1):
@@ -144,7 +146,7 @@ def module_of(path: str) -> str:
     return (folder if by_folder else stem).replace("-", "_")
 
 
-def tie(user: User, line: str, name: str, home: str, rivals: int) -> int:
+def tie(user: ImportingFile, line: str, name: str, home: str, rivals: int) -> int:
     """How sure it is that `name` in this line is the one that `home` defines. At 0, it is not.
 
     `rivals` is the number of other files that define the same name.

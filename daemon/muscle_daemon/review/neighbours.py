@@ -15,7 +15,7 @@ from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import plain
 from muscle_daemon.domain.tool import RefusedError
 from muscle_daemon.review import names
-from muscle_daemon.review.names import Names, User
+from muscle_daemon.review.names import ImportingFile, Names
 from muscle_daemon.review.pieces import Piece
 from muscle_daemon.review.prompt import View
 from muscle_daemon.workspace import searching, skipping
@@ -54,7 +54,7 @@ class Neighbour(NamedTuple):
 
 
 class _Subject(NamedTuple):
-    user: User
+    user: ImportingFile
     names: Names
     family: str | None
 
@@ -91,7 +91,7 @@ def _subjects(
 ) -> list[_Subject]:
     return [
         _Subject(
-            user := User.of(piece.source.path, view.lines, defaults),
+            user := ImportingFile.of(piece.source.path, view.lines, defaults),
             names.in_piece(piece, user, view.lines, view.old_lines),
             _family(piece.source.path) if piece.source.language.kind == "code" else None,
         )
@@ -124,7 +124,7 @@ class _Search:
         self._homes: defaultdict[str, list[Match]] = defaultdict(list)
         self._uses: defaultdict[str, list[Match]] = defaultdict(list)
         self._files: dict[str, list[str]] = {}
-        self._users: dict[str, User] = {}
+        self._users: dict[str, ImportingFile] = {}
         self._defaults: dict[str, str] = {}
 
     async def find_defaults(self) -> dict[str, str]:
@@ -229,9 +229,9 @@ class _Search:
             Match(match.path, n, user.spelled_out(line[:500])) for n, line in enumerate(lines, 1)
         ]
 
-    def _user(self, path: str) -> User:
+    def _user(self, path: str) -> ImportingFile:
         if path not in self._users:
-            self._users[path] = User.of(path, self._files.get(path, []), self._defaults)
+            self._users[path] = ImportingFile.of(path, self._files.get(path, []), self._defaults)
         return self._users[path]
 
     async def _grep(self, pattern: str) -> list[Match]:

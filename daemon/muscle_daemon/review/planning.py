@@ -8,7 +8,7 @@ from muscle_daemon.checks import analyzers
 from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import digest
 from muscle_daemon.review import pieces
-from muscle_daemon.review.context import Context, Outcome, unreadable
+from muscle_daemon.review.context import StageContext, StageResult, unreadable
 from muscle_daemon.review.pieces import Piece
 from muscle_daemon.system.process import ProcessError
 from muscle_daemon.system.secrets import is_secret_file
@@ -29,7 +29,7 @@ def reason_to_withhold(source: Source, *, named: bool) -> str | None:
 
 
 async def split(
-    sources: Sequence[Source], limit: int, context: Context, outcome: Outcome
+    sources: Sequence[Source], limit: int, context: StageContext, outcome: StageResult
 ) -> tuple[list[Piece], dict[Source, str]]:
     """The pieces in order, and the files that could not be read. Cuts are cached by content."""
     keys = {

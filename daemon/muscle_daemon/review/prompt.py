@@ -7,7 +7,7 @@ from muscle_daemon.domain.finding import CATEGORIES, SEVERITIES
 from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import plain, split_lines
 from muscle_daemon.models import schemas
-from muscle_daemon.review.context import Context
+from muscle_daemon.review.context import StageContext
 from muscle_daemon.review.pieces import Piece, deletions
 from muscle_daemon.system.masking import MASK
 from muscle_daemon.system.secrets import is_secret_file
@@ -21,7 +21,7 @@ class View(NamedTuple):
     secrets: frozenset[str]
 
 
-def view_of(source: Source, context: Context) -> View:
+def view_of(source: Source, context: StageContext) -> View:
     now = context.masked(source)
     if is_secret_file(source.path):
         return View([MASK] * source.line_count, [], now.values)

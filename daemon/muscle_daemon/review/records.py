@@ -6,7 +6,7 @@ from sqlalchemy import Connection, delete, func, insert, select
 
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import shown_path, timestamp
-from muscle_daemon.review.report import Report, Summary
+from muscle_daemon.review.report import ReviewReport, SeverityCounts
 from muscle_daemon.store import tallies
 from muscle_daemon.store.tables import review_runs
 
@@ -16,12 +16,14 @@ class RunSummary(Record):
     at: str
     target: str
     status: str
-    summary: Summary
+    summary: SeverityCounts
 
 
-def save(connection: Connection, report: Report, checkout: str) -> None:
+def save(connection: Connection, report: ReviewReport, checkout: str) -> None:
     now, run_id = time.time(), report.session_id
-    run = report.model_dump(include={name for name in Report.model_fields if name in review_runs.c})
+    run = report.model_dump(
+        include={name for name in ReviewReport.model_fields if name in review_runs.c}
+    )
     run |= {
         "id": run_id,
         "finding_ids": [finding.id for finding in report.issues],

@@ -9,12 +9,12 @@ from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import digest, one_line
 from muscle_daemon.models import schemas
 from muscle_daemon.models.inquiry import Question
-from muscle_daemon.models.session import Session
+from muscle_daemon.models.session import ModelSession
 from muscle_daemon.review import prompt
 from muscle_daemon.review.briefs import Briefs, outlined
 from muscle_daemon.review.pieces import Piece
 from muscle_daemon.review.prompt import View
-from muscle_daemon.review.replies import Fresh, Replies
+from muscle_daemon.review.replies import NewReply, Replies
 from muscle_daemon.system.masking import mask
 
 OUTLINE_BYTES = 4000
@@ -37,7 +37,7 @@ _VERDICT = schemas.record(
 
 
 async def opinion_of(
-    finding: Finding, source: Source, session: Session, briefs: Briefs, replies: Replies
+    finding: Finding, source: Source, session: ModelSession, briefs: Briefs, replies: Replies
 ) -> tuple[Opinion, str]:
     """With `done`, `cached`, `failed`, or `unaffordable` if the budget kept it from asking."""
     view = await briefs.view(source)
@@ -62,7 +62,7 @@ async def opinion_of(
     instructions, text = session.prompts.text("refuter"), prompt.joined(sections)
     outcome = "done"
 
-    async def ask() -> Fresh:
+    async def ask() -> NewReply:
         nonlocal outcome
         answer, read = await replies.ask(
             Question("refute", instructions, text, "verdicts", _VERDICT, 2)
@@ -70,7 +70,7 @@ async def opinion_of(
         opinion = None if answer.failure else _read(answer.items, view)
         if opinion and answer.by:
             opinion.model = answer.by.label
-            return Fresh(opinion.model_dump() | {"tokens": answer.tokens}, answer.by, read)
+            return NewReply(opinion.model_dump() | {"tokens": answer.tokens}, answer.by, read)
         unusable = not answer.failure or len(answer.items) > 1
         cause = "the reply holds no single verdict with its grounds"
         cause = answer.failure.reason if answer.failure and not unusable else cause
@@ -78,7 +78,7 @@ async def opinion_of(
             "unaffordable" if answer.failure and answer.failure.kind == "unaffordable" else "failed"
         )
         reason = one_line(f"There is no second opinion: {cause}.", 600)
-        return Fresh(Opinion(verdict="unconfirmed", reason=reason).model_dump(), None)
+        return NewReply(Opinion(verdict="unconfirmed", reason=reason).model_dump(), None)
 
     # Without its line numbers, the question stays the same when code moves.
     key = digest(instructions, re.sub(r"(?m)^\d+(?=\+?\|)|^\(lines .*|^Line \d+", "", text))

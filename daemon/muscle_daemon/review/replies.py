@@ -5,12 +5,12 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from muscle_daemon.domain.text import digest
-from muscle_daemon.domain.tool import RefusedError, Tool
+from muscle_daemon.domain.tool import LookupTool, RefusedError
 from muscle_daemon.models import inquiry
 from muscle_daemon.models.endpoint import Endpoint
 from muscle_daemon.models.inquiry import Bounds, Question
-from muscle_daemon.models.session import Session
-from muscle_daemon.review.context import Context
+from muscle_daemon.models.session import ModelSession
+from muscle_daemon.review.context import StageContext
 from muscle_daemon.workspace import lookups
 from muscle_daemon.workspace.tree import Tree, checked_path
 
@@ -25,7 +25,7 @@ class Passage(NamedTuple):
     last: int | None = None
 
 
-class Fresh(NamedTuple):
+class NewReply(NamedTuple):
     entry: Entry
     by: Endpoint | None
     """None if the entry is not whole, and so is not to be kept."""
@@ -39,7 +39,9 @@ class _Shared(NamedTuple):
 
 
 class Replies:
-    def __init__(self, session: Session, context: Context, tree: Tree, bounds: Bounds) -> None:
+    def __init__(
+        self, session: ModelSession, context: StageContext, tree: Tree, bounds: Bounds
+    ) -> None:
         self.lookups = 0
         self.models: set[str] = set()
         self.reused: dict[str, tuple[str, int]] = {}
@@ -49,10 +51,10 @@ class Replies:
         self._tree = tree
         self._bounds = bounds
 
-    def tools(self, read: set[str]) -> list[Tool]:
+    def tools(self, read: set[str]) -> list[LookupTool]:
         """They add the files that they are asked to read to `read`."""
 
-        def watched(tool: Tool) -> Tool:
+        def watched(tool: LookupTool) -> LookupTool:
             async def run(arguments: Any) -> str:
                 result = await tool.run(arguments)
                 read.add(checked_path(arguments.path))
@@ -62,7 +64,7 @@ class Replies:
 
         return list(map(watched, lookups.tools(self._tree, None)))
 
-    async def ask(self, question: Question) -> tuple[inquiry.Outcome, list[Passage]]:
+    async def ask(self, question: Question) -> tuple[inquiry.InquiryResult, list[Passage]]:
         read: set[str] = set()
         outcome = await inquiry.inquire(self._session, question, self.tools(read), self._bounds)
         self.lookups += len(outcome.lookups)
@@ -83,14 +85,14 @@ class Replies:
         return found
 
     async def once(
-        self, stage: str, key: str, ask: Callable[[], Awaitable[Fresh]]
+        self, stage: str, key: str, ask: Callable[[], Awaitable[NewReply]]
     ) -> tuple[Entry, bool]:
         """The entry, and whether it is another job's or an earlier one's."""
         marks = await self._models(stage)
-        async with self._context.flights.alone(digest(key, [*marks.values()])) as flight:
+        async with self._context.locks.hold(digest(key, [*marks.values()])) as held:
             # A job that stores nothing still hands its answer to those that wait for it.
-            if flight.result and (entry := flight.result.entry) and await self._stands(entry):
-                label, full = flight.result.label, flight.result.key
+            if held.result and (entry := held.result.entry) and await self._stands(entry):
+                label, full = held.result.label, held.result.key
                 self.models.add(label)
                 self.reused[key] = stage, entry["tokens"]
                 await self._context.cache.put("reply", {full: entry})
@@ -100,8 +102,8 @@ class Replies:
             fresh = await ask()
             if fresh.by:
                 fresh.entry["rests_on"] = await self._marks(fresh.passages)
-                flight.result = _Shared(fresh.entry, digest(key, marks[fresh.by]), fresh.by.label)
-                await self._context.cache.put("reply", {flight.result.key: fresh.entry})
+                held.result = _Shared(fresh.entry, digest(key, marks[fresh.by]), fresh.by.label)
+                await self._context.cache.put("reply", {held.result.key: fresh.entry})
             return fresh.entry, False
 
     async def _models(self, stage: str) -> dict[Endpoint, str]:

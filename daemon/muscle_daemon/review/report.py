@@ -20,7 +20,7 @@ class ScopeSummary(Record):
     files: list[str] | None = Field(description="The files reviewed, in a diff scope.")
 
 
-class Summary(Record):
+class SeverityCounts(Record):
     critical: int = 0
     high: int = 0
     medium: int = 0
@@ -33,13 +33,13 @@ class Gate(Record):
     failed: bool
 
 
-class Replacement(Record):
+class Suggestion(Record):
     line: int
     end_line: int
     text: str
 
 
-class Report(Record):
+class ReviewReport(Record):
     session_id: str
     target_path: str
     workflow_name: str = "review"
@@ -52,10 +52,10 @@ class Report(Record):
     )
     refuted: list[Finding] = Field(default=[], description="Filled only with --show-refuted.")
     estimate: Estimate | None = Field(default=None, description="With --estimate.")
-    replacements: dict[str, Replacement] = Field(
+    replacements: dict[str, Suggestion] = Field(
         default={}, description="By finding: its fix as whole lines, if it is close to the finding."
     )
-    summary: Summary
+    summary: SeverityCounts
     coverage: Coverage
     fixes: list[FixView] = Field(
         default=[], description="Empty in `review` mode, which edits nothing."

@@ -14,14 +14,14 @@ from muscle_daemon.domain.source import Source
 from muscle_daemon.models import inquiry
 from muscle_daemon.models.budget import LIKELY_REPLY
 from muscle_daemon.models.dialects import BYTES_PER_TOKEN, Usage
-from muscle_daemon.models.session import Session
+from muscle_daemon.models.session import ModelSession
 from muscle_daemon.review import bundles, estimate, finder, merging, planning, refuter, risk
 from muscle_daemon.review.briefs import Briefs
 from muscle_daemon.review.bundles import Bundle
-from muscle_daemon.review.context import Context, Outcome, unreadable
+from muscle_daemon.review.context import StageContext, StageResult, unreadable
 from muscle_daemon.review.depth import Depth
 from muscle_daemon.review.estimate import Estimate
-from muscle_daemon.review.finder import Finder, Result
+from muscle_daemon.review.finder import Finder, FinderResult
 from muscle_daemon.review.replies import Entry, Replies
 from muscle_daemon.store.tallies import Sum
 from muscle_daemon.system.tasks import gather
@@ -44,8 +44,10 @@ class Order:
     past_bugs: Mapping[str, int] = field(default_factory=dict)
 
 
-class Stage:
-    def __init__(self, order: Order, session: Session, briefs: Briefs, context: Context) -> None:
+class ModelStage:
+    def __init__(
+        self, order: Order, session: ModelSession, briefs: Briefs, context: StageContext
+    ) -> None:
         bounds = order.depth.bounds
         bounds = bounds if briefs.may_read_others else bounds._replace(rounds=1)
         self._order = order
@@ -55,14 +57,14 @@ class Stage:
         self._replies = Replies(session, context, briefs.tree, bounds)
         self._bounds = bounds
         self._finder = Finder(session, order.depth, briefs, self._replies)
-        self._outcome = Outcome(opinions=Tally() if order.depth.refutes else None)
+        self._outcome = StageResult(opinions=Tally() if order.depth.refutes else None)
         self._keys: dict[Bundle, list[str]] = {}
         self._known: dict[str, Entry] = {}
         self._problems: dict[Source, str] = {}
         self._asked: set[Source] = set()
         self._preparing = anyio.Lock(fast_acquire=True)
 
-    async def review(self, sources: Sequence[Source]) -> Outcome:
+    async def review(self, sources: Sequence[Source]) -> StageResult:
         outcome, (sent, work) = self._outcome, await self._plan(sources)
         if self._session.budget:
             work = await self._riskiest_first(work)
@@ -96,7 +98,7 @@ class Stage:
 
     async def estimate(
         self, sources: Sequence[Source], reply: int | None
-    ) -> tuple[Estimate, Outcome]:
+    ) -> tuple[Estimate, StageResult]:
         _, work = await self._plan(sources)
         sizes, tools = [], self._replies.tools(set())
         advice = len(await self._session.chain("find")[0].advice("find")) // BYTES_PER_TOKEN
@@ -181,7 +183,7 @@ class Stage:
             todo, key=lambda bundle: -max(scores[piece.source] for piece in bundle)
         )
 
-    async def _passes(self, bundle: Bundle) -> list[Result]:
+    async def _passes(self, bundle: Bundle) -> list[FinderResult]:
         missing, brief = self._missing(bundle), None
         async with self._preparing:  # One at a time, so that requests leave in the order of work.
             stopped = self._session.why_stopped("find")
@@ -193,18 +195,18 @@ class Stage:
             if missing and not stopped:
                 brief = await self._briefs.for_finder(bundle)
 
-        async def one(lens: str, key: str) -> Result:
+        async def one(lens: str, key: str) -> FinderResult:
             if key in self._known:
                 return finder.unpacked(bundle, self._known[key], self._briefs.views)
             if brief:
                 return await self._finder.run(bundle, brief, lens, key)
             assert stopped
-            return Result(failures=[(piece, stopped.reason) for piece in bundle])
+            return FinderResult(failures=[(piece, stopped.reason) for piece in bundle])
 
         passes = zip(self._finder.lenses, self._keys[bundle], strict=True)
         return await gather([functools.partial(one, lens, key) for lens, key in passes])
 
-    async def _settle(self, bundle: Bundle, results: Sequence[Result]) -> None:
+    async def _settle(self, bundle: Bundle, results: Sequence[FinderResult]) -> None:
         outcome, doubtful = self._outcome, []
         for result in results:
             outcome.dropped += result.dropped

@@ -14,7 +14,7 @@ from muscle_daemon.domain.finding import Finding, Fix, Severity, likeness, with_
 from muscle_daemon.domain.languages import is_test
 from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import digest, one_line, split_lines
-from muscle_daemon.review.context import Context, Outcome, unreadable
+from muscle_daemon.review.context import StageContext, StageResult, unreadable
 from muscle_daemon.system.masking import MASK, mask
 from muscle_daemon.system.secrets import is_secret_file
 
@@ -29,11 +29,11 @@ class Analyzer(NamedTuple):
 
 
 async def review(
-    sources: Sequence[Source], context: Context, analyzer: Analyzer | None = None
-) -> Outcome:
+    sources: Sequence[Source], context: StageContext, analyzer: Analyzer | None = None
+) -> StageResult:
     """By default, with the bundled analyzers."""
     outcome, analyzer = (
-        Outcome(),
+        StageResult(),
         analyzer or Analyzer("static", analyzers.version(), analyzers.analyze),
     )
     versions = [version for source in sources for version in (source, source.before) if version]
@@ -41,7 +41,7 @@ async def review(
     entries = await context.cache.get_again(analyzer.name, set(keys.values()))
     cached, problems = set(entries), {}
     if missing := {key: version for version, key in keys.items() if key not in entries}:
-        async with context.flights.alone(digest(sorted(missing))):
+        async with context.locks.hold(digest(sorted(missing))):
             entries |= await context.cache.get(missing)
             cached = set(entries)
             todo = {key: version for key, version in missing.items() if key not in entries}
@@ -69,8 +69,8 @@ async def _analyze(
     analyzer: Analyzer,
     todo: dict[str, Source],
     entries: dict[str, Any],
-    context: Context,
-    outcome: Outcome,
+    context: StageContext,
+    outcome: StageResult,
 ) -> dict[str, str]:
     """Fill in `entries`, and return what went wrong, by key."""
     problems: dict[str, str] = {}
@@ -102,7 +102,7 @@ def _batches(todo: dict[str, Source]) -> Iterator[dict[str, Source]]:
         yield batch
 
 
-def _entries(sources: Sequence[Source], hits: Sequence[Hit], context: Context) -> list[Any]:
+def _entries(sources: Sequence[Source], hits: Sequence[Hit], context: StageContext) -> list[Any]:
     by_text = defaultdict(list)
     for hit in hits:
         by_text[hit.text].append(hit)
@@ -112,7 +112,7 @@ def _entries(sources: Sequence[Source], hits: Sequence[Hit], context: Context) -
     ]
 
 
-def _entry(source: Source, hits: Sequence[Hit], context: Context) -> dict[str, Any]:
+def _entry(source: Source, hits: Sequence[Hit], context: StageContext) -> dict[str, Any]:
     """What is kept about one text. It holds no path and no secret."""
     original, masked = split_lines(source.read()), context.masked(source)
     shown = [MASK] * len(original) if is_secret_file(source.path) else split_lines(masked.text)
@@ -137,7 +137,7 @@ def _entry(source: Source, hits: Sequence[Hit], context: Context) -> dict[str, A
     return {"findings": findings, "silenced": silenced, "unparsed": unparsed}
 
 
-def _report(source: Source, entry: Any, earlier: Any, outcome: Outcome) -> None:
+def _report(source: Source, entry: Any, earlier: Any, outcome: StageResult) -> None:
     """Report what the change touched, and what it broke elsewhere in the file."""
     if entry["unparsed"]:
         reason = f"with syntax that could not be parsed (first at line {entry['unparsed']})"

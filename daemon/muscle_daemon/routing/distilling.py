@@ -135,7 +135,7 @@ class _Draft:
 
 
 def _ranked(task: str, texts: Sequence[Text]) -> list[tuple[float, _Passage]]:
-    tally, names = words.Tally(set(words.terms(task))), set(words.names(task))
+    tally, names = words.TermCounter(set(words.terms(task))), set(words.names(task))
     passages = [passage for text in texts for passage in _passages(text, tally)]
     spread = Counter(term for passage in passages for term in passage.counts)
     rarity = {term: math.log(1 + len(passages) / holders) for term, holders in spread.items()}
@@ -153,7 +153,7 @@ def _ranked(task: str, texts: Sequence[Text]) -> list[tuple[float, _Passage]]:
     return sorted(((worth(passage), passage) for passage in passages), key=lambda pair: -pair[0])
 
 
-def _passages(text: Text, tally: words.Tally) -> Iterator[_Passage]:
+def _passages(text: Text, tally: words.TermCounter) -> Iterator[_Passage]:
     """A file cut at its definitions, so that an excerpt starts where a reader would."""
     lines, is_code = text.lines, language_of(text.path).kind == "code"
     names = {n: name for n, line in enumerate(lines, 1) if is_code and (name := defined_in(line))}

@@ -16,7 +16,7 @@ _LEAST_TOGETHER = 3
 _LEAST_SHARE = 0.25
 
 
-class Change(NamedTuple):
+class PastChange(NamedTuple):
     sha: str
     subject: str
     """Not masked."""
@@ -31,24 +31,24 @@ class Companion(Record):
     out_of: int
 
 
-async def recent(git: Git) -> list[Change]:
+async def recent(git: Git) -> list[PastChange]:
     """Newest first."""
     shas = (await fixes.span(git, None, _COMMITS))[::-1]
     mending = {commit.sha for commit in await fixes.fixes_among(git, shas)}
     return [
-        Change(c.sha, c.subject[:300], [file.path for file in c.files], c.sha in mending)
+        PastChange(c.sha, c.subject[:300], [file.path for file in c.files], c.sha in mending)
         for c in await fixes.described(git, shas)
         if 0 < len(c.files) <= _WIDEST
     ]
 
 
-def fixes_in(changes: Sequence[Change], paths: Collection[str]) -> list[Change]:
+def fixes_in(changes: Sequence[PastChange], paths: Collection[str]) -> list[PastChange]:
     wanted = set(paths)
     return [change for change in changes if change.is_fix and not wanted.isdisjoint(change.paths)]
 
 
 def companions(
-    changes: Sequence[Change], paths: Sequence[str], existing: Container[str]
+    changes: Sequence[PastChange], paths: Sequence[str], existing: Container[str]
 ) -> list[Companion]:
     """The other files that usually change with one of these, the surest first."""
     found = []
@@ -67,7 +67,7 @@ def companions(
     return list(best.values())
 
 
-def fixes_like(task: str, changes: Sequence[Change]) -> list[Change]:
+def fixes_like(task: str, changes: Sequence[PastChange]) -> list[PastChange]:
     """Those that share the most words with the task first, and of equals, the newest."""
     terms = set(words.terms(task))
     return sorted(changes, key=lambda change: -len(terms.intersection(words.terms(change.subject))))

@@ -10,7 +10,7 @@ from pydantic import Field
 from muscle_client.wire.errors import EXIT_INCOMPLETE, MuscleError
 from muscle_client.wire.launch import python_command
 from muscle_daemon.domain.record import Record
-from muscle_daemon.routing.history import Change
+from muscle_daemon.routing.history import PastChange
 from muscle_daemon.system import process
 
 _WORKER = "muscle_daemon.routing.worker"
@@ -61,7 +61,7 @@ async def find(
     paths: Sequence[str],
     scope: Sequence[str] | None,
     named: Sequence[str],
-    changes: Sequence[Change],
+    changes: Sequence[PastChange],
     most_bytes: int,
     secrets: frozenset[str],
 ) -> Found:

@@ -23,7 +23,7 @@ _ROUTE = {
 }
 
 
-class Opinion(Record):
+class TierOpinion(Record):
     model_config = ConfigDict(extra="ignore", strict=True)
 
     tier: Tier
@@ -41,17 +41,17 @@ def prompt(instructions: str, task: str, extent: Extent, files: Sequence[str]) -
     return Prompt(instructions, "\n\n".join(sections), schema)
 
 
-def read(items: Sequence[Any]) -> Opinion | str:
+def read(items: Sequence[Any]) -> TierOpinion | str:
     """The opinion, or why there is none."""
     try:
         (item,) = items
-        opinion = Opinion.model_validate(item)
+        opinion = TierOpinion.model_validate(item)
     except (ValidationError, ValueError):
         return "its reply is not one route with a tier, a confidence and a reason"
     return opinion if opinion.confidence >= _LEAST_CONFIDENT else "it was unsure too"
 
 
-def weighed(judged: Judgement, opinion: Opinion) -> Judgement:
+def weighed(judged: Judgement, opinion: TierOpinion) -> Judgement:
     """A task can talk a model into anything, so it lowers a tier by one step at most."""
     floor = TIERS.index(judged.tier) - (not judged.irreversible)
     tier = TIERS[max(floor, TIERS.index(opinion.tier))]

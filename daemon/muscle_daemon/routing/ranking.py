@@ -39,7 +39,7 @@ _HALF_LIFE = 40
 
 
 @dataclass
-class Candidate:
+class RankedFile:
     path: str
     length: int = 0
     counts: Counter[str] = field(default_factory=Counter)
@@ -60,19 +60,19 @@ class Candidate:
 
 class Search:
     def __init__(self, task: str, named: Iterable[str]) -> None:
-        self.candidates: dict[str, Candidate] = {}
+        self.candidates: dict[str, RankedFile] = {}
         self._terms = set(words.terms(task)[:_MOST_TERMS])
         self._spellings = words.spellings(task)
         self._names = words.names(task)[:_MOST_TERMS]
         self._named = set(named)
         asked = {sort: 2.0 for sort, cue in _SORTS.items() if re.search(cue, task, re.IGNORECASE)}
         self._sorts = {"code": 0.7} | asked
-        self._tally = words.Tally(self._terms)
+        self._tally = words.TermCounter(self._terms)
         self._rarity: dict[str, float] = {}
 
-    def add(self, path: str, text: str) -> Candidate:
+    def add(self, path: str, text: str) -> RankedFile:
         found = words.identifiers(text)
-        candidate = self.candidates[path] = Candidate(path, found.total())
+        candidate = self.candidates[path] = RankedFile(path, found.total())
         candidate.counts = self._tally.counts(found)
         candidate.holds_a_name = any(name.encode() in found for name in self._names)
         return candidate
@@ -82,7 +82,7 @@ class Search:
         commits: Sequence[tuple[str, Sequence[str]]],
         within: Iterable[str],
         masked_text: Callable[[str], str],
-    ) -> list[Candidate]:
+    ) -> list[RankedFile]:
         """The best files `within`. `commits` are subjects with their files, the newest first."""
         every = list(self.candidates.values())
         spread = Counter(term for candidate in every for term in candidate.counts)
@@ -97,7 +97,7 @@ class Search:
             "sort": {path: self._sorts.get(_sort_of(path), 0) for path in pool},
         }
 
-        def best(paths: list[str], more: Mapping[str, Mapping[str, float]]) -> list[Candidate]:
+        def best(paths: list[str], more: Mapping[str, Mapping[str, float]]) -> list[RankedFile]:
             found = [self.candidates[path] for path in paths]
             text = _scaled({each.path: self._bm25(each, usual) for each in found})
             for name, values in {**fixed, **more, "text": text}.items():
@@ -116,7 +116,7 @@ class Search:
         }
         return best(shortlist, {"outline": _scaled(outlines), "defines": defines})
 
-    def why(self, candidate: Candidate) -> str:
+    def why(self, candidate: RankedFile) -> str:
         signals, parts = candidate.signals, []
         if signals["named"]:
             return "named in the task"
@@ -147,7 +147,7 @@ class Search:
                 fit[term] = max(fit[term], len(shared) / len(stems))
         return math.fsum(self._rarity[term] * share for term, share in fit.items())
 
-    def _bm25(self, candidate: Candidate, usual: float) -> float:
+    def _bm25(self, candidate: RankedFile, usual: float) -> float:
         damping = _SATURATION * (1 - _LENGTH_BIAS + _LENGTH_BIAS * candidate.length / usual)
         return math.fsum(self._rarity[t] * n / (n + damping) for t, n in candidate.counts.items())
 

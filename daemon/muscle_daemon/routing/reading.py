@@ -45,7 +45,7 @@ _SAME_BEHAVIOUR = re.compile(r"behaviou?r|logic|functional|anything else|nothing
 _SWEEPING = re.compile(r"\b(?:all|every|each|everywhere|across|throughout|whole|entire|\w+-wide)\b")
 
 
-class Heard(NamedTuple):
+class MatchedCue(NamedTuple):
     cue: Cue
     phrase: str
     position: int
@@ -55,8 +55,8 @@ class Heard(NamedTuple):
     """Whether it is in a clause that asks for something, as opposed to one that describes."""
 
 
-class Reading(NamedTuple):
-    heard: list[Heard]
+class TaskReading(NamedTuple):
+    heard: list[MatchedCue]
     ruled_out: list[str]
     sweeping: bool
     """Whether it asks for the same in every place."""
@@ -64,7 +64,7 @@ class Reading(NamedTuple):
     """The words that open its clauses, the stems of all its words, and its form."""
 
 
-def read(task: str) -> Reading:
+def read(task: str) -> TaskReading:
     clauses, ruled_out = [], []
     for clause in _BREAK.split(_with_placeholders(task[:_LONGEST])):
         clause = " ".join(clause.split())
@@ -76,7 +76,7 @@ def read(task: str) -> Reading:
             clauses.append(clause)
     text = "".join(f" ¶ {clause}" for clause in clauses)
     heard = [
-        Heard(
+        MatchedCue(
             cue,
             found[0][0].replace("¶ ", ""),
             found[0].start(),
@@ -95,7 +95,7 @@ def read(task: str) -> Reading:
         for token in tokens
     )
     features = list(dict.fromkeys([*opening, *stems, *forms]))
-    return Reading(heard, ruled_out, bool(_SWEEPING.search(text)), features)
+    return TaskReading(heard, ruled_out, bool(_SWEEPING.search(text)), features)
 
 
 def _is_order(text: str, match: re.Match[str]) -> bool:

@@ -47,8 +47,8 @@ class _Weighed(NamedTuple):
 
 
 class Worded(NamedTuple):
-    said: reading.Reading
-    cues: list[tuple[reading.Heard, float]]
+    said: reading.TaskReading
+    cues: list[tuple[reading.MatchedCue, float]]
     """With their weights, the heaviest first."""
     scores: list[float]
     features: list[str]
@@ -105,7 +105,7 @@ def _from_leanings(task: str, features: list[str], tier: Tier) -> Reason:
     return Reason(source="task", toward=None, text="The task does not say what kind of work it is.")
 
 
-def _weighted(heard: list[reading.Heard]) -> Iterator[tuple[reading.Heard, float]]:
+def _weighted(heard: list[reading.MatchedCue]) -> Iterator[tuple[reading.MatchedCue, float]]:
     """A typo in the sharding guide is still a typo, and a task is as hard as its hardest part."""
     has_symptom = any(each.cue.name == "bug" and each.cue.weight > 1.5 for each in heard)
     # In "the formatter crashes", formatting is where the trouble is, and not the work.

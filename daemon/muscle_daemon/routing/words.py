@@ -34,7 +34,7 @@ def terms(text: str) -> list[str]:
     return list(dict.fromkeys(each for word in re.findall(r"\w+", text) for each in stems(word)))
 
 
-class Tally:
+class TermCounter:
     """Counts some terms in many texts, splitting only the identifiers that could hold one."""
 
     def __init__(self, wanted: set[str]) -> None:

@@ -12,9 +12,9 @@ from muscle_daemon.domain.languages import is_test, language_of
 from muscle_daemon.domain.source import UnreadableError
 from muscle_daemon.routing import PACK_MARK, words
 from muscle_daemon.routing.imports import Imports
-from muscle_daemon.routing.ranking import Candidate, Search, is_source
+from muscle_daemon.routing.ranking import RankedFile, Search, is_source
 from muscle_daemon.system.masking import mask_source
-from muscle_daemon.workspace.content import FileMemory
+from muscle_daemon.workspace.content import FileCache
 
 _SECONDS = 25
 _CLOSE_TO_THE_BEST = 0.75
@@ -85,7 +85,7 @@ def answer(request: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-def _core(ranked: Sequence[Candidate], scope: list[str] | None) -> tuple[str, list[str]]:
+def _core(ranked: Sequence[RankedFile], scope: list[str] | None) -> tuple[str, list[str]]:
     """The files that the work is taken to be about, and how that is known."""
     if named := [c.path for c in ranked if c.signals["named"] or c.signals["defines"] >= 0.5]:
         return "named", named
@@ -101,7 +101,7 @@ def _read(root: str, path: str, limit: int) -> tuple[str, str | None]:
     if os.path.realpath(full) != full:
         return "", "symbolic link"
     try:
-        content = FileMemory().open(root, path, limit)
+        content = FileCache().open(root, path, limit)
         if isinstance(content, str):
             return "", content
         return content.read(), "generated" if content.facts.generated else None

@@ -31,7 +31,7 @@ from muscle_daemon.system import configuration, undertaker
 from muscle_daemon.system.logs import start_log
 from muscle_daemon.system.memory import release_memory
 from muscle_daemon.system.settings import FIELDS
-from muscle_daemon.system.tasks import Errands
+from muscle_daemon.system.tasks import BackgroundTasks
 from muscle_daemon.workflows.generating import checkpoints
 from muscle_daemon.workflows.hooking import briefing
 from muscle_daemon.workflows.housekeeping import safekeeping, upkeep
@@ -107,7 +107,7 @@ class _Daemon:
             self._database,
             runner,
             self._stop,
-            Errands(tasks),
+            BackgroundTasks(tasks),
         )
         await landing.recover(self._services)
         await checkpoints.recover(self._services)
@@ -187,13 +187,13 @@ class _Daemon:
             self._stop_signal.set()
 
     async def _wind_down(self, tasks: TaskGroup) -> None:
-        await self._services.errands.finished(_PARTING_SECONDS)
+        await self._services.background.finished(_PARTING_SECONDS)
         await self._services.runner.shut_down()
         with anyio.move_on_after(_PARTING_SECONDS):
             await anyio.sleep(0.01)
             while self._listener.in_flight:
                 await anyio.sleep(0.01)
-        await self._services.errands.finished(_PARTING_SECONDS)
+        await self._services.background.finished(_PARTING_SECONDS)
         if not self._services.private and self._look_at_state() == self._identity:
             await briefing.leave_brief(self._services)
             with anyio.move_on_after(_TIDY_SECONDS):

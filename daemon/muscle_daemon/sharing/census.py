@@ -12,7 +12,7 @@ from muscle_daemon.domain.definitions import defined_in
 from muscle_daemon.domain.languages import language_of
 from muscle_daemon.domain.text import vocabulary
 from muscle_daemon.sharing import manifests
-from muscle_daemon.sharing.manifests import Manifest
+from muscle_daemon.sharing.manifests import PackageManifest
 from muscle_daemon.workspace import listing, skipping
 from muscle_daemon.workspace.git import Git
 from muscle_daemon.workspace.scope import Scope
@@ -58,7 +58,7 @@ class Census:
         """Without what is vendored or generated."""
         return [path for path in self.paths if not skipping.by_name(path, "", None)]
 
-    def manifests(self) -> list[Manifest]:
+    def manifests(self) -> list[PackageManifest]:
         found = (path for path in self.paths if manifests.is_manifest(path) and path.count("/") < 3)
         return [manifests.parse(path, self._text(path)) for path in found]
 

@@ -12,7 +12,7 @@ else:
     import tomli as tomllib
 
 
-class Manifest(NamedTuple):
+class PackageManifest(NamedTuple):
     names: list[str]
     dependencies: list[str]
 
@@ -21,30 +21,30 @@ def is_manifest(path: str) -> bool:
     return _reader(path) is not None
 
 
-def parse(path: str, text: str) -> Manifest:
+def parse(path: str, text: str) -> PackageManifest:
     """One that is malformed says nothing."""
     try:
         reader = _reader(path)
         names, needed = reader(text) if reader else ([], [])
-        return Manifest(
+        return PackageManifest(
             [name for name in names if isinstance(name, str)],
             [name.lower().replace("_", "-")[:100] for name in needed],
         )
     except (ValueError, TypeError, AttributeError, RecursionError):
-        return Manifest([], [])
+        return PackageManifest([], [])
 
 
-def _reader(path: str) -> Callable[[str], Manifest] | None:
+def _reader(path: str) -> Callable[[str], PackageManifest] | None:
     name = path.rpartition("/")[2]
     listed = re.search(r"(^|/)requirements([\w.-]*|/[\w.-]+)\.(txt|in)$", path)
     return _requirements if listed else _READERS.get(name)
 
 
-def _requirements(text: str) -> Manifest:
-    return Manifest([], re.findall(r"(?m)^\s*([A-Za-z][\w.-]*)(?![\w.+-]*[:/])", text))
+def _requirements(text: str) -> PackageManifest:
+    return PackageManifest([], re.findall(r"(?m)^\s*([A-Za-z][\w.-]*)(?![\w.+-]*[:/])", text))
 
 
-def _toml(text: str) -> Manifest:
+def _toml(text: str) -> PackageManifest:
     document = tomllib.loads(text)
     owners = (
         document.get("project", {}),
@@ -53,7 +53,7 @@ def _toml(text: str) -> Manifest:
     )
     lines = "\n".join(_needs(document, inside=False))
     needed = [name for name in _requirements(lines).dependencies if name != "python"]
-    return Manifest([owner.get("name") for owner in owners], needed)
+    return PackageManifest([owner.get("name") for owner in owners], needed)
 
 
 def _needs(table: dict[str, Any], *, inside: bool) -> Iterator[str]:
@@ -65,33 +65,35 @@ def _needs(table: dict[str, Any], *, inside: bool) -> Iterator[str]:
             yield from _needs(value, inside=groups)
 
 
-def _package_json(text: str) -> Manifest:
+def _package_json(text: str) -> PackageManifest:
     document = json.loads(text)
     keys = ("dependencies", "devDependencies", "peerDependencies", "require")
     needed = [name for key in keys for name in document.get(key) or {}]
-    return Manifest([document.get("name")], [n for n in needed if not n.startswith("@types/")])
+    return PackageManifest(
+        [document.get("name")], [n for n in needed if not n.startswith("@types/")]
+    )
 
 
-def _go_mod(text: str) -> Manifest:
+def _go_mod(text: str) -> PackageManifest:
     needed = re.findall(r"(?m)^(?:require)?[ \t]+([\w./-]+) v\S+[ \t]*$", text)
-    return Manifest(re.findall(r"(?m)^module +(\S+)", text), needed)
+    return PackageManifest(re.findall(r"(?m)^module +(\S+)", text), needed)
 
 
-def _pom(text: str) -> Manifest:
+def _pom(text: str) -> PackageManifest:
     own, _, rest = re.sub(r"(?s)<parent>.*?</parent>", "", text).partition("<dependencies>")
-    return Manifest(*(re.findall(r"<artifactId>([\w.-]+)<", part) for part in (own, rest)))
+    return PackageManifest(*(re.findall(r"<artifactId>([\w.-]+)<", part) for part in (own, rest)))
 
 
-_READERS: dict[str, Callable[[str], Manifest]] = {
+_READERS: dict[str, Callable[[str], PackageManifest]] = {
     "pyproject.toml": _toml,
     "Cargo.toml": _toml,
     "package.json": _package_json,
     "composer.json": _package_json,
     "go.mod": _go_mod,
     "pom.xml": _pom,
-    "Gemfile": lambda text: Manifest([], re.findall(r"(?m)^\s*gem ['\"]([\w-]+)", text)),
+    "Gemfile": lambda text: PackageManifest([], re.findall(r"(?m)^\s*gem ['\"]([\w-]+)", text)),
     **dict.fromkeys(
         ("build.gradle", "build.gradle.kts"),
-        lambda text: Manifest([], re.findall(r"['\"][\w.-]+:([\w.-]+)[:'\"]", text)),
+        lambda text: PackageManifest([], re.findall(r"['\"][\w.-]+:([\w.-]+)[:'\"]", text)),
     ),
 }

@@ -11,7 +11,7 @@ from muscle_daemon.domain import wording
 from muscle_daemon.domain.borrowing import Offer
 from muscle_daemon.domain.finding import CATEGORIES, Origin
 from muscle_daemon.domain.languages import language_of
-from muscle_daemon.domain.memory import OPENED, UNINSTRUCTIVE, Check, Rule
+from muscle_daemon.domain.memory import OPENED, UNINSTRUCTIVE, Rule, Trigger
 from muscle_daemon.domain.text import one_line, squeeze
 from muscle_daemon.sharing.privacy import Privacy
 
@@ -101,7 +101,7 @@ def _check(rule: Rule, privacy: Privacy, removed: list[str]) -> Offer | str:
     return offer.model_copy(update={"check": check.model_copy(update=changes)})
 
 
-def _added(check: Check, parts: Sequence[str]) -> str:
+def _added(check: Trigger, parts: Sequence[str]) -> str:
     """What the fix brought in, as far as the check itself already names it."""
     origin = check.origins[0]
     had = " ".join([origin.before, check.pattern, *_code_in(check.rule, negated=False)])

@@ -18,7 +18,7 @@ from muscle_daemon.store.engine import make_engine
 _PATIENCE_MS = 1000
 
 
-class Shelf(NamedTuple):
+class LenderRules(NamedTuple):
     rules: list[Rule]
     """Those that the project stands by, best first."""
     marks: list[str]
@@ -56,7 +56,7 @@ def stamp(home: str) -> list[tuple[int, ...] | None]:
     return [of(Project(home, home).database + suffix) for suffix in ("", "-wal")]
 
 
-def read(project: Project, env: Mapping[str, str]) -> Shelf:
+def read(project: Project, env: Mapping[str, str]) -> LenderRules:
     home = shown_path(project.home)
     if tracked := tracked_state(project, env):
         raise MuscleError(
@@ -69,7 +69,7 @@ def read(project: Project, env: Mapping[str, str]) -> Shelf:
         with make_engine(project.database, "observe").connect() as connection:
             connection.exec_driver_sql(f"PRAGMA busy_timeout={_PATIENCE_MS}")
             schema.revision_of(connection, shown_path(project.database))
-            return Shelf(_rules(connection), _marks(connection))
+            return LenderRules(_rules(connection), _marks(connection))
     except MuscleError as error:
         hints = {
             "DATABASE_TOO_NEW": "Upgrade muscle.",

@@ -9,11 +9,11 @@ from collections.abc import Iterable
 from muscle_client.wire.errors import EXIT_REFUSED, MuscleError, write_error
 from muscle_client.wire.files import remove_if_present, write_atomically
 from muscle_daemon.skills import planning, receipts
-from muscle_daemon.skills.planning import Change, Plan
-from muscle_daemon.skills.receipts import Receipt
+from muscle_daemon.skills.planning import InstallPlan, PlannedChange
+from muscle_daemon.skills.receipts import InstallReceipt
 
 
-def apply(plan: Plan, place: str | None, earlier: Receipt) -> None:
+def apply(plan: InstallPlan, place: str | None, earlier: InstallReceipt) -> None:
     checkout, receipt = plan.checkout, plan.receipt
     made = missing_folders(checkout, (c.name for c in plan.changes if c.new is not None))
     receipt.folders = sorted({*receipt.folders, *made})
@@ -25,7 +25,7 @@ def apply(plan: Plan, place: str | None, earlier: Receipt) -> None:
             "tools": list(dict.fromkeys(earlier.tools + receipt.tools)),
         }
         receipts.save(place, receipt.model_copy(update=both))
-    done: list[tuple[Change, int | None]] = []
+    done: list[tuple[PlannedChange, int | None]] = []
     try:
         for change in plan.changes:
             done.append((change, _make(checkout, change)))
@@ -67,7 +67,7 @@ def prune(checkout: str, folders: Iterable[str]) -> list[str]:
     return left
 
 
-def _make(checkout: str, change: Change) -> int | None:
+def _make(checkout: str, change: PlannedChange) -> int | None:
     """Returns the mode that the file had."""
     try:
         as_read = planning.read(checkout, change.name) == change.old

@@ -13,7 +13,7 @@ from ruamel.yaml.error import YAMLError
 from muscle_client.wire.decoding import decode, encoding_of
 from muscle_client.wire.errors import MuscleError
 from muscle_daemon.domain.text import one_line, plain, shown_path, squeeze
-from muscle_daemon.skills.receipts import File, Skill
+from muscle_daemon.skills.receipts import Skill, SkillFile
 from muscle_daemon.system.yaml_bounds import BOUNDS, bounded
 
 PAGE = "SKILL.md"
@@ -131,8 +131,8 @@ def _read(folder: str) -> Skill:
     return Skill(name=name, description=plain(squeeze(head["description"]), 2048), files=files)
 
 
-def _files(root: str) -> dict[str, File]:
-    files: dict[str, File] = {}
+def _files(root: str) -> dict[str, SkillFile]:
+    files: dict[str, SkillFile] = {}
     folders, size = [root], 0
     while folders:
         for entry in _entries(folders.pop()):
@@ -148,5 +148,5 @@ def _files(root: str) -> dict[str, File]:
             if size > _MOST_MIB * 2**20 or len(files) == _MOST_FILES:
                 raise ValueError(f"it has more than {_MOST_FILES} files or {_MOST_MIB} MiB")
             with open(entry.path, "rb") as file:
-                files[name] = File(data=file.read(), executable=bool(status.st_mode & 0o100))
+                files[name] = SkillFile(data=file.read(), executable=bool(status.st_mode & 0o100))
     return files

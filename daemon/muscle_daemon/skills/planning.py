@@ -9,7 +9,7 @@ from typing import NamedTuple
 from muscle_client.wire.project import STATE_NAME, is_within
 from muscle_daemon.domain.text import shown_path
 from muscle_daemon.skills.formats.text import Format
-from muscle_daemon.skills.receipts import Entry, Kind, Receipt
+from muscle_daemon.skills.receipts import InstallReceipt, Kind, ReceiptEntry
 
 WHOLE = Format(lambda data, key: data, lambda data, key, part: part, lambda data, key, old: old)
 
@@ -34,7 +34,7 @@ class Wanted(NamedTuple):
     """Any part that is there already will do."""
 
 
-class Change(NamedTuple):
+class PlannedChange(NamedTuple):
     name: str
     old: bytes | None
     new: bytes | None
@@ -43,17 +43,17 @@ class Change(NamedTuple):
 
 
 @dataclass
-class Plan:
+class InstallPlan:
     checkout: str
     formats: Mapping[Kind, Format]
-    receipt: Receipt
+    receipt: InstallReceipt
     """As it will be once the changes are made."""
-    changes: list[Change] = field(default_factory=list)
+    changes: list[PlannedChange] = field(default_factory=list)
     obstacles: dict[str, str] = field(default_factory=dict)
     """The files that are left as they are, each with the reason."""
 
 
-def settle(plan: Plan, wants: Mapping[str, Sequence[Wanted]]) -> None:
+def settle(plan: InstallPlan, wants: Mapping[str, Sequence[Wanted]]) -> None:
     """The owners named get exactly these files. Those of other owners are not looked at."""
     files, claims = plan.receipt.files, _claims(plan, wants)
     for name in sorted(files.keys() | claims.keys()):
@@ -70,7 +70,7 @@ def settle(plan: Plan, wants: Mapping[str, Sequence[Wanted]]) -> None:
             files[name].owners = sorted([*others, *claims.get(name, ())])
 
 
-def faults(plan: Plan) -> dict[str, str]:
+def faults(plan: InstallPlan) -> dict[str, str]:
     """The files in the receipt whose part is `missing` or `changed`."""
     found = {}
     for name, entry in plan.receipt.files.items():
@@ -85,7 +85,7 @@ def faults(plan: Plan) -> dict[str, str]:
     return found
 
 
-def remember(entry: Entry, part: bytes) -> None:
+def remember(entry: ReceiptEntry, part: bytes) -> None:
     if (mark := _digest(part)) not in entry.written:
         entry.written = [*entry.written, mark][-_VERSIONS_KEPT:]
 
@@ -118,7 +118,9 @@ def read(checkout: str, name: str) -> bytes | None:
         raise ValueError(f"it cannot be read ({error.strerror})") from error
 
 
-def _claims(plan: Plan, wants: Mapping[str, Sequence[Wanted]]) -> dict[str, dict[str, Wanted]]:
+def _claims(
+    plan: InstallPlan, wants: Mapping[str, Sequence[Wanted]]
+) -> dict[str, dict[str, Wanted]]:
     claims: dict[str, dict[str, Wanted]] = {}
     for owner, wanted in ((owner, each) for owner, many in wants.items() for each in many):
         try:
@@ -134,11 +136,11 @@ def _claims(plan: Plan, wants: Mapping[str, Sequence[Wanted]]) -> dict[str, dict
     return claims
 
 
-def _provide(plan: Plan, name: str, wanted: Wanted) -> None:
+def _provide(plan: InstallPlan, name: str, wanted: Wanted) -> None:
     form, old = plan.formats[wanted.kind], read(plan.checkout, name)
     if wanted.kind == "seed" and old is not None:
         return
-    fresh = Entry(kind=wanted.kind, key=wanted.key, header=wanted.header, before=old)
+    fresh = ReceiptEntry(kind=wanted.kind, key=wanted.key, header=wanted.header, before=old)
     part, entry = _part(plan, fresh, old), plan.receipt.files.get(name, fresh)
     if part is None or entry.kind != wanted.kind:
         entry = fresh  # With our part gone, the file as it is now is the one to go back to.
@@ -153,13 +155,13 @@ def _provide(plan: Plan, name: str, wanted: Wanted) -> None:
             raise ValueError(_changed(entry))
     if part is None or not (same or wanted.yields):
         new = form.put(wanted.header if old is None else old, wanted.key, wanted.part)
-        _change(plan, Change(name, old, new, wanted.executable))
+        _change(plan, PlannedChange(name, old, new, wanted.executable))
         part = wanted.part
     remember(entry, part)
     plan.receipt.files[name] = entry
 
 
-def _restore(plan: Plan, name: str, entry: Entry) -> None:
+def _restore(plan: InstallPlan, name: str, entry: ReceiptEntry) -> None:
     form, old = plan.formats[entry.kind], read(plan.checkout, name)
     part = _part(plan, entry, old)
     if old is None or part is None:
@@ -179,10 +181,10 @@ def _restore(plan: Plan, name: str, entry: Entry) -> None:
         new = form.drop(old, entry.key, base)
         if entry.before is None and _squeezed(new) in (b"", b"{}", _squeezed(base)):
             new = None
-    _change(plan, Change(name, old, new))
+    _change(plan, PlannedChange(name, old, new))
 
 
-def _change(plan: Plan, change: Change) -> None:
+def _change(plan: InstallPlan, change: PlannedChange) -> None:
     if change.old == change.new:
         return
     path = os.path.join(plan.checkout, change.name)
@@ -191,17 +193,17 @@ def _change(plan: Plan, change: Change) -> None:
     plan.changes.append(change)
 
 
-def _part(plan: Plan, entry: Entry, data: bytes | None) -> bytes | None:
+def _part(plan: InstallPlan, entry: ReceiptEntry, data: bytes | None) -> bytes | None:
     return None if data is None else plan.formats[entry.kind].read(data, entry.key)
 
 
-def _is_known(plan: Plan, entry: Entry, part: bytes) -> bool:
+def _is_known(plan: InstallPlan, entry: ReceiptEntry, part: bytes) -> bool:
     if not plan.formats[entry.kind].exclusive or _digest(part) in entry.written:
         return True
     return part == _part(plan, entry, entry.before)
 
 
-def _changed(entry: Entry) -> str:
+def _changed(entry: ReceiptEntry) -> str:
     return f"{_PARTS.get(entry.kind, 'it')} was changed after muscle wrote it"
 
 

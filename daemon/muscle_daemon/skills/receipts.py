@@ -34,7 +34,7 @@ class _Stored(Record):
     model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
 
 
-class Entry(_Stored):
+class ReceiptEntry(_Stored):
     kind: Kind
     key: str = ""
     header: bytes = b""
@@ -46,7 +46,7 @@ class Entry(_Stored):
     """Who needs it. The last one out restores the file."""
 
 
-class File(_Stored):
+class SkillFile(_Stored):
     data: bytes
     executable: bool = False
 
@@ -54,10 +54,10 @@ class File(_Stored):
 class Skill(_Stored):
     name: str
     description: str
-    files: dict[str, File]
+    files: dict[str, SkillFile]
 
 
-class Added(_Stored):
+class SkillSource(_Stored):
     skill: Skill
     origin: str
     commit: str | None
@@ -66,11 +66,11 @@ class Added(_Stored):
     """Whether a tool that is installed later gets it too."""
 
 
-class Receipt(_Stored):
+class InstallReceipt(_Stored):
     format: Literal[1] = 1
     tools: list[str] = Field(default=[])
-    added: dict[str, Added] = Field(default={})
-    files: dict[str, Entry] = Field(default={})
+    added: dict[str, SkillSource] = Field(default={})
+    files: dict[str, ReceiptEntry] = Field(default={})
     """By path from the checkout's root, with links resolved."""
     folders: list[str] = Field(default=[])
     """Those that we made."""
@@ -84,14 +84,14 @@ def place(project: Project, caller: Caller) -> str | None:
     return next(filter(os.path.exists, places), places[0] if places else None)
 
 
-def load(path: str | None) -> Receipt:
+def load(path: str | None) -> InstallReceipt:
     if path is None:
-        return Receipt()
+        return InstallReceipt()
     try:
         with open(path, "rb") as file:
-            return Receipt.model_validate_json(file.read())
+            return InstallReceipt.model_validate_json(file.read())
     except (FileNotFoundError, NotADirectoryError):
-        return Receipt()
+        return InstallReceipt()
     except OSError as error:
         cause = str(error.strerror)
     except ValidationError:
@@ -104,7 +104,7 @@ def load(path: str | None) -> Receipt:
     )
 
 
-def save(path: str | None, receipt: Receipt) -> None:
+def save(path: str | None, receipt: InstallReceipt) -> None:
     """An empty receipt is no file at all."""
     if path is None:
         message = "A project without git keeps its receipt in your home folder, and there is none."
@@ -112,7 +112,7 @@ def save(path: str | None, receipt: Receipt) -> None:
     folder = os.path.dirname(path)
     own_folders = [] if path.endswith(_NAME) else [os.path.dirname(folder), folder]
     try:
-        if receipt != Receipt():
+        if receipt != InstallReceipt():
             for each in own_folders:
                 os.makedirs(each, 0o700, exist_ok=True)
             write_atomically(path, receipt.model_dump_json(indent=1).encode(), 0o600)

@@ -23,7 +23,7 @@ _NO_HOOKS = ("-c", f"core.hooksPath={os.devnull}")
 _AS_COMMITTED = "* -filter -text -ident -working-tree-encoding\n"
 
 
-class Source(NamedTuple):
+class FetchedSkills(NamedTuple):
     skills: list[Skill]
     origin: str
     commit: str | None
@@ -31,7 +31,7 @@ class Source(NamedTuple):
 
 async def fetch(
     source: str, ref: str | None, only: Sequence[str], *, cwd: str, git: Git, temporary: str
-) -> Source:
+) -> FetchedSkills:
     url, path = source.removeprefix("git+"), resolve(cwd, source)
     if os.path.basename(path) == folders.PAGE:
         path = os.path.dirname(path)
@@ -39,7 +39,7 @@ async def fetch(
         bare = all(os.path.exists(os.path.join(path, name)) for name in ("HEAD", "objects"))
         if not bare and ref is None:
             skills = await anyio.to_thread.run_sync(folders.read_all, path, only)
-            return Source(skills, shown_path(path), None)
+            return FetchedSkills(skills, shown_path(path), None)
         url = f"file://{path}"
     elif not _URL.match(url):
         message = f"{_shown(source)} is neither a folder nor a git URL."
@@ -48,7 +48,7 @@ async def fetch(
         clone = os.path.join(os.path.realpath(folder), "repository")
         commit = await _clone(Git(folder, without_repository(git.env)), url, ref, clone)
         skills = await anyio.to_thread.run_sync(folders.read_all, clone, only)
-    return Source(skills, _shown(url), commit)
+    return FetchedSkills(skills, _shown(url), commit)
 
 
 async def _clone(git: Git, url: str, ref: str | None, clone: str) -> str | None:

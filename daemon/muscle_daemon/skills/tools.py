@@ -19,7 +19,7 @@ _COMMAND = {"command": "muscle", "args": ["mcp"]}
 _STDIO = {"type": "stdio", **_COMMAND}
 
 
-class Server(NamedTuple):
+class McpConfig(NamedTuple):
     files: tuple[str, ...]
     """The first that exists is used, else the first."""
     table: str
@@ -27,13 +27,13 @@ class Server(NamedTuple):
     kind: Literal["json", "toml"] = "json"
 
 
-class Tool(NamedTuple):
+class CodingTool(NamedTuple):
     name: str
     title: str
     skills: str
     rules: tuple[str, ...]
     """The first that exists is used, else the first: a new file must not hide the user's own."""
-    servers: tuple[Server, ...] = ()
+    servers: tuple[McpConfig, ...] = ()
     header: str = ""
     """What a new rules file must start with."""
     aliases: tuple[str, ...] = ()
@@ -41,9 +41,9 @@ class Tool(NamedTuple):
     """May hold {openclaw} or {windsurf}: an MCP entry for a file outside the project."""
 
 
-_CLAUDE_SERVER = Server((".mcp.json",), "mcpServers", _STDIO)
+_CLAUDE_SERVER = McpConfig((".mcp.json",), "mcpServers", _STDIO)
 _TABLE = (
-    Tool(
+    CodingTool(
         "claude",
         "Claude Code",
         ".claude/skills",
@@ -51,16 +51,16 @@ _TABLE = (
         (_CLAUDE_SERVER,),
         next_step="Approve the muscle server when it asks.",
     ),
-    Tool(
+    CodingTool(
         "codex",
         "Codex",
         _SHARED,
         ("AGENTS.md",),
-        (Server((".codex/config.toml",), "mcp_servers", _COMMAND, "toml"),),
+        (McpConfig((".codex/config.toml",), "mcp_servers", _COMMAND, "toml"),),
         aliases=("codexcli", "openaicodex"),
         next_step="It starts the MCP server once you trust this project.",
     ),
-    Tool(
+    CodingTool(
         "openclaw",
         "OpenClaw",
         _SHARED,
@@ -68,28 +68,28 @@ _TABLE = (
         next_step="Make this folder an agent's workspace. For the MCP tools, run: "
         "openclaw mcp set muscle {openclaw}",
     ),
-    Tool(
+    CodingTool(
         "opencode",
         "OpenCode",
         _SHARED,
         ("AGENTS.md", "CLAUDE.md"),
         (
-            Server(
+            McpConfig(
                 ("opencode.json", "opencode.jsonc"),
                 "mcp",
                 {"type": "local", "command": ["muscle", "mcp"]},
             ),
         ),
     ),
-    Tool(
+    CodingTool(
         "cursor",
         "Cursor",
         _SHARED,
         (".cursor/rules/muscle.mdc",),
-        (Server((".cursor/mcp.json",), "mcpServers", _STDIO),),
+        (McpConfig((".cursor/mcp.json",), "mcpServers", _STDIO),),
         header="---\ndescription: Lessons from this project's past\nalwaysApply: true\n---\n",
     ),
-    Tool(
+    CodingTool(
         "windsurf",
         "Windsurf",
         _SHARED,
@@ -98,35 +98,35 @@ _TABLE = (
         next_step="For the MCP tools, add this to mcpServers in "
         '~/.codeium/windsurf/mcp_config.json: "muscle": {windsurf}',
     ),
-    Tool(
+    CodingTool(
         "gemini",
         "Gemini CLI",
         _SHARED,
         ("GEMINI.md",),
-        (Server((".gemini/settings.json",), "mcpServers", _COMMAND),),
+        (McpConfig((".gemini/settings.json",), "mcpServers", _COMMAND),),
         next_step="It loads skills and the MCP server once you trust this folder.",
     ),
-    Tool(
+    CodingTool(
         "copilot",
         "GitHub Copilot",
         _SHARED,
         (".github/copilot-instructions.md",),
-        (Server((".vscode/mcp.json",), "servers", _STDIO), _CLAUDE_SERVER),
+        (McpConfig((".vscode/mcp.json",), "servers", _STDIO), _CLAUDE_SERVER),
         aliases=("copilotcli",),
     ),
-    Tool(
+    CodingTool(
         "aider",
         "Aider",
         _SHARED,
         ("CONVENTIONS.md",),
         next_step=f"It is told which skills there are. Load one with /read-only {_SHARED}/NAME.",
     ),
-    Tool(
+    CodingTool(
         "antigravity",
         "Antigravity",
         _SHARED,
         (".agents/rules/muscle.md",),
-        (Server((".agents/mcp_config.json",), "mcpServers", _COMMAND),),
+        (McpConfig((".agents/mcp_config.json",), "mcpServers", _COMMAND),),
         header=_ALWAYS_ON,
         aliases=("googleantigravity",),
     ),

@@ -14,7 +14,7 @@ _KEPT_OF_A_KIND = 20_000
 Actor = Literal["muscle", "user", "agent", "model"]
 
 
-class Event(Record):
+class AuditEvent(Record):
     at: str
     action: str
     entity_type: str
@@ -26,10 +26,10 @@ class Event(Record):
 
 def event(
     action: str, entity_id: object, summary: str, actor: Actor = "muscle", **details: Any
-) -> Event:
+) -> AuditEvent:
     """`action` is the kind of thing, then what happened to it, as in `rule_promoted`."""
     kind = action.partition("_")[0]
-    return Event(
+    return AuditEvent(
         at=now(),
         action=action,
         entity_type=kind,
@@ -40,7 +40,7 @@ def event(
     )
 
 
-def record(connection: Connection, events: Iterable[Event]) -> None:
+def record(connection: Connection, events: Iterable[AuditEvent]) -> None:
     if rows := [item.model_dump() for item in events]:
         connection.execute(insert(audit), rows)
 
@@ -58,9 +58,9 @@ def latest(
     action: str | None = None,
     about: Collection[str] | None = None,
     kinds: Collection[str] | None = None,
-) -> list[Event]:
+) -> list[AuditEvent]:
     """Newest first. `action` may also be just a kind of thing."""
-    query = select(*(audit.c[name] for name in Event.model_fields))
+    query = select(*(audit.c[name] for name in AuditEvent.model_fields))
     if action is not None:
         query = query.where((audit.c.action == action) | (audit.c.entity_type == action))
     if about is not None:
@@ -68,4 +68,4 @@ def latest(
     if kinds is not None:
         query = query.where(audit.c.entity_type.in_(kinds))
     rows = connection.execute(query.order_by(audit.c.id.desc()).limit(limit))
-    return [Event(**row._asdict()) for row in rows]
+    return [AuditEvent(**row._asdict()) for row in rows]

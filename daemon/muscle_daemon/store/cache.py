@@ -19,17 +19,17 @@ Errand = Callable[[], Awaitable[object]]
 _LOG = logging.getLogger(__name__)
 
 
-class Holding(Record):
+class CacheUsage(Record):
     kind: str
     entries: int
     bytes: int
     oldest: str
 
 
-def holdings(connection: Connection) -> list[Holding]:
+def holdings(connection: Connection) -> list[CacheUsage]:
     sums = func.count(), func.sum(func.length(cache.c.value)), func.min(cache.c.created_at)
     return [
-        Holding(kind=kind, entries=entries, bytes=size, oldest=timestamp(oldest))
+        CacheUsage(kind=kind, entries=entries, bytes=size, oldest=timestamp(oldest))
         for kind, entries, size, oldest in connection.execute(
             select(cache.c.kind, *sums).group_by(cache.c.kind)
         )

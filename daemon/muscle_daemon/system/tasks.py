@@ -35,53 +35,53 @@ async def gather(calls: Iterable[Callable[[], Awaitable[T]]]) -> list[T]:
     return [results[index] for index in range(len(results))]
 
 
-class Flights:
+class KeyedLocks:
     """A lock for each piece of work. Whoever waited on one then finds the result in the cache."""
 
     def __init__(self) -> None:
-        self._locks: dict[str, Flight] = {}
+        self._locks: dict[str, HeldLock] = {}
 
     @contextlib.asynccontextmanager
-    async def alone(self, key: str) -> AsyncIterator["Flight"]:
-        flight = self._locks.setdefault(key, Flight())
-        # Counted, since the collector may keep a flight, and so its result, long after its end.
-        flight.aboard += 1
+    async def hold(self, key: str) -> AsyncIterator["HeldLock"]:
+        held = self._locks.setdefault(key, HeldLock())
+        # Counted, since the collector may keep a lock, and so its result, long after its end.
+        held.holders += 1
         try:
-            async with flight.lock:
-                yield flight
+            async with held.lock:
+                yield held
         finally:
-            flight.aboard -= 1
-            if not flight.aboard:
+            held.holders -= 1
+            if not held.holders:
                 del self._locks[key]
 
 
-class Flight:
+class HeldLock:
     def __init__(self) -> None:
         self.lock = anyio.Lock(fast_acquire=True)
-        self.aboard = 0
+        self.holders = 0
         self.result: Any = None
         """For those who are waiting. It goes when the last of them has left."""
 
 
-class Errands:
+class BackgroundTasks:
     """Work that follows an answer. Its failure is only logged, since nobody is waiting for it."""
 
     def __init__(self, tasks: TaskGroup) -> None:
         self._tasks = tasks
         self.pending = 0
 
-    def start(self, errand: Callable[[], Awaitable[object]]) -> None:
+    def start(self, work: Callable[[], Awaitable[object]]) -> None:
         self.pending += 1
-        self._tasks.start_soon(self._run, errand)
+        self._tasks.start_soon(self._run, work)
 
     async def finished(self, patience: float) -> None:
         with anyio.move_on_after(patience):
             while self.pending:
                 await anyio.sleep(0.005)
 
-    async def _run(self, errand: Callable[[], Awaitable[object]]) -> None:
+    async def _run(self, work: Callable[[], Awaitable[object]]) -> None:
         try:
-            await errand()
+            await work()
         except MuscleError as error:
             _LOG.warning("Work after a hook failed: %s", error.message)
         except Exception:

@@ -11,7 +11,7 @@ from pydantic import Field
 from muscle_client.wire.errors import EXIT_GATE, EXIT_INCOMPLETE
 from muscle_daemon.checks import learned
 from muscle_daemon.checks.evaluators import detection, nesting
-from muscle_daemon.domain.evaluation import CheckRun, Kind, Result
+from muscle_daemon.domain.evaluation import CheckResult, CheckRun, Kind
 from muscle_daemon.domain.finding import Finding, by_severity, identify
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import one_line, shown_path
@@ -21,7 +21,7 @@ from muscle_daemon.system.settings import Settings
 from muscle_daemon.system.tasks import gather
 from muscle_daemon.workflows import filtering, toolchain
 from muscle_daemon.workflows.remembering import learning, submission
-from muscle_daemon.workflows.remembering.tracking import Sight
+from muscle_daemon.workflows.remembering.tracking import SeenFinding
 from muscle_daemon.workflows.reviews import learned_stage
 from muscle_daemon.workflows.services import Request
 from muscle_daemon.workspace import snapshot
@@ -31,7 +31,7 @@ _MOST_LISTED = 500
 _ASSERTION = re.compile(r"(?i)assert|expect")
 
 
-class Checked(Record):
+class CheckReport(Record):
     passed: bool
     status: Literal["passed", "failed", "incomplete"]
     target_path: str
@@ -49,11 +49,11 @@ class Checked(Record):
 
 async def run(
     request: Request, job: Job, scope: Scope, settings: Settings, language: str | None
-) -> Checked:
+) -> CheckReport:
     started, selection = time.monotonic(), await toolchain.select(request, scope.target)
     if language:
         selection = selection.of(language)
-    results: list[Result] = []
+    results: list[CheckResult] = []
     own: list[CheckRun] = []
     hits: list[Finding] = []
     checks = await learned_stage.load(request)
@@ -62,7 +62,7 @@ async def run(
         async with toolchain.bench_at(request, job, settings, selection) as bench:
             first = await bench.run(await detection.detect(bench.site, selection, settings.checks))
             settled, doubted = await nesting.settled(bench, first, every=True)
-        results.extend([*settled, Result(_unjudged(doubted))] if doubted else settled)
+        results.extend([*settled, CheckResult(_unjudged(doubted))] if doubted else settled)
 
     async def lessons() -> None:
         if checks.runnables and (
@@ -81,7 +81,7 @@ async def run(
     lists["lint"] += [f"{f.file}:{f.line}: {f.title}" for f in hits if f.state != "lead"]
     warnings = list(checks.warnings)
     shown = await filtering.shorten_checks(request, runs, warnings)
-    return Checked(
+    return CheckReport(
         passed=whole and not failed,
         status="failed" if failed else "passed" if whole else "incomplete",
         target_path=shown_path(scope.target) or ".",
@@ -110,7 +110,7 @@ def _unjudged(files: Sequence[str]) -> CheckRun:
     )
 
 
-def _listed(request: Request, results: Sequence[Result], kind: Kind | str) -> list[str]:
+def _listed(request: Request, results: Sequence[CheckResult], kind: Kind | str) -> list[str]:
     lines = [
         f"{r.run.label} failed with exit status {r.run.exit_status}: {r.run.output[-300:]}"
         for r in results
@@ -128,7 +128,7 @@ def _listed(request: Request, results: Sequence[Result], kind: Kind | str) -> li
 
 async def _learned(
     request: Request,
-    checks: learned_stage.Checks,
+    checks: learned_stage.LoadedTriggers,
     scope: Scope,
     settings: Settings,
     language: str | None,
@@ -153,7 +153,9 @@ async def _learned(
         return None
     sources = {source.path: source for source in files.sources}
     wanted = (f for f in outcome.findings if f.rule not in settings.review.disabled_rules)
-    sights = [Sight(finding, sources[finding.file], "reported") for finding in identify(wanted)]
+    sights = [
+        SeenFinding(finding, sources[finding.file], "reported") for finding in identify(wanted)
+    ]
     seen = learning.Observation(scope, files, {}, sights)
     hits = (await learning.recall(request, seen, context, settings, Update())).findings
     failed = any(hit.state != "lead" for hit in hits)

@@ -16,7 +16,7 @@ from muscle_daemon.domain.memory import OPEN, Rule
 from muscle_daemon.memory import ledger, notes, rules
 from muscle_daemon.publishing import block, host_files, markers, specialists, statement, summaries
 from muscle_daemon.publishing.block import Block
-from muscle_daemon.publishing.host_files import Edit, Plan
+from muscle_daemon.publishing.host_files import HostFileEdit, PublishPlan
 from muscle_daemon.publishing.specialists import Specialist
 from muscle_daemon.review import records
 from muscle_daemon.skills import receipts
@@ -37,7 +37,7 @@ _SOURCES = (tables.rules, tables.findings, tables.notes)
 
 @dataclass
 class Published:
-    edits: list[Edit] = field(default_factory=list)
+    edits: list[HostFileEdit] = field(default_factory=list)
     refusals: list[str] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
 
@@ -78,11 +78,11 @@ async def to_hosts(
     database, checkout = request.services.database, request.project.checkout
     place = receipts.place(request.project, request.caller)
 
-    async with request.services.flights.alone(_LOCK):
+    async with request.services.locks.hold(_LOCK):
         composed, made = await _prepared(database, settings, dry_run=dry_run)
         before = await database.read(state.published)
         platform = platforms.chosen(settings, request.caller.env)
-        plan, insert = Plan(), bool(composed.rule_ids) or names is not None
+        plan, insert = PublishPlan(), bool(composed.rule_ids) or names is not None
         # A fresh clone has no lessons, and must not wipe those that were committed.
         has_own, settled = insert or before is not None, set()
         if has_own:
@@ -191,7 +191,11 @@ def _importance(rule: Rule) -> tuple[object, ...]:
 
 
 def _record(
-    connection: Connection, done: list[Edit], plan: Plan, composed: Block, before: list[str]
+    connection: Connection,
+    done: list[HostFileEdit],
+    plan: PublishPlan,
+    composed: Block,
+    before: list[str],
 ) -> None:
     events = []
     for edit in done:

@@ -27,10 +27,10 @@ from muscle_daemon.lanes import ownership
 from muscle_daemon.models import routes, usage
 from muscle_daemon.models.allowance import Allowance
 from muscle_daemon.models.budget import Budget, Cap
-from muscle_daemon.models.channel import Terms
+from muscle_daemon.models.channel import CallPolicy
 from muscle_daemon.models.endpoint import Endpoint, NoModel
 from muscle_daemon.models.providers import Providers
-from muscle_daemon.models.session import Session
+from muscle_daemon.models.session import ModelSession
 from muscle_daemon.overlays import choosing, identity, installed
 from muscle_daemon.store import audit, state
 from muscle_daemon.store.database import Database
@@ -39,8 +39,8 @@ from muscle_daemon.system.configuration import Configuration
 from muscle_daemon.system.masking import credentials_in, mask
 from muscle_daemon.system.prompts import Prompts
 from muscle_daemon.system.settings import ModelSettings
-from muscle_daemon.system.tasks import Errands, Flights
-from muscle_daemon.workspace.content import FileMemory
+from muscle_daemon.system.tasks import BackgroundTasks, KeyedLocks
+from muscle_daemon.workspace.content import FileCache
 from muscle_daemon.workspace.git import Git
 
 _LOG = logging.getLogger(__name__)
@@ -57,10 +57,10 @@ class Services:
     runner: Runner
     stop: Callable[[bool], Awaitable[list[str] | None]]
     """Stop the daemon, or only if it is idle. Gives the jobs cut short, or None if it stays."""
-    errands: Errands
+    background: BackgroundTasks
     started_at: float = field(default_factory=time.time)
-    files: FileMemory = field(default_factory=FileMemory)
-    flights: Flights = field(default_factory=Flights)
+    files: FileCache = field(default_factory=FileCache)
+    locks: KeyedLocks = field(default_factory=KeyedLocks)
     providers: Providers = field(default_factory=Providers)
     editors: dict[str, str] = field(default_factory=dict)
     """The job that is editing each checkout."""
@@ -134,8 +134,8 @@ class Request:
 
     def session(
         self, endpoint: Endpoint, settings: ModelSettings, job: Job, cap: Cap | None = None
-    ) -> Session:
-        async def record(call: usage.Call) -> None:
+    ) -> ModelSession:
+        async def record(call: usage.ModelCall) -> None:
             # A disk that cannot take this fails the job's own record too, which is reported.
             with contextlib.suppress(MuscleError):
                 if job.stored:
@@ -154,7 +154,7 @@ class Request:
 
         available = routes.plan(self.caller, settings)
         services, automatic = self.services, job.params.get("automatic")
-        terms = Terms(
+        terms = CallPolicy(
             settings,
             self.caller.env,
             services.providers,
@@ -168,16 +168,16 @@ class Request:
         chains = available.chains
         if not any(endpoint in chain for chain in chains.values()):
             chains = {}  # An option named it, and so overrules the settings.
-        return Session(endpoint, chains, terms, self.prompts)
+        return ModelSession(endpoint, chains, terms, self.prompts)
 
     @contextlib.asynccontextmanager
-    async def talking(
+    async def model_session(
         self,
         model: Endpoint | NoModel | None,
         settings: ModelSettings,
         job: Job,
         cap: Cap | None = None,
-    ) -> AsyncIterator[Session | None]:
+    ) -> AsyncIterator[ModelSession | None]:
         """A session, if there is a model."""
         session = self.session(model, settings, job, cap) if isinstance(model, Endpoint) else None
         try:

@@ -9,9 +9,9 @@ from collections.abc import AsyncIterator, Sequence
 from muscle_client.wire.errors import EXIT_REFUSED, MuscleError
 from muscle_client.wire.project import CACHE_NAME
 from muscle_daemon.checks import rewrites, ruff
-from muscle_daemon.checks.evaluators.running import Bench
-from muscle_daemon.checks.evaluators.tool import Selection, Site
-from muscle_daemon.domain.evaluation import CheckRun, Problem, Result
+from muscle_daemon.checks.evaluators.running import ToolRunner
+from muscle_daemon.checks.evaluators.tool import Selection, ToolSite
+from muscle_daemon.domain.evaluation import CheckResult, CheckRun, Problem
 from muscle_daemon.domain.finding import Finding, Severity, with_code
 from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import one_line, plain, shown_path, split_lines
@@ -62,7 +62,7 @@ async def select(request: Request, target: str) -> Selection:
 @contextlib.asynccontextmanager
 async def bench_at(
     request: Request, job: Job, settings: Settings, selection: Selection, root: str | None = None
-) -> AsyncIterator[Bench]:
+) -> AsyncIterator[ToolRunner]:
     """Tools run in `root`, by default the checkout, with the checkout's installed dependencies."""
     project, services = request.project, request.services
     async with scratch_folder(services.address.scratch) as temporary:
@@ -70,8 +70,8 @@ async def bench_at(
         cache = os.path.join(project.state, CACHE_NAME) if lasting else temporary
         os.makedirs(cache, 0o700, exist_ok=True)
         env = recording.environment(request.caller.env, settings.checks.keep_env)
-        site = Site(root or project.checkout, request.homes, env, cache, temporary)
-        yield Bench(
+        site = ToolSite(root or project.checkout, request.homes, env, cache, temporary)
+        yield ToolRunner(
             site,
             selection,
             settings.checks.timeout_seconds,
@@ -82,7 +82,7 @@ async def bench_at(
 
 
 def findings_of(
-    request: Request, results: Sequence[Result], settings: Settings, root: str | None = None
+    request: Request, results: Sequence[CheckResult], settings: Settings, root: str | None = None
 ) -> list[Finding]:
     """Problems that have a place, masked, with their code. Call it in a thread."""
     context, by_file = submission.reading_context(request), defaultdict(list)
@@ -102,7 +102,7 @@ def findings_of(
     return findings
 
 
-def distinct(results: Sequence[Result]) -> list[tuple[CheckRun, Problem]]:
+def distinct(results: Sequence[CheckResult]) -> list[tuple[CheckRun, Problem]]:
     """A compiler and a linter often say the same thing, and the first to say it is kept."""
     first: dict[tuple[object, ...], tuple[CheckRun, Problem]] = {}
     for result in results:

@@ -12,7 +12,7 @@ from muscle_client.wire.errors import EXIT_REFUSED, MuscleError
 from muscle_daemon.checks import analyzers
 from muscle_daemon.domain.text import now, timestamp
 from muscle_daemon.evidence import advice, spending, standings, tunings
-from muscle_daemon.evidence.advice import Facts, Recommendation
+from muscle_daemon.evidence.advice import Recommendation, UsageFacts
 from muscle_daemon.evidence.tunings import Tuning
 from muscle_daemon.store import tallies
 from muscle_daemon.system import configuration, settings_file
@@ -78,7 +78,7 @@ async def _change(request: Request, tuning: Tuning, value: Any) -> None:
     await request.memory().write(both)
 
 
-def _facts(connection: Connection) -> Facts:
+def _facts(connection: Connection) -> UsageFacts:
     since = time.time() - _DAYS * 86_400
     resized = [
         datetime.fromisoformat(tuning.created_at.replace("Z", "+00:00")).timestamp() + 1
@@ -88,7 +88,7 @@ def _facts(connection: Connection) -> Facts:
     # Only these can be switched off by name.
     known = analyzers.rule_names()
     rules = standings.by_rule(connection).items()
-    return Facts(
+    return UsageFacts(
         tallies.by_subject(connection, "pass", timestamp(since)),
         tallies.by_subject(connection, "refuter", timestamp(since)).get("", tallies.Sum()),
         {rule: standing for rule, standing in rules if rule in known or rule.startswith("check-")},

@@ -20,7 +20,7 @@ _SETTLED_SECONDS = 2
 _REMEMBERED = 50_000
 
 
-class Facts(NamedTuple):
+class FileFacts(NamedTuple):
     language: Language
     digest: str
     size: int
@@ -29,16 +29,16 @@ class Facts(NamedTuple):
 
 
 class Content(NamedTuple):
-    facts: Facts
+    facts: FileFacts
     read: Callable[[], str]
 
     def source(self, path: str) -> Source:
         return Source(shown_path(path), *self.facts[:4], self.read)
 
 
-class FileMemory:
+class FileCache:
     def __init__(self) -> None:
-        self._known: dict[str, tuple[tuple[int, ...], Facts | None]] = {}
+        self._known: dict[str, tuple[tuple[int, ...], FileFacts | None]] = {}
 
     def open(self, root: str, path: str, limit: int) -> Content | str:
         """A file's content, or the reason to skip it. Raises OSError."""
@@ -71,7 +71,7 @@ def from_text(path: str, text: str) -> Content:
     digest = hashlib.sha256(text.encode()).hexdigest()[:32]
     language = language_of(path, text[:200].partition("\n")[0])
     lines = text.count("\n") + (text[-1:] not in ("", "\n"))
-    facts = Facts(language, digest, len(text), lines, looks_generated(path, text))
+    facts = FileFacts(language, digest, len(text), lines, looks_generated(path, text))
     return Content(facts, lambda: text)
 
 

@@ -29,7 +29,7 @@ class Modified(NamedTuple):
     blob: str
 
 
-class Commit(NamedTuple):
+class FixCommit(NamedTuple):
     sha: str
     subject: str
     files: list[Modified]
@@ -60,7 +60,7 @@ async def span(git: Git, since: str | None, limit: int | None) -> list[str]:
     )
 
 
-async def fixes_among(git: Git, shas: list[str]) -> list[Commit]:
+async def fixes_among(git: Git, shas: list[str]) -> list[FixCommit]:
     found = await described(
         git, shas, "--regexp-ignore-case", "--extended-regexp", f"--grep={_SAYS_FIX}"
     )
@@ -75,7 +75,7 @@ async def lately_fixed(git: Git) -> list[str]:
     return [path.strip("\n") for path in os.fsdecode(done.stdout).split("\0") if path.strip()]
 
 
-async def described(git: Git, shas: list[str], *filters: str) -> list[Commit]:
+async def described(git: Git, shas: list[str], *filters: str) -> list[FixCommit]:
     """In the order given. A merge is compared with its first parent."""
     if not shas:
         return []
@@ -90,7 +90,7 @@ async def described(git: Git, shas: list[str], *filters: str) -> list[Commit]:
     )
     more = ("--no-show-signature", "--diff-merges=first-parent", "--format=%H %s", *filters)
     output = await git.run("log", *options, *more, stdin="\n".join(shas).encode() + b"\n")
-    commits: list[Commit] = []
+    commits: list[FixCommit] = []
     fields = iter(os.fsdecode(output).split("\0"))
     for field in (field.lstrip("\n") for field in fields):
         if field.startswith(":"):
@@ -100,7 +100,7 @@ async def described(git: Git, shas: list[str], *filters: str) -> list[Commit]:
                 commits[-1].files.append(Modified(path, old_blob, blob))
         elif field:
             sha, _, subject = field.partition(" ")
-            commits.append(Commit(sha, subject, []))
+            commits.append(FixCommit(sha, subject, []))
     return commits
 
 

@@ -18,7 +18,7 @@ _MODES = {"120000": "symbolic link", "160000": "submodule"}
 _UNTRACKED = ("ls-files", "-z", "--others", "--exclude-standard")
 
 
-class Entry(NamedTuple):
+class ListedPath(NamedTuple):
     path: str
     blob: str | None = None
     """Where its content is, if not on the disk."""
@@ -28,9 +28,9 @@ class Entry(NamedTuple):
     problem: str | None = None
 
 
-async def list_entries(project: Project, git: Git, scope: Scope, scratch: str) -> list[Entry]:
+async def list_entries(project: Project, git: Git, scope: Scope, scratch: str) -> list[ListedPath]:
     if scope.kind == "file":
-        return [Entry(scope.target)]
+        return [ListedPath(scope.target)]
     if scope.is_diff:
         entries = await _changes(project, git, scope, scratch)
     else:
@@ -63,7 +63,7 @@ async def marked_paths(git: Git, paths: list[str]) -> dict[str, str]:
     return marks
 
 
-async def _folder(project: Project, git: Git, scope: Scope, scratch: str) -> list[Entry]:
+async def _folder(project: Project, git: Git, scope: Scope, scratch: str) -> list[ListedPath]:
     if project.git_dir is None and git.program is None:
         return await anyio.to_thread.run_sync(_walk, project.checkout, scope.target)
     async with as_repository(project, git, scratch) as git:
@@ -71,7 +71,7 @@ async def _folder(project: Project, git: Git, scope: Scope, scratch: str) -> lis
         if not entries and scope.target:
             ask = git.using(GIT_LITERAL_PATHSPECS="0")
             if await ask.line("check-ignore", "--", f"./{scope.target}"):
-                return [Entry(scope.target + "/", skip="ignored by git")]
+                return [ListedPath(scope.target + "/", skip="ignored by git")]
     return entries
 
 
@@ -86,36 +86,36 @@ async def as_repository(project: Project, git: Git, scratch: str) -> AsyncIterat
         yield git.using(GIT_DIR=empty, GIT_WORK_TREE=project.checkout)
 
 
-async def _listed(git: Git, *arguments: str) -> list[Entry]:
+async def _listed(git: Git, *arguments: str) -> list[ListedPath]:
     done = await git.attempt(*_UNTRACKED, *arguments)
     if done.status:
         raise git_failed(done.complaint)
     entries = [
-        Entry(path, skip="nested repository" if path.endswith("/") else None)
+        ListedPath(path, skip="nested repository" if path.endswith("/") else None)
         for path in os.fsdecode(done.stdout).split("\0")[:-1]
     ]
     # git only warns of a folder that it may not open.
     for line in os.fsdecode(done.stderr).splitlines():
         if line.startswith("warning: could not open directory '"):
             path, _, cause = line.partition("'")[2].rpartition("': ")
-            entries.append(Entry(path, problem=f"cannot be read: {cause}"))
+            entries.append(ListedPath(path, problem=f"cannot be read: {cause}"))
     return entries
 
 
-def _walk(root: str, target: str) -> list[Entry]:
+def _walk(root: str, target: str) -> list[ListedPath]:
     entries = []
 
     def note(error: OSError) -> None:
         path = os.path.relpath(error.filename, root)
-        entries.append(Entry(path + "/", problem=f"cannot be read: {error.strerror}"))
+        entries.append(ListedPath(path + "/", problem=f"cannot be read: {error.strerror}"))
 
     for folder, folders, names in os.walk(os.path.join(root, target), onerror=note):
         folders[:] = [name for name in folders if name != ".git"]
-        entries += [Entry(os.path.relpath(os.path.join(folder, name), root)) for name in names]
+        entries += [ListedPath(os.path.relpath(os.path.join(folder, name), root)) for name in names]
     return entries
 
 
-async def _changes(project: Project, git: Git, scope: Scope, scratch: str) -> list[Entry]:
+async def _changes(project: Project, git: Git, scope: Scope, scratch: str) -> list[ListedPath]:
     base = scope.base or await git.line("hash-object", "-t", "tree", os.devnull)
     assert base and project.git_dir and project.common_dir
     if scope.commit:
@@ -144,7 +144,7 @@ async def _changes(project: Project, git: Git, scope: Scope, scratch: str) -> li
     return untracked + [entry._replace(blob=None) for entry in entries]
 
 
-async def _diff(git: Git, *sides: str) -> list[Entry]:
+async def _diff(git: Git, *sides: str) -> list[ListedPath]:
     options = ("--raw", "-z", "--no-abbrev", "--find-renames", "--no-ext-diff", "--no-color")
     # Looking inside submodules would run their configuration.
     command = ("-c", f"core.hooksPath={os.devnull}", "diff", *options, "--ignore-submodules=dirty")
@@ -154,11 +154,11 @@ async def _diff(git: Git, *sides: str) -> list[Entry]:
         old_path = next(fields)
         path = next(fields) if status[0] in "RC" else old_path
         if status == "U":
-            entries.append(Entry(path, problem="has an unresolved merge conflict"))
+            entries.append(ListedPath(path, problem="has an unresolved merge conflict"))
         elif skip := "deleted" if status == "D" else _MODES.get(mode):
-            entries.append(Entry(path, skip=skip))
+            entries.append(ListedPath(path, skip=skip))
         elif old_mode.startswith("100"):
-            entries.append(Entry(path, blob, old_path, old_blob))
+            entries.append(ListedPath(path, blob, old_path, old_blob))
         else:
-            entries.append(Entry(path, blob))
+            entries.append(ListedPath(path, blob))
     return entries

@@ -11,7 +11,7 @@ from pydantic import Field
 from muscle_client.wire.errors import MuscleError
 from muscle_daemon.domain import globs
 from muscle_daemon.domain.record import Record
-from muscle_daemon.domain.tool import RefusedError, Tool, clipped
+from muscle_daemon.domain.tool import LookupTool, RefusedError, clipped
 from muscle_daemon.workspace import searching
 from muscle_daemon.workspace.past import Past, diff_text
 from muscle_daemon.workspace.tree import Tree, checked_path, numbered, shown
@@ -54,7 +54,7 @@ class _Show(Record):
     path: _Text = ""
 
 
-def tools(tree: Tree, past: Past | None) -> list[Tool]:
+def tools(tree: Tree, past: Past | None) -> list[LookupTool]:
     """Without `past`, there are none that read history."""
     search = (
         "lines that hold the text, or match it as a Perl regex, in the project or under a path. "
@@ -94,14 +94,14 @@ def overview(paths: Sequence[str], folder: str, most: int) -> str:
 
 def _tool(
     name: str, text: str, kind: type[Record], look: Callable[..., Awaitable[str]], *bound: object
-) -> Tool:
+) -> LookupTool:
     async def run(arguments: Any) -> str:
         try:
             return clipped(await look(*bound, arguments), _RESULT_BYTES, "ask for less")
         except MuscleError as error:
             raise RefusedError(error.message) from None
 
-    return Tool(name, text, kind, run)
+    return LookupTool(name, text, kind, run)
 
 
 async def _read(tree: Tree, call: _Range) -> str:

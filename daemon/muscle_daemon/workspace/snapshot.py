@@ -14,9 +14,9 @@ from muscle_daemon.domain.source import Source, UnreadableError
 from muscle_daemon.domain.text import shown_path
 from muscle_daemon.system.settings import ReviewSettings
 from muscle_daemon.workspace import content, hunks, listing, skipping
-from muscle_daemon.workspace.content import Content, FileMemory
+from muscle_daemon.workspace.content import Content, FileCache
 from muscle_daemon.workspace.git import Git
-from muscle_daemon.workspace.listing import Entry
+from muscle_daemon.workspace.listing import ListedPath
 from muscle_daemon.workspace.scope import Scope
 
 
@@ -40,7 +40,7 @@ async def take(
     git: Git,
     scope: Scope,
     settings: ReviewSettings,
-    memory: FileMemory,
+    memory: FileCache,
     scratch: str,
     language: str | None = None,
 ) -> Snapshot:
@@ -86,7 +86,9 @@ async def take(
     return snapshot
 
 
-async def _marks(project: Project, git: Git, scope: Scope, entries: list[Entry]) -> dict[str, str]:
+async def _marks(
+    project: Project, git: Git, scope: Scope, entries: list[ListedPath]
+) -> dict[str, str]:
     if project.git_dir is None or scope.kind == "file":
         return {}
     paths = [entry.path for entry in entries if not entry.skip and not entry.problem]
@@ -97,12 +99,12 @@ async def _marks(project: Project, git: Git, scope: Scope, entries: list[Entry])
 
 
 def _by_name(
-    entries: list[Entry],
+    entries: list[ListedPath],
     scope: Scope,
     settings: ReviewSettings,
     marks: Mapping[str, str],
     snapshot: Snapshot,
-) -> list[Entry]:
+) -> list[ListedPath]:
     if scope.kind == "file":  # The user named it.
         return entries
     excluded, kept = globs.compiled(*settings.exclude), []
@@ -122,9 +124,9 @@ def _by_name(
 
 def _open(
     root: str,
-    entry: Entry,
+    entry: ListedPath,
     blobs: Mapping[str, bytes | int],
-    memory: FileMemory,
+    memory: FileCache,
     settings: ReviewSettings,
     is_plain: Callable[[str], bool],
 ) -> Content | str:
@@ -141,7 +143,7 @@ def _open(
     return content.from_bytes(entry.path, data) or "binary"
 
 
-def _with_past(entry: Entry, now: Content, blobs: Mapping[str, bytes | int]) -> Source:
+def _with_past(entry: ListedPath, now: Content, blobs: Mapping[str, bytes | int]) -> Source:
     source, data = now.source(entry.path), blobs.get(entry.old_blob or "")
     if (
         entry.old_path

@@ -20,7 +20,7 @@ from muscle_daemon.domain.tool import RefusedError
 from muscle_daemon.system.masking import Masked, mask, mask_source
 from muscle_daemon.system.secrets import is_secret_file
 from muscle_daemon.workspace import listing
-from muscle_daemon.workspace.content import FileMemory
+from muscle_daemon.workspace.content import FileCache
 from muscle_daemon.workspace.git import Git, git_failed
 from muscle_daemon.workspace.scope import Scope
 
@@ -33,7 +33,7 @@ class Tree:
         self,
         git: Git,
         paths: Iterable[str],
-        files: FileMemory,
+        files: FileCache,
         most_bytes: int,
         credentials: frozenset[str],
     ) -> None:
@@ -113,7 +113,7 @@ async def opened(
     project: Project,
     git: Git,
     scratch: str,
-    files: FileMemory,
+    files: FileCache,
     most_bytes: int,
     credentials: frozenset[str],
 ) -> AsyncIterator[Tree]:

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from muscle_daemon.generation.files import Claims, Desk, digest_of
+from muscle_daemon.generation.files import Claims, OutputFolder, digest_of
 from tests.daemon.generation.replies import (
     FAILING,
     GOOD,
@@ -110,7 +110,7 @@ def test_a_stored_reply_is_written_on_resumption(project, model):
 def test_a_plan_yields_to_an_edit_made_after_it(tmp_path):
     (root := tmp_path.resolve() / "out").mkdir()
     (root / "a").write_text("old")
-    desk = Desk(str(root), str(tmp_path / "session"))
+    desk = OutputFolder(str(root), str(tmp_path / "session"))
     items = [{"path": name, "content": "ours"} for name in "abc"]
     planned, _ = desk.plan(items, Claims({}, {"a": digest_of(b"old")}, frozenset()))
     for name in "ab":

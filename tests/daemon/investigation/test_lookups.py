@@ -9,7 +9,7 @@ import pytest
 from muscle_daemon.domain.tool import RefusedError
 from muscle_daemon.workspace import searching
 from muscle_daemon.workspace import tree as trees
-from muscle_daemon.workspace.content import FileMemory
+from muscle_daemon.workspace.content import FileCache
 from muscle_daemon.workspace.git import Git
 from tests.daemon.investigation.scripting import PRICES, SHOP, call, results
 
@@ -221,6 +221,6 @@ async def test_a_search_that_runs_away_is_stopped(uninitialised, monkeypatch):
     slow.chmod(0o755)
     monkeypatch.setattr(trees, "_GIT_SECONDS", 0.1)
     git = Git(str(uninitialised.root), {"PATH": f"{slow.parent}:{uninitialised.env['PATH']}"})
-    tree = trees.Tree(git, [], FileMemory(), 1000, frozenset())
+    tree = trees.Tree(git, [], FileCache(), 1000, frozenset())
     with pytest.raises(RefusedError, match="stopped after"):
         await searching.candidates(tree, searching.Query("(a+)+$", regex=True), "")

@@ -1,11 +1,11 @@
 import pytest
 
 from muscle_daemon.patterns import mining
-from muscle_daemon.patterns.mining import File, FileChange, Fix
+from muscle_daemon.patterns.mining import FixedFile, MinedFix, TreeFile
 
 
 def fix(before, after):
-    return Fix(None, "Fix it", [FileChange("a.py", "python", before, after)])
+    return MinedFix(None, "Fix it", [FixedFile("a.py", "python", before, after)])
 
 
 @pytest.mark.parametrize(("kinds", "copies"), [(3, 2), (61, 2), (3, 101)])
@@ -14,8 +14,8 @@ async def test_a_survey_counts_the_same_however_the_workers_share_it(kinds, copi
     right = [line.replace("url", "url, timeout=5") for line in wrong]
     mined = await mining.mine([fix(*pair) for pair in zip(wrong, right, strict=True)])
     rungs = [lesson["ladder"][0] for (lesson,) in mined]
-    files = [File(f"{n}.py", "python", "".join(right)) for n in range(copies)]
-    found = await mining.survey(rungs, [*files, File("wrong.py", "python", "".join(wrong))])
+    files = [TreeFile(f"{n}.py", "python", "".join(right)) for n in range(copies)]
+    found = await mining.survey(rungs, [*files, TreeFile("wrong.py", "python", "".join(wrong))])
     assert [found[rung["id"]] for rung in rungs] == [
         {"hits": [["wrong.py", line, line]], "conforming": copies} for line in range(1, kinds + 1)
     ]

@@ -5,11 +5,11 @@ from muscle_daemon.checks import tools
 from muscle_daemon.domain.languages import language_of
 from muscle_daemon.domain.source import Source
 from muscle_daemon.review import static
-from muscle_daemon.review.context import Context
+from muscle_daemon.review.context import StageContext
 from muscle_daemon.store.cache import Cache
 from muscle_daemon.store.database import Database
-from muscle_daemon.system.tasks import Flights
-from muscle_daemon.workspace.content import FileMemory
+from muscle_daemon.system.tasks import KeyedLocks
+from muscle_daemon.workspace.content import FileCache
 from tests.support.project import BUG, CLEAN, places, reasons
 
 
@@ -149,7 +149,7 @@ def test_unchanged_files_are_not_analyzed_again(project):
 
 
 def test_an_edit_that_keeps_size_and_time_is_still_seen(tmp_path, monkeypatch):
-    path, memory, later = tmp_path / "a.py", FileMemory(), time.time() + 60
+    path, memory, later = tmp_path / "a.py", FileCache(), time.time() + 60
     monkeypatch.setattr("time.time", lambda: later)
     path.write_text(CLEAN)
     first, status = memory.open(str(tmp_path), "a.py", 1000), path.stat()
@@ -161,9 +161,9 @@ def test_an_edit_that_keeps_size_and_time_is_still_seen(tmp_path, monkeypatch):
 
 async def test_a_failed_analyzer_is_not_a_pass_and_is_not_cached(project, tmp_path, monkeypatch):
     database = Database(str(project.database), throwaway=False)
-    context = Context(
+    context = StageContext(
         Cache(database, writable=True),
-        Flights(),
+        KeyedLocks(),
         str(tmp_path / "run/scratch"),
         frozenset(),
         lambda *_: None,

@@ -2,7 +2,7 @@
 
 import re
 
-from muscle_daemon.checks.evaluators.tool import Site
+from muscle_daemon.checks.evaluators.tool import ToolSite
 
 _RUNNER = re.compile(
     r"\b(?:pytest|unittest|jest|vitest|mocha|ava|ctest|tox|nox|(?:go|cargo|bun|deno|npm|yarn|pnpm)"
@@ -12,7 +12,7 @@ _BAILS = re.compile(r"\s(?:-x|--bail|--exitfirst|--?failfast|--maxfail|--stepwis
 _SAYS_SO = re.compile(r"(?m)stopping after \d+ failure|^Bail out!|(?:^|\"Output\":\")panic: ")
 
 
-def may_stop_early(site: Site, folder: str, line: str) -> bool:
+def may_stop_early(site: ToolSite, folder: str, line: str) -> bool:
     """For a command that someone else wrote. It looks into a make target or a script, one deep."""
     if goal := re.fullmatch(r"\s*make\s+(?:-\S+\s+)*([\w-]+)\s*", line):
         text = "".join(site.text(folder, name) for name in ("GNUmakefile", "makefile", "Makefile"))

@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Iterator
 
 from muscle_daemon.checks.evaluators import bailing, diagnostics, suites
-from muscle_daemon.checks.evaluators.tool import OUT, Selection, Site, Tool, missing
+from muscle_daemon.checks.evaluators.tool import OUT, Selection, Tool, ToolSite, missing
 from muscle_daemon.domain.globs import folders_above
 from muscle_daemon.system.recording import shell
 
@@ -15,7 +15,7 @@ _GRADLE = ("build.gradle", "build.gradle.kts", "settings.gradle", "settings.grad
 _CPPCHECK = "--template={file}:{line}: {severity}: {message} [{id}]"
 
 
-def go(site: Site, selection: Selection) -> Iterator[Tool]:
+def go(site: ToolSite, selection: Selection) -> Iterator[Tool]:
     selection = selection.of("go")
     # `./...` stops at the next module, so each needs a run of its own.
     around = [f for f in folders_above(selection.target + "/") if site.has(f, "go.mod")][-1:]
@@ -37,7 +37,7 @@ def go(site: Site, selection: Selection) -> Iterator[Tool]:
         yield Tool("go test", "test", home, [program, "test", "-json", packages], suites.go)
 
 
-def _golangci(site: Site, home: str, settings: str, packages: str) -> Tool:
+def _golangci(site: ToolSite, home: str, settings: str, packages: str) -> Tool:
     if not (program := site.program("golangci-lint")):
         return missing("golangci-lint", ["lint"], home, "Install golangci-lint.")[0]
     second = re.search(r"""version["']?\s*[:=]\s*["']?2""", settings)
@@ -45,7 +45,7 @@ def _golangci(site: Site, home: str, settings: str, packages: str) -> Tool:
     return Tool("golangci-lint", "lint", home, [program, "run", form, packages], diagnostics.sarif)
 
 
-def rust(site: Site, selection: Selection) -> Iterator[Tool]:
+def rust(site: ToolSite, selection: Selection) -> Iterator[Tool]:
     selection = selection.of("rust")
     homes = selection.homes(lambda folder: site.has(folder, "Cargo.toml"))
     if selection.files and not homes:
@@ -69,7 +69,7 @@ def rust(site: Site, selection: Selection) -> Iterator[Tool]:
         yield Tool("cargo test", "test", home, test, suites.anything, env, turn=turn)
 
 
-def native(site: Site, selection: Selection) -> Iterator[Tool]:
+def native(site: ToolSite, selection: Selection) -> Iterator[Tool]:
     selection = selection.of("c", "cpp")
     # A folder's own CMakeLists.txt is usually part of one further up.
     cmake = selection.homes(
@@ -89,7 +89,7 @@ def native(site: Site, selection: Selection) -> Iterator[Tool]:
         yield Tool("cppcheck", "lint", "", command, diagnostics.lines, sets_verdict=True)
 
 
-def _cmake(site: Site, home: str) -> Iterator[Tool]:
+def _cmake(site: ToolSite, home: str) -> Iterator[Tool]:
     if not site.program("cmake"):
         yield from missing("cmake", ["compile", "test"], home, "Install CMake.")
         return
@@ -100,7 +100,7 @@ def _cmake(site: Site, home: str) -> Iterator[Tool]:
     yield Tool("ctest", "test", home, shell(test), suites.anything, turn=turn)
 
 
-def _makefile(site: Site, folder: str) -> str:
+def _makefile(site: ToolSite, folder: str) -> str:
     """If it builds C or C++. In other projects, its first target may do anything."""
     text = "".join(site.text(folder, name) for name in ("GNUmakefile", "makefile", "Makefile"))
     return (
@@ -108,7 +108,7 @@ def _makefile(site: Site, folder: str) -> str:
     )
 
 
-def _make(site: Site, home: str) -> Iterator[Tool]:
+def _make(site: ToolSite, home: str) -> Iterator[Tool]:
     if not (make := site.program("make")):
         yield from missing("make", ["compile"], home, "Install make.")
         return
@@ -128,7 +128,7 @@ def _make(site: Site, home: str) -> Iterator[Tool]:
         )
 
 
-def _bare_compilers(site: Site, selection: Selection) -> Iterator[Tool]:
+def _bare_compilers(site: ToolSite, selection: Selection) -> Iterator[Tool]:
     headers = sorted(
         {os.path.dirname(f) for f in selection.under("") if f.endswith((".h", ".hpp"))}
     )
@@ -142,7 +142,7 @@ def _bare_compilers(site: Site, selection: Selection) -> Iterator[Tool]:
             yield from missing(name, ["compile"], "", "Install gcc or clang.")
 
 
-def java(site: Site, selection: Selection) -> Iterator[Tool]:
+def java(site: ToolSite, selection: Selection) -> Iterator[Tool]:
     selection = selection.of("java", "kotlin")
     homes = selection.homes(lambda folder: site.has(folder, "pom.xml", *_GRADLE))
     for home in homes:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from muscle_daemon.checks.evaluators import bailing, compiled, diagnostics, node, python, suites
-from muscle_daemon.checks.evaluators.tool import OUT, Selection, Site, Tool
+from muscle_daemon.checks.evaluators.tool import OUT, Selection, Tool, ToolSite
 from muscle_daemon.domain.evaluation import Kind
 from muscle_daemon.system.recording import shell
 from muscle_daemon.system.settings import CheckSettings
@@ -14,14 +14,14 @@ from muscle_daemon.system.settings import CheckSettings
 _ORDER: tuple[Kind, ...] = ("compile", "lint", "test")
 
 
-async def detect(site: Site, selection: Selection, settings: CheckSettings) -> list[Tool]:
+async def detect(site: ToolSite, selection: Selection, settings: CheckSettings) -> list[Tool]:
     """A command in settings takes the place of all that were found of its kind."""
     return _with_settings(
         await python.detect(site, selection, settings.python), site, selection, settings
     )
 
 
-async def linters(site: Site, selection: Selection, settings: CheckSettings) -> list[Tool]:
+async def linters(site: ToolSite, selection: Selection, settings: CheckSettings) -> list[Tool]:
     """Those that the project has chosen. For most projects, finding none starts no program."""
     found = []
     if python.may_have_linters(site, selection):
@@ -32,7 +32,7 @@ async def linters(site: Site, selection: Selection, settings: CheckSettings) -> 
 
 
 def _with_settings(
-    found: list[Tool], site: Site, selection: Selection, settings: CheckSettings
+    found: list[Tool], site: ToolSite, selection: Selection, settings: CheckSettings
 ) -> list[Tool]:
     for family in (node.detect, compiled.go, compiled.rust, compiled.native, compiled.java):
         found += family(site, selection)
@@ -45,7 +45,7 @@ def _with_settings(
     return sorted(tools, key=lambda tool: _ORDER.index(tool.kind))
 
 
-def _configured(site: Site, settings: CheckSettings) -> Iterator[Tool]:
+def _configured(site: ToolSite, settings: CheckSettings) -> Iterator[Tool]:
     own = python.environment_of(site, "")
     folders = [f"{own}/bin" if own else "", site.path("node_modules/.bin")]
     path = ":".join([*filter(os.path.isdir, folders), site.env["PATH"]])

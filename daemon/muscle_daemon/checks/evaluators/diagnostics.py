@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from muscle_daemon.checks.evaluators.tool import Output, Reading
+from muscle_daemon.checks.evaluators.tool import Output, ParsedOutput
 from muscle_daemon.domain.evaluation import Problem, Replacement
 
 _LINES = (
@@ -20,9 +20,9 @@ _PATTERNS = [re.compile(start + r"(?P<message>\S.*)") for start in _LINES]
 _TRAILING_RULE = re.compile(r"\s+\[([-\w=+]+)\]$")
 
 
-def lines(output: Output) -> Reading:
+def lines(output: Output) -> ParsedOutput:
     """One problem on each line, after its place."""
-    reading = Reading()
+    reading = ParsedOutput()
     for line in output.text.split("\n"):
         found = next(filter(None, (pattern.match(line[:2000]) for pattern in _PATTERNS)), None)
         if found and found["level"] != "note":
@@ -35,13 +35,13 @@ def lines(output: Output) -> Reading:
     return reading
 
 
-def ruff(output: Output) -> Reading:
+def ruff(output: Output) -> ParsedOutput:
     def problem(row: Any) -> Problem:
         first, last = row["location"]["row"], row["end_location"]["row"]
         about = row["filename"], first, row["message"], row["code"] or "invalid-syntax"
         return Problem(*about, False, last, ruff_rewrite(row))
 
-    return Reading([problem(row) for row in json.loads(output.stdout)])
+    return ParsedOutput([problem(row) for row in json.loads(output.stdout)])
 
 
 def ruff_rewrite(row: Any) -> tuple[Replacement, ...]:
@@ -54,8 +54,8 @@ def ruff_rewrite(row: Any) -> tuple[Replacement, ...]:
     )
 
 
-def pyright(output: Output) -> Reading:
-    return Reading(
+def pyright(output: Output) -> ParsedOutput:
+    return ParsedOutput(
         [
             Problem(
                 row["file"],
@@ -70,8 +70,8 @@ def pyright(output: Output) -> Reading:
     )
 
 
-def eslint(output: Output) -> Reading:
-    return Reading(
+def eslint(output: Output) -> ParsedOutput:
+    return ParsedOutput(
         [
             Problem(
                 file["filePath"],
@@ -100,7 +100,7 @@ def _eslint_rewrite(source: str | None, fix: Any) -> tuple[Replacement, ...]:
     return (Replacement(*place(fix["range"][0]), *place(fix["range"][1]), fix["text"]),)
 
 
-def go_vet(output: Output) -> Reading:
+def go_vet(output: Output) -> ParsedOutput:
     reading = lines(output)  # What does not compile is not reported as JSON.
     for packages in values(output.text):
         for analyzer, rows in (pair for found in packages.values() for pair in found.items()):
@@ -110,8 +110,8 @@ def go_vet(output: Output) -> Reading:
     return reading
 
 
-def cargo(output: Output) -> Reading:
-    reading = Reading()
+def cargo(output: Output) -> ParsedOutput:
+    reading = ParsedOutput()
     for row in values(output.stdout):
         note = row.get("message") if row.get("reason") == "compiler-message" else None
         spans = [span for span in note["spans"] if span["is_primary"]] if note else []
@@ -134,7 +134,7 @@ def _rustc_rewrite(child: Any, file: str) -> tuple[Replacement, ...]:
     return tuple(Replacement(*map(span.get, keys)) for span in spans if sure)
 
 
-def sarif(output: Output) -> Reading:
+def sarif(output: Output) -> ParsedOutput:
     text = output.file("out.sarif") or output.stdout
     document = next((v for v in values(text.removeprefix("\ufeff")) if "runs" in v), None)
     if document is None:
@@ -144,7 +144,7 @@ def sarif(output: Output) -> Reading:
             run.get("results") for run in document["runs"]
         ):
             raise ValueError("its SARIF says that it did not run to the end")
-    return Reading([problem for run in document["runs"] for problem in _sarif_run(run)])
+    return ParsedOutput([problem for run in document["runs"] for problem in _sarif_run(run)])
 
 
 def _sarif_run(run: Any) -> Iterator[Problem]:

@@ -9,9 +9,9 @@ from dataclasses import replace
 
 from muscle_client.wire.project import is_within
 from muscle_daemon.checks.evaluators import node
-from muscle_daemon.checks.evaluators.running import Bench
-from muscle_daemon.checks.evaluators.tool import Selection, Site
-from muscle_daemon.domain.evaluation import Problem, Result
+from muscle_daemon.checks.evaluators.running import ToolRunner
+from muscle_daemon.checks.evaluators.tool import Selection, ToolSite
+from muscle_daemon.domain.evaluation import CheckResult, Problem
 from muscle_daemon.domain.globs import folders_above
 from muscle_daemon.domain.text import shown_path
 
@@ -21,8 +21,8 @@ _SYNTAX = {f"TS{n}" for n in (1002, 1003, 1005, 1010, 1109, 1110, 1128, 1160, 11
 
 
 async def settled(
-    bench: Bench, results: Sequence[Result], *, every: bool = False
-) -> tuple[list[Result], list[str]]:
+    bench: ToolRunner, results: Sequence[CheckResult], *, every: bool = False
+) -> tuple[list[CheckResult], list[str]]:
     """The results with such packages checked by themselves, and the files left in doubt.
 
     Each run takes seconds, so only a few are made unless `every` package is wanted.
@@ -62,20 +62,20 @@ def left_out(doubted: Sequence[str]) -> str:
     )
 
 
-def _home(site: Site, problem: Problem) -> str:
+def _home(site: ToolSite, problem: Problem) -> str:
     above = reversed(folders_above(problem.file))
     return next((folder for folder in above if site.has(folder, "tsconfig.json")), "")
 
 
-def _with_only(result: Result, problems: list[Problem]) -> Result:
+def _with_only(result: CheckResult, problems: list[Problem]) -> CheckResult:
     """A run that failed for no file's sake stays failed."""
     if problems or not any(problem.file for problem in result.problems):
         return replace(result, problems=problems or result.problems)
     # While any file does not parse, tsc checks no types.
     if broken := next((p for p in result.problems if p.rule in _SYNTAX), None):
         reason = f"a syntax error in {shown_path(broken.file)} kept it from checking types"
-        return Result(result.run.model_copy(update={"status": "error", "reason": reason}))
+        return CheckResult(result.run.model_copy(update={"status": "error", "reason": reason}))
     reason = "its errors are all in packages with a tsconfig.json of their own"
-    return Result(
+    return CheckResult(
         result.run.model_copy(update={"status": "passed", "reason": reason, "output": ""})
     )

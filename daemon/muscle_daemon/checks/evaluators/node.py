@@ -9,10 +9,10 @@ from muscle_daemon.checks.evaluators import bailing, diagnostics, suites
 from muscle_daemon.checks.evaluators.tool import (
     OUT,
     Output,
-    Reading,
+    ParsedOutput,
     Selection,
-    Site,
     Tool,
+    ToolSite,
     missing,
 )
 from muscle_daemon.domain.evaluation import Problem
@@ -36,7 +36,7 @@ _PARSE = 'status=0; for file do "$0" --check "$file" || status=1; done; exit $st
 _MOST_PARSED = 200
 
 
-def detect(site: Site, selection: Selection) -> Iterator[Tool]:
+def detect(site: ToolSite, selection: Selection) -> Iterator[Tool]:
     selection = selection.of("javascript", "typescript", "vue", "svelte")
     if not selection.files:
         return
@@ -65,7 +65,7 @@ def detect(site: Site, selection: Selection) -> Iterator[Tool]:
         yield Tool("npm test", "test", "", skip=why)
 
 
-def installed(site: Site, folder: str, name: str) -> str | None:
+def installed(site: ToolSite, folder: str, name: str) -> str | None:
     places = (
         os.path.join(home, above, "node_modules/.bin", name)
         for home in (site.root, *site.homes)
@@ -74,7 +74,7 @@ def installed(site: Site, folder: str, name: str) -> str | None:
     return next(filter(os.path.exists, places), None) or site.program(name)
 
 
-def _tsc(site: Site, home: str) -> Iterator[Tool]:
+def _tsc(site: ToolSite, home: str) -> Iterator[Tool]:
     if not (tsc := installed(site, home, "vue-tsc") or installed(site, home, "tsc")):
         yield from missing("tsc", ["compile"], home, _INSTALL)
         return
@@ -101,7 +101,7 @@ def _tsc(site: Site, home: str) -> Iterator[Tool]:
         )
 
 
-def _script(site: Site, folder: str) -> str:
+def _script(site: ToolSite, folder: str) -> str:
     try:
         script = json.loads(site.text(folder, "package.json"))["scripts"]["test"]
     except (ValueError, LookupError, TypeError):
@@ -109,7 +109,7 @@ def _script(site: Site, folder: str) -> str:
     return script if isinstance(script, str) and "no test specified" not in script else ""
 
 
-def _tests(site: Site, home: str, narrow: list[str]) -> Tool:
+def _tests(site: ToolSite, home: str, narrow: list[str]) -> Tool:
     # npm runs a script whoever installed the packages, and never reinstalls them as pnpm may.
     name = "yarn" if site.has("", ".pnp.cjs") else "npm"
     if not (program := site.program(name)):
@@ -127,6 +127,8 @@ def _tests(site: Site, home: str, narrow: list[str]) -> Tool:
     )
 
 
-def _syntax_errors(output: Output) -> Reading:
+def _syntax_errors(output: Output) -> ParsedOutput:
     found = re.findall(r"(?m)^(/.+):(\d+)\n(?:.*\n){,4}?SyntaxError: (.*)", output.stderr)
-    return Reading([Problem(file, int(line), why, "invalid-syntax") for file, line, why in found])
+    return ParsedOutput(
+        [Problem(file, int(line), why, "invalid-syntax") for file, line, why in found]
+    )

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from muscle_daemon.checks import tools as bundled
 from muscle_daemon.checks.evaluators import diagnostics, suites
-from muscle_daemon.checks.evaluators.tool import OUT, Selection, Site, Tool, missing
+from muscle_daemon.checks.evaluators.tool import OUT, Selection, Tool, ToolSite, missing
 from muscle_daemon.domain.globs import folders_above
 from muscle_daemon.domain.text import digest
 from muscle_daemon.system import process
@@ -52,7 +52,7 @@ _PLAIN_RUFF = (
 )
 
 
-async def detect(site: Site, selection: Selection, chosen: str | None) -> list[Tool]:
+async def detect(site: ToolSite, selection: Selection, chosen: str | None) -> list[Tool]:
     selection, found = selection.of("python"), []
     homes = selection.homes(lambda folder: site.has(folder, *_MARKERS))
     inside = tuple(f"{home}/".lstrip("/") for home in homes)
@@ -63,7 +63,7 @@ async def detect(site: Site, selection: Selection, chosen: str | None) -> list[T
     return found
 
 
-def may_have_linters(site: Site, selection: Selection) -> bool:
+def may_have_linters(site: ToolSite, selection: Selection) -> bool:
     homes = selection.of("python").homes(lambda folder: site.has(folder, *_MARKERS))
     return any(
         _configures(site, home, name) or os.path.exists(f"{environment_of(site, home)}/bin/{name}")
@@ -72,7 +72,7 @@ def may_have_linters(site: Site, selection: Selection) -> bool:
     )
 
 
-def environment_of(site: Site, folder: str) -> str | None:
+def environment_of(site: ToolSite, folder: str) -> str | None:
     """The virtual environment that belongs to the project, else the one that the caller is in."""
     places = [
         os.path.join(home, above, name)
@@ -96,7 +96,7 @@ def pytest_options() -> list[str]:
 
 
 async def _tools(
-    site: Site, selection: Selection, home: str, chosen: str | None, *, listed: bool
+    site: ToolSite, selection: Selection, home: str, chosen: str | None, *, listed: bool
 ) -> list[Tool]:
     """With `listed`, tools are given the files by name, as other projects share the folder."""
     own = environment_of(site, home)
@@ -139,7 +139,7 @@ async def _tools(
     return found + [replace(tool, env={**tool.env, **path}) for tool in tests]
 
 
-async def _installed(site: Site, python: str | None) -> list[str] | None:
+async def _installed(site: ToolSite, python: str | None) -> list[str] | None:
     try:
         command = [python or "/nonexistent", "-c", _PROBE, *_MODULES]
         done = await process.run(command, cwd="/", env=site.env, timeout=60)
@@ -149,7 +149,7 @@ async def _installed(site: Site, python: str | None) -> list[str] | None:
     return names
 
 
-def _configures(site: Site, home: str, name: str) -> bool:
+def _configures(site: ToolSite, home: str, name: str) -> bool:
     return any(
         site.has(folder, *_SETTINGS[name])
         or re.search(rf"(?m)^\[tool\.{name}[.\]]", site.text(folder, "pyproject.toml"))
@@ -159,7 +159,7 @@ def _configures(site: Site, home: str, name: str) -> bool:
 
 
 def _ruff(
-    site: Site, home: str, own: list[str] | None, targets: list[str], installed: bool
+    site: ToolSite, home: str, own: list[str] | None, targets: list[str], installed: bool
 ) -> Tool:
     configured = _configures(site, home, "ruff")
     options = ["check", "--no-fix", "--no-cache", "--output-format=json"]
@@ -170,7 +170,7 @@ def _ruff(
     return Tool("ruff", "lint", home, command, diagnostics.ruff, chosen=configured or installed)
 
 
-def _type_checkers(site: Site, home: str, installed: Collection[str]) -> list[str]:
+def _type_checkers(site: ToolSite, home: str, installed: Collection[str]) -> list[str]:
     """One that the project never asked for would only bury it in complaints."""
     names = ("mypy", "pyright")
     configured = [name for name in names if _configures(site, home, name)]
@@ -178,7 +178,7 @@ def _type_checkers(site: Site, home: str, installed: Collection[str]) -> list[st
 
 
 def _type_checker(
-    site: Site, home: str, name: str, program: list[str] | None, targets: list[str], python: str
+    site: ToolSite, home: str, name: str, program: list[str] | None, targets: list[str], python: str
 ) -> Tool:
     if not program:
         return missing(name, ["lint"], home, f"Run `{python} -m pip install {name}`.")[0]
@@ -200,7 +200,7 @@ def _type_checker(
 
 
 def _tests(
-    site: Site,
+    site: ToolSite,
     home: str,
     pytest: list[str] | None,
     narrow: list[str],

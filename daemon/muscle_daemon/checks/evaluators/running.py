@@ -16,8 +16,15 @@ import anyio
 
 from muscle_client.wire.project import is_within
 from muscle_daemon.checks.evaluators import bailing, redirection
-from muscle_daemon.checks.evaluators.tool import OUT, Output, Reading, Selection, Site, Tool
-from muscle_daemon.domain.evaluation import CheckRun, Problem, Result
+from muscle_daemon.checks.evaluators.tool import (
+    OUT,
+    Output,
+    ParsedOutput,
+    Selection,
+    Tool,
+    ToolSite,
+)
+from muscle_daemon.domain.evaluation import CheckResult, CheckRun, Problem
 from muscle_daemon.domain.globs import folders_above
 from muscle_daemon.domain.text import one_line, shown_path
 from muscle_daemon.system import recording
@@ -34,10 +41,10 @@ _AT_ONCE = max(3, os.cpu_count() or 1)
 
 
 @dataclass
-class Bench:
+class ToolRunner:
     """Runs tools at one site, any number of times."""
 
-    site: Site
+    site: ToolSite
     selection: Selection
     timeout: float
     output_folder: str
@@ -51,14 +58,14 @@ class Bench:
         *,
         marks: Mapping[str, Mapping[int, str]] | None = None,
         timeout: float | None = None,
-    ) -> list[Result]:
+    ) -> list[CheckResult]:
         """In the order given. For `marks`, see `redirection`."""
         turns: defaultdict[object, anyio.Lock] = defaultdict(anyio.Lock)
         room, finished = anyio.Semaphore(_AT_ONCE), itertools.count(1)
         self.test_runs += any(tool.kind == "test" and not tool.skip for tool in tools)
         self.progress(0, len(tools))
 
-        async def one(tool: Tool) -> Result:
+        async def one(tool: Tool) -> CheckResult:
             async with turns[tool.turn or id(tool)], room:
                 result = await self._one(tool, marks, min(timeout or self.timeout, self.timeout))
             self.progress(next(finished), len(tools))
@@ -68,7 +75,7 @@ class Bench:
 
     async def _one(
         self, tool: Tool, marks: Mapping[str, Mapping[int, str]] | None, timeout: float
-    ) -> Result:
+    ) -> CheckResult:
         site, folder = self.site, shown_path(tool.folder) or "."
         shown = one_line(mask(_shown_command(tool.command), self.secrets), 300)
         run = CheckRun(
@@ -76,7 +83,7 @@ class Bench:
         )
         if tool.skip:
             run.reason, run.hint = tool.skip
-            return Result(run)
+            return CheckResult(run)
         async with scratch_folder(site.scratch) as parent:
             os.mkdir(out := os.path.join(parent, "out"))
             env = {**site.env, **{name: text.replace(OUT, out) for name, text in tool.env.items()}}
@@ -90,12 +97,12 @@ class Bench:
                 )
             except ProcessError as error:
                 run.status, run.reason = "error", one_line(str(error), 300)
-                return Result(run)
+                return CheckResult(run)
             output = Output(done.status or 0, done.stdout, done.stderr, out, cwd, started)
             return await anyio.to_thread.run_sync(self._judge, tool, run, done, output)
 
-    def _judge(self, tool: Tool, run: CheckRun, done: Recording, output: Output) -> Result:
-        run.exit_status, run.seconds, reading = done.status, done.seconds, Reading()
+    def _judge(self, tool: Tool, run: CheckRun, done: Recording, output: Output) -> CheckResult:
+        run.exit_status, run.seconds, reading = done.status, done.seconds, ParsedOutput()
         if done.stopped:
             run.status, run.reason = "error", f"it {done.stopped}"
             run.hint = "checks.timeout_seconds sets the limit." if "finish" in run.reason else None
@@ -120,9 +127,9 @@ class Bench:
         if done.text.strip():
             run.output_file = self._keep(run, done.text)
         partial = run.status == "failed" and (tool.bails or bailing.says_it_stopped(done.text))
-        return Result(run, reading.problems, reading.tests, partial and tool.kind == "test")
+        return CheckResult(run, reading.problems, reading.tests, partial and tool.kind == "test")
 
-    def _weigh(self, tool: Tool, run: CheckRun, reading: Reading) -> None:
+    def _weigh(self, tool: Tool, run: CheckRun, reading: ParsedOutput) -> None:
         placed = [self._placed(problem, tool.folder) for problem in dict.fromkeys(reading.problems)]
         target = self.selection.target
         reading.problems = [

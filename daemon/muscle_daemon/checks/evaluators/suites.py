@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 
 from muscle_client.wire.files import read_or_empty
 from muscle_daemon.checks.evaluators import diagnostics
-from muscle_daemon.checks.evaluators.tool import Output, Reading
+from muscle_daemon.checks.evaluators.tool import Output, ParsedOutput
 from muscle_daemon.domain.evaluation import Counts, Outcome, Problem
 
 JUNIT_NAME = "junit.xml"
@@ -46,7 +46,7 @@ _SUMMARY = re.compile(
 )
 
 
-def anything(output: Output) -> Reading:
+def anything(output: Output) -> ParsedOutput:
     """For a command that may run any test runner."""
     if reports := output.file(JUNIT_NAME):
         return _junit([reports])
@@ -57,16 +57,16 @@ def anything(output: Output) -> Reading:
     return _printed(output.text)
 
 
-def pytest(output: Output) -> Reading:
+def pytest(output: Output) -> ParsedOutput:
     if not output.status and not output.file(JUNIT_NAME):
         raise ValueError("it ended before it had reported on its tests")
     return anything(output)
 
 
-def reports(pattern: str) -> Callable[[Output], Reading]:
+def reports(pattern: str) -> Callable[[Output], ParsedOutput]:
     """For a build tool that leaves JUnit reports in its own folders."""
 
-    def read(output: Output) -> Reading:
+    def read(output: Output) -> ParsedOutput:
         found = glob.glob(os.path.join(glob.escape(output.cwd), pattern), recursive=True)
         fresh = [path for path in sorted(found) if os.path.getmtime(path) >= output.started - 0.05]
         reading = _junit(map(read_or_empty, fresh))
@@ -76,8 +76,8 @@ def reports(pattern: str) -> Callable[[Output], Reading]:
     return read
 
 
-def go(output: Output) -> Reading:
-    reading, said = Reading(counts=Counts()), defaultdict(list)
+def go(output: Output) -> ParsedOutput:
+    reading, said = ParsedOutput(counts=Counts()), defaultdict(list)
     for row in diagnostics.values(output.stdout):
         package, test, action = row.get("Package", ""), row.get("Test"), row.get("Action")
         if action == "output":
@@ -95,8 +95,8 @@ def go(output: Output) -> Reading:
     return reading
 
 
-def _junit(texts: Iterable[str]) -> Reading:
-    reading = Reading()
+def _junit(texts: Iterable[str]) -> ParsedOutput:
+    reading = ParsedOutput()
     for text in texts:
         try:
             document = ElementTree.fromstring(text.encode(errors="replace"))
@@ -121,8 +121,8 @@ def _junit(texts: Iterable[str]) -> Reading:
     return reading
 
 
-def _jest(output: Output) -> Reading:
-    reading = Reading(counts=Counts())
+def _jest(output: Output) -> ParsedOutput:
+    reading = ParsedOutput(counts=Counts())
     for file in json.loads(output.file(JEST_NAME))["testResults"]:
         path, cases = os.path.relpath(file["name"], output.cwd), file["assertionResults"]
         for case in cases:
@@ -136,8 +136,8 @@ def _jest(output: Output) -> Reading:
     return reading
 
 
-def _printed(text: str) -> Reading:
-    reading, text = Reading(), text.partition("\n✖ failing tests:")[0]
+def _printed(text: str) -> ParsedOutput:
+    reading, text = ParsedOutput(), text.partition("\n✖ failing tests:")[0]
     for pattern in (_UNITTEST, *_NAMED):
         for found in re.finditer(pattern, text):
             outcome = None if found.groupdict().get("skip") else _WORDS.get(found["word"].lower())
@@ -175,7 +175,7 @@ def _detail(text: str, found: re.Match[str]) -> str:
     return section[0].strip("-\n ")
 
 
-def _add(reading: Reading, name: str, outcome: Outcome, message: str, trace: str) -> None:
+def _add(reading: ParsedOutput, name: str, outcome: Outcome, message: str, trace: str) -> None:
     reading.add_test(name, outcome)
     if outcome == "failed":
         place = next(

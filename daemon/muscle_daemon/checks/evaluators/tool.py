@@ -21,7 +21,7 @@ _ASIDE = frozenset(["examples", "example", "fixtures", "testdata", "templates", 
 
 
 @dataclass(frozen=True)
-class Site:
+class ToolSite:
     root: str
     homes: tuple[str, ...]
     """Checkouts whose installed dependencies may be used, the nearest first."""
@@ -108,7 +108,7 @@ class Output(NamedTuple):
 
 
 @dataclass
-class Reading:
+class ParsedOutput:
     problems: list[Problem] = field(default_factory=list)
     tests: dict[str, Outcome] = field(default_factory=dict)
     counts: Counts | None = None
@@ -129,7 +129,7 @@ class Tool:
     kind: Kind
     folder: str
     command: Sequence[str] = ()
-    read: Callable[[Output], Reading] = lambda _: Reading()
+    read: Callable[[Output], ParsedOutput] = lambda _: ParsedOutput()
     """Raises ValueError, LookupError or TypeError on output that is not in the tool's format."""
     env: Mapping[str, str] = field(default_factory=dict)
     skip: tuple[str, str] | None = None

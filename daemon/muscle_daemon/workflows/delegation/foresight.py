@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pydantic import Field
 
 from muscle_daemon.checks.evaluators import detection
-from muscle_daemon.checks.evaluators.tool import Selection, Site
+from muscle_daemon.checks.evaluators.tool import Selection, ToolSite
 from muscle_daemon.domain.evaluation import Kind
 from muscle_daemon.domain.finding import Severity, rank
 from muscle_daemon.domain.languages import is_test
@@ -42,7 +42,7 @@ class PastFix(Record):
     files: list[str]
 
 
-class Advice(Record):
+class RelevantRule(Record):
     id: str
     kind: str
     text: str
@@ -61,7 +61,7 @@ class Foresight(Record):
     files: list[LikelyFile]
     findings: list[PastFinding]
     past_fixes: list[PastFix]
-    rules: list[Advice]
+    rules: list[RelevantRule]
     changes_with: list[history.Companion]
     tests: list[str]
     checks: list[NamedCheck] = Field(description="None of them was run.")
@@ -115,7 +115,7 @@ async def run(
                 :_WARNED_OF
             ]
         ],
-        rules=[Advice(id=each.ref, kind=each.kind, text=each.text) for each in relevant],
+        rules=[RelevantRule(id=each.ref, kind=each.kind, text=each.text) for each in relevant],
         changes_with=history.companions(place.changes, core, place.tree.paths)[:_WARNED_OF],
         tests=list(dict.fromkeys(tests))[:_MOST],
         checks=await _checks(request, [*core, *tests], settings),
@@ -132,7 +132,7 @@ async def _checks(request: Request, paths: Sequence[str], settings: Settings) ->
     checks = settings.checks.model_copy(update={"python": None})
     env = recording.environment(request.caller.env)
     async with scratch_folder(request.services.address.scratch) as scratch:
-        site = Site(request.project.checkout, (), env, scratch, scratch)
+        site = ToolSite(request.project.checkout, (), env, scratch, scratch)
         tools = await detection.detect(site, Selection(sorted(set(paths)), ""), checks)
     return [
         NamedCheck(

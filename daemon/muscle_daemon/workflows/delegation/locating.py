@@ -34,7 +34,7 @@ class Located:
     tree: tree.Tree
     scope: str | None
     """From the checkout's root. None if there is none, or it holds nothing."""
-    changes: list[history.Change]
+    changes: list[history.PastChange]
     findings: list[Entry]
     """In the likely files and the measured ones, less those that were dismissed."""
     passed_over: dict[str, str]

@@ -51,7 +51,7 @@ class Route(Record):
 
 
 @dataclass(frozen=True)
-class Order:
+class RouteOptions:
     task: str
     """Masked."""
     scope: str | None
@@ -65,7 +65,7 @@ class Order:
 
 
 class _Consulted(NamedTuple):
-    said: opinion.Opinion | str
+    said: opinion.TierOpinion | str
     """Or why there is no opinion."""
     from_cache: bool = False
     tokens: int = 0
@@ -79,10 +79,10 @@ def whom_to_ask(judged: tiers.Judgement, model: Endpoint | NoModel | None) -> En
     return "the offline answer is sure enough" if judged.confidence >= tiers.SURE else model
 
 
-async def run(request: Request, order: Order, job: Job) -> Route:
+async def run(request: Request, order: RouteOptions, job: Job) -> Route:
     database, found, judged = request.services.database, order.found, order.judged
     said, from_cache, tokens = await _consult(request, order, job)
-    if isinstance(said, opinion.Opinion):
+    if isinstance(said, opinion.TierOpinion):
         judged = opinion.weighed(judged, said)
     # A wide scope is no sign that two tasks are alike.
     files = found.core if len(found.core) <= _MOST_FILES else [f.file for f in found.files[:3]]
@@ -150,7 +150,7 @@ def record(connection: Connection) -> list[Precedent]:
     ]
 
 
-async def _consult(request: Request, order: Order, job: Job) -> _Consulted:
+async def _consult(request: Request, order: RouteOptions, job: Job) -> _Consulted:
     if isinstance(model := order.model, str):
         return _Consulted(model)
     prompt = opinion.prompt(
@@ -161,7 +161,7 @@ async def _consult(request: Request, order: Order, job: Job) -> _Consulted:
     if kept := (await cache.get([key])).get(key):
         return _Consulted(opinion.read([kept]), from_cache=True)
     job.progress("route")
-    async with request.talking(model, order.settings, job) as session:
+    async with request.model_session(model, order.settings, job) as session:
         assert session is not None
         answer = await session.ask("route", prompt, opinion.KEY)
     said = answer.failure.reason if answer.failure else opinion.read(answer.items)

@@ -18,7 +18,7 @@ from muscle_daemon.memory.lending import Intake
 from muscle_daemon.patterns import rule_files
 from muscle_daemon.publishing import inert
 from muscle_daemon.sharing import links, source
-from muscle_daemon.sharing.source import Shelf
+from muscle_daemon.sharing.source import LenderRules
 from muscle_daemon.store import audit, tables
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.workflows.remembering import learning
@@ -29,7 +29,7 @@ _LOCK = "borrowing"
 
 
 @dataclass
-class Crossing:
+class BorrowResult:
     link: Link
     intake: Intake
     lessons: list[Loan]
@@ -39,12 +39,12 @@ class Crossing:
 
 async def import_from(
     request: Request, settings: Settings, path: str, mode: Mode | None, *, dry_run: bool = False
-) -> Crossing:
+) -> BorrowResult:
     database, project = request.memory(), source.project_at(path)
     if project.home == request.project.home:
         message = f"{shown_path(path)} is this very project."
         raise MuscleError("INVALID_PARAMS", message, "Name another with --project.")
-    async with request.services.flights.alone(_LOCK):
+    async with request.services.locks.hold(_LOCK):
         shelf = await anyio.to_thread.run_sync(source.read, project, request.caller.env)
         known = await database.read(links.listed)
         old = next((link for link in known if link.project_path == project.home), None)
@@ -83,7 +83,7 @@ async def follow(request: Request, settings: Settings) -> list[str]:
     return warnings
 
 
-def read_linked(request: Request, link: Link) -> tuple[Project, Shelf]:
+def read_linked(request: Request, link: Link) -> tuple[Project, LenderRules]:
     project = source.project_at(link.project_path)
     shelf = source.read(project, request.caller.env) if project.home == link.project_path else None
     # Consent was given for one project, and not for whichever comes to be in its folder.
@@ -102,18 +102,18 @@ async def unlink(request: Request, settings: Settings, link: Link) -> Intake:
         audit.record(connection, [event])
         return intake
 
-    flights = request.services.flights
-    async with flights.alone(_LOCK), flights.alone(learning.LOCK):
+    locks = request.services.locks
+    async with locks.hold(_LOCK), locks.hold(learning.LOCK):
         return await request.memory().write(change)
 
 
-def _has_moved(link: Link, shelf: Shelf) -> bool:
+def _has_moved(link: Link, shelf: LenderRules) -> bool:
     left = not os.path.exists(Project(link.project_path, link.project_path).database)
     return left and not set(link.marks).isdisjoint(shelf.marks)
 
 
 async def _catch_up(request: Request, settings: Settings, link_id: str) -> None:
-    async with request.services.flights.alone(_LOCK):
+    async with request.services.locks.hold(_LOCK):
         for link in await request.services.database.read(links.listed):
             if link.id == link_id and link.mode == "attach":
                 project, shelf = await anyio.to_thread.run_sync(read_linked, request, link)
@@ -126,12 +126,12 @@ async def _cross(
     request: Request,
     settings: Settings,
     project: Project,
-    shelf: Shelf,
+    shelf: LenderRules,
     link: Link,
     *,
     asked: bool,
     dry_run: bool = False,
-) -> Crossing:
+) -> BorrowResult:
     # Most daemons never borrow, and need not hold these.
     from muscle_daemon.sharing import offers, privacy
     from muscle_daemon.sharing.census import Census
@@ -162,23 +162,23 @@ async def _cross(
                 offered.left_out["malformed"] += 1
     link.left_out = dict(offered.left_out)
 
-    def store(connection: Connection) -> Crossing:
+    def store(connection: Connection) -> BorrowResult:
         with connection.begin_nested() as trial:
             intake = lending.take(connection, link.id, offered.by_rule, settings.memory)
             links.save(connection, link)
             added = [loan for loan in loans.listed(connection) if loan.id in intake.added]
-            crossing = Crossing(link, intake, added, dict(offered.scrubbed))
+            crossing = BorrowResult(link, intake, added, dict(offered.scrubbed))
             if asked or added or intake.withdrawn:
                 audit.record(connection, _events(crossing, request.actor if asked else None))
             if dry_run:
                 trial.rollback()
         return crossing
 
-    async with request.services.flights.alone(learning.LOCK):
+    async with request.services.locks.hold(learning.LOCK):
         return await request.services.database.write(store)
 
 
-def _events(crossing: Crossing, asker: audit.Actor | None) -> list[audit.Event]:
+def _events(crossing: BorrowResult, asker: audit.Actor | None) -> list[audit.AuditEvent]:
     link, intake = crossing.link, crossing.intake
     what = "followed" if not asker else "attached" if link.mode == "attach" else "imported"
     counts = f"{len(intake.added)} new, {len(intake.withdrawn)} withdrawn"

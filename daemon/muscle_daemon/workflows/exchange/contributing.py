@@ -29,7 +29,7 @@ _WHY_NOT = {
 }
 
 
-class Leaving(Record):
+class ContributedRule(Record):
     rule: str
     text: str
     removed: list[str]
@@ -49,7 +49,9 @@ class Submitted(Record):
     exit_code: int
 
 
-async def scrubbed(request: Request, rules: Sequence[Rule]) -> tuple[list[Leaving], list[Rejected]]:
+async def scrubbed(
+    request: Request, rules: Sequence[Rule]
+) -> tuple[list[ContributedRule], list[Rejected]]:
     """As they would be lent to a project that has no word in common with this one."""
     from muscle_daemon.sharing import offers, privacy  # Most daemons never need these.
     from muscle_daemon.sharing.census import Census
@@ -68,7 +70,7 @@ async def scrubbed(request: Request, rules: Sequence[Rule]) -> tuple[list[Leavin
         if offer := made.by_rule.get(rule.id):
             text = f"Look for this: {offer.text.rstrip('.')}. {offer.advice or ''}"
             leaving.append(
-                Leaving(
+                ContributedRule(
                     rule=rule.id,
                     text=one_line(text, bundles.LONGEST_LESSON),
                     removed=sorted(made.scrubbed),
@@ -80,7 +82,7 @@ async def scrubbed(request: Request, rules: Sequence[Rule]) -> tuple[list[Leavin
     return leaving, rejected
 
 
-def candidate(key: str, leaving: Sequence[Leaving]) -> Bundle:
+def candidate(key: str, leaving: Sequence[ContributedRule]) -> Bundle:
     """It holds the texts and nothing else: no id, date or path leads back here."""
     texts = list(dict.fromkeys(each.text for each in leaving))[: bundles.MOST_LESSONS]
     lessons = [

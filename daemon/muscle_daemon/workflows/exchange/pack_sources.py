@@ -12,7 +12,7 @@ from muscle_client.wire.project import git_environment, resolve
 from muscle_daemon.domain.text import now, one_line, shown_path
 from muscle_daemon.overlays import bundles
 from muscle_daemon.overlays.bundles import LESSONS, MANIFEST, Bundle
-from muscle_daemon.overlays.installed import Installed, Origin
+from muscle_daemon.overlays.installed import InstalledPack, PackOrigin
 from muscle_daemon.publishing import inert
 from muscle_daemon.system.scratch import scratch_folder
 from muscle_daemon.workflows.services import Request
@@ -86,7 +86,9 @@ async def read(git: Git, blobs: dict[str, str], folder: str) -> Bundle:
     return bundles.parse(texts.__getitem__)
 
 
-async def get(request: Request, origin: Origin, pack_id: str | None, key: str | None) -> Installed:
+async def get(
+    request: Request, origin: PackOrigin, pack_id: str | None, key: str | None
+) -> InstalledPack:
     """The one pack there that has this id and is for this model, where they are given."""
     found: list[Bundle] = []
     if origin.kind == "shipped":
@@ -127,4 +129,4 @@ async def get(request: Request, origin: Origin, pack_id: str | None, key: str | 
             f"Lesson {hostile.lesson_key} holds a command or an address, or overrides instructions."
         )
         raise MuscleError("INVALID_PACK", message, "Nothing was changed.")
-    return Installed(**dict(fitting[0]), id=fitting[0].pack_id, created_at=now(), origin=origin)
+    return InstalledPack(**dict(fitting[0]), id=fitting[0].pack_id, created_at=now(), origin=origin)

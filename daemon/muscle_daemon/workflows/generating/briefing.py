@@ -7,18 +7,18 @@ from typing import NamedTuple
 import anyio
 
 from muscle_daemon.generation import limits, outcomes, prompt, remedies, survey
-from muscle_daemon.generation.records import Iteration, Strategy, Verdict, owned
+from muscle_daemon.generation.records import Iteration, IterationVerdict, Strategy, owned
 from muscle_daemon.generation.survey import Survey
 from muscle_daemon.models.dialects import Prompt
 from muscle_daemon.system.masking import credentials_in, mask
 from muscle_daemon.workflows.delegation import packing
-from muscle_daemon.workflows.generating.order import Order, files_in
+from muscle_daemon.workflows.generating.order import RunOptions, files_in
 from muscle_daemon.workflows.services import Request
 
 _NO_ROOM = "The pack was left out of a request, as the model's context is too small for it."
 
 
-class Brief(NamedTuple):
+class IterationBrief(NamedTuple):
     prompt: Prompt
     survey: Survey
     remedies: list[str]
@@ -26,12 +26,12 @@ class Brief(NamedTuple):
 
 async def write(
     request: Request,
-    order: Order,
+    order: RunOptions,
     strategy: Strategy,
-    verdict: Verdict | None,
+    verdict: IterationVerdict | None,
     done: Sequence[Iteration],
     room: int = survey.ROOM,
-) -> Brief:
+) -> IterationBrief:
     _, seen = await look(request, order, verdict, done, room)
     database = request.services.database
     known = await database.read(remedies.every) if order.use_remedies else []
@@ -44,10 +44,10 @@ async def write(
     text = prompt.build(
         task, order.language, strategy, seen, verdict, done, advice, pack, request.prompts
     )
-    return Brief(text, seen, [remedy.id for remedy in offered])
+    return IterationBrief(text, seen, [remedy.id for remedy in offered])
 
 
-async def _pack(request: Request, order: Order, room: int) -> str:
+async def _pack(request: Request, order: RunOptions, room: int) -> str:
     """Checked for each request, as the session's own edits make parts of it stale."""
     if order.pack is None:
         return ""
@@ -61,8 +61,8 @@ async def _pack(request: Request, order: Order, room: int) -> str:
 
 async def look(
     request: Request,
-    order: Order,
-    verdict: Verdict | None,
+    order: RunOptions,
+    verdict: IterationVerdict | None,
     done: Sequence[Iteration],
     room: int = survey.ROOM,
 ) -> tuple[list[str], Survey]:
@@ -76,6 +76,6 @@ async def look(
     )
 
 
-async def estimate(request: Request, order: Order) -> limits.Estimate:
+async def estimate(request: Request, order: RunOptions) -> limits.RunEstimate:
     first = await write(request, order, "generate", None, [])
     return limits.estimate(first.prompt, order.max_iterations)

@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 
 from muscle_client.wire.errors import MuscleError, write_error
 from muscle_daemon.generation import outcomes, report, sessions
-from muscle_daemon.generation.records import GAVE_UP, Iteration, Session, Status
+from muscle_daemon.generation.records import GAVE_UP, Iteration, RunSession, Status
 from muscle_daemon.memory import escalations
 from muscle_daemon.workflows.generating.order import session_folder
 from muscle_daemon.workflows.services import Services
@@ -23,7 +23,7 @@ _LOG = logging.getLogger(__name__)
 @dataclass
 class Checkpoints:
     services: Services
-    session: Session
+    session: RunSession
     iterations: list[Iteration]
     warnings: list[str] = field(default_factory=list)
     _counted_until: float = field(default_factory=time.monotonic)

@@ -10,23 +10,28 @@ import anyio
 
 from muscle_daemon.checks import learned
 from muscle_daemon.checks.evaluators import detection, python
-from muscle_daemon.checks.evaluators.running import Bench
-from muscle_daemon.checks.evaluators.tool import Selection, Site, Tool
-from muscle_daemon.domain.evaluation import CheckRun, Problem, Result
+from muscle_daemon.checks.evaluators.running import ToolRunner
+from muscle_daemon.checks.evaluators.tool import Selection, Tool, ToolSite
+from muscle_daemon.domain.evaluation import CheckResult, CheckRun, Problem
 from muscle_daemon.domain.finding import rank
 from muscle_daemon.domain.globs import folders_above
 from muscle_daemon.domain.languages import language_of
 from muscle_daemon.domain.source import Source
-from muscle_daemon.generation.files import Desk, backup_of
-from muscle_daemon.generation.records import Change
-from muscle_daemon.generation.verdict import Evidence, holds_tests
+from muscle_daemon.generation.files import OutputFolder, backup_of
+from muscle_daemon.generation.records import WrittenFile
+from muscle_daemon.generation.verdict import CheckResults, holds_tests
 from muscle_daemon.jobs.job import Job
 from muscle_daemon.review import static
-from muscle_daemon.review.context import Outcome
+from muscle_daemon.review.context import StageResult
 from muscle_daemon.system.scratch import put
 from muscle_daemon.system.settings import CheckSettings
 from muscle_daemon.workflows import toolchain
-from muscle_daemon.workflows.generating.order import EvalMode, Order, from_checkout, repository_of
+from muscle_daemon.workflows.generating.order import (
+    EvalMode,
+    RunOptions,
+    from_checkout,
+    repository_of,
+)
 from muscle_daemon.workflows.remembering import submission
 from muscle_daemon.workflows.reviews import learned_stage
 from muscle_daemon.workflows.services import Request
@@ -42,16 +47,16 @@ _PYTEST_SECTIONS = {
 async def gather(
     request: Request,
     job: Job,
-    order: Order,
-    desk: Desk,
+    order: RunOptions,
+    desk: OutputFolder,
     paths: Sequence[str],
-    owned: Mapping[str, Change],
+    owned: Mapping[str, WrittenFile],
     secrets: frozenset[str],
-) -> Evidence:
+) -> CheckResults:
     """`paths` are all the files of the folder, and `owned` those that the session wrote."""
     sources = await anyio.to_thread.run_sync(_sources, request, desk, owned)
     if not sources and not holds_tests(paths):
-        return Evidence()
+        return CheckResults()
     selection, settings = Selection(paths, ""), order.settings.checks
     apart = order.root != request.project.checkout
     root = order.root if apart else None
@@ -72,7 +77,7 @@ async def gather(
                 r.run.label for r in results if (r.run.name, r.run.folder) in wanted
             ]
     results += await _analyzed(request, order, sources)
-    return Evidence(
+    return CheckResults(
         results,
         toolchain.distinct(results),
         {path: readers[language_of(path).name] for path in sources},
@@ -81,10 +86,10 @@ async def gather(
     )
 
 
-async def _run(bench: Bench, tools: Sequence[Tool], mode: EvalMode) -> list[Result]:
+async def _run(bench: ToolRunner, tools: Sequence[Tool], mode: EvalMode) -> list[CheckResult]:
     if mode == "parallel":
         return await bench.run(tools)
-    results: list[Result] = []
+    results: list[CheckResult] = []
     for kind in dict.fromkeys(tool.kind for tool in tools):
         stage = [tool for tool in tools if tool.kind == kind]
         if mode == "sequential" and any(r.run.status in ("failed", "error") for r in results):
@@ -94,7 +99,7 @@ async def _run(bench: Bench, tools: Sequence[Tool], mode: EvalMode) -> list[Resu
     return results
 
 
-def _apart(site: Site, settings: CheckSettings) -> tuple[Site, CheckSettings]:
+def _apart(site: ToolSite, settings: CheckSettings) -> tuple[ToolSite, CheckSettings]:
     """The project lends its interpreter and programs, but neither its commands nor its imports."""
     checkout, env = site.homes[0], dict(site.env)
     if environment := python.environment_of(site, ""):
@@ -111,7 +116,7 @@ def _apart(site: Site, settings: CheckSettings) -> tuple[Site, CheckSettings]:
     return replace(site, homes=(site.root,), env=env), own
 
 
-def _fenced(tool: Tool, site: Site, *, tracked: bool) -> Tool:
+def _fenced(tool: Tool, site: ToolSite, *, tracked: bool) -> Tool:
     """pytest and ruff look upward for settings, where they would find the project's own."""
     command = list(tool.command)
     if tool.name == "ruff":
@@ -126,7 +131,7 @@ def _fenced(tool: Tool, site: Site, *, tracked: bool) -> Tool:
     return replace(tool, command=command)
 
 
-def _configures_pytest(site: Site, home: str) -> bool:
+def _configures_pytest(site: ToolSite, home: str) -> bool:
     return any(
         site.has(folder, "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml")
         or any(mark in site.text(folder, name) for name, mark in _PYTEST_SECTIONS.items())
@@ -134,7 +139,9 @@ def _configures_pytest(site: Site, home: str) -> bool:
     )
 
 
-def _sources(request: Request, desk: Desk, owned: Mapping[str, Change]) -> dict[str, Source]:
+def _sources(
+    request: Request, desk: OutputFolder, owned: Mapping[str, WrittenFile]
+) -> dict[str, Source]:
     """The session's files that hold something, under the names that learned checks know."""
     sources = {}
     for path, change in owned.items():
@@ -151,17 +158,19 @@ def _sources(request: Request, desk: Desk, owned: Mapping[str, Change]) -> dict[
     return sources
 
 
-def _backup(desk: Desk, path: str) -> content.Content | None:
+def _backup(desk: OutputFolder, path: str) -> content.Content | None:
     with open(backup_of(desk.folder, path), "rb") as file:
         return content.from_bytes(path, file.read())
 
 
-async def _analyzed(request: Request, order: Order, sources: Mapping[str, Source]) -> list[Result]:
+async def _analyzed(
+    request: Request, order: RunOptions, sources: Mapping[str, Source]
+) -> list[CheckResult]:
     """What a review would say of the session's files, without a model."""
     context, files = submission.reading_context(request), list(sources.values())
     paths = {source.path: path for path, source in sources.items()}
 
-    def result(name: str, outcome: Outcome, least: str, started: float) -> list[Result]:
+    def result(name: str, outcome: StageResult, least: str, started: float) -> list[CheckResult]:
         problems = [
             Problem(paths[f.file], f.line, f"{f.title}\n{f.suggestion or f.description}", f.rule)
             for f in outcome.findings
@@ -179,7 +188,7 @@ async def _analyzed(request: Request, order: Order, sources: Mapping[str, Source
             seconds=round(time.monotonic() - started, 3),
         )
         tally = outcome.tally
-        return [Result(run, problems)] if tally.done + tally.cached + tally.failed else []
+        return [CheckResult(run, problems)] if tally.done + tally.cached + tally.failed else []
 
     started = time.monotonic()
     results = result("analyzers", await static.review(files, context), "high", started)

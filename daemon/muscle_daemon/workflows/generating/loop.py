@@ -21,8 +21,8 @@ from muscle_daemon.generation import (
     survey,
     verdict,
 )
-from muscle_daemon.generation.files import Claims, Desk
-from muscle_daemon.generation.records import GAVE_UP, Iteration, Session, Status, Strategy, owned
+from muscle_daemon.generation.files import Claims, OutputFolder
+from muscle_daemon.generation.records import GAVE_UP, Iteration, RunSession, Status, Strategy, owned
 from muscle_daemon.jobs.job import Job
 from muscle_daemon.models import session as models
 from muscle_daemon.models.dialects import Prompt
@@ -31,7 +31,7 @@ from muscle_daemon.workflows import filtering
 from muscle_daemon.workflows.generating import briefing, checkpoints, checks
 from muscle_daemon.workflows.generating.checkpoints import Checkpoints
 from muscle_daemon.workflows.generating.order import (
-    Order,
+    RunOptions,
     from_checkout,
     repository_of,
     session_folder,
@@ -47,8 +47,10 @@ class Ending(NamedTuple):
     reason: str
 
 
-async def run(request: Request, job: Job, order: Order, endpoint: Endpoint) -> report.Report:
-    desk = Desk(order.root, session_folder(request.services, job.id))
+async def run(
+    request: Request, job: Job, order: RunOptions, endpoint: Endpoint
+) -> report.RunReport:
+    desk = OutputFolder(order.root, session_folder(request.services, job.id))
     with request.editing(job.id):
         record = await _opened(request, job, order, endpoint, desk)
         model = request.session(endpoint, order.settings.model, job)
@@ -70,7 +72,7 @@ async def run(request: Request, job: Job, order: Order, endpoint: Endpoint) -> r
 
 
 async def _opened(
-    request: Request, job: Job, order: Order, endpoint: Endpoint, desk: Desk
+    request: Request, job: Job, order: RunOptions, endpoint: Endpoint, desk: OutputFolder
 ) -> Checkpoints:
     if record := await checkpoints.load(request.services, job.id):
         session = record.session
@@ -83,7 +85,7 @@ async def _opened(
     budget = order.budget if isinstance(order.budget, int) else None
     if order.budget == "auto":
         budget = (await briefing.estimate(request, order)).auto_budget
-    session = Session(
+    session = RunSession(
         id=job.id,
         created_at=now(),
         task=order.task,
@@ -113,9 +115,9 @@ def _cut_short(request: Request, job: Job, error: BaseException) -> Ending:
 class _Loop:
     request: Request
     job: Job
-    order: Order
-    desk: Desk
-    model: models.Session
+    order: RunOptions
+    desk: OutputFolder
+    model: models.ModelSession
     record: Checkpoints
 
     async def run(self) -> Ending:

@@ -26,7 +26,7 @@ EvalMode = Literal["all", "sequential", "parallel"]
 
 
 @dataclass(frozen=True)
-class Order:
+class RunOptions:
     task: str
     """Masked."""
     language: str | None

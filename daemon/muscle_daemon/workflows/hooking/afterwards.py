@@ -29,7 +29,7 @@ _CROWDED = 12
 _DAY = 24 * 3600
 
 
-class Lessons(Record):
+class TurnLearning(Record):
     fixed: list[str] = Field(description="Findings that are gone.")
     learned: list[str] = Field(description="The checks that the fixes led to.")
     merged: int = Field(description="Rules that the model found to be one with another.")
@@ -43,7 +43,7 @@ async def learn(
     originals: Mapping[str, str],
     *,
     fixing: bool,
-) -> Lessons:
+) -> TurnLearning:
     project, services = request.project, request.services
     history = await History.of(project, request.git)
     since = since if await history.includes(since) else None  # It may have changed branch.
@@ -60,12 +60,12 @@ async def learn(
         mined += await teaching.mine_commits(request, commits, settings, lambda _: None, small=True)
     # Most edits are no fix, and what they replace was no mistake.
     if teaching.is_small(changes) and (fixing or await _removes_a_finding(request, changes)):
-        mined += await mining.mine([mining.Fix(None, "An agent's fix", changes)])
+        mined += await mining.mine([mining.MinedFix(None, "An agent's fix", changes)])
     learned = []
     if any(mined):
         tree = await teaching.present_tree(request, settings)
         learned = [rule.id for rule in (await teaching.admit(request, mined, tree, settings))[1]]
-    order = review.Order(
+    order = review.ReviewOptions(
         scope=Scope("base", "", since) if since else scope,
         settings=settings,
         model=endpoint.NoModel("it ran after an agent's turn", ""),
@@ -81,25 +81,25 @@ async def learn(
     report = await review.run(request, order, job)
     merged = await _consolidate(request, job, settings)
     await publish.refresh(request, settings, host_files=False)
-    return Lessons(
+    return TurnLearning(
         fixed=report.fixed, learned=list(dict.fromkeys(learned + report.learned)), merged=merged
     )
 
 
 def _changes(
     request: Request, settings: Settings, changed: Sequence[Source], originals: Mapping[str, str]
-) -> list[mining.FileChange]:
+) -> list[mining.FixedFile]:
     """This turn's edits where hooks saw them, and otherwise all that is not committed."""
     befores = dict(originals) or {s.path: s.before.read() for s in changed if s.before}
     return [
-        mining.FileChange(path, grammar, before, source.read())
+        mining.FixedFile(path, grammar, before, source.read())
         for path, before in befores.items()
         if before and (grammar := teaching.grammar_for(path))
         if (source := submission.open_source(request, path, settings)) and source.read() != before
     ]
 
 
-async def _removes_a_finding(request: Request, changes: Sequence[mining.FileChange]) -> bool:
+async def _removes_a_finding(request: Request, changes: Sequence[mining.FixedFile]) -> bool:
     by_path = {change.path: change for change in changes}
     entries = await request.memory().read(
         lambda connection: ledger.in_files(connection, list(by_path))
@@ -125,7 +125,7 @@ async def _consolidate(request: Request, job: Job, settings: Settings) -> int:
     if sum(rule.origin in ("model", "agent") and not rule.confirmed for rule in known) < _CROWDED:
         return 0
     with contextlib.suppress(MuscleError):
-        async with request.talking(
+        async with request.model_session(
             routes.resolve(request.caller, settings.model, "summarise"), settings.model, job
         ) as session:
             if session:

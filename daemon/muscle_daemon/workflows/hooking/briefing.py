@@ -18,7 +18,7 @@ from muscle_daemon.jobs import rows
 from muscle_daemon.memory import ledger, lessons, rules
 from muscle_daemon.publishing import messages
 from muscle_daemon.store import state, tables
-from muscle_daemon.workflows.hooking.state import Call
+from muscle_daemon.workflows.hooking.state import HookCall
 from muscle_daemon.workflows.services import Services
 
 _FINDINGS = 5
@@ -28,7 +28,7 @@ _REVIEWS = 3
 _RECENT_SECONDS = 24 * 3600
 
 
-async def at_start(call: Call, lanes: str, *, has_the_rest: bool) -> str:
+async def at_start(call: HookCall, lanes: str, *, has_the_rest: bool) -> str:
     """The agent `has_the_rest` if its hook found no daemon, and printed the last one's brief."""
     conversation, database = call.conversation, call.request.services.database
     since = max(await database.read(state.reviews_told_until), time.time() - _RECENT_SECONDS)
@@ -47,12 +47,12 @@ async def at_start(call: Call, lanes: str, *, has_the_rest: bool) -> str:
     return text
 
 
-async def at_prompt(call: Call) -> str:
+async def at_prompt(call: HookCall) -> str:
     lines = await _reviews(call, call.conversation.heard_until)
     return messages.labelled(lines) if lines else ""
 
 
-async def before_edit(call: Call, paths: Iterable[str]) -> str:
+async def before_edit(call: HookCall, paths: Iterable[str]) -> str:
     told, agent = call.conversation.lessons, call.event.agent
     if not (paths := [path for path in paths if digest(agent, "file", path)[:12] not in told]):
         return ""
@@ -115,7 +115,7 @@ def _lessons(connection: Connection, paths: list[str]) -> list[str]:
     return [line for line in lines if line]
 
 
-async def _reviews(call: Call, since: float) -> list[str]:
+async def _reviews(call: HookCall, since: float) -> list[str]:
     request, database = call.request, call.request.services.database
     ended = await database.remember(
         "ended reviews",
@@ -130,7 +130,7 @@ async def _reviews(call: Call, since: float) -> list[str]:
     if not ours:
         return []
     latest = call.conversation.heard_until = ours[0].finished_at or since
-    request.services.errands.start(
+    request.services.background.start(
         lambda: database.write(lambda c: state.set_reviews_told_until(c, latest))
     )
     told = {key for keys in call.conversation.told.values() for key in keys}

@@ -10,7 +10,7 @@ from muscle_daemon.fixes import patch
 from muscle_daemon.hosts.conversations import key_of
 from muscle_daemon.hosts.payloads import FileEdit
 from muscle_daemon.publishing import messages
-from muscle_daemon.workflows.hooking.state import Call
+from muscle_daemon.workflows.hooking.state import HookCall
 from muscle_daemon.workflows.remembering import learning, submission
 from muscle_daemon.workflows.reviews import glancing
 from muscle_daemon.workspace import content, skipping
@@ -18,11 +18,11 @@ from muscle_daemon.workspace import content, skipping
 _MOST_ORIGINALS = 50
 
 
-def inside(call: Call, path: str) -> str | None:
+def inside(call: HookCall, path: str) -> str | None:
     return glancing.inside(call.request, call.settings, path)
 
 
-async def after_edit(call: Call) -> str:
+async def after_edit(call: HookCall) -> str:
     edited: dict[Source, FileEdit] = {}
     for edit in (edit for edit in call.event.edits if not edit.deleted):
         path = inside(call, edit.path)
@@ -52,12 +52,12 @@ async def after_edit(call: Call) -> str:
     return messages.after_edit(sorted(fresh, key=by_severity))
 
 
-async def found_in(call: Call, sources: Sequence[Source]) -> list[Finding]:
+async def found_in(call: HookCall, sources: Sequence[Source]) -> list[Finding]:
     return await glancing.found_in(call.request, call.settings, sources, keep=True)
 
 
 async def brought(
-    call: Call, present: Sequence[Finding], sources: Sequence[Source], pasts: dict[str, str]
+    call: HookCall, present: Sequence[Finding], sources: Sequence[Source], pasts: dict[str, str]
 ) -> list[Finding]:
     """Those of the `present` findings that these files did not have in their past."""
     earlier = [content.from_text(path, text).source(path) for path, text in pasts.items() if text]
@@ -80,19 +80,19 @@ async def brought(
 
 
 async def recalled(
-    call: Call, findings: Sequence[Finding], sources: Sequence[Source]
+    call: HookCall, findings: Sequence[Finding], sources: Sequence[Source]
 ) -> learning.Recall:
     return await glancing.recalled(call.request, call.settings, findings, sources)
 
 
-async def committed_text(call: Call, path: str) -> str:
+async def committed_text(call: HookCall, path: str) -> str:
     if not call.request.project.git_dir:
         return ""
     done = await call.request.git.attempt("cat-file", "blob", f"HEAD:{path}")
     return "" if done.status else decode(done.stdout) or ""
 
 
-async def _past(call: Call, source: Source, edit: FileEdit, known: str | None) -> str:
+async def _past(call: HookCall, source: Source, edit: FileEdit, known: str | None) -> str:
     if known is not None:
         return known
     return await committed_text(

@@ -22,7 +22,7 @@ from muscle_daemon.publishing import messages
 from muscle_daemon.store import state, tables
 from muscle_daemon.workflows import publish
 from muscle_daemon.workflows.hooking import briefing, edits, fencing, journaling, stopping
-from muscle_daemon.workflows.hooking.state import Call, call_for
+from muscle_daemon.workflows.hooking.state import HookCall, call_for
 from muscle_daemon.workflows.hooking.stopping import Submit
 from muscle_daemon.workflows.services import Request, Services, explain
 from muscle_daemon.workspace.history import History
@@ -59,7 +59,7 @@ async def answer(
     if not settings.hooks.enabled:
         return ""
     call = await call_for(request, settings, event, heard=kept is None)
-    async with services.flights.alone(f"conversation {call.conversation.id}"):
+    async with services.locks.hold(f"conversation {call.conversation.id}"):
         if event_id in services.answers:
             said, services.answers[event_id] = services.answers[event_id], ""
             call.conversation.unheard += [said] if said and not call.heard else []
@@ -73,15 +73,15 @@ async def answer(
             _LOG.warning("A %s hook failed: %s", event.name, explain(error, services.log).message)
             return ""
         finally:
-            services.errands.start(call.save)
+            services.background.start(call.save)
 
 
-async def _respond(call: Call, event_id: str, submit: Submit, said_already: str) -> str:
+async def _respond(call: HookCall, event_id: str, submit: Submit, said_already: str) -> str:
     event, conversation, services = call.event, call.conversation, call.request.services
     paths = [path for edit in event.edits if (path := edits.inside(call, edit.path))]
     if lanes := await _follow_lanes(call):
         services.heard_from[event.session] = time.time()
-        services.errands.start(lambda: journaling.record(call, lanes))
+        services.background.start(lambda: journaling.record(call, lanes))
     if event.moment == "command":  # There is one for each shell command, so they are not logged.
         return ""
     _record(call, paths)
@@ -109,7 +109,7 @@ async def _respond(call: Call, event_id: str, submit: Submit, said_already: str)
             conversation.started = (
                 int(event_id.partition("-")[0]) / 1e9 if not call.heard else time.time()
             )
-        services.errands.start(lambda: _refresh(call))
+        services.background.start(lambda: _refresh(call))
         if said_already:
             call.note("said", one_line(said_already, 200), text=said_already)
         text = await briefing.at_start(
@@ -134,7 +134,7 @@ async def _respond(call: Call, event_id: str, submit: Submit, said_already: str)
     return _say(call, event_id, text, {"hookSpecificOutput": context})
 
 
-async def _follow_lanes(call: Call) -> list[Lane]:
+async def _follow_lanes(call: HookCall) -> list[Lane]:
     """Returns the Lanes that this session writes."""
     event, conversation = call.event, call.conversation
     conversation.host, conversation.process = event.host, event.process or conversation.process
@@ -145,14 +145,14 @@ async def _follow_lanes(call: Call) -> list[Lane]:
     return await fencing.own_lanes(call)
 
 
-async def _stop(call: Call, event_id: str, submit: Submit) -> str:
+async def _stop(call: HookCall, event_id: str, submit: Submit) -> str:
     gate, change, found = call.settings.hooks.gate, None, []
     try:
         if gate != "disabled" and call.heard and not call.event.continuing:
             change = await stopping.change_of(call)
             found = await stopping.unresolved(call, *change)
     finally:
-        call.request.services.errands.start(lambda: stopping.queue_work(call, submit, change))
+        call.request.services.background.start(lambda: stopping.queue_work(call, submit, change))
     if not found:
         return ""
     if gate == "warn":
@@ -161,7 +161,9 @@ async def _stop(call: Call, event_id: str, submit: Submit) -> str:
     return _say(call, event_id, text, {"decision": "block", "reason": text}, "blocked")
 
 
-def _say(call: Call, event_id: str, text: str, output: dict[str, Any], what: str = "said") -> str:
+def _say(
+    call: HookCall, event_id: str, text: str, output: dict[str, Any], what: str = "said"
+) -> str:
     if not text or not call.heard:
         return ""
     call.request.services.answers[event_id] = text
@@ -169,7 +171,7 @@ def _say(call: Call, event_id: str, text: str, output: dict[str, Any], what: str
     return json.dumps(output)
 
 
-def _record(call: Call, paths: list[str]) -> None:
+def _record(call: HookCall, paths: list[str]) -> None:
     event, details = call.event, dict[str, object]()
     if event.moment == "prompt" and call.settings.hooks.log_prompts:
         details["prompt"] = plain(call.request.masked(event.words[:20_000]), 2000)
@@ -179,7 +181,7 @@ def _record(call: Call, paths: list[str]) -> None:
     )
 
 
-async def _refresh(call: Call) -> None:
+async def _refresh(call: HookCall) -> None:
     request = call.request
     if call.conversation.head is None and request.project.git_dir:
         call.conversation.head = (await History.of(request.project, request.git)).head
@@ -192,7 +194,7 @@ def has_kept(services: Services) -> bool:
 
 
 async def take_in_kept(services: Services, submit_for: Callable[[Request], Submit]) -> None:
-    async with services.flights.alone(EVENTS_NAME):
+    async with services.locks.hold(EVENTS_NAME):
         for path in sorted(_kept_files(services)):
             with contextlib.suppress(OSError, ValueError, LookupError, TypeError, MuscleError):
                 record = foreign_json(read_text(path, regular=True))
@@ -210,7 +212,7 @@ async def take_in_kept(services: Services, submit_for: Callable[[Request], Submi
                         submit_for(request),
                         kept=record,
                     )
-            await services.errands.finished(5)  # Until then, the file is its only record.
+            await services.background.finished(5)  # Until then, the file is its only record.
             with contextlib.suppress(OSError):
                 remove_if_present(path)
 

@@ -14,7 +14,7 @@ from muscle_daemon.lanes import brief, directives, ownership, records
 from muscle_daemon.lanes.lane import Lane
 from muscle_daemon.publishing import inert, messages
 from muscle_daemon.store import tables
-from muscle_daemon.workflows.hooking.state import Call
+from muscle_daemon.workflows.hooking.state import HookCall
 from muscle_daemon.workflows.laning import situation
 
 _FULL_PERCENT = 80
@@ -27,7 +27,7 @@ class Objection(NamedTuple):
     refuses: bool
 
 
-async def open_lanes(call: Call) -> list[Lane]:
+async def open_lanes(call: HookCall) -> list[Lane]:
     database = call.request.services.database
 
     async def load() -> list[Lane]:
@@ -36,11 +36,11 @@ async def open_lanes(call: Call) -> list[Lane]:
     return await database.remember("lanes", database.stamp(tables.lanes), load)
 
 
-async def own_lanes(call: Call) -> list[Lane]:
+async def own_lanes(call: HookCall) -> list[Lane]:
     return [lane for lane in await open_lanes(call) if lane.is_written_by(call.event.session)]
 
 
-def touched(call: Call) -> list[str]:
+def touched(call: HookCall) -> list[str]:
     """Every path in the checkout that the edit writes, moves or deletes."""
     root = call.request.project.checkout
     named = (
@@ -53,7 +53,7 @@ def touched(call: Call) -> list[str]:
     ]
 
 
-async def objection(call: Call) -> Objection | None:
+async def objection(call: HookCall) -> Objection | None:
     lanes, session = (
         [lane for lane in await open_lanes(call) if lane.state == "active"],
         call.event.session,
@@ -107,14 +107,14 @@ def _objection(lane: Lane, path: str, *, lost: bool, firm: bool) -> Objection:
     )
 
 
-async def follow_clear(call: Call) -> None:
+async def follow_clear(call: HookCall) -> None:
     """`/clear` gives a session a new id. The host's process, or the end before, links the two."""
     event, services = call.event, call.request.services
     lanes = await open_lanes(call)
     writers = {conversations.id_of(lane.writer): lane.writer for lane in lanes if lane.writer}
     if not writers:
         return
-    await services.errands.finished(0.3)
+    await services.background.finished(0.3)
     followed = {conversations.id_of(alias) for lane in lanes for alias in lane.aliases}
     linked = [
         earlier.id
@@ -129,7 +129,7 @@ async def follow_clear(call: Call) -> None:
             await services.database.write(partial(ownership.follow, old=writer, new=event.session))
 
 
-async def at_start(call: Call) -> str:
+async def at_start(call: HookCall) -> str:
     lanes, ours = await open_lanes(call), await own_lanes(call)
     if ours:
         return await call.request.services.database.read(lambda c: _reminder(c, ours[:3]))
@@ -143,7 +143,7 @@ async def at_start(call: Call) -> str:
     )
 
 
-async def at_prompt(call: Call) -> str:
+async def at_prompt(call: HookCall) -> str:
     """A full context is a reason to save, and to do nothing else."""
     for lane in await own_lanes(call):
         key, told = digest("full", lane.id)[:12], call.conversation.lessons

@@ -13,7 +13,7 @@ from muscle_daemon.hosts import commands, transcripts
 from muscle_daemon.lanes import records
 from muscle_daemon.lanes.lane import ContextUsage, EventKind, Lane
 from muscle_daemon.workflows.hooking import fencing
-from muscle_daemon.workflows.hooking.state import Call
+from muscle_daemon.workflows.hooking.state import HookCall
 from muscle_daemon.workflows.laning import situation
 from muscle_daemon.workflows.services import Request
 
@@ -21,7 +21,7 @@ Entry = tuple[str, EventKind, str, dict[str, Any]]
 """A Lane's id, and an event for it."""
 
 
-async def record(call: Call, lanes: Sequence[Lane]) -> None:
+async def record(call: HookCall, lanes: Sequence[Lane]) -> None:
     """`lanes` are those that the session writes."""
     event, entries = call.event, list[Entry]()
     if event.moment == "after_edit":
@@ -74,7 +74,7 @@ def _store(
             records.save(connection, lane.model_copy(update={"active_at": time.time(), **changes}))
 
 
-async def _outcome(call: Call, check: commands.Check) -> str:
+async def _outcome(call: HookCall, check: commands.CheckCommand) -> str:
     event = call.event
     status = event.status
     if status is None and event.host == "codex":
@@ -96,7 +96,7 @@ async def _snapshot(request: Request, lane: Lane) -> Entry:
     return lane.id, "snapshot", f"Before a compaction, {words}.", details
 
 
-async def _context(call: Call) -> ContextUsage | None:
+async def _context(call: HookCall) -> ContextUsage | None:
     if not (
         found := await anyio.to_thread.run_sync(transcripts.context_tokens, call.event.transcript)
     ):

@@ -15,7 +15,7 @@ _IN_MEMORY = 50
 
 
 @dataclass
-class Call:
+class HookCall:
     request: Request
     settings: Settings
     event: HostEvent
@@ -23,7 +23,7 @@ class Call:
     turn: Turn
     heard: bool
     """False for an event that was kept while the daemon was away: its hook has long ended."""
-    events: list[audit.Event] = field(default_factory=list)
+    events: list[audit.AuditEvent] = field(default_factory=list)
 
     def note(self, what: str, summary: str, **details: object) -> None:
         about = {"host": self.event.host, "event": self.event.name}
@@ -44,7 +44,9 @@ class Call:
         await self.request.services.database.write(change)
 
 
-async def call_for(request: Request, settings: Settings, event: HostEvent, *, heard: bool) -> Call:
+async def call_for(
+    request: Request, settings: Settings, event: HostEvent, *, heard: bool
+) -> HookCall:
     services, key = request.services, conversations.id_of(event.session)
     if key not in services.conversations:
         stored = await services.database.read(lambda c: conversations.load(c, key))
@@ -52,4 +54,4 @@ async def call_for(request: Request, settings: Settings, event: HostEvent, *, he
     services.conversations[key] = services.conversations.pop(key)
     for old in list(services.conversations)[:-_IN_MEMORY]:
         del services.conversations[old]
-    return Call(request, settings, event, *services.conversations[key], heard)
+    return HookCall(request, settings, event, *services.conversations[key], heard)

@@ -12,7 +12,7 @@ from muscle_daemon.hosts.conversations import key_of
 from muscle_daemon.jobs.job import Job
 from muscle_daemon.memory import ledger, matching
 from muscle_daemon.workflows.hooking import edits
-from muscle_daemon.workflows.hooking.state import Call
+from muscle_daemon.workflows.hooking.state import HookCall
 from muscle_daemon.workflows.remembering import learning, submission
 from muscle_daemon.workspace import snapshot
 from muscle_daemon.workspace.history import History
@@ -22,7 +22,7 @@ Submit = Callable[[str, dict[str, Any]], Awaitable[Job]]
 """Queues an operation by name."""
 
 
-async def change_of(call: Call) -> tuple[str | None, list[Source]]:
+async def change_of(call: HookCall) -> tuple[str | None, list[Source]]:
     """HEAD, and the files that differ from it."""
     request = call.request
     if not request.project.git_dir:
@@ -31,7 +31,7 @@ async def change_of(call: Call) -> tuple[str | None, list[Source]]:
     return head, await _differing(call, head)
 
 
-async def _differing(call: Call, base: str | None) -> list[Source]:
+async def _differing(call: HookCall, base: str | None) -> list[Source]:
     request, services = call.request, call.request.services
     scope, scratch = Scope("changed", "", base), services.address.scratch
     files = await snapshot.take(
@@ -40,7 +40,9 @@ async def _differing(call: Call, base: str | None) -> list[Source]:
     return files.sources + files.renamed
 
 
-async def _with_its_commits(call: Call, head: str | None, changed: list[Source]) -> list[Source]:
+async def _with_its_commits(
+    call: HookCall, head: str | None, changed: list[Source]
+) -> list[Source]:
     """Commits that were made during the session count, and those that a pull brought do not."""
     git, since, started = call.request.git, call.conversation.head, call.conversation.started
     if not (head and since and started) or head == since:
@@ -53,7 +55,7 @@ async def _with_its_commits(call: Call, head: str | None, changed: list[Source])
     return committed + [source for source in changed if source.path not in paths]
 
 
-async def unresolved(call: Call, head: str | None, changed: list[Source]) -> list[Finding]:
+async def unresolved(call: HookCall, head: str | None, changed: list[Source]) -> list[Finding]:
     """New findings in its work that the agent has not been stopped for. They are stored."""
     request, conversation, database = (
         call.request,
@@ -84,7 +86,7 @@ async def unresolved(call: Call, head: str | None, changed: list[Source]) -> lis
     ]
     found: list[Finding] = []
     if fresh:
-        async with request.services.flights.alone(learning.LOCK):
+        async with request.services.locks.hold(learning.LOCK):
             memory = await edits.recalled(call, fresh, sources)
             await database.write(
                 lambda connection: learning.store(connection, memory, call.settings)
@@ -103,7 +105,7 @@ async def unresolved(call: Call, head: str | None, changed: list[Source]) -> lis
 
 
 async def queue_work(
-    call: Call, submit: Submit, change: tuple[str | None, list[Source]] | None
+    call: HookCall, submit: Submit, change: tuple[str | None, list[Source]] | None
 ) -> None:
     conversation, turn = call.conversation, call.turn
     head, sources = change or await change_of(call)
@@ -134,7 +136,7 @@ async def queue_work(
     turn.originals = {}
 
 
-def _is_the_agent_s(call: Call, source: Source) -> bool:
+def _is_the_agent_s(call: HookCall, source: Source) -> bool:
     """Work that was already there when the session began is not the agent's to answer for."""
     started = call.conversation.started
     if source.path in call.conversation.told:

@@ -21,7 +21,7 @@ _MIRRORS = ("CLAUDE.md", "AGENT.md", "MEMORY.md", "active-review.md")
 _COPIED = (DATABASE_NAME, DATABASE_NAME + "-wal", CONFIG_NAME, *_MIRRORS)
 
 
-class Imported(Record):
+class Adopted(Record):
     backup: str
     rules: int
     notes: int
@@ -48,7 +48,7 @@ def is_the_original_s(project: Project) -> bool:
     return False
 
 
-def adopt(project: Project, tracked: set[str]) -> Imported:
+def adopt(project: Project, tracked: set[str]) -> Adopted:
     """Call it with the project's lock held. Raises OSError."""
     folder = backups.new_path(project.state, "original").removesuffix(".db")
     os.makedirs(folder, 0o700)
@@ -61,7 +61,7 @@ def adopt(project: Project, tracked: set[str]) -> Imported:
     legacy = original.read(folder, [os.path.join(folder, copies[path]) for path in hosts])
     config = os.path.join(project.state, CONFIG_NAME)
     keys, values = settings_file.keys_of_the_original(config), settings_file.read(config)
-    imported = Imported(
+    imported = Adopted(
         backup=shown_path(folder),
         rules=len(legacy.rules),
         notes=len(legacy.notes),

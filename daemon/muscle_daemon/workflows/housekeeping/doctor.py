@@ -32,7 +32,7 @@ from muscle_daemon.workflows.services import Request
 _LOW_SPACE = 50 * 1024 * 1024
 
 
-class Check(Record):
+class HealthItem(Record):
     key: str
     status: Status
     label: str
@@ -40,7 +40,7 @@ class Check(Record):
     hint: str | None
 
 
-async def examine(request: Request) -> list[Check]:
+async def examine(request: Request) -> list[HealthItem]:
     checks = []
     for key, label, look in _CHECKS:
         try:
@@ -52,7 +52,9 @@ async def examine(request: Request) -> list[Check]:
         if verdict:
             status, detail, hint = verdict
             checks.append(
-                Check(key=key, status=status, label=label, detail=shown_path(detail), hint=hint)
+                HealthItem(
+                    key=key, status=status, label=label, detail=shown_path(detail), hint=hint
+                )
             )
     return checks
 

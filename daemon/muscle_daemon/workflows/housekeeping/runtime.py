@@ -8,7 +8,7 @@ from muscle_client.wire.errors import MuscleError
 from muscle_daemon.domain.health import Status
 from muscle_daemon.domain.text import one_line, shown_path
 from muscle_daemon.system import process
-from muscle_daemon.workflows.housekeeping.doctor import Check
+from muscle_daemon.workflows.housekeeping.doctor import HealthItem
 from muscle_daemon.workflows.services import Request
 
 # It may run on Python 3.7. `verify` reads only the structure, so the file is opened twice.
@@ -39,7 +39,7 @@ print("\\n" + json.dumps(facts))
 """
 
 
-async def examine(request: Request, name: str, image: str | None) -> list[Check]:
+async def examine(request: Request, name: str, image: str | None) -> list[HealthItem]:
     caller = request.caller
     # Not resolved: a virtual environment's interpreter is a link, and is known by the link's path.
     python = (
@@ -67,7 +67,7 @@ async def examine(request: Request, name: str, image: str | None) -> list[Check]
     return found + ([_image(facts["image"], python or name)] if picture else [])
 
 
-def _isolation(facts: dict[str, Any], request: Request) -> Check:
+def _isolation(facts: dict[str, Any], request: Request) -> HealthItem:
     leaks = ["it is not a virtual environment"] * (not facts["own"])
     leaks += [f"it also imports from {folder}" for folder in facts["shared"]]
     leaks += [
@@ -79,7 +79,7 @@ def _isolation(facts: dict[str, Any], request: Request) -> Check:
     return _check("runtime_isolation", "warn", f"Not isolated: {'; '.join(leaks)}", hint)
 
 
-def _image(found: dict[str, Any] | None, python: str) -> Check:
+def _image(found: dict[str, Any] | None, python: str) -> HealthItem:
     if found is None:
         return _check(
             "runtime_image",
@@ -100,8 +100,8 @@ def _image(found: dict[str, Any] | None, python: str) -> Check:
     )
 
 
-def _check(key: str, status: Status, detail: str, hint: str | None = None) -> Check:
+def _check(key: str, status: Status, detail: str, hint: str | None = None) -> HealthItem:
     label = key.replace("_", " ").capitalize()
-    return Check(
+    return HealthItem(
         key=key, status=status, label=label, detail=one_line(shown_path(detail), 500), hint=hint
     )

@@ -37,7 +37,7 @@ async def create(services: Services, kind: Kind) -> Backup:
 
 async def daily(services: Services) -> None:
     with _logged():
-        async with services.flights.alone("backup"):
+        async with services.locks.hold("backup"):
             if (
                 time.time()
                 - backups.newest_time(backups.folder_of(services.project.state), "daily")

@@ -32,7 +32,7 @@ from muscle_daemon.store import backups, schema
 from muscle_daemon.system import configuration, settings_file
 from muscle_daemon.system.settings import FIELDS
 from muscle_daemon.workflows.housekeeping import adoption
-from muscle_daemon.workflows.housekeeping.adoption import Imported
+from muscle_daemon.workflows.housekeeping.adoption import Adopted
 
 IGNORE_NAME = ".gitignore"
 
@@ -49,13 +49,13 @@ _DATA_FOLDERS = (BACKUPS_NAME, FIXES_NAME, PLANS_NAME, REPORTS_NAME, SESSIONS_NA
 _LOCK_SECONDS = 15
 
 
-class Outcome(NamedTuple):
+class SetupResult(NamedTuple):
     created: bool
     changed_settings: list[str]
-    imported: Imported | None
+    imported: Adopted | None
 
 
-def initialise(project: Project, chosen: Mapping[str, Any], tracked: set[str]) -> Outcome:
+def initialise(project: Project, chosen: Mapping[str, Any], tracked: set[str]) -> SetupResult:
     """Safe to repeat. `tracked` are the names in the state folder that git tracks."""
     _require_folder(project)
     inherited = adoption.is_the_original_s(project)
@@ -77,7 +77,7 @@ def initialise(project: Project, chosen: Mapping[str, Any], tracked: set[str]) -
             except OSError as error:
                 raise write_error(error, project.state) from error
     defaults = {} if os.path.exists(path) else {key: FIELDS[key].default for key in _FIRST_SETTINGS}
-    return Outcome(created, settings_file.edit(path, defaults | dict(chosen)), imported)
+    return SetupResult(created, settings_file.edit(path, defaults | dict(chosen)), imported)
 
 
 def prepare_folder(project: Project) -> None:

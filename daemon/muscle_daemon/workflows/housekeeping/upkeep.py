@@ -38,7 +38,7 @@ def _forget(services: Services) -> None:
     heard = services.heard_from
     for session in sorted(heard, key=heard.__getitem__)[:-_SESSIONS_HEARD]:
         del heard[session]
-    if not services.runner.active() and not services.errands.pending:
+    if not services.runner.active() and not services.background.pending:
         services.finished_turns.clear()  # The jobs that were to learn from them never ran.
 
 

@@ -37,7 +37,7 @@ _SKIP = 125
 _CANNOT_RUN = {126: "could not be executed", 127: "was not found"}
 
 
-class Order(NamedTuple):
+class BisectOptions(NamedTuple):
     command: str
     good: str | None
     """An ancestor of HEAD."""
@@ -59,7 +59,7 @@ def step_environment(request: Request, root: str) -> Mapping[str, str]:
 
 
 async def run(
-    request: Request, order: Order, past: Past, secrets: frozenset[str], job: Job
+    request: Request, order: BisectOptions, past: Past, secrets: frozenset[str], job: Job
 ) -> Bisection:
     """A search that cannot go on says why in its result, and blames no commit."""
     search = _Search(request, order, past, secrets, job)
@@ -92,7 +92,7 @@ async def run(
 @dataclass
 class _Search:
     request: Request
-    order: Order
+    order: BisectOptions
     past: Past
     secrets: frozenset[str]
     job: Job

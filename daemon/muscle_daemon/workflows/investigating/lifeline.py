@@ -23,7 +23,7 @@ from muscle_daemon.jobs.job import Job
 from muscle_daemon.memory import ledger, lessons
 from muscle_daemon.models import inquiry
 from muscle_daemon.models.endpoint import Endpoint, NoModel
-from muscle_daemon.models.session import Session
+from muscle_daemon.models.session import ModelSession
 from muscle_daemon.system import recording
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.workflows.investigating import bisecting
@@ -37,7 +37,7 @@ _MOST_FINDINGS = 10
 
 
 @dataclass(frozen=True)
-class Order:
+class InvestigationOptions:
     """An investigation whose options have all been checked."""
 
     problem: str
@@ -47,7 +47,7 @@ class Order:
     history: bool
     head: str | None
     """Set if history or a bisect is wanted."""
-    bisect: bisecting.Order | None
+    bisect: bisecting.BisectOptions | None
     settings: Settings
     model: Endpoint | NoModel
     secrets: frozenset[str]
@@ -56,7 +56,7 @@ class Order:
     """The text of a context pack."""
 
 
-async def run(request: Request, order: Order, job: Job) -> Investigation:
+async def run(request: Request, order: InvestigationOptions, job: Job) -> Investigation:
     started, services = time.monotonic(), request.services
     project, scratch = request.project, services.address.scratch
     limit = order.settings.review.max_file_bytes
@@ -79,7 +79,7 @@ async def run(request: Request, order: Order, job: Job) -> Investigation:
 
 
 async def _without_model(
-    request: Request, order: Order, files: Tree, past: Past | None, job: Job
+    request: Request, order: InvestigationOptions, files: Tree, past: Past | None, job: Job
 ) -> Investigation:
     bisect, text, complete = None, order.problem, True
     if order.bisect and past:
@@ -137,7 +137,12 @@ def _recall(connection: Connection, found: Gathered, paths: list[str], settings:
 
 
 async def _rank(
-    report: Investigation, session: Session, order: Order, files: Tree, past: Past | None, job: Job
+    report: Investigation,
+    session: ModelSession,
+    order: InvestigationOptions,
+    files: Tree,
+    past: Past | None,
+    job: Job,
 ) -> None:
     effort, bisect = prompt.EFFORTS[order.intensity], report.bisect
     question = prompt.question(

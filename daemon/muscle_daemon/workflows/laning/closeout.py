@@ -10,13 +10,13 @@ from muscle_daemon.domain.text import now, one_line, shown_path
 from muscle_daemon.fixes.comparison import some
 from muscle_daemon.jobs.job import Job
 from muscle_daemon.lanes import brief, deltas, directives, ownership, records
-from muscle_daemon.lanes.brief import Standing
+from muscle_daemon.lanes.brief import ReceiptStatus
 from muscle_daemon.lanes.lane import Lane, Receipt, id_of
 from muscle_daemon.lanes.ownership import Actor
 from muscle_daemon.lanes.scopes import covers
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.workflows import check
-from muscle_daemon.workflows.check import Checked
+from muscle_daemon.workflows.check import CheckReport
 from muscle_daemon.workflows.laning import handover, saving, situation
 from muscle_daemon.workflows.laning.situation import Situation
 from muscle_daemon.workflows.services import Request
@@ -26,8 +26,8 @@ from muscle_daemon.workspace.scope import Scope
 _MOST_ISSUES = 20
 
 
-class Closed(handover.Changed):
-    receipt: Standing
+class Closed(handover.ChangedLane):
+    receipt: ReceiptStatus
     exit_code: int
 
 
@@ -45,7 +45,7 @@ async def close(
     checked = (
         await check.run(request, job, Scope("folder", ""), settings, None) if settings else None
     )
-    async with request.services.flights.alone(f"lane {id_of(lane.role, lane.name)}"):
+    async with request.services.locks.hold(f"lane {id_of(lane.role, lane.name)}"):
         seen = await situation.look(request, lane.role, lane.name)
         during = await manifest.changes(request.git, before, seen.workspace) or []
 
@@ -80,7 +80,7 @@ async def close(
             handover.mark_saved(connection, present, seen.workspace, event)
             return Closed(
                 **dict(handover.changed(connection, present, actor, "closed", [])),
-                receipt=Standing(
+                receipt=ReceiptStatus(
                     **dict(receipt),
                     status="unknown" if seen.workspace.unread else "valid",
                     changed=[],
@@ -107,7 +107,7 @@ def _unverified(
     connection: Connection,
     lane: Lane,
     seen: Situation,
-    checked: Checked | None,
+    checked: CheckReport | None,
     during: Sequence[str],
 ) -> Iterator[str]:
     runs = checked.checks if checked else []

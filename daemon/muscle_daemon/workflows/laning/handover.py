@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 from muscle_client.wire.errors import EXIT_REFUSED, MuscleError
 from muscle_daemon.domain.text import now
 from muscle_daemon.lanes import brief, checkpoint, deltas, directives, ownership, records
-from muscle_daemon.lanes.brief import Brief
+from muscle_daemon.lanes.brief import LaneBrief
 from muscle_daemon.lanes.checkpoint import LIMIT, Checkpoint
 from muscle_daemon.lanes.deltas import Delta
 from muscle_daemon.lanes.lane import Lane, SourceGap, id_of
@@ -24,18 +24,18 @@ from muscle_daemon.workspace.manifest import Manifest
 _CARRIED_BYTES = 16 * 1024
 
 
-class Changed(brief.Summary):
+class ChangedLane(brief.LaneSummary):
     warnings: list[str]
 
 
 async def create(
     request: Request, actor: Actor, role: str, name: str, scopes: list[str], delta: Delta
-) -> Changed:
+) -> ChangedLane:
     database, workspace = request.memory(), await situation.workspace_of(request)
     first = checkpoint.blank(os.path.basename(request.project.home), role, name)
     first.change(delta.additions(first))
 
-    def change(connection: Connection) -> Changed:
+    def change(connection: Connection) -> ChangedLane:
         lane = _new(connection, actor, role, name, scopes)
         warnings = ownership.take(connection, lane, actor)
         _first_version(connection, lane, first, actor, workspace, "Created.", sources=delta.sources)
@@ -44,14 +44,14 @@ async def create(
     return await database.write(change)
 
 
-async def resume(request: Request, actor: Actor, role: str, name: str, *, claim: bool) -> Brief:
+async def resume(request: Request, actor: Actor, role: str, name: str, *, claim: bool) -> LaneBrief:
     seen = await situation.look(request, role, name)
     if not claim:
         return await request.memory().read(
             lambda connection: situation.brief_of(connection, seen, actor)
         )
 
-    def change(connection: Connection) -> Brief:
+    def change(connection: Connection) -> LaneBrief:
         lane = records.find(connection, role, name)
         if lane.state != "released" and (refusal := ownership.refusal(lane, actor.writer)):
             raise refusal
@@ -60,10 +60,10 @@ async def resume(request: Request, actor: Actor, role: str, name: str, *, claim:
     return await request.memory().write(change)
 
 
-async def claim(request: Request, actor: Actor, role: str, name: str, token: str) -> Brief:
+async def claim(request: Request, actor: Actor, role: str, name: str, token: str) -> LaneBrief:
     seen = await situation.look(request, role, name)
 
-    def change(connection: Connection) -> Brief:
+    def change(connection: Connection) -> LaneBrief:
         lane = records.find(connection, role, name)
         if lane.state == "closed":
             raise ownership.closed(lane)
@@ -78,7 +78,7 @@ async def claim(request: Request, actor: Actor, role: str, name: str, token: str
 
 def _claim(
     connection: Connection, lane: Lane, seen: Situation, actor: Actor, *, spends_token: bool = False
-) -> Brief:
+) -> LaneBrief:
     earlier, moves = (
         lane.writer,
         not lane.is_written_by(actor.writer) or lane.checkout != actor.checkout,
@@ -100,8 +100,8 @@ def _claim(
     return result
 
 
-async def release(request: Request, actor: Actor, role: str, name: str) -> Changed:
-    def change(connection: Connection) -> Changed:
+async def release(request: Request, actor: Actor, role: str, name: str) -> ChangedLane:
+    def change(connection: Connection) -> ChangedLane:
         lane = records.find(connection, role, name)
         if refusal := ownership.refusal(lane, actor.writer):
             raise refusal
@@ -119,10 +119,10 @@ async def release(request: Request, actor: Actor, role: str, name: str) -> Chang
 
 async def reopen(
     request: Request, actor: Actor, role: str, name: str, reason: str | None
-) -> Changed:
+) -> ChangedLane:
     database, workspace = request.memory(), await situation.workspace_of(request)
 
-    def change(connection: Connection) -> Changed:
+    def change(connection: Connection) -> ChangedLane:
         lane = records.find(connection, role, name)
         if lane.state != "closed":
             message = f"Lane {lane.label} is {lane.state}, not closed."
@@ -138,11 +138,11 @@ async def reopen(
 
 async def continue_in(
     request: Request, actor: Actor, role: str, name: str, successor: str | None
-) -> Changed:
+) -> ChangedLane:
     """The old Lane is closed, whole. The new one starts from what is still needed of it."""
     database, workspace = request.memory(), await situation.workspace_of(request)
 
-    def change(connection: Connection) -> Changed:
+    def change(connection: Connection) -> ChangedLane:
         old = records.find(connection, role, name)
         if refusal := ownership.refusal(old, actor.writer):
             raise refusal
@@ -197,7 +197,7 @@ def _inherit_evidence(connection: Connection, old: Lane, lane: Lane) -> None:
     records.copy_journal(connection, old, lane)
 
 
-async def import_(request: Request, actor: Actor, text: str) -> Changed:
+async def import_(request: Request, actor: Actor, text: str) -> ChangedLane:
     _require_size(checkpoint.size(text.removeprefix("\ufeff").replace("\r\n", "\n")), "The file")
     found, warnings = checkpoint.parse(text), []
     original = checkpoint.render(found)
@@ -214,10 +214,10 @@ async def import_(request: Request, actor: Actor, text: str) -> Changed:
         found.value("head"),
     )
 
-    def change(connection: Connection) -> Changed:
+    def change(connection: Connection) -> ChangedLane:
         same = records.get(connection, id_of(role, name))
         if same and records.checkpoint_of(connection, same) == found:
-            return Changed(
+            return ChangedLane(
                 **dict(brief.summary(same, idle=False)), warnings=["It was there already."]
             )
         lane = _new(connection, actor, role, name, [])
@@ -246,10 +246,10 @@ def mark_saved(connection: Connection, lane: Lane, workspace: Manifest, event: i
 
 def changed(
     connection: Connection, lane: Lane, actor: Actor, what: str, warnings: list[str]
-) -> Changed:
+) -> ChangedLane:
     by: audit.Actor = "agent" if actor.platform else "user"
     audit.record(connection, [audit.event(f"lane_{what}", lane.id, f"By {actor.writer}", by)])
-    return Changed(**dict(brief.summary(lane, idle=False)), warnings=warnings)
+    return ChangedLane(**dict(brief.summary(lane, idle=False)), warnings=warnings)
 
 
 def _new(connection: Connection, actor: Actor, role: str, name: str, scopes: list[str]) -> Lane:

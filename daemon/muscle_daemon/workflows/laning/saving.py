@@ -24,7 +24,7 @@ _MOST_CLAIMS = 200
 _LEADING_PATH = re.compile(r"`?((?:[\w.-]+/)*[\w-][\w.-]*\.[a-z]\w{0,5})(?=[\s`:,]|$)")
 
 
-class Saved(Record):
+class LaneSaved(Record):
     role: str
     lane: str
     saved: bool = Field(description="False if there was nothing to add.")
@@ -36,9 +36,9 @@ class Saved(Record):
     warnings: list[str]
 
 
-async def save(request: Request, actor: Actor, role: str, name: str, delta: Delta) -> Saved:
+async def save(request: Request, actor: Actor, role: str, name: str, delta: Delta) -> LaneSaved:
     # One at a time, since each save's drift is measured from the one before.
-    async with request.services.flights.alone(f"lane {id_of(role, name)}"):
+    async with request.services.locks.hold(f"lane {id_of(role, name)}"):
         seen = await situation.look(request, role, name)
         claims = await _claims(request, delta)
         outcome = await request.memory().write(lambda c: _save(c, seen, actor, delta, claims))
@@ -61,7 +61,7 @@ def outdate(lane: Lane, seen: Situation) -> None:
 
 def _save(
     connection: Connection, seen: Situation, actor: Actor, delta: Delta, claims: list[Claim]
-) -> Saved | MuscleError:
+) -> LaneSaved | MuscleError:
     lane = records.find(connection, seen.lane.role, seen.lane.name)
     if refusal := ownership.refusal(lane, actor.writer) or elsewhere(lane, actor):
         return _retained(connection, lane, actor, delta, refusal)
@@ -94,7 +94,7 @@ def _save(
         warnings.append(
             f"The evidence is partial: {len(seen.workspace.unread):,} paths could not be read."
         )
-    return Saved(
+    return LaneSaved(
         role=lane.role,
         lane=lane.name,
         saved=news,

@@ -13,7 +13,14 @@ from muscle_daemon.domain.memory import OPEN
 from muscle_daemon.domain.text import digest, one_line, shown_path
 from muscle_daemon.fixes.comparison import some
 from muscle_daemon.lanes import brief, directives, ownership, records, scopes
-from muscle_daemon.lanes.brief import MOST_FILES, Brief, Drift, OpenFinding, StaleEvidence, Standing
+from muscle_daemon.lanes.brief import (
+    MOST_FILES,
+    Drift,
+    LaneBrief,
+    OpenFinding,
+    ReceiptStatus,
+    StaleEvidence,
+)
 from muscle_daemon.lanes.checkpoint import LIMIT
 from muscle_daemon.lanes.lane import Lane
 from muscle_daemon.lanes.ownership import Actor
@@ -131,14 +138,14 @@ def stale_evidence(seen: Situation) -> list[StaleEvidence]:
     return found[-_MOST_LISTED:]
 
 
-def standing(seen: Situation) -> Standing | None:
+def standing(seen: Situation) -> ReceiptStatus | None:
     if not (receipt := seen.lane.receipt):
         return None
     changed = [
         p for p in seen.changed or [] if not receipt.scopes or scopes.covers(receipt.scopes, p)
     ]
     stale = changed or seen.lane.state != "closed"
-    return Standing(
+    return ReceiptStatus(
         **dict(receipt),
         status="stale"
         if stale
@@ -184,7 +191,7 @@ def room_warnings(lane: Lane, used: int) -> list[str]:
     return [words] if used > _NEARLY_FULL and lane.state != "closed" else []
 
 
-def brief_of(connection: Connection, seen: Situation, actor: Actor) -> Brief:
+def brief_of(connection: Connection, seen: Situation, actor: Actor) -> LaneBrief:
     lane = records.find(connection, seen.lane.role, seen.lane.name)
     checkpoint = brief.abridged(records.checkpoint_of(connection, lane))
     drift, unsaved = drift_of(seen), brief.unsaved(connection, lane)
@@ -196,7 +203,7 @@ def brief_of(connection: Connection, seen: Situation, actor: Actor) -> Brief:
         warnings.append(
             f"This Lane was last worked on in {lane.checkout}. Claiming it moves it here."
         )
-    return Brief(
+    return LaneBrief(
         **dict(brief.summary(lane, idle=actor.finds_idle(lane))),
         checkpoint=checkpoint,
         drift=drift,

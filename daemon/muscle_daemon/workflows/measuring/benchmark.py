@@ -12,15 +12,15 @@ from muscle_client.wire.project import git_environment
 from muscle_client.wire.version import VERSION
 from muscle_daemon.domain.text import now, one_line
 from muscle_daemon.evaluation import aacr, gate, scoring
-from muscle_daemon.evaluation.cases import Case, Commit, Planted, PullRequest, Suite
-from muscle_daemon.evaluation.results import Benchmark, ModelView, NotRun, SuiteView
+from muscle_daemon.evaluation.cases import Case, Planted, PlantedCommit, PullRequest, Suite
+from muscle_daemon.evaluation.results import Benchmark, BenchmarkModel, NotRun, SuiteView
 from muscle_daemon.evaluation.scoring import Attempt
 from muscle_daemon.evaluation.strategies import Pair, Strategy
 from muscle_daemon.models.endpoint import Endpoint
-from muscle_daemon.review.report import Report
+from muscle_daemon.review.report import ReviewReport
 from muscle_daemon.system.process import ProcessError
 from muscle_daemon.workflows.measuring import sandbox
-from muscle_daemon.workflows.measuring.sandbox import Sandbox, Sponsor
+from muscle_daemon.workflows.measuring.sandbox import Sandbox, SandboxOwner
 from muscle_daemon.workflows.services import Request
 from muscle_daemon.workspace import worktree
 from muscle_daemon.workspace.git import Git
@@ -30,7 +30,7 @@ _MOST_IN_A_ROW = 3
 
 
 @dataclass(frozen=True)
-class Order:
+class BenchmarkOptions:
     suite: Suite
     pairs: Sequence[Pair]
     model: Endpoint | None
@@ -61,8 +61,8 @@ class _IncompleteError(Exception):
 
 @dataclass
 class _Run:
-    sponsor: Sponsor
-    order: Order
+    sponsor: SandboxOwner
+    order: BenchmarkOptions
     attempts: list[dict[str, Attempt]] = field(default_factory=list)
     not_run: list[NotRun] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
@@ -122,7 +122,7 @@ class _Run:
     ) -> None:
         asks = strategy.intensity is not None
         # With nothing stored, no review is answered from another's cache or learns from it.
-        report = Report.model_validate(
+        report = ReviewReport.model_validate(
             await box.run(
                 "review",
                 with_model=asks,
@@ -147,7 +147,7 @@ class _Run:
         attempt.models.update(report.coverage.models)
 
 
-async def run(sponsor: Sponsor, order: Order) -> Benchmark:
+async def run(sponsor: SandboxOwner, order: BenchmarkOptions) -> Benchmark:
     done, suite = _Run(sponsor, order), order.suite
     await done.every_case()
     scores = {
@@ -191,7 +191,10 @@ async def _ground(
     request: Request, code: Planted | PullRequest, clones: str
 ) -> AsyncIterator[_Ground]:
     if isinstance(code, Planted):
-        later = [Commit("Add features", code.buggy), Commit("Add features", code.clean)]
+        later = [
+            PlantedCommit("Add features", code.buggy),
+            PlantedCommit("Add features", code.clean),
+        ]
         async with sandbox.repository(request, [*code.history, *later]) as git:
             yield _Ground(git, "main~2", ["main~1", "main"])
         return
@@ -225,12 +228,12 @@ async def _check_out(git: Git, commit: str) -> None:
     await git.run("checkout", "--quiet", "--force", "--detach", commit)
 
 
-def _described(model: Endpoint) -> ModelView:
+def _described(model: Endpoint) -> BenchmarkModel:
     """Without its address, since evidence gets published."""
     host = urlsplit(model.base_url).hostname or ""
     local = host in ("localhost", "::1") or host.startswith("127.")
     server = "loopback" if local else "vendor" if model.vendor else "other server"
     kind = server if host else "program"
-    return ModelView.model_validate(
+    return BenchmarkModel.model_validate(
         {"name": model.label, "provider": model.provider, "endpoint_kind": kind}
     )

@@ -1,8 +1,8 @@
 """A review that is also kept as a report."""
 
-from muscle_daemon.evaluation.results import Saved
-from muscle_daemon.review.report import Report
+from muscle_daemon.evaluation.results import SavedReport
+from muscle_daemon.review.report import ReviewReport
 
 
-class DeepReview(Report):
-    report: Saved | None = None
+class DeepReview(ReviewReport):
+    report: SavedReport | None = None

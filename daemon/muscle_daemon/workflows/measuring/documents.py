@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from muscle_client.wire.version import VERSION
 from muscle_daemon.evaluation import archive, gate
-from muscle_daemon.evaluation.results import Benchmark, Kind, Mutation, Place, Score
+from muscle_daemon.evaluation.results import Benchmark, Kind, Mutation, Score, ScoredPlace
 from muscle_daemon.publishing.inert import code, line
 from muscle_daemon.workflows.measuring.deep import DeepReview
 
@@ -14,7 +14,7 @@ Result = Benchmark | Mutation | DeepReview
 _MOST_ROWS = 200
 
 
-class Document(NamedTuple):
+class ReportDocument(NamedTuple):
     kind: Kind
     shelf: str
     subject: str
@@ -22,7 +22,7 @@ class Document(NamedTuple):
     markdown: str
 
 
-def of_benchmark(result: Benchmark) -> Document:
+def of_benchmark(result: Benchmark) -> ReportDocument:
     """Only a run that reached a verdict is evidence."""
     suite, model, decided = result.suite, result.model, result.gate != "undecided"
     used = (
@@ -63,7 +63,7 @@ def of_benchmark(result: Benchmark) -> Document:
         parts += _section(f"Missed by {score.strategy}", _places(score.missed))
         parts += _section(f"False positives of {score.strategy}", _places(score.false_alarms))
     found = ", ".join(f"{s.strategy} {s.found}/{s.bugs}" for s in result.scores)
-    return Document(
+    return ReportDocument(
         "benchmark",
         archive.EVIDENCE if decided else archive.SHELVES["benchmark"],
         suite.name,
@@ -72,7 +72,7 @@ def of_benchmark(result: Benchmark) -> Document:
     )
 
 
-def of_mutation(result: Mutation) -> Document:
+def of_mutation(result: Mutation) -> ReportDocument:
     judged = result.caught + result.missed
     outcome = f"{result.missed} of {judged} faults missed"
     outcome = outcome if result.status == "complete" else f"{result.status}: {result.reason}"
@@ -93,10 +93,12 @@ def of_mutation(result: Mutation) -> Document:
         *_section("Commands", [f"- {code(run.command)}: {run.status}" for run in result.checks]),
     ]
     page = _page(parts, result.warnings)
-    return Document("mutation", archive.SHELVES["mutation"], result.target_path, outcome, page)
+    return ReportDocument(
+        "mutation", archive.SHELVES["mutation"], result.target_path, outcome, page
+    )
 
 
-def of_review(result: DeepReview) -> Document:
+def of_review(result: DeepReview) -> ReportDocument:
     coverage = result.coverage
     model = f"{coverage.model} at {coverage.intensity}" if coverage.model else "no model"
     counts = [f"{number} {name}" for name, number in result.summary if number]
@@ -117,7 +119,7 @@ def of_review(result: DeepReview) -> Document:
     for title, gaps in (("Not reviewed", coverage.failed), ("Skipped", coverage.skipped)):
         parts += _section(title, [f"- {code(gap.file)}: {line(gap.reason, 300)}" for gap in gaps])
     page = _page(parts, result.warnings)
-    return Document("review", archive.SHELVES["review"], result.target_path, outcome, page)
+    return ReportDocument("review", archive.SHELVES["review"], result.target_path, outcome, page)
 
 
 def _row(score: Score) -> list[str]:
@@ -132,7 +134,7 @@ def _row(score: Score) -> list[str]:
     ]
 
 
-def _places(places: Sequence[Place]) -> list[str]:
+def _places(places: Sequence[ScoredPlace]) -> list[str]:
     return [f"- {code(p.case)} {code(f'{p.file}:{p.line}')} {line(p.text)}" for p in places]
 
 

@@ -11,20 +11,20 @@ import anyio
 from muscle_client.wire.decoding import decode
 from muscle_client.wire.errors import EXIT_INCOMPLETE
 from muscle_daemon.checks.evaluators.tool import Tool
-from muscle_daemon.domain.evaluation import Result
+from muscle_daemon.domain.evaluation import CheckResult
 from muscle_daemon.domain.text import one_line, shown_path
 from muscle_daemon.evaluation import faults
 from muscle_daemon.evaluation.faults import Fault
 from muscle_daemon.evaluation.results import Fate, Mutant, Mutation
 from muscle_daemon.fixes.comparison import some
-from muscle_daemon.fixes.reach import Watch
+from muscle_daemon.fixes.reach import ReachProbe
 from muscle_daemon.jobs.job import Job
 from muscle_daemon.system.masking import mask
 from muscle_daemon.system.process import ProcessError
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.workflows import toolchain
 from muscle_daemon.workflows.repairs import verifier
-from muscle_daemon.workflows.repairs.verifier import Lab
+from muscle_daemon.workflows.repairs.verifier import CheckEnvironment
 from muscle_daemon.workflows.services import Request
 from muscle_daemon.workspace import editing, skipping, worktree
 
@@ -72,7 +72,7 @@ async def run(request: Request, job: Job, settings: Settings, target: str, limit
 
 
 async def _try_faults(
-    lab: Lab, job: Job, paths: Sequence[str], limit: int, result: Mutation
+    lab: CheckEnvironment, job: Job, paths: Sequence[str], limit: int, result: Mutation
 ) -> None:
     files = await anyio.to_thread.run_sync(_read, lab, paths)
     by_file = await faults.possible({path: file.text for path, file in files.items()})
@@ -119,7 +119,7 @@ async def _try_faults(
         )
 
 
-def _read(lab: Lab, paths: Sequence[str]) -> dict[str, _File]:
+def _read(lab: CheckEnvironment, paths: Sequence[str]) -> dict[str, _File]:
     files = {}
     for path in paths:
         with contextlib.suppress(editing.EditError):
@@ -132,7 +132,7 @@ def _read(lab: Lab, paths: Sequence[str]) -> dict[str, _File]:
     return files
 
 
-async def _baseline(lab: Lab, result: Mutation) -> tuple[list[Tool], list[Tool]]:
+async def _baseline(lab: CheckEnvironment, result: Mutation) -> tuple[list[Tool], list[Tool]]:
     """The compilers and the tests that pass before any fault is planted."""
     compilers = [tool for tool in lab.tools if tool.kind == "compile"]
     built, tested = await lab.bench.run(compilers), await lab.bench.run(lab.tests)
@@ -158,18 +158,21 @@ async def _baseline(lab: Lab, result: Mutation) -> tuple[list[Tool], list[Tool]]
     return _passing(compilers, built), tests
 
 
-def _passing(tools: Sequence[Tool], results: Sequence[Result]) -> list[Tool]:
+def _passing(tools: Sequence[Tool], results: Sequence[CheckResult]) -> list[Tool]:
     return [tool for tool, r in zip(tools, results, strict=True) if r.run.status == "passed"]
 
 
 async def _watch(
-    lab: Lab, tests: Sequence[Tool], files: Mapping[str, _File], chosen: Sequence[Fault]
-) -> Watch:
+    lab: CheckEnvironment,
+    tests: Sequence[Tool],
+    files: Mapping[str, _File],
+    chosen: Sequence[Fault],
+) -> ReachProbe:
     """Tests of an installed or prebuilt copy would pass whatever was planted in this one."""
     changes: list[dict[str, list[int]]] = [{fault.file: [fault.line]} for fault in chosen]
     changes.append({path: [] for path in files})  # Any file that is loaded shows which copy runs.
     texts = {path: file.text for path, file in files.items()}
-    watch = await Watch.of(tempfile.mkdtemp(dir=lab.bench.site.scratch), texts, changes)
+    watch = await ReachProbe.of(tempfile.mkdtemp(dir=lab.bench.site.scratch), texts, changes)
     marked = {p: editing.encoded_like(files[p].data, t) for p, t in watch.marked_texts().items()}
     with lab.holding(marked):
         results = await lab.bench.run(tests)
@@ -189,7 +192,7 @@ async def _watch(
 
 
 async def _fate(
-    lab: Lab, compilers: Sequence[Tool], tests: Sequence[Tool], patience: float
+    lab: CheckEnvironment, compilers: Sequence[Tool], tests: Sequence[Tool], patience: float
 ) -> tuple[Fate, str | None]:
     for tools in (compilers, tests):
         results = await lab.bench.run(tools, timeout=patience)

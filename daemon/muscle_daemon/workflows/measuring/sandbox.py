@@ -11,7 +11,7 @@ from sqlalchemy import Connection, select
 
 from muscle_client.wire.project import Project, git_environment, locate, without_repository
 from muscle_daemon.domain.caller import Caller
-from muscle_daemon.evaluation.cases import Commit
+from muscle_daemon.evaluation.cases import PlantedCommit
 from muscle_daemon.jobs.job import Job
 from muscle_daemon.models import usage
 from muscle_daemon.store import schema
@@ -22,7 +22,7 @@ from muscle_daemon.system.home import home_of
 from muscle_daemon.system.scratch import scratch_folder
 from muscle_daemon.system.settings import Settings, build
 from muscle_daemon.workflows.services import Request, Services
-from muscle_daemon.workspace.content import FileMemory
+from muscle_daemon.workspace.content import FileCache
 from muscle_daemon.workspace.git import Git
 
 Perform = Callable[[Request, Job, dict[str, Any]], Awaitable[dict[str, Any]]]
@@ -32,7 +32,7 @@ _FIT_TO_THE_MODEL = ("bundle_bytes", "context_bytes")
 
 
 @dataclass(frozen=True)
-class Sponsor:
+class SandboxOwner:
     """The caller's side of a sandbox: whose model it asks, and whose job pays."""
 
     request: Request
@@ -51,7 +51,7 @@ class _Inside(Request):
 
 @dataclass(frozen=True)
 class Sandbox:
-    sponsor: Sponsor
+    sponsor: SandboxOwner
     services: Services
     settings: Settings
     home: str
@@ -65,7 +65,7 @@ class Sandbox:
         elif home := home_of(outer):
             env["MUSCLE_HOME"] = home
         # What was read is forgotten, as the files change faster than their times do.
-        services = replace(self.services, files=FileMemory())
+        services = replace(self.services, files=FileCache())
         caller = Caller(project.checkout, project.checkout, env)
         job = Job(name, project.checkout, params, "", self.sponsor.job.background, None)
         try:
@@ -79,21 +79,23 @@ class Sandbox:
     async def _charge(self, job: Job) -> None:
         """What was spent here is the caller's spend, whatever came of it."""
         payer = self.sponsor.job
-        query = select(*(model_calls.c[name] for name in usage.Call._fields))
+        query = select(*(model_calls.c[name] for name in usage.ModelCall._fields))
         calls = await self.services.database.read(
             lambda connection: connection.execute(query.filter_by(job_id=job.id)).all()
         )
 
         def record(connection: Connection) -> None:
             for call in calls:
-                usage.record(connection, payer.id, usage.Call(*call))
+                usage.record(connection, payer.id, usage.ModelCall(*call))
 
         if calls and payer.stored:
             await self.sponsor.request.services.database.write(record)
 
 
 @contextlib.asynccontextmanager
-async def around(sponsor: Sponsor, root: str, *, lends: bool = False) -> AsyncIterator[Sandbox]:
+async def around(
+    sponsor: SandboxOwner, root: str, *, lends: bool = False
+) -> AsyncIterator[Sandbox]:
     """Its state lies outside `root`, whose own `.muscle` may be anything.
 
     One that `lends` its lessons has it inside, as `init` makes it, for others to find.
@@ -114,7 +116,7 @@ async def around(sponsor: Sponsor, root: str, *, lends: bool = False) -> AsyncIt
                 database,
                 outer.runner,
                 outer.stop,
-                outer.errands,
+                outer.background,
                 providers=outer.providers,  # Rate limits hold for the caller's other jobs too.
             )
             yield Sandbox(sponsor, services, _plain(sponsor.settings), os.path.join(folder, "home"))
@@ -128,7 +130,7 @@ def _plain(theirs: Settings) -> Settings:
 
 
 @contextlib.asynccontextmanager
-async def repository(request: Request, commits: Sequence[Commit]) -> AsyncIterator[Git]:
+async def repository(request: Request, commits: Sequence[PlantedCommit]) -> AsyncIterator[Git]:
     """With these commits in a row on `main`, and none checked out."""
     async with scratch_folder(request.services.address.scratch) as folder:
         os.mkdir(root := os.path.join(os.path.realpath(folder), "project"))
@@ -140,7 +142,7 @@ async def repository(request: Request, commits: Sequence[Commit]) -> AsyncIterat
         yield git
 
 
-def _imported(commit: Commit) -> bytes:
+def _imported(commit: PlantedCommit) -> bytes:
     def data(text: str) -> bytes:
         return b"data %d\n%s\n" % (len(text.encode()), text.encode())
 

@@ -11,19 +11,19 @@ from muscle_client.wire.errors import EXIT_INCOMPLETE, MuscleError, write_error
 from muscle_client.wire.files import write_atomically
 from muscle_daemon.domain.text import now, shown_path
 from muscle_daemon.evaluation import archive
-from muscle_daemon.evaluation.archive import Entry
-from muscle_daemon.evaluation.results import Saved
+from muscle_daemon.evaluation.archive import ArchivedReport
+from muscle_daemon.evaluation.results import SavedReport
 from muscle_daemon.jobs.job import Job
 from muscle_daemon.workflows.generating.order import from_checkout
-from muscle_daemon.workflows.measuring.documents import Document, Result
+from muscle_daemon.workflows.measuring.documents import ReportDocument, Result
 from muscle_daemon.workflows.services import Request
 
 
-async def save(request: Request, job: Job, result: Result, document: Document) -> None:
+async def save(request: Request, job: Job, result: Result, document: ReportDocument) -> None:
     """Fills in `result.report`. What was paid for is delivered even if it cannot be kept."""
     listed = job.stored and not request.services.private
     folder = folder_of(request) if listed else _unlisted_folder()
-    entry = Entry(
+    entry = ArchivedReport(
         id=job.id,
         created_at=now(),
         kind=document.kind,
@@ -34,7 +34,7 @@ async def save(request: Request, job: Job, result: Result, document: Document) -
     )
     stem = os.path.join(folder, entry.stem)
     shown = shown_path(from_checkout(request, stem))
-    result.report = Saved(
+    result.report = SavedReport(
         id=job.id, json_file=f"{shown}.json", markdown_file=f"{shown}.md", listed=listed
     )
     entry.result = result.model_dump()
@@ -53,7 +53,7 @@ def folder_of(request: Request) -> str:
     return os.path.join(request.project.state, archive.FOLDER)
 
 
-def discard(request: Request, entries: Sequence[Entry]) -> None:
+def discard(request: Request, entries: Sequence[ArchivedReport]) -> None:
     for entry in entries:
         with contextlib.suppress(OSError):
             archive.remove_files(folder_of(request), entry.stem)

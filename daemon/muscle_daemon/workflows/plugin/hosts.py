@@ -25,30 +25,30 @@ _APPROVAL_SECONDS = 10
 _LONGEST_LINE = 8 * 1024 * 1024
 
 
-class Installed(NamedTuple):
+class InstalledPlugin(NamedTuple):
     folder: Path
     """The copy that the host runs."""
     marketplace: Path | None
     """The folder that it is read from at each start, if it is not a copy of the host's own."""
 
 
-def installed(host: Host, caller: Caller) -> Installed | None:
+def installed(host: Host, caller: Caller) -> InstalledPlugin | None:
     variable = "CLAUDE_CONFIG_DIR" if host == "claude" else "CODEX_HOME"
     home = caller.env.get("HOME") or "/nonexistent"
     config = Path(caller.cwd, caller.env.get(variable) or os.path.join(home, f".{host}"))
     if host == "codex":
         cache = config / "plugins/cache" / bundle.MARKETPLACE / bundle.NAME
         copies = [path for path in cache.glob("*") if path.is_dir()]
-        return Installed(max(copies, key=os.path.getmtime), None) if copies else None
+        return InstalledPlugin(max(copies, key=os.path.getmtime), None) if copies else None
     records = config / "plugins"
     copy = _recorded(records / "installed_plugins.json", "plugins", bundle.ID, 0, "installPath")
     if copy is None:
         return None
     source = _recorded(records / "known_marketplaces.json", bundle.MARKETPLACE, "source", "path")
     if source is None:
-        return Installed(Path(copy), None)
+        return InstalledPlugin(Path(copy), None)
     inside = _recorded(Path(source, bundle.MARKETPLACE_FILE), "plugins", 0, "source")
-    return Installed(Path(source, inside or bundle.NAME), Path(source))
+    return InstalledPlugin(Path(source, inside or bundle.NAME), Path(source))
 
 
 def _recorded(path: Path, *keys: str | int) -> str | None:

@@ -10,7 +10,7 @@ from muscle_daemon.domain.memory import Rule
 from muscle_daemon.domain.text import one_line
 from muscle_daemon.memory import curation, rules
 from muscle_daemon.models.dialects import Prompt
-from muscle_daemon.models.session import Session
+from muscle_daemon.models.session import ModelSession
 from muscle_daemon.publishing import inert
 from muscle_daemon.system.masking import mask
 from muscle_daemon.system.settings import MemorySettings
@@ -33,17 +33,19 @@ _SCHEMA = _CHANGE | {
 }
 
 
-class Outcome(NamedTuple):
+class ConsolidationResult(NamedTuple):
     changed: list[Rule]
     merged: int
     rejected: int
 
 
-async def run(request: Request, session: Session, settings: MemorySettings) -> Outcome:
+async def run(
+    request: Request, session: ModelSession, settings: MemorySettings
+) -> ConsolidationResult:
     database = request.services.database
     offered = await database.read(_learned)
     if not offered:
-        return Outcome([], 0, 0)
+        return ConsolidationResult([], 0, 0)
     lines = [
         json.dumps(r.model_dump(include={"id", "text", "advice", "category"}))
         for r in offered.values()
@@ -59,7 +61,7 @@ async def run(request: Request, session: Session, settings: MemorySettings) -> O
             "MODEL_FAILED", message, "No rule was changed. Try again.", EXIT_INCOMPLETE
         )
 
-    def apply(connection: Connection) -> Outcome:
+    def apply(connection: Connection) -> ConsolidationResult:
         free = {
             rule_id: rule for rule_id, rule in _learned(connection).items() if rule_id in offered
         }
@@ -70,9 +72,9 @@ async def run(request: Request, session: Session, settings: MemorySettings) -> O
                 changed.append(curation.merge(connection, group, text, settings))
                 merged += len(group) - 1
                 free = {i: rule for i, rule in free.items() if rule not in group}
-        return Outcome(changed, merged, len(answer.items) - len(changed))
+        return ConsolidationResult(changed, merged, len(answer.items) - len(changed))
 
-    async with request.services.flights.alone(learning.LOCK):
+    async with request.services.locks.hold(learning.LOCK):
         return await database.write(apply)
 
 

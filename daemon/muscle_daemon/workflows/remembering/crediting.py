@@ -50,7 +50,7 @@ async def close(
     """By finding. Where no change is given it is looked for. Returns the checks that are new."""
     database, context = request.memory(), submission.reading_context(request)
     history, update, sources = await History.of(request.project, request.git), Update(), {}
-    async with request.services.flights.alone(learning.LOCK):
+    async with request.services.locks.hold(learning.LOCK):
         for entry in await database.read(
             lambda connection: ledger.by_id(connection, list(changes))
         ):
@@ -91,5 +91,5 @@ async def withdraw(request: Request, settings: Settings, undone: Sequence[FixRec
                         connection, rule, f"Fix {record.id} was undone.", settings.memory
                     )
 
-    async with request.services.flights.alone(learning.LOCK):
+    async with request.services.locks.hold(learning.LOCK):
         await request.memory().write(change)

@@ -12,18 +12,18 @@ from sqlalchemy import Connection
 from muscle_daemon.checks import analyzers
 from muscle_daemon.domain import globs
 from muscle_daemon.domain.finding import Finding, with_code
-from muscle_daemon.domain.memory import OPEN, Entry, Lesson, Rule
+from muscle_daemon.domain.memory import OPEN, Entry, GuidanceLine, Rule
 from muscle_daemon.domain.source import Source, UnreadableError
 from muscle_daemon.domain.text import now, shown_path
 from muscle_daemon.memory import ageing, judging, ledger, lessons, loans, matching, rules
 from muscle_daemon.memory.update import Update
-from muscle_daemon.review.context import Context, Outcome
+from muscle_daemon.review.context import StageContext, StageResult
 from muscle_daemon.review.prompt import view_of
 from muscle_daemon.store import tables
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.workflows.remembering import tracking
 from muscle_daemon.workflows.remembering.settling import Settler
-from muscle_daemon.workflows.remembering.tracking import Sight
+from muscle_daemon.workflows.remembering.tracking import SeenFinding
 from muscle_daemon.workflows.services import Request
 from muscle_daemon.workspace.history import History
 from muscle_daemon.workspace.scope import Scope
@@ -41,8 +41,8 @@ class Observation:
 
     scope: Scope
     files: Snapshot
-    stages: Mapping[str, Outcome]
-    sights: Sequence[Sight]
+    stages: Mapping[str, StageResult]
+    sights: Sequence[SeenFinding]
     narrowed: bool = False
     """Whether an option left out files that the scope holds."""
     checks: frozenset[str] = frozenset()
@@ -83,7 +83,7 @@ class Recall:
 
 
 async def recall(
-    request: Request, seen: Observation, context: Context, settings: Settings, update: Update
+    request: Request, seen: Observation, context: StageContext, settings: Settings, update: Update
 ) -> Recall:
     """Compare with the ledger. Nothing is stored yet."""
     database, sources = request.services.database, seen.files.sources
@@ -209,7 +209,7 @@ async def _mark(
         result.entries[entry.id] = entry
 
 
-async def _keep_as_leads(request: Request, reported: Sequence[Sight], update: Update) -> None:
+async def _keep_as_leads(request: Request, reported: Sequence[SeenFinding], update: Update) -> None:
     """A borrowed check never gates, not even on code that has come back."""
     back = [
         (sight, sight.entry)
@@ -225,7 +225,7 @@ async def _keep_as_leads(request: Request, reported: Sequence[Sight], update: Up
                 sight.entry = update.keep(entry, state="lead")
 
 
-def _to_keep(sight: Sight, settler: Settler) -> Finding:
+def _to_keep(sight: SeenFinding, settler: Settler) -> Finding:
     if matching.is_opinion(sight.finding):
         return with_code(sight.finding, settler.lines(sight.source), matching.MARGIN)
     return sight.finding
@@ -287,9 +287,9 @@ def _recited(
                 )
 
 
-def _uses(connection: Connection, seen: Observation) -> Iterator[tuple[Lesson, str]]:
+def _uses(connection: Connection, seen: Observation) -> Iterator[tuple[GuidanceLine, str]]:
     @functools.cache
-    def names(lesson: Lesson) -> list[str]:
+    def names(lesson: GuidanceLine) -> list[str]:
         borrowed = lesson.kind == "borrowed"
         return loans.find(connection, lesson.ref).rule_ids if borrowed else [lesson.ref]
 

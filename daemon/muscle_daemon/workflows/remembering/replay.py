@@ -8,12 +8,12 @@ import anyio
 from pydantic import Field
 
 from muscle_client.wire.decoding import decode
-from muscle_daemon.domain.memory import Check
+from muscle_daemon.domain.memory import Trigger
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import one_line, split_lines, squeeze
 from muscle_daemon.patterns import mining
 from muscle_daemon.patterns.admission import Admission
-from muscle_daemon.patterns.mining import File, Fix
+from muscle_daemon.patterns.mining import MinedFix, TreeFile
 from muscle_daemon.system.masking import mask
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.workflows.remembering import teaching
@@ -46,7 +46,7 @@ class _Trees:
         self._git, self._limit = request.git, limit
         self._texts: dict[str, str] = {}
 
-    async def at(self, commit: str) -> list[File]:
+    async def at(self, commit: str) -> list[TreeFile]:
         blobs = {
             p: b
             for p, b in (await fixes.blobs_at(self._git, commit)).items()
@@ -57,7 +57,9 @@ class _Trees:
         )
         fresh = {blob: decode(data) or "" for blob, data in read.items() if isinstance(data, bytes)}
         self._texts = {b: self._texts.get(b) or fresh.get(b, "") for b in blobs.values()}
-        return [File(p, teaching.grammar_for(p) or "", self._texts[b]) for p, b in blobs.items()]
+        return [
+            TreeFile(p, teaching.grammar_for(p) or "", self._texts[b]) for p, b in blobs.items()
+        ]
 
 
 async def run(
@@ -109,7 +111,7 @@ async def run(
     )
 
 
-async def _flagged(fix: Fix, checks: dict[str, Check]) -> list[Foreseen]:
+async def _flagged(fix: MinedFix, checks: dict[str, Trigger]) -> list[Foreseen]:
     """The first hit that this fix changed, and so made go away."""
     rungs: list[dict[str, Any]] = [
         check.model_dump(include={"rule", "languages", "needs"})
@@ -122,7 +124,7 @@ async def _flagged(fix: Fix, checks: dict[str, Check]) -> list[Foreseen]:
         )
     ]
     sides = [
-        File(f"{side}:{f.path}", f.language, getattr(f, side))
+        TreeFile(f"{side}:{f.path}", f.language, getattr(f, side))
         for f in fix.files
         for side in ("before", "after")
     ]

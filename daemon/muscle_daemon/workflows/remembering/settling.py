@@ -14,7 +14,7 @@ from muscle_daemon.domain.text import one_line
 from muscle_daemon.memory import matching
 from muscle_daemon.memory.update import Update
 from muscle_daemon.system.masking import MASK, mask
-from muscle_daemon.workflows.remembering.tracking import Lines, Sight
+from muscle_daemon.workflows.remembering.tracking import Lines, SeenFinding
 from muscle_daemon.workspace.history import History
 
 _FROM_THE_FINDING = (
@@ -55,7 +55,7 @@ class Settler:
             branches=[branch, *others][:_BRANCHES_KEPT],
         )
 
-    async def seen_again(self, sight: Sight, *, may_regress: bool) -> Entry:
+    async def seen_again(self, sight: SeenFinding, *, may_regress: bool) -> Entry:
         entry, source, update = sight.entry, sight.source, self.update
         assert entry
         seen = self.sighting(source, entry.seen)

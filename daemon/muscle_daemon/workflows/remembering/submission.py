@@ -11,14 +11,14 @@ from muscle_daemon.domain.finding import Finding, identify
 from muscle_daemon.domain.source import Source
 from muscle_daemon.memory.update import Update
 from muscle_daemon.review import pieces, placing, prompt
-from muscle_daemon.review.context import Context
+from muscle_daemon.review.context import StageContext
 from muscle_daemon.store.cache import Cache
 from muscle_daemon.system.masking import credentials_in
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.workflows import publish
 from muscle_daemon.workflows.remembering import learning
 from muscle_daemon.workflows.remembering.learning import Observation, Recall
-from muscle_daemon.workflows.remembering.tracking import Sight
+from muscle_daemon.workflows.remembering.tracking import SeenFinding
 from muscle_daemon.workflows.services import Request
 from muscle_daemon.workspace.scope import Scope
 from muscle_daemon.workspace.snapshot import Snapshot
@@ -31,9 +31,9 @@ async def submit(
     services, context = request.services, reading_context(request)
     sources, placed = await anyio.to_thread.run_sync(_place, request, claims, context, settings)
     distinct = {(f.file, f.line, f.title.lower()): f for f in placed if f}
-    sights = [Sight(f, sources[f.file], "reported") for f in identify(distinct.values())]
+    sights = [SeenFinding(f, sources[f.file], "reported") for f in identify(distinct.values())]
     seen = Observation(Scope("file", ""), Snapshot(list(sources.values())), {}, sights)
-    async with services.flights.alone(learning.LOCK):
+    async with services.locks.hold(learning.LOCK):
         recalled = await learning.recall(
             request, seen, context, settings, Update(actor=request.actor)
         )
@@ -43,10 +43,12 @@ async def submit(
     return recalled, [index for index, finding in enumerate(placed) if finding is None]
 
 
-def reading_context(request: Request) -> Context:
+def reading_context(request: Request) -> StageContext:
     services, credentials = request.services, credentials_in(request.caller.env)
     cache = Cache(services.database, writable=False)
-    return Context(cache, services.flights, services.address.scratch, credentials, lambda *_: None)
+    return StageContext(
+        cache, services.locks, services.address.scratch, credentials, lambda *_: None
+    )
 
 
 def open_source(request: Request, name: str, settings: Settings) -> Source | None:
@@ -65,7 +67,7 @@ def open_source(request: Request, name: str, settings: Settings) -> Source | Non
 
 
 def _place(
-    request: Request, claims: Sequence[Any], context: Context, settings: Settings
+    request: Request, claims: Sequence[Any], context: StageContext, settings: Settings
 ) -> tuple[dict[str, Source], list[Finding | None]]:
     sources: dict[str, Source] = {}
     views, placed = {}, []

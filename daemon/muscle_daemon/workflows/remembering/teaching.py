@@ -11,14 +11,14 @@ from sqlalchemy import Connection
 from muscle_client.wire.decoding import decode
 from muscle_daemon.checks import analyzers, learned
 from muscle_daemon.domain.languages import is_test, language_of
-from muscle_daemon.domain.memory import Check, Entry, Rule
+from muscle_daemon.domain.memory import Entry, Rule, Trigger
 from muscle_daemon.domain.source import Source, UnreadableError
 from muscle_daemon.domain.text import digest, now, one_line, shown_path
 from muscle_daemon.fixes import records
 from muscle_daemon.memory import judging, rules
 from muscle_daemon.patterns import mining
 from muscle_daemon.patterns.admission import Admission
-from muscle_daemon.patterns.mining import File, FileChange, Fix
+from muscle_daemon.patterns.mining import FixedFile, MinedFix, TreeFile
 from muscle_daemon.store import audit
 from muscle_daemon.store.cache import Cache
 from muscle_daemon.system.masking import MASK
@@ -27,7 +27,7 @@ from muscle_daemon.system.tasks import gather
 from muscle_daemon.workflows.remembering import learning
 from muscle_daemon.workflows.services import Request
 from muscle_daemon.workspace import content, skipping, snapshot
-from muscle_daemon.workspace.fixes import Commit
+from muscle_daemon.workspace.fixes import FixCommit
 from muscle_daemon.workspace.scope import Scope
 from muscle_daemon.workspace.snapshot import Snapshot
 
@@ -48,13 +48,13 @@ def grammar_for(path: str) -> str | None:
     return grammar if own and grammar in LANGUAGES else None
 
 
-def is_small(changes: Sequence[FileChange]) -> bool:
+def is_small(changes: Sequence[FixedFile]) -> bool:
     return len(changes) <= _MOST_FILES and sum(c.changed_lines for c in changes) <= _MOST_LINES
 
 
 async def read_fixes(
-    request: Request, commits: Sequence[Commit], limit: int, *, small: bool
-) -> list[Fix]:
+    request: Request, commits: Sequence[FixCommit], limit: int, *, small: bool
+) -> list[MinedFix]:
     """One for each commit. With `small`, a large commit's has no files."""
     code = [[file for file in commit.files if grammar_for(file.path)] for commit in commits]
     code = [files if len(files) <= _MOST_FILES or not small else [] for files in code]
@@ -65,22 +65,24 @@ async def read_fixes(
     def text(blob: str) -> str | None:
         return decode(data) if isinstance(data := blobs.get(blob), bytes) else None
 
-    def each() -> Iterator[Fix]:
+    def each() -> Iterator[MinedFix]:
         for commit, files in zip(commits, code, strict=True):
             changes = [
-                FileChange(shown_path(file.path), grammar_for(file.path) or "", before, after)
+                FixedFile(shown_path(file.path), grammar_for(file.path) or "", before, after)
                 for file in files
                 if (before := text(file.old_blob)) and (after := text(file.blob))
                 if not skipping.looks_generated(file.path, after)
             ]
-            yield Fix(commit.sha, commit.subject, changes if not small or is_small(changes) else [])
+            yield MinedFix(
+                commit.sha, commit.subject, changes if not small or is_small(changes) else []
+            )
 
     return await anyio.to_thread.run_sync(lambda: list(each()))
 
 
 async def mine_commits(
     request: Request,
-    commits: Sequence[Commit],
+    commits: Sequence[FixCommit],
     settings: Settings,
     progress: Callable[[int], None],
     *,
@@ -169,7 +171,7 @@ async def admit(
             connection, [rule.id for rule in touched], settings.memory
         )
 
-    async with request.services.flights.alone(learning.LOCK):
+    async with request.services.locks.hold(learning.LOCK):
         return await database.write(store)
 
 
@@ -197,7 +199,7 @@ async def from_ledger(
     return (await admit(request, mined, tree, settings, like=[entry for entry, _ in pairs]))[1]
 
 
-def _undone(entry: Entry, source: Source) -> Fix | None:
+def _undone(entry: Entry, source: Source) -> MinedFix | None:
     """The file with just this fix taken back, which leaves out whatever else was edited."""
     change, grammar = entry.change, grammar_for(entry.file)
     if not change or not change.after or not grammar or MASK in f"{change.before}{change.after}":
@@ -209,18 +211,18 @@ def _undone(entry: Entry, source: Source) -> Fix | None:
         return None
     at = min(places, key=lambda place: abs(text.count("\n", 0, place) + 1 - entry.line))
     before = text[:at] + (change.before or "") + text[at + len(change.after) :]
-    return Fix(
+    return MinedFix(
         change.commit,
         change.subject or entry.title,
-        [FileChange(entry.file, grammar, before, text)],
+        [FixedFile(entry.file, grammar, before, text)],
     )
 
 
-def _files(sources: Sequence[Source]) -> Iterator[File]:
+def _files(sources: Sequence[Source]) -> Iterator[TreeFile]:
     for source in sources:
         if grammar := grammar_for(source.path):
             with contextlib.suppress(UnreadableError):
-                yield File(source.path, grammar, source.read())
+                yield TreeFile(source.path, grammar, source.read())
 
 
 def _contrasted(before: str, after: str) -> tuple[str, str]:
@@ -232,7 +234,7 @@ def _contrasted(before: str, after: str) -> tuple[str, str]:
     return one_line(before, 55), one_line(after, 70)
 
 
-def _rule(connection: Connection, kind: str, check: Check, like: Entry | None) -> Rule:
+def _rule(connection: Connection, kind: str, check: Trigger, like: Entry | None) -> Rule:
     # A committed copy of the check may have been run here already, and has findings under it.
     old = next(
         (rule_id for rule_id, known, _, _ in rules.headings(connection) if known == kind), None

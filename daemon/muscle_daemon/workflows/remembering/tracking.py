@@ -22,7 +22,7 @@ Lines = Callable[[Source], list[str]]
 
 
 @dataclass(eq=False)
-class Sight:
+class SeenFinding:
     """A finding of this review, shown or not."""
 
     finding: Finding
@@ -32,7 +32,7 @@ class Sight:
 
 
 @dataclass
-class Tracks:
+class TrackedEntries:
     unseen: list[tuple[Entry, Source, Entry | None]] = field(default_factory=list)
     """Entries that nothing matched: each with its file, and itself where its code now is."""
     homeless: list[Entry] = field(default_factory=list)
@@ -52,7 +52,7 @@ def missing_files(checkout: str, known: Iterable[str], sources: Sequence[Source]
 def of_concern(
     traces: Iterable[Trace],
     files: Snapshot,
-    sights: Sequence[Sight],
+    sights: Sequence[SeenFinding],
     lines: Lines,
     closes: Callable[[str], bool],
 ) -> list[str]:
@@ -87,13 +87,13 @@ def left_after_renames(
 
 def follow(
     sources: Sequence[Source],
-    sights: Sequence[Sight],
+    sights: Sequence[SeenFinding],
     entries: Sequence[Entry],
     lines: Lines,
     update: Update,
-) -> Tracks:
+) -> TrackedEntries:
     """Sets each sight's entry. Call it in a thread, since it reads files."""
-    tracks, by_file, seen_in = Tracks(), defaultdict(list), defaultdict(list)
+    tracks, by_file, seen_in = TrackedEntries(), defaultdict(list), defaultdict(list)
     for entry in entries:
         by_file[entry.file].append(entry)
     for sight in sights:
@@ -151,7 +151,11 @@ def _new_home(
 
 
 def _within_file(
-    source: Source, sights: list[Sight], entries: list[Entry], lines: Lines, tracks: Tracks
+    source: Source,
+    sights: list[SeenFinding],
+    entries: list[Entry],
+    lines: Lines,
+    tracks: TrackedEntries,
 ) -> None:
     settled = {(e.rule, e.line): e for e in entries if e.seen.digest == source.digest and e.rule}
     keys = [(sight.finding.rule or "", sight.finding.line) for sight in sights]
@@ -170,7 +174,10 @@ def _within_file(
 
 
 def _across_files(
-    loose: list[Sight], tracks: Tracks, line_set: Callable[[Source], frozenset[str]], update: Update
+    loose: list[SeenFinding],
+    tracks: TrackedEntries,
+    line_set: Callable[[Source], frozenset[str]],
+    update: Update,
 ) -> None:
     """Code that left one file for another, its surroundings with it, was moved and not fixed."""
     wanted = defaultdict(list)

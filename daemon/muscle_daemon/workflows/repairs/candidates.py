@@ -16,12 +16,12 @@ from muscle_daemon.fixes import guards, patch, proposals
 from muscle_daemon.fixes.patch import Edit, FileChange, PatchError
 from muscle_daemon.fixes.records import FixRecord
 from muscle_daemon.models.failures import ModelError
-from muscle_daemon.models.session import Session
+from muscle_daemon.models.session import ModelSession
 from muscle_daemon.system.masking import MASK, mask, mask_source
 from muscle_daemon.system.secrets import is_secret_file
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.workflows.repairs import screening
-from muscle_daemon.workflows.repairs.verifier import Subject
+from muscle_daemon.workflows.repairs.verifier import TestedChange
 from muscle_daemon.workflows.services import Request
 from muscle_daemon.workspace import content, editing
 from muscle_daemon.workspace.editing import EditError
@@ -30,7 +30,7 @@ _EASY_LINES = 12
 
 
 @dataclass(eq=False)
-class Candidate(Subject):
+class Candidate(TestedChange):
     origin: str = "model"
     edits: list[Edit] = field(default_factory=list)
     diff: str = ""
@@ -84,7 +84,7 @@ class Originals:
 
 
 @dataclass
-class Choice:
+class ChosenFixes:
     originals: Originals
     candidates: list[Candidate] = field(default_factory=list)
     left: dict[str, str] = field(default_factory=dict)
@@ -98,14 +98,14 @@ async def choose(
     findings: Sequence[Finding],
     sources: Mapping[str, Source],
     earlier: Sequence[FixRecord],
-    session: Session | None,
+    session: ModelSession | None,
     *,
     most: int,
     easy_only: bool,
-) -> Choice:
+) -> ChosenFixes:
     """`findings` come most severe first, and `earlier` attempts newest first."""
     secrets = request.secrets(session.endpoint if session else None)
-    choice = Choice(Originals(request.project.checkout, secrets))
+    choice = ChosenFixes(Originals(request.project.checkout, secrets))
     # What keeps failing must not use up the limit each time.
     misses = Counter[str]()
     for record in (record for record in earlier if record.verification != "passed"):
@@ -158,7 +158,7 @@ def _is_easy(finding: Finding) -> bool:
 
 
 async def _from_model(
-    session: Session, finding: Finding, last: FixRecord | None, choice: Choice
+    session: ModelSession, finding: Finding, last: FixRecord | None, choice: ChosenFixes
 ) -> list[list[str]]:
     answer = await proposals.fix(
         session, finding, choice.originals.masked(finding.file).split("\n"), last
@@ -179,7 +179,7 @@ async def _admit(
     settings: Settings,
     candidate: Candidate,
     replacements: list[list[str]],
-    choice: Choice,
+    choice: ChosenFixes,
 ) -> None:
     finding, originals, verdict = candidate.finding, choice.originals, candidate.verdict
     try:

@@ -18,14 +18,14 @@ from muscle_daemon.domain.text import digest, now, shown_path
 from muscle_daemon.fixes import proposals, records
 from muscle_daemon.fixes.records import FixRecord
 from muscle_daemon.jobs.job import Job
-from muscle_daemon.models.session import Session
+from muscle_daemon.models.session import ModelSession
 from muscle_daemon.system.scratch import scratch_folder
 from muscle_daemon.system.settings import Execution, Settings
 from muscle_daemon.workflows import toolchain
 from muscle_daemon.workflows.repairs import candidates, landing, proving, verifier
 from muscle_daemon.workflows.repairs.candidates import Candidate, Originals
 from muscle_daemon.workflows.repairs.trial import Trial
-from muscle_daemon.workflows.repairs.verifier import Lab
+from muscle_daemon.workflows.repairs.verifier import CheckEnvironment
 from muscle_daemon.workflows.services import Request
 from muscle_daemon.workspace import worktree
 from muscle_daemon.workspace.editing import EditError
@@ -33,7 +33,7 @@ from muscle_daemon.workspace.journal import FileChangedError, Journal
 
 
 @dataclass(frozen=True)
-class Order:
+class FixOptions:
     settings: Settings
     execution: Execution
     most: int
@@ -41,7 +41,7 @@ class Order:
 
 
 @dataclass
-class Outcome:
+class FixResult:
     records: list[FixRecord] = field(default_factory=list)
     left: dict[str, str] = field(default_factory=dict)
     checks: list[CheckRun] = field(default_factory=list)
@@ -53,11 +53,11 @@ class Outcome:
 async def fix(
     request: Request,
     job: Job,
-    order: Order,
+    order: FixOptions,
     findings: Sequence[Finding],
     sources: Mapping[str, Source],
-    session: Session | None,
-) -> Outcome:
+    session: ModelSession | None,
+) -> FixResult:
     """The caller holds the checkout for editing."""
     job.progress("fixes")
     ids = [finding.id for finding in findings]
@@ -72,7 +72,7 @@ async def fix(
         most=order.most,
         easy_only=order.easy_only,
     )
-    outcome = Outcome(left=choice.left, incomplete=choice.model_failure is not None)
+    outcome = FixResult(left=choice.left, incomplete=choice.model_failure is not None)
     if choice.model_failure:
         outcome.warnings.append(
             f"The model could not be asked for fixes: {choice.model_failure.reason}."
@@ -96,17 +96,17 @@ class _Workbench:
         self,
         request: Request,
         job: Job,
-        order: Order,
+        order: FixOptions,
         originals: Originals,
         earlier: Sequence[FixRecord],
-        session: Session | None,
-        outcome: Outcome,
+        session: ModelSession | None,
+        outcome: FixResult,
     ) -> None:
         self._request, self._job, self._order, self._earlier = request, job, order, earlier
         self._originals, self._session, self._outcome = originals, session, outcome
         self._stack = contextlib.AsyncExitStack()
         self._selection = Selection([], "")
-        self._labs: dict[Execution, Lab] = {}
+        self._labs: dict[Execution, CheckEnvironment] = {}
         self.digests: set[str] = set()
 
     async def settle(self, every: Sequence[Candidate]) -> None:
@@ -149,7 +149,7 @@ class _Workbench:
         self.digests |= digests
         self._request.services.on_trial |= digests
 
-    async def _lab(self, execution: Execution) -> Lab:
+    async def _lab(self, execution: Execution) -> CheckEnvironment:
         """A worktree is made only when the user's files are as they were."""
         if execution not in self._labs:
             request, root, enter = self._request, None, self._stack.enter_async_context

@@ -185,6 +185,6 @@ def _changed(
     return patch.applied(text, [patch.relocated(text, edit) for edit in own])
 
 
-def _event(record: FixRecord, actor: audit.Actor) -> audit.Event:
+def _event(record: FixRecord, actor: audit.Actor) -> audit.AuditEvent:
     summary = f"{record.title}: {record.reason or record.verification}"
     return audit.event(f"fix_{record.state}", record.id, summary, actor, finding=record.finding)

@@ -14,7 +14,7 @@ from muscle_daemon.fixes.comparison import compare, some
 from muscle_daemon.models.session import Answer
 from muscle_daemon.system.masking import MASK, mask
 from muscle_daemon.system.secrets import is_secret_file
-from muscle_daemon.workflows.repairs.verifier import Lab
+from muscle_daemon.workflows.repairs.verifier import CheckEnvironment
 from muscle_daemon.workspace import editing
 from muscle_daemon.workspace.editing import EditError
 
@@ -65,7 +65,7 @@ def test_in(
 
 async def try_test(
     test: RegressionTest,
-    labs: tuple[Lab, Lab],
+    labs: tuple[CheckEnvironment, CheckEnvironment],
     fixed: Mapping[str, bytes],
     failing: set[str],
     verdict: Verdict,

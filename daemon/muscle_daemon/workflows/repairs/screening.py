@@ -64,7 +64,7 @@ async def screen(
 
 async def _analyze(
     request: Request,
-    checks: learned_stage.Checks,
+    checks: learned_stage.LoadedTriggers,
     texts: Sequence[tuple[str, str | None]],
     verdict: Verdict,
 ) -> list[Finding]:

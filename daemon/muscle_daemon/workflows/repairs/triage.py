@@ -14,7 +14,7 @@ from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.source import Source
 from muscle_daemon.jobs.job import Job
 from muscle_daemon.memory import matching
-from muscle_daemon.models.session import Session
+from muscle_daemon.models.session import ModelSession
 from muscle_daemon.review import prompt
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.workflows import publish
@@ -51,9 +51,9 @@ async def located(
 async def fix(
     request: Request,
     job: Job,
-    order: fixing.Order,
+    order: fixing.FixOptions,
     entries: Sequence[Entry],
-    session: Session | None,
+    session: ModelSession | None,
 ) -> Attempted:
     places = {e.id: await located(request, order.settings, e, matching.MARGIN) for e in entries}
     here = [place for place in places.values() if place]

@@ -6,39 +6,39 @@ from typing import NamedTuple
 
 import anyio
 
-from muscle_daemon.domain.evaluation import Result
+from muscle_daemon.domain.evaluation import CheckResult
 from muscle_daemon.fixes import comparison, patch
 from muscle_daemon.fixes.comparison import Comparison
-from muscle_daemon.fixes.reach import Watch
+from muscle_daemon.fixes.reach import ReachProbe
 from muscle_daemon.workflows.repairs import verifier
 from muscle_daemon.workflows.repairs.candidates import Candidate, Originals
-from muscle_daemon.workflows.repairs.verifier import Lab
+from muscle_daemon.workflows.repairs.verifier import CheckEnvironment
 from muscle_daemon.workspace import content, traces
 from muscle_daemon.workspace.journal import Journal
 
 
 class _Attempt(NamedTuple):
     found: Comparison
-    watch: Watch
+    watch: ReachProbe
 
 
 @dataclass
 class Trial:
-    lab: Lab
+    lab: CheckEnvironment
     journal: Journal
     originals: Originals
     on_trial: Callable[[set[str]], None]
     """Is told the digests of texts before they are written."""
-    baseline: list[Result] = field(default_factory=list)
+    baseline: list[CheckResult] = field(default_factory=list)
     accepted: list[Candidate] = field(default_factory=list)
-    current: list[Result] = field(default_factory=list)
+    current: list[CheckResult] = field(default_factory=list)
     """What the checks say with the accepted fixes in."""
     _last_tested: list[Candidate] = field(default_factory=list)
 
     async def run(
         self,
         candidates: Sequence[Candidate],
-        worktree: Callable[[], Awaitable[Lab]],
+        worktree: Callable[[], Awaitable[CheckEnvironment]],
         prove: Callable[[Candidate, set[str]], Awaitable[None]],
     ) -> None:
         """Afterwards the files are as they were, and `accepted` have passed together."""

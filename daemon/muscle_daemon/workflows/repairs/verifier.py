@@ -9,17 +9,17 @@ from typing import TypeVar
 
 from muscle_daemon.checks import analyzers
 from muscle_daemon.checks.evaluators import detection
-from muscle_daemon.checks.evaluators.running import Bench
+from muscle_daemon.checks.evaluators.running import ToolRunner
 from muscle_daemon.checks.evaluators.suites import UNLOADABLE
 from muscle_daemon.checks.evaluators.tool import Selection, Tool
-from muscle_daemon.domain.evaluation import Result
+from muscle_daemon.domain.evaluation import CheckResult
 from muscle_daemon.domain.finding import Finding
 from muscle_daemon.domain.fixing import Verdict
 from muscle_daemon.domain.languages import language_of
 from muscle_daemon.domain.text import plain
 from muscle_daemon.fixes import reach
 from muscle_daemon.fixes.comparison import Comparison, compare, some
-from muscle_daemon.fixes.reach import Reach, Watch
+from muscle_daemon.fixes.reach import Reach, ReachProbe
 from muscle_daemon.jobs.job import Job
 from muscle_daemon.system.masking import mask
 from muscle_daemon.system.settings import Settings
@@ -34,10 +34,10 @@ _SLOWDOWN = 10
 
 
 @dataclass
-class Lab:
+class CheckEnvironment:
     """A place where the project's checks run: the checkout itself, or a worktree."""
 
-    bench: Bench
+    bench: ToolRunner
     tools: list[Tool]
     settings: Settings
     _no_flakes: set[str] = field(default_factory=set)
@@ -57,11 +57,15 @@ class Lab:
         )
         return [tool for tool in tools if tool.kind == "test"]
 
-    async def watch(self, texts: Mapping[str, str], subjects: Sequence["Subject"]) -> Watch:
+    async def watch(
+        self, texts: Mapping[str, str], subjects: Sequence["TestedChange"]
+    ) -> ReachProbe:
         folder = tempfile.mkdtemp(dir=self.bench.site.scratch)
-        return await Watch.of(folder, texts, [subject.lines for subject in subjects])
+        return await ReachProbe.of(folder, texts, [subject.lines for subject in subjects])
 
-    async def against(self, baseline: Sequence[Result], watch: Watch | None = None) -> Comparison:
+    async def against(
+        self, baseline: Sequence[CheckResult], watch: ReachProbe | None = None
+    ) -> Comparison:
         """Run everything, and compare. A failure that is seen for the first time gets a retry."""
         marks, limit = watch.on_import() if watch else None, patience(baseline)
         first = compare(baseline, await self.bench.run(self.tools, marks=marks, timeout=limit))
@@ -97,12 +101,14 @@ class Lab:
 @contextlib.asynccontextmanager
 async def lab_at(
     request: Request, job: Job, settings: Settings, selection: Selection, root: str | None
-) -> AsyncIterator[Lab]:
+) -> AsyncIterator[CheckEnvironment]:
     async with toolchain.bench_at(request, job, settings, selection, root) as bench:
-        yield Lab(bench, await detection.detect(bench.site, selection, settings.checks), settings)
+        yield CheckEnvironment(
+            bench, await detection.detect(bench.site, selection, settings.checks), settings
+        )
 
 
-def patience(baseline: Sequence[Result]) -> float | None:
+def patience(baseline: Sequence[CheckResult]) -> float | None:
     """A change that makes a tool hang need not be waited for until the project's own limit."""
     if any(result.run.status != "passed" for result in baseline if result.run.seconds):
         return None  # What failed early says nothing of how long it takes.
@@ -110,7 +116,7 @@ def patience(baseline: Sequence[Result]) -> float | None:
 
 
 @dataclass(eq=False)
-class Subject:
+class TestedChange:
     """One change among those that are tested together."""
 
     verdict: Verdict
@@ -123,11 +129,11 @@ class Subject:
 
 
 def still_reported(
-    findings: Sequence[Finding], before: Sequence[Result], after: Sequence[Result]
+    findings: Sequence[Finding], before: Sequence[CheckResult], after: Sequence[CheckResult]
 ) -> tuple[list[Finding], list[Finding]]:
     """Of those that came from the project's linters: which remain, and which are unchecked."""
 
-    def counts(results: Sequence[Result]) -> Counter[tuple[str, str, str]]:
+    def counts(results: Sequence[CheckResult]) -> Counter[tuple[str, str, str]]:
         pairs = ((result.run.name, problem) for result in results for problem in result.problems)
         return Counter((name, p.file, p.rule or name) for name, p in pairs)
 
@@ -141,7 +147,7 @@ def still_reported(
     return remaining, [finding for finding in theirs if finding.source not in ran]
 
 
-def accept(subjects: Sequence[Subject], found: Comparison, watch: Watch) -> None:
+def accept(subjects: Sequence[TestedChange], found: Comparison, watch: ReachProbe) -> None:
     """Note what a run in which nothing got worse says about each of its changes."""
     for index, subject in enumerate(subjects):
         subject.reach = watch.read(index, subject.lines)
@@ -157,10 +163,10 @@ def accept(subjects: Sequence[Subject], found: Comparison, watch: Watch) -> None
 
 
 async def judge_reach(
-    subjects: Sequence[Subject],
+    subjects: Sequence[TestedChange],
     texts: Mapping[str, str],
     failing: set[str],
-    worktree: Callable[[], Awaitable[Lab]],
+    worktree: Callable[[], Awaitable[CheckEnvironment]],
 ) -> None:
     """Doubt each change that no passing test runs. `texts` are the files with all the changes."""
     unknown = []
@@ -182,9 +188,12 @@ async def judge_reach(
 
 
 async def _probe(
-    lab: Lab, subjects: Sequence[Subject], texts: Mapping[str, str], failing: set[str]
+    lab: CheckEnvironment,
+    subjects: Sequence[TestedChange],
+    texts: Mapping[str, str],
+    failing: set[str],
 ) -> None:
-    async def run(marked: Mapping[str, str]) -> list[Result]:
+    async def run(marked: Mapping[str, str]) -> list[CheckResult]:
         with lab.holding({path: text.encode() for path, text in {**texts, **marked}.items()}):
             return await lab.bench.run(lab.tests)
 
@@ -207,7 +216,7 @@ async def _probe(
                 )
 
 
-def _needs_a_witness(subject: Subject, failing: set[str]) -> bool:
+def _needs_a_witness(subject: TestedChange, failing: set[str]) -> bool:
     """If only a test that still fails runs the change, that test speaks against it."""
     verdict = subject.verdict
     return (
@@ -217,7 +226,7 @@ def _needs_a_witness(subject: Subject, failing: set[str]) -> bool:
     )
 
 
-def _weigh(subject: Subject, seen: Reach, failing: set[str]) -> None:
+def _weigh(subject: TestedChange, seen: Reach, failing: set[str]) -> None:
     verdict = subject.verdict
     if seen.unloaded:
         verdict.doubt(f"no test runs the changed {some(seen.unloaded)}")

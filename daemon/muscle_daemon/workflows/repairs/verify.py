@@ -13,7 +13,7 @@ from muscle_client.wire.decoding import decode
 from muscle_client.wire.errors import EXIT_GATE, EXIT_INCOMPLETE
 from muscle_daemon.checks.evaluators.suites import UNLOADABLE
 from muscle_daemon.checks.evaluators.tool import Selection
-from muscle_daemon.domain.evaluation import CheckRun, Result
+from muscle_daemon.domain.evaluation import CheckResult, CheckRun
 from muscle_daemon.domain.finding import Finding
 from muscle_daemon.domain.fixing import Verdict
 from muscle_daemon.domain.languages import is_test, language_of
@@ -22,7 +22,7 @@ from muscle_daemon.fixes import comparison, guards, patch, proposals
 from muscle_daemon.fixes.comparison import Comparison, compare, some
 from muscle_daemon.fixes.patch import FileChange
 from muscle_daemon.jobs.job import Job
-from muscle_daemon.models.session import Session
+from muscle_daemon.models.session import ModelSession
 from muscle_daemon.store import audit
 from muscle_daemon.system.masking import MASK, credentials_in, mask
 from muscle_daemon.system.secrets import is_secret_file
@@ -30,14 +30,14 @@ from muscle_daemon.system.settings import Settings
 from muscle_daemon.workflows import filtering, publish, toolchain
 from muscle_daemon.workflows.remembering import crediting
 from muscle_daemon.workflows.repairs import proving, screening, verifier
-from muscle_daemon.workflows.repairs.verifier import Lab, Subject
+from muscle_daemon.workflows.repairs.verifier import CheckEnvironment, TestedChange
 from muscle_daemon.workflows.services import Request
 from muscle_daemon.workspace import editing, listing, skipping, worktree
 from muscle_daemon.workspace.editing import EditError
 from muscle_daemon.workspace.scope import Scope
 
 
-class Verified(Verdict):
+class VerifyReport(Verdict):
     status: Literal["complete", "empty"] = Field(description="`empty` when nothing has changed.")
     base: str
     files: list[str]
@@ -57,8 +57,8 @@ class _Case:
     settings: Settings
     base: str
     findings: list[Finding]
-    session: Session | None
-    result: Verified
+    session: ModelSession | None
+    result: VerifyReport
 
 
 async def run(
@@ -67,8 +67,8 @@ async def run(
     settings: Settings,
     scope: Scope,
     findings: list[Finding],
-    session: Session | None,
-) -> Verified:
+    session: ModelSession | None,
+) -> VerifyReport:
     assert scope.base
     started, scratch = time.monotonic(), request.services.address.scratch
     entries = await listing.list_entries(request.project, request.git, scope, scratch)
@@ -81,7 +81,7 @@ async def run(
         }
     )
     ids = [finding.id for finding in findings]
-    result = Verified(status="complete", base=scope.base, files=[], findings=ids)
+    result = VerifyReport(status="complete", base=scope.base, files=[], findings=ids)
     if paths:
         job.progress("worktree")
         await _judge(_Case(request, job, settings, scope.base, findings, session, result), paths)
@@ -139,7 +139,11 @@ async def _judge(case: _Case, paths: Sequence[str]) -> None:
 
 
 async def _test(
-    case: _Case, old: Lab, new: Lab, changes: list[FileChange], substance: list[str]
+    case: _Case,
+    old: CheckEnvironment,
+    new: CheckEnvironment,
+    changes: list[FileChange],
+    substance: list[str],
 ) -> None:
     result, judges = case.result, [change for change in changes if guards.is_judge(change.path)]
     code = [
@@ -148,7 +152,10 @@ async def _test(
     lines = {
         c.path: patch.changed_lines(c.before or "", c.after or "") for c in code if c not in judges
     }
-    subject, texts = Subject(result, case.findings, lines), {c.path: c.after or "" for c in code}
+    subject, texts = (
+        TestedChange(result, case.findings, lines),
+        {c.path: c.after or "" for c in code},
+    )
     baseline, watch = await old.bench.run(old.tools), await new.watch(texts, [subject])
     found = await new.against(baseline, watch)
     result.checks = [each.run for each in found.results]
@@ -179,10 +186,10 @@ async def _test(
 
 async def _by_the_old_checks(
     case: _Case,
-    old: Lab,
-    new: Lab,
+    old: CheckEnvironment,
+    new: CheckEnvironment,
     judges: list[FileChange],
-    baseline: list[Result],
+    baseline: list[CheckResult],
     found: Comparison,
 ) -> None:
     """The new code must not owe its pass to an edit of the tests, or of a tool's settings."""
@@ -202,10 +209,10 @@ async def _by_the_old_checks(
 
 async def _by_the_new_tests(
     case: _Case,
-    old: Lab,
-    new: Lab,
+    old: CheckEnvironment,
+    new: CheckEnvironment,
     judges: list[FileChange],
-    baseline: list[Result],
+    baseline: list[CheckResult],
     found: Comparison,
 ) -> None:
     if tests := [change for change in judges if is_test(change.path) and change.after]:
@@ -216,7 +223,11 @@ async def _by_the_new_tests(
 
 
 async def _by_the_model(
-    case: _Case, old: Lab, new: Lab, changes: list[FileChange], baseline: list[Result]
+    case: _Case,
+    old: CheckEnvironment,
+    new: CheckEnvironment,
+    changes: list[FileChange],
+    baseline: list[CheckResult],
 ) -> bool:
     hidden, finding = credentials_in(case.request.caller.env), next(iter(case.findings), None)
     shown = {
@@ -237,7 +248,7 @@ async def _by_the_model(
     return case.result.proven
 
 
-async def _remember(request: Request, job: Job, settings: Settings, result: Verified) -> None:
+async def _remember(request: Request, job: Job, settings: Settings, result: VerifyReport) -> None:
     summary = f"{some(result.files)}: {result.reason or 'passed'}"
     event = audit.event(
         f"verification_{result.verification}", job.id, summary, findings=result.findings
@@ -251,7 +262,7 @@ async def _remember(request: Request, job: Job, settings: Settings, result: Veri
         result.warnings += (await publish.refresh(request, settings, host_files=False)).warnings
 
 
-def _versions(lab: Lab, changes: Sequence[FileChange]) -> dict[str, bytes | None]:
+def _versions(lab: CheckEnvironment, changes: Sequence[FileChange]) -> dict[str, bytes | None]:
     return {change.path: editing.read(lab.root, change.path) for change in changes}
 
 
@@ -264,5 +275,5 @@ def _text(root: str, path: str) -> str | None:
     return None if data is None else decode(data)
 
 
-async def _ready(lab: Lab) -> Lab:
+async def _ready(lab: CheckEnvironment) -> CheckEnvironment:
     return lab

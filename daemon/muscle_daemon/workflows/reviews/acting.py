@@ -11,9 +11,9 @@ from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import shown_path
 from muscle_daemon.fixes.records import FixRecord
 from muscle_daemon.jobs.job import Job
-from muscle_daemon.models.session import Session
+from muscle_daemon.models.session import ModelSession
 from muscle_daemon.publishing import handoff
-from muscle_daemon.review.report import Report
+from muscle_daemon.review.report import ReviewReport
 from muscle_daemon.system import recording
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.workflows import filtering
@@ -25,10 +25,10 @@ from muscle_daemon.workflows.services import Request
 async def fix(
     request: Request,
     job: Job,
-    order: fixing.Order,
-    report: Report,
+    order: fixing.FixOptions,
+    report: ReviewReport,
     sources: Sequence[Source],
-    session: Session | None,
+    session: ModelSession | None,
 ) -> None:
     findings = [*report.issues, *(lead for lead in report.leads if lead.fix)]
     by_path: Mapping[str, Source] = {source.path: source for source in sources}
@@ -55,7 +55,7 @@ async def fix(
     report.exit_code = EXIT_GATE if report.gate and report.gate.failed else incomplete
 
 
-async def plan(request: Request, job: Job, settings: Settings, report: Report) -> None:
+async def plan(request: Request, job: Job, settings: Settings, report: ReviewReport) -> None:
     runs = report.checks
     commands = [
         f"cd {run.folder} && " * (run.folder != ".") + run.command

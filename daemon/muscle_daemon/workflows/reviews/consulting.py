@@ -14,10 +14,10 @@ from muscle_daemon.domain import globs
 from muscle_daemon.domain.finding import Finding, Level
 from muscle_daemon.domain.source import Source
 from muscle_daemon.memory import ledger
-from muscle_daemon.models.session import Session
+from muscle_daemon.models.session import ModelSession
 from muscle_daemon.review import guidelines, semantic
 from muscle_daemon.review.briefs import Briefs
-from muscle_daemon.review.context import Context
+from muscle_daemon.review.context import StageContext
 from muscle_daemon.review.depth import Depth
 from muscle_daemon.system import settings_file
 from muscle_daemon.system.settings import ReviewSettings
@@ -43,10 +43,10 @@ async def stage(
     order: Order,
     sources: Sequence[Source],
     known: Sequence[Finding],
-    session: Session,
-    context: Context,
+    session: ModelSession,
+    context: StageContext,
     warnings: list[str],
-) -> AsyncIterator[semantic.Stage]:
+) -> AsyncIterator[semantic.ModelStage]:
     """`known` is what the analyzers and the learned checks have found."""
     settings, scope, services = order.settings, order.scope, request.services
     place = request.project, request.git, context.scratch, services.files
@@ -76,7 +76,7 @@ async def stage(
         )
         past = await _past_bugs(request) if session.budget else {}
         named = scope.kind == "file"
-        yield semantic.Stage(
+        yield semantic.ModelStage(
             semantic.Order(order.depth, settings.bundle_bytes, named, order.floor, known, past),
             session,
             briefs,

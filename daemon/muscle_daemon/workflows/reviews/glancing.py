@@ -15,7 +15,7 @@ from muscle_daemon.store.cache import Cache
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.system.tasks import gather
 from muscle_daemon.workflows.remembering import learning, submission
-from muscle_daemon.workflows.remembering.tracking import Sight
+from muscle_daemon.workflows.remembering.tracking import SeenFinding
 from muscle_daemon.workflows.reviews import learned_stage
 from muscle_daemon.workflows.services import Request
 from muscle_daemon.workspace import skipping
@@ -45,7 +45,7 @@ async def found_in(
 ) -> list[Finding]:
     """`keep` caches the results, which is worth it only for text that is on the disk."""
     services, review = request.services, settings.review
-    cache = Cache(services.database, writable=keep, later=services.errands.start)
+    cache = Cache(services.database, writable=keep, later=services.background.start)
     context = replace(submission.reading_context(request), cache=cache)
     checks = await learned_stage.load(request, borrowed=False)
     stages = [lambda: static.review(sources, context)]
@@ -64,6 +64,8 @@ async def recalled(
 ) -> learning.Recall:
     """As memory sees them: without what was dismissed, and marked if they have come back."""
     by_path, context = {s.path: s for s in sources}, submission.reading_context(request)
-    sights = [Sight(finding, by_path[finding.file], "reported") for finding in identify(findings)]
+    sights = [
+        SeenFinding(finding, by_path[finding.file], "reported") for finding in identify(findings)
+    ]
     seen = learning.Observation(Scope("file", ""), Snapshot(list(sources)), {}, sights)
     return await learning.recall(request, seen, context, settings, Update())

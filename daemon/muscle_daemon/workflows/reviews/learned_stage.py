@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from muscle_daemon.checks import learned
-from muscle_daemon.checks.learned import Runnable
+from muscle_daemon.checks.learned import RunnableTrigger
 from muscle_daemon.domain import globs
 from muscle_daemon.domain.coverage import Gap
 from muscle_daemon.domain.finding import Finding, Origin, rank
@@ -17,15 +17,15 @@ from muscle_daemon.domain.text import digest, one_line, shown_path, squeeze
 from muscle_daemon.memory import lending, loans, rules
 from muscle_daemon.patterns import rule_files
 from muscle_daemon.review import static
-from muscle_daemon.review.context import Context, Outcome
+from muscle_daemon.review.context import StageContext, StageResult
 from muscle_daemon.store import tables
 from muscle_daemon.system.masking import mask
 from muscle_daemon.workflows.services import Request
 
 
 @dataclass
-class Checks:
-    runnables: list[Runnable] = field(default_factory=list)
+class LoadedTriggers:
+    runnables: list[RunnableTrigger] = field(default_factory=list)
     malformed: list[Gap] = field(default_factory=list)
     standing: dict[str, int] = field(default_factory=dict)
     """By id: higher for a check with more behind it."""
@@ -42,15 +42,17 @@ class Checks:
         ]
 
 
-async def load(request: Request, *, borrowed: bool = True) -> Checks:
+async def load(request: Request, *, borrowed: bool = True) -> LoadedTriggers:
     database, checkout = request.services.database, request.project.checkout
     stamp = database.stamp(tables.rules)
     known = await database.remember("checks", stamp, lambda: database.read(rules.with_checks))
     # A check costs nothing to run, so one that merely grew old still runs, and a hit revives it.
     retired = {rule.kind for rule in known if rule.archived_by == "user"}
     mine = [rule for rule in known if rule.kind not in retired]
-    checks = Checks(standing={rule.kind or "": rule.score for rule in mine}, checkout=checkout)
-    shared: list[Runnable] = []
+    checks = LoadedTriggers(
+        standing={rule.kind or "": rule.score for rule in mine}, checkout=checkout
+    )
+    shared: list[RunnableTrigger] = []
     for name in rule_files.names_in(checkout):
         try:
             text = rule_files.read(checkout, name)
@@ -65,7 +67,7 @@ async def load(request: Request, *, borrowed: bool = True) -> Checks:
         else:
             shared += verdict
     # What the team committed as a finding stays one, whatever this clone has seen of it.
-    firm = {check.id for check in shared if check.loud}
+    firm = {check.id for check in shared if check.gating}
     checks.runnables = [
         each for rule in mine if rule.kind not in firm for each in rule_files.runnables(rule)
     ]
@@ -76,19 +78,23 @@ async def load(request: Request, *, borrowed: bool = True) -> Checks:
     return checks
 
 
-async def _add_borrowed(request: Request, checks: Checks, ours: Collection[str | None]) -> None:
+async def _add_borrowed(
+    request: Request, checks: LoadedTriggers, ours: Collection[str | None]
+) -> None:
     database = request.services.database
     stamp = database.stamp(tables.borrowed)
     for loan in await database.remember("loans", stamp, lambda: database.read(loans.running)):
         if loan.kind and loan.kind not in ours:
             note = f"Borrowed lesson {loan.id}. Fix it or dismiss it: either counts as evidence."
             runnables = rule_files.runnables(lending.as_rule(loan, loan.id))
-            checks.runnables += [each._replace(loud=False, note=note) for each in runnables]
+            checks.runnables += [each._replace(gating=False, note=note) for each in runnables]
             checks.standing[loan.kind] = -1
             checks.borrowed.add(loan.kind)
 
 
-async def review(checks: Checks, sources: Sequence[Source], context: Context) -> Outcome:
+async def review(
+    checks: LoadedTriggers, sources: Sequence[Source], context: StageContext
+) -> StageResult:
     grammars = {check.language for check in checks.runnables}
     sources = [source for source in sources if learned.grammar_of(source.language) in grammars]
     analyze = functools.partial(learned.analyze, checks.runnables)
@@ -119,7 +125,7 @@ def confirm(
             hit.state = "open"
 
 
-def _weigh(finding: Finding, check: Runnable, checkout: str | None) -> bool:
+def _weigh(finding: Finding, check: RunnableTrigger, checkout: str | None) -> bool:
     """Fill in what a hit means. Returns whether the check applies at this place."""
     path = finding.file
     included = not check.files or any(globs.matches(glob, path) for glob in check.files)
@@ -135,7 +141,7 @@ def _weigh(finding: Finding, check: Runnable, checkout: str | None) -> bool:
         back is not None,
     )
     finding.state = (
-        "open" if back or (check.loud and not _has_another_owner(finding, check)) else "lead"
+        "open" if back or (check.gating and not _has_another_owner(finding, check)) else "lead"
     )
     finding.description = check.note
     if origin:
@@ -151,7 +157,7 @@ def _weigh(finding: Finding, check: Runnable, checkout: str | None) -> bool:
     return True
 
 
-def _has_another_owner(finding: Finding, check: Runnable) -> bool:
+def _has_another_owner(finding: Finding, check: RunnableTrigger) -> bool:
     """Patterns know no types. What is usual for `self.fail` says little about `context.fail`."""
     method = re.search(r"\$[A-Z]+\.(\w+)\(", str(check.body))
     if check.vouched or not method:
@@ -179,6 +185,6 @@ def _is_return(finding: Finding, origin: Origin, checkout: str | None) -> bool:
     return in_place and (before.startswith(quote) or quote in before)
 
 
-async def _vetted(request: Request, text: str) -> list[Runnable] | str:
+async def _vetted(request: Request, text: str) -> list[RunnableTrigger] | str:
     checks = rule_files.parse(text)
     return await learned.complaint(checks, request.services.address.scratch) or checks

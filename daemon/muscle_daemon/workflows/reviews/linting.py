@@ -12,7 +12,7 @@ from muscle_daemon.domain.coverage import Gap
 from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import split_lines
 from muscle_daemon.jobs.job import Job
-from muscle_daemon.review.context import Outcome
+from muscle_daemon.review.context import StageResult
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.workflows import toolchain
 from muscle_daemon.workflows.remembering import submission
@@ -22,9 +22,9 @@ from muscle_daemon.workspace.scope import Scope
 
 async def review(
     request: Request, job: Job, settings: Settings, scope: Scope, sources: Sequence[Source]
-) -> Outcome | None:
+) -> StageResult | None:
     """None if the project has no linter for these files."""
-    outcome, by_path = Outcome(), {source.path: source for source in sources}
+    outcome, by_path = StageResult(), {source.path: source for source in sources}
     if scope.kind in ("staged", "commit"):  # Linters read the disk, which may hold another version.
         on_disk = ((s, submission.open_source(request, s.path, settings)) for s in sources)
         by_path = {s.path: s for s, there in on_disk if there and there.digest == s.digest}

@@ -13,7 +13,7 @@ from muscle_client.wire.errors import EXIT_GATE, EXIT_INCOMPLETE, MuscleError
 from muscle_daemon.checks import analyzers
 from muscle_daemon.domain.coverage import Coverage, Gap
 from muscle_daemon.domain.finding import Finding, Level, by_severity, identify, rank
-from muscle_daemon.domain.memory import Lesson
+from muscle_daemon.domain.memory import GuidanceLine
 from muscle_daemon.domain.source import UnreadableError
 from muscle_daemon.domain.text import digest, shown_path
 from muscle_daemon.jobs.job import Job
@@ -22,11 +22,11 @@ from muscle_daemon.memory.update import Update
 from muscle_daemon.models import usage
 from muscle_daemon.models.budget import Cap
 from muscle_daemon.models.endpoint import Endpoint, NoModel
-from muscle_daemon.models.session import Session
+from muscle_daemon.models.session import ModelSession
 from muscle_daemon.review import merging, records, static
-from muscle_daemon.review.context import Context, Outcome
+from muscle_daemon.review.context import StageContext, StageResult
 from muscle_daemon.review.depth import Depth
-from muscle_daemon.review.report import Gate, Report, ScopeSummary, Summary
+from muscle_daemon.review.report import Gate, ReviewReport, ScopeSummary, SeverityCounts
 from muscle_daemon.store import tallies
 from muscle_daemon.store.cache import Cache
 from muscle_daemon.system.process import ProcessError
@@ -37,7 +37,7 @@ from muscle_daemon.workflows.exchange import borrowing
 from muscle_daemon.workflows.housekeeping import safekeeping
 from muscle_daemon.workflows.remembering import learning, teaching
 from muscle_daemon.workflows.remembering.learning import Observation, Recall
-from muscle_daemon.workflows.remembering.tracking import Sight
+from muscle_daemon.workflows.remembering.tracking import SeenFinding
 from muscle_daemon.workflows.repairs import fixing
 from muscle_daemon.workflows.reviews import acting, consulting, learned_stage, linting, suggesting
 from muscle_daemon.workflows.services import Request
@@ -49,7 +49,7 @@ _LOG = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Order:
+class ReviewOptions:
     """A review whose options have all been checked."""
 
     scope: Scope
@@ -66,7 +66,7 @@ class Order:
     automatic: bool = False
     linters: bool = False
     linters_required: bool = False
-    fixes: fixing.Order | None = None
+    fixes: fixing.FixOptions | None = None
     depth: Depth = field(default_factory=Depth)
     budget: Cap | None = None
     background: str = ""
@@ -86,10 +86,10 @@ class Order:
         )
 
 
-async def run(request: Request, order: Order, job: Job) -> Report:
+async def run(request: Request, order: ReviewOptions, job: Job) -> ReviewReport:
     started, settings = time.monotonic(), order.settings
     with request.editing(job.id) if order.fixes else contextlib.nullcontext():
-        async with request.talking(order.model, settings.model, job, order.budget) as session:
+        async with request.model_session(order.model, settings.model, job, order.budget) as session:
             report, files = await _review(request, order, job, session)
             if order.fixes and order.failsafe and report.summary.critical:
                 why = "--failsafe stops at a critical finding"
@@ -120,7 +120,7 @@ async def run(request: Request, order: Order, job: Job) -> Report:
     return report
 
 
-async def estimate(request: Request, order: Order, job: Job) -> Report:
+async def estimate(request: Request, order: ReviewOptions, job: Job) -> ReviewReport:
     """What the review would ask of its models. Nothing is asked, and nothing is stored."""
     assert isinstance(order.model, Endpoint)
     started, settings, name = time.monotonic(), order.settings, order.model.model
@@ -144,8 +144,8 @@ async def estimate(request: Request, order: Order, job: Job) -> Report:
 
 
 async def _review(
-    request: Request, order: Order, job: Job, session: Session | None
-) -> tuple[Report, Snapshot]:
+    request: Request, order: ReviewOptions, job: Job, session: ModelSession | None
+) -> tuple[ReviewReport, Snapshot]:
     started, services, settings = time.monotonic(), request.services, order.settings
     job.progress("files")
     files = await _snapshot(request, order.scope, settings, order.language)
@@ -192,7 +192,7 @@ async def _review(
         frozenset(check.id for check in checks.runnables),
         on_trial,
     )
-    async with services.flights.alone(learning.LOCK):
+    async with services.locks.hold(learning.LOCK):
         recalled = await learning.recall(request, seen, context, settings, Update(job.id))
         coverage.dismissed, coverage.quieted = recalled.dismissed, recalled.quieted
         report = _report(job.id, order, files, recalled.findings, coverage)
@@ -235,27 +235,27 @@ def _version_of(files: Snapshot) -> str:
     return digest([(s.path, s.digest, s.before and s.before.digest) for s in files.sources])
 
 
-def _context(request: Request, order: Order, job: Job) -> Context:
+def _context(request: Request, order: ReviewOptions, job: Job) -> StageContext:
     services, credentials = request.services, request.secrets(order.model)
 
-    async def lessons_for(paths: Sequence[str]) -> list[Lesson]:
+    async def lessons_for(paths: Sequence[str]) -> list[GuidanceLine]:
         budget = order.settings.memory.prompt_tokens
         return await services.database.read(
             lambda c: lessons.relevant(c, paths, budget, borrowed=True)
         )
 
     cache = Cache(services.database, writable=order.store)
-    return Context(
-        cache, services.flights, services.address.scratch, credentials, job.progress, lessons_for
+    return StageContext(
+        cache, services.locks, services.address.scratch, credentials, job.progress, lessons_for
     )
 
 
 async def _store(
     request: Request,
-    order: Order,
+    order: ReviewOptions,
     seen: Observation,
     recalled: Recall,
-    report: Report,
+    report: ReviewReport,
     background: bool,
 ) -> None:
     # Or running a failed --new-only gate a second time would pass it.
@@ -283,29 +283,29 @@ async def _store(
 
 
 def _sights(
-    order: Order, files: Snapshot, stages: dict[str, Outcome], coverage: Coverage
-) -> list[Sight]:
+    order: ReviewOptions, files: Snapshot, stages: dict[str, StageResult], coverage: Coverage
+) -> list[SeenFinding]:
     """All that was found. What is not shown is counted, and still tells memory that it is there."""
     sources, sights = {source.path: source for source in files.sources}, []
     found = [finding for stage in stages.values() for finding in stage.findings]
     found, echoes = merging.with_analyzers(identify(found), order.settings.review.disabled_rules)
     coverage.merged += len(echoes)
-    sights += [Sight(echo, sources[echo.file], "hidden") for echo in echoes]
+    sights += [SeenFinding(echo, sources[echo.file], "hidden") for echo in echoes]
     for finding in found:
         disabled = finding.rule in order.settings.review.disabled_rules
         minor = not disabled and rank(finding.severity) > rank(order.floor)
         coverage.suppressed += disabled
         coverage.below_severity += minor
         sights.append(
-            Sight(
+            SeenFinding(
                 finding,
                 sources[finding.file],
                 "silenced" if disabled else "hidden" if minor else "reported",
             )
         )
     for stage in stages.values():
-        sights += [Sight(f, sources[f.file], "hidden") for f in stage.outside_change]
-        sights += [Sight(f, sources[f.file], "silenced") for f in stage.silenced]
+        sights += [SeenFinding(f, sources[f.file], "hidden") for f in stage.outside_change]
+        sights += [SeenFinding(f, sources[f.file], "silenced") for f in stage.silenced]
         coverage.suppressed += sum(
             sources[f.file].touches(f.line, f.end_line) for f in stage.silenced
         )
@@ -313,15 +313,15 @@ def _sights(
 
 
 def _report(
-    job_id: str, order: Order, files: Snapshot, found: list[Finding], coverage: Coverage
-) -> Report:
+    job_id: str, order: ReviewOptions, files: Snapshot, found: list[Finding], coverage: Coverage
+) -> ReviewReport:
     shown = sorted((f for f in found if f.new or not order.new_only), key=by_severity)
     issues = [finding for finding in shown if finding.state != "lead"]
     coverage.known = len(found) - len(shown)
     opinions = (finding.second_opinion for finding in issues)
     coverage.unconfirmed = sum(1 for o in opinions if o and o.verdict == "unconfirmed")
     gate, scope = _gate(order.fail_on, issues), order.scope
-    return Report(
+    return ReviewReport(
         session_id=job_id,
         target_path=shown_path(scope.target) or ".",
         status="incomplete" if coverage.failed else "complete" if files.sources else "empty",
@@ -334,7 +334,7 @@ def _report(
         ),
         issues=issues,
         leads=[finding for finding in shown if finding.state == "lead"],
-        summary=Summary(**Counter(finding.severity.lower() for finding in issues)),
+        summary=SeverityCounts(**Counter(finding.severity.lower() for finding in issues)),
         coverage=coverage,
         gate=gate,
         tokens_used=0,
@@ -352,7 +352,10 @@ def _gate(fail_on: Level | None, issues: list[Finding]) -> Gate | None:
 
 
 def _coverage(
-    order: Order, files: Snapshot, stages: dict[str, Outcome], session: Session | None
+    order: ReviewOptions,
+    files: Snapshot,
+    stages: dict[str, StageResult],
+    session: ModelSession | None,
 ) -> Coverage:
     outcomes = stages.values()
     failed = files.failed + [gap for outcome in outcomes for gap in outcome.failed]
@@ -364,7 +367,7 @@ def _coverage(
         reason = f"{need}, but {off.reason}. {off.hint}"
         target = shown_path(order.scope.target) or "."
         failed.append(Gap(file=target, reason=reason, stage="semantic", files=len(files.sources)))
-    deep, tallies = stages.get("semantic", Outcome()), {n: o.tally for n, o in stages.items()}
+    deep, tallies = stages.get("semantic", StageResult()), {n: o.tally for n, o in stages.items()}
     if session and session.budget:
         refusal = session.budget.refusal
         failed += [

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Sequence
 from muscle_daemon.domain.finding import Finding
 from muscle_daemon.domain.source import Source, UnreadableError
 from muscle_daemon.fixes import patch
-from muscle_daemon.review.report import Replacement
+from muscle_daemon.review.report import Suggestion
 
 
-def replacements(findings: Iterable[Finding], sources: Sequence[Source]) -> dict[str, Replacement]:
+def replacements(findings: Iterable[Finding], sources: Sequence[Source]) -> dict[str, Suggestion]:
     by_path, found = {source.path: source for source in sources}, {}
     for finding in (finding for finding in findings if finding.fix):
         with contextlib.suppress(patch.PatchError, UnreadableError):
@@ -18,7 +18,7 @@ def replacements(findings: Iterable[Finding], sources: Sequence[Source]) -> dict
     return found
 
 
-def _as_lines(finding: Finding, text: str) -> Replacement | None:
+def _as_lines(finding: Finding, text: str) -> Suggestion | None:
     assert finding.fix and finding.frame
     fixed = patch.replaced(text, finding.fix.old, finding.fix.new, (finding.line, finding.end_line))
     old, new = text.split("\n"), fixed.split("\n")
@@ -31,4 +31,4 @@ def _as_lines(finding: Finding, text: str) -> Replacement | None:
     shown = dict(enumerate(finding.frame.lines, finding.frame.start - 1))
     if b > len(old) or any(shown.get(index) != old[index] for index in range(a, b)):
         return None
-    return Replacement(line=a + 1, end_line=b, text="\n".join(new[c:d]))
+    return Suggestion(line=a + 1, end_line=b, text="\n".join(new[c:d]))

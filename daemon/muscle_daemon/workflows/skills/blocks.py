@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 from muscle_client.wire.errors import MuscleError
 from muscle_daemon.publishing import host_files, markers
-from muscle_daemon.publishing.host_files import Edit, Plan
+from muscle_daemon.publishing.host_files import HostFileEdit, PublishPlan
 from muscle_daemon.skills import applying, planning, receipts
 from muscle_daemon.skills.formats.text import Format
-from muscle_daemon.skills.receipts import Entry, Receipt
+from muscle_daemon.skills.receipts import InstallReceipt, ReceiptEntry
 
 PUBLISHING = "publishing"
 
@@ -20,7 +20,7 @@ FORMAT = Format(
 )
 
 
-def of_tools(receipt: Receipt, *, committed_too: bool) -> list[str]:
+def of_tools(receipt: InstallReceipt, *, committed_too: bool) -> list[str]:
     """The rules files of installed tools. A block that came with the clone is `committed`."""
     return [
         name
@@ -30,7 +30,9 @@ def of_tools(receipt: Receipt, *, committed_too: bool) -> list[str]:
     ]
 
 
-def apply(plan: Plan, checkout: str, place: str | None, *, first: bool) -> list[Edit]:
+def apply(
+    plan: PublishPlan, checkout: str, place: str | None, *, first: bool
+) -> list[HostFileEdit]:
     """Publish, and note in the receipt how to undo it. `first` is for the project's first time."""
     with receipts.locked(checkout):
         receipt = receipts.load(place)
@@ -49,19 +51,23 @@ def apply(plan: Plan, checkout: str, place: str | None, *, first: bool) -> list[
 
 
 def _note(
-    receipt: Receipt, checkout: str, done: Sequence[Edit], carriers: Sequence[str], first: bool
+    receipt: InstallReceipt,
+    checkout: str,
+    done: Sequence[HostFileEdit],
+    carriers: Sequence[str],
+    first: bool,
 ) -> None:
     for edit in done:
         with contextlib.suppress(ValueError):  # A name that a receipt cannot hold.
             name = planning.resolved(checkout, edit.name)
             if edit.new == host_files.IMPORT:
-                receipt.files[name] = Entry(kind="seed", before=None, owners=[PUBLISHING])
+                receipt.files[name] = ReceiptEntry(kind="seed", before=None, owners=[PUBLISHING])
                 planning.remember(receipt.files[name], host_files.IMPORT)
             elif edit.name in carriers:
                 had_block, known = markers.START in (edit.old or b""), receipt.files.get(name)
                 # After the first time, a block without an entry is this project's own already.
                 if not had_block or (first and known is None):
                     owners = known.owners if known else [PUBLISHING]
-                    receipt.files[name] = Entry(kind="block", before=edit.old, owners=owners)
+                    receipt.files[name] = ReceiptEntry(kind="block", before=edit.old, owners=owners)
                 if name in receipt.files:
                     planning.remember(receipt.files[name], markers.block_in(edit.new or b"") or b"")

@@ -11,9 +11,9 @@ from muscle_daemon.domain.text import one_line
 from muscle_daemon.skills import applying, planning, receipts
 from muscle_daemon.skills.formats import jsonc, reading_list, toml
 from muscle_daemon.skills.formats.text import Format
-from muscle_daemon.skills.planning import Plan
-from muscle_daemon.skills.receipts import Added, Kind, Receipt
-from muscle_daemon.skills.sources import Source
+from muscle_daemon.skills.planning import InstallPlan
+from muscle_daemon.skills.receipts import InstallReceipt, Kind, SkillSource
+from muscle_daemon.skills.sources import FetchedSkills
 from muscle_daemon.skills.tools import TOOLS
 from muscle_daemon.workflows.services import Request
 from muscle_daemon.workflows.skills import blocks, wants
@@ -30,12 +30,12 @@ _FORMATS: Mapping[Kind, Format] = {
 _HOSTS = ["claude", "codex"]
 _NAMED_OBSTACLES = 3
 
-Step = Callable[[Receipt], Wants]
+Step = Callable[[InstallReceipt], Wants]
 """Changes the receipt's tools and skills, and says what the owners concerned now want."""
 
 
-class Outcome(NamedTuple):
-    plan: Plan
+class InstallResult(NamedTuple):
+    plan: InstallPlan
     tools: list[str]
     place: str | None
 
@@ -48,12 +48,12 @@ def located(request: Request, target: str) -> Project:
 
 def run(
     project: Project, caller: Caller, step: Step, *, dry_run: bool, keep_changed: bool | None
-) -> Outcome:
+) -> InstallResult:
     """`keep_changed` is None for a command that does not offer it."""
     with receipts.locked(project.checkout):
         place = receipts.place(project, caller)
         earlier = receipts.load(place)
-        plan = Plan(project.checkout, _FORMATS, earlier.model_copy(deep=True))
+        plan = InstallPlan(project.checkout, _FORMATS, earlier.model_copy(deep=True))
         wanted = step(plan.receipt)
         planning.settle(plan, wanted)
         if plan.obstacles and not keep_changed:
@@ -62,14 +62,16 @@ def run(
             applying.apply(plan, place, earlier)
     concerned = {_tool_of(owner) for owner in wanted}
     exists = place is not None and os.path.exists(place)
-    return Outcome(plan, [name for name in TOOLS if name in concerned], place if exists else None)
+    return InstallResult(
+        plan, [name for name in TOOLS if name in concerned], place if exists else None
+    )
 
 
-def survey(project: Project, caller: Caller) -> tuple[Receipt, dict[str, str]]:
+def survey(project: Project, caller: Caller) -> tuple[InstallReceipt, dict[str, str]]:
     """The receipt, and those files of installed tools that are `missing` or `changed`."""
     receipt = receipts.load(receipts.place(project, caller))
     receipt.files = {n: e for n, e in receipt.files.items() if e.owners != [blocks.PUBLISHING]}
-    return receipt, planning.faults(Plan(project.checkout, _FORMATS, receipt))
+    return receipt, planning.faults(InstallPlan(project.checkout, _FORMATS, receipt))
 
 
 def cloned(project: Project, caller: Caller) -> list[str]:
@@ -82,12 +84,12 @@ def cloned(project: Project, caller: Caller) -> list[str]:
     ]
 
 
-def files_of(receipt: Receipt, tool: str) -> list[str]:
+def files_of(receipt: InstallReceipt, tool: str) -> list[str]:
     return [name for name, e in receipt.files.items() if tool in map(_tool_of, e.owners)]
 
 
 def install(checkout: str, names: Sequence[str], block: str, *, has_lessons: bool) -> Step:
-    def step(receipt: Receipt) -> Wants:
+    def step(receipt: InstallReceipt) -> Wants:
         receipt.tools = _ordered([*receipt.tools, *names])
         wanted = {
             name: wants.of_tool(checkout, TOOLS[name], block, has_lessons=has_lessons)
@@ -103,7 +105,7 @@ def install(checkout: str, names: Sequence[str], block: str, *, has_lessons: boo
 
 
 def uninstall(names: Sequence[str], *, published_too: bool = False) -> Step:
-    def step(receipt: Receipt) -> Wants:
+    def step(receipt: InstallReceipt) -> Wants:
         owners = [*receipt.tools, *(o for entry in receipt.files.values() for o in entry.owners)]
         receipt.tools = [name for name in receipt.tools if name not in names]
         for added in list(receipt.added.values()):
@@ -115,17 +117,17 @@ def uninstall(names: Sequence[str], *, published_too: bool = False) -> Step:
     return step
 
 
-def add(source: Source, names: Sequence[str]) -> Step:
+def add(source: FetchedSkills, names: Sequence[str]) -> Step:
     """With no `names`, for every installed tool; and with none of those, for the two hosts."""
 
-    def step(receipt: Receipt) -> Wants:
+    def step(receipt: InstallReceipt) -> Wants:
         wanted: Wants = {}
         for skill in source.skills:
             known = receipt.added.get(skill.name)
             _require_free(skill.name, known, source.origin)
             held = known.tools if known else []
             tools = _ordered([*held, *(names or receipt.tools or held or _HOSTS)])
-            receipt.added[skill.name] = Added(
+            receipt.added[skill.name] = SkillSource(
                 skill=skill,
                 origin=source.origin,
                 commit=source.commit,
@@ -140,7 +142,7 @@ def add(source: Source, names: Sequence[str]) -> Step:
 
 
 def remove(name: str) -> Step:
-    def step(receipt: Receipt) -> Wants:
+    def step(receipt: InstallReceipt) -> Wants:
         if name not in receipt.added:
             raise MuscleError(
                 "SKILL_NOT_FOUND",
@@ -153,7 +155,7 @@ def remove(name: str) -> Step:
     return step
 
 
-def _require_free(name: str, known: Added | None, origin: str) -> None:
+def _require_free(name: str, known: SkillSource | None, origin: str) -> None:
     if name.startswith("muscle-"):
         message = f"{name} cannot be added: names that start with `muscle-` are muscle's own."
         raise MuscleError("SKILL_NAME_TAKEN", message, "Rename the skill.", EXIT_REFUSED)
@@ -163,7 +165,7 @@ def _require_free(name: str, known: Added | None, origin: str) -> None:
         raise MuscleError("SKILL_NAME_TAKEN", message, hint, EXIT_REFUSED)
 
 
-def _with_index(receipt: Receipt, wanted: Wants) -> Wants:
+def _with_index(receipt: InstallReceipt, wanted: Wants) -> Wants:
     return wanted | wants.of_aider(receipt) if "aider" in map(_tool_of, wanted) else wanted
 
 

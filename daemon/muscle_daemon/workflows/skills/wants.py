@@ -13,8 +13,8 @@ from muscle_daemon.publishing import host_files, inert
 from muscle_daemon.skills import folders, tools
 from muscle_daemon.skills.formats import jsonc
 from muscle_daemon.skills.planning import Wanted
-from muscle_daemon.skills.receipts import Receipt, Skill
-from muscle_daemon.skills.tools import TOOLS, Server, Tool
+from muscle_daemon.skills.receipts import InstallReceipt, Skill
+from muscle_daemon.skills.tools import TOOLS, CodingTool, McpConfig
 from muscle_daemon.workflows.plugin import bundle
 
 Wants = dict[str, list[Wanted]]
@@ -28,7 +28,7 @@ user to add the file with `/read-only`, and follow it.
 """
 
 
-def of_tool(checkout: str, tool: Tool, block: str, *, has_lessons: bool) -> list[Wanted]:
+def of_tool(checkout: str, tool: CodingTool, block: str, *, has_lessons: bool) -> list[Wanted]:
     """Without lessons of its own, a clone leaves a committed block as it is."""
     rules = _first_present(checkout, tool.rules)
     wanted = [_server(checkout, tool, server) for server in tool.servers]
@@ -55,7 +55,7 @@ def of_skill(tool: str, skill: Skill) -> Wants:
     }
 
 
-def of_aider(receipt: Receipt) -> Wants:
+def of_aider(receipt: InstallReceipt) -> Wants:
     """Aider knows no skills, and reads only what its settings list. So it is given an index."""
     aider, installed = TOOLS["aider"], "aider" in receipt.tools
     skills = folders.library() if installed else []
@@ -73,7 +73,7 @@ def of_aider(receipt: Receipt) -> Wants:
     return {"aider/": wanted if skills else []}
 
 
-def next_step(checkout: str, tool: Tool) -> str:
+def next_step(checkout: str, tool: CodingTool) -> str:
     # These entries are for all of the user's projects, so they have to name this one.
     folder = shown_path(checkout)
     script = f"cd {shlex.quote(folder)} && exec muscle mcp"
@@ -83,7 +83,7 @@ def next_step(checkout: str, tool: Tool) -> str:
     )
 
 
-def _server(checkout: str, tool: Tool, server: Server) -> Wanted:
+def _server(checkout: str, tool: CodingTool, server: McpConfig) -> Wanted:
     entry = dict(server.entry)
     if tool.name == "codex":
         # Codex passes on only the variables that are listed. The plugin has the list.

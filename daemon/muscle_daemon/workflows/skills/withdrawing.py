@@ -14,7 +14,7 @@ from muscle_daemon.domain.text import shown_path
 from muscle_daemon.publishing import host_files, specialists
 from muscle_daemon.publishing.specialists import Specialist
 from muscle_daemon.skills import applying, receipts
-from muscle_daemon.skills.receipts import Receipt
+from muscle_daemon.skills.receipts import InstallReceipt
 from muscle_daemon.skills.tools import TOOLS
 from muscle_daemon.store import state
 from muscle_daemon.store.engine import explained, make_engine
@@ -46,14 +46,14 @@ def withdraw(project: Project, caller: Caller) -> tuple[list[str], list[str]]:
     """Returns what was removed, and warnings. What the user changed stays, and stops nothing."""
     checkout, receipt = project.checkout, receipts.load(receipts.place(project, caller))
     published, made = _memory(project)
-    plan = host_files.Plan()
+    plan = host_files.PublishPlan()
     for specialist in made:
         retired = specialist.model_copy(update={"status": "archived"})
         host_files.plan_specialist(plan, checkout, retired)
     if published:  # By a version that wrote no receipt, or in another worktree.
         host_files.plan_removal(plan, checkout, receipt.files)
     edits = list(host_files.apply(plan))
-    if receipt == Receipt():
+    if receipt == InstallReceipt():
         applying.prune(checkout, {f for e in edits for f in applying.folders_above(e.name)})
 
     step = installing.uninstall(list(TOOLS), published_too=True)
