@@ -101,7 +101,7 @@ def _table(header: tuple[str, str, str], rows: list[tuple[str, str, str]]) -> st
 # The catalog goes first, because the command reference is built from it.
 FILES: dict[str, Callable[[], str]] = {
     "client/muscle_client/catalog.json": catalog,
-    "daemon/muscle_daemon/api/index.json": index,
+    "daemon/muscle_daemon/runtime/index.json": index,
     "docs/commands.md": commands,
     "docs/settings.md": settings,
     "docs/rules.md": rules,

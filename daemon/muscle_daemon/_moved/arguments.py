@@ -6,8 +6,8 @@ from typing import Any
 
 from muscle_daemon.checks.learned import RunnableTrigger
 from muscle_daemon.review.context import StageContext
+from muscle_daemon.runtime import request
 from muscle_daemon.system.tasks import BackgroundTasks
-from muscle_daemon.workflows import services
 
 
 def with_old_arguments(successor: type, **new_names: str) -> type:
@@ -27,7 +27,7 @@ def with_old_arguments(successor: type, **new_names: str) -> type:
 
 Context = with_old_arguments(StageContext, flights="locks")
 Runnable = with_old_arguments(RunnableTrigger, loud="gating")
-Services = with_old_arguments(services.Services, errands="background", flights="locks")
+Services = with_old_arguments(request.Services, errands="background", flights="locks")
 
 
 class Errands(BackgroundTasks):

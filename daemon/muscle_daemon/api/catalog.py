@@ -15,8 +15,8 @@ from pydantic.json_schema import (
 
 from muscle_client.wire.version import VERSION
 from muscle_daemon._moved import SCHEMA_NAMES
-from muscle_daemon.api.operation import OPERATIONS, Operation, Params, operation
-from muscle_daemon.workflows.services import Request
+from muscle_daemon.runtime.operation import OPERATIONS, Operation, Params, operation
+from muscle_daemon.runtime.request import Request
 
 __all__ = ["OPERATIONS", "for_clients"]
 

@@ -8,12 +8,12 @@ from typing import Literal, get_args
 import anyio
 from pydantic import Field
 
-from muscle_daemon.api.operation import Params, operation, option
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import digest
+from muscle_daemon.runtime.operation import Params, operation, option
+from muscle_daemon.runtime.request import Request
 from muscle_daemon.store import backups, tables
 from muscle_daemon.system import configuration
-from muscle_daemon.workflows.services import Request
 
 Topic = Literal[
     "findings",

@@ -3,12 +3,12 @@
 from typing import Any
 
 from muscle_client.wire.project import resolve
-from muscle_daemon.api.operation import RunsProjectCode, checked_language, operation, option
 from muscle_daemon.domain.text import shown_path
 from muscle_daemon.jobs.job import Job, Plan
+from muscle_daemon.runtime.operation import RunsProjectCode, checked_language, operation, option
+from muscle_daemon.runtime.request import Request
 from muscle_daemon.workflows import check as workflow
 from muscle_daemon.workflows.hooking import journaling
-from muscle_daemon.workflows.services import Request
 from muscle_daemon.workspace.scope import pin
 
 

@@ -6,16 +6,16 @@ import shutil
 from muscle_client.wire.errors import MuscleError, write_error
 from muscle_client.wire.project import REPORTS_NAME, resolve
 from muscle_daemon.api import models
-from muscle_daemon.api.operation import Confirmable, Params, operation, option
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import shown_path
 from muscle_daemon.memory import rules
 from muscle_daemon.overlays import bundles
 from muscle_daemon.overlays.bundles import Key
+from muscle_daemon.runtime.operation import Confirmable, Params, operation, option
+from muscle_daemon.runtime.request import Request
 from muscle_daemon.store import audit
 from muscle_daemon.workflows.exchange import contributing, pack_sources
 from muscle_daemon.workflows.exchange.contributing import ContributedRule, Rejected, Submitted
-from muscle_daemon.workflows.services import Request
 
 
 class ExportModelPackParams(Params):

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 
 from pydantic import Field
 
-from muscle_daemon.api.operation import Confirmable, Params, moment_of, operation, option
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import one_line, shown_path, timestamp
 from muscle_daemon.evidence import spending, standings
@@ -15,9 +14,10 @@ from muscle_daemon.models import prices
 from muscle_daemon.models.dialects import BYTES_PER_TOKEN
 from muscle_daemon.routing import decisions
 from muscle_daemon.routing.cues import TIERS
+from muscle_daemon.runtime.operation import Confirmable, Params, moment_of, operation, option
+from muscle_daemon.runtime.request import Request
 from muscle_daemon.store import cache, tallies
 from muscle_daemon.store.cache import CacheUsage
-from muscle_daemon.workflows.services import Request
 
 _SINCE = "From this long ago (7d, 12h, or a number of days), from a date, or `all`."
 _ONE_CACHE = {"path": "Each project has one cache, in its own database. Run it in that project."}

@@ -4,9 +4,9 @@ import os
 import time
 
 from muscle_client.wire.version import VERSION, build_time
-from muscle_daemon.api.operation import Params, operation, option
 from muscle_daemon.domain.record import Record
-from muscle_daemon.workflows.services import Request
+from muscle_daemon.runtime.operation import Params, operation, option
+from muscle_daemon.runtime.request import Request
 
 # Read now: an upgrade replaces the files under a daemon that goes on running the old code.
 _BUILD = build_time()

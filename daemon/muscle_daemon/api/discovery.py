@@ -8,7 +8,6 @@ from pydantic import Field
 from sqlalchemy import Connection, func, select
 
 from muscle_client.wire.errors import EXIT_INCOMPLETE
-from muscle_daemon.api.operation import Params, operation, option
 from muscle_daemon.discovery import opportunities, records
 from muscle_daemon.discovery.opportunities import Opportunity
 from muscle_daemon.discovery.records import HostUsage
@@ -18,9 +17,10 @@ from muscle_daemon.filters.definitions import built_in_for
 from muscle_daemon.hosts import HUGE_BYTES
 from muscle_daemon.jobs.job import Job, Plan
 from muscle_daemon.review.records import total as reviews_since
+from muscle_daemon.runtime.operation import Params, operation, option
+from muscle_daemon.runtime.request import Request
 from muscle_daemon.store.tables import findings, host_responses
 from muscle_daemon.workflows import importing
-from muscle_daemon.workflows.services import Request
 
 _MOST_LISTED = 50
 

@@ -5,7 +5,6 @@ from pydantic import Field
 
 from muscle_client.wire.decoding import decode
 from muscle_client.wire.project import resolve
-from muscle_daemon.api.operation import Params, operation, option
 from muscle_daemon.checks import analyzers
 from muscle_daemon.domain.finding import Finding, by_severity, rank, with_code
 from muscle_daemon.domain.memory import UNRESOLVED, Entry
@@ -14,9 +13,10 @@ from muscle_daemon.domain.source import Source
 from muscle_daemon.memory import ledger, matching, rules
 from muscle_daemon.review import prompt
 from muscle_daemon.review.report import Suggestion
+from muscle_daemon.runtime.operation import Params, operation, option
+from muscle_daemon.runtime.request import Request
 from muscle_daemon.workflows.remembering import submission
 from muscle_daemon.workflows.reviews import glancing, suggesting
-from muscle_daemon.workflows.services import Request
 from muscle_daemon.workspace import content
 
 

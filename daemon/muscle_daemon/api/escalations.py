@@ -1,11 +1,11 @@
 """Work that was given up on."""
 
-from muscle_daemon.api.operation import Params, operation, option
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import one_line
 from muscle_daemon.memory import escalations
 from muscle_daemon.memory.escalations import Escalation
-from muscle_daemon.workflows.services import Request
+from muscle_daemon.runtime.operation import Params, operation, option
+from muscle_daemon.runtime.request import Request
 
 
 class ListEscalationsParams(Params):

@@ -13,14 +13,7 @@ from pydantic import Field, model_validator
 
 from muscle_client.wire.errors import EXIT_INCOMPLETE, MuscleError
 from muscle_client.wire.project import resolve
-from muscle_daemon.api import index, review
-from muscle_daemon.api.operation import (
-    Confirmable,
-    Params,
-    RunsProjectCode,
-    operation,
-    option,
-)
+from muscle_daemon.api import review
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import shown_path, timestamp
 from muscle_daemon.evaluation import strategies
@@ -28,9 +21,11 @@ from muscle_daemon.evaluation.results import Benchmark, Kind, Mutation
 from muscle_daemon.jobs.job import Job, Plan
 from muscle_daemon.models import routes
 from muscle_daemon.models.endpoint import Endpoint, NoModel
+from muscle_daemon.runtime import index
+from muscle_daemon.runtime.operation import Confirmable, Params, RunsProjectCode, operation, option
+from muscle_daemon.runtime.request import Request
 from muscle_daemon.system.settings import Intensity
 from muscle_daemon.workflows.measuring.deep import DeepReview
-from muscle_daemon.workflows.services import Request
 from muscle_daemon.workspace.scope import pin
 
 SuiteName = Literal[

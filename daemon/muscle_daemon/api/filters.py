@@ -9,17 +9,17 @@ import anyio
 from pydantic import Field
 
 from muscle_client.wire.errors import EXIT_GATE, EXIT_INCOMPLETE, MuscleError
-from muscle_daemon.api.operation import Params, operation, option
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import one_line, plain, shown_path
 from muscle_daemon.filters import definitions, running
 from muscle_daemon.filters.definitions import Filter, FilterFile, InvalidFileError
+from muscle_daemon.runtime.operation import Params, operation, option
+from muscle_daemon.runtime.request import Request
 from muscle_daemon.system import home, trust
 from muscle_daemon.system.process import ProcessError
 from muscle_daemon.workflows import filtering
 from muscle_daemon.workflows.filtering import FILE
 from muscle_daemon.workflows.housekeeping import setup
-from muscle_daemon.workflows.services import Request
 
 _MOST_FAULTS = 10
 

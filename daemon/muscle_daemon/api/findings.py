@@ -8,7 +8,6 @@ from sqlalchemy import Connection
 
 from muscle_client.wire.errors import EXIT_INCOMPLETE, MuscleError
 from muscle_client.wire.project import resolve
-from muscle_daemon.api.operation import Params, operation, option, text_of
 from muscle_daemon.domain.encoding import foreign_json, json_fault
 from muscle_daemon.domain.finding import Finding, Level, State
 from muscle_daemon.domain.memory import OPEN, UNRESOLVED, Entry
@@ -17,11 +16,12 @@ from muscle_daemon.domain.text import one_line, shown_path
 from muscle_daemon.memory import ledger, rules
 from muscle_daemon.memory.update import Update
 from muscle_daemon.review import placing
+from muscle_daemon.runtime.operation import Params, operation, option, text_of
+from muscle_daemon.runtime.request import Request
 from muscle_daemon.store import audit
 from muscle_daemon.workflows import publish
 from muscle_daemon.workflows.remembering import learning, submission
 from muscle_daemon.workflows.repairs import triage
-from muscle_daemon.workflows.services import Request
 
 _STATES: dict[str, tuple[str, ...]] = {
     "open": OPEN,

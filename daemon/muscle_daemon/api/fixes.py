@@ -6,7 +6,6 @@ from pydantic import Field
 from sqlalchemy import Connection
 
 from muscle_client.wire.errors import EXIT_INCOMPLETE, EXIT_REFUSED, MuscleError, write_error
-from muscle_daemon.api.operation import Params, RunsProjectCode, operation, option
 from muscle_daemon.domain.finding import Finding
 from muscle_daemon.domain.fixing import FixState, FixView
 from muscle_daemon.domain.memory import UNRESOLVED
@@ -18,12 +17,13 @@ from muscle_daemon.jobs.job import Job, Plan
 from muscle_daemon.memory import ledger
 from muscle_daemon.models import routes
 from muscle_daemon.models.endpoint import NoModel
+from muscle_daemon.runtime.operation import Params, RunsProjectCode, operation, option
+from muscle_daemon.runtime.request import Request
 from muscle_daemon.system.settings import Execution
 from muscle_daemon.workflows import publish
 from muscle_daemon.workflows.hooking import journaling
 from muscle_daemon.workflows.remembering import crediting
 from muscle_daemon.workflows.repairs import fixing, landing, triage, verify
-from muscle_daemon.workflows.services import Request
 from muscle_daemon.workspace import editing
 from muscle_daemon.workspace.scope import pin
 

@@ -5,7 +5,6 @@ from typing import Any
 from pydantic import RootModel, model_validator
 
 from muscle_client.wire.errors import EXIT_INCOMPLETE, EXIT_REFUSED, MuscleError
-from muscle_daemon.api.operation import Params, RunsProjectCode, checked_language, operation, option
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import one_line, plain
 from muscle_daemon.generation import limits, report, sessions, webhook
@@ -13,6 +12,14 @@ from muscle_daemon.generation.records import RunSession
 from muscle_daemon.jobs import rows
 from muscle_daemon.jobs.job import Job, Plan
 from muscle_daemon.models import endpoint, routes
+from muscle_daemon.runtime.operation import (
+    Params,
+    RunsProjectCode,
+    checked_language,
+    operation,
+    option,
+)
+from muscle_daemon.runtime.request import Request
 from muscle_daemon.store import state
 from muscle_daemon.workflows.delegation import packing
 from muscle_daemon.workflows.generating import briefing, checkpoints, loop
@@ -23,7 +30,6 @@ from muscle_daemon.workflows.generating.order import (
     output_root,
     repository_of,
 )
-from muscle_daemon.workflows.services import Request
 
 SHARING = "Remedies stay in this project. `muscle kb export` and `muscle kb import` move them."
 

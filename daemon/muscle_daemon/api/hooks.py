@@ -8,18 +8,18 @@ from pydantic import Field
 
 from muscle_client.wire.errors import MuscleError
 from muscle_client.wire.project import resolve
-from muscle_daemon.api import index
-from muscle_daemon.api.operation import Params, operation, option
 from muscle_daemon.domain.encoding import from_json
 from muscle_daemon.domain.finding import Level
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import shown_path
 from muscle_daemon.jobs.job import Job, Plan
+from muscle_daemon.runtime import index
+from muscle_daemon.runtime.operation import Params, operation, option
+from muscle_daemon.runtime.request import Request, Services
 from muscle_daemon.workflows.hooking import afterwards, events
 from muscle_daemon.workflows.hooking.stopping import Submit
 from muscle_daemon.workflows.housekeeping import git_hooks
 from muscle_daemon.workflows.reviews import watching
-from muscle_daemon.workflows.services import Request, Services
 from muscle_daemon.workspace.scope import pin
 
 _LOG = logging.getLogger(__name__)

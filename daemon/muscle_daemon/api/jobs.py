@@ -8,14 +8,14 @@ from pydantic import ConfigDict, Field
 
 from muscle_client.wire.errors import EXIT_INCOMPLETE, MuscleError
 from muscle_client.wire.project import locate
-from muscle_daemon.api import index
-from muscle_daemon.api.operation import Params, operation, option
 from muscle_daemon.domain.caller import Caller
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import shown_path, timestamp
 from muscle_daemon.jobs import rows
 from muscle_daemon.jobs.job import Job, JobEvent, Plan, State
-from muscle_daemon.workflows.services import Request
+from muscle_daemon.runtime import index
+from muscle_daemon.runtime.operation import Params, operation, option
+from muscle_daemon.runtime.request import Request
 
 
 class JobView(Record):

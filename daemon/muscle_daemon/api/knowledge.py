@@ -6,7 +6,12 @@ from pydantic import Field
 
 from muscle_client.wire.project import resolve
 from muscle_daemon.api.generation import SHARING
-from muscle_daemon.api.operation import (
+from muscle_daemon.domain.record import Record
+from muscle_daemon.domain.text import shown_path
+from muscle_daemon.generation import exchange, outcomes, remedies
+from muscle_daemon.generation.outcomes import RunOutcome, Statistics
+from muscle_daemon.generation.remedies import Remedy
+from muscle_daemon.runtime.operation import (
     Confirmable,
     Params,
     checked_language,
@@ -14,12 +19,7 @@ from muscle_daemon.api.operation import (
     option,
     text_of,
 )
-from muscle_daemon.domain.record import Record
-from muscle_daemon.domain.text import shown_path
-from muscle_daemon.generation import exchange, outcomes, remedies
-from muscle_daemon.generation.outcomes import RunOutcome, Statistics
-from muscle_daemon.generation.remedies import Remedy
-from muscle_daemon.workflows.services import Request
+from muscle_daemon.runtime.request import Request
 
 _RETIRED = {"path": SHARING}
 

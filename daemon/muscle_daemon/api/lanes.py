@@ -8,14 +8,6 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from sqlalchemy import Connection
 
 from muscle_client.wire.errors import MuscleError
-from muscle_daemon.api.operation import (
-    Params,
-    RunsProjectCode,
-    checked_scope,
-    operation,
-    option,
-    text_of,
-)
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import one_line
 from muscle_daemon.jobs.job import Job, Plan
@@ -23,9 +15,17 @@ from muscle_daemon.lanes import brief, checkpoint, deltas, ownership, records
 from muscle_daemon.lanes.brief import LaneBrief, LaneSummary, ReceiptStatus
 from muscle_daemon.lanes.lane import LaneEvent
 from muscle_daemon.lanes.scopes import alternatives
+from muscle_daemon.runtime.operation import (
+    Params,
+    RunsProjectCode,
+    checked_scope,
+    operation,
+    option,
+    text_of,
+)
+from muscle_daemon.runtime.request import Request
 from muscle_daemon.workflows.laning import closeout, handover, saving, situation
 from muscle_daemon.workflows.laning.handover import ChangedLane
-from muscle_daemon.workflows.services import Request
 
 
 def _name(text: str) -> str:

@@ -9,7 +9,6 @@ from sqlalchemy import Connection
 
 from muscle_client.wire.errors import EXIT_REFUSED, MuscleError, write_error
 from muscle_client.wire.files import read_or_empty, write_atomically
-from muscle_daemon.api.operation import Params, operation, option
 from muscle_daemon.api.rules import RuleView, viewed
 from muscle_daemon.domain.finding import Finding, identify
 from muscle_daemon.domain.memory import Rule
@@ -17,11 +16,12 @@ from muscle_daemon.domain.record import Record
 from muscle_daemon.jobs.job import Job, Plan
 from muscle_daemon.memory import rules
 from muscle_daemon.patterns import rule_files
+from muscle_daemon.runtime.operation import Params, operation, option
+from muscle_daemon.runtime.request import Request
 from muscle_daemon.store import audit, state
 from muscle_daemon.workflows import publish
 from muscle_daemon.workflows.remembering import replay, submission, teaching
 from muscle_daemon.workflows.reviews import learned_stage
-from muscle_daemon.workflows.services import Request
 from muscle_daemon.workspace import fixes
 from muscle_daemon.workspace.scope import pin
 

@@ -6,7 +6,6 @@ from typing import Literal, get_args
 from pydantic import Field
 from sqlalchemy import Connection
 
-from muscle_daemon.api.operation import Params, operation, option
 from muscle_daemon.api.rules import RuleView, detail, standing, viewed
 from muscle_daemon.domain.borrowing import UNDECIDED
 from muscle_daemon.domain.finding import State
@@ -16,8 +15,9 @@ from muscle_daemon.domain.text import one_line, shown_path
 from muscle_daemon.memory import ledger, lending, lessons, loans, notes, rules
 from muscle_daemon.publishing import specialists
 from muscle_daemon.review import records
+from muscle_daemon.runtime.operation import Params, operation, option
+from muscle_daemon.runtime.request import Request
 from muscle_daemon.store import audit, backups, tables
-from muscle_daemon.workflows.services import Request
 
 _DECISIONS = ("rule", "skill", "agent", "related", "transferred")
 

@@ -7,7 +7,6 @@ from pydantic import Field, model_validator
 
 from muscle_client.wire.errors import MuscleError
 from muscle_client.wire.project import resolve
-from muscle_daemon.api.operation import Params, operation, option
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import one_line, shown_path
 from muscle_daemon.models import endpoint, routes
@@ -16,10 +15,11 @@ from muscle_daemon.overlays import bundles, choosing, identity, installed
 from muscle_daemon.overlays.bundles import Bundle, Key
 from muscle_daemon.overlays.identity import Identity, SeenModel
 from muscle_daemon.overlays.installed import InstalledPack, PackOrigin
+from muscle_daemon.runtime.operation import Params, operation, option
+from muscle_daemon.runtime.request import Request
 from muscle_daemon.system import configuration, settings_file
 from muscle_daemon.system.settings import PackMode, RelatedMode
 from muscle_daemon.workflows.exchange import pack_sources
-from muscle_daemon.workflows.services import Request
 
 KEY = "As vendor/family@version, such as minimax/m3@1."
 

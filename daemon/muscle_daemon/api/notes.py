@@ -7,7 +7,11 @@ from pydantic import Field
 from sqlalchemy import Connection
 
 from muscle_client.wire.errors import MuscleError
-from muscle_daemon.api.operation import (
+from muscle_daemon.domain.memory import Note, NoteCategory
+from muscle_daemon.domain.record import Record
+from muscle_daemon.domain.text import one_line, plain
+from muscle_daemon.memory import notes
+from muscle_daemon.runtime.operation import (
     Confirmable,
     Params,
     checked_scope,
@@ -15,12 +19,8 @@ from muscle_daemon.api.operation import (
     option,
     text_of,
 )
-from muscle_daemon.domain.memory import Note, NoteCategory
-from muscle_daemon.domain.record import Record
-from muscle_daemon.domain.text import one_line, plain
-from muscle_daemon.memory import notes
+from muscle_daemon.runtime.request import Request
 from muscle_daemon.workflows import publish
-from muscle_daemon.workflows.services import Request
 
 T = TypeVar("T")
 

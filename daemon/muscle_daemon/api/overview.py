@@ -6,14 +6,14 @@ from pydantic import Field
 from sqlalchemy import Connection
 
 from muscle_daemon.api import cost, lanes
-from muscle_daemon.api.operation import Params, operation
 from muscle_daemon.api.rules import RuleView, viewed
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import now, shown_path
 from muscle_daemon.evidence import trends
 from muscle_daemon.lanes import directives
 from muscle_daemon.memory import ledger, rules
-from muscle_daemon.workflows.services import Request
+from muscle_daemon.runtime.operation import Params, operation
+from muscle_daemon.runtime.request import Request
 
 _MOST_FILES = 20
 _MOST_RULES = 500

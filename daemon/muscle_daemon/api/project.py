@@ -13,7 +13,6 @@ from muscle_client.wire.errors import EXIT_GATE, EXIT_INCOMPLETE, MuscleError, w
 from muscle_client.wire.project import STATE_NAME
 from muscle_client.wire.version import VERSION
 from muscle_daemon.api.models import identities_with
-from muscle_daemon.api.operation import Confirmable, Params, operation, option
 from muscle_daemon.api.settings import NO_CLI_PATH, ModelInUse, model_view
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import shown_path, timestamp
@@ -22,6 +21,8 @@ from muscle_daemon.memory import ledger, rules
 from muscle_daemon.models import routes, usage
 from muscle_daemon.overlays.bundles import Key
 from muscle_daemon.review import records
+from muscle_daemon.runtime.operation import Confirmable, Params, operation, option
+from muscle_daemon.runtime.request import Request
 from muscle_daemon.store import backups, state
 from muscle_daemon.store.database import Database
 from muscle_daemon.system import trust
@@ -31,7 +32,6 @@ from muscle_daemon.workflows import publish
 from muscle_daemon.workflows.housekeeping import doctor as examination
 from muscle_daemon.workflows.housekeeping import git_hooks, runtime, setup
 from muscle_daemon.workflows.housekeeping.adoption import Adopted
-from muscle_daemon.workflows.services import Request
 
 
 class InitParams(Params):

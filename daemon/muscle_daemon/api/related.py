@@ -7,13 +7,13 @@ import anyio
 from pydantic import Field
 
 from muscle_client.wire.project import resolve
-from muscle_daemon.api.operation import Params, operation, option
 from muscle_daemon.api.sharing import exclusive
 from muscle_daemon.domain.borrowing import Fingerprint, Mode
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import shown_path, timestamp
+from muscle_daemon.runtime.operation import Params, operation, option
+from muscle_daemon.runtime.request import Request
 from muscle_daemon.sharing import links, source
-from muscle_daemon.workflows.services import Request
 
 
 class CatalogParams(Params):

@@ -6,7 +6,6 @@ from pydantic import model_validator
 
 from muscle_client.wire.errors import EXIT_INCOMPLETE, MuscleError
 from muscle_client.wire.project import resolve
-from muscle_daemon.api.operation import RunsProjectCode, checked_language, operation, option
 from muscle_daemon.api.settings import unknown_rules
 from muscle_daemon.domain.finding import Level
 from muscle_daemon.domain.text import one_line, shown_path
@@ -16,11 +15,12 @@ from muscle_daemon.models.budget import Cap
 from muscle_daemon.models.routes import Routes
 from muscle_daemon.review.depth import Depth
 from muscle_daemon.review.report import ReviewReport
+from muscle_daemon.runtime.operation import RunsProjectCode, checked_language, operation, option
+from muscle_daemon.runtime.request import Request
 from muscle_daemon.system.settings import Execution, Intensity, Settings
 from muscle_daemon.workflows.delegation import packing
 from muscle_daemon.workflows.repairs import fixing
 from muscle_daemon.workflows.reviews import review as workflow
-from muscle_daemon.workflows.services import Request
 from muscle_daemon.workspace.scope import Kind, Scope, pin
 
 _MAX_FIXES = 5

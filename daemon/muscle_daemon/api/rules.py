@@ -8,7 +8,6 @@ from pydantic import Field
 from sqlalchemy import Connection
 
 from muscle_client.wire.errors import EXIT_INCOMPLETE, MuscleError
-from muscle_daemon.api.operation import Params, checked_scope, operation, option
 from muscle_daemon.domain import globs
 from muscle_daemon.domain.finding import SEVERITIES, Category, Level, rank
 from muscle_daemon.domain.memory import Citation, Entry, Rule, RuleStatus
@@ -19,11 +18,12 @@ from muscle_daemon.memory import curation, ledger, lessons, loans, rules
 from muscle_daemon.models import endpoint, routes
 from muscle_daemon.publishing import statement
 from muscle_daemon.review.prompt import view_of
+from muscle_daemon.runtime.operation import Params, checked_scope, operation, option
+from muscle_daemon.runtime.request import Request
 from muscle_daemon.store import state
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.workflows import publish
 from muscle_daemon.workflows.remembering import consolidation, learning, submission
-from muscle_daemon.workflows.services import Request
 
 _SHOWN_FINDINGS = 20
 

@@ -8,12 +8,13 @@ from typing import Any
 from pydantic import Field
 
 from muscle_client.wire.errors import MuscleError, write_error
-from muscle_daemon.api.operation import Confirmable, Params, operation, option
 from muscle_daemon.checks import analyzers
 from muscle_daemon.domain.caller import Caller
 from muscle_daemon.domain.record import Record, nearest
 from muscle_daemon.domain.text import one_line, shown_path
 from muscle_daemon.models import allowance, endpoint, keys, routes
+from muscle_daemon.runtime.operation import Confirmable, Params, operation, option
+from muscle_daemon.runtime.request import Request
 from muscle_daemon.system import configuration, home, model_names, prompts, settings_file, trust
 from muscle_daemon.system.settings import (
     FIELDS,
@@ -24,7 +25,6 @@ from muscle_daemon.system.settings import (
     Platform,
     value_of,
 )
-from muscle_daemon.workflows.services import Request
 
 NO_CLI_PATH = {"cli_path": "`muscle plugin install` gives the host this program's own path."}
 

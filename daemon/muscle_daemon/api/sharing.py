@@ -12,18 +12,18 @@ from sqlalchemy import Connection
 
 from muscle_client.wire.errors import EXIT_REFUSED, MuscleError
 from muscle_client.wire.project import locate, resolve
-from muscle_daemon.api.operation import Params, operation, option
 from muscle_daemon.domain.borrowing import Link, Loan, LoanState, Mode
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import one_line, shown_path, timestamp
 from muscle_daemon.memory import lending, lessons, loans
+from muscle_daemon.runtime.operation import Params, operation, option
+from muscle_daemon.runtime.request import Request
 from muscle_daemon.sharing import links
 from muscle_daemon.store import state
 from muscle_daemon.system.settings import MemorySettings
 from muscle_daemon.workflows import publish
 from muscle_daemon.workflows.exchange import borrowing
 from muscle_daemon.workflows.remembering import learning
-from muscle_daemon.workflows.services import Request
 
 _IDLE_DAYS = 14
 _IDLE_PROMPTS = 10

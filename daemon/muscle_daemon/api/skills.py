@@ -10,16 +10,16 @@ from pydantic import Field
 
 from muscle_client.wire.errors import EXIT_REFUSED, MuscleError
 from muscle_client.wire.project import Project
-from muscle_daemon.api.operation import Params, operation, option
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import shown_path
 from muscle_daemon.publishing import host_files
+from muscle_daemon.runtime.operation import Params, operation, option
+from muscle_daemon.runtime.request import Request
 from muscle_daemon.skills import folders, sources, tools
 from muscle_daemon.skills.planning import PlannedChange
 from muscle_daemon.skills.tools import TOOLS
 from muscle_daemon.system import process
 from muscle_daemon.workflows import publish
-from muscle_daemon.workflows.services import Request
 from muscle_daemon.workflows.skills import installing, wants
 
 _CHOICES = f"{', '.join(TOOLS)}, or all. Repeatable."

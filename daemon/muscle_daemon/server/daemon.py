@@ -20,9 +20,11 @@ from muscle_client.wire.errors import EXIT_DAEMON, MuscleError, write_error
 from muscle_client.wire.files import remove_if_present, write_atomically
 from muscle_client.wire.project import DATABASE_NAME, Project, locate, log_path
 from muscle_client.wire.version import VERSION
-from muscle_daemon.api import dispatch, index
+from muscle_daemon.api import dispatch
 from muscle_daemon.domain.caller import Caller
 from muscle_daemon.jobs.runner import Runner
+from muscle_daemon.runtime import index
+from muscle_daemon.runtime.request import Services, explain
 from muscle_daemon.server.listener import Listener
 from muscle_daemon.server.rpc import Dispatcher
 from muscle_daemon.store import schema
@@ -36,7 +38,6 @@ from muscle_daemon.workflows.generating import checkpoints
 from muscle_daemon.workflows.hooking import briefing
 from muscle_daemon.workflows.housekeeping import safekeeping, upkeep
 from muscle_daemon.workflows.repairs import landing
-from muscle_daemon.workflows.services import Services, explain
 
 _LOG = logging.getLogger(__name__)
 _TICK_SECONDS = 1

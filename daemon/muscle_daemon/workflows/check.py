@@ -17,13 +17,13 @@ from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import one_line, shown_path
 from muscle_daemon.jobs.job import Job
 from muscle_daemon.memory.update import Update
+from muscle_daemon.runtime.request import Request
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.system.tasks import gather
 from muscle_daemon.workflows import filtering, toolchain
 from muscle_daemon.workflows.remembering import learning, submission
 from muscle_daemon.workflows.remembering.tracking import SeenFinding
 from muscle_daemon.workflows.reviews import learned_stage
-from muscle_daemon.workflows.services import Request
 from muscle_daemon.workspace import snapshot
 from muscle_daemon.workspace.scope import Scope
 

@@ -16,10 +16,10 @@ from muscle_daemon.domain.text import one_line, shown_path
 from muscle_daemon.filters import definitions, running
 from muscle_daemon.filters.definitions import Filter, InvalidFileError
 from muscle_daemon.filters.running import Shortened
+from muscle_daemon.runtime.request import Request
 from muscle_daemon.store import tallies
 from muscle_daemon.system import recording, trust
 from muscle_daemon.system.process import ProcessError
-from muscle_daemon.workflows.services import Request
 
 FILE = f"{STATE_NAME}/{FILTERS_NAME}"
 UNTRUSTED = f"{FILE} is not used, as you have not approved this version of it."

@@ -18,8 +18,8 @@ from muscle_daemon.domain.caller import Caller
 from muscle_daemon.domain.encoding import from_json
 from muscle_daemon.domain.text import one_line
 from muscle_daemon.jobs.job import Job
+from muscle_daemon.runtime.request import Request
 from muscle_daemon.system import process
-from muscle_daemon.workflows.services import Request
 
 _WORKER = "muscle_daemon.hosts.worker"
 _LONGEST_BATCH = 256 * 1024 * 1024

@@ -14,10 +14,10 @@ from muscle_daemon.domain.text import now, timestamp
 from muscle_daemon.evidence import advice, spending, standings, tunings
 from muscle_daemon.evidence.advice import Recommendation, UsageFacts
 from muscle_daemon.evidence.tunings import Tuning
+from muscle_daemon.runtime.request import Request
 from muscle_daemon.store import tallies
 from muscle_daemon.system import configuration, settings_file
 from muscle_daemon.system.settings import is_list, value_of
-from muscle_daemon.workflows.services import Request
 
 LOCK = "tuning"
 

@@ -8,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from muscle_daemon.api import index
-from muscle_daemon.api.operation import OPERATIONS
+from muscle_daemon.runtime import index
+from muscle_daemon.runtime.operation import OPERATIONS
 
 
 def test_an_operation_is_not_run_before_its_whole_module_has(tmp_path, monkeypatch):

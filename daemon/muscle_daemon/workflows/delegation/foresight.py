@@ -16,11 +16,11 @@ from muscle_daemon.memory import lessons
 from muscle_daemon.routing import history, preflights
 from muscle_daemon.routing.likely import LikelyFile
 from muscle_daemon.routing.preflights import Preflight
+from muscle_daemon.runtime.request import Request
 from muscle_daemon.system import recording
 from muscle_daemon.system.scratch import scratch_folder
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.workflows.delegation import locating
-from muscle_daemon.workflows.services import Request
 
 _WARNED_OF = 5
 """Bugs, rules and companions are given for this many of the likely files."""

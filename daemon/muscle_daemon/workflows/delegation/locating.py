@@ -16,9 +16,9 @@ from muscle_daemon.domain.text import one_line, plain, shown_path, without_colou
 from muscle_daemon.investigation import clues
 from muscle_daemon.memory import ledger
 from muscle_daemon.routing import history, likely
+from muscle_daemon.runtime.request import Request
 from muscle_daemon.system.masking import mask_source
 from muscle_daemon.system.settings import Settings
-from muscle_daemon.workflows.services import Request
 from muscle_daemon.workspace import listing, skipping, tree
 from muscle_daemon.workspace.scope import Scope
 

@@ -15,11 +15,11 @@ from muscle_daemon.domain.tool import RefusedError
 from muscle_daemon.memory import lessons
 from muscle_daemon.routing import distilling, packs
 from muscle_daemon.routing.packs import Omission, Pack
+from muscle_daemon.runtime.request import Request
 from muscle_daemon.store import tallies
 from muscle_daemon.system.masking import mask
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.workflows.delegation import locating
-from muscle_daemon.workflows.services import Request
 
 _MOST_FILES = 20
 _MOST_UNASKED = 8

@@ -20,10 +20,10 @@ from muscle_daemon.routing import decisions, opinion, precedents, tiers
 from muscle_daemon.routing.cues import Tier
 from muscle_daemon.routing.likely import Extent, Found
 from muscle_daemon.routing.precedents import Precedent
+from muscle_daemon.runtime.request import Request
 from muscle_daemon.store.cache import Cache
 from muscle_daemon.system.masking import mask
 from muscle_daemon.system.settings import ModelSettings
-from muscle_daemon.workflows.services import Request
 
 _MOST_OF_A_SORT = 300
 _MOST_FILES = 20

@@ -17,12 +17,12 @@ from muscle_daemon.memory import lending, loans
 from muscle_daemon.memory.lending import Intake
 from muscle_daemon.patterns import rule_files
 from muscle_daemon.publishing import inert
+from muscle_daemon.runtime.request import Request
 from muscle_daemon.sharing import links, source
 from muscle_daemon.sharing.source import LenderRules
 from muscle_daemon.store import audit, tables
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.workflows.remembering import learning
-from muscle_daemon.workflows.services import Request
 from muscle_daemon.workspace.git import Git
 
 _LOCK = "borrowing"

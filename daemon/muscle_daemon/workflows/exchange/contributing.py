@@ -14,11 +14,11 @@ from muscle_daemon.domain.text import digest, one_line, shown_path
 from muscle_daemon.overlays import bundles
 from muscle_daemon.overlays.bundles import Advice, Bundle
 from muscle_daemon.publishing import inert
+from muscle_daemon.runtime.request import Request
 from muscle_daemon.system import process
 from muscle_daemon.system.scratch import scratch_folder
 from muscle_daemon.system.scrubbing import scrub
 from muscle_daemon.workflows.exchange import pack_sources
-from muscle_daemon.workflows.services import Request
 from muscle_daemon.workspace.git import Git
 
 _WHY_NOT = {

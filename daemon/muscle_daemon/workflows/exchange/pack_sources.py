@@ -14,8 +14,8 @@ from muscle_daemon.overlays import bundles
 from muscle_daemon.overlays.bundles import LESSONS, MANIFEST, Bundle
 from muscle_daemon.overlays.installed import InstalledPack, PackOrigin
 from muscle_daemon.publishing import inert
+from muscle_daemon.runtime.request import Request
 from muscle_daemon.system.scratch import scratch_folder
-from muscle_daemon.workflows.services import Request
 from muscle_daemon.workspace.git import Git
 
 _LARGEST_FILE = 1024 * 1024

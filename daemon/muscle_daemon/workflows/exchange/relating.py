@@ -8,11 +8,11 @@ import anyio
 from muscle_client.wire.errors import MuscleError
 from muscle_client.wire.project import Project
 from muscle_daemon.domain.borrowing import Fingerprint
+from muscle_daemon.runtime.request import Request
 from muscle_daemon.sharing import catalog, fingerprints
 from muscle_daemon.sharing.catalog import Row
 from muscle_daemon.sharing.census import Census
 from muscle_daemon.system import configuration
-from muscle_daemon.workflows.services import Request
 from muscle_daemon.workspace.git import Git
 
 

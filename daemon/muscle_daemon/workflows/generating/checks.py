@@ -23,6 +23,7 @@ from muscle_daemon.generation.verdict import CheckResults, holds_tests
 from muscle_daemon.jobs.job import Job
 from muscle_daemon.review import static
 from muscle_daemon.review.context import StageResult
+from muscle_daemon.runtime.request import Request
 from muscle_daemon.system.scratch import put
 from muscle_daemon.system.settings import CheckSettings
 from muscle_daemon.workflows import toolchain
@@ -34,7 +35,6 @@ from muscle_daemon.workflows.generating.order import (
 )
 from muscle_daemon.workflows.remembering import submission
 from muscle_daemon.workflows.reviews import learned_stage
-from muscle_daemon.workflows.services import Request
 from muscle_daemon.workspace import content, editing
 
 _PYTEST_SECTIONS = {

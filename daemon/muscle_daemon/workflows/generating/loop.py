@@ -27,6 +27,7 @@ from muscle_daemon.jobs.job import Job
 from muscle_daemon.models import session as models
 from muscle_daemon.models.dialects import Prompt
 from muscle_daemon.models.endpoint import Endpoint
+from muscle_daemon.runtime.request import Request
 from muscle_daemon.workflows import filtering
 from muscle_daemon.workflows.generating import briefing, checkpoints, checks
 from muscle_daemon.workflows.generating.checkpoints import Checkpoints
@@ -36,7 +37,6 @@ from muscle_daemon.workflows.generating.order import (
     repository_of,
     session_folder,
 )
-from muscle_daemon.workflows.services import Request
 
 _ROOMS = (survey.ROOM, survey.ROOM // 4, survey.ROOM // 16)
 """For a model whose context turns out to be small."""

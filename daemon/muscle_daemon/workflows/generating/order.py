@@ -18,9 +18,9 @@ from muscle_daemon.domain.text import shown_path
 from muscle_daemon.generation import committing
 from muscle_daemon.generation.limits import Budget
 from muscle_daemon.routing.packs import Pack
+from muscle_daemon.runtime.request import Request, Services
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.workflows import toolchain
-from muscle_daemon.workflows.services import Request, Services
 
 EvalMode = Literal["all", "sequential", "parallel"]
 

@@ -17,9 +17,9 @@ from muscle_daemon.hosts.conversations import key_of
 from muscle_daemon.jobs import rows
 from muscle_daemon.memory import ledger, lessons, rules
 from muscle_daemon.publishing import messages
+from muscle_daemon.runtime.request import Services
 from muscle_daemon.store import state, tables
 from muscle_daemon.workflows.hooking.state import HookCall
-from muscle_daemon.workflows.services import Services
 
 _FINDINGS = 5
 _RULES = 5

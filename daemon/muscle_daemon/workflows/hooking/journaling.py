@@ -12,10 +12,10 @@ from muscle_daemon.fixes.comparison import some
 from muscle_daemon.hosts import commands, transcripts
 from muscle_daemon.lanes import records
 from muscle_daemon.lanes.lane import ContextUsage, EventKind, Lane
+from muscle_daemon.runtime.request import Request
 from muscle_daemon.workflows.hooking import fencing
 from muscle_daemon.workflows.hooking.state import HookCall
 from muscle_daemon.workflows.laning import situation
-from muscle_daemon.workflows.services import Request
 
 Entry = tuple[str, EventKind, str, dict[str, Any]]
 """A Lane's id, and an event for it."""

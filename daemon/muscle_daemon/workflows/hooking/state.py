@@ -7,9 +7,9 @@ from sqlalchemy import Connection
 from muscle_daemon.hosts import conversations
 from muscle_daemon.hosts.conversations import Conversation, Turn
 from muscle_daemon.hosts.payloads import HostEvent
+from muscle_daemon.runtime.request import Request
 from muscle_daemon.store import audit
 from muscle_daemon.system.settings import Settings
-from muscle_daemon.workflows.services import Request
 
 _IN_MEMORY = 50
 

@@ -22,12 +22,12 @@ from muscle_daemon.models import routes
 from muscle_daemon.models.endpoint import Endpoint, NoModel
 from muscle_daemon.overlays import choosing
 from muscle_daemon.publishing import summaries
+from muscle_daemon.runtime.request import Request
 from muscle_daemon.store import schema, state
 from muscle_daemon.store.engine import explained, make_engine
 from muscle_daemon.system import configuration, home, platforms, process
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.workflows.plugin import health
-from muscle_daemon.workflows.services import Request
 
 _LOW_SPACE = 50 * 1024 * 1024
 

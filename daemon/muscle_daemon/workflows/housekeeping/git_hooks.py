@@ -13,7 +13,7 @@ from muscle_client.wire.project import Project, is_within, resolve
 from muscle_daemon.checks import tools
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import shown_path
-from muscle_daemon.workflows.services import Request
+from muscle_daemon.runtime.request import Request
 
 _MARK = "# Written by muscle. `muscle git-hooks uninstall` removes it."
 _SUFFIX = ".before-muscle"

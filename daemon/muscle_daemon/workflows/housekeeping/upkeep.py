@@ -11,9 +11,9 @@ import anyio
 from muscle_client.wire.address import runtime_folder
 from muscle_client.wire.errors import MuscleError
 from muscle_client.wire.project import CACHE_NAME, EVENTS_NAME, Project
+from muscle_daemon.runtime.request import Services
 from muscle_daemon.store import backups, retention
 from muscle_daemon.system import litter
-from muscle_daemon.workflows.services import Services
 
 _LOG = logging.getLogger(__name__)
 _SESSIONS_HEARD = 1000

@@ -20,11 +20,11 @@ from muscle_daemon.investigation import scripts
 from muscle_daemon.investigation.evidence import abridged
 from muscle_daemon.investigation.report import Bisection, BisectStep, Ending, Verdict
 from muscle_daemon.jobs.job import Job
+from muscle_daemon.runtime.request import Request
 from muscle_daemon.system import recording
 from muscle_daemon.system.masking import mask
 from muscle_daemon.system.process import ProcessError
 from muscle_daemon.system.scratch import scratch_folder
-from muscle_daemon.workflows.services import Request
 from muscle_daemon.workspace import worktree
 from muscle_daemon.workspace.past import Past
 from muscle_daemon.workspace.scope import DEEPEN

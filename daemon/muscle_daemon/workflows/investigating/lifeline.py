@@ -24,10 +24,10 @@ from muscle_daemon.memory import ledger, lessons
 from muscle_daemon.models import inquiry
 from muscle_daemon.models.endpoint import Endpoint, NoModel
 from muscle_daemon.models.session import ModelSession
+from muscle_daemon.runtime.request import Request
 from muscle_daemon.system import recording
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.workflows.investigating import bisecting
-from muscle_daemon.workflows.services import Request
 from muscle_daemon.workspace import lookups, tree
 from muscle_daemon.workspace.past import Past
 from muscle_daemon.workspace.tree import Tree

@@ -14,12 +14,12 @@ from muscle_daemon.lanes.brief import ReceiptStatus
 from muscle_daemon.lanes.lane import Lane, Receipt, id_of
 from muscle_daemon.lanes.ownership import Actor
 from muscle_daemon.lanes.scopes import covers
+from muscle_daemon.runtime.request import Request
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.workflows import check
 from muscle_daemon.workflows.check import CheckReport
 from muscle_daemon.workflows.laning import handover, saving, situation
 from muscle_daemon.workflows.laning.situation import Situation
-from muscle_daemon.workflows.services import Request
 from muscle_daemon.workspace import listing, manifest
 from muscle_daemon.workspace.scope import Scope
 

@@ -15,10 +15,10 @@ from muscle_daemon.lanes.checkpoint import LIMIT, Checkpoint
 from muscle_daemon.lanes.deltas import Delta
 from muscle_daemon.lanes.lane import Lane, SourceGap, id_of
 from muscle_daemon.lanes.ownership import Actor
+from muscle_daemon.runtime.request import Request
 from muscle_daemon.store import audit
 from muscle_daemon.workflows.laning import situation
 from muscle_daemon.workflows.laning.situation import Situation
-from muscle_daemon.workflows.services import Request
 from muscle_daemon.workspace.manifest import Manifest
 
 _CARRIED_BYTES = 16 * 1024

@@ -15,9 +15,9 @@ from muscle_daemon.lanes.checkpoint import LIMIT
 from muscle_daemon.lanes.deltas import Delta
 from muscle_daemon.lanes.lane import Claim, Lane, SourceGap, id_of
 from muscle_daemon.lanes.ownership import Actor
+from muscle_daemon.runtime.request import Request
 from muscle_daemon.workflows.laning import handover, situation
 from muscle_daemon.workflows.laning.situation import Situation
-from muscle_daemon.workflows.services import Request
 from muscle_daemon.workspace import manifest
 
 _MOST_CLAIMS = 200

@@ -25,7 +25,7 @@ from muscle_daemon.lanes.checkpoint import LIMIT
 from muscle_daemon.lanes.lane import Lane
 from muscle_daemon.lanes.ownership import Actor
 from muscle_daemon.memory import ledger
-from muscle_daemon.workflows.services import Request
+from muscle_daemon.runtime.request import Request
 from muscle_daemon.workspace import manifest
 from muscle_daemon.workspace.manifest import Manifest
 

@@ -18,10 +18,10 @@ from muscle_daemon.evaluation.scoring import Attempt
 from muscle_daemon.evaluation.strategies import Pair, Strategy
 from muscle_daemon.models.endpoint import Endpoint
 from muscle_daemon.review.report import ReviewReport
+from muscle_daemon.runtime.request import Request
 from muscle_daemon.system.process import ProcessError
 from muscle_daemon.workflows.measuring import sandbox
 from muscle_daemon.workflows.measuring.sandbox import Sandbox, SandboxOwner
-from muscle_daemon.workflows.services import Request
 from muscle_daemon.workspace import worktree
 from muscle_daemon.workspace.git import Git
 from muscle_daemon.workspace.scope import DEEPEN, commit_named

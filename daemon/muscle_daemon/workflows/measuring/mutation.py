@@ -19,13 +19,13 @@ from muscle_daemon.evaluation.results import Fate, Mutant, Mutation
 from muscle_daemon.fixes.comparison import some
 from muscle_daemon.fixes.reach import ReachProbe
 from muscle_daemon.jobs.job import Job
+from muscle_daemon.runtime.request import Request
 from muscle_daemon.system.masking import mask
 from muscle_daemon.system.process import ProcessError
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.workflows import toolchain
 from muscle_daemon.workflows.repairs import verifier
 from muscle_daemon.workflows.repairs.verifier import CheckEnvironment
-from muscle_daemon.workflows.services import Request
 from muscle_daemon.workspace import editing, skipping, worktree
 
 _LEAST_FILES = 100

@@ -14,6 +14,7 @@ from muscle_daemon.domain.caller import Caller
 from muscle_daemon.evaluation.cases import PlantedCommit
 from muscle_daemon.jobs.job import Job
 from muscle_daemon.models import usage
+from muscle_daemon.runtime.request import Request, Services
 from muscle_daemon.store import schema
 from muscle_daemon.store.database import Database
 from muscle_daemon.store.tables import model_calls
@@ -21,7 +22,6 @@ from muscle_daemon.system.configuration import Configuration
 from muscle_daemon.system.home import home_of
 from muscle_daemon.system.scratch import scratch_folder
 from muscle_daemon.system.settings import Settings, build
-from muscle_daemon.workflows.services import Request, Services
 from muscle_daemon.workspace.content import FileCache
 from muscle_daemon.workspace.git import Git
 

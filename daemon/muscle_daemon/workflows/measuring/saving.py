@@ -14,9 +14,9 @@ from muscle_daemon.evaluation import archive
 from muscle_daemon.evaluation.archive import ArchivedReport
 from muscle_daemon.evaluation.results import SavedReport
 from muscle_daemon.jobs.job import Job
+from muscle_daemon.runtime.request import Request
 from muscle_daemon.workflows.generating.order import from_checkout
 from muscle_daemon.workflows.measuring.documents import ReportDocument, Result
-from muscle_daemon.workflows.services import Request
 
 
 async def save(request: Request, job: Job, result: Result, document: ReportDocument) -> None:

@@ -14,11 +14,11 @@ from muscle_client.wire.errors import MuscleError
 from muscle_client.wire.version import CATALOG_PATH, LOCAL_COMMANDS, VERSION
 from muscle_daemon.domain.health import Verdict
 from muscle_daemon.domain.text import one_line
+from muscle_daemon.runtime.request import Request
 from muscle_daemon.system import process
 from muscle_daemon.workflows.plugin import bundle, hosts, rehearsal
 from muscle_daemon.workflows.plugin.bundle import REINSTALL
 from muscle_daemon.workflows.plugin.hosts import Host
-from muscle_daemon.workflows.services import Request
 
 _EVENTS = {"SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "PreCompact", "Stop"}
 _HOSTS: tuple[Host, ...] = get_args(Host)

@@ -12,10 +12,10 @@ from muscle_daemon.memory import curation, rules
 from muscle_daemon.models.dialects import Prompt
 from muscle_daemon.models.session import ModelSession
 from muscle_daemon.publishing import inert
+from muscle_daemon.runtime.request import Request
 from muscle_daemon.system.masking import mask
 from muscle_daemon.system.settings import MemorySettings
 from muscle_daemon.workflows.remembering import learning
-from muscle_daemon.workflows.services import Request
 
 _MOST_RULES = 200
 _CHANGE = {

@@ -19,12 +19,12 @@ from muscle_daemon.memory import ageing, judging, ledger, lessons, loans, matchi
 from muscle_daemon.memory.update import Update
 from muscle_daemon.review.context import StageContext, StageResult
 from muscle_daemon.review.prompt import view_of
+from muscle_daemon.runtime.request import Request
 from muscle_daemon.store import tables
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.workflows.remembering import tracking
 from muscle_daemon.workflows.remembering.settling import Settler
 from muscle_daemon.workflows.remembering.tracking import SeenFinding
-from muscle_daemon.workflows.services import Request
 from muscle_daemon.workspace.history import History
 from muscle_daemon.workspace.scope import Scope
 from muscle_daemon.workspace.snapshot import Snapshot

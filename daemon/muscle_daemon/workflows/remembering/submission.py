@@ -12,6 +12,7 @@ from muscle_daemon.domain.source import Source
 from muscle_daemon.memory.update import Update
 from muscle_daemon.review import pieces, placing, prompt
 from muscle_daemon.review.context import StageContext
+from muscle_daemon.runtime.request import Request
 from muscle_daemon.store.cache import Cache
 from muscle_daemon.system.masking import credentials_in
 from muscle_daemon.system.settings import Settings
@@ -19,7 +20,6 @@ from muscle_daemon.workflows import publish
 from muscle_daemon.workflows.remembering import learning
 from muscle_daemon.workflows.remembering.learning import Observation, Recall
 from muscle_daemon.workflows.remembering.tracking import SeenFinding
-from muscle_daemon.workflows.services import Request
 from muscle_daemon.workspace.scope import Scope
 from muscle_daemon.workspace.snapshot import Snapshot
 

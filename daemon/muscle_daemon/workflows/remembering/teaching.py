@@ -19,13 +19,13 @@ from muscle_daemon.memory import judging, rules
 from muscle_daemon.patterns import mining
 from muscle_daemon.patterns.admission import Admission
 from muscle_daemon.patterns.mining import FixedFile, MinedFix, TreeFile
+from muscle_daemon.runtime.request import Request
 from muscle_daemon.store import audit
 from muscle_daemon.store.cache import Cache
 from muscle_daemon.system.masking import MASK
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.system.tasks import gather
 from muscle_daemon.workflows.remembering import learning
-from muscle_daemon.workflows.services import Request
 from muscle_daemon.workspace import content, skipping, snapshot
 from muscle_daemon.workspace.fixes import FixCommit
 from muscle_daemon.workspace.scope import Scope

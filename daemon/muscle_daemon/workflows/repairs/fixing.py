@@ -19,6 +19,7 @@ from muscle_daemon.fixes import proposals, records
 from muscle_daemon.fixes.records import FixRecord
 from muscle_daemon.jobs.job import Job
 from muscle_daemon.models.session import ModelSession
+from muscle_daemon.runtime.request import Request
 from muscle_daemon.system.scratch import scratch_folder
 from muscle_daemon.system.settings import Execution, Settings
 from muscle_daemon.workflows import toolchain
@@ -26,7 +27,6 @@ from muscle_daemon.workflows.repairs import candidates, landing, proving, verifi
 from muscle_daemon.workflows.repairs.candidates import Candidate, Originals
 from muscle_daemon.workflows.repairs.trial import Trial
 from muscle_daemon.workflows.repairs.verifier import CheckEnvironment
-from muscle_daemon.workflows.services import Request
 from muscle_daemon.workspace import worktree
 from muscle_daemon.workspace.editing import EditError
 from muscle_daemon.workspace.journal import FileChangedError, Journal

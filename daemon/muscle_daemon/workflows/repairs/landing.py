@@ -19,11 +19,11 @@ from muscle_daemon.fixes import patch, records
 from muscle_daemon.fixes.patch import Edit, PatchError
 from muscle_daemon.fixes.records import FixRecord
 from muscle_daemon.memory import escalations
+from muscle_daemon.runtime.request import Request, Services
 from muscle_daemon.store import audit
 from muscle_daemon.system import recording
 from muscle_daemon.system.masking import mask
 from muscle_daemon.system.secrets import is_secret_file
-from muscle_daemon.workflows.services import Request, Services
 from muscle_daemon.workspace import editing, journal
 from muscle_daemon.workspace.editing import EditError
 from muscle_daemon.workspace.journal import FileChangedError, Journal

@@ -21,10 +21,10 @@ from muscle_daemon.fixes import reach
 from muscle_daemon.fixes.comparison import Comparison, compare, some
 from muscle_daemon.fixes.reach import Reach, ReachProbe
 from muscle_daemon.jobs.job import Job
+from muscle_daemon.runtime.request import Request
 from muscle_daemon.system.masking import mask
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.workflows import toolchain
-from muscle_daemon.workflows.services import Request
 from muscle_daemon.workspace import editing
 
 V = TypeVar("V", bound=Verdict)

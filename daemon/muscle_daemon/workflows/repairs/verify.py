@@ -23,6 +23,7 @@ from muscle_daemon.fixes.comparison import Comparison, compare, some
 from muscle_daemon.fixes.patch import FileChange
 from muscle_daemon.jobs.job import Job
 from muscle_daemon.models.session import ModelSession
+from muscle_daemon.runtime.request import Request
 from muscle_daemon.store import audit
 from muscle_daemon.system.masking import MASK, credentials_in, mask
 from muscle_daemon.system.secrets import is_secret_file
@@ -31,7 +32,6 @@ from muscle_daemon.workflows import filtering, publish, toolchain
 from muscle_daemon.workflows.remembering import crediting
 from muscle_daemon.workflows.repairs import proving, screening, verifier
 from muscle_daemon.workflows.repairs.verifier import CheckEnvironment, TestedChange
-from muscle_daemon.workflows.services import Request
 from muscle_daemon.workspace import editing, listing, skipping, worktree
 from muscle_daemon.workspace.editing import EditError
 from muscle_daemon.workspace.scope import Scope

@@ -14,12 +14,12 @@ from muscle_daemon.jobs.job import Job
 from muscle_daemon.models.session import ModelSession
 from muscle_daemon.publishing import handoff
 from muscle_daemon.review.report import ReviewReport
+from muscle_daemon.runtime.request import Request
 from muscle_daemon.system import recording
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.workflows import filtering
 from muscle_daemon.workflows.remembering import crediting
 from muscle_daemon.workflows.repairs import fixing
-from muscle_daemon.workflows.services import Request
 
 
 async def fix(

@@ -19,9 +19,9 @@ from muscle_daemon.review import guidelines, semantic
 from muscle_daemon.review.briefs import Briefs
 from muscle_daemon.review.context import StageContext
 from muscle_daemon.review.depth import Depth
+from muscle_daemon.runtime.request import Request
 from muscle_daemon.system import settings_file
 from muscle_daemon.system.settings import ReviewSettings
-from muscle_daemon.workflows.services import Request
 from muscle_daemon.workspace import fixes, packages, tree
 from muscle_daemon.workspace.scope import Scope
 

@@ -11,13 +11,13 @@ from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import shown_path
 from muscle_daemon.memory.update import Update
 from muscle_daemon.review import static
+from muscle_daemon.runtime.request import Request
 from muscle_daemon.store.cache import Cache
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.system.tasks import gather
 from muscle_daemon.workflows.remembering import learning, submission
 from muscle_daemon.workflows.remembering.tracking import SeenFinding
 from muscle_daemon.workflows.reviews import learned_stage
-from muscle_daemon.workflows.services import Request
 from muscle_daemon.workspace import skipping
 from muscle_daemon.workspace.scope import Scope
 from muscle_daemon.workspace.snapshot import Snapshot

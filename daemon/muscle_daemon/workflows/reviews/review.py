@@ -27,6 +27,7 @@ from muscle_daemon.review import merging, records, static
 from muscle_daemon.review.context import StageContext, StageResult
 from muscle_daemon.review.depth import Depth
 from muscle_daemon.review.report import Gate, ReviewReport, ScopeSummary, SeverityCounts
+from muscle_daemon.runtime.request import Request
 from muscle_daemon.store import tallies
 from muscle_daemon.store.cache import Cache
 from muscle_daemon.system.process import ProcessError
@@ -40,7 +41,6 @@ from muscle_daemon.workflows.remembering.learning import Observation, Recall
 from muscle_daemon.workflows.remembering.tracking import SeenFinding
 from muscle_daemon.workflows.repairs import fixing
 from muscle_daemon.workflows.reviews import acting, consulting, learned_stage, linting, suggesting
-from muscle_daemon.workflows.services import Request
 from muscle_daemon.workspace import snapshot
 from muscle_daemon.workspace.scope import Scope
 from muscle_daemon.workspace.snapshot import Snapshot

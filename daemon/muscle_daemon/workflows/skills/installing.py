@@ -8,6 +8,7 @@ from muscle_client.wire.errors import EXIT_REFUSED, MuscleError
 from muscle_client.wire.project import Project, locate, resolve
 from muscle_daemon.domain.caller import Caller
 from muscle_daemon.domain.text import one_line
+from muscle_daemon.runtime.request import Request
 from muscle_daemon.skills import applying, planning, receipts
 from muscle_daemon.skills.formats import jsonc, reading_list, toml
 from muscle_daemon.skills.formats.text import Format
@@ -15,7 +16,6 @@ from muscle_daemon.skills.planning import InstallPlan
 from muscle_daemon.skills.receipts import InstallReceipt, Kind, SkillSource
 from muscle_daemon.skills.sources import FetchedSkills
 from muscle_daemon.skills.tools import TOOLS
-from muscle_daemon.workflows.services import Request
 from muscle_daemon.workflows.skills import blocks, wants
 from muscle_daemon.workflows.skills.wants import Wants
 

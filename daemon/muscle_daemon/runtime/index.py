@@ -5,7 +5,7 @@ import importlib
 import json
 import os
 
-from muscle_daemon.api.operation import OPERATIONS, Operation
+from muscle_daemon.runtime.operation import OPERATIONS, Operation
 
 _ready: dict[str, Operation] = {}
 

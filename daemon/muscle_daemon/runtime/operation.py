@@ -19,9 +19,9 @@ from muscle_daemon.domain import languages
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import one_line
 from muscle_daemon.jobs.job import Plan
+from muscle_daemon.runtime.request import Request
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.workflows import toolchain
-from muscle_daemon.workflows.services import Request
 
 Effect = Literal["read", "record", "act"]
 """`record` writes only our own state; `act` edits files, runs project code or calls a model."""
