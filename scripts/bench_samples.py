@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from bench_kit import Bench
-from muscle_daemon.checks import astgrep
+from muscle_daemon.analyzers import astgrep
 from muscle_daemon.domain.languages import language_of
 from muscle_daemon.domain.memory import Entry, Rule, Sighting
 from muscle_daemon.memory import ledger, rules

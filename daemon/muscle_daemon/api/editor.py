@@ -5,7 +5,7 @@ from pydantic import Field
 
 from muscle_client.wire.decoding import decode
 from muscle_client.wire.project import resolve
-from muscle_daemon.checks import analyzers
+from muscle_daemon.analyzers import running
 from muscle_daemon.domain.finding import Finding, by_severity, rank, with_code
 from muscle_daemon.domain.memory import UNRESOLVED, Entry
 from muscle_daemon.domain.record import Record
@@ -68,7 +68,7 @@ async def findings(request: Request, params: BufferParams) -> Buffer:
         and entry.rule_id not in quiet
         and entry.rule not in settings.review.disabled_rules
         and rank(entry.severity) <= rank(settings.review.severity)
-        and not (parses and (analyzers.is_bundled(entry) or entry.source == "learned"))
+        and not (parses and (running.is_bundled(entry) or entry.source == "learned"))
         and entry.rule != "invalid-syntax"
     ]
     found += await anyio.to_thread.run_sync(_relocated, request, others, source)

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import Field
 
 from muscle_client.wire.errors import MuscleError, write_error
-from muscle_daemon.checks import analyzers
+from muscle_daemon.analyzers import running
 from muscle_daemon.domain.caller import Caller
 from muscle_daemon.domain.record import Record, nearest
 from muscle_daemon.domain.text import one_line, shown_path
@@ -61,7 +61,7 @@ def model_view(caller: Caller, settings: ModelSettings) -> ModelInUse:
 
 
 def unknown_rules(names: list[str]) -> list[str]:
-    known = {name.lower(): name for name in analyzers.rule_names()} if names else {}
+    known = {name.lower(): name for name in running.rule_names()} if names else {}
     return [
         f"review.disabled_rules names `{one_line(name, 60)}`, which is no rule. "
         f"The nearest is `{known[nearest(name.lower(), known) or '']}`."

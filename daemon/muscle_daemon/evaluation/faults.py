@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from muscle_client.wire.launch import python_command
-from muscle_daemon.checks import learned
+from muscle_daemon.analyzers import learned
 from muscle_daemon.domain.languages import is_test, language_of
 from muscle_daemon.domain.text import digest
 from muscle_daemon.system import process

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from muscle_client.wire.launch import python_command
-from muscle_daemon.checks import learned
+from muscle_daemon.analyzers import learned
 from muscle_daemon.domain.languages import language_of
 from muscle_daemon.fixes.patch import FileChange
 from muscle_daemon.system import process

@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlalchemy import Connection, select
 
-from muscle_daemon.checks import analyzers
+from muscle_daemon.analyzers import running
 from muscle_daemon.domain import globs
 from muscle_daemon.domain.finding import SEVERITIES, Severity, rank
 from muscle_daemon.domain.memory import UNRESOLVED, Rule, RuleEvidence, RuleStatus
@@ -91,7 +91,7 @@ def _is_left_to_its_tool(connection: Connection, rule: Rule) -> bool:
         return False
     query = select(findings.c.source, findings.c.rule).where(findings.c.rule_id == rule.id)
     found: Sequence[Any] = connection.execute(query.distinct()).all()
-    return bool(found) and all(map(analyzers.is_from_a_linter, found))
+    return bool(found) and all(map(running.is_from_a_linter, found))
 
 
 def _status(connection: Connection, rule: Rule, settings: MemorySettings) -> tuple[RuleStatus, str]:

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from sqlalchemy import Connection
 
-from muscle_daemon.checks import analyzers
+from muscle_daemon.analyzers import running
 from muscle_daemon.domain import globs, wording
 from muscle_daemon.domain.finding import Finding
 from muscle_daemon.domain.memory import Rule
@@ -26,7 +26,7 @@ class Kinds:
         """The id of the finding's rule."""
         kind, text = None, wording.without_place(finding.title)
         if finding.rule:
-            kind, text = analyzers.mistake_of(finding.rule, finding.title)
+            kind, text = running.mistake_of(finding.rule, finding.title)
         if found := self._by_analyzer.get(kind) if kind else self._closest(finding):
             return found
         rule = Rule(

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from muscle_client.wire.decoding import decode
 from muscle_client.wire.project import STATE_NAME
-from muscle_daemon.checks.learned import GRAMMAR_NAMES, RunnableTrigger
+from muscle_daemon.analyzers.learned import GRAMMAR_NAMES, RunnableTrigger
 from muscle_daemon.domain.finding import CATEGORIES, SEVERITIES, Origin, Severity
 from muscle_daemon.domain.memory import OPENED, Rule, Trigger
 from muscle_daemon.domain.text import one_line

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import anyio
 
-from muscle_daemon.checks import analyzers
+from muscle_daemon.analyzers import running
 from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import digest
 from muscle_daemon.review import pieces
@@ -35,7 +35,7 @@ async def split(
     keys = {
         source: digest(
             "cuts",
-            analyzers.version(),
+            running.version(),
             limit,
             source.digest,
             source.before and source.before.digest,
@@ -50,7 +50,7 @@ async def split(
     if todo := [source for source in todo if source not in problems]:
         try:
             outcome.analyzer_runs += 1
-            outlines = await analyzers.outlines(todo, context.scratch)
+            outlines = await running.outlines(todo, context.scratch)
         except ProcessError:
             outlines = {}  # Indentation and blank lines still give fair places to cut.
 

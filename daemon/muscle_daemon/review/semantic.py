@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import anyio
 
-from muscle_daemon.checks import suppression
+from muscle_daemon.analyzers import suppression
 from muscle_daemon.domain.coverage import Gap, Tally
 from muscle_daemon.domain.finding import Finding, Level, by_severity, rank
 from muscle_daemon.domain.source import Source

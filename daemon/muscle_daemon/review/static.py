@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import anyio
 
-from muscle_daemon.checks import analyzers, rewrites, suppression
-from muscle_daemon.checks.hit import Hit
+from muscle_daemon.analyzers import rewrites, running, suppression
+from muscle_daemon.analyzers.hit import Hit
 from muscle_daemon.domain.coverage import Gap
 from muscle_daemon.domain.finding import Finding, Fix, Severity, likeness, with_code
 from muscle_daemon.domain.languages import is_test
@@ -25,7 +25,7 @@ _SAMPLE = re.compile(r"(^|/)(examples?|samples?|demos?)/|localhost|self.signed")
 class Analyzer(NamedTuple):
     name: str
     version: str
-    analyze: Callable[[Sequence[Source], str], Awaitable[analyzers.Analysis]]
+    analyze: Callable[[Sequence[Source], str], Awaitable[running.Analysis]]
 
 
 async def review(
@@ -34,7 +34,7 @@ async def review(
     """By default, with the bundled analyzers."""
     outcome, analyzer = (
         StageResult(),
-        analyzer or Analyzer("static", analyzers.version(), analyzers.analyze),
+        analyzer or Analyzer("static", running.version(), running.analyze),
     )
     versions = [version for source in sources for version in (source, source.before) if version]
     keys = {version: _key(version, analyzer) for version in versions}
@@ -61,7 +61,7 @@ async def review(
 
 
 def _key(source: Source, analyzer: Analyzer) -> str:
-    traits = f"{analyzers.treatment(source)}:{is_secret_file(source.path):d}"
+    traits = f"{running.treatment(source)}:{is_secret_file(source.path):d}"
     return f"{analyzer.version[:12]}:{source.digest}:{traits}"
 
 

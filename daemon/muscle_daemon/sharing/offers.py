@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from muscle_daemon.checks import analyzers
+from muscle_daemon.analyzers import running
 from muscle_daemon.domain import wording
 from muscle_daemon.domain.borrowing import Offer
 from muscle_daemon.domain.finding import CATEGORIES, Origin
@@ -28,7 +28,7 @@ class Offers:
 
 
 def of(rules: Sequence[Rule], privacy: Privacy, is_hostile: Callable[[str], bool]) -> Offers:
-    offers, bundled = Offers(), analyzers.rule_names()
+    offers, bundled = Offers(), running.rule_names()
     for rule in rules:
         removed: list[str] = []
         if not rule.is_own:
@@ -60,7 +60,7 @@ def texts_of(rules: Sequence[Rule]) -> Iterator[str]:
 
 def _prose(rule: Rule, privacy: Privacy, removed: list[str]) -> Offer | str:
     # We have words of our own for most of what the bundled analyzers find.
-    if rule.kind and (mistake := analyzers.mistake_of(rule.kind, "")[1]):
+    if rule.kind and (mistake := running.mistake_of(rule.kind, "")[1]):
         return _offer(rule, mistake, None)
     text, lost = privacy.prose(one_line(rule.text, 500))
     text = re.sub(rf"{_PLACEHOLDER}(?:[\s.,_/-]*{_PLACEHOLDER})+", "[name]", text)

@@ -9,7 +9,7 @@ import anyio
 from pydantic import Field
 
 from muscle_client.wire.errors import EXIT_GATE, EXIT_INCOMPLETE
-from muscle_daemon.checks import learned
+from muscle_daemon.analyzers import learned
 from muscle_daemon.checks.evaluators import detection, nesting
 from muscle_daemon.domain.evaluation import CheckResult, CheckRun, Kind
 from muscle_daemon.domain.finding import Finding, by_severity, identify

@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Sequence
 
 from muscle_client.wire.errors import EXIT_REFUSED, MuscleError
 from muscle_client.wire.project import CACHE_NAME
-from muscle_daemon.checks import rewrites, ruff
+from muscle_daemon.analyzers import rewrites, ruff
 from muscle_daemon.checks.evaluators.running import ToolRunner
 from muscle_daemon.checks.evaluators.tool import Selection, ToolSite
 from muscle_daemon.domain.evaluation import CheckResult, CheckRun, Problem

@@ -9,7 +9,7 @@ from typing import Any
 from sqlalchemy import Connection
 
 from muscle_client.wire.errors import EXIT_REFUSED, MuscleError
-from muscle_daemon.checks import analyzers
+from muscle_daemon.analyzers import running
 from muscle_daemon.domain.text import now, timestamp
 from muscle_daemon.evidence import advice, spending, standings, tunings
 from muscle_daemon.evidence.advice import Recommendation, UsageFacts
@@ -86,7 +86,7 @@ def _facts(connection: Connection) -> UsageFacts:
         if tuning.key == "review.bundle_bytes"
     ]
     # Only these can be switched off by name.
-    known = analyzers.rule_names()
+    known = running.rule_names()
     rules = standings.by_rule(connection).items()
     return UsageFacts(
         tallies.by_subject(connection, "pass", timestamp(since)),

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from muscle_daemon.checks import astgrep
+from muscle_daemon.analyzers import astgrep
 
 CASES = Path(__file__).with_name("cases")
 TWINS = re.compile(r"\[\[(.*?)\|\|(.*?)\]\]")

@@ -7,7 +7,7 @@ import re
 from collections.abc import Collection
 from dataclasses import replace
 
-from muscle_daemon.checks import tools as bundled
+from muscle_daemon.analyzers import programs
 from muscle_daemon.checks.evaluators import diagnostics, suites
 from muscle_daemon.checks.evaluators.tool import OUT, Selection, Tool, ToolSite, missing
 from muscle_daemon.domain.globs import folders_above
@@ -165,7 +165,7 @@ def _ruff(
     options = ["check", "--no-fix", "--no-cache", "--output-format=json"]
     # For the whole folder this is not needed, and would skip one that is itself named `dist`.
     options += ["--force-exclude"] * (targets != ["."])
-    command = [*(own or [bundled.locate("ruff") or "ruff"]), *options]
+    command = [*(own or [programs.locate("ruff") or "ruff"]), *options]
     command += [*(() if configured else _PLAIN_RUFF), *targets]
     return Tool("ruff", "lint", home, command, diagnostics.ruff, chosen=configured or installed)
 

@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 
 from muscle_client.wire.errors import MuscleError
 from muscle_client.wire.project import Project
-from muscle_daemon.checks import learned
+from muscle_daemon.analyzers import learned
 from muscle_daemon.domain.borrowing import Link, Loan, Mode
 from muscle_daemon.domain.text import now, shown_path
 from muscle_daemon.memory import lending, loans

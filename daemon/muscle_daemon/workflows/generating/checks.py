@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import anyio
 
-from muscle_daemon.checks import learned
+from muscle_daemon.analyzers import learned
 from muscle_daemon.checks.evaluators import detection, python
 from muscle_daemon.checks.evaluators.running import ToolRunner
 from muscle_daemon.checks.evaluators.tool import Selection, Tool, ToolSite

@@ -14,7 +14,7 @@ from muscle_client.wire import control
 from muscle_client.wire.errors import MuscleError
 from muscle_client.wire.project import DATABASE_NAME
 from muscle_client.wire.version import VERSION
-from muscle_daemon.checks import tools
+from muscle_daemon.analyzers import programs
 from muscle_daemon.domain.health import Status, Verdict
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import shown_path, timestamp
@@ -76,7 +76,8 @@ async def _git(request: Request) -> Verdict:
 async def _analyzers(_: Request) -> Verdict:
     try:
         versions = [
-            (await tools.run(name, ["--version"], "/")).decode().strip() for name in tools.NAMES
+            (await programs.run(name, ["--version"], "/")).decode().strip()
+            for name in programs.NAMES
         ]
     except process.ProcessError as error:
         return "fail", str(error), "Reinstall muscle."

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 import anyio
 from sqlalchemy import Connection
 
-from muscle_daemon.checks import analyzers
+from muscle_daemon.analyzers import running
 from muscle_daemon.domain import globs
 from muscle_daemon.domain.finding import Finding, with_code
 from muscle_daemon.domain.memory import OPEN, Entry, GuidanceLine, Rule
@@ -232,7 +232,7 @@ def _to_keep(sight: SeenFinding, settler: Settler) -> Finding:
 
 
 def _covers(seen: Observation, entry: Entry, source: Source, place: Entry | None) -> bool:
-    if analyzers.is_from_a_linter(entry):
+    if running.is_from_a_linter(entry):
         linted = seen.stages["linters"].linted if "linters" in seen.stages else {}
         return (
             source.path in linted.get(entry.source, ()) and source.path not in seen.gaps["static"]

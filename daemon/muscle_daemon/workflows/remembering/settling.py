@@ -6,7 +6,7 @@ from typing import Any
 
 import anyio
 
-from muscle_daemon.checks import suppression
+from muscle_daemon.analyzers import suppression
 from muscle_daemon.domain.finding import rank, with_code
 from muscle_daemon.domain.memory import UNRESOLVED, Change, Entry, Sighting
 from muscle_daemon.domain.source import Source

@@ -9,7 +9,7 @@ import anyio
 from sqlalchemy import Connection
 
 from muscle_client.wire.decoding import decode
-from muscle_daemon.checks import analyzers, learned
+from muscle_daemon.analyzers import learned, running
 from muscle_daemon.domain.languages import is_test, language_of
 from muscle_daemon.domain.memory import Entry, Rule, Trigger
 from muscle_daemon.domain.source import Source, UnreadableError
@@ -91,7 +91,7 @@ async def mine_commits(
     """Each commit's lessons are cached, so a job that is cut short goes on where it stopped."""
     cache = Cache(request.services.database, writable=True)
     keys = {
-        commit.sha: digest("lessons", analyzers.version(), commit.sha, small) for commit in commits
+        commit.sha: digest("lessons", running.version(), commit.sha, small) for commit in commits
     }
     found = await cache.get(set(keys.values()))
     todo = [commit for commit in commits if keys[commit.sha] not in found]

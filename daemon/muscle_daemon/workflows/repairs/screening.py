@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from muscle_daemon.checks import analyzers, learned
+from muscle_daemon.analyzers import learned, running
 from muscle_daemon.domain.finding import Finding, likeness
 from muscle_daemon.domain.fixing import Verdict
 from muscle_daemon.fixes import guards, structure
@@ -38,7 +38,7 @@ async def screen(
     for finding in findings:
         if finding.source == learned.SOURCE and all(c.id != finding.rule for c in checks.runnables):
             verdict.doubt(f"the check that found {finding.id} no longer runs")
-        elif finding.source == learned.SOURCE or analyzers.is_bundled(finding):
+        elif finding.source == learned.SOURCE or running.is_bundled(finding):
             there = same_then[likeness(finding)]
             # Rewording the code so that it is reported under a new quote fixes nothing.
             if same_now[likeness(finding)] >= max(there, 1) or (

@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mappin
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from muscle_daemon.checks import analyzers
+from muscle_daemon.analyzers import running
 from muscle_daemon.checks.evaluators import detection
 from muscle_daemon.checks.evaluators.running import ToolRunner
 from muscle_daemon.checks.evaluators.suites import UNLOADABLE
@@ -137,7 +137,7 @@ def still_reported(
         pairs = ((result.run.name, problem) for result in results for problem in result.problems)
         return Counter((name, p.file, p.rule or name) for name, p in pairs)
 
-    theirs = [finding for finding in findings if analyzers.is_from_a_linter(finding)]
+    theirs = [finding for finding in findings if running.is_from_a_linter(finding)]
     ran = {result.run.name for result in after if result.run.ran}
     keys = {id(f): (f.source, f.file, f.rule or "") for f in theirs}
     allowed, now = counts(before) - Counter(keys.values()), counts(after)

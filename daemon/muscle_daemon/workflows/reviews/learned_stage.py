@@ -6,8 +6,8 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
-from muscle_daemon.checks import learned
-from muscle_daemon.checks.learned import RunnableTrigger
+from muscle_daemon.analyzers import learned
+from muscle_daemon.analyzers.learned import RunnableTrigger
 from muscle_daemon.domain import globs
 from muscle_daemon.domain.coverage import Gap
 from muscle_daemon.domain.finding import Finding, Origin, rank

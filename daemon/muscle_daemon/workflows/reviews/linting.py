@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import anyio
 
-from muscle_daemon.checks import analyzers, suppression
+from muscle_daemon.analyzers import running, suppression
 from muscle_daemon.checks.evaluators import detection, nesting
 from muscle_daemon.checks.evaluators.tool import Selection
 from muscle_daemon.domain.coverage import Gap
@@ -62,7 +62,7 @@ async def review(
         toolchain.findings_of, request, results, settings
     ):
         source, span = by_path.get(finding.file), (finding.line, finding.end_line)
-        if source is None or analyzers.is_bundled(finding):
+        if source is None or running.is_bundled(finding):
             continue
         if not source.touches(*span):
             outcome.outside_change.append(finding)

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from sqlalchemy import Connection
 
 from muscle_client.wire.errors import EXIT_GATE, EXIT_INCOMPLETE, MuscleError
-from muscle_daemon.checks import analyzers
+from muscle_daemon.analyzers import running
 from muscle_daemon.domain.coverage import Coverage, Gap
 from muscle_daemon.domain.finding import Finding, Level, by_severity, identify, rank
 from muscle_daemon.domain.memory import GuidanceLine
@@ -387,7 +387,7 @@ def _coverage(
         skipped=files.skipped + [gap for outcome in outcomes for gap in outcome.skipped],
         failed=failed,
         stages=tallies | ({"refute": deep.opinions} if deep.opinions else {}),
-        without_rules=Counter(s.language.name for s in code if not analyzers.has_rules(s)),
+        without_rules=Counter(s.language.name for s in code if not running.has_rules(s)),
         dropped_findings=sum(outcome.dropped for outcome in outcomes),
         outside_change=sum(len(outcome.outside_change) for outcome in outcomes),
         below_severity=0,

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 import anyio
 
-from muscle_daemon.checks import analyzers, astgrep, tools
-from muscle_daemon.checks.analyzers import Analysis
-from muscle_daemon.checks.hit import Hit, index_of
+from muscle_daemon.analyzers import astgrep, programs, running
+from muscle_daemon.analyzers.hit import Hit, index_of
+from muscle_daemon.analyzers.running import Analysis
 from muscle_daemon.domain.finding import Origin, Severity
 from muscle_daemon.domain.languages import Language
 from muscle_daemon.domain.source import Source
@@ -77,14 +77,14 @@ def grammar_of(language: Language) -> str | None:
 
 
 def version(checks: Sequence[RunnableTrigger]) -> str:
-    return digest(analyzers.version(), [check[:4] for check in checks])
+    return digest(running.version(), [check[:4] for check in checks])
 
 
 async def complaint(checks: Sequence[RunnableTrigger], scratch: str) -> str | None:
     """What ast-grep has against these rules, if anything."""
     async with scratch_folder(scratch) as folder:
         try:
-            await tools.run("ast-grep", [*_prepare(folder, checks), "."], folder)
+            await programs.run("ast-grep", [*_prepare(folder, checks), "."], folder)
         except (ProcessError, TypeError, ValueError) as error:
             return str(error).removeprefix("ast-grep failed: ").lstrip("╰▻ ")
     return None
@@ -103,9 +103,9 @@ async def analyze(
         for s in sources
     ]
     async with scratch_folder(scratch) as parent:
-        folder = await analyzers.mirror(parent, SOURCE, named, wanted)
+        folder = await running.mirror(parent, SOURCE, named, wanted)
         try:
-            output = await tools.run("ast-grep", [*_prepare(folder, used), "."], folder)
+            output = await programs.run("ast-grep", [*_prepare(folder, used), "."], folder)
         except ProcessError as error:
             analysis.failures = dict.fromkeys(wanted, str(error))
             return analysis
@@ -136,9 +136,7 @@ def _worth_parsing(
     used = []
     for number, indexes in sorted(places.items()):
         check, suffix = checks[number], _SUFFIXES[checks[number].language]
-        names = [
-            f"**/{analyzers.mirrored_name(index, sources[index], suffix)}" for index in indexes
-        ]
+        names = [f"**/{running.mirrored_name(index, sources[index], suffix)}" for index in indexes]
         # Trying a rule at every node of every file is most of the cost.
         used.append(
             check._replace(body=check.body | {"files": names}) if len(names) < 200 else check

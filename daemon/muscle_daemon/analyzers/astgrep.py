@@ -6,8 +6,8 @@ import os
 import re
 from collections.abc import Collection
 
-from muscle_daemon.checks import tools
-from muscle_daemon.checks.hit import Hit, index_of
+from muscle_daemon.analyzers import programs
+from muscle_daemon.analyzers.hit import Hit, index_of
 from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import one_line
 from muscle_daemon.system.scratch import put
@@ -67,7 +67,7 @@ def prepare(folder: str, suffixes: Collection[str]) -> list[str]:
 
 async def scan(folder: str, suffixes: Collection[str]) -> list[Hit]:
     hits = []
-    output = await tools.run("ast-grep", [*prepare(folder, suffixes), "."], folder)
+    output = await programs.run("ast-grep", [*prepare(folder, suffixes), "."], folder)
     for line in output.split(b"\n")[:-1]:
         row = json.loads(line)
         if not (about := row.get("metadata")):
@@ -88,7 +88,7 @@ async def outline(folder: str) -> dict[int, list[tuple[int, int]]]:
     put(folder, "sgconfig.yml", "ruleDirs: []\n")
     arguments = ["outline", "--json=stream", "--items=all", *NO_IGNORES, "."]
     spans = {}
-    for line in (await tools.run("ast-grep", arguments, folder)).split(b"\n")[:-1]:
+    for line in (await programs.run("ast-grep", arguments, folder)).split(b"\n")[:-1]:
         row = json.loads(line)
         if not row["path"].endswith(".yml"):
             parts = [part for item in row["items"] for part in (item, *item.get("members", []))]

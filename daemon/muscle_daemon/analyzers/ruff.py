@@ -7,9 +7,9 @@ import re
 from typing import Any
 
 from muscle_client.wire.files import read_or_empty
-from muscle_daemon.checks import rewrites, tools
+from muscle_daemon.analyzers import programs, rewrites
+from muscle_daemon.analyzers.hit import Hit, index_of
 from muscle_daemon.checks.evaluators import diagnostics
-from muscle_daemon.checks.hit import Hit, index_of
 from muscle_daemon.domain.text import split_lines
 from muscle_daemon.system.process import ProcessError
 
@@ -33,7 +33,7 @@ def rules() -> dict[str, dict[str, Any]]:
 
 async def scan(folder: str) -> list[Hit]:
     hits, broken = [], set()
-    for row in json.loads(await tools.run("ruff", [*arguments(), "."], folder)):
+    for row in json.loads(await programs.run("ruff", [*arguments(), "."], folder)):
         code, text = row["code"] or _SYNTAX, index_of(row["filename"])
         if (rule := rules().get(code)) is None:
             raise ProcessError(f"ruff failed: {row['message']}")

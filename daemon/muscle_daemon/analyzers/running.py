@@ -13,8 +13,8 @@ import anyio
 from muscle_client.wire.files import read_or_empty
 from muscle_client.wire.launch import python_command
 from muscle_client.wire.version import VERSION, build_time
-from muscle_daemon.checks import astgrep, ruff, secret_scan, tools
-from muscle_daemon.checks.hit import Hit
+from muscle_daemon.analyzers import astgrep, programs, ruff, secret_scan
+from muscle_daemon.analyzers.hit import Hit
 from muscle_daemon.domain.finding import Finding, Severity
 from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import digest
@@ -39,7 +39,9 @@ def version() -> str:
     """Changes whenever the same text might get other findings."""
     patterns = [read_or_empty(module.__file__ or "") for module in (secrets, secret_values)]
     rules = [ruff.rules(), *map(astgrep.rule_text, astgrep.RULE_SETS), patterns]
-    return digest(VERSION, build_time(), [tools.fingerprint(name) for name in tools.NAMES], rules)
+    return digest(
+        VERSION, build_time(), [programs.fingerprint(name) for name in programs.NAMES], rules
+    )
 
 
 def has_rules(source: Source) -> bool:
