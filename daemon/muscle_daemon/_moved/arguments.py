@@ -5,8 +5,8 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from muscle_daemon.analyzers.learned import RunnableTrigger
-from muscle_daemon.review.context import StageContext
 from muscle_daemon.runtime import request
+from muscle_daemon.stages.context import StageContext
 from muscle_daemon.system.tasks import BackgroundTasks
 
 

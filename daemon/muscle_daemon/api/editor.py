@@ -11,10 +11,10 @@ from muscle_daemon.domain.memory import UNRESOLVED, Entry
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.source import Source
 from muscle_daemon.memory import ledger, matching, rules
-from muscle_daemon.review import prompt
 from muscle_daemon.review.report import Suggestion
 from muscle_daemon.runtime.operation import Params, operation, option
 from muscle_daemon.runtime.request import Request
+from muscle_daemon.stages import prompt
 from muscle_daemon.workflows.remembering import submission
 from muscle_daemon.workflows.reviews import glancing, suggesting
 from muscle_daemon.workspace import content

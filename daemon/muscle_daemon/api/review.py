@@ -13,10 +13,10 @@ from muscle_daemon.jobs.job import Job, Plan
 from muscle_daemon.models import allowance, budget, endpoint, prices, routes
 from muscle_daemon.models.budget import Cap
 from muscle_daemon.models.routes import Routes
-from muscle_daemon.review.depth import Depth
 from muscle_daemon.review.report import ReviewReport
 from muscle_daemon.runtime.operation import RunsProjectCode, checked_language, operation, option
 from muscle_daemon.runtime.request import Request
+from muscle_daemon.stages.depth import Depth
 from muscle_daemon.system.settings import Execution, Intensity, Settings
 from muscle_daemon.workflows.delegation import packing
 from muscle_daemon.workflows.repairs import fixing

@@ -9,7 +9,7 @@ from muscle_daemon.domain.evaluation import CheckRun
 from muscle_daemon.domain.finding import Finding, Level
 from muscle_daemon.domain.fixing import FixView
 from muscle_daemon.domain.record import Record
-from muscle_daemon.review.estimate import Estimate
+from muscle_daemon.stages.estimate import Estimate
 
 
 class ScopeSummary(Record):

@@ -16,8 +16,8 @@ from muscle_daemon.domain.finding import Finding, Severity, with_code
 from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import one_line, plain, shown_path, split_lines
 from muscle_daemon.jobs.job import Job
-from muscle_daemon.review.prompt import view_of
 from muscle_daemon.runtime.request import Request
+from muscle_daemon.stages.prompt import view_of
 from muscle_daemon.system import recording, trust
 from muscle_daemon.system.masking import credentials_in, mask
 from muscle_daemon.system.scratch import scratch_folder

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from muscle_daemon.domain.languages import language_of
 from muscle_daemon.domain.source import Source
-from muscle_daemon.review import bundles, pieces
+from muscle_daemon.stages import bundles, pieces
 from tests.support.model import claim
 from tests.support.project import CLEAN, places, reasons
 

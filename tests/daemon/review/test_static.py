@@ -4,8 +4,8 @@ import time
 from muscle_daemon.analyzers import programs
 from muscle_daemon.domain.languages import language_of
 from muscle_daemon.domain.source import Source
-from muscle_daemon.review import static
-from muscle_daemon.review.context import StageContext
+from muscle_daemon.stages import static
+from muscle_daemon.stages.context import StageContext
 from muscle_daemon.store.cache import Cache
 from muscle_daemon.store.database import Database
 from muscle_daemon.system.tasks import KeyedLocks

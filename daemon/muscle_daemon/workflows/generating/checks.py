@@ -21,9 +21,9 @@ from muscle_daemon.generation.files import OutputFolder, backup_of
 from muscle_daemon.generation.records import WrittenFile
 from muscle_daemon.generation.verdict import CheckResults, holds_tests
 from muscle_daemon.jobs.job import Job
-from muscle_daemon.review import static
-from muscle_daemon.review.context import StageResult
 from muscle_daemon.runtime.request import Request
+from muscle_daemon.stages import static
+from muscle_daemon.stages.context import StageResult
 from muscle_daemon.system.scratch import put
 from muscle_daemon.system.settings import CheckSettings
 from muscle_daemon.workflows import toolchain

@@ -12,8 +12,8 @@ from muscle_daemon.fixes import records
 from muscle_daemon.fixes.records import FixRecord
 from muscle_daemon.memory import curation, ledger, matching, rules
 from muscle_daemon.memory.update import Update
-from muscle_daemon.review.prompt import view_of
 from muscle_daemon.runtime.request import Request
+from muscle_daemon.stages.prompt import view_of
 from muscle_daemon.system.process import ProcessError
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.workflows.remembering import learning, submission, teaching

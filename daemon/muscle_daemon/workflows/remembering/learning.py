@@ -17,9 +17,9 @@ from muscle_daemon.domain.source import Source, UnreadableError
 from muscle_daemon.domain.text import now, shown_path
 from muscle_daemon.memory import ageing, judging, ledger, lessons, loans, matching, rules
 from muscle_daemon.memory.update import Update
-from muscle_daemon.review.context import StageContext, StageResult
-from muscle_daemon.review.prompt import view_of
 from muscle_daemon.runtime.request import Request
+from muscle_daemon.stages.context import StageContext, StageResult
+from muscle_daemon.stages.prompt import view_of
 from muscle_daemon.store import tables
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.workflows.remembering import tracking

@@ -10,9 +10,9 @@ from muscle_client.wire.project import is_within
 from muscle_daemon.domain.finding import Finding, identify
 from muscle_daemon.domain.source import Source
 from muscle_daemon.memory.update import Update
-from muscle_daemon.review import pieces, placing, prompt
-from muscle_daemon.review.context import StageContext
 from muscle_daemon.runtime.request import Request
+from muscle_daemon.stages import pieces, placing, prompt
+from muscle_daemon.stages.context import StageContext
 from muscle_daemon.store.cache import Cache
 from muscle_daemon.system.masking import credentials_in
 from muscle_daemon.system.settings import Settings

@@ -8,8 +8,8 @@ from muscle_daemon.domain.finding import Finding, likeness
 from muscle_daemon.domain.fixing import Verdict
 from muscle_daemon.fixes import guards, structure
 from muscle_daemon.fixes.patch import FileChange
-from muscle_daemon.review import static
 from muscle_daemon.runtime.request import Request
+from muscle_daemon.stages import static
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.workflows.remembering import submission
 from muscle_daemon.workflows.reviews import learned_stage

@@ -15,8 +15,8 @@ from muscle_daemon.domain.source import Source
 from muscle_daemon.jobs.job import Job
 from muscle_daemon.memory import matching
 from muscle_daemon.models.session import ModelSession
-from muscle_daemon.review import prompt
 from muscle_daemon.runtime.request import Request
+from muscle_daemon.stages import prompt
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.workflows import publish
 from muscle_daemon.workflows.remembering import crediting, submission

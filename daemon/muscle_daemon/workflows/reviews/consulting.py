@@ -15,11 +15,11 @@ from muscle_daemon.domain.finding import Finding, Level
 from muscle_daemon.domain.source import Source
 from muscle_daemon.memory import ledger
 from muscle_daemon.models.session import ModelSession
-from muscle_daemon.review import guidelines, semantic
-from muscle_daemon.review.briefs import Briefs
-from muscle_daemon.review.context import StageContext
-from muscle_daemon.review.depth import Depth
 from muscle_daemon.runtime.request import Request
+from muscle_daemon.stages import guidelines, model_review
+from muscle_daemon.stages.briefs import Briefs
+from muscle_daemon.stages.context import StageContext
+from muscle_daemon.stages.depth import Depth
 from muscle_daemon.system import settings_file
 from muscle_daemon.system.settings import ReviewSettings
 from muscle_daemon.workspace import fixes, packages, tree
@@ -46,7 +46,7 @@ async def stage(
     session: ModelSession,
     context: StageContext,
     warnings: list[str],
-) -> AsyncIterator[semantic.ModelStage]:
+) -> AsyncIterator[model_review.ModelStage]:
     """`known` is what the analyzers and the learned checks have found."""
     settings, scope, services = order.settings, order.scope, request.services
     place = request.project, request.git, context.scratch, services.files
@@ -76,8 +76,8 @@ async def stage(
         )
         past = await _past_bugs(request) if session.budget else {}
         named = scope.kind == "file"
-        yield semantic.ModelStage(
-            semantic.Order(order.depth, settings.bundle_bytes, named, order.floor, known, past),
+        yield model_review.ModelStage(
+            model_review.Order(order.depth, settings.bundle_bytes, named, order.floor, known, past),
             session,
             briefs,
             context,

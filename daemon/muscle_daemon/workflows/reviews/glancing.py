@@ -10,8 +10,8 @@ from muscle_daemon.domain.finding import Finding, identify, rank
 from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import shown_path
 from muscle_daemon.memory.update import Update
-from muscle_daemon.review import static
 from muscle_daemon.runtime.request import Request
+from muscle_daemon.stages import static
 from muscle_daemon.store.cache import Cache
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.system.tasks import gather

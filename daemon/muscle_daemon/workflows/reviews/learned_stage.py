@@ -16,9 +16,9 @@ from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import digest, one_line, shown_path, squeeze
 from muscle_daemon.memory import lending, loans, rules
 from muscle_daemon.patterns import rule_files
-from muscle_daemon.review import static
-from muscle_daemon.review.context import StageContext, StageResult
 from muscle_daemon.runtime.request import Request
+from muscle_daemon.stages import static
+from muscle_daemon.stages.context import StageContext, StageResult
 from muscle_daemon.store import tables
 from muscle_daemon.system.masking import mask
 

@@ -12,8 +12,8 @@ from muscle_daemon.domain.coverage import Gap
 from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import split_lines
 from muscle_daemon.jobs.job import Job
-from muscle_daemon.review.context import StageResult
 from muscle_daemon.runtime.request import Request
+from muscle_daemon.stages.context import StageResult
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.workflows import toolchain
 from muscle_daemon.workflows.remembering import submission

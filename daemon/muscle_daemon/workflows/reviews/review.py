@@ -23,11 +23,12 @@ from muscle_daemon.models import usage
 from muscle_daemon.models.budget import Cap
 from muscle_daemon.models.endpoint import Endpoint, NoModel
 from muscle_daemon.models.session import ModelSession
-from muscle_daemon.review import merging, records, static
-from muscle_daemon.review.context import StageContext, StageResult
-from muscle_daemon.review.depth import Depth
+from muscle_daemon.review import records
 from muscle_daemon.review.report import Gate, ReviewReport, ScopeSummary, SeverityCounts
 from muscle_daemon.runtime.request import Request
+from muscle_daemon.stages import merging, static
+from muscle_daemon.stages.context import StageContext, StageResult
+from muscle_daemon.stages.depth import Depth
 from muscle_daemon.store import tallies
 from muscle_daemon.store.cache import Cache
 from muscle_daemon.system.process import ProcessError

@@ -15,14 +15,14 @@ from muscle_daemon.models import inquiry
 from muscle_daemon.models.budget import LIKELY_REPLY
 from muscle_daemon.models.dialects import BYTES_PER_TOKEN, Usage
 from muscle_daemon.models.session import ModelSession
-from muscle_daemon.review import bundles, estimate, finder, merging, planning, refuter, risk
-from muscle_daemon.review.briefs import Briefs
-from muscle_daemon.review.bundles import Bundle
-from muscle_daemon.review.context import StageContext, StageResult, unreadable
-from muscle_daemon.review.depth import Depth
-from muscle_daemon.review.estimate import Estimate
-from muscle_daemon.review.finder import Finder, FinderResult
-from muscle_daemon.review.replies import Entry, Replies
+from muscle_daemon.stages import bundles, estimate, finder, merging, planning, refuter, risk
+from muscle_daemon.stages.briefs import Briefs
+from muscle_daemon.stages.bundles import Bundle
+from muscle_daemon.stages.context import StageContext, StageResult, unreadable
+from muscle_daemon.stages.depth import Depth
+from muscle_daemon.stages.estimate import Estimate
+from muscle_daemon.stages.finder import Finder, FinderResult
+from muscle_daemon.stages.replies import Entry, Replies
 from muscle_daemon.store.tallies import Sum
 from muscle_daemon.system.tasks import gather
 

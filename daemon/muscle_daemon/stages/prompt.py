@@ -7,8 +7,8 @@ from muscle_daemon.domain.finding import CATEGORIES, SEVERITIES
 from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import plain, split_lines
 from muscle_daemon.models import schemas
-from muscle_daemon.review.context import StageContext
-from muscle_daemon.review.pieces import Piece, deletions
+from muscle_daemon.stages.context import StageContext
+from muscle_daemon.stages.pieces import Piece, deletions
 from muscle_daemon.system.masking import MASK
 from muscle_daemon.system.secrets import is_secret_file
 

@@ -9,7 +9,7 @@ from muscle_daemon.models import prices
 from muscle_daemon.models.budget import LIKELY_REPLY
 from muscle_daemon.models.dialects import BYTES_PER_TOKEN
 from muscle_daemon.models.session import ModelSession
-from muscle_daemon.review.depth import Depth
+from muscle_daemon.stages.depth import Depth
 
 _REFUTATION_TOKENS = 3000
 

@@ -7,8 +7,8 @@ from muscle_daemon.domain import quotes
 from muscle_daemon.domain.finding import CATEGORIES, SEVERITIES, Finding, Fix, Severity, with_code
 from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import one_line, plain
-from muscle_daemon.review.pieces import Piece, deletions
-from muscle_daemon.review.prompt import View, heading
+from muscle_daemon.stages.pieces import Piece, deletions
+from muscle_daemon.stages.prompt import View, heading
 from muscle_daemon.system.masking import MASK, mask
 
 _SEVERITY_WORDS: dict[str, Severity] = {name.lower(): name for name in SEVERITIES}

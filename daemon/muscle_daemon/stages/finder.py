@@ -13,14 +13,14 @@ from muscle_daemon.domain.text import digest
 from muscle_daemon.models.endpoint import Endpoint
 from muscle_daemon.models.inquiry import Question
 from muscle_daemon.models.session import ModelSession
-from muscle_daemon.review import pieces, placing, prompt
-from muscle_daemon.review.briefs import Brief, Briefs
-from muscle_daemon.review.bundles import Bundle
-from muscle_daemon.review.context import Briefing
-from muscle_daemon.review.depth import Depth
-from muscle_daemon.review.pieces import Piece
-from muscle_daemon.review.prompt import View
-from muscle_daemon.review.replies import Entry, NewReply, Passage, Replies
+from muscle_daemon.stages import pieces, placing, prompt
+from muscle_daemon.stages.briefs import Brief, Briefs
+from muscle_daemon.stages.bundles import Bundle
+from muscle_daemon.stages.context import Briefing
+from muscle_daemon.stages.depth import Depth
+from muscle_daemon.stages.pieces import Piece
+from muscle_daemon.stages.prompt import View
+from muscle_daemon.stages.replies import Entry, NewReply, Passage, Replies
 
 # How often a bundle may be halved. A cut-off reply has been paid for; a rejected prompt has not.
 _HALVINGS = {"cut_off": 2, "too_long": 6}

@@ -12,12 +12,12 @@ from muscle_daemon.domain.memory import GuidanceLine
 from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import one_line
 from muscle_daemon.domain.tool import RefusedError
-from muscle_daemon.review import guidelines, neighbours, prompt
-from muscle_daemon.review.bundles import Bundle
-from muscle_daemon.review.context import StageContext
-from muscle_daemon.review.guidelines import Guidelines
-from muscle_daemon.review.neighbours import Neighbour
-from muscle_daemon.review.prompt import View
+from muscle_daemon.stages import guidelines, neighbours, prompt
+from muscle_daemon.stages.bundles import Bundle
+from muscle_daemon.stages.context import StageContext
+from muscle_daemon.stages.guidelines import Guidelines
+from muscle_daemon.stages.neighbours import Neighbour
+from muscle_daemon.stages.prompt import View
 from muscle_daemon.workspace.tree import Tree
 
 _MOST_KNOWN = 15

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from muscle_daemon.domain import definitions
 from muscle_daemon.domain.languages import language_of
-from muscle_daemon.review.pieces import Piece, deletions
+from muscle_daemon.stages.pieces import Piece, deletions
 
 _USE = re.compile(
     r"(?<![\w$])(?:([A-Za-z_]\w{2,})(?=\(|<\w+>\()|([A-Z][A-Z\d]*_[A-Z\d_]+)\b)", re.A

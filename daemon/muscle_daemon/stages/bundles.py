@@ -9,7 +9,7 @@ import os
 import zlib
 from collections.abc import Sequence
 
-from muscle_daemon.review.pieces import Piece
+from muscle_daemon.stages.pieces import Piece
 
 Bundle = tuple[Piece, ...]
 

@@ -14,7 +14,7 @@ from muscle_daemon.domain.finding import Finding, Fix, Severity, likeness, with_
 from muscle_daemon.domain.languages import is_test
 from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import digest, one_line, split_lines
-from muscle_daemon.review.context import StageContext, StageResult, unreadable
+from muscle_daemon.stages.context import StageContext, StageResult, unreadable
 from muscle_daemon.system.masking import MASK, mask
 from muscle_daemon.system.secrets import is_secret_file
 

@@ -10,7 +10,7 @@ from muscle_daemon.models import inquiry
 from muscle_daemon.models.endpoint import Endpoint
 from muscle_daemon.models.inquiry import Bounds, Question
 from muscle_daemon.models.session import ModelSession
-from muscle_daemon.review.context import StageContext
+from muscle_daemon.stages.context import StageContext
 from muscle_daemon.workspace import lookups
 from muscle_daemon.workspace.tree import Tree, checked_path
 

@@ -14,10 +14,10 @@ from muscle_daemon.domain.languages import is_test, language_of
 from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import plain
 from muscle_daemon.domain.tool import RefusedError
-from muscle_daemon.review import names
-from muscle_daemon.review.names import ImportingFile, Names
-from muscle_daemon.review.pieces import Piece
-from muscle_daemon.review.prompt import View
+from muscle_daemon.stages import names
+from muscle_daemon.stages.names import ImportingFile, Names
+from muscle_daemon.stages.pieces import Piece
+from muscle_daemon.stages.prompt import View
 from muscle_daemon.workspace import searching, skipping
 from muscle_daemon.workspace.searching import Match
 from muscle_daemon.workspace.tree import Tree

@@ -7,9 +7,9 @@ import anyio
 from muscle_daemon.analyzers import running
 from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import digest
-from muscle_daemon.review import pieces
-from muscle_daemon.review.context import StageContext, StageResult, unreadable
-from muscle_daemon.review.pieces import Piece
+from muscle_daemon.stages import pieces
+from muscle_daemon.stages.context import StageContext, StageResult, unreadable
+from muscle_daemon.stages.pieces import Piece
 from muscle_daemon.system.process import ProcessError
 from muscle_daemon.system.secrets import is_secret_file
 

@@ -10,11 +10,11 @@ from muscle_daemon.domain.text import digest, one_line
 from muscle_daemon.models import schemas
 from muscle_daemon.models.inquiry import Question
 from muscle_daemon.models.session import ModelSession
-from muscle_daemon.review import prompt
-from muscle_daemon.review.briefs import Briefs, outlined
-from muscle_daemon.review.pieces import Piece
-from muscle_daemon.review.prompt import View
-from muscle_daemon.review.replies import NewReply, Replies
+from muscle_daemon.stages import prompt
+from muscle_daemon.stages.briefs import Briefs, outlined
+from muscle_daemon.stages.pieces import Piece
+from muscle_daemon.stages.prompt import View
+from muscle_daemon.stages.replies import NewReply, Replies
 from muscle_daemon.system.masking import mask
 
 OUTLINE_BYTES = 4000
