@@ -15,12 +15,13 @@ from muscle_daemon.domain.evaluation import CheckResult, CheckRun, Kind
 from muscle_daemon.domain.finding import Finding, by_severity, identify
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import one_line, shown_path
+from muscle_daemon.filters import shortening
 from muscle_daemon.jobs.job import Job
 from muscle_daemon.memory.update import Update
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.system.tasks import gather
-from muscle_daemon.workflows import filtering, toolchain
+from muscle_daemon.workflows import toolchain
 from muscle_daemon.workflows.remembering import learning, submission
 from muscle_daemon.workflows.remembering.tracking import SeenFinding
 from muscle_daemon.workflows.reviews import learned_stage
@@ -80,7 +81,7 @@ async def run(
     lists = {kind: _listed(request, results, kind) for kind in ("compile", "lint", "test")}
     lists["lint"] += [f"{f.file}:{f.line}: {f.title}" for f in hits if f.state != "lead"]
     warnings = list(checks.warnings)
-    shown = await filtering.shorten_checks(request, runs, warnings)
+    shown = await shortening.shorten_checks(request, runs, warnings)
     return CheckReport(
         passed=whole and not failed,
         status="failed" if failed else "passed" if whole else "incomplete",

@@ -12,6 +12,7 @@ from sqlalchemy import Connection
 
 from muscle_client.wire.errors import MuscleError
 from muscle_daemon.domain.text import now, one_line, shown_path
+from muscle_daemon.filters import shortening
 from muscle_daemon.generation import (
     committing,
     limits,
@@ -28,7 +29,6 @@ from muscle_daemon.models import session as models
 from muscle_daemon.models.dialects import Prompt
 from muscle_daemon.models.endpoint import Endpoint
 from muscle_daemon.runtime.request import Request
-from muscle_daemon.workflows import filtering
 from muscle_daemon.workflows.generating import briefing, checkpoints, checks
 from muscle_daemon.workflows.generating.checkpoints import Checkpoints
 from muscle_daemon.workflows.generating.order import (
@@ -225,7 +225,7 @@ class _Loop:
             evidence, last, session.tests_seen, order.language, allow_warnings=order.allow_warnings
         )
         notices: list[str] = []
-        shown = await filtering.shorten_checks(self.request, session.verdict.checks, notices)
+        shown = await shortening.shorten_checks(self.request, session.verdict.checks, notices)
         session.verdict.checks = shown
         order.warnings.extend(text for text in notices if text not in order.warnings)
         if finished := last if last and last.verdict is None else None:

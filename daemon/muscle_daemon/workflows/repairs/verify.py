@@ -18,6 +18,7 @@ from muscle_daemon.domain.finding import Finding
 from muscle_daemon.domain.fixing import Verdict
 from muscle_daemon.domain.languages import is_test, language_of
 from muscle_daemon.domain.text import shown_path
+from muscle_daemon.filters import shortening
 from muscle_daemon.fixes import comparison, guards, patch, proposals
 from muscle_daemon.fixes.comparison import Comparison, compare, some
 from muscle_daemon.fixes.patch import FileChange
@@ -28,7 +29,7 @@ from muscle_daemon.store import audit
 from muscle_daemon.system.masking import MASK, credentials_in, mask
 from muscle_daemon.system.secrets import is_secret_file
 from muscle_daemon.system.settings import Settings
-from muscle_daemon.workflows import filtering, publish, toolchain
+from muscle_daemon.workflows import publish, toolchain
 from muscle_daemon.workflows.remembering import crediting
 from muscle_daemon.workflows.repairs import proving, screening, verifier
 from muscle_daemon.workflows.repairs.verifier import CheckEnvironment, TestedChange
@@ -91,7 +92,7 @@ async def run(
     codes = {"passed": 0, "failed": EXIT_GATE, "unverified": EXIT_INCOMPLETE}
     result.exit_code = codes[result.verification] if result.files or findings else 0
     result = verifier.masked(result, credentials_in(request.caller.env))
-    result.checks = await filtering.shorten_checks(request, result.checks, result.warnings)
+    result.checks = await shortening.shorten_checks(request, result.checks, result.warnings)
     if job.stored and result.files:
         await _remember(request, job, settings, result)
     result.duration_seconds = round(time.monotonic() - started, 3)

@@ -9,6 +9,7 @@ from muscle_client.wire.project import PLANS_NAME
 from muscle_daemon.domain.finding import Finding, rank
 from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import shown_path
+from muscle_daemon.filters import shortening
 from muscle_daemon.fixes.records import FixRecord
 from muscle_daemon.jobs.job import Job
 from muscle_daemon.models.session import ModelSession
@@ -17,7 +18,6 @@ from muscle_daemon.review.report import ReviewReport
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.system import recording
 from muscle_daemon.system.settings import Settings
-from muscle_daemon.workflows import filtering
 from muscle_daemon.workflows.remembering import crediting
 from muscle_daemon.workflows.repairs import fixing
 
@@ -36,7 +36,7 @@ async def fix(
     applied = [record for record in outcome.records if record.applied]
     report.warnings += outcome.warnings + await crediting.credit(request, order.settings, applied)
     report.fixes, report.not_fixed = [record.view() for record in outcome.records], outcome.left
-    report.checks = await filtering.shorten_checks(request, outcome.checks, report.warnings)
+    report.checks = await shortening.shorten_checks(request, outcome.checks, report.warnings)
     report.test_runs = outcome.test_runs
     report.learned += [rule_id for record in applied for rule_id in record.learned]
     closed = {finding_id for record in applied for finding_id in (record.finding, *record.twins)}

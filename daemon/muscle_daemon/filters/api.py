@@ -11,14 +11,13 @@ from pydantic import Field
 from muscle_client.wire.errors import EXIT_GATE, EXIT_INCOMPLETE, MuscleError
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import one_line, plain, shown_path
-from muscle_daemon.filters import definitions, running
+from muscle_daemon.filters import definitions, running, shortening
 from muscle_daemon.filters.definitions import Filter, FilterFile, InvalidFileError
+from muscle_daemon.filters.shortening import FILE
 from muscle_daemon.runtime.operation import Params, operation, option
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.system import home, trust
 from muscle_daemon.system.process import ProcessError
-from muscle_daemon.workflows import filtering
-from muscle_daemon.workflows.filtering import FILE
 from muscle_daemon.workflows.housekeeping import setup
 
 _MOST_FAULTS = 10
@@ -55,12 +54,12 @@ async def verify(request: Request, params: VerifyFiltersParams) -> FiltersVerifi
     """
     source, own, results, warnings = None, list[Filter](), list[Tested](), list[str]()
     try:
-        if source := definitions.read(filtering.project_file(request.project)):
+        if source := definitions.read(shortening.project_file(request.project)):
             own = await anyio.to_thread.run_sync(definitions.parse, source.data)
     except InvalidFileError as error:
         reason = request.masked(str(error))
         results.append(Tested(name=FILE, source="project", passed=False, reason=reason))
-    filters = filtering.with_built_in(own)
+    filters = shortening.with_built_in(own)
     chosen = [each for each in filters if params.filter in (None, each.name)]
     if not chosen and not results:
         message = f"There is no filter named `{one_line(params.filter or '', 80)}`."
@@ -69,7 +68,7 @@ async def verify(request: Request, params: VerifyFiltersParams) -> FiltersVerifi
     trusted = False if results else None
     if source and not results:
         trusted = trust.trusts_filters(request.project, request.caller, source.digest)
-        warnings += [f"{filtering.UNTRUSTED} {filtering.HOW_TO_TRUST}"] * (not trusted)
+        warnings += [f"{shortening.UNTRUSTED} {shortening.HOW_TO_TRUST}"] * (not trusted)
         warnings += await _make_committable(request, source)
     results += await _tested(request, chosen, own, params.require_all)
     passed = all(each.passed for each in results)
@@ -98,7 +97,7 @@ async def trust_(request: Request, params: Params) -> FiltersTrusted:
     It is recorded outside the repository, so a clone never arrives trusted.
     """
     try:
-        if (source := definitions.read(filtering.project_file(request.project))) is None:
+        if (source := definitions.read(shortening.project_file(request.project))) is None:
             hint = "Write it first. The built-in filters need no approval."
             raise MuscleError("NO_FILTERS", f"There is no {FILE}.", hint)
         own = await anyio.to_thread.run_sync(definitions.parse, source.data)
@@ -150,7 +149,7 @@ class Matched(Record):
 async def match(request: Request, params: MatchParams) -> Matched:
     """Name the filter that would shorten a command's output."""
     warnings: list[str] = []
-    found = await filtering.choose(request, params.command, warnings)
+    found = await shortening.choose(request, params.command, warnings)
     return Matched(filter=found.name if found else None, warnings=warnings)
 
 
@@ -173,7 +172,7 @@ async def apply(request: Request, params: ApplyFiltersParams) -> FiltersApplied:
         message = "`files` names something that is not a file."
         raise MuscleError("INVALID_PARAMS", message, "Give absolute paths of regular files.")
     warnings: list[str] = []
-    streams = await filtering.shorten_command(
+    streams = await shortening.shorten_command(
         request, params.command, params.files, params.status, warnings
     )
     return FiltersApplied(streams=streams, warnings=warnings)
