@@ -9,9 +9,9 @@ from typing import Any
 from muscle_client.wire.files import read_or_empty
 from muscle_daemon.analyzers import programs, rewrites
 from muscle_daemon.analyzers.hit import Hit, index_of
-from muscle_daemon.checks.evaluators import diagnostics
 from muscle_daemon.domain.text import split_lines
 from muscle_daemon.system.process import ProcessError
+from muscle_daemon.toolchain import diagnostics
 
 RULES_PATH = os.path.join(os.path.dirname(__file__), "rules", "ruff.json")
 

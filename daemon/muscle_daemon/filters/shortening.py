@@ -10,7 +10,6 @@ import anyio
 from muscle_client.wire.address import runtime_folder
 from muscle_client.wire.errors import MuscleError
 from muscle_client.wire.project import FILTERS_NAME, OUTPUT_NAME, STATE_NAME, Project
-from muscle_daemon.checks.evaluators.running import SHOWN
 from muscle_daemon.domain.evaluation import CheckRun
 from muscle_daemon.domain.text import one_line, shown_path
 from muscle_daemon.filters import definitions, running
@@ -20,6 +19,7 @@ from muscle_daemon.runtime.request import Request
 from muscle_daemon.store import tallies
 from muscle_daemon.system import recording, trust
 from muscle_daemon.system.process import ProcessError
+from muscle_daemon.toolchain.running import SHOWN
 
 FILE = f"{STATE_NAME}/{FILTERS_NAME}"
 UNTRUSTED = f"{FILE} is not used, as you have not approved this version of it."

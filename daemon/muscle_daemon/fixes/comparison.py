@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
-from muscle_daemon.checks.evaluators.suites import UNLOADABLE
 from muscle_daemon.domain.evaluation import CheckResult, CheckRun, Counts, Problem
 from muscle_daemon.domain.text import one_line
+from muscle_daemon.toolchain.test_results import UNLOADABLE
 
 _NAMED = 3
 

@@ -21,7 +21,7 @@ from muscle_daemon.domain.text import one_line
 from muscle_daemon.jobs.job import Plan
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.system.settings import Settings
-from muscle_daemon.workflows import toolchain
+from muscle_daemon.toolchain import setup
 
 Effect = Literal["read", "record", "act"]
 """`record` writes only our own state; `act` edits files, runs project code or calls a model."""
@@ -188,7 +188,7 @@ class RunsProjectCode(Params):
     )
 
     def settings(self, request: Request) -> Settings:
-        return toolchain.trusted_settings(request, self.trust_project)
+        return setup.trusted_settings(request, self.trust_project)
 
     def pinned(self) -> dict[str, Any]:
         """What a job is planned from again. Trust lapses, as the file may have changed."""

@@ -4,8 +4,6 @@ from collections.abc import Sequence
 
 from pydantic import Field
 
-from muscle_daemon.checks.evaluators import detection
-from muscle_daemon.checks.evaluators.tool import Selection, ToolSite
 from muscle_daemon.domain.evaluation import Kind
 from muscle_daemon.domain.finding import Severity, rank
 from muscle_daemon.domain.languages import is_test
@@ -20,6 +18,8 @@ from muscle_daemon.runtime.request import Request
 from muscle_daemon.system import recording
 from muscle_daemon.system.scratch import scratch_folder
 from muscle_daemon.system.settings import Settings
+from muscle_daemon.toolchain import detection
+from muscle_daemon.toolchain.tool import Selection, ToolSite
 from muscle_daemon.workflows.delegation import locating
 
 _WARNED_OF = 5

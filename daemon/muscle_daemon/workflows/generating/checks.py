@@ -9,9 +9,6 @@ from dataclasses import replace
 import anyio
 
 from muscle_daemon.analyzers import learned
-from muscle_daemon.checks.evaluators import detection, python
-from muscle_daemon.checks.evaluators.running import ToolRunner
-from muscle_daemon.checks.evaluators.tool import Selection, Tool, ToolSite
 from muscle_daemon.domain.evaluation import CheckResult, CheckRun, Problem
 from muscle_daemon.domain.finding import rank
 from muscle_daemon.domain.globs import folders_above
@@ -26,7 +23,9 @@ from muscle_daemon.stages import static
 from muscle_daemon.stages.context import StageResult
 from muscle_daemon.system.scratch import put
 from muscle_daemon.system.settings import CheckSettings
-from muscle_daemon.workflows import toolchain
+from muscle_daemon.toolchain import detection, python, setup
+from muscle_daemon.toolchain.running import ToolRunner
+from muscle_daemon.toolchain.tool import Selection, Tool, ToolSite
 from muscle_daemon.workflows.generating.order import (
     EvalMode,
     RunOptions,
@@ -60,7 +59,7 @@ async def gather(
     selection, settings = Selection(paths, ""), order.settings.checks
     apart = order.root != request.project.checkout
     root = order.root if apart else None
-    async with toolchain.bench_at(request, job, order.settings, selection, root) as bench:
+    async with setup.bench_at(request, job, order.settings, selection, root) as bench:
         bench.secrets |= secrets
         if apart:
             bench.site, settings = _apart(bench.site, settings)
@@ -79,7 +78,7 @@ async def gather(
     results += await _analyzed(request, order, sources)
     return CheckResults(
         results,
-        toolchain.distinct(results),
+        setup.distinct(results),
         {path: readers[language_of(path).name] for path in sources},
         holds_tests(paths),
         secrets,

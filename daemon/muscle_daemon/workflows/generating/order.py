@@ -20,7 +20,7 @@ from muscle_daemon.generation.limits import Budget
 from muscle_daemon.routing.packs import Pack
 from muscle_daemon.runtime.request import Request, Services
 from muscle_daemon.system.settings import Settings
-from muscle_daemon.workflows import toolchain
+from muscle_daemon.toolchain import setup
 
 EvalMode = Literal["all", "sequential", "parallel"]
 
@@ -98,5 +98,5 @@ async def files_in(request: Request, root: str) -> list[str]:
         request.services, Project(root, root), request.caller
     )
     target = root[len(seen_from.project.checkout) :].lstrip("/")
-    selection = await toolchain.select(seen_from, target)
+    selection = await setup.select(seen_from, target)
     return [path[len(target) :].lstrip("/") for path in selection.files]

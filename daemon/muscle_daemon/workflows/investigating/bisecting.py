@@ -13,7 +13,6 @@ from typing import NamedTuple
 import anyio
 
 from muscle_client.wire.errors import MuscleError
-from muscle_daemon.checks.evaluators import redirection
 from muscle_daemon.domain.text import one_line, shown_path
 from muscle_daemon.domain.tool import RefusedError
 from muscle_daemon.investigation import scripts
@@ -25,6 +24,7 @@ from muscle_daemon.system import recording
 from muscle_daemon.system.masking import mask
 from muscle_daemon.system.process import ProcessError
 from muscle_daemon.system.scratch import scratch_folder
+from muscle_daemon.toolchain import python_path
 from muscle_daemon.workspace import worktree
 from muscle_daemon.workspace.past import Past
 from muscle_daemon.workspace.scope import DEEPEN
@@ -55,7 +55,7 @@ def step_environment(request: Request, root: str) -> Mapping[str, str]:
     env = recording.environment(
         request.caller.env, request.configuration().settings.checks.keep_env
     )
-    return redirection.environment(env, root, request.homes)
+    return python_path.environment(env, root, request.homes)
 
 
 async def run(

@@ -16,8 +16,8 @@ from muscle_daemon.lanes.ownership import Actor
 from muscle_daemon.lanes.scopes import covers
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.system.settings import Settings
-from muscle_daemon.workflows import check
-from muscle_daemon.workflows.check import CheckReport
+from muscle_daemon.toolchain import check
+from muscle_daemon.toolchain.check import CheckReport
 from muscle_daemon.workflows.laning import handover, saving, situation
 from muscle_daemon.workflows.laning.situation import Situation
 from muscle_daemon.workspace import listing, manifest

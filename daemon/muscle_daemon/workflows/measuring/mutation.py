@@ -10,7 +10,6 @@ import anyio
 
 from muscle_client.wire.decoding import decode
 from muscle_client.wire.errors import EXIT_INCOMPLETE
-from muscle_daemon.checks.evaluators.tool import Tool
 from muscle_daemon.domain.evaluation import CheckResult
 from muscle_daemon.domain.text import one_line, shown_path
 from muscle_daemon.evaluation import faults
@@ -23,7 +22,8 @@ from muscle_daemon.runtime.request import Request
 from muscle_daemon.system.masking import mask
 from muscle_daemon.system.process import ProcessError
 from muscle_daemon.system.settings import Settings
-from muscle_daemon.workflows import toolchain
+from muscle_daemon.toolchain import setup
+from muscle_daemon.toolchain.tool import Tool
 from muscle_daemon.workflows.repairs import verifier
 from muscle_daemon.workflows.repairs.verifier import CheckEnvironment
 from muscle_daemon.workspace import editing, skipping, worktree
@@ -44,7 +44,7 @@ class _File(NamedTuple):
 
 async def run(request: Request, job: Job, settings: Settings, target: str, limit: int) -> Mutation:
     started, result = time.monotonic(), Mutation(target_path=shown_path(target) or ".")
-    selection, scratch = await toolchain.select(request, target), request.services.address.scratch
+    selection, scratch = await setup.select(request, target), request.services.address.scratch
     paths = faults.fit_files(selection.files)[: max(_LEAST_FILES, limit)]
     try:
         if paths:

@@ -9,7 +9,6 @@ from dataclasses import dataclass, field
 
 import anyio
 
-from muscle_daemon.checks.evaluators.tool import Selection
 from muscle_daemon.domain.evaluation import CheckRun
 from muscle_daemon.domain.finding import Finding
 from muscle_daemon.domain.fixing import FixState
@@ -22,7 +21,8 @@ from muscle_daemon.models.session import ModelSession
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.system.scratch import scratch_folder
 from muscle_daemon.system.settings import Execution, Settings
-from muscle_daemon.workflows import toolchain
+from muscle_daemon.toolchain import setup
+from muscle_daemon.toolchain.tool import Selection
 from muscle_daemon.workflows.repairs import candidates, landing, proving, verifier
 from muscle_daemon.workflows.repairs.candidates import Candidate, Originals
 from muscle_daemon.workflows.repairs.trial import Trial
@@ -115,7 +115,7 @@ class _Workbench:
         if not standing:
             await self._record(every, [], None)
             return
-        self._labs, self._selection = {}, await toolchain.select(request, "")
+        self._labs, self._selection = {}, await setup.select(request, "")
         originals = {path: self._originals.data[path] for c in standing for path in c.files}
         async with self._stack:
             lab = await self._lab(self._order.execution)

@@ -5,7 +5,6 @@ import os
 from collections.abc import Mapping, Sequence
 
 from muscle_client.wire.decoding import decode
-from muscle_daemon.checks.evaluators.suites import UNLOADABLE
 from muscle_daemon.domain.fixing import RegressionTest, Verdict
 from muscle_daemon.domain.languages import is_test, language_of
 from muscle_daemon.domain.text import plain
@@ -14,6 +13,7 @@ from muscle_daemon.fixes.comparison import compare, some
 from muscle_daemon.models.session import Answer
 from muscle_daemon.system.masking import MASK, mask
 from muscle_daemon.system.secrets import is_secret_file
+from muscle_daemon.toolchain.test_results import UNLOADABLE
 from muscle_daemon.workflows.repairs.verifier import CheckEnvironment
 from muscle_daemon.workspace import editing
 from muscle_daemon.workspace.editing import EditError

@@ -8,10 +8,6 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from muscle_daemon.analyzers import running
-from muscle_daemon.checks.evaluators import detection
-from muscle_daemon.checks.evaluators.running import ToolRunner
-from muscle_daemon.checks.evaluators.suites import UNLOADABLE
-from muscle_daemon.checks.evaluators.tool import Selection, Tool
 from muscle_daemon.domain.evaluation import CheckResult
 from muscle_daemon.domain.finding import Finding
 from muscle_daemon.domain.fixing import Verdict
@@ -24,7 +20,10 @@ from muscle_daemon.jobs.job import Job
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.system.masking import mask
 from muscle_daemon.system.settings import Settings
-from muscle_daemon.workflows import toolchain
+from muscle_daemon.toolchain import detection, setup
+from muscle_daemon.toolchain.running import ToolRunner
+from muscle_daemon.toolchain.test_results import UNLOADABLE
+from muscle_daemon.toolchain.tool import Selection, Tool
 from muscle_daemon.workspace import editing
 
 V = TypeVar("V", bound=Verdict)
@@ -102,7 +101,7 @@ class CheckEnvironment:
 async def lab_at(
     request: Request, job: Job, settings: Settings, selection: Selection, root: str | None
 ) -> AsyncIterator[CheckEnvironment]:
-    async with toolchain.bench_at(request, job, settings, selection, root) as bench:
+    async with setup.bench_at(request, job, settings, selection, root) as bench:
         yield CheckEnvironment(
             bench, await detection.detect(bench.site, selection, settings.checks), settings
         )

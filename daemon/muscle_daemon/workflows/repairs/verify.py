@@ -11,8 +11,6 @@ from pydantic import Field
 
 from muscle_client.wire.decoding import decode
 from muscle_client.wire.errors import EXIT_GATE, EXIT_INCOMPLETE
-from muscle_daemon.checks.evaluators.suites import UNLOADABLE
-from muscle_daemon.checks.evaluators.tool import Selection
 from muscle_daemon.domain.evaluation import CheckResult, CheckRun
 from muscle_daemon.domain.finding import Finding
 from muscle_daemon.domain.fixing import Verdict
@@ -29,7 +27,10 @@ from muscle_daemon.store import audit
 from muscle_daemon.system.masking import MASK, credentials_in, mask
 from muscle_daemon.system.secrets import is_secret_file
 from muscle_daemon.system.settings import Settings
-from muscle_daemon.workflows import publish, toolchain
+from muscle_daemon.toolchain import setup
+from muscle_daemon.toolchain.test_results import UNLOADABLE
+from muscle_daemon.toolchain.tool import Selection
+from muscle_daemon.workflows import publish
 from muscle_daemon.workflows.remembering import crediting
 from muscle_daemon.workflows.repairs import proving, screening, verifier
 from muscle_daemon.workflows.repairs.verifier import CheckEnvironment, TestedChange
@@ -127,7 +128,7 @@ async def _judge(case: _Case, paths: Sequence[str]) -> None:
                 result.doubt(f"it changes no code in {finding.file}, where {finding.id} is")
         if result.verification == "failed":
             return
-        files = (await toolchain.select(request, "")).files
+        files = (await setup.select(request, "")).files
         earlier = [f for f in dict.fromkeys([*files, *paths]) if os.path.isfile(f"{old.root}/{f}")]
         labs = [
             await enter(

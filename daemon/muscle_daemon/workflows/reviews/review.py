@@ -34,6 +34,7 @@ from muscle_daemon.store.cache import Cache
 from muscle_daemon.system.process import ProcessError
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.system.tasks import gather
+from muscle_daemon.toolchain import linters
 from muscle_daemon.workflows import publish
 from muscle_daemon.workflows.exchange import borrowing
 from muscle_daemon.workflows.housekeeping import safekeeping
@@ -41,7 +42,7 @@ from muscle_daemon.workflows.remembering import learning, teaching
 from muscle_daemon.workflows.remembering.learning import Observation, Recall
 from muscle_daemon.workflows.remembering.tracking import SeenFinding
 from muscle_daemon.workflows.repairs import fixing
-from muscle_daemon.workflows.reviews import acting, consulting, learned_stage, linting, suggesting
+from muscle_daemon.workflows.reviews import acting, consulting, learned_stage, suggesting
 from muscle_daemon.workspace import snapshot
 from muscle_daemon.workspace.scope import Scope
 from muscle_daemon.workspace.snapshot import Snapshot
@@ -170,7 +171,7 @@ async def _review(
 
     async def run_linters() -> None:
         if order.linters and (
-            found := await linting.review(request, job, settings, order.scope, files.sources)
+            found := await linters.review(request, job, settings, order.scope, files.sources)
         ):
             stages["linters"] = found
             if not order.linters_required:

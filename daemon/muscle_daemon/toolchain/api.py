@@ -7,7 +7,7 @@ from muscle_daemon.domain.text import shown_path
 from muscle_daemon.jobs.job import Job, Plan
 from muscle_daemon.runtime.operation import RunsProjectCode, checked_language, operation, option
 from muscle_daemon.runtime.request import Request
-from muscle_daemon.workflows import check as workflow
+from muscle_daemon.toolchain import check as workflow
 from muscle_daemon.workflows.hooking import journaling
 from muscle_daemon.workspace.scope import pin
 

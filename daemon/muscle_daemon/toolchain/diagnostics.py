@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from muscle_daemon.checks.evaluators.tool import Output, ParsedOutput
 from muscle_daemon.domain.evaluation import Problem, Replacement
+from muscle_daemon.toolchain.tool import Output, ParsedOutput
 
 _LINES = (
     # tsc, then Maven, then the form of gcc, go, javac and most linters.

@@ -10,7 +10,6 @@ from pydantic import Field
 
 from muscle_client.wire.errors import EXIT_GATE, EXIT_INCOMPLETE
 from muscle_daemon.analyzers import learned
-from muscle_daemon.checks.evaluators import detection, nesting
 from muscle_daemon.domain.evaluation import CheckResult, CheckRun, Kind
 from muscle_daemon.domain.finding import Finding, by_severity, identify
 from muscle_daemon.domain.record import Record
@@ -21,7 +20,7 @@ from muscle_daemon.memory.update import Update
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.system.tasks import gather
-from muscle_daemon.workflows import toolchain
+from muscle_daemon.toolchain import detection, setup, tsconfig
 from muscle_daemon.workflows.remembering import learning, submission
 from muscle_daemon.workflows.remembering.tracking import SeenFinding
 from muscle_daemon.workflows.reviews import learned_stage
@@ -51,7 +50,7 @@ class CheckReport(Record):
 async def run(
     request: Request, job: Job, scope: Scope, settings: Settings, language: str | None
 ) -> CheckReport:
-    started, selection = time.monotonic(), await toolchain.select(request, scope.target)
+    started, selection = time.monotonic(), await setup.select(request, scope.target)
     if language:
         selection = selection.of(language)
     results: list[CheckResult] = []
@@ -60,9 +59,9 @@ async def run(
     checks = await learned_stage.load(request)
 
     async def tools() -> None:
-        async with toolchain.bench_at(request, job, settings, selection) as bench:
+        async with setup.bench_at(request, job, settings, selection) as bench:
             first = await bench.run(await detection.detect(bench.site, selection, settings.checks))
-            settled, doubted = await nesting.settled(bench, first, every=True)
+            settled, doubted = await tsconfig.settled(bench, first, every=True)
         results.extend([*settled, CheckResult(_unjudged(doubted))] if doubted else settled)
 
     async def lessons() -> None:
@@ -73,7 +72,7 @@ async def run(
             hits.extend(found[1])
 
     await gather([tools, lessons])
-    found = await anyio.to_thread.run_sync(toolchain.findings_of, request, results, settings)
+    found = await anyio.to_thread.run_sync(setup.findings_of, request, results, settings)
     issues = identify(found) + [hit for hit in hits if hit.state != "lead"]
     runs = [result.run for result in results] + own
     failed = any(run.status == "failed" for run in runs)
@@ -106,7 +105,7 @@ def _unjudged(files: Sequence[str]) -> CheckRun:
         folder=".",
         command="",
         status="skipped",
-        reason=f"it left out {nesting.left_out(files)}",
+        reason=f"it left out {tsconfig.left_out(files)}",
         hint="Check their folder with --target.",
     )
 
@@ -117,7 +116,7 @@ def _listed(request: Request, results: Sequence[CheckResult], kind: Kind | str) 
         for r in results
         if r.run.kind == kind and r.run.status == "failed" and not r.problems
     ]
-    for run, problem in toolchain.distinct(results):
+    for run, problem in setup.distinct(results):
         if run.kind == kind:
             place = (
                 problem.test or f"{problem.file}:{problem.line}" * bool(problem.file) or run.name

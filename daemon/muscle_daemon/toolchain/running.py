@@ -15,15 +15,6 @@ from dataclasses import dataclass, field
 import anyio
 
 from muscle_client.wire.project import is_within
-from muscle_daemon.checks.evaluators import bailing, redirection
-from muscle_daemon.checks.evaluators.tool import (
-    OUT,
-    Output,
-    ParsedOutput,
-    Selection,
-    Tool,
-    ToolSite,
-)
 from muscle_daemon.domain.evaluation import CheckResult, CheckRun, Problem
 from muscle_daemon.domain.globs import folders_above
 from muscle_daemon.domain.text import one_line, shown_path
@@ -33,6 +24,8 @@ from muscle_daemon.system.process import ProcessError
 from muscle_daemon.system.recording import Recording
 from muscle_daemon.system.scratch import scratch_folder
 from muscle_daemon.system.tasks import gather
+from muscle_daemon.toolchain import fail_fast, python_path
+from muscle_daemon.toolchain.tool import OUT, Output, ParsedOutput, Selection, Tool, ToolSite
 
 _LOG = logging.getLogger(__name__)
 SHOWN = 4000
@@ -88,7 +81,7 @@ class ToolRunner:
             os.mkdir(out := os.path.join(parent, "out"))
             env = {**site.env, **{name: text.replace(OUT, out) for name, text in tool.env.items()}}
             if tool.kind == "test":
-                env = redirection.environment(env, site.root, site.homes, marks)
+                env = python_path.environment(env, site.root, site.homes, marks)
             command, cwd = [part.replace(OUT, out) for part in tool.command], site.path(tool.folder)
             started = time.time()
             try:
@@ -126,7 +119,7 @@ class ToolRunner:
             run.output = recording.excerpt(done.text, SHOWN, self.secrets)
         if done.text.strip():
             run.output_file = self._keep(run, done.text)
-        partial = run.status == "failed" and (tool.bails or bailing.says_it_stopped(done.text))
+        partial = run.status == "failed" and (tool.bails or fail_fast.says_it_stopped(done.text))
         return CheckResult(run, reading.problems, reading.tests, partial and tool.kind == "test")
 
     def _weigh(self, tool: Tool, run: CheckRun, reading: ParsedOutput) -> None:

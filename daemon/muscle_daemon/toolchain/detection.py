@@ -5,11 +5,11 @@ import shlex
 from collections.abc import Iterator
 from dataclasses import replace
 
-from muscle_daemon.checks.evaluators import bailing, compiled, diagnostics, node, python, suites
-from muscle_daemon.checks.evaluators.tool import OUT, Selection, Tool, ToolSite
 from muscle_daemon.domain.evaluation import Kind
 from muscle_daemon.system.recording import shell
 from muscle_daemon.system.settings import CheckSettings
+from muscle_daemon.toolchain import compiled, diagnostics, fail_fast, node, python, test_results
+from muscle_daemon.toolchain.tool import OUT, Selection, Tool, ToolSite
 
 _ORDER: tuple[Kind, ...] = ("compile", "lint", "test")
 
@@ -59,14 +59,14 @@ def _configured(site: ToolSite, settings: CheckSettings) -> Iterator[Tool]:
         # Should the command run pytest, this gets each test's name out of it.
         options = [site.env.get("PYTEST_ADDOPTS", ""), shlex.join(python.pytest_options())]
         more = env | {"PYTEST_ADDOPTS": " ".join(options), "COVERAGE_FILE": f"{OUT}/coverage"}
-        bails = bailing.may_stop_early(site, "", settings.test)
+        bails = fail_fast.may_stop_early(site, "", settings.test)
         after = "set" if settings.compile else None  # It may need what that one builds.
         yield Tool(
             "checks.test",
             "test",
             "",
             shell(settings.test),
-            suites.anything,
+            test_results.anything,
             more,
             turn=after,
             bails=bails,

@@ -6,8 +6,6 @@ from collections.abc import Sequence
 import anyio
 
 from muscle_daemon.analyzers import running, suppression
-from muscle_daemon.checks.evaluators import detection, nesting
-from muscle_daemon.checks.evaluators.tool import Selection
 from muscle_daemon.domain.coverage import Gap
 from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import split_lines
@@ -15,7 +13,8 @@ from muscle_daemon.jobs.job import Job
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.stages.context import StageResult
 from muscle_daemon.system.settings import Settings
-from muscle_daemon.workflows import toolchain
+from muscle_daemon.toolchain import detection, setup, tsconfig
+from muscle_daemon.toolchain.tool import Selection
 from muscle_daemon.workflows.remembering import submission
 from muscle_daemon.workspace.scope import Scope
 
@@ -33,9 +32,9 @@ async def review(
     selection = Selection(
         list(by_path), os.path.commonpath(list(by_path)) if scope.is_diff else scope.target
     )
-    async with toolchain.bench_at(request, job, settings, selection) as bench:
+    async with setup.bench_at(request, job, settings, selection) as bench:
         tools = await detection.linters(bench.site, selection, settings.checks)
-        results, doubted = await nesting.settled(bench, await bench.run(tools) if tools else [])
+        results, doubted = await tsconfig.settled(bench, await bench.run(tools) if tools else [])
     if not results:
         return None
     for result in results:
@@ -54,13 +53,11 @@ async def review(
             outcome.linted.setdefault(run.name, set()).update(within)
     if doubted:
         outcome.linted.get("tsc", set()).difference_update(doubted)
-        reason = f"tsc left out {nesting.left_out(doubted)} (review their folder to check them)"
+        reason = f"tsc left out {tsconfig.left_out(doubted)} (review their folder to check them)"
         outcome.skipped.append(Gap(file=".", reason=reason, stage="linters", files=len(doubted)))
     outcome.tally.done = len(set().union(*outcome.linted.values()))
     outcome.tally.skipped, outcome.tally.failed = len(outcome.skipped), len(outcome.failed)
-    for finding in await anyio.to_thread.run_sync(
-        toolchain.findings_of, request, results, settings
-    ):
+    for finding in await anyio.to_thread.run_sync(setup.findings_of, request, results, settings):
         source, span = by_path.get(finding.file), (finding.line, finding.end_line)
         if source is None or running.is_bundled(finding):
             continue

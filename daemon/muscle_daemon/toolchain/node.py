@@ -5,8 +5,10 @@ import os
 import re
 from collections.abc import Iterator
 
-from muscle_daemon.checks.evaluators import bailing, diagnostics, suites
-from muscle_daemon.checks.evaluators.tool import (
+from muscle_daemon.domain.evaluation import Problem
+from muscle_daemon.domain.globs import folders_above
+from muscle_daemon.toolchain import diagnostics, fail_fast, test_results
+from muscle_daemon.toolchain.tool import (
     OUT,
     Output,
     ParsedOutput,
@@ -15,8 +17,6 @@ from muscle_daemon.checks.evaluators.tool import (
     ToolSite,
     missing,
 )
-from muscle_daemon.domain.evaluation import Problem
-from muscle_daemon.domain.globs import folders_above
 
 _ESLINT = [f"eslint.config.{suffix}" for suffix in ("js", "mjs", "cjs", "ts", "mts", "cts")] + [
     f".eslintrc{suffix}" for suffix in ("", ".js", ".cjs", ".json", ".yml", ".yaml")
@@ -26,9 +26,9 @@ _REPORTS = {
         "--run",
         "--reporter=default",
         "--reporter=json",
-        f"--outputFile={OUT}/{suites.JEST_NAME}",
+        f"--outputFile={OUT}/{test_results.JEST_NAME}",
     ],
-    "jest": ["--json", f"--outputFile={OUT}/{suites.JEST_NAME}"],
+    "jest": ["--json", f"--outputFile={OUT}/{test_results.JEST_NAME}"],
 }
 _INSTALL = "Install the project's dependencies, as with `npm install`."
 _ENV = {"CI": "1", "npm_config_update_notifier": "false"}
@@ -120,10 +120,17 @@ def _tests(site: ToolSite, home: str, narrow: list[str]) -> Tool:
     extra = [option for option in extra if option not in last.split()]
     extra += narrow if runner or re.search(r"\bmocha\b|--test\b", last) else []
     command = [program, "test", *["--"] * (name == "npm" and bool(extra)), *extra]
-    bails = bailing.may_stop_early(site, home, _script(site, home))
+    bails = fail_fast.may_stop_early(site, home, _script(site, home))
     absent = (r"(?m)^sh: .*not found$", _INSTALL)
     return Tool(
-        f"{name} test", "test", home, command, suites.anything, _ENV, absent=absent, bails=bails
+        f"{name} test",
+        "test",
+        home,
+        command,
+        test_results.anything,
+        _ENV,
+        absent=absent,
+        bails=bails,
     )
 
 

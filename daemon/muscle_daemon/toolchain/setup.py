@@ -9,8 +9,6 @@ from collections.abc import AsyncIterator, Sequence
 from muscle_client.wire.errors import EXIT_REFUSED, MuscleError
 from muscle_client.wire.project import CACHE_NAME
 from muscle_daemon.analyzers import rewrites, ruff
-from muscle_daemon.checks.evaluators.running import ToolRunner
-from muscle_daemon.checks.evaluators.tool import Selection, ToolSite
 from muscle_daemon.domain.evaluation import CheckResult, CheckRun, Problem
 from muscle_daemon.domain.finding import Finding, Severity, with_code
 from muscle_daemon.domain.source import Source
@@ -22,6 +20,8 @@ from muscle_daemon.system import recording, trust
 from muscle_daemon.system.masking import credentials_in, mask
 from muscle_daemon.system.scratch import scratch_folder
 from muscle_daemon.system.settings import Settings
+from muscle_daemon.toolchain.running import ToolRunner
+from muscle_daemon.toolchain.tool import Selection, ToolSite
 from muscle_daemon.workflows.remembering import submission
 from muscle_daemon.workspace import listing, skipping
 from muscle_daemon.workspace.scope import Scope

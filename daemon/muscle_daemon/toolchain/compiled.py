@@ -5,10 +5,10 @@ import re
 import shlex
 from collections.abc import Iterator
 
-from muscle_daemon.checks.evaluators import bailing, diagnostics, suites
-from muscle_daemon.checks.evaluators.tool import OUT, Selection, Tool, ToolSite, missing
 from muscle_daemon.domain.globs import folders_above
 from muscle_daemon.system.recording import shell
+from muscle_daemon.toolchain import diagnostics, fail_fast, test_results
+from muscle_daemon.toolchain.tool import OUT, Selection, Tool, ToolSite, missing
 
 _GOLANGCI = tuple(f".golangci.{suffix}" for suffix in ("yml", "yaml", "toml", "json"))
 _GRADLE = ("build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts")
@@ -34,7 +34,7 @@ def go(site: ToolSite, selection: Selection) -> Iterator[Tool]:
         yield Tool("go vet", "lint", home, vet, diagnostics.go_vet, sets_verdict=True)
         if settings := "".join(site.text(home, name) for name in _GOLANGCI):
             yield _golangci(site, home, settings, packages)
-        yield Tool("go test", "test", home, [program, "test", "-json", packages], suites.go)
+        yield Tool("go test", "test", home, [program, "test", "-json", packages], test_results.go)
 
 
 def _golangci(site: ToolSite, home: str, settings: str, packages: str) -> Tool:
@@ -66,7 +66,7 @@ def rust(site: ToolSite, selection: Selection) -> Iterator[Tool]:
         yield Tool("clippy", "lint", home, clippy, diagnostics.cargo, env, absent=absent, turn=turn)
         one = re.fullmatch(r"\./tests/([\w-]+)\.rs", selection.seen_from(home))
         test = [cargo, "test", "--no-fail-fast", *(["--test", one[1]] if one else whole)]
-        yield Tool("cargo test", "test", home, test, suites.anything, env, turn=turn)
+        yield Tool("cargo test", "test", home, test, test_results.anything, env, turn=turn)
 
 
 def native(site: ToolSite, selection: Selection) -> Iterator[Tool]:
@@ -96,8 +96,8 @@ def _cmake(site: ToolSite, home: str) -> Iterator[Tool]:
     folder, turn = shlex.quote(site.cache_for("cmake", home)), f"cmake {home}"
     build = f"cmake -S . -B {folder} && cmake --build {folder}"
     yield Tool("cmake", "compile", home, shell(build), diagnostics.lines, turn=turn)
-    test = f"{build} && ctest --test-dir {folder} --output-junit {OUT}/{suites.JUNIT_NAME}"
-    yield Tool("ctest", "test", home, shell(test), suites.anything, turn=turn)
+    test = f"{build} && ctest --test-dir {folder} --output-junit {OUT}/{test_results.JUNIT_NAME}"
+    yield Tool("ctest", "test", home, shell(test), test_results.anything, turn=turn)
 
 
 def _makefile(site: ToolSite, folder: str) -> str:
@@ -116,13 +116,13 @@ def _make(site: ToolSite, home: str) -> Iterator[Tool]:
         "make", "compile", home, [make, "--keep-going"], diagnostics.lines, turn=f"make {home}"
     )
     if goal := re.search(r"(?m)^(test|check)\s*:", _makefile(site, home)):
-        command, bails = [make, goal[1]], bailing.may_stop_early(site, home, f"make {goal[1]}")
+        command, bails = [make, goal[1]], fail_fast.may_stop_early(site, home, f"make {goal[1]}")
         yield Tool(
             f"make {goal[1]}",
             "test",
             home,
             command,
-            suites.anything,
+            test_results.anything,
             turn=f"make {home}",
             bails=bails,
         )
@@ -161,7 +161,7 @@ def java(site: ToolSite, selection: Selection) -> Iterator[Tool]:
             yield from missing(name, ["compile", "test"], home, f"Install {name}.")
             continue
         yield Tool(name, "compile", home, [program, *goals[0]], diagnostics.lines, turn=name)
-        read = suites.reports(reports)
+        read = test_results.reports(reports)
         yield Tool(f"{name} test", "test", home, [program, *goals[1]], read, turn=name)
     if not homes and (files := selection.of("java").under("")):
         if javac := site.program("javac"):

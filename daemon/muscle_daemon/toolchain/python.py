@@ -8,11 +8,11 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from muscle_daemon.analyzers import programs
-from muscle_daemon.checks.evaluators import diagnostics, suites
-from muscle_daemon.checks.evaluators.tool import OUT, Selection, Tool, ToolSite, missing
 from muscle_daemon.domain.globs import folders_above
 from muscle_daemon.domain.text import digest
 from muscle_daemon.system import process
+from muscle_daemon.toolchain import diagnostics, test_results
+from muscle_daemon.toolchain.tool import OUT, Selection, Tool, ToolSite, missing
 
 _MARKERS = ("pyproject.toml", "setup.py", "setup.cfg", "tox.ini", "pytest.ini")
 _TEST_FILE = re.compile(r"/(test_[^/]*|[^/]*_test|tests?)\.py$")
@@ -87,7 +87,7 @@ def environment_of(site: ToolSite, folder: str) -> str | None:
 def pytest_options() -> list[str]:
     """All failures are wanted, since those that were there before must not hide new ones."""
     return [
-        f"--junitxml={OUT}/{suites.JUNIT_NAME}",
+        f"--junitxml={OUT}/{test_results.JUNIT_NAME}",
         "--override-ini=junit_family=xunit1",
         f"--override-ini=cache_dir={OUT}/cache",
         "--continue-on-collection-errors",
@@ -210,7 +210,7 @@ def _tests(
     env = {"COVERAGE_FILE": f"{OUT}/coverage", "HYPOTHESIS_STORAGE_DIRECTORY": f"{OUT}/hypothesis"}
     if pytest:
         command = [*pytest, *pytest_options(), *narrow]
-        return [Tool("pytest", "test", home, command, suites.pytest, env)]
+        return [Tool("pytest", "test", home, command, test_results.pytest, env)]
     tops = (name for name in ("tests", "test") if site.has(home, name))
     top = next(tops, ".")
     listed = glob.glob(
@@ -235,4 +235,4 @@ def _tests(
         )
     )
     command = [python, "-m", "unittest", "-v", *sorted(set(paths))]
-    return [Tool("unittest", "test", home, command, suites.anything, env)]
+    return [Tool("unittest", "test", home, command, test_results.anything, env)]
