@@ -25,7 +25,7 @@ from bench_samples import CORPUS_LINES, copy_corpus, corpus_of, remember
 from muscle_client import Client
 from muscle_daemon.analyzers import astgrep, programs, ruff
 from muscle_daemon.domain.languages import language_of
-from muscle_daemon.memory import lessons
+from muscle_daemon.memory import guidance
 from muscle_daemon.store.engine import make_engine
 
 LIBRARIES = "anyio, jsonrpcserver, httpx, sqlalchemy, alembic.command, pydantic, watchfiles"
@@ -303,7 +303,7 @@ def checks(bench: Bench, options: argparse.Namespace) -> Iterator[Figure]:
 def retrieve_lessons(bench: Bench) -> None:
     with make_engine(str(bench.database), "read").begin() as connection:
         for folder in range(50):
-            assert lessons.relevant(connection, [f"d{folder}/f0.py", f"d{folder}/new.py"], 600)
+            assert guidance.relevant(connection, [f"d{folder}/f0.py", f"d{folder}/new.py"], 600)
 
 
 def idle(bench: Bench, when: str, seconds: int = 20) -> Iterator[Figure]:

@@ -13,14 +13,14 @@ from muscle_daemon.domain.finding import Finding, Level, State
 from muscle_daemon.domain.memory import OPEN, UNRESOLVED, Entry
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import one_line, shown_path
-from muscle_daemon.memory import ledger, rules
+from muscle_daemon.memory import ledger, recall, rules
 from muscle_daemon.memory.update import Update
 from muscle_daemon.runtime.operation import Params, operation, option, text_of
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.stages import placing
 from muscle_daemon.store import audit
 from muscle_daemon.workflows import publish
-from muscle_daemon.workflows.remembering import learning, submission
+from muscle_daemon.workflows.remembering import submission
 from muscle_daemon.workflows.repairs import triage
 
 _STATES: dict[str, tuple[str, ...]] = {
@@ -263,7 +263,7 @@ async def _decide(
         ]
         return ChangedFinding(**dict(entry), warnings=notes)
 
-    async with request.services.locks.hold(learning.LOCK):
+    async with request.services.locks.hold(recall.LOCK):
         changed = await request.memory().write(change)
     await publish.refresh(request, settings, host_files=False)
     return changed

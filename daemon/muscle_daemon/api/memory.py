@@ -12,7 +12,7 @@ from muscle_daemon.domain.finding import State
 from muscle_daemon.domain.memory import Entry, Note, RuleStatus
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import one_line, shown_path
-from muscle_daemon.memory import ledger, lending, lessons, loans, notes, rules
+from muscle_daemon.memory import guidance, ledger, lending, loans, notes, rules
 from muscle_daemon.publishing import specialists
 from muscle_daemon.review import records
 from muscle_daemon.runtime.operation import Params, operation, option
@@ -50,7 +50,7 @@ async def status(request: Request, params: Params) -> MemoryStatus:
             reviews=records.total(connection),
             finding_counts=ledger.counts(connection),
             rule_counts=rules.counts(connection),
-            lesson_uses=lessons.outcomes(connection),
+            lesson_uses=guidance.outcomes(connection),
             notes=notes.total(connection),
             skills=made.count("skill"),
             agents=made.count("agent"),
@@ -77,7 +77,7 @@ async def history(request: Request, params: MemoryHistoryParams) -> MemoryHistor
         lambda connection: MemoryHistory(
             reviews=records.recent(connection, params.limit),
             events=audit.latest(connection, params.limit, kinds=_DECISIONS),
-            lesson_uses=lessons.outcomes(connection),
+            lesson_uses=guidance.outcomes(connection),
         )
     )
 
@@ -208,6 +208,6 @@ def _of_a_loan(connection: Connection, lesson_id: str) -> Story:
         rule=viewed(connection, [rule])[0],
         findings=found,
         standing=f"It is borrowed, and {loan.state} here ({loan.support}).{sequel}",
-        uses=lessons.outcomes(connection, loan.id),
+        uses=guidance.outcomes(connection, loan.id),
         events=audit.latest(connection, 1000, about=about)[::-1],
     )

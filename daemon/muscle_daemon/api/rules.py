@@ -14,7 +14,7 @@ from muscle_daemon.domain.memory import Citation, Entry, Rule, RuleStatus
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import now, one_line
 from muscle_daemon.jobs.job import Job, Plan
-from muscle_daemon.memory import curation, ledger, lessons, loans, rules
+from muscle_daemon.memory import guidance, ledger, loans, recall, rule_edits, rules
 from muscle_daemon.models import endpoint, routes
 from muscle_daemon.publishing import statement
 from muscle_daemon.runtime.operation import Params, checked_scope, operation, option
@@ -23,7 +23,7 @@ from muscle_daemon.stages.prompt import view_of
 from muscle_daemon.store import state
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.workflows import publish
-from muscle_daemon.workflows.remembering import consolidation, learning, submission
+from muscle_daemon.workflows.remembering import consolidation, submission
 
 _SHOWN_FINDINGS = 20
 
@@ -98,7 +98,7 @@ class RuleDetail(RuleView):
 def detail(connection: Connection, rule_id: str) -> RuleDetail:
     [rule] = viewed(connection, [rules.find(connection, rule_id)])
     cited = ledger.of_rule(connection, rule.id, _SHOWN_FINDINGS)
-    return RuleDetail(**dict(rule), findings=cited, uses=lessons.outcomes(connection, rule.id))
+    return RuleDetail(**dict(rule), findings=cited, uses=guidance.outcomes(connection, rule.id))
 
 
 @operation("rules.show", effect="read")
@@ -140,7 +140,7 @@ async def add(request: Request, params: AddRuleParams) -> ChangedRule:
         citation=None if params.cite is None else _citation(request, params.cite, settings),
         created_at=now(),
     )
-    return await _change(request, settings, lambda c: curation.add(c, rule, settings.memory))
+    return await _change(request, settings, lambda c: rule_edits.add(c, rule, settings.memory))
 
 
 @operation("rules.confirm", effect="record")
@@ -150,7 +150,7 @@ async def confirm(request: Request, params: OneRule) -> ChangedRule:
     return await _change(
         request,
         settings,
-        lambda c: curation.confirm(c, _own(c, params.id, "promote"), settings.memory),
+        lambda c: rule_edits.confirm(c, _own(c, params.id, "promote"), settings.memory),
     )
 
 
@@ -168,7 +168,7 @@ async def archive(request: Request, params: ArchiveRuleParams) -> ChangedRule:
     return await _change(
         request,
         settings,
-        lambda c: curation.archive(c, _own(c, params.id, "archive"), reason, settings.memory),
+        lambda c: rule_edits.archive(c, _own(c, params.id, "archive"), reason, settings.memory),
     )
 
 
@@ -230,7 +230,7 @@ def _own(connection: Connection, rule_id: str, verb: str) -> Rule:
 async def _change(
     request: Request, settings: Settings, change: Callable[[Connection], Rule]
 ) -> ChangedRule:
-    async with request.services.locks.hold(learning.LOCK):
+    async with request.services.locks.hold(recall.LOCK):
         rule = await request.memory().write(change)
     done = await publish.refresh(request, settings, host_files=True)
     [view] = await request.memory().read(lambda connection: viewed(connection, [rule]))

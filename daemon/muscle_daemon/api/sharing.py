@@ -15,7 +15,7 @@ from muscle_client.wire.project import locate, resolve
 from muscle_daemon.domain.borrowing import Link, Loan, LoanState, Mode
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import one_line, shown_path, timestamp
-from muscle_daemon.memory import lending, lessons, loans
+from muscle_daemon.memory import guidance, lending, loans, recall
 from muscle_daemon.runtime.operation import Params, operation, option
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.sharing import links
@@ -23,7 +23,6 @@ from muscle_daemon.store import state
 from muscle_daemon.system.settings import MemorySettings
 from muscle_daemon.workflows import publish
 from muscle_daemon.workflows.exchange import borrowing
-from muscle_daemon.workflows.remembering import learning
 
 _IDLE_DAYS = 14
 _IDLE_PROMPTS = 10
@@ -46,7 +45,7 @@ class LessonView(Loan):
 
 def _viewed(connection: Connection, found: list[Loan]) -> list[LessonView]:
     paths = {link.id: shown_path(link.project_path) for link in links.listed(connection)}
-    prompts, long_ago = lessons.loan_uses(connection), timestamp(time.time() - _IDLE_DAYS * 86_400)
+    prompts, long_ago = guidance.loan_uses(connection), timestamp(time.time() - _IDLE_DAYS * 86_400)
 
     def view(loan: Loan) -> LessonView:
         tried = loan.created_at < long_ago and prompts.get(loan.id, 0) >= _IDLE_PROMPTS
@@ -281,7 +280,7 @@ async def _decide(
         loan = change(connection, loans.find(connection, lesson_id), settings.memory)
         return _viewed(connection, [loan])[0]
 
-    async with request.services.locks.hold(learning.LOCK):
+    async with request.services.locks.hold(recall.LOCK):
         lesson = await request.memory().write(store)
     done = await publish.refresh(request, settings, host_files=lesson.state == "promoted")
     return Decided(**dict(lesson), files=done.written, warnings=done.warnings)

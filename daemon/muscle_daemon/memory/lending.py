@@ -10,7 +10,7 @@ from muscle_daemon.domain import wording
 from muscle_daemon.domain.borrowing import UNDECIDED, Loan, Offer
 from muscle_daemon.domain.memory import Rule
 from muscle_daemon.domain.text import digest, now
-from muscle_daemon.memory import curation, loans, rules
+from muscle_daemon.memory import loans, rule_edits, rules
 from muscle_daemon.memory.update import Update
 from muscle_daemon.store import audit
 from muscle_daemon.store.audit import Actor
@@ -97,7 +97,7 @@ def promote(
             "Let reviews here bear it out, or add --force to vouch for it yourself.",
             EXIT_REFUSED,
         )
-    rule = curation.confirm(connection, _as_own(connection, loan), settings)
+    rule = rule_edits.confirm(connection, _as_own(connection, loan), settings)
     summary = f"Now rule {rule.id}{', by force' * (loan.state != 'validated')} ({loan.support})."
     loan.state, loan.promoted_rule_id = "promoted", rule.id
     loans.save(connection, [loan])

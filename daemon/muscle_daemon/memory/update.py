@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 from muscle_daemon.domain.finding import Finding, State
 from muscle_daemon.domain.memory import Entry, Rule, RuleEvidence, Sighting
 from muscle_daemon.domain.text import digest, now
-from muscle_daemon.memory import judging, ledger, loans, rules
+from muscle_daemon.memory import ledger, loans, rules, scoring
 from muscle_daemon.memory.kinds import Kinds
 from muscle_daemon.store import audit
 from muscle_daemon.store.audit import Actor
@@ -50,7 +50,7 @@ class Update:
         assert entry.rule_id
         self.entries[entry.id] = entry
         self.alive.add(entry.rule_id)
-        score, reasons = judging.score(entry.severity, RuleEvidence(), confirmed=False)
+        score, reasons = scoring.score(entry.severity, RuleEvidence(), confirmed=False)
         self.note(entry, "found", f"{entry.title}, by {entry.source}", score=score, reasons=reasons)
 
     def note(self, entry: Entry, what: str, summary: str, **details: Any) -> None:
@@ -84,7 +84,7 @@ class Update:
             rule.archived_by = None if rule.archived_by == "age" else rule.archived_by
         fresh = [rule for rule in self.candidates.values() if rule.id in self.alive]
         rules.save(connection, revived + fresh)
-        judging.reconsider(connection, self.to_judge | self.alive, settings)
+        scoring.reconsider(connection, self.to_judge | self.alive, settings)
         if changed := self.to_judge | self.alive:
             loans.reconsider(connection, changed)
 

@@ -16,13 +16,14 @@ from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import one_line, shown_path
 from muscle_daemon.filters import shortening
 from muscle_daemon.jobs.job import Job
+from muscle_daemon.memory import recall
+from muscle_daemon.memory.tracking import SeenFinding
 from muscle_daemon.memory.update import Update
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.system.tasks import gather
 from muscle_daemon.toolchain import detection, setup, tsconfig
-from muscle_daemon.workflows.remembering import learning, submission
-from muscle_daemon.workflows.remembering.tracking import SeenFinding
+from muscle_daemon.workflows.remembering import submission
 from muscle_daemon.workflows.reviews import learned_stage
 from muscle_daemon.workspace import snapshot
 from muscle_daemon.workspace.scope import Scope
@@ -156,8 +157,8 @@ async def _learned(
     sights = [
         SeenFinding(finding, sources[finding.file], "reported") for finding in identify(wanted)
     ]
-    seen = learning.Observation(scope, files, {}, sights)
-    hits = (await learning.recall(request, seen, context, settings, Update())).findings
+    seen = recall.Observation(scope, files, {}, sights)
+    hits = (await recall.recall(request, seen, context, settings, Update())).findings
     failed = any(hit.state != "lead" for hit in hits)
     run = CheckRun(
         name=learned.SOURCE,

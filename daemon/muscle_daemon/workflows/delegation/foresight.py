@@ -10,7 +10,7 @@ from muscle_daemon.domain.languages import is_test
 from muscle_daemon.domain.memory import OPEN
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import digest, now, one_line, shown_path
-from muscle_daemon.memory import lessons
+from muscle_daemon.memory import guidance
 from muscle_daemon.routing import history, preflights
 from muscle_daemon.routing.likely import LikelyFile
 from muscle_daemon.routing.preflights import Preflight
@@ -86,7 +86,7 @@ async def run(
         key=lambda entry: (entry.state not in OPEN, rank(entry.severity), entry.file, entry.line),
     )
     relevant = await database.read(
-        lambda connection: lessons.relevant(connection, paths, settings.memory.prompt_tokens)
+        lambda connection: guidance.relevant(connection, paths, settings.memory.prompt_tokens)
     )
     core = [path for path in paths if path in place.found.core] or paths
     own = Preflight(id=digest(task)[:8], created_at=now(), task=one_line(task, 200), files=core)

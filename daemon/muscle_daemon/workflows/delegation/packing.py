@@ -12,7 +12,7 @@ from muscle_client.wire.files import remove_if_present, write_atomically
 from muscle_client.wire.project import PACKS_NAME
 from muscle_daemon.domain.text import now, one_line, shown_path, split_lines
 from muscle_daemon.domain.tool import RefusedError
-from muscle_daemon.memory import lessons
+from muscle_daemon.memory import guidance
 from muscle_daemon.routing import distilling, packs
 from muscle_daemon.routing.packs import Omission, Pack
 from muscle_daemon.runtime.request import Request
@@ -81,7 +81,7 @@ async def build(request: Request, blank: Pack, settings: Settings, warnings: lis
     paths = [text.path for text in texts]
     gaps |= dict.fromkeys(sorted({*(found.pool or ())} - {*paths, *gaps}), distilling.NOT_NEEDED)
     relevant = await request.services.database.read(
-        lambda connection: lessons.relevant(connection, paths, settings.memory.prompt_tokens)
+        lambda connection: guidance.relevant(connection, paths, settings.memory.prompt_tokens)
     )
 
     def finish() -> Pack:

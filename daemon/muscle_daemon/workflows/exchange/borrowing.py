@@ -13,7 +13,7 @@ from muscle_client.wire.project import Project
 from muscle_daemon.analyzers import learned
 from muscle_daemon.domain.borrowing import Link, Loan, Mode
 from muscle_daemon.domain.text import now, shown_path
-from muscle_daemon.memory import lending, loans
+from muscle_daemon.memory import lending, loans, recall
 from muscle_daemon.memory.lending import Intake
 from muscle_daemon.patterns import rule_files
 from muscle_daemon.publishing import inert
@@ -22,7 +22,6 @@ from muscle_daemon.sharing import links, source
 from muscle_daemon.sharing.source import LenderRules
 from muscle_daemon.store import audit, tables
 from muscle_daemon.system.settings import Settings
-from muscle_daemon.workflows.remembering import learning
 from muscle_daemon.workspace.git import Git
 
 _LOCK = "borrowing"
@@ -103,7 +102,7 @@ async def unlink(request: Request, settings: Settings, link: Link) -> Intake:
         return intake
 
     locks = request.services.locks
-    async with locks.hold(_LOCK), locks.hold(learning.LOCK):
+    async with locks.hold(_LOCK), locks.hold(recall.LOCK):
         return await request.memory().write(change)
 
 
@@ -174,7 +173,7 @@ async def _cross(
                 trial.rollback()
         return crossing
 
-    async with request.services.locks.hold(learning.LOCK):
+    async with request.services.locks.hold(recall.LOCK):
         return await request.services.database.write(store)
 
 

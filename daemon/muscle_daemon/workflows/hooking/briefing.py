@@ -15,7 +15,7 @@ from muscle_daemon.domain.memory import OPEN, UNRESOLVED, Rule
 from muscle_daemon.domain.text import digest
 from muscle_daemon.hosts.conversations import key_of
 from muscle_daemon.jobs import rows
-from muscle_daemon.memory import ledger, lessons, rules
+from muscle_daemon.memory import guidance, ledger, rules
 from muscle_daemon.publishing import messages
 from muscle_daemon.runtime.request import Services
 from muscle_daemon.store import state, tables
@@ -100,10 +100,10 @@ def _lessons(connection: Connection, paths: list[str]) -> list[str]:
         origins = rule.check.origins if rule.check else []
         return any(origin.file in paths for origin in origins) or not rule.scope.startswith("**")
 
-    known = [rule for rule in lessons.rules_for(connection, paths) if _is_a_lesson(rule)]
+    known = [rule for rule in guidance.rules_for(connection, paths) if _is_a_lesson(rule)]
     notes = [
         note
-        for note in lessons.notes_for(connection, paths)
+        for note in guidance.notes_for(connection, paths)
         if note.scope or note.category == "gotcha"
     ]
     lines = [

@@ -9,9 +9,10 @@ from muscle_daemon.domain.source import Source
 from muscle_daemon.fixes import patch
 from muscle_daemon.hosts.conversations import key_of
 from muscle_daemon.hosts.payloads import FileEdit
+from muscle_daemon.memory import recall
 from muscle_daemon.publishing import messages
 from muscle_daemon.workflows.hooking.state import HookCall
-from muscle_daemon.workflows.remembering import learning, submission
+from muscle_daemon.workflows.remembering import submission
 from muscle_daemon.workflows.reviews import glancing
 from muscle_daemon.workspace import content, skipping
 
@@ -81,7 +82,7 @@ async def brought(
 
 async def recalled(
     call: HookCall, findings: Sequence[Finding], sources: Sequence[Source]
-) -> learning.Recall:
+) -> recall.Recall:
     return await glancing.recalled(call.request, call.settings, findings, sources)
 
 

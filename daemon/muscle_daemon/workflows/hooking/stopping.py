@@ -10,10 +10,10 @@ from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import digest
 from muscle_daemon.hosts.conversations import key_of
 from muscle_daemon.jobs.job import Job
-from muscle_daemon.memory import ledger, matching
+from muscle_daemon.memory import ledger, matching, recall
 from muscle_daemon.workflows.hooking import edits
 from muscle_daemon.workflows.hooking.state import HookCall
-from muscle_daemon.workflows.remembering import learning, submission
+from muscle_daemon.workflows.remembering import submission
 from muscle_daemon.workspace import snapshot
 from muscle_daemon.workspace.history import History
 from muscle_daemon.workspace.scope import Scope
@@ -86,11 +86,9 @@ async def unresolved(call: HookCall, head: str | None, changed: list[Source]) ->
     ]
     found: list[Finding] = []
     if fresh:
-        async with request.services.locks.hold(learning.LOCK):
+        async with request.services.locks.hold(recall.LOCK):
             memory = await edits.recalled(call, fresh, sources)
-            await database.write(
-                lambda connection: learning.store(connection, memory, call.settings)
-            )
+            await database.write(lambda connection: recall.store(connection, memory, call.settings))
         found = [
             f for f in memory.findings if f.new or key_of(f) in conversation.told.get(f.file, ())
         ]

@@ -10,7 +10,7 @@ from muscle_client.wire.files import remove_if_present
 from muscle_client.wire.project import CONFIG_NAME, DATABASE_NAME, Project
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import shown_path
-from muscle_daemon.memory import judging, notes, original, rules
+from muscle_daemon.memory import notes, original, rules, scoring
 from muscle_daemon.publishing import host_files
 from muscle_daemon.store import audit, backups, schema
 from muscle_daemon.store.engine import explained, make_engine
@@ -76,7 +76,7 @@ def adopt(project: Project, tracked: set[str]) -> Adopted:
         rules.save(connection, legacy.rules)
         source = f"From the original MUSCLE, kept in {os.path.basename(folder)}."
         audit.record(connection, [audit.event("rule_imported", r.id, source) for r in legacy.rules])
-        judging.reconsider(connection, [rule.id for rule in legacy.rules], MemorySettings())
+        scoring.reconsider(connection, [rule.id for rule in legacy.rules], MemorySettings())
         for note in legacy.notes:
             notes.add(connection, **note)
 

@@ -20,7 +20,7 @@ from muscle_daemon.investigation.report import (
     Ranking,
 )
 from muscle_daemon.jobs.job import Job
-from muscle_daemon.memory import ledger, lessons
+from muscle_daemon.memory import guidance, ledger
 from muscle_daemon.models import inquiry
 from muscle_daemon.models.endpoint import Endpoint, NoModel
 from muscle_daemon.models.session import ModelSession
@@ -132,7 +132,7 @@ def _recall(connection: Connection, found: Gathered, paths: list[str], settings:
     found.findings = sorted(known, key=remoteness)[:_MOST_FINDINGS]
     if len(known) > _MOST_FINDINGS:
         found.gaps.append(f"{len(known) - _MOST_FINDINGS:,} more open findings were left out.")
-    relevant = lessons.relevant(connection, paths, settings.memory.prompt_tokens)
+    relevant = guidance.relevant(connection, paths, settings.memory.prompt_tokens)
     found.lessons = [lesson.text for lesson in relevant]
 
 

@@ -8,14 +8,13 @@ from sqlalchemy import Connection
 from muscle_client.wire.errors import EXIT_INCOMPLETE, MuscleError
 from muscle_daemon.domain.memory import Rule
 from muscle_daemon.domain.text import one_line
-from muscle_daemon.memory import curation, rules
+from muscle_daemon.memory import recall, rule_edits, rules
 from muscle_daemon.models.dialects import Prompt
 from muscle_daemon.models.session import ModelSession
 from muscle_daemon.publishing import inert
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.system.masking import mask
 from muscle_daemon.system.settings import MemorySettings
-from muscle_daemon.workflows.remembering import learning
 
 _MOST_RULES = 200
 _CHANGE = {
@@ -69,12 +68,12 @@ async def run(
         for proposal in answer.items:
             if accepted := _checked(proposal, free):
                 group, text = accepted
-                changed.append(curation.merge(connection, group, text, settings))
+                changed.append(rule_edits.merge(connection, group, text, settings))
                 merged += len(group) - 1
                 free = {i: rule for i, rule in free.items() if rule not in group}
         return ConsolidationResult(changed, merged, len(answer.items) - len(changed))
 
-    async with request.services.locks.hold(learning.LOCK):
+    async with request.services.locks.hold(recall.LOCK):
         return await database.write(apply)
 
 

@@ -10,13 +10,13 @@ from muscle_daemon.domain.source import UnreadableError
 from muscle_daemon.domain.text import plain
 from muscle_daemon.fixes import records
 from muscle_daemon.fixes.records import FixRecord
-from muscle_daemon.memory import curation, ledger, matching, rules
+from muscle_daemon.memory import ledger, matching, recall, rule_edits, rules
 from muscle_daemon.memory.update import Update
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.stages.prompt import view_of
 from muscle_daemon.system.process import ProcessError
 from muscle_daemon.system.settings import Settings
-from muscle_daemon.workflows.remembering import learning, submission, teaching
+from muscle_daemon.workflows.remembering import submission, teaching
 from muscle_daemon.workspace.history import History
 
 
@@ -50,7 +50,7 @@ async def close(
     """By finding. Where no change is given it is looked for. Returns the checks that are new."""
     database, context = request.memory(), submission.reading_context(request)
     history, update, sources = await History.of(request.project, request.git), Update(), {}
-    async with request.services.locks.hold(learning.LOCK):
+    async with request.services.locks.hold(recall.LOCK):
         for entry in await database.read(
             lambda connection: ledger.by_id(connection, list(changes))
         ):
@@ -87,9 +87,9 @@ async def withdraw(request: Request, settings: Settings, undone: Sequence[FixRec
         for record in undone:
             for rule in rules.by_id(connection, record.learned):
                 if rule.check and rule.check.fixes == 1 and not rule.confirmed:
-                    curation.archive(
+                    rule_edits.archive(
                         connection, rule, f"Fix {record.id} was undone.", settings.memory
                     )
 
-    async with request.services.locks.hold(learning.LOCK):
+    async with request.services.locks.hold(recall.LOCK):
         await request.memory().write(change)

@@ -9,6 +9,9 @@ import anyio
 from muscle_client.wire.project import is_within
 from muscle_daemon.domain.finding import Finding, identify
 from muscle_daemon.domain.source import Source
+from muscle_daemon.memory import recall
+from muscle_daemon.memory.recall import Observation, Recall
+from muscle_daemon.memory.tracking import SeenFinding
 from muscle_daemon.memory.update import Update
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.stages import pieces, placing, prompt
@@ -17,9 +20,6 @@ from muscle_daemon.store.cache import Cache
 from muscle_daemon.system.masking import credentials_in
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.workflows import publish
-from muscle_daemon.workflows.remembering import learning
-from muscle_daemon.workflows.remembering.learning import Observation, Recall
-from muscle_daemon.workflows.remembering.tracking import SeenFinding
 from muscle_daemon.workspace.scope import Scope
 from muscle_daemon.workspace.snapshot import Snapshot
 
@@ -33,12 +33,12 @@ async def submit(
     distinct = {(f.file, f.line, f.title.lower()): f for f in placed if f}
     sights = [SeenFinding(f, sources[f.file], "reported") for f in identify(distinct.values())]
     seen = Observation(Scope("file", ""), Snapshot(list(sources.values())), {}, sights)
-    async with services.locks.hold(learning.LOCK):
-        recalled = await learning.recall(
+    async with services.locks.hold(recall.LOCK):
+        recalled = await recall.recall(
             request, seen, context, settings, Update(actor=request.actor)
         )
         recalled.accept(recalled.findings)
-        await services.database.write(lambda c: learning.store(c, recalled, settings))
+        await services.database.write(lambda c: recall.store(c, recalled, settings))
     await publish.refresh(request, settings, host_files=False)
     return recalled, [index for index, finding in enumerate(placed) if finding is None]
 

@@ -15,7 +15,7 @@ from muscle_daemon.domain.memory import Entry, Rule, Trigger
 from muscle_daemon.domain.source import Source, UnreadableError
 from muscle_daemon.domain.text import digest, now, one_line, shown_path
 from muscle_daemon.fixes import records
-from muscle_daemon.memory import judging, rules
+from muscle_daemon.memory import recall, rules, scoring
 from muscle_daemon.patterns import mining
 from muscle_daemon.patterns.admission import Admission
 from muscle_daemon.patterns.mining import FixedFile, MinedFix, TreeFile
@@ -25,7 +25,6 @@ from muscle_daemon.store.cache import Cache
 from muscle_daemon.system.masking import MASK
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.system.tasks import gather
-from muscle_daemon.workflows.remembering import learning
 from muscle_daemon.workspace import content, skipping, snapshot
 from muscle_daemon.workspace.fixes import FixCommit
 from muscle_daemon.workspace.scope import Scope
@@ -167,11 +166,11 @@ async def admit(
         touched = [known[kind] for kind in dict.fromkeys(admission.relevant)]
         rules.save(connection, touched)
         audit.record(connection, events)
-        return admission, judging.reconsider(
+        return admission, scoring.reconsider(
             connection, [rule.id for rule in touched], settings.memory
         )
 
-    async with request.services.locks.hold(learning.LOCK):
+    async with request.services.locks.hold(recall.LOCK):
         return await database.write(store)
 
 

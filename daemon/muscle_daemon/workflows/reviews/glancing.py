@@ -9,14 +9,15 @@ from muscle_daemon.domain import globs
 from muscle_daemon.domain.finding import Finding, identify, rank
 from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import shown_path
+from muscle_daemon.memory import recall
+from muscle_daemon.memory.tracking import SeenFinding
 from muscle_daemon.memory.update import Update
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.stages import static
 from muscle_daemon.store.cache import Cache
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.system.tasks import gather
-from muscle_daemon.workflows.remembering import learning, submission
-from muscle_daemon.workflows.remembering.tracking import SeenFinding
+from muscle_daemon.workflows.remembering import submission
 from muscle_daemon.workflows.reviews import learned_stage
 from muscle_daemon.workspace import skipping
 from muscle_daemon.workspace.scope import Scope
@@ -61,11 +62,11 @@ async def found_in(
 
 async def recalled(
     request: Request, settings: Settings, findings: Sequence[Finding], sources: Sequence[Source]
-) -> learning.Recall:
+) -> recall.Recall:
     """As memory sees them: without what was dismissed, and marked if they have come back."""
     by_path, context = {s.path: s for s in sources}, submission.reading_context(request)
     sights = [
         SeenFinding(finding, by_path[finding.file], "reported") for finding in identify(findings)
     ]
-    seen = learning.Observation(Scope("file", ""), Snapshot(list(sources)), {}, sights)
-    return await learning.recall(request, seen, context, settings, Update())
+    seen = recall.Observation(Scope("file", ""), Snapshot(list(sources)), {}, sights)
+    return await recall.recall(request, seen, context, settings, Update())

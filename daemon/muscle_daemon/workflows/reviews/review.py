@@ -17,7 +17,9 @@ from muscle_daemon.domain.memory import GuidanceLine
 from muscle_daemon.domain.source import UnreadableError
 from muscle_daemon.domain.text import digest, shown_path
 from muscle_daemon.jobs.job import Job
-from muscle_daemon.memory import lessons
+from muscle_daemon.memory import guidance, recall
+from muscle_daemon.memory.recall import Observation, Recall
+from muscle_daemon.memory.tracking import SeenFinding
 from muscle_daemon.memory.update import Update
 from muscle_daemon.models import usage
 from muscle_daemon.models.budget import Cap
@@ -38,9 +40,7 @@ from muscle_daemon.toolchain import linters
 from muscle_daemon.workflows import publish
 from muscle_daemon.workflows.exchange import borrowing
 from muscle_daemon.workflows.housekeeping import safekeeping
-from muscle_daemon.workflows.remembering import learning, teaching
-from muscle_daemon.workflows.remembering.learning import Observation, Recall
-from muscle_daemon.workflows.remembering.tracking import SeenFinding
+from muscle_daemon.workflows.remembering import teaching
 from muscle_daemon.workflows.repairs import fixing
 from muscle_daemon.workflows.reviews import acting, consulting, learned_stage, suggesting
 from muscle_daemon.workspace import snapshot
@@ -194,8 +194,8 @@ async def _review(
         frozenset(check.id for check in checks.runnables),
         on_trial,
     )
-    async with services.locks.hold(learning.LOCK):
-        recalled = await learning.recall(request, seen, context, settings, Update(job.id))
+    async with services.locks.hold(recall.LOCK):
+        recalled = await recall.recall(request, seen, context, settings, Update(job.id))
         coverage.dismissed, coverage.quieted = recalled.dismissed, recalled.quieted
         report = _report(job.id, order, files, recalled.findings, coverage)
         report.leads.sort(key=lambda lead: -checks.standing.get(lead.rule or "", 0))
@@ -243,7 +243,7 @@ def _context(request: Request, order: ReviewOptions, job: Job) -> StageContext:
     async def lessons_for(paths: Sequence[str]) -> list[GuidanceLine]:
         budget = order.settings.memory.prompt_tokens
         return await services.database.read(
-            lambda c: lessons.relevant(c, paths, budget, borrowed=True)
+            lambda c: guidance.relevant(c, paths, budget, borrowed=True)
         )
 
     cache = Cache(services.database, writable=order.store)
@@ -267,8 +267,8 @@ async def _store(
         recalled.accept([f for f in recalled.findings if f.id in first_seen or not background])
 
     def change(connection: Connection) -> None:
-        learning.store(connection, recalled, order.settings)
-        learning.validate(connection, seen, recalled, order.settings)
+        recall.store(connection, recalled, order.settings)
+        recall.validate(connection, seen, recalled, order.settings)
         tallies.add_all(
             connection, (each for stage in seen.stages.values() for each in stage.yields)
         )

@@ -7,7 +7,7 @@ from sqlalchemy import Connection, update
 
 from muscle_daemon.domain import wording
 from muscle_daemon.domain.memory import Rule
-from muscle_daemon.memory import judging, rules
+from muscle_daemon.memory import rules, scoring
 from muscle_daemon.store import audit
 from muscle_daemon.store.audit import Actor
 from muscle_daemon.store.tables import findings
@@ -84,4 +84,4 @@ def _change(
 ) -> Rule:
     rules.save(connection, [rule])
     audit.record(connection, [audit.event(f"rule_{what}", rule.id, summary, actor, **details)])
-    return judging.reconsider(connection, [rule.id], settings)[0]
+    return scoring.reconsider(connection, [rule.id], settings)[0]

@@ -15,16 +15,15 @@ from muscle_daemon.domain.finding import Finding, with_code
 from muscle_daemon.domain.memory import OPEN, Entry, GuidanceLine, Rule
 from muscle_daemon.domain.source import Source, UnreadableError
 from muscle_daemon.domain.text import now, shown_path
-from muscle_daemon.memory import ageing, judging, ledger, lessons, loans, matching, rules
+from muscle_daemon.memory import ageing, guidance, ledger, loans, matching, rules, scoring, tracking
+from muscle_daemon.memory.settling import Settler
+from muscle_daemon.memory.tracking import SeenFinding
 from muscle_daemon.memory.update import Update
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.stages.context import StageContext, StageResult
 from muscle_daemon.stages.prompt import view_of
 from muscle_daemon.store import tables
 from muscle_daemon.system.settings import Settings
-from muscle_daemon.workflows.remembering import tracking
-from muscle_daemon.workflows.remembering.settling import Settler
-from muscle_daemon.workflows.remembering.tracking import SeenFinding
 from muscle_daemon.workspace.history import History
 from muscle_daemon.workspace.scope import Scope
 from muscle_daemon.workspace.snapshot import Snapshot
@@ -158,7 +157,7 @@ def validate(
 ) -> None:
     """Step four: record what came of each lesson that was used, and age the rules."""
     assert recalled.update.run_id
-    lessons.record_uses(connection, recalled.update.run_id, _uses(connection, seen))
+    guidance.record_uses(connection, recalled.update.run_id, _uses(connection, seen))
     if seen.scope.kind != "folder" or seen.narrowed:
         return
     failed = seen.files.failed + [gap for stage in seen.stages.values() for gap in stage.failed]
@@ -169,7 +168,7 @@ def validate(
         frozenset(gap.file for gap in failed),
         "semantic" in seen.stages,
     )
-    judging.reconsider(connection, ageing.age(connection, sweep, settings.memory), settings.memory)
+    scoring.reconsider(connection, ageing.age(connection, sweep, settings.memory), settings.memory)
 
 
 async def _mark(

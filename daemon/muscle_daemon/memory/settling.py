@@ -12,9 +12,9 @@ from muscle_daemon.domain.memory import UNRESOLVED, Change, Entry, Sighting
 from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import one_line
 from muscle_daemon.memory import matching
+from muscle_daemon.memory.tracking import Lines, SeenFinding
 from muscle_daemon.memory.update import Update
 from muscle_daemon.system.masking import MASK, mask
-from muscle_daemon.workflows.remembering.tracking import Lines, SeenFinding
 from muscle_daemon.workspace.history import History
 
 _FROM_THE_FINDING = (
