@@ -6,6 +6,7 @@ from pydantic import Field
 from muscle_client.wire.decoding import decode
 from muscle_client.wire.project import resolve
 from muscle_daemon.analyzers import running
+from muscle_daemon.curation import submission
 from muscle_daemon.domain.finding import Finding, by_severity, rank, with_code
 from muscle_daemon.domain.memory import UNRESOLVED, Entry
 from muscle_daemon.domain.record import Record
@@ -15,7 +16,6 @@ from muscle_daemon.review.report import Suggestion
 from muscle_daemon.runtime.operation import Params, operation, option
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.stages import prompt
-from muscle_daemon.workflows.remembering import submission
 from muscle_daemon.workflows.reviews import glancing, suggesting
 from muscle_daemon.workspace import content
 

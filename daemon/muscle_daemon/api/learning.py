@@ -9,7 +9,8 @@ from sqlalchemy import Connection
 
 from muscle_client.wire.errors import EXIT_REFUSED, MuscleError, write_error
 from muscle_client.wire.files import read_or_empty, write_atomically
-from muscle_daemon.api.rules import RuleView, viewed
+from muscle_daemon.curation import submission
+from muscle_daemon.curation.api.rules import RuleView, viewed
 from muscle_daemon.domain.finding import Finding, identify
 from muscle_daemon.domain.memory import Rule
 from muscle_daemon.domain.record import Record
@@ -20,7 +21,7 @@ from muscle_daemon.runtime.operation import Params, operation, option
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.store import audit, state
 from muscle_daemon.workflows import publish
-from muscle_daemon.workflows.remembering import replay, submission, teaching
+from muscle_daemon.workflows.remembering import replay, teaching
 from muscle_daemon.workflows.reviews import learned_stage
 from muscle_daemon.workspace import fixes
 from muscle_daemon.workspace.scope import pin

@@ -6,7 +6,7 @@ from pydantic import Field
 from sqlalchemy import Connection
 
 from muscle_daemon.api import cost, lanes
-from muscle_daemon.api.rules import RuleView, viewed
+from muscle_daemon.curation.api.rules import RuleView, viewed
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import now, shown_path
 from muscle_daemon.evidence import trends

@@ -10,6 +10,7 @@ from pydantic import Field
 
 from muscle_client.wire.errors import EXIT_GATE, EXIT_INCOMPLETE
 from muscle_daemon.analyzers import learned
+from muscle_daemon.curation import submission
 from muscle_daemon.domain.evaluation import CheckResult, CheckRun, Kind
 from muscle_daemon.domain.finding import Finding, by_severity, identify
 from muscle_daemon.domain.record import Record
@@ -23,7 +24,6 @@ from muscle_daemon.runtime.request import Request
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.system.tasks import gather
 from muscle_daemon.toolchain import detection, setup, tsconfig
-from muscle_daemon.workflows.remembering import submission
 from muscle_daemon.workflows.reviews import learned_stage
 from muscle_daemon.workspace import snapshot
 from muscle_daemon.workspace.scope import Scope

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import anyio
 
 from muscle_daemon.analyzers import running, suppression
+from muscle_daemon.curation import submission
 from muscle_daemon.domain.coverage import Gap
 from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import split_lines
@@ -15,7 +16,6 @@ from muscle_daemon.stages.context import StageResult
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.toolchain import detection, setup, tsconfig
 from muscle_daemon.toolchain.tool import Selection
-from muscle_daemon.workflows.remembering import submission
 from muscle_daemon.workspace.scope import Scope
 
 

@@ -9,6 +9,7 @@ from collections.abc import AsyncIterator, Sequence
 from muscle_client.wire.errors import EXIT_REFUSED, MuscleError
 from muscle_client.wire.project import CACHE_NAME
 from muscle_daemon.analyzers import rewrites, ruff
+from muscle_daemon.curation import submission
 from muscle_daemon.domain.evaluation import CheckResult, CheckRun, Problem
 from muscle_daemon.domain.finding import Finding, Severity, with_code
 from muscle_daemon.domain.source import Source
@@ -22,7 +23,6 @@ from muscle_daemon.system.scratch import scratch_folder
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.toolchain.running import ToolRunner
 from muscle_daemon.toolchain.tool import Selection, ToolSite
-from muscle_daemon.workflows.remembering import submission
 from muscle_daemon.workspace import listing, skipping
 from muscle_daemon.workspace.scope import Scope
 

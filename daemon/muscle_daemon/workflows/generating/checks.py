@@ -9,6 +9,7 @@ from dataclasses import replace
 import anyio
 
 from muscle_daemon.analyzers import learned
+from muscle_daemon.curation import submission
 from muscle_daemon.domain.evaluation import CheckResult, CheckRun, Problem
 from muscle_daemon.domain.finding import rank
 from muscle_daemon.domain.globs import folders_above
@@ -32,7 +33,6 @@ from muscle_daemon.workflows.generating.order import (
     from_checkout,
     repository_of,
 )
-from muscle_daemon.workflows.remembering import submission
 from muscle_daemon.workflows.reviews import learned_stage
 from muscle_daemon.workspace import content, editing
 

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from pydantic import Field
 
 from muscle_client.wire.errors import MuscleError
+from muscle_daemon.curation import consolidation, submission
 from muscle_daemon.domain.memory import OPEN
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.source import Source
@@ -18,7 +19,7 @@ from muscle_daemon.runtime.request import Request
 from muscle_daemon.store import state
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.workflows import publish
-from muscle_daemon.workflows.remembering import consolidation, submission, teaching
+from muscle_daemon.workflows.remembering import teaching
 from muscle_daemon.workflows.reviews import review
 from muscle_daemon.workspace import fixes, snapshot
 from muscle_daemon.workspace.history import History

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from muscle_client.wire.decoding import decode
+from muscle_daemon.curation import submission
 from muscle_daemon.domain.finding import Finding, by_severity
 from muscle_daemon.domain.source import Source
 from muscle_daemon.fixes import patch
@@ -12,7 +13,6 @@ from muscle_daemon.hosts.payloads import FileEdit
 from muscle_daemon.memory import recall
 from muscle_daemon.publishing import messages
 from muscle_daemon.workflows.hooking.state import HookCall
-from muscle_daemon.workflows.remembering import submission
 from muscle_daemon.workflows.reviews import glancing
 from muscle_daemon.workspace import content, skipping
 

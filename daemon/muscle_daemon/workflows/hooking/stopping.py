@@ -4,6 +4,7 @@ import os
 from collections.abc import Awaitable, Callable
 from typing import Any
 
+from muscle_daemon.curation import submission
 from muscle_daemon.domain.finding import Finding, by_severity, rank
 from muscle_daemon.domain.memory import OPEN
 from muscle_daemon.domain.source import Source
@@ -13,7 +14,6 @@ from muscle_daemon.jobs.job import Job
 from muscle_daemon.memory import ledger, matching, recall
 from muscle_daemon.workflows.hooking import edits
 from muscle_daemon.workflows.hooking.state import HookCall
-from muscle_daemon.workflows.remembering import submission
 from muscle_daemon.workspace import snapshot
 from muscle_daemon.workspace.history import History
 from muscle_daemon.workspace.scope import Scope

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from sqlalchemy import Connection
 
 from muscle_client.wire.errors import MuscleError
+from muscle_daemon.curation import submission
 from muscle_daemon.domain.memory import UNRESOLVED, Change, Sighting
 from muscle_daemon.domain.source import UnreadableError
 from muscle_daemon.domain.text import plain
@@ -16,7 +17,7 @@ from muscle_daemon.runtime.request import Request
 from muscle_daemon.stages.prompt import view_of
 from muscle_daemon.system.process import ProcessError
 from muscle_daemon.system.settings import Settings
-from muscle_daemon.workflows.remembering import submission, teaching
+from muscle_daemon.workflows.remembering import teaching
 from muscle_daemon.workspace.history import History
 
 

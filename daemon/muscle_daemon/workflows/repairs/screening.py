@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from muscle_daemon.analyzers import learned, running
+from muscle_daemon.curation import submission
 from muscle_daemon.domain.finding import Finding, likeness
 from muscle_daemon.domain.fixing import Verdict
 from muscle_daemon.fixes import guards, structure
@@ -11,7 +12,6 @@ from muscle_daemon.fixes.patch import FileChange
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.stages import static
 from muscle_daemon.system.settings import Settings
-from muscle_daemon.workflows.remembering import submission
 from muscle_daemon.workflows.reviews import learned_stage
 from muscle_daemon.workspace import content
 

@@ -6,6 +6,7 @@ import anyio
 from pydantic import Field
 
 from muscle_client.wire.errors import EXIT_GATE, EXIT_INCOMPLETE
+from muscle_daemon.curation import submission
 from muscle_daemon.domain.evaluation import CheckRun
 from muscle_daemon.domain.finding import with_code
 from muscle_daemon.domain.fixing import FixView
@@ -19,7 +20,7 @@ from muscle_daemon.runtime.request import Request
 from muscle_daemon.stages import prompt
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.workflows import publish
-from muscle_daemon.workflows.remembering import crediting, submission
+from muscle_daemon.workflows.remembering import crediting
 from muscle_daemon.workflows.repairs import fixing
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from muscle_client.wire.project import is_within
+from muscle_daemon.curation import submission
 from muscle_daemon.domain import globs
 from muscle_daemon.domain.finding import Finding, identify, rank
 from muscle_daemon.domain.source import Source
@@ -17,7 +18,6 @@ from muscle_daemon.stages import static
 from muscle_daemon.store.cache import Cache
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.system.tasks import gather
-from muscle_daemon.workflows.remembering import submission
 from muscle_daemon.workflows.reviews import learned_stage
 from muscle_daemon.workspace import skipping
 from muscle_daemon.workspace.scope import Scope

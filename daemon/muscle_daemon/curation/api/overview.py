@@ -6,7 +6,7 @@ from typing import Literal, get_args
 from pydantic import Field
 from sqlalchemy import Connection
 
-from muscle_daemon.api.rules import RuleView, detail, standing, viewed
+from muscle_daemon.curation.api.rules import RuleView, detail, standing, viewed
 from muscle_daemon.domain.borrowing import UNDECIDED
 from muscle_daemon.domain.finding import State
 from muscle_daemon.domain.memory import Entry, Note, RuleStatus

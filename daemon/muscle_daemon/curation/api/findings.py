@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 
 from muscle_client.wire.errors import EXIT_INCOMPLETE, MuscleError
 from muscle_client.wire.project import resolve
+from muscle_daemon.curation import submission
 from muscle_daemon.domain.encoding import foreign_json, json_fault
 from muscle_daemon.domain.finding import Finding, Level, State
 from muscle_daemon.domain.memory import OPEN, UNRESOLVED, Entry
@@ -20,7 +21,6 @@ from muscle_daemon.runtime.request import Request
 from muscle_daemon.stages import placing
 from muscle_daemon.store import audit
 from muscle_daemon.workflows import publish
-from muscle_daemon.workflows.remembering import submission
 from muscle_daemon.workflows.repairs import triage
 
 _STATES: dict[str, tuple[str, ...]] = {

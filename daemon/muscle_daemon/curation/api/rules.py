@@ -8,6 +8,7 @@ from pydantic import Field
 from sqlalchemy import Connection
 
 from muscle_client.wire.errors import EXIT_INCOMPLETE, MuscleError
+from muscle_daemon.curation import consolidation, submission
 from muscle_daemon.domain import globs
 from muscle_daemon.domain.finding import SEVERITIES, Category, Level, rank
 from muscle_daemon.domain.memory import Citation, Entry, Rule, RuleStatus
@@ -23,7 +24,6 @@ from muscle_daemon.stages.prompt import view_of
 from muscle_daemon.store import state
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.workflows import publish
-from muscle_daemon.workflows.remembering import consolidation, submission
 
 _SHOWN_FINDINGS = 20
 
