@@ -13,7 +13,7 @@ from ruamel.yaml import YAML
 from muscle_client.cli.tree import build_root
 from muscle_client.mcp import tools
 from muscle_daemon.api.catalog import OPERATIONS
-from muscle_daemon.skills import folders
+from muscle_daemon.publishing.skills import folders
 from muscle_daemon.workflows.plugin import bundle, health
 
 ROOT = Path(__file__).parents[2]

@@ -17,10 +17,10 @@ from muscle_daemon.jobs.job import Job, Plan
 from muscle_daemon.memory import ledger
 from muscle_daemon.models import routes
 from muscle_daemon.models.endpoint import NoModel
+from muscle_daemon.publishing import publish
 from muscle_daemon.runtime.operation import Params, RunsProjectCode, operation, option
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.system.settings import Execution
-from muscle_daemon.workflows import publish
 from muscle_daemon.workflows.hooking import journaling
 from muscle_daemon.workflows.remembering import crediting
 from muscle_daemon.workflows.repairs import fixing, landing, triage, verify

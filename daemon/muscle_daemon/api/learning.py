@@ -17,10 +17,10 @@ from muscle_daemon.domain.record import Record
 from muscle_daemon.jobs.job import Job, Plan
 from muscle_daemon.memory import rules
 from muscle_daemon.patterns import rule_files
+from muscle_daemon.publishing import publish
 from muscle_daemon.runtime.operation import Params, operation, option
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.store import audit, state
-from muscle_daemon.workflows import publish
 from muscle_daemon.workflows.remembering import replay, teaching
 from muscle_daemon.workflows.reviews import learned_stage
 from muscle_daemon.workspace import fixes

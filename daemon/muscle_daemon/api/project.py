@@ -20,6 +20,7 @@ from muscle_daemon.jobs import rows
 from muscle_daemon.memory import ledger, rules
 from muscle_daemon.models import routes, usage
 from muscle_daemon.overlays.bundles import Key
+from muscle_daemon.publishing import publish
 from muscle_daemon.review import records
 from muscle_daemon.runtime.operation import Confirmable, Params, operation, option
 from muscle_daemon.runtime.request import Request
@@ -28,7 +29,6 @@ from muscle_daemon.store.database import Database
 from muscle_daemon.system import trust
 from muscle_daemon.system.home import home_of
 from muscle_daemon.system.settings import Execution, ModelSettings, PackMode, Platform, RelatedMode
-from muscle_daemon.workflows import publish
 from muscle_daemon.workflows.housekeeping import doctor as examination
 from muscle_daemon.workflows.housekeeping import git_hooks, runtime, setup
 from muscle_daemon.workflows.housekeeping.adoption import Adopted
@@ -302,17 +302,17 @@ async def uninstall(request: Request, params: UninstallParams) -> Uninstalled:
     State that git tracks stays, as do files that you edited, your keys and other projects.
     """
     # Too seldom needed to load at the start.
-    from muscle_daemon.workflows.skills import withdrawing
+    from muscle_daemon.publishing.skills import removal
 
     project, home = request.project, shown_path(request.project.home)
     has_state = os.path.isdir(project.state) and not os.path.islink(project.state)
-    if not has_state and not withdrawing.has_receipt(project, request.caller):
+    if not has_state and not removal.has_receipt(project, request.caller):
         return Uninstalled(project_path=home, removed=[], kept=[], warnings=[])
     request.require_private("uninstall")
     loss = "" if params.keep_data or not has_state else ", with every stored review"
     params.confirm(f"This removes muscle from {home}{loss}.")
     tracked = await request.tracked_names()
-    withdrawn, notices = await withdrawing.everywhere(request)
+    withdrawn, notices = await removal.everywhere(request)
     if not has_state:
         return Uninstalled(project_path=home, removed=withdrawn, kept=[], warnings=notices)
     keep = params.model_dump(include={"keep_data", "keep_config"})

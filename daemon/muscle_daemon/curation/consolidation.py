@@ -11,7 +11,7 @@ from muscle_daemon.domain.text import one_line
 from muscle_daemon.memory import recall, rule_edits, rules
 from muscle_daemon.models.dialects import Prompt
 from muscle_daemon.models.session import ModelSession
-from muscle_daemon.publishing import inert
+from muscle_daemon.publishing import escaping
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.system.masking import mask
 from muscle_daemon.system.settings import MemorySettings
@@ -88,7 +88,7 @@ def _checked(proposal: Any, free: dict[str, Rule]) -> tuple[list[Rule], str] | N
     ids, text = (
         proposal.get(key) if isinstance(proposal, dict) else None for key in ("ids", "text")
     )
-    if not isinstance(ids, list) or not isinstance(text, str) or inert.is_hostile(text):
+    if not isinstance(ids, list) or not isinstance(text, str) or escaping.is_hostile(text):
         return None
     if not ids or not text.strip() or not all(isinstance(i, str) and i in free for i in ids):
         return None

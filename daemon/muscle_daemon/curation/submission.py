@@ -13,13 +13,13 @@ from muscle_daemon.memory import recall
 from muscle_daemon.memory.recall import Observation, Recall
 from muscle_daemon.memory.tracking import SeenFinding
 from muscle_daemon.memory.update import Update
+from muscle_daemon.publishing import publish
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.stages import pieces, placing, prompt
 from muscle_daemon.stages.context import StageContext
 from muscle_daemon.store.cache import Cache
 from muscle_daemon.system.masking import credentials_in
 from muscle_daemon.system.settings import Settings
-from muscle_daemon.workflows import publish
 from muscle_daemon.workspace.scope import Scope
 from muscle_daemon.workspace.snapshot import Snapshot
 

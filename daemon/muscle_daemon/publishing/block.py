@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from muscle_daemon.domain.finding import rank
 from muscle_daemon.domain.memory import Note
-from muscle_daemon.publishing import inert, markers
+from muscle_daemon.publishing import escaping, markers
 from muscle_daemon.publishing.specialists import Specialist
 from muscle_daemon.publishing.statement import Statement
 
@@ -56,7 +56,7 @@ def compose(
     items = [_Item(_section(s), s.line, s.rule.id) for s in statements]
     items += [_Item(f"Active {s.kind.title()}s", f"`{s.name}`") for s in specialists]
     items += [
-        _Item("Tooling Notes", inert.own_line(f"{n.title}: {n.content}".rstrip(": "), 160))
+        _Item("Tooling Notes", escaping.own_line(f"{n.title}: {n.content}".rstrip(": "), 160))
         for n in notes
     ]
     chosen: list[_Item] = []

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from muscle_daemon.domain.finding import Finding
 from muscle_daemon.domain.fixing import FixView
-from muscle_daemon.publishing import inert
+from muscle_daemon.publishing import escaping
 
 
 def plan(
@@ -21,15 +21,15 @@ def plan(
     """`findings` are those still to be fixed, most severe first."""
     attempts, done = {fix.finding: fix for fix in fixes}, [fix for fix in fixes if fix.applied]
     count = f"{len(findings):,} finding{'s' * (len(findings) != 1)}"
-    parts = [f"# Plan for {inert.code(target)}", f"{count} to deal with, the most severe first."]
+    parts = [f"# Plan for {escaping.code(target)}", f"{count} to deal with, the most severe first."]
     if gaps:
         parts += [
             "## What the review did not cover",
-            "\n".join(f"- {inert.line(gap, 300)}" for gap in gaps[:20]),
+            "\n".join(f"- {escaping.line(gap, 300)}" for gap in gaps[:20]),
         ]
     if done:
         rows = (
-            f"- {inert.code(f'{fix.file}:{fix.line}')}: {inert.line(fix.title)} (fix {fix.id})"
+            f"- {escaping.code(f'{fix.file}:{fix.line}')}: {escaping.line(fix.title)} (fix {fix.id})"
             for fix in done
         )
         parts += ["## Already fixed, and verified", "\n".join(rows)]
@@ -54,7 +54,7 @@ def _steps(commands: Sequence[str], remembered: bool) -> str:
         steps.append('If a finding is wrong, run `muscle findings dismiss ID --reason "why"`.')
     if commands:
         steps.append(
-            f"The project's own checks: {', '.join(inert.code(c, 300) for c in commands[:8])}."
+            f"The project's own checks: {', '.join(escaping.code(c, 300) for c in commands[:8])}."
         )
     return "\n".join(f"{number}. {step}" for number, step in enumerate(steps, 1))
 
@@ -63,18 +63,20 @@ def _task(
     number: int, finding: Finding, attempt: FixView | None, why_left: str | None
 ) -> list[str]:
     facts = [
-        f"Place: {inert.code(f'{finding.file}:{finding.line}', 400)}",
+        f"Place: {escaping.code(f'{finding.file}:{finding.line}', 400)}",
         f"ID: `{finding.id}`",
         f"Severity: {finding.severity.lower()} ({finding.category}), "
-        f"from {inert.code(finding.rule or finding.source)}",
-        *([f"Why: {inert.line(finding.description, 2000)}"] if finding.description else []),
-        *([f"Advice: {inert.line(finding.suggestion, 600)}"] if finding.suggestion else []),
-        *([f"Not fixed because {inert.line(why_left, 300)}."] if why_left else []),
+        f"from {escaping.code(finding.rule or finding.source)}",
+        *([f"Why: {escaping.line(finding.description, 2000)}"] if finding.description else []),
+        *([f"Advice: {escaping.line(finding.suggestion, 600)}"] if finding.suggestion else []),
+        *([f"Not fixed because {escaping.line(why_left, 300)}."] if why_left else []),
     ]
     if origin := finding.learned_from:
-        facts.append(f"Fixed before: {inert.code(origin.before)} became {inert.code(origin.after)}")
+        facts.append(
+            f"Fixed before: {escaping.code(origin.before)} became {escaping.code(origin.after)}"
+        )
     parts = [
-        f"## {number}. {inert.line(finding.title, 200)}",
+        f"## {number}. {escaping.line(finding.title, 200)}",
         "\n".join(f"- {fact}" for fact in facts),
     ]
     if frame := finding.frame:
@@ -88,7 +90,9 @@ def _task(
         ]
     elif attempt:
         outcome = "failed" if attempt.verification == "failed" else "could not be verified"
-        parts.append(f"This fix was tried and {outcome}: {inert.line(attempt.reason or '', 600)}.")
+        parts.append(
+            f"This fix was tried and {outcome}: {escaping.line(attempt.reason or '', 600)}."
+        )
         parts += [_fenced(attempt.diff, "diff")] if attempt.diff else []
     elif fix := finding.fix:
         rows = [

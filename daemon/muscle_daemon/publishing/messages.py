@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from muscle_daemon.domain.finding import Finding, Origin
 from muscle_daemon.domain.memory import Note, Rule
-from muscle_daemon.publishing import inert, statement
+from muscle_daemon.publishing import escaping, statement
 
 LABEL = "[muscle]"
 MOST_BYTES = 4000
@@ -59,8 +59,8 @@ def review(
     job_id: str, subject: str, problem: str | None, findings: Sequence[Finding]
 ) -> list[str]:
     outcome = _count(len(findings)) if findings else "nothing new"
-    outcome = f"{inert.line(problem, 200).rstrip('.')}; {outcome} so far" if problem else outcome
-    opening = f"Background review of {inert.code(subject, 80)}: {outcome}."
+    outcome = f"{escaping.line(problem, 200).rstrip('.')}; {outcome} so far" if problem else outcome
+    opening = f"Background review of {escaping.code(subject, 80)}: {outcome}."
     opening += f" See `muscle diagnosis -j {job_id}`."
     return [opening, *listed(findings, len(findings))]
 
@@ -71,18 +71,20 @@ def listed(
     lines = []
     for finding in findings[:_LISTED]:
         kind = "possible" if finding.state == "lead" else finding.severity.lower()
-        place = inert.code(f"{finding.file}:{finding.line}", 200)
-        words = inert.quoted(finding.title, 200).rstrip(".") + "."
+        place = escaping.code(f"{finding.file}:{finding.line}", 200)
+        words = escaping.quoted(finding.title, 200).rstrip(".") + "."
         if origin := finding.learned_from:
             again = "This very bug" if finding.returned else "Code like this"
-            where = inert.code(f"{(origin.commit or '')[:8]} {origin.file}".strip(), 120)
+            where = escaping.code(f"{(origin.commit or '')[:8]} {origin.file}".strip(), 120)
             words = f"{again} was fixed before ({where}): {_became(origin)}"
         elif finding.state == "regressed":
             words += " It was fixed before, and has come back."
         if advice and finding.suggestion:
-            words += f" {inert.quoted(finding.suggestion, 200)}"
+            words += f" {escaping.quoted(finding.suggestion, 200)}"
         names = " ".join(
-            filter(None, [inert.code(finding.rule, 60) if finding.rule else "", finding.id * ids])
+            filter(
+                None, [escaping.code(finding.rule, 60) if finding.rule else "", finding.id * ids]
+            )
         )
         lines.append(f"- {place}, {kind}: {words}" + f" ({names})" * bool(names))
     return lines + [f"- And {total - len(lines):,} more."] * (total > len(lines))
@@ -91,14 +93,14 @@ def listed(
 def of_rule(rule: Rule) -> str | None:
     if rule.check:
         fix = rule.check.origins[0]
-        place = inert.code(fix.file, 100) if fix.file else "another project"
+        place = escaping.code(fix.file, 100) if fix.file else "another project"
         return f"Past fix in {place}: {_became(fix)}"
     stated = statement.state(rule)
     return stated.line if stated else None
 
 
 def of_note(note: Note) -> str:
-    return f"Note: {inert.quoted(f'{note.title}. {note.content}', 400)}"
+    return f"Note: {escaping.quoted(f'{note.title}. {note.content}', 400)}"
 
 
 def labelled(lines: Sequence[str]) -> str:
@@ -120,7 +122,7 @@ def _became(fix: Origin) -> str:
 
 
 def _code(text: str) -> str:
-    return "(code withheld)" if inert.addresses_the_agent(text) else inert.code(text, 160)
+    return "(code withheld)" if escaping.addresses_the_agent(text) else escaping.code(text, 160)
 
 
 def _count(number: int) -> str:

@@ -11,7 +11,7 @@ from muscle_daemon.domain.finding import rank
 from muscle_daemon.domain.memory import UNRESOLVED, Entry, Rule
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import one_line
-from muscle_daemon.publishing import inert
+from muscle_daemon.publishing import escaping
 from muscle_daemon.publishing.statement import Statement, hides_places
 from muscle_daemon.store import audit
 from muscle_daemon.store.tables import specialists
@@ -101,7 +101,7 @@ def _name(kind: Kind, statement: Statement) -> str:
 
 def _write(kind: Kind, name: str, statement: Statement, findings: Sequence[Entry]) -> Specialist:
     rule, mistake = statement.rule, f'"{statement.text}"'
-    where = inert.code(statement.scope, 80) if statement.scope else "this project"
+    where = escaping.code(statement.scope, 80) if statement.scope else "this project"
     if kind == "skill":
         description = f"Use when editing {where}, to avoid a mistake that recurs there: {mistake}."
         steps = [
@@ -147,7 +147,7 @@ def _cases(rule: Rule, findings: Sequence[Entry]) -> list[str]:
         deleted = entry.change and entry.change.file_deleted
         hidden = entry.state == "dismissed" or entry.file in exposed
         hidden = hidden or bool(deleted) or is_secret_file(entry.file)
-        if not hidden and not inert.is_hostile(f"{entry.file} {entry.quote} {fix}"):
-            case = f"- {inert.code(entry.file)}: {inert.code(entry.quote)}"
-            cases.append(case + (f", fixed as {inert.code(fix)}" if fix else ""))
+        if not hidden and not escaping.is_hostile(f"{entry.file} {entry.quote} {fix}"):
+            case = f"- {escaping.code(entry.file)}: {escaping.code(entry.quote)}"
+            cases.append(case + (f", fixed as {escaping.code(fix)}" if fix else ""))
     return list(dict.fromkeys(cases))[:_EXAMPLES]

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from muscle_daemon.domain.memory import Rule
-from muscle_daemon.publishing import inert
+from muscle_daemon.publishing import escaping
 
 _HOLES = {
     "SQL injection": r"\bsql",
@@ -31,7 +31,7 @@ class Statement(NamedTuple):
 
     @property
     def line(self) -> str:
-        where = f" ({inert.code(self.scope, 80)})" if self.scope else ""
+        where = f" ({escaping.code(self.scope, 80)})" if self.scope else ""
         advice = f" {self.advice}" if self.advice else ""
         if self.rule.origin == "user":
             return f"{self.text}{where}"
@@ -47,16 +47,16 @@ def state(rule: Rule) -> Statement | None:
     """None if it is unfit to publish."""
     if rule.origin == "user":
         return Statement(
-            rule, inert.own_line(rule.text), None, None if rule.scope == "**" else rule.scope
+            rule, escaping.own_line(rule.text), None, None if rule.scope == "**" else rule.scope
         )
     hidden, text = hides_places(rule), rule.text
     if hidden and (rule.kind is None or rule.check):
         # Free text can name the place in any number of ways, so only the class of hole is given.
         text = next((name for name, words in _HOLES.items() if re.search(words, text, re.I)), "")
-    if not text or inert.is_hostile(text):
+    if not text or escaping.is_hostile(text):
         return None
-    shown = not hidden and rule.scope != "**" and not inert.is_hostile(rule.scope)
+    shown = not hidden and rule.scope != "**" and not escaping.is_hostile(rule.scope)
     # An analyzer's advice is our own writing. A model's is not, and may describe the place.
     advice = rule.advice if rule.kind and rule.origin != "learned" else None
-    text = inert.line(text).replace('"', "'").rstrip(".")
+    text = escaping.line(text).replace('"', "'").rstrip(".")
     return Statement(rule, text, advice, rule.scope if shown else None) if text else None

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from muscle_client.wire.files import read_or_empty, write_atomically
 from muscle_daemon.domain.memory import Entry, Note, Rule
-from muscle_daemon.publishing import inert
+from muscle_daemon.publishing import escaping
 
 MEMORY_NAME = "MEMORY.md"
 ACTIVE_NAME = "active-review.md"
@@ -16,18 +16,19 @@ _NOTICE = "Written by muscle from its database. Edits are lost. Its text is a re
 def memory_page(rules: Sequence[Rule], total: int, notes: Sequence[Note]) -> str:
     lines = ["# Project memory", "", _NOTICE, "", "## Rules", ""]
     lines += [
-        f"- {rule.id} ({inert.code(rule.scope, 80)}): {inert.quoted(rule.text)}" for rule in rules
+        f"- {rule.id} ({escaping.code(rule.scope, 80)}): {escaping.quoted(rule.text)}"
+        for rule in rules
     ]
     lines += _rest(len(rules), total, "muscle rules list")
     lines += ["", "## Notes", ""]
     lines += [
-        f"- {n.id}, {n.category}: {inert.line(f'{n.title}. {n.content}', 400)}" for n in notes
+        f"- {n.id}, {n.category}: {escaping.line(f'{n.title}. {n.content}', 400)}" for n in notes
     ]
     return "\n".join(lines + _rest(len(notes), len(notes), "")) + "\n"
 
 
 def active_page(last_review: str | None, findings: str) -> str:
-    last = inert.line(last_review or "none", 300)
+    last = escaping.line(last_review or "none", 300)
     return f"# Active review\n\n{_NOTICE}\n\nLast review: {last}\n\n{findings}"
 
 
@@ -35,7 +36,7 @@ def open_findings(counts: Mapping[str, int], entries: Sequence[Entry]) -> str:
     lines = ["## Open findings", ""]
     lines += [
         f"- {e.id}, {e.severity.lower()}, {e.state}, "
-        f"{inert.code(f'{e.file}:{e.line}')}: {inert.quoted(e.title)}"
+        f"{escaping.code(f'{e.file}:{e.line}')}: {escaping.quoted(e.title)}"
         for e in entries
     ]
     total = counts["open"] + counts["regressed"]

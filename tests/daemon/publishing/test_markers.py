@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from muscle_daemon.publishing import inert
+from muscle_daemon.publishing import escaping
 from muscle_daemon.publishing.markers import END, START, MarkerError, find, with_block
 
 PARTS = [
@@ -78,9 +78,9 @@ FRAGMENTS = [
 
 @given(st.lists(st.sampled_from(FRAGMENTS) | st.text(max_size=3)).map("".join))
 def test_any_text_stays_on_its_line_inside_the_block(text):
-    for line in (inert.line(text), inert.code(text)):
+    for line in (escaping.line(text), escaping.code(text)):
         assert len(f"- {line}".splitlines()) == 1
         assert with_block(once := with_block(b"", f"- x {line}\n"), "") == with_block(b"", ""), once
-    assert "<" not in inert.line(text).replace("\\<", "") and "@" not in inert.line(text).replace(
-        "\\@", ""
-    )
+    assert "<" not in escaping.line(text).replace("\\<", "") and "@" not in escaping.line(
+        text
+    ).replace("\\@", "")

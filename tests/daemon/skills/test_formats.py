@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from muscle_daemon.skills.formats import jsonc, reading_list, toml
-from muscle_daemon.workflows.skills import blocks
+from muscle_daemon.publishing.skills import blocks
+from muscle_daemon.publishing.skills.formats import jsonc, reading_list, toml
 
 ENTRY = jsonc.canonical({"command": "muscle", "args": ["mcp"]}).encode()
 CASES = [

@@ -12,9 +12,8 @@ from muscle_client.wire.errors import MuscleError
 from muscle_client.wire.project import locate
 from muscle_daemon.domain.caller import Caller
 from muscle_daemon.publishing.host_files import sealed
-from muscle_daemon.skills import applying
-from muscle_daemon.skills.tools import TOOLS
-from muscle_daemon.workflows.skills import installing
+from muscle_daemon.publishing.skills import applying, installing
+from muscle_daemon.publishing.skills.tools import TOOLS
 from tests.support.skills import picture
 
 PLACES = {

@@ -16,11 +16,11 @@ from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import one_line, shown_path
 from muscle_daemon.memory import ledger, recall, rules
 from muscle_daemon.memory.update import Update
+from muscle_daemon.publishing import publish
 from muscle_daemon.runtime.operation import Params, operation, option, text_of
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.stages import placing
 from muscle_daemon.store import audit
-from muscle_daemon.workflows import publish
 from muscle_daemon.workflows.repairs import triage
 
 _STATES: dict[str, tuple[str, ...]] = {

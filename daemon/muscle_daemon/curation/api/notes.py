@@ -11,6 +11,7 @@ from muscle_daemon.domain.memory import Note, NoteCategory
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import one_line, plain
 from muscle_daemon.memory import notes
+from muscle_daemon.publishing import publish
 from muscle_daemon.runtime.operation import (
     Confirmable,
     Params,
@@ -20,7 +21,6 @@ from muscle_daemon.runtime.operation import (
     text_of,
 )
 from muscle_daemon.runtime.request import Request
-from muscle_daemon.workflows import publish
 
 T = TypeVar("T")
 

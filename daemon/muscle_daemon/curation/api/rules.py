@@ -17,13 +17,12 @@ from muscle_daemon.domain.text import now, one_line
 from muscle_daemon.jobs.job import Job, Plan
 from muscle_daemon.memory import guidance, ledger, loans, recall, rule_edits, rules
 from muscle_daemon.models import endpoint, routes
-from muscle_daemon.publishing import statement
+from muscle_daemon.publishing import publish, statement
 from muscle_daemon.runtime.operation import Params, checked_scope, operation, option
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.stages.prompt import view_of
 from muscle_daemon.store import state
 from muscle_daemon.system.settings import Settings
-from muscle_daemon.workflows import publish
 
 _SHOWN_FINDINGS = 20
 

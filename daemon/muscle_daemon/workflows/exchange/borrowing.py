@@ -16,7 +16,7 @@ from muscle_daemon.domain.text import now, shown_path
 from muscle_daemon.memory import lending, loans, recall
 from muscle_daemon.memory.lending import Intake
 from muscle_daemon.patterns import rule_files
-from muscle_daemon.publishing import inert
+from muscle_daemon.publishing import escaping
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.sharing import links, source
 from muscle_daemon.sharing.source import LenderRules
@@ -145,7 +145,7 @@ async def _cross(
             privacy.between(
                 lender, history, borrower, offers.texts_of(shelf.rules), request.secrets()
             ),
-            inert.is_hostile,
+            escaping.is_hostile,
         )
     )
     checks = {

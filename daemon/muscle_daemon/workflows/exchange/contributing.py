@@ -13,7 +13,7 @@ from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import digest, one_line, shown_path
 from muscle_daemon.overlays import bundles
 from muscle_daemon.overlays.bundles import Advice, Bundle
-from muscle_daemon.publishing import inert
+from muscle_daemon.publishing import escaping
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.system import process
 from muscle_daemon.system.scratch import scratch_folder
@@ -66,7 +66,7 @@ async def scrubbed(
             privacy.between, own, history, stranger, offers.texts_of(rules), request.secrets()
         )
     for rule in rules:
-        made = offers.of([rule], private, inert.is_hostile)
+        made = offers.of([rule], private, escaping.is_hostile)
         if offer := made.by_rule.get(rule.id):
             text = f"Look for this: {offer.text.rstrip('.')}. {offer.advice or ''}"
             leaving.append(

@@ -13,7 +13,7 @@ from muscle_daemon.domain.text import now, one_line, shown_path
 from muscle_daemon.overlays import bundles
 from muscle_daemon.overlays.bundles import LESSONS, MANIFEST, Bundle
 from muscle_daemon.overlays.installed import InstalledPack, PackOrigin
-from muscle_daemon.publishing import inert
+from muscle_daemon.publishing import escaping
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.system.scratch import scratch_folder
 from muscle_daemon.workspace.git import Git
@@ -124,7 +124,7 @@ async def get(
         problem = "More than one pack fits" if fitting else "No pack fits"
         hint = "Choose with --pack-id or --canonical-model, or name a --bundle-path or a --repo."
         raise MuscleError("PACK_NOT_FOUND", f"{problem}: {where} {offer}.", hint)
-    if hostile := next((x for x in fitting[0].lessons if inert.takes_over(x.lesson_text)), None):
+    if hostile := next((x for x in fitting[0].lessons if escaping.takes_over(x.lesson_text)), None):
         message = (
             f"Lesson {hostile.lesson_key} holds a command or an address, or overrides instructions."
         )

@@ -18,10 +18,9 @@ from muscle_daemon.domain.encoding import foreign_json
 from muscle_daemon.domain.text import one_line, plain, shown_path
 from muscle_daemon.hosts import payloads
 from muscle_daemon.lanes.lane import Lane
-from muscle_daemon.publishing import messages
+from muscle_daemon.publishing import messages, publish
 from muscle_daemon.runtime.request import Request, Services, explain
 from muscle_daemon.store import state, tables
-from muscle_daemon.workflows import publish
 from muscle_daemon.workflows.hooking import briefing, edits, fencing, journaling, stopping
 from muscle_daemon.workflows.hooking.state import HookCall, call_for
 from muscle_daemon.workflows.hooking.stopping import Submit

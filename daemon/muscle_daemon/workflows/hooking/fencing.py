@@ -12,7 +12,7 @@ from muscle_daemon.domain.text import digest, shown_path
 from muscle_daemon.hosts import conversations
 from muscle_daemon.lanes import brief, directives, ownership, records
 from muscle_daemon.lanes.lane import Lane
-from muscle_daemon.publishing import inert, messages
+from muscle_daemon.publishing import escaping, messages
 from muscle_daemon.store import tables
 from muscle_daemon.workflows.hooking.state import HookCall
 from muscle_daemon.workflows.laning import situation
@@ -89,9 +89,9 @@ async def objection(call: HookCall) -> Objection | None:
 
 def _objection(lane: Lane, path: str, *, lost: bool, firm: bool) -> Objection:
     owner = f"Lane {lane.label}" + (
-        f" was claimed by {inert.code(lane.writer or '')}, and is no longer yours"
+        f" was claimed by {escaping.code(lane.writer or '')}, and is no longer yours"
         if lost
-        else f" is being written by {inert.code(lane.writer or '')}"
+        else f" is being written by {escaping.code(lane.writer or '')}"
     )
     verdict = (
         "so this edit is refused"
@@ -103,7 +103,8 @@ def _objection(lane: Lane, path: str, *, lost: bool, firm: bool) -> Objection:
         "it with its token. To work beside it, use a git worktree, or a Lane with another scope."
     )
     return Objection(
-        messages.labelled([f"{owner}. It covers {inert.code(path, 200)}, {verdict}. {way}"]), firm
+        messages.labelled([f"{owner}. It covers {escaping.code(path, 200)}, {verdict}. {way}"]),
+        firm,
     )
 
 
@@ -181,7 +182,7 @@ def _reminder(connection: Connection, lanes: Sequence[Lane]) -> str:
         )
         lines += [
             f"- {name}: "
-            + "; ".join(inert.own_line(item, room // min(len(items), 2)) for item in items)
+            + "; ".join(escaping.own_line(item, room // min(len(items), 2)) for item in items)
             for name, items in rows.items()
             if any(items)
         ]

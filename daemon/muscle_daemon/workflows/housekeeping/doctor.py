@@ -220,7 +220,9 @@ async def _key(request: Request) -> Verdict:
 
 
 async def _skills(request: Request) -> Verdict:
-    from muscle_daemon.workflows.skills import installing  # Too seldom needed to load at the start.
+    from muscle_daemon.publishing.skills import (
+        installing,  # Too seldom needed to load at the start.
+    )
 
     receipt, faults = await anyio.to_thread.run_sync(
         installing.survey, request.project, request.caller

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from muscle_client.wire.version import VERSION
 from muscle_daemon.evaluation import archive, gate
 from muscle_daemon.evaluation.results import Benchmark, Kind, Mutation, Score, ScoredPlace
-from muscle_daemon.publishing.inert import code, line
+from muscle_daemon.publishing.escaping import code, line
 from muscle_daemon.workflows.measuring.deep import DeepReview
 
 Result = Benchmark | Mutation | DeepReview

@@ -16,10 +16,10 @@ from muscle_daemon.domain.source import Source
 from muscle_daemon.jobs.job import Job
 from muscle_daemon.memory import matching
 from muscle_daemon.models.session import ModelSession
+from muscle_daemon.publishing import publish
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.stages import prompt
 from muscle_daemon.system.settings import Settings
-from muscle_daemon.workflows import publish
 from muscle_daemon.workflows.remembering import crediting
 from muscle_daemon.workflows.repairs import fixing
 

@@ -22,6 +22,7 @@ from muscle_daemon.fixes.comparison import Comparison, compare, some
 from muscle_daemon.fixes.patch import FileChange
 from muscle_daemon.jobs.job import Job
 from muscle_daemon.models.session import ModelSession
+from muscle_daemon.publishing import publish
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.store import audit
 from muscle_daemon.system.masking import MASK, credentials_in, mask
@@ -30,7 +31,6 @@ from muscle_daemon.system.settings import Settings
 from muscle_daemon.toolchain import setup
 from muscle_daemon.toolchain.test_results import UNLOADABLE
 from muscle_daemon.toolchain.tool import Selection
-from muscle_daemon.workflows import publish
 from muscle_daemon.workflows.remembering import crediting
 from muscle_daemon.workflows.repairs import proving, screening, verifier
 from muscle_daemon.workflows.repairs.verifier import CheckEnvironment, TestedChange

@@ -25,6 +25,7 @@ from muscle_daemon.models import usage
 from muscle_daemon.models.budget import Cap
 from muscle_daemon.models.endpoint import Endpoint, NoModel
 from muscle_daemon.models.session import ModelSession
+from muscle_daemon.publishing import publish
 from muscle_daemon.review import records
 from muscle_daemon.review.report import Gate, ReviewReport, ScopeSummary, SeverityCounts
 from muscle_daemon.runtime.request import Request
@@ -37,7 +38,6 @@ from muscle_daemon.system.process import ProcessError
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.system.tasks import gather
 from muscle_daemon.toolchain import linters
-from muscle_daemon.workflows import publish
 from muscle_daemon.workflows.exchange import borrowing
 from muscle_daemon.workflows.housekeeping import safekeeping
 from muscle_daemon.workflows.remembering import teaching

@@ -13,7 +13,7 @@ from ruamel.yaml.error import YAMLError
 from muscle_client.wire.decoding import decode, encoding_of
 from muscle_client.wire.errors import MuscleError
 from muscle_daemon.domain.text import one_line, plain, shown_path, squeeze
-from muscle_daemon.skills.receipts import Skill, SkillFile
+from muscle_daemon.publishing.skills.receipts import Skill, SkillFile
 from muscle_daemon.system.yaml_bounds import BOUNDS, bounded
 
 PAGE = "SKILL.md"

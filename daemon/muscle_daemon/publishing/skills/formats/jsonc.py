@@ -8,8 +8,8 @@ import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from muscle_daemon.skills.formats.text import ended, newline_of, textual
-from muscle_daemon.skills.tools import SERVER
+from muscle_daemon.publishing.skills.formats.text import ended, newline_of, textual
+from muscle_daemon.publishing.skills.tools import SERVER
 
 _STRING = r'"(?:[^"\\\n]|\\.)*"'
 _COMMENT = re.compile(rf"{_STRING}|(//[^\r\n]*|/\*[\s\S]*?\*/)")

@@ -17,16 +17,15 @@ from muscle_daemon.memory import ledger, notes, rules
 from muscle_daemon.publishing import block, host_files, markers, specialists, statement, summaries
 from muscle_daemon.publishing.block import Block
 from muscle_daemon.publishing.host_files import HostFileEdit, PublishPlan
+from muscle_daemon.publishing.skills import blocks, receipts
 from muscle_daemon.publishing.specialists import Specialist
 from muscle_daemon.review import records
 from muscle_daemon.runtime.request import Request
-from muscle_daemon.skills import receipts
 from muscle_daemon.store import audit, state, tables
 from muscle_daemon.store.database import Database
 from muscle_daemon.system import platforms
 from muscle_daemon.system.masking import mask
 from muscle_daemon.system.settings import Settings
-from muscle_daemon.workflows.skills import blocks
 
 _LOG = logging.getLogger(__name__)
 _LOCK = "publishing"

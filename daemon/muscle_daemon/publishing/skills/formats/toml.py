@@ -5,9 +5,9 @@ import re
 import sys
 from typing import Any
 
-from muscle_daemon.skills.formats.jsonc import canonical
-from muscle_daemon.skills.formats.text import ended, newline_of, textual
-from muscle_daemon.skills.tools import SERVER
+from muscle_daemon.publishing.skills.formats.jsonc import canonical
+from muscle_daemon.publishing.skills.formats.text import ended, newline_of, textual
+from muscle_daemon.publishing.skills.tools import SERVER
 
 if sys.version_info >= (3, 11):
     import tomllib

@@ -7,7 +7,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
-from muscle_daemon.skills.formats.text import ended, newline_of, textual
+from muscle_daemon.publishing.skills.formats.text import ended, newline_of, textual
 
 _UNUSUAL = "its `read` is written in a way that muscle cannot edit"
 

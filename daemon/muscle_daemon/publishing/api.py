@@ -8,16 +8,14 @@ from pydantic import Field
 
 from muscle_client.wire.errors import EXIT_REFUSED, MuscleError
 from muscle_daemon.domain.record import Record
-from muscle_daemon.publishing import host_files, specialists
+from muscle_daemon.publishing import host_files, publish, specialists
 from muscle_daemon.publishing.host_files import HostFileEdit
+from muscle_daemon.publishing.skills import folders, installing, receipts
+from muscle_daemon.publishing.skills.receipts import InstallReceipt, Skill
+from muscle_daemon.publishing.skills.tools import TOOLS
 from muscle_daemon.publishing.specialists import Kind, Specialist
 from muscle_daemon.runtime.operation import Params, operation, option
 from muscle_daemon.runtime.request import Request
-from muscle_daemon.skills import folders, receipts
-from muscle_daemon.skills.receipts import InstallReceipt, Skill
-from muscle_daemon.skills.tools import TOOLS
-from muscle_daemon.workflows import publish
-from muscle_daemon.workflows.skills import installing
 
 
 class OptimizeParams(Params):

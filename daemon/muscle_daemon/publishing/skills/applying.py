@@ -8,9 +8,9 @@ from collections.abc import Iterable
 
 from muscle_client.wire.errors import EXIT_REFUSED, MuscleError, write_error
 from muscle_client.wire.files import remove_if_present, write_atomically
-from muscle_daemon.skills import planning, receipts
-from muscle_daemon.skills.planning import InstallPlan, PlannedChange
-from muscle_daemon.skills.receipts import InstallReceipt
+from muscle_daemon.publishing.skills import planning, receipts
+from muscle_daemon.publishing.skills.planning import InstallPlan, PlannedChange
+from muscle_daemon.publishing.skills.receipts import InstallReceipt
 
 
 def apply(plan: InstallPlan, place: str | None, earlier: InstallReceipt) -> None:

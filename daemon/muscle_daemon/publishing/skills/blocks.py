@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from muscle_client.wire.errors import MuscleError
 from muscle_daemon.publishing import host_files, markers
 from muscle_daemon.publishing.host_files import HostFileEdit, PublishPlan
-from muscle_daemon.skills import applying, planning, receipts
-from muscle_daemon.skills.formats.text import Format
-from muscle_daemon.skills.receipts import InstallReceipt, ReceiptEntry
+from muscle_daemon.publishing.skills import applying, planning, receipts
+from muscle_daemon.publishing.skills.formats.text import Format
+from muscle_daemon.publishing.skills.receipts import InstallReceipt, ReceiptEntry
 
 PUBLISHING = "publishing"
 

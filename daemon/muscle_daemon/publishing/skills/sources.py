@@ -11,8 +11,8 @@ import anyio
 from muscle_client.wire.errors import MuscleError
 from muscle_client.wire.project import resolve, without_repository
 from muscle_daemon.domain.text import one_line, shown_path
-from muscle_daemon.skills import folders
-from muscle_daemon.skills.receipts import Skill
+from muscle_daemon.publishing.skills import folders
+from muscle_daemon.publishing.skills.receipts import Skill
 from muscle_daemon.system import scratch
 from muscle_daemon.workspace.git import Git
 

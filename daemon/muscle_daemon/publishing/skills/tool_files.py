@@ -9,12 +9,12 @@ import shlex
 from collections.abc import Sequence
 
 from muscle_daemon.domain.text import shown_path
-from muscle_daemon.publishing import host_files, inert
-from muscle_daemon.skills import folders, tools
-from muscle_daemon.skills.formats import jsonc
-from muscle_daemon.skills.planning import Wanted
-from muscle_daemon.skills.receipts import InstallReceipt, Skill
-from muscle_daemon.skills.tools import TOOLS, CodingTool, McpConfig
+from muscle_daemon.publishing import escaping, host_files
+from muscle_daemon.publishing.skills import folders, tools
+from muscle_daemon.publishing.skills.formats import jsonc
+from muscle_daemon.publishing.skills.planning import Wanted
+from muscle_daemon.publishing.skills.receipts import InstallReceipt, Skill
+from muscle_daemon.publishing.skills.tools import TOOLS, CodingTool, McpConfig
 from muscle_daemon.workflows.plugin import bundle
 
 Wants = dict[str, list[Wanted]]
@@ -61,7 +61,7 @@ def of_aider(receipt: InstallReceipt) -> Wants:
     skills = folders.library() if installed else []
     skills += [added.skill for added in receipt.added.values() if "aider" in added.tools]
     text = _INDEX + "".join(
-        f"- `{aider.skills}/{s.name}/{folders.PAGE}`: {inert.line(s.description, 300)}\n"
+        f"- `{aider.skills}/{s.name}/{folders.PAGE}`: {escaping.line(s.description, 300)}\n"
         for s in skills
     )
     index, names = host_files.sealed(tools.AIDER_INDEX, text), [*aider.rules, tools.AIDER_INDEX]

@@ -8,16 +8,15 @@ from muscle_client.wire.errors import EXIT_REFUSED, MuscleError
 from muscle_client.wire.project import Project, locate, resolve
 from muscle_daemon.domain.caller import Caller
 from muscle_daemon.domain.text import one_line
+from muscle_daemon.publishing.skills import applying, blocks, planning, receipts, tool_files
+from muscle_daemon.publishing.skills.formats import jsonc, reading_list, toml
+from muscle_daemon.publishing.skills.formats.text import Format
+from muscle_daemon.publishing.skills.planning import InstallPlan
+from muscle_daemon.publishing.skills.receipts import InstallReceipt, Kind, SkillSource
+from muscle_daemon.publishing.skills.sources import FetchedSkills
+from muscle_daemon.publishing.skills.tool_files import Wants
+from muscle_daemon.publishing.skills.tools import TOOLS
 from muscle_daemon.runtime.request import Request
-from muscle_daemon.skills import applying, planning, receipts
-from muscle_daemon.skills.formats import jsonc, reading_list, toml
-from muscle_daemon.skills.formats.text import Format
-from muscle_daemon.skills.planning import InstallPlan
-from muscle_daemon.skills.receipts import InstallReceipt, Kind, SkillSource
-from muscle_daemon.skills.sources import FetchedSkills
-from muscle_daemon.skills.tools import TOOLS
-from muscle_daemon.workflows.skills import blocks, wants
-from muscle_daemon.workflows.skills.wants import Wants
 
 _FORMATS: Mapping[Kind, Format] = {
     "file": planning.WHOLE,
@@ -92,13 +91,13 @@ def install(checkout: str, names: Sequence[str], block: str, *, has_lessons: boo
     def step(receipt: InstallReceipt) -> Wants:
         receipt.tools = _ordered([*receipt.tools, *names])
         wanted = {
-            name: wants.of_tool(checkout, TOOLS[name], block, has_lessons=has_lessons)
+            name: tool_files.of_tool(checkout, TOOLS[name], block, has_lessons=has_lessons)
             for name in names
         }
         for added in receipt.added.values():
             added.tools = _ordered([*added.tools, *names]) if added.everywhere else added.tools
             for name in set(names) & set(added.tools):
-                wanted |= wants.of_skill(name, added.skill)
+                wanted |= tool_files.of_skill(name, added.skill)
         return _with_index(receipt, wanted)
 
     return step
@@ -135,7 +134,7 @@ def add(source: FetchedSkills, names: Sequence[str]) -> Step:
                 everywhere=not names or bool(known and known.everywhere),
             )
             for name in tools:
-                wanted |= wants.of_skill(name, skill)
+                wanted |= tool_files.of_skill(name, skill)
         return _with_index(receipt, wanted)
 
     return step
@@ -166,7 +165,7 @@ def _require_free(name: str, known: SkillSource | None, origin: str) -> None:
 
 
 def _with_index(receipt: InstallReceipt, wanted: Wants) -> Wants:
-    return wanted | wants.of_aider(receipt) if "aider" in map(_tool_of, wanted) else wanted
+    return wanted | tool_files.of_aider(receipt) if "aider" in map(_tool_of, wanted) else wanted
 
 
 def _stop(obstacles: Mapping[str, str], *, can_keep: bool) -> MuscleError:

@@ -12,15 +12,13 @@ from muscle_client.wire.errors import EXIT_REFUSED, MuscleError
 from muscle_client.wire.project import Project
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import shown_path
-from muscle_daemon.publishing import host_files
+from muscle_daemon.publishing import host_files, publish
+from muscle_daemon.publishing.skills import folders, installing, sources, tool_files, tools
+from muscle_daemon.publishing.skills.planning import PlannedChange
+from muscle_daemon.publishing.skills.tools import TOOLS
 from muscle_daemon.runtime.operation import Params, operation, option
 from muscle_daemon.runtime.request import Request
-from muscle_daemon.skills import folders, sources, tools
-from muscle_daemon.skills.planning import PlannedChange
-from muscle_daemon.skills.tools import TOOLS
 from muscle_daemon.system import process
-from muscle_daemon.workflows import publish
-from muscle_daemon.workflows.skills import installing, wants
 
 _CHOICES = f"{', '.join(TOOLS)}, or all. Repeatable."
 
@@ -69,7 +67,7 @@ async def install(request: Request, params: InstallSkillsParams) -> SkillsChange
     result.next_steps = [
         f"{TOOLS[name].title}: {advice}"
         for name in names
-        if (advice := wants.next_step(project.checkout, TOOLS[name]))
+        if (advice := tool_files.next_step(project.checkout, TOOLS[name]))
     ]
     if not project.has_database():
         result.next_steps.append("Run `muscle init`: memory, lessons and Lanes need it.")

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from muscle_client.wire.project import STATE_NAME, is_within
 from muscle_daemon.domain.text import shown_path
-from muscle_daemon.skills.formats.text import Format
-from muscle_daemon.skills.receipts import InstallReceipt, Kind, ReceiptEntry
+from muscle_daemon.publishing.skills.formats.text import Format
+from muscle_daemon.publishing.skills.receipts import InstallReceipt, Kind, ReceiptEntry
 
 WHOLE = Format(lambda data, key: data, lambda data, key, part: part, lambda data, key, old: old)
 

@@ -12,14 +12,13 @@ from muscle_daemon.domain.caller import Caller
 from muscle_daemon.domain.memory import START_MARKER
 from muscle_daemon.domain.text import shown_path
 from muscle_daemon.publishing import host_files, specialists
+from muscle_daemon.publishing.skills import applying, installing, receipts
+from muscle_daemon.publishing.skills.receipts import InstallReceipt
+from muscle_daemon.publishing.skills.tools import TOOLS
 from muscle_daemon.publishing.specialists import Specialist
 from muscle_daemon.runtime.request import Request
-from muscle_daemon.skills import applying, receipts
-from muscle_daemon.skills.receipts import InstallReceipt
-from muscle_daemon.skills.tools import TOOLS
 from muscle_daemon.store import state
 from muscle_daemon.store.engine import explained, make_engine
-from muscle_daemon.workflows.skills import installing
 
 
 def has_receipt(project: Project, caller: Caller) -> bool:
