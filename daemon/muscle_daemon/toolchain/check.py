@@ -17,6 +17,7 @@ from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import one_line, shown_path
 from muscle_daemon.filters import shortening
 from muscle_daemon.jobs.job import Job
+from muscle_daemon.lessons import stage
 from muscle_daemon.memory import recall
 from muscle_daemon.memory.tracking import SeenFinding
 from muscle_daemon.memory.update import Update
@@ -24,7 +25,6 @@ from muscle_daemon.runtime.request import Request
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.system.tasks import gather
 from muscle_daemon.toolchain import detection, setup, tsconfig
-from muscle_daemon.workflows.reviews import learned_stage
 from muscle_daemon.workspace import snapshot
 from muscle_daemon.workspace.scope import Scope
 
@@ -57,7 +57,7 @@ async def run(
     results: list[CheckResult] = []
     own: list[CheckRun] = []
     hits: list[Finding] = []
-    checks = await learned_stage.load(request)
+    checks = await stage.load(request)
 
     async def tools() -> None:
         async with setup.bench_at(request, job, settings, selection) as bench:
@@ -129,7 +129,7 @@ def _listed(request: Request, results: Sequence[CheckResult], kind: Kind | str) 
 
 async def _learned(
     request: Request,
-    checks: learned_stage.LoadedTriggers,
+    checks: stage.LoadedTriggers,
     scope: Scope,
     settings: Settings,
     language: str | None,
@@ -149,7 +149,7 @@ async def _learned(
         context.scratch,
         language,
     )
-    outcome = await learned_stage.review(checks, files.sources, context)
+    outcome = await stage.review(checks, files.sources, context)
     if not outcome.tally.done + outcome.tally.cached + outcome.tally.failed:
         return None
     sources = {source.path: source for source in files.sources}

@@ -1,7 +1,7 @@
 import pytest
 
-from muscle_daemon.patterns import mining
-from muscle_daemon.patterns.mining import FixedFile, MinedFix, TreeFile
+from muscle_daemon.lessons import mining
+from muscle_daemon.lessons.mining import FixedFile, MinedFix, TreeFile
 
 
 def fix(before, after):

@@ -10,8 +10,8 @@ from muscle_client.wire.decoding import decode
 from muscle_daemon.filters import definitions
 from muscle_daemon.generation import exchange
 from muscle_daemon.lanes import checkpoint, deltas
+from muscle_daemon.lessons import rule_files
 from muscle_daemon.overlays import bundles
-from muscle_daemon.patterns import rule_files
 from muscle_daemon.system import settings_file
 
 PACK = bundles.shipped()["minimax-m3-core"].files()

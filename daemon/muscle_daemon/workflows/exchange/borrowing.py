@@ -13,9 +13,9 @@ from muscle_client.wire.project import Project
 from muscle_daemon.analyzers import learned
 from muscle_daemon.domain.borrowing import Link, Loan, Mode
 from muscle_daemon.domain.text import now, shown_path
+from muscle_daemon.lessons import rule_files
 from muscle_daemon.memory import lending, loans, recall
 from muscle_daemon.memory.lending import Intake
-from muscle_daemon.patterns import rule_files
 from muscle_daemon.publishing import escaping
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.sharing import links, source

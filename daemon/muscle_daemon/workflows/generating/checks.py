@@ -19,6 +19,7 @@ from muscle_daemon.generation.files import OutputFolder, backup_of
 from muscle_daemon.generation.records import WrittenFile
 from muscle_daemon.generation.verdict import CheckResults, holds_tests
 from muscle_daemon.jobs.job import Job
+from muscle_daemon.lessons import stage as learned_stage
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.stages import static
 from muscle_daemon.stages.context import StageResult
@@ -33,7 +34,6 @@ from muscle_daemon.workflows.generating.order import (
     from_checkout,
     repository_of,
 )
-from muscle_daemon.workflows.reviews import learned_stage
 from muscle_daemon.workspace import content, editing
 
 _PYTEST_SECTIONS = {

@@ -12,14 +12,13 @@ from muscle_daemon.domain.memory import OPEN
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.source import Source
 from muscle_daemon.jobs.job import Job
+from muscle_daemon.lessons import mining, teaching
 from muscle_daemon.memory import ledger, matching, rules
 from muscle_daemon.models import endpoint, routes
-from muscle_daemon.patterns import mining
 from muscle_daemon.publishing import publish
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.store import state
 from muscle_daemon.system.settings import Settings
-from muscle_daemon.workflows.remembering import teaching
 from muscle_daemon.workflows.reviews import review
 from muscle_daemon.workspace import fixes, snapshot
 from muscle_daemon.workspace.history import History

@@ -11,13 +11,13 @@ from muscle_daemon.domain.source import UnreadableError
 from muscle_daemon.domain.text import plain
 from muscle_daemon.fixes import records
 from muscle_daemon.fixes.records import FixRecord
+from muscle_daemon.lessons import teaching
 from muscle_daemon.memory import ledger, matching, recall, rule_edits, rules
 from muscle_daemon.memory.update import Update
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.stages.prompt import view_of
 from muscle_daemon.system.process import ProcessError
 from muscle_daemon.system.settings import Settings
-from muscle_daemon.workflows.remembering import teaching
 from muscle_daemon.workspace.history import History
 
 

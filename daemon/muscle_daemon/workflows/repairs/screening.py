@@ -9,10 +9,10 @@ from muscle_daemon.domain.finding import Finding, likeness
 from muscle_daemon.domain.fixing import Verdict
 from muscle_daemon.fixes import guards, structure
 from muscle_daemon.fixes.patch import FileChange
+from muscle_daemon.lessons import stage
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.stages import static
 from muscle_daemon.system.settings import Settings
-from muscle_daemon.workflows.reviews import learned_stage
 from muscle_daemon.workspace import content
 
 
@@ -28,7 +28,7 @@ async def screen(
     for reason in guards.cheats(edited, new_code_may_silence=not findings):
         verdict.fail(reason)
     broken, cosmetic = await structure.damage(edited)
-    checks = await learned_stage.load(request)
+    checks = await stage.load(request)
     before = await _analyze(request, checks, [(c.path, c.before) for c in changes], verdict)
     after = await _analyze(request, checks, [(c.path, c.after) for c in changes], verdict)
     for path in broken + [f.file for f in after if f.rule == "invalid-syntax"]:
@@ -64,14 +64,14 @@ async def screen(
 
 async def _analyze(
     request: Request,
-    checks: learned_stage.LoadedTriggers,
+    checks: stage.LoadedTriggers,
     texts: Sequence[tuple[str, str | None]],
     verdict: Verdict,
 ) -> list[Finding]:
     context = submission.reading_context(request)
     sources = [content.from_text(path, text).source(path) for path, text in texts if text]
     outcomes = [await static.review(sources, context)]
-    outcomes += [await learned_stage.review(checks, sources, context)] if checks.runnables else []
+    outcomes += [await stage.review(checks, sources, context)] if checks.runnables else []
     for gap in (gap for outcome in outcomes for gap in outcome.failed):
         verdict.doubt(f"{gap.file} could not be analyzed: {gap.reason}")
     return [finding for outcome in outcomes for finding in outcome.findings]

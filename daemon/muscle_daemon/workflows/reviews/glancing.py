@@ -10,6 +10,7 @@ from muscle_daemon.domain import globs
 from muscle_daemon.domain.finding import Finding, identify, rank
 from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import shown_path
+from muscle_daemon.lessons import stage
 from muscle_daemon.memory import recall
 from muscle_daemon.memory.tracking import SeenFinding
 from muscle_daemon.memory.update import Update
@@ -18,7 +19,6 @@ from muscle_daemon.stages import static
 from muscle_daemon.store.cache import Cache
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.system.tasks import gather
-from muscle_daemon.workflows.reviews import learned_stage
 from muscle_daemon.workspace import skipping
 from muscle_daemon.workspace.scope import Scope
 from muscle_daemon.workspace.snapshot import Snapshot
@@ -48,9 +48,9 @@ async def found_in(
     services, review = request.services, settings.review
     cache = Cache(services.database, writable=keep, later=services.background.start)
     context = replace(submission.reading_context(request), cache=cache)
-    checks = await learned_stage.load(request, borrowed=False)
+    checks = await stage.load(request, borrowed=False)
     stages = [lambda: static.review(sources, context)]
-    stages += [lambda: learned_stage.review(checks, sources, context)] * bool(checks.runnables)
+    stages += [lambda: stage.review(checks, sources, context)] * bool(checks.runnables)
     return [
         finding
         for outcome in (await gather(stages) if sources else [])

@@ -17,6 +17,8 @@ from muscle_daemon.domain.memory import GuidanceLine
 from muscle_daemon.domain.source import UnreadableError
 from muscle_daemon.domain.text import digest, shown_path
 from muscle_daemon.jobs.job import Job
+from muscle_daemon.lessons import stage as learned_stage
+from muscle_daemon.lessons import teaching
 from muscle_daemon.memory import guidance, recall
 from muscle_daemon.memory.recall import Observation, Recall
 from muscle_daemon.memory.tracking import SeenFinding
@@ -40,9 +42,8 @@ from muscle_daemon.system.tasks import gather
 from muscle_daemon.toolchain import linters
 from muscle_daemon.workflows.exchange import borrowing
 from muscle_daemon.workflows.housekeeping import safekeeping
-from muscle_daemon.workflows.remembering import teaching
 from muscle_daemon.workflows.repairs import fixing
-from muscle_daemon.workflows.reviews import acting, consulting, learned_stage, suggesting
+from muscle_daemon.workflows.reviews import acting, consulting, suggesting
 from muscle_daemon.workspace import snapshot
 from muscle_daemon.workspace.scope import Scope
 from muscle_daemon.workspace.snapshot import Snapshot

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from ast_grep_py import SgNode
 
-from muscle_daemon.patterns import shapes
-from muscle_daemon.patterns.shapes import Holes, PatternLevel
-from muscle_daemon.patterns.syntax import as_call, span
+from muscle_daemon.lessons import shapes
+from muscle_daemon.lessons.shapes import Holes, PatternLevel
+from muscle_daemon.lessons.syntax import as_call, span
 
 # What these are given is prose for people, which a fix rewords for its own reasons.
 MESSAGES = re.compile(

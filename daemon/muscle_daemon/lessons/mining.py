@@ -18,7 +18,7 @@ from muscle_daemon.system.tasks import gather
 MOST_HITS = 5
 """A check that matches more places than this describes ordinary code."""
 
-_WORKER = "muscle_daemon.patterns.worker"
+_WORKER = "muscle_daemon.lessons.worker"
 _MANY_RUNGS = 50
 _MANY_FILES = 100
 

@@ -6,9 +6,9 @@ from typing import Any
 
 from ast_grep_py import SgNode
 
-from muscle_daemon.patterns import shapes, syntax
-from muscle_daemon.patterns.shapes import PatternLevel
-from muscle_daemon.patterns.syntax import GRAMMARS, as_call, as_member, form, span
+from muscle_daemon.lessons import shapes, syntax
+from muscle_daemon.lessons.shapes import PatternLevel
+from muscle_daemon.lessons.syntax import GRAMMARS, as_call, as_member, form, span
 
 # Asking a value one of these is a test of it, and not a use.
 _ASKS = r"\.(is_\w+|is[A-Z]\w*|has\w*|contains\w*|length|size|len)(\(.*\))?$"

@@ -6,8 +6,8 @@ from typing import Literal, NamedTuple
 
 from ast_grep_py import SgNode
 
-from muscle_daemon.patterns import syntax
-from muscle_daemon.patterns.syntax import form, parts
+from muscle_daemon.lessons import syntax
+from muscle_daemon.lessons.syntax import form, parts
 
 # Changes in these say nothing about how to write code elsewhere.
 _LOCAL = (

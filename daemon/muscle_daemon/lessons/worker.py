@@ -10,10 +10,10 @@ from typing import Any
 from ast_grep_py import SgNode, SgRoot
 
 from muscle_daemon.domain.text import vocabulary
-from muscle_daemon.patterns import diffing, syntax
-from muscle_daemon.patterns.lesson import Lesson
-from muscle_daemon.patterns.recognising import recognise
-from muscle_daemon.patterns.shapes import PatternLevel
+from muscle_daemon.lessons import diffing, syntax
+from muscle_daemon.lessons.lesson import Lesson
+from muscle_daemon.lessons.recognising import recognise
+from muscle_daemon.lessons.shapes import PatternLevel
 
 _MOST_EDITS = 60
 _LONGEST_SITE = 600

@@ -7,7 +7,7 @@ from typing import Any
 from muscle_daemon.domain.finding import Origin
 from muscle_daemon.domain.memory import Trigger
 from muscle_daemon.domain.text import squeeze
-from muscle_daemon.patterns.mining import MOST_HITS
+from muscle_daemon.lessons.mining import MOST_HITS
 
 _MOST_CHECKS = 3
 _MOST_ORIGINS = 10

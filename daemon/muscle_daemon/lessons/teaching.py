@@ -15,10 +15,10 @@ from muscle_daemon.domain.memory import Entry, Rule, Trigger
 from muscle_daemon.domain.source import Source, UnreadableError
 from muscle_daemon.domain.text import digest, now, one_line, shown_path
 from muscle_daemon.fixes import records
+from muscle_daemon.lessons import mining
+from muscle_daemon.lessons.admission import Admission
+from muscle_daemon.lessons.mining import FixedFile, MinedFix, TreeFile
 from muscle_daemon.memory import recall, rules, scoring
-from muscle_daemon.patterns import mining
-from muscle_daemon.patterns.admission import Admission
-from muscle_daemon.patterns.mining import FixedFile, MinedFix, TreeFile
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.store import audit
 from muscle_daemon.store.cache import Cache

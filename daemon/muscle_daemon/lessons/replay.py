@@ -11,13 +11,12 @@ from muscle_client.wire.decoding import decode
 from muscle_daemon.domain.memory import Trigger
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import one_line, split_lines, squeeze
-from muscle_daemon.patterns import mining
-from muscle_daemon.patterns.admission import Admission
-from muscle_daemon.patterns.mining import MinedFix, TreeFile
+from muscle_daemon.lessons import mining, teaching
+from muscle_daemon.lessons.admission import Admission
+from muscle_daemon.lessons.mining import MinedFix, TreeFile
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.system.masking import mask
 from muscle_daemon.system.settings import Settings
-from muscle_daemon.workflows.remembering import teaching
 from muscle_daemon.workspace import content, fixes
 
 

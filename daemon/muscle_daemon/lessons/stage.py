@@ -14,8 +14,8 @@ from muscle_daemon.domain.finding import Finding, Origin, rank
 from muscle_daemon.domain.languages import is_test
 from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import digest, one_line, shown_path, squeeze
+from muscle_daemon.lessons import rule_files
 from muscle_daemon.memory import lending, loans, rules
-from muscle_daemon.patterns import rule_files
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.stages import static
 from muscle_daemon.stages.context import StageContext, StageResult

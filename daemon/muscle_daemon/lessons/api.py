@@ -15,14 +15,12 @@ from muscle_daemon.domain.finding import Finding, identify
 from muscle_daemon.domain.memory import Rule
 from muscle_daemon.domain.record import Record
 from muscle_daemon.jobs.job import Job, Plan
+from muscle_daemon.lessons import replay, rule_files, stage, teaching
 from muscle_daemon.memory import rules
-from muscle_daemon.patterns import rule_files
 from muscle_daemon.publishing import publish
 from muscle_daemon.runtime.operation import Params, operation, option
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.store import audit, state
-from muscle_daemon.workflows.remembering import replay, teaching
-from muscle_daemon.workflows.reviews import learned_stage
 from muscle_daemon.workspace import fixes
 from muscle_daemon.workspace.scope import pin
 
@@ -82,12 +80,12 @@ async def learn(request: Request, params: LearnParams) -> Plan:
         admission, found = await teaching.admit(
             request, mined, tree, settings, must_survive=not one
         )
-        checks = learned_stage.LoadedTriggers(
+        checks = stage.LoadedTriggers(
             [each for rule in found if not rule.archived_by for each in rule_files.runnables(rule)],
             checkout=request.project.checkout,
         )
         context = replace(submission.reading_context(request), progress=job.progress)
-        swept = await learned_stage.review(checks, tree.sources, context)
+        swept = await stage.review(checks, tree.sources, context)
         done = await publish.refresh(request, settings, host_files=not job.background)
         return Learned(
             commits=len(shas),

@@ -6,12 +6,12 @@ from collections.abc import Collection
 from ast_grep_py import SgNode
 
 from muscle_daemon.domain.rewriting import OPENED
-from muscle_daemon.patterns import guards, shapes, syntax
-from muscle_daemon.patterns.diffing import TreeEdit
-from muscle_daemon.patterns.lesson import MESSAGES, Lesson, other_arguments
-from muscle_daemon.patterns.shapes import Holes, PatternLevel
-from muscle_daemon.patterns.syntax import as_call, as_member, form, named, span
-from muscle_daemon.patterns.wrappers import wrapper_added
+from muscle_daemon.lessons import guards, shapes, syntax
+from muscle_daemon.lessons.diffing import TreeEdit
+from muscle_daemon.lessons.lesson import MESSAGES, Lesson, other_arguments
+from muscle_daemon.lessons.shapes import Holes, PatternLevel
+from muscle_daemon.lessons.syntax import as_call, as_member, form, named, span
+from muscle_daemon.lessons.wrappers import wrapper_added
 
 _EQUALITIES = ({"is", "=="}, {"isnot", "!="}, {"==", "==="}, {"!=", "!=="})
 _ORDERINGS = ({"<", "<="}, {">", ">="}, {"/", "//"}, {"||", "??"})

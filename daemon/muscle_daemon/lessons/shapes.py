@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from ast_grep_py import SgNode
 
-from muscle_daemon.patterns import syntax
-from muscle_daemon.patterns.syntax import as_call, as_member, form, span
+from muscle_daemon.lessons import syntax
+from muscle_daemon.lessons.syntax import as_call, as_member, form, span
 
 Holes = tuple[SgNode, ...]
 """The parts of a node that may be anything."""

@@ -5,11 +5,11 @@ from typing import Any
 
 from ast_grep_py import SgNode
 
-from muscle_daemon.patterns import shapes, syntax
-from muscle_daemon.patterns.diffing import TreeEdit
-from muscle_daemon.patterns.lesson import MESSAGES, Lesson, other_arguments
-from muscle_daemon.patterns.shapes import Holes, PatternLevel
-from muscle_daemon.patterns.syntax import as_call, as_member, form, named, span
+from muscle_daemon.lessons import shapes, syntax
+from muscle_daemon.lessons.diffing import TreeEdit
+from muscle_daemon.lessons.lesson import MESSAGES, Lesson, other_arguments
+from muscle_daemon.lessons.shapes import Holes, PatternLevel
+from muscle_daemon.lessons.syntax import as_call, as_member, form, named, span
 
 _HANDED_ON = re.compile("argument|array|list|return|tuple|arrow|lambda|generator|pair")
 _AWAITS = ("await", "await_expression")
