@@ -5,6 +5,7 @@ from typing import Any
 from pydantic import RootModel, model_validator
 
 from muscle_client.wire.errors import EXIT_INCOMPLETE, EXIT_REFUSED, MuscleError
+from muscle_daemon.context_packs import packing
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import one_line, plain
 from muscle_daemon.generation import limits, report, sessions, webhook
@@ -21,7 +22,6 @@ from muscle_daemon.runtime.operation import (
 )
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.store import state
-from muscle_daemon.workflows.delegation import packing
 from muscle_daemon.workflows.generating import briefing, checkpoints, loop
 from muscle_daemon.workflows.generating.order import (
     EvalMode,

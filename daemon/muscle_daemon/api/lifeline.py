@@ -7,6 +7,7 @@ from pydantic import model_validator
 
 from muscle_client.wire.errors import MuscleError
 from muscle_client.wire.project import resolve
+from muscle_daemon.context_packs import packing
 from muscle_daemon.domain.text import one_line, shown_path, without_colours
 from muscle_daemon.investigation.report import Intensity, Investigation
 from muscle_daemon.jobs.job import Job, Plan
@@ -15,7 +16,6 @@ from muscle_daemon.runtime.operation import Params, operation, option
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.system.masking import MASK, mask, mask_source
 from muscle_daemon.system.settings import ModelSettings
-from muscle_daemon.workflows.delegation import packing
 from muscle_daemon.workflows.investigating import bisecting
 from muscle_daemon.workflows.investigating import lifeline as workflow
 from muscle_daemon.workspace import scope

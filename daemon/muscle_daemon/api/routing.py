@@ -4,6 +4,7 @@ from typing import Any
 
 import anyio
 
+from muscle_daemon.context_packs import locating
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import one_line
 from muscle_daemon.jobs.job import Job, Plan
@@ -12,7 +13,7 @@ from muscle_daemon.routing import decisions, tiers
 from muscle_daemon.routing.decisions import Decision, Doer, Outcome
 from muscle_daemon.runtime.operation import Params, operation, option
 from muscle_daemon.runtime.request import Request
-from muscle_daemon.workflows.delegation import locating, routing
+from muscle_daemon.workflows.delegation import routing
 
 
 class TaskParams(Params):

@@ -11,10 +11,9 @@ from muscle_daemon.domain import definitions
 from muscle_daemon.domain.languages import is_test, language_of
 from muscle_daemon.domain.text import one_line
 from muscle_daemon.domain.tool import RefusedError
-from muscle_daemon.investigation import clues
-from muscle_daemon.investigation.clues import Mention, Term
 from muscle_daemon.investigation.report import Gathered, Place, Why
-from muscle_daemon.workspace import searching, skipping
+from muscle_daemon.workspace import clues, searching, skipping
+from muscle_daemon.workspace.clues import Mention, Term
 from muscle_daemon.workspace.past import FileDiff, Past
 from muscle_daemon.workspace.searching import Match, Query
 from muscle_daemon.workspace.tree import Tree, shown

@@ -5,12 +5,12 @@ from typing import Any
 
 from pydantic import ConfigDict, Field, ValidationError
 
+from muscle_daemon.context_packs.likely import Extent
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import plain
 from muscle_daemon.models import schemas
 from muscle_daemon.models.dialects import Prompt
 from muscle_daemon.routing.cues import TIERS, Tier
-from muscle_daemon.routing.likely import Extent
 from muscle_daemon.routing.tiers import Judgement, Reason
 
 KEY = "routes"

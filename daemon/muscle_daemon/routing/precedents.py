@@ -3,8 +3,8 @@
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
+from muscle_daemon.context_packs import words
 from muscle_daemon.domain.text import one_line
-from muscle_daemon.routing import words
 from muscle_daemon.routing.cues import TIERS, Tier
 from muscle_daemon.routing.tiers import Judgement, Reason
 

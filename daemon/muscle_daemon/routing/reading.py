@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from muscle_daemon.routing import words
+from muscle_daemon.context_packs import words
 from muscle_daemon.routing.cues import CUES, Cue, compiled
 
 _LONGEST = 3000

@@ -6,11 +6,12 @@ from typing import Literal, NamedTuple
 
 from pydantic import Field
 
+from muscle_daemon.context_packs import words
+from muscle_daemon.context_packs.likely import Extent
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import one_line
-from muscle_daemon.routing import leanings, reading, words
+from muscle_daemon.routing import leanings, reading
 from muscle_daemon.routing.cues import TIERS, Tier
-from muscle_daemon.routing.likely import Extent
 
 SURE = 0.7
 """Below this confidence, a model is asked."""

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from muscle_daemon.routing import distilling, packs
+from muscle_daemon.context_packs import excerpts, packs
 from tests.daemon.generation.replies import FAILING, MENDED, RUN, SECRET
 from tests.daemon.investigation.scripting import CART
 from tests.support.project import tree
@@ -66,10 +66,10 @@ def test_a_tight_bound_keeps_what_fits_the_task_and_names_the_rest(shop):
     st.integers(200, 900),
 )
 def test_the_bound_holds_whatever_the_files(files, bound):
-    texts = [distilling.Text(f"f{n}.py", "", lines, 1) for n, lines in enumerate(files)]
+    texts = [excerpts.Text(f"f{n}.py", "", lines, 1) for n, lines in enumerate(files)]
     gaps = [packs.Omission(file=f"gone{n}", reason="binary") for n in range(30)]
     blank = packs.Pack(task="tax", scope=".", acceptance=None, max_tokens=bound)
-    made = distilling.distil(blank, texts, ["Mind the rate."] * 40, gaps)
+    made = excerpts.distil(blank, texts, ["Mind the rate."] * 40, gaps)
     assert packs.tokens_in(packs.markdown(made)) <= bound
     assert packs.tokens_in(packs.markdown(made, [text.path for text in texts])) <= bound
     assert len(made.parts) + made.left_out_count == len(texts) + len(gaps)

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 from pydantic import Field
 
+from muscle_daemon.context_packs import history, locating
+from muscle_daemon.context_packs.likely import LikelyFile
 from muscle_daemon.domain.evaluation import Kind
 from muscle_daemon.domain.finding import Severity, rank
 from muscle_daemon.domain.languages import is_test
@@ -11,8 +13,7 @@ from muscle_daemon.domain.memory import OPEN
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import digest, now, one_line, shown_path
 from muscle_daemon.memory import guidance
-from muscle_daemon.routing import history, preflights
-from muscle_daemon.routing.likely import LikelyFile
+from muscle_daemon.routing import preflights
 from muscle_daemon.routing.preflights import Preflight
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.system import recording
@@ -20,7 +21,6 @@ from muscle_daemon.system.scratch import scratch_folder
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.toolchain import detection
 from muscle_daemon.toolchain.tool import Selection, ToolSite
-from muscle_daemon.workflows.delegation import locating
 
 _WARNED_OF = 5
 """Bugs, rules and companions are given for this many of the likely files."""

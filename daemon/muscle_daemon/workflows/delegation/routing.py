@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 from pydantic import Field
 from sqlalchemy import Connection
 
+from muscle_daemon.context_packs.likely import Extent, Found
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import digest, now, one_line, shown_path, timestamp
 from muscle_daemon.fixes import records as fixes
@@ -18,7 +19,6 @@ from muscle_daemon.memory import escalations
 from muscle_daemon.models.endpoint import Endpoint, NoModel
 from muscle_daemon.routing import decisions, opinion, precedents, tiers
 from muscle_daemon.routing.cues import Tier
-from muscle_daemon.routing.likely import Extent, Found
 from muscle_daemon.routing.precedents import Precedent
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.store.cache import Cache

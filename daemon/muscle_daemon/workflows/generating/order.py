@@ -14,10 +14,10 @@ from muscle_client.wire.project import (
     locate,
     resolve,
 )
+from muscle_daemon.context_packs.packs import Pack
 from muscle_daemon.domain.text import shown_path
 from muscle_daemon.generation import committing
 from muscle_daemon.generation.limits import Budget
-from muscle_daemon.routing.packs import Pack
 from muscle_daemon.runtime.request import Request, Services
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.toolchain import setup

@@ -10,16 +10,15 @@ import anyio
 
 from muscle_client.wire.errors import MuscleError
 from muscle_client.wire.project import is_within, resolve
+from muscle_daemon.context_packs import history, likely
 from muscle_daemon.domain import globs
 from muscle_daemon.domain.memory import Entry
 from muscle_daemon.domain.text import one_line, plain, shown_path, without_colours
-from muscle_daemon.investigation import clues
 from muscle_daemon.memory import ledger
-from muscle_daemon.routing import history, likely
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.system.masking import mask_source
 from muscle_daemon.system.settings import Settings
-from muscle_daemon.workspace import listing, skipping, tree
+from muscle_daemon.workspace import clues, listing, skipping, tree
 from muscle_daemon.workspace.scope import Scope
 
 LONGEST_TASK = 20_000

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Collection, Container, Sequence
 from typing import NamedTuple
 
+from muscle_daemon.context_packs import words
 from muscle_daemon.domain.record import Record
-from muscle_daemon.routing import words
 from muscle_daemon.workspace import fixes
 from muscle_daemon.workspace.git import Git
 

@@ -10,16 +10,15 @@ from sqlalchemy import Connection
 from muscle_client.wire.errors import EXIT_REFUSED, MuscleError, write_error
 from muscle_client.wire.files import remove_if_present, write_atomically
 from muscle_client.wire.project import PACKS_NAME
+from muscle_daemon.context_packs import excerpts, locating, packs
+from muscle_daemon.context_packs.packs import Omission, Pack
 from muscle_daemon.domain.text import now, one_line, shown_path, split_lines
 from muscle_daemon.domain.tool import RefusedError
 from muscle_daemon.memory import guidance
-from muscle_daemon.routing import distilling, packs
-from muscle_daemon.routing.packs import Omission, Pack
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.store import tallies
 from muscle_daemon.system.masking import mask
 from muscle_daemon.system.settings import Settings
-from muscle_daemon.workflows.delegation import locating
 
 _MOST_FILES = 20
 _MOST_UNASKED = 8
@@ -72,14 +71,14 @@ async def build(request: Request, blank: Pack, settings: Settings, warnings: lis
         digest = await anyio.to_thread.run_sync(_digest, request, each.file)
         try:
             lines = await files.lines(each.file)
-            texts.append(distilling.Text(each.file, digest or "", lines, each.score))
+            texts.append(excerpts.Text(each.file, digest or "", lines, each.score))
         except RefusedError:
             gaps[each.file] = "cannot be read"
     if not texts:
         message = "No file in the scope can be read." if blank.scope else "No file fits the task."
         raise MuscleError("NOTHING_TO_PACK", message, "Name the source files with --scope.")
     paths = [text.path for text in texts]
-    gaps |= dict.fromkeys(sorted({*(found.pool or ())} - {*paths, *gaps}), distilling.NOT_NEEDED)
+    gaps |= dict.fromkeys(sorted({*(found.pool or ())} - {*paths, *gaps}), excerpts.NOT_NEEDED)
     relevant = await request.services.database.read(
         lambda connection: guidance.relevant(connection, paths, settings.memory.prompt_tokens)
     )
@@ -93,7 +92,7 @@ async def build(request: Request, blank: Pack, settings: Settings, warnings: lis
         blank.task = files.mask(blank.task)
         blank.acceptance = blank.acceptance and files.mask(blank.acceptance)
         omissions = [Omission(file=one_line(shown_path(p), 300), reason=r) for p, r in gaps.items()]
-        return distilling.distil(blank, masked, [files.mask(x.text) for x in relevant], omissions)
+        return excerpts.distil(blank, masked, [files.mask(x.text) for x in relevant], omissions)
 
     pack = await anyio.to_thread.run_sync(finish)
     if not pack.parts:

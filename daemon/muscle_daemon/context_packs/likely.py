@@ -9,11 +9,11 @@ from pydantic import Field
 
 from muscle_client.wire.errors import EXIT_INCOMPLETE, MuscleError
 from muscle_client.wire.launch import python_command
+from muscle_daemon.context_packs.history import PastChange
 from muscle_daemon.domain.record import Record
-from muscle_daemon.routing.history import PastChange
 from muscle_daemon.system import process
 
-_WORKER = "muscle_daemon.routing.worker"
+_WORKER = "muscle_daemon.context_packs.worker"
 _SECONDS = 45
 
 
