@@ -6,12 +6,12 @@ from pydantic import Field
 
 from muscle_client.wire.errors import EXIT_REFUSED, MuscleError
 from muscle_client.wire.project import resolve
-from muscle_daemon.api.routing import TaskParams
 from muscle_daemon.context_packs import locating, packing, packs
 from muscle_daemon.context_packs.packs import Omission, Pack
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import one_line, shown_path, timestamp
 from muscle_daemon.routing import PACK_MARK
+from muscle_daemon.routing.api.route import TaskParams
 from muscle_daemon.runtime.operation import Params, moment_of, operation, option
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.workflows.generating.order import from_checkout

@@ -10,10 +10,10 @@ from muscle_daemon.domain.text import one_line
 from muscle_daemon.jobs.job import Job, Plan
 from muscle_daemon.models import routes
 from muscle_daemon.routing import decisions, tiers
+from muscle_daemon.routing import route as routing
 from muscle_daemon.routing.decisions import Decision, Doer, Outcome
 from muscle_daemon.runtime.operation import Params, operation, option
 from muscle_daemon.runtime.request import Request
-from muscle_daemon.workflows.delegation import routing
 
 
 class TaskParams(Params):
