@@ -12,18 +12,18 @@ from sqlalchemy import Connection
 from muscle_client.wire.errors import EXIT_GATE, EXIT_INCOMPLETE, MuscleError, write_error
 from muscle_client.wire.project import STATE_NAME
 from muscle_client.wire.version import VERSION
-from muscle_daemon.api.models import identities_with
 from muscle_daemon.api.settings import NO_CLI_PATH, ModelInUse, model_view
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import shown_path, timestamp
 from muscle_daemon.jobs import rows
 from muscle_daemon.memory import ledger, rules
 from muscle_daemon.models import routes, usage
-from muscle_daemon.overlays.bundles import Key
 from muscle_daemon.publishing import publish
 from muscle_daemon.review import records
 from muscle_daemon.runtime.operation import Confirmable, Params, operation, option
 from muscle_daemon.runtime.request import Request
+from muscle_daemon.sharing.api.models import identities_with
+from muscle_daemon.sharing.model_packs.bundles import Key
 from muscle_daemon.store import backups, state
 from muscle_daemon.store.database import Database
 from muscle_daemon.system import trust
@@ -106,7 +106,7 @@ async def init(request: Request, params: InitParams) -> Initialised:
 
 
 async def _leave_catalog(request: Request) -> tuple[bool, list[str]]:
-    from muscle_daemon.workflows.exchange import relating  # Too seldom needed to load at the start.
+    from muscle_daemon.sharing import relating  # Too seldom needed to load at the start.
 
     return await relating.leave(request)
 

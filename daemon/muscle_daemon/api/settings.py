@@ -129,7 +129,7 @@ async def set_(request: Request, params: SetParams) -> SettingChanged:
     value = settings_file.checked(params.key, params.value)
     changed = _set(request, params, value)
     if (params.key, value, params.user) == ("project.related_project_mode", "off", False):
-        from muscle_daemon.workflows.exchange import relating  # Most daemons never need it.
+        from muscle_daemon.sharing import relating  # Most daemons never need it.
 
         await relating.leave(request)
     return changed

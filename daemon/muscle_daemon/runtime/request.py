@@ -31,7 +31,7 @@ from muscle_daemon.models.channel import CallPolicy
 from muscle_daemon.models.endpoint import Endpoint, NoModel
 from muscle_daemon.models.providers import Providers
 from muscle_daemon.models.session import ModelSession
-from muscle_daemon.overlays import choosing, identity, installed
+from muscle_daemon.sharing.model_packs import choosing, identity, installed
 from muscle_daemon.store import audit, state
 from muscle_daemon.store.database import Database
 from muscle_daemon.system import configuration, home

@@ -5,8 +5,8 @@ import os
 
 import pytest
 
-from muscle_daemon.overlays import bundles, identity
-from muscle_daemon.overlays.bundles import Advice
+from muscle_daemon.sharing.model_packs import bundles, identity
+from muscle_daemon.sharing.model_packs.bundles import Advice
 from tests.support.model import Raw
 from tests.support.project import CLEAN, tree
 

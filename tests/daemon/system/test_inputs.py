@@ -11,7 +11,7 @@ from muscle_daemon.filters import definitions
 from muscle_daemon.generation import exchange
 from muscle_daemon.lanes import checkpoint, deltas
 from muscle_daemon.lessons import rule_files
-from muscle_daemon.overlays import bundles
+from muscle_daemon.sharing.model_packs import bundles
 from muscle_daemon.system import settings_file
 
 PACK = bundles.shipped()["minimax-m3-core"].files()

@@ -20,9 +20,9 @@ from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import shown_path, timestamp
 from muscle_daemon.models import routes
 from muscle_daemon.models.endpoint import Endpoint, NoModel
-from muscle_daemon.overlays import choosing
 from muscle_daemon.publishing import summaries
 from muscle_daemon.runtime.request import Request
+from muscle_daemon.sharing.model_packs import choosing
 from muscle_daemon.store import schema, state
 from muscle_daemon.store.engine import explained, make_engine
 from muscle_daemon.system import configuration, home, platforms, process

@@ -31,6 +31,7 @@ from muscle_daemon.publishing import publish
 from muscle_daemon.review import records
 from muscle_daemon.review.report import Gate, ReviewReport, ScopeSummary, SeverityCounts
 from muscle_daemon.runtime.request import Request
+from muscle_daemon.sharing import borrowing
 from muscle_daemon.stages import merging, static
 from muscle_daemon.stages.context import StageContext, StageResult
 from muscle_daemon.stages.depth import Depth
@@ -40,7 +41,6 @@ from muscle_daemon.system.process import ProcessError
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.system.tasks import gather
 from muscle_daemon.toolchain import linters
-from muscle_daemon.workflows.exchange import borrowing
 from muscle_daemon.workflows.housekeeping import safekeeping
 from muscle_daemon.workflows.repairs import fixing
 from muscle_daemon.workflows.reviews import acting, consulting, suggesting

@@ -11,14 +11,13 @@ from muscle_client.wire.project import Project
 from muscle_daemon.domain.memory import Rule
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import digest, one_line, shown_path
-from muscle_daemon.overlays import bundles
-from muscle_daemon.overlays.bundles import Advice, Bundle
 from muscle_daemon.publishing import escaping
 from muscle_daemon.runtime.request import Request
+from muscle_daemon.sharing.model_packs import bundles, sources
+from muscle_daemon.sharing.model_packs.bundles import Advice, Bundle
 from muscle_daemon.system import process
 from muscle_daemon.system.scratch import scratch_folder
 from muscle_daemon.system.scrubbing import scrub
-from muscle_daemon.workflows.exchange import pack_sources
 from muscle_daemon.workspace.git import Git
 
 _WHY_NOT = {
@@ -113,10 +112,10 @@ async def submit(
             "`gh` is not on your PATH, so nothing was pushed.",
             "Install GitHub's CLI.",
         )
-    async with pack_sources.fetched(request, address, base) as (git, parent):
+    async with sources.fetched(request, address, base) as (git, parent):
         folder = bundles.folder_for(bundle.key)
-        blobs = await pack_sources.packs_in(git, parent, folder)
-        old = await pack_sources.read(git, blobs, folder) if blobs else None
+        blobs = await sources.packs_in(git, parent, folder)
+        old = await sources.read(git, blobs, folder) if blobs else None
         merged, added = _merged(old, bundle)
         title = f"Add {added} lesson{'s' * (added != 1)} for {bundle.key}"
         branch = f"muscle/{merged.pack_id}-{merged.digest[:8]}"

@@ -7,7 +7,7 @@ from sqlalchemy import Connection, delete, select
 
 from muscle_daemon.domain.record import Record
 from muscle_daemon.models.routes import Role
-from muscle_daemon.overlays.bundles import Bundle
+from muscle_daemon.sharing.model_packs.bundles import Bundle
 from muscle_daemon.store import audit, rows
 from muscle_daemon.store.tables import overlays
 

@@ -11,15 +11,14 @@ from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import one_line, shown_path
 from muscle_daemon.models import endpoint, routes
 from muscle_daemon.models.endpoint import Endpoint
-from muscle_daemon.overlays import bundles, choosing, identity, installed
-from muscle_daemon.overlays.bundles import Bundle, Key
-from muscle_daemon.overlays.identity import Identity, SeenModel
-from muscle_daemon.overlays.installed import InstalledPack, PackOrigin
 from muscle_daemon.runtime.operation import Params, operation, option
 from muscle_daemon.runtime.request import Request
+from muscle_daemon.sharing.model_packs import bundles, choosing, identity, installed, sources
+from muscle_daemon.sharing.model_packs.bundles import Bundle, Key
+from muscle_daemon.sharing.model_packs.identity import Identity, SeenModel
+from muscle_daemon.sharing.model_packs.installed import InstalledPack, PackOrigin
 from muscle_daemon.system import configuration, settings_file
 from muscle_daemon.system.settings import PackMode, RelatedMode
-from muscle_daemon.workflows.exchange import pack_sources
 
 KEY = "As vendor/family@version, such as minimax/m3@1."
 
@@ -138,7 +137,7 @@ async def policy(request: Request, params: PolicyParams) -> ModelStatus:
         settings_file.edit(configuration.project_file(request.project), changes)
     result = await status(request, Params())
     if params.related_mode == "off":
-        from muscle_daemon.workflows.exchange import relating  # Most daemons never need it.
+        from muscle_daemon.sharing import relating  # Most daemons never need it.
 
         result.warnings += (await relating.leave(request))[1]
     for each in [result, *result.others] if "model.identities" in changes else []:
@@ -205,7 +204,7 @@ class InstallModelPackParams(ModelPackChoice):
             return PackOrigin(kind="folder", place=resolve(request.caller.cwd, self.bundle_path))
         if self.repo is not None:
             return PackOrigin(
-                kind="git", place=pack_sources.address_of(request, self.repo), ref=self.ref
+                kind="git", place=sources.address_of(request, self.repo), ref=self.ref
             )
         if self.ref is not None and earlier.kind != "git":
             raise MuscleError("INVALID_PARAMS", "--ref needs a repository.", "Add --repo.")
@@ -225,7 +224,7 @@ async def install(request: Request, params: InstallModelPackParams) -> ModelPack
     """
     request.require_initialised("A model pack")
     origin = params.origin(request, PackOrigin(kind="shipped"))
-    pack = await pack_sources.get(request, origin, params.pack_id, params.canonical_model)
+    pack = await sources.get(request, origin, params.pack_id, params.canonical_model)
     return await _store(request, [pack])
 
 
@@ -233,7 +232,7 @@ async def install(request: Request, params: InstallModelPackParams) -> ModelPack
 async def update(request: Request, params: InstallModelPackParams) -> ModelPacksChanged:
     """Get installed packs again, from where they came or from a new place. By default, all."""
     fresh = [
-        await pack_sources.get(request, params.origin(request, old.origin), old.id, old.key)
+        await sources.get(request, params.origin(request, old.origin), old.id, old.key)
         for old in await _chosen(request, params)
     ]
     return await _store(request, fresh)

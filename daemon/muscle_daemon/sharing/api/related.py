@@ -7,13 +7,13 @@ import anyio
 from pydantic import Field
 
 from muscle_client.wire.project import resolve
-from muscle_daemon.api.sharing import exclusive
 from muscle_daemon.domain.borrowing import Fingerprint, Mode
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import shown_path, timestamp
 from muscle_daemon.runtime.operation import Params, operation, option
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.sharing import links, source
+from muscle_daemon.sharing.api.borrowing import exclusive
 
 
 class CatalogParams(Params):
@@ -57,8 +57,7 @@ async def related(request: Request, params: RelatedParams) -> Related:
 
     It enters this project's languages, dependencies and layout in ~/.muscle/system.db.
     """
-    from muscle_daemon.sharing import fingerprints
-    from muscle_daemon.workflows.exchange import relating
+    from muscle_daemon.sharing import fingerprints, relating
 
     exclusive(include_stale=params.include_stale, hide_stale=params.hide_stale)
     modes = {link.project_path: link.mode for link in await request.memory().read(links.listed)}
@@ -114,7 +113,7 @@ class Refreshed(Record):
 @operation("memory.refresh-catalog", effect="record")
 async def refresh_catalog(request: Request, params: RefreshCatalogParams) -> Refreshed:
     """Enter a project in the catalog that `memory related` ranks, or renew its entry."""
-    from muscle_daemon.workflows.exchange import relating
+    from muscle_daemon.sharing import relating
 
     exclusive(
         missing_only=params.missing_only,

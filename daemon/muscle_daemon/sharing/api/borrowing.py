@@ -19,10 +19,9 @@ from muscle_daemon.memory import guidance, lending, loans, recall
 from muscle_daemon.publishing import publish
 from muscle_daemon.runtime.operation import Params, operation, option
 from muscle_daemon.runtime.request import Request
-from muscle_daemon.sharing import links
+from muscle_daemon.sharing import borrowing, links
 from muscle_daemon.store import state
 from muscle_daemon.system.settings import MemorySettings
-from muscle_daemon.workflows.exchange import borrowing
 
 _IDLE_DAYS = 14
 _IDLE_PROMPTS = 10

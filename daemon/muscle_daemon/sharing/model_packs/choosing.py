@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from muscle_daemon.models.endpoint import Endpoint
-from muscle_daemon.overlays import bundles, identity, installed
-from muscle_daemon.overlays.bundles import Bundle
-from muscle_daemon.overlays.identity import Identity
+from muscle_daemon.sharing.model_packs import bundles, identity, installed
+from muscle_daemon.sharing.model_packs.bundles import Bundle
+from muscle_daemon.sharing.model_packs.identity import Identity
 from muscle_daemon.system.settings import Settings
 
 

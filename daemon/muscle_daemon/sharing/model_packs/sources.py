@@ -10,11 +10,11 @@ from muscle_client.wire.decoding import decode
 from muscle_client.wire.errors import MuscleError
 from muscle_client.wire.project import git_environment, resolve
 from muscle_daemon.domain.text import now, one_line, shown_path
-from muscle_daemon.overlays import bundles
-from muscle_daemon.overlays.bundles import LESSONS, MANIFEST, Bundle
-from muscle_daemon.overlays.installed import InstalledPack, PackOrigin
 from muscle_daemon.publishing import escaping
 from muscle_daemon.runtime.request import Request
+from muscle_daemon.sharing.model_packs import bundles
+from muscle_daemon.sharing.model_packs.bundles import LESSONS, MANIFEST, Bundle
+from muscle_daemon.sharing.model_packs.installed import InstalledPack, PackOrigin
 from muscle_daemon.system.scratch import scratch_folder
 from muscle_daemon.workspace.git import Git
 

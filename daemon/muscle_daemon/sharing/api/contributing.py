@@ -5,17 +5,16 @@ import shutil
 
 from muscle_client.wire.errors import MuscleError, write_error
 from muscle_client.wire.project import REPORTS_NAME, resolve
-from muscle_daemon.api import models
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import shown_path
 from muscle_daemon.memory import rules
-from muscle_daemon.overlays import bundles
-from muscle_daemon.overlays.bundles import Key
 from muscle_daemon.runtime.operation import Confirmable, Params, operation, option
 from muscle_daemon.runtime.request import Request
+from muscle_daemon.sharing.api import models
+from muscle_daemon.sharing.model_packs import bundles, contributing, sources
+from muscle_daemon.sharing.model_packs.bundles import Key
+from muscle_daemon.sharing.model_packs.contributing import ContributedRule, Rejected, Submitted
 from muscle_daemon.store import audit
-from muscle_daemon.workflows.exchange import contributing, pack_sources
-from muscle_daemon.workflows.exchange.contributing import ContributedRule, Rejected, Submitted
 
 
 class ExportModelPackParams(Params):
@@ -116,7 +115,7 @@ class SubmitParams(Confirmable):
 async def submit(request: Request, params: SubmitParams) -> Submitted:
     """Push a pack to a new branch, and open a draft pull request with `gh`. It asks first."""
     bundle = bundles.load(resolve(request.caller.cwd, params.bundle_path))
-    address = pack_sources.address_of(request, params.repo)
+    address = sources.address_of(request, params.repo)
     contributing.require_public(request, bundle)
     texts = "".join(
         f"\n- {each.lesson_text} {each.rationale or ''}".rstrip() for each in bundle.lessons

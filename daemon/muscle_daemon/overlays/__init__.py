@@ -1,1 +1,0 @@
-"""Which model is in use, and the packs of advice for it."""

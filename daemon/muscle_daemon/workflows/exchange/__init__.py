@@ -1,1 +1,0 @@
-"""Lessons that come from, or go to, other projects."""
