@@ -10,6 +10,7 @@ from muscle_daemon.api.settings import unknown_rules
 from muscle_daemon.context_packs import packing
 from muscle_daemon.domain.finding import Level
 from muscle_daemon.domain.text import one_line, shown_path
+from muscle_daemon.fixes import fixing
 from muscle_daemon.jobs.job import Job, Plan
 from muscle_daemon.models import allowance, budget, endpoint, prices, routes
 from muscle_daemon.models.budget import Cap
@@ -19,7 +20,6 @@ from muscle_daemon.runtime.operation import RunsProjectCode, checked_language, o
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.stages.depth import Depth
 from muscle_daemon.system.settings import Execution, Intensity, Settings
-from muscle_daemon.workflows.repairs import fixing
 from muscle_daemon.workflows.reviews import review as workflow
 from muscle_daemon.workspace.scope import Kind, Scope, pin
 

@@ -22,6 +22,7 @@ from muscle_client.wire.project import DATABASE_NAME, Project, locate, log_path
 from muscle_client.wire.version import VERSION
 from muscle_daemon.api import dispatch
 from muscle_daemon.domain.caller import Caller
+from muscle_daemon.fixes import landing
 from muscle_daemon.jobs.runner import Runner
 from muscle_daemon.runtime import index
 from muscle_daemon.runtime.request import Services, explain
@@ -37,7 +38,6 @@ from muscle_daemon.system.tasks import BackgroundTasks
 from muscle_daemon.workflows.generating import checkpoints
 from muscle_daemon.workflows.hooking import briefing
 from muscle_daemon.workflows.housekeeping import safekeeping, upkeep
-from muscle_daemon.workflows.repairs import landing
 
 _LOG = logging.getLogger(__name__)
 _TICK_SECONDS = 1

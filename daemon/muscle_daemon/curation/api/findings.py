@@ -14,6 +14,7 @@ from muscle_daemon.domain.finding import Finding, Level, State
 from muscle_daemon.domain.memory import OPEN, UNRESOLVED, Entry
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import one_line, shown_path
+from muscle_daemon.fixes import single
 from muscle_daemon.memory import ledger, recall, rules
 from muscle_daemon.memory.update import Update
 from muscle_daemon.publishing import publish
@@ -21,7 +22,6 @@ from muscle_daemon.runtime.operation import Params, operation, option, text_of
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.stages import placing
 from muscle_daemon.store import audit
-from muscle_daemon.workflows.repairs import triage
 
 _STATES: dict[str, tuple[str, ...]] = {
     "open": OPEN,
@@ -125,7 +125,7 @@ async def show(request: Request, params: ShowFindingParams) -> FindingDetail:
     stored = await request.memory().read(look)
     if params.context is None:
         return stored
-    place = await triage.located(request, request.configuration().settings, stored, params.context)
+    place = await single.located(request, request.configuration().settings, stored, params.context)
     return stored.model_copy(update=dict(place[0], current=True)) if place else stored
 
 

@@ -15,8 +15,10 @@ from muscle_daemon.domain.text import one_line, shown_path
 from muscle_daemon.evaluation import faults
 from muscle_daemon.evaluation.faults import Fault
 from muscle_daemon.evaluation.results import Fate, Mutant, Mutation
+from muscle_daemon.fixes import verifier
 from muscle_daemon.fixes.comparison import some
 from muscle_daemon.fixes.reach import ReachProbe
+from muscle_daemon.fixes.verifier import CheckEnvironment
 from muscle_daemon.jobs.job import Job
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.system.masking import mask
@@ -24,8 +26,6 @@ from muscle_daemon.system.process import ProcessError
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.toolchain import setup
 from muscle_daemon.toolchain.tool import Tool
-from muscle_daemon.workflows.repairs import verifier
-from muscle_daemon.workflows.repairs.verifier import CheckEnvironment
 from muscle_daemon.workspace import editing, skipping, worktree
 
 _LEAST_FILES = 100

@@ -10,6 +10,7 @@ from muscle_daemon.domain.finding import Finding, rank
 from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import shown_path
 from muscle_daemon.filters import shortening
+from muscle_daemon.fixes import crediting, fixing
 from muscle_daemon.fixes.records import FixRecord
 from muscle_daemon.jobs.job import Job
 from muscle_daemon.models.session import ModelSession
@@ -18,8 +19,6 @@ from muscle_daemon.review.report import ReviewReport
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.system import recording
 from muscle_daemon.system.settings import Settings
-from muscle_daemon.workflows.remembering import crediting
-from muscle_daemon.workflows.repairs import fixing
 
 
 async def fix(

@@ -16,6 +16,7 @@ from muscle_daemon.domain.finding import Finding, Level, by_severity, identify, 
 from muscle_daemon.domain.memory import GuidanceLine
 from muscle_daemon.domain.source import UnreadableError
 from muscle_daemon.domain.text import digest, shown_path
+from muscle_daemon.fixes import fixing
 from muscle_daemon.jobs.job import Job
 from muscle_daemon.lessons import stage as learned_stage
 from muscle_daemon.lessons import teaching
@@ -42,7 +43,6 @@ from muscle_daemon.system.settings import Settings
 from muscle_daemon.system.tasks import gather
 from muscle_daemon.toolchain import linters
 from muscle_daemon.workflows.housekeeping import safekeeping
-from muscle_daemon.workflows.repairs import fixing
 from muscle_daemon.workflows.reviews import acting, consulting, suggesting
 from muscle_daemon.workspace import snapshot
 from muscle_daemon.workspace.scope import Scope

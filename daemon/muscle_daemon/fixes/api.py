@@ -11,7 +11,7 @@ from muscle_daemon.domain.fixing import FixState, FixView
 from muscle_daemon.domain.memory import UNRESOLVED
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import shown_path
-from muscle_daemon.fixes import records
+from muscle_daemon.fixes import crediting, fixing, landing, records, single, verify
 from muscle_daemon.fixes.records import FixRecord
 from muscle_daemon.jobs.job import Job, Plan
 from muscle_daemon.memory import ledger
@@ -22,8 +22,6 @@ from muscle_daemon.runtime.operation import Params, RunsProjectCode, operation, 
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.system.settings import Execution
 from muscle_daemon.workflows.hooking import journaling
-from muscle_daemon.workflows.remembering import crediting
-from muscle_daemon.workflows.repairs import fixing, landing, triage, verify
 from muscle_daemon.workspace import editing
 from muscle_daemon.workspace.scope import pin
 
@@ -161,7 +159,7 @@ class FixParams(RunsProjectCode):
     )
 
 
-@operation("findings.fix", effect="act", job=triage.Attempted)
+@operation("findings.fix", effect="act", job=single.Attempted)
 async def fix(request: Request, params: FixParams) -> Plan:
     """Fix a finding, as `review --mode auto-fix` would, with no new review.
 
@@ -185,7 +183,7 @@ async def fix(request: Request, params: FixParams) -> Plan:
 
     async def run(job: Job) -> dict[str, Any]:
         async with request.model_session(model, settings.model, job) as session:
-            return (await triage.fix(request, job, order, entries, session)).model_dump()
+            return (await single.fix(request, job, order, entries, session)).model_dump()
 
     subject = f"{entries[0].file}:{entries[0].line}"
     return Plan(run, params.pinned(), subject, succeeded=lambda result: not result["exit_code"])

@@ -17,9 +17,19 @@ from muscle_daemon.domain.fixing import Verdict
 from muscle_daemon.domain.languages import is_test, language_of
 from muscle_daemon.domain.text import shown_path
 from muscle_daemon.filters import shortening
-from muscle_daemon.fixes import comparison, guards, patch, proposals
+from muscle_daemon.fixes import (
+    comparison,
+    crediting,
+    guards,
+    patch,
+    proposals,
+    regression_tests,
+    screening,
+    verifier,
+)
 from muscle_daemon.fixes.comparison import Comparison, compare, some
 from muscle_daemon.fixes.patch import FileChange
+from muscle_daemon.fixes.verifier import CheckEnvironment, TestedChange
 from muscle_daemon.jobs.job import Job
 from muscle_daemon.models.session import ModelSession
 from muscle_daemon.publishing import publish
@@ -31,9 +41,6 @@ from muscle_daemon.system.settings import Settings
 from muscle_daemon.toolchain import setup
 from muscle_daemon.toolchain.test_results import UNLOADABLE
 from muscle_daemon.toolchain.tool import Selection
-from muscle_daemon.workflows.remembering import crediting
-from muscle_daemon.workflows.repairs import proving, screening, verifier
-from muscle_daemon.workflows.repairs.verifier import CheckEnvironment, TestedChange
 from muscle_daemon.workspace import editing, listing, skipping, worktree
 from muscle_daemon.workspace.editing import EditError
 from muscle_daemon.workspace.scope import Scope
@@ -241,12 +248,16 @@ async def _by_the_model(
         return False
     case.job.progress("proof")
     diff = "".join(patch.unified(path, *sides) for path, sides in shown.items())
-    example = proving.example_for(new.root, new.bench.selection.files, finding.file, hidden)
+    example = regression_tests.example_for(
+        new.root, new.bench.selection.files, finding.file, hidden
+    )
     answer = await proposals.test(
         case.session, finding, shown[finding.file][0].split("\n"), diff, example
     )
-    if test := proving.test_in(answer, new.root, hidden, case.result):
-        await proving.try_test(test, (old, new), {}, comparison.failures(baseline), case.result)
+    if test := regression_tests.test_in(answer, new.root, hidden, case.result):
+        await regression_tests.try_test(
+            test, (old, new), {}, comparison.failures(baseline), case.result
+        )
     return case.result.proven
 
 

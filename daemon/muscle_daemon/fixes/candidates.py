@@ -12,17 +12,16 @@ from muscle_daemon.domain.fixing import Verdict
 from muscle_daemon.domain.languages import language_of
 from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import plain
-from muscle_daemon.fixes import guards, patch, proposals
+from muscle_daemon.fixes import guards, patch, proposals, screening
 from muscle_daemon.fixes.patch import Edit, FileChange, PatchError
 from muscle_daemon.fixes.records import FixRecord
+from muscle_daemon.fixes.verifier import TestedChange
 from muscle_daemon.models.failures import ModelError
 from muscle_daemon.models.session import ModelSession
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.system.masking import MASK, mask, mask_source
 from muscle_daemon.system.secrets import is_secret_file
 from muscle_daemon.system.settings import Settings
-from muscle_daemon.workflows.repairs import screening
-from muscle_daemon.workflows.repairs.verifier import TestedChange
 from muscle_daemon.workspace import content, editing
 from muscle_daemon.workspace.editing import EditError
 

@@ -13,6 +13,7 @@ from muscle_daemon.domain.fixing import FixView
 from muscle_daemon.domain.memory import Entry
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.source import Source
+from muscle_daemon.fixes import crediting, fixing
 from muscle_daemon.jobs.job import Job
 from muscle_daemon.memory import matching
 from muscle_daemon.models.session import ModelSession
@@ -20,8 +21,6 @@ from muscle_daemon.publishing import publish
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.stages import prompt
 from muscle_daemon.system.settings import Settings
-from muscle_daemon.workflows.remembering import crediting
-from muscle_daemon.workflows.repairs import fixing
 
 
 class Attempted(Record):

@@ -14,8 +14,11 @@ from muscle_daemon.domain.finding import Finding
 from muscle_daemon.domain.fixing import FixState
 from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import digest, now, shown_path
-from muscle_daemon.fixes import proposals, records
+from muscle_daemon.fixes import candidates, landing, proposals, records, regression_tests, verifier
+from muscle_daemon.fixes.batches import Trial
+from muscle_daemon.fixes.candidates import Candidate, Originals
 from muscle_daemon.fixes.records import FixRecord
+from muscle_daemon.fixes.verifier import CheckEnvironment
 from muscle_daemon.jobs.job import Job
 from muscle_daemon.models.session import ModelSession
 from muscle_daemon.runtime.request import Request
@@ -23,10 +26,6 @@ from muscle_daemon.system.scratch import scratch_folder
 from muscle_daemon.system.settings import Execution, Settings
 from muscle_daemon.toolchain import setup
 from muscle_daemon.toolchain.tool import Selection
-from muscle_daemon.workflows.repairs import candidates, landing, proving, verifier
-from muscle_daemon.workflows.repairs.candidates import Candidate, Originals
-from muscle_daemon.workflows.repairs.trial import Trial
-from muscle_daemon.workflows.repairs.verifier import CheckEnvironment
 from muscle_daemon.workspace import worktree
 from muscle_daemon.workspace.editing import EditError
 from muscle_daemon.workspace.journal import FileChangedError, Journal
@@ -172,18 +171,18 @@ class _Workbench:
         ):
             return
         self._job.progress("proof")
-        example = proving.example_for(
+        example = regression_tests.example_for(
             originals.root, self._selection.files, finding.file, originals.secrets
         )
         lines = originals.masked(finding.file).split("\n")
         answer = await proposals.test(self._session, finding, lines, candidate.diff, example)
-        if test := proving.test_in(answer, originals.root, originals.secrets, verdict):
+        if test := regression_tests.test_in(answer, originals.root, originals.secrets, verdict):
             lab, fixed = (
                 await self._lab("worktree"),
                 originals.encoded(originals.texts_with([candidate])),
             )
             with contextlib.suppress(EditError):
-                await proving.try_test(test, (lab, lab), fixed, failing, verdict)
+                await regression_tests.try_test(test, (lab, lab), fixed, failing, verdict)
 
     async def _record(
         self, every: Sequence[Candidate], applied: Sequence[Candidate], journal: Journal | None

@@ -7,12 +7,11 @@ from typing import NamedTuple
 import anyio
 
 from muscle_daemon.domain.evaluation import CheckResult
-from muscle_daemon.fixes import comparison, patch
+from muscle_daemon.fixes import comparison, patch, verifier
+from muscle_daemon.fixes.candidates import Candidate, Originals
 from muscle_daemon.fixes.comparison import Comparison
 from muscle_daemon.fixes.reach import ReachProbe
-from muscle_daemon.workflows.repairs import verifier
-from muscle_daemon.workflows.repairs.candidates import Candidate, Originals
-from muscle_daemon.workflows.repairs.verifier import CheckEnvironment
+from muscle_daemon.fixes.verifier import CheckEnvironment
 from muscle_daemon.workspace import content, traces
 from muscle_daemon.workspace.journal import Journal
 

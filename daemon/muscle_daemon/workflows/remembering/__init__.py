@@ -1,1 +1,0 @@
-"""Where findings and fixes meet memory."""

@@ -1,1 +1,0 @@
-"""Fixes: choosing them, testing them, and putting them in."""
