@@ -10,12 +10,11 @@ from sqlalchemy import Connection
 from muscle_daemon.domain.text import now, one_line, shown_path
 from muscle_daemon.fixes.comparison import some
 from muscle_daemon.hosts import commands, transcripts
-from muscle_daemon.lanes import records
+from muscle_daemon.lanes import records, situation
 from muscle_daemon.lanes.lane import ContextUsage, EventKind, Lane
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.workflows.hooking import fencing
 from muscle_daemon.workflows.hooking.state import HookCall
-from muscle_daemon.workflows.laning import situation
 
 Entry = tuple[str, EventKind, str, dict[str, Any]]
 """A Lane's id, and an event for it."""

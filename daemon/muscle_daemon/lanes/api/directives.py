@@ -1,13 +1,12 @@
 """Messages between roles."""
 
-from muscle_daemon.api.lanes import Role
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import plain
-from muscle_daemon.lanes import directives, records
+from muscle_daemon.lanes import directives, records, situation
+from muscle_daemon.lanes.api.lanes import Role
 from muscle_daemon.lanes.directives import Directive
 from muscle_daemon.runtime.operation import Params, operation, option
 from muscle_daemon.runtime.request import Request
-from muscle_daemon.workflows.laning import situation
 
 
 class SendParams(Params):

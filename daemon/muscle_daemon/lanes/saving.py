@@ -10,14 +10,13 @@ from muscle_client.wire.errors import EXIT_REFUSED, MuscleError
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import one_line, shown_path
 from muscle_daemon.fixes.comparison import some
-from muscle_daemon.lanes import checkpoint, ownership, records
+from muscle_daemon.lanes import checkpoint, handover, ownership, records, situation
 from muscle_daemon.lanes.checkpoint import LIMIT
 from muscle_daemon.lanes.deltas import Delta
 from muscle_daemon.lanes.lane import Claim, Lane, SourceGap, id_of
 from muscle_daemon.lanes.ownership import Actor
+from muscle_daemon.lanes.situation import Situation
 from muscle_daemon.runtime.request import Request
-from muscle_daemon.workflows.laning import handover, situation
-from muscle_daemon.workflows.laning.situation import Situation
 from muscle_daemon.workspace import manifest
 
 _MOST_CLAIMS = 200

@@ -9,16 +9,15 @@ from sqlalchemy import Connection
 
 from muscle_client.wire.errors import EXIT_REFUSED, MuscleError
 from muscle_daemon.domain.text import now
-from muscle_daemon.lanes import brief, checkpoint, deltas, directives, ownership, records
+from muscle_daemon.lanes import brief, checkpoint, deltas, directives, ownership, records, situation
 from muscle_daemon.lanes.brief import LaneBrief
 from muscle_daemon.lanes.checkpoint import LIMIT, Checkpoint
 from muscle_daemon.lanes.deltas import Delta
 from muscle_daemon.lanes.lane import Lane, SourceGap, id_of
 from muscle_daemon.lanes.ownership import Actor
+from muscle_daemon.lanes.situation import Situation
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.store import audit
-from muscle_daemon.workflows.laning import situation
-from muscle_daemon.workflows.laning.situation import Situation
 from muscle_daemon.workspace.manifest import Manifest
 
 _CARRIED_BYTES = 16 * 1024

@@ -11,8 +11,19 @@ from muscle_client.wire.errors import MuscleError
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import one_line
 from muscle_daemon.jobs.job import Job, Plan
-from muscle_daemon.lanes import brief, checkpoint, deltas, ownership, records
+from muscle_daemon.lanes import (
+    brief,
+    checkpoint,
+    closing,
+    deltas,
+    handover,
+    ownership,
+    records,
+    saving,
+    situation,
+)
 from muscle_daemon.lanes.brief import LaneBrief, LaneSummary, ReceiptStatus
+from muscle_daemon.lanes.handover import ChangedLane
 from muscle_daemon.lanes.lane import LaneEvent
 from muscle_daemon.lanes.scopes import alternatives
 from muscle_daemon.runtime.operation import (
@@ -24,8 +35,6 @@ from muscle_daemon.runtime.operation import (
     text_of,
 )
 from muscle_daemon.runtime.request import Request
-from muscle_daemon.workflows.laning import closeout, handover, saving, situation
-from muscle_daemon.workflows.laning.handover import ChangedLane
 
 
 def _name(text: str) -> str:
@@ -166,7 +175,7 @@ class CloseParams(AsWriter, RunsProjectCode):
     checks: bool = option(True, "Run the project's checks.", negatable=True)
 
 
-@operation("lane.close", effect="act", job=closeout.Closed)
+@operation("lane.close", effect="act", job=closing.Closed)
 async def close(request: Request, params: CloseParams) -> Plan:
     """End a Lane: run the checks, list what is unverified, and leave a receipt.
 
@@ -177,13 +186,13 @@ async def close(request: Request, params: CloseParams) -> Plan:
     lane = await request.memory().read(lambda c: records.find(c, params.role, params.lane))
     if refusal := ownership.refusal(lane, actor.writer) or saving.elsewhere(lane, actor):
         raise refusal
-    await closeout.require_files(request, scopes)
+    await closing.require_files(request, scopes)
     settings = params.settings(request) if params.checks else None
     conditions = [one_line(request.masked(text), 1000) for text in params.reopen_if if text.strip()]
 
     async def run(job: Job) -> dict[str, Any]:
         return (
-            await closeout.close(request, job, actor, lane, settings, scopes, conditions)
+            await closing.close(request, job, actor, lane, settings, scopes, conditions)
         ).model_dump()
 
     return Plan(run, params.pinned() | {"reopen_if": conditions}, lane.label)

@@ -9,17 +9,25 @@ from muscle_client.wire.errors import EXIT_GATE, MuscleError
 from muscle_daemon.domain.text import now, one_line, shown_path
 from muscle_daemon.fixes.comparison import some
 from muscle_daemon.jobs.job import Job
-from muscle_daemon.lanes import brief, deltas, directives, ownership, records
+from muscle_daemon.lanes import (
+    brief,
+    deltas,
+    directives,
+    handover,
+    ownership,
+    records,
+    saving,
+    situation,
+)
 from muscle_daemon.lanes.brief import ReceiptStatus
 from muscle_daemon.lanes.lane import Lane, Receipt, id_of
 from muscle_daemon.lanes.ownership import Actor
 from muscle_daemon.lanes.scopes import covers
+from muscle_daemon.lanes.situation import Situation
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.toolchain import check
 from muscle_daemon.toolchain.check import CheckReport
-from muscle_daemon.workflows.laning import handover, saving, situation
-from muscle_daemon.workflows.laning.situation import Situation
 from muscle_daemon.workspace import listing, manifest
 from muscle_daemon.workspace.scope import Scope
 

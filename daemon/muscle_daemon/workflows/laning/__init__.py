@@ -1,1 +1,0 @@
-"""Lanes, where they meet the workspace, the checks and memory."""
