@@ -12,11 +12,11 @@ from muscle_daemon.domain.memory import UNRESOLVED, Entry
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.source import Source
 from muscle_daemon.memory import ledger, matching, rules
+from muscle_daemon.review import quick_scan, suggestions
 from muscle_daemon.review.report import Suggestion
 from muscle_daemon.runtime.operation import Params, operation, option
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.stages import prompt
-from muscle_daemon.workflows.reviews import glancing, suggesting
 from muscle_daemon.workspace import content
 
 
@@ -41,7 +41,7 @@ class Buffer(Record):
 async def findings(request: Request, params: BufferParams) -> Buffer:
     """The findings in a text: what the analyzers see now, and stored ones where their code is."""
     settings, initialised = request.configuration().settings, not request.services.private
-    path = glancing.inside(request, settings, resolve(request.caller.cwd, params.file))
+    path = quick_scan.inside(request, settings, resolve(request.caller.cwd, params.file))
     data = params.content.encode(errors="replace")
     text = decode(data) if len(data) <= settings.review.max_file_bytes else None
     buffer = content.from_text(path, text) if path and text is not None else None
@@ -49,14 +49,16 @@ async def findings(request: Request, params: BufferParams) -> Buffer:
         not path
         or not buffer
         or buffer.facts.generated
-        or await glancing.are_ignored(request, {path})
+        or await quick_scan.are_ignored(request, {path})
     ):
         return Buffer(findings=[], in_scope=False, initialised=initialised)
     source, read = buffer.source(path), request.services.database.read
-    seen = await glancing.found_in(request, settings, [source], keep=False)
+    seen = await quick_scan.found_in(request, settings, [source], keep=False)
     # Code that is being typed often does not parse. The editor says so, and the rest stays put.
     parses = not any(finding.rule == "invalid-syntax" for finding in seen)
-    found = (await glancing.recalled(request, settings, seen, [source])).findings if parses else []
+    found = (
+        (await quick_scan.recalled(request, settings, seen, [source])).findings if parses else []
+    )
     entries = {entry.id: entry for entry in await read(lambda c: ledger.in_files(c, [path]))}
     rule_ids = sorted({entry.rule_id for entry in entries.values() if entry.rule_id})
     known = {rule.id: rule for rule in await read(lambda c: rules.by_id(c, rule_ids))}
@@ -72,7 +74,7 @@ async def findings(request: Request, params: BufferParams) -> Buffer:
         and entry.rule != "invalid-syntax"
     ]
     found += await anyio.to_thread.run_sync(_relocated, request, others, source)
-    fixes = suggesting.replacements(found, [source])
+    fixes = suggestions.replacements(found, [source])
 
     def placed(finding: Finding) -> Placed:
         entry = entries.get(finding.id)

@@ -13,7 +13,6 @@ from pydantic import Field, model_validator
 
 from muscle_client.wire.errors import EXIT_INCOMPLETE, MuscleError
 from muscle_client.wire.project import resolve
-from muscle_daemon.api import review
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import shown_path, timestamp
 from muscle_daemon.evaluation import strategies
@@ -21,6 +20,7 @@ from muscle_daemon.evaluation.results import Benchmark, Kind, Mutation
 from muscle_daemon.jobs.job import Job, Plan
 from muscle_daemon.models import routes
 from muscle_daemon.models.endpoint import Endpoint, NoModel
+from muscle_daemon.review import api
 from muscle_daemon.runtime import index
 from muscle_daemon.runtime.operation import Confirmable, Params, RunsProjectCode, operation, option
 from muscle_daemon.runtime.request import Request
@@ -199,7 +199,7 @@ async def deep_review(request: Request, params: DeepParams) -> Plan:
     shallow = isinstance(model, NoModel)
     if shallow and "intensity" not in params.model_fields_set:
         del given["intensity"]
-    plan = await review.review(request, review.ReviewParams(**given))
+    plan = await api.review(request, api.ReviewParams(**given))
 
     async def run(job: Job) -> dict[str, Any]:
         result = DeepReview.model_validate(await plan.run(job))

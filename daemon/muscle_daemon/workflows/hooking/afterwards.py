@@ -16,10 +16,10 @@ from muscle_daemon.lessons import mining, teaching
 from muscle_daemon.memory import ledger, matching, rules
 from muscle_daemon.models import endpoint, routes
 from muscle_daemon.publishing import publish
+from muscle_daemon.review import pipeline
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.store import state
 from muscle_daemon.system.settings import Settings
-from muscle_daemon.workflows.reviews import review
 from muscle_daemon.workspace import fixes, snapshot
 from muscle_daemon.workspace.history import History
 from muscle_daemon.workspace.scope import Scope
@@ -65,7 +65,7 @@ async def learn(
     if any(mined):
         tree = await teaching.present_tree(request, settings)
         learned = [rule.id for rule in (await teaching.admit(request, mined, tree, settings))[1]]
-    order = review.ReviewOptions(
+    order = pipeline.ReviewOptions(
         scope=Scope("base", "", since) if since else scope,
         settings=settings,
         model=endpoint.NoModel("it ran after an agent's turn", ""),
@@ -78,7 +78,7 @@ async def learn(
         warnings=[],
         automatic=True,
     )
-    report = await review.run(request, order, job)
+    report = await pipeline.run(request, order, job)
     merged = await _consolidate(request, job, settings)
     await publish.refresh(request, settings, host_files=False)
     return TurnLearning(

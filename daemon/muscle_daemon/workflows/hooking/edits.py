@@ -12,15 +12,15 @@ from muscle_daemon.hosts.conversations import key_of
 from muscle_daemon.hosts.payloads import FileEdit
 from muscle_daemon.memory import recall
 from muscle_daemon.publishing import messages
+from muscle_daemon.review import quick_scan
 from muscle_daemon.workflows.hooking.state import HookCall
-from muscle_daemon.workflows.reviews import glancing
 from muscle_daemon.workspace import content, skipping
 
 _MOST_ORIGINALS = 50
 
 
 def inside(call: HookCall, path: str) -> str | None:
-    return glancing.inside(call.request, call.settings, path)
+    return quick_scan.inside(call.request, call.settings, path)
 
 
 async def after_edit(call: HookCall) -> str:
@@ -42,7 +42,7 @@ async def after_edit(call: HookCall) -> str:
     fresh = (await recalled(call, fresh, suspects)).findings if fresh else []
     told = call.conversation.told
     fresh = [finding for finding in fresh if key_of(finding) not in told.get(finding.file, ())]
-    if fresh and await glancing.are_ignored(call.request, {finding.file for finding in fresh}):
+    if fresh and await quick_scan.are_ignored(call.request, {finding.file for finding in fresh}):
         return ""
     for source in edited:
         # What has gone is forgotten, so that it is news again if it comes back.
@@ -54,7 +54,7 @@ async def after_edit(call: HookCall) -> str:
 
 
 async def found_in(call: HookCall, sources: Sequence[Source]) -> list[Finding]:
-    return await glancing.found_in(call.request, call.settings, sources, keep=True)
+    return await quick_scan.found_in(call.request, call.settings, sources, keep=True)
 
 
 async def brought(
@@ -83,7 +83,7 @@ async def brought(
 async def recalled(
     call: HookCall, findings: Sequence[Finding], sources: Sequence[Source]
 ) -> recall.Recall:
-    return await glancing.recalled(call.request, call.settings, findings, sources)
+    return await quick_scan.recalled(call.request, call.settings, findings, sources)
 
 
 async def committed_text(call: HookCall, path: str) -> str:

@@ -11,10 +11,10 @@ from muscle_client.wire.errors import MuscleError
 from muscle_daemon.domain.globs import folders_above
 from muscle_daemon.domain.record import Record
 from muscle_daemon.jobs.job import Job
+from muscle_daemon.review import pipeline
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.workflows.hooking.stopping import Submit
-from muscle_daemon.workflows.reviews import review
 from muscle_daemon.workspace import listing, skipping
 from muscle_daemon.workspace.history import History
 from muscle_daemon.workspace.scope import Scope
@@ -138,7 +138,7 @@ async def _version(watch: _Watch) -> str:
         scope = Scope(
             "changed", scope.target, (await History.of(request.project, request.git)).head
         )
-    return await review.version(request, scope, watch.settings, None)
+    return await pipeline.version(request, scope, watch.settings, None)
 
 
 async def _review_if_changed(watch: _Watch) -> Job | None:

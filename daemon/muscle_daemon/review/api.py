@@ -15,12 +15,12 @@ from muscle_daemon.jobs.job import Job, Plan
 from muscle_daemon.models import allowance, budget, endpoint, prices, routes
 from muscle_daemon.models.budget import Cap
 from muscle_daemon.models.routes import Routes
+from muscle_daemon.review import pipeline
 from muscle_daemon.review.report import ReviewReport
 from muscle_daemon.runtime.operation import RunsProjectCode, checked_language, operation, option
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.stages.depth import Depth
 from muscle_daemon.system.settings import Execution, Intensity, Settings
-from muscle_daemon.workflows.reviews import review as workflow
 from muscle_daemon.workspace.scope import Kind, Scope, pin
 
 _MAX_FIXES = 5
@@ -205,7 +205,7 @@ async def review(request: Request, params: ReviewParams) -> Plan:
     target, diff = resolve(request.caller.cwd, params.target), next(iter(params.diffs), None)
     scope = await pin(request.project, request.git, target, diff, params.base or params.commit)
     gate = params.fail_on or settings.review.fail_on
-    order = workflow.ReviewOptions(
+    order = pipeline.ReviewOptions(
         scope=scope,
         settings=settings,
         model=model,
@@ -231,7 +231,7 @@ async def review(request: Request, params: ReviewParams) -> Plan:
     )
 
     async def run(job: Job) -> dict[str, Any]:
-        work = workflow.estimate if params.estimate else workflow.run
+        work = pipeline.estimate if params.estimate else pipeline.run
         return (await work(request, order, job)).model_dump()
 
     pinned = params.pinned() | {"target": scope.target or "."}
@@ -245,7 +245,7 @@ async def review(request: Request, params: ReviewParams) -> Plan:
         store,
         identity,
         mergeable=params.shadow and not params.fixes,
-        version=lambda: workflow.version(request, scope, settings, order.language),
+        version=lambda: pipeline.version(request, scope, settings, order.language),
     )
 
 

@@ -29,7 +29,7 @@ from muscle_daemon.models.budget import Cap
 from muscle_daemon.models.endpoint import Endpoint, NoModel
 from muscle_daemon.models.session import ModelSession
 from muscle_daemon.publishing import publish
-from muscle_daemon.review import records
+from muscle_daemon.review import model_setup, modes, records, suggestions
 from muscle_daemon.review.report import Gate, ReviewReport, ScopeSummary, SeverityCounts
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.sharing import borrowing
@@ -43,7 +43,6 @@ from muscle_daemon.system.settings import Settings
 from muscle_daemon.system.tasks import gather
 from muscle_daemon.toolchain import linters
 from muscle_daemon.workflows.housekeeping import safekeeping
-from muscle_daemon.workflows.reviews import acting, consulting, suggesting
 from muscle_daemon.workspace import snapshot
 from muscle_daemon.workspace.scope import Scope
 from muscle_daemon.workspace.snapshot import Snapshot
@@ -83,8 +82,8 @@ class ReviewOptions:
         return max(self.severity, self.fail_on or "critical", key=rank)
 
     @property
-    def consulting(self) -> consulting.Order:
-        return consulting.Order(
+    def consulting(self) -> model_setup.Order:
+        return model_setup.Order(
             self.scope, self.settings.review, self.depth, self.floor, self.background, self.packages
         )
 
@@ -99,7 +98,7 @@ async def run(request: Request, order: ReviewOptions, job: Job) -> ReviewReport:
                 report.not_fixed = {finding.id: why for finding in report.issues}
             elif order.fixes and report.stored:
                 report.execution_mode = order.fixes.execution
-                await acting.fix(request, job, order.fixes, report, files.sources, session)
+                await modes.fix(request, job, order.fixes, report, files.sources, session)
     if session:
         report.tokens_used, report.coverage.model_requests = session.tokens, session.requests
         report.coverage.fallbacks = session.fallbacks
@@ -108,7 +107,7 @@ async def run(request: Request, order: ReviewOptions, job: Job) -> ReviewReport:
             for step in session.fallbacks
         ]
     if order.mode in ("plan", "hybrid"):
-        await acting.plan(request, job, settings, report)
+        await modes.plan(request, job, settings, report)
     if order.fixes:
         report.duration_seconds = round(time.monotonic() - started, 3)
     if report.stored:
@@ -132,7 +131,7 @@ async def estimate(request: Request, order: ReviewOptions, job: Job) -> ReviewRe
     known = (await static.review(files.sources, context)).findings
     reply = await request.services.database.read(lambda c: usage.usual_reply(c, "find", name))
     session = request.session(order.model, settings.model, job)
-    async with consulting.stage(
+    async with model_setup.stage(
         request, order.consulting, files.sources, known, session, context, order.warnings
     ) as stage:
         guess, outcome = await stage.estimate(files.sources, reply)
@@ -165,7 +164,7 @@ async def _review(
 
     async def ask_the_model() -> None:
         if session:
-            async with consulting.stage(
+            async with model_setup.stage(
                 request, order.consulting, files.sources, known, session, context, order.warnings
             ) as stage:
                 stages["semantic"] = await stage.review(files.sources)
@@ -200,7 +199,7 @@ async def _review(
         coverage.dismissed, coverage.quieted = recalled.dismissed, recalled.quieted
         report = _report(job.id, order, files, recalled.findings, coverage)
         report.leads.sort(key=lambda lead: -checks.standing.get(lead.rule or "", 0))
-        report.replacements = suggesting.replacements(report.issues + report.leads, files.sources)
+        report.replacements = suggestions.replacements(report.issues + report.leads, files.sources)
         report.warnings += checks.warnings
         if order.show_refuted and session:
             report.refuted = sorted(identify(stages["semantic"].refuted), key=by_severity)
