@@ -9,6 +9,8 @@ from muscle_client.wire.errors import MuscleError
 from muscle_client.wire.project import resolve
 from muscle_daemon.context_packs import packing
 from muscle_daemon.domain.text import one_line, shown_path, without_colours
+from muscle_daemon.investigation import bisecting
+from muscle_daemon.investigation import lifeline as workflow
 from muscle_daemon.investigation.report import Intensity, Investigation
 from muscle_daemon.jobs.job import Job, Plan
 from muscle_daemon.models import endpoint, routes
@@ -16,8 +18,6 @@ from muscle_daemon.runtime.operation import Params, operation, option
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.system.masking import MASK, mask, mask_source
 from muscle_daemon.system.settings import ModelSettings
-from muscle_daemon.workflows.investigating import bisecting
-from muscle_daemon.workflows.investigating import lifeline as workflow
 from muscle_daemon.workspace import scope
 
 _STEP_SECONDS = 600

@@ -10,7 +10,7 @@ from muscle_daemon.domain.finding import rank
 from muscle_daemon.domain.memory import UNRESOLVED
 from muscle_daemon.domain.text import one_line, shown_path
 from muscle_daemon.domain.tool import RefusedError
-from muscle_daemon.investigation import citations, evidence, prompt
+from muscle_daemon.investigation import bisecting, citations, evidence, prompt
 from muscle_daemon.investigation.report import (
     Gathered,
     Intensity,
@@ -27,7 +27,6 @@ from muscle_daemon.models.session import ModelSession
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.system import recording
 from muscle_daemon.system.settings import Settings
-from muscle_daemon.workflows.investigating import bisecting
 from muscle_daemon.workspace import lookups, tree
 from muscle_daemon.workspace.past import Past
 from muscle_daemon.workspace.tree import Tree

@@ -1,1 +1,0 @@
-"""The search for a bug's cause."""
