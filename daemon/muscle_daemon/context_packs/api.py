@@ -10,11 +10,11 @@ from muscle_daemon.context_packs import locating, packing, packs
 from muscle_daemon.context_packs.packs import Omission, Pack
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import one_line, shown_path, timestamp
+from muscle_daemon.generation.options import from_checkout
 from muscle_daemon.routing import PACK_MARK
 from muscle_daemon.routing.api.route import TaskParams
 from muscle_daemon.runtime.operation import Params, moment_of, operation, option
 from muscle_daemon.runtime.request import Request
-from muscle_daemon.workflows.generating.order import from_checkout
 
 
 class PackParams(TaskParams):

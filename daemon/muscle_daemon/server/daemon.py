@@ -23,6 +23,7 @@ from muscle_client.wire.version import VERSION
 from muscle_daemon.api import dispatch
 from muscle_daemon.domain.caller import Caller
 from muscle_daemon.fixes import landing
+from muscle_daemon.generation import checkpoints
 from muscle_daemon.jobs.runner import Runner
 from muscle_daemon.runtime import index
 from muscle_daemon.runtime.request import Services, explain
@@ -35,7 +36,6 @@ from muscle_daemon.system.logs import start_log
 from muscle_daemon.system.memory import release_memory
 from muscle_daemon.system.settings import FIELDS
 from muscle_daemon.system.tasks import BackgroundTasks
-from muscle_daemon.workflows.generating import checkpoints
 from muscle_daemon.workflows.hooking import briefing
 from muscle_daemon.workflows.housekeeping import safekeeping, upkeep
 

@@ -13,9 +13,9 @@ from muscle_daemon.domain.text import now, shown_path
 from muscle_daemon.evaluation import archive
 from muscle_daemon.evaluation.archive import ArchivedReport
 from muscle_daemon.evaluation.results import SavedReport
+from muscle_daemon.generation.options import from_checkout
 from muscle_daemon.jobs.job import Job
 from muscle_daemon.runtime.request import Request
-from muscle_daemon.workflows.generating.order import from_checkout
 from muscle_daemon.workflows.measuring.documents import ReportDocument, Result
 
 

@@ -8,12 +8,12 @@ import anyio
 
 from muscle_daemon.context_packs import packing
 from muscle_daemon.generation import limits, outcomes, prompt, remedies, survey
+from muscle_daemon.generation.options import RunOptions, files_in
 from muscle_daemon.generation.records import Iteration, IterationVerdict, Strategy, owned
 from muscle_daemon.generation.survey import Survey
 from muscle_daemon.models.dialects import Prompt
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.system.masking import credentials_in, mask
-from muscle_daemon.workflows.generating.order import RunOptions, files_in
 
 _NO_ROOM = "The pack was left out of a request, as the model's context is too small for it."
 

@@ -5,10 +5,10 @@ from collections import Counter
 from pydantic import Field
 
 from muscle_client.wire.project import resolve
-from muscle_daemon.api.generation import SHARING
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import shown_path
 from muscle_daemon.generation import exchange, outcomes, remedies
+from muscle_daemon.generation.api.run import SHARING
 from muscle_daemon.generation.outcomes import RunOutcome, Statistics
 from muscle_daemon.generation.remedies import Remedy
 from muscle_daemon.runtime.operation import (

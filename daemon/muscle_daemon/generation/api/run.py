@@ -8,7 +8,14 @@ from muscle_client.wire.errors import EXIT_INCOMPLETE, EXIT_REFUSED, MuscleError
 from muscle_daemon.context_packs import packing
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import one_line, plain
-from muscle_daemon.generation import limits, report, sessions, webhook
+from muscle_daemon.generation import briefing, checkpoints, limits, loop, report, sessions, webhook
+from muscle_daemon.generation.options import (
+    EvalMode,
+    RunOptions,
+    from_checkout,
+    output_root,
+    repository_of,
+)
 from muscle_daemon.generation.records import RunSession
 from muscle_daemon.jobs import rows
 from muscle_daemon.jobs.job import Job, Plan
@@ -22,14 +29,6 @@ from muscle_daemon.runtime.operation import (
 )
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.store import state
-from muscle_daemon.workflows.generating import briefing, checkpoints, loop
-from muscle_daemon.workflows.generating.order import (
-    EvalMode,
-    RunOptions,
-    from_checkout,
-    output_root,
-    repository_of,
-)
 
 SHARING = "Remedies stay in this project. `muscle kb export` and `muscle kb import` move them."
 

@@ -10,10 +10,10 @@ from sqlalchemy import Connection
 
 from muscle_client.wire.errors import MuscleError, write_error
 from muscle_daemon.generation import outcomes, report, sessions
+from muscle_daemon.generation.options import session_folder
 from muscle_daemon.generation.records import GAVE_UP, Iteration, RunSession, Status
 from muscle_daemon.memory import escalations
 from muscle_daemon.runtime.request import Services
-from muscle_daemon.workflows.generating.order import session_folder
 
 INTERRUPTED = "Its daemon ended before it did."
 

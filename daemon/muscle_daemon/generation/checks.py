@@ -16,6 +16,7 @@ from muscle_daemon.domain.globs import folders_above
 from muscle_daemon.domain.languages import language_of
 from muscle_daemon.domain.source import Source
 from muscle_daemon.generation.files import OutputFolder, backup_of
+from muscle_daemon.generation.options import EvalMode, RunOptions, from_checkout, repository_of
 from muscle_daemon.generation.records import WrittenFile
 from muscle_daemon.generation.verdict import CheckResults, holds_tests
 from muscle_daemon.jobs.job import Job
@@ -28,12 +29,6 @@ from muscle_daemon.system.settings import CheckSettings
 from muscle_daemon.toolchain import detection, python, setup
 from muscle_daemon.toolchain.running import ToolRunner
 from muscle_daemon.toolchain.tool import Selection, Tool, ToolSite
-from muscle_daemon.workflows.generating.order import (
-    EvalMode,
-    RunOptions,
-    from_checkout,
-    repository_of,
-)
 from muscle_daemon.workspace import content, editing
 
 _PYTEST_SECTIONS = {

@@ -14,6 +14,9 @@ from muscle_client.wire.errors import MuscleError
 from muscle_daemon.domain.text import now, one_line, shown_path
 from muscle_daemon.filters import shortening
 from muscle_daemon.generation import (
+    briefing,
+    checkpoints,
+    checks,
     committing,
     limits,
     remedies,
@@ -22,21 +25,20 @@ from muscle_daemon.generation import (
     survey,
     verdict,
 )
+from muscle_daemon.generation.checkpoints import Checkpoints
 from muscle_daemon.generation.files import Claims, OutputFolder
+from muscle_daemon.generation.options import (
+    RunOptions,
+    from_checkout,
+    repository_of,
+    session_folder,
+)
 from muscle_daemon.generation.records import GAVE_UP, Iteration, RunSession, Status, Strategy, owned
 from muscle_daemon.jobs.job import Job
 from muscle_daemon.models import session as models
 from muscle_daemon.models.dialects import Prompt
 from muscle_daemon.models.endpoint import Endpoint
 from muscle_daemon.runtime.request import Request
-from muscle_daemon.workflows.generating import briefing, checkpoints, checks
-from muscle_daemon.workflows.generating.checkpoints import Checkpoints
-from muscle_daemon.workflows.generating.order import (
-    RunOptions,
-    from_checkout,
-    repository_of,
-    session_folder,
-)
 
 _ROOMS = (survey.ROOM, survey.ROOM // 4, survey.ROOM // 16)
 """For a model whose context turns out to be small."""

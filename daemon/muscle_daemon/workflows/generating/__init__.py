@@ -1,1 +1,0 @@
-"""`muscle run`: ask for files, write them, check them, and ask again."""
