@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from muscle_client.wire.project import Project
-from muscle_daemon.discovery import records
+from muscle_daemon.cost import transcript_records
 from muscle_daemon.hosts.activity import key_of
 from muscle_daemon.hosts.worker import Import
 from muscle_daemon.store.engine import make_engine
@@ -140,9 +140,9 @@ def test_the_oldest_records_make_room(project, monkeypatch):
     rows = [Claude(project.root, days_ago=n).response(str(n), 10**n)[0] for n in range(4)]
     write(folder(project, "claude") / "a.jsonl", rows)
     imported(project)
-    monkeypatch.setitem(records.KEPT, host_responses, 2)
+    monkeypatch.setitem(transcript_records.KEPT, host_responses, 2)
     with make_engine(str(project.database), "write").begin() as connection:
-        assert records.trim(connection) == 2
+        assert transcript_records.trim(connection) == 2
     assert imported(project)["total_tokens"] == 11
 
 

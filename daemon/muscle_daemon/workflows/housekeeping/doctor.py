@@ -268,7 +268,7 @@ async def _snapshot(request: Request) -> Verdict:
 
 
 async def _transcripts(request: Request) -> Verdict:
-    from muscle_daemon.workflows import importing  # Too seldom needed to load at the start.
+    from muscle_daemon.cost import importing  # Too seldom needed to load at the start.
 
     places = importing.folders(request.caller, ["claude", "codex"])
     found = [host for host, folder in places.items() if os.path.isdir(folder)]

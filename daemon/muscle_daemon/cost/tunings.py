@@ -5,7 +5,7 @@ from typing import Any
 from pydantic import Field
 from sqlalchemy import Connection
 
-from muscle_daemon.evidence.advice import Recommendation
+from muscle_daemon.cost.advice import Recommendation
 from muscle_daemon.store import audit, rows
 from muscle_daemon.store.tables import tunings
 

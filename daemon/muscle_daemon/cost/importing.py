@@ -13,7 +13,7 @@ from anyio.streams.buffered import BufferedByteReceiveStream
 
 from muscle_client.wire.errors import EXIT_INCOMPLETE, MuscleError
 from muscle_client.wire.launch import python_command
-from muscle_daemon.discovery import records
+from muscle_daemon.cost import transcript_records
 from muscle_daemon.domain.caller import Caller
 from muscle_daemon.domain.encoding import from_json
 from muscle_daemon.domain.text import one_line
@@ -46,12 +46,12 @@ async def run(request: Request, job: Job, places: dict[str, str], since: float) 
         "since": since,
         "checks": {line: purpose for line, purpose in named.items() if line},
         "secrets": sorted(request.secrets()),
-        "cursors": await database.read(records.cursors),
+        "cursors": await database.read(transcript_records.cursors),
     }
     async with contextlib.aclosing(_batches(request, json.dumps(order).encode())) as batches:
         async for batch in batches:
             if batch["responses"] or batch["actions"] or batch["cursors"]:
-                await database.write(functools.partial(records.save, batch=batch))
+                await database.write(functools.partial(transcript_records.save, batch=batch))
             job.progress("transcripts", batch["done"], batch["total"])
     return batch
 

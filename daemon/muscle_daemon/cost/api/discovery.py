@@ -8,9 +8,9 @@ from pydantic import Field
 from sqlalchemy import Connection, func, select
 
 from muscle_client.wire.errors import EXIT_INCOMPLETE
-from muscle_daemon.discovery import opportunities, records
-from muscle_daemon.discovery.opportunities import Opportunity
-from muscle_daemon.discovery.records import HostUsage
+from muscle_daemon.cost import importing, opportunities, transcript_records
+from muscle_daemon.cost.opportunities import Opportunity
+from muscle_daemon.cost.transcript_records import HostUsage
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import shown_path, timestamp
 from muscle_daemon.filters.definitions import built_in_for
@@ -20,7 +20,6 @@ from muscle_daemon.review.records import total as reviews_since
 from muscle_daemon.runtime.operation import Params, operation, option
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.store.tables import findings, host_responses
-from muscle_daemon.workflows import importing
 
 _MOST_LISTED = 50
 
@@ -64,7 +63,7 @@ async def import_(request: Request, params: ImportTranscriptsParams) -> Plan:
     places, database = importing.folders(request.caller, providers), request.memory()
 
     def responses(connection: Connection) -> int:
-        return records.size(connection, host_responses)
+        return transcript_records.size(connection, host_responses)
 
     async def run(job: Job) -> dict[str, Any]:
         since = params.start()
@@ -72,9 +71,11 @@ async def import_(request: Request, params: ImportTranscriptsParams) -> Plan:
             before = await database.read(responses)
             end = await importing.run(request, job, places, since)
             new, warnings = await database.read(responses) - before, end["problems"]
-            if dropped := await database.write(records.trim):
+            if dropped := await database.write(transcript_records.trim):
                 warnings.append(f"The {dropped:,} oldest records were dropped, to bound the size.")
-            usage = await database.read(lambda connection: records.usage(connection, since))
+            usage = await database.read(
+                lambda connection: transcript_records.usage(connection, since)
+            )
         usage, failed = [u for u in usage if u.provider in places], "files_failed" in end["counts"]
         return TranscriptsImported(
             status="incomplete" if failed else "complete",
@@ -116,9 +117,9 @@ async def discover(request: Request, params: SinceParams) -> Discovered:
     It writes nothing. `muscle optimize import` brings the sessions in.
     """
     database, since = request.services.database, params.start()
-    actions = await database.read(lambda connection: records.actions(connection, since))
-    usage = await database.read(lambda connection: records.usage(connection, since))
-    imported = await database.read(records.last_import)
+    actions = await database.read(lambda connection: transcript_records.actions(connection, since))
+    usage = await database.read(lambda connection: transcript_records.usage(connection, since))
+    imported = await database.read(transcript_records.last_import)
     reviews, files = await database.read(lambda connection: _reviewed(connection, since))
     found = await anyio.to_thread.run_sync(opportunities.find, actions, HUGE_BYTES, built_in_for)
     first = "`muscle init`, then " * request.services.private

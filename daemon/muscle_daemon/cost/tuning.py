@@ -10,10 +10,10 @@ from sqlalchemy import Connection
 
 from muscle_client.wire.errors import EXIT_REFUSED, MuscleError
 from muscle_daemon.analyzers import running
+from muscle_daemon.cost import advice, spending, standings, tunings
+from muscle_daemon.cost.advice import Recommendation, UsageFacts
+from muscle_daemon.cost.tunings import Tuning
 from muscle_daemon.domain.text import now, timestamp
-from muscle_daemon.evidence import advice, spending, standings, tunings
-from muscle_daemon.evidence.advice import Recommendation, UsageFacts
-from muscle_daemon.evidence.tunings import Tuning
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.store import tallies
 from muscle_daemon.system import configuration, settings_file

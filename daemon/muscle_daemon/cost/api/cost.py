@@ -5,10 +5,10 @@ from collections.abc import Mapping
 
 from pydantic import Field
 
+from muscle_daemon.cost import spending, standings
+from muscle_daemon.cost.spending import NamedSpend, Spend
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import one_line, shown_path, timestamp
-from muscle_daemon.evidence import spending, standings
-from muscle_daemon.evidence.spending import NamedSpend, Spend
 from muscle_daemon.memory import escalations
 from muscle_daemon.models import prices
 from muscle_daemon.models.dialects import BYTES_PER_TOKEN

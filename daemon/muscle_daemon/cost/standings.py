@@ -2,8 +2,8 @@
 
 from sqlalchemy import ColumnElement, Connection, case, func, select
 
+from muscle_daemon.cost.advice import FindingOutcomes
 from muscle_daemon.domain.memory import OPEN
-from muscle_daemon.evidence.advice import FindingOutcomes
 from muscle_daemon.store import rows
 from muscle_daemon.store.tables import findings, rules
 

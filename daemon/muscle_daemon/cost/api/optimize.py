@@ -3,15 +3,14 @@
 from pydantic import Field
 
 from muscle_client.wire.errors import MuscleError
+from muscle_daemon.cost import spending, tuning, tunings
+from muscle_daemon.cost.advice import Recommendation
+from muscle_daemon.cost.tunings import Tuning
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import one_line
-from muscle_daemon.evidence import spending, tunings
-from muscle_daemon.evidence.advice import Recommendation
-from muscle_daemon.evidence.tunings import Tuning
 from muscle_daemon.runtime.operation import Params, operation, option
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.store import tallies
-from muscle_daemon.workflows import tuning
 
 
 class Recommendations(Record):

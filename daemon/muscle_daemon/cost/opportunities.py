@@ -9,7 +9,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from muscle_daemon.discovery.records import Action
+from muscle_daemon.cost.transcript_records import Action
 from muscle_daemon.domain.languages import language_of
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import timestamp

@@ -1,1 +1,0 @@
-"""What work has cost and saved, and what the record suggests."""
