@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from muscle_daemon.benchmarks import gate, scoring, suites
+from muscle_daemon.benchmarks.cases import Bug, Case, Span
 from muscle_daemon.domain.finding import Finding
-from muscle_daemon.evaluation import gate, scoring, suites
-from muscle_daemon.evaluation.cases import Bug, Case, Span
 
 
 def score(found=10, alarms=6, tokens=1000, seconds=10, requests=10):

@@ -1,4 +1,4 @@
-from muscle_daemon.evaluation import archive
+from muscle_daemon.benchmarks import archive
 from tests.support.model import Raw, claim, verdict
 from tests.support.project import BUG, CLEAN, tree
 

@@ -9,14 +9,14 @@ import anyio
 from muscle_client.wire.address import runtime_folder
 from muscle_client.wire.errors import EXIT_INCOMPLETE, MuscleError, write_error
 from muscle_client.wire.files import write_atomically
+from muscle_daemon.benchmarks import archive
+from muscle_daemon.benchmarks.archive import ArchivedReport
+from muscle_daemon.benchmarks.documents import ReportDocument, Result
+from muscle_daemon.benchmarks.results import SavedReport
 from muscle_daemon.domain.text import now, shown_path
-from muscle_daemon.evaluation import archive
-from muscle_daemon.evaluation.archive import ArchivedReport
-from muscle_daemon.evaluation.results import SavedReport
 from muscle_daemon.generation.options import from_checkout
 from muscle_daemon.jobs.job import Job
 from muscle_daemon.runtime.request import Request
-from muscle_daemon.workflows.measuring.documents import ReportDocument, Result
 
 
 async def save(request: Request, job: Job, result: Result, document: ReportDocument) -> None:

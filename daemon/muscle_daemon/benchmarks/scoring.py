@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from muscle_daemon.benchmarks.cases import Bug, Case
+from muscle_daemon.benchmarks.results import FoundShare, Score, ScoredPlace
 from muscle_daemon.domain.finding import Finding
 from muscle_daemon.domain.text import one_line, squeeze
-from muscle_daemon.evaluation.cases import Bug, Case
-from muscle_daemon.evaluation.results import FoundShare, Score, ScoredPlace
 
 MARGIN = 1
 LONGEST = 8

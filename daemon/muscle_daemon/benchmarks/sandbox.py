@@ -10,8 +10,8 @@ import anyio
 from sqlalchemy import Connection, select
 
 from muscle_client.wire.project import Project, git_environment, locate, without_repository
+from muscle_daemon.benchmarks.cases import PlantedCommit
 from muscle_daemon.domain.caller import Caller
-from muscle_daemon.evaluation.cases import PlantedCommit
 from muscle_daemon.jobs.job import Job
 from muscle_daemon.models import usage
 from muscle_daemon.runtime.request import Request, Services

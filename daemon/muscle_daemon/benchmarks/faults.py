@@ -14,7 +14,7 @@ from muscle_daemon.system import process
 
 GRAMMARS = ("python", "javascript", "typescript", "tsx", "go", "rust", "java", "c", "cpp")
 
-_WORKER = "muscle_daemon.evaluation.worker"
+_WORKER = "muscle_daemon.benchmarks.worker"
 _NO_PRODUCT = ("setup.py", "noxfile.py", "build.rs")
 
 

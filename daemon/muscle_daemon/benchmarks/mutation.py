@@ -10,11 +10,11 @@ import anyio
 
 from muscle_client.wire.decoding import decode
 from muscle_client.wire.errors import EXIT_INCOMPLETE
+from muscle_daemon.benchmarks import faults
+from muscle_daemon.benchmarks.faults import Fault
+from muscle_daemon.benchmarks.results import Fate, Mutant, Mutation
 from muscle_daemon.domain.evaluation import CheckResult
 from muscle_daemon.domain.text import one_line, shown_path
-from muscle_daemon.evaluation import faults
-from muscle_daemon.evaluation.faults import Fault
-from muscle_daemon.evaluation.results import Fate, Mutant, Mutation
 from muscle_daemon.fixes import verifier
 from muscle_daemon.fixes.comparison import some
 from muscle_daemon.fixes.reach import ReachProbe

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from muscle_client.wire.version import VERSION
-from muscle_daemon.evaluation import archive, gate
-from muscle_daemon.evaluation.results import Benchmark, Kind, Mutation, Score, ScoredPlace
+from muscle_daemon.benchmarks import archive, gate
+from muscle_daemon.benchmarks.deep import DeepReview
+from muscle_daemon.benchmarks.results import Benchmark, Kind, Mutation, Score, ScoredPlace
 from muscle_daemon.publishing.escaping import code, line
-from muscle_daemon.workflows.measuring.deep import DeepReview
 
 Result = Benchmark | Mutation | DeepReview
 

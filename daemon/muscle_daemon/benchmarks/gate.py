@@ -1,6 +1,6 @@
 """Whether a candidate may take its baseline's place."""
 
-from muscle_daemon.evaluation.results import Change, Score, StrategyComparison
+from muscle_daemon.benchmarks.results import Change, Score, StrategyComparison
 
 _TOKEN_BAND = 0.1
 _SLOWER = 1.5

@@ -10,18 +10,17 @@ from urllib.parse import urlsplit
 from muscle_client.wire.errors import EXIT_GATE, EXIT_INCOMPLETE, MuscleError
 from muscle_client.wire.project import git_environment
 from muscle_client.wire.version import VERSION
+from muscle_daemon.benchmarks import aacr, gate, sandbox, scoring
+from muscle_daemon.benchmarks.cases import Case, Planted, PlantedCommit, PullRequest, Suite
+from muscle_daemon.benchmarks.results import Benchmark, BenchmarkModel, NotRun, SuiteView
+from muscle_daemon.benchmarks.sandbox import Sandbox, SandboxOwner
+from muscle_daemon.benchmarks.scoring import Attempt
+from muscle_daemon.benchmarks.strategies import Pair, Strategy
 from muscle_daemon.domain.text import now, one_line
-from muscle_daemon.evaluation import aacr, gate, scoring
-from muscle_daemon.evaluation.cases import Case, Planted, PlantedCommit, PullRequest, Suite
-from muscle_daemon.evaluation.results import Benchmark, BenchmarkModel, NotRun, SuiteView
-from muscle_daemon.evaluation.scoring import Attempt
-from muscle_daemon.evaluation.strategies import Pair, Strategy
 from muscle_daemon.models.endpoint import Endpoint
 from muscle_daemon.review.report import ReviewReport
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.system.process import ProcessError
-from muscle_daemon.workflows.measuring import sandbox
-from muscle_daemon.workflows.measuring.sandbox import Sandbox, SandboxOwner
 from muscle_daemon.workspace import worktree
 from muscle_daemon.workspace.git import Git
 from muscle_daemon.workspace.scope import DEEPEN, commit_named

@@ -9,8 +9,8 @@ from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from muscle_client.wire.errors import MuscleError
 from muscle_client.wire.project import Project, locate
+from muscle_daemon.benchmarks.cases import Bug, Case, PullRequest, Span, Suite
 from muscle_daemon.domain.text import one_line, shown_path
-from muscle_daemon.evaluation.cases import Bug, Case, PullRequest, Span, Suite
 
 _ADDRESS = re.compile(r"github\.com/(\w[\w.-]*)/(\.?\w[\w.-]*)/pull/(\d+)")
 _MOST_BYTES = 64 << 20

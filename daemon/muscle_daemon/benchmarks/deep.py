@@ -1,6 +1,6 @@
 """A review that is also kept as a report."""
 
-from muscle_daemon.evaluation.results import SavedReport
+from muscle_daemon.benchmarks.results import SavedReport
 from muscle_daemon.review.report import ReviewReport
 
 

@@ -4,8 +4,8 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from muscle_daemon.benchmarks.cases import Bug, Case, Planted, PlantedCommit, Span, Suite, Tree
 from muscle_daemon.domain.text import digest
-from muscle_daemon.evaluation.cases import Bug, Case, Planted, PlantedCommit, Span, Suite, Tree
 
 _FOLDER = os.path.join(os.path.dirname(__file__), "data")
 _ABOUT = (

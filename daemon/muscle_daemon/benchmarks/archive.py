@@ -9,9 +9,9 @@ from sqlalchemy import Connection, delete, func, select
 from muscle_client.wire.errors import MuscleError
 from muscle_client.wire.files import remove_if_present
 from muscle_client.wire.project import REPORTS_NAME
+from muscle_daemon.benchmarks.results import Kind
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import one_line
-from muscle_daemon.evaluation.results import Kind
 from muscle_daemon.store import rows
 from muscle_daemon.store.tables import evaluations
 

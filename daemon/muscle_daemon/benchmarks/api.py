@@ -13,10 +13,11 @@ from pydantic import Field, model_validator
 
 from muscle_client.wire.errors import EXIT_INCOMPLETE, MuscleError
 from muscle_client.wire.project import resolve
+from muscle_daemon.benchmarks import strategies
+from muscle_daemon.benchmarks.deep import DeepReview
+from muscle_daemon.benchmarks.results import Benchmark, Kind, Mutation
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import shown_path, timestamp
-from muscle_daemon.evaluation import strategies
-from muscle_daemon.evaluation.results import Benchmark, Kind, Mutation
 from muscle_daemon.jobs.job import Job, Plan
 from muscle_daemon.models import routes
 from muscle_daemon.models.endpoint import Endpoint, NoModel
@@ -25,7 +26,6 @@ from muscle_daemon.runtime import index
 from muscle_daemon.runtime.operation import Confirmable, Params, RunsProjectCode, operation, option
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.system.settings import Intensity
-from muscle_daemon.workflows.measuring.deep import DeepReview
 from muscle_daemon.workspace.scope import pin
 
 SuiteName = Literal[
@@ -75,8 +75,8 @@ async def benchmark(request: Request, params: BenchmarkParams) -> Plan:
     The gate refuses a candidate that regresses on one of them without an offsetting gain. Reviews
     run in throwaway projects, so this project's memory is not used and not changed.
     """
-    from muscle_daemon.evaluation import aacr, suites
-    from muscle_daemon.workflows.measuring import benchmark, documents, sandbox, saving
+    from muscle_daemon.benchmarks import aacr, documents, sandbox, saving, suites
+    from muscle_daemon.benchmarks import benchmark as benchmarks_benchmark
 
     configuration, cwd = request.configuration(), request.caller.cwd
     settings, warnings = configuration.settings, list(configuration.warnings)
@@ -107,7 +107,7 @@ async def benchmark(request: Request, params: BenchmarkParams) -> Plan:
     if params.limit and params.limit < len(suite.cases):
         part = f"{suite.name} (first {params.limit} of {len(suite.cases)})"
         suite = suite._replace(name=part, cases=suite.cases[: params.limit])
-    order = benchmark.BenchmarkOptions(
+    order = benchmarks_benchmark.BenchmarkOptions(
         suite,
         pairs,
         model if asking and isinstance(model, Endpoint) else None,
@@ -119,7 +119,9 @@ async def benchmark(request: Request, params: BenchmarkParams) -> Plan:
     )
 
     async def run(job: Job) -> dict[str, Any]:
-        result = await benchmark.run(sandbox.SandboxOwner(request, job, settings, _perform), order)
+        result = await benchmarks_benchmark.run(
+            sandbox.SandboxOwner(request, job, settings, _perform), order
+        )
         await saving.save(request, job, result, documents.of_benchmark(result))
         return result.model_dump()
 
@@ -154,7 +156,7 @@ async def mutate(request: Request, params: MutateParams) -> Plan:
 
     It first checks that the tests pass, and that they run the copy. Your files are not changed.
     """
-    from muscle_daemon.workflows.measuring import documents, mutation, saving
+    from muscle_daemon.benchmarks import documents, mutation, saving
 
     settings, warnings = params.settings(request), list[str]()
     stored = await request.keeps_records(warnings, "--shadow" if params.shadow else None)
@@ -192,7 +194,7 @@ class DeepParams(RunsProjectCode):
 @operation("long-eval.run", effect="act", job=DeepReview)
 async def deep_review(request: Request, params: DeepParams) -> Plan:
     """Review in depth, and save the result as a report."""
-    from muscle_daemon.workflows.measuring import documents, saving
+    from muscle_daemon.benchmarks import documents, saving
 
     settings = request.configuration(trust_project=params.trust_project).settings
     model, given = routes.resolve(request.caller, settings.model, "find"), params.model_dump()
@@ -231,7 +233,7 @@ class Reports(Record):
 @operation("long-eval.reports", effect="read")
 async def reports(request: Request, params: ReportsParams) -> Reports:
     """List the saved reviews, benchmarks and mutation tests, newest first."""
-    from muscle_daemon.evaluation import archive
+    from muscle_daemon.benchmarks import archive
 
     database = request.services.database
     found = await database.read(lambda connection: archive.latest(connection, params.limit))
@@ -255,7 +257,7 @@ class ShownReport(ListedReport):
 @operation("long-eval.show", effect="read")
 async def show(request: Request, params: ShowReportParams) -> ShownReport:
     """Show a saved report."""
-    from muscle_daemon.evaluation import archive
+    from muscle_daemon.benchmarks import archive
 
     entry = await request.memory().read(lambda connection: archive.find(connection, params.id))
     return ShownReport(**entry.model_dump(exclude={"shelf"}))
@@ -275,8 +277,7 @@ class CleanedUp(Record):
 @operation("long-eval.cleanup", effect="record")
 async def cleanup(request: Request, params: CleanupParams) -> CleanedUp:
     """Delete old reports, release evidence included."""
-    from muscle_daemon.evaluation import archive
-    from muscle_daemon.workflows.measuring import saving
+    from muscle_daemon.benchmarks import archive, saving
 
     database, until = request.memory(), timestamp(max(0, time.time() - params.days * 86_400))
     if old := await database.read(lambda connection: archive.until(connection, until)):

@@ -1,1 +1,0 @@
-"""Suites, scores, the release gate, planted faults and saved reports."""

@@ -1,1 +1,0 @@
-"""Benchmarks, mutation tests and their reports. Loaded on first use."""
