@@ -12,9 +12,10 @@ from ruamel.yaml import YAML
 
 from muscle_client.cli.tree import build_root
 from muscle_client.mcp import tools
+from muscle_daemon.agents.plugin import health
 from muscle_daemon.api.catalog import OPERATIONS
+from muscle_daemon.hosts import plugin_bundle
 from muscle_daemon.publishing.skills import folders
-from muscle_daemon.workflows.plugin import bundle, health
 
 ROOT = Path(__file__).parents[2]
 PLUGIN = ROOT / "plugin/muscle_plugin"
@@ -86,8 +87,8 @@ def test_every_slash_command_of_the_original_is_a_skill():
 
 
 def test_the_repositorys_marketplace_agrees_with_the_manifest():
-    listed = json.loads((ROOT / bundle.MARKETPLACE_FILE).read_text())
-    assert listed == bundle.marketplace("./plugin/muscle_plugin")
+    listed = json.loads((ROOT / plugin_bundle.MARKETPLACE_FILE).read_text())
+    assert listed == plugin_bundle.marketplace("./plugin/muscle_plugin")
 
 
 def test_a_missing_host_is_named_and_nothing_is_written(uninitialised, tmp_path):

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ValidationError
 
 from muscle_client.wire.errors import MuscleError
 from muscle_client.wire.project import locate
-from muscle_daemon.api.hooks import take_in_kept
+from muscle_daemon.agents.api.hooks import take_in_kept
 from muscle_daemon.api.jobs import plan_again
 from muscle_daemon.domain.caller import Caller
 from muscle_daemon.domain.record import nearest

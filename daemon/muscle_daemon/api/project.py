@@ -12,6 +12,7 @@ from sqlalchemy import Connection
 from muscle_client.wire.errors import EXIT_GATE, EXIT_INCOMPLETE, MuscleError, write_error
 from muscle_client.wire.project import STATE_NAME
 from muscle_client.wire.version import VERSION
+from muscle_daemon.agents import git_hooks
 from muscle_daemon.api.settings import NO_CLI_PATH, ModelInUse, model_view
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import shown_path, timestamp
@@ -30,7 +31,7 @@ from muscle_daemon.system import trust
 from muscle_daemon.system.home import home_of
 from muscle_daemon.system.settings import Execution, ModelSettings, PackMode, Platform, RelatedMode
 from muscle_daemon.workflows.housekeeping import doctor as examination
-from muscle_daemon.workflows.housekeeping import git_hooks, runtime, setup
+from muscle_daemon.workflows.housekeeping import runtime, setup
 from muscle_daemon.workflows.housekeeping.adoption import Adopted
 
 

@@ -18,9 +18,9 @@ from muscle_client.wire.project import (
     resolve,
     tracked_state,
 )
+from muscle_daemon.agents.hooks.conversations import Conversation, Turn
 from muscle_daemon.domain.caller import Caller
 from muscle_daemon.domain.text import shown_path
-from muscle_daemon.hosts.conversations import Conversation, Turn
 from muscle_daemon.jobs.job import Job
 from muscle_daemon.jobs.runner import Runner
 from muscle_daemon.lanes import ownership

@@ -20,6 +20,7 @@ from muscle_client.wire.errors import EXIT_DAEMON, MuscleError, write_error
 from muscle_client.wire.files import remove_if_present, write_atomically
 from muscle_client.wire.project import DATABASE_NAME, Project, locate, log_path
 from muscle_client.wire.version import VERSION
+from muscle_daemon.agents.hooks import briefing
 from muscle_daemon.api import dispatch
 from muscle_daemon.domain.caller import Caller
 from muscle_daemon.fixes import landing
@@ -36,7 +37,6 @@ from muscle_daemon.system.logs import start_log
 from muscle_daemon.system.memory import release_memory
 from muscle_daemon.system.settings import FIELDS
 from muscle_daemon.system.tasks import BackgroundTasks
-from muscle_daemon.workflows.hooking import briefing
 from muscle_daemon.workflows.housekeeping import safekeeping, upkeep
 
 _LOG = logging.getLogger(__name__)

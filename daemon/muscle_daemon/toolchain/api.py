@@ -3,12 +3,12 @@
 from typing import Any
 
 from muscle_client.wire.project import resolve
+from muscle_daemon.agents.hooks import lane_journal
 from muscle_daemon.domain.text import shown_path
 from muscle_daemon.jobs.job import Job, Plan
 from muscle_daemon.runtime.operation import RunsProjectCode, checked_language, operation, option
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.toolchain import check as workflow
-from muscle_daemon.workflows.hooking import journaling
 from muscle_daemon.workspace.scope import pin
 
 
@@ -30,7 +30,7 @@ async def check(request: Request, params: CheckParams) -> Plan:
     async def run(job: Job) -> dict[str, Any]:
         result = await workflow.run(request, job, scope, settings, language)
         outcome = "unverified" if result.status == "incomplete" else result.status
-        await journaling.note_check(request, f"muscle check {result.target_path}", outcome)
+        await lane_journal.note_check(request, f"muscle check {result.target_path}", outcome)
         return result.model_dump()
 
     pinned = params.pinned() | {"target": scope.target or "."}

@@ -9,13 +9,13 @@ import shlex
 from collections.abc import Sequence
 
 from muscle_daemon.domain.text import shown_path
+from muscle_daemon.hosts import plugin_bundle
 from muscle_daemon.publishing import escaping, host_files
 from muscle_daemon.publishing.skills import folders, tools
 from muscle_daemon.publishing.skills.formats import jsonc
 from muscle_daemon.publishing.skills.planning import Wanted
 from muscle_daemon.publishing.skills.receipts import InstallReceipt, Skill
 from muscle_daemon.publishing.skills.tools import TOOLS, CodingTool, McpConfig
-from muscle_daemon.workflows.plugin import bundle
 
 Wants = dict[str, list[Wanted]]
 
@@ -87,7 +87,9 @@ def _server(checkout: str, tool: CodingTool, server: McpConfig) -> Wanted:
     entry = dict(server.entry)
     if tool.name == "codex":
         # Codex passes on only the variables that are listed. The plugin has the list.
-        entry |= bundle.read_json(bundle.shipped() / bundle.SERVERS)["mcpServers"][bundle.NAME]
+        entry |= plugin_bundle.read_json(plugin_bundle.shipped() / plugin_bundle.SERVERS)[
+            "mcpServers"
+        ][plugin_bundle.NAME]
     name = _first_present(checkout, server.files)
     return Wanted(name, server.kind, jsonc.canonical(entry).encode(), key=server.table)
 

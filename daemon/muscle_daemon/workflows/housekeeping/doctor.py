@@ -14,6 +14,7 @@ from muscle_client.wire import control
 from muscle_client.wire.errors import MuscleError
 from muscle_client.wire.project import DATABASE_NAME
 from muscle_client.wire.version import VERSION
+from muscle_daemon.agents.plugin import health
 from muscle_daemon.analyzers import programs
 from muscle_daemon.domain.health import Status, Verdict
 from muscle_daemon.domain.record import Record
@@ -27,7 +28,6 @@ from muscle_daemon.store import schema, state
 from muscle_daemon.store.engine import explained, make_engine
 from muscle_daemon.system import configuration, home, platforms, process
 from muscle_daemon.system.settings import Settings
-from muscle_daemon.workflows.plugin import health
 
 _LOW_SPACE = 50 * 1024 * 1024
 

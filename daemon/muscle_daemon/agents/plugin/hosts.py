@@ -14,8 +14,8 @@ from muscle_client.wire.errors import EXIT_INCOMPLETE, MuscleError
 from muscle_client.wire.version import VERSION
 from muscle_daemon.domain.caller import Caller
 from muscle_daemon.domain.text import one_line, without_colours
+from muscle_daemon.hosts import plugin_bundle
 from muscle_daemon.system import process
-from muscle_daemon.workflows.plugin import bundle
 
 Host = Literal["claude", "codex"]
 TITLES: dict[Host, str] = {"claude": "Claude Code", "codex": "Codex"}
@@ -37,18 +37,22 @@ def installed(host: Host, caller: Caller) -> InstalledPlugin | None:
     home = caller.env.get("HOME") or "/nonexistent"
     config = Path(caller.cwd, caller.env.get(variable) or os.path.join(home, f".{host}"))
     if host == "codex":
-        cache = config / "plugins/cache" / bundle.MARKETPLACE / bundle.NAME
+        cache = config / "plugins/cache" / plugin_bundle.MARKETPLACE / plugin_bundle.NAME
         copies = [path for path in cache.glob("*") if path.is_dir()]
         return InstalledPlugin(max(copies, key=os.path.getmtime), None) if copies else None
     records = config / "plugins"
-    copy = _recorded(records / "installed_plugins.json", "plugins", bundle.ID, 0, "installPath")
+    copy = _recorded(
+        records / "installed_plugins.json", "plugins", plugin_bundle.ID, 0, "installPath"
+    )
     if copy is None:
         return None
-    source = _recorded(records / "known_marketplaces.json", bundle.MARKETPLACE, "source", "path")
+    source = _recorded(
+        records / "known_marketplaces.json", plugin_bundle.MARKETPLACE, "source", "path"
+    )
     if source is None:
         return InstalledPlugin(Path(copy), None)
-    inside = _recorded(Path(source, bundle.MARKETPLACE_FILE), "plugins", 0, "source")
-    return InstalledPlugin(Path(source, inside or bundle.NAME), Path(source))
+    inside = _recorded(Path(source, plugin_bundle.MARKETPLACE_FILE), "plugins", 0, "source")
+    return InstalledPlugin(Path(source, inside or plugin_bundle.NAME), Path(source))
 
 
 def _recorded(path: Path, *keys: str | int) -> str | None:
@@ -91,7 +95,7 @@ async def marketplace_folder(host: Host, caller: Caller) -> str | None:
         entries, key = (
             (listed, "installLocation") if host == "claude" else (listed["marketplaces"], "root")
         )
-        return next((str(e[key]) for e in entries if e["name"] == bundle.MARKETPLACE), None)
+        return next((str(e[key]) for e in entries if e["name"] == plugin_bundle.MARKETPLACE), None)
     except (ValueError, LookupError, TypeError) as error:
         raise _failed(host, arguments, "its answer is not the list that was expected") from error
 
@@ -126,7 +130,9 @@ async def codex_approvals(caller: Caller) -> list[str]:
                 await send(method="initialized")
                 await send(id=2, method="hooks/list", params={"cwds": [caller.checkout]})
                 hooks = (await _answer(answers, 2))["data"][0]["hooks"]
-        ours = [h for h in hooks if h.get("pluginId") == bundle.ID and h.get("enabled", True)]
+        ours = [
+            h for h in hooks if h.get("pluginId") == plugin_bundle.ID and h.get("enabled", True)
+        ]
         return [str(hook["trustStatus"]) for hook in ours]
     except TimeoutError as error:
         raise process.ProcessError(f"no answer came in {_APPROVAL_SECONDS} seconds") from error

@@ -8,13 +8,13 @@ from dataclasses import dataclass, field
 import anyio
 
 from muscle_client.wire.errors import MuscleError
+from muscle_daemon.agents.hooks.stop_gate import Submit
 from muscle_daemon.domain.globs import folders_above
 from muscle_daemon.domain.record import Record
 from muscle_daemon.jobs.job import Job
 from muscle_daemon.review import pipeline
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.system.settings import Settings
-from muscle_daemon.workflows.hooking.stopping import Submit
 from muscle_daemon.workspace import listing, skipping
 from muscle_daemon.workspace.history import History
 from muscle_daemon.workspace.scope import Scope

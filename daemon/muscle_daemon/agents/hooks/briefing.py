@@ -11,15 +11,15 @@ from sqlalchemy import Connection
 from muscle_client.wire.errors import MuscleError
 from muscle_client.wire.files import remove_if_present, write_atomically
 from muscle_client.wire.project import CACHE_NAME
+from muscle_daemon.agents.hooks import messages
+from muscle_daemon.agents.hooks.conversations import key_of
+from muscle_daemon.agents.hooks.state import HookCall
 from muscle_daemon.domain.memory import OPEN, UNRESOLVED, Rule
 from muscle_daemon.domain.text import digest
-from muscle_daemon.hosts.conversations import key_of
 from muscle_daemon.jobs import rows
 from muscle_daemon.memory import guidance, ledger, rules
-from muscle_daemon.publishing import messages
 from muscle_daemon.runtime.request import Services
 from muscle_daemon.store import state, tables
-from muscle_daemon.workflows.hooking.state import HookCall
 
 _FINDINGS = 5
 _RULES = 5

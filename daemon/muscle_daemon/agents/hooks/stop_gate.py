@@ -4,16 +4,16 @@ import os
 from collections.abc import Awaitable, Callable
 from typing import Any
 
+from muscle_daemon.agents.hooks import edits
+from muscle_daemon.agents.hooks.conversations import key_of
+from muscle_daemon.agents.hooks.state import HookCall
 from muscle_daemon.curation import submission
 from muscle_daemon.domain.finding import Finding, by_severity, rank
 from muscle_daemon.domain.memory import OPEN
 from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import digest
-from muscle_daemon.hosts.conversations import key_of
 from muscle_daemon.jobs.job import Job
 from muscle_daemon.memory import ledger, matching, recall
-from muscle_daemon.workflows.hooking import edits
-from muscle_daemon.workflows.hooking.state import HookCall
 from muscle_daemon.workspace import snapshot
 from muscle_daemon.workspace.history import History
 from muscle_daemon.workspace.scope import Scope

@@ -8,13 +8,13 @@ from typing import NamedTuple
 from sqlalchemy import Connection
 
 from muscle_client.wire.project import is_within
+from muscle_daemon.agents.hooks import conversations, messages
+from muscle_daemon.agents.hooks.state import HookCall
 from muscle_daemon.domain.text import digest, shown_path
-from muscle_daemon.hosts import conversations
 from muscle_daemon.lanes import brief, directives, ownership, records, situation
 from muscle_daemon.lanes.lane import Lane
-from muscle_daemon.publishing import escaping, messages
+from muscle_daemon.publishing import escaping
 from muscle_daemon.store import tables
-from muscle_daemon.workflows.hooking.state import HookCall
 
 _FULL_PERCENT = 80
 _LATEST = 5

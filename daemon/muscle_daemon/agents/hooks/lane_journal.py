@@ -7,14 +7,14 @@ from typing import Any
 import anyio
 from sqlalchemy import Connection
 
+from muscle_daemon.agents.hooks import lane_guard
+from muscle_daemon.agents.hooks.state import HookCall
 from muscle_daemon.domain.text import now, one_line, shown_path
 from muscle_daemon.fixes.comparison import some
 from muscle_daemon.hosts import commands, transcripts
 from muscle_daemon.lanes import records, situation
 from muscle_daemon.lanes.lane import ContextUsage, EventKind, Lane
 from muscle_daemon.runtime.request import Request
-from muscle_daemon.workflows.hooking import fencing
-from muscle_daemon.workflows.hooking.state import HookCall
 
 Entry = tuple[str, EventKind, str, dict[str, Any]]
 """A Lane's id, and an event for it."""
@@ -24,7 +24,7 @@ async def record(call: HookCall, lanes: Sequence[Lane]) -> None:
     """`lanes` are those that the session writes."""
     event, entries = call.event, list[Entry]()
     if event.moment == "after_edit":
-        paths = fencing.touched(call)
+        paths = lane_guard.touched(call)
         entries = [
             (lane.id, "edit", path, {})
             for lane in lanes

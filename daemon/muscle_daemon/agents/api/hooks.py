@@ -8,6 +8,10 @@ from pydantic import Field
 
 from muscle_client.wire.errors import MuscleError
 from muscle_client.wire.project import resolve
+from muscle_daemon.agents import git_hooks
+from muscle_daemon.agents import watch as watching
+from muscle_daemon.agents.hooks import after_turn, events
+from muscle_daemon.agents.hooks.stop_gate import Submit
 from muscle_daemon.domain.encoding import from_json
 from muscle_daemon.domain.finding import Level
 from muscle_daemon.domain.record import Record
@@ -16,10 +20,6 @@ from muscle_daemon.jobs.job import Job, Plan
 from muscle_daemon.runtime import index
 from muscle_daemon.runtime.operation import Params, operation, option
 from muscle_daemon.runtime.request import Request, Services
-from muscle_daemon.workflows.hooking import afterwards, events
-from muscle_daemon.workflows.hooking.stopping import Submit
-from muscle_daemon.workflows.housekeeping import git_hooks
-from muscle_daemon.workflows.reviews import watching
 from muscle_daemon.workspace.scope import pin
 
 _LOG = logging.getLogger(__name__)
@@ -68,7 +68,7 @@ class TurnParams(Params):
     automatic: Literal[True] = option(True, "It counts as work that nobody asked for.")
 
 
-@operation("learn.automatic", effect="record", job=afterwards.TurnLearning, command=False)
+@operation("learn.automatic", effect="record", job=after_turn.TurnLearning, command=False)
 async def learn(request: Request, params: TurnParams) -> Plan:
     """Learn from what an agent has just done. The Stop hook queues this."""
     request.memory()
@@ -76,7 +76,7 @@ async def learn(request: Request, params: TurnParams) -> Plan:
 
     async def run(job: Job) -> dict[str, Any]:
         originals = request.services.finished_turns.pop(params.conversation, {})
-        lessons = await afterwards.learn(
+        lessons = await after_turn.learn(
             request, job, settings, params.since, originals, fixing=params.fixing
         )
         return lessons.model_dump()

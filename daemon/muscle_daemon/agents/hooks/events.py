@@ -13,17 +13,24 @@ from muscle_client.wire.decoding import read_text
 from muscle_client.wire.errors import MuscleError
 from muscle_client.wire.files import remove_if_present
 from muscle_client.wire.project import EVENTS_NAME, locate
+from muscle_daemon.agents.hooks import (
+    briefing,
+    edits,
+    lane_guard,
+    lane_journal,
+    messages,
+    stop_gate,
+)
+from muscle_daemon.agents.hooks.state import HookCall, call_for
+from muscle_daemon.agents.hooks.stop_gate import Submit
 from muscle_daemon.domain.caller import Caller
 from muscle_daemon.domain.encoding import foreign_json
 from muscle_daemon.domain.text import one_line, plain, shown_path
 from muscle_daemon.hosts import payloads
 from muscle_daemon.lanes.lane import Lane
-from muscle_daemon.publishing import messages, publish
+from muscle_daemon.publishing import publish
 from muscle_daemon.runtime.request import Request, Services, explain
 from muscle_daemon.store import state, tables
-from muscle_daemon.workflows.hooking import briefing, edits, fencing, journaling, stopping
-from muscle_daemon.workflows.hooking.state import HookCall, call_for
-from muscle_daemon.workflows.hooking.stopping import Submit
 from muscle_daemon.workspace.history import History
 
 _LOG = logging.getLogger(__name__)
@@ -80,14 +87,14 @@ async def _respond(call: HookCall, event_id: str, submit: Submit, said_already: 
     paths = [path for edit in event.edits if (path := edits.inside(call, edit.path))]
     if lanes := await _follow_lanes(call):
         services.heard_from[event.session] = time.time()
-        services.background.start(lambda: journaling.record(call, lanes))
+        services.background.start(lambda: lane_journal.record(call, lanes))
     if event.moment == "command":  # There is one for each shell command, so they are not logged.
         return ""
     _record(call, paths)
     if event.moment in ("compact", "end"):
         return ""
     objection = (
-        await fencing.objection(call) if event.moment == "before_edit" and call.heard else None
+        await lane_guard.objection(call) if event.moment == "before_edit" and call.heard else None
     )
     if objection and objection.refuses:
         denial = {"permissionDecision": "deny", "permissionDecisionReason": objection.text}
@@ -112,10 +119,10 @@ async def _respond(call: HookCall, event_id: str, submit: Submit, said_already: 
         if said_already:
             call.note("said", one_line(said_already, 200), text=said_already)
         text = await briefing.at_start(
-            call, await fencing.at_start(call), has_the_rest=bool(said_already)
+            call, await lane_guard.at_start(call), has_the_rest=bool(said_already)
         )
     elif event.moment == "prompt":
-        text = messages.joined([await fencing.at_prompt(call), await briefing.at_prompt(call)])
+        text = messages.joined([await lane_guard.at_prompt(call), await briefing.at_prompt(call)])
     elif event.moment == "before_edit":
         # Advice for an edit that is long done would only be noise.
         text = await briefing.before_edit(call, map(shown_path, paths)) if call.heard else ""
@@ -140,18 +147,18 @@ async def _follow_lanes(call: HookCall) -> list[Lane]:
     conversation.ended = event.moment == "end" and event.source != "clear"
     conversation.cleared_at = time.time() if event.moment == "end" and not conversation.ended else 0
     if event.moment == "start" and event.source == "clear":
-        await fencing.follow_clear(call)
-    return await fencing.own_lanes(call)
+        await lane_guard.follow_clear(call)
+    return await lane_guard.own_lanes(call)
 
 
 async def _stop(call: HookCall, event_id: str, submit: Submit) -> str:
     gate, change, found = call.settings.hooks.gate, None, []
     try:
         if gate != "disabled" and call.heard and not call.event.continuing:
-            change = await stopping.change_of(call)
-            found = await stopping.unresolved(call, *change)
+            change = await stop_gate.change_of(call)
+            found = await stop_gate.unresolved(call, *change)
     finally:
-        call.request.services.background.start(lambda: stopping.queue_work(call, submit, change))
+        call.request.services.background.start(lambda: stop_gate.queue_work(call, submit, change))
     if not found:
         return ""
     if gate == "warn":

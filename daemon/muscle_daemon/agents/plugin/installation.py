@@ -6,10 +6,11 @@ import shutil
 from pathlib import Path
 
 from muscle_client.wire.errors import MuscleError, write_error
+from muscle_daemon.agents.plugin import hosts
+from muscle_daemon.agents.plugin.hosts import Host
 from muscle_daemon.domain.caller import Caller
+from muscle_daemon.hosts import plugin_bundle
 from muscle_daemon.system import home
-from muscle_daemon.workflows.plugin import bundle, hosts
-from muscle_daemon.workflows.plugin.hosts import Host
 
 _FOLDER = "plugin"
 
@@ -20,15 +21,17 @@ async def install(host: Host, caller: Caller) -> tuple[Path, bool, str | None]:
     # One for each host, so that removing it from one leaves the other working.
     folder = Path(home.writable_home(caller), _FOLDER, host)
     was_installed = hosts.installed(host, caller) is not None
-    changed = bundle.write_marketplace(folder)
+    changed = plugin_bundle.write_marketplace(folder)
     known = await hosts.marketplace_folder(host, caller)
     replaced = known if known and os.path.realpath(known) != os.path.realpath(folder) else None
     if replaced and host == "codex":  # Claude Code switches to the new source by itself.
-        await hosts.plugin_command(host, caller, "marketplace", "remove", bundle.MARKETPLACE)
+        await hosts.plugin_command(host, caller, "marketplace", "remove", plugin_bundle.MARKETPLACE)
     await hosts.plugin_command(host, caller, "marketplace", "add", str(folder))
-    await hosts.plugin_command(host, caller, "install" if host == "claude" else "add", bundle.ID)
+    await hosts.plugin_command(
+        host, caller, "install" if host == "claude" else "add", plugin_bundle.ID
+    )
     if host == "claude" and was_installed:
-        await hosts.plugin_command(host, caller, "update", bundle.ID)
+        await hosts.plugin_command(host, caller, "update", plugin_bundle.ID)
     return folder, changed or not was_installed or bool(replaced), replaced
 
 
@@ -40,13 +43,13 @@ async def uninstall(host: Host, caller: Caller) -> bool:
     found = hosts.installed(host, caller) is not None
     if found:
         verb = "uninstall" if host == "claude" else "remove"
-        await hosts.plugin_command(host, caller, verb, bundle.ID)
+        await hosts.plugin_command(host, caller, verb, plugin_bundle.ID)
     try:
         known = await hosts.marketplace_folder(host, caller) is not None
     except MuscleError:
         known = True  # Codex lists none while the folder of one is missing.
     if known:
-        await hosts.plugin_command(host, caller, "marketplace", "remove", bundle.MARKETPLACE)
+        await hosts.plugin_command(host, caller, "marketplace", "remove", plugin_bundle.MARKETPLACE)
     if left := folder.exists():
         try:
             shutil.rmtree(folder)

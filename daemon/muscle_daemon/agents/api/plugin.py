@@ -3,12 +3,12 @@
 from pydantic import Field
 
 from muscle_client.wire.version import VERSION
+from muscle_daemon.agents.plugin import installation
+from muscle_daemon.agents.plugin.hosts import Host
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import shown_path
 from muscle_daemon.runtime.operation import Params, operation, option
 from muscle_daemon.runtime.request import Request
-from muscle_daemon.workflows.plugin import installation
-from muscle_daemon.workflows.plugin.hosts import Host
 
 _NEXT: dict[Host, str] = {
     "claude": "Start a new Claude Code session, or run /reload-plugins in an open one.",

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 from sqlalchemy import Connection
 
-from muscle_daemon.hosts import conversations
-from muscle_daemon.hosts.conversations import Conversation, Turn
+from muscle_daemon.agents.hooks import conversations
+from muscle_daemon.agents.hooks.conversations import Conversation, Turn
 from muscle_daemon.hosts.payloads import HostEvent
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.store import audit

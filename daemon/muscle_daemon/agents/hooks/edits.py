@@ -4,16 +4,16 @@ from collections import Counter
 from collections.abc import Sequence
 
 from muscle_client.wire.decoding import decode
+from muscle_daemon.agents.hooks import messages
+from muscle_daemon.agents.hooks.conversations import key_of
+from muscle_daemon.agents.hooks.state import HookCall
 from muscle_daemon.curation import submission
 from muscle_daemon.domain.finding import Finding, by_severity
 from muscle_daemon.domain.source import Source
 from muscle_daemon.fixes import patch
-from muscle_daemon.hosts.conversations import key_of
 from muscle_daemon.hosts.payloads import FileEdit
 from muscle_daemon.memory import recall
-from muscle_daemon.publishing import messages
 from muscle_daemon.review import quick_scan
-from muscle_daemon.workflows.hooking.state import HookCall
 from muscle_daemon.workspace import content, skipping
 
 _MOST_ORIGINALS = 50

@@ -12,13 +12,14 @@ from typing import Any, get_args
 
 from muscle_client.wire.errors import MuscleError
 from muscle_client.wire.version import CATALOG_PATH, LOCAL_COMMANDS, VERSION
+from muscle_daemon.agents.plugin import hook_probe, hosts
+from muscle_daemon.agents.plugin.hosts import Host
 from muscle_daemon.domain.health import Verdict
 from muscle_daemon.domain.text import one_line
+from muscle_daemon.hosts import plugin_bundle
+from muscle_daemon.hosts.plugin_bundle import REINSTALL
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.system import process
-from muscle_daemon.workflows.plugin import bundle, hosts, rehearsal
-from muscle_daemon.workflows.plugin.bundle import REINSTALL
-from muscle_daemon.workflows.plugin.hosts import Host
 
 _EVENTS = {"SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "PreCompact", "Stop"}
 _HOSTS: tuple[Host, ...] = get_args(Host)
@@ -29,10 +30,10 @@ def _mend(host: Host) -> str:
 
 
 async def _manifest(name: str, _: Request) -> Verdict:
-    folder = bundle.shipped()
-    manifest = bundle.read_json(folder / name)
+    folder = plugin_bundle.shipped()
+    manifest = plugin_bundle.read_json(folder / name)
     found = manifest.get("name"), manifest.get("version")
-    if found != (bundle.NAME, VERSION):
+    if found != (plugin_bundle.NAME, VERSION):
         return "fail", f"{name} describes {found[0]} {found[1]}, not muscle {VERSION}.", REINSTALL
     if absent := [path for path in _paths_in(manifest) if not (folder / path).exists()]:
         return "fail", f"{name} names {absent[0]}, which is missing.", REINSTALL
@@ -48,10 +49,10 @@ def _paths_in(value: Any) -> Iterator[str]:
 
 
 async def _assets(_: Request) -> Verdict:
-    folder = bundle.shipped()
+    folder = plugin_bundle.shipped()
     skills = [f"skills/{path.name}/SKILL.md" for path in folder.glob("skills/*/") if path.is_dir()]
     agents = ["agents/rescue_agent.md", "agents/verification_agent.md"]
-    for name in (*skills, *agents, "assets/icon.svg", bundle.HOOKS, bundle.SERVERS):
+    for name in (*skills, *agents, "assets/icon.svg", plugin_bundle.HOOKS, plugin_bundle.SERVERS):
         if not (folder / name).is_file() or not (folder / name).stat().st_size:
             return "fail", f"{folder / name} is missing or empty.", REINSTALL
     return "ok", f"{len(skills)} skills, {len(agents)} subagents and the icon", None
@@ -59,8 +60,8 @@ async def _assets(_: Request) -> Verdict:
 
 async def _parity(request: Request) -> Verdict:
     """A host's copy counts too: it may be from another release."""
-    operations = bundle.read_json(Path(CATALOG_PATH))["operations"]
-    copies = [(bundle.shipped(), REINSTALL)]
+    operations = plugin_bundle.read_json(Path(CATALOG_PATH))["operations"]
+    copies = [(plugin_bundle.shipped(), REINSTALL)]
     copies += [(i.folder, _mend(h)) for h in _HOSTS if (i := hosts.installed(h, request.caller))]
     lines = set()
     for folder, hint in copies:
@@ -95,8 +96,10 @@ async def _marketplace(request: Request) -> Verdict:
     found = hosts.installed("claude", request.caller)
     if found is None or found.marketplace is None:
         return None
-    listed = bundle.read_json(found.marketplace / bundle.MARKETPLACE_FILE, _mend("claude"))
-    if listed.get("name") != bundle.MARKETPLACE or not found.folder.is_dir():
+    listed = plugin_bundle.read_json(
+        found.marketplace / plugin_bundle.MARKETPLACE_FILE, _mend("claude")
+    )
+    if listed.get("name") != plugin_bundle.MARKETPLACE or not found.folder.is_dir():
         return "fail", f"{found.marketplace} no longer offers the plugin.", _mend("claude")
     return "ok", str(found.marketplace), None
 
@@ -104,12 +107,15 @@ async def _marketplace(request: Request) -> Verdict:
 def _programs(host: Host, folder: Path) -> tuple[set[tuple[str, ...]], str]:
     """What a copy's hooks run, and what its MCP server is."""
     hooks, servers = (
-        bundle.read_json(folder / name, _mend(host)) for name in (bundle.HOOKS, bundle.SERVERS)
+        plugin_bundle.read_json(folder / name, _mend(host))
+        for name in (plugin_bundle.HOOKS, plugin_bundle.SERVERS)
     )
     try:
-        run = [(event, _words(h["command"])) for event, h in bundle.handlers(hooks)]
+        run = [(event, _words(h["command"])) for event, h in plugin_bundle.handlers(hooks)]
         if {event for event, _ in run} >= _EVENTS and all(words for _, words in run):
-            return {words for _, words in run}, str(servers["mcpServers"][bundle.NAME]["command"])
+            return {words for _, words in run}, str(
+                servers["mcpServers"][plugin_bundle.NAME]["command"]
+            )
     except (LookupError, TypeError, AttributeError, ValueError):
         pass
     message = f"The plugin in {folder} lacks a hook or its MCP server."
@@ -143,10 +149,12 @@ async def _digests(request: Request, *, hooks: bool = False) -> Verdict:
     if not copies:
         return None
     # One that was added from a clone is as it ships.
-    current = [bundle.for_hosts(), bundle.files_in(bundle.shipped())]
+    current = [plugin_bundle.for_hosts(), plugin_bundle.files_in(plugin_bundle.shipped())]
     for host, folder in copies:
-        present = bundle.files_in(folder).items()
-        wanted = ({k: v for k, v in c.items() if k == bundle.HOOKS or not hooks} for c in current)
+        present = plugin_bundle.files_in(folder).items()
+        wanted = (
+            {k: v for k, v in c.items() if k == plugin_bundle.HOOKS or not hooks} for c in current
+        )
         if not any(files.items() <= present for files in wanted):
             detail = f"The copy in {hosts.TITLES[host]} differs from this installation's."
             return "warn", detail, _mend(host)
@@ -164,12 +172,12 @@ async def _runtime(request: Request) -> Verdict:
                     if path := process.find_program(name, env):
                         commands[(path, *arguments)] = host
     for command, host in commands.items():
-        if problem := await rehearsal.problem_with(command, env, scratch):
+        if problem := await hook_probe.problem_with(command, env, scratch):
             hint = f"Reinstall muscle, then run `muscle plugin install --host {host}`."
             return "fail", f"{command[-1]} does not work: {problem}.", hint
     if commands:
         return "ok", f"{', '.join(command[-1] for command in commands)} answered.", None
-    if problem := await rehearsal.problem_with(bundle.hook_command(), env, scratch):
+    if problem := await hook_probe.problem_with(plugin_bundle.hook_command(), env, scratch):
         return "info", f"No host runs the hook, and it does not work: {problem}.", REINSTALL
     return "info", "It answers, but no host runs it.", None
 
@@ -191,8 +199,8 @@ async def _approval(request: Request) -> Verdict:
 
 
 CHECKS: list[tuple[str, str, Callable[[Request], Awaitable[Verdict]]]] = [
-    ("claude_manifest", "Claude Code manifest", partial(_manifest, bundle.CLAUDE_MANIFEST)),
-    ("codex_manifest", "Codex manifest", partial(_manifest, bundle.CODEX_MANIFEST)),
+    ("claude_manifest", "Claude Code manifest", partial(_manifest, plugin_bundle.CLAUDE_MANIFEST)),
+    ("codex_manifest", "Codex manifest", partial(_manifest, plugin_bundle.CODEX_MANIFEST)),
     ("plugin_assets", "Plugin files", _assets),
     ("plugin_command_docs_parity", "Plugin commands", _parity),
     ("claude_marketplace_manifest", "Marketplace", _marketplace),

@@ -1,1 +1,0 @@
-"""What the daemon does when a coding agent's hook calls."""

@@ -1,1 +1,0 @@
-"""The plugin for Claude Code and Codex: its files, its installation and its health."""

@@ -1,1 +1,0 @@
-"""A review's stages, and the ways that one is started."""
