@@ -7,7 +7,7 @@ import pytest
 from hypothesis import settings
 
 from muscle_client.wire.project import locate
-from muscle_daemon.workflows.housekeeping.setup import initialise
+from muscle_daemon.project.setup import initialise
 from tests.support.model import ScriptedModel
 from tests.support.project import MUSCLE, Project
 from tests.support.warm import warm_command

@@ -13,8 +13,8 @@ from muscle_client.cli.tree import build_root
 from muscle_client.wire.errors import MuscleError
 from muscle_daemon.api.catalog import OPERATIONS
 from muscle_daemon.models import endpoint, providers
+from muscle_daemon.project import doctor
 from muscle_daemon.system.settings import ModelSettings
-from muscle_daemon.workflows.housekeeping import doctor
 
 # A command with what it requires, then after each `;` more that it takes. `a|b` tries both.
 TAKEN = """

@@ -11,11 +11,11 @@ from pydantic import BaseModel, ValidationError
 from muscle_client.wire.errors import MuscleError
 from muscle_client.wire.project import locate
 from muscle_daemon.agents.api.hooks import take_in_kept
-from muscle_daemon.api.jobs import plan_again
 from muscle_daemon.domain.caller import Caller
 from muscle_daemon.domain.record import nearest
 from muscle_daemon.domain.text import one_line, shown_path
 from muscle_daemon.jobs.job import Plan
+from muscle_daemon.project.api.jobs import plan_again
 from muscle_daemon.runtime import index
 from muscle_daemon.runtime.operation import Operation, Params
 from muscle_daemon.runtime.request import Request, Services

@@ -14,11 +14,11 @@ from muscle_daemon.domain.text import one_line, plain, shown_path
 from muscle_daemon.filters import definitions, running, shortening
 from muscle_daemon.filters.definitions import Filter, FilterFile, InvalidFileError
 from muscle_daemon.filters.shortening import FILE
+from muscle_daemon.project import setup
 from muscle_daemon.runtime.operation import Params, operation, option
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.system import home, trust
 from muscle_daemon.system.process import ProcessError
-from muscle_daemon.workflows.housekeeping import setup
 
 _MOST_FAULTS = 10
 

@@ -6,7 +6,6 @@ from pydantic import model_validator
 
 from muscle_client.wire.errors import EXIT_INCOMPLETE, MuscleError
 from muscle_client.wire.project import resolve
-from muscle_daemon.api.settings import unknown_rules
 from muscle_daemon.context_packs import packing
 from muscle_daemon.domain.finding import Level
 from muscle_daemon.domain.text import one_line, shown_path
@@ -15,6 +14,7 @@ from muscle_daemon.jobs.job import Job, Plan
 from muscle_daemon.models import allowance, budget, endpoint, prices, routes
 from muscle_daemon.models.budget import Cap
 from muscle_daemon.models.routes import Routes
+from muscle_daemon.project.api.settings import unknown_rules
 from muscle_daemon.review import pipeline
 from muscle_daemon.review.report import ReviewReport
 from muscle_daemon.runtime.operation import RunsProjectCode, checked_language, operation, option

@@ -28,6 +28,7 @@ from muscle_daemon.models import usage
 from muscle_daemon.models.budget import Cap
 from muscle_daemon.models.endpoint import Endpoint, NoModel
 from muscle_daemon.models.session import ModelSession
+from muscle_daemon.project import backups
 from muscle_daemon.publishing import publish
 from muscle_daemon.review import model_setup, modes, records, suggestions
 from muscle_daemon.review.report import Gate, ReviewReport, ScopeSummary, SeverityCounts
@@ -42,7 +43,6 @@ from muscle_daemon.system.process import ProcessError
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.system.tasks import gather
 from muscle_daemon.toolchain import linters
-from muscle_daemon.workflows.housekeeping import safekeeping
 from muscle_daemon.workspace import snapshot
 from muscle_daemon.workspace.scope import Scope
 from muscle_daemon.workspace.snapshot import Snapshot
@@ -117,7 +117,7 @@ async def run(request: Request, order: ReviewOptions, job: Job) -> ReviewReport:
         in_front &= not order.fixes or any(fix.applied for fix in report.fixes)
         published = await publish.refresh(request, settings, host_files=in_front)
         report.published, report.warnings = published.written, report.warnings + published.warnings
-        await safekeeping.daily(request.services)
+        await backups.daily(request.services)
     report.workflow_name = order.mode
     return report
 

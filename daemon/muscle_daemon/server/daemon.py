@@ -26,6 +26,7 @@ from muscle_daemon.domain.caller import Caller
 from muscle_daemon.fixes import landing
 from muscle_daemon.generation import checkpoints
 from muscle_daemon.jobs.runner import Runner
+from muscle_daemon.project import backups, cleanup
 from muscle_daemon.runtime import index
 from muscle_daemon.runtime.request import Services, explain
 from muscle_daemon.server.listener import Listener
@@ -37,7 +38,6 @@ from muscle_daemon.system.logs import start_log
 from muscle_daemon.system.memory import release_memory
 from muscle_daemon.system.settings import FIELDS
 from muscle_daemon.system.tasks import BackgroundTasks
-from muscle_daemon.workflows.housekeeping import safekeeping, upkeep
 
 _LOG = logging.getLogger(__name__)
 _TICK_SECONDS = 1
@@ -198,9 +198,9 @@ class _Daemon:
         if not self._services.private and self._look_at_state() == self._identity:
             await briefing.leave_brief(self._services)
             with anyio.move_on_after(_TIDY_SECONDS):
-                await upkeep.tidy(self._services, rows=self._database.written)
+                await cleanup.tidy(self._services, rows=self._database.written)
         if self._database.written and not self._services.private:
-            await safekeeping.keep_safe(self._services)
+            await backups.keep_safe(self._services)
         tasks.cancel_scope.cancel()
 
     async def _watch(self) -> None:
@@ -235,7 +235,7 @@ class _Daemon:
         quiet = now - max(self._last_request, runner.last_active) > _TIDY_AFTER_QUIET_SECONDS
         if now > self._tidy_at + (0 if quiet else _TIDY_EVERY_SECONDS):
             with anyio.move_on_after(_TIDY_SECONDS) as limit:
-                await upkeep.tidy(self._services, rows=self._database.written)
+                await cleanup.tidy(self._services, rows=self._database.written)
             rest = _TIDY_AFTER_QUIET_SECONDS if limit.cancelled_caught else _TIDY_EVERY_SECONDS
             self._tidy_at = now + rest
 

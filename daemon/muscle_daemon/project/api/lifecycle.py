@@ -13,12 +13,15 @@ from muscle_client.wire.errors import EXIT_GATE, EXIT_INCOMPLETE, MuscleError, w
 from muscle_client.wire.project import STATE_NAME
 from muscle_client.wire.version import VERSION
 from muscle_daemon.agents import git_hooks
-from muscle_daemon.api.settings import NO_CLI_PATH, ModelInUse, model_view
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import shown_path, timestamp
 from muscle_daemon.jobs import rows
 from muscle_daemon.memory import ledger, rules
 from muscle_daemon.models import routes, usage
+from muscle_daemon.project import doctor as examination
+from muscle_daemon.project import python_preflight, setup
+from muscle_daemon.project.adoption import Adopted
+from muscle_daemon.project.api.settings import NO_CLI_PATH, ModelInUse, model_view
 from muscle_daemon.publishing import publish
 from muscle_daemon.review import records
 from muscle_daemon.runtime.operation import Confirmable, Params, operation, option
@@ -30,9 +33,6 @@ from muscle_daemon.store.database import Database
 from muscle_daemon.system import trust
 from muscle_daemon.system.home import home_of
 from muscle_daemon.system.settings import Execution, ModelSettings, PackMode, Platform, RelatedMode
-from muscle_daemon.workflows.housekeeping import doctor as examination
-from muscle_daemon.workflows.housekeeping import runtime, setup
-from muscle_daemon.workflows.housekeeping.adoption import Adopted
 
 
 class InitParams(Params):
@@ -266,7 +266,9 @@ async def doctor(request: Request, params: DoctorParams) -> Examination:
             "INVALID_PARAMS", "--image needs an interpreter to decode it.", "Add --runtime."
         )
     preflight = (
-        await runtime.examine(request, params.runtime, params.image) if params.runtime else []
+        await python_preflight.examine(request, params.runtime, params.image)
+        if params.runtime
+        else []
     )
     checks, refreshed = await examination.examine(request) + preflight, []
     undecoded = any(check.key == "runtime_image" and check.status == "warn" for check in preflight)

@@ -7,9 +7,9 @@ from typing import Any
 from muscle_client.wire.errors import MuscleError
 from muscle_daemon.domain.health import Status
 from muscle_daemon.domain.text import one_line, shown_path
+from muscle_daemon.project.doctor import HealthItem
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.system import process
-from muscle_daemon.workflows.housekeeping.doctor import HealthItem
 
 # It may run on Python 3.7. `verify` reads only the structure, so the file is opened twice.
 _PROBE = """\

@@ -7,11 +7,11 @@ from pydantic import Field
 
 from muscle_client.wire.errors import MuscleError
 from muscle_daemon.domain.record import Record
+from muscle_daemon.project import backups as safekeeping
 from muscle_daemon.runtime.operation import Params, operation, option
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.store import backups
 from muscle_daemon.store.backups import Backup, Kind
-from muscle_daemon.workflows.housekeeping import safekeeping
 
 
 @operation("backups.create", effect="record")

@@ -14,11 +14,11 @@ from muscle_client.wire.errors import EXIT_REFUSED, MuscleError, write_error
 from muscle_client.wire.files import remove_if_present
 from muscle_client.wire.project import Project
 from muscle_daemon.domain.text import one_line
+from muscle_daemon.project import setup
 from muscle_daemon.runtime.request import Services
 from muscle_daemon.store import audit, backups, schema, state, tables
 from muscle_daemon.store.backups import Backup, Kind
 from muscle_daemon.store.engine import explained, make_engine
-from muscle_daemon.workflows.housekeeping import setup
 
 _LOG = logging.getLogger(__name__)
 _DAY = 86400

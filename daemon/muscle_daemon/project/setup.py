@@ -27,12 +27,12 @@ from muscle_client.wire.project import (
     SESSIONS_NAME,
     Project,
 )
+from muscle_daemon.project import adoption
+from muscle_daemon.project.adoption import Adopted
 from muscle_daemon.publishing.summaries import ACTIVE_NAME, MEMORY_NAME
 from muscle_daemon.store import backups, schema
 from muscle_daemon.system import configuration, settings_file
 from muscle_daemon.system.settings import FIELDS
-from muscle_daemon.workflows.housekeeping import adoption
-from muscle_daemon.workflows.housekeeping.adoption import Adopted
 
 IGNORE_NAME = ".gitignore"
 

@@ -1,1 +1,0 @@
-"""A project's state, from its set-up to its removal."""
