@@ -11,7 +11,7 @@ from ruamel.yaml import YAML
 
 from muscle_client.cli.tree import build_root
 from muscle_daemon.analyzers import astgrep, ruff
-from muscle_daemon.api.catalog import OPERATIONS, for_clients
+from muscle_daemon.server.catalog import OPERATIONS, for_clients
 from muscle_daemon.system.settings import FIELDS
 
 ROOT = Path(__file__).resolve().parent.parent

@@ -11,9 +11,9 @@ import pytest
 from muscle_client.cli import invoke
 from muscle_client.cli.tree import build_root
 from muscle_client.wire.errors import MuscleError
-from muscle_daemon.api.catalog import OPERATIONS
 from muscle_daemon.models import endpoint, providers
 from muscle_daemon.project import doctor
+from muscle_daemon.server.catalog import OPERATIONS
 from muscle_daemon.system.settings import ModelSettings
 
 # A command with what it requires, then after each `;` more that it takes. `a|b` tries both.

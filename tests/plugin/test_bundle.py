@@ -13,9 +13,9 @@ from ruamel.yaml import YAML
 from muscle_client.cli.tree import build_root
 from muscle_client.mcp import tools
 from muscle_daemon.agents.plugin import health
-from muscle_daemon.api.catalog import OPERATIONS
 from muscle_daemon.hosts import plugin_bundle
 from muscle_daemon.publishing.skills import folders
+from muscle_daemon.server.catalog import OPERATIONS
 
 ROOT = Path(__file__).parents[2]
 PLUGIN = ROOT / "plugin/muscle_plugin"

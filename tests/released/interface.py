@@ -9,7 +9,7 @@ import muscle_client
 from muscle_client import feed
 from muscle_client.cli.tree import build_root
 from muscle_client.mcp import access
-from muscle_daemon.api import catalog
+from muscle_daemon.server import catalog
 from muscle_daemon.system.settings import FIELDS
 
 REQUIRED = "requires "

@@ -71,7 +71,7 @@ def _load():
     from muscle_daemon.domain.record import Record
 
     for name in (
-        "muscle_daemon.api.catalog",
+        "muscle_daemon.server.catalog",
         "muscle_daemon.server.daemon",
         *_LOADED_LATER.split(),
     ):

@@ -21,7 +21,6 @@ from muscle_client.wire.files import remove_if_present, write_atomically
 from muscle_client.wire.project import DATABASE_NAME, Project, locate, log_path
 from muscle_client.wire.version import VERSION
 from muscle_daemon.agents.hooks import briefing
-from muscle_daemon.api import dispatch
 from muscle_daemon.domain.caller import Caller
 from muscle_daemon.fixes import landing
 from muscle_daemon.generation import checkpoints
@@ -29,6 +28,7 @@ from muscle_daemon.jobs.runner import Runner
 from muscle_daemon.project import backups, cleanup
 from muscle_daemon.runtime import index
 from muscle_daemon.runtime.request import Services, explain
+from muscle_daemon.server import dispatch
 from muscle_daemon.server.listener import Listener
 from muscle_daemon.server.rpc import Dispatcher
 from muscle_daemon.store import schema
