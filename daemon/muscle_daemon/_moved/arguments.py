@@ -5,7 +5,6 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from muscle_daemon.analyzers.learned import RunnableTrigger
-from muscle_daemon.runtime import request
 from muscle_daemon.stages.context import StageContext
 from muscle_daemon.system.tasks import BackgroundTasks
 
@@ -27,7 +26,6 @@ def with_old_arguments(successor: type, **new_names: str) -> type:
 
 Context = with_old_arguments(StageContext, flights="locks")
 Runnable = with_old_arguments(RunnableTrigger, loud="gating")
-Services = with_old_arguments(request.Services, errands="background", flights="locks")
 
 
 class Errands(BackgroundTasks):

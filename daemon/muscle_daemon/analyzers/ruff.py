@@ -11,7 +11,6 @@ from muscle_daemon.analyzers import programs, rewrites
 from muscle_daemon.analyzers.hit import Hit, index_of
 from muscle_daemon.domain.text import split_lines
 from muscle_daemon.system.process import ProcessError
-from muscle_daemon.toolchain import diagnostics
 
 RULES_PATH = os.path.join(os.path.dirname(__file__), "rules", "ruff.json")
 
@@ -53,6 +52,6 @@ async def scan(folder: str) -> list[Hit]:
 
 
 def _rewrite(row: Any) -> tuple[str, str] | None:
-    edits = diagnostics.ruff_rewrite(row)
+    edits = rewrites.ruff_rewrite(row)
     fix = rewrites.as_fix(split_lines(read_or_empty(row["filename"])), edits) if edits else None
     return (fix.old, fix.new) if fix else None

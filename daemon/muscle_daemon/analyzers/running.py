@@ -16,8 +16,9 @@ from muscle_client.wire.version import VERSION, build_time
 from muscle_daemon.analyzers import astgrep, programs, ruff, secret_scan
 from muscle_daemon.analyzers.hit import Hit
 from muscle_daemon.domain.finding import Finding, Severity
+from muscle_daemon.domain.record import nearest
 from muscle_daemon.domain.source import Source
-from muscle_daemon.domain.text import digest
+from muscle_daemon.domain.text import digest, one_line
 from muscle_daemon.system import process, secret_values, secrets
 from muscle_daemon.system.scratch import put, scratch_folder
 from muscle_daemon.system.tasks import gather
@@ -188,3 +189,13 @@ def _secret_hit(text: int, line: int, rule: str, label: str) -> Hit:
         fix,
         aliases,
     )
+
+
+def unknown_rules(names: list[str]) -> list[str]:
+    known = {name.lower(): name for name in rule_names()} if names else {}
+    return [
+        f"review.disabled_rules names `{one_line(name, 60)}`, which is no rule. "
+        f"The nearest is `{known[nearest(name.lower(), known) or '']}`."
+        for name in names
+        if name not in known.values() and not name.startswith("check-")
+    ]

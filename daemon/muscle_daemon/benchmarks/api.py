@@ -69,14 +69,13 @@ class BenchmarkParams(Params):
 
 
 @operation("long-eval.benchmark", effect="act", job=Benchmark)
-async def benchmark(request: Request, params: BenchmarkParams) -> Plan:
+async def run_benchmark(request: Request, params: BenchmarkParams) -> Plan:
     """Compare review strategies on recall, false positives, tokens and time.
 
     The gate refuses a candidate that regresses on one of them without an offsetting gain. Reviews
     run in throwaway projects, so this project's memory is not used and not changed.
     """
-    from muscle_daemon.benchmarks import aacr, documents, sandbox, saving, suites
-    from muscle_daemon.benchmarks import benchmark as benchmarks_benchmark
+    from muscle_daemon.benchmarks import aacr, benchmark, documents, sandbox, saving, suites
 
     configuration, cwd = request.configuration(), request.caller.cwd
     settings, warnings = configuration.settings, list(configuration.warnings)
@@ -107,7 +106,7 @@ async def benchmark(request: Request, params: BenchmarkParams) -> Plan:
     if params.limit and params.limit < len(suite.cases):
         part = f"{suite.name} (first {params.limit} of {len(suite.cases)})"
         suite = suite._replace(name=part, cases=suite.cases[: params.limit])
-    order = benchmarks_benchmark.BenchmarkOptions(
+    order = benchmark.BenchmarkOptions(
         suite,
         pairs,
         model if asking and isinstance(model, Endpoint) else None,
@@ -119,9 +118,7 @@ async def benchmark(request: Request, params: BenchmarkParams) -> Plan:
     )
 
     async def run(job: Job) -> dict[str, Any]:
-        result = await benchmarks_benchmark.run(
-            sandbox.SandboxOwner(request, job, settings, _perform), order
-        )
+        result = await benchmark.run(sandbox.SandboxOwner(request, job, settings, _perform), order)
         await saving.save(request, job, result, documents.of_benchmark(result))
         return result.model_dump()
 

@@ -14,7 +14,8 @@ from muscle_daemon.benchmarks.cases import PlantedCommit
 from muscle_daemon.domain.caller import Caller
 from muscle_daemon.jobs.job import Job
 from muscle_daemon.models import usage
-from muscle_daemon.runtime.request import Request, Services
+from muscle_daemon.runtime.request import Request
+from muscle_daemon.runtime.services import Services
 from muscle_daemon.store import schema
 from muscle_daemon.store.database import Database
 from muscle_daemon.store.tables import model_calls
@@ -117,6 +118,7 @@ async def around(
                 outer.runner,
                 outer.stop,
                 outer.background,
+                outer.callbacks,
                 providers=outer.providers,  # Rate limits hold for the caller's other jobs too.
             )
             yield Sandbox(sponsor, services, _plain(sponsor.settings), os.path.join(folder, "home"))

@@ -14,9 +14,8 @@ from muscle_daemon.benchmarks.archive import ArchivedReport
 from muscle_daemon.benchmarks.documents import ReportDocument, Result
 from muscle_daemon.benchmarks.results import SavedReport
 from muscle_daemon.domain.text import now, shown_path
-from muscle_daemon.generation.options import from_checkout
 from muscle_daemon.jobs.job import Job
-from muscle_daemon.runtime.request import Request
+from muscle_daemon.runtime.request import Request, from_checkout
 
 
 async def save(request: Request, job: Job, result: Result, document: ReportDocument) -> None:

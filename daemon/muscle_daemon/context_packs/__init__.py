@@ -1,0 +1,2 @@
+PACK_MARK = "# Context pack"
+"""The first line of every context pack."""

@@ -6,15 +6,30 @@ from pydantic import Field
 
 from muscle_client.wire.errors import EXIT_REFUSED, MuscleError
 from muscle_client.wire.project import resolve
-from muscle_daemon.context_packs import locating, packing, packs
+from muscle_daemon.context_packs import PACK_MARK, locating, packing, packs
 from muscle_daemon.context_packs.packs import Omission, Pack
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import one_line, shown_path, timestamp
-from muscle_daemon.generation.options import from_checkout
-from muscle_daemon.routing import PACK_MARK
-from muscle_daemon.routing.api.route import TaskParams
 from muscle_daemon.runtime.operation import Params, moment_of, operation, option
-from muscle_daemon.runtime.request import Request
+from muscle_daemon.runtime.request import Request, from_checkout
+
+
+class TaskParams(Params):
+    task: str = option(
+        ...,
+        "The work, in your own words.",
+        flags="-t",
+        metavar="TEXT",
+        pattern=r"\S",
+        max_length=locating.LONGEST_TASK,
+    )
+    scope: str | None = option(
+        None,
+        "The file, folder or glob that it is about. By default, its likely files are looked for.",
+        flags="-s",
+        metavar="PATH",
+        pattern=r"\S",
+    )
 
 
 class PackParams(TaskParams):

@@ -6,9 +6,9 @@ from collections.abc import Collection, Sequence
 from sqlalchemy import Connection, delete, select
 
 from muscle_client.wire.errors import MuscleError
+from muscle_daemon.context_packs import PACK_MARK
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import digest, one_line
-from muscle_daemon.routing import PACK_MARK
 from muscle_daemon.store import rows
 from muscle_daemon.store.tables import packs
 

@@ -8,12 +8,11 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from muscle_daemon.context_packs import words
+from muscle_daemon.context_packs import PACK_MARK, words
 from muscle_daemon.context_packs.imports import Imports
 from muscle_daemon.context_packs.ranking import RankedFile, Search, is_source
 from muscle_daemon.domain.languages import is_test, language_of
 from muscle_daemon.domain.source import UnreadableError
-from muscle_daemon.routing import PACK_MARK
 from muscle_daemon.system.masking import mask_source
 from muscle_daemon.workspace.content import FileCache
 

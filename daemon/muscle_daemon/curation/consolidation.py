@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 from muscle_client.wire.errors import EXIT_INCOMPLETE, MuscleError
 from muscle_daemon.domain.memory import Rule
 from muscle_daemon.domain.text import one_line
-from muscle_daemon.memory import recall, rule_edits, rules
+from muscle_daemon.memory import rule_edits, rules, transaction
 from muscle_daemon.models.dialects import Prompt
 from muscle_daemon.models.session import ModelSession
 from muscle_daemon.publishing import escaping
@@ -73,8 +73,7 @@ async def run(
                 free = {i: rule for i, rule in free.items() if rule not in group}
         return ConsolidationResult(changed, merged, len(answer.items) - len(changed))
 
-    async with request.services.locks.hold(recall.LOCK):
-        return await database.write(apply)
+    return await transaction.run(request, apply)
 
 
 def _learned(connection: Connection) -> dict[str, Rule]:

@@ -1,24 +1,20 @@
 """Findings from an agent or a person. They are placed and masked exactly as a model's are."""
 
-import os
 from collections.abc import Sequence
 from typing import Any
 
 import anyio
 
-from muscle_client.wire.project import is_within
 from muscle_daemon.domain.finding import Finding, identify
 from muscle_daemon.domain.source import Source
-from muscle_daemon.memory import recall
+from muscle_daemon.memory import recall, transaction
 from muscle_daemon.memory.recall import Observation, Recall
 from muscle_daemon.memory.tracking import SeenFinding
 from muscle_daemon.memory.update import Update
 from muscle_daemon.publishing import publish
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.stages import pieces, placing, prompt
-from muscle_daemon.stages.context import StageContext
-from muscle_daemon.store.cache import Cache
-from muscle_daemon.system.masking import credentials_in
+from muscle_daemon.stages.context import StageContext, open_source, reading_context
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.workspace.scope import Scope
 from muscle_daemon.workspace.snapshot import Snapshot
@@ -33,7 +29,7 @@ async def submit(
     distinct = {(f.file, f.line, f.title.lower()): f for f in placed if f}
     sights = [SeenFinding(f, sources[f.file], "reported") for f in identify(distinct.values())]
     seen = Observation(Scope("file", ""), Snapshot(list(sources.values())), {}, sights)
-    async with services.locks.hold(recall.LOCK):
+    async with transaction.begin(request):
         recalled = await recall.recall(
             request, seen, context, settings, Update(actor=request.actor)
         )
@@ -41,29 +37,6 @@ async def submit(
         await services.database.write(lambda c: recall.store(c, recalled, settings))
     await publish.refresh(request, settings, host_files=False)
     return recalled, [index for index, finding in enumerate(placed) if finding is None]
-
-
-def reading_context(request: Request) -> StageContext:
-    services, credentials = request.services, credentials_in(request.caller.env)
-    cache = Cache(services.database, writable=False)
-    return StageContext(
-        cache, services.locks, services.address.scratch, credentials, lambda *_: None
-    )
-
-
-def open_source(request: Request, name: str, settings: Settings) -> Source | None:
-    """A text file inside the checkout, named from its root or else from the caller's folder."""
-    root = request.project.checkout
-    for start in (root, request.caller.cwd):
-        try:
-            path = os.path.realpath(os.path.join(start, name))
-            relative = os.path.relpath(path, root)
-            if is_within(path, root) and not {".git", ".muscle"} & set(relative.split("/")):
-                found = request.services.files.open(root, relative, settings.review.max_file_bytes)
-                return None if isinstance(found, str) else found.source(relative)
-        except (OSError, ValueError):
-            continue
-    return None
 
 
 def _place(

@@ -3,6 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+_SESSION_VARIABLES = {
+    "CODEX_SESSION_ID": "codex",
+    "CODEX_THREAD_ID": "codex",
+    "CLAUDE_CODE_SESSION_ID": "claude",
+}
+
 
 @dataclass(frozen=True)
 class Caller:
@@ -11,3 +17,11 @@ class Caller:
     cwd: str
     checkout: str
     env: Mapping[str, str] = field(repr=False)
+
+
+def host_session(env: Mapping[str, str]) -> tuple[str, str] | None:
+    """Return the id and the host of the coding agent's session that this environment belongs to."""
+    for name, host in _SESSION_VARIABLES.items():
+        if env.get(name, "").strip():
+            return env[name], host
+    return None

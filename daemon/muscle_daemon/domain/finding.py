@@ -126,3 +126,11 @@ def identify(findings: Iterable[Finding]) -> list[Finding]:
         finding.id = digest(key, seen[key])[:12]
         seen[key] += 1
     return named
+
+
+class SeverityCounts(Record):
+    critical: int = 0
+    high: int = 0
+    medium: int = 0
+    low: int = 0
+    info: int = 0

@@ -14,11 +14,11 @@ from muscle_daemon.domain.text import one_line, plain, shown_path
 from muscle_daemon.filters import definitions, running, shortening
 from muscle_daemon.filters.definitions import Filter, FilterFile, InvalidFileError
 from muscle_daemon.filters.shortening import FILE
-from muscle_daemon.project import setup
 from muscle_daemon.runtime.operation import Params, operation, option
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.system import home, trust
 from muscle_daemon.system.process import ProcessError
+from muscle_daemon.workspace import ignore_file
 
 _MOST_FAULTS = 10
 
@@ -219,7 +219,7 @@ async def _make_committable(request: Request, source: FilterFile) -> list[str]:
     state = os.path.dirname(source.path)
     with contextlib.suppress(OSError, MuscleError):
         if not request.services.private:
-            setup.let_git_see_filters(state)
+            ignore_file.let_git_see_filters(state)
         if request.project.git_dir:
             git = request.git.using(GIT_LITERAL_PATHSPECS="0")
             if not (await git.attempt("check-ignore", "-q", source.path)).status:

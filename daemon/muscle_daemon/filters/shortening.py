@@ -19,7 +19,7 @@ from muscle_daemon.runtime.request import Request
 from muscle_daemon.store import tallies
 from muscle_daemon.system import recording, trust
 from muscle_daemon.system.process import ProcessError
-from muscle_daemon.toolchain.running import SHOWN
+from muscle_daemon.system.recording import EXCERPT_LENGTH
 
 FILE = f"{STATE_NAME}/{FILTERS_NAME}"
 UNTRUSTED = f"{FILE} is not used, as you have not approved this version of it."
@@ -104,7 +104,7 @@ async def _shortened(
         return run
     if found is None:
         return run
-    text = recording.excerpt(found.with_note(run.exit_status, run.output_file)[0], SHOWN)
+    text = recording.excerpt(found.with_note(run.exit_status, run.output_file)[0], EXCERPT_LENGTH)
     if not _is_worth_it(found, os.path.getsize(run.output_file), len(text.encode())):
         return run
     # Counted against the excerpt that would have been shown, and not the whole output.

@@ -6,7 +6,6 @@ from pydantic import Field
 from sqlalchemy import Connection
 
 from muscle_client.wire.errors import EXIT_INCOMPLETE, EXIT_REFUSED, MuscleError, write_error
-from muscle_daemon.agents.hooks import lane_journal
 from muscle_daemon.domain.finding import Finding
 from muscle_daemon.domain.fixing import FixState, FixView
 from muscle_daemon.domain.memory import UNRESOLVED
@@ -230,7 +229,9 @@ async def verify_(request: Request, params: VerifyParams) -> Plan:
     async def run(job: Job) -> dict[str, Any]:
         async with request.model_session(model, settings.model, job) as session:
             result = await verify.run(request, job, settings, scope, findings, session)
-        await lane_journal.note_check(request, "muscle verify", result.verification)
+        await request.services.callbacks.checks_finished(
+            request, "muscle verify", result.verification
+        )
         return result.model_dump()
 
     return Plan(run, params.pinned() | {"target": "."}, f"since {scope.base[:8]}", stored=stored)

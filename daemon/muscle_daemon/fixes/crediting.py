@@ -5,16 +5,16 @@ from collections.abc import Mapping, Sequence
 from sqlalchemy import Connection
 
 from muscle_client.wire.errors import MuscleError
-from muscle_daemon.curation import submission
 from muscle_daemon.domain.memory import UNRESOLVED, Change, Sighting
 from muscle_daemon.domain.source import UnreadableError
 from muscle_daemon.domain.text import plain
 from muscle_daemon.fixes import records
 from muscle_daemon.fixes.records import FixRecord
 from muscle_daemon.lessons import teaching
-from muscle_daemon.memory import ledger, matching, recall, rule_edits, rules
+from muscle_daemon.memory import ledger, matching, rule_edits, rules, transaction
 from muscle_daemon.memory.update import Update
 from muscle_daemon.runtime.request import Request
+from muscle_daemon.stages.context import open_source, reading_context
 from muscle_daemon.stages.prompt import view_of
 from muscle_daemon.system.process import ProcessError
 from muscle_daemon.system.settings import Settings
@@ -49,13 +49,13 @@ async def close(
     request: Request, settings: Settings, changes: Mapping[str, Change | None], summary: str
 ) -> list[str]:
     """By finding. Where no change is given it is looked for. Returns the checks that are new."""
-    database, context = request.memory(), submission.reading_context(request)
+    database, context = request.memory(), reading_context(request)
     history, update, sources = await History.of(request.project, request.git), Update(), {}
-    async with request.services.locks.hold(recall.LOCK):
+    async with transaction.begin(request):
         for entry in await database.read(
             lambda connection: ledger.by_id(connection, list(changes))
         ):
-            source = submission.open_source(request, entry.file, settings)
+            source = open_source(request, entry.file, settings)
             if entry.state in UNRESOLVED and source:
                 sources[entry.file] = source
                 change = changes[entry.id] or matching.change_near(
@@ -92,5 +92,4 @@ async def withdraw(request: Request, settings: Settings, undone: Sequence[FixRec
                         connection, rule, f"Fix {record.id} was undone.", settings.memory
                     )
 
-    async with request.services.locks.hold(recall.LOCK):
-        await request.memory().write(change)
+    await transaction.run(request, change)

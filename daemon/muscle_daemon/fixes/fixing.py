@@ -17,6 +17,7 @@ from muscle_daemon.domain.text import digest, now, shown_path
 from muscle_daemon.fixes import candidates, landing, proposals, records, regression_tests, verifier
 from muscle_daemon.fixes.batches import Trial
 from muscle_daemon.fixes.candidates import Candidate, Originals
+from muscle_daemon.fixes.landing import TextsOnTrial
 from muscle_daemon.fixes.records import FixRecord
 from muscle_daemon.fixes.verifier import CheckEnvironment
 from muscle_daemon.jobs.job import Job
@@ -87,7 +88,7 @@ async def fix(
                 for candidate in (c for c in choice.candidates if error.path in c.files):
                     candidate.verdict.doubt(f"{error}, so the fix was not kept")
     finally:
-        request.services.on_trial.difference_update(bench.digests)
+        request.services.state(TextsOnTrial).digests.difference_update(bench.digests)
 
 
 class _Workbench:
@@ -146,7 +147,7 @@ class _Workbench:
 
     def _note_trial(self, digests: set[str]) -> None:
         self.digests |= digests
-        self._request.services.on_trial |= digests
+        self._request.services.state(TextsOnTrial).digests |= digests
 
     async def _lab(self, execution: Execution) -> CheckEnvironment:
         """A worktree is made only when the user's files are as they were."""

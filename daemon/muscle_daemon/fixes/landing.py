@@ -6,6 +6,7 @@ import os
 import secrets
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import anyio
 from sqlalchemy import Connection
@@ -19,7 +20,8 @@ from muscle_daemon.fixes import patch, records
 from muscle_daemon.fixes.patch import Edit, PatchError
 from muscle_daemon.fixes.records import FixRecord
 from muscle_daemon.memory import escalations
-from muscle_daemon.runtime.request import Request, Services
+from muscle_daemon.runtime.request import Request
+from muscle_daemon.runtime.services import Services
 from muscle_daemon.store import audit
 from muscle_daemon.system import recording
 from muscle_daemon.system.masking import mask
@@ -30,6 +32,13 @@ from muscle_daemon.workspace.journal import FileChangedError, Journal
 
 _LOG = logging.getLogger(__name__)
 _FAILURES_TO_ESCALATE = 2
+
+
+@dataclass
+class TextsOnTrial:
+    """The digests of texts that fixes have put into the user's files only to test them."""
+
+    digests: set[str] = field(default_factory=set)
 
 
 def new_journal(request: Request, originals: Mapping[str, bytes]) -> Journal:

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Sequence
 
 from muscle_daemon.analyzers import learned, running
-from muscle_daemon.curation import submission
 from muscle_daemon.domain.finding import Finding, likeness
 from muscle_daemon.domain.fixing import Verdict
 from muscle_daemon.fixes import guards, structure
@@ -12,6 +11,7 @@ from muscle_daemon.fixes.patch import FileChange
 from muscle_daemon.lessons import stage
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.stages import static
+from muscle_daemon.stages.context import reading_context
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.workspace import content
 
@@ -68,7 +68,7 @@ async def _analyze(
     texts: Sequence[tuple[str, str | None]],
     verdict: Verdict,
 ) -> list[Finding]:
-    context = submission.reading_context(request)
+    context = reading_context(request)
     sources = [content.from_text(path, text).source(path) for path, text in texts if text]
     outcomes = [await static.review(sources, context)]
     outcomes += [await stage.review(checks, sources, context)] if checks.runnables else []

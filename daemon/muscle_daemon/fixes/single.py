@@ -2,25 +2,20 @@
 
 from collections.abc import Sequence
 
-import anyio
 from pydantic import Field
 
 from muscle_client.wire.errors import EXIT_GATE, EXIT_INCOMPLETE
-from muscle_daemon.curation import submission
 from muscle_daemon.domain.evaluation import CheckRun
-from muscle_daemon.domain.finding import with_code
 from muscle_daemon.domain.fixing import FixView
 from muscle_daemon.domain.memory import Entry
 from muscle_daemon.domain.record import Record
-from muscle_daemon.domain.source import Source
 from muscle_daemon.fixes import crediting, fixing
 from muscle_daemon.jobs.job import Job
 from muscle_daemon.memory import matching
+from muscle_daemon.memory.tracking import located
 from muscle_daemon.models.session import ModelSession
 from muscle_daemon.publishing import publish
 from muscle_daemon.runtime.request import Request
-from muscle_daemon.stages import prompt
-from muscle_daemon.system.settings import Settings
 
 
 class Attempted(Record):
@@ -30,22 +25,6 @@ class Attempted(Record):
     test_runs: int
     warnings: list[str]
     exit_code: int
-
-
-async def located(
-    request: Request, settings: Settings, entry: Entry, margin: int
-) -> tuple[Entry, Source] | None:
-    """The entry where its code is now, framed by that many lines. None if its code is gone."""
-
-    def look() -> tuple[Entry, Source] | None:
-        if not (source := submission.open_source(request, entry.file, settings)):
-            return None
-        lines = prompt.view_of(source, submission.reading_context(request)).lines
-        unmoved = source.digest == entry.seen.digest and entry.state != "fixed"
-        place = entry if unmoved else matching.relocate([entry], lines).get(entry.id)
-        return (with_code(place, lines, margin), source) if place else None
-
-    return await anyio.to_thread.run_sync(look)
 
 
 async def fix(

@@ -13,7 +13,7 @@ from muscle_daemon.generation import outcomes, report, sessions
 from muscle_daemon.generation.options import session_folder
 from muscle_daemon.generation.records import GAVE_UP, Iteration, RunSession, Status
 from muscle_daemon.memory import escalations
-from muscle_daemon.runtime.request import Services
+from muscle_daemon.runtime.services import Services
 
 INTERRUPTED = "Its daemon ended before it did."
 

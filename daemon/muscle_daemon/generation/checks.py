@@ -9,21 +9,20 @@ from dataclasses import replace
 import anyio
 
 from muscle_daemon.analyzers import learned
-from muscle_daemon.curation import submission
 from muscle_daemon.domain.evaluation import CheckResult, CheckRun, Problem
 from muscle_daemon.domain.finding import rank
 from muscle_daemon.domain.globs import folders_above
 from muscle_daemon.domain.languages import language_of
 from muscle_daemon.domain.source import Source
 from muscle_daemon.generation.files import OutputFolder, backup_of
-from muscle_daemon.generation.options import EvalMode, RunOptions, from_checkout, repository_of
+from muscle_daemon.generation.options import EvalMode, RunOptions, repository_of
 from muscle_daemon.generation.records import WrittenFile
 from muscle_daemon.generation.verdict import CheckResults, holds_tests
 from muscle_daemon.jobs.job import Job
 from muscle_daemon.lessons import stage as learned_stage
-from muscle_daemon.runtime.request import Request
+from muscle_daemon.runtime.request import Request, from_checkout
 from muscle_daemon.stages import static
-from muscle_daemon.stages.context import StageResult
+from muscle_daemon.stages.context import StageResult, reading_context
 from muscle_daemon.system.scratch import put
 from muscle_daemon.system.settings import CheckSettings
 from muscle_daemon.toolchain import detection, python, setup
@@ -161,7 +160,7 @@ async def _analyzed(
     request: Request, order: RunOptions, sources: Mapping[str, Source]
 ) -> list[CheckResult]:
     """What a review would say of the session's files, without a model."""
-    context, files = submission.reading_context(request), list(sources.values())
+    context, files = reading_context(request), list(sources.values())
     paths = {source.path: path for path, source in sources.items()}
 
     def result(name: str, outcome: StageResult, least: str, started: float) -> list[CheckResult]:

@@ -27,18 +27,13 @@ from muscle_daemon.generation import (
 )
 from muscle_daemon.generation.checkpoints import Checkpoints
 from muscle_daemon.generation.files import Claims, OutputFolder
-from muscle_daemon.generation.options import (
-    RunOptions,
-    from_checkout,
-    repository_of,
-    session_folder,
-)
+from muscle_daemon.generation.options import RunOptions, repository_of, session_folder
 from muscle_daemon.generation.records import GAVE_UP, Iteration, RunSession, Status, Strategy, owned
 from muscle_daemon.jobs.job import Job
 from muscle_daemon.models import session as models
 from muscle_daemon.models.dialects import Prompt
 from muscle_daemon.models.endpoint import Endpoint
-from muscle_daemon.runtime.request import Request
+from muscle_daemon.runtime.request import Request, from_checkout
 
 _ROOMS = (survey.ROOM, survey.ROOM // 4, survey.ROOM // 16)
 """For a model whose context turns out to be small."""

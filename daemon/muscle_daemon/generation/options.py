@@ -18,7 +18,8 @@ from muscle_daemon.context_packs.packs import Pack
 from muscle_daemon.domain.text import shown_path
 from muscle_daemon.generation import committing
 from muscle_daemon.generation.limits import Budget
-from muscle_daemon.runtime.request import Request, Services
+from muscle_daemon.runtime.request import Request, from_checkout
+from muscle_daemon.runtime.services import Services
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.toolchain import setup
 
@@ -62,12 +63,6 @@ def output_root(request: Request, output: str) -> str:
         return root
     message = f"Cannot write into {shown_path(root)}: {cause}."
     raise MuscleError("BAD_OUTPUT", message, "Name another folder with --output.")
-
-
-def from_checkout(request: Request, path: str) -> str:
-    """Relative to the checkout if it lies inside."""
-    checkout = request.project.checkout
-    return os.path.relpath(path, checkout) if is_within(path, checkout) else path
 
 
 def session_folder(services: Services, session_id: str) -> str:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from sqlalchemy import Connection
 
 from muscle_client.wire.errors import EXIT_REFUSED, MuscleError
+from muscle_daemon.domain.caller import host_session
 from muscle_daemon.domain.text import now, one_line
 from muscle_daemon.lanes import records, scopes
 from muscle_daemon.lanes.checkpoint import Checkpoint
@@ -15,11 +16,6 @@ from muscle_daemon.lanes.lane import Lane
 
 USER = "user"
 
-_VARIABLES = {
-    "CODEX_SESSION_ID": "codex",
-    "CODEX_THREAD_ID": "codex",
-    "CLAUDE_CODE_SESSION_ID": "claude",
-}
 _REMEMBERED = 50
 
 
@@ -39,10 +35,17 @@ class Actor:
         return time.time() - latest > self.idle_seconds
 
 
+@dataclass
+class WriterActivity:
+    """When the hooks of each host session that writes a Lane last called."""
+
+    heard_from: dict[str, float] = field(default_factory=dict)
+
+
 def identity(given: str | None, env: Mapping[str, str]) -> tuple[str, str | None]:
-    """The writer and its platform."""
-    name = next((name for name in _VARIABLES if env.get(name, "").strip()), None)
-    return one_line(given or (env[name] if name else USER), 100), _VARIABLES.get(name or "")
+    """Return the writer's id and its host. An id that was given wins over the environment's."""
+    session, host = host_session(env) or (USER, None)
+    return one_line(given or session, 100), host
 
 
 def refusal(lane: Lane, writer: str) -> MuscleError | None:

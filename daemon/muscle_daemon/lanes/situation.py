@@ -23,7 +23,7 @@ from muscle_daemon.lanes.brief import (
 )
 from muscle_daemon.lanes.checkpoint import LIMIT
 from muscle_daemon.lanes.lane import Lane
-from muscle_daemon.lanes.ownership import Actor
+from muscle_daemon.lanes.ownership import Actor, WriterActivity
 from muscle_daemon.memory import ledger
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.workspace import manifest
@@ -56,7 +56,12 @@ class Situation:
 def actor_of(request: Request, writer: str | None) -> Actor:
     idle = request.configuration().settings.lanes.idle_seconds
     who = ownership.identity(writer, request.caller.env)
-    return Actor(*who, shown_path(request.project.checkout), idle, request.services.heard_from)
+    return Actor(
+        *who,
+        shown_path(request.project.checkout),
+        idle,
+        request.services.state(WriterActivity).heard_from,
+    )
 
 
 async def workspace_of(request: Request) -> Manifest:

@@ -9,17 +9,17 @@ from sqlalchemy import Connection
 
 from muscle_client.wire.errors import EXIT_REFUSED, MuscleError, write_error
 from muscle_client.wire.files import read_or_empty, write_atomically
-from muscle_daemon.curation import submission
-from muscle_daemon.curation.api.rules import RuleView, viewed
 from muscle_daemon.domain.finding import Finding, identify
 from muscle_daemon.domain.memory import Rule
 from muscle_daemon.domain.record import Record
 from muscle_daemon.jobs.job import Job, Plan
 from muscle_daemon.lessons import replay, rule_files, stage, teaching
 from muscle_daemon.memory import rules
+from muscle_daemon.memory.rules import RuleView, viewed
 from muscle_daemon.publishing import publish
 from muscle_daemon.runtime.operation import Params, operation, option
 from muscle_daemon.runtime.request import Request
+from muscle_daemon.stages.context import reading_context
 from muscle_daemon.store import audit, state
 from muscle_daemon.workspace import fixes
 from muscle_daemon.workspace.scope import pin
@@ -84,7 +84,7 @@ async def learn(request: Request, params: LearnParams) -> Plan:
             [each for rule in found if not rule.archived_by for each in rule_files.runnables(rule)],
             checkout=request.project.checkout,
         )
-        context = replace(submission.reading_context(request), progress=job.progress)
+        context = replace(reading_context(request), progress=job.progress)
         swept = await stage.review(checks, tree.sources, context)
         done = await publish.refresh(request, settings, host_files=not job.background)
         return Learned(

@@ -14,11 +14,10 @@ from muscle_daemon.domain.languages import is_test, language_of
 from muscle_daemon.domain.memory import Entry, Rule, Trigger
 from muscle_daemon.domain.source import Source, UnreadableError
 from muscle_daemon.domain.text import digest, now, one_line, shown_path
-from muscle_daemon.fixes import records
 from muscle_daemon.lessons import mining
 from muscle_daemon.lessons.admission import Admission
 from muscle_daemon.lessons.mining import FixedFile, MinedFix, TreeFile
-from muscle_daemon.memory import recall, rules, scoring
+from muscle_daemon.memory import ledger, rules, scoring, transaction
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.store import audit
 from muscle_daemon.store.cache import Cache
@@ -132,7 +131,6 @@ async def admit(
     like: Sequence[Entry] = (),
 ) -> tuple[Admission, list[Rule]]:
     """Returns what was admitted, and the rules that the fixes led to. `like` are their findings."""
-    database = request.services.database
     files = await anyio.to_thread.run_sync(lambda: list(_files(tree.sources)))
     survey = await mining.survey(
         (r for lessons in mined for x in lessons for r in x["ladder"]), files
@@ -170,8 +168,7 @@ async def admit(
             connection, [rule.id for rule in touched], settings.memory
         )
 
-    async with request.services.locks.hold(recall.LOCK):
-        return await database.write(store)
+    return await transaction.run(request, store)
 
 
 async def from_ledger(
@@ -179,11 +176,9 @@ async def from_ledger(
 ) -> list[Rule]:
     """Learn from findings that a review has just seen fixed. An analyzer needs no such help."""
     by_path, ids = {source.path: source for source in sources}, [entry.id for entry in fixed]
-    tried = (
-        await request.services.database.read(lambda c: records.of_findings(c, ids)) if ids else []
-    )
     # A fix that was applied on the user's word alone is no model for others.
-    doubtful = {each.finding for each in tried if each.applied and each.verification != "passed"}
+    database = request.services.database
+    doubtful = await database.read(lambda c: ledger.fixed_without_proof(c, ids)) if ids else set()
     pairs = [
         (entry, fix)
         for entry in fixed

@@ -22,7 +22,7 @@ from muscle_daemon.domain.finding import State, rank
 from muscle_daemon.domain.memory import Entry
 from muscle_daemon.domain.text import one_line
 from muscle_daemon.store import rows
-from muscle_daemon.store.tables import finding_counts, findings
+from muscle_daemon.store.tables import finding_counts, findings, fixes
 
 _SHORTEST_PREFIX = 4
 _ORDER = (findings.c.rank, findings.c.file, findings.c.line, findings.c.number)
@@ -186,3 +186,13 @@ def _mentions(connection: Connection, words: str) -> ColumnElement[bool]:
     columns = [findings.c[name] for name in ("title", "description", "quote", "file", "reason")]
     each = (or_(*(func.instr(func.lower(c), term.lower()) > 0 for c in columns)) for term in terms)
     return and_(true(), *each)
+
+
+def fixed_without_proof(connection: Connection, ids: Sequence[str]) -> set[str]:
+    """Return those of these findings whose applied fix did not pass verification."""
+    unproven = fixes.c.state == "applied", fixes.c.details["verification"].as_string() != "passed"
+    queries = (
+        select(fixes.c.finding).where(fixes.c.finding.in_(batch), *unproven)
+        for batch in rows.batches(ids)
+    )
+    return {finding for query in queries for finding in connection.scalars(query)}

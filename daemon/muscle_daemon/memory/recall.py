@@ -28,9 +28,6 @@ from muscle_daemon.workspace.history import History
 from muscle_daemon.workspace.scope import Scope
 from muscle_daemon.workspace.snapshot import Snapshot
 
-LOCK = "ledger"
-"""Held from reading entries until their changes are stored."""
-
 _FEW_FILES = 50
 
 

@@ -3,13 +3,14 @@
 import secrets
 from collections.abc import Collection, Iterable, Sequence
 
+from pydantic import Field
 from sqlalchemy import Connection, func, select
 
 from muscle_client.wire.errors import MuscleError
 from muscle_daemon.domain import globs
 from muscle_daemon.domain.memory import Rule
 from muscle_daemon.domain.text import one_line
-from muscle_daemon.store import rows
+from muscle_daemon.store import rows, state
 from muscle_daemon.store.tables import rules
 
 PREFIX = "r-"
@@ -86,3 +87,18 @@ def headings(connection: Connection) -> list[tuple[str, str | None, str, str]]:
 def counts(connection: Connection) -> dict[str, int]:
     query = select(rules.c.status, func.count()).group_by(rules.c.status)
     return rows.tallies(connection, query)
+
+
+class RuleView(Rule):
+    published: bool = Field(description="Whether it is in the block last written to a host file.")
+    gates: bool | None = Field(description="For a check: whether it gives findings, or only leads.")
+
+
+def viewed(connection: Connection, found: list[Rule]) -> list[RuleView]:
+    published = state.published(connection) or []
+    return [
+        RuleView(
+            **dict(rule), published=rule.id in published, gates=rule.gating if rule.check else None
+        )
+        for rule in found
+    ]

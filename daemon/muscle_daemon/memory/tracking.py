@@ -8,13 +8,18 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from muscle_daemon.domain.finding import Finding
+import anyio
+
+from muscle_daemon.domain.finding import Finding, with_code
 from muscle_daemon.domain.memory import Entry
 from muscle_daemon.domain.source import Source, UnreadableError
 from muscle_daemon.domain.text import squeeze
 from muscle_daemon.memory import matching
 from muscle_daemon.memory.ledger import Trace
 from muscle_daemon.memory.update import Update
+from muscle_daemon.runtime.request import Request
+from muscle_daemon.stages import context, prompt
+from muscle_daemon.system.settings import Settings
 from muscle_daemon.workspace.snapshot import Snapshot
 
 Lines = Callable[[Source], list[str]]
@@ -208,3 +213,19 @@ def _moved(entry: Entry, home: Source, update: Update) -> Entry:
     moved = update.keep(entry, file=home.path, present=True)
     update.note(moved, "moved", f"From {entry.file} to {home.path}")
     return moved
+
+
+async def located(
+    request: Request, settings: Settings, entry: Entry, margin: int
+) -> tuple[Entry, Source] | None:
+    """The entry where its code is now, framed by that many lines. None if its code is gone."""
+
+    def look() -> tuple[Entry, Source] | None:
+        if not (source := context.open_source(request, entry.file, settings)):
+            return None
+        lines = prompt.view_of(source, context.reading_context(request)).lines
+        unmoved = source.digest == entry.seen.digest and entry.state != "fixed"
+        place = entry if unmoved else matching.relocate([entry], lines).get(entry.id)
+        return (with_code(place, lines, margin), source) if place else None
+
+    return await anyio.to_thread.run_sync(look)

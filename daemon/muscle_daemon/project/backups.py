@@ -1,13 +1,9 @@
-"""Make backups while the daemon runs, and put one back while it does not."""
+"""Find, inspect and restore backups. Restoring stops the daemon first."""
 
 import contextlib
-import logging
 import os
-import sqlite3
-import time
-from collections.abc import Iterator
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import func, select
 
 from muscle_client.wire import control
 from muscle_client.wire.errors import EXIT_REFUSED, MuscleError, write_error
@@ -15,43 +11,8 @@ from muscle_client.wire.files import remove_if_present
 from muscle_client.wire.project import Project
 from muscle_daemon.domain.text import one_line
 from muscle_daemon.project import setup
-from muscle_daemon.runtime.request import Services
-from muscle_daemon.store import audit, backups, schema, state, tables
-from muscle_daemon.store.backups import Backup, Kind
+from muscle_daemon.store import audit, backups, schema, tables
 from muscle_daemon.store.engine import explained, make_engine
-
-_LOG = logging.getLogger(__name__)
-_DAY = 86400
-
-
-async def create(services: Services, kind: Kind) -> Backup:
-    path = backups.new_path(services.project.state, kind)
-    await _copy(services, path)
-    made = backups.describe(path)
-    actor: audit.Actor = "user" if kind == "manual" else "muscle"
-    event = audit.event("backup_created", made.id, f"{made.bytes:,} bytes", actor)
-    await services.database.write(lambda connection: audit.record(connection, [event]))
-    await keep_safe(services)
-    return made
-
-
-async def daily(services: Services) -> None:
-    with _logged():
-        async with services.locks.hold("backup"):
-            if (
-                time.time()
-                - backups.newest_time(backups.folder_of(services.project.state), "daily")
-                > _DAY
-            ):
-                await create(services, "daily")
-
-
-async def keep_safe(services: Services) -> None:
-    """Bring up to date the copy in git's folder. This works even after `.muscle/` was deleted."""
-    with _logged():
-        if folder := backups.safety_folder(services.project):
-            name = await services.database.write(state.identity)
-            await _copy(services, os.path.join(folder, f"safety-{name}.db"))
 
 
 def find(project: Project, backup_id: str) -> str:
@@ -113,22 +74,3 @@ def _set_aside(project: Project) -> str:
                 os.rename(project.database + suffix, kept + suffix)
         os.utime(kept)
     return kept
-
-
-async def _copy(services: Services, path: str) -> None:
-    def copy(connection: Connection) -> None:
-        raw = connection.connection.driver_connection
-        assert isinstance(raw, sqlite3.Connection)
-        backups.copy(raw, path)
-        backups.prune(os.path.dirname(path))
-
-    await services.database.read(copy)
-
-
-@contextlib.contextmanager
-def _logged() -> Iterator[None]:
-    """A backup that nobody asked for must not fail the work that they did ask for."""
-    try:
-        yield
-    except (MuscleError, OSError) as error:
-        _LOG.warning("No backup was made: %s", error)

@@ -11,7 +11,9 @@ import anyio
 from muscle_client.wire.address import runtime_folder
 from muscle_client.wire.errors import MuscleError
 from muscle_client.wire.project import CACHE_NAME, EVENTS_NAME, Project
-from muscle_daemon.runtime.request import Services
+from muscle_daemon.agents.hooks.state import HookState
+from muscle_daemon.lanes.ownership import WriterActivity
+from muscle_daemon.runtime.services import Services
 from muscle_daemon.store import backups, retention
 from muscle_daemon.system import litter
 
@@ -35,11 +37,13 @@ async def tidy(services: Services, *, rows: bool = True) -> None:
 
 
 def _forget(services: Services) -> None:
-    heard = services.heard_from
+    heard = services.state(WriterActivity).heard_from
     for session in sorted(heard, key=heard.__getitem__)[:-_SESSIONS_HEARD]:
         del heard[session]
     if not services.runner.active() and not services.background.pending:
-        services.finished_turns.clear()  # The jobs that were to learn from them never ran.
+        services.state(
+            HookState
+        ).finished_turns.clear()  # The jobs that were to learn from them never ran.
 
 
 def _clear_files(project: Project) -> None:

@@ -10,14 +10,13 @@ from typing import Any, NamedTuple
 from muscle_client.wire import control
 from muscle_client.wire.address import address_of, try_lock
 from muscle_client.wire.errors import EXIT_REFUSED, MuscleError, write_error
-from muscle_client.wire.files import read_or_empty, remove_if_present, write_atomically
+from muscle_client.wire.files import remove_if_present
 from muscle_client.wire.project import (
     BACKUPS_NAME,
     CACHE_NAME,
     CONFIG_NAME,
     DATABASE_NAME,
     EVENTS_NAME,
-    FILTERS_NAME,
     FIXES_NAME,
     LOGS_NAME,
     OUTPUT_NAME,
@@ -33,17 +32,11 @@ from muscle_daemon.publishing.summaries import ACTIVE_NAME, MEMORY_NAME
 from muscle_daemon.store import backups, schema
 from muscle_daemon.system import configuration, settings_file
 from muscle_daemon.system.settings import FIELDS
+from muscle_daemon.workspace.ignore_file import (
+    IGNORE_NAME,
+    keep_out_of_git,
+)
 
-IGNORE_NAME = ".gitignore"
-
-_IGNORE_RULES = f"""\
-# Written by muscle. State stays on this machine; settings and rules may be committed.
-/*
-!/{IGNORE_NAME}
-!/{CONFIG_NAME}
-!/{FILTERS_NAME}
-!/rules/
-"""
 _FIRST_SETTINGS = ("project.related_project_mode", "project.model_pack_mode")
 _DATA_FOLDERS = (BACKUPS_NAME, FIXES_NAME, PLANS_NAME, REPORTS_NAME, SESSIONS_NAME)
 _LOCK_SECONDS = 15
@@ -84,7 +77,7 @@ def prepare_folder(project: Project) -> None:
     _require_folder(project)
     try:
         os.makedirs(project.state, exist_ok=True)
-        _keep_out_of_git(project.state)
+        keep_out_of_git(project.state)
     except OSError as error:
         raise write_error(error, project.state) from error
 
@@ -164,23 +157,3 @@ def _lock(state: str, deadline: float) -> Iterator[bool]:
     finally:
         if descriptor is not None:
             os.close(descriptor)
-
-
-def _keep_out_of_git(state: str) -> None:
-    path = os.path.join(state, IGNORE_NAME)
-    present = "" if os.path.islink(path) else read_or_empty(path)
-    if not {"/*", "*"} & set(present.splitlines()):
-        # Ours go first, so that the user's own exceptions still win.
-        write_atomically(path, os.fsencode(_IGNORE_RULES + present))
-    else:
-        let_git_see_filters(state)
-
-
-def let_git_see_filters(state: str) -> None:
-    """Add the exception to rules of ours that lack it, unless the user has ruled on that file."""
-    path, anchor = os.path.join(state, IGNORE_NAME), f"!/{CONFIG_NAME}"
-    present = "" if os.path.islink(path) or os.path.islink(state) else read_or_empty(path)
-    if anchor in present.splitlines() and FILTERS_NAME not in present:
-        ending = "\r\n" if "\r\n" in present else "\n"
-        text = present.replace(anchor, f"{anchor}{ending}!/{FILTERS_NAME}", 1)
-        write_atomically(path, os.fsencode(text))

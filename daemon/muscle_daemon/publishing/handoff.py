@@ -29,7 +29,8 @@ def plan(
         ]
     if done:
         rows = (
-            f"- {escaping.code(f'{fix.file}:{fix.line}')}: {escaping.line(fix.title)} (fix {fix.id})"
+            f"- {escaping.code(f'{fix.file}:{fix.line}')}: "
+            f"{escaping.line(fix.title)} (fix {fix.id})"
             for fix in done
         )
         parts += ["## Already fixed, and verified", "\n".join(rows)]

@@ -13,13 +13,12 @@ from muscle_client.wire.errors import MuscleError
 from muscle_client.wire.project import resolve
 from muscle_daemon.domain.finding import rank
 from muscle_daemon.domain.memory import OPEN, Rule
-from muscle_daemon.memory import ledger, notes, rules
+from muscle_daemon.memory import ledger, notes, review_runs, rules
 from muscle_daemon.publishing import block, host_files, markers, specialists, statement, summaries
 from muscle_daemon.publishing.block import Block
 from muscle_daemon.publishing.host_files import HostFileEdit, PublishPlan
 from muscle_daemon.publishing.skills import blocks, receipts
 from muscle_daemon.publishing.specialists import Specialist
-from muscle_daemon.review import records
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.store import audit, state, tables
 from muscle_daemon.store.database import Database
@@ -139,7 +138,7 @@ async def write_pages(database: Database, folder: str) -> list[str]:
 
     key = database.stamp(*_SOURCES)
     memory, still_open = await database.remember("pages", key, lambda: database.read(render))
-    runs = await database.read(lambda connection: records.recent(connection, 1))
+    runs = await database.read(lambda connection: review_runs.recent(connection, 1))
     last = f"{runs[0].status}, of {runs[0].target}, at {runs[0].at}" if runs else None
     pages = {
         summaries.MEMORY_NAME: memory,

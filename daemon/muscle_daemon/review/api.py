@@ -6,6 +6,7 @@ from pydantic import model_validator
 
 from muscle_client.wire.errors import EXIT_INCOMPLETE, MuscleError
 from muscle_client.wire.project import resolve
+from muscle_daemon.analyzers.running import unknown_rules
 from muscle_daemon.context_packs import packing
 from muscle_daemon.domain.finding import Level
 from muscle_daemon.domain.text import one_line, shown_path
@@ -14,8 +15,8 @@ from muscle_daemon.jobs.job import Job, Plan
 from muscle_daemon.models import allowance, budget, endpoint, prices, routes
 from muscle_daemon.models.budget import Cap
 from muscle_daemon.models.routes import Routes
-from muscle_daemon.project.api.settings import unknown_rules
 from muscle_daemon.review import pipeline
+from muscle_daemon.review.options import ReviewOptions
 from muscle_daemon.review.report import ReviewReport
 from muscle_daemon.runtime.operation import RunsProjectCode, checked_language, operation, option
 from muscle_daemon.runtime.request import Request
@@ -205,7 +206,7 @@ async def review(request: Request, params: ReviewParams) -> Plan:
     target, diff = resolve(request.caller.cwd, params.target), next(iter(params.diffs), None)
     scope = await pin(request.project, request.git, target, diff, params.base or params.commit)
     gate = params.fail_on or settings.review.fail_on
-    order = pipeline.ReviewOptions(
+    order = ReviewOptions(
         scope=scope,
         settings=settings,
         model=model,

@@ -3,7 +3,6 @@
 import contextlib
 from collections import Counter
 from collections.abc import AsyncIterator, Sequence
-from dataclasses import dataclass
 
 import anyio
 
@@ -11,36 +10,24 @@ from muscle_client.wire.decoding import decode
 from muscle_client.wire.errors import MuscleError
 from muscle_client.wire.project import CONFIG_NAME, STATE_NAME
 from muscle_daemon.domain import globs
-from muscle_daemon.domain.finding import Finding, Level
+from muscle_daemon.domain.finding import Finding
 from muscle_daemon.domain.source import Source
 from muscle_daemon.memory import ledger
 from muscle_daemon.models.session import ModelSession
+from muscle_daemon.review.options import ReviewOptions
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.stages import guidelines, model_review
 from muscle_daemon.stages.briefs import Briefs
 from muscle_daemon.stages.context import StageContext
-from muscle_daemon.stages.depth import Depth
 from muscle_daemon.system import settings_file
 from muscle_daemon.system.settings import ReviewSettings
 from muscle_daemon.workspace import fixes, packages, tree
-from muscle_daemon.workspace.scope import Scope
-
-
-@dataclass(frozen=True)
-class Order:
-    scope: Scope
-    settings: ReviewSettings
-    depth: Depth
-    floor: Level
-    background: str
-    packages: Sequence[str] | None = None
-    """The installed packages to show the model. With none named, all that are imported."""
 
 
 @contextlib.asynccontextmanager
 async def stage(
     request: Request,
-    order: Order,
+    options: ReviewOptions,
     sources: Sequence[Source],
     known: Sequence[Finding],
     session: ModelSession,
@@ -48,7 +35,7 @@ async def stage(
     warnings: list[str],
 ) -> AsyncIterator[model_review.ModelStage]:
     """`known` is what the analyzers and the learned checks have found."""
-    settings, scope, services = order.settings, order.scope, request.services
+    settings, scope, services = options.settings.review, options.scope, request.services
     place = request.project, request.git, context.scratch, services.files
     async with tree.opened(*place, settings.max_file_bytes, context.credentials) as files:
         # What is excluded from a review does not reach the model by the side door either.
@@ -58,10 +45,10 @@ async def stage(
         if base and settings.instructions:
             settings = await _with_instructions_of(request, base, settings)
         rules = await guidelines.load(files, [s.path for s in sources], settings, base)
-        background = order.background
-        if order.packages is not None:
+        background = options.background
+        if options.packages is not None:
             text, gaps = await anyio.to_thread.run_sync(
-                packages.declarations, request.homes, sources, order.packages
+                packages.declarations, request.homes, sources, options.packages
             )
             background = f"{background}\n\n{request.masked(text)}".strip() if text else background
             warnings += gaps
@@ -74,13 +61,16 @@ async def stage(
             background,
             is_narrow=scope.kind != "folder",
         )
-        past = await _past_bugs(request) if session.budget else {}
-        named = scope.kind == "file"
         yield model_review.ModelStage(
-            model_review.Order(order.depth, settings.bundle_bytes, named, order.floor, known, past),
             session,
             briefs,
             context,
+            options.depth,
+            bundle_bytes=settings.bundle_bytes,
+            named=scope.kind == "file",
+            floor=options.floor,
+            known=known,
+            past_bugs=await _past_bugs(request) if session.budget else {},
         )
         warnings += sorted(briefs.warnings)
 

@@ -5,38 +5,36 @@ import logging
 import time
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 
 from sqlalchemy import Connection
 
 from muscle_client.wire.errors import EXIT_GATE, EXIT_INCOMPLETE, MuscleError
 from muscle_daemon.analyzers import running
 from muscle_daemon.domain.coverage import Coverage, Gap
-from muscle_daemon.domain.finding import Finding, Level, by_severity, identify, rank
+from muscle_daemon.domain.finding import Finding, Level, SeverityCounts, by_severity, identify, rank
 from muscle_daemon.domain.memory import GuidanceLine
 from muscle_daemon.domain.source import UnreadableError
 from muscle_daemon.domain.text import digest, shown_path
-from muscle_daemon.fixes import fixing
+from muscle_daemon.fixes.landing import TextsOnTrial
 from muscle_daemon.jobs.job import Job
 from muscle_daemon.lessons import stage as learned_stage
 from muscle_daemon.lessons import teaching
-from muscle_daemon.memory import guidance, recall
+from muscle_daemon.memory import guidance, recall, transaction
 from muscle_daemon.memory.recall import Observation, Recall
 from muscle_daemon.memory.tracking import SeenFinding
 from muscle_daemon.memory.update import Update
 from muscle_daemon.models import usage
-from muscle_daemon.models.budget import Cap
 from muscle_daemon.models.endpoint import Endpoint, NoModel
 from muscle_daemon.models.session import ModelSession
-from muscle_daemon.project import backups
 from muscle_daemon.publishing import publish
 from muscle_daemon.review import model_setup, modes, records, suggestions
-from muscle_daemon.review.report import Gate, ReviewReport, ScopeSummary, SeverityCounts
+from muscle_daemon.review.options import ReviewOptions
+from muscle_daemon.review.report import Gate, ReviewReport, ScopeSummary
+from muscle_daemon.runtime import online_backup
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.sharing import borrowing
 from muscle_daemon.stages import merging, static
 from muscle_daemon.stages.context import StageContext, StageResult
-from muscle_daemon.stages.depth import Depth
 from muscle_daemon.store import tallies
 from muscle_daemon.store.cache import Cache
 from muscle_daemon.system.process import ProcessError
@@ -48,44 +46,6 @@ from muscle_daemon.workspace.scope import Scope
 from muscle_daemon.workspace.snapshot import Snapshot
 
 _LOG = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class ReviewOptions:
-    """A review whose options have all been checked."""
-
-    scope: Scope
-    settings: Settings
-    model: Endpoint | NoModel
-    severity: Level
-    fail_on: Level | None
-    language: str | None
-    require_model: bool
-    new_only: bool
-    store: bool
-    warnings: list[str]
-    mode: str = "review"
-    automatic: bool = False
-    linters: bool = False
-    linters_required: bool = False
-    fixes: fixing.FixOptions | None = None
-    depth: Depth = field(default_factory=Depth)
-    budget: Cap | None = None
-    background: str = ""
-    show_refuted: bool = False
-    failsafe: bool = False
-    packages: Sequence[str] | None = None
-
-    @property
-    def floor(self) -> Level:
-        """The least severe findings shown. One that fails the gate always is."""
-        return max(self.severity, self.fail_on or "critical", key=rank)
-
-    @property
-    def consulting(self) -> model_setup.Order:
-        return model_setup.Order(
-            self.scope, self.settings.review, self.depth, self.floor, self.background, self.packages
-        )
 
 
 async def run(request: Request, order: ReviewOptions, job: Job) -> ReviewReport:
@@ -117,7 +77,7 @@ async def run(request: Request, order: ReviewOptions, job: Job) -> ReviewReport:
         in_front &= not order.fixes or any(fix.applied for fix in report.fixes)
         published = await publish.refresh(request, settings, host_files=in_front)
         report.published, report.warnings = published.written, report.warnings + published.warnings
-        await backups.daily(request.services)
+        await online_backup.daily(request.services)
     report.workflow_name = order.mode
     return report
 
@@ -132,7 +92,7 @@ async def estimate(request: Request, order: ReviewOptions, job: Job) -> ReviewRe
     reply = await request.services.database.read(lambda c: usage.usual_reply(c, "find", name))
     session = request.session(order.model, settings.model, job)
     async with model_setup.stage(
-        request, order.consulting, files.sources, known, session, context, order.warnings
+        request, order, files.sources, known, session, context, order.warnings
     ) as stage:
         guess, outcome = await stage.estimate(files.sources, reply)
     report = _report(job.id, order, files, [], _coverage(order, files, {}, session))
@@ -152,7 +112,10 @@ async def _review(
     job.progress("files")
     files = await _snapshot(request, order.scope, settings, order.language)
     job.version = _version_of(files)
-    context, on_trial = _context(request, order, job), frozenset(services.on_trial)
+    context, on_trial = (
+        _context(request, order, job),
+        frozenset(services.state(TextsOnTrial).digests),
+    )
     stages = {"static": await static.review(files.sources, context)}
     order.warnings.extend(await borrowing.follow(request, settings) if order.store else [])
     checks = await learned_stage.load(request)
@@ -165,7 +128,7 @@ async def _review(
     async def ask_the_model() -> None:
         if session:
             async with model_setup.stage(
-                request, order.consulting, files.sources, known, session, context, order.warnings
+                request, order, files.sources, known, session, context, order.warnings
             ) as stage:
                 stages["semantic"] = await stage.review(files.sources)
 
@@ -194,7 +157,7 @@ async def _review(
         frozenset(check.id for check in checks.runnables),
         on_trial,
     )
-    async with services.locks.hold(recall.LOCK):
+    async with transaction.begin(request):
         recalled = await recall.recall(request, seen, context, settings, Update(job.id))
         coverage.dismissed, coverage.quieted = recalled.dismissed, recalled.quieted
         report = _report(job.id, order, files, recalled.findings, coverage)

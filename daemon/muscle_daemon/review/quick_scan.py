@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from muscle_client.wire.project import is_within
-from muscle_daemon.curation import submission
 from muscle_daemon.domain import globs
 from muscle_daemon.domain.finding import Finding, identify, rank
 from muscle_daemon.domain.source import Source
@@ -16,6 +15,7 @@ from muscle_daemon.memory.tracking import SeenFinding
 from muscle_daemon.memory.update import Update
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.stages import static
+from muscle_daemon.stages.context import reading_context
 from muscle_daemon.store.cache import Cache
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.system.tasks import gather
@@ -47,7 +47,7 @@ async def found_in(
     """`keep` caches the results, which is worth it only for text that is on the disk."""
     services, review = request.services, settings.review
     cache = Cache(services.database, writable=keep, later=services.background.start)
-    context = replace(submission.reading_context(request), cache=cache)
+    context = replace(reading_context(request), cache=cache)
     checks = await stage.load(request, borrowed=False)
     stages = [lambda: static.review(sources, context)]
     stages += [lambda: stage.review(checks, sources, context)] * bool(checks.runnables)
@@ -64,7 +64,7 @@ async def recalled(
     request: Request, settings: Settings, findings: Sequence[Finding], sources: Sequence[Source]
 ) -> recall.Recall:
     """As memory sees them: without what was dismissed, and marked if they have come back."""
-    by_path, context = {s.path: s for s in sources}, submission.reading_context(request)
+    by_path, context = {s.path: s for s in sources}, reading_context(request)
     sights = [
         SeenFinding(finding, by_path[finding.file], "reported") for finding in identify(findings)
     ]

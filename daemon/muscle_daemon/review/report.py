@@ -6,7 +6,7 @@ from pydantic import Field
 
 from muscle_daemon.domain.coverage import Coverage
 from muscle_daemon.domain.evaluation import CheckRun
-from muscle_daemon.domain.finding import Finding, Level
+from muscle_daemon.domain.finding import Finding, Level, SeverityCounts
 from muscle_daemon.domain.fixing import FixView
 from muscle_daemon.domain.record import Record
 from muscle_daemon.stages.estimate import Estimate
@@ -18,14 +18,6 @@ class ScopeSummary(Record):
     base: str | None
     head: str
     files: list[str] | None = Field(description="The files reviewed, in a diff scope.")
-
-
-class SeverityCounts(Record):
-    critical: int = 0
-    high: int = 0
-    medium: int = 0
-    low: int = 0
-    info: int = 0
 
 
 class Gate(Record):

@@ -14,14 +14,14 @@ from typing import Any, Literal, TypeVar
 from pydantic import BaseModel, ConfigDict, Field
 
 from muscle_client.wire.decoding import read_text
-from muscle_client.wire.errors import MuscleError
+from muscle_client.wire.errors import EXIT_REFUSED, MuscleError
 from muscle_daemon.domain import languages
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import one_line
 from muscle_daemon.jobs.job import Plan
 from muscle_daemon.runtime.request import Request
+from muscle_daemon.system import trust
 from muscle_daemon.system.settings import Settings
-from muscle_daemon.toolchain import setup
 
 Effect = Literal["read", "record", "act"]
 """`record` writes only our own state; `act` edits files, runs project code or calls a model."""
@@ -188,8 +188,21 @@ class RunsProjectCode(Params):
     )
 
     def settings(self, request: Request) -> Settings:
-        return setup.trusted_settings(request, self.trust_project)
+        return trusted_settings(request, self.trust_project)
 
     def pinned(self) -> dict[str, Any]:
         """What a job is planned from again. Trust lapses, as the file may have changed."""
         return self.model_dump(exclude_defaults=True, exclude={"trust_project"})
+
+
+def trusted_settings(request: Request, trust_project: bool) -> Settings:
+    """Running other checks than the project asks for would prove nothing, so that is refused."""
+    configuration = request.configuration(trust_project=trust_project)
+    if commands := [key for key in configuration.untrusted if key in trust.COMMANDS]:
+        raise MuscleError(
+            "UNTRUSTED_SETTINGS",
+            f"This project's settings {', '.join(commands)} name commands not yet approved.",
+            "Read .muscle/config.yaml, then run `muscle trust`. In CI, pass --trust-project.",
+            EXIT_REFUSED,
+        )
+    return configuration.settings

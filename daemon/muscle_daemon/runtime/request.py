@@ -1,15 +1,13 @@
-"""What a daemon owns, and what one request adds to it."""
+"""One request: the daemon's services, together with the caller and the caller's checkout."""
 
 import contextlib
 import functools
-import logging
 import os
-import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import AsyncIterator, Iterator
+from dataclasses import dataclass
 
-from muscle_client.wire.address import Address, runtime_folder
-from muscle_client.wire.errors import EXIT_DAEMON, EXIT_REFUSED, MuscleError
+from muscle_client.wire.address import runtime_folder
+from muscle_client.wire.errors import EXIT_REFUSED, MuscleError
 from muscle_client.wire.project import (
     OUTPUT_NAME,
     STATE_NAME,
@@ -18,20 +16,16 @@ from muscle_client.wire.project import (
     resolve,
     tracked_state,
 )
-from muscle_daemon.agents.hooks.conversations import Conversation, Turn
-from muscle_daemon.domain.caller import Caller
+from muscle_daemon.domain.caller import Caller, host_session
 from muscle_daemon.domain.text import shown_path
 from muscle_daemon.jobs.job import Job
-from muscle_daemon.jobs.runner import Runner
-from muscle_daemon.lanes import ownership
 from muscle_daemon.models import routes, usage
 from muscle_daemon.models.allowance import Allowance
 from muscle_daemon.models.budget import Budget, Cap
 from muscle_daemon.models.channel import CallPolicy
 from muscle_daemon.models.endpoint import Endpoint, NoModel
-from muscle_daemon.models.providers import Providers
 from muscle_daemon.models.session import ModelSession
-from muscle_daemon.sharing.model_packs import choosing, identity, installed
+from muscle_daemon.runtime.services import Services
 from muscle_daemon.store import audit, state
 from muscle_daemon.store.database import Database
 from muscle_daemon.system import configuration, home
@@ -39,45 +33,7 @@ from muscle_daemon.system.configuration import Configuration
 from muscle_daemon.system.masking import credentials_in, mask
 from muscle_daemon.system.prompts import Prompts
 from muscle_daemon.system.settings import ModelSettings
-from muscle_daemon.system.tasks import BackgroundTasks, KeyedLocks
-from muscle_daemon.workspace.content import FileCache
 from muscle_daemon.workspace.git import Git
-
-_LOG = logging.getLogger(__name__)
-
-
-@dataclass
-class Services:
-    project: Project
-    """Seen from the main checkout."""
-    private: bool
-    address: Address
-    log: str
-    database: Database
-    runner: Runner
-    stop: Callable[[bool], Awaitable[list[str] | None]]
-    """Stop the daemon, or only if it is idle. Gives the jobs cut short, or None if it stays."""
-    background: BackgroundTasks
-    started_at: float = field(default_factory=time.time)
-    files: FileCache = field(default_factory=FileCache)
-    locks: KeyedLocks = field(default_factory=KeyedLocks)
-    providers: Providers = field(default_factory=Providers)
-    editors: dict[str, str] = field(default_factory=dict)
-    """The job that is editing each checkout."""
-    on_trial: set[str] = field(default_factory=set)
-    """Digests of the texts that fixes have put into the user's files, only to be tested."""
-    conversations: dict[str, tuple[Conversation, Turn]] = field(default_factory=dict)
-    finished_turns: dict[str, dict[str, str]] = field(default_factory=dict)
-    """By conversation: its files as they were before the turn that is yet to be learned from."""
-    heard_from: dict[str, float] = field(default_factory=dict)
-    """When the hooks of each host session that writes a Lane last called."""
-    answers: dict[str, str] = field(default_factory=dict)
-    """What the latest hook events were told, by id."""
-    notices: list[str] = field(default_factory=list)
-    """What the daemon did at its start that the next caller should hear of."""
-    followers: int = 0
-    """Requests that only wait on the change feed, and so are no work."""
-    ending: bool = False
 
 
 @dataclass(frozen=True)
@@ -105,7 +61,7 @@ class Request:
     @property
     def actor(self) -> audit.Actor:
         env = self.caller.env
-        return "agent" if env.get("MUSCLE_VIA_MCP") or ownership.identity(None, env)[1] else "user"
+        return "agent" if env.get("MUSCLE_VIA_MCP") or host_session(env) else "user"
 
     def secrets(self, model: Endpoint | NoModel | None = None) -> frozenset[str]:
         """The caller's keys. With a model, also its own and the stored ones, a fallback's too."""
@@ -142,15 +98,8 @@ class Request:
                     await self.services.database.write(lambda c: usage.record(c, job.id, call))
 
         async def advice(model: Endpoint, role: routes.Role) -> str:
-            database, now = self.services.database, self.configuration().settings
-            packs = await database.read(installed.every)
-            known, active = choosing.for_model(
-                model, now, packs, is_default=model == available.default
-            )
-            with contextlib.suppress(MuscleError):
-                if job.stored:
-                    await database.write(lambda connection: identity.note(connection, known))
-            return installed.advice(active, role)
+            is_default = model == available.default
+            return await self.services.callbacks.model_advice(self, job, model, role, is_default)
 
         available = routes.plan(self.caller, settings)
         services, automatic = self.services, job.params.get("automatic")
@@ -262,14 +211,7 @@ class Request:
             )
 
 
-def explain(error: Exception, log: str) -> MuscleError:
-    """For the boundaries that catch everything. A bug's details go to the log, not the caller."""
-    if isinstance(error, MuscleError):
-        return error
-    _LOG.error("Internal error", exc_info=error)
-    return MuscleError(
-        "INTERNAL",
-        f"muscle hit an internal error ({type(error).__name__}).",
-        f"Please report it, with the end of {shown_path(log)}.",
-        EXIT_DAEMON,
-    )
+def from_checkout(request: Request, path: str) -> str:
+    """Relative to the checkout if it lies inside."""
+    checkout = request.project.checkout
+    return os.path.relpath(path, checkout) if is_within(path, checkout) else path

@@ -25,12 +25,14 @@ from muscle_daemon.domain.caller import Caller
 from muscle_daemon.fixes import landing
 from muscle_daemon.generation import checkpoints
 from muscle_daemon.jobs.runner import Runner
-from muscle_daemon.project import backups, cleanup
-from muscle_daemon.runtime import index
-from muscle_daemon.runtime.request import Services, explain
+from muscle_daemon.lanes import journal
+from muscle_daemon.project import cleanup
+from muscle_daemon.runtime import index, online_backup
+from muscle_daemon.runtime.services import Callbacks, Services, explain
 from muscle_daemon.server import dispatch
 from muscle_daemon.server.listener import Listener
 from muscle_daemon.server.rpc import Dispatcher
+from muscle_daemon.sharing.model_packs import choosing
 from muscle_daemon.store import schema
 from muscle_daemon.store.database import Database
 from muscle_daemon.system import configuration, undertaker
@@ -109,6 +111,7 @@ class _Daemon:
             runner,
             self._stop,
             BackgroundTasks(tasks),
+            Callbacks(choosing.advice, journal.note_check),
         )
         await landing.recover(self._services)
         await checkpoints.recover(self._services)
@@ -200,7 +203,7 @@ class _Daemon:
             with anyio.move_on_after(_TIDY_SECONDS):
                 await cleanup.tidy(self._services, rows=self._database.written)
         if self._database.written and not self._services.private:
-            await backups.keep_safe(self._services)
+            await online_backup.keep_safe(self._services)
         tasks.cancel_scope.cancel()
 
     async def _watch(self) -> None:

@@ -18,7 +18,8 @@ from muscle_daemon.jobs.job import Plan
 from muscle_daemon.project.api.jobs import plan_again
 from muscle_daemon.runtime import index
 from muscle_daemon.runtime.operation import Operation, Params
-from muscle_daemon.runtime.request import Request, Services
+from muscle_daemon.runtime.request import Request
+from muscle_daemon.runtime.services import Services
 
 __all__ = ["ONLOOKERS", "call", "take_in_kept"]
 

@@ -14,7 +14,7 @@ from muscle_daemon.analyzers import learned
 from muscle_daemon.domain.borrowing import Link, Loan, Mode
 from muscle_daemon.domain.text import now, shown_path
 from muscle_daemon.lessons import rule_files
-from muscle_daemon.memory import lending, loans, recall
+from muscle_daemon.memory import lending, loans, transaction
 from muscle_daemon.memory.lending import Intake
 from muscle_daemon.publishing import escaping
 from muscle_daemon.runtime.request import Request
@@ -101,9 +101,8 @@ async def unlink(request: Request, settings: Settings, link: Link) -> Intake:
         audit.record(connection, [event])
         return intake
 
-    locks = request.services.locks
-    async with locks.hold(_LOCK), locks.hold(recall.LOCK):
-        return await request.memory().write(change)
+    async with request.services.locks.hold(_LOCK):
+        return await transaction.run(request, change)
 
 
 def _has_moved(link: Link, shelf: LenderRules) -> bool:
@@ -173,8 +172,7 @@ async def _cross(
                 trial.rollback()
         return crossing
 
-    async with request.services.locks.hold(recall.LOCK):
-        return await request.services.database.write(store)
+    return await transaction.run(request, store)
 
 
 def _events(crossing: BorrowResult, asker: audit.Actor | None) -> list[audit.AuditEvent]:

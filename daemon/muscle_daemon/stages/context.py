@@ -1,16 +1,20 @@
 """What both stages of a review are given, and what both give back."""
 
+import os
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from muscle_client.wire.project import is_within
 from muscle_daemon.domain.coverage import Gap, Tally
 from muscle_daemon.domain.finding import Finding
 from muscle_daemon.domain.memory import GuidanceLine
 from muscle_daemon.domain.source import Source, UnreadableError
+from muscle_daemon.runtime.request import Request
 from muscle_daemon.store import tallies
 from muscle_daemon.store.cache import Cache
-from muscle_daemon.system.masking import Masked, mask_source
+from muscle_daemon.system.masking import Masked, credentials_in, mask_source
+from muscle_daemon.system.settings import Settings
 from muscle_daemon.system.tasks import KeyedLocks
 
 
@@ -71,3 +75,26 @@ def unreadable(sources: Iterable[Source]) -> dict[Source, str]:
         except UnreadableError as error:
             problems[source] = str(error)
     return problems
+
+
+def reading_context(request: Request) -> StageContext:
+    services, credentials = request.services, credentials_in(request.caller.env)
+    cache = Cache(services.database, writable=False)
+    return StageContext(
+        cache, services.locks, services.address.scratch, credentials, lambda *_: None
+    )
+
+
+def open_source(request: Request, name: str, settings: Settings) -> Source | None:
+    """A text file inside the checkout, named from its root or else from the caller's folder."""
+    root = request.project.checkout
+    for start in (root, request.caller.cwd):
+        try:
+            path = os.path.realpath(os.path.join(start, name))
+            relative = os.path.relpath(path, root)
+            if is_within(path, root) and not {".git", ".muscle"} & set(relative.split("/")):
+                found = request.services.files.open(root, relative, settings.review.max_file_bytes)
+                return None if isinstance(found, str) else found.source(relative)
+        except (OSError, ValueError):
+            continue
+    return None

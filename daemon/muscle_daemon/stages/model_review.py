@@ -3,7 +3,6 @@
 import functools
 import itertools
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 
 import anyio
 
@@ -32,32 +31,41 @@ _AHEAD = 2
 _OVERHEAD = 1.6
 
 
-@dataclass(frozen=True)
-class Order:
-    depth: Depth
-    bundle_bytes: int
-    named: bool
-    """Whether the user named the file, which is then sent whatever its kind."""
-    floor: Level
-    """Less severe findings are not shown, and so not worth a second opinion."""
-    known: Sequence[Finding] = ()
-    past_bugs: Mapping[str, int] = field(default_factory=dict)
-
-
 class ModelStage:
     def __init__(
-        self, order: Order, session: ModelSession, briefs: Briefs, context: StageContext
+        self,
+        session: ModelSession,
+        briefs: Briefs,
+        context: StageContext,
+        depth: Depth,
+        *,
+        bundle_bytes: int,
+        named: bool,
+        floor: Level,
+        known: Sequence[Finding],
+        past_bugs: Mapping[str, int],
     ) -> None:
-        bounds = order.depth.bounds
+        """Prepare the stage.
+
+        A file that the user `named` is sent whatever its kind. Findings below `floor` are not
+        shown, so they get no second opinion. `known` and `past_bugs` rank the files by risk.
+        """
+        bounds = depth.bounds
         bounds = bounds if briefs.may_read_others else bounds._replace(rounds=1)
-        self._order = order
+        self._depth, self._bundle_bytes, self._named, self._floor = (
+            depth,
+            bundle_bytes,
+            named,
+            floor,
+        )
+        self._risk = functools.partial(risk.of, known=known, past=past_bugs)
         self._session = session
         self._briefs = briefs
         self._context = context
         self._replies = Replies(session, context, briefs.tree, bounds)
         self._bounds = bounds
-        self._finder = Finder(session, order.depth, briefs, self._replies)
-        self._outcome = StageResult(opinions=Tally() if order.depth.refutes else None)
+        self._finder = Finder(session, depth, briefs, self._replies)
+        self._outcome = StageResult(opinions=Tally() if depth.refutes else None)
         self._keys: dict[Bundle, list[str]] = {}
         self._known: dict[str, Entry] = {}
         self._problems: dict[Source, str] = {}
@@ -112,22 +120,22 @@ class ModelStage:
                 "estimate", len(sizes), len(unanswered) * len(self._finder.lenses)
             )
         cached = len(work) * len(self._finder.lenses) - len(sizes)
-        guess = estimate.of(sizes, len(unanswered), cached, self._order.depth, self._session, reply)
+        guess = estimate.of(sizes, len(unanswered), cached, self._depth, self._session, reply)
         return guess, self._outcome
 
     async def _plan(self, sources: Sequence[Source]) -> tuple[list[Source], list[Bundle]]:
-        order, outcome, sent = self._order, self._outcome, []
+        outcome, sent = self._outcome, []
         no_code = not any(source.language.kind == "code" for source in sources)
         for source in sources:
-            is_design = order.depth.pressure and no_code and source.language.kind == "prose"
-            if reason := planning.reason_to_withhold(source, named=order.named or is_design):
+            is_design = self._depth.pressure and no_code and source.language.kind == "prose"
+            if reason := planning.reason_to_withhold(source, named=self._named or is_design):
                 outcome.skipped.append(Gap(file=source.path, reason=reason, stage="semantic"))
             else:
                 sent.append(source)
         parts, self._problems = await planning.split(
-            sent, order.bundle_bytes, self._context, outcome
+            sent, self._bundle_bytes, self._context, outcome
         )
-        work = await self._recall(bundles.group(parts, order.bundle_bytes))
+        work = await self._recall(bundles.group(parts, self._bundle_bytes))
         work = await self._less_what_is_known(work)
         # All reading is done now, so that edits made during a long review do not disturb it.
         wanted = {piece.source for bundle in work if self._needs_code(bundle) for piece in bundle}
@@ -176,9 +184,7 @@ class ModelStage:
             # File by file, little is spent on harmless neighbours, and the next run can go on.
             todo = await self._recall([part for b in todo for part in bundles.by_file(b)])
         sources = {piece.source for bundle in todo for piece in bundle}
-        scores = await anyio.to_thread.run_sync(
-            risk.of, sources, self._order.known, self._order.past_bugs
-        )
+        scores = await anyio.to_thread.run_sync(self._risk, sources)
         return done + sorted(
             todo, key=lambda bundle: -max(scores[piece.source] for piece in bundle)
         )
@@ -222,12 +228,12 @@ class ModelStage:
                 outcome.outside_change.append(finding)
             elif suppression.is_ignored(lines, *span, ("model", finding.category)):
                 outcome.silenced.append(finding)
-            elif outcome.opinions and rank(finding.severity) <= rank(self._order.floor):
+            elif outcome.opinions and rank(finding.severity) <= rank(self._floor):
                 doubtful.append(functools.partial(self._doubt, finding, source))
             else:
                 outcome.findings.append(finding)
         await gather(doubtful)
-        for number, result in enumerate(results[1:], 2) if not self._order.depth.pressure else []:
+        for number, result in enumerate(results[1:], 2) if not self._depth.pressure else []:
             if not result.cached and not any(each.failures for each in results):
                 opinions = [finding.second_opinion for finding, first in merged if first == number]
                 new = sum(not opinion or opinion.verdict != "refuted" for opinion in opinions)

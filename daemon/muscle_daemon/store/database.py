@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable, Sized
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
+import anyio.lowlevel
 from sqlalchemy import Connection, Table, UpdateBase, event
 
 from muscle_daemon.store.engine import Role, explained, make_engine
@@ -28,7 +29,12 @@ class Database:
         event.listen(self._writer.engine, "before_execute", self._note_table)
 
     async def write(self, change: Callable[[Connection], T]) -> T:
-        """Run `change` in one transaction, which is on the disk when this returns."""
+        """Run `change` in one transaction, which is on the disk when this returns.
+
+        A cancellation waits for the transaction, because its thread cannot be stopped, and the
+        caller's locks must stay held until it ends.
+        """
+        await anyio.lowlevel.checkpoint_if_cancelled()
         self.written = True
 
         def watched(connection: Connection) -> T:
@@ -39,7 +45,9 @@ class Database:
                 self._touched.update(metadata.tables)
             return change(connection)
 
-        return await self._writer.run(watched, after=self._count_changes)
+        with anyio.CancelScope(shield=True):
+            result = await self._writer.run(watched, after=self._count_changes)
+        return result  # noqa: RET504 (mypy takes a cancel scope to swallow errors)
 
     def stamp(self, *tables: Table) -> tuple[int, ...]:
         """Differs from an earlier one if any of these tables may have changed since."""

@@ -29,6 +29,10 @@ _CHUNK = 256 * 1024
 _KEPT_FOLDERS = 20
 
 
+EXCERPT_LENGTH = 4000
+"""How many characters of a tool's output a result holds."""
+
+
 class Recording(NamedTuple):
     status: int | None
     """None if it was stopped."""

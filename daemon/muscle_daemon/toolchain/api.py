@@ -3,7 +3,6 @@
 from typing import Any
 
 from muscle_client.wire.project import resolve
-from muscle_daemon.agents.hooks import lane_journal
 from muscle_daemon.domain.text import shown_path
 from muscle_daemon.jobs.job import Job, Plan
 from muscle_daemon.runtime.operation import RunsProjectCode, checked_language, operation, option
@@ -30,7 +29,9 @@ async def check(request: Request, params: CheckParams) -> Plan:
     async def run(job: Job) -> dict[str, Any]:
         result = await workflow.run(request, job, scope, settings, language)
         outcome = "unverified" if result.status == "incomplete" else result.status
-        await lane_journal.note_check(request, f"muscle check {result.target_path}", outcome)
+        await request.services.callbacks.checks_finished(
+            request, f"muscle check {result.target_path}", outcome
+        )
         return result.model_dump()
 
     pinned = params.pinned() | {"target": scope.target or "."}

@@ -10,7 +10,6 @@ from pydantic import Field
 
 from muscle_client.wire.errors import EXIT_GATE, EXIT_INCOMPLETE
 from muscle_daemon.analyzers import learned
-from muscle_daemon.curation import submission
 from muscle_daemon.domain.evaluation import CheckResult, CheckRun, Kind
 from muscle_daemon.domain.finding import Finding, by_severity, identify
 from muscle_daemon.domain.record import Record
@@ -22,6 +21,7 @@ from muscle_daemon.memory import recall
 from muscle_daemon.memory.tracking import SeenFinding
 from muscle_daemon.memory.update import Update
 from muscle_daemon.runtime.request import Request
+from muscle_daemon.stages.context import reading_context
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.system.tasks import gather
 from muscle_daemon.toolchain import detection, setup, tsconfig
@@ -138,7 +138,7 @@ async def _learned(
     started, services, context = (
         time.monotonic(),
         request.services,
-        submission.reading_context(request),
+        reading_context(request),
     )
     files = await snapshot.take(
         request.project,

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
+from muscle_daemon.analyzers.rewrites import ruff_rewrite
 from muscle_daemon.domain.evaluation import Problem, Replacement
 from muscle_daemon.toolchain.tool import Output, ParsedOutput
 
@@ -42,16 +43,6 @@ def ruff(output: Output) -> ParsedOutput:
         return Problem(*about, False, last, ruff_rewrite(row))
 
     return ParsedOutput([problem(row) for row in json.loads(output.stdout)])
-
-
-def ruff_rewrite(row: Any) -> tuple[Replacement, ...]:
-    if not (fix := row.get("fix")) or fix.get("applicability") != "safe" or row.get("cell"):
-        return ()
-    edits = ((edit["location"], edit["end_location"], edit["content"]) for edit in fix["edits"])
-    return tuple(
-        Replacement(start["row"], start["column"], end["row"], end["column"], text or "")
-        for start, end, text in edits
-    )
 
 
 def pyright(output: Output) -> ParsedOutput:

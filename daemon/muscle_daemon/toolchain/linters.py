@@ -6,12 +6,12 @@ from collections.abc import Sequence
 import anyio
 
 from muscle_daemon.analyzers import running, suppression
-from muscle_daemon.curation import submission
 from muscle_daemon.domain.coverage import Gap
 from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import split_lines
 from muscle_daemon.jobs.job import Job
 from muscle_daemon.runtime.request import Request
+from muscle_daemon.stages import context
 from muscle_daemon.stages.context import StageResult
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.toolchain import detection, setup, tsconfig
@@ -25,7 +25,7 @@ async def review(
     """None if the project has no linter for these files."""
     outcome, by_path = StageResult(), {source.path: source for source in sources}
     if scope.kind in ("staged", "commit"):  # Linters read the disk, which may hold another version.
-        on_disk = ((s, submission.open_source(request, s.path, settings)) for s in sources)
+        on_disk = ((s, context.open_source(request, s.path, settings)) for s in sources)
         by_path = {s.path: s for s, there in on_disk if there and there.digest == s.digest}
     if not by_path:
         return None

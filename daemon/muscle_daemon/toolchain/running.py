@@ -21,15 +21,13 @@ from muscle_daemon.domain.text import one_line, shown_path
 from muscle_daemon.system import recording
 from muscle_daemon.system.masking import mask
 from muscle_daemon.system.process import ProcessError
-from muscle_daemon.system.recording import Recording
+from muscle_daemon.system.recording import EXCERPT_LENGTH, Recording
 from muscle_daemon.system.scratch import scratch_folder
 from muscle_daemon.system.tasks import gather
 from muscle_daemon.toolchain import fail_fast, python_path
 from muscle_daemon.toolchain.tool import OUT, Output, ParsedOutput, Selection, Tool, ToolSite
 
 _LOG = logging.getLogger(__name__)
-SHOWN = 4000
-"""How many characters of a tool's output a result holds."""
 _AT_ONCE = max(3, os.cpu_count() or 1)
 
 
@@ -116,7 +114,7 @@ class ToolRunner:
         if run.status == "error" or (
             run.status == "failed" and (tool.kind == "test" or not reading.problems)
         ):
-            run.output = recording.excerpt(done.text, SHOWN, self.secrets)
+            run.output = recording.excerpt(done.text, EXCERPT_LENGTH, self.secrets)
         if done.text.strip():
             run.output_file = self._keep(run, done.text)
         partial = run.status == "failed" and (tool.bails or fail_fast.says_it_stopped(done.text))

@@ -6,18 +6,17 @@ import re
 from collections import defaultdict
 from collections.abc import AsyncIterator, Sequence
 
-from muscle_client.wire.errors import EXIT_REFUSED, MuscleError
 from muscle_client.wire.project import CACHE_NAME
 from muscle_daemon.analyzers import rewrites, ruff
-from muscle_daemon.curation import submission
 from muscle_daemon.domain.evaluation import CheckResult, CheckRun, Problem
 from muscle_daemon.domain.finding import Finding, Severity, with_code
 from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import one_line, plain, shown_path, split_lines
 from muscle_daemon.jobs.job import Job
 from muscle_daemon.runtime.request import Request
+from muscle_daemon.stages.context import reading_context
 from muscle_daemon.stages.prompt import view_of
-from muscle_daemon.system import recording, trust
+from muscle_daemon.system import recording
 from muscle_daemon.system.masking import credentials_in, mask
 from muscle_daemon.system.scratch import scratch_folder
 from muscle_daemon.system.settings import Settings
@@ -33,19 +32,6 @@ _STYLE = re.compile(
     r"|indent|quotes|semi|comma-dangle|max-len|camelcase|eol-last"
 )
 """Rules of ruff, flake8 and ESLint that are about layout, names and idiom."""
-
-
-def trusted_settings(request: Request, trust_project: bool) -> Settings:
-    """Running other checks than the project asks for would prove nothing, so that is refused."""
-    configuration = request.configuration(trust_project=trust_project)
-    if commands := [key for key in configuration.untrusted if key in trust.COMMANDS]:
-        raise MuscleError(
-            "UNTRUSTED_SETTINGS",
-            f"This project's settings {', '.join(commands)} name commands not yet approved.",
-            "Read .muscle/config.yaml, then run `muscle trust`. In CI, pass --trust-project.",
-            EXIT_REFUSED,
-        )
-    return configuration.settings
 
 
 async def select(request: Request, target: str) -> Selection:
@@ -85,7 +71,7 @@ def findings_of(
     request: Request, results: Sequence[CheckResult], settings: Settings, root: str | None = None
 ) -> list[Finding]:
     """Problems that have a place, masked, with their code. Call it in a thread."""
-    context, by_file = submission.reading_context(request), defaultdict(list)
+    context, by_file = reading_context(request), defaultdict(list)
     for run, problem in distinct(results):
         by_file[problem.file].append((run, problem))
     findings = []

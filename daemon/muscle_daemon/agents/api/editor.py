@@ -6,7 +6,6 @@ from pydantic import Field
 from muscle_client.wire.decoding import decode
 from muscle_client.wire.project import resolve
 from muscle_daemon.analyzers import running
-from muscle_daemon.curation import submission
 from muscle_daemon.domain.finding import Finding, by_severity, rank, with_code
 from muscle_daemon.domain.memory import UNRESOLVED, Entry
 from muscle_daemon.domain.record import Record
@@ -16,7 +15,7 @@ from muscle_daemon.review import quick_scan, suggestions
 from muscle_daemon.review.report import Suggestion
 from muscle_daemon.runtime.operation import Params, operation, option
 from muscle_daemon.runtime.request import Request
-from muscle_daemon.stages import prompt
+from muscle_daemon.stages import context, prompt
 from muscle_daemon.workspace import content
 
 
@@ -90,5 +89,5 @@ async def findings(request: Request, params: BufferParams) -> Buffer:
 
 
 def _relocated(request: Request, entries: list[Entry], source: Source) -> list[Finding]:
-    lines = prompt.view_of(source, submission.reading_context(request)).lines if entries else []
+    lines = prompt.view_of(source, context.reading_context(request)).lines if entries else []
     return [with_code(entry, lines) for entry in matching.relocate(entries, lines).values()]

@@ -11,6 +11,7 @@ from muscle_client.wire.project import resolve
 from muscle_daemon.agents import git_hooks
 from muscle_daemon.agents import watch as watching
 from muscle_daemon.agents.hooks import after_turn, events
+from muscle_daemon.agents.hooks.state import HookState
 from muscle_daemon.agents.hooks.stop_gate import Submit
 from muscle_daemon.domain.encoding import from_json
 from muscle_daemon.domain.finding import Level
@@ -19,7 +20,8 @@ from muscle_daemon.domain.text import shown_path
 from muscle_daemon.jobs.job import Job, Plan
 from muscle_daemon.runtime import index
 from muscle_daemon.runtime.operation import Params, operation, option
-from muscle_daemon.runtime.request import Request, Services
+from muscle_daemon.runtime.request import Request
+from muscle_daemon.runtime.services import Services
 from muscle_daemon.workspace.scope import pin
 
 _LOG = logging.getLogger(__name__)
@@ -75,7 +77,7 @@ async def learn(request: Request, params: TurnParams) -> Plan:
     settings = request.configuration().settings
 
     async def run(job: Job) -> dict[str, Any]:
-        originals = request.services.finished_turns.pop(params.conversation, {})
+        originals = request.services.state(HookState).finished_turns.pop(params.conversation, {})
         lessons = await after_turn.learn(
             request, job, settings, params.since, originals, fixing=params.fixing
         )

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from pydantic import Field
 
 from muscle_client.wire.errors import MuscleError
-from muscle_daemon.curation import consolidation, submission
+from muscle_daemon.curation import consolidation
 from muscle_daemon.domain.memory import OPEN
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.source import Source
@@ -17,7 +17,9 @@ from muscle_daemon.memory import ledger, matching, rules
 from muscle_daemon.models import endpoint, routes
 from muscle_daemon.publishing import publish
 from muscle_daemon.review import pipeline
+from muscle_daemon.review.options import ReviewOptions
 from muscle_daemon.runtime.request import Request
+from muscle_daemon.stages import context
 from muscle_daemon.store import state
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.workspace import fixes, snapshot
@@ -65,7 +67,7 @@ async def learn(
     if any(mined):
         tree = await teaching.present_tree(request, settings)
         learned = [rule.id for rule in (await teaching.admit(request, mined, tree, settings))[1]]
-    order = pipeline.ReviewOptions(
+    order = ReviewOptions(
         scope=Scope("base", "", since) if since else scope,
         settings=settings,
         model=endpoint.NoModel("it ran after an agent's turn", ""),
@@ -95,7 +97,7 @@ def _changes(
         mining.FixedFile(path, grammar, before, source.read())
         for path, before in befores.items()
         if before and (grammar := teaching.grammar_for(path))
-        if (source := submission.open_source(request, path, settings)) and source.read() != before
+        if (source := context.open_source(request, path, settings)) and source.read() != before
     ]
 
 

@@ -18,7 +18,7 @@ from muscle_daemon.domain.memory import OPEN, UNRESOLVED, Rule
 from muscle_daemon.domain.text import digest
 from muscle_daemon.jobs import rows
 from muscle_daemon.memory import guidance, ledger, rules
-from muscle_daemon.runtime.request import Services
+from muscle_daemon.runtime.services import Services
 from muscle_daemon.store import state, tables
 
 _FINDINGS = 5

@@ -7,13 +7,13 @@ from muscle_client.wire.decoding import decode
 from muscle_daemon.agents.hooks import messages
 from muscle_daemon.agents.hooks.conversations import key_of
 from muscle_daemon.agents.hooks.state import HookCall
-from muscle_daemon.curation import submission
 from muscle_daemon.domain.finding import Finding, by_severity
 from muscle_daemon.domain.source import Source
 from muscle_daemon.fixes import patch
 from muscle_daemon.hosts.payloads import FileEdit
 from muscle_daemon.memory import recall
 from muscle_daemon.review import quick_scan
+from muscle_daemon.stages import context
 from muscle_daemon.workspace import content, skipping
 
 _MOST_ORIGINALS = 50
@@ -27,7 +27,7 @@ async def after_edit(call: HookCall) -> str:
     edited: dict[Source, FileEdit] = {}
     for edit in (edit for edit in call.event.edits if not edit.deleted):
         path = inside(call, edit.path)
-        source = submission.open_source(call.request, path, call.settings) if path else None
+        source = context.open_source(call.request, path, call.settings) if path else None
         if source and not skipping.looks_generated(source.path, source.read()):
             edited[source] = edit
     # Most edits leave their file with no finding at all, and then its past does not matter.

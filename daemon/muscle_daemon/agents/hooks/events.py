@@ -21,15 +21,17 @@ from muscle_daemon.agents.hooks import (
     messages,
     stop_gate,
 )
-from muscle_daemon.agents.hooks.state import HookCall, call_for
+from muscle_daemon.agents.hooks.state import HookCall, HookState, call_for
 from muscle_daemon.agents.hooks.stop_gate import Submit
 from muscle_daemon.domain.caller import Caller
 from muscle_daemon.domain.encoding import foreign_json
 from muscle_daemon.domain.text import one_line, plain, shown_path
 from muscle_daemon.hosts import payloads
 from muscle_daemon.lanes.lane import Lane
+from muscle_daemon.lanes.ownership import WriterActivity
 from muscle_daemon.publishing import publish
-from muscle_daemon.runtime.request import Request, Services, explain
+from muscle_daemon.runtime.request import Request
+from muscle_daemon.runtime.services import Services, explain
 from muscle_daemon.store import state, tables
 from muscle_daemon.workspace.history import History
 
@@ -65,14 +67,15 @@ async def answer(
     if not settings.hooks.enabled:
         return ""
     call = await call_for(request, settings, event, heard=kept is None)
+    answers = services.state(HookState).answers
     async with services.locks.hold(f"conversation {call.conversation.id}"):
-        if event_id in services.answers:
-            said, services.answers[event_id] = services.answers[event_id], ""
+        if event_id in answers:
+            said, answers[event_id] = answers[event_id], ""
             call.conversation.unheard += [said] if said and not call.heard else []
             return ""
-        for old in list(services.answers)[:-_REMEMBERED]:
-            del services.answers[old]
-        services.answers[event_id] = ""
+        for old in list(answers)[:-_REMEMBERED]:
+            del answers[old]
+        answers[event_id] = ""
         try:
             return await _respond(call, event_id, submit, str((kept or {}).get("said") or ""))
         except Exception as error:  # A hook's caller can do nothing about it, and must not resend.
@@ -86,7 +89,7 @@ async def _respond(call: HookCall, event_id: str, submit: Submit, said_already: 
     event, conversation, services = call.event, call.conversation, call.request.services
     paths = [path for edit in event.edits if (path := edits.inside(call, edit.path))]
     if lanes := await _follow_lanes(call):
-        services.heard_from[event.session] = time.time()
+        services.state(WriterActivity).heard_from[event.session] = time.time()
         services.background.start(lambda: lane_journal.record(call, lanes))
     if event.moment == "command":  # There is one for each shell command, so they are not logged.
         return ""
@@ -172,7 +175,7 @@ def _say(
 ) -> str:
     if not text or not call.heard:
         return ""
-    call.request.services.answers[event_id] = text
+    call.request.services.state(HookState).answers[event_id] = text
     call.note(what, one_line(text, 200), text=text)
     return json.dumps(output)
 

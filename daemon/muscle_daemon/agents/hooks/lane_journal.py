@@ -1,28 +1,23 @@
 """Note what a Lane's writer does between saves, so that a crash loses almost nothing."""
 
-import time
 from collections.abc import Sequence
-from typing import Any
 
 import anyio
-from sqlalchemy import Connection
 
 from muscle_daemon.agents.hooks import lane_guard
 from muscle_daemon.agents.hooks.state import HookCall
 from muscle_daemon.domain.text import now, one_line, shown_path
 from muscle_daemon.fixes.comparison import some
 from muscle_daemon.hosts import commands, transcripts
-from muscle_daemon.lanes import records, situation
-from muscle_daemon.lanes.lane import ContextUsage, EventKind, Lane
+from muscle_daemon.lanes import situation
+from muscle_daemon.lanes.journal import JournalEntry, store
+from muscle_daemon.lanes.lane import ContextUsage, Lane
 from muscle_daemon.runtime.request import Request
-
-Entry = tuple[str, EventKind, str, dict[str, Any]]
-"""A Lane's id, and an event for it."""
 
 
 async def record(call: HookCall, lanes: Sequence[Lane]) -> None:
     """`lanes` are those that the session writes."""
-    event, entries = call.event, list[Entry]()
+    event, entries = call.event, list[JournalEntry]()
     if event.moment == "after_edit":
         paths = lane_guard.touched(call)
         entries = [
@@ -46,31 +41,7 @@ async def record(call: HookCall, lanes: Sequence[Lane]) -> None:
         changes["context"] = await _context(call) if event.moment == "stop" else None
     if entries or changes:
         database = call.request.services.database
-        await database.write(lambda c: _store(c, lanes, event.session, entries, changes))
-
-
-async def note_check(request: Request, command: str, outcome: str) -> None:
-    """For muscle's own checks, which also come by MCP, where no hook sees them."""
-    writer = situation.actor_of(request, None).writer
-    database, here = request.services.database, shown_path(request.project.checkout)
-    active = await database.read(lambda connection: records.every(connection, "active"))
-    if lanes := [lane for lane in active if lane.is_written_by(writer) and lane.checkout == here]:
-        entries: list[Entry] = [(lane.id, "check", command, {"outcome": outcome}) for lane in lanes]
-        await database.write(lambda connection: _store(connection, lanes, writer, entries, {}))
-
-
-def _store(
-    connection: Connection,
-    lanes: Sequence[Lane],
-    writer: str,
-    entries: list[Entry],
-    changes: dict[str, Any],
-) -> None:
-    for lane in filter(None, (records.get(connection, each.id) for each in lanes)):
-        if lane.is_written_by(writer):
-            for _, kind, summary, details in (entry for entry in entries if entry[0] == lane.id):
-                records.note(connection, lane, kind, writer, summary, **details)
-            records.save(connection, lane.model_copy(update={"active_at": time.time(), **changes}))
+        await database.write(lambda c: store(c, lanes, event.session, entries, changes))
 
 
 async def _outcome(call: HookCall, check: commands.CheckCommand) -> str:
@@ -83,7 +54,7 @@ async def _outcome(call: HookCall, check: commands.CheckCommand) -> str:
     return commands.outcome(check, status)
 
 
-async def _snapshot(request: Request, lane: Lane) -> Entry:
+async def _snapshot(request: Request, lane: Lane) -> JournalEntry:
     seen = await situation.look(request, lane.role, lane.name)
     changed = [shown_path(path) for path in seen.in_scope]
     words = (

@@ -15,6 +15,17 @@ _IN_MEMORY = 50
 
 
 @dataclass
+class HookState:
+    """What the daemon keeps in memory between one hook and the next."""
+
+    conversations: dict[str, tuple[Conversation, Turn]] = field(default_factory=dict)
+    finished_turns: dict[str, dict[str, str]] = field(default_factory=dict)
+    """By conversation, its files as they were before the turn that is yet to be learned from."""
+    answers: dict[str, str] = field(default_factory=dict)
+    """What the latest hook events were told, by event id."""
+
+
+@dataclass
 class HookCall:
     request: Request
     settings: Settings
@@ -47,11 +58,12 @@ class HookCall:
 async def call_for(
     request: Request, settings: Settings, event: HostEvent, *, heard: bool
 ) -> HookCall:
-    services, key = request.services, conversations.id_of(event.session)
-    if key not in services.conversations:
-        stored = await services.database.read(lambda c: conversations.load(c, key))
-        services.conversations.setdefault(key, (stored or Conversation(id=key), Turn()))
-    services.conversations[key] = services.conversations.pop(key)
-    for old in list(services.conversations)[:-_IN_MEMORY]:
-        del services.conversations[old]
-    return HookCall(request, settings, event, *services.conversations[key], heard)
+    known = request.services.state(HookState).conversations
+    key = conversations.id_of(event.session)
+    if key not in known:
+        stored = await request.services.database.read(lambda c: conversations.load(c, key))
+        known.setdefault(key, (stored or Conversation(id=key), Turn()))
+    known[key] = known.pop(key)
+    for old in list(known)[:-_IN_MEMORY]:
+        del known[old]
+    return HookCall(request, settings, event, *known[key], heard)

@@ -6,14 +6,14 @@ from typing import Any
 
 from muscle_daemon.agents.hooks import edits
 from muscle_daemon.agents.hooks.conversations import key_of
-from muscle_daemon.agents.hooks.state import HookCall
-from muscle_daemon.curation import submission
+from muscle_daemon.agents.hooks.state import HookCall, HookState
 from muscle_daemon.domain.finding import Finding, by_severity, rank
 from muscle_daemon.domain.memory import OPEN
 from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import digest
 from muscle_daemon.jobs.job import Job
-from muscle_daemon.memory import ledger, matching, recall
+from muscle_daemon.memory import ledger, matching, recall, transaction
+from muscle_daemon.stages import context
 from muscle_daemon.workspace import snapshot
 from muscle_daemon.workspace.history import History
 from muscle_daemon.workspace.scope import Scope
@@ -69,7 +69,7 @@ async def unresolved(call: HookCall, head: str | None, changed: list[Source]) ->
     sources = ours + [
         s
         for p in sorted(others)
-        if conversation.told[p] and (s := submission.open_source(request, p, call.settings))
+        if conversation.told[p] and (s := context.open_source(request, p, call.settings))
     ]
     present = await edits.found_in(call, sources)
     suspects = [source for source in ours if any(f.file == source.path for f in present)]
@@ -86,7 +86,7 @@ async def unresolved(call: HookCall, head: str | None, changed: list[Source]) ->
     ]
     found: list[Finding] = []
     if fresh:
-        async with request.services.locks.hold(recall.LOCK):
+        async with transaction.begin(request):
             memory = await edits.recalled(call, fresh, sources)
             await database.write(lambda connection: recall.store(connection, memory, call.settings))
         found = [
@@ -109,14 +109,16 @@ async def queue_work(
     head, sources = change or await change_of(call)
     if not call.request.project.git_dir:
         opened = (
-            submission.open_source(call.request, path, call.settings) for path in conversation.told
+            context.open_source(call.request, path, call.settings) for path in conversation.told
         )
         sources = [source for source in opened if source]
     since = conversation.head if conversation.head != head else None
     version = digest(head, [(source.path, source.digest) for source in sources])
     if version != conversation.settled and (sources or since):
         conversation.settled, conversation.head = version, head
-        call.request.services.finished_turns[conversation.id] = dict(turn.originals)
+        call.request.services.state(HookState).finished_turns[conversation.id] = dict(
+            turn.originals
+        )
         base = {"since": since} if since else {}
         await submit(
             "learn.automatic", {"conversation": conversation.id, "fixing": turn.about_a_fix, **base}
@@ -140,7 +142,7 @@ def _is_the_agent_s(call: HookCall, source: Source) -> bool:
     if source.path in call.conversation.told:
         return True
     # Nor is what another session is still there to answer for.
-    others = (other for other, _ in call.request.services.conversations.values())
+    others = (other for other, _ in call.request.services.state(HookState).conversations.values())
     if any(other.told.get(source.path) and not other.ended for other in others):
         return False
     if started is None:

@@ -16,7 +16,7 @@ from muscle_daemon.domain.text import shown_path, timestamp
 from muscle_daemon.filters.definitions import built_in_for
 from muscle_daemon.hosts import HUGE_BYTES
 from muscle_daemon.jobs.job import Job, Plan
-from muscle_daemon.review.records import total as reviews_since
+from muscle_daemon.memory.review_runs import total as reviews_since
 from muscle_daemon.runtime.operation import Params, operation, option
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.store.tables import findings, host_responses

@@ -14,8 +14,7 @@ from muscle_daemon.domain.finding import Finding, Level, State
 from muscle_daemon.domain.memory import OPEN, UNRESOLVED, Entry
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import one_line, shown_path
-from muscle_daemon.fixes import single
-from muscle_daemon.memory import ledger, recall, rules
+from muscle_daemon.memory import ledger, rules, tracking, transaction
 from muscle_daemon.memory.update import Update
 from muscle_daemon.publishing import publish
 from muscle_daemon.runtime.operation import Params, operation, option, text_of
@@ -125,7 +124,9 @@ async def show(request: Request, params: ShowFindingParams) -> FindingDetail:
     stored = await request.memory().read(look)
     if params.context is None:
         return stored
-    place = await single.located(request, request.configuration().settings, stored, params.context)
+    place = await tracking.located(
+        request, request.configuration().settings, stored, params.context
+    )
     return stored.model_copy(update=dict(place[0], current=True)) if place else stored
 
 
@@ -263,7 +264,6 @@ async def _decide(
         ]
         return ChangedFinding(**dict(entry), warnings=notes)
 
-    async with request.services.locks.hold(recall.LOCK):
-        changed = await request.memory().write(change)
+    changed = await transaction.run(request, change)
     await publish.refresh(request, settings, host_files=False)
     return changed

@@ -6,15 +6,16 @@ from typing import Literal, get_args
 from pydantic import Field
 from sqlalchemy import Connection
 
-from muscle_daemon.curation.api.rules import RuleView, detail, standing, viewed
+from muscle_daemon.curation.api.rules import detail, standing
 from muscle_daemon.domain.borrowing import UNDECIDED
 from muscle_daemon.domain.finding import State
 from muscle_daemon.domain.memory import Entry, Note, RuleStatus
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import one_line, shown_path
-from muscle_daemon.memory import guidance, ledger, lending, loans, notes, rules
+from muscle_daemon.memory import guidance, ledger, lending, loans, notes, review_runs, rules
+from muscle_daemon.memory.review_runs import RunSummary
+from muscle_daemon.memory.rules import RuleView, viewed
 from muscle_daemon.publishing import specialists
-from muscle_daemon.review import records
 from muscle_daemon.runtime.operation import Params, operation, option
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.store import audit, backups, tables
@@ -47,7 +48,7 @@ async def status(request: Request, params: Params) -> MemoryStatus:
             database=shown_path(path),
             bytes=sum(os.path.getsize(p) for p in (path, path + "-wal") if os.path.exists(p)),
             format=tables.REVISION,
-            reviews=records.total(connection),
+            reviews=review_runs.total(connection),
             finding_counts=ledger.counts(connection),
             rule_counts=rules.counts(connection),
             lesson_uses=guidance.outcomes(connection),
@@ -65,7 +66,7 @@ class MemoryHistoryParams(Params):
 
 
 class MemoryHistory(Record):
-    reviews: list[records.RunSummary]
+    reviews: list[RunSummary]
     events: list[audit.AuditEvent]
     lesson_uses: dict[str, int]
 
@@ -75,7 +76,7 @@ async def history(request: Request, params: MemoryHistoryParams) -> MemoryHistor
     """List the latest reviews, and the latest decisions about rules and borrowed lessons."""
     return await request.memory().read(
         lambda connection: MemoryHistory(
-            reviews=records.recent(connection, params.limit),
+            reviews=review_runs.recent(connection, params.limit),
             events=audit.latest(connection, params.limit, kinds=_DECISIONS),
             lesson_uses=guidance.outcomes(connection),
         )

@@ -8,38 +8,24 @@ from pydantic import Field
 from sqlalchemy import Connection
 
 from muscle_client.wire.errors import EXIT_INCOMPLETE, MuscleError
-from muscle_daemon.curation import consolidation, submission
+from muscle_daemon.curation import consolidation
 from muscle_daemon.domain import globs
 from muscle_daemon.domain.finding import SEVERITIES, Category, Level, rank
 from muscle_daemon.domain.memory import Citation, Entry, Rule, RuleStatus
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import now, one_line
 from muscle_daemon.jobs.job import Job, Plan
-from muscle_daemon.memory import guidance, ledger, loans, recall, rule_edits, rules
+from muscle_daemon.memory import guidance, ledger, loans, rule_edits, rules, transaction
+from muscle_daemon.memory.rules import RuleView, viewed
 from muscle_daemon.models import endpoint, routes
 from muscle_daemon.publishing import publish, statement
 from muscle_daemon.runtime.operation import Params, checked_scope, operation, option
 from muscle_daemon.runtime.request import Request
+from muscle_daemon.stages import context
 from muscle_daemon.stages.prompt import view_of
-from muscle_daemon.store import state
 from muscle_daemon.system.settings import Settings
 
 _SHOWN_FINDINGS = 20
-
-
-class RuleView(Rule):
-    published: bool = Field(description="Whether it is in the block last written to a host file.")
-    gates: bool | None = Field(description="For a check: whether it gives findings, or only leads.")
-
-
-def viewed(connection: Connection, found: list[Rule]) -> list[RuleView]:
-    published = state.published(connection) or []
-    return [
-        RuleView(
-            **dict(rule), published=rule.id in published, gates=rule.gating if rule.check else None
-        )
-        for rule in found
-    ]
 
 
 def standing(rule: RuleView) -> str:
@@ -229,8 +215,7 @@ def _own(connection: Connection, rule_id: str, verb: str) -> Rule:
 async def _change(
     request: Request, settings: Settings, change: Callable[[Connection], Rule]
 ) -> ChangedRule:
-    async with request.services.locks.hold(recall.LOCK):
-        rule = await request.memory().write(change)
+    rule = await transaction.run(request, change)
     done = await publish.refresh(request, settings, host_files=True)
     [view] = await request.memory().read(lambda connection: viewed(connection, [rule]))
     held = [standing(view)] if view.publishable and statement.state(view) is None else []
@@ -239,9 +224,9 @@ async def _change(
 
 def _citation(request: Request, place: str, settings: Settings) -> Citation:
     match = re.fullmatch(r"(.+):([1-9]\d{0,8})", place)
-    if match and (source := submission.open_source(request, match[1], settings)):
+    if match and (source := context.open_source(request, match[1], settings)):
         line = int(match[2])
-        quote = "".join(view_of(source, submission.reading_context(request)).lines[line - 1 : line])
+        quote = "".join(view_of(source, context.reading_context(request)).lines[line - 1 : line])
         if quote.strip():
             return Citation(file=source.path, line=line, quote=one_line(quote, 400))
     message = f"--cite {one_line(place, 200)} names no line of code in this checkout."

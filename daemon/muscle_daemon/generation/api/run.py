@@ -9,13 +9,7 @@ from muscle_daemon.context_packs import packing
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import one_line, plain
 from muscle_daemon.generation import briefing, checkpoints, limits, loop, report, sessions, webhook
-from muscle_daemon.generation.options import (
-    EvalMode,
-    RunOptions,
-    from_checkout,
-    output_root,
-    repository_of,
-)
+from muscle_daemon.generation.options import EvalMode, RunOptions, output_root, repository_of
 from muscle_daemon.generation.records import RunSession
 from muscle_daemon.jobs import rows
 from muscle_daemon.jobs.job import Job, Plan
@@ -27,7 +21,7 @@ from muscle_daemon.runtime.operation import (
     operation,
     option,
 )
-from muscle_daemon.runtime.request import Request
+from muscle_daemon.runtime.request import Request, from_checkout
 from muscle_daemon.store import state
 
 SHARING = "Remedies stay in this project. `muscle kb export` and `muscle kb import` move them."

@@ -8,6 +8,7 @@ from pydantic import Field
 from muscle_client.wire.errors import MuscleError
 from muscle_daemon.domain.record import Record
 from muscle_daemon.project import backups as safekeeping
+from muscle_daemon.runtime import online_backup
 from muscle_daemon.runtime.operation import Params, operation, option
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.store import backups
@@ -18,7 +19,7 @@ from muscle_daemon.store.backups import Backup, Kind
 async def create(request: Request, params: Params) -> Backup:
     """Copy the database now. The latest ten such copies are kept."""
     request.memory()
-    return await safekeeping.create(request.services, "manual")
+    return await online_backup.create(request.services, "manual")
 
 
 class ListBackupsParams(Params):

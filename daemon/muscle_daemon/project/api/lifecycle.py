@@ -16,14 +16,14 @@ from muscle_daemon.agents import git_hooks
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import shown_path, timestamp
 from muscle_daemon.jobs import rows
-from muscle_daemon.memory import ledger, rules
+from muscle_daemon.memory import ledger, review_runs, rules
+from muscle_daemon.memory.review_runs import RunSummary
 from muscle_daemon.models import routes, usage
 from muscle_daemon.project import doctor as examination
 from muscle_daemon.project import python_preflight, setup
 from muscle_daemon.project.adoption import Adopted
 from muscle_daemon.project.api.settings import NO_CLI_PATH, ModelInUse, model_view
 from muscle_daemon.publishing import publish
-from muscle_daemon.review import records
 from muscle_daemon.runtime.operation import Confirmable, Params, operation, option
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.sharing.api.models import identities_with
@@ -186,7 +186,7 @@ class ProjectStatus(Record):
     finding_counts: dict[str, int]
     rule_counts: dict[str, int]
     tokens_used: int
-    last_review: records.RunSummary | None
+    last_review: RunSummary | None
     job_counts: dict[str, int]
     warnings: list[str]
 
@@ -218,12 +218,12 @@ async def status(request: Request, params: RefreshableParams) -> ProjectStatus:
             enabled=initialised and state.is_enabled(connection),
             model=model,
             resting_models=resting,
-            reviews=records.total(connection),
+            reviews=review_runs.total(connection),
             findings=sum(counts.values()),
             finding_counts=counts,
             rule_counts=rules.counts(connection),
             tokens_used=usage.total_tokens(connection),
-            last_review=next(iter(records.recent(connection, 1)), None),
+            last_review=next(iter(review_runs.recent(connection, 1)), None),
             job_counts=rows.counts(connection),
             warnings=warnings,
             **configuration.settings.project.model_dump(),

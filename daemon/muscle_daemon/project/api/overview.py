@@ -7,12 +7,12 @@ from sqlalchemy import Connection
 
 from muscle_daemon.cost import trends
 from muscle_daemon.cost.api import cost
-from muscle_daemon.curation.api.rules import RuleView, viewed
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import now, shown_path
 from muscle_daemon.lanes import directives
 from muscle_daemon.lanes.api import lanes
 from muscle_daemon.memory import ledger, rules
+from muscle_daemon.memory.rules import RuleView, viewed
 from muscle_daemon.runtime.operation import Params, operation
 from muscle_daemon.runtime.request import Request
 

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import Field
 
 from muscle_client.wire.errors import MuscleError, write_error
-from muscle_daemon.analyzers import running
+from muscle_daemon.analyzers.running import unknown_rules
 from muscle_daemon.domain.caller import Caller
 from muscle_daemon.domain.record import Record, nearest
 from muscle_daemon.domain.text import one_line, shown_path
@@ -58,16 +58,6 @@ def model_view(caller: Caller, settings: ModelSettings) -> ModelInUse:
         key_source=model.key_source,
         stages={role: [m.label for m in chain] for role, chain in available.chains.items()},
     )
-
-
-def unknown_rules(names: list[str]) -> list[str]:
-    known = {name.lower(): name for name in running.rule_names()} if names else {}
-    return [
-        f"review.disabled_rules names `{one_line(name, 60)}`, which is no rule. "
-        f"The nearest is `{known[nearest(name.lower(), known) or '']}`."
-        for name in names
-        if name not in known.values() and not name.startswith("check-")
-    ]
 
 
 class Setting(Record):

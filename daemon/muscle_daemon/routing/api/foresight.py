@@ -3,8 +3,8 @@
 from pydantic import model_validator
 
 from muscle_daemon.context_packs import locating
+from muscle_daemon.context_packs.api import TaskParams
 from muscle_daemon.routing import foresight as workflow
-from muscle_daemon.routing.api.route import TaskParams
 from muscle_daemon.runtime.operation import operation, option
 from muscle_daemon.runtime.request import Request
 

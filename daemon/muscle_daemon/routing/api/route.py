@@ -5,6 +5,7 @@ from typing import Any
 import anyio
 
 from muscle_daemon.context_packs import locating
+from muscle_daemon.context_packs.api import TaskParams
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import one_line
 from muscle_daemon.jobs.job import Job, Plan
@@ -14,24 +15,6 @@ from muscle_daemon.routing import route as routing
 from muscle_daemon.routing.decisions import Decision, Doer, Outcome
 from muscle_daemon.runtime.operation import Params, operation, option
 from muscle_daemon.runtime.request import Request
-
-
-class TaskParams(Params):
-    task: str = option(
-        ...,
-        "The work, in your own words.",
-        flags="-t",
-        metavar="TEXT",
-        pattern=r"\S",
-        max_length=locating.LONGEST_TASK,
-    )
-    scope: str | None = option(
-        None,
-        "The file, folder or glob that it is about. By default, its likely files are looked for.",
-        flags="-s",
-        metavar="PATH",
-        pattern=r"\S",
-    )
 
 
 class RouteParams(TaskParams):

@@ -15,7 +15,7 @@ from muscle_client.wire.project import locate, resolve
 from muscle_daemon.domain.borrowing import Link, Loan, LoanState, Mode
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import one_line, shown_path, timestamp
-from muscle_daemon.memory import guidance, lending, loans, recall
+from muscle_daemon.memory import guidance, lending, loans, transaction
 from muscle_daemon.publishing import publish
 from muscle_daemon.runtime.operation import Params, operation, option
 from muscle_daemon.runtime.request import Request
@@ -279,7 +279,6 @@ async def _decide(
         loan = change(connection, loans.find(connection, lesson_id), settings.memory)
         return _viewed(connection, [loan])[0]
 
-    async with request.services.locks.hold(recall.LOCK):
-        lesson = await request.memory().write(store)
+    lesson = await transaction.run(request, store)
     done = await publish.refresh(request, settings, host_files=lesson.state == "promoted")
     return Decided(**dict(lesson), files=done.written, warnings=done.warnings)

@@ -1,0 +1,28 @@
+"""Change the ledger under its lock, so that no two changes work from the same old state."""
+
+import contextlib
+from collections.abc import AsyncIterator, Callable
+from typing import TypeVar
+
+from sqlalchemy import Connection
+
+from muscle_daemon.runtime.request import Request
+from muscle_daemon.store.database import Database
+
+T = TypeVar("T")
+
+LOCK = "ledger"
+
+
+@contextlib.asynccontextmanager
+async def begin(request: Request) -> AsyncIterator[Database]:
+    """Hold the ledger's lock for work that reads entries, decides, and only then writes."""
+    async with request.services.locks.hold(LOCK):
+        yield request.services.database
+
+
+async def run(request: Request, change: Callable[[Connection], T]) -> T:
+    """Make one change to an initialised project's ledger. Once begun, it cannot be cancelled."""
+    request.require_initialised("Memory")
+    async with begin(request) as database:
+        return await database.write(change)

@@ -1,0 +1,94 @@
+"""What one daemon owns and shares between its requests."""
+
+import logging
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, TypeVar, cast
+
+from muscle_client.wire.address import Address
+from muscle_client.wire.errors import EXIT_DAEMON, MuscleError
+from muscle_client.wire.project import Project
+from muscle_daemon.domain.text import shown_path
+from muscle_daemon.jobs.job import Job
+from muscle_daemon.jobs.runner import Runner
+from muscle_daemon.models.endpoint import Endpoint
+from muscle_daemon.models.providers import Providers
+from muscle_daemon.models.routes import Role
+from muscle_daemon.store.database import Database
+from muscle_daemon.system.tasks import BackgroundTasks, KeyedLocks
+from muscle_daemon.workspace.content import FileCache
+
+if TYPE_CHECKING:
+    from muscle_daemon.runtime.request import Request
+
+S = TypeVar("S")
+
+_LOG = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Callbacks:
+    """Work that lower packages need from higher ones, which they may not import."""
+
+    model_advice: Callable[["Request", Job, Endpoint, Role, bool], Awaitable[str]]
+    """Returns extra instructions for a model. The flag says whether it is the default model."""
+    checks_finished: Callable[["Request", str, str], Awaitable[None]]
+    """Is told the command and the outcome after muscle has run the project's checks."""
+
+
+@dataclass
+class Services:
+    """Everything that lives as long as the daemon does."""
+
+    project: Project
+    """The project as seen from its main checkout."""
+    private: bool
+    """Whether this is a throwaway daemon that serves one client."""
+    address: Address
+    log: str
+    database: Database
+    runner: Runner
+    stop: Callable[[bool], Awaitable[list[str] | None]]
+    """Stops the daemon, or only an idle one. Returns the interrupted jobs, or None if it stays."""
+    background: BackgroundTasks
+    callbacks: Callbacks
+    started_at: float = field(default_factory=time.time)
+    files: FileCache = field(default_factory=FileCache)
+    locks: KeyedLocks = field(default_factory=KeyedLocks)
+    providers: Providers = field(default_factory=Providers)
+    editors: dict[str, str] = field(default_factory=dict)
+    """The id of the job that is editing each checkout."""
+    notices: list[str] = field(default_factory=list)
+    """Messages for the next caller, about work that had no result to report them in."""
+    standing_notices: dict[str, Callable[[], bool]] = field(default_factory=dict)
+    """Messages for every caller, each with a test of whether it still holds."""
+    followers: int = 0
+    """How many requests are only waiting for news, and so do not keep the daemon alive."""
+    ending: bool = False
+    _states: dict[type, Any] = field(default_factory=dict)
+
+    def state(self, kind: type[S]) -> S:
+        """Return this daemon's one instance of a feature's state class, creating it if need be."""
+        if kind not in self._states:
+            self._states[kind] = kind()
+        return cast(S, self._states[kind])
+
+    def take_notices(self) -> list[str]:
+        """Return what the current caller should be told."""
+        self.standing_notices = {text: ok for text, ok in self.standing_notices.items() if ok()}
+        notices, self.notices = self.notices, []
+        return [*notices, *self.standing_notices]
+
+
+def explain(error: Exception, log: str) -> MuscleError:
+    """For the boundaries that catch everything. A bug's details go to the log, not the caller."""
+    if isinstance(error, MuscleError):
+        return error
+    _LOG.error("Internal error", exc_info=error)
+    return MuscleError(
+        "INTERNAL",
+        f"muscle hit an internal error ({type(error).__name__}).",
+        f"Please report it, with the end of {shown_path(log)}.",
+        EXIT_DAEMON,
+    )

@@ -1,0 +1,36 @@
+"""The `.gitignore` inside `.muscle/`, which keeps private state out of commits."""
+
+import os
+
+from muscle_client.wire.files import read_or_empty, write_atomically
+from muscle_client.wire.project import CONFIG_NAME, FILTERS_NAME
+
+IGNORE_NAME = ".gitignore"
+_IGNORE_RULES = f"""\
+# Written by muscle. State stays on this machine; settings and rules may be committed.
+/*
+!/{IGNORE_NAME}
+!/{CONFIG_NAME}
+!/{FILTERS_NAME}
+!/rules/
+"""
+
+
+def let_git_see_filters(state: str) -> None:
+    """Add the exception to rules of ours that lack it, unless the user has ruled on that file."""
+    path, anchor = os.path.join(state, IGNORE_NAME), f"!/{CONFIG_NAME}"
+    present = "" if os.path.islink(path) or os.path.islink(state) else read_or_empty(path)
+    if anchor in present.splitlines() and FILTERS_NAME not in present:
+        ending = "\r\n" if "\r\n" in present else "\n"
+        text = present.replace(anchor, f"{anchor}{ending}!/{FILTERS_NAME}", 1)
+        write_atomically(path, os.fsencode(text))
+
+
+def keep_out_of_git(state: str) -> None:
+    path = os.path.join(state, IGNORE_NAME)
+    present = "" if os.path.islink(path) else read_or_empty(path)
+    if not {"/*", "*"} & set(present.splitlines()):
+        # Ours go first, so that the user's own exceptions still win.
+        write_atomically(path, os.fsencode(_IGNORE_RULES + present))
+    else:
+        let_git_see_filters(state)
