@@ -14,7 +14,7 @@ from muscle_daemon.routing.cues import TIERS
 from muscle_daemon.routing.leanings import Leanings
 from route_accuracy import labelled
 
-TASKS = Path(__file__).with_name("route_tasks.jsonl")
+TASKS = Path(__file__).parent / "route_data/route_tasks.jsonl"
 WEIGHTS = Path(leanings.__file__).with_suffix(".json")
 
 _ROUNDS, _STEP, _PENALTY = 120, 0.3, 0.7

@@ -88,7 +88,8 @@ def test_a_python_break_is_noticed_and_a_new_option_is_none(name, arguments, pro
 
 
 def test_a_module_that_has_moved_imports_by_its_old_name():
-    from muscle_daemon.fixes.fixing import FixOptions
     from muscle_daemon.workflows import fixing
+
+    from muscle_daemon.fixes.fixing import FixOptions
 
     assert fixing.Order is FixOptions

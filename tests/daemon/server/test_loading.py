@@ -16,7 +16,7 @@ def test_an_operation_is_not_run_before_its_whole_module_has(tmp_path, monkeypat
     stage = types.SimpleNamespace(halfway=threading.Event(), go_on=threading.Event())
     (tmp_path / "slow_api.py").write_text(
         "import stage\n"
-        "from muscle_daemon.api.operation import OPERATIONS\n"
+        "from muscle_daemon.runtime.operation import OPERATIONS\n"
         "OPERATIONS['slow'] = 'declared'\n"
         "stage.halfway.set()\n"
         "stage.go_on.wait(60)\n"
@@ -36,7 +36,7 @@ def test_an_operation_is_not_run_before_its_whole_module_has(tmp_path, monkeypat
     assert first.result() == second.result() == index.ready("slow") == "declared"
 
 
-@pytest.mark.parametrize("subject", ["patterns", "fixes", "filters"])
+@pytest.mark.parametrize("subject", ["lessons", "fixes", "filters"])
 def test_a_worker_that_starts_often_loads_no_heavy_library(subject):
     script = f"import sys, muscle_daemon.{subject}.worker; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()

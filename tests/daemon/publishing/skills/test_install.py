@@ -308,7 +308,7 @@ def test_a_block_from_before_receipts_goes_and_a_teammates_stays(project, make_p
 
 def test_the_install_script_passes_its_options_on(bare, tmp_path):
     # A clone whose bootstrap links to the muscle under test, where the real one would download.
-    shutil.copytree(Path(__file__).parents[3] / "scripts", scripts := tmp_path / "clone/scripts")
+    shutil.copytree(Path(__file__).parents[4] / "scripts", scripts := tmp_path / "clone/scripts")
     (scripts / "bootstrap.py").write_text(
         "import os, sys\nos.makedirs(sys.argv[1])\n"
         f"os.symlink({os.path.dirname(sys.executable)!r}, sys.argv[1] + '/bin')\n"

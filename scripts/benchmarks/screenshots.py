@@ -12,7 +12,7 @@ from muscle_client.tui.app import Dashboard
 from muscle_client.tui.line import Line
 from muscle_client.wire.project import locate
 
-ROOT = Path(__file__).resolve().parent.parent
+ROOT = Path(__file__).resolve().parents[2]
 SAMPLE = {
     "shop/payments.py": """\
 from shop import gateway, ledger

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from tests.daemon.checks.test_check import named, states
+from tests.daemon.toolchain.test_check import named, states
 from tests.support import samples
 from tests.support.samples import give_node_modules, write_all
 

@@ -46,7 +46,7 @@ class Handler(BaseHTTPRequestHandler):
 
 
 def suite(bench: Bench, options: argparse.Namespace) -> Iterator[Figure]:
-    copy_tracked(options.project or Path(__file__).parents[1], bench.root)
+    copy_tracked(options.project or Path(__file__).parents[2], bench.root)
     # As long as a file of guidelines can count, so that the total is the most that it can be.
     (bench.root / "CLAUDE.md").write_text("Keep each function to one job, and test it.\n" * 200)
     bench.run("git", "add", "-A")

@@ -16,7 +16,7 @@ from bench_kit import Bench, Figure
 
 TOTAL_BYTES = 500_000_000
 FILE_BYTES = 10_000_000
-SAMPLES = Path(__file__).parents[1] / "tests/daemon/discovery/transcripts"
+SAMPLES = Path(__file__).parents[2] / "tests/daemon/cost/transcripts"
 FOLDERS = {"claude": ".claude/projects/bench", "codex": ".codex/sessions/bench"}
 PARSE = """
 import json, sys

@@ -1,0 +1,3 @@
+from tests.daemon.routing.conftest import shop
+
+__all__ = ["shop"]
