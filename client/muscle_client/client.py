@@ -50,6 +50,7 @@ class Client:
         env = dict(os.environ if env is None else env)
         self._caller = {"cwd": cwd, "checkout": self.project.checkout, "env": env}
         self._notify = notify
+        self._told: set[str] = set()
         self._link = Link(self.project, env, notify, private=False)
         self._private_link = Link(self.project, env, notify, private=True)
 
@@ -145,7 +146,9 @@ class Client:
             may_start=self.may_start,
         )
         for notice in answer.pop("notices", []):
-            self._notify(notice)
+            if notice not in self._told:  # Some come with every answer, for as long as they hold.
+                self._told.add(notice)
+                self._notify(notice)
         return answer
 
 

@@ -7,6 +7,7 @@ import itertools
 import json
 import os
 import re
+import shutil
 import signal
 import statistics
 import subprocess
@@ -14,7 +15,7 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import bench_models
@@ -284,6 +285,7 @@ def checks(bench: Bench, options: argparse.Namespace) -> Iterator[Figure]:
         scan,
         lambda: bench.sql("DELETE FROM cache WHERE kind = 'learned'"),
     )
+    yield rule_files(bench, documents[:150])
     if options.history is None:
         print("skipped learning from history, which needs --history")
         return
@@ -298,6 +300,24 @@ def checks(bench: Bench, options: argparse.Namespace) -> Iterator[Figure]:
         )
     finally:
         past.muscle("daemon", "stop", "--force")
+
+
+def rule_files(bench: Bench, documents: Sequence[Mapping[str, object]]) -> Figure:
+    """Time a review whose rules are new to the daemon, in one file each against all in one."""
+    folder, edits = bench.root / ".muscle/rules", itertools.count()
+    (bench.root / "small.py").write_text("a = 1\n")
+
+    def review(texts: Sequence[str]) -> None:
+        shutil.rmtree(folder)
+        folder.mkdir()
+        for number, text in enumerate(texts):
+            (folder / f"{number}.yml").write_text(f"# {next(edits)}\n{text}")
+        assert not bench.muscle("review", "--target", "small.py")["warnings"]
+
+    apart = [json.dumps(document) for document in documents]
+    together = ["\n---\n".join(apart)]
+    name = "150 rule files against one"
+    return bench.compare(name, 1.5, lambda: review(apart), lambda: review(together))
 
 
 def retrieve_lessons(bench: Bench) -> None:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.fixing import leave_an_untested_fix
 from tests.support.model import claim
 from tests.support.project import BUG, MUSCLE
 
@@ -162,3 +163,16 @@ def test_the_example_in_another_language(project, needs):
     command = ["node", DOCS / "examples/review.mjs"]
     done = subprocess.run(command, cwd=project.root, env=env, capture_output=True, text=True)
     assert done.returncode == 1 and done.stdout.startswith("a.py:2 HIGH "), done.stderr
+
+
+def test_it_warns_of_a_file_that_may_hold_an_untested_fix(project, neovim):
+    leave_an_untested_fix(project)
+    seen = neovim(
+        project,
+        "a.py",
+        """
+        vim.lsp.handlers["window/showMessage"] = function(_, shown) seen.said = shown.message end
+        assert(vim.wait(60000, function() return seen.said end, 20), "nothing was said")
+        """,
+    )
+    assert "may still hold that fix" in seen["said"]

@@ -224,3 +224,8 @@ def test_the_feed_names_what_changed_and_holds_no_daemon_back(project):
     project.run("status")
     assert "findings" in follow(cursor=news["cursor"])["changed"]
     assert "INVALID_PARAMS" in json.dumps(project.rpc("changes.follow", topics=["other"]))
+
+
+def test_it_warns_of_a_file_that_may_hold_an_untested_fix(project, tui):
+    fixing.leave_an_untested_fix(project)
+    tui().expect("a.py was edited while")

@@ -3,10 +3,13 @@
 import contextlib
 import json
 import sqlite3
+import sys
+from importlib import import_module
 from pathlib import Path
 
 import pytest
 
+from muscle_daemon._moved import MOVED
 from muscle_daemon.store import schema
 from tests.released import interface, python_api, stored
 
@@ -89,7 +92,30 @@ def test_a_python_break_is_noticed_and_a_new_option_is_none(name, arguments, pro
 
 def test_a_module_that_has_moved_imports_by_its_old_name():
     from muscle_daemon.workflows import fixing
+    from muscle_daemon.workflows.repairs.fixing import Order
 
-    from muscle_daemon.fixes.fixing import FixOptions
+    assert fixing.Order is Order
+    for old, new in MOVED.items():
+        assert import_module(f"muscle_daemon.{old}") is import_module(f"muscle_daemon.{new}")
 
-    assert fixing.Order is FixOptions
+
+def test_no_file_is_loaded_twice_under_an_old_name_and_a_new_one():
+    for release in RELEASES:
+        for name in json.loads((release / "python.json").read_text()):
+            import_module(name)
+    ours = {module for name, module in sys.modules.items() if name.startswith("muscle_daemon.")}
+    files = [module.__file__ for module in ours if hasattr(module, "__file__")]
+    assert len(files) == len(set(files))
+
+
+def test_renamed_arguments_and_members_still_work():
+    from muscle_daemon.review.context import Context
+    from muscle_daemon.workflows.services import Services
+
+    from muscle_daemon.system.tasks import Flights
+
+    locks = Flights()
+    context = Context(cache=None, flights=locks, scratch="", credentials=frozenset(), progress=None)
+    assert context.flights is context.locks is locks and locks.alone == locks.hold
+    services = Services(*[None] * 7, errands="errands", flights=locks, on_trial={"a"})
+    assert (services.background, services.locks, services.on_trial) == ("errands", locks, {"a"})

@@ -2,6 +2,7 @@
 
 import json
 
+from muscle_daemon.workspace.journal import Journal
 from tests.support.model import claim
 from tests.support.project import tree
 from tests.support.samples import give_environment, write_all
@@ -69,3 +70,11 @@ def user_files(project):
 
 def text(project, name=PRICES):
     return (project.root / name).read_text()
+
+
+def leave_an_untested_fix(project):
+    """What a daemon leaves behind if it is killed during a trial, and the user then edits a.py."""
+    project.write("a.py", "a = 1\n")
+    trial = Journal(str(project.root / ".muscle/fixes/1"), str(project.root), {"a.py": b"a = 1\n"})
+    trial.show({"a.py": b"a = 2\n"})
+    project.write("a.py", "a = 2\nmine = 3\n")

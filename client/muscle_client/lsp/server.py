@@ -42,6 +42,7 @@ class Server(LanguageServer):
         self._clients: dict[tuple[str, bool], Client] = {}
         self._caller = ThreadPoolExecutor(1)  # A client serves one thread.
         self._last_complaint = ""
+        self._notices: list[str] = []
         self._followed: set[str] = set()
 
     def source(self, uri: str) -> str | None:
@@ -65,11 +66,15 @@ class Server(LanguageServer):
                 return None
             complaint = one_line(f"muscle: {error.message} {error.hint}")
             if complaint != self._last_complaint:
-                self.window_show_message(
-                    types.ShowMessageParams(types.MessageType.Warning, complaint)
-                )
+                self._warn(complaint)
             self._last_complaint = complaint
             return None
+        finally:
+            while self._notices:
+                self._warn(one_line(f"muscle: {self._notices.pop(0)}"))
+
+    def _warn(self, message: str) -> None:
+        self.window_show_message(types.ShowMessageParams(types.MessageType.Warning, message))
 
     async def look(self, uri: str, *, again: bool = False, news: bool = False) -> Look | None:
         """The findings for the buffer as it is now, which are also published."""
@@ -130,7 +135,7 @@ class Server(LanguageServer):
         if key not in self._clients:
             # Typing and saving never spend tokens.
             env = {**os.environ, "MUSCLE_PROVIDER": "none"}
-            self._clients[key] = Client(project.checkout, env=env)
+            self._clients[key] = Client(project.checkout, env=env, notify=self._notices.append)
         self._clients[key].may_start = may_start
         return self._clients[key].call(method, **params)
 

@@ -11,6 +11,7 @@ from textual.app import App
 from textual.binding import Binding, BindingType
 
 from muscle_client.client import Client
+from muscle_client.render.terminal import escaped
 from muscle_client.tui.board import Board
 from muscle_client.tui.line import Line
 from muscle_client.wire.errors import EXIT_DAEMON, MuscleError
@@ -29,6 +30,15 @@ class Dashboard(App[None]):
     def __init__(self, line: Line) -> None:
         super().__init__()
         self._line = line
+        self._notices_shown = 0
+
+    def on_mount(self) -> None:
+        self.set_interval(0.5, self._show_notices)
+
+    def _show_notices(self) -> None:
+        for notice in self._line.notices[self._notices_shown :]:
+            self.notify(escaped(notice), severity="warning", timeout=60, markup=False)
+            self._notices_shown += 1
 
     def get_default_screen(self) -> Board:
         return Board(self._line)
@@ -46,9 +56,11 @@ def run() -> int:
     if not all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout, sys.stderr)):
         hint = "`muscle findings list` and `muscle dashboard` work without one."
         raise MuscleError("NO_TERMINAL", "muscle tui needs a terminal.", hint)
-    with Client() as client:
+    notices: list[str] = []
+    with Client(notify=notices.append) as client:
         client.call("findings.list", limit=1)  # What is wrong with the project is said plainly.
     app = Dashboard(line := Line(client.project))
+    line.notices += notices
     threading.Thread(target=_end_with_the_terminal, daemon=True).start()
     try:
         app.run()

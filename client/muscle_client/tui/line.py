@@ -17,16 +17,22 @@ class Line:
         self.project = project
         self._may_start = may_start
         self._idle: list[Client] = []
+        self.notices: list[str] = []
+        """What the daemon has said that a person should know, in order."""
 
     def watching(self) -> "Line":
         """The same connections, for calls that must not start a daemon."""
         line = Line(self.project, may_start=False)
-        line._idle = self._idle
+        line._idle, line.notices = self._idle, self.notices
         return line
+
+    def note(self, notice: str) -> None:
+        if notice not in self.notices:
+            self.notices.append(notice)
 
     async def call(self, method: str, **params: Any) -> dict[str, Any]:
         """The result, in which no text can steer the terminal."""
-        client = self._idle.pop() if self._idle else Client(self.project.checkout)
+        client = self._idle.pop() if self._idle else Client(self.project.checkout, notify=self.note)
         client.may_start = self._may_start
         answer: Future[dict[str, Any]] = Future()
         answer.set_running_or_notify_cancel()

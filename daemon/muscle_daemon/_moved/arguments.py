@@ -29,5 +29,7 @@ Runnable = with_old_arguments(RunnableTrigger, loud="gating")
 
 
 class Errands(BackgroundTasks):
-    def start(self, errand: Callable[[], Awaitable[object]]) -> None:
-        super().start(errand)
+    def start(
+        self, errand: Callable[[], Awaitable[object]], read_by: tuple[str, ...] = ("",)
+    ) -> None:
+        super().start(errand, read_by)

@@ -1,11 +1,12 @@
 """Put fixes into the user's files and take them out again, with the record kept in step."""
 
 import contextlib
+import functools
 import logging
 import os
 import secrets
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import anyio
@@ -48,16 +49,19 @@ def new_journal(request: Request, originals: Mapping[str, bytes]) -> Journal:
 
 @contextlib.contextmanager
 def rolling_back(request: Request, edits: Journal, warnings: list[str]) -> Iterator[None]:
-    """However the block ends, what it has not committed is taken back."""
+    """Take back whatever the block has not committed, however it ends."""
+    has_result = True
     try:
         yield
-    except FileChangedError:
-        raise
-    except BaseException:
-        warnings = request.services.notices  # This job will have no result to say it in.
+    except BaseException as error:
+        has_result = isinstance(error, FileChangedError)
         raise
     finally:
-        warnings += _roll_back(edits.folder)
+        problems = _roll_back(edits.folder)
+        if has_result:
+            warnings += problems
+        else:
+            request.services.standing_notices |= problems
 
 
 async def commit(
@@ -107,29 +111,47 @@ async def recover(services: Services) -> None:
         if os.path.basename(folder) in committed:
             journal.keep(folder)
             continue
-        said = _roll_back(folder) or [
-            "Fixes that were being tested when the daemon ended were taken back."
-        ]
-        services.notices += said
+        if problems := _roll_back(folder):
+            services.standing_notices |= problems
+            said = list(problems)
+        else:
+            said = ["Fixes that were being tested when the daemon ended were taken back."]
+            services.notices += said
         events = [audit.event("fix_rolled_back", os.path.basename(folder), words) for words in said]
         with contextlib.suppress(MuscleError):
             await services.database.write(lambda connection: audit.record(connection, events))  # noqa: B023
 
 
-def _roll_back(folder: str) -> list[str]:
+def _roll_back(folder: str) -> dict[str, Callable[[], bool]]:
+    """Take a journal's edits back. Returns warnings, each with a test of whether it still holds."""
     try:
-        left = journal.roll_back(folder)
+        root, left = journal.root_of(folder), journal.roll_back(folder)
     except (OSError, ValueError, LookupError) as error:
         _LOG.warning("%s was not rolled back: %s", folder, error)
-        return [
+        warning = (
             f"Untested edits could not be taken back ({error}). "
             f"The originals are in {shown_path(folder)}."
-        ]
-    return [
-        f"{path} was edited while a fix was being tested in it. It was left as you saved it, and "
-        f"may still hold that fix. The original is {shown_path(journal.backup_in(folder, path))}."
-        for path in left
-    ]
+        )
+        return {warning: functools.partial(os.path.exists, folder)}
+    warnings = {}
+    for path in left:
+        backup = journal.backup_in(folder, path)
+        warning = (
+            f"{path} was edited while a fix was being tested in it. It was left as you saved it, "
+            f"and may still hold that fix. The original is {shown_path(backup)}."
+        )
+        warnings[warning] = _until_saved_again(os.path.join(root, path))
+    return warnings
+
+
+def _until_saved_again(path: str) -> Callable[[], bool]:
+    def saved_at() -> int | None:
+        with contextlib.suppress(OSError):
+            return os.stat(path).st_mtime_ns
+        return None
+
+    then = saved_at()
+    return lambda: then is not None and saved_at() == then
 
 
 async def change(

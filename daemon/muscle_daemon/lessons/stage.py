@@ -13,14 +13,13 @@ from muscle_daemon.domain.coverage import Gap
 from muscle_daemon.domain.finding import Finding, Origin, rank
 from muscle_daemon.domain.languages import is_test
 from muscle_daemon.domain.source import Source
-from muscle_daemon.domain.text import digest, one_line, shown_path, squeeze
-from muscle_daemon.lessons import rule_files
+from muscle_daemon.domain.text import squeeze
+from muscle_daemon.lessons import committed, rule_files
 from muscle_daemon.memory import lending, loans, rules
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.stages import static
 from muscle_daemon.stages.context import StageContext, StageResult
 from muscle_daemon.store import tables
-from muscle_daemon.system.masking import mask
 
 
 @dataclass
@@ -52,20 +51,7 @@ async def load(request: Request, *, borrowed: bool = True) -> LoadedTriggers:
     checks = LoadedTriggers(
         standing={rule.kind or "": rule.score for rule in mine}, checkout=checkout
     )
-    shared: list[RunnableTrigger] = []
-    for name in rule_files.names_in(checkout):
-        try:
-            text = rule_files.read(checkout, name)
-            verdict = await database.remember(
-                name, digest(text), functools.partial(_vetted, request, text)
-            )
-        except rule_files.MalformedError as error:
-            verdict = str(error)
-        if isinstance(verdict, str):
-            reason = f"malformed rule file ({one_line(mask(verdict), 200).rstrip('.')})"
-            checks.malformed.append(Gap(file=shown_path(name), reason=reason))
-        else:
-            shared += verdict
+    shared, checks.malformed = await committed.load(request)
     # What the team committed as a finding stays one, whatever this clone has seen of it.
     firm = {check.id for check in shared if check.gating}
     checks.runnables = [
@@ -183,8 +169,3 @@ def _is_return(finding: Finding, origin: Origin, checkout: str | None) -> bool:
         finding.file == origin.file and finding.line == origin.line
     )
     return in_place and (before.startswith(quote) or quote in before)
-
-
-async def _vetted(request: Request, text: str) -> list[RunnableTrigger] | str:
-    checks = rule_files.parse(text)
-    return await learned.complaint(checks, request.services.address.scratch) or checks

@@ -26,7 +26,7 @@ __all__ = ["ONLOOKERS", "call", "take_in_kept"]
 ONLOOKERS = ("daemon.status", "changes.follow")
 """Methods that neither keep a daemon alive nor set anything going."""
 
-_ERRAND_SECONDS = 2
+_HOOK_WORK_SECONDS = 2
 _LOG = logging.getLogger(__name__)
 
 M = TypeVar("M", bound=BaseModel)
@@ -66,9 +66,9 @@ async def call(services: Services, name: str, raw: Mapping[str, Any]) -> dict[st
     if is_a_hook and services.runner.waiting():
         services.background.start(lambda: _adopt_waiting(request, automatic_only=True))
     elif not is_a_hook and not name.startswith("daemon."):
-        # What hooks have been told of is on record before anyone else looks.
+        # What hooks have reported must be stored before a request that would read it.
         await take_in_kept(services)
-        await services.background.finished(_ERRAND_SECONDS)
+        await services.background.finished(_HOOK_WORK_SECONDS, needed_by=name)
     if described is not None and not is_a_hook and name != "abort":
         await _adopt_waiting(request)
     result = await declared.handler(request, checked)
@@ -76,9 +76,8 @@ async def call(services: Services, name: str, raw: Mapping[str, Any]) -> dict[st
         answer = await _submit(request, declared, result, detach)
     else:
         answer = result.model_dump()
-    if described is not None and services.notices and not is_a_hook:
-        answer = answer | {"notices": services.notices}
-        services.notices = []
+    if described is not None and not is_a_hook and (notices := services.take_notices()):
+        answer = answer | {"notices": notices}
     return answer
 
 

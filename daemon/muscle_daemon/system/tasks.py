@@ -64,22 +64,28 @@ class HeldLock:
 
 
 class BackgroundTasks:
-    """Work that follows an answer. Its failure is only logged, since nobody is waiting for it."""
+    """Work that goes on after an answer was sent. Nobody waits for it, so failures are logged."""
 
     def __init__(self, tasks: TaskGroup) -> None:
         self._tasks = tasks
-        self.pending = 0
+        self._readers: list[tuple[str, ...]] = []
 
-    def start(self, work: Callable[[], Awaitable[object]]) -> None:
-        self.pending += 1
-        self._tasks.start_soon(self._run, work)
+    @property
+    def pending(self) -> int:
+        return len(self._readers)
 
-    async def finished(self, patience: float) -> None:
+    def start(self, work: Callable[[], Awaitable[object]], read_by: tuple[str, ...] = ()) -> None:
+        """Start the work. `read_by` has prefixes of the methods that read what it stores."""
+        self._readers.append(read_by)
+        self._tasks.start_soon(self._run, work, read_by)
+
+    async def finished(self, patience: float, needed_by: str | None = None) -> None:
+        """Wait up to `patience` seconds for all work, or only for what one method reads."""
         with anyio.move_on_after(patience):
-            while self.pending:
+            while any(needed_by is None or needed_by.startswith(each) for each in self._readers):
                 await anyio.sleep(0.005)
 
-    async def _run(self, work: Callable[[], Awaitable[object]]) -> None:
+    async def _run(self, work: Callable[[], Awaitable[object]], read_by: tuple[str, ...]) -> None:
         try:
             await work()
         except MuscleError as error:
@@ -87,4 +93,4 @@ class BackgroundTasks:
         except Exception:
             _LOG.exception("Work after a hook failed")
         finally:
-            self.pending -= 1
+            self._readers.remove(read_by)

@@ -96,6 +96,16 @@ def keep(folder: str) -> None:
     remove_if_present(os.path.join(folder, _MANIFEST))
 
 
+def root_of(folder: str) -> str:
+    """Return the checkout that a journal edits, or "" if it has no edits left to take back."""
+    with (
+        contextlib.suppress(FileNotFoundError),
+        open(os.path.join(folder, _MANIFEST), "rb") as file,
+    ):
+        return str(json.load(file)["root"])
+    return ""
+
+
 def roll_back(folder: str) -> list[str]:
     """Safe to repeat. The backups of files that are left alone stay. May raise OSError."""
     left = []

@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Sequence
 
+import anyio
+
 from muscle_client.wire.decoding import decode
 from muscle_daemon.agents.hooks import messages
 from muscle_daemon.agents.hooks.conversations import key_of
@@ -64,7 +66,9 @@ async def brought(
     earlier = [content.from_text(path, text).source(path) for path, text in pasts.items() if text]
     then = await found_in(call, earlier)
     old = Counter(map(key_of, then))
-    changed = {s.path: set(patch.changed_lines(pasts[s.path], s.read())) for s in sources}
+    changed = await anyio.to_thread.run_sync(
+        lambda: {s.path: set(patch.changed_lines(pasts[s.path], s.read())) for s in sources}
+    )
     # Mending a file that did not parse shows all its old debt at once.
     unread = {finding.file for finding in then if finding.rule == "invalid-syntax"}
 

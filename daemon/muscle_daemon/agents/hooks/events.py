@@ -37,6 +37,10 @@ from muscle_daemon.workspace.history import History
 
 _LOG = logging.getLogger(__name__)
 _SAYS_FIX = re.compile(r"(?i)\b(fix(e[sd]|ing)?|bugs?|crash\w*|regression|broken|leak\w*)\b")
+# Which methods wait for each kind of work that a hook leaves behind, by prefix.
+_EVERY_METHOD = ("",)
+_JOURNAL_READERS = ("lane.", "overview", "check", "verify")
+_JOB_READERS = ("probe", "diagnosis", "abort", "job.", "status", "overview", "doctor")
 _REMEMBERED = 500
 _MOST_UNHEARD = 5
 
@@ -82,7 +86,7 @@ async def answer(
             _LOG.warning("A %s hook failed: %s", event.name, explain(error, services.log).message)
             return ""
         finally:
-            services.background.start(call.save)
+            services.background.start(call.save, _EVERY_METHOD)
 
 
 async def _respond(call: HookCall, event_id: str, submit: Submit, said_already: str) -> str:
@@ -90,7 +94,7 @@ async def _respond(call: HookCall, event_id: str, submit: Submit, said_already: 
     paths = [path for edit in event.edits if (path := edits.inside(call, edit.path))]
     if lanes := await _follow_lanes(call):
         services.state(WriterActivity).heard_from[event.session] = time.time()
-        services.background.start(lambda: lane_journal.record(call, lanes))
+        services.background.start(lambda: lane_journal.record(call, lanes), _JOURNAL_READERS)
     if event.moment == "command":  # There is one for each shell command, so they are not logged.
         return ""
     _record(call, paths)
@@ -161,7 +165,9 @@ async def _stop(call: HookCall, event_id: str, submit: Submit) -> str:
             change = await stop_gate.change_of(call)
             found = await stop_gate.unresolved(call, *change)
     finally:
-        call.request.services.background.start(lambda: stop_gate.queue_work(call, submit, change))
+        call.request.services.background.start(
+            lambda: stop_gate.queue_work(call, submit, change), _JOB_READERS
+        )
     if not found:
         return ""
     if gate == "warn":
