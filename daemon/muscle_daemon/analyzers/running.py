@@ -1,8 +1,6 @@
 """Run all bundled analyzers over a set of texts, side by side."""
 
 import functools
-import json
-import marshal
 import os
 import re
 from collections.abc import Awaitable, Callable, Sequence
@@ -11,7 +9,6 @@ from dataclasses import dataclass, field
 import anyio
 
 from muscle_client.wire.files import read_or_empty
-from muscle_client.wire.launch import python_command
 from muscle_client.wire.version import VERSION, build_time
 from muscle_daemon.analyzers import astgrep, programs, ruff, secret_scan
 from muscle_daemon.analyzers.hit import Hit
@@ -22,6 +19,7 @@ from muscle_daemon.domain.text import digest, one_line
 from muscle_daemon.system import process, secret_values, secrets
 from muscle_daemon.system.scratch import put, scratch_folder
 from muscle_daemon.system.tasks import gather
+from muscle_daemon.system.workers import Worker
 
 # Below this, starting an interpreter costs more than the scan holds up the daemon.
 _SCAN_IN_PROCESS = 300_000
@@ -163,11 +161,7 @@ async def _secrets(sources: Sequence[Source]) -> list[Hit]:
     if sum(source.size for source in sources) < _SCAN_IN_PROCESS:
         rows = await anyio.to_thread.run_sync(secret_scan.scan, texts)
     else:
-        command, env = python_command(secret_scan.__name__)
-        done = await process.run(command, cwd="/", env=env, stdin=marshal.dumps(texts))
-        if done.status:
-            raise process.ProcessError(f"the scan for secrets failed: {done.complaint}")
-        rows = json.loads(done.stdout)
+        rows = await Worker(secret_scan.scan, "the scan for secrets").run(texts)
     return [_secret_hit(*row) for row in rows]
 
 

@@ -1,8 +1,5 @@
-"""Find committed secrets in many texts. As a program, it reads them from standard input."""
+"""Find committed secrets in many texts. Large amounts are scanned in a worker."""
 
-import json
-import marshal
-import sys
 from collections.abc import Sequence
 
 from muscle_daemon.system.secrets import find_secrets
@@ -16,7 +13,3 @@ def scan(texts: Sequence[tuple[str, bool]]) -> list[tuple[int, int, str, str]]:
         for secret in find_secrets(text, code=code)
         if secret.likely
     ]
-
-
-if __name__ == "__main__":
-    json.dump(scan(marshal.loads(sys.stdin.buffer.read())), sys.stdout)

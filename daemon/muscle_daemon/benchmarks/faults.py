@@ -1,20 +1,23 @@
 """Choose the faults to plant: the same ones for the same code, spread over its files and lines."""
 
 import itertools
-import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from muscle_client.wire.launch import python_command
 from muscle_daemon.analyzers import learned
 from muscle_daemon.domain.languages import is_test, language_of
 from muscle_daemon.domain.text import digest
-from muscle_daemon.system import process
+from muscle_daemon.system.workers import NotImported, Worker
+
+if TYPE_CHECKING:
+    from muscle_daemon.benchmarks import worker
+else:
+    worker = NotImported("muscle_daemon.benchmarks.worker")
 
 GRAMMARS = ("python", "javascript", "typescript", "tsx", "go", "rust", "java", "c", "cpp")
 
-_WORKER = "muscle_daemon.benchmarks.worker"
+_FIND = Worker(worker.faults_in, "parsing the code")
 _NO_PRODUCT = ("setup.py", "noxfile.py", "build.rs")
 
 
@@ -42,15 +45,8 @@ def fit_files(paths: Sequence[str]) -> list[str]:
 
 async def possible(texts: Mapping[str, str]) -> list[list[Fault]]:
     """For each file, in the order in which they would be chosen."""
-    request = [
-        {"language": learned.grammar_of(language_of(path)), "text": text}
-        for path, text in texts.items()
-    ]
-    command, env = python_command(_WORKER)
-    done = await process.run(command, cwd="/", env=env, stdin=json.dumps(request).encode())
-    if done.status:
-        raise process.ProcessError(f"parsing the code failed: {done.complaint}")
-    found = zip(texts.items(), json.loads(done.stdout), strict=True)
+    request = [(learned.grammar_of(language_of(path)) or "", text) for path, text in texts.items()]
+    found = zip(texts.items(), await _FIND.run(request), strict=True)
     return [_ordered(path, text, places) for (path, text), places in found]
 
 

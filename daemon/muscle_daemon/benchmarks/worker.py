@@ -1,8 +1,6 @@
 """Find the places where a small fault fits, in a process of its own like all parsing."""
 
-import json
 import re
-import sys
 from collections.abc import Iterator
 
 from ast_grep_py import SgNode, SgRoot
@@ -46,8 +44,9 @@ _NOT_RUN = re.compile(r"if (\w+\.)?TYPE_CHECKING\b|if __name__ ==|(\w+\.)?TYPE_C
 _RUST_TEST = re.compile(r"#\[(cfg\(test\)|(\w+::)*test\b)")
 
 
-def main() -> None:
-    json.dump([list(_faults(**request)) for request in json.load(sys.stdin)], sys.stdout)
+def faults_in(texts: list[tuple[str, str]]) -> list[list[tuple[int, int, str]]]:
+    """Each text comes with its grammar first."""
+    return [list(_faults(language, text)) for language, text in texts]
 
 
 def _faults(language: str, text: str) -> Iterator[tuple[int, int, str]]:
@@ -91,7 +90,3 @@ def _is_left_alone(node: SgNode) -> bool:
                 return True
             above = above.prev()
     return _INERT.fullmatch(kind) is not None
-
-
-if __name__ == "__main__":
-    main()

@@ -1,20 +1,23 @@
 """The daemon's side of the search for a task's files."""
 
-import json
 from collections.abc import Sequence
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-import anyio
 from pydantic import Field
 
 from muscle_client.wire.errors import EXIT_INCOMPLETE, MuscleError
-from muscle_client.wire.launch import python_command
 from muscle_daemon.context_packs.history import PastChange
 from muscle_daemon.domain.record import Record
 from muscle_daemon.system import process
+from muscle_daemon.system.workers import NotImported, Worker
 
-_WORKER = "muscle_daemon.context_packs.worker"
-_SECONDS = 45
+if TYPE_CHECKING:
+    from muscle_daemon.context_packs import worker
+else:
+    worker = NotImported("muscle_daemon.context_packs.worker")
+
+
+_RANK = Worker(worker.rank, timeout=45)
 
 
 class LikelyFile(Record):
@@ -65,24 +68,11 @@ async def find(
     most_bytes: int,
     secrets: frozenset[str],
 ) -> Found:
-    request = {
-        "root": root,
-        "task": task,
-        "paths": paths,
-        "scope": scope,
-        "named": named,
-        "commits": [(change.subject, change.paths) for change in changes],
-        "limit": most_bytes,
-        "secrets": sorted(secrets),
-    }
-    command, env = python_command(_WORKER)
-    data = await anyio.to_thread.run_sync(lambda: json.dumps(request).encode())
+    commits = [(change.subject, change.paths) for change in changes]
     try:
-        done = await process.run(command, cwd="/", env=env, stdin=data, timeout=_SECONDS)
-        if done.status:
-            raise process.ProcessError(done.complaint)
+        found = await _RANK.run(root, task, paths, scope, named, commits, most_bytes, secrets)
     except process.ProcessError as error:
         message = f"The search for the task's files failed: {error}."
         hint = "Run `muscle doctor`. In a very large project, add to review.exclude."
         raise MuscleError("SEARCH_FAILED", message, hint, EXIT_INCOMPLETE) from error
-    return Found.model_validate_json(done.stdout)
+    return Found.model_validate(found)

@@ -1,11 +1,9 @@
-"""Read a project's files and rank them, apart from the daemon: JSON in, JSON out."""
+"""Read a project's files and rank them for a task. This runs in a worker process."""
 
-import json
 import os
 import posixpath
-import sys
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from muscle_daemon.context_packs import PACK_MARK, words
@@ -21,14 +19,23 @@ _CLOSE_TO_THE_BEST = 0.75
 _MOST_GUESSED = 5
 
 
-def answer(request: Mapping[str, Any]) -> dict[str, Any]:
-    root, limit, scope = request["root"], request["limit"], request["scope"]
-    search, imports, lines = Search(request["task"], request["named"]), Imports(), {}
+def rank(
+    root: str,
+    task: str,
+    paths: Sequence[str],
+    scope: Sequence[str] | None,
+    named: Sequence[str],
+    commits: Sequence[tuple[str, Sequence[str]]],
+    limit: int,
+    secrets: frozenset[str],
+) -> dict[str, Any]:
+    """Return the fields of `likely.Found`. Files larger than `limit` bytes are not read."""
+    search, imports, lines = Search(task, named), Imports(), {}
     inside = set(scope or ())
-    wanted = inside.union(request["named"])
-    terms = set(words.terms(request["task"]))
+    wanted = inside.union(named)
+    terms = set(words.terms(task))
     paths = sorted(
-        request["paths"],
+        paths,
         key=lambda p: (p not in wanted, terms.isdisjoint(words.terms(p)), not is_source(p), p),
     )
     deadline, unread, skipped = time.monotonic() + _SECONDS, 0, dict[str, str]()
@@ -49,10 +56,10 @@ def answer(request: Mapping[str, Any]) -> dict[str, Any]:
 
     def masked_text(path: str) -> str:
         code = language_of(path).kind == "code"
-        return mask_source(_read(root, path, limit)[0], request["secrets"], code=code).text
+        return mask_source(_read(root, path, limit)[0], secrets, code=code).text
 
     pool = [path for path in lines if scope is None or path in inside]
-    ranked = search.ranked(request["commits"], pool, masked_text)
+    ranked = search.ranked(commits, pool, masked_text)
     ranked = [each for each in ranked if scope is not None or each.has_evidence]
     basis, core = _core(ranked, None if scope is None else pool)
     sources = list(filter(is_source, core))
@@ -107,7 +114,3 @@ def _read(root: str, path: str, limit: int) -> tuple[str, str | None]:
         return content.read(), "generated" if content.facts.generated else None
     except (OSError, UnreadableError):
         return "", "cannot be read"
-
-
-if __name__ == "__main__":
-    json.dump(answer(json.load(sys.stdin)), sys.stdout)

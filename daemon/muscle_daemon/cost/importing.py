@@ -2,27 +2,25 @@
 
 import contextlib
 import functools
-import json
 import os
-import subprocess
-from collections.abc import AsyncGenerator, Sequence
-from typing import Any
-
-import anyio
-from anyio.streams.buffered import BufferedByteReceiveStream
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 from muscle_client.wire.errors import EXIT_INCOMPLETE, MuscleError
-from muscle_client.wire.launch import python_command
 from muscle_daemon.cost import transcript_records
 from muscle_daemon.domain.caller import Caller
-from muscle_daemon.domain.encoding import from_json
 from muscle_daemon.domain.text import one_line
 from muscle_daemon.jobs.job import Job
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.system import process
+from muscle_daemon.system.workers import NotImported, Worker
 
-_WORKER = "muscle_daemon.hosts.worker"
-_LONGEST_BATCH = 256 * 1024 * 1024
+if TYPE_CHECKING:
+    from muscle_daemon.hosts import worker
+else:
+    worker = NotImported("muscle_daemon.hosts.worker")
+
+_READ = Worker(worker.batches)
 _PLACES = {"claude": ("CLAUDE_CONFIG_DIR", "projects"), "codex": ("CODEX_HOME", "sessions")}
 
 
@@ -48,32 +46,14 @@ async def run(request: Request, job: Job, places: dict[str, str], since: float) 
         "secrets": sorted(request.secrets()),
         "cursors": await database.read(transcript_records.cursors),
     }
-    async with contextlib.aclosing(_batches(request, json.dumps(order).encode())) as batches:
-        async for batch in batches:
-            if batch["responses"] or batch["actions"] or batch["cursors"]:
-                await database.write(functools.partial(transcript_records.save, batch=batch))
-            job.progress("transcripts", batch["done"], batch["total"])
-    return batch
-
-
-async def _batches(request: Request, order: bytes) -> AsyncGenerator[dict[str, Any], None]:
-    """The pipe holds the worker back while a batch is stored, so neither side grows."""
-    command, env = python_command(_WORKER)
     try:
-        async with process.started(command, cwd="/", env=env, stdin=subprocess.PIPE) as worker:
-            assert worker.stdin and worker.stdout and worker.stderr
-            lines = BufferedByteReceiveStream(worker.stdout)
-            with contextlib.suppress(anyio.IncompleteRead, anyio.BrokenResourceError):
-                await worker.stdin.send(order)
-                await worker.stdin.aclose()
-                while True:
-                    batch = from_json((await lines.receive_until(b"\n", _LONGEST_BATCH)).decode())
-                    yield batch
-                    if "counts" in batch:
-                        return
-            said = b"".join([chunk async for chunk in worker.stderr])
-            raise process.ProcessError(process.Completed(await worker.wait(), b"", said).complaint)
+        async with contextlib.aclosing(_READ.stream(order)) as batches:
+            async for batch in batches:
+                if batch["responses"] or batch["actions"] or batch["cursors"]:
+                    await database.write(functools.partial(transcript_records.save, batch=batch))
+                job.progress("transcripts", batch["done"], batch["total"])
     except process.ProcessError as error:
         message = f"The import stopped: {one_line(request.masked(str(error)), 300)}."
         hint = "What was read is kept. Run it again to go on."
         raise MuscleError("IMPORT_FAILED", message, hint, EXIT_INCOMPLETE) from error
+    return batch

@@ -1,15 +1,13 @@
 """Ask the worker to choose, apply or test filters."""
 
-import json
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from muscle_client.wire.launch import python_command
+from muscle_daemon.filters import worker
 from muscle_daemon.filters.definitions import Filter, built_in, built_in_for
-from muscle_daemon.system import process
 from muscle_daemon.system.process import ProcessError
+from muscle_daemon.system.workers import Worker
 
-_WORKER = "muscle_daemon.filters.worker"
 _SECONDS = 45
 
 
@@ -35,7 +33,7 @@ async def choose(filters: Sequence[Filter], command: str) -> Filter | None:
     """The first that matches. Like the others here, it may raise ProcessError."""
     if filters == built_in():
         return built_in_for(command)
-    index = (await _ask("apply", filters, command=command, files=[]))["index"]
+    index = (await _apply(filters, command, [], failed=False))["index"]
     return None if index is None else filters[index]
 
 
@@ -43,25 +41,21 @@ async def apply(
     filters: Sequence[Filter], command: str, files: Sequence[str], *, failed: bool
 ) -> Shortened | None:
     """None if no filter matches, or the first that does finds nothing to cut."""
-    answer = await _ask("apply", filters, command=command, files=files, failed=failed)
+    answer = await _apply(filters, command, files, failed=failed)
     index = answer.pop("index")
     return Shortened(filters[index], **answer) if answer.get("removed") else None
 
 
 async def test(filters: Sequence[Filter]) -> list[list[str]]:
     """For each filter, how its inline tests fail."""
-    faults: list[list[str]] = await _ask("test", filters)
-    return faults
+    return await Worker(worker.test, timeout=_SECONDS).run([each.model_dump() for each in filters])
 
 
-async def _ask(task: str, filters: Sequence[Filter], **more: Any) -> Any:
-    rules = [each.model_dump(exclude=None if task == "test" else {"tests"}) for each in filters]
-    request = json.dumps({"task": task, "filters": rules, **more}).encode()
-    command, env = python_command(_WORKER)
-    done = await process.run(command, cwd="/", env=env, stdin=request, timeout=_SECONDS)
-    if done.status:
-        raise ProcessError(done.complaint)
-    answer = json.loads(done.stdout)
+async def _apply(
+    filters: Sequence[Filter], command: str, files: Sequence[str], *, failed: bool
+) -> dict[str, Any]:
+    rules = [each.model_dump(exclude={"tests"}) for each in filters]
+    answer = await Worker(worker.apply, timeout=_SECONDS).run(rules, command, files, failed)
     if "error" in answer:
         raise ProcessError(answer["error"])
     return answer

@@ -3,8 +3,7 @@
 import contextlib
 import json
 import signal
-import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from muscle_daemon.filters import cutting
@@ -18,27 +17,32 @@ class _RunawayError(Exception):
     pass
 
 
-def answer(request: dict[str, Any]) -> Any:
-    if request["task"] == "test":
-        return [_tested(rule) for rule in request["filters"]]
+def test(rules: Sequence[Rule]) -> list[list[str]]:
+    return [_tested(rule) for rule in rules]
+
+
+def apply(
+    rules: Sequence[Rule], command: str, files: Sequence[str], failed: bool
+) -> dict[str, Any]:
+    """Find the first rule that matches the command, and cut the files' text with it."""
     try:
-        for index, rule in enumerate(request["filters"]):
+        for index, rule in enumerate(rules):
             with _limited(rule, 0):
-                found = cutting.matches(rule, request["command"])
+                found = cutting.matches(rule, command)
             if found:
-                return {"index": index} | (_applied(rule, request) if request["files"] else {})
+                return {"index": index} | (_applied(rule, files, failed) if files else {})
     except _RunawayError as error:
         return {"error": str(error)}
     return {"index": None}
 
 
-def _applied(rule: Rule, request: dict[str, Any]) -> dict[str, Any]:
+def _applied(rule: Rule, files: Sequence[str], failed: bool) -> dict[str, Any]:
     streams = []
-    for path in request["files"]:
+    for path in files:
         with open(path, "rb") as file:
             streams.append(file.read().decode(errors="backslashreplace"))
     with _limited(rule, sum(map(len, streams))):
-        cut = cutting.cut(rule, streams, failed=request["failed"])
+        cut = cutting.cut(rule, streams, failed=failed)
     touched = [not all(kept) for kept in cut.kept]
     return {
         "streams": cut.shown(),
@@ -90,7 +94,3 @@ def _limited(rule: Rule, size: int) -> Iterator[None]:
         yield
     finally:
         signal.setitimer(signal.ITIMER_VIRTUAL, 0)
-
-
-if __name__ == "__main__":
-    json.dump(answer(json.load(sys.stdin)), sys.stdout)

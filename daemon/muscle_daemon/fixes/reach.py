@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from muscle_client.wire.files import read_or_empty
 from muscle_daemon.fixes import structure
-from muscle_daemon.fixes.structure import CodeSite, Parsed
+from muscle_daemon.fixes.parsed import CodeSite, Parsed
 
 
 class _Dialect(NamedTuple):

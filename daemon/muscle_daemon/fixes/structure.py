@@ -2,34 +2,20 @@
 
 import json
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING
 
-from muscle_client.wire.launch import python_command
 from muscle_daemon.analyzers import learned
 from muscle_daemon.domain.languages import language_of
+from muscle_daemon.fixes.parsed import Parsed
 from muscle_daemon.fixes.patch import FileChange
-from muscle_daemon.system import process
+from muscle_daemon.system.workers import NotImported, Worker
 
-_WORKER = "muscle_daemon.fixes.worker"
+if TYPE_CHECKING:
+    from muscle_daemon.fixes import worker
+else:
+    worker = NotImported("muscle_daemon.fixes.worker")
 
-
-class CodeSite(NamedTuple):
-    """A statement, or with an `end` the expression that is a function's whole body."""
-
-    line: int
-    start: int
-    end: int | None
-    function: int | None
-    """Tells one function of the file from another."""
-
-
-class Parsed(NamedTuple):
-    errors: int
-    shape: str
-    """The same for texts that differ only in comments and layout."""
-    sites: list[list[CodeSite]]
-    entries: list[CodeSite]
-    """The first statement of every function."""
+_EXAMINE = Worker(worker.examine_all, "parsing the changed code")
 
 
 def grammar_of(path: str) -> str | None:
@@ -41,22 +27,9 @@ async def parse(texts: Sequence[tuple[str, str, Sequence[Sequence[int]]]]) -> li
     """Each is a path with a grammar, its text, and groups of lines to find the statements of."""
     if not texts:
         return []
-    request = [
-        {"language": grammar_of(path), "text": text, "lines": lines} for path, text, lines in texts
-    ]
-    command, env = python_command(_WORKER)
-    done = await process.run(command, cwd="/", env=env, stdin=json.dumps(request).encode())
-    if done.status:
-        raise process.ProcessError(f"parsing the changed code failed: {done.complaint}")
-    return [
-        Parsed(
-            row["errors"],
-            row["shape"],
-            [[CodeSite(**site) for site in group] for group in row["sites"]],
-            [CodeSite(**site) for site in row["entries"]],
-        )
-        for row in json.loads(done.stdout)
-    ]
+    return await _EXAMINE.run(
+        [(grammar_of(path) or "", text, lines) for path, text, lines in texts]
+    )
 
 
 async def damage(changes: Sequence[FileChange]) -> tuple[list[str], list[str]]:

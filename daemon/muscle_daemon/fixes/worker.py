@@ -4,13 +4,12 @@ For each text it counts the syntax errors, and finds the statements that hold gi
 """
 
 import hashlib
-import json
 import re
-import sys
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 from ast_grep_py import SgNode, SgRoot
+
+from muscle_daemon.fixes.parsed import CodeSite, Parsed
 
 _BLOCKS = frozenset(
     "module program block statement_block statement_list constructor_body compound_statement "  # noqa: SIM905
@@ -26,11 +25,12 @@ _TOP = {"java": "program"}
 """Where a top level is a block by name, but takes no statements."""
 
 
-def main() -> None:
-    json.dump([_examine(**request) for request in json.load(sys.stdin)], sys.stdout)
+def examine_all(texts: Sequence[tuple[str, str, Sequence[Sequence[int]]]]) -> list[Parsed]:
+    """Each text comes with its grammar first, and groups of line numbers last."""
+    return [_examine(*each) for each in texts]
 
 
-def _examine(language: str, text: str, lines: list[list[int]]) -> dict[str, Any]:
+def _examine(language: str, text: str, lines: Sequence[Sequence[int]]) -> Parsed:
     root, errors, shape, functions = SgRoot(text, language).root(), 0, hashlib.sha256(), []
     starts: dict[int, SgNode] = {}
     for node, depth in _walk(root):
@@ -46,9 +46,9 @@ def _examine(language: str, text: str, lines: list[list[int]]) -> dict[str, Any]
                 starts.setdefault(line, node)
     rows = text.split("\n")
 
-    def sites(nodes: Iterator[SgNode]) -> list[dict[str, Any]]:
+    def sites(nodes: Iterator[SgNode]) -> list[CodeSite]:
         found = (_site(node, language, rows) for node in nodes)
-        return list({site["start"]: site for site in found if site}.values())
+        return list({site.start: site for site in found if site}.values())
 
     def holders(line: int) -> list[SgNode]:
         """At the top level, a function that starts on the line is what has to run."""
@@ -57,12 +57,8 @@ def _examine(language: str, text: str, lines: list[list[int]]) -> dict[str, Any]
         inline = [f for f in functions if f.range().start.line + 1 == line and not _owner(f)]
         return [starts[line], *inline]
 
-    return {
-        "errors": errors,
-        "shape": shape.hexdigest(),
-        "sites": [sites(node for n in group for node in holders(n)) for group in lines],
-        "entries": sites(iter(functions)) if lines else [],
-    }
+    groups = [sites(node for n in group for node in holders(n)) for group in lines]
+    return Parsed(errors, shape.hexdigest(), groups, sites(iter(functions)) if lines else [])
 
 
 def _walk(root: SgNode) -> Iterator[tuple[SgNode, int]]:
@@ -84,7 +80,7 @@ def _is_docstring(node: SgNode) -> bool:
     )
 
 
-def _site(node: SgNode, language: str, rows: list[str]) -> dict[str, Any] | None:
+def _site(node: SgNode, language: str, rows: list[str]) -> CodeSite | None:
     """Where to put a mark that shows this node has run. A function's head runs with its body."""
     for here in (node, *node.ancestors()):
         if here.kind() in _FUNCTIONS and (body := here.field("body")):
@@ -127,15 +123,7 @@ def _owner(node: SgNode) -> SgNode | None:
     return next((above for above in node.ancestors() if above.kind() in _FUNCTIONS), None)
 
 
-def _described(node: SgNode, *, wraps: bool) -> dict[str, Any]:
+def _described(node: SgNode, *, wraps: bool) -> CodeSite:
     span, owner = node.range(), _owner(node)
-    return {
-        "line": span.start.line + 1,
-        "start": span.start.index,
-        "end": span.end.index if wraps else None,
-        "function": owner.range().start.index if owner else None,
-    }
-
-
-if __name__ == "__main__":
-    main()
+    end, function = span.end.index if wraps else None, owner.range().start.index if owner else None
+    return CodeSite(span.start.line + 1, span.start.index, end, function)

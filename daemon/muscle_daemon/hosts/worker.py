@@ -1,17 +1,14 @@
-"""The process that parses transcripts. It prints a batch a line, masked and ready to store."""
+"""The process that parses transcripts. It yields batches that are masked and ready to store."""
 
 import functools
 import gc
-import json
 import operator
 import os
-import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any, BinaryIO
 
 from muscle_client.wire.project import Project
-from muscle_daemon.domain.encoding import to_json
 from muscle_daemon.domain.text import one_line, plain, shown_path, squeeze
 from muscle_daemon.hosts import archive
 from muscle_daemon.hosts.activity import Reader, key_of
@@ -137,8 +134,6 @@ def _has_only_grown(file: BinaryIO, cursor: dict[str, Any], status: os.stat_resu
     return grown and archive.fingerprint(file, cursor["offset"]) == cursor["fingerprint"]
 
 
-if __name__ == "__main__":
+def batches(request: dict[str, Any]) -> Iterator[dict[str, Any]]:
     gc.set_threshold(100_000)  # Parsed rows hold no cycles.
-    for batch in Import(json.load(sys.stdin)).batches():
-        sys.stdout.buffer.write(to_json(batch).encode() + b"\n")
-        sys.stdout.buffer.flush()
+    yield from Import(request).batches()

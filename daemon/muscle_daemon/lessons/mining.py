@@ -1,24 +1,28 @@
 """Ask the worker what fixes teach, and how often each pattern occurs in a tree."""
 
 import functools
-import json
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import anyio
 
-from muscle_client.wire.launch import python_command
 from muscle_daemon.domain.finding import Origin
 from muscle_daemon.domain.text import digest, one_line, plain, split_lines, squeeze
-from muscle_daemon.system import process
 from muscle_daemon.system.masking import mask
 from muscle_daemon.system.tasks import gather
+from muscle_daemon.system.workers import NotImported, Worker
+
+if TYPE_CHECKING:
+    from muscle_daemon.lessons import worker
+else:
+    worker = NotImported("muscle_daemon.lessons.worker")
 
 MOST_HITS = 5
 """A check that matches more places than this describes ordinary code."""
 
-_WORKER = "muscle_daemon.lessons.worker"
+_MINE = Worker(worker.mine_all, "learning from the code", timeout=1800)
+_SURVEY = Worker(worker.survey, "learning from the code", timeout=1800)
 _MANY_RUNGS = 50
 _MANY_FILES = 100
 
@@ -51,7 +55,7 @@ async def mine(fixes: Sequence[MinedFix]) -> list[list[dict[str, Any]]]:
     """For each fix, its lessons: the kind of edit, where it was made, and a ladder of rungs."""
     if not fixes:
         return []
-    found = await _ask({"fixes": [[file._asdict() for file in fix.files] for fix in fixes]})
+    found = await _MINE.run([[file._asdict() for file in fix.files] for fix in fixes])
     return await anyio.to_thread.run_sync(
         lambda: [_finished(*pair) for pair in zip(fixes, found, strict=True)]
     )
@@ -75,10 +79,10 @@ async def survey(
         shares = [(distinct[::2], files), (distinct[1::2], files)]
     else:
         shares = [(distinct, files)]
-    requests = (
-        {"rungs": some, "files": [f._asdict() for f in part], "most": most} for some, part in shares
+    answers = await gather(
+        functools.partial(_SURVEY.run, some, [f._asdict() for f in part], most)
+        for some, part in shares
     )
-    answers = await gather(functools.partial(_ask, request) for request in requests)
     found: dict[str, dict[str, Any]] = {r["id"]: {"hits": [], "conforming": 0} for r in distinct}
     for (some, _), results in zip(shares, answers, strict=True):
         for rung, result in zip(some, results, strict=True):
@@ -128,12 +132,3 @@ def _around(lines: list[str], first: int, last: int) -> list[str]:
 
 def _excerpt(lines: Sequence[str], span: Sequence[int]) -> str:
     return "\n".join(plain(line, 400) for line in lines[span[0] - 1 : span[1]][:8]).strip()
-
-
-async def _ask(request: dict[str, Any]) -> Any:
-    command, env = python_command(_WORKER)
-    data = await anyio.to_thread.run_sync(lambda: json.dumps(request).encode())
-    done = await process.run(command, cwd="/", env=env, stdin=data, timeout=1800)
-    if done.status:
-        raise process.ProcessError(f"learning from the code failed: {done.complaint}")
-    return json.loads(done.stdout)

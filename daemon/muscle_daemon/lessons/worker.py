@@ -1,9 +1,7 @@
-"""The parsing side of learning, as a program: a JSON request in, a JSON answer out."""
+"""The parts of learning that parse code. They run in a worker process."""
 
 import functools
-import json
 import re
-import sys
 from collections.abc import Iterator
 from typing import Any
 
@@ -24,6 +22,10 @@ _DEFINES = re.compile(
     r"|^\s*(?:(?:public|private|protected|static|async)\s+)+[\w<>\[\], ]*?(\w+)\s*\("
     r"|^(\w+)\s*=|^(?:export )?(?:const|let|var) (\w+)\s*="
 )
+
+
+def mine_all(fixes: list[list[dict[str, str]]]) -> list[list[dict[str, Any]]]:
+    return [mine(files) for files in fixes]
 
 
 def mine(files: list[dict[str, str]]) -> list[dict[str, Any]]:
@@ -169,15 +171,3 @@ def _renamed(edits: list[diffing.TreeEdit]) -> set[str]:
                     target = syntax.span(syntax.named(above)[0])
                     names |= {edit.old.text()} if syntax.span(edit.old)[1] == target[1] else set()
     return names
-
-
-def main() -> None:
-    request = json.load(sys.stdin)
-    if "fixes" in request:
-        json.dump([mine(files) for files in request["fixes"]], sys.stdout)
-    else:
-        json.dump(survey(request["rungs"], request["files"], request["most"]), sys.stdout)
-
-
-if __name__ == "__main__":
-    main()
