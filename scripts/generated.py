@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import click
-from ruamel.yaml import YAML
 
 from muscle_client.cli.tree import build_root
 from muscle_daemon.analyzers import astgrep, ruff
 from muscle_daemon.server.catalog import OPERATIONS, for_clients
+from muscle_daemon.system import yaml_text
 from muscle_daemon.system.settings import FIELDS
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -81,7 +81,7 @@ def rules() -> str:
         "java": "Java",
     }
     for suffix, title in titles.items():
-        ours = YAML(typ="safe").load_all(astgrep.rule_text(suffix))
+        ours = yaml_text.load_all(astgrep.rule_text(suffix))
         rows = [
             (f"`{rule['id']}`", rule["metadata"]["severity"], rule["note"])
             for rule in ours

@@ -6,6 +6,7 @@ from typing import Any
 
 from muscle_daemon.benchmarks.cases import Bug, Case, Planted, PlantedCommit, Span, Suite, Tree
 from muscle_daemon.domain.text import digest
+from muscle_daemon.system import yaml_text
 
 _FOLDER = os.path.join(os.path.dirname(__file__), "data")
 _ABOUT = (
@@ -15,14 +16,12 @@ _ABOUT = (
 
 
 def load(name: str) -> Suite:
-    from ruamel.yaml import YAML
-
     texts = {}
     for folder in sorted(os.listdir(_FOLDER)) if name == "all" else [name]:
         for file in sorted(os.listdir(os.path.join(_FOLDER, folder))):
             with open(os.path.join(_FOLDER, folder, file), encoding="utf-8") as stream:
                 texts[f"{folder}/{file.removesuffix('.yaml')}"] = stream.read()
-    cases = [_case(key, YAML(typ="safe").load(text)) for key, text in texts.items()]
+    cases = [_case(key, yaml_text.load(text)) for key, text in texts.items()]
     return Suite(name, digest(texts), _ABOUT, cases)
 
 

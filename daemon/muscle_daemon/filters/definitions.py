@@ -19,7 +19,8 @@ from pydantic import (
 from muscle_client.wire.decoding import decode
 from muscle_daemon.domain.record import Record, nearest, without_blanks
 from muscle_daemon.domain.text import one_line
-from muscle_daemon.system.yaml_bounds import bounded
+from muscle_daemon.system import yaml_text
+from muscle_daemon.system.yaml_text import InvalidYamlError
 
 _MOST_BYTES = 256 * 1024
 _MOST_FILTERS = 200
@@ -133,18 +134,13 @@ def built_in_for(command: str) -> Filter | None:
 
 
 def parse(data: bytes) -> list[Filter]:
-    from ruamel.yaml import YAML
-    from ruamel.yaml.error import YAMLError
-
     if (text := decode(data)) is None:
         raise InvalidFileError("it is not text")
     try:
-        document = bounded(YAML(typ="safe", pure=True)).load(text)
-    except (YAMLError, ValueError, TypeError, RecursionError) as error:
-        mark = getattr(error, "problem_mark", None)
-        problem = (getattr(error, "problem", None) or "it is not YAML").partition(" with value")[0]
-        problem += "; put a regex in single quotes" * ("escape" in problem)
-        raise InvalidFileError(f"line {mark.line + 1}: {problem}" if mark else problem) from None
+        document = yaml_text.load(text)
+    except InvalidYamlError as error:
+        advice = "; put a regex in single quotes" if "escape" in error.problem else ""
+        raise InvalidFileError(f"{error}{advice}") from None
     try:
         filters = _Document.model_validate({} if document is None else document).filters
     except ValidationError as error:

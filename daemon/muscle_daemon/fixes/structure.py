@@ -8,6 +8,7 @@ from muscle_daemon.analyzers import learned
 from muscle_daemon.domain.languages import language_of
 from muscle_daemon.fixes.parsed import Parsed
 from muscle_daemon.fixes.patch import FileChange
+from muscle_daemon.system import yaml_text
 from muscle_daemon.system.workers import NotImported, Worker
 
 if TYPE_CHECKING:
@@ -49,14 +50,11 @@ async def damage(changes: Sequence[FileChange]) -> tuple[list[str], list[str]]:
 
 
 def _loads(path: str, text: str | None) -> bool:
-    from ruamel.yaml import YAML
-    from ruamel.yaml.error import YAMLError
-
     try:
         if text is not None and path.endswith(".json"):
             json.loads(text)
         elif text is not None and path.endswith((".yml", ".yaml")):
-            list(YAML(typ="safe").parse(text))
-    except (ValueError, YAMLError, RecursionError):
+            yaml_text.check_syntax(text)
+    except (ValueError, RecursionError):
         return False
     return True

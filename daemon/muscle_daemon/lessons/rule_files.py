@@ -1,6 +1,5 @@
 """Checks as ordinary ast-grep rule files in `.muscle/rules/`, to be committed and shared."""
 
-import io
 import os
 from typing import Any
 
@@ -12,7 +11,8 @@ from muscle_daemon.analyzers.learned import GRAMMAR_NAMES, RunnableTrigger
 from muscle_daemon.domain.finding import CATEGORIES, SEVERITIES, Origin, Severity
 from muscle_daemon.domain.memory import OPENED, Rule, Trigger
 from muscle_daemon.domain.text import one_line
-from muscle_daemon.system.yaml_bounds import bounded
+from muscle_daemon.system import yaml_text
+from muscle_daemon.system.yaml_text import InvalidYamlError
 
 FOLDER = f"{STATE_NAME}/rules"
 
@@ -75,9 +75,7 @@ def dump(rule: Rule) -> str:
             | each.body
             | {"metadata": {"muscle": ours | ours_too | {"severity": each.severity}}}
         )
-    text = io.StringIO()
-    _yaml().dump_all(documents, text)
-    return text.getvalue()
+    return yaml_text.dump(documents)
 
 
 def names_in(checkout: str) -> list[str]:
@@ -109,22 +107,16 @@ def read(checkout: str, name: str) -> str:
 
 
 def parse(text: str) -> list[RunnableTrigger]:
-    from ruamel.yaml.error import MarkedYAMLError, YAMLError
-
     try:
-        documents = [
-            document for document in bounded(_yaml()).load_all(text) if document is not None
-        ]
+        documents = [each for each in yaml_text.load_all(text) if each is not None]
         if not documents:
             raise MalformedError("it holds no rule")
         return [_runnable(d) for d in documents if not isinstance(d, dict) or _level(d) != "off"]
-    except YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
-        cause = str(error.problem) if isinstance(error, MarkedYAMLError) else ""
-        # The parser goes on to quote values, and one of them may be a secret.
-        cause = one_line(cause.partition(" with value")[0], 100)
-        place = f" at line {mark.line + 1}" if mark else ""
-        raise MalformedError(f"it is not valid YAML{place}" + f": {cause}" * bool(cause)) from None
+    except InvalidYamlError as error:
+        place = f" at line {error.line}" if error.line else ""
+        raise MalformedError(
+            f"it is not valid YAML{place}: {one_line(error.problem, 100)}"
+        ) from None
     except (AttributeError, TypeError, ValueError, RecursionError, ValidationError):
         raise MalformedError("it is not in the form of an ast-grep rule") from None
 
@@ -166,16 +158,6 @@ def _level(document: dict[str, Any]) -> str:
 def _texts(value: Any) -> tuple[str, ...]:
     """One alone is often written without its list."""
     return (value,) if value and isinstance(value, str) else tuple(map(str, value or []))
-
-
-def _yaml() -> Any:
-    from ruamel.yaml import YAML
-
-    yaml = YAML(typ="safe", pure=True)
-    yaml.default_flow_style, yaml.width = False, 4096
-    yaml.representer.sort_base_mapping_type_on_output = False
-    yaml.representer.ignore_aliases = lambda data: True
-    return yaml
 
 
 def _body(check: Trigger) -> dict[str, Any]:

@@ -1,7 +1,6 @@
 """Read and edit one YAML file of settings, keeping the user's comments."""
 
 import functools
-import io
 import os
 import re
 from collections.abc import Iterator, Mapping
@@ -14,8 +13,8 @@ from muscle_client.wire.errors import MuscleError, write_error
 from muscle_client.wire.files import write_atomically
 from muscle_daemon.domain.record import nearest
 from muscle_daemon.domain.text import one_line
-from muscle_daemon.system import settings
-from muscle_daemon.system.yaml_bounds import bounded
+from muscle_daemon.system import settings, yaml_text
+from muscle_daemon.system.yaml_text import InvalidYamlError
 
 HEADER = "# Settings for muscle. `muscle settings show` lists them all. Keys never go here.\n"
 
@@ -109,12 +108,10 @@ def edit(path: str, changes: Mapping[str, Any]) -> list[str]:
     preamble = "" if document else _comments(text) or HEADER
     for key in changed:
         _assign(document, key, changes[key])
-    output = io.StringIO()
     if document:
-        _yaml().dump(document, output)
+        write(path, preamble + yaml_text.dump([document], keep_layout=True))
     else:
-        preamble = _comments(text)
-    write(path, preamble + output.getvalue())
+        write(path, _comments(text))
     return changed
 
 
@@ -169,29 +166,13 @@ def _text(path: str) -> str:
 def _parse(path: str, text: str) -> dict[str, Any]:
     if not text:
         return {}
-    from ruamel.yaml.error import YAMLError
-
     try:
-        document = bounded(_yaml()).load(text)
-    except (YAMLError, ValueError, TypeError, RecursionError) as error:
-        mark = getattr(error, "problem_mark", None)
-        problem = getattr(error, "problem", None) or "it is not valid YAML"
-        # The parser goes on to quote values, and one of them may be a misplaced key.
-        problem = problem.partition(" with value")[0]
-        raise _broken(path, f"line {mark.line + 1}: {problem}" if mark else problem) from None
+        document = yaml_text.load(text, keep_layout=True)
+    except InvalidYamlError as error:
+        raise _broken(path, str(error)) from None
     if document is not None and not isinstance(document, dict):
         raise _broken(path, "it should hold `section:` lines with `key: value` lines under them")
     return document or {}
-
-
-def _yaml() -> Any:
-    from ruamel.yaml import YAML
-
-    yaml = YAML()
-    yaml.preserve_quotes = True
-    yaml.width = 4096
-    yaml.indent(mapping=2, sequence=4, offset=2)
-    return yaml
 
 
 def _flatten(document: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:

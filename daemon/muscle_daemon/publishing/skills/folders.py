@@ -7,14 +7,12 @@ import stat
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ruamel.yaml import YAML
-from ruamel.yaml.error import YAMLError
-
 from muscle_client.wire.decoding import decode, encoding_of
 from muscle_client.wire.errors import MuscleError
 from muscle_daemon.domain.text import one_line, plain, shown_path, squeeze
 from muscle_daemon.publishing.skills.receipts import Skill, SkillFile
-from muscle_daemon.system.yaml_bounds import BOUNDS, bounded
+from muscle_daemon.system import yaml_text
+from muscle_daemon.system.yaml_text import BOUNDS, InvalidYamlError
 
 PAGE = "SKILL.md"
 
@@ -66,11 +64,10 @@ def parts_of(page: bytes) -> tuple[dict[str, Any], str]:
     if match is None:
         raise ValueError(f"{PAGE} does not start with front matter between two lines of ---")
     try:
-        head = bounded(YAML(typ="safe", pure=True)).load(match[1] or "")
-    except (YAMLError, RecursionError, TypeError, ValueError) as error:
-        mark = getattr(error, "problem_mark", None)
-        where = f" at line {mark.line + 2}" if mark else ""
-        cause = f" ({problem})" if (problem := getattr(error, "problem", None)) in BOUNDS else ""
+        head = yaml_text.load(match[1] or "")
+    except InvalidYamlError as error:
+        where = f" at line {error.line + 1}" if error.line else ""
+        cause = f" ({error.problem})" if error.problem in BOUNDS else ""
         raise ValueError(f"its front matter is not valid YAML{where}{cause}") from error
     if not isinstance(head, dict):
         raise ValueError("its front matter has no `name` and `description`")

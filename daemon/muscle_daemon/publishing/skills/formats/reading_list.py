@@ -3,11 +3,11 @@
 import re
 from typing import Any
 
-from ruamel.yaml import YAML
-from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
 from muscle_daemon.publishing.skills.formats.text import ended, newline_of, textual
+from muscle_daemon.system import yaml_text
+from muscle_daemon.system.yaml_text import InvalidYamlError
 
 _UNUSUAL = "its `read` is written in a way that muscle cannot edit"
 
@@ -91,10 +91,9 @@ def _items(value: Node | None) -> list[Node]:
 def _setting(text: str) -> tuple[Node, Node] | None:
     try:
         # One character for another, so that places stay as they are.
-        root = YAML(typ="safe", pure=True).compose(re.sub("[\udc80-\udcff]", "?", text))
-    except YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
-        where = f" at line {mark.line + 1}" if mark else ""
+        root = yaml_text.compose(re.sub("[\udc80-\udcff]", "?", text))
+    except InvalidYamlError as error:
+        where = f" at line {error.line}" if error.line else ""
         raise ValueError(f"it is not valid YAML{where}") from error
     if root is None or root.value == "":
         return None
