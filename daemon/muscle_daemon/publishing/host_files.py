@@ -7,12 +7,12 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from muscle_client.wire.files import remove_if_present, write_atomically
 from muscle_client.wire.project import is_within
 from muscle_daemon.domain.memory import HOST_FILES
 from muscle_daemon.domain.text import digest, shown_path
 from muscle_daemon.publishing import markers
 from muscle_daemon.publishing.specialists import Specialist
+from muscle_daemon.system import user_files
 
 CLAUDE, AGENTS = NAMES = HOST_FILES
 IMPORT = b"@AGENTS.md\n"
@@ -149,13 +149,9 @@ def apply(plan: PublishPlan) -> Iterator[HostFileEdit]:
         try:
             if _read(edit.path) != edit.old:
                 raise _Refusal("it changed in the meantime")
-            if edit.new is not None:
-                os.makedirs(os.path.dirname(edit.path), exist_ok=True)
-                write_atomically(edit.path, edit.new)
-            else:
-                remove_if_present(edit.path)
-                if edit.path.endswith("SKILL.md") and not os.listdir(os.path.dirname(edit.path)):
-                    os.rmdir(os.path.dirname(edit.path))
+            user_files.write(edit.path, edit.new)
+            if edit.path.endswith("SKILL.md") and not os.listdir(os.path.dirname(edit.path)):
+                os.rmdir(os.path.dirname(edit.path))
         except (OSError, _Refusal) as error:
             plan.refusals.append(
                 f"{edit.name} was not written: {getattr(error, 'strerror', error)}."

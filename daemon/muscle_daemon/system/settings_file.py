@@ -10,10 +10,9 @@ from pydantic import ValidationError
 
 from muscle_client.wire.decoding import decode
 from muscle_client.wire.errors import MuscleError, write_error
-from muscle_client.wire.files import write_atomically
 from muscle_daemon.domain.record import nearest
 from muscle_daemon.domain.text import one_line
-from muscle_daemon.system import settings, yaml_text
+from muscle_daemon.system import settings, user_files, yaml_text
 from muscle_daemon.system.yaml_text import InvalidYamlError
 
 HEADER = "# Settings for muscle. `muscle settings show` lists them all. Keys never go here.\n"
@@ -120,7 +119,7 @@ def write(path: str, text: str) -> None:
         if os.path.isfile(path):
             with open(path, "rb") as file:
                 text = text.replace("\n", "\r\n") if b"\r\n" in file.read(4096) else text
-        write_atomically(path, text.encode())
+        user_files.write(path, text.encode())
     except OSError as error:
         raise write_error(error, path) from error
 

@@ -1,16 +1,13 @@
 """Change the user's files: only inside a root, whole or not at all, and in their own encoding."""
 
 import codecs
-import contextlib
 import difflib
 import os
 import re
-import stat
-import time
 
 from muscle_client.wire.decoding import decode, encoding_of
-from muscle_client.wire.files import write_atomically
 from muscle_client.wire.project import STATE_NAME
+from muscle_daemon.system import user_files
 
 _ROW = re.compile(r"([^\r\n]*)(\r\n|\r|\n)|([^\r\n]+)")
 _MARKED = {
@@ -54,24 +51,11 @@ def read(root: str, path: str) -> bytes | None:
 
 
 def write(root: str, path: str, data: bytes | None) -> None:
-    """None deletes it. Folders are made as needed. May raise OSError."""
-    full, old = checked_path(root, path), None
-    with contextlib.suppress(FileNotFoundError):
-        old = os.stat(full)
-    if old and not old.st_mode & stat.S_IWUSR:
-        raise EditError(f"{path} is read-only")
-    if data is None:
-        return os.unlink(full) if old else None
-    os.makedirs(os.path.dirname(full), exist_ok=True)
-    write_atomically(full, data)
-    if old and os.stat(full).st_uid != old.st_uid:
-        with contextlib.suppress(PermissionError):
-            os.chown(full, old.st_uid, old.st_gid)
-    # Python's and mypy's caches take a file of the same size and second for the same file.
-    twin = old and path.endswith((".py", ".pyi")) and old.st_size == len(data)
-    if old and twin and 0 <= int(old.st_mtime) - int(os.stat(full).st_mtime) < 60:
-        os.utime(full, (time.time(), int(old.st_mtime) + 1))
-    return None
+    """Write a file inside the root, or delete it if `data` is None. May raise OSError."""
+    try:
+        user_files.write(checked_path(root, path), data)
+    except user_files.ReadOnlyError:
+        raise EditError(f"{path} is read-only") from None
 
 
 def encoded_like(original: bytes, text: str) -> bytes:

@@ -7,10 +7,10 @@ import stat
 from collections.abc import Iterable
 
 from muscle_client.wire.errors import EXIT_REFUSED, MuscleError, write_error
-from muscle_client.wire.files import remove_if_present, write_atomically
 from muscle_daemon.publishing.skills import planning, receipts
 from muscle_daemon.publishing.skills.planning import InstallPlan, PlannedChange
 from muscle_daemon.publishing.skills.receipts import InstallReceipt
+from muscle_daemon.system import user_files
 
 
 def apply(plan: InstallPlan, place: str | None, earlier: InstallReceipt) -> None:
@@ -85,15 +85,7 @@ def _make(checkout: str, change: PlannedChange) -> int | None:
 def _write(
     checkout: str, name: str, data: bytes | None, mode: int | None, *, executable: bool = False
 ) -> None:
-    path = os.path.join(checkout, name)
     try:
-        if data is None:
-            remove_if_present(path)
-            return
-        os.makedirs(os.path.dirname(path), exist_ok=True)
-        write_atomically(path, data, mode)
-        if executable:
-            mode = stat.S_IMODE(os.stat(path).st_mode)
-            os.chmod(path, mode | (mode & 0o444) >> 2)
+        user_files.write(os.path.join(checkout, name), data, mode=mode, executable=executable)
     except OSError as error:
         raise write_error(error, name) from error

@@ -12,8 +12,9 @@ from muscle_client.wire.errors import MuscleError
 from muscle_client.wire.project import locate
 from muscle_daemon.domain.caller import Caller
 from muscle_daemon.publishing.host_files import sealed
-from muscle_daemon.publishing.skills import applying, installing
+from muscle_daemon.publishing.skills import installing
 from muscle_daemon.publishing.skills.tools import TOOLS
+from muscle_daemon.system import user_files
 from tests.support.skills import picture
 
 PLACES = {
@@ -178,14 +179,14 @@ def test_what_is_in_the_way_is_named_and_nothing_is_written(bare, call, tmp_path
 
 def test_a_write_that_fails_undoes_the_earlier_ones(bare, monkeypatch):
 
-    def write(path, *rest, real=applying.write_atomically):
+    def write(path, *rest, real=user_files.write_atomically):
         if path.endswith("opencode.jsonc"):
             raise OSError(28, "No space left on device")
         real(path, *rest)
 
     furnish(bare)
     root, before = str(bare.root), picture(bare.root)
-    monkeypatch.setattr(applying, "write_atomically", write)
+    monkeypatch.setattr(user_files, "write_atomically", write)
     step = installing.install(root, list(TOOLS), "Lessons\n", has_lessons=False)
     caller = Caller(cwd=root, checkout=root, env=bare.env)
     with pytest.raises(MuscleError, match="No space"):

@@ -1,0 +1,40 @@
+"""The one way to change a file that belongs to the user."""
+
+import contextlib
+import errno
+import os
+import stat
+import time
+
+from muscle_client.wire.files import remove_if_present, write_atomically
+
+
+def write(
+    path: str, data: bytes | None, *, mode: int | None = None, executable: bool = False
+) -> None:
+    """Replace a file whole, keeping its mode and owner. None deletes it. Raises OSError.
+
+    Missing folders are made, and a read-only file is refused.
+    """
+    old = os.stat(path) if os.path.exists(path) else None
+    if old and not old.st_mode & stat.S_IWUSR:
+        raise ReadOnlyError(errno.EACCES, "it is read-only", path)
+    if data is None:
+        remove_if_present(path)
+        return
+    os.makedirs(os.path.dirname(path), exist_ok=True)
+    write_atomically(path, data, mode)
+    new = os.stat(path)
+    if executable:
+        os.chmod(path, stat.S_IMODE(new.st_mode) | (new.st_mode & 0o444) >> 2)
+    if old and new.st_uid != old.st_uid:
+        with contextlib.suppress(PermissionError):
+            os.chown(path, old.st_uid, old.st_gid)
+    # Python's and mypy's caches take a file of the same size and second for the same file.
+    same_size = old and path.endswith((".py", ".pyi")) and old.st_size == new.st_size
+    if old and same_size and 0 <= int(old.st_mtime) - int(new.st_mtime) < 60:
+        os.utime(path, (time.time(), int(old.st_mtime) + 1))
+
+
+class ReadOnlyError(PermissionError):
+    """The user has taken the write permission off this file."""
