@@ -8,8 +8,10 @@ from muscle_client.wire.errors import EXIT_REFUSED, MuscleError
 from muscle_client.wire.project import resolve
 from muscle_daemon.context_packs import PACK_MARK, locating, packing, packs
 from muscle_daemon.context_packs.packs import Omission, Pack
+from muscle_daemon.domain import tokens
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import one_line, shown_path, timestamp
+from muscle_daemon.domain.tokens import CODE_BYTES
 from muscle_daemon.runtime.operation import Params, moment_of, operation, option
 from muscle_daemon.runtime.request import Request, from_checkout
 
@@ -52,7 +54,7 @@ class PackSummary(Record):
     created_at: str
     task: str
     scope: str | None
-    tokens: int = Field(description=f"Estimated, at {packs.BYTES_PER_TOKEN} bytes a token.")
+    tokens: int = Field(description=f"Estimated, at {CODE_BYTES} bytes a token.")
     max_tokens: int
     files: list[PackedFile]
     stale: bool
@@ -162,7 +164,7 @@ def _summary(pack: Pack, stale: list[str]) -> PackSummary:
         created_at=pack.created_at,
         task=one_line(pack.task, 200),
         scope=pack.scope,
-        tokens=packs.tokens_in(packs.markdown(pack)),
+        tokens=tokens.estimate(packs.markdown(pack)),
         max_tokens=pack.max_tokens,
         files=[
             PackedFile(file=p.file, lines=p.lines, lines_shown=p.shown, signatures=len(p.outline))

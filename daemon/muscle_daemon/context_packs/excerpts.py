@@ -10,6 +10,7 @@ from muscle_daemon.context_packs import packs, words
 from muscle_daemon.context_packs.packs import Omission, Pack, Part
 from muscle_daemon.domain.definitions import defined_in, end_of
 from muscle_daemon.domain.languages import language_of
+from muscle_daemon.domain.tokens import CODE_BYTES
 from muscle_daemon.workspace.tree import shown
 
 NOT_NEEDED = "little in it fits the task"
@@ -50,9 +51,9 @@ def distil(
     least = 0 if blank.scope or not ranked else _WORTH_SHOWING * ranked[0][0]
     wanted = [passage for worth, passage in ranked if worth >= least]
     draft = _Draft(blank, texts, gaps, {passage.path for passage in wanted})
-    total = blank.max_tokens * packs.BYTES_PER_TOKEN
+    total = blank.max_tokens * CODE_BYTES
     if (room := total - draft.size()) < 0:
-        needed = -(-draft.size() // packs.BYTES_PER_TOKEN)
+        needed = -(-draft.size() // CODE_BYTES)
         message = f"The task alone takes {needed:,} tokens, and the bound is {blank.max_tokens:,}."
         raise MuscleError("TOO_LARGE", message, "Raise --max-tokens, or shorten the task.")
     draft.add_lessons(lessons, draft.size() + room * _LESSONS)

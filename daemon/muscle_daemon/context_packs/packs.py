@@ -12,8 +12,6 @@ from muscle_daemon.domain.text import digest, one_line
 from muscle_daemon.store import rows
 from muscle_daemon.store.tables import packs
 
-BYTES_PER_TOKEN = 3
-"""Tokenizers differ, so this errs toward counting too many."""
 KEPT = 200
 ID = re.compile(r"[0-9a-f]{16}")
 
@@ -50,10 +48,6 @@ class Pack(Record):
 
     def content_id(self) -> str:
         return digest(markdown(self), self.max_tokens, [part.digest for part in self.parts])[:16]
-
-
-def tokens_in(text: str) -> int:
-    return -(-len(text.encode()) // BYTES_PER_TOKEN)
 
 
 def markdown(pack: Pack, stale: Collection[str] = ()) -> str:

@@ -4,9 +4,10 @@ import functools
 import re
 from collections import Counter
 
+from muscle_daemon.domain.wording import stem
+
 _SEPARATORS = bytes(c if c > 127 or chr(c).isalnum() or c == 95 else 32 for c in range(256))
 _PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\da-zA-Z_]+")
-_ENDING = re.compile(r"(?<=\w{3})(?:ations?|ating|ated|ates?|ions?|ings?|ers?|ors?|ed|ly|e?s|e)$")
 _NAME = re.compile(r"`([A-Za-z_][\w.]*)(?:\(\))?`|([A-Za-z_]\w*)(\()?")
 _SHAPED = re.compile(r"[^\W_]_|_[^\W_]|[a-z\d][A-Z]|[A-Z]{2}[a-z]{2}")
 _FILLER = frozenset(
@@ -70,9 +71,3 @@ def names(text: str) -> list[str]:
     for quoted, word, called in _NAME.findall(text):
         found += quoted.split(".") if quoted else [word] * bool(called or _SHAPED.search(word))
     return [name for name in dict.fromkeys(found) if len(name) > 2]
-
-
-def stem(word: str) -> str:
-    word = re.sub(r"(?<=\w{2})ie[sd]$", "y", word)
-    word = word if word.endswith("ss") else _ENDING.sub("", word)
-    return re.sub(r"(?<=\w{2})([b-df-hj-np-tv-z])\1$", r"\1", word)

@@ -1,8 +1,17 @@
-"""Patterns for paths. One without a `/` matches at any depth, and a folder covers all below it."""
+"""Match paths against glob patterns. A pattern for a folder covers everything below it.
+
+Two kinds of pattern are stored, and each keeps its meaning. In settings and rules, `*` also
+crosses folders, and a pattern with no `/` matches at any depth. In a Lane's scope, `*` stays
+within one folder as in a shell, and only `**` crosses folders.
+"""
 
 import fnmatch
 import functools
 import re
+
+_REGEX_PART = re.compile(r"(\\.)|\[\^?\]?(?:\\.|[^\]])*\]|\.", re.DOTALL)
+"""An escaped character, which is the group, or else a set or a dot, which could match a `/`."""
+_WILD = re.compile(r"[*?\[]")
 
 
 @functools.lru_cache(maxsize=4096)
@@ -13,8 +22,32 @@ def compiled(*globs: str) -> re.Pattern[str]:
         glob = glob.removeprefix("**/").lstrip("/")
         for stem in {glob, glob.replace("/**/", "/")}:
             starts = (stem, f"*/{stem}") if anywhere else (stem,)
-            variants += [fnmatch.translate(start + end) for start in starts for end in ("", "/*")]
-    return re.compile("|".join(variants) or "(?!)")
+            variants += [_regex(start + end) for start in starts for end in ("", "/*")]
+    return _any_of(variants)
+
+
+@functools.lru_cache(maxsize=256)
+def compiled_scopes(*scopes: str) -> re.Pattern[str]:
+    """Compile a Lane's scopes. The result matches paths that have a `/` put in front."""
+
+    def segment(part: str) -> str:
+        if part == "**":
+            return "(?:/[^/]+)*"
+        # Frameworks have folders such as `[id]`, which a user means as written.
+        return f"/(?:{re.escape(part)}|{_regex(part, crosses_folders=False)})"
+
+    return _any_of(["".join(map(segment, segments(scope))) for scope in scopes])
+
+
+def _regex(glob: str, *, crosses_folders: bool = True) -> str:
+    regex = fnmatch.translate(glob)[:-2]  # Without its anchor at the end.
+    if crosses_folders:
+        return regex
+    return _REGEX_PART.sub(lambda part: part[1] or f"(?:(?!/){part[0]})", regex)
+
+
+def _any_of(regexes: list[str]) -> re.Pattern[str]:
+    return re.compile(rf"(?:{'|'.join(regexes) or '(?!)'})\Z")
 
 
 def matches(glob: str, path: str) -> bool:
@@ -40,3 +73,12 @@ def around(paths: list[str]) -> str:
     suffixes = {name.rpartition(".")[2] if "." in name[1:] else "" for name in names}
     kind = f"/*.{min(suffixes)}" if len(suffixes) == 1 and min(suffixes).isalnum() else ""
     return f"{folder}/**{kind}".lstrip("/")
+
+
+def segments(scope: str) -> tuple[str, ...]:
+    parts = [part for part in scope.split("/") if part not in ("", ".")] or ["**"]
+    if len(parts) == 1 and _WILD.search(parts[0]) and not scope.endswith("/"):
+        parts.insert(0, "**")
+    # A name with a suffix is taken for a file. Anything else may be a folder, and covers it all.
+    is_a_file = "." in parts[-1][1:] and not scope.endswith("/")
+    return tuple(parts) if is_a_file else (*parts, "**")

@@ -23,9 +23,17 @@ _FILLER = frozenset(
 _NEGATIONS = frozenset({"no", "not", "never", "dont", "avoid", "without"})
 
 
-def terms(text: str) -> frozenset[str]:
+_ENDING = re.compile(r"(?<=\w{3})(?:ations?|ating|ated|ates?|ions?|ings?|ers?|ors?|ed|ly|e?s|e)$")
+
+
+def keywords(text: str) -> list[str]:
+    """Split a text into lower-case words, without those that any finding might use."""
     words = re.findall(r"[^\W_]+", text.lower().replace("n't", "nt"))
-    return frozenset(_stem(word) for word in words if word not in _FILLER)
+    return [word for word in words if word not in _FILLER]
+
+
+def terms(text: str) -> frozenset[str]:
+    return frozenset(map(stem, keywords(text)))
 
 
 def without_place(title: str) -> str:
@@ -68,7 +76,7 @@ def sameness(one: str, other: str) -> float:
         return 0
     words = [re.findall(r"\w+", text.lower()) for text in (one, other)]
     if first == second:
-        words = [[_stem(word) for word in side if word not in _FILLER] or side for side in words]
+        words = [[stem(word) for word in side if word not in _FILLER] or side for side in words]
     return difflib.SequenceMatcher(None, " ".join(words[0]), " ".join(words[1])).ratio()
 
 
@@ -76,5 +84,8 @@ def first_sentence(text: str) -> str:
     return re.split(r"(?<=[.!?])\s", squeeze(text), maxsplit=1)[0]
 
 
-def _stem(word: str) -> str:
-    return re.sub(r"(?<=\w{3})(ing|ed|es|e|(?<!s)s)$", "", word)
+def stem(word: str) -> str:
+    """Cut the ending off a lower-case word, so that `parsing`, `parser` and `parsed` meet."""
+    word = re.sub(r"(?<=\w{2})ie[sd]$", "y", word)
+    word = word if word.endswith("ss") else _ENDING.sub("", word)
+    return re.sub(r"(?<=\w{2})([b-df-hj-np-tv-z])\1$", r"\1", word)

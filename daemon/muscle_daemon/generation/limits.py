@@ -8,12 +8,13 @@ from pydantic import Field
 from muscle_client.wire.errors import MuscleError
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import one_line
+from muscle_daemon.domain.tokens import PROSE_BYTES
+from muscle_daemon.domain.tokens import estimate as estimate_tokens
 from muscle_daemon.models import budget
 from muscle_daemon.models.dialects import Prompt
 
 Budget = int | Literal["unlimited", "auto"]
 
-_CHARACTERS_PER_TOKEN = 4
 _REPLY = 4000
 _FEEDBACK = 2000
 _AUTO_ITERATIONS = 5
@@ -53,7 +54,7 @@ def budget_in(text: str) -> Budget:
 
 
 def tokens_in(text: str) -> int:
-    return -(-len(text) // _CHARACTERS_PER_TOKEN)
+    return estimate_tokens(text, PROSE_BYTES)
 
 
 def size_of(prompt: Prompt) -> int:
@@ -73,7 +74,7 @@ def estimate(first: Prompt, max_iterations: int) -> RunEstimate:
         all_iterations_tokens=cost(max_iterations),
         auto_budget=cost(min(max_iterations, _AUTO_ITERATIONS)),
         method=(
-            f"The first prompt's length, at {_CHARACTERS_PER_TOKEN} characters a token. Each reply"
+            f"The first prompt's length, at {PROSE_BYTES} bytes a token. Each reply"
             f" is assumed to take {_REPLY:,} tokens, and each later prompt to add one reply's files"
             f" and {_FEEDBACK:,} tokens of problems. A model that reasons may use many more."
         ),

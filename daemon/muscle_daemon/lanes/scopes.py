@@ -6,9 +6,10 @@ import re
 from collections.abc import Iterable, Sequence
 
 from muscle_client.wire.errors import MuscleError
+from muscle_daemon.domain import globs
+from muscle_daemon.domain.globs import segments
 
 _TOKEN = re.compile(r"\[!?.[^\]]*\]|.", re.S)
-_WILD = re.compile(r"[*?\[]")
 _BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
 _MOST_ALTERNATIVES = 50
 
@@ -29,39 +30,13 @@ def alternatives(scope: str) -> list[str]:
 
 
 def covers(scopes: Sequence[str], path: str) -> bool:
-    return _compiled(tuple(scopes)).fullmatch(f"/{path}") is not None
+    return globs.compiled_scopes(*scopes).match(f"/{path}") is not None
 
 
 def overlap(ours: Iterable[str], theirs: Sequence[str]) -> tuple[str, str] | None:
     """Two patterns that one path could match, whether or not there is such a file yet."""
     pairs = ((a, b) for a in ours for b in theirs)
-    return next((pair for pair in pairs if _meet(*map(_segments, pair), "**")), None)
-
-
-def _segments(scope: str) -> tuple[str, ...]:
-    parts = [part for part in scope.split("/") if part not in ("", ".")] or ["**"]
-    if len(parts) == 1 and _WILD.search(parts[0]) and not scope.endswith("/"):
-        parts.insert(0, "**")
-    # A name with a suffix is taken for a file. Anything else may be a folder, and covers it all.
-    is_a_file = "." in parts[-1][1:] and not scope.endswith("/")
-    return (*parts, *["**"] * (not is_a_file))
-
-
-@functools.lru_cache(maxsize=256)
-def _compiled(scopes: tuple[str, ...]) -> re.Pattern[str]:
-    def piece(token: str) -> str:
-        if len(token) > 1:
-            return "(?!/)" + fnmatch.translate(token)[:-2]
-        return {"*": "[^/]*", "?": "[^/]"}.get(token) or re.escape(token)
-
-    def segment(part: str) -> str:
-        if part == "**":
-            return "(?:/[^/]+)*"
-        # Frameworks have folders such as `[id]`, which a user means as written.
-        pattern = "".join(map(piece, _TOKEN.findall(re.sub("[*]+", "*", part))))
-        return f"/(?:{re.escape(part)}|{pattern})"
-
-    return re.compile("|".join("".join(map(segment, _segments(s))) for s in scopes) or "(?!)")
+    return next((pair for pair in pairs if _meet(*map(segments, pair), "**")), None)
 
 
 @functools.lru_cache(maxsize=4096)

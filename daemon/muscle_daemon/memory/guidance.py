@@ -10,11 +10,11 @@ from muscle_daemon.domain import globs, wording
 from muscle_daemon.domain.borrowing import IN_USE
 from muscle_daemon.domain.memory import Entry, GuidanceLine, Note, Rule
 from muscle_daemon.domain.text import one_line
+from muscle_daemon.domain.tokens import PROSE_BYTES
 from muscle_daemon.memory import ledger, loans, notes, rules
 from muscle_daemon.store import rows, tallies
 from muscle_daemon.store.tables import lesson_uses
 
-_BYTES_PER_TOKEN = 4
 _CONSIDERED = 20
 _MOST_BORROWED = 4
 
@@ -39,7 +39,7 @@ def relevant(
 
 
 def _fitting(wanted: Sequence[GuidanceLine], tokens: int) -> list[GuidanceLine]:
-    chosen, room = [], tokens * _BYTES_PER_TOKEN
+    chosen, room = [], tokens * PROSE_BYTES
     for lesson in wanted:
         if (size := len(lesson.text.encode()) + 3) <= room:
             chosen.append(lesson)

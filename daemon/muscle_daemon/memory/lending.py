@@ -1,5 +1,6 @@
 """A borrowed lesson's life: it arrives, is voted on, and is promoted, archived or withdrawn."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -15,6 +16,9 @@ from muscle_daemon.memory.update import Update
 from muscle_daemon.store import audit
 from muscle_daemon.store.audit import Actor
 from muscle_daemon.system.settings import MemorySettings
+
+# Ids are stored, so this is part of the database format and cannot follow the stemmer.
+_ID_ENDING = re.compile(r"(?<=\w{3})(ing|ed|es|e|(?<!s)s)$")
 
 
 @dataclass
@@ -140,7 +144,7 @@ def as_rule(lesson: Offer, rule_id: str, lesson_id: str | None = None) -> Rule:
 
 def _id_of(offer: Offer) -> str:
     """The same lesson has the same id, whichever project lends it."""
-    words = sorted(wording.terms(offer.text))
+    words = sorted({_ID_ENDING.sub("", word) for word in wording.keywords(offer.text)})
     return loans.PREFIX + digest(offer.kind or [words, offer.scope])[:10]
 
 

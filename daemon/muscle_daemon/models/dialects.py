@@ -3,11 +3,10 @@
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+from muscle_daemon.domain.tokens import estimate
 from muscle_daemon.models import schemas
 from muscle_daemon.models.endpoint import Endpoint
 from muscle_daemon.models.failures import ModelError
-
-BYTES_PER_TOKEN = 3
 
 
 class Prompt(NamedTuple):
@@ -18,7 +17,7 @@ class Prompt(NamedTuple):
     @property
     def tokens(self) -> int:
         """A guess on the high side. Numbered code takes 2 to 4 characters a token."""
-        return len((self.system + self.user).encode(errors="replace")) // BYTES_PER_TOKEN
+        return estimate(self.system + self.user)
 
 
 class Usage(NamedTuple):

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from muscle_daemon.context_packs import words
+from muscle_daemon.domain import wording
 from muscle_daemon.routing.cues import CUES, Cue, compiled
 
 _LONGEST = 3000
@@ -91,7 +91,7 @@ def read(task: str) -> TaskReading:
     forms += ["only describes"] * all(_STATEMENT.match(f"¶ {clause}") for clause in clauses)
     tokens = re.findall(r"[\w']+", text)[:_MOST_WORDS]
     stems = (
-        token if token.isupper() else "NUMBER" if token[0].isdigit() else words.stem(token)
+        token if token.isupper() else "NUMBER" if token[0].isdigit() else wording.stem(token)
         for token in tokens
     )
     features = list(dict.fromkeys([*opening, *stems, *forms]))

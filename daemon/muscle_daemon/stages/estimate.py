@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from pydantic import Field
 
 from muscle_daemon.domain.record import Record
+from muscle_daemon.domain.tokens import CODE_BYTES
 from muscle_daemon.models import prices
 from muscle_daemon.models.budget import LIKELY_REPLY
-from muscle_daemon.models.dialects import BYTES_PER_TOKEN
 from muscle_daemon.models.session import ModelSession
 from muscle_daemon.stages.depth import Depth
 
@@ -42,7 +42,7 @@ def of(
     reply: int | None,
 ) -> Estimate:
     """`prompts` has the tokens of each finder request, and `reply` those of its usual answer."""
-    method = [f"The finder's requests were built and measured, at {BYTES_PER_TOKEN} bytes a token."]
+    method = [f"The finder's requests were built and measured, at {CODE_BYTES} bytes a token."]
     method += [
         f"A reply is taken at {reply:,} tokens, this model's mean in this project."
         if reply

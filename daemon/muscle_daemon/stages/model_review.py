@@ -10,9 +10,10 @@ from muscle_daemon.analyzers import suppression
 from muscle_daemon.domain.coverage import Gap, Tally
 from muscle_daemon.domain.finding import Finding, Level, by_severity, rank
 from muscle_daemon.domain.source import Source
+from muscle_daemon.domain.tokens import CODE_BYTES
 from muscle_daemon.models import inquiry
 from muscle_daemon.models.budget import LIKELY_REPLY
-from muscle_daemon.models.dialects import BYTES_PER_TOKEN, Usage
+from muscle_daemon.models.dialects import Usage
 from muscle_daemon.models.session import ModelSession
 from muscle_daemon.stages import bundles, estimate, finder, merging, planning, refuter, risk
 from muscle_daemon.stages.briefs import Briefs
@@ -109,7 +110,7 @@ class ModelStage:
     ) -> tuple[Estimate, StageResult]:
         _, work = await self._plan(sources)
         sizes, tools = [], self._replies.tools(set())
-        advice = len(await self._session.chain("find")[0].advice("find")) // BYTES_PER_TOKEN
+        advice = len(await self._session.chain("find")[0].advice("find")) // CODE_BYTES
         for bundle in (unanswered := list(filter(self._missing, work))):
             brief = await self._briefs.for_finder(bundle)
             questions = (
@@ -178,7 +179,7 @@ class ModelStage:
         done = [bundle for bundle in work if not self._missing(bundle)]
         todo = list(filter(self._missing, work))
         requests = [sum(piece.size for piece in b) for b in todo for _ in self._missing(b)]
-        tokens = int(sum(requests) * _OVERHEAD / BYTES_PER_TOKEN)
+        tokens = int(sum(requests) * _OVERHEAD / CODE_BYTES)
         likely = Usage(tokens + 2 * LIKELY_REPLY * len(requests), 0, LIKELY_REPLY * len(requests))
         if budget.cap.cost(likely, price) > budget.cap.amount:
             # File by file, little is spent on harmless neighbours, and the next run can go on.

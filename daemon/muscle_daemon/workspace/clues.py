@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from muscle_client.wire.project import is_within
+from muscle_daemon.domain import wording
 from muscle_daemon.system.masking import MASK
 
 _LONGEST_LINE = 1000
@@ -170,9 +171,6 @@ def _terms_in(row: str, is_message: bool) -> Iterator[Term]:
         if _SHAPED.search(word) or (is_code and word.lower() not in _FILLER):
             yield Term(word, "name")
         elif len(word) >= 4 and word.lower() not in _FILLER:
-            yield Term(_stem(word.lower()), "word")
-
-
-def _stem(word: str) -> str:
-    """So that `rounding` finds `round_half_up`."""
-    return re.sub(r"(?<=\w{4})(?:ing|ied|ies|ed|es|(?<!s)s)$", "", word)
+            # The start of a word finds its other forms, unless it is so short as to find anything.
+            start = wording.stem(word.lower()).removesuffix("y")
+            yield Term(start if len(start) >= 4 else word.lower(), "word")

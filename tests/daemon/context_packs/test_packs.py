@@ -3,6 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from muscle_daemon.context_packs import excerpts, packs
+from muscle_daemon.domain import tokens
 from tests.daemon.generation.replies import FAILING, MENDED, RUN, SECRET
 from tests.daemon.investigation.scripting import CART
 from tests.support.project import tree
@@ -70,8 +71,8 @@ def test_the_bound_holds_whatever_the_files(files, bound):
     gaps = [packs.Omission(file=f"gone{n}", reason="binary") for n in range(30)]
     blank = packs.Pack(task="tax", scope=".", acceptance=None, max_tokens=bound)
     made = excerpts.distil(blank, texts, ["Mind the rate."] * 40, gaps)
-    assert packs.tokens_in(packs.markdown(made)) <= bound
-    assert packs.tokens_in(packs.markdown(made, [text.path for text in texts])) <= bound
+    assert tokens.estimate(packs.markdown(made)) <= bound
+    assert tokens.estimate(packs.markdown(made, [text.path for text in texts])) <= bound
     assert len(made.parts) + made.left_out_count == len(texts) + len(gaps)
 
 

@@ -9,9 +9,9 @@ from muscle_daemon.cost import spending, standings
 from muscle_daemon.cost.spending import NamedSpend, Spend
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import one_line, shown_path, timestamp
+from muscle_daemon.domain.tokens import CODE_BYTES
 from muscle_daemon.memory import escalations
 from muscle_daemon.models import prices
-from muscle_daemon.models.dialects import BYTES_PER_TOKEN
 from muscle_daemon.routing import decisions
 from muscle_daemon.routing.cues import TIERS
 from muscle_daemon.runtime.operation import Confirmable, Params, moment_of, operation, option
@@ -115,12 +115,10 @@ async def savings(request: Request, params: PeriodParams) -> Savings:
     )
     caught = Counter(await read(lambda c: standings.learned(c, timestamp(since))))
     rows = await read(lambda connection: spending.groups(connection, since))
-    by_filters, by_packs = (
-        max(0, s.before - s.after) // BYTES_PER_TOKEN for s in (filtered, packed)
-    )
+    by_filters, by_packs = (max(0, s.before - s.after) // CODE_BYTES for s in (filtered, packed))
     spent.method += (
         " The tokens saved are an estimate: those that reused answers once took, and the bytes "
-        f"that filters and packs cut, at {BYTES_PER_TOKEN} a token, as if a model would have read "
+        f"that filters and packs cut, at {CODE_BYTES} a token, as if a model would have read "
         "them all."
     )
     return Savings(
