@@ -24,10 +24,11 @@ import bench_transcripts
 from bench_kit import Bench, Figure, timed
 from bench_samples import CORPUS_LINES, copy_corpus, corpus_of, remember
 from muscle_client import Client
-from muscle_daemon.analyzers import astgrep, programs, ruff
-from muscle_daemon.domain.languages import language_of
+from muscle_daemon.analyzers import astgrep, ruff
+from muscle_daemon.languages import language_of
 from muscle_daemon.memory import guidance
 from muscle_daemon.store.engine import make_engine
+from muscle_daemon.system import bundled
 
 LIBRARIES = "anyio, jsonrpcserver, httpx, sqlalchemy, alembic.command, pydantic, watchfiles"
 
@@ -88,8 +89,8 @@ def review(bench: Bench, options: argparse.Namespace) -> Iterator[Figure]:
 
     def bare() -> None:
         if "py" in suffixes:
-            bench.run(programs.locate("ruff") or "ruff", *ruff.arguments(), *folders)
-        bench.run(programs.locate("ast-grep") or "ast-grep", *scan, *folders)
+            bench.run(bundled.locate("ruff") or "ruff", *ruff.arguments(), *folders)
+        bench.run(bundled.locate("ast-grep") or "ast-grep", *scan, *folders)
         bench.muscle("status")
 
     def forget() -> None:
@@ -183,8 +184,8 @@ def _after_edit(bench: Bench, suffix: str, hook: Callable[..., bytes]) -> Figure
 
     def bare() -> None:
         if suffix == "py":
-            bench.run(programs.locate("ruff") or "ruff", *ruff.arguments(), path.name)
-        bench.run(programs.locate("ast-grep") or "ast-grep", *scan, path.name)
+            bench.run(bundled.locate("ruff") or "ruff", *ruff.arguments(), path.name)
+        bench.run(bundled.locate("ast-grep") or "ast-grep", *scan, path.name)
 
     return bench.compare(f"after-edit hook, .{suffix}", 2, ours, bare, edit)
 
@@ -272,7 +273,7 @@ def checks(bench: Bench, options: argparse.Namespace) -> Iterator[Figure]:
 
     scan = functools.partial(
         bench.run,
-        programs.locate("ast-grep") or "ast-grep",
+        bundled.locate("ast-grep") or "ast-grep",
         "scan",
         "--json=stream",
         "-r",

@@ -8,8 +8,8 @@ from typing import Any
 
 from bench_kit import Bench
 from muscle_daemon.analyzers import astgrep
-from muscle_daemon.domain.languages import language_of
 from muscle_daemon.domain.memory import Entry, Rule, Sighting
+from muscle_daemon.languages import language_of
 from muscle_daemon.memory import ledger, rules
 from muscle_daemon.store import rows
 from muscle_daemon.store.engine import make_engine

@@ -10,10 +10,10 @@ from pydantic import Field
 from muscle_client.wire.errors import EXIT_REFUSED, MuscleError, write_error
 from muscle_client.wire.files import read_or_empty, write_atomically
 from muscle_client.wire.project import Project, is_within, resolve
-from muscle_daemon.analyzers import programs
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import shown_path
 from muscle_daemon.runtime.request import Request
+from muscle_daemon.system import bundled
 
 _MARK = "# Written by muscle. `muscle git-hooks uninstall` removes it."
 _SUFFIX = ".before-muscle"
@@ -103,7 +103,7 @@ def remove(project: Project) -> list[str]:
 
 
 def _put(path: str, level: str, result: Hooks) -> None:
-    name, program = os.path.basename(path), shlex.quote(programs.locate("muscle") or "muscle")
+    name, program = os.path.basename(path), shlex.quote(bundled.locate("muscle") or "muscle")
     script = _OPENING.format(mark=_MARK, suffix=_SUFFIX, program=program)
     script += _ENDINGS[name].format(command=_COMMANDS[name].format(level=level))
     os.makedirs(os.path.dirname(path), exist_ok=True)

@@ -6,45 +6,40 @@ import os
 import re
 from collections.abc import Collection
 
-from muscle_daemon.analyzers import programs
+from muscle_daemon import languages
 from muscle_daemon.analyzers.hit import Hit, index_of
 from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import one_line
+from muscle_daemon.system import bundled
 from muscle_daemon.system.scratch import put
 
-RULES_FOLDER = os.path.join(os.path.dirname(__file__), "rules")
-RULE_SETS = {"py": "python", "ts": "js", "tsx": "js", "go": "go", "rs": "rust", "java": "java"}
+RULE_SETS = {
+    suffix: spec.module.rpartition(".")[2]
+    for spec in languages.ALL
+    if spec.has_rules
+    for suffix in spec.extensions.values()
+    if suffix != "pyi"
+}
+"""The folder under `languages/` that holds the rules for each suffix."""
+RULES_FOLDER = os.path.dirname(languages.__file__)
 
-# Parsing is the cost, and ruff covers most of Python. Each rule of our own needs one of these.
-_PYTHON_MARKS = (
-    "async def",
-    "request.args",
-    "request.form",
-    "request.GET",
-    "request.POST",
-    "md5(",
-    "sha1(",
-    "random.choice",
-    "random.randint",
-    "CERT_NONE",
-    "verify_signature",
-    ".sort()",
-)
+_MARKS = {spec.name: spec.rule_marks for spec in languages.ALL}
 NO_IGNORES = [
     f"--no-ignore={kind}" for kind in ("hidden", "dot", "exclude", "global", "parent", "vcs")
 ]
 
 
 def has_rules_for(source: Source) -> bool:
-    suffix = source.language.suffix
-    return suffix in RULE_SETS and (
-        suffix != "py" or any(w in source.read() for w in _PYTHON_MARKS)
-    )
+    if source.language.suffix not in RULE_SETS:
+        return False
+    # Parsing is most of the cost, so a file that no rule could match is left out.
+    marks = _MARKS[source.language.name]
+    return not marks or any(mark in source.read() for mark in marks)
 
 
 @functools.cache
 def rule_text(suffix: str) -> str:
-    folder = os.path.join(RULES_FOLDER, RULE_SETS[suffix])
+    folder = os.path.join(RULES_FOLDER, RULE_SETS[suffix], "rules")
     documents = []
     for name in sorted(os.listdir(folder)):
         with open(os.path.join(folder, name), encoding="utf-8") as file:
@@ -67,7 +62,7 @@ def prepare(folder: str, suffixes: Collection[str]) -> list[str]:
 
 async def scan(folder: str, suffixes: Collection[str]) -> list[Hit]:
     hits = []
-    output = await programs.run("ast-grep", [*prepare(folder, suffixes), "."], folder)
+    output = await bundled.run("ast-grep", [*prepare(folder, suffixes), "."], folder)
     for line in output.split(b"\n")[:-1]:
         row = json.loads(line)
         if not (about := row.get("metadata")):
@@ -88,7 +83,7 @@ async def outline(folder: str) -> dict[int, list[tuple[int, int]]]:
     put(folder, "sgconfig.yml", "ruleDirs: []\n")
     arguments = ["outline", "--json=stream", "--items=all", *NO_IGNORES, "."]
     spans = {}
-    for line in (await programs.run("ast-grep", arguments, folder)).split(b"\n")[:-1]:
+    for line in (await bundled.run("ast-grep", arguments, folder)).split(b"\n")[:-1]:
         row = json.loads(line)
         if not row["path"].endswith(".yml"):
             parts = [part for item in row["items"] for part in (item, *item.get("members", []))]

@@ -9,41 +9,25 @@ from typing import Any, NamedTuple
 
 import anyio
 
-from muscle_daemon.analyzers import astgrep, programs, running
+from muscle_daemon import languages
+from muscle_daemon.analyzers import astgrep, running
 from muscle_daemon.analyzers.hit import Hit, index_of
 from muscle_daemon.analyzers.running import Analysis
 from muscle_daemon.domain.finding import Origin, Severity
-from muscle_daemon.domain.languages import Language
 from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import digest, vocabulary
+from muscle_daemon.languages import grammar_of
+from muscle_daemon.system import bundled
 from muscle_daemon.system.process import ProcessError
 from muscle_daemon.system.scratch import put, scratch_folder
 
 SOURCE = "learned"
 
-_SUFFIXES = {
-    "python": "py",
-    "javascript": "js",
-    "typescript": "ts",
-    "tsx": "tsx",
-    "go": "go",
-    "rust": "rs",
-    "java": "java",
-    "c": "c",
-    "cpp": "cpp",
-    "csharp": "cs",
-    "kotlin": "kt",
-    "php": "php",
-    "ruby": "rb",
-    "scala": "scala",
-    "swift": "swift",
-    "lua": "lua",
-    "elixir": "ex",
-    "dart": "dart",
-}
-GRAMMAR_NAMES = {alias: name for name, suffix in _SUFFIXES.items() for alias in (name, suffix)} | {
-    "jsx": "javascript",
-    "golang": "go",
+_SUFFIXES = {name: spec.grammars[name] for name, spec in languages.BY_GRAMMAR.items()}
+GRAMMAR_NAMES = {
+    alias: name
+    for name, spec in languages.BY_GRAMMAR.items()
+    for alias in (name, spec.grammars[name], *spec.aliases.split())
 }
 
 
@@ -70,12 +54,6 @@ class RunnableTrigger(NamedTuple):
     unknown_severity: str | None = None
 
 
-def grammar_of(language: Language) -> str | None:
-    if language.name == "typescript":
-        return GRAMMAR_NAMES[language.suffix]
-    return language.name if language.name in _SUFFIXES else None
-
-
 def version(checks: Sequence[RunnableTrigger]) -> str:
     return digest(running.version(), [check[:4] for check in checks])
 
@@ -84,7 +62,7 @@ async def complaint(checks: Sequence[RunnableTrigger], scratch: str) -> str | No
     """What ast-grep has against these rules, if anything."""
     async with scratch_folder(scratch) as folder:
         try:
-            await programs.run("ast-grep", [*_prepare(folder, checks), "."], folder)
+            await bundled.run("ast-grep", [*_prepare(folder, checks), "."], folder)
         except (ProcessError, TypeError, ValueError) as error:
             return str(error).removeprefix("ast-grep failed: ").lstrip("╰▻ ")
     return None
@@ -105,7 +83,7 @@ async def analyze(
     async with scratch_folder(scratch) as parent:
         folder = await running.mirror(parent, SOURCE, named, wanted)
         try:
-            output = await programs.run("ast-grep", [*_prepare(folder, used), "."], folder)
+            output = await bundled.run("ast-grep", [*_prepare(folder, used), "."], folder)
         except ProcessError as error:
             analysis.failures = dict.fromkeys(wanted, str(error))
             return analysis

@@ -1,7 +1,6 @@
 """Turn a tool's edits, given by line and column, into a replacement of whole lines."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 from muscle_daemon.domain.evaluation import Replacement
 from muscle_daemon.domain.finding import Fix
@@ -35,13 +34,3 @@ def as_fix(lines: Sequence[str], edits: Sequence[Replacement]) -> Fix | None:
 def holds_no_secret(fix: Fix, masked_text: str, secrets: Iterable[str]) -> bool:
     sides = (fix.old, fix.new)
     return fix.old in masked_text and all(MASK not in s and mask(s, secrets) == s for s in sides)
-
-
-def ruff_rewrite(row: Any) -> tuple[Replacement, ...]:
-    if not (fix := row.get("fix")) or fix.get("applicability") != "safe" or row.get("cell"):
-        return ()
-    edits = ((edit["location"], edit["end_location"], edit["content"]) for edit in fix["edits"])
-    return tuple(
-        Replacement(start["row"], start["column"], end["row"], end["column"], text or "")
-        for start, end, text in edits
-    )

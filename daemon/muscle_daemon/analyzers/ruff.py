@@ -7,12 +7,15 @@ import re
 from typing import Any
 
 from muscle_client.wire.files import read_or_empty
-from muscle_daemon.analyzers import programs, rewrites
+from muscle_daemon import languages
+from muscle_daemon.analyzers import rewrites
 from muscle_daemon.analyzers.hit import Hit, index_of
 from muscle_daemon.domain.text import split_lines
+from muscle_daemon.languages.tooling import diagnostics
+from muscle_daemon.system import bundled
 from muscle_daemon.system.process import ProcessError
 
-RULES_PATH = os.path.join(os.path.dirname(__file__), "rules", "ruff.json")
+RULES_PATH = os.path.join(os.path.dirname(languages.__file__), "python", "ruff.json")
 
 _SYNTAX = "invalid-syntax"
 
@@ -32,7 +35,7 @@ def rules() -> dict[str, dict[str, Any]]:
 
 async def scan(folder: str) -> list[Hit]:
     hits, broken = [], set()
-    for row in json.loads(await programs.run("ruff", [*arguments(), "."], folder)):
+    for row in json.loads(await bundled.run("ruff", [*arguments(), "."], folder)):
         code, text = row["code"] or _SYNTAX, index_of(row["filename"])
         if (rule := rules().get(code)) is None:
             raise ProcessError(f"ruff failed: {row['message']}")
@@ -52,6 +55,6 @@ async def scan(folder: str) -> list[Hit]:
 
 
 def _rewrite(row: Any) -> tuple[str, str] | None:
-    edits = rewrites.ruff_rewrite(row)
+    edits = diagnostics.ruff_rewrite(row)
     fix = rewrites.as_fix(split_lines(read_or_empty(row["filename"])), edits) if edits else None
     return (fix.old, fix.new) if fix else None

@@ -10,13 +10,13 @@ import anyio
 
 from muscle_client.wire.files import read_or_empty
 from muscle_client.wire.version import VERSION, build_time
-from muscle_daemon.analyzers import astgrep, programs, ruff, secret_scan
+from muscle_daemon.analyzers import astgrep, ruff, secret_scan
 from muscle_daemon.analyzers.hit import Hit
 from muscle_daemon.domain.finding import Finding, Severity
 from muscle_daemon.domain.record import nearest
 from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import digest, one_line
-from muscle_daemon.system import process, secret_values, secrets
+from muscle_daemon.system import bundled, process, secret_values, secrets
 from muscle_daemon.system.scratch import put, scratch_folder
 from muscle_daemon.system.tasks import gather
 from muscle_daemon.system.workers import Worker
@@ -39,7 +39,7 @@ def version() -> str:
     patterns = [read_or_empty(module.__file__ or "") for module in (secrets, secret_values)]
     rules = [ruff.rules(), *map(astgrep.rule_text, astgrep.RULE_SETS), patterns]
     return digest(
-        VERSION, build_time(), [programs.fingerprint(name) for name in programs.NAMES], rules
+        VERSION, build_time(), [bundled.fingerprint(name) for name in bundled.NAMES], rules
     )
 
 

@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from muscle_daemon.analyzers import learned
-from muscle_daemon.domain.languages import is_test, language_of
+from muscle_daemon import languages
 from muscle_daemon.domain.text import digest
+from muscle_daemon.languages import is_test, language_of
 from muscle_daemon.system.workers import NotImported, Worker
 
 if TYPE_CHECKING:
@@ -15,10 +15,10 @@ if TYPE_CHECKING:
 else:
     worker = NotImported("muscle_daemon.benchmarks.worker")
 
-GRAMMARS = ("python", "javascript", "typescript", "tsx", "go", "rust", "java", "c", "cpp")
+GRAMMARS = tuple(name for name, spec in languages.BY_GRAMMAR.items() if spec.probe)
 
 _FIND = Worker(worker.faults_in, "parsing the code")
-_NO_PRODUCT = ("setup.py", "noxfile.py", "build.rs")
+_NO_PRODUCT = languages.words("build_scripts")
 
 
 class Fault(NamedTuple):
@@ -37,7 +37,7 @@ def fit_files(paths: Sequence[str]) -> list[str]:
     fit = (
         path
         for path in paths
-        if learned.grammar_of(language_of(path)) in GRAMMARS and not is_test(path)
+        if languages.grammar_of(language_of(path)) in GRAMMARS and not is_test(path)
         if not path.endswith((".pyi", ".d.ts")) and path.rpartition("/")[2] not in _NO_PRODUCT
     )
     return sorted(fit, key=digest)
@@ -45,7 +45,9 @@ def fit_files(paths: Sequence[str]) -> list[str]:
 
 async def possible(texts: Mapping[str, str]) -> list[list[Fault]]:
     """For each file, in the order in which they would be chosen."""
-    request = [(learned.grammar_of(language_of(path)) or "", text) for path, text in texts.items()]
+    request = [
+        (languages.grammar_of(language_of(path)) or "", text) for path, text in texts.items()
+    ]
     found = zip(texts.items(), await _FIND.run(request), strict=True)
     return [_ordered(path, text, places) for (path, text), places in found]
 

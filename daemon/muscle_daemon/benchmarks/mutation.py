@@ -20,12 +20,12 @@ from muscle_daemon.fixes.comparison import some
 from muscle_daemon.fixes.reach import ReachProbe
 from muscle_daemon.fixes.verifier import CheckEnvironment
 from muscle_daemon.jobs.job import Job
+from muscle_daemon.languages.tooling.tool import Tool
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.system.masking import mask
 from muscle_daemon.system.process import ProcessError
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.toolchain import setup
-from muscle_daemon.toolchain.tool import Tool
 from muscle_daemon.workspace import editing, skipping, worktree
 
 _LEAST_FILES = 100

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 
 from ast_grep_py import SgNode, SgRoot
 
+from muscle_daemon import languages
+
 _OPPOSITES = {
     "<": "<=",
     "<=": "<",
@@ -41,7 +43,7 @@ _INERT = re.compile(
     r"type|type_\w+|\w+_type|decorator|attribute_item|\w*annotation|assert_statement"
 )
 _NOT_RUN = re.compile(r"if (\w+\.)?TYPE_CHECKING\b|if __name__ ==|(\w+\.)?TYPE_CHECKING = ")
-_RUST_TEST = re.compile(r"#\[(cfg\(test\)|(\w+::)*test\b)")
+_TEST_ATTRIBUTE = re.compile(languages.any_pattern("test_attributes"))
 
 
 def faults_in(texts: list[tuple[str, str]]) -> list[list[tuple[int, int, str]]]:
@@ -86,7 +88,7 @@ def _is_left_alone(node: SgNode) -> bool:
     if kind in ("mod_item", "function_item"):
         above = node.prev()
         while above and above.kind() == "attribute_item":
-            if _RUST_TEST.match(above.text()):
+            if _TEST_ATTRIBUTE.match(above.text()):
                 return True
             above = above.prev()
     return _INERT.fullmatch(kind) is not None

@@ -8,9 +8,9 @@ from typing import NamedTuple
 from muscle_client.wire.errors import MuscleError
 from muscle_daemon.context_packs import packs, words
 from muscle_daemon.context_packs.packs import Omission, Pack, Part
-from muscle_daemon.domain.definitions import defined_in, end_of
-from muscle_daemon.domain.languages import language_of
 from muscle_daemon.domain.tokens import CODE_BYTES
+from muscle_daemon.languages import language_of
+from muscle_daemon.languages.definitions import defined_in, end_of
 from muscle_daemon.workspace.tree import shown
 
 NOT_NEEDED = "little in it fits the task"

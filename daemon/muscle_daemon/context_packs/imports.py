@@ -5,16 +5,17 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 
-from muscle_daemon.domain.languages import is_test
+from muscle_daemon import languages
+from muscle_daemon.languages import is_test
 
 _IMPORT = re.compile(
     r"(?m)^[ \t]*(?:(?:from +\S+ +)?import *\([^)]{0,4000}\)"
-    r"|(?:import|from|(?:pub +)?(?:use|mod)|using|require\w*|# *include|source)\b.{0,300}"
+    rf"|(?:pub +)?(?:{languages.any_word('imports')}"
+    r"|from|require\w*|# *include|source)\b.{0,300}"
     r"|(?:\}|export ).{0,200}\bfrom .{0,200}|(?:const|let|var) .{0,200}\brequire\(.{0,200})"
 )
 _TEST_AFFIX = re.compile(r"^tests?_|[._-](?:test|spec)s?$|Tests?$")
 _AIDS = re.compile(r"(?:^|/)(?:testdata/|fixtures?/|__mocks__/|conftest\.py)")
-_STANDS_FOR_ITS_FOLDER = ("__init__", "index", "mod")
 _HEAD = 20_000
 
 
@@ -51,9 +52,10 @@ class Imports:
 
 def _names_of(path: str) -> list[str]:
     folder, stem = posixpath.basename(posixpath.dirname(path)), _stem(path)
-    if stem in _STANDS_FOR_ITS_FOLDER:
+    spec = languages.spec_of(path)
+    if stem in spec.index_files.split():
         return [folder]
-    return [folder, stem] if path.endswith(".go") else [stem]
+    return [folder, stem] if spec.folder_is_module else [stem]
 
 
 def _subject(test: str) -> str:
@@ -65,6 +67,6 @@ def _stem(path: str) -> str:
 
 
 def _family(path: str) -> str:
-    """Python does not import a Go file of the same name. Other languages mix more freely."""
-    suffix = posixpath.splitext(path)[1][:3]
-    return suffix if suffix in (".py", ".go", ".rs", ".rb") else ""
+    """Group the files that may import each other. Python does not import a Go file, say."""
+    spec = languages.spec_of(path)
+    return spec.name if spec.imports_only_itself else ""

@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from muscle_daemon.context_packs import words
-from muscle_daemon.domain.definitions import defined_in
-from muscle_daemon.domain.languages import is_test, language_of
+from muscle_daemon.languages import is_test, language_of
+from muscle_daemon.languages.definitions import defined_in
 
 WEIGHTS = {
     "named": 6.0,

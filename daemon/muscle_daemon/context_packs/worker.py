@@ -9,8 +9,8 @@ from typing import Any
 from muscle_daemon.context_packs import PACK_MARK, words
 from muscle_daemon.context_packs.imports import Imports
 from muscle_daemon.context_packs.ranking import RankedFile, Search, is_source
-from muscle_daemon.domain.languages import is_test, language_of
 from muscle_daemon.domain.source import UnreadableError
+from muscle_daemon.languages import is_test, language_of
 from muscle_daemon.system.masking import mask_source
 from muscle_daemon.workspace.content import FileCache
 

@@ -10,9 +10,9 @@ from typing import Literal
 from pydantic import Field
 
 from muscle_daemon.cost.transcript_records import Action
-from muscle_daemon.domain.languages import language_of
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import timestamp
+from muscle_daemon.languages import language_of
 
 LOOP = 3
 """So many failures of one tool, with no pass between them, are a loop."""

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from muscle_daemon.domain.languages import Language
+from muscle_daemon.domain.language import Language
 
 
 class UnreadableError(Exception):

@@ -9,13 +9,13 @@ from dataclasses import dataclass, field
 from muscle_client.wire.decoding import decode
 from muscle_daemon.domain.finding import Finding
 from muscle_daemon.domain.fixing import Verdict
-from muscle_daemon.domain.languages import language_of
 from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import plain
 from muscle_daemon.fixes import guards, patch, proposals, screening
 from muscle_daemon.fixes.patch import Edit, FileChange, PatchError
 from muscle_daemon.fixes.records import FixRecord
 from muscle_daemon.fixes.verifier import TestedChange
+from muscle_daemon.languages import language_of
 from muscle_daemon.models.failures import ModelError
 from muscle_daemon.models.session import ModelSession
 from muscle_daemon.runtime.request import Request

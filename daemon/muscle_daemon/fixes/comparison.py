@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from muscle_daemon.domain.evaluation import CheckResult, CheckRun, Counts, Problem
 from muscle_daemon.domain.text import one_line
-from muscle_daemon.toolchain.test_results import UNLOADABLE
+from muscle_daemon.languages.tooling.test_results import UNLOADABLE
 
 _NAMED = 3
 

@@ -21,12 +21,12 @@ from muscle_daemon.fixes.landing import TextsOnTrial
 from muscle_daemon.fixes.records import FixRecord
 from muscle_daemon.fixes.verifier import CheckEnvironment
 from muscle_daemon.jobs.job import Job
+from muscle_daemon.languages.tooling.tool import Selection
 from muscle_daemon.models.session import ModelSession
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.system.scratch import scratch_folder
 from muscle_daemon.system.settings import Execution, Settings
 from muscle_daemon.toolchain import setup
-from muscle_daemon.toolchain.tool import Selection
 from muscle_daemon.workspace import worktree
 from muscle_daemon.workspace.editing import EditError
 from muscle_daemon.workspace.journal import FileChangedError, Journal

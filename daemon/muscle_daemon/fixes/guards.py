@@ -3,26 +3,19 @@
 import re
 from collections.abc import Iterator
 
-from muscle_daemon.domain.languages import is_test, language_of
+from muscle_daemon import languages
 from muscle_daemon.domain.text import squeeze
 from muscle_daemon.fixes import patch
 from muscle_daemon.fixes.patch import FileChange
+from muscle_daemon.languages import is_test, language_of
 
 _SILENCER = re.compile(
-    r"(?i:\bnoqa\b)|type:\s*ignore|(?:pyright|mypy|muscle):\s*ignore|pylint:\s*disable|\bnosec\b"
-    r"|ruff:\s*(?:disable|ignore)|eslint-disable|@ts-(?:ignore|nocheck|expect-error)|biome-ignore"
-    r"|\bnolint\b|NOLINT|NOSONAR|NOPMD|nosemgrep|ast-grep-ignore|cppcheck-suppress|gitleaks:allow"
-    r"|allowlist secret|#!?\[(?:allow|expect)\(|@SuppressWarnings|diagnostic ignored|no_type_check"
+    r"muscle:\s*ignore|NOSONAR|nosemgrep|ast-grep-ignore|gitleaks:allow|allowlist secret|"
+    + languages.any_pattern("silencers")
 )
-_ASSERTION = re.compile(
-    r"\b(?:assert\w*|expect|raises|ASSERT_\w+|EXPECT_\w+|require\.\w+|t\.(?:Error|Fatal|Fail)\w*)\b"
-)
+_ASSERTION = re.compile(rf"\b(?:{languages.any_pattern('assertions')})\b")
 _HOLLOW = re.compile(r"\bassert\w*!?[ (]+(?:True|true|1)\s*(?:$|[,)]|or\b)|\bor True\b|\|\| true\b")
-_SKIP = re.compile(
-    r"\b(?:skip|skipif|skipIf|skipTest|skipUnless|xfail|expectedFailure|importorskip|Skipf?|SkipNow)\("
-    r"|mark\.(?:skip|xfail)|@\w*\.?expectedFailure|\b(?:it|test|describe)\.(?:skip|only|todo|fails)\b"
-    r"|\bx(?:it|describe)\(|#\[(?:ignore|should_panic)|@(?:Disabled|Ignore)\b|except AssertionError"
-)
+_SKIP = re.compile(languages.any_pattern("skips"))
 _KNOWS_IT_IS_TESTED = re.compile(
     r"PYTEST_CURRENT_TEST|[\"']pytest[\"'] in sys\.modules|JEST_WORKER_ID"
 )
@@ -31,11 +24,7 @@ _EXPECTED = re.compile(
     r"(?i)(?:^|/)_*(?:expected|goldens?|snapshots?|baselines?)_*/|\.(?:snap|golden|expected|approved)\b"
 )
 _DOCTEST = re.compile(r"(?m)^[ \t]*>>> .*(?:\n(?![ \t]*(?:$|\"\"\"|'''|>>>)).*)*")
-_CHECK_SETTINGS = re.compile(
-    r"(?:^|/)(?:conftest\.py|pytest\.ini|tox\.ini|setup\.cfg|pyproject\.toml|\.?ruff\.toml|\.?mypy\.ini"
-    r"|pyrightconfig\.json|package\.json|tsconfig[\w.]*\.json|\.eslint\w+(?:\.\w+)?|\.mocharc\.\w+"
-    r"|(?:eslint|jest|vitest|vite)\.config\.\w+|\.golangci\.\w+|\.?clippy\.toml|sitecustomize\.py)$"
-)
+_CHECK_SETTINGS = re.compile(rf"(?:^|/)(?:{languages.any_pattern('check_settings')})$")
 
 
 def is_judge(path: str) -> bool:
@@ -80,8 +69,11 @@ def edits_inline_tests(change: FileChange) -> bool:
 
 
 def _tests_in(path: str, text: str | None) -> str:
-    """Rust keeps its tests at the end of the file that they test."""
-    return text or "" if is_test(path) else (text or "").partition("#[cfg(test)]")[2]
+    """Return the part of a file that is tests: all of it, its end, or nothing."""
+    if is_test(path):
+        return text or ""
+    marker = languages.spec_of(path).inline_tests
+    return text.partition(marker)[2] if text and marker else ""
 
 
 def _growth(pattern: re.Pattern[str], changes: list[FileChange]) -> int:

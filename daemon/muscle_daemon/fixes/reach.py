@@ -5,47 +5,21 @@ languages need a run of their own, on marked text in a worktree.
 """
 
 import os
-import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from muscle_client.wire.files import read_or_empty
+from muscle_daemon import languages
 from muscle_daemon.fixes import structure
 from muscle_daemon.fixes.parsed import CodeSite, Parsed
 
-
-class _Dialect(NamedTuple):
-    mark: str
-    """A statement that creates PATH, and needs nothing in scope."""
-    crash: str
-    interpreted: bool = False
-
-
-_NODE = _Dialect(
-    "eval(\"(process.getBuiltinModule ? process.getBuiltinModule('fs') : "
-    "require('fs')).mkdirSync('PATH', {recursive: true})\")",
-    "/* eslint-disable */ eval(\"throw new Error('muscle')\")",
-    interpreted=True,
-)
-_C = _Dialect('mkdir("PATH", 0700)', "__builtin_abort()")
-_DIALECTS = {
-    "python": _Dialect(
-        "__import__('os').makedirs('PATH', exist_ok=True)", "1 / 0", interpreted=True
-    ),
-    **dict.fromkeys(["javascript", "typescript", "tsx"], _NODE),
-    "go": _Dialect('muscleos.Mkdir("PATH", 0700)', 'if true { panic("muscle") }'),
-    "rust": _Dialect(
-        'let _ = ::std::fs::create_dir("PATH")', 'if true { ::std::panic!("muscle"); }'
-    ),
-    "java": _Dialect('new java.io.File("PATH").mkdir()', 'if (true) throw new Error("muscle")'),
-    **dict.fromkeys(["c", "cpp"], _C),
-}
+_PROBES = {name: spec.probe for name, spec in languages.BY_GRAMMAR.items() if spec.probe}
 
 
 def can_watch(path: str) -> bool:
-    return structure.grammar_of(path) in _DIALECTS
+    return structure.grammar_of(path) in _PROBES
 
 
 class Reach(NamedTuple):
@@ -87,20 +61,16 @@ class ReachProbe:
     def marked_texts(self) -> dict[str, str]:
         texts = {}
         for path, parsed in self.parsed.items():
-            dialect = _DIALECTS[structure.grammar_of(path) or ""]
-            whole = dialect.mark.replace("PATH", self._mark(path, None))
-            code = {} if dialect.interpreted else dict.fromkeys(parsed.entries, whole)
+            probe = _PROBES[structure.grammar_of(path) or ""]
+            whole = probe.mark.replace("PATH", self._mark(path, None))
+            code = {} if probe.interpreted else dict.fromkeys(parsed.entries, whole)
             for site in (site for group in parsed.sites for site in group):
-                code[site] = dialect.mark.replace("PATH", self._mark(path, site))
+                code[site] = probe.mark.replace("PATH", self._mark(path, site))
             text = _inserted(path, self.texts[path], code)
-            if dialect is _NODE:  # A test script may lint first.
-                text = re.sub(r"\A(#!.*\n)?", r"\g<0>/* eslint-disable */ ", text)
-            if dialect.interpreted:
+            if probe.interpreted:
                 text += f"\n{whole}\n"
-            elif dialect is _C:
-                text = "#include <sys/stat.h>\n" + text
-            elif code and path.endswith(".go"):
-                text = re.sub(r"(?m)^package \w+", r'\g<0>; import muscleos "os"', text, count=1)
+            if code or probe.interpreted:
+                text = probe.prepare(text)
             texts[path] = text
         return texts
 
@@ -110,7 +80,7 @@ class ReachProbe:
             path: _inserted(
                 path,
                 self.texts[path],
-                dict.fromkeys(sites, _DIALECTS[structure.grammar_of(path) or ""].crash),
+                dict.fromkeys(sites, _PROBES[structure.grammar_of(path) or ""].crash),
             )
             for path, parsed in self.parsed.items()
             if (sites := [site for site in parsed.sites[change] if site.function is not None])

@@ -6,15 +6,15 @@ from collections.abc import Mapping, Sequence
 
 from muscle_client.wire.decoding import decode
 from muscle_daemon.domain.fixing import RegressionTest, Verdict
-from muscle_daemon.domain.languages import is_test, language_of
 from muscle_daemon.domain.text import plain
 from muscle_daemon.fixes import comparison, proposals
 from muscle_daemon.fixes.comparison import compare, some
 from muscle_daemon.fixes.verifier import CheckEnvironment
+from muscle_daemon.languages import is_test, language_of
+from muscle_daemon.languages.tooling.test_results import UNLOADABLE
 from muscle_daemon.models.session import Answer
 from muscle_daemon.system.masking import MASK, mask
 from muscle_daemon.system.secrets import is_secret_file
-from muscle_daemon.toolchain.test_results import UNLOADABLE
 from muscle_daemon.workspace import editing
 from muscle_daemon.workspace.editing import EditError
 

@@ -4,10 +4,10 @@ import json
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from muscle_daemon.analyzers import learned
-from muscle_daemon.domain.languages import language_of
+from muscle_daemon import languages
 from muscle_daemon.fixes.parsed import Parsed
 from muscle_daemon.fixes.patch import FileChange
+from muscle_daemon.languages import language_of
 from muscle_daemon.system import yaml_text
 from muscle_daemon.system.workers import NotImported, Worker
 
@@ -21,7 +21,7 @@ _EXAMINE = Worker(worker.examine_all, "parsing the changed code")
 
 def grammar_of(path: str) -> str | None:
     language = language_of(path)
-    return "bash" if path.endswith((".sh", ".bash")) else learned.grammar_of(language)
+    return "bash" if path.endswith((".sh", ".bash")) else languages.grammar_of(language)
 
 
 async def parse(texts: Sequence[tuple[str, str, Sequence[Sequence[int]]]]) -> list[Parsed]:

@@ -11,19 +11,19 @@ from muscle_daemon.analyzers import running
 from muscle_daemon.domain.evaluation import CheckResult
 from muscle_daemon.domain.finding import Finding
 from muscle_daemon.domain.fixing import Verdict
-from muscle_daemon.domain.languages import language_of
 from muscle_daemon.domain.text import plain
 from muscle_daemon.fixes import reach
 from muscle_daemon.fixes.comparison import Comparison, compare, some
 from muscle_daemon.fixes.reach import Reach, ReachProbe
 from muscle_daemon.jobs.job import Job
+from muscle_daemon.languages import language_of
+from muscle_daemon.languages.tooling.test_results import UNLOADABLE
+from muscle_daemon.languages.tooling.tool import Selection, Tool
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.system.masking import mask
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.toolchain import detection, setup
 from muscle_daemon.toolchain.running import ToolRunner
-from muscle_daemon.toolchain.test_results import UNLOADABLE
-from muscle_daemon.toolchain.tool import Selection, Tool
 from muscle_daemon.workspace import editing
 
 V = TypeVar("V", bound=Verdict)

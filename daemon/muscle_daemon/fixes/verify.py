@@ -14,7 +14,6 @@ from muscle_client.wire.errors import EXIT_GATE, EXIT_INCOMPLETE
 from muscle_daemon.domain.evaluation import CheckResult, CheckRun
 from muscle_daemon.domain.finding import Finding
 from muscle_daemon.domain.fixing import Verdict
-from muscle_daemon.domain.languages import is_test, language_of
 from muscle_daemon.domain.text import shown_path
 from muscle_daemon.filters import shortening
 from muscle_daemon.fixes import (
@@ -31,6 +30,9 @@ from muscle_daemon.fixes.comparison import Comparison, compare, some
 from muscle_daemon.fixes.patch import FileChange
 from muscle_daemon.fixes.verifier import CheckEnvironment, TestedChange
 from muscle_daemon.jobs.job import Job
+from muscle_daemon.languages import is_test, language_of
+from muscle_daemon.languages.tooling.test_results import UNLOADABLE
+from muscle_daemon.languages.tooling.tool import Selection
 from muscle_daemon.models.session import ModelSession
 from muscle_daemon.publishing import publish
 from muscle_daemon.runtime.request import Request
@@ -39,8 +41,6 @@ from muscle_daemon.system.masking import MASK, credentials_in, mask
 from muscle_daemon.system.secrets import is_secret_file
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.toolchain import setup
-from muscle_daemon.toolchain.test_results import UNLOADABLE
-from muscle_daemon.toolchain.tool import Selection
 from muscle_daemon.workspace import editing, listing, skipping, worktree
 from muscle_daemon.workspace.editing import EditError
 from muscle_daemon.workspace.scope import Scope

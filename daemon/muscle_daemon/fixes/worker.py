@@ -9,17 +9,11 @@ from collections.abc import Iterator, Sequence
 
 from ast_grep_py import SgNode, SgRoot
 
+from muscle_daemon import languages
 from muscle_daemon.fixes.parsed import CodeSite, Parsed
 
-_BLOCKS = frozenset(
-    "module program block statement_block statement_list constructor_body compound_statement "  # noqa: SIM905
-    "switch_case switch_default switch_block_statement_group".split()
-)
-_FUNCTIONS = frozenset(
-    "function_definition function_declaration function_expression function_item arrow_function "  # noqa: SIM905
-    "generator_function generator_function_declaration method_definition method_declaration "
-    "constructor_declaration func_literal".split()
-)
+_BLOCKS = frozenset(languages.nodes("blocks"))
+_FUNCTIONS = frozenset(languages.nodes("functions"))
 _NO_PLACE = re.compile("comment|attribute_item|constructor_invocation|switch_label|hash_bang")
 _TOP = {"java": "program"}
 """Where a top level is a block by name, but takes no statements."""

@@ -12,22 +12,23 @@ from muscle_daemon.analyzers import learned
 from muscle_daemon.domain.evaluation import CheckResult, CheckRun, Problem
 from muscle_daemon.domain.finding import rank
 from muscle_daemon.domain.globs import folders_above
-from muscle_daemon.domain.languages import language_of
 from muscle_daemon.domain.source import Source
 from muscle_daemon.generation.files import OutputFolder, backup_of
 from muscle_daemon.generation.options import EvalMode, RunOptions, repository_of
 from muscle_daemon.generation.records import WrittenFile
 from muscle_daemon.generation.verdict import CheckResults, holds_tests
 from muscle_daemon.jobs.job import Job
+from muscle_daemon.languages import language_of
+from muscle_daemon.languages.python import tools as python
+from muscle_daemon.languages.tooling.tool import Selection, Tool, ToolSite
 from muscle_daemon.lessons import stage as learned_stage
 from muscle_daemon.runtime.request import Request, from_checkout
 from muscle_daemon.stages import static
 from muscle_daemon.stages.context import StageResult, reading_context
 from muscle_daemon.system.scratch import put
 from muscle_daemon.system.settings import CheckSettings
-from muscle_daemon.toolchain import detection, python, setup
+from muscle_daemon.toolchain import detection, setup
 from muscle_daemon.toolchain.running import ToolRunner
-from muscle_daemon.toolchain.tool import Selection, Tool, ToolSite
 from muscle_daemon.workspace import content, editing
 
 _PYTEST_SECTIONS = {

@@ -10,13 +10,13 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from muscle_client.wire.decoding import read_text
 from muscle_client.wire.errors import MuscleError, write_error
 from muscle_client.wire.files import write_atomically
-from muscle_daemon.domain import languages
 from muscle_daemon.domain.encoding import TooDeepError, foreign_json
 from muscle_daemon.domain.record import Record, without_blanks
 from muscle_daemon.domain.text import one_line, plain, shown_path
 from muscle_daemon.generation import outcomes
 from muscle_daemon.generation.outcomes import RunOutcome
 from muscle_daemon.generation.remedies import LONGEST_PATTERN, LONGEST_SOLUTION, Remedy, Signature
+from muscle_daemon.languages import NAMES
 
 M = TypeVar("M", bound=BaseModel)
 Mask = Callable[[str], str]
@@ -45,8 +45,8 @@ class RemedyEntry(Record):
         if self.successes > self.uses:
             raise ValueError("it has more successes than uses")
         self.language = self.language and self.language.strip()
-        if self.language and self.language.lower() not in languages.NAMES:
-            raise ValueError(f"its language should be one of {', '.join(languages.NAMES)}")
+        if self.language and self.language.lower() not in NAMES:
+            raise ValueError(f"its language should be one of {', '.join(NAMES)}")
         return self
 
     def remedy(self, origin: Literal["user", "imported"], mask: Mask) -> Remedy:

@@ -7,11 +7,11 @@ from typing import Literal
 from pydantic import Field
 from sqlalchemy import Connection, delete, select
 
-from muscle_daemon.domain.languages import language_of
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import digest, now, one_line, plain, squeeze
 from muscle_daemon.generation.records import Iteration, IterationVerdict, Obstacle
 from muscle_daemon.generation.verdict import short_name
+from muscle_daemon.languages import language_of
 from muscle_daemon.store import rows
 from muscle_daemon.store.tables import remedies
 

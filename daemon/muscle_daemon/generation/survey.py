@@ -6,9 +6,9 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from muscle_client.wire.decoding import decode
-from muscle_daemon.domain.languages import language_of
 from muscle_daemon.generation.files import LARGEST, digest_of
 from muscle_daemon.generation.records import WrittenFile
+from muscle_daemon.languages import language_of
 from muscle_daemon.system.masking import mask_source
 from muscle_daemon.system.secrets import is_secret_file
 from muscle_daemon.workspace import editing

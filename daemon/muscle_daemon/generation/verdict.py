@@ -7,11 +7,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from muscle_daemon.domain.evaluation import CheckResult, CheckRun, Counts, Problem
-from muscle_daemon.domain.languages import is_test, language_of
 from muscle_daemon.domain.text import digest, one_line, plain, shown_path
 from muscle_daemon.generation.records import Iteration, IterationVerdict, Obstacle
+from muscle_daemon.languages import is_test, language_of
+from muscle_daemon.languages.tooling.test_results import UNLOADABLE
 from muscle_daemon.system.masking import mask
-from muscle_daemon.toolchain.test_results import UNLOADABLE
 
 _MOST_KEPT = 60
 _ALL = ""

@@ -4,6 +4,8 @@ import re
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
+from muscle_daemon import languages
+
 Purpose = Literal["test", "lint"]
 """`lint` takes in compilers and type checkers."""
 
@@ -11,11 +13,9 @@ _CHECK = re.compile(
     r"(?:^|[;&|(\n] *)"
     r"(?:(?:\w+=\S*|env|time|timeout \S+|npx|bunx|\S*python[\d.]* -m|(?:uv|poetry|pdm|hatch) run"
     r"|(?:pnpm|bundle) exec|\S*muscle exec(?: --)?) )*(?:\S*/)?"
-    r"(?P<tool>pytest|unittest|tox|nox|ruff|mypy|pyright|flake8|pylint|tsc|eslint|jest|vitest|mocha"
-    r"|ctest|rspec|phpunit|golangci-lint|node --test|go (?:test|vet|build)|scripts/test"
-    r"|cargo (?:test|check|clippy|build|nextest)|muscle (?:check|verify|review)"
-    r"|(?:mvnw?|gradlew?|dotnet|make|just) (?:\S+ )*?(?:test|check|verify|lint)"
-    r"|(?:npm|pnpm|yarn|bun|deno)(?: run)? (?:test|lint|check|build|typecheck))\b(?![./])"
+    rf"(?P<tool>{languages.any_pattern('check_commands')}"
+    r"|scripts/test|muscle (?:check|verify|review)"
+    r"|(?:mvnw?|gradlew?|dotnet|make|just) (?:\S+ )*?(?:test|check|verify|lint))\b(?![./])"
 )
 _TESTS = re.compile(r"test|tox|nox|jest|mocha|rspec|phpunit|verify|muscle check")
 _REDIRECTION = re.compile(r"\d?>&\d|&>")

@@ -10,7 +10,7 @@ from typing import Any
 
 from muscle_client.wire.errors import MuscleError, write_error
 from muscle_client.wire.files import write_atomically
-from muscle_daemon.analyzers import programs
+from muscle_daemon.system import bundled
 
 NAME = "muscle"
 MARKETPLACE = "muscle-marketplace"
@@ -107,7 +107,7 @@ def write_marketplace(folder: Path) -> bool:
 
 
 def _program(name: str) -> str:
-    if (path := programs.locate(name)) is None:
+    if (path := bundled.locate(name)) is None:
         raise MuscleError("PLUGIN_DAMAGED", f"This installation has no `{name}`.", REINSTALL)
     if "${" in path:  # No quoting stops Claude Code from taking this for a variable.
         message = f"Hosts would misread the `${{` in {path}."

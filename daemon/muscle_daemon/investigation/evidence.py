@@ -7,11 +7,10 @@ from typing import NamedTuple
 import anyio
 
 from muscle_client.wire.errors import MuscleError
-from muscle_daemon.domain import definitions
-from muscle_daemon.domain.languages import is_test, language_of
 from muscle_daemon.domain.text import one_line
 from muscle_daemon.domain.tool import RefusedError
 from muscle_daemon.investigation.report import Gathered, Place, Why
+from muscle_daemon.languages import definitions, is_test, language_of
 from muscle_daemon.workspace import clues, searching, skipping
 from muscle_daemon.workspace.clues import Mention, Term
 from muscle_daemon.workspace.past import FileDiff, Past

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from muscle_client.wire.project import STATE_NAME, is_within
-from muscle_daemon.domain.languages import is_test
+from muscle_daemon.languages import is_test
 from muscle_daemon.workspace.git import Git
 
 _LONG_AGO = 10**9

@@ -12,13 +12,6 @@ from muscle_daemon.lessons.syntax import GRAMMARS, as_call, as_member, form, spa
 
 # Asking a value one of these is a test of it, and not a use.
 _ASKS = r"\.(is_\w+|is[A-Z]\w*|has\w*|contains\w*|length|size|len)(\(.*\))?$"
-_NESTED = {
-    "python": "function_definition",
-    "go": "func_literal",
-    "rust": "async_block",
-    "java": "class_body",
-}
-_NESTED |= dict.fromkeys(["javascript", "typescript", "tsx"], "function_expression")
 _LEAVES = r"\b(return|raise|throw|continue|break|panic|[eE]xit|Fatal\w*|bail|abort)\b"
 _PRESENT = r"^\(?[\w.]+\s*(!==?|is not)\s*(nil|null|None|undefined)\)?$"
 
@@ -43,7 +36,7 @@ def handler(
     calls = [node for node in syntax.below(body) if as_call(node)] if body else []
     if not calls or len(calls) > 3:
         return None
-    clause = "except_clause" if language == "python" else "catch_clause"
+    clause = GRAMMARS[language].handler
 
     def catching(names: str) -> dict[str, Any]:
         has = {"kind": clause, "regex": rf"^[^:{{]*\b({names})\b"}
@@ -152,7 +145,7 @@ def _unguarded(
         around.append({"kind": "conditional_expression", "has": {"nthChild": 2} | mentions})
     around.append({"follows": {"stopBy": "end", "any": earlier}})
     # A field may have changed by the time that a nested function runs. A local variable has not.
-    reach = "end" if value.get("kind") == "identifier" else {"kind": _NESTED[language]}
+    reach = "end" if value.get("kind") == "identifier" else {"kind": grammar.nested}
     safe = {"inside": {"stopBy": reach, "any": around}}
     return PatternLevel(
         use | {"all": [*use["all"], {"not": safe}]},

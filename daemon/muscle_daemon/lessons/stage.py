@@ -6,14 +6,15 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
+from muscle_daemon import languages
 from muscle_daemon.analyzers import learned
 from muscle_daemon.analyzers.learned import RunnableTrigger
 from muscle_daemon.domain import globs
 from muscle_daemon.domain.coverage import Gap
 from muscle_daemon.domain.finding import Finding, Origin, rank
-from muscle_daemon.domain.languages import is_test
 from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import squeeze
+from muscle_daemon.languages import is_test
 from muscle_daemon.lessons import committed, rule_files
 from muscle_daemon.memory import lending, loans, rules
 from muscle_daemon.runtime.request import Request
@@ -82,7 +83,7 @@ async def review(
     checks: LoadedTriggers, sources: Sequence[Source], context: StageContext
 ) -> StageResult:
     grammars = {check.language for check in checks.runnables}
-    sources = [source for source in sources if learned.grammar_of(source.language) in grammars]
+    sources = [source for source in sources if languages.grammar_of(source.language) in grammars]
     analyze = functools.partial(learned.analyze, checks.runnables)
     outcome = await static.review(
         sources,

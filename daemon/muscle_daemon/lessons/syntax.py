@@ -10,71 +10,21 @@ from typing import NamedTuple
 
 from ast_grep_py import SgNode
 
-CALLS = (
-    "call",
-    "call_expression",
-    "method_invocation",
-    "new_expression",
-    "object_creation_expression",
-)
-BINARY = ("binary_expression", "binary_operator", "boolean_operator", "comparison_operator")
-ASSIGNMENTS = (
-    "assignment",
-    "assignment_expression",
-    "assignment_statement",
-    "short_var_declaration",
-)
-DECLARATIONS = ("variable_declarator", "let_declaration")
-NAMED_ARGUMENTS = ("keyword_argument", "pair", "keyed_element", "field_initializer")
-IFS = ("if_statement", "if_expression")
+from muscle_daemon import languages
 
-_MEMBERS = {
-    "attribute": ("object", "attribute"),
-    "member_expression": ("object", "property"),
-    "selector_expression": ("operand", "field"),
-    "field_expression": ("value", "field"),
-    "field_access": ("object", "field"),
-    "method_invocation": ("object", "name"),
-}
+CALLS = languages.nodes("calls")
+BINARY = languages.nodes("binary")
+ASSIGNMENTS = languages.nodes("assignments")
+DECLARATIONS = languages.nodes("declarations")
+NAMED_ARGUMENTS = languages.nodes("named_arguments")
+GRAMMARS = {name: spec.syntax for name, spec in languages.BY_GRAMMAR.items() if spec.syntax}
+IFS = tuple({grammar.if_kind for grammar in GRAMMARS.values()})
+
+_MEMBERS = {kind: fields for spec in languages.ALL for kind, fields in spec.members.items()}
 _LITERAL = re.compile(r"string$|_literal$|^(integer|float|number|true|false|none|null|nil|regex)$")
 _FUNCTION = re.compile(
     r"^(function|method|constructor)_(definition|declaration|item|expression)$|^arrow_function$"
 )
-
-
-class Grammar(NamedTuple):
-    access: tuple[str, ...]
-    """Kinds of node that reach into a value, which is their first child."""
-    if_kind: str
-    logical: str
-    try_kind: str | None = None
-    frame: str | None = None
-    """What a lone expression needs around it to parse as one."""
-
-
-_JS = Grammar(("member_expression", "subscript_expression"), "if_statement", "binary_expression")
-GRAMMARS = {
-    "python": Grammar(
-        ("attribute", "subscript"), "if_statement", "boolean_operator", "try_statement"
-    ),
-    "javascript": _JS,
-    "typescript": _JS,
-    "tsx": _JS,
-    "go": Grammar(
-        ("selector_expression", "index_expression"),
-        "if_statement",
-        "binary_expression",
-        frame="func f() {{ {} }}",
-    ),
-    "rust": Grammar(("field_expression", "index_expression"), "if_expression", "binary_expression"),
-    "java": Grammar(
-        ("method_invocation", "field_access", "array_access"),
-        "if_statement",
-        "binary_expression",
-        "try_statement",
-        "class A {{ void f() {{ {}; }} }}",
-    ),
-}
 
 
 class CallExpression(NamedTuple):

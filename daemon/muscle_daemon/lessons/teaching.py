@@ -9,11 +9,12 @@ import anyio
 from sqlalchemy import Connection
 
 from muscle_client.wire.decoding import decode
+from muscle_daemon import languages
 from muscle_daemon.analyzers import learned, running
-from muscle_daemon.domain.languages import is_test, language_of
 from muscle_daemon.domain.memory import Entry, Rule, Trigger
 from muscle_daemon.domain.source import Source, UnreadableError
 from muscle_daemon.domain.text import digest, now, one_line, shown_path
+from muscle_daemon.languages import is_test, language_of
 from muscle_daemon.lessons import mining
 from muscle_daemon.lessons.admission import Admission
 from muscle_daemon.lessons.mining import FixedFile, MinedFix, TreeFile
@@ -31,7 +32,7 @@ from muscle_daemon.workspace.snapshot import Snapshot
 
 Lessons = list[dict[str, Any]]
 
-LANGUAGES = ("python", "javascript", "typescript", "tsx", "go", "rust", "java")
+LANGUAGES = tuple(name for name, spec in languages.BY_GRAMMAR.items() if spec.syntax)
 
 # In history, only a small commit is one fix. A larger one holds much that is no fix at all.
 _MOST_FILES = 4
@@ -41,7 +42,7 @@ _CHUNK = 100
 
 def grammar_for(path: str) -> str | None:
     """If this is the project's own code, in a language that checks are learned for."""
-    grammar = learned.grammar_of(language_of(path))
+    grammar = languages.grammar_of(language_of(path))
     own = not is_test(path) and not skipping.by_name(path, "", None)
     return grammar if own and grammar in LANGUAGES else None
 

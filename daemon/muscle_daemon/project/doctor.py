@@ -15,7 +15,6 @@ from muscle_client.wire.errors import MuscleError
 from muscle_client.wire.project import DATABASE_NAME
 from muscle_client.wire.version import VERSION
 from muscle_daemon.agents.plugin import health
-from muscle_daemon.analyzers import programs
 from muscle_daemon.domain.health import Status, Verdict
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import shown_path, timestamp
@@ -26,7 +25,7 @@ from muscle_daemon.runtime.request import Request
 from muscle_daemon.sharing.model_packs import choosing
 from muscle_daemon.store import schema, state
 from muscle_daemon.store.engine import explained, make_engine
-from muscle_daemon.system import configuration, home, platforms, process
+from muscle_daemon.system import bundled, configuration, home, platforms, process
 from muscle_daemon.system.settings import Settings
 
 _LOW_SPACE = 50 * 1024 * 1024
@@ -76,8 +75,7 @@ async def _git(request: Request) -> Verdict:
 async def _analyzers(_: Request) -> Verdict:
     try:
         versions = [
-            (await programs.run(name, ["--version"], "/")).decode().strip()
-            for name in programs.NAMES
+            (await bundled.run(name, ["--version"], "/")).decode().strip() for name in bundled.NAMES
         ]
     except process.ProcessError as error:
         return "fail", str(error), "Reinstall muscle."

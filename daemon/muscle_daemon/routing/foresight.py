@@ -8,10 +8,11 @@ from muscle_daemon.context_packs import history, locating
 from muscle_daemon.context_packs.likely import LikelyFile
 from muscle_daemon.domain.evaluation import Kind
 from muscle_daemon.domain.finding import Severity, rank
-from muscle_daemon.domain.languages import is_test
 from muscle_daemon.domain.memory import OPEN
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import digest, now, one_line, shown_path
+from muscle_daemon.languages import is_test
+from muscle_daemon.languages.tooling.tool import Selection, ToolSite
 from muscle_daemon.memory import guidance
 from muscle_daemon.routing import preflights
 from muscle_daemon.routing.preflights import Preflight
@@ -20,7 +21,6 @@ from muscle_daemon.system import recording
 from muscle_daemon.system.scratch import scratch_folder
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.toolchain import detection
-from muscle_daemon.toolchain.tool import Selection, ToolSite
 
 _WARNED_OF = 5
 """Bugs, rules and companions are given for this many of the likely files."""

@@ -15,10 +15,11 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from muscle_client.wire.decoding import read_text
 from muscle_client.wire.errors import EXIT_REFUSED, MuscleError
-from muscle_daemon.domain import languages
+from muscle_daemon import languages
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import one_line
 from muscle_daemon.jobs.job import Plan
+from muscle_daemon.languages import NAMES
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.system import trust
 from muscle_daemon.system.settings import Settings
@@ -142,11 +143,9 @@ def checked_scope(glob: str) -> str:
 def checked_language(name: str | None) -> str | None:
     if name is None:
         return None
-    name = name.lower().replace("c++", "cpp").replace("c#", "csharp").replace("golang", "go")
-    known = name if name in languages.NAMES else languages.language_of(f"file.{name}").name
-    if known not in languages.NAMES:
+    if (known := languages.named(name)) is None:
         message = f"`{one_line(name, 40)}` is not a language that muscle knows."
-        raise MuscleError("INVALID_PARAMS", message, f"Choose from {', '.join(languages.NAMES)}.")
+        raise MuscleError("INVALID_PARAMS", message, f"Choose from {', '.join(NAMES)}.")
     return known
 
 

@@ -8,9 +8,9 @@ from itertools import chain
 
 from muscle_client.wire.decoding import decode
 from muscle_client.wire.project import Project
-from muscle_daemon.domain.definitions import defined_in
-from muscle_daemon.domain.languages import language_of
 from muscle_daemon.domain.text import vocabulary
+from muscle_daemon.languages import language_of
+from muscle_daemon.languages.definitions import defined_in
 from muscle_daemon.sharing import manifests
 from muscle_daemon.sharing.manifests import PackageManifest
 from muscle_daemon.workspace import listing, skipping

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping
 
 from muscle_daemon.domain.borrowing import Fingerprint
-from muscle_daemon.domain.languages import language_of
+from muscle_daemon.languages import language_of
 from muscle_daemon.sharing.census import Census
 
 # Only conventional names count as layout. Any other would be the project's own word.

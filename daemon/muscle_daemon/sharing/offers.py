@@ -10,9 +10,9 @@ from muscle_daemon.analyzers import running
 from muscle_daemon.domain import wording
 from muscle_daemon.domain.borrowing import Offer
 from muscle_daemon.domain.finding import CATEGORIES, Origin
-from muscle_daemon.domain.languages import language_of
 from muscle_daemon.domain.memory import OPENED, UNINSTRUCTIVE, Rule, Trigger
 from muscle_daemon.domain.text import one_line, squeeze
+from muscle_daemon.languages import language_of
 from muscle_daemon.sharing.privacy import Privacy
 
 _PLACEHOLDER = r"\[(?:name|code|path|address|email|reference|MASKED)\]"

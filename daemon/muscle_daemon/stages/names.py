@@ -9,8 +9,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from muscle_daemon.domain import definitions
-from muscle_daemon.domain.languages import language_of
+from muscle_daemon import languages
+from muscle_daemon.languages import definitions, language_of
 from muscle_daemon.stages.pieces import Piece, deletions
 
 _USE = re.compile(
@@ -18,11 +18,12 @@ _USE = re.compile(
 )
 _TAG = re.compile(r"<([A-Z]\w{2,})[\s/>]", re.A)
 _IN_PROSE = re.compile(r"`(?:[\w.]*\.)?([A-Za-z_]\w{2,})(?:\([^`]*)?`", re.A)
-_COMMENT = ("#", "//", "/*", "* ", "--")
+_COMMENT = ("* ", *languages.words("comments"))
 _IMPORT = re.compile(
     r"^[ \t]*(?:from \S+ import (?:\([^)]*\)|.*)"
     r"|(?:import|export|use) +(?:type +)?[\w:]*[({][^)}]*[)}].*"
-    r"|(?:import|use|using|mod|#include|require|require_relative)\b.*|.{0,200}\brequire\(.*)",
+    rf"|(?:{languages.any_word('imports')})\b.*"
+    r"|.{0,200}\brequire\(.*)",
     re.M,
 )
 DEFAULT_IMPORT = re.compile(r"""\bimport (\w+)(?:, *\{[^}]*\})? from ['"]([.@~#][^'"]*)['"]""")
@@ -30,7 +31,6 @@ DEFAULT_IMPORT = re.compile(r"""\bimport (\w+)(?:, *\{[^}]*\})? from ['"]([.@~#]
 DEFAULT_EXPORT = (
     r"^export default (async |abstract )?(function\*? *|class )?(\w+)\s*([(<{;]|ext|impl|$)"
 )
-_STANDS_FOR_ITS_FOLDER = ("__init__", "index", "mod", "lib")
 _ON_A_CHANGED_LINE = 20
 
 
@@ -142,7 +142,8 @@ def is_mention(line: str) -> bool:
 
 def module_of(path: str) -> str:
     folder, stem = os.path.basename(os.path.dirname(path)), os.path.basename(path).partition(".")[0]
-    by_folder = stem in _STANDS_FOR_ITS_FOLDER or path.endswith(".go")
+    spec = languages.spec_of(path)
+    by_folder = spec.folder_is_module or stem in spec.index_files.split()
     return (folder if by_folder else stem).replace("-", "_")
 
 
@@ -163,7 +164,7 @@ def tie(user: ImportingFile, line: str, name: str, home: str, rivals: int) -> in
         return 3 if name in user.imported else 2 if owners or is_telling(name) else 0
     # Where a folder is one namespace, its files use each other without a word.
     beside = os.path.dirname(user.path) == os.path.dirname(home)
-    if beside and home.endswith((".go", ".java", ".kt", ".cs", ".swift", ".c", ".cpp", ".rb")):
+    if beside and languages.spec_of(home).folder_is_namespace:
         return 2
     # What is taken from some other imported module is that module's.
     if owners and set(owners) <= user.imported and not set(owners) & set(home.split("/")):

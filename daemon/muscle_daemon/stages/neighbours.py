@@ -9,11 +9,11 @@ from typing import Literal, NamedTuple
 
 import anyio
 
-from muscle_daemon.domain import definitions
-from muscle_daemon.domain.languages import is_test, language_of
+from muscle_daemon import languages
 from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import plain
 from muscle_daemon.domain.tool import RefusedError
+from muscle_daemon.languages import definitions, is_test, language_of
 from muscle_daemon.stages import names
 from muscle_daemon.stages.names import ImportingFile, Names
 from muscle_daemon.stages.pieces import Piece
@@ -30,13 +30,11 @@ _SHOWN_WHOLE = 10
 _MOST_EXITS = 5
 _WIDTH = 160
 _LEAST_USEFUL_BYTES = 100
-_FAMILIES = {"typescript": "javascript", "vue": "javascript", "svelte": "javascript", "cpp": "c"}
-_FAMILIES |= {"kotlin": "java", "scala": "java"}
 _EXIT = re.compile(r"\s*(?:.*[:{)] +)?(?:return|raise|throw|yield|panic)\b")
-_DOC = ('"""', "'''", "#", "//", "/*", "* ")
+_DOC = ('"""', "'''", "* ", *languages.words("comments"))
 # Each is valid both as a Perl regex and as an extended one.
 _DEFINITION = (
-    r"\b(def|class|fn|func|function|fun|type|struct|enum|trait|interface|record)\*? +"
+    rf"\b({languages.any_word('definitions')}) +"
     r"(\([^()]*\) *)?(NAMES)\b|^([a-z]+ +)*(exports\.)?(NAMES) *[:=]|\b(NAMES)\(.*\{ *.?$"
 )
 
@@ -93,7 +91,9 @@ def _subjects(
         _Subject(
             user := ImportingFile.of(piece.source.path, view.lines, defaults),
             names.in_piece(piece, user, view.lines, view.old_lines),
-            _family(piece.source.path) if piece.source.language.kind == "code" else None,
+            languages.family_of(piece.source.path)
+            if piece.source.language.kind == "code"
+            else None,
         )
         for piece in pieces
         if piece.source.language.kind in ("code", "prose") and (view := views[piece.source])
@@ -112,11 +112,6 @@ def _ranked(subjects: Sequence[_Subject], side: str) -> list[tuple[str, _Subject
     return [(name, subject) for _, name, subject in rows if name in kept]
 
 
-def _family(path: str) -> str:
-    name = language_of(path).name
-    return _FAMILIES.get(name, name)
-
-
 class _Search:
     def __init__(self, pieces: Sequence[Piece], tree: Tree) -> None:
         self._pieces = pieces
@@ -129,7 +124,7 @@ class _Search:
 
     async def find_defaults(self) -> dict[str, str]:
         """What each file exports by default, which those that import it may call anything."""
-        if any(_family(piece.source.path) == "javascript" for piece in self._pieces):
+        if any(languages.family_of(piece.source.path) == "javascript" for piece in self._pieces):
             for match in await self._grep(names.DEFAULT_EXPORT):
                 found = re.match(names.DEFAULT_EXPORT, match.text)
                 if found and found[3] not in ("function", "class", "async"):
@@ -169,7 +164,7 @@ class _Search:
             homes = [
                 match
                 for match in self._homes[name]
-                if family in (None, _family(match.path))
+                if family in (None, languages.family_of(match.path))
                 and (is_test(user.path) or not is_test(match.path))
             ]
             rivals = len({match.path for match in homes}) - 1
@@ -203,7 +198,7 @@ class _Search:
         uses = [
             match
             for match in self._uses[name]
-            if _family(match.path) == subject.family
+            if languages.family_of(match.path) == subject.family
             and match.path not in rivals
             and not names.is_mention(match.text)
             and definitions.defined_in(match.text) != name

@@ -3,10 +3,10 @@
 import re
 from typing import Any
 
-from muscle_daemon.domain import definitions
 from muscle_daemon.domain.finding import Finding, Opinion
 from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import digest, one_line
+from muscle_daemon.languages import definitions
 from muscle_daemon.models import schemas
 from muscle_daemon.models.inquiry import Question
 from muscle_daemon.models.session import ModelSession

@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 
 from muscle_daemon.domain.finding import Finding
-from muscle_daemon.domain.languages import is_test
 from muscle_daemon.domain.source import Source
+from muscle_daemon.languages import is_test
 
 _WEIGHTS = {"CRITICAL": 8, "HIGH": 5, "MEDIUM": 2, "LOW": 1, "INFO": 0}
 _SENSITIVE = re.compile(

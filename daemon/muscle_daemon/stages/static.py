@@ -11,9 +11,9 @@ from muscle_daemon.analyzers import rewrites, running, suppression
 from muscle_daemon.analyzers.hit import Hit
 from muscle_daemon.domain.coverage import Gap
 from muscle_daemon.domain.finding import Finding, Fix, Severity, likeness, with_code
-from muscle_daemon.domain.languages import is_test
 from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import digest, one_line, split_lines
+from muscle_daemon.languages import is_test
 from muscle_daemon.stages.context import StageContext, StageResult, unreadable
 from muscle_daemon.system.masking import MASK, mask
 from muscle_daemon.system.secrets import is_secret_file

@@ -1,15 +1,18 @@
 """Choose the tools for some files: those that settings name, and otherwise those that are found."""
 
+import importlib
 import os
 import shlex
 from collections.abc import Iterator
 from dataclasses import replace
 
+from muscle_daemon import languages
 from muscle_daemon.domain.evaluation import Kind
+from muscle_daemon.languages.python import tools as python
+from muscle_daemon.languages.tooling import diagnostics, fail_fast, test_results
+from muscle_daemon.languages.tooling.tool import OUT, Selection, Tool, ToolSite
 from muscle_daemon.system.recording import shell
 from muscle_daemon.system.settings import CheckSettings
-from muscle_daemon.toolchain import compiled, diagnostics, fail_fast, node, python, test_results
-from muscle_daemon.toolchain.tool import OUT, Selection, Tool, ToolSite
 
 _ORDER: tuple[Kind, ...] = ("compile", "lint", "test")
 
@@ -34,8 +37,10 @@ async def linters(site: ToolSite, selection: Selection, settings: CheckSettings)
 def _with_settings(
     found: list[Tool], site: ToolSite, selection: Selection, settings: CheckSettings
 ) -> list[Tool]:
-    for family in (node.detect, compiled.go, compiled.rust, compiled.native, compiled.java):
-        found += family(site, selection)
+    for language in languages.ALL:
+        # Python's tools are found beforehand, because that needs to start an interpreter.
+        if language.has_tools and language.name != "python":
+            found += importlib.import_module(f"{language.module}.tools").detect(site, selection)
     found = [tool for tool in found if not getattr(settings, tool.kind)]
     off = ("it is in checks.disabled", "Take it out of that setting.")
     tools = [

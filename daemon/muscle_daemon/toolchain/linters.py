@@ -10,12 +10,12 @@ from muscle_daemon.domain.coverage import Gap
 from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import split_lines
 from muscle_daemon.jobs.job import Job
+from muscle_daemon.languages.tooling.tool import Selection
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.stages import context
 from muscle_daemon.stages.context import StageResult
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.toolchain import detection, setup, tsconfig
-from muscle_daemon.toolchain.tool import Selection
 from muscle_daemon.workspace.scope import Scope
 
 

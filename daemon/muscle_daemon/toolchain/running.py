@@ -18,14 +18,22 @@ from muscle_client.wire.project import is_within
 from muscle_daemon.domain.evaluation import CheckResult, CheckRun, Problem
 from muscle_daemon.domain.globs import folders_above
 from muscle_daemon.domain.text import one_line, shown_path
+from muscle_daemon.languages.tooling import fail_fast
+from muscle_daemon.languages.tooling.tool import (
+    OUT,
+    Output,
+    ParsedOutput,
+    Selection,
+    Tool,
+    ToolSite,
+)
 from muscle_daemon.system import recording
 from muscle_daemon.system.masking import mask
 from muscle_daemon.system.process import ProcessError
 from muscle_daemon.system.recording import EXCERPT_LENGTH, Recording
 from muscle_daemon.system.scratch import scratch_folder
 from muscle_daemon.system.tasks import gather
-from muscle_daemon.toolchain import fail_fast, python_path
-from muscle_daemon.toolchain.tool import OUT, Output, ParsedOutput, Selection, Tool, ToolSite
+from muscle_daemon.toolchain import python_path
 
 _LOG = logging.getLogger(__name__)
 _AT_ONCE = max(3, os.cpu_count() or 1)

@@ -13,6 +13,7 @@ from muscle_daemon.domain.finding import Finding, Severity, with_code
 from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import one_line, plain, shown_path, split_lines
 from muscle_daemon.jobs.job import Job
+from muscle_daemon.languages.tooling.tool import Selection, ToolSite
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.stages.context import reading_context
 from muscle_daemon.stages.prompt import view_of
@@ -21,7 +22,6 @@ from muscle_daemon.system.masking import credentials_in, mask
 from muscle_daemon.system.scratch import scratch_folder
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.toolchain.running import ToolRunner
-from muscle_daemon.toolchain.tool import Selection, ToolSite
 from muscle_daemon.workspace import listing, skipping
 from muscle_daemon.workspace.scope import Scope
 

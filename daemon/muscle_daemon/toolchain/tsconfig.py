@@ -11,9 +11,9 @@ from muscle_client.wire.project import is_within
 from muscle_daemon.domain.evaluation import CheckResult, Problem
 from muscle_daemon.domain.globs import folders_above
 from muscle_daemon.domain.text import shown_path
-from muscle_daemon.toolchain import node
+from muscle_daemon.languages.javascript import tools as node
+from muscle_daemon.languages.tooling.tool import Selection, ToolSite
 from muscle_daemon.toolchain.running import ToolRunner
-from muscle_daemon.toolchain.tool import Selection, ToolSite
 
 _MOST_ASKED_AGAIN = 4
 # Not all of TS1xxx: many of those are about options, and come with the errors of types.

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from muscle_client.wire.project import is_within
+from muscle_daemon import languages
 from muscle_daemon.domain import wording
 from muscle_daemon.system.masking import MASK
 
@@ -24,10 +25,7 @@ _PATH = re.compile(
 )
 _FILE_NAME = re.compile(r"\w\.[A-Za-z]\w{0,9}$|(?:^|/)(?:\w*[a-z]file|\.\w+)$")
 _INSTALLED = re.compile(r".*/(?:site-packages|dist-packages|node_modules)/")
-_RUNTIME = re.compile(
-    r"^node:|^internal/.*\.js$|/lib/python[\d.]*/|^/rustc/|/\.(?:cargo|rustup)/|/pkg/mod/"
-    r"|^/usr/(?:local|lib)/go[\d.-]*/src/"
-)
+_RUNTIME = re.compile(languages.any_pattern("runtime_paths"))
 
 _QUOTED = re.compile(r"""(?<!\w)(["'`])(\S(?:(?!\1).){1,198}?)\1(?!\w)""")
 _ERROR = re.compile(

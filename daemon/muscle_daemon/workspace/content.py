@@ -9,9 +9,10 @@ from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 from muscle_client.wire.decoding import decode
-from muscle_daemon.domain.languages import Language, language_of
+from muscle_daemon.domain.language import Language
 from muscle_daemon.domain.source import Source, UnreadableError
 from muscle_daemon.domain.text import shown_path
+from muscle_daemon.languages import language_of
 from muscle_daemon.workspace.git import Git
 from muscle_daemon.workspace.skipping import looks_generated
 

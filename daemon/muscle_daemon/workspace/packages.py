@@ -7,12 +7,12 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 
 from muscle_client.wire.project import is_within
-from muscle_daemon.domain import definitions
+from muscle_daemon import languages
 from muscle_daemon.domain.globs import folders_above
 from muscle_daemon.domain.source import Source, UnreadableError
 from muscle_daemon.domain.text import plain, shown_path
+from muscle_daemon.languages import definitions
 
-_LANGUAGES = ("javascript", "typescript", "vue", "svelte")
 _IMPORT = re.compile(
     r"^\s*(?:import|const|let|var)\s([\w\s$,{}*:]{1,2000}?)(?:\bfrom\s|=\s*require\()\s*"
     r"['\"]((?:@\w[\w.-]*/)?\w[\w.-]*)['\"/]",
@@ -38,7 +38,9 @@ def declarations(
     `homes` are the checkouts that may hold a `node_modules`. With `only`, no other package counts.
     """
     wanted: dict[tuple[str, str | None], set[str]] = {}
-    for source in (source for source in sources if source.language.name in _LANGUAGES):
+    for source in (
+        source for source in sources if languages.family_of(source.path) == "javascript"
+    ):
         with contextlib.suppress(UnreadableError):
             for package, names in _imports(source.read()):
                 if not only or package in only:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 
+from muscle_daemon import languages
 from muscle_daemon.domain.coverage import Gap
 from muscle_daemon.domain.memory import END_MARKER, HOST_FILES, START_MARKER
 from muscle_daemon.domain.source import Source
@@ -21,9 +22,7 @@ _VENDORED = re.compile(
 )
 _BUILT = re.compile(r"(?:^|/)(?:dist|__pycache__|__generated__|__snapshots__|\.next)/")
 _GENERATED_NAME = re.compile(
-    r"(?:\.min\.(?:[cm]?js|css)|\.(?:js|css|ts)\.map|\.lock|\.snap|\.pb(?:\.gw)?\.go|\.pb\.(?:cc|h)"
-    r"|_pb2(?:_grpc)?\.pyi?|[._](?:generated|gen)\.\w+|\.g\.dart"
-    r"|(?:^|/)(?:package-lock\.json|npm-shrinkwrap\.json|pnpm-lock\.yaml|go\.sum))$"
+    rf"(?:\.lock|\.snap|[._](?:generated|gen)\.\w+|{languages.any_pattern('generated_paths')})$"
 )
 _GENERATED_MARK = re.compile(
     r"(?im)^\s*(?:#|//|/?\*+|--|<!--|;|\"\"\")[\s*!]*(?:@generated\b|<auto-?generated"

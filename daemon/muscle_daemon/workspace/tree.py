@@ -12,11 +12,11 @@ from collections.abc import AsyncIterator, Iterable
 import anyio
 
 from muscle_client.wire.project import STATE_NAME, Project, is_within
-from muscle_daemon.domain.languages import language_of
 from muscle_daemon.domain.record import nearest
 from muscle_daemon.domain.source import UnreadableError
 from muscle_daemon.domain.text import one_line, plain, split_lines, without_colours
 from muscle_daemon.domain.tool import RefusedError
+from muscle_daemon.languages import language_of
 from muscle_daemon.system.masking import Masked, mask, mask_source
 from muscle_daemon.system.secrets import is_secret_file
 from muscle_daemon.workspace import listing

@@ -2,7 +2,7 @@
 
 import pytest
 
-from muscle_daemon.domain import definitions
+from muscle_daemon.languages import definitions
 from muscle_daemon.workspace import clues
 from tests.daemon.investigation.scripting import CART, PRICES, SHOP, lifeline
 from tests.support.project import BUG, tree

@@ -1,7 +1,7 @@
 import json
 import subprocess
 
-from muscle_daemon.analyzers import programs
+from muscle_daemon.system import bundled
 from tests.support.model import claim
 from tests.support.project import places, reasons, tree
 
@@ -153,7 +153,7 @@ def test_exported_checks_run_in_a_bare_clone_and_in_plain_ast_grep(project, make
     assert (places(report), leads(report)) == ([("b.py", 3), ("c.py", 3)], ["more.js"])
     assert report["leads"][0]["fix"] == {"old": "parseInt(y)", "new": "parseInt(y, 10)"}
     assert report["issues"][0]["learned_from"]["subject"] == "Fix a hang"
-    scans = [[programs.locate("ast-grep"), "scan", "--json=stream", "-r", name] for name in files]
+    scans = [[bundled.locate("ast-grep"), "scan", "--json=stream", "-r", name] for name in files]
     assert sum(subprocess.check_output(scan, cwd=clone.root).count(b"\n") for scan in scans) == 3
 
 

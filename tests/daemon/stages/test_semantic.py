@@ -3,8 +3,8 @@ import re
 from hypothesis import given
 from hypothesis import strategies as st
 
-from muscle_daemon.domain.languages import language_of
 from muscle_daemon.domain.source import Source
+from muscle_daemon.languages import language_of
 from muscle_daemon.stages import bundles, pieces
 from tests.support.model import claim
 from tests.support.project import CLEAN, places, reasons

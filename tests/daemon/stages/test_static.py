@@ -1,13 +1,13 @@
 import os
 import time
 
-from muscle_daemon.analyzers import programs
-from muscle_daemon.domain.languages import language_of
 from muscle_daemon.domain.source import Source
+from muscle_daemon.languages import language_of
 from muscle_daemon.stages import static
 from muscle_daemon.stages.context import StageContext
 from muscle_daemon.store.cache import Cache
 from muscle_daemon.store.database import Database
+from muscle_daemon.system import bundled
 from muscle_daemon.system.tasks import KeyedLocks
 from muscle_daemon.workspace.content import FileCache
 from tests.support.project import BUG, CLEAN, places, reasons
@@ -171,7 +171,7 @@ async def test_a_failed_analyzer_is_not_a_pass_and_is_not_cached(project, tmp_pa
     sources = [Source("a.py", language_of("a.py"), "digest", len(BUG), 2, lambda: BUG)]
     try:
         with monkeypatch.context() as patch:
-            patch.setattr(programs, "locate", lambda _: None)
+            patch.setattr(bundled, "locate", lambda _: None)
             assert "ruff is missing" in (await static.review(sources, context)).failed[0].reason
         assert len((await static.review(sources, context)).findings) == 1
     finally:

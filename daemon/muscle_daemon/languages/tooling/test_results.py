@@ -11,8 +11,8 @@ from xml.etree import ElementTree
 
 from muscle_client.wire.files import read_or_empty
 from muscle_daemon.domain.evaluation import Counts, Outcome, Problem
-from muscle_daemon.toolchain import diagnostics
-from muscle_daemon.toolchain.tool import Output, ParsedOutput
+from muscle_daemon.languages.tooling import diagnostics
+from muscle_daemon.languages.tooling.tool import Output, ParsedOutput
 
 JUNIT_NAME = "junit.xml"
 JEST_NAME = "jest.json"

@@ -3,12 +3,14 @@
 import re
 from collections.abc import Sequence
 
+from muscle_daemon import languages
+
 _LONGEST_LINE = 300
 _FORMS = [
     re.compile(pattern)
     for pattern in (
         r"\s*(?:[a-z]+(?:\(\w+\))? +){0,4}?"
-        r"(?:def|class|fn|func|function\*?|fun|type|struct|enum|trait|interface|record|macro_rules!)"
+        rf"(?:{languages.any_word('definitions')})"
         r" +(?:\([^()]*\) *)?([\w$]+)",
         # A method with no keyword, as in Java and JavaScript.
         r"\s*(?:[\w<>\[\],.?*&]+ +){0,6}(?!(?:if|for|while|switch|catch|return)\b)([\w$]+)"

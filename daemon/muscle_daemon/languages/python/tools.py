@@ -6,13 +6,22 @@ import os
 import re
 from collections.abc import Collection
 from dataclasses import replace
+from typing import Any
 
-from muscle_daemon.analyzers import programs
+from muscle_daemon.domain.evaluation import Problem
 from muscle_daemon.domain.globs import folders_above
 from muscle_daemon.domain.text import digest
-from muscle_daemon.system import process
-from muscle_daemon.toolchain import diagnostics, test_results
-from muscle_daemon.toolchain.tool import OUT, Selection, Tool, ToolSite, missing
+from muscle_daemon.languages.tooling import diagnostics, test_results
+from muscle_daemon.languages.tooling.tool import (
+    OUT,
+    Output,
+    ParsedOutput,
+    Selection,
+    Tool,
+    ToolSite,
+    missing,
+)
+from muscle_daemon.system import bundled, process
 
 _MARKERS = ("pyproject.toml", "setup.py", "setup.cfg", "tox.ini", "pytest.ini")
 _TEST_FILE = re.compile(r"/(test_[^/]*|[^/]*_test|tests?)\.py$")
@@ -165,9 +174,9 @@ def _ruff(
     options = ["check", "--no-fix", "--no-cache", "--output-format=json"]
     # For the whole folder this is not needed, and would skip one that is itself named `dist`.
     options += ["--force-exclude"] * (targets != ["."])
-    command = [*(own or [programs.locate("ruff") or "ruff"]), *options]
+    command = [*(own or [bundled.locate("ruff") or "ruff"]), *options]
     command += [*(() if configured else _PLAIN_RUFF), *targets]
-    return Tool("ruff", "lint", home, command, diagnostics.ruff, chosen=configured or installed)
+    return Tool("ruff", "lint", home, command, read_ruff, chosen=configured or installed)
 
 
 def _type_checkers(site: ToolSite, home: str, installed: Collection[str]) -> list[str]:
@@ -190,7 +199,7 @@ def _type_checker(
             python,
             *(t for t in targets if t != "."),
         ]
-        return Tool(name, "lint", home, command, diagnostics.pyright)
+        return Tool(name, "lint", home, command, read_pyright)
     settings = "".join(site.text(home, n) for n in ("pyproject.toml", "mypy.ini", "setup.cfg"))
     section = r"(?ms)^\[(?:tool\.)?mypy\](?:(?!^\[).)*^(?:files|packages|modules)\s*="
     # Given no target, it checks what its configuration names.
@@ -236,3 +245,28 @@ def _tests(
     )
     command = [python, "-m", "unittest", "-v", *sorted(set(paths))]
     return [Tool("unittest", "test", home, command, test_results.anything, env)]
+
+
+def read_ruff(output: Output) -> ParsedOutput:
+    def problem(row: Any) -> Problem:
+        first, last = row["location"]["row"], row["end_location"]["row"]
+        about = row["filename"], first, row["message"], row["code"] or "invalid-syntax"
+        return Problem(*about, False, last, diagnostics.ruff_rewrite(row))
+
+    return ParsedOutput([problem(row) for row in json.loads(output.stdout)])
+
+
+def read_pyright(output: Output) -> ParsedOutput:
+    return ParsedOutput(
+        [
+            Problem(
+                row["file"],
+                row.get("range", {}).get("start", {}).get("line", 0) + 1,
+                row["message"],
+                row.get("rule"),
+                row["severity"] != "error",
+            )
+            for row in [*diagnostics.values(output.stdout)][-1]["generalDiagnostics"]
+            if row["severity"] != "information"
+        ]
+    )

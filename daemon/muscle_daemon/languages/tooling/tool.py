@@ -10,8 +10,8 @@ from muscle_client.wire.files import read_or_empty
 from muscle_client.wire.project import is_within
 from muscle_daemon.domain.evaluation import Counts, Kind, Outcome, Problem
 from muscle_daemon.domain.globs import folders_above
-from muscle_daemon.domain.languages import is_test, language_of
 from muscle_daemon.domain.text import digest
+from muscle_daemon.languages import is_test, language_of
 from muscle_daemon.system import process
 
 OUT = "\0out"

@@ -6,9 +6,8 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from muscle_daemon.analyzers.rewrites import ruff_rewrite
 from muscle_daemon.domain.evaluation import Problem, Replacement
-from muscle_daemon.toolchain.tool import Output, ParsedOutput
+from muscle_daemon.languages.tooling.tool import Output, ParsedOutput
 
 _LINES = (
     # tsc, then Maven, then the form of gcc, go, javac and most linters.
@@ -34,95 +33,6 @@ def lines(output: Output) -> ParsedOutput:
             problem = Problem(found["file"], int(found["line"]), message, rule or None, warning)
             reading.problems.append(problem)
     return reading
-
-
-def ruff(output: Output) -> ParsedOutput:
-    def problem(row: Any) -> Problem:
-        first, last = row["location"]["row"], row["end_location"]["row"]
-        about = row["filename"], first, row["message"], row["code"] or "invalid-syntax"
-        return Problem(*about, False, last, ruff_rewrite(row))
-
-    return ParsedOutput([problem(row) for row in json.loads(output.stdout)])
-
-
-def pyright(output: Output) -> ParsedOutput:
-    return ParsedOutput(
-        [
-            Problem(
-                row["file"],
-                row.get("range", {}).get("start", {}).get("line", 0) + 1,
-                row["message"],
-                row.get("rule"),
-                row["severity"] != "error",
-            )
-            for row in [*values(output.stdout)][-1]["generalDiagnostics"]
-            if row["severity"] != "information"
-        ]
-    )
-
-
-def eslint(output: Output) -> ParsedOutput:
-    return ParsedOutput(
-        [
-            Problem(
-                file["filePath"],
-                row.get("line") or 1,
-                row["message"],
-                row.get("ruleId"),
-                row["severity"] < 2,
-                row.get("endLine") or 0,
-                _eslint_rewrite(file.get("source"), row.get("fix")),
-            )
-            for file in json.loads(output.file("eslint.json"))
-            for row in file["messages"]
-        ]
-    )
-
-
-def _eslint_rewrite(source: str | None, fix: Any) -> tuple[Replacement, ...]:
-    if not source or not fix:
-        return ()
-    units = source.removeprefix("\ufeff").encode("utf-16-le", "surrogatepass")
-
-    def place(offset: int) -> tuple[int, int]:
-        before = units[: 2 * max(offset, 0)].decode("utf-16-le", "replace")
-        return before.count("\n") + 1, len(before.rpartition("\n")[2]) + 1
-
-    return (Replacement(*place(fix["range"][0]), *place(fix["range"][1]), fix["text"]),)
-
-
-def go_vet(output: Output) -> ParsedOutput:
-    reading = lines(output)  # What does not compile is not reported as JSON.
-    for packages in values(output.text):
-        for analyzer, rows in (pair for found in packages.values() for pair in found.items()):
-            for row in rows if isinstance(rows, list) else []:
-                file, line, _ = row["posn"].rsplit(":", 2)
-                reading.problems.append(Problem(file, int(line), row["message"], analyzer))
-    return reading
-
-
-def cargo(output: Output) -> ParsedOutput:
-    reading = ParsedOutput()
-    for row in values(output.stdout):
-        note = row.get("message") if row.get("reason") == "compiler-message" else None
-        spans = [span for span in note["spans"] if span["is_primary"]] if note else []
-        if note and spans:
-            file, first, last = (spans[0][k] for k in ("file_name", "line_start", "line_end"))
-            rule, warning = (note.get("code") or {}).get("code"), note["level"] != "error"
-            rewrite = next(filter(None, (_rustc_rewrite(c, file) for c in note["children"])), ())
-            problem = Problem(file, first, note["message"], rule, warning, last, rewrite)
-            reading.problems.append(problem)
-    return reading
-
-
-def _rustc_rewrite(child: Any, file: str) -> tuple[Replacement, ...]:
-    spans = child["spans"]
-    sure = all(
-        span.get("suggestion_applicability") == "MachineApplicable" and span["file_name"] == file
-        for span in spans
-    )
-    keys = ("line_start", "column_start", "line_end", "column_end", "suggested_replacement")
-    return tuple(Replacement(*map(span.get, keys)) for span in spans if sure)
 
 
 def sarif(output: Output) -> ParsedOutput:
@@ -182,3 +92,13 @@ def values(text: str) -> Iterator[Any]:
             except (ValueError, RecursionError):
                 continue
             yield value
+
+
+def ruff_rewrite(row: Any) -> tuple[Replacement, ...]:
+    if not (fix := row.get("fix")) or fix.get("applicability") != "safe" or row.get("cell"):
+        return ()
+    edits = ((edit["location"], edit["end_location"], edit["content"]) for edit in fix["edits"])
+    return tuple(
+        Replacement(start["row"], start["column"], end["row"], end["column"], text or "")
+        for start, end, text in edits
+    )

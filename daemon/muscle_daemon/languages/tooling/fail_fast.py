@@ -2,7 +2,7 @@
 
 import re
 
-from muscle_daemon.toolchain.tool import ToolSite
+from muscle_daemon.languages.tooling.tool import ToolSite
 
 _RUNNER = re.compile(
     r"\b(?:pytest|unittest|jest|vitest|mocha|ava|ctest|tox|nox|(?:go|cargo|bun|deno|npm|yarn|pnpm)"

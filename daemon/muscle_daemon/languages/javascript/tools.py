@@ -4,11 +4,12 @@ import json
 import os
 import re
 from collections.abc import Iterator
+from typing import Any
 
-from muscle_daemon.domain.evaluation import Problem
+from muscle_daemon.domain.evaluation import Problem, Replacement
 from muscle_daemon.domain.globs import folders_above
-from muscle_daemon.toolchain import diagnostics, fail_fast, test_results
-from muscle_daemon.toolchain.tool import (
+from muscle_daemon.languages.tooling import diagnostics, fail_fast, test_results
+from muscle_daemon.languages.tooling.tool import (
     OUT,
     Output,
     ParsedOutput,
@@ -54,7 +55,7 @@ def detect(site: ToolSite, selection: Selection) -> Iterator[Tool]:
         options = ["--format=json", f"--output-file={OUT}/eslint.json", selection.seen_from(home)]
         options.append("--no-error-on-unmatched-pattern")
         if eslint := installed(site, home, "eslint"):
-            yield Tool("eslint", "lint", home, [eslint, *options], diagnostics.eslint)
+            yield Tool("eslint", "lint", home, [eslint, *options], read_eslint)
         else:
             yield from missing("eslint", ["lint"], home, _INSTALL)
     scripted = selection.homes(lambda folder: bool(_script(site, folder)))
@@ -139,3 +140,33 @@ def _syntax_errors(output: Output) -> ParsedOutput:
     return ParsedOutput(
         [Problem(file, int(line), why, "invalid-syntax") for file, line, why in found]
     )
+
+
+def read_eslint(output: Output) -> ParsedOutput:
+    return ParsedOutput(
+        [
+            Problem(
+                file["filePath"],
+                row.get("line") or 1,
+                row["message"],
+                row.get("ruleId"),
+                row["severity"] < 2,
+                row.get("endLine") or 0,
+                _eslint_rewrite(file.get("source"), row.get("fix")),
+            )
+            for file in json.loads(output.file("eslint.json"))
+            for row in file["messages"]
+        ]
+    )
+
+
+def _eslint_rewrite(source: str | None, fix: Any) -> tuple[Replacement, ...]:
+    if not source or not fix:
+        return ()
+    units = source.removeprefix("\ufeff").encode("utf-16-le", "surrogatepass")
+
+    def place(offset: int) -> tuple[int, int]:
+        before = units[: 2 * max(offset, 0)].decode("utf-16-le", "replace")
+        return before.count("\n") + 1, len(before.rpartition("\n")[2]) + 1
+
+    return (Replacement(*place(fix["range"][0]), *place(fix["range"][1]), fix["text"]),)

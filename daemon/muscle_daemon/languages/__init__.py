@@ -1,0 +1,113 @@
+"""What muscle knows about each programming language.
+
+A language is one folder. Its `__init__.py` holds a `LanguageSpec`: file names, grammar, and what
+a definition, an import, a comment and a test look like. `rules/` holds its bug rules, and
+`tools.py` finds its compiler, linters and tests. To add one, write the folder and list it in
+`ALL`. Other packages ask the functions here, instead of naming languages themselves.
+"""
+
+import functools
+import re
+
+from muscle_daemon.domain.language import Language
+from muscle_daemon.languages.c import CPP, C
+from muscle_daemon.languages.go import GO
+from muscle_daemon.languages.java import JAVA
+from muscle_daemon.languages.javascript import JAVASCRIPT, TYPESCRIPT
+from muscle_daemon.languages.others import OTHERS
+from muscle_daemon.languages.python import PYTHON
+from muscle_daemon.languages.rust import RUST
+from muscle_daemon.languages.spec import LanguageSpec
+
+ALL = (PYTHON, JAVASCRIPT, TYPESCRIPT, GO, RUST, C, CPP, JAVA, *OTHERS)
+NAMES = tuple(sorted(spec.name for spec in ALL))
+BY_GRAMMAR = {grammar: spec for spec in ALL for grammar in spec.grammars}
+
+
+def words(field: str) -> tuple[str, ...]:
+    """Collect one of the lists of a `LanguageSpec` from all languages."""
+    return tuple(dict.fromkeys(word for spec in ALL for word in getattr(spec, field).split()))
+
+
+def any_word(field: str) -> str:
+    """Return a regular expression for any word in one of the lists, in any language."""
+    return "|".join(map(re.escape, words(field)))
+
+
+def any_pattern(field: str) -> str:
+    """Join one of the regular expressions of a `LanguageSpec` from all languages."""
+    return "|".join(dict.fromkeys(filter(None, (getattr(spec, field) for spec in ALL))))
+
+
+def nodes(role: str) -> tuple[str, ...]:
+    """Collect the kinds of syntax node that have this role in any language."""
+    return tuple(dict.fromkeys(kind for spec in ALL for kind in spec.nodes.get(role, "").split()))
+
+
+_BY_NAME = {spec.name: spec for spec in ALL}
+_UNKNOWN = LanguageSpec("other", {})
+_NOT_CODE = {
+    "yml yaml toml ini cfg conf properties env json jsonc xml tf": Language("config", "config"),
+    "md mdx markdown rst txt adoc tex": Language("prose", "prose"),
+    "ipynb": Language("notebook", "data"),
+    "csv tsv svg po pot log jsonl ndjson geojson patch diff crt": Language("data", "data"),
+}
+_CODE = {
+    extensions: Language(spec.name, "code", suffix)
+    for spec in ALL
+    for extensions, suffix in spec.extensions.items()
+}
+_BY_EXTENSION = {each: row for group, row in (_CODE | _NOT_CODE).items() for each in group.split()}
+_BY_INTERPRETER = {
+    program: _CODE[next(iter(spec.extensions))]
+    for spec in ALL
+    for program in spec.interpreters.split()
+}
+_OTHER = Language("other", "config")
+_SHEBANG = re.compile(rf"#!.*?\b({any_word('interpreters')})[\d.]*(?:\s|$)")
+_PROSE_NAME = re.compile(r"(?i)(licen[sc]e|copying|authors|notice|changelog|changes|readme)[-\w]*")
+_TEST_PATH = re.compile(
+    r"(^|/)(tests?|__tests__|testdata|testing|specs?|e2e|fixtures?|__mocks__|[\w-]+[-_]tests?)/"
+    rf"|(^|/)(test_[^/]*|tests?\.\w+)$|[._-](test|spec)s?\.\w+$|{any_pattern('test_paths')}"
+)
+
+
+def language_of(path: str, first_line: str = "") -> Language:
+    """Tell what a file is by its name, or else by its `#!` line."""
+    name = path.rpartition("/")[2]
+    if "." in name and (known := _BY_EXTENSION.get(name.rpartition(".")[2].lower())):
+        return known
+    if script := _SHEBANG.match(first_line):
+        return _BY_INTERPRETER[script[1]]
+    return _BY_EXTENSION["txt"] if _PROSE_NAME.fullmatch(name) else _OTHER
+
+
+def spec_of(path: str) -> LanguageSpec:
+    """Return the description of a file's language. One that is not code gets an empty one."""
+    return _BY_NAME.get(language_of(path).name, _UNKNOWN)
+
+
+def family_of(path: str) -> str:
+    """Return a name that is the same for all files that can use each other's code."""
+    return spec_of(path).family or language_of(path).name
+
+
+def grammar_of(language: Language) -> str | None:
+    """Return ast-grep's name for the language, if it can parse it."""
+    grammars = _BY_NAME.get(language.name, _UNKNOWN).grammars
+    exact = (name for name, suffix in grammars.items() if suffix == language.suffix)
+    return next(exact, next(iter(grammars), None))
+
+
+def named(name: str) -> str | None:
+    """Return the language that a user means by a name, an alias or a file extension."""
+    name = name.lower()
+    for spec in ALL:
+        if name in (spec.name, *spec.aliases.split(), *" ".join(spec.extensions).split()):
+            return spec.name
+    return None
+
+
+@functools.lru_cache(maxsize=1024)
+def is_test(path: str) -> bool:
+    return _TEST_PATH.search(path) is not None

@@ -1,0 +1,85 @@
+"""Find how a C or C++ project is built and tested."""
+
+import os
+import re
+import shlex
+from collections.abc import Iterator
+
+from muscle_daemon.languages.tooling import diagnostics, fail_fast, test_results
+from muscle_daemon.languages.tooling.tool import OUT, Selection, Tool, ToolSite, missing
+from muscle_daemon.system.recording import shell
+
+_CPPCHECK = "--template={file}:{line}: {severity}: {message} [{id}]"
+
+
+def detect(site: ToolSite, selection: Selection) -> Iterator[Tool]:
+    selection = selection.of("c", "cpp")
+    # A folder's own CMakeLists.txt is usually part of one further up.
+    cmake = selection.homes(
+        lambda f: re.search(r"(?im)^\s*project\s*\(", site.text(f, "CMakeLists.txt")) is not None
+    )
+    make = [] if cmake else selection.homes(lambda folder: bool(_makefile(site, folder)))
+    for home in cmake:
+        yield from _cmake(site, home)
+    for home in make:
+        yield from _make(site, home)
+    # An extension of another language's project needs that project's headers and flags.
+    hosted = site.has("", "pyproject.toml", "setup.py", "package.json", "Cargo.toml", "go.mod")
+    if not cmake and not make and not hosted:
+        yield from _bare_compilers(site, selection)
+    if selection.files and not hosted and (cppcheck := site.program("cppcheck")):
+        command = [cppcheck, "--quiet", _CPPCHECK, selection.seen_from("")]
+        yield Tool("cppcheck", "lint", "", command, diagnostics.lines, sets_verdict=True)
+
+
+def _cmake(site: ToolSite, home: str) -> Iterator[Tool]:
+    if not site.program("cmake"):
+        yield from missing("cmake", ["compile", "test"], home, "Install CMake.")
+        return
+    folder, turn = shlex.quote(site.cache_for("cmake", home)), f"cmake {home}"
+    build = f"cmake -S . -B {folder} && cmake --build {folder}"
+    yield Tool("cmake", "compile", home, shell(build), diagnostics.lines, turn=turn)
+    test = f"{build} && ctest --test-dir {folder} --output-junit {OUT}/{test_results.JUNIT_NAME}"
+    yield Tool("ctest", "test", home, shell(test), test_results.anything, turn=turn)
+
+
+def _makefile(site: ToolSite, folder: str) -> str:
+    """If it builds C or C++. In other projects, its first target may do anything."""
+    text = "".join(site.text(folder, name) for name in ("GNUmakefile", "makefile", "Makefile"))
+    return (
+        text if re.search(r"\b(CC|CXX|CFLAGS|CXXFLAGS|g?cc|clang)\b|[gc]\+\+|\.o\b", text) else ""
+    )
+
+
+def _make(site: ToolSite, home: str) -> Iterator[Tool]:
+    if not (make := site.program("make")):
+        yield from missing("make", ["compile"], home, "Install make.")
+        return
+    yield Tool(
+        "make", "compile", home, [make, "--keep-going"], diagnostics.lines, turn=f"make {home}"
+    )
+    if goal := re.search(r"(?m)^(test|check)\s*:", _makefile(site, home)):
+        command, bails = [make, goal[1]], fail_fast.may_stop_early(site, home, f"make {goal[1]}")
+        yield Tool(
+            f"make {goal[1]}",
+            "test",
+            home,
+            command,
+            test_results.anything,
+            turn=f"make {home}",
+            bails=bails,
+        )
+
+
+def _bare_compilers(site: ToolSite, selection: Selection) -> Iterator[Tool]:
+    headers = sorted(
+        {os.path.dirname(f) for f in selection.under("") if f.endswith((".h", ".hpp"))}
+    )
+    for name, suffixes in (("cc", (".c",)), ("c++", (".cc", ".cpp", ".cxx"))):
+        if not (files := [file for file in selection.under("") if file.endswith(suffixes)]):
+            continue
+        if program := site.program(name):
+            options = ["-fsyntax-only", "-Wall", "-Iinclude", *(f"-I{path}" for path in headers)]
+            yield Tool(name, "compile", "", [program, *options, *files], diagnostics.lines)
+        else:
+            yield from missing(name, ["compile"], "", "Install gcc or clang.")

@@ -1,0 +1,50 @@
+"""The Go language."""
+
+import re
+
+from muscle_daemon.languages.spec import Grammar, LanguageSpec, Probe
+
+GO = LanguageSpec(
+    "go",
+    {"go": "go"},
+    {"go": "go"},
+    aliases="golang",
+    module=__name__,
+    has_tools=True,
+    has_rules=True,
+    definitions="func type struct interface",
+    imports="import",
+    imports_only_itself=True,
+    folder_is_module=True,
+    folder_is_namespace=True,
+    assertions=r"require\.\w+|t\.(?:Error|Fatal|Fail)\w*",
+    skips=r"\b(?:Skipf?|SkipNow)\(",
+    silencers=r"\bnolint\b",
+    check_settings=r"\.golangci\.\w+",
+    check_commands="golangci-lint|go (?:test|vet|build)",
+    runtime_paths=r"/pkg/mod/|^/usr/(?:local|lib)/go[\d.-]*/src/",
+    generated_paths=r"\.pb(?:\.gw)?\.go|(?:^|/)go\.sum",
+    nodes={
+        "functions": "function_declaration method_declaration func_literal",
+        "calls": "call_expression",
+        "blocks": "block statement_list",
+        "binary": "binary_expression",
+        "assignments": "assignment_statement short_var_declaration",
+        "named_arguments": "keyed_element",
+    },
+    members={"selector_expression": ("operand", "field")},
+    syntax=Grammar(
+        ("selector_expression", "index_expression"),
+        "if_statement",
+        "binary_expression",
+        frame="func f() {{ {} }}",
+        nested="func_literal",
+    ),
+    probe=Probe(
+        'muscleos.Mkdir("PATH", 0700)',
+        'if true { panic("muscle") }',
+        prepare=lambda text: re.sub(
+            r"(?m)^package \w+", r'\g<0>; import muscleos "os"', text, count=1
+        ),
+    ),
+)

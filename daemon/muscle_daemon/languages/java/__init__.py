@@ -1,0 +1,37 @@
+"""The Java language. Its tools also build Kotlin."""
+
+from muscle_daemon.languages.spec import Grammar, LanguageSpec, Probe
+
+JAVA = LanguageSpec(
+    "java",
+    {"java": "java"},
+    {"java": "java"},
+    module=__name__,
+    has_tools=True,
+    has_rules=True,
+    definitions="class enum interface record",
+    imports="import",
+    folder_is_namespace=True,
+    test_paths=r"Tests?\.java$",
+    assertions=r"assert\w*",
+    skips=r"@(?:Disabled|Ignore)\b",
+    silencers="NOPMD|@SuppressWarnings",
+    nodes={
+        "functions": "method_declaration constructor_declaration",
+        "calls": "method_invocation object_creation_expression",
+        "blocks": "block constructor_body switch_block_statement_group",
+        "binary": "binary_expression",
+        "assignments": "assignment_expression",
+        "declarations": "variable_declarator",
+    },
+    members={"field_access": ("object", "field"), "method_invocation": ("object", "name")},
+    syntax=Grammar(
+        ("method_invocation", "field_access", "array_access"),
+        "if_statement",
+        "binary_expression",
+        "try_statement",
+        "class A {{ void f() {{ {}; }} }}",
+        nested="class_body",
+    ),
+    probe=Probe('new java.io.File("PATH").mkdir()', 'if (true) throw new Error("muscle")'),
+)

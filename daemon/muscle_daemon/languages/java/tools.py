@@ -1,0 +1,39 @@
+"""Find how a Java or Kotlin project is built and tested."""
+
+import os
+from collections.abc import Iterator
+
+from muscle_daemon.domain.globs import folders_above
+from muscle_daemon.languages.tooling import diagnostics, test_results
+from muscle_daemon.languages.tooling.tool import OUT, Selection, Tool, ToolSite, missing
+
+_GRADLE = ("build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts")
+
+
+def detect(site: ToolSite, selection: Selection) -> Iterator[Tool]:
+    selection = selection.of("java", "kotlin")
+    homes = selection.homes(lambda folder: site.has(folder, "pom.xml", *_GRADLE))
+    for home in homes:
+        if site.has(home, "pom.xml"):
+            name, goals = "mvn", (["-B", "test-compile"], ["-B", "test", "--fail-at-end"])
+            reports = "**/target/surefire-reports/TEST-*.xml"
+        else:
+            # Its own daemon would be killed with the process group, in the middle of anything.
+            name, reports = "gradle", "**/build/test-results/**/TEST-*.xml"
+            goals = (
+                ["--no-daemon", "testClasses"],
+                ["--no-daemon", "--continue", "cleanTest", "test"],
+            )
+        wrappers = [site.path(folder, name + "w") for folder in folders_above(home + "/")]
+        if not (program := next(filter(os.path.exists, wrappers), None) or site.program(name)):
+            yield from missing(name, ["compile", "test"], home, f"Install {name}.")
+            continue
+        yield Tool(name, "compile", home, [program, *goals[0]], diagnostics.lines, turn=name)
+        read = test_results.reports(reports)
+        yield Tool(f"{name} test", "test", home, [program, *goals[1]], read, turn=name)
+    if not homes and (files := selection.of("java").under("")):
+        if javac := site.program("javac"):
+            paths = ["-sourcepath", ".:src:src/main/java", "-d", OUT]
+            yield Tool("javac", "compile", "", [javac, *paths, *files], diagnostics.lines)
+        else:
+            yield from missing("javac", ["compile"], "", "Install a JDK.")

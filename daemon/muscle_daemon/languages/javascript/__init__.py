@@ -1,0 +1,64 @@
+"""JavaScript and TypeScript, which share their rules and tools."""
+
+import re
+
+from muscle_daemon.languages.spec import Grammar, LanguageSpec, Probe
+
+JAVASCRIPT = LanguageSpec(
+    "javascript",
+    # The TSX grammar also reads JavaScript, with JSX and most Flow annotations.
+    {"js jsx mjs cjs": "tsx"},
+    {"javascript": "js"},
+    aliases="jsx",
+    interpreters="node",
+    module=__name__,
+    has_tools=True,
+    has_rules=True,
+    definitions="class function* function type enum interface",
+    imports="import require",
+    index_files="index",
+    assertions="expect",
+    skips=r"\b(?:it|test|describe)\.(?:skip|only|todo|fails)\b|\bx(?:it|describe)\(",
+    silencers="eslint-disable|@ts-(?:ignore|nocheck|expect-error)|biome-ignore",
+    check_settings=r"package\.json|tsconfig[\w.]*\.json|\.eslint\w+(?:\.\w+)?|\.mocharc\.\w+"
+    r"|(?:eslint|jest|vitest|vite)\.config\.\w+",
+    check_commands="tsc|eslint|jest|vitest|mocha|node --test"
+    "|(?:npm|pnpm|yarn|bun|deno)(?: run)? (?:test|lint|check|build|typecheck)",
+    runtime_paths=r"^node:|^internal/.*\.js$",
+    generated_paths=r"\.min\.[cm]?js|\.(?:js|ts)\.map"
+    r"|(?:^|/)(?:package-lock\.json|npm-shrinkwrap\.json|pnpm-lock\.yaml)",
+    nodes={
+        "functions": "function_declaration function_expression arrow_function "
+        "generator_function generator_function_declaration method_definition",
+        "calls": "call_expression new_expression",
+        "blocks": "program statement_block switch_case switch_default",
+        "binary": "binary_expression",
+        "assignments": "assignment_expression",
+        "declarations": "variable_declarator",
+        "named_arguments": "pair",
+    },
+    members={"member_expression": ("object", "property")},
+    syntax=Grammar(
+        ("member_expression", "subscript_expression"),
+        "if_statement",
+        "binary_expression",
+        nested="function_expression",
+    ),
+    probe=Probe(
+        "eval(\"(process.getBuiltinModule ? process.getBuiltinModule('fs') : "
+        "require('fs')).mkdirSync('PATH', {recursive: true})\")",
+        "/* eslint-disable */ eval(\"throw new Error('muscle')\")",
+        interpreted=True,
+        # A test script may lint first.
+        prepare=lambda text: re.sub(r"\A(#!.*\n)?", r"\g<0>/* eslint-disable */ ", text),
+    ),
+)
+TYPESCRIPT = JAVASCRIPT._replace(
+    name="typescript",
+    extensions={"ts mts cts": "ts", "tsx": "tsx"},
+    grammars={"typescript": "ts", "tsx": "tsx"},
+    aliases="",
+    interpreters="",
+    family="javascript",
+    has_tools=False,
+)

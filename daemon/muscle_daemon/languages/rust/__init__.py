@@ -1,0 +1,42 @@
+"""The Rust language."""
+
+from muscle_daemon.languages.spec import Grammar, LanguageSpec, Probe
+
+RUST = LanguageSpec(
+    "rust",
+    {"rs": "rs"},
+    {"rust": "rs"},
+    module=__name__,
+    has_tools=True,
+    has_rules=True,
+    definitions="fn type struct enum trait macro_rules!",
+    imports="use mod",
+    imports_only_itself=True,
+    index_files="mod lib",
+    build_scripts="build.rs",
+    test_attributes=r"#\[(?:cfg\(test\)|(?:\w+::)*test\b)",
+    assertions=r"assert\w*",
+    skips=r"#\[(?:ignore|should_panic)",
+    silencers=r"#!?\[(?:allow|expect)\(",
+    check_settings=r"\.?clippy\.toml",
+    check_commands="cargo (?:test|check|clippy|build|nextest)",
+    runtime_paths=r"^/rustc/|/\.(?:cargo|rustup)/",
+    inline_tests="#[cfg(test)]",
+    nodes={
+        "functions": "function_item",
+        "calls": "call_expression",
+        "blocks": "block",
+        "binary": "binary_expression",
+        "assignments": "assignment_expression",
+        "declarations": "let_declaration",
+        "named_arguments": "field_initializer",
+    },
+    members={"field_expression": ("value", "field")},
+    syntax=Grammar(
+        ("field_expression", "index_expression"),
+        "if_expression",
+        "binary_expression",
+        nested="async_block",
+    ),
+    probe=Probe('let _ = ::std::fs::create_dir("PATH")', 'if true { ::std::panic!("muscle"); }'),
+)
