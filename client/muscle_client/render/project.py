@@ -172,10 +172,7 @@ def _resting(rest: dict[str, Any]) -> str:
 
 
 def _modes(result: dict[str, Any]) -> tuple[str, str]:
-    return (
-        "Modes",
-        f"related {result['related_project_mode']}, packs {result['model_pack_mode']}",
-    )
+    return ("Modes", f"related {result['related_project_mode']}, packs {result['model_pack_mode']}")
 
 
 def _model(model: dict[str, Any]) -> str:

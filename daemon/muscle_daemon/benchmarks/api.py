@@ -232,8 +232,8 @@ async def reports(request: Request, params: ReportsParams) -> Reports:
     """List the saved reviews, benchmarks and mutation tests, newest first."""
     from muscle_daemon.benchmarks import archive
 
-    database = request.services.database
-    found = await database.read(lambda connection: archive.latest(connection, params.limit))
+    database = request.database
+    found = await database.read(archive.latest, params.limit)
     return Reports(
         reports=[
             ListedReport(**entry.model_dump(include=set(ListedReport.model_fields)))
@@ -256,7 +256,7 @@ async def show(request: Request, params: ShowReportParams) -> ShownReport:
     """Show a saved report."""
     from muscle_daemon.benchmarks import archive
 
-    entry = await request.memory().read(lambda connection: archive.find(connection, params.id))
+    entry = await request.memory().read(archive.find, params.id)
     return ShownReport(**entry.model_dump(exclude={"shelf"}))
 
 
@@ -277,13 +277,13 @@ async def cleanup(request: Request, params: CleanupParams) -> CleanedUp:
     from muscle_daemon.benchmarks import archive, saving
 
     database, until = request.memory(), timestamp(max(0, time.time() - params.days * 86_400))
-    if old := await database.read(lambda connection: archive.until(connection, until)):
+    if old := await database.read(archive.until, until):
         evidence = sum(entry.shelf == archive.EVIDENCE for entry in old)
         plural, among = (
             "s" * (len(old) > 1),
             f" ({evidence} with release evidence)" * bool(evidence),
         )
         params.confirm(f"This deletes {len(old)} report{plural}{among}.")
-        await database.write(lambda connection: archive.remove(connection, old))
+        await database.write(archive.remove, old)
         saving.discard(request, old)
     return CleanedUp(removed=[entry.id for entry in old], kept=await database.read(archive.count))

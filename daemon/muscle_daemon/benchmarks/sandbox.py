@@ -90,7 +90,7 @@ class Sandbox:
                 usage.record(connection, payer.id, usage.ModelCall(*call))
 
         if calls and payer.stored:
-            await self.sponsor.request.services.database.write(record)
+            await self.sponsor.request.database.write(record)
 
 
 @contextlib.asynccontextmanager

@@ -41,7 +41,7 @@ async def save(request: Request, job: Job, result: Result, document: ReportDocum
     try:
         await anyio.to_thread.run_sync(_write, stem, texts, listed)
         if listed:
-            discard(request, await request.services.database.write(lambda c: archive.add(c, entry)))
+            discard(request, await request.database.write(archive.add, entry))
     except MuscleError as error:
         result.report, result.status = None, "incomplete"
         result.exit_code = result.exit_code or EXIT_INCOMPLETE

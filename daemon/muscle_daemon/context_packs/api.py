@@ -116,7 +116,7 @@ class ContextPacks(Record):
 @operation("pack.list", effect="read")
 async def list_(request: Request, params: ListPacksParams) -> ContextPacks:
     """List the packs, newest first, and say which are stale."""
-    found = await request.services.database.read(lambda c: packs.latest(c, params.limit))
+    found = await request.database.read(packs.latest, params.limit)
     return ContextPacks(
         packs=[_summary(p, await packing.stale_files(request, p, [])) for p in found]
     )
@@ -153,7 +153,7 @@ class Pruned(Record):
 async def prune(request: Request, params: PruneParams) -> Pruned:
     """Delete the packs that were last built longer ago than some age."""
     until = timestamp(moment_of(params.older_than, "--older-than"))
-    removed = await request.memory().write(lambda c: packs.remove_until(c, until))
+    removed = await request.memory().write(packs.remove_until, until)
     await packing.sweep(request)
     return Pruned(removed=removed, kept=len(await request.memory().read(packs.ids)))
 

@@ -89,7 +89,7 @@ async def located(
         if found.unread:
             warnings.append(f"There was no time to read {found.unread:,} of the project's files.")
         near = list({*found.core[:_MOST_RECALLED], *(each.file for each in found.files)})
-        entries = await services.database.read(lambda c: ledger.in_files(c, near))
+        entries = await services.database.read(ledger.in_files, near)
         findings = [entry for entry in entries if entry.state not in ("dismissed", "lead")]
         core = set(found.core)
         found.extent.past_bugs = len(history.fixes_in(changes, core))

@@ -32,7 +32,7 @@ async def text_for(request: Request, pack_id: str, warnings: list[str]) -> str:
 
 async def load(request: Request, pack_id: str) -> Pack:
     request.require_initialised("A stored pack")
-    return await request.services.database.read(lambda c: packs.find(c, pack_id))
+    return await request.database.read(packs.find, pack_id)
 
 
 async def current_text(request: Request, pack: Pack, warnings: list[str]) -> str:
@@ -79,9 +79,7 @@ async def build(request: Request, blank: Pack, settings: Settings, warnings: lis
         raise MuscleError("NOTHING_TO_PACK", message, "Name the source files with --scope.")
     paths = [text.path for text in texts]
     gaps |= dict.fromkeys(sorted({*(found.pool or ())} - {*paths, *gaps}), excerpts.NOT_NEEDED)
-    relevant = await request.services.database.read(
-        lambda connection: guidance.relevant(connection, paths, settings.memory.prompt_tokens)
-    )
+    relevant = await request.database.read(guidance.relevant, paths, settings.memory.prompt_tokens)
 
     def finish() -> Pack:
         # A value that one file gives away may stand unmarked in another, or in the task.
@@ -116,7 +114,7 @@ async def store(request: Request, pack: Pack) -> str:
             )
         packs.save(connection, pack)
 
-    await request.services.database.write(save)
+    await request.database.write(save)
     await write(path, pack)
     await sweep(request)
     return path
@@ -140,7 +138,7 @@ async def sweep(request: Request) -> None:
     with contextlib.suppress(FileNotFoundError, NotADirectoryError):
         names = os.listdir(folder)
     # Listed first, so that the file of a pack that is being stored has its row by now.
-    kept = await request.services.database.read(packs.ids)
+    kept = await request.database.read(packs.ids)
     ours = (name[:-3] for name in names if name.endswith(".md") and packs.ID.fullmatch(name[:-3]))
     if (doomed := set(ours) - kept) and PACKS_NAME not in await request.tracked_names():
         try:

@@ -26,7 +26,7 @@ _DAYS = 90
 
 async def recommendations(request: Request) -> list[Recommendation]:
     settings = request.configuration().settings
-    facts, past = await request.services.database.read(lambda c: (_facts(c), tunings.latest(c)))
+    facts, past = await request.database.read(lambda c: (_facts(c), tunings.latest(c)))
     undone = {tuning.recommendation for tuning in past if tuning.undone_at}
     found = advice.recommend(facts, settings)
     for each in (each for each in found if each.id in undone):

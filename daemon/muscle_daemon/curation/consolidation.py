@@ -41,7 +41,7 @@ class ConsolidationResult(NamedTuple):
 async def run(
     request: Request, session: ModelSession, settings: MemorySettings
 ) -> ConsolidationResult:
-    database = request.services.database
+    database = request.database
     offered = await database.read(_learned)
     if not offered:
         return ConsolidationResult([], 0, 0)

@@ -34,7 +34,7 @@ async def submit(
             request, seen, context, settings, Update(actor=request.actor)
         )
         recalled.accept(recalled.findings)
-        await services.database.write(lambda c: recall.store(c, recalled, settings))
+        await services.database.write(recall.store, recalled, settings)
     await publish.refresh(request, settings, host_files=False)
     return recalled, [index for index, finding in enumerate(placed) if finding is None]
 

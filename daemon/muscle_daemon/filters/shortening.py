@@ -130,9 +130,7 @@ async def _count(request: Request, found: Shortened, before: int, after: int) ->
     more = tallies.Sum(1, before, after)
     with contextlib.suppress(MuscleError):  # A figure is not worth a command's output.
         if await request.keeps_records([]):
-            await request.memory().write(
-                lambda c: tallies.add(c, "filter", found.filter.name, more)
-            )
+            await request.memory().write(tallies.add, "filter", found.filter.name, more)
 
 
 def _unfiltered(error: Exception) -> str:

@@ -53,7 +53,7 @@ class OneFix(Params):
 @operation("fixes.show", effect="read")
 async def show(request: Request, params: OneFix) -> FixView:
     """Show a fix, and the evidence for or against it."""
-    return (await request.memory().read(lambda c: records.find(c, params.id))).view()
+    return (await request.memory().read(records.find, params.id)).view()
 
 
 class ApplyFixParams(Params):
@@ -80,7 +80,7 @@ async def apply(request: Request, params: ApplyFixParams) -> Fixes:
         )
     settings, checkout = request.configuration().settings, shown_path(request.project.checkout)
     with request.editing("fixes apply"):
-        chosen = await request.memory().read(lambda c: _chosen(c, params.id, checkout))
+        chosen = await request.memory().read(_chosen, params.id, checkout)
         for record in chosen:
             _require_applicable(record, params)
         fresh = [record for record in chosen if not record.applied]
@@ -104,7 +104,7 @@ async def undo(request: Request, params: UndoFixParams) -> Fixes:
     """Take applied fixes out again. Their findings reopen, and what they taught is archived."""
     settings, checkout = request.configuration().settings, shown_path(request.project.checkout)
     with request.editing("fixes undo"):
-        chosen = await request.memory().read(lambda c: _chosen(c, params.id, checkout))
+        chosen = await request.memory().read(_chosen, params.id, checkout)
         for record in (record for record in chosen if not record.applied):
             message = f"Fix {record.id} is {record.state}, so there is nothing to undo."
             raise MuscleError(

@@ -41,7 +41,7 @@ async def credit(request: Request, settings: Settings, landed: Sequence[FixRecor
         except (MuscleError, ProcessError, UnreadableError) as error:
             warnings.append(f"Nothing was learned from fix {record.id}: {error}")
     if taught := [record for record in landed if record.learned]:
-        await request.memory().write(lambda connection: records.save(connection, taught))
+        await request.memory().write(records.save, taught)
     return warnings
 
 
@@ -68,7 +68,7 @@ async def close(
                     entry, "fixed", summary, change=change or Change(), seen=seen, new=False
                 )
         known = {rule.id for rule in await database.read(rules.with_checks)}
-        await database.write(lambda connection: update.store(connection, settings.memory))
+        await database.write(update.store, settings.memory)
     taught = await teaching.from_ledger(
         request, list(update.entries.values()), list(sources.values()), settings
     )

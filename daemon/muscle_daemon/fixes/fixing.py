@@ -61,7 +61,7 @@ async def fix(
     """The caller holds the checkout for editing."""
     job.progress("fixes")
     ids = [finding.id for finding in findings]
-    earlier = await request.memory().read(lambda connection: records.of_findings(connection, ids))
+    earlier = await request.memory().read(records.of_findings, ids)
     choice = await candidates.choose(
         request,
         order.settings,

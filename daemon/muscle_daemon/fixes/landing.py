@@ -105,7 +105,9 @@ async def recover(services: Services) -> None:
         else list(journal.pending(os.path.join(services.project.state, FIXES_NAME)))
     )
     committed = (
-        {r.journal for r in await services.database.read(records.latest)} if folders else set()
+        {r.journal for r in await services.database.read(lambda c: records.latest(c))}
+        if folders
+        else set()
     )
     for folder in folders:
         if os.path.basename(folder) in committed:
@@ -119,7 +121,7 @@ async def recover(services: Services) -> None:
             services.notices += said
         events = [audit.event("fix_rolled_back", os.path.basename(folder), words) for words in said]
         with contextlib.suppress(MuscleError):
-            await services.database.write(lambda connection: audit.record(connection, events))  # noqa: B023
+            await services.database.write(audit.record, events)
 
 
 def _roll_back(folder: str) -> dict[str, Callable[[], bool]]:

@@ -266,7 +266,7 @@ async def _remember(request: Request, job: Job, settings: Settings, result: Veri
     event = audit.event(
         f"verification_{result.verification}", job.id, summary, findings=result.findings
     )
-    await request.memory().write(lambda connection: audit.record(connection, [event]))
+    await request.memory().write(audit.record, [event])
     if result.verification == "passed" and result.findings:
         summary = f"Fixed in the working tree, and verified by job {job.id}."
         result.learned = await crediting.close(

@@ -33,7 +33,7 @@ async def write(
     room: int = survey.ROOM,
 ) -> IterationBrief:
     _, seen = await look(request, order, verdict, done, room)
-    database = request.services.database
+    database = request.database
     known = await database.read(remedies.every) if order.use_remedies else []
     offered = remedies.matching(known, verdict)
     advice = [remedy.advice for remedy in offered]

@@ -96,7 +96,7 @@ async def _without_model(
             complete = False
     if not request.services.private:
         paths = found.files or files.under(order.target)[:200]
-        await request.services.database.read(lambda c: _recall(c, found, paths, order.settings))
+        await request.database.read(_recall, found, paths, order.settings)
     return Investigation(
         session_id=job.id,
         target_path=shown_path(order.target) or ".",

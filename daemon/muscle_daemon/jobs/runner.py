@@ -99,7 +99,7 @@ class Runner:
 
     async def find(self, job_id: str) -> Job:
         job_id = one_line(job_id, 40)
-        job = self._live.get(job_id) or await self._database.read(lambda c: rows.load(c, job_id))
+        job = self._live.get(job_id) or await self._database.read(rows.load, job_id)
         if job is None:
             raise MuscleError(
                 "JOB_NOT_FOUND", f"There is no job {job_id}.", "`muscle probe` lists them."
@@ -107,7 +107,7 @@ class Runner:
         return job
 
     async def recent(self, limit: int) -> list[Job]:
-        stored = await self._database.read(lambda connection: rows.recent(connection, limit))
+        stored = await self._database.read(rows.recent, limit)
         merged = {job.id: job for job in stored} | self._live
         newest = sorted(merged.values(), key=lambda job: job.created_at, reverse=True)
         return [job for index, job in enumerate(newest) if index < limit or not job.ended]
@@ -190,4 +190,4 @@ class Runner:
 
     async def _save(self, job: Job) -> None:
         if job.stored:
-            await self._database.write(lambda connection: rows.save(connection, job))
+            await self._database.write(rows.save, job)

@@ -46,9 +46,7 @@ async def create(
 async def resume(request: Request, actor: Actor, role: str, name: str, *, claim: bool) -> LaneBrief:
     seen = await situation.look(request, role, name)
     if not claim:
-        return await request.memory().read(
-            lambda connection: situation.brief_of(connection, seen, actor)
-        )
+        return await request.memory().read(situation.brief_of, seen, actor)
 
     def change(connection: Connection) -> LaneBrief:
         lane = records.find(connection, role, name)

@@ -18,8 +18,8 @@ JournalEntry = tuple[str, EventKind, str, dict[str, Any]]
 async def note_check(request: Request, command: str, outcome: str) -> None:
     """For muscle's own checks, which also come by MCP, where no hook sees them."""
     writer = situation.actor_of(request, None).writer
-    database, here = request.services.database, shown_path(request.project.checkout)
-    active = await database.read(lambda connection: records.every(connection, "active"))
+    database, here = request.database, shown_path(request.project.checkout)
+    active = await database.read(records.every, "active")
     if lanes := [lane for lane in active if lane.is_written_by(writer) and lane.checkout == here]:
         entries: list[JournalEntry] = [
             (lane.id, "check", command, {"outcome": outcome}) for lane in lanes

@@ -40,7 +40,7 @@ async def save(request: Request, actor: Actor, role: str, name: str, delta: Delt
     async with request.services.locks.hold(f"lane {id_of(role, name)}"):
         seen = await situation.look(request, role, name)
         claims = await _claims(request, delta)
-        outcome = await request.memory().write(lambda c: _save(c, seen, actor, delta, claims))
+        outcome = await request.memory().write(_save, seen, actor, delta, claims)
     if isinstance(outcome, MuscleError):  # Raised only now, or keeping it would be rolled back.
         raise outcome
     outcome.warnings += _missing(request.project.checkout, delta)

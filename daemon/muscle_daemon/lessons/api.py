@@ -91,7 +91,7 @@ async def learn(request: Request, params: LearnParams) -> Plan:
             commits=len(shas),
             fixes=len(commits),
             added=len(admission.added),
-            rules=await database.read(lambda connection: viewed(connection, found)),
+            rules=await database.read(viewed, found),
             siblings=identify(swept.findings),
             files=done.written,
             warnings=done.warnings
@@ -156,7 +156,7 @@ async def export(request: Request, params: ExportRulesParams) -> RulesExported:
         audit.event("rule_exported", rule.id, name, "user")
         for rule, name in zip(chosen, names, strict=True)
     ]
-    await request.memory().write(lambda connection: audit.record(connection, events))
+    await request.memory().write(audit.record, events)
     return RulesExported(files=names, leads=sum(not rule.gating for rule in chosen))
 
 

@@ -43,7 +43,7 @@ class LoadedTriggers:
 
 
 async def load(request: Request, *, borrowed: bool = True) -> LoadedTriggers:
-    database, checkout = request.services.database, request.project.checkout
+    database, checkout = request.database, request.project.checkout
     stamp = database.stamp(tables.rules)
     known = await database.remember("checks", stamp, lambda: database.read(rules.with_checks))
     # A check costs nothing to run, so one that merely grew old still runs, and a hit revives it.
@@ -68,7 +68,7 @@ async def load(request: Request, *, borrowed: bool = True) -> LoadedTriggers:
 async def _add_borrowed(
     request: Request, checks: LoadedTriggers, ours: Collection[str | None]
 ) -> None:
-    database = request.services.database
+    database = request.database
     stamp = database.stamp(tables.borrowed)
     for loan in await database.remember("loans", stamp, lambda: database.read(loans.running)):
         if loan.kind and loan.kind not in ours:

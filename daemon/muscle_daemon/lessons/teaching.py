@@ -88,7 +88,7 @@ async def mine_commits(
     small: bool,
 ) -> list[Lessons]:
     """Each commit's lessons are cached, so a job that is cut short goes on where it stopped."""
-    cache = Cache(request.services.database, writable=True)
+    cache = Cache(request.database, writable=True)
     keys = {
         commit.sha: digest("lessons", running.version(), commit.sha, small) for commit in commits
     }
@@ -178,8 +178,8 @@ async def from_ledger(
     """Learn from findings that a review has just seen fixed. An analyzer needs no such help."""
     by_path, ids = {source.path: source for source in sources}, [entry.id for entry in fixed]
     # A fix that was applied on the user's word alone is no model for others.
-    database = request.services.database
-    doubtful = await database.read(lambda c: ledger.fixed_without_proof(c, ids)) if ids else set()
+    database = request.database
+    doubtful = await database.read(ledger.fixed_without_proof, ids) if ids else set()
     pairs = [
         (entry, fix)
         for entry in fixed
@@ -207,9 +207,7 @@ def _undone(entry: Entry, source: Source) -> MinedFix | None:
     at = min(places, key=lambda place: abs(text.count("\n", 0, place) + 1 - entry.line))
     before = text[:at] + (change.before or "") + text[at + len(change.after) :]
     return MinedFix(
-        change.commit,
-        change.subject or entry.title,
-        [FixedFile(entry.file, grammar, before, text)],
+        change.commit, change.subject or entry.title, [FixedFile(entry.file, grammar, before, text)]
     )
 
 

@@ -82,7 +82,7 @@ async def recall(
     request: Request, seen: Observation, context: StageContext, settings: Settings, update: Update
 ) -> Recall:
     """Compare with the ledger. Nothing is stored yet."""
-    database, sources = request.services.database, seen.files.sources
+    database, sources = request.database, seen.files.sources
     lines = functools.cache(lambda source: view_of(source, context).lines)
 
     def load(connection: Connection) -> tuple[list[str], set[str], list[Rule]]:
@@ -99,9 +99,7 @@ async def recall(
 
     paths, quiet, citing = await database.read(load)
     key = set(paths), database.stamp(tables.findings)
-    entries = await database.remember(
-        "entries", key, lambda: database.read(lambda c: ledger.in_files(c, paths))
-    )
+    entries = await database.remember("entries", key, lambda: database.read(ledger.in_files, paths))
     result = Recall(update)
     if not entries and not seen.sights and not citing:
         return result
@@ -114,11 +112,7 @@ async def recall(
         tracking.follow, sources, seen.sights, entries, lines, update
     )
     unseen = sorted({e.rule_id or "" for e, _, _ in tracks.unseen if e.source == "learned"})
-    retired = {
-        r.id
-        for r in await database.read(lambda c: rules.by_id(c, unseen))
-        if r.archived_by == "user"
-    }
+    retired = {r.id for r in await database.read(rules.by_id, unseen) if r.archived_by == "user"}
     for entry, source, place in tracks.unseen if seen.stages else []:
         if entry.source == "learned" and entry.rule not in seen.checks:
             if entry.rule_id in retired:
@@ -180,7 +174,7 @@ async def _mark(
     reported = [sight for sight in seen.sights if sight.role == "reported"]
     fresh = [sight for sight in reported if not sight.entry]
     found = [(_to_keep(sight, settler), settler.sighting(sight.source)) for sight in fresh]
-    drafts = await request.services.database.read(lambda c: result.update.draft(c, found))
+    drafts = await request.database.read(result.update.draft, found)
     for sight, draft in zip(fresh, drafts, strict=True):
         sight.entry = draft
         if draft.rule_id not in quiet or draft.returned:
@@ -214,7 +208,7 @@ async def _keep_as_leads(request: Request, reported: Sequence[SeenFinding], upda
     ]
     if back:
         ids = sorted({entry.rule_id or "" for _, entry in back})
-        found = await request.services.database.read(lambda c: rules.by_id(c, ids))
+        found = await request.database.read(rules.by_id, ids)
         borrowed = {rule.id for rule in found if rule.borrowed and not rule.check}
         for sight, entry in back:
             if entry.rule_id in borrowed:

@@ -18,7 +18,7 @@ LOCK = "ledger"
 async def begin(request: Request) -> AsyncIterator[Database]:
     """Hold the ledger's lock for work that reads entries, decides, and only then writes."""
     async with request.services.locks.hold(LOCK):
-        yield request.services.database
+        yield request.database
 
 
 async def run(request: Request, change: Callable[[Connection], T]) -> T:

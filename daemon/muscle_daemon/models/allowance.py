@@ -33,7 +33,7 @@ class Allowance:
         return await self.database.write(change)
 
     async def correct(self, by: int) -> None:
-        await self.database.write(lambda connection: _add(connection, by))
+        await self.database.write(_add, by)
 
 
 def _add(connection: Connection, tokens: int) -> bool:

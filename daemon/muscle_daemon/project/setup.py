@@ -32,10 +32,7 @@ from muscle_daemon.publishing.summaries import ACTIVE_NAME, MEMORY_NAME
 from muscle_daemon.store import backups, schema
 from muscle_daemon.system import configuration, settings_file
 from muscle_daemon.system.settings import FIELDS
-from muscle_daemon.workspace.ignore_file import (
-    IGNORE_NAME,
-    keep_out_of_git,
-)
+from muscle_daemon.workspace.ignore_file import IGNORE_NAME, keep_out_of_git
 
 _FIRST_SETTINGS = ("project.related_project_mode", "project.model_pack_mode")
 _DATA_FOLDERS = (BACKUPS_NAME, FIXES_NAME, PLANS_NAME, REPORTS_NAME, SESSIONS_NAME)

@@ -172,7 +172,7 @@ async def skills_show(request: Request, params: Named) -> SpecialistView:
     for skill in [*folders.library(), *(added.skill for added in receipt.added.values())]:
         if skill.name == params.name:
             return _view_of_folder(skill, receipt)
-    return _view(await request.memory().read(lambda c: specialists.find(c, "skill", params.name)))
+    return _view(await request.memory().read(specialists.find, "skill", params.name))
 
 
 @operation("agents.list", effect="read", retired={"path": "Run it in that project."})
@@ -184,11 +184,11 @@ async def agents_list(request: Request, params: Params) -> Agents:
 @operation("agents.show", effect="read")
 async def agents_show(request: Request, params: Named) -> SpecialistView:
     """Show one agent."""
-    return _view(await request.memory().read(lambda c: specialists.find(c, "agent", params.name)))
+    return _view(await request.memory().read(specialists.find, "agent", params.name))
 
 
 async def _listed(request: Request, kind: Kind) -> list[SpecialistView]:
-    found = await request.memory().read(lambda connection: specialists.listed(connection, kind))
+    found = await request.memory().read(specialists.listed, kind)
     return [_view(specialist) for specialist in found if specialist.status == "active"]
 
 

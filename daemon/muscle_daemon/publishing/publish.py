@@ -50,7 +50,7 @@ class Published:
 
 async def refresh(request: Request, settings: Settings, *, host_files: bool) -> Published:
     """After memory has changed. Only a command in the foreground may ask for `host_files`."""
-    database = request.services.database
+    database = request.database
     try:
         await write_pages(database, request.project.state)
         if host_files and settings.publish.enabled and await database.read(state.is_enabled):
@@ -73,7 +73,7 @@ async def to_hosts(
 
     With `tools`, the rules files of installed tools are brought up to date too.
     """
-    database, checkout = request.services.database, request.project.checkout
+    database, checkout = request.database, request.project.checkout
     place = receipts.place(request.project, request.caller)
 
     async with request.services.locks.hold(_LOCK):
@@ -117,7 +117,7 @@ def host_targets(request: Request, settings: Settings) -> list[str]:
 
 async def current_block(request: Request) -> tuple[str, bool]:
     """What a rules file should hold now, and whether that comes from lessons of this project."""
-    database, settings = request.services.database, request.configuration().settings
+    database, settings = request.database, request.configuration().settings
     publishing = settings.publish.enabled and not request.services.private
     if not publishing or not await database.read(state.is_enabled):
         return block.PINNED, False
@@ -138,7 +138,7 @@ async def write_pages(database: Database, folder: str) -> list[str]:
 
     key = database.stamp(*_SOURCES)
     memory, still_open = await database.remember("pages", key, lambda: database.read(render))
-    runs = await database.read(lambda connection: review_runs.recent(connection, 1))
+    runs = await database.read(review_runs.recent, 1)
     last = f"{runs[0].status}, of {runs[0].target}, at {runs[0].at}" if runs else None
     pages = {
         summaries.MEMORY_NAME: memory,

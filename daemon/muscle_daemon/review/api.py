@@ -106,8 +106,7 @@ class ReviewParams(RunsProjectCode):
     fail_on: Level | None = option(None, "Exit 1 if a finding is this severe, or worse.")
     failsafe: bool = option(False, "On a critical finding, try no fixes and exit 1.")
     workflow: Workflow | None = option(
-        None,
-        "Short for, in this order: -i moderate, -i intensive, -m auto-fix and -m pressure.",
+        None, "Short for, in this order: -i moderate, -i intensive, -m auto-fix and -m pressure."
     )
     new_only: bool = option(
         False, "Report, and gate on, only findings that are new or have come back."
@@ -266,7 +265,7 @@ async def _bar_to_automatic(
     request: Request, settings: Settings, store: bool
 ) -> endpoint.NoModel | None:
     """Why a review that nobody asked for may not use a model."""
-    database, daily = request.services.database, settings.model.daily_tokens
+    database, daily = request.database, settings.model.daily_tokens
     if not (settings.hooks.auto_review and store):
         return endpoint.NoModel("automatic reviews may not use one", "See `muscle settings hooks`.")
     if await database.read(allowance.spent_today) >= daily:

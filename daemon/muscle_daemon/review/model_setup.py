@@ -88,7 +88,7 @@ async def _with_instructions_of(request: Request, base: str, now: ReviewSettings
 
 
 async def _past_bugs(request: Request) -> Counter[str]:
-    counts = Counter(await request.services.database.read(ledger.bugs_by_file))
+    counts = Counter(await request.database.read(ledger.bugs_by_file))
     if request.project.git_dir:
         counts.update(await fixes.lately_fixed(request.git))
     return counts

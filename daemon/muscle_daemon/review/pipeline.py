@@ -89,7 +89,7 @@ async def estimate(request: Request, order: ReviewOptions, job: Job) -> ReviewRe
     files = await _snapshot(request, order.scope, settings, order.language)
     context = _context(request, order, job)
     known = (await static.review(files.sources, context)).findings
-    reply = await request.services.database.read(lambda c: usage.usual_reply(c, "find", name))
+    reply = await request.database.read(usage.usual_reply, "find", name)
     session = request.session(order.model, settings.model, job)
     async with model_setup.stage(
         request, order, files.sources, known, session, context, order.warnings
@@ -205,9 +205,7 @@ def _context(request: Request, order: ReviewOptions, job: Job) -> StageContext:
 
     async def lessons_for(paths: Sequence[str]) -> list[GuidanceLine]:
         budget = order.settings.memory.prompt_tokens
-        return await services.database.read(
-            lambda c: guidance.relevant(c, paths, budget, borrowed=True)
-        )
+        return await services.database.read(guidance.relevant, paths, budget, borrowed=True)
 
     cache = Cache(services.database, writable=order.store)
     return StageContext(
@@ -238,7 +236,7 @@ async def _store(
         records.save(connection, report, request.project.checkout)
 
     try:
-        await request.services.database.write(change)
+        await request.database.write(change)
         report.stored = True
         report.fixed = [e.entity_id for e in recalled.update.events if e.action == "finding_fixed"]
     except MuscleError as error:  # The findings were paid for, so they are still delivered.

@@ -74,7 +74,7 @@ class Foresight(Record):
 async def run(
     request: Request, task: str, scope: str | None, limit: int, *, write: bool
 ) -> Foresight:
-    configuration, database = request.configuration(), request.services.database
+    configuration, database = request.configuration(), request.database
     settings, warnings = configuration.settings, list(configuration.warnings)
     stored = write and await request.keeps_records(warnings)
     task = locating.cleaned(task, secrets := request.secrets())
@@ -85,14 +85,12 @@ async def run(
         (entry for entry in place.findings if entry.file in paths),
         key=lambda entry: (entry.state not in OPEN, rank(entry.severity), entry.file, entry.line),
     )
-    relevant = await database.read(
-        lambda connection: guidance.relevant(connection, paths, settings.memory.prompt_tokens)
-    )
+    relevant = await database.read(guidance.relevant, paths, settings.memory.prompt_tokens)
     core = [path for path in paths if path in place.found.core] or paths
     own = Preflight(id=digest(task)[:8], created_at=now(), task=one_line(task, 200), files=core)
-    overlaps = await database.read(lambda connection: preflights.overlapping(connection, own))
+    overlaps = await database.read(preflights.overlapping, own)
     if stored:
-        await database.write(lambda connection: preflights.save(connection, own))
+        await database.write(preflights.save, own)
     tests = [
         *filter(is_test, paths),
         *(t for each in files if each.file in core for t in each.tests[:3]),

@@ -80,7 +80,7 @@ def whom_to_ask(judged: tiers.Judgement, model: Endpoint | NoModel | None) -> En
 
 
 async def run(request: Request, order: RouteOptions, job: Job) -> Route:
-    database, found, judged = request.services.database, order.found, order.judged
+    database, found, judged = request.database, order.found, order.judged
     said, from_cache, tokens = await _consult(request, order, job)
     if isinstance(said, opinion.TierOpinion):
         judged = opinion.weighed(judged, said)
@@ -101,7 +101,7 @@ async def run(request: Request, order: RouteOptions, job: Job) -> Route:
         tokens_used=tokens,
     )
     if order.stored:
-        await database.write(lambda connection: decisions.save(connection, decision))
+        await database.write(decisions.save, decision)
     leading = [r for r in judged.reasons if r.toward == judged.tier] or judged.reasons
     given = order.scope and shown_path(order.scope)
     return Route(
@@ -156,7 +156,7 @@ async def _consult(request: Request, order: RouteOptions, job: Job) -> _Consulte
     prompt = opinion.prompt(
         request.prompts.text("router"), order.task, order.found.extent, order.found.core
     )
-    cache = Cache(request.services.database, writable=order.stored)
+    cache = Cache(request.database, writable=order.stored)
     key = digest("route", model.identity, prompt.system, prompt.user)
     if kept := (await cache.get([key])).get(key):
         return _Consulted(opinion.read([kept]), from_cache=True)

@@ -24,7 +24,7 @@ async def create(services: Services, kind: Kind) -> Backup:
     made = backups.describe(path)
     actor: audit.Actor = "user" if kind == "manual" else "muscle"
     event = audit.event("backup_created", made.id, f"{made.bytes:,} bytes", actor)
-    await services.database.write(lambda connection: audit.record(connection, [event]))
+    await services.database.write(audit.record, [event])
     await keep_safe(services)
     return made
 

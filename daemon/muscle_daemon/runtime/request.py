@@ -47,6 +47,11 @@ class Request:
     def git(self) -> Git:
         return Git.of(self.project, self.caller)
 
+    @property
+    def database(self) -> Database:
+        """The project's database, or the throwaway one of a private daemon. See also `memory`."""
+        return self.services.database
+
     @functools.cached_property
     def prompts(self) -> Prompts:
         return Prompts(self.caller)
@@ -77,7 +82,7 @@ class Request:
             self.require_initialised(needed_by)
         if self.services.private:
             return False
-        if await self.services.database.read(state.is_enabled):
+        if await self.database.read(state.is_enabled):
             return True
         if needed_by:
             message = f"muscle is disabled here, so {needed_by} cannot be used."
@@ -95,7 +100,7 @@ class Request:
             # A disk that cannot take this fails the job's own record too, which is reported.
             with contextlib.suppress(MuscleError):
                 if job.stored:
-                    await self.services.database.write(lambda c: usage.record(c, job.id, call))
+                    await self.database.write(usage.record, job.id, call)
 
         async def advice(model: Endpoint, role: routes.Role) -> str:
             is_default = model == available.default

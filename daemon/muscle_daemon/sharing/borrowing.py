@@ -63,7 +63,7 @@ async def import_from(
 
 async def follow(request: Request, settings: Settings) -> list[str]:
     """Catch up with attached projects. Returns warnings: what was borrowed outlasts its source."""
-    database, warnings = request.services.database, []
+    database, warnings = request.database, []
     known = await database.remember(
         "links", database.stamp(tables.links), lambda: database.read(links.listed)
     )
@@ -112,7 +112,7 @@ def _has_moved(link: Link, shelf: LenderRules) -> bool:
 
 async def _catch_up(request: Request, settings: Settings, link_id: str) -> None:
     async with request.services.locks.hold(_LOCK):
-        for link in await request.services.database.read(links.listed):
+        for link in await request.database.read(links.listed):
             if link.id == link_id and link.mode == "attach":
                 project, shelf = await anyio.to_thread.run_sync(read_linked, request, link)
                 if shelf.version != link.version or (shelf.marks and not link.marks):

@@ -105,10 +105,7 @@ class Briefs:
         ]
         standing = ("reported", "suspected")
         return "\n".join(
-            one_line(
-                f"- {standing[f.state == 'lead']} at {f.file}:{f.line}: {f.title}",
-                300,
-            )
+            one_line(f"- {standing[f.state == 'lead']} at {f.file}:{f.line}: {f.title}", 300)
             for f in sorted(inside, key=by_severity)[:_MOST_KNOWN]
         )
 

@@ -4,7 +4,7 @@ import asyncio
 from collections import Counter
 from collections.abc import Awaitable, Callable, Sized
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import anyio.lowlevel
 from sqlalchemy import Connection, Table, UpdateBase, event
@@ -12,6 +12,7 @@ from sqlalchemy import Connection, Table, UpdateBase, event
 from muscle_daemon.store.engine import Role, explained, make_engine
 from muscle_daemon.store.tables import metadata
 
+P = ParamSpec("P")
 T = TypeVar("T")
 
 _LONGEST_KEPT = 5000
@@ -28,8 +29,10 @@ class Database:
         self._kept: dict[str, tuple[object, Any]] = {}
         event.listen(self._writer.engine, "before_execute", self._note_table)
 
-    async def write(self, change: Callable[[Connection], T]) -> T:
-        """Run `change` in one transaction, which is on the disk when this returns.
+    async def write(
+        self, change: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """Run `change(connection, ...)` in one transaction, which is on the disk when this returns.
 
         A cancellation waits for the transaction, because its thread cannot be stopped, and the
         caller's locks must stay held until it ends.
@@ -43,7 +46,7 @@ class Database:
             if outside != self._outside_version:
                 self._outside_version = outside
                 self._touched.update(metadata.tables)
-            return change(connection)
+            return change(connection, *args, **kwargs)
 
         with anyio.CancelScope(shield=True):
             result = await self._writer.run(watched, after=self._count_changes)
@@ -65,8 +68,10 @@ class Database:
             self._kept[name] = kept
         return value
 
-    async def read(self, query: Callable[[Connection], T]) -> T:
-        return await self._reader.run(query)
+    async def read(
+        self, query: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        return await self._reader.run(lambda connection: query(connection, *args, **kwargs))
 
     def close(self) -> None:
         # The last connection to close folds the log into the database, and a reader cannot.

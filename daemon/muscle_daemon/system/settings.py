@@ -132,8 +132,7 @@ class CheckSettings(Record):
         default=None, description="A shell command, in place of the tests found. Needs trust."
     )
     sarif: list[Command] = Field(
-        default=[],
-        description="Commands that print SARIF, or write it to `{output}`. Needs trust.",
+        default=[], description="Commands that print SARIF, or write it to `{output}`. Needs trust."
     )
     python: Command | None = Field(
         default=None, description="The project's interpreter, if it is not found. Needs trust."

@@ -135,11 +135,7 @@ async def _learned(
     language: str | None,
 ) -> tuple[CheckRun, list[Finding]] | None:
     """Memory is asked what was dismissed, and is not changed."""
-    started, services, context = (
-        time.monotonic(),
-        request.services,
-        reading_context(request),
-    )
+    started, services, context = (time.monotonic(), request.services, reading_context(request))
     files = await snapshot.take(
         request.project,
         request.git,

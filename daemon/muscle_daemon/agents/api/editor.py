@@ -51,16 +51,16 @@ async def findings(request: Request, params: BufferParams) -> Buffer:
         or await quick_scan.are_ignored(request, {path})
     ):
         return Buffer(findings=[], in_scope=False, initialised=initialised)
-    source, read = buffer.source(path), request.services.database.read
+    source, read = buffer.source(path), request.database.read
     seen = await quick_scan.found_in(request, settings, [source], keep=False)
     # Code that is being typed often does not parse. The editor says so, and the rest stays put.
     parses = not any(finding.rule == "invalid-syntax" for finding in seen)
     found = (
         (await quick_scan.recalled(request, settings, seen, [source])).findings if parses else []
     )
-    entries = {entry.id: entry for entry in await read(lambda c: ledger.in_files(c, [path]))}
+    entries = {entry.id: entry for entry in await read(ledger.in_files, [path])}
     rule_ids = sorted({entry.rule_id for entry in entries.values() if entry.rule_id})
-    known = {rule.id: rule for rule in await read(lambda c: rules.by_id(c, rule_ids))}
+    known = {rule.id: rule for rule in await read(rules.by_id, rule_ids)}
     quiet = {rule.id for rule in known.values() if rule.status == "quiet"}
     others = [
         entry

@@ -121,9 +121,7 @@ async def _consolidate(request: Request, job: Job, settings: Settings) -> int:
         or time.time() - await database.read(state.consolidated_at) < _DAY
     ):
         return 0
-    known = await database.read(
-        lambda connection: rules.with_status(connection, ["active", "candidate"], 500)
-    )
+    known = await database.read(rules.with_status, ["active", "candidate"], 500)
     if sum(rule.origin in ("model", "agent") and not rule.confirmed for rule in known) < _CROWDED:
         return 0
     with contextlib.suppress(MuscleError):

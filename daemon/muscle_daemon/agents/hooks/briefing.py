@@ -30,13 +30,13 @@ _RECENT_SECONDS = 24 * 3600
 
 async def at_start(call: HookCall, lanes: str, *, has_the_rest: bool) -> str:
     """The agent `has_the_rest` if its hook found no daemon, and printed the last one's brief."""
-    conversation, database = call.conversation, call.request.services.database
+    conversation, database = call.conversation, call.request.database
     since = max(await database.read(state.reviews_told_until), time.time() - _RECENT_SECONDS)
     reviews = await _reviews(call, since)
     if has_the_rest:
         rest = messages.labelled(reviews) if reviews else ""
     else:
-        rest = await database.read(lambda connection: _brief(connection, reviews))
+        rest = await database.read(_brief, reviews)
     text = messages.joined([lanes, rest])
     # After these, the agent no longer has what it was told.
     if call.event.source in ("compact", "clear"):
@@ -57,7 +57,7 @@ async def before_edit(call: HookCall, paths: Iterable[str]) -> str:
     if not (paths := [path for path in paths if digest(agent, "file", path)[:12] not in told]):
         return ""
     told += [digest(agent, "file", path)[:12] for path in paths]
-    found = await call.request.services.database.read(lambda c: _lessons(c, list(paths)))
+    found = await call.request.database.read(lambda c: _lessons(c, list(paths)))
     fresh = {key: line for line in found if (key := digest(agent, line)[:12]) not in told}
     told += list(fresh)[:_LESSONS]
     return messages.lessons(list(fresh.values())[:_LESSONS])
@@ -116,7 +116,7 @@ def _lessons(connection: Connection, paths: list[str]) -> list[str]:
 
 
 async def _reviews(call: HookCall, since: float) -> list[str]:
-    request, database = call.request, call.request.services.database
+    request, database = call.request, call.request.database
     ended = await database.remember(
         "ended reviews",
         database.stamp(tables.jobs),
@@ -130,9 +130,7 @@ async def _reviews(call: HookCall, since: float) -> list[str]:
     if not ours:
         return []
     latest = call.conversation.heard_until = ours[0].finished_at or since
-    request.services.background.start(
-        lambda: database.write(lambda c: state.set_reviews_told_until(c, latest))
-    )
+    request.services.background.start(lambda: database.write(state.set_reviews_told_until, latest))
     told = {key for keys in call.conversation.told.values() for key in keys}
     return await database.read(lambda c: _news(c, [job.id for job in ours[:_REVIEWS]], told))
 

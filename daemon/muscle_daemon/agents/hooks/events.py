@@ -54,7 +54,7 @@ async def answer(
     kept: dict[str, Any] | None = None,
 ) -> str:
     """What the hook prints. An event may come twice: by the socket, and `kept` after it gave up."""
-    services, database = request.services, request.services.database
+    services, database = request.services, request.database
     event = payloads.read(payload, request.caller.env, request.project.checkout)
     stamp = database.stamp(tables.project_state)
     if (
@@ -201,7 +201,7 @@ async def _refresh(call: HookCall) -> None:
     if call.conversation.head is None and request.project.git_dir:
         call.conversation.head = (await History.of(request.project, request.git)).head
         await call.save()
-    await publish.write_pages(request.services.database, request.project.state)
+    await publish.write_pages(request.database, request.project.state)
 
 
 def has_kept(services: Services) -> bool:

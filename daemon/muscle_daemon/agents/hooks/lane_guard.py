@@ -27,7 +27,7 @@ class Objection(NamedTuple):
 
 
 async def open_lanes(call: HookCall) -> list[Lane]:
-    database = call.request.services.database
+    database = call.request.database
 
     async def load() -> list[Lane]:
         return [lane for lane in await database.read(records.every) if lane.state != "closed"]
@@ -132,7 +132,7 @@ async def follow_clear(call: HookCall) -> None:
 async def at_start(call: HookCall) -> str:
     lanes, ours = await open_lanes(call), await own_lanes(call)
     if ours:
-        return await call.request.services.database.read(lambda c: _reminder(c, ours[:3]))
+        return await call.request.database.read(lambda c: _reminder(c, ours[:3]))
     latest = sorted(lanes, key=lambda lane: (lane.state != "active", -lane.active_at))[:_NAMED]
     names = ", ".join(f"{lane.label} ({lane.state})" for lane in latest)
     names += f" and {len(lanes) - _NAMED:,} more" * (len(lanes) > _NAMED)

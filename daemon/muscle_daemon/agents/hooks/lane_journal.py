@@ -40,8 +40,8 @@ async def record(call: HookCall, lanes: Sequence[Lane]) -> None:
     if event.moment in ("stop", "compact"):
         changes["context"] = await _context(call) if event.moment == "stop" else None
     if entries or changes:
-        database = call.request.services.database
-        await database.write(lambda c: store(c, lanes, event.session, entries, changes))
+        database = call.request.database
+        await database.write(store, lanes, event.session, entries, changes)
 
 
 async def _outcome(call: HookCall, check: commands.CheckCommand) -> str:

@@ -52,7 +52,7 @@ class HookCall:
             if self.event.moment == "start":
                 conversations.prune(connection)
 
-        await self.request.services.database.write(change)
+        await self.request.database.write(change)
 
 
 async def call_for(
@@ -61,7 +61,7 @@ async def call_for(
     known = request.services.state(HookState).conversations
     key = conversations.id_of(event.session)
     if key not in known:
-        stored = await request.services.database.read(lambda c: conversations.load(c, key))
+        stored = await request.database.read(conversations.load, key)
         known.setdefault(key, (stored or Conversation(id=key), Turn()))
     known[key] = known.pop(key)
     for old in list(known)[:-_IN_MEMORY]:

@@ -57,11 +57,7 @@ async def _with_its_commits(
 
 async def unresolved(call: HookCall, head: str | None, changed: list[Source]) -> list[Finding]:
     """New findings in its work that the agent has not been stopped for. They are stored."""
-    request, conversation, database = (
-        call.request,
-        call.conversation,
-        call.request.services.database,
-    )
+    request, conversation, database = (call.request, call.conversation, call.request.database)
     changed = await _with_its_commits(call, head, changed)
     ours = [source for source in changed if _is_the_agent_s(call, source)]
     # What it has written outside git is known only from its edits.
@@ -88,7 +84,7 @@ async def unresolved(call: HookCall, head: str | None, changed: list[Source]) ->
     if fresh:
         async with transaction.begin(request):
             memory = await edits.recalled(call, fresh, sources)
-            await database.write(lambda connection: recall.store(connection, memory, call.settings))
+            await database.write(recall.store, memory, call.settings)
         found = [
             f for f in memory.findings if f.new or key_of(f) in conversation.told.get(f.file, ())
         ]

@@ -47,7 +47,7 @@ class Stats(Period):
 async def stats(request: Request, params: PeriodParams) -> Stats:
     """Show tokens and money by stage, model and day. An unknown price is shown as unknown."""
     since, settings = moment_of(params.since, "--since"), request.configuration().settings.model
-    rows = await request.services.database.read(lambda c: spending.groups(c, since))
+    rows = await request.database.read(spending.groups, since)
     return Stats(
         **dict(_period(request, since, spending.METHOD)),
         total=spending.total(rows, settings),
@@ -106,7 +106,7 @@ class Savings(Stats):
 @operation("savings", effect="read")
 async def savings(request: Request, params: PeriodParams) -> Savings:
     """Show what was spent, and what caches, learned checks, filters and packs saved."""
-    read, spent = request.services.database.read, await stats(request, params)
+    read, spent = request.database.read, await stats(request, params)
     since, total = moment_of(params.since, "--since"), spent.total
     reused, filtered, packed = await read(
         lambda c: [
@@ -114,7 +114,7 @@ async def savings(request: Request, params: PeriodParams) -> Savings:
         ]
     )
     caught = Counter(await read(lambda c: standings.learned(c, timestamp(since))))
-    rows = await read(lambda connection: spending.groups(connection, since))
+    rows = await read(spending.groups, since)
     by_filters, by_packs = (max(0, s.before - s.after) // CODE_BYTES for s in (filtered, packed))
     spent.method += (
         " The tokens saved are an estimate: those that reused answers once took, and the bytes "
@@ -187,15 +187,11 @@ class Delegation(Period):
 async def delegation(request: Request, params: DelegationParams) -> Delegation:
     """Show how routed work went, and what muscle's tokens would have cost on the host's model."""
     since, settings = moment_of(params.since, "--since"), request.configuration().settings.model
-    read, start = request.services.database.read, timestamp(since)
-    rows = await read(lambda connection: spending.groups(connection, since))
-    routed = [
-        d
-        for d in await read(lambda c: decisions.latest(c, decisions.KEPT))
-        if d.created_at >= start
-    ]
-    raised = await read(lambda c: escalations.latest(c, 10_000, resolved_too=True))
-    reused = _sum(await read(lambda c: tallies.by_subject(c, "reply", start))).times
+    read, start = request.database.read, timestamp(since)
+    rows = await read(spending.groups, since)
+    routed = [d for d in await read(decisions.latest, decisions.KEPT) if d.created_at >= start]
+    raised = await read(escalations.latest, 10000, resolved_too=True)
+    reused = _sum(await read(tallies.by_subject, "reply", start)).times
     answers = reused + sum(row.answered for row in rows if row.stage in ("find", "refute"))
     spent, name = spending.total(rows, settings), one_line(params.host_model, 200)
     price = prices.price_of("", name, settings)
@@ -264,8 +260,8 @@ class CacheStats(Record):
 @operation("cache.stats", effect="read")
 async def cache_stats(request: Request, params: Params) -> CacheStats:
     """Show what this project's cache holds, and how often a model's answer was reused."""
-    kinds = await request.services.database.read(cache.holdings)
-    reused = _sum(await request.services.database.read(lambda c: tallies.by_subject(c, "reply")))
+    kinds = await request.database.read(cache.holdings)
+    reused = _sum(await request.database.read(tallies.by_subject, "reply"))
     return CacheStats(
         entries=sum(kind.entries for kind in kinds),
         bytes=sum(kind.bytes for kind in kinds),
@@ -289,7 +285,7 @@ class CostCleared(Record):
 async def clear(request: Request, params: ClearParams) -> CostCleared:
     """Forget cached answers and analyzer results. Findings, rules and the record of spend stay."""
     until = None if params.older_than is None else moment_of(params.older_than, "--older-than")
-    removed = await request.services.database.write(lambda c: cache.clear(c, until))
+    removed = await request.database.write(cache.clear, until)
     return CostCleared(removed=removed, kept=(await cache_stats(request, Params())).entries)
 
 

@@ -73,9 +73,7 @@ async def import_(request: Request, params: ImportTranscriptsParams) -> Plan:
             new, warnings = await database.read(responses) - before, end["problems"]
             if dropped := await database.write(transcript_records.trim):
                 warnings.append(f"The {dropped:,} oldest records were dropped, to bound the size.")
-            usage = await database.read(
-                lambda connection: transcript_records.usage(connection, since)
-            )
+            usage = await database.read(transcript_records.usage, since)
         usage, failed = [u for u in usage if u.provider in places], "files_failed" in end["counts"]
         return TranscriptsImported(
             status="incomplete" if failed else "complete",
@@ -116,11 +114,11 @@ async def discover(request: Request, params: SinceParams) -> Discovered:
 
     It writes nothing. `muscle optimize import` brings the sessions in.
     """
-    database, since = request.services.database, params.start()
-    actions = await database.read(lambda connection: transcript_records.actions(connection, since))
-    usage = await database.read(lambda connection: transcript_records.usage(connection, since))
+    database, since = request.database, params.start()
+    actions = await database.read(transcript_records.actions, since)
+    usage = await database.read(transcript_records.usage, since)
     imported = await database.read(transcript_records.last_import)
-    reviews, files = await database.read(lambda connection: _reviewed(connection, since))
+    reviews, files = await database.read(_reviewed, since)
     found = await anyio.to_thread.run_sync(opportunities.find, actions, HUGE_BYTES, built_in_for)
     first = "`muscle init`, then " * request.services.private
     hint = f"Run {first}`muscle optimize import --since {params.since}`."

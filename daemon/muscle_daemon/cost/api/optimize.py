@@ -37,15 +37,13 @@ class OptimizeStatus(Recommendations):
 @operation("optimize.status", effect="read")
 async def status(request: Request, params: Params) -> OptimizeStatus:
     """Show what reviews spent, wasted and reused, and what their extra steps have found."""
-    read = request.services.database.read
+    read = request.database.read
     passes, reused, doubts = await read(
         lambda c: [tallies.by_subject(c, kind) for kind in ("pass", "reply", "refuter")]
     )
     return OptimizeStatus(
         recommendations=await tuning.recommendations(request),
-        tokens_spent=sum(
-            row.input + row.output for row in await read(lambda c: spending.groups(c, 0))
-        ),
+        tokens_spent=sum(row.input + row.output for row in await read(spending.groups, 0)),
         tokens_wasted=await read(spending.wasted),
         tokens_saved_estimate=sum(each.before for each in reused.values()),
         passes=[
@@ -124,5 +122,5 @@ class TuningHistoryParams(Params):
 @operation("optimize.history", effect="read")
 async def history(request: Request, params: TuningHistoryParams) -> Tunings:
     """List the recommendations that were applied, newest first."""
-    found = await request.services.database.read(lambda c: tunings.latest(c, params.limit))
+    found = await request.database.read(tunings.latest, params.limit)
     return Tunings(tunings=found)

@@ -22,7 +22,7 @@ async def list_(request: Request, params: ListEscalationsParams) -> Escalations:
     """List findings whose fixes keep failing, and `run` sessions that gave up."""
     return Escalations(
         escalations=await request.memory().read(
-            lambda connection: escalations.latest(connection, params.limit, resolved_too=params.all)
+            escalations.latest, params.limit, resolved_too=params.all
         )
     )
 
@@ -36,4 +36,4 @@ class ResolveParams(Params):
 async def resolve(request: Request, params: ResolveParams) -> Escalation:
     """Take an escalation off the list."""
     note = one_line(request.masked(params.note), 2000)
-    return await request.memory().write(lambda c: escalations.resolve(c, params.id, note))
+    return await request.memory().write(escalations.resolve, params.id, note)

@@ -228,7 +228,7 @@ async def confirm(request: Request, params: OneFinding) -> ChangedFinding:
 
     `muscle rules confirm` does that for every match of its check.
     """
-    entry = await request.memory().read(lambda connection: ledger.find(connection, params.id))
+    entry = await request.memory().read(ledger.find, params.id)
     if entry.state != "lead" and not (entry.confirmed and entry.state in OPEN):
         message = f"Finding {entry.id} is {entry.state}, and only a lead can be confirmed."
         raise MuscleError(

@@ -79,7 +79,7 @@ class OneNote(Params):
 @operation("notes.show", effect="read")
 async def show(request: Request, params: OneNote) -> Note:
     """Show one note."""
-    return await request.memory().read(lambda connection: notes.find(connection, params.id))
+    return await request.memory().read(notes.find, params.id)
 
 
 class UpdateParams(_Words, OneNote):

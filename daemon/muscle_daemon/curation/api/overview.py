@@ -141,9 +141,7 @@ async def audit_list(request: Request, params: AuditParams) -> Events:
     """List changes to memory and to published files, newest first."""
     action = params.action and one_line(params.action, 80)
     action = _FORMER_ACTIONS.get(action or "", action)
-    return Events(
-        events=await request.memory().read(lambda c: audit.latest(c, params.limit, action=action))
-    )
+    return Events(events=await request.memory().read(audit.latest, params.limit, action=action))
 
 
 class WhyParams(Params):

@@ -89,7 +89,7 @@ def detail(connection: Connection, rule_id: str) -> RuleDetail:
 @operation("rules.show", effect="read")
 async def show(request: Request, params: OneRule) -> RuleDetail:
     """Show one rule, with its score and the code that it cites."""
-    return await request.memory().read(lambda connection: detail(connection, params.id))
+    return await request.memory().read(detail, params.id)
 
 
 class AddRuleParams(Params):
@@ -217,7 +217,7 @@ async def _change(
 ) -> ChangedRule:
     rule = await transaction.run(request, change)
     done = await publish.refresh(request, settings, host_files=True)
-    [view] = await request.memory().read(lambda connection: viewed(connection, [rule]))
+    [view] = await request.memory().read(viewed, [rule])
     held = [standing(view)] if view.publishable and statement.state(view) is None else []
     return ChangedRule(**dict(view), files=done.written, warnings=done.warnings + held)
 

@@ -90,7 +90,7 @@ async def add(request: Request, params: AddRemedyParams) -> RemedyAdded:
         params.model_dump() | {"language": checked_language(params.language)}
     )
     remedy = entry.remedy("user", request.masked)
-    added = await request.memory().write(lambda connection: remedies.add(connection, [remedy]))
+    added = await request.memory().write(remedies.add, [remedy])
     return RemedyAdded(id=remedy.id, added=bool(added))
 
 
@@ -144,7 +144,7 @@ async def import_remedies(request: Request, params: ImportKnowledgeParams) -> Kn
     database, text = request.memory(), text_of(request, params.file, params.content)
     entries = exchange.parse(text, "remedies", exchange.RemedyEntry)
     new = [entry.remedy("imported", request.masked) for entry in entries]
-    added = await database.write(lambda connection: remedies.add(connection, new))
+    added = await database.write(remedies.add, new)
     return KnowledgeImported(imported=added, skipped=len(new) - added)
 
 
@@ -190,7 +190,7 @@ async def import_outcomes(request: Request, params: ImportKnowledgeParams) -> Kn
     database, text = request.memory(), text_of(request, params.file, params.content)
     entries = exchange.parse(text, "outcomes", RunOutcome)
     new = [exchange.tidied(outcome, request.masked) for outcome in entries]
-    added = await database.write(lambda connection: outcomes.add(connection, new, replace=False))
+    added = await database.write(outcomes.add, new, replace=False)
     return KnowledgeImported(imported=added, skipped=len(new) - added)
 
 

@@ -104,7 +104,7 @@ async def run(request: Request, params: RunParams) -> Plan:
         return Plan(estimate, {}, "estimate", stored=False)
     if params.shadow:
         request.require_initialised("--shadow")
-        if not await request.services.database.read(state.is_enabled):
+        if not await request.database.read(state.is_enabled):
             message = "muscle is disabled here, so it runs nothing in the background."
             raise MuscleError("PROJECT_DISABLED", message, "Run `muscle enable`.", EXIT_REFUSED)
     model = routes.resolve(request.caller, order.settings.model, "fix")
@@ -195,12 +195,12 @@ async def history(request: Request, params: RunHistoryParams) -> RunHistory:
         return session
 
     if params.session_id is None:
-        found = await services.database.read(lambda c: sessions.latest(c, params.limit))
+        found = await services.database.read(sessions.latest, params.limit)
         return RunHistory(Sessions(sessions=[report.summary(as_it_stands(each)) for each in found]))
     wanted = one_line(params.session_id, 40)
     if (record := await checkpoints.load(services, wanted)) is None:
         message = f"There is no session {wanted}."
         raise MuscleError("SESSION_NOT_FOUND", message, "`muscle history` lists them.")
-    job = await services.database.read(lambda connection: rows.load(connection, wanted))
+    job = await services.database.read(rows.load, wanted)
     shown = report.build(as_it_stands(record.session), record.iterations, on_record=bool(job))
     return RunHistory(shown.model_copy(update={"exit_code": 0}))

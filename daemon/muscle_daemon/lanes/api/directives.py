@@ -32,9 +32,7 @@ async def send(request: Request, params: SendParams) -> Sent:
         (lane.role for lane in lanes if lane.is_written_by(writer)), "user"
     )
     text = plain(request.masked(params.text.strip()), 2000)
-    sent = await request.memory().write(
-        lambda c: directives.send(c, params.to, sender, text, request.actor)
-    )
+    sent = await request.memory().write(directives.send, params.to, sender, text, request.actor)
     unknown = all(lane.role != params.to for lane in lanes)
     return Sent(**dict(sent), warnings=[f"The role {params.to} has no Lane yet."] * unknown)
 
@@ -51,9 +49,7 @@ class Directives(Record):
 @operation("directives.list", effect="read")
 async def list_(request: Request, params: ListDirectivesParams) -> Directives:
     """List directives, oldest first."""
-    found = await request.memory().read(
-        lambda c: directives.listed(c, params.to, done_too=params.all)
-    )
+    found = await request.memory().read(directives.listed, params.to, done_too=params.all)
     return Directives(directives=found)
 
 
@@ -68,6 +64,4 @@ class DoneParams(Params):
 async def done(request: Request, params: DoneParams) -> Directive:
     """Take a directive off its role's briefs."""
     outcome = params.outcome and plain(request.masked(params.outcome), 2000)
-    return await request.memory().write(
-        lambda c: directives.finish(c, params.id, outcome, request.actor)
-    )
+    return await request.memory().write(directives.finish, params.id, outcome, request.actor)

@@ -183,7 +183,7 @@ async def close(request: Request, params: CloseParams) -> Plan:
     exits 1.
     """
     actor, scopes = situation.actor_of(request, params.writer), _scopes(request, params.scope)
-    lane = await request.memory().read(lambda c: records.find(c, params.role, params.lane))
+    lane = await request.memory().read(records.find, params.role, params.lane)
     if refusal := ownership.refusal(lane, actor.writer) or saving.elsewhere(lane, actor):
         raise refusal
     await closing.require_files(request, scopes)
@@ -271,17 +271,11 @@ class ShownLane(LaneSummary):
 async def show(request: Request, params: ShowLaneParams) -> ShownLane:
     """Show a Lane's whole checkpoint, and whether its receipt still holds."""
     database, actor = request.memory(), situation.actor_of(request, None)
-    lane = await database.read(
-        lambda connection: records.find(connection, params.role, params.lane)
-    )
-    content = await database.read(
-        lambda connection: records.checkpoint_of(connection, lane, params.version)
-    )
+    lane = await database.read(records.find, params.role, params.lane)
+    content = await database.read(records.checkpoint_of, lane, params.version)
     attempt = None
     if params.attempt:
-        refused = await database.read(
-            lambda connection: records.events(connection, lane, ["refused"])
-        )
+        refused = await database.read(records.events, lane, ["refused"])
         if not (attempt := next((each for each in refused if each.number == params.attempt), None)):
             message = f"Lane {lane.label} has no attempt {params.attempt}."
             raise MuscleError("ATTEMPT_NOT_FOUND", message, "`muscle lane history` lists them.")

@@ -139,7 +139,7 @@ async def disable(request: Request, params: Params) -> Switch:
 async def _switch(request: Request, command: str, enabled: bool) -> Switch:
     request.require_initialised(command)
     services = request.services
-    await services.database.write(lambda connection: state.set_enabled(connection, enabled))
+    await services.database.write(state.set_enabled, enabled)
     if not enabled:
         jobs = [
             job
@@ -229,7 +229,7 @@ async def status(request: Request, params: RefreshableParams) -> ProjectStatus:
             **configuration.settings.project.model_dump(),
         )
 
-    return await request.services.database.read(look)
+    return await request.database.read(look)
 
 
 class Examination(Record):

@@ -195,7 +195,7 @@ async def hooks(request: Request, params: HooksParams) -> HookView:
     return HookView(
         **dict(loaded.settings.hooks),
         daily_tokens=loaded.settings.model.daily_tokens,
-        spent_today=await request.services.database.read(allowance.spent_today),
+        spent_today=await request.database.read(allowance.spent_today),
         warnings=loaded.warnings,
     )
 
@@ -278,9 +278,7 @@ class KeyParams(Params):
     )
     remove: bool = option(False, "Delete the stored key.")
     model: str | None = option(
-        None,
-        "For this model's server instead, written as in model.fallback.",
-        metavar="NAME",
+        None, "For this model's server instead, written as in model.fallback.", metavar="NAME"
     )
 
 

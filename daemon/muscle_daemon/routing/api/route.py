@@ -65,7 +65,7 @@ async def record(request: Request, params: RecordParams) -> Decision:
     """Report how a routed task went, so that like tasks are routed better."""
     note = one_line(request.masked(params.note), 500) if params.note else None
     return await request.memory().write(
-        lambda connection: decisions.report(connection, params.id, params.outcome, params.by, note)
+        decisions.report, params.id, params.outcome, params.by, note
     )
 
 
@@ -80,5 +80,5 @@ class Decisions(Record):
 @operation("route.list", effect="read")
 async def list_(request: Request, params: ListRoutesParams) -> Decisions:
     """List routing decisions and their outcomes, newest first."""
-    found = await request.memory().read(lambda c: decisions.latest(c, params.limit))
+    found = await request.memory().read(decisions.latest, params.limit)
     return Decisions(routes=found)

@@ -106,7 +106,7 @@ async def import_project(request: Request, params: ImportProjectParams) -> Proje
         mode=done.link.mode,
         applied=not params.dry_run,
         imported=len(done.lessons),
-        lessons=await request.memory().read(lambda c: _viewed(c, done.lessons)),
+        lessons=await request.memory().read(_viewed, done.lessons),
         known=len(done.intake.known),
         archived=len(done.intake.archived),
         withdrawn=len(done.intake.withdrawn),

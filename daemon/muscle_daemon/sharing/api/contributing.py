@@ -127,5 +127,5 @@ async def submit(request: Request, params: SubmitParams) -> Submitted:
     event = audit.event(
         "overlay_submitted", bundle.pack_id, f"{done.branch} of {done.repository}", request.actor
     )
-    await request.services.database.write(lambda connection: audit.record(connection, [event]))
+    await request.database.write(audit.record, [event])
     return done

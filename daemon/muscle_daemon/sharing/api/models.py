@@ -40,7 +40,7 @@ class ModelStatus(Identity):
 @operation("model.status", effect="read")
 async def status(request: Request, params: Params) -> ModelStatus:
     """Show which model the provider's label stands for, and the packs that apply to it."""
-    loaded, packs = request.configuration(), await request.services.database.read(installed.every)
+    loaded, packs = request.configuration(), await request.database.read(installed.every)
     settings, available = loaded.settings, routes.plan(request.caller, loaded.settings.model)
     main = model if isinstance(model := available.first("find"), Endpoint) else None
     known, active = choosing.for_model(
@@ -88,7 +88,7 @@ class ModelHistory(Record):
 @operation("model.history", effect="read")
 async def history(request: Request, params: ModelHistoryParams) -> ModelHistory:
     """List what each label was taken for, whenever that changed. Newest first."""
-    found = await request.services.database.read(lambda c: identity.latest(c, params.limit))
+    found = await request.database.read(identity.latest, params.limit)
     return ModelHistory(identities=found)
 
 
@@ -175,7 +175,7 @@ class ModelPacks(Record):
 @operation("model.packs.list", effect="read")
 async def list_(request: Request, params: Params) -> ModelPacks:
     """List the packs that are installed in this project, and those that muscle ships."""
-    own = {pack.id: pack for pack in await request.services.database.read(installed.every)}
+    own = {pack.id: pack for pack in await request.database.read(installed.every)}
     return ModelPacks(packs=await _views(request, [*(bundles.shipped() | own).values()]))
 
 

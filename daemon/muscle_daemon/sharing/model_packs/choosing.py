@@ -26,10 +26,10 @@ def for_model(
 
 async def advice(request: Request, job: Job, model: Endpoint, role: Role, is_default: bool) -> str:
     """Return what the active packs tell this model in this role, and note that it was used."""
-    database, settings = request.services.database, request.configuration().settings
+    database, settings = request.database, request.configuration().settings
     packs = await database.read(installed.every)
     known, active = for_model(model, settings, packs, is_default=is_default)
     if job.stored:
         with contextlib.suppress(MuscleError):
-            await database.write(lambda connection: identity.note(connection, known))
+            await database.write(identity.note, known)
     return installed.advice(active, role)
