@@ -1,4 +1,4 @@
-"""What a description of a bug points to: places in files, and words to search for."""
+"""Extract file locations and search terms from the description of a bug."""
 
 import posixpath
 import re
@@ -34,9 +34,9 @@ _ERROR = re.compile(
 )
 _VALUE = re.compile(r"""(?<!\w)(["'`]).*?\1|\S*[\d/=]\S*|[:;,()\[\]{}]|\.(?:\s|$)""")
 _NAME = re.compile(r"(?<![\w$])[^\W\d][\w$]{2,79}(?![\w$])")
-_SHAPED = re.compile(r"\w_|_\w|[a-z\d][A-Z]|[A-Z]{2}[a-z]{2}")
-# Words of any bug report or stack trace, which say nothing about where this bug is.
-_FILLER = frozenset(
+_SNAKE_OR_CAMEL = re.compile(r"\w_|_\w|[a-z\d][A-Z]|[A-Z]{2}[a-z]{2}")
+# These words occur in any bug report or stack trace, and say nothing about where this bug is.
+_STOP_WORDS = frozenset(
     "about after again also always another anything assert because been before being between "  # noqa: SIM905
     "both break breaks broke broken bugs call called calls cannot cause caused causes code come "
     "comes could crash crashes does doesn during each either else error errors even ever every "
@@ -54,7 +54,7 @@ _FILLER = frozenset(
 
 class Mention(NamedTuple):
     path: str
-    """As it was written, perhaps on another machine."""
+    """The path is kept as the text wrote it, so it may belong to another machine."""
     line: int
     name: str | None
 
@@ -65,7 +65,10 @@ class Term(NamedTuple):
 
 
 def mentions(text: str) -> list[Mention]:
-    """Those with a line come first, and of a stack trace, the innermost frame."""
+    """List the files that a text names, starting with a stack trace's innermost frame.
+
+    Mentions with a line number come before those without.
+    """
     python: list[Mention] = []
     others: list[Mention] = []
     for row in _rows(text):
@@ -77,12 +80,13 @@ def mentions(text: str) -> list[Mention]:
         elif match := _NODE.search(row):
             others.append(Mention(match["path"], int(match["line"]), None))
         else:
-            others += [Mention(m["path"], int(m["line"] or 0), None) for m in _paths_in(row)]
+            files = (m for m in _PATH.finditer(row) if _FILE_NAME.search(m["path"]))
+            others += [Mention(m["path"], int(m["line"] or 0), None) for m in files]
     return sorted(dict.fromkeys(python + others), key=lambda mention: not mention.line)
 
 
 class Locator:
-    """Tells which of the project's files a written path means."""
+    """Maps a path written in a bug report to the project files that it could mean."""
 
     def __init__(self, paths: Iterable[str], root: str, target: str) -> None:
         self._root, self._target = root, target
@@ -104,7 +108,7 @@ class Locator:
         path = re.sub(r"^(?:\.\./)+", "", path)
         if not path.startswith("/") and (longer := self._ending_with(path, known)):
             return longer
-        # On another machine the root differs, and the whole of our path ends theirs.
+        # On another machine the root differs, so look for a project path that ends the given one.
         return sorted((name for name in known if path.endswith("/" + name)), key=len)[-1:]
 
     def _ending_with(self, tail: str, known: Sequence[str]) -> list[str]:
@@ -114,16 +118,16 @@ class Locator:
 
 
 def terms(text: str) -> list[Term]:
-    """Messages, then names, then plain words."""
+    """Return the search terms in a text: error messages, then identifiers, then plain words."""
     found: dict[str, Term] = {}
     rows = list(_rows(text))
     for before, row in zip(["", *rows], rows, strict=False):
         if any(frame.search(row) for frame in (_PYTHON, _JAVA, _NODE)):
             continue
-        # Python repeats each frame's code, which the frame's own place shows.
+        # Python prints each frame's code, which adds nothing to the frame's location.
         if _PYTHON.search(before) and row.startswith("    "):
             continue
-        # Rust prints a panic's message on the line after its place.
+        # Rust prints a panic's message on the line after its location.
         panicked = "panicked at" in before and before.endswith(":")
         for term in _terms_in(row, panicked):
             if term.text not in found or found[term.text].kind == "word":
@@ -133,7 +137,7 @@ def terms(text: str) -> list[Term]:
 
 
 def fragments(message: str) -> list[str]:
-    """Parts to try when a message is not in the code whole, as values were put into it."""
+    """Split an error message into parts to search for, since values may have been filled in."""
     runs = [run.split() for run in _VALUE.sub("\n", message).split("\n")]
     whole = [" ".join(run) for run in runs if len(run) > 1]
     triples = [" ".join(run[at : at + 3]) for run in runs for at in range(len(run) - 2)]
@@ -145,19 +149,18 @@ def _rows(text: str) -> Iterator[str]:
     return (row[:_LONGEST_LINE].rstrip() for row in text.replace(MASK, "*").split("\n"))
 
 
-def _paths_in(row: str) -> Iterator[re.Match[str]]:
-    return (match for match in _PATH.finditer(row) if _FILE_NAME.search(match["path"]))
-
-
 def _terms_in(row: str, is_message: bool) -> Iterator[Term]:
     error = _ERROR.search(row)
-    message = row.strip() if is_message else error[1] if error else ""
+    message = error[1] if error else ""
+    if is_message:
+        message = row.strip()
     if " " in message:
         yield Term(message[:200], "message")
     for match in _QUOTED.finditer(row):
         quoted = match[2].strip().removesuffix("()")
         if _NAME.fullmatch(quoted):
-            yield from [Term(quoted, "name")] * (quoted.lower() not in _FILLER)
+            if quoted.lower() not in _STOP_WORDS:
+                yield Term(quoted, "name")
         elif len(quoted) >= 4:
             yield Term(quoted, "message")
     # The folders of a path are no clue, though what follows `::` in a test's id is one.
@@ -166,9 +169,9 @@ def _terms_in(row: str, is_message: bool) -> Iterator[Term]:
         word, is_code = match[0], row[match.end() : match.end() + 1] == "("
         if word.startswith("__") and word.endswith("__"):
             continue
-        if _SHAPED.search(word) or (is_code and word.lower() not in _FILLER):
+        if _SNAKE_OR_CAMEL.search(word) or (is_code and word.lower() not in _STOP_WORDS):
             yield Term(word, "name")
-        elif len(word) >= 4 and word.lower() not in _FILLER:
-            # The start of a word finds its other forms, unless it is so short as to find anything.
+        elif len(word) >= 4 and word.lower() not in _STOP_WORDS:
+            # A stem also matches the word's other forms, but a short stem matches too much.
             start = wording.stem(word.lower()).removesuffix("y")
             yield Term(start if len(start) >= 4 else word.lower(), "word")

@@ -1,4 +1,4 @@
-"""Read files and blobs, and remember enough to leave unchanged files unopened next time."""
+"""Read files and git blobs, caching enough about each file to avoid opening it again."""
 
 import functools
 import hashlib
@@ -18,7 +18,7 @@ from muscle_daemon.workspace.skipping import looks_generated
 
 # A file can change twice within one tick of the file system's clock.
 _SETTLED_SECONDS = 2
-_REMEMBERED = 50_000
+_MAX_CACHED_FILES = 50_000
 
 
 class FileFacts(NamedTuple):
@@ -42,7 +42,7 @@ class FileCache:
         self._known: dict[str, tuple[tuple[int, ...], FileFacts | None]] = {}
 
     def open(self, root: str, path: str, limit: int) -> Content | str:
-        """A file's content, or the reason to skip it. Raises OSError."""
+        """Return a file's content, or the reason to skip the file. May raise OSError."""
         full = f"{root}/{path}"
         status = os.lstat(full)
         if not stat.S_ISREG(status.st_mode):
@@ -53,11 +53,13 @@ class FileCache:
         signature = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
         known, facts = self._known.get(full, ((), None))
         if known == signature:
-            return Content(facts, _later(full, path, facts.digest)) if facts else "binary"
+            if facts is None:
+                return "binary"
+            return Content(facts, functools.partial(_read_once, full, path, facts.digest, []))
         settled = time.time() - status.st_ctime > _SETTLED_SECONDS
         content = from_bytes(path, _read(full))
         if settled:
-            if len(self._known) >= _REMEMBERED:
+            if len(self._known) >= _MAX_CACHED_FILES:
                 self._known.clear()
             self._known[full] = signature, content.facts if content else None
         return content or "binary"
@@ -77,13 +79,12 @@ def from_text(path: str, text: str) -> Content:
 
 
 async def read_blobs(git: Git, blobs: Collection[str], limit: int) -> dict[str, bytes | int]:
-    """Each blob's bytes, or its size if that is over the limit. Missing ones are left out."""
-    found: dict[str, bytes | int] = {}
+    """Return the bytes of each git blob that exists, or only its size if that is over `limit`."""
     if not blobs:
-        return found
+        return {}
     listing = await git.run("cat-file", "--batch-check", stdin="\n".join(blobs).encode() + b"\n")
     rows = [line.split() for line in listing.decode().splitlines()]
-    found |= {row[0]: int(row[2]) for row in rows if len(row) == 3}
+    found: dict[str, bytes | int] = {row[0]: int(row[2]) for row in rows if len(row) == 3}
     sizes = {blob: size for blob, size in found.items() if isinstance(size, int) and size <= limit}
     if sizes:
         data = await git.run("cat-file", "--batch", stdin="\n".join(sizes).encode() + b"\n")
@@ -99,12 +100,8 @@ def oversized(size: int) -> str:
     return f"oversized ({size:,} bytes; see review.max_file_bytes)"
 
 
-def _later(full: str, path: str, digest: str) -> Callable[[], str]:
-    held: list[str] = []
-    return functools.partial(_reread, full, path, digest, held)
-
-
-def _reread(full: str, path: str, digest: str, held: list[str]) -> str:
+def _read_once(full: str, path: str, digest: str, held: list[str]) -> str:
+    """Return a file's text if it still has this digest. `held` keeps the text between calls."""
     if not held:
         try:
             content = from_bytes(path, _read(full))

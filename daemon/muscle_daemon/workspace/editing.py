@@ -1,4 +1,4 @@
-"""Change the user's files: only inside a root, whole or not at all, and in their own encoding."""
+"""Edit the user's files atomically, in their own encoding, and only inside a given root."""
 
 import codecs
 import difflib
@@ -10,7 +10,7 @@ from muscle_client.wire.project import STATE_NAME
 from muscle_daemon.system import user_files
 
 _ROW = re.compile(r"([^\r\n]*)(\r\n|\r|\n)|([^\r\n]+)")
-_MARKED = {
+_BOM_ENCODINGS = {
     codecs.BOM_UTF32_LE: "utf-32-le",
     codecs.BOM_UTF32_BE: "utf-32-be",
     codecs.BOM_UTF16_LE: "utf-16-le",
@@ -20,11 +20,11 @@ _MARKED = {
 
 
 class EditError(Exception):
-    """An edit was refused. Its text is the reason, as in "a.py is read-only"."""
+    """An edit was refused. The message gives the reason, as in "a.py is read-only"."""
 
 
 def checked_path(root: str, path: str) -> str:
-    """The full path of a file that may be written. `root` must hold no link itself."""
+    """Return a file's full path, or refuse if writing there is unsafe. `root` must be resolved."""
     parts = path.split("/")
     if {"", ".", ".."} & set(parts) or not path.isprintable():
         raise EditError(f"{path!r} is not a plain path inside the project")
@@ -40,7 +40,7 @@ def checked_path(root: str, path: str) -> str:
 
 
 def read(root: str, path: str) -> bytes | None:
-    """None if there is no such file."""
+    """Return the bytes of a file inside the root, or None if there is no such file."""
     try:
         with open(checked_path(root, path), "rb") as file:
             return file.read()
@@ -59,9 +59,9 @@ def write(root: str, path: str, data: bytes | None) -> None:
 
 
 def encoded_like(original: bytes, text: str) -> bytes:
-    """`text`, whose lines end in `\\n`, with the original's encoding, mark and line ends."""
-    mark = next((mark for mark in _MARKED if original.startswith(mark)), b"")
-    encoding = _MARKED[mark] if mark else encoding_of(original) or "ascii"
+    """Encode `text`, whose lines end in `\\n`, with the original's encoding, BOM and line ends."""
+    mark = next((mark for mark in _BOM_ENCODINGS if original.startswith(mark)), b"")
+    encoding = _BOM_ENCODINGS[mark] if mark else encoding_of(original) or "ascii"
     try:
         raw = original[len(mark) :].decode(encoding)
         if mark + raw.encode(encoding) != original:
@@ -75,14 +75,14 @@ def encoded_like(original: bytes, text: str) -> bytes:
 
 
 def _with_line_ends(raw: str, text: str) -> str:
-    """Lines that stay keep their own ends, and new ones take that of the line they displace."""
+    """Give `text` the line ends of `raw`. A new line takes the end of the line it replaces."""
     old = [(row[1] or row[3] or "", row[2] or "") for row in _ROW.finditer(raw)]
     new = text.split("\n")
     ends, usual = [""] * len(new), old[0][1] or "\n"
     matcher = difflib.SequenceMatcher(None, [line for line, _ in old], new)
     for _, first, last, start, end in matcher.get_opcodes():
         for index in range(start, end):
-            twin = min(first + index - start, max(first, last - 1), len(old) - 1)
-            ends[index] = old[twin][1] or usual
+            old_index = min(first + index - start, max(first, last - 1), len(old) - 1)
+            ends[index] = old[old_index][1] or usual
     ends[-1] = ""
     return "".join(line + end for line, end in zip(new, ends, strict=True))

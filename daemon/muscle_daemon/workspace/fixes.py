@@ -1,4 +1,4 @@
-"""The commits of a history that say they fix something, and the files that each one changed."""
+"""Find the commits whose messages say that they fix a bug, and the files that they changed."""
 
 import os
 import re
@@ -14,6 +14,7 @@ _SAYS_FIX = (
     r"(^|[^a-z])(fix|bug|crash|regress|leak|prevent|avoid|correct|wrong|broken|handle"
     r"|missing|race|panic)"
 )
+_ONLY_FIXES = ("--regexp-ignore-case", "--extended-regexp", f"--grep={_SAYS_FIX}")
 _NO_BUG = re.compile(
     r"(?i)\b(typos?|docs?|docstrings?|documentation|comments?|lint\w*|flake8|pep ?8"
     r"|mypy|typing|type hints?|format(ting)?|style"
@@ -36,13 +37,13 @@ class FixCommit(NamedTuple):
 
 
 async def span(git: Git, since: str | None, limit: int | None) -> list[str]:
-    """The commits to look through, oldest first. `since` is a date, an age or a revision."""
+    """List the commits to search, oldest first. `since` is a date, an age or a revision."""
     bounds = [f"--max-count={limit}"] if limit else []
     if since is not None:
         if ago := _AGO.fullmatch(since):
             bounds.append(f"--since={ago[1]} {_UNITS[ago[2]]} ago")
         elif re.fullmatch(r"\d{4}-\d\d-\d\d([T ][\d:]+Z?)?", since):
-            bounds.append(f"--since={since}" + " 00:00" * (len(since) == 10))
+            bounds.append(f"--since={since} 00:00" if len(since) == 10 else f"--since={since}")
         elif (
             since[:1] not in "-^"
             and not (await git.attempt("cat-file", "-e", since + "^{commit}")).status
@@ -53,43 +54,30 @@ async def span(git: Git, since: str | None, limit: int | None) -> list[str]:
             raise MuscleError("INVALID_PARAMS", message, "Try 2026-01-31, 90d or v1.0.")
     if not await git.line("rev-parse", "--quiet", "--verify", "HEAD"):
         return []
-    return (
-        (await git.run("rev-list", "--reverse", "--no-merges", *bounds, "HEAD", "--"))
-        .decode()
-        .split()
-    )
+    output = await git.run("rev-list", "--reverse", "--no-merges", *bounds, "HEAD", "--")
+    return output.decode().split()
 
 
 async def fixes_among(git: Git, shas: list[str]) -> list[FixCommit]:
-    found = await described(
-        git, shas, "--regexp-ignore-case", "--extended-regexp", f"--grep={_SAYS_FIX}"
-    )
+    found = await described(git, shas, *_ONLY_FIXES)
     return [commit for commit in found if not _NO_BUG.search(commit.subject)]
 
 
 async def lately_fixed(git: Git) -> list[str]:
-    """The path of each file that a recent fix changed, once for each fix."""
-    says = ("--regexp-ignore-case", "--extended-regexp", f"--grep={_SAYS_FIX}")
+    """List the paths that recent bug fixes changed, repeating a path once for each fix."""
     names = ("--name-only", "--no-renames", "--format=", "-z", "--ignore-missing", "HEAD", "--")
-    done = await git.attempt("log", "--max-count=300", "--no-merges", *says, *names)
+    done = await git.attempt("log", "--max-count=300", "--no-merges", *_ONLY_FIXES, *names)
     return [path.strip("\n") for path in os.fsdecode(done.stdout).split("\0") if path.strip()]
 
 
 async def described(git: Git, shas: list[str], *filters: str) -> list[FixCommit]:
-    """In the order given. A merge is compared with its first parent."""
+    """Return each commit's subject and modified files, in order. Merges use the first parent."""
     if not shas:
         return []
-    options = (
-        "--no-walk=unsorted",
-        "--stdin",
-        "--raw",
-        "-z",
-        "--no-abbrev",
-        "--no-renames",
-        "--no-color",
-    )
-    more = ("--no-show-signature", "--diff-merges=first-parent", "--format=%H %s", *filters)
-    output = await git.run("log", *options, *more, stdin="\n".join(shas).encode() + b"\n")
+    raw_diff = ("--raw", "-z", "--no-abbrev", "--no-renames", "--no-color")
+    layout = ("--no-show-signature", "--diff-merges=first-parent", "--format=%H %s")
+    command = ("log", "--no-walk=unsorted", "--stdin", *raw_diff, *layout, *filters)
+    output = await git.run(*command, stdin="\n".join(shas).encode() + b"\n")
     commits: list[FixCommit] = []
     fields = iter(os.fsdecode(output).split("\0"))
     for field in (field.lstrip("\n") for field in fields):

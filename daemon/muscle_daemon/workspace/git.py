@@ -1,4 +1,4 @@
-"""Ask git about a checkout, without changing anything in it."""
+"""Run git commands that read a checkout without changing anything in it."""
 
 import os
 from collections.abc import Iterable, Mapping
@@ -10,8 +10,8 @@ from muscle_daemon.domain.caller import Caller
 from muscle_daemon.domain.text import one_line
 from muscle_daemon.system import process
 
-# A file monitor is a program named in the repository's configuration.
-_SAFE = ("-c", "core.fsmonitor=false", "-c", "core.splitIndex=false", "-c", "gc.auto=0")
+# `core.fsmonitor` would let the repository's configuration name a program for git to run.
+_SAFE_CONFIG = ("-c", "core.fsmonitor=false", "-c", "core.splitIndex=false", "-c", "gc.auto=0")
 
 
 @dataclass(frozen=True)
@@ -38,11 +38,10 @@ class Git:
 
     async def attempt(self, *arguments: str, stdin: bytes = b"") -> process.Completed:
         if (program := self.program) is None:
-            raise MuscleError(
-                "GIT_MISSING", "git is not on your PATH.", "Install git and try again."
-            )
+            hint = "Install git and try again."
+            raise MuscleError("GIT_MISSING", "git is not on your PATH.", hint)
         try:
-            command = [program, *_SAFE, *arguments]
+            command = [program, *_SAFE_CONFIG, *arguments]
             return await process.run(command, cwd=self.root, env=self.env, stdin=stdin)
         except process.ProcessError as error:
             raise git_failed(str(error)) from error
@@ -54,7 +53,7 @@ class Git:
         return done.stdout
 
     async def line(self, *arguments: str) -> str | None:
-        """The one line that a query prints, or None if it has no answer."""
+        """Run a git query and return the line that it prints, or None if git has no answer."""
         done = await self.attempt(*arguments)
         if done.status > 1:
             raise git_failed(done.complaint)
@@ -69,8 +68,5 @@ def joined(paths: Iterable[str]) -> bytes:
 
 
 def git_failed(cause: str) -> MuscleError:
-    return MuscleError(
-        "GIT_FAILED",
-        f"git failed: {one_line(cause, 300)}",
-        "Check that `git status` works in this checkout.",
-    )
+    hint = "Check that `git status` works in this checkout."
+    return MuscleError("GIT_FAILED", f"git failed: {one_line(cause, 300)}", hint)

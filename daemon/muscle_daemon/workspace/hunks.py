@@ -1,4 +1,4 @@
-"""Which lines differ. Decoded text is compared, so a change of line ends is no change."""
+"""Find the lines that differ between decoded texts, so that changed line ends do not count."""
 
 import os
 import re
@@ -15,7 +15,7 @@ _OPTIONS = ("--no-index", "--unified=0", "--text", "--no-renames", "--no-ext-dif
 
 
 async def compare(git: Git, pairs: Sequence[tuple[str, str]], scratch: str) -> list[list[Hunk]]:
-    """The hunks of each (old, new) pair of texts, from one run of git."""
+    """Diff each (old, new) pair of texts in one run of git, and return the hunks of each pair."""
     hunks: list[list[Hunk]] = [[] for _ in pairs]
     if not pairs:
         return hunks
@@ -24,7 +24,7 @@ async def compare(git: Git, pairs: Sequence[tuple[str, str]], scratch: str) -> l
         # None of the user's configuration applies, as much of it changes the output's form.
         env = {"PATH": git.env.get("PATH", os.defpath), "GIT_CONFIG_NOSYSTEM": "1"}
         plain = Git(folder, env | {"GIT_CEILING_DIRECTORIES": scratch})
-        # Content lines get other marks, so that none of them can pass for a header.
+        # Changed lines get other prefixes than + and -, so that none is mistaken for a header.
         marks = ("--output-indicator-new=>", "--output-indicator-old=<")
         output = await plain.run("diff", *_OPTIONS, *marks, "old", "new", accept=1)
     current: list[Hunk] = []

@@ -1,4 +1,4 @@
-"""The `.gitignore` inside `.muscle/`, which keeps private state out of commits."""
+"""Maintain the `.gitignore` inside `.muscle/`, which keeps private state out of commits."""
 
 import os
 
@@ -17,7 +17,7 @@ _IGNORE_RULES = f"""\
 
 
 def let_git_see_filters(state: str) -> None:
-    """Add the exception to rules of ours that lack it, unless the user has ruled on that file."""
+    """Un-ignore the filters file in muscle's `.gitignore`, unless a line there already names it."""
     path, anchor = os.path.join(state, IGNORE_NAME), f"!/{CONFIG_NAME}"
     present = "" if os.path.islink(path) or os.path.islink(state) else read_or_empty(path)
     if anchor in present.splitlines() and FILTERS_NAME not in present:
@@ -30,7 +30,7 @@ def keep_out_of_git(state: str) -> None:
     path = os.path.join(state, IGNORE_NAME)
     present = "" if os.path.islink(path) else read_or_empty(path)
     if not {"/*", "*"} & set(present.splitlines()):
-        # Ours go first, so that the user's own exceptions still win.
+        # muscle's rules go first, so that the user's own exceptions still win.
         write_atomically(path, os.fsencode(_IGNORE_RULES + present))
     else:
         let_git_see_filters(state)

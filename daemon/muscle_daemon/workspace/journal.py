@@ -1,7 +1,7 @@
-"""Edits that can be taken back, also by the next daemon if this one is killed.
+"""Make edits that can be undone, even by the next daemon if this one is killed.
 
-Before a file is touched, its bytes and the digest of what is about to replace them are on the
-disk. So a file is either as it was, or as we wrote it, or the user's, and only ours is restored.
+Before a file is touched, its bytes and the digest of its new content are saved to disk. So a
+rollback can tell muscle's edits from the user's later ones, and undoes only muscle's.
 """
 
 import contextlib
@@ -17,11 +17,9 @@ from muscle_client.wire.files import remove_if_present, write_atomically
 from muscle_daemon.workspace import editing
 from muscle_daemon.workspace.editing import EditError
 
-_MANIFEST = "pending.json"
-
 
 class FileChangedError(Exception):
-    """Someone else has written one of the files."""
+    """Another program has changed one of the files that a journal is editing."""
 
     def __init__(self, path: str) -> None:
         super().__init__(f"{path} was edited in the meantime")
@@ -29,7 +27,7 @@ class FileChangedError(Exception):
 
 
 class Journal:
-    """Its methods block, so that a cancellation cannot fall between a write and its record."""
+    """Edits files reversibly. Methods block, so a cancellation never leaves a write unrecorded."""
 
     def __init__(self, folder: str, root: str, originals: Mapping[str, bytes]) -> None:
         self.folder = folder
@@ -39,7 +37,7 @@ class Journal:
         self._written: dict[str, list[str]] = {}
 
     def show(self, versions: Mapping[str, bytes]) -> None:
-        """Make these files hold these bytes, and the others their originals."""
+        """Write `versions` to their files, and put the original bytes back in the other files."""
         self.check()
         wanted = {**self.originals, **versions}
         changed = {path: data for path, data in wanted.items() if data != self._present[path]}
@@ -55,7 +53,7 @@ class Journal:
                 self._check(path)
                 editing.write(self.root, path, data)
                 self._present[path] = data
-                if data == self.originals[path]:  # Whatever happens to it now is not our doing.
+                if data == self.originals[path]:  # Any later change to the file is the user's.
                     del self._written[path]
                     self._save()
                     os.unlink(self.backup_of(path))
@@ -70,7 +68,7 @@ class Journal:
         return backup_in(self.folder, path)
 
     def _save(self) -> None:
-        manifest = os.path.join(self.folder, _MANIFEST)
+        manifest = _manifest_in(self.folder)
         if self._written:
             data = json.dumps({"root": self.root, "files": self._written}).encode()
             write_atomically(manifest, data, 0o600)
@@ -85,34 +83,33 @@ class Journal:
 
 
 def pending(parent: str) -> Iterator[str]:
-    """The folders of journals that were neither rolled back nor kept."""
-    for name in sorted(os.listdir(parent)) if os.path.isdir(parent) else []:
-        if os.path.isfile(os.path.join(parent, name, _MANIFEST)):
-            yield os.path.join(parent, name)
+    """Yield the folders of the journals that were neither rolled back nor kept."""
+    if not os.path.isdir(parent):
+        return
+    for name in sorted(os.listdir(parent)):
+        if os.path.isfile(_manifest_in(folder := os.path.join(parent, name))):
+            yield folder
 
 
 def keep(folder: str) -> None:
-    """The edits stand. The originals stay in the folder, as backups."""
-    remove_if_present(os.path.join(folder, _MANIFEST))
+    """Make a journal's edits permanent. The originals stay in its folder as backups."""
+    remove_if_present(_manifest_in(folder))
 
 
 def root_of(folder: str) -> str:
-    """Return the checkout that a journal edits, or "" if it has no edits left to take back."""
-    with (
-        contextlib.suppress(FileNotFoundError),
-        open(os.path.join(folder, _MANIFEST), "rb") as file,
-    ):
+    """Return the checkout that a journal edits, or "" if the journal has no edits left to undo."""
+    with contextlib.suppress(FileNotFoundError), open(_manifest_in(folder), "rb") as file:
         return str(json.load(file)["root"])
     return ""
 
 
 def roll_back(folder: str) -> list[str]:
-    """Safe to repeat. The backups of files that are left alone stay. May raise OSError."""
+    """Undo a journal's edits, and return the paths that could not be restored.
+
+    The backups of those paths are kept. Calling this again is safe. May raise OSError.
+    """
     left = []
-    with (
-        contextlib.suppress(FileNotFoundError),
-        open(os.path.join(folder, _MANIFEST), "rb") as file,
-    ):
+    with contextlib.suppress(FileNotFoundError), open(_manifest_in(folder), "rb") as file:
         manifest = json.load(file)
         left = [
             path
@@ -133,24 +130,27 @@ def _restore(root: str, path: str, digests: list[str], backup: str) -> bool:
         original = file.read()
     try:
         present = editing.read(root, path)
-        if present != original and (present is None or _digest(present) not in digests):
-            return False
         if present != original:
+            if present is None or _digest(present) not in digests:
+                return False
             editing.write(root, path, original)
     except EditError:
         return False
-    # A kill in the middle of a write leaves its draft.
-    for draft in glob.glob(
-        ".muscle-????????????.tmp", root_dir=(folder := os.path.dirname(f"{root}/{path}"))
-    ):
+    # A kill in the middle of a write leaves its temporary file behind.
+    folder = os.path.dirname(f"{root}/{path}")
+    for draft in glob.glob(".muscle-????????????.tmp", root_dir=folder):
         remove_if_present(os.path.join(folder, draft))
     os.unlink(backup)
     return True
 
 
 def backup_in(folder: str, path: str) -> str:
-    # The suffix keeps linters and test runners away from it.
+    # The suffix keeps linters and test runners away from the backup.
     return os.path.join(folder, "files", path + ".orig")
+
+
+def _manifest_in(folder: str) -> str:
+    return os.path.join(folder, "pending.json")
 
 
 def _digest(data: bytes) -> str:

@@ -1,4 +1,4 @@
-"""The paths in a scope, as git sees them."""
+"""List the paths in a review's scope, as git sees them."""
 
 import contextlib
 import os
@@ -21,7 +21,7 @@ _UNTRACKED = ("ls-files", "-z", "--others", "--exclude-standard")
 class ListedPath(NamedTuple):
     path: str
     blob: str | None = None
-    """Where its content is, if not on the disk."""
+    """This git blob holds the file's content. With None, the content is read from the disk."""
     old_path: str | None = None
     old_blob: str | None = None
     skip: str | None = None
@@ -31,27 +31,24 @@ class ListedPath(NamedTuple):
 async def list_entries(project: Project, git: Git, scope: Scope, scratch: str) -> list[ListedPath]:
     if scope.kind == "file":
         return [ListedPath(scope.target)]
-    if scope.is_diff:
-        entries = await _changes(project, git, scope, scratch)
-    else:
-        entries = await _folder(project, git, scope, scratch)
+    list_paths = _list_changes if scope.is_diff else _list_folder
+    entries = await list_paths(project, git, scope, scratch)
     unique = {entry.path: entry for entry in entries if STATE_NAME not in entry.path.split("/")}
     return [unique[path] for path in sorted(unique) if scope.holds(path.rstrip("/"))]
 
 
 async def ignored_paths(project: Project, git: Git, scratch: str) -> list[str]:
-    """A folder that is ignored whole is named once."""
+    """List the paths that git ignores. A wholly ignored folder is listed without its files."""
     if project.git_dir is None and git.program is None:
         return []
     async with as_repository(project, git, scratch) as git:
-        found = {
-            path.rstrip("/") for path in await git.fields(*_UNTRACKED, "--ignored", "--directory")
-        }
+        listed = await git.fields(*_UNTRACKED, "--ignored", "--directory")
+    found = {path.rstrip("/") for path in listed}
     return sorted(path for path in found if found.isdisjoint(globs.folders_above(path)))
 
 
 async def marked_paths(git: Git, paths: list[str]) -> dict[str, str]:
-    """What `.gitattributes` says is generated or vendored. An empty value says that it is not."""
+    """Map paths to "generated" or "vendored" as `.gitattributes` says, or to "" if it says no."""
     command = ("check-attr", "-z", "--stdin", "linguist-generated", "linguist-vendored")
     fields = await git.fields(*command, stdin=joined(paths)) if paths else []
     marks: dict[str, str] = {}
@@ -63,11 +60,11 @@ async def marked_paths(git: Git, paths: list[str]) -> dict[str, str]:
     return marks
 
 
-async def _folder(project: Project, git: Git, scope: Scope, scratch: str) -> list[ListedPath]:
+async def _list_folder(project: Project, git: Git, scope: Scope, scratch: str) -> list[ListedPath]:
     if project.git_dir is None and git.program is None:
         return await anyio.to_thread.run_sync(_walk, project.checkout, scope.target)
     async with as_repository(project, git, scratch) as git:
-        entries = await _listed(git, "--cached", "--", scope.target or ".")
+        entries = await _ls_files(git, "--cached", "--", scope.target or ".")
         if not entries and scope.target:
             ask = git.using(GIT_LITERAL_PATHSPECS="0")
             if await ask.line("check-ignore", "--", f"./{scope.target}"):
@@ -86,7 +83,7 @@ async def as_repository(project: Project, git: Git, scratch: str) -> AsyncIterat
         yield git.using(GIT_DIR=empty, GIT_WORK_TREE=project.checkout)
 
 
-async def _listed(git: Git, *arguments: str) -> list[ListedPath]:
+async def _ls_files(git: Git, *arguments: str) -> list[ListedPath]:
     done = await git.attempt(*_UNTRACKED, *arguments)
     if done.status:
         raise git_failed(done.complaint)
@@ -115,14 +112,14 @@ def _walk(root: str, target: str) -> list[ListedPath]:
     return entries
 
 
-async def _changes(project: Project, git: Git, scope: Scope, scratch: str) -> list[ListedPath]:
+async def _list_changes(project: Project, git: Git, scope: Scope, scratch: str) -> list[ListedPath]:
     base = scope.base or await git.line("hash-object", "-t", "tree", os.devnull)
     assert base and project.git_dir and project.common_dir
     if scope.commit:
         return await _diff(git, base, scope.commit)
     if scope.kind == "staged":
         return await _diff(git, "--cached", base)
-    untracked = await _listed(git)
+    untracked = await _ls_files(git)
     async with scratch_folder(scratch) as folder:
         # `git diff` rewrites the index to note files that were only touched, so it gets a copy.
         index = git.env.get("GIT_INDEX_FILE") or os.path.join(project.git_dir, "index")
@@ -132,14 +129,13 @@ async def _changes(project: Project, git: Git, scope: Scope, scratch: str) -> li
         entries = await _diff(git, base)
         new = [entry.path for entry in untracked if not entry.skip and not entry.problem]
         if new and any(entry.skip == "deleted" for entry in entries):
-            # A file moved without `git mv` is still a move, and its old debt is not new.
+            # A file moved without `git mv` is still a move, and its old findings are not new.
             objects = os.path.join(project.common_dir, "objects")
             quoted = '"' + objects.replace("\\", "\\\\").replace('"', '\\"') + '"'
             git = git.using(GIT_OBJECT_DIRECTORY=folder, GIT_ALTERNATE_OBJECT_DIRECTORIES=quoted)
             add = ("add", "--intent-to-add", "--pathspec-from-file=-", "--pathspec-file-nul")
-            if not (
-                await git.attempt("-c", f"core.hooksPath={folder}", *add, stdin=joined(new))
-            ).status:
+            done = await git.attempt("-c", f"core.hooksPath={folder}", *add, stdin=joined(new))
+            if not done.status:
                 entries = await _diff(git, base)
     return untracked + [entry._replace(blob=None) for entry in entries]
 

@@ -1,6 +1,5 @@
-"""Read-only tools over a checkout. Each result is masked and bounded, and marks its cuts."""
+"""Give a model read-only tools over a checkout. Results are masked, and any cut is marked."""
 
-import functools
 import itertools
 from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
@@ -55,7 +54,7 @@ class _Show(Record):
 
 
 def tools(tree: Tree, past: Past | None) -> list[LookupTool]:
-    """Without `past`, there are none that read history."""
+    """Return the tools that a model may call. The tools that read git history need `past`."""
     search = (
         "lines that hold the text, or match it as a Perl regex, in the project or under a path. "
         "Binary and oversized files are not searched, and a regex skips lines that hold a secret."
@@ -68,18 +67,17 @@ def tools(tree: Tree, past: Past | None) -> list[LookupTool]:
     if past is None:
         return found
     log = "the latest commits, of a path if given. With `text`, those that added or removed it."
+    blame = "lines with the commits that last changed them."
     return [
         *found,
         _tool("log", log, _Log, _log, past),
-        _tool(
-            "blame", "lines with the commits that last changed them.", _Range, _blame, tree, past
-        ),
+        _tool("blame", blame, _Range, _blame, tree, past),
         _tool("show", "a commit's message and diff, or one path's part.", _Show, _show, past),
     ]
 
 
 def overview(paths: Sequence[str], folder: str, most: int) -> str:
-    """The files, or if they are too many, the folders at the greatest depth that fits."""
+    """List the paths in at most `most` rows. With too many, list the deepest folders that fit."""
     if len(paths) <= most:
         return "\n".join(paths)
     rows: list[str] = []
@@ -89,7 +87,9 @@ def overview(paths: Sequence[str], folder: str, most: int) -> str:
             break
         files = set(paths)
         rows = [name if name in files else f"{name}/ ({n:,} files)" for name, n in counts.items()]
-    return "\n".join(rows[:most] + [f"[cut: {len(rows) - most:,} more]"] * (len(rows) > most))
+    if len(rows) > most:
+        rows[most:] = [f"[cut: {len(rows) - most:,} more]"]
+    return "\n".join(rows)
 
 
 def _tool(
@@ -105,11 +105,11 @@ def _tool(
 
 
 async def _read(tree: Tree, call: _Range) -> str:
-    path, first, lines, rest = await _part(tree, call)
+    path, first, lines, rest = await _requested_lines(tree, call)
     return "\n".join([f"FILE {path}", *numbered(lines, first), rest])
 
 
-async def _part(tree: Tree, call: _Range) -> tuple[str, int, list[str], str]:
+async def _requested_lines(tree: Tree, call: _Range) -> tuple[str, int, list[str], str]:
     lines = await tree.lines(path := checked_path(call.path))
     first = max(call.start, 1)
     if first > len(lines):
@@ -127,14 +127,15 @@ async def _search(tree: Tree, call: _Search) -> str:
     paths = await searching.candidates(tree, query, _existing(tree, call.path))
     found = await searching.matches(tree, query, paths, _MOST_MATCHES + 1)
     rows = [f"{m.path}:{m.line}|{shown(m.text)}" for m in found[:_MOST_MATCHES]]
-    rows += ["[cut: there are more; narrow the pattern or the path]"] * (len(found) > len(rows))
+    if len(found) > _MOST_MATCHES:
+        rows.append("[cut: there are more; narrow the pattern or the path]")
     return "\n".join(rows) or "No match."
 
 
 async def _list(tree: Tree, call: _List) -> str:
     paths = tree.under(folder := _existing(tree, call.path))
     if call.glob:
-        paths = list(filter(functools.partial(globs.matches, call.glob), paths))
+        paths = [path for path in paths if globs.matches(call.glob, path)]
     return overview(paths, folder, _MOST_NAMES) or "No file."
 
 
@@ -156,15 +157,15 @@ async def _log(past: Past, call: _Log) -> str:
 
 
 async def _blame(tree: Tree, past: Past, call: _Range) -> str:
-    path, first, lines, rest = await _part(tree, call)
+    path, first, lines, rest = await _requested_lines(tree, call)
     blamed = await past.blame(path, first, first + len(lines) - 1)
     rows = [f"FILE {path}"]
-    for commit, run in itertools.groupby(
-        enumerate(numbered(lines, first), first), lambda row: blamed.get(row[0])
-    ):
-        older = " [or an older one: the clone ends here]"
-        label = f"COMMIT {commit}{older * (commit.commit in past.boundary)}" if commit else None
-        rows += [label or "NOT COMMITTED", *(row for _, row in run)]
+    by_number = enumerate(numbered(lines, first), first)
+    for commit, run in itertools.groupby(by_number, lambda row: blamed.get(row[0])):
+        label = f"COMMIT {commit}" if commit else "NOT COMMITTED"
+        if commit and commit.commit in past.boundary:
+            label += " [or an older one: the clone ends here]"
+        rows += [label, *(row for _, row in run)]
     return "\n".join([*rows, rest])
 
 
@@ -172,8 +173,9 @@ async def _show(past: Past, call: _Show) -> str:
     path, commit = checked_path(call.path), await past.find(call.commit)
     body = (await past.message(commit.commit))[1:]
     rows = [f"COMMIT {commit}", *(f"  {shown(line)}" for line in body[:_MESSAGE_LINES] if line)]
-    rows += ["[cut: the message goes on]"] * (len(body) > _MESSAGE_LINES)
+    if len(body) > _MESSAGE_LINES:
+        rows.append("[cut: the message goes on]")
     diffs = await past.diff(commit.commit, path)
-    if len(diffs) > 1:  # The diff may be cut, and the names are what to ask for then.
+    if len(diffs) > 1:  # If the diff is cut, the model can ask for these files by name.
         rows += ["CHANGED", overview([diff.file for diff in diffs], path, 40)]
     return "\n".join([*rows, diff_text(diffs) or "No file changed."])

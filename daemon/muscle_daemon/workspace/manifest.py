@@ -1,6 +1,6 @@
-"""The content of everything that is not committed, and what has changed between two such states.
+"""Hash a checkout's uncommitted files into a manifest, and compare two manifests.
 
-git hashes the files, a batch at a time, so memory does not depend on their size.
+git hashes the files in batches, so memory use does not depend on their size.
 """
 
 import hashlib
@@ -25,18 +25,11 @@ from muscle_daemon.workspace.git import Git, git_failed
 ABSENT = "-"
 
 _BATCH = 2000
-_AT_ONCE = 2
-_DEEPEST = 3
-_STATUS = (
-    "status",
-    "--porcelain=v2",
-    "-z",
-    "--branch",
-    "--no-ahead-behind",
-    "--untracked-files=all",
-    "--no-renames",
-    "--ignore-submodules=none",
-)
+_PARALLEL_BATCHES = 2
+_MAX_NESTING = 3
+_STATUS = ("status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind")
+_EVERY_CHANGE = ("--untracked-files=all", "--no-renames", "--ignore-submodules=none")
+_REPOSITORY_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 
 
 @dataclass
@@ -44,21 +37,21 @@ class Manifest:
     head: str | None = None
     branch: str | None = None
     files: dict[str, str] = field(default_factory=dict)
-    """By path: its content, and after a space what is staged, if anything is."""
+    """Each uncommitted path maps to its content's hash and, after a space, any staged hash."""
     unread: dict[str, str] = field(default_factory=dict)
 
     def fingerprint(self, counts: Callable[[str], bool] | None = None) -> str:
-        return hashlib.sha256(f"{self.head}\0".encode() + self._listed(counts)).hexdigest()[:32]
+        return hashlib.sha256(f"{self.head}\0".encode() + self._serialised(counts)).hexdigest()[:32]
 
     def packed(self) -> bytes:
-        return zlib.compress(self._listed(None), 1)
+        return zlib.compress(self._serialised(None), 1)
 
     @classmethod
     def unpacked(cls, head: str | None, data: bytes | None) -> "Manifest":
         fields = os.fsdecode(zlib.decompress(data)).split("\0") if data else []
         return cls(head, files=dict(zip(fields[:-1:2], fields[1::2], strict=True)))
 
-    def _listed(self, counts: Callable[[str], bool] | None) -> bytes:
+    def _serialised(self, counts: Callable[[str], bool] | None) -> bytes:
         paths = sorted(filter(counts, self.files))
         return os.fsencode("".join([f"{path}\0{self.files[path]}\0" for path in paths]))
 
@@ -67,19 +60,17 @@ async def take(project: Project, git: Git, scratch: str) -> Manifest:
     async with listing.as_repository(project, git, scratch) as repository:
         found = await _take(repository, 0)
     for name in (name for name in HOST_FILES if name in found.files):
-        await _without_our_block(git, found, name)
+        await _rehash_without_block(git, found, name)
     return found if project.git_dir else replace(found, branch=None)
 
 
 async def changes(git: Git, then: Manifest, now: Manifest) -> list[str] | None:
-    """The paths whose content differs, committed or not. None if the earlier commit is gone."""
+    """List the paths whose content differs, committed or not. None means a commit is gone."""
     if then.head == now.head:
+        if then.files == now.files:
+            return []
         paths = then.files.keys() | now.files.keys()
-        return (
-            []
-            if then.files == now.files
-            else sorted(p for p in paths if then.files.get(p) != now.files.get(p))
-        )
+        return sorted(path for path in paths if then.files.get(path) != now.files.get(path))
     empty = await git.line("hash-object", "-t", "tree", os.devnull) or ""
     options = ("diff-tree", "-r", "--raw", "-z", "--no-abbrev", "--no-renames")
     if (done := await git.attempt(*options, then.head or empty, now.head or empty, "--")).status:
@@ -90,28 +81,23 @@ async def changes(git: Git, then: Manifest, now: Manifest) -> list[str] | None:
         committed[next(fields)] = _content(old_mode, old), _content(mode, new)
 
     def content(side: int, path: str) -> str | None:
-        dirty = (then, now)[side].files.get(path)
-        return (
-            dirty.partition(" ")[0]
-            if dirty
-            else committed[path][side]
-            if path in committed
-            else None
-        )
+        if dirty := (then, now)[side].files.get(path):
+            return dirty.partition(" ")[0]
+        return committed[path][side] if path in committed else None
 
     paths = then.files.keys() | now.files.keys() | {p for p in committed if not _is_ours(p)}
     return sorted(path for path in paths if content(0, path) != content(1, path))
 
 
 async def contents(git: Git, paths: Sequence[str]) -> dict[str, str]:
-    """Of a few files, ignored ones too."""
+    """Return the content hash of each of these files, even of files that git ignores."""
     found = Manifest(files=dict.fromkeys(paths, ""))
-    await _hash(git, list(found.files), found, _DEEPEST)
+    await _hash(git, list(found.files), found, _MAX_NESTING)
     return found.files
 
 
 async def _take(git: Git, depth: int) -> Manifest:
-    done, found = await git.attempt(*_STATUS), Manifest()
+    done, found = await git.attempt(*_STATUS, *_EVERY_CHANGE), Manifest()
     if done.status:
         raise git_failed(done.complaint)
     await anyio.to_thread.run_sync(_read_status, done.stdout, found)
@@ -128,7 +114,7 @@ async def _take(git: Git, depth: int) -> Manifest:
         for batch in batches:
             await _hash(git, batch, found, depth)
 
-    await gather([worker] * _AT_ONCE)
+    await gather([worker] * _PARALLEL_BATCHES)
     return found
 
 
@@ -155,7 +141,7 @@ def _is_ours(path: str) -> bool:
 
 
 async def _hash(git: Git, paths: Sequence[str], found: Manifest, depth: int) -> None:
-    regular, folders = await anyio.to_thread.run_sync(_sort_out, git.root, paths, found)
+    regular, folders = await anyio.to_thread.run_sync(_classify, git.root, paths, found)
     pending = list(regular)
     while pending:
         lines = os.fsencode("".join(f"{_quoted(path)}\n" for path in pending))
@@ -165,32 +151,30 @@ async def _hash(git: Git, paths: Sequence[str], found: Manifest, depth: int) -> 
             found.files[path] = blob + regular[path] + found.files[path]
         # git stops at the first file that it cannot read.
         for path in pending[len(hashes) : len(hashes) + 1]:
-            _give_up(found, path, done.complaint.rpartition(": ")[2])
+            _mark_unread(found, path, done.complaint.rpartition(": ")[2])
         pending = pending[len(hashes) + 1 :]
     for path in folders:
-        if depth >= _DEEPEST:
-            _give_up(found, path, "it is a folder, or a repository nested too deep")
+        if depth >= _MAX_NESTING:
+            _mark_unread(found, path, "it is a folder, or a repository nested too deep")
         elif os.path.exists(os.path.join(git.root, path, ".git")):
-            env = {
-                name: value
-                for name, value in git.env.items()
-                if name not in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
-            }
+            env = {k: v for k, v in git.env.items() if k not in _REPOSITORY_VARIABLES}
             try:
                 inner = await _take(Git(os.path.join(git.root, path), env), depth + 1)
             except MuscleError as error:
-                _give_up(found, path, error.message)
+                _mark_unread(found, path, error.message)
                 continue
-            found.files[path] = (
-                inner.fingerprint() if inner.files else inner.head or ABSENT
-            ) + found.files[path]
+            state = inner.fingerprint() if inner.files else inner.head or ABSENT
+            found.files[path] = state + found.files[path]
             found.unread |= {f"{path}/{name}": why for name, why in inner.unread.items()}
         else:
             found.files[path] = ABSENT + found.files[path]  # A folder now has a file's name.
 
 
-def _sort_out(root: str, paths: Sequence[str], found: Manifest) -> tuple[dict[str, str], list[str]]:
-    """Settles what needs no reading. Returns regular files, marked if executable, and folders."""
+def _classify(root: str, paths: Sequence[str], found: Manifest) -> tuple[dict[str, str], list[str]]:
+    """Record the paths that git need not hash, and return the regular files and the folders.
+
+    Each regular file maps to "x" if it is executable, and otherwise to "".
+    """
     regular, folders, is_root = {}, [], os.geteuid() == 0
     for path in paths:
         try:
@@ -204,19 +188,16 @@ def _sort_out(root: str, paths: Sequence[str], found: Manifest) -> tuple[dict[st
             elif stat.S_ISDIR(mode):
                 folders.append(path)
             else:
-                _give_up(
-                    found,
-                    path,
-                    "Permission denied" if stat.S_ISREG(mode) else "it is not a regular file",
-                )
+                why = "Permission denied" if stat.S_ISREG(mode) else "it is not a regular file"
+                _mark_unread(found, path, why)
         except (FileNotFoundError, NotADirectoryError):
             found.files[path] = ABSENT + found.files[path]
         except OSError as error:
-            _give_up(found, path, str(error.strerror))
+            _mark_unread(found, path, str(error.strerror))
     return regular, folders
 
 
-def _give_up(found: Manifest, path: str, why: str) -> None:
+def _mark_unread(found: Manifest, path: str, why: str) -> None:
     found.files[path], found.unread[path] = "?" + found.files[path], why
 
 
@@ -228,20 +209,20 @@ def _quoted(path: str) -> str:
 
 
 def _content(mode: str, blob: str) -> str:
-    return ABSENT if not int(mode) else blob + "x" * (mode == "100755")
+    if not int(mode):
+        return ABSENT
+    return blob + "x" if mode == "100755" else blob
 
 
-async def _without_our_block(git: Git, found: Manifest, name: str) -> None:
-    """Publishing a lesson is no change to the user's work."""
+async def _rehash_without_block(git: Git, found: Manifest, name: str) -> None:
+    """Hash `CLAUDE.md` or `AGENTS.md` without muscle's block, which is not the user's work."""
     path = os.path.join(git.root, name)
     if name in found.unread or os.path.islink(path) or not os.path.isfile(path):
         return
     text = decode(os.fsencode(read_or_empty(path))) or ""
-    committed = (
-        (await git.attempt("cat-file", "blob", f"{found.head}:{name}")).stdout
-        if found.head
-        else b""
-    )
+    committed = b""
+    if found.head:
+        committed = (await git.attempt("cat-file", "blob", f"{found.head}:{name}")).stdout
     staged = "".join(found.files[name].partition(" ")[1:])
     if skipping.changed_only_by_us(name, decode(committed), text) and not staged:
         del found.files[name]

@@ -1,4 +1,4 @@
-"""How the installed JavaScript packages declare what some code imports from them."""
+"""Find the declarations of the names that code imports from installed JavaScript packages."""
 
 import contextlib
 import itertools
@@ -33,14 +33,15 @@ ROOM = 12_000
 def declarations(
     homes: Sequence[str], sources: Sequence[Source], only: Collection[str]
 ) -> tuple[str, list[str]]:
-    """The text, within `ROOM` bytes, and warnings. Call it in a thread.
+    """Return the declarations that the sources import, in at most `ROOM` bytes, and warnings.
 
-    `homes` are the checkouts that may hold a `node_modules`. With `only`, no other package counts.
+    `homes` are the checkouts that may hold a `node_modules`. If `only` names packages, all others
+    are left out. Call this in a thread.
     """
     wanted: dict[tuple[str, str | None], set[str]] = {}
-    for source in (
-        source for source in sources if languages.family_of(source.path) == "javascript"
-    ):
+    for source in sources:
+        if languages.family_of(source.path) != "javascript":
+            continue
         with contextlib.suppress(UnreadableError):
             for package, names in _imports(source.read()):
                 if not only or package in only:
@@ -71,14 +72,14 @@ def declarations(
 def _imports(text: str) -> Iterator[tuple[str, set[str]]]:
     for clause, package in _IMPORT.findall(text):
         names = set(re.findall(r"[\w$]+", clause)) - {"type", "as"}
-        # What is reached through a default or a namespace import, as in `z.object`.
+        # Add the names that are reached through a default or namespace import, as in `z.object`.
         for whole in set(re.findall(r"[\w$]+", clause.partition("{")[0])) & names:
             names.update(re.findall(rf"(?<![\w$]){re.escape(whole)}\.([\w$]+)", text))
         yield package, names
 
 
 def _installed(homes: Sequence[str], path: str, package: str) -> str | None:
-    """Links are usual there. None is followed out, nor to the project's own code."""
+    """Find a package's folder, following no link out of the checkouts or into project code."""
     typed = "@types/" + package.lstrip("@").replace("/", "__")
     for home, name, above in itertools.product(homes, (typed, package), folders_above(path)[::-1]):
         folder = os.path.realpath(os.path.join(home, above, "node_modules", name))
@@ -105,7 +106,7 @@ def _declared(package: str, folder: str, names: set[str]) -> list[str]:
 
 
 def _files(folder: str) -> list[str]:
-    """Type declarations first, and those near the top before those deep down."""
+    """List a package's files: type declarations first, then shallow files before deep ones."""
     paths: list[str] = []
     for parent, folders, files in os.walk(folder):
         folders[:] = sorted(name for name in folders if name != "node_modules" and name[0] != ".")

@@ -1,4 +1,4 @@
-"""History that a model may see: commits, who last changed a line, and masked diffs.
+"""Show git history to a model: commits, blame and masked diffs.
 
 git's own patches are never used. Both versions of a file are read whole and masked, and only then
 compared, so a hunk in the middle of a private key shows nothing, and no diff driver runs.
@@ -52,14 +52,14 @@ class _Change(NamedTuple):
     blob: str | None
     on_disk: bool = False
     remark: str | None = None
-    """Why its text is not shown."""
+    """The remark says why the file's text is not shown."""
 
 
 class Past:
     def __init__(self, project: Project, tree: Tree, head: str, scratch: str) -> None:
         self.head = head
         self.boundary = set(read_or_empty(f"{project.common_dir}/shallow").split())
-        """In a shallow clone, the commits whose parents are missing."""
+        """The boundary holds the commits of a shallow clone whose parents are missing."""
         self._project = project
         self._tree = tree
         self._scratch = scratch
@@ -72,11 +72,11 @@ class Past:
         return (await self.described([commit]))[0]
 
     async def described(self, commits: Sequence[str]) -> list[PastCommit]:
-        """For full ids."""
+        """Return the date and subject of each commit. The commits must be given as full ids."""
         return await self._log("--no-walk=unsorted", *commits, "--") if commits else []
 
     async def latest(self, commits: Sequence[str]) -> str:
-        """Dates alone will not do: a rebase gives many commits the same one."""
+        """Return the newest of the commits, going by ancestry since a rebase equalises dates."""
         tips = await self._tree.ask_git("merge-base", "--independent", *commits)
         return (await self._log("-1", *tips.decode().split(), "--"))[0].commit
 
@@ -85,16 +85,16 @@ class Past:
         return split_lines(self._tree.mask(text.decode(errors="replace").strip("\0\n")[:100_000]))
 
     async def log(self, paths: Sequence[str], most: int) -> list[PastCommit]:
-        """The latest commits that changed any of these, or anything."""
+        """Return the latest commits that changed any of the paths, or any file if given none."""
         return await self._log(f"--max-count={most}", self.head, "--", *filter(None, paths))
 
     async def pickaxe(self, text: str, path: str, most: int) -> list[PastCommit]:
-        """The latest commits that added or removed the text where it may be seen."""
+        """Return the latest commits that added or removed `text` in code that a model may see."""
         found: list[PastCommit] = []
         span = (f"--max-count={4 * most}", self.head, "--", path or ".")
         for commit in await self._log(f"-S{text}", *span):
             changes = await self._changes(commit.commit, path, f"-S{text}")
-            sides = await self._sides([c for c in changes if not c.remark][:_MOST_FILES])
+            sides = await self._texts(changes)
             if any(s[0].count(text) != s[1].count(text) for s in sides.values() if s):
                 found.append(commit)
             if len(found) == most:
@@ -102,8 +102,8 @@ class Past:
         return found
 
     async def blame(self, path: str, first: int, last: int) -> dict[int, PastCommit | None]:
-        """The last commit to change each line. None stands for a change not yet committed."""
-        await self._tree.lines(path)  # It refuses what may not be read.
+        """Map each line to the last commit that changed it, or to None if it is uncommitted."""
+        await self._tree.lines(path)  # This raises if the file may not be read.
         options = ("--incremental", "--no-textconv", "--no-ignore-revs-file", f"-L{first},{last}")
         rows = _BLAMED.findall(await self._tree.ask_git("blame", *options, "--", path))
         ids = sorted({commit.decode() for commit, _, _ in rows if commit.strip(b"0")})
@@ -115,13 +115,13 @@ class Past:
         }
 
     async def diff(self, commit: str, path: str = "") -> list[FileDiff]:
-        """What a commit changed from its first parent."""
+        """Return the masked diff of a commit against its first parent."""
         if commit in self.boundary:
             raise RefusedError("This clone is shallow and ends there, so its change is unknown.")
         return await self._compared(await self._changes(commit, path))
 
     async def uncommitted(self, folder: str, first: Sequence[str]) -> list[FileDiff]:
-        """What differs from HEAD in `first`, and then under the folder."""
+        """Return the uncommitted diffs of the files in `first`, then of those under `folder`."""
         whole, focus = scope.Scope("changed", "", self.head), scope.Scope("folder", folder)
         entries = await listing.list_entries(self._project, self._tree.git, whole, self._scratch)
         changes = [
@@ -129,16 +129,14 @@ class Past:
             for e in sorted(entries, key=lambda e: (e.path not in first, e.old_blob is None))
             if e.path in first or focus.holds(e.path)
         ]
-        return await self._compared([_screened(change) for change in changes])
+        return await self._compared([_mark_withheld(change) for change in changes])
 
     async def _log(self, *arguments: str) -> list[PastCommit]:
         output = await self._tree.ask_git(*_LOG, "--format=%H %cs %s", *arguments)
         rows = [row.split(" ", 2) for row in output.decode(errors="replace").split("\0")[:-1]]
         return [
-            PastCommit(
-                commit=commit, date=date, subject=one_line(self._tree.mask(text[:20_000]), 160)
-            )
-            for commit, date, text in rows
+            PastCommit(commit=sha, date=date, subject=one_line(self._tree.mask(text[:20_000]), 160))
+            for sha, date, text in rows
         ]
 
     async def _changes(self, commit: str, path: str, *filters: str) -> list[_Change]:
@@ -154,12 +152,12 @@ class Past:
             old, new = (name if name.strip("0") else None for name in (old_blob, blob))
             regular = all(mode.startswith(("100", "000")) for mode in modes)
             remark = None if regular else "symbolic link or submodule"
-            changes.append(_screened(_Change(new_path, old_path, old, new, remark=remark)))
+            changes.append(_mark_withheld(_Change(new_path, old_path, old, new, remark=remark)))
         ignored = await self._ignored([c.path for c in changes if c.path not in self._tree.paths])
         return [c._replace(remark="git ignores it") if c.path in ignored else c for c in changes]
 
     async def _ignored(self, paths: Sequence[str]) -> set[str]:
-        """A file that was once committed by mistake is often ignored since."""
+        """Return the paths that git now ignores, such as files once committed by mistake."""
         root = self._tree.git.root
         # git will not say for a path that is now behind a link, so that counts as ignored.
         linked = {p for p in paths if os.path.realpath(d := os.path.dirname(f"{root}/{p}")) != d}
@@ -170,8 +168,12 @@ class Past:
         found = os.fsdecode(await git.run(*command, stdin=joined(asked), accept=1)).split("\0")
         return linked | {path.removeprefix("./") for path in found}
 
-    async def _sides(self, changes: Sequence[_Change]) -> dict[_Change, tuple[str, str] | None]:
-        """The masked text before and after, unless either is binary, too large or missing."""
+    async def _texts(self, changes: Sequence[_Change]) -> dict[_Change, tuple[str, str] | None]:
+        """Map the first few changes that may be shown to their masked (old, new) texts.
+
+        A change maps to None if either version is binary, too large or missing.
+        """
+        changes = [change for change in changes if not change.remark][:_MOST_FILES]
         wanted = {blob for change in changes for blob in (change.old_blob, change.blob) if blob}
         blobs = await read_blobs(self._tree.git, wanted, self._tree.most_bytes)
 
@@ -194,20 +196,21 @@ class Past:
         return await anyio.to_thread.run_sync(lambda: {c: masked(c) for c in changes})
 
     async def _compared(self, changes: Sequence[_Change]) -> list[FileDiff]:
-        sides = await self._sides([change for change in changes if not change.remark][:_MOST_FILES])
+        sides = await self._texts(changes)
         texts = {change: pair for change, pair in sides.items() if pair}
         compared = await hunks.compare(self._tree.git, list(texts.values()), self._scratch)
         found, diffs = dict(zip(texts, compared, strict=True)), []
         for change in changes:
             if change in texts:
                 old, new = map(split_lines, texts[change])
-                rows = _rows(old, new, found[change]) or ["[no visible line changed]"]
+                rows = _diff_rows(old, new, found[change]) or ["[no visible line changed]"]
             elif change in sides or change.remark:
                 rows = [f"[not shown: {change.remark or 'binary, too large or unreadable'}]"]
             else:
                 rows = ["[cut: too many files]"]
-            moved = [f"[was {one_line(change.old_path, 400)}]"] * (change.old_path != change.path)
-            diffs.append(FileDiff(file=one_line(change.path, 400), rows=moved + rows))
+            if change.old_path != change.path:
+                rows.insert(0, f"[was {one_line(change.old_path, 400)}]")
+            diffs.append(FileDiff(file=one_line(change.path, 400), rows=rows))
         return diffs
 
 
@@ -215,19 +218,20 @@ def diff_text(diffs: Sequence[FileDiff]) -> str:
     return "\n".join(row for diff in diffs for row in (f"FILE {diff.file}", *diff.rows))
 
 
-def _screened(change: _Change) -> _Change:
+def _mark_withheld(change: _Change) -> _Change:
     reason = why_withheld(change.path) or why_withheld(change.old_path)
     return change._replace(remark=reason or change.remark)
 
 
-def _rows(old: Sequence[str], new: Sequence[str], changed: Sequence[Hunk]) -> list[str]:
+def _diff_rows(old: Sequence[str], new: Sequence[str], changed: Sequence[Hunk]) -> list[str]:
     gone = {h.start: old[h.old_start - 1 : h.old_start - 1 + h.removed] for h in changed}
     added = {hunk.start + offset for hunk in changed for offset in range(hunk.added)}
     near = {n for h in changed for n in range(h.start - _MARGIN, h.start + h.added + _MARGIN)}
     rows: list[str] = []
     for number in sorted(n for n in near if 0 < n <= len(new) + 1):
-        rows += ["[...]"] * (bool(rows) and number - 1 not in near)
+        if rows and number - 1 not in near:
+            rows.append("[...]")
         rows += [f"-|{shown(line)}" for line in gone.get(number, [])]
         if number <= len(new):
-            rows.append(f"{number}{'+' * (number in added)}|{shown(new[number - 1])}")
+            rows.append(f"{number}{'+' if number in added else ''}|{shown(new[number - 1])}")
     return rows

@@ -1,4 +1,4 @@
-"""What the user asked to have reviewed, checked and pinned to exact commits."""
+"""Validate what the user asked to have reviewed, and resolve its revisions to exact commits."""
 
 import os
 from dataclasses import dataclass
@@ -18,9 +18,9 @@ DEEPEN = "This clone is shallow: `git fetch --unshallow` brings the rest of its 
 class Scope:
     kind: Kind
     target: str
-    """Relative to the checkout, and empty for all of it."""
+    """The target is a path relative to the checkout. It is empty for the whole checkout."""
     base: str | None = None
-    """The commit to compare with. A diff scope has none before the first commit."""
+    """The base is the commit to compare with. Before the first commit, a diff scope has none."""
     commit: str | None = None
 
     @property
@@ -38,24 +38,20 @@ class Scope:
 async def pin(
     project: Project, git: Git, target: str, diff: Kind | None, revision: str | None
 ) -> Scope:
-    """`target` is absolute. `revision` goes with the `base` and `commit` kinds."""
+    """Resolve an absolute `target` to a Scope. Only `base` and `commit` diffs use `revision`."""
     if not is_within(target, project.checkout):
-        raise MuscleError(
-            "TARGET_OUTSIDE_PROJECT",
-            f"{shown_path(target)} is not inside {shown_path(project.checkout)}.",
-            "Ask the daemon of the project that holds it.",
-        )
+        message = f"{shown_path(target)} is not inside {shown_path(project.checkout)}."
+        hint = "Ask the daemon of the project that holds it."
+        raise MuscleError("TARGET_OUTSIDE_PROJECT", message, hint)
     relative = target[len(project.checkout) :].lstrip("/")
     if diff is None:
         if not os.path.isdir(target) and not os.path.isfile(target):
             raise _missing(target)
         return Scope("folder" if os.path.isdir(target) else "file", relative)
     if project.git_dir is None:
-        raise MuscleError(
-            "NOT_A_REPOSITORY",
-            f"--{diff} needs git, and {shown_path(project.checkout)} is not in a repository.",
-            "Leave the option out to review the whole folder.",
-        )
+        message = f"--{diff} needs git, and {shown_path(project.checkout)} is not in a repository."
+        hint = "Leave the option out to review the whole folder."
+        raise MuscleError("NOT_A_REPOSITORY", message, hint)
     scope = await _pin_diff(git, relative, diff, revision or "")
     # A path that is gone from the disk may still be part of the change.
     if not os.path.exists(target) and not await _known_to_git(git, scope):
@@ -93,7 +89,7 @@ async def _look_up(git: Git, revision: str) -> str | None:
     if not revision or revision[0] in "-^" or "\0" in revision:
         return None
     done = await git.attempt("rev-parse", "--quiet", "--verify", revision + "^{commit}")
-    if done.status > 1:  # Some forms of revision fail as loudly as a broken repository does.
+    if done.status > 1:  # Some bad revisions give the same status as a broken repository.
         await git.run("rev-parse", "--git-dir")
     return None if done.status else done.stdout.decode().strip()
 

@@ -1,7 +1,7 @@
 """Search the files that a model may see.
 
-git finds candidates in the real files. A match then counts only if it owes nothing to masked text,
-or a series of searches could spell a secret out.
+git finds candidates in the real files. A match then counts only if it does not depend on masked
+text, because otherwise a series of searches could spell out a secret.
 """
 
 import os
@@ -29,21 +29,21 @@ class Match(NamedTuple):
 
 
 async def candidates(tree: Tree, query: Query, folder: str) -> list[str]:
-    """The files that may hold a match. Only `matches` gives what may be shown."""
+    """List the files that may hold a match. Show a model only what `matches` finds in them."""
     if "\n" in query.pattern:
         raise RefusedError("A pattern matches within one line, so it cannot hold a line break.")
     if tree.git.program is None:
         raise RefusedError("Searching needs git, which is not on the PATH.")
-    # `--untracked` alone leaves out tracked files that an ignore rule also fits.
+    # `--untracked` alone leaves out tracked files that an ignore rule also matches.
     forced = await tree.ask_git("ls-files", "-z", "--cached", "--ignored", "--exclude-standard")
-    found = b""
-    for mode in ["--untracked", *["--no-untracked"] * bool(forced)]:
-        found += await _grep(tree, query, ("-l", mode), [folder or "."])
+    found = await _grep(tree, query, ("-l", "--untracked"), [folder or "."])
+    if forced:
+        found += await _grep(tree, query, ("-l", "--no-untracked"), [folder or "."])
     return sorted(tree.paths.keys() & os.fsdecode(found).split("\0"))
 
 
 async def matches(tree: Tree, query: Query, paths: Sequence[str], most: int) -> list[Match]:
-    """The first `most` matching lines of these files."""
+    """Return the first `most` lines of these files that match the query, masked."""
     found: list[Match] = []
     for start in range(0, len(paths), _FILES_AT_ONCE):
         files = await _readable(tree, paths[start : start + _FILES_AT_ONCE])
@@ -54,7 +54,7 @@ async def matches(tree: Tree, query: Query, paths: Sequence[str], most: int) -> 
 
 
 async def located(tree: Tree, regex: str) -> list[Match]:
-    """Matches of a pattern of our own. Their text is not masked, so it is never to be shown."""
+    """Search for one of muscle's own patterns. The matches are not masked, so never show them."""
     if tree.git.program is None:
         raise RefusedError("Searching needs git, which is not on the PATH.")
     output = await _grep(tree, Query(regex, regex=True), ("-n", "--untracked"), ["."])
@@ -72,7 +72,7 @@ async def _readable(tree: Tree, paths: Sequence[str]) -> dict[str, list[str]]:
         try:
             files[path] = await tree.lines(path)
         except RefusedError:
-            continue  # Naming it would tell that the pattern is in it.
+            continue  # Naming the file would reveal that it contains the pattern.
     return files
 
 
@@ -102,12 +102,13 @@ async def _by_regex(tree: Tree, query: Query, files: dict[str, list[str]]) -> li
 
 async def _grep(tree: Tree, query: Query, options: Sequence[str], paths: Sequence[str]) -> bytes:
     async def run(syntax: str) -> bytes:
-        flags = (*_GREP, "--no-recurse-submodules", *options, syntax, *["-i"] * query.ignore_case)
+        case = ["-i"] if query.ignore_case else []
+        flags = (*_GREP, "--no-recurse-submodules", *options, syntax, *case)
         return await tree.ask_git(*flags, "-e", query.pattern, "--", *paths, accept=1)
 
     try:
         return await run("-P" if query.regex else "-F")
     except RefusedError as error:
-        if "USE_LIBPCRE" not in str(error):  # How a git built without Perl's syntax says so.
+        if "USE_LIBPCRE" not in str(error):  # A git built without Perl regexes prints this.
             raise
     return await run("-E")

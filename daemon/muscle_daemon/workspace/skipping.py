@@ -1,4 +1,4 @@
-"""Files that nobody writes by hand, or that are somebody else's."""
+"""Recognise the files that a review skips: binary, generated, vendored or muscle's own."""
 
 import re
 from collections import Counter
@@ -39,7 +39,7 @@ _NAMED_PER_FOLDER = 100
 
 
 def by_name(path: str, target: str, mark: str | None) -> str | None:
-    """Why to skip a path. Folders above the target do not count: the user went in on purpose."""
+    """Return why to skip a path, if at all. Folders above the user's chosen target do not count."""
     if path.rpartition(".")[2].lower() in _BINARY and "." in path:
         return "binary"
     if mark is not None:
@@ -60,12 +60,11 @@ def looks_generated(path: str, text: str) -> bool:
 
 
 def is_only_our_block(source: Source) -> bool:
-    """Whether all that is new in a host file is what muscle wrote. Publishing is not a change."""
+    """Say whether the only change to `CLAUDE.md` or `AGENTS.md` is the block that muscle writes."""
     if source.path not in HOST_FILES or START_MARKER not in source.read():
         return False
-    return changed_only_by_us(
-        source.path, source.before.read() if source.before else None, source.read()
-    )
+    before = source.before.read() if source.before else None
+    return changed_only_by_us(source.path, before, source.read())
 
 
 def changed_only_by_us(path: str, before: str | None, after: str | None) -> bool:
@@ -79,7 +78,7 @@ def without_our_block(text: str) -> str:
 
 
 def collapsed(gaps: list[Gap]) -> list[Gap]:
-    """Name a crowded vendored or built folder once, rather than each file in it."""
+    """Merge the gaps in a large vendored or built folder into one gap for the whole folder."""
 
     def folder(gap: Gap) -> str | None:
         match = _VENDORED.search(gap.file) or _BUILT.search(gap.file)

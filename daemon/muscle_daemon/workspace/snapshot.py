@@ -1,8 +1,8 @@
-"""Everything in a scope, sorted into what will be reviewed and what will not, with the reason."""
+"""Read the files in a scope, and record which ones are left out of the review and why."""
 
 import functools
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 import anyio
@@ -26,7 +26,7 @@ class Snapshot:
     skipped: list[Gap] = field(default_factory=list)
     failed: list[Gap] = field(default_factory=list)
     renamed: list[Source] = field(default_factory=list)
-    """Skipped, as only their names changed. Their findings go with them."""
+    """These files were skipped because they were only renamed. Their findings move with them."""
 
     def skip(self, path: str, reason: str) -> None:
         self.skipped.append(Gap(file=shown_path(path), reason=reason))
@@ -47,29 +47,35 @@ async def take(
     snapshot = Snapshot()
     entries = await listing.list_entries(project, git, scope, scratch)
     marks = await _marks(project, git, scope, entries)
-    entries = await anyio.to_thread.run_sync(_by_name, entries, scope, settings, marks, snapshot)
+    entries = await anyio.to_thread.run_sync(_filter, entries, scope, settings, marks, snapshot)
     wanted = {blob for entry in entries for blob in (entry.blob, entry.old_blob) if blob}
     blobs = await content.read_blobs(git, wanted, settings.max_file_bytes)
 
     @functools.cache
-    def is_plain(folder: str) -> bool:
-        above = folder.rpartition("/")[0]
-        return not folder or (
-            is_plain(above) and not os.path.islink(f"{project.checkout}/{folder}")
-        )
+    def has_no_link(folder: str) -> bool:
+        above, full = folder.rpartition("/")[0], f"{project.checkout}/{folder}"
+        return not folder or (has_no_link(above) and not os.path.islink(full))
+
+    def open_entry(entry: ListedPath) -> Content | str:
+        if entry.blob is not None:
+            return _from_blob(entry.path, blobs.get(entry.blob))
+        # A tracked folder may since have become a link to somewhere outside the checkout.
+        if not has_no_link(entry.path.rpartition("/")[0]):
+            return "symbolic link"
+        return memory.open(project.checkout, entry.path, settings.max_file_bytes)
 
     def read_all() -> None:
         for entry in entries:
             anyio.from_thread.check_cancelled()
             try:
-                found = _open(project.checkout, entry, blobs, memory, settings, is_plain)
+                found = open_entry(entry)
                 if isinstance(found, str):
                     snapshot.skip(entry.path, found)
                 elif found.facts.generated and scope.kind != "file" and entry.path not in marks:
                     snapshot.skip(entry.path, "generated")
                 elif language and found.facts.language.name != language:
                     snapshot.skip(entry.path, f"not {language}")
-                elif skipping.is_only_our_block(source := _with_past(entry, found, blobs)):
+                elif skipping.is_only_our_block(source := _with_before(entry, found, blobs)):
                     snapshot.skip(entry.path, skipping.OURS)
                 else:
                     snapshot.sources.append(source)
@@ -98,14 +104,15 @@ async def _marks(
     return await listing.marked_paths(git, paths)
 
 
-def _by_name(
+def _filter(
     entries: list[ListedPath],
     scope: Scope,
     settings: ReviewSettings,
     marks: Mapping[str, str],
     snapshot: Snapshot,
 ) -> list[ListedPath]:
-    if scope.kind == "file":  # The user named it.
+    """Return the entries that are worth reading, and record the others in the snapshot."""
+    if scope.kind == "file":  # A file that the user named is not skipped for its name.
         return entries
     excluded, kept = globs.compiled(*settings.exclude), []
     for entry in entries:
@@ -122,36 +129,20 @@ def _by_name(
     return kept
 
 
-def _open(
-    root: str,
-    entry: ListedPath,
-    blobs: Mapping[str, bytes | int],
-    memory: FileCache,
-    settings: ReviewSettings,
-    is_plain: Callable[[str], bool],
-) -> Content | str:
-    if entry.blob is None:
-        # A tracked folder may since have become a link to somewhere outside the checkout.
-        if not is_plain(entry.path.rpartition("/")[0]):
-            return "symbolic link"
-        return memory.open(root, entry.path, settings.max_file_bytes)
-    data = blobs.get(entry.blob)
+def _from_blob(path: str, data: bytes | int | None) -> Content | str:
     if data is None:
         raise UnreadableError("its content is missing from the repository")
     if isinstance(data, int):
         return content.oversized(data)
-    return content.from_bytes(entry.path, data) or "binary"
+    return content.from_bytes(path, data) or "binary"
 
 
-def _with_past(entry: ListedPath, now: Content, blobs: Mapping[str, bytes | int]) -> Source:
+def _with_before(entry: ListedPath, now: Content, blobs: Mapping[str, bytes | int]) -> Source:
     source, data = now.source(entry.path), blobs.get(entry.old_blob or "")
-    if (
-        entry.old_path
-        and isinstance(data, bytes)
-        and (then := content.from_bytes(entry.old_path, data))
-    ):
+    old_path = entry.old_path
+    if old_path and isinstance(data, bytes) and (old := content.from_bytes(old_path, data)):
         source.read()
-        return replace(source, before=then.source(entry.old_path))
+        return replace(source, before=old.source(old_path))
     return source
 
 
@@ -165,6 +156,7 @@ async def _add_hunks(snapshot: Snapshot, git: Git, scratch: str) -> None:
     for source in sources:
         if source.before and not changes[source]:
             snapshot.skip(source.path, "no line changed")
-            snapshot.renamed += [source] * (source.before.path != source.path)
+            if source.before.path != source.path:
+                snapshot.renamed.append(source)
         else:
             snapshot.sources.append(replace(source, hunks=tuple(changes.get(source, ()))))

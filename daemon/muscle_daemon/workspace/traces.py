@@ -1,4 +1,4 @@
-"""Whether a project's tools have written into its tree."""
+"""Detect whether a project's tools have written files into its checkout."""
 
 import contextlib
 import itertools
@@ -10,10 +10,13 @@ _MOST_LOOKED_AT = 50_000
 
 
 def any_since(root: str, moment: float, but: Collection[str]) -> bool:
-    """Ignored files count too, since builds go there. Call it in a thread."""
-    own = {os.path.join(root, path) for path in but}
+    """Say whether any file under `root`, except those in `but`, was written since `moment`.
+
+    Files that git ignores count too, because builds write there. Call this in a thread.
+    """
+    excepted = {os.path.join(root, path) for path in but}
     files = itertools.islice(_files(root), _MOST_LOOKED_AT)
-    return any(written >= moment and path not in own for path, written in files)
+    return any(written >= moment and path not in excepted for path, written in files)
 
 
 def _files(folder: str) -> Iterator[tuple[str, float]]:

@@ -1,7 +1,7 @@
-"""The files of a checkout that a model may see, masked.
+"""Give a model masked access to the files of a checkout.
 
-The rule is a list of what is allowed: a path must be one that git lists as tracked or untracked.
-All text is masked as a whole file before any part of it is given out.
+A path is allowed only if git lists it as tracked or untracked. Each file is masked as a whole
+before any part of it is given out.
 """
 
 import contextlib
@@ -39,26 +39,26 @@ class Tree:
     ) -> None:
         self.git = git
         self.paths = dict.fromkeys(path for path in paths if not why_withheld(path))
-        """In order."""
+        """The keys are the paths that a model may read, in order."""
         self.most_bytes = most_bytes
         self._files = files
         self._credentials = credentials
         self._secrets = set(credentials)
-        self._read: dict[str, tuple[list[str], frozenset[int]]] = {}
+        self._loaded: dict[str, tuple[list[str], frozenset[int]]] = {}
 
     def under(self, folder: str) -> list[str]:
         return [path for path in self.paths if not folder or is_within(path, folder)]
 
     async def lines(self, path: str) -> list[str]:
-        """A file is read once, so that a quote is checked against the text that was shown."""
+        """Return a file's masked lines, cached so that quotes are checked against that text."""
         return (await self._opened(path))[0]
 
     async def masked_lines(self, path: str) -> frozenset[int]:
-        """The numbers of the lines in which something is hidden."""
+        """Return the numbers of a file's lines in which a secret was masked."""
         return (await self._opened(path))[1]
 
     def mask(self, text: str) -> str:
-        """For text that is no file's. It loses every secret met in a file so far."""
+        """Mask text that is not from a file, hiding every secret seen in a file so far too."""
         return mask(without_colours(text), self._secrets.copy())
 
     def mask_file(self, path: str, text: str, also: Iterable[str] = ()) -> Masked:
@@ -68,7 +68,7 @@ class Tree:
         return masked
 
     def text_of(self, path: str) -> str:
-        """Not masked. Call it in a thread."""
+        """Return a file's text without masking it. Call this in a thread."""
         if path not in self.paths:
             name = path.rpartition("/")[2]
             alike = [known for known in self.paths if known.rpartition("/")[2] == name]
@@ -88,7 +88,7 @@ class Tree:
             raise RefusedError(f"{path} cannot be read: {cause}.") from None
 
     async def ask_git(self, *arguments: str, stdin: bytes = b"", accept: int = 0) -> bytes:
-        """With a time limit, since a pattern or a search of history can run away."""
+        """Run git with a time limit, since a pattern or a search of history can take very long."""
         with anyio.move_on_after(_GIT_SECONDS):
             done = await self.git.attempt(*arguments, stdin=stdin)
             if done.status not in (0, accept):
@@ -97,9 +97,9 @@ class Tree:
         raise RefusedError(f"It was stopped after {_GIT_SECONDS} seconds. Ask for less.")
 
     async def _opened(self, path: str) -> tuple[list[str], frozenset[int]]:
-        if path not in self._read:
-            self._read[path] = await anyio.to_thread.run_sync(self._load, path)
-        return self._read[path]
+        if path not in self._loaded:
+            self._loaded[path] = await anyio.to_thread.run_sync(self._load, path)
+        return self._loaded[path]
 
     def _load(self, path: str) -> tuple[list[str], frozenset[int]]:
         text = self.text_of(path)
@@ -126,7 +126,7 @@ async def opened(
 
 
 def checked_path(name: str) -> str:
-    """A path from a model, in its plain form. The root is the empty string."""
+    """Validate and normalise a path that a model gave. The root becomes the empty string."""
     path = posixpath.normpath(name.strip())
     if path.startswith("/") or path.partition("/")[0] == "..":
         raise RefusedError("A path starts at the project's root, and stays inside it.")
@@ -145,7 +145,7 @@ def why_withheld(path: str) -> str | None:
 
 
 def shown(line: str) -> str:
-    """One line of a file, fit for a prompt or a report."""
+    """Shorten and escape one line of a file for a prompt or a report."""
     extra = len(line) - _LINE_WIDTH
     text = plain(line[:_LINE_WIDTH], 6 * _LINE_WIDTH)
     return f"{text} [cut: {extra:,} more characters]" if extra > 0 else text

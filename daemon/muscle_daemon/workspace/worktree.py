@@ -1,6 +1,6 @@
-"""A throwaway copy of a checkout, in which a project's code can be changed and run.
+"""Make a throwaway copy of a checkout, in which a project's code can be changed and run.
 
-It is a repository of its own that borrows the user's objects. Unlike `git worktree add`, that
+The copy is a separate repository that shares the user's objects. Unlike `git worktree add`, this
 writes nothing into their `.git` and runs none of their hooks, and a crash leaves nothing to prune.
 """
 
@@ -17,7 +17,7 @@ from muscle_daemon.workspace import listing
 from muscle_daemon.workspace.git import Git
 from muscle_daemon.workspace.scope import Scope
 
-_REMADE = frozenset(
+_NOT_COPIED = frozenset(
     f"{STATE_NAME} .git __pycache__ .pytest_cache .mypy_cache .ruff_cache .hypothesis .tox .nox "
     ".cache .vite .vite-temp .vitest .turbo .next .gradle .idea htmlcov coverage".split()
 )
@@ -26,7 +26,7 @@ _MOST_IGNORED_BYTES = 300_000_000
 
 @contextlib.asynccontextmanager
 async def of_present(project: Project, git: Git, scratch: str) -> AsyncIterator[Git]:
-    """The checkout as it is now, uncommitted work included. Its folder is the result's `root`."""
+    """Yield a Git whose `root` is a copy of the checkout, with its uncommitted work."""
     entries = await listing.list_entries(project, git, Scope("folder", ""), scratch)
     async with _prepared(project, git, scratch) as copy:
         paths = [entry.path.rstrip("/") for entry in entries]
@@ -45,20 +45,20 @@ async def of_commit(project: Project, git: Git, scratch: str, commit: str) -> As
 
 @contextlib.asynccontextmanager
 async def _prepared(project: Project, git: Git, scratch: str) -> AsyncIterator[Git]:
-    """With history and with what git ignores, such as dependencies, but none of the sources."""
+    """Yield a copy that has the history and ignored files, such as dependencies, but no sources."""
     async with scratch_folder(scratch) as parent:
         # Some builds and imports depend on the folder's name.
         root = os.path.join(os.path.realpath(parent), os.path.basename(project.checkout) or "root")
         os.mkdir(root)
         copy = Git(root, {k: v for k, v in git.env.items() if k != "GIT_INDEX_FILE"})
         if project.common_dir:
-            await _borrow_history(project.common_dir, git, copy)
+            await _share_history(project.common_dir, git, copy)
         ignored = await listing.ignored_paths(project, git, scratch)
-        await anyio.to_thread.run_sync(_bring_ignored, project.checkout, root, ignored)
+        await anyio.to_thread.run_sync(_copy_ignored, project.checkout, root, ignored)
         yield copy
 
 
-async def _borrow_history(common_dir: str, git: Git, copy: Git) -> None:
+async def _share_history(common_dir: str, git: Git, copy: Git) -> None:
     hashing = await git.line("rev-parse", "--show-object-format")
     await copy.run("init", "--quiet", "--template=", f"--object-format={hashing}")
     await copy.run("config", "core.hooksPath", os.devnull)
@@ -84,7 +84,7 @@ def _copy_all(checkout: str, root: str, paths: Iterable[str]) -> None:
 
 
 def _copy(checkout: str, root: str, path: str) -> None:
-    """Times are not kept, so that builds take the sources for new."""
+    """Copy a file, link or folder without its timestamps, so that builds treat it as new."""
     source, target = f"{checkout}/{path}", f"{root}/{path}"
     if os.path.lexists(target) and not os.path.isdir(target):
         return
@@ -95,43 +95,43 @@ def _copy(checkout: str, root: str, path: str) -> None:
                 os.symlink(_redirected(checkout, root, source), target)
         elif os.path.isdir(source):
             os.makedirs(target, exist_ok=True)
-            for name in set(os.listdir(source)) - _REMADE:
-                _bring(checkout, root, f"{path}/{name}")
+            for name in set(os.listdir(source)) - _NOT_COPIED:
+                _copy_or_link(checkout, root, f"{path}/{name}")
         elif os.path.isfile(source):
             shutil.copy(source, target)
 
 
-def _bring(checkout: str, root: str, path: str) -> None:
+def _copy_or_link(checkout: str, root: str, path: str) -> None:
     source, target = f"{checkout}/{path}", f"{root}/{path}"
     if os.path.basename(path) == "node_modules" and os.path.isdir(source):
         _link_packages(checkout, root, path)
-    elif _is_environment(source) and not os.path.lexists(target):
+    elif _is_virtualenv(source) and not os.path.lexists(target):
         os.makedirs(os.path.dirname(target), exist_ok=True)
         os.symlink(source, target)
     else:
         _copy(checkout, root, path)
 
 
-def _bring_ignored(checkout: str, root: str, paths: Iterable[str]) -> None:
-    """Generated sources and built extensions are ignored too, and the tests may need them."""
+def _copy_ignored(checkout: str, root: str, paths: Iterable[str]) -> None:
+    """Copy or link the ignored files, as tests may need generated sources or built extensions."""
     room = _MOST_IGNORED_BYTES
     for path in paths:
         anyio.from_thread.check_cancelled()
         source = f"{checkout}/{path}"
-        if _REMADE.intersection(path.split("/")):
+        if _NOT_COPIED.intersection(path.split("/")):
             continue
-        if os.path.basename(path) == "node_modules" or _is_environment(source):
-            _bring(checkout, root, path)
-        # That tag is how Cargo, among others, marks what it can make again.
+        if os.path.basename(path) == "node_modules" or _is_virtualenv(source):
+            _copy_or_link(checkout, root, path)
+        # Cargo and other tools put this tag in folders that they can rebuild.
         elif not os.path.exists(f"{source}/CACHEDIR.TAG") and (size := _size(source, room)) <= room:
             room -= size
-            _bring(checkout, root, path)
+            _copy_or_link(checkout, root, path)
 
 
 def _link_packages(checkout: str, root: str, path: str) -> None:
-    """One link for each package, so that those of the workspace can lead into the copy."""
+    """Link each package in a `node_modules`, so that workspace packages can point into the copy."""
     os.makedirs(f"{root}/{path}", exist_ok=True)
-    for name in set(os.listdir(f"{checkout}/{path}")) - _REMADE:
+    for name in set(os.listdir(f"{checkout}/{path}")) - _NOT_COPIED:
         source, target = f"{checkout}/{path}/{name}", f"{root}/{path}/{name}"
         if (name == ".bin" or name.startswith("@")) and os.path.isdir(source):
             _link_packages(checkout, root, f"{path}/{name}")
@@ -145,7 +145,7 @@ def _redirected(checkout: str, root: str, source: str) -> str:
     return root + real[len(checkout) :] if own else real
 
 
-def _is_environment(path: str) -> bool:
+def _is_virtualenv(path: str) -> bool:
     return os.path.isfile(f"{path}/pyvenv.cfg") or os.path.isdir(f"{path}/conda-meta")
 
 
@@ -154,11 +154,10 @@ def _size(path: str, enough: int) -> int:
     with contextlib.suppress(OSError):
         if os.path.islink(path) or not os.path.isdir(path):
             return os.lstat(path).st_size
-        for name in set(os.listdir(path)) - _REMADE - {"node_modules"}:
-            # Each file counts as a block at least, so that a million empty ones are too many.
-            total += (
-                0 if _is_environment(f"{path}/{name}") else 4096 + _size(f"{path}/{name}", enough)
-            )
+        for name in set(os.listdir(path)) - _NOT_COPIED - {"node_modules"}:
+            if not _is_virtualenv(f"{path}/{name}"):
+                # Each file counts as a block at least, so that a million empty ones are too many.
+                total += 4096 + _size(f"{path}/{name}", enough)
             if total > enough:
                 break
     return total
