@@ -1,4 +1,4 @@
-"""Started by a client: `python -m muscle_daemon CHECKOUT STATE LOCK LISTENER [LIFELINE]`."""
+"""Run the daemon: `python -m muscle_daemon CHECKOUT STATE LOCK LISTENER [LIFELINE]`."""
 
 import contextlib
 import gc
@@ -23,9 +23,9 @@ def main() -> None:
     if not lifeline and os.fork():
         os._exit(0)
     address = private_address(state) if lifeline else address_of(state)
-    # A thread that scans text then hands over to the event loop sooner.
+    # A short interval makes a thread that scans text yield to the event loop sooner.
     sys.setswitchinterval(0.001)
-    gc.disable()  # Importing makes no garbage, and looking for some takes a tenth of the start.
+    gc.disable()  # Importing makes no garbage, and collecting would take a tenth of the start-up.
     from muscle_daemon.server.daemon import Launch, run
 
     gc.set_threshold(50_000)  # A review makes many small objects, and hardly any cycles.
@@ -35,11 +35,11 @@ def main() -> None:
     except MuscleError as error:
         attempts.note_failure(address, state, error)
         os._exit(1)
-    _tidy(address, state if lifeline else None)
+    _clean_up(address, state if lifeline else None)
     os._exit(0)  # Tearing down the interpreter would only keep the client waiting.
 
 
-def _tidy(address: Address, throwaway: str | None) -> None:
+def _clean_up(address: Address, throwaway: str | None) -> None:
     shutil.rmtree(address.scratch, ignore_errors=True)
     with contextlib.suppress(OSError):
         remove_if_present(address.pid_file)

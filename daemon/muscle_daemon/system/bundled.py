@@ -1,4 +1,4 @@
-"""The analyzers that are installed with muscle. A program of the same name on PATH is not used."""
+"""Run the analyzers that are installed with muscle, never same-named programs on the PATH."""
 
 import functools
 import os
@@ -22,7 +22,7 @@ def locate(name: str) -> str | None:
 
 
 def fingerprint(name: str) -> object:
-    """Changes when the program is upgraded, without the cost of running it."""
+    """Return a value that changes when the analyzer is upgraded, without running the analyzer."""
     status = os.stat(path) if (path := locate(name)) else None
     return status and (status.st_size, status.st_mtime_ns)
 

@@ -1,4 +1,4 @@
-"""The settings in force for one caller: defaults, then the user's file, then the project's."""
+"""Load a caller's settings: the defaults, then the user's file, then the project's file."""
 
 import os
 from typing import Any, NamedTuple
@@ -13,9 +13,9 @@ from muscle_daemon.system.settings import Settings, build
 class Configuration(NamedTuple):
     settings: Settings
     origins: dict[str, str]
-    """`user` or `project`, for each key that is not at its default."""
+    """Each key that a settings file sets maps to that file: `user` or `project`."""
     untrusted: list[str]
-    """Keys of the project's file that were left out for want of trust."""
+    """These keys of the project's file were ignored, because the user has not approved them."""
 
     @property
     def warnings(self) -> list[str]:
@@ -28,7 +28,7 @@ class Configuration(NamedTuple):
 
 
 def project_file(project: Project) -> str:
-    """A worktree's own committed settings win over those of the main checkout."""
+    """Return the project's settings file, preferring a worktree's own to the main checkout's."""
     own = os.path.join(project.checkout, STATE_NAME, CONFIG_NAME)
     return own if os.path.exists(own) else os.path.join(project.state, CONFIG_NAME)
 
@@ -40,7 +40,7 @@ def user_file(caller: Caller) -> str | None:
 
 
 def load(project: Project, caller: Caller, *, trust_project: bool = False) -> Configuration:
-    """`trust_project` lets the project's commands run. It never lets it choose where keys go."""
+    """Merge all settings. `trust_project` approves the project's commands, never its endpoints."""
     path = user_file(caller)
     user: dict[str, Any] = settings_file.read(path) if path else {}
     local = settings_file.read(project_file(project))

@@ -1,4 +1,4 @@
-"""The user's own folder, which holds what must never be inside a repository."""
+"""Read and write the user's muscle folder, which holds what must never be in a repository."""
 
 import fcntl
 import json
@@ -26,18 +26,15 @@ def home_of(caller: Caller) -> str | None:
 def writable_home(caller: Caller) -> str:
     home = home_of(caller)
     if home is None:
-        raise MuscleError(
-            "NO_HOME", "The caller's environment names no home folder.", "Set HOME or MUSCLE_HOME."
-        )
-    # A home folder that is itself a repository, as with dotfiles, has nowhere else to put it.
+        message = "The caller's environment names no home folder."
+        raise MuscleError("NO_HOME", message, "Set HOME or MUSCLE_HOME.")
+    # If $HOME is itself the repository, as with dotfiles, there is no place outside it.
     user = os.path.realpath(caller.env.get("HOME") or "/nonexistent")
     in_repository = is_within(home, caller.checkout) and locate(caller.checkout).git_dir
     if in_repository and caller.checkout != user:
-        raise MuscleError(
-            "HOME_IN_REPOSITORY",
-            f"{home} is inside the repository, where keys and trust must not be stored.",
-            "Point MUSCLE_HOME at a folder outside it.",
-        )
+        message = f"{home} is inside the repository, where keys and trust must not be stored."
+        hint = "Point MUSCLE_HOME at a folder outside it."
+        raise MuscleError("HOME_IN_REPOSITORY", message, hint)
     try:
         os.makedirs(home, 0o700, exist_ok=True)
     except OSError as error:

@@ -16,21 +16,21 @@ RUNTIME_DAYS = 7
 _DAY = 86400
 _DRAFT = re.compile(r"\.muscle-[0-9a-f]{12}\.tmp|[\w-]+\.db\.[0-9a-f]{8}\.new(-journal|-wal|-shm)?")
 _TOOL_CACHE = re.compile(r"[a-z]+-[0-9a-f]{8}")
-_OF_A_DAEMON = re.compile(r"([0-9a-f]+-[0-9a-f]+)\.(sock|pid|attempt|stderr|scratch)")
-_OF_A_COMMAND = re.compile(r"exec-\w{8}")
+_DAEMON_FILE = re.compile(r"([0-9a-f]+-[0-9a-f]+)\.(sock|pid|attempt|stderr|scratch)")
+_EXEC_FOLDER = re.compile(r"exec-\w{8}")
 
 
 def clear_drafts(folder: str) -> None:
-    for entry in _named(folder, _DRAFT):
+    for entry in _matching(folder, _DRAFT):
         if _age(entry) > DRAFT_SECONDS:
             _remove(entry.path)
 
 
 def clear_tool_caches(folder: str) -> None:
-    """Each checkout has its own, so they pile up as worktrees come and go."""
-    for entry in _named(folder, _TOOL_CACHE):
+    """Delete old tool caches. Each checkout has its own, so removed worktrees leave them behind."""
+    for entry in _matching(folder, _TOOL_CACHE):
         if _age(entry) > TOOL_CACHE_DAYS * _DAY:
-            # Renamed first, so that no tool ever meets half a cache.
+            # The cache is renamed first, so that no tool ever sees it half deleted.
             draft = os.path.join(folder, f".muscle-{os.urandom(6).hex()}.tmp")
             with contextlib.suppress(OSError):
                 os.rename(entry.path, draft)
@@ -38,18 +38,18 @@ def clear_tool_caches(folder: str) -> None:
 
 
 def clear_runtime(folder: str) -> None:
-    """A project that was deleted has no next daemon to clear up after its last."""
+    """Delete old files of dead daemons, since a deleted project has no next daemon to do so."""
     groups = defaultdict(list)
-    for entry in _named(folder, _OF_A_DAEMON) + _named(folder, _OF_A_COMMAND):
+    for entry in _matching(folder, _DAEMON_FILE) + _matching(folder, _EXEC_FOLDER):
         groups[entry.name.partition(".")[0]].append(entry)
     for stem, entries in groups.items():
         old = min(map(_age, entries)) > RUNTIME_DAYS * _DAY
-        if old and not _exists(Address(os.path.join(folder, stem)).recorded_pid()):
+        if old and not _is_running(Address(os.path.join(folder, stem)).recorded_pid()):
             for entry in entries:
                 _remove(entry.path)
 
 
-def _named(folder: str, shape: re.Pattern[str]) -> list[os.DirEntry[str]]:
+def _matching(folder: str, shape: re.Pattern[str]) -> list[os.DirEntry[str]]:
     if not os.path.islink(folder):  # A link could have come with a clone, and lead anywhere.
         with contextlib.suppress(OSError), os.scandir(folder) as entries:
             return [entry for entry in entries if shape.fullmatch(entry.name)]
@@ -63,7 +63,7 @@ def _age(entry: os.DirEntry[str]) -> float:
         return 0
 
 
-def _exists(pid: int | None) -> bool:
+def _is_running(pid: int | None) -> bool:
     try:
         return bool(pid and os.getpgid(pid))
     except OSError as error:

@@ -1,4 +1,4 @@
-"""The daemon's rotating log."""
+"""Set up the daemon's rotating log, in which secrets are masked."""
 
 import contextlib
 import logging
@@ -17,7 +17,7 @@ class _MaskingFormatter(logging.Formatter):
 
 
 def start_log(path: str) -> None:
-    """A log that cannot be written never stops the work."""
+    """Start logging to a file. A failure to write the log never stops the daemon's work."""
     logging.raiseExceptions = False
     handler: logging.Handler = logging.NullHandler()
     with contextlib.suppress(OSError):

@@ -15,7 +15,7 @@ _SHORTEST_REPEAT = 8
 class Masked(NamedTuple):
     text: str
     values: frozenset[str]
-    """What was hidden, so that other text about the same file can be masked alike."""
+    """These secrets were hidden. They can be used to mask other text about the same file."""
 
 
 def mask_source(text: str, known: Iterable[str] = (), *, code: bool = True) -> Masked:
@@ -42,7 +42,7 @@ def mask(text: str, known: Iterable[str] = ()) -> str:
 
 
 def credentials_in(env: Mapping[str, str]) -> frozenset[str]:
-    """The caller's own keys, which are secret whatever they look like."""
+    """Return the keys and passwords in an environment, which are secret whatever they look like."""
     return frozenset(
         value.strip()
         for name, value in env.items()

@@ -1,4 +1,4 @@
-"""Give back what a large job left behind, since a daemon then sits idle for a long time."""
+"""Return the memory that a large job used to the system, since a daemon then idles for long."""
 
 import contextlib
 import gc

@@ -1,4 +1,4 @@
-"""How settings name a model: `PROVIDER[:MODEL][@URL]`."""
+"""Parse and validate the `PROVIDER[:MODEL][@URL]` names that settings use for models."""
 
 import re
 from typing import Literal, NamedTuple, get_args
@@ -8,10 +8,10 @@ Provider = Literal["minimax", "openai", "anthropic", "ollama", "claude", "codex"
 
 PROVIDERS: tuple[str, ...] = get_args(Provider)
 PROGRAMS = ("claude", "codex")
-"""Providers that are a coding agent's own command, and have no address or key of ours."""
+"""These providers run a coding agent's own command, so muscle holds no address or key for them."""
 
 DEFAULT = "default"
-"""Stands for the model that the environment, or `model.provider`, chooses."""
+"""This name stands for the model that the environment or `model.provider` chooses."""
 
 
 class ModelName(NamedTuple):
@@ -33,7 +33,7 @@ def parse(text: str) -> ModelName:
         raise ValueError(f"{provider} takes no address")
     if not model and provider in ("openai", "ollama"):
         raise ValueError(f"{provider} needs a model's id, as in {provider}:NAME")
-    # Or a server of the user's own would be taken for part of an id, and the vendor's be asked.
+    # Otherwise the user's own server would be read as part of the id, and the vendor be called.
     if model and re.search(r".@(?!\d+$)", model):
         raise ValueError("the address after `@` should start with http:// or https://")
     if model and ("://" in model or model.startswith("-")):
@@ -49,12 +49,8 @@ def checked_name(text: str) -> str:
 def checked_url(url: str) -> str:
     parts = urlsplit(url.strip())
     printable = url.isprintable() and " " not in url.strip()
-    if (
-        parts.scheme not in ("http", "https")
-        or not parts.hostname
-        or parts.port == 0
-        or not printable
-    ):
+    is_web_address = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    if not is_web_address or not printable:
         raise ValueError("it should be an address that starts with http:// or https://")
     if parts.username or parts.password or parts.query or parts.fragment:
         raise ValueError("it should hold no credentials and no query")
@@ -62,14 +58,8 @@ def checked_url(url: str) -> str:
 
 
 def checked_canonical(key: str) -> str:
-    """A canonical key also names a folder, so it can hold no `..`."""
-    if (
-        not re.fullmatch(
-            r"[a-z\d][a-z\d.-]{0,39}/[a-z\d][a-z\d.-]{0,59}@\d[a-z\d.]{0,19}",
-            key.strip().lower(),
-            re.A,
-        )
-        or ".." in key
-    ):
+    """Validate a `vendor/family@version` key. The key also names a folder, so `..` is refused."""
+    pattern = r"[a-z\d][a-z\d.-]{0,39}/[a-z\d][a-z\d.-]{0,59}@\d[a-z\d.]{0,19}"
+    if not re.fullmatch(pattern, key.strip().lower(), re.A) or ".." in key:
         raise ValueError("a canonical model is written vendor/family@version, as in minimax/m3@1")
     return key.strip().lower()

@@ -1,4 +1,4 @@
-"""Which coding agent a project is for, and so which files are made for it."""
+"""Decide which coding agent a project uses, and so which files muscle writes for it."""
 
 from collections.abc import Mapping
 from typing import get_args
@@ -10,7 +10,7 @@ from muscle_daemon.system.settings import Platform, Settings
 VARIABLE = "MUSCLE_FORCE_PLATFORM"
 
 _INSTRUCTIONS = {"claude-code": "CLAUDE.md", "codex": "AGENTS.md", "opencode": "AGENTS.md"}
-_UNREAD = {
+_FOLDERS_NOT_READ = {
     "claude-code": (".agents/", ".codex/"),
     "codex": (".claude/",),
     "opencode": (".claude/", ".codex/"),
@@ -27,10 +27,10 @@ def chosen(settings: Settings, env: Mapping[str, str]) -> str:
 
 
 def instruction_files(platform: str, present: list[str]) -> list[str]:
-    """Those that exist are kept up to date, whoever reads them."""
+    """List the instruction files to update: all that are `present`, and the platform's own."""
     own = [_INSTRUCTIONS[platform]] if platform in _INSTRUCTIONS else []
     return list(dict.fromkeys(present + own or _INSTRUCTIONS.values()))
 
 
 def reads(platform: str, path: str) -> bool:
-    return not path.startswith(_UNREAD.get(platform, ()))
+    return not path.startswith(_FOLDERS_NOT_READ.get(platform, ()))

@@ -1,4 +1,4 @@
-"""The one way to run a program."""
+"""Run subprocesses, each in a process group of its own that is killed afterwards."""
 
 import contextlib
 import os
@@ -27,13 +27,11 @@ class Completed(NamedTuple):
 
     @property
     def complaint(self) -> str:
-        """The line of its error output that most likely names the cause."""
+        """Return the line of the error output that most likely names the cause of a failure."""
         lines = [line for line in self.stderr.decode(errors="replace").splitlines() if line.strip()]
-        causes = [line for line in lines if line.startswith("╰▻")]  # As ast-grep lists them.
-        errors = causes[-1:] or [
-            line for line in lines if line.lower().startswith(("fatal", "error"))
-        ]
-        return (errors[:1] or lines[-1:] or [f"exit status {self.status}"])[0].strip()
+        causes = [line for line in lines if line.startswith("╰▻")]  # This is ast-grep's marker.
+        errors = [line for line in lines if line.lower().startswith(("fatal", "error"))]
+        return (causes[-1:] or errors or lines[-1:] or [f"exit status {self.status}"])[0].strip()
 
 
 def find_program(name: str, env: Mapping[str, str]) -> str | None:
@@ -50,7 +48,7 @@ async def run(
     stdin: bytes = b"",
     timeout: float = 600,
 ) -> Completed:
-    """Run to the end. However this returns, the program's whole process group is gone."""
+    """Run a program and collect its output. Its whole process group is always killed afterwards."""
     name, stdout, stderr = os.path.basename(command[0]), bytearray(), bytearray()
     source = subprocess.PIPE if stdin else subprocess.DEVNULL
     async with started(command, cwd=cwd, env=env, stdin=source) as process:
@@ -72,7 +70,7 @@ async def run(
 async def started(
     command: Sequence[str], *, cwd: str, env: Mapping[str, str], **streams: Any
 ) -> AsyncIterator[Process]:
-    """The program in a process group of its own, which is killed on the way out."""
+    """Start a program in a process group of its own, and kill the group when the block ends."""
     try:
         # Shielded, or a cancellation could land between the fork and the `finally` below.
         with anyio.CancelScope(shield=True):

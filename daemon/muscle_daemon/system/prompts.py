@@ -1,4 +1,4 @@
-"""What models are told to do. Each prompt is a file, and the user's copy of it wins."""
+"""Load the prompts for models. Each is a bundled file, which a user's own copy overrides."""
 
 import functools
 import glob
@@ -15,14 +15,14 @@ _LONGEST = 64_000
 
 @functools.cache
 def bundled() -> dict[str, str]:
-    """The path of each prompt, by name."""
+    """Map the name of each prompt that comes with muscle to its path."""
     package = glob.escape(os.path.dirname(os.path.dirname(__file__)))
     paths = glob.glob(os.path.join(package, "*", "prompts", "*.md"))
     return dict(sorted((os.path.basename(path).removesuffix(".md"), path) for path in paths))
 
 
 class Prompts:
-    """Each is read once, so that a job is not given two versions of it."""
+    """Reads each prompt only once, so that a job never sees two versions of the same prompt."""
 
     def __init__(self, caller: Caller | None) -> None:
         home = home_of(caller) if caller else None

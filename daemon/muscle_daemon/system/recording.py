@@ -1,4 +1,4 @@
-"""Run a project's own program, with its output in files. It cannot outlive the daemon."""
+"""Run a project's own program and capture its output in files. It cannot outlive the daemon."""
 
 import contextlib
 import os
@@ -17,8 +17,10 @@ from muscle_daemon.system import process
 from muscle_daemon.system.masking import mask
 
 MOST_BYTES = 64 * 1024 * 1024
+EXCERPT_LENGTH = 4000
+"""A result holds at most this many characters of a tool's output."""
 EXEC_NAME = "exec"
-"""Among the jobs' folders, that of `muscle exec`, whose many runs must not push theirs out."""
+"""`muscle exec` saves output in this subfolder, so that its many runs do not evict jobs' output."""
 
 _MODEL_KEY = re.compile(
     r"(MUSCLE|MINIMAX|ANTHROPIC|OPENAI|CLAUDE|CODEX)_(\w+_)?(KEY|TOKEN)|MUSCLE_WEBHOOK_URL"
@@ -29,15 +31,11 @@ _CHUNK = 256 * 1024
 _KEPT_FOLDERS = 20
 
 
-EXCERPT_LENGTH = 4000
-"""How many characters of a tool's output a result holds."""
-
-
 class Recording(NamedTuple):
     status: int | None
-    """None if it was stopped."""
+    """The exit status is None if muscle stopped the program."""
     stopped: str | None
-    """Why it was stopped, as in "did not finish within 5 seconds"."""
+    """This says why the program was stopped, as in "did not finish within 5 seconds"."""
     stdout: str
     stderr: str
     seconds: float
@@ -49,7 +47,7 @@ class Recording(NamedTuple):
 
 
 def environment(env: Mapping[str, str], keep: Sequence[str] = ()) -> dict[str, str]:
-    """The caller's, fit for a project's code: no model key, no colours, no bytecode left behind."""
+    """Prepare an environment for a project's code: no model keys, colours or bytecode files."""
     kept = {
         name: value
         for name, value in without_repository(env).items()
@@ -65,7 +63,7 @@ def shell(line: str) -> list[str]:
 async def record(
     command: Sequence[str], *, cwd: str, env: Mapping[str, str], folder: str, timeout: float
 ) -> Recording:
-    """`folder` is scratch space. The text comes back whole and not masked. May raise OSError."""
+    """Run a command and return all its output, unmasked, via `folder`. May raise OSError."""
     started, stopped = time.monotonic(), None
     with (
         open(os.path.join(folder, "stdout"), "w+b") as stdout,
@@ -94,11 +92,10 @@ async def record(
 
 
 def excerpt(text: str, limit: int, secrets: Iterable[str] = ()) -> str:
-    """The start and the end, masked, with the cut marked."""
-    if len(text) > 20 * limit:  # Masking is slow. The wide margins keep a secret in one piece.
-        cut, text = len(text) - 20 * limit, text[: 10 * limit] + "\n" + text[-10 * limit :]
-    else:
-        cut = 0
+    """Return a masked excerpt of a text's start and end, marking what was cut in between."""
+    cut = max(0, len(text) - 20 * limit)
+    if cut:  # Masking is slow, so cut first. The wide margins keep a secret in one piece.
+        text = text[: 10 * limit] + "\n" + text[-10 * limit :]
     text = mask(text, secrets).strip("\n")
     if len(text) > limit:
         head, tail = text[: limit // 4], text[-(limit - limit // 4) :]
@@ -109,7 +106,7 @@ def excerpt(text: str, limit: int, secrets: Iterable[str] = ()) -> str:
 
 
 def keep(folder: str, name: str, text: str, secrets: Iterable[str] = ()) -> str:
-    """Save the whole of an output, masked, and return its path. Call it in a thread."""
+    """Save a program's whole output, masked, and return the file's path. Call this in a thread."""
     if not os.path.isdir(folder):
         os.makedirs(os.path.dirname(folder), 0o700, exist_ok=True)
         os.makedirs(folder, 0o700, exist_ok=True)
@@ -117,7 +114,7 @@ def keep(folder: str, name: str, text: str, secrets: Iterable[str] = ()) -> str:
     path, start = os.path.join(folder, name), 0
     with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
         while start < len(text):
-            # At a blank line if one is near, as a private key holds none.
+            # End the chunk at a blank line if one is near, so that no private key is split.
             near = (text.find(gap, start + _CHUNK, start + 2 * _CHUNK) for gap in ("\n\n", "\n"))
             end = next((at + 1 for at in near if at > 0), start + 2 * _CHUNK)
             file.write(mask(text[start:end], secrets).encode())
@@ -126,9 +123,9 @@ def keep(folder: str, name: str, text: str, secrets: Iterable[str] = ()) -> str:
 
 
 def prune(parent: str) -> None:
-    """Delete all but the newest folders."""
+    """Delete all but the newest output folders under `parent`."""
     if os.path.islink(parent) or os.path.islink(os.path.dirname(parent)):
-        return  # It could have come with a clone, and could lead to anyone's folders.
+        return  # A link could have come with a clone, and could lead to anyone's folders.
     with contextlib.suppress(OSError), os.scandir(parent) as entries:
         runs = (entry for entry in entries if entry.name != EXEC_NAME)
         for entry in sorted(runs, key=lambda e: e.stat().st_mtime_ns)[:-_KEPT_FOLDERS]:

@@ -1,4 +1,4 @@
-"""Short-lived folders beside the socket, where only this user can read them."""
+"""Make temporary folders beside the daemon's socket, where only this user can read them."""
 
 import contextlib
 import os
@@ -16,7 +16,7 @@ from muscle_client.wire.errors import EXIT_DAEMON, write_error
 async def scratch_folder(parent: str) -> AsyncIterator[str]:
     folder = None
     try:
-        for level in (os.path.dirname(parent), parent):  # A /tmp cleaner may have been by.
+        for level in (os.path.dirname(parent), parent):  # A /tmp cleaner may have removed them.
             secure_folder(level)
         folder = tempfile.mkdtemp(dir=parent)
         yield folder

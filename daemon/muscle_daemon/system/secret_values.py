@@ -1,4 +1,4 @@
-"""Judge a value by its looks: a name, a reference, a placeholder, or a real credential."""
+"""Judge from its form whether a value is a name, a reference, a placeholder or a credential."""
 
 import math
 import re
@@ -27,7 +27,7 @@ def is_likely(value: str, password: bool) -> bool:
 
 
 def could_be_password(value: str) -> bool:
-    """Letters with digits, as people choose them, and not a name or a path."""
+    """Say whether a value mixes letters and digits like a password, and is no name or path."""
     mixed = re.fullmatch(r"(?=.*\d)(?=.*[A-Za-z])[^\s\\]{8,}", value) and "://" not in value
     named = re.search(r"[_./-]", value) or ANY_NAME.search(value)
     return bool(mixed) and not (named and is_words(value))
@@ -49,7 +49,7 @@ def looks_random(value: str) -> bool:
 
 
 def is_words(value: str) -> bool:
-    """Whether this reads as a name or a path, such as `oauth2_token` or `X-Auth-Token`."""
+    """Say whether a value reads as a name or a path, such as `oauth2_token` or `X-Auth-Token`."""
     parts = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+|[^\w./:@#-]", value)
     odd = sum(len(part) < 3 or (part.isdigit() and len(part) > 3) for part in parts)
     words = sum(len(part) for part in parts if len(part) >= 3 and re.search("(?i)[aeiouy]", part))

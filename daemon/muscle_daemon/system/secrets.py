@@ -1,8 +1,8 @@
 """Recognise credentials in text.
 
-Masking acts on every candidate, since hiding too much costs little. Only `likely` ones are
-reported. Substring searches pick the few lines that the patterns then see. This module needs only
-the standard library, so that the scanning subprocess starts quickly.
+Masking hides every candidate, since hiding too much costs little, but only `likely` ones are
+reported as findings. Substring searches pick the few lines that the regexes then run on. This
+module needs only the standard library, so that the scanning subprocess starts quickly.
 """
 
 import functools
@@ -33,7 +33,7 @@ class Secret(NamedTuple):
     likely: bool
 
 
-# No letter, unless it ends an escape: a newline, or a terminal's colour in a pasted log.
+# No letter or digit may precede a token, unless it ends `\n` or a colour code in a pasted log.
 _BEFORE_A_TOKEN = r"(?:(?<![A-Za-z0-9])|(?<=\\n)|(?<=[\[;]\dm)|(?<=[\[;]\d\dm)|(?<=;\d{3}m))"
 _TOKENS = [
     (rule, label, marks.split(), re.compile(rf"{_BEFORE_A_TOKEN}(?:{pattern})"))
@@ -72,19 +72,8 @@ _URL = re.compile(r"://[^\s:/@'\"`]{0,100}:(?P<value>[^\s/'\"`]{3,200})@(?P<host
 _HARMLESS_HOST = re.compile(r"(?i)localhost|127\.|0\.0\.0\.0|example|\.(test|invalid|local)$")
 _HEADER = re.compile(r"\b(?:Bearer|Basic) (?P<value>(?=[\w.~+/=-]{0,200}[\d=])[\w.~+/=-]{16,})")
 
-_VAGUE = ("toke", "cred")
-_NAME_MARKS = (
-    "passw",
-    "passp",
-    "pwd",
-    "_pass",
-    "secret",
-    "token",
-    "key",
-    "credential",
-    "auth",
-    "identified",
-)
+_AMBIGUOUS_NAMES = ("toke", "cred")
+_NAME_MARKS = "passw passp pwd _pass secret token key credential auth identified".split()  # noqa: SIM905
 _ENDS_IN_NAME = re.compile(rf"(?i)(?:{NAME})$")
 _ASSIGNMENT = re.compile(
     rf"(?i)(?P<name>(?:{NAME})[\w-]{{0,30}})[\"'\]]{{0,2}}"
@@ -104,8 +93,8 @@ _LITERAL = re.compile(r"([\"'`])(?P<value>(?:\\.|(?!\1)[^\\\n]){0,4000})\1")
 _PASSWORD = re.compile(r"(?i)passw|passphrase|pwd|_pass\b|basic_?auth|identified by")
 _FALLBACK = re.compile(rf"(?i)(?:{NAME})[\"']?\s*(?:,|\|\||\?\?|\)\s*or)\s*$")
 _FALLBACK_MARK = re.compile(r"(?:,|\|\||\?\?| or) *[\"'][^\s\"']{8}")
-# Places where a password stands unquoted, and is not simply assigned.
-_FORMS = [
+# These patterns find passwords that are unquoted and not simply assigned.
+_UNQUOTED_FORMS = [
     (
         marks.split(),
         re.compile(pattern.replace("VALUE", r"(?P<value>[^\s\"'`$<{-][^\s\"'`}]{3,200})")),
@@ -132,19 +121,21 @@ _SECRET_FILE = re.compile(
 
 @functools.lru_cache(maxsize=16384)
 def is_secret_file(path: str) -> bool:
-    """Whether a file exists to hold credentials, so that no part of it may be shown or sent."""
+    """Say whether a file's purpose is to hold credentials, so that none of it may be shown."""
     return _SECRET_FILE.search(path) is not None
 
 
 def find_secrets(text: str, *, code: bool, thorough: bool = False) -> list[Secret]:
-    """Candidates in order, none overlapping. In `code`, an unquoted value is an expression.
+    """Return a text's possible secrets, in order and without overlaps.
 
-    `thorough` adds the candidates that are never `likely`, and so matter only for masking.
+    With `code`, an unquoted value is taken for an expression. `thorough` adds the candidates that
+    are never `likely`, and so matter only for masking.
     """
     found = [*_private_keys(text), *_tokens(text), *_addresses(text), *_named(text, code, thorough)]
-    for match in _LONG_STRING.finditer(text) if thorough else ():
-        if re.match(r"(?=.*[a-z])(?=.*[A-Z]).*\d", match[1]) and not is_words(match[1]):
-            found.append(Secret(*match.span(1), "credential", "Credential", False))
+    if thorough:
+        for match in _LONG_STRING.finditer(text):
+            if re.match(r"(?=.*[a-z])(?=.*[A-Z]).*\d", match[1]) and not is_words(match[1]):
+                found.append(Secret(*match.span(1), "credential", "Credential", False))
     kept: list[Secret] = []
     # The sort is stable, so at one place the more exact kind wins.
     for secret in sorted(found, key=lambda secret: secret.start):
@@ -181,12 +172,10 @@ def _tokens(text: str) -> Iterator[Secret]:
 
 def _addresses(text: str) -> Iterator[Secret]:
     for match in _matches(_URL, text, _lines_with(["://"], text)):
-        if not REFERENCE.search(match["value"]):
-            likely = (
-                is_likely(match["value"], True)
-                and "%20" not in match["value"]
-                and not _HARMLESS_HOST.search(match["host"])
-            )
+        value, host = match["value"], match["host"]
+        if not REFERENCE.search(value):
+            harmless = "%20" in value or _HARMLESS_HOST.search(host)
+            likely = is_likely(value, True) and not harmless
             yield Secret(*match.span("value"), "url-password", "Password in a URL", likely)
     for match in _matches(_HEADER, text, _lines_with(["Bearer ", "Basic "], text)):
         likely = len(match["value"]) >= 32 and looks_random(match["value"])
@@ -194,7 +183,7 @@ def _addresses(text: str) -> Iterator[Secret]:
 
 
 def _named(text: str, code: bool, thorough: bool) -> Iterator[Secret]:
-    """Values that give themselves away only by the name beside them."""
+    """Find the values that look secret only because of the name next to them."""
     # Lower-casing some letters changes their length, which would shift every offset.
     lower = text.lower() if text.isascii() else text.encode("ascii", "replace").decode().lower()
     lines = _lines_with(_NAME_MARKS, lower)
@@ -203,10 +192,12 @@ def _named(text: str, code: bool, thorough: bool) -> Iterator[Secret]:
     for match in _matches(_ASSIGNMENT, text, spans):
         yield from _assigned(match, code)
     for start, end in lines:
-        # Of these, only a fallback can be `likely`, and that follows one of a few marks.
+        # Here only a default value can be `likely`, and it follows one of a few operators.
         if thorough or _FALLBACK_MARK.search(text, start, end):
-            yield from _beside(text, start, end)
-    for marks, pattern in _FORMS if thorough else ():
+            yield from _strings_on_line(text, start, end)
+    if not thorough:
+        return
+    for marks, pattern in _UNQUOTED_FORMS:
         spans = [(a, _line_end(text, b + 1)) for a, b in _lines_with(marks, lower)]
         for match in _matches(pattern, text, spans):
             yield Secret(*match.span("value"), "credential", "Credential", False)
@@ -223,20 +214,19 @@ def _assigned(match: re.Match[str], code: bool) -> Iterator[Secret]:
     assigned = bool(word) and operator in ("=", ":", ":=", "=>", ">")
     password = "pass" in word or word == "pwd"
     # Parsers have tokens too, and much that is merely named after a secret is not one.
-    certain = (password and operator != ",") or (assigned and word[:4] not in _VAGUE)
+    certain = (password and operator != ",") or (assigned and word[:4] not in _AMBIGUOUS_NAMES)
     unbroken = assigned and (re.fullmatch(r"\S{16,}", value) or could_be_password(value))
-    # As in `API_TOKEN=value command`.
+    # A shell exports a variable as in `API_TOKEN=value command`.
     exported = match["operator"] == "=" and match["name"].isupper() and group == "bare"
-    certain = certain or (
-        assigned and exported and re.fullmatch(r"(?=.*\d)\S{8,}", value) is not None
-    )
+    if assigned and exported and re.fullmatch(r"(?=.*\d)\S{8,}", value):
+        certain = True
     if (certain and len(value) >= 4) or unbroken or is_opaque(value):
         likely = assigned and is_likely(value, password)
         yield Secret(*match.span(group), "credential", "Credential", likely)
 
 
-def _beside(text: str, start: int, end: int) -> Iterator[Secret]:
-    """Other strings on a line that speaks of a secret, such as the default of a variable."""
+def _strings_on_line(text: str, start: int, end: int) -> Iterator[Secret]:
+    """Find secrets among the strings on a line that mentions one, such as a variable's default."""
     password = _PASSWORD.search(text, start, end) is not None
     about_secrets = password or ANY_NAME.search(text, start, end)
     for match in _LITERAL.finditer(text, start, end):
@@ -249,28 +239,25 @@ def _beside(text: str, start: int, end: int) -> Iterator[Secret]:
 
 
 def _is_data(match: re.Match[str], code: bool) -> bool:
-    """Whether an unquoted value is data. In code, it must be in a comment, string or script."""
-    if match["operator"].strip() not in ("=", ":", ":=", ">"):
+    """Say whether an unquoted value is literal: in code, only in a comment, string or script."""
+    operator, name, value = match["operator"], match["name"], match["bare"]
+    if operator.strip() not in ("=", ":", ":=", ">"):
         return False
     if not code:
         return True
     before = match.string[match.string.rfind("\n", 0, match.start()) + 1 : match.start()][-300:]
-    if (
-        match["operator"].strip() == ":"
-        and _PASSWORD.search(match["name"])
-        and looks_random(match["bare"])
-    ):
+    if operator.strip() == ":" and _PASSWORD.search(name) and looks_random(value):
         return True
-    shell = match["operator"] == "=" and (match["name"].isupper() or not is_words(match["bare"]))
-    # As in a script or a sentence. An argument in a call has a comma or a bracket after it.
+    shell = operator == "=" and (name.isupper() or not is_words(value))
+    # Scripts and prose write `password=value`. In a call, a comma or a bracket would follow.
     shell |= bool(
-        match["operator"] == "="
-        and _PASSWORD.search(match["name"])
-        and match["bare"].isalnum()
-        and not ANY_NAME.search(match["bare"])
+        operator == "="
+        and _PASSWORD.search(name)
+        and value.isalnum()
+        and not ANY_NAME.search(value)
         and not match.string.startswith(",", match.end())
     )
-    return bool(shell or _IN_TEXT.search(before)) and any(map(str.isdigit, match["bare"]))
+    return bool(shell or _IN_TEXT.search(before)) and any(map(str.isdigit, value))
 
 
 def _line_end(text: str, position: int) -> int:

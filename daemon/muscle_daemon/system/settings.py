@@ -1,4 +1,4 @@
-"""Every setting, with its type and default."""
+"""Declare every setting, with its type and default."""
 
 import re
 from typing import Annotated, Any, Literal, get_args, get_origin
@@ -24,46 +24,39 @@ PackMode = Literal["off", "suggest", "auto"]
 Platform = Literal["auto", "claude-code", "codex", "opencode"]
 
 
-def _no_truth_value(value: object) -> object:
+def _reject_bool(value: object) -> object:
     if isinstance(value, bool):
         raise ValueError("it should be a number")
     return value
 
 
-def _runnable(command: str) -> str:
+def _checked_command(command: str) -> str:
     if "\0" in command:
         raise ValueError("it holds a null character")
     return command.strip()
 
 
-def _limited(name: str) -> str:
+def _checked_limit_key(name: str) -> str:
     if name.lower() not in PROVIDERS and not re.search(r"[.:]|^localhost$", name):
         raise ValueError("limits are given for a provider, or for a server as HOST[:PORT]")
     return name.lower()
 
 
-def _priced(prices: dict[Any, float]) -> dict[Any, float]:
+def _checked_prices(prices: dict[Any, float]) -> dict[Any, float]:
     if not {"input", "output"} <= prices.keys():
         raise ValueError("a price needs both `input` and `output`")
     return prices
 
 
-Whole = Annotated[int, BeforeValidator(_no_truth_value)]
-Seconds = Annotated[float, BeforeValidator(_no_truth_value), Field(gt=0, le=31_536_000)]
-
-
+Whole = Annotated[int, BeforeValidator(_reject_bool)]
+Seconds = Annotated[float, BeforeValidator(_reject_bool), Field(gt=0, le=31_536_000)]
+Command = Annotated[str, AfterValidator(_checked_command)]
 Models = list[Annotated[str, AfterValidator(checked_name)]]
-Limits = dict[
-    Literal["concurrency", "requests_per_minute", "tokens_per_minute"],
-    Annotated[Whole, Field(ge=1)],
-]
-Prices = Annotated[
-    dict[
-        Literal["input", "cached", "output"],
-        Annotated[float, BeforeValidator(_no_truth_value), Field(ge=0, le=1_000_000)],
-    ],
-    AfterValidator(_priced),
-]
+_LimitName = Literal["concurrency", "requests_per_minute", "tokens_per_minute"]
+Limits = dict[_LimitName, Annotated[Whole, Field(ge=1)]]
+_PriceName = Literal["input", "cached", "output"]
+_Dollars = Annotated[float, BeforeValidator(_reject_bool), Field(ge=0, le=1_000_000)]
+Prices = Annotated[dict[_PriceName, _Dollars], AfterValidator(_checked_prices)]
 
 
 class ProjectSettings(Record):
@@ -118,9 +111,6 @@ class ReviewSettings(Record):
     )
 
 
-Command = Annotated[str, AfterValidator(_runnable)]
-
-
 class CheckSettings(Record):
     compile: Command | None = Field(
         default=None, description="A shell command, in place of the compilers found. Needs trust."
@@ -159,7 +149,7 @@ class ModelSettings(Record):
     fallback: Models = Field(
         default=[], description="Tried in order when a stage's own models fail. Needs trust."
     )
-    limits: dict[Annotated[str, AfterValidator(_limited)], Limits] = Field(
+    limits: dict[Annotated[str, AfterValidator(_checked_limit_key)], Limits] = Field(
         default={},
         description="By provider or host: concurrency, requests_per_minute, tokens_per_minute.",
     )
@@ -273,7 +263,7 @@ def is_choice(key: str) -> bool:
 
 
 def build(values: dict[str, Any]) -> Settings:
-    """Settings from dotted keys. Raises pydantic's ValidationError."""
+    """Build Settings from values keyed by `section.name`. May raise pydantic's ValidationError."""
     sections: dict[str, dict[str, Any]] = {name: {} for name in Settings.model_fields}
     for key, value in values.items():
         section, name = key.split(".")

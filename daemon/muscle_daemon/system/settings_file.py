@@ -18,33 +18,32 @@ from muscle_daemon.system.yaml_text import InvalidYamlError
 HEADER = "# Settings for muscle. `muscle settings show` lists them all. Keys never go here.\n"
 
 ORIGINAL_NAMES = {"project.review_execution": "review.execution"}
-"""Our names for settings that the original MUSCLE had too."""
+"""This maps the original MUSCLE's names for settings to the names that are used now."""
 
 _MAX_BYTES = 256 * 1024
 _ORIGINAL_KEY = "project.automation_level"
-_START_OVER = "Correct it, or start over with `muscle settings reset`, which keeps a copy."
 
 
 def read(path: str) -> dict[str, Any]:
-    """The file's checked values by dotted key. A missing file has none."""
-    return values_in(_text(path), path)
+    """Return a settings file's validated values by dotted key. A missing file has no values."""
+    return values_in(_read_text(path), path)
 
 
 def values_in(text: str, name: str) -> dict[str, Any]:
-    """Of a version of a file that is not on the disk."""
-    if isinstance(outcome := _outcome(name, text), dict):
+    """Return the validated values in the text of a settings file. Errors call the file `name`."""
+    if isinstance(outcome := _values_or_error(name, text), dict):
         return dict(outcome)
     raise MuscleError(*outcome)
 
 
 def keys_of_the_original(path: str) -> list[str]:
-    """The file's keys, if the original MUSCLE wrote it."""
-    keys = [key for key, _ in _flatten(_parse(path, _text(path)))]
+    """Return a settings file's keys if the original MUSCLE wrote the file, or else no keys."""
+    keys = [key for key, _ in _flatten(_parse(path, _read_text(path)))]
     return keys if _ORIGINAL_KEY in keys else []
 
 
 def checked(key: str, value: Any, path: str | None = None) -> Any:
-    """The value in its proper type, or an error that names the file, the key and the way out."""
+    """Convert a value to its setting's type, or raise an error that says how to correct it."""
     place = f"{path}: " if path else ""
     require_known(key, path)
     if isinstance(value, str) and key == "checks.sarif":  # A command may hold commas.
@@ -65,14 +64,11 @@ def checked(key: str, value: Any, path: str | None = None) -> Any:
         first = error.errors()[0]
         cause = first["msg"].removeprefix("Value error, ").replace("Input", "it", 1)
         inner = [str(part) for part in first["loc"][2:] if part != "[key]"]
-        cause += (
-            f" (at {one_line(' > '.join(inner), 80)})" if settings.is_table(key) and inner else ""
-        )
-        raise MuscleError(
-            "INVALID_SETTINGS",
-            f"{place}`{key}` is not valid: {cause}.",
-            f"Use `muscle settings set {key} VALUE`, or `settings reset {key}`.",
-        ) from None
+        if settings.is_table(key) and inner:
+            cause += f" (at {one_line(' > '.join(inner), 80)})"
+        message = f"{place}`{key}` is not valid: {cause}."
+        hint = f"Use `muscle settings set {key} VALUE`, or `settings reset {key}`."
+        raise MuscleError("INVALID_SETTINGS", message, hint) from None
 
 
 def _table(key: str, text: str) -> dict[str, Any]:
@@ -86,14 +82,13 @@ def _table(key: str, text: str) -> dict[str, Any]:
 def require_known(key: str, path: str | None = None) -> None:
     if key not in settings.FIELDS:
         opening = f"{path}: unknown" if path else "Unknown"
-        raise MuscleError(
-            "INVALID_SETTINGS", f"{opening} setting `{one_line(key, 80)}`.", _advice(key)
-        )
+        message = f"{opening} setting `{one_line(key, 80)}`."
+        raise MuscleError("INVALID_SETTINGS", message, _advice(key))
 
 
 def edit(path: str, changes: Mapping[str, Any]) -> list[str]:
-    """Set keys, or remove those whose value is None. Returns the keys that changed."""
-    text = _text(path)
+    """Set keys in a settings file, removing those set to None, and return the keys that changed."""
+    text = _read_text(path)
     document = _parse(path, text)
     present = dict(_flatten(document))
     changed = [
@@ -125,8 +120,11 @@ def write(path: str, text: str) -> None:
 
 
 @functools.lru_cache(maxsize=16)
-def _outcome(path: str, text: str) -> dict[str, Any] | tuple[str, str, str]:
-    """A refusal is kept too: every request and hook asks, and a dense file takes seconds."""
+def _values_or_error(path: str, text: str) -> dict[str, Any] | tuple[str, str, str]:
+    """Validate a settings file, returning its values or an error's code, message and hint.
+
+    Errors are cached too, as every request and hook asks, and a dense file takes seconds to parse.
+    """
     try:
         return _checked_file(path, text)
     except MuscleError as error:
@@ -135,7 +133,7 @@ def _outcome(path: str, text: str) -> dict[str, Any] | tuple[str, str, str]:
 
 def _checked_file(path: str, text: str) -> dict[str, Any]:
     values = dict(_flatten(_parse(path, text)))
-    if _ORIGINAL_KEY in values:  # Until `init` converts the file, what we share with it applies.
+    if _ORIGINAL_KEY in values:  # Until `init` converts the file, the settings in common apply.
         values = {ORIGINAL_NAMES.get(key, key): value for key, value in values.items()}
         values = {key: value for key, value in values.items() if key in settings.FIELDS}
     return {
@@ -146,19 +144,19 @@ def _checked_file(path: str, text: str) -> dict[str, Any]:
     }
 
 
-def _text(path: str) -> str:
+def _read_text(path: str) -> str:
     if not os.path.exists(path):
         return ""
     if not os.path.isfile(path):
-        raise _broken(path, "it is not a regular file")
+        raise _invalid(path, "it is not a regular file")
     try:
         with open(path, "rb") as file:
             data = file.read(_MAX_BYTES + 1)
     except OSError as error:
-        raise _broken(path, str(error.strerror)) from error
+        raise _invalid(path, str(error.strerror)) from error
     text = decode(data)
     if text is None or len(data) > _MAX_BYTES:
-        raise _broken(path, "it is not a text file of at most 256 KiB")
+        raise _invalid(path, "it is not a text file of at most 256 KiB")
     return text
 
 
@@ -168,9 +166,9 @@ def _parse(path: str, text: str) -> dict[str, Any]:
     try:
         document = yaml_text.load(text, keep_layout=True)
     except InvalidYamlError as error:
-        raise _broken(path, str(error)) from None
+        raise _invalid(path, str(error)) from None
     if document is not None and not isinstance(document, dict):
-        raise _broken(path, "it should hold `section:` lines with `key: value` lines under them")
+        raise _invalid(path, "it should hold `section:` lines with `key: value` lines under them")
     return document or {}
 
 
@@ -184,7 +182,7 @@ def _flatten(document: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
 
 def _assign(document: dict[str, Any], key: str, value: Any) -> None:
     section, _, name = key.partition(".")
-    if key in document:  # Written on one line, as `review.severity: high`.
+    if key in document:  # The key is on one line, as in `review.severity: high`.
         holder, name = document, key
     else:
         if not isinstance(document.get(section), dict):
@@ -215,7 +213,6 @@ def _advice(key: str) -> str:
     return f"The nearest valid one is `{match or nearest(key, settings.FIELDS)}`."
 
 
-def _broken(path: str, cause: str) -> MuscleError:
-    return MuscleError(
-        "INVALID_SETTINGS", f"Cannot read {path}: {one_line(cause, 200)}.", _START_OVER
-    )
+def _invalid(path: str, cause: str) -> MuscleError:
+    hint = "Correct it, or start over with `muscle settings reset`, which keeps a copy."
+    return MuscleError("INVALID_SETTINGS", f"Cannot read {path}: {one_line(cause, 200)}.", hint)

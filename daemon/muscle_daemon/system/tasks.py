@@ -1,4 +1,4 @@
-"""Run work side by side, and run identical work once."""
+"""Run async work concurrently or in the background, and avoid doing identical work twice."""
 
 import contextlib
 import logging
@@ -16,11 +16,11 @@ _LOG = logging.getLogger(__name__)
 
 
 async def gather(calls: Iterable[Callable[[], Awaitable[T]]]) -> list[T]:
-    """The first failure cancels the rest and is raised as itself, not inside a group."""
+    """Run calls concurrently. The first failure cancels the rest, and is raised unwrapped."""
     results: dict[int, T] = {}
     failures: list[Exception] = []
 
-    async def one(index: int, call: Callable[[], Awaitable[T]]) -> None:
+    async def run_one(index: int, call: Callable[[], Awaitable[T]]) -> None:
         try:
             results[index] = await call()
         except Exception as error:
@@ -29,14 +29,14 @@ async def gather(calls: Iterable[Callable[[], Awaitable[T]]]) -> list[T]:
 
     async with anyio.create_task_group() as group:
         for index, call in enumerate(calls):
-            group.start_soon(one, index, call)
+            group.start_soon(run_one, index, call)
     if failures:
         raise failures[0]
     return [results[index] for index in range(len(results))]
 
 
 class KeyedLocks:
-    """A lock for each piece of work. Whoever waited on one then finds the result in the cache."""
+    """Holds one lock for each piece of work, so that duplicates wait and then use its result."""
 
     def __init__(self) -> None:
         self._locks: dict[str, HeldLock] = {}
@@ -44,7 +44,7 @@ class KeyedLocks:
     @contextlib.asynccontextmanager
     async def hold(self, key: str) -> AsyncIterator["HeldLock"]:
         held = self._locks.setdefault(key, HeldLock())
-        # Counted, since the collector may keep a lock, and so its result, long after its end.
+        # Holders are counted, as the garbage collector could keep a lock and its result for long.
         held.holders += 1
         try:
             async with held.lock:
@@ -60,11 +60,11 @@ class HeldLock:
         self.lock = anyio.Lock(fast_acquire=True)
         self.holders = 0
         self.result: Any = None
-        """For those who are waiting. It goes when the last of them has left."""
+        """The holder leaves its result here, and it is dropped when the last waiter leaves."""
 
 
 class BackgroundTasks:
-    """Work that goes on after an answer was sent. Nobody waits for it, so failures are logged."""
+    """Runs work that continues after a reply is sent. Nobody awaits it, so failures are logged."""
 
     def __init__(self, tasks: TaskGroup) -> None:
         self._tasks = tasks
@@ -75,7 +75,7 @@ class BackgroundTasks:
         return len(self._readers)
 
     def start(self, work: Callable[[], Awaitable[object]], read_by: tuple[str, ...] = ()) -> None:
-        """Start the work. `read_by` has prefixes of the methods that read what it stores."""
+        """Start background work. `read_by` has prefixes of the methods that read its results."""
         self._readers.append(read_by)
         self._tasks.start_soon(self._run, work, read_by)
 

@@ -1,4 +1,4 @@
-"""Approval, by digest, of what may send code, run commands, spend tokens or hide output."""
+"""Record digests of approved settings that can send code, run commands, spend or hide output."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -18,7 +18,7 @@ _SIGNS_OF_CI = ("CI", "GITHUB_ACTIONS", "GITLAB_CI", "JENKINS_URL", "BUILDKITE")
 
 
 def guarded(values: Mapping[str, Any]) -> dict[str, Any]:
-    """Those of a project's settings that need trust. Turning the model off needs none."""
+    """Return the project settings that need the user's approval. Turning the model off does not."""
     return {
         key: value
         for key, value in values.items()
@@ -43,7 +43,7 @@ def grant(project: Project, caller: Caller, values: Mapping[str, Any]) -> None:
 
 
 def revoke(project: Project, caller: Caller) -> bool:
-    """Every approval, that of the filters too."""
+    """Withdraw a project's approvals, including for its filters, and say whether there were any."""
     return any([_forget(caller, project.home), revoke_filters(project, caller)])
 
 
@@ -55,7 +55,7 @@ def trusts_filters(project: Project, caller: Caller, sha256: str) -> bool:
 
 
 def grant_filters(project: Project, caller: Caller, path: str, sha256: str) -> str:
-    """Each checkout's file has one approved version. Returns where that is recorded."""
+    """Approve a filters file, replacing its earlier version, and return the trust file's path."""
 
     def put(table: dict[str, Any]) -> None:
         table[_filters_key(project)] = _filter_digests(table, project) | {path: sha256}

@@ -1,7 +1,7 @@
-"""End the daemon's programs when it is killed, and so cannot end them itself.
+"""Kill the daemon's subprocesses if the daemon is killed and cannot do so itself.
 
-A small shell hears of the process groups that are running. When the pipe closes, as it does even
-on SIGKILL, the shell kills those that it heard of last.
+A small shell reads the running process groups from a pipe. When the pipe closes, as it does even
+on SIGKILL, the shell kills the groups in the last list that it read.
 """
 
 import contextlib
@@ -18,35 +18,35 @@ _pipe: int | None = None
 
 
 def engage() -> None:
-    """Once, in a daemon. Until then, nobody is told of anything."""
+    """Start the watchdog shell, once for each daemon. Until then, no process group is watched."""
     global _pipe
-    theirs, ours = os.pipe()
+    read_end, write_end = os.pipe()
     try:
-        actions = [(os.POSIX_SPAWN_DUP2, theirs, 0)]
+        actions = [(os.POSIX_SPAWN_DUP2, read_end, 0)]
         command = ["muscle-undertaker", "-c", _SCRIPT]
         os.posix_spawn("/bin/sh", command, {}, file_actions=actions, setpgroup=0)
-        os.set_blocking(ours, False)
-        _pipe = ours
+        os.set_blocking(write_end, False)
+        _pipe = write_end
     except OSError as error:
-        os.close(ours)
+        os.close(write_end)
         _LOG.warning("Programs may outlive this daemon if it is killed: %s", error)
     finally:
-        os.close(theirs)
+        os.close(read_end)
 
 
 def watch(group: int) -> None:
     _groups.add(group)
-    _tell()
+    _send_groups()
 
 
 def forget(group: int) -> None:
     _groups.discard(group)
-    _tell()
+    _send_groups()
 
 
-def _tell() -> None:
+def _send_groups() -> None:
     if _pipe is not None:
-        # Each line says it all, so it makes up for an earlier one that a full pipe cut short.
+        # Each line lists every group, so it makes up for an earlier one that a full pipe cut short.
         line = f"\n{' '.join(map(str, _groups))}\n".encode()
         with contextlib.suppress(BlockingIOError, BrokenPipeError):
             os.write(_pipe, line)

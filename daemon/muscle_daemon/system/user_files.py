@@ -1,4 +1,4 @@
-"""The one way to change a file that belongs to the user."""
+"""Write files that belong to the user. Every change to such a file goes through here."""
 
 import contextlib
 import errno
@@ -12,9 +12,9 @@ from muscle_client.wire.files import remove_if_present, write_atomically
 def write(
     path: str, data: bytes | None, *, mode: int | None = None, executable: bool = False
 ) -> None:
-    """Replace a file whole, keeping its mode and owner. None deletes it. Raises OSError.
+    """Replace a file atomically, keeping its mode and owner, or delete it if `data` is None.
 
-    Missing folders are made, and a read-only file is refused.
+    Missing folders are made, and a read-only file is refused. May raise OSError.
     """
     old = os.stat(path) if os.path.exists(path) else None
     if old and not old.st_mode & stat.S_IWUSR:
@@ -30,11 +30,11 @@ def write(
     if old and new.st_uid != old.st_uid:
         with contextlib.suppress(PermissionError):
             os.chown(path, old.st_uid, old.st_gid)
-    # Python's and mypy's caches take a file of the same size and second for the same file.
+    # Python's and mypy's caches assume that a file with the same size and mtime is unchanged.
     same_size = old and path.endswith((".py", ".pyi")) and old.st_size == new.st_size
     if old and same_size and 0 <= int(old.st_mtime) - int(new.st_mtime) < 60:
         os.utime(path, (time.time(), int(old.st_mtime) + 1))
 
 
 class ReadOnlyError(PermissionError):
-    """The user has taken the write permission off this file."""
+    """The file cannot be changed, because the user has removed its write permission."""

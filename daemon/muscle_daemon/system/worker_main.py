@@ -1,4 +1,4 @@
-"""The program that `workers.Worker` starts. It reads one call, and writes each result."""
+"""Serve as a worker process: read one pickled call from stdin, and write its results to stdout."""
 
 import importlib
 import pickle
@@ -6,7 +6,7 @@ import sys
 from types import GeneratorType
 
 HEADER_BYTES = 8
-"""Each result follows its length, which takes this many bytes."""
+"""Each pickled result is preceded by its length, which takes this many bytes."""
 
 
 def main() -> None:

@@ -27,11 +27,11 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Worker(Generic[P, R]):
-    """A top-level function that runs in a new process each time. Failures raise ProcessError."""
+    """Runs a top-level function in a new process for each call. Failures raise ProcessError."""
 
     function: Callable[P, R]
     task: str = ""
-    """What it does, in words that can start the message "... failed"."""
+    """The task names the work in error messages, which start with "<task> failed"."""
     timeout: float = 600
 
     async def run(self, *args: P.args, **kwargs: P.kwargs) -> R:
@@ -45,7 +45,7 @@ class Worker(Generic[P, R]):
     async def stream(
         self: "Worker[P, Iterator[T]]", *args: P.args, **kwargs: P.kwargs
     ) -> AsyncGenerator[T, None]:
-        """Yield what a generator yields. The pipe holds it back while the caller is busy."""
+        """Yield a generator function's results. The pipe pauses it while the caller is busy."""
         command, env = python_command(worker_main.__name__)
         async with process.started(command, cwd="/", env=env, stdin=subprocess.PIPE) as child:
             assert child.stdin and child.stdout and child.stderr
@@ -65,9 +65,8 @@ class Worker(Generic[P, R]):
         return await anyio.to_thread.run_sync(pickle.dumps, call)
 
     def _failure(self, done: Completed) -> ProcessError:
-        return ProcessError(
-            f"{self.task} failed: {done.complaint}" if self.task else done.complaint
-        )
+        prefix = f"{self.task} failed: " if self.task else ""
+        return ProcessError(prefix + done.complaint)
 
 
 class NotImported:

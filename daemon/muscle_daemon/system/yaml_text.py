@@ -1,6 +1,6 @@
 """Read and write YAML. ruamel is slow to import, so it is loaded on first use.
 
-Reading refuses a document that is small as text but vast, or endless, once its aliases expand.
+Reading refuses a document that is small as text but huge, or endless, once its aliases expand.
 """
 
 import contextlib
@@ -11,14 +11,14 @@ from typing import Any
 from muscle_daemon.domain.encoding import MAX_DEPTH, TOO_DEEP
 
 _MOST_CHARACTERS = 2_000_000
-_OF_A_VALUE = 10
-"""What a value counts for besides its text. No file of 256 KiB reaches the most without aliases."""
-_TOO_VAST = "its aliases expand to over 2 MB"
-BOUNDS = (TOO_DEEP, _TOO_VAST)
+_VALUE_OVERHEAD = 10
+"""Each value counts as this many extra characters. Only aliases take 256 KiB past the limit."""
+_TOO_LARGE = "its aliases expand to over 2 MB"
+BOUNDS = (TOO_DEEP, _TOO_LARGE)
 
 
 class InvalidYamlError(ValueError):
-    """`problem` never quotes a value, since a value may be a secret. Lines count from 1."""
+    """YAML could not be read. `problem` quotes no value, as it may be secret. Lines start at 1."""
 
     def __init__(self, problem: str, line: int | None) -> None:
         super().__init__(f"line {line}: {problem}" if line else problem)
@@ -27,24 +27,24 @@ class InvalidYamlError(ValueError):
 
 def load(text: str, *, keep_layout: bool = False) -> Any:
     """Parse one document. With `keep_layout`, `dump` can write it back with its comments."""
-    with _explained():
+    with _as_invalid_yaml():
         return bounded(_yaml(keep_layout)).load(text)
 
 
 def load_all(text: str) -> list[Any]:
-    with _explained():
+    with _as_invalid_yaml():
         return list(bounded(_yaml(False)).load_all(text))
 
 
 def compose(text: str) -> Any:
-    """Parse one document into ruamel's nodes, which know their places in the text."""
-    with _explained():
+    """Parse one document into ruamel's nodes, which record their positions in the text."""
+    with _as_invalid_yaml():
         return bounded(_yaml(False)).compose(text)
 
 
 def check_syntax(text: str) -> None:
-    """Raise if the text does not parse. Tags and aliases are not looked up."""
-    with _explained():
+    """Raise InvalidYamlError if the text does not parse. Tags and aliases are not resolved."""
+    with _as_invalid_yaml():
         list(_yaml(False).parse(text))
 
 
@@ -70,7 +70,7 @@ def _yaml(keep_layout: bool) -> Any:
 
 
 @contextlib.contextmanager
-def _explained() -> Iterator[None]:
+def _as_invalid_yaml() -> Iterator[None]:
     from ruamel.yaml.error import YAMLError
 
     try:
@@ -83,17 +83,17 @@ def _explained() -> Iterator[None]:
 
 
 def bounded(yaml: Any) -> Any:
-    """Make this ruamel loader raise a `YAMLError` whose `problem` names the bound that was passed.
+    """Limit a ruamel loader's depth and size, so that it raises a `YAMLError` naming the limit.
 
-    Documents are measured before they are built, since merge keys are expanded in the building.
+    Documents are measured before they are built, since building them expands merge keys.
     """
     from ruamel.yaml import scanner
 
     class Scanner(yaml.Scanner or scanner.Scanner):  # type: ignore[misc]
         def fetch_flow_collection_start(self, *arguments: Any, **options: Any) -> None:
-            # It looks far ahead, at a cost that grows with each bracket that is still open.
+            # The scanner looks far ahead, at a cost that grows with each open bracket.
             if self.flow_level > MAX_DEPTH:
-                raise _refusal(TOO_DEEP, self.reader.get_mark())
+                raise _limit_error(TOO_DEEP, self.reader.get_mark())
             super().fetch_flow_collection_start(*arguments, **options)
 
     class Composer(yaml.Composer):  # type: ignore[misc]
@@ -103,7 +103,7 @@ def bounded(yaml: Any) -> Any:
             try:
                 document = super().compose_document()
             except RecursionError:
-                raise _refusal(TOO_DEEP) from None
+                raise _limit_error(TOO_DEEP) from None
             self.room = _room_after(document, self.room)
             return document
 
@@ -118,17 +118,17 @@ def _room_after(document: Any, room: int) -> int:
         if node.id == "scalar":
             room -= len(node.value)
         elif depth >= MAX_DEPTH:
-            raise _refusal(TOO_DEEP, node.start_mark)
+            raise _limit_error(TOO_DEEP, node.start_mark)
         else:
             inner = node.value if node.id == "sequence" else [n for p in node.value for n in p]
-            room -= _OF_A_VALUE * len(inner)
+            room -= _VALUE_OVERHEAD * len(inner)
             pending += [(each, depth + 1) for each in inner]
         if room < 0:
-            raise _refusal(_TOO_VAST)
+            raise _limit_error(_TOO_LARGE)
     return room
 
 
-def _refusal(problem: str, mark: Any = None) -> Exception:
+def _limit_error(problem: str, mark: Any = None) -> Exception:
     from ruamel.yaml.error import MarkedYAMLError
 
     return MarkedYAMLError(problem=problem, problem_mark=mark)
