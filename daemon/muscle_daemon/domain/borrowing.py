@@ -1,4 +1,4 @@
-"""Lessons from other projects: what crosses, and what this project has made of it."""
+"""Define loans, which are rules borrowed from other projects, and the evidence about them."""
 
 from typing import Literal
 
@@ -13,7 +13,7 @@ LoanState = Literal["provisional", "validated", "doubted", "promoted", "archived
 
 IN_USE: tuple[LoanState, ...] = ("validated", "provisional")
 UNDECIDED: tuple[LoanState, ...] = (*IN_USE, "doubted")
-"""The states that follow from the evidence. The others are somebody's decision."""
+"""A loan's evidence sets these states. Its other states come from an explicit decision."""
 
 
 class Fingerprint(Record):
@@ -24,7 +24,7 @@ class Fingerprint(Record):
 
 
 class Offer(Record):
-    """All that crosses of a rule."""
+    """An offer holds the only parts of a rule that are shared with another project."""
 
     text: str
     advice: str | None
@@ -36,7 +36,7 @@ class Offer(Record):
 
 
 class Support(Record):
-    """What speaks for and against a lesson in this project."""
+    """Support counts the evidence in this project for and against a borrowed rule."""
 
     found: int = Field(default=0, description="Distinct findings that stand, and are not fixed.")
     fixed: int = 0
@@ -57,11 +57,13 @@ class Support(Record):
     def __str__(self) -> str:
         counts = {"found": self.found, "fixed": self.fixed, "dismissed": self.dismissed}
         parts = [f"{number} {what}" for what, number in counts.items() if number]
-        return ", ".join(parts + [f"{self.vote}ed"] * bool(self.vote)) or "no evidence"
+        if self.vote:
+            parts.append(f"{self.vote}ed")
+        return ", ".join(parts) or "no evidence"
 
 
 class Loan(Offer):
-    """A borrowed lesson."""
+    """A loan is a rule borrowed from another project, with its state in this project."""
 
     id: str
     state: LoanState = "provisional"

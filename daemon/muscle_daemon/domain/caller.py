@@ -1,4 +1,4 @@
-"""Who is asking."""
+"""Describe the sender of a request: its folder, checkout and environment."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -12,7 +12,7 @@ _SESSION_VARIABLES = {
 
 @dataclass(frozen=True)
 class Caller:
-    """It holds credentials, so it is never stored or logged."""
+    """A caller is a request's sender. It holds credentials, so it is never stored or logged."""
 
     cwd: str
     checkout: str

@@ -1,4 +1,4 @@
-"""What a review looked at, and what it did not."""
+"""Define the records that say which files a review covered and which it left out."""
 
 from typing import Literal
 
@@ -10,7 +10,7 @@ Stage = Literal["scope", "static", "semantic", "refute", "linters"]
 
 
 class Gap(Record):
-    """A file that a stage left out. At the `scope` stage, that means all stages."""
+    """A gap is a file that a review stage left out. A gap at `scope` applies to every stage."""
 
     file: str
     reason: str
@@ -19,7 +19,7 @@ class Gap(Record):
 
 
 class Tally(Record):
-    """The files of one stage, by outcome. For `refute`, the findings."""
+    """A tally counts one review stage's files by outcome. For `refute`, it counts findings."""
 
     done: int = 0
     cached: int = 0
@@ -28,7 +28,7 @@ class Tally(Record):
 
 
 class Fallback(Record):
-    """A model that failed, and the one that answered for it."""
+    """A fallback records that one model failed, and which model answered in its place."""
 
     stage: str
     model: str

@@ -1,4 +1,4 @@
-"""JSON: quickly for our own large results, and within bounds for what others wrote."""
+"""Convert JSON: quickly for muscle's own large results, and with a depth limit for other input."""
 
 import json
 from typing import Any
@@ -28,11 +28,11 @@ def from_json(text: str) -> Any:
 
 
 def foreign_json(text: str | bytes, **options: Any) -> Any:
-    """Raises ValueError. Whatever walks the result later need not fear its depth."""
+    """Parse untrusted JSON, raising ValueError if it is invalid or too deep to walk safely."""
+    if isinstance(text, str):
+        text = text.removeprefix("\ufeff")
     try:
-        value = json.loads(
-            text.removeprefix("\ufeff") if isinstance(text, str) else text, **options
-        )
+        value = json.loads(text, **options)
     except RecursionError:
         raise TooDeepError(TOO_DEEP) from None
     level = [value]

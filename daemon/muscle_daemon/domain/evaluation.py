@@ -1,4 +1,4 @@
-"""What a project's own compiler, linters and tests said."""
+"""Define the results of running a project's own compiler, linters and tests."""
 
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
@@ -12,7 +12,7 @@ Outcome = Literal["passed", "failed", "skipped"]
 
 
 class Replacement(NamedTuple):
-    """Lines and columns count from 1, in characters. The end is not included."""
+    """Replaces a range of text. Lines and character columns start at 1, and the end is excluded."""
 
     line: int
     column: int
@@ -22,7 +22,7 @@ class Replacement(NamedTuple):
 
 
 class Problem(NamedTuple):
-    """Its text is the tool's own, and is masked only when it becomes a finding."""
+    """A problem is a tool's diagnostic. Its text is masked only when it becomes a finding."""
 
     file: str
     line: int
@@ -31,7 +31,7 @@ class Problem(NamedTuple):
     warning: bool = False
     end_line: int = 0
     rewrite: tuple[Replacement, ...] = ()
-    """Only one that the tool calls safe."""
+    """The rewrite is the tool's own fix, and is kept only if the tool calls that fix safe."""
     test: str | None = None
 
 
@@ -72,9 +72,9 @@ class CheckResult:
     run: CheckRun
     problems: list[Problem] = field(default_factory=list)
     tests: dict[str, Outcome] = field(default_factory=dict)
-    """By name. Some runners name only their failures."""
+    """Each test's name maps to its outcome. Some runners name only the tests that failed."""
     partial: bool = False
-    """Whether it failed, and may have left tests out because of that."""
+    """This is true if the check failed, and may have left out tests because of that."""
 
     @property
     def failures(self) -> set[str]:

@@ -1,4 +1,4 @@
-"""A problem at a place in the code, whoever found it."""
+"""Define a finding, which is a problem at a place in the code, whichever stage found it."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -11,13 +11,13 @@ from muscle_daemon.domain.text import digest, plain, squeeze
 
 Severity = Literal["CRITICAL", "HIGH", "MEDIUM", "LOW", "INFO"]
 Level = Literal["critical", "high", "medium", "low", "info"]
-"""A severity as flags and settings spell it."""
+"""A level is a severity in the lower case that flags and settings use."""
 
 Category = Literal[
     "security", "correctness", "performance", "style", "documentation", "best_practice"
 ]
 State = Literal["open", "fixed", "dismissed", "regressed", "lead"]
-"""A lead is a hit of a learned check that has too little behind it to be a finding."""
+"""A finding is in one of these states. A `lead` is a trigger's match that is not yet confirmed."""
 
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 CATEGORIES: tuple[str, ...] = get_args(Category)
@@ -34,14 +34,14 @@ class Fix(Record):
 
 
 class Frame(Record):
-    """The code around a finding as it was reviewed, with secrets masked."""
+    """A frame holds the lines around a finding as they were reviewed, with secrets masked."""
 
     start: int
     lines: list[str]
 
 
 class Origin(Record):
-    """The fix that a check was learned from."""
+    """An origin describes the fix that a trigger was learned from."""
 
     commit: str | None
     subject: str
@@ -54,7 +54,7 @@ class Origin(Record):
 
 
 class Opinion(Record):
-    """What a model made of a finding when it was asked to refute it."""
+    """An opinion is the answer of a model that was asked to refute a finding."""
 
     verdict: Literal["confirmed", "unconfirmed", "refuted"]
     trigger: str | None = Field(default=None, description="The input that makes it go wrong.")
@@ -95,7 +95,7 @@ F = TypeVar("F", bound=Finding)
 
 
 def rank(severity: str) -> int:
-    """0 for the most severe."""
+    """Return a severity's place in sort order, where 0 is the most severe."""
     return _RANKS[severity.upper()]  # type: ignore[index]
 
 
@@ -104,7 +104,7 @@ def by_severity(finding: Finding) -> tuple[int, str, int, str]:
 
 
 def with_code(finding: F, lines: Sequence[str], margin: int = _FRAME_MARGIN) -> F:
-    """Attach the quote and the frame. `lines` are the whole file's, already masked."""
+    """Copy a finding, adding its quote and nearby code from the whole file's masked `lines`."""
     last = min(finding.end_line, finding.line + _QUOTE_LINES - 1)
     start = max(1, finding.line - margin)
     shown = [plain(line, _LINE_WIDTH) for line in lines[start - 1 : last + margin]]
@@ -113,12 +113,12 @@ def with_code(finding: F, lines: Sequence[str], margin: int = _FRAME_MARGIN) -> 
 
 
 def likeness(finding: Finding) -> tuple[str, str]:
-    """What stays of a finding when its line moves or its wording changes."""
+    """Return a key for a finding that stays the same when its line or its wording changes."""
     return finding.rule or finding.category, squeeze(finding.quote)
 
 
 def identify(findings: Iterable[Finding]) -> list[Finding]:
-    """Give each finding its id. Twins in one file are told apart by their order."""
+    """Give each finding its id. Identical findings in one file are told apart by their order."""
     seen: Counter[tuple[str, ...]] = Counter()
     named = sorted(findings, key=lambda f: (f.file, f.line, f.title))
     for finding in named:

@@ -1,4 +1,4 @@
-"""What is known about a change once it has been put to the test."""
+"""Define a fix, and the verdict that the project's checks give on it."""
 
 from typing import Literal
 
@@ -29,12 +29,8 @@ class Verdict(Record):
 
     def fail(self, reason: str) -> None:
         if self.verification != "failed":
-            self.verification, self.reason, self.proven, self.proven_by = (
-                "failed",
-                reason,
-                False,
-                [],
-            )
+            self.verification, self.reason = "failed", reason
+            self.proven, self.proven_by = False, []
 
     def doubt(self, reason: str) -> None:
         if self.verification == "passed":

@@ -10,7 +10,7 @@ import functools
 import re
 
 _REGEX_PART = re.compile(r"(\\.)|\[\^?\]?(?:\\.|[^\]])*\]|\.", re.DOTALL)
-"""An escaped character, which is the group, or else a set or a dot, which could match a `/`."""
+"""This matches a regex's escapes (as group 1), and its sets and dots, which could match a `/`."""
 _WILD = re.compile(r"[*?\[]")
 
 
@@ -28,7 +28,7 @@ def compiled(*globs: str) -> re.Pattern[str]:
 
 @functools.lru_cache(maxsize=256)
 def compiled_scopes(*scopes: str) -> re.Pattern[str]:
-    """Compile a Lane's scopes. The result matches paths that have a `/` put in front."""
+    """Compile a Lane's scopes into a regex that matches paths written with a leading `/`."""
 
     def segment(part: str) -> str:
         if part == "**":
@@ -40,7 +40,7 @@ def compiled_scopes(*scopes: str) -> re.Pattern[str]:
 
 
 def _regex(glob: str, *, crosses_folders: bool = True) -> str:
-    regex = fnmatch.translate(glob)[:-2]  # Without its anchor at the end.
+    regex = fnmatch.translate(glob)[:-2]  # This drops the final anchor.
     if crosses_folders:
         return regex
     return _REGEX_PART.sub(lambda part: part[1] or f"(?:(?!/){part[0]})", regex)
@@ -55,8 +55,8 @@ def matches(glob: str, path: str) -> bool:
 
 
 def folder_of(glob: str) -> str:
-    """A folder that holds all that the glob can match. The root is the empty string."""
-    fixed = re.split(r"[*?\[]", glob.removeprefix("./").lstrip("/").rstrip("/"))[0]
+    """Return a folder that holds every match of the glob. The root is the empty string."""
+    fixed = _WILD.split(glob.removeprefix("./").lstrip("/").rstrip("/"))[0]
     return fixed.rpartition("/")[0]
 
 
@@ -66,9 +66,9 @@ def folders_above(path: str) -> list[str]:
 
 
 def around(paths: list[str]) -> str:
-    """A glob for these files and their like: the same kind of file, under the same folder."""
+    """Return a glob for the paths' common folder, limited to their suffix if they share one."""
     shared = set.intersection(*(set(folders_above(path)) for path in paths))
-    folder = re.sub(r"[*?\[]", r"[\g<0>]", max(shared, key=len))
+    folder = _WILD.sub(r"[\g<0>]", max(shared, key=len))
     names = [path.rpartition("/")[2] for path in paths]
     suffixes = {name.rpartition(".")[2] if "." in name[1:] else "" for name in names}
     kind = f"/*.{min(suffixes)}" if len(suffixes) == 1 and min(suffixes).isalnum() else ""

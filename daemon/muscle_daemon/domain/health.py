@@ -1,7 +1,7 @@
-"""What one of `doctor`'s checks concludes."""
+"""Define the result of one health item in `muscle doctor`."""
 
 from typing import Literal
 
 Status = Literal["ok", "info", "warn", "fail"]
 Verdict = tuple[Status, str, str | None] | None
-"""The status, what was seen, and what to do. None when the check does not apply."""
+"""A verdict is a status, what was seen and what to do, or None if the item does not apply."""

@@ -1,4 +1,4 @@
-"""What kind of file something is. `muscle_daemon.languages` works that out."""
+"""Define the language of a file, which `muscle_daemon.languages` detects."""
 
 from typing import Literal, NamedTuple
 
@@ -7,4 +7,4 @@ class Language(NamedTuple):
     name: str
     kind: Literal["code", "config", "prose", "data"]
     suffix: str = ""
-    """The suffix under which the bundled analyzers can parse it."""
+    """The bundled analyzers can parse the file if it is given this suffix."""

@@ -1,4 +1,4 @@
-"""What a project remembers: findings over time, the rules drawn from them, and notes."""
+"""Define what a project remembers: findings over time, the rules drawn from them, and notes."""
 
 from typing import Any, Literal, NamedTuple
 
@@ -15,7 +15,7 @@ OPEN = ("open", "regressed")
 UNRESOLVED = (*OPEN, "lead")
 
 UNINSTRUCTIVE = ("invalid-syntax", "merge-conflict")
-"""Nobody needs to be told that code should parse."""
+"""Findings of these kinds teach nothing, as nobody needs to be told that code should parse."""
 
 HOST_FILES = ("CLAUDE.md", "AGENTS.md")
 START_MARKER = "<!-- MUSCLE_PUBLISHED_START -->"
@@ -23,7 +23,7 @@ END_MARKER = "<!-- MUSCLE_PUBLISHED_END -->"
 
 
 class Change(Record):
-    """What made a finding go away."""
+    """A change is the edit or commit that made a finding go away."""
 
     commit: str | None = Field(default=None, description="Null if it was not yet committed.")
     subject: str | None = None
@@ -33,7 +33,7 @@ class Change(Record):
 
 
 class Sighting(Record):
-    """The version of the code in which a finding's state was last settled."""
+    """A sighting is the version of the code in which a finding's state was last decided."""
 
     digest: str
     commit: str | None
@@ -41,7 +41,7 @@ class Sighting(Record):
 
 
 class Entry(Finding):
-    """A finding in the ledger."""
+    """An entry is a finding in the ledger, with its history across reviews."""
 
     rule_id: str | None = Field(default=None, description="The kind of mistake that it belongs to.")
     reason: str | None = Field(default=None, description="Why it was dismissed.")
@@ -63,7 +63,7 @@ class Citation(Record):
 
 
 class RuleEvidence(Record):
-    """A rule's findings, counted."""
+    """A rule's evidence counts the findings that belong to the rule."""
 
     places: int = Field(default=0, description="Distinct findings that were not dismissed.")
     files: int = 0
@@ -75,7 +75,7 @@ class RuleEvidence(Record):
 
 
 class Trigger(Record):
-    """The part of a learned rule that runs."""
+    """A trigger is a learned rule's ast-grep pattern, which finds the mistake in code."""
 
     edit: str = Field(description="The kind of edit that the fix was.")
     pattern: str
@@ -94,7 +94,7 @@ class Trigger(Record):
 
     @property
     def is_the_norm(self) -> bool:
-        # The places that the fixes themselves mended are no evidence of a habit.
+        # The places that the fixes themselves changed are no evidence of a convention.
         others = self.conforming - len(self.origins)
         return others >= 2 and self.conforming > 2 * self.violating and not self.local
 
@@ -132,12 +132,12 @@ class Rule(Record):
 
     @property
     def is_own(self) -> bool:
-        """False for a borrowed lesson that no finding in this project stands behind."""
+        """Say whether the rule is local, or is a loan that is confirmed and has findings here."""
         return not self.borrowed or (self.confirmed and self.evidence.places > 0)
 
     @property
     def gating(self) -> bool:
-        """Whether a check's hits are findings, and not just leads."""
+        """Say whether the trigger's matches count as findings, rather than as unconfirmed leads."""
         check = self.check
         return check is None or self.confirmed or check.fixes > 1 or check.is_the_norm
 
@@ -151,7 +151,7 @@ class Rule(Record):
 
     @property
     def lesson(self) -> str | None:
-        """In a sentence or two, once it has been proven."""
+        """Return the rule and its advice as a sentence or two, or None if it is not publishable."""
         return f"{self.text.rstrip('.')}. {self.advice or ''}".strip() if self.publishable else None
 
 
@@ -166,7 +166,7 @@ class Note(Record):
 
 
 class GuidanceLine(NamedTuple):
-    """One line of a prompt, and where it came from."""
+    """Holds one line of guidance for a prompt, and the rule, note, dismissal or loan behind it."""
 
     kind: Literal["rule", "note", "dismissal", "borrowed"]
     ref: str

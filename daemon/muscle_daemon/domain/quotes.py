@@ -1,4 +1,4 @@
-"""Find where a model's quote stands in the code."""
+"""Find where the code that a model quoted is in a file."""
 
 import bisect
 import itertools
@@ -6,16 +6,19 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 Span = tuple[int, int]
-"""The first and the last line, counted from 1."""
+"""A span is a range's first and last line, counted from 1."""
 
 TELLING_QUOTE = 8
-"""A shorter quote, such as `}`, fits too many places: it counts only at the line that was named."""
+"""A quote shorter than this, such as `}`, fits too many places to be trusted on its own."""
 
 _LINE_NUMBER = re.compile(r"(?m)^\s*(?:\d+\+?|-)\|")
 
 
 def spans(quote: str, lines: Sequence[str], within: Iterable[Span], hint: int) -> list[Span]:
-    """Every place that the quote can mean, in those parts of the file."""
+    """Return the line ranges inside `within` that a quote can refer to, ignoring whitespace.
+
+    A short quote counts only at the line `hint`, or where it alone matches whole lines.
+    """
     needle = bare(quote)
     if not needle:
         return []
@@ -37,7 +40,7 @@ def line_hint(value: object) -> int:
 
 
 def unnumbered(quote: str) -> str:
-    """Without the line numbers that prompts put in front of code."""
+    """Remove from a quote the line numbers that prompts put in front of code."""
     return _LINE_NUMBER.sub("", quote)
 
 

@@ -1,4 +1,4 @@
-"""The base of everything that crosses the socket or is read from a file."""
+"""Define the base model for all data that crosses the socket or is read from a file."""
 
 import difflib
 from collections.abc import Iterable
@@ -13,13 +13,13 @@ class Record(BaseModel):
 
 
 def nearest(word: str, known: Iterable[str], cutoff: float = 0.0) -> str | None:
-    """The known name that a mistyped one most likely meant."""
+    """Return the known name that is closest to a mistyped word."""
     matches = difflib.get_close_matches(word[:100], list(known), n=1, cutoff=cutoff)
     return matches[0] if matches else None
 
 
 def without_blanks(given: Any) -> Any:
-    """For a model's `before` validator: in a file that people write, null means the default."""
+    """Drop null values before pydantic validates a user's file, so that null means the default."""
     if not isinstance(given, dict):
         return given
     return {key: value for key, value in given.items() if value is not None}

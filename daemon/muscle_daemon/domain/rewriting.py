@@ -1,4 +1,4 @@
-"""Words in a check's rewrite. Kept from the records, so the learning worker needs no pydantic."""
+"""Define the placeholder in a trigger's fix, apart from pydantic so workers load it quickly."""
 
 OPENED = "$OPENED"
-"""The call that the check matched, with a comma for its closing bracket."""
+"""This stands for the call that a trigger matched, with a comma in place of its closing bracket."""

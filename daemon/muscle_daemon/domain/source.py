@@ -1,4 +1,4 @@
-"""A file as a review sees it: decoded, with line ends made `\\n`."""
+"""Define a file as a review sees it: decoded, and with `\\n` as its line ends."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -13,7 +13,7 @@ class UnreadableError(Exception):
 
 class Hunk(NamedTuple):
     start: int
-    """The first new line. For a pure deletion, the line that follows it."""
+    """The start is the first added line or, for a pure deletion, the line after the deletion."""
     added: int
     old_start: int
     removed: int
@@ -27,13 +27,13 @@ class Source:
     size: int
     line_count: int
     read: Callable[[], str] = field(repr=False)
-    """Unchanged files are opened only if needed, so this may raise `UnreadableError`."""
+    """This returns the text. Unchanged files are read lazily, so it may raise `UnreadableError`."""
     before: "Source | None" = None
-    """In a diff scope, the earlier version. A new file has none, and counts as changed whole."""
+    """In a diff, this is the earlier version. A new file has none, and counts as all changed."""
     hunks: tuple[Hunk, ...] = ()
 
     def touches(self, first: int, last: int, *, beside_deletions: bool = False) -> bool:
-        """Whether any of these lines is in scope."""
+        """Say whether any line from `first` to `last` is in the review's scope."""
         return self.before is None or any(
             (hunk.start <= last and first < hunk.start + hunk.added)
             if hunk.added

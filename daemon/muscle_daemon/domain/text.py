@@ -1,4 +1,4 @@
-"""Small operations on text that every layer needs."""
+"""Provide the small text operations that every layer needs."""
 
 import hashlib
 import json
@@ -16,7 +16,7 @@ def digest(*parts: object) -> str:
 
 
 def plain(text: str, limit: int) -> str:
-    """Foreign text, bounded, with control characters spelled out. Tabs and newlines stay."""
+    """Truncate untrusted text, and escape its control characters except for tabs and newlines."""
     text = _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text[: limit + 1])
     return text if len(text) <= limit else text[: limit - 1] + "…"
 
@@ -34,17 +34,17 @@ def squeeze(text: str) -> str:
 
 
 def vocabulary(text: str) -> str:
-    """Each ASCII word of the text once. Looking for many names in this is ten times quicker."""
+    """Reduce a text to its distinct ASCII words, which makes name searches ten times quicker."""
     return b" ".join(set(text.encode().translate(_WORDS_ONLY).split())).decode()
 
 
 def shown_path(path: str) -> str:
-    """A path as valid Unicode: bytes that are not UTF-8 are spelled out."""
+    """Return a path as valid Unicode, escaping any bytes that are not UTF-8."""
     return path if path.isascii() else os.fsencode(path).decode(errors="backslashreplace")
 
 
 def split_lines(text: str) -> list[str]:
-    """Unlike `splitlines`, this does not break at form feeds, which editors do not count."""
+    """Split text into lines as editors do. Unlike `splitlines`, this ignores form feeds."""
     return text.removesuffix("\n").split("\n") if text else []
 
 

@@ -3,9 +3,9 @@
 import math
 
 PROSE_BYTES = 4
-"""The bytes that a token of English usually covers."""
+"""A token of English prose usually covers this many bytes."""
 CODE_BYTES = 3
-"""The same for code. It overestimates prose, so hard limits use it for any text."""
+"""A token of code covers about this many bytes. Hard limits use it for prose too, to be safe."""
 
 
 def estimate(text: str, bytes_per_token: int = CODE_BYTES) -> int:

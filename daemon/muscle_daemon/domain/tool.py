@@ -1,4 +1,4 @@
-"""Something that a model may ask to have looked up."""
+"""Define the read-only tools that a model may call to look something up."""
 
 from collections.abc import Awaitable, Callable
 from typing import Any, NamedTuple
@@ -7,20 +7,20 @@ from muscle_daemon.domain.record import Record
 
 
 class RefusedError(Exception):
-    """A lookup that cannot be made. The message says why, in a sentence fit for a model."""
+    """A model's lookup was refused. The message tells the model why, in one sentence."""
 
 
 class LookupTool(NamedTuple):
     name: str
     description: str
     arguments: type[Record]
-    """Its fields are strings, whole numbers and truth values."""
+    """This record validates the arguments. Its fields are strings, integers or booleans."""
     run: Callable[[Any], Awaitable[str]]
-    """Takes the checked `arguments`, and gives masked text. May raise `RefusedError`."""
+    """This takes the validated `arguments` and returns masked text. It may raise `RefusedError`."""
 
 
 def clipped(text: str, most_bytes: int, advice: str = "") -> str:
-    """The whole lines that fit, and a mark if any did not. The mark counts towards the size."""
+    """Cut a text to whole lines, adding a note of any cut. The note counts towards `most_bytes`."""
     data = text.encode(errors="replace")
     if len(data) <= most_bytes:
         return text
