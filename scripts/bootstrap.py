@@ -37,7 +37,7 @@ def main() -> None:
 
 
 def is_current(stamp: Path) -> bool:
-    """Whether another process finished the work while this one waited for the lock."""
+    """Say whether the environment is up to date, as when another process has just built it."""
     newest = max(path.stat().st_mtime for path in (ROOT / "pyproject.toml", CONSTRAINTS))
     return (
         stamp.exists()

@@ -59,7 +59,7 @@ def _pages(command: click.Command, context: click.Context) -> Iterator[str]:
 
 
 def settings() -> str:
-    """The page is written by hand down to the notice."""
+    """Build `docs/settings.md`, keeping the text above the notice, which is not generated."""
     head = (ROOT / "docs/settings.md").read_text(encoding="utf-8").partition(NOTICE)[0]
     rows = [
         (f"`{key}`", f"`{json.dumps(f.default)}`", f.description or "") for key, f in FIELDS.items()

@@ -38,7 +38,7 @@ def main() -> None:
 
 
 def _trial(client: Client, folder: str, sha: str) -> tuple[float, float] | None:
-    """The share of the commit's files that the search finds, and that a blind guess does."""
+    """Return the shares of a commit's files that the search and a most-changed-files guess find."""
     changed = set(_git(folder, "diff", "--name-only", "--diff-filter=M", f"{sha}^", sha))
     subject = "".join(_git(folder, "log", "-1", "--format=%s", sha))
     if not subject or not 0 < len(changed) <= _WIDEST:

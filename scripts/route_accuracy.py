@@ -25,8 +25,8 @@ def main() -> None:
     print(f"{'label / answer':<15}" + "".join(f"{tier:>15}" for tier in TIERS))
     for label in TIERS:
         print(f"{label:<15}" + "".join(f"{matrix[label, tier]:>15}" for tier in TIERS))
-    for task, tier, judged in rows if options.misses else ():
-        if tier != judged.tier:
+    for task, tier, judged in rows:
+        if options.misses and tier != judged.tier:
             print(f"{tier} taken for {judged.tier} ({judged.confidence}): {task!r}")
 
 

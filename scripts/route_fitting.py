@@ -47,7 +47,7 @@ def main() -> None:
 
 
 def fit(examples: Sequence[Example]) -> Leanings:
-    """Gradient descent with AdaGrad's steps. It starts from the cues alone, and is repeatable."""
+    """Fit the weights by deterministic AdaGrad gradient descent, starting from the cues alone."""
     seen = Counter(feature for example in examples for feature in example.features)
     weights = {name: [0.0] * len(TIERS) for name, times in seen.items() if times >= _LEAST_SEEN}
     travelled = {name: [1e-6] * len(TIERS) for name in weights}
@@ -73,7 +73,7 @@ def fit(examples: Sequence[Example]) -> Leanings:
 
 
 def _is_like(one: Leanings, other: Leanings) -> bool:
-    """Platforms round `exp` differently."""
+    """Say whether two fits are nearly equal, since platforms round `exp` differently."""
     return one.weights.keys() == other.weights.keys() and all(
         math.dist([one.trust, *own], [other.trust, *other.weights[name]]) < 0.03
         for name, own in one.weights.items()

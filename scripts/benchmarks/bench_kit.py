@@ -1,4 +1,4 @@
-"""What every suite of benchmarks works with."""
+"""Provide the throwaway project and the timing helpers that every benchmark suite uses."""
 
 import contextlib
 import json
@@ -22,7 +22,7 @@ class Figure(NamedTuple):
 
 
 class Bench:
-    """A throwaway project, and a home that holds no keys."""
+    """Runs commands in a throwaway project, with a home folder that holds no keys."""
 
     def __init__(self, folder: Path, rounds: int, name: str = "project") -> None:
         self.folder, self.root, self.rounds = folder, folder / name, rounds
@@ -43,7 +43,7 @@ class Bench:
         )
 
     def peak_memory(self) -> float:
-        """Of the daemon, in MB."""
+        """Return the daemon's peak resident memory in MB."""
         status = Path(f"/proc/{self.muscle('daemon', 'status')['pid']}/status").read_text()
         return int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) / 1024
 

@@ -155,7 +155,7 @@ def hooks(bench: Bench, options: argparse.Namespace) -> Iterator[Figure]:
 
 
 def _after_edit(bench: Bench, suffix: str, hook: Callable[..., bytes]) -> Figure:
-    """Each edit is new to the cache, and brings a bug into a file of 1,000 lines."""
+    """Time the after-edit hook, with uncached edits that each add a bug to a 1,000-line file."""
     function, bug = {
         "py": (
             "def f{0}(items):\n    total = len(items) + {0}\n    return total\n\n\n",
@@ -304,7 +304,7 @@ def checks(bench: Bench, options: argparse.Namespace) -> Iterator[Figure]:
 
 
 def rule_files(bench: Bench, documents: Sequence[Mapping[str, object]]) -> Figure:
-    """Time a review whose rules are new to the daemon, in one file each against all in one."""
+    """Time a review with uncached rules in one file each, against the same rules in one file."""
     folder, edits = bench.root / ".muscle/rules", itertools.count()
     (bench.root / "small.py").write_text("a = 1\n")
 

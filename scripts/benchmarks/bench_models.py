@@ -1,4 +1,4 @@
-"""What a review sends to a model, and how long it keeps it waiting. The model is scripted."""
+"""Measure how much a review sends to a scripted model, and how long the review then takes."""
 
 import argparse
 import functools
@@ -47,7 +47,7 @@ class Handler(BaseHTTPRequestHandler):
 
 def suite(bench: Bench, options: argparse.Namespace) -> Iterator[Figure]:
     copy_tracked(options.project or Path(__file__).parents[2], bench.root)
-    # As long as a file of guidelines can count, so that the total is the most that it can be.
+    # The guidelines exceed their size limit, so that the requests are as large as they can be.
     (bench.root / "CLAUDE.md").write_text("Keep each function to one job, and test it.\n" * 200)
     bench.run("git", "add", "-A")
     bench.muscle("settings", "set", "review.linters", "false")

@@ -1,4 +1,4 @@
-"""Code to review, and memories to search."""
+"""Build the benchmarks' inputs: a corpus of code to review, and a memory full of findings."""
 
 import argparse
 import shutil
@@ -22,7 +22,7 @@ def corpus_of(options: argparse.Namespace) -> Path:
 
 
 def copy_corpus(source: Path, root: Path) -> list[Path]:
-    """A little over the target, since generated files are skipped."""
+    """Copy a little over `CORPUS_LINES` lines of code, since a review skips generated files."""
     files, lines = [], 0
     # Tests come last, to make up the number: from 3.12 on, Python's library alone is too short.
     found = (path.relative_to(source) for path in source.rglob("*"))

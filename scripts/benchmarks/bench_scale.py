@@ -1,4 +1,4 @@
-"""Ten times the usual size. Each figure is a ratio to the same work at the usual size."""
+"""Measure work at ten times the usual size, as a ratio to the same work at the usual size."""
 
 import argparse
 import contextlib

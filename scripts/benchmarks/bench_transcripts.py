@@ -1,4 +1,4 @@
-"""Importing transcripts: the tests' real sessions, repeated with new ids up to 500 MB."""
+"""Measure importing transcripts, using the tests' real sessions repeated up to 500 MB."""
 
 import argparse
 import itertools
@@ -59,7 +59,7 @@ def suite(bench: Bench, options: argparse.Namespace) -> Iterator[Figure]:
     yield Figure("bytes read by a second import", read / added, 1, detail)
     yield bench.compare("import with nothing new", 0.2, lambda: import_(bench), parse)
 
-    # The worst case: nothing can be passed over unparsed. No host writes that, so it has no target.
+    # In the worst case, every line must be parsed. No host writes that, so it has no target.
     sessions = {host: copies(bench, host, dense=True) for host in FOLDERS}
     for path, host in files.items():
         path.unlink()
@@ -76,7 +76,7 @@ def import_(bench: Bench) -> Any:
 
 
 def copies(bench: Bench, host: str, *, dense: bool = False) -> Iterator[bytes]:
-    """Each has a failing test run of its own, so that no cache hides the cost of masking."""
+    """Yield copies of a session with new ids and test names, so no cache hides masking's cost."""
     text = (SAMPLES / f"{host}.jsonl").read_text().replace("/home/dev/project", str(bench.root))
     text = re.sub(r"\d{4}-\d\d-\d\dT", f"{datetime.now(timezone.utc):%Y-%m-%d}T", text)
     text = text.replace("python3 -c 'import missing_module'", "pytest -q tests/test_\0.py")
@@ -96,7 +96,7 @@ def grow(path: Path, sessions: Iterator[bytes], size: int) -> int:
 
 
 def peak_memory(bench: Bench) -> float:
-    """In MB, during an import by a fresh daemon."""
+    """Return the peak memory, in MB, of a fresh daemon and its workers during an import."""
     daemon, peak, done = str(bench.muscle("daemon", "restart")["pid"]), [0], threading.Event()
 
     def watch() -> None:

@@ -1,4 +1,4 @@
-"""Many clients at work while their daemon is killed again and again."""
+"""Run many clients at once while their daemon is killed again and again."""
 
 import contextlib
 import json
@@ -23,7 +23,7 @@ _EXCUSES = {
     "DAEMON_UNRESPONSIVE",  # Not up again within a client's patience.
     "CHECKOUT_BUSY",
 }
-"""What a client may be told here. Any other error is a broken promise."""
+"""A client may get these errors while daemons are being killed. Any other fails the scenario."""
 
 _PUBLISHED = {"CLAUDE.md", "AGENTS.md", ".claude/", ".agents/"}
 _CLAIM = {"file": "prices.py", "line": 2, "quote": WRONG, "severity": "high", "title": "Inverted"}
@@ -31,7 +31,7 @@ _FINDING = _CLAIM | {"category": "correctness", "fix": {"old": WRONG, "new": RIG
 
 
 class _Model(BaseHTTPRequestHandler):
-    """Always finds the same bug, and offers its fix."""
+    """Acts as a model that always reports the same bug and offers its fix."""
 
     def do_POST(self) -> None:
         with contextlib.suppress(OSError):  # Its client is being killed.
@@ -52,7 +52,7 @@ class _Crowd:
         self.trial, self.model = trial, model
         self.over = threading.Event()
         self.done: list[tuple[str, str]] = []
-        """Each kind of work that was acknowledged, with the name to find it by."""
+        """This lists each acknowledged request as its kind and the name or id to look it up by."""
         self.refusals: list[str] = []
 
     def of_kind(self, kind: str) -> list[str]:
@@ -153,7 +153,7 @@ def _hang_a_tool(trial: Trial) -> None:
 
 
 def _kill_once(trial: Trial, crowd: _Crowd) -> bool:
-    """Returns whether it was meant to hit a daemon as it starts."""
+    """Kill the daemon once, and return whether the kill was aimed at its start-up."""
     early, pause = trial.chance.random() < 0.1, trial.chance.random()
     wanted = trial.chance.randint(1, trial.clients)
 

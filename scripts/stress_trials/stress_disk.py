@@ -1,4 +1,4 @@
-"""A real file system that fills up, with the project and the daemon's own files both on it."""
+"""Fill up a real file system that holds both the project and the daemon's own files."""
 
 import contextlib
 import json
@@ -41,7 +41,7 @@ def full_disk(trial: Trial) -> str:
 
 
 def inside(trial: Trial) -> int:
-    """In the namespace. What it finds goes back to `full_disk` as JSON."""
+    """Run the scenario inside the mount namespace, printing its result as JSON for `full_disk`."""
     try:
         detail = _fill_and_free(trial)
     finally:

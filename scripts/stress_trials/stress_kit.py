@@ -1,4 +1,4 @@
-"""What every stress scenario works with: a throwaway project, and the checks of its state."""
+"""Provide the throwaway project and the assertions that every stress scenario uses."""
 
 import contextlib
 import json
@@ -22,7 +22,7 @@ from muscle_client.wire.project import locate
 
 MUSCLE = str(Path(sys.executable).with_name("muscle"))
 PATIENCE = 120
-"""Seconds. Only a hang takes this long, even on a busy machine."""
+"""A wait fails after this many seconds. Only a hang takes so long, even on a busy machine."""
 
 WRONG, RIGHT = "return price * percent // 100", "return price * (100 - percent) // 100"
 FILES = {
@@ -32,7 +32,7 @@ FILES = {
 
 
 class CannotRunError(Exception):
-    """This machine lacks what a scenario needs, so it proves nothing."""
+    """A scenario is skipped, because this machine lacks something that the scenario needs."""
 
 
 class Process(NamedTuple):
@@ -42,7 +42,7 @@ class Process(NamedTuple):
 
 @dataclass
 class Trial:
-    """One scenario's project and home, both in `folder`, and the promises broken there."""
+    """Holds one scenario's project and home, both in `folder`, and the failures found there."""
 
     folder: Path
     seed: int
@@ -127,7 +127,7 @@ class Trial:
             return [row[0] for row in connection.execute(query)]
 
     def processes(self) -> list[Process]:
-        """Those that name, or work in, our folder or our daemons' scratch space. No others."""
+        """List only the processes that name, or run in, the trial's folder or its scratch space."""
         places = [str(self.folder), *(address.scratch for address in self.addresses)]
         listing = subprocess.check_output(["ps", "-eww", "-o", "pid=,stat=,args="], cwd="/")
         found = []
@@ -136,8 +136,9 @@ class Trial:
             where = command
             with contextlib.suppress(OSError):
                 where += " " + os.readlink(f"/proc/{pid}/cwd")
-            if state[:1] != "Z" and any(place in where for place in places):
-                found += [Process(int(pid), command)] * (int(pid) != os.getpid())
+            in_trial = any(place in where for place in places)
+            if state[:1] != "Z" and in_trial and int(pid) != os.getpid():
+                found.append(Process(int(pid), command))
         return found
 
     def daemons(self) -> list[int]:
@@ -153,7 +154,7 @@ class Trial:
         self.require(not lost, f"{len(lost)} acknowledged {kind} were lost, such as {lost[:3]}")
 
     def require_clean_end(self) -> None:
-        """Stop the daemon. The database must be sound, and nothing may be left behind."""
+        """Stop the daemon, and require a sound database and no leftover processes or files."""
         # Hooks that met no daemon leave a child to start one, which may come after the stop.
         settles(lambda: not any("muscle-hook" in each.command for each in self.processes()))
         for draft in self._drafts():  # They are cleared after an hour, which we cannot wait for.

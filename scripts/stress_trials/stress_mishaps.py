@@ -1,4 +1,4 @@
-"""A project that is moved or deleted, a daemon that freezes, and a client that never reads."""
+"""Test a moved or deleted project, a frozen daemon, and a client that never reads."""
 
 import contextlib
 import json
@@ -101,7 +101,7 @@ def deaf_client(trial: Trial) -> str:
 
 @contextlib.contextmanager
 def _writing(trial: Trial) -> Iterator[list[str]]:
-    """Writers that are in full flow for the block, and go on until each is refused."""
+    """Add notes from several threads during the block, and afterwards until each is refused."""
     acknowledged: list[str] = []
     over = threading.Event()
 
