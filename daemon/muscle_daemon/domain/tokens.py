@@ -1,7 +1,5 @@
 """Estimate how many tokens a text takes, without a model's tokenizer."""
 
-import math
-
 PROSE_BYTES = 4
 """A token of English prose usually covers this many bytes."""
 CODE_BYTES = 3
@@ -9,4 +7,4 @@ CODE_BYTES = 3
 
 
 def estimate(text: str, bytes_per_token: int = CODE_BYTES) -> int:
-    return math.ceil(len(text.encode(errors="replace")) / bytes_per_token)
+    return len(text.encode(errors="replace")) // bytes_per_token

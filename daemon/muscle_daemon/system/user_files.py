@@ -1,7 +1,6 @@
 """Write files that belong to the user. Every change to such a file goes through here."""
 
 import contextlib
-import errno
 import os
 import stat
 import time
@@ -14,11 +13,9 @@ def write(
 ) -> None:
     """Replace a file atomically, keeping its mode and owner, or delete it if `data` is None.
 
-    Missing folders are made, and a read-only file is refused. May raise OSError.
+    Missing folders are made. May raise OSError.
     """
     old = os.stat(path) if os.path.exists(path) else None
-    if old and not old.st_mode & stat.S_IWUSR:
-        raise ReadOnlyError(errno.EACCES, "it is read-only", path)
     if data is None:
         remove_if_present(path)
         return
@@ -34,7 +31,3 @@ def write(
     same_size = old and path.endswith((".py", ".pyi")) and old.st_size == new.st_size
     if old and same_size and 0 <= int(old.st_mtime) - int(new.st_mtime) < 60:
         os.utime(path, (time.time(), int(old.st_mtime) + 1))
-
-
-class ReadOnlyError(PermissionError):
-    """The file cannot be changed, because the user has removed its write permission."""

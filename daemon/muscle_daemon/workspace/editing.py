@@ -4,6 +4,7 @@ import codecs
 import difflib
 import os
 import re
+import stat
 
 from muscle_client.wire.decoding import decode, encoding_of
 from muscle_client.wire.project import STATE_NAME
@@ -52,10 +53,10 @@ def read(root: str, path: str) -> bytes | None:
 
 def write(root: str, path: str, data: bytes | None) -> None:
     """Write a file inside the root, or delete it if `data` is None. May raise OSError."""
-    try:
-        user_files.write(checked_path(root, path), data)
-    except user_files.ReadOnlyError:
-        raise EditError(f"{path} is read-only") from None
+    full = checked_path(root, path)
+    if os.path.exists(full) and not os.stat(full).st_mode & stat.S_IWUSR:
+        raise EditError(f"{path} is read-only")
+    user_files.write(full, data)
 
 
 def encoded_like(original: bytes, text: str) -> bytes:
