@@ -32,30 +32,30 @@ async def write(
     done: Sequence[Iteration],
     room: int = survey.ROOM,
 ) -> IterationBrief:
-    _, seen = await look(request, order, verdict, done, room)
+    _, surveyed = await look(request, order, verdict, done, room)
     database = request.database
     known = await database.read(remedies.every) if order.use_remedies else []
     offered = remedies.matching(known, verdict)
     advice = [remedy.advice for remedy in offered]
     if order.use_remedies and not done and not advice:
         advice = outcomes.guidance(await database.read(outcomes.every), known, order.language)
-    task = mask(order.task, seen.secrets)
-    pack = mask(await _pack(request, order, room), seen.secrets)
+    task = mask(order.task, surveyed.secrets)
+    pack = mask(await _pack(request, order, room), surveyed.secrets)
     text = prompt.build(
-        task, order.language, strategy, seen, verdict, done, advice, pack, request.prompts
+        task, order.language, strategy, surveyed, verdict, done, advice, pack, request.prompts
     )
-    return IterationBrief(text, seen, [remedy.id for remedy in offered])
+    return IterationBrief(text, surveyed, [remedy.id for remedy in offered])
 
 
-async def _pack(request: Request, order: RunOptions, room: int) -> str:
-    """Checked for each request, as the session's own edits make parts of it stale."""
-    if order.pack is None:
+async def _pack(request: Request, options: RunOptions, room: int) -> str:
+    """Return the context pack's text, checked anew because the session's edits make it stale."""
+    if options.pack is None:
         return ""
-    text = await packing.current_text(request, order.pack, [])
+    text = await packing.current_text(request, options.pack, [])
     if room == survey.ROOM or len(text) <= room:
         return text
-    if _NO_ROOM not in order.warnings:
-        order.warnings.append(_NO_ROOM)
+    if _NO_ROOM not in options.warnings:
+        options.warnings.append(_NO_ROOM)
     return ""
 
 
@@ -66,13 +66,13 @@ async def look(
     done: Sequence[Iteration],
     room: int = survey.ROOM,
 ) -> tuple[list[str], Survey]:
-    """The output folder's files. The session's own count even where git would ignore them."""
-    root, ours, credentials = order.root, owned(done), credentials_in(request.caller.env)
-    present = (path for path in ours if os.path.isfile(os.path.join(root, path)))
+    """List and survey the output folder's files, including the session's own that git ignores."""
+    root, written, credentials = order.root, owned(done), credentials_in(request.caller.env)
+    present = (path for path in written if os.path.isfile(os.path.join(root, path)))
     paths = sorted({*await files_in(request, root), *present})
-    named = {fault.file for fault in verdict.problems} if verdict else set()
+    named = {problem.file for problem in verdict.problems} if verdict else set()
     return paths, await anyio.to_thread.run_sync(
-        survey.take, root, paths, ours, named, order.task, credentials, room
+        survey.take, root, paths, written, named, order.task, credentials, room
     )
 
 

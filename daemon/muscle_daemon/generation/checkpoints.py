@@ -1,4 +1,4 @@
-"""Keep a session on record: in the database first, and then in its exported files."""
+"""Save a session's progress, first to the database and then to its exported files."""
 
 import logging
 import time
@@ -29,7 +29,7 @@ class Checkpoints:
     _counted_until: float = field(default_factory=time.monotonic)
 
     async def save(self, also: Callable[[Connection], None] = lambda _: None) -> None:
-        """The session with its last iteration, in one transaction that no cancellation stops."""
+        """Save the session and its last iteration in one transaction, safe from cancellation."""
         session, moment = self.session, time.monotonic()
         session.seconds += moment - self._counted_until
         session.iterations, self._counted_until = len(self.iterations), moment
@@ -65,13 +65,13 @@ class Checkpoints:
             report.export(folder, self.session, self.iterations)
         except OSError as error:
             warning = f"The session was not exported. {write_error(error, self.session.folder)}"
-            self.warnings += [warning] * (warning not in self.warnings)
+            if warning not in self.warnings:
+                self.warnings.append(warning)
 
 
 async def load(services: Services, session_id: str) -> Checkpoints | None:
     def read(connection: Connection) -> Checkpoints | None:
-        session = sessions.find(connection, session_id)
-        if session is None:
+        if (session := sessions.find(connection, session_id)) is None:
             return None
         return Checkpoints(services, session, sessions.iterations_of(connection, session_id))
 
@@ -79,7 +79,7 @@ async def load(services: Services, session_id: str) -> Checkpoints | None:
 
 
 async def recover(services: Services) -> None:
-    """At a daemon's start, nothing is running, whatever the last one left on record."""
+    """Mark sessions that an earlier daemon left running as interrupted. Call it at start-up."""
     try:
         for session in await services.database.read(sessions.running):
             if crashed := await load(services, session.id):

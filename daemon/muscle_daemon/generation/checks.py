@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Literal
 
 import anyio
 
@@ -47,25 +48,25 @@ async def gather(
     owned: Mapping[str, WrittenFile],
     secrets: frozenset[str],
 ) -> CheckResults:
-    """`paths` are all the files of the folder, and `owned` those that the session wrote."""
+    """Run all checks on the folder's files (`paths`), of which the session wrote `owned`."""
     sources = await anyio.to_thread.run_sync(_sources, request, desk, owned)
     if not sources and not holds_tests(paths):
         return CheckResults()
     selection, settings = Selection(paths, ""), order.settings.checks
-    apart = order.root != request.project.checkout
-    root = order.root if apart else None
-    async with setup.bench_at(request, job, order.settings, selection, root) as bench:
-        bench.secrets |= secrets
-        if apart:
-            bench.site, settings = _apart(bench.site, settings)
-        tools = await detection.detect(bench.site, selection, settings)
-        if apart:
+    standalone = order.root != request.project.checkout
+    root = order.root if standalone else None
+    async with setup.bench_at(request, job, order.settings, selection, root) as runner:
+        runner.secrets |= secrets
+        if standalone:
+            runner.site, settings = _standalone(runner.site, settings)
+        tools = await detection.detect(runner.site, selection, settings)
+        if standalone:
             tracked = await repository_of(request, order.root) is not None
-            tools = [_fenced(tool, bench.site, tracked=tracked) for tool in tools]
-        results = await _run(bench, tools, order.eval_mode)
+            tools = [_isolated(tool, runner.site, tracked=tracked) for tool in tools]
+        results = await _run(runner, tools, order.eval_mode)
         readers = {}
         for language in {language_of(path).name for path in sources}:
-            own = await detection.detect(bench.site, selection.of(language), settings)
+            own = await detection.detect(runner.site, selection.of(language), settings)
             wanted = {(tool.name, tool.folder or ".") for tool in own}
             readers[language] = [
                 r.run.label for r in results if (r.run.name, r.run.folder) in wanted
@@ -80,21 +81,21 @@ async def gather(
     )
 
 
-async def _run(bench: ToolRunner, tools: Sequence[Tool], mode: EvalMode) -> list[CheckResult]:
+async def _run(runner: ToolRunner, tools: Sequence[Tool], mode: EvalMode) -> list[CheckResult]:
     if mode == "parallel":
-        return await bench.run(tools)
+        return await runner.run(tools)
     results: list[CheckResult] = []
     for kind in dict.fromkeys(tool.kind for tool in tools):
         stage = [tool for tool in tools if tool.kind == kind]
         if mode == "sequential" and any(r.run.status in ("failed", "error") for r in results):
             why = ("an earlier check failed", "--eval-mode all runs it regardless.")
             stage = [replace(tool, skip=tool.skip or why) for tool in stage]
-        results += await bench.run(stage)
+        results += await runner.run(stage)
     return results
 
 
-def _apart(site: ToolSite, settings: CheckSettings) -> tuple[ToolSite, CheckSettings]:
-    """The project lends its interpreter and programs, but neither its commands nor its imports."""
+def _standalone(site: ToolSite, settings: CheckSettings) -> tuple[ToolSite, CheckSettings]:
+    """Keep the project's interpreter and programs, but drop its commands and import paths."""
     checkout, env = site.homes[0], dict(site.env)
     if environment := python.environment_of(site, ""):
         env["VIRTUAL_ENV"] = environment
@@ -110,14 +111,16 @@ def _apart(site: ToolSite, settings: CheckSettings) -> tuple[ToolSite, CheckSett
     return replace(site, homes=(site.root,), env=env), own
 
 
-def _fenced(tool: Tool, site: ToolSite, *, tracked: bool) -> Tool:
-    """pytest and ruff look upward for settings, where they would find the project's own."""
+def _isolated(tool: Tool, site: ToolSite, *, tracked: bool) -> Tool:
+    """Stop pytest and ruff from searching parent folders and finding the project's settings."""
     command = list(tool.command)
     if tool.name == "ruff":
-        # That option has ruff pass an output folder named `dist` or `build` without reading it.
+        # With --force-exclude, ruff passes an output folder named `dist` or `build` unread.
         command = [part for part in command if part != "--force-exclude"]
-        unconfigured = "--select" in tool.command
-        command += ["--isolated"] * unconfigured + ["--no-respect-gitignore"] * (not tracked)
+        if "--select" in tool.command:  # The folder has no ruff settings of its own.
+            command.append("--isolated")
+        if not tracked:
+            command.append("--no-respect-gitignore")
     elif tool.name == "pytest" and not _configures_pytest(site, tool.folder):
         put(site.scratch, "pytest.ini", "[pytest]\n")
         command += ["-c", os.path.join(site.scratch, "pytest.ini")]
@@ -134,33 +137,30 @@ def _configures_pytest(site: ToolSite, home: str) -> bool:
 
 
 def _sources(
-    request: Request, desk: OutputFolder, owned: Mapping[str, WrittenFile]
+    request: Request, output: OutputFolder, owned: Mapping[str, WrittenFile]
 ) -> dict[str, Source]:
-    """The session's files that hold something, under the names that learned checks know."""
+    """Read the session's non-blank files, under the checkout paths that triggers match on."""
     sources = {}
     for path, change in owned.items():
-        name = from_checkout(request, os.path.join(desk.root, path))
+        name = from_checkout(request, os.path.join(output.root, path))
         name, found = path if os.path.isabs(name) else name, None
         with contextlib.suppress(editing.EditError):
-            found = content.from_bytes(path, editing.read(desk.root, path) or b"")
+            found = content.from_bytes(path, editing.read(output.root, path) or b"")
         if found and found.read().strip():
             sources[path] = found.source(name)
-            # What the user's own version was already guilty of is not held against the session.
-            with contextlib.suppress(OSError):
-                if change.backed_up and (before := _backup(desk, path)):
-                    sources[path] = replace(sources[path], before=before.source(name))
+            # Problems that the user's version already had do not count against the session.
+            if change.backed_up:
+                backup = backup_of(output.folder, path)
+                with contextlib.suppress(OSError), open(backup, "rb") as file:
+                    if before := content.from_bytes(path, file.read()):
+                        sources[path] = replace(sources[path], before=before.source(name))
     return sources
 
 
-def _backup(desk: OutputFolder, path: str) -> content.Content | None:
-    with open(backup_of(desk.folder, path), "rb") as file:
-        return content.from_bytes(path, file.read())
-
-
 async def _analyzed(
-    request: Request, order: RunOptions, sources: Mapping[str, Source]
+    request: Request, options: RunOptions, sources: Mapping[str, Source]
 ) -> list[CheckResult]:
-    """What a review would say of the session's files, without a model."""
+    """Run the analyzers and triggers on the session's files, as a review without a model does."""
     context, files = reading_context(request), list(sources.values())
     paths = {source.path: path for path, source in sources.items()}
 
@@ -170,14 +170,15 @@ async def _analyzed(
             for f in outcome.findings
             if rank(f.severity) <= rank(least)
             and f.state != "lead"
-            and f.rule not in order.settings.review.disabled_rules
+            and f.rule not in options.settings.review.disabled_rules
         ]
+        status_if_clean: Literal["error", "passed"] = "error" if outcome.failed else "passed"
         run = CheckRun(
             name=name,
             kind="lint",
             folder=".",
             command="",
-            status="failed" if problems else "error" if outcome.failed else "passed",
+            status="failed" if problems else status_if_clean,
             reason=outcome.failed[0].reason if outcome.failed else None,
             seconds=round(time.monotonic() - started, 3),
         )
@@ -187,7 +188,7 @@ async def _analyzed(
     started = time.monotonic()
     results = result("analyzers", await static.review(files, context), "high", started)
     started, lessons = time.monotonic(), await learned_stage.load(request)
-    order.warnings.extend(text for text in lessons.warnings if text not in order.warnings)
+    options.warnings.extend(text for text in lessons.warnings if text not in options.warnings)
     if lessons.runnables:
         outcome = await learned_stage.review(lessons, files, context)
         results += result(learned.SOURCE, outcome, "info", started)

@@ -1,4 +1,4 @@
-"""Commit a session's files, and nothing of the user's."""
+"""Commit and push the files that a session wrote, without including any of the user's changes."""
 
 import os
 from collections.abc import Mapping
@@ -11,15 +11,15 @@ from muscle_daemon.system.scratch import scratch_folder
 from muscle_daemon.workspace import editing
 from muscle_daemon.workspace.git import Git, joined
 
-_UNDER_WAY = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
+_IN_PROGRESS = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
 
 
 class NotCommittedError(Exception):
-    """Its text is the reason."""
+    """A commit or push could not be made, for the reason given in the message."""
 
 
 async def is_ignored(git: Git, folder: str) -> bool:
-    """Whether git would ignore whatever is put in this folder, which need not exist."""
+    """Tell whether git would ignore any file put in this folder, which need not exist."""
     return bool(await _ignored(git, [os.path.join(os.path.relpath(folder, git.root), "any-name")]))
 
 
@@ -31,18 +31,16 @@ async def commit(
     message: str,
     scratch: str,
 ) -> str:
-    """Returns the commit that holds the files. The user's git hooks run, as for any commit."""
-    if any(os.path.exists(os.path.join(repository.git_dir or "", name)) for name in _UNDER_WAY):
+    """Commit the session's files and return the commit's id. The user's git hooks run as usual."""
+    if any(os.path.exists(os.path.join(repository.git_dir or "", name)) for name in _IN_PROGRESS):
         raise NotCommittedError("a merge or a rebase is under way")
-    files = {
-        os.path.relpath(os.path.join(desk.root, path), git.root): owned[path] for path in owned
-    }
+    files = {os.path.relpath(os.path.join(desk.root, p), git.root): owned[p] for p in owned}
     try:
         names = sorted(files.keys() - await _ignored(git, list(files)))
         if not names:
             raise NotCommittedError("git ignores all the files")
         for name in names:
-            await _require_ours(git, name, files[name], desk)
+            await _require_unedited(git, name, files[name], desk)
         await _commit(git, names, message, scratch)
         return await git.line("rev-parse", "HEAD") or ""
     except (MuscleError, editing.EditError) as error:
@@ -50,7 +48,7 @@ async def commit(
 
 
 async def push(git: Git) -> str:
-    """This branch alone, under its own name, whatever push.default says. Returns where it went."""
+    """Push only this branch, under its own name despite push.default. Return `remote/branch`."""
     if not (branch := await git.line("symbolic-ref", "--quiet", "--short", "HEAD")):
         raise NotCommittedError("HEAD is on no branch")
     keys = (f"branch.{branch}.pushRemote", "remote.pushDefault", f"branch.{branch}.remote")
@@ -64,16 +62,16 @@ async def push(git: Git) -> str:
     return f"{remote}/{branch}"
 
 
-async def _require_ours(git: Git, name: str, change: WrittenFile, desk: OutputFolder) -> None:
-    if digest_of(editing.read(desk.root, change.path)) != change.after:
+async def _require_unedited(git: Git, name: str, change: WrittenFile, output: OutputFolder) -> None:
+    if digest_of(editing.read(output.root, change.path)) != change.after:
         raise NotCommittedError(f"{name} was edited after muscle wrote it")
     committed = await git.line("rev-parse", "--quiet", "--verify", f"HEAD:{name}")
     staged = await git.line("rev-parse", "--quiet", "--verify", f":0:{name}")
     versions = [staged]
     if change.backed_up:
-        original = backup_of(desk.folder, change.path)
+        original = backup_of(output.folder, change.path)
         versions.append(await git.line("hash-object", f"--path={name}", "--", original))
-    # Those are harmless if the user has since staged or committed the file just as it is.
+    # Uncommitted versions are harmless if the user has since staged or committed the file as is.
     present = await git.line("hash-object", "--", name)
     if committed != present and any(each not in (committed, present) for each in versions):
         raise NotCommittedError(f"{name} holds changes of yours that are not committed")
@@ -83,14 +81,14 @@ async def _commit(git: Git, names: list[str], message: str, scratch: str) -> Non
     add = ("update-index", "--add", "-z", "--stdin")
     async with scratch_folder(scratch) as temporary:
         # An index of its own keeps out what the user has staged, and a failure leaves no trace.
-        apart = git.using(GIT_INDEX_FILE=os.path.join(temporary, "index"))
+        isolated = git.using(GIT_INDEX_FILE=os.path.join(temporary, "index"))
         head = await git.line("rev-parse", "--quiet", "--verify", "HEAD")
-        await apart.run("read-tree", head or "--empty")
-        await apart.run(*add, stdin=joined(names))
-        if await apart.fields("diff", "--cached", "--name-only", "-z"):
-            # Hooks inherit the environment, and theirs may well use patterns.
-            hooked = apart.using(GIT_LITERAL_PATHSPECS="0")
-            await hooked.run("commit", "--quiet", "--file=-", stdin=message.encode())
+        await isolated.run("read-tree", head or "--empty")
+        await isolated.run(*add, stdin=joined(names))
+        if await isolated.fields("diff", "--cached", "--name-only", "-z"):
+            # Hooks inherit the environment, and may rely on patterns in their pathspecs.
+            with_patterns = isolated.using(GIT_LITERAL_PATHSPECS="0")
+            await with_patterns.run("commit", "--quiet", "--file=-", stdin=message.encode())
     await git.run(*add, stdin=joined(names))
 
 

@@ -1,4 +1,4 @@
-"""The files in which remedies and outcomes move between projects. What they hold is foreign."""
+"""Read and write export files of remedies and outcomes, treating their content as untrusted."""
 
 import json
 import os
@@ -25,7 +25,7 @@ _COMMANDS = {"remedies": "kb", "outcomes": "improve"}
 
 
 class RemedyEntry(Record):
-    """Ids, dates and origins in a file are not taken over."""
+    """This is a remedy as read from a file, whose id, date and origin are ignored."""
 
     model_config = ConfigDict(extra="ignore")
 
@@ -75,7 +75,7 @@ def tidied(outcome: RunOutcome, mask: Mask) -> RunOutcome:
 
 
 def parse(text: str | None, key: str, kind: type[M]) -> list[M]:
-    """The entries under `key`, or of a bare list."""
+    """Parse and validate the entries of an export, which are under `key` or in a bare list."""
 
     def bad(message: str) -> MuscleError:
         hint = f"Nothing was imported. `muscle {_COMMANDS[key]} export FILE` writes such a file."
@@ -103,12 +103,13 @@ def parse(text: str | None, key: str, kind: type[M]) -> list[M]:
             field = one_line(".".join(map(str, first["loc"])), 80)
             cause = first["msg"].removeprefix("Value error, ")
             cause = "it must not be blank" if first["type"] == "string_pattern_mismatch" else cause
-            raise bad(f"Entry {number}{f', `{field}`' * bool(field)}: {cause}.") from None
+            where = f"Entry {number}, `{field}`" if field else f"Entry {number}"
+            raise bad(f"{where}: {cause}.") from None
     return found
 
 
 def is_something_else(path: str, key: str) -> bool:
-    """Whether writing an export there would destroy a file that is not one."""
+    """Tell whether `path` holds a file that is not an export, which exporting would destroy."""
     if not os.path.isfile(path) or not os.path.getsize(path):
         return False
     try:

@@ -1,8 +1,8 @@
-"""From a reply to files on the disk, in two steps, so that a kill between them loses nothing.
+"""Write a model's reply to disk in two steps, so that a kill between them loses nothing.
 
-`plan` decides what may be written and puts the bytes aside in the session's folder. They are not
-put in the database, which takes only masked text. `apply` can be repeated: each file is either as
-the plan found it, or as the plan wants it, or the user's.
+`plan` decides what may be written and stages the bytes in the session's folder, since the database
+takes only masked text. `apply` can be repeated: each file is either as the plan found it, or as the
+plan wants it, or has been edited by the user.
 """
 
 import difflib
@@ -25,9 +25,9 @@ from muscle_daemon.workspace import editing
 from muscle_daemon.workspace.editing import EditError
 
 LARGEST = 200_000
-"""In characters."""
+"""A file in a model's reply may have at most this many characters."""
 
-_NOTE = 300
+_LONGEST_NOTE = 300
 _OUT_OF_SPACE = (errno.ENOSPC, errno.EDQUOT)
 
 
@@ -36,13 +36,13 @@ def digest_of(data: bytes | None) -> str | None:
 
 
 def backup_of(folder: str, path: str) -> str:
-    # The suffix keeps test runners and linters from taking it for the project's code.
+    # The suffix keeps test runners and linters from taking a backup for the project's code.
     return os.path.join(folder, "backups", path + ".orig")
 
 
 @dataclass(frozen=True)
 class Claims:
-    """What gives a reply the right to touch a file that exists."""
+    """Claims record which existing files a reply may change: those written or shown whole."""
 
     owned: Mapping[str, WrittenFile]
     shown_whole: Mapping[str, str | None]
@@ -51,11 +51,11 @@ class Claims:
 
 @dataclass(frozen=True)
 class OutputFolder:
-    """Its methods block, and are meant for a thread."""
+    """This is the folder that a session writes to. Its methods block, so call them in a thread."""
 
     root: str
     folder: str
-    """The session's own."""
+    """This is the session's private folder, which holds backups and the staged reply."""
 
     def plan(self, items: Sequence[Any], claims: Claims) -> tuple[list[WrittenFile], list[Refusal]]:
         changes, refused = [], []
@@ -83,7 +83,7 @@ class OutputFolder:
         return done, refused
 
     def discard_reply(self) -> None:
-        shutil.rmtree(self._aside(""), ignore_errors=True)
+        shutil.rmtree(self._staged(""), ignore_errors=True)
 
     def _planned(self, path: str, item: Any, claims: Claims) -> WrittenFile | None:
         if not path:
@@ -91,21 +91,21 @@ class OutputFolder:
         if mask(path, claims.secrets) != path:
             raise EditError(f"{path} has a name that looks like a secret")
         old, text = editing.read(self.root, path), _text_in(path, item)
-        before, ours = digest_of(old), claims.owned.get(path)
+        before, earlier = digest_of(old), claims.owned.get(path)
         if old is not None and text is not None:
             text = text.replace("\r\n", "\n").replace("\r", "\n")
         if (old is None and text is None) or (text is not None and text == _decoded(old)):
             return None
         if old is not None:
-            _require_right(path, before, claims, deleting=text is None)
+            _require_permission(path, before, claims, deleting=text is None)
         data = None if text is None else _encoded(path, old, text)
         if data is not None:
-            _keep(self._aside(digest_of(data)), data)
+            _write_private(self._staged(digest_of(data)), data)
         return WrittenFile(
             path=path,
             before=before,
             after=digest_of(data),
-            backed_up=old is not None and not ours,
+            backed_up=old is not None and not earlier,
             note=_note(path, item.get("note"), _decoded(old), text, claims.secrets),
         )
 
@@ -114,18 +114,18 @@ class OutputFolder:
         if digest_of(present) == change.after:
             return
         if digest_of(present) != change.before:
-            raise EditError(_edited(change.path))
+            raise EditError(_edited_message(change.path))
         if change.after:
             try:
-                with open(self._aside(change.after), "rb") as file:
+                with open(self._staged(change.after), "rb") as file:
                     data = file.read()
             except FileNotFoundError:
                 raise EditError(f"{change.path} was lost with the session's folder") from None
         if change.backed_up and present is not None:
-            _keep(backup_of(self.folder, change.path), present)
+            _write_private(backup_of(self.folder, change.path), present)
         editing.write(self.root, change.path, data)
 
-    def _aside(self, name: str | None) -> str:
+    def _staged(self, name: str | None) -> str:
         return os.path.join(self.folder, "reply", name or "")
 
 
@@ -135,7 +135,7 @@ def _path_in(item: Any) -> str:
 
 
 def _text_in(path: str, item: Mapping[str, Any]) -> str | None:
-    """None stands for deletion."""
+    """Return the validated content of a reply's entry, or None if it asks for deletion."""
     text = item.get("content")
     if item.get("delete") is True:
         return None
@@ -148,13 +148,13 @@ def _text_in(path: str, item: Mapping[str, Any]) -> str | None:
     return text
 
 
-def _require_right(path: str, present: str | None, claims: Claims, *, deleting: bool) -> None:
-    ours = claims.owned.get(path)
-    if not ours and path not in claims.shown_whole:
+def _require_permission(path: str, present: str | None, claims: Claims, *, deleting: bool) -> None:
+    earlier = claims.owned.get(path)
+    if not earlier and path not in claims.shown_whole:
         raise EditError(f"{path} is the user's, and was not shown whole to the model")
-    if present != (ours.after if ours else claims.shown_whole[path]):
-        raise EditError(_edited(path))
-    if deleting and (not ours or ours.backed_up):
+    if present != (earlier.after if earlier else claims.shown_whole[path]):
+        raise EditError(_edited_message(path))
+    if deleting and (not earlier or earlier.backed_up):
         raise EditError(f"{path} is the user's, and is not deleted")
 
 
@@ -171,18 +171,22 @@ def _encoded(path: str, old: bytes | None, text: str) -> bytes:
         raise EditError(f"{path}: {error}") from None
 
 
-def _note(path: str, said: Any, old: str | None, new: str | None, secrets: frozenset[str]) -> str:
-    """What the model said that it changed, or else the start of the difference."""
-    if isinstance(said, str) and said.strip():
-        return one_line(mask(said[: 10 * _NOTE], secrets), _NOTE)
-    if old is None or new is None or is_secret_file(path):
-        return f"{'Added' if old is None else 'Deleted' if new is None else 'Changed'} {path}."
+def _note(path: str, note: Any, old: str | None, new: str | None, secrets: frozenset[str]) -> str:
+    """Describe a change with the model's own note, or else with the start of the diff."""
+    if isinstance(note, str) and note.strip():
+        return one_line(mask(note[: 10 * _LONGEST_NOTE], secrets), _LONGEST_NOTE)
+    if old is None:
+        return f"Added {path}."
+    if new is None:
+        return f"Deleted {path}."
+    if is_secret_file(path):
+        return f"Changed {path}."
     sides = [split_lines(mask(text, secrets)) for text in (old, new)]
     lines = list(difflib.unified_diff(sides[0], sides[1], n=0, lineterm=""))[2:]
-    return plain("\n".join(line for line in lines if not line.startswith("@@")), _NOTE)
+    return plain("\n".join(line for line in lines if not line.startswith("@@")), _LONGEST_NOTE)
 
 
-def _keep(path: str, data: bytes) -> None:
+def _write_private(path: str, data: bytes) -> None:
     try:
         os.makedirs(os.path.dirname(path), 0o700, exist_ok=True)
         write_atomically(path, data, 0o600)
@@ -190,7 +194,7 @@ def _keep(path: str, data: bytes) -> None:
         raise write_error(error, path) from error
 
 
-def _edited(path: str) -> str:
+def _edited_message(path: str) -> str:
     return f"{path} was edited by someone else, and is left as it is"
 
 

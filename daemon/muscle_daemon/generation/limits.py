@@ -1,4 +1,4 @@
-"""Limits on time and tokens, and a guess at what a session will cost."""
+"""Parse a session's limits on time and tokens, and estimate how many tokens it will use."""
 
 import re
 from typing import Literal
@@ -15,8 +15,8 @@ from muscle_daemon.models.dialects import Prompt
 
 Budget = int | Literal["unlimited", "auto"]
 
-_REPLY = 4000
-_FEEDBACK = 2000
+_REPLY_TOKENS = 4000
+_FEEDBACK_TOKENS = 2000
 _AUTO_ITERATIONS = 5
 _SECONDS = {"h": 3600, "m": 60, "s": 1, "": 1}
 _NUMBER = r"\d{1,12}(?:\.\d{1,6})?"
@@ -34,9 +34,9 @@ class RunEstimate(Record):
 
 
 def seconds_in(text: str) -> float:
-    tidy = text.lower().replace(" ", "")
-    if re.fullmatch(rf"{_NUMBER}|(?:{_NUMBER}[hms])+", tidy):
-        parts = re.findall(rf"({_NUMBER})([hms]?)", tidy)
+    cleaned = text.lower().replace(" ", "")
+    if re.fullmatch(rf"{_NUMBER}|(?:{_NUMBER}[hms])+", cleaned):
+        parts = re.findall(rf"({_NUMBER})([hms]?)", cleaned)
         if seconds := sum(float(number) * _SECONDS[unit] for number, unit in parts):
             return seconds
     message = f"--timeout `{one_line(text, 40)}` is not a length of time."
@@ -44,10 +44,10 @@ def seconds_in(text: str) -> float:
 
 
 def budget_in(text: str) -> Budget:
-    tidy = text.strip().lower()
-    if tidy in ("unlimited", "auto"):
-        return "auto" if tidy == "auto" else "unlimited"
-    if tokens := budget.tokens_in(tidy):
+    cleaned = text.strip().lower()
+    if cleaned in ("unlimited", "auto"):
+        return "auto" if cleaned == "auto" else "unlimited"
+    if tokens := budget.tokens_in(cleaned):
         return tokens
     message = f"--budget `{one_line(text, 40)}` is not a number of tokens."
     raise MuscleError("INVALID_PARAMS", message, "Use unlimited, auto, or a count such as 200k.")
@@ -65,7 +65,8 @@ def estimate(first: Prompt, max_iterations: int) -> RunEstimate:
     size = size_of(first)
 
     def cost(iterations: int) -> int:
-        return iterations * (size + _REPLY) + (iterations - 1) * (_REPLY + _FEEDBACK)
+        added_to_prompts = (iterations - 1) * (_REPLY_TOKENS + _FEEDBACK_TOKENS)
+        return iterations * (size + _REPLY_TOKENS) + added_to_prompts
 
     return RunEstimate(
         first_prompt_tokens=size,
@@ -73,9 +74,7 @@ def estimate(first: Prompt, max_iterations: int) -> RunEstimate:
         max_iterations=max_iterations,
         all_iterations_tokens=cost(max_iterations),
         auto_budget=cost(min(max_iterations, _AUTO_ITERATIONS)),
-        method=(
-            f"The first prompt's length, at {PROSE_BYTES} bytes a token. Each reply"
-            f" is assumed to take {_REPLY:,} tokens, and each later prompt to add one reply's files"
-            f" and {_FEEDBACK:,} tokens of problems. A model that reasons may use many more."
-        ),
+        method=f"The first prompt's length, at {PROSE_BYTES} bytes a token. Each reply is assumed "
+        f"to take {_REPLY_TOKENS:,} tokens, and each later prompt to add one reply's files and "
+        f"{_FEEDBACK_TOKENS:,} tokens of problems. A model that reasons may use many more.",
     )

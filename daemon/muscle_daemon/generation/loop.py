@@ -1,4 +1,4 @@
-"""One session, from its start or its last checkpoint to its end."""
+"""Run one `muscle run` session, from its start or its last checkpoint to its end."""
 
 import contextlib
 import json
@@ -35,8 +35,8 @@ from muscle_daemon.models.dialects import Prompt
 from muscle_daemon.models.endpoint import Endpoint
 from muscle_daemon.runtime.request import Request, from_checkout
 
-_ROOMS = (survey.ROOM, survey.ROOM // 4, survey.ROOM // 16)
-"""For a model whose context turns out to be small."""
+_CONTENT_LIMITS = (survey.ROOM, survey.ROOM // 4, survey.ROOM // 16)
+"""These limits on file content are tried in turn while the prompt is too long for the model."""
 
 
 class Ending(NamedTuple):
@@ -47,29 +47,29 @@ class Ending(NamedTuple):
 async def run(
     request: Request, job: Job, order: RunOptions, endpoint: Endpoint
 ) -> report.RunReport:
-    desk = OutputFolder(order.root, session_folder(request.services, job.id))
+    output = OutputFolder(order.root, session_folder(request.services, job.id))
     with request.editing(job.id):
-        record = await _opened(request, job, order, endpoint, desk)
+        record = await _start_or_resume(request, job, order, endpoint, output)
         model = request.session(endpoint, order.settings.model, job)
         try:
             await record.save()
-            await record.end(*await _Loop(request, job, order, desk, model, record).run())
+            await record.end(*await _Loop(request, job, order, output, model, record).run())
         except BaseException as error:
             with contextlib.suppress(MuscleError):
-                await record.end(*_cut_short(request, job, error))
+                await record.end(*_ending_for(request, job, error))
             raise
         finally:
             await model.close()
             if request.services.private:
                 with contextlib.suppress(OSError):
-                    os.rmdir(desk.folder)  # It stays only if it holds backups.
+                    os.rmdir(output.folder)  # It stays only if it holds backups.
     result = report.build(record.session, record.iterations, on_record=job.stored)
     result.warnings = order.warnings + record.warnings
     return result
 
 
-async def _opened(
-    request: Request, job: Job, order: RunOptions, endpoint: Endpoint, desk: OutputFolder
+async def _start_or_resume(
+    request: Request, job: Job, options: RunOptions, endpoint: Endpoint, output: OutputFolder
 ) -> Checkpoints:
     if record := await checkpoints.load(request.services, job.id):
         session = record.session
@@ -79,26 +79,26 @@ async def _opened(
         session.status, session.reason, session.model = "running", "", endpoint.model
         session.git_problem = None
         return record
-    budget = order.budget if isinstance(order.budget, int) else None
-    if order.budget == "auto":
-        budget = (await briefing.estimate(request, order)).auto_budget
+    budget = options.budget if isinstance(options.budget, int) else None
+    if options.budget == "auto":
+        budget = (await briefing.estimate(request, options)).auto_budget
     session = RunSession(
         id=job.id,
         created_at=now(),
-        task=order.task,
-        language=order.language,
-        output=shown_path(from_checkout(request, order.root)),
-        folder=shown_path(from_checkout(request, desk.folder)),
+        task=options.task,
+        language=options.language,
+        output=shown_path(from_checkout(request, options.root)),
+        folder=shown_path(from_checkout(request, output.folder)),
         model=endpoint.model,
-        max_iterations=order.max_iterations,
-        timeout_seconds=order.timeout,
-        budget_mode="fixed" if isinstance(order.budget, int) else order.budget,
+        max_iterations=options.max_iterations,
+        timeout_seconds=options.timeout,
+        budget_mode="fixed" if isinstance(options.budget, int) else options.budget,
         budget=budget,
     )
     return Checkpoints(request.services, session, [])
 
 
-def _cut_short(request: Request, job: Job, error: BaseException) -> Ending:
+def _ending_for(request: Request, job: Job, error: BaseException) -> Ending:
     if isinstance(error, MuscleError):
         return Ending("error", one_line(request.masked(error.message), 600))
     if isinstance(error, Exception):
@@ -112,32 +112,33 @@ def _cut_short(request: Request, job: Job, error: BaseException) -> Ending:
 class _Loop:
     request: Request
     job: Job
-    order: RunOptions
-    desk: OutputFolder
+    options: RunOptions
+    output: OutputFolder
     model: models.ModelSession
     record: Checkpoints
 
     async def run(self) -> Ending:
-        session, timeout = self.record.session, self.order.timeout
+        session, timeout = self.record.session, self.options.timeout
         ending = Ending("timeout", f"The time limit of {timeout:g} seconds was reached.")
         with anyio.move_on_after(timeout - (session.seconds - session.renewed_at_seconds)):
             ending = await self._iterate()
-        if ending.status == "success" and self.order.commit:
+        if ending.status == "success" and self.options.commit:
             await self._commit()
         return ending
 
     async def _iterate(self) -> Ending:
-        # Before any request: what was there at the start, or what a pause has left.
+        # Before the first request, check the files that the user or an interrupted run left.
         await self._write_and_check()
         while True:
             step = self._next()
-            if ending := step if isinstance(step, Ending) else await self._ask(step):
+            ending = step if isinstance(step, Ending) else await self._ask(step)
+            if ending:
                 return ending
             await self._write_and_check()
 
     def _next(self) -> Strategy | Ending:
         session, done = self.record.session, self.record.iterations
-        recent, most = done[session.renewed_at_iteration :], self.order.max_iterations
+        recent, most = done[session.renewed_at_iteration :], self.options.max_iterations
         if done and session.verdict and not session.verdict.problem_count:
             return Ending("success", "The checks passed.")
         if not recent:
@@ -151,15 +152,14 @@ class _Loop:
         return strategy
 
     async def _ask(self, strategy: Strategy) -> Ending | None:
-        """Adds an iteration whose reply is stored, or says why there is none."""
+        """Ask the model for files and save the reply as a new iteration, or return an ending."""
         session, done = self.record.session, self.record.iterations
         started, spent = time.monotonic(), session.tokens
-        self.job.progress(
-            "generate", len(done) + 1, session.renewed_at_iteration + session.max_iterations
-        )
-        for room in _ROOMS:
+        number = len(done) + 1
+        self.job.progress("generate", number, session.renewed_at_iteration + session.max_iterations)
+        for room in _CONTENT_LIMITS:
             brief = await briefing.write(
-                self.request, self.order, strategy, session.verdict, done, room
+                self.request, self.options, strategy, session.verdict, done, room
             )
             size = limits.size_of(brief.prompt)
             if session.budget is not None and session.tokens + size > session.budget:
@@ -168,17 +168,18 @@ class _Loop:
             answer = await self._answer(brief.prompt)
             if not answer.failure or answer.failure.kind != "too_long":
                 break
-        # The files that were finished before a cut are paid for, and as good as any others.
+        # If a reply is cut off, its complete files are paid for and still usable.
         if answer.failure and (not answer.items or answer.failure.kind == "too_long"):
             return Ending("model_failed", f"The model gave no files: {answer.failure.reason}.")
         claims = Claims(owned(done), brief.survey.whole, brief.survey.secrets)
         with anyio.CancelScope(shield=True):
-            changes, refused = await anyio.to_thread.run_sync(self.desk.plan, answer.items, claims)
+            plan = self.output.plan
+            changes, refused = await anyio.to_thread.run_sync(plan, answer.items, claims)
             iteration = Iteration(
-                id=f"{session.id}-{len(done) + 1}",
+                id=f"{session.id}-{number}",
                 created_at=now(),
                 session_id=session.id,
-                number=len(done) + 1,
+                number=number,
                 strategy=strategy,
                 tokens=session.tokens - spent,
                 seconds=time.monotonic() - started,
@@ -204,49 +205,50 @@ class _Loop:
         return answer
 
     async def _write_and_check(self) -> None:
-        """Finish the last iteration. If it is finished, or there is none, only check the files."""
+        """Write the last iteration's files if they are not on disk yet, then run the checks."""
         session, done, started = self.record.session, self.record.iterations, time.monotonic()
         last = done[-1] if done else None
         if last and not last.written:
             with anyio.CancelScope(shield=True):
-                last.changes, late = await anyio.to_thread.run_sync(self.desk.apply, last.changes)
+                last.changes, late = await anyio.to_thread.run_sync(self.output.apply, last.changes)
                 last.refused, last.written = last.refused + late, True
                 await self.record.save()
-        self.desk.discard_reply()
-        before, order = session.verdict, self.order
-        paths, seen = await briefing.look(self.request, order, before, done)
+        self.output.discard_reply()
+        before, options = session.verdict, self.options
+        paths, surveyed = await briefing.look(self.request, options, before, done)
         evidence = await checks.gather(
-            self.request, self.job, order, self.desk, paths, owned(done), seen.secrets
+            self.request, self.job, options, self.output, paths, owned(done), surveyed.secrets
         )
+        tests_seen, lenient = session.tests_seen, options.allow_warnings
         session.verdict, session.tests_seen = verdict.judge(
-            evidence, last, session.tests_seen, order.language, allow_warnings=order.allow_warnings
+            evidence, last, tests_seen, options.language, allow_warnings=lenient
         )
         notices: list[str] = []
-        shown = await shortening.shorten_checks(self.request, session.verdict.checks, notices)
-        session.verdict.checks = shown
-        order.warnings.extend(text for text in notices if text not in order.warnings)
-        if finished := last if last and last.verdict is None else None:
+        shortened = await shortening.shorten_checks(self.request, session.verdict.checks, notices)
+        session.verdict.checks = shortened
+        options.warnings.extend(text for text in notices if text not in options.warnings)
+        finished = last if last and last.verdict is None else None
+        if finished:
             finished.verdict = session.verdict
             finished.seconds += time.monotonic() - started
 
         def learn(connection: Connection) -> None:
-            if finished and order.use_remedies:
+            if finished and options.use_remedies:
                 remedies.learn(connection, before, finished)
 
         await self.record.save(learn)
 
     async def _commit(self) -> None:
-        session, desk = self.record.session, self.desk
-        message = (
-            f"{one_line(session.task, 72)}\n\nWritten by `muscle run`, session {session.id}.\n"
-        )
+        session, output = self.record.session, self.output
+        subject = one_line(session.task, 72)
+        message = f"{subject}\n\nWritten by `muscle run`, session {session.id}.\n"
         try:
-            if (at := await repository_of(self.request, desk.root)) is None:
+            if (repo := await repository_of(self.request, output.root)) is None:
                 raise committing.NotCommittedError("git no longer tracks the output folder")
-            files, scratch = owned(self.record.iterations), at.services.address.scratch
-            commit = await committing.commit(at.project, at.git, desk, files, message, scratch)
-            session.git_commit, session.git_problem = commit, None
-            if self.order.push:
-                session.git_pushed_to = await committing.push(at.git)
+            files, scratch = owned(self.record.iterations), repo.services.address.scratch
+            sha = await committing.commit(repo.project, repo.git, output, files, message, scratch)
+            session.git_commit, session.git_problem = sha, None
+            if self.options.push:
+                session.git_pushed_to = await committing.push(repo.git)
         except committing.NotCommittedError as error:
             session.git_problem = one_line(self.request.masked(str(error)), 400)

@@ -1,4 +1,4 @@
-"""What a session was asked to do, and the folders in which it works."""
+"""Hold a session's validated options, and locate the folders in which it works."""
 
 import os
 from dataclasses import dataclass
@@ -29,10 +29,10 @@ EvalMode = Literal["all", "sequential", "parallel"]
 @dataclass(frozen=True)
 class RunOptions:
     task: str
-    """Masked."""
+    """Secrets in the task are already masked."""
     language: str | None
     root: str
-    """The output folder, with no link in its path."""
+    """This is the output folder's path, with symbolic links resolved."""
     settings: Settings
     max_iterations: int
     timeout: float
@@ -76,22 +76,20 @@ def session_folder(services: Services, session_id: str) -> str:
 
 
 async def repository_of(request: Request, root: str) -> Request | None:
-    """The request as seen from the repository that would track files in `root`, if any would."""
-    around = Request(request.services, locate(root), request.caller)
-    usable = around.project.git_dir and around.git.program
-    if not usable:
+    """Return a request for the repository that would track files in `root`, or None."""
+    repo = Request(request.services, locate(root), request.caller)
+    if not (repo.project.git_dir and repo.git.program):
         return None
-    ignored = around.project.checkout != root and await committing.is_ignored(around.git, root)
-    return None if ignored else around
+    ignored = repo.project.checkout != root and await committing.is_ignored(repo.git, root)
+    return None if ignored else repo
 
 
 async def files_in(request: Request, root: str) -> list[str]:
-    """Those that are not ignored, vendored or built, counted from `root`."""
+    """List the files under `root`, relative to it, that are not ignored, vendored or built."""
     if not os.path.isdir(root):
         return []
-    seen_from = await repository_of(request, root) or Request(
-        request.services, Project(root, root), request.caller
-    )
+    repository = await repository_of(request, root)
+    seen_from = repository or Request(request.services, Project(root, root), request.caller)
     target = root[len(seen_from.project.checkout) :].lstrip("/")
     selection = await setup.select(seen_from, target)
     return [path[len(target) :].lstrip("/") for path in selection.files]

@@ -1,4 +1,4 @@
-"""A short log of how sessions ended. It can be cleared or shared without touching the sessions."""
+"""Keep a short log of how sessions ended, which can be cleared or shared on its own."""
 
 import statistics
 from collections import Counter
@@ -50,8 +50,8 @@ class Statistics(Record):
 
 
 def of(session: RunSession, iterations: Sequence[Iteration]) -> RunOutcome:
-    faults = (fault for each in iterations for fault in remedies.errors_in(each.verdict))
-    errors = {error.key: error for error in map(remedies.signature, faults)}
+    problems = (problem for each in iterations for problem in remedies.errors_in(each.verdict))
+    errors = {error.key: error for error in map(remedies.signature, problems)}
     return RunOutcome(
         **session.model_dump(include={"created_at", "language", "status", "iterations", "tokens"}),
         session_id=session.id,
@@ -66,7 +66,7 @@ def every(connection: Connection) -> list[RunOutcome]:
 
 
 def add(connection: Connection, new: Iterable[RunOutcome], *, replace: bool) -> int:
-    """Returns by how many sessions that were not in it the log has grown."""
+    """Merge outcomes into the log, and return how many of the sessions kept are new to it."""
     old = {outcome.session_id: outcome for outcome in every(connection)}
     given = {outcome.session_id: outcome for outcome in new}
     merged = old | given if replace else given | old
@@ -82,15 +82,15 @@ def clear(connection: Connection) -> int:
 
 
 def summarise(log: Sequence[RunOutcome]) -> Statistics:
-    won = [outcome for outcome in log if outcome.status == "success"]
+    successes = [outcome for outcome in log if outcome.status == "success"]
     errors = Counter(key for outcome in log for key in dict.fromkeys(e.key for e in outcome.errors))
     return Statistics(
         sessions=len(log),
-        succeeded=len(won),
-        first_try=sum(outcome.iterations == 1 for outcome in won),
+        succeeded=len(successes),
+        first_try=sum(outcome.iterations == 1 for outcome in successes),
         by_status=Counter(outcome.status for outcome in log),
-        winning_strategies=Counter(o.final_strategy for o in won if o.final_strategy),
-        median_iterations=statistics.median(o.iterations for o in won) if won else None,
+        winning_strategies=Counter(o.final_strategy for o in successes if o.final_strategy),
+        median_iterations=statistics.median(o.iterations for o in successes) if successes else None,
         total_tokens=sum(outcome.tokens for outcome in log),
         common_errors=[
             CommonError(tool=tool, rule=rule, pattern=pattern, sessions=count)
@@ -100,7 +100,7 @@ def summarise(log: Sequence[RunOutcome]) -> Statistics:
 
 
 def guidance(log: Sequence[RunOutcome], known: Sequence[Remedy], language: str | None) -> list[str]:
-    """For a first prompt: the errors that sessions run into most, each with its best remedy."""
+    """Write guidance for a first prompt: the commonest past errors, each with its best remedy."""
     alike = [outcome for outcome in log if not language or outcome.language in (None, language)]
     lines = []
     for error in summarise(alike).common_errors:

@@ -1,4 +1,4 @@
-"""What the model is sent in each iteration."""
+"""Build the prompt that the model is sent in each iteration of a session."""
 
 from collections.abc import Sequence
 
@@ -38,11 +38,11 @@ def build(
     prompts: Prompts = BUNDLED,
 ) -> Prompt:
     sections = [
-        _section("TASK", [task, *[f"Write it in {language}."] * bool(language)]),
+        _section("TASK", [task, f"Write it in {language}."] if language else [task]),
         _section("CONTEXT PACK", [_ABOUT_PACKS, pack] if pack else []),
         *map(_file, survey.shown),
-        _section("FILES NOT SHOWN", _first(survey.unshown, _MOST_NAMES, len(survey.unshown))),
-        *(_findings(verdict) if verdict else []),
+        _section("FILES NOT SHOWN", _bullets(survey.unshown, _MOST_NAMES, len(survey.unshown))),
+        *(_problem_sections(verdict) if verdict else []),
         _section("EARLIER ATTEMPTS", _attempts(earlier) if strategy != "repair" else []),
         _section("WHAT HELPED BEFORE", advice),
         _section("WHAT TO DO NOW", [prompts.text(strategy)]),
@@ -51,21 +51,21 @@ def build(
 
 
 def _file(file: ShownFile) -> str:
-    lines = ["(read-only)" * file.locked, file.text.removesuffix("\n"), "### END OF FILE"]
+    lines = ["(read-only)" if file.locked else "", file.text.removesuffix("\n"), "### END OF FILE"]
     return _section(f"FILE {file.path}", lines)
 
 
-def _findings(verdict: IterationVerdict) -> list[str]:
-    problems = [fault.text for fault in verdict.problems]
+def _problem_sections(verdict: IterationVerdict) -> list[str]:
+    problems = [problem.text for problem in verdict.problems]
     with_output = [run for run in verdict.checks if run.output][:_MOST_OUTPUTS]
     return [
-        _section("PROBLEMS", _first(problems, _MOST_PROBLEMS, verdict.problem_count)),
+        _section("PROBLEMS", _bullets(problems, _MOST_PROBLEMS, verdict.problem_count)),
         *(_section(f"OUTPUT OF {run.label}", [run.output]) for run in with_output),
     ]
 
 
 def _attempts(earlier: Sequence[Iteration]) -> list[str]:
-    """Each request stands alone, so without this the model would try the same thing again."""
+    """Summarise recent attempts, which the model would repeat, as each request stands alone."""
     lines = []
     for iteration in earlier[-_MOST_ATTEMPTS:]:
         notes = "; ".join(f"{change.path}: {change.note}" for change in iteration.changes)
@@ -74,8 +74,8 @@ def _attempts(earlier: Sequence[Iteration]) -> list[str]:
     return lines
 
 
-def _first(items: Sequence[str], most: int, total: int) -> list[str]:
-    rest = [f"- ... and {total - most:,} more"] * (total > most)
+def _bullets(items: Sequence[str], most: int, total: int) -> list[str]:
+    rest = [f"- ... and {total - most:,} more"] if total > most else []
     return [f"- {plain(item, 1000)}".replace("\n", "\n  ") for item in items[:most]] + rest
 
 

@@ -1,6 +1,6 @@
-"""A session and its iterations, as they are stored. All their text is masked.
+"""Define the stored form of a `run` session and its iterations.
 
-Paths count from the session's output folder.
+All their text has secrets masked, and their paths are relative to the session's output folder.
 """
 
 from collections.abc import Iterable
@@ -31,7 +31,7 @@ GAVE_UP = ("no_progress", "max_iterations", "budget_exceeded", "timeout", "unver
 
 
 class Obstacle(Record):
-    """One thing that stands between the files and success."""
+    """An obstacle is one problem that keeps the session's files from being accepted."""
 
     kind: FaultKind
     message: str
@@ -43,14 +43,14 @@ class Obstacle(Record):
 
     @property
     def in_code(self) -> bool:
-        """Whether the code was found wanting, as opposed to not judged."""
+        """Tell whether a check found a defect in the code, rather than failing to judge it."""
         return self.kind in ("compile", "lint", "test", "warning")
 
     @property
     def text(self) -> str:
-        place = self.test or self.file + f":{self.line}" * bool(self.file and self.line)
-        source = " ".join(filter(None, (self.tool, self.rule)))
-        return f"{place}: " * bool(place) + self.message + f" [{source}]" * bool(source)
+        place = self.test or (f"{self.file}:{self.line}" if self.file and self.line else self.file)
+        text = f"{place}: {self.message}" if place else self.message
+        return with_source(text, self.tool, self.rule)
 
 
 class IterationVerdict(Record):
@@ -67,10 +67,10 @@ class IterationVerdict(Record):
 class WrittenFile(Record):
     path: str
     before: str | None
-    """The digest of the file's bytes, or None if there is no file."""
+    """`before` and `after` are digests of the file's bytes, or None if the file is absent."""
     after: str | None
     backed_up: bool = False
-    """Whether it replaces the user's own version."""
+    """This is true if the change replaces the user's own version, which is kept as a backup."""
     note: str = ""
 
 
@@ -90,11 +90,11 @@ class Iteration(Record):
     changes: list[WrittenFile]
     refused: list[Refusal]
     broke_off: bool
-    """Whether the reply ended early, so that files may be missing."""
+    """This is true if the model's reply ended early, so that files may be missing."""
     remedies: list[str]
-    """Those that were in its prompt."""
+    """These are the ids of the remedies that were in the iteration's prompt."""
     written: bool = False
-    """Until then, `changes` are only planned."""
+    """This becomes true once `changes` are on disk. Until then they are only planned."""
     verdict: IterationVerdict | None = None
 
 
@@ -104,9 +104,9 @@ class RunSession(Record):
     task: str
     language: str | None
     output: str
-    """From the checkout's root, or absolute if it lies outside."""
+    """The output folder's path is relative to the checkout, or absolute if it lies outside."""
     folder: str
-    """Where its backups and exports are, named likewise."""
+    """This folder holds the session's backups and exports. Its path has the form of `output`."""
     model: str
     max_iterations: int
     timeout_seconds: float
@@ -119,18 +119,23 @@ class RunSession(Record):
     tokens_estimated: bool = False
     seconds: float = 0
     renewed_at_iteration: int = 0
-    """The limits on iterations and time count from the last resumption after giving up."""
+    """When a session that gave up is resumed, its iteration and time limits restart from here."""
     renewed_at_seconds: float = 0
     verdict: IterationVerdict | None = None
-    """The latest, which may be from before the first iteration, or from a resumption."""
+    """This is the latest verdict, which may predate the first iteration or come from a resume."""
     tests_seen: dict[str, int] = Field(default_factory=dict)
     git_commit: str | None = None
     git_pushed_to: str | None = None
     git_problem: str | None = None
 
 
+def with_source(text: str, tool: str | None, rule: str | None) -> str:
+    source = " ".join(filter(None, (tool, rule)))
+    return f"{text} [{source}]" if source else text
+
+
 def owned(iterations: Iterable[Iteration]) -> dict[str, WrittenFile]:
-    """Each file that the session left behind, with all its changes rolled into one."""
+    """Map each file that the session wrote and has not deleted to its changes, merged into one."""
     files: dict[str, WrittenFile] = {}
     for change in (c for iteration in iterations if iteration.written for c in iteration.changes):
         first = files.pop(change.path, change)

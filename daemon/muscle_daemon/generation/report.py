@@ -1,4 +1,4 @@
-"""A session as people and programs see it, and the copies of that under `.muscle/sessions/`."""
+"""Build the report of a `run` session, and export copies of it under `.muscle/sessions/`."""
 
 import json
 import os
@@ -97,11 +97,11 @@ def summary(session: RunSession) -> RunOverview:
 
 
 def build(session: RunSession, iterations: Sequence[Iteration], *, on_record: bool) -> RunReport:
-    """`on_record` says whether there is a job to resume."""
+    """Build a session's report. `on_record` says whether a stored job exists to be resumed."""
     verdict, limit = session.verdict, session.budget
     artifacts = [
         Artifact(
-            path=_shown(session, path),
+            path=_shown_path(session, path),
             action="modified" if change.backed_up else "created",
             backup=backup_of(session.folder, path) if change.backed_up else None,
         )
@@ -118,7 +118,7 @@ def build(session: RunSession, iterations: Sequence[Iteration], *, on_record: bo
         problem_count=verdict.problem_count if verdict else 0,
         tests_ran=bool(verdict and verdict.tests_ran),
         tests=verdict.tests if verdict else None,
-        unchecked_files=[_shown(session, path) for path in verdict.unread] if verdict else [],
+        unchecked_files=[_shown_path(session, path) for path in verdict.unread] if verdict else [],
         budget_info=BudgetUse(
             mode=session.budget_mode,
             limit=limit,
@@ -135,7 +135,7 @@ def build(session: RunSession, iterations: Sequence[Iteration], *, on_record: bo
 
 
 def export(folder: str, session: RunSession, iterations: Sequence[Iteration]) -> None:
-    """Nothing reads these back. Call it in a thread. May raise OSError."""
+    """Write a session's JSON files, which muscle never reads. It blocks, and may raise OSError."""
     report = build(session, iterations, on_record=True)
     context = session.model_dump(
         include={"task", "language", "output", "max_iterations", "timeout_seconds", "budget"}
@@ -154,7 +154,7 @@ def export(folder: str, session: RunSession, iterations: Sequence[Iteration]) ->
 def _exit_code(session: RunSession, has_files: bool) -> int:
     if session.status == "success":
         return EXIT_INCOMPLETE if session.git_problem else 0
-    failing = session.verdict and any(fault.in_code for fault in session.verdict.problems)
+    failing = session.verdict and any(problem.in_code for problem in session.verdict.problems)
     judged = has_files and failing and session.status != "model_failed"
     return EXIT_GATE if judged else EXIT_INCOMPLETE
 
@@ -167,7 +167,9 @@ def _step(session: RunSession, iteration: Iteration) -> Step:
         success=bool(verdict and not verdict.problem_count),
         tokens=iteration.tokens,
         duration_seconds=round(iteration.seconds, 3),
-        files=[_shown(session, change.path) for change in iteration.changes if iteration.written],
+        files=[
+            _shown_path(session, change.path) for change in iteration.changes if iteration.written
+        ],
         refused=iteration.refused,
         remedies=iteration.remedies,
         problem_count=verdict.problem_count if verdict else None,
@@ -178,10 +180,10 @@ def _step(session: RunSession, iteration: Iteration) -> Step:
 
 def _problems(session: RunSession, verdict: IterationVerdict | None) -> list[Obstacle]:
     return [
-        fault.model_copy(update={"file": fault.file and _shown(session, fault.file)})
-        for fault in (verdict.problems if verdict else [])
+        problem.model_copy(update={"file": problem.file and _shown_path(session, problem.file)})
+        for problem in (verdict.problems if verdict else [])
     ]
 
 
-def _shown(session: RunSession, path: str) -> str:
+def _shown_path(session: RunSession, path: str) -> str:
     return posixpath.normpath(posixpath.join(session.output, path))

@@ -1,4 +1,4 @@
-"""Sessions and their iterations in the database."""
+"""Save and query `run` sessions and their iterations in the database."""
 
 from sqlalchemy import Connection, select
 

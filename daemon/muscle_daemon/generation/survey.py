@@ -14,7 +14,7 @@ from muscle_daemon.system.secrets import is_secret_file
 from muscle_daemon.workspace import editing
 
 ROOM = LARGEST
-"""Characters of file content in one request. Files with no tie to the work get a quarter."""
+"""A request holds this many characters of file content. Unrelated files get only a quarter."""
 
 _KINDS = ("code", "config", "prose", "data")
 _MOST_OPENED = 400
@@ -24,14 +24,14 @@ class ShownFile(NamedTuple):
     path: str
     text: str
     locked: bool
-    """Whether a change to it would be refused."""
+    """This is true if a change to the file by the model would be refused."""
 
 
 class Survey(NamedTuple):
     shown: list[ShownFile]
     unshown: list[str]
     whole: dict[str, str | None]
-    """The digests of those that are shown with nothing hidden."""
+    """This maps each file that is shown with nothing masked to its digest."""
     secrets: frozenset[str]
 
 
@@ -44,7 +44,7 @@ def take(
     credentials: frozenset[str],
     room: int = ROOM,
 ) -> Survey:
-    """`named` are the files that have problems. Call it in a thread."""
+    """Read and mask the most relevant files, first those `named` in problems. It blocks."""
 
     def distance(path: str) -> int:
         return [path in named, path in owned, os.path.basename(path) in task, True].index(True)
@@ -61,17 +61,18 @@ def take(
             secrets |= mask_source(text, code=_is_code(path)).values
     shown: list[ShownFile] = []
     whole: dict[str, str | None] = {}
-    # A second pass, since a value that one file gives away may stand unmarked in another.
+    # A second pass, since a secret recognised in one file may appear unlabelled in another.
     for path, (text, digest) in texts.items():
         masked = mask_source(text, secrets, code=_is_code(path)).text
-        whole |= {path: digest} if masked == text else {}
+        if masked == text:
+            whole[path] = digest
         locked = owned[path].after != digest if path in owned else masked != text
         shown.append(ShownFile(path, masked, locked))
     return Survey(shown, [path for path in paths if path not in texts], whole, secrets)
 
 
 def _values_of_secret_files(root: str, paths: Sequence[str]) -> frozenset[str]:
-    """Tests may load these files and print from them. git usually ignores them, hence the look."""
+    """Collect the values in secret files, even git-ignored ones, since tests may print them."""
     names, values = set(paths), set[str]()
     with contextlib.suppress(OSError):
         names.update(os.listdir(root))

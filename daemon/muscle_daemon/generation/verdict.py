@@ -1,4 +1,4 @@
-"""Decide what the checks prove. The absence of failures is not enough."""
+"""Decide what an iteration's checks prove. An absence of failures is not enough to pass."""
 
 import os
 import re
@@ -14,8 +14,8 @@ from muscle_daemon.languages.tooling.test_results import UNLOADABLE
 from muscle_daemon.system.masking import mask
 
 _MOST_KEPT = 60
-_ALL = ""
-"""Among the tests by name, stands for their total."""
+_TOTAL = ""
+"""In counts of tests by name, this key holds the total."""
 _ORDER = ("reply", "compile", "test", "no_verdict", "lint", "unchecked", "warning")
 
 
@@ -23,9 +23,9 @@ _ORDER = ("reply", "compile", "test", "no_verdict", "lint", "unchecked", "warnin
 class CheckResults:
     results: Sequence[CheckResult] = ()
     problems: Sequence[tuple[CheckRun, Problem]] = ()
-    """Those of the results, each once."""
+    """These are the problems of all the results, without duplicates."""
     readers: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    """For each file of the session that is not blank, the labels of the checks for its language."""
+    """This maps each non-blank file of the session to the labels of the checks for its language."""
     has_tests: bool = False
     secrets: frozenset[str] = field(default=frozenset(), repr=False)
 
@@ -47,25 +47,28 @@ def judge(
     *,
     allow_warnings: bool,
 ) -> tuple[IterationVerdict, dict[str, int]]:
-    """Also gives the tests seen so far. With no `last`, it judges what the session starts from."""
+    """Return the verdict on the checks, and the updated counts of all tests seen so far.
+
+    Without a `last` iteration, the verdict is on the files that the session starts from.
+    """
     runs = [result.run for result in evidence.results]
     suites = [result for result in evidence.results if _is_a_test_run(result.run)]
     present = _tests_that_ran(suites, evidence.secrets)
-    lost = _lost(tests_seen, present)
-    faults = [f for f in _of_tools(evidence) if f.kind != "warning" or not allow_warnings]
+    lost = _lost_tests(tests_seen, present)
+    problems = [f for f in _tool_problems(evidence) if f.kind != "warning" or not allow_warnings]
     if last:
-        # A failure explains why other things did not run, so these matter only without one.
-        if evidence.readers and all(fault.kind == "warning" for fault in faults):
-            faults += [*lost, *_gaps(evidence, bool(suites), language)]
-        faults += _of_reply(last, bool(evidence.readers))
-    faults.sort(key=lambda fault: _ORDER.index(fault.kind))
+        # A failure explains why other things did not run, so gaps count only without one.
+        if evidence.readers and all(problem.kind == "warning" for problem in problems):
+            problems += [*lost, *_gaps(evidence, bool(suites), language)]
+        problems += _reply_problems(last, bool(evidence.readers))
+    problems.sort(key=lambda problem: _ORDER.index(problem.kind))
     counts = [suite.run.tests for suite in suites if suite.run.tests]
     total = {name: sum(getattr(each, name) for each in counts) for name in Counts.model_fields}
     verdict = IterationVerdict(
         checks=runs,
-        problems=[_masked(fault, evidence.secrets) for fault in faults[:_MOST_KEPT]],
-        problem_count=len(faults),
-        fingerprint=digest(sorted(map(_identity, faults))),
+        problems=[_masked(problem, evidence.secrets) for problem in problems[:_MOST_KEPT]],
+        problem_count=len(problems),
+        fingerprint=digest(sorted(map(_identity, problems))),
         tests_ran=bool(suites),
         tests=Counts(**total) if counts else None,
         tests_lost=bool(lost),
@@ -79,17 +82,17 @@ def judge(
 
 
 def _is_a_test_run(run: CheckRun) -> bool:
-    # These two always give numbers, unless the code under test ends the process first.
+    # pytest and unittest always give counts, unless the tested code ends the process first.
     cut_short = run.name in ("pytest", "unittest") and run.tests is None
     return run.kind == "test" and run.ran and not cut_short
 
 
-def _of_tools(evidence: CheckResults) -> Iterator[Obstacle]:
-    first_said: dict[tuple[str, int, str, bool], str] = {}
+def _tool_problems(evidence: CheckResults) -> Iterator[Obstacle]:
+    first_reporter: dict[tuple[str, int, str, bool], str] = {}
     for run, problem in evidence.problems:
-        # The bundled analyzers share rules with the linters, in other words.
+        # The bundled analyzers share rules with the linters, but word their messages differently.
         key = problem.file, problem.line, problem.rule or run.name, problem.warning
-        if first_said.setdefault(key, run.name) != run.name:
+        if first_reporter.setdefault(key, run.name) != run.name:
             continue
         yield Obstacle(
             kind="warning" if problem.warning else run.kind,
@@ -110,7 +113,7 @@ def _of_tools(evidence: CheckResults) -> Iterator[Obstacle]:
 
 
 def _is_explained(result: CheckResult, evidence: CheckResults) -> bool:
-    """Whether a failed check is sure to be counted through some problem that is no warning."""
+    """Tell whether a failed check is already counted through a problem that is not a warning."""
     named = any(not problem.warning for problem in result.problems)
     return named and any(not problem.warning for _, problem in evidence.problems)
 
@@ -135,7 +138,7 @@ def _gaps(evidence: CheckResults, tests_ran: bool, language: str | None) -> Iter
         yield gap("There are test files, but no test ran.", idle)
 
 
-def _of_reply(last: Iteration, has_files: bool) -> Iterator[Obstacle]:
+def _reply_problems(last: Iteration, has_files: bool) -> Iterator[Obstacle]:
     for refusal in last.refused:
         yield Obstacle(kind="reply", message=f"Not written: {refusal.reason}.")
     if last.broke_off:
@@ -145,13 +148,14 @@ def _of_reply(last: Iteration, has_files: bool) -> Iterator[Obstacle]:
 
 
 def _tests_that_ran(suites: Sequence[CheckResult], secrets: frozenset[str]) -> Counter[str]:
-    """Without files and parameters, so that a test may move, or have its cases corrected."""
+    """Count tests by name, without files and parameters, so a test may move or change its cases."""
     found: Counter[str] = Counter()
     for suite in suites:
         counts = suite.run.tests
         names = [name for name, outcome in suite.tests.items() if outcome != "skipped"]
-        found[_ALL] += (total := counts.passed + counts.failed if counts else len(names))
-        # Of a runner that names only failures, a name that is gone may be one that passes.
+        total = counts.passed + counts.failed if counts else len(names)
+        found[_TOTAL] += total
+        # If a runner names only failures, a name that disappears may be a test that now passes.
         if len(names) >= total and (not suite.failures or _names_passes(suite)):
             own = (short_name(name) for name in names if not name.endswith(UNLOADABLE))
             found.update(filter(None, mask("\n".join(own), secrets).split("\n")))
@@ -168,26 +172,27 @@ def short_name(test: str) -> str:
     return one_line(bare.rpartition("::")[2], 1000)
 
 
-def _lost(seen: Mapping[str, int], present: Counter[str]) -> list[Obstacle]:
+def _lost_tests(seen: Mapping[str, int], present: Counter[str]) -> list[Obstacle]:
     missing = Counter(seen) - present
-    names = sorted(missing.keys() - {_ALL})
-    which = _some(names) if names else f"{missing[_ALL]} of {seen.get(_ALL)}"
+    names = sorted(missing.keys() - {_TOTAL})
+    which = _some(names) if names else f"{missing[_TOTAL]} of {seen.get(_TOTAL)}"
     message = f"Tests that ran earlier are now deleted or skipped: {which}. They must come back."
     return [Obstacle(kind="test", message=message)] if missing else []
 
 
 def _some(names: Sequence[str]) -> str:
-    return ", ".join(names[:8]) + f" and {len(names) - 8:,} more" * (len(names) > 8)
+    rest = f" and {len(names) - 8:,} more" if len(names) > 8 else ""
+    return ", ".join(names[:8]) + rest
 
 
-def _identity(fault: Obstacle) -> str:
-    words = re.sub(r"0x[0-9a-f]+|\d+", "0", fault.message.partition("\n")[0][:300])
-    return f"{fault.tool} {fault.rule} {fault.test or fault.file} {words}"
+def _identity(problem: Obstacle) -> str:
+    words = re.sub(r"0x[0-9a-f]+|\d+", "0", problem.message.partition("\n")[0][:300])
+    return f"{problem.tool} {problem.rule} {problem.test or problem.file} {words}"
 
 
-def _masked(fault: Obstacle, secrets: frozenset[str]) -> Obstacle:
+def _masked(problem: Obstacle, secrets: frozenset[str]) -> Obstacle:
     limits = {"message": 700, "test": 300, "rule": 80}
-    texts = {name: text for name in limits if (text := getattr(fault, name))}
-    return fault.model_copy(
+    texts = {name: text for name in limits if (text := getattr(problem, name))}
+    return problem.model_copy(
         update={n: plain(mask(text, secrets).strip(), limits[n]) for n, text in texts.items()}
     )

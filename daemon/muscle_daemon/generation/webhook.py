@@ -9,12 +9,12 @@ from muscle_daemon.models.failures import ModelError
 
 VARIABLE = "MUSCLE_WEBHOOK_URL"
 
-_SECONDS = 10
-_SENT = {*RunOverview.model_fields, "problem_count", "git_commit", "exit_code"}
+_TIMEOUT_SECONDS = 10
+_SENT_FIELDS = {*RunOverview.model_fields, "problem_count", "git_commit", "exit_code"}
 
 
 def address(given: str | None, env: Mapping[str, str]) -> str | None:
-    """Such an address is often a secret itself, so no message repeats it."""
+    """Return the validated webhook URL, if any. Errors never quote it, as it is often a secret."""
     url = (env.get(VARIABLE, "") if given is None else given).strip()
     if not url:
         return None
@@ -30,16 +30,16 @@ def address(given: str | None, env: Mapping[str, str]) -> str | None:
 
 
 async def post(url: str, report: RunReport, env: Mapping[str, str]) -> str | None:
-    """Returns why it was not delivered. No code and no output is sent."""
+    """Post a summary without code or output, and return why delivery failed, or None."""
     from muscle_daemon.models import transport  # httpx takes long to import.
 
     # Chat services show `text`.
     text = f"muscle run {report.session_id}: {report.status}. {report.reason}"
-    body = {"event": "run.finished", "text": text} | report.model_dump(include=_SENT)
+    body = {"event": "run.finished", "text": text} | report.model_dump(include=_SENT_FIELDS)
     server = urlsplit(url).hostname
     try:
         async with transport.open_client(url, env) as client:
-            status = (await transport.post(client, url, {}, body, _SECONDS)).status
+            status = (await transport.post(client, url, {}, body, _TIMEOUT_SECONDS)).status
     except ModelError:
         return f"{server} gave no answer"
     return None if 200 <= status < 300 else f"{server} answered with HTTP {status}"

@@ -1,0 +1,1 @@
+"""Declare the `run`, `history`, `kb` and `improve` operations."""

@@ -1,6 +1,4 @@
-"""What `run` has learned: remedies for errors (`kb`), and the log of outcomes (`improve`)."""
-
-from collections import Counter
+"""Declare the operations on what `run` has learned: remedies (`kb`) and outcomes (`improve`)."""
 
 from pydantic import Field
 
@@ -10,7 +8,7 @@ from muscle_daemon.domain.text import shown_path
 from muscle_daemon.generation import exchange, outcomes, remedies
 from muscle_daemon.generation.api.run import SHARING
 from muscle_daemon.generation.outcomes import RunOutcome, Statistics
-from muscle_daemon.generation.remedies import Remedy
+from muscle_daemon.generation.remedies import Remedy, RemedyStatistics
 from muscle_daemon.runtime.operation import (
     Confirmable,
     Params,
@@ -24,25 +22,10 @@ from muscle_daemon.runtime.request import Request
 _RETIRED = {"path": SHARING}
 
 
-class RemedyStatistics(Record):
-    total: int
-    by_origin: dict[str, int]
-    by_language: dict[str, int]
-    uses: int
-    successes: int
-
-
 @operation("kb.stats", effect="read", retired=_RETIRED)
 async def stats(request: Request, params: Params) -> RemedyStatistics:
     """Count the remedies, and how often the error was gone after one was offered."""
-    known = await request.memory().read(remedies.every)
-    return RemedyStatistics(
-        total=len(known),
-        by_origin=Counter(remedy.origin for remedy in known),
-        by_language=Counter(remedy.language or "any" for remedy in known),
-        uses=sum(remedy.uses for remedy in known),
-        successes=sum(remedy.successes for remedy in known),
-    )
+    return remedies.summarise(await request.memory().read(remedies.every))
 
 
 class ListRemediesParams(Params):
@@ -86,10 +69,8 @@ class RemedyAdded(Record):
 @operation("kb.knowledge-add", effect="record", retired=_RETIRED)
 async def add(request: Request, params: AddRemedyParams) -> RemedyAdded:
     """Add a remedy, which `run` gives the model whenever a matching error turns up."""
-    entry = exchange.RemedyEntry.model_validate(
-        params.model_dump() | {"language": checked_language(params.language)}
-    )
-    remedy = entry.remedy("user", request.masked)
+    given = params.model_dump() | {"language": checked_language(params.language)}
+    remedy = exchange.RemedyEntry.model_validate(given).remedy("user", request.masked)
     added = await request.memory().write(remedies.add, [remedy])
     return RemedyAdded(id=remedy.id, added=bool(added))
 

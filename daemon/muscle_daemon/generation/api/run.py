@@ -1,4 +1,4 @@
-"""Generate code until its checks pass, and look back at the sessions."""
+"""Declare `run`, which generates code until its checks pass, and `history` of its sessions."""
 
 from typing import Any
 
@@ -78,12 +78,12 @@ class RunParams(RunsProjectCode):
         return self
 
     def pinned(self) -> dict[str, Any]:
-        """A webhook's address is a secret, and is not stored."""
+        """Return the parameters to store with the job, without the webhook URL, a secret."""
         return {key: value for key, value in super().pinned().items() if key != "webhook_url"}
 
 
 class Ran(RootModel[report.RunReport | limits.RunEstimate], defer_build=True):
-    """The session, or an estimate if only that was asked for."""
+    """`run` returns the session's report, or an estimate if only that was asked for."""
 
 
 @operation("run", effect="act", job=Ran, retired=_RETIRED)
@@ -93,12 +93,12 @@ async def run(request: Request, params: RunParams) -> Plan:
     The code that it writes is run on this machine, with your rights. The exit code is 1 if it gave
     up with checks failing, and 3 if the model failed or nothing could be checked.
     """
-    order, stored = await _order(request, params), not request.services.private
-    listener = webhook.address(params.webhook_url, request.caller.env)
+    options, stored = await _options(request, params), not request.services.private
+    url = webhook.address(params.webhook_url, request.caller.env)
 
     async def estimate(job: Job) -> dict[str, Any]:
-        guess = await briefing.estimate(request, order)
-        return guess.model_dump() | {"warnings": order.warnings}
+        guess = await briefing.estimate(request, options)
+        return guess.model_dump() | {"warnings": options.warnings}
 
     if params.estimate_cost:
         return Plan(estimate, {}, "estimate", stored=False)
@@ -107,23 +107,24 @@ async def run(request: Request, params: RunParams) -> Plan:
         if not await request.database.read(state.is_enabled):
             message = "muscle is disabled here, so it runs nothing in the background."
             raise MuscleError("PROJECT_DISABLED", message, "Run `muscle enable`.", EXIT_REFUSED)
-    model = routes.resolve(request.caller, order.settings.model, "fix")
+    model = routes.resolve(request.caller, options.settings.model, "fix")
     if isinstance(model, endpoint.NoModel):
         message = f"`run` needs a model, but {model.reason}."
         raise MuscleError("NO_MODEL", message, model.hint, EXIT_INCOMPLETE)
     if not stored:
-        order.warnings.append("Without `muscle init`, a session is not kept and cannot be resumed.")
+        warning = "Without `muscle init`, a session is not kept and cannot be resumed."
+        options.warnings.append(warning)
 
     async def work(job: Job) -> dict[str, Any]:
-        result = await loop.run(request, job, order, model)
-        if listener and (problem := await webhook.post(listener, result, request.caller.env)):
+        result = await loop.run(request, job, options, model)
+        if url and (problem := await webhook.post(url, result, request.caller.env)):
             result.warnings.append(f"The webhook was not delivered: {problem}.")
         return result.model_dump()
 
     return Plan(
         work,
-        params.pinned() | {"task": order.task, "output": from_checkout(request, order.root)},
-        one_line(order.task, 60),
+        params.pinned() | {"task": options.task, "output": from_checkout(request, options.root)},
+        one_line(options.task, 60),
         params.shadow,
         stored,
         model.identity,
@@ -131,11 +132,11 @@ async def run(request: Request, params: RunParams) -> Plan:
     )
 
 
-async def _order(request: Request, params: RunParams) -> RunOptions:
+async def _options(request: Request, params: RunParams) -> RunOptions:
     root = output_root(request, params.output)
     configuration = request.configuration(trust_project=params.trust_project)
     # The project's commands, which need trust, run only if the output is the project.
-    own = root == request.project.checkout and not params.estimate_cost
+    runs_project_commands = root == request.project.checkout and not params.estimate_cost
     warnings = list(configuration.warnings)
     if (task := request.masked(params.task)) != params.task:
         warnings.append("The task holds what looks like a secret. The model is not shown that.")
@@ -152,7 +153,7 @@ async def _order(request: Request, params: RunParams) -> RunOptions:
         task=plain(task.replace("\r\n", "\n").strip(), 2 * _LONGEST_TASK),
         language=checked_language(params.language),
         root=root,
-        settings=params.settings(request) if own else configuration.settings,
+        settings=params.settings(request) if runs_project_commands else configuration.settings,
         max_iterations=params.max_iterations,
         timeout=limits.seconds_in(str(params.timeout)),
         budget=limits.budget_in(str(params.budget)),
@@ -178,7 +179,7 @@ class Sessions(Record):
 
 
 class RunHistory(RootModel[Sessions | report.RunReport], defer_build=True):
-    """The list, or the one session that was asked for."""
+    """`history` returns the list of sessions, or the one session that was asked for."""
 
 
 @operation("history", effect="read")
@@ -187,8 +188,8 @@ async def history(request: Request, params: RunHistoryParams) -> RunHistory:
     services = request.services
     before = services.runner.active()  # A job may also end while the database is being read.
 
-    def as_it_stands(session: RunSession) -> RunSession:
-        """Its end may never have reached the disk, as when that was full."""
+    def corrected(session: RunSession) -> RunSession:
+        """Mark a session without a live job as interrupted. A full disk can lose its end."""
         active = {job.id for job in (*before, *services.runner.active())}
         if session.status == "running" and session.id not in active:
             session.status, session.reason = "interrupted", checkpoints.INTERRUPTED
@@ -196,11 +197,11 @@ async def history(request: Request, params: RunHistoryParams) -> RunHistory:
 
     if params.session_id is None:
         found = await services.database.read(sessions.latest, params.limit)
-        return RunHistory(Sessions(sessions=[report.summary(as_it_stands(each)) for each in found]))
+        return RunHistory(Sessions(sessions=[report.summary(corrected(each)) for each in found]))
     wanted = one_line(params.session_id, 40)
     if (record := await checkpoints.load(services, wanted)) is None:
         message = f"There is no session {wanted}."
         raise MuscleError("SESSION_NOT_FOUND", message, "`muscle history` lists them.")
     job = await services.database.read(rows.load, wanted)
-    shown = report.build(as_it_stands(record.session), record.iterations, on_record=bool(job))
+    shown = report.build(corrected(record.session), record.iterations, on_record=bool(job))
     return RunHistory(shown.model_copy(update={"exit_code": 0}))
