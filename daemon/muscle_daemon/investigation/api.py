@@ -1,4 +1,4 @@
-"""The lifeline command."""
+"""Declare the `lifeline` operation, and validate its options."""
 
 from dataclasses import replace
 from typing import Any
@@ -82,13 +82,13 @@ async def lifeline(request: Request, params: LifelineParams) -> Plan:
     secrets = request.secrets(model)
     path = resolve(request.caller.cwd, params.target)
     target = (await scope.pin(request.project, request.git, path, None, None)).target
-    need = "--bisect-cmd" if params.bisect_cmd else "--history" if params.history else None
-    head = await _head(request, need) if need else None
+    flag = "--bisect-cmd" if params.bisect_cmd else "--history"
+    head = await _head(request, flag) if params.bisect_cmd or params.history else None
     bisect = await _bisect(request, params, head, warnings) if head else None
     pack = "" if params.pack is None else await packing.text_for(request, params.pack, warnings)
     if pack and isinstance(model, endpoint.NoModel):
         warnings.append("--pack was not used, as there is no model to give it to.")
-    order = workflow.InvestigationOptions(
+    options = workflow.InvestigationOptions(
         # A pasted log has colours, and one in front of a token would hide it from masking.
         problem=mask_source(without_colours(params.prompt), secrets, code=False).text,
         target=target,
@@ -104,15 +104,15 @@ async def lifeline(request: Request, params: LifelineParams) -> Plan:
     )
 
     async def run(job: Job) -> dict[str, Any]:
-        return (await workflow.run(request, order, job)).model_dump()
+        return (await workflow.run(request, options, job)).model_dump()
 
-    # These go into the database.
+    # The pinned parameters are stored with the job, so they must be masked.
     pinned = params.model_dump(exclude_defaults=True)
-    pinned |= {"target": target or ".", "prompt": order.problem[:200_000]}
+    pinned |= {"target": target or ".", "prompt": options.problem[:200_000]}
     if bisect:
         pinned |= {"bisect_cmd": mask(bisect.command, secrets), "good": bisect.good}
     identity = model.identity if isinstance(model, endpoint.Endpoint) else None
-    return Plan(run, pinned, one_line(order.problem, 60), params.shadow, stored, identity)
+    return Plan(run, pinned, one_line(options.problem, 60), params.shadow, stored, identity)
 
 
 def _model(

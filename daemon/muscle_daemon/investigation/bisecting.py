@@ -40,7 +40,7 @@ _CANNOT_RUN = {126: "could not be executed", 127: "was not found"}
 class BisectOptions(NamedTuple):
     command: str
     good: str | None
-    """An ancestor of HEAD."""
+    """This is an ancestor of HEAD at which the command should pass, or None to look for one."""
     step_seconds: float
 
 
@@ -51,17 +51,16 @@ class _StoppedError(Exception):
 
 
 def step_environment(request: Request, root: str) -> Mapping[str, str]:
-    """All the environment of one step, whose copy of the project is at `root`."""
-    env = recording.environment(
-        request.caller.env, request.configuration().settings.checks.keep_env
-    )
+    """Build the whole environment of one bisect step, whose copy of the project is at `root`."""
+    keep = request.configuration().settings.checks.keep_env
+    env = recording.environment(request.caller.env, keep)
     return python_path.environment(env, root, request.homes)
 
 
 async def run(
     request: Request, order: BisectOptions, past: Past, secrets: frozenset[str], job: Job
 ) -> Bisection:
-    """A search that cannot go on says why in its result, and blames no commit."""
+    """Run the bisect. If it cannot finish, the result says why and blames no commit."""
     search = _Search(request, order, past, secrets, job)
     ending: Ending = "found"
     culprit = None
@@ -74,7 +73,7 @@ async def run(
         ending, summary = "unfinished", f"The bisect could not go on: {error}"
     diff = []
     if culprit:
-        with contextlib.suppress(RefusedError, MuscleError):  # The commit is the answer.
+        with contextlib.suppress(RefusedError, MuscleError):  # The diff is optional.
             diff = abridged(await past.diff(culprit.commit))
     return Bisection(
         command=one_line(mask(order.command, secrets), 1000),
@@ -92,7 +91,7 @@ async def run(
 @dataclass
 class _Search:
     request: Request
-    order: BisectOptions
+    options: BisectOptions
     past: Past
     secrets: frozenset[str]
     job: Job
@@ -105,7 +104,7 @@ class _Search:
 
     async def first_bad(self) -> str:
         head = self.past.head
-        self._scripts = await scripts.needed_by(self.order.command, self.request.git, head)
+        self._scripts = await scripts.needed_by(self.options.command, self.request.git, head)
         verdict = await self._try(head)
         self.output = self._last_output
         if verdict == "good":
@@ -116,13 +115,14 @@ class _Search:
             )
         if verdict == "skip":
             raise _StoppedError("cannot_run", f"HEAD cannot be tested: {self._why_skipped()}")
-        good = await self._checked(self.order.good) if self.order.good else await self._look_back()
+        given = self.options.good
+        good = await self._confirm_good(given) if given else await self._find_good()
         culprit = await self._narrow(good)
         if culprit in self.past.boundary:
             summary = f"It fails at {culprit[:12]}, whose parents are missing. {DEEPEN}"
             raise _StoppedError("no_good_commit", summary)
-        # One wrong answer leads a bisect to a wrong commit, so both sides must repeat theirs.
-        for commit, expected in ((culprit, "bad"), (self._judged("good")[-1], "good")):
+        # One wrong answer leads a bisect to a wrong commit, so both sides are tested again.
+        for commit, expected in ((culprit, "bad"), (self._commits_with("good")[-1], "good")):
             if await self._try(commit) != expected:
                 raise _StoppedError(
                     "flaky",
@@ -131,7 +131,7 @@ class _Search:
                 )
         return culprit
 
-    async def _checked(self, good: str) -> str:
+    async def _confirm_good(self, good: str) -> str:
         verdict = await self._try(good)
         if verdict == "good":
             return good
@@ -141,14 +141,14 @@ class _Search:
         summary = f"The command fails at {good[:12]} too. Name an older commit with --good."
         raise _StoppedError("good_fails", summary)
 
-    async def _look_back(self) -> str:
+    async def _find_good(self) -> str:
         walk = ("rev-list", "--first-parent", f"--max-count={_FARTHEST + 1}", self.past.head, "--")
-        line = (await self.request.git.run(*walk)).decode().split()
-        farthest = len(line) - 1
+        ancestors = (await self.request.git.run(*walk)).decode().split()
+        farthest = len(ancestors) - 1
         for back in sorted({min(2**n, farthest) for n in range(_FARTHEST.bit_length())} - {0}):
-            if await self._try(line[back]) == "good":
-                return line[back]
-        if line[-1] in self.past.boundary:
+            if await self._try(ancestors[back]) == "good":
+                return ancestors[back]
+        if ancestors[-1] in self.past.boundary:
             advice = DEEPEN
         elif farthest == _FARTHEST:
             advice = "Name an older one with --good."
@@ -158,19 +158,19 @@ class _Search:
         raise _StoppedError("no_good_commit", f"{summary} {advice}")
 
     async def _narrow(self, good: str) -> str:
-        request, bad = self.request, self._judged("bad")[-1]
+        request, bad = self.request, self._commits_with("bad")[-1]
         scratch = request.services.address.scratch
         async with worktree.of_commit(request.project, request.git, scratch, bad) as copy:
             await copy.run("bisect", "start", "--no-checkout", bad, good, "--")
-            if skipped := self._judged("skip"):
+            if skipped := self._commits_with("skip"):
                 await copy.run("bisect", "skip", *skipped, accept=2)
             while True:
-                # What is left is read from the graph, since git's own words vary by version.
-                bad, goods = self._judged("bad")[-1], self._judged("good")
+                # Read the remaining commits from the graph, as git's messages vary by version.
+                bad, goods = self._commits_with("bad")[-1], self._commits_with("good")
                 left = (await copy.run("rev-list", bad, "--not", *goods, "--")).decode().split()
                 if left == [bad]:
                     return bad
-                if set(left) <= {bad, *self._judged("skip")}:
+                if set(left) <= {bad, *self._commits_with("skip")}:
                     self.candidates = left
                     raise _StoppedError(
                         "ambiguous",
@@ -187,7 +187,7 @@ class _Search:
         self.job.progress("bisect", len(self.steps))
         done = await self._record(commit)
         verdict = _verdict(done.status)
-        log = await anyio.to_thread.run_sync(self._keep, commit, done)
+        log = await anyio.to_thread.run_sync(self._save_log, commit, done)
         self.steps.append(
             BisectStep(
                 commit=commit, verdict=verdict, status=done.status, seconds=done.seconds, log=log
@@ -209,18 +209,18 @@ class _Search:
             scratch_folder(scratch) as folder,
         ):
             self.carried |= {s.path for s in self._scripts if scripts.put(s, copy.root)}
-            command = scripts.relocated(self.order.command, request.project.checkout, copy.root)
+            command = scripts.relocated(self.options.command, request.project.checkout, copy.root)
             done = await recording.record(
                 recording.shell(command),
                 cwd=copy.root,
                 env=step_environment(request, copy.root),
                 folder=folder,
-                timeout=self.order.step_seconds,
+                timeout=self.options.step_seconds,
             )
-        # The copy is gone, and the same paths from the root mean the user's files.
+        # The copy is deleted by now, so make paths relative, to point at the user's files.
         return done._replace(stdout=done.text.replace(copy.root + os.sep, ""), stderr="")
 
-    def _keep(self, commit: str, done: recording.Recording) -> str | None:
+    def _save_log(self, commit: str, done: recording.Recording) -> str | None:
         text = done.text + (f"\n[the command {done.stopped}]" if done.stopped else "")
         self._last_output = recording.excerpt(text, _OUTPUT_CHARACTERS, self.secrets)
         if not text.strip():
@@ -229,7 +229,7 @@ class _Search:
         folder = self.request.output_folder(self.job)
         return shown_path(recording.keep(folder, name, text, self.secrets))
 
-    def _judged(self, verdict: Verdict) -> list[str]:
+    def _commits_with(self, verdict: Verdict) -> list[str]:
         return [step.commit for step in self.steps if step.verdict == verdict]
 
     def _why_skipped(self) -> str:
@@ -244,4 +244,6 @@ class _Search:
 def _verdict(status: int | None) -> Verdict:
     if status is None or status == _SKIP:
         return "skip"
-    return "good" if status == 0 else "bad" if 0 < status < _SKIP else "stop"
+    if status == 0:
+        return "good"
+    return "bad" if 0 < status < _SKIP else "stop"

@@ -1,4 +1,4 @@
-"""A model's cause is a claim. It stands only on citations that are really there."""
+"""Verify the citations in a model's causes, and drop each cause that has no real citation."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -29,7 +29,7 @@ class CheckedCauses(NamedTuple):
 async def check(
     claims: Sequence[Any], tree: Tree, past: Past | None, only: Collection[str] | None
 ) -> CheckedCauses:
-    """The causes that stand, in the model's order. `only` limits which commits can be cited."""
+    """Keep the causes with a real citation, in order. `only` limits which commits may be cited."""
     causes: list[Cause] = []
     dropped = 0
     for claim in claims[:_MOST_CAUSES]:
@@ -87,31 +87,29 @@ async def _in_file(tree: Tree, file: str, quote: str, hint: int) -> CauseCitatio
         if spans:
             first, last = min(spans, key=lambda span: quotes.distance(span, hint))
             rows = [shown(line) for line in lines[first - 1 : last]]
-            rows[_QUOTE_LINES:] = [f"[cut: {len(rows) - _QUOTE_LINES} more lines]"] * (
-                len(rows) > _QUOTE_LINES
-            )
+            if len(rows) > _QUOTE_LINES:
+                rows[_QUOTE_LINES:] = [f"[cut: {len(rows) - _QUOTE_LINES} more lines]"]
             return CauseCitation(file=fitting[0], line=first, end_line=last, quote="\n".join(rows))
     return None
 
 
 async def _in_commit(past: Past, name: str, quote: str) -> CauseCitation | None:
-    # A name such as HEAD~1 can be guessed, so it shows nothing.
+    # A name such as HEAD~1 can be guessed, so citing it proves nothing.
     if not re.fullmatch(r"[0-9a-fA-F]{7,64}", name):
         return None
     try:
         commit = await past.find(name)
         quote = quotes.unnumbered(quote)
-        if quote and not await _holds(past, commit.commit, quotes.bare(quote)):
+        if quote and not await _commit_contains(past, commit.commit, quotes.bare(quote)):
             return None
     except (RefusedError, MuscleError):
         return None
-    return CauseCitation(
-        commit=commit.commit, subject=commit.subject, quote=plain(quote, 800) or None
-    )
+    excerpt = plain(quote, 800) or None
+    return CauseCitation(commit=commit.commit, subject=commit.subject, quote=excerpt)
 
 
-async def _holds(past: Past, commit: str, needle: str) -> bool:
-    """Whether it is in the commit's message, or in either side of its diff."""
+async def _commit_contains(past: Past, commit: str, needle: str) -> bool:
+    """Tell whether the text is in the commit's message, or in either side of its diff."""
     texts = [await past.message(commit)]
     for diff in await past.diff(commit):
         rows = [row.partition("|") for row in diff.rows]

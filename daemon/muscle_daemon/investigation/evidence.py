@@ -35,35 +35,35 @@ _CI_FILE = re.compile(
 )
 
 
-class _Lead(NamedTuple):
+class _Clue(NamedTuple):
     term: Term
     query: Query
     paths: list[str]
 
 
 async def gather(tree: Tree, text: str, target: str, most: int) -> Gathered:
-    """At most `most` places. Words are searched for under `target`; a named file is anywhere."""
+    """Gather up to `most` places, searching under `target` but taking named files from anywhere."""
     mentions, terms = await anyio.to_thread.run_sync(
         lambda: (clues.mentions(text), clues.terms(text))
     )
-    found = _Gatherer(tree, target, most)
-    await found.follow(mentions)
+    gatherer = _Gatherer(tree, target, most)
+    await gatherer.follow(mentions)
     if target in tree.paths:
-        await found.whole(target, "target")
+        await gatherer.whole(target, "target")
     if _ABOUT_CI.search(text):
-        await found.ci()
+        await gatherer.ci()
     try:
-        await found.search(terms)
+        await gatherer.search(terms)
     except RefusedError as error:
-        found.evidence.searched = False
-        found.evidence.gaps.append(f"The search was not finished. {error}")
-    if found.left_out:
-        found.evidence.gaps.append(f"{found.left_out:,} more places were left out.")
-    return found.evidence
+        gatherer.evidence.searched = False
+        gatherer.evidence.gaps.append(f"The search was not finished. {error}")
+    if gatherer.left_out:
+        gatherer.evidence.gaps.append(f"{gatherer.left_out:,} more places were left out.")
+    return gatherer.evidence
 
 
 async def add_history(evidence: Gathered, past: Past, target: str) -> None:
-    """May raise `RefusedError`, with part of it added."""
+    """Add git's log, diffs and blame to the evidence. It may raise `RefusedError` part-way."""
     try:
         evidence.commits = await past.log(evidence.files or [target], _MOST_COMMITS)
         changed = await past.uncommitted(target, evidence.files)
@@ -78,7 +78,8 @@ async def add_history(evidence: Gathered, past: Past, target: str) -> None:
             blamed = await past.blame(place.file, place.start, place.start + len(place.lines) - 1)
         except RefusedError as error:
             place.uncommitted = any(diff.file == place.file for diff in changed)
-            evidence.gaps += [] if place.uncommitted else [f"No blame for {place.file}. {error}"]
+            if not place.uncommitted:
+                evidence.gaps.append(f"No blame for {place.file}. {error}")
             continue
         place.uncommitted = None in blamed.values()
         known = {c.commit: c for c in blamed.values() if c and c.commit not in past.boundary}
@@ -88,12 +89,12 @@ async def add_history(evidence: Gathered, past: Past, target: str) -> None:
 
 
 def abridged(diffs: Sequence[FileDiff]) -> list[FileDiff]:
-    kept = [
-        FileDiff(file=diff.file, rows=[*diff.rows[:_DIFF_ROWS], f"[cut: {extra:,} more lines]"])
-        if (extra := len(diff.rows) - _DIFF_ROWS) > 0
-        else diff
-        for diff in diffs[:_DIFF_FILES]
-    ]
+    kept = []
+    for diff in diffs[:_DIFF_FILES]:
+        if (extra := len(diff.rows) - _DIFF_ROWS) > 0:
+            rows = [*diff.rows[:_DIFF_ROWS], f"[cut: {extra:,} more lines]"]
+            diff = FileDiff(file=diff.file, rows=rows)
+        kept.append(diff)
     if len(diffs) > len(kept):
         kept[-1].rows.append(f"[cut: {len(diffs) - len(kept):,} more files]")
     return kept
@@ -122,7 +123,7 @@ class _Gatherer:
                 else:
                     await self._named(path, mention)
         if missing := list(dict.fromkeys(missing)):
-            rest = f" and {len(missing) - 3} more" * (len(missing) > 3)
+            rest = f" and {len(missing) - 3} more" if len(missing) > 3 else ""
             names = one_line(", ".join(missing[:3]), 400)
             self._gap(f"Not among the project's readable files: {names}{rest}.")
 
@@ -131,7 +132,7 @@ class _Gatherer:
             self._add(path, 0, why, None, lines, 1, len(lines))
 
     async def ci(self) -> None:
-        """The files that set up CI. Most projects have chores there too, so tests come first."""
+        """Add the two CI files that mention tests most, since many others only run chores."""
         scores = {}
         for path in [path for path in self._tree.paths if _CI_FILE.match(path)][:50]:
             scores[path] = sum("test" in line.lower() for line in await self._lines(path))
@@ -143,27 +144,28 @@ class _Gatherer:
         tried = terms[: 2 * self._most]
         if len(tried) < len(terms):
             self._gap(f"{len(terms) - len(tried):,} more words were not searched for.")
-        leads = [lead for term in tried if (lead := await self._lead(term))]
+        located = [clue for term in tried if (clue := await self._clue_for(term))]
         # A word that few files hold says the most about where to look.
-        leads.sort(key=lambda lead: (lead.term.kind == "word", len(lead.paths)))
+        located.sort(key=lambda clue: (clue.term.kind == "word", len(clue.paths)))
         exact = any(place.line for place in self.evidence.places)
         uses: list[tuple[Term, Match]] = []
-        for lead in leads:
-            term, vague = lead.term, lead.term.kind == "word"
-            exact = exact or (not vague and bool(lead.paths))
+        for clue in located:
+            term, vague = clue.term, clue.term.kind == "word"
+            exact = exact or (not vague and bool(clue.paths))
             # Beside an exact clue, a plain word is worth following only if it is rare.
-            if vague and len(lead.paths) > (3 if exact else _FILES_PER_TERM):
+            if vague and len(clue.paths) > (3 if exact else _FILES_PER_TERM):
                 continue
-            defining, using = await self._matches(lead)
+            defining, using = await self._matches(clue)
             for match in defining[:2]:
                 lines = await self._tree.lines(match.path)
                 end = definitions.end_of(lines, match.line)
                 self._add(match.path, match.line, "definition", term.text, lines, match.line, end)
             if term.kind == "message":
                 for match in using[: _USES["message"]]:
-                    await self._around(match.path, match.line, "message", lead.query.pattern)
+                    await self._around(match.path, match.line, "message", clue.query.pattern)
             elif vague:
-                uses += [] if exact else [(term, match) for match in using[: _USES["word"]]]
+                if not exact:
+                    uses += [(term, match) for match in using[: _USES["word"]]]
             # A name that is used all over and defined elsewhere is the language's or a library's.
             elif defining or len(using) <= _COMMON:
                 uses += [(term, match) for match in using[: _USES["name"]]]
@@ -172,27 +174,29 @@ class _Gatherer:
         for term, (path, line, _) in uses:
             self._add(path, line, "use", term.text, await self._tree.lines(path), line, line)
 
-    async def _lead(self, term: Term) -> _Lead | None:
+    async def _clue_for(self, term: Term) -> _Clue | None:
         parts = clues.fragments(term.text)[:_FRAGMENTS] if term.kind == "message" else []
         for pattern in [term.text, *parts]:
             query = Query(pattern, ignore_case=term.kind == "word")
             paths = await searching.candidates(self._tree, query, self._target)
             if paths := [p for p in paths if not skipping.by_name(p, self._target, None)]:
-                return _Lead(term, query, paths)
+                return _Clue(term, query, paths)
         if term.kind != "word" and not re.fullmatch(r"\w+(?:Error|Exception)", term.text):
             self.evidence.not_found.append(one_line(term.text, 200))
         return None
 
-    async def _matches(self, lead: _Lead) -> tuple[list[Match], list[Match]]:
-        """Definitions and uses, the likeliest first."""
-        named, text = self.evidence.files, lead.term.text
-        paths = sorted(lead.paths, key=lambda p: (not _is_code(p), _is_aside(p), p not in named))
+    async def _matches(self, clue: _Clue) -> tuple[list[Match], list[Match]]:
+        """Return a term's definitions and its uses, each with the likeliest first."""
+        named, text = self.evidence.files, clue.term.text
+        paths = sorted(
+            clue.paths, key=lambda p: (not _is_code(p), _is_secondary(p), p not in named)
+        )
         if len(paths) > _FILES_PER_TERM:
             self._gap(f"`{one_line(text, 60)}` was followed into {_FILES_PER_TERM} files only.")
-        found = await searching.matches(self._tree, lead.query, paths[:_FILES_PER_TERM], 2000)
-        if lead.term.kind == "message":
+        found = await searching.matches(self._tree, clue.query, paths[:_FILES_PER_TERM], 2000)
+        if clue.term.kind == "message":
             return [], found
-        whole = lead.term.kind == "name"
+        whole = clue.term.kind == "name"
         # A plain word counts where it starts a name or a part of one.
         start = rf"(?<![A-Za-z])(?i:{re.escape(text)})|{re.escape(text.capitalize())}"
         fits = re.compile(rf"(?<![\w$]){re.escape(text)}(?![\w$])" if whole else start).search
@@ -205,7 +209,7 @@ class _Gatherer:
                 using.append(match)
         using.sort(key=lambda match: bool(_COMMENT.match(match.text)) or not _is_code(match.path))
         closest = [match for _, match in sorted(defining)]
-        return [match for match in closest if not _is_aside(match.path)] or closest, using
+        return [match for match in closest if not _is_secondary(match.path)] or closest, using
 
     async def _named(self, path: str, mention: Mention) -> None:
         if not mention.line:
@@ -243,17 +247,10 @@ class _Gatherer:
             return
         excerpt = [shown(text) for text in lines[first - 1 : end]]
         term = term and one_line(term, 200)
-        places.append(
-            Place(
-                file=path,
-                line=line,
-                why=why,
-                term=term,
-                start=first,
-                lines=excerpt,
-                more=last - end,
-            )
+        place = Place(
+            file=path, line=line, why=why, term=term, start=first, lines=excerpt, more=last - end
         )
+        places.append(place)
 
     async def _lines(self, path: str) -> list[str]:
         try:
@@ -267,7 +264,8 @@ class _Gatherer:
             self.evidence.gaps.append(text)
 
 
-def _is_aside(path: str) -> bool:
+def _is_secondary(path: str) -> bool:
+    """Tell whether a file is a test, an example, documentation or a benchmark."""
     return is_test(path) or _SAMPLE.search(path) is not None
 
 

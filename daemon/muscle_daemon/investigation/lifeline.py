@@ -1,4 +1,4 @@
-"""An investigation from start to end: the bisect, the evidence, and the model's causes."""
+"""Run an investigation from start to end: the bisect, the evidence, and the model's causes."""
 
 import time
 from dataclasses import dataclass
@@ -37,22 +37,22 @@ _MOST_FINDINGS = 10
 
 @dataclass(frozen=True)
 class InvestigationOptions:
-    """An investigation whose options have all been checked."""
+    """These are the validated options of one investigation."""
 
     problem: str
-    """Masked."""
+    """This is the user's description of the bug, with secrets masked."""
     target: str
     intensity: Intensity
     history: bool
     head: str | None
-    """Set if history or a bisect is wanted."""
+    """This is the id of HEAD, set only if history or a bisect was asked for."""
     bisect: bisecting.BisectOptions | None
     settings: Settings
     model: Endpoint | NoModel
     secrets: frozenset[str]
     warnings: list[str]
     pack: str = ""
-    """The text of a context pack."""
+    """This is the text of the context pack to give the model, if any."""
 
 
 async def run(request: Request, order: InvestigationOptions, job: Job) -> Investigation:
@@ -64,12 +64,9 @@ async def run(request: Request, order: InvestigationOptions, job: Job) -> Invest
     ) as files:
         past = Past(project, files, order.head, scratch) if order.head else None
         report = await _without_model(request, order, files, past, job)
-        if isinstance(order.model, Endpoint):
-            session = request.session(order.model, order.settings.model, job)
-            try:
+        async with request.model_session(order.model, order.settings.model, job) as session:
+            if session:
                 await _rank(report, session, order, files, past, job)
-            finally:
-                await session.close()
     if report.ranking.state == "failed" or (report.bisect and not report.bisect.culprit):
         report.status = "incomplete"
     report.exit_code = EXIT_INCOMPLETE if report.status == "incomplete" else 0
@@ -78,41 +75,41 @@ async def run(request: Request, order: InvestigationOptions, job: Job) -> Invest
 
 
 async def _without_model(
-    request: Request, order: InvestigationOptions, files: Tree, past: Past | None, job: Job
+    request: Request, options: InvestigationOptions, files: Tree, past: Past | None, job: Job
 ) -> Investigation:
-    bisect, text, complete = None, order.problem, True
-    if order.bisect and past:
-        bisect = await bisecting.run(request, order.bisect, past, order.secrets, job)
+    bisect, text, complete = None, options.problem, True
+    if options.bisect and past:
+        bisect = await bisecting.run(request, options.bisect, past, options.secrets, job)
         # What the command prints when it fails is as good a clue as the prompt.
-        failing = bisect.steps and bisect.steps[0].verdict == "bad"
-        text += f"\n{bisect.output}" if failing else ""
+        if bisect.steps and bisect.steps[0].verdict == "bad":
+            text += f"\n{bisect.output}"
     job.progress("evidence")
-    found = await evidence.gather(files, text, order.target, prompt.EFFORTS[order.intensity].places)
-    if order.history and past:
+    most = prompt.EFFORTS[options.intensity].places
+    found = await evidence.gather(files, text, options.target, most)
+    if options.history and past:
         try:
-            await evidence.add_history(found, past, order.target)
+            await evidence.add_history(found, past, options.target)
         except RefusedError as error:
             found.gaps.append(f"History was not read to the end. {error}")
             complete = False
     if not request.services.private:
-        paths = found.files or files.under(order.target)[:200]
-        await request.database.read(_recall, found, paths, order.settings)
+        paths = found.files or files.under(options.target)[:200]
+        await request.database.read(_recall, found, paths, options.settings)
+    no_model_reason = options.model.reason if isinstance(options.model, NoModel) else None
     return Investigation(
         session_id=job.id,
-        target_path=shown_path(order.target) or ".",
-        prompt=recording.excerpt(order.problem, _PROBLEM_CHARACTERS),
-        intensity=order.intensity,
-        history=order.history,
+        target_path=shown_path(options.target) or ".",
+        prompt=recording.excerpt(options.problem, _PROBLEM_CHARACTERS),
+        intensity=options.intensity,
+        history=options.history,
         status="complete" if complete and found.searched else "incomplete",
         causes=[],
-        ranking=Ranking(
-            state="off", reason=order.model.reason if isinstance(order.model, NoModel) else None
-        ),
+        ranking=Ranking(state="off", reason=no_model_reason),
         evidence=found,
         bisect=bisect,
         tokens_used=0,
         duration_seconds=0,
-        warnings=list(order.warnings),
+        warnings=list(options.warnings),
         exit_code=0,
     )
 
@@ -138,32 +135,26 @@ def _recall(connection: Connection, found: Gathered, paths: list[str], settings:
 async def _rank(
     report: Investigation,
     session: ModelSession,
-    order: InvestigationOptions,
+    options: InvestigationOptions,
     files: Tree,
     past: Past | None,
     job: Job,
 ) -> None:
-    effort, bisect = prompt.EFFORTS[order.intensity], report.bisect
+    effort, bisect = prompt.EFFORTS[options.intensity], report.bisect
+    found, room = report.evidence, effort.evidence_bytes
     question = prompt.question(
-        report.prompt,
-        order.target,
-        files,
-        report.evidence,
-        bisect,
-        effort.evidence_bytes,
-        order.pack,
-        session.prompts,
+        report.prompt, options.target, files, found, bisect, room, options.pack, session.prompts
     )
     outcome = await inquiry.inquire(
         session,
         question,
-        lookups.tools(files, past if order.history else None),
+        lookups.tools(files, past if options.history else None),
         effort.bounds,
         lambda number: job.progress("investigate", number, effort.bounds.rounds),
     )
     # Without --history, the model has seen no commits but those of the bisect.
     seen = [c.commit for c in (bisect.culprit, *bisect.candidates) if c] if bisect else []
-    checked = await citations.check(outcome.items, files, past, None if order.history else seen)
+    checked = await citations.check(outcome.items, files, past, None if options.history else seen)
     report.causes, report.tokens_used = checked.causes, session.tokens
     report.ranking = Ranking(
         state="failed" if outcome.failure else "done",

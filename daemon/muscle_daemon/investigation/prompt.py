@@ -1,4 +1,4 @@
-"""What the investigator is sent."""
+"""Build the prompt that asks a model for the causes of a bug."""
 
 from typing import NamedTuple, get_args
 
@@ -50,7 +50,7 @@ def question(
     pack: str = "",
     prompts: Prompts = BUNDLED,
 ) -> Question:
-    """`room` is the bytes for all but the problem itself and the pack, which has its own bound."""
+    """Build the prompt. The evidence gets `room` bytes, not counting the problem and the pack."""
     known = [f"{f.file}:{f.line} {f.severity}: {f.title}" for f in evidence.findings]
     # Each section has its share of the room, and what it leaves goes to those after it.
     sections = [
@@ -65,30 +65,36 @@ def question(
         ("CODE", "\n\n".join(map(_place, evidence.places)), 8),
     ]
     parts = [f"### PROBLEM\n{problem}"]
-    parts += [f"### TARGET\nThe user suspects {target}."] if target else []
-    parts += [f"### CONTEXT PACK\n{pack}"] if pack else []
+    if target:
+        parts.append(f"### TARGET\nThe user suspects {target}.")
+    if pack:  # A pack has a size limit of its own.
+        parts.append(f"### CONTEXT PACK\n{pack}")
     shares = sum(share for _, text, share in sections if text)
     for heading, text, share in sections:
         if text:
             parts.append(f"### {heading}\n{clipped(text, room * share // shares)}")
             room, shares = room - len(parts[-1].encode()), shares - share
-    opening = "\n\n".join(parts)
-    return Question(
-        "investigate", prompts.text("investigator"), opening, "causes", schemas.record(_CAUSE), 12
-    )
+    system, opening = prompts.text("investigator"), "\n\n".join(parts)
+    return Question("investigate", system, opening, "causes", schemas.record(_CAUSE), 12)
 
 
 def _place(place: Place) -> str:
     rows = [f"FILE {place.file} ({place.why}{f': {place.term}' if place.term else ''})"]
-    rows += [f"These lines last changed in {place.last_change}"] if place.last_change else []
-    rows += ["Some of these lines are not committed."] * place.uncommitted
+    if place.last_change:
+        rows.append(f"These lines last changed in {place.last_change}")
+    if place.uncommitted:
+        rows.append("Some of these lines are not committed.")
     rows += [f"{number}|{line}" for number, line in enumerate(place.lines, place.start)]
-    return "\n".join(rows + [f"[cut: {place.more:,} more lines]"] * bool(place.more))
+    if place.more:
+        rows.append(f"[cut: {place.more:,} more lines]")
+    return "\n".join(rows)
 
 
 def _bisect(bisect: Bisection) -> str:
     rows = [f"Command: {bisect.command}", bisect.summary]
     rows += [f"COMMIT {commit}" for commit in filter(None, [bisect.culprit, *bisect.candidates])]
-    rows += [diff_text(bisect.diff)] if bisect.diff else []
-    rows += ["OUTPUT", *(f"  {row}" for row in bisect.output.split("\n"))] if bisect.output else []
+    if bisect.diff:
+        rows.append(diff_text(bisect.diff))
+    if bisect.output:
+        rows += ["OUTPUT", *(f"  {row}" for row in bisect.output.split("\n"))]
     return "\n".join(rows)

@@ -1,4 +1,4 @@
-"""The result of an investigation."""
+"""Define the result of an investigation."""
 
 from typing import Literal
 
@@ -24,7 +24,7 @@ Ending = Literal[
 
 
 class Place(Record):
-    """Code that the prompt points to, masked."""
+    """A place is an excerpt of code that the bug's description points to, with secrets masked."""
 
     file: str
     line: int = Field(description="0 if the file is meant as a whole.")
@@ -46,7 +46,7 @@ class KnownFinding(Record):
 
 
 class Gathered(Record):
-    """What was found without a model."""
+    """This is the evidence that was gathered without a model."""
 
     places: list[Place] = Field(default=[])
     not_found: list[str] = Field(default=[], description="Names and messages that are in no file.")
@@ -83,7 +83,7 @@ class Bisection(Record):
 
 
 class CauseCitation(Record):
-    """Lines of a file, or a commit. Either was checked."""
+    """A citation names lines of a file or a commit, and was verified against the project."""
 
     file: str | None = None
     line: int | None = None
@@ -109,7 +109,7 @@ class LookupMade(Record):
 
 
 class Ranking(Record):
-    """The model's part."""
+    """This describes the model's part in an investigation: its state, rounds and lookups."""
 
     state: Literal["done", "off", "failed"]
     reason: str | None = None

@@ -1,4 +1,4 @@
-"""Which of the user's files a bisect command needs in every commit that it is tried on."""
+"""Find the user's files that a bisect command needs, and copy them into each commit's copy."""
 
 import os
 import re
@@ -24,11 +24,11 @@ class Script(NamedTuple):
     content: bytes
     mode: int
     always: bool
-    """If not, a commit's own version is used, and this one only where the commit has none."""
+    """If this is false, the script is copied only into commits that lack their own version."""
 
 
 async def needed_by(command: str, git: Git, head: str) -> list[Script]:
-    """Files are read now, so that every step gets the same ones whatever the user does next."""
+    """Read the files that the command needs now, so that later edits cannot affect any step."""
     scripts = []
     for path, is_run in dict(sorted(_named(command, git.root))).items():
         entry = (await git.run("ls-tree", head, "--", path)).split()
@@ -42,10 +42,10 @@ async def needed_by(command: str, git: Git, head: str) -> list[Script]:
 
 
 def put(script: Script, root: str) -> bool:
-    """Write it into a copy if it belongs there, and say whether it did."""
+    """Write the script into the copy at `root` if it belongs there, and tell whether it did."""
     target = os.path.join(root, script.path)
     folder = os.path.dirname(target)
-    # In the copy a folder can be a link into the user's tree, as an environment is.
+    # In the copy a folder can be a link into the user's tree, as a virtual environment is.
     if os.path.realpath(folder) != folder or (os.path.lexists(target) and not script.always):
         return False
     os.makedirs(folder, exist_ok=True)
@@ -56,18 +56,18 @@ def put(script: Script, root: str) -> bool:
     with open(target, "xb") as file:
         file.write(script.content)
     os.chmod(target, script.mode & 0o777)
-    # In `make && ./app` it is a product of the build, and must not look up to date.
+    # In `make && ./app` the file is a product of the build, and must not look up to date.
     os.utime(target, (_LONG_AGO, _LONG_AGO))
     return True
 
 
 def relocated(command: str, checkout: str, root: str) -> str:
-    """An absolute path into the checkout would test the user's tree at every step."""
+    """Redirect a command's absolute paths to the copy, or each step would test the checkout."""
     return re.sub(rf"(?<![\w./-]){re.escape(checkout)}(?![^/\s\"';&|)])", lambda _: root, command)
 
 
 def _named(command: str, checkout: str) -> Iterator[tuple[str, bool]]:
-    """The files that the command names, each with whether it is run."""
+    """Yield each file that the command names, with whether the command runs it."""
     lexer = shlex.shlex(command.replace("\n", " ; "), posix=True, punctuation_chars=True)
     lexer.whitespace_split = True
     try:
