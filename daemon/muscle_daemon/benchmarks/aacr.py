@@ -1,4 +1,4 @@
-"""Read AACR-Bench: pull requests of public projects, with the review comments that they deserve."""
+"""Read AACR-Bench, a data set of public pull requests with their expected review comments."""
 
 import codecs
 import hashlib
@@ -46,7 +46,7 @@ def load(path: str, warnings: list[str]) -> Suite:
         with open(path, "rb") as file:
             data = file.read(_MOST_BYTES + 1)
         if len(data) > _MOST_BYTES:
-            raise _unfit(path, f"it is larger than {_MOST_BYTES >> 20} MiB")
+            raise _format_error(path, f"it is larger than {_MOST_BYTES >> 20} MiB")
         entries = TypeAdapter(list[_Entry]).validate_json(data.removeprefix(codecs.BOM_UTF8))
     except OSError as error:
         message = f"Cannot read {shown_path(path)}: {error.strerror}."
@@ -54,10 +54,11 @@ def load(path: str, warnings: list[str]) -> Suite:
     except ValidationError as error:
         first = error.errors()[0]
         where = ".".join(map(str, first["loc"]))
-        raise _unfit(path, f"at {where}: " * bool(where) + first["msg"]) from error
+        cause = f"at {where}: {first['msg']}" if where else first["msg"]
+        raise _format_error(path, cause) from error
     cases = [_case(entry) for entry in entries]
     if not any(case.bugs for case in cases):
-        raise _unfit(path, "it has no comment on a line of new code")
+        raise _format_error(path, "it has no comment on a line of new code")
     if left := sum(len(e.comments) for e in entries) - sum(len(case.bugs) for case in cases):
         warnings.append(f"Comments on removed code or on no line are left out: {left:,}.")
     return Suite("aacr-bench", hashlib.sha256(data).hexdigest()[:32], _ABOUT, cases)
@@ -91,7 +92,7 @@ def _case(entry: _Entry) -> Case:
     return Case(f"{address[1]}/{address[2]}#{address[3]}", language, code, bugs)
 
 
-def _unfit(path: str, cause: str) -> MuscleError:
+def _format_error(path: str, cause: str) -> MuscleError:
     return MuscleError(
         "INVALID_DATASET",
         f"{shown_path(path)} is not in AACR-Bench's format: {one_line(cause, 200)}.",

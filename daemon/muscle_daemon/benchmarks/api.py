@@ -1,6 +1,6 @@
-"""Benchmarks, mutation tests and deep reviews, and the reports that they leave.
+"""Declare the `long-eval` operations: benchmarks, mutation tests, deep reviews and reports.
 
-Their workflows are imported on first use, since an idle daemon should not hold them.
+The modules that do the work are imported on first use, to keep an idle daemon small.
 """
 
 import os
@@ -83,9 +83,9 @@ async def run_benchmark(request: Request, params: BenchmarkParams) -> Plan:
     model, name = routes.resolve(request.caller, settings.model, "find"), params.suite or "all"
     has_model, usual = isinstance(model, Endpoint), settings.review.intensity
     pairs = strategies.pairs(params.baseline, params.candidate, name, usual, has_model=has_model)
-    asking = [each.name for pair in pairs for each in pair if each.intensity]
-    if isinstance(model, NoModel) and asking:
-        message = f"The `{asking[-1]}` strategy needs a model, but {model.reason}."
+    need_model = [each.name for pair in pairs for each in pair if each.intensity]
+    if isinstance(model, NoModel) and need_model:
+        message = f"The `{need_model[-1]}` strategy needs a model, but {model.reason}."
         raise MuscleError("NO_MODEL", message, model.hint, EXIT_INCOMPLETE)
     if isinstance(model, NoModel) and model.half_set_up:
         warnings.append(f"No model was used: {model.reason}. {model.hint}")
@@ -106,10 +106,10 @@ async def run_benchmark(request: Request, params: BenchmarkParams) -> Plan:
     if params.limit and params.limit < len(suite.cases):
         part = f"{suite.name} (first {params.limit} of {len(suite.cases)})"
         suite = suite._replace(name=part, cases=suite.cases[: params.limit])
-    order = benchmark.BenchmarkOptions(
+    options = benchmark.BenchmarkOptions(
         suite,
         pairs,
-        model if asking and isinstance(model, Endpoint) else None,
+        model if need_model and isinstance(model, Endpoint) else None,
         paths.get("clones", ""),
         params.history,
         params.recall_tolerance,
@@ -118,17 +118,18 @@ async def run_benchmark(request: Request, params: BenchmarkParams) -> Plan:
     )
 
     async def run(job: Job) -> dict[str, Any]:
-        result = await benchmark.run(sandbox.SandboxOwner(request, job, settings, _perform), order)
+        owner = sandbox.SandboxOwner(request, job, settings, _perform)
+        result = await benchmark.run(owner, options)
         await saving.save(request, job, result, documents.of_benchmark(result))
         return result.model_dump()
 
     pinned = params.model_dump(exclude_defaults=True) | paths
-    identity = order.model.identity if order.model else None
+    identity = options.model.identity if options.model else None
     return Plan(run, pinned, suite.name, params.shadow, stored, identity)
 
 
 async def _perform(request: Request, job: Job, params: dict[str, Any]) -> dict[str, Any]:
-    """The very handlers that serve users, so that a benchmark measures what they get."""
+    """Run an operation with the handler that serves users, to measure what they get."""
     declared = index.declared(job.kind)
     result = await declared.handler(request, declared.params(**params))
     return await result.run(job) if isinstance(result, Plan) else result.model_dump()
@@ -159,10 +160,8 @@ async def mutate(request: Request, params: MutateParams) -> Plan:
     stored = await request.keeps_records(warnings, "--shadow" if params.shadow else None)
     path = resolve(request.caller.cwd, params.target)
     target = (await pin(request.project, request.git, path, None, None)).target
-    chosen = {
-        "test": params.test_command or settings.checks.test,
-        "timeout_seconds": params.timeout,
-    }
+    command = params.test_command or settings.checks.test
+    chosen = {"test": command, "timeout_seconds": params.timeout}
     settings = settings.model_copy(update={"checks": settings.checks.model_copy(update=chosen)})
 
     async def run(job: Job) -> dict[str, Any]:
@@ -173,7 +172,8 @@ async def mutate(request: Request, params: MutateParams) -> Plan:
         return result.model_dump()
 
     pinned = params.pinned() | {"target": target or "."}
-    pinned |= {"test_command": request.masked(params.test_command)} if params.test_command else {}
+    if params.test_command:
+        pinned["test_command"] = request.masked(params.test_command)
     return Plan(run, pinned, shown_path(target) or ".", params.shadow, stored)
 
 
@@ -202,7 +202,8 @@ async def deep_review(request: Request, params: DeepParams) -> Plan:
 
     async def run(job: Job) -> dict[str, Any]:
         result = DeepReview.model_validate(await plan.run(job))
-        result.warnings += ["Without a model, this is no deeper than `muscle review`."] * shallow
+        if shallow:
+            result.warnings.append("Without a model, this is no deeper than `muscle review`.")
         if result.status != "empty":
             await saving.save(request, job, result, documents.of_review(result))
         return result.model_dump()
@@ -232,15 +233,9 @@ async def reports(request: Request, params: ReportsParams) -> Reports:
     """List the saved reviews, benchmarks and mutation tests, newest first."""
     from muscle_daemon.benchmarks import archive
 
-    database = request.database
-    found = await database.read(archive.latest, params.limit)
-    return Reports(
-        reports=[
-            ListedReport(**entry.model_dump(include=set(ListedReport.model_fields)))
-            for entry in found
-        ],
-        total=await database.read(archive.count),
-    )
+    found = await request.database.read(archive.latest, params.limit)
+    listed = [ListedReport(**entry.model_dump(exclude={"shelf", "result"})) for entry in found]
+    return Reports(reports=listed, total=await request.database.read(archive.count))
 
 
 class ShowReportParams(Params):
@@ -278,12 +273,7 @@ async def cleanup(request: Request, params: CleanupParams) -> CleanedUp:
 
     database, until = request.memory(), timestamp(max(0, time.time() - params.days * 86_400))
     if old := await database.read(archive.until, until):
-        evidence = sum(entry.shelf == archive.EVIDENCE for entry in old)
-        plural, among = (
-            "s" * (len(old) > 1),
-            f" ({evidence} with release evidence)" * bool(evidence),
-        )
-        params.confirm(f"This deletes {len(old)} report{plural}{among}.")
+        params.confirm(f"This deletes {archive.describe(old)}.")
         await database.write(archive.remove, old)
         saving.discard(request, old)
     return CleanedUp(removed=[entry.id for entry in old], kept=await database.read(archive.count))

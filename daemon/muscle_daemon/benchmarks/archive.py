@@ -1,4 +1,4 @@
-"""Saved reports: rows in the database, and files that people and CI can take away."""
+"""Store saved reports as rows in the database, and remove their files when they expire."""
 
 import os
 import re
@@ -17,12 +17,12 @@ from muscle_daemon.store.tables import evaluations
 
 FOLDER = REPORTS_NAME
 KEPT = 50
-"""Of each kind, so that nightly reviews do not push out a release's evidence."""
+"""This many reports of each kind are kept, so nightly reviews never displace release evidence."""
 
 SHELVES: dict[Kind, str] = {"review": "reviews", "benchmark": "benchmarks", "mutation": "mutations"}
 EVIDENCE = "release_evidence"
 
-_OUR_FILE = re.compile(r"(\d{8}T\d{6}Z-[0-9a-f]{8})\.(json|md)")
+_REPORT_FILE = re.compile(r"(\d{8}T\d{6}Z-[0-9a-f]{8})\.(json|md)")
 
 
 class ArchivedReport(Record):
@@ -40,14 +40,13 @@ class ArchivedReport(Record):
 
 
 def add(connection: Connection, entry: ArchivedReport) -> list[ArchivedReport]:
-    """Returns those that made room for it. A job that is resumed replaces its own report."""
-    gone = rows.load(connection, ArchivedReport, select(evaluations).filter_by(id=entry.id))
+    """Save a report and return those it displaces: the oldest, and a resumed job's earlier one."""
+    replaced = rows.load(connection, ArchivedReport, select(evaluations).filter_by(id=entry.id))
     rows.save(connection, evaluations, [(entry, {})])
-    old = rows.load(
-        connection, ArchivedReport, rows.newest(evaluations).filter_by(kind=entry.kind).offset(KEPT)
-    )
+    surplus = rows.newest(evaluations).filter_by(kind=entry.kind).offset(KEPT)
+    old = rows.load(connection, ArchivedReport, surplus)
     remove(connection, old)
-    return [each for each in gone if each.stem != entry.stem] + old
+    return [each for each in replaced if each.stem != entry.stem] + old
 
 
 def latest(connection: Connection, limit: int) -> list[ArchivedReport]:
@@ -71,6 +70,12 @@ def until(connection: Connection, time: str) -> list[ArchivedReport]:
     return rows.load(connection, ArchivedReport, query)
 
 
+def describe(entries: list[ArchivedReport]) -> str:
+    text = "1 report" if len(entries) == 1 else f"{len(entries)} reports"
+    evidence = sum(entry.shelf == EVIDENCE for entry in entries)
+    return f"{text} ({evidence} with release evidence)" if evidence else text
+
+
 def remove(connection: Connection, entries: list[ArchivedReport]) -> None:
     connection.execute(delete(evaluations).where(evaluations.c.id.in_([e.id for e in entries])))
 
@@ -83,7 +88,7 @@ def remove_files(folder: str, stem: str) -> None:
 
 
 def thin_out(shelf: str) -> None:
-    """For reports that no database lists."""
-    stems = {match[1] for name in os.listdir(shelf) if (match := _OUR_FILE.fullmatch(name))}
+    """Delete all but the newest report files in a folder whose reports no database lists."""
+    stems = {match[1] for name in os.listdir(shelf) if (match := _REPORT_FILE.fullmatch(name))}
     for stem in sorted(stems)[:-KEPT]:
         remove_files(shelf, stem)

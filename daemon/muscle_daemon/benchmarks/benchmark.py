@@ -1,10 +1,10 @@
-"""Put strategies through a suite, case by case, and hold their scores to the gate."""
+"""Review each case of a suite with each strategy, and compare their scores at the gate."""
 
 import contextlib
 import os
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 from urllib.parse import urlsplit
 
 from muscle_client.wire.errors import EXIT_GATE, EXIT_INCOMPLETE, MuscleError
@@ -25,7 +25,7 @@ from muscle_daemon.workspace import worktree
 from muscle_daemon.workspace.git import Git
 from muscle_daemon.workspace.scope import DEEPEN, commit_named
 
-_MOST_IN_A_ROW = 3
+_MOST_FAILURES_IN_A_ROW = 3
 
 
 @dataclass(frozen=True)
@@ -44,12 +44,12 @@ class BenchmarkOptions:
         return sorted({each for pair in self.pairs for each in pair}, key=lambda each: each.rung)
 
 
-class _Ground(NamedTuple):
-    """A case as a repository."""
+class _CaseRepository(NamedTuple):
+    """This is a benchmark case set up as a git repository, with the commits to review."""
 
     git: Git
     past: str
-    """The last commit that may be learned from."""
+    """This is the last commit that a strategy may learn from."""
     reviewed: Sequence[str]
     base: str | None = None
 
@@ -60,20 +60,20 @@ class _IncompleteError(Exception):
 
 @dataclass
 class _Run:
-    sponsor: SandboxOwner
-    order: BenchmarkOptions
+    owner: SandboxOwner
+    options: BenchmarkOptions
     attempts: list[dict[str, Attempt]] = field(default_factory=list)
     not_run: list[NotRun] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     tokens: int = 0
 
     async def every_case(self) -> None:
-        """A case counts for all strategies or for none, so that they are scored on the same."""
-        cases, failures = self.order.suite.cases, 0
+        """Run each case. A case counts for all strategies or none, to keep scores comparable."""
+        cases, failures = self.options.suite.cases, 0
         for index, case in enumerate(cases):
             reason = None
             try:
-                if failures < _MOST_IN_A_ROW:
+                if failures < _MOST_FAILURES_IN_A_ROW:
                     self.attempts.append(await self._case(case, index))
                     failures = 0
                 else:
@@ -85,52 +85,45 @@ class _Run:
             except ProcessError as error:
                 reason = str(error)
             if reason:
-                reason = one_line(self.sponsor.request.masked(reason), 400)
+                reason = one_line(self.owner.request.masked(reason), 400)
                 self.not_run.append(NotRun(case=case.id, reason=reason))
 
     async def _case(self, case: Case, index: int) -> dict[str, Attempt]:
-        request, strategies, attempts = self.sponsor.request, self.order.strategies, {}
-        steps, ignorant = len(self.order.suite.cases) * len(strategies), self.order.history
+        request, strategies, attempts = self.owner.request, self.options.strategies, {}
+        steps, must_learn = len(self.options.suite.cases) * len(strategies), self.options.history
         async with (
-            _ground(request, case.code, self.order.clones) as ground,
-            sandbox.around(self.sponsor, ground.git.root) as box,
+            _case_repository(request, case.code, self.options.clones) as repo,
+            sandbox.around(self.owner, repo.git.root) as project,
         ):
             for step, strategy in enumerate(strategies, index * len(strategies)):
-                self.sponsor.job.progress(f"{case.id}: {strategy.name}", step, steps)
-                if strategy.learns and ignorant:
-                    await _teach(box, ground, case)
-                    ignorant = False
+                self.owner.job.progress(f"{case.id}: {strategy.name}", step, steps)
+                if strategy.learns and must_learn:
+                    await _learn_from_history(project, repo, case)
+                    must_learn = False
                 if strategy.pack:
-                    await self._install(box, strategy.pack)
+                    await self._install(project, strategy.pack)
                 attempts[strategy.name] = attempt = Attempt(case)
-                for commit in ground.reviewed:
-                    await _check_out(ground.git, commit)
-                    await self._review(box, strategy, ground.base, attempt)
+                for commit in repo.reviewed:
+                    await _check_out(repo.git, commit)
+                    await self._review(project, strategy, repo.base, attempt)
         return attempts
 
-    async def _install(self, box: Sandbox, name: str) -> None:
-        """A pack serves only its own model, so another is passed off as that one."""
-        [pack] = (await box.run("model.packs.install", with_model=True, pack_id=name))["packs"]
-        if self.order.model and not pack["active"]:
-            label, key = self.order.model.label, pack["canonical_model_key"]
-            box.settings.model.identities = {label: key}
+    async def _install(self, project: Sandbox, name: str) -> None:
+        """Install a model pack, and alias the model under test if the pack is for another one."""
+        [pack] = (await project.run("model.packs.install", with_model=True, pack_id=name))["packs"]
+        if self.options.model and not pack["active"]:
+            label, key = self.options.model.label, pack["canonical_model_key"]
+            project.settings.model.identities = {label: key}
             self.warnings.append(f"{name} is written for {key}, and was given to {label}.")
 
     async def _review(
-        self, box: Sandbox, strategy: Strategy, base: str | None, attempt: Attempt
+        self, project: Sandbox, strategy: Strategy, base: str | None, attempt: Attempt
     ) -> None:
-        asks = strategy.intensity is not None
-        # With nothing stored, no review is answered from another's cache or learns from it.
-        report = ReviewReport.model_validate(
-            await box.run(
-                "review",
-                with_model=asks,
-                require_model=asks,
-                intensity=strategy.intensity,
-                base=base,
-                no_db=True,
-            )
-        )
+        uses_model = strategy.intensity is not None
+        # With nothing stored, no review reuses another's cached answers or learns from it.
+        params = {"require_model": uses_model, "intensity": strategy.intensity, "base": base}
+        result = await project.run("review", with_model=uses_model, **params, no_db=True)
+        report = ReviewReport.model_validate(result)
         self.tokens += report.tokens_used
         if report.status == "empty":
             raise MuscleError("EMPTY_CASE", "It changes no file that muscle reviews.", "")
@@ -147,21 +140,26 @@ class _Run:
 
 
 async def run(sponsor: SandboxOwner, order: BenchmarkOptions) -> Benchmark:
-    done, suite = _Run(sponsor, order), order.suite
-    await done.every_case()
+    progress, suite = _Run(sponsor, order), order.suite
+    await progress.every_case()
     scores = {
-        each.name: scoring.score(each.name, [by_name[each.name] for by_name in done.attempts])
+        each.name: scoring.score(each.name, [by_name[each.name] for by_name in progress.attempts])
         for each in order.strategies
     }
     comparisons = [
         gate.compare(scores[baseline.name], scores[candidate.name], order.tolerance)
         for baseline, candidate in order.pairs
-        if not done.not_run
+        if not progress.not_run
     ]
-    failed = not all(comparison.passed for comparison in comparisons)
-    ran = [attempt.case for by_name in done.attempts for attempt in list(by_name.values())[:1]]
+    verdict: Literal["passed", "failed", "undecided"] = "passed"
+    exit_code = 0
+    if progress.not_run:
+        verdict, exit_code = "undecided", EXIT_INCOMPLETE
+    elif not all(comparison.passed for comparison in comparisons):
+        verdict, exit_code = "failed", EXIT_GATE if order.enforce else 0
+    ran = [attempt.case for by_name in progress.attempts for attempt in list(by_name.values())[:1]]
     return Benchmark(
-        status="incomplete" if done.not_run else "complete",
+        status="incomplete" if progress.not_run else "complete",
         version=VERSION,
         created_at=now(),
         suite=SuiteView(
@@ -171,31 +169,28 @@ async def run(sponsor: SandboxOwner, order: BenchmarkOptions) -> Benchmark:
             cases=len(ran),
             languages=sorted({case.language for case in ran}),
         ),
-        model=_described(order.model) if order.model else None,
+        model=_describe_model(order.model) if order.model else None,
         history=order.history,
         scores=list(scores.values()),
-        not_run=done.not_run,
-        gate="undecided" if done.not_run else "failed" if failed else "passed",
+        not_run=progress.not_run,
+        gate=verdict,
         enforced=order.enforce,
         recall_tolerance=order.tolerance,
         comparisons=comparisons,
-        tokens_used=done.tokens,
-        warnings=list(dict.fromkeys(order.warnings + done.warnings)),
-        exit_code=EXIT_INCOMPLETE if done.not_run else EXIT_GATE * (failed and order.enforce),
+        tokens_used=progress.tokens,
+        warnings=list(dict.fromkeys(order.warnings + progress.warnings)),
+        exit_code=exit_code,
     )
 
 
 @contextlib.asynccontextmanager
-async def _ground(
+async def _case_repository(
     request: Request, code: Planted | PullRequest, clones: str
-) -> AsyncIterator[_Ground]:
+) -> AsyncIterator[_CaseRepository]:
     if isinstance(code, Planted):
-        later = [
-            PlantedCommit("Add features", code.buggy),
-            PlantedCommit("Add features", code.clean),
-        ]
+        later = [PlantedCommit("Add features", tree) for tree in (code.buggy, code.clean)]
         async with sandbox.repository(request, [*code.history, *later]) as git:
-            yield _Ground(git, "main~2", ["main~1", "main"])
+            yield _CaseRepository(git, "main~2", ["main~1", "main"])
         return
     if (clone := aacr.clone_of(code, clones)) is None:
         place = os.path.join(os.path.basename(clones), code.owner, code.name)
@@ -206,33 +201,35 @@ async def _ground(
     if not (fork := await git.line("merge-base", base, head)):
         raise MuscleError("BAD_REVISION", "Its two commits share no history.", DEEPEN)
     async with worktree.of_commit(clone, git, request.services.address.scratch, head) as copy:
-        yield _Ground(copy, fork, [head], fork)
+        yield _CaseRepository(copy, fork, [head], fork)
 
 
-async def _teach(box: Sandbox, ground: _Ground, case: Case) -> None:
+async def _learn_from_history(project: Sandbox, repo: _CaseRepository, case: Case) -> None:
     if isinstance(case.code, PullRequest) or len(case.code.history) > 1:
-        await _check_out(ground.git, ground.past)
-        await box.run("learn")
+        await _check_out(repo.git, repo.past)
+        await project.run("learn")
     if isinstance(case.code, Planted) and case.code.donor:
         async with (
-            sandbox.repository(box.sponsor.request, case.code.donor) as git,
-            sandbox.around(box.sponsor, git.root, lends=True) as donor,
+            sandbox.repository(project.sponsor.request, case.code.donor) as git,
+            sandbox.around(project.sponsor, git.root, lends=True) as donor,
         ):
             await _check_out(git, "main")
             await donor.run("learn")
-            await box.run("memory.import-project", project=git.root)
+            await project.run("memory.import-project", project=git.root)
 
 
 async def _check_out(git: Git, commit: str) -> None:
     await git.run("checkout", "--quiet", "--force", "--detach", commit)
 
 
-def _described(model: Endpoint) -> BenchmarkModel:
-    """Without its address, since evidence gets published."""
+def _describe_model(model: Endpoint) -> BenchmarkModel:
+    """Describe the model without its address, since release evidence gets published."""
     host = urlsplit(model.base_url).hostname or ""
-    local = host in ("localhost", "::1") or host.startswith("127.")
-    server = "loopback" if local else "vendor" if model.vendor else "other server"
-    kind = server if host else "program"
-    return BenchmarkModel.model_validate(
-        {"name": model.label, "provider": model.provider, "endpoint_kind": kind}
-    )
+    if not host:
+        kind = "program"
+    elif host in ("localhost", "::1") or host.startswith("127."):
+        kind = "loopback"
+    else:
+        kind = "vendor" if model.vendor else "other server"
+    fields = {"name": model.label, "provider": model.provider, "endpoint_kind": kind}
+    return BenchmarkModel.model_validate(fields)

@@ -1,4 +1,4 @@
-"""What a benchmark runs on: projects whose bugs are known."""
+"""Define the cases that a benchmark runs on: projects whose bugs are known."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -24,13 +24,13 @@ class PlantedCommit(NamedTuple):
 
 
 class Planted(NamedTuple):
-    """A project of our own, which exists with its bugs and without them."""
+    """This is a bundled project that has one version with planted bugs and one without."""
 
     history: Sequence[PlantedCommit]
     buggy: Tree
     clean: Tree
     donor: Sequence[PlantedCommit]
-    """The history of another project, whose lessons this one imports."""
+    """This is the history of another project, from which the case borrows rules."""
 
 
 class PullRequest(NamedTuple):

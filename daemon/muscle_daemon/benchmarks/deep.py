@@ -1,4 +1,4 @@
-"""A review that is also kept as a report."""
+"""Define the result of a deep review, which is also saved as a report."""
 
 from muscle_daemon.benchmarks.results import SavedReport
 from muscle_daemon.review.report import ReviewReport

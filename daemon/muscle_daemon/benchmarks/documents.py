@@ -1,4 +1,4 @@
-"""Reports as Markdown."""
+"""Render benchmarks, mutation tests and deep reviews as Markdown reports."""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -6,7 +6,7 @@ from typing import NamedTuple
 from muscle_client.wire.version import VERSION
 from muscle_daemon.benchmarks import archive, gate
 from muscle_daemon.benchmarks.deep import DeepReview
-from muscle_daemon.benchmarks.results import Benchmark, Kind, Mutation, Score, ScoredPlace
+from muscle_daemon.benchmarks.results import Benchmark, Kind, Mutant, Mutation, Score, ScoredPlace
 from muscle_daemon.publishing.escaping import code, line
 
 Result = Benchmark | Mutation | DeepReview
@@ -23,26 +23,25 @@ class ReportDocument(NamedTuple):
 
 
 def of_benchmark(result: Benchmark) -> ReportDocument:
-    """Only a run that reached a verdict is evidence."""
+    """Render a benchmark. It is filed as release evidence only if the gate reached a verdict."""
     suite, model, decided = result.suite, result.model, result.gate != "undecided"
-    used = (
-        model and f"{code(model.name)}, provider {model.provider}, {model.endpoint_kind} endpoint"
-    )
+    used = "none"
+    if model:
+        used = f"{code(model.name)}, provider {model.provider}, {model.endpoint_kind} endpoint"
     facts = [
         ("Version", f"muscle {result.version}"),
         ("Date", result.created_at),
         ("Suite", f"{suite.name}; cases: {suite.cases}; {line(', '.join(suite.languages), 300)}"),
         ("Suite digest", code(suite.digest)),
-        ("Model", used or "none"),
+        ("Model", used),
         ("Learned from the fix history", "yes" if result.history else "no"),
         ("Recall tolerance", f"{result.recall_tolerance:g} points"),
         ("Gate", result.gate + (", enforced" if result.enforced else ", not enforced")),
     ]
     header = ["Strategy", "Bugs found", "False positives", "Leads, true and false", "Tokens"]
-    kinds = list(result.scores[0].by_kind)
     shares = [
         [line(kind), *(f"{s.by_kind[kind].found}/{s.by_kind[kind].bugs}" for s in result.scores)]
-        for kind in kinds
+        for kind in result.scores[0].by_kind
     ]
     verdicts = [
         f"- **{each.candidate}** against **{each.baseline}** "
@@ -56,7 +55,7 @@ def of_benchmark(result: Benchmark) -> ReportDocument:
         *_section("Scores", _table([*header, "Requests", "Seconds"], map(_row, result.scores))),
         *_section("By kind of bug", _table(["Kind", *(s.strategy for s in result.scores)], shares)),
         *_section("Verdict", verdicts),
-        *_section("The rule", [f"- {text}" for text in gate.RULE] * decided),
+        *_section("The rule", [f"- {text}" for text in gate.RULE] if decided else []),
         *_section("Not run", [f"- {code(n.case)}: {line(n.reason, 400)}" for n in result.not_run]),
     ]
     for score in result.scores:
@@ -82,7 +81,7 @@ def of_mutation(result: Mutation) -> ReportDocument:
             code(each.before),
             code(each.after),
             each.fate.replace("_", " "),
-            code(each.detail) if each.detail else "" if each.reached else "no test runs it",
+            _detail(each),
         ]
         for each in sorted(result.mutants, key=lambda mutant: mutant.fate != "missed")
     ]
@@ -92,10 +91,8 @@ def of_mutation(result: Mutation) -> ReportDocument:
         *_section("Faults", _table(["Place", "Was", "Became", "Fate", "Detail"], rows)),
         *_section("Commands", [f"- {code(run.command)}: {run.status}" for run in result.checks]),
     ]
-    page = _page(parts, result.warnings)
-    return ReportDocument(
-        "mutation", archive.SHELVES["mutation"], result.target_path, outcome, page
-    )
+    shelf, page = archive.SHELVES["mutation"], _page(parts, result.warnings)
+    return ReportDocument("mutation", shelf, result.target_path, outcome, page)
 
 
 def of_review(result: DeepReview) -> ReportDocument:
@@ -112,7 +109,7 @@ def of_review(result: DeepReview) -> ReportDocument:
     for title, findings in (("Findings", result.issues), ("Leads", result.leads)):
         items = [
             f"- **{f.severity}** {code(f'{f.file}:{f.line}')} {line(f.title)} ({line(f.source)})"
-            + f"\n  {line(f.description, 1000)}" * bool(f.description)
+            + (f"\n  {line(f.description, 1000)}" if f.description else "")
             for f in findings
         ]
         parts += _section(title, items)
@@ -120,6 +117,12 @@ def of_review(result: DeepReview) -> ReportDocument:
         parts += _section(title, [f"- {code(gap.file)}: {line(gap.reason, 300)}" for gap in gaps])
     page = _page(parts, result.warnings)
     return ReportDocument("review", archive.SHELVES["review"], result.target_path, outcome, page)
+
+
+def _detail(mutant: Mutant) -> str:
+    if mutant.detail:
+        return code(mutant.detail)
+    return "" if mutant.reached else "no test runs it"
 
 
 def _row(score: Score) -> list[str]:
@@ -145,7 +148,8 @@ def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:
 
 
 def _section(title: str, lines: Sequence[str]) -> list[str]:
-    more = [f"{len(lines) - _MOST_ROWS:,} more are in the JSON."] * (len(lines) > _MOST_ROWS)
+    extra = len(lines) - _MOST_ROWS
+    more = [f"{extra:,} more are in the JSON."] if extra > 0 else []
     return [f"## {title}", "\n".join(lines[:_MOST_ROWS]), *more] if lines else []
 
 

@@ -18,7 +18,7 @@ else:
 GRAMMARS = tuple(name for name, spec in languages.BY_GRAMMAR.items() if spec.probe)
 
 _FIND = Worker(worker.faults_in, "parsing the code")
-_NO_PRODUCT = languages.words("build_scripts")
+_BUILD_SCRIPTS = languages.words("build_scripts")
 
 
 class Fault(NamedTuple):
@@ -33,18 +33,18 @@ class Fault(NamedTuple):
 
 
 def fit_files(paths: Sequence[str]) -> list[str]:
-    """In an order that favours no folder, and that other files' coming and going leaves alone."""
+    """List the files that can take faults, in hash order, which is stable and favours no folder."""
     fit = (
         path
         for path in paths
         if languages.grammar_of(language_of(path)) in GRAMMARS and not is_test(path)
-        if not path.endswith((".pyi", ".d.ts")) and path.rpartition("/")[2] not in _NO_PRODUCT
+        if not path.endswith((".pyi", ".d.ts")) and path.rpartition("/")[2] not in _BUILD_SCRIPTS
     )
     return sorted(fit, key=digest)
 
 
 async def possible(texts: Mapping[str, str]) -> list[list[Fault]]:
-    """For each file, in the order in which they would be chosen."""
+    """List each file's possible faults, in the order in which they would be chosen."""
     request = [
         (languages.grammar_of(language_of(path)) or "", text) for path, text in texts.items()
     ]
@@ -53,16 +53,16 @@ async def possible(texts: Mapping[str, str]) -> list[list[Fault]]:
 
 
 def choose(by_file: Sequence[Sequence[Fault]], limit: int) -> list[Fault]:
-    """Each file has a turn before any has a second."""
+    """Choose up to `limit` faults, taking one from each file before a second from any."""
     turns = (fault for turn in itertools.zip_longest(*by_file) for fault in turn if fault)
     return sorted(itertools.islice(turns, limit))
 
 
 def _ordered(path: str, text: str, places: Sequence[tuple[int, int, str]]) -> list[Fault]:
-    """Each line has a turn before any has a second, and numbers come after logic.
+    """Order a file's faults: one on each line before a second on any, and numbers after logic.
 
-    Lines are known by their text, so adding the test for a missed fault, or editing elsewhere,
-    leaves the choice much as it was.
+    Lines are sorted by a hash of their text, so adding the test for a missed fault, or editing
+    elsewhere, leaves the choice much as it was.
     """
     lines, turns = text.split("\n"), Counter[int]()
     faults, line, counted_to = [], 1, 0

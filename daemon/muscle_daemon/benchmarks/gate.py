@@ -1,4 +1,4 @@
-"""Whether a candidate may take its baseline's place."""
+"""Decide whether a candidate review strategy is good enough to replace its baseline."""
 
 from muscle_daemon.benchmarks.results import Change, Score, StrategyComparison
 
@@ -18,38 +18,40 @@ RULE = (
 
 
 def compare(baseline: Score, candidate: Score, tolerance: float) -> StrategyComparison:
-    """`tolerance` is the recall, in percentage points, that fewer tokens may buy."""
+    """Compare two scores. Saved tokens may offset up to `tolerance` percentage points of recall."""
     bugs = candidate.found - baseline.found
     alarms = candidate.false_positives - baseline.false_positives
     cost, spent = _cost(baseline, candidate)
     time = _time(baseline, candidate)
     better = bugs > 0 or alarms < 0
     gain = _counted(bugs, "more bug") if bugs > 0 else _counted(-alarms, "fewer false positive")
-    # Each regression, whether it is offset, and by what.
-    debts: list[tuple[str, bool, str]] = []
+    # Each entry holds a regression, whether it is offset, and the gain that offsets it.
+    losses: list[tuple[str, bool, str]] = []
     if bugs < 0:
         lost = f"It finds {_counted(-bugs, 'fewer bug')}"
         if cost == "gain" and -bugs * 100 <= tolerance * baseline.bugs:
-            debts.append((lost, True, f"{spent}, within the tolerance of {tolerance:g} points"))
+            losses.append((lost, True, f"{spent}, within the tolerance of {tolerance:g} points"))
         else:
-            debts.append((lost, -alarms >= -bugs * _ALARMS_FOR_A_BUG, gain))
+            losses.append((lost, -alarms >= -bugs * _ALARMS_FOR_A_BUG, gain))
     if alarms > 0:
-        debts.append((f"It has {_counted(alarms, 'more false positive')}", bugs > alarms, gain))
+        losses.append((f"It has {_counted(alarms, 'more false positive')}", bugs > alarms, gain))
     if cost == "regression":
-        debts.append((f"It takes {spent}", better, gain))
+        losses.append((f"It takes {spent}", better, gain))
     if time == "regression":
         slower = f"It takes {candidate.seconds:.0f} s against {baseline.seconds:.0f} s"
-        debts.append((slower, better, gain))
+        losses.append((slower, better, gain))
     reasons = [
-        f"{what}, offset by {offset}." if paid else f"{what}, and no gain is enough to offset that."
-        for what, paid, offset in debts
+        f"{what}, offset by {by}." if offset else f"{what}, and no gain is enough to offset that."
+        for what, offset, by in losses
     ]
-    gains = [gain] * better + [spent] * (cost == "gain")
+    gains = [gain] if better else []
+    if cost == "gain":
+        gains.append(spent)
     unopposed = f"It gains {' and '.join(gains)}" if gains else "It gains nothing"
     return StrategyComparison(
         baseline=baseline.strategy,
         candidate=candidate.strategy,
-        passed=all(paid for _, paid, _ in debts),
+        passed=all(offset for _, offset, _ in losses),
         axes={
             "recall": _change(bugs > 0, bugs < 0),
             "false_positives": _change(alarms < 0, alarms > 0),
@@ -61,7 +63,7 @@ def compare(baseline: Score, candidate: Score, tolerance: float) -> StrategyComp
 
 
 def _cost(baseline: Score, candidate: Score) -> tuple[Change, str]:
-    """Requests stand in for tokens that a server did not count."""
+    """Compare and describe the use of tokens, or of requests if a server counted no tokens."""
     old, new, unit = baseline.requests, candidate.requests, "requests"
     if baseline.tokens is not None and candidate.tokens is not None:
         old, new, unit = baseline.tokens, candidate.tokens, "tokens"
@@ -70,7 +72,7 @@ def _cost(baseline: Score, candidate: Score) -> tuple[Change, str]:
 
 
 def _time(baseline: Score, candidate: Score) -> Change:
-    """A busy machine can stretch any run, so a difference must come with a difference in work."""
+    """Compare run times. As load can slow any run, slower counts only with more requests."""
 
     def is_slower(one: Score, other: Score) -> bool:
         least = max(other.seconds * _SLOWER, other.seconds + _LEAST_SECONDS)
@@ -80,8 +82,10 @@ def _time(baseline: Score, candidate: Score) -> Change:
 
 
 def _change(better: bool, worse: bool) -> Change:
-    return "gain" if better else "regression" if worse else "same"
+    if better:
+        return "gain"
+    return "regression" if worse else "same"
 
 
 def _counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

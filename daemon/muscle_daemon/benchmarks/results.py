@@ -1,4 +1,4 @@
-"""What benchmarks and mutation tests report."""
+"""Define the results that benchmarks and mutation tests report."""
 
 from typing import Literal
 

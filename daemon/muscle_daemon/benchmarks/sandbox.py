@@ -1,4 +1,4 @@
-"""A throwaway project in which muscle's own commands run, with a memory of its own."""
+"""Run muscle's own operations in a throwaway project that has a database of its own."""
 
 import contextlib
 import os
@@ -27,14 +27,14 @@ from muscle_daemon.workspace.content import FileCache
 from muscle_daemon.workspace.git import Git
 
 Perform = Callable[[Request, Job, dict[str, Any]], Awaitable[dict[str, Any]]]
-"""Runs the operation that the job is of, with these params, to its end."""
+"""A function of this type runs the job's operation with the given parameters, to completion."""
 
-_FIT_TO_THE_MODEL = ("bundle_bytes", "context_bytes")
+_MODEL_DEPENDENT_SIZES = ("bundle_bytes", "context_bytes")
 
 
 @dataclass(frozen=True)
 class SandboxOwner:
-    """The caller's side of a sandbox: whose model it asks, and whose job pays."""
+    """The owner of a sandbox is the caller whose model it uses and whose job pays for that."""
 
     request: Request
     job: Job
@@ -43,7 +43,7 @@ class SandboxOwner:
 
 
 @dataclass(frozen=True)
-class _Inside(Request):
+class _SandboxRequest(Request):
     settings: Settings
 
     def configuration(self, *, trust_project: bool = False) -> Configuration:
@@ -58,27 +58,26 @@ class Sandbox:
     home: str
 
     async def run(self, name: str, *, with_model: bool = False, **params: Any) -> dict[str, Any]:
-        """Only a command `with_model` sees the caller's own folder, where the keys are."""
+        """Run an operation. It sees the caller's home folder and keys only if `with_model`."""
         outer, project = self.sponsor.request.caller, self.services.project
         env = without_repository(outer.env)
         if not with_model:
             env |= {"MUSCLE_PROVIDER": "none", "MUSCLE_HOME": self.home}
         elif home := home_of(outer):
             env["MUSCLE_HOME"] = home
-        # What was read is forgotten, as the files change faster than their times do.
+        # Use a fresh file cache, as the files change faster than their modification times show.
         services = replace(self.services, files=FileCache())
         caller = Caller(project.checkout, project.checkout, env)
         job = Job(name, project.checkout, params, "", self.sponsor.job.background, None)
+        request = _SandboxRequest(services, project, caller, self.settings)
         try:
-            return await self.sponsor.perform(
-                _Inside(services, project, caller, self.settings), job, params
-            )
+            return await self.sponsor.perform(request, job, params)
         finally:
             with anyio.CancelScope(shield=True):
                 await self._charge(job)
 
     async def _charge(self, job: Job) -> None:
-        """What was spent here is the caller's spend, whatever came of it."""
+        """Record the job's model calls as the owner's spending, whether or not it succeeded."""
         payer = self.sponsor.job
         query = select(*(model_calls.c[name] for name in usage.ModelCall._fields))
         calls = await self.services.database.read(
@@ -97,9 +96,9 @@ class Sandbox:
 async def around(
     sponsor: SandboxOwner, root: str, *, lends: bool = False
 ) -> AsyncIterator[Sandbox]:
-    """Its state lies outside `root`, whose own `.muscle` may be anything.
+    """Create a sandbox for `root`, with its state elsewhere, as `root/.muscle` is untrusted.
 
-    One that `lends` its lessons has it inside, as `init` makes it, for others to find.
+    If the sandbox `lends` rules to another, its state is put in `root`, as by `init`, to be found.
     """
     outer = sponsor.request.services
     async with scratch_folder(outer.address.scratch) as folder:
@@ -121,30 +120,31 @@ async def around(
                 outer.callbacks,
                 providers=outer.providers,  # Rate limits hold for the caller's other jobs too.
             )
-            yield Sandbox(sponsor, services, _plain(sponsor.settings), os.path.join(folder, "home"))
+            settings = _benchmark_settings(sponsor.settings)
+            yield Sandbox(sponsor, services, settings, os.path.join(folder, "home"))
 
 
-def _plain(theirs: Settings) -> Settings:
-    """The defaults, so that scores can be compared, with the caller's model."""
-    sizes = {f"review.{name}": getattr(theirs.review, name) for name in _FIT_TO_THE_MODEL}
-    ours = build(sizes | {"publish.enabled": False, "review.linters": False})
-    return ours.model_copy(update={"model": theirs.model.model_copy(deep=True)})
+def _benchmark_settings(callers: Settings) -> Settings:
+    """Return default settings, so that scores are comparable, but with the caller's model."""
+    sizes = {f"review.{name}": getattr(callers.review, name) for name in _MODEL_DEPENDENT_SIZES}
+    defaults = build(sizes | {"publish.enabled": False, "review.linters": False})
+    return defaults.model_copy(update={"model": callers.model.model_copy(deep=True)})
 
 
 @contextlib.asynccontextmanager
 async def repository(request: Request, commits: Sequence[PlantedCommit]) -> AsyncIterator[Git]:
-    """With these commits in a row on `main`, and none checked out."""
+    """Create a temporary repository with these commits on `main`, and none checked out."""
     async with scratch_folder(request.services.address.scratch) as folder:
         os.mkdir(root := os.path.join(os.path.realpath(folder), "project"))
         unconfigured = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
         git = Git(root, git_environment(request.caller.env) | unconfigured)
         await git.run("init", "--quiet", "--template=")
         await git.run("symbolic-ref", "HEAD", "refs/heads/unborn")
-        await git.run("fast-import", "--quiet", stdin=b"".join(map(_imported, commits)))
+        await git.run("fast-import", "--quiet", stdin=b"".join(map(_fast_import_commands, commits)))
         yield git
 
 
-def _imported(commit: PlantedCommit) -> bytes:
+def _fast_import_commands(commit: PlantedCommit) -> bytes:
     def data(text: str) -> bytes:
         return b"data %d\n%s\n" % (len(text.encode()), text.encode())
 

@@ -1,4 +1,4 @@
-"""Keep a report: in the project's database, and as JSON and Markdown."""
+"""Save a report in the project's database, and as JSON and Markdown files."""
 
 import contextlib
 import os
@@ -19,9 +19,11 @@ from muscle_daemon.runtime.request import Request, from_checkout
 
 
 async def save(request: Request, job: Job, result: Result, document: ReportDocument) -> None:
-    """Fills in `result.report`. What was paid for is delivered even if it cannot be kept."""
+    """Save a report and set `result.report`. A failed save still delivers the result."""
     listed = job.stored and not request.services.private
-    folder = folder_of(request) if listed else _unlisted_folder()
+    folder = folder_of(request)
+    if not listed:  # Nothing is written into a project that has not been initialised.
+        folder = os.path.join(os.path.realpath(runtime_folder()), archive.FOLDER)
     entry = ArchivedReport(
         id=job.id,
         created_at=now(),
@@ -56,11 +58,6 @@ def discard(request: Request, entries: Sequence[ArchivedReport]) -> None:
     for entry in entries:
         with contextlib.suppress(OSError):
             archive.remove_files(folder_of(request), entry.stem)
-
-
-def _unlisted_folder() -> str:
-    """Nothing is written into a project that has not been initialised."""
-    return os.path.join(os.path.realpath(runtime_folder()), archive.FOLDER)
 
 
 def _write(stem: str, texts: dict[str, str], listed: bool) -> None:

@@ -1,4 +1,4 @@
-"""Hold findings against known bugs, by location alone."""
+"""Score a strategy by matching its findings with the known bugs, by location alone."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -11,12 +11,12 @@ from muscle_daemon.domain.text import one_line, squeeze
 
 MARGIN = 1
 LONGEST = 8
-"""Only so many lines of a finding count, or one that quotes a whole file would always hit."""
+"""Only this many lines of a finding count, or quoting a whole file would always match a bug."""
 
 
 @dataclass
 class Attempt:
-    """One strategy on one case. Each list has the buggy code's first, then the clean twin's."""
+    """An attempt is one strategy's run on one case. Its lists hold buggy code first, then clean."""
 
     case: Case
     findings: list[Sequence[Finding]] = field(default_factory=list)
@@ -32,9 +32,10 @@ def score(strategy: str, attempts: Sequence[Attempt]) -> Score:
     missed, alarms, true_leads, false_leads = [], [], 0, 0
     for attempt in attempts:
         name, bugs = attempt.case.id, attempt.case.bugs
-        found, wrong = _judged(bugs, attempt.findings)
-        hinted, astray = _judged(bugs, attempt.leads)
-        true_leads, false_leads = true_leads + len(hinted - found), false_leads + len(astray)
+        found, wrong = _match(bugs, attempt.findings)
+        found_by_leads, wrong_leads = _match(bugs, attempt.leads)
+        true_leads += len(found_by_leads - found)
+        false_leads += len(wrong_leads)
         alarms += [ScoredPlace(case=name, file=f.file, line=f.line, text=f.title) for f in wrong]
         for index, bug in enumerate(bugs):
             share, span = kinds.setdefault(bug.kind, FoundShare()), bug.span
@@ -62,16 +63,16 @@ def score(strategy: str, attempts: Sequence[Attempt]) -> Score:
     )
 
 
-def _judged(
+def _match(
     bugs: Sequence[Bug], reviews: Sequence[Sequence[Finding]]
 ) -> tuple[set[int], list[Finding]]:
-    """The bugs that were found, and the false positives."""
-    buggy, *twins = reviews
+    """Return the indexes of the bugs that were found, and the false positives."""
+    buggy, *clean = reviews
     near = [[i for i, bug in enumerate(bugs) if _is_at(finding, bug)] for finding in buggy]
     credited: dict[int, int] = {}
 
     def credit(finding: int, tried: set[int]) -> bool:
-        """One finding counts for one bug, whichever order they come in."""
+        """Match a finding to one bug, moving earlier matches so that order does not matter."""
         for bug in (bug for bug in near[finding] if bug not in tried):
             tried.add(bug)
             if bug not in credited or credit(credited[bug], tried):
@@ -82,7 +83,7 @@ def _judged(
     for finding in range(len(buggy)):
         credit(finding, set())
     wrong = [finding for finding, bugs_there in zip(buggy, near, strict=True) if not bugs_there]
-    return set(credited), _distinct([wrong, *twins])
+    return set(credited), _distinct([wrong, *clean])
 
 
 def _is_at(finding: Finding, bug: Bug) -> bool:
@@ -92,8 +93,8 @@ def _is_at(finding: Finding, bug: Bug) -> bool:
 
 
 def _distinct(reviews: Sequence[Sequence[Finding]]) -> list[Finding]:
-    """One for each line. Code that both twins share is counted once, wherever it has moved."""
-    places: dict[tuple[str, str, int], Finding] = {}
+    """Keep one finding a line, counting code in both the buggy and clean version only once."""
+    places: dict[tuple[str, str, int], Finding] = {}  # Keyed by text, since lines may move.
     for findings in reviews:
         seen: Counter[tuple[str, str]] = Counter()
         for _, finding in sorted({(f.file, f.line): f for f in findings}.items()):

@@ -1,4 +1,4 @@
-"""The ways of reviewing that a benchmark compares, and which it compares by default."""
+"""Define the review strategies that a benchmark compares, and choose the default pairs."""
 
 from typing import Literal, NamedTuple, get_args
 
@@ -21,19 +21,19 @@ Name = Literal[
 
 PACK = "minimax-m3-core"
 
-_FORMER = {"legacy": "minimal", "review-smart": "moderate", "review-comprehensive": "intensive"}
+_OLD_NAMES = {"legacy": "minimal", "review-smart": "moderate", "review-comprehensive": "intensive"}
 
 
 class Strategy(NamedTuple):
     name: str
     learns: bool = True
     intensity: Intensity | None = None
-    """None uses no model."""
+    """An intensity of None means that the strategy uses no model."""
     pack: str | None = None
 
     @property
     def rung(self) -> int:
-        """A project only gains knowledge, so the strategies that need less of it go first."""
+        """Give the run order: a sandbox only gains knowledge, so those that need less go first."""
         return get_args(Name).index(self.name)
 
 
@@ -45,14 +45,16 @@ class Pair(NamedTuple):
 def pairs(
     baseline: Name | None, candidate: Name | None, suite: str, usual: Intensity, *, has_model: bool
 ) -> list[Pair]:
-    """`usual` is the intensity that the caller's reviews have."""
-    old, new = (_current(name) if name else None for name in (baseline, candidate))
+    """Choose the pairs of strategies to compare. `usual` is the caller's review intensity."""
+    old, new = (_current_name(name) if name else None for name in (baseline, candidate))
     if new is None and suite == "model-pack":
         new = "model-pack"
     if old is None and new is None:
-        names = [("static", "learned"), *[("learned", usual)] * has_model]
+        names = [("static", "learned")]
+        if has_model:
+            names.append(("learned", usual))
     elif new is None:
-        names = [(old or "", "learned" if old == "static" else _above(old or "", usual))]
+        names = [(old or "", "learned" if old == "static" else _next_intensity(old or "", usual))]
     else:
         names = [(old or {"learned": "static", "model-pack": usual}.get(new, "learned"), new)]
     if same := [first for first, second in names if first == second]:
@@ -61,12 +63,12 @@ def pairs(
     return [Pair(_strategy(first, usual), _strategy(second, usual)) for first, second in names]
 
 
-def _above(name: str, usual: Intensity) -> str:
+def _next_intensity(name: str, usual: Intensity) -> str:
     depths: tuple[str, ...] = get_args(Intensity)
     return depths[min(depths.index(name) + 1, len(depths) - 1)] if name in depths else usual
 
 
-def _current(name: str) -> str:
+def _current_name(name: str) -> str:
     if name == "review-fix-verify":
         raise MuscleError(
             "INVALID_PARAMS",
@@ -74,7 +76,7 @@ def _current(name: str) -> str:
             "Use `--candidate moderate`, which checks each finding. To try fixes, run "
             "`muscle review --mode auto-fix`.",
         )
-    return _FORMER.get(name, name)
+    return _OLD_NAMES.get(name, name)
 
 
 def _strategy(name: str, usual: Intensity) -> Strategy:

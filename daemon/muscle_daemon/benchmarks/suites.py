@@ -1,4 +1,4 @@
-"""The bundled suites. A case is written once, without bugs, with the edits that plant them."""
+"""Load the bundled suites, whose cases are clean code plus the edits that plant its bugs."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -38,8 +38,9 @@ def _case(name: str, data: Mapping[str, Any]) -> Case:
 
 
 def _history(project: Mapping[str, Any]) -> list[PlantedCommit]:
-    """It holds only the files that were fixed. The others would show the answers to `learn`."""
+    """Build a case's past commits, omitting files that would reveal the answers to `learn`."""
     fixes: Sequence[Mapping[str, str]] = project.get("history", [])
+    # Only the files that were fixed are included, and those listed under `from_the_start`.
     known = {fix["file"] for fix in fixes} | set(project.get("from_the_start", []))
     tree: Tree = {path: text for path, text in project["files"].items() if path in known}
     commits = []

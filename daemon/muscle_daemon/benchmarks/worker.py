@@ -1,4 +1,4 @@
-"""Find the places where a small fault fits, in a process of its own like all parsing."""
+"""Find the places in code where a small fault can be planted. Parsing runs in a worker."""
 
 import re
 from collections.abc import Iterator
@@ -32,13 +32,13 @@ _OPPOSITES = {
     "+=": "-=",
     "-=": "+=",
 }
-_TRUTHS = {"True": "False", "False": "True", "true": "false", "false": "true"}
+_NEGATED_BOOLEANS = {"True": "False", "False": "True", "true": "false", "false": "true"}
 _OPERATIONS = re.compile(
     "binary_(expression|operator)|(comparison|boolean)_operator"
     "|augmented_assignment.*|compound_assignment_expr|assignment_(expression|statement)"
 )
 _INTEGERS = re.compile("(decimal_)?integer(_literal)?|int_literal|number(_literal)?")
-# A change in these alters no behaviour that tests are there to guard.
+# A change in these kinds of node alters no behaviour that tests are there to guard.
 _INERT = re.compile(
     r"type|type_\w+|\w+_type|decorator|attribute_item|\w*annotation|assert_statement"
 )
@@ -47,12 +47,12 @@ _TEST_ATTRIBUTE = re.compile(languages.any_pattern("test_attributes"))
 
 
 def faults_in(texts: list[tuple[str, str]]) -> list[list[tuple[int, int, str]]]:
-    """Each text comes with its grammar first."""
+    """List the possible faults in each of the given `(grammar, text)` pairs."""
     return [list(_faults(language, text)) for language, text in texts]
 
 
 def _faults(language: str, text: str) -> Iterator[tuple[int, int, str]]:
-    """The start and end of some code, and what to put in its place."""
+    """Yield each possible fault as its start offset, end offset and replacement text."""
     pending = [SgRoot(text, language).root()]
     while pending:
         node = pending.pop()
@@ -75,8 +75,8 @@ def _changes(node: SgNode, language: str) -> Iterator[tuple[SgNode, str]]:
                 yield child, _OPPOSITES[word]
     elif kind in ("not_operator", "unary_expression") and children[0].text() in ("not", "!"):
         yield node, node.text()[len(children[0].text()) :].lstrip(" ")
-    elif kind in ("true", "false"):
-        yield from [(node, _TRUTHS[node.text()])] if node.text() in _TRUTHS else []
+    elif kind in ("true", "false") and node.text() in _NEGATED_BOOLEANS:
+        yield node, _NEGATED_BOOLEANS[node.text()]
     elif _INTEGERS.fullmatch(kind) and re.fullmatch(r"0|[1-9]\d{0,8}", node.text()):
         yield node, str(int(node.text()) + 1)
 
