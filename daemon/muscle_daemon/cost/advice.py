@@ -1,4 +1,4 @@
-"""Settings that a project's own record speaks for."""
+"""Recommend changes to settings from statistics about a project's past reviews."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
@@ -18,7 +18,7 @@ _SMALLEST_BUNDLE = 4000
 
 
 class FindingOutcomes(NamedTuple):
-    """What became of some findings."""
+    """These are the counts of a group of findings by outcome, and of those about security."""
 
     dismissed: int = 0
     fixed: int = 0
@@ -28,13 +28,13 @@ class FindingOutcomes(NamedTuple):
 
 class UsageFacts(NamedTuple):
     passes: Mapping[str, Sum]
-    """By the number of the pass, from 2."""
+    """This holds the totals of each extra review pass, keyed by its number, starting at 2."""
     refuter: Sum
     rules: Mapping[str, FindingOutcomes]
     undoubted: FindingOutcomes
-    """The model's findings that had no second opinion."""
+    """These are the outcomes of the model's findings that had no second opinion."""
     outcomes: Mapping[str, int]
-    """Of the finder's requests, since the size of bundles was last tuned."""
+    """This counts the `find` stage's requests by outcome, since the bundle size was last tuned."""
 
 
 class Recommendation(Record):
@@ -65,9 +65,8 @@ def _idle_passes(facts: UsageFacts, settings: Settings) -> Iterator[Recommendati
                 f"Over {bundles:,} bundles, passes {numbers[0]} to {numbers[-1]} gave "
                 f"{sum(each.before for each in sums):,} findings, and none that stood was new."
             )
-            yield _proposal(
-                "review.intensity", lower, f"Review at {lower}, not {now}", evidence, True
-            )
+            summary = f"Review at {lower}, not {now}"
+            yield _proposal("review.intensity", lower, summary, evidence, True)
             return
 
 
@@ -87,7 +86,8 @@ def _noisy_rules(facts: UsageFacts, settings: Settings) -> Iterator[Recommendati
         noisy = dismissed >= max(_ENOUGH_DISMISSALS, 3 * (fixed + still_open))
         if noisy and rule not in settings.review.disabled_rules:
             evidence = f"Dismissed: {dismissed:,}. Fixed: {fixed:,}. Open: {still_open:,}."
-            evidence += " It is about security." * bool(security)
+            if security:
+                evidence += " It is about security."
             safe = not (fixed or still_open or security)
             yield _proposal("review.disabled_rules", rule, f"Switch off {rule}", evidence, safe)
 
@@ -98,8 +98,8 @@ def _large_bundles(facts: UsageFacts, settings: Settings) -> Iterator[Recommenda
     if wasted >= max(_ENOUGH_FAILURES, total / 5) and half >= _SMALLEST_BUNDLE:
         evidence = (
             f"{wasted:,} of {total:,} requests were too large or cut off, and had to be split."
+            " Cached answers would be asked for again."
         )
-        evidence += " Cached answers would be asked for again."
         yield _proposal("review.bundle_bytes", half, "Halve the size of bundles", evidence, False)
 
 

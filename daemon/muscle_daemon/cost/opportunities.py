@@ -1,4 +1,4 @@
-"""Places in hosts' sessions where muscle could have helped."""
+"""Find the moments in hosts' sessions at which a muscle command would have helped."""
 
 import itertools
 import re
@@ -15,10 +15,11 @@ from muscle_daemon.domain.text import timestamp
 from muscle_daemon.languages import language_of
 
 LOOP = 3
-"""So many failures of one tool, with no pass between them, are a loop."""
+"""This many failures of one tool, with no pass between them, count as a loop."""
 
 _LONG_LOOP = 5
 _MOST_EVIDENCE = 5
+_NO_FILTER = "No built-in filter matches it: write one in .muscle/filters.yaml."
 _SEVERITIES = ("high", "medium", "low")
 
 
@@ -43,10 +44,9 @@ class Opportunity(Record):
 def find(
     actions: Sequence[Action], huge_bytes: int, filter_for: Callable[[str], object]
 ) -> list[Opportunity]:
-    """The gravest first. `actions` come session by session, in order."""
-    found = list(
-        _huge_outputs([action for action in actions if action.bytes >= huge_bytes], filter_for)
-    )
+    """List opportunities, the most severe first. `actions` must be in order, by session."""
+    huge = [action for action in actions if action.bytes >= huge_bytes]
+    found = list(_huge_outputs(huge, filter_for))
     for _, group in itertools.groupby(actions, lambda action: (action.provider, action.session)):
         session = list(group)
         found += [*_loops(session), *_unchecked(session)]
@@ -66,16 +66,16 @@ def _loops(session: Sequence[Action]) -> Iterator[Opportunity]:
 
 def _loop(failures: Sequence[Action], *, passed: bool) -> Opportunity:
     last, ending = failures[-1], "before it passed" if passed else "and was not seen to pass"
-    question = shlex.quote(f"{last.text} keeps failing")
+    command = "muscle review --changed --mode auto-fix"
+    if last.kind == "test":
+        command = "muscle lifeline --prompt " + shlex.quote(f"{last.text} keeps failing")
     return Opportunity(
         type="failing_test_loop" if last.kind == "test" else "failing_lint_loop",
         severity="medium" if passed and len(failures) < _LONG_LOOP else "high",
         message=f"{last.tool} failed {len(failures):,} times in a row, {ending}.",
         count=len(failures),
         evidence=_evidence(failures),
-        command=f"muscle lifeline --prompt {question}"
-        if last.kind == "test"
-        else "muscle review --changed --mode auto-fix",
+        command=command,
     )
 
 
@@ -106,7 +106,7 @@ def _huge_outputs(
     for action in sorted(actions, key=lambda action: action.at):
         alike[action.tool or _program(action.text)].append(action)
     for name, runs in alike.items():
-        times = f" in {len(runs):,} runs" * (len(runs) > 1)
+        times = f" in {len(runs):,} runs" if len(runs) > 1 else ""
         yield Opportunity(
             type="huge_output",
             severity="low",
@@ -114,14 +114,12 @@ def _huge_outputs(
             count=len(runs),
             evidence=_evidence(runs, sized=True),
             command=_through_exec(runs[-1].text),
-            note=None
-            if filter_for(runs[-1].text)
-            else "No built-in filter matches it: write one in .muscle/filters.yaml.",
+            note=None if filter_for(runs[-1].text) else _NO_FILTER,
         )
 
 
 def _program(line: str) -> str:
-    """With its subcommand, if it seems to have one."""
+    """Return the program that a command line runs, with its subcommand if it seems to have one."""
     line = re.sub(r"^(?:cd \S+ (?:&&|;) |\w+=\S* )+", "", line)
     found = re.match(r"\S+(?: [a-z][a-z-]*(?!\S))?", line)
     return found[0] if found else "A command"

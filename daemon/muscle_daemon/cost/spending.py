@@ -1,4 +1,4 @@
-"""Tokens and money, added up from the row that every request leaves."""
+"""Add up tokens and money from the row that is recorded for every model request."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -76,9 +76,10 @@ def wasted(connection: Connection) -> int:
 def total(rows: Sequence[Group], settings: ModelSettings) -> Spend:
     known, unpriced = 0.0, 0
     for row in rows:
-        price = prices.price_of(row.provider, row.model, settings)
-        known += price.of(row.input, row.cached, row.output) if price else 0
-        unpriced += 0 if price else row.input + row.output
+        if price := prices.price_of(row.provider, row.model, settings):
+            known += price.of(row.input, row.cached, row.output)
+        else:
+            unpriced += row.input + row.output
     uncounted = sum(row.uncounted for row in rows)
     return Spend(
         requests=sum(row.requests for row in rows),
@@ -97,7 +98,7 @@ def total(rows: Sequence[Group], settings: ModelSettings) -> Spend:
 def shares(
     rows: Iterable[Group], key: Callable[[Group], str], settings: ModelSettings
 ) -> list[NamedSpend]:
-    """The largest first."""
+    """Total the spending for each value of `key`, those with the most tokens first."""
     grouped = defaultdict(list)
     for row in rows:
         grouped[key(row)].append(row)
@@ -106,7 +107,7 @@ def shares(
 
 
 def saved_by_providers(rows: Iterable[Group], settings: ModelSettings) -> float | None:
-    """What the cached input would have cost more at the full price."""
+    """Return the dollars saved by providers' prompt caches, or None if a price is unknown."""
     saved = 0.0
     for row in (row for row in rows if row.cached):
         if (price := prices.price_of(row.provider, row.model, settings)) is None:

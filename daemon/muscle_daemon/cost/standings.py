@@ -1,4 +1,4 @@
-"""What became of the findings in the ledger, counted."""
+"""Count the ledger's findings by what became of them."""
 
 from sqlalchemy import ColumnElement, Connection, case, func, select
 
@@ -17,10 +17,8 @@ _COUNTS = (
 
 def by_rule(connection: Connection) -> dict[str, FindingOutcomes]:
     query = select(findings.c.rule, *_COUNTS).where(findings.c.rule.is_not(None))
-    return {
-        row[0]: FindingOutcomes(*row[1:])
-        for row in connection.execute(query.group_by(findings.c.rule))
-    }
+    counted = connection.execute(query.group_by(findings.c.rule))
+    return {rule: FindingOutcomes(*counts) for rule, *counts in counted}
 
 
 def undoubted(connection: Connection) -> FindingOutcomes:
@@ -29,8 +27,13 @@ def undoubted(connection: Connection) -> FindingOutcomes:
     return FindingOutcomes(*connection.execute(query).one())
 
 
+def files_with_open_findings(connection: Connection) -> int:
+    query = select(func.count(findings.c.file.distinct())).where(findings.c.state.in_(OPEN))
+    return connection.scalar(query) or 0
+
+
 def learned(connection: Connection, since: str) -> dict[str, int]:
-    """The hits of learned checks, by state. Those of a borrowed one stay leads when they go."""
+    """Count recent matches of triggers by state. A loan's matches stay leads unless dismissed."""
     recent: ColumnElement[bool] = findings.c.details["first_seen_at"].as_string() >= since
     borrowed = select(rules.c.id).where(
         rules.c.details["borrowed"].as_string().is_not(None),

@@ -1,4 +1,4 @@
-"""What was imported from hosts' transcripts, in the database."""
+"""Store and query the token counts and actions imported from hosts' transcripts."""
 
 import time
 from collections.abc import Mapping, Sequence
@@ -37,22 +37,22 @@ class Action(NamedTuple):
     session: str
     at: float
     kind: str
-    """`edit`, `test`, `lint`, or `other` for any other command with a huge output."""
+    """The kind is `edit`, `test`, `lint`, or `other` for any other command with a huge output."""
     text: str
-    """A path, or a command line."""
+    """This is the path of the edited file, or the command line that was run."""
     tool: str
     outcome: str
     bytes: int
 
 
 def cursors(connection: Connection) -> list[dict[str, Any]]:
-    """How far each file has been read."""
+    """Load the cursors that record how far each transcript file has been read."""
     return list(connection.scalars(select(transcripts.c.cursor)))
 
 
 def save(connection: Connection, batch: Mapping[str, Sequence[Any]]) -> None:
-    """Saving a batch twice changes nothing, so an import that was cut short is simply run again."""
-    # Straight to the driver: binding this many rows by name takes longer than parsing them did.
+    """Save a batch. Saving it twice changes nothing, so an interrupted import can be rerun."""
+    # Use the driver directly: binding this many rows by name is slower than parsing them.
     for table, name, verb, clause in (
         (host_responses, "responses", "INSERT", _LATER_WINS),
         (host_actions, "actions", "REPLACE", ""),
@@ -65,7 +65,7 @@ def save(connection: Connection, batch: Mapping[str, Sequence[Any]]) -> None:
 
 
 def trim(connection: Connection) -> int:
-    """Keep the newest rows. Returns how many responses and actions that drops."""
+    """Delete the oldest rows over the limits, and return how many responses and actions went."""
     dropped = {table: _trim(connection, table, most) for table, most in KEPT.items()}
     return dropped[host_responses] + dropped[host_actions]
 
@@ -82,7 +82,7 @@ def size(connection: Connection, table: Table) -> int:
 
 
 def usage(connection: Connection, since: float) -> list[HostUsage]:
-    """By provider and model."""
+    """Sum the hosts' token usage since a time, by provider and model."""
     columns = host_responses.c
     keys = columns.provider, columns.model
     query = select(*keys, func.count(), *(func.sum(columns[name]) for name in _TOKENS))
@@ -101,17 +101,17 @@ def usage(connection: Connection, since: float) -> list[HostUsage]:
 
 
 def last_import(connection: Connection) -> float | None:
-    """When a transcript was last read."""
+    """Return the time at which a transcript was last read, or None if none ever was."""
     moment: float | None = connection.scalar(select(func.max(transcripts.c.at)))
     return moment
 
 
 def actions(connection: Connection, since: float) -> list[Action]:
-    """Session by session, each in the order in which it happened."""
+    """Load the hosts' actions since a time, grouped by session and in order within each."""
     columns = host_actions.c
     query = select(*(columns[name] for name in Action._fields)).where(columns.at >= since)
     order = columns.provider, columns.session, columns.at, columns.position
-    # Most of their text repeats, and a daemon does not get back all the memory that it once used.
+    # Share repeated strings, since a daemon never gives back all the memory that it has used.
     seen: dict[str, str] = {}
     return [
         Action._make(seen.setdefault(v, v) if isinstance(v, str) else v for v in row)

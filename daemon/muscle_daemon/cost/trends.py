@@ -1,4 +1,4 @@
-"""The ledger over time, and by file."""
+"""Count the ledger's findings by day and by file."""
 
 import itertools
 from collections import Counter
@@ -10,7 +10,7 @@ from muscle_daemon.domain.memory import OPEN
 from muscle_daemon.domain.record import Record
 from muscle_daemon.store.tables import audit, findings
 
-_BECOMES = {
+_STATE_AFTER = {
     "finding_found": "open",
     "finding_reopened": "open",
     "finding_confirmed": "open",
@@ -35,11 +35,11 @@ class Hotspot(Record):
 
 
 def by_day(connection: Connection) -> list[Day]:
-    """The days on which something changed. What is a lead now is left out of all of them."""
+    """Count open and fixed findings on each day with a change, leaving out current leads."""
     events = (
         select(func.substr(audit.c.at, 1, 10), audit.c.entity_id, audit.c.action)
         .join(findings, findings.c.id == audit.c.entity_id)
-        .where(audit.c.action.in_(_BECOMES), findings.c.state != "lead")
+        .where(audit.c.action.in_(_STATE_AFTER), findings.c.state != "lead")
         .order_by(audit.c.at, audit.c.id)
     )
     states: dict[str, str] = {}
@@ -47,14 +47,14 @@ def by_day(connection: Connection) -> list[Day]:
     for day, rows in itertools.groupby(connection.execute(events), lambda row: row[0]):
         for _, finding, action in rows:
             totals[states.get(finding)] -= 1
-            states[finding] = _BECOMES[action]
+            states[finding] = _STATE_AFTER[action]
             totals[states[finding]] += 1
         days.append(Day(day=day, open=totals["open"], fixed=totals["fixed"]))
     return days
 
 
 def hotspots(connection: Connection, limit: int) -> list[Hotspot]:
-    """Files that have had more than one bug, or the same one again."""
+    """List the files that have had more than one finding, or the same finding again."""
     total, returns = func.count(), func.sum(findings.c.regressions)
     by_state = (func.count().filter(findings.c.state.in_(states)) for states in (OPEN, ["fixed"]))
     query = (
@@ -64,7 +64,5 @@ def hotspots(connection: Connection, limit: int) -> list[Hotspot]:
         .having(total + returns > 1)
         .order_by(returns.desc(), total.desc(), findings.c.file)
     )
-    rows = connection.execute(query.limit(limit))
-    return [
-        Hotspot.model_validate(dict(zip(Hotspot.model_fields, row, strict=True))) for row in rows
-    ]
+    names, rows = Hotspot.model_fields, connection.execute(query.limit(limit))
+    return [Hotspot.model_validate(dict(zip(names, row, strict=True))) for row in rows]

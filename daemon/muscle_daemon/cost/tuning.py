@@ -1,4 +1,4 @@
-"""Apply what the record recommends to the project's settings, and take it back."""
+"""Recommend settings from the project's recorded usage, apply them, and undo them."""
 
 import secrets
 import time
@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
+from pydantic import Field
 from sqlalchemy import Connection
 
 from muscle_client.wire.errors import EXIT_REFUSED, MuscleError
@@ -13,6 +14,7 @@ from muscle_daemon.analyzers import running
 from muscle_daemon.cost import advice, spending, standings, tunings
 from muscle_daemon.cost.advice import Recommendation, UsageFacts
 from muscle_daemon.cost.tunings import Tuning
+from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import now, timestamp
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.store import tallies
@@ -22,6 +24,47 @@ from muscle_daemon.system.settings import is_list, value_of
 LOCK = "tuning"
 
 _DAYS = 90
+
+
+class Recommendations(Record):
+    recommendations: list[Recommendation]
+
+
+class LaterPass(Record):
+    number: int
+    bundles: int
+    findings: int
+    new: int = Field(description="Those that no earlier pass had, and that were not refuted.")
+
+
+class OptimizeStatus(Recommendations):
+    tokens_spent: int
+    tokens_wasted: int = Field(description="On requests that gave no whole answer.")
+    tokens_saved_estimate: int = Field(description="What reused answers took when first given.")
+    passes: list[LaterPass]
+    second_opinions: int
+    refuted: int
+    applied: int
+
+
+async def status(request: Request) -> OptimizeStatus:
+    read = request.database.read
+    passes, reused, opinions = await read(
+        lambda c: [tallies.by_subject(c, kind) for kind in ("pass", "reply", "refuter")]
+    )
+    return OptimizeStatus(
+        recommendations=await recommendations(request),
+        tokens_spent=sum(row.input + row.output for row in await read(spending.groups, 0)),
+        tokens_wasted=await read(spending.wasted),
+        tokens_saved_estimate=sum(each.before for each in reused.values()),
+        passes=[
+            LaterPass(number=int(number), bundles=times, findings=before, new=after)
+            for number, (times, before, after) in sorted(passes.items())
+        ],
+        second_opinions=sum(each.before for each in opinions.values()),
+        refuted=sum(each.after for each in opinions.values()),
+        applied=sum(not each.undone_at for each in await read(tunings.latest)),
+    )
 
 
 async def recommendations(request: Request) -> list[Recommendation]:
@@ -70,12 +113,12 @@ async def undo(request: Request, tuning: Tuning) -> Tuning:
 
 
 async def _change(request: Request, tuning: Tuning, value: Any) -> None:
-    def both(connection: Connection) -> None:
-        # Inside the transaction, so that a file that cannot be written leaves no record.
+    def save_and_edit(connection: Connection) -> None:
+        # The file is edited inside the transaction, so that a failed write leaves no record.
         tunings.save(connection, tuning, request.actor)
         settings_file.edit(configuration.project_file(request.project), {tuning.key: value})
 
-    await request.memory().write(both)
+    await request.memory().write(save_and_edit)
 
 
 def _facts(connection: Connection) -> UsageFacts:
@@ -85,7 +128,7 @@ def _facts(connection: Connection) -> UsageFacts:
         for tuning in tunings.latest(connection)
         if tuning.key == "review.bundle_bytes"
     ]
-    # Only these can be switched off by name.
+    # Only the analyzers' rules and triggers can be switched off by name.
     known = running.rule_names()
     rules = standings.by_rule(connection).items()
     return UsageFacts(

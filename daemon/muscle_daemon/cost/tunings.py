@@ -1,4 +1,4 @@
-"""Recommendations that were applied, with what it takes to undo them."""
+"""Store the recommendations that were applied, with the values needed to undo them."""
 
 from typing import Any
 

@@ -1,0 +1,1 @@
+"""Declare the `cost`, `savings`, `cache`, `optimize` and `discover` operations."""

@@ -1,59 +1,20 @@
-"""Tuning settings by the project's own record."""
-
-from pydantic import Field
+"""Declare the `optimize` operations, which tune settings by the project's recorded usage."""
 
 from muscle_client.wire.errors import MuscleError
-from muscle_daemon.cost import spending, tuning, tunings
+from muscle_daemon.cost import tuning, tunings
 from muscle_daemon.cost.advice import Recommendation
+from muscle_daemon.cost.tuning import OptimizeStatus, Recommendations
 from muscle_daemon.cost.tunings import Tuning
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import one_line
 from muscle_daemon.runtime.operation import Params, operation, option
 from muscle_daemon.runtime.request import Request
-from muscle_daemon.store import tallies
-
-
-class Recommendations(Record):
-    recommendations: list[Recommendation]
-
-
-class LaterPass(Record):
-    number: int
-    bundles: int
-    findings: int
-    new: int = Field(description="Those that no earlier pass had, and that were not refuted.")
-
-
-class OptimizeStatus(Recommendations):
-    tokens_spent: int
-    tokens_wasted: int = Field(description="On requests that gave no whole answer.")
-    tokens_saved_estimate: int = Field(description="What reused answers took when first given.")
-    passes: list[LaterPass]
-    second_opinions: int
-    refuted: int
-    applied: int
 
 
 @operation("optimize.status", effect="read")
 async def status(request: Request, params: Params) -> OptimizeStatus:
     """Show what reviews spent, wasted and reused, and what their extra steps have found."""
-    read = request.database.read
-    passes, reused, doubts = await read(
-        lambda c: [tallies.by_subject(c, kind) for kind in ("pass", "reply", "refuter")]
-    )
-    return OptimizeStatus(
-        recommendations=await tuning.recommendations(request),
-        tokens_spent=sum(row.input + row.output for row in await read(spending.groups, 0)),
-        tokens_wasted=await read(spending.wasted),
-        tokens_saved_estimate=sum(each.before for each in reused.values()),
-        passes=[
-            LaterPass(number=int(number), bundles=times, findings=before, new=after)
-            for number, (times, before, after) in sorted(passes.items())
-        ],
-        second_opinions=sum(each.before for each in doubts.values()),
-        refuted=sum(each.after for each in doubts.values()),
-        applied=sum(not each.undone_at for each in await read(tunings.latest)),
-    )
+    return await tuning.status(request)
 
 
 @operation("optimize.recommendations", effect="read")
@@ -89,8 +50,8 @@ async def apply(request: Request, params: ApplyTuningParams) -> TuningsApplied:
         if params.id is not None and not named:
             message = f"There is no recommendation {one_line(params.id, 40)}."
             raise MuscleError("NOT_FOUND", message, "See `muscle optimize recommendations`.")
-        careful = params.id is None if params.safe_only is None else params.safe_only
-        chosen = [each for each in named if each.safe or not careful]
+        safe_only = params.id is None if params.safe_only is None else params.safe_only
+        chosen = [each for each in named if each.safe or not safe_only]
         done = await tuning.apply(request, chosen)
     return TuningsApplied(tunings=done, left=[each for each in offered if each not in chosen])
 
@@ -105,10 +66,8 @@ class UndoTuningParams(Params):
 async def undo(request: Request, params: UndoTuningParams) -> Tunings:
     """Put a tuned setting back as it was."""
     async with request.services.locks.hold(tuning.LOCK):
-        standing = (
-            each for each in await request.memory().read(tunings.latest) if not each.undone_at
-        )
-        found = next((t for t in standing if params.id in (None, t.id, t.recommendation)), None)
+        applied = (t for t in await request.memory().read(tunings.latest) if not t.undone_at)
+        found = next((t for t in applied if params.id in (None, t.id, t.recommendation)), None)
         if found is None:
             message = "There is no such change to undo." if params.id else "Nothing is tuned."
             raise MuscleError("NOT_FOUND", message, "See `muscle optimize history`.")
@@ -122,5 +81,4 @@ class TuningHistoryParams(Params):
 @operation("optimize.history", effect="read")
 async def history(request: Request, params: TuningHistoryParams) -> Tunings:
     """List the recommendations that were applied, newest first."""
-    found = await request.database.read(tunings.latest, params.limit)
-    return Tunings(tunings=found)
+    return Tunings(tunings=await request.database.read(tunings.latest, params.limit))
