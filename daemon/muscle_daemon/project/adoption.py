@@ -31,7 +31,7 @@ class Adopted(Record):
 
 
 def is_the_original_s(project: Project) -> bool:
-    """Raises if there is a database that is neither its nor ours."""
+    """Tell whether the original MUSCLE wrote `.muscle/`, raising for an unrecognised database."""
     configured = bool(settings_file.keys_of_the_original(os.path.join(project.state, CONFIG_NAME)))
     if not project.has_database():
         return configured
@@ -49,7 +49,10 @@ def is_the_original_s(project: Project) -> bool:
 
 
 def adopt(project: Project, tracked: set[str]) -> Adopted:
-    """Call it with the project's lock held. Raises OSError."""
+    """Import the original's rules, notes and settings. The caller must hold the project's lock.
+
+    It may raise OSError.
+    """
     folder = backups.new_path(project.state, "original").removesuffix(".db")
     os.makedirs(folder, 0o700)
     hosts = [os.path.join(project.checkout, name) for name in host_files.NAMES]

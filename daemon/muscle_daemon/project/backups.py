@@ -23,7 +23,7 @@ def find(project: Project, backup_id: str) -> str:
 
 
 def contents(path: str) -> dict[str, int]:
-    """Rows by table. Raises unless the backup is whole and this version can open it."""
+    """Count a backup's rows by table, raising if it is damaged or this version cannot open it."""
     if os.path.isdir(path):
         hint = "To go back to that program, copy them into .muscle/ yourself."
         raise MuscleError("BACKUP_UNUSABLE", f"{path} holds the original MUSCLE's files.", hint)
@@ -39,7 +39,7 @@ def contents(path: str) -> dict[str, int]:
 
 
 def restore(project: Project, path: str, *, force: bool) -> str | None:
-    """Returns the id under which the database that was replaced is kept."""
+    """Replace the database with a backup, and return the id under which the old one is kept."""
     if not force and control.observe(project).get("active_jobs"):
         hint = "Wait for them, or add --force to interrupt them."
         raise MuscleError("PROJECT_BUSY", "Jobs are running.", hint, EXIT_REFUSED)

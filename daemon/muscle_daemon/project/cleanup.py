@@ -1,6 +1,6 @@
-"""Keep what a daemon accumulates within bounds. It runs in quiet moments, and as the daemon stops.
+"""Delete the old rows, files and state that a daemon accumulates, when idle and as it stops.
 
-What is bounded as it is written, such as jobs, backups and output, is not repeated here.
+Jobs, backups and output are limited as they are written, and so are not handled here.
 """
 
 import logging
@@ -18,16 +18,18 @@ from muscle_daemon.store import backups, retention
 from muscle_daemon.system import litter
 
 _LOG = logging.getLogger(__name__)
-_SESSIONS_HEARD = 1000
+_MOST_SESSIONS = 1000
 
 
 async def tidy(services: Services, *, rows: bool = True) -> None:
-    """May be cancelled at any point, and fails nothing."""
-    _forget(services)
+    """Delete stale state, files and old rows. It is safe to cancel, and logs database errors."""
+    _trim_state(services)
     # Files first: they may be what has filled the disk.
     await anyio.to_thread.run_sync(_clear_files, services.project, abandon_on_cancel=True)
+    if not rows:
+        return
     try:
-        for step in retention.STEPS if rows else ():
+        for step in retention.STEPS:
             while await services.database.write(step):
                 pass
     except MuscleError as error:
@@ -36,14 +38,13 @@ async def tidy(services: Services, *, rows: bool = True) -> None:
         _LOG.exception("Old records were not thinned out")
 
 
-def _forget(services: Services) -> None:
-    heard = services.state(WriterActivity).heard_from
-    for session in sorted(heard, key=heard.__getitem__)[:-_SESSIONS_HEARD]:
-        del heard[session]
+def _trim_state(services: Services) -> None:
+    last_active = services.state(WriterActivity).heard_from
+    for session in sorted(last_active, key=last_active.__getitem__)[:-_MOST_SESSIONS]:
+        del last_active[session]
     if not services.runner.active() and not services.background.pending:
-        services.state(
-            HookState
-        ).finished_turns.clear()  # The jobs that were to learn from them never ran.
+        # With no work left, the jobs that were to learn from these turns will never run.
+        services.state(HookState).finished_turns.clear()
 
 
 def _clear_files(project: Project) -> None:

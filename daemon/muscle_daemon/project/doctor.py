@@ -1,6 +1,5 @@
-"""Look a project over without changing anything."""
+"""Examine a project's health for `muscle doctor`, without changing anything."""
 
-import contextlib
 import os
 import shutil
 import stat
@@ -11,7 +10,7 @@ from urllib.parse import urlsplit
 import anyio
 
 from muscle_client.wire import control
-from muscle_client.wire.errors import MuscleError
+from muscle_client.wire.errors import EXIT_GATE, EXIT_INCOMPLETE, MuscleError
 from muscle_client.wire.project import DATABASE_NAME
 from muscle_client.wire.version import VERSION
 from muscle_daemon.agents.plugin import health
@@ -40,22 +39,26 @@ class HealthItem(Record):
 
 
 async def examine(request: Request) -> list[HealthItem]:
-    checks = []
-    for key, label, look in _CHECKS:
+    items = []
+    for key, label, examine_one in _CHECKS:
         try:
-            verdict = await look(request)
+            verdict = await examine_one(request)
         except MuscleError as error:
             verdict = "fail", error.message, error.hint
         except OSError as error:
             verdict = "fail", f"{error.filename}: {error.strerror}", "Check that you may read it."
         if verdict:
             status, detail, hint = verdict
-            checks.append(
-                HealthItem(
-                    key=key, status=status, label=label, detail=shown_path(detail), hint=hint
-                )
-            )
-    return checks
+            detail = shown_path(detail)
+            items.append(HealthItem(key=key, status=status, label=label, detail=detail, hint=hint))
+    return items
+
+
+def exit_code(items: list[HealthItem]) -> int:
+    if any(item.status == "fail" for item in items):
+        return EXIT_GATE
+    undecoded = any(item.key == "runtime_image" and item.status == "warn" for item in items)
+    return EXIT_INCOMPLETE if undecoded else 0
 
 
 async def _program(request: Request) -> Verdict:
@@ -106,15 +109,12 @@ async def _enabled(request: Request) -> Verdict:
         with explained(path), make_engine(path, "observe").connect() as connection:
             enabled = state.is_enabled(connection)
     except MuscleError:
-        return None  # The checks above say why.
-    with contextlib.suppress(MuscleError):  # The settings check says why.
-        if enabled and not request.configuration().settings.hooks.enabled:
-            return "warn", "Yes, but hooks are off.", "Run `muscle settings hooks --enable`."
-    return (
-        ("ok", "Yes", None)
-        if enabled
-        else ("warn", "No: nothing is recorded.", "Run `muscle enable`.")
-    )
+        return None  # The project and database items report the cause.
+    if not enabled:
+        return "warn", "No: nothing is recorded.", "Run `muscle enable`."
+    if (settings := _usable_settings(request)) and not settings.hooks.enabled:
+        return "warn", "Yes, but hooks are off.", "Run `muscle settings hooks --enable`."
+    return "ok", "Yes", None
 
 
 async def _disk(request: Request) -> Verdict:
@@ -126,11 +126,8 @@ async def _disk(request: Request) -> Verdict:
             return "fail", f"{path} is read-only.", "Make it writable."
     free = shutil.disk_usage(project.state).free
     if free < _LOW_SPACE:
-        return (
-            "warn" if free > 2**20 else "fail",
-            f"Only {free // 1024:,} KiB free.",
-            "Free some space.",
-        )
+        status: Status = "warn" if free > 2**20 else "fail"
+        return status, f"Only {free // 1024:,} KiB free.", "Free some space."
     return "ok", f"Writable, {free // 2**20:,} MiB free", None
 
 
@@ -141,11 +138,8 @@ async def _ignored(request: Request) -> Verdict:
     git = request.git.using(GIT_LITERAL_PATHSPECS="0")
     if await git.line("check-ignore", "--no-index", os.path.join(project.state, DATABASE_NAME)):
         return "ok", "git ignores the database.", None
-    return (
-        "warn",
-        "git would commit the database.",
-        "Run `muscle init` to restore .muscle/.gitignore.",
-    )
+    hint = "Run `muscle init` to restore .muscle/.gitignore."
+    return "warn", "git would commit the database.", hint
 
 
 async def _daemon(request: Request) -> Verdict:
@@ -155,21 +149,15 @@ async def _daemon(request: Request) -> Verdict:
     if not status["running"]:
         return "ok", "Not running; it starts when needed.", None
     if status["version"] != VERSION:
-        return (
-            "warn",
-            f"It runs {status['version']}, not {VERSION}.",
-            "Run `muscle daemon restart`.",
-        )
+        hint = "Run `muscle daemon restart`."
+        return "warn", f"It runs {status['version']}, not {VERSION}.", hint
     return "ok", f"Running as process {status['pid']}", None
 
 
 async def _settings(request: Request) -> Verdict:
     if untrusted := request.configuration().untrusted:
-        return (
-            "warn",
-            f"Not approved: {', '.join(untrusted)}.",
-            "Read them, then run `muscle trust`.",
-        )
+        hint = "Read them, then run `muscle trust`."
+        return "warn", f"Not approved: {', '.join(untrusted)}.", hint
     path = configuration.project_file(request.project)
     return "ok", path if os.path.exists(path) else "Defaults", None
 
@@ -178,7 +166,7 @@ def _usable_settings(request: Request) -> Settings | None:
     try:
         return request.configuration().settings
     except MuscleError:
-        return None  # The settings check says why.
+        return None  # The settings item reports the cause.
 
 
 def _model_of(request: Request) -> Endpoint | NoModel | None:
@@ -218,16 +206,14 @@ async def _key(request: Request) -> Verdict:
 
 
 async def _skills(request: Request) -> Verdict:
-    from muscle_daemon.publishing.skills import (
-        installing,  # Too seldom needed to load at the start.
-    )
+    from muscle_daemon.publishing.skills import installing  # It is seldom needed, so it loads late.
 
     receipt, faults = await anyio.to_thread.run_sync(
         installing.survey, request.project, request.caller
     )
     if faults:
         name, fault = next(iter(faults.items()))
-        more = f", and {len(faults) - 1:,} more are not as installed" * (len(faults) > 1)
+        more = f", and {len(faults) - 1:,} more are not as installed" if len(faults) > 1 else ""
         hint = "`muscle skills list` names them; `muscle skills install` restores missing ones."
         return "warn", f"{name} is {fault}{more}.", hint
     return ("ok", f"As installed, in {len(receipt.files):,} files", None) if receipt.files else None
@@ -246,7 +232,7 @@ async def _identity(request: Request) -> Verdict:
     try:
         model = _model_of(request)
     except MuscleError:
-        return None  # The model's check says why.
+        return None  # The model item reports the cause.
     if not isinstance(model, Endpoint):
         return "info", "No model", None
     is_default = model == routes.plan(request.caller, settings.model).default
@@ -266,7 +252,7 @@ async def _snapshot(request: Request) -> Verdict:
 
 
 async def _transcripts(request: Request) -> Verdict:
-    from muscle_daemon.cost import importing  # Too seldom needed to load at the start.
+    from muscle_daemon.cost import importing  # It is seldom needed, so it loads late.
 
     places = importing.folders(request.caller, ["claude", "codex"])
     found = [host for host, folder in places.items() if os.path.isdir(folder)]

@@ -1,7 +1,8 @@
-"""A preflight for the Python interpreter that some other workflow uses."""
+"""Examine a Python interpreter for `doctor --runtime`: its isolation and its image decoding."""
 
 import json
 import os
+from collections.abc import Mapping
 from typing import Any
 
 from muscle_client.wire.errors import MuscleError
@@ -11,7 +12,7 @@ from muscle_daemon.project.doctor import HealthItem
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.system import process
 
-# It may run on Python 3.7. `verify` reads only the structure, so the file is opened twice.
+# The probe must run on Python 3.7. `verify` reads only an image's structure, so it is reopened.
 _PROBE = """\
 import json, os, site, sys
 facts = {"version": sys.version.split()[0], "prefix": sys.prefix}
@@ -41,15 +42,14 @@ print("\\n" + json.dumps(facts))
 
 async def examine(request: Request, name: str, image: str | None) -> list[HealthItem]:
     caller = request.caller
-    # Not resolved: a virtual environment's interpreter is a link, and is known by the link's path.
+    # Links are not resolved, as a virtual environment is recognised by its interpreter's path.
     python = (
         os.path.join(caller.cwd, name) if "/" in name else process.find_program(name, caller.env)
     )
     picture = os.path.join(caller.cwd, image) if image is not None else ""
     if picture and not os.path.isfile(picture):
-        raise MuscleError(
-            "TARGET_NOT_FOUND", f"{shown_path(picture)} is not a file.", "Check --image."
-        )
+        message = f"{shown_path(picture)} is not a file."
+        raise MuscleError("TARGET_NOT_FOUND", message, "Check --image.")
     try:
         command = [python or os.path.join("/nonexistent", name), "-B", "-c", _PROBE, picture]
         done = await process.run(command, cwd="/", env=caller.env, timeout=45)
@@ -57,51 +57,39 @@ async def examine(request: Request, name: str, image: str | None) -> list[Health
             raise process.ProcessError(done.complaint if done.status else "it printed nothing")
         facts = json.loads(done.stdout.splitlines()[-1])
         found = [
-            _check("runtime", "ok", f"Python {facts['version']}, in {facts['prefix']}"),
-            _isolation(facts, request),
+            _item("runtime", "ok", f"Python {facts['version']}, in {facts['prefix']}"),
+            _isolation(facts, caller.env),
         ]
     except (process.ProcessError, ValueError, LookupError, TypeError) as error:
-        return [
-            _check("runtime", "fail", f"{name} does not run as Python: {error}", "Check --runtime.")
-        ]
+        detail = f"{name} does not run as Python: {error}"
+        return [_item("runtime", "fail", detail, "Check --runtime.")]
     return found + ([_image(facts["image"], python or name)] if picture else [])
 
 
-def _isolation(facts: dict[str, Any], request: Request) -> HealthItem:
-    leaks = ["it is not a virtual environment"] * (not facts["own"])
+def _isolation(facts: dict[str, Any], env: Mapping[str, str]) -> HealthItem:
+    leaks = [] if facts["own"] else ["it is not a virtual environment"]
     leaks += [f"it also imports from {folder}" for folder in facts["shared"]]
-    leaks += [
-        f"{name} is set" for name in ("PYTHONPATH", "PYTHONHOME") if request.caller.env.get(name)
-    ]
+    leaks += [f"{name} is set" for name in ("PYTHONPATH", "PYTHONHOME") if env.get(name)]
     if not leaks:
-        return _check("runtime_isolation", "ok", "It sees only its own packages")
+        return _item("runtime_isolation", "ok", "It sees only its own packages")
     hint = "Use an environment from `python -m venv`, without system packages or those variables."
-    return _check("runtime_isolation", "warn", f"Not isolated: {'; '.join(leaks)}", hint)
+    return _item("runtime_isolation", "warn", f"Not isolated: {'; '.join(leaks)}", hint)
 
 
 def _image(found: dict[str, Any] | None, python: str) -> HealthItem:
     if found is None:
-        return _check(
-            "runtime_image",
-            "warn",
-            "Not decoded, as it has no Pillow",
-            f"Run `{python} -m pip install pillow`.",
-        )
+        hint = f"Run `{python} -m pip install pillow`."
+        return _item("runtime_image", "warn", "Not decoded, as it has no Pillow", hint)
     if found.get("format") not in ("PNG", "JPEG", "MPO"):
         cause = found.get("error") or f"it is {found['format']}, not PNG or JPEG"
-        return _check(
-            "runtime_image", "fail", f"It does not decode: {cause}", "Use a whole PNG or JPEG."
-        )
+        hint = "Use a whole PNG or JPEG."
+        return _item("runtime_image", "fail", f"It does not decode: {cause}", hint)
     size = "x".join(map(str, found["size"]))
-    return _check(
-        "runtime_image",
-        "ok",
-        f"Decoded a {size} {found['format']} in full. Now run the real workflow there",
-    )
+    detail = f"Decoded a {size} {found['format']} in full. Now run the real workflow there"
+    return _item("runtime_image", "ok", detail)
 
 
-def _check(key: str, status: Status, detail: str, hint: str | None = None) -> HealthItem:
+def _item(key: str, status: Status, detail: str, hint: str | None = None) -> HealthItem:
     label = key.replace("_", " ").capitalize()
-    return HealthItem(
-        key=key, status=status, label=label, detail=one_line(shown_path(detail), 500), hint=hint
-    )
+    detail = one_line(shown_path(detail), 500)
+    return HealthItem(key=key, status=status, label=label, detail=detail, hint=hint)

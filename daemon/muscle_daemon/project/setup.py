@@ -1,4 +1,4 @@
-"""Give a project its state, and take it away again."""
+"""Create a project's `.muscle/` folder and database, and remove them again."""
 
 import contextlib
 import os
@@ -46,7 +46,7 @@ class SetupResult(NamedTuple):
 
 
 def initialise(project: Project, chosen: Mapping[str, Any], tracked: set[str]) -> SetupResult:
-    """Safe to repeat. `tracked` are the names in the state folder that git tracks."""
+    """Set up `.muscle/`, in which git tracks the names in `tracked`. It is safe to repeat."""
     _require_folder(project)
     inherited = adoption.is_the_original_s(project)
     path = configuration.project_file(project)
@@ -92,7 +92,7 @@ def exclusive(project: Project) -> Iterator[None]:
 
 
 def remove(project: Project, tracked: set[str], *, keep_data: bool, keep_config: bool) -> list[str]:
-    """Delete what muscle made, except what git tracks. Returns the names deleted."""
+    """Delete the files that muscle made, except those git tracks, and return their names."""
     with exclusive(project):
         if not keep_data and (safety := backups.safety_folder(project)):
             shutil.rmtree(safety, ignore_errors=True)
@@ -101,48 +101,39 @@ def remove(project: Project, tracked: set[str], *, keep_data: bool, keep_config:
 
 def _require_folder(project: Project) -> None:
     if os.path.islink(project.state) or os.path.isfile(project.state):
-        raise MuscleError(
-            "STATE_NOT_A_FOLDER",
-            f"{project.state} is a link or a file, and must be a folder.",
-            "Move it aside, then try again.",
-        )
+        message = f"{project.state} is a link or a file, and must be a folder."
+        raise MuscleError("STATE_NOT_A_FOLDER", message, "Move it aside, then try again.")
 
 
 def _delete(state: str, tracked: set[str], keep_data: bool, keep_config: bool) -> list[str]:
     address, names = address_of(state), sorted(os.listdir(state))
     data = [name for name in names if name.startswith(DATABASE_NAME) or name in _DATA_FOLDERS]
-    doomed = [
-        LOGS_NAME,
-        OUTPUT_NAME,
-        CACHE_NAME,
-        EVENTS_NAME,
-        PACKS_NAME,
-        MEMORY_NAME,
-        ACTIVE_NAME,
-        *([] if keep_data else [*data, IGNORE_NAME]),
-        *([] if keep_config else [CONFIG_NAME]),
-    ]
-    doomed = [name for name in names if name in doomed and name not in tracked]
-    if set(names) - set(doomed) - tracked - {CONFIG_NAME} and IGNORE_NAME in doomed:
-        doomed.remove(IGNORE_NAME)  # It still hides files of the user's own.
+    known = {LOGS_NAME, OUTPUT_NAME, CACHE_NAME, EVENTS_NAME, PACKS_NAME, MEMORY_NAME, ACTIVE_NAME}
+    if not keep_data:
+        known.update(data, [IGNORE_NAME])
+    if not keep_config:
+        known.add(CONFIG_NAME)
+    to_delete = [name for name in names if name in known and name not in tracked]
+    if set(names) - set(to_delete) - tracked - {CONFIG_NAME} and IGNORE_NAME in to_delete:
+        to_delete.remove(IGNORE_NAME)  # It still hides files of the user's own.
     try:
-        for path in (os.path.join(state, name) for name in doomed):
+        for path in (os.path.join(state, name) for name in to_delete):
             if os.path.isdir(path) and not os.path.islink(path):
                 shutil.rmtree(path)
             else:
                 remove_if_present(path)
         for path in (address.attempt_file, address.stderr_file, address.socket, address.pid_file):
             remove_if_present(path)
-        if doomed == names:
+        if to_delete == names:
             os.rmdir(state)
     except OSError as error:
         raise write_error(error, state) from error
-    return doomed
+    return to_delete
 
 
 @contextlib.contextmanager
 def _lock(state: str, deadline: float) -> Iterator[bool]:
-    """One try for the project's lock, with a pause if it is held."""
+    """Try once for the project's lock and yield whether that worked, pausing first if not."""
     descriptor = try_lock(state)
     if descriptor is None:
         if time.monotonic() > deadline:

@@ -1,0 +1,1 @@
+"""Declare the operations on a project's lifecycle, settings, backups, jobs and change feed."""

@@ -1,4 +1,4 @@
-"""Backups."""
+"""Declare the operations that create, list, inspect and restore backups."""
 
 import functools
 
@@ -7,7 +7,7 @@ from pydantic import Field
 
 from muscle_client.wire.errors import MuscleError
 from muscle_daemon.domain.record import Record
-from muscle_daemon.project import backups as safekeeping
+from muscle_daemon.project import backups as restoring
 from muscle_daemon.runtime import online_backup
 from muscle_daemon.runtime.operation import Params, operation, option
 from muscle_daemon.runtime.request import Request
@@ -59,9 +59,9 @@ class Inspected(Backup):
 @operation("backups.show", effect="read", place="either")
 async def show(request: Request, params: OneBackup) -> Inspected:
     """Check one backup, and count what it holds."""
-    path = safekeeping.find(request.project, params.id)
+    path = restoring.find(request.project, params.id)
     try:
-        rows, problem = await anyio.to_thread.run_sync(safekeeping.contents, path), None
+        rows, problem = await anyio.to_thread.run_sync(restoring.contents, path), None
     except MuscleError as error:
         rows, problem = None, error.message
     return Inspected(**dict(backups.describe(path)), rows=rows, problem=problem)
@@ -87,9 +87,9 @@ async def restore(request: Request, params: RestoreParams) -> Restored:
     """
     request.require_private("backups restore")
     await anyio.to_thread.run_sync(request.refuse_tracked_state)
-    path, replaced = safekeeping.find(request.project, params.id), None
-    rows = await anyio.to_thread.run_sync(safekeeping.contents, path)
+    path, replaced = restoring.find(request.project, params.id), None
+    rows = await anyio.to_thread.run_sync(restoring.contents, path)
     if not params.dry_run:
-        action = functools.partial(safekeeping.restore, request.project, path, force=params.force)
+        action = functools.partial(restoring.restore, request.project, path, force=params.force)
         replaced = await anyio.to_thread.run_sync(action)
     return Restored(id=params.id, rows=rows, applied=not params.dry_run, replaced=replaced)

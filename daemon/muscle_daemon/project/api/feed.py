@@ -1,4 +1,4 @@
-"""The change feed: a client learns which subjects to read again, and then reads them as usual."""
+"""Declare the change feed, which tells a client which topics have changed and need rereading."""
 
 import contextlib
 import os
@@ -48,8 +48,8 @@ _TABLES = {
     "settings": (tables.project_state,),
     "backups": (),
 }
-# Looking at counters now and then costs next to nothing, and makes one answer of a burst of writes.
-_LOOK_SECONDS = 0.2
+# Polling counters costs next to nothing, and merges a burst of writes into one answer.
+_POLL_SECONDS = 0.2
 
 
 class FollowFeedParams(Params):
@@ -70,12 +70,10 @@ async def follow(request: Request, params: FollowFeedParams) -> Changes:
     To a cursor from an earlier daemon, everything has. Waiting does not keep a daemon alive.
     """
     services, seen = request.services, set(params.cursor.split("."))
+    project, caller = request.project, request.caller
     files: dict[Topic, list[str | None]] = {
-        "settings": [
-            configuration.project_file(request.project),
-            configuration.user_file(request.caller),
-        ],
-        "backups": [backups.folder_of(request.project.state)],
+        "settings": [configuration.project_file(project), configuration.user_file(caller)],
+        "backups": [backups.folder_of(project.state)],
     }
     deadline = time.monotonic() + params.timeout
     services.followers += 1
@@ -84,10 +82,10 @@ async def follow(request: Request, params: FollowFeedParams) -> Changes:
             now = {topic: _version(request, topic, files.get(topic, [])) for topic in params.topics}
             changed = [topic for topic, version in now.items() if version not in seen]
             if changed or services.ending or time.monotonic() >= deadline:
-                # Reading again would start another daemon, which is the last thing wanted then.
+                # While the daemon ends, report no change: a client's reread would start another.
                 changed = [] if services.ending else changed
                 return Changes(cursor=".".join(now.values()), changed=changed)
-            await anyio.sleep(min(_LOOK_SECONDS, params.timeout))
+            await anyio.sleep(min(_POLL_SECONDS, params.timeout))
     finally:
         services.followers -= 1
 

@@ -1,4 +1,4 @@
-"""Views of the job table."""
+"""Declare the operations that list, follow, cancel and resume jobs."""
 
 import os
 from dataclasses import replace
@@ -33,11 +33,9 @@ class JobView(Record):
 
 def view(job: Job) -> JobView:
     need = f"a command run with the key for {job.model}" if job.model else "the next command"
+    copied = ("id", "kind", "state", "subject", "background", "error")
     return JobView(
-        **{
-            name: getattr(job, name)
-            for name in ("id", "kind", "state", "subject", "background", "error")
-        },
+        **{name: getattr(job, name) for name in copied},
         created_at=timestamp(job.created_at),
         finished_at=timestamp(job.finished_at) if job.finished_at else None,
         progress=job.events[-1] if job.state == "running" and job.events else None,
@@ -76,7 +74,7 @@ class DiagnosisParams(Params):
 
 
 class Diagnosis(Record):
-    """The job, beside the keys of its result."""
+    """A diagnosis holds a job's summary, with the keys of the job's result alongside it."""
 
     model_config = ConfigDict(extra="allow")
 
@@ -133,7 +131,7 @@ class ResumeJobParams(OneJob):
 
 
 class Resumed(Record):
-    """The result of the job's own kind."""
+    """A resumed job returns the same result as the operation that started it."""
 
     model_config = ConfigDict(extra="allow")
 
@@ -147,11 +145,8 @@ async def resume(request: Request, params: ResumeJobParams) -> Plan:
     """
     job = await request.services.runner.find(params.job_id)
     if job.state == "succeeded":
-        raise MuscleError(
-            "JOB_FINISHED",
-            f"Job {job.id} has already succeeded.",
-            f"`muscle diagnosis -j {job.id}` shows its result.",
-        )
+        hint = f"`muscle diagnosis -j {job.id}` shows its result."
+        raise MuscleError("JOB_FINISHED", f"Job {job.id} has already succeeded.", hint)
     plan = await plan_again(request, job)
     if job.model and not plan.model:
         message = f"Job {job.id} used {job.model}, and no model is set up here."
@@ -167,9 +162,8 @@ async def plan_again(request: Request, job: Job) -> Plan:
         raise MuscleError("TARGET_NOT_FOUND", message, "Start a new one.")
     caller = Caller(job.checkout, job.checkout, request.caller.env)
     declared = index.declared(job.kind)
-    plan = await declared.handler(
-        Request(request.services, project, caller), declared.params(**job.params)
-    )
+    in_checkout = Request(request.services, project, caller)
+    plan = await declared.handler(in_checkout, declared.params(**job.params))
     assert isinstance(plan, Plan)
     return plan
 

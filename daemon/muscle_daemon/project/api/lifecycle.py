@@ -1,38 +1,34 @@
-"""A project's life: set it up, look at it, switch it off, remove it."""
+"""Declare `init`, `status`, `doctor`, `enable`, `disable` and `uninstall`."""
 
 import contextlib
 import functools
 import os
-import time
 
 import anyio
 from pydantic import Field
-from sqlalchemy import Connection
 
-from muscle_client.wire.errors import EXIT_GATE, EXIT_INCOMPLETE, MuscleError, write_error
+from muscle_client.wire.errors import MuscleError, write_error
 from muscle_client.wire.project import STATE_NAME
-from muscle_client.wire.version import VERSION
 from muscle_daemon.agents import git_hooks
 from muscle_daemon.domain.record import Record
-from muscle_daemon.domain.text import shown_path, timestamp
-from muscle_daemon.jobs import rows
-from muscle_daemon.memory import ledger, review_runs, rules
-from muscle_daemon.memory.review_runs import RunSummary
-from muscle_daemon.models import routes, usage
+from muscle_daemon.domain.text import now, shown_path
 from muscle_daemon.project import doctor as examination
 from muscle_daemon.project import python_preflight, setup
+from muscle_daemon.project import status as project_status
 from muscle_daemon.project.adoption import Adopted
-from muscle_daemon.project.api.settings import NO_CLI_PATH, ModelInUse, model_view
+from muscle_daemon.project.api.settings import NO_CLI_PATH
+from muscle_daemon.project.models_in_use import ModelInUse, model_view
+from muscle_daemon.project.status import ProjectStatus
 from muscle_daemon.publishing import publish
 from muscle_daemon.runtime.operation import Confirmable, Params, operation, option
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.sharing.api.models import identities_with
 from muscle_daemon.sharing.model_packs.bundles import Key
-from muscle_daemon.store import backups, state
+from muscle_daemon.store import state
 from muscle_daemon.store.database import Database
 from muscle_daemon.system import trust
 from muscle_daemon.system.home import home_of
-from muscle_daemon.system.settings import Execution, ModelSettings, PackMode, Platform, RelatedMode
+from muscle_daemon.system.settings import Execution, PackMode, Platform, RelatedMode
 
 
 class InitParams(Params):
@@ -90,10 +86,8 @@ async def init(request: Request, params: InitParams) -> Initialised:
         raise MuscleError("STATE_IS_HOME", message, "Run `muscle init` inside a project.")
     tracked = await request.tracked_names()
     outcome = await anyio.to_thread.run_sync(setup.initialise, request.project, chosen, tracked)
-    settings, warnings = (
-        request.configuration().settings,
-        _surviving(request) if outcome.created else [],
-    )
+    settings = request.configuration().settings
+    warnings = project_status.backup_hints(request.project) if outcome.created else []
     warnings = outcome.imported.problems if outcome.imported else warnings
     if params.related_mode == "off":
         warnings = warnings + (await _leave_catalog(request))[1]
@@ -107,17 +101,9 @@ async def init(request: Request, params: InitParams) -> Initialised:
 
 
 async def _leave_catalog(request: Request) -> tuple[bool, list[str]]:
-    from muscle_daemon.sharing import relating  # Too seldom needed to load at the start.
+    from muscle_daemon.sharing import relating  # It is seldom needed, so it loads late.
 
     return await relating.leave(request)
-
-
-def _surviving(request: Request) -> list[str]:
-    ids = [name for name in backups.paths(request.project) if name.startswith("safety")]
-    return [
-        f"This project had memory before. `muscle backups restore {i}` brings it back."
-        for i in ids[:1]
-    ]
 
 
 class Switch(Record):
@@ -141,11 +127,8 @@ async def _switch(request: Request, command: str, enabled: bool) -> Switch:
     services = request.services
     await services.database.write(state.set_enabled, enabled)
     if not enabled:
-        jobs = [
-            job
-            for job in services.runner.waiting() + services.runner.active()
-            if job.background or job.kind == "watch"
-        ]
+        unfinished = services.runner.waiting() + services.runner.active()
+        jobs = [job for job in unfinished if job.background or job.kind == "watch"]
         for job in sorted(jobs, key=lambda job: job.state != "queued"):
             await services.runner.cancel(job)
     return Switch(enabled=enabled)
@@ -155,81 +138,10 @@ class RefreshableParams(Params):
     refresh: bool = option(False, "Also rewrite .muscle/active-review.md and .muscle/MEMORY.md.")
 
 
-class Rest(Record):
-    model: str
-    reason: str
-    seconds_left: int
-
-
-def _resting(request: Request, settings: ModelSettings) -> list[Rest]:
-    chains = routes.plan(request.caller, settings).chains.values()
-    return [
-        Rest(model=model.label, reason=breaker.reason or "", seconds_left=breaker.seconds_left)
-        for model in dict.fromkeys(model for chain in chains for model in chain)
-        if (breaker := request.services.providers.breaker(model)).is_resting
-    ]
-
-
-class ProjectStatus(Record):
-    project_path: str
-    checkout: str
-    version: str
-    initialized: bool
-    enabled: bool
-    related_project_mode: RelatedMode
-    model_pack_mode: PackMode
-    platform: Platform
-    model: ModelInUse
-    resting_models: list[Rest] = Field(description="Those that were given up on a moment ago.")
-    reviews: int
-    findings: int = Field(description="Distinct findings that any stored review reported.")
-    finding_counts: dict[str, int]
-    rule_counts: dict[str, int]
-    tokens_used: int
-    last_review: RunSummary | None
-    job_counts: dict[str, int]
-    warnings: list[str]
-
-
 @operation("status", effect="read")
 async def status(request: Request, params: RefreshableParams) -> ProjectStatus:
     """Show the project's state, its model, its last review and its jobs."""
-    configuration, project = request.configuration(), request.project
-    initialised, warnings = not request.services.private, configuration.warnings
-    if not initialised and project.has_database():
-        try:
-            request.refuse_tracked_state()
-        except MuscleError as error:
-            warnings.append(f"{error.message} {error.hint}")
-    if not initialised:
-        warnings += _surviving(request)
-    if params.refresh:
-        await publish.write_pages(request.memory(), project.state)
-    model = model_view(request.caller, configuration.settings.model)
-    resting = _resting(request, configuration.settings.model) if model.name else []
-
-    def look(connection: Connection) -> ProjectStatus:
-        counts = ledger.counts(connection)
-        return ProjectStatus(
-            project_path=shown_path(project.home),
-            checkout=shown_path(project.checkout),
-            version=VERSION,
-            initialized=initialised,
-            enabled=initialised and state.is_enabled(connection),
-            model=model,
-            resting_models=resting,
-            reviews=review_runs.total(connection),
-            findings=sum(counts.values()),
-            finding_counts=counts,
-            rule_counts=rules.counts(connection),
-            tokens_used=usage.total_tokens(connection),
-            last_review=next(iter(review_runs.recent(connection, 1)), None),
-            job_counts=rows.counts(connection),
-            warnings=warnings,
-            **configuration.settings.project.model_dump(),
-        )
-
-    return await request.database.read(look)
+    return await project_status.build(request, refresh=params.refresh)
 
 
 class Examination(Record):
@@ -262,27 +174,21 @@ async def doctor(request: Request, params: DoctorParams) -> Examination:
     It contacts no model, and changes nothing unless asked to. A failed check exits 1.
     """
     if params.image is not None and params.runtime is None:
-        raise MuscleError(
-            "INVALID_PARAMS", "--image needs an interpreter to decode it.", "Add --runtime."
-        )
-    preflight = (
-        await python_preflight.examine(request, params.runtime, params.image)
-        if params.runtime
-        else []
-    )
+        message = "--image needs an interpreter to decode it."
+        raise MuscleError("INVALID_PARAMS", message, "Add --runtime.")
+    preflight = []
+    if params.runtime:
+        preflight = await python_preflight.examine(request, params.runtime, params.image)
     checks, refreshed = await examination.examine(request) + preflight, []
-    undecoded = any(check.key == "runtime_image" and check.status == "warn" for check in preflight)
     if params.refresh and any(c.key == "database" and c.status == "ok" for c in checks):
         with contextlib.closing(Database(request.project.database, throwaway=False)) as database:
             refreshed = await publish.write_pages(database, request.project.state)
     return Examination(
         project_path=shown_path(request.project.home),
-        generated_at=timestamp(time.time()),
+        generated_at=now(),
         checks=checks,
         refresh=[shown_path(path) for path in refreshed],
-        exit_code=EXIT_GATE
-        if any(check.status == "fail" for check in checks)
-        else EXIT_INCOMPLETE * undecoded,
+        exit_code=examination.exit_code(checks),
     )
 
 
@@ -304,8 +210,7 @@ async def uninstall(request: Request, params: UninstallParams) -> Uninstalled:
 
     State that git tracks stays, as do files that you edited, your keys and other projects.
     """
-    # Too seldom needed to load at the start.
-    from muscle_daemon.publishing.skills import removal
+    from muscle_daemon.publishing.skills import removal  # It is seldom needed, so it loads late.
 
     project, home = request.project, shown_path(request.project.home)
     has_state = os.path.isdir(project.state) and not os.path.islink(project.state)
@@ -319,9 +224,8 @@ async def uninstall(request: Request, params: UninstallParams) -> Uninstalled:
     if not has_state:
         return Uninstalled(project_path=home, removed=withdrawn, kept=[], warnings=notices)
     keep = params.model_dump(include={"keep_data", "keep_config"})
-    removed = await anyio.to_thread.run_sync(
-        functools.partial(setup.remove, project, tracked, **keep)
-    )
+    remove = functools.partial(setup.remove, project, tracked, **keep)
+    deleted = await anyio.to_thread.run_sync(remove)
     try:
         hooks = git_hooks.remove(project)
     except OSError as error:
@@ -332,12 +236,13 @@ async def uninstall(request: Request, params: UninstallParams) -> Uninstalled:
     if project.has_database():
         warnings.append("With its database, muscle still works here. `muscle disable` stops that.")
     kept = sorted(os.listdir(project.state)) if os.path.isdir(project.state) else []
+    removed = [f"{STATE_NAME}/{shown_path(name)}" for name in deleted]
+    removed += [f"the {name} git hook" for name in hooks]
+    if listed:
+        removed.append("its entry in the catalog of projects")
     return Uninstalled(
         project_path=home,
-        removed=[f"{STATE_NAME}/{shown_path(name)}" for name in removed]
-        + [f"the {name} git hook" for name in hooks]
-        + ["its entry in the catalog of projects"] * listed
-        + withdrawn,
+        removed=removed + withdrawn,
         warnings=warnings + notices,
         kept=[f"{STATE_NAME}/{shown_path(name)}" for name in kept],
     )

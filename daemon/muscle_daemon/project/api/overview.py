@@ -1,11 +1,11 @@
-"""The state of a project, in one answer."""
+"""Declare `overview`, which returns the state of a whole project in one answer."""
 
 import os
 
 from pydantic import Field
 from sqlalchemy import Connection
 
-from muscle_daemon.cost import trends
+from muscle_daemon.cost import reports, trends
 from muscle_daemon.cost.api import cost
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import now, shown_path
@@ -31,7 +31,7 @@ class Overview(Record):
     rules: list[RuleView] = Field(description="The highest scores, candidates left out.")
     lanes: list[lanes.ListedLane]
     directives: list[directives.Directive]
-    spend: cost.Stats
+    spend: reports.Stats
 
 
 @operation("overview", effect="read", command=False)
@@ -41,7 +41,7 @@ async def overview(request: Request, params: Params) -> Overview:
     listed = (await lanes.list_(request, lanes.ListLanesParams())).lanes
     spend = await cost.stats(request, cost.PeriodParams())
 
-    def look(connection: Connection) -> Overview:
+    def build(connection: Connection) -> Overview:
         statuses = ["active", "quiet", "stale", "archived"]
         return Overview(
             project=shown_path(os.path.basename(request.project.home)),
@@ -56,4 +56,4 @@ async def overview(request: Request, params: Params) -> Overview:
             spend=spend,
         )
 
-    return await database.read(look)
+    return await database.read(build)

@@ -1,4 +1,4 @@
-"""Settings, keys and trust."""
+"""Declare the operations that show and change settings, model keys and trust."""
 
 import os
 import shutil
@@ -9,10 +9,10 @@ from pydantic import Field
 
 from muscle_client.wire.errors import MuscleError, write_error
 from muscle_daemon.analyzers.running import unknown_rules
-from muscle_daemon.domain.caller import Caller
 from muscle_daemon.domain.record import Record, nearest
 from muscle_daemon.domain.text import one_line, shown_path
 from muscle_daemon.models import allowance, endpoint, keys, routes
+from muscle_daemon.project.models_in_use import ModelInUse, model_view
 from muscle_daemon.runtime.operation import Confirmable, Params, operation, option
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.system import configuration, home, model_names, prompts, settings_file, trust
@@ -29,35 +29,11 @@ from muscle_daemon.system.settings import (
 NO_CLI_PATH = {"cli_path": "`muscle plugin install` gives the host this program's own path."}
 
 _USER = "Use your own settings, which apply to every project."
-
-
-class ModelInUse(Record):
-    """The model that this caller's reviews would use. It never holds the key."""
-
-    name: str | None = None
-    provider: str | None = None
-    base_url: str | None = None
-    key_source: str | None = None
-    stages: dict[str, list[str]] = Field(default={}, description="Each one's models, in order.")
-    reason: str | None = Field(default=None, description="Why there is none.")
-    hint: str | None = None
-
-
-def model_view(caller: Caller, settings: ModelSettings) -> ModelInUse:
-    try:
-        available = routes.plan(caller, settings)
-        model = available.first("find")
-    except MuscleError as error:
-        return ModelInUse(reason=error.message.rstrip("."), hint=error.hint)
-    if isinstance(model, endpoint.NoModel):
-        return ModelInUse(reason=model.reason, hint=model.hint)
-    return ModelInUse(
-        name=model.model,
-        provider=model.provider,
-        base_url=model.base_url or None,
-        key_source=model.key_source,
-        stages={role: [m.label for m in chain] for role, chain in available.chains.items()},
-    )
+_NO_SOURCE = {"source": "A key in the environment wins over a stored one. Store one with --key."}
+_RETIRED_FROM_RESET = {
+    "keep_data": "A reset never touches memory. Leave it out.",
+    "keep_config": "To keep the other settings, name one: `muscle settings reset KEY`.",
+}
 
 
 class Setting(Record):
@@ -149,9 +125,8 @@ def _shown_or_set(request: Request, key: str, choice: str | None) -> SettingChan
     if choice is not None:
         return _set(request, SetParams(key=key, value=choice), choice)
     value = value_of(request.configuration().settings, key)
-    return SettingChanged(
-        key=key, value=value, file=shown_path(configuration.project_file(request.project))
-    )
+    path = configuration.project_file(request.project)
+    return SettingChanged(key=key, value=value, file=shown_path(path))
 
 
 class HooksParams(Params):
@@ -180,15 +155,11 @@ class HookView(HookSettings):
 async def hooks(request: Request, params: HooksParams) -> HookView:
     """Show or change what coding agents' hooks do in this project."""
     if params.enable and params.disable:
-        raise MuscleError(
-            "INVALID_PARAMS", "--enable and --disable cannot be used together.", "Choose one."
-        )
+        message = "--enable and --disable cannot be used together."
+        raise MuscleError("INVALID_PARAMS", message, "Choose one.")
     enabled = params.enable if params.enable or params.disable else None
-    for name, value in (
-        ("enabled", enabled),
-        ("gate", params.gate),
-        ("auto_review", params.auto_review),
-    ):
+    chosen = {"enabled": enabled, "gate": params.gate, "auto_review": params.auto_review}
+    for name, value in chosen.items():
         if value is not None:
             _set(request, SetParams(key=f"hooks.{name}", value=str(value)), value)
     loaded = request.configuration()
@@ -201,8 +172,8 @@ async def hooks(request: Request, params: HooksParams) -> HookView:
 
 
 def _set(request: Request, params: SetParams, value: Any) -> SettingChanged:
-    for problem in unknown_rules(value) if params.key == "review.disabled_rules" else []:
-        raise MuscleError("INVALID_SETTINGS", problem, "docs/rules.md lists them.")
+    if params.key == "review.disabled_rules" and (problems := unknown_rules(value)):
+        raise MuscleError("INVALID_SETTINGS", problems[0], "docs/rules.md lists them.")
     path = _file(request, params.user)
     if not params.user:
         trust.grant(request.project, request.caller, {params.key: value})
@@ -223,15 +194,7 @@ class Reset(Record):
     backup: str | None = None
 
 
-@operation(
-    "settings.reset",
-    effect="record",
-    place="either",
-    retired={
-        "keep_data": "A reset never touches memory. Leave it out.",
-        "keep_config": "To keep the other settings, name one: `muscle settings reset KEY`.",
-    },
-)
+@operation("settings.reset", effect="record", place="either", retired=_RETIRED_FROM_RESET)
 async def reset(request: Request, params: ResetParams) -> Reset:
     """Put one setting, or all of them, back to the default.
 
@@ -257,18 +220,13 @@ async def reset(request: Request, params: ResetParams) -> Reset:
 
 def _file(request: Request, user: bool) -> str:
     if user:
-        return os.path.realpath(
-            os.path.join(home.writable_home(request.caller), home.SETTINGS_NAME)
-        )
+        folder = home.writable_home(request.caller)
+        return os.path.realpath(os.path.join(folder, home.SETTINGS_NAME))
     path = configuration.project_file(request.project)
-    if os.path.islink(os.path.dirname(path)) or not (
-        os.path.exists(path) or request.project.has_database()
-    ):
-        raise MuscleError(
-            "NOT_INITIALISED",
-            "This project has no settings of its own yet.",
-            "Run `muscle init` first, or add --user to change your own settings.",
-        )
+    is_link = os.path.islink(os.path.dirname(path))
+    if is_link or not (os.path.exists(path) or request.project.has_database()):
+        hint = "Run `muscle init` first, or add --user to change your own settings."
+        raise MuscleError("NOT_INITIALISED", "This project has no settings of its own yet.", hint)
     return path
 
 
@@ -289,12 +247,7 @@ class KeyStatus(Record):
     removed: bool
 
 
-@operation(
-    "settings.api-key",
-    effect="record",
-    place="either",
-    retired={"source": "A key in the environment wins over a stored one. Store one with --key."},
-)
+@operation("settings.api-key", effect="record", place="either", retired=_NO_SOURCE)
 async def api_key(request: Request, params: KeyParams) -> KeyStatus:
     """Show where the model's key comes from, or store or delete one.
 
@@ -315,22 +268,18 @@ async def api_key(request: Request, params: KeyParams) -> KeyStatus:
         raise MuscleError("INVALID_MODEL_SETTINGS", message, "Choose a provider first.")
     if params.key is not None:
         if params.remove:
-            raise MuscleError(
-                "INVALID_PARAMS", "--key and --remove cannot be used together.", "Choose one."
-            )
+            message = "--key and --remove cannot be used together."
+            raise MuscleError("INVALID_PARAMS", message, "Choose one.")
         key = keys.checked_key(params.key, "--key")
         if endpoint.is_misdirected(key, server):
-            raise MuscleError(
-                "INVALID_KEY",
-                "That is an Anthropic key, and the provider is MiniMax.",
-                "Run `muscle settings set --user model.provider anthropic` first.",
-            )
+            message = "That is an Anthropic key, and the provider is MiniMax."
+            hint = "Run `muscle settings set --user model.provider anthropic` first."
+            raise MuscleError("INVALID_KEY", message, hint)
         path = shown_path(keys.store_key(caller, server.base_url, key))
     removed = params.remove and keys.remove_key(caller, server.base_url)
     _, source = endpoint.find_key(caller, server)
-    return KeyStatus(
-        server=keys.origin_of(server.base_url), source=source, stored_in=path, removed=removed
-    )
+    origin = keys.origin_of(server.base_url)
+    return KeyStatus(server=origin, source=source, stored_in=path, removed=removed)
 
 
 class PromptView(Record):
@@ -348,19 +297,19 @@ class PromptList(Record):
 @operation("settings.prompts", effect="read", place="either")
 async def list_prompts(request: Request, params: Params) -> PromptList:
     """List the files that tell models what to do, and which of them you have overridden."""
-    own, ours = prompts.Prompts(request.caller), prompts.bundled()
-    folder = own.folder if own.folder and os.path.isdir(own.folder) else None
-    strays = {name for name in (os.listdir(folder) if folder else []) if not name.startswith(".")}
+    overrides, bundled = prompts.Prompts(request.caller), prompts.bundled()
+    folder = overrides.folder if overrides.folder and os.path.isdir(overrides.folder) else None
+    present = {name for name in (os.listdir(folder) if folder else []) if not name.startswith(".")}
     return PromptList(
         prompts=[
             PromptView(name=name, overridden=bool(copy), file=shown_path(copy or path))
-            for name, path in ours.items()
-            for copy in [own.override(name)]
+            for name, path in bundled.items()
+            for copy in [overrides.override(name)]
         ],
-        folder=own.folder and shown_path(own.folder),
+        folder=overrides.folder and shown_path(overrides.folder),
         warnings=[
-            f"{one_line(shown_path(name), 80)} is not used. Nearest: {nearest(name, ours)}.md."
-            for name in sorted(strays - {f"{name}.md" for name in ours})
+            f"{one_line(shown_path(name), 80)} is not used. Nearest: {nearest(name, bundled)}.md."
+            for name in sorted(present - {f"{name}.md" for name in bundled})
         ],
     )
 
