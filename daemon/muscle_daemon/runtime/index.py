@@ -1,4 +1,4 @@
-"""Find an operation by name. Its module is loaded on first use: most daemons need few of them."""
+"""Find an operation by name, importing its module on first use since a daemon needs only a few."""
 
 import functools
 import importlib
@@ -12,14 +12,14 @@ _ready: dict[str, Operation] = {}
 
 @functools.cache
 def modules() -> dict[str, str]:
-    """The module that declares each operation. `scripts/generate` writes the file."""
+    """Map each operation's name to its module, from a file that `scripts/generate` writes."""
     with open(os.path.join(os.path.dirname(__file__), "index.json"), "rb") as file:
         found: dict[str, str] = json.load(file)
     return found
 
 
 def declared(name: str) -> Operation:
-    """If another thread is loading its module, this waits for that."""
+    """Return an operation, importing its module or waiting for a thread that is doing so."""
     if name not in _ready:
         importlib.import_module(modules()[name])
         _ready[name] = OPERATIONS[name]
@@ -27,5 +27,5 @@ def declared(name: str) -> Operation:
 
 
 def ready(name: str) -> Operation | None:
-    """Being in `OPERATIONS` is not enough: the rest of its module may be yet to run."""
+    """Return an operation only if its module has finished loading, unlike `OPERATIONS`."""
     return _ready.get(name)

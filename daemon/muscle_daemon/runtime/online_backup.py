@@ -30,19 +30,16 @@ async def create(services: Services, kind: Kind) -> Backup:
 
 
 async def daily(services: Services) -> None:
-    with _logged():
+    with _errors_logged():
         async with services.locks.hold("backup"):
-            if (
-                time.time()
-                - backups.newest_time(backups.folder_of(services.project.state), "daily")
-                > _DAY
-            ):
+            folder = backups.folder_of(services.project.state)
+            if time.time() - backups.newest_time(folder, "daily") > _DAY:
                 await create(services, "daily")
 
 
 async def keep_safe(services: Services) -> None:
-    """Bring up to date the copy in git's folder. This works even after `.muscle/` was deleted."""
-    with _logged():
+    """Refresh the safety copy in git's folder. This works even after `.muscle/` was deleted."""
+    with _errors_logged():
         if folder := backups.safety_folder(services.project):
             name = await services.database.write(state.identity)
             await _copy(services, os.path.join(folder, f"safety-{name}.db"))
@@ -59,8 +56,8 @@ async def _copy(services: Services, path: str) -> None:
 
 
 @contextlib.contextmanager
-def _logged() -> Iterator[None]:
-    """A backup that nobody asked for must not fail the work that they did ask for."""
+def _errors_logged() -> Iterator[None]:
+    """Log and swallow errors, so that an automatic backup cannot fail the user's command."""
     try:
         yield
     except (MuscleError, OSError) as error:

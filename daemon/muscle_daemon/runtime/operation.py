@@ -1,4 +1,4 @@
-"""Declare an operation once. Dispatch, discovery, the command line and the docs follow from it."""
+"""Declare operations, from which dispatch, discovery, the command line and the docs are built."""
 
 import calendar
 import contextlib
@@ -19,16 +19,15 @@ from muscle_daemon import languages
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import one_line
 from muscle_daemon.jobs.job import Plan
-from muscle_daemon.languages import NAMES
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.system import trust
 from muscle_daemon.system.settings import Settings
 
 Effect = Literal["read", "record", "act"]
-"""`record` writes only our own state; `act` edits files, runs project code or calls a model."""
+"""`record` writes only muscle's state; `act` edits files, runs project code or calls a model."""
 
 Place = Literal["project", "private", "either"]
-"""Which daemon a client asks. `either` is the project's, or a private one if that cannot start."""
+"""Which daemon a client asks. `either` tries the project's daemon, then a private one."""
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
@@ -51,9 +50,9 @@ class Operation:
     job: bool
     place: Place
     command: bool
-    """Whether it is also a command."""
+    """Whether the operation is also offered on the command line."""
     retired: Mapping[str, str] = field(default_factory=dict)
-    """Options that people may know from elsewhere, each with what to use instead.
+    """Maps unsupported options that users may know from elsewhere to what to use instead.
 
     A key such as `type=full` retires one value of an option.
     """
@@ -71,9 +70,9 @@ def operation(
     command: bool = True,
     retired: Mapping[str, str] | None = None,
 ) -> Callable[[H], H]:
-    """Types come from the handler's signature, and help from its docstring.
+    """Register a handler, taking its types from its signature and its help from its docstring.
 
-    A job's handler checks the request and returns a `Plan`; `job` is the type of its result.
+    A job's handler checks the request and returns a `Plan`; `job` is the type of the job's result.
     """
 
     def declare(handler: H) -> H:
@@ -110,7 +109,7 @@ def option(
     bare: str | None = None,
     **limits: Any,
 ) -> Any:
-    """A parameter. `flags` are further spellings, and `ask` a question to put on a terminal.
+    """Declare a parameter. `flags` are other spellings, and `ask` is a prompt for a terminal.
 
     The value `-` of a `secret` is read from standard input, to keep it out of the shell's history.
     A file with `read_into` is read by the command line, and its text is sent as that param.
@@ -126,10 +125,9 @@ def option(
         "negatable": negatable,
         "bare": bare,
     }
-    extra: dict[str, Any] = {"x-cli": {name: value for name, value in traits.items() if value}}
-    return Field(
-        default, description=help, json_schema_extra=extra if extra["x-cli"] else None, **limits
-    )
+    cli = {name: value for name, value in traits.items() if value}
+    extra: dict[str, Any] | None = {"x-cli": cli} if cli else None
+    return Field(default, description=help, json_schema_extra=extra, **limits)
 
 
 def checked_scope(glob: str) -> str:
@@ -145,26 +143,26 @@ def checked_language(name: str | None) -> str | None:
         return None
     if (known := languages.named(name)) is None:
         message = f"`{one_line(name, 40)}` is not a language that muscle knows."
-        raise MuscleError("INVALID_PARAMS", message, f"Choose from {', '.join(NAMES)}.")
+        raise MuscleError("INVALID_PARAMS", message, f"Choose from {', '.join(languages.NAMES)}.")
     return known
 
 
 def moment_of(text: str, flag: str) -> float:
-    """Of an age such as `30d` or `12h`, or a date. `--since` also takes days, and `all`."""
-    tidy = text.strip().lower()
-    # Where the answer decides what is deleted, a number needs its unit.
-    if (age := re.fullmatch(r"(\d{1,6}) ?([smhdw]?)", tidy)) and (age[2] or flag == "--since"):
+    """Parse an age (`30d`) or a date into Unix time. `--since` also takes bare days and `all`."""
+    value = text.strip().lower()
+    # Other flags decide what gets deleted, so for them a number must have its unit.
+    if (age := re.fullmatch(r"(\d{1,6}) ?([smhdw]?)", value)) and (age[2] or flag == "--since"):
         return max(0, time.time() - int(age[1]) * _SECONDS[age[2] or "d"])
     with contextlib.suppress(ValueError):
-        return max(0, calendar.timegm(time.strptime(tidy, "%Y-%m-%d")))
-    if tidy == "all" and flag == "--since":
+        return max(0, calendar.timegm(time.strptime(value, "%Y-%m-%d")))
+    if value == "all" and flag == "--since":
         return 0
     message = f"{flag} `{one_line(text, 40)}` is neither an age nor a date."
     raise MuscleError("INVALID_PARAMS", message, "Write it as 30d, 12h, 2w or 2026-01-31.")
 
 
 def text_of(request: Request, file: str | None, text: str | None) -> str | None:
-    """For a param with `read_into`. A program on the socket may name the file itself."""
+    """Return the text of a `read_into` param, reading the file if a client sent only its name."""
     if file is None:
         return text
     if text is not None:
@@ -176,7 +174,7 @@ class Confirmable(Params):
     force: bool = option(False, "Do not ask for confirmation.", flags="--yes -y")
 
     def confirm(self, consequence: str) -> None:
-        """On a terminal, the command line turns this error into a question."""
+        """Raise unless `--force` was given. On a terminal, the client asks the user instead."""
         if not self.force:
             raise MuscleError("CONFIRMATION_REQUIRED", consequence, "Add --force to go ahead.")
 
@@ -190,18 +188,18 @@ class RunsProjectCode(Params):
         return trusted_settings(request, self.trust_project)
 
     def pinned(self) -> dict[str, Any]:
-        """What a job is planned from again. Trust lapses, as the file may have changed."""
+        """Return the params to resume a job with, minus trust, since the settings may change."""
         return self.model_dump(exclude_defaults=True, exclude={"trust_project"})
 
 
 def trusted_settings(request: Request, trust_project: bool) -> Settings:
-    """Running other checks than the project asks for would prove nothing, so that is refused."""
+    """Load the settings, refusing if they name commands that the user has not approved.
+
+    Falling back to other checks than the project asks for would prove nothing.
+    """
     configuration = request.configuration(trust_project=trust_project)
     if commands := [key for key in configuration.untrusted if key in trust.COMMANDS]:
-        raise MuscleError(
-            "UNTRUSTED_SETTINGS",
-            f"This project's settings {', '.join(commands)} name commands not yet approved.",
-            "Read .muscle/config.yaml, then run `muscle trust`. In CI, pass --trust-project.",
-            EXIT_REFUSED,
-        )
+        message = f"This project's settings {', '.join(commands)} name commands not yet approved."
+        hint = "Read .muscle/config.yaml, then run `muscle trust`. In CI, pass --trust-project."
+        raise MuscleError("UNTRUSTED_SETTINGS", message, hint, EXIT_REFUSED)
     return configuration.settings

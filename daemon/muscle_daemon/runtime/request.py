@@ -1,4 +1,4 @@
-"""One request: the daemon's services, together with the caller and the caller's checkout."""
+"""The context of one request: the daemon's services, the caller and the caller's checkout."""
 
 import contextlib
 import functools
@@ -40,7 +40,7 @@ from muscle_daemon.workspace.git import Git
 class Request:
     services: Services
     project: Project
-    """Seen from the caller's checkout."""
+    """The project as seen from the caller's checkout."""
     caller: Caller
 
     @property
@@ -58,7 +58,7 @@ class Request:
 
     @property
     def homes(self) -> tuple[str, ...]:
-        """Where dependencies may be installed: this checkout, then the main one."""
+        """The folders where dependencies may be installed: this checkout, then the main one."""
         project = self.project
         main = [project.home] if project.home not in (project.checkout, project.common_dir) else []
         return (project.checkout, *main)
@@ -69,7 +69,7 @@ class Request:
         return "agent" if env.get("MUSCLE_VIA_MCP") or host_session(env) else "user"
 
     def secrets(self, model: Endpoint | NoModel | None = None) -> frozenset[str]:
-        """The caller's keys. With a model, also its own and the stored ones, a fallback's too."""
+        """Return the caller's keys to mask. Given a model, add its key and all stored keys."""
         known = set()
         if isinstance(model, Endpoint):
             known = {model.key, *home.read_table(self.caller, home.KEYS_NAME).values()}
@@ -77,7 +77,7 @@ class Request:
         return credentials_in(self.caller.env) | long_enough
 
     async def keeps_records(self, warnings: list[str], needed_by: str | None = None) -> bool:
-        """Whether a job is stored. An option that is `needed_by` that is refused if not."""
+        """Tell whether results are stored. If not, refuse the option that `needed_by` names."""
         if needed_by:
             self.require_initialised(needed_by)
         if self.services.private:
@@ -97,7 +97,7 @@ class Request:
         self, endpoint: Endpoint, settings: ModelSettings, job: Job, cap: Cap | None = None
     ) -> ModelSession:
         async def record(call: usage.ModelCall) -> None:
-            # A disk that cannot take this fails the job's own record too, which is reported.
+            # If this write fails, so will saving the job itself, and that error is reported.
             with contextlib.suppress(MuscleError):
                 if job.stored:
                     await self.database.write(usage.record, job.id, call)
@@ -108,7 +108,7 @@ class Request:
 
         available = routes.plan(self.caller, settings)
         services, automatic = self.services, job.params.get("automatic")
-        terms = CallPolicy(
+        policy = CallPolicy(
             settings,
             self.caller.env,
             services.providers,
@@ -121,8 +121,8 @@ class Request:
         )
         chains = available.chains
         if not any(endpoint in chain for chain in chains.values()):
-            chains = {}  # An option named it, and so overrules the settings.
-        return ModelSession(endpoint, chains, terms, self.prompts)
+            chains = {}  # An option chose this model, which overrules the settings.
+        return ModelSession(endpoint, chains, policy, self.prompts)
 
     @contextlib.asynccontextmanager
     async def model_session(
@@ -132,7 +132,7 @@ class Request:
         job: Job,
         cap: Cap | None = None,
     ) -> AsyncIterator[ModelSession | None]:
-        """A session, if there is a model."""
+        """Open a model session and close it afterwards. Yield None if there is no model."""
         session = self.session(model, settings, job, cap) if isinstance(model, Endpoint) else None
         try:
             yield session
@@ -145,23 +145,19 @@ class Request:
         return self.services.database
 
     def output_folder(self, job: Job) -> str:
-        """Where a job's programs leave their whole output. It outlasts a private daemon."""
-        parent = (
-            self.project.state if job.stored and not self.services.private else runtime_folder()
-        )
+        """Return the folder for a job's full program output, which outlives a private daemon."""
+        in_project = job.stored and not self.services.private
+        parent = self.project.state if in_project else runtime_folder()
         return os.path.join(parent, OUTPUT_NAME, job.id)
 
     @contextlib.contextmanager
     def editing(self, job_id: str) -> Iterator[None]:
-        """Two jobs that edit one checkout would each test the other's half-done work."""
+        """Reserve the checkout for one job, so that no job tests another's half-done edits."""
         editors, checkout = self.services.editors, self.project.checkout
         if checkout in editors:
-            raise MuscleError(
-                "CHECKOUT_BUSY",
-                f"Job {editors[checkout]} is editing this checkout.",
-                f"Wait for it, or run `muscle abort {editors[checkout]}`.",
-                EXIT_REFUSED,
-            )
+            message = f"Job {editors[checkout]} is editing this checkout."
+            hint = f"Wait for it, or run `muscle abort {editors[checkout]}`."
+            raise MuscleError("CHECKOUT_BUSY", message, hint, EXIT_REFUSED)
         editors[checkout] = job_id
         try:
             yield
@@ -172,13 +168,10 @@ class Request:
         return mask(text, credentials_in(self.caller.env))
 
     async def tracked_names(self) -> set[str]:
-        """What git tracks in the state folder."""
+        """Return the top-level names in `.muscle/` that git tracks."""
         project = self.project
-        if (
-            not project.git_dir
-            or project.home == project.common_dir
-            or not os.path.isdir(project.state)
-        ):
+        has_main_checkout = project.git_dir and project.home != project.common_dir
+        if not has_main_checkout or not os.path.isdir(project.state):
             return set()
         paths = await self.git.fields("-C", project.home, "ls-files", "-z", "--", STATE_NAME)
         return {path.split("/")[1] for path in paths if "/" in path}
@@ -186,14 +179,11 @@ class Request:
     def require_initialised(self, purpose: str) -> None:
         if self.services.private:
             self.refuse_tracked_state()
-            raise MuscleError(
-                "NOT_INITIALISED",
-                f"{purpose} needs {shown_path(self.project.home)} to be initialised.",
-                "Run `muscle init` there first.",
-            )
+            message = f"{purpose} needs {shown_path(self.project.home)} to be initialised."
+            raise MuscleError("NOT_INITIALISED", message, "Run `muscle init` there first.")
 
     def require_inside(self, target: str) -> None:
-        """For a target that serves only to choose the project."""
+        """Refuse a `--target` that is outside the checkout. It serves only to pick the project."""
         path = resolve(self.caller.cwd, target)
         if not os.path.exists(path) or not is_within(path, self.project.checkout):
             message = f"{shown_path(path)} names nothing in this project."
@@ -202,21 +192,17 @@ class Request:
     def require_private(self, command: str) -> None:
         if not self.services.private:
             message = "The project's own daemon cannot replace the state that it runs on."
-            raise MuscleError(
-                "WRONG_DAEMON", message, f"Run `muscle {command}`, or use the Python client."
-            )
+            hint = f"Run `muscle {command}`, or use the Python client."
+            raise MuscleError("WRONG_DAEMON", message, hint)
 
     def refuse_tracked_state(self) -> None:
         if tracked := tracked_state(self.project, self.caller.env):
-            raise MuscleError(
-                "TRACKED_STATE",
-                f"git tracks {tracked[0]}, so it may be someone else's, and it is not used.",
-                "If it is yours, untrack it with `git rm --cached`. If not, `git rm` it.",
-                EXIT_REFUSED,
-            )
+            message = f"git tracks {tracked[0]}, so it may be someone else's, and it is not used."
+            hint = "If it is yours, untrack it with `git rm --cached`. If not, `git rm` it."
+            raise MuscleError("TRACKED_STATE", message, hint, EXIT_REFUSED)
 
 
 def from_checkout(request: Request, path: str) -> str:
-    """Relative to the checkout if it lies inside."""
+    """Make a path relative to the checkout if it lies inside, and otherwise leave it as it is."""
     checkout = request.project.checkout
     return os.path.relpath(path, checkout) if is_within(path, checkout) else path

@@ -34,7 +34,7 @@ class Callbacks:
     model_advice: Callable[["Request", Job, Endpoint, Role, bool], Awaitable[str]]
     """Returns extra instructions for a model. The flag says whether it is the default model."""
     checks_finished: Callable[["Request", str, str], Awaitable[None]]
-    """Is told the command and the outcome after muscle has run the project's checks."""
+    """Receives the command and its outcome after muscle has run the project's checks."""
 
 
 @dataclass
@@ -50,7 +50,7 @@ class Services:
     database: Database
     runner: Runner
     stop: Callable[[bool], Awaitable[list[str] | None]]
-    """Stops the daemon, or only an idle one. Returns the interrupted jobs, or None if it stays."""
+    """Stops the daemon (only if idle, given True). Returns interrupted job ids, or None if not."""
     background: BackgroundTasks
     callbacks: Callbacks
     started_at: float = field(default_factory=time.time)
@@ -60,11 +60,11 @@ class Services:
     editors: dict[str, str] = field(default_factory=dict)
     """The id of the job that is editing each checkout."""
     notices: list[str] = field(default_factory=list)
-    """Messages for the next caller, about work that had no result to report them in."""
+    """Messages for the next caller, from background work that has no result to carry them."""
     standing_notices: dict[str, Callable[[], bool]] = field(default_factory=dict)
-    """Messages for every caller, each with a test of whether it still holds."""
+    """Messages shown to every caller, each with a function that tells if it still applies."""
     followers: int = 0
-    """How many requests are only waiting for news, and so do not keep the daemon alive."""
+    """The number of requests that only wait for changes, and so do not keep the daemon alive."""
     ending: bool = False
     _states: dict[type, Any] = field(default_factory=dict)
 
@@ -75,20 +75,17 @@ class Services:
         return cast(S, self._states[kind])
 
     def take_notices(self) -> list[str]:
-        """Return what the current caller should be told."""
+        """Return the notices for the current caller, and clear those that are shown only once."""
         self.standing_notices = {text: ok for text, ok in self.standing_notices.items() if ok()}
         notices, self.notices = self.notices, []
         return [*notices, *self.standing_notices]
 
 
 def explain(error: Exception, log: str) -> MuscleError:
-    """For the boundaries that catch everything. A bug's details go to the log, not the caller."""
+    """Turn any exception into a `MuscleError`. A bug's details go to the log, not the caller."""
     if isinstance(error, MuscleError):
         return error
     _LOG.error("Internal error", exc_info=error)
-    return MuscleError(
-        "INTERNAL",
-        f"muscle hit an internal error ({type(error).__name__}).",
-        f"Please report it, with the end of {shown_path(log)}.",
-        EXIT_DAEMON,
-    )
+    message = f"muscle hit an internal error ({type(error).__name__})."
+    hint = f"Please report it, with the end of {shown_path(log)}."
+    return MuscleError("INTERNAL", message, hint, EXIT_DAEMON)
