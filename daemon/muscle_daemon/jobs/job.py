@@ -1,4 +1,4 @@
-"""One piece of long work, and the log of what it has done so far."""
+"""A job, the plan that it runs, and the events that report its progress."""
 
 import asyncio
 import contextlib
@@ -16,7 +16,7 @@ from muscle_daemon.domain.record import Record
 
 State = Literal["queued", "running", "succeeded", "failed", "cancelled", "interrupted"]
 
-_MOST_NEWS = 20
+_EVENTS_KEPT = 20
 
 
 class JobEvent(Record):
@@ -36,23 +36,23 @@ def _is_complete(result: dict[str, Any]) -> bool:
 
 @dataclass(frozen=True)
 class Plan:
-    """Work that has been checked and can start."""
+    """The work of a job whose request has been validated, ready for the runner to start."""
 
     run: Callable[["Job"], Awaitable[dict[str, Any]]]
     params: dict[str, Any]
-    """What to plan from again after a restart, with the job's checkout as working directory."""
+    """The params to rebuild the plan from after a restart, relative to the job's checkout."""
     subject: str
     background: bool = False
     stored: bool = True
     model: str | None = None
-    """The model and endpoint that it will use. After a restart, it waits for a caller with them."""
+    """The job's model and endpoint. After a restart, the job waits for a caller that has them."""
     resumes: "Job | None" = None
     succeeded: Callable[[dict[str, Any]], bool] = _is_complete
-    """A job whose result this rejects has failed, and can be resumed."""
+    """Tells whether a result is a success. If not, the job has failed and can be resumed."""
     mergeable: bool = False
-    """Whether a like job that has not started, or read the same files, can stand for it."""
+    """Whether an identical job that is queued, or read the same files, can replace this one."""
     version: Callable[[], Awaitable[str]] | None = None
-    """Of the files that it would read now. A like job that read others is superseded."""
+    """Returns a digest of the input files. An identical job with another digest is superseded."""
 
 
 @dataclass(eq=False)
@@ -73,14 +73,14 @@ class Job:
     events: list[JobEvent] = field(default_factory=list)
     stored: bool = True
     waiting: bool = False
-    """Queued before a restart, and so without the caller whose credentials it needs."""
+    """Whether the job was queued before a restart, and waits for a caller with credentials."""
     aborted: bool = False
-    """Whether someone cancelled it, as opposed to its daemon's stopping."""
+    """Whether someone cancelled the job, as opposed to the daemon stopping."""
     version: str | None = None
     superseded_by: str | None = None
     _followers: int = field(default=0, init=False)
     _followed_at: float = field(default_factory=time.monotonic, init=False)
-    _news: asyncio.Event = field(default_factory=asyncio.Event, init=False)
+    _changed: asyncio.Event = field(default_factory=asyncio.Event, init=False)
 
     @property
     def ended(self) -> bool:
@@ -97,7 +97,7 @@ class Job:
     def tell(self, news: dict[str, Any]) -> None:
         self.progress()
         self.events[-1].news = news
-        del self.events[:-_MOST_NEWS]
+        del self.events[:-_EVENTS_KEPT]
 
     @contextlib.contextmanager
     def followed(self) -> Iterator[None]:
@@ -116,26 +116,24 @@ class Job:
             self.started_at = time.time()
         self.finished_at = time.time() if self.ended else None
         if state in ("cancelled", "interrupted"):
-            self.error = self._stopped_early().as_dict()
+            self.error = self._early_end_error().as_dict()
         self.progress()
 
     def announce(self) -> None:
-        self._news.set()
-        self._news = asyncio.Event()
+        self._changed.set()
+        self._changed = asyncio.Event()
 
     async def next_change(self, timeout: float) -> None:
         with anyio.move_on_after(timeout):
-            await self._news.wait()
+            await self._changed.wait()
 
-    def _stopped_early(self) -> MuscleError:
+    def _early_end_error(self) -> MuscleError:
         hint = f"`muscle resume {self.id}` runs it again." if self.stored else "Run it again."
         if newer := self.superseded_by:
-            message = (
-                f"Job {self.id} was dropped, as its files changed and job {newer} reviews them."
-            )
-            return MuscleError(
-                "JOB_SUPERSEDED", message, f"See `muscle diagnosis -j {newer}`.", EXIT_INCOMPLETE
-            )
+            why = f"its files changed and job {newer} reviews them"
+            message = f"Job {self.id} was dropped, as {why}."
+            hint = f"See `muscle diagnosis -j {newer}`."
+            return MuscleError("JOB_SUPERSEDED", message, hint, EXIT_INCOMPLETE)
         if self.state == "cancelled":
             message = f"Job {self.id} was cancelled."
             return MuscleError("JOB_CANCELLED", message, hint, EXIT_INTERRUPTED)

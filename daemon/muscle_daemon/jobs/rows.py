@@ -1,21 +1,19 @@
-"""Jobs in the database."""
+"""Store and load jobs and their events."""
 
-from typing import Any
-
-from sqlalchemy import Connection, Row, delete, func, insert, select, update
+from sqlalchemy import Connection, delete, func, insert, select, update
 
 from muscle_daemon.jobs.job import Job, JobEvent
 from muscle_daemon.store.rows import tallies
 from muscle_daemon.store.tables import job_events, jobs
 
 KEPT = 200
-"""How many ended jobs stay on record. Their reviews and findings are kept regardless."""
+"""The number of ended jobs that stay stored. Their reviews and findings are kept regardless."""
 
 HOUSEKEEPING = "learn.automatic"
-"""The kind of job that follows an agent's every turn, and that nobody comes back for."""
+"""The kind of job that runs after every turn of an agent, and whose result users rarely want."""
 
 _OPEN = jobs.c.state.in_(["queued", "running"])
-_BRIEF = [column for column in jobs.c if column.name != "result"]
+_SUMMARY = [column for column in jobs.c if column.name != "result"]
 
 
 def save(connection: Connection, job: Job) -> None:
@@ -36,7 +34,7 @@ def load(connection: Connection, job_id: str) -> Job | None:
     row = connection.execute(select(jobs).where(jobs.c.id == job_id)).first()
     if row is None:
         return None
-    job = _job(row)
+    job = Job(**row._asdict())
     query = select(job_events.c.event).where(job_events.c.job_id == job_id)
     job.events = [JobEvent(**e) for e in connection.scalars(query.order_by(job_events.c.sequence))]
     return job
@@ -48,29 +46,24 @@ def unfinished(connection: Connection) -> list[Job]:
 
 
 def recent(connection: Connection, limit: int) -> list[Job]:
-    """Newest first, without results and events."""
-    query = select(*_BRIEF).order_by(jobs.c.created_at.desc()).limit(limit)
-    return [_job(row) for row in connection.execute(query)]
+    """List the latest jobs, newest first, without their results and events."""
+    query = select(*_SUMMARY).order_by(jobs.c.created_at.desc()).limit(limit)
+    return [Job(**row._asdict()) for row in connection.execute(query)]
 
 
 def latest_ended(connection: Connection) -> str | None:
-    """The job that someone most likely came back for: background work goes first."""
+    """Return the id of the ended job that a user most likely wants, preferring background jobs."""
     order = [jobs.c.kind == HOUSEKEEPING, jobs.c.background.desc(), jobs.c.finished_at.desc()]
     found: str | None = connection.scalar(select(jobs.c.id).where(~_OPEN).order_by(*order).limit(1))
     return found
 
 
 def ended_in_background(connection: Connection) -> list[Job]:
-    """The latest reviews that ran to an end, newest first, without results and events."""
-    tests = jobs.c.background, jobs.c.kind == "review", jobs.c.state.in_(["succeeded", "failed"])
-    query = select(*_BRIEF).where(*tests).order_by(jobs.c.finished_at.desc()).limit(20)
-    return [_job(row) for row in connection.execute(query)]
+    """List the latest background reviews that ran to the end, without results and events."""
+    where = jobs.c.background, jobs.c.kind == "review", jobs.c.state.in_(["succeeded", "failed"])
+    query = select(*_SUMMARY).where(*where).order_by(jobs.c.finished_at.desc()).limit(20)
+    return [Job(**row._asdict()) for row in connection.execute(query)]
 
 
 def counts(connection: Connection) -> dict[str, int]:
-    query = select(jobs.c.state, func.count()).group_by(jobs.c.state)
-    return tallies(connection, query)
-
-
-def _job(row: Row[Any]) -> Job:
-    return Job(**row._asdict())
+    return tallies(connection, select(jobs.c.state, func.count()).group_by(jobs.c.state))

@@ -1,4 +1,4 @@
-"""Run jobs: queue them, cancel them, and pick up after a crash."""
+"""Queue, run and cancel jobs, and recover them after a crash."""
 
 import contextlib
 import logging
@@ -30,13 +30,13 @@ class Runner:
         self._explain = explain
         self._background = anyio.Semaphore(_BACKGROUND_AT_ONCE)
         self._live: dict[str, Job] = {}
-        """Jobs that have not ended, and ended ones that exist nowhere else."""
+        """The jobs that have not ended, plus ended jobs that are not in the database."""
         self._scopes: dict[str, anyio.CancelScope] = {}
         self._stopping = False
         self.last_active = time.monotonic()
 
     async def recover(self) -> None:
-        """Mark what the last daemon was running as interrupted. What it had queued waits."""
+        """Mark the last daemon's running jobs as interrupted, and its queued jobs as waiting."""
         for job in await self._database.read(rows.unfinished):
             self._live[job.id] = job
             if job.state == "queued":
@@ -45,46 +45,40 @@ class Runner:
                 await self._end(job, "interrupted")
 
     async def submit(self, kind: str, checkout: str, plan: Plan) -> Job:
-        """Returns an earlier job if that will give the same result."""
+        """Start a job for the plan, or return an active job that will give the same result."""
         job = Job(kind, checkout, plan.params, plan.subject, plan.background, plan.model)
         job.stored = plan.stored
-        running = [twin for twin in self._twins(job, plan) if twin.state == "running"]
+        running = any(other.state == "running" for other in self._duplicates(job, plan))
         version = await plan.version() if running and plan.version else None
-        twins = self._twins(job, plan)
-        for twin in twins:
-            # One that has yet to read its files will read these.
-            if twin.state == "queued" or (version is not None and twin.version == version):
-                return twin
-        if (
-            plan.background
-            and sum(j.state == "queued" for j in self._live.values()) >= _MOST_QUEUED
-        ):
+        duplicates = self._duplicates(job, plan)
+        for earlier in duplicates:
+            # A job that is still queued will read the current files.
+            if earlier.state == "queued" or (version is not None and earlier.version == version):
+                return earlier
+        queued = sum(other.state == "queued" for other in self._live.values())
+        if plan.background and queued >= _MOST_QUEUED:
             message = f"{_MOST_QUEUED:,} jobs are queued already."
             hint = "Wait for them, or see `muscle probe` and `muscle abort`."
             raise MuscleError("QUEUE_FULL", message, hint, EXIT_REFUSED)
         await self.start(job, plan)
-        for twin in (
-            twin for twin in twins if twin.version and version and twin.id in self._scopes
-        ):
-            twin.superseded_by = job.id
-            self._scopes[twin.id].cancel()
+        for earlier in duplicates:
+            if earlier.version and version and earlier.id in self._scopes:
+                earlier.superseded_by = job.id
+                self._scopes[earlier.id].cancel()
         return job
 
-    def _twins(self, job: Job, plan: Plan) -> list[Job]:
+    def _duplicates(self, job: Job, plan: Plan) -> list[Job]:
         def work(each: Job) -> object:
             return each.kind, each.checkout, each.params, each.model, each.background
 
-        alike = (other for other in self.active() if work(other) == work(job))
-        return [
-            o for o in alike if plan.mergeable and not (o.ended or o.aborted or o.superseded_by)
-        ]
+        live = (j for j in self.active() if not (j.ended or j.aborted or j.superseded_by))
+        return [other for other in live if plan.mergeable and work(other) == work(job)]
 
     async def start(self, job: Job, plan: Plan) -> None:
-        """Run a new job, or one that was waiting or ended early. It is on record on return."""
+        """Start a new, waiting or unfinished job. The job is saved before this returns."""
         if job.id in self._scopes:
-            raise MuscleError(
-                "JOB_RUNNING", f"Job {job.id} is already running.", "See `muscle probe`."
-            )
+            message = f"Job {job.id} is already running."
+            raise MuscleError("JOB_RUNNING", message, "See `muscle probe`.")
         job.waiting, job.aborted, job.result, job.error = False, False, None, None
         job.version = job.superseded_by = None
         job.background, job.model = plan.background, plan.model
@@ -101,9 +95,8 @@ class Runner:
         job_id = one_line(job_id, 40)
         job = self._live.get(job_id) or await self._database.read(rows.load, job_id)
         if job is None:
-            raise MuscleError(
-                "JOB_NOT_FOUND", f"There is no job {job_id}.", "`muscle probe` lists them."
-            )
+            message = f"There is no job {job_id}."
+            raise MuscleError("JOB_NOT_FOUND", message, "`muscle probe` lists them.")
         return job
 
     async def recent(self, limit: int) -> list[Job]:
@@ -119,17 +112,16 @@ class Runner:
         return [self._live[job_id] for job_id in self._scopes]
 
     def is_busy(self) -> bool:
-        """Whether stopping now would lose work, or a result that nobody has fetched."""
+        """Tell whether stopping now would lose work, or a result that nobody has fetched."""
         expired = time.time() - _UNCOLLECTED_SECONDS
         for job in list(self._live.values()):
             if job.finished_at and job.finished_at < expired and not job.stored:
                 self.collect(job)
-        return any(
-            not job.waiting and (not job.ended or not job.stored) for job in self._live.values()
-        )
+        jobs = self._live.values()
+        return any(not job.waiting and (not job.ended or not job.stored) for job in jobs)
 
     def collect(self, job: Job) -> None:
-        """Forget an unstored job once its outcome has been handed over."""
+        """Forget an unstored job once its result has been delivered to the client."""
         if job.ended and not job.stored:
             self._live.pop(job.id, None)
 
@@ -138,7 +130,7 @@ class Runner:
             await job.next_change(60)
 
     async def cancel(self, job: Job) -> None:
-        """Returns once the job's programs are gone."""
+        """Cancel a job, and wait until its subprocesses have ended."""
         if job.id in self._scopes:
             job.aborted = True
             self._scopes[job.id].cancel()
@@ -176,7 +168,7 @@ class Runner:
             job.announce()
 
     async def _end(self, job: Job, state: State) -> None:
-        # Followers see the end only once it is on the disk, so a copy is saved first.
+        # Save a copy first, so that followers do not see the job end before that is on disk.
         ended = replace(job, events=list(job.events))
         ended.enter(state)
         try:
