@@ -1,4 +1,4 @@
-"""The daemon itself. Its commands live in the client, since they must not start one."""
+"""Operations on the daemon itself. Their commands are in the client, so as not to start one."""
 
 import os
 import time
@@ -8,7 +8,7 @@ from muscle_daemon.domain.record import Record
 from muscle_daemon.runtime.operation import Params, operation, option
 from muscle_daemon.runtime.request import Request
 
-# Read now: an upgrade replaces the files under a daemon that goes on running the old code.
+# Read at import time, because an upgrade replaces the files while the daemon runs the old code.
 _BUILD = build_time()
 
 

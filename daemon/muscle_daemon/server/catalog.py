@@ -1,4 +1,4 @@
-"""All operations, described for clients."""
+"""Describe all operations to clients, as an OpenRPC document and as the command line's catalog."""
 
 import importlib
 from pathlib import Path
@@ -71,7 +71,7 @@ _declare_all()
 
 
 class _PublishedNames(GenerateJsonSchema):
-    """Programs refer to schemas by name, so a renamed model keeps the name it was released with."""
+    """A schema generator that keeps a renamed model's released name, which programs refer to."""
 
     def get_defs_ref(self, core_mode_ref: CoreModeRef) -> DefsRef:
         reference, mode = core_mode_ref
@@ -108,7 +108,7 @@ async def discover(request: Request, params: Params) -> OpenRpcDocument:
 
 
 def for_clients() -> dict[str, Any]:
-    """What `scripts/generate` writes into the client, which builds its commands from it."""
+    """Build the catalog that `scripts/generate` writes and the client builds its commands from."""
     return {
         "groups": GROUPS,
         "operations": {name: _entry(OPERATIONS[name]) for name in sorted(OPERATIONS)},
@@ -117,10 +117,8 @@ def for_clients() -> dict[str, Any]:
 
 def _entry(declared: Operation) -> dict[str, Any]:
     schema = declared.params.model_json_schema()
-    options = [
-        _option(name, field, name in schema.get("required", []))
-        for name, field in schema["properties"].items()
-    ]
+    required = schema.get("required", [])
+    options = [_option(key, field, key in required) for key, field in schema["properties"].items()]
     traits = ("help", "effect", "job", "place", "command", "retired")
     return {name: getattr(declared, name) for name in traits} | {"options": options}
 
@@ -130,17 +128,14 @@ def _option(name: str, field: dict[str, Any], required: bool) -> dict[str, Any]:
     entry = {"name": name, "type": kind["type"], "help": field["description"]}
     choices = kind.get("enum") or ([kind["const"]] if "const" in kind else None)
     extras = {"choices": choices, "default": field.get("default"), "required": required}
-    return (
-        entry
-        | {key: value for key, value in extras.items() if value}
-        | dict(field.get("x-cli", {}))
-    )
+    entry |= {key: value for key, value in extras.items() if value}
+    return entry | dict(field.get("x-cli", {}))
 
 
 def _method(declared: Operation, params: dict[str, Any], result: dict[str, Any]) -> dict[str, Any]:
-    fields = (
-        params["properties"] | {"caller": _CALLER} | ({"detach": _DETACH} if declared.job else {})
-    )
+    fields = params["properties"] | {"caller": _CALLER}
+    if declared.job:
+        fields["detach"] = _DETACH
     required = params.get("required", [])
     return {
         "name": declared.name,

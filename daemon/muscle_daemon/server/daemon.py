@@ -1,4 +1,4 @@
-"""Wire a daemon together, watch over it, and end it."""
+"""Start the daemon, run its periodic upkeep, and shut it down."""
 
 import contextlib
 import functools
@@ -43,7 +43,7 @@ from muscle_daemon.system.tasks import BackgroundTasks
 
 _LOG = logging.getLogger(__name__)
 _TICK_SECONDS = 1
-_PARTING_SECONDS = 3
+_GRACE_SECONDS = 3
 _TIDY_EVERY_SECONDS = 3600
 _TIDY_AFTER_QUIET_SECONDS = 60
 _TIDY_SECONDS = 2
@@ -52,7 +52,7 @@ _REREAD_SETTINGS_SECONDS = 60
 
 @dataclass(frozen=True)
 class Launch:
-    """What the client that started this process handed over."""
+    """The paths and file descriptors passed in by the client that started the daemon."""
 
     checkout: str
     state: str
@@ -60,7 +60,7 @@ class Launch:
     lock: int
     listener: int
     lifeline: int | None
-    """A private daemon's pipe from its client, which closes when the client ends."""
+    """A private daemon's pipe from its client, which closes when the client exits."""
 
 
 def run(launch: Launch) -> None:
@@ -86,58 +86,47 @@ class _Daemon:
     def __init__(self, launch: Launch, database: Database) -> None:
         self._launch = launch
         self._database = database
-        self._identity = self._look_at_state()
-        self._explain = functools.partial(self._explained, log=log_path(launch.state))
+        self._inodes = self._read_inodes()
         self._stopping = False
         self._last_request = time.monotonic()
-        self._shrunk_at = 0.0
+        self._released_at = 0.0
         self._tidy_at = time.monotonic()
-        self._homes: dict[str, str] = {}
-        self._patience, self._patience_read_at = 0.0, 0.0
+        self._home_env: dict[str, str] = {}
+        self._idle_limit, self._limit_read_at = 0.0, 0.0
 
     async def serve(self) -> None:
-        launch, address = self._launch, self._launch.address
+        launch, address, database = self._launch, self._launch.address, self._database
         self._stop_signal = anyio.Event()
         tasks = anyio.create_task_group()
-        runner = Runner(self._database, tasks, self._explain)
+        runner, background = Runner(database, tasks, self._explain), BackgroundTasks(tasks)
         await runner.recover()
         private, log = launch.lifeline is not None, log_path(launch.state)
+        project, callbacks = self._project(), Callbacks(choosing.advice, journal.note_check)
         self._services = Services(
-            self._project(),
-            private,
-            address,
-            log,
-            self._database,
-            runner,
-            self._stop,
-            BackgroundTasks(tasks),
-            Callbacks(choosing.advice, journal.note_check),
+            project, private, address, log, database, runner, self._stop, background, callbacks
         )
         await landing.recover(self._services)
         await checkpoints.recover(self._services)
         briefing.withdraw_brief(self._services)
-        self._announce()
+        self._record_start()
         async with tasks:
             methods = {name: functools.partial(self._call, name) for name in index.modules()}
             answer = Dispatcher(methods, self._explain).answer
-            self._listener = Listener(
-                socket.socket(fileno=launch.listener), address.socket, answer, tasks
-            )
+            bound = socket.socket(fileno=launch.listener)
+            self._listener = Listener(bound, address.socket, answer, tasks)
             tasks.start_soon(self._await_signal)
-            tasks.start_soon(self._watch if launch.lifeline is None else self._await_client)
+            tasks.start_soon(self._monitor if launch.lifeline is None else self._await_client)
             await self._stop_signal.wait()
-            await self._wind_down(tasks)
+            await self._shut_down(tasks)
 
     def _project(self) -> Project:
         started_from = locate(self._launch.checkout)
         main = locate(started_from.home)
         # A bare repository has no main checkout.
-        usable = main.state == started_from.state and bool(main.git_dir) == bool(
-            started_from.git_dir
-        )
-        return main if usable else started_from
+        same_kind = bool(main.git_dir) == bool(started_from.git_dir)
+        return main if main.state == started_from.state and same_kind else started_from
 
-    def _announce(self) -> None:
+    def _record_start(self) -> None:
         address = self._launch.address
         shutil.rmtree(address.scratch, ignore_errors=True)
         try:
@@ -145,60 +134,57 @@ class _Daemon:
             remove_if_present(address.attempt_file)
         except OSError as error:
             raise write_error(error, address.pid_file, EXIT_DAEMON) from error
-        gc.freeze()  # The libraries stay for good, so later collections need not walk them.
+        gc.freeze()  # Libraries are never freed, so later collections need not walk them.
         _LOG.info("muscle %s started as process %d", VERSION, os.getpid())
 
     async def _call(self, name: str, /, *by_position: Any, **params: Any) -> dict[str, Any]:
-        self._leave_if_moved()
+        self._stop_if_moved()
         if self._stopping:
-            raise MuscleError(
-                "DAEMON_STOPPING", "The daemon is stopping.", "Connect again.", EXIT_DAEMON
-            )
+            message = "The daemon is stopping."
+            raise MuscleError("DAEMON_STOPPING", message, "Connect again.", EXIT_DAEMON)
         if by_position:
-            raise MuscleError(
-                "INVALID_PARAMS", "Params go by name.", "Send an object, not an array."
-            )
+            hint = "Send an object, not an array."
+            raise MuscleError("INVALID_PARAMS", "Params go by name.", hint)
         try:
             result = await dispatch.call(self._services, name, params)
         finally:
             if name not in dispatch.ONLOOKERS:
                 self._last_request = time.monotonic()
         if env := (params.get("caller") or {}).get("env"):
-            self._homes = {key: env[key] for key in ("HOME", "MUSCLE_HOME") if key in env}
+            self._home_env = {key: env[key] for key in ("HOME", "MUSCLE_HOME") if key in env}
         return result
 
-    def _explained(self, error: Exception, log: str) -> MuscleError:
-        if not isinstance(error, MuscleError):
-            # A private daemon's folder goes with it, unless its log has something to tell.
+    def _explain(self, error: Exception) -> MuscleError:
+        if not isinstance(error, MuscleError) and self._launch.lifeline is not None:
+            # A private daemon's folder is deleted when it exits. This file keeps it, for the log.
             with contextlib.suppress(OSError):
-                if self._launch.lifeline is not None:
-                    write_atomically(self._launch.address.attempt_file, b"{}")
-        return explain(error, log)
+                write_atomically(self._launch.address.attempt_file, b"{}")
+        return explain(error, log_path(self._launch.state))
 
     async def _stop(self, if_idle: bool) -> list[str] | None:
         runner = self._services.runner
-        if if_idle and (runner.is_busy() or self._requests_at_work() > 1):
+        if if_idle and (runner.is_busy() or self._active_requests() > 1):
             return None
-        self._leave("asked to")
+        self._begin_stop("asked to")
         return [job.id for job in runner.active() if job.state == "running"]
 
-    def _leave(self, why: str) -> None:
+    def _begin_stop(self, why: str) -> None:
         if not self._stopping:
             _LOG.info("Stopping: %s", why)
             self._stopping = self._services.ending = True
-            # Before any answer goes out, so that nobody takes this for a live daemon.
+            # Remove the socket before answering, so that no client takes this for a live daemon.
             self._listener.withdraw()
             self._stop_signal.set()
 
-    async def _wind_down(self, tasks: TaskGroup) -> None:
-        await self._services.background.finished(_PARTING_SECONDS)
+    async def _shut_down(self, tasks: TaskGroup) -> None:
+        await self._services.background.finished(_GRACE_SECONDS)
         await self._services.runner.shut_down()
-        with anyio.move_on_after(_PARTING_SECONDS):
+        with anyio.move_on_after(_GRACE_SECONDS):
             await anyio.sleep(0.01)
             while self._listener.in_flight:
                 await anyio.sleep(0.01)
-        await self._services.background.finished(_PARTING_SECONDS)
-        if not self._services.private and self._look_at_state() == self._identity:
+        await self._services.background.finished(_GRACE_SECONDS)
+        if not self._services.private and self._read_inodes() == self._inodes:
             await briefing.leave_brief(self._services)
             with anyio.move_on_after(_TIDY_SECONDS):
                 await cleanup.tidy(self._services, rows=self._database.written)
@@ -206,34 +192,34 @@ class _Daemon:
             await online_backup.keep_safe(self._services)
         tasks.cancel_scope.cancel()
 
-    async def _watch(self) -> None:
+    async def _monitor(self) -> None:
         while True:
             await dispatch.take_in_kept(self._services)
             await anyio.sleep(_TICK_SECONDS)
-            self._leave_if_moved()
+            self._stop_if_moved()
             if self._stopping:
                 return
-            self._shrink_after_work()
+            self._release_memory_after_jobs()
             await self._tidy_when_due()
             if self._stopping:
                 return
             if self._is_idle() and not self._listener.withdraw():
-                self._leave("idle")
+                self._begin_stop("idle")
             elif not self._listener.is_reachable():
                 try:
                     self._listener.rebind()
                     write_atomically(self._launch.address.pid_file, b"%d\n" % os.getpid())
                 except (MuscleError, OSError) as error:
-                    self._leave(f"its socket is gone: {error}")
+                    self._begin_stop(f"its socket is gone: {error}")
 
-    def _shrink_after_work(self) -> None:
+    def _release_memory_after_jobs(self) -> None:
         runner = self._services.runner
-        if self._shrunk_at < runner.last_active < time.monotonic() - 1 and not runner.active():
-            self._shrunk_at = time.monotonic()
+        if self._released_at < runner.last_active < time.monotonic() - 1 and not runner.active():
+            self._released_at = time.monotonic()
             release_memory()
 
     async def _tidy_when_due(self) -> None:
-        """In a quiet moment. A daemon that never has one does it all the same, an hour late."""
+        """Clean up old data at a quiet moment, or an hour late if the daemon is never quiet."""
         now, runner = time.monotonic(), self._services.runner
         quiet = now - max(self._last_request, runner.last_active) > _TIDY_AFTER_QUIET_SECONDS
         if now > self._tidy_at + (0 if quiet else _TIDY_EVERY_SECONDS):
@@ -244,32 +230,32 @@ class _Daemon:
 
     def _is_idle(self) -> bool:
         runner = self._services.runner
-        if runner.is_busy() or self._requests_at_work() or self._listener.has_newcomers():
+        if runner.is_busy() or self._active_requests() or self._listener.has_newcomers():
             return False
         now, active_at = time.monotonic(), max(self._last_request, runner.last_active)
         # Reading the settings at every tick would be most of what an idle daemon does.
-        stale = self._patience_read_at <= max(active_at, now - _REREAD_SETTINGS_SECONDS)
-        if stale or now - active_at > self._patience:
-            self._patience, self._patience_read_at = self._read_patience(), now
-        return now - active_at > self._patience
+        stale = self._limit_read_at <= max(active_at, now - _REREAD_SETTINGS_SECONDS)
+        if stale or now - active_at > self._idle_limit:
+            self._idle_limit, self._limit_read_at = self._read_idle_limit(), now
+        return now - active_at > self._idle_limit
 
-    def _read_patience(self) -> float:
+    def _read_idle_limit(self) -> float:
         project = self._services.project
         try:
-            caller = Caller(project.checkout, project.checkout, self._homes)
+            caller = Caller(project.checkout, project.checkout, self._home_env)
             return configuration.load(project, caller).settings.daemon.idle_seconds
         except MuscleError:
             return float(FIELDS["daemon.idle_seconds"].default)
 
-    def _requests_at_work(self) -> int:
+    def _active_requests(self) -> int:
         return self._listener.in_flight - self._services.followers
 
-    def _leave_if_moved(self) -> None:
+    def _stop_if_moved(self) -> None:
         # SQLite would go on committing to a file that nobody can open again.
-        if self._look_at_state() != self._identity:
-            self._leave("the project or its database was moved or deleted")
+        if self._read_inodes() != self._inodes:
+            self._begin_stop("the project or its database was moved or deleted")
 
-    def _look_at_state(self) -> list[tuple[int, int]] | None:
+    def _read_inodes(self) -> list[tuple[int, int]] | None:
         paths = (self._launch.state, os.path.join(self._launch.state, DATABASE_NAME))
         try:
             return [(status.st_dev, status.st_ino) for status in map(os.stat, paths)]
@@ -279,9 +265,9 @@ class _Daemon:
     async def _await_signal(self) -> None:
         with anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT, signal.SIGHUP) as signals:
             async for number in signals:
-                self._leave(number.name)
+                self._begin_stop(number.name)
 
     async def _await_client(self) -> None:
         assert self._launch.lifeline is not None
         await anyio.wait_readable(self._launch.lifeline)
-        self._leave("its client has ended")
+        self._begin_stop("its client has ended")

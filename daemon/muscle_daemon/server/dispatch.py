@@ -1,4 +1,4 @@
-"""From a method's name and raw params to its result."""
+"""Validate a request's params and caller, run its operation, and return the result."""
 
 import logging
 import os
@@ -24,7 +24,7 @@ from muscle_daemon.runtime.services import Services
 __all__ = ["ONLOOKERS", "call", "take_in_kept"]
 
 ONLOOKERS = ("daemon.status", "changes.follow")
-"""Methods that neither keep a daemon alive nor set anything going."""
+"""The methods that only observe: they neither keep the daemon alive nor start any work."""
 
 _HOOK_WORK_SECONDS = 2
 _LOG = logging.getLogger(__name__)
@@ -39,44 +39,42 @@ class _CallerParams(Params):
 
 
 async def call(services: Services, name: str, raw: Mapping[str, Any]) -> dict[str, Any]:
-    # In a thread, so that hooks are answered while a module loads.
+    # Import in a thread, so that hooks are answered while a module loads.
     declared = index.ready(name) or await anyio.to_thread.run_sync(index.declared, name)
     params = dict(raw)
-    described = params.pop("caller", None)
+    caller = params.pop("caller", None)
     detach = declared.job and params.pop("detach", False)
     if not isinstance(detach, bool):
         raise _invalid("`detach` should be true or false.")
-    # These two choose how a command prints. On the socket, JSON is all there is.
+    # Accept and drop the options that ask a command for JSON, which the socket always returns.
     for key, value in (("json", True), ("format", "json")):
         if params.get(key) == value:
             del params[key]
     checked = _validated(declared.params, params, declared.retired)
-    if described is None and declared.effect == "act":
-        raise MuscleError(
-            "CALLER_REQUIRED",
-            f"`{name}` needs to know whose checkout, programs and keys to use.",
-            'Add the param "caller": {"cwd": ..., "env": {...}}.',
-        )
-    request = _request(services, described)
+    if caller is None and declared.effect == "act":
+        message = f"`{name}` needs to know whose checkout, programs and keys to use."
+        hint = 'Add the param "caller": {"cwd": ..., "env": {...}}.'
+        raise MuscleError("CALLER_REQUIRED", message, hint)
+    request = _request(services, caller)
     if name in ONLOOKERS:
-        seen = await declared.handler(request, checked)
-        assert isinstance(seen, BaseModel)
-        return seen.model_dump()
+        result = await declared.handler(request, checked)
+        assert isinstance(result, BaseModel)
+        return result.model_dump()
     is_a_hook = name == "host.event"
     if is_a_hook and services.runner.waiting():
-        services.background.start(lambda: _adopt_waiting(request, automatic_only=True))
+        services.background.start(lambda: _start_waiting_jobs(request, automatic_only=True))
     elif not is_a_hook and not name.startswith("daemon."):
-        # What hooks have reported must be stored before a request that would read it.
+        # Store what hooks have reported before running a request that might read it.
         await take_in_kept(services)
         await services.background.finished(_HOOK_WORK_SECONDS, needed_by=name)
-    if described is not None and not is_a_hook and name != "abort":
-        await _adopt_waiting(request)
+    if caller is not None and not is_a_hook and name != "abort":
+        await _start_waiting_jobs(request)
     result = await declared.handler(request, checked)
     if isinstance(result, Plan):
         answer = await _submit(request, declared, result, detach)
     else:
         answer = result.model_dump()
-    if described is not None and not is_a_hook and (notices := services.take_notices()):
+    if caller is not None and not is_a_hook and (notices := services.take_notices()):
         answer = answer | {"notices": notices}
     return answer
 
@@ -99,8 +97,8 @@ async def _submit(
     return job.result
 
 
-async def _adopt_waiting(request: Request, *, automatic_only: bool = False) -> None:
-    """Jobs queued before a restart go on, once a caller brings the model that they asked for."""
+async def _start_waiting_jobs(request: Request, *, automatic_only: bool = False) -> None:
+    """Start the jobs queued before a restart, if this caller has the model that they need."""
     runner = request.services.runner
     for job in runner.waiting():
         if automatic_only and not job.params.get("automatic"):
@@ -113,21 +111,19 @@ async def _adopt_waiting(request: Request, *, automatic_only: bool = False) -> N
             _LOG.info("Job %s keeps waiting: %s", job.id, error.message)
 
 
-def _request(services: Services, described: Any) -> Request:
+def _request(services: Services, caller: Any) -> Request:
     main = services.project
-    if described is None:
+    if caller is None:
         return Request(services, main, Caller(main.checkout, main.checkout, {}))
-    given = _validated(_CallerParams, described, {}, "caller.")
+    given = _validated(_CallerParams, caller, {}, "caller.")
     cwd = given.cwd or given.checkout or main.checkout
     if not os.path.isabs(cwd) or not os.path.isabs(given.checkout or cwd):
         raise _invalid("The caller's `cwd` and `checkout` should be absolute paths.")
     project = locate(given.checkout or cwd)
     if project.state != main.state:
-        raise MuscleError(
-            "WRONG_PROJECT",
-            f"This daemon serves {shown_path(main.home)}, not {shown_path(project.checkout)}.",
-            "`muscle daemon status`, run there, names that project's socket.",
-        )
+        message = f"This daemon serves {shown_path(main.home)}, not {shown_path(project.checkout)}."
+        hint = "`muscle daemon status`, run there, names that project's socket."
+        raise MuscleError("WRONG_PROJECT", message, hint)
     return Request(services, project, Caller(cwd, project.checkout, given.env))
 
 
@@ -148,12 +144,12 @@ def _validated(kind: type[M], raw: Any, retired: Mapping[str, str], prefix: str 
         hint = retired.get(name) or (f"Did you mean `{match}`?" if match else None)
         raise _invalid(f"Unknown param `{prefix}{name}`.", hint) from None
     for name, value in raw.items():
-        if isinstance(value, str) and not _fits_the_system(value):
+        if isinstance(value, str) and not _is_valid_argument(value):
             raise _invalid(f"`{prefix}{name}` holds a character that no path or argument can.")
     return checked
 
 
-def _fits_the_system(text: str) -> bool:
+def _is_valid_argument(text: str) -> bool:
     try:
         return b"\0" not in os.fsencode(text)
     except UnicodeEncodeError:
@@ -161,6 +157,5 @@ def _fits_the_system(text: str) -> bool:
 
 
 def _invalid(message: str, hint: str | None = None) -> MuscleError:
-    return MuscleError(
-        "INVALID_PARAMS", message, hint or "The command's `--help` lists what is accepted."
-    )
+    hint = hint or "The command's `--help` lists what is accepted."
+    return MuscleError("INVALID_PARAMS", message, hint)

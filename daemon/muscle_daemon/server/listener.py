@@ -1,4 +1,4 @@
-"""Accept connections, and pass each line to whoever answers."""
+"""Accept connections on the Unix socket, and pass each line to a callback for its answer."""
 
 import contextlib
 import logging
@@ -27,7 +27,7 @@ _PEER_GONE = (
     anyio.EndOfStream,
 )
 _SEND_SECONDS = 60
-_NEWCOMER_SECONDS = 2
+_JUST_CONNECTED_SECONDS = 2
 _MOST_CONNECTIONS = 512
 _ACCEPTED_AT_ONCE = 16
 
@@ -43,24 +43,21 @@ class Listener:
         self._path = path
         self._answer = answer
         self._tasks = tasks
-        self._newcomers: dict[socket.socket, float] = {}
+        self._connected_at: dict[socket.socket, float] = {}
         self._open: set[anyio.CancelScope] = set()
-        self._resting: dict[anyio.CancelScope, None] = {}
-        """The open connections that wait for no work of ours, the longest at rest first."""
-        # The other half is for the database, programs and files.
-        descriptors = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
-        self._most = (
-            min(_MOST_CONNECTIONS, descriptors // 2) if descriptors > 0 else _MOST_CONNECTIONS
-        )
+        self._idle: dict[anyio.CancelScope, None] = {}
+        """The open connections with no request in progress, the longest idle first."""
+        # Leave half of the file descriptors for the database, subprocesses and files.
+        files = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+        self._limit = min(_MOST_CONNECTIONS, files // 2) if files > 0 else _MOST_CONNECTIONS
         self.in_flight = 0
-        """Lines that have been read, and whose answer has not yet been sent."""
-        self._adopt(bound)
+        """The number of lines that have been read but not yet answered."""
+        self._start_accepting(bound)
 
     def has_newcomers(self) -> bool:
-        """Whether someone has only just connected, and is probably about to ask for something."""
-        return any(
-            time.monotonic() - since < _NEWCOMER_SECONDS for since in self._newcomers.values()
-        )
+        """Tell whether a client has just connected, and so is probably about to send a request."""
+        now = time.monotonic()
+        return any(now - since < _JUST_CONNECTED_SECONDS for since in self._connected_at.values())
 
     def is_reachable(self) -> bool:
         try:
@@ -69,7 +66,7 @@ class Listener:
             return False
 
     def withdraw(self) -> bool:
-        """Remove the socket's name, then take those already queued. Says whether there were any."""
+        """Unlink the socket, accept the queued connections, and tell whether there were any."""
         if self.is_reachable():
             remove_if_present(self._path)
         return self._accept_queued(self._socket)
@@ -78,9 +75,9 @@ class Listener:
         self._accept_queued(self._socket)
         bound = listen(self._path)
         self._accepting.cancel()
-        self._adopt(bound)
+        self._start_accepting(bound)
 
-    def _adopt(self, bound: socket.socket) -> None:
+    def _start_accepting(self, bound: socket.socket) -> None:
         bound.setblocking(False)
         self._socket, self._accepting, self._inode = bound, anyio.CancelScope(), 0
         with contextlib.suppress(OSError):
@@ -99,7 +96,7 @@ class Listener:
         with contextlib.suppress(OSError):
             for _ in range(most):
                 peer, _ = bound.accept()
-                accepted, self._newcomers[peer] = True, time.monotonic()
+                accepted, self._connected_at[peer] = True, time.monotonic()
                 self._tasks.start_soon(self._serve, peer)
         return accepted
 
@@ -112,38 +109,38 @@ class Listener:
             async with await UNIXSocketStream.from_socket(peer) as stream:
                 if not self._make_room():
                     with anyio.move_on_after(0.2):  # Hanging up first would lose the answer.
-                        await stream.send(crowded(self._most))
+                        await stream.send(crowded(self._limit))
                         await stream.receive()
                     return
                 self._open.add(scope)
-                self._resting[scope] = None
+                self._idle[scope] = None
                 with scope:
-                    await self._converse(stream, scope)
+                    await self._answer_lines(stream, scope)
         except _PEER_GONE:
             pass
         except Exception:
             _LOG.exception("A connection failed")
         finally:
             self._open.discard(scope)
-            self._resting.pop(scope, None)
-            del self._newcomers[peer]
+            self._idle.pop(scope, None)
+            del self._connected_at[peer]
             peer.close()
 
     def _make_room(self) -> bool:
-        """Connections that a client has forgotten must not lock the others out."""
-        if len(self._open) >= self._most and self._resting:
-            del self._resting[oldest := next(iter(self._resting))]
+        """Tell whether a new connection fits, closing the longest idle one if at the limit."""
+        if len(self._open) >= self._limit and self._idle:
+            del self._idle[oldest := next(iter(self._idle))]
             self._open.remove(oldest)
             oldest.cancel()
-        return len(self._open) < self._most
+        return len(self._open) < self._limit
 
-    async def _converse(self, stream: UNIXSocketStream, scope: anyio.CancelScope) -> None:
+    async def _answer_lines(self, stream: UNIXSocketStream, scope: anyio.CancelScope) -> None:
         too_large = refusal("REQUEST_TOO_LARGE", f"A line may hold {MAX_REQUEST_BYTES:,} bytes.")
         async with contextlib.aclosing(_lines(stream)) as lines:
             async for line in lines:
                 if scope.cancel_called:
                     return
-                del self._resting[scope]
+                del self._idle[scope]
                 self.in_flight += 1
                 try:
                     if response := too_large if line is None else await self._answer(line):
@@ -151,25 +148,25 @@ class Listener:
                             await stream.send(response)
                 finally:
                     self.in_flight -= 1
-                self._resting[scope] = None
+                self._idle[scope] = None
 
 
 async def _lines(stream: UNIXSocketStream) -> AsyncGenerator[bytes | None, None]:
-    """Each line that is not blank. An over-long one is None, and is not kept in memory."""
-    held, overflowed = bytearray(), False
+    """Yield each non-blank line, or None for an over-long line, which is not kept in memory."""
+    buffer, overflowed = bytearray(), False
     async for chunk in stream:
         for index, part in enumerate(chunk.split(b"\n")):
             if index:
-                if not overflowed and held.strip():
-                    yield bytes(held)
-                held, overflowed = bytearray(), False
+                if not overflowed and buffer.strip():
+                    yield bytes(buffer)
+                buffer, overflowed = bytearray(), False
             if not overflowed:
-                held += part
-                if len(held) > MAX_REQUEST_BYTES:
-                    held, overflowed = bytearray(), True
+                buffer += part
+                if len(buffer) > MAX_REQUEST_BYTES:
+                    buffer, overflowed = bytearray(), True
                     yield None
-    if held.strip():
-        yield bytes(held)
+    if buffer.strip():
+        yield bytes(buffer)
 
 
 def peer_uid(peer: socket.socket) -> int:

@@ -1,4 +1,4 @@
-"""JSON-RPC 2.0 for one line of input. This is the only module that knows jsonrpcserver."""
+"""Answer one line of JSON-RPC 2.0. This is the only module that imports jsonrpcserver."""
 
 import functools
 import math
@@ -20,7 +20,7 @@ MAX_BATCH_ANSWER_BYTES = 16 * 1024 * 1024
 _PARSE_ERROR, _INVALID_REQUEST, _NOT_FOUND, _REFUSED = -32700, -32600, -32601, -32000
 _CODES = {"INVALID_PARAMS": -32602, "INTERNAL": -32603}
 _TITLES = {_PARSE_ERROR: "Parse error", _INVALID_REQUEST: "Invalid Request"}
-_FORM = 'Send one object to a line, such as {"jsonrpc": "2.0", "id": 1, "method": "status"}.'
+_FORMAT_HINT = 'Send one object to a line, such as {"jsonrpc": "2.0", "id": 1, "method": "status"}.'
 
 
 class Dispatcher:
@@ -31,29 +31,29 @@ class Dispatcher:
         self._methods = {name: functools.partial(self._guarded, m) for name, m in methods.items()}
 
     async def answer(self, line: bytes) -> bytes | None:
-        """The line to send back, or None if all of it was notifications."""
+        """Return the response line, or None if the input held only notifications."""
         try:
-            message = foreign_json(line, parse_constant=_not_a_number, parse_float=_finite)
+            message = foreign_json(line, parse_constant=_finite, parse_float=_finite)
         except TooDeepError:
             return refusal("REQUEST_TOO_DEEP", f"The request is nested over {MAX_DEPTH} deep.")
         except ValueError:
             return refusal("PARSE_ERROR", "The line is not valid JSON.", _PARSE_ERROR)
         if not isinstance(message, list) or not message:
-            response = await self._one(message)
+            response = await self._answer_one(message)
             return response and response + b"\n"
         if len(message) > MAX_BATCH:
             return refusal("REQUEST_TOO_LARGE", f"A batch may hold {MAX_BATCH} requests.")
         # The library would reject a whole batch for one bad member, and run the rest all at once.
         responses, room = [], MAX_BATCH_ANSWER_BYTES
         for item in message:
-            # Answers are held until the last is ready, and a short request may have a long one.
-            unfit = room < 0 and _is_request(item) and "id" in item
-            if response := _not_run(item["id"]) if unfit else await self._one(item):
+            # Limit memory: all answers are held to the end, and any of them may be large.
+            skip = room < 0 and _is_request(item) and "id" in item
+            if response := _not_run(item["id"]) if skip else await self._answer_one(item):
                 responses.append(response)
                 room -= len(response)
         return b"[" + b",".join(responses) + b"]\n" if responses else None
 
-    async def _one(self, item: Any) -> bytes | None:
+    async def _answer_one(self, item: Any) -> bytes | None:
         if not _is_request(item):
             return refusal("INVALID_REQUEST", "This is not a JSON-RPC 2.0 request.").rstrip()
         response: Any = await async_dispatch_to_serializable(
@@ -67,10 +67,9 @@ class Dispatcher:
         if response.get("error", {}).get("code") == _NOT_FOUND:
             response["error"]["data"] = _unknown(item["method"], self._methods).as_dict()
         try:
-            return _encoded(response)
+            return to_json(response).encode()
         except (TypeError, ValueError) as error:
-            failure = self._explain(error)
-            return _encoded(_failure(item["id"], _CODES["INTERNAL"], failure))
+            return _error_response(item["id"], _CODES["INTERNAL"], self._explain(error))
 
     async def _guarded(self, method: Method, /, *by_position: Any, **by_name: Any) -> Any:
         try:
@@ -81,32 +80,27 @@ class Dispatcher:
 
 
 def _not_run(request_id: Any) -> bytes:
-    message = (
-        f"This was not run: the batch's answers have passed {MAX_BATCH_ANSWER_BYTES >> 20} MiB."
-    )
+    limit = MAX_BATCH_ANSWER_BYTES >> 20
+    message = f"This was not run: the batch's answers have passed {limit} MiB."
     error = MuscleError("RESPONSE_TOO_LARGE", message, "Send it again, in another batch.")
-    return _encoded(_failure(request_id, _REFUSED, error))
+    return _error_response(request_id, _REFUSED, error)
 
 
 def crowded(most: int) -> bytes:
-    """The answer to a connection that there is no room for."""
+    """Build the error response for a connection that exceeds the limit on connections."""
     message = f"The daemon has {most} connections, and each is waiting for an answer."
     error = MuscleError("TOO_MANY_CONNECTIONS", message, "Try again shortly.", EXIT_DAEMON)
-    return _encoded(_failure(None, _REFUSED, error)) + b"\n"
+    return _error_response(None, _REFUSED, error) + b"\n"
 
 
 def refusal(code: str, message: str, number: int = _INVALID_REQUEST) -> bytes:
-    """The answer to a line whose id cannot be known."""
-    return _encoded(_failure(None, number, MuscleError(code, message, _FORM))) + b"\n"
+    """Build the error response for a line whose request id cannot be known."""
+    return _error_response(None, number, MuscleError(code, message, _FORMAT_HINT)) + b"\n"
 
 
-def _failure(request_id: Any, number: int, error: MuscleError) -> dict[str, Any]:
+def _error_response(request_id: Any, number: int, error: MuscleError) -> bytes:
     body = {"code": number, "message": _TITLES.get(number, error.message), "data": error.as_dict()}
-    return {"jsonrpc": "2.0", "error": body, "id": request_id}
-
-
-def _encoded(response: Any) -> bytes:
-    return to_json(response).encode()
+    return to_json({"jsonrpc": "2.0", "error": body, "id": request_id}).encode()
 
 
 def _is_request(item: Any) -> bool:
@@ -121,16 +115,13 @@ def _is_request(item: Any) -> bool:
 
 
 def _unknown(method: str, known: Iterable[str]) -> MuscleError:
-    match = nearest(method, known, 0.7)
-    hint = (
-        f"Did you mean `{match}`?" if match else "`rpc.discover` lists those that this daemon has."
-    )
+    hint = "`rpc.discover` lists those that this daemon has."
+    if match := nearest(method, known, 0.7):
+        hint = f"Did you mean `{match}`?"
     return MuscleError("METHOD_NOT_FOUND", f"There is no method `{one_line(method, 80)}`.", hint)
 
 
-def _not_a_number(text: str) -> float:
-    raise ValueError(text)
-
-
 def _finite(text: str) -> float:
-    return number if math.isfinite(number := float(text)) else _not_a_number(text)
+    if not math.isfinite(number := float(text)):
+        raise ValueError(text)
+    return number
