@@ -1,49 +1,25 @@
-"""Output filters."""
+"""Operations that test, trust and apply output filters."""
 
-import contextlib
 import os
-from collections.abc import Sequence
-from typing import Literal
 
 import anyio
 from pydantic import Field
 
-from muscle_client.wire.errors import EXIT_GATE, EXIT_INCOMPLETE, MuscleError
+from muscle_client.wire.errors import MuscleError
 from muscle_daemon.domain.record import Record
-from muscle_daemon.domain.text import one_line, plain, shown_path
-from muscle_daemon.filters import definitions, running, shortening
-from muscle_daemon.filters.definitions import Filter, FilterFile, InvalidFileError
+from muscle_daemon.domain.text import shown_path
+from muscle_daemon.filters import definitions, shortening, verifying
+from muscle_daemon.filters.definitions import InvalidFileError
 from muscle_daemon.filters.shortening import FILE
+from muscle_daemon.filters.verifying import FiltersVerified
 from muscle_daemon.runtime.operation import Params, operation, option
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.system import home, trust
-from muscle_daemon.system.process import ProcessError
-from muscle_daemon.workspace import ignore_file
-
-_MOST_FAULTS = 10
 
 
 class VerifyFiltersParams(Params):
     filter: str | None = option(None, "Only this filter.", metavar="NAME")
     require_all: bool = option(False, "Fail a filter that has no tests.")
-
-
-class Tested(Record):
-    name: str
-    source: Literal["project", "builtin"]
-    passed: bool
-    tests: int = 0
-    reason: str | None = Field(default=None, description="Why it failed, a line for each fault.")
-    warnings: list[str] = Field(default_factory=list)
-
-
-class FiltersVerified(Record):
-    passed: bool
-    filter_count: int
-    trusted: bool | None = Field(description="Null if the project has no filters file.")
-    results: list[Tested]
-    warnings: list[str]
-    exit_code: int
 
 
 @operation("filters.verify", effect="record", place="either")
@@ -52,34 +28,7 @@ async def verify(request: Request, params: VerifyFiltersParams) -> FiltersVerifi
 
     The exit code is 1 if a test fails or the file is not valid.
     """
-    source, own, results, warnings = None, list[Filter](), list[Tested](), list[str]()
-    try:
-        if source := definitions.read(shortening.project_file(request.project)):
-            own = await anyio.to_thread.run_sync(definitions.parse, source.data)
-    except InvalidFileError as error:
-        reason = request.masked(str(error))
-        results.append(Tested(name=FILE, source="project", passed=False, reason=reason))
-    filters = shortening.with_built_in(own)
-    chosen = [each for each in filters if params.filter in (None, each.name)]
-    if not chosen and not results:
-        message = f"There is no filter named `{one_line(params.filter or '', 80)}`."
-        hint = f"Choose from {', '.join(each.name for each in filters)}."
-        raise MuscleError("FILTER_NOT_FOUND", message, hint)
-    trusted = False if results else None
-    if source and not results:
-        trusted = trust.trusts_filters(request.project, request.caller, source.digest)
-        warnings += [f"{shortening.UNTRUSTED} {shortening.HOW_TO_TRUST}"] * (not trusted)
-        warnings += await _make_committable(request, source)
-    results += await _tested(request, chosen, own, params.require_all)
-    passed = all(each.passed for each in results)
-    return FiltersVerified(
-        passed=passed,
-        filter_count=len(chosen),
-        trusted=trusted,
-        results=results,
-        warnings=warnings,
-        exit_code=0 if passed else EXIT_GATE,
-    )
+    return await verifying.verify(request, params.filter, params.require_all)
 
 
 class FiltersTrusted(Record):
@@ -106,7 +55,7 @@ async def trust_(request: Request, params: Params) -> FiltersTrusted:
         raise MuscleError("INVALID_FILTERS", message, "Correct it, then try again.") from None
     warnings = [
         f"The tests of `{each.name}` fail. See `muscle filters verify`."
-        for each in await _tested(request, own, own, False)
+        for each in await verifying.run_tests(request, own, own, False)
         if not each.passed
     ]
     path = trust.grant_filters(request.project, request.caller, source.path, source.digest)
@@ -115,7 +64,7 @@ async def trust_(request: Request, params: Params) -> FiltersTrusted:
         filters=[each.name for each in own],
         filters_sha256=source.digest,
         trust_path=shown_path(path),
-        warnings=warnings + await _make_committable(request, source),
+        warnings=warnings + await verifying.make_committable(request, source),
     )
 
 
@@ -176,52 +125,3 @@ async def apply(request: Request, params: ApplyFiltersParams) -> FiltersApplied:
         request, params.command, params.files, params.status, warnings
     )
     return FiltersApplied(streams=streams, warnings=warnings)
-
-
-async def _tested(
-    request: Request, chosen: Sequence[Filter], own: Sequence[Filter], require_all: bool
-) -> list[Tested]:
-    try:
-        outcomes = await running.test(chosen)
-    except ProcessError as error:
-        message, hint = f"The filters' tests did not run: {error}.", "Try one at a time: --filter."
-        raise MuscleError("FILTERS_FAILED", message, hint, EXIT_INCOMPLETE) from error
-    results = []
-    for each, faults in zip(chosen, outcomes, strict=True):
-        faults += ["it has no tests"] * (require_all and not each.tests)
-        faults[_MOST_FAULTS:] = [f"and {len(faults) - _MOST_FAULTS} more"] * (
-            len(faults) > _MOST_FAULTS
-        )
-        results.append(
-            Tested(
-                name=each.name,
-                source="project" if each in own else "builtin",
-                passed=not faults,
-                tests=len(each.tests),
-                reason=plain(request.masked("\n".join(faults)), 6000) or None,
-                warnings=_doubts(each, own, require_all),
-            )
-        )
-    return results
-
-
-def _doubts(rule: Filter, own: Sequence[Filter], require_all: bool) -> list[str]:
-    doubts = ["it has no tests"] * (not rule.tests and not require_all)
-    if bool(rule.success_message) != bool(rule.unless):
-        doubts.append("`success_message` and `unless` do nothing unless both are given")
-    earlier = own[: own.index(rule)] if rule in own else own
-    if rival := next((e for e in earlier if e.command_regex in (None, rule.command_regex)), None):
-        doubts.append(f"it never applies, as `{rival.name}` matches its commands first")
-    return doubts
-
-
-async def _make_committable(request: Request, source: FilterFile) -> list[str]:
-    state = os.path.dirname(source.path)
-    with contextlib.suppress(OSError, MuscleError):
-        if not request.services.private:
-            ignore_file.let_git_see_filters(state)
-        if request.project.git_dir:
-            git = request.git.using(GIT_LITERAL_PATHSPECS="0")
-            if not (await git.attempt("check-ignore", "-q", source.path)).status:
-                return [f"git ignores {FILE}. `git check-ignore -v {FILE}` names the rule."]
-    return []

@@ -1,4 +1,4 @@
-"""Which lines of a command's output a filter leaves, and how the cuts are shown.
+"""Decide which lines of a command's output a filter keeps, and mark where lines were cut.
 
 This runs users' regular expressions, so only the worker calls it.
 """
@@ -11,27 +11,27 @@ from typing import Any, NamedTuple
 from muscle_daemon.domain.text import split_lines, without_colours
 
 Rule = Mapping[str, Any]
-"""The fields of a `Filter`."""
+"""A `Filter` as a plain mapping, which is how the worker receives it."""
 
-_ALARMING = re.compile(
+_MAYBE_FAILED = re.compile(
     r"(?i:(?<!\b0 )(?<!\bno )\b(?:errors?|fail(?:ed|ures?|ing)?|fatal|panic(?:ked)?|traceback"
     r"|exception|segmentation fault|not ok|timed out)\b(?!:? 0\b))|[a-z](?:Error|Exception)\b|ERR!"
     r"|^E {2,}\S"
 )
-# For a status of 0, which a pipe or `|| true` can give to any failure.
+# These show a failure even if the exit status is 0, as it can be after a pipe or `|| true`.
 _PLAINLY_FAILED = re.compile(
     r"\bFAIL(?:ED)?\b|^(?:error\b|not ok |Traceback |panic: )|: error\b"
     r"|\b[1-9]\d* (?:failed|failing|errors?)\b"
 )
-_SPARED = 10
+_ALWAYS_KEPT = 10
 
 
 class Cut(NamedTuple):
     lines: list[list[str]]
-    """By stream."""
+    """The lines of the output, in one list for each stream."""
     kept: list[list[bool]]
     message: str | None
-    """What stands for the whole output."""
+    """The success message that replaces the whole output, or None if lines are shown."""
 
     @property
     def total(self) -> int:
@@ -42,10 +42,10 @@ class Cut(NamedTuple):
         return self.total - sum(map(sum, self.kept))
 
     def shown(self, *, marked: bool = True) -> list[str]:
-        """The text of each stream."""
+        """Render each stream's kept lines, with a marker at each cut if `marked` is set."""
         if self.message is not None:
             return [self.message + "\n"] + [""] * (len(self.lines) - 1)
-        return [_joined(*stream, marked) for stream in zip(self.lines, self.kept, strict=True)]
+        return [_render(*stream, marked) for stream in zip(self.lines, self.kept, strict=True)]
 
 
 def matches(rule: Rule, command: str) -> bool:
@@ -54,29 +54,29 @@ def matches(rule: Rule, command: str) -> bool:
 
 def cut(rule: Rule, streams: Sequence[str], *, failed: bool) -> Cut:
     lines = [split_lines(text) for text in streams]
-    bare = [[without_colours(line).removesuffix("\r") for line in each] for each in lines]
-    if not failed and _is_replaced(rule, list(itertools.chain(*bare))):
+    uncoloured = [[without_colours(line).removesuffix("\r") for line in each] for each in lines]
+    if not failed and _is_replaced(rule, list(itertools.chain(*uncoloured))):
         return Cut(lines, [[False] * len(each) for each in lines], rule["success_message"])
-    kept = [_surviving(rule, each, failed) for each in bare]
-    left = itertools.compress(itertools.chain(*bare), itertools.chain(*kept))
+    kept = [_kept_lines(rule, each, failed) for each in uncoloured]
+    left = itertools.compress(itertools.chain(*uncoloured), itertools.chain(*kept))
     if failed and not any(line.strip() for line in left):
-        kept = [[n >= len(each) - _SPARED for n in range(len(each))] for each in lines]
+        kept = [[n >= len(each) - _ALWAYS_KEPT for n in range(len(each))] for each in lines]
     return Cut(lines, kept, None)
 
 
 def _is_replaced(rule: Rule, lines: list[str]) -> bool:
     if not (rule["success_message"] and rule["unless"]):
         return False
-    objection = re.search(rule["unless"], "\n".join(lines), re.IGNORECASE | re.MULTILINE)
-    signs = (sign.search(line) for sign in (_PLAINLY_FAILED, _ALARMING) for line in lines)
-    return not objection and not any(signs)
+    unless_match = re.search(rule["unless"], "\n".join(lines), re.IGNORECASE | re.MULTILINE)
+    signs = (sign.search(line) for sign in (_PLAINLY_FAILED, _MAYBE_FAILED) for line in lines)
+    return not unless_match and not any(signs)
 
 
-def _surviving(rule: Rule, lines: list[str], failed: bool) -> list[bool]:
+def _kept_lines(rule: Rule, lines: list[str], failed: bool) -> list[bool]:
     left: Sequence[int] = range(len(lines))
     if keep := [re.compile(pattern).search for pattern in rule["keep_regexes"]]:
-        # Nobody can list every way to fail, and a command's last words usually say which it was.
-        end = len(lines) - _SPARED * failed
+        # Keep a failed command's last lines: they usually give the cause, which no regex foresees.
+        end = len(lines) - _ALWAYS_KEPT if failed else len(lines)
         left = [n for n in left if n >= end or any(found(lines[n]) for found in keep)]
     for pattern in rule["strip_regexes"]:
         found = re.compile(pattern).search
@@ -84,7 +84,7 @@ def _surviving(rule: Rule, lines: list[str], failed: bool) -> list[bool]:
     if (cap := rule["line_cap"]) and len(left) > cap:
         left = [*left[: cap // 2], *left[cap // 2 - cap :]]
     kept = [False] * len(lines)
-    for n in itertools.chain(left, _alarms(lines) if failed else ()):
+    for n in itertools.chain(left, _failure_lines(lines) if failed else ()):
         kept[n] = True
     if heading := rule.get("heading_regex"):
         found = re.compile(heading).search
@@ -93,22 +93,22 @@ def _surviving(rule: Rule, lines: list[str], failed: bool) -> list[bool]:
     return kept
 
 
-def _alarms(lines: list[str]) -> list[int]:
-    """The first and last few lines that speak of a failure, the surest signs first."""
+def _failure_lines(lines: list[str]) -> list[int]:
+    """Return the indexes of the first and last few lines that mention a failure."""
     chosen: list[int] = []
-    for sign in (_PLAINLY_FAILED, _ALARMING):
+    for sign in (_PLAINLY_FAILED, _MAYBE_FAILED):
         found = [n for n, line in enumerate(lines) if sign.search(line)]
-        chosen += found[:_SPARED] + found[-_SPARED:]
+        chosen += found[:_ALWAYS_KEPT] + found[-_ALWAYS_KEPT:]
     return chosen
 
 
-def _joined(lines: list[str], kept: list[bool], marked: bool) -> str:
+def _render(lines: list[str], kept: list[bool], marked: bool) -> str:
     parts, start = [], 0
     for stays, run in itertools.groupby(kept):
         length = len(list(run))
         if stays:
             parts += lines[start : start + length]
         elif marked:
-            parts.append(f"[... {length:,} line{'s' * (length > 1)} cut ...]")
+            parts.append(f"[... {length:,} line{'s' if length > 1 else ''} cut ...]")
         start += length
     return "".join(part + "\n" for part in parts)

@@ -1,4 +1,4 @@
-"""The format of `filters.yaml`, and the filters that come with muscle."""
+"""Read and validate `filters.yaml`, and load the filters that come with muscle."""
 
 import functools
 import hashlib
@@ -35,28 +35,28 @@ def _compiles(pattern: str) -> str:
     return pattern
 
 
-def _listed(value: Any) -> Any:
+def _as_list(value: Any) -> Any:
     return value if isinstance(value, list) else [value]
 
 
 Regex = Annotated[str, Field(min_length=1, max_length=4000), AfterValidator(_compiles)]
-Regexes = Annotated[list[Regex], Field(max_length=_MOST_ITEMS), BeforeValidator(_listed)]
-Texts = Annotated[list[str], Field(max_length=_MOST_ITEMS), BeforeValidator(_listed)]
+Regexes = Annotated[list[Regex], Field(max_length=_MOST_ITEMS), BeforeValidator(_as_list)]
+Texts = Annotated[list[str], Field(max_length=_MOST_ITEMS), BeforeValidator(_as_list)]
 
 
-class _Written(Record):
+class _YamlRecord(Record):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
     @model_validator(mode="before")
     @classmethod
     def _without_blanks(cls, given: Any) -> Any:
-        """A key with nothing after it means the default."""
+        """Drop the keys that have no value, so that their defaults apply."""
         if not isinstance(given, dict):
             raise ValueError("it should hold `key: value` lines")
         return without_blanks(given)
 
 
-class Example(_Written):
+class Example(_YamlRecord):
     input: str
     exit_code: int = 0
     expected: str | None = None
@@ -71,16 +71,16 @@ class Example(_Written):
         return self
 
 
-def _either(*names: str, **options: Any) -> Any:
+def _aliased(*names: str, **options: Any) -> Any:
     return Field(validation_alias=AliasChoices(*names), **options)
 
 
-class Filter(_Written):
+class Filter(_YamlRecord):
     name: str = Field(pattern=r"^\S([^\p{C}]*\S)?$", max_length=80)
     description: str | None = None
-    command_regex: Regex | None = _either("command_regex", "command", default=None)
-    keep_regexes: Regexes = _either("keep_regexes", "keep_regex", default_factory=list)
-    strip_regexes: Regexes = _either("strip_regexes", "strip_regex", default_factory=list)
+    command_regex: Regex | None = _aliased("command_regex", "command", default=None)
+    keep_regexes: Regexes = _aliased("keep_regexes", "keep_regex", default_factory=list)
+    strip_regexes: Regexes = _aliased("strip_regexes", "strip_regex", default_factory=list)
     heading_regex: Regex | None = None
     line_cap: int | None = Field(default=None, ge=1)
     success_message: str | None = Field(default=None, max_length=500)
@@ -88,16 +88,16 @@ class Filter(_Written):
     tests: list[Example] = Field(default_factory=list, max_length=_MOST_ITEMS)
 
 
-class _Document(_Written):
+class _Document(_YamlRecord):
     filters: list[Filter] = Field(default_factory=list, max_length=_MOST_FILTERS)
 
 
 class InvalidFileError(Exception):
-    """Its text says where the fault is, and what it is."""
+    """A filters file cannot be used. The message says where the fault is, and what it is."""
 
 
 class FilterFile(NamedTuple):
-    """A file as it was read once, so that what is trusted is what gets parsed."""
+    """The bytes of a filters file, read once so that what is trusted is what gets parsed."""
 
     path: str
     data: bytes
@@ -129,7 +129,7 @@ def built_in() -> list[Filter]:
 
 
 def built_in_for(command: str) -> Filter | None:
-    """Our own patterns take linear time, so these need no worker."""
+    """Find a command's built-in filter. Their regexes take linear time, so no worker is needed."""
     return next((f for f in built_in() if re.search(f.command_regex or "", command)), None)
 
 
@@ -144,14 +144,14 @@ def parse(data: bytes) -> list[Filter]:
     try:
         filters = _Document.model_validate({} if document is None else document).filters
     except ValidationError as error:
-        raise InvalidFileError(_explained(error)) from None
+        raise InvalidFileError(_describe_error(error)) from None
     names = [each.name for each in filters]
     if twice := next((name for name in names if names.count(name) > 1), None):
         raise InvalidFileError(f"two filters are named `{twice}`")
     return filters
 
 
-def _explained(error: ValidationError) -> str:
+def _describe_error(error: ValidationError) -> str:
     # A misspelt key is also reported as a missing one, which helps less.
     first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
     path = [str(part + 1) if isinstance(part, int) else part for part in first["loc"]]

@@ -17,20 +17,19 @@ class Shortened(NamedTuple):
     lines: int
     removed: int
     first_cut: int
-    """The first stream that lost a line."""
+    """The index of the first stream that lost a line."""
 
     def with_note(self, status: int | None, whole: str) -> list[str]:
-        """The streams, with a last line that says what was cut, and whether the command failed."""
+        """Return the streams with a note that says what was cut and if the command failed."""
         ending = "did not finish" if status is None else f"FAILED with exit status {status}"
-        note = (
-            f"[muscle: {f'the command {ending}. ' * (status != 0)}Filter {self.filter.name} cut "
-            f"{self.removed:,} of {self.lines:,} lines. Whole output: {whole}]\n"
-        )
-        return [text + note * (n == self.first_cut) for n, text in enumerate(self.streams)]
+        failure = "" if status == 0 else f"the command {ending}. "
+        cut = f"cut {self.removed:,} of {self.lines:,} lines"
+        note = f"[muscle: {failure}Filter {self.filter.name} {cut}. Whole output: {whole}]\n"
+        return [text + note if n == self.first_cut else text for n, text in enumerate(self.streams)]
 
 
 async def choose(filters: Sequence[Filter], command: str) -> Filter | None:
-    """The first that matches. Like the others here, it may raise ProcessError."""
+    """Return the first filter that matches the command. Raise ProcessError if the worker fails."""
     if filters == built_in():
         return built_in_for(command)
     index = (await _apply(filters, command, [], failed=False))["index"]
@@ -40,14 +39,14 @@ async def choose(filters: Sequence[Filter], command: str) -> Filter | None:
 async def apply(
     filters: Sequence[Filter], command: str, files: Sequence[str], *, failed: bool
 ) -> Shortened | None:
-    """None if no filter matches, or the first that does finds nothing to cut."""
+    """Apply the first matching filter. Return None if none matches or nothing is cut."""
     answer = await _apply(filters, command, files, failed=failed)
     index = answer.pop("index")
     return Shortened(filters[index], **answer) if answer.get("removed") else None
 
 
 async def test(filters: Sequence[Filter]) -> list[list[str]]:
-    """For each filter, how its inline tests fail."""
+    """Run each filter's inline tests, and return a list of failures for each filter."""
     return await Worker(worker.test, timeout=_SECONDS).run([each.model_dump() for each in filters])
 
 

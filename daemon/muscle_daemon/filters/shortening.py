@@ -1,4 +1,4 @@
-"""Shorten the output that a caller is shown. Nothing here has a say in a verdict."""
+"""Shorten the output that a caller is shown. Filtering never affects a verdict."""
 
 import contextlib
 import os
@@ -27,13 +27,13 @@ HOW_TO_TRUST = "Read it, then run `muscle filters trust`."
 
 
 def project_file(project: Project) -> str:
-    """A worktree's own committed filters win over those of the main checkout."""
+    """Return the path of the filters file, preferring a worktree's own to the main checkout's."""
     own = os.path.join(project.checkout, FILE)
     return own if os.path.lexists(own) else os.path.join(project.state, FILTERS_NAME)
 
 
 def with_built_in(own: Sequence[Filter]) -> list[Filter]:
-    """In the order in which they are tried. One of the project's replaces ours of the same name."""
+    """List the project's filters, then the built-in ones that they do not replace by name."""
     taken = {each.name for each in own}
     return [*own, *(each for each in definitions.built_in() if each.name not in taken)]
 
@@ -56,14 +56,14 @@ async def choose(request: Request, command: str, warnings: list[str]) -> Filter 
     try:
         return await running.choose(await in_force(request, warnings), command)
     except ProcessError as error:
-        warnings.append(_unfiltered(error))
+        warnings.append(_failure_warning(error))
         return None
 
 
 async def shorten_command(
     request: Request, command: str, files: Sequence[str], status: int, warnings: list[str]
 ) -> list[str] | None:
-    """The text to show for each of a command's streams, or None to show them as they are."""
+    """Return the shortened text of each of a command's streams, or None to show them whole."""
     stored = await request.keeps_records([])
     parent = request.project.state if stored else runtime_folder()
     folder = os.path.join(parent, OUTPUT_NAME, recording.EXEC_NAME, secrets.token_hex(4))
@@ -75,18 +75,18 @@ async def shorten_command(
         before, after = sum(map(os.path.getsize, files)), sum(len(s.encode()) for s in shown)
         if not _is_worth_it(found, before, after):
             return None
-        await anyio.to_thread.run_sync(_keep, folder, files, request.secrets())
-    except (ProcessError, OSError) as error:  # What cannot be kept is not cut.
-        warnings.append(_unfiltered(error))
+        await anyio.to_thread.run_sync(_save_whole_output, folder, files, request.secrets())
+    except (ProcessError, OSError) as error:  # Cut nothing unless the whole output is saved.
+        warnings.append(_failure_warning(error))
         return None
-    await _count(request, found, before, after)
+    await _record_saving(request, found, before, after)
     return shown
 
 
 async def shorten_checks(
     request: Request, runs: Sequence[CheckRun], warnings: list[str]
 ) -> list[CheckRun]:
-    """Copies to show. The runs themselves, which verdicts are drawn from, stay as they are."""
+    """Return copies of the runs with shortened output. Verdicts still use the originals."""
     filters = await in_force(request, warnings) if any(run.output for run in runs) else []
     return [await _shortened(request, filters, run, warnings) for run in runs]
 
@@ -100,38 +100,39 @@ async def _shortened(
         # Only a check that did not pass has output to show, whatever its exit status.
         found = await running.apply(filters, run.command, [run.output_file], failed=True)
     except ProcessError as error:
-        warnings.append(_unfiltered(error))
+        warnings.append(_failure_warning(error))
         return run
     if found is None:
         return run
     text = recording.excerpt(found.with_note(run.exit_status, run.output_file)[0], EXCERPT_LENGTH)
     if not _is_worth_it(found, os.path.getsize(run.output_file), len(text.encode())):
         return run
-    # Counted against the excerpt that would have been shown, and not the whole output.
-    await _count(request, found, len(run.output.encode()), len(text.encode()))
+    # Measure the saving against the excerpt that would have been shown, not the whole output.
+    await _record_saving(request, found, len(run.output.encode()), len(text.encode()))
     return run.model_copy(update={"output": text})
 
 
 def _is_worth_it(found: Shortened, before: int, after: int) -> bool:
-    """Marks take room too. A project's own filter is obeyed even so."""
+    """Skip a built-in filter whose markers outweigh its cuts. A project's own always applies."""
     return after < before or found.filter not in definitions.built_in()
 
 
-def _keep(folder: str, files: Sequence[str], known: frozenset[str]) -> None:
+def _save_whole_output(folder: str, files: Sequence[str], known: frozenset[str]) -> None:
     text = ""
     for path in files:
+        if text and not text.endswith("\n"):
+            text += "\n"
         with open(path, "rb") as file:
-            text += "\n" * (text[-1:] not in ("", "\n"))
             text += file.read(recording.MOST_BYTES).decode(errors="backslashreplace")
     recording.keep(folder, "output.log", text, known)
 
 
-async def _count(request: Request, found: Shortened, before: int, after: int) -> None:
+async def _record_saving(request: Request, found: Shortened, before: int, after: int) -> None:
     more = tallies.Sum(1, before, after)
-    with contextlib.suppress(MuscleError):  # A figure is not worth a command's output.
+    with contextlib.suppress(MuscleError):  # Failing to count must not lose the output.
         if await request.keeps_records([]):
             await request.memory().write(tallies.add, "filter", found.filter.name, more)
 
 
-def _unfiltered(error: Exception) -> str:
+def _failure_warning(error: Exception) -> str:
     return f"The output is not filtered: {one_line(str(error), 300)}."

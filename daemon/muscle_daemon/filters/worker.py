@@ -1,4 +1,4 @@
-"""The process in which filters run, so that a regex that never ends costs only its own time."""
+"""Run filters in a separate process, so that a regex that never ends cannot block the daemon."""
 
 import contextlib
 import json
@@ -13,35 +13,35 @@ _SECONDS = 2
 _BYTES_A_SECOND = 500_000
 
 
-class _RunawayError(Exception):
+class _RegexTimeoutError(Exception):
     pass
 
 
 def test(rules: Sequence[Rule]) -> list[list[str]]:
-    return [_tested(rule) for rule in rules]
+    return [_run_tests(rule) for rule in rules]
 
 
 def apply(
     rules: Sequence[Rule], command: str, files: Sequence[str], failed: bool
 ) -> dict[str, Any]:
-    """Find the first rule that matches the command, and cut the files' text with it."""
+    """Find the first filter that matches the command, and shorten the files' text with it."""
     try:
         for index, rule in enumerate(rules):
-            with _limited(rule, 0):
+            with _cpu_limit(rule, 0):
                 found = cutting.matches(rule, command)
             if found:
-                return {"index": index} | (_applied(rule, files, failed) if files else {})
-    except _RunawayError as error:
+                return {"index": index} | (_cut_files(rule, files, failed) if files else {})
+    except _RegexTimeoutError as error:
         return {"error": str(error)}
     return {"index": None}
 
 
-def _applied(rule: Rule, files: Sequence[str], failed: bool) -> dict[str, Any]:
+def _cut_files(rule: Rule, files: Sequence[str], failed: bool) -> dict[str, Any]:
     streams = []
     for path in files:
         with open(path, "rb") as file:
             streams.append(file.read().decode(errors="backslashreplace"))
-    with _limited(rule, sum(map(len, streams))):
+    with _cpu_limit(rule, sum(map(len, streams))):
         cut = cutting.cut(rule, streams, failed=failed)
     touched = [not all(kept) for kept in cut.kept]
     return {
@@ -52,15 +52,15 @@ def _applied(rule: Rule, files: Sequence[str], failed: bool) -> dict[str, Any]:
     }
 
 
-def _tested(rule: Rule) -> list[str]:
+def _run_tests(rule: Rule) -> list[str]:
     faults = []
     try:
-        with _limited(rule, 0):
+        with _cpu_limit(rule, 0):
             for number, test in enumerate(rule["tests"], 1):
                 cut = cutting.cut(rule, [test["input"]], failed=test["exit_code"] != 0)
                 got = cut.shown(marked=False)[0].strip("\n")
                 faults += [f"test {test['name'] or number}: {text}" for text in _faults(test, got)]
-    except _RunawayError as error:
+    except _RegexTimeoutError as error:
         faults.append(str(error))
     return faults
 
@@ -77,16 +77,16 @@ def _faults(test: dict[str, Any], got: str) -> Iterator[str]:
 
 
 def _quoted(text: str) -> str:
-    return json.dumps(text[:200] + "…" * (len(text) > 200), ensure_ascii=False)
+    return json.dumps(text[:200] + "…" if len(text) > 200 else text, ensure_ascii=False)
 
 
 @contextlib.contextmanager
-def _limited(rule: Rule, size: int) -> Iterator[None]:
-    """The limit is on processor time, so a busy machine does not trip it."""
+def _cpu_limit(rule: Rule, size: int) -> Iterator[None]:
+    """Stop a slow regex. The limit is on CPU time, so a busy machine does not trip it."""
     seconds = _SECONDS + size // _BYTES_A_SECOND
 
     def stop(*_: object) -> None:
-        raise _RunawayError(f"a regex of `{rule['name']}` was stopped after {seconds} seconds")
+        raise _RegexTimeoutError(f"a regex of `{rule['name']}` was stopped after {seconds} seconds")
 
     signal.signal(signal.SIGVTALRM, stop)
     signal.setitimer(signal.ITIMER_VIRTUAL, seconds)
