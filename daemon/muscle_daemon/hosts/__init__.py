@@ -1,2 +1,8 @@
+"""The formats of Claude Code and Codex, which are called hosts.
+
+`payloads` parses what their hooks send, and `plugin_bundle` builds the plugin's files. To import
+transcripts, `worker` feeds the lines that `archive` finds to `activity`, which makes table rows.
+"""
+
 HUGE_BYTES = 20_000
-"""From this size on, a command's output is worth a filter."""
+"""The size from which a command's output is large enough to be worth a filter."""

@@ -1,4 +1,4 @@
-"""What the rows of a transcript say was spent, run and edited. Any other row is passed over."""
+"""Extract token usage, commands and edits from a transcript's rows, skipping all other rows."""
 
 import functools
 import hashlib
@@ -19,8 +19,8 @@ from muscle_daemon.hosts.commands import Purpose
 
 LONGEST_TEXT = 2000
 
-_EDITORS = ("Edit", "Write", "MultiEdit", "NotebookEdit")
-_OUR_CHECK = re.compile(r"mcp__\w*muscle__(check|verify|review)")
+_EDIT_TOOLS = ("Edit", "Write", "MultiEdit", "NotebookEdit")
+_MUSCLE_TOOL = re.compile(r"mcp__\w*muscle__(check|verify|review)")
 _EXIT = re.compile(r"(?:Error: )?Exit code (\d{1,3})")
 _CODEX_ROW = re.compile(
     rb'"type": ?"(?:token_usage_record|session_meta|turn_context'
@@ -33,33 +33,32 @@ _MOST_TOKENS = 10**9
 
 @dataclass
 class Reader:
-    """Takes the lines of one file in order. `context` is what a later reader needs to go on."""
+    """Parses one transcript line by line. `context` holds the state needed to resume later."""
 
     provider: str
     source: int
     since: float
     root_of: Callable[[str], str | None]
-    """The checkout of this project that holds a folder, if one does."""
+    """Returns the project's checkout that contains a folder, or None if none does."""
     own_checks: Mapping[str, Purpose]
     context: dict[str, Any] = field(default_factory=dict)
     responses: dict[int, list[Any]] = field(default_factory=dict)
-    """As the columns of `host_responses`. A repeated one replaces the earlier."""
+    """The rows for the `host_responses` table, by key. A repeat replaces the earlier row."""
     actions: list[list[Any]] = field(default_factory=list)
-    """As the columns of `host_actions`, with their text not yet masked."""
+    """The rows for the `host_actions` table, with their text not yet masked."""
     unreadable: int = 0
 
     def __post_init__(self) -> None:
-        claude = self.provider == "claude"
-        self._take = self._claude if claude else self._codex
+        self._parse = self._parse_claude if self.provider == "claude" else self._parse_codex
         self.pending: dict[str, list[str]] = self.context.setdefault("pending", {})
 
     def feed(self, line: bytes) -> None:
         try:
-            self._take(line)
+            self._parse(line)
         except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
             self.unreadable += 1
 
-    def _claude(self, line: bytes) -> None:
+    def _parse_claude(self, line: bytes) -> None:
         # Most rows are bookkeeping, and looking for a word is far quicker than parsing.
         if b'"usage"' not in line and b'"tool_use' not in line:
             return
@@ -74,30 +73,32 @@ class Reader:
                 usage.get("cache_creation_input_tokens"),
                 usage.get("output_tokens"),
             )
-            self._respond(message["id"], at, message["model"], *map(_count, counts))
-        for block in content if isinstance(content := message.get("content"), list) else ():
+            self._add_response(message["id"], at, message["model"], *map(_count, counts))
+        if not isinstance(content := message.get("content"), list):
+            return
+        for block in content:
             if (kind := block.get("type")) == "tool_use":
-                self._await(block)
+                self._note_tool_use(block)
             elif kind == "tool_result" and (call := self.pending.pop(block["tool_use_id"], None)):
                 self.context["session"] = _text(row["sessionId"], 200)
-                self._settle(call, block, row, at)
+                self._note_tool_result(call, block, row, at)
 
-    def _await(self, block: dict[str, Any]) -> None:
+    def _note_tool_use(self, block: dict[str, Any]) -> None:
         name, given = block["name"], block["input"]
         if name == "Bash":
             kind = "background" if given.get("run_in_background") else "shell"
             call = [kind, commands.without_documents(given["command"])]
-        elif name in _EDITORS:
+        elif name in _EDIT_TOOLS:
             call = ["edit", given.get("file_path") or given["notebook_path"]]
-        elif ours := _OUR_CHECK.fullmatch(name):
-            call = ["background", f"muscle {ours[1]}"]
+        elif tool := _MUSCLE_TOOL.fullmatch(name):
+            call = ["background", f"muscle {tool[1]}"]
         else:
             return
         self.pending[_text(block["id"], 200)] = [call[0], _text(call[1], LONGEST_TEXT)]
         if len(self.pending) > _MOST_PENDING:
             del self.pending[next(iter(self.pending))]
 
-    def _settle(
+    def _note_tool_result(
         self, call: list[str], block: dict[str, Any], row: dict[str, Any], at: float
     ) -> None:
         (kind, text), name, output = call, block["tool_use_id"], block.get("content") or ""
@@ -105,22 +106,22 @@ class Reader:
             output = "\n".join(part.get("text", "") for part in output)
         if kind == "edit":
             if not block.get("is_error"):
-                self._edit(name, at, os.path.join(row["cwd"], text))
+                self._add_edit(name, at, os.path.join(row["cwd"], text))
         elif not block.get("is_error"):
-            self._run(name, at, text, 0 if kind == "shell" else None, output)
-        elif status := _EXIT.match(output):  # Any other error means that it was not run.
-            self._run(name, at, text, int(status[1]), output)
+            self._add_run(name, at, text, 0 if kind == "shell" else None, output)
+        elif status := _EXIT.match(output):  # Any other error means that the command never ran.
+            self._add_run(name, at, text, int(status[1]), output)
 
-    def _codex(self, line: bytes) -> None:
+    def _parse_codex(self, line: bytes) -> None:
         if not _CODEX_ROW.search(line):
             return
         row, context = parsed(line), self.context
         kind, payload = row.get("type"), row.get("payload")
         if kind in ("session_meta", "turn_context"):
-            context["ours"] = False  # Until the row proves readable.
+            context["ours"] = False  # Stays False if the next line raises on a malformed row.
             context["ours"] = bool(self.root_of(payload["cwd"]))
             context["model"] = _text(payload.get("model") or context.get("model", "unknown"), 200)
-            if kind == "session_meta":  # A fork repeats its parent's after its own.
+            if kind == "session_meta":  # A fork repeats its parent's `session_meta` after its own.
                 session = payload.get("session_id") or payload["id"]
                 context.setdefault("session", _text(session, 200))
         elif not context.get("ours"):
@@ -132,46 +133,46 @@ class Reader:
             fresh = max(0, _count(usage.get("input_tokens")) - read - written)
             name = payload.get("response_id") or f"{row['timestamp']} {payload['turn_id']}"
             counts = fresh, read, written, _count(usage.get("output_tokens"))
-            self._respond(name, _seconds(row["timestamp"]), model, *counts)
+            self._add_response(name, _seconds(row["timestamp"]), model, *counts)
         elif kind == "event_msg" and payload["type"] == "item_completed":
-            self._complete(payload["item"], _seconds(row["timestamp"]))
+            self._note_codex_item(payload["item"], _seconds(row["timestamp"]))
 
-    def _complete(self, item: dict[str, Any], at: float) -> None:
+    def _note_codex_item(self, item: dict[str, Any], at: float) -> None:
         kind = item["type"]
         if kind == "FileChange" and item.get("status") == "completed":
             for n, path in enumerate(item["changes"]):
-                self._edit(f"{item['id']} {n}", at, path)
+                self._add_edit(f"{item['id']} {n}", at, path)
         elif kind == "CommandExecution" and isinstance(status := item.get("exit_code"), int):
             if not item.get("cwd") or self.root_of(unquote(item["cwd"].removeprefix("file://"))):
                 words = item["command"]
                 line = words[2] if words[1:2] in (["-lc"], ["-c"]) else shlex.join(words)
                 line = commands.without_documents(line)
-                self._run(item["id"], at, line, status, item.get("aggregated_output") or "")
+                self._add_run(item["id"], at, line, status, item.get("aggregated_output") or "")
         elif kind == "McpToolCall" and (
-            ours := _OUR_CHECK.fullmatch(f"mcp__{item.get('server')}__{item.get('tool')}")
+            tool := _MUSCLE_TOOL.fullmatch(f"mcp__{item.get('server')}__{item.get('tool')}")
         ):
-            self._run(item["id"], at, f"muscle {ours[1]}", None, "")
+            self._add_run(item["id"], at, f"muscle {tool[1]}", None, "")
 
-    def _respond(self, name: str, at: float, model: str, *counts: int) -> None:
+    def _add_response(self, name: str, at: float, model: str, *counts: int) -> None:
         if self._is_recent(at):
             key = key_of(self.provider, name)
             model = _text(model, 200)
             self.responses[key] = [key, self.provider, model, at, self.source, *counts]
 
-    def _edit(self, name: str, at: float, path: str) -> None:
+    def _add_edit(self, name: str, at: float, path: str) -> None:
         if root := self.root_of(os.path.dirname(path)):
-            self._act(name, at, "edit", _relative(path, root), "", "", 0)
+            self._add_action(name, at, "edit", _relative(path, root), "", "", 0)
 
-    def _run(self, name: str, at: float, line: str, status: int | None, output: str) -> None:
+    def _add_run(self, name: str, at: float, line: str, status: int | None, output: str) -> None:
         size = len(output) if output.isascii() else len(output.encode(errors="replace"))
         line = _text(line, LONGEST_TEXT)
         if check := commands.check_in(line, self.own_checks):
             outcome = commands.outcome(check, status, output)
-            self._act(name, at, check.purpose, line, check.tool, outcome, size)
+            self._add_action(name, at, check.purpose, line, check.tool, outcome, size)
         elif size >= HUGE_BYTES:
-            self._act(name, at, "other", line, "", "", size)
+            self._add_action(name, at, "other", line, "", "", size)
 
-    def _act(self, name: str, at: float, *columns: object) -> None:
+    def _add_action(self, name: str, at: float, *columns: object) -> None:
         if self._is_recent(at):
             session = self.context["session"]
             # Rows may share a time, and then their order in the file decides.
@@ -187,7 +188,7 @@ class Reader:
 
 @functools.lru_cache(maxsize=8)  # The rows of one response come together.
 def key_of(provider: str, name: str) -> int:
-    """A number that SQLite can use as a row's id."""
+    """Hash a provider and a name into a 64-bit integer that SQLite can use as a row id."""
     data = (provider + " " + name).encode(errors="backslashreplace")
     return int.from_bytes(hashlib.blake2b(data, digest_size=8).digest(), "big", signed=True)
 

@@ -1,5 +1,6 @@
-"""Find this project's transcripts among a host's, and read what is new in one."""
+"""Find this project's transcripts among a host's files, and read their new lines."""
 
+import contextlib
 import functools
 import glob
 import hashlib
@@ -19,7 +20,7 @@ _SAMPLE = 4096
 
 
 def checkouts(project: Project) -> list[str]:
-    """With the worktrees that git still lists, even if their folders are gone."""
+    """List the project's checkouts, including deleted worktrees that git still records."""
     found = {project.home, project.checkout}
     if common := project.common_dir:
         for link in glob.glob(os.path.join(glob.escape(common), "worktrees/*/gitdir")):
@@ -41,33 +42,34 @@ def root_finder(project: Project) -> Callable[[str], str | None]:
             return root
         while not os.path.isdir(folder):
             folder = os.path.dirname(folder)
-        # A repository inside ours, such as a submodule, is a project of its own.
+        # A repository inside this one, such as a submodule, is a project of its own.
         return root if locate(folder).home == project.home else None
 
     return root_of
 
 
 def files_under(folder: str, since: float) -> list[tuple[str, os.stat_result]]:
-    """Oldest first, so that history that a fork copied ends up as the fork's."""
+    """List recent transcripts, oldest first so that history a fork copied counts as the fork's."""
     found = []
     for parent, _, names in os.walk(folder):
         for path in (os.path.join(parent, name) for name in names if name.endswith(".jsonl")):
-            if os.path.isfile(path):
-                try:
+            with contextlib.suppress(OSError):  # The host may have just deleted the file.
+                if os.path.isfile(path):
                     found.append((path, os.stat(path)))
-                except OSError:  # The host has just deleted it.
-                    continue
     recent = (entry for entry in found if entry[1].st_mtime >= since)
     return sorted(recent, key=lambda entry: (entry[1].st_mtime_ns, entry[0]))
 
 
 def claude_folders(project: Project) -> set[str]:
-    """Their names lose punctuation, so other projects may share them. Each row names its own."""
+    """Return the names of the folders where Claude Code keeps this project's transcripts.
+
+    The names lose punctuation, so other projects may share them. Each row has its real folder.
+    """
     return {re.sub(r"[^A-Za-z0-9]", "-", root) for root in checkouts(project)}
 
 
 def began_in(file: BinaryIO) -> str:
-    """The working folder that a transcript names first, or nothing."""
+    """Return the first working folder that a transcript names, or an empty string."""
     for _ in range(_OPENING_LINES):
         if not (line := file.readline(LONGEST_LINE)):
             break
@@ -83,24 +85,21 @@ def began_in(file: BinaryIO) -> str:
 
 
 def fingerprint(file: BinaryIO, offset: int) -> str:
-    """Of the file, and of both ends of what was read. Appending leaves it as it is."""
+    """Hash a file's inode and both ends of its first `offset` bytes. Appending changes neither."""
     descriptor, size = file.fileno(), min(offset, _SAMPLE)
     ends = os.pread(descriptor, size, 0) + os.pread(descriptor, size, offset - size)
     return f"{os.fstat(descriptor).st_ino}-{hashlib.sha256(ends).hexdigest()[:24]}"
 
 
 def whole_lines(file: BinaryIO) -> Iterator[bytes | None]:
-    """None stands for one that is too long. A torn last line is left unread."""
+    """Yield each line, or None for an over-long one. A half-written last line is left unread."""
     if file.tell() == 0 and file.read(3) != b"\xef\xbb\xbf":
         file.seek(0)
     for line in iter(functools.partial(file.readline, LONGEST_LINE), b""):
-        if line[-1] == 10:
+        if line.endswith(b"\n") or (len(line) < LONGEST_LINE and _is_whole(line)):
             yield line
             continue
         start = file.tell() - len(line)
-        if len(line) < LONGEST_LINE and _is_whole(line):
-            yield line
-            continue
         while len(line) == LONGEST_LINE and not line.endswith(b"\n"):
             line = file.readline(LONGEST_LINE)
         if not line.endswith(b"\n"):

@@ -1,4 +1,4 @@
-"""What a shell command in a host's session was for, and how it went."""
+"""Recognise the shell commands that run tests or linters, and tell whether they passed."""
 
 import re
 from collections.abc import Mapping
@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from muscle_daemon import languages
 
 Purpose = Literal["test", "lint"]
-"""`lint` takes in compilers and type checkers."""
+"""What a check is for. `lint` includes compilers and type checkers."""
 
 _CHECK = re.compile(
     r"(?:^|[;&|(\n] *)"
@@ -32,11 +32,11 @@ class CheckCommand(NamedTuple):
     purpose: Purpose
     tool: str
     rest: str
-    """What follows the tool's name on the command line."""
+    """The part of the command line that follows the tool's name."""
 
 
 def without_documents(command: str) -> str:
-    """The body of a here-document is a file's text, and no part of what was run."""
+    """Remove the bodies of here-documents from a command, since they are data and not commands."""
     if "<<" not in command:
         return command
     lines, end = [], None
@@ -50,7 +50,7 @@ def without_documents(command: str) -> str:
 
 
 def check_in(command: str, own: Mapping[str, Purpose] | None = None) -> CheckCommand | None:
-    """`own` are the commands that the project's settings name."""
+    """Find a test or lint command in a shell line. `own` adds those from the project's settings."""
     command = command[:_LONGEST].strip()
     if found := _CHECK.search(command):
         purpose: Purpose = "test" if _TESTS.search(found["tool"]) else "lint"
@@ -62,10 +62,12 @@ def check_in(command: str, own: Mapping[str, Purpose] | None = None) -> CheckCom
 
 
 def outcome(check: CheckCommand, status: int | None, output: str = "") -> str:
-    """`passed`, `failed` or `unknown`."""
+    """Return `passed`, `failed` or `unknown`, from the exit status or else from the output."""
     rest = _REDIRECTION.sub("", check.rest.strip())
-    # After a pipe or a `;`, the status is another command's. After `&&`, a failure may be.
+    # After a pipe or a `;`, the status is another command's. After `&&`, a failure may be too.
     if status is None or re.search(r"[|;\n&]", rest.replace("&&", "" if status == 0 else "&")):
         end = output[-_LONGEST:]
-        return "failed" if _FAILURE.search(end) else "passed" if _SUCCESS.search(end) else "unknown"
+        if _FAILURE.search(end):
+            return "failed"
+        return "passed" if _SUCCESS.search(end) else "unknown"
     return "failed" if status else "passed"

@@ -1,4 +1,4 @@
-"""What Claude Code and Codex send to a hook, in one form. Any field may be missing or odd."""
+"""Parse the hook payloads of Claude Code and Codex. Any field may be missing or malformed."""
 
 import os
 import re
@@ -22,7 +22,7 @@ _MOMENTS: dict[str, Moment] = {
     "Stop": "stop",
     "SessionEnd": "end",
 }
-_EDITORS = ("Edit", "MultiEdit", "Write", "apply_patch")
+_EDIT_TOOLS = ("Edit", "MultiEdit", "Write", "apply_patch")
 _HEADING = re.compile(r"\*\*\* (Add File|Update File|Delete File|Move to): (.+)")
 _MOST_FILES = 200
 
@@ -30,16 +30,16 @@ _MOST_FILES = 200
 @dataclass
 class FileEdit:
     path: str
-    """Absolute, as it is after the edit."""
+    """The file's absolute path after the edit."""
     moved_from: str | None = None
     deleted: bool = False
     original: str | None = None
-    """The whole file before the edit, if the host sent it."""
+    """The whole text of the file before the edit, if the host sent it."""
     steps: list[tuple[str, str, bool]] = field(default_factory=list)
-    """Old text, new text, and whether every occurrence was replaced."""
+    """The edit's replacements: old text, new text, and whether all occurrences were replaced."""
 
     def before(self, after: str) -> str | None:
-        """The text before the edit, if the payload is enough to tell."""
+        """Reconstruct the file's text before the edit, or return None if that is ambiguous."""
         if self.original is not None:
             return self.original.replace("\r\n", "\n").removeprefix("\ufeff")
         for old, new, everywhere in reversed(self.steps):
@@ -56,25 +56,25 @@ class HostEvent:
     host: str
     session: str
     agent: str
-    """Empty, unless it comes from a subagent, which has a context of its own."""
+    """The id of the subagent that sent the event, or empty. A subagent has its own context."""
     source: str
     words: str = field(repr=False)
     """The user's prompt, or the agent's last message."""
     continuing: bool
-    """Whether a Stop hook is the reason that the agent went on."""
+    """Whether the agent is still running only because a Stop hook blocked it."""
     edits: list[FileEdit]
     process: str
-    """The host's process, if it says. It stays the same through `/clear`."""
+    """The host's process id, or empty if unknown. It stays the same through `/clear`."""
     transcript: str
     window: int | None
     call_id: str
     command: str = field(repr=False)
     status: int | None
-    """The shell command's, if the payload tells."""
+    """The exit status of the shell command, or None if the payload does not give it."""
 
 
 def read(payload: Any, env: Mapping[str, str], checkout: str) -> HostEvent | None:
-    """None for anything that we have no business with."""
+    """Parse a hook's payload into an event, or return None if muscle does not handle it."""
     name = _text(payload, "hook_event_name")
     if (moment := _MOMENTS.get(name)) is None:
         return None
@@ -82,15 +82,16 @@ def read(payload: Any, env: Mapping[str, str], checkout: str) -> HostEvent | Non
     given = payload.get("tool_input")
     command = _text(given, "command") if _text(payload, "tool_name") == "Bash" else ""
     moment = "command" if moment == "after_edit" and command else moment
-    if (moment in ("before_edit", "after_edit") and not edits) or (
-        moment == "command" and not command
-    ):
+    if moment in ("before_edit", "after_edit") and not edits:
+        return None
+    if moment == "command" and not command:
         return None
     codex = "turn_id" in payload or "PLUGIN_ROOT" in env or _text(payload, "host") == "codex"
-    failure = re.match(r"Exit code (\d{1,3})", _text(payload, "error"))
-    finished = (
-        name == "PostToolUse" and not codex and not (command and given.get("run_in_background"))
-    )
+    status = None
+    if failure := re.match(r"Exit code (\d{1,3})", _text(payload, "error")):
+        status = int(failure[1])
+    elif name == "PostToolUse" and not codex and not (command and given.get("run_in_background")):
+        status = 0
     limits = payload.get("context_window")
     window = limits.get("context_window_size") if isinstance(limits, dict) else None
     return HostEvent(
@@ -108,16 +109,16 @@ def read(payload: Any, env: Mapping[str, str], checkout: str) -> HostEvent | Non
         window if isinstance(window, int) and window > 0 else None,
         _text(payload, "tool_use_id"),
         command,
-        int(failure[1]) if failure else 0 if finished else None,
+        status,
     )
 
 
 def _edits(payload: Any, cwd: str) -> Iterator[FileEdit]:
     given, response = payload.get("tool_input"), payload.get("tool_response")
-    if _text(payload, "tool_name") not in _EDITORS or payload.get("tool_target_is_remote"):
+    if _text(payload, "tool_name") not in _EDIT_TOOLS or payload.get("tool_target_is_remote"):
         return
     if not (path := _text(given, "file_path")):
-        yield from _patched(_text(given, "command"), cwd)
+        yield from _parse_patch(_text(given, "command"), cwd)
         return
     edit, listed = FileEdit(os.path.join(cwd, path)), given.get("edits")
     if isinstance(response, dict) and isinstance(response.get("originalFile"), str):
@@ -131,22 +132,20 @@ def _edits(payload: Any, cwd: str) -> Iterator[FileEdit]:
     yield edit
 
 
-def _patched(text: str, cwd: str) -> list[FileEdit]:
-    """Codex's own patch format: headings, then hunks with no line numbers."""
+def _parse_patch(text: str, cwd: str) -> list[FileEdit]:
+    """Parse Codex's patch format, which has file headings and hunks with no line numbers."""
     edits: list[FileEdit] = []
-    old: list[str] = []
-    new: list[str] = []
+    hunk: list[str] = []
     adding = False
     for line in [*text.replace("\r\n", "\n").split("\n"), "*** End Patch"]:
         if not line.startswith(("*** ", "@@")):
-            old += [line[1:]] if line[:1] in ("", " ", "-") else []
-            new += [line[1:]] if line[:1] in ("", " ", "+") else []
+            hunk.append(line)
             continue
+        old = "".join(f"{row[1:]}\n" for row in hunk if row[:1] in ("", " ", "-"))
+        new = "".join(f"{row[1:]}\n" for row in hunk if row[:1] in ("", " ", "+"))
         if edits and old != new and not adding:
-            edits[-1].steps.append(
-                ("".join(f"{row}\n" for row in old), "".join(f"{row}\n" for row in new), False)
-            )
-        old, new = [], []
+            edits[-1].steps.append((old, new, False))
+        hunk = []
         if heading := _HEADING.fullmatch(line.strip()):
             path, adding = os.path.join(cwd, heading[2].strip()), heading[1] == "Add File"
             if heading[1] != "Move to":

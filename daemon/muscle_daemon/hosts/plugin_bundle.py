@@ -1,4 +1,4 @@
-"""The plugin's files: as they ship, and as a host is given them."""
+"""Read the plugin's files as they ship, and write the copy that a host installs."""
 
 import importlib.util
 import json
@@ -53,20 +53,20 @@ def read_json(path: Path, hint: str = REINSTALL) -> dict[str, Any]:
 
 
 def handlers(hooks: Mapping[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Each handler in a hooks file, with its event."""
+    """Yield each handler in a hooks file, together with the name of its event."""
     for event, groups in hooks["hooks"].items():
         yield from ((event, handler) for group in groups for handler in group["hooks"])
 
 
 def hook_command() -> list[str]:
     program = _program(HOOK_PROGRAM)
-    # pip writes the interpreter into this script's first line as it is, where a space ends it.
+    # pip puts the interpreter's path in the shebang unquoted, so a space or a long path breaks it.
     fits = len(sys.executable.split()) == 1 and len(sys.executable) < _LONGEST_SHEBANG
     return [program] if fits else [sys.executable, program]
 
 
 def for_hosts() -> dict[str, bytes]:
-    """The files, naming this installation's programs: a host's PATH may not have them."""
+    """Return the plugin's files with absolute program paths, as a host's PATH may lack muscle."""
     folder = shipped()
     hooks, servers = read_json(folder / HOOKS), read_json(folder / SERVERS)
     hook = shlex.join(hook_command())

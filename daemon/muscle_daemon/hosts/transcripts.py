@@ -1,4 +1,4 @@
-"""What hooks need from the end of a host's transcript, whose format may change at any time."""
+"""Read facts for hooks from the end of a host's transcript, whose format may change any time."""
 
 import contextlib
 import json
@@ -10,7 +10,7 @@ _TAIL_BYTES = 1024 * 1024
 
 
 def context_tokens(path: str) -> tuple[int, int | None] | None:
-    """How many tokens the latest request held, and the model's window if the transcript says."""
+    """Return the tokens in the latest request, and the model's context window if it is given."""
     for row in _latest_rows(path, (b'"usage"', b'"token_count"', b'"compact')):
         with contextlib.suppress(LookupError, TypeError, AttributeError, ValueError):
             if row.get("type") == "compacted" or row.get("subtype") == "compact_boundary":
@@ -18,20 +18,20 @@ def context_tokens(path: str) -> tuple[int, int | None] | None:
             if row["type"] == "assistant" and row["message"]["model"] != "<synthetic>":
                 usage = row["message"]["usage"]
                 parts = ("cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens")
-                return int(
-                    usage["input_tokens"] + sum(usage.get(part) or 0 for part in parts)
-                ), None
+                others = sum(usage.get(part) or 0 for part in parts)
+                return int(usage["input_tokens"] + others), None
             if row["payload"]["type"] == "token_count":
                 info = row["payload"]["info"]
-                return int(info["last_token_usage"]["total_tokens"]), int(
-                    info.get("model_context_window") or 0
-                ) or None
+                tokens = int(info["last_token_usage"]["total_tokens"])
+                return tokens, int(info.get("model_context_window") or 0) or None
     return None
 
 
 def exit_code(path: str, call_id: str) -> int | None:
-    """Of a command that Codex ran. Its hook is not told."""
-    for row in _latest_rows(path, (call_id.encode(),)) if call_id else ():
+    """Look up the exit code of a command that Codex ran, which Codex does not send to hooks."""
+    if not call_id:
+        return None
+    for row in _latest_rows(path, (call_id.encode(),)):
         with contextlib.suppress(LookupError, TypeError, ValueError):
             if (item := row["payload"]["item"])["id"] == call_id:
                 return int(item["exit_code"])

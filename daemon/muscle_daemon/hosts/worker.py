@@ -1,4 +1,4 @@
-"""The process that parses transcripts. It yields batches that are masked and ready to store."""
+"""Parse transcripts in a separate process, yielding batches that are masked and ready to store."""
 
 import functools
 import gc
@@ -15,7 +15,7 @@ from muscle_daemon.hosts.activity import Reader, key_of
 from muscle_daemon.system.masking import mask_source
 
 _BATCH = 8000
-"""Each rewrites many pages of the tables, so smaller ones cost time. Larger ones cost memory."""
+"""The number of rows in a batch. Smaller batches cost page rewrites, and larger ones memory."""
 _LONGEST_STORED = 300
 _LONGEST_PENDING = 1000
 _MODEL, _SESSION, _TEXT, _TOOL = 2, 2, 5, 6
@@ -46,7 +46,7 @@ class Import:
                 for _ in self._read(provider, path, status, named):
                     yield self._batch(done, len(files))
             except OSError as error:
-                # A file that cannot be opened does not say whose it is, so it is not named.
+                # An unreadable file may be another project's, so name it only if its folder fits.
                 where = shown_path(path) if named else f"a {provider} transcript"
                 self._problems.append(f"Cannot read {where}: {error.strerror}.")
                 self._counts["files_failed"] += 1
@@ -56,7 +56,7 @@ class Import:
     def _read(
         self, provider: str, path: str, status: os.stat_result, named: bool
     ) -> Iterator[None]:
-        """Pauses whenever a batch is full."""
+        """Read the new lines of one transcript, yielding whenever a batch is full."""
         source, since = key_of(provider, path), self._request["since"]
         cursor, seen = self._cursors.get(source), [status.st_size, status.st_mtime_ns]
         known = cursor is not None
@@ -87,12 +87,12 @@ class Import:
             files=1, files_read=1, bytes_read=end - offset, unreadable_rows=reader.unreadable
         )
         full = self._collect(reader)
-        self._rows["cursors"].append(cursor | {"id": source, "context": self._safe(context)})
+        self._rows["cursors"].append(cursor | {"id": source, "context": self._mask_state(context)})
         if full:
             yield
 
     def _collect(self, reader: Reader) -> bool:
-        """Whether that fills a batch."""
+        """Move the reader's rows into the current batch, and tell whether the batch is full."""
         self._rows["responses"] += reader.responses.values()
         self._rows["actions"] += reader.actions
         reader.responses, reader.actions = {}, []
@@ -107,12 +107,12 @@ class Import:
         for action in rows["actions"]:
             action[_TEXT] = cleaned[action[_TEXT]]
             action[_SESSION], action[_TOOL] = map(self._label, (action[_SESSION], action[_TOOL]))
-        for name in ("responses", "actions"):  # In the order of their ids, SQLite is quicker.
+        for name in ("responses", "actions"):  # SQLite inserts faster in the order of ids.
             rows[name].sort(key=operator.itemgetter(0))
         return rows | {"done": done, "total": total}
 
-    def _safe(self, context: dict[str, Any]) -> dict[str, Any]:
-        """A call that still awaits its result is stored too, and its line ends matter later."""
+    def _mask_state(self, context: dict[str, Any]) -> dict[str, Any]:
+        """Mask a reader's state for storing. Pending calls keep the newlines that parsing needs."""
         pending = {
             self._label(name): [kind, plain(self._masked(text), _LONGEST_PENDING)]
             for name, (kind, text) in context["pending"].items()
@@ -121,7 +121,7 @@ class Import:
         return context | labels | {"pending": pending}
 
     def _cleaned(self, texts: Sequence[str]) -> list[str]:
-        # Masking has a high cost for each call, and keeps the number of lines. So, all at once.
+        # Mask all texts in one call: each call is costly, and masking keeps the number of lines.
         lines = self._masked("\n\n".join(squeeze(text.replace("\n", " ; ")) for text in texts))
         return [one_line(line, _LONGEST_STORED) for line in lines.split("\n")[::2]][: len(texts)]
 
