@@ -1,4 +1,4 @@
-"""What someone who takes a Lane up needs to know, in a bounded size."""
+"""A Lane's brief: the size-limited summary that its next writer reads before taking over."""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -15,8 +15,8 @@ from muscle_daemon.lanes.lane import ContextUsage, Lane, LaneEvent, Receipt, Sou
 
 MOST_FILES = 50
 
-_ROOM = {"objective": 2000, "decisions": 4000, "open_issues": 3000, "next_action": 2000}
-_USUAL_ROOM = 1200
+_SECTION_LIMITS = {"objective": 2000, "decisions": 4000, "open_issues": 3000, "next_action": 2000}
+_DEFAULT_LIMIT = 1200
 _MOST_CHECKS = 8
 
 
@@ -134,15 +134,15 @@ def abridged(checkpoint: Checkpoint) -> Abridged:
     kept, omitted = {}, dict[str, int]()
     for key in HEADINGS:
         items = deltas.open_issues(checkpoint) if key == "open_issues" else checkpoint.items(key)
-        # An objective's first words matter most, and elsewhere the latest do.
+        # In these three sections the first items matter most, and elsewhere the latest do.
         order = 1 if key in ("objective", "next_action", "required_reads") else -1
-        kept[key], whole = _fitting(items[::order], _ROOM.get(key, _USUAL_ROOM))
+        kept[key], whole = _fitting(items[::order], _SECTION_LIMITS.get(key, _DEFAULT_LIMIT))
         kept[key] = kept[key][::order]
-        omitted |= {key: len(items) - whole} if whole < len(items) else {}
+        if whole < len(items):
+            omitted[key] = len(items) - whole
     texts = {key: "\n".join(kept.pop(key)) for key in ("objective", "next_action")}
-    return Abridged.model_validate(
-        {**kept, **texts, "omitted": omitted, "bytes": size(render(checkpoint))}
-    )
+    total = size(render(checkpoint))
+    return Abridged.model_validate({**kept, **texts, "omitted": omitted, "bytes": total})
 
 
 def unsaved(connection: Connection, lane: Lane) -> Unsaved:
@@ -165,15 +165,13 @@ def unsaved(connection: Connection, lane: Lane) -> Unsaved:
         file_count=len(files),
         checks=checks,
         requests=records.count(connection, lane, "request", lane.saved_event),
-        snapshot=next(
-            (f"{event.at}: {event.summary}" for event in since("snapshot", limit=1)), None
-        ),
+        snapshot=next((f"{e.at}: {e.summary}" for e in since("snapshot", limit=1)), None),
         refused_saves=[event.number for event in since("refused", limit=10)],
     )
 
 
 def _fitting(items: Sequence[str], room: int) -> tuple[list[str], int]:
-    """Those that fit, and how many of them are whole."""
+    """Return the items that fit in `room` characters, and how many of them were not truncated."""
     kept, whole, longest = [], 0, room // 2 if len(items) > 1 else room
     for item in items:
         if (room := room - min(len(item), longest) - 4) < -4:

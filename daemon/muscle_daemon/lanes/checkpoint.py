@@ -1,6 +1,6 @@
 """A Lane's checkpoint, and its Markdown form. Parsing and then rendering gives the same bytes.
 
-Only line ends, spaces after `---` and the case of headings come back in their usual form.
+The exceptions are line endings, spaces after `---` and the case of headings, which are normalised.
 """
 
 import contextlib
@@ -28,26 +28,25 @@ HEADINGS = {
 REPLACED = ("next_action", "required_reads")
 NAME = r"[A-Za-z0-9][A-Za-z0-9_-]{0,31}"
 
-_PLAIN_KEYS = ("schema_version", "role_home", "role")
 _KEYS = (
-    *_PLAIN_KEYS,
+    *("schema_version", "role_home", "role"),
     *("lane", "subject_projects", "platform", "session_id", "handoff_id", "updated_at"),
     *("workspace", "branch", "head"),
 )
-_NOTHING = "None recorded."
-"""The format has no empty section."""
+_PLACEHOLDER = "None recorded."
+"""The placeholder for an empty section, since the format requires text in each."""
 
 
 class Section(Record):
     text: str = ""
     above: str = "\n"
-    """The line ends between the heading and the text, and below, those after the text."""
+    """The newlines between the heading and the text. `below` holds those after the text."""
     below: str = "\n\n"
 
 
 class Checkpoint(Record):
     header: dict[str, str]
-    """For each key of the front matter, all that follows its colon, as it was written."""
+    """Maps each front matter key to the raw text that follows its colon."""
     preamble: str = "\n"
     sections: dict[str, Section]
 
@@ -58,37 +57,33 @@ class Checkpoint(Record):
         return text
 
     def stamp(self, **values: str | None) -> None:
-        self.header |= {
-            key: f" {json.dumps(value, ensure_ascii=False)}" for key, value in values.items()
-        }
+        for key, value in values.items():
+            self.header[key] = f" {json.dumps(value, ensure_ascii=False)}"
 
     def items(self, key: str) -> list[str]:
-        """Its list items. Text that is no list is one item."""
+        """Split a section into its list items. Text that is not a list counts as one item."""
         parts = re.split(r"(?m)^[-*] ", self.sections[key].text)
         return [part.replace("\n  ", "\n").strip() for part in parts if part.strip()]
 
     def change(self, additions: Mapping[str, Sequence[str]]) -> None:
-        for key, items in ((key, items) for key, items in additions.items() if items):
-            section = self.sections[key]
-            kept = [] if key in REPLACED or not section.text else [section.text]
-            section.text = "\n".join([*kept, *map(bullet, items)])
+        for key, items in additions.items():
+            if items:
+                section = self.sections[key]
+                kept = [] if key in REPLACED or not section.text else [section.text]
+                section.text = "\n".join([*kept, *map(bullet, items)])
 
 
 def blank(project: str, role: str, lane: str) -> Checkpoint:
     home = re.sub(r"[^\w.-]+", "-", project) or "project"
     header = dict.fromkeys(_KEYS, " null") | {"schema_version": " 1", "role_home": f" {home}"}
-    header |= {
-        "role": f" {role}",
-        "lane": f" {json.dumps(lane)}",
-        "subject_projects": f"\n  - {home}",
-    }
+    header.update(role=f" {role}", lane=f" {json.dumps(lane)}", subject_projects=f"\n  - {home}")
     sections = {key: Section(above="\n\n") for key in HEADINGS}
     sections["verification"].below = "\n"
     return Checkpoint(header=header, sections=sections)
 
 
 def bullet(text: str) -> str:
-    """Further lines are indented, so that none of them can pass for a heading or an item."""
+    """Format text as a list item, indenting later lines so none can pass for a heading or item."""
     return "- " + text.strip().replace("\n", "\n  ")
 
 
@@ -99,7 +94,7 @@ def size(text: str) -> int:
 def render(checkpoint: Checkpoint) -> str:
     front = "".join(f"{key}:{value}\n" for key, value in checkpoint.header.items())
     sections = ((HEADINGS[key], checkpoint.sections[key]) for key in HEADINGS)
-    body = "".join(f"## {name}{s.above}{s.text or _NOTHING}{s.below}" for name, s in sections)
+    body = "".join(f"## {name}{s.above}{s.text or _PLACEHOLDER}{s.below}" for name, s in sections)
     return f"---\n{front}---\n{checkpoint.preamble}{body}"
 
 
@@ -108,9 +103,9 @@ def parse(text: str) -> Checkpoint:
     lines = text.split("\n")
     fences = [number for number, line in enumerate(lines) if line.rstrip() == "---"]
     if fences[:1] != [0]:
-        raise _broken(1, "it should start with `---`" if text.strip() else "it is empty")
+        raise _invalid(1, "it should start with `---`" if text.strip() else "it is empty")
     if len(fences) < 2:
-        raise _broken(len(lines), "the front matter has no closing `---`")
+        raise _invalid(len(lines), "the front matter has no closing `---`")
     end = fences[1]
     checkpoint = Checkpoint(header=_front_matter(lines[1:end]), sections={})
     _check_values(checkpoint, lines[:end])
@@ -122,27 +117,23 @@ def parse(text: str) -> Checkpoint:
 
     for index, (key, heading) in enumerate(HEADINGS.items()):
         if index >= len(starts):
-            raise _broken(line_of(len(body.rstrip())), f"the section `## {heading}` is missing")
-        start, stop = (
-            starts[index],
-            starts[index + 1].start() if index + 1 < len(starts) else len(body),
-        )
+            raise _invalid(line_of(len(body.rstrip())), f"the section `## {heading}` is missing")
+        start = starts[index]
+        stop = starts[index + 1].start() if index + 1 < len(starts) else len(body)
         if start[1].lower() != heading.lower():
-            raise _broken(line_of(start.start()), f"`## {heading}` should come here")
+            raise _invalid(line_of(start.start()), f"`## {heading}` should come here")
         whole = body[start.end() : stop]
         if not whole.strip():
-            raise _broken(line_of(start.start()), f"the section `## {heading}` is empty")
+            raise _invalid(line_of(start.start()), f"the section `## {heading}` is empty")
         above = whole[: whole.rfind("\n", 0, len(whole) - len(whole.lstrip())) + 1]
         content = whole[len(above) :].rstrip("\n")
-        content = _NOTHING if content.rstrip() == _NOTHING else content
+        content = _PLACEHOLDER if content.rstrip() == _PLACEHOLDER else content
         below = whole[len(above) + len(content) :]
-        checkpoint.sections[key] = Section(
-            text=content * (content != _NOTHING), above=above, below=below
-        )
+        content = "" if content == _PLACEHOLDER else content
+        checkpoint.sections[key] = Section(text=content, above=above, below=below)
     if len(starts) > len(HEADINGS):
-        raise _broken(
-            line_of(starts[len(HEADINGS)].start()), "nothing may follow `## Verification`"
-        )
+        extra = starts[len(HEADINGS)]
+        raise _invalid(line_of(extra.start()), "nothing may follow `## Verification`")
     checkpoint.preamble = body[: starts[0].start()]
     return checkpoint
 
@@ -155,25 +146,25 @@ def _front_matter(lines: Sequence[str]) -> dict[str, str]:
         if header and (line[:1] in (" ", "-", "#", "")):
             latest.append(line)
         elif not colon or not re.fullmatch(r"\w+", key):
-            raise _broken(number, "it should read `key: value`")
+            raise _invalid(number, "it should read `key: value`")
         elif key in header:
-            raise _broken(number, f"`{key}` is there twice")
+            raise _invalid(number, f"`{key}` is there twice")
         else:
             header[key] = latest = [value]
     if absent := [key for key in _KEYS if key not in header]:
-        raise _broken(len(lines) + 2, f"the front matter lacks `{absent[0]}`")
+        raise _invalid(len(lines) + 2, f"the front matter lacks `{absent[0]}`")
     return {key: "\n".join(parts) for key, parts in header.items()}
 
 
 def _check_values(checkpoint: Checkpoint, lines: Sequence[str]) -> None:
     def refuse(key: str, cause: str) -> MuscleError:
         number = next(n for n, line in enumerate(lines, 1) if line.startswith(f"{key}:"))
-        return _broken(number, f"`{key}` {cause}")
+        return _invalid(number, f"`{key}` {cause}")
 
     if str(checkpoint.value("schema_version")) != "1":
         raise refuse("schema_version", "should be 1")
-    for key in ("role", "lane"):
-        if not re.fullmatch(NAME, str(checkpoint.value(key) or "default" * (key == "lane"))):
+    for key, default in (("role", ""), ("lane", "default")):
+        if not re.fullmatch(NAME, str(checkpoint.value(key) or default)):
             raise refuse(key, "should be up to 32 letters, digits, `_` and `-`")
     for key in _KEYS[_KEYS.index("platform") :]:
         text = checkpoint.header[key].strip()
@@ -181,8 +172,7 @@ def _check_values(checkpoint: Checkpoint, lines: Sequence[str]) -> None:
             raise refuse(key, "should be a JSON string, or null")
 
 
-def _broken(line: int, cause: str) -> MuscleError:
+def _invalid(line: int, cause: str) -> MuscleError:
     message = f"Line {line} of the checkpoint: {one_line(cause, 200)}."
-    return MuscleError(
-        "BAD_CHECKPOINT", message, "Mend it and import it again. Nothing was stored."
-    )
+    hint = "Mend it and import it again. Nothing was stored."
+    return MuscleError("BAD_CHECKPOINT", message, hint)

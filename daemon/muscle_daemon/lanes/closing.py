@@ -1,7 +1,8 @@
-"""Close a Lane: run the checks, say what nothing vouches for, and leave a receipt."""
+"""Close a Lane: run the checks, list what is still unverified, and store a receipt."""
 
 import secrets
 from collections.abc import Iterator, Sequence
+from typing import Literal
 
 from sqlalchemy import Connection
 
@@ -48,59 +49,51 @@ async def close(
     scopes: list[str],
     conditions: list[str],
 ) -> Closed:
-    """With no `settings`, no checks are run."""
+    """Close the Lane and return its receipt. If `settings` is None, no checks are run."""
     before = await situation.workspace_of(request)
-    checked = (
-        await check.run(request, job, Scope("folder", ""), settings, None) if settings else None
-    )
+    whole = Scope("folder", "")
+    checked = await check.run(request, job, whole, settings, None) if settings else None
+    runs = checked.checks if checked else []
     async with request.services.locks.hold(f"lane {id_of(lane.role, lane.name)}"):
         seen = await situation.look(request, lane.role, lane.name)
-        during = await manifest.changes(request.git, before, seen.workspace) or []
+        edited = await manifest.changes(request.git, before, seen.workspace) or []
 
         def change(connection: Connection) -> Closed:
-            present = records.find(connection, lane.role, lane.name)
-            if refusal := ownership.refusal(present, actor.writer):  # It may have been claimed.
+            current = records.find(connection, lane.role, lane.name)
+            if refusal := ownership.refusal(current, actor.writer):  # Someone may have claimed it.
                 raise refusal
-            earlier = present.receipt.reopen_conditions if present.receipt else []
-            present.receipt = receipt = Receipt(
+            earlier = current.receipt.reopen_conditions if current.receipt else []
+            current.receipt = receipt = Receipt(
                 id=secrets.token_hex(4),
                 closed_at=now(),
                 writer=actor.writer,
-                scopes=scopes or present.scopes,
+                scopes=scopes or current.scopes,
                 head=seen.workspace.head,
                 checks_status=checked.status if checked else "not run",
-                checks=[run.model_copy(update={"output": ""}) for run in checked.checks]
-                if checked
-                else [],
-                unverified=list(_unverified(connection, present, seen, checked, during)),
+                checks=[run.model_copy(update={"output": ""}) for run in runs],
+                unverified=list(_unverified(connection, current, seen, checked, edited)),
                 reopen_conditions=list(dict.fromkeys(earlier + conditions)),
             )
-            saving.outdate(present, seen)
-            ownership.let_go(present)
-            present.state = "closed"
-            summary, content = (
-                f"Closed, with receipt {receipt.id}.",
-                records.checkpoint_of(connection, present),
-            )
+            saving.outdate(current, seen)
+            ownership.let_go(current)
+            current.state = "closed"
+            summary = f"Closed, with receipt {receipt.id}."
+            content = records.checkpoint_of(connection, current)
             event = records.add_version(
-                connection, present, content, actor.writer, summary, receipt=receipt.model_dump()
+                connection, current, content, actor.writer, summary, receipt=receipt.model_dump()
             )
-            handover.mark_saved(connection, present, seen.workspace, event)
-            return Closed(
-                **dict(handover.changed(connection, present, actor, "closed", [])),
-                receipt=ReceiptStatus(
-                    **dict(receipt),
-                    status="unknown" if seen.workspace.unread else "valid",
-                    changed=[],
-                ),
-                exit_code=EXIT_GATE if receipt.checks_status == "failed" else 0,
-            )
+            handover.mark_saved(connection, current, seen.workspace, event)
+            result = handover.changed(connection, current, actor, "closed", [])
+            validity: Literal["unknown", "valid"] = "unknown" if seen.workspace.unread else "valid"
+            status = ReceiptStatus(**dict(receipt), status=validity, changed=[])
+            exit_code = EXIT_GATE if receipt.checks_status == "failed" else 0
+            return Closed(**dict(result), receipt=status, exit_code=exit_code)
 
         return await request.memory().write(change)
 
 
 async def require_files(request: Request, scopes: Sequence[str]) -> None:
-    """A receipt for a misspelt scope would read valid for ever."""
+    """Refuse a scope that matches no file, since its receipt would stay valid forever."""
     if not scopes:
         return
     whole, scratch = Scope("folder", ""), request.services.address.scratch
@@ -116,16 +109,16 @@ def _unverified(
     lane: Lane,
     seen: Situation,
     checked: CheckReport | None,
-    during: Sequence[str],
+    edited: Sequence[str],
 ) -> Iterator[str]:
     runs = checked.checks if checked else []
     yield from (f"{run.label} failed." for run in runs if run.status == "failed")
     yield from (f"{run.label} did not run: {run.reason}." for run in runs if not run.ran)
     if not any(run.kind == "test" and run.ran for run in runs):
         yield "No tests ran." if checked else "No checks were run."
-    if during:
-        yield f"{some([shown_path(path) for path in during])} changed while the checks ran."
-    if unsaved := [shown_path(path) for path in seen.in_scope if path not in during]:
+    if edited:
+        yield f"{some([shown_path(path) for path in edited])} changed while the checks ran."
+    if unsaved := [shown_path(path) for path in seen.in_scope if path not in edited]:
         yield f"{some(unsaved)} changed after the last save."
     if seen.workspace.unread:
         yield f"{some([shown_path(path) for path in seen.workspace.unread])} could not be read."

@@ -1,4 +1,4 @@
-"""What one save adds to a Lane."""
+"""Parse and validate a delta, which is what one save adds to a Lane's checkpoint."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -26,10 +26,8 @@ _SECTIONS = {
     "verification": "verification",
 }
 KEYS = (*_SECTIONS, "resolved", "source", "covers")
-_SPELLINGS = {section: key for key, section in _SECTIONS.items()} | {
-    "reads": "read",
-    "sources": "source",
-}
+_SPELLINGS = {section: key for key, section in _SECTIONS.items()}
+_SPELLINGS |= {"reads": "read", "sources": "source"}
 
 
 class Delta(Record):
@@ -41,20 +39,15 @@ class Delta(Record):
         return self.items.get("source", [])
 
     def additions(self, present: Checkpoint) -> dict[str, list[str]]:
-        found = {
-            _SECTIONS[key]: list(items) for key, items in self.items.items() if key in _SECTIONS
-        }
+        found = {_SECTIONS[k]: list(items) for k, items in self.items.items() if k in _SECTIONS}
         for words in self.items.get("resolved", []):
             found.setdefault("open_issues", []).append(RESOLVED + _issue_named(words, present))
         return found
 
     def excess(self) -> str | None:
         def rendered(keys: Any) -> int:
-            return sum(
-                checkpoint.size(checkpoint.bullet(i)) + 1
-                for k in keys
-                for i in self.items.get(k, [])
-            )
+            items = (item for key in keys for item in self.items.get(key, []))
+            return sum(checkpoint.size(checkpoint.bullet(item)) + 1 for item in items)
 
         sizes = {"The source notes are": rendered(["source"])}
         sizes["The input is"] = max(self.input_bytes, rendered(set(KEYS) - {"source"}))
@@ -62,20 +55,20 @@ class Delta(Record):
 
 
 def build(options: Mapping[str, Any], document: str | None, masked: Callable[[str], str]) -> Delta:
-    """From a command's options and a JSON object of the same keys. Both may be given."""
+    """Merge a command's options and a JSON object with the same keys into one delta."""
     items: dict[str, list[str]] = {}
-    for name, value in [*options.items(), *_object(document).items()]:
+    for name, value in [*options.items(), *_parse_object(document).items()]:
         key = name.strip().lower().replace("-", "_").replace(" ", "_")
         if (key := _SPELLINGS.get(key, key)) not in KEYS:
-            raise _invalid(
-                f"the key `{one_line(name, 60)}` is unknown; the nearest is `{nearest(key, KEYS)}`"
-            )
+            closest = nearest(key, KEYS)
+            raise _invalid(f"the key `{one_line(name, 60)}` is unknown; the nearest is `{closest}`")
+        if value is None:
+            continue
         if isinstance(value, list) and len(value) > _MOST_ITEMS:
             message = f"`{key}` has {len(value):,} items, and the limit is {_MOST_ITEMS:,}."
-            raise MuscleError(
-                "TOO_LARGE", message, "Nothing was saved. Put them in a file, and name it."
-            )
-        for each in value if isinstance(value, list) else [] if value is None else [value]:
+            hint = "Nothing was saved. Put them in a file, and name it."
+            raise MuscleError("TOO_LARGE", message, hint)
+        for each in value if isinstance(value, list) else [value]:
             if not isinstance(each, str) and not (key == "covers" and type(each) is int):
                 raise _invalid(f"`{name}` should be text, or a list of texts")
             if text := str(each).replace("\r\n", "\n").replace("\r", "\n").strip():
@@ -84,38 +77,34 @@ def build(options: Mapping[str, Any], document: str | None, masked: Callable[[st
 
 
 def open_issues(present: Checkpoint) -> list[str]:
-    still: list[str] = []
+    issues: list[str] = []
     for item in present.items("open_issues"):
-        resolves = item.startswith(RESOLVED)
-        still = (
-            [i for i in still if RESOLVED + one_line(i, 200) != item]
-            if resolves
-            else [*still, item]
-        )
-    return still
+        if item.startswith(RESOLVED):
+            issues = [issue for issue in issues if RESOLVED + one_line(issue, 200) != item]
+        else:
+            issues.append(item)
+    return issues
 
 
 def _issue_named(words: str, present: Checkpoint) -> str:
     issues = list(dict.fromkeys(open_issues(present)))
-    found = [i for i in issues if i == words] or [
-        i for i in issues if squeeze(words).lower() in squeeze(i).lower()
-    ]
+    found = [issue for issue in issues if issue == words]
+    found = found or [issue for issue in issues if squeeze(words).lower() in squeeze(issue).lower()]
     if len(found) != 1:
-        message = (
-            f"`{one_line(words, 100)}` is in {len(found)} of the open issues, so nothing was saved."
-        )
+        quoted = one_line(words, 100)
+        message = f"`{quoted}` is in {len(found)} of the open issues, so nothing was saved."
         raise MuscleError("INVALID_PARAMS", message, "Give --resolved words that are in just one.")
     return one_line(found[0], 200)
 
 
-def _object(document: str | None) -> dict[str, Any]:
-    def without_twins(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _parse_object(document: str | None) -> dict[str, Any]:
+    def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         if len(found := dict(pairs)) < len(pairs):
             raise _invalid("a key is in it twice, and one of the two would be lost")
         return found
 
     try:
-        value = {} if document is None else foreign_json(document, object_pairs_hook=without_twins)
+        value = {} if document is None else foreign_json(document, object_pairs_hook=unique_keys)
     except ValueError as error:
         raise _invalid(json_fault(error)) from None
     if not isinstance(value, dict):
@@ -124,7 +113,5 @@ def _object(document: str | None) -> dict[str, Any]:
 
 
 def _invalid(cause: str) -> MuscleError:
-    example = '{"completed": ["..."], "next": "..."}'
-    return MuscleError(
-        "BAD_INPUT", f"The delta cannot be used: {cause}.", f"Pass one like {example}."
-    )
+    hint = 'Pass one like {"completed": ["..."], "next": "..."}.'
+    return MuscleError("BAD_INPUT", f"The delta cannot be used: {cause}.", hint)

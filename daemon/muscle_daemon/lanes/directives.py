@@ -1,4 +1,4 @@
-"""Messages from one role to another, which its Lanes show until they are done."""
+"""Store directives: messages to a role, which its Lanes' briefs show until they are done."""
 
 import re
 from typing import Literal
@@ -27,14 +27,13 @@ def send(connection: Connection, to: str, sender: str, text: str, by: audit.Acto
     number = (connection.scalar(select(func.count()).select_from(directives)) or 0) + 1
     directive = Directive(id=f"S{number:03}", created_at=now(), to=to, sender=sender, text=text)
     rows.save(connection, directives, [(directive, {})])
-    audit.record(
-        connection, [audit.event("directive_sent", directive.id, f"From {sender} to {to}", by)]
-    )
+    event = audit.event("directive_sent", directive.id, f"From {sender} to {to}", by)
+    audit.record(connection, [event])
     return directive
 
 
 def listed(connection: Connection, to: str | None, *, done_too: bool) -> list[Directive]:
-    """Oldest first."""
+    """List the directives for one role, or for all roles if `to` is None, oldest first."""
     query = select(directives).order_by(func.length(directives.c.id), directives.c.id)
     query = query if done_too else query.where(directives.c.state != "done")
     return [each for each in rows.load(connection, Directive, query) if to in (None, each.to)]

@@ -1,4 +1,4 @@
-"""Start a Lane, take it over and let it go. Each is decided in the transaction that stores it."""
+"""Create, claim, release, reopen, continue and import Lanes, each in a single transaction."""
 
 import os
 import re
@@ -35,7 +35,7 @@ async def create(
     first.change(delta.additions(first))
 
     def change(connection: Connection) -> ChangedLane:
-        lane = _new(connection, actor, role, name, scopes)
+        lane = _new_lane(connection, actor, role, name, scopes)
         warnings = ownership.take(connection, lane, actor)
         _first_version(connection, lane, first, actor, workspace, "Created.", sources=delta.sources)
         return changed(connection, lane, actor, "created", warnings)
@@ -76,19 +76,11 @@ async def claim(request: Request, actor: Actor, role: str, name: str, token: str
 def _claim(
     connection: Connection, lane: Lane, seen: Situation, actor: Actor, *, spends_token: bool = False
 ) -> LaneBrief:
-    earlier, moves = (
-        lane.writer,
-        not lane.is_written_by(actor.writer) or lane.checkout != actor.checkout,
-    )
+    summary = f"Claimed from {lane.writer}." if lane.writer else "Claimed."
+    moves = not lane.is_written_by(actor.writer) or lane.checkout != actor.checkout
     warnings = ownership.take(connection, lane, actor)
     if moves or spends_token:
-        restamp(
-            connection,
-            lane,
-            actor,
-            seen.workspace,
-            "Claimed" + f" from {earlier}" * bool(earlier) + ".",
-        )
+        restamp(connection, lane, actor, seen.workspace, summary)
         changed(connection, lane, actor, "claimed", [])
     records.save(connection, lane)
     directives.receive(connection, lane.role, lane.label)
@@ -105,10 +97,9 @@ async def release(request: Request, actor: Actor, role: str, name: str) -> Chang
         unsaved = brief.unsaved(connection, lane).file_count
         ownership.let_go(lane)
         lane.state = "released"
-        records.add_version(
-            connection, lane, records.checkpoint_of(connection, lane), actor.writer, "Released."
-        )
-        warnings = [f"{unsaved:,} files were edited after the last save."] * bool(unsaved)
+        content = records.checkpoint_of(connection, lane)
+        records.add_version(connection, lane, content, actor.writer, "Released.")
+        warnings = [f"{unsaved:,} files were edited after the last save."] if unsaved else []
         return changed(connection, lane, actor, "released", warnings)
 
     return await request.memory().write(change)
@@ -125,9 +116,8 @@ async def reopen(
             message = f"Lane {lane.label} is {lane.state}, not closed."
             raise MuscleError("LANE_OPEN", message, f"Use `muscle lane resume {lane.label}`.")
         warnings = ownership.take(connection, lane, actor)
-        restamp(
-            connection, lane, actor, workspace, f"Reopened: {reason}" if reason else "Reopened."
-        )
+        summary = f"Reopened: {reason}" if reason else "Reopened."
+        restamp(connection, lane, actor, workspace, summary)
         return changed(connection, lane, actor, "reopened", warnings)
 
     return await database.write(change)
@@ -136,46 +126,34 @@ async def reopen(
 async def continue_in(
     request: Request, actor: Actor, role: str, name: str, successor: str | None
 ) -> ChangedLane:
-    """The old Lane is closed, whole. The new one starts from what is still needed of it."""
+    """Close a Lane with its content intact, and start a successor with the parts still needed."""
     database, workspace = request.memory(), await situation.workspace_of(request)
 
     def change(connection: Connection) -> ChangedLane:
         old = records.find(connection, role, name)
         if refusal := ownership.refusal(old, actor.writer):
             raise refusal
-        then = records.checkpoint_of(connection, old)
-        lane = _new(
-            connection, actor, old.role, successor or _next_name(connection, old), old.scopes
-        )
+        previous = records.checkpoint_of(connection, old)
+        new_name = successor or _next_name(connection, old)
+        lane = _new_lane(connection, actor, old.role, new_name, old.scopes)
         first = checkpoint.blank(os.path.basename(request.project.home), lane.role, lane.name)
-        items = {
-            key: then.items(key)
-            for key in ("objective", "decisions", "next_action", "required_reads")
-        }
-        items["open_issues"] = deltas.open_issues(then)
-        carried = {key: _latest(each) for key, each in items.items()}
+        keys = ("objective", "decisions", "next_action", "required_reads")
+        items = {key: previous.items(key) for key in keys}
+        items["open_issues"] = deltas.open_issues(previous)
+        carried = {key: _latest_that_fit(each) for key, each in items.items()}
         first.change(carried)
         warnings = [
             f"Not all of {checkpoint.HEADINGS[key]} fits; Lane {old.label} has the rest."
             for key in items
             if carried[key] != items[key]
         ]
-        first.change(
-            {
-                "completed": [
-                    f"Continues {old.label}; `muscle lane show {old.label}` has all before."
-                ]
-            }
-        )
-        lane.state, lane.writer, lane.aliases, lane.superseded = (
-            "active",
-            old.writer,
-            old.aliases,
-            old.superseded,
-        )
+        pointer = f"Continues {old.label}; `muscle lane show {old.label}` has all before."
+        first.change({"completed": [pointer]})
+        lane.state, lane.writer = "active", old.writer
+        lane.aliases, lane.superseded = old.aliases, old.superseded
         lane.predecessor, old.successor, old.state = old.label, lane.label, "closed"
         ownership.let_go(old)
-        records.add_version(connection, old, then, actor.writer, f"Continued in {lane.label}.")
+        records.add_version(connection, old, previous, actor.writer, f"Continued in {lane.label}.")
         _first_version(connection, lane, first, actor, workspace, f"Continues {old.label}.")
         _inherit_evidence(connection, old, lane)
         return changed(connection, lane, actor, "continued", warnings)
@@ -184,7 +162,7 @@ async def continue_in(
 
 
 def _inherit_evidence(connection: Connection, old: Lane, lane: Lane) -> None:
-    """Continuing is no save: what was unsaved, stale or without a source still is."""
+    """Copy unsaved work, stale evidence and source gaps, because continuing is not a save."""
     lane.saved_head, lane.context = old.saved_head, old.context
     lane.claims = [claim.model_copy(update={"version": lane.version}) for claim in old.claims]
     if old.gaps:
@@ -205,19 +183,15 @@ async def import_(request: Request, actor: Actor, text: str) -> ChangedLane:
         warnings.append(
             "It held what looks like a secret, which was masked, so an export will differ there."
         )
-    role, name, head = (
-        str(found.value("role")).lower(),
-        str(found.value("lane") or "default"),
-        found.value("head"),
-    )
+    role, name = str(found.value("role")).lower(), str(found.value("lane") or "default")
+    head = found.value("head")
 
     def change(connection: Connection) -> ChangedLane:
         same = records.get(connection, id_of(role, name))
         if same and records.checkpoint_of(connection, same) == found:
-            return ChangedLane(
-                **dict(brief.summary(same, idle=False)), warnings=["It was there already."]
-            )
-        lane = _new(connection, actor, role, name, [])
+            summary = brief.summary(same, idle=False)
+            return ChangedLane(**dict(summary), warnings=["It was there already."])
+        lane = _new_lane(connection, actor, role, name, [])
         lane.saved_head = head if re.fullmatch(r"[0-9a-f]{40,64}", str(head)) else None
         records.add_version(connection, lane, found, actor.writer, "Imported.")
         return changed(connection, lane, actor, "imported", warnings)
@@ -234,7 +208,7 @@ def restamp(
 
 
 def mark_saved(connection: Connection, lane: Lane, workspace: Manifest, event: int) -> None:
-    """From now on, drift and unsaved work count from here."""
+    """Make the current workspace the baseline that drift and unsaved work are measured from."""
     lane.saved_at, lane.saved_head, lane.saved_event = now(), workspace.head, event
     lane.active_at = time.time()
     records.save(connection, lane)
@@ -249,10 +223,12 @@ def changed(
     return ChangedLane(**dict(brief.summary(lane, idle=False)), warnings=warnings)
 
 
-def _new(connection: Connection, actor: Actor, role: str, name: str, scopes: list[str]) -> Lane:
-    if there := records.get(connection, id_of(role, name)):
-        hint = f"Take it up with `muscle lane resume {there.label}`, or choose another name."
-        raise MuscleError("LANE_EXISTS", f"Lane {there.label} exists, and is {there.state}.", hint)
+def _new_lane(
+    connection: Connection, actor: Actor, role: str, name: str, scopes: list[str]
+) -> Lane:
+    if other := records.get(connection, id_of(role, name)):
+        hint = f"Take it up with `muscle lane resume {other.label}`, or choose another name."
+        raise MuscleError("LANE_EXISTS", f"Lane {other.label} exists, and is {other.state}.", hint)
     return Lane(
         id=id_of(role, name),
         created_at=now(),
@@ -285,10 +261,9 @@ def _first_version(
 
 def _require_size(size: int, what: str) -> None:
     if size > LIMIT:
-        message = (
-            f"{what} would have {size:,} bytes, and the limit is {LIMIT:,}. Nothing was stored."
-        )
-        raise MuscleError("TOO_LARGE", message, "Move the details into files, and name those.")
+        message = f"{what} would have {size:,} bytes, and the limit is {LIMIT:,}."
+        hint = "Move the details into files, and name those."
+        raise MuscleError("TOO_LARGE", f"{message} Nothing was stored.", hint)
 
 
 def _next_name(connection: Connection, lane: Lane) -> str:
@@ -297,13 +272,11 @@ def _next_name(connection: Connection, lane: Lane) -> str:
     return next(name for name in names if not records.get(connection, id_of(lane.role, name)))
 
 
-def _latest(items: Sequence[str]) -> list[str]:
+def _latest_that_fit(items: Sequence[str]) -> list[str]:
     kept, room = list[str](), _CARRIED_BYTES
     for item in reversed(items):
         if (room := room - checkpoint.size(item)) < 0:
-            return [
-                f"{len(items) - len(kept):,} earlier items are in the Lane before.",
-                *kept[::-1],
-            ]
+            kept.append(f"{len(items) - len(kept):,} earlier items are in the Lane before.")
+            break
         kept.append(item)
     return kept[::-1]

@@ -12,18 +12,17 @@ from muscle_daemon.lanes.lane import EventKind, Lane
 from muscle_daemon.runtime.request import Request
 
 JournalEntry = tuple[str, EventKind, str, dict[str, Any]]
-"""A Lane's id, and an event for it."""
+"""One event to add to a journal: the Lane's id, and the event's kind, summary and details."""
 
 
 async def note_check(request: Request, command: str, outcome: str) -> None:
-    """For muscle's own checks, which also come by MCP, where no hook sees them."""
+    """Journal a check that muscle ran itself, since no hook sees a check requested over MCP."""
     writer = situation.actor_of(request, None).writer
     database, here = request.database, shown_path(request.project.checkout)
     active = await database.read(records.every, "active")
     if lanes := [lane for lane in active if lane.is_written_by(writer) and lane.checkout == here]:
-        entries: list[JournalEntry] = [
-            (lane.id, "check", command, {"outcome": outcome}) for lane in lanes
-        ]
+        details = {"outcome": outcome}
+        entries: list[JournalEntry] = [(lane.id, "check", command, details) for lane in lanes]
         await database.write(lambda connection: store(connection, lanes, writer, entries, {}))
 
 

@@ -1,4 +1,4 @@
-"""A workstream: who may write it, and what is known of it beside its checkpoint."""
+"""The stored record of a Lane: its writer, scope, evidence and receipt, but not its checkpoint."""
 
 from typing import Any, Literal
 
@@ -13,7 +13,7 @@ EventKind = Literal["version", "refused", "edit", "check", "request", "snapshot"
 
 
 class Claim(Record):
-    """Something that a save gave as evidence."""
+    """A verification, artifact or required read that a save gave as evidence."""
 
     section: Literal["verification", "artifacts", "required_reads"]
     text: str
@@ -78,7 +78,7 @@ class Lane(Record):
         return self.state == "active" and writer in (self.writer, *self.aliases)
 
     def covers(self, path: str) -> bool:
-        """A Lane that declares no scope is about the whole checkout."""
+        """Tell whether a path is in the Lane's scope. With no scope, every path is."""
         return not self.scopes or scopes.covers(self.scopes, path)
 
 

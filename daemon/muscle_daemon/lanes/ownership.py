@@ -1,4 +1,4 @@
-"""Who may write a Lane. Each function is called inside the transaction that acts on its answer."""
+"""Decide who may write a Lane. Call these inside the transaction that acts on the answer."""
 
 import secrets
 import time
@@ -16,19 +16,19 @@ from muscle_daemon.lanes.lane import Lane
 
 USER = "user"
 
-_REMEMBERED = 50
+_WRITERS_KEPT = 50
 
 
 @dataclass(frozen=True)
 class Actor:
-    """Who is acting on a Lane, and where."""
+    """The session or person that is acting on a Lane, and the checkout that they are in."""
 
     writer: str
     platform: str | None
     checkout: str
     idle_seconds: float
     heard_from: Mapping[str, float] = field(repr=False)
-    """When each host session's hooks last called."""
+    """The time of the latest hook call from each host session."""
 
     def finds_idle(self, lane: Lane) -> bool:
         latest = max(lane.active_at, self.heard_from.get(lane.writer or "", 0))
@@ -37,58 +37,58 @@ class Actor:
 
 @dataclass
 class WriterActivity:
-    """When the hooks of each host session that writes a Lane last called."""
+    """Tracks the time of the latest hook call from each host session that writes a Lane."""
 
     heard_from: dict[str, float] = field(default_factory=dict)
 
 
 def identity(given: str | None, env: Mapping[str, str]) -> tuple[str, str | None]:
-    """Return the writer's id and its host. An id that was given wins over the environment's."""
+    """Return the writer's id and its host. A given id wins over the environment's session id."""
     session, host = host_session(env) or (USER, None)
     return one_line(given or session, 100), host
 
 
 def refusal(lane: Lane, writer: str) -> MuscleError | None:
-    """Why this writer may not change the Lane, if it may not."""
+    """Return the error that forbids this writer to change the Lane, or None if it may."""
     if lane.state == "closed":
         return closed(lane)
     if lane.is_written_by(writer):
         return None
     holder = f"its writer is {lane.writer}" if lane.writer else "it has been released"
     message = f"You ({writer}) are not the writer of Lane {lane.label}: {holder}."
-    way = (
-        " --claim`"
-        if lane.state == "released"
-        else "`, then claim it with the token if it should be yours"
-    )
-    return MuscleError(
-        "STALE_WRITER", message, f"Run `muscle lane resume {lane.label}{way}.", EXIT_REFUSED
-    )
+    resume = f"muscle lane resume {lane.label}"
+    if lane.state == "released":
+        hint = f"Run `{resume} --claim`."
+    else:
+        hint = f"Run `{resume}`, then claim it with the token if it should be yours."
+    return MuscleError("STALE_WRITER", message, hint, EXIT_REFUSED)
 
 
 def closed(lane: Lane) -> MuscleError:
-    conditions = lane.receipt.reopen_conditions if lane.receipt else []
-    when = f" It is to be reopened if: {one_line('; '.join(conditions), 500)}." * bool(conditions)
+    message = f"Lane {lane.label} is closed."
+    if lane.receipt and (conditions := lane.receipt.reopen_conditions):
+        message += f" It is to be reopened if: {one_line('; '.join(conditions), 500)}."
     hint = f"`muscle lane reopen {lane.label} --reason TEXT` opens it again."
     if lane.successor:
         hint = f"Its work goes on in `muscle lane resume {lane.successor}`."
-    return MuscleError("LANE_CLOSED", f"Lane {lane.label} is closed.{when}", hint, EXIT_REFUSED)
+    return MuscleError("LANE_CLOSED", message, hint, EXIT_REFUSED)
 
 
 def take(connection: Connection, lane: Lane, actor: Actor) -> list[str]:
-    """Make the actor the writer. Returns warnings."""
+    """Make the actor the Lane's writer, and return warnings about overlapping scopes."""
     warnings = require_room(connection, lane, actor)
     if not lane.is_written_by(actor.writer):
         earlier = [*lane.superseded, *lane.aliases, *filter(None, [lane.writer])]
-        lane.superseded = [w for w in dict.fromkeys(earlier) if w != actor.writer][-_REMEMBERED:]
+        lane.superseded = [w for w in dict.fromkeys(earlier) if w != actor.writer][-_WRITERS_KEPT:]
         lane.writer, lane.aliases, lane.context = actor.writer, [], None
     lane.state, lane.checkout, lane.active_at = "active", actor.checkout, time.time()
     return warnings
 
 
 def let_go(lane: Lane) -> None:
-    # Whoever claims it next supersedes this writer too.
-    lane.superseded = [*lane.superseded, *lane.aliases, *filter(None, [lane.writer])][-_REMEMBERED:]
+    # Record the writer as superseded now, since the next claim will not know who it was.
+    earlier = [*lane.superseded, *lane.aliases, *filter(None, [lane.writer])]
+    lane.superseded = earlier[-_WRITERS_KEPT:]
     lane.writer, lane.aliases = None, []
 
 
@@ -114,25 +114,19 @@ def stamp(
     checkpoint: Checkpoint, lane: Lane, actor: Actor, head: str | None, branch: str | None
 ) -> None:
     if checkpoint.value("session_id") != lane.writer:
-        checkpoint.stamp(
-            platform=actor.platform, session_id=lane.writer, handoff_id=secrets.token_hex(8)
-        )
+        handoff_id = secrets.token_hex(8)
+        checkpoint.stamp(platform=actor.platform, session_id=lane.writer, handoff_id=handoff_id)
     checkpoint.stamp(updated_at=now(), workspace=actor.checkout, branch=branch, head=head)
 
 
 def follow(connection: Connection, old: str, new: str) -> None:
-    """A host gave one session a new id. Its MCP server still goes by the old one."""
+    """Move a session's Lanes to its new id, keeping the old id as an alias for its MCP server."""
     for lane in records.every(connection):
         if lane.is_written_by(old) and not lane.is_written_by(new):
-            # The first id is kept for good, as that is the one which a server started with.
-            aliases = [*lane.aliases, lane.writer or old]
-            lane.writer, lane.aliases, lane.context = (
-                new,
-                aliases[:1] + aliases[1:][-_REMEMBERED:],
-                None,
-            )
+            # Always keep the first id, since the session's MCP server started with it.
+            first, *later = [*lane.aliases, lane.writer or old]
+            lane.writer, lane.aliases, lane.context = new, [first, *later[-_WRITERS_KEPT:]], None
             lane.superseded = [writer for writer in lane.superseded if writer != new]
             records.save(connection, lane)
-            records.note(
-                connection, lane, "snapshot", new, f"The writer's session {old} became {new}."
-            )
+            summary = f"The writer's session {old} became {new}."
+            records.note(connection, lane, "snapshot", new, summary)

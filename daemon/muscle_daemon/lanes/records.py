@@ -1,10 +1,10 @@
-"""Lanes in the database. Nothing of one is ever deleted, but for the old end of its journal."""
+"""Store Lanes, their versions and their journals. Only old journal entries are ever deleted."""
 
 import difflib
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from typing import Any
 
-from sqlalchemy import Connection, delete, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, update
 
 from muscle_client.wire.errors import MuscleError
 from muscle_daemon.domain.text import now
@@ -31,10 +31,11 @@ def find(connection: Connection, role: str, name: str) -> Lane:
     if lane := get(connection, wanted := id_of(role, name)):
         return lane
     known = {lane.id: lane.label for lane in every(connection)}
-    near = difflib.get_close_matches(wanted, known, 5, 0.4) or list(known)[:5]
-    listed = f" The nearest are: {', '.join(known[each] for each in near)}." * bool(near)
+    message = f"There is no Lane {role} {name}."
+    if near := difflib.get_close_matches(wanted, known, 5, 0.4) or list(known)[:5]:
+        message += f" The nearest are: {', '.join(known[each] for each in near)}."
     hint = "If it is new, use `muscle lane create`; if it is kept elsewhere, `muscle lane import`."
-    raise MuscleError("LANE_NOT_FOUND", f"There is no Lane {role} {name}.{listed}", hint)
+    raise MuscleError("LANE_NOT_FOUND", message, hint)
 
 
 def save(connection: Connection, lane: Lane) -> None:
@@ -50,12 +51,13 @@ def checkpoint_of(connection: Connection, lane: Lane, version: int | None = None
     if not found:
         message = f"Lane {lane.label} has versions 1 to {lane.version}."
         raise MuscleError("VERSION_NOT_FOUND", message, "`muscle lane history` lists them.")
-    then = found[0].details
-    checkpoint.header = then["header"]
+    old = found[0].details
+    checkpoint.header = old["header"]
     for key, section in checkpoint.sections.items():
-        section.text = (
-            then["replaced"][key] if key in REPLACED else section.text[: then["lengths"][key]]
-        )
+        if key in REPLACED:
+            section.text = old["replaced"][key]
+        else:
+            section.text = section.text[: old["lengths"][key]]
     return checkpoint
 
 
@@ -67,14 +69,17 @@ def add_version(
     summary: str,
     **details: Any,
 ) -> int:
-    """Six sections only grow, so an old version needs just their lengths. Returns its event."""
+    """Store the checkpoint as a new version, and return the number of the version's event.
+
+    Six of the sections only grow, so their lengths are enough to restore an old version.
+    """
     lane.version += 1
     texts = {key: section.text for key, section in checkpoint.sections.items()}
     details |= {"version": lane.version, "header": checkpoint.header}
     details["lengths"] = {key: len(text) for key, text in texts.items() if key not in REPLACED}
     details["replaced"] = {key: texts[key] for key in REPLACED}
     save(connection, lane)
-    _put(connection, lane, checkpoint=checkpoint.model_dump())
+    _set_contents(connection, lane, checkpoint=checkpoint.model_dump())
     return note(connection, lane, "version", writer, summary, **details)
 
 
@@ -85,7 +90,7 @@ def manifest_of(connection: Connection, lane: Lane) -> bytes | None:
 
 
 def set_manifest(connection: Connection, lane: Lane, packed: bytes | None) -> None:
-    _put(connection, lane, manifest=packed)
+    _set_contents(connection, lane, manifest=packed)
 
 
 def note(
@@ -109,43 +114,37 @@ def events(
     after: int = 0,
     limit: int | None = None,
 ) -> list[LaneEvent]:
-    """Newest first."""
-    tests = (
-        lane_events.c.lane_id == lane.id,
-        lane_events.c.kind.in_(kinds),
-        lane_events.c.number > after,
-    )
-    query = select(*(lane_events.c[name] for name in LaneEvent.model_fields)).where(*tests)
+    """List a Lane's events of the given kinds, newest first."""
+    columns = (lane_events.c[name] for name in LaneEvent.model_fields)
+    query = select(*columns).where(_events_of(lane, kinds), lane_events.c.number > after)
     found = connection.execute(query.order_by(lane_events.c.number.desc()).limit(limit))
     return [LaneEvent(**row._asdict()) for row in found]
 
 
 def count(connection: Connection, lane: Lane, kind: EventKind, after: int) -> int:
-    tests = (
-        lane_events.c.lane_id == lane.id,
-        lane_events.c.kind == kind,
-        lane_events.c.number > after,
-    )
-    return connection.scalar(select(func.count()).select_from(lane_events).where(*tests)) or 0
+    where = _events_of(lane, [kind]), lane_events.c.number > after
+    return connection.scalar(select(func.count()).select_from(lane_events).where(*where)) or 0
 
 
 def copy_journal(connection: Connection, source: Lane, target: Lane) -> None:
-    """The part that no save covers."""
+    """Copy the journal entries made since the source Lane's last save to the target Lane."""
     for event in reversed(events(connection, source, JOURNAL, after=source.saved_event)):
         row = event.model_dump(exclude={"number"}) | {"lane_id": target.id}
         connection.execute(insert(lane_events), row)
 
 
 def prune_journal(connection: Connection, lane: Lane) -> None:
-    ours: Sequence[Any] = lane_events.c.lane_id == lane.id, lane_events.c.kind.in_(JOURNAL)
-    old = select(lane_events.c.number).where(*ours).order_by(lane_events.c.number.desc())
-    saved = lane_events.c.number < lane.saved_event
-    connection.execute(
-        delete(lane_events).where(saved, lane_events.c.number.in_(old.offset(_JOURNAL_KEPT)))
-    )
+    number = lane_events.c.number
+    old = select(number).where(_events_of(lane, JOURNAL)).order_by(number.desc())
+    where = number < lane.saved_event, number.in_(old.offset(_JOURNAL_KEPT))
+    connection.execute(delete(lane_events).where(*where))
 
 
-def _put(connection: Connection, lane: Lane, **values: Any) -> None:
+def _events_of(lane: Lane, kinds: Collection[str]) -> ColumnElement[bool]:
+    return (lane_events.c.lane_id == lane.id) & lane_events.c.kind.in_(kinds)
+
+
+def _set_contents(connection: Connection, lane: Lane, **values: Any) -> None:
     change = update(lane_contents).where(lane_contents.c.lane_id == lane.id).values(**values)
     if not connection.execute(change).rowcount:
         connection.execute(insert(lane_contents), {"lane_id": lane.id, **values})

@@ -1,4 +1,4 @@
-"""Add to a Lane's checkpoint. A save that is refused is kept, so that nothing said is lost."""
+"""Add a delta to a Lane's checkpoint. A refused save is stored too, so its content is not lost."""
 
 import os
 import re
@@ -36,24 +36,22 @@ class LaneSaved(Record):
 
 
 async def save(request: Request, actor: Actor, role: str, name: str, delta: Delta) -> LaneSaved:
-    # One at a time, since each save's drift is measured from the one before.
+    # Saves run one at a time, since each save's drift is measured from the one before.
     async with request.services.locks.hold(f"lane {id_of(role, name)}"):
         seen = await situation.look(request, role, name)
         claims = await _claims(request, delta)
         outcome = await request.memory().write(_save, seen, actor, delta, claims)
-    if isinstance(outcome, MuscleError):  # Raised only now, or keeping it would be rolled back.
+    if isinstance(outcome, MuscleError):  # Raising earlier would roll back the stored attempt.
         raise outcome
-    outcome.warnings += _missing(request.project.checkout, delta)
+    outcome.warnings += _missing_file_warnings(request.project.checkout, delta)
     return outcome
 
 
 def outdate(lane: Lane, seen: Situation) -> None:
-    """Before the point that drift counts from is moved."""
-    changed = (
-        [shown_path(path) for path in seen.in_scope[:4]]
-        if seen.changed is not None
-        else ["the history"]
-    )
+    """Mark evidence that drift has made stale. Call this before a save resets the baseline."""
+    changed = [shown_path(path) for path in seen.in_scope[:4]]
+    if seen.changed is None:
+        changed = ["the history"]
     for claim in (claim for claim in lane.claims if not claim.file):
         claim.outdated_by = claim.outdated_by or changed
 
@@ -63,53 +61,51 @@ def _save(
 ) -> LaneSaved | MuscleError:
     lane = records.find(connection, seen.lane.role, seen.lane.name)
     if refusal := ownership.refusal(lane, actor.writer) or elsewhere(lane, actor):
-        return _retained(connection, lane, actor, delta, refusal)
-    present = records.checkpoint_of(connection, lane)
-    before = checkpoint.render(present)
-    present.change(delta.additions(present))
-    news = checkpoint.render(present) != before or bool(delta.sources)
-    ownership.stamp(present, lane, actor, seen.workspace.head, seen.workspace.branch)
-    size = checkpoint.size(checkpoint.render(present))
-    if excess := delta.excess() or (
-        f"The checkpoint would be {size:,} bytes" if size > LIMIT and news else None
-    ):
+        return _record_refusal(connection, lane, actor, delta, refusal)
+    content = records.checkpoint_of(connection, lane)
+    before = checkpoint.render(content)
+    content.change(delta.additions(content))
+    has_changes = checkpoint.render(content) != before or bool(delta.sources)
+    ownership.stamp(content, lane, actor, seen.workspace.head, seen.workspace.branch)
+    size = checkpoint.size(checkpoint.render(content))
+    excess = delta.excess()
+    if not excess and has_changes and size > LIMIT:
+        excess = f"The checkpoint would be {size:,} bytes"
+    if excess:
         hint = f"Save less and name files for the rest, or run `muscle lane continue {lane.label}`."
         too_large = MuscleError("TOO_LARGE", f"{excess}, and the limit is {LIMIT:,}.", hint)
-        return _retained(connection, lane, actor, delta, too_large)
+        return _record_refusal(connection, lane, actor, delta, too_large)
     warnings = situation.room_warnings(lane, size)
     covered = _covered(lane, delta)
-    if news:
-        _advance(connection, lane, seen, delta, claims)
+    if has_changes:
+        _update_evidence(connection, lane, seen, delta, claims)
         lane.gaps = [gap for gap in lane.gaps if gap.version not in covered]
-        summary = ", ".join(
-            f"{len(items)} {key.replace('_', ' ')}" for key, items in delta.items.items()
-        )
+        counts = (f"{len(items)} {key.replace('_', ' ')}" for key, items in delta.items.items())
+        summary = f"Saved: {', '.join(counts)}."
         event = records.add_version(
-            connection, lane, present, actor.writer, f"Saved: {summary}.", sources=delta.sources
+            connection, lane, content, actor.writer, summary, sources=delta.sources
         )
         handover.mark_saved(connection, lane, seen.workspace, event)
         records.prune_journal(connection, lane)
-    if seen.workspace.unread:
-        warnings.append(
-            f"The evidence is partial: {len(seen.workspace.unread):,} paths could not be read."
-        )
+    if unread := seen.workspace.unread:
+        warnings.append(f"The evidence is partial: {len(unread):,} paths could not be read.")
     return LaneSaved(
         role=lane.role,
         lane=lane.name,
-        saved=news,
+        saved=has_changes,
         version=lane.version,
         writer=lane.writer,
-        bytes=size if news else checkpoint.size(before),
+        bytes=size if has_changes else checkpoint.size(before),
         source_gaps=lane.gaps[-20:],
         warnings=warnings,
     )
 
 
-def _advance(
+def _update_evidence(
     connection: Connection, lane: Lane, seen: Situation, delta: Delta, claims: list[Claim]
 ) -> None:
     outdate(lane, seen)
-    # Evidence that is given again is about the present.
+    # Evidence that is given again replaces its older, possibly stale, entry.
     again = {(claim.section, claim.file or claim.text) for claim in claims}
     kept = [c for c in lane.claims if (c.section, c.file or c.text) not in again]
     kept = [c for c in kept if c.section != "required_reads" or "read" not in delta.items]
@@ -124,9 +120,8 @@ def _covered(lane: Lane, delta: Delta) -> set[int]:
     named, gaps = delta.items.get("covers", []), {str(gap.version) for gap in lane.gaps}
     if named and (not delta.sources or not gaps.issuperset(named)):
         message = "Nothing was saved: --covers takes a save that has no source, and a --source."
-        raise MuscleError(
-            "INVALID_PARAMS", message, f"`muscle lane resume {lane.label}` lists the gaps."
-        )
+        hint = f"`muscle lane resume {lane.label}` lists the gaps."
+        raise MuscleError("INVALID_PARAMS", message, hint)
     return set(map(int, named))
 
 
@@ -138,27 +133,21 @@ def elsewhere(lane: Lane, actor: Actor) -> MuscleError | None:
     return MuscleError("STALE_WRITER", message, hint, EXIT_REFUSED)
 
 
-def _retained(
+def _record_refusal(
     connection: Connection, lane: Lane, actor: Actor, delta: Delta, error: MuscleError
 ) -> MuscleError:
-    number = records.note(
-        connection,
-        lane,
-        "refused",
-        actor.writer,
-        f"{error.code}: {error.message}",
-        delta=delta.items,
-    )
+    summary = f"{error.code}: {error.message}"
+    number = records.note(connection, lane, "refused", actor.writer, summary, delta=delta.items)
     kept = "The checkpoint is unchanged, and your save is kept: "
     kept += f"`muscle lane show {lane.label} --attempt {number}`."
     return MuscleError(error.code, f"{error.message} {kept}", error.hint, error.exit_code)
 
 
-def _missing(root: str, delta: Delta) -> list[str]:
+def _missing_file_warnings(root: str, delta: Delta) -> list[str]:
     texts = [text for key in ("artifact", "read") for text in delta.items.get(key, [])]
     paths = [found[1] for text in texts if (found := _LEADING_PATH.match(text))]
     absent = [path for path in paths if not os.path.lexists(os.path.join(root, path))]
-    return [f"Saved as given, but there is no {some(absent)} in this checkout."] * bool(absent)
+    return [f"Saved as given, but there is no {some(absent)} in this checkout."] if absent else []
 
 
 async def _claims(request: Request, delta: Delta) -> list[Claim]:
@@ -170,16 +159,8 @@ async def _claims(request: Request, delta: Delta) -> list[Claim]:
     for key, section in (("artifact", "artifacts"), ("read", "required_reads")):
         for text in delta.items.get(key, [])[-_MOST_CLAIMS:]:
             if file := situation.file_named(root, text):
-                claims.append(
-                    Claim.model_validate(
-                        {
-                            "section": section,
-                            "text": one_line(text, 300),
-                            "version": 0,
-                            "file": file,
-                        }
-                    )
-                )
+                fields = {"section": section, "text": one_line(text, 300), "file": file}
+                claims.append(Claim.model_validate({**fields, "version": 0}))
     contents = await manifest.contents(request.git, [claim.file for claim in claims if claim.file])
     for claim in claims:
         claim.content = contents.get(claim.file or "")

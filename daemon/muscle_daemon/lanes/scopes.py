@@ -1,4 +1,4 @@
-"""The paths that a Lane declares. `*` stays within one folder, and `**` crosses folders."""
+"""Match and compare the scopes of Lanes. `*` stays within one folder, and `**` crosses folders."""
 
 import fnmatch
 import functools
@@ -15,7 +15,7 @@ _MOST_ALTERNATIVES = 50
 
 
 def alternatives(scope: str) -> list[str]:
-    """`{a,b}/c` is `a/c` and `b/c`, as in a shell."""
+    """Expand braces as a shell does, so that `{a,b}/c` becomes `a/c` and `b/c`."""
     done, waiting = list[str](), [scope]
     while waiting:
         if braces := _BRACES.search(text := waiting.pop()):
@@ -34,23 +34,21 @@ def covers(scopes: Sequence[str], path: str) -> bool:
 
 
 def overlap(ours: Iterable[str], theirs: Sequence[str]) -> tuple[str, str] | None:
-    """Two patterns that one path could match, whether or not there is such a file yet."""
+    """Find a pattern on each side such that one path, existing or not, could match both."""
     pairs = ((a, b) for a in ours for b in theirs)
-    return next((pair for pair in pairs if _meet(*map(segments, pair), "**")), None)
+    return next((pair for pair in pairs if _intersect(*map(segments, pair), "**")), None)
 
 
 @functools.lru_cache(maxsize=4096)
-def _meet(a: tuple[str, ...], b: tuple[str, ...], any_: str) -> bool:
-    """Whether two patterns share a match. They are of segments, or of one segment's characters."""
+def _intersect(a: tuple[str, ...], b: tuple[str, ...], star: str) -> bool:
+    """Tell whether two patterns, split into path segments or into characters, share a match."""
     if not a or not b:
-        return all(part == any_ for part in a + b)
-    if any_ in (a[0], b[0]):
-        return _meet(a[1:], b, any_) or _meet(a, b[1:], any_)
-    if any_ == "**":
-        alike = _meet(tuple(_TOKEN.findall(a[0])), tuple(_TOKEN.findall(b[0])), "*")
+        return all(part == star for part in a + b)
+    if star in (a[0], b[0]):
+        return _intersect(a[1:], b, star) or _intersect(a, b[1:], star)
+    if star == "**":
+        alike = _intersect(tuple(_TOKEN.findall(a[0])), tuple(_TOKEN.findall(b[0])), "*")
     else:
-        wide, narrow = sorted(
-            (a[0], b[0]), key=lambda token: token == "?" or len(token) > 1, reverse=True
-        )
+        wide, narrow = (a[0], b[0]) if a[0] == "?" or len(a[0]) > 1 else (b[0], a[0])
         alike = narrow == "?" or len(narrow) > 1 or fnmatch.fnmatchcase(narrow, wide)
-    return alike and _meet(a[1:], b[1:], any_)
+    return alike and _intersect(a[1:], b[1:], star)

@@ -1,9 +1,10 @@
-"""Look at a Lane and its workspace together: drift, stale evidence, the token and the brief."""
+"""Compare a Lane with its checkout, to get its drift, stale evidence, claim token and brief."""
 
 import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import anyio
 from sqlalchemy import Connection
@@ -13,14 +14,7 @@ from muscle_daemon.domain.memory import OPEN
 from muscle_daemon.domain.text import digest, one_line, shown_path
 from muscle_daemon.fixes.comparison import some
 from muscle_daemon.lanes import brief, directives, ownership, records, scopes
-from muscle_daemon.lanes.brief import (
-    MOST_FILES,
-    Drift,
-    LaneBrief,
-    OpenFinding,
-    ReceiptStatus,
-    StaleEvidence,
-)
+from muscle_daemon.lanes.brief import Drift, LaneBrief, OpenFinding, ReceiptStatus, StaleEvidence
 from muscle_daemon.lanes.checkpoint import LIMIT
 from muscle_daemon.lanes.lane import Lane
 from muscle_daemon.lanes.ownership import Actor, WriterActivity
@@ -40,10 +34,10 @@ class Situation:
     lane: Lane
     workspace: Manifest
     changed: list[str] | None
-    """Since the last save, and None if that cannot be told."""
+    """The paths that changed since the last save, or None if there is nothing to compare with."""
     fingerprint: str
     files: dict[str, str]
-    """The present content of the files that its evidence names."""
+    """The current content hash of each file that the Lane's evidence names."""
 
     @property
     def in_scope(self) -> list[str]:
@@ -55,13 +49,9 @@ class Situation:
 
 def actor_of(request: Request, writer: str | None) -> Actor:
     idle = request.configuration().settings.lanes.idle_seconds
-    who = ownership.identity(writer, request.caller.env)
-    return Actor(
-        *who,
-        shown_path(request.project.checkout),
-        idle,
-        request.services.state(WriterActivity).heard_from,
-    )
+    who, platform = ownership.identity(writer, request.caller.env)
+    heard_from = request.services.state(WriterActivity).heard_from
+    return Actor(who, platform, shown_path(request.project.checkout), idle, heard_from)
 
 
 async def workspace_of(request: Request) -> Manifest:
@@ -77,26 +67,21 @@ async def look(request: Request, role: str, name: str) -> Situation:
     now, here = await workspace_of(request), shown_path(request.project.checkout)
     then = await anyio.to_thread.run_sync(Manifest.unpacked, lane.saved_head, packed)
     changed = await manifest.changes(request.git, then, now) if packed or lane.saved_head else None
-    # Or two Lanes side by side could never be handed over while the other one is at work.
-    others = [
-        s
-        for other in active
-        if other.id != lane.id and other.checkout == here
-        for s in other.scopes
-    ]
+    # Ignore other Lanes' files, or their edits would keep invalidating this Lane's claim token.
+    neighbours = [other for other in active if other.id != lane.id and other.checkout == here]
+    others = [scope for other in neighbours for scope in other.scopes]
 
     def counts(path: str) -> bool:
         return lane.covers(path) or not scopes.covers(others, path)
 
-    fingerprint = await anyio.to_thread.run_sync(
-        now.fingerprint, counts if others and lane.scopes else None
-    )
+    only = counts if others and lane.scopes else None
+    fingerprint = await anyio.to_thread.run_sync(now.fingerprint, only)
     named = [claim.file for claim in lane.claims if claim.file]
     return Situation(lane, now, changed, fingerprint, await manifest.contents(request.git, named))
 
 
 def file_named(root: str, text: str) -> str | None:
-    """The file in the checkout that an artifact or a required read is about, if it names one."""
+    """Return the file in the checkout that an artifact or a required read names, if any."""
     for word in [text, *re.findall(r"[^\s`'\",;()]+", text[:300])[:8]]:
         path = os.path.realpath(os.path.join(root, re.sub(r"(:\d+)*[:.]?$", "", word[:1000])))
         if is_within(path, root) and os.path.isfile(path):
@@ -107,19 +92,17 @@ def file_named(root: str, text: str) -> str | None:
 def drift_of(seen: Situation) -> Drift:
     workspace, own = seen.workspace, seen.in_scope
     changed = own if not seen.lane.scopes else list(dict.fromkeys([*own, *(seen.changed or [])]))
+    unread = sorted(workspace.unread.items())[:_MOST_LISTED]
     return Drift(
         known=seen.changed is not None,
-        changed=[shown_path(path) for path in changed[:MOST_FILES]],
+        changed=[shown_path(path) for path in changed[: brief.MOST_FILES]],
         changed_count=len(changed),
         outside_scope=len(changed) - len(own),
         saved_head=seen.lane.saved_head,
         head=workspace.head,
         files=len(workspace.files.keys() - workspace.unread.keys()),
         partial=bool(workspace.unread),
-        unread={
-            shown_path(p): one_line(why, 200)
-            for p, why in sorted(workspace.unread.items())[:_MOST_LISTED]
-        },
+        unread={shown_path(path): one_line(why, 200) for path, why in unread},
     )
 
 
@@ -135,30 +118,24 @@ def stale_evidence(seen: Situation) -> list[StaleEvidence]:
         else:
             files = {*claim.outdated_by, *changed}
             reason = f"{some(files)} changed afterwards" if files else None
-        found += (
-            [StaleEvidence(section=claim.section, text=one_line(claim.text, 200), reason=reason)]
-            if reason
-            else []
-        )
+        if reason:
+            text = one_line(claim.text, 200)
+            found.append(StaleEvidence(section=claim.section, text=text, reason=reason))
     return found[-_MOST_LISTED:]
 
 
 def standing(seen: Situation) -> ReceiptStatus | None:
     if not (receipt := seen.lane.receipt):
         return None
-    changed = [
-        p for p in seen.changed or [] if not receipt.scopes or scopes.covers(receipt.scopes, p)
-    ]
-    stale = changed or seen.lane.state != "closed"
-    return ReceiptStatus(
-        **dict(receipt),
-        status="stale"
-        if stale
-        else "unknown"
-        if seen.changed is None or seen.workspace.unread
-        else "valid",
-        changed=[shown_path(path) for path in changed[:MOST_FILES]],
-    )
+    covered = receipt.scopes
+    changed = [path for path in seen.changed or [] if not covered or scopes.covers(covered, path)]
+    status: Literal["valid", "stale", "unknown"] = "valid"
+    if changed or seen.lane.state != "closed":
+        status = "stale"
+    elif seen.changed is None or seen.workspace.unread:
+        status = "unknown"
+    shown = [shown_path(path) for path in changed[: brief.MOST_FILES]]
+    return ReceiptStatus(**dict(receipt), status=status, changed=shown)
 
 
 def open_findings(
@@ -170,30 +147,24 @@ def open_findings(
 def first_findings(
     connection: Connection, lane: Lane, first: Sequence[str] = ()
 ) -> tuple[list[OpenFinding], list[str]]:
-    """With a note of how many more there are, if any."""
+    """List the open findings in scope, those in `first` files first, and a warning if cut short."""
     touched = set(first)
-    found = [
-        entry
-        for entry in ledger.search(connection, OPEN, _MOST_SEARCHED)
-        if lane.covers(entry.file)
-    ]
+    found = [e for e in ledger.search(connection, OPEN, _MOST_SEARCHED) if lane.covers(e.file)]
     found.sort(key=lambda entry: entry.file not in touched)
-    shown = [
-        OpenFinding(**e.model_dump(include=set(OpenFinding.model_fields)))
-        for e in found[:_MOST_FINDINGS]
-    ]
-    note = (
-        f"Only {len(shown)} of {len(found):,} open findings are named. See `muscle findings list`."
-    )
-    return shown, [note] * (len(found) > len(shown))
+    fields = set(OpenFinding.model_fields)
+    shown = [OpenFinding(**entry.model_dump(include=fields)) for entry in found[:_MOST_FINDINGS]]
+    if len(shown) == len(found):
+        return shown, []
+    warning = f"Only {len(shown)} of {len(found):,} open findings are named."
+    return shown, [f"{warning} See `muscle findings list`."]
 
 
 def room_warnings(lane: Lane, used: int) -> list[str]:
-    words = (
+    warning = (
         f"The checkpoint has {used:,} of its {LIMIT:,} bytes. Keep details in files, "
         f"or go on in a successor with `muscle lane continue {lane.label}`."
     )
-    return [words] if used > _NEARLY_FULL and lane.state != "closed" else []
+    return [warning] if used > _NEARLY_FULL and lane.state != "closed" else []
 
 
 def brief_of(connection: Connection, seen: Situation, actor: Actor) -> LaneBrief:
@@ -205,9 +176,8 @@ def brief_of(connection: Connection, seen: Situation, actor: Actor) -> LaneBrief
     if drift.partial:
         warnings.append(f"The evidence is partial: {some(list(drift.unread))} could not be read.")
     if lane.checkout != actor.checkout:
-        warnings.append(
-            f"This Lane was last worked on in {lane.checkout}. Claiming it moves it here."
-        )
+        where = f"This Lane was last worked on in {lane.checkout}."
+        warnings.append(f"{where} Claiming it moves it here.")
     return LaneBrief(
         **dict(brief.summary(lane, idle=actor.finds_idle(lane))),
         checkpoint=checkpoint,

@@ -1,4 +1,4 @@
-"""Messages between roles."""
+"""Operations that send, list and finish directives, which are messages between roles."""
 
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import plain
@@ -24,17 +24,15 @@ class Sent(Directive):
 @operation("directives.send", effect="record")
 async def send(request: Request, params: SendParams) -> Sent:
     """Leave a message for a role. Its Lanes' briefs show it until it is done."""
-    writer, lanes = (
-        situation.actor_of(request, None).writer,
-        await request.memory().read(records.every),
-    )
-    sender = params.sender or next(
-        (lane.role for lane in lanes if lane.is_written_by(writer)), "user"
-    )
+    writer = situation.actor_of(request, None).writer
+    lanes = await request.memory().read(records.every)
+    own_roles = (lane.role for lane in lanes if lane.is_written_by(writer))
+    sender = params.sender or next(own_roles, "user")
     text = plain(request.masked(params.text.strip()), 2000)
     sent = await request.memory().write(directives.send, params.to, sender, text, request.actor)
-    unknown = all(lane.role != params.to for lane in lanes)
-    return Sent(**dict(sent), warnings=[f"The role {params.to} has no Lane yet."] * unknown)
+    known = any(lane.role == params.to for lane in lanes)
+    warnings = [] if known else [f"The role {params.to} has no Lane yet."]
+    return Sent(**dict(sent), warnings=warnings)
 
 
 class ListDirectivesParams(Params):

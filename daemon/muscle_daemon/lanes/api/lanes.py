@@ -1,18 +1,16 @@
-"""Lanes: workstreams that one writer at a time carries on, in any client."""
+"""Operations that create, resume, save, close and show Lanes."""
 
 import os
 import re
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator, Field
-from sqlalchemy import Connection
+from pydantic import AfterValidator, BeforeValidator
 
 from muscle_client.wire.errors import MuscleError
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import one_line
 from muscle_daemon.jobs.job import Job, Plan
 from muscle_daemon.lanes import (
-    brief,
     checkpoint,
     closing,
     deltas,
@@ -21,11 +19,13 @@ from muscle_daemon.lanes import (
     records,
     saving,
     situation,
+    views,
 )
-from muscle_daemon.lanes.brief import LaneBrief, LaneSummary, ReceiptStatus
+from muscle_daemon.lanes.brief import LaneBrief
 from muscle_daemon.lanes.handover import ChangedLane
-from muscle_daemon.lanes.lane import LaneEvent
 from muscle_daemon.lanes.scopes import alternatives
+from muscle_daemon.lanes.views import LaneHistory, Lanes, ShownLane
+from muscle_daemon.lanes.views import ListedLane as ListedLane
 from muscle_daemon.runtime.operation import (
     Params,
     RunsProjectCode,
@@ -39,9 +39,8 @@ from muscle_daemon.runtime.request import Request
 
 def _name(text: str) -> str:
     if not re.fullmatch(checkpoint.NAME, text := re.sub(r"(?i)^lane\s+", "", text.strip())):
-        raise ValueError(
-            "it should be up to 32 letters, digits, `_` and `-`, the first a letter or digit"
-        )
+        allowed = "up to 32 letters, digits, `_` and `-`"
+        raise ValueError(f"it should be {allowed}, the first a letter or digit")
     return text
 
 
@@ -80,13 +79,10 @@ class CreateParams(AsWriter):
 @operation("lane.create", effect="record")
 async def create(request: Request, params: CreateParams) -> ChangedLane:
     """Start a Lane, with you as its writer."""
-    delta = deltas.build(
-        params.model_dump(include={"objective", "next", "source"}), None, request.masked
-    )
-    actor = situation.actor_of(request, params.writer)
-    return await handover.create(
-        request, actor, params.role, params.lane, _scopes(request, params.scope), delta
-    )
+    fields = params.model_dump(include={"objective", "next", "source"})
+    delta = deltas.build(fields, None, request.masked)
+    actor, scopes = situation.actor_of(request, params.writer), _scopes(request, params.scope)
+    return await handover.create(request, actor, params.role, params.lane, scopes, delta)
 
 
 class ResumeLaneParams(AsWriter):
@@ -143,17 +139,15 @@ async def save(request: Request, params: SaveParams) -> saving.LaneSaved:
     request.memory()
     document = text_of(request, params.file, params.content)
     delta = deltas.build(params.model_dump(include=set(deltas.KEYS)), document, request.masked)
-    return await saving.save(
-        request, situation.actor_of(request, params.writer), params.role, params.lane, delta
-    )
+    actor = situation.actor_of(request, params.writer)
+    return await saving.save(request, actor, params.role, params.lane, delta)
 
 
 @operation("lane.release", effect="record")
 async def release(request: Request, params: AsWriter) -> ChangedLane:
     """Stop being a Lane's writer, so that anyone can take it up with `resume --claim`."""
-    return await handover.release(
-        request, situation.actor_of(request, params.writer), params.role, params.lane
-    )
+    actor = situation.actor_of(request, params.writer)
+    return await handover.release(request, actor, params.role, params.lane)
 
 
 class ContinueParams(AsWriter):
@@ -191,9 +185,8 @@ async def close(request: Request, params: CloseParams) -> Plan:
     conditions = [one_line(request.masked(text), 1000) for text in params.reopen_if if text.strip()]
 
     async def run(job: Job) -> dict[str, Any]:
-        return (
-            await closing.close(request, job, actor, lane, settings, scopes, conditions)
-        ).model_dump()
+        closed = await closing.close(request, job, actor, lane, settings, scopes, conditions)
+        return closed.model_dump()
 
     return Plan(run, params.pinned() | {"reopen_if": conditions}, lane.label)
 
@@ -206,47 +199,19 @@ class ReopenParams(AsWriter):
 async def reopen(request: Request, params: ReopenParams) -> ChangedLane:
     """Open a closed Lane again, with you as its writer. Its receipt and conditions are kept."""
     reason = params.reason and one_line(request.masked(params.reason), 1000)
-    return await handover.reopen(
-        request, situation.actor_of(request, params.writer), params.role, params.lane, reason
-    )
+    actor = situation.actor_of(request, params.writer)
+    return await handover.reopen(request, actor, params.role, params.lane, reason)
 
 
 class ListLanesParams(Params):
     role: Role | None = option(None, "Only this role's.", positional=True)
 
 
-class ListedLane(LaneSummary):
-    objective: str
-
-
-class Lanes(Record):
-    lanes: list[ListedLane]
-    warnings: list[str]
-
-
 @operation("lane.list", effect="read")
 async def list_(request: Request, params: ListLanesParams) -> Lanes:
     """List Lanes with their writers, the closed ones last."""
     actor = situation.actor_of(request, None)
-
-    def look(connection: Connection) -> Lanes:
-        every = records.every(connection)
-        found = [lane for lane in every if params.role in (None, lane.role)]
-        roles = one_line(", ".join(sorted({lane.role for lane in every})), 500)
-        warnings = [f"The roles that have Lanes are: {roles}."] if every and not found else []
-        rows = []
-        for lane in sorted(found, key=lambda lane: lane.state == "closed"):
-            objective = one_line(
-                " ".join(records.checkpoint_of(connection, lane).items("objective"))[:1000], 200
-            )
-            rows.append(
-                ListedLane(
-                    **dict(brief.summary(lane, idle=actor.finds_idle(lane))), objective=objective
-                )
-            )
-        return Lanes(lanes=rows, warnings=warnings)
-
-    return await request.memory().read(look)
+    return await request.memory().read(views.list_lanes, actor, params.role)
 
 
 class VersionParams(OneLane):
@@ -261,34 +226,10 @@ class ShowLaneParams(VersionParams):
     )
 
 
-class ShownLane(LaneSummary):
-    checkpoint: dict[str, list[str]] = Field(description="Every item of every section.")
-    receipt: ReceiptStatus | None
-    attempt: LaneEvent | None
-
-
 @operation("lane.show", effect="read")
 async def show(request: Request, params: ShowLaneParams) -> ShownLane:
     """Show a Lane's whole checkpoint, and whether its receipt still holds."""
-    database, actor = request.memory(), situation.actor_of(request, None)
-    lane = await database.read(records.find, params.role, params.lane)
-    content = await database.read(records.checkpoint_of, lane, params.version)
-    attempt = None
-    if params.attempt:
-        refused = await database.read(records.events, lane, ["refused"])
-        if not (attempt := next((each for each in refused if each.number == params.attempt), None)):
-            message = f"Lane {lane.label} has no attempt {params.attempt}."
-            raise MuscleError("ATTEMPT_NOT_FOUND", message, "`muscle lane history` lists them.")
-    summary = brief.summary(lane, idle=actor.finds_idle(lane))
-    summary.version = params.version or lane.version
-    return ShownLane(
-        **dict(summary),
-        checkpoint={key: content.items(key) for key in checkpoint.HEADINGS},
-        receipt=situation.standing(await situation.look(request, lane.role, lane.name))
-        if lane.receipt
-        else None,
-        attempt=attempt,
-    )
+    return await views.show(request, params.role, params.lane, params.version, params.attempt)
 
 
 class LaneHistoryParams(OneLane):
@@ -298,34 +239,11 @@ class LaneHistoryParams(OneLane):
     journal: bool = option(False, "Also the edits, checks and requests that hooks noted.")
 
 
-class LaneHistory(Record):
-    versions: list[dict[str, Any]] = Field(description="Each with its writer and source notes.")
-    attempts: list[LaneEvent] = Field(description="Saves that were refused, with their content.")
-    journal: list[LaneEvent]
-
-
 @operation("lane.history", effect="read")
 async def history(request: Request, params: LaneHistoryParams) -> LaneHistory:
     """List a Lane's versions and its refused saves, oldest first."""
-
-    def look(connection: Connection) -> LaneHistory:
-        lane = records.find(connection, params.role, params.lane)
-        groups = (["version"], ["refused"], records.JOURNAL * params.journal)
-        versions, attempts, journal = (
-            records.events(connection, lane, kinds, limit=params.limit)[::-1] for kinds in groups
-        )
-        shown = ("version", "sources", "receipt")
-        return LaneHistory(
-            versions=[
-                each.model_dump(include={"at", "writer", "summary"})
-                | {k: each.details[k] for k in shown if k in each.details}
-                for each in versions
-            ],
-            attempts=attempts,
-            journal=journal,
-        )
-
-    return await request.memory().read(look)
+    read = request.memory().read
+    return await read(views.history, params.role, params.lane, params.limit, params.journal)
 
 
 class LaneExported(Record):
@@ -335,14 +253,8 @@ class LaneExported(Record):
 @operation("lane.export", effect="read")
 async def export(request: Request, params: VersionParams) -> LaneExported:
     """Print a Lane's checkpoint as the Markdown that MUSE keeps."""
-
-    def look(connection: Connection) -> LaneExported:
-        lane = records.find(connection, params.role, params.lane)
-        return LaneExported(
-            markdown=checkpoint.render(records.checkpoint_of(connection, lane, params.version))
-        )
-
-    return await request.memory().read(look)
+    markdown = await request.memory().read(views.export, params.role, params.lane, params.version)
+    return LaneExported(markdown=markdown)
 
 
 class ImportLaneParams(Params):
@@ -366,16 +278,15 @@ async def import_(request: Request, params: ImportLaneParams) -> ChangedLane:
 
 
 def _scopes(request: Request, given: list[str]) -> list[str]:
-    """From the checkout's root. A folder with a dot in its name would be taken for a file."""
+    """Expand and validate scopes, which are relative to the checkout's root."""
     scopes = dict.fromkeys(checked_scope(each) for text in given for each in alternatives(text))
-    if crowded := [scope for scope in scopes if scope.count("*") > 8]:
-        raise MuscleError(
-            "INVALID_PARAMS", f"The scope `{crowded[0]}` has too many wildcards.", "Split it."
-        )
-    folders = {
-        s
-        for s in scopes
-        if "." in s.rpartition("/")[2][1:]
-        and os.path.isdir(os.path.join(request.project.checkout, s))
-    }
-    return [scope + "/" * (scope in folders) for scope in scopes]
+    result = []
+    for scope in scopes:
+        if scope.count("*") > 8:
+            message = f"The scope `{scope}` has too many wildcards."
+            raise MuscleError("INVALID_PARAMS", message, "Split it.")
+        # Without a final slash, a folder with a dot in its name would be taken for a file.
+        dotted = "." in scope.rpartition("/")[2][1:]
+        needs_slash = dotted and os.path.isdir(os.path.join(request.project.checkout, scope))
+        result.append(scope + "/" if needs_slash else scope)
+    return result
