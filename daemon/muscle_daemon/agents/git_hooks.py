@@ -1,4 +1,4 @@
-"""Git hooks that review commits. The user's own hook is renamed, never edited, and runs first."""
+"""Install git hooks that review commits. A user's hook is renamed, never edited, and runs first."""
 
 import os
 import re
@@ -31,7 +31,7 @@ muscle={program}
 [ -x "$muscle" ] || muscle=$(command -v muscle) || exit 0
 """
 _ENDINGS = {
-    # Only a finding stops a commit. A disabled project says nothing, and other trouble is shown.
+    # Only a finding blocks a commit. A disabled project is silent, and other errors are shown.
     "pre-commit": """\
 report=$("$muscle" {command} 2>&1)
 case $? in
@@ -42,7 +42,7 @@ esac
 """,
     "post-commit": '"$muscle" {command} >/dev/null 2>&1 </dev/null\nexit 0\n',
 }
-_KNOWS_ITS_NAME = re.compile(r"basename\W+\$\{?0|\$\{0##|basename\((\$0|sys\.argv|__file__)")
+_USES_OWN_NAME = re.compile(r"basename\W+\$\{?0|\$\{0##|basename\((\$0|sys\.argv|__file__)")
 
 
 class Hooks(Record):
@@ -54,67 +54,59 @@ class Hooks(Record):
 
 
 async def install(request: Request, wanted: Collection[str], level: str) -> Hooks:
-    """Those that are not `wanted` are taken out."""
+    """Install the `wanted` git hooks, and remove muscle's other ones."""
     project = request.project
     if project.common_dir is None:
-        raise MuscleError(
-            "NOT_A_REPOSITORY", "Git hooks need a repository, and this is none.", "Run `git init`."
-        )
-    folder, result = (
-        os.path.join(project.common_dir, "hooks"),
-        Hooks(installed=[], removed=[], kept=[], warnings=[]),
-    )
+        message = "Git hooks need a repository, and this is none."
+        raise MuscleError("NOT_A_REPOSITORY", message, "Run `git init`.")
+    folder = os.path.join(project.common_dir, "hooks")
+    result = Hooks(installed=[], removed=[], kept=[], warnings=[])
     if wanted:
-        used = resolve(
-            project.checkout, await request.git.line("rev-parse", "--git-path", "hooks") or folder
-        )
+        configured = await request.git.line("rev-parse", "--git-path", "hooks")
+        used = resolve(project.checkout, configured or folder)
         if not is_within(used, project.common_dir) or used != folder:
-            raise _by_hand(
-                f"git takes its hooks from {shown_path(used)}, which others may share.",
-                wanted,
-                level,
-            )
+            message = f"git takes its hooks from {shown_path(used)}, which others may share."
+            raise _conflict_error(message, wanted, level)
     for name in wanted:
         path = os.path.join(folder, name)
         if not _is_ours(path) and os.path.lexists(path) and os.path.lexists(path + _SUFFIX):
             message = f"Both {shown_path(path)} and {name}{_SUFFIX} are hooks of your own."
-            raise MuscleError(
-                "HOOK_CONFLICT", message, "Delete the one that is out of date.", EXIT_REFUSED
-            )
-        if _KNOWS_ITS_NAME.search(read_or_empty(path)):
-            raise _by_hand(
-                f"Your {name} hook goes by its own name, so it cannot be renamed.", wanted, level
-            )
+            hint = "Delete the one that is out of date."
+            raise MuscleError("HOOK_CONFLICT", message, hint, EXIT_REFUSED)
+        if _USES_OWN_NAME.search(read_or_empty(path)):
+            message = f"Your {name} hook goes by its own name, so it cannot be renamed."
+            raise _conflict_error(message, wanted, level)
     try:
         for name in wanted:
-            _put(os.path.join(folder, name), level, result)
-        _take_out(folder, [name for name in _COMMANDS if name not in wanted], result)
+            _write_hook(os.path.join(folder, name), level, result)
+        _remove_hooks(folder, [name for name in _COMMANDS if name not in wanted], result)
     except OSError as error:
         raise write_error(error, folder) from error
     return result
 
 
 def remove(project: Project) -> list[str]:
-    """For `muscle uninstall`. May raise OSError."""
+    """Remove all of muscle's git hooks for `muscle uninstall`. This may raise OSError."""
     result = Hooks(installed=[], removed=[], kept=[], warnings=[])
     if project.common_dir:
-        _take_out(os.path.join(project.common_dir, "hooks"), list(_COMMANDS), result)
+        _remove_hooks(os.path.join(project.common_dir, "hooks"), list(_COMMANDS), result)
     return result.removed
 
 
-def _put(path: str, level: str, result: Hooks) -> None:
+def _write_hook(path: str, level: str, result: Hooks) -> None:
     name, program = os.path.basename(path), shlex.quote(bundled.locate("muscle") or "muscle")
     script = _OPENING.format(mark=_MARK, suffix=_SUFFIX, program=program)
     script += _ENDINGS[name].format(command=_COMMANDS[name].format(level=level))
     os.makedirs(os.path.dirname(path), exist_ok=True)
     if os.path.lexists(path) and not _is_ours(path):
-        os.link(path, path + _SUFFIX, follow_symlinks=False)  # So that there is never no hook.
+        os.link(path, path + _SUFFIX, follow_symlinks=False)  # Unlike a rename, leaves no gap.
     write_atomically(path, os.fsencode(script), 0o755)
     result.installed.append(name)
-    result.kept += [name + _SUFFIX] * os.path.lexists(path + _SUFFIX)
+    if os.path.lexists(path + _SUFFIX):
+        result.kept.append(name + _SUFFIX)
 
 
-def _take_out(folder: str, names: list[str], result: Hooks) -> None:
+def _remove_hooks(folder: str, names: list[str], result: Hooks) -> None:
     for name in names:
         path = os.path.join(folder, name)
         # The pre-commit framework moves a hook that it finds to this name, and goes on calling it.
@@ -128,14 +120,15 @@ def _take_out(folder: str, names: list[str], result: Hooks) -> None:
             result.warnings.append(
                 f"Another {name} hook has taken the place of ours, so {name}{_SUFFIX} was left."
             )
-        result.removed += [name] * bool(ours)
+        if ours:
+            result.removed.append(name)
 
 
 def _is_ours(path: str) -> bool:
     return not os.path.islink(path) and _MARK in read_or_empty(path)[:200]
 
 
-def _by_hand(message: str, wanted: Collection[str], level: str) -> MuscleError:
+def _conflict_error(message: str, wanted: Collection[str], level: str) -> MuscleError:
     lines = (
         f"`muscle {_COMMANDS[name].format(level=level)}` to your {name} hook" for name in wanted
     )

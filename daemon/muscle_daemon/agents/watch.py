@@ -21,7 +21,7 @@ from muscle_daemon.workspace.scope import Scope
 
 _QUIET_MS = 300
 _LONGEST_BURST_MS = 3000
-_DESERTED_SECONDS = 30
+_UNFOLLOWED_SECONDS = 30
 _MOST_NEW_FOLDERS = 500
 
 
@@ -40,20 +40,20 @@ class _Watch:
     reviews: list[str] = field(default_factory=list)
     shown: set[str] = field(default_factory=set)
     empty: set[str] = field(default_factory=set)
-    """New folders, which git does not list until they hold a file."""
+    """The newly created folders, which git does not list until they hold a file."""
 
 
 async def run(
     request: Request, job: Job, scope: Scope, settings: Settings, submit: Submit
 ) -> Watched:
-    """It ends by itself once nobody follows it, as when its terminal was closed."""
+    """Review each change until no client follows the job, as when its terminal was closed."""
     import watchfiles
 
     watch = _Watch(request, job, scope, settings, submit)
     watch.version, failure = await _version(watch), None
     async with anyio.create_task_group() as reporters:
         try:
-            while not job.is_deserted(_DESERTED_SECONDS):
+            while not job.is_deserted(_UNFOLLOWED_SECONDS):
                 folders, first = await _folders(watch), True
                 # Recursive watching would enter ignored folders and follow links.
                 changes = watchfiles.awatch(
@@ -67,11 +67,11 @@ async def run(
                     yield_on_timeout=True,
                     ignore_permission_denied=True,
                 )
-                with contextlib.suppress(FileNotFoundError):  # A folder went since it was listed.
+                with contextlib.suppress(FileNotFoundError):  # A listed folder was deleted.
                     async with contextlib.aclosing(changes):
                         async for batch in changes:
-                            paths = [path for _, path in batch if not _is_ours(path)]
-                            # The first look covers what happened while nothing was watching.
+                            paths = [path for _, path in batch if not _is_internal(path)]
+                            # The first pass picks up changes made while nothing was watching.
                             if paths or first:
                                 if first and not job.events[-1].news:
                                     job.tell({"watching": len(folders)})
@@ -81,7 +81,7 @@ async def run(
                                     reporters.start_soon(_report, watch, queued)
                                 if await _folders(watch) != folders:
                                     break
-                            if job.is_deserted(_DESERTED_SECONDS):
+                            if job.is_deserted(_UNFOLLOWED_SECONDS):
                                 break
         except OSError as error:
             hint = "Raise fs.inotify.max_user_watches, or narrow --target."
@@ -94,19 +94,17 @@ async def run(
     return Watched(reviews=len(watch.reviews))
 
 
-def _is_ours(path: str) -> bool:
+def _is_internal(path: str) -> bool:
     return os.path.basename(path) in (".git", ".muscle")
 
 
 async def _folders(watch: _Watch) -> list[str]:
     request, target = watch.request, watch.scope.target
-    entries = await listing.list_entries(
-        request.project, request.git, watch.scope, request.services.address.scratch
-    )
+    scratch = request.services.address.scratch
+    entries = await listing.list_entries(request.project, request.git, watch.scope, scratch)
     own = (e.path for e in entries if not e.skip and not skipping.by_name(e.path, target, None))
-    listed = {
-        folder for path in own for folder in folders_above(path) if len(folder) >= len(target)
-    }
+    above = (folder for path in own for folder in folders_above(path))
+    listed = {folder for folder in above if len(folder) >= len(target)}
     root = request.project.checkout
     listed = listed or {target if watch.scope.kind == "folder" else os.path.dirname(target)}
     paths = {os.path.normpath(os.path.join(root, folder)) for folder in listed} | watch.empty
@@ -115,29 +113,24 @@ async def _folders(watch: _Watch) -> list[str]:
 
 async def _note_folders(watch: _Watch, paths: Iterable[str]) -> None:
     request, root = watch.request, watch.request.project.checkout
-    if not (made := [path for path in paths if os.path.isdir(path) and not os.path.islink(path)]):
+    if not (new := [path for path in paths if os.path.isdir(path) and not os.path.islink(path)]):
         return
-    ignored = set(
-        await listing.ignored_paths(request.project, request.git, request.services.address.scratch)
-    )
-    while made and len(watch.empty) < _MOST_NEW_FOLDERS:
-        relative = os.path.relpath(folder := made.pop(), root)
-        if (
-            relative not in ignored
-            and not _is_ours(folder)
-            and not skipping.by_name(relative + "/", "", None)
-        ):
-            watch.empty.add(folder)
-            with contextlib.suppress(OSError), os.scandir(folder) as inside:
-                made += [entry.path for entry in inside if entry.is_dir(follow_symlinks=False)]
+    scratch = request.services.address.scratch
+    ignored = set(await listing.ignored_paths(request.project, request.git, scratch))
+    while new and len(watch.empty) < _MOST_NEW_FOLDERS:
+        path = os.path.relpath(folder := new.pop(), root)
+        if path in ignored or _is_internal(folder) or skipping.by_name(path + "/", "", None):
+            continue
+        watch.empty.add(folder)
+        with contextlib.suppress(OSError), os.scandir(folder) as inside:
+            new += [entry.path for entry in inside if entry.is_dir(follow_symlinks=False)]
 
 
 async def _version(watch: _Watch) -> str:
     request, scope = watch.request, watch.scope
     if request.project.git_dir:
-        scope = Scope(
-            "changed", scope.target, (await History.of(request.project, request.git)).head
-        )
+        history = await History.of(request.project, request.git)
+        scope = Scope("changed", scope.target, history.head)
     return await pipeline.version(request, scope, watch.settings, None)
 
 
@@ -145,10 +138,8 @@ async def _review_if_changed(watch: _Watch) -> Job | None:
     if (version := await _version(watch)) == watch.version:
         return None
     watch.version, project = version, watch.request.project
-    params = {
-        "target": os.path.join(project.checkout, watch.scope.target),
-        "changed": bool(project.git_dir),
-    }
+    target = os.path.join(project.checkout, watch.scope.target)
+    params = {"target": target, "changed": bool(project.git_dir)}
     queued = await watch.submit("review", params | {"shadow": True, "automatic": True})
     if queued.id in watch.reviews:
         return None

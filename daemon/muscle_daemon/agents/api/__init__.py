@@ -1,0 +1,1 @@
+"""The operations for hooks, the plugin, git hooks, `watch` and editors."""

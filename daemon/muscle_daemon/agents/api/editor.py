@@ -1,22 +1,8 @@
-"""What an editor shows in a buffer, saved or not."""
+"""The operation that gives an editor the findings in a buffer."""
 
-import anyio
-from pydantic import Field
-
-from muscle_client.wire.decoding import decode
-from muscle_client.wire.project import resolve
-from muscle_daemon.analyzers import running
-from muscle_daemon.domain.finding import Finding, by_severity, rank, with_code
-from muscle_daemon.domain.memory import UNRESOLVED, Entry
-from muscle_daemon.domain.record import Record
-from muscle_daemon.domain.source import Source
-from muscle_daemon.memory import ledger, matching, rules
-from muscle_daemon.review import quick_scan, suggestions
-from muscle_daemon.review.report import Suggestion
+from muscle_daemon.agents.buffers import Buffer, findings_in
 from muscle_daemon.runtime.operation import Params, operation, option
 from muscle_daemon.runtime.request import Request
-from muscle_daemon.stages import context, prompt
-from muscle_daemon.workspace import content
 
 
 class BufferParams(Params):
@@ -24,70 +10,7 @@ class BufferParams(Params):
     content: str = option(..., "Its text as it is now.")
 
 
-class Placed(Finding):
-    stored: bool = Field(description="Whether the ledger has it, so that it can be dismissed.")
-    lesson: str | None = Field(description="The rule that the project has drawn from its kind.")
-    replacement: Suggestion | None = Field(description="Its fix, as whole lines of this text.")
-
-
-class Buffer(Record):
-    findings: list[Placed]
-    in_scope: bool = Field(description="False for a file that a review of the project would skip.")
-    initialised: bool
-
-
 @operation("editor.findings", effect="read", command=False)
 async def findings(request: Request, params: BufferParams) -> Buffer:
     """The findings in a text: what the analyzers see now, and stored ones where their code is."""
-    settings, initialised = request.configuration().settings, not request.services.private
-    path = quick_scan.inside(request, settings, resolve(request.caller.cwd, params.file))
-    data = params.content.encode(errors="replace")
-    text = decode(data) if len(data) <= settings.review.max_file_bytes else None
-    buffer = content.from_text(path, text) if path and text is not None else None
-    if (
-        not path
-        or not buffer
-        or buffer.facts.generated
-        or await quick_scan.are_ignored(request, {path})
-    ):
-        return Buffer(findings=[], in_scope=False, initialised=initialised)
-    source, read = buffer.source(path), request.database.read
-    seen = await quick_scan.found_in(request, settings, [source], keep=False)
-    # Code that is being typed often does not parse. The editor says so, and the rest stays put.
-    parses = not any(finding.rule == "invalid-syntax" for finding in seen)
-    found = (
-        (await quick_scan.recalled(request, settings, seen, [source])).findings if parses else []
-    )
-    entries = {entry.id: entry for entry in await read(ledger.in_files, [path])}
-    rule_ids = sorted({entry.rule_id for entry in entries.values() if entry.rule_id})
-    known = {rule.id: rule for rule in await read(rules.by_id, rule_ids)}
-    quiet = {rule.id for rule in known.values() if rule.status == "quiet"}
-    others = [
-        entry
-        for entry in entries.values()
-        if entry.state in UNRESOLVED
-        and entry.rule_id not in quiet
-        and entry.rule not in settings.review.disabled_rules
-        and rank(entry.severity) <= rank(settings.review.severity)
-        and not (parses and (running.is_bundled(entry) or entry.source == "learned"))
-        and entry.rule != "invalid-syntax"
-    ]
-    found += await anyio.to_thread.run_sync(_relocated, request, others, source)
-    fixes = suggestions.replacements(found, [source])
-
-    def placed(finding: Finding) -> Placed:
-        entry = entries.get(finding.id)
-        rule = known.get(entry.rule_id or "") if entry else None
-        lesson = rule.lesson if rule else None
-        fields = {name: getattr(finding, name) for name in Finding.model_fields}
-        return Placed(
-            **fields, stored=bool(entry), lesson=lesson, replacement=fixes.get(finding.id)
-        )
-
-    shown = [placed(finding) for finding in sorted(found, key=by_severity)]
-    return Buffer(findings=shown, in_scope=True, initialised=initialised)
-
-
-def _relocated(request: Request, entries: list[Entry], source: Source) -> list[Finding]:
-    lines = prompt.view_of(source, context.reading_context(request)).lines if entries else []
-    return [with_code(entry, lines) for entry in matching.relocate(entries, lines).values()]
+    return await findings_in(request, params.file, params.content)

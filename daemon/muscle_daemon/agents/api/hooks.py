@@ -1,7 +1,6 @@
-"""Events from coding agents, and the work that they lead to."""
+"""Operations for the hooks of coding agents, for git hooks and for `watch`."""
 
 import contextlib
-import logging
 from typing import Any, Literal
 
 from pydantic import Field
@@ -23,8 +22,6 @@ from muscle_daemon.runtime.operation import Params, operation, option
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.runtime.services import Services
 from muscle_daemon.workspace.scope import pin
-
-_LOG = logging.getLogger(__name__)
 
 
 class EventParams(Params):
@@ -98,10 +95,8 @@ async def watch(request: Request, params: WatchParams) -> Plan:
     """
     await request.keeps_records([], "`watch`")
     target = resolve(request.caller.cwd, params.target)
-    scope, settings = (
-        await pin(request.project, request.git, target, None, None),
-        request.configuration().settings,
-    )
+    scope = await pin(request.project, request.git, target, None, None)
+    settings = request.configuration().settings
 
     async def run(job: Job) -> dict[str, Any]:
         return (await watching.run(request, job, scope, settings, submitter(request))).model_dump()
@@ -120,11 +115,10 @@ class InstallGitHooksParams(Params):
 @operation("git-hooks.install", effect="act", place="either")
 async def install(request: Request, params: InstallGitHooksParams) -> git_hooks.Hooks:
     """Have git review each commit. A hook of your own is kept, and runs first."""
+    wanted = [] if params.pre_commit is False else ["pre-commit"]
     if params.post_commit:
         request.require_initialised("--post-commit")
-    wanted = ["pre-commit"] * (params.pre_commit is not False) + [
-        "post-commit"
-    ] * params.post_commit
+        wanted.append("post-commit")
     return await git_hooks.install(request, wanted, params.fail_on)
 
 

@@ -1,4 +1,4 @@
-"""The plugin for Claude Code and Codex."""
+"""Operations that install and uninstall the plugin for Claude Code and Codex."""
 
 from pydantic import Field
 

@@ -1,4 +1,4 @@
-"""Learn from an agent's turn: the fixes that it made or committed. No tracked file is written."""
+"""Learn from the fixes that an agent made or committed in a turn, without writing tracked files."""
 
 import contextlib
 import time
@@ -27,7 +27,7 @@ from muscle_daemon.workspace.history import History
 from muscle_daemon.workspace.scope import Scope
 
 _MOST_COMMITS = 50
-_CROWDED = 12
+_RULES_TO_CONSOLIDATE = 12
 _DAY = 24 * 3600
 
 
@@ -48,7 +48,7 @@ async def learn(
 ) -> TurnLearning:
     project, services = request.project, request.services
     history = await History.of(project, request.git)
-    since = since if await history.includes(since) else None  # It may have changed branch.
+    since = since if await history.includes(since) else None  # The branch may have changed.
     scope = Scope("changed", "", history.head) if project.git_dir else Scope("folder", "")
     files = await snapshot.take(
         project, request.git, scope, settings.review, services.files, services.address.scratch
@@ -56,18 +56,17 @@ async def learn(
     changes = _changes(request, settings, files.sources, originals)
     mined = []
     if since:
-        commits = await fixes.fixes_among(
-            request.git, await fixes.span(request.git, since, _MOST_COMMITS)
-        )
+        span = await fixes.span(request.git, since, _MOST_COMMITS)
+        commits = await fixes.fixes_among(request.git, span)
         mined += await teaching.mine_commits(request, commits, settings, lambda _: None, small=True)
-    # Most edits are no fix, and what they replace was no mistake.
+    # Most edits are not fixes, so learn only from small ones with a sign of being one.
     if teaching.is_small(changes) and (fixing or await _removes_a_finding(request, changes)):
         mined += await mining.mine([mining.MinedFix(None, "An agent's fix", changes)])
     learned = []
     if any(mined):
         tree = await teaching.present_tree(request, settings)
         learned = [rule.id for rule in (await teaching.admit(request, mined, tree, settings))[1]]
-    order = ReviewOptions(
+    options = ReviewOptions(
         scope=Scope("base", "", since) if since else scope,
         settings=settings,
         model=endpoint.NoModel("it ran after an agent's turn", ""),
@@ -80,18 +79,17 @@ async def learn(
         warnings=[],
         automatic=True,
     )
-    report = await pipeline.run(request, order, job)
+    report = await pipeline.run(request, options, job)
     merged = await _consolidate(request, job, settings)
     await publish.refresh(request, settings, host_files=False)
-    return TurnLearning(
-        fixed=report.fixed, learned=list(dict.fromkeys(learned + report.learned)), merged=merged
-    )
+    learned = list(dict.fromkeys(learned + report.learned))
+    return TurnLearning(fixed=report.fixed, learned=learned, merged=merged)
 
 
 def _changes(
     request: Request, settings: Settings, changed: Sequence[Source], originals: Mapping[str, str]
 ) -> list[mining.FixedFile]:
-    """This turn's edits where hooks saw them, and otherwise all that is not committed."""
+    """Return the edits that hooks saw in this turn, or else all uncommitted changes."""
     befores = dict(originals) or {s.path: s.before.read() for s in changed if s.before}
     return [
         mining.FixedFile(path, grammar, before, source.read())
@@ -103,9 +101,7 @@ def _changes(
 
 async def _removes_a_finding(request: Request, changes: Sequence[mining.FixedFile]) -> bool:
     by_path = {change.path: change for change in changes}
-    entries = await request.memory().read(
-        lambda connection: ledger.in_files(connection, list(by_path))
-    )
+    entries = await request.memory().read(ledger.in_files, list(by_path))
     return any(
         entry.quote in by_path[entry.file].before and entry.quote not in by_path[entry.file].after
         for entry in entries
@@ -114,23 +110,20 @@ async def _removes_a_finding(request: Request, changes: Sequence[mining.FixedFil
 
 
 async def _consolidate(request: Request, job: Job, settings: Settings) -> int:
-    """Once a day at most, if the model may be used unasked and its rules have piled up."""
+    """Have the model merge rules once a day at most, if `auto_review` is on and they pile up."""
     database = request.memory()
-    if (
-        not settings.hooks.auto_review
-        or time.time() - await database.read(state.consolidated_at) < _DAY
-    ):
+    if not settings.hooks.auto_review:
+        return 0
+    if time.time() - await database.read(state.consolidated_at) < _DAY:
         return 0
     known = await database.read(rules.with_status, ["active", "candidate"], 500)
-    if sum(rule.origin in ("model", "agent") and not rule.confirmed for rule in known) < _CROWDED:
+    unconfirmed = sum(rule.origin in ("model", "agent") and not rule.confirmed for rule in known)
+    if unconfirmed < _RULES_TO_CONSOLIDATE:
         return 0
     with contextlib.suppress(MuscleError):
-        async with request.model_session(
-            routes.resolve(request.caller, settings.model, "summarise"), settings.model, job
-        ) as session:
+        model = routes.resolve(request.caller, settings.model, "summarise")
+        async with request.model_session(model, settings.model, job) as session:
             if session:
-                await database.write(
-                    lambda connection: state.set_consolidated_at(connection, time.time())
-                )
+                await database.write(lambda c: state.set_consolidated_at(c, time.time()))
                 return (await consolidation.run(request, session, settings.memory)).merged
     return 0

@@ -1,4 +1,4 @@
-"""The brief at a session's start, news at each prompt, and lessons before an edit."""
+"""Give an agent a brief when it starts, review results at each prompt, and guidance for edits."""
 
 import contextlib
 import os
@@ -23,22 +23,22 @@ from muscle_daemon.store import state, tables
 
 _FINDINGS = 5
 _RULES = 5
-_LESSONS = 3
+_GUIDANCE_LINES = 3
 _REVIEWS = 3
 _RECENT_SECONDS = 24 * 3600
 
 
 async def at_start(call: HookCall, lanes: str, *, has_the_rest: bool) -> str:
-    """The agent `has_the_rest` if its hook found no daemon, and printed the last one's brief."""
+    """Build a session's opening brief. `has_the_rest` means its hook printed the saved brief."""
     conversation, database = call.conversation, call.request.database
     since = max(await database.read(state.reviews_told_until), time.time() - _RECENT_SECONDS)
-    reviews = await _reviews(call, since)
+    reviews = await _finished_reviews(call, since)
     if has_the_rest:
         rest = messages.labelled(reviews) if reviews else ""
     else:
         rest = await database.read(_brief, reviews)
     text = messages.joined([lanes, rest])
-    # After these, the agent no longer has what it was told.
+    # Compacting or clearing drops what the agent was told, so tell it again.
     if call.event.source in ("compact", "clear"):
         conversation.briefed, conversation.lessons = None, []
     if conversation.briefed == digest(text):
@@ -48,7 +48,7 @@ async def at_start(call: HookCall, lanes: str, *, has_the_rest: bool) -> str:
 
 
 async def at_prompt(call: HookCall) -> str:
-    lines = await _reviews(call, call.conversation.heard_until)
+    lines = await _finished_reviews(call, call.conversation.heard_until)
     return messages.labelled(lines) if lines else ""
 
 
@@ -57,55 +57,51 @@ async def before_edit(call: HookCall, paths: Iterable[str]) -> str:
     if not (paths := [path for path in paths if digest(agent, "file", path)[:12] not in told]):
         return ""
     told += [digest(agent, "file", path)[:12] for path in paths]
-    found = await call.request.database.read(lambda c: _lessons(c, list(paths)))
+    found = await call.request.database.read(_guidance_for, list(paths))
     fresh = {key: line for line in found if (key := digest(agent, line)[:12]) not in told}
-    told += list(fresh)[:_LESSONS]
-    return messages.lessons(list(fresh.values())[:_LESSONS])
+    told += list(fresh)[:_GUIDANCE_LINES]
+    return messages.lessons(list(fresh.values())[:_GUIDANCE_LINES])
 
 
 async def leave_brief(services: Services) -> None:
-    """For the hook that finds no daemon. It cannot go stale, since only a daemon changes memory."""
+    """Save a brief for a hook that finds no daemon. Only a daemon could make it go stale."""
     with contextlib.suppress(OSError, MuscleError):
         text = await services.database.read(lambda c: state.is_enabled(c) and _brief(c, []))
         if text:
-            os.makedirs(os.path.dirname(path := _parting_path(services)), 0o700, exist_ok=True)
+            os.makedirs(os.path.dirname(path := _saved_brief_path(services)), 0o700, exist_ok=True)
             write_atomically(path, f"{os.stat(services.project.database).st_ino}\n{text}".encode())
 
 
 def withdraw_brief(services: Services) -> None:
     with contextlib.suppress(OSError):
-        remove_if_present(_parting_path(services))
+        remove_if_present(_saved_brief_path(services))
 
 
-def _parting_path(services: Services) -> str:
+def _saved_brief_path(services: Services) -> str:
     return os.path.join(services.project.state, CACHE_NAME, "brief")
 
 
 def _brief(connection: Connection, reviews: list[str]) -> str:
     counts, best = ledger.counts(connection), rules.with_status(connection, ["active"], 4 * _RULES)
-    best = [rule for rule in best if _is_a_lesson(rule)][:_RULES]
+    best = [rule for rule in best if _is_proven(rule)][:_RULES]
     total = sum(counts[each] for each in OPEN)
     return messages.brief(ledger.search(connection, OPEN, _FINDINGS), total, reviews, best)
 
 
-def _is_a_lesson(rule: Rule) -> bool:
-    """One that nothing has borne out yet is just an open finding over again."""
+def _is_proven(rule: Rule) -> bool:
+    """Tell whether a rule has evidence behind it. Otherwise it only repeats an open finding."""
     return rule.publishable or rule.check is not None
 
 
-def _lessons(connection: Connection, paths: list[str]) -> list[str]:
-    """What was written or learned about these very files comes first."""
+def _guidance_for(connection: Connection, paths: list[str]) -> list[str]:
+    """List the rules and notes that apply to the paths, those about these very files first."""
 
     def is_here(rule: Rule) -> bool:
         origins = rule.check.origins if rule.check else []
         return any(origin.file in paths for origin in origins) or not rule.scope.startswith("**")
 
-    known = [rule for rule in guidance.rules_for(connection, paths) if _is_a_lesson(rule)]
-    notes = [
-        note
-        for note in guidance.notes_for(connection, paths)
-        if note.scope or note.category == "gotcha"
-    ]
+    known = [rule for rule in guidance.rules_for(connection, paths) if _is_proven(rule)]
+    notes = [n for n in guidance.notes_for(connection, paths) if n.scope or n.category == "gotcha"]
     lines = [
         *(messages.of_rule(rule) for rule in known if is_here(rule)),
         *(messages.of_note(note) for note in notes if note.scope),
@@ -115,47 +111,36 @@ def _lessons(connection: Connection, paths: list[str]) -> list[str]:
     return [line for line in lines if line]
 
 
-async def _reviews(call: HookCall, since: float) -> list[str]:
+async def _finished_reviews(call: HookCall, since: float) -> list[str]:
     request, database = call.request, call.request.database
+    stamp, checkout = database.stamp(tables.jobs), request.project.checkout
     ended = await database.remember(
-        "ended reviews",
-        database.stamp(tables.jobs),
-        lambda: database.read(rows.ended_in_background),
+        "ended reviews", stamp, lambda: database.read(rows.ended_in_background)
     )
-    ours = [
-        job
-        for job in ended
-        if job.checkout == request.project.checkout and (job.finished_at or 0) > since
-    ]
-    if not ours:
+    recent = [job for job in ended if job.checkout == checkout and (job.finished_at or 0) > since]
+    if not recent:
         return []
-    latest = call.conversation.heard_until = ours[0].finished_at or since
+    latest = call.conversation.heard_until = recent[0].finished_at or since
     request.services.background.start(lambda: database.write(state.set_reviews_told_until, latest))
     told = {key for keys in call.conversation.told.values() for key in keys}
-    return await database.read(lambda c: _news(c, [job.id for job in ours[:_REVIEWS]], told))
+    return await database.read(_review_lines, [job.id for job in recent[:_REVIEWS]], told)
 
 
-def _news(connection: Connection, job_ids: list[str], told: Collection[str]) -> list[str]:
-    lines, said = [], set(told)
+def _review_lines(connection: Connection, job_ids: list[str], told: Collection[str]) -> list[str]:
+    lines, mentioned = [], set(told)
     for job in filter(None, (rows.load(connection, job_id) for job_id in job_ids)):
         report: dict[str, Any] = job.result or {}
         ids = [issue["id"] for issue in report.get("issues", []) if issue["new"]]
-        # Memory knows what has been fixed or dismissed since.
-        found = [
-            e
-            for e in ledger.by_id(connection, ids)
-            if e.state in UNRESOLVED and key_of(e) not in said
-        ]
-        said.update(map(key_of, found))
-        gaps = report.get("coverage", {}).get("failed", [])
-        problem = (
-            job.error["message"]
-            if job.error
-            else f"incomplete, as {gaps[0]['reason']}"
-            if gaps
-            else None
-        )
-        # Nobody asked for an automatic one, so it need not say that it has nothing to say.
+        # Ask the ledger, since findings may have been fixed or dismissed after the review.
+        entries = ledger.by_id(connection, ids)
+        found = [e for e in entries if e.state in UNRESOLVED and key_of(e) not in mentioned]
+        mentioned.update(map(key_of, found))
+        problem = None
+        if job.error:
+            problem = job.error["message"]
+        elif gaps := report.get("coverage", {}).get("failed", []):
+            problem = f"incomplete, as {gaps[0]['reason']}"
+        # Nobody asked for an automatic review, so it stays silent if it has nothing to report.
         if found or not job.params.get("automatic") or (problem and job.id == job_ids[0]):
             lines += messages.review(job.id, job.subject, problem, found)
     return lines

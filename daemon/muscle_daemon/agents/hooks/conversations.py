@@ -1,4 +1,4 @@
-"""What each of a host's sessions has been told, so that nothing is said to it twice."""
+"""Remember what each host session has been told, so that hooks do not repeat themselves."""
 
 import time
 from dataclasses import dataclass, field
@@ -44,7 +44,7 @@ class Conversation(Record):
 
 @dataclass
 class Turn:
-    """Between a prompt and the Stop after it. It holds code, so it stays in memory."""
+    """The state from a prompt to the next Stop. It holds source code, so it is never stored."""
 
     about_a_fix: bool = False
     originals: dict[str, str] = field(default_factory=dict, repr=False)
@@ -68,10 +68,8 @@ def every(connection: Connection) -> list[Conversation]:
 
 
 def save(connection: Connection, conversation: Conversation) -> None:
-    conversation.lessons, conversation.gated = (
-        conversation.lessons[-_MOST_KEYS:],
-        conversation.gated[-_MOST_KEYS:],
-    )
+    conversation.lessons = conversation.lessons[-_MOST_KEYS:]
+    conversation.gated = conversation.gated[-_MOST_KEYS:]
     rows.save(connection, conversations, [(conversation, {})])
 
 

@@ -1,4 +1,4 @@
-"""What an agent's edit brought in, by the bundled analyzers and the learned checks."""
+"""Find the problems that an agent's edit introduced, using the analyzers and the triggers."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -32,14 +32,14 @@ async def after_edit(call: HookCall) -> str:
         source = context.open_source(call.request, path, call.settings) if path else None
         if source and not skipping.looks_generated(source.path, source.read()):
             edited[source] = edit
-    # Most edits leave their file with no finding at all, and then its past does not matter.
+    # Most edited files have no findings, and then their earlier text need not be scanned.
     present = await found_in(call, list(edited))
     befores = {source: edit.before(source.read()) for source, edit in edited.items()}
     for source, before in befores.items():
         if before is not None and len(call.turn.originals) < _MOST_ORIGINALS:
             call.turn.originals.setdefault(source.path, before)
     suspects = [source for source in edited if any(f.file == source.path for f in present)]
-    pasts = {s.path: await _past(call, s, edited[s], befores[s]) for s in suspects}
+    pasts = {s.path: await _earlier_text(call, s, edited[s], befores[s]) for s in suspects}
     fresh = await brought(call, present, suspects, pasts)
     fresh = (await recalled(call, fresh, suspects)).findings if fresh else []
     told = call.conversation.told
@@ -47,10 +47,9 @@ async def after_edit(call: HookCall) -> str:
     if fresh and await quick_scan.are_ignored(call.request, {finding.file for finding in fresh}):
         return ""
     for source in edited:
-        # What has gone is forgotten, so that it is news again if it comes back.
-        still = {key_of(f) for f in present if f.file == source.path} & set(
-            told.get(source.path, ())
-        )
+        # Forget findings that are gone, so that they are reported again if they come back.
+        current = {key_of(f) for f in present if f.file == source.path}
+        still = current.intersection(told.get(source.path, ()))
         told[source.path] = sorted(still | {key_of(f) for f in fresh if f.file == source.path})
     return messages.after_edit(sorted(fresh, key=by_severity))
 
@@ -62,24 +61,24 @@ async def found_in(call: HookCall, sources: Sequence[Source]) -> list[Finding]:
 async def brought(
     call: HookCall, present: Sequence[Finding], sources: Sequence[Source], pasts: dict[str, str]
 ) -> list[Finding]:
-    """Those of the `present` findings that these files did not have in their past."""
+    """Keep the `present` findings that are not in the files' earlier texts, given in `pasts`."""
     earlier = [content.from_text(path, text).source(path) for path, text in pasts.items() if text]
     then = await found_in(call, earlier)
     old = Counter(map(key_of, then))
     changed = await anyio.to_thread.run_sync(
         lambda: {s.path: set(patch.changed_lines(pasts[s.path], s.read())) for s in sources}
     )
-    # Mending a file that did not parse shows all its old debt at once.
-    unread = {finding.file for finding in then if finding.rule == "invalid-syntax"}
+    # Fixing a syntax error reveals all of the file's old findings at once.
+    unparsed = {finding.file for finding in then if finding.rule == "invalid-syntax"}
 
     def is_touched(finding: Finding) -> bool:
         return not changed[finding.file].isdisjoint(range(finding.line, finding.end_line + 1))
 
     fresh = []
-    # Of twins, those on lines that did not change are the old ones.
+    # Among identical findings, count those on unchanged lines as the old ones.
     for finding in sorted((f for f in present if f.file in changed), key=is_touched):
         old[key := key_of(finding)] -= 1
-        if old[key] < 0 and (finding.file not in unread or is_touched(finding)):
+        if old[key] < 0 and (finding.file not in unparsed or is_touched(finding)):
             fresh.append(finding)
     return fresh
 
@@ -97,9 +96,8 @@ async def committed_text(call: HookCall, path: str) -> str:
     return "" if done.status else decode(done.stdout) or ""
 
 
-async def _past(call: HookCall, source: Source, edit: FileEdit, known: str | None) -> str:
+async def _earlier_text(call: HookCall, source: Source, edit: FileEdit, known: str | None) -> str:
     if known is not None:
         return known
-    return await committed_text(
-        call, (edit.moved_from and inside(call, edit.moved_from)) or source.path
-    )
+    old_path = edit.moved_from and inside(call, edit.moved_from)
+    return await committed_text(call, old_path or source.path)

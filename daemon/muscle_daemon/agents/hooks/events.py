@@ -1,4 +1,4 @@
-"""Decide what to answer a hook, and take in the events that were kept while no daemon answered."""
+"""Answer hook events, and replay those that hooks saved to disk when no daemon answered."""
 
 import contextlib
 import json
@@ -37,12 +37,12 @@ from muscle_daemon.workspace.history import History
 
 _LOG = logging.getLogger(__name__)
 _SAYS_FIX = re.compile(r"(?i)\b(fix(e[sd]|ing)?|bugs?|crash\w*|regression|broken|leak\w*)\b")
-# Which methods wait for each kind of work that a hook leaves behind, by prefix.
+# Prefixes of the methods that must wait for each kind of background work that a hook starts.
 _EVERY_METHOD = ("",)
 _JOURNAL_READERS = ("lane.", "overview", "check", "verify")
 _JOB_READERS = ("probe", "diagnosis", "abort", "job.", "status", "overview", "doctor")
-_REMEMBERED = 500
-_MOST_UNHEARD = 5
+_ANSWERS_KEPT = 500
+_MOST_UNDELIVERED = 5
 
 
 async def answer(
@@ -53,65 +53,63 @@ async def answer(
     *,
     kept: dict[str, Any] | None = None,
 ) -> str:
-    """What the hook prints. An event may come twice: by the socket, and `kept` after it gave up."""
+    """Return the text for a hook to print, or an empty string.
+
+    An event may arrive twice: by the socket, and as the `kept` record that its hook saved to disk
+    after giving up on an answer.
+    """
     services, database = request.services, request.database
     event = payloads.read(payload, request.caller.env, request.project.checkout)
     stamp = database.stamp(tables.project_state)
-    if (
-        not event
-        or services.private
-        or not await database.remember("enabled", stamp, lambda: database.read(state.is_enabled))
-    ):
+    if not event or services.private:
+        return ""
+    if not await database.remember("enabled", stamp, lambda: database.read(state.is_enabled)):
         return ""
     try:
         settings = request.configuration().settings
     except MuscleError as error:
-        words = one_line(f"{messages.LABEL} Hooks are off. {error.message} {error.hint}", 600)
-        return json.dumps({"systemMessage": words}) if event.moment == "start" else ""
+        warning = one_line(f"{messages.LABEL} Hooks are off. {error.message} {error.hint}", 600)
+        return json.dumps({"systemMessage": warning}) if event.moment == "start" else ""
     if not settings.hooks.enabled:
         return ""
     call = await call_for(request, settings, event, heard=kept is None)
     answers = services.state(HookState).answers
     async with services.locks.hold(f"conversation {call.conversation.id}"):
         if event_id in answers:
-            said, answers[event_id] = answers[event_id], ""
-            call.conversation.unheard += [said] if said and not call.heard else []
+            earlier, answers[event_id] = answers[event_id], ""
+            if earlier and not call.heard:
+                call.conversation.unheard.append(earlier)
             return ""
-        for old in list(answers)[:-_REMEMBERED]:
+        for old in list(answers)[:-_ANSWERS_KEPT]:
             del answers[old]
         answers[event_id] = ""
         try:
             return await _respond(call, event_id, submit, str((kept or {}).get("said") or ""))
-        except Exception as error:  # A hook's caller can do nothing about it, and must not resend.
+        except Exception as error:  # The hook cannot act on an error, and must not resend.
             _LOG.warning("A %s hook failed: %s", event.name, explain(error, services.log).message)
             return ""
         finally:
             services.background.start(call.save, _EVERY_METHOD)
 
 
-async def _respond(call: HookCall, event_id: str, submit: Submit, said_already: str) -> str:
+async def _respond(call: HookCall, event_id: str, submit: Submit, printed: str) -> str:
     event, conversation, services = call.event, call.conversation, call.request.services
     paths = [path for edit in event.edits if (path := edits.inside(call, edit.path))]
     if lanes := await _follow_lanes(call):
         services.state(WriterActivity).heard_from[event.session] = time.time()
         services.background.start(lambda: lane_journal.record(call, lanes), _JOURNAL_READERS)
-    if event.moment == "command":  # There is one for each shell command, so they are not logged.
+    if event.moment == "command":  # These are too many to log: one for each shell command.
         return ""
-    _record(call, paths)
+    _log_event(call, paths)
     if event.moment in ("compact", "end"):
         return ""
-    objection = (
-        await lane_guard.objection(call) if event.moment == "before_edit" and call.heard else None
-    )
+    objection = None
+    if event.moment == "before_edit" and call.heard:
+        objection = await lane_guard.objection(call)
     if objection and objection.refuses:
         denial = {"permissionDecision": "deny", "permissionDecisionReason": objection.text}
-        return _say(
-            call,
-            event_id,
-            objection.text,
-            {"hookSpecificOutput": {"hookEventName": event.name, **denial}},
-            "refused",
-        )
+        output = {"hookSpecificOutput": {"hookEventName": event.name, **denial}}
+        return _reply(call, event_id, objection.text, output, "refused")
     if event.moment in ("prompt", "stop"):
         about_a_fix = _SAYS_FIX.search(event.words[:20_000]) is not None
         call.turn.about_a_fix = about_a_fix or (event.moment == "stop" and call.turn.about_a_fix)
@@ -119,36 +117,33 @@ async def _respond(call: HookCall, event_id: str, submit: Submit, said_already: 
         return await _stop(call, event_id, submit)
     if event.moment == "start":
         if conversation.started is None:
-            conversation.started = (
-                int(event_id.partition("-")[0]) / 1e9 if not call.heard else time.time()
-            )
+            # An event's id starts with the time of its hook, in nanoseconds.
+            sent_at = event_id.partition("-")[0]
+            conversation.started = time.time() if call.heard else int(sent_at) / 1e9
         services.background.start(lambda: _refresh(call))
-        if said_already:
-            call.note("said", one_line(said_already, 200), text=said_already)
-        text = await briefing.at_start(
-            call, await lane_guard.at_start(call), has_the_rest=bool(said_already)
-        )
+        if printed:
+            call.note("said", one_line(printed, 200), text=printed)
+        reminder = await lane_guard.at_start(call)
+        text = await briefing.at_start(call, reminder, has_the_rest=bool(printed))
     elif event.moment == "prompt":
         text = messages.joined([await lane_guard.at_prompt(call), await briefing.at_prompt(call)])
     elif event.moment == "before_edit":
-        # Advice for an edit that is long done would only be noise.
+        # Guidance is useless for a replayed event, whose edit has already been made.
         text = await briefing.before_edit(call, map(shown_path, paths)) if call.heard else ""
         text = messages.joined([objection.text if objection else "", text])
     else:
         text = await edits.after_edit(call)
-    if not call.heard or event.agent:  # What was not heard is for the main agent.
-        conversation.unheard += [text] if text and not call.heard else []
-    else:
-        text, conversation.unheard = (
-            messages.joined([text, *conversation.unheard[-_MOST_UNHEARD:]]),
-            [],
-        )
+    if call.heard and not event.agent:  # Undelivered answers go to the main agent only.
+        text = messages.joined([text, *conversation.unheard[-_MOST_UNDELIVERED:]])
+        conversation.unheard = []
+    elif text and not call.heard:
+        conversation.unheard.append(text)
     context = {"hookEventName": event.name, "additionalContext": text}
-    return _say(call, event_id, text, {"hookSpecificOutput": context})
+    return _reply(call, event_id, text, {"hookSpecificOutput": context})
 
 
 async def _follow_lanes(call: HookCall) -> list[Lane]:
-    """Returns the Lanes that this session writes."""
+    """Track the session's end or `/clear`, and return the Lanes that the session writes."""
     event, conversation = call.event, call.conversation
     conversation.host, conversation.process = event.host, event.process or conversation.process
     conversation.ended = event.moment == "end" and event.source != "clear"
@@ -165,18 +160,17 @@ async def _stop(call: HookCall, event_id: str, submit: Submit) -> str:
             change = await stop_gate.change_of(call)
             found = await stop_gate.unresolved(call, *change)
     finally:
-        call.request.services.background.start(
-            lambda: stop_gate.queue_work(call, submit, change), _JOB_READERS
-        )
+        background = call.request.services.background
+        background.start(lambda: stop_gate.queue_work(call, submit, change), _JOB_READERS)
     if not found:
         return ""
     if gate == "warn":
-        return _say(call, event_id, text := messages.warning(found), {"systemMessage": text})
+        return _reply(call, event_id, text := messages.warning(found), {"systemMessage": text})
     text = messages.gate(found, advice=gate == "block+fix")
-    return _say(call, event_id, text, {"decision": "block", "reason": text}, "blocked")
+    return _reply(call, event_id, text, {"decision": "block", "reason": text}, "blocked")
 
 
-def _say(
+def _reply(
     call: HookCall, event_id: str, text: str, output: dict[str, Any], what: str = "said"
 ) -> str:
     if not text or not call.heard:
@@ -186,14 +180,13 @@ def _say(
     return json.dumps(output)
 
 
-def _record(call: HookCall, paths: list[str]) -> None:
+def _log_event(call: HookCall, paths: list[str]) -> None:
     event, details = call.event, dict[str, object]()
     if event.moment == "prompt" and call.settings.hooks.log_prompts:
         details["prompt"] = plain(call.request.masked(event.words[:20_000]), 2000)
     about = one_line(", ".join(map(shown_path, paths[:5])) or event.source, 300)
-    call.note(
-        event.moment, f"{event.name} from {event.host}" + f": {about}" * bool(about), **details
-    )
+    summary = f"{event.name} from {event.host}"
+    call.note(event.moment, f"{summary}: {about}" if about else summary, **details)
 
 
 async def _refresh(call: HookCall) -> None:
@@ -215,19 +208,11 @@ async def take_in_kept(services: Services, submit_for: Callable[[Request], Submi
                 record = foreign_json(read_text(path, regular=True))
                 project = locate(record["checkout"])
                 if project.state == services.project.state:
-                    request = Request(
-                        services,
-                        project,
-                        Caller(project.checkout, project.checkout, dict(record["env"])),
-                    )
-                    await answer(
-                        request,
-                        str(record["id"]),
-                        record["payload"],
-                        submit_for(request),
-                        kept=record,
-                    )
-            await services.background.finished(5)  # Until then, the file is its only record.
+                    caller = Caller(project.checkout, project.checkout, dict(record["env"]))
+                    request = Request(services, project, caller)
+                    event_id, payload = str(record["id"]), record["payload"]
+                    await answer(request, event_id, payload, submit_for(request), kept=record)
+            await services.background.finished(5)  # Keep the file until the event is stored.
             with contextlib.suppress(OSError):
                 remove_if_present(path)
 

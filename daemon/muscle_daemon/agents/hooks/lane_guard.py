@@ -1,4 +1,4 @@
-"""Keep an agent's edits out of a Lane that is not its own, and remind it of those that are."""
+"""Refuse an agent's edits inside another writer's Lane, and remind it of its own Lanes."""
 
 import os
 from collections.abc import Sequence
@@ -40,42 +40,31 @@ async def own_lanes(call: HookCall) -> list[Lane]:
 
 
 def touched(call: HookCall) -> list[str]:
-    """Every path in the checkout that the edit writes, moves or deletes."""
+    """List every path in the checkout that the edit writes, moves or deletes."""
     root = call.request.project.checkout
-    named = (
-        os.path.realpath(p) for edit in call.event.edits for p in (edit.path, edit.moved_from) if p
-    )
-    return [
-        shown_path(path[len(root) + 1 :])
-        for path in named
-        if is_within(path, root) and path != root
-    ]
+    named = [path for edit in call.event.edits for path in (edit.path, edit.moved_from) if path]
+    inside = (p for p in map(os.path.realpath, named) if is_within(p, root) and p != root)
+    return [shown_path(path[len(root) + 1 :]) for path in inside]
 
 
 async def objection(call: HookCall) -> Objection | None:
-    lanes, session = (
-        [lane for lane in await open_lanes(call) if lane.state == "active"],
-        call.event.session,
-    )
+    lanes = [lane for lane in await open_lanes(call) if lane.state == "active"]
     if not lanes:
         return None
+    session = call.event.session
     actor, found = situation.actor_of(call.request, session), []
-    ours = [
-        lane for lane in lanes if lane.is_written_by(session) and lane.checkout == actor.checkout
-    ]
+    others = [lane for lane in lanes if not lane.is_written_by(session)]
+    written = (lane for lane in lanes if lane.is_written_by(session))
+    own = [lane for lane in written if lane.checkout == actor.checkout]
     for path in touched(call):
-        declared = any(lane.scopes and lane.covers(path) for lane in ours)
-        for lane in (
-            lane for lane in lanes if not lane.is_written_by(session) and lane.covers(path)
-        ):
+        covering = [lane for lane in own if lane.covers(path)]
+        declared = any(lane.scopes for lane in covering)
+        for lane in (lane for lane in others if lane.covers(path)):
             here, lost = lane.checkout == actor.checkout, session in lane.superseded
-            # With a Lane of its own, a former writer is no longer working on that one.
-            if (lost and not any(own.covers(path) for own in ours)) or (
-                here and lane.scopes and not declared
-            ):
-                found.append(
-                    _objection(lane, path, lost=lost, firm=here and not actor.finds_idle(lane))
-                )
+            # Having lost a Lane does not bar a writer from paths that its own Lane covers.
+            if (lost and not covering) or (here and lane.scopes and not declared):
+                firm = here and not actor.finds_idle(lane)
+                found.append(_objection(lane, path, lost=lost, firm=firm))
     first = max(found, key=lambda each: each.refuses, default=None)
     if first is None or first.refuses:
         return first
@@ -87,28 +76,26 @@ async def objection(call: HookCall) -> Objection | None:
 
 
 def _objection(lane: Lane, path: str, *, lost: bool, firm: bool) -> Objection:
-    owner = f"Lane {lane.label}" + (
-        f" was claimed by {escaping.code(lane.writer or '')}, and is no longer yours"
-        if lost
-        else f" is being written by {escaping.code(lane.writer or '')}"
-    )
-    verdict = (
-        "so this edit is refused"
-        if firm
-        else "but that writer is idle or in another checkout, so you may go on with care"
-    )
-    way = (
+    writer = escaping.code(lane.writer or "")
+    owner = f"is being written by {writer}"
+    if lost:
+        owner = f"was claimed by {writer}, and is no longer yours"
+    outcome = "but that writer is idle or in another checkout, so you may go on with care"
+    if firm:
+        outcome = "so this edit is refused"
+    text = (
+        f"Lane {lane.label} {owner}. It covers {escaping.code(path, 200)}, {outcome}. "
         f"To take the Lane over, ask the user, read `muscle lane resume {lane.label}` and claim "
         "it with its token. To work beside it, use a git worktree, or a Lane with another scope."
     )
-    return Objection(
-        messages.labelled([f"{owner}. It covers {escaping.code(path, 200)}, {verdict}. {way}"]),
-        firm,
-    )
+    return Objection(messages.labelled([text]), firm)
 
 
 async def follow_clear(call: HookCall) -> None:
-    """`/clear` gives a session a new id. The host's process, or the end before, links the two."""
+    """Move a session's Lanes to the new id that `/clear` gave it.
+
+    The old session is recognised by the host's process id, or else by having only just ended.
+    """
     event, services = call.event, call.request.services
     lanes = await open_lanes(call)
     writers = {conversations.id_of(lane.writer): lane.writer for lane in lanes if lane.writer}
@@ -123,62 +110,57 @@ async def follow_clear(call: HookCall) -> None:
         if (earlier.process == event.process if event.process else earlier.was_just_cleared())
         if earlier.id not in followed
     ]
-    # Of two sessions cleared at once, nothing but the process tells which one this was.
+    # If two sessions were cleared at once, only the process id can tell them apart.
     if event.process or len(linked) == 1:
         for writer in filter(None, map(writers.get, linked)):
             await services.database.write(partial(ownership.follow, old=writer, new=event.session))
 
 
 async def at_start(call: HookCall) -> str:
-    lanes, ours = await open_lanes(call), await own_lanes(call)
-    if ours:
-        return await call.request.database.read(lambda c: _reminder(c, ours[:3]))
+    lanes, own = await open_lanes(call), await own_lanes(call)
+    if own:
+        return await call.request.database.read(_reminder, own[:3])
+    if not lanes:
+        return ""
     latest = sorted(lanes, key=lambda lane: (lane.state != "active", -lane.active_at))[:_NAMED]
     names = ", ".join(f"{lane.label} ({lane.state})" for lane in latest)
-    names += f" and {len(lanes) - _NAMED:,} more" * (len(lanes) > _NAMED)
-    return (
-        messages.labelled([f"Open Lanes: {names}. `muscle lane resume ROLE LANE` takes one up."])
-        if lanes
-        else ""
-    )
+    if len(lanes) > _NAMED:
+        names += f" and {len(lanes) - _NAMED:,} more"
+    return messages.labelled([f"Open Lanes: {names}. `muscle lane resume ROLE LANE` takes one up."])
 
 
 async def at_prompt(call: HookCall) -> str:
-    """A full context is a reason to save, and to do nothing else."""
+    """Tell the agent, once, to save its Lane and carry on when its context is nearly full."""
     for lane in await own_lanes(call):
         key, told = digest("full", lane.id)[:12], call.conversation.lessons
         if lane.context and (lane.context.percent or 0) >= _FULL_PERCENT and key not in told:
             told.append(key)
-            words = f"Your context is {lane.context.percent}% full. "
-            words += f"Save Lane {lane.label} before it is compacted, then carry on."
-            return messages.labelled([words])
+            text = f"Your context is {lane.context.percent}% full. "
+            text += f"Save Lane {lane.label} before it is compacted, then carry on."
+            return messages.labelled([text])
     return ""
 
 
 def _reminder(connection: Connection, lanes: Sequence[Lane]) -> str:
     lines, room = [], 300 // len(lanes)
     for lane in lanes:
-        kept, unsaved = (
-            brief.abridged(records.checkpoint_of(connection, lane)),
-            brief.unsaved(connection, lane),
-        )
+        kept = brief.abridged(records.checkpoint_of(connection, lane))
+        unsaved = brief.unsaved(connection, lane)
+        pending = directives.listed(connection, lane.role, done_too=False)
         rows = {
             "Objective": [kept.objective],
             "Next action": [kept.next_action],
             "Decisions": kept.decisions[-_LATEST:],
             "Open issues": kept.open_issues[-_LATEST:],
-            "Directives": [
-                f"{d.id}: {d.text}"
-                for d in directives.listed(connection, lane.role, done_too=False)[-2:]
-            ],
+            "Directives": [f"{each.id}: {each.text}" for each in pending[-2:]],
             "Edited since the last save": [", ".join(unsaved.files)],
             "Checks since": [
-                f"{c.command} ({c.outcome}{', stale' * c.stale})" for c in unsaved.checks[-2:]
+                f"{c.command} ({c.outcome}{', stale' if c.stale else ''})"
+                for c in unsaved.checks[-2:]
             ],
         }
-        lines.append(
-            f"You write Lane {lane.label}. `muscle lane resume {lane.label}` has the rest."
-        )
+        label = lane.label
+        lines.append(f"You write Lane {label}. `muscle lane resume {label}` has the rest.")
         lines += [
             f"- {name}: "
             + "; ".join(escaping.own_line(item, room // min(len(items), 2)) for item in items)

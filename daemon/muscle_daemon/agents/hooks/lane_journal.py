@@ -1,4 +1,4 @@
-"""Note what a Lane's writer does between saves, so that a crash loses almost nothing."""
+"""Journal what a Lane's writer does between saves, so that a crash loses almost nothing."""
 
 from collections.abc import Sequence
 
@@ -16,7 +16,7 @@ from muscle_daemon.runtime.request import Request
 
 
 async def record(call: HookCall, lanes: Sequence[Lane]) -> None:
-    """`lanes` are those that the session writes."""
+    """Add a hook's event to the journals of `lanes`, which are those that the session writes."""
     event, entries = call.event, list[JournalEntry]()
     if event.moment == "after_edit":
         paths = lane_guard.touched(call)
@@ -30,48 +30,38 @@ async def record(call: HookCall, lanes: Sequence[Lane]) -> None:
         entries = [(lane.id, "request", "A request from the user.", {}) for lane in lanes]
     elif event.moment == "command" and (check := commands.check_in(event.command)):
         details = {"outcome": await _outcome(call, check)}
-        entries = [
-            (lane.id, "check", one_line(call.request.masked(event.command[:2000]), 200), details)
-            for lane in lanes
-        ]
+        command = one_line(call.request.masked(event.command[:2000]), 200)
+        entries = [(lane.id, "check", command, details) for lane in lanes]
     elif event.moment == "compact":
         entries = [await _snapshot(call.request, lane) for lane in lanes]
     changes = {}
     if event.moment in ("stop", "compact"):
         changes["context"] = await _context(call) if event.moment == "stop" else None
     if entries or changes:
-        database = call.request.database
-        await database.write(store, lanes, event.session, entries, changes)
+        await call.request.database.write(store, lanes, event.session, entries, changes)
 
 
 async def _outcome(call: HookCall, check: commands.CheckCommand) -> str:
-    event = call.event
-    status = event.status
+    event, status = call.event, call.event.status
     if status is None and event.host == "codex":
-        status = await anyio.to_thread.run_sync(
-            transcripts.exit_code, event.transcript, event.call_id
-        )
+        look_up = transcripts.exit_code
+        status = await anyio.to_thread.run_sync(look_up, event.transcript, event.call_id)
     return commands.outcome(check, status)
 
 
 async def _snapshot(request: Request, lane: Lane) -> JournalEntry:
     seen = await situation.look(request, lane.role, lane.name)
     changed = [shown_path(path) for path in seen.in_scope]
-    words = (
-        f"{some(changed)} had changed since the last save"
-        if changed
-        else "nothing had changed since the last save"
-    )
+    what = some(changed) if changed else "nothing"
+    summary = f"Before a compaction, {what} had changed since the last save."
     details = {"changed": changed[:500], "head": seen.workspace.head, "version": lane.version}
-    return lane.id, "snapshot", f"Before a compaction, {words}.", details
+    return lane.id, "snapshot", summary, details
 
 
 async def _context(call: HookCall) -> ContextUsage | None:
-    if not (
-        found := await anyio.to_thread.run_sync(transcripts.context_tokens, call.event.transcript)
-    ):
+    found = await anyio.to_thread.run_sync(transcripts.context_tokens, call.event.transcript)
+    if not found:
         return None
     tokens, window = found[0], found[1] or call.event.window
-    return ContextUsage(
-        tokens=tokens, window=window, percent=100 * tokens // window if window else None, at=now()
-    )
+    percent = 100 * tokens // window if window else None
+    return ContextUsage(tokens=tokens, window=window, percent=percent, at=now())

@@ -1,4 +1,4 @@
-"""What hooks tell an agent. It is labelled as ours and bounded, and foreign text in it is inert."""
+"""Write what hooks tell an agent: labelled as muscle's, size-limited, with foreign text escaped."""
 
 from collections.abc import Iterable, Sequence
 
@@ -8,7 +8,7 @@ from muscle_daemon.publishing import escaping, statement
 
 LABEL = "[muscle]"
 MOST_BYTES = 4000
-"""Both hosts cut a hook's text at 10,000."""
+"""The size limit of a hook's message, well under the 10,000 at which both hosts cut it."""
 
 _LISTED = 6
 _CUT = "(Cut short. `muscle findings list` has more.)"
@@ -27,19 +27,15 @@ def brief(
 
 def lessons(lines: Iterable[str]) -> str:
     rows = [f"- {line}" for line in lines]
-    return (
-        labelled(["Lessons from this project's past, for the code that you are editing:", *rows])
-        if rows
-        else ""
-    )
+    opening = "Lessons from this project's past, for the code that you are editing:"
+    return labelled([opening, *rows]) if rows else ""
 
 
 def after_edit(findings: Sequence[Finding]) -> str:
     if not findings:
         return ""
-    opening = (
-        f"Your edit brought {_count(len(findings))}. Fix what is right, or tell the user why not."
-    )
+    count = _count(len(findings))
+    opening = f"Your edit brought {count}. Fix what is right, or tell the user why not."
     return labelled([opening, *listed(findings, len(findings), ids=False, advice=True)])
 
 
@@ -72,29 +68,29 @@ def listed(
     for finding in findings[:_LISTED]:
         kind = "possible" if finding.state == "lead" else finding.severity.lower()
         place = escaping.code(f"{finding.file}:{finding.line}", 200)
-        words = escaping.quoted(finding.title, 200).rstrip(".") + "."
+        text = escaping.quoted(finding.title, 200).rstrip(".") + "."
         if origin := finding.learned_from:
             again = "This very bug" if finding.returned else "Code like this"
             where = escaping.code(f"{(origin.commit or '')[:8]} {origin.file}".strip(), 120)
-            words = f"{again} was fixed before ({where}): {_became(origin)}"
+            text = f"{again} was fixed before ({where}): {_describe_fix(origin)}"
         elif finding.state == "regressed":
-            words += " It was fixed before, and has come back."
+            text += " It was fixed before, and has come back."
         if advice and finding.suggestion:
-            words += f" {escaping.quoted(finding.suggestion, 200)}"
-        names = " ".join(
-            filter(
-                None, [escaping.code(finding.rule, 60) if finding.rule else "", finding.id * ids]
-            )
-        )
-        lines.append(f"- {place}, {kind}: {words}" + f" ({names})" * bool(names))
-    return lines + [f"- And {total - len(lines):,} more."] * (total > len(lines))
+            text += f" {escaping.quoted(finding.suggestion, 200)}"
+        rule = escaping.code(finding.rule, 60) if finding.rule else ""
+        if names := " ".join(filter(None, [rule, finding.id if ids else ""])):
+            text += f" ({names})"
+        lines.append(f"- {place}, {kind}: {text}")
+    if total > len(lines):
+        lines.append(f"- And {total - len(lines):,} more.")
+    return lines
 
 
 def of_rule(rule: Rule) -> str | None:
     if rule.check:
         fix = rule.check.origins[0]
         place = escaping.code(fix.file, 100) if fix.file else "another project"
-        return f"Past fix in {place}: {_became(fix)}"
+        return f"Past fix in {place}: {_describe_fix(fix)}"
     stated = statement.state(rule)
     return stated.line if stated else None
 
@@ -108,16 +104,15 @@ def labelled(lines: Sequence[str]) -> str:
 
 
 def joined(messages: Iterable[str]) -> str:
-    """Cut at the end of a line."""
+    """Join messages with blank lines, cutting the result at a line's end if it is too long."""
     data = "\n\n".join(filter(None, messages)).encode(errors="replace")
     if len(data) <= MOST_BYTES:
         return data.decode()
-    return (
-        data[: MOST_BYTES - len(_CUT) - 1].decode(errors="ignore").rpartition("\n")[0] + f"\n{_CUT}"
-    )
+    kept = data[: MOST_BYTES - len(_CUT) - 1].decode(errors="ignore").rpartition("\n")[0]
+    return f"{kept}\n{_CUT}"
 
 
-def _became(fix: Origin) -> str:
+def _describe_fix(fix: Origin) -> str:
     return f"{_code(fix.before)} became {_code(fix.after)}."
 
 
@@ -126,4 +121,4 @@ def _code(text: str) -> str:
 
 
 def _count(number: int) -> str:
-    return f"{number:,} new finding{'s' * (number != 1)}"
+    return f"{number:,} new finding{'' if number == 1 else 's'}"

@@ -1,4 +1,4 @@
-"""One hook's dealings with its conversation. Answers come from memory, and writes follow them."""
+"""The in-memory state of hooks, which lets them answer at once and write to the database later."""
 
 from dataclasses import dataclass, field
 
@@ -20,9 +20,9 @@ class HookState:
 
     conversations: dict[str, tuple[Conversation, Turn]] = field(default_factory=dict)
     finished_turns: dict[str, dict[str, str]] = field(default_factory=dict)
-    """By conversation, its files as they were before the turn that is yet to be learned from."""
+    """Maps a conversation to its files' texts from before a turn that awaits learning."""
     answers: dict[str, str] = field(default_factory=dict)
-    """What the latest hook events were told, by event id."""
+    """The answers given to the latest hook events, by event id."""
 
 
 @dataclass
@@ -33,17 +33,16 @@ class HookCall:
     conversation: Conversation
     turn: Turn
     heard: bool
-    """False for an event that was kept while the daemon was away: its hook has long ended."""
+    """Whether the hook is still waiting for an answer. False for an event replayed from disk."""
     events: list[audit.AuditEvent] = field(default_factory=list)
 
     def note(self, what: str, summary: str, **details: object) -> None:
-        about = {"host": self.event.host, "event": self.event.name}
-        self.events.append(
-            audit.event(f"hook_{what}", self.event.session, summary, "muscle", **about, **details)
-        )
+        about, session = {"host": self.event.host, "event": self.event.name}, self.event.session
+        event = audit.event(f"hook_{what}", session, summary, "muscle", **about, **details)
+        self.events.append(event)
 
     async def save(self) -> None:
-        # Copied now, since the next hook may change it while the writer is at work.
+        # Copy the conversation, since the next hook may change it during the write.
         copy, events, self.events = self.conversation.model_copy(deep=True), self.events, []
 
         def change(connection: Connection) -> None:

@@ -1,4 +1,4 @@
-"""When the agent wants to stop: the gate, and the work that is queued behind it."""
+"""Handle the Stop hook: find the new findings that block the agent, and queue follow-up jobs."""
 
 import os
 from collections.abc import Awaitable, Callable
@@ -19,11 +19,11 @@ from muscle_daemon.workspace.history import History
 from muscle_daemon.workspace.scope import Scope
 
 Submit = Callable[[str, dict[str, Any]], Awaitable[Job]]
-"""Queues an operation by name."""
+"""A function that queues a job, given the operation's name and params."""
 
 
 async def change_of(call: HookCall) -> tuple[str | None, list[Source]]:
-    """HEAD, and the files that differ from it."""
+    """Return the commit at HEAD, and the files that differ from it."""
     request = call.request
     if not request.project.git_dir:
         return None, []
@@ -32,18 +32,14 @@ async def change_of(call: HookCall) -> tuple[str | None, list[Source]]:
 
 
 async def _differing(call: HookCall, base: str | None) -> list[Source]:
-    request, services = call.request, call.request.services
+    project, git, services = call.request.project, call.request.git, call.request.services
     scope, scratch = Scope("changed", "", base), services.address.scratch
-    files = await snapshot.take(
-        request.project, request.git, scope, call.settings.review, services.files, scratch
-    )
+    files = await snapshot.take(project, git, scope, call.settings.review, services.files, scratch)
     return files.sources + files.renamed
 
 
-async def _with_its_commits(
-    call: HookCall, head: str | None, changed: list[Source]
-) -> list[Source]:
-    """Commits that were made during the session count, and those that a pull brought do not."""
+async def _with_commits(call: HookCall, head: str | None, changed: list[Source]) -> list[Source]:
+    """Add the files committed during the session, except those that a pull brought in."""
     git, since, started = call.request.git, call.conversation.head, call.conversation.started
     if not (head and since and started) or head == since:
         return changed
@@ -56,44 +52,38 @@ async def _with_its_commits(
 
 
 async def unresolved(call: HookCall, head: str | None, changed: list[Source]) -> list[Finding]:
-    """New findings in its work that the agent has not been stopped for. They are stored."""
-    request, conversation, database = (call.request, call.conversation, call.request.database)
-    changed = await _with_its_commits(call, head, changed)
-    ours = [source for source in changed if _is_the_agent_s(call, source)]
-    # What it has written outside git is known only from its edits.
-    others = set(conversation.told) - {source.path for source in ours}
-    sources = ours + [
-        s
-        for p in sorted(others)
-        if conversation.told[p] and (s := context.open_source(request, p, call.settings))
-    ]
+    """Store and return the agent's new findings that have not blocked it before."""
+    request, conversation, database = call.request, call.conversation, call.request.database
+    changed = await _with_commits(call, head, changed)
+    own_files = [source for source in changed if _changed_by_agent(call, source)]
+    # Files that git does not show as changed are known only from the agent's edit hooks.
+    told = conversation.told
+    others = sorted(set(told) - {source.path for source in own_files})
+    opened = (context.open_source(request, path, call.settings) for path in others if told[path])
+    sources = own_files + [source for source in opened if source]
     present = await edits.found_in(call, sources)
-    suspects = [source for source in ours if any(f.file == source.path for f in present)]
+    suspects = [source for source in own_files if any(f.file == source.path for f in present)]
     pasts = {source.path: source.before.read() if source.before else "" for source in suspects}
     fresh = await edits.brought(call, present, suspects, pasts)
-    fresh += [
-        f for f in present if f not in fresh and key_of(f) in conversation.told.get(f.file, ())
-    ]
+    fresh += [f for f in present if f not in fresh and key_of(f) in told.get(f.file, ())]
     floor = rank("low" if call.settings.hooks.gate == "block-all" else "high")
-    fresh = [
-        f
-        for f in fresh
-        if rank(f.severity) <= floor and f.state != "lead" and key_of(f) not in conversation.gated
-    ]
+
+    def blocks(finding: Finding) -> bool:
+        return rank(finding.severity) <= floor and key_of(finding) not in conversation.gated
+
+    fresh = [finding for finding in fresh if finding.state != "lead" and blocks(finding)]
     found: list[Finding] = []
     if fresh:
         async with transaction.begin(request):
             memory = await edits.recalled(call, fresh, sources)
             await database.write(recall.store, memory, call.settings)
-        found = [
-            f for f in memory.findings if f.new or key_of(f) in conversation.told.get(f.file, ())
-        ]
-    by_path = {source.path: source for source in ours}
-    # What a model found in the background counts while its code is still there.
-    for entry in await database.read(lambda connection: ledger.in_files(connection, list(by_path))):
+        found = [f for f in memory.findings if f.new or key_of(f) in told.get(f.file, ())]
+    by_path = {source.path: source for source in own_files}
+    # A finding from a background model review counts while its quoted code is still there.
+    for entry in await database.read(ledger.in_files, list(by_path)):
         live = matching.is_opinion(entry) and entry.new and entry.state in OPEN
-        if live and rank(entry.severity) <= floor and entry.quote in by_path[entry.file].read():
-            found += [entry] * (key_of(entry) not in conversation.gated)
+        if live and blocks(entry) and entry.quote in by_path[entry.file].read():
+            found.append(entry)
     conversation.gated += map(key_of, found)
     return sorted(found, key=by_severity)
 
@@ -101,52 +91,42 @@ async def unresolved(call: HookCall, head: str | None, changed: list[Source]) ->
 async def queue_work(
     call: HookCall, submit: Submit, change: tuple[str | None, list[Source]] | None
 ) -> None:
-    conversation, turn = call.conversation, call.turn
+    request, conversation, turn = call.request, call.conversation, call.turn
     head, sources = change or await change_of(call)
-    if not call.request.project.git_dir:
-        opened = (
-            context.open_source(call.request, path, call.settings) for path in conversation.told
-        )
+    if not request.project.git_dir:
+        opened = (context.open_source(request, path, call.settings) for path in conversation.told)
         sources = [source for source in opened if source]
     since = conversation.head if conversation.head != head else None
     version = digest(head, [(source.path, source.digest) for source in sources])
     if version != conversation.settled and (sources or since):
         conversation.settled, conversation.head = version, head
-        call.request.services.state(HookState).finished_turns[conversation.id] = dict(
-            turn.originals
-        )
-        base = {"since": since} if since else {}
-        await submit(
-            "learn.automatic", {"conversation": conversation.id, "fixing": turn.about_a_fix, **base}
-        )
+        request.services.state(HookState).finished_turns[conversation.id] = dict(turn.originals)
+        params = {"conversation": conversation.id, "fixing": turn.about_a_fix}
+        await submit("learn.automatic", {**params, "since": since} if since else params)
         if call.settings.hooks.auto_review:
-            scope = (
-                {"base": since}
-                if since
-                else {"changed": True}
-                if call.request.project.git_dir
-                else {}
-            )
+            scope: dict[str, Any] = {}
+            if since:
+                scope["base"] = since
+            elif request.project.git_dir:
+                scope["changed"] = True
             await submit("review", {"shadow": True, "automatic": True, **scope})
         await call.save()
     turn.originals = {}
 
 
-def _is_the_agent_s(call: HookCall, source: Source) -> bool:
-    """Work that was already there when the session began is not the agent's to answer for."""
+def _changed_by_agent(call: HookCall, source: Source) -> bool:
+    """Tell whether this agent changed a file. Changes from before its session do not count."""
     started = call.conversation.started
     if source.path in call.conversation.told:
         return True
-    # Nor is what another session is still there to answer for.
+    # Leave a file to another live session that has been told of findings in it.
     others = (other for other, _ in call.request.services.state(HookState).conversations.values())
     if any(other.told.get(source.path) and not other.ended for other in others):
         return False
     if started is None:
         return True
     try:
-        return (
-            os.path.getmtime(os.path.join(call.request.project.checkout, source.path))
-            >= started - 0.05
-        )
+        path = os.path.join(call.request.project.checkout, source.path)
+        return os.path.getmtime(path) >= started - 0.05
     except OSError:
         return False

@@ -1,4 +1,4 @@
-"""What `doctor` checks about the plugin."""
+"""The health items that `muscle doctor` reports for the plugin."""
 
 import contextlib
 import itertools
@@ -25,7 +25,7 @@ _EVENTS = {"SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "Pre
 _HOSTS: tuple[Host, ...] = get_args(Host)
 
 
-def _mend(host: Host) -> str:
+def _hint(host: Host) -> str:
     return f"Run `muscle plugin install --host {host}`."
 
 
@@ -58,11 +58,11 @@ async def _assets(_: Request) -> Verdict:
     return "ok", f"{len(skills)} skills, {len(agents)} subagents and the icon", None
 
 
-async def _parity(request: Request) -> Verdict:
-    """A host's copy counts too: it may be from another release."""
+async def _skill_commands(request: Request) -> Verdict:
+    """Check that the skills' commands exist, also in hosts' copies from another release."""
     operations = plugin_bundle.read_json(Path(CATALOG_PATH))["operations"]
     copies = [(plugin_bundle.shipped(), REINSTALL)]
-    copies += [(i.folder, _mend(h)) for h in _HOSTS if (i := hosts.installed(h, request.caller))]
+    copies += [(i.folder, _hint(h)) for h in _HOSTS if (i := hosts.installed(h, request.caller))]
     lines = set()
     for folder, hint in copies:
         for page in sorted(folder.rglob("*.md")):
@@ -70,8 +70,8 @@ async def _parity(request: Request) -> Verdict:
             for line in re.findall(r"`muscle ([^`]+)`", text):
                 lines.add(line)
                 if not _is_command(line.split(), operations):
-                    said = f"{page} uses `muscle {one_line(line, 100)}`"
-                    return "fail", f"{said}, which this release does not have.", hint
+                    usage = f"{page} uses `muscle {one_line(line, 100)}`"
+                    return "fail", f"{usage}, which this release does not have.", hint
     if not lines:
         return "fail", "The plugin has no skills.", REINSTALL
     return "ok", f"All {len(lines)} command lines in the skills exist.", None
@@ -88,7 +88,8 @@ def _is_command(words: list[str], operations: dict[str, Any]) -> bool:
     for option in entry["options"]:
         flag = option["name"].replace("_", "-")
         flags |= {f"--{flag}", *option.get("flags", [])}
-        flags |= {f"--no-{flag}"} if option.get("negatable") else set()
+        if option.get("negatable"):
+            flags.add(f"--no-{flag}")
     return all(word in flags for word in words if word.startswith("--"))
 
 
@@ -96,34 +97,28 @@ async def _marketplace(request: Request) -> Verdict:
     found = hosts.installed("claude", request.caller)
     if found is None or found.marketplace is None:
         return None
-    listed = plugin_bundle.read_json(
-        found.marketplace / plugin_bundle.MARKETPLACE_FILE, _mend("claude")
-    )
+    hint = _hint("claude")
+    listed = plugin_bundle.read_json(found.marketplace / plugin_bundle.MARKETPLACE_FILE, hint)
     if listed.get("name") != plugin_bundle.MARKETPLACE or not found.folder.is_dir():
-        return "fail", f"{found.marketplace} no longer offers the plugin.", _mend("claude")
+        return "fail", f"{found.marketplace} no longer offers the plugin.", hint
     return "ok", str(found.marketplace), None
 
 
 def _programs(host: Host, folder: Path) -> tuple[set[tuple[str, ...]], str]:
-    """What a copy's hooks run, and what its MCP server is."""
-    hooks, servers = (
-        plugin_bundle.read_json(folder / name, _mend(host))
-        for name in (plugin_bundle.HOOKS, plugin_bundle.SERVERS)
-    )
-    try:
-        run = [(event, _words(h["command"])) for event, h in plugin_bundle.handlers(hooks)]
+    """Return the commands that an installed plugin's hooks run, and its MCP server's program."""
+    hooks = plugin_bundle.read_json(folder / plugin_bundle.HOOKS, _hint(host))
+    servers = plugin_bundle.read_json(folder / plugin_bundle.SERVERS, _hint(host))
+    with contextlib.suppress(LookupError, TypeError, AttributeError, ValueError):
+        run = [(event, _program_words(h["command"])) for event, h in plugin_bundle.handlers(hooks)]
         if {event for event, _ in run} >= _EVENTS and all(words for _, words in run):
-            return {words for _, words in run}, str(
-                servers["mcpServers"][plugin_bundle.NAME]["command"]
-            )
-    except (LookupError, TypeError, AttributeError, ValueError):
-        pass
+            server = servers["mcpServers"][plugin_bundle.NAME]["command"]
+            return {words for _, words in run}, str(server)
     message = f"The plugin in {folder} lacks a hook or its MCP server."
-    raise MuscleError("PLUGIN_DAMAGED", message, _mend(host))
+    raise MuscleError("PLUGIN_DAMAGED", message, _hint(host))
 
 
-def _words(command: str) -> tuple[str, ...]:
-    """The program, after its interpreter if that is named."""
+def _program_words(command: str) -> tuple[str, ...]:
+    """Split a hook's command into its interpreter, if any, and program, without redirections."""
     words = shlex.split(command)
     return tuple(itertools.takewhile(lambda word: not word.startswith(("2>", "||")), words))
 
@@ -134,21 +129,22 @@ async def _hooks(host: Host, request: Request) -> Verdict:
     hooks, server = _programs(host, found.folder)
     for name in (*(word for words in sorted(hooks) for word in reversed(words)), server):
         if process.find_program(name, request.caller.env) is None:
-            cause = (
-                "which is gone: muscle was since moved, upgraded or removed"
-                if os.path.isabs(name)
-                else "which is not on PATH"
-            )
-            return "fail", f"The plugin runs {name}, {cause}.", _mend(host)
+            cause = "which is not on PATH"
+            if os.path.isabs(name):
+                cause = "which is gone: muscle was since moved, upgraded or removed"
+            return "fail", f"The plugin runs {name}, {cause}.", _hint(host)
     return "ok", f"Its hooks and the MCP server, from {found.folder}", None
 
 
 async def _digests(request: Request, *, hooks: bool = False) -> Verdict:
-    """Of all files, or of that of the hooks alone, which Codex wants approved again."""
+    """Compare the hosts' copies with this installation.
+
+    With `hooks`, compare only the hooks file, since Codex asks for approval again when it changes.
+    """
     copies = [(h, i.folder) for h in _HOSTS if (i := hosts.installed(h, request.caller))]
     if not copies:
         return None
-    # One that was added from a clone is as it ships.
+    # A plugin that was added from a clone has the shipped files unchanged.
     current = [plugin_bundle.for_hosts(), plugin_bundle.files_in(plugin_bundle.shipped())]
     for host, folder in copies:
         present = plugin_bundle.files_in(folder).items()
@@ -157,7 +153,7 @@ async def _digests(request: Request, *, hooks: bool = False) -> Verdict:
         )
         if not any(files.items() <= present for files in wanted):
             detail = f"The copy in {hosts.TITLES[host]} differs from this installation's."
-            return "warn", detail, _mend(host)
+            return "warn", detail, _hint(host)
     return "ok", "The hosts' copies match this installation.", None
 
 
@@ -166,7 +162,7 @@ async def _runtime(request: Request) -> Verdict:
     commands: dict[tuple[str, ...], Host] = {}
     for host in _HOSTS:
         if found := hosts.installed(host, request.caller):
-            # The check of that host's hooks names a damaged copy, or a missing program.
+            # `_hooks` already reports a damaged copy or a missing program.
             with contextlib.suppress(MuscleError):
                 for name, *arguments in _programs(host, found.folder)[0]:
                     if path := process.find_program(name, env):
@@ -202,7 +198,7 @@ CHECKS: list[tuple[str, str, Callable[[Request], Awaitable[Verdict]]]] = [
     ("claude_manifest", "Claude Code manifest", partial(_manifest, plugin_bundle.CLAUDE_MANIFEST)),
     ("codex_manifest", "Codex manifest", partial(_manifest, plugin_bundle.CODEX_MANIFEST)),
     ("plugin_assets", "Plugin files", _assets),
-    ("plugin_command_docs_parity", "Plugin commands", _parity),
+    ("plugin_command_docs_parity", "Plugin commands", _skill_commands),
     ("claude_marketplace_manifest", "Marketplace", _marketplace),
     ("claude_hooks", "Claude Code plugin", partial(_hooks, "claude")),
     ("codex_hooks", "Codex plugin", partial(_hooks, "codex")),

@@ -1,4 +1,4 @@
-"""Run the hook once, against a stand-in daemon. It hides its failures, so its exit says nothing."""
+"""Test the hook against a fake daemon. The hook hides failures, so its exit code proves nothing."""
 
 import contextlib
 import json
@@ -23,7 +23,7 @@ _SECONDS = 5
 
 
 async def problem_with(command: Sequence[str], env: Mapping[str, str], scratch: str) -> str | None:
-    """None if the hook forwards an event in a throwaway project, and prints the answer."""
+    """Run the hook in a throwaway project. Return what went wrong, or None if it works."""
     answer = secrets.token_hex(8)
     env = {name: value for name, value in env.items() if name != "MUSCLE_NO_HOOKS"}
     async with scratch_folder(scratch) as folder, contextlib.AsyncExitStack() as stack:
@@ -32,7 +32,7 @@ async def problem_with(command: Sequence[str], env: Mapping[str, str], scratch: 
             path.mkdir()
         (state / DATABASE_NAME).touch()
         Path(folder, ".git", "HEAD").touch()
-        lock = try_lock(str(state))  # So that the hook cannot start a real daemon here.
+        lock = try_lock(str(state))  # The lock stops the hook from starting a real daemon here.
         assert lock is not None
         stack.callback(os.close, lock)
         socket = address_of(str(state)).socket

@@ -1,4 +1,4 @@
-"""Claude Code and Codex. Their records are read, but only their own programs change them."""
+"""Read the plugin records of Claude Code and Codex, and change them only through their programs."""
 
 import contextlib
 import json
@@ -27,9 +27,9 @@ _LONGEST_LINE = 8 * 1024 * 1024
 
 class InstalledPlugin(NamedTuple):
     folder: Path
-    """The copy that the host runs."""
+    """The folder of the plugin copy that the host runs."""
     marketplace: Path | None
-    """The folder that it is read from at each start, if it is not a copy of the host's own."""
+    """The marketplace folder that the host reads at each start, or None if it made its own copy."""
 
 
 def installed(host: Host, caller: Caller) -> InstalledPlugin | None:
@@ -40,22 +40,19 @@ def installed(host: Host, caller: Caller) -> InstalledPlugin | None:
         cache = config / "plugins/cache" / plugin_bundle.MARKETPLACE / plugin_bundle.NAME
         copies = [path for path in cache.glob("*") if path.is_dir()]
         return InstalledPlugin(max(copies, key=os.path.getmtime), None) if copies else None
-    records = config / "plugins"
-    copy = _recorded(
-        records / "installed_plugins.json", "plugins", plugin_bundle.ID, 0, "installPath"
-    )
+    plugins = config / "plugins/installed_plugins.json"
+    copy = _json_string(plugins, "plugins", plugin_bundle.ID, 0, "installPath")
     if copy is None:
         return None
-    source = _recorded(
-        records / "known_marketplaces.json", plugin_bundle.MARKETPLACE, "source", "path"
-    )
+    marketplaces = config / "plugins/known_marketplaces.json"
+    source = _json_string(marketplaces, plugin_bundle.MARKETPLACE, "source", "path")
     if source is None:
         return InstalledPlugin(Path(copy), None)
-    inside = _recorded(Path(source, plugin_bundle.MARKETPLACE_FILE), "plugins", 0, "source")
+    inside = _json_string(Path(source, plugin_bundle.MARKETPLACE_FILE), "plugins", 0, "source")
     return InstalledPlugin(Path(source, inside or plugin_bundle.NAME), Path(source))
 
 
-def _recorded(path: Path, *keys: str | int) -> str | None:
+def _json_string(path: Path, *keys: str | int) -> str | None:
     with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
         value = json.loads(path.read_bytes())
         for key in keys:
@@ -67,17 +64,14 @@ def _recorded(path: Path, *keys: str | int) -> str | None:
 def program(host: Host, caller: Caller) -> str:
     if found := process.find_program(host, caller.env):
         return found
-    raise MuscleError(
-        "HOST_NOT_FOUND",
-        f"`{host}` is not on PATH.",
-        f"Install {TITLES[host]}, or add its folder to PATH.",
-    )
+    hint = f"Install {TITLES[host]}, or add its folder to PATH."
+    raise MuscleError("HOST_NOT_FOUND", f"`{host}` is not on PATH.", hint)
 
 
 async def plugin_command(host: Host, caller: Caller, *arguments: str) -> bytes:
     command = [program(host, caller), "plugin", *arguments]
     try:
-        # Away from the project, whose own host settings have no say in this.
+        # Run outside the project, so that the project's own host settings do not apply.
         done = await process.run(command, cwd="/", env=caller.env, timeout=_COMMAND_SECONDS)
     except process.ProcessError as error:
         raise _failed(host, arguments, str(error)) from error
@@ -87,14 +81,13 @@ async def plugin_command(host: Host, caller: Caller, *arguments: str) -> bytes:
 
 
 async def marketplace_folder(host: Host, caller: Caller) -> str | None:
-    """Where the host has our marketplace, if it has it."""
+    """Return the folder that the host has registered as muscle's marketplace, or None."""
     arguments = ("marketplace", "list", "--json")
     output = await plugin_command(host, caller, *arguments)
     try:
         listed = json.loads(output)
-        entries, key = (
-            (listed, "installLocation") if host == "claude" else (listed["marketplaces"], "root")
-        )
+        entries = listed if host == "claude" else listed["marketplaces"]
+        key = "installLocation" if host == "claude" else "root"
         return next((str(e[key]) for e in entries if e["name"] == plugin_bundle.MARKETPLACE), None)
     except (ValueError, LookupError, TypeError) as error:
         raise _failed(host, arguments, "its answer is not the list that was expected") from error
@@ -102,16 +95,13 @@ async def marketplace_folder(host: Host, caller: Caller) -> str | None:
 
 def _failed(host: Host, arguments: tuple[str, ...], cause: str) -> MuscleError:
     cause = one_line(without_colours(cause), 400).rstrip(".")
-    return MuscleError(
-        "HOST_FAILED",
-        f"`{host} plugin {' '.join(arguments)}` failed: {cause}.",
-        f"Mend that, or update {TITLES[host]}, and run this again.",
-        EXIT_INCOMPLETE,
-    )
+    message = f"`{host} plugin {' '.join(arguments)}` failed: {cause}."
+    hint = f"Mend that, or update {TITLES[host]}, and run this again."
+    return MuscleError("HOST_FAILED", message, hint, EXIT_INCOMPLETE)
 
 
 async def codex_approvals(caller: Caller) -> list[str]:
-    """For each of our hooks that Codex has switched on: `trusted`, `untrusted` or `modified`."""
+    """Ask Codex if each enabled muscle hook is `trusted`, `untrusted` or `modified`."""
     command = [program("codex", caller), "app-server"]
     client = {"clientInfo": {"name": "muscle", "version": VERSION}}
     try:
@@ -130,10 +120,8 @@ async def codex_approvals(caller: Caller) -> list[str]:
                 await send(method="initialized")
                 await send(id=2, method="hooks/list", params={"cwds": [caller.checkout]})
                 hooks = (await _answer(answers, 2))["data"][0]["hooks"]
-        ours = [
-            h for h in hooks if h.get("pluginId") == plugin_bundle.ID and h.get("enabled", True)
-        ]
-        return [str(hook["trustStatus"]) for hook in ours]
+        ours = [hook for hook in hooks if hook.get("pluginId") == plugin_bundle.ID]
+        return [str(hook["trustStatus"]) for hook in ours if hook.get("enabled", True)]
     except TimeoutError as error:
         raise process.ProcessError(f"no answer came in {_APPROVAL_SECONDS} seconds") from error
     except (anyio.IncompleteRead, anyio.BrokenResourceError, OSError) as error:

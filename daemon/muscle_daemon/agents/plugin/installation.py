@@ -1,4 +1,4 @@
-"""Put the plugin into a host, and take it out."""
+"""Install the plugin into a host, and uninstall it."""
 
 import contextlib
 import os
@@ -16,9 +16,9 @@ _FOLDER = "plugin"
 
 
 async def install(host: Host, caller: Caller) -> tuple[Path, bool, str | None]:
-    """Returns the marketplace's folder, whether anything changed, and the source it replaced."""
+    """Install the plugin. Return its folder, whether it changed, and any source it replaced."""
     hosts.program(host, caller)
-    # One for each host, so that removing it from one leaves the other working.
+    # Each host has its own folder, so that uninstalling from one leaves the other working.
     folder = Path(home.writable_home(caller), _FOLDER, host)
     was_installed = hosts.installed(host, caller) is not None
     changed = plugin_bundle.write_marketplace(folder)
@@ -27,19 +27,17 @@ async def install(host: Host, caller: Caller) -> tuple[Path, bool, str | None]:
     if replaced and host == "codex":  # Claude Code switches to the new source by itself.
         await hosts.plugin_command(host, caller, "marketplace", "remove", plugin_bundle.MARKETPLACE)
     await hosts.plugin_command(host, caller, "marketplace", "add", str(folder))
-    await hosts.plugin_command(
-        host, caller, "install" if host == "claude" else "add", plugin_bundle.ID
-    )
+    verb = "install" if host == "claude" else "add"
+    await hosts.plugin_command(host, caller, verb, plugin_bundle.ID)
     if host == "claude" and was_installed:
         await hosts.plugin_command(host, caller, "update", plugin_bundle.ID)
     return folder, changed or not was_installed or bool(replaced), replaced
 
 
 async def uninstall(host: Host, caller: Caller) -> bool:
-    """Returns whether there was anything to remove."""
+    """Remove the plugin from a host, and return whether there was anything to remove."""
     hosts.program(host, caller)
-    ours = home.home_of(caller)
-    folder = Path(ours or "/nonexistent", _FOLDER, host)
+    folder = Path(home.home_of(caller) or "/nonexistent", _FOLDER, host)
     found = hosts.installed(host, caller) is not None
     if found:
         verb = "uninstall" if host == "claude" else "remove"
@@ -47,7 +45,7 @@ async def uninstall(host: Host, caller: Caller) -> bool:
     try:
         known = await hosts.marketplace_folder(host, caller) is not None
     except MuscleError:
-        known = True  # Codex lists none while the folder of one is missing.
+        known = True  # Codex cannot list marketplaces while the folder of one is missing.
     if known:
         await hosts.plugin_command(host, caller, "marketplace", "remove", plugin_bundle.MARKETPLACE)
     if left := folder.exists():
@@ -55,6 +53,6 @@ async def uninstall(host: Host, caller: Caller) -> bool:
             shutil.rmtree(folder)
         except OSError as error:
             raise write_error(error, folder) from error
-        with contextlib.suppress(OSError):  # The other host's may still be there.
+        with contextlib.suppress(OSError):  # The other host's folder may still be there.
             folder.parent.rmdir()
     return found or known or left
