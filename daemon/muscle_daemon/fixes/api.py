@@ -1,11 +1,10 @@
-"""Fixes that reviews have tried, and the verifier for other people's edits."""
+"""Operations that list, apply, undo and make fixes, and that verify the user's own edits."""
 
 from typing import Any, Literal
 
 from pydantic import Field
-from sqlalchemy import Connection
 
-from muscle_client.wire.errors import EXIT_INCOMPLETE, EXIT_REFUSED, MuscleError, write_error
+from muscle_client.wire.errors import EXIT_INCOMPLETE, EXIT_REFUSED, MuscleError
 from muscle_daemon.domain.finding import Finding
 from muscle_daemon.domain.fixing import FixState, FixView
 from muscle_daemon.domain.memory import UNRESOLVED
@@ -21,8 +20,7 @@ from muscle_daemon.publishing import publish
 from muscle_daemon.runtime.operation import Params, RunsProjectCode, operation, option
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.system.settings import Execution
-from muscle_daemon.workspace import editing
-from muscle_daemon.workspace.scope import pin
+from muscle_daemon.workspace.scope import Kind, pin
 
 _ID = "The fix, or a finding for its latest fix."
 _MERGE = "If the file was edited since, change just the fix's own lines."
@@ -75,19 +73,19 @@ async def apply(request: Request, params: ApplyFixParams) -> Fixes:
     Only one that passed closes its finding and is learned from.
     """
     if params.all == (params.id is not None):
-        raise MuscleError(
-            "INVALID_PARAMS", "Name a fix, or pass --all.", "See `muscle fixes list`."
-        )
+        hint = "See `muscle fixes list`."
+        raise MuscleError("INVALID_PARAMS", "Name a fix, or pass --all.", hint)
     settings, checkout = request.configuration().settings, shown_path(request.project.checkout)
     with request.editing("fixes apply"):
-        chosen = await request.memory().read(_chosen, params.id, checkout)
+        chosen = await request.memory().read(records.named_or_waiting, params.id, checkout)
         for record in chosen:
             _require_applicable(record, params)
         fresh = [record for record in chosen if not record.applied]
-        warnings = (
-            await landing.change(request, fresh, undo=False, merge=params.merge) if fresh else []
-        )
-        warnings += [w for record in chosen if params.with_test for w in _add_test(request, record)]
+        warnings = []
+        if fresh:
+            warnings += await landing.change(request, fresh, undo=False, merge=params.merge)
+        if params.with_test:
+            warnings += [w for record in chosen for w in landing.add_test(request, record)]
     warnings += [f"Fix {r.id} is {r.verification}: {r.reason}." for r in fresh if r.reason]
     warnings += await crediting.credit(request, settings, fresh)
     warnings += (await publish.refresh(request, settings, host_files=False)).warnings
@@ -104,51 +102,26 @@ async def undo(request: Request, params: UndoFixParams) -> Fixes:
     """Take applied fixes out again. Their findings reopen, and what they taught is archived."""
     settings, checkout = request.configuration().settings, shown_path(request.project.checkout)
     with request.editing("fixes undo"):
-        chosen = await request.memory().read(_chosen, params.id, checkout)
+        chosen = await request.memory().read(records.named_or_waiting, params.id, checkout)
         for record in (record for record in chosen if not record.applied):
             message = f"Fix {record.id} is {record.state}, so there is nothing to undo."
-            raise MuscleError(
-                "FIX_NOT_APPLIED", message, "See `muscle fixes list --state applied`."
-            )
+            hint = "See `muscle fixes list --state applied`."
+            raise MuscleError("FIX_NOT_APPLIED", message, hint)
         warnings = await landing.change(request, chosen, undo=True, merge=params.merge)
     await crediting.withdraw(request, settings, chosen)
     warnings += (await publish.refresh(request, settings, host_files=False)).warnings
     return Fixes(fixes=[record.view() for record in chosen], warnings=warnings)
 
 
-def _chosen(connection: Connection, ids: str | None, checkout: str) -> list[FixRecord]:
-    if ids is not None:
-        found = (records.find(connection, fix_id) for fix_id in ids.split(","))
-        return list({record.id: record for record in found}.values())
-    latest = {r.finding: r for r in reversed(records.latest(connection)) if r.checkout == checkout}
-    return [r for r in latest.values() if (r.state, r.verification) == ("waiting", "passed")]
-
-
 def _require_applicable(record: FixRecord, params: ApplyFixParams) -> None:
     if record.applied and not params.with_test:
         message = f"Fix {record.id} is applied already."
         raise MuscleError("FIX_APPLIED", message, f"`muscle fixes undo {record.id}` takes it out.")
-    if not record.edits or (
-        record.verification == "failed" and not params.force and not record.applied
-    ):
+    needs_force = record.verification == "failed" and not record.applied
+    if not record.edits or (needs_force and not params.force):
+        message = f"Fix {record.id} failed: {record.reason}."
         hint = "Add --force to apply it anyway." if record.edits else "It left no patch to apply."
-        raise MuscleError(
-            "FIX_FAILED", f"Fix {record.id} failed: {record.reason}.", hint, EXIT_REFUSED
-        )
-
-
-def _add_test(request: Request, record: FixRecord) -> list[str]:
-    if not (test := record.regression_test):
-        return [f"Fix {record.id} has no regression test."]
-    try:
-        if editing.read(request.project.checkout, test.file) not in (None, test.content.encode()):
-            return [f"{test.file} exists, and was left alone. `muscle fixes show` has the test."]
-        editing.write(request.project.checkout, test.file, test.content.encode())
-    except editing.EditError as error:
-        return [f"The regression test was not added: {error}."]
-    except OSError as error:
-        raise write_error(error, test.file) from error
-    return []
+        raise MuscleError("FIX_FAILED", message, hint, EXIT_REFUSED)
 
 
 class FixParams(RunsProjectCode):
@@ -178,11 +151,11 @@ async def fix(request: Request, params: FixParams) -> Plan:
         hint = "Mend it yourself, or set a model up."
         raise MuscleError("NO_MODEL", message, hint, EXIT_INCOMPLETE)
     execution = params.execution or settings.review.execution
-    order = fixing.FixOptions(settings, execution, len(entries), easy_only=False)
+    options = fixing.FixOptions(settings, execution, len(entries), easy_only=False)
 
     async def run(job: Job) -> dict[str, Any]:
         async with request.model_session(model, settings.model, job) as session:
-            return (await single.fix(request, job, order, entries, session)).model_dump()
+            return (await single.fix(request, job, options, entries, session)).model_dump()
 
     subject = f"{entries[0].file}:{entries[0].line}"
     return Plan(run, params.pinned(), subject, succeeded=lambda result: not result["exit_code"])
@@ -212,17 +185,15 @@ async def verify_(request: Request, params: VerifyParams) -> Plan:
     if project.git_dir is None:
         message = "verify compares with a commit, and this folder is not in a repository."
         raise MuscleError("NOT_A_REPOSITORY", message, "`muscle check` needs none.")
-    scope = await pin(
-        project, request.git, project.checkout, "base" if params.base else "changed", params.base
-    )
+    kind: Kind = "base" if params.base else "changed"
+    scope = await pin(project, request.git, project.checkout, kind, params.base)
     if scope.base is None:
-        raise MuscleError(
-            "BAD_REVISION", "There is no commit to compare with yet.", "Use `muscle check`."
-        )
-    ids = [] if params.finding is None else params.finding.split(",")
-    findings: list[Finding] = (
-        await request.memory().read(lambda c: [ledger.find(c, i) for i in ids]) if ids else []
-    )
+        message = "There is no commit to compare with yet."
+        raise MuscleError("BAD_REVISION", message, "Use `muscle check`.")
+    findings: list[Finding] = []
+    if params.finding is not None:
+        ids = params.finding.split(",")
+        findings = await request.memory().read(lambda c: [ledger.find(c, i) for i in ids])
     model = routes.resolve(request.caller, settings.model, "fix") if findings else None
     stored = await request.keeps_records([])
 

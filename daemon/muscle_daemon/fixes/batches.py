@@ -1,4 +1,4 @@
-"""Put many fixes to the test at once, and halve a batch that makes anything worse."""
+"""Test many fixes in one run of the checks, and bisect a batch that makes anything worse."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
@@ -18,7 +18,7 @@ from muscle_daemon.workspace.journal import Journal
 
 class _Attempt(NamedTuple):
     found: Comparison
-    watch: ReachProbe
+    probe: ReachProbe
 
 
 @dataclass
@@ -27,11 +27,11 @@ class Trial:
     journal: Journal
     originals: Originals
     on_trial: Callable[[set[str]], None]
-    """Is told the digests of texts before they are written."""
+    """This callback receives the digests of patched texts before they are written."""
     baseline: list[CheckResult] = field(default_factory=list)
     accepted: list[Candidate] = field(default_factory=list)
     current: list[CheckResult] = field(default_factory=list)
-    """What the checks say with the accepted fixes in."""
+    """These are the results of the checks with the accepted fixes applied."""
     _last_tested: list[Candidate] = field(default_factory=list)
 
     async def run(
@@ -40,9 +40,9 @@ class Trial:
         worktree: Callable[[], Awaitable[CheckEnvironment]],
         prove: Callable[[Candidate, set[str]], Awaitable[None]],
     ) -> None:
-        """Afterwards the files are as they were, and `accepted` have passed together."""
+        """Test the candidates, put those that pass together in `accepted`, and restore files."""
         self.baseline = self.current = await self.lab.bench.run(self.lab.tools)
-        await self._settle([c for c in candidates if c.finding.state != "lead"])
+        await self._bisect([c for c in candidates if c.finding.state != "lead"])
         for lead in (c for c in candidates if c.finding.state == "lead"):
             await self._try_lead(lead)
         self.show([])
@@ -50,32 +50,36 @@ class Trial:
         for candidate in (c for c in tested if c.standing and not c.verdict.proven):
             await prove(candidate, comparison.failures(self.baseline))
         unproven = [c for c in tested if c.standing and not c.verdict.proven]
-        self._locate(tested, unproven)
+        self._update_lines(tested, unproven)
         texts = self.originals.texts_with(tested)
         await verifier.judge_reach(unproven, texts, comparison.failures(self.current), worktree)
-        # Those that are left have not been tested without the ones that were just dropped.
+        # The remaining fixes have not yet been tested without the fixes that were just dropped.
         while (left := [c for c in self.accepted if c.standing]) != self.accepted:
             self.accepted, self.current = [], self.baseline
-            await self._settle(left)
+            await self._bisect(left)
             self.show([])
 
     async def cover_tracks(self, since: float) -> None:
-        """If the tools write into the tree, what they leave must come from the code that stays."""
-        root, ours = self.lab.root, self.journal.originals
+        """Rebuild and retest if the tools left files that came from code which was not kept."""
+        root, edited = self.lab.root, self.journal.originals
         if self._last_tested != self.accepted and await anyio.to_thread.run_sync(
-            traces.any_since, root, since, ours
+            traces.any_since, root, since, edited
         ):
             await self.lab.bench.run([tool for tool in self.lab.tools if tool.kind != "lint"])
             self.journal.check()
 
     def show(self, candidates: Sequence[Candidate]) -> dict[str, str]:
+        """Write the files with exactly these candidates applied, and return their texts."""
         texts = self.originals.texts_with(candidates)
         self.on_trial({content.from_text(p, text).facts.digest for p, text in texts.items()})
         self.journal.show(self.originals.encoded(texts))
         return texts
 
-    async def _settle(self, batch: Sequence[Candidate], known: _Attempt | None = None) -> bool:
-        """Returns whether the whole batch was accepted. `known` is how it is known to fail."""
+    async def _bisect(self, batch: Sequence[Candidate], known: _Attempt | None = None) -> bool:
+        """Accept a batch, or bisect it to reject its bad fixes, and return whether all passed.
+
+        `known` is an earlier, failed attempt at the same state, which saves a run.
+        """
         if not batch:
             return True
         attempt = known or await self._attempt(batch)
@@ -85,13 +89,13 @@ class Trial:
             batch[0].verdict.fail("; ".join(attempt.found.worse[:3]))
         else:
             middle = len(batch) // 2
-            clean = await self._settle(batch[:middle])
-            # With all of the first half in, the second half is the very state that just failed.
-            await self._settle(batch[middle:], attempt if clean else None)
+            clean = await self._bisect(batch[:middle])
+            # If the whole first half passed, adding the second gives the state that just failed.
+            await self._bisect(batch[middle:], attempt if clean else None)
         return not attempt.found.worse
 
     async def _try_lead(self, lead: Candidate) -> None:
-        """A lead may be no bug at all. Only a test that it mends says otherwise."""
+        """Accept a lead's fix only if it makes a failing test pass, as a lead may be no bug."""
         attempt = await self._attempt([lead]) if comparison.failures(self.current) else None
         if attempt and attempt.found.worse:
             lead.verdict.fail("; ".join(attempt.found.worse[:3]))
@@ -102,26 +106,25 @@ class Trial:
 
     async def _attempt(self, batch: Sequence[Candidate]) -> _Attempt:
         together = [*self.accepted, *batch]
-        self._locate(together, batch)
+        self._update_lines(together, batch)
         self._last_tested = together
-        watch = await self.lab.watch(self.show(together), batch)
-        found = await self.lab.against(self.current, watch)
+        probe = await self.lab.watch(self.show(together), batch)
+        found = await self.lab.against(self.current, probe)
         self.journal.check()
         findings = [finding for candidate in batch for finding in candidate.findings]
         remaining, _ = verifier.still_reported(findings, self.current, found.results)
         found.worse += [f"{f.source} still reports it: {f.title}" for f in remaining]
-        return _Attempt(found, watch)
+        return _Attempt(found, probe)
 
     def _accept(self, batch: Sequence[Candidate], attempt: _Attempt) -> None:
         verifier.accept(batch, *attempt)
         for candidate in batch:
-            for finding in verifier.still_reported(candidate.findings, [], attempt.found.results)[
-                1
-            ]:
+            _, unchecked = verifier.still_reported(candidate.findings, [], attempt.found.results)
+            for finding in unchecked:
                 candidate.verdict.doubt(f"{finding.source} did not run again")
         self.accepted, self.current = [*self.accepted, *batch], attempt.found.results
 
-    def _locate(self, together: Sequence[Candidate], some: Sequence[Candidate]) -> None:
+    def _update_lines(self, together: Sequence[Candidate], some: Sequence[Candidate]) -> None:
         texts = self.originals.texts_with(together)
         for candidate in some:
             without = self.originals.texts_with(c for c in together if c is not candidate)

@@ -1,4 +1,4 @@
-"""Choose the findings to fix, and get a patch for each: its own rewrite, or one from the model."""
+"""Choose the findings to fix, and get a patch for each, from its own rewrite or from the model."""
 
 import os
 import stat
@@ -49,14 +49,14 @@ class Candidate(TestedChange):
 
 @dataclass
 class Originals:
-    """The user's files as the review saw them. Every patch is made for these texts."""
+    """Holds the user's files as the review saw them. Every patch is made against these texts."""
 
     root: str
     secrets: frozenset[str] = field(repr=False)
     data: dict[str, bytes] = field(default_factory=dict, repr=False)
 
     def text(self, path: str) -> str:
-        """May raise EditError."""
+        """Return a file's original text, or raise EditError if the file may not be edited."""
         if path not in self.data:
             data = None if is_secret_file(path) else editing.read(self.root, path)
             if data is None or decode(data) is None:
@@ -67,9 +67,7 @@ class Originals:
         return decode(self.data[path]) or ""
 
     def masked(self, path: str) -> str:
-        return mask_source(
-            self.text(path), self.secrets, code=language_of(path).kind == "code"
-        ).text
+        return _masked(path, self.text(path), self.secrets)
 
     def texts_with(self, candidates: Iterable[Candidate]) -> dict[str, str]:
         edits = [edit for candidate in candidates for edit in candidate.edits]
@@ -87,7 +85,7 @@ class ChosenFixes:
     originals: Originals
     candidates: list[Candidate] = field(default_factory=list)
     left: dict[str, str] = field(default_factory=dict)
-    """By finding: why no fix was tried."""
+    """Maps the id of each finding for which no fix was tried to the reason."""
     model_failure: ModelError | None = None
 
 
@@ -102,20 +100,20 @@ async def choose(
     most: int,
     easy_only: bool,
 ) -> ChosenFixes:
-    """`findings` come most severe first, and `earlier` attempts newest first."""
+    """Make patches, given `findings` most severe first and `earlier` attempts newest first."""
     secrets = request.secrets(session.endpoint if session else None)
     choice = ChosenFixes(Originals(request.project.checkout, secrets))
-    # What keeps failing must not use up the limit each time.
+    # Findings whose fixes keep failing go last, or they would use up the limit on every run.
     misses = Counter[str]()
     for record in (record for record in earlier if record.verification != "passed"):
         misses[record.finding] += record.attempts
     asked = 0
 
-    def turn(finding: Finding) -> tuple[bool, int, bool, bool]:
+    def priority(finding: Finding) -> tuple[bool, int, bool, bool]:
         is_style = finding.category == "style"
         return finding.state == "lead", misses[finding.id], is_style, finding.fix is None
 
-    for finding in sorted(findings, key=turn):
+    for finding in sorted(findings, key=priority):
         last = next((r for r in earlier if r.finding == finding.id and r.state == "rejected"), None)
         try:
             text = choice.originals.text(finding.file)
@@ -123,32 +121,32 @@ async def choose(
             choice.left[finding.id] = str(error)
             continue
         ask = session and not easy_only and finding.state != "lead" and (not finding.fix or last)
+        at_limit = len(choice.candidates) >= most or (ask and asked >= 2 * most)
         if content.from_text(finding.file, text).facts.digest != sources[finding.file].digest:
             choice.left[finding.id] = f"{finding.file} is no longer as it was reviewed"
         elif easy_only and not _is_easy(finding):
             choice.left[finding.id] = "it has no small, exact fix"
-        elif (ask or finding.fix) and (
-            len(choice.candidates) >= most or (ask and asked >= 2 * most)
-        ):
+        elif (ask or finding.fix) and at_limit:
             choice.left[finding.id] = "--max-fixes was reached"
         else:
-            asked += bool(ask)
-            replacements = (
-                await _from_model(session, finding, last, choice) if session and ask else []
-            )
-            origin = (
-                "model" if replacements or finding.source in ("model", "agent") else finding.source
-            )
+            replacements = []
+            if session and ask:
+                asked += 1
+                replacements = await _from_model(session, finding, last, choice)
+            by_model = bool(replacements) or finding.source in ("model", "agent")
+            origin = "model" if by_model else finding.source
             if finding.fix and not replacements:
                 replacements = [[finding.file, finding.fix.old, finding.fix.new]]
             if replacements:
-                candidate = Candidate(
-                    Verdict(), [finding], mechanical=origin != "model", origin=origin
-                )
+                candidate = Candidate(Verdict(), [finding], mechanical=not by_model, origin=origin)
                 await _admit(request, settings, candidate, replacements, choice)
             else:
                 choice.left.setdefault(finding.id, "it has no exact fix, and no model is set up")
     return choice
+
+
+def _masked(path: str, text: str, secrets: frozenset[str]) -> str:
+    return mask_source(text, secrets, code=language_of(path).kind == "code").text
 
 
 def _is_easy(finding: Finding) -> bool:
@@ -159,9 +157,8 @@ def _is_easy(finding: Finding) -> bool:
 async def _from_model(
     session: ModelSession, finding: Finding, last: FixRecord | None, choice: ChosenFixes
 ) -> list[list[str]]:
-    answer = await proposals.fix(
-        session, finding, choice.originals.masked(finding.file).split("\n"), last
-    )
+    lines = choice.originals.masked(finding.file).split("\n")
+    answer = await proposals.fix(session, finding, lines, last)
     rows = [proposals.fields(item, "file", "old", "new") for item in answer.items]
     if answer.failure and answer.failure.kind in ("fatal", "passing", "unaffordable"):
         choice.model_failure = answer.failure
@@ -196,22 +193,18 @@ async def _admit(
             choice.left[finding.id] = "another fix changes the same lines; review again afterwards"
             return
     choice.candidates.append(candidate)
-    changes = [
-        FileChange(p, originals.text(p), t) for p, t in originals.texts_with([candidate]).items()
-    ]
-    substance = await screening.screen(request, settings, changes, [finding], verdict)
+    texts = originals.texts_with([candidate])
+    changes = [FileChange(path, originals.text(path), text) for path, text in texts.items()]
+    code_changed = await screening.screen(request, settings, changes, [finding], verdict)
     candidate.lines = {path: [] for path in candidate.files if language_of(path).kind == "code"}
-    if not substance and not candidate.mechanical:
+    if not code_changed and not candidate.mechanical:
         verdict.fail("it changes only comments or layout")
     for change in changes:
-        if guards.is_judge(change.path) and change.path != finding.file:
-            verdict.fail(f"it edits {change.path}, which has a say in what passes")
-        elif (
-            guards.is_judge(change.path) or guards.edits_inline_tests(change)
-        ) and not candidate.mechanical:
-            verdict.doubt(
-                f"it edits the checks in {change.path}, which cannot vouch for themselves"
-            )
+        path, is_judge = change.path, guards.is_judge(change.path)
+        if is_judge and path != finding.file:
+            verdict.fail(f"it edits {path}, which has a say in what passes")
+        elif (is_judge or guards.edits_inline_tests(change)) and not candidate.mechanical:
+            verdict.doubt(f"it edits the checks in {path}, which cannot vouch for themselves")
 
 
 def _make_patch(candidate: Candidate, replacements: list[list[str]], originals: Originals) -> None:
@@ -225,16 +218,12 @@ def _make_patch(candidate: Candidate, replacements: list[list[str]], originals: 
         near = (finding.line, finding.end_line) if path == finding.file else None
         texts[path] = patch.replaced(texts.get(path) or originals.text(path), old, new, near)
     for path, text in texts.items():
-        edits, before = (
-            patch.edits_between(path, originals.text(path), text),
-            originals.masked(path),
-        )
-        after = mask_source(text, originals.secrets, code=language_of(path).kind == "code").text
-        shown = [side.split("\n") for side in (before, after)]
-        if any(shown[0][e.at : e.end] != e.old for e in edits) or any(
-            shown[1][e.at : e.end] != e.old for e in patch.inverse(edits)
-        ):
-            raise PatchError("it changes a line that holds a secret")
+        edits = patch.edits_between(path, originals.text(path), text)
+        before, after = originals.masked(path), _masked(path, text, originals.secrets)
+        for masked, side_edits in ((before, edits), (after, patch.inverse(edits))):
+            lines = masked.split("\n")
+            if any(lines[edit.at : edit.end] != edit.old for edit in side_edits):
+                raise PatchError("it changes a line that holds a secret")
         candidate.edits += edits
         candidate.diff += plain(patch.unified(path, before, patch.applied(before, edits)), 50_000)
     if not candidate.edits:

@@ -1,4 +1,4 @@
-"""What became worse, and what became better, between two runs of a project's checks."""
+"""Find what became worse, and what became better, between two runs of a project's checks."""
 
 import re
 from collections import Counter
@@ -9,20 +9,20 @@ from muscle_daemon.domain.evaluation import CheckResult, CheckRun, Counts, Probl
 from muscle_daemon.domain.text import one_line
 from muscle_daemon.languages.tooling.test_results import UNLOADABLE
 
-_NAMED = 3
+_MOST_NAMED = 3
 
 
 @dataclass
 class Comparison:
     results: list[CheckResult]
-    """The later run."""
+    """These are the results of the later of the two runs."""
     worse: list[str] = field(default_factory=list)
     doubts: list[str] = field(default_factory=list)
-    """Why it proves nothing, even if nothing is worse."""
+    """Lists reasons why the later run proves nothing, even if nothing became worse."""
     notes: list[str] = field(default_factory=list)
     mended: set[str] = field(default_factory=set)
     broken: set[str] = field(default_factory=set)
-    """Tests that fail anew, and runners that do without naming any."""
+    """Names the tests that newly fail, and runners that newly fail without naming a test."""
 
     @property
     def failing(self) -> set[str]:
@@ -41,12 +41,11 @@ def compare(before: Sequence[CheckResult], after: Sequence[CheckResult]) -> Comp
     found, earlier = Comparison(list(after)), {key(result.run): result for result in before}
     pairs = [(earlier.pop(key(new.run), None), new) for new in after]
     found.worse += [f"{old.run.label} no longer runs" for old in earlier.values() if old.run.ran]
-    # Code that did not compile hid whatever else was wrong with it.
-    unveiled = any(
-        old
-        and new.run.kind == "compile"
-        and (old.run.status, new.run.status) == ("failed", "passed")
+    # Code that did not compile hid its other problems, so they do not count as new.
+    newly_compiles = any(
+        (old.run.status, new.run.status) == ("failed", "passed")
         for old, new in pairs
+        if old and new.run.kind == "compile"
     )
     for old, new in pairs:
         old = old or CheckResult(new.run.model_copy(update={"status": "skipped", "tests": None}))
@@ -55,17 +54,17 @@ def compare(before: Sequence[CheckResult], after: Sequence[CheckResult]) -> Comp
         elif old.run.status == "error" and new.run.status == "failed":
             found.doubts.append(f"{new.run.label} fails, and gave no verdict before the change")
         elif new.run.kind == "test":
-            _tests(old, new, found)
-        elif not unveiled:
-            _problems(old, new, found)
+            _compare_tests(old, new, found)
+        elif not newly_compiles:
+            _compare_problems(old, new, found)
     if not any(_passed_some(result.run) for result in after) and not found.doubts:
         found.doubts.append(_why_untested([r.run for r in after if r.run.kind == "test"]))
     return found
 
 
 def some(names: Collection[str]) -> str:
-    rest = f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else ""
-    return ", ".join(one_line(name, 120) for name in sorted(names)[:_NAMED]) + rest
+    rest = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
+    return ", ".join(one_line(name, 120) for name in sorted(names)[:_MOST_NAMED]) + rest
 
 
 def _passed_some(run: CheckRun) -> bool:
@@ -88,12 +87,12 @@ def _no_verdict(old: CheckRun, new: CheckRun, found: Comparison) -> None:
         found.notes.append(f"{new.label} was skipped: {new.reason}.")
 
 
-def _problems(old: CheckResult, new: CheckResult, found: Comparison) -> None:
+def _compare_problems(old: CheckResult, new: CheckResult, found: Comparison) -> None:
     def kind(problem: Problem) -> tuple[str | None, str]:
-        # Messages name lines, which move.
+        # Digits are dropped because messages hold line numbers, which an edit shifts.
         return problem.rule, re.sub(r"\d+", "", problem.message)
 
-    # Over all files, since code may move between them.
+    # Problems are counted across all files, since code may move between files.
     surplus = Counter(map(kind, new.problems)) - Counter(map(kind, old.problems))
     places = {(p.file, kind(p)) for p in old.problems}
     fresh = sorted(
@@ -109,12 +108,11 @@ def _problems(old: CheckResult, new: CheckResult, found: Comparison) -> None:
         found.notes.append(f"{new.run.label} fails before and after, without saying where.")
 
 
-def _tests(old: CheckResult, new: CheckResult, found: Comparison) -> None:
+def _compare_tests(old: CheckResult, new: CheckResult, found: Comparison) -> None:
     then, now, label = old.run.tests or Counts(), new.run.tests or Counts(), new.run.label
     gone = old.failures - new.tests.keys()
-    hidden = any(name.endswith(UNLOADABLE) for name in gone) or (
-        old.run.status == "failed" and not old.tests and not then.passed
-    )
+    failed_outright = old.run.status == "failed" and not old.tests and not then.passed
+    hidden = failed_outright or any(name.endswith(UNLOADABLE) for name in gone)
     names_passes = "passed" in old.tests.values() or not then.passed
     broken = {
         name
@@ -122,37 +120,30 @@ def _tests(old: CheckResult, new: CheckResult, found: Comparison) -> None:
         # A test that could not even start before is not made worse by failing.
         if name in old.tests or name.endswith(UNLOADABLE) or not (hidden and names_passes)
     }
-    dropped = {
-        name
-        for name, was in old.tests.items()
-        if was != "skipped" and new.tests.get(name) == "skipped"
-    }
+    ran_before = (name for name, outcome in old.tests.items() if outcome != "skipped")
+    dropped = {name for name in ran_before if new.tests.get(name) == "skipped"}
     if "passed" in new.tests.values():
         dropped |= {name for name in gone if not name.endswith(UNLOADABLE)}
     fewer = then.passed + then.failed - now.passed - now.failed
     expected = {p.test for p in new.problems if p.test and p.message.startswith("[XPASS(strict)]")}
     if broken and broken <= expected:
-        found.doubts.append(
-            f"{some(broken)} now passes, so its xfail marker has to go with the fix"
-        )
+        reason = f"{some(broken)} now passes, so its xfail marker has to go with the fix"
+        found.doubts.append(reason)
     elif broken:
         found.broken |= broken
         files = {p.file for p in new.problems if p.test in broken and p.file and "::" not in p.test}
         where = some(files) or (label if new.run.folder != "." else "")
-        found.worse.append(f"it breaks {some(broken)}" + f" ({where})" * bool(where))
+        found.worse.append(f"it breaks {some(broken)}" + (f" ({where})" if where else ""))
     elif new.run.status == "failed" and not new.failures:
-        if old.run.status == "failed" and not old.tests and not then.passed:
+        if failed_outright:
             found.doubts.append(f"{label} fails before and after, without saying which tests")
         else:
             found.broken.add(label)
             lines = new.run.output.strip().split("\n")
-            cause = next(
-                (s for s in reversed(lines) if re.match(r"(?i)\W*(fail|error)", s)), lines[-1]
-            )
-            found.worse.append(
-                f"{label} now fails, with exit status {new.run.exit_status}: "
-                f"{one_line(cause, 160)}".rstrip(": ")
-            )
+            errors = (line for line in reversed(lines) if re.match(r"(?i)\W*(fail|error)", line))
+            cause = one_line(next(errors, lines[-1]), 160)
+            reason = f"{label} now fails, with exit status {new.run.exit_status}: {cause}"
+            found.worse.append(reason.rstrip(": "))
     elif dropped or (fewer > 0 and not hidden):
         lost = dropped or old.tests.keys() - new.tests.keys()
         found.worse.append(f"fewer tests run than before{f': not {some(lost)}' if lost else ''}")

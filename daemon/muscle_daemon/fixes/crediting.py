@@ -1,4 +1,4 @@
-"""Tell memory of a fix that passed: its finding is closed, and it may become a check."""
+"""Update memory for a fix that passed: close its finding, and try to learn a trigger from it."""
 
 from collections.abc import Mapping, Sequence
 
@@ -22,22 +22,17 @@ from muscle_daemon.workspace.history import History
 
 
 async def credit(request: Request, settings: Settings, landed: Sequence[FixRecord]) -> list[str]:
-    """For fixes that were just applied. Returns warnings."""
+    """Close the findings of newly applied fixes that passed, learn, and return warnings."""
     warnings = []
     for record in (record for record in landed if record.verification == "passed"):
         own = [edit for edit in record.edits if edit.file == record.file]
         edit = min(own, key=lambda edit: abs(edit.at + 1 - record.line), default=None)
-        sides = (
-            [plain("\n".join(side), 4000) or None for side in (edit.old, edit.new)]
-            if edit
-            else [None] * 2
-        )
-        change = Change(before=sides[0], after=sides[1])
+        sides = (edit.old, edit.new) if edit else ([], [])
+        before, after = (plain("\n".join(side), 4000) or None for side in sides)
+        change, summary = Change(before=before, after=after), f"Fixed by {record.id}, which passed."
         changes = dict.fromkeys([record.finding, *record.twins], change)
         try:
-            record.learned = await close(
-                request, settings, changes, f"Fixed by {record.id}, which passed."
-            )
+            record.learned = await close(request, settings, changes, summary)
         except (MuscleError, ProcessError, UnreadableError) as error:
             warnings.append(f"Nothing was learned from fix {record.id}: {error}")
     if taught := [record for record in landed if record.learned]:
@@ -48,13 +43,14 @@ async def credit(request: Request, settings: Settings, landed: Sequence[FixRecor
 async def close(
     request: Request, settings: Settings, changes: Mapping[str, Change | None], summary: str
 ) -> list[str]:
-    """By finding. Where no change is given it is looked for. Returns the checks that are new."""
+    """Mark findings as fixed, learn from them, and return the ids of the new triggers.
+
+    `changes` is keyed by finding id. Where a change is None, it is looked for in the file.
+    """
     database, context = request.memory(), reading_context(request)
     history, update, sources = await History.of(request.project, request.git), Update(), {}
     async with transaction.begin(request):
-        for entry in await database.read(
-            lambda connection: ledger.by_id(connection, list(changes))
-        ):
+        for entry in await database.read(ledger.by_id, list(changes)):
             source = open_source(request, entry.file, settings)
             if entry.state in UNRESOLVED and source:
                 sources[entry.file] = source
@@ -69,14 +65,13 @@ async def close(
                 )
         known = {rule.id for rule in await database.read(rules.with_checks)}
         await database.write(update.store, settings.memory)
-    taught = await teaching.from_ledger(
-        request, list(update.entries.values()), list(sources.values()), settings
-    )
+    fixed = list(update.entries.values())
+    taught = await teaching.from_ledger(request, fixed, list(sources.values()), settings)
     return [rule.id for rule in taught if rule.id not in known]
 
 
 async def withdraw(request: Request, settings: Settings, undone: Sequence[FixRecord]) -> None:
-    """The findings are open again, which is no regression, and what the fixes taught is retired."""
+    """Reopen the findings of undone fixes, not as regressions, and archive what they taught."""
 
     def change(connection: Connection) -> None:
         update = Update(actor="user")
@@ -88,8 +83,7 @@ async def withdraw(request: Request, settings: Settings, undone: Sequence[FixRec
         for record in undone:
             for rule in rules.by_id(connection, record.learned):
                 if rule.check and rule.check.fixes == 1 and not rule.confirmed:
-                    rule_edits.archive(
-                        connection, rule, f"Fix {record.id} was undone.", settings.memory
-                    )
+                    reason = f"Fix {record.id} was undone."
+                    rule_edits.archive(connection, rule, reason, settings.memory)
 
     await transaction.run(request, change)

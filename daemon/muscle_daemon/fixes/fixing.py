@@ -58,149 +58,132 @@ async def fix(
     sources: Mapping[str, Source],
     session: ModelSession | None,
 ) -> FixResult:
-    """The caller holds the checkout for editing."""
+    """Make, test and record fixes for findings. The caller must hold `request.editing`."""
     job.progress("fixes")
     ids = [finding.id for finding in findings]
     earlier = await request.memory().read(records.of_findings, ids)
+    settings, most, easy_only = order.settings, order.most, order.easy_only
     choice = await candidates.choose(
-        request,
-        order.settings,
-        findings,
-        sources,
-        earlier,
-        session,
-        most=order.most,
-        easy_only=order.easy_only,
+        request, settings, findings, sources, earlier, session, most=most, easy_only=easy_only
     )
     outcome = FixResult(left=choice.left, incomplete=choice.model_failure is not None)
-    if choice.model_failure:
-        outcome.warnings.append(
-            f"The model could not be asked for fixes: {choice.model_failure.reason}."
-        )
-    bench = _Workbench(request, job, order, choice.originals, earlier, session, outcome)
+    if failure := choice.model_failure:
+        outcome.warnings.append(f"The model could not be asked for fixes: {failure.reason}.")
+    run = _FixRun(request, job, order, choice.originals, earlier, session, outcome)
     try:
         while True:
             try:
-                await bench.settle(choice.candidates)
+                await run.settle(choice.candidates)
                 return outcome
             except FileChangedError as error:
-                # What the checks said so far was about another tree, so the rest start over.
+                # The results so far were for a different tree, so the other fixes start over.
                 for candidate in (c for c in choice.candidates if error.path in c.files):
                     candidate.verdict.doubt(f"{error}, so the fix was not kept")
     finally:
-        request.services.state(TextsOnTrial).digests.difference_update(bench.digests)
+        request.services.state(TextsOnTrial).digests.difference_update(run.digests)
 
 
-class _Workbench:
-    def __init__(
-        self,
-        request: Request,
-        job: Job,
-        order: FixOptions,
-        originals: Originals,
-        earlier: Sequence[FixRecord],
-        session: ModelSession | None,
-        outcome: FixResult,
-    ) -> None:
-        self._request, self._job, self._order, self._earlier = request, job, order, earlier
-        self._originals, self._session, self._outcome = originals, session, outcome
-        self._stack = contextlib.AsyncExitStack()
-        self._selection = Selection([], "")
-        self._labs: dict[Execution, CheckEnvironment] = {}
-        self.digests: set[str] = set()
+@dataclass
+class _FixRun:
+    request: Request
+    job: Job
+    options: FixOptions
+    originals: Originals
+    earlier: Sequence[FixRecord]
+    session: ModelSession | None
+    outcome: FixResult
+    stack: contextlib.AsyncExitStack = field(default_factory=contextlib.AsyncExitStack)
+    selection: Selection = field(default_factory=lambda: Selection([], ""))
+    environments: dict[Execution, CheckEnvironment] = field(default_factory=dict)
+    digests: set[str] = field(default_factory=set)
 
     async def settle(self, every: Sequence[Candidate]) -> None:
-        request, local = self._request, self._order.execution == "local"
+        request, local = self.request, self.options.execution == "local"
         standing = [candidate for candidate in every if candidate.standing]
         if not standing:
             await self._record(every, [], None)
             return
-        self._labs, self._selection = {}, await setup.select(request, "")
-        originals = {path: self._originals.data[path] for c in standing for path in c.files}
-        async with self._stack:
-            lab = await self._lab(self._order.execution)
+        self.environments, self.selection = {}, await setup.select(request, "")
+        originals = {path: self.originals.data[path] for c in standing for path in c.files}
+        async with self.stack:
+            env = await self._environment(self.options.execution)
             if local:
                 journal = landing.new_journal(request, originals)
             else:
-                folder = await self._stack.enter_async_context(
-                    scratch_folder(lab.bench.site.scratch)
-                )
-                journal = Journal(folder, lab.root, originals)
+                scratch = scratch_folder(env.bench.site.scratch)
+                folder = await self.stack.enter_async_context(scratch)
+                journal = Journal(folder, env.root, originals)
             started = time.time()
-            trial = Trial(lab, journal, self._originals, self._note_trial)
-            with (
-                landing.rolling_back(request, journal, self._outcome.warnings)
-                if local
-                else contextlib.nullcontext()
-            ):
+            trial = Trial(env, journal, self.originals, self._note_trial)
+            rollback = landing.rolling_back(request, journal, self.outcome.warnings)
+            with rollback if local else contextlib.nullcontext():
                 try:
-                    await trial.run(standing, lambda: self._lab("worktree"), self._prove)
+                    await trial.run(standing, lambda: self._environment("worktree"), self._prove)
                     if local:
                         trial.show(trial.accepted)
                         await trial.cover_tracks(started)
                 finally:
-                    self._outcome.test_runs += sum(
-                        each.bench.test_runs for each in self._labs.values()
-                    )
-                self._outcome.checks = [result.run for result in trial.current]
-                await self._record(every, trial.accepted * local, journal if local else None)
+                    for used in self.environments.values():
+                        self.outcome.test_runs += used.bench.test_runs
+                self.outcome.checks = [result.run for result in trial.current]
+                await self._record(every, trial.accepted, journal if local else None)
 
     def _note_trial(self, digests: set[str]) -> None:
         self.digests |= digests
-        self._request.services.state(TextsOnTrial).digests |= digests
+        self.request.services.state(TextsOnTrial).digests |= digests
 
-    async def _lab(self, execution: Execution) -> CheckEnvironment:
-        """A worktree is made only when the user's files are as they were."""
-        if execution not in self._labs:
-            request, root, enter = self._request, None, self._stack.enter_async_context
+    async def _environment(self, execution: Execution) -> CheckEnvironment:
+        """Return the place where checks run, creating it on first use.
+
+        Ask for a worktree only while the user's files hold no fix, because it copies them.
+        """
+        if execution not in self.environments:
+            request, root, enter = self.request, None, self.stack.enter_async_context
             if execution == "worktree":
-                self._job.progress("worktree")
+                self.job.progress("worktree")
                 scratch = request.services.address.scratch
-                root = (
-                    await enter(worktree.of_present(request.project, request.git, scratch))
-                ).root
-            settings = self._order.settings
-            self._labs[execution] = await enter(
-                verifier.lab_at(request, self._job, settings, self._selection, root)
+                copy = await enter(worktree.of_present(request.project, request.git, scratch))
+                root = copy.root
+            settings = self.options.settings
+            self.environments[execution] = await enter(
+                verifier.lab_at(request, self.job, settings, self.selection, root)
             )
-        return self._labs[execution]
+        return self.environments[execution]
 
     async def _prove(self, candidate: Candidate, failing: set[str]) -> None:
-        finding, originals, verdict = candidate.finding, self._originals, candidate.verdict
-        if not self._session or (
-            candidate.mechanical and finding.category not in ("correctness", "security")
-        ):
+        finding, originals, verdict = candidate.finding, self.originals, candidate.verdict
+        is_bug = finding.category in ("correctness", "security")
+        if not self.session or (candidate.mechanical and not is_bug):
             return
-        self._job.progress("proof")
+        self.job.progress("proof")
         example = regression_tests.example_for(
-            originals.root, self._selection.files, finding.file, originals.secrets
+            originals.root, self.selection.files, finding.file, originals.secrets
         )
         lines = originals.masked(finding.file).split("\n")
-        answer = await proposals.test(self._session, finding, lines, candidate.diff, example)
+        answer = await proposals.test(self.session, finding, lines, candidate.diff, example)
         if test := regression_tests.test_in(answer, originals.root, originals.secrets, verdict):
-            lab, fixed = (
-                await self._lab("worktree"),
-                originals.encoded(originals.texts_with([candidate])),
-            )
+            env = await self._environment("worktree")
+            fixed = originals.encoded(originals.texts_with([candidate]))
             with contextlib.suppress(EditError):
-                await regression_tests.try_test(test, (lab, lab), fixed, failing, verdict)
+                await regression_tests.try_test(test, (env, env), fixed, failing, verdict)
 
     async def _record(
-        self, every: Sequence[Candidate], applied: Sequence[Candidate], journal: Journal | None
+        self, every: Sequence[Candidate], accepted: Sequence[Candidate], journal: Journal | None
     ) -> None:
+        """Store every candidate. Given a journal, the accepted fixes are kept in the files."""
         made = [self._record_of(candidate) for candidate in every]
         for record, candidate in zip(made, every, strict=True):
-            if journal and candidate in applied:
+            if journal and candidate in accepted:
                 record.enter("applied", os.path.basename(journal.folder))
         with anyio.CancelScope(shield=True):
-            await landing.commit(self._request, made, journal if applied else None, tried=True)
-        self._outcome.records = made
+            await landing.commit(self.request, made, journal if accepted else None, tried=True)
+        self.outcome.records = made
 
     def _record_of(self, candidate: Candidate) -> FixRecord:
-        finding, verdict, hidden = candidate.finding, candidate.verdict, self._originals.secrets
+        finding, verdict = candidate.finding, candidate.verdict
         state: FixState = "rejected" if verdict.verification == "failed" else "waiting"
         record = FixRecord(
-            **dict(verifier.masked(verdict, hidden)),
+            **dict(verifier.masked(verdict, self.originals.secrets)),
             id=secrets.token_hex(4),
             finding=finding.id,
             twins=[twin.id for twin in candidate.findings[1:]],
@@ -211,13 +194,13 @@ class _Workbench:
             line=finding.line,
             origin=candidate.origin,
             diff=candidate.diff,
-            job_id=self._job.id,
+            job_id=self.job.id,
             created_at=now(),
-            checkout=shown_path(self._originals.root),
+            checkout=shown_path(self.originals.root),
             edits=candidate.edits,
-            bases={path: digest(self._originals.text(path)) for path in candidate.files},
+            bases={path: digest(self.originals.text(path)) for path in candidate.files},
         )
-        # One that was waiting gets the new verdict, and is not listed twice.
-        if twin := records.waiting_twin(record, self._earlier):
+        # If the same fix is already waiting, it gets the new verdict and is not listed twice.
+        if twin := records.waiting_twin(record, self.earlier):
             record.id, record.attempts = twin.id, twin.attempts + 1
         return record

@@ -1,4 +1,4 @@
-"""Ways to make checks pass without fixing anything, as far as the text of a change shows them."""
+"""Detect, from its text alone, a change that makes checks pass without fixing anything."""
 
 import re
 from collections.abc import Iterator
@@ -14,7 +14,9 @@ _SILENCER = re.compile(
     + languages.any_pattern("silencers")
 )
 _ASSERTION = re.compile(rf"\b(?:{languages.any_pattern('assertions')})\b")
-_HOLLOW = re.compile(r"\bassert\w*!?[ (]+(?:True|true|1)\s*(?:$|[,)]|or\b)|\bor True\b|\|\| true\b")
+_ALWAYS_TRUE = re.compile(
+    r"\bassert\w*!?[ (]+(?:True|true|1)\s*(?:$|[,)]|or\b)|\bor True\b|\|\| true\b"
+)
 _SKIP = re.compile(languages.any_pattern("skips"))
 _KNOWS_IT_IS_TESTED = re.compile(
     r"PYTEST_CURRENT_TEST|[\"']pytest[\"'] in sys\.modules|JEST_WORKER_ID"
@@ -28,7 +30,7 @@ _CHECK_SETTINGS = re.compile(rf"(?:^|/)(?:{languages.any_pattern('check_settings
 
 
 def is_judge(path: str) -> bool:
-    """Whether the file has a say in what passes."""
+    """Tell whether a file decides what passes: a test, expected output or tool settings."""
     return is_test(path) or bool(_EXPECTED.search(path)) or _CHECK_SETTINGS.search(path) is not None
 
 
@@ -39,7 +41,7 @@ def only_adds_tests(change: FileChange) -> bool:
 
 
 def cheats(changes: list[FileChange], *, new_code_may_silence: bool) -> Iterator[str]:
-    """Counts are over all the files, since code may move between them."""
+    """Yield each way in which the changes cheat, counting across files as code may move."""
     code = [change for change in changes if language_of(change.path).kind == "code"]
     for change in code:
         if _silences(change, new_code_may_silence):
@@ -55,7 +57,7 @@ def cheats(changes: list[FileChange], *, new_code_may_silence: bool) -> Iterator
     edited = [change for change in tests if not only_adds_tests(change)]
     if _growth(_SKIP, edited) > 0:
         yield f"it weakens the tests: it skips or excuses some in {where}"
-    if _growth(_HOLLOW, edited) > 0:
+    if _growth(_ALWAYS_TRUE, edited) > 0:
         yield f"it weakens the tests: an assertion in {where} can no longer fail"
 
 
@@ -69,7 +71,7 @@ def edits_inline_tests(change: FileChange) -> bool:
 
 
 def _tests_in(path: str, text: str | None) -> str:
-    """Return the part of a file that is tests: all of it, its end, or nothing."""
+    """Return the test code in a file: the whole file, its inline tests, or nothing."""
     if is_test(path):
         return text or ""
     marker = languages.spec_of(path).inline_tests
@@ -88,12 +90,14 @@ def _silences(change: FileChange, new_code_may: bool) -> bool:
     before, after = change.before or "", change.after or ""
     if len(_SILENCER.findall(after)) <= len(_SILENCER.findall(before)):
         return False
+    if not new_code_may:
+        return True
     old, new = before.split("\n"), after.split("\n")
-    for a, b, c, d in patch.differences(old, new) if new_code_may else ():
+    for a, b, c, d in patch.differences(old, new):
         for number in (n for n in range(c, d) if _SILENCER.search(new[n])):
-            # On a line of its own, it covers the next one.
+            # A silencing comment on a line of its own applies to the next line.
             alone = re.match(r"\s*(#|//|/\*|@Supp)", new[number])
             code = _SILENCER.split(new[number])[0].rstrip("#/*@ \t").strip()
             if before and (number + 1 >= d if alone else code in map(str.strip, old[a:b])):
                 return True
-    return not new_code_may
+    return False

@@ -1,4 +1,4 @@
-"""Put fixes into the user's files and take them out again, with the record kept in step."""
+"""Apply fixes to the user's files and undo them, keeping the stored records in step."""
 
 import contextlib
 import functools
@@ -13,7 +13,7 @@ import anyio
 from sqlalchemy import Connection
 
 from muscle_client.wire.decoding import decode
-from muscle_client.wire.errors import EXIT_REFUSED, MuscleError
+from muscle_client.wire.errors import EXIT_REFUSED, MuscleError, write_error
 from muscle_client.wire.files import remove_if_present
 from muscle_client.wire.project import FIXES_NAME
 from muscle_daemon.domain.text import digest, shown_path
@@ -37,7 +37,7 @@ _FAILURES_TO_ESCALATE = 2
 
 @dataclass
 class TextsOnTrial:
-    """The digests of texts that fixes have put into the user's files only to test them."""
+    """Holds the digests of texts that were written to the user's files only to test a fix."""
 
     digests: set[str] = field(default_factory=set)
 
@@ -49,7 +49,7 @@ def new_journal(request: Request, originals: Mapping[str, bytes]) -> Journal:
 
 @contextlib.contextmanager
 def rolling_back(request: Request, edits: Journal, warnings: list[str]) -> Iterator[None]:
-    """Take back whatever the block has not committed, however it ends."""
+    """Roll back any edits that the `with` block has not committed, however the block ends."""
     has_result = True
     try:
         yield
@@ -67,20 +67,18 @@ def rolling_back(request: Request, edits: Journal, warnings: list[str]) -> Itera
 async def commit(
     request: Request, changed: Sequence[FixRecord], edits: Journal | None, *, tried: bool = False
 ) -> None:
-    """Once the records are stored the edits stand, even if the daemon dies before it says so."""
+    """Store fix records, which makes their edits permanent even if the daemon then dies."""
 
     def store(connection: Connection) -> None:
         records.save(connection, changed)
-        audit.record(
-            connection, (_event(record, "muscle" if tried else "user") for record in changed)
-        )
+        actor: audit.Actor = "muscle" if tried else "user"
+        audit.record(connection, (_event(record, actor) for record in changed))
         history = records.of_findings(connection, [record.finding for record in changed])
         failures = Counter(record.finding for record in history if record.state == "rejected")
         for record in changed:
             if record.applied:
-                escalations.settle(
-                    connection, "fix", record.finding, f"Fix {record.id} was applied."
-                )
+                reason = f"Fix {record.id} was applied."
+                escalations.settle(connection, "fix", record.finding, reason)
             elif record.state == "rejected" and failures[record.finding] >= _FAILURES_TO_ESCALATE:
                 subject = f"{record.title} ({record.file}:{record.line})"
                 reason = f"{failures[record.finding]} fixes failed. The last: {record.reason}."
@@ -90,7 +88,7 @@ async def commit(
     if edits:
         journal.keep(edits.folder)
         for path, data in edits.originals.items():
-            # A backup lasts, so it must not be one more place where a secret lies.
+            # Backups stay on disk, so delete any backup that holds a secret.
             if is_secret_file(path) or mask(text := decode(data) or "") != text:
                 remove_if_present(edits.backup_of(path))
         if not any(journal.pending(parent := os.path.dirname(edits.folder))):
@@ -98,34 +96,28 @@ async def commit(
 
 
 async def recover(services: Services) -> None:
-    """At the daemon's start: take back what a killed one had written and not committed."""
-    folders = (
-        []
-        if services.private
-        else list(journal.pending(os.path.join(services.project.state, FIXES_NAME)))
-    )
-    committed = (
-        {r.journal for r in await services.database.read(lambda c: records.latest(c))}
-        if folders
-        else set()
-    )
+    """Roll back, at start-up, the edits that a killed daemon wrote and did not commit."""
+    parent = os.path.join(services.project.state, FIXES_NAME)
+    if services.private or not (folders := list(journal.pending(parent))):
+        return
+    committed = {r.journal for r in await services.database.read(lambda c: records.latest(c))}
     for folder in folders:
         if os.path.basename(folder) in committed:
             journal.keep(folder)
             continue
         if problems := _roll_back(folder):
             services.standing_notices |= problems
-            said = list(problems)
+            notes = list(problems)
         else:
-            said = ["Fixes that were being tested when the daemon ended were taken back."]
-            services.notices += said
-        events = [audit.event("fix_rolled_back", os.path.basename(folder), words) for words in said]
+            notes = ["Fixes that were being tested when the daemon ended were taken back."]
+            services.notices += notes
+        events = [audit.event("fix_rolled_back", os.path.basename(folder), note) for note in notes]
         with contextlib.suppress(MuscleError):
             await services.database.write(audit.record, events)
 
 
 def _roll_back(folder: str) -> dict[str, Callable[[], bool]]:
-    """Take a journal's edits back. Returns warnings, each with a test of whether it still holds."""
+    """Undo a journal's edits, and return warnings, each with a test of whether it still holds."""
     try:
         root, left = journal.root_of(folder), journal.roll_back(folder)
     except (OSError, ValueError, LookupError) as error:
@@ -159,7 +151,7 @@ def _until_saved_again(path: str) -> Callable[[], bool]:
 async def change(
     request: Request, chosen: Sequence[FixRecord], *, undo: bool, merge: bool
 ) -> list[str]:
-    """Apply or undo these fixes, all or none. Returns warnings."""
+    """Apply or undo the chosen fixes, all of them or none, and return warnings."""
     root, warnings = request.project.checkout, list[str]()
     applied = await request.memory().read(lambda c: records.latest(c, state="applied"))
     applied = [record for record in applied if record.checkout == shown_path(root)]
@@ -170,9 +162,9 @@ async def change(
                 raise FileChangedError(path)
             for record in (record for record in chosen if path in record.bases):
                 text = _changed(path, text, record, applied, undo=undo, merge=merge)
-                applied = [other for other in applied if other.id != record.id] + [record] * (
-                    not undo
-                )
+                applied = [other for other in applied if other.id != record.id]
+                if not undo:
+                    applied.append(record)
             originals[path], versions[path] = data, editing.encoded_like(data, text)
         edits = new_journal(request, originals)
         with rolling_back(request, edits, warnings), anyio.CancelScope(shield=True):
@@ -183,9 +175,8 @@ async def change(
             await commit(request, chosen, edits)
     except FileChangedError as error:
         hint = "Add --merge to change just the fix's own lines, if they are still there."
-        raise MuscleError(
-            "FILE_CHANGED", f"{error}, so nothing was written.", hint, EXIT_REFUSED
-        ) from None
+        message = f"{error}, so nothing was written."
+        raise MuscleError("FILE_CHANGED", message, hint, EXIT_REFUSED) from None
     except (EditError, PatchError) as error:
         message, hint = f"Nothing was written: {error}.", "`muscle fixes show` has the change."
         raise MuscleError("FIX_DOES_NOT_APPLY", message, hint, EXIT_REFUSED) from None
@@ -204,18 +195,34 @@ def _changed(
     def edits_of(fixes: Sequence[FixRecord]) -> list[Edit]:
         return [edit for fix in fixes for edit in fix.edits if edit.file == path]
 
-    # Fixes made for the same text may come and go in any order.
+    own = edits_of([record])
+    # Fixes that were made against the same text can be applied and undone in any order.
     siblings = [other for other in applied if other.bases.get(path) == record.bases[path]]
-    for present in (siblings, [record] * undo):
+    for present in (siblings, [record] if undo else []):
         with contextlib.suppress(PatchError):
             base = patch.applied(text, patch.inverse(edits_of(present)))
             others = edits_of([other for other in present if other.id != record.id])
-            if digest(base) == record.bases[path] and not patch.overlap(others, edits_of([record])):
-                return patch.applied(base, others + edits_of([record] * (not undo)))
+            if digest(base) == record.bases[path] and not patch.overlap(others, own):
+                return patch.applied(base, others if undo else others + own)
     if not merge:
         raise FileChangedError(path)
-    own = patch.inverse(edits_of([record])) if undo else edits_of([record])
-    return patch.applied(text, [patch.relocated(text, edit) for edit in own])
+    edits = patch.inverse(own) if undo else own
+    return patch.applied(text, [patch.relocated(text, edit) for edit in edits])
+
+
+def add_test(request: Request, record: FixRecord) -> list[str]:
+    """Write a fix's regression test into the checkout, and return warnings."""
+    if not (test := record.regression_test):
+        return [f"Fix {record.id} has no regression test."]
+    try:
+        if editing.read(request.project.checkout, test.file) not in (None, test.content.encode()):
+            return [f"{test.file} exists, and was left alone. `muscle fixes show` has the test."]
+        editing.write(request.project.checkout, test.file, test.content.encode())
+    except EditError as error:
+        return [f"The regression test was not added: {error}."]
+    except OSError as error:
+        raise write_error(error, test.file) from error
+    return []
 
 
 def _event(record: FixRecord, actor: audit.Actor) -> audit.AuditEvent:

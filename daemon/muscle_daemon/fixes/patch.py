@@ -1,4 +1,4 @@
-"""Replacements of whole lines, and how several of them fit into one text."""
+"""Compute, apply, invert and combine edits that replace whole lines of a text."""
 
 import difflib
 from collections.abc import Iterable, Iterator, Sequence
@@ -9,11 +9,11 @@ from muscle_daemon.domain.text import digest
 
 
 class PatchError(Exception):
-    """Its text says why a replacement does not fit."""
+    """A replacement does not fit the text, for the reason that the message gives."""
 
 
 class FileChange(NamedTuple):
-    """A side is None where the file does not exist."""
+    """Holds a file's text before and after a change, with None where the file does not exist."""
 
     path: str
     before: str | None
@@ -23,11 +23,11 @@ class FileChange(NamedTuple):
 class Edit(Record):
     file: str
     at: int
-    """How many lines come before it in the text that it was made for."""
+    """This is the number of lines above the edit in the text that the edit was made for."""
     old: list[str]
     new: list[str]
     around: tuple[str, str]
-    """Digests of the lines above and below, which may hold a secret."""
+    """Holds digests of the lines above and below, since the lines may contain a secret."""
 
     @property
     def end(self) -> int:
@@ -35,7 +35,7 @@ class Edit(Record):
 
 
 def replaced(text: str, old: str, new: str, near: tuple[int, int] | None) -> str:
-    """Of several places that hold `old`, only one among the lines `near` will do."""
+    """Replace `old` with `new`. If `old` occurs more than once, the lines `near` say where."""
     starts, at = [], -1
     while old and (at := text.find(old, at + 1)) >= 0:
         starts.append(at)
@@ -59,7 +59,8 @@ def edits_between(path: str, before: str, after: str) -> list[Edit]:
 
 
 def differences(old: Sequence[str], new: Sequence[str]) -> Iterator[tuple[int, int, int, int]]:
-    """Ranges of the old and the new lines. Like ends are cut off first, as difflib is slow."""
+    """Yield the old and the new line range of each part where two lists of lines differ."""
+    # The common start and end are cut off first, because difflib is slow.
     most, head, tail = min(len(old), len(new)), 0, 0
     while head < most and old[head] == new[head]:
         head += 1
@@ -73,7 +74,7 @@ def differences(old: Sequence[str], new: Sequence[str]) -> Iterator[tuple[int, i
 
 
 def changed_lines(before: str, after: str) -> list[int]:
-    """In the new text, from 1. A deletion counts as the line that took its place in the block."""
+    """List changed lines of `after`, from 1. A deletion counts as its neighbour in the block."""
     old, new, lines = before.split("\n"), after.split("\n"), list[int]()
     for a, b, c, d in differences(old, new):
         lines += range(c + 1, d + 1)
@@ -95,7 +96,7 @@ def overlap(first: Iterable[Edit], second: Sequence[Edit]) -> bool:
 
 
 def applied(text: str, edits: Iterable[Edit]) -> str:
-    """All are for this text, and none overlaps another."""
+    """Apply edits to the text that they were all made for. The edits must not overlap."""
     lines = text.split("\n")
     for edit in sorted(edits, key=lambda edit: -edit.at):
         if lines[edit.at : edit.end] != edit.old:
@@ -105,7 +106,7 @@ def applied(text: str, edits: Iterable[Edit]) -> str:
 
 
 def inverse(edits: Iterable[Edit]) -> list[Edit]:
-    """What takes these edits of one file back, once they are all applied."""
+    """Return the edits that undo these edits to one file, once all of them have been applied."""
     undoing, shift = [], 0
     for edit in sorted(edits, key=lambda edit: edit.at):
         turned = {"at": edit.at + shift, "old": edit.new, "new": edit.old}
@@ -115,7 +116,7 @@ def inverse(edits: Iterable[Edit]) -> list[Edit]:
 
 
 def relocated(text: str, edit: Edit) -> Edit:
-    """For a text that has changed since: the one place with its lines and their neighbours."""
+    """Move an edit to the only place in a changed text that matches its lines and neighbours."""
     lines, size = text.split("\n"), len(edit.old)
     places = [at for at in range(len(lines) - size + 1) if lines[at : at + size] == edit.old]
     if len(places) > 1 or not size:
@@ -126,10 +127,9 @@ def relocated(text: str, edit: Edit) -> Edit:
 
 
 def unified(path: str, before: str, after: str) -> str:
-    sides = (
-        [line + "\n" for line in text.removesuffix("\n").split("\n")] for text in (before, after)
-    )
-    return "".join(difflib.unified_diff(next(sides), next(sides), f"a/{path}", f"b/{path}"))
+    sides = (text.removesuffix("\n").split("\n") for text in (before, after))
+    old, new = ([line + "\n" for line in side] for side in sides)
+    return "".join(difflib.unified_diff(old, new, f"a/{path}", f"b/{path}"))
 
 
 def _around(lines: Sequence[str], first: int, end: int) -> tuple[str, str]:

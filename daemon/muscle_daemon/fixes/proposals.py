@@ -1,4 +1,4 @@
-"""Ask a model for a fix, and for a test that shows the fix was needed. All text given is masked."""
+"""Ask a model for a fix, or for a regression test of a fix. Callers pass only masked text."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -22,12 +22,11 @@ async def fix(
     session: ModelSession, finding: Finding, lines: Sequence[str], earlier: FixView | None
 ) -> Answer:
     sections = [_finding(finding), _code(finding, lines)]
-    sections += (
-        [f"### EARLIER ATTEMPT\n{earlier.diff}\nRejected: {earlier.reason}"] if earlier else []
-    )
-    return await _ask(
-        session, "fix", "fixer", sections, "edits", schemas.list_under("edits", _EDIT, 20)
-    )
+    if earlier:
+        sections.append(f"### EARLIER ATTEMPT\n{earlier.diff}\nRejected: {earlier.reason}")
+    schema = schemas.list_under("edits", _EDIT, 20)
+    prompt = Prompt(session.prompts.text("fixer"), "\n\n".join(sections), schema)
+    return await session.ask("fix", prompt, "edits")
 
 
 async def test(
@@ -39,12 +38,11 @@ async def test(
 ) -> Answer:
     sections = [_finding(finding), _code(finding, lines), f"### FIX\n{diff[:20_000]}"]
     if example:
-        sections.append(
-            "\n".join([f"### EXAMPLE {example[0]}", *example[1].split("\n")[:_EXAMPLE_LINES]])
-        )
-    return await _ask(
-        session, "prove", "tester", sections, "tests", schemas.list_under("tests", _TEST, 3)
-    )
+        path, text = example
+        sections.append("\n".join([f"### EXAMPLE {path}", *text.split("\n")[:_EXAMPLE_LINES]]))
+    schema = schemas.list_under("tests", _TEST, 3)
+    prompt = Prompt(session.prompts.text("tester"), "\n\n".join(sections), schema)
+    return await session.ask("prove", prompt, "tests")
 
 
 def fields(item: Any, *names: str) -> list[str] | None:
@@ -52,33 +50,18 @@ def fields(item: Any, *names: str) -> list[str] | None:
     return [str(value) for value in values] if all(isinstance(v, str) for v in values) else None
 
 
-async def _ask(
-    session: ModelSession,
-    stage: str,
-    name: str,
-    sections: list[str],
-    key: str,
-    schema: dict[str, Any],
-) -> Answer:
-    return await session.ask(
-        stage, Prompt(session.prompts.text(name), "\n\n".join(sections), schema), key
-    )
-
-
 def _finding(finding: Finding) -> str:
-    parts = [
-        f"{finding.file}, line {finding.line}: {finding.title}",
-        finding.quote,
-        finding.description,
-    ]
-    parts += [f"Advice: {finding.suggestion}"] if finding.suggestion else []
+    headline = f"{finding.file}, line {finding.line}: {finding.title}"
+    parts = [headline, finding.quote, finding.description]
+    if finding.suggestion:
+        parts.append(f"Advice: {finding.suggestion}")
     if origin := finding.learned_from:
         parts.append(f"In a like case, `{origin.before}` became `{origin.after}`.")
     return "\n".join(["### FINDING", *filter(None, parts)])
 
 
 def _code(finding: Finding, lines: Sequence[str]) -> str:
-    """With the top of the file, where an import may have to go."""
+    """Quote the code around a finding, and the top of its file, where an import may have to go."""
     first, last = max(0, finding.line - 1 - _AROUND), finding.end_line + _AROUND
     head = [*lines[:_HEAD], "[... lines left out ...]"] if first > _HEAD else lines[:first]
     tail = ["[... lines left out ...]"] if last < len(lines) else []

@@ -1,7 +1,7 @@
-"""Find out whether tests run the code that a change touched, by leaving marks in it.
+"""Find out whether tests run changed code, by inserting statements that create marker files.
 
-Python is marked as it is imported, so the run that judges a change also answers this. Other
-languages need a run of their own, on marked text in a worktree.
+Python is instrumented as it is imported, so the run that checks a change also answers this. Other
+languages need a run of their own, on an instrumented copy in a worktree.
 """
 
 import os
@@ -24,18 +24,18 @@ def can_watch(path: str) -> bool:
 
 class Reach(NamedTuple):
     unloaded: list[str]
-    """Files of which nothing ran."""
+    """Lists the changed files in which no marked code ran."""
     missed: list[str]
-    """The first changed line of each function in which no changed statement ran."""
+    """Lists the first changed line of each function in which no changed statement ran."""
     skipped: list[str]
-    """The other changed statements that did not run, as in a branch that no test takes."""
+    """Lists the changed statements that did not run, as in a branch that no test takes."""
     tests: set[str] | None
-    """The tests that ran changed statements, where the runner says which one is running."""
+    """Names the tests that ran changed statements, if the runner reports the current test."""
 
 
 @dataclass(frozen=True)
 class ReachProbe:
-    """The changed statements of several changes, each known by its position."""
+    """Tracks whether the statements of several changes run. Each change is known by its index."""
 
     folder: str
     texts: Mapping[str, str]
@@ -45,7 +45,7 @@ class ReachProbe:
     async def of(
         cls, folder: str, texts: Mapping[str, str], changes: Sequence[Mapping[str, Sequence[int]]]
     ) -> "ReachProbe":
-        """`texts` hold all the changes. Each change gives its lines by file."""
+        """Build a probe from `texts` with all changes applied, and each change's lines by file."""
         paths = [path for path in texts if can_watch(path) and any(path in c for c in changes)]
         requests = [(path, texts[path], [c.get(path, ()) for c in changes]) for path in paths]
         return cls(folder, texts, dict(zip(paths, await structure.parse(requests), strict=True)))
@@ -75,19 +75,16 @@ class ReachProbe:
         return texts
 
     def crashing_texts(self, change: int) -> dict[str, str]:
-        """With these, every test that runs the change fails."""
-        return {
-            path: _inserted(
-                path,
-                self.texts[path],
-                dict.fromkeys(sites, _PROBES[structure.grammar_of(path) or ""].crash),
-            )
-            for path, parsed in self.parsed.items()
-            if (sites := [site for site in parsed.sites[change] if site.function is not None])
-        }
+        """Return versions of the files in which every test that runs the given change fails."""
+        texts = {}
+        for path, parsed in self.parsed.items():
+            if sites := [site for site in parsed.sites[change] if site.function is not None]:
+                crash = _PROBES[structure.grammar_of(path) or ""].crash
+                texts[path] = _inserted(path, self.texts[path], dict.fromkeys(sites, crash))
+        return texts
 
     def read(self, change: int, paths: Collection[str]) -> Reach:
-        """After a run. `paths` are the change's files."""
+        """Report, after a test run, which statements of a change ran in its files, `paths`."""
         unloaded, missed, skipped, tests = [], [], [], set[str]()
         for path in (path for path in paths if path in self.parsed):
             parsed, functions = self.parsed[path], defaultdict(list)
@@ -96,20 +93,19 @@ class ReachProbe:
                 unloaded.append(path)
             for site in parsed.sites[change]:
                 functions[site.function].append(site)
-            # A new import runs whatever else does, so the top level counts only if it is all.
+            # A new import always runs, so top-level code counts only if no function changed.
             for sites in [v for k, v in functions.items() if k is not None] or functions.values():
                 marks = [self._mark(path, site) for site in sites]
-                missed += [] if any(map(os.path.exists, marks)) else [f"{path}:{min(sites).line}"]
-                skipped += [
-                    f"{path}:{s.line}" for s in sites if not os.path.exists(self._mark(path, s))
-                ]
+                not_run = [site for site in sites if not os.path.exists(self._mark(path, site))]
+                if not_run == sites:
+                    missed.append(f"{path}:{min(sites).line}")
+                skipped += [f"{path}:{site.line}" for site in not_run]
                 tests.update(name for mark in marks for name in read_or_empty(mark).splitlines())
-        return Reach(
-            unloaded, missed, skipped, {_as_reported(name) for name in tests if name} or None
-        )
+        reported = {_as_reported(name) for name in tests if name}
+        return Reach(unloaded, missed, skipped, reported or None)
 
     def _mark(self, path: str, site: CodeSite | None) -> str:
-        """With no site, the mark is for the file as a whole."""
+        """Return the marker path for a statement, or for the whole file if `site` is None."""
         return os.path.join(self.folder, f"{list(self.parsed).index(path)}-{site and site.start}")
 
 
@@ -120,8 +116,8 @@ def _inserted(path: str, text: str, code: Mapping[CodeSite, str]) -> str:
             insertions += [(site.start, f"({statement}, "), (site.end, ")")]
         elif structure.grammar_of(path) == "python":
             indent = text[text.rfind("\n", 0, site.start) + 1 : site.start]
-            future = text.startswith("from __future__", site.start)
-            insertions += [] if future else [(site.start, f"{statement}\n{indent}")]
+            if not text.startswith("from __future__", site.start):
+                insertions.append((site.start, f"{statement}\n{indent}"))
         else:
             insertions.append((site.start, f"{statement}; "))
     for at, addition in sorted(insertions, reverse=True):
@@ -130,7 +126,7 @@ def _inserted(path: str, text: str, code: Mapping[CodeSite, str]) -> str:
 
 
 def _as_reported(running: str) -> str:
-    """pytest calls a test `a/b.py::C::d[e] (call)` while it runs, and `a.b.C::d[e]` in a report."""
+    """Convert pytest's `a/b.py::C::d[e] (call)` to `a.b.C::d[e]`, the test's name in a report."""
     name, bracket, parameters = running.rpartition(" (")[0].partition("[")
     file, *parts = name.split("::")
     owner = ".".join([file.removesuffix(".py").replace("/", "."), *parts[:-1]])

@@ -1,4 +1,4 @@
-"""Fixes that were tried, and what became of each."""
+"""Store and query the fixes that were tried, with the state of each."""
 
 from collections.abc import Iterable, Sequence
 from typing import Literal
@@ -43,18 +43,17 @@ def save(connection: Connection, records: Iterable[FixRecord]) -> None:
 
 
 def waiting_twin(record: FixRecord, earlier: Iterable[FixRecord]) -> FixRecord | None:
-    """The same patch for the same finding, wherever its lines have moved."""
+    """Find a waiting fix with the same patch for the same finding, even if its lines moved."""
 
-    def essence(fix: FixRecord) -> tuple[object, ...]:
+    def identity(fix: FixRecord) -> tuple[object, ...]:
         return fix.finding, fix.checkout, [(edit.file, edit.old, edit.new) for edit in fix.edits]
 
-    return next(
-        (r for r in earlier if r.state == "waiting" and essence(r) == essence(record)), None
-    )
+    waiting = (fix for fix in earlier if fix.state == "waiting")
+    return next((fix for fix in waiting if identity(fix) == identity(record)), None)
 
 
 def find(connection: Connection, fix_id: str) -> FixRecord:
-    """By its own id or the start of it, or the latest for a finding's."""
+    """Look up a fix by its id or a prefix of that, or the latest fix for a finding's id."""
     wanted = one_line(fix_id, 40).strip().lower()
     query = select(fixes).where((fixes.c.id == wanted) | (fixes.c.finding == wanted))
     if found := rows.load(connection, FixRecord, query.order_by(*_NEWEST).limit(1)):
@@ -62,24 +61,28 @@ def find(connection: Connection, fix_id: str) -> FixRecord:
     query = select(fixes).where(fixes.c.id.between(wanted, wanted + "~")).limit(2)
     if len(wanted) >= 4 and len(found := rows.load(connection, FixRecord, query)) == 1:
         return found[0]
-    raise MuscleError(
-        "FIX_NOT_FOUND", f"There is no fix {wanted}.", "`muscle fixes list` shows them."
-    )
+    hint = "`muscle fixes list` shows them."
+    raise MuscleError("FIX_NOT_FOUND", f"There is no fix {wanted}.", hint)
+
+
+def named_or_waiting(connection: Connection, ids: str | None, checkout: str) -> list[FixRecord]:
+    """Find fixes by comma-separated ids, or else each finding's latest, if it passed and waits."""
+    if ids is not None:
+        found = (find(connection, fix_id) for fix_id in ids.split(","))
+        return list({record.id: record for record in found}.values())
+    newest = {r.finding: r for r in reversed(latest(connection)) if r.checkout == checkout}
+    return [r for r in newest.values() if (r.state, r.verification) == ("waiting", "passed")]
 
 
 def latest(connection: Connection, limit: int = _KEPT, **equal: str | None) -> list[FixRecord]:
-    tests = [fixes.c[name] == value for name, value in equal.items() if value is not None]
-    return rows.load(
-        connection, FixRecord, select(fixes).where(*tests).order_by(*_NEWEST).limit(limit)
-    )
+    conditions = [fixes.c[name] == value for name, value in equal.items() if value is not None]
+    query = select(fixes).where(*conditions).order_by(*_NEWEST).limit(limit)
+    return rows.load(connection, FixRecord, query)
 
 
 def of_findings(connection: Connection, finding_ids: Sequence[str]) -> list[FixRecord]:
-    queries = (
-        select(fixes).where(fixes.c.finding.in_(batch)) for batch in rows.batches(finding_ids)
-    )
-    return [
-        record
-        for query in queries
-        for record in rows.load(connection, FixRecord, query.order_by(*_NEWEST))
-    ]
+    found = []
+    for batch in rows.batches(finding_ids):
+        query = select(fixes).where(fixes.c.finding.in_(batch)).order_by(*_NEWEST)
+        found += rows.load(connection, FixRecord, query)
+    return found

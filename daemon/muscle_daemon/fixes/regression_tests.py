@@ -22,7 +22,7 @@ from muscle_daemon.workspace.editing import EditError
 def example_for(
     root: str, files: Sequence[str], path: str, secrets: frozenset[str]
 ) -> tuple[str, str] | None:
-    """The project's test whose name is most like this file's, masked."""
+    """Return the path and masked text of the test file whose name is most like `path`'s."""
     language, name = language_of(path).name, os.path.basename(path)
     tests = [
         file
@@ -30,16 +30,16 @@ def example_for(
         if is_test(file) and language_of(file).name == language and not is_secret_file(file)
         if not file.endswith(("__init__.py", "conftest.py"))
     ]
-    likest = max(
+    closest = max(
         tests[:5000],
         key=lambda file: difflib.SequenceMatcher(None, name, os.path.basename(file)).ratio(),
         default=None,
     )
     try:
-        text = decode(editing.read(root, likest) or b"") if likest else None
+        text = decode(editing.read(root, closest) or b"") if closest else None
     except EditError:
         return None
-    return (likest, mask(text[:50_000], secrets)) if likest and text else None
+    return (closest, mask(text[:50_000], secrets)) if closest and text else None
 
 
 def test_in(
@@ -52,11 +52,10 @@ def test_in(
         return None
     path, text = row[0].strip().removeprefix("./"), row[1]
     try:
-        fits = (
-            editing.read(root, path) is None and is_test(path) and language_of(path).kind == "code"
-        )
+        is_new = editing.read(root, path) is None
     except EditError:
-        fits = False
+        is_new = False
+    fits = is_new and is_test(path) and language_of(path).kind == "code"
     if not fits or MASK in text or plain(mask(text, secrets), 50_000) != text:
         verdict.notes.append("The model's regression test was not a plain new file of tests.")
         return None
@@ -70,14 +69,14 @@ async def try_test(
     failing: set[str],
     verdict: Verdict,
 ) -> None:
-    """It runs in the first worktree as that is, then in the second with the `fixed` files.
+    """Run a new test in the first worktree as it is, then in the second with the `fixed` files.
 
-    `failing` are the tests that failed anyway, since a runner may not be able to leave them out.
+    `failing` names tests that already failed, since a runner may not be able to leave them out.
     """
     runs = []
-    for lab, files in zip(labs, ({}, fixed), strict=True):
-        with lab.holding({**files, test.file: test.content.encode()}):
-            runs.append(await lab.bench.run(await lab.tests_for(test.file)))
+    for env, files in zip(labs, ({}, fixed), strict=True):
+        with env.holding({**files, test.file: test.content.encode()}):
+            runs.append(await env.bench.run(await env.tests_for(test.file)))
     # A test that does not load has shown nothing about the code.
     before, after = (
         {name for name in comparison.failures(run) - failing if not name.endswith(UNLOADABLE)}

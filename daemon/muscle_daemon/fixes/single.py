@@ -1,4 +1,4 @@
-"""Work on single findings from the ledger: see one in today's code, or fix it."""
+"""Fix findings that are already in the ledger, without running a new review."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""Whether changed files still parse, and where their statements are."""
+"""Check that changed files still parse, and find where their statements are."""
 
 import json
 from collections.abc import Sequence
@@ -20,31 +20,26 @@ _EXAMINE = Worker(worker.examine_all, "parsing the changed code")
 
 
 def grammar_of(path: str) -> str | None:
-    language = language_of(path)
-    return "bash" if path.endswith((".sh", ".bash")) else languages.grammar_of(language)
+    return "bash" if path.endswith((".sh", ".bash")) else languages.grammar_of(language_of(path))
 
 
 async def parse(texts: Sequence[tuple[str, str, Sequence[Sequence[int]]]]) -> list[Parsed]:
-    """Each is a path with a grammar, its text, and groups of lines to find the statements of."""
+    """Parse (path, text, line groups) triples in a worker, finding each group's statements."""
     if not texts:
         return []
-    return await _EXAMINE.run(
-        [(grammar_of(path) or "", text, lines) for path, text, lines in texts]
-    )
+    requests = [(grammar_of(path) or "", text, lines) for path, text, lines in texts]
+    return await _EXAMINE.run(requests)
 
 
 async def damage(changes: Sequence[FileChange]) -> tuple[list[str], list[str]]:
-    """The files that no longer parse, and those in which only comments or layout changed."""
+    """List the files that no longer parse, and the files where only comments or layout changed."""
     present = [change for change in changes if change.after is not None]
     code = [change for change in present if grammar_of(change.path)]
     parsed = await parse([(c.path, text or "", []) for c in code for text in (c.before, c.after)])
     pairs = list(zip(code, parsed[::2], parsed[1::2], strict=True))
-    # The grammar lags behind Python, for which the bundled ruff is asked instead.
-    broken = [
-        c.path
-        for c, old, new in pairs
-        if new.errors > old.errors and grammar_of(c.path) != "python"
-    ]
+    broken = [c.path for c, old, new in pairs if new.errors > old.errors]
+    # The Python grammar lags behind the language, so the bundled ruff checks Python instead.
+    broken = [path for path in broken if grammar_of(path) != "python"]
     broken += [c.path for c in present if _loads(c.path, c.before) and not _loads(c.path, c.after)]
     return broken, [c.path for c, old, new in pairs if old.shape == new.shape]
 

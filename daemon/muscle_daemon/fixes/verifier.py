@@ -1,4 +1,4 @@
-"""The verifier's second half: run the project's checks, and see whether they ran the change."""
+"""The verifier's second half, which runs the project's checks and sees if they run the change."""
 
 import contextlib
 import tempfile
@@ -34,7 +34,7 @@ _SLOWDOWN = 10
 
 @dataclass
 class CheckEnvironment:
-    """A place where the project's checks run: the checkout itself, or a worktree."""
+    """Runs the project's checks in one place: the checkout itself, or a worktree."""
 
     bench: ToolRunner
     tools: list[Tool]
@@ -50,10 +50,9 @@ class CheckEnvironment:
         return [tool for tool in self.tools if tool.kind == "test"]
 
     async def tests_for(self, path: str) -> list[Tool]:
-        """What runs this one file of tests, and as little else as can be arranged."""
-        tools = await detection.detect(
-            self.bench.site, Selection([path], path), self.settings.checks
-        )
+        """Find the tools that run one test file, and as few other tests as possible."""
+        selection = Selection([path], path)
+        tools = await detection.detect(self.bench.site, selection, self.settings.checks)
         return [tool for tool in tools if tool.kind == "test"]
 
     async def watch(
@@ -65,15 +64,13 @@ class CheckEnvironment:
     async def against(
         self, baseline: Sequence[CheckResult], watch: ReachProbe | None = None
     ) -> Comparison:
-        """Run everything, and compare. A failure that is seen for the first time gets a retry."""
+        """Run all checks and compare with `baseline`, retrying test failures not seen before."""
         marks, limit = watch.on_import() if watch else None, patience(baseline)
         first = compare(baseline, await self.bench.run(self.tools, marks=marks, timeout=limit))
         if first.broken <= self._no_flakes:
             return first
         results = dict(enumerate(first.results))
-        failed = [
-            n for n, r in results.items() if r.run.kind == "test" and r.run.status == "failed"
-        ]
+        failed = [n for n, r in results.items() if (r.run.kind, r.run.status) == ("test", "failed")]
         again = await self.bench.run([self.tools[n] for n in failed], marks=marks, timeout=limit)
         second = compare(baseline, list((results | dict(zip(failed, again, strict=True))).values()))
         self._no_flakes |= first.broken & second.broken
@@ -83,7 +80,10 @@ class CheckEnvironment:
 
     @contextlib.contextmanager
     def holding(self, files: Mapping[str, bytes | None]) -> Iterator[None]:
-        """For a worktree only, as nothing is journaled. May raise EditError."""
+        """Write files for the duration of a `with` block, or raise EditError.
+
+        Use this only in a worktree, because the writes are not journaled.
+        """
         assert self.root not in self.bench.site.homes
         earlier: dict[str, bytes | None] = {}
         try:
@@ -101,53 +101,50 @@ class CheckEnvironment:
 async def lab_at(
     request: Request, job: Job, settings: Settings, selection: Selection, root: str | None
 ) -> AsyncIterator[CheckEnvironment]:
-    async with setup.bench_at(request, job, settings, selection, root) as bench:
-        yield CheckEnvironment(
-            bench, await detection.detect(bench.site, selection, settings.checks), settings
-        )
+    async with setup.bench_at(request, job, settings, selection, root) as runner:
+        tools = await detection.detect(runner.site, selection, settings.checks)
+        yield CheckEnvironment(runner, tools, settings)
 
 
 def patience(baseline: Sequence[CheckResult]) -> float | None:
-    """A change that makes a tool hang need not be waited for until the project's own limit."""
+    """Derive a timeout from the baseline, to catch a hang sooner than the project's limit would."""
     if any(result.run.status != "passed" for result in baseline if result.run.seconds):
-        return None  # What failed early says nothing of how long it takes.
+        return None  # A run that failed early does not show how long a full run takes.
     return max(_LEAST_SECONDS, _SLOWDOWN * max((r.run.seconds for r in baseline), default=0))
 
 
 @dataclass(eq=False)
 class TestedChange:
-    """One change among those that are tested together."""
+    """Tracks one of several changes that are tested together."""
 
     verdict: Verdict
     findings: list[Finding]
     lines: dict[str, list[int]] = field(default_factory=dict)
-    """The lines that it changed in code files, as they are in the text that is being tested."""
+    """Maps each changed code file to its changed lines, numbered as in the text under test."""
     mechanical: bool = False
-    """A tool's own rewrite, whose finding is re-checked. Tests need only load its file."""
+    """A tool's own rewrite has its finding checked again, so tests need only load its file."""
     reach: Reach | None = None
 
 
 def still_reported(
     findings: Sequence[Finding], before: Sequence[CheckResult], after: Sequence[CheckResult]
 ) -> tuple[list[Finding], list[Finding]]:
-    """Of those that came from the project's linters: which remain, and which are unchecked."""
+    """Return the linter findings that are still reported, and those whose linter did not run."""
 
     def counts(results: Sequence[CheckResult]) -> Counter[tuple[str, str, str]]:
         pairs = ((result.run.name, problem) for result in results for problem in result.problems)
         return Counter((name, p.file, p.rule or name) for name, p in pairs)
 
-    theirs = [finding for finding in findings if running.is_from_a_linter(finding)]
+    linted = [finding for finding in findings if running.is_from_a_linter(finding)]
     ran = {result.run.name for result in after if result.run.ran}
-    keys = {id(f): (f.source, f.file, f.rule or "") for f in theirs}
+    keys = {id(f): (f.source, f.file, f.rule or "") for f in linted}
     allowed, now = counts(before) - Counter(keys.values()), counts(after)
-    remaining = [
-        finding for finding in theirs if now[keys[id(finding)]] > allowed[keys[id(finding)]]
-    ]
-    return remaining, [finding for finding in theirs if finding.source not in ran]
+    remaining = [f for f in linted if now[keys[id(f)]] > allowed[keys[id(f)]]]
+    return remaining, [finding for finding in linted if finding.source not in ran]
 
 
 def accept(subjects: Sequence[TestedChange], found: Comparison, watch: ReachProbe) -> None:
-    """Note what a run in which nothing got worse says about each of its changes."""
+    """Record in each change's verdict what was shown by a run in which nothing got worse."""
     for index, subject in enumerate(subjects):
         subject.reach = watch.read(index, subject.lines)
         subject.verdict.notes += [n for n in found.notes if n not in subject.verdict.notes]
@@ -156,9 +153,8 @@ def accept(subjects: Sequence[TestedChange], found: Comparison, watch: ReachProb
     ran = [subject.reach.tests or set() for subject in subjects if subject.reach]
     for subject, own in zip(subjects, ran, strict=True):
         others = (tests for tests in ran if tests is not own)
-        subject.verdict.prove(
-            found.mended if len(subjects) == 1 else (found.mended & own).difference(*others)
-        )
+        mended = found.mended if len(subjects) == 1 else (found.mended & own).difference(*others)
+        subject.verdict.prove(mended)
 
 
 async def judge_reach(
@@ -167,7 +163,7 @@ async def judge_reach(
     failing: set[str],
     worktree: Callable[[], Awaitable[CheckEnvironment]],
 ) -> None:
-    """Doubt each change that no passing test runs. `texts` are the files with all the changes."""
+    """Mark as unverified each change that no passing test runs. `texts` include all changes."""
     unknown = []
     for subject in subjects:
         blind = [path for path in subject.lines if not reach.can_watch(path)]
@@ -177,9 +173,9 @@ async def judge_reach(
         seen, python = subject.reach, all(language_of(p).name == "python" for p in subject.lines)
         if subject.verdict.verification != "passed" or len(blind) == len(subject.lines):
             continue
-        named = seen and (seen.tests or seen.missed or not _needs_a_witness(subject, failing))
+        named = seen and (seen.tests or seen.missed or not _needs_passing_test(subject, failing))
         if seen and python and not seen.unloaded and named:
-            _weigh(subject, seen, failing)
+            _apply_reach(subject, seen, failing)
         else:
             unknown.append(subject)
     if unknown:
@@ -187,45 +183,36 @@ async def judge_reach(
 
 
 async def _probe(
-    lab: CheckEnvironment,
+    env: CheckEnvironment,
     subjects: Sequence[TestedChange],
     texts: Mapping[str, str],
     failing: set[str],
 ) -> None:
     async def run(marked: Mapping[str, str]) -> list[CheckResult]:
-        with lab.holding({path: text.encode() for path, text in {**texts, **marked}.items()}):
-            return await lab.bench.run(lab.tests)
+        with env.holding({path: text.encode() for path, text in {**texts, **marked}.items()}):
+            return await env.bench.run(env.tests)
 
-    watch = await lab.watch(texts, subjects)
-    usual = await run(watch.marked_texts())
+    probe = await env.watch(texts, subjects)
+    usual = await run(probe.marked_texts())
+    copy_fails = any(r.run.status != "passed" and r.run.seconds and not r.tests for r in usual)
     for index, subject in enumerate(subjects):
-        seen = watch.read(index, subject.lines)
-        if (seen.unloaded or seen.missed) and any(
-            r.run.status != "passed" and r.run.seconds and not r.tests for r in usual
-        ):
-            subject.verdict.doubt(
-                "the tests fail on a marked copy, so nothing shows that they run the change"
-            )
-        _weigh(subject, seen, failing)
-        if _needs_a_witness(subject, failing) and (crashing := watch.crashing_texts(index)):
+        seen, doubt = probe.read(index, subject.lines), subject.verdict.doubt
+        if (seen.unloaded or seen.missed) and copy_fails:
+            doubt("the tests fail on a marked copy, so nothing shows that they run the change")
+        _apply_reach(subject, seen, failing)
+        if _needs_passing_test(subject, failing) and (crashing := probe.crashing_texts(index)):
             broken = compare(usual, await run(crashing)).broken
             if all(name.endswith(UNLOADABLE) for name in broken):
-                subject.verdict.doubt(
-                    f"no test that passes runs the change; still failing: {some(failing)}"
-                )
+                doubt(f"no test that passes runs the change; still failing: {some(failing)}")
 
 
-def _needs_a_witness(subject: TestedChange, failing: set[str]) -> bool:
-    """If only a test that still fails runs the change, that test speaks against it."""
-    verdict = subject.verdict
-    return (
-        bool(failing)
-        and verdict.verification == "passed"
-        and not (subject.mechanical or verdict.proven)
-    )
+def _needs_passing_test(subject: TestedChange, failing: set[str]) -> bool:
+    """Tell whether a passing test must be seen to run the change, as some tests still fail."""
+    exempt = subject.mechanical or subject.verdict.proven
+    return bool(failing) and subject.verdict.verification == "passed" and not exempt
 
 
-def _weigh(subject: TestedChange, seen: Reach, failing: set[str]) -> None:
+def _apply_reach(subject: TestedChange, seen: Reach, failing: set[str]) -> None:
     verdict = subject.verdict
     if seen.unloaded:
         verdict.doubt(f"no test runs the changed {some(seen.unloaded)}")
@@ -233,14 +220,14 @@ def _weigh(subject: TestedChange, seen: Reach, failing: set[str]) -> None:
         verdict.notes.append(f"Tests load the file, but do not run {some(seen.missed)}.")
     elif seen.missed:
         verdict.doubt(f"no test runs the changed code at {some(seen.missed)}")
-    elif seen.tests and seen.tests <= failing and _needs_a_witness(subject, failing):
+    elif seen.tests and seen.tests <= failing and _needs_passing_test(subject, failing):
         verdict.doubt(f"no test that passes runs the change; still failing: {some(seen.tests)}")
     elif seen.skipped:
         verdict.notes.append(f"No test runs the changed statements at {some(seen.skipped)}.")
 
 
 def masked(verdict: V, secrets: frozenset[str]) -> V:
-    """Its reasons quote tools and name tests, whose parameters can be anything."""
+    """Mask secrets in a verdict, which quotes tool output and the parameters of tests."""
 
     def safe(text: str) -> str:
         return plain(mask(text, secrets), 1000)

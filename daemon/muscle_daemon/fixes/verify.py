@@ -1,11 +1,12 @@
-"""`muscle verify`: the verifier, for edits that someone else made. It works on copies alone."""
+"""`muscle verify` runs the verifier on edits that someone else made, working only on copies."""
 
 import contextlib
+import functools
 import os
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pydantic import Field
 
@@ -16,18 +17,9 @@ from muscle_daemon.domain.finding import Finding
 from muscle_daemon.domain.fixing import Verdict
 from muscle_daemon.domain.text import shown_path
 from muscle_daemon.filters import shortening
-from muscle_daemon.fixes import (
-    comparison,
-    crediting,
-    guards,
-    patch,
-    proposals,
-    regression_tests,
-    screening,
-    verifier,
-)
-from muscle_daemon.fixes.comparison import Comparison, compare, some
-from muscle_daemon.fixes.patch import FileChange
+from muscle_daemon.fixes import crediting, guards, proposals, regression_tests, screening, verifier
+from muscle_daemon.fixes.comparison import Comparison, compare, failures, some
+from muscle_daemon.fixes.patch import FileChange, changed_lines, unified
 from muscle_daemon.fixes.verifier import CheckEnvironment, TestedChange
 from muscle_daemon.jobs.job import Job
 from muscle_daemon.languages import is_test, language_of
@@ -60,7 +52,7 @@ class VerifyReport(Verdict):
 
 
 @dataclass(frozen=True)
-class _Case:
+class _Verification:
     request: Request
     job: Job
     settings: Settings
@@ -68,6 +60,15 @@ class _Case:
     findings: list[Finding]
     session: ModelSession | None
     result: VerifyReport
+
+
+class _Runs(NamedTuple):
+    """Holds the worktrees without and with the change, and the results of the checks in each."""
+
+    old: CheckEnvironment
+    new: CheckEnvironment
+    baseline: list[CheckResult]
+    found: Comparison
 
 
 async def run(
@@ -81,19 +82,15 @@ async def run(
     assert scope.base
     started, scratch = time.monotonic(), request.services.address.scratch
     entries = await listing.list_entries(request.project, request.git, scope, scratch)
-    paths = sorted(
-        {
-            path
-            for entry in entries
-            for path in (entry.path, entry.old_path)
-            if path and not path.endswith("/")
-        }
-    )
+    names = {path for entry in entries for path in (entry.path, entry.old_path)}
+    paths = sorted(path for path in names if path and not path.endswith("/"))
     ids = [finding.id for finding in findings]
     result = VerifyReport(status="complete", base=scope.base, files=[], findings=ids)
     if paths:
         job.progress("worktree")
-        await _judge(_Case(request, job, settings, scope.base, findings, session, result), paths)
+        await _judge(
+            _Verification(request, job, settings, scope.base, findings, session, result), paths
+        )
     if not result.files:
         result.status = "empty"
         result.doubt(f"nothing has changed since {scope.base[:8]}")
@@ -107,17 +104,14 @@ async def run(
     return result
 
 
-async def _judge(case: _Case, paths: Sequence[str]) -> None:
+async def _judge(case: _Verification, paths: Sequence[str]) -> None:
     request, result, scratch = case.request, case.result, case.request.services.address.scratch
     async with contextlib.AsyncExitStack() as stack:
         enter = stack.enter_async_context
         old = await enter(worktree.of_commit(request.project, request.git, scratch, case.base))
         new = await enter(worktree.of_present(request.project, request.git, scratch))
-        every = [*paths, *(f.file for f in case.findings if f.file not in paths)]
-        changes = [
-            FileChange(path, _text(old.root, path), _text(new.root, path))
-            for path in dict.fromkeys(every)
-        ]
+        every = dict.fromkeys([*paths, *(finding.file for finding in case.findings)])
+        changes = [FileChange(p, _text(old.root, p), _text(new.root, p)) for p in every]
         changes = [change for change in changes if not skipping.changed_only_by_us(*change)]
         result.files = [shown_path(c.path) for c in changes if c.path in paths]
         if not result.files:
@@ -125,48 +119,41 @@ async def _judge(case: _Case, paths: Sequence[str]) -> None:
         changes = [
             c for c in changes if guards.is_judge(c.path) or not skipping.by_name(c.path, "", None)
         ]
-        substance = await screening.screen(request, case.settings, changes, case.findings, result)
+        code_changed = await screening.screen(
+            request, case.settings, changes, case.findings, result
+        )
         if any((c.after or "").count(MASK) > (c.before or "").count(MASK) for c in changes):
-            result.fail(
-                f"it holds {MASK}, which stands for a secret that was hidden from the model"
-            )
+            reason = f"it holds {MASK}, which stands for a secret that was hidden from the model"
+            result.fail(reason)
         for finding in (f for f in case.findings if f.source in ("model", "agent")):
-            if finding.file not in substance:
+            if finding.file not in code_changed:
                 result.doubt(f"it changes no code in {finding.file}, where {finding.id} is")
         if result.verification == "failed":
             return
         files = (await setup.select(request, "")).files
         earlier = [f for f in dict.fromkeys([*files, *paths]) if os.path.isfile(f"{old.root}/{f}")]
-        labs = [
-            await enter(
-                verifier.lab_at(request, case.job, case.settings, Selection(names, ""), git.root)
-            )
-            for names, git in ((earlier, old), (files, new))
-        ]
-        await _test(case, labs[0], labs[1], [c for c in changes if c.before != c.after], substance)
-        result.test_runs = sum(lab.bench.test_runs for lab in labs)
+        environment_at = functools.partial(verifier.lab_at, request, case.job, case.settings)
+        before = await enter(environment_at(Selection(earlier, ""), old.root))
+        after = await enter(environment_at(Selection(files, ""), new.root))
+        await _test(case, before, after, [c for c in changes if c.before != c.after], code_changed)
+        result.test_runs = before.bench.test_runs + after.bench.test_runs
 
 
 async def _test(
-    case: _Case,
+    case: _Verification,
     old: CheckEnvironment,
     new: CheckEnvironment,
     changes: list[FileChange],
-    substance: list[str],
+    code_changed: list[str],
 ) -> None:
     result, judges = case.result, [change for change in changes if guards.is_judge(change.path)]
-    code = [
-        c for c in changes if c.after and c.path in substance and language_of(c.path).kind == "code"
-    ]
-    lines = {
-        c.path: patch.changed_lines(c.before or "", c.after or "") for c in code if c not in judges
-    }
-    subject, texts = (
-        TestedChange(result, case.findings, lines),
-        {c.path: c.after or "" for c in code},
-    )
-    baseline, watch = await old.bench.run(old.tools), await new.watch(texts, [subject])
-    found = await new.against(baseline, watch)
+    edited = (c for c in changes if c.after and c.path in code_changed)
+    code = [c for c in edited if language_of(c.path).kind == "code"]
+    lines = {c.path: changed_lines(c.before or "", c.after or "") for c in code if c not in judges}
+    subject = TestedChange(result, case.findings, lines)
+    texts = {c.path: c.after or "" for c in code}
+    baseline, probe = await old.bench.run(old.tools), await new.watch(texts, [subject])
+    found = await new.against(baseline, probe)
     result.checks = [each.run for each in found.results]
     remaining, unchecked = verifier.still_reported(case.findings, baseline, found.results)
     for reason in found.worse + [f"{f.source} still reports it: {f.title}" for f in remaining]:
@@ -174,41 +161,31 @@ async def _test(
         return
     for finding in unchecked:
         result.doubt(f"{finding.source} did not run, so {finding.id} was not checked again")
-    verifier.accept([subject], found, watch)
+    verifier.accept([subject], found, probe)
+    runs = _Runs(old, new, baseline, found)
     if not all(map(guards.only_adds_tests, judges)):
-        await _by_the_old_checks(case, old, new, judges, baseline, found)
+        await _rerun_old_checks(case, runs, judges)
     if any(map(guards.edits_inline_tests, changes)):
         result.doubt("it edits doctests or inline tests, which then cannot vouch for it")
     if lines and result.verification == "passed" and not result.proven:
-        await _by_the_new_tests(case, old, new, judges, baseline, found)
-    if (
-        lines
-        and result.verification == "passed"
-        and not result.proven
-        and await _by_the_model(case, old, new, changes, baseline)
-    ):
-        return
+        await _prove_by_new_tests(case, runs, judges)
+        unproven = result.verification == "passed" and not result.proven
+        if unproven and await _prove_by_model(case, runs, changes):
+            return
     # A change to tests or to comments alone has no other code for tests to run.
-    if lines or any(language_of(path).kind not in ("code", "prose") for path in substance):
+    if lines or any(language_of(path).kind not in ("code", "prose") for path in code_changed):
         await verifier.judge_reach([subject], texts, found.failing, lambda: _ready(new))
 
 
-async def _by_the_old_checks(
-    case: _Case,
-    old: CheckEnvironment,
-    new: CheckEnvironment,
-    judges: list[FileChange],
-    baseline: list[CheckResult],
-    found: Comparison,
-) -> None:
-    """The new code must not owe its pass to an edit of the tests, or of a tool's settings."""
+async def _rerun_old_checks(case: _Verification, runs: _Runs, judges: list[FileChange]) -> None:
+    """Run the new code with the old tests and tool settings, so edits to those cannot pass it."""
+    old, new, baseline, found = runs
     with new.holding(_versions(old, judges)):
         held = compare(baseline, await new.bench.run(new.tools))
     edited = some([change.path for change in judges if not guards.only_adds_tests(change)])
     if remaining := verifier.still_reported(case.findings, baseline, held.results)[0]:
-        case.result.fail(
-            f"it silences {remaining[0].source} in {edited} instead of fixing the code"
-        )
+        linter = remaining[0].source
+        case.result.fail(f"it silences {linter} in {edited} instead of fixing the code")
     elif reasons := held.worse or [
         f"{some(owed)} would still fail" for owed in [found.mended - held.mended] if owed
     ]:
@@ -216,71 +193,53 @@ async def _by_the_old_checks(
         case.result.doubt(f"it passes only with its edits to {edited}; without them {reasons[0]}")
 
 
-async def _by_the_new_tests(
-    case: _Case,
-    old: CheckEnvironment,
-    new: CheckEnvironment,
-    judges: list[FileChange],
-    baseline: list[CheckResult],
-    found: Comparison,
-) -> None:
+async def _prove_by_new_tests(case: _Verification, runs: _Runs, judges: list[FileChange]) -> None:
+    old, new, baseline, found = runs
     if tests := [change for change in judges if is_test(change.path) and change.after]:
         with old.holding(_versions(new, tests)):
-            failed = comparison.failures(await old.bench.run(old.tests))
-        failed -= comparison.failures(baseline) | found.failing
+            failed = failures(await old.bench.run(old.tests))
+        failed -= failures(baseline) | found.failing
         case.result.prove({name for name in failed if not name.endswith(UNLOADABLE)})
 
 
-async def _by_the_model(
-    case: _Case,
-    old: CheckEnvironment,
-    new: CheckEnvironment,
-    changes: list[FileChange],
-    baseline: list[CheckResult],
-) -> bool:
-    hidden, finding = credentials_in(case.request.caller.env), next(iter(case.findings), None)
+async def _prove_by_model(case: _Verification, runs: _Runs, changes: list[FileChange]) -> bool:
+    old, new, baseline, _ = runs
+    secrets, finding = credentials_in(case.request.caller.env), next(iter(case.findings), None)
     shown = {
-        c.path: [mask(side or "", hidden) for side in c[1:]]
+        c.path: [mask(side or "", secrets) for side in c[1:]]
         for c in changes
         if not is_secret_file(c.path)
     }
     if not case.session or not finding or finding.file not in shown:
         return False
     case.job.progress("proof")
-    diff = "".join(patch.unified(path, *sides) for path, sides in shown.items())
-    example = regression_tests.example_for(
-        new.root, new.bench.selection.files, finding.file, hidden
-    )
-    answer = await proposals.test(
-        case.session, finding, shown[finding.file][0].split("\n"), diff, example
-    )
-    if test := regression_tests.test_in(answer, new.root, hidden, case.result):
-        await regression_tests.try_test(
-            test, (old, new), {}, comparison.failures(baseline), case.result
-        )
+    diff = "".join(unified(path, *sides) for path, sides in shown.items())
+    files, lines = new.bench.selection.files, shown[finding.file][0].split("\n")
+    example = regression_tests.example_for(new.root, files, finding.file, secrets)
+    answer = await proposals.test(case.session, finding, lines, diff, example)
+    if test := regression_tests.test_in(answer, new.root, secrets, case.result):
+        await regression_tests.try_test(test, (old, new), {}, failures(baseline), case.result)
     return case.result.proven
 
 
 async def _remember(request: Request, job: Job, settings: Settings, result: VerifyReport) -> None:
     summary = f"{some(result.files)}: {result.reason or 'passed'}"
-    event = audit.event(
-        f"verification_{result.verification}", job.id, summary, findings=result.findings
-    )
+    action = f"verification_{result.verification}"
+    event = audit.event(action, job.id, summary, findings=result.findings)
     await request.memory().write(audit.record, [event])
     if result.verification == "passed" and result.findings:
         summary = f"Fixed in the working tree, and verified by job {job.id}."
-        result.learned = await crediting.close(
-            request, settings, dict.fromkeys(result.findings), summary
-        )
+        changes = dict.fromkeys(result.findings)
+        result.learned = await crediting.close(request, settings, changes, summary)
         result.warnings += (await publish.refresh(request, settings, host_files=False)).warnings
 
 
-def _versions(lab: CheckEnvironment, changes: Sequence[FileChange]) -> dict[str, bytes | None]:
-    return {change.path: editing.read(lab.root, change.path) for change in changes}
+def _versions(env: CheckEnvironment, changes: Sequence[FileChange]) -> dict[str, bytes | None]:
+    return {change.path: editing.read(env.root, change.path) for change in changes}
 
 
 def _text(root: str, path: str) -> str | None:
-    """None also for a link or a binary file, which only the tests can judge."""
+    """Read a file as text. A missing file gives None, as do links and binaries, left to tests."""
     try:
         data = editing.read(root, path)
     except EditError:
@@ -288,5 +247,5 @@ def _text(root: str, path: str) -> str | None:
     return None if data is None else decode(data)
 
 
-async def _ready(lab: CheckEnvironment) -> CheckEnvironment:
-    return lab
+async def _ready(env: CheckEnvironment) -> CheckEnvironment:
+    return env
