@@ -1,4 +1,4 @@
-"""Run a project's own checks."""
+"""The `check` operation, which runs a project's own compiler, linters and tests."""
 
 from typing import Any
 
@@ -29,12 +29,10 @@ async def check(request: Request, params: CheckParams) -> Plan:
     async def run(job: Job) -> dict[str, Any]:
         result = await workflow.run(request, job, scope, settings, language)
         outcome = "unverified" if result.status == "incomplete" else result.status
-        await request.services.callbacks.checks_finished(
-            request, f"muscle check {result.target_path}", outcome
-        )
+        command = f"muscle check {result.target_path}"
+        await request.services.callbacks.checks_finished(request, command, outcome)
         return result.model_dump()
 
     pinned = params.pinned() | {"target": scope.target or "."}
-    return Plan(
-        run, pinned, shown_path(scope.target) or ".", stored=await request.keeps_records([])
-    )
+    stored = await request.keeps_records([])
+    return Plan(run, pinned, shown_path(scope.target) or ".", stored=stored)

@@ -1,4 +1,4 @@
-"""`muscle check`: the project's compiler, linters and tests, and its learned checks."""
+"""`muscle check` runs the project's compiler, linters, tests and triggers, and reports on them."""
 
 import re
 import time
@@ -55,36 +55,35 @@ async def run(
     if language:
         selection = selection.of(language)
     results: list[CheckResult] = []
-    own: list[CheckRun] = []
+    trigger_runs: list[CheckRun] = []
     hits: list[Finding] = []
-    checks = await stage.load(request)
+    triggers = await stage.load(request)
 
-    async def tools() -> None:
-        async with setup.bench_at(request, job, settings, selection) as bench:
-            first = await bench.run(await detection.detect(bench.site, selection, settings.checks))
-            settled, doubted = await tsconfig.settled(bench, first, every=True)
-        results.extend([*settled, CheckResult(_unjudged(doubted))] if doubted else settled)
+    async def run_tools() -> None:
+        async with setup.bench_at(request, job, settings, selection) as runner:
+            first = await runner.run(
+                await detection.detect(runner.site, selection, settings.checks)
+            )
+            settled, doubted = await tsconfig.settled(runner, first, every=True)
+        results.extend([*settled, CheckResult(_skipped_tsc(doubted))] if doubted else settled)
 
-    async def lessons() -> None:
-        if checks.runnables and (
-            found := await _learned(request, checks, scope, settings, language)
-        ):
-            own.append(found[0])
+    async def run_triggers() -> None:
+        if found := await _trigger_run(request, triggers, scope, settings, language):
+            trigger_runs.append(found[0])
             hits.extend(found[1])
 
-    await gather([tools, lessons])
+    await gather([run_tools, run_triggers])
     found = await anyio.to_thread.run_sync(setup.findings_of, request, results, settings)
     issues = identify(found) + [hit for hit in hits if hit.state != "lead"]
-    runs = [result.run for result in results] + own
-    failed = any(run.status == "failed" for run in runs)
-    whole = any(run.ran for run in runs) and all(run.status != "error" for run in runs)
+    runs = [result.run for result in results] + trigger_runs
+    status = _status_of(runs)
     lists = {kind: _listed(request, results, kind) for kind in ("compile", "lint", "test")}
     lists["lint"] += [f"{f.file}:{f.line}: {f.title}" for f in hits if f.state != "lead"]
-    warnings = list(checks.warnings)
+    warnings = list(triggers.warnings)
     shown = await shortening.shorten_checks(request, runs, warnings)
     return CheckReport(
-        passed=whole and not failed,
-        status="failed" if failed else "passed" if whole else "incomplete",
+        passed=status == "passed",
+        status=status,
         target_path=shown_path(scope.target) or ".",
         checks=shown,
         issues=sorted(issues, key=by_severity),
@@ -95,11 +94,18 @@ async def run(
         assertion_failures=[line for line in lists["test"] if _ASSERTION.search(line)],
         duration_seconds=round(time.monotonic() - started, 3),
         warnings=warnings,
-        exit_code=EXIT_GATE if failed else 0 if whole else EXIT_INCOMPLETE,
+        exit_code={"passed": 0, "failed": EXIT_GATE, "incomplete": EXIT_INCOMPLETE}[status],
     )
 
 
-def _unjudged(files: Sequence[str]) -> CheckRun:
+def _status_of(runs: Sequence[CheckRun]) -> Literal["passed", "failed", "incomplete"]:
+    statuses = {run.status for run in runs}
+    if "failed" in statuses:
+        return "failed"
+    return "passed" if "passed" in statuses and "error" not in statuses else "incomplete"
+
+
+def _skipped_tsc(files: Sequence[str]) -> CheckRun:
     return CheckRun(
         name="tsc",
         kind="compile",
@@ -119,50 +125,44 @@ def _listed(request: Request, results: Sequence[CheckResult], kind: Kind | str) 
     ]
     for run, problem in setup.distinct(results):
         if run.kind == kind:
-            place = (
-                problem.test or f"{problem.file}:{problem.line}" * bool(problem.file) or run.name
-            )
-            lines.append(f"{place}: {f'{problem.rule} ' * bool(problem.rule)}{problem.message}")
-    rest = [f"... and {len(lines) - _MOST_LISTED:,} more"] * (len(lines) > _MOST_LISTED)
+            place = f"{problem.file}:{problem.line}" if problem.file else run.name
+            rule = f"{problem.rule} " if problem.rule else ""
+            lines.append(f"{problem.test or place}: {rule}{problem.message}")
+    rest = [f"... and {len(lines) - _MOST_LISTED:,} more"] if len(lines) > _MOST_LISTED else []
     return [one_line(request.masked(line[:2000]), 500) for line in lines[:_MOST_LISTED]] + rest
 
 
-async def _learned(
+async def _trigger_run(
     request: Request,
-    checks: stage.LoadedTriggers,
+    triggers: stage.LoadedTriggers,
     scope: Scope,
     settings: Settings,
     language: str | None,
 ) -> tuple[CheckRun, list[Finding]] | None:
-    """Memory is asked what was dismissed, and is not changed."""
-    started, services, context = (time.monotonic(), request.services, reading_context(request))
+    """Run the triggers as one check. Memory filters out dismissed findings, and is not changed."""
+    if not triggers.runnables:
+        return None
+    started, cache, context = time.monotonic(), request.services.files, reading_context(request)
     files = await snapshot.take(
-        request.project,
-        request.git,
-        scope,
-        settings.review,
-        services.files,
-        context.scratch,
-        language,
+        request.project, request.git, scope, settings.review, cache, context.scratch, language
     )
-    outcome = await stage.review(checks, files.sources, context)
+    outcome = await stage.review(triggers, files.sources, context)
     if not outcome.tally.done + outcome.tally.cached + outcome.tally.failed:
         return None
     sources = {source.path: source for source in files.sources}
     wanted = (f for f in outcome.findings if f.rule not in settings.review.disabled_rules)
-    sights = [
-        SeenFinding(finding, sources[finding.file], "reported") for finding in identify(wanted)
-    ]
-    seen = recall.Observation(scope, files, {}, sights)
+    reported = [SeenFinding(f, sources[f.file], "reported") for f in identify(wanted)]
+    seen = recall.Observation(scope, files, {}, reported)
     hits = (await recall.recall(request, seen, context, settings, Update())).findings
-    failed = any(hit.state != "lead" for hit in hits)
     run = CheckRun(
         name=learned.SOURCE,
         kind="lint",
         folder=".",
         command="",
-        status="failed" if failed else "error" if outcome.failed else "passed",
+        status="error" if outcome.failed else "passed",
         reason=outcome.failed[0].reason if outcome.failed else None,
         seconds=round(time.monotonic() - started, 3),
     )
+    if any(hit.state != "lead" for hit in hits):
+        run.status = "failed"
     return run, hits

@@ -1,4 +1,4 @@
-"""Choose the tools for some files: those that settings name, and otherwise those that are found."""
+"""Choose the tools to run on some files: commands from the settings, or else detected tools."""
 
 import importlib
 import os
@@ -18,14 +18,13 @@ _ORDER: tuple[Kind, ...] = ("compile", "lint", "test")
 
 
 async def detect(site: ToolSite, selection: Selection, settings: CheckSettings) -> list[Tool]:
-    """A command in settings takes the place of all that were found of its kind."""
-    return _with_settings(
-        await python.detect(site, selection, settings.python), site, selection, settings
-    )
+    """Find the tools to run. A command in the settings replaces all detected tools of its kind."""
+    found = await python.detect(site, selection, settings.python)
+    return _with_settings(found, site, selection, settings)
 
 
 async def linters(site: ToolSite, selection: Selection, settings: CheckSettings) -> list[Tool]:
-    """Those that the project has chosen. For most projects, finding none starts no program."""
+    """Find the linters that the project has chosen. If it has none, usually no program starts."""
     found = []
     if python.may_have_linters(site, selection):
         found = await python.detect(site, selection, settings.python)
@@ -51,8 +50,8 @@ def _with_settings(
 
 
 def _configured(site: ToolSite, settings: CheckSettings) -> Iterator[Tool]:
-    own = python.environment_of(site, "")
-    folders = [f"{own}/bin" if own else "", site.path("node_modules/.bin")]
+    venv = python.environment_of(site, "")
+    folders = [f"{venv}/bin" if venv else "", site.path("node_modules/.bin")]
     path = ":".join([*filter(os.path.isdir, folders), site.env["PATH"]])
     env = {"PATH": path, "RUFF_NO_CACHE": "true", "MYPY_CACHE_DIR": site.cache_for("mypy", "")}
     if site.root not in site.homes:
@@ -61,22 +60,14 @@ def _configured(site: ToolSite, settings: CheckSettings) -> Iterator[Tool]:
         if line := getattr(settings, kind):
             yield Tool(f"checks.{kind}", kind, "", shell(line), diagnostics.lines, env, turn="set")
     if settings.test:
-        # Should the command run pytest, this gets each test's name out of it.
+        # If the command runs pytest, these options make pytest report each test by name.
         options = [site.env.get("PYTEST_ADDOPTS", ""), shlex.join(python.pytest_options())]
-        more = env | {"PYTEST_ADDOPTS": " ".join(options), "COVERAGE_FILE": f"{OUT}/coverage"}
+        test_env = env | {"PYTEST_ADDOPTS": " ".join(options), "COVERAGE_FILE": f"{OUT}/coverage"}
         bails = fail_fast.may_stop_early(site, "", settings.test)
-        after = "set" if settings.compile else None  # It may need what that one builds.
-        yield Tool(
-            "checks.test",
-            "test",
-            "",
-            shell(settings.test),
-            test_results.anything,
-            more,
-            turn=after,
-            bails=bails,
-        )
+        turn = "set" if settings.compile else None  # Tests may need what checks.compile builds.
+        command, read = shell(settings.test), test_results.anything
+        yield Tool("checks.test", "test", "", command, read, test_env, turn=turn, bails=bails)
     for number, line in enumerate(settings.sarif, 1):
         command = shell(line.replace("{output}", f"{OUT}/out.sarif"))
-        name = "sarif" + f" {number}" * (number > 1)
+        name = f"sarif {number}" if number > 1 else "sarif"
         yield Tool(name, "lint", "", command, diagnostics.sarif, env, sets_verdict=True)

@@ -22,29 +22,26 @@ from muscle_daemon.workspace.scope import Scope
 async def review(
     request: Request, job: Job, settings: Settings, scope: Scope, sources: Sequence[Source]
 ) -> StageResult | None:
-    """None if the project has no linter for these files."""
+    """Run the project's own linters on the sources, or return None if no linter applies."""
     outcome, by_path = StageResult(), {source.path: source for source in sources}
     if scope.kind in ("staged", "commit"):  # Linters read the disk, which may hold another version.
         on_disk = ((s, context.open_source(request, s.path, settings)) for s in sources)
         by_path = {s.path: s for s, there in on_disk if there and there.digest == s.digest}
     if not by_path:
         return None
-    selection = Selection(
-        list(by_path), os.path.commonpath(list(by_path)) if scope.is_diff else scope.target
-    )
-    async with setup.bench_at(request, job, settings, selection) as bench:
-        tools = await detection.linters(bench.site, selection, settings.checks)
-        results, doubted = await tsconfig.settled(bench, await bench.run(tools) if tools else [])
+    target = os.path.commonpath(list(by_path)) if scope.is_diff else scope.target
+    selection = Selection(list(by_path), target)
+    async with setup.bench_at(request, job, settings, selection) as runner:
+        tools = await detection.linters(runner.site, selection, settings.checks)
+        results, doubted = await tsconfig.settled(runner, await runner.run(tools) if tools else [])
     if not results:
         return None
     for result in results:
-        run = result.run
+        run, names_a_file = result.run, any(problem.file for problem in result.problems)
         if run.status == "skipped":
             reason = f"{run.name} skipped ({run.reason})"
             outcome.skipped.append(Gap(file=run.folder, reason=reason, stage="linters"))
-        elif run.status == "error" or (
-            run.status == "failed" and not any(p.file for p in result.problems)
-        ):
+        elif run.status == "error" or (run.status == "failed" and not names_a_file):
             why = run.reason or f"it failed with exit status {run.exit_status}"
             reason = f"{run.name} gave no result, as {why}; `muscle check` shows why"
             outcome.failed.append(Gap(file=run.folder, reason=reason, stage="linters"))

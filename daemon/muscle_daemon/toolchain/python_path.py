@@ -1,4 +1,4 @@
-"""Make a project's Python import from the place under test, and say which statements it ran."""
+"""Make a project's Python import the copy under test, and record which statements it runs."""
 
 import json
 import os
@@ -13,10 +13,10 @@ def environment(
     homes: Sequence[str],
     marks: Mapping[str, Mapping[int, str]] | None = None,
 ) -> dict[str, str]:
-    """An editable install points into one of `homes`, whose code is not the code in `root`.
+    """Return `env` with a shim that redirects imports from the `homes` checkouts to `root`.
 
-    `marks` name, by file and line, a path to create when the statement there runs. Line 0 stands
-    for the whole module.
+    An editable install would otherwise import a checkout's code. `marks` gives, by file and line, a
+    path to create when the statement there runs. Line 0 stands for the whole module.
     """
     others = [home for home in homes if home != root]
     if not others and not marks:

@@ -1,4 +1,4 @@
-"""Run tools side by side, and turn what each one printed into a verdict."""
+"""Run tools concurrently, and turn the output of each into a check result."""
 
 import contextlib
 import functools
@@ -41,7 +41,7 @@ _AT_ONCE = max(3, os.cpu_count() or 1)
 
 @dataclass
 class ToolRunner:
-    """Runs tools at one site, any number of times."""
+    """Runs a project's tools in one checkout or worktree, any number of times."""
 
     site: ToolSite
     selection: Selection
@@ -58,21 +58,23 @@ class ToolRunner:
         marks: Mapping[str, Mapping[int, str]] | None = None,
         timeout: float | None = None,
     ) -> list[CheckResult]:
-        """In the order given. For `marks`, see `redirection`."""
+        """Run tools and return their results in order. `python_path` explains `marks`."""
         turns: defaultdict[object, anyio.Lock] = defaultdict(anyio.Lock)
-        room, finished = anyio.Semaphore(_AT_ONCE), itertools.count(1)
+        slots, finished = anyio.Semaphore(_AT_ONCE), itertools.count(1)
         self.test_runs += any(tool.kind == "test" and not tool.skip for tool in tools)
         self.progress(0, len(tools))
 
         async def one(tool: Tool) -> CheckResult:
-            async with turns[tool.turn or id(tool)], room:
-                result = await self._one(tool, marks, min(timeout or self.timeout, self.timeout))
+            async with turns[tool.turn or id(tool)], slots:
+                result = await self._run_tool(
+                    tool, marks, min(timeout or self.timeout, self.timeout)
+                )
             self.progress(next(finished), len(tools))
             return result
 
         return await gather(functools.partial(one, tool) for tool in tools)
 
-    async def _one(
+    async def _run_tool(
         self, tool: Tool, marks: Mapping[str, Mapping[int, str]] | None, timeout: float
     ) -> CheckResult:
         site, folder = self.site, shown_path(tool.folder) or "."
@@ -98,10 +100,10 @@ class ToolRunner:
                 run.status, run.reason = "error", one_line(str(error), 300)
                 return CheckResult(run)
             output = Output(done.status or 0, done.stdout, done.stderr, out, cwd, started)
-            return await anyio.to_thread.run_sync(self._judge, tool, run, done, output)
+            return await anyio.to_thread.run_sync(self._result_of, tool, run, done, output)
 
-    def _judge(self, tool: Tool, run: CheckRun, done: Recording, output: Output) -> CheckResult:
-        run.exit_status, run.seconds, reading = done.status, done.seconds, ParsedOutput()
+    def _result_of(self, tool: Tool, run: CheckRun, done: Recording, output: Output) -> CheckResult:
+        run.exit_status, run.seconds, parsed = done.status, done.seconds, ParsedOutput()
         if done.stopped:
             run.status, run.reason = "error", f"it {done.stopped}"
             run.hint = "checks.timeout_seconds sets the limit." if "finish" in run.reason else None
@@ -111,34 +113,33 @@ class ToolRunner:
             run.status, run.reason = "error", "its program is missing, or cannot be run"
         else:
             try:
-                reading = tool.read(output)
-                self._weigh(tool, run, reading)
+                parsed = tool.read(output)
+                self._set_status(tool, run, parsed)
             except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
                 cause = one_line(mask(str(error), self.secrets), 200)
-                ending = f" (exit status {done.status})" * bool(done.status)
+                ending = f" (exit status {done.status})" if done.status else ""
                 unread = f"its output could not be read{ending}"
                 run.status, run.reason = "error", cause if type(error) is ValueError else unread
-        # What a linter said in JSON is of no use to a reader who has its problems.
-        if run.status == "error" or (
-            run.status == "failed" and (tool.kind == "test" or not reading.problems)
-        ):
+        # A linter's raw JSON is of no use to a reader once its problems have been parsed.
+        is_useful = tool.kind == "test" or not parsed.problems
+        if run.status == "error" or (run.status == "failed" and is_useful):
             run.output = recording.excerpt(done.text, EXCERPT_LENGTH, self.secrets)
         if done.text.strip():
-            run.output_file = self._keep(run, done.text)
+            run.output_file = self._save_output(run, done.text)
         partial = run.status == "failed" and (tool.bails or fail_fast.says_it_stopped(done.text))
-        return CheckResult(run, reading.problems, reading.tests, partial and tool.kind == "test")
+        return CheckResult(run, parsed.problems, parsed.tests, partial and tool.kind == "test")
 
-    def _weigh(self, tool: Tool, run: CheckRun, reading: ParsedOutput) -> None:
-        placed = [self._placed(problem, tool.folder) for problem in dict.fromkeys(reading.problems)]
+    def _set_status(self, tool: Tool, run: CheckRun, parsed: ParsedOutput) -> None:
+        placed = [self._placed(problem, tool.folder) for problem in dict.fromkeys(parsed.problems)]
         target = self.selection.target
-        reading.problems = [
+        parsed.problems = [
             p for p in placed if p.test or not p.file or not target or is_within(p.file, target)
         ]
-        run.outside_target, run.tests = len(placed) - len(reading.problems), reading.counts
-        errors = any(not problem.warning for problem in reading.problems)
+        run.outside_target, run.tests = len(placed) - len(parsed.problems), parsed.counts
+        errors = any(not problem.warning for problem in parsed.problems)
         elsewhere = run.outside_target and not errors
         if tool.kind == "test":
-            counts = reading.counts
+            counts = parsed.counts
             if counts and not counts.passed + counts.failed and run.exit_status in (0, 5):
                 run.reason = "all its tests were skipped" if counts.skipped else "it found no tests"
                 return
@@ -146,13 +147,13 @@ class ToolRunner:
         else:
             failed = bool(run.exit_status and not elsewhere) or (tool.sets_verdict and errors)
         run.status = "failed" if failed else "passed"
-        if not failed and not tool.sets_verdict:  # The tool itself let them pass.
-            reading.problems = [problem._replace(warning=True) for problem in reading.problems]
+        if not failed and not tool.sets_verdict:  # The tool tolerated these problems.
+            parsed.problems = [problem._replace(warning=True) for problem in parsed.problems]
 
     def _placed(self, problem: Problem, folder: str) -> Problem:
-        """With its path from the root, or none if it names no file of the project."""
+        """Make a problem's path relative to the root, or empty if it is no project file."""
         root, name = self.site.root, problem.file
-        # Cargo counts from the workspace, wherever it is run.
+        # Cargo gives paths relative to the workspace, wherever it is run.
         for start in reversed(folders_above(folder + "/") if name else []):
             with contextlib.suppress(ValueError):
                 path = os.path.realpath(os.path.join(root, start, name))
@@ -162,14 +163,13 @@ class ToolRunner:
         alike = [file for file in self.selection.files if name and file.endswith("/" + name)]
         if len(alike) == 1:
             return problem._replace(file=alike[0])
-        return problem._replace(
-            file="", message=f"{name}: " * bool(name and not problem.test) + problem.message
-        )
+        prefix = f"{name}: " if name and not problem.test else ""
+        return problem._replace(file="", message=prefix + problem.message)
 
-    def _keep(self, run: CheckRun, text: str) -> str | None:
+    def _save_output(self, run: CheckRun, text: str) -> str | None:
         name = re.sub(r"\W+", "-", run.label)[:80]
-        taken = (f"{name}{f'-{n}' * (n > 1)}.log" for n in itertools.count(1))
-        name = next(n for n in taken if not os.path.exists(os.path.join(self.output_folder, n)))
+        names = (f"{name}-{n}.log" if n > 1 else f"{name}.log" for n in itertools.count(1))
+        name = next(n for n in names if not os.path.exists(os.path.join(self.output_folder, n)))
         try:
             return shown_path(recording.keep(self.output_folder, name, text, self.secrets))
         except OSError as error:
@@ -178,7 +178,7 @@ class ToolRunner:
 
 
 def _shown_command(command: Sequence[str]) -> str:
-    """Without our own plumbing, so that a person can run it again."""
+    """Format a command without muscle's own report options, so that a person can rerun it."""
     if command[:2] == ["/bin/sh", "-c"]:
         return shown_path(command[2].replace(OUT, "$TMPDIR"))
     parts = ["…" if "\n" in part else part for part in command if OUT not in part]

@@ -1,4 +1,4 @@
-"""Set up a project's own tools for a job, and turn what they say into findings."""
+"""Set up a project's own tools for a job, and turn the problems they report into findings."""
 
 import contextlib
 import os
@@ -31,11 +31,11 @@ _STYLE = re.compile(
     r"|(@stylistic|prettier|simple-import-sort)/.+|import(-x)?/order|sort-imports"
     r"|indent|quotes|semi|comma-dangle|max-len|camelcase|eol-last"
 )
-"""Rules of ruff, flake8 and ESLint that are about layout, names and idiom."""
+"""Matches the rules of ruff, flake8 and ESLint that are about layout, names and idiom."""
 
 
 async def select(request: Request, target: str) -> Selection:
-    """The project's own files under a target, which counts from the checkout's root."""
+    """List the project's own files under a target, given relative to the checkout's root."""
     project, scratch = request.project, request.services.address.scratch
     if os.path.isfile(os.path.join(project.checkout, target)):
         return Selection([target], target)
@@ -49,7 +49,7 @@ async def select(request: Request, target: str) -> Selection:
 async def bench_at(
     request: Request, job: Job, settings: Settings, selection: Selection, root: str | None = None
 ) -> AsyncIterator[ToolRunner]:
-    """Tools run in `root`, by default the checkout, with the checkout's installed dependencies."""
+    """Yield a tool runner for `root` (or the checkout), using the checkout's dependencies."""
     project, services = request.project, request.services
     async with scratch_folder(services.address.scratch) as temporary:
         lasting = root is None and job.stored and not services.private
@@ -70,7 +70,7 @@ async def bench_at(
 def findings_of(
     request: Request, results: Sequence[CheckResult], settings: Settings, root: str | None = None
 ) -> list[Finding]:
-    """Problems that have a place, masked, with their code. Call it in a thread."""
+    """Turn problems that name a file into masked findings with code. Call this in a thread."""
     context, by_file = reading_context(request), defaultdict(list)
     for run, problem in distinct(results):
         by_file[problem.file].append((run, problem))
@@ -89,7 +89,7 @@ def findings_of(
 
 
 def distinct(results: Sequence[CheckResult]) -> list[tuple[CheckRun, Problem]]:
-    """A compiler and a linter often say the same thing, and the first to say it is kept."""
+    """List the problems, keeping only the first where a compiler and a linter report the same."""
     first: dict[tuple[object, ...], tuple[CheckRun, Problem]] = {}
     for result in results:
         for problem in result.problems[:_MOST_PER_TOOL]:
@@ -112,19 +112,21 @@ def _finding(run: CheckRun, problem: Problem, length: int, secrets: frozenset[st
     headline, _, rest = message.partition("\n")
     first = max(1, min(problem.line, length))
     known = ruff.rules().get(problem.rule or "") if run.name == "ruff" else None
-    if not known and run.kind == "lint" and _STYLE.fullmatch(problem.rule or ""):
-        known = {"severity": "LOW", "category": "style"}
-    severity: Severity = "LOW" if problem.warning else "MEDIUM" if run.kind == "lint" else "HIGH"
+    severity: Severity
+    if known:
+        severity, category = known["severity"], known["category"]
+    elif run.kind != "lint":
+        severity, category = "LOW" if problem.warning else "HIGH", "correctness"
+    elif _STYLE.fullmatch(problem.rule or ""):
+        severity, category = "LOW", "style"
+    else:
+        severity, category = "LOW" if problem.warning else "MEDIUM", "best_practice"
     return Finding(
         file=shown_path(problem.file),
         line=first,
         end_line=max(first, min(problem.end_line, length, first + 7)),
-        severity=known["severity"] if known else severity,
-        category=known["category"]
-        if known
-        else "best_practice"
-        if run.kind == "lint"
-        else "correctness",
+        severity=severity,
+        category=category,
         title=one_line(f"{mask(problem.test, secrets)} fails" if problem.test else headline, 200),
         description=plain(message if problem.test else rest.strip(), 1000),
         source=run.name,

@@ -1,6 +1,6 @@
-"""In a monorepo, the root's tsconfig.json often takes in packages that have one of their own.
+"""Check again the packages of a monorepo that have a tsconfig.json of their own.
 
-What tsc then says of their files rests on the wrong options, so it is only a reason to ask again.
+The root's tsconfig.json often includes them too, so tsc's first errors rest on wrong options.
 """
 
 from collections import defaultdict
@@ -15,7 +15,7 @@ from muscle_daemon.languages.javascript import tools as node
 from muscle_daemon.languages.tooling.tool import Selection, ToolSite
 from muscle_daemon.toolchain.running import ToolRunner
 
-_MOST_ASKED_AGAIN = 4
+_MOST_RERUNS = 4
 # Not all of TS1xxx: many of those are about options, and come with the errors of types.
 _SYNTAX = {f"TS{n}" for n in (1002, 1003, 1005, 1010, 1109, 1110, 1128, 1160, 1161, 1434, 17008)}
 
@@ -23,25 +23,25 @@ _SYNTAX = {f"TS{n}" for n in (1002, 1003, 1005, 1010, 1109, 1110, 1128, 1160, 11
 async def settled(
     bench: ToolRunner, results: Sequence[CheckResult], *, every: bool = False
 ) -> tuple[list[CheckResult], list[str]]:
-    """The results with such packages checked by themselves, and the files left in doubt.
+    """Rerun tsc in packages with their own tsconfig, and return results and unchecked files.
 
-    Each run takes seconds, so only a few are made unless `every` package is wanted.
+    Each run takes seconds, so only a few packages are rerun unless `every` is set.
     """
     site, selection, kept = bench.site, bench.selection, []
     wanted, doubted = set(selection.files), defaultdict[str, set[str]](set)
     for result in results:
         own = []
         for problem in result.problems:
-            home = _home(site, problem) if result.run.name == "tsc" else ""
+            home = _package_of(site, problem) if result.run.name == "tsc" else ""
             if home in ("", result.run.folder) or is_within(result.run.folder, home):
                 own.append(problem)
             elif problem.file in wanted:
                 doubted[home].add(problem.file)
         kept.append(_with_only(result, own))
-    # Samples are no part of the project, and seldom have their packages.
+    # Sample folders are not part of the project, and seldom have their dependencies installed.
     proper = set(selection.folders())
-    homes = [h for h in sorted(doubted) if h in proper or len(doubted) <= _MOST_ASKED_AGAIN]
-    again = {home: doubted.pop(home) for home in homes[: None if every else _MOST_ASKED_AGAIN]}
+    homes = [h for h in sorted(doubted) if h in proper or len(doubted) <= _MOST_RERUNS]
+    again = {home: doubted.pop(home) for home in homes[: None if every else _MOST_RERUNS]}
     tools = [
         tool
         for home, files in again.items()
@@ -49,26 +49,24 @@ async def settled(
         if tool.name.startswith("tsc")
     ]
     for tool, result in zip(tools, await bench.run(tools) if tools else [], strict=True):
-        # A package's run takes in its neighbours too, and is no better a judge of those.
-        own = [p for p in result.problems if not p.file or _home(site, p) == tool.folder]
+        # A package's run also covers the packages it imports, again with the wrong options.
+        own = [p for p in result.problems if not p.file or _package_of(site, p) == tool.folder]
         kept.append(_with_only(result, own))
     return kept, sorted(set().union(*doubted.values()))
 
 
 def left_out(doubted: Sequence[str]) -> str:
-    return (
-        f"{len(doubted):,} files that have a tsconfig.json of their own, such as "
-        f"{shown_path(doubted[0])}"
-    )
+    example = shown_path(doubted[0])
+    return f"{len(doubted):,} files that have a tsconfig.json of their own, such as {example}"
 
 
-def _home(site: ToolSite, problem: Problem) -> str:
+def _package_of(site: ToolSite, problem: Problem) -> str:
     above = reversed(folders_above(problem.file))
     return next((folder for folder in above if site.has(folder, "tsconfig.json")), "")
 
 
 def _with_only(result: CheckResult, problems: list[Problem]) -> CheckResult:
-    """A run that failed for no file's sake stays failed."""
+    """Keep only the given problems in a result. A failure that names no file stays a failure."""
     if problems or not any(problem.file for problem in result.problems):
         return replace(result, problems=problems or result.problems)
     # While any file does not parse, tsc checks no types.
@@ -76,6 +74,5 @@ def _with_only(result: CheckResult, problems: list[Problem]) -> CheckResult:
         reason = f"a syntax error in {shown_path(broken.file)} kept it from checking types"
         return CheckResult(result.run.model_copy(update={"status": "error", "reason": reason}))
     reason = "its errors are all in packages with a tsconfig.json of their own"
-    return CheckResult(
-        result.run.model_copy(update={"status": "passed", "reason": reason, "output": ""})
-    )
+    run = result.run.model_copy(update={"status": "passed", "reason": reason, "output": ""})
+    return CheckResult(run)

@@ -1,7 +1,7 @@
-"""Runs at the start of the project's own interpreter, which may be as old as Python 3.8.
+"""This module runs when the project's own interpreter starts, which may be Python 3.8.
 
-It does what `redirection.py` asks: imports that lead into the user's checkout go to the place
-under test instead, and watched statements leave a mark when they run.
+It follows the settings from `python_path.py`: imports that lead into the user's checkout go to the
+copy under test instead, and watched statements create a marker file when they run.
 """
 
 from __future__ import annotations
@@ -34,7 +34,7 @@ def _moved(path: str) -> str:
 
 
 class _Redirect:
-    """For editable installs that work through a finder, and paths that are added later."""
+    """Redirects imports made through an editable install's finder or a path added later."""
 
     @classmethod
     def find_spec(cls, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
