@@ -25,17 +25,17 @@ BY_GRAMMAR = {grammar: spec for spec in ALL for grammar in spec.grammars}
 
 
 def words(field: str) -> tuple[str, ...]:
-    """Collect one of the lists of a `LanguageSpec` from all languages."""
+    """Collect the words in one list field of `LanguageSpec` from all languages."""
     return tuple(dict.fromkeys(word for spec in ALL for word in getattr(spec, field).split()))
 
 
 def any_word(field: str) -> str:
-    """Return a regular expression for any word in one of the lists, in any language."""
+    """Return a regular expression for any language's words in one field of `LanguageSpec`."""
     return "|".join(map(re.escape, words(field)))
 
 
 def any_pattern(field: str) -> str:
-    """Join one of the regular expressions of a `LanguageSpec` from all languages."""
+    """Join all languages' regular expressions in one field of `LanguageSpec`."""
     return "|".join(dict.fromkeys(filter(None, (getattr(spec, field) for spec in ALL))))
 
 
@@ -83,7 +83,7 @@ def language_of(path: str, first_line: str = "") -> Language:
 
 
 def spec_of(path: str) -> LanguageSpec:
-    """Return the description of a file's language. One that is not code gets an empty one."""
+    """Return the spec of a file's language, or an empty spec if the file is not code."""
     return _BY_NAME.get(language_of(path).name, _UNKNOWN)
 
 

@@ -1,4 +1,4 @@
-"""Recognise definitions by their look, in any language. It is a guess, used to choose excerpts."""
+"""Recognise definitions in any language by regular expressions, well enough to choose excerpts."""
 
 import re
 from collections.abc import Sequence
@@ -28,7 +28,7 @@ def defined_in(line: str) -> str | None:
 
 
 def end_of(lines: Sequence[str], first: int) -> int:
-    """The last line of the definition that starts at line `first`, going by indentation."""
+    """Return the last line of the definition that starts at line `first`, going by indentation."""
     depth, last = _indent(lines[first - 1]), first
     for number in range(first + 1, len(lines) + 1):
         if not (line := lines[number - 1]).strip():

@@ -5,63 +5,63 @@ from typing import NamedTuple
 
 
 class Grammar(NamedTuple):
-    """The kinds of syntax node that triggers are built from."""
+    """Names the kinds of syntax node that triggers are built from in one language."""
 
     access: tuple[str, ...]
-    """Nodes that reach into a value, which is their first child."""
+    """These kinds of node access a member or an index of their first child."""
     if_kind: str
     logical: str
     try_kind: str | None = None
     frame: str | None = None
-    """What a lone expression needs around it to parse as one."""
+    """This template wraps a lone expression in the code that it needs in order to parse."""
     nested: str = ""
-    """The node whose code may run later than the code around it."""
+    """This kind of node holds code that may run later than the code around it."""
     handler: str = "catch_clause"
 
 
 class Probe(NamedTuple):
-    """Code that the verifier inserts to learn whether the tests run a statement."""
+    """Holds the code that the verifier inserts to learn whether the tests run a statement."""
 
     mark: str
-    """A statement that creates the folder PATH, and needs nothing in scope."""
+    """This statement creates the folder PATH without needing any name in scope."""
     crash: str
     interpreted: bool = False
     prepare: Callable[[str], str] = str
-    """Adds what a file needs once it has marks, such as an import."""
+    """This function adds what a file needs once marks are inserted, such as an import."""
 
 
 class LanguageSpec(NamedTuple):
-    """All that muscle knows about one language. Lists are words separated by spaces."""
+    """Describes one language. Fields that are lists hold words separated by spaces."""
 
     name: str
     extensions: Mapping[str, str]
-    """Maps a list of file extensions to the one under which the bundled analyzers parse them."""
+    """Maps lists of file extensions to the suffix under which the analyzers parse such files."""
     grammars: Mapping[str, str] = {}
-    """Maps ast-grep's names for the language to an extension that selects each."""
+    """Maps each ast-grep grammar for the language to a file extension that selects it."""
     aliases: str = ""
     interpreters: str = ""
-    """The list of programs that a script's `#!` line may name."""
+    """Lists the programs that a script's `#!` line may name."""
     family: str = ""
-    """The language with which it shares code, as Kotlin does with Java."""
+    """Names the language whose code this language can use, as Kotlin uses Java's."""
     module: str = ""
-    """Its package here, which may hold `rules/` and `tools.py`."""
+    """Names the language's Python package, which may hold `rules/` and `tools.py`."""
     has_tools: bool = False
     has_rules: bool = False
     rule_marks: tuple[str, ...] = ()
-    """If there are any, a file needs one of these texts for a bug rule to match it."""
+    """If this is not empty, bug rules can match only files that contain one of these strings."""
 
     comments: str = "// /*"
     definitions: str = ""
-    """The list of keywords that start a definition."""
+    """Lists the keywords that start a definition."""
     imports: str = ""
-    """The list of keywords that start an import."""
+    """Lists the keywords that start an import."""
     index_files: str = ""
-    """The list of file stems that are imported by their folder's name."""
+    """Lists the stems of files that are imported by their folder's name, such as `__init__`."""
     folder_is_module: bool = False
     folder_is_namespace: bool = False
-    """Whether the files of one folder use each other without an import."""
+    """This is true if the files of one folder can use each other without an import."""
     imports_only_itself: bool = False
-    """Whether its imports never name a file of another language, as JavaScript's may name CSS."""
+    """This is true if imports never name another language's file, as JavaScript's may name CSS."""
     build_scripts: str = ""
 
     # These are regular expressions. Each is joined with those of the other languages.
@@ -71,18 +71,18 @@ class LanguageSpec(NamedTuple):
     skips: str = ""
     silencers: str = ""
     check_settings: str = ""
-    """The names of files that configure its checks."""
+    """Matches the names of files that configure the language's linters and tests."""
     check_commands: str = ""
     runtime_paths: str = ""
-    """Paths in a stack trace that belong to the language itself or to its package cache."""
+    """Matches paths in a stack trace that belong to the language's runtime or package cache."""
     generated_paths: str = ""
     inline_tests: str = ""
-    """Plain text after which a source file holds its own tests."""
+    """This literal text marks where the tests inside a source file begin."""
 
     nodes: Mapping[str, str] = {}
-    """Lists of syntax nodes by role: functions, calls, blocks, assignments and so on."""
+    """Maps a role, such as `functions` or `calls`, to the kinds of syntax node that have it."""
     members: Mapping[str, tuple[str, str]] = {}
-    """Maps a node that reads a member to its fields for the owner and for the name."""
+    """Maps each kind of member-access node to its fields for the object and the member's name."""
     syntax: Grammar | None = None
-    """Without it, nothing is learned from fixes in this language."""
+    """Triggers are learned from fixes only in languages that set this field."""
     probe: Probe | None = None

@@ -1,4 +1,4 @@
-"""C and C++, which share their tools."""
+"""This package describes C and C++. `tools` finds the build and test commands for both."""
 
 from muscle_daemon.languages.spec import LanguageSpec, Probe
 

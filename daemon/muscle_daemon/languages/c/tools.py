@@ -44,39 +44,29 @@ def _cmake(site: ToolSite, home: str) -> Iterator[Tool]:
 
 
 def _makefile(site: ToolSite, folder: str) -> str:
-    """If it builds C or C++. In other projects, its first target may do anything."""
+    """Return a Makefile's text if it builds C or C++, as any other's target may do anything."""
     text = "".join(site.text(folder, name) for name in ("GNUmakefile", "makefile", "Makefile"))
-    return (
-        text if re.search(r"\b(CC|CXX|CFLAGS|CXXFLAGS|g?cc|clang)\b|[gc]\+\+|\.o\b", text) else ""
-    )
+    builds_c = re.search(r"\b(CC|CXX|CFLAGS|CXXFLAGS|g?cc|clang)\b|[gc]\+\+|\.o\b", text)
+    return text if builds_c else ""
 
 
 def _make(site: ToolSite, home: str) -> Iterator[Tool]:
     if not (make := site.program("make")):
         yield from missing("make", ["compile"], home, "Install make.")
         return
-    yield Tool(
-        "make", "compile", home, [make, "--keep-going"], diagnostics.lines, turn=f"make {home}"
-    )
+    turn = f"make {home}"
+    yield Tool("make", "compile", home, [make, "--keep-going"], diagnostics.lines, turn=turn)
     if goal := re.search(r"(?m)^(test|check)\s*:", _makefile(site, home)):
-        command, bails = [make, goal[1]], fail_fast.may_stop_early(site, home, f"make {goal[1]}")
-        yield Tool(
-            f"make {goal[1]}",
-            "test",
-            home,
-            command,
-            test_results.anything,
-            turn=f"make {home}",
-            bails=bails,
-        )
+        name, command = f"make {goal[1]}", [make, goal[1]]
+        bails = fail_fast.may_stop_early(site, home, name)
+        yield Tool(name, "test", home, command, test_results.anything, turn=turn, bails=bails)
 
 
 def _bare_compilers(site: ToolSite, selection: Selection) -> Iterator[Tool]:
-    headers = sorted(
-        {os.path.dirname(f) for f in selection.under("") if f.endswith((".h", ".hpp"))}
-    )
+    paths = selection.under("")
+    headers = sorted({os.path.dirname(path) for path in paths if path.endswith((".h", ".hpp"))})
     for name, suffixes in (("cc", (".c",)), ("c++", (".cc", ".cpp", ".cxx"))):
-        if not (files := [file for file in selection.under("") if file.endswith(suffixes)]):
+        if not (files := [file for file in paths if file.endswith(suffixes)]):
             continue
         if program := site.program(name):
             options = ["-fsyntax-only", "-Wall", "-Iinclude", *(f"-I{path}" for path in headers)]

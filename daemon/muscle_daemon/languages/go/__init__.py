@@ -1,4 +1,4 @@
-"""The Go language."""
+"""This package describes Go. `rules/` holds its bug rules, and `tools` finds its checks."""
 
 import re
 

@@ -45,16 +45,17 @@ def detect(site: ToolSite, selection: Selection) -> Iterator[Tool]:
 def _golangci(site: ToolSite, home: str, settings: str, packages: str) -> Tool:
     if not (program := site.program("golangci-lint")):
         return missing("golangci-lint", ["lint"], home, "Install golangci-lint.")[0]
-    second = re.search(r"""version["']?\s*[:=]\s*["']?2""", settings)
-    form = f"--output.sarif.path={OUT}/out.sarif" if second else "--out-format=sarif"
+    is_v2 = re.search(r"""version["']?\s*[:=]\s*["']?2""", settings)
+    form = f"--output.sarif.path={OUT}/out.sarif" if is_v2 else "--out-format=sarif"
     return Tool("golangci-lint", "lint", home, [program, "run", form, packages], diagnostics.sarif)
 
 
 def read_go_vet(output: Output) -> ParsedOutput:
-    reading = diagnostics.lines(output)  # What does not compile is not reported as JSON.
+    parsed = diagnostics.lines(output)  # Compile errors are printed as lines, not as JSON.
     for packages in diagnostics.values(output.text):
         for analyzer, rows in (pair for found in packages.values() for pair in found.items()):
-            for row in rows if isinstance(rows, list) else []:
-                file, line, _ = row["posn"].rsplit(":", 2)
-                reading.problems.append(Problem(file, int(line), row["message"], analyzer))
-    return reading
+            if isinstance(rows, list):
+                for row in rows:
+                    file, line, _ = row["posn"].rsplit(":", 2)
+                    parsed.problems.append(Problem(file, int(line), row["message"], analyzer))
+    return parsed

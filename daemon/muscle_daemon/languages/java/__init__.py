@@ -1,4 +1,4 @@
-"""The Java language. Its tools also build Kotlin."""
+"""This package describes Java. `rules/` holds its bug rules, and `tools` also builds Kotlin."""
 
 from muscle_daemon.languages.spec import Grammar, LanguageSpec, Probe
 

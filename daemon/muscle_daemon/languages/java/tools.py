@@ -15,22 +15,20 @@ def detect(site: ToolSite, selection: Selection) -> Iterator[Tool]:
     homes = selection.homes(lambda folder: site.has(folder, "pom.xml", *_GRADLE))
     for home in homes:
         if site.has(home, "pom.xml"):
-            name, goals = "mvn", (["-B", "test-compile"], ["-B", "test", "--fail-at-end"])
-            reports = "**/target/surefire-reports/TEST-*.xml"
+            name, reports = "mvn", "**/target/surefire-reports/TEST-*.xml"
+            build, test = ["-B", "test-compile"], ["-B", "test", "--fail-at-end"]
         else:
-            # Its own daemon would be killed with the process group, in the middle of anything.
+            # Gradle's daemon would be killed with the process group, whatever it was doing.
             name, reports = "gradle", "**/build/test-results/**/TEST-*.xml"
-            goals = (
-                ["--no-daemon", "testClasses"],
-                ["--no-daemon", "--continue", "cleanTest", "test"],
-            )
+            build = ["--no-daemon", "testClasses"]
+            test = ["--no-daemon", "--continue", "cleanTest", "test"]
         wrappers = [site.path(folder, name + "w") for folder in folders_above(home + "/")]
         if not (program := next(filter(os.path.exists, wrappers), None) or site.program(name)):
             yield from missing(name, ["compile", "test"], home, f"Install {name}.")
             continue
-        yield Tool(name, "compile", home, [program, *goals[0]], diagnostics.lines, turn=name)
+        yield Tool(name, "compile", home, [program, *build], diagnostics.lines, turn=name)
         read = test_results.reports(reports)
-        yield Tool(f"{name} test", "test", home, [program, *goals[1]], read, turn=name)
+        yield Tool(f"{name} test", "test", home, [program, *test], read, turn=name)
     if not homes and (files := selection.of("java").under("")):
         if javac := site.program("javac"):
             paths = ["-sourcepath", ".:src:src/main/java", "-d", OUT]

@@ -1,4 +1,4 @@
-"""JavaScript and TypeScript, which share their rules and tools."""
+"""This package describes JavaScript and TypeScript, which share one `rules/` and one `tools`."""
 
 import re
 

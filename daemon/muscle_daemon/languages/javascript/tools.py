@@ -1,4 +1,4 @@
-"""JavaScript and TypeScript: tsc, eslint and the test script."""
+"""Find a JavaScript or TypeScript project's checks: tsc, eslint and the test script."""
 
 import json
 import os
@@ -22,14 +22,10 @@ from muscle_daemon.languages.tooling.tool import (
 _ESLINT = [f"eslint.config.{suffix}" for suffix in ("js", "mjs", "cjs", "ts", "mts", "cts")] + [
     f".eslintrc{suffix}" for suffix in ("", ".js", ".cjs", ".json", ".yml", ".yaml")
 ]
+_OUTPUT_FILE = f"--outputFile={OUT}/{test_results.JEST_NAME}"
 _REPORTS = {
-    "vitest": [
-        "--run",
-        "--reporter=default",
-        "--reporter=json",
-        f"--outputFile={OUT}/{test_results.JEST_NAME}",
-    ],
-    "jest": ["--json", f"--outputFile={OUT}/{test_results.JEST_NAME}"],
+    "vitest": ["--run", "--reporter=default", "--reporter=json", _OUTPUT_FILE],
+    "jest": ["--json", _OUTPUT_FILE],
 }
 _INSTALL = "Install the project's dependencies, as with `npm install`."
 _ENV = {"CI": "1", "npm_config_update_notifier": "false"}
@@ -79,27 +75,17 @@ def _tsc(site: ToolSite, home: str) -> Iterator[Tool]:
     if not (tsc := installed(site, home, "vue-tsc") or installed(site, home, "tsc")):
         yield from missing("tsc", ["compile"], home, _INSTALL)
         return
-    own = (
-        tsc != site.program("tsc") or site.has(home, "node_modules") or site.has("", "node_modules")
-    )
-    # A file that only points at others would check nothing, and pass.
+    has_packages = site.has(home, "node_modules") or site.has("", "node_modules")
+    own = tsc != site.program("tsc") or has_packages
+    # A tsconfig.json that only references others would check nothing, and pass.
     text = site.text(home, "tsconfig.json")
-    parts = (
-        re.findall(r'"path"\s*:\s*"([^"]+)"', text)
-        if re.search(r'"files"\s*:\s*\[\s*\]', text)
-        else []
-    )
+    only_refers = re.search(r'"files"\s*:\s*\[\s*\]', text)
+    parts = re.findall(r'"path"\s*:\s*"([^"]+)"', text) if only_refers else []
     for part in parts or ["."]:
         record = ["--incremental", "--tsBuildInfoFile", site.cache_for("tsc", f"{home}/{part}")]
         command = [tsc, "--noEmit", "--pretty", "false", *record, "--project", part]
-        yield Tool(
-            f"tsc {part}".removesuffix(" ."),
-            "compile",
-            home,
-            command,
-            diagnostics.lines,
-            chosen=own,
-        )
+        name = f"tsc {part}".removesuffix(" .")
+        yield Tool(name, "compile", home, command, diagnostics.lines, chosen=own)
 
 
 def _script(site: ToolSite, folder: str) -> str:
@@ -119,45 +105,30 @@ def _tests(site: ToolSite, home: str, narrow: list[str]) -> Tool:
     runner = re.search(r"(?:^|[\s/])(vitest|jest)(?:\.js)?(?:\s|$)", last)
     extra = _REPORTS[runner[1]] if runner else []
     extra = [option for option in extra if option not in last.split()]
-    extra += narrow if runner or re.search(r"\bmocha\b|--test\b", last) else []
-    command = [program, "test", *["--"] * (name == "npm" and bool(extra)), *extra]
+    if runner or re.search(r"\bmocha\b|--test\b", last):
+        extra += narrow
+    separator = ["--"] if name == "npm" and extra else []
+    command, read = [program, "test", *separator, *extra], test_results.anything
     bails = fail_fast.may_stop_early(site, home, _script(site, home))
     absent = (r"(?m)^sh: .*not found$", _INSTALL)
-    return Tool(
-        f"{name} test",
-        "test",
-        home,
-        command,
-        test_results.anything,
-        _ENV,
-        absent=absent,
-        bails=bails,
-    )
+    return Tool(f"{name} test", "test", home, command, read, _ENV, absent=absent, bails=bails)
 
 
 def _syntax_errors(output: Output) -> ParsedOutput:
     found = re.findall(r"(?m)^(/.+):(\d+)\n(?:.*\n){,4}?SyntaxError: (.*)", output.stderr)
-    return ParsedOutput(
-        [Problem(file, int(line), why, "invalid-syntax") for file, line, why in found]
-    )
+    problems = [Problem(file, int(line), why, "invalid-syntax") for file, line, why in found]
+    return ParsedOutput(problems)
 
 
 def read_eslint(output: Output) -> ParsedOutput:
-    return ParsedOutput(
-        [
-            Problem(
-                file["filePath"],
-                row.get("line") or 1,
-                row["message"],
-                row.get("ruleId"),
-                row["severity"] < 2,
-                row.get("endLine") or 0,
-                _eslint_rewrite(file.get("source"), row.get("fix")),
-            )
-            for file in json.loads(output.file("eslint.json"))
-            for row in file["messages"]
-        ]
-    )
+    problems = []
+    for file in json.loads(output.file("eslint.json")):
+        for row in file["messages"]:
+            about = file["filePath"], row.get("line") or 1, row["message"], row.get("ruleId")
+            warning, last = row["severity"] < 2, row.get("endLine") or 0
+            rewrite = _eslint_rewrite(file.get("source"), row.get("fix"))
+            problems.append(Problem(*about, warning, last, rewrite))
+    return ParsedOutput(problems)
 
 
 def _eslint_rewrite(source: str | None, fix: Any) -> tuple[Replacement, ...]:

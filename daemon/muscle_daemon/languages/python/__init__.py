@@ -1,4 +1,4 @@
-"""Python. Most of its bug rules come from ruff, and are chosen in `ruff.json`."""
+"""This package describes Python. Most of its bug rules are ruff's, chosen in `ruff.json`."""
 
 from muscle_daemon.languages.spec import Grammar, LanguageSpec, Probe
 

@@ -1,4 +1,4 @@
-"""Python: the project's own interpreter, and the tools installed for it."""
+"""Find a Python project's own interpreter, and the linters and test runner installed for it."""
 
 import glob
 import json
@@ -50,15 +50,8 @@ for path in open(sys.argv[1], 'rb').read().decode('utf-8', 'surrogateescape').sp
         pass
 sys.exit(status)
 """
-# With no configuration, only what is wrong in any style.
-_PLAIN_RUFF = (
-    "--select",
-    "F,PLE",
-    "--ignore",
-    "F403,F405",
-    "--per-file-ignores",
-    "__init__.py:F401",
-)
+# Without a configuration, ruff reports only what is wrong in any coding style.
+_PLAIN_RUFF = "--select F,PLE --ignore F403,F405 --per-file-ignores __init__.py:F401"
 
 
 async def detect(site: ToolSite, selection: Selection, chosen: str | None) -> list[Tool]:
@@ -82,7 +75,7 @@ def may_have_linters(site: ToolSite, selection: Selection) -> bool:
 
 
 def environment_of(site: ToolSite, folder: str) -> str | None:
-    """The virtual environment that belongs to the project, else the one that the caller is in."""
+    """Find the project's virtual environment, or else the environment that the caller is in."""
     places = [
         os.path.join(home, above, name)
         for home in site.homes
@@ -94,7 +87,7 @@ def environment_of(site: ToolSite, folder: str) -> str | None:
 
 
 def pytest_options() -> list[str]:
-    """All failures are wanted, since those that were there before must not hide new ones."""
+    """Return options that make pytest report every failure, so old ones cannot hide new ones."""
     return [
         f"--junitxml={OUT}/{test_results.JUNIT_NAME}",
         "--override-ini=junit_family=xunit1",
@@ -107,7 +100,7 @@ def pytest_options() -> list[str]:
 async def _tools(
     site: ToolSite, selection: Selection, home: str, chosen: str | None, *, listed: bool
 ) -> list[Tool]:
-    """With `listed`, tools are given the files by name, as other projects share the folder."""
+    """Find the tools for one folder. `listed` passes files by name, as others share the folder."""
     own = environment_of(site, home)
     python = f"{own}/bin/python" if own else site.program("python3") or site.program("python")
     if chosen:
@@ -128,21 +121,18 @@ async def _tools(
     if not python or modules is None:
         hint = "Install Python, or name an interpreter that works in checks.python."
         return missing("python", ["compile", "test"], home, hint) + found
-    # There may be too many for a command line.
+    # There may be too many files for a command line.
     with open(listing := os.path.join(site.scratch, digest(files)), "wb") as file:
         file.write(os.fsencode("\0".join(files)))
-    compiler = Tool(
-        "python", "compile", home, [python, "-I", "-c", _COMPILE, listing], diagnostics.lines
-    )
-    found.insert(0, compiler)
+    command = [python, "-I", "-c", _COMPILE, listing]
+    found.insert(0, Tool("python", "compile", home, command, diagnostics.lines))
     for name in _type_checkers(site, home, installed):
         found.append(_type_checker(site, home, name, find(name), targets, python))
-    narrow = selection.tests_seen_from(home)
-    if listed and not (narrow := [file for file in files if _TEST_FILE.search(file)]):
+    test_files = [file for file in files if _TEST_FILE.search(file)]
+    if listed and not test_files:
         return found
-    tests = _tests(
-        site, home, find("pytest"), narrow, python, [f for f in files if _TEST_FILE.search(f)]
-    )
+    narrow = test_files if listed else selection.tests_seen_from(home)
+    tests = _tests(site, home, find("pytest"), narrow, python, test_files)
     # Tests call the package's own commands by name.
     path = {"PATH": f"{os.path.dirname(python)}:{site.env['PATH']}"} if own or chosen else {}
     return found + [replace(tool, env={**tool.env, **path}) for tool in tests]
@@ -172,15 +162,15 @@ def _ruff(
 ) -> Tool:
     configured = _configures(site, home, "ruff")
     options = ["check", "--no-fix", "--no-cache", "--output-format=json"]
-    # For the whole folder this is not needed, and would skip one that is itself named `dist`.
-    options += ["--force-exclude"] * (targets != ["."])
+    if targets != ["."]:  # With `.`, the flag would skip a project folder that is named `dist`.
+        options.append("--force-exclude")
     command = [*(own or [bundled.locate("ruff") or "ruff"]), *options]
-    command += [*(() if configured else _PLAIN_RUFF), *targets]
+    command += targets if configured else [*_PLAIN_RUFF.split(), *targets]
     return Tool("ruff", "lint", home, command, read_ruff, chosen=configured or installed)
 
 
 def _type_checkers(site: ToolSite, home: str, installed: Collection[str]) -> list[str]:
-    """One that the project never asked for would only bury it in complaints."""
+    """Choose only type checkers that the project set up, as others would flood it with errors."""
     names = ("mypy", "pyright")
     configured = [name for name in names if _configures(site, home, name)]
     return configured or [name for name in names if name in installed][:1]
@@ -192,17 +182,12 @@ def _type_checker(
     if not program:
         return missing(name, ["lint"], home, f"Run `{python} -m pip install {name}`.")[0]
     if name == "pyright":
-        command = [
-            *program,
-            "--outputjson",
-            "--pythonpath",
-            python,
-            *(t for t in targets if t != "."),
-        ]
+        paths = [target for target in targets if target != "."]
+        command = [*program, "--outputjson", "--pythonpath", python, *paths]
         return Tool(name, "lint", home, command, read_pyright)
     settings = "".join(site.text(home, n) for n in ("pyproject.toml", "mypy.ini", "setup.cfg"))
     section = r"(?ms)^\[(?:tool\.)?mypy\](?:(?!^\[).)*^(?:files|packages|modules)\s*="
-    # Given no target, it checks what its configuration names.
+    # Given no target, mypy checks the files that its configuration names.
     targets = [] if re.search(section, settings) else targets
     options = ["--no-pretty", "--show-error-codes", f"--cache-dir={site.cache_for(name, home)}"]
     return Tool(name, "lint", home, [*program, *options, *targets], diagnostics.lines)
@@ -222,27 +207,17 @@ def _tests(
         return [Tool("pytest", "test", home, command, test_results.pytest, env)]
     tops = (name for name in ("tests", "test") if site.has(home, name))
     top = next(tops, ".")
-    listed = glob.glob(
-        "**/" * (top != ".") + "test*.py", root_dir=site.path(home, top), recursive=True
-    )
-    paths = [
-        os.path.normpath(f)
-        for f in (files if narrow else {*files, *(f"{top}/{f}" for f in listed)})
-    ]
+    pattern = "test*.py" if top == "." else "**/test*.py"
+    listed = glob.glob(pattern, root_dir=site.path(home, top), recursive=True)
+    names = files if narrow else {*files, *(f"{top}/{name}" for name in listed)}
+    paths = [os.path.normpath(name) for name in names]
     texts = [site.text(home, path) for path in paths]
     if not texts or any("unittest" not in text or "pytest" in text for text in texts):
         return missing("pytest", ["test"], home, f"Run `{python} -m pip install pytest`.")
-    # By name, because discovery passes over a folder that has no `__init__.py`.
+    # Files are passed by name, because unittest's discovery skips folders without `__init__.py`.
     folders = dict.fromkeys(site.path(home, os.path.dirname(path)) for path in sorted(paths))
-    env["PYTHONPATH"] = ":".join(
-        filter(
-            None,
-            [
-                site.env.get("PYTHONPATH"),
-                *(f for f in folders if not os.path.exists(f"{f}/__init__.py")),
-            ],
-        )
-    )
+    non_packages = [folder for folder in folders if not os.path.exists(f"{folder}/__init__.py")]
+    env["PYTHONPATH"] = ":".join(filter(None, [site.env.get("PYTHONPATH"), *non_packages]))
     command = [python, "-m", "unittest", "-v", *sorted(set(paths))]
     return [Tool("unittest", "test", home, command, test_results.anything, env)]
 
@@ -257,16 +232,10 @@ def read_ruff(output: Output) -> ParsedOutput:
 
 
 def read_pyright(output: Output) -> ParsedOutput:
-    return ParsedOutput(
-        [
-            Problem(
-                row["file"],
-                row.get("range", {}).get("start", {}).get("line", 0) + 1,
-                row["message"],
-                row.get("rule"),
-                row["severity"] != "error",
-            )
-            for row in [*diagnostics.values(output.stdout)][-1]["generalDiagnostics"]
-            if row["severity"] != "information"
-        ]
-    )
+    problems = []
+    for row in [*diagnostics.values(output.stdout)][-1]["generalDiagnostics"]:
+        if row["severity"] != "information":
+            line = row.get("range", {}).get("start", {}).get("line", 0) + 1
+            warning = row["severity"] != "error"
+            problems.append(Problem(row["file"], line, row["message"], row.get("rule"), warning))
+    return ParsedOutput(problems)

@@ -1,4 +1,4 @@
-"""The Rust language."""
+"""This package describes Rust. `rules/` holds its bug rules, and `tools` finds its checks."""
 
 from muscle_daemon.languages.spec import Grammar, LanguageSpec, Probe
 

@@ -26,11 +26,11 @@ def detect(site: ToolSite, selection: Selection) -> Iterator[Tool]:
         if not (cargo := site.program("cargo")):
             yield from missing("cargo", ["compile", "test"], home, "Install Rust, as with rustup.")
             continue
-        # A copy never shares a build folder: Cargo goes by times, and would reuse the wrong code.
+        # A worktree gets its own build folder, or Cargo's timestamps would reuse the wrong code.
         built = any(site.has(folder, "target") for folder in folders_above(home + "/"))
         keep = site.root in site.homes and (built or "CARGO_TARGET_DIR" in site.env)
         env = {} if keep else {"CARGO_TARGET_DIR": site.cache_for("cargo", home)}
-        whole = ["--workspace"] * ("[workspace]" in site.text(home, "Cargo.toml"))
+        whole = ["--workspace"] if "[workspace]" in site.text(home, "Cargo.toml") else []
         options, turn = [*whole, "--all-targets", "--message-format=json"], f"cargo {home}"
         check, clippy = [cargo, "check", *options], [cargo, "clippy", *options]
         yield Tool("cargo check", "compile", home, check, read_cargo, env, turn=turn)
@@ -42,7 +42,7 @@ def detect(site: ToolSite, selection: Selection) -> Iterator[Tool]:
 
 
 def read_cargo(output: Output) -> ParsedOutput:
-    reading = ParsedOutput()
+    parsed = ParsedOutput()
     for row in diagnostics.values(output.stdout):
         note = row.get("message") if row.get("reason") == "compiler-message" else None
         spans = [span for span in note["spans"] if span["is_primary"]] if note else []
@@ -51,8 +51,8 @@ def read_cargo(output: Output) -> ParsedOutput:
             rule, warning = (note.get("code") or {}).get("code"), note["level"] != "error"
             rewrite = next(filter(None, (_rustc_rewrite(c, file) for c in note["children"])), ())
             problem = Problem(file, first, note["message"], rule, warning, last, rewrite)
-            reading.problems.append(problem)
-    return reading
+            parsed.problems.append(problem)
+    return parsed
 
 
 def _rustc_rewrite(child: Any, file: str) -> tuple[Replacement, ...]:

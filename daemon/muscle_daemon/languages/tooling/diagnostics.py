@@ -21,8 +21,8 @@ _TRAILING_RULE = re.compile(r"\s+\[([-\w=+]+)\]$")
 
 
 def lines(output: Output) -> ParsedOutput:
-    """One problem on each line, after its place."""
-    reading = ParsedOutput()
+    """Parse output that has one problem on each line, in a form such as `file:line: message`."""
+    parsed = ParsedOutput()
     for line in output.text.split("\n"):
         found = next(filter(None, (pattern.match(line[:2000]) for pattern in _PATTERNS)), None)
         if found and found["level"] != "note":
@@ -31,8 +31,8 @@ def lines(output: Output) -> ParsedOutput:
                 message, rule = message[: trailing.start()], trailing[1]
             warning = (found["level"] or "").lower() == "warning"
             problem = Problem(found["file"], int(found["line"]), message, rule or None, warning)
-            reading.problems.append(problem)
-    return reading
+            parsed.problems.append(problem)
+    return parsed
 
 
 def sarif(output: Output) -> ParsedOutput:
@@ -40,12 +40,11 @@ def sarif(output: Output) -> ParsedOutput:
     document = next((v for v in values(text.removeprefix("\ufeff")) if "runs" in v), None)
     if document is None:
         raise ValueError("it wrote no SARIF")
-    for call in (call for run in document["runs"] for call in run.get("invocations") or []):
-        if call.get("executionSuccessful") is False and not any(
-            run.get("results") for run in document["runs"]
-        ):
+    runs = document["runs"]
+    for call in (call for run in runs for call in run.get("invocations") or []):
+        if call.get("executionSuccessful") is False and not any(run.get("results") for run in runs):
             raise ValueError("its SARIF says that it did not run to the end")
-    return ParsedOutput([problem for run in document["runs"] for problem in _sarif_run(run)])
+    return ParsedOutput([problem for run in runs for problem in _sarif_run(run)])
 
 
 def _sarif_run(run: Any) -> Iterator[Problem]:
@@ -83,7 +82,7 @@ def _sarif_path(run: Any, location: Any) -> str:
 
 
 def values(text: str) -> Iterator[Any]:
-    """Each JSON object that starts a line, whatever else is printed around it."""
+    """Yield each JSON object that starts a line, ignoring any other text around it."""
     decoder, end = json.JSONDecoder(), 0
     for start in re.finditer(r"(?m)^\{", text):
         if start.start() >= end:

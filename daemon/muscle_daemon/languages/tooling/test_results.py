@@ -1,4 +1,4 @@
-"""Read which tests passed. Names must be the same from one run to the next."""
+"""Parse test runners' output into each test's outcome, under names that are stable across runs."""
 
 import contextlib
 import glob
@@ -17,10 +17,10 @@ from muscle_daemon.languages.tooling.tool import Output, ParsedOutput
 JUNIT_NAME = "junit.xml"
 JEST_NAME = "jest.json"
 UNLOADABLE = " (does not load)"
-"""Ends the name of a file or a package whose tests could not even start."""
+"""This suffix is added to the name of a file or package whose tests could not even start."""
 
 _PLACE = re.compile(r"([^\s:'\"(]+\.(?:py|go|rs|java|[cm]?[jt]sx?|c|cc|cpp))(?::|\", line )(\d+)")
-_WORDS: dict[str, Outcome] = {
+_OUTCOMES: dict[str, Outcome] = {
     **dict.fromkeys(["ok", "pass", "passed", "✔", "✓"], "passed"),
     **dict.fromkeys(
         ["fail", "failed", "error", "not ok", "✖", "✕", "unexpected success"], "failed"
@@ -47,7 +47,7 @@ _SUMMARY = re.compile(
 
 
 def anything(output: Output) -> ParsedOutput:
-    """For a command that may run any test runner."""
+    """Parse the output of an unknown test runner, trying each known format in turn."""
     if reports := output.file(JUNIT_NAME):
         return _junit([reports])
     with contextlib.suppress(ValueError, LookupError):
@@ -64,92 +64,101 @@ def pytest(output: Output) -> ParsedOutput:
 
 
 def reports(pattern: str) -> Callable[[Output], ParsedOutput]:
-    """For a build tool that leaves JUnit reports in its own folders."""
+    """Make a parser for a build tool that writes JUnit reports to paths matching `pattern`."""
 
     def read(output: Output) -> ParsedOutput:
         found = glob.glob(os.path.join(glob.escape(output.cwd), pattern), recursive=True)
         fresh = [path for path in sorted(found) if os.path.getmtime(path) >= output.started - 0.05]
-        reading = _junit(map(read_or_empty, fresh))
-        reading.counts = reading.counts or Counts()
-        return reading
+        parsed = _junit(map(read_or_empty, fresh))
+        parsed.counts = parsed.counts or Counts()
+        return parsed
 
     return read
 
 
 def go(output: Output) -> ParsedOutput:
-    reading, said = ParsedOutput(counts=Counts()), defaultdict(list)
+    parsed, output_lines = ParsedOutput(counts=Counts()), defaultdict(list)
     for row in diagnostics.values(output.stdout):
         package, test, action = row.get("Package", ""), row.get("Test"), row.get("Action")
         if action == "output":
-            said[package, test].append(row["Output"])
+            output_lines[package, test].append(row["Output"])
         elif test and action in ("pass", "fail", "skip"):
-            text = "".join(
-                line for line in said.pop((package, test), []) if line[:3] not in "===---"
-            )
-            _add(reading, f"{package}.{test}", _WORDS.get(action, "skipped"), text, text)
+            lines = output_lines.pop((package, test), [])
+            text = "".join(line for line in lines if line[:3] not in "===---")
+            _add(parsed, f"{package}.{test}", _OUTCOMES.get(action, "skipped"), text, text)
         elif action == "fail" and not any(
             name.startswith(package + ".") and outcome == "failed"
-            for name, outcome in reading.tests.items()
+            for name, outcome in parsed.tests.items()
         ):
-            _add(reading, package + UNLOADABLE, "failed", "".join(said[package, None][-20:]), "")
-    return reading
+            _add(
+                parsed,
+                package + UNLOADABLE,
+                "failed",
+                "".join(output_lines[package, None][-20:]),
+                "",
+            )
+    return parsed
 
 
 def _junit(texts: Iterable[str]) -> ParsedOutput:
-    reading = ParsedOutput()
+    parsed = ParsedOutput()
     for text in texts:
         try:
             document = ElementTree.fromstring(text.encode(errors="replace"))
         except ElementTree.ParseError as error:
             raise ValueError(f"its report is not XML ({error})") from None
-        reading.counts = reading.counts or Counts()
+        parsed.counts = parsed.counts or Counts()
         for case in document.iter("testcase"):
             name = "::".join(dict.fromkeys(filter(None, map(case.get, ("classname", "name")))))
             faults = (child for child in case if child.tag in ("failure", "error"))
             fault = next(faults, None)
             for _ in faults:  # Subtests, each of which may be a new failure.
-                reading.add_test(name, "failed")
+                parsed.add_test(name, "failed")
             if fault is None:
-                reading.add_test(name, "passed" if case.find("skipped") is None else "skipped")
+                parsed.add_test(name, "passed" if case.find("skipped") is None else "skipped")
                 continue
             message, trace = fault.get("message") or "", fault.text or ""
             if message == "collection failure":
                 name, message = name + UNLOADABLE, trace.strip().rpartition("\n")[2].lstrip("E ")
             own = [line for line in trace.split("\n") if line.startswith(case.get("file") or "\0")]
-            start = f"{case.get('file')}:{int(case.get('line') or 0) + 1}" * bool(case.get("file"))
-            _add(reading, name, "failed", message or trace, "\n".join([*own[:1], start, trace]))
-    return reading
+            file, first_line = case.get("file"), int(case.get("line") or 0) + 1
+            start = f"{file}:{first_line}" if file else ""
+            _add(parsed, name, "failed", message or trace, "\n".join([*own[:1], start, trace]))
+    return parsed
 
 
 def _jest(output: Output) -> ParsedOutput:
-    reading = ParsedOutput(counts=Counts())
+    parsed = ParsedOutput(counts=Counts())
     for file in json.loads(output.file(JEST_NAME))["testResults"]:
         path, cases = os.path.relpath(file["name"], output.cwd), file["assertionResults"]
         for case in cases:
             trace = "\n".join(case.get("failureMessages") or [])
             own = re.search(rf"{re.escape(file['name'])}:(\d+)", trace)
-            name, outcome = f"{path}::{case['fullName'].strip()}", _WORDS.get(case["status"])
+            name, outcome = f"{path}::{case['fullName'].strip()}", _OUTCOMES.get(case["status"])
             message = trace.partition("\n    at ")[0]
-            _add(reading, name, outcome or "skipped", message, f"{path}:{own[1] if own else 1}")
+            _add(parsed, name, outcome or "skipped", message, f"{path}:{own[1] if own else 1}")
         if file["status"] == "failed" and all(case["status"] != "failed" for case in cases):
-            _add(reading, path + UNLOADABLE, "failed", file.get("message") or "", f"{path}:1")
-    return reading
+            _add(parsed, path + UNLOADABLE, "failed", file.get("message") or "", f"{path}:1")
+    return parsed
 
 
 def _printed(text: str) -> ParsedOutput:
-    reading, text = ParsedOutput(), text.partition("\n✖ failing tests:")[0]
+    parsed, text = ParsedOutput(), text.partition("\n✖ failing tests:")[0]
     for pattern in (_UNITTEST, *_NAMED):
         for found in re.finditer(pattern, text):
-            outcome = None if found.groupdict().get("skip") else _WORDS.get(found["word"].lower())
+            outcome = (
+                None if found.groupdict().get("skip") else _OUTCOMES.get(found["word"].lower())
+            )
             detail = _detail(text, found) if outcome == "failed" else ""
-            _add(reading, found["name"], outcome or "skipped", detail, detail)
+            _add(parsed, found["name"], outcome or "skipped", detail, detail)
     for pattern in _FAILURES:
         for found in re.finditer(pattern, text):
-            if (name := " ".join(found[1].split())) not in reading.tests:
+            if (name := " ".join(found[1].split())) not in parsed.tests:
                 detail = _detail(text, found)
-                _add(reading, name + UNLOADABLE * ("_FailedTest" in name), "failed", detail, detail)
-    reading.counts = _counted(text, len(reading.problems)) or reading.counts
-    return reading
+                suffix = UNLOADABLE if "_FailedTest" in name else ""
+                _add(parsed, name + suffix, "failed", detail, detail)
+    parsed.counts = _counted(text, len(parsed.problems)) or parsed.counts
+    return parsed
 
 
 def _counted(text: str, failed: int) -> Counts | None:
@@ -166,7 +175,7 @@ def _counted(text: str, failed: int) -> Counts | None:
 
 
 def _detail(text: str, found: re.Match[str]) -> str:
-    """What the runner printed about a failure."""
+    """Extract the text that a test runner printed about one failure."""
     heading = f"---- {found.groupdict().get('name')} stdout ----\n"
     start = text.find(heading) + len(heading) if heading in text else found.end()
     section = re.split(
@@ -175,11 +184,10 @@ def _detail(text: str, found: re.Match[str]) -> str:
     return section[0].strip("-\n ")
 
 
-def _add(reading: ParsedOutput, name: str, outcome: Outcome, message: str, trace: str) -> None:
-    reading.add_test(name, outcome)
+def _add(parsed: ParsedOutput, name: str, outcome: Outcome, message: str, trace: str) -> None:
+    parsed.add_test(name, outcome)
     if outcome == "failed":
-        place = next(
-            (p for p in _PLACE.finditer(trace[:20_000]) if "node_modules" not in p[1]), None
-        )
+        places = _PLACE.finditer(trace[:20_000])
+        place = next((p for p in places if "node_modules" not in p[1]), None)
         file, line = (place[1].removeprefix("//"), int(place[2])) if place else ("", 0)
-        reading.problems.append(Problem(file, line, message.strip()[:4000] or "Failed.", test=name))
+        parsed.problems.append(Problem(file, line, message.strip()[:4000] or "Failed.", test=name))

@@ -1,4 +1,4 @@
-"""A program that judges a project's code, and the place where it runs."""
+"""The types that describe a compiler, linter or test command, where it runs, and its output."""
 
 import contextlib
 import os
@@ -15,19 +15,21 @@ from muscle_daemon.languages import is_test, language_of
 from muscle_daemon.system import process
 
 OUT = "\0out"
-"""In a command or its environment, stands for an empty folder that belongs to this one run."""
+"""In a command or its environment, this placeholder stands for an empty folder for that run."""
 
-_ASIDE = frozenset(["examples", "example", "fixtures", "testdata", "templates", "docs", "samples"])
+_SAMPLES = frozenset(
+    ["examples", "example", "fixtures", "testdata", "templates", "docs", "samples"]
+)
 
 
 @dataclass(frozen=True)
 class ToolSite:
     root: str
     homes: tuple[str, ...]
-    """Checkouts whose installed dependencies may be used, the nearest first."""
+    """Lists the checkouts whose installed dependencies may be used, the nearest first."""
     env: Mapping[str, str] = field(repr=False)
     cache: str
-    """For what tools would otherwise leave in the tree."""
+    """This folder holds caches and build output that tools would otherwise leave in the tree."""
     scratch: str
 
     def path(self, *parts: str) -> str:
@@ -46,12 +48,12 @@ class ToolSite:
     def cache_for(self, name: str, folder: str) -> str:
         path = os.path.join(self.cache, f"{name}-{digest(self.root, folder)[:8]}")
         with contextlib.suppress(OSError):
-            os.utime(path)  # One that goes unused for long is removed.
+            os.utime(path)  # A cache folder that goes unused for long is removed.
         return path
 
 
 class Selection(NamedTuple):
-    """The files under the target, and the target: a file, a folder, or "" for everything."""
+    """Holds the files to check and their target, which is a file, a folder, or "" for all."""
 
     files: Sequence[str]
     target: str
@@ -60,35 +62,36 @@ class Selection(NamedTuple):
         return self._replace(files=[f for f in self.files if language_of(f).name in languages])
 
     def under(self, folder: str) -> list[str]:
-        """The files in a folder, as a program run there would name them."""
+        """List the selected files in a folder, as paths relative to that folder."""
         return [_local(f, folder) for f in self.files if not folder or is_within(f, folder)]
 
     def seen_from(self, folder: str) -> str:
-        """What to hand to a program that runs in the folder."""
+        """Return the target as an argument for a program that runs in `folder`."""
         inside = self.target != folder and (not folder or is_within(self.target, folder))
         return _local(self.target, folder) if inside else "."
 
     def tests_seen_from(self, folder: str) -> list[str]:
-        """The target, if it holds tests alone. Those of other code may be anywhere."""
+        """List the target if it holds only tests. Tests for other code may be anywhere."""
         narrow = self.seen_from(folder)
         return [narrow] if narrow != "." and all(map(is_test, self.files)) else []
 
     def homes(self, is_home: Callable[[str], bool]) -> list[str]:
-        """Where a tool runs: the nearest folder around the target, else the top ones in it."""
+        """Find the nearest project folder around the target, or else the topmost ones inside."""
         if not self.files:
             return []
-        around = [f for f in folders_above(self.target + "/") if is_home(f)]
-        found = around[-1:]
-        for folder in [] if found else self.folders():
+        if around := [f for f in folders_above(self.target + "/") if is_home(f)]:
+            return around[-1:]
+        found: list[str] = []
+        for folder in self.folders():
             if not any(is_within(folder, home) for home in found) and is_home(folder):
                 found.append(folder)
         return found
 
     def folders(self) -> list[str]:
-        """Those below the target that hold its files, less samples, which are no part of it."""
+        """List the folders below the target that hold selected files, leaving out samples."""
         every = {folder for file in self.files for folder in folders_above(file)}
         below = (f for f in every if len(f) > len(self.target))
-        return sorted(f for f in below if _ASIDE.isdisjoint(f[len(self.target) :].split("/")))
+        return sorted(f for f in below if _SAMPLES.isdisjoint(f[len(self.target) :].split("/")))
 
 
 class Output(NamedTuple):
@@ -114,7 +117,7 @@ class ParsedOutput:
     counts: Counts | None = None
 
     def add_test(self, name: str, outcome: Outcome) -> None:
-        """Tests that share a name are all kept, so that one cannot hide another's failure."""
+        """Record a test, numbering a repeated name so that a pass cannot hide a failure."""
         self.counts = counts = self.counts or Counts()
         setattr(counts, outcome, getattr(counts, outcome) + 1)
         twin, number = name, 1
@@ -130,20 +133,20 @@ class Tool:
     folder: str
     command: Sequence[str] = ()
     read: Callable[[Output], ParsedOutput] = lambda _: ParsedOutput()
-    """Raises ValueError, LookupError or TypeError on output that is not in the tool's format."""
+    """This parser raises ValueError, LookupError or TypeError on output in the wrong format."""
     env: Mapping[str, str] = field(default_factory=dict)
     skip: tuple[str, str] | None = None
-    """Why it cannot run, and how to change that."""
+    """If the tool cannot run, this holds the reason and a hint on how to get it running."""
     absent: tuple[str, str] | None = None
-    """A pattern for the output by which it turns out to be missing, and how to get it."""
+    """Holds a pattern for output that shows the tool is not installed, and a hint to install it."""
     turn: str | None = None
-    """Tools that share a build folder have the same one, and run one after another."""
+    """Tools with the same `turn` share a build folder, and so run one after another."""
     chosen: bool = True
-    """Whether the project asked for it, by configuring or installing it."""
+    """This is true if the project asked for the tool, by configuring or installing it."""
     bails: bool = False
-    """Whether it may stop at its first failure."""
+    """This is true if the tool may stop at its first failure."""
     sets_verdict: bool = False
-    """Whether its exit status says nothing, and its errors alone decide."""
+    """This is true if reported errors fail the check even when the tool exits with 0."""
 
 
 def missing(name: str, kinds: Iterable[Kind], folder: str, hint: str) -> list[Tool]:
