@@ -1,4 +1,4 @@
-"""Our own structural rules, and outlines, through the bundled ast-grep."""
+"""Run muscle's own structural rules, and outline files, with the bundled ast-grep."""
 
 import functools
 import json
@@ -20,7 +20,7 @@ RULE_SETS = {
     for suffix in spec.extensions.values()
     if suffix != "pyi"
 }
-"""The folder under `languages/` that holds the rules for each suffix."""
+"""Maps each file suffix to the folder under `languages/` that holds its rules."""
 RULES_FOLDER = os.path.dirname(languages.__file__)
 
 _MARKS = {spec.name: spec.rule_marks for spec in languages.ALL}
@@ -46,16 +46,15 @@ def rule_text(suffix: str) -> str:
             documents.append(file.read())
     text = "\n---\n".join(documents)
     if suffix == "tsx":  # A rule is bound to one grammar, and ids may not repeat.
-        text = re.sub(
-            r"(?m)^id: .*", r"\g<0>@tsx", text.replace("language: ts\n", "language: tsx\n")
-        )
+        text = text.replace("language: ts\n", "language: tsx\n")
+        text = re.sub(r"(?m)^id: .*", r"\g<0>@tsx", text)
     return text
 
 
 def prepare(folder: str, suffixes: Collection[str]) -> list[str]:
     """Write the rules into `folder`, and return the arguments that scan with them."""
     put(folder, "rules.yml", "\n---\n".join(map(rule_text, sorted(suffixes))))
-    put(folder, "sgconfig.yml", "ruleDirs: []\n")  # Or one in a folder above would be read.
+    put(folder, "sgconfig.yml", "ruleDirs: []\n")  # This hides any config in a parent folder.
     rules = ["--rule", os.path.join(folder, "rules.yml")]
     return ["scan", *rules, "--json=stream", "--include-metadata", *NO_IGNORES]
 
@@ -79,7 +78,7 @@ async def scan(folder: str, suffixes: Collection[str]) -> list[Hit]:
 
 
 async def outline(folder: str) -> dict[int, list[tuple[int, int]]]:
-    """The first and last lines of each definition and member, for each text in `folder`."""
+    """Map each text in `folder` to the first and last lines of its definitions and members."""
     put(folder, "sgconfig.yml", "ruleDirs: []\n")
     arguments = ["outline", "--json=stream", "--items=all", *NO_IGNORES, "."]
     spans = {}
@@ -87,8 +86,6 @@ async def outline(folder: str) -> dict[int, list[tuple[int, int]]]:
         row = json.loads(line)
         if not row["path"].endswith(".yml"):
             parts = [part for item in row["items"] for part in (item, *item.get("members", []))]
-            ranges = [part["range"] for part in parts]
-            spans[index_of(row["path"])] = [
-                (r["start"]["line"] + 1, r["end"]["line"] + 1) for r in ranges
-            ]
+            ranges = [(part["range"]["start"], part["range"]["end"]) for part in parts]
+            spans[index_of(row["path"])] = [(a["line"] + 1, b["line"] + 1) for a, b in ranges]
     return spans

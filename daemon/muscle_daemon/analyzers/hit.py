@@ -1,4 +1,4 @@
-"""What an analyzer says about a text, before it is tied to a path."""
+"""The type for an analyzer's match in a text, before the match is tied to a file's path."""
 
 import os
 from typing import NamedTuple
@@ -8,7 +8,7 @@ from muscle_daemon.domain.finding import Severity
 
 class Hit(NamedTuple):
     text: int
-    """Which of the analyzed texts it is in."""
+    """This is the index of the analyzed text that holds the match."""
     line: int
     end_line: int
     source: str
@@ -19,11 +19,14 @@ class Hit(NamedTuple):
     description: str
     suggestion: str
     aliases: tuple[str, ...] = ()
-    """Other linters' names for the rule. A comment that silences one of them silences this."""
+    """Lists other linters' names for the rule, so that comments naming those silence it too."""
     rewrite: tuple[str, str] | None = None
 
 
 def index_of(mirrored: str) -> int:
-    """Analyzers see copies named `7.py` or `7/__init__.py`, so that no real name can trip them."""
+    """Return a text's index from the name of its copy, such as `7.py` or `7/__init__.py`.
+
+    Analyzers are given numbered copies, so that no unusual file name can confuse them.
+    """
     folder, name = os.path.split(mirrored)
     return int(os.path.basename(folder) if name == "__init__.py" else name.partition(".")[0])

@@ -1,4 +1,4 @@
-"""Run a project's own ast-grep rules, all of them in one pass over each file."""
+"""Run a project's triggers, which are ast-grep rules, all in one pass over each file."""
 
 import json
 import os
@@ -35,22 +35,22 @@ class RunnableTrigger(NamedTuple):
     id: str
     language: str
     body: dict[str, Any]
-    """The keys of the rule that say what matches, and how to rewrite it."""
+    """Holds the keys of the ast-grep rule that say what matches, and how to rewrite it."""
     needs: tuple[str, ...]
-    """Words without which a file cannot match, and so is not parsed."""
+    """Lists words that a file must contain to match. A file without them is not parsed."""
     title: str
     severity: Severity
     category: str
     origins: tuple[Origin, ...]
     gating: bool
     local: bool
-    """Whether it reports only the bug's return to where it was fixed."""
+    """This is true if the trigger reports the bug only where it was once fixed."""
     skips_tests: bool
     note: str = ""
     files: tuple[str, ...] = ()
     ignores: tuple[str, ...] = ()
     vouched: bool = True
-    """Whether a person confirmed it. If not, it gates on its evidence alone."""
+    """This is true if a person confirmed the trigger. Otherwise it gates on evidence alone."""
     unknown_severity: str | None = None
 
 
@@ -59,7 +59,7 @@ def version(checks: Sequence[RunnableTrigger]) -> str:
 
 
 async def complaint(checks: Sequence[RunnableTrigger], scratch: str) -> str | None:
-    """What ast-grep has against these rules, if anything."""
+    """Return the error with which ast-grep rejects these triggers, or None if it accepts them."""
     async with scratch_folder(scratch) as folder:
         try:
             await bundled.run("ast-grep", [*_prepare(folder, checks), "."], folder)
@@ -95,48 +95,38 @@ async def analyze(
             last = first if text.count("\n") > 8 else row["range"]["end"]["line"] + 1
             rewrite = (text, row["replacement"]) if "replacement" in row else None
             words = (check.id, check.severity, check.category, row["message"], "", "")
-            analysis.hits.append(
-                Hit(index_of(row["file"]), first, last, SOURCE, *words, rewrite=rewrite)
-            )
+            hit = Hit(index_of(row["file"]), first, last, SOURCE, *words, rewrite=rewrite)
+            analysis.hits.append(hit)
     return analysis
 
 
 def _worth_parsing(
-    checks: Sequence[RunnableTrigger], sources: Sequence[Source]
+    triggers: Sequence[RunnableTrigger], sources: Sequence[Source]
 ) -> tuple[list[int], list[RunnableTrigger]]:
-    """The files that some check could match, and those checks, each tied to its own files."""
+    """Find the files that some trigger could match, and limit each such trigger to its files."""
     places = defaultdict(list)
     for index, source in enumerate(sources):
         words, grammar = vocabulary(source.read()), grammar_of(source.language)
-        for number, check in enumerate(checks):
-            if check.language == grammar and all(map(words.__contains__, check.needs)):
+        for number, trigger in enumerate(triggers):
+            if trigger.language == grammar and all(map(words.__contains__, trigger.needs)):
                 places[number].append(index)
     used = []
     for number, indexes in sorted(places.items()):
-        check, suffix = checks[number], _SUFFIXES[checks[number].language]
+        trigger, suffix = triggers[number], _SUFFIXES[triggers[number].language]
         names = [f"**/{running.mirrored_name(index, sources[index], suffix)}" for index in indexes]
-        # Trying a rule at every node of every file is most of the cost.
-        used.append(
-            check._replace(body=check.body | {"files": names}) if len(names) < 200 else check
-        )
+        if len(names) < 200:  # Trying a rule at every node of every file is most of the cost.
+            trigger = trigger._replace(body=trigger.body | {"files": names})
+        used.append(trigger)
     return sorted({index for indexes in places.values() for index in indexes}), used
 
 
-def _prepare(folder: str, checks: Sequence[RunnableTrigger]) -> list[str]:
+def _prepare(folder: str, triggers: Sequence[RunnableTrigger]) -> list[str]:
     # JSON is YAML. Numbered ids cannot clash, whatever the files call their rules.
-    documents = (
-        json.dumps(
-            {"id": f"n{number}", "language": check.language, "message": check.title} | check.body,
-            ensure_ascii=False,
-        )
-        for number, check in enumerate(checks)
+    rules = (
+        {"id": f"n{number}", "language": trigger.language, "message": trigger.title} | trigger.body
+        for number, trigger in enumerate(triggers)
     )
-    put(folder, "rules.yml", "\n---\n".join(documents))
+    put(folder, "rules.yml", "\n---\n".join(json.dumps(rule, ensure_ascii=False) for rule in rules))
     put(folder, "sgconfig.yml", "ruleDirs: []\n")
-    return [
-        "scan",
-        "--rule",
-        os.path.join(folder, "rules.yml"),
-        "--json=stream",
-        *astgrep.NO_IGNORES,
-    ]
+    path = os.path.join(folder, "rules.yml")
+    return ["scan", "--rule", path, "--json=stream", *astgrep.NO_IGNORES]

@@ -26,7 +26,7 @@ def as_fix(lines: Sequence[str], edits: Sequence[Replacement]) -> Fix | None:
     for edit in sorted(edits, reverse=True):
         start, end = offset(edit.line, edit.column), offset(edit.end_line, edit.end_column)
         new = new[:start] + edit.text.replace("\r\n", "\n") + new[end:]
-    if new.endswith("\n"):  # The file's last line may have no end.
+    if new.endswith("\n"):  # The file's last line may have no newline.
         old, new = old[:-1], new[:-1]
     return Fix(old=old, new=new) if old != new and old.strip() else None
 

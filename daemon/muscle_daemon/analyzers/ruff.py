@@ -1,4 +1,4 @@
-"""Python, through the bundled ruff and a short list of its rules."""
+"""Analyze Python with the bundled ruff and a short list of its rules."""
 
 import functools
 import json
@@ -21,7 +21,7 @@ _SYNTAX = "invalid-syntax"
 
 
 def arguments() -> list[str]:
-    # The newest version accepts all syntax. The project's configuration is about style.
+    # The newest Python accepts all syntax. The project's configuration is ignored, being style.
     fixed = ["--isolated", "--no-cache", "--exit-zero", "--target-version", "py314"]
     codes = ",".join(code for code in rules() if code != _SYNTAX)
     return ["check", *fixed, "--no-respect-gitignore", "--output-format", "json", "--select", codes]
@@ -39,7 +39,7 @@ async def scan(folder: str) -> list[Hit]:
         code, text = row["code"] or _SYNTAX, index_of(row["filename"])
         if (rule := rules().get(code)) is None:
             raise ProcessError(f"ruff failed: {row['message']}")
-        # After the first syntax error, the others are usually its echoes.
+        # After the first syntax error, later errors usually just follow from it.
         if text in broken or re.search(rule.get("unless", "^$"), row["message"]):
             continue
         if code == _SYNTAX:

@@ -1,4 +1,4 @@
-"""Run all bundled analyzers over a set of texts, side by side."""
+"""Run all bundled analyzers concurrently over a set of texts."""
 
 import functools
 import os
@@ -21,7 +21,7 @@ from muscle_daemon.system.scratch import put, scratch_folder
 from muscle_daemon.system.tasks import gather
 from muscle_daemon.system.workers import Worker
 
-# Below this, starting an interpreter costs more than the scan holds up the daemon.
+# Below this size, starting a worker takes longer than the scan would hold up the daemon.
 _SCAN_IN_PROCESS = 300_000
 _GUESSED = ("credential", "url-password", "jwt", "google-key")
 
@@ -35,12 +35,11 @@ class Analysis:
 
 @functools.cache
 def version() -> str:
-    """Changes whenever the same text might get other findings."""
+    """Return a digest that changes whenever the same text might get different findings."""
     patterns = [read_or_empty(module.__file__ or "") for module in (secrets, secret_values)]
     rules = [ruff.rules(), *map(astgrep.rule_text, astgrep.RULE_SETS), patterns]
-    return digest(
-        VERSION, build_time(), [bundled.fingerprint(name) for name in bundled.NAMES], rules
-    )
+    programs = [bundled.fingerprint(name) for name in bundled.NAMES]
+    return digest(VERSION, build_time(), programs, rules)
 
 
 def has_rules(source: Source) -> bool:
@@ -48,7 +47,7 @@ def has_rules(source: Source) -> bool:
 
 
 def is_bundled(finding: Finding) -> bool:
-    """A project's own ruff has rules beside ours."""
+    """Tell whether a bundled analyzer makes this finding. A project's ruff has more rules."""
     ours = finding.source == "ruff" and finding.rule in ruff.rules()
     return ours or finding.source in ("ast-grep", "secrets", "git")
 
@@ -58,12 +57,12 @@ def is_from_a_linter(finding: Finding) -> bool:
 
 
 def treatment(source: Source) -> str:
-    """All that the analyzers learn from a file's name."""
+    """Return a key for everything about a file's name that affects how it is analyzed."""
     return f"{':'.join(source.language)}:{_is_package(source):d}"
 
 
 async def analyze(sources: Sequence[Source], scratch: str) -> Analysis:
-    """The sources must have been read already."""
+    """Run every bundled analyzer that applies to the sources, which must already have been read."""
     analysis = Analysis()
 
     async def attempt(indexes: Sequence[int], scan: Callable[[], Awaitable[list[Hit]]]) -> None:
@@ -85,21 +84,20 @@ async def analyze(sources: Sequence[Source], scratch: str) -> Analysis:
 
     for_ruff = [i for i, source in enumerate(sources) if source.language.name == "python"]
     for_astgrep = [i for i, source in enumerate(sources) if astgrep.has_rules_for(source)]
+    scans = [
+        lambda: attempt(for_ruff, python),
+        lambda: attempt(for_astgrep, structural),
+        lambda: attempt(range(len(sources)), lambda: _secrets(sources)),
+    ]
     async with scratch_folder(scratch) as folder:
-        await gather(
-            [
-                lambda: attempt(for_ruff, python),
-                lambda: attempt(for_astgrep, structural),
-                lambda: attempt(range(len(sources)), lambda: _secrets(sources)),
-            ]
-        )
+        await gather(scans)
     analysis.hits += [hit for index, s in enumerate(sources) for hit in _conflicts(index, s)]
     return analysis
 
 
 @functools.lru_cache(maxsize=1024)
 def mistake_of(rule: str, title: str) -> tuple[str, str]:
-    """The rule that stands for all that find this mistake, and the mistake in general words."""
+    """Return the main rule among those that find this mistake, and a general wording of it."""
     if about := ruff.rules().get(rule):
         return about["codes"].split()[0], about["mistake"]
     for text in map(astgrep.rule_text, astgrep.RULE_SETS):
@@ -170,19 +168,8 @@ def _secret_hit(text: int, line: int, rule: str, label: str) -> Hit:
     why = "Anyone who can read the repository can use it, and git keeps it after it is deleted."
     fix = "Revoke it, then read its replacement from the environment or a secret store."
     title, aliases = f"{label} in the source", ("S105", "S106", "S107", "B105", "G101", "gosec")
-    return Hit(
-        text,
-        line,
-        line,
-        "secrets",
-        f"secret-{rule}",
-        severity,
-        "security",
-        title,
-        why,
-        fix,
-        aliases,
-    )
+    name = f"secret-{rule}"
+    return Hit(text, line, line, "secrets", name, severity, "security", title, why, fix, aliases)
 
 
 def unknown_rules(names: list[str]) -> list[str]:

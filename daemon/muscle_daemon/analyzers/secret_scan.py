@@ -6,7 +6,7 @@ from muscle_daemon.system.secrets import find_secrets
 
 
 def scan(texts: Sequence[tuple[str, bool]]) -> list[tuple[int, int, str, str]]:
-    """For (text, is code) pairs: the index, line, rule and label of each likely secret."""
+    """Return the index, line, rule and label of each likely secret in (text, is code) pairs."""
     return [
         (index, text.count("\n", 0, secret.start) + 1, secret.rule, secret.label)
         for index, (text, code) in enumerate(texts)

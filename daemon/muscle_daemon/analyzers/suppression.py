@@ -1,10 +1,12 @@
-"""Comments that silence a finding."""
+"""Recognise the comments that silence a finding, both muscle's own and other linters'."""
 
 import re
 from collections.abc import Collection, Sequence
 
 _OPENER = r"(?:#|//|/\*|--|<!--|;)"
-_OURS = re.compile(rf"{_OPENER}.*?\bmuscle:\s*ignore\b(?![-\w])(?:\s*[\[(]([^\])]*)[\])])?")
+_MUSCLE_IGNORE = re.compile(
+    rf"{_OPENER}.*?\bmuscle:\s*ignore\b(?![-\w])(?:\s*[\[(]([^\])]*)[\])])?"
+)
 _ALONE = re.compile(rf"\s*\{{?{_OPENER}")
 _NAMES = r"([\w@/.-]+(?:\s*,\s*[\w@/.-]+)*)"
 _SAME_LINE = re.compile(
@@ -20,13 +22,13 @@ _ALLOWED_SECRET = re.compile(r"pragma: allowlist secret|gitleaks:allow")
 
 
 def is_ignored(lines: Sequence[str], first: int, last: int, names: Collection[str]) -> bool:
-    """Whether `muscle: ignore` stands on the finding's first or last line, or alone above it."""
+    """Tell whether `muscle: ignore` is on a finding's first or last line, or alone above it."""
     places = [*lines[first - 1 : first], *lines[last - 1 : last], *_above(lines, first)]
-    return any(_applies(_OURS, line, names) for line in places)
+    return any(_applies(_MUSCLE_IGNORE, line, names) for line in places)
 
 
 def is_silenced(lines: Sequence[str], first: int, last: int, names: Collection[str]) -> bool:
-    """Whether our comment, or another linter's for the same rule, covers an analyzer's finding."""
+    """Tell whether muscle's comment, or another linter's for the same rule, covers a finding."""
     own = [*lines[first - 1 : first], *lines[last - 1 : last]]
     secret = any(name.startswith("secret-") for name in names)
     return (
@@ -38,7 +40,7 @@ def is_silenced(lines: Sequence[str], first: int, last: int, names: Collection[s
 
 
 def covers_code(lines: Sequence[str], quote: str, rule: str) -> bool:
-    """Whether the quoted code is still there under such a comment. ruff drops those unseen."""
+    """Tell whether quoted code remains under a silencing comment, where ruff reports nothing."""
     code, more = quote.partition("\n")[0].strip(), quote.count("\n")
     places = [number for number, line in enumerate(lines, 1) if line.strip().startswith(code)]
     whole_file = any(re.match(r"#\s*(ruff|flake8):\s*(noqa|disable)", line) for line in lines)
