@@ -1,4 +1,4 @@
-"""The review command."""
+"""The `review` operation, with its parameters and the checks on them."""
 
 from typing import Any, Literal
 
@@ -14,7 +14,7 @@ from muscle_daemon.fixes import fixing
 from muscle_daemon.jobs.job import Job, Plan
 from muscle_daemon.models import allowance, budget, endpoint, prices, routes
 from muscle_daemon.models.budget import Cap
-from muscle_daemon.models.routes import Routes
+from muscle_daemon.models.routes import Role, Routes
 from muscle_daemon.review import pipeline
 from muscle_daemon.review.options import ReviewOptions
 from muscle_daemon.review.report import ReviewReport
@@ -34,7 +34,7 @@ _WORKFLOWS = {
     "review-fix-verify": ("mode", "auto-fix", "hybrid"),
     "pressure-review": ("mode", "pressure"),
 }
-"""The option that each one sets, its value, and other values that do as well."""
+"""Maps each workflow to the option that it sets, that option's value, and other valid values."""
 
 
 class ReviewParams(RunsProjectCode):
@@ -122,7 +122,7 @@ class ReviewParams(RunsProjectCode):
 
     @model_validator(mode="before")
     @classmethod
-    def _spelled_out(cls, given: Any) -> Any:
+    def _expand_workflow(cls, given: Any) -> Any:
         name = given.get("workflow") if isinstance(given, dict) else None
         if not isinstance(name, str) or name not in _WORKFLOWS:
             return given
@@ -136,15 +136,13 @@ class ReviewParams(RunsProjectCode):
         if len(self.diffs) > 1:
             raise ValueError(f"--{self.diffs[0]} and --{self.diffs[1]} cannot be used together.")
         if self.no_db and self.shadow:
-            raise ValueError(
-                "--shadow leaves its result in the database, so it cannot go with --no-db."
-            )
+            message = "--shadow leaves its result in the database, so it cannot go with --no-db."
+            raise ValueError(message)
         if self.automatic and (self.fixes or self.linters or self.no_db):
             raise ValueError("--automatic cannot go with fixing, --linters or --no-db.")
         if self.fixes and self.no_db:
-            raise ValueError(
-                "A fix is recorded so that it can be undone, so it cannot go with --no-db."
-            )
+            message = "A fix is recorded so that it can be undone, so it cannot go with --no-db."
+            raise ValueError(message)
         for name in ("max_fixes", "execution"):
             if getattr(self, name) is not None and not self.fixes:
                 raise ValueError(f"--{name.replace('_', '-')} goes with --mode auto-fix or hybrid.")
@@ -179,17 +177,21 @@ async def review(request: Request, params: ReviewParams) -> Plan:
     """
     services = request.services
     settings, warnings = _settings(request, params)
-    need = f"--mode {params.mode}" if params.fixes else "--shadow" if params.shadow else None
-    need = need or ("--automatic" if params.automatic and not services.private else None)
+    if params.fixes:
+        need: str | None = f"--mode {params.mode}"
+    elif params.shadow:
+        need = "--shadow"
+    else:
+        need = "--automatic" if params.automatic and not services.private else None
     store = not (params.no_db or params.estimate) and await request.keeps_records(warnings, need)
     if params.fixes:
         params.settings(request)
     if params.linters:
         request.require_initialised("--linters")
     available = routes.plan(request.caller, settings.model)
-    barred = await _bar_to_automatic(request, settings, store) if params.automatic else None
-    model = barred or available.first("find")
-    warnings += _idle_options(params, model, services.private)
+    refusal = await _automatic_refusal(request, settings, store) if params.automatic else None
+    model = refusal or available.first("find")
+    warnings += _ineffective_options(params, model, services.private)
     depth, cap = _depth(request, params, settings), None
     if isinstance(model, endpoint.Endpoint):
         warnings += available.warnings
@@ -199,13 +201,14 @@ async def review(request: Request, params: ReviewParams) -> Plan:
         raise MuscleError("NO_MODEL", message, model.hint, EXIT_INCOMPLETE)
     elif params.budget is not None:
         budget.cap_in(str(params.budget))
-    background = (
-        "" if params.pack is None else await packing.text_for(request, params.pack, warnings)
-    )
+    pack = "" if params.pack is None else await packing.text_for(request, params.pack, warnings)
     target, diff = resolve(request.caller.cwd, params.target), next(iter(params.diffs), None)
     scope = await pin(request.project, request.git, target, diff, params.base or params.commit)
     gate = params.fail_on or settings.review.fail_on
-    order = ReviewOptions(
+    most = _MAX_FIXES if params.max_fixes is None else params.max_fixes
+    execution = params.execution or settings.review.execution
+    fix_options = fixing.FixOptions(settings, execution, most, easy_only=params.mode == "hybrid")
+    options = ReviewOptions(
         scope=scope,
         settings=settings,
         model=model,
@@ -222,20 +225,21 @@ async def review(request: Request, params: ReviewParams) -> Plan:
         linters_required=bool(params.linters),
         linters=not (services.private or params.automatic)
         and (settings.review.linters if params.linters is None else params.linters),
-        fixes=_fixes(params, settings),
+        fixes=fix_options if params.fixes else None,
         depth=depth,
         budget=cap,
-        background=background,
+        background=pack,
         show_refuted=params.show_refuted,
         packages=params.source_package if params.source_package or params.fetch_sources else None,
     )
 
     async def run(job: Job) -> dict[str, Any]:
         work = pipeline.estimate if params.estimate else pipeline.run
-        return (await work(request, order, job)).model_dump()
+        return (await work(request, options, job)).model_dump()
 
     pinned = params.pinned() | {"target": scope.target or "."}
-    pinned |= {"commit": scope.commit} if scope.commit else {}
+    if scope.commit:
+        pinned["commit"] = scope.commit
     identity = model.identity if isinstance(model, endpoint.Endpoint) else None
     return Plan(
         run,
@@ -245,26 +249,24 @@ async def review(request: Request, params: ReviewParams) -> Plan:
         store,
         identity,
         mergeable=params.shadow and not params.fixes,
-        version=lambda: pipeline.version(request, scope, settings, order.language),
+        version=lambda: pipeline.version(request, scope, settings, options.language),
     )
 
 
 def _settings(request: Request, params: ReviewParams) -> tuple[Settings, list[str]]:
-    """With warnings, but none of an untrusted command that a review would not run anyway."""
+    """Load settings and warnings, ignoring untrusted commands that a review would not run."""
     configuration = request.configuration(trust_project=params.trust_project)
     unused = ("checks.",) if request.services.private else ("checks.test", "checks.compile")
     held_back = [key for key in configuration.untrusted if not key.startswith(unused)]
-    settings, warnings = (
-        configuration.settings,
-        configuration._replace(untrusted=held_back).warnings,
-    )
+    settings = configuration.settings
+    warnings = configuration._replace(untrusted=held_back).warnings
     return settings, warnings + unknown_rules(settings.review.disabled_rules)
 
 
-async def _bar_to_automatic(
+async def _automatic_refusal(
     request: Request, settings: Settings, store: bool
 ) -> endpoint.NoModel | None:
-    """Why a review that nobody asked for may not use a model."""
+    """Return the reason why an automatic review may not use a model, or None if it may."""
     database, daily = request.database, settings.model.daily_tokens
     if not (settings.hooks.auto_review and store):
         return endpoint.NoModel("automatic reviews may not use one", "See `muscle settings hooks`.")
@@ -273,10 +275,10 @@ async def _bar_to_automatic(
     return None
 
 
-def _idle_options(
+def _ineffective_options(
     params: ReviewParams, model: endpoint.Endpoint | endpoint.NoModel, private: bool
 ) -> list[str]:
-    """Warnings of what was asked for and can do nothing here."""
+    """Return a warning for each option that was given but can have no effect on this review."""
     warnings = []
     if params.estimate:
         warnings += [
@@ -285,16 +287,19 @@ def _idle_options(
             if getattr(params, name)
         ]
     elif params.new_only and private:
-        warnings.append(
-            "Without `muscle init` there is no earlier review, so every finding is new."
-        )
+        warning = "Without `muscle init` there is no earlier review, so every finding is new."
+        warnings.append(warning)
     if isinstance(model, endpoint.NoModel):
-        warnings += [f"No model was used: {model.reason}. {model.hint}"] * model.half_set_up
-        idle = [name for name in ("pack", "budget") if getattr(params, name) is not None]
-        idle += ["fetch-sources"] * params.fetch_sources
-        idle += ["source-package"] * bool(params.source_package)
-        idle += ["intensity"] * (params.intensity not in (None, "minimal"))
-        warnings += [f"--{name} has no effect, as {model.reason}." for name in idle]
+        if model.half_set_up:
+            warnings.append(f"No model was used: {model.reason}. {model.hint}")
+        given = {
+            "pack": params.pack is not None,
+            "budget": params.budget is not None,
+            "fetch-sources": params.fetch_sources,
+            "source-package": bool(params.source_package),
+            "intensity": params.intensity not in (None, "minimal"),
+        }
+        warnings += [f"--{name} has no effect, as {model.reason}." for name in given if given[name]]
     return warnings
 
 
@@ -313,26 +318,15 @@ def _cap(params: ReviewParams, depth: Depth, available: Routes, settings: Settin
     if params.budget is None:
         return None
     cap, chains = budget.cap_in(str(params.budget)), available.chains
-    asked = chains["find"] + chains["refute"] * depth.refutes + chains["fix"] * params.fixes
-    for model in asked if cap.dollars else []:
-        if prices.price_of(model.provider, model.model, settings.model) is None:
+    is_used: dict[Role, bool] = {"find": True, "refute": depth.refutes, "fix": params.fixes}
+    for model in (model for stage in is_used if is_used[stage] for model in chains[stage]):
+        if cap.dollars and prices.price_of(model.provider, model.model, settings.model) is None:
             message = f"--budget is in dollars, and the price of {model.label} is not known."
             raise MuscleError("INVALID_PARAMS", message, "Give it in tokens, or set model.prices.")
     return cap
 
 
-def _fixes(params: ReviewParams, settings: Settings) -> fixing.FixOptions | None:
-    most = _MAX_FIXES if params.max_fixes is None else params.max_fixes
-    execution = params.execution or settings.review.execution
-    return (
-        fixing.FixOptions(settings, execution, most, params.mode == "hybrid")
-        if params.fixes
-        else None
-    )
-
-
 def _subject(scope: Scope) -> str:
     revision = (scope.commit or scope.base or "")[:8] if scope.kind in ("base", "commit") else ""
-    return (
-        f"{shown_path(scope.target) or '.'} {f'--{scope.kind}' * scope.is_diff} {revision}".strip()
-    )
+    flag = f"--{scope.kind}" if scope.is_diff else ""
+    return f"{shown_path(scope.target) or '.'} {flag} {revision}".strip()

@@ -1,4 +1,4 @@
-"""Set the semantic stage up with all that the project knows: its files, rules and past bugs."""
+"""Set up the model stage with what the project knows: its files, guidelines and past bugs."""
 
 import contextlib
 from collections import Counter
@@ -34,11 +34,11 @@ async def stage(
     context: StageContext,
     warnings: list[str],
 ) -> AsyncIterator[model_review.ModelStage]:
-    """`known` is what the analyzers and the learned checks have found."""
+    """Yield the model stage for a review. `known` holds the analyzers' and triggers' findings."""
     settings, scope, services = options.settings.review, options.scope, request.services
     place = request.project, request.git, context.scratch, services.files
     async with tree.opened(*place, settings.max_file_bytes, context.credentials) as files:
-        # What is excluded from a review does not reach the model by the side door either.
+        # Excluded files must not reach the model through outlines or lookups either.
         excluded = globs.compiled(*settings.exclude)
         files.paths = {path: None for path in files.paths if not excluded.match(path)}
         base = scope.base if scope.kind in ("base", "commit") else None
@@ -52,15 +52,8 @@ async def stage(
             )
             background = f"{background}\n\n{request.masked(text)}".strip() if text else background
             warnings += gaps
-        briefs = Briefs(
-            context,
-            files,
-            rules,
-            settings.context_bytes,
-            known,
-            background,
-            is_narrow=scope.kind != "folder",
-        )
+        room, is_narrow = settings.context_bytes, scope.kind != "folder"
+        briefs = Briefs(context, files, rules, room, known, background, is_narrow=is_narrow)
         yield model_review.ModelStage(
             session,
             briefs,
@@ -76,7 +69,7 @@ async def stage(
 
 
 async def _with_instructions_of(request: Request, base: str, now: ReviewSettings) -> ReviewSettings:
-    """Committed instructions count as they were at the base, as guidelines do."""
+    """Use committed review instructions as they were at the base commit, as with guidelines."""
     key, name = "review.instructions", f"{STATE_NAME}/{CONFIG_NAME}"
     is_the_projects = request.configuration().origins.get(key) == "project"
     if not is_the_projects or not await request.git.fields("ls-files", "-z", "--", name):

@@ -1,4 +1,4 @@
-"""What a review goes on to do in the modes that fix or plan."""
+"""The steps that follow a review in the modes that fix its findings or write a plan for them."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -43,38 +43,31 @@ async def fix(
         if finding.id in closed:
             finding.state = "fixed"
         else:
-            _follow(finding, applied)
+            _shift_lines(finding, applied)
     if report.gate:
         floor = rank(report.gate.fail_on)
-        report.gate.failed = any(
-            f.state != "fixed" and rank(f.severity) <= floor for f in report.issues
-        )
+        unfixed = (finding for finding in report.issues if finding.state != "fixed")
+        report.gate.failed = any(rank(finding.severity) <= floor for finding in unfixed)
     report.status = "incomplete" if outcome.incomplete else report.status
     incomplete = EXIT_INCOMPLETE if report.status == "incomplete" else 0
     report.exit_code = EXIT_GATE if report.gate and report.gate.failed else incomplete
 
 
 async def plan(request: Request, job: Job, settings: Settings, report: ReviewReport) -> None:
-    runs = report.checks
     commands = [
-        f"cd {run.folder} && " * (run.folder != ".") + run.command
-        for run in runs
+        run.command if run.folder == "." else f"cd {run.folder} && {run.command}"
+        for run in report.checks
         if run.kind == "test" and run.ran
     ]
-    commands = commands or [line for line in (settings.checks.test,) if line]
+    if not commands and settings.checks.test:
+        commands = [settings.checks.test]
     gaps = [f"{gap.file}: {gap.reason}" for gap in report.coverage.failed]
-    gaps += [f"No model read the code, as {report.coverage.semantic_reason}."] * (
-        report.coverage.semantic == "off"
-    )
+    if report.coverage.semantic == "off":
+        gaps.append(f"No model read the code, as {report.coverage.semantic_reason}.")
     todo = [finding for finding in report.issues if finding.state != "fixed"]
+    target, stored = report.target_path, report.stored
     report.plan = handoff.plan(
-        report.target_path,
-        todo,
-        report.fixes,
-        report.not_fixed,
-        commands,
-        gaps,
-        remembered=report.stored,
+        target, todo, report.fixes, report.not_fixed, commands, gaps, remembered=stored
     )
     if report.stored:
         path = os.path.join(request.project.state, PLANS_NAME, job.id, "plan.md")
@@ -87,8 +80,8 @@ async def plan(request: Request, job: Job, settings: Settings, report: ReviewRep
         recording.prune(os.path.dirname(os.path.dirname(path)))
 
 
-def _follow(finding: Finding, applied: Sequence[FixRecord]) -> None:
-    """To where its code is now that the fixes above it are in."""
+def _shift_lines(finding: Finding, applied: Sequence[FixRecord]) -> None:
+    """Shift a finding's line numbers to allow for the fixes that were applied above it."""
     edits = (edit for record in applied for edit in record.edits if edit.file == finding.file)
     if shift := sum(len(edit.new) - len(edit.old) for edit in edits if edit.end < finding.line):
         finding.line, finding.end_line = finding.line + shift, finding.end_line + shift

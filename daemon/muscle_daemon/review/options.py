@@ -35,9 +35,9 @@ class ReviewOptions:
     show_refuted: bool = False
     failsafe: bool = False
     packages: Sequence[str] | None = None
-    """The installed packages to show the model. An empty list means all that are imported."""
+    """Lists the installed packages to show the model. An empty list means all imported ones."""
 
     @property
     def floor(self) -> Level:
-        """The least severe findings shown. One that fails the gate always is."""
+        """Return the lowest severity to report, which includes whatever would fail the gate."""
         return max(self.severity, self.fail_on or "critical", key=rank)

@@ -1,17 +1,18 @@
-"""A review from start to end: scope, both stages, the verdict and the record."""
+"""Run a review from start to end: take a snapshot, run the stages, report and store the result."""
 
 import contextlib
 import logging
 import time
 from collections import Counter
 from collections.abc import Sequence
+from typing import Literal
 
 from sqlalchemy import Connection
 
 from muscle_client.wire.errors import EXIT_GATE, EXIT_INCOMPLETE, MuscleError
 from muscle_daemon.analyzers import running
 from muscle_daemon.domain.coverage import Coverage, Gap
-from muscle_daemon.domain.finding import Finding, Level, SeverityCounts, by_severity, identify, rank
+from muscle_daemon.domain.finding import Finding, SeverityCounts, by_severity, identify, rank
 from muscle_daemon.domain.memory import GuidanceLine
 from muscle_daemon.domain.source import UnreadableError
 from muscle_daemon.domain.text import digest, shown_path
@@ -72,10 +73,10 @@ async def run(request: Request, order: ReviewOptions, job: Job) -> ReviewReport:
         report.duration_seconds = round(time.monotonic() - started, 3)
     if report.stored:
         # A git hook reviews what is staged, and must not edit files in the middle of a commit.
-        in_front = not (job.background or order.automatic) and order.scope.kind != "staged"
-        # Trying fixes changes the tree only by those that are applied.
-        in_front &= not order.fixes or any(fix.applied for fix in report.fixes)
-        published = await publish.refresh(request, settings, host_files=in_front)
+        may_edit_files = not (job.background or order.automatic) and order.scope.kind != "staged"
+        # A review that tries fixes leaves the tree unchanged unless it applies a fix.
+        may_edit_files &= not order.fixes or any(fix.applied for fix in report.fixes)
+        published = await publish.refresh(request, settings, host_files=may_edit_files)
         report.published, report.warnings = published.written, report.warnings + published.warnings
         await online_backup.daily(request.services)
     report.workflow_name = order.mode
@@ -83,7 +84,7 @@ async def run(request: Request, order: ReviewOptions, job: Job) -> ReviewReport:
 
 
 async def estimate(request: Request, order: ReviewOptions, job: Job) -> ReviewReport:
-    """What the review would ask of its models. Nothing is asked, and nothing is stored."""
+    """Estimate what a review would ask of its models, without calling them or storing anything."""
     assert isinstance(order.model, Endpoint)
     started, settings, name = time.monotonic(), order.settings, order.model.model
     files = await _snapshot(request, order.scope, settings, order.language)
@@ -101,89 +102,81 @@ async def estimate(request: Request, order: ReviewOptions, job: Job) -> ReviewRe
     report.duration_seconds = round(time.monotonic() - started, 3)
     if cap := order.budget:
         cost = guess.cost_usd if cap.dollars else guess.input_tokens + guess.output_tokens
-        report.warnings += [f"That is more than the budget of {cap}."] * ((cost or 0) > cap.amount)
+        if (cost or 0) > cap.amount:
+            report.warnings.append(f"That is more than the budget of {cap}.")
     return report
 
 
 async def _review(
-    request: Request, order: ReviewOptions, job: Job, session: ModelSession | None
+    request: Request, options: ReviewOptions, job: Job, session: ModelSession | None
 ) -> tuple[ReviewReport, Snapshot]:
-    started, services, settings = time.monotonic(), request.services, order.settings
+    started, services, settings = time.monotonic(), request.services, options.settings
     job.progress("files")
-    files = await _snapshot(request, order.scope, settings, order.language)
+    files = await _snapshot(request, options.scope, settings, options.language)
     job.version = _version_of(files)
-    context, on_trial = (
-        _context(request, order, job),
-        frozenset(services.state(TextsOnTrial).digests),
-    )
+    context = _context(request, options, job)
+    on_trial = frozenset(services.state(TextsOnTrial).digests)
     stages = {"static": await static.review(files.sources, context)}
-    order.warnings.extend(await borrowing.follow(request, settings) if order.store else [])
-    checks = await learned_stage.load(request)
-    files.skipped += checks.malformed
-    if checks.runnables:
-        stages["learned"] = await learned_stage.review(checks, files.sources, context)
+    if options.store:
+        options.warnings.extend(await borrowing.follow(request, settings))
+    triggers = await learned_stage.load(request)
+    files.skipped += triggers.malformed
+    if triggers.runnables:
+        stages["learned"] = await learned_stage.review(triggers, files.sources, context)
     disabled = settings.review.disabled_rules
     known = [f for outcome in stages.values() for f in outcome.findings if f.rule not in disabled]
 
     async def ask_the_model() -> None:
         if session:
             async with model_setup.stage(
-                request, order, files.sources, known, session, context, order.warnings
+                request, options, files.sources, known, session, context, options.warnings
             ) as stage:
                 stages["semantic"] = await stage.review(files.sources)
 
     async def run_linters() -> None:
-        if order.linters and (
-            found := await linters.review(request, job, settings, order.scope, files.sources)
+        if options.linters and (
+            found := await linters.review(request, job, settings, options.scope, files.sources)
         ):
             stages["linters"] = found
-            if not order.linters_required:
-                order.warnings.extend(gap.reason for gap in found.failed)
+            if not options.linters_required:
+                options.warnings.extend(gap.reason for gap in found.failed)
                 found.skipped, found.failed = found.skipped + found.failed, []
 
     await gather([ask_the_model, run_linters])
     if {"learned", "semantic"} <= stages.keys():
-        learned_stage.confirm(
-            stages["learned"].findings, stages["semantic"].findings, checks.borrowed
-        )
-    coverage = _coverage(order, files, stages, session)
-    sights = _sights(order, files, stages, coverage)
-    seen = Observation(
-        order.scope,
-        files,
-        stages,
-        sights,
-        order.language is not None or order.depth.pressure,
-        frozenset(check.id for check in checks.runnables),
-        on_trial,
-    )
+        matches, claims = stages["learned"].findings, stages["semantic"].findings
+        learned_stage.confirm(matches, claims, triggers.borrowed)
+    coverage = _coverage(options, files, stages, session)
+    observed = _seen_findings(options, files, stages, coverage)
+    narrowed = options.language is not None or options.depth.pressure
+    trigger_ids = frozenset(trigger.id for trigger in triggers.runnables)
+    seen = Observation(options.scope, files, stages, observed, narrowed, trigger_ids, on_trial)
     async with transaction.begin(request):
         recalled = await recall.recall(request, seen, context, settings, Update(job.id))
         coverage.dismissed, coverage.quieted = recalled.dismissed, recalled.quieted
-        report = _report(job.id, order, files, recalled.findings, coverage)
-        report.leads.sort(key=lambda lead: -checks.standing.get(lead.rule or "", 0))
+        report = _report(job.id, options, files, recalled.findings, coverage)
+        report.leads.sort(key=lambda lead: -triggers.standing.get(lead.rule or "", 0))
         report.replacements = suggestions.replacements(report.issues + report.leads, files.sources)
-        report.warnings += checks.warnings
-        if order.show_refuted and session:
+        report.warnings += triggers.warnings
+        if options.show_refuted and session:
             report.refuted = sorted(identify(stages["semantic"].refuted), key=by_severity)
         report.still_open = recalled.still_open
         report.tokens_used = session.tokens if session else 0
         report.duration_seconds = round(time.monotonic() - started, 3)
-        if order.store:
-            await _store(request, order, seen, recalled, report, job.background)
+        if options.store:
+            await _store(request, options, seen, recalled, report, job.background)
     if report.stored:
         fixed = [recalled.update.entries[finding_id] for finding_id in report.fixed]
         try:
-            report.learned = [
-                r.id for r in await teaching.from_ledger(request, fixed, files.sources, settings)
-            ]
+            taught = await teaching.from_ledger(request, fixed, files.sources, settings)
+            report.learned = [rule.id for rule in taught]
         except (MuscleError, ProcessError, UnreadableError) as error:
             report.warnings.append(f"No check was learned from what was fixed: {error}")
     return report, files
 
 
 async def version(request: Request, scope: Scope, settings: Settings, language: str | None) -> str:
-    """Differs whenever a review would read something else."""
+    """Return a digest of the files in scope, which changes whenever a review's input does."""
     return _version_of(await _snapshot(request, scope, settings, language))
 
 
@@ -200,14 +193,14 @@ def _version_of(files: Snapshot) -> str:
     return digest([(s.path, s.digest, s.before and s.before.digest) for s in files.sources])
 
 
-def _context(request: Request, order: ReviewOptions, job: Job) -> StageContext:
-    services, credentials = request.services, request.secrets(order.model)
+def _context(request: Request, options: ReviewOptions, job: Job) -> StageContext:
+    services, credentials = request.services, request.secrets(options.model)
 
     async def lessons_for(paths: Sequence[str]) -> list[GuidanceLine]:
-        budget = order.settings.memory.prompt_tokens
+        budget = options.settings.memory.prompt_tokens
         return await services.database.read(guidance.relevant, paths, budget, borrowed=True)
 
-    cache = Cache(services.database, writable=order.store)
+    cache = Cache(services.database, writable=options.store)
     return StageContext(
         cache, services.locks, services.address.scratch, credentials, job.progress, lessons_for
     )
@@ -215,24 +208,23 @@ def _context(request: Request, order: ReviewOptions, job: Job) -> StageContext:
 
 async def _store(
     request: Request,
-    order: ReviewOptions,
+    options: ReviewOptions,
     seen: Observation,
     recalled: Recall,
     report: ReviewReport,
     background: bool,
 ) -> None:
-    # Or running a failed --new-only gate a second time would pass it.
-    if not order.automatic and not (order.new_only and report.gate and report.gate.failed):
+    # After a failed --new-only gate the findings stay new, or a second run would pass the gate.
+    if not options.automatic and not (options.new_only and report.gate and report.gate.failed):
         # In the background nobody is looking, so what an earlier gate failed on stays new.
         first_seen = {event.entity_id for event in recalled.update.events}
         recalled.accept([f for f in recalled.findings if f.id in first_seen or not background])
 
     def change(connection: Connection) -> None:
-        recall.store(connection, recalled, order.settings)
-        recall.validate(connection, seen, recalled, order.settings)
-        tallies.add_all(
-            connection, (each for stage in seen.stages.values() for each in stage.yields)
-        )
+        recall.store(connection, recalled, options.settings)
+        recall.validate(connection, seen, recalled, options.settings)
+        counters = (counter for stage in seen.stages.values() for counter in stage.yields)
+        tallies.add_all(connection, counters)
         records.save(connection, report, request.project.checkout)
 
     try:
@@ -245,49 +237,54 @@ async def _store(
         report.status, report.exit_code = "incomplete", report.exit_code or EXIT_INCOMPLETE
 
 
-def _sights(
-    order: ReviewOptions, files: Snapshot, stages: dict[str, StageResult], coverage: Coverage
+def _seen_findings(
+    options: ReviewOptions, files: Snapshot, stages: dict[str, StageResult], coverage: Coverage
 ) -> list[SeenFinding]:
-    """All that was found. What is not shown is counted, and still tells memory that it is there."""
-    sources, sights = {source.path: source for source in files.sources}, []
+    """List every finding for memory, including those that are only counted and not reported."""
+    sources, seen = {source.path: source for source in files.sources}, []
     found = [finding for stage in stages.values() for finding in stage.findings]
-    found, echoes = merging.with_analyzers(identify(found), order.settings.review.disabled_rules)
-    coverage.merged += len(echoes)
-    sights += [SeenFinding(echo, sources[echo.file], "hidden") for echo in echoes]
+    found, duplicates = merging.with_analyzers(
+        identify(found), options.settings.review.disabled_rules
+    )
+    coverage.merged += len(duplicates)
+    seen += [SeenFinding(duplicate, sources[duplicate.file], "hidden") for duplicate in duplicates]
     for finding in found:
-        disabled = finding.rule in order.settings.review.disabled_rules
-        minor = not disabled and rank(finding.severity) > rank(order.floor)
-        coverage.suppressed += disabled
-        coverage.below_severity += minor
-        sights.append(
-            SeenFinding(
-                finding,
-                sources[finding.file],
-                "silenced" if disabled else "hidden" if minor else "reported",
-            )
-        )
+        source = sources[finding.file]
+        if finding.rule in options.settings.review.disabled_rules:
+            coverage.suppressed += 1
+            seen.append(SeenFinding(finding, source, "silenced"))
+        elif rank(finding.severity) > rank(options.floor):
+            coverage.below_severity += 1
+            seen.append(SeenFinding(finding, source, "hidden"))
+        else:
+            seen.append(SeenFinding(finding, source, "reported"))
     for stage in stages.values():
-        sights += [SeenFinding(f, sources[f.file], "hidden") for f in stage.outside_change]
-        sights += [SeenFinding(f, sources[f.file], "silenced") for f in stage.silenced]
-        coverage.suppressed += sum(
-            sources[f.file].touches(f.line, f.end_line) for f in stage.silenced
-        )
-    return sights
+        seen += [SeenFinding(f, sources[f.file], "hidden") for f in stage.outside_change]
+        seen += [SeenFinding(f, sources[f.file], "silenced") for f in stage.silenced]
+        for finding in stage.silenced:
+            coverage.suppressed += sources[finding.file].touches(finding.line, finding.end_line)
+    return seen
 
 
 def _report(
-    job_id: str, order: ReviewOptions, files: Snapshot, found: list[Finding], coverage: Coverage
+    job_id: str, options: ReviewOptions, files: Snapshot, found: list[Finding], coverage: Coverage
 ) -> ReviewReport:
-    shown = sorted((f for f in found if f.new or not order.new_only), key=by_severity)
+    shown = sorted((f for f in found if f.new or not options.new_only), key=by_severity)
     issues = [finding for finding in shown if finding.state != "lead"]
     coverage.known = len(found) - len(shown)
     opinions = (finding.second_opinion for finding in issues)
     coverage.unconfirmed = sum(1 for o in opinions if o and o.verdict == "unconfirmed")
-    gate, scope = _gate(order.fail_on, issues), order.scope
+    gate, scope = None, options.scope
+    if level := options.fail_on:
+        gate = Gate(fail_on=level, failed=any(rank(f.severity) <= rank(level) for f in issues))
+    status: Literal["complete", "incomplete", "empty"] = "complete" if files.sources else "empty"
+    exit_code = 0
+    if coverage.failed:
+        status, exit_code = "incomplete", EXIT_INCOMPLETE
     return ReviewReport(
         session_id=job_id,
         target_path=shown_path(scope.target) or ".",
-        status="incomplete" if coverage.failed else "complete" if files.sources else "empty",
+        status=status,
         scope=ScopeSummary(
             kind=scope.kind,
             target=shown_path(scope.target) or ".",
@@ -303,53 +300,41 @@ def _report(
         tokens_used=0,
         duration_seconds=0,
         stored=False,
-        warnings=list(order.warnings),
-        exit_code=EXIT_GATE if gate and gate.failed else EXIT_INCOMPLETE if coverage.failed else 0,
+        warnings=list(options.warnings),
+        exit_code=EXIT_GATE if gate and gate.failed else exit_code,
     )
 
 
-def _gate(fail_on: Level | None, issues: list[Finding]) -> Gate | None:
-    if fail_on is None:
-        return None
-    return Gate(fail_on=fail_on, failed=any(rank(f.severity) <= rank(fail_on) for f in issues))
-
-
 def _coverage(
-    order: ReviewOptions,
+    options: ReviewOptions,
     files: Snapshot,
     stages: dict[str, StageResult],
     session: ModelSession | None,
 ) -> Coverage:
     outcomes = stages.values()
     failed = files.failed + [gap for outcome in outcomes for gap in outcome.failed]
-    off = order.model if isinstance(order.model, NoModel) else None
-    if off and order.require_model and files.sources:
-        need = (
-            "--mode pressure needs a model" if order.depth.pressure else "--require-model was given"
-        )
-        reason = f"{need}, but {off.reason}. {off.hint}"
-        target = shown_path(order.scope.target) or "."
+    no_model = options.model if isinstance(options.model, NoModel) else None
+    if no_model and options.require_model and files.sources:
+        pressure = options.depth.pressure
+        need = "--mode pressure needs a model" if pressure else "--require-model was given"
+        reason = f"{need}, but {no_model.reason}. {no_model.hint}"
+        target = shown_path(options.scope.target) or "."
         failed.append(Gap(file=target, reason=reason, stage="semantic", files=len(files.sources)))
-    deep, tallies = stages.get("semantic", StageResult()), {n: o.tally for n, o in stages.items()}
+    semantic = stages.get("semantic", StageResult())
+    tallies = {name: outcome.tally for name, outcome in stages.items()}
     if session and session.budget:
-        refusal = session.budget.refusal
-        failed += [
-            Gap(file=path, reason=refusal, stage="refute") for path in sorted(deep.unaffordable)
-        ]
-    code = [
-        source
-        for source in files.sources
-        if source.language.kind == "code" or source.language.name == "notebook"
-    ]
+        for path in sorted(semantic.unaffordable):
+            failed.append(Gap(file=path, reason=session.budget.refusal, stage="refute"))
+    code = [s for s in files.sources if s.language.kind == "code" or s.language.name == "notebook"]
     return Coverage(
         files=len(files.sources),
         lines=sum(source.line_count for source in files.sources),
-        semantic="off" if off else "on",
-        semantic_reason=off.reason if off else None,
+        semantic="off" if no_model else "on",
+        semantic_reason=no_model.reason if no_model else None,
         model=session.endpoint.model if session else None,
         skipped=files.skipped + [gap for outcome in outcomes for gap in outcome.skipped],
         failed=failed,
-        stages=tallies | ({"refute": deep.opinions} if deep.opinions else {}),
+        stages=tallies | ({"refute": semantic.opinions} if semantic.opinions else {}),
         without_rules=Counter(s.language.name for s in code if not running.has_rules(s)),
         dropped_findings=sum(outcome.dropped for outcome in outcomes),
         outside_change=sum(len(outcome.outside_change) for outcome in outcomes),
@@ -357,9 +342,9 @@ def _coverage(
         suppressed=0,
         analyzer_runs=sum(outcome.analyzer_runs for outcome in outcomes),
         model_requests=session.requests if session else 0,
-        intensity=order.depth.intensity,
-        models=deep.models,
-        refuted=len(deep.refuted),
-        merged=deep.merged,
-        lookups=deep.lookups,
+        intensity=options.depth.intensity,
+        models=semantic.models,
+        refuted=len(semantic.refuted),
+        merged=semantic.merged,
+        lookups=semantic.lookups,
     )

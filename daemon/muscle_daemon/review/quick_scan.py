@@ -1,4 +1,4 @@
-"""A quick look at a few files, for hooks and editors. It runs no project code and no model."""
+"""Scan a few files quickly for hooks and editors, running no project code and no model."""
 
 import os
 from collections.abc import Sequence
@@ -25,7 +25,7 @@ from muscle_daemon.workspace.snapshot import Snapshot
 
 
 def inside(request: Request, settings: Settings, path: str) -> str | None:
-    """From the checkout's root, if it is a file that a review would look at."""
+    """Return a path relative to the checkout's root, or None if a review would skip the file."""
     root, real = request.project.checkout, os.path.realpath(path)
     relative, excluded = real[len(root) + 1 :], globs.compiled(*settings.review.exclude)
     skipped = skipping.by_name(relative, "", None) or excluded.match(relative)
@@ -44,13 +44,14 @@ async def are_ignored(request: Request, paths: set[str]) -> bool:
 async def found_in(
     request: Request, settings: Settings, sources: Sequence[Source], *, keep: bool
 ) -> list[Finding]:
-    """`keep` caches the results, which is worth it only for text that is on the disk."""
+    """Run the analyzers and triggers. Set `keep` to cache results, if the text is on disk."""
     services, review = request.services, settings.review
     cache = Cache(services.database, writable=keep, later=services.background.start)
     context = replace(reading_context(request), cache=cache)
-    checks = await stage.load(request, borrowed=False)
+    triggers = await stage.load(request, borrowed=False)
     stages = [lambda: static.review(sources, context)]
-    stages += [lambda: stage.review(checks, sources, context)] * bool(checks.runnables)
+    if triggers.runnables:
+        stages.append(lambda: stage.review(triggers, sources, context))
     return [
         finding
         for outcome in (await gather(stages) if sources else [])
@@ -63,10 +64,8 @@ async def found_in(
 async def recalled(
     request: Request, settings: Settings, findings: Sequence[Finding], sources: Sequence[Source]
 ) -> recall.Recall:
-    """As memory sees them: without what was dismissed, and marked if they have come back."""
+    """Match findings with the ledger, dropping dismissed ones and marking regressions."""
     by_path, context = {s.path: s for s in sources}, reading_context(request)
-    sights = [
-        SeenFinding(finding, by_path[finding.file], "reported") for finding in identify(findings)
-    ]
-    seen = recall.Observation(Scope("file", ""), Snapshot(list(sources)), {}, sights)
+    reported = [SeenFinding(f, by_path[f.file], "reported") for f in identify(findings)]
+    seen = recall.Observation(Scope("file", ""), Snapshot(list(sources)), {}, reported)
     return await recall.recall(request, seen, context, settings, Update())

@@ -1,4 +1,4 @@
-"""Reviews in the database."""
+"""Store the record of a review in the database."""
 
 import time
 
@@ -11,9 +11,8 @@ from muscle_daemon.store.tables import review_runs
 
 def save(connection: Connection, report: ReviewReport, checkout: str) -> None:
     now, run_id = time.time(), report.session_id
-    run = report.model_dump(
-        include={name for name in ReviewReport.model_fields if name in review_runs.c}
-    )
+    columns = {name for name in ReviewReport.model_fields if name in review_runs.c}
+    run = report.model_dump(include=columns)
     run |= {
         "id": run_id,
         "finding_ids": [finding.id for finding in report.issues],
@@ -21,5 +20,6 @@ def save(connection: Connection, report: ReviewReport, checkout: str) -> None:
         "checkout": shown_path(checkout),
         "target": report.target_path,
     }
-    connection.execute(delete(review_runs).where(review_runs.c.id == run_id))  # A resumed job's.
+    # A resumed job may have stored its review already.
+    connection.execute(delete(review_runs).where(review_runs.c.id == run_id))
     connection.execute(insert(review_runs), run)

@@ -1,4 +1,4 @@
-"""A finding's fix as whole lines, which is how code hosts take suggestions."""
+"""Express a finding's fix as whole lines, which is the form that code hosts' suggestions take."""
 
 import contextlib
 from collections.abc import Iterable, Sequence
@@ -27,7 +27,7 @@ def _as_lines(finding: Finding, text: str) -> Suggestion | None:
     (a, _, c, _), (_, b, _, d) = edits[0], edits[-1]
     if a == b or c == d:  # Neither side may be empty, so both take in a neighbouring line.
         a, b, c, d = (a - 1, b, c - 1, d) if a else (a, b + 1, c, d + 1)
-    # The frame is masked, so lines that are just as it has them hold no secret.
+    # The frame is masked, so a line that equals its copy in the frame holds no secret.
     shown = dict(enumerate(finding.frame.lines, finding.frame.start - 1))
     if b > len(old) or any(shown.get(index) != old[index] for index in range(a, b)):
         return None
