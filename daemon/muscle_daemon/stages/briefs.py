@@ -1,4 +1,4 @@
-"""What goes to the model beside the code."""
+"""Build the context that a model is sent with the code: guidelines, guidance and outlines."""
 
 import functools
 from collections import defaultdict
@@ -66,25 +66,25 @@ class Briefs:
         return self.views[source]
 
     def orders(self, bundle: Bundle) -> list[str]:
-        """What the user has asked for. When that changes, an earlier answer no longer stands."""
+        """Return the user's instructions for a bundle. Changing them invalidates cached answers."""
         rules = self._rules.of([piece.source.path for piece in bundle])
         return [prompt.section("GUIDELINES", rules), prompt.section("BACKGROUND", self._background)]
 
     async def for_finder(self, bundle: Bundle) -> Brief:
         paths, recall = sorted({piece.source.path for piece in bundle}), self._context.lessons_for
-        lessons = await recall(paths) if recall else []
-        # A change or one file needs its surroundings most. A folder brings much of its own along.
+        guidance = await recall(paths) if recall else []
+        # A diff or one file needs the most context. A folder's bundles hold much of their own.
         share = sum(piece.size for piece in bundle) // _SOURCE_PER_OUTLINE
         room = self._outline_bytes if self._is_narrow else max(share, _LEAST_OUTLINE_BYTES)
         near = await self.outline(bundle, room)
         sections = [
             *self.orders(bundle),
-            prompt.section("LESSONS", "\n".join(f"- {lesson.text}" for lesson in lessons)),
+            prompt.section("LESSONS", "\n".join(f"- {line.text}" for line in guidance)),
             prompt.section("ANALYZERS", self._analyzed(bundle)),
             *outlined(near),
             *(prompt.code(piece, self.views[piece.source]) for piece in bundle),
         ]
-        return Brief(prompt.joined(sections), lessons, near)
+        return Brief(prompt.joined(sections), guidance, near)
 
     async def outline(self, bundle: Bundle, room: int) -> list[Neighbour]:
         for piece in bundle:
@@ -103,11 +103,11 @@ class Briefs:
             for finding in self._known.get(piece.source.path, [])
             if piece.first <= finding.line <= piece.last and finding.severity != "INFO"
         ]
-        standing = ("reported", "suspected")
-        return "\n".join(
-            one_line(f"- {standing[f.state == 'lead']} at {f.file}:{f.line}: {f.title}", 300)
-            for f in sorted(inside, key=by_severity)[:_MOST_KNOWN]
-        )
+        rows = []
+        for finding in sorted(inside, key=by_severity)[:_MOST_KNOWN]:
+            verb = "suspected" if finding.state == "lead" else "reported"
+            rows.append(f"- {verb} at {finding.file}:{finding.line}: {finding.title}")
+        return "\n".join(one_line(row, 300) for row in rows)
 
 
 def outlined(near: Sequence[Neighbour]) -> list[str]:

@@ -17,15 +17,13 @@ _MOST_PIECES = 24
 
 
 def group(pieces: Sequence[Piece], limit: int) -> list[Bundle]:
-    """`pieces` are in order of path and line."""
+    """Group pieces, sorted by path and line, into bundles that fit the size `limit`."""
     costs = [_cost(piece, pieces[index - 1]) for index, piece in enumerate(pieces)]
     bundles, pending = [], [(0, len(pieces))] if pieces else []
     while pending:
         start, end = pending.pop()
-        size = (
-            sum(piece.size for piece in pieces[start:end]) if end - start <= _MOST_PIECES else None
-        )
-        if end - start == 1 or (size is not None and size <= limit):
+        fits = end - start <= _MOST_PIECES and sum(p.size for p in pieces[start:end]) <= limit
+        if fits or end - start == 1:
             bundles.append(tuple(pieces[start:end]))
         else:
             at = min(range(start + 1, end), key=costs.__getitem__)
@@ -38,7 +36,7 @@ def by_file(bundle: Bundle) -> list[Bundle]:
 
 
 def _cost(piece: Piece, previous: Piece) -> tuple[bool, bool, int]:
-    """Of cutting between the two. Files of one folder and pieces of one file stay together."""
+    """Score a cut between two pieces, so a file's pieces and a folder's files stay together."""
     path, other = piece.source.path, previous.source.path
     name = piece.digest if path == other else path
     return path == other, os.path.dirname(path) == os.path.dirname(other), zlib.crc32(name.encode())

@@ -1,4 +1,4 @@
-"""What both stages of a review are given, and what both give back."""
+"""The context that every stage of a review is given, and the result that every stage returns."""
 
 import os
 from collections.abc import Awaitable, Callable, Iterable, Sequence
@@ -26,7 +26,7 @@ class StageContext:
     credentials: frozenset[str] = field(repr=False)
     progress: Callable[[str, int, int], None]
     lessons_for: Callable[[Sequence[str]], Awaitable[list[GuidanceLine]]] | None = None
-    """What the project has learned about these files."""
+    """This callback returns the guidance that memory has for the given paths."""
 
     def masked(self, source: Source, also: Iterable[str] = ()) -> Masked:
         known = self.credentials.union(also)
@@ -34,7 +34,7 @@ class StageContext:
 
 
 class Briefing(NamedTuple):
-    """The lessons that went into one request."""
+    """Records the guidance that went into one model request, and whether the model answered."""
 
     lessons: list[GuidanceLine]
     paths: list[str]
@@ -51,23 +51,23 @@ class StageResult:
     silenced: list[Finding] = field(default_factory=list)
     briefings: list[Briefing] = field(default_factory=list)
     linted: dict[str, set[str]] = field(default_factory=dict)
-    """The files that each of the project's own linters covered."""
+    """Maps each of the project's own linters to the files that it covered."""
     dropped: int = 0
     analyzer_runs: int = 0
     refuted: list[Finding] = field(default_factory=list)
     opinions: Tally | None = None
-    """The findings that were due a second opinion, by what came of asking."""
+    """Counts the findings that needed a second opinion, by the outcome of the request."""
     unaffordable: set[str] = field(default_factory=set)
-    """Files with a finding whose second opinion the budget did not reach."""
+    """Names the files with a finding that got no second opinion because the budget ran out."""
     merged: int = 0
     yields: list[tuple[tallies.Kind, str, tallies.Sum]] = field(default_factory=list)
-    """What the cache, the later passes and the refuter were good for."""
+    """Holds counters of what the cache, the later passes and the refuter each contributed."""
     lookups: int = 0
     models: list[str] = field(default_factory=list)
 
 
 def unreadable(sources: Iterable[Source]) -> dict[Source, str]:
-    """Read the sources, and say which can no longer be read. Call it in a thread."""
+    """Read the sources, and return the error for each that fails. Call this in a thread."""
     problems = {}
     for source in sources:
         try:
@@ -79,14 +79,12 @@ def unreadable(sources: Iterable[Source]) -> dict[Source, str]:
 
 def reading_context(request: Request) -> StageContext:
     services, credentials = request.services, credentials_in(request.caller.env)
-    cache = Cache(services.database, writable=False)
-    return StageContext(
-        cache, services.locks, services.address.scratch, credentials, lambda *_: None
-    )
+    cache, scratch = Cache(services.database, writable=False), services.address.scratch
+    return StageContext(cache, services.locks, scratch, credentials, lambda *_: None)
 
 
 def open_source(request: Request, name: str, settings: Settings) -> Source | None:
-    """A text file inside the checkout, named from its root or else from the caller's folder."""
+    """Open a text file in the checkout, named relative to its root or to the caller's folder."""
     root = request.project.checkout
     for start in (root, request.caller.cwd):
         try:

@@ -1,4 +1,4 @@
-"""How hard a review looks: its passes, what each concentrates on, and what it may look up."""
+"""Decide how thorough a review is: its passes, the focus of each, and the limits on lookups."""
 
 import re
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ _BOUNDS: dict[Intensity, Bounds] = {
     "exhaustive": Bounds(rounds=6, calls=6, bytes=40_000),
 }
 _LENSES = ((), ("inputs", "auth"), ("failure", "race"), ("contracts",), ("data", "reliability"))
-# Under pressure the focus is given, so passes differ in how they come at it.
+# In pressure mode all passes share one focus, so they differ in their approach instead.
 _ANGLES = ((), ("walkthrough",), ("postmortem",), ("adversary",), ("scale",))
 
 
@@ -37,7 +37,7 @@ class Depth:
         return self.intensity != "minimal"
 
     def lenses(self, prompts: Prompts) -> list[str]:
-        """What each pass is told to concentrate on. The first of a plain review is told nothing."""
+        """Return the focus instructions for each pass. A plain review's first pass has none."""
         known = _sections(BUNDLED.text("lenses")) | _sections(prompts.text("lenses"))
 
         def line(name: str) -> str:
@@ -45,10 +45,9 @@ class Depth:
 
         always = [*map(line, self.focus or USUAL_FOCUS)] if self.pressure else []
         if challenge := self.challenge:
-            own = challenge.lower() not in known
-            always.append(
-                line(f"Show how this can turn out false: {challenge}" if own else challenge)
-            )
+            if challenge.lower() not in known:
+                challenge = f"Show how this can turn out false: {challenge}"
+            always.append(line(challenge))
         passes = (_ANGLES if self.pressure else _LENSES)[: _PASSES[self.intensity]]
         return ["\n".join([*always, *map(line, names)]) for names in passes]
 

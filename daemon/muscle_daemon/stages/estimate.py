@@ -1,4 +1,4 @@
-"""What a review would ask of its models, worked out from the requests that it would send."""
+"""Estimate a review's requests, tokens and cost from the prompts that it would send."""
 
 from collections.abc import Sequence
 
@@ -41,7 +41,7 @@ def of(
     session: ModelSession,
     reply: int | None,
 ) -> Estimate:
-    """`prompts` has the tokens of each finder request, and `reply` those of its usual answer."""
+    """Estimate usage from the tokens of each finder prompt and of the model's usual `reply`."""
     method = [f"The finder's requests were built and measured, at {CODE_BYTES} bytes a token."]
     method += [
         f"A reply is taken at {reply:,} tokens, this model's mean in this project."
@@ -55,9 +55,9 @@ def of(
             "Each bundle is assumed to have one finding to refute. Lookups are not counted: they "
             f"can turn each request into {depth.bounds.rounds}."
         ]
-    stages = []
+    stages, reply_tokens = [], reply or LIKELY_REPLY
     for stage, (requests, read) in work.items():
-        channel, written = session.chain(stage)[0], requests * (reply or LIKELY_REPLY)
+        channel, written = session.chain(stage)[0], requests * reply_tokens
         cost = round(channel.price.of(read, 0, written), 6) if channel.price else None
         stages.append(
             StageEstimate(
@@ -70,9 +70,8 @@ def of(
             )
         )
     costs = [stage.cost_usd for stage in stages if stage.cost_usd is not None]
-    method += [f"Prices are those of model.prices, else list prices of {prices.AS_OF}."] * bool(
-        costs
-    )
+    if costs:
+        method.append(f"Prices are those of model.prices, else list prices of {prices.AS_OF}.")
     return Estimate(
         requests=sum(stage.requests for stage in stages),
         cached_requests=cached,

@@ -1,5 +1,6 @@
-"""One pass of a model over one bundle. What it says is kept if it can be placed in the code."""
+"""Run one pass of a model over one bundle, keeping the claims that can be found in the code."""
 
+import functools
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -49,10 +50,10 @@ class Finder:
         self._replies = replies
 
     def keys(self, bundle: Bundle) -> list[str]:
-        """One for each pass.
+        """Return the cache key of each pass over a bundle.
 
-        Lessons and the outline are no part of it: neither a new lesson nor an edit elsewhere is a
-        reason to pay for old code again.
+        Guidance and the outline are left out, so that neither a new rule nor an edit elsewhere
+        makes unchanged code cost another request.
         """
         code = [(piece.source.path, piece.digest) for piece in bundle]
         common = digest(self._instructions(bundle), self._briefs.orders(bundle), code)
@@ -69,23 +70,26 @@ class Finder:
         async def ask() -> NewReply:
             nonlocal result
             result = await self._ask(bundle, brief, lens, halvings=0)
-            return NewReply(
-                _packed(bundle, result), None if result.failures else result.by, result.passages
-            )
+            by = None if result.failures else result.by
+            return NewReply(_packed(bundle, result), by, result.passages)
 
         entry, shared = await self._replies.once("find", key, ask)
         return unpacked(bundle, entry, self._briefs.views) if shared else result
 
     def _instructions(self, bundle: Bundle) -> str:
-        prose = all(piece.source.language.kind == "prose" for piece in bundle)
-        name = ("design" if prose else "pressure") if self._pressure else "finder"
+        name = "finder"
+        if self._pressure:
+            prose = all(piece.source.language.kind == "prose" for piece in bundle)
+            name = "design" if prose else "pressure"
         return prompt.joined(map(self._session.prompts.text, (name, "findings")))
 
     def _at_its_cause(self, claim: Any, bundle: Bundle, brief: Brief) -> Any:
-        """A claim about a caller that a change breaks, moved to that change."""
+        """Move a claim about a caller that a change breaks to the line of that change."""
         quote = claim.get("quote") if isinstance(claim, dict) else None
         needle = quotes.bare(quotes.unnumbered(quote)) if isinstance(quote, str) else ""
-        for caller in brief.neighbours if len(needle) >= quotes.TELLING_QUOTE else []:
+        if len(needle) < quotes.TELLING_QUOTE:
+            return None
+        for caller in brief.neighbours:
             code = quotes.bare(quotes.unnumbered(caller.text.partition("\n")[2]))
             if caller.cause and claim.get("file") == caller.path and needle in code:
                 path, line = caller.cause
@@ -101,28 +105,22 @@ class Finder:
         failure, paths = answer.failure, sorted({piece.source.path for piece in bundle})
         if not (failure and bundle in self.briefings):
             self.briefings[bundle] = Briefing(brief.lessons, paths, failure is None)
+        place = functools.partial(placing.place, pieces=bundle, views=self._briefs.views)
+        claims = answer.items[:500]
         placed = await anyio.to_thread.run_sync(
-            lambda: [
-                placing.place(claim, bundle, self._briefs.views)
-                or placing.place(
-                    self._at_its_cause(claim, bundle, brief), bundle, self._briefs.views
-                )
-                for claim in answer.items[:500]
-            ]
+            lambda: [place(c) or place(self._at_its_cause(c, bundle, brief)) for c in claims]
         )
         findings = [finding for finding in placed if finding]
-        result = FinderResult(
-            dropped=len(answer.items) - len(findings), by=answer.by, tokens=answer.tokens
-        )
-        if findings:  # If the other side of a mismatch is mended, the question is put again.
-            said = " ".join(f"{f.quote} {f.title} {f.description}" for f in findings)
-            named = [Passage(n.path, n.first, n.last) for n in brief.neighbours if n.name in said]
+        dropped = len(answer.items) - len(findings)
+        result = FinderResult(dropped=dropped, by=answer.by, tokens=answer.tokens)
+        if findings:  # Editing a caller or callee that a finding names invalidates the answer.
+            text = " ".join(f"{f.quote} {f.title} {f.description}" for f in findings)
+            named = [Passage(n.path, n.first, n.last) for n in brief.neighbours if n.name in text]
             result.passages = passages + named
         if failure and halvings < _HALVINGS.get(failure.kind, 0) and (halves := _halves(bundle)):
             for half in halves:
-                part = await self._ask(
-                    half, await self._briefs.for_finder(half), lens, halvings + 1
-                )
+                half_brief = await self._briefs.for_finder(half)
+                part = await self._ask(half, half_brief, lens, halvings + 1)
                 result.failures += part.failures
                 result.findings += part.findings
                 result.passages += part.passages
@@ -130,7 +128,7 @@ class Finder:
                 result.dropped, result.by = max(result.dropped, part.dropped), part.by
         elif failure:
             result.failures = [(piece, failure.reason) for piece in bundle]
-        # What was saved from a broken reply stands, unless a half says it again.
+        # Findings salvaged from a broken reply are kept, unless the retry of a half repeats them.
         result.findings = _distinct(result.findings + findings)
         return result
 
@@ -152,7 +150,7 @@ def piece_with(finding: Finding, bundle: Bundle) -> int:
 
 
 def _packed(bundle: Bundle, result: FinderResult) -> Entry:
-    """Lines are counted from the start of their piece, which may move within its file."""
+    """Make a cache entry with lines relative to their piece, which may move within its file."""
     rows = [
         (index, _shifted(finding, -bundle[index].first).model_dump(exclude={"frame"}))
         for finding in result.findings

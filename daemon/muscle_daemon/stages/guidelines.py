@@ -1,4 +1,4 @@
-"""What the project tells those who work on it: CLAUDE.md, AGENTS.md, and instructions by path."""
+"""Load a project's guidelines for the model: CLAUDE.md, AGENTS.md, and instructions by path."""
 
 import contextlib
 from collections.abc import Collection, Mapping, Sequence
@@ -23,11 +23,11 @@ class Guidelines(NamedTuple):
     room: int
 
     def of(self, paths: Sequence[str]) -> str:
-        """Those of the root come first, so that requests share as long a start as they can."""
-        above = {name for path in paths for name in _beside(path) if name in self.files}
+        """Return the guidelines for some paths, the root's first so that prompts share a prefix."""
+        above = {name for path in paths for name in _guideline_paths(path) if name in self.files}
         texts: dict[str, str] = {}
         for name in sorted(above, key=lambda name: (name.count("/"), name)):
-            texts.setdefault(self.files[name], name)  # One is often a copy of the other.
+            texts.setdefault(self.files[name], name)  # AGENTS.md is often a copy of CLAUDE.md.
         shares, room = {}, self.room
         for index, text in enumerate(sorted(texts, key=len)):
             shares[text] = min(len(text.encode()), room // (len(texts) - index))
@@ -44,16 +44,17 @@ class Guidelines(NamedTuple):
 async def load(
     tree: Tree, paths: Collection[str], settings: ReviewSettings, base: str | None
 ) -> Guidelines:
-    """With `base`, as they were in that commit: a branch does not write its own review's rules."""
+    """Load guidelines, from the `base` commit if given so a branch cannot set its own rules."""
     files = {}
-    for name in sorted({name for path in paths for name in _beside(path)} & tree.paths.keys()):
+    wanted = {name for path in paths for name in _guideline_paths(path)}
+    for name in sorted(wanted & tree.paths.keys()):
         with contextlib.suppress(RefusedError):
             if base:
                 data = await tree.ask_git("cat-file", "blob", f"{base}:{name}")
                 text = tree.mask_file(name, (decode(data) or "")[:_LONGEST]).text
             else:
                 text = "\n".join(await tree.lines(name))
-            # What muscle published is sent as lessons, and changes too often for a cache's key.
+            # muscle's own block is sent as guidance, and changes too often for a cache key.
             text = skipping.without_our_block(text).removeprefix("@AGENTS.md")
             if settings.guideline_bytes and text.strip():
                 files[name] = quoted(text)
@@ -62,11 +63,11 @@ async def load(
 
 
 def quoted(text: str) -> str:
-    """So that no line of it can pass for a heading of ours."""
+    """Prefix every line with `>`, so that none can pass for one of the prompt's own headings."""
     lines = plain(text.replace("\r\n", "\n"), _LONGEST).split("\n")
     return "\n".join(f"> {line.rstrip()}" for line in lines if line.strip())
 
 
-def _beside(path: str) -> list[str]:
+def _guideline_paths(path: str) -> list[str]:
     folders = globs.folders_above(path)
     return [f"{folder}/{name}".lstrip("/") for folder in folders for name in HOST_FILES]

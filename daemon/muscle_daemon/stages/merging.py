@@ -1,4 +1,4 @@
-"""Fold what several passes, or a model and an analyzer, said of one defect into one finding."""
+"""Merge the reports of one defect, from several passes or from a model and an analyzer."""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -12,9 +12,9 @@ _ALIKE_NEARBY = 0.5
 
 
 def merge(passes: Sequence[Sequence[Finding]]) -> list[tuple[Finding, int]]:
-    """Each with the number of the first pass that had it, from 1.
+    """Merge duplicates across passes, and pair each finding with its first pass's number, from 1.
 
-    Two findings of one pass are never merged: the model that wrote them meant two things.
+    Two findings of one pass are never merged, because the model that wrote them meant two things.
     """
     groups: list[list[Finding]] = []
     firsts = []
@@ -25,13 +25,13 @@ def merge(passes: Sequence[Sequence[Finding]]) -> list[tuple[Finding, int]]:
             for old, group in enumerate(groups)
             if (score := max(_likeness(finding, other) for other in group))
         ]
-        homes: dict[int, int] = {}
+        group_of: dict[int, int] = {}
         for _, new, old in sorted(pairs, key=lambda pair: -pair[0]):
-            if new not in homes and old not in homes.values():
-                homes[new] = old
+            if new not in group_of and old not in group_of.values():
+                group_of[new] = old
         for new, finding in enumerate(findings):
-            if new in homes:
-                groups[homes[new]].append(finding)
+            if new in group_of:
+                groups[group_of[new]].append(finding)
             else:
                 groups.append([finding])
                 firsts.append(number)
@@ -41,48 +41,47 @@ def merge(passes: Sequence[Sequence[Finding]]) -> list[tuple[Finding, int]]:
 def with_analyzers(
     findings: Sequence[Finding], disabled: Collection[str]
 ) -> tuple[list[Finding], list[Finding]]:
-    """The findings that stand, and those of the model that only repeat an analyzer's.
+    """Split findings into those to keep and the model's duplicates of an analyzer's findings.
 
-    The analyzer's stands, as it can be seen to go with no model. It takes the graver severity, so
-    that no gate is the weaker for it.
+    The analyzer's finding is kept, because its fix can be detected without a model. It takes the
+    higher of the two severities, so that merging weakens no gate.
     """
-    kept, echoes, ruled = dict(enumerate(findings)), [], defaultdict(list)
+    kept, duplicates, hits_by_file = dict(enumerate(findings)), [], defaultdict(list)
     for index, finding in enumerate(findings):
         if finding.source not in ("model", "learned") and finding.rule not in disabled:
-            ruled[finding.file].append(index)
+            hits_by_file[finding.file].append(index)
     pairs = [
-        (score, own, said)
-        for said, opinion in enumerate(findings)
-        if opinion.source == "model"
-        for own in ruled.get(opinion.file, [])
-        if (score := _repeats(opinion, findings[own]))
+        (score, hit_at, model_at)
+        for model_at, claim in enumerate(findings)
+        if claim.source == "model"
+        for hit_at in hits_by_file.get(claim.file, [])
+        if (score := _repeats(claim, findings[hit_at]))
     ]
-    for _, own, said in sorted(pairs, reverse=True):
-        if said in kept and kept[own] is findings[own]:
-            echoes.append(echo := kept.pop(said))
-            hit, titles = findings[own], [echo.title, *echo.also_said]
-            kept[own] = hit.model_copy(
+    for _, hit_at, model_at in sorted(pairs, reverse=True):
+        if model_at in kept and kept[hit_at] is findings[hit_at]:
+            duplicates.append(duplicate := kept.pop(model_at))
+            hit, titles = findings[hit_at], [duplicate.title, *duplicate.also_said]
+            kept[hit_at] = hit.model_copy(
                 update={
-                    "severity": min(hit.severity, echo.severity, key=rank),
-                    "fix": hit.fix or echo.fix,
-                    "auto_fixable": hit.auto_fixable or echo.auto_fixable,
+                    "severity": min(hit.severity, duplicate.severity, key=rank),
+                    "fix": hit.fix or duplicate.fix,
+                    "auto_fixable": hit.auto_fixable or duplicate.auto_fixable,
                     "also_said": [title for title in titles if title != hit.title],
                 }
             )
-    return list(kept.values()), echoes
+    return list(kept.values()), duplicates
 
 
-def _repeats(opinion: Finding, hit: Finding) -> float:
-    """One line may hold two bugs, so the place is not enough."""
-    if opinion.line > hit.end_line or hit.line > opinion.end_line:
+def _repeats(claim: Finding, hit: Finding) -> float:
+    """Score how far a model's finding repeats an analyzer's. One line may hold two bugs."""
+    if claim.line > hit.end_line or hit.line > claim.end_line:
         return 0
-    titles = _overlap(opinion.title, hit.title)
-    shared = wording.terms(f"{opinion.title} {opinion.description}") & wording.terms(
-        f"{hit.title} {hit.description} {hit.suggestion or ''}"
-    )
-    telling = sum(len(term) > 3 for term in shared)
-    akin = opinion.category == hit.category and (telling > 2 or titles >= _ALIKE_IN_PLACE)
-    return titles + telling / 10 if akin or titles >= _ALIKE_NEARBY else 0
+    titles = _overlap(claim.title, hit.title)
+    hit_terms = wording.terms(f"{hit.title} {hit.description} {hit.suggestion or ''}")
+    shared = wording.terms(f"{claim.title} {claim.description}") & hit_terms
+    long_terms = sum(len(term) > 3 for term in shared)
+    related = claim.category == hit.category and (long_terms > 2 or titles >= _ALIKE_IN_PLACE)
+    return titles + long_terms / 10 if related or titles >= _ALIKE_NEARBY else 0
 
 
 def _likeness(one: Finding, other: Finding) -> float:
@@ -92,15 +91,12 @@ def _likeness(one: Finding, other: Finding) -> float:
     texts = ((one.title, other.title), (one.description, other.description))
     titles, descriptions = (_overlap(*pair) for pair in texts)
     if gap > 0:
-        # The same words for like code on two lines are two defects.
+        # An identical title on nearby lines means two defects in similar code.
         return descriptions if titles >= _ALIKE_NEARBY and one.title != other.title else 0
     alike = max(titles, descriptions)
     shares_a_word = _overlap(*(f"{f.title} {f.description}" for f in (one, other))) > 0
-    return (
-        1 + alike
-        if alike >= _ALIKE_IN_PLACE or (shares_a_word and one.category == other.category)
-        else 0
-    )
+    related = shares_a_word and one.category == other.category
+    return 1 + alike if alike >= _ALIKE_IN_PLACE or related else 0
 
 
 def _overlap(one: str, other: str) -> float:
@@ -109,7 +105,7 @@ def _overlap(one: str, other: str) -> float:
 
 
 def _folded(group: Sequence[Finding]) -> Finding:
-    """The gravest speaks for all. The others' titles are kept, in case they meant more."""
+    """Keep a group's most severe finding, with the others' titles in case they add something."""
     best = min(group, key=lambda finding: (rank(finding.severity), finding.fix is None))
     titles = {finding.title.lower(): finding.title for finding in group}
     also = [title for key, title in titles.items() if key != best.title.lower()]

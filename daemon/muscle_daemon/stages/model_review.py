@@ -1,4 +1,4 @@
-"""The semantic stage: passes of a model over each bundle, merged, then put to a second opinion."""
+"""The model stage, which runs passes over each bundle, merges them and gets second opinions."""
 
 import functools
 import itertools
@@ -28,7 +28,7 @@ from muscle_daemon.system.tasks import gather
 
 # Workers beyond the provider's slots get the next requests ready while those are waited for.
 _AHEAD = 2
-# A request is about this much larger than its code.
+# A request is about this many times as large as the code in it.
 _OVERHEAD = 1.6
 
 
@@ -51,14 +51,9 @@ class ModelStage:
         A file that the user `named` is sent whatever its kind. Findings below `floor` are not
         shown, so they get no second opinion. `known` and `past_bugs` rank the files by risk.
         """
-        bounds = depth.bounds
-        bounds = bounds if briefs.may_read_others else bounds._replace(rounds=1)
-        self._depth, self._bundle_bytes, self._named, self._floor = (
-            depth,
-            bundle_bytes,
-            named,
-            floor,
-        )
+        bounds = depth.bounds if briefs.may_read_others else depth.bounds._replace(rounds=1)
+        self._depth, self._bundle_bytes = depth, bundle_bytes
+        self._named, self._floor = named, floor
         self._risk = functools.partial(risk.of, known=known, past=past_bugs)
         self._session = session
         self._briefs = briefs
@@ -68,7 +63,7 @@ class ModelStage:
         self._finder = Finder(session, depth, briefs, self._replies)
         self._outcome = StageResult(opinions=Tally() if depth.refutes else None)
         self._keys: dict[Bundle, list[str]] = {}
-        self._known: dict[str, Entry] = {}
+        self._cached: dict[str, Entry] = {}
         self._problems: dict[Source, str] = {}
         self._asked: set[Source] = set()
         self._preparing = anyio.Lock(fast_acquire=True)
@@ -81,7 +76,7 @@ class ModelStage:
 
         async def worker() -> None:
             for bundle in queue:
-                await self._settle(bundle, await self._passes(bundle))
+                await self._collect(bundle, await self._passes(bundle))
                 done = next(finished)
                 if self._missing(bundle):
                     self._context.progress("semantic", done, len(work))
@@ -98,9 +93,8 @@ class ModelStage:
                 outcome.tally.cached += 1
         outcome.tally.skipped = len(outcome.skipped)
         outcome.tally.failed = len(sent) - outcome.tally.done - outcome.tally.cached
-        outcome.yields += [
-            ("reply", stage, Sum(1, n)) for stage, n in self._replies.reused.values()
-        ]
+        for stage, tokens in self._replies.reused.values():
+            outcome.yields.append(("reply", stage, Sum(1, tokens)))
         outcome.briefings = list(self._finder.briefings.values())
         outcome.models, outcome.lookups = sorted(self._replies.models), self._replies.lookups
         return outcome
@@ -111,16 +105,14 @@ class ModelStage:
         _, work = await self._plan(sources)
         sizes, tools = [], self._replies.tools(set())
         advice = len(await self._session.chain("find")[0].advice("find")) // CODE_BYTES
-        for bundle in (unanswered := list(filter(self._missing, work))):
+        unanswered, passes = list(filter(self._missing, work)), len(self._finder.lenses)
+        for bundle in unanswered:
             brief = await self._briefs.for_finder(bundle)
-            questions = (
-                self._finder.question(bundle, brief, lens) for lens in self._missing(bundle)
-            )
-            sizes += [inquiry.opening_tokens(q, tools, self._bounds) + advice for q in questions]
-            self._context.progress(
-                "estimate", len(sizes), len(unanswered) * len(self._finder.lenses)
-            )
-        cached = len(work) * len(self._finder.lenses) - len(sizes)
+            for lens in self._missing(bundle):
+                question = self._finder.question(bundle, brief, lens)
+                sizes.append(inquiry.opening_tokens(question, tools, self._bounds) + advice)
+            self._context.progress("estimate", len(sizes), len(unanswered) * passes)
+        cached = len(work) * passes - len(sizes)
         guess = estimate.of(sizes, len(unanswered), cached, self._depth, self._session, reply)
         return guess, self._outcome
 
@@ -136,42 +128,41 @@ class ModelStage:
         parts, self._problems = await planning.split(
             sent, self._bundle_bytes, self._context, outcome
         )
-        work = await self._recall(bundles.group(parts, self._bundle_bytes))
-        work = await self._less_what_is_known(work)
+        work = await self._load_cached(bundles.group(parts, self._bundle_bytes))
+        work = await self._split_off_cached(work)
         # All reading is done now, so that edits made during a long review do not disturb it.
         wanted = {piece.source for bundle in work if self._needs_code(bundle) for piece in bundle}
         if lost := await anyio.to_thread.run_sync(unreadable, wanted):
             self._problems |= lost
             kept = (tuple(piece for piece in bundle if piece.source not in lost) for bundle in work)
-            work = await self._recall([bundle for bundle in kept if bundle])
+            work = await self._load_cached([bundle for bundle in kept if bundle])
         return sent, work
 
-    async def _recall(self, work: list[Bundle]) -> list[Bundle]:
+    async def _load_cached(self, work: list[Bundle]) -> list[Bundle]:
         new = {bundle: self._finder.keys(bundle) for bundle in work if bundle not in self._keys}
         self._keys |= new
-        self._known |= await self._replies.known("find", itertools.chain(*new.values()))
+        self._cached |= await self._replies.known("find", itertools.chain(*new.values()))
         return work
 
-    async def _less_what_is_known(self, work: list[Bundle]) -> list[Bundle]:
-        """A file that was reviewed alone, as under a budget, is not paid for again in a bundle."""
+    async def _split_off_cached(self, work: list[Bundle]) -> list[Bundle]:
+        """Split cached files out of bundles, such as files once reviewed alone under a budget."""
         files = {bundle: bundles.by_file(bundle) for bundle in work if self._missing(bundle)}
-        await self._recall([part for parts in files.values() for part in parts])
+        await self._load_cached([part for parts in files.values() for part in parts])
         result = [bundle for bundle in work if bundle not in files]
         for parts in files.values():
             result += [part for part in parts if not self._missing(part)]
-            rest = tuple(piece for part in parts if self._missing(part) for piece in part)
-            result += [rest] * bool(rest)
-        return await self._recall(result)
+            if rest := tuple(piece for part in parts if self._missing(part) for piece in part):
+                result.append(rest)
+        return await self._load_cached(result)
 
     def _missing(self, bundle: Bundle) -> dict[str, str]:
-        """The key of each pass that has no answer yet, by its lens."""
+        """Return the cache key of each pass that has no answer yet, by the pass's lens."""
         passes = zip(self._finder.lenses, self._keys[bundle], strict=True)
-        return {lens: key for lens, key in passes if key not in self._known}
+        return {lens: key for lens, key in passes if key not in self._cached}
 
     def _needs_code(self, bundle: Bundle) -> bool:
-        return any(
-            key not in self._known or self._known[key]["findings"] for key in self._keys[bundle]
-        )
+        keys = self._keys[bundle]
+        return any(key not in self._cached or self._cached[key]["findings"] for key in keys)
 
     async def _riskiest_first(self, work: list[Bundle]) -> list[Bundle]:
         budget, price = self._session.budget, self._session.chain("find")[0].price
@@ -182,29 +173,27 @@ class ModelStage:
         tokens = int(sum(requests) * _OVERHEAD / CODE_BYTES)
         likely = Usage(tokens + 2 * LIKELY_REPLY * len(requests), 0, LIKELY_REPLY * len(requests))
         if budget.cap.cost(likely, price) > budget.cap.amount:
-            # File by file, little is spent on harmless neighbours, and the next run can go on.
-            todo = await self._recall([part for b in todo for part in bundles.by_file(b)])
+            # Going file by file spends little on low-risk files, and lets the next run resume.
+            todo = await self._load_cached([part for b in todo for part in bundles.by_file(b)])
         sources = {piece.source for bundle in todo for piece in bundle}
         scores = await anyio.to_thread.run_sync(self._risk, sources)
-        return done + sorted(
-            todo, key=lambda bundle: -max(scores[piece.source] for piece in bundle)
-        )
+        todo.sort(key=lambda bundle: -max(scores[piece.source] for piece in bundle))
+        return done + todo
 
     async def _passes(self, bundle: Bundle) -> list[FinderResult]:
         missing, brief = self._missing(bundle), None
         async with self._preparing:  # One at a time, so that requests leave in the order of work.
             stopped = self._session.why_stopped("find")
-            if self._needs_code(bundle) and not (
-                stopped and len(missing) == len(self._keys[bundle])
-            ):
+            nothing_cached = len(missing) == len(self._keys[bundle])
+            if self._needs_code(bundle) and not (stopped and nothing_cached):
                 for piece in bundle:
                     await self._briefs.view(piece.source)
             if missing and not stopped:
                 brief = await self._briefs.for_finder(bundle)
 
         async def one(lens: str, key: str) -> FinderResult:
-            if key in self._known:
-                return finder.unpacked(bundle, self._known[key], self._briefs.views)
+            if key in self._cached:
+                return finder.unpacked(bundle, self._cached[key], self._briefs.views)
             if brief:
                 return await self._finder.run(bundle, brief, lens, key)
             assert stopped
@@ -213,7 +202,7 @@ class ModelStage:
         passes = zip(self._finder.lenses, self._keys[bundle], strict=True)
         return await gather([functools.partial(one, lens, key) for lens, key in passes])
 
-    async def _settle(self, bundle: Bundle, results: Sequence[FinderResult]) -> None:
+    async def _collect(self, bundle: Bundle, results: Sequence[FinderResult]) -> None:
         outcome, doubtful = self._outcome, []
         for result in results:
             outcome.dropped += result.dropped
@@ -230,23 +219,26 @@ class ModelStage:
             elif suppression.is_ignored(lines, *span, ("model", finding.category)):
                 outcome.silenced.append(finding)
             elif outcome.opinions and rank(finding.severity) <= rank(self._floor):
-                doubtful.append(functools.partial(self._doubt, finding, source))
+                doubtful.append(functools.partial(self._second_opinion, finding, source))
             else:
                 outcome.findings.append(finding)
         await gather(doubtful)
-        for number, result in enumerate(results[1:], 2) if not self._depth.pressure else []:
-            if not result.cached and not any(each.failures for each in results):
+        if self._depth.pressure or any(result.failures for result in results):
+            return
+        for number, result in enumerate(results[1:], 2):
+            if not result.cached:
                 opinions = [finding.second_opinion for finding, first in merged if first == number]
                 new = sum(not opinion or opinion.verdict != "refuted" for opinion in opinions)
                 outcome.yields.append(("pass", str(number), Sum(1, len(result.findings), new)))
 
-    async def _doubt(self, finding: Finding, source: Source) -> None:
+    async def _second_opinion(self, finding: Finding, source: Source) -> None:
         outcome, asking = self._outcome, (self._session, self._briefs, self._replies)
         finding.second_opinion, how = await refuter.opinion_of(finding, source, *asking)
         refuted = finding.second_opinion.verdict == "refuted"
         (outcome.refuted if refuted else outcome.findings).append(finding)
         assert outcome.opinions
-        outcome.yields += [("refuter", "", Sum(1, 1, refuted))] * (how == "done")
+        if how == "done":
+            outcome.yields.append(("refuter", "", Sum(1, 1, refuted)))
         if how == "unaffordable":
             outcome.unaffordable.add(source.path)
         name = "failed" if how == "unaffordable" else how

@@ -1,8 +1,9 @@
-"""The names that some code uses and defines, and whether a name in one file means another's.
+"""Find the names that code uses and defines, and guess which definition a name refers to.
 
-It goes by the look of the text, so that it works in any language and needs no index.
+This works on the text alone, so it suits any language and needs no index.
 """
 
+import functools
 import os
 import re
 from collections import Counter
@@ -31,51 +32,53 @@ DEFAULT_IMPORT = re.compile(r"""\bimport (\w+)(?:, *\{[^}]*\})? from ['"]([.@~#]
 DEFAULT_EXPORT = (
     r"^export default (async |abstract )?(function\*? *|class )?(\w+)\s*([(<{;]|ext|impl|$)"
 )
-_ON_A_CHANGED_LINE = 20
+_CHANGED_WEIGHT = 20
 
 
 class Names(NamedTuple):
     used: Counter[str]
     defined: Counter[str]
-    """Both count how much each name matters. In a change, only what it touches is defined."""
+    """Both counters weigh names by importance. In a diff, only touched definitions are counted."""
     lines: dict[str, str]
-    """A line that uses each name."""
+    """Maps each used name to a line that uses it."""
     changed_at: dict[str, int]
-    """In a change, the first line of each definition that it touches."""
+    """In a diff, this maps each touched definition's name to its first changed line."""
 
 
 class ImportingFile(NamedTuple):
-    """A file, as far as it shows what it may be using."""
+    """Holds a file's path and imports, which show whose definitions the file may be using."""
 
     path: str
     imported: frozenset[str]
     renamed: dict[str, str]
-    """What each `x as y` of its imports stands for."""
+    """Maps each import alias to the real name, such as `y` to `x` for `x as y`."""
 
     @classmethod
     def of(
         cls, path: str, lines: Sequence[str], defaults: Mapping[str, str] | None = None
     ) -> "ImportingFile":
-        """`defaults` has the name that each file exports by default."""
+        """Read a file's imports. `defaults` maps other files to their default export's name."""
         # A document names what it means in code spans.
         form = _IN_PROSE if language_of(path).kind == "prose" else _IMPORT
         imports = " ".join(form.findall("\n".join(lines)))
         renamed = {alias: name for name, alias in re.findall(r"(\w+) as (\w+)", imports)}
-        for alias, module in DEFAULT_IMPORT.findall(imports) if defaults else []:
-            if name := _default_of(path, module, defaults or {}):
-                renamed |= {alias: name} if name != alias else {}
-                imports += f" {name}"
+        if defaults:
+            for alias, module in DEFAULT_IMPORT.findall(imports):
+                if name := _default_of(path, module, defaults):
+                    imports += f" {name}"
+                    if name != alias:
+                        renamed[alias] = name
         return cls(path, frozenset(re.findall(r"\w+", imports.replace("-", "_"))), renamed)
 
     def spelled_out(self, line: str) -> str:
-        """With the real names of what was imported under others."""
+        """Replace the import aliases in a line with the real names that they stand for."""
         if not self.renamed:
             return line
         return re.sub(r"(?<![\w.])\w+", lambda word: self.renamed.get(word[0], word[0]), line)
 
 
 def _default_of(path: str, module: str, defaults: Mapping[str, str]) -> str | None:
-    """`module` is written from `path`, or from an alias of some folder, as in `@/cart`."""
+    """Name the default export of a module that `path` imports, as `./cart` or as `@/cart`."""
     relative = module.startswith(".")
     wanted = os.path.join(os.path.dirname(path), module) if relative else module.partition("/")[2]
     wanted = _as_imported(os.path.normpath(wanted))
@@ -97,31 +100,26 @@ def in_piece(
 ) -> Names:
     source, names = piece.source, Names(Counter(), Counter(), {}, {})
     prose = source.language.kind == "prose"
+    touches = functools.partial(source.touches, beside_deletions=True)
     for number in range(piece.first, piece.last + 1):
         line = user.spelled_out(lines[number - 1][:500])
         if not prose and line.lstrip().startswith(_COMMENT):
             continue
         own = None if prose else definitions.defined_in(line)
-        changed = source.before and source.touches(number, number, beside_deletions=True)
+        changed = source.before and touches(number, number)
         for name in _IN_PROSE.findall(line) if prose else used_in(line):
             if name != own:
-                names.used[name] += _ON_A_CHANGED_LINE if changed else 1
+                names.used[name] += _CHANGED_WEIGHT if changed else 1
                 names.lines.setdefault(name, line)
-        if own and (
-            not source.before
-            or source.touches(number, definitions.end_of(lines, number), beside_deletions=True)
-        ):
-            names.defined[own] += _ON_A_CHANGED_LINE if changed else 1
-            touched = (
-                n
-                for n in range(number, piece.last + 1)
-                if source.touches(n, n, beside_deletions=True)
-            )
-            names.changed_at.update({own: next(touched, number)} if source.before else {})
+        if own and (not source.before or touches(number, definitions.end_of(lines, number))):
+            names.defined[own] += _CHANGED_WEIGHT if changed else 1
+            if source.before:
+                touched = (n for n in range(number, piece.last + 1) if touches(n, n))
+                names.changed_at[own] = next(touched, number)
     for at, start, count in deletions(source, piece.first, piece.last):
         gone = map(definitions.defined_in, old_lines[start - 1 : start - 1 + count])
         for name in filter(None, gone):
-            names.defined[name] += _ON_A_CHANGED_LINE
+            names.defined[name] += _CHANGED_WEIGHT
             names.changed_at.setdefault(name, max(1, min(at, piece.last)))
     return names
 
@@ -131,12 +129,12 @@ def is_searchable(name: str) -> bool:
 
 
 def is_telling(name: str) -> bool:
-    """Whether it is unlikely to be a method of some library as well."""
+    """Tell whether a name is distinctive, so that it is unlikely to be a library's method too."""
     return re.search(r"[a-z\d][A-Z]|\w_\w|^[A-Z_]", name) is not None
 
 
 def is_mention(line: str) -> bool:
-    """Whether a name in this line is only spoken of."""
+    """Tell whether a line is a comment or an import, which mentions names without using them."""
     return line.lstrip().startswith(_COMMENT) or _IMPORT.match(line) is not None
 
 
@@ -148,7 +146,7 @@ def module_of(path: str) -> str:
 
 
 def tie(user: ImportingFile, line: str, name: str, home: str, rivals: int) -> int:
-    """How sure it is that `name` in this line is the one that `home` defines. At 0, it is not.
+    """Score the confidence, 0 for none, that `name` in this line is the one defined in `home`.
 
     `rivals` is the number of other files that define the same name.
     """
@@ -161,12 +159,14 @@ def tie(user: ImportingFile, line: str, name: str, home: str, rivals: int) -> in
     if user.path == home:
         return 5
     if module in user.imported:
-        return 3 if name in user.imported else 2 if owners or is_telling(name) else 0
-    # Where a folder is one namespace, its files use each other without a word.
+        if name in user.imported:
+            return 3
+        return 2 if owners or is_telling(name) else 0
+    # Where a folder is one namespace, its files use each other without an import.
     beside = os.path.dirname(user.path) == os.path.dirname(home)
     if beside and languages.spec_of(home).folder_is_namespace:
         return 2
-    # What is taken from some other imported module is that module's.
+    # A name that is qualified by another imported module belongs to that module.
     if owners and set(owners) <= user.imported and not set(owners) & set(home.split("/")):
         return 0
     return int(not rivals and (name in user.imported or is_telling(name)))

@@ -1,4 +1,4 @@
-"""A compact outline of what a bundle calls, and of what calls it."""
+"""Build a compact outline of the code that a bundle calls, and of the code that calls it."""
 
 import contextlib
 import itertools
@@ -45,10 +45,10 @@ class Neighbour(NamedTuple):
     path: str
     first: int
     last: int
-    """Of the definition or the call, however little of it is shown."""
+    """`first` and `last` span the whole definition or call, however little of it `text` shows."""
     text: str
     cause: tuple[str, int] | None = None
-    """For a caller of changed code: the file and line of that change."""
+    """For a caller of changed code, this holds the file and line of that change."""
 
 
 class _Subject(NamedTuple):
@@ -60,7 +60,7 @@ class _Subject(NamedTuple):
 async def around(
     pieces: Sequence[Piece], views: Mapping[Source, View], tree: Tree, room: int
 ) -> list[Neighbour]:
-    """The most telling ones that fit. Callees and callers take turns, so neither is starved."""
+    """Pick the most relevant callees and callers that fit `room` bytes, taking each in turn."""
     if not room:
         return []
     search, chosen = _Search(pieces, tree), dict[str, Neighbour]()
@@ -87,27 +87,26 @@ async def around(
 def _subjects(
     pieces: Sequence[Piece], views: Mapping[Source, View], defaults: Mapping[str, str]
 ) -> list[_Subject]:
-    return [
-        _Subject(
-            user := ImportingFile.of(piece.source.path, view.lines, defaults),
-            names.in_piece(piece, user, view.lines, view.old_lines),
-            languages.family_of(piece.source.path)
-            if piece.source.language.kind == "code"
-            else None,
-        )
-        for piece in pieces
-        if piece.source.language.kind in ("code", "prose") and (view := views[piece.source])
-    ]
+    subjects = []
+    for piece in pieces:
+        path, kind = piece.source.path, piece.source.language.kind
+        if kind in ("code", "prose"):
+            view = views[piece.source]
+            user = ImportingFile.of(path, view.lines, defaults)
+            found = names.in_piece(piece, user, view.lines, view.old_lines)
+            family = languages.family_of(path) if kind == "code" else None
+            subjects.append(_Subject(user, found, family))
+    return subjects
 
 
 def _ranked(subjects: Sequence[_Subject], side: str) -> list[tuple[str, _Subject]]:
     rows = [
-        (weight * (2 - is_test(subject.user.path)), name, subject)
+        (weight if is_test(subject.user.path) else 2 * weight, name, subject)
         for subject in subjects
         for name, weight in getattr(subject.names, side).items()
         if names.is_searchable(name) and not (side == "used" and name in subject.names.defined)
     ]
-    rows.sort(key=lambda row: (-row[0] - 4 * (row[1] in row[2].user.imported), row[1]))
+    rows.sort(key=lambda row: (-row[0] - (4 if row[1] in row[2].user.imported else 0), row[1]))
     kept = set(itertools.islice(dict.fromkeys(name for _, name, _ in rows), _MOST_NAMES))
     return [(name, subject) for _, name, subject in rows if name in kept]
 
@@ -116,14 +115,14 @@ class _Search:
     def __init__(self, pieces: Sequence[Piece], tree: Tree) -> None:
         self._pieces = pieces
         self._tree = tree
-        self._homes: defaultdict[str, list[Match]] = defaultdict(list)
+        self._definitions: defaultdict[str, list[Match]] = defaultdict(list)
         self._uses: defaultdict[str, list[Match]] = defaultdict(list)
         self._files: dict[str, list[str]] = {}
         self._users: dict[str, ImportingFile] = {}
         self._defaults: dict[str, str] = {}
 
     async def find_defaults(self) -> dict[str, str]:
-        """What each file exports by default, which those that import it may call anything."""
+        """Find the name of each file's default export, which importers may rename freely."""
         if any(languages.family_of(piece.source.path) == "javascript" for piece in self._pieces):
             for match in await self._grep(names.DEFAULT_EXPORT):
                 found = re.match(names.DEFAULT_EXPORT, match.text)
@@ -134,28 +133,33 @@ class _Search:
     async def look_up(
         self, used: Sequence[tuple[str, _Subject]], defined: Sequence[tuple[str, _Subject]]
     ) -> None:
-        ours = {name for name, _ in defined}
-        wanted = ours | {name for name, _ in used}
+        own_names = {name for name, _ in defined}
+        wanted = own_names | {name for name, _ in used}
         for match in await self._grep(_DEFINITION.replace("NAMES", "|".join(sorted(wanted)))):
             if (name := definitions.defined_in(match.text)) in wanted:
-                self._homes[name].append(match)
-        constants = {name for name in ours if name.isupper()}
-        forms = [rf"\b({'|'.join(sorted(ours))})\(|<({'|'.join(sorted(ours))})\b"] * bool(ours)
-        forms += [rf"\b({'|'.join(sorted(constants))})\b"] * bool(constants)
-        forms += [rf"\b({'|'.join(sorted(ours))}) as \w"] * bool(ours)
+                self._definitions[name].append(match)
+        if not own_names:
+            return
+        any_name = "|".join(sorted(own_names))
+        forms = [rf"\b({any_name})\(|<({any_name})\b"]
+        if constants := sorted(name for name in own_names if name.isupper()):
+            forms.append(rf"\b({'|'.join(constants)})\b")
+        forms.append(rf"\b({any_name}) as \w")
         exported = {
             re.escape(names.module_of(path)).replace("_", "[_-]")
             for path in {piece.source.path for piece in self._pieces}
-            if self._defaults.get(path) in ours
+            if self._defaults.get(path) in own_names
         }
-        forms += [rf"^import \w+.* from .*/({'|'.join(sorted(exported))})\b"] * bool(exported)
-        for found in await self._grep("|".join(forms)) if forms else []:
-            renames = ours.intersection(re.findall(r"(\w+) as \w", found.text))
+        if exported:
+            forms.append(rf"^import \w+.* from .*/({'|'.join(sorted(exported))})\b")
+        for found in await self._grep("|".join(forms)):
+            renames = own_names.intersection(re.findall(r"(\w+) as \w", found.text))
             if (default := names.DEFAULT_IMPORT.match(found.text)) and await self._lines(found):
-                renames |= ours & {self._user(found.path).renamed.get(default[1], "")}
+                renames |= own_names & {self._user(found.path).renamed.get(default[1], "")}
             for match in await self._spelled_out(found) if renames else [found]:
-                for name in (renames or ours).intersection(names.used_in(match.text)):
-                    self._uses[name] += [match] * (not self._is_shown(match))
+                for name in (renames or own_names).intersection(names.used_in(match.text)):
+                    if not self._is_shown(match):
+                        self._uses[name].append(match)
 
     async def callees(
         self, used: Sequence[tuple[str, _Subject]]
@@ -163,7 +167,7 @@ class _Search:
         for name, (user, found, family) in used:
             homes = [
                 match
-                for match in self._homes[name]
+                for match in self._definitions[name]
                 if family in (None, languages.family_of(match.path))
                 and (is_test(user.path) or not is_test(match.path))
             ]
@@ -171,10 +175,8 @@ class _Search:
             ties = [names.tie(user, found.lines[name], name, m.path, rivals) for m in homes]
             best = [match for match, tie in zip(homes, ties, strict=True) if 0 < tie == max(ties)]
             for match in _likeliest(best, f".{name}" in found.lines[name]):
-                if (
-                    not self._is_shown(match)
-                    and len(lines := await self._lines(match)) >= match.line
-                ):
+                lines = [] if self._is_shown(match) else await self._lines(match)
+                if len(lines) >= match.line:
                     last = definitions.end_of(lines, match.line)
                     text = _excerpt(match.path, lines, _gist(lines, match.line, last))
                     yield Neighbour("callee", name, match.path, match.line, last, text)
@@ -182,7 +184,7 @@ class _Search:
     async def callers(
         self, defined: Sequence[tuple[str, _Subject]]
     ) -> AsyncGenerator[Neighbour, None]:
-        """Each name's first caller comes before any name's second."""
+        """Yield callers of the defined names, every name's first before any name's second."""
         later: list[tuple[int, Neighbour]] = []
         for name, subject in defined:
             found = await self._callers_of(name, subject)
@@ -194,7 +196,7 @@ class _Search:
 
     async def _callers_of(self, name: str, subject: _Subject) -> list[Neighbour]:
         home, found = subject.user.path, list[Neighbour]()
-        rivals = {match.path for match in self._homes[name]} - {home}
+        rivals = {match.path for match in self._definitions[name]} - {home}
         uses = [
             match
             for match in self._uses[name]
@@ -213,16 +215,14 @@ class _Search:
                     cause = (home, at) if at else None
                     last = min(len(lines), match.line + 2)
                     text = _excerpt(match.path, lines, range(match.line, last + 1))
-                    found.append(
-                        Neighbour("caller", name, match.path, match.line, last, text, cause)
-                    )
+                    caller = Neighbour("caller", name, match.path, match.line, last, text, cause)
+                    found.append(caller)
         return found
 
     async def _spelled_out(self, match: Match) -> list[Match]:
         lines, user = await self._lines(match), self._user(match.path)
-        return [
-            Match(match.path, n, user.spelled_out(line[:500])) for n, line in enumerate(lines, 1)
-        ]
+        texts = (user.spelled_out(line[:500]) for line in lines)
+        return [Match(match.path, number, text) for number, text in enumerate(texts, 1)]
 
     def _user(self, path: str) -> ImportingFile:
         if path not in self._users:
@@ -230,14 +230,12 @@ class _Search:
         return self._users[path]
 
     async def _grep(self, pattern: str) -> list[Match]:
-        return [
-            match
-            for match in await searching.located(self._tree, pattern)
-            if language_of(match.path).kind == "code" and not skipping.by_name(match.path, "", None)
-        ]
+        matches = await searching.located(self._tree, pattern)
+        in_code = (match for match in matches if language_of(match.path).kind == "code")
+        return [match for match in in_code if not skipping.by_name(match.path, "", None)]
 
     async def _lines(self, match: Match) -> list[str]:
-        """Masked. None once enough files have been opened."""
+        """Return the masked lines of a match's file, or no lines once too many files are open."""
         if match.path not in self._files and len(self._files) < _MOST_FILES:
             self._files[match.path] = []
             with contextlib.suppress(RefusedError):
@@ -245,13 +243,12 @@ class _Search:
         return self._files.get(match.path, [])
 
     def _is_shown(self, match: Match) -> bool:
-        return any(
-            p.source.path == match.path and p.first <= match.line <= p.last for p in self._pieces
-        )
+        in_file = (piece for piece in self._pieces if piece.source.path == match.path)
+        return any(piece.first <= match.line <= piece.last for piece in in_file)
 
 
 def _likeliest(homes: list[Match], on_an_object: bool) -> list[Match]:
-    """Of several in one file, the last: those before it are mostly its overloads."""
+    """Choose among definitions in one file. The last wins, as earlier ones are mostly overloads."""
     methods = [match for match in homes if match.text[:1].isspace()]
     fitting = methods if on_an_object else [match for match in homes if match not in methods]
     is_clear = len({match.path for match in homes}) == 1 and not (on_an_object and methods[2:])
@@ -259,7 +256,7 @@ def _likeliest(homes: list[Match], on_an_object: bool) -> list[Match]:
 
 
 def _gist(lines: Sequence[str], first: int, last: int) -> list[int]:
-    """All of a short definition. Of a long one, its signature, its purpose and its ways out."""
+    """Choose lines to show: a short definition whole, or else its signature, summary and exits."""
     above = [first - 1] if first > 1 and lines[first - 2].lstrip().startswith(("//", "@")) else []
     body = range(first, last + 1)
     if len(body) <= _SHOWN_WHOLE:
@@ -281,7 +278,5 @@ def _signature(lines: Sequence[str], first: int, last: int) -> list[int]:
 
 
 def _excerpt(path: str, lines: Sequence[str], numbers: Sequence[int]) -> str:
-    rows = (
-        f"{n}|{plain(lines[n - 1], _WIDTH)}" for n in sorted(set(numbers)) if lines[n - 1].strip()
-    )
-    return "\n".join([f"In {path}:", *rows])
+    shown = (n for n in sorted(set(numbers)) if lines[n - 1].strip())
+    return "\n".join([f"In {path}:", *(f"{n}|{plain(lines[n - 1], _WIDTH)}" for n in shown)])

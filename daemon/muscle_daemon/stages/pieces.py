@@ -9,11 +9,11 @@ from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import digest, split_lines
 
 Span = tuple[int, int]
-"""The first and last line, counted from 1."""
+"""A span is a first and a last line number, counted from 1."""
 
 _AROUND_A_CHANGE = 30
 _ENCLOSING_LINES = 200
-_LEADS = ("@", "#", "//", "/*", "*")
+_COMMENT_OR_DECORATOR = ("@", "#", "//", "/*", "*")
 _CONTINUES = (")", "]", "}", "else", "elif", "except", "finally", "catch", "end")
 
 
@@ -23,7 +23,7 @@ class Piece(NamedTuple):
     last: int
     size: int
     digest: str
-    """Of its text alone, so that it is the same piece after lines were added above it."""
+    """This digest covers only the piece's text, so adding lines above does not change it."""
 
 
 def whole(source: Source) -> Piece:
@@ -31,14 +31,14 @@ def whole(source: Source) -> Piece:
 
 
 def cut(source: Source, definitions: Sequence[Span], limit: int) -> list[Piece]:
-    """Pieces for every line in scope: the whole file, or what surrounds each change."""
+    """Cut the lines in scope into pieces: the whole file, or the surroundings of each change."""
     layout = _Layout(source, definitions)
     spans = _changed_spans(source, definitions) if source.before else [(1, source.line_count)]
     return [piece for span in spans for piece in layout.fit(span, limit)]
 
 
 def halve(piece: Piece) -> list[Piece]:
-    """For a piece that the model could not take or answer in one go."""
+    """Split in two a piece that was too large for the model to read or answer in one request."""
     if piece.first >= piece.last:
         return [piece]
     layout = _Layout(piece.source, [])
@@ -47,7 +47,7 @@ def halve(piece: Piece) -> list[Piece]:
 
 
 def deletions(source: Source, first: int, last: int) -> Iterator[tuple[int, int, int]]:
-    """Deleted lines to show in this span: the line they precede, their old start and count."""
+    """Yield the deletions in a span as (line they precede, old first line, line count)."""
     for hunk in source.hunks:
         if hunk.removed and first <= min(hunk.start, max(1, source.line_count)) <= max(1, last):
             yield hunk.start, hunk.old_start, hunk.removed
@@ -77,7 +77,7 @@ class _Layout:
         steps = [0] * (len(self._lines) + 3)
         for first, last in definitions:
             # A definition begins with the comments and decorators above it.
-            while first > 1 and self._lines[first - 2].lstrip().startswith(_LEADS):
+            while first > 1 and self._lines[first - 2].lstrip().startswith(_COMMENT_OR_DECORATOR):
                 first -= 1
             steps[first + 1] += 1
             steps[min(last, len(self._lines)) + 1] -= 1
@@ -91,9 +91,9 @@ class _Layout:
         return self.fit((span[0], at - 1), limit) + self.fit((at, span[1]), limit)
 
     def best_cut(self, first: int, last: int, margin: int) -> int:
-        """The line to start a new piece at, not within 1/margin of either end.
+        """Choose the line that starts a new piece, not within 1/margin of either end.
 
-        Ties go by the line's own text, not its position, so an edit moves few cuts.
+        Ties are broken by the line's text, not its position, so that an edit moves few cuts.
         """
         edge = (last - first) // margin
         return min(range(first + 1 + edge, last + 1 - edge), key=self._cost)
@@ -110,13 +110,12 @@ class _Layout:
         ]
         size = self._offsets[last] - self._offsets[first - 1]
         size += sum(len(line) + 1 for _, lines in gone for line in lines)
-        return Piece(
-            self._source, first, last, size, digest(self._lines[first - 1 : last], gone, added)
-        )
+        text_digest = digest(self._lines[first - 1 : last], gone, added)
+        return Piece(self._source, first, last, size, text_digest)
 
     def _cost(self, number: int) -> tuple[int, ...]:
         line, above = self._lines[number - 1], self._lines[number - 2].strip()
         code = line.lstrip()
-        poor = not code or code.startswith(_CONTINUES) or above.startswith(_LEADS)
+        poor = not code or code.startswith(_CONTINUES) or above.startswith(_COMMENT_OR_DECORATOR)
         indent = len(line) - len(code)
         return self._depth[number], poor, indent, bool(above), zlib.crc32(line.encode())

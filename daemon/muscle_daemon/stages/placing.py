@@ -1,4 +1,4 @@
-"""A model's finding is a claim. It counts only if the code that it quotes is there."""
+"""Turn a model's claims into findings, keeping only claims whose quote is in the code."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -16,7 +16,7 @@ _SEVERITY_WORDS |= {"blocker": "CRITICAL", "error": "HIGH", "major": "HIGH", "mi
 
 
 def place(claim: Any, pieces: Sequence[Piece], views: Mapping[Source, View]) -> Finding | None:
-    """The finding that `claim` describes, or None if it is malformed or not about this code."""
+    """Return the finding that `claim` describes, or None if it is malformed or about other code."""
     if not isinstance(claim, dict):
         return None
     file, quote, title, description = (
@@ -56,7 +56,7 @@ def severity_of(claim: Mapping[str, Any]) -> Severity | None:
 
 
 def _named(file: str, pieces: Sequence[Piece]) -> list[Piece]:
-    """The pieces of the file meant. Leading folders may be missing, if only one file fits."""
+    """Find the named file's pieces. The name may omit leading folders if only one file fits."""
     file = file.strip().removeprefix("./")
     exact = [p for p in pieces if file in (p.source.path, heading(p.source.path))]
     close = exact or [p for p in pieces if file and p.source.path.endswith("/" + file)]
@@ -71,7 +71,7 @@ def _spans(quote: str, pieces: Sequence[Piece], view: View, hint: int) -> list[t
 
 
 def _deleted(needle: str, piece: Piece, view: View) -> Iterator[tuple[int, int]]:
-    """Deleted code is placed where it used to be."""
+    """Find a quote among a piece's deleted lines, and yield the line where they used to be."""
     for at, old, count in deletions(piece.source, piece.first, piece.last):
         gone = [quotes.bare(line) for line in view.old_lines[old - 1 : old - 1 + count]]
         if needle in (gone if len(needle) < quotes.TELLING_QUOTE else "".join(gone)):
@@ -80,7 +80,7 @@ def _deleted(needle: str, piece: Piece, view: View) -> Iterator[tuple[int, int]]
 
 
 def _fix(value: Any, view: View) -> Fix | None:
-    """A replacement, if it replaces code that exists and involves no secret."""
+    """Return the model's proposed fix if it replaces existing code and involves no secret."""
     old, new = (value.get(side) if isinstance(value, dict) else None for side in ("old", "new"))
     if not isinstance(old, str) or not isinstance(new, str) or old == new or not old.strip():
         return None

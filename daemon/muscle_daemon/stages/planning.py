@@ -1,4 +1,4 @@
-"""Decide what the model is sent: every line in scope, or the reason why not."""
+"""Decide which files are sent to the model, and cut those files into pieces."""
 
 from collections.abc import Sequence
 
@@ -17,7 +17,7 @@ _LARGEST_DOCUMENT = 20_000
 
 
 def reason_to_withhold(source: Source, *, named: bool) -> str | None:
-    """A file that the user `named` is sent whatever its kind, unless it is a secret."""
+    """Say why a file is kept from the model. A `named` file is sent unless secret or empty."""
     if is_secret_file(source.path) or (source.before and is_secret_file(source.before.path)):
         return "secret file, never sent to a model"
     if not source.line_count and not source.hunks:
@@ -31,19 +31,13 @@ def reason_to_withhold(source: Source, *, named: bool) -> str | None:
 async def split(
     sources: Sequence[Source], limit: int, context: StageContext, outcome: StageResult
 ) -> tuple[list[Piece], dict[Source, str]]:
-    """The pieces in order, and the files that could not be read. Cuts are cached by content."""
-    keys = {
-        source: digest(
-            "cuts",
-            running.version(),
-            limit,
-            source.digest,
-            source.before and source.before.digest,
-            source.language,
-        )
-        for source in sources
-        if source.before or source.size > limit
-    }
+    """Cut sources into ordered pieces, caching the cuts, and also return any read errors."""
+
+    def key_of(source: Source) -> str:
+        earlier = source.before and source.before.digest
+        return digest("cuts", running.version(), limit, source.digest, earlier, source.language)
+
+    keys = {source: key_of(source) for source in sources if source.before or source.size > limit}
     cuts = await context.cache.get(set(keys.values()))
     todo = [source for source, key in keys.items() if key not in cuts]
     problems = await anyio.to_thread.run_sync(unreadable, todo)

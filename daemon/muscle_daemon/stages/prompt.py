@@ -1,4 +1,4 @@
-"""Code as a model is shown it, and the form of a finding."""
+"""Format code for a model's prompt, and define the schema of a finding in its reply."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -14,7 +14,7 @@ from muscle_daemon.system.secrets import is_secret_file
 
 
 class View(NamedTuple):
-    """A file as the model may see it."""
+    """Holds a file's lines as a model may see them, with secrets masked."""
 
     lines: list[str]
     old_lines: list[str]
@@ -48,12 +48,11 @@ def joined(sections: Iterable[str]) -> str:
 
 def code(piece: Piece, view: View) -> str:
     source, first, last = piece[:3]
-    partial = (first, last) != (1, source.line_count)
     rows = [f"### FILE {heading(source.path)}"]
-    rows += [f"(lines {first} to {last} of {source.line_count})"] if partial else []
-    gone = {
-        at: view.old_lines[old - 1 : old - 1 + n] for at, old, n in deletions(source, first, last)
-    }
+    if (first, last) != (1, source.line_count):
+        rows.append(f"(lines {first} to {last} of {source.line_count})")
+    deleted = deletions(source, first, last)
+    gone = {at: view.old_lines[old - 1 : old - 1 + count] for at, old, count in deleted}
     added = {hunk.start + offset for hunk in source.hunks for offset in range(hunk.added)}
     for number in range(first, last + 2):
         rows += [f"-|{line}" for line in gone.get(number, [])]

@@ -1,4 +1,4 @@
-"""A second opinion on one finding, from a model that has seen nothing of how it came about."""
+"""Get a second opinion on one finding, from a model that has not seen how it was found."""
 
 import re
 from typing import Any
@@ -39,7 +39,7 @@ _VERDICT = schemas.record(
 async def opinion_of(
     finding: Finding, source: Source, session: ModelSession, briefs: Briefs, replies: Replies
 ) -> tuple[Opinion, str]:
-    """With `done`, `cached`, `failed`, or `unaffordable` if the budget kept it from asking."""
+    """Get a second opinion and its status: `done`, `cached`, `failed` or `unaffordable`."""
     view = await briefs.view(source)
     first, last = _definition_around(finding, view)
     inner = Piece(source, first, last, 0, "")
@@ -48,50 +48,38 @@ async def opinion_of(
         first=max(1, min(first, finding.line - reach)),
         last=min(source.line_count, max(last, finding.end_line + reach)),
     )
-    near = [
-        n
-        for n in await briefs.outline((inner,), OUTLINE_BYTES)
-        if not (n.path == source.path and shown.first <= n.first <= shown.last)
-    ]
-    sections = [
-        *briefs.orders((inner,)),
-        *outlined(near),
-        prompt.code(shown, view),
-        _claim(finding),
-    ]
-    instructions, text = session.prompts.text("refuter"), prompt.joined(sections)
+    outline = await briefs.outline((inner,), OUTLINE_BYTES)
+    near = [n for n in outline if n.path != source.path or not shown.first <= n.first <= shown.last]
+    sections = [*briefs.orders((inner,)), *outlined(near), prompt.code(shown, view)]
+    instructions = session.prompts.text("refuter")
+    text = prompt.joined([*sections, _claim(finding)])
     outcome = "done"
 
     async def ask() -> NewReply:
         nonlocal outcome
-        answer, read = await replies.ask(
-            Question("refute", instructions, text, "verdicts", _VERDICT, 2)
-        )
+        question = Question("refute", instructions, text, "verdicts", _VERDICT, 2)
+        answer, read = await replies.ask(question)
         opinion = None if answer.failure else _read(answer.items, view)
         if opinion and answer.by:
             opinion.model = answer.by.label
             return NewReply(opinion.model_dump() | {"tokens": answer.tokens}, answer.by, read)
-        unusable = not answer.failure or len(answer.items) > 1
-        cause = "the reply holds no single verdict with its grounds"
-        cause = answer.failure.reason if answer.failure and not unusable else cause
-        outcome = (
-            "unaffordable" if answer.failure and answer.failure.kind == "unaffordable" else "failed"
-        )
+        failure, cause = answer.failure, "the reply holds no single verdict with its grounds"
+        if failure and len(answer.items) <= 1:
+            cause = failure.reason
+        outcome = "unaffordable" if failure and failure.kind == "unaffordable" else "failed"
         reason = one_line(f"There is no second opinion: {cause}.", 600)
         return NewReply(Opinion(verdict="unconfirmed", reason=reason).model_dump(), None)
 
     # Without its line numbers, the question stays the same when code moves.
     key = digest(instructions, re.sub(r"(?m)^\d+(?=\+?\|)|^\(lines .*|^Line \d+", "", text))
     entry, cached = await replies.once("refute", key, ask)
-    return Opinion(
-        **{name: entry[name] for name in Opinion.model_fields}
-    ), "cached" if cached else outcome
+    fields = {name: entry[name] for name in Opinion.model_fields}
+    return Opinion(**fields), "cached" if cached else outcome
 
 
 def _definition_around(finding: Finding, view: View) -> tuple[int, int]:
-    for first in range(
-        min(finding.line, len(view.lines)), max(0, finding.line - _LONGEST_DEFINITION), -1
-    ):
+    start = min(finding.line, len(view.lines))
+    for first in range(start, max(0, finding.line - _LONGEST_DEFINITION), -1):
         if definitions.defined_in(view.lines[first - 1]):
             last = definitions.end_of(view.lines, first)
             if last >= finding.line:
@@ -109,7 +97,7 @@ def _claim(finding: Finding) -> str:
 
 
 def _read(items: list[Any], view: View) -> Opinion | None:
-    """A verdict needs its grounds: a trigger to confirm, and a reason but no trigger to refute."""
+    """Parse an opinion. Confirming needs a triggering input; refuting needs a reason and none."""
     item = items[0] if len(items) == 1 and isinstance(items[0], dict) else {}
     verdict, trigger, reason = (
         one_line(mask(value[:4000], view.secrets), 600)
@@ -124,11 +112,7 @@ def _read(items: list[Any], view: View) -> Opinion | None:
     if verdict == "refuted" and len(reason) >= _SHORTEST_REASON and not trigger:
         return Opinion(verdict="refuted", reason=reason)
     if verdict == "confirmed":
-        return Opinion(
-            verdict="unconfirmed", reason="The second opinion named no input that triggers it."
-        )
-    return (
-        Opinion(verdict="unconfirmed", reason=reason or "The second opinion was unsure.")
-        if verdict == "unsure"
-        else None
-    )
+        reason = "The second opinion named no input that triggers it."
+    elif verdict != "unsure":
+        return None
+    return Opinion(verdict="unconfirmed", reason=reason or "The second opinion was unsure.")

@@ -1,4 +1,4 @@
-"""Answers that were paid for once. One stands while the code that it rests on is unchanged."""
+"""Cache a model's answers, and reuse each while the code that it depends on is unchanged."""
 
 import contextlib
 from collections.abc import Awaitable, Callable, Iterable, Sequence
@@ -18,7 +18,7 @@ Entry = dict[str, Any]
 
 
 class Passage(NamedTuple):
-    """Lines of another file that an answer rests on. With no `last`, the whole file."""
+    """Names lines of another file that an answer depends on. No `last` means the whole file."""
 
     path: str
     first: int = 1
@@ -28,7 +28,7 @@ class Passage(NamedTuple):
 class NewReply(NamedTuple):
     entry: Entry
     by: Endpoint | None
-    """None if the entry is not whole, and so is not to be kept."""
+    """This is the model that answered, or None if the entry is partial and must not be cached."""
     passages: Sequence[Passage] = ()
 
 
@@ -45,14 +45,14 @@ class Replies:
         self.lookups = 0
         self.models: set[str] = set()
         self.reused: dict[str, tuple[str, int]] = {}
-        """By key: the stage of each answer that was not paid for now, and what it once took."""
+        """Maps the key of each reused answer to its stage and the tokens that it first cost."""
         self._session = session
         self._context = context
         self._tree = tree
         self._bounds = bounds
 
     def tools(self, read: set[str]) -> list[LookupTool]:
-        """They add the files that they are asked to read to `read`."""
+        """Return the model's lookup tools, which add the path of each file read to `read`."""
 
         def watched(tool: LookupTool) -> LookupTool:
             async def run(arguments: Any) -> str:
@@ -68,17 +68,18 @@ class Replies:
         read: set[str] = set()
         outcome = await inquiry.inquire(self._session, question, self.tools(read), self._bounds)
         self.lookups += len(outcome.lookups)
-        self.models.update([outcome.by.label] if outcome.by else [])
+        if outcome.by:
+            self.models.add(outcome.by.label)
         return outcome, [Passage(path) for path in sorted(read)]
 
     async def known(self, stage: str, work: Iterable[str]) -> dict[str, Entry]:
-        """An answer from any of the stage's models will do. The earliest in its order wins."""
+        """Load valid cached answers from any of a stage's models, preferring earlier models."""
         models = await self._models(stage)
         keys = [(key, model, digest(key, mark)) for key in work for model, mark in models.items()]
         stored = await self._context.cache.get({full for _, _, full in keys})
         found: dict[str, Entry] = {}
         for key, model, full in keys:
-            if key not in found and full in stored and await self._stands(stored[full]):
+            if key not in found and full in stored and await self._is_current(stored[full]):
                 found[key] = stored[full]
                 self.reused[key] = stage, stored[full]["tokens"]
                 self.models.add(model.label)
@@ -87,11 +88,11 @@ class Replies:
     async def once(
         self, stage: str, key: str, ask: Callable[[], Awaitable[NewReply]]
     ) -> tuple[Entry, bool]:
-        """The entry, and whether it is another job's or an earlier one's."""
+        """Return the answer for a key, asking only if needed, and whether it was reused."""
         marks = await self._models(stage)
         async with self._context.locks.hold(digest(key, [*marks.values()])) as held:
             # A job that stores nothing still hands its answer to those that wait for it.
-            if held.result and (entry := held.result.entry) and await self._stands(entry):
+            if held.result and (entry := held.result.entry) and await self._is_current(entry):
                 label, full = held.result.label, held.result.key
                 self.models.add(label)
                 self.reused[key] = stage, entry["tokens"]
@@ -101,28 +102,27 @@ class Replies:
                 return entry, True
             fresh = await ask()
             if fresh.by:
-                fresh.entry["rests_on"] = await self._marks(fresh.passages)
+                fresh.entry["rests_on"] = await self._fingerprints(fresh.passages)
                 held.result = _Shared(fresh.entry, digest(key, marks[fresh.by]), fresh.by.label)
                 await self._context.cache.put("reply", {held.result.key: fresh.entry})
             return fresh.entry, False
 
     async def _models(self, stage: str) -> dict[Endpoint, str]:
-        """The stage's models, each with all that sets its answers apart."""
-        return {
-            channel.endpoint: digest(
-                channel.endpoint.identity, await channel.advice(stage), self._bounds
-            )
-            for channel in self._session.chain(stage)
-        }
+        """Map each of a stage's models to a digest of everything that affects its answers."""
+        models = {}
+        for channel in self._session.chain(stage):
+            advice = await channel.advice(stage)
+            models[channel.endpoint] = digest(channel.endpoint.identity, advice, self._bounds)
+        return models
 
-    async def _marks(self, passages: Sequence[Passage]) -> list[Any]:
+    async def _fingerprints(self, passages: Sequence[Passage]) -> list[Any]:
         marks = []
         for path, first, last in passages:
             lines = (await self._tree.lines(path))[first - 1 : last]
             marks.append([path, digest(lines[:1]) if last else None, len(lines), digest(lines)])
         return marks
 
-    async def _stands(self, entry: Entry) -> bool:
+    async def _is_current(self, entry: Entry) -> bool:
         for path, opening, count, wanted in entry["rests_on"]:
             found = []
             with contextlib.suppress(RefusedError):

@@ -1,4 +1,4 @@
-"""Which files to review first, when there may not be enough for all."""
+"""Score files by risk, to decide which to review first when the budget may not cover them all."""
 
 import math
 import re
@@ -19,7 +19,7 @@ _SENSITIVE = re.compile(
 def of(
     sources: Iterable[Source], known: Iterable[Finding], past: Mapping[str, int]
 ) -> dict[Source, float]:
-    """`past` counts the bugs that each file has had. Call it in a thread, since it reads files."""
+    """Score each source. `past` counts each file's bugs. This reads files, so use a thread."""
     flagged: Counter[str] = Counter()
     for finding in known:
         flagged[finding.file] += _WEIGHTS[finding.severity]
@@ -30,5 +30,6 @@ def _score(source: Source, flagged: int, past: int) -> float:
     subjects = len(set(_SENSITIVE.findall(source.read().lower())))
     size = sum(h.added + h.removed for h in source.hunks) if source.before else source.line_count
     score = min(flagged, 16) + 4 * math.log2(1 + past) + min(subjects, 5) + math.log10(1 + size)
-    score += 4 * bool(_SENSITIVE.search(source.path.lower()))
+    if _SENSITIVE.search(source.path.lower()):
+        score += 4
     return score / 4 if is_test(source.path) or source.language.kind != "code" else score

@@ -1,4 +1,4 @@
-"""The static stage: analyzers' findings, cached by content."""
+"""The static stage, which runs analyzers over the sources and caches results by content."""
 
 import re
 from collections import Counter, defaultdict
@@ -31,11 +31,9 @@ class Analyzer(NamedTuple):
 async def review(
     sources: Sequence[Source], context: StageContext, analyzer: Analyzer | None = None
 ) -> StageResult:
-    """By default, with the bundled analyzers."""
-    outcome, analyzer = (
-        StageResult(),
-        analyzer or Analyzer("static", running.version(), running.analyze),
-    )
+    """Analyze the sources with `analyzer`, or by default with the bundled analyzers."""
+    outcome = StageResult()
+    analyzer = analyzer or Analyzer("static", running.version(), running.analyze)
     versions = [version for source in sources for version in (source, source.before) if version]
     keys = {version: _key(version, analyzer) for version in versions}
     entries = await context.cache.get_again(analyzer.name, set(keys.values()))
@@ -72,7 +70,7 @@ async def _analyze(
     context: StageContext,
     outcome: StageResult,
 ) -> dict[str, str]:
-    """Fill in `entries`, and return what went wrong, by key."""
+    """Analyze the sources in `todo`, fill in `entries`, and return any errors by cache key."""
     problems: dict[str, str] = {}
     done = 0
     for batch in _batches(todo):
@@ -106,14 +104,11 @@ def _entries(sources: Sequence[Source], hits: Sequence[Hit], context: StageConte
     by_text = defaultdict(list)
     for hit in hits:
         by_text[hit.text].append(hit)
-    return [
-        _entry(source, by_text[i], context) if by_text[i] else {}
-        for i, source in enumerate(sources)
-    ]
+    return [_entry(s, by_text[i], context) if by_text[i] else {} for i, s in enumerate(sources)]
 
 
 def _entry(source: Source, hits: Sequence[Hit], context: StageContext) -> dict[str, Any]:
-    """What is kept about one text. It holds no path and no secret."""
+    """Build the cache entry for one text's matches, which holds no path and no secret."""
     original, masked = split_lines(source.read()), context.masked(source)
     shown = [MASK] * len(original) if is_secret_file(source.path) else split_lines(masked.text)
     findings: list[Any] = []
@@ -122,23 +117,20 @@ def _entry(source: Source, hits: Sequence[Hit], context: StageContext) -> dict[s
     hits = [hit for hit in hits if hit.category != "coverage"]
     for hit in {(hit.line, hit.rule, hit.title): hit for hit in hits}.values():
         first, last = (min(line, len(original)) for line in (hit.line, hit.end_line))
-        words = {name: getattr(hit, name) for name in Hit._fields if name in Finding.model_fields}
-        words |= {
-            "line": first,
-            "end_line": last,
-            "title": one_line(mask(hit.title, masked.values), 200),
-        }
+        fields = {name: getattr(hit, name) for name in Hit._fields if name in Finding.model_fields}
+        title = one_line(mask(hit.title, masked.values), 200)
+        fields |= {"line": first, "end_line": last, "title": title}
         fix = hit.rewrite and Fix(old=hit.rewrite[0], new=hit.rewrite[1])
         if fix and rewrites.holds_no_secret(fix, "\n".join([*shown, ""]), masked.values):
-            words |= {"fix": fix, "auto_fixable": True}
-        row = with_code(Finding(file="", **words), shown).model_dump(exclude_defaults=True)
+            fields |= {"fix": fix, "auto_fixable": True}
+        row = with_code(Finding(file="", **fields), shown).model_dump(exclude_defaults=True)
         silent = suppression.is_silenced(original, first, last, (hit.rule, *hit.aliases))
         (silenced if silent else findings).append(row)
     return {"findings": findings, "silenced": silenced, "unparsed": unparsed}
 
 
 def _report(source: Source, entry: Any, earlier: Any, outcome: StageResult) -> None:
-    """Report what the change touched, and what it broke elsewhere in the file."""
+    """Report findings on changed lines, and findings that the change caused elsewhere in a file."""
     if entry["unparsed"]:
         reason = f"with syntax that could not be parsed (first at line {entry['unparsed']})"
         outcome.skipped.append(Gap(file=source.path, reason=reason, stage="static"))
@@ -155,12 +147,12 @@ def _report(source: Source, entry: Any, earlier: Any, outcome: StageResult) -> N
 
 
 def _severity_at(finding: Finding) -> Severity:
-    """Tests do unsafe things on purpose, and hold made-up passwords and keys."""
+    """Lower the severity in tests and samples, which use unsafe code and fake keys on purpose."""
     if finding.severity == "HIGH" and finding.file.endswith((".md", ".mdx", ".rst", ".adoc")):
         return "INFO"  # A manual's `password = ...` is an example.
     made_up = finding.source == "secrets" and _SAMPLE.search(finding.file)
     if not is_test(finding.file) and not made_up:
         return finding.severity
-    # What stays is a certain bug, or a token in a form that only its issuer makes.
+    # Only a certain bug, or a token in a format that only its issuer makes, keeps its severity.
     kept: Severity = "CRITICAL" if finding.category == "security" else "HIGH"
     return kept if finding.severity == kept and finding.rule != "secret-private-key" else "INFO"
