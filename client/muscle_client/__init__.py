@@ -1,4 +1,8 @@
-"""The Python client of muscle. See `Client`."""
+"""The clients of muscle's daemon, starting with the Python API, `Client`.
+
+`client` sends requests through `link`, which uses `wire` to find or start the project's daemon.
+`cli`, `mcp`, `lsp` and `tui` are built on `Client`, and `render` and `dashboard` display results.
+"""
 
 import importlib
 from typing import TYPE_CHECKING, Any

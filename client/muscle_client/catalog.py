@@ -1,4 +1,4 @@
-"""The operations that this release offers, as `scripts/generate` wrote them down."""
+"""Read `catalog.json`, the list of this release's operations that `scripts/generate` writes."""
 
 import functools
 import json
@@ -15,6 +15,6 @@ def load() -> dict[str, Any]:
 
 
 def operation(name: str) -> dict[str, Any]:
-    """An operation's entry, which is empty for one that only a newer daemon knows."""
+    """Return an operation's catalog entry, which is empty if only a newer daemon knows it."""
     entry: dict[str, Any] = load()["operations"].get(name, {})
     return entry

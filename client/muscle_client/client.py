@@ -18,18 +18,18 @@ Progress = Callable[[dict[str, Any]], None]
 
 _POLL_SECONDS = 10
 _CANCEL_POLL_SECONDS = 0.25
-_ANSWER_SECONDS = 60
+_TIMEOUT_SECONDS = 60
 
 
 class Client:
-    """A connection to the daemon of one project, which is started if need be.
+    """A connection to the daemon of one project, which is started if necessary.
 
     >>> with Client("path/to/project") as muscle:
     ...     report = muscle.call("review", changed=True)
 
-    The project is the one that holds `target`, else `cwd`. Relative paths in requests count from
-    `cwd`, and `env` (by default this process's) supplies PATH and the model's key. `notify` is
-    told of things that a person should know, such as a restart. One client serves one thread.
+    The project is the one that contains `target`, or else `cwd`. Paths in requests are relative to
+    `cwd`, and `env` (by default this process's) supplies PATH and the model's key. `notify`
+    receives notices for the user, such as a restart. Use a client from one thread at a time.
 
     Turn `may_start` off for calls that nobody asked for, such as a refresh: with the project's
     daemon stopped they then raise `DAEMON_NOT_RUNNING`, and it stays stopped.
@@ -50,7 +50,7 @@ class Client:
         env = dict(os.environ if env is None else env)
         self._caller = {"cwd": cwd, "checkout": self.project.checkout, "env": env}
         self._notify = notify
-        self._told: set[str] = set()
+        self._seen_notices: set[str] = set()
         self._link = Link(self.project, env, notify, private=False)
         self._private_link = Link(self.project, env, notify, private=True)
 
@@ -77,9 +77,9 @@ class Client:
                 from muscle_client.mcp.access import way_in
 
                 raise denied(way_in(method, params)) from error
-            # What stores nothing can still be served when the project's database cannot.
-            needs_none = params.get("no_db") or entry.get("place") == "either"
-            if not needs_none or error.code not in _STORAGE_FAILURES:
+            # If the database is unusable, a private daemon can serve calls that store nothing.
+            needs_no_database = params.get("no_db") or entry.get("place") == "either"
+            if not needs_no_database or error.code not in _STORAGE_FAILURES:
                 raise
             return self._call(self._private_link, method, params, on_progress, cancel)
         finally:
@@ -87,7 +87,7 @@ class Client:
                 self.close()
 
     def close(self) -> None:
-        """Hang up. The project's daemon stays until it is idle; a private one ends now."""
+        """Disconnect. The project's daemon runs on until it is idle; a private daemon ends now."""
         self._link.close()
         self._private_link.close()
 
@@ -119,13 +119,13 @@ class Client:
     def _follow(
         self, link: Link, job_id: str, on_progress: Progress | None, cancel: "Event | None"
     ) -> dict[str, Any]:
-        after, patience = 0, _CANCEL_POLL_SECONDS if cancel else _POLL_SECONDS
+        after, timeout = 0, _CANCEL_POLL_SECONDS if cancel else _POLL_SECONDS
         while True:
             if cancel and cancel.is_set():
                 aborted = self._request(link, "abort", {"job_id": job_id})
                 if aborted["cancelled"]:
                     raise MuscleError.from_dict(aborted["job"]["error"])
-            params = {"job_id": job_id, "after": after, "timeout": patience}
+            params = {"job_id": job_id, "after": after, "timeout": timeout}
             answer = self._request(link, "job.follow", params)
             for event in answer["events"]:
                 after = event["sequence"]
@@ -142,12 +142,12 @@ class Client:
             method,
             params | {"caller": self._caller},
             repeatable=catalog.operation(method).get("effect") == "read",
-            timeout=None if params.get("wait") else _ANSWER_SECONDS,
+            timeout=None if params.get("wait") else _TIMEOUT_SECONDS,
             may_start=self.may_start,
         )
         for notice in answer.pop("notices", []):
-            if notice not in self._told:  # Some come with every answer, for as long as they hold.
-                self._told.add(notice)
+            if notice not in self._seen_notices:  # Some notices repeat in every answer.
+                self._seen_notices.add(notice)
                 self._notify(notice)
         return answer
 

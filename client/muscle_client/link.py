@@ -1,4 +1,4 @@
-"""Keep a line open to the right daemon: find it, start it, or replace an outdated one."""
+"""Keep a connection open to the right daemon: find it, start it, or replace an outdated one."""
 
 import os
 import time
@@ -52,14 +52,14 @@ class Link:
                 self._connection = self._connection or self._open(may_start)
                 return self._connection.call(method, params, timeout)
             except ConnectionLostError as lost:
-                self._hang_up()
+                self._disconnect()
                 if lost.delivered and not repeatable:
                     break
             except TimeoutError as error:
-                self._hang_up()
+                self._disconnect()
                 raise control.unresponsive() from error
             except KeyboardInterrupt:
-                self._hang_up()  # The answer must not be taken for that of the next request.
+                self._disconnect()  # The answer must not be taken for that of the next request.
                 raise
         raise MuscleError(
             "DAEMON_LOST",
@@ -69,12 +69,12 @@ class Link:
         )
 
     def close(self) -> None:
-        self._hang_up()
+        self._disconnect()
         if self._daemon:
             self._daemon.close()
             self._daemon = None
 
-    def _hang_up(self) -> None:
+    def _disconnect(self) -> None:
         if self._connection:
             self._connection.close()
             self._connection = None
@@ -85,7 +85,7 @@ class Link:
             address = address_of(self._project.state)
             if greeted := _greet(address):
                 connection, daemon = greeted
-                if not (may_start and self._retire_if_outdated(connection, daemon)):
+                if not (may_start and self._stop_if_outdated(connection, daemon)):
                     return connection
                 connection.close()
             elif tracked_state(self._project, self._env):
@@ -106,12 +106,12 @@ class Link:
         self._back_off = self._back_off or started
         return started
 
-    def _retire_if_outdated(self, connection: Connection, daemon: Mapping[str, Any]) -> bool:
+    def _stop_if_outdated(self, connection: Connection, daemon: Mapping[str, Any]) -> bool:
         if not is_newer_than(daemon["version"], daemon.get("build", 0)):
             return False
         old = daemon["version"] if daemon["version"] != VERSION else "an earlier install"
         try:
-            # Asked on this connection, so that a racing client's new daemon is never the one hit.
+            # Use this connection, so that a racing client's new daemon is never the one stopped.
             answer = connection.call("daemon.stop", {"if_idle": True}, _CONNECT_SECONDS)
         except ConnectionLostError:
             return True
@@ -129,17 +129,11 @@ class Link:
         if greeted := _greet(address):
             return greeted[0]
         self.close()
-        failure = attempts.last_failure(address, state) if os.path.isdir(state) else None
-        raise (
-            failure[0]
-            if failure
-            else MuscleError(
-                "DAEMON_LOST",
-                "The private daemon for this command ended before its work was done.",
-                f"Try again. If it left a log, that is under {state}.",
-                EXIT_DAEMON,
-            )
-        )
+        if os.path.isdir(state) and (failure := attempts.last_failure(address, state)):
+            raise failure[0]
+        message = "The private daemon for this command ended before its work was done."
+        hint = f"Try again. If it left a log, that is under {state}."
+        raise MuscleError("DAEMON_LOST", message, hint, EXIT_DAEMON)
 
 
 def _greet(address: Address) -> tuple[Connection, dict[str, Any]] | None:

@@ -1,4 +1,4 @@
-"""Run a command as the caller's shell would have, and hold back what it prints."""
+"""Run a command as the caller's shell would, but buffer its output so that it can be filtered."""
 
 import contextlib
 import os
@@ -11,9 +11,9 @@ from dataclasses import dataclass, field
 from typing import NoReturn
 
 MOST_BYTES = 16 * 1024 * 1024
-"""Longer output is passed on as it comes."""
+"""Output beyond this size is no longer buffered, and is passed on as it arrives."""
 
-_PASSED_ON = (
+_FORWARDED_SIGNALS = (
     signal.SIGINT,
     signal.SIGQUIT,
     signal.SIGTERM,
@@ -21,14 +21,14 @@ _PASSED_ON = (
     signal.SIGUSR1,
     signal.SIGUSR2,
 )
-_STRAGGLER_SECONDS = 0.5
+_DRAIN_SECONDS = 0.5
 
 
 @dataclass
 class Stream:
     target: int
     pipe: int | None
-    """None once nothing more can come."""
+    """This is the descriptor that the command's output is read from, or None once it is closed."""
     data: bytearray = field(default_factory=bytearray)
     lost: bool = False
 
@@ -39,7 +39,7 @@ class Stream:
                     del self.data[: os.write(self.target, self.data)]
                 except BlockingIOError:
                     select.select([], [self.target], [])
-        except OSError as error:  # The command learns of it as it would have, by a broken pipe.
+        except OSError as error:  # Closing the pipe gives the command the usual broken pipe.
             self.data.clear()
             self.close()
             if not isinstance(error, BrokenPipeError):
@@ -58,11 +58,11 @@ class Held:
     streams: list[Stream]
     returncode: int = 0
     flowing: bool = False
-    """Whether holding back was given up, for a signal or for the output's size."""
+    """This is true once buffering has stopped, because of a signal or the output's size."""
 
     @property
     def status(self) -> int:
-        """As a shell reports it."""
+        """The command's exit status as a shell reports it, which is 128 + N for signal N."""
         return 128 - self.returncode if self.returncode < 0 else self.returncode
 
     @property
@@ -75,7 +75,7 @@ class Held:
             if instead is not None:
                 stream.data[:] = instead[n]
             stream.flush()
-            if stream.pipe is not None:  # What was left running in the background goes on printing.
+            if stream.pipe is not None:  # A background process may still print, so `cat` relays it.
                 with contextlib.suppress(OSError):
                     actions = [
                         (os.POSIX_SPAWN_DUP2, stream.pipe, 0),
@@ -84,7 +84,7 @@ class Held:
                     os.posix_spawnp("cat", ["cat"], os.environ, file_actions=actions)
 
     def end(self) -> int:
-        """A shell stops a loop for a command that a signal ended, so we end the same way."""
+        """Return the exit status, or die by the command's signal so that a shell loop stops."""
         if self.returncode < 0:
             import resource
 
@@ -113,48 +113,52 @@ def run(command: list[str]) -> Held:
         for _, writing in pipes:
             os.close(writing)
         deadline = None
-        while deadline is None or (time.monotonic() < deadline and _open(held)):
+        while deadline is None or (time.monotonic() < deadline and _open_streams(held)):
             while arrived:
                 held.flowing = True
+                # Forwarding a terminal's signal would turn one Ctrl-C into two.
                 if not _came_from_the_terminal(number := arrived.pop(0)):
                     child.send_signal(number)
             _pump(held)
             if deadline is None and child.poll() is not None:
-                deadline = time.monotonic() + _STRAGGLER_SECONDS
+                deadline = time.monotonic() + _DRAIN_SECONDS
     held.returncode = child.returncode
     return held
 
 
 @contextlib.contextmanager
 def on_signals(action: Callable[[int], object]) -> Iterator[None]:
-    """Those that the caller ignores, as under `nohup`, stay ignored for the command too."""
-    heeded = [number for number in _PASSED_ON if signal.getsignal(number) != signal.SIG_IGN]
-    earlier = [signal.signal(number, lambda got, _: action(got)) for number in heeded]
+    """Call `action` on each forwardable signal, except those already ignored, as under `nohup`."""
+    handled = [
+        number for number in _FORWARDED_SIGNALS if signal.getsignal(number) != signal.SIG_IGN
+    ]
+    earlier = [signal.signal(number, lambda got, _: action(got)) for number in handled]
     try:
         yield
     finally:
-        for number, handler in zip(heeded, earlier, strict=True):
+        for number, handler in zip(handled, earlier, strict=True):
             signal.signal(number, handler)
 
 
-def _open(held: Held) -> dict[int, Stream]:
+def _open_streams(held: Held) -> dict[int, Stream]:
     return {stream.pipe: stream for stream in held.streams if stream.pipe is not None}
 
 
 def _pump(held: Held) -> None:
-    streams = _open(held)
+    streams = _open_streams(held)
     for pipe in select.select(list(streams), [], [], 0.05 if streams else 0.005)[0]:
         if chunk := os.read(pipe, 1 << 20):
             streams[pipe].data += chunk
         else:
             streams[pipe].close()
     held.flowing |= sum(len(stream.data) for stream in held.streams) > MOST_BYTES
-    for stream in held.streams if held.flowing else ():
-        stream.flush()
+    if held.flowing:
+        for stream in held.streams:
+            stream.flush()
 
 
 def _came_from_the_terminal(number: int) -> bool:
-    """A terminal signals the whole group. Passing it on would make one Ctrl-C into two."""
+    """Tell whether the terminal sent this signal to the whole group, so the command has it too."""
     if number not in (signal.SIGINT, signal.SIGQUIT):
         return False
     try:

@@ -1,4 +1,4 @@
-"""The order of `muscle --help`."""
+"""The headings of `muscle --help`, and the commands that are listed under each."""
 
 CONTENTS = {
     "Start here": "review init tui learn plugin",

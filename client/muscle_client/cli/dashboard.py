@@ -1,4 +1,4 @@
-"""`muscle dashboard`. The daemon gives the facts, and the page is written here."""
+"""Run `muscle dashboard`: fetch the project's overview from the daemon and write it as HTML."""
 
 import json
 import os
@@ -17,10 +17,10 @@ from muscle_client.wire.project import REPORTS_NAME
 def write(chosen: str | None, *, as_json: bool) -> None:
     with Client(notify=output.notify) as client:
         text = page.document(client.call("overview"))
-        usual = os.path.join(client.project.state, REPORTS_NAME, "dashboard.html")
-    path = usual if chosen is None else os.path.abspath(chosen)
-    is_ours = os.path.isfile(path) and read_or_empty(path).startswith(page.MARK)
-    if os.path.exists(path) and not is_ours:
+        default = os.path.join(client.project.state, REPORTS_NAME, "dashboard.html")
+    path = default if chosen is None else os.path.abspath(chosen)
+    is_dashboard = os.path.isfile(path) and read_or_empty(path).startswith(page.MARK)
+    if os.path.exists(path) and not is_dashboard:
         message = f"{path} is not a dashboard, so it is left as it is."
         raise MuscleError("WRITE_FAILED", message, "Name another file with --output.", EXIT_REFUSED)
     try:

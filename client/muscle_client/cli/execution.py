@@ -1,6 +1,6 @@
-"""`muscle exec`. The command runs here, and the daemon only says what to show of its output.
+"""Run `muscle exec`. The command runs in the client, and the daemon only filters its output.
 
-Whatever goes wrong on our side, the caller gets the whole output and the command's exit status.
+Whatever goes wrong in muscle, the caller gets the whole output and the command's exit status.
 """
 
 import contextlib
@@ -29,22 +29,22 @@ class _GaveUpError(Exception):
 def run(command: list[str]) -> int:
     line = shlex.join(command).encode(errors="backslashreplace").decode()[:_LONGEST_COMMAND]
     with contextlib.ExitStack() as stack:
-        client, wanted = None, False
-        with _forgiven(_MATCH_SECONDS):
-            client = stack.enter_context(Client(notify=_tell))
-            wanted = bool(_ask(client, "filters.match", command=line)["filter"])
+        client, has_filter = None, False
+        with _best_effort(_MATCH_SECONDS):
+            client = stack.enter_context(Client(notify=_warn))
+            has_filter = bool(_call(client, "filters.match", command=line)["filter"])
         try:
             # With a stream closed, its number may by now belong to our socket.
-            if not (client and wanted and sys.stdin and sys.stdout and sys.stderr):
+            if not (client and has_filter and sys.stdin and sys.stdout and sys.stderr):
                 stack.close()
                 capture.become(command)
             held = capture.run(command)
         except OSError as error:
-            _tell(f"Cannot run {command[0]}: {error.strerror}.")
+            _warn(f"Cannot run {command[0]}: {error.strerror}.")
             return 127 if isinstance(error, FileNotFoundError) else 126
         shown = None
         if held.is_filterable:
-            with _forgiven(_FILTER_SECONDS), capture.on_signals(_stop_waiting):
+            with _best_effort(_FILTER_SECONDS), capture.on_signals(_stop_waiting):
                 shown = _shortened(client, line, held)
         held.release(shown)
     return held.end()
@@ -57,19 +57,19 @@ def _shortened(client: Client, line: str, held: capture.Held) -> list[bytes] | N
         for path, stream in zip(files, held.streams, strict=True):
             with open(path, "wb") as file:
                 file.write(stream.data)
-        answer = _ask(client, "filters.apply", command=line, files=files, status=held.status)
+        answer = _call(client, "filters.apply", command=line, files=files, status=held.status)
     return None if answer["streams"] is None else [text.encode() for text in answer["streams"]]
 
 
-def _ask(client: Client, method: str, **params: Any) -> dict[str, Any]:
+def _call(client: Client, method: str, **params: Any) -> dict[str, Any]:
     answer = client.call(method, **params)
     for warning in answer["warnings"]:
-        _tell(warning)
+        _warn(warning)
     return answer
 
 
 @contextlib.contextmanager
-def _forgiven(seconds: int) -> Iterator[None]:
+def _best_effort(seconds: int) -> Iterator[None]:
     def give_up(*_: object) -> None:
         raise _GaveUpError(f"The daemon did not answer within {seconds} seconds.")
 
@@ -79,7 +79,7 @@ def _forgiven(seconds: int) -> Iterator[None]:
         yield
     except Exception as error:
         cause = error.message if isinstance(error, MuscleError) else str(error)
-        _tell(f"The output is not filtered. {cause}")
+        _warn(f"The output is not filtered. {cause}")
     finally:
         signal.alarm(0)
         signal.signal(signal.SIGALRM, earlier)
@@ -89,6 +89,6 @@ def _stop_waiting(number: int) -> None:
     raise _GaveUpError("Filtering was interrupted.")
 
 
-def _tell(message: str) -> None:
+def _warn(message: str) -> None:
     with contextlib.suppress(OSError):
         output.notify(message)

@@ -16,19 +16,20 @@ from muscle_client.wire.decoding import read_text
 from muscle_client.wire.errors import MuscleError
 
 OTHERWISE = "_otherwise"
-"""Ends the name of a param's second form: a flag for an argument, or the other way round."""
+"""This suffix names the second form of a param that can be given as a flag or as an argument."""
 
 
 def run(name: str, /, **values: Any) -> int:
-    shown = output.Output.take_from(values)
+    destination = output.Output.take_from(values)
     options = catalog.operation(name)["options"]
     params = _params(options, values)
-    if shown.file and os.path.realpath(shown.file) == os.path.realpath(params.get("target", ".")):
+    target = params.get("target", ".")
+    if destination.file and os.path.realpath(destination.file) == os.path.realpath(target):
         raise click.UsageError("--output names the file under review, and would overwrite it.")
-    may_ask = _on_a_terminal() and not shown.as_json and not params.get("non_interactive")
+    may_ask = _on_a_terminal() and not destination.as_json and not params.get("non_interactive")
     with Client(target=params.get("target"), notify=output.notify) as client:
         if may_ask and not client.project.has_database():
-            params |= _answers(options, params)
+            params |= _prompt_for_choices(options, params)
         try:
             result = _call(client, name, params)
         except MuscleError as error:
@@ -36,18 +37,17 @@ def run(name: str, /, **values: Any) -> int:
                 click.confirm(f"{error.message} Go ahead?", abort=True, err=True)
                 result = _call(client, name, params | {"force": True})
             elif name == "doctor":
-                result = _unexamined(client, error)
+                result = _startup_diagnosis(client, error)
             else:
                 raise refusals.as_typed(error, options) from None
-        shown.show(name, result)
+        destination.show(name, result)
     return int(result.get("exit_code", 0))
 
 
 def _call(client: Client, name: str, params: dict[str, Any]) -> dict[str, Any]:
     with ProgressBar() as bar:
-        return client.call(
-            name, on_progress=_show_news if name == "watch" else bar.update, **params
-        )
+        on_progress = _show_news if name == "watch" else bar.update
+        return client.call(name, on_progress=on_progress, **params)
 
 
 def _show_news(event: dict[str, Any]) -> None:
@@ -56,7 +56,7 @@ def _show_news(event: dict[str, Any]) -> None:
 
 
 def _params(options: list[dict[str, Any]], values: dict[str, Any]) -> dict[str, Any]:
-    """Only what the user gave is sent. Defaults are the daemon's business."""
+    """Collect the params that the user gave, leaving the daemon to apply the defaults."""
     params = {}
     for option in options:
         name = option["name"]
@@ -64,18 +64,17 @@ def _params(options: list[dict[str, Any]], values: dict[str, Any]) -> dict[str, 
         if len(forms) > 1:
             raise click.UsageError(f"{refusals.spelling(option)} was given twice.")
         value = forms[0] if forms else None
-        value = list(value) or None if isinstance(value, tuple) else value
+        if isinstance(value, tuple):
+            value = list(value) or None
         if isinstance(value, float) and not math.isfinite(value):
             raise click.UsageError(f"{refusals.spelling(option)} must be a number.")
         if value is None and option.get("required"):
             raise click.UsageError(f"Missing {refusals.spelling(option)}.")
         if value == "-" and option.get("secret"):
-            hidden = _on_a_terminal()
-            value = (
-                click.prompt(name.title(), hide_input=True, err=True)
-                if hidden
-                else sys.stdin.read()
-            )
+            if _on_a_terminal():
+                value = click.prompt(name.title(), hide_input=True, err=True)
+            else:
+                value = sys.stdin.read()
         if value is not None and (into := option.get("read_into")):
             if values[into] is not None:
                 raise click.UsageError(f"--{name} and --{into} cannot be used together.")
@@ -85,7 +84,7 @@ def _params(options: list[dict[str, Any]], values: dict[str, Any]) -> dict[str, 
     return params
 
 
-def _answers(options: list[dict[str, Any]], given: dict[str, Any]) -> dict[str, Any]:
+def _prompt_for_choices(options: list[dict[str, Any]], given: dict[str, Any]) -> dict[str, Any]:
     answers: dict[str, Any] = {}
     for option in options:
         if "ask" in option and option["name"] not in given:
@@ -94,7 +93,8 @@ def _answers(options: list[dict[str, Any]], given: dict[str, Any]) -> dict[str, 
             answer = click.prompt(
                 question, "", type=choice, show_choices=False, show_default=False, err=True
             )
-            answers |= {option["name"]: answer} if answer else {}
+            if answer:
+                answers[option["name"]] = answer
     return answers
 
 
@@ -102,8 +102,8 @@ def _on_a_terminal() -> bool:
     return all(stream and stream.isatty() for stream in (sys.stdin, sys.stderr))
 
 
-def _unexamined(client: Client, error: MuscleError) -> dict[str, Any]:
-    """When not even a private daemon starts, that is the diagnosis."""
+def _startup_diagnosis(client: Client, error: MuscleError) -> dict[str, Any]:
+    """Build the result of `muscle doctor` for when not even a private daemon starts."""
     check = {"key": "daemon", "status": "fail", "label": "Daemon", "detail": error.message}
     checks = [check | {"hint": error.hint}]
     return {"project_path": client.project.home, "checks": checks, "exit_code": 1}

@@ -22,15 +22,12 @@ daemon = Group("daemon", help="Look at this project's daemon, or start or stop i
 def _daemon_command(*params: click.Parameter) -> Callable[[Action], Action]:
     def register(action: Action) -> Action:
         def callback(**values: Any) -> None:
-            shown = output.Output.take_from(values)
-            shown.show(f"daemon.{action.__name__}", action(locate(working_folder(".")), **values))
+            destination = output.Output.take_from(values)
+            destination.show(f"daemon.{name}", action(locate(working_folder(".")), **values))
 
-        everything = [*params, *output.options()]
-        daemon.add_command(
-            click.Command(
-                action.__name__, params=everything, callback=callback, help=action.__doc__
-            )
-        )
+        name, options = action.__name__, [*params, *output.options()]
+        command = click.Command(name, params=options, callback=callback, help=action.__doc__)
+        daemon.add_command(command)
         return action
 
     return register

@@ -1,4 +1,4 @@
-"""The `muscle` command."""
+"""The entry point of the `muscle` command, which turns any error into a message and exit code."""
 
 import contextlib
 import itertools
@@ -25,11 +25,11 @@ def main() -> None:
     try:
         status = build_root().main(arguments, prog_name="muscle", standalone_mode=False)
     except (Exception, KeyboardInterrupt) as error:
-        status = _report(_explained(error), _wants_json(arguments))
+        status = _report(_as_muscle_error(error), _wants_json(arguments))
     sys.exit(status or 0)
 
 
-def _explained(error: BaseException) -> MuscleError:
+def _as_muscle_error(error: BaseException) -> MuscleError:
     if isinstance(error, MuscleError):
         return error
     if isinstance(error, click.Abort | KeyboardInterrupt):
@@ -55,7 +55,7 @@ def _report(error: MuscleError, as_json: bool) -> int:
         if as_json:
             details = {"code": error.code, "message": error.message, "hint": error.hint}
             click.echo(json.dumps({"error": details}))
-        elif error.code == "CONFIRMATION_REQUIRED":  # It may list what is to be read first.
+        elif error.code == "CONFIRMATION_REQUIRED":  # Its message may be a list of several lines.
             click.echo(escaped(f"muscle: {error.message} {error.hint}"), err=True)
         else:
             click.echo(one_line(f"muscle: {error.message} {error.hint}".strip()), err=True)
@@ -63,7 +63,7 @@ def _report(error: MuscleError, as_json: bool) -> int:
 
 
 def _wants_json(arguments: list[str]) -> bool:
-    """Read from the raw arguments, since parsing them may be what failed."""
+    """Tell whether JSON was requested, from the raw arguments as parsing them may have failed."""
     arguments = list(itertools.takewhile("--".__ne__, arguments))
     spellings = {"--json", "--format=json", "-fjson"}
     pairs = set(itertools.pairwise(arguments))

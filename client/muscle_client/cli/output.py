@@ -1,4 +1,4 @@
-"""Where a result goes, and in what form."""
+"""Print a command's result in the chosen format, and save it to a file if requested."""
 
 import json
 import os
@@ -16,11 +16,10 @@ from muscle_client.wire.files import write_atomically
 def options(
     *, to_file: tuple[str, ...] = (), short: bool = True, for_ci: bool = False
 ) -> list[click.Parameter]:
-    forms = click.Choice(["text", "json", *exports.FORMATS * for_ci])
+    formats = click.Choice(["text", "json", *exports.FORMATS] if for_ci else ["text", "json"])
+    flags = ["--format", "-f"] if short else ["--format"]
     params: list[click.Parameter] = [
-        click.Option(
-            ["--format", *["-f"] * short], type=forms, help="How to print.  [default: text]"
-        ),
+        click.Option(flags, type=formats, help="How to print.  [default: text]"),
         click.Option(["--json"], is_flag=True, help="The same as --format json."),
     ]
     if to_file:
@@ -34,7 +33,7 @@ class Output(NamedTuple):
     as_json: bool
     file: str | None
     export: str | None = None
-    """One of the formats that only a review has."""
+    """This names a format that only reviews support, such as `sarif`, if one was chosen."""
 
     @classmethod
     def take_from(cls, values: dict[str, Any]) -> "Output":
@@ -60,9 +59,8 @@ class Output(NamedTuple):
             notify(warning)
         # Indenting takes Python's slow encoder, and only a person has a use for it.
         indent = 2 if self.file or (sys.stdout and sys.stdout.isatty()) else None
-        text = (
-            json.dumps(result, indent=indent) if self.as_json else self._text(name, result)
-        ) + "\n"
+        text = json.dumps(result, indent=indent) if self.as_json else self._text(name, result)
+        text += "\n"
         # A document goes to a file or a pipe byte for byte. Only a terminal gets it escaped.
         exact = None if self.as_json else result.get("markdown")
         problem = self._save(terminal.unstyled(text) if exact is None else exact)
@@ -101,7 +99,7 @@ def notify(message: str) -> None:
 
 
 def aside(text: str) -> None:
-    """For what comes before the result, which alone goes to standard output."""
+    """Print interim text to standard error, so that standard output holds only the result."""
     click.echo(text, err=True, color=terminal.wants_colour(sys.stderr))
 
 

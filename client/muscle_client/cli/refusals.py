@@ -1,4 +1,4 @@
-"""What a command refuses before it asks the daemon, and how it words the daemon's refusals."""
+"""Reject bad command lines before the daemon is asked, and reword the daemon's param errors."""
 
 import re
 from collections import Counter
@@ -9,7 +9,7 @@ import click
 
 from muscle_client.wire.errors import MuscleError
 
-# A later one of these corrects an earlier one, as after an alias. Nothing is lost by that.
+# An option with one of these metavars may be repeated, as after an alias, and the last one wins.
 _OVERRIDABLE = ("AMOUNT", "FILE", "REF", "REV", "TIME", "TOKENS", "WHEN")
 
 _PARAM = r"`(\w+)(?:\.[^`]*)?`(?:: (?:Input|String|List)(?= should)|(?=: | holds a character))"
@@ -27,17 +27,17 @@ INSTEAD = {
     "setup": "init",
     "version": "--version",
 }
-"""The commands behind the plugin's skills, and behind other words that people try."""
+"""This maps the plugin's skill names, and other words that people try, to the real commands."""
 
 
 class Command(click.Command):
-    """Click keeps only the last value of an option that is given twice. Text is not so dropped."""
+    """A command that rejects a repeated text option, where click would keep only the last value."""
 
     retired: Mapping[str, str] = {}
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if ctx.parent and ctx.parent.info_name == "lane":
-            args = _with_lane_joined(args)
+            args = _without_lane_word(args)
         if not ctx.resilient_parsing:
             given, _, order = self.make_parser(ctx).parse_args(list(args))
             for param, times in Counter(order).items():
@@ -54,22 +54,22 @@ class Command(click.Command):
             ctx.fail(f"{flag} was given {times} times, and takes one value.")
 
 
-def _with_lane_joined(args: list[str]) -> list[str]:
-    """People say `strategy Lane A`, and do not quote it."""
-    said = len(args) > 2 and args[1].lower() == "lane"
-    said = said and not any(word.startswith("-") for word in args[:3])
-    return [args[0], *args[2:]] if said else args
+def _without_lane_word(args: list[str]) -> list[str]:
+    """Drop the word "Lane" from unquoted arguments such as `strategy Lane A`."""
+    has_word = len(args) > 2 and args[1].lower() == "lane"
+    has_word = has_word and not any(word.startswith("-") for word in args[:3])
+    return [args[0], *args[2:]] if has_word else args
 
 
 def spelling(option: Mapping[str, Any]) -> str:
-    """A param of the catalog, as `--help` shows it."""
+    """Spell a catalog param as `--help` shows it."""
     if option.get("positional"):
         return str(option.get("metavar", option["name"].upper()))
     return "--" + str(option["name"]).replace("_", "-")
 
 
 def as_typed(error: MuscleError, options: Sequence[Mapping[str, Any]]) -> MuscleError:
-    """The daemon names a param as the socket spells it, which is not what was typed here."""
+    """Reword an error from the daemon so that it names a param as the user typed it."""
     named = re.match(_PARAM, error.message)
     option = next((each for each in options if named and each["name"] == named[1]), None)
     if error.code == "INVALID_PARAMS" and named and option:

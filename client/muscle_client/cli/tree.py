@@ -1,4 +1,4 @@
-"""Commands from the catalog. Only those that are invoked or listed get built."""
+"""Build click commands from the catalog, each only when it is invoked or listed."""
 
 import functools
 from typing import Any
@@ -18,7 +18,7 @@ _TYPES: dict[str, click.ParamType[Any]] = {"integer": click.INT, "number": click
 
 
 class Group(click.Group):
-    """With no subcommand it prints its help, which is not an error."""
+    """A command group that prints its help, without failing, when no subcommand is given."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         return super().parse_args(ctx, args if args or ctx.resilient_parsing else ["--help"])
@@ -33,9 +33,8 @@ class Group(click.Group):
             close = difflib.get_close_matches(args[0], names, n=1)
             if ctx.parent is None and args[0] in refusals.INSTEAD:
                 close = [f"muscle {refusals.INSTEAD[args[0]]}"]
-            ctx.fail(
-                f"No such command '{args[0]}'." + "".join(f" Did you mean '{c}'?" for c in close)
-            )
+            hint = f" Did you mean '{close[0]}'?" if close else ""
+            ctx.fail(f"No such command '{args[0]}'.{hint}")
         return super().resolve_command(ctx, args)
 
 
@@ -70,7 +69,7 @@ class _CatalogGroup(Group):
 
 
 class _CommandWithVerbs(_CatalogGroup):
-    """`pack --task TEXT` is a command, and `pack list` is another. The first word decides."""
+    """A command that also has subcommands, as `pack --task TEXT` has `pack list`."""
 
     def __init__(self, path: str, own: click.Command) -> None:
         super().__init__(
@@ -122,13 +121,11 @@ def _command(name: str, entry: dict[str, Any]) -> click.Command:
     short = all("-f" not in param.opts for param in params)
     taken = any(param.name == "output" for param in params)
     flags = ("--output-file", "-O") if taken else ("--output", "-o")
-    params += output.options(
-        to_file=flags * (entry["job"] or name in ("diagnosis", "lane.export")),
-        short=short,
-        for_ci=name in ("review", "diagnosis"),
-    )
+    to_file = flags if entry["job"] or name in ("diagnosis", "lane.export") else ()
+    params += output.options(to_file=to_file, short=short, for_ci=name in ("review", "diagnosis"))
     params += [_retired(key, advice) for key, advice in entry["retired"].items() if "=" not in key]
-    arguments = [f"{_label(o)}: {o['help']}" for o in entry["options"] if o.get("positional")]
+    positional = [option for option in entry["options"] if option.get("positional")]
+    arguments = [f"{refusals.spelling(option)}: {option['help']}" for option in positional]
     command = refusals.Command(
         name.rpartition(".")[2],
         params=params,
@@ -143,23 +140,25 @@ def _params(option: dict[str, Any]) -> list[click.Parameter]:
     name, spellings = option["name"], option.get("flags", [])
     flag = "--" + name.replace("_", "-")
     if option.get("positional"):
-        label = _label(option) if option.get("required") else f"[{_label(option)}]"
-        argument = click.Argument([name], required=False, metavar=label)
+        label = refusals.spelling(option)
+        usage = label if option.get("required") else f"[{label}]"
+        argument = click.Argument([name], required=False, metavar=usage)
         return [argument, click.Option([flag, *spellings, name + invoke.OTHERWISE], hidden=True)]
-    kind = _TYPES.get(option["type"], click.STRING)
+    kind, metavar = _TYPES.get(option["type"], click.STRING), option.get("metavar")
     if "choices" in option:
         kind = click.Choice(option["choices"], case_sensitive=False)
-    elif option.get("metavar") == "PATH":
+    elif metavar == "PATH":
         kind = click.Path(readable=False)
     text = option["help"] + (f"  [default: {option['default']}]" if "default" in option else "")
-    text += "  [required]" if option.get("required") else ""
+    if option.get("required"):
+        text += "  [required]"
     if name == "target":  # People also type the path bare.
         bare = click.Argument(
             [name + invoke.OTHERWISE], required=False, metavar="[PATH]", type=kind
         )
         return [click.Option([flag, *spellings], type=kind, metavar="PATH", help=text), bare]
     if option["type"] == "array":
-        return [click.Option([flag, name], multiple=True, metavar=option.get("metavar"), help=text)]
+        return [click.Option([flag, name], multiple=True, metavar=metavar, help=text)]
     if value := option.get("bare"):
         return [click.Option([flag, name], type=kind, is_flag=False, flag_value=value, help=text)]
     if option.get("negatable"):
@@ -167,13 +166,7 @@ def _params(option: dict[str, Any]) -> list[click.Parameter]:
         return [click.Option([pair, *spellings, name], default=None, help=text)]
     if option["type"] == "boolean":
         return [click.Option([flag, *spellings, name], is_flag=True, help=text)]
-    return [
-        click.Option([flag, *spellings, name], type=kind, metavar=option.get("metavar"), help=text)
-    ]
-
-
-def _label(option: dict[str, Any]) -> str:
-    return str(option.get("metavar", option["name"].upper()))
+    return [click.Option([flag, *spellings, name], type=kind, metavar=metavar, help=text)]
 
 
 def _retired(name: str, advice: str) -> click.Option:

@@ -1,4 +1,4 @@
-"""Open and fixed findings over time, as steps in SVG."""
+"""Draw the counts of open and fixed findings over time as an SVG step chart."""
 
 import math
 from datetime import date
@@ -34,9 +34,8 @@ def steps(days: list[dict[str, Any]], today: str) -> Html:
     lowest = float(floor + _LABEL_HEIGHT)
     for name in sorted(("open", "fixed"), key=days[-1].__getitem__):
         turns = (f"H{x(date.fromisoformat(d['day']).toordinal())}V{y(d[name])}" for d in days)
-        parts += [
-            tag("path", d=f"M{_LEFT} {y(days[0][name])}{''.join(turns)}H{right}", class_=name)
-        ]
+        outline = f"M{_LEFT} {y(days[0][name])}{''.join(turns)}H{right}"
+        parts += [tag("path", d=outline, class_=name)]
         # The two labels are kept apart where the lines end together.
         lowest = min(y(days[-1][name]), lowest - _LABEL_HEIGHT)
         parts += [tag("text", f"{days[-1][name]:,} {name}", x=right + 8, y=lowest + 4, class_=name)]

@@ -1,4 +1,4 @@
-"""Build HTML in which every plain string is text."""
+"""Build HTML in which every plain string is escaped."""
 
 import html
 import re
@@ -8,7 +8,7 @@ from muscle_client.render.terminal import escaped
 
 
 class Html(str):
-    """Markup of ours. Only `tag` makes it."""
+    """A string of markup that needs no more escaping. Only `tag` creates one."""
 
 
 def tag(name: str, /, *children: object, **attributes: object) -> Html:
@@ -21,13 +21,13 @@ def tag(name: str, /, *children: object, **attributes: object) -> Html:
 
 
 def prose(text: str) -> Html:
-    """With what stands between backticks as code."""
+    """Turn text into HTML, showing the parts between backticks as code."""
     parts = re.split(r"`([^`]+)`", text)
     return tag("span", *(tag("code", part) if n % 2 else part for n, part in enumerate(parts)))
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]], empty: str) -> Html:
-    """A heading that starts with `#` is that of a column of numbers."""
+    """Build a table, or show `empty` if there are no rows. `#` before a heading marks numbers."""
     kinds = ["number" if name.startswith("#") else "text" for name in header]
 
     def row(cell: str, values: Sequence[object]) -> Html:

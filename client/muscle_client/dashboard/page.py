@@ -1,4 +1,4 @@
-"""The page, from the daemon's `overview`."""
+"""Build the dashboard's HTML page from the result of the daemon's `overview` operation."""
 
 from importlib import resources
 from typing import Any
@@ -9,7 +9,7 @@ from muscle_client.render.cost import cost_of
 from muscle_client.render.terminal import count
 
 MARK = '<!doctype html>\n<meta name="generator" content="muscle">'
-"""How every dashboard starts."""
+"""Every dashboard file starts with this text, which shows that it is safe to overwrite."""
 
 _HEAD = """
 <meta charset="utf-8">
@@ -34,14 +34,11 @@ def document(data: dict[str, Any]) -> str:
         "Spend": _spend(data["spend"]),
         "Rules": _rules(data),
     }
+    subtitle = f"What muscle remembered on {data['at'][:10]}, {data['at'][11:16]} UTC"
     body = tag(
         "body",
         tag("h1", data["project"]),
-        tag(
-            "p",
-            f"What muscle remembered on {data['at'][:10]}, {data['at'][11:16]} UTC",
-            class_="faint",
-        ),
+        tag("p", subtitle, class_="faint"),
         _tiles(data),
         *(tag("section", tag("h2", title), *parts) for title, parts in sections.items()),
         lang="en",
@@ -69,13 +66,8 @@ def _tiles(data: dict[str, Any]) -> Html:
 
 def _trend(data: dict[str, Any]) -> list[Html]:
     if not data["days"]:
-        return [
-            tag(
-                "p",
-                prose("No finding is on record. `muscle review` looks for them."),
-                class_="faint",
-            )
-        ]
+        empty = "No finding is on record. `muscle review` looks for them."
+        return [tag("p", prose(empty), class_="faint")]
     return [chart.steps(data["days"], data["at"][:10])]
 
 
@@ -91,10 +83,8 @@ def _rules(data: dict[str, Any]) -> list[Html]:
         where = tag("small", f"{rule['id']} · {rule['scope']}")
         words = tag("div", prose(rule["text"]), where, class_="wide")
         status = "published" if rule["published"] else rule["status"]
-        record = (
-            rule["evidence"][name] for name in ("places", "fixed", "regressions", "dismissed")
-        )
-        return [words, _origin(rule), status, *record]
+        counts = (rule["evidence"][key] for key in ("places", "fixed", "regressions", "dismissed"))
+        return [words, _origin(rule), status, *counts]
 
     header = ["Rule", "Origin", "Status", "#Found", "#Fixed", "#Came back", "#Dismissed"]
     empty = (
@@ -117,7 +107,7 @@ def _origin(rule: dict[str, Any]) -> Html:
         return tag("span", "Another project")
     if not fixes:
         return tag("span", _ORIGINS.get(rule["origin"], f"Findings of {rule['origin']}"))
-    commit = (fixes[0]["commit"] or "an uncommitted fix")[: 8 if fixes[0]["commit"] else None]
+    commit = fixes[0]["commit"][:8] if fixes[0]["commit"] else "an uncommitted fix"
     return tag("span", f"Learned from {commit}", tag("small", fixes[0]["subject"]))
 
 
@@ -132,7 +122,7 @@ def _lanes(data: dict[str, Any]) -> list[Html]:
         ]
         for lane in data["lanes"]
     )
-    notes = (
+    directives = (
         [
             each["id"],
             tag("span", each["text"], tag("small", each["outcome"] or "")),
@@ -142,15 +132,11 @@ def _lanes(data: dict[str, Any]) -> list[Html]:
         ]
         for each in data["directives"]
     )
+    lane_header = ["Lane", "Objective", "State", "Saved", "#Version"]
+    directive_header = ["Directive", "Message", "From", "To", "State"]
     return [
-        table(
-            ["Lane", "Objective", "State", "Saved", "#Version"],
-            lanes,
-            "No Lane. `muscle lane create` starts one.",
-        ),
-        table(
-            ["Directive", "Message", "From", "To", "State"], notes, "No directive has been sent."
-        ),
+        table(lane_header, lanes, "No Lane. `muscle lane create` starts one."),
+        table(directive_header, directives, "No directive has been sent."),
     ]
 
 
@@ -161,10 +147,7 @@ def _spend(spend: dict[str, Any]) -> list[Html]:
         header = [title, "#Requests", "#Tokens in", "#Tokens out", "#Estimated cost"]
         return table(header, rows, "No model has been asked.")
 
-    if not spend["total"]["requests"]:
-        return [shares("Stage", "by_stage")]
-    return [
-        shares("Stage", "by_stage"),
-        shares("Model", "by_model"),
-        tag("p", spend["method"], class_="faint"),
-    ]
+    parts = [shares("Stage", "by_stage")]
+    if spend["total"]["requests"]:
+        parts += [shares("Model", "by_model"), tag("p", spend["method"], class_="faint")]
+    return parts

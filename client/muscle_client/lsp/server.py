@@ -20,7 +20,7 @@ from muscle_client.wire.version import VERSION
 
 DISMISS = "muscle.dismiss"
 
-_PAUSE_SECONDS = 0.3
+_DEBOUNCE_SECONDS = 0.3
 _REASONS = {"a false alarm": "A false alarm.", "intended": "It is intended."}
 # A request to the daemon may hold 4 MiB, and escaping can make a character six bytes.
 _LONGEST_BUFFER = 600_000
@@ -30,7 +30,7 @@ class Look(NamedTuple):
     source: str
     findings: list[Finding]
     remembers: bool
-    """Whether saving it is worth a review."""
+    """This is true if the project stores the file's findings, so saving it starts a review."""
 
 
 class Server(LanguageServer):
@@ -40,8 +40,8 @@ class Server(LanguageServer):
         self.looks: dict[str, Look] = {}
         self.pending: dict[str, asyncio.Task[Any]] = {}
         self._clients: dict[tuple[str, bool], Client] = {}
-        self._caller = ThreadPoolExecutor(1)  # A client serves one thread.
-        self._last_complaint = ""
+        self._executor = ThreadPoolExecutor(1)  # A client serves one thread.
+        self._last_warning = ""
         self._notices: list[str] = []
         self._followed: set[str] = set()
 
@@ -54,20 +54,21 @@ class Server(LanguageServer):
     async def ask(
         self, uri: str, method: str, path_as: str | None, *, may_start: bool = True, **params: Any
     ) -> Any:
-        """None if it failed. The user hears of each failure once, not at every keystroke."""
+        """Call the daemon about a file, or return None on failure. A repeated error shows once."""
         if (path := _path_of(uri)) is None:
             return None
-        params |= {path_as: path} if path_as else {}
+        if path_as:
+            params[path_as] = path
         try:
             run = asyncio.get_running_loop().run_in_executor
-            return await run(self._caller, self._call, path, method, params, may_start)
+            return await run(self._executor, self._call, path, method, params, may_start)
         except MuscleError as error:
             if error.code == "DAEMON_NOT_RUNNING":
                 return None
-            complaint = one_line(f"muscle: {error.message} {error.hint}")
-            if complaint != self._last_complaint:
-                self._warn(complaint)
-            self._last_complaint = complaint
+            warning = one_line(f"muscle: {error.message} {error.hint}")
+            if warning != self._last_warning:
+                self._warn(warning)
+            self._last_warning = warning
             return None
         finally:
             while self._notices:
@@ -77,18 +78,18 @@ class Server(LanguageServer):
         self.window_show_message(types.ShowMessageParams(types.MessageType.Warning, message))
 
     async def look(self, uri: str, *, again: bool = False, news: bool = False) -> Look | None:
-        """The findings for the buffer as it is now, which are also published."""
+        """Fetch, publish and return the findings for the buffer's current text."""
         source, known = self.source(uri), self.looks.get(uri)
         if source is None or (known and known.source == source and not again):
             return known
         answer = None
         if len(source) <= _LONGEST_BUFFER:
-            # The feed's news alone starts no daemon: it may come from one that was just stopped.
+            # A change event alone starts no daemon: it may come from one that was just stopped.
             asked = not (news and known and known.source == source)
             answer = await self.ask(uri, "editor.findings", "file", may_start=asked, content=source)
             if answer is None and not asked:
                 return known
-        if self.source(uri) != source:  # A later look is on its way.
+        if self.source(uri) != source:  # The buffer has changed, and a newer request will follow.
             return None
         answer = answer or {"findings": [], "in_scope": False}
         look = Look(source, answer["findings"], answer["in_scope"] and answer["initialised"])
@@ -98,7 +99,7 @@ class Server(LanguageServer):
 
     def look_soon(self, uri: str, *, news: bool = False) -> None:
         async def after_a_pause() -> None:
-            await asyncio.sleep(_PAUSE_SECONDS)
+            await asyncio.sleep(_DEBOUNCE_SECONDS)
             await self.look(uri, again=True, news=news)
 
         if earlier := self.pending.get(uri):
@@ -106,11 +107,13 @@ class Server(LanguageServer):
         self.pending[uri] = asyncio.ensure_future(after_a_pause())
 
     def follow(self, uri: str) -> None:
-        """So that a review or a dismissal made elsewhere shows here without a keystroke."""
+        """Follow the project's changes, so that a review or dismissal elsewhere shows at once."""
         project = locate("/", _path_of(uri))
 
         def changed(topics: list[str] | None) -> None:
-            for each in self.open if topics else ():
+            if not topics:
+                return
+            for each in self.open:
                 if is_within(os.path.realpath(_path_of(each) or "/"), project.checkout):
                     self.look_soon(each, news=True)
 
@@ -122,7 +125,7 @@ class Server(LanguageServer):
         self.text_document_publish_diagnostics(types.PublishDiagnosticsParams(uri, diagnostics))
 
     def close(self) -> None:
-        self._caller.shutdown(cancel_futures=True)
+        self._executor.shutdown(cancel_futures=True)
         for client in self._clients.values():
             client.close()
 
@@ -196,10 +199,11 @@ async def actions(params: types.CodeActionParams) -> list[types.CodeAction]:
             change = types.TextDocumentEdit(document, [text.edit(finding["replacement"])])
             edit = types.WorkspaceEdit(document_changes=[change])
             offered.append(types.CodeAction(f"Fix (not verified): {title}", kind, about, edit=edit))
-        for words, reason in _REASONS.items() if finding["stored"] else ():
-            command = types.Command(
-                f"Dismiss as {words}: {title}", DISMISS, arguments=[uri, finding["id"], reason]
-            )
+        if not finding["stored"]:
+            continue
+        for words, reason in _REASONS.items():
+            arguments = [uri, finding["id"], reason]
+            command = types.Command(f"Dismiss as {words}: {title}", DISMISS, arguments=arguments)
             offered.append(types.CodeAction(command.title, kind, about, command=command))
     return offered
 

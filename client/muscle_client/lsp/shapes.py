@@ -1,4 +1,4 @@
-"""A finding as a diagnostic, an edit and a hover."""
+"""Convert a finding into an LSP diagnostic, text edit or hover text."""
 
 import re
 from collections.abc import Callable
@@ -29,7 +29,7 @@ class Text:
         self._newline = found[0] if (found := _LINE_END.search(source)) else "\n"
 
     def span(self, first: int, last: int, *, whole: bool = False) -> types.Range:
-        """Of these lines, counted from 1. Unless `whole`, without the indent."""
+        """Return the range of these lines, counted from 1, without the indent unless `whole`."""
         start, end = (max(1, min(number, len(self._lines))) - 1 for number in (first, last))
         line = self._lines[start]
         before = line[: len(line) - len(line.lstrip("\ufeff" if whole else "\ufeff \t"))]
@@ -56,18 +56,19 @@ def diagnostic(finding: Finding, text: Text) -> types.Diagnostic:
 
 
 def story(finding: Finding) -> str:
-    """Markdown in which nothing from the code or a model can be a link, an image or HTML."""
-    back = ", and it has come back" * (finding["state"] == "regressed" or finding["returned"])
+    """Describe a finding in Markdown, escaped so that its text makes no link, image or HTML."""
+    returned = finding["state"] == "regressed" or finding["returned"]
+    back = ", and it has come back" if returned else ""
     blocks = [f"**{items.label(finding)}{back}:** {markdown.inert(finding['title'])}"]
     blocks += map(markdown.inert, items.explanation(finding))
     if origin := finding["learned_from"]:
         place = f"{(origin['commit'] or 'uncommitted')[:11]} {origin['subject']}"
         sides = (("-", origin["before"]), ("+", origin["after"]))
         rows = [f"{sign} {row.strip()}" for sign, code in sides for row in code.split("\n")]
-        blocks += [
-            markdown.inert(f"Learned from {place}:"),
-            markdown.fenced("\n".join(rows), "diff"),
-        ]
+        blocks.append(markdown.inert(f"Learned from {place}:"))
+        blocks.append(markdown.fenced("\n".join(rows), "diff"))
     elif finding["lesson"]:
         blocks.append(markdown.inert(f"This project's lesson: {finding['lesson']}"))
-    return "\n\n".join(blocks + [f"`muscle why {escaped(finding['id'])}`"] * finding["stored"])
+    if finding["stored"]:
+        blocks.append(f"`muscle why {escaped(finding['id'])}`")
+    return "\n\n".join(blocks)

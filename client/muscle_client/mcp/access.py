@@ -1,7 +1,7 @@
-"""What an agent may ask for.
+"""Decide which operations and params an agent may use through MCP.
 
-The server runs outside the host's sandbox, so everything here is a list of what is allowed: a new
-operation, or a new kind of param, is out of reach until someone adds it.
+The server runs outside the host's sandbox, so everything here is an allowlist: a new operation, or
+a new kind of param, is out of reach until someone adds it.
 """
 
 import os
@@ -36,7 +36,7 @@ TOOLS = {
     "lane.claim": "Use it only when the user wants you to take the Lane over.",
     "lane.save": "Pass only what is new, and a `source` that says what the user asked for.",
 }
-"""The operations that have a tool of their own, each with when an agent should use it."""
+"""This maps each operation that has its own tool to advice on when an agent should use it."""
 
 _THROUGH_COMMAND = {
     "": "abort disable discover doctor enable history init optimize-host-docs resume run savings",
@@ -66,11 +66,11 @@ _THROUGH_COMMAND = {
 COMMANDS = sorted(
     group + name for group, names in _THROUGH_COMMAND.items() for name in names.split()
 )
-"""The operations that the tool `command` offers besides."""
+"""These further operations are offered through the general tool, `command`."""
 
-# A text param is known by its metavar. One of any other kind, such as COMMAND, is withheld.
-_PATHS = ("PATH", "FILE", "FILE:LINE")
-_TEXTS = (
+# A string param is allowed only if its metavar is listed here, which COMMAND, for one, is not.
+_PATH_METAVARS = ("PATH", "FILE", "FILE:LINE")
+_TEXT_METAVARS = (
     None,
     "AMOUNT",
     "GLOB",
@@ -106,13 +106,13 @@ def is_offered(operation: str) -> bool:
 
 
 def options(operation: str) -> dict[str, dict[str, Any]]:
-    """The catalog's entries for the params that an agent may pass."""
+    """Return the catalog entries of the params that an agent may pass to an operation."""
     if operation == "init":  # Its options are settings.
         return {}
     return {
         option["name"]: option
         for option in catalog.operation(operation)["options"]
-        if (option["type"] != "string" or option.get("metavar") in (*_PATHS, *_TEXTS))
+        if (option["type"] != "string" or option.get("metavar") in _PATH_METAVARS + _TEXT_METAVARS)
         and not option.get("secret")
         and "trust" not in option["name"]
         and option["name"] not in _WITHHELD.get(operation, ())
@@ -120,7 +120,7 @@ def options(operation: str) -> dict[str, dict[str, Any]]:
 
 
 def check(operation: str, params: Mapping[str, Any], checkout: str) -> None:
-    """Refuse what is not allowed. The values' types are the daemon's to judge."""
+    """Raise unless an agent may make this call. The daemon checks the types of the values."""
     if not is_offered(operation):
         if catalog.operation(operation).get("command"):
             raise _refused(f"`muscle {operation.replace('.', ' ')}` is not offered to agents.")
@@ -144,7 +144,7 @@ def unknown_param(name: str, known: Mapping[str, str]) -> MuscleError:
 
 
 def way_in(operation: str, params: Mapping[str, Any]) -> str:
-    """What an agent whose sandbox stopped this command can do instead."""
+    """Tell an agent what to do instead when its sandbox has blocked this operation."""
     if not is_offered(operation) or params.keys() - options(operation).keys():
         return f"No MCP tool does this. {_ASK_THE_USER}"
     if operation in TOOLS:
@@ -154,7 +154,7 @@ def way_in(operation: str, params: Mapping[str, Any]) -> str:
 
 def _names_a_path(option: Mapping[str, Any]) -> bool:
     by_name = option["name"].rpartition("_")[2] in ("target", "file", "path", "output", "dir")
-    return by_name or option.get("metavar") in _PATHS
+    return by_name or option.get("metavar") in _PATH_METAVARS
 
 
 def _require_inside(name: str, value: str, checkout: str) -> None:
@@ -163,9 +163,8 @@ def _require_inside(name: str, value: str, checkout: str) -> None:
         try:
             path = resolve(checkout, spelling)
         except ValueError:
-            raise MuscleError(
-                "INVALID_PARAMS", f"`{name}` is not a path.", "Name a file in the checkout."
-            ) from None
+            message = f"`{name}` is not a path."
+            raise MuscleError("INVALID_PARAMS", message, "Name a file in the checkout.") from None
         parts = os.path.relpath(path, checkout).lower().split("/")
         if not is_within(path, checkout) or {".git", STATE_NAME} & set(parts):
             raise MuscleError(

@@ -4,12 +4,14 @@ import json
 from typing import Any
 
 LIMIT = 24_000
-"""Characters of JSON. Hosts cut longer results themselves, in the middle of a value."""
+"""A result is cut to this many characters of JSON, as hosts cut longer ones mid-value."""
 
-# The most items in a list and characters in a text, tried in turn.
+# These limits on a list's items and a string's characters are tried in turn until the result fits.
 _STEPS = ((200, 8000), (100, 4000), (50, 2000), (30, 2000), (20, 1000), (10, 600), (3, 300))
 _LAST_RESORT = (0, 100)
-_FIELDS = 60  # A record has fewer. A larger object is a table, and is cut as a list is.
+_MAX_FIELDS = (
+    60  # An object with more keys is a table rather than a record, and is cut like a list.
+)
 _ADVICE = "Too long to show whole. Narrow the request, or page through it, to see the rest."
 
 
@@ -20,7 +22,7 @@ def encoded(result: dict[str, Any]) -> str:
 
 
 def bounded(result: dict[str, Any]) -> str:
-    """JSON whose `truncated`, if anything was cut, tells how much is left of which value."""
+    """Encode a result as JSON, cut to fit `LIMIT`, with a `truncated` key that lists any cuts."""
     text = encoded(result)
     for items, characters in (*_STEPS, _LAST_RESORT):
         if len(text) <= LIMIT:
@@ -48,7 +50,7 @@ def _cut(
         return [_cut(item, f"{path}[]", items, characters, cuts) for item in value[:items]]
     if isinstance(value, dict):
         pairs = list(value.items())
-        if path and len(pairs) > max(items, _FIELDS):
+        if path and len(pairs) > max(items, _MAX_FIELDS):
             note(items)
             pairs = pairs[:items]
         return {

@@ -1,4 +1,4 @@
-"""Tools as a host lists them, and the operation that a call to one stands for."""
+"""Describe muscle's MCP tools, and map a call to a tool onto an operation."""
 
 import json
 import re
@@ -21,7 +21,7 @@ def listed() -> list[dict[str, Any]]:
 
 
 def request(tool: str, arguments: Mapping[str, Any], checkout: str) -> tuple[str, dict[str, Any]]:
-    """The operation and its params, if they are allowed."""
+    """Return the operation and params for a tool call, or raise if the call is not allowed."""
     if tool != "command" and tool not in _OPERATIONS:
         hint = f"Choose from {', '.join(_OPERATIONS)} and command."
         raise MuscleError("UNKNOWN_COMMAND", f"There is no tool `{tool}`.", hint)
@@ -42,7 +42,7 @@ def request(tool: str, arguments: Mapping[str, Any], checkout: str) -> tuple[str
 
 def _tool(operation: str) -> dict[str, Any]:
     entry = catalog.operation(operation)
-    # A tool is given text itself. Some run unasked, and must not read files for the agent.
+    # Tools take text, not files to read it from, because some of them run without approval.
     options = {k: o for k, o in access.options(operation).items() if not o.get("read_into")}
     properties = {name: _property(option) for name, option in options.items()}
     required = [name for name, option in options.items() if option.get("required")]
@@ -74,11 +74,11 @@ def _command_tool() -> dict[str, Any]:
 
 def _param_names(operation: str) -> list[str]:
     options = access.options(operation)
-    return [name + "*" * bool(option.get("required")) for name, option in options.items()]
+    return [f"{name}*" if option.get("required") else name for name, option in options.items()]
 
 
 def _annotations(effect: str) -> dict[str, bool]:
-    # Codex asks the user first unless a tool is read-only, or neither of the other two.
+    # Codex asks the user first unless a tool is read-only, or neither destructive nor open-world.
     acts = effect not in ("read", "record")
     return {"readOnlyHint": effect == "read", "destructiveHint": acts, "openWorldHint": acts}
 
@@ -96,7 +96,7 @@ def _property(option: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _reworded(text: str) -> str:
-    """Help is written for the command line, where a param is an --option."""
+    """Rewrite each `--option` in command-line help as the name of the matching param."""
     return re.sub(r"(?<= )--([a-z-]+)", lambda match: f"`{match[1].replace('-', '_')}`", text)
 
 
@@ -122,9 +122,8 @@ def _findings_schema() -> dict[str, Any]:
 def _findings(arguments: Mapping[str, Any]) -> list[Any]:
     if isinstance(findings := arguments.get("findings"), list):
         return findings
-    raise MuscleError(
-        "INVALID_PARAMS", "`findings` should be an array.", "Pass one object for each bug."
-    )
+    message = "`findings` should be an array."
+    raise MuscleError("INVALID_PARAMS", message, "Pass one object for each bug.")
 
 
 def _named_command(arguments: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
@@ -145,5 +144,5 @@ def _require_known(arguments: Mapping[str, Any], tool: Mapping[str, Any]) -> Non
 
 
 def _without_nulls(values: Mapping[str, Any]) -> dict[str, Any]:
-    """Some models pass null for each param that they leave out."""
+    """Drop null values, which some models pass for each param that they leave out."""
     return {name: value for name, value in values.items() if value is not None}

@@ -1,9 +1,9 @@
-"""The results of a project's own checks, for a person to read."""
+"""Render the results of the project's own compiler, linters and tests."""
 
 from typing import Any
 
 from muscle_client.render import review
-from muscle_client.render.terminal import count, one_line, styled, table
+from muscle_client.render.terminal import count, indented, one_line, styled, table
 
 _COLOURS = {"passed": "green", "failed": "bold red", "skipped": "yellow", "error": "bold red"}
 _FINDINGS_SHOWN = 20
@@ -35,9 +35,9 @@ def output(run: dict[str, Any]) -> list[str]:
     if not run["output"]:
         return []
     lines = run["output"].split("\n")
-    cut = [f"[... {len(lines) - _OUTPUT_LINES:,} lines cut ...]"] * (len(lines) > _OUTPUT_LINES)
-    shown = (f"  {line}" for line in cut + lines[-_OUTPUT_LINES:])
-    return [styled(f"$ {one_line(run['command'])}", "bold"), *shown, ""]
+    if len(lines) > _OUTPUT_LINES:
+        lines = [f"[... {len(lines) - _OUTPUT_LINES:,} lines cut ...]", *lines[-_OUTPUT_LINES:]]
+    return [styled(f"$ {one_line(run['command'])}", "bold"), *indented(lines), ""]
 
 
 def _label(run: dict[str, Any]) -> str:
@@ -46,9 +46,12 @@ def _label(run: dict[str, Any]) -> str:
 
 def _note(run: dict[str, Any]) -> str:
     parts = [f"{n:,} {word}" for word, n in (run["tests"] or {}).items() if n]
-    parts += [". ".join(filter(None, [run["reason"], run["hint"]]))] if run["reason"] else []
-    parts += [f"{run['outside_target']:,} outside the target"] if run["outside_target"] else []
-    parts += [f"{run['seconds']:.1f}s"] if run["status"] in ("passed", "failed") else []
+    if run["reason"]:
+        parts.append(". ".join(filter(None, [run["reason"], run["hint"]])))
+    if run["outside_target"]:
+        parts.append(f"{run['outside_target']:,} outside the target")
+    if run["status"] in ("passed", "failed"):
+        parts.append(f"{run['seconds']:.1f}s")
     if run["status"] in ("failed", "error") and run["output_file"]:
         parts.append(styled(f"output in {one_line(run['output_file'])}", "dim"))
     return ", ".join(parts)
@@ -57,19 +60,16 @@ def _note(run: dict[str, Any]) -> str:
 def _verdict(result: dict[str, Any]) -> str:
     states = [run["status"] for run in result["checks"]]
     if result["status"] == "failed":
-        return styled(
-            f"{states.count('failed')} of {count(len(states), 'check')} failed.", "bold red"
-        )
+        text = f"{states.count('failed')} of {count(len(states), 'check')} failed."
+        return styled(text, "bold red")
     if "error" in states:
-        return styled(
-            f"Incomplete: {count(states.count('error'), 'check')} gave no verdict.", "bold red"
-        )
+        text = f"Incomplete: {count(states.count('error'), 'check')} gave no verdict."
+        return styled(text, "bold red")
     if not result["passed"]:
-        advice = "`muscle settings set checks.test COMMAND` names a test command."
-        return (
-            styled(f"Nothing ran on {one_line(result['target_path'])}.", "bold red") + f" {advice}"
-        )
+        text = styled(f"Nothing ran on {one_line(result['target_path'])}.", "bold red")
+        return f"{text} `muscle settings set checks.test COMMAND` names a test command."
     tested = any(run["kind"] == "test" and run["status"] == "passed" for run in result["checks"])
     text = styled(f"{count(states.count('passed'), 'check')} passed.", "bold green")
-    text += f" {states.count('skipped')} skipped." if "skipped" in states else ""
+    if "skipped" in states:
+        text += f" {states.count('skipped')} skipped."
     return text + ("" if tested else styled(" No tests ran.", "yellow"))

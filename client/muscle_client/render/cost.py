@@ -1,10 +1,10 @@
-"""Spend, savings and tuning."""
+"""Render token spend, savings, the cache and tuning advice."""
 
 from collections.abc import Callable
 from typing import Any
 
 from muscle_client.render.project import record, shown
-from muscle_client.render.terminal import count, listing, one_line, paragraph, styled
+from muscle_client.render.terminal import count, footnote, listing, one_line, paragraph, styled
 
 _DAYS_SHOWN = 14
 
@@ -12,7 +12,8 @@ _DAYS_SHOWN = 14
 def dollars(amount: float | None) -> str:
     if amount is None:
         return "unknown"
-    return f"{'-' * (amount < 0)}${abs(amount):,.{4 if 0 < abs(amount) < 1 else 2}f}"
+    sign = "-" if amount < 0 else ""
+    return f"{sign}${abs(amount):,.{4 if 0 < abs(amount) < 1 else 2}f}"
 
 
 def cost_of(spend: dict[str, Any]) -> str:
@@ -26,70 +27,57 @@ def _headline(spend: dict[str, Any], since: str | None) -> list[str]:
         return [styled(f"No model was asked {when}.", "bold")]
     tokens, requests = count(spend["total_tokens"], "token"), count(spend["requests"], "request")
     lines = [styled(f"{tokens} in {requests} {when}. Estimated cost: {cost_of(spend)}.", "bold")]
-    lines += [
-        f"{count(spend['unpriced_tokens'], 'token')} have no price: see model.prices."
-    ] * bool(spend["unpriced_tokens"])
-    return lines + [f"{count(spend['uncounted'], 'answer')} came with no count."] * bool(
-        spend["uncounted"]
-    )
+    if spend["unpriced_tokens"]:
+        lines.append(f"{count(spend['unpriced_tokens'], 'token')} have no price: see model.prices.")
+    if spend["uncounted"]:
+        lines.append(f"{count(spend['uncounted'], 'answer')} came with no count.")
+    return lines
 
 
-def _shares(title: str, shares: list[dict[str, Any]]) -> list[str]:
+def _spend_table(title: str, shares: list[dict[str, Any]]) -> list[str]:
     numbers = ("requests", "input_tokens", "cached_tokens", "output_tokens")
     rows = [
         [share["name"], *(f"{share[name]:,}" for name in numbers), cost_of(share)]
         for share in shares
     ]
-    return (
-        ["", *listing([title, "REQUESTS", "IN", "OF IT CACHED", "OUT", "COST"], rows)]
-        if rows
-        else []
-    )
-
-
-def _method(result: dict[str, Any]) -> list[str]:
-    return ["", *(styled(row, "dim") for row in paragraph(result["method"], ""))]
+    header = [title, "REQUESTS", "IN", "OF IT CACHED", "OUT", "COST"]
+    return ["", *listing(header, rows)] if rows else []
 
 
 def _stats(result: dict[str, Any]) -> list[str]:
-    earlier = len(result["by_day"]) - _DAYS_SHOWN
-    return [
-        *_headline(result["total"], result["since"]),
-        *_shares("STAGE", result["by_stage"]),
-        *_shares("MODEL", result["by_model"]),
-        *_shares("DAY", result["by_day"][-_DAYS_SHOWN:]),
-        *[f"--json has {count(earlier, 'earlier day')}."] * (earlier > 0),
-        *_method(result),
-    ]
+    lines = _headline(result["total"], result["since"])
+    lines += _spend_table("STAGE", result["by_stage"])
+    lines += _spend_table("MODEL", result["by_model"])
+    lines += _spend_table("DAY", result["by_day"][-_DAYS_SHOWN:])
+    if (earlier := len(result["by_day"]) - _DAYS_SHOWN) > 0:
+        lines.append(f"--json has {count(earlier, 'earlier day')}.")
+    return [*lines, "", *footnote(result["method"])]
 
 
 def _savings(result: dict[str, Any]) -> list[str]:
     def cut(part: dict[str, int], noun: str) -> str:
         sizes = f", {part['bytes_before']:,} bytes to {part['bytes_after']:,}"
-        return count(part["count"], noun) + sizes * bool(part["count"])
+        return count(part["count"], noun) + (sizes if part["count"] else "")
 
     ledger, learned = result["token_savings_ledger"], result["learned_checks"]
-    discount = f", about {dollars(ledger['provider_saved_usd'])} saved" * bool(
-        ledger["provider_saved_usd"]
-    )
-    rows = [
-        (
-            "Our cache",
-            f"{count(ledger['reused_answers'], 'answer')} reused, "
-            f"which once took {count(ledger['reused_tokens'], 'token')}",
-        ),
-        ("Provider's cache", count(ledger["provider_cached_tokens"], "input token") + discount),
-        (
-            "Learned checks",
-            f"{count(learned['findings'], 'finding')} ({learned['fixed']:,} since fixed) "
-            f"and {count(learned['leads'], 'lead')}, for no tokens",
-        ),
-        ("Filters", cut(result["command_evidence"], "output")),
-        ("Packs", cut(result["packs"], "pack")),
-        ("Saved (estimate)", count(result["totals"]["tokens_saved_estimate"], "token")),
+    answers = count(ledger["reused_answers"], "answer")
+    cached = count(ledger["provider_cached_tokens"], "input token")
+    if ledger["provider_saved_usd"]:
+        cached += f", about {dollars(ledger['provider_saved_usd'])} saved"
+    found = f"{count(learned['findings'], 'finding')} ({learned['fixed']:,} since fixed)"
+    rows = {
+        "Our cache": f"{answers} reused, which once took {count(ledger['reused_tokens'], 'token')}",
+        "Provider's cache": cached,
+        "Learned checks": f"{found} and {count(learned['leads'], 'lead')}, for no tokens",
+        "Filters": cut(result["command_evidence"], "output"),
+        "Packs": cut(result["packs"], "pack"),
+        "Saved (estimate)": count(result["totals"]["tokens_saved_estimate"], "token"),
+    }
+    spent = [
+        *_headline(result["total"], result["since"]),
+        *_spend_table("STAGE", result["by_stage"]),
     ]
-    spent = [*_headline(result["total"], result["since"]), *_shares("STAGE", result["by_stage"])]
-    return [*spent, "", *record(rows), *_method(result)]
+    return [*spent, "", *record(list(rows.items())), "", *footnote(result["method"])]
 
 
 def _delegation(result: dict[str, Any]) -> list[str]:
@@ -98,25 +86,19 @@ def _delegation(result: dict[str, Any]) -> list[str]:
 
     names = ("routed", "succeeded", "failed", "escalated", "unreported")
     tiers = [[tier["tier"], *(f"{tier[name]:,}" for name in names)] for tier in result["tiers"]]
+    host = one_line(result["host_model"])
     rows = [
-        (
-            f"On {one_line(result['host_model'])} (estimate)",
-            dollars(result["host_cost_usd_estimate"]),
-        ),
+        (f"On {host} (estimate)", dollars(result["host_cost_usd_estimate"])),
         ("Saved (estimate)", dollars(result["saved_usd_estimate"])),
         ("Answers reused", share(result["cache_rate"])),
         ("Delegated tasks escalated", share(result["escalation_rate"])),
         ("Fixes and runs given up", f"{result['escalations_raised']:,}"),
     ]
-    return [
-        *_headline(result["delegated"], result["since"]),
-        *_shares("STAGE", result["by_stage"]),
-        "",
-        *listing(["TIER", *map(str.upper, names)], tiers),
-        "",
-        *record(rows),
-        *_method(result),
-    ]
+    lines = _headline(result["delegated"], result["since"]) + _spend_table(
+        "STAGE", result["by_stage"]
+    )
+    lines += ["", *listing(["TIER", *map(str.upper, names)], tiers)]
+    return [*lines, "", *record(rows), "", *footnote(result["method"])]
 
 
 def _cache(result: dict[str, Any]) -> list[str]:
@@ -125,14 +107,8 @@ def _cache(result: dict[str, Any]) -> list[str]:
         for k in result["kinds"]
     ]
     reused = f"{count(result['reused_answers'], 'answer')} reused so far"
-    return [
-        *(
-            listing(["KIND", "ENTRIES", "BYTES", "OLDEST"], rows)
-            if rows
-            else ["The cache is empty."]
-        ),
-        f"{reused}, which once took {count(result['reused_tokens'], 'token')}.",
-    ]
+    lines = listing(["KIND", "ENTRIES", "BYTES", "OLDEST"], rows, "The cache is empty.")
+    return [*lines, f"{reused}, which once took {count(result['reused_tokens'], 'token')}."]
 
 
 def _cleared(result: dict[str, Any]) -> list[str]:
@@ -156,46 +132,28 @@ def _recommendations(result: dict[str, Any]) -> list[str]:
 
 
 def _status(result: dict[str, Any]) -> list[str]:
+    spent = f"{result['tokens_spent']:,}, of which {result['tokens_wasted']:,} in vain"
+    opinions = f"{result['second_opinions']:,}, of which {result['refuted']:,} refuted"
     rows = [
-        (
-            "Tokens spent",
-            f"{result['tokens_spent']:,}, of which {result['tokens_wasted']:,} in vain",
-        ),
+        ("Tokens spent", spent),
         ("Saved by reuse (estimate)", f"{result['tokens_saved_estimate']:,}"),
-        (
-            "Second opinions",
-            f"{result['second_opinions']:,}, of which {result['refuted']:,} refuted",
-        ),
-        *(
-            (
-                f"Pass {p['number']}",
-                f"{p['new']:,} new of {count(p['findings'], 'finding')} "
-                f"in {count(p['bundles'], 'bundle')}",
-            )
-            for p in result["passes"]
-        ),
-        ("Tunings in force", f"{result['applied']:,}"),
+        ("Second opinions", opinions),
     ]
+    for each in result["passes"]:
+        findings, bundles = count(each["findings"], "finding"), count(each["bundles"], "bundle")
+        rows.append((f"Pass {each['number']}", f"{each['new']:,} new of {findings} in {bundles}"))
+    rows.append(("Tunings in force", f"{result['applied']:,}"))
     return [*record(rows), "", *_recommendations(result)]
 
 
 def _history(result: dict[str, Any]) -> list[str]:
-    rows = [
-        [
-            t["id"],
-            t["created_at"][:10],
-            t["key"],
-            shown(t["before"]),
-            shown(t["after"]),
-            "undone" if t["undone_at"] else "in force",
-        ]
-        for t in result["tunings"]
-    ]
-    return (
-        listing(["ID", "APPLIED", "SETTING", "BEFORE", "AFTER", "STATE"], rows)
-        if rows
-        else ["Nothing was tuned."]
-    )
+    rows = []
+    for tuning in result["tunings"]:
+        values = shown(tuning["before"]), shown(tuning["after"])
+        state = "undone" if tuning["undone_at"] else "in force"
+        rows.append([tuning["id"], tuning["created_at"][:10], tuning["key"], *values, state])
+    header = ["ID", "APPLIED", "SETTING", "BEFORE", "AFTER", "STATE"]
+    return listing(header, rows, "Nothing was tuned.")
 
 
 def _applied(result: dict[str, Any]) -> list[str]:

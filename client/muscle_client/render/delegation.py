@@ -1,9 +1,10 @@
-"""Routes, packs and foresight."""
+"""Render the results of `muscle route`, `muscle pack` and `muscle foresight`."""
 
 from collections.abc import Iterable
 from typing import Any
 
-from muscle_client.render.terminal import count, listing, one_line, paragraph, styled, table
+from muscle_client.render import terminal
+from muscle_client.render.terminal import count, listing, one_line, paragraph, section, styled
 
 _COLOURS = {"mechanical": "green", "reasoning": "yellow", "architectural": "red"}
 _ADVICE = {
@@ -17,9 +18,9 @@ _MOST_OMISSIONS = 5
 
 def route(result: dict[str, Any]) -> list[str]:
     tier = result["tier"]
-    sureness = styled(f"(confidence {result['confidence']:.2f})", "dim")
-    lines = [f"{styled(tier, f'bold {_COLOURS[tier]}')}  {_ADVICE[tier]} {sureness}", ""]
-    lines += _indented(
+    confidence = styled(f"(confidence {result['confidence']:.2f})", "dim")
+    lines = [f"{styled(tier, f'bold {_COLOURS[tier]}')}  {_ADVICE[tier]} {confidence}", ""]
+    lines += _subtable(
         [styled(reason["source"], "dim"), reason["text"] + _leaning(reason, tier)]
         for reason in result["reasons"]
     )
@@ -45,18 +46,11 @@ def recorded(result: dict[str, Any]) -> list[str]:
 
 
 def routes(result: dict[str, Any]) -> list[str]:
-    rows = [
-        [
-            each["id"],
-            each["created_at"][:10],
-            styled(each["tier"], _COLOURS[each["tier"]]),
-            each["outcome"] or "-",
-            _short(each["task"]),
-        ]
-        for each in result["routes"]
-    ]
-    header = ["ID", "DATE", "TIER", "OUTCOME", "TASK"]
-    return listing(header, rows) if rows else ["No task has been routed yet."]
+    rows = []
+    for each in result["routes"]:
+        tier, task = styled(each["tier"], _COLOURS[each["tier"]]), _task(each)
+        rows.append([each["id"], each["created_at"][:10], tier, each["outcome"] or "-", task])
+    return listing(["ID", "DATE", "TIER", "OUTCOME", "TASK"], rows, "No task has been routed yet.")
 
 
 def packed(result: dict[str, Any]) -> list[str]:
@@ -65,9 +59,11 @@ def packed(result: dict[str, Any]) -> list[str]:
     size = f"about {result['tokens']:,} of {result['max_tokens']:,} tokens"
     held = f"{count(len(result['files']), 'file')}, {count(result['lessons'], 'lesson')}"
     lines = [f"{styled('Pack ' + result['id'], 'bold')}  {held}, {size}", ""]
-    lines += _indented([each["file"], styled(_share(each), "dim")] for each in result["files"])
+    lines += _subtable(
+        [each["file"], styled(_excerpt_size(each), "dim")] for each in result["files"]
+    )
     gaps = [[gap["file"], styled(gap["reason"], "dim")] for gap in result["left_out"]]
-    lines += _section("Left out", _indented(gaps[:_MOST_OMISSIONS]))
+    lines += section("Left out", _subtable(gaps[:_MOST_OMISSIONS]))
     if (more := result["left_out_count"] - _MOST_OMISSIONS) > 0:
         lines.append(styled(f"  and {more:,} more; see --json", "dim"))
     lines += ["", f"Written to {' and '.join(filter(None, (result['path'], result['out'])))}."]
@@ -81,22 +77,15 @@ def document(result: dict[str, Any]) -> list[str]:
 
 
 def packs(result: dict[str, Any]) -> list[str]:
-    found = result["packs"]
-    rows = [
-        [
-            each["id"],
-            each["created_at"][:10],
-            f"{each['tokens']:,}",
-            styled("stale", "yellow") if each["stale"] else "current",
-            _short(each["task"]),
-        ]
-        for each in found
-    ]
-    if not rows:
-        return ["There are no packs. `muscle pack --task TEXT` makes one."]
-    stale = [[each["id"], ", ".join(each["stale_files"])] for each in found if each["stale"]]
-    lines = listing(["ID", "BUILT", "TOKENS", "STATE", "TASK"], rows)
-    return lines + _section("Changed since", _indented(stale))
+    rows, stale = [], []
+    for pack in result["packs"]:
+        state, task = styled("stale", "yellow") if pack["stale"] else "current", _task(pack)
+        rows.append([pack["id"], pack["created_at"][:10], f"{pack['tokens']:,}", state, task])
+        if pack["stale"]:
+            stale.append([pack["id"], ", ".join(pack["stale_files"])])
+    empty = "There are no packs. `muscle pack --task TEXT` makes one."
+    lines = listing(["ID", "BUILT", "TOKENS", "STATE", "TASK"], rows, empty)
+    return lines + section("Changed since", _subtable(stale))
 
 
 def pruned(result: dict[str, Any]) -> list[str]:
@@ -111,45 +100,40 @@ def foresight(result: dict[str, Any]) -> list[str]:
         for f in result["findings"]
     ]
     fixes = [[styled(fix["commit"][:8], "dim"), fix["subject"]] for fix in result["past_fixes"]]
-    companions = [
-        [
-            c["file"],
-            styled(f"in {c['together']} of {c['out_of']} changes to {c['changes_with']}", "dim"),
-        ]
-        for c in result["changes_with"]
-    ]
-    checks = [
-        [check["kind"], (check["command"] or check["name"]) + _where(check["folder"])]
-        for check in result["checks"]
-    ]
-    overlaps = [
-        [_short(o["task"]), styled(", ".join(o["files"]), "dim")] for o in result["overlaps"]
-    ]
+    companions, checks = [], []
+    for each in result["changes_with"]:
+        how_often = f"in {each['together']} of {each['out_of']} changes to {each['changes_with']}"
+        companions.append([each["file"], styled(how_often, "dim")])
+    for check in result["checks"]:
+        where = "" if check["folder"] == "." else f" in {check['folder']}"
+        checks.append([check["kind"], (check["command"] or check["name"]) + where])
+    overlaps = [[_task(o), styled(", ".join(o["files"]), "dim")] for o in result["overlaps"]]
     return [
         styled("Likely files", "bold"),
-        *(_indented(files) or nothing),
-        *_section("Findings there", _indented(findings)),
-        *_section("Past fixes there", _indented(fixes)),
-        *_section("Rules", [row for r in result["rules"] for row in paragraph(r["text"], "  ")]),
-        *_section("Usually changed too", _indented(companions)),
-        *_section("Tests", _indented([test] for test in result["tests"])),
-        *_section("Checks to run (none was run; `muscle check` runs them)", _indented(checks)),
-        *_section("Other tasks of the last day in these files", _indented(overlaps)),
+        *(_subtable(files) or nothing),
+        *section("Findings there", _subtable(findings)),
+        *section("Past fixes there", _subtable(fixes)),
+        *section("Rules", [row for r in result["rules"] for row in paragraph(r["text"], "  ")]),
+        *section("Usually changed too", _subtable(companions)),
+        *section("Tests", _subtable([test] for test in result["tests"])),
+        *section("Checks to run (none was run; `muscle check` runs them)", _subtable(checks)),
+        *section("Other tasks of the last day in these files", _subtable(overlaps)),
     ]
 
 
 def _scope(scope: dict[str, Any]) -> list[str]:
     if not scope["files"]:
         return ["Scope: no file fits the task."]
-    paths = ", ".join(scope["paths"][:3]) + ", …" * (scope["files"] > 3)
+    paths = ", ".join(scope["paths"][:3]) + (", …" if scope["files"] > 3 else "")
     place = scope["given"] if scope["basis"] == "given" else paths
     facts = [
         count(scope["files"], "file"),
         count(scope["lines"], "line"),
         f"imported by {scope['used_by']:,}",
         count(scope["past_bugs"], "past bug"),
-        *[f"{scope['tested']} of {scope['source_files']} with tests"] * bool(scope["source_files"]),
     ]
+    if scope["source_files"]:
+        facts.append(f"{scope['tested']} of {scope['source_files']} with tests")
     return [f"Scope ({_BASES[scope['basis']]}): {one_line(place)}", f"  {', '.join(facts)}"]
 
 
@@ -158,24 +142,18 @@ def _leaning(reason: dict[str, Any], tier: str) -> str:
     return "" if toward in (None, tier) else styled(f" [for {toward}]", "dim")
 
 
-def _share(file: dict[str, Any]) -> str:
-    shown = [f"{file['lines_shown']:,} of {count(file['lines'], 'line')}"] * bool(
-        file["lines_shown"]
-    )
-    return ", ".join(shown + [count(file["signatures"], "signature")] * bool(file["signatures"]))
+def _excerpt_size(file: dict[str, Any]) -> str:
+    parts = []
+    if file["lines_shown"]:
+        parts.append(f"{file['lines_shown']:,} of {count(file['lines'], 'line')}")
+    if file["signatures"]:
+        parts.append(count(file["signatures"], "signature"))
+    return ", ".join(parts)
 
 
-def _where(folder: str) -> str:
-    return "" if folder == "." else f" in {folder}"
+def _task(item: dict[str, Any]) -> str:
+    return terminal.shortened(item["task"], 60)
 
 
-def _short(text: str) -> str:
-    return text if len(text) <= 60 else text[:59] + "…"
-
-
-def _section(title: str, lines: list[str]) -> list[str]:
-    return ["", styled(title, "bold"), *lines] if lines else []
-
-
-def _indented(rows: Iterable[list[str]]) -> list[str]:
-    return [f"  {line}" for line in table(rows)]
+def _subtable(rows: Iterable[list[str]]) -> list[str]:
+    return terminal.indented(terminal.table(rows))

@@ -1,9 +1,9 @@
-"""Imported transcripts, and the chances that they show were missed."""
+"""Render imported transcripts, and the places in them where muscle could have helped."""
 
 from collections.abc import Callable
 from typing import Any
 
-from muscle_client.render.terminal import count, listing, one_line, styled, table
+from muscle_client.render.terminal import count, indented, listing, one_line, styled, table
 
 _COLOURS = {"high": "bold red", "medium": "yellow", "low": "cyan"}
 _COLUMNS = {
@@ -22,16 +22,14 @@ def imported(result: dict[str, Any]) -> list[str]:
     if not result["files"] and not usage:
         places = " or ".join(map(one_line, result["searched"]))
         return [f"No transcript of this project from the last {days} was found in {places}."]
-    lines = [
-        f"Read {count(result['bytes_read'], 'byte')} from {result['files_read']:,} of "
-        f"{count(result['files'], 'transcript')}: {count(result['new_responses'], 'new response')}."
-        if result["files_read"]
-        else f"Nothing is new in {count(result['files'], 'transcript')}."
-    ]
-    if result["unreadable_rows"]:
-        lines.append(
-            styled(f"{count(result['unreadable_rows'], 'row')} could not be read.", "yellow")
-        )
+    transcripts = count(result["files"], "transcript")
+    if result["files_read"]:
+        read = f"Read {count(result['bytes_read'], 'byte')} from {result['files_read']:,}"
+        lines = [f"{read} of {transcripts}: {count(result['new_responses'], 'new response')}."]
+    else:
+        lines = [f"Nothing is new in {transcripts}."]
+    if unreadable := result["unreadable_rows"]:
+        lines.append(styled(f"{count(unreadable, 'row')} could not be read.", "yellow"))
     if usage:
         widths = {
             key: max(len(title), *(len(f"{each[key]:,}") for each in usage))
@@ -42,9 +40,8 @@ def imported(result: dict[str, Any]) -> list[str]:
             [each["provider"], each["model"], *(f"{each[k]:>{w},}" for k, w in widths.items())]
             for each in usage
         ]
-        total = (
-            f"{count(result['total_tokens'], 'token')} in the last {days}, as the hosts counted."
-        )
+        tokens = count(result["total_tokens"], "token")
+        total = f"{tokens} in the last {days}, as the hosts counted."
         lines += ["", *listing(header, rows), "", total]
     return [*lines, styled("Next: muscle discover", "dim")]
 
@@ -55,45 +52,42 @@ def discovered(result: dict[str, Any]) -> list[str]:
         return [f"No session from the last {days} has been imported. {result['hint']}"]
     shown = result["opportunities"][:_MOST_SHOWN]
     lines = [line for each in shown for line in _opportunity(each)]
-    total = summary["opportunity_count"]
-    found = (
-        "No failing loop, unchecked edit or huge output" if not total else count(total, "chance")
-    )
-    lines.append(
-        f"{styled(found, 'bold')}{' to help' * bool(total)} in "
-        f"{count(summary['imported_turns_scanned'], 'response')} over the last {days}."
-    )
+    if total := summary["opportunity_count"]:
+        found = styled(count(total, "chance"), "bold") + " to help"
+    else:
+        found = styled("No failing loop, unchecked edit or huge output", "bold")
+    responses = count(summary["imported_turns_scanned"], "response")
+    lines.append(f"{found} in {responses} over the last {days}.")
     if total > len(shown):
-        lines.append(
-            f"These are the {len(shown)} gravest; --json has {len(result['opportunities'])}."
-        )
+        listed = len(result["opportunities"])
+        lines.append(f"These are the {len(shown)} gravest; --json has {listed}.")
     if result["imported_at"]:
-        note = f"Last read {_moment(result['imported_at'])} UTC. To update: muscle optimize import"
-        lines.append(styled(note, "dim"))
+        when = _date_and_time(result["imported_at"])
+        lines.append(styled(f"Last read {when} UTC. To update: muscle optimize import", "dim"))
     return lines
 
 
 def _opportunity(each: dict[str, Any]) -> list[str]:
     rows = [
         [
-            styled(f"{_moment(seen['at'])}  {seen['provider']} {seen['session'][-8:]}", "dim"),
+            styled(
+                f"{_date_and_time(seen['at'])}  {seen['provider']} {seen['session'][-8:]}", "dim"
+            ),
             seen["text"] + (styled(f"  {seen['bytes']:,} bytes", "dim") if seen["bytes"] else ""),
         ]
         for seen in each["evidence"]
     ]
-    earlier = each["count"] - len(rows)
     severity = styled(each["severity"].upper(), _COLOURS[each["severity"]])
-    return [
-        f"{severity} {one_line(each['message'])}",
-        *[styled(f"  ... {earlier:,} earlier", "dim")] * bool(earlier),
-        *(f"  {row}" for row in table(rows)),
-        f"  Try: {styled(one_line(each['command']), 'bold')}",
-        *([f"  {each['note']}"] if each["note"] else []),
-        "",
-    ]
+    lines = [f"{severity} {one_line(each['message'])}"]
+    if earlier := each["count"] - len(rows):
+        lines.append(styled(f"  ... {earlier:,} earlier", "dim"))
+    lines += [*indented(table(rows)), f"  Try: {styled(one_line(each['command']), 'bold')}"]
+    if each["note"]:
+        lines.append(f"  {each['note']}")
+    return [*lines, ""]
 
 
-def _moment(stamp: str) -> str:
+def _date_and_time(stamp: str) -> str:
     return stamp[:16].replace("T", " ")
 
 

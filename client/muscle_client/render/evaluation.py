@@ -1,14 +1,22 @@
-"""Benchmarks, release gates and mutation tests."""
+"""Render the results of `muscle long-eval`: benchmarks, release gates and mutation tests."""
 
 from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
 from muscle_client.render import fixes
-from muscle_client.render.terminal import count, listing, one_line, paragraph, styled, table
+from muscle_client.render.terminal import (
+    count,
+    footnote,
+    listing,
+    one_line,
+    paragraph,
+    styled,
+    table,
+)
 
-_GATES = {"passed": "green", "failed": "red", "undecided": "yellow"}
-_FATES = {
+_COLOURS = {"passed": "green", "failed": "red", "undecided": "yellow"}
+_UNCOUNTED = {
     "does_not_compile": "did not compile",
     "timed_out": "timed out",
     "no_verdict": "got no verdict",
@@ -21,9 +29,9 @@ def benchmark(result: dict[str, Any]) -> list[str]:
     size = f"{count(suite['cases'], 'case')}, {count(len(suite['languages']), 'language')}"
     used = f"{one_line(model['name'])} ({model['endpoint_kind']} endpoint)" if model else "no model"
     lines = [f"{styled('Suite ' + suite['name'], 'bold')}  {size}, {used}"]
-    lines += [styled(row, "dim") for row in paragraph(suite["about"], "")]
+    lines += footnote(suite["about"])
     if suite["cases"]:
-        lines += ["", *listing(["", *(score["strategy"] for score in scores)], _axes(scores))]
+        lines += ["", *listing(["", *(score["strategy"] for score in scores)], _score_rows(scores))]
     for each in result["comparisons"]:
         word = styled("PASS", "bold green") if each["passed"] else styled("FAIL", "bold red")
         lines += ["", f"{word}  {each['candidate']} against {each['baseline']}"]
@@ -34,7 +42,7 @@ def benchmark(result: dict[str, Any]) -> list[str]:
         lines += [f"  {row}" for row in table(rows)]
         if (more := len(not_run) - _MOST_NOT_RUN) > 0:
             lines.append(styled(f"  and {more:,} more, which the report names", "dim"))
-    verdict = styled(f"Gate {result['gate']}", f"bold {_GATES[result['gate']]}")
+    verdict = styled(f"Gate {result['gate']}", f"bold {_COLOURS[result['gate']]}")
     if not_run:
         verdict += f": {count(len(not_run), 'case')} did not run."
     elif result["gate"] == "failed" and not result["enforced"]:
@@ -44,29 +52,22 @@ def benchmark(result: dict[str, Any]) -> list[str]:
     return [*lines, "", verdict, *_saved(result, "Report" if not_run else "Evidence")]
 
 
-def _axes(scores: list[dict[str, Any]]) -> list[list[str]]:
+def _score_rows(scores: list[dict[str, Any]]) -> list[list[str]]:
     def row(name: str, cell: Callable[[dict[str, Any]], str]) -> list[str]:
         return [name, *map(cell, scores)]
 
     def share(part: dict[str, Any]) -> str:
         return f"{part['found']}/{part['bugs']}"
 
-    kinds = [
-        [
-            styled(cell, "dim")
-            for cell in (f"  {kind}", *(share(s["by_kind"][kind]) for s in scores))
-        ]
-        for kind in scores[0]["by_kind"]
-    ]
-    leads = row("Leads, true + false", lambda s: f"{s['true_leads']} + {s['false_leads']}")
-    return [
-        row("Bugs found", lambda s: f"{share(s)} ({s['recall'] or 0:.0%})"),
-        *kinds,
-        row("False positives", lambda s: f"{s['false_positives']:,}"),
-        *[leads] * any(s["true_leads"] or s["false_leads"] for s in scores),
-        row("Tokens", lambda s: "not counted" if s["tokens"] is None else f"{s['tokens']:,}"),
-        row("Time", lambda s: f"{s['seconds']:.1f} s"),
-    ]
+    rows = [row("Bugs found", lambda s: f"{share(s)} ({s['recall'] or 0:.0%})")]
+    for kind in scores[0]["by_kind"]:
+        cells = [f"  {kind}", *(share(s["by_kind"][kind]) for s in scores)]
+        rows.append([styled(cell, "dim") for cell in cells])
+    rows.append(row("False positives", lambda s: f"{s['false_positives']:,}"))
+    if any(s["true_leads"] or s["false_leads"] for s in scores):
+        rows.append(row("Leads, true + false", lambda s: f"{s['true_leads']} + {s['false_leads']}"))
+    tokens = row("Tokens", lambda s: "not counted" if s["tokens"] is None else f"{s['tokens']:,}")
+    return [*rows, tokens, row("Time", lambda s: f"{s['seconds']:.1f} s")]
 
 
 def mutation(result: dict[str, Any]) -> list[str]:
@@ -74,8 +75,11 @@ def mutation(result: dict[str, Any]) -> list[str]:
         opening = "Nothing to mutate" if result["status"] == "empty" else "No result"
         output = [run["output"] for run in result["checks"] if run["kind"] == "test"]
         lines = [styled(f"  {row}", "dim") for text in output for row in text.splitlines()[-15:]]
-        lines += [""] * bool(lines) + [styled(f"{opening}: {result['reason']}.", "bold yellow")]
-        lines += paragraph(result["hint"], "") if result["hint"] else []
+        if lines:
+            lines.append("")
+        lines.append(styled(f"{opening}: {result['reason']}.", "bold yellow"))
+        if result["hint"]:
+            lines += paragraph(result["hint"], "")
         return lines + _saved(result, "Report")
     mutants, lines = result["mutants"], []
     for each in (mutant for mutant in mutants if mutant["fate"] == "missed"):
@@ -91,7 +95,7 @@ def mutation(result: dict[str, Any]) -> list[str]:
     verdict = f"The tests caught {result['caught']} of {count(judged, 'fault')}."
     colour = "green" if judged and not result["missed"] else "yellow"
     lines.append(styled(verdict if judged else "No fault got a verdict.", f"bold {colour}"))
-    if others := [f"{fates[fate]} {words}" for fate, words in _FATES.items() if fates[fate]]:
+    if others := [f"{fates[fate]} {words}" for fate, words in _UNCOUNTED.items() if fates[fate]]:
         lines[-1] += f" Not counted: {', '.join(others)}."
     sample = (
         f"Tried {len(mutants):,} of {result['possible']:,} possible in "
@@ -105,19 +109,13 @@ def deep_review(result: dict[str, Any]) -> list[str]:
 
 
 def reports(result: dict[str, Any]) -> list[str]:
-    rows = [
-        [
-            e["id"],
-            e["created_at"][:16].replace("T", " "),
-            e["kind"],
-            e["subject"],
-            e["outcome"][:90],
-        ]
-        for e in result["reports"]
-    ]
+    rows = []
+    for each in result["reports"]:
+        when = each["created_at"][:16].replace("T", " ")
+        rows.append([each["id"], when, each["kind"], each["subject"], each["outcome"][:90]])
     if not rows:
         return ["No reports yet. In an initialised project, `muscle long-eval run` writes one."]
-    more = f"{len(rows)} of {result['total']:,}. " * (result["total"] > len(rows))
+    more = f"{len(rows)} of {result['total']:,}. " if result["total"] > len(rows) else ""
     advice = styled(f"{more}`muscle long-eval show ID` prints one.", "dim")
     return [*listing(["ID", "TIME (UTC)", "KIND", "SUBJECT", "OUTCOME"], rows), advice]
 
@@ -136,7 +134,7 @@ def _saved(result: dict[str, Any], name: str) -> list[str]:
         return []
     lines = [f"{name}: {one_line(saved['markdown_file'])} (and .json)"]
     temporary = "That folder is temporary. After `muscle init`, reports stay in .muscle/reports/."
-    return lines + [styled(temporary, "dim")] * (not saved["listed"])
+    return lines if saved["listed"] else [*lines, styled(temporary, "dim")]
 
 
 RENDERERS: dict[str, Callable[[dict[str, Any]], list[str]]] = {

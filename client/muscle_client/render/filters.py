@@ -1,4 +1,4 @@
-"""Output filters."""
+"""Render the results of `muscle filters`, which tests and trusts output filters."""
 
 from collections.abc import Callable
 from typing import Any
@@ -20,12 +20,13 @@ def verified(result: dict[str, Any]) -> list[str]:
     for row, each in zip(rows, results, strict=True):
         lines.append(row)
         lines += [f"  {fault}" for fault in (each["reason"] or "").splitlines()]
-        lines += [styled(f"  {one_line(doubt)}", "yellow") for doubt in each["warnings"]]
+        lines += [styled(f"  {one_line(warning)}", "yellow") for warning in each["warnings"]]
     if failed := sum(not each["passed"] for each in results):
         return [*lines, styled(f"{failed} of {len(results)} failed.", "bold red")]
     tested = sum(bool(each["tests"]) for each in results)
-    verdict = [styled(f"{count(tested, 'filter')} passed.", "bold green")] * bool(tested)
-    verdict += [f"{len(results) - tested} untested."] * (tested < len(results))
+    verdict = [styled(f"{count(tested, 'filter')} passed.", "bold green")] if tested else []
+    if tested < len(results):
+        verdict.append(f"{len(results) - tested} untested.")
     return [*lines, " ".join(verdict)]
 
 

@@ -1,16 +1,21 @@
-"""Fixes and verdicts, for a person to read."""
+"""Render fixes and their verdicts."""
 
 from collections import Counter
 from typing import Any
 
 from muscle_client.render import checks, review
-from muscle_client.render.terminal import count, listing, one_line, paragraph, styled
+from muscle_client.render.terminal import count, footnote, listing, one_line, styled
 
 _COLOURS = {"passed": "green", "failed": "red", "unverified": "yellow"}
+_NEXT_STEPS = {
+    "passed": "`muscle fixes apply --all` puts the passed ones into your files.",
+    "unverified": "`muscle fixes apply ID` applies an unverified one, if you vouch for it.",
+    "applied": "`muscle fixes undo ID` takes one out again.",
+}
 
 
 def reviewed(report: dict[str, Any]) -> list[str]:
-    """A review in any mode. A plan is printed as it is, so that it can be saved and handed on."""
+    """Render a review in any mode. A plan is printed unchanged, so that it can be saved."""
     if report.get("plan"):
         return [report["plan"].rstrip("\n")]
     if not report["fixes"] and not report.get("not_fixed"):
@@ -27,11 +32,11 @@ def reviewed(report: dict[str, Any]) -> list[str]:
     }
     whole = review.review(report | rest)
     lines = [line for each in report["fixes"] for line in (*fix(each), "")]
-    return [*whole[:-2], *lines, whole[-2], *_tally(report), whole[-1]]
+    return [*whole[:-2], *lines, whole[-2], *_summary(report), whole[-1]]
 
 
 def attempted(result: dict[str, Any]) -> list[str]:
-    return [*(line for each in result["fixes"] for line in (*fix(each), "")), *_tally(result)]
+    return [*(line for each in result["fixes"] for line in (*fix(each), "")), *_summary(result)]
 
 
 def fix(item: dict[str, Any]) -> list[str]:
@@ -53,16 +58,16 @@ def fix(item: dict[str, Any]) -> list[str]:
 
 
 def shown(item: dict[str, Any]) -> list[str]:
-    return [*fix(item), *_test(item)]
+    return [*fix(item), *_regression_test(item)]
 
 
 def listed(result: dict[str, Any]) -> list[str]:
     rows = [
-        [item["id"], item["state"], _word(item), f"{item['file']}:{item['line']}", item["title"]]
+        [item["id"], item["state"], _verdict(item), f"{item['file']}:{item['line']}", item["title"]]
         for item in result["fixes"]
     ]
-    empty = ["No fixes. `muscle review --mode auto-fix` tries some."]
-    return listing(("ID", "STATE", "VERIFICATION", "PLACE", "FINDING"), rows) if rows else empty
+    empty = "No fixes. `muscle review --mode auto-fix` tries some."
+    return listing(("ID", "STATE", "VERIFICATION", "PLACE", "FINDING"), rows, empty)
 
 
 def changed(result: dict[str, Any]) -> list[str]:
@@ -78,27 +83,21 @@ def verified(result: dict[str, Any]) -> list[str]:
     if result["status"] == "empty":
         return [styled(f"Nothing to verify: {result['reason']}.", "bold yellow")]
     failed = [run for run in result["checks"] if run["status"] in ("failed", "error")]
-    outputs = (
-        [line for run in failed for line in checks.output(run)]
-        if result["verification"] == "failed"
-        else []
-    )
-    excused = result["verification"] == "passed" and any(r["status"] == "failed" for r in failed)
+    lines = []
+    if result["verification"] == "failed":
+        lines += [line for run in failed for line in checks.output(run)]
+    lines += checks.runs(result["checks"])
+    if result["verification"] == "passed" and any(run["status"] == "failed" for run in failed):
+        lines.append("What fails here is not the change's doing.")
+    lines += _regression_test(result) + _evidence(result, "")
+    if result["learned"]:
+        lines.append(f"That taught {count(len(result['learned']), 'check')}.")
     size = f"{count(len(result['files']), 'file')} changed since {result['base'][:8]}"
     cost = f"{count(result['test_runs'], 'test run')} in {result['duration_seconds']:.1f}s"
-    taught = [f"That taught {count(len(result['learned']), 'check')}."] if result["learned"] else []
-    return [
-        *outputs,
-        *checks.runs(result["checks"]),
-        *["What fails here is not the change's doing."] * excused,
-        *_test(result),
-        *_evidence(result, ""),
-        *taught,
-        styled(f"{size}; {cost}.", "dim"),
-    ]
+    return [*lines, styled(f"{size}; {cost}.", "dim")]
 
 
-def _word(item: dict[str, Any]) -> str:
+def _verdict(item: dict[str, Any]) -> str:
     proven = ", proven" if item["proven"] and item["verification"] == "passed" else ""
     return styled(item["verification"] + proven, _COLOURS[item["verification"]])
 
@@ -108,19 +107,20 @@ def _evidence(item: dict[str, Any], indent: str) -> list[str]:
     if item["proven"] and not item["reason"]:
         first, *others = item["proven_by"]
         why = f"{first} fails without it and passes with it"
-        why += f", as do {count(len(others), 'other')}" if others else ""
-    notes = (styled(row, "dim") for note in item["notes"] for row in paragraph(note, indent))
-    return [f"{indent}{_word(item)}: {one_line(why)}.", *notes]
+        if others:
+            why += f", as do {count(len(others), 'other')}"
+    notes = (row for note in item["notes"] for row in footnote(note, indent))
+    return [f"{indent}{_verdict(item)}: {one_line(why)}.", *notes]
 
 
-def _test(item: dict[str, Any]) -> list[str]:
+def _regression_test(item: dict[str, Any]) -> list[str]:
     if not (test := item["regression_test"]):
         return []
     rows = (f"    {row}" for row in test["content"].rstrip("\n").split("\n"))
     return [f"  The model's regression test, for {one_line(test['file'])}:", *rows]
 
 
-def _tally(report: dict[str, Any]) -> list[str]:
+def _summary(report: dict[str, Any]) -> list[str]:
     fixes = report["fixes"]
     kinds = Counter("applied" if each["applied"] else each["verification"] for each in fixes)
     words = {
@@ -130,22 +130,14 @@ def _tally(report: dict[str, Any]) -> list[str]:
         "failed": "rejected",
     }
     parts = [f"{kinds[kind]} {word}" for kind, word in words.items() if kinds[kind]]
-    lines = [
-        styled(f"Fixes: {', '.join(parts) or 'none tried'}.", "bold")
-        + f" {count(report['test_runs'], 'test run')}." * bool(fixes)
-    ]
+    lines = [styled(f"Fixes: {', '.join(parts) or 'none tried'}.", "bold")]
+    if fixes:
+        lines[0] += f" {count(report['test_runs'], 'test run')}."
     lines += [
         f"Not tried for {count(n, 'finding')}: {one_line(why)}."
         for why, n in Counter(report["not_fixed"].values()).most_common(5)
     ]
-    lines += ["`muscle fixes apply --all` puts the passed ones into your files."] * bool(
-        kinds["passed"]
-    )
-    lines += ["`muscle fixes apply ID` applies an unverified one, if you vouch for it."] * bool(
-        kinds["unverified"]
-    )
-    lines += ["`muscle fixes undo ID` takes one out again."] * bool(kinds["applied"])
-    lines += ["`muscle fixes apply ID --with-test` adds a proven fix's test."] * any(
-        f["regression_test"] for f in fixes
-    )
+    lines += [hint for kind, hint in _NEXT_STEPS.items() if kinds[kind]]
+    if any(each["regression_test"] for each in fixes):
+        lines.append("`muscle fixes apply ID --with-test` adds a proven fix's test.")
     return lines

@@ -1,8 +1,8 @@
-"""Sessions of `muscle run`, what they taught, and what was given up, for a person to read."""
+"""Render the sessions of `muscle run`, the remedies that they learned, and escalations."""
 
 from typing import Any
 
-from muscle_client.render import checks
+from muscle_client.render import checks, terminal
 from muscle_client.render.project import record, shown
 from muscle_client.render.terminal import count, listing, one_line, paragraph, styled, table
 
@@ -33,17 +33,11 @@ def history(result: dict[str, Any]) -> list[str]:
             "No sessions. `muscle run --task TEXT` starts one.",
             "For reviews, see `muscle probe` and `muscle memory history`.",
         ]
-    rows = [
-        [
-            session["session_id"],
-            _status(session),
-            session["created_at"],
-            str(session["total_iterations"]),
-            f"{session['total_tokens']:,}",
-            _short(session["task"], 60),
-        ]
-        for session in result["sessions"]
-    ]
+    rows = []
+    for session in result["sessions"]:
+        first = session["session_id"], _status(session), session["created_at"]
+        spent = str(session["total_iterations"]), f"{session['total_tokens']:,}"
+        rows.append([*first, *spent, _short(session["task"], 60)])
     return listing(("ID", "STATUS", "STARTED", "ITERATIONS", "TOKENS", "TASK"), rows)
 
 
@@ -56,7 +50,8 @@ def remedies(result: dict[str, Any]) -> list[str]:
         about = [remedy["id"], remedy["origin"], remedy["language"]]
         about.append(score if remedy["uses"] else "not offered yet")
         lines += [styled(_error(remedy), "bold"), "  " + styled(_commas(about), "dim")]
-        lines += paragraph(f"Cause: {remedy['root_cause']}", "  ") if remedy["root_cause"] else []
+        if remedy["root_cause"]:
+            lines += paragraph(f"Cause: {remedy['root_cause']}", "  ")
         lines += [*(f"  {line}" for line in remedy["solution"].split("\n")), ""]
     return [*lines, f"{len(result['remedies']):,} of {result['total']:,} shown."]
 
@@ -119,7 +114,7 @@ def _iterations(steps: list[dict[str, Any]]) -> list[str]:
     refused: dict[str, list[str]] = {}
     for step in steps:
         left = step["problem_count"]
-        outcome = "not checked" if left is None else count(left, "problem") if left else "passed"
+        outcome = {None: "not checked", 0: "passed"}.get(left) or count(left, "problem")
         numbers = str(len(step["files"])), f"{step['tokens']:,}"
         rows.append([str(step["iteration"]), step["strategy"], *numbers, outcome])
         for entry in step["refused"]:
@@ -137,7 +132,7 @@ def _artifacts(files: list[dict[str, Any]]) -> list[str]:
         [file["action"], file["path"], f"yours is in {file['backup']}" if file["backup"] else ""]
         for file in files[:_FILES_SHOWN]
     ]
-    return table(rows) + _rest(len(files), _FILES_SHOWN)
+    return table(rows) + _and_more(len(files), _FILES_SHOWN)
 
 
 def _problems(result: dict[str, Any]) -> list[str]:
@@ -147,14 +142,15 @@ def _problems(result: dict[str, Any]) -> list[str]:
         place = problem["test"] or (problem["file"] and problem["file"] + line)
         words = _error(problem | {"pattern": problem["message"].partition("\n")[0]})
         lines.append(f"{styled(one_line(place), 'bold')}: {words}" if place else words)
-    return lines + _rest(result["problem_count"], _PROBLEMS_SHOWN)
+    return lines + _and_more(result["problem_count"], _PROBLEMS_SHOWN)
 
 
 def _verdict(result: dict[str, Any]) -> list[str]:
     budget, name = result["budget_info"], result["session_id"]
+    tokens = count(budget["used"], "token")
     spent = [
         count(result["total_iterations"], "iteration"),
-        "about " * budget["estimated"] + count(budget["used"], "token"),
+        f"about {tokens}" if budget["estimated"] else tokens,
         f"{result['total_duration_seconds']:.1f}s",
     ]
     lines = [f"Session {name}: {_status(result)}. {result['reason']}".strip()]
@@ -188,11 +184,11 @@ def _status(session: dict[str, Any]) -> str:
 
 def _error(error: dict[str, Any]) -> str:
     source = " ".join(filter(None, (error["tool"], error["rule"])))
-    return one_line(error["pattern"] + f" [{source}]" * bool(source))
+    return one_line(f"{error['pattern']} [{source}]" if source else error["pattern"])
 
 
-def _rest(total: int, most: int) -> list[str]:
-    return [f"... and {total - most:,} more."] * (total > most)
+def _and_more(total: int, most: int) -> list[str]:
+    return [f"... and {total - most:,} more."] if total > most else []
 
 
 def _commas(parts: list[Any]) -> str:
@@ -200,5 +196,4 @@ def _commas(parts: list[Any]) -> str:
 
 
 def _short(text: str, limit: int) -> str:
-    text = " ".join(text.split())
-    return text if len(text) <= limit else text[: limit - 1] + "…"
+    return terminal.shortened(" ".join(text.split()), limit)

@@ -1,4 +1,4 @@
-"""Jobs, for a person to read."""
+"""Render jobs and their progress."""
 
 import time
 from typing import Any
@@ -15,7 +15,7 @@ def probe(result: dict[str, Any]) -> list[str]:
         for job in result["jobs"]
     ]
     header = ("ID", "KIND", "STATE", "CREATED", "SUBJECT", "")
-    return listing(header, rows) if rows else ["No jobs. `muscle review --shadow` starts one."]
+    return listing(header, rows, "No jobs. `muscle review --shadow` starts one.")
 
 
 def headline(job: dict[str, Any] | None) -> list[str]:
@@ -24,11 +24,10 @@ def headline(job: dict[str, Any] | None) -> list[str]:
     lines = [f"Job {job['id']} ({job['kind']} {one_line(job['subject'])}): {_state(job)}"]
     if job["error"]:
         lines.append(one_line(f"{job['error']['message']} {job['error']['hint']}"))
+    elif not job["finished_at"] and job["waiting_for"]:
+        lines.append(f"It has no result yet. {note(job)}")
     elif not job["finished_at"]:
-        lines.append(f"It has no result yet. {note(job) if job['waiting_for'] else ''}".strip())
-        lines += (
-            [] if job["waiting_for"] else [f"`muscle probe -j {job['id']} --wait` waits for it."]
-        )
+        lines += ["It has no result yet.", f"`muscle probe -j {job['id']} --wait` waits for it."]
     return lines
 
 
@@ -52,11 +51,8 @@ def note(job: dict[str, Any]) -> str:
     if job["waiting_for"]:
         return f"Waiting for {job['waiting_for']}."
     if (event := job["progress"]) and event["stage"]:
-        return (
-            f"{event['stage']} {event['done']}/{event['total']}"
-            if event["total"]
-            else str(event["stage"])
-        )
+        done = f" {event['done']}/{event['total']}" if event["total"] else ""
+        return f"{event['stage']}{done}"
     if job["state"] == "interrupted":
         return f"`muscle resume {job['id']}` runs it again."
     return str(job["error"]["code"]) if job["state"] == "failed" and job["error"] else ""

@@ -1,10 +1,10 @@
-"""An investigation, for a person to read."""
+"""Render the report of `muscle lifeline`, which investigates the cause of a bug."""
 
 from collections.abc import Sequence
 from typing import Any
 
 from muscle_client.render.review import code_frame
-from muscle_client.render.terminal import count, one_line, paragraph, styled, table
+from muscle_client.render.terminal import count, indented, one_line, paragraph, styled, table
 
 _CONFIDENCE = {"high": "red", "medium": "yellow", "low": "blue"}
 _VERDICTS = {"good": "green", "bad": "red", "skip": "yellow", "stop": "yellow"}
@@ -19,12 +19,13 @@ _WHY = {
 
 
 def investigation(report: dict[str, Any]) -> list[str]:
-    """The conclusions come last, where a terminal leaves them in view."""
+    """Render an investigation with its conclusions last, where a terminal keeps them in view."""
     evidence = report["evidence"]
     sections = [] if report["causes"] else _evidence(evidence)
-    sections += [_bisect(report["bisect"])] if report["bisect"] else []
+    if report["bisect"]:
+        sections.append(_bisect(report["bisect"]))
     sections += [_cause(cause) for cause in report["causes"]]
-    sections.append(_listed("Not covered", evidence["gaps"]))
+    sections.append(_titled("Not covered", evidence["gaps"]))
     lines = [line for section in sections if section for line in (*section, "")]
     return [*lines, _verdict(report), styled(_effort(report), "dim")]
 
@@ -40,12 +41,12 @@ def _evidence(evidence: dict[str, Any]) -> list[list[str]]:
     ]
     return [
         *(_place(place) for place in evidence["places"] if place["why"] != "use"),
-        _listed("Other uses", table(uses)),
-        _listed("In no file that was searched", evidence["not_found"]),
-        _listed("Open findings in these files", findings),
-        _listed("Lessons", evidence["lessons"]),
-        _listed("Recent commits", [_commit(commit) for commit in evidence["commits"]]),
-        _listed("Uncommitted changes", _diff(evidence["uncommitted"])),
+        _titled("Other uses", table(uses)),
+        _titled("In no file that was searched", evidence["not_found"]),
+        _titled("Open findings in these files", findings),
+        _titled("Lessons", evidence["lessons"]),
+        _titled("Recent commits", [_commit(commit) for commit in evidence["commits"]]),
+        _titled("Uncommitted changes", _diff(evidence["uncommitted"])),
     ]
 
 
@@ -55,22 +56,21 @@ def _place(place: dict[str, Any]) -> list[str]:
         why += f", in {term}" if place["why"] == "named" else f" `{term}`"
     lines = [f"{styled(_where(place), 'bold cyan')}  {why}"]
     lines += code_frame(place, place["line"], place["line"], "yellow")
-    notes = [f"{count(place['more'], 'more line')}."] if place["more"] else []
-    notes += [f"Last changed in {_commit(place['last_change'])}"] if place["last_change"] else []
-    notes += ["Has uncommitted changes."] if place["uncommitted"] else []
-    return lines + [f"  {note}" for note in notes]
+    if place["more"]:
+        lines.append(f"  {count(place['more'], 'more line')}.")
+    if place["last_change"]:
+        lines.append(f"  Last changed in {_commit(place['last_change'])}")
+    if place["uncommitted"]:
+        lines.append("  Has uncommitted changes.")
+    return lines
 
 
 def _bisect(bisect: dict[str, Any]) -> list[str]:
-    steps = [
-        [
-            step["commit"][:12],
-            styled(step["verdict"], _VERDICTS[step["verdict"]]),
-            "stopped" if step["status"] is None else f"exit {step['status']}",
-            f"{step['seconds']:.1f}s",
-        ]
-        for step in bisect["steps"]
-    ]
+    steps = []
+    for step in bisect["steps"]:
+        verdict = styled(step["verdict"], _VERDICTS[step["verdict"]])
+        status = "stopped" if step["status"] is None else f"exit {step['status']}"
+        steps.append([step["commit"][:12], verdict, status, f"{step['seconds']:.1f}s"])
     lines = table(steps)
     if bisect["carried"]:
         lines.append(one_line(f"Taken from your working tree: {', '.join(bisect['carried'])}"))
@@ -83,14 +83,15 @@ def _bisect(bisect: dict[str, Any]) -> list[str]:
         if bisect["output"]:
             lines += [styled(f"| {row}", "dim") for row in bisect["output"].split("\n")]
         lines += [*paragraph(bisect["summary"], ""), *map(_commit, bisect["candidates"])]
-    return _listed(f"Bisect: {bisect['command']}", lines)
+    return _titled(f"Bisect: {bisect['command']}", lines)
 
 
 def _cause(cause: dict[str, Any]) -> list[str]:
     colour = _CONFIDENCE[cause["confidence"]]
     title = styled(f"{cause['rank']}. {cause['title']}", "bold")
     lines = [f"{title} " + styled(f"[{cause['confidence']} confidence]", colour)]
-    lines += paragraph(cause["explanation"], "  ") if cause["explanation"] else []
+    if cause["explanation"]:
+        lines += paragraph(cause["explanation"], "  ")
     for citation in cause["citations"]:
         quote = citation["quote"].split("\n") if citation["quote"] else []
         if citation["commit"]:
@@ -108,10 +109,12 @@ def _cause(cause: dict[str, Any]) -> list[str]:
 
 def _verdict(report: dict[str, Any]) -> str:
     ranking, bisect = report["ranking"], report["bisect"]
-    parts = [styled("Incomplete investigation.", "bold red")] * (report["status"] == "incomplete")
+    parts = []
+    if report["status"] == "incomplete":
+        parts.append(styled("Incomplete investigation.", "bold red"))
     if bisect:
-        found = bisect["culprit"]
-        parts.append(bisect["summary"] if found else "The bisect found no single commit.")
+        none_found = "The bisect found no single commit."
+        parts.append(bisect["summary"] if bisect["culprit"] else none_found)
     if ranking["state"] == "off":
         parts.append(f"No model ranked causes, as {ranking['reason']}.")
     elif ranking["state"] == "failed":
@@ -131,7 +134,8 @@ def _effort(report: dict[str, Any]) -> str:
     ranking, places = report["ranking"], report["evidence"]["places"]
     files = count(len({place["file"] for place in places}), "file")
     parts = [f"Gathered {count(len(places), 'place')} in {files}"]
-    parts[0] += " (shown by --json)" if places and report["causes"] else ""
+    if places and report["causes"]:
+        parts[0] += " (shown by --json)"
     if ranking["model"]:
         made = sum(not lookup["refusal"] for lookup in ranking["lookups"])
         parts.append(
@@ -158,8 +162,8 @@ def _diff(diffs: Sequence[dict[str, Any]]) -> list[str]:
     return lines
 
 
-def _listed(heading: str, rows: Sequence[str]) -> list[str]:
-    return [styled(heading, "bold"), *(f"  {row}" for row in rows)] if rows else []
+def _titled(heading: str, rows: Sequence[str]) -> list[str]:
+    return [styled(heading, "bold"), *indented(rows)] if rows else []
 
 
 def _where(place: dict[str, Any]) -> str:

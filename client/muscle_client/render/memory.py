@@ -1,4 +1,4 @@
-"""Findings over time, rules and notes, for a person to read."""
+"""Render the project's memory: findings over time, rules, notes and backups."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -13,7 +13,7 @@ Result = dict[str, Any]
 def findings(result: Result) -> list[str]:
     absent, rows = set(result.get("absent_files", [])), []
     for f in result["findings"]:
-        place = f"{f['file']}:{f['line']}" + "*" * (f["file"] in absent)
+        place = f"{f['file']}:{f['line']}" + ("*" if f["file"] in absent else "")
         rows.append([f["id"], f["severity"].lower(), f["state"], place, f["title"]])
     lines = _list("ID SEVERITY STATE PLACE TITLE", rows, "No such findings.", result)
     if absent:
@@ -23,8 +23,7 @@ def findings(result: Result) -> list[str]:
 
 def finding(result: Result) -> list[str]:
     facts = [("State", result["state"]), ("Rule", result["rule_id"])]
-    facts += [("Reason", result["reason"])] if result["reason"] else []
-    facts += [("Lesson", result["lesson"])] if result.get("lesson") else []
+    facts += [(key.title(), result[key]) for key in ("reason", "lesson") if result.get(key)]
     return [*review.finding(result), "", *record(facts), "", *_timeline(result["history"])]
 
 
@@ -40,44 +39,26 @@ def decided(result: Result) -> list[str]:
 
 
 def rules(result: Result) -> list[str]:
-    rows = [
-        [
-            r["id"],
-            "published" if r["published"] else r["status"],
-            str(r["score"]),
-            r["scope"],
-            r["text"],
-        ]
-        for r in result["rules"]
-    ]
-    return _list(
-        "ID STATUS SCORE SCOPE RULE",
-        rows,
-        "No such rules. Reviews add them, as does `muscle rules add`.",
-        result,
-    )
+    rows = [[r["id"], _status(r), str(r["score"]), r["scope"], r["text"]] for r in result["rules"]]
+    empty = "No such rules. Reviews add them, as does `muscle rules add`."
+    return _list("ID STATUS SCORE SCOPE RULE", rows, empty, result)
 
 
 def rule(result: Result) -> list[str]:
-    return [
-        *_rule(result, result["uses"]),
-        *(["", *findings(result)] if result["findings"] else []),
-    ]
+    lines = _rule(result, result["uses"])
+    return [*lines, "", *findings(result)] if result["findings"] else lines
 
 
 def rule_changed(result: Result) -> list[str]:
-    state = "published" if result["published"] else result["status"]
+    state = _status(result)
     return [f"Rule {result['id']} is {state}: {result['text']}", *review.updated(result["files"])]
 
 
 def consolidated(result: Result) -> list[str]:
     lines = [f"{rule['id']}  {rule['text']}" for rule in result["rules"]]
     outcome = f"Reworded {count(len(lines), 'rule')} and merged {result['merged']} into them"
-    return [
-        *lines,
-        f"{outcome}; rejected {count(result['rejected'], 'proposal')}.",
-        *review.updated(result["files"]),
-    ]
+    lines.append(f"{outcome}; rejected {count(result['rejected'], 'proposal')}.")
+    return lines + review.updated(result["files"])
 
 
 def learned(result: Result) -> list[str]:
@@ -85,26 +66,20 @@ def learned(result: Result) -> list[str]:
     for rule in result["rules"]:
         hits = [hit for hit in siblings if hit["rule"] == rule["kind"]]
         if hits or result["commits"] == 1:
-            lines += [
-                f"{styled(rule['text'], 'bold')} ({rule['id']})",
-                *review.fix_story(rule["check"]["origins"][0]),
-            ]
+            lines.append(f"{styled(rule['text'], 'bold')} ({rule['id']})")
+            lines += review.fix_story(rule["check"]["origins"][0])
             lines.append(f"  This fix has {count(len(hits), 'sibling')}" + (":" if hits else "."))
-            rows = [
-                [
-                    "  ",
-                    "lead" if h["state"] == "lead" else "finding",
-                    f"{h['file']}:{h['line']}",
-                    h["quote"].partition("\n")[0],
-                ]
-                for h in hits
-            ]
+            rows = []
+            for hit in hits:
+                kind = "lead" if hit["state"] == "lead" else "finding"
+                first_line = hit["quote"].partition("\n")[0]
+                rows.append(["  ", kind, f"{hit['file']}:{hit['line']}", first_line])
             lines += [*table(rows), ""]
     read = f"Of {count(result['commits'], 'commit')}, {result['fixes']:,} fixed something"
-    outcome = (
-        f"{count(result['added'], 'new check')}, and {count(len(siblings), 'sibling')} in the tree"
-    )
-    if not result["rules"]:
+    if result["rules"]:
+        added = count(result["added"], "new check")
+        outcome = f"{added}, and {count(len(siblings), 'sibling')} in the tree"
+    else:
         outcome = "no edit that would be right elsewhere too, so no check"
     return [*lines, *review.updated(result["files"]), f"{read}: {outcome}."]
 
@@ -112,23 +87,19 @@ def learned(result: Result) -> list[str]:
 def exported(result: Result) -> list[str]:
     if not result["files"]:
         return ["There are no checks to export. `muscle learn` makes them."]
-    leads = f" {result['leads']} give only leads until confirmed and exported again." * bool(
-        result["leads"]
-    )
-    return [*result["files"], f"Commit {count(len(result['files']), 'file')} to share them.{leads}"]
+    advice = f"Commit {count(len(result['files']), 'file')} to share them."
+    if result["leads"]:
+        advice += f" {result['leads']} give only leads until confirmed and exported again."
+    return [*result["files"], advice]
 
 
 def why(result: Result) -> list[str]:
     lines = []
-    for item in result["findings"] if result["kind"] == "finding" else []:
-        lines += [*review.finding(item), f"  This finding is {item['state']}.", ""]
-    return [
-        *lines,
-        *_rule(result["rule"], result["uses"], borrowed=result["kind"] == "lesson"),
-        result["standing"],
-        "",
-        *_timeline(result["events"]),
-    ]
+    if result["kind"] == "finding":
+        for item in result["findings"]:
+            lines += [*review.finding(item), f"  This finding is {item['state']}.", ""]
+    lines += _rule(result["rule"], result["uses"], borrowed=result["kind"] == "lesson")
+    return [*lines, result["standing"], "", *_timeline(result["events"])]
 
 
 def notes(result: Result) -> list[str]:
@@ -159,12 +130,11 @@ def deduped(result: Result) -> list[str]:
 
 
 def search(result: Result) -> list[str]:
-    parts = [
-        show(result)
-        for key, show in (("rules", rules), ("notes", notes), ("findings", findings))
-        if result[key]
-    ]
-    return [line for part in parts for line in ("", *part)][1:] or ["Nothing matches."]
+    lines = []
+    for key, show in (("rules", rules), ("notes", notes), ("findings", findings)):
+        if result[key]:
+            lines += ["", *show(result)]
+    return lines[1:] or ["Nothing matches."]
 
 
 def history(result: Result) -> list[str]:
@@ -173,13 +143,8 @@ def history(result: Result) -> list[str]:
         for run in result["reviews"]
     ]
     uses = record([("Lessons in prompts", shown(result["lesson_uses"]))])
-    return [
-        *_list("WHEN REVIEW STATUS TARGET FOUND", rows, "No reviews yet.", {}),
-        "",
-        *events(result),
-        "",
-        *uses,
-    ]
+    reviews = _list("WHEN REVIEW STATUS TARGET FOUND", rows, "No reviews yet.", {})
+    return [*reviews, "", *events(result), "", *uses]
 
 
 def events(result: Result) -> list[str]:
@@ -191,9 +156,8 @@ def events(result: Result) -> list[str]:
 def specialists(result: Result) -> list[str]:
     [(kind, found)] = result.items()
     rows = [[item["name"], item["rule_id"], item["description"]] for item in found]
-    return _list(
-        "NAME RULE DESCRIPTION", rows, f"No {kind} yet. They come from mistakes that recur.", {}
-    )
+    empty = f"No {kind} yet. They come from mistakes that recur."
+    return _list("NAME RULE DESCRIPTION", rows, empty, {})
 
 
 def specialist(result: Result) -> list[str]:
@@ -203,11 +167,12 @@ def specialist(result: Result) -> list[str]:
 
 def host_docs(result: Result) -> list[str]:
     names = [change["file"] for change in result["changes"]]
-    lines = [] if result["applied"] else [change["diff"] for change in result["changes"]]
-    if names:
-        lines += (
-            review.updated(names) if result["applied"] else [f"Would update {', '.join(names)}."]
-        )
+    if result["applied"]:
+        lines = review.updated(names)
+    else:
+        lines = [change["diff"] for change in result["changes"]]
+        if names:
+            lines.append(f"Would update {', '.join(names)}.")
     return lines + [one_line(refusal) for refusal in result["refusals"]] or ["All are up to date."]
 
 
@@ -227,55 +192,46 @@ def _list(header: str, rows: Sequence[Sequence[str]], empty: str, result: Result
     return listing(header.split(), rows) + more if rows else [empty]
 
 
+def _status(rule: Result) -> str:
+    return "published" if rule["published"] else str(rule["status"])
+
+
 def _rule(rule: Result, uses: dict[str, int], *, borrowed: bool = False) -> list[str]:
-    evidence, citation = rule["evidence"], rule["citation"]
-    counted = {
-        name: evidence[name]
-        for name in ("open", "fixed", "regressions", "dismissed")
-        if evidence[name]
+    evidence, citation, trigger = rule["evidence"], rule["citation"], rule["check"]
+    states = ("open", "fixed", "regressions", "dismissed")
+    counted = {state: evidence[state] for state in states if evidence[state]}
+    flags = [flag for flag in ("confirmed", "published") if rule[flag]]
+    if trigger:
+        trigger = f"{trigger['pattern']}  (gives {'findings' if rule['gates'] else 'leads'})"
+    facts: dict[str, Any] = {
+        "Advice": rule["advice"],
+        "Status": ", ".join([rule["status"], *flags]),
+        "Scope": rule["scope"],
+        "From lesson": rule.get("borrowed"),
+        "Origin": f"{rule['origin']} {rule['kind'] or ''}".strip(),
+        "Check": trigger,
+        "Cites": citation and f"{citation['file']}:{citation['line']}  {citation['quote']}",
+        "Score": f"{rule['score']}: {', '.join(rule['reasons'])}",
+        "Findings": counted and shown(counted),
+        "In prompts": uses and shown(uses),
+        "Clean for": rule["clean_reviews"] and count(rule["clean_reviews"], "review"),
     }
-    facts: list[tuple[str, Any]] = [
-        ("Advice", rule["advice"]),
-        (
-            "Status",
-            rule["status"] + ", confirmed" * rule["confirmed"] + ", published" * rule["published"],
-        ),
-        ("Scope", rule["scope"]),
-        ("From lesson", rule.get("borrowed")),
-        ("Origin", f"{rule['origin']} {rule['kind'] or ''}".strip()),
-        (
-            "Check",
-            rule["check"]
-            and f"{rule['check']['pattern']}  (gives {'findings' if rule['gates'] else 'leads'})",
-        ),
-        ("Cites", citation and f"{citation['file']}:{citation['line']}  {citation['quote']}"),
-        ("Score", f"{rule['score']}: {', '.join(rule['reasons'])}"),
-        ("Findings", counted and shown(counted)),
-        ("In prompts", uses and shown(uses)),
-        ("Clean for", rule["clean_reviews"] and count(rule["clean_reviews"], "review")),
-    ]
-    only_of_rules = ("Status", "Score", "From lesson") * borrowed
-    return [
-        f"{styled(rule['text'], 'bold')} ({rule['id']})",
-        *record([row for row in facts if row[1] and row[0] not in only_of_rules]),
-    ]
+    if borrowed:
+        del facts["Status"], facts["Score"], facts["From lesson"]
+    rows = [(label, value) for label, value in facts.items() if value]
+    return [f"{styled(rule['text'], 'bold')} ({rule['id']})", *record(rows)]
 
 
-def _timeline(happened: list[Result]) -> list[str]:
+def _timeline(events: list[Result]) -> list[str]:
     rows = []
-    for event in happened:
-        details, what = event["details"], event["action"].replace("_", " ")
-        place = (
-            f" ({details['file']}:{details['line']})" if event["action"] == "finding_found" else ""
-        )
-        rows.append(
-            [styled(event["at"], "dim"), what, event["entity_id"], event["summary"] + place]
-        )
+    for event in events:
+        details, action, summary = event["details"], event["action"], event["summary"]
+        if action == "finding_found":
+            summary += f" ({details['file']}:{details['line']})"
+        when = styled(event["at"], "dim")
+        rows.append([when, action.replace("_", " "), event["entity_id"], summary])
         for sign, side, colour in (("-", "before", "red"), ("+", "after", "green")):
             code = details.get("change", {}).get(side) or ""
-            rows += [
-                ["", "", "", styled(f"{sign} {line.strip()}", colour)]
-                for line in code.split("\n")
-                if line
-            ]
+            for line in filter(None, code.split("\n")):
+                rows.append(["", "", "", styled(f"{sign} {line.strip()}", colour)])
     return table(rows)

@@ -1,4 +1,4 @@
-"""A model's identity, and its packs."""
+"""Render which model is in use, and its model packs."""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,14 +6,14 @@ from typing import Any
 from muscle_client.render.project import record, shown
 from muscle_client.render.terminal import count, listing, one_line, paragraph, styled
 
-_HOW = {"manual": "your choice", "label": "from its label", "pack alias": "an alias in a pack"}
+_SOURCES = {"manual": "your choice", "label": "from its label", "pack alias": "an alias in a pack"}
 
 
 def _identity(known: dict[str, Any]) -> str:
     if not known["canonical_model_key"]:
-        return "unknown" + "; `muscle model select` names it" * bool(known["label"])
-    doubt = ", which that server does not prove" * (known["confidence"] == "medium")
-    return f"{known['canonical_model_key']} ({_HOW[known['source']]}{doubt})"
+        return "unknown; `muscle model select` names it" if known["label"] else "unknown"
+    doubt = ", which that server does not prove" if known["confidence"] == "medium" else ""
+    return f"{known['canonical_model_key']} ({_SOURCES[known['source']]}{doubt})"
 
 
 def _status(result: dict[str, Any]) -> list[str]:
@@ -22,44 +22,37 @@ def _status(result: dict[str, Any]) -> list[str]:
         ("Model", result["label"] + where if result["label"] else "none is set up"),
         ("Canonical", _identity(result)),
         ("Packs", shown(result["packs"])),
-        *(
-            ("Suggested", f"muscle model packs install --pack-id {name}")
-            for name in result["suggested_packs"]
-        ),
-        ("Modes", f"related {result['related_mode']}, packs {result['pack_mode']}"),
     ]
+    for name in result["suggested_packs"]:
+        rows.append(("Suggested", f"muscle model packs install --pack-id {name}"))
+    rows.append(("Modes", f"related {result['related_mode']}, packs {result['pack_mode']}"))
     others = [
         [o["label"], shown(o["stages"]), _identity(o), shown(o["packs"])] for o in result["others"]
     ]
-    return record(rows) + (
-        ["", *listing(["ALSO", "FOR", "CANONICAL", "PACKS"], others)] if others else []
-    )
+    if not others:
+        return record(rows)
+    return [*record(rows), "", *listing(["ALSO", "FOR", "CANONICAL", "PACKS"], others)]
 
 
 def _history(result: dict[str, Any]) -> list[str]:
     names = ("created_at", "label", "endpoint", "canonical_model_key", "source")
     rows = [[shown(each[name]) for name in names] for each in result["identities"]]
-    return (
-        listing(["WHEN", "LABEL", "AT", "CANONICAL", "SOURCE"], rows)
-        if rows
-        else ["No model was used or chosen yet."]
-    )
+    header = ["WHEN", "LABEL", "AT", "CANONICAL", "SOURCE"]
+    return listing(header, rows, "No model was used or chosen yet.")
 
 
 def _listed(result: dict[str, Any]) -> list[str]:
-    rows = [
-        [
-            *(pack[name] for name in ("id", "canonical_model_key", "version")),
-            str(len(pack["lessons"])),
-            "in use" if pack["active"] else "installed" if pack["installed"] else "available",
-            pack["origin"]["place"] or "muscle",
-        ]
-        for pack in result["packs"]
-    ]
+    rows = []
+    for pack in result["packs"]:
+        state = "installed" if pack["installed"] else "available"
+        if pack["active"]:
+            state = "in use"
+        about = pack["id"], pack["canonical_model_key"], pack["version"]
+        rows.append([*about, str(len(pack["lessons"])), state, pack["origin"]["place"] or "muscle"])
     return listing(["PACK", "FOR", "VERSION", "LESSONS", "STATE", "FROM"], rows)
 
 
-def _lessons(texts: list[str]) -> list[str]:
+def _bullets(texts: list[str]) -> list[str]:
     return [row for text in texts for row in paragraph(f"- {text}", "  ")]
 
 
@@ -68,33 +61,22 @@ def _changed(result: dict[str, Any]) -> list[str]:
     for name, outcome in result["outcomes"].items():
         lines.append(styled(f"{name}: {outcome}.", "bold"))
         if outcome in ("installed", "updated"):
-            lines += [
-                f"{packs[name]['canonical_model_key']} will be told:",
-                *_lessons(packs[name]["lessons"]),
-            ]
+            lines.append(f"{packs[name]['canonical_model_key']} will be told:")
+            lines += _bullets(packs[name]["lessons"])
     return lines
 
 
 def _exported(result: dict[str, Any]) -> list[str]:
     def removed(lesson: dict[str, Any]) -> str:
-        return f" (taken out: {', '.join(lesson['removed'])})" * bool(lesson["removed"])
+        return f" (taken out: {', '.join(lesson['removed'])})" if lesson["removed"] else ""
 
-    lines = [
-        styled(
-            f"{count(len(result['lessons']), 'lesson')} would leave, "
-            f"for {result['canonical_model_key']}:",
-            "bold",
-        )
-    ]
-    lines += _lessons([each["text"] + removed(each) for each in result["lessons"]])
+    lessons = count(len(result["lessons"]), "lesson")
+    lines = [styled(f"{lessons} would leave, for {result['canonical_model_key']}:", "bold")]
+    lines += _bullets([each["text"] + removed(each) for each in result["lessons"]])
     lines += [f"Left out {each['rule']}: {each['reason']}" for each in result["rejected"]]
     path = one_line(result["bundle_path"])
-    return [
-        *lines,
-        "",
-        f"Written to {path}. Nothing has left this machine. Read it, then:",
-        f"  muscle model packs submit --bundle-path {path} --repo OWNER/NAME",
-    ]
+    lines += ["", f"Written to {path}. Nothing has left this machine. Read it, then:"]
+    return [*lines, f"  muscle model packs submit --bundle-path {path} --repo OWNER/NAME"]
 
 
 def _submitted(result: dict[str, Any]) -> list[str]:

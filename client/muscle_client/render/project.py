@@ -1,4 +1,4 @@
-"""The project, its settings and its daemon, for a person to read."""
+"""Render the project's status, its settings and its daemon."""
 
 import json
 from typing import Any
@@ -6,30 +6,23 @@ from typing import Any
 from muscle_client.render.review import tally
 from muscle_client.render.terminal import count, one_line, styled, table
 
-_MARKS = {"ok": "green", "info": "cyan", "warn": "yellow", "fail": "bold red"}
+_COLOURS = {"ok": "green", "info": "cyan", "warn": "yellow", "fail": "bold red"}
 
 
 def status(result: dict[str, Any]) -> list[str]:
     state = "enabled" if result["enabled"] else "disabled; `muscle enable` switches it on"
-    rows = [
-        ("Project", result["project_path"]),
-        *(
-            [("Checkout", result["checkout"])]
-            if result["checkout"] != result["project_path"]
-            else []
-        ),
-        ("State", state if result["initialized"] else "not initialised; run `muscle init`"),
-        ("Model", _model(result["model"])),
-        *(("Down", _resting(rest)) for rest in result.get("resting_models", [])),
-    ]
+    rows = [("Project", result["project_path"])]
+    if result["checkout"] != result["project_path"]:
+        rows.append(("Checkout", result["checkout"]))
+    rows.append(("State", state if result["initialized"] else "not initialised; run `muscle init`"))
+    rows.append(("Model", _model(result["model"])))
+    rows += [("Down", _paused_model(rest)) for rest in result.get("resting_models", [])]
     if result["initialized"]:
         rows.append(_modes(result))
-        totals = f"{count(result['tokens_used'], 'token')}"
-        rows.append(("Reviews", f"{result['reviews']:,} stored, with {totals}"))
-        rows += [
-            ("Findings", shown(result["finding_counts"])),
-            ("Rules", shown(result["rule_counts"])),
-        ]
+        tokens = count(result["tokens_used"], "token")
+        rows.append(("Reviews", f"{result['reviews']:,} stored, with {tokens}"))
+        rows.append(("Findings", shown(result["finding_counts"])))
+        rows.append(("Rules", shown(result["rule_counts"])))
     if last := result["last_review"]:
         outcome = tally(last["summary"]) if last["status"] == "complete" else last["status"]
         rows.append(("Last review", f"{outcome} ({last['target']}, {last['at']})"))
@@ -55,20 +48,18 @@ def init(result: dict[str, Any]) -> list[str]:
 
 
 def switch(result: dict[str, Any]) -> list[str]:
-    return [
-        "Enabled."
-        if result["enabled"]
-        else "Disabled: reviews are no longer stored, nor run in the background."
-    ]
+    if result["enabled"]:
+        return ["Enabled."]
+    return ["Disabled: reviews are no longer stored, nor run in the background."]
 
 
 def doctor(result: dict[str, Any]) -> list[str]:
     rows = []
     for check in result["checks"]:
-        rows.append(
-            [styled(check["status"], _MARKS[check["status"]]), check["label"], check["detail"]]
-        )
-        rows += [["", "", styled(check["hint"], "bold")]] if check["hint"] else []
+        mark = styled(check["status"], _COLOURS[check["status"]])
+        rows.append([mark, check["label"], check["detail"]])
+        if check["hint"]:
+            rows.append(["", "", styled(check["hint"], "bold")])
     failed = sum(check["status"] == "fail" for check in result["checks"])
     return [*table(rows), "", f"{count(failed, 'check')} failed." if failed else "No check failed."]
 
@@ -79,14 +70,10 @@ def uninstall(result: dict[str, Any]) -> list[str]:
 
 
 def settings(result: dict[str, Any]) -> list[str]:
-    rows = [
-        [
-            row["key"],
-            shown(row["value"]),
-            "" if row["origin"] == "default" else styled(f"({row['origin']})", "cyan"),
-        ]
-        for row in result["settings"]
-    ]
+    rows = []
+    for row in result["settings"]:
+        origin = "" if row["origin"] == "default" else styled(f"({row['origin']})", "cyan")
+        rows.append([row["key"], shown(row["value"]), origin])
     files = [("Project file", result["project_file"]), ("User file", shown(result["user_file"]))]
     return [*table(rows), "", *record([*files, ("Model", _model(result["model"]))])]
 
@@ -97,16 +84,14 @@ def setting(result: dict[str, Any]) -> list[str]:
 
 def reset(result: dict[str, Any]) -> list[str]:
     copy = f" The old file is {result['backup']}." if result["backup"] else ""
-    return [
-        one_line(
-            f"{'Updated' if result['changed'] else 'Nothing to reset in'} {result['file']}.{copy}"
-        )
-    ]
+    opening = "Updated" if result["changed"] else "Nothing to reset in"
+    return [one_line(f"{opening} {result['file']}.{copy}")]
 
 
 def api_key(result: dict[str, Any]) -> list[str]:
     lines = [f"Stored the key in {one_line(result['stored_in'])}."] if result["stored_in"] else []
-    lines += ["Deleted the stored key."] if result["removed"] else []
+    if result["removed"]:
+        lines.append("Deleted the stored key.")
     if source := result["source"]:
         origin = "the stored key" if source == "stored" else f"the key in {source}"
         return [*lines, f"Requests to {result['server']} use {origin}."]
@@ -123,20 +108,15 @@ def untrust(result: dict[str, Any]) -> list[str]:
 
 
 def daemon(result: dict[str, Any]) -> list[str]:
-    lines = _interrupted(result)
     if problem := result.get("problem"):
         opening = "" if result["running"] else "Not running. Its last start failed: "
         return [one_line(f"{opening}{problem['message']} {problem['hint']}")]
     if not result["running"]:
-        return [
-            "Not running." + ("" if result["initialized"] else " This project is not initialised.")
-        ]
+        reason = "" if result["initialized"] else " This project is not initialised."
+        return [f"Not running.{reason}"]
     busy = count(result["active_jobs"], "active job")
-    return [
-        *lines,
-        f"Running as process {result['pid']} (version {result['version']}, {busy}).",
-        f"Socket: {result['socket']}",
-    ]
+    running = f"Running as process {result['pid']} (version {result['version']}, {busy})."
+    return [*_interrupted(result), running, f"Socket: {result['socket']}"]
 
 
 def stopped(result: dict[str, Any]) -> list[str]:
@@ -158,7 +138,9 @@ def shown(value: Any) -> str:
         value = [f"{number:,} {name.replace('_', ' ')}" for name, number in value.items() if number]
     if isinstance(value, list):
         return ", ".join(map(shown, value)) or "-"
-    return "-" if value is None else f"{value:g}" if isinstance(value, float) else str(value)
+    if isinstance(value, float):
+        return f"{value:g}"
+    return "-" if value is None else str(value)
 
 
 def _interrupted(result: dict[str, Any]) -> list[str]:
@@ -166,7 +148,7 @@ def _interrupted(result: dict[str, Any]) -> list[str]:
     return [f"Interrupted job {job}; `muscle resume {job}` runs it again." for job in jobs]
 
 
-def _resting(rest: dict[str, Any]) -> str:
+def _paused_model(rest: dict[str, Any]) -> str:
     pause = count(rest["seconds_left"], "more second")
     return f"{rest['model']}: {rest['reason']}. Background work passes it over for {pause}."
 
@@ -178,12 +160,12 @@ def _modes(result: dict[str, Any]) -> tuple[str, str]:
 def _model(model: dict[str, Any]) -> str:
     if not model["name"]:
         return f"none ({model['reason']}). {model['hint']}"
-    key = {None: "no key", "stored": "stored key"}.get(
-        model["key_source"], f"key from {model['key_source']}"
-    )
-    text = f"{model['name']} at {model['base_url']} ({key})"
-    stages = model.get("stages", {})
-    text = text if model["base_url"] else f"{stages['find'][0]} (with its own login)"
+    source, stages = model["key_source"], model.get("stages", {})
+    key = {None: "no key", "stored": "stored key"}.get(source, f"key from {source}")
+    if model["base_url"]:
+        text = f"{model['name']} at {model['base_url']} ({key})"
+    else:
+        text = f"{stages['find'][0]} (with its own login)"
     if len({name for chain in stages.values() for name in chain}) > 1:
         text += "".join(f"; {stage}: {', then '.join(chain)}" for stage, chain in stages.items())
     return text

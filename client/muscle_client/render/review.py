@@ -1,11 +1,19 @@
-"""A review, for a person to read."""
+"""Render a review: its findings, its verdict and what it covered."""
 
 import textwrap
 from collections import defaultdict
 from collections.abc import Collection
 from typing import Any
 
-from muscle_client.render.terminal import count, one_line, paragraph, styled, table
+from muscle_client.render.terminal import (
+    count,
+    footnote,
+    indented,
+    one_line,
+    paragraph,
+    styled,
+    table,
+)
 
 _COLOURS = {"CRITICAL": "red", "HIGH": "red", "MEDIUM": "yellow", "LOW": "blue", "INFO": "cyan"}
 _LEADS_SHOWN = 10
@@ -17,33 +25,26 @@ _SKIPPED_NAMES = 2
 
 
 def review(report: dict[str, Any], shown: Collection[str] = ()) -> list[str]:
-    """Findings that were `shown` before are only counted."""
+    """Render a review. Findings whose ids are in `shown` were printed earlier, and are counted."""
     if report["status"] == "estimate":
         return _estimate(report)
     lines = _issues([item for item in report["issues"] if item["id"] not in shown], report)
     if leads := [lead for lead in report["leads"] if lead["id"] not in shown]:
-        lines += [
-            styled(f"{count(len(leads), 'lead')} from learned checks. Leads fail no gate.", "bold"),
-            "",
-        ]
+        heading = f"{count(len(leads), 'lead')} from learned checks. Leads fail no gate."
+        lines += [styled(heading, "bold"), ""]
         lines += [line for lead in leads[:_LEADS_SHOWN] for line in (*finding(lead), "")]
-        lines += ["`muscle findings list --state lead` has the rest.", ""] * (
-            len(leads) > _LEADS_SHOWN
-        )
+        if len(leads) > _LEADS_SHOWN:
+            lines += ["`muscle findings list --state lead` has the rest.", ""]
     if refuted := report.get("refuted"):
         lines += [styled(f"Refuted by a second opinion: {len(refuted):,}.", "bold"), ""]
         lines += [line for item in refuted for line in (*finding(item), "")]
-    return [
-        *lines,
-        *[f"Shown above, and still there: {len(shown):,}."] * bool(shown),
-        *_failures(report["coverage"]),
-        *updated(report["published"]),
-        *conclusion(report),
-    ]
+    if shown:
+        lines.append(f"Shown above, and still there: {len(shown):,}.")
+    return lines + _failures(report["coverage"]) + updated(report["published"]) + conclusion(report)
 
 
 def _issues(items: list[dict[str, Any]], report: dict[str, Any]) -> list[str]:
-    """After its first few, a rule's findings take a line each, or they would bury the others."""
+    """Render findings, with one line each after a rule's first few so they do not bury the rest."""
     lines, alike = [], defaultdict[tuple[str, str], list[dict[str, Any]]](list)
     for item in items:
         same = alike[item["rule"], item["severity"]]
@@ -54,20 +55,19 @@ def _issues(items: list[dict[str, Any]], report: dict[str, Any]) -> list[str]:
         if rule and (rest := [item for item in same[_ALIKE_SHOWN:] if item["state"] == "open"]):
             rows = ([f"{i['file']}:{i['line']}", i["id"], i["title"]] for i in rest)
             heading = styled(f"{len(rest):,} more {severity} [{one_line(rule)}]", "bold")
-            lines += [heading, *(f"  {row}" for row in table(rows)), ""]
+            lines += [heading, *indented(table(rows)), ""]
     return lines
 
 
 def conclusion(report: dict[str, Any]) -> list[str]:
-    """The verdict, and what was covered."""
+    """Return a review's last two lines, which give its verdict and what it covered."""
     return [_verdict(report), styled(_coverage(report), "dim")]
 
 
 def tally(summary: dict[str, int]) -> str:
     parts = [f"{number} {severity}" for severity, number in summary.items() if number]
-    return (
-        f"{count(sum(summary.values()), 'finding')}: {', '.join(parts)}" if parts else "no findings"
-    )
+    total = count(sum(summary.values()), "finding")
+    return f"{total}: {', '.join(parts)}" if parts else "no findings"
 
 
 def updated(files: list[str]) -> list[str]:
@@ -83,8 +83,10 @@ def finding(finding: dict[str, Any]) -> list[str]:
     severity = styled("REFUTED" if opinion["verdict"] == "refuted" else label, f"bold {colour}")
     mark = styled("  came back", "bold red") if finding["state"] == "regressed" else ""
     mark = mark or (styled("  new", "yellow") if finding["new"] and finding.get("stored") else "")
-    mark += styled("  unconfirmed", "yellow") * (opinion["verdict"] == "unconfirmed")
-    mark += styled(f"  {finding['passes']} passes", "dim") if finding.get("passes", 1) > 1 else ""
+    if opinion["verdict"] == "unconfirmed":
+        mark += styled("  unconfirmed", "yellow")
+    if finding.get("passes", 1) > 1:
+        mark += styled(f"  {finding['passes']} passes", "dim")
     lines = [
         f"{severity} {styled(finding['title'], 'bold')} {origin}",
         f"  {styled(place, 'cyan')}  {styled(finding['id'], 'dim')}{mark}",
@@ -103,25 +105,17 @@ def finding(finding: dict[str, Any]) -> list[str]:
     if fix := finding["fix"]:
         lines.append("  Fix (not verified):")
         for sign, side, shade in (("-", "old", "red"), ("+", "new", "green")):
-            lines += [
-                styled(f"    {sign} {row}", shade) for row in fix[side].rstrip("\n").split("\n")
-            ]
+            rows = fix[side].rstrip("\n").split("\n")
+            lines += [styled(f"    {sign} {row}", shade) for row in rows]
     return lines
 
 
 def fix_story(origin: dict[str, Any]) -> list[str]:
-    place = one_line(
-        f"{(origin['commit'] or 'uncommitted')[:11]} {origin['subject']} ({origin['file']})"
-    )
-    sides = (("-", "before", "red"), ("+", "after", "green"))
-    return [
-        f"  Learned from {place}:",
-        *(
-            styled(f"    {sign} {row.strip()}", shade)
-            for sign, side, shade in sides
-            for row in origin[side].split("\n")
-        ),
-    ]
+    place = f"{(origin['commit'] or 'uncommitted')[:11]} {origin['subject']} ({origin['file']})"
+    lines = [f"  Learned from {one_line(place)}:"]
+    for sign, side, shade in (("-", "before", "red"), ("+", "after", "green")):
+        lines += [styled(f"    {sign} {row.strip()}", shade) for row in origin[side].split("\n")]
+    return lines
 
 
 def code_frame(frame: dict[str, Any], first: int, last: int, colour: str) -> list[str]:
@@ -135,10 +129,10 @@ def code_frame(frame: dict[str, Any], first: int, last: int, colour: str) -> lis
     for number, text in rows:
         text = text if len(text) <= _CODE_WIDTH else text[:_CODE_WIDTH] + "…"
         row = f"{number:>{width}} | {text}".rstrip()
-        inside = first <= number <= last
-        lines.append(
-            f"  {styled('>', f'bold {colour}')} {row}" if inside else styled(f"    {row}", "dim")
-        )
+        if first <= number <= last:
+            lines.append(f"  {styled('>', f'bold {colour}')} {row}")
+        else:
+            lines.append(styled(f"    {row}", "dim"))
     return lines
 
 
@@ -151,14 +145,11 @@ def _estimate(report: dict[str, Any]) -> list[str]:
 
     guess, coverage = report["estimate"], report["coverage"]
     subject = f"{_where(report['scope'])} ({count(coverage['files'], 'file')})"
-    known = guess["cached_requests"]
-    return [
-        styled(f"Estimate for {subject} at {coverage['intensity']}: {cost(guess)}.", "bold"),
-        *(f"  {s['stage']}, by {one_line(s['model'])}: {cost(s)}" for s in guess["stages"]),
-        *[f"  {count(known, 'answer')} in the cache, at no cost"] * bool(known),
-        *_failures(coverage),
-        *(styled(row, "dim") for row in paragraph(f"Nothing was reviewed. {guess['method']}", "")),
-    ]
+    lines = [styled(f"Estimate for {subject} at {coverage['intensity']}: {cost(guess)}.", "bold")]
+    lines += [f"  {s['stage']}, by {one_line(s['model'])}: {cost(s)}" for s in guess["stages"]]
+    if cached := guess["cached_requests"]:
+        lines.append(f"  {count(cached, 'answer')} in the cache, at no cost")
+    return lines + _failures(coverage) + footnote(f"Nothing was reviewed. {guess['method']}")
 
 
 def _verdict(report: dict[str, Any]) -> str:
@@ -168,12 +159,11 @@ def _verdict(report: dict[str, Any]) -> str:
         text = styled(f"Nothing to review in {where}.", "bold yellow")
     elif status == "incomplete":
         text = styled(f"Incomplete review of {where}.", "bold red")
-        text += f" So far {found}." if report["issues"] else ""
+        if report["issues"]:
+            text += f" So far {found}."
     else:
-        text = styled(
-            f"{found[0].upper()}{found[1:]} in {where}.",
-            "bold" if report["issues"] else "bold green",
-        )
+        style = "bold" if report["issues"] else "bold green"
+        text = styled(f"{found[0].upper()}{found[1:]} in {where}.", style)
     if unsettled := report["still_open"]:
         text += f" {len(unsettled):,} from earlier still open: see `muscle findings list`."
     if report["fixed"]:
@@ -207,25 +197,24 @@ def _failures(coverage: dict[str, Any]) -> list[str]:
         groups[gap["stage"], gap["reason"]].append(gap["file"])
     lines = []
     for (stage, reason), files in groups.items():
-        lines += [
-            f"{styled(stages[stage], 'bold red')}: {one_line(reason)}",
-            f"  {_names(files, _FAILED_NAMES)}",
-        ]
+        lines.append(f"{styled(stages[stage], 'bold red')}: {one_line(reason)}")
+        lines.append(f"  {_names(files, _FAILED_NAMES)}")
     return [*lines, ""] if lines else []
 
 
 def _coverage(report: dict[str, Any]) -> str:
     coverage, changed = report["coverage"], report["scope"]["files"]
-    size = f"{count(coverage['files'], 'file')}"
+    size = count(coverage["files"], "file")
     size += f" ({_names(changed, 3)})" if changed else f", {count(coverage['lines'], 'line')}"
     parts = [f"Covered {size} in {report['duration_seconds']:.1f}s"]
     if "learned" in coverage["stages"]:
         parts.append("learned checks ran")
     if "linters" in coverage["stages"]:
-        gaps = [gap["reason"] for gap in coverage["skipped"] if gap["stage"] == "linters"]
-        way_out = " (--no-linters skips them)" * (report["duration_seconds"] > _SLOW_SECONDS)
-        ran = bool(coverage["stages"]["linters"]["done"])
-        parts += [f"the project's linters ran{way_out}"] * ran + gaps
+        if coverage["stages"]["linters"]["done"]:
+            slow = report["duration_seconds"] > _SLOW_SECONDS
+            hint = " (--no-linters skips them)" if slow else ""
+            parts.append(f"the project's linters ran{hint}")
+        parts += [gap["reason"] for gap in coverage["skipped"] if gap["stage"] == "linters"]
     if model := coverage["stages"].get("semantic"):
         cached = f", {model['cached']} from the cache" if model["cached"] else ""
         read = count(model["done"] + model["cached"], "file")
@@ -236,18 +225,15 @@ def _coverage(report: dict[str, Any]) -> str:
         if opinions := coverage["stages"].get("refute"):
             given = count(opinions["done"] + opinions["cached"], "second opinion")
             parts.append(f"{coverage['intensity']}, with {given}")
-            parts += [f"{coverage['unconfirmed']} unconfirmed"] * bool(coverage["unconfirmed"])
+            if coverage["unconfirmed"]:
+                parts.append(f"{coverage['unconfirmed']} unconfirmed")
     elif coverage["files"]:
         parts.append(f"analyzers only, as {coverage['semantic_reason']}")
     if bare := coverage["without_rules"]:
-        parts.append(
-            f"no bug rules for {', '.join(f'{name} ({n})' for name, n in sorted(bare.items()))}"
-        )
-    for stage, verb in (
-        ("scope", "skipped"),
-        ("static", "partly analyzed"),
-        ("semantic", "not sent to the model"),
-    ):
+        languages = ", ".join(f"{name} ({n})" for name, n in sorted(bare.items()))
+        parts.append(f"no bug rules for {languages}")
+    verbs = {"scope": "skipped", "static": "partly analyzed", "semantic": "not sent to the model"}
+    for stage, verb in verbs.items():
         if gaps := [gap for gap in coverage["skipped"] if gap["stage"] == stage]:
             parts.append(f"{verb}: {_gaps(gaps)}")
     hidden = {

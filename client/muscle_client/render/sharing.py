@@ -1,4 +1,4 @@
-"""Other projects and their lessons."""
+"""Render related projects, and the rules that are borrowed from them."""
 
 import shlex
 from collections.abc import Callable
@@ -28,26 +28,26 @@ def related(result: Result) -> list[str]:
         return [_OFF.format("this project"), on, *_pruned(result)]
     lines = []
     for each in result["projects"]:
-        state = "gone" if each["missing"] else "stale" if each["stale"] else None
+        state = "stale" if each["stale"] else None
+        if each["missing"]:
+            state = "gone"
         marks = ", ".join(filter(None, [state, each["linked"] and f"linked: {each['linked']}"]))
         name, path = styled(one_line(each["name"]), "bold"), one_line(each["project_path"])
-        lines.append(
-            f"{each['score']:4.0%}  {name}  {styled(path, 'cyan')}" + f"  ({marks})" * bool(marks)
-        )
+        heading = f"{each['score']:4.0%}  {name}  {styled(path, 'cyan')}"
+        lines.append(f"{heading}  ({marks})" if marks else heading)
         lines += [*(f"      {one_line(reason)}" for reason in each["reasons"]), ""]
     lines = lines or [
         "No related projects. A project is known once `muscle memory related` has run in it."
     ]
-    lines += ["There are more; raise --limit."] * result["more"]
+    if result["more"]:
+        lines.append("There are more; raise --limit.")
     if number := result["unrelated"]:
         lines.append(f"Not shown: {count(number, 'project')} with no language in common.")
     if number := result["hidden_stale"]:
         lines.append(f"Not shown: {count(number, 'stale project')}; see --include-stale.")
     if best := next((p for p in result["projects"] if not p["linked"] and not p["missing"]), None):
-        path = one_line(shlex.quote(best["project_path"]))
-        lines.append(
-            f"Nothing was imported. To do so: muscle memory import-project --project {path}"
-        )
+        command = f"muscle memory import-project --project {shlex.quote(best['project_path'])}"
+        lines.append(f"Nothing was imported. To do so: {one_line(command)}")
     return lines + _pruned(result)
 
 
@@ -61,27 +61,22 @@ def refreshed(result: Result) -> list[str]:
         ("Dependencies", found["dependencies"] and f"{len(found['dependencies']):,} more"),
         ("Layout", ", ".join(found["layout"])),
     ]
-    return [
-        f"{path} is in the catalog, which holds {count(result['catalog_size'], 'project')}.",
-        *record([fact for fact in facts if fact[1]]),
-        *_pruned(result),
-    ]
+    heading = f"{path} is in the catalog, which holds {count(result['catalog_size'], 'project')}."
+    return [heading, *record([fact for fact in facts if fact[1]]), *_pruned(result)]
 
 
 def imported(result: Result) -> list[str]:
     found = result["lessons"]
-    rows = [[each["id"], _sort(each), each["scope"], each["text"]] for each in found]
-    lines = [*listing(["ID", "KIND", "SCOPE", "LESSON"], rows[:_LESSONS_SHOWN]), ""] * bool(rows)
+    rows = [[each["id"], _kind(each), each["scope"], each["text"]] for each in found]
+    header = ["ID", "KIND", "SCOPE", "LESSON"]
+    lines = [*listing(header, rows[:_LESSONS_SHOWN]), ""] if rows else []
     verb = "Imported" if result["applied"] else "Would import"
     others = {"known": "here already", "archived": "archived here", "withdrawn": "withdrawn there"}
     rest = "".join(f"; {result[key]:,} {words}" for key, words in others.items() if result[key])
-    lines.append(
-        f"{verb} {count(len(rows), 'lesson')} from {one_line(result['project_path'])}{rest}."
-    )
-    lines += [
-        f"Left out {count(number, 'rule')} that {_LEFT_OUT.get(why, why)}."
-        for why, number in result["left_out"].items()
-    ]
+    source = one_line(result["project_path"])
+    lines.append(f"{verb} {count(len(rows), 'lesson')} from {source}{rest}.")
+    for why, number in result["left_out"].items():
+        lines.append(f"Left out {count(number, 'rule')} that {_LEFT_OUT.get(why, why)}.")
     if not (rows or rest or result["left_out"]):
         lines.append("It has no active rules yet. Reviews and `muscle learn` there make them.")
     if len(rows) > _LESSONS_SHOWN and result["applied"]:
@@ -94,15 +89,10 @@ def imported(result: Result) -> list[str]:
 
 
 def linked(result: Result) -> list[str]:
-    rows = [
-        [
-            link["project_path"],
-            link["mode"],
-            link["synced_at"] + " (behind)" * link["behind"],
-            shown(link["lesson_counts"]),
-        ]
-        for link in result["links"]
-    ]
+    rows = []
+    for link in result["links"]:
+        synced = f"{link['synced_at']} (behind)" if link["behind"] else link["synced_at"]
+        rows.append([link["project_path"], link["mode"], synced, shown(link["lesson_counts"])])
     if not rows:
         return ["Nothing is imported from another project. See `muscle memory related`."]
     problems = [styled(one_line(k["problem"]), "yellow") for k in result["links"] if k["problem"]]
@@ -120,27 +110,19 @@ def candidates(result: Result) -> list[str]:
         return ["No lessons are borrowed. See `muscle memory related`."]
     if not found:
         return [f"No lesson is due ({shown(result['lesson_counts'])}). --all lists them."]
-    rows = [
-        [
-            each["id"],
-            _state(each),
-            each["recommendation"] or "",
-            _sort(each),
-            _evidence(each),
-            each["text"],
-        ]
-        for each in found
-    ]
+    rows = []
+    for each in found:
+        step = each["recommendation"] or ""
+        rows.append([each["id"], _state(each), step, _kind(each), _evidence(each), each["text"]])
+    lines = listing(["ID", "STATE", "DUE", "KIND", "EVIDENCE HERE", "LESSON"], rows)
+    if result["more"]:
+        lines.append("There are more; raise --limit.")
     due = dict.fromkeys(each["recommendation"] for each in found if each["recommendation"])
-    return [
-        *listing(["ID", "STATE", "DUE", "KIND", "EVIDENCE HERE", "LESSON"], rows),
-        *["There are more; raise --limit."] * result["more"],
-        *(f"To {step} one: muscle memory {step}-lesson ID" for step in due),
-    ]
+    return lines + [f"To {step} one: muscle memory {step}-lesson ID" for step in due]
 
 
 def decided(result: Result) -> list[str]:
-    sequel = {
+    consequences = {
         "provisional": "It takes findings in this project to validate it.",
         "validated": f"To make it a rule: muscle memory promote-lesson {result['id']}",
         "doubted": "It is no longer used.",
@@ -148,25 +130,22 @@ def decided(result: Result) -> list[str]:
         + (", and its hits are findings." if result["check"] else "."),
         "archived": "No import brings it back.",
     }
-    return [
-        f"Lesson {result['id']} is {_state(result)} ({result['evidence']}): {result['text']}",
-        sequel[result["state"]],
-        *updated(result["files"]),
-    ]
+    heading = f"Lesson {result['id']} is {_state(result)} ({result['evidence']}): {result['text']}"
+    return [heading, consequences[result["state"]], *updated(result["files"])]
 
 
-def _sort(lesson: Result) -> str:
-    return "check" if lesson["check"] else "rule"
+def _kind(loan: Result) -> str:
+    return "check" if loan["check"] else "rule"
 
 
-def _state(lesson: Result) -> str:
-    colour = _COLOURS.get(lesson["state"])
-    return styled(lesson["state"], colour) if colour else str(lesson["state"])
+def _state(loan: Result) -> str:
+    colour = _COLOURS.get(loan["state"])
+    return styled(loan["state"], colour) if colour else str(loan["state"])
 
 
-def _evidence(lesson: Result) -> str:
-    tries = {"lead": lesson["support"]["leads"], "prompt": lesson["prompts"]}
-    return "; ".join([lesson["evidence"], *(count(n, noun) for noun, n in tries.items() if n)])
+def _evidence(loan: Result) -> str:
+    uses = {"lead": loan["support"]["leads"], "prompt": loan["prompts"]}
+    return "; ".join([loan["evidence"], *(count(n, noun) for noun, n in uses.items() if n)])
 
 
 def _pruned(result: Result) -> list[str]:

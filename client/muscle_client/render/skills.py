@@ -1,4 +1,4 @@
-"""Skills, and what installing them changed."""
+"""Render the list of skills, and what installing or removing them changed."""
 
 import re
 from collections import Counter
@@ -64,13 +64,11 @@ def _report(result: Result, done: str, planned: str) -> list[str]:
     for change in result["changes"]:
         folder = _IN_A_SKILL.match(change["file"]) if result["applied"] else None
         groups[change["action"], folder[1] if folder else change["file"]] += 1
-    rows = [
-        [
-            "  " + (_DONE[action] if result["applied"] else action),
-            f"{count(number, 'file')} in {name}" if name.endswith("/") else name,
-        ]
-        for (action, name), number in groups.items()
-    ]
+    rows = []
+    for (action, name), number in groups.items():
+        verb = _DONE[action] if result["applied"] else action
+        what = f"{count(number, 'file')} in {name}" if name.endswith("/") else name
+        rows.append([f"  {verb}", what])
     steps = [one_line(step) for step in result["next_steps"]] if result["applied"] else []
     return [headline, *table(rows), *([""] if steps else []), *steps]
 

@@ -1,4 +1,4 @@
-"""Text that is safe to print, and its colours.
+"""Escape, colour and lay out text for a terminal.
 
 Results are escaped as a whole before any renderer sees them, so the only control sequences in
 the output are the styles added here.
@@ -37,7 +37,7 @@ def escaped(value: Any) -> Any:
 
 
 def one_line(text: str) -> str:
-    """For names, which could otherwise forge a line of output."""
+    """Escape text and its newlines, so that a name cannot forge a line of output."""
     return str(escaped(text)).replace("\n", "\\n")
 
 
@@ -56,7 +56,7 @@ def wants_colour(stream: TextIO | None) -> bool:
 
 @contextlib.contextmanager
 def unwrapped() -> Iterator[None]:
-    """For text that goes into something narrower than the terminal, which wraps it itself."""
+    """Stop `paragraph` from wrapping, for a narrower pane that wraps the text itself."""
     token = _WRAPS.set(False)
     try:
         yield
@@ -65,7 +65,7 @@ def unwrapped() -> Iterator[None]:
 
 
 def paragraph(text: str, indent: str) -> list[str]:
-    """Wrapped on a terminal only, so that piped text can be searched."""
+    """Indent text, and wrap it only on a terminal so that piped output can be searched."""
     lines = text.split("\n")
     if _WRAPS.get() and sys.stdout and sys.stdout.isatty():
         width = max(40, min(shutil.get_terminal_size().columns, 100) - len(indent))
@@ -86,8 +86,29 @@ def table(rows: Iterable[Sequence[str]]) -> list[str]:
     ]
 
 
-def listing(header: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:
+def listing(header: Sequence[str], rows: Iterable[Sequence[str]], empty: str = "") -> list[str]:
+    """Lay out rows under a header. With no rows, return the `empty` message if there is one."""
+    rows = list(rows)
+    if empty and not rows:
+        return [empty]
     return table([[styled(name, "dim") if name else "" for name in header], *rows])
+
+
+def indented(lines: Iterable[str]) -> list[str]:
+    return [f"  {line}" for line in lines]
+
+
+def section(title: str, lines: list[str]) -> list[str]:
+    """Put a blank line and a bold title above `lines`, unless there are none."""
+    return ["", styled(title, "bold"), *lines] if lines else []
+
+
+def footnote(text: str, indent: str = "") -> list[str]:
+    return [styled(line, "dim") for line in paragraph(text, indent)]
+
+
+def shortened(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 1] + "…"
 
 
 def count(number: int, noun: str) -> str:

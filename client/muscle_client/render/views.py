@@ -1,4 +1,4 @@
-"""Choose how to show a result. One with no renderer of its own is shown as records and tables."""
+"""Choose the renderer for an operation's result, falling back to plain records and tables."""
 
 from collections.abc import Callable
 from typing import Any
@@ -43,6 +43,7 @@ def _generic(result: dict[str, Any]) -> list[str]:
 
 
 def _job_result(result: dict[str, Any]) -> list[str]:
+    """Render the result of any kind of job, recognising the kind by the result's keys."""
     if "compiler_errors" in result:
         return checks.check(result)
     if "verification" in result:

@@ -45,7 +45,7 @@ class Dashboard(App[None]):
 
 
 def _end_with_the_terminal() -> None:
-    """Under `setsid` a closed terminal sends no SIGHUP, and Textual would spin on it for ever."""
+    """Exit once the terminal closes. Under `setsid` no SIGHUP comes, and Textual would spin."""
     while os.isatty(0):
         time.sleep(1)
     # An orderly exit would write to the terminal. All that is worth keeping is in the daemon.
@@ -58,7 +58,7 @@ def run() -> int:
         raise MuscleError("NO_TERMINAL", "muscle tui needs a terminal.", hint)
     notices: list[str] = []
     with Client(notify=notices.append) as client:
-        client.call("findings.list", limit=1)  # What is wrong with the project is said plainly.
+        client.call("findings.list", limit=1)  # Report a broken project before the screen opens.
     app = Dashboard(line := Line(client.project))
     line.notices += notices
     threading.Thread(target=_end_with_the_terminal, daemon=True).start()

@@ -1,4 +1,4 @@
-"""The one screen: a view's rows, the detail of the row under the cursor, and its keys."""
+"""The dashboard's only screen, which shows a view's rows, the current row's detail and its keys."""
 
 import asyncio
 import contextlib
@@ -24,8 +24,8 @@ from muscle_client.tui.view import Action, Item
 from muscle_client.tui.views import VIEWS
 from muscle_client.wire.errors import EXIT_USAGE, MuscleError
 
-_IN_THE_HEADLINE = {"findings", "jobs", "settings"}
-_HOLD_SECONDS = 1
+_HEADLINE_TOPICS = {"findings", "jobs", "settings"}
+_ROWS_TIMEOUT = 1
 
 
 class Board(Screen[None]):
@@ -44,9 +44,9 @@ class Board(Screen[None]):
         self._body = Container(self._rows, self._detail, id="body")
         self._stale: set[str] = set()
         self._asked = False
-        self._wanted, self._fresh = asyncio.Event(), asyncio.Event()
-        self._about: object = None
-        self._standing = headline.Standing(os.path.basename(line.project.checkout))
+        self._reload_needed, self._rows_loaded = asyncio.Event(), asyncio.Event()
+        self._detail_identity: object = None
+        self._status = headline.Standing(os.path.basename(line.project.checkout))
 
     @property
     def listing(self) -> Listing:
@@ -58,9 +58,9 @@ class Board(Screen[None]):
         yield Footer(compact=True)
 
     def on_mount(self) -> None:
-        feed.relay(self._line.project, self._changed)
-        self.run_worker(self._keep_current())
-        self._want("rows", "headline", asked=False)
+        feed.relay(self._line.project, self._feed_changed)
+        self.run_worker(self._reload_loop())
+        self._request_reload("rows", "headline", asked=False)
 
     def on_resize(self) -> None:
         self._draw()
@@ -80,7 +80,7 @@ class Board(Screen[None]):
 
     async def action_show(self, index: int) -> None:
         self._show(index)
-        await self._caught_up()
+        await self._wait_for_rows()
 
     def _show(self, index: int) -> None:
         self._rows.listing = listing = self._listings[index]
@@ -89,7 +89,7 @@ class Board(Screen[None]):
         self._search.value, self._search.display = listing.query, bool(listing.query)
         self._card.update("")
         self.app.clear_notifications()
-        self._want("rows")
+        self._request_reload("rows")
 
     def action_step(self, by: int) -> None:
         self._show((VIEWS.index(self.listing.view) + by) % len(VIEWS))
@@ -105,10 +105,10 @@ class Board(Screen[None]):
         self.listing.move_to(self.listing.cursor + rows + pages * self._rows.page)
         self.on_rows_moved()
         if self.listing.current is None:
-            await self._caught_up()
+            await self._wait_for_rows()
 
     def on_rows_moved(self) -> None:
-        self._want("rows" if self.listing.runs_short() else "detail")
+        self._request_reload("rows" if self.listing.runs_short() else "detail")
 
     def action_read_on(self, by: int) -> None:
         self._detail.scroll_relative(y=by * max(1, self._detail.size.height - 2), animate=False)
@@ -119,7 +119,7 @@ class Board(Screen[None]):
             self.on_input_changed()
             self.set_focus(None)
             self._search.display = bool(self._search.value)
-            await self._caught_up()
+            await self._wait_for_rows()
         else:
             self._body.toggle_class("zoomed")
 
@@ -140,17 +140,17 @@ class Board(Screen[None]):
         if self._search.value != self.listing.query:
             self.listing.query = self._search.value
             self.listing.start_over()
-            self._want("rows")
+            self._request_reload("rows")
 
     async def action_next_state(self) -> None:
         listing, states = self.listing, self.listing.view.states
         listing.state = states[(states.index(listing.state) + 1) % len(states)]
         listing.start_over()
-        self._want("rows")
-        await self._caught_up()
+        self._request_reload("rows")
+        await self._wait_for_rows()
 
     def action_reload(self) -> None:
-        self._want("rows", "headline")
+        self._request_reload("rows", "headline")
 
     async def action_help(self) -> None:
         await self.app.push_screen(Help(keys.explained(self.listing.view)))
@@ -164,17 +164,17 @@ class Board(Screen[None]):
             with self.app.suspend():
                 edited = editor.run(command, path)
             if edited:
-                self.run_worker(self._look_again(file))
+                self.run_worker(self._review_file(file))
         except MuscleError as error:
-            self._complain(error)
-        self._want("detail")
+            self._show_error(error)
+        self._request_reload("detail")
 
-    async def _look_again(self, file: str) -> None:
-        """As an editor does on saving, which closes what has been mended."""
+    async def _review_file(self, file: str) -> None:
+        """Review an edited file, as an editor does on saving, so that its fixed findings close."""
         try:
             await self._line.call("review", target=file, automatic=True)
         except MuscleError as error:
-            self._complain(error)
+            self._show_error(error)
 
     async def action_act(self, view: int, index: int) -> None:
         # The row is taken now: the list may change while a question is open.
@@ -206,68 +206,73 @@ class Board(Screen[None]):
             elif action.questions and error.exit_code == EXIT_USAGE:
                 await self._ask(action, item, answers, one_line(error.message))
             else:
-                self._complain(error)
+                self._show_error(error)
             return
-        said = (
-            action.outcome(result) if action.outcome else [cards.as_printed(method, result).plain]
-        )
+        if action.outcome:
+            lines = action.outcome(result)
+        else:
+            lines = [cards.as_printed(method, result).plain]
         self.app.clear_notifications()
         self.notify(
-            "\n".join([*said, *result.get("warnings", [])]),
+            "\n".join([*lines, *result.get("warnings", [])]),
             severity="warning" if result.get("exit_code") else "information",
             timeout=12 if result.get("exit_code") or result.get("warnings") else 4,
             markup=False,
         )
-        self._want("rows", "headline")
+        self._request_reload("rows", "headline")
 
-    def _complain(self, error: MuscleError) -> None:
+    def _show_error(self, error: MuscleError) -> None:
         text = one_line(f"{error.message} {error.hint}")
         self.notify(text, severity="error", timeout=10, markup=False)
 
-    def _changed(self, topics: list[str] | None) -> None:
-        if self._standing.live != (topics is not None):
-            self._standing.live = topics is not None
+    def _feed_changed(self, topics: list[str] | None) -> None:
+        if self._status.live != (topics is not None):
+            self._status.live = topics is not None
             self._draw()
-        if _IN_THE_HEADLINE.intersection(topics or ()):
-            self._want("headline", asked=False)
+        if _HEADLINE_TOPICS.intersection(topics or ()):
+            self._request_reload("headline", asked=False)
         if set(self.listing.view.topics).intersection(topics or ()):
-            self._want("rows", asked=False)
+            self._request_reload("rows", asked=False)
 
-    def _want(self, *parts: str, asked: bool = True) -> None:
-        """Only what a person `asked` for may start a daemon: they may just have stopped it."""
+    def _request_reload(self, *parts: str, asked: bool = True) -> None:
+        """Mark parts of the screen for reloading.
+
+        Only a reload that the user `asked` for may start the daemon, which they may have stopped.
+        """
         self._stale.update(parts)
         self._asked |= asked
-        self._wanted.set()
+        self._reload_needed.set()
         if "rows" in parts:
-            self._fresh.clear()
+            self._rows_loaded.clear()
         self._draw()
 
-    async def _caught_up(self) -> None:
-        """Hold the next key back, briefly, until the rows that it is meant for are there."""
+    async def _wait_for_rows(self) -> None:
+        """Wait briefly for the rows to load, so that the next key acts on the right row."""
         with contextlib.suppress(asyncio.TimeoutError):
-            await asyncio.wait_for(self._fresh.wait(), _HOLD_SECONDS)
+            await asyncio.wait_for(self._rows_loaded.wait(), _ROWS_TIMEOUT)
 
-    async def _keep_current(self) -> None:
-        """One request at a time, so that a held key or a busy daemon builds up no queue."""
-        while await self._wanted.wait():
-            self._wanted.clear()
+    async def _reload_loop(self) -> None:
+        """Reload stale parts one request at a time, so a held key or busy daemon queues nothing."""
+        while await self._reload_needed.wait():
+            self._reload_needed.clear()
             stale, self._stale, listing = self._stale, set(), self.listing
             asked, self._asked = self._asked, False
             line = self._line if asked else self._line.watching()
             try:
                 if "rows" in stale:
                     await listing.load(line)
-                    self._want(*["rows"] * listing.runs_short(), asked=False)
+                    missing = ["rows"] if listing.runs_short() else []
+                    self._request_reload(*missing, asked=False)
                 if "rows" not in self._stale:
-                    self._fresh.set()
+                    self._rows_loaded.set()
                 if stale & {"rows", "detail"}:
                     await self._show_detail(line)
                 if "headline" in stale:
-                    await self._standing.load(line)
+                    await self._status.load(line)
             except MuscleError as error:
                 if error.code != "DAEMON_NOT_RUNNING":  # The headline says that.
                     self._card.update(Text(one_line(f"{error.message} {error.hint}"), "red"))
-                self._fresh.set()
+                self._rows_loaded.set()
             self._draw()
 
     async def _show_detail(self, line: Line) -> None:
@@ -277,13 +282,16 @@ class Board(Screen[None]):
             card = cards.as_printed(view.summary[0], await line.call(view.summary[0]))
         elif item is not None:
             details, call = await self._details(line, item), view.detail(item)
-            printed = call and details is not item and not view.card
-            draw = view.card or cards.record
-            card = cards.as_printed(call[0], details) if call and printed else draw(details)
+            if view.card:
+                card = view.card(details)
+            elif call and details is not item:
+                card = cards.as_printed(call[0], details)
+            else:
+                card = cards.record(details)
         if view is self.listing.view:
             self._card.update(card)
-            if (about := item and view.identity(item)) != self._about:
-                self._about = about
+            if (identity := item and view.identity(item)) != self._detail_identity:
+                self._detail_identity = identity
                 self._detail.scroll_home(animate=False)
 
     async def _details(self, line: Line, item: Item) -> Item:
@@ -302,8 +310,8 @@ class Board(Screen[None]):
     def _draw(self) -> None:
         listing = self.listing
         place = f"{listing.cursor + 1:,} of {listing.total:,}" if listing.total else "0"
-        about = [place, listing.state, "latest" * listing.cut]
+        about = [place, listing.state, "latest" if listing.cut else ""]
         self._rows.border_title = " ".join(filter(None, about))
-        self._headline.update(self._standing.drawn(self.size.width))
+        self._headline.update(self._status.drawn(self.size.width))
         self._rows.refresh()
         self.refresh_bindings()

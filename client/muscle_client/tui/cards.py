@@ -1,4 +1,4 @@
-"""The detail of a row. Text goes in as `Text`, which is never read as markup."""
+"""Draw the detail of a row. Strings are wrapped in `Text`, so they are never read as markup."""
 
 import textwrap
 from collections.abc import Iterable
@@ -64,8 +64,10 @@ def finding(item: Item) -> RenderableType:
         "Lesson": item["lesson"],
     }
     parts: list[RenderableType] = [Text(item["title"], "bold"), about, place, ""]
-    parts += [_code(item), ""] if item["frame"] else []
-    parts += [Text(item["description"])] * bool(item["description"])
+    if item["frame"]:
+        parts += [_code(item), ""]
+    if item["description"]:
+        parts.append(Text(item["description"]))
     parts += [Text.assemble((f"{k}: ", "bold"), text) for k, text in notes.items() if text]
     if origin := item["learned_from"]:
         source = f"Learned from {(origin['commit'] or 'an edit')[:8]}, “{origin['subject']}”"
@@ -105,7 +107,7 @@ def _diff(heading: str, old: str | None, new: str | None) -> list[RenderableType
 
 
 def _grid(gap: int) -> Table:
-    """A long value wraps under itself, and not under its label."""
+    """Make a two-column grid in which a long value wraps under itself, not under its label."""
     grid = Table.grid(padding=(0, gap))
     grid.add_column(no_wrap=True)
     grid.add_column(overflow="fold")

@@ -1,4 +1,4 @@
-"""Questions, and the list of keys."""
+"""The dashboard's dialogs: a form, a confirmation, and the list of keys."""
 
 import asyncio
 from collections.abc import Mapping, Sequence
@@ -18,7 +18,7 @@ from muscle_client.tui.view import Question
 
 
 async def typed_into(field: Input) -> None:
-    """Wait until it has taken in the keys that were sent to it."""
+    """Wait until an input field has processed the keys that were sent to it."""
     done = asyncio.Event()
     field.call_later(done.set)
     await done.wait()
@@ -26,7 +26,7 @@ async def typed_into(field: Input) -> None:
 
 class Field(Input):
     def on_paste(self, event: events.Paste) -> None:
-        """Its base class would keep only the first line."""
+        """Paste all the lines as one, where `Input` would keep only the first."""
         event.prevent_default().stop()
         self.replace(" ".join(event.text.splitlines()), *self.selection)
 
@@ -68,9 +68,8 @@ class Form(ModalScreen[dict[str, str] | None]):
             if self._problem:
                 yield Static(Text(self._problem, "red"), classes="prompt")
             completes = any(question.choices for question in self._inputs.values())
-            yield Static(
-                "enter accept   " + "→ complete   " * completes + "esc cancel", classes="hint"
-            )
+            hint = "→ complete   " if completes else ""
+            yield Static(f"enter accept   {hint}esc cancel", classes="hint")
 
     async def action_accept(self) -> None:
         fields, later = list(self._inputs), []

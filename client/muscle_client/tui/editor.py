@@ -14,7 +14,7 @@ _WITH_COLON = ("hx", "helix", "subl", "zed")
 
 
 def command(path: str, line: int) -> list[str]:
-    """`path` is absolute, so that no editor takes it for an option."""
+    """Build the editor's command line. `path` is absolute, so it cannot look like an option."""
     chosen = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
     try:
         words = [chosen] if shutil.which(chosen) else shlex.split(chosen)
@@ -26,13 +26,15 @@ def command(path: str, line: int) -> list[str]:
     if not os.path.isfile(path):
         raise MuscleError("TARGET_NOT_FOUND", f"{path} is gone.", "A review closes its findings.")
     name = os.path.basename(words[0])
-    if name in _WITH_GOTO + _WITH_COLON:
-        return [*words, *["--goto"] * (name in _WITH_GOTO), f"{path}:{line}"]
+    if name in _WITH_GOTO:
+        return [*words, "--goto", f"{path}:{line}"]
+    if name in _WITH_COLON:
+        return [*words, f"{path}:{line}"]
     return [*words, f"+{line}", path]
 
 
 def run(command: list[str], path: str) -> bool:
-    """Whether it changed the file. It blocks, as nothing may draw while it has the terminal."""
+    """Run the editor and tell whether the file changed. It blocks, so nothing draws meanwhile."""
     before = read_or_empty(path)
     with contextlib.suppress(KeyboardInterrupt):
         subprocess.run(command, check=False)

@@ -1,4 +1,4 @@
-"""The top line: the project's counts, running jobs, and whether the daemon is there."""
+"""The dashboard's top line, with counts of findings, running jobs and whether the daemon is up."""
 
 from dataclasses import dataclass, field
 
@@ -27,9 +27,8 @@ class Standing:
         parts = [Text.assemble((" muscle ", "bold cyan"), (one_line(self.name), "bold"))]
         if self.running and self.live:
             job, others = self.running[0], len(self.running) - 1
-            parts.append(
-                Text(f"{job['kind']} {progress(job)}" + f" +{others}" * bool(others), "cyan")
-            )
+            more = f" +{others}" if others else ""
+            parts.append(Text(f"{job['kind']} {progress(job)}{more}", "cyan"))
         if self.status and not self.status["enabled"]:
             parts.append(Text("disabled", "yellow"))
         if self.status and not (self.status["reviews"] or self.status["findings"]):

@@ -1,4 +1,4 @@
-"""Every key, and the help that lists them."""
+"""The dashboard's key bindings, and the help that lists them."""
 
 from rich.columns import Columns
 from rich.console import Group, RenderableType
@@ -25,7 +25,7 @@ _MOVES = {
     "escape": "back",
     "ctrl+r": "reload",
 }
-_EVERYWHERE = {
+_COMMON_HELP = {
     "↑ ↓ j k": "Move. Page Up, Page Down, Home and End go further",
     "← → tab": "Change the view",
     "enter": "Give the detail the whole screen; space and b scroll it",
@@ -33,8 +33,8 @@ _EVERYWHERE = {
     "ctrl+r": "Read again, and start the daemon if it has stopped",
     "q": "Quit. Jobs go on",
 }
-# The original's keys for what is now part of another view.
-_ALSO = {"Triage": ",D", "History": ",R"}
+# These keys opened views of the original MUSCLE that are now part of another view.
+_ALIASES = {"Triage": ",D", "History": ",R"}
 
 
 def _bind(key: str, action: str, label: str = "") -> Binding:
@@ -55,18 +55,20 @@ BINDINGS = [
     _bind("question_mark", "help", "Help"),
     _bind("q", "app.quit", "Quit"),
     *(_bind(key, action) for key, action in _MOVES.items()),
-    *(_bind(view.key + _ALSO.get(view.name, ""), f"show({n})") for n, view in enumerate(VIEWS)),
+    *(_bind(view.key + _ALIASES.get(view.name, ""), f"show({n})") for n, view in enumerate(VIEWS)),
 ]
 
 
 def explained(view: View) -> RenderableType:
     own = {action.key: action.help for action in view.actions}
-    own |= {"o": "Open it in $VISUAL or $EDITOR"} if view.place else {}
-    own |= {"s": f"Show {', '.join(view.states)}"} if view.states else {}
+    if view.place:
+        own["o"] = "Open it in $VISUAL or $EDITOR"
+    if view.states:
+        own["s"] = f"Show {', '.join(view.states)}"
     views = [Text.assemble((each.key, "bold cyan"), f" {each.name}") for each in VIEWS]
     return Group(
         Text(view.name, "bold"),
-        cards.facts((own | _EVERYWHERE).items()),
+        cards.facts((own | _COMMON_HELP).items()),
         "",
         Columns(views, padding=(0, 2)),
     )

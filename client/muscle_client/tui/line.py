@@ -1,4 +1,4 @@
-"""The daemon, for a program that must not block."""
+"""Call the daemon from asyncio code without blocking the event loop."""
 
 import asyncio
 import threading
@@ -11,17 +11,17 @@ from muscle_client.wire.project import Project
 
 
 class Line:
-    """Its threads are not waited for, so quitting is at once and leaves jobs running."""
+    """A pool of clients. Calls run in daemon threads, so quitting is instant and jobs go on."""
 
     def __init__(self, project: Project, *, may_start: bool = True) -> None:
         self.project = project
         self._may_start = may_start
         self._idle: list[Client] = []
         self.notices: list[str] = []
-        """What the daemon has said that a person should know, in order."""
+        """These are the daemon's notices for the user, in the order that they came."""
 
     def watching(self) -> "Line":
-        """The same connections, for calls that must not start a daemon."""
+        """Return a `Line` that shares these connections but never starts a daemon."""
         line = Line(self.project, may_start=False)
         line._idle, line.notices = self._idle, self.notices
         return line
@@ -31,7 +31,7 @@ class Line:
             self.notices.append(notice)
 
     async def call(self, method: str, **params: Any) -> dict[str, Any]:
-        """The result, in which no text can steer the terminal."""
+        """Run an operation and return its result, with terminal control characters escaped."""
         client = self._idle.pop() if self._idle else Client(self.project.checkout, notify=self.note)
         client.may_start = self._may_start
         answer: Future[dict[str, Any]] = Future()

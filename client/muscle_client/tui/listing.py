@@ -1,4 +1,4 @@
-"""The rows of one view, of which only those near the cursor are held."""
+"""Load the rows of a view, keeping only those near the cursor if the daemon pages them."""
 
 from dataclasses import dataclass, field
 
@@ -19,7 +19,7 @@ class Listing:
     items: list[Item] = field(default_factory=list)
     loaded: bool = False
     cut: bool = False
-    """Whether the daemon has older rows than were asked for."""
+    """This is true if the row limit was reached, so the daemon may have older rows."""
 
     def at(self, index: int) -> Item | None:
         return self.items[index - self.start] if 0 <= index - self.start < len(self.items) else None
@@ -32,7 +32,7 @@ class Listing:
         self.cursor = max(0, min(index, self.total - 1))
 
     def start_over(self) -> None:
-        """For another state or query. No key may act on a row of the old one."""
+        """Clear the rows when the state or query changes, so that no key acts on an old row."""
         self.cursor, self.start, self.items, self.loaded = 0, 0, [], False
 
     def runs_short(self) -> bool:
@@ -41,7 +41,7 @@ class Listing:
         return bool(self.total) and any(self.at(index) is None for index in ends)
 
     async def load(self, line: Line) -> None:
-        """The cursor stays on its row, wherever that has gone. If that has left, on the next."""
+        """Reload the rows. The cursor follows its row, or moves to the next if that one is gone."""
         view, asked = self.view, (self.state, self.query)
         method, params = view.source
         start = max(0, self.cursor - _WINDOW // 2) if view.states else 0

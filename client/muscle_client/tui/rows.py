@@ -8,7 +8,7 @@ from textual.message import Message
 from textual.widget import Widget
 
 from muscle_client.tui.listing import Listing
-from muscle_client.tui.view import View
+from muscle_client.tui.view import Item, View
 
 
 class Rows(Widget):
@@ -16,7 +16,7 @@ class Rows(Widget):
     ALLOW_SELECT = False
 
     class Moved(Message):
-        """By the mouse."""
+        """The message that is posted when the mouse moves the cursor."""
 
     def __init__(self, listing: Listing) -> None:
         super().__init__()
@@ -36,8 +36,7 @@ class Rows(Widget):
         self._top = max(0, min(self._top, listing.total - self.page))
         lines = [Text(" ", "dim") + _columns(view, list(view.columns))] if view.columns else []
         for index in range(self._top, min(self._top + self.page, listing.total)):
-            cells = view.row(item) if (item := listing.at(index)) else [""] * self._heights()[1]
-            for text in [_columns(view, cells)] if view.columns and item else map(_flat, cells):
+            for text in self._row_lines(listing.at(index)):
                 # The mark is for terminals without colour.
                 line = Text.assemble(("▌" if index == listing.cursor else " ", "cyan"), text)
                 line.truncate(width, overflow="ellipsis", pad=True)
@@ -57,12 +56,19 @@ class Rows(Widget):
     def on_mouse_scroll_up(self) -> None:
         self._move(self.listing.cursor - 1)
 
+    def _row_lines(self, item: Item | None) -> list[Text]:
+        view = self.listing.view
+        if not item:  # The row is still loading.
+            return [Text("") for _ in range(self._heights()[1])]
+        cells = view.row(item)
+        return [_columns(view, cells)] if view.columns else [_flat(cell) for cell in cells]
+
     def _move(self, index: int) -> None:
         self.listing.move_to(index)
         self.post_message(self.Moved())
 
     def _heights(self) -> tuple[int, int]:
-        """Of the heading, and of a row."""
+        """Return the height of the heading and the height of one row, in lines."""
         return (1, 1) if self.listing.view.columns else (0, 2)
 
 

@@ -1,4 +1,4 @@
-"""What a view is made of: a list, the detail of a row, and keys that each call one method."""
+"""The types that declare a view: its list, a row's detail, and keys that each call an operation."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -17,7 +17,7 @@ class Question:
     prompt: str
     initial: Callable[[Item], str] = lambda _: ""
     choices: Sequence[str] = ()
-    """Completed as they are typed."""
+    """These answers are suggested as the user types."""
     optional: bool = False
 
 
@@ -28,12 +28,12 @@ class Action:
     help: str
     call: Callable[[Item], Call]
     when: Callable[[Item], object] | None = lambda _: True
-    """The rows that it applies to. None if it needs no row."""
+    """This tells whether the action applies to a row. It is None if the action needs no row."""
     questions: Sequence[Question] = ()
     moves_on: bool = False
-    """Whether the row is done with, so that the next key is meant for the next row."""
+    """If this is true, the cursor moves to the next row once the questions are answered."""
     outcome: Callable[[Item], list[str]] | None = None
-    """What to say of the result. By default, what the command line would."""
+    """This turns the result into a message. By default the command line's text is shown."""
 
 
 @dataclass(frozen=True)
@@ -41,22 +41,22 @@ class View:
     name: str
     key: str
     topics: Sequence[str]
-    """Of the change feed."""
+    """The view reloads when the change feed reports one of these topics."""
     source: Call
     items: str
-    """The key of the list in the source's result."""
+    """The rows are under this key in the result of the `source` call."""
     identity: Callable[[Item], object]
     row: Callable[[Item], Sequence[Text | str]]
     empty: str
     columns: Mapping[str, int] = field(default_factory=dict)
-    """Their widths. The last takes what is left. Without any, each cell has a line of its own."""
+    """This maps headings to widths; the last takes the rest. If empty, each cell gets a line."""
     detail: Callable[[Item], Call | None] = lambda _: None
     card: Callable[[Item], RenderableType] | None = None
-    """Draws the detail, or the row if it has none. By default, as the command line would."""
+    """This draws the detail, or the row if it has none. The default is the command line's text."""
     summary: Call | None = None
-    """Shown while no row is."""
+    """The result of this call fills the detail pane while there are no rows."""
     actions: Sequence[Action] = ()
     states: Sequence[str] = ()
-    """Values of the source's `state` to cycle through. The daemon then pages and searches."""
+    """The user cycles through these `state` filters. With any, the daemon pages and searches."""
     place: Callable[[Item], tuple[str, int]] | None = None
-    """What to open in an editor."""
+    """This returns the file and line that an editor opens for a row."""

@@ -1,4 +1,4 @@
-"""Every view. Their keys are capitals, and those of actions are not."""
+"""Declare the dashboard's views. A view's key is upper case, and an action's is lower case."""
 
 import json
 import time
@@ -14,14 +14,16 @@ from muscle_client.tui.cards import word
 from muscle_client.tui.view import Action, Call, Item, Question, View
 
 MOST_ROWS = 1000
-"""Of the views that the daemon does not page."""
+"""A view that the daemon does not page loads at most this many rows."""
 
 _LIMIT = {"limit": MOST_ROWS}
 _UNRESOLVED = ("open", "regressed", "lead")
 _REASONS = ("A false alarm.", "It is intended.", "Test code.", "Not worth fixing.")
+_NOTE_OPTIONS = catalog.operation("notes.add")["options"]
+_NOTE_CATEGORIES = next(each["choices"] for each in _NOTE_OPTIONS if each["name"] == "category")
 
 
-def _by(method: str, param: str = "id", key: str = "id") -> Callable[[Item], Call]:
+def _call_by(method: str, param: str = "id", key: str = "id") -> Callable[[Item], Call]:
     return lambda item: (method, {param: item[key]})
 
 
@@ -54,7 +56,7 @@ def progress(job: Item) -> str:
     return f"{'━' * filled}{'┄' * (10 - filled)} {jobs.note(job)}"
 
 
-def _verdict(result: Item) -> list[str]:
+def _fix_outcome(result: Item) -> list[str]:
     tried = [
         f"Fix {fix['state']}: {fix['reason'] or 'the tests pass it'}. F shows the diff."
         for fix in result["fixes"]
@@ -64,15 +66,12 @@ def _verdict(result: Item) -> list[str]:
 
 def _as_typed(item: Item) -> str:
     value = item["value"]
-    return value if isinstance(value, str) else "" if value is None else json.dumps(value)
+    if value is None:
+        return ""
+    return value if isinstance(value, str) else json.dumps(value)
 
 
-def _choices(method: str, param: str) -> list[str]:
-    options = catalog.operation(method)["options"]
-    return list(next(option["choices"] for option in options if option["name"] == param))
-
-
-def _specialists(name: str, key: str) -> View:
+def _specialists_view(name: str, key: str) -> View:
     kind = name.lower()
     return View(
         name,
@@ -84,7 +83,7 @@ def _specialists(name: str, key: str) -> View:
         columns={"NAME": 34, "DESCRIPTION": 0},
         row=lambda item: [item["name"], item["description"]],
         empty=f"No {kind} yet. muscle writes them for mistakes that recur.",
-        detail=_by(f"{kind}.show", "name", "name"),
+        detail=_call_by(f"{kind}.show", "name", "name"),
     )
 
 
@@ -107,7 +106,7 @@ TRIAGE = View(
     identity=lambda item: item["id"],
     row=_finding_row,
     empty="Nothing to triage.",
-    detail=_by("findings.show"),
+    detail=_call_by("findings.show"),
     card=cards.finding,
     summary=("status", {}),
     states=["unresolved", "open", "lead", "dismissed", "fixed", "all"],
@@ -117,7 +116,7 @@ TRIAGE = View(
             "d",
             "Dismiss",
             "Dismiss it, with a reason that later reviews are told",
-            _by("findings.dismiss"),
+            _call_by("findings.dismiss"),
             lambda item: item["state"] in _UNRESOLVED,
             [Question("reason", "Why is it not a problem?", choices=_REASONS)],
             moves_on=True,
@@ -126,22 +125,22 @@ TRIAGE = View(
             "f",
             "Fix",
             "Try a fix. It stays only if the project's tests pass it",
-            _by("findings.fix"),
+            _call_by("findings.fix"),
             lambda item: item["state"] in ("open", "regressed"),
-            outcome=_verdict,
+            outcome=_fix_outcome,
         ),
         Action(
             "c",
             "Confirm",
             "Confirm a lead as a real finding",
-            _by("findings.confirm"),
+            _call_by("findings.confirm"),
             lambda item: item["state"] == "lead",
         ),
         Action(
             "u",
             "Reopen",
             "Reopen one that is dismissed or fixed",
-            _by("findings.reopen"),
+            _call_by("findings.reopen"),
             lambda item: item["state"] not in _UNRESOLVED,
         ),
         REVIEW,
@@ -165,13 +164,13 @@ VIEWS = [
             Text.assemble((f"{progress(job)} ".lstrip(), "cyan"), job["subject"]),
         ],
         empty="No jobs yet.",
-        detail=_by("diagnosis", "job_id"),
+        detail=_call_by("diagnosis", "job_id"),
         actions=[
             Action(
                 "x",
                 "Cancel",
                 "Cancel it, and end its programs",
-                _by("abort", "job_id"),
+                _call_by("abort", "job_id"),
                 lambda job: not job["finished_at"],
             ),
             Action(
@@ -217,7 +216,7 @@ VIEWS = [
             review.tally(run["summary"]),
         ],
         empty="No reviews yet.",
-        detail=_by("diagnosis", "job_id"),
+        detail=_call_by("diagnosis", "job_id"),
         actions=[REVIEW],
     ),
     View(
@@ -234,20 +233,20 @@ VIEWS = [
             rule["text"],
         ],
         empty="No rules yet. Reviews and `muscle learn` add them.",
-        detail=_by("why"),
+        detail=_call_by("why"),
         actions=[
             Action(
                 "c",
                 "Confirm",
                 "Vouch for it: it is published, and its leads become findings",
-                _by("rules.confirm"),
+                _call_by("rules.confirm"),
                 lambda rule: not rule["confirmed"] or rule["status"] != "active",
             ),
             Action(
                 "d",
                 "Archive",
                 "Take it out of prompts and host files",
-                _by("rules.archive"),
+                _call_by("rules.archive"),
                 lambda rule: rule["status"] != "archived",
                 [Question("reason", "Why?")],
             ),
@@ -276,17 +275,19 @@ VIEWS = [
             fix["title"],
         ],
         empty="No fixes yet. `f` on a finding tries one.",
-        detail=_by("fixes.show"),
+        detail=_call_by("fixes.show"),
         place=lambda fix: (fix["file"], fix["line"]),
         actions=[
             Action(
                 "a",
                 "Apply",
                 "Put it into your files",
-                _by("fixes.apply"),
+                _call_by("fixes.apply"),
                 lambda fix: not fix["applied"] and fix["verification"] != "failed",
             ),
-            Action("u", "Undo", "Take it out again", _by("fixes.undo"), lambda fix: fix["applied"]),
+            Action(
+                "u", "Undo", "Take it out again", _call_by("fixes.undo"), lambda fix: fix["applied"]
+            ),
         ],
     ),
     View(
@@ -310,19 +311,14 @@ VIEWS = [
                 [
                     Question("title", "Title"),
                     Question("content", "Text", optional=True),
-                    Question(
-                        "category",
-                        "Category",
-                        lambda _: "gotcha",
-                        _choices("notes.add", "category"),
-                    ),
+                    Question("category", "Category", lambda _: "gotcha", _NOTE_CATEGORIES),
                 ],
             ),
             Action("d", "Delete", "Delete it", lambda n: ("notes.delete", {"id": str(n["id"])})),
         ],
     ),
-    _specialists("Skills", "L"),
-    _specialists("Agents", "A"),
+    _specialists_view("Skills", "L"),
+    _specialists_view("Agents", "A"),
     View(
         "Settings",
         "S",
@@ -338,14 +334,14 @@ VIEWS = [
                 "e",
                 "Edit",
                 "Set it for this project",
-                _by("settings.set", "key", "key"),
+                _call_by("settings.set", "key", "key"),
                 questions=[Question("value", "New value", _as_typed)],
             ),
             Action(
                 "u",
                 "Reset",
                 "Take it out of the project's file",
-                _by("settings.reset", "key", "key"),
+                _call_by("settings.reset", "key", "key"),
                 lambda row: row["origin"] == "project",
             ),
         ],
@@ -360,7 +356,7 @@ VIEWS = [
         columns={"WHEN": 8, "SIZE": 11, "ID": 0},
         row=lambda b: [_age(b["created_at"]), f"{b['bytes'] // 1024:,} KiB", b["id"]],
         empty="No backups yet. One is made each day that there is a review.",
-        detail=_by("backups.show"),
+        detail=_call_by("backups.show"),
         actions=[Action("n", "New", "Make a backup now", lambda _: ("backups.create", {}), None)],
     ),
     View(
@@ -385,7 +381,7 @@ VIEWS = [
         row=lambda advice: [advice["key"], advice["summary"]],
         empty="Nothing to recommend. That takes some reviews with a model.",
         summary=("optimize.status", {}),
-        actions=[Action("a", "Apply", "Make it the project's setting", _by("optimize.apply"))],
+        actions=[Action("a", "Apply", "Make it the project's setting", _call_by("optimize.apply"))],
     ),
     View(
         "Runs",
@@ -397,7 +393,7 @@ VIEWS = [
         columns={"WHEN": 8, "STATUS": 12, "TASK": 0},
         row=lambda s: [_age(s["created_at"]), word(s["status"]), s["task"]],
         empty="No generated code. `muscle run --task TEXT` starts a session.",
-        detail=_by("history", "session_id", "session_id"),
+        detail=_call_by("history", "session_id", "session_id"),
     ),
     View(
         "Knowledge",

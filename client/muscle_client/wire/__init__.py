@@ -1,1 +1,5 @@
-"""How a client finds, starts and speaks to a daemon. Standard library only."""
+"""Find, start and talk to a daemon, using only the standard library.
+
+`project` finds the state folder, and `address` derives the socket and the lock from it. `launch`
+starts a daemon, `connection` carries JSON-RPC, and `control` inspects or stops a daemon.
+"""

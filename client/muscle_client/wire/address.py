@@ -12,7 +12,7 @@ from muscle_client.wire.files import read_or_empty, remove_if_present
 
 
 class Address(NamedTuple):
-    """The files of one daemon in the runtime folder."""
+    """The paths of one daemon's files in the runtime folder, which all start with `stem`."""
 
     stem: str
 
@@ -22,12 +22,12 @@ class Address(NamedTuple):
 
     @property
     def pid_file(self) -> str:
-        """Written once the daemon is ready to answer."""
+        """The daemon writes this file once it is ready to answer."""
         return self.stem + ".pid"
 
     @property
     def attempt_file(self) -> str:
-        """Present from a launch until the daemon is ready, so a failed start leaves it behind."""
+        """This file exists from launch until the daemon is ready, so a failed start leaves it."""
         return self.stem + ".attempt"
 
     @property
@@ -49,7 +49,10 @@ def runtime_folder() -> str:
 
 
 def address_of(state: str) -> Address:
-    """A short name for any path. The daemon holds the folder open, so the inode is not reused."""
+    """Name a daemon's files by the state folder's inode, which is short however long the path.
+
+    The daemon holds the folder open, so the inode is not reused.
+    """
     status = os.stat(state)
     return Address(f"{runtime_folder()}/{status.st_dev:x}-{status.st_ino:x}")
 
@@ -91,7 +94,7 @@ def try_lock(state: str, *, shared: bool = False) -> int | None:
 
 
 def is_locked(state: str) -> bool:
-    """Whether a daemon runs. Unlike a process id, this holds inside a sandbox too."""
+    """Tell whether a daemon holds the lock. Unlike a process id, this works in a sandbox too."""
     try:
         descriptor = try_lock(state, shared=True)
     except (FileNotFoundError, NotADirectoryError):
@@ -109,7 +112,7 @@ def new_socket() -> socket.socket:
 
 
 def require_sockets() -> None:
-    """Codex lets a socket be made, and denies only its use."""
+    """Raise if a sandbox denies Unix sockets. Codex allows creating one, but not using it."""
     with new_socket() as probe:
         if probe.connect_ex(os.devnull) == errno.EPERM:
             raise denied()

@@ -1,4 +1,4 @@
-"""A record of failed starts, so that commands do not each wait for the same failure."""
+"""Record a daemon's failed starts, so that commands do not each wait for the same failure."""
 
 import json
 import os
@@ -26,12 +26,12 @@ def note_failure(address: Address, state: str, error: MuscleError) -> None:
 
 
 def last_failure(address: Address, state: str) -> tuple[MuscleError, float] | None:
-    """Why the last start failed, and the seconds until the next try. Ask when no daemon runs."""
+    """Return the last start's error and the seconds until a retry. Call it when no daemon runs."""
     record = _read(address, state)
     if not record:
         return None
     output = read_or_empty(address.stderr_file).strip()
-    # A daemon that died without a word was probably killed, and deserves another go at once.
+    # A daemon that died with no output was probably killed, so it is retried at once.
     if "error" not in record and not output and record["count"] < _SILENT_ATTEMPTS:
         return None
     error = MuscleError.from_dict(record["error"]) if "error" in record else start_failure(address)
@@ -40,7 +40,7 @@ def last_failure(address: Address, state: str) -> tuple[MuscleError, float] | No
 
 
 def start_failure(address: Address) -> MuscleError:
-    """The error for a daemon that died before it could describe its own failure."""
+    """Build the error for a daemon that died before it could describe its own failure."""
     lines = read_or_empty(address.stderr_file).strip().splitlines()
     return MuscleError(
         "DAEMON_START_FAILED",
@@ -65,7 +65,7 @@ def _write(address: Address, state: str, record: dict[str, Any]) -> None:
 
 
 def _conditions(state: str) -> list[object]:
-    """What a user changes to mend a start. When any of it moves, the record is forgotten."""
+    """List what a user might change to fix a failed start. Any change voids the failure record."""
     conditions: list[object] = [state, VERSION, build_time(), os.stat(state).st_mode]
     try:
         status = os.stat(os.path.join(state, DATABASE_NAME))

@@ -1,4 +1,4 @@
-"""One JSON-RPC connection: a JSON value on each line."""
+"""A JSON-RPC connection to a daemon, which carries one JSON value on each line."""
 
 import json
 import socket
@@ -43,7 +43,7 @@ class Connection:
             raise ConnectionLostError(delivered=False) from error
 
     def receive(self, timeout: float | None) -> dict[str, Any]:
-        """The result of the last request. After a TimeoutError it may be called again."""
+        """Wait for the result of the last request. After a TimeoutError, it may be called again."""
         self._stream.settimeout(timeout)
         while not self._received.endswith(b"\n"):
             try:
@@ -69,7 +69,7 @@ class Connection:
 
 
 def try_connect(path: str) -> Connection | None:
-    """Connect to the socket at `path`, or return None if nobody takes the call just now."""
+    """Connect to the socket at `path`, or return None if nothing accepts the connection now."""
     stream = new_socket()
     try:
         dial(stream, path, _QUEUE_SECONDS)
@@ -80,14 +80,13 @@ def try_connect(path: str) -> Connection | None:
         if isinstance(error, FileNotFoundError | ConnectionError | BlockingIOError | TimeoutError):
             return None
         message = f"Cannot connect to {path}: {error.strerror}."
-        raise MuscleError(
-            "DAEMON_UNREACHABLE", message, "Run `muscle doctor`.", EXIT_DAEMON
-        ) from error
+        hint = "Run `muscle doctor`."
+        raise MuscleError("DAEMON_UNREACHABLE", message, hint, EXIT_DAEMON) from error
     return Connection(stream)
 
 
 def dial(stream: socket.socket, path: str, seconds: float) -> None:
-    """Connect, waiting for room in the queue: with a timeout set, a full one fails at once."""
+    """Connect, retrying while the listen queue is full, which fails at once if a timeout is set."""
     deadline = time.monotonic() + seconds
     stream.settimeout(seconds)
     while True:

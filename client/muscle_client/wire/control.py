@@ -13,8 +13,8 @@ from muscle_client.wire.errors import EXIT_DAEMON, MuscleError
 from muscle_client.wire.files import read_or_empty
 from muscle_client.wire.project import Project
 
-_PATIENCE_READY = 10.0
-_PATIENCE_STARTING = 120.0
+_READY_TIMEOUT = 10.0
+_STARTING_TIMEOUT = 120.0
 
 
 def connect(address: Address) -> Connection | None:
@@ -27,9 +27,9 @@ def connect(address: Address) -> Connection | None:
 
 
 def greet(
-    connection: Connection, address: Address, patience: float = _PATIENCE_READY
+    connection: Connection, address: Address, patience: float = _READY_TIMEOUT
 ) -> dict[str, Any]:
-    """Ask who is there. A daemon that is still starting or migrating gets longer to answer."""
+    """Fetch the daemon's status. A daemon that is still starting or migrating gets more time."""
     connection.send("daemon.status", {})
     started = ready_since = time.monotonic()
     while True:
@@ -38,17 +38,14 @@ def greet(
         now = time.monotonic()
         if address.recorded_pid() is None:
             ready_since = now
-        if now - ready_since > patience or now - started > _PATIENCE_STARTING:
+        if now - ready_since > patience or now - started > _STARTING_TIMEOUT:
             raise unresponsive()
 
 
 def unresponsive() -> MuscleError:
-    return MuscleError(
-        "DAEMON_UNRESPONSIVE",
-        "The project's daemon is running but does not answer.",
-        "Run `muscle daemon restart --force`.",
-        EXIT_DAEMON,
-    )
+    message = "The project's daemon is running but does not answer."
+    hint = "Run `muscle daemon restart --force`."
+    return MuscleError("DAEMON_UNRESPONSIVE", message, hint, EXIT_DAEMON)
 
 
 def observe(project: Project) -> dict[str, Any]:
@@ -69,7 +66,7 @@ def observe(project: Project) -> dict[str, Any]:
 
 
 def stop(project: Project, *, force: bool = False, if_idle: bool = False) -> dict[str, Any]:
-    """Stop the daemon and wait until it has let go of the project."""
+    """Stop the daemon and wait until it has released the project's lock."""
     if not project.has_database() or not is_locked(project.state):
         return {"stopped": False, "interrupted_jobs": []}
     address = address_of(project.state)
@@ -79,11 +76,13 @@ def stop(project: Project, *, force: bool = False, if_idle: bool = False) -> dic
         if connection := connect(address):
             with contextlib.closing(connection), contextlib.suppress(ConnectionLostError):
                 pid = greet(connection, address, patience=3)["pid"]
-                answer = connection.call("daemon.stop", {"if_idle": if_idle}, _PATIENCE_READY)
+                answer = connection.call("daemon.stop", {"if_idle": if_idle}, _READY_TIMEOUT)
         if answer["stopped"]:
             _wait_for_exit(project, address, pid or address.recorded_pid())
     except (MuscleError, TimeoutError) as error:
-        stuck = ["DAEMON_UNRESPONSIVE", *["TOO_MANY_CONNECTIONS"] * force]
+        stuck = ["DAEMON_UNRESPONSIVE"]
+        if force:
+            stuck.append("TOO_MANY_CONNECTIONS")
         if isinstance(error, MuscleError) and error.code not in stuck:
             raise
         # The lock holder wrote this id, and the file is removed before each launch.
@@ -105,7 +104,7 @@ def read_log(project: Project, lines: int) -> dict[str, Any]:
 
 
 def _wait_for_exit(project: Project, address: Address, pid: int | None) -> None:
-    deadline = time.monotonic() + _PATIENCE_READY
+    deadline = time.monotonic() + _READY_TIMEOUT
     # Another client may start the next daemon before we see the lock free.
     while is_locked(project.state) and address.recorded_pid() in (pid, None):
         if time.monotonic() > deadline:

@@ -8,7 +8,7 @@ import sys
 
 from muscle_client.wire.errors import MuscleError
 
-_MARKS = (
+_BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
     (codecs.BOM_UTF16_LE, "utf-16"),
@@ -22,7 +22,7 @@ _LARGEST_INPUT = 1024 * 1024
 
 
 def decode(data: bytes) -> str | None:
-    """Returns None for a binary file."""
+    """Decode a file's bytes and normalise its line endings, or return None for a binary file."""
     text = _decode(data)
     if text is None or "\0" in text[:_SAMPLE]:
         return None
@@ -30,7 +30,10 @@ def decode(data: bytes) -> str | None:
 
 
 def read_text(path: str, *, regular: bool = False) -> str:
-    """A small file that the user named, or standard input for `-`. A daemon needs it `regular`."""
+    """Read a text file of up to 1 MiB, or standard input for `-`.
+
+    A daemon passes `regular`, which refuses anything but a regular file.
+    """
     try:
         if regular and not os.path.isfile(path):
             raise FileNotFoundError(0, "it is not a file")
@@ -42,26 +45,25 @@ def read_text(path: str, *, regular: bool = False) -> str:
     except OSError as error:
         cause = str(error.strerror)
     name = "standard input" if path == "-" else path
-    raise MuscleError(
-        "BAD_INPUT", f"Cannot read {name}: {cause}.", "Name a text file of up to 1 MiB."
-    )
+    hint = "Name a text file of up to 1 MiB."
+    raise MuscleError("BAD_INPUT", f"Cannot read {name}: {cause}.", hint)
 
 
 def encoding_of(data: bytes) -> str | None:
-    """The codec that a file is most likely in, or None for a binary file."""
-    for mark, encoding in _MARKS:
+    """Guess a file's encoding, or return None for a binary file."""
+    for mark, encoding in _BYTE_ORDER_MARKS:
         if data.startswith(mark):
             return encoding
     sample = data[:_SAMPLE]
     if b"\0" in sample:
         return _unmarked_utf16(data)
-    if _fits(data, "utf-8"):
+    if _decodes_as(data, "utf-8"):
         return "utf-8"
     if len(sample.translate(None, _CONTROL_BYTES)) < 0.98 * len(sample):
         return None
-    if (cookie := _COOKIE.match(sample)) and _fits(data, cookie[1].decode()):
+    if (cookie := _COOKIE.match(sample)) and _decodes_as(data, cookie[1].decode()):
         return cookie[1].decode()
-    return "cp1252" if _fits(data, "cp1252") else "latin-1"
+    return "cp1252" if _decodes_as(data, "cp1252") else "latin-1"
 
 
 def _decode(data: bytes) -> str | None:
@@ -72,7 +74,7 @@ def _decode(data: bytes) -> str | None:
     return encoding and data.decode(encoding, "replace").encode(errors="replace").decode()
 
 
-def _fits(data: bytes, encoding: str) -> bool:
+def _decodes_as(data: bytes, encoding: str) -> bool:
     try:
         data.decode(encoding)
     except (LookupError, ValueError):
@@ -81,7 +83,7 @@ def _fits(data: bytes, encoding: str) -> bool:
 
 
 def _unmarked_utf16(data: bytes) -> str | None:
-    """Source code is mostly ASCII, so in UTF-16 every other byte is zero."""
+    """Detect UTF-16 with no byte order mark: code is mostly ASCII, so every other byte is zero."""
     for encoding, high in (("utf-16-le", data[1:_SAMPLE:2]), ("utf-16-be", data[:_SAMPLE:2])):
         if high.count(0) > 0.7 * len(high):
             with contextlib.suppress(UnicodeDecodeError):

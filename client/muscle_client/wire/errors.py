@@ -1,4 +1,4 @@
-"""The one error type, the same on both sides of the socket."""
+"""The exit codes and the error type that the daemon and its clients share."""
 
 import errno
 from collections.abc import Mapping
@@ -13,7 +13,7 @@ EXIT_INTERRUPTED = 130
 
 
 class MuscleError(Exception):
-    """An expected failure. `message` names the cause and `hint` the way out."""
+    """An expected failure, whose `message` names the cause and whose `hint` says what to do."""
 
     def __init__(self, code: str, message: str, hint: str, exit_code: int = EXIT_USAGE) -> None:
         super().__init__(message)
@@ -41,7 +41,7 @@ class MuscleError(Exception):
 
 
 def write_error(error: OSError, path: object, exit_code: int = EXIT_USAGE) -> MuscleError:
-    """Say why `path` could not be written."""
+    """Turn a failure to write `path` into a `MuscleError` that names the cause."""
     message = f"Cannot write {path}: {error.strerror or error}."
     if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
         return MuscleError("DISK_FULL", message, "Free some space and try again.", exit_code)

@@ -1,4 +1,4 @@
-"""Writes that happen whole or not at all."""
+"""Write files atomically, and read or remove files that may not exist."""
 
 import contextlib
 import os
@@ -28,7 +28,7 @@ def write_atomically(path: "str | os.PathLike[str]", data: bytes, mode: int | No
 
 
 def read_or_empty(path: "str | os.PathLike[str]") -> str:
-    """The text of a small file that may not be there."""
+    """Return the text of a small file, or an empty string if it cannot be read."""
     try:
         with open(path, "rb") as file:
             return os.fsdecode(file.read())

@@ -28,7 +28,7 @@ from muscle_client.wire.files import remove_if_present
 from muscle_client.wire.project import Project
 
 _PRIVATE_PREFIX = "private-"
-_ABANDONED_AFTER = 3600
+_ABANDONED_AFTER_SECONDS = 3600
 
 
 def start_shared(project: Project, *, back_off: bool = True) -> bool:
@@ -42,7 +42,7 @@ def start_shared(project: Project, *, back_off: bool = True) -> bool:
         if failure and failure[1] > 0:
             raise failure[0]
         # The daemon forks at once, so that it is nobody's child and this wait is short.
-        _spawn(project, project.state, lock, lifeline=None).wait()
+        _spawn(project, project.state, lock, exit_pipe=None).wait()
     finally:
         os.close(lock)
     return True
@@ -62,19 +62,19 @@ class PrivateDaemon:
         self.address = private_address(self.state)
         lock = try_lock(self.state)
         assert lock is not None
-        lifeline, self._lifeline = os.pipe()
+        exit_pipe, self._exit_pipe = os.pipe()
         try:
-            self._process = _spawn(project, self.state, lock, lifeline)
+            self._process = _spawn(project, self.state, lock, exit_pipe)
         except BaseException:
-            os.close(self._lifeline)
+            os.close(self._exit_pipe)
             shutil.rmtree(self.state, ignore_errors=True)
             raise
         finally:
             os.close(lock)
-            os.close(lifeline)
+            os.close(exit_pipe)
 
     def close(self) -> None:
-        os.close(self._lifeline)
+        os.close(self._exit_pipe)
         try:
             self._process.wait(10)
         except subprocess.TimeoutExpired:
@@ -87,7 +87,7 @@ def private_address(state: str) -> Address:
 
 
 def python_command(module: str) -> tuple[list[str], dict[str, str]]:
-    """The command and environment that run one of our modules, away from any project's code."""
+    """Return the command and environment that run a muscle module isolated from project code."""
     # glibc would give each thread a heap of its own, and keep them all.
     env = {"PATH": os.defpath, "MALLOC_ARENA_MAX": "1"}
     # Some interpreters find their own libraries only through this.
@@ -101,24 +101,24 @@ def python_command(module: str) -> tuple[list[str], dict[str, str]]:
 
 
 def _spawn(
-    project: Project, state: str, lock: int, lifeline: int | None
+    project: Project, state: str, lock: int, exit_pipe: int | None
 ) -> "subprocess.Popen[bytes]":
-    address = address_of(state) if lifeline is None else private_address(state)
+    address = address_of(state) if exit_pipe is None else private_address(state)
     command, env = python_command("muscle_daemon")
     with listen(address.socket) as listener:
-        handed = [lock, listener.fileno(), *([] if lifeline is None else [lifeline])]
+        inherited = [lock, listener.fileno(), *([] if exit_pipe is None else [exit_pipe])]
         try:
             remove_if_present(address.pid_file)
             attempts.note_attempt(address, state)
             with open(address.stderr_file, "wb") as stderr:
                 return subprocess.Popen(
-                    [*command, project.checkout, state, *map(str, handed)],
+                    [*command, project.checkout, state, *map(str, inherited)],
                     cwd="/",
                     env=env,
                     stdin=subprocess.DEVNULL,
                     stdout=subprocess.DEVNULL,
                     stderr=stderr,
-                    pass_fds=handed,
+                    pass_fds=inherited,
                     start_new_session=True,
                 )
         except OSError as error:
@@ -132,7 +132,7 @@ def _sweep_abandoned() -> None:
             continue
         folder = os.path.join(runtime_folder(), name)
         with contextlib.suppress(OSError):
-            old = time.time() - os.stat(folder).st_mtime > _ABANDONED_AFTER
+            old = time.time() - os.stat(folder).st_mtime > _ABANDONED_AFTER_SECONDS
             if old and (lock := try_lock(folder)) is not None:
                 shutil.rmtree(folder, ignore_errors=True)
                 os.close(lock)

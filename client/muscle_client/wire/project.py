@@ -57,9 +57,9 @@ _REPOSITORY_VARIABLES = frozenset(
 
 class Project(NamedTuple):
     checkout: str
-    """The root of the worktree, or of a folder without git."""
+    """This is the root of the git worktree, or of the project's folder if it has no git."""
     home: str
-    """The folder that holds the state: the main checkout, or a bare repository."""
+    """This folder contains `.muscle/`. It is the main checkout, or a bare repository."""
     git_dir: str | None = None
     common_dir: str | None = None
 
@@ -76,7 +76,7 @@ class Project(NamedTuple):
         return log_path(self.state)
 
     def has_database(self) -> bool:
-        # A link could have been cloned, and could lead to another project's memory.
+        # A symlink could have come with a clone, and could lead to another project's memory.
         return os.path.isfile(self.database) and not os.path.islink(self.state)
 
 
@@ -85,15 +85,15 @@ def log_path(state: str) -> str:
 
 
 def locate(cwd: str, target: str | None = None) -> Project:
-    """The project of `target` (relative to `cwd`), else of `cwd`."""
+    """Find the project that contains `target` (relative to `cwd`), or else `cwd` itself."""
     cwd = os.path.realpath(cwd)
     start = resolve(cwd, target or ".")
     if not os.path.isdir(start):
         start = os.path.dirname(start)
-    for folder in _upward(start):
+    for folder in _folder_and_parents(start):
         if project := _git_project(folder):
             return project
-    for folder in _upward(start):
+    for folder in _folder_and_parents(start):
         if _holds_state(folder):
             return Project(folder, folder)
     # With nothing to mark a root, paths read as the user typed them.
@@ -114,7 +114,7 @@ def without_repository(env: Mapping[str, str]) -> dict[str, str]:
 
 
 def git_environment(env: Mapping[str, str]) -> dict[str, str]:
-    """The caller's environment, fit for reading a repository without changing it."""
+    """Return the caller's environment, adjusted so that git reads without changing anything."""
     return without_repository(env) | {
         "GIT_LITERAL_PATHSPECS": "1",
         "GIT_OPTIONAL_LOCKS": "0",
@@ -123,7 +123,7 @@ def git_environment(env: Mapping[str, str]) -> dict[str, str]:
 
 
 def tracked_state(project: Project, env: Mapping[str, str]) -> list[str]:
-    """The local state that git tracks. It may have come with a clone, so it is not adopted."""
+    """List the local state files that git tracks, which may be cloned and so are not trusted."""
     if project.git_dir is None or project.home == project.common_dir:
         return []
     import subprocess
@@ -144,7 +144,7 @@ def tracked_state(project: Project, env: Mapping[str, str]) -> list[str]:
     return os.fsdecode(listed.stdout).splitlines()
 
 
-def _upward(folder: str) -> Iterator[str]:
+def _folder_and_parents(folder: str) -> Iterator[str]:
     while True:
         yield folder
         if folder == (folder := os.path.dirname(folder)):
@@ -152,7 +152,7 @@ def _upward(folder: str) -> Iterator[str]:
 
 
 def _holds_state(folder: str) -> bool:
-    # The owner counts: anyone can leave a state folder in /tmp.
+    # The owner matters, because anyone can leave a state folder in /tmp.
     state = os.path.join(folder, STATE_NAME)
     marked = any(os.path.isfile(os.path.join(state, n)) for n in (DATABASE_NAME, CONFIG_NAME))
     return marked and os.stat(state).st_uid == os.geteuid()

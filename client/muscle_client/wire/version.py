@@ -1,4 +1,4 @@
-"""Which of two installations is the newer."""
+"""This installation's version, and how it compares with the version of a running daemon."""
 
 import os
 import re
@@ -7,11 +7,11 @@ VERSION = "0.1.0"
 
 CATALOG_PATH = os.path.join(os.path.dirname(os.path.dirname(__file__)), "catalog.json")
 LOCAL_COMMANDS = ("completion", "daemon", "dashboard", "exec", "lsp", "mcp", "tui")
-"""Those that the catalog does not list, as the client has them itself."""
+"""The client implements these commands itself, so the catalog does not list them."""
 
 
 def build_time() -> int:
-    """When this copy was installed. It tells apart two installs from git with one version."""
+    """Return when this copy was installed, which tells apart git installs of the same version."""
     try:
         return int(os.stat(CATALOG_PATH).st_mtime)
     except OSError:

@@ -1,4 +1,7 @@
-"""A review in the formats that CI systems read."""
+"""Write a review in the formats that CI systems read.
+
+`export` loads the module named after the format, and `items` holds what all the formats share.
+"""
 
 from importlib import import_module
 from typing import Any

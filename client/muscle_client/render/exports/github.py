@@ -1,4 +1,4 @@
-"""Workflow commands, which GitHub Actions turns into annotations."""
+"""Write a review as workflow commands, which GitHub Actions turns into annotations."""
 
 from typing import Any
 
@@ -12,8 +12,9 @@ _IN_PROPERTIES = _IN_DATA | {ord(char): f"%{ord(char):02X}" for char in ":,"}
 
 def document(report: dict[str, Any]) -> str:
     # GitHub shows only the first ten of each level, so what did not run comes first.
-    gaps = items.gaps(report)
-    lines = [_command("error", "\n".join(gaps[:20]), title="muscle: incomplete")] * bool(gaps)
+    lines = []
+    if gaps := items.gaps(report):
+        lines.append(_command("error", "\n".join(gaps[:20]), title="muscle: incomplete"))
     lines += map(_annotation, items.standing(report))
     lines += [_command("notice", "\n".join(items.conclusion(report)), title="muscle")]
     return "\n".join(lines)

@@ -1,4 +1,4 @@
-"""What every format says about a finding, and about a review that did not finish."""
+"""Extract what every export format says about a finding, or about an incomplete review."""
 
 from typing import Any, NamedTuple
 
@@ -7,7 +7,7 @@ from muscle_client.render.terminal import escaped, unstyled
 
 
 class Replacement(NamedTuple):
-    """Whole lines, so that no format's way of counting columns comes into it."""
+    """A suggested edit of whole lines, which avoids each format's own way of counting columns."""
 
     first: int
     last: int
@@ -15,12 +15,12 @@ class Replacement(NamedTuple):
 
 
 def standing(report: dict[str, Any]) -> list[dict[str, Any]]:
-    """Findings and then leads, without those whose fix has been applied."""
-    mended = {fix["finding"] for fix in report["fixes"] if fix["applied"]}
+    """List a review's findings and then its leads, except those whose fix has been applied."""
+    applied = {fix["finding"] for fix in report["fixes"] if fix["applied"]}
     return [
         item | {"replacement": report.get("replacements", {}).get(item["id"])}
         for item in report["issues"] + report["leads"]
-        if item["id"] not in mended
+        if item["id"] not in applied
     ]
 
 
@@ -29,7 +29,7 @@ def rule_of(finding: dict[str, Any]) -> str:
 
 
 def weight(finding: dict[str, Any]) -> int:
-    """0 for an error, 1 for a warning and 2 for a note."""
+    """Rank a finding as 0 for an error, 1 for a warning or 2 for a note."""
     weights = {"CRITICAL": 0, "HIGH": 0, "MEDIUM": 1}
     return 2 if finding["state"] == "lead" else weights.get(finding["severity"], 2)
 
@@ -59,7 +59,7 @@ def replacement(finding: dict[str, Any]) -> Replacement | None:
 
 
 def gaps(report: dict[str, Any]) -> list[str]:
-    """Why the review is incomplete. Never empty if it is."""
+    """List the reasons why a review is incomplete. An incomplete review has at least one."""
     found = [f"{gap['file']}: {gap['reason']}" for gap in report["coverage"]["failed"]]
     if report["status"] == "incomplete" and not found:
         found = report["warnings"] or [report["coverage"]["semantic_reason"] or "part of it"]

@@ -1,4 +1,4 @@
-"""For a pull request's comment or a job's summary."""
+"""Write a review as Markdown, for a pull request's comment or a CI job's summary."""
 
 import re
 from typing import Any
@@ -20,7 +20,8 @@ def document(report: dict[str, Any]) -> str:
     blocks = ["## muscle review", inert(verdict)]
     if gaps := items.gaps(report):
         rows = [f"- {inert(gap)}" for gap in gaps[:_LISTED_GAPS]]
-        rows += [f"- And {len(gaps) - _LISTED_GAPS:,} more."] * (len(gaps) > _LISTED_GAPS)
+        if len(gaps) > _LISTED_GAPS:
+            rows.append(f"- And {len(gaps) - _LISTED_GAPS:,} more.")
         blocks += ["### Not reviewed", "\n".join(rows)]
     for finding in items.standing(report):
         blocks += _finding(finding)
@@ -28,14 +29,18 @@ def document(report: dict[str, Any]) -> str:
 
 
 def inert(text: str) -> str:
-    """One line that keeps its code spans, and can open no link, image, mention, HTML or block."""
-    line = _MARKUP.sub(_disarmed, " ".join(escaped(text).split()))
+    """Escape text as one line that keeps code spans but has no link, image, mention or HTML.
+
+    The line cannot start a block, such as a list, either.
+    """
+    line = _MARKUP.sub(_escape_match, " ".join(escaped(text).split()))
     return re.sub(r"^(\d*)([-+=.)])(?=[-+= ]|$)", r"\1\\\2", line)
 
 
-def _disarmed(found: re.Match[str]) -> str:
-    if found["link"]:  # Two spans that touched would be read as other ones.
-        return " " * found.string.endswith("`", 0, found.start()) + _span(found["link"])
+def _escape_match(found: re.Match[str]) -> str:
+    if found["link"]:  # Two code spans must not touch, or their backticks would pair differently.
+        space = " " if found.string.endswith("`", 0, found.start()) else ""
+        return space + _span(found["link"])
     return found[0] if found["code"] else "\\" + found[0]
 
 
@@ -55,14 +60,14 @@ def _finding(finding: dict[str, Any]) -> list[str]:
 
 
 def _span(text: str) -> str:
-    ticks = _longer_than(text, 1)
+    ticks = _backtick_fence(text, 1)
     return f"{ticks} {text} {ticks}" if "`" in text else f"`{text}`"
 
 
 def fenced(text: str, language: str) -> str:
-    fence = _longer_than(text, 3)
+    fence = _backtick_fence(text, 3)
     return f"{fence}{language}\n{escaped(text)}\n{fence}"
 
 
-def _longer_than(text: str, least: int) -> str:
+def _backtick_fence(text: str, least: int) -> str:
     return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])

@@ -1,4 +1,4 @@
-"""reviewdog's diagnostic format. It posts messages as Markdown, so they are escaped for that."""
+"""Write a review in reviewdog's format, with messages escaped as it posts them as Markdown."""
 
 import json
 from typing import Any

@@ -1,4 +1,4 @@
-"""SARIF 2.1.0, as GitHub's code scanning reads it."""
+"""Write a review as SARIF 2.1.0, in the form that GitHub's code scanning reads."""
 
 import json
 import re
@@ -14,7 +14,7 @@ _SCORES = {"CRITICAL": "9.5", "HIGH": "8.0", "MEDIUM": "5.5", "LOW": "2.0", "INF
 
 def document(report: dict[str, Any]) -> str:
     findings, rules = items.standing(report), dict[str, dict[str, Any]]()
-    for finding in findings:  # The gravest comes first, and rates its rule.
+    for finding in findings:  # The most severe comes first, and sets its rule's severity.
         rules.setdefault(items.rule_of(finding), _rule(finding))
     invocation = {
         "executionSuccessful": report["status"] != "incomplete",
@@ -55,16 +55,13 @@ def _result(finding: dict[str, Any]) -> dict[str, Any]:
             "deletedRegion": {"startLine": fix.first, "endLine": fix.last},
             "insertedContent": {"text": fix.text},
         }
-        result["fixes"] = [
-            {
-                "description": {"text": "A suggestion, which has not been verified."},
-                "artifactChanges": [{"artifactLocation": file, "replacements": [change]}],
-            }
-        ]
+        changes = [{"artifactLocation": file, "replacements": [change]}]
+        description = {"text": "A suggestion, which has not been verified."}
+        result["fixes"] = [{"description": description, "artifactChanges": changes}]
     return result
 
 
 def _message(text: str) -> dict[str, str]:
-    """In SARIF's plain text, `[a](b)` is a link and `{0}` a placeholder."""
+    """Build a SARIF message, escaping what would be read as a link or a `{0}` placeholder."""
     text = re.sub(r"[\\\[\]]", r"\\\g<0>", text) if "](" in text else text
     return {"text": re.sub(r"[{}]", r"\g<0>\g<0>", text)}
