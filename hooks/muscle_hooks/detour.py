@@ -1,4 +1,4 @@
-"""What the hook does when it cannot simply forward. Speed matters less here."""
+"""The hook's slow paths: shorten a large payload, or queue an event for a stopped daemon."""
 
 import contextlib
 import json
@@ -6,7 +6,7 @@ import os
 import signal
 from typing import Any
 
-_KEPT = (
+_KEPT_KEYS = (
     "hook_event_name",
     "session_id",
     "agent_id",
@@ -18,7 +18,7 @@ _KEPT = (
     "host",
 )
 _VARIABLES = ("HOME", "MUSCLE_HOME", "PATH", "PLUGIN_ROOT", "CLAUDE_PID")
-_MOST_WAITING = 2000
+_MAX_QUEUED = 2000
 
 
 def shortened(payload: dict[str, Any], limit: int) -> str:
@@ -29,15 +29,15 @@ def shortened(payload: dict[str, Any], limit: int) -> str:
 
 
 def leave(event_id: str, payload: dict[str, Any], checkout: str, state: str) -> str:
-    """Have the event kept for the daemon, and the daemon started. Returns what can be said now."""
-    said = _parting_brief(state) if payload["hook_event_name"] == "SessionStart" else ""
+    """Queue the event and start the daemon in the background, and return the hook's output."""
+    brief = _cached_brief(state) if payload["hook_event_name"] == "SessionStart" else ""
     env = {name: os.environ[name] for name in _VARIABLES if name in os.environ}
     record = {
         "id": event_id,
         "payload": _outline(payload),
         "checkout": checkout,
         "env": env,
-        "said": said,
+        "said": brief,
     }
     # Hosts wait for whatever holds their pipes, and kill a hook's children when it is late.
     if child := os.fork():
@@ -49,33 +49,35 @@ def leave(event_id: str, payload: dict[str, Any], checkout: str, state: str) -> 
                 os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
             if not os.fork():
                 signal.alarm(60)
-                _deposit(record, checkout, state)
+                _queue_event(record, checkout, state)
         finally:
             os._exit(0)
-    context = {"hookEventName": "SessionStart", "additionalContext": said}
-    return json.dumps({"hookSpecificOutput": context}) if said else ""
+    context = {"hookEventName": "SessionStart", "additionalContext": brief}
+    return json.dumps({"hookSpecificOutput": context}) if brief else ""
 
 
 def _outline(payload: dict[str, Any]) -> dict[str, Any]:
-    """Without prompts and code, which may hold secrets: this form is written to the disk."""
-    outline = {key: payload[key] for key in _KEPT if isinstance(payload.get(key), str)}
-    given = payload.get("tool_input") if isinstance(payload.get("tool_input"), dict) else {}
-    lines = str(given.get("command", "")).split("\n") if given else []
+    """Strip prompts and code from a payload before it goes to disk, as they may hold secrets."""
+    outline = {key: payload[key] for key in _KEPT_KEYS if isinstance(payload.get(key), str)}
+    tool_input = payload.get("tool_input") if isinstance(payload.get("tool_input"), dict) else {}
+    lines = str(tool_input.get("command", "")).split("\n") if tool_input else []
     headings = "\n".join(line for line in lines if line.startswith("*** "))
-    return outline | {
-        "tool_input": {"file_path": given and given.get("file_path"), "command": headings}
-    }
+    path = tool_input and tool_input.get("file_path")
+    return outline | {"tool_input": {"file_path": path, "command": headings}}
 
 
-def _parting_brief(state: str) -> str:
-    """The last daemon left it, with a mark that a file from a clone could not have."""
+def _cached_brief(state: str) -> str:
+    """Read the brief that the last daemon saved for new sessions.
+
+    The file must start with the database's inode number, which a cloned file could not know.
+    """
     with contextlib.suppress(OSError), open(f"{state}/cache/brief", encoding="utf-8") as file:
         if file.readline().strip() == str(os.stat(f"{state}/project_memory.db").st_ino):
             return file.read(8000)
     return ""
 
 
-def _deposit(record: dict[str, Any], checkout: str, state: str) -> None:
+def _queue_event(record: dict[str, Any], checkout: str, state: str) -> None:
     from muscle_client.wire.files import write_atomically
     from muscle_client.wire.launch import start_shared
     from muscle_client.wire.project import EVENTS_NAME, locate, tracked_state
@@ -85,6 +87,6 @@ def _deposit(record: dict[str, Any], checkout: str, state: str) -> None:
         return
     with contextlib.suppress(OSError):
         os.makedirs(folder, 0o700, exist_ok=True)
-        if len(os.listdir(folder)) < _MOST_WAITING:
+        if len(os.listdir(folder)) < _MAX_QUEUED:
             write_atomically(f"{folder}/{record['id']}.json", json.dumps(record).encode(), 0o600)
     start_shared(project)

@@ -16,17 +16,17 @@ if TYPE_CHECKING:
     from typing import Any
 
 SILENCE = "MUSCLE_NO_HOOKS"
-"""Set in the environment of a host that muscle itself runs as a model."""
+"""This variable turns hooks off. It is set for a host that muscle itself runs as a model."""
 
-_LAST_MOMENT = 1.8
-_PATIENCE = {"PostToolUse": 1.5, "Stop": 1.5}
-_USUAL_PATIENCE = 0.8
-_LARGEST = 600_000
-"""A request line is limited, and escaping may make text six times as long."""
+_EXIT_AFTER_SECONDS = 1.8
+_TIMEOUTS = {"PostToolUse": 1.5, "Stop": 1.5}
+_DEFAULT_TIMEOUT = 0.8
+_MAX_PAYLOAD = 600_000
+"""Longer payloads are cut, as requests are limited and escaping can make text six times as long."""
 
 
-class _Decoding:
-    """What the C scanner wants of a decoder."""
+class _Decoder:
+    """The attributes that the C scanner in `_json` reads from a JSON decoder."""
 
     strict, object_hook, object_pairs_hook = False, None, None
     parse_float, parse_int, parse_constant = float, int, str
@@ -35,7 +35,7 @@ class _Decoding:
 def main(defaults: "dict[str, str] | None" = None) -> None:
     try:
         _signal.signal(_signal.SIGALRM, lambda *_: os._exit(0))
-        _signal.setitimer(_signal.ITIMER_REAL, _LAST_MOMENT)
+        _signal.setitimer(_signal.ITIMER_REAL, _EXIT_AFTER_SECONDS)
         if sys.argv[1:] in (["-h"], ["--help"]):
             os.write(1, b"Takes a coding agent's hook payload on stdin. See `muscle plugin -h`.\n")
         elif not os.environ.get(SILENCE) and (output := _forward(defaults or {})):
@@ -49,25 +49,23 @@ def _forward(defaults: "dict[str, str]") -> str:
     started = time.monotonic()
     text = "" if os.isatty(0) else sys.stdin.buffer.read().decode("utf-8-sig", "replace").strip()
     payload = {**defaults, **(_parse(text) if text else {})}
-    name, given = payload["hook_event_name"], payload.get("tool_input")
+    name, tool_input = payload["hook_event_name"], payload.get("tool_input")
     folder = payload.get("cwd") or os.getcwd()
-    edited = given.get("file_path") if isinstance(given, dict) else None
-    if isinstance(edited, str) and (
-        nearer := find_state(os.path.dirname(os.path.join(folder, edited)))
-    ):
-        checkout, state = nearer
-    elif found := find_state(folder):
-        checkout, state = found
-    else:
+    edited = tool_input.get("file_path") if isinstance(tool_input, dict) else None
+    nearest = None
+    if isinstance(edited, str):
+        nearest = find_state(os.path.dirname(os.path.join(folder, edited)))
+    if not (found := nearest or find_state(folder)):
         return ""
+    checkout, state = found
     event_id = f"{time.time_ns()}-{os.getpid()}"
-    if defaults or len(text) > _LARGEST or "cwd" not in payload:
+    if defaults or len(text) > _MAX_PAYLOAD or "cwd" not in payload:
         from muscle_hooks import detour
 
         payload["cwd"] = folder
-        text = detour.shortened(payload, _LARGEST)
-    deadline = started + _PATIENCE.get(name, _USUAL_PATIENCE)
-    answer = _ask(state, _request(event_id, text, checkout), deadline, patient=name in _PATIENCE)
+        text = detour.shortened(payload, _MAX_PAYLOAD)
+    deadline = started + _TIMEOUTS.get(name, _DEFAULT_TIMEOUT)
+    answer = _ask(state, _request(event_id, text, checkout), deadline, patient=name in _TIMEOUTS)
     if answer is not None:
         return answer
     from muscle_hooks import detour
@@ -76,7 +74,10 @@ def _forward(defaults: "dict[str, str]") -> str:
 
 
 def find_state(folder: str) -> "tuple[str, str] | None":
-    """The checkout and its state, if initialised. `wire.project.locate` is too slow to import."""
+    """Return the checkout and state folder for `folder`, or None if muscle is not set up there.
+
+    This repeats `wire.project.locate`, which is too slow to import.
+    """
     folder, above = os.path.realpath(folder), list[str]()
     while not above or folder != above[-1]:
         above.append(folder)
@@ -84,24 +85,26 @@ def find_state(folder: str) -> "tuple[str, str] | None":
     # An empty .git is no repository. Codex's sandbox leaves one in each folder that it may write.
     marks = ((path, path + name) for path in above for name in ("/.git", "/.git/HEAD"))
     checkout = next((path for path, mark in marks if os.path.isfile(mark)), None)
-    for home in _homes(checkout) if checkout else above:
+    for home in _state_parents(checkout) if checkout else above:
         state = home + "/.muscle"
         if os.path.isfile(state + "/project_memory.db") and not os.path.islink(state):
-            ours = checkout or os.stat(state).st_uid == os.geteuid()
-            return (checkout or home, state) if ours else None
+            trusted = checkout or os.stat(state).st_uid == os.geteuid()
+            return (checkout or home, state) if trusted else None
     return None
 
 
-def _homes(checkout: str) -> "list[str]":
+def _state_parents(checkout: str) -> "list[str]":
     if not os.path.isfile(checkout + "/.git"):
         return [checkout]
-    common = os.path.join(checkout, _line(checkout + "/.git").removeprefix("gitdir:").strip())
-    common = os.path.realpath(os.path.join(common, _line(common + "/commondir")))
-    # A linked worktree's main checkout, a bare repository, or a submodule.
-    return [os.path.dirname(common)] * common.endswith("/.git") + [common, checkout]
+    git_dir = _first_line(checkout + "/.git").removeprefix("gitdir:").strip()
+    git_dir = os.path.join(checkout, git_dir)
+    common = os.path.realpath(os.path.join(git_dir, _first_line(git_dir + "/commondir")))
+    if common.endswith("/.git"):  # A linked worktree's state is in the main checkout.
+        return [os.path.dirname(common), common, checkout]
+    return [common, checkout]  # A bare repository, or a submodule.
 
 
-def _line(path: str) -> str:
+def _first_line(path: str) -> str:
     try:
         with open(path, "rb") as file:
             return os.fsdecode(file.readline()).strip()
@@ -118,7 +121,7 @@ def _request(event_id: str, payload: str, checkout: str) -> bytes:
 
 
 def _ask(state: str, request: bytes, deadline: float, *, patient: bool) -> "str | None":
-    """None if the daemon did not take the event in time."""
+    """Send the request and return the hook's output, or None if no daemon answers in time."""
     status, runtime = os.stat(state), f"/tmp/muscle-{os.geteuid()}"
     stem = f"{runtime}/{status.st_dev:x}-{status.st_ino:x}"
     try:
@@ -126,7 +129,7 @@ def _ask(state: str, request: bytes, deadline: float, *, patient: bool) -> "str 
         folder = os.lstat(runtime)
         if folder.st_uid != os.geteuid() or folder.st_mode != 0o40700:
             return None
-        if not patient and not os.path.exists(stem + ".pid"):  # It is still starting.
+        if not patient and not os.path.exists(stem + ".pid"):  # The daemon is still starting.
             return None
         stream = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
         try:
@@ -161,5 +164,5 @@ def _exchange(stream: _socket.socket, path: str, request: bytes, deadline: float
 
 
 def _parse(text: str) -> "dict[str, Any]":
-    value: dict[str, Any] = _json.make_scanner(_Decoding)(text, 0)[0]  # type: ignore[arg-type]
+    value: dict[str, Any] = _json.make_scanner(_Decoder)(text, 0)[0]  # type: ignore[arg-type]
     return value

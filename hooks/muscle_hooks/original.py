@@ -1,4 +1,4 @@
-"""The options of `muscle _host-hook`, which stand in for what a payload leaves out."""
+"""Read the options of `muscle _host-hook`, which supply the fields that a payload leaves out."""
 
 import itertools
 import os
@@ -18,9 +18,9 @@ _KEYS = {
 
 
 def defaults(arguments: list[str]) -> dict[str, str]:
-    words = [
-        word for each in arguments for word in (each.split("=", 1) if each[:2] == "--" else [each])
-    ]
+    words = []
+    for argument in arguments:
+        words += argument.split("=", 1) if argument.startswith("--") else [argument]
     found = {_KEYS[flag]: value for flag, value in itertools.pairwise(words) if flag in _KEYS}
     if name := found.get("hook_event_name"):
         found["hook_event_name"] = _EVENTS.get(name, name)
