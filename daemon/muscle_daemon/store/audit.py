@@ -1,4 +1,4 @@
-"""The trail of what happened to memory, and who did it. Only what hooks record is pruned."""
+"""Record what happened to memory and who did it. Only the events from hooks are ever pruned."""
 
 from collections.abc import Collection, Iterable
 from typing import Any, Literal
@@ -9,7 +9,7 @@ from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import now
 from muscle_daemon.store.tables import audit
 
-_KEPT_OF_A_KIND = 20_000
+_KEPT_PER_KIND = 20_000
 
 Actor = Literal["muscle", "user", "agent", "model"]
 
@@ -27,7 +27,7 @@ class AuditEvent(Record):
 def event(
     action: str, entity_id: object, summary: str, actor: Actor = "muscle", **details: Any
 ) -> AuditEvent:
-    """`action` is the kind of thing, then what happened to it, as in `rule_promoted`."""
+    """Build an event. `action` is an entity type and then a verb, as in `rule_promoted`."""
     kind = action.partition("_")[0]
     return AuditEvent(
         at=now(),
@@ -47,7 +47,7 @@ def record(connection: Connection, events: Iterable[AuditEvent]) -> None:
 
 def prune(connection: Connection, kind: str) -> None:
     of_kind = audit.c.action.between(f"{kind}_", f"{kind}_~")
-    old = select(audit.c.id).where(of_kind).order_by(audit.c.id.desc()).offset(_KEPT_OF_A_KIND)
+    old = select(audit.c.id).where(of_kind).order_by(audit.c.id.desc()).offset(_KEPT_PER_KIND)
     connection.execute(delete(audit).where(audit.c.id.in_(old)))
 
 
@@ -59,7 +59,7 @@ def latest(
     about: Collection[str] | None = None,
     kinds: Collection[str] | None = None,
 ) -> list[AuditEvent]:
-    """Newest first. `action` may also be just a kind of thing."""
+    """Return matching events, newest first. `action` may also be just an entity type."""
     query = select(*(audit.c[name] for name in AuditEvent.model_fields))
     if action is not None:
         query = query.where((audit.c.action == action) | (audit.c.entity_type == action))

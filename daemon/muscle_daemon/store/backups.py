@@ -1,4 +1,4 @@
-"""Copies of the database. They are plain files, so they can be listed when it cannot be opened."""
+"""Back up the database to plain files, which can be listed even when it cannot be opened."""
 
 import contextlib
 import os
@@ -37,7 +37,7 @@ def folder_of(state: str) -> str:
 
 
 def safety_folder(project: Project) -> str | None:
-    """Inside git's own folder, which `git clean` leaves alone."""
+    """Return the backup folder inside git's own folder, which `git clean` leaves alone."""
     return project.common_dir and os.path.join(project.common_dir, SAFETY_NAME)
 
 
@@ -47,12 +47,8 @@ def new_path(state: str, kind: Kind) -> str:
 
 
 def paths(project: Project) -> dict[str, str]:
-    """Each backup's path by its id, newest first."""
-    found = [
-        row
-        for folder in (folder_of(project.state), safety_folder(project))
-        for row in _scan(folder)
-    ]
+    """Map each backup's id to its path, newest first."""
+    found = _scan(folder_of(project.state)) + _scan(safety_folder(project))
     return {name: path for _, name, path in sorted(found, reverse=True)}
 
 
@@ -68,7 +64,7 @@ def describe(path: str) -> Backup:
 
 
 def copy(source: sqlite3.Connection, path: str) -> None:
-    """Write a consistent copy and check it. A damaged database never replaces a sound copy."""
+    """Write a consistent, verified copy. A damaged database never replaces a sound copy."""
     draft = f"{path}.{os.urandom(4).hex()}.new"
     try:
         with contextlib.suppress(FileExistsError):
@@ -93,13 +89,14 @@ def copy_file(database: str, path: str) -> None:
 
 
 def prune(folder: str) -> None:
-    """Keep the newest few of each kind. The original's files are kept for good."""
+    """Delete all but the newest few backups of each kind. The original MUSCLE's files stay."""
     left = dict(_KEPT)
     for _, name, path in sorted(_scan(folder), reverse=True):
         if (kind := name.partition("-")[0]) in left:
             left[kind] -= 1
-            for suffix in ("", "-wal") if left[kind] < 0 else ():
-                remove_if_present(path + suffix)
+            if left[kind] < 0:
+                remove_if_present(path)
+                remove_if_present(path + "-wal")
 
 
 def newest_time(folder: str, kind: Kind) -> float:

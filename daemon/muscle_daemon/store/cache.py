@@ -1,4 +1,4 @@
-"""Results by the digest of everything that went into them."""
+"""Cache results in the database, keyed by a digest of all their inputs."""
 
 import logging
 import time
@@ -37,15 +37,15 @@ def holdings(connection: Connection) -> list[CacheUsage]:
 
 
 def clear(connection: Connection, until: float | None) -> int:
-    doomed = delete(cache) if until is None else delete(cache).where(cache.c.created_at <= until)
-    return connection.execute(doomed).rowcount
+    query = delete(cache) if until is None else delete(cache).where(cache.c.created_at <= until)
+    return connection.execute(query).rowcount
 
 
 class Cache:
     def __init__(
         self, database: Database, *, writable: bool, later: Callable[[Errand], None] | None = None
     ) -> None:
-        """With `later`, nobody waits for a write."""
+        """Open the cache. If `later` is given, it runs the writes in the background."""
         self._later = later
         self._database = database
         self._writable = writable
@@ -59,12 +59,12 @@ class Cache:
         return await self._database.read(query) if keys else {}
 
     async def get_again(self, name: str, keys: set[str]) -> dict[str, Any]:
-        """For many keys that are likely to be asked for again just as they are."""
+        """Fetch like `get`, but keep the result in memory for the next call with the same keys."""
         key = keys, self._database.stamp(cache)
         return dict(await self._database.remember(name, key, lambda: self.get(keys)))
 
     async def put(self, kind: str, values: Mapping[str, Any]) -> None:
-        """A result that cannot be kept is still a result, so a failure here is only logged."""
+        """Store values in the cache. A failure is only logged, as the results are still usable."""
         if not self._writable or not values:
             return
         now = time.time()

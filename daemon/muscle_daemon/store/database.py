@@ -1,4 +1,4 @@
-"""The open database: one writer and one reader, each on a thread of its own."""
+"""Run transactions on the open database, with one writer thread and one reader thread."""
 
 import asyncio
 from collections import Counter
@@ -15,18 +15,18 @@ from muscle_daemon.store.tables import metadata
 P = ParamSpec("P")
 T = TypeVar("T")
 
-_LONGEST_KEPT = 5000
+_MAX_CACHED_LENGTH = 5000
 
 
 class Database:
     def __init__(self, path: str, *, throwaway: bool) -> None:
-        self._writer = _Worker(path, "throwaway" if throwaway else "write")
-        self._reader = _Worker(path, "read")
+        self._writer = _ConnectionThread(path, "throwaway" if throwaway else "write")
+        self._reader = _ConnectionThread(path, "read")
         self.written = False
         self._versions: Counter[str] = Counter()
         self._touched: set[str] = set()
-        self._outside_version: object = None
-        self._kept: dict[str, tuple[object, Any]] = {}
+        self._data_version: object = None
+        self._cached: dict[str, tuple[object, Any]] = {}
         event.listen(self._writer.engine, "before_execute", self._note_table)
 
     async def write(
@@ -40,32 +40,33 @@ class Database:
         await anyio.lowlevel.checkpoint_if_cancelled()
         self.written = True
 
-        def watched(connection: Connection) -> T:
-            # This number moves only when another program has written.
-            outside = connection.exec_driver_sql("PRAGMA data_version").scalar()
-            if outside != self._outside_version:
-                self._outside_version = outside
+        def tracked_change(connection: Connection) -> T:
+            # `data_version` changes only when another program has written.
+            data_version = connection.exec_driver_sql("PRAGMA data_version").scalar()
+            if data_version != self._data_version:
+                self._data_version = data_version
                 self._touched.update(metadata.tables)
             return change(connection, *args, **kwargs)
 
         with anyio.CancelScope(shield=True):
-            result = await self._writer.run(watched, after=self._count_changes)
+            result = await self._writer.run(tracked_change, after=self._count_changes)
         return result  # noqa: RET504 (mypy takes a cancel scope to swallow errors)
 
     def stamp(self, *tables: Table) -> tuple[int, ...]:
-        """Differs from an earlier one if any of these tables may have changed since."""
+        """Return a version stamp that changes whenever any of these tables may have changed."""
         return tuple(self._versions[table.name] for table in tables)
 
     async def remember(self, name: str, key: object, make: Callable[[], Awaitable[T]]) -> T:
-        """The last result under this name if its key, with a `stamp` in it, is still the same.
+        """Return the result cached under `name` if its key is unchanged, or else call `make`.
 
-        Results are shared, so they must not be changed. Long ones are not kept.
+        The key should include a `stamp`. Results are shared, so do not modify them. Long results
+        are not cached.
         """
-        if (kept := self._kept.pop(name, None)) is None or kept[0] != key:
-            kept = key, await make()
-        value: T = kept[1]
-        if not isinstance(value, Sized) or len(value) <= _LONGEST_KEPT:
-            self._kept[name] = kept
+        if (cached := self._cached.pop(name, None)) is None or cached[0] != key:
+            cached = key, await make()
+        value: T = cached[1]
+        if not isinstance(value, Sized) or len(value) <= _MAX_CACHED_LENGTH:
+            self._cached[name] = cached
         return value
 
     async def read(
@@ -87,7 +88,7 @@ class Database:
         self._touched.clear()
 
 
-class _Worker:
+class _ConnectionThread:
     def __init__(self, path: str, role: Role) -> None:
         self._path = path
         self.engine = make_engine(path, role)

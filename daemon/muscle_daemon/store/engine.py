@@ -1,4 +1,4 @@
-"""Connections to SQLite, and its failures in the user's terms."""
+"""Open connections to SQLite, and turn its failures into errors that a user can act on."""
 
 import contextlib
 import os
@@ -18,9 +18,9 @@ Role = Literal["write", "read", "migrate", "throwaway", "observe"]
 
 MEANWHILE = "`muscle review --no-db` works meanwhile."
 
-_SHORT_LOG = f"journal_size_limit={16 << 20}"  # Else it keeps the size of the largest write.
+_LOG_LIMIT = f"journal_size_limit={16 << 20}"  # Else the WAL stays as big as the largest write.
 _PRAGMAS: dict[Role, tuple[str, ...]] = {
-    "write": ("journal_mode=WAL", "foreign_keys=ON", "synchronous=FULL", _SHORT_LOG),
+    "write": ("journal_mode=WAL", "foreign_keys=ON", "synchronous=FULL", _LOG_LIMIT),
     "throwaway": ("synchronous=OFF", "journal_mode=WAL", "foreign_keys=ON"),
     "read": ("query_only=ON",),
     # With foreign keys on, rebuilding a parent table deletes its children.

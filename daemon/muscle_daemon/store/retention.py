@@ -1,11 +1,11 @@
-"""Thin out the tables that grow with use. A row that a total counts lives on in `tallies`.
+"""Delete old rows from the tables that grow with use, keeping their totals in `tallies`.
 
-Each step does a bounded amount of work, and says whether there may be more.
+Each of the `STEPS` does a bounded amount of work, and returns whether there may be more to do.
 """
 
 import json
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from typing import Any
 
@@ -34,47 +34,45 @@ CALL_DAYS = 90
 CACHE_DAYS = 30
 CACHE_ENTRIES = 500_000
 
-_AT_ONCE = 2000
+_BATCH = 2000
 _DAY = 86400
 _ROWID: ColumnElement[int] = literal_column("rowid")
 
 
 def _reviews(connection: Connection) -> bool:
-    # The very first one is among the marks by which other projects know this one.
+    # The first review stays, because other projects use its id to recognise this project.
     first = select(func.min(_ROWID)).select_from(review_runs).correlate(None).scalar_subquery()
-    old = _take(connection, review_runs, first != _ROWID, review_runs.c.created_at, REVIEWS)
+    old = _pop_rows(connection, review_runs, first != _ROWID, review_runs.c.created_at, REVIEWS)
     for day, count in Counter(timestamp(run.created_at)[:10] for run in old).items():
         tallies.add(connection, "review", "", Sum(count), day)
     return bool(old)
 
 
 def _review_details(connection: Connection) -> bool:
-    """A review's lists of files and findings are most of its size."""
+    """Empty old reviews' lists of files and findings, which make up most of their size."""
     runs = review_runs.c
     old = select(runs.id).order_by(runs.created_at.desc()).offset(REVIEWS_IN_FULL)
-    full = select(runs.id).where(runs.id.in_(old), func.length(runs.coverage) > 2).limit(_AT_ONCE)
+    full = select(runs.id).where(runs.id.in_(old), func.length(runs.coverage) > 2).limit(_BATCH)
     emptied = update(review_runs).where(runs.id.in_(full)).values(coverage={}, finding_ids=[])
     return connection.execute(emptied).rowcount > 0
 
 
 def _lesson_uses(connection: Connection) -> bool:
-    old = _take(connection, lesson_uses, true(), lesson_uses.c.id, LESSON_USES)
+    old = _pop_rows(connection, lesson_uses, true(), lesson_uses.c.id, LESSON_USES)
     tallies.add_all(connection, (("use", f"{u.outcome} {u.ref}", Sum(1)) for u in old), day="")
     return bool(old)
 
 
 def _model_calls(connection: Connection) -> bool:
     calls = model_calls.c
-    old = _take(connection, model_calls, calls.created_at < _days_ago(CALL_DAYS), calls.id)
-    by_day: dict[str, list[tuple[tallies.Kind, str, Sum]]] = {}
+    old = _pop_rows(connection, model_calls, calls.created_at < _days_ago(CALL_DAYS), calls.id)
+    by_day: defaultdict[str, list[tuple[tallies.Kind, str, Sum]]] = defaultdict(list)
     for call in old:
         subject = json.dumps([call.stage, call.provider, call.model, call.outcome])
-        by_day.setdefault(timestamp(call.created_at)[:10], []).extend(
-            [
-                ("call", subject, Sum(1, call.input_tokens or 0, call.output_tokens or 0)),
-                ("call_input", subject, Sum(call.input_tokens is None, call.cached_tokens or 0)),
-            ]
-        )
+        by_day[timestamp(call.created_at)[:10]] += [
+            ("call", subject, Sum(1, call.input_tokens or 0, call.output_tokens or 0)),
+            ("call_input", subject, Sum(call.input_tokens is None, call.cached_tokens or 0)),
+        ]
     for day, sums in by_day.items():
         tallies.add_all(connection, sums, day=day)
     return bool(old)
@@ -85,7 +83,7 @@ def _cache(connection: Connection) -> bool:
     stale = select(cache.c.key).where(made < _days_ago(CACHE_DAYS))
     surplus = select(cache.c.key).order_by(made.desc()).offset(CACHE_ENTRIES)
     return any(
-        connection.execute(delete(cache).where(cache.c.key.in_(keys.limit(_AT_ONCE)))).rowcount
+        connection.execute(delete(cache).where(cache.c.key.in_(keys.limit(_BATCH)))).rowcount
         for keys in (stale, surplus)
     )
 
@@ -105,15 +103,15 @@ STEPS: tuple[Callable[[Connection], bool], ...] = (
 )
 
 
-def _take(
+def _pop_rows(
     connection: Connection,
     table: Table,
     test: ColumnElement[bool],
     age: ColumnElement[Any],
     spared: int = 0,
 ) -> list[Any]:
-    """Delete some of the rows that pass the test, sparing the newest, and return them."""
-    chosen = select(table.c.id).where(test).order_by(age.desc()).offset(spared).limit(_AT_ONCE)
+    """Delete and return a batch of the rows that pass `test`, except the `spared` newest."""
+    chosen = select(table.c.id).where(test).order_by(age.desc()).offset(spared).limit(_BATCH)
     small = [column for column in table.c if not isinstance(column.type, JSON)]
     if taken := list(connection.execute(select(*small).where(table.c.id.in_(chosen)))):
         connection.execute(delete(table).where(table.c.id.in_(chosen)))

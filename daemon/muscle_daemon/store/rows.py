@@ -1,4 +1,4 @@
-"""Records in tables that give columns to some fields and keep the rest under `details`."""
+"""Load and save records whose tables have columns for some fields and `details` for the rest."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
@@ -16,15 +16,15 @@ _BATCH = 500
 def load(connection: Connection, kind: type[M], query: Executable) -> list[M]:
     result = connection.execute(query)
     names = list(result.keys())
-    own = [(index, name) for index, name in enumerate(names) if name in kind.model_fields]
-    rest = names.index("details")
-    return [kind.model_validate(row[rest] | {name: row[i] for i, name in own}) for row in result]
+    columns = [(index, name) for index, name in enumerate(names) if name in kind.model_fields]
+    details = names.index("details")
+    return [kind.model_validate(row[details] | {n: row[i] for i, n in columns}) for row in result]
 
 
 def save(
     connection: Connection, table: Table, records: Iterable[tuple[BaseModel, Mapping[str, Any]]]
 ) -> None:
-    """Insert or update by id. Each record comes with the columns that are derived from it."""
+    """Insert or update records by id. Each is paired with extra columns derived from it."""
     rows, names = [], set(table.c.keys())
     for record, derived in records:
         details = record.model_dump()
@@ -33,9 +33,8 @@ def save(
     if rows:
         statement = insert(table)
         latest = {name: statement.excluded[name] for name in rows[0] if name != "id"}
-        connection.execute(
-            statement.on_conflict_do_update(index_elements=["id"], set_=latest), rows
-        )
+        upsert = statement.on_conflict_do_update(index_elements=["id"], set_=latest)
+        connection.execute(upsert, rows)
 
 
 def newest(table: Table) -> Select[Any]:
@@ -53,5 +52,5 @@ def tallies(connection: Connection, query: Executable) -> dict[str, int]:
 
 
 def batches(items: Sequence[T]) -> Iterator[Sequence[T]]:
-    """Few enough for one `IN` list."""
+    """Split items into batches that are small enough for one SQL `IN` list."""
     return (items[start : start + _BATCH] for start in range(0, len(items), _BATCH))

@@ -17,7 +17,7 @@ SIDE_FILES = ("-wal", "-shm", "-journal")
 
 
 def create(path: str, fill: Callable[[Connection], object] = lambda _: None) -> None:
-    """Make a new database, whole or not at all: its presence marks a project as initialised."""
+    """Create a database atomically, because its presence marks a project as initialised."""
     draft = path + ".new"
     try:
         _make_empty(draft)
@@ -44,7 +44,7 @@ def put_in_place(draft: str, path: str) -> None:
 
 
 def create_throwaway(path: str) -> None:
-    """The same tables without Alembic, whose import would slow every uninitialised command."""
+    """Create the tables without Alembic, whose import would slow uninitialised commands."""
     _make_empty(path)
     with explained(path), make_engine(path, "throwaway").begin() as connection:
         tables.metadata.create_all(connection, checkfirst=False)
@@ -60,7 +60,7 @@ def bring_up_to_date(path: str) -> None:
 
 
 def revision_of(connection: Connection, path: str) -> str:
-    """The schema's revision, or an error if this release must not touch the file."""
+    """Return the schema's revision, or raise if this release must not touch the file."""
     names = set(connection.exec_driver_sql("SELECT name FROM sqlite_master").scalars())
     if not names:
         raise corrupt(path, "it is empty")
@@ -68,22 +68,16 @@ def revision_of(connection: Connection, path: str) -> str:
         origin, advice = "another program", "Move it aside and run `muscle init`."
         if is_the_original_s(connection):
             origin, advice = "the original MUSCLE", "`muscle init` imports it, and keeps a copy."
-        raise MuscleError(
-            "DATABASE_FOREIGN",
-            f"{path} was written by {origin}, and was left as it is.",
-            f"{advice} {MEANWHILE}",
-            EXIT_DAEMON,
-        )
+        message = f"{path} was written by {origin}, and was left as it is."
+        raise MuscleError("DATABASE_FOREIGN", message, f"{advice} {MEANWHILE}", EXIT_DAEMON)
     revision = connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
     if not isinstance(revision, str):
         raise corrupt(path, "it names no format")
     if revision > tables.REVISION or not revision.isdigit():
-        raise MuscleError(
-            "DATABASE_TOO_NEW",
-            f"{path} has format {revision[:20]}, and this muscle reads up to {tables.REVISION}.",
-            f"Upgrade muscle. {MEANWHILE}",
-            EXIT_DAEMON,
+        message = (
+            f"{path} has format {revision[:20]}, and this muscle reads up to {tables.REVISION}."
         )
+        raise MuscleError("DATABASE_TOO_NEW", message, f"Upgrade muscle. {MEANWHILE}", EXIT_DAEMON)
     return revision
 
 
@@ -93,7 +87,7 @@ def is_the_original_s(connection: Connection) -> bool:
 
 
 def check_whole(connection: Connection, path: str) -> str:
-    """Read every page. Returns the revision."""
+    """Check every page of the database for corruption, and return the schema's revision."""
     revision = revision_of(connection, path)
     if (verdict := connection.exec_driver_sql("PRAGMA quick_check(1)").scalar()) != "ok":
         raise corrupt(path, " ".join(str(verdict).split()))

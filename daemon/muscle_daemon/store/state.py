@@ -1,4 +1,4 @@
-"""Facts about this copy of the project, which are not committed as settings are."""
+"""Store facts about this copy of the project which, unlike settings, are not committed."""
 
 import secrets
 from typing import Any
@@ -17,7 +17,7 @@ def set_enabled(connection: Connection, enabled: bool) -> None:
 
 
 def published(connection: Connection) -> list[str] | None:
-    """The rules in the block last written to a host file, if one ever was."""
+    """Return the ids of the rules in the block last written, or None if none was ever written."""
     rule_ids: list[str] | None = _get(connection, "published")
     return rule_ids
 
@@ -35,7 +35,7 @@ def set_run_outcomes(connection: Connection, entries: list[dict[str, Any]]) -> N
 
 
 def reviews_told_until(connection: Connection) -> float:
-    """When the last background review ended that any agent has been told of."""
+    """Return the end time of the latest background review that was reported to any agent."""
     return float(_get(connection, "reviews_told_until") or 0)
 
 
@@ -61,7 +61,7 @@ def set_automatic_spend(connection: Connection, day: str, tokens: int) -> None:
 
 
 def identity(connection: Connection) -> str:
-    """Tells this database from one that a later `init` makes in its place."""
+    """Return a random id that tells this database from one that a later `init` puts there."""
     if not _get(connection, "identity"):
         _set(connection, "identity", secrets.token_hex(4))
     return str(_get(connection, "identity"))
@@ -72,6 +72,5 @@ def _get(connection: Connection, key: str) -> Any:
 
 
 def _set(connection: Connection, key: str, value: Any) -> None:
-    connection.execute(
-        insert(project_state).prefix_with("OR REPLACE"), {"key": key, "value": value}
-    )
+    row = {"key": key, "value": value}
+    connection.execute(insert(project_state).prefix_with("OR REPLACE"), row)

@@ -1,4 +1,4 @@
-"""The schema. A change here needs a migration and a new `REVISION`; a test compares the two."""
+"""Declare the tables. A change needs a migration and a new `REVISION`, which a test enforces."""
 
 from sqlalchemy import (
     JSON,
@@ -201,7 +201,7 @@ cache = Table(
 
 
 def _records(name: str, *indexed: str) -> Table:
-    """A table for `rows.save` and `rows.load`."""
+    """Declare a table whose records are read and written with `rows.load` and `rows.save`."""
     return Table(
         name,
         metadata,
@@ -229,7 +229,7 @@ tunings = _records("tunings")
 identities = _records("identities")
 overlays = _records("overlays")
 
-# Sums by day, so that the table stays small however often they are added to.
+# Holds sums by day, so the table stays small however often they are added to.
 tallies = Table(
     "tallies",
     metadata,
@@ -239,7 +239,7 @@ tallies = Table(
     *(Column(name, Integer, nullable=False) for name in ("times", "before", "after")),
 )
 
-# Apart from `lanes`, which every hook reads.
+# These columns are kept out of `lanes`, because every hook reads that table.
 lane_contents = Table(
     "lane_contents",
     metadata,
@@ -258,8 +258,8 @@ lane_events = Table(
     Index("ix_lane_events_lane_id", "lane_id", "kind"),
 )
 
-# What `optimize import` takes from hosts' transcripts. An id is a hash of the host's own, or of a
-# file's path. The importer sends rows in the order of these columns.
+# These tables hold what `optimize import` takes from hosts' transcripts. An id is a hash of the
+# host's own id, or of a file's path. The importer sends rows in the order of these columns.
 transcripts = Table(
     "transcripts",
     metadata,

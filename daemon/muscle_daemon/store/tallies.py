@@ -1,4 +1,4 @@
-"""Things that happen too often to keep a row for each: their sums by day (UTC)."""
+"""Keep daily (UTC) sums of events that are too frequent to store one row each."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -11,19 +11,19 @@ from muscle_daemon.domain.text import now
 from muscle_daemon.store.tables import tallies
 
 Kind = Literal["filter", "pack", "reply", "pass", "refuter", "review", "use", "call", "call_input"]
-"""What `before` and `after` count:
+"""The kind of event that is summed, which decides what `before` and `after` count.
 
-filter, pack: bytes of output, or of a pack's files, and the bytes that were passed on.
-reply: the tokens that a cached answer once took, and nothing.
-pass: the findings of a later pass, and those of them that no earlier pass had.
-refuter: the findings put to it, and those of them that it refuted.
+filter, pack: the bytes of output or of a pack's files, and the bytes that were passed on.
+reply: the tokens that a cached answer originally took. `after` is unused.
+pass: the findings of a later review pass, and how many of them no earlier pass had.
+refuter: the findings put to the refuter, and how many it refuted.
 
-The rest stand for rows that `retention` has removed:
+The other kinds stand for rows that `retention` has removed:
 
-review: nothing.
-use: nothing. Its subject is an outcome and a lesson, and it has no day.
-call: input and output tokens. Its subject is a JSON list: stage, provider, model and outcome.
-call_input: cached tokens, and nothing. `times` is how many of those calls had no count of tokens.
+review: only `times` is used.
+use: only `times` is used. The subject is an outcome and a guidance id, and there is no day.
+call: input and output tokens. The subject is a JSON list of stage, provider, model and outcome.
+call_input: cached tokens in `before`. `times` counts the calls that reported no token count.
 """
 
 
