@@ -1,4 +1,4 @@
-"""The tokens that work which nobody asked for may use in a day. The count outlives the daemon."""
+"""Cap the tokens that automatic work may use in a day. The count survives daemon restarts."""
 
 from dataclasses import dataclass
 
@@ -24,11 +24,13 @@ class Allowance:
         return f"today's {self.daily:,} tokens for automatic work are used up (model.daily_tokens)"
 
     async def reserve(self, tokens: int) -> bool:
-        """Before a request, so that neither a crash nor requests side by side can pass the cap."""
+        """Reserve tokens before a request, so that no crash or parallel request exceeds the cap."""
 
         def change(connection: Connection) -> bool:
             fits = spent_today(connection) + tokens <= self.daily
-            return fits and _add(connection, tokens)
+            if fits:
+                _add(connection, tokens)
+            return fits
 
         return await self.database.write(change)
 
@@ -36,6 +38,5 @@ class Allowance:
         await self.database.write(_add, by)
 
 
-def _add(connection: Connection, tokens: int) -> bool:
+def _add(connection: Connection, tokens: int) -> None:
     state.set_automatic_spend(connection, now()[:10], max(0, spent_today(connection) + tokens))
-    return True

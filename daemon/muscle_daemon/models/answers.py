@@ -8,21 +8,21 @@ from typing import Any
 from muscle_daemon.models.dialects import Reply
 
 _DECODER = json.JSONDecoder(strict=False)  # Models leave raw newlines inside strings.
-_OPENS = re.compile(r"\s*<(?:\w+:)?think(?:ing)?>")
-_CLOSES = re.compile(r"</(?:\w+:)?think(?:ing)?>")
+_THINK_START = re.compile(r"\s*<(?:\w+:)?think(?:ing)?>")
+_THINK_END = re.compile(r"</(?:\w+:)?think(?:ing)?>")
 _MAX_TRIES = 200
 
 
 def list_under(key: str, reply: Reply) -> list[Any] | None:
-    """The list in the reply's `{key: [...]}`, or None if it holds no finished answer.
+    """Return the list in the reply's `{key: [...]}`, or None if it holds no finished answer.
 
     A draft inside the reasoning is never taken for the answer, unless it ends the reasoning.
     """
     text = reply.text
     if not text.strip():
-        return _ending(key, reply.reasoning)
-    closes = list(_CLOSES.finditer(text))[:_MAX_TRIES]
-    if not _OPENS.match(text):
+        return _final_answer(key, reply.reasoning)
+    closes = list(_THINK_END.finditer(text))[:_MAX_TRIES]
+    if not _THINK_START.match(text):
         spans = [(start, end) for start, end, _ in _answers(key, text)]
         # A tag inside an answer is quoted code.
         if all(any(start < close.start() < end for start, end in spans) for close in closes):
@@ -31,16 +31,16 @@ def list_under(key: str, reply: Reply) -> list[Any] | None:
         before, after = text[: close.start()], text[close.end() :].lstrip("\n")
         # The answer may have begun before the tag.
         for start in [len(before), *reversed(_starts(key, before)[-2:])]:
-            if (answer := _ending(key, before[start:] + after, alone=True)) is not None:
+            if (answer := _final_answer(key, before[start:] + after, alone=True)) is not None:
                 return answer
     return _in_prose(key, text[closes[0].end() :]) if closes else None
 
 
 def whole_items(key: str, reply: Reply) -> list[Any]:
-    """The items that were finished before a reply broke off."""
+    """Return the items that were complete before a reply broke off."""
     text = reply.text
-    if _OPENS.match(text):
-        text = [*_CLOSES.split(text, maxsplit=1), ""][1]
+    if _THINK_START.match(text):
+        text = [*_THINK_END.split(text, maxsplit=1), ""][1]
     opening = re.search(rf'"{key}"\s*:\s*\[', text)
     items, position = [], opening.end() if opening else len(text)
     while gap := re.compile(r"[\s,]*(?=\{)").match(text, position):
@@ -52,8 +52,8 @@ def whole_items(key: str, reply: Reply) -> list[Any]:
     return items
 
 
-def _ending(key: str, text: str, *, alone: bool = False) -> list[Any] | None:
-    """The answer that `text` ends with. If `alone`, it must also start with it."""
+def _final_answer(key: str, text: str, *, alone: bool = False) -> list[Any] | None:
+    """Return the answer that ends `text`. With `alone`, the answer must be the whole text."""
     text = re.sub(r"^```\w*", "", text.strip()).removesuffix("```").strip()
     for start, end, answer in _answers(key, text):
         if end == len(text) and (start == 0 or not alone):
@@ -84,6 +84,6 @@ def _answers(key: str, text: str) -> Iterator[tuple[int, int, list[Any]]]:
 
 
 def _starts(key: str, text: str) -> list[int]:
-    """Where an answer may begin: at the first brace, or at one that `key` follows."""
+    """List where an answer may begin: at the first brace, or at a brace followed by `key`."""
     starts = {match.start() for match in re.finditer(rf'\{{\s*(?:"{key}"|"?\w*"?\s*$)', text)}
     return sorted(starts | {text.find("{")} - {-1})

@@ -1,4 +1,4 @@
-"""A cap on what one job may spend, in tokens or in dollars."""
+"""Cap what one job may spend, in tokens or in dollars."""
 
 import asyncio
 import re
@@ -33,12 +33,12 @@ class Cap(NamedTuple):
 
 
 def tokens_in(text: str) -> int:
-    """Of `50000`, `50,000`, `50k` or `1.5m`. For anything else, 0."""
+    """Parse a token count such as `50000`, `50,000`, `50k` or `1.5m`, returning 0 if invalid."""
     tidy = re.sub(r"(?<=\d)[,_](?=\d{3}(?!\d))", "", text.strip().lower())
     match = re.fullmatch(rf"(\d{{1,12}})|({_NUMBER})([km])", tidy)
-    return (
-        int(match[1] or round(float(match[2]) * (1e3 if match[3] == "k" else 1e6))) if match else 0
-    )
+    if not match:
+        return 0
+    return int(match[1] or round(float(match[2]) * (1e3 if match[3] == "k" else 1e6)))
 
 
 def cap_in(text: str) -> Cap:
@@ -51,7 +51,7 @@ def cap_in(text: str) -> Cap:
 
 
 class Budget:
-    """A request's cost is known only afterwards, so a guess at it is set aside first."""
+    """A job's spending. Each request reserves an estimate, as its cost is known only later."""
 
     def __init__(self, cap: Cap) -> None:
         self.cap = cap
@@ -64,43 +64,41 @@ class Budget:
         self._settled = asyncio.Event()
 
     def why_too_large(self, prompt_tokens: int, price: Price | None) -> str | None:
-        """For a request that no run with this budget could make. It holds up no other."""
+        """Explain why a request alone exceeds the whole budget. Refusing it blocks no others."""
         cost = self.cap.cost(Usage(prompt_tokens, 0, LIKELY_REPLY), price)
+        if cost <= self.cap.amount:
+            return None
         need = Cap(round(cost, 4), self.cap.dollars)
-        return (
-            f"its request alone needs about {need}, over the budget"
-            if cost > self.cap.amount
-            else None
-        )
+        return f"its request alone needs about {need}, over the budget"
 
     def is_spent(self, stage: str) -> bool:
         return stage in self._refused
 
     async def reserve(self, stage: str, prompt_tokens: int, price: Price | None) -> float | None:
-        """What was set aside, or None if the request does not fit.
+        """Reserve a request's estimated cost and return it, or None if it does not fit.
 
-        Work comes in order of need, so no request overtakes an earlier one of its stage.
+        Work arrives in priority order, so no request overtakes an earlier one of its stage.
         """
         async with self._queues[stage]:
-            guess = None if self.is_spent(stage) else await self._set_aside(prompt_tokens, price)
-            self._refused.update([stage] * (guess is None))
-            return guess
-
-    async def _set_aside(self, prompt_tokens: int, price: Price | None) -> float | None:
-        while True:
-            reply = max(self._longest_reply or 0, LIKELY_REPLY)
-            guess = self.cap.cost(Usage(prompt_tokens, 0, reply), price)
-            fits = self.spent + sum(self._reserved) + guess <= self.cap.amount
-            # Until one reply has shown how long this model's are, requests go one at a time.
-            if fits and (self._longest_reply is not None or not self._reserved):
-                self._reserved.append(guess)
-                return guess
-            if not self._reserved:
-                return None
-            await self._settled.wait()
+            while not self.is_spent(stage):
+                reply = max(self._longest_reply or 0, LIKELY_REPLY)
+                estimate = self.cap.cost(Usage(prompt_tokens, 0, reply), price)
+                fits = self.spent + sum(self._reserved) + estimate <= self.cap.amount
+                # Until a reply has shown how long this model's replies are, requests go singly.
+                if fits and (self._longest_reply is not None or not self._reserved):
+                    self._reserved.append(estimate)
+                    return estimate
+                if self._reserved:
+                    await self._settled.wait()
+                else:
+                    self._refused.add(stage)
+            return None
 
     def settle(self, reserved: float, usage: Usage | None, price: Price | None) -> None:
-        """`usage` is None for a request that was refused. One not counted is taken at our guess."""
+        """Replace a reservation with the real cost, or with the estimate if none was reported.
+
+        `usage` is None for a request that was refused, which costs nothing.
+        """
         self._reserved.remove(reserved)
         if usage is not None:
             self.spent += reserved if usage.input is None else self.cap.cost(usage, price)

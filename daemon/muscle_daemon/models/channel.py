@@ -1,4 +1,4 @@
-"""One job's dealings with one model: its turn, retries, and when to give up on it."""
+"""Send one job's requests to one model: wait for a slot, retry, and decide when to give up."""
 
 import contextlib
 import random
@@ -26,14 +26,14 @@ from muscle_daemon.system.settings import ModelSettings
 if TYPE_CHECKING:
     import httpx
 
-_LONGEST_WAIT = 60
+_MAX_WAIT = 60
 _FAILURES_IN_A_ROW = 6
 _ADAPTATIONS = 3
 
 
 @dataclass(frozen=True)
 class CallPolicy:
-    """What holds for every model that a job asks."""
+    """The settings, limits and callbacks that apply to every model that a job asks."""
 
     settings: ModelSettings
     env: Mapping[str, str] = field(repr=False)
@@ -44,7 +44,7 @@ class CallPolicy:
     allowance: Allowance | None = None
     budget: Budget | None = None
     advice: Callable[[Endpoint, Role], Awaitable[str]] | None = None
-    """What this model, and no other, is told beside the instructions."""
+    """A function that returns the advice to add to one model's instructions in a role."""
     started: float = field(default_factory=time.monotonic)
 
 
@@ -56,7 +56,7 @@ class Channel:
         self.price = prices.price_of(endpoint.provider, endpoint.model, settings)
         self.requests = 0
         self.tokens = 0
-        self._terms = terms
+        self._policy = terms
         self._breaker = terms.providers.breaker(endpoint)
         self._options = dialects.first_options(
             endpoint, settings.max_output_tokens, settings.context_tokens
@@ -64,20 +64,23 @@ class Channel:
         self._client: httpx.AsyncClient | None = None
         self._program = Program(endpoint, terms.env, terms.scratch)
         self._stopped: ModelError | None = None
-        self._misreadings = 0.0
+        self._bad_replies = 0.0
         self._advice: dict[Role, str] = {}
 
     async def advice(self, stage: str) -> str:
         if (role := role_of(stage)) not in self._advice:
-            advise = self._terms.advice
+            advise = self._policy.advice
             self._advice[role] = await advise(self.endpoint, role) if advise else ""
         return self._advice[role]
 
     def why_down(self, *, last_resort: bool) -> ModelError | None:
-        """Someone who is waiting, with no other model, gets a try at one that was down before."""
-        breaker, terms = self._breaker, self._terms
-        insists = last_resort and not terms.background and breaker.opened_at < terms.started
-        if not self._stopped and breaker.is_resting and not insists:
+        """Return why this model should not be asked now, or None if it may be.
+
+        A foreground job with no other model may retry a model that went down before the job began.
+        """
+        breaker, policy = self._breaker, self._policy
+        may_retry = last_resort and not policy.background and breaker.opened_at < policy.started
+        if not self._stopped and breaker.is_resting and not may_retry:
             return ModelError("fatal", breaker.reason or "")
         return self._stopped
 
@@ -87,28 +90,30 @@ class Channel:
         tries, adaptations, breaker = 0, _ADAPTATIONS, self._breaker
         if advice := await self.advice(stage):
             prompt = prompt._replace(system=f"{prompt.system.rstrip()}\n\n{advice}")
-        if too_long := self._overflow(prompt):
-            return Answer([], too_long)
+        window = self._options.window
+        if window and prompt.tokens + self._options.limit > window:
+            reason = f"the request does not fit {window:,} tokens (model.context_tokens)"
+            return Answer([], ModelError("too_long", reason))
         while True:
             async with self._turn(prompt, last_resort) as down:
                 if down:
                     return Answer([], down)
                 options = self._options
-                answer = await self._within_means(stage, prompt, key, other)
+                answer = await self._attempt_in_budget(stage, prompt, key, other)
                 failure = answer.failure
                 if failure and failure.kind == "parameter" and adaptations:
                     adaptations -= 1
                     if better := dialects.adapted(self.endpoint, options, failure.reason.lower()):
                         self._options = better
                         continue
-                self._take_note(failure)
+                self._record_outcome(failure)
             if failure is None or failure.kind == "unaffordable":
                 return answer
             if down := self.why_down(last_resort=last_resort):
                 return answer._replace(failure=down)
             if tries >= self._retries_for(failure):
                 return answer
-            if failure.wait is not None:  # The server's word holds for every job's requests.
+            if failure.wait is not None:  # The server's wait applies to all jobs' requests.
                 breaker.not_before = max(breaker.not_before, time.monotonic() + failure.wait)
             elif failure.kind == "passing":
                 await anyio.sleep(0.5 * 2**tries * random.uniform(1, 1.25))
@@ -119,24 +124,13 @@ class Channel:
             with anyio.CancelScope(shield=True):
                 await self._client.aclose()
 
-    def _overflow(self, prompt: Prompt) -> ModelError | None:
-        window = self._options.window
-        if window and prompt.tokens + self._options.limit > window:
-            reason = f"the request does not fit {window:,} tokens (model.context_tokens)"
-            return ModelError("too_long", reason)
-        return None
-
     @contextlib.asynccontextmanager
     async def _turn(self, prompt: Prompt, last_resort: bool) -> AsyncIterator[ModelError | None]:
-        terms, breaker, wait = self._terms, self._breaker, 0.0
+        policy, breaker, wait = self._policy, self._breaker, 0.0
         while not (down := self.why_down(last_resort=last_resort)):
             await anyio.sleep(min(wait, 1))
-            async with (
-                terms.providers.turn(
-                    self.endpoint, self.limits, background=terms.background
-                ) as rate,
-                contextlib.AsyncExitStack() as trial,
-            ):
+            slot = policy.providers.turn(self.endpoint, self.limits, background=policy.background)
+            async with slot as rate, contextlib.AsyncExitStack() as trial:
                 if breaker.reason:
                     await trial.enter_async_context(breaker.trial)
                 if not breaker.reason:
@@ -150,20 +144,20 @@ class Channel:
         yield down
 
     def _retries_for(self, failure: ModelError) -> int:
-        retries = self._terms.settings.retries
+        retries = self._policy.settings.retries
         if failure.kind == "passing":
             return retries
-        return min(retries, failure.kind == "unreadable" or bool(failure.wait))
+        return min(retries, 1) if failure.kind == "unreadable" or failure.wait else 0
 
-    def _take_note(self, failure: ModelError | None) -> None:
-        """A provider that is down is down for all jobs. One that misreads our requests is not."""
+    def _record_outcome(self, failure: ModelError | None) -> None:
+        """Count a result towards giving up: for all jobs if it is an outage, else for this job."""
         breaker, most = self._breaker, _FAILURES_IN_A_ROW + self.limits.concurrency
         if failure is None:
-            self._misreadings = 0
+            self._bad_replies = 0
             breaker.close()
         elif failure.kind in ("fatal", "parameter"):
             self._give_up(failure.reason, everywhere=True)
-        elif (failure.wait or 0) > _LONGEST_WAIT:
+        elif (failure.wait or 0) > _MAX_WAIT:
             reason = f"{failure.reason}, and asked to wait {failure.wait:.0f} seconds"
             self._give_up(reason, everywhere=True, wait=failure.wait)
         elif failure.kind == "passing":
@@ -173,35 +167,34 @@ class Channel:
         elif failure.kind != "unaffordable":
             breaker.close()
             # Halving a request until it fits takes several tries, which cost no tokens.
-            self._misreadings += 0.25 if failure.kind == "too_long" else 1
-            if self._misreadings >= most:
-                self._give_up(
-                    f"gave up after repeated failures: {failure.reason}", everywhere=False
-                )
+            self._bad_replies += 0.25 if failure.kind == "too_long" else 1
+            if self._bad_replies >= most:
+                reason = f"gave up after repeated failures: {failure.reason}"
+                self._give_up(reason, everywhere=False)
 
     def _give_up(self, reason: str, *, everywhere: bool, wait: float | None = None) -> None:
         self._stopped = self._stopped or ModelError("fatal", reason)
         if everywhere:
             self._breaker.open(reason, wait)
 
-    async def _within_means(
+    async def _attempt_in_budget(
         self, stage: str, prompt: Prompt, key: str, other: str | None
     ) -> Answer:
-        allowance, budget = self._terms.allowance, self._terms.budget
+        allowance, budget = self._policy.allowance, self._policy.budget
         if budget and (reason := budget.why_too_large(prompt.tokens, self.price)):
             return Answer([], ModelError("unaffordable", reason))
         reserved = await budget.reserve(stage, prompt.tokens, self.price) if budget else 0
         if budget and reserved is None:
             return Answer([], ModelError("unaffordable", budget.refusal))
-        guess, usage = prompt.tokens + LIKELY_REPLY, None
+        estimate, usage = prompt.tokens + LIKELY_REPLY, None
         try:
-            if allowance and not await allowance.reserve(guess):
+            if allowance and not await allowance.reserve(estimate):
                 return Answer([], ModelError("unaffordable", allowance.refusal))
             answer, counted = await self._attempt(stage, prompt, key, other)
             usage = counted if answer.by or counted.input is not None else None
-            # A server that does not count is taken at our guess.
+            # If the server reports no usage, the estimate stands.
             if allowance and counted.input is not None:
-                await allowance.correct(counted.input + (counted.output or 0) - guess)
+                await allowance.correct(counted.input + (counted.output or 0) - estimate)
             return answer
         finally:
             if budget:
@@ -210,7 +203,7 @@ class Channel:
     async def _attempt(
         self, stage: str, prompt: Prompt, key: str, other: str | None
     ) -> tuple[Answer, Usage]:
-        endpoint, terms = self.endpoint, self._terms
+        endpoint, policy = self.endpoint, self._policy
         started, usage, model, outcome = time.time(), Usage(), None, "cancelled"
         try:
             self.requests += 1
@@ -227,7 +220,8 @@ class Channel:
             return answer, usage
         except ModelError as error:
             outcome = error.kind
-            reason = mask(error.reason, {*filter(None, [endpoint.key]), *credentials_in(terms.env)})
+            secrets = {*filter(None, [endpoint.key]), *credentials_in(policy.env)}
+            reason = mask(error.reason, secrets)
             if reason.startswith(BAD_KEY):
                 source = endpoint.key_source or "none was sent"
                 command = "" if source.isupper() else " with `muscle settings api-key`"
@@ -237,15 +231,15 @@ class Channel:
             self.tokens += (usage.input or 0) + (usage.output or 0)
             names = (stage, endpoint.provider, model or endpoint.model, outcome)
             with anyio.CancelScope(shield=True):
-                await terms.record(ModelCall(started, *names, *usage, time.time() - started))
+                await policy.record(ModelCall(started, *names, *usage, time.time() - started))
 
     async def _exchange(self, prompt: Prompt) -> Exchange:
-        endpoint, timeout = self.endpoint, self._terms.settings.timeout_seconds
+        endpoint, timeout = self.endpoint, self._policy.settings.timeout_seconds
         if endpoint.dialect == "program":
             return await self._program.ask(prompt, timeout)
         from muscle_daemon.models import transport  # httpx takes long to import.
 
-        self._client = self._client or transport.open_client(endpoint.base_url, self._terms.env)
+        self._client = self._client or transport.open_client(endpoint.base_url, self._policy.env)
         request = dialects.request(endpoint, self._options, prompt)
         response = await transport.post(self._client, *request, timeout)
         usage = dialects.usage_in(endpoint, response.body)

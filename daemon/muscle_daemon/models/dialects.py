@@ -1,4 +1,4 @@
-"""The wire formats: OpenAI's chat completions, Anthropic's messages, and Ollama's chat."""
+"""Write requests and read replies in the formats of OpenAI, Anthropic and Ollama."""
 
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -16,12 +16,12 @@ class Prompt(NamedTuple):
 
     @property
     def tokens(self) -> int:
-        """A guess on the high side. Numbered code takes 2 to 4 characters a token."""
+        """Estimate the tokens on the high side. Numbered code has 2 to 4 characters a token."""
         return estimate(self.system + self.user)
 
 
 class Usage(NamedTuple):
-    """`input` includes `cached`. A count is None when the server did not give it."""
+    """A request's token counts, each None if not reported. `input` includes `cached`."""
 
     input: int | None = None
     cached: int | None = None
@@ -42,7 +42,7 @@ class Options:
     limit_field: str
     send_schema: bool
     window: int | None = None
-    """The context, on a server where the request sets it."""
+    """The context size in tokens, for a server where the request sets it."""
 
 
 def first_options(endpoint: Endpoint, limit: int | None, window: int = 32_768) -> Options:
@@ -59,7 +59,7 @@ def first_options(endpoint: Endpoint, limit: int | None, window: int = 32_768) -
 
 
 def adapted(endpoint: Endpoint, options: Options, complaint: str) -> Options | None:
-    """Options without what the server just rejected, if there is anything to change."""
+    """Adjust the options to avoid what the server rejected, or return None if nothing helps."""
     if "max_tokens" not in complaint and "max_completion_tokens" not in complaint:
         return replace(options, send_schema=False) if options.send_schema else None
     if "support" in complaint and endpoint.dialect == "openai":
@@ -71,7 +71,7 @@ def adapted(endpoint: Endpoint, options: Options, complaint: str) -> Options | N
 def request(
     endpoint: Endpoint, options: Options, prompt: Prompt
 ) -> tuple[str, dict[str, str], dict[str, Any]]:
-    """The address, headers and body. Temperature is left out: several models reject it."""
+    """Build a request's URL, headers and body. It has no temperature, which some models reject."""
     user = {"role": "user", "content": prompt.user}
     body: dict[str, Any] = {"model": endpoint.model}
     limit = {options.limit_field: options.limit}
@@ -84,15 +84,17 @@ def request(
             schema = schemas.unbounded(prompt.schema)
             body["output_config"] = {"format": {"type": "json_schema", "schema": schema}}
         headers = {"anthropic-version": "2023-06-01"}
-        headers |= {"x-api-key": endpoint.key} if endpoint.key else {}
+        if endpoint.key:
+            headers["x-api-key"] = endpoint.key
         return endpoint.base_url + "/v1/messages", headers, body
     body["messages"] = [{"role": "system", "content": prompt.system}, user]
     headers = {"authorization": f"Bearer {endpoint.key}"} if endpoint.key else {}
     if endpoint.dialect == "ollama":
-        # Only its own API can set the context, and refuse a prompt instead of cutting it.
+        # Only Ollama's own API can set the context, and refuse a prompt instead of cutting it.
         body |= {"stream": False, "truncate": False, "shift": False}
         body["options"] = limit | {"num_ctx": options.window}
-        body |= {"format": prompt.schema} if options.send_schema else {}
+        if options.send_schema:
+            body["format"] = prompt.schema
         return endpoint.base_url + "/api/chat", headers, body
     body |= limit
     if options.send_schema:

@@ -38,7 +38,7 @@ _ANTHROPIC_PREFIX = "sk-ant-"
 class Endpoint:
     provider: str
     base_url: str
-    """Empty for a coding agent's program."""
+    """The server's URL, which is empty when the provider is a coding agent's program."""
     dialect: Dialect
     model: str
     key: str | None = field(repr=False)
@@ -50,7 +50,7 @@ class Endpoint:
 
     @property
     def label(self) -> str:
-        """Its name for people. A program that chooses its own model goes by the program's."""
+        """Return the name to show: the model's, or the program's if that picks its own model."""
         named = self.base_url or self.model == self.provider
         return self.model if named else f"{self.provider}:{self.model}"
 
@@ -73,7 +73,7 @@ class Server:
     dialect: Dialect
     model: str | None
     named: bool
-    """Whether the user chose it, as opposed to its being the default."""
+    """Whether the user chose this server, rather than getting the default."""
 
 
 def resolve(caller: Caller, settings: ModelSettings) -> Endpoint | NoModel:
@@ -87,20 +87,14 @@ def resolve(caller: Caller, settings: ModelSettings) -> Endpoint | NoModel:
         return Endpoint(server.provider, "", "program", server.model or server.provider, None, None)
     key, source = find_key(caller, server)
     if key is None and not server.named:
-        return NoModel(
-            "no model is set up",
-            "Set MINIMAX_API_KEY, or MUSCLE_PROVIDER with MUSCLE_BASE_URL and MUSCLE_MODEL.",
-        )
+        hint = "Set MINIMAX_API_KEY, or MUSCLE_PROVIDER with MUSCLE_BASE_URL and MUSCLE_MODEL."
+        return NoModel("no model is set up", hint)
     if key is None and vendor_of(server.base_url):
-        return NoModel(
-            f"there is no key for {server.base_url}",
-            "Set MUSCLE_API_KEY, or store one with `muscle settings api-key --key -`.",
-            half_set_up=True,
-        )
+        hint = "Set MUSCLE_API_KEY, or store one with `muscle settings api-key --key -`."
+        return NoModel(f"there is no key for {server.base_url}", hint, half_set_up=True)
     if not server.model:
-        raise _invalid(
-            f"No model is named for {server.base_url}.", "Set MUSCLE_MODEL or model.name."
-        )
+        message = f"No model is named for {server.base_url}."
+        raise _invalid(message, "Set MUSCLE_MODEL or model.name.")
     return Endpoint(server.provider, server.base_url, server.dialect, server.model, key, source)
 
 
@@ -122,26 +116,26 @@ def choose_server(env: Mapping[str, str], settings: ModelSettings) -> Server | N
         url = url or _ollama_host(env) or _ADDRESSES[provider]
         return Server(provider, re.sub(r"/(v1|api)(/.*)?$", "", url), "ollama", name, True)
     named = bool(provider or url)
-    # A coding agent's own proxy is often named here, so it counts only when clearly meant for us.
-    hosts_url = env.get("ANTHROPIC_BASE_URL", "").strip()
-    meant = provider in ("minimax", "anthropic") or (
-        not provider and vendor_of(hosts_url) == "minimax"
+    # This variable often names a coding agent's proxy, so use it only if clearly meant for muscle.
+    agent_url = env.get("ANTHROPIC_BASE_URL", "").strip()
+    applies = provider in ("minimax", "anthropic") or (
+        not provider and vendor_of(agent_url) == "minimax"
     )
-    messages = bool(hosts_url and meant and not url)
-    url = _url(env, "ANTHROPIC_BASE_URL") if messages else url
+    use_agent_url = bool(agent_url and applies and not url)
+    url = _url(env, "ANTHROPIC_BASE_URL") if use_agent_url else url
     provider = provider or (vendor_of(url) or "openai" if url else "minimax")
     if provider == "minimax":
         url, name = url or _minimax_region(env), name or _minimax_model(env)
     url = url or _ADDRESSES[provider]
     model = name or _MODELS.get(provider, "")
-    if messages or provider == "anthropic" or (provider == "minimax" and "/anthropic" in url):
+    if use_agent_url or provider == "anthropic" or (provider == "minimax" and "/anthropic" in url):
         url = url.removesuffix("/messages").removesuffix("/v1")
         return Server(provider, url, "anthropic", model, named)
     return Server(provider, url.removesuffix("/chat/completions"), "openai", model, named)
 
 
 def find_key(caller: Caller, server: Server) -> tuple[str | None, str | None]:
-    """The key, and where it came from."""
+    """Return the API key for a server, and the name of the place where it was found."""
     env, vendor = caller.env, vendor_of(server.base_url)
     names = ["MUSCLE_API_KEY"] if server.named else []
     if "minimax" in (server.provider, vendor):
@@ -156,10 +150,8 @@ def find_key(caller: Caller, server: Server) -> tuple[str | None, str | None]:
     if stored := stored_key(caller, server.base_url):
         return stored, "stored"
     if env.get("MUSCLE_API_KEY") and not server.named:
-        raise _invalid(
-            "MUSCLE_API_KEY is set, but nothing says whose key it is.",
-            "Set MUSCLE_PROVIDER or MUSCLE_BASE_URL too.",
-        )
+        message = "MUSCLE_API_KEY is set, but nothing says whose key it is."
+        raise _invalid(message, "Set MUSCLE_PROVIDER or MUSCLE_BASE_URL too.")
     return None, None
 
 
@@ -186,10 +178,8 @@ def _provider(env: Mapping[str, str]) -> str | None:
         return name or None
     match = nearest(name, PROVIDERS, 0.6)
     advice = f"Did you mean `{match}`? " if match else ""
-    raise _invalid(
-        f"MUSCLE_PROVIDER is `{one_line(name, 40)}`, which this version does not support.",
-        f"{advice}The choices are {', '.join(PROVIDERS)}.",
-    )
+    message = f"MUSCLE_PROVIDER is `{one_line(name, 40)}`, which this version does not support."
+    raise _invalid(message, f"{advice}The choices are {', '.join(PROVIDERS)}.")
 
 
 def _minimax_region(env: Mapping[str, str]) -> str | None:
@@ -203,13 +193,13 @@ def _minimax_region(env: Mapping[str, str]) -> str | None:
 
 
 def _minimax_model(env: Mapping[str, str]) -> str:
-    """ANTHROPIC_MODEL is a coding agent's own choice, unless it names one of MiniMax's."""
-    hosts = re.match(r"(?i)minimax[\w.-]*", env.get("ANTHROPIC_MODEL", "").strip())
-    return one_line(env.get("MINIMAX_MODEL", "").strip() or (hosts[0] if hosts else ""), 200)
+    """Read the MiniMax model's name. ANTHROPIC_MODEL counts only if it names a MiniMax model."""
+    match = re.match(r"(?i)minimax[\w.-]*", env.get("ANTHROPIC_MODEL", "").strip())
+    return one_line(env.get("MINIMAX_MODEL", "").strip() or (match[0] if match else ""), 200)
 
 
 def _ollama_host(env: Mapping[str, str]) -> str | None:
-    """As Ollama reads it: the scheme and the port may be left out."""
+    """Read OLLAMA_HOST as Ollama does, allowing the scheme and the port to be left out."""
     host = env.get("OLLAMA_HOST", "").strip()
     if host and "://" not in host:
         host = f"http://{host}" + ("" if re.search(r":\d+/?$", host) else ":11434")

@@ -1,4 +1,4 @@
-"""What a provider's refusal means. The body decides before the status, which often misleads."""
+"""Classify a provider's error responses, trusting the body over the often misleading status."""
 
 import re
 import time
@@ -14,7 +14,7 @@ Kind = Literal[
 
 
 class ModelError(Exception):
-    """`passing` deserves a retry, `too_long` and `cut_off` a smaller request, `fatal` neither."""
+    """A failed request: retry if `passing`, shrink if `too_long` or `cut_off`, stop if `fatal`."""
 
     def __init__(self, kind: Kind, reason: str, wait: float | None = None) -> None:
         super().__init__(reason)
@@ -51,7 +51,7 @@ _PARAMETER = re.compile(
 
 
 def failure_in(status: int, headers: Mapping[str, str], body: Any, text: str) -> ModelError | None:
-    """The failure that a response reports, be it under status 200."""
+    """Return the failure that a response reports, if any, even when its status is 200."""
     error = _error_object(body)
     if error is None and 200 <= status < 300:
         return None
@@ -66,9 +66,9 @@ def failure_in(status: int, headers: Mapping[str, str], body: Any, text: str) ->
     kind, meaning = _classify(effective, code, words)
     if kind == "passing" and headers.get("x-should-retry") == "false":
         kind = "refused"
-    label = f"HTTP {status}" + (
-        f", code {code}" if isinstance(code, int) and code != status else ""
-    )
+    label = f"HTTP {status}"
+    if isinstance(code, int) and code != status:
+        label += f", code {code}"
     wait = retry_after(headers) if kind == "passing" else None
     return ModelError(kind, f"{meaning} ({label}: {message})", 1 if code == 1039 else wait)
 

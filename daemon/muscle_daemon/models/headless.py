@@ -1,7 +1,7 @@
-"""Claude Code and Codex as back ends, run with whatever login the user has given them.
+"""Use Claude Code and Codex as models, with whatever login the user has given them.
 
-They are agents, and the prompt holds code that nobody vouches for. So each runs in an empty
-folder, with its hooks, plugins, MCP servers and every tool that reads or runs switched off.
+They are agents, and the prompt holds untrusted code. So each runs in an empty folder, with its
+hooks, plugins, MCP servers and every tool that reads or runs switched off.
 """
 
 import json
@@ -20,7 +20,7 @@ from muscle_daemon.models.failures import ModelError, failure_in
 from muscle_daemon.system import process
 from muscle_daemon.system.scratch import put, scratch_folder
 
-_OUR_KEYS = ("MUSCLE_API_KEY", "MINIMAX_API_KEY")
+_MUSCLE_KEYS = ("MUSCLE_API_KEY", "MINIMAX_API_KEY")
 _CLAUDE = ("--safe-mode", "--tools", "", "--strict-mcp-config", "--no-session-persistence")
 _CODEX = ("--json", "--ephemeral", "--skip-git-repo-check", "--sandbox", "read-only")
 _CODEX_SETTINGS = (
@@ -42,21 +42,21 @@ class Exchange(NamedTuple):
     usage: Usage
     reply: Reply | ModelError
     model: str | None = None
-    """The one that the program chose, if it says."""
+    """The model that the program chose, if it reported one."""
 
 
 class Program:
     def __init__(self, endpoint: Endpoint, env: Mapping[str, str], scratch: str) -> None:
         self._endpoint = endpoint
         self._scratch = scratch
-        self._env = {name: value for name, value in env.items() if name not in _OUR_KEYS}
+        self._env = {name: value for name, value in env.items() if name not in _MUSCLE_KEYS}
         self._env["MUSCLE_NO_HOOKS"] = "1"  # Hooks that an administrator set cannot be turned off.
         self._restrictions: list[str] | None = None
-        self._learning = anyio.Lock()
+        self._restrictions_lock = anyio.Lock()
 
     async def ask(self, prompt: Prompt, timeout: float) -> Exchange:
         provider, model = self._endpoint.provider, self._endpoint.model
-        chosen = [f"--model={model}"] * (model != provider)
+        chosen = [] if model == provider else [f"--model={model}"]
         schema = schemas.unbounded(prompt.schema)
         async with scratch_folder(self._scratch) as folder:
             put(folder, "system.md", prompt.system)
@@ -66,16 +66,19 @@ class Program:
                 options += ["--system-prompt-file", system, "--json-schema", json.dumps(schema)]
             else:
                 put(folder, "schema.json", json.dumps(schemas.strict(schema)))
-                options = ["exec", *_CODEX, *await self._restricted(folder), *chosen]
+                options = ["exec", *_CODEX, *await self._codex_restrictions(folder), *chosen]
                 options += ["-c", f"model_instructions_file={json.dumps(system)}"]
                 options += ["--output-schema", os.path.join(folder, "schema.json"), "-"]
             done = await self._run(options, folder, timeout, prompt.user)
         read = self._from_claude if provider == "claude" else self._from_codex
-        return read(_objects(done.stdout), done)
+        return read(_json_objects(done.stdout), done)
 
-    async def _restricted(self, folder: str) -> list[str]:
-        """Codex refuses a feature that it does not know, and has no switch for all MCP servers."""
-        async with self._learning:
+    async def _codex_restrictions(self, folder: str) -> list[str]:
+        """Return the options that switch off Codex's tools, asking Codex once what it has.
+
+        Codex rejects a feature that it does not know, and has no switch for all MCP servers.
+        """
+        async with self._restrictions_lock:
             if self._restrictions is None:
                 features = (await self._listing(folder, "features", "list")).split()
                 options = [f"--disable={name}" for name in sorted(_CODEX_FEATURES & set(features))]
@@ -114,9 +117,9 @@ class Program:
         if "structured_output" in str(row.get("subtype")):
             return Exchange(usage, ModelError("unreadable", "no reply fitted the schema"), model)
         if row.get("is_error") or done.status:
-            words = str(row.get("result") or row.get("errors") or done.complaint)
+            message = str(row.get("result") or row.get("errors") or done.complaint)
             status = dialects.count_at(row, "api_error_status")
-            return Exchange(usage, self._failure(words, status), model)
+            return Exchange(usage, self._failure(message, status), model)
         answer = row.get("structured_output")
         text = json.dumps(answer) if answer else str(row.get("result") or "")
         return Exchange(usage, Reply(text, "", row.get("stop_reason") == "max_tokens"), model)
@@ -125,28 +128,28 @@ class Program:
         last = {row.get("type"): row for row in rows if isinstance(row.get("type"), str)}
         if "turn.completed" not in last or done.status:
             error = last.get("turn.failed", {}).get("error")
-            words = str(error.get("message")) if isinstance(error, dict) else done.complaint
-            status = re.search(r"status:? (\d{3})\b", words)
-            return Exchange(Usage(), self._failure(words, int(status[1]) if status else None))
+            message = str(error.get("message")) if isinstance(error, dict) else done.complaint
+            status = re.search(r"status:? (\d{3})\b", message)
+            return Exchange(Usage(), self._failure(message, int(status[1]) if status else None))
         names = ("input_tokens", "cached_input_tokens", "output_tokens")
         usage = Usage(*(dialects.count_at(last["turn.completed"], "usage", n) for n in names))
         items = [row["item"] for row in rows if isinstance(row.get("item"), dict)]
         texts = [str(item.get("text")) for item in items if item.get("type") == "agent_message"]
         return Exchange(usage, Reply(texts[-1] if texts else "", "", False))
 
-    def _failure(self, words: str, status: int | None) -> ModelError:
-        name, said = self._endpoint.provider, one_line(words, 300)
-        if _LOGGED_OUT.search(words) or status in (401, 403):
-            return ModelError("fatal", f"{name} is not logged in ({said})")
-        known = failure_in(status or 400, {}, None, words)
+    def _failure(self, message: str, status: int | None) -> ModelError:
+        name, detail = self._endpoint.provider, one_line(message, 300)
+        if _LOGGED_OUT.search(message) or status in (401, 403):
+            return ModelError("fatal", f"{name} is not logged in ({detail})")
+        known = failure_in(status or 400, {}, None, message)
         assert known
         # The program has made its own retries, so only a smaller request is worth another try.
         kind = known.kind if known.kind in ("too_long", "refused") else "fatal"
-        return ModelError(kind, f"{name} failed ({said})")
+        return ModelError(kind, f"{name} failed ({detail})")
 
 
-def _objects(output: bytes) -> list[dict[str, Any]]:
-    """Of JSON lines. Claude Code prints a list of them on one line when it is set to be verbose."""
+def _json_objects(output: bytes) -> list[dict[str, Any]]:
+    """Parse JSON lines into objects. In verbose mode, Claude Code prints one list of them all."""
     rows: list[Any] = []
     for line in output.split(b"\n"):
         try:

@@ -21,7 +21,7 @@ from muscle_daemon.models.failures import ModelError
 from muscle_daemon.models.session import ModelSession
 
 _CALLS = "calls"
-_LEAST_USEFUL_BYTES = 300
+_MIN_RESULT_BYTES = 300
 _PROTOCOL = """
 Before you answer, you may look things up. To do so, reply with this object and nothing else:
 
@@ -38,11 +38,11 @@ out. An argument with `?` is optional.
 
 class Bounds(NamedTuple):
     rounds: int
-    """Replies that the model may give, its answer included."""
+    """The most replies that the model may give, including its answer."""
     calls: int
-    """In one round."""
+    """The most tool calls that are run in one round."""
     bytes: int
-    """What calls and their results may add to the opening text."""
+    """The most bytes that tool calls and their results may add to the opening text."""
 
 
 class Question(NamedTuple):
@@ -50,26 +50,26 @@ class Question(NamedTuple):
     instructions: str
     opening: str
     key: str
-    """The answer is `{key: [item, ...]}`."""
+    """The key under which the model must answer, as in `{key: [item, ...]}`."""
     item: dict[str, Any]
     most: int
-    """An answer with this many items is taken to have been cut short."""
+    """The item limit. An answer that reaches it is taken to have been cut short."""
 
 
 class Lookup(NamedTuple):
     round: int
     call: str
-    """The model's own words, on one line. They are not masked."""
+    """The tool call as the model wrote it, on one line and with secrets not masked."""
     refusal: str | None
 
 
 class InquiryResult(NamedTuple):
     items: list[Any]
-    """Unchecked. With a failure, those that could be saved."""
+    """The answer's items, not yet validated. After a failure, these are the salvaged items."""
     lookups: list[Lookup]
     rounds: int
     pressed: bool
-    """Whether the model answered only once the bounds allowed it no more lookups."""
+    """Whether the model answered only after it had run out of lookups."""
     failure: ModelError | None
     by: Endpoint | None = None
     tokens: int = 0
@@ -94,7 +94,7 @@ async def inquire(
         last = number >= rounds or transcript.is_full
         if last and rounds > 1:
             transcript.add(f'### NO MORE CALLS\nGive your answer now, under "{question.key}".')
-        prompt = Prompt(system, transcript.text, final if last else _or_calls(final, tools))
+        prompt = Prompt(system, transcript.text, final if last else _answer_or_calls(final, tools))
         answer = await session.ask(question.stage, prompt, question.key, _CALLS)
         tokens += answer.tokens
         if not answer.diverted:
@@ -111,7 +111,7 @@ async def inquire(
 def _instructions(question: Question, tools: Sequence[LookupTool], bounds: Bounds) -> str:
     if not tools or bounds.rounds == 1:
         return question.instructions
-    listed = "\n".join(map(_described, tools))
+    listed = "\n".join(f"- {_signature(tool)}: {tool.description}" for tool in tools)
     return f"{question.instructions.rstrip()}\n{_PROTOCOL.format(calls=bounds.calls, tools=listed)}"
 
 
@@ -122,11 +122,11 @@ class _Transcript:
         self._tools = {tool.name: tool for tool in tools}
         self._most_calls = bounds.calls
         self._room = bounds.bytes
-        self._made: dict[tuple[str, str], int] = {}
+        self._rounds: dict[tuple[str, str], int] = {}
 
     @property
     def is_full(self) -> bool:
-        return self._room < 2 * _LEAST_USEFUL_BYTES
+        return self._room < 2 * _MIN_RESULT_BYTES
 
     def add(self, section: str) -> None:
         self.text += f"\n\n{section}"
@@ -137,22 +137,21 @@ class _Transcript:
         for call in calls[: self._most_calls]:
             if self.is_full:
                 break
-            words, refusal = _in_words(call), None
-            self.add(f"### CALL {words}")
+            description, refusal = _describe_call(call), None
+            self.add(f"### CALL {description}")
             try:
                 result = await self._run(number, call)
             except RefusedError as error:
                 refusal = one_line(str(error), 250)
                 result = f"Refused: {refusal}"
             self.add(clipped(result, self._room - 2, "no room is left"))
-            self.lookups.append(Lookup(number, words, refusal))
+            self.lookups.append(Lookup(number, description, refusal))
             done += 1
-        unmade = f" {len(calls) - done} more calls were over the limit, and were not made."
         left = 0 if self.is_full else rounds_left
-        self.add(
-            f"### END OF ROUND {number}\nRounds of calls left: {left}."
-            + unmade * (done < len(calls))
-        )
+        footer = f"### END OF ROUND {number}\nRounds of calls left: {left}."
+        if done < len(calls):
+            footer += f" {len(calls) - done} more calls were over the limit, and were not made."
+        self.add(footer)
 
     async def _run(self, number: int, call: Any) -> str:
         name = call.get("tool") if isinstance(call, dict) else None
@@ -165,37 +164,33 @@ class _Transcript:
             first = error.errors()[0]
             field = ".".join(map(str, first["loc"])) or "arguments"
             raise RefusedError(f"{field}: {first['msg']}. Use {_signature(tool)}.") from None
-        if not all(_is_passable(value) for _, value in arguments if isinstance(value, str)):
+        if not all(_is_valid_text(value) for _, value in arguments if isinstance(value, str)):
             raise RefusedError("An argument holds a character that no path or pattern can.")
         key = (name, repr(arguments))
-        if key in self._made:
-            raise RefusedError(f"The same call was made in round {self._made[key]}; see above.")
-        self._made[key] = number
+        if key in self._rounds:
+            raise RefusedError(f"The same call was made in round {self._rounds[key]}; see above.")
+        self._rounds[key] = number
         return await tool.run(arguments)
 
 
 def _arguments_of(call: dict[str, Any]) -> Any:
-    """Models also put them beside the tool's name, and write null for those that they leave out."""
+    """Extract a call's arguments, which may stand beside the tool's name. Nulls are dropped."""
     given = call.get("arguments", {k: v for k, v in call.items() if k != "tool"}) or {}
     return {k: v for k, v in given.items() if v is not None} if isinstance(given, dict) else given
 
 
-def _is_passable(text: str) -> bool:
+def _is_valid_text(text: str) -> bool:
     return not any(c == "\0" or "\ud800" <= c <= "\udfff" for c in text)
 
 
-def _in_words(call: Any) -> str:
+def _describe_call(call: Any) -> str:
     named = isinstance(call, dict) and isinstance(call.get("tool"), str)
     rest = json.dumps(_arguments_of(call) if named else call)
     return one_line(f"{ascii(call['tool'])[1:-1]} {rest}" if named else rest, 250)
 
 
-def _described(tool: LookupTool) -> str:
-    return f"- {_signature(tool)}: {tool.description}"
-
-
 def _signature(tool: LookupTool) -> str:
-    schema = _schema_of(tool)
+    schema = _schema_of(tool.arguments)
     arguments = (
         f"{name}{'' if name in schema['required'] else '?'}: {field['type']}"
         for name, field in schema["properties"].items()
@@ -203,22 +198,18 @@ def _signature(tool: LookupTool) -> str:
     return f"{tool.name}({', '.join(arguments)})"
 
 
-def _schema_of(tool: LookupTool) -> dict[str, Any]:
-    return _types_in(tool.arguments)
-
-
 @functools.cache
-def _types_in(arguments: type[Record]) -> dict[str, Any]:
-    """Types only: providers reject most other keywords, and the call is validated anyway."""
+def _schema_of(arguments: type[Record]) -> dict[str, Any]:
+    """Build a schema with types only: providers reject most keywords, and calls are validated."""
     full = arguments.model_json_schema()
     fields = {name: {"type": field["type"]} for name, field in full["properties"].items()}
     return schemas.record(fields, *(set(fields) - set(full.get("required", []))))
 
 
-def _or_calls(final: dict[str, Any], tools: Sequence[LookupTool]) -> dict[str, Any]:
-    forms = [
-        schemas.record({"tool": {"type": "string", "enum": [t.name]}, "arguments": _schema_of(t)})
-        for t in tools
-    ]
+def _answer_or_calls(final: dict[str, Any], tools: Sequence[LookupTool]) -> dict[str, Any]:
+    forms = []
+    for tool in tools:
+        name = {"type": "string", "enum": [tool.name]}
+        forms.append(schemas.record({"tool": name, "arguments": _schema_of(tool.arguments)}))
     either = {_CALLS: {"type": "array", "items": {"anyOf": forms}}} | final["properties"]
     return schemas.record(either, *either)

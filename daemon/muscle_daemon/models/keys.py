@@ -1,4 +1,4 @@
-"""Stored API keys. Each is filed under the server it was given for, and is sent nowhere else."""
+"""Store API keys. Each is filed under the server it was given for, and sent nowhere else."""
 
 import re
 from urllib.parse import urlsplit
@@ -16,11 +16,8 @@ def origin_of(url: str) -> str:
 def checked_key(key: str, source: str) -> str:
     key = key.strip()
     if not re.fullmatch(r"[!-~]{1,4096}", key):
-        raise MuscleError(
-            "INVALID_KEY",
-            f"The key in {source} is empty, or holds spaces or characters that no key has.",
-            "Copy it again from your provider.",
-        )
+        message = f"The key in {source} is empty, or holds spaces or characters that no key has."
+        raise MuscleError("INVALID_KEY", message, "Copy it again from your provider.")
     return key
 
 

@@ -1,4 +1,4 @@
-"""What tokens cost, in US dollars a million. A price that is not known is not zero."""
+"""Look up prices in US dollars per million tokens. An unknown price is None, never zero."""
 
 import re
 from typing import NamedTuple
@@ -14,7 +14,7 @@ class Price(NamedTuple):
     output: float
 
     def of(self, input_tokens: int, cached_tokens: int, output_tokens: int) -> float:
-        """`input_tokens` includes the cached ones."""
+        """Return the cost in dollars. `input_tokens` includes the cached tokens."""
         cached = min(cached_tokens, input_tokens)
         parts = (input_tokens - cached) * self.input + cached * self.cached
         return (parts + output_tokens * self.output) / 1e6
@@ -41,11 +41,11 @@ LISTED = {
 
 
 def price_of(provider: str, model: str, settings: ModelSettings) -> Price | None:
-    own = {name.lower(): price for name, price in settings.prices.items()}
+    configured = {name.lower(): price for name, price in settings.prices.items()}
     full = model.lower()
-    # Gateways put the vendor in front, and vendors a date behind.
+    # Gateways put the vendor before a model's name, and vendors put a date after it.
     bare = re.sub(r"-\d{4}-?\d\d-?\d\d$", "", full.rpartition("/")[2])
-    if given := own.get(full) or own.get(bare):
+    if given := configured.get(full) or configured.get(bare):
         return Price(given["input"], given.get("cached", given["input"]), given["output"])
     if provider == "ollama":
         return None if full.endswith("cloud") else Price(0, 0, 0)

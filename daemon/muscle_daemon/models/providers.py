@@ -1,4 +1,4 @@
-"""What all jobs share about each provider: its free slots, its rate, and whether it is down."""
+"""Track each provider's free slots, request rate and outages, which all jobs share."""
 
 import contextlib
 import math
@@ -19,8 +19,8 @@ from muscle_daemon.models.slots import Slots
 from muscle_daemon.system.settings import ModelSettings
 
 _MINUTE = 60.0
-_REST_SECONDS = 60.0
-_LONGEST_REST = 3600.0
+_MIN_PAUSE = 60.0
+_MAX_PAUSE = 3600.0
 # Ollama queues all but one request, and the wait would count against the time limit.
 _CONCURRENCY = {"ollama": 1, "claude": 2, "codex": 2}
 _REQUESTS_PER_MINUTE = {"minimax": 200}
@@ -40,10 +40,10 @@ def limits_of(
     names = (endpoint.provider, address.hostname or "", address.netloc.lower())
     given = {key: value for name in names for key, value in settings.limits.get(name, {}).items()}
     usual = min(settings.concurrency, _CONCURRENCY.get(endpoint.provider, settings.concurrency))
-    at_once = _number(env or {}, "MUSCLE_MAX_CONCURRENT", 1)
+    concurrency = _number(env or {}, "MUSCLE_MAX_CONCURRENT", 1)
     per_second = _number(env or {}, "MUSCLE_RATE_LIMIT", 0.02)
     return Limits(
-        min(int(at_once or given.get("concurrency", usual)), 32),
+        min(int(concurrency or given.get("concurrency", usual)), 32),
         given.get("requests_per_minute", _REQUESTS_PER_MINUTE.get(endpoint.vendor or "")),
         given.get("tokens_per_minute"),
         1 / per_second if per_second else 0,
@@ -61,20 +61,19 @@ def _number(env: Mapping[str, str], name: str, least: float) -> float | None:
 
 @dataclass
 class Rate:
-    """The requests of the last minute, each with its tokens."""
+    """The time and token count of each request sent in the last minute."""
 
     sent: deque[tuple[float, int]] = field(default_factory=deque)
 
     def wait(self, limits: Limits, tokens: int, now: float) -> float:
-        """The seconds until one more fits. One that is over the limit by itself goes alone."""
+        """Return the seconds until a request fits the limits. An oversized request goes alone."""
         while self.sent and self.sent[0][0] <= now - _MINUTE:
             self.sent.popleft()
         count, total = len(self.sent) + 1, tokens + sum(size for _, size in self.sent)
         until = now
         for at, size in self.sent:
-            if count <= (limits.requests_per_minute or count) and total <= (
-                limits.tokens_per_minute or total
-            ):
+            count_fits = count <= (limits.requests_per_minute or count)
+            if count_fits and total <= (limits.tokens_per_minute or total):
                 break
             count, total, until = count - 1, total - size, at + _MINUTE
         return max(until, self.sent[-1][0] + limits.seconds_apart if self.sent else now) - now
@@ -82,21 +81,21 @@ class Rate:
 
 @dataclass
 class Breaker:
-    """Whether one model, with one key, is worth asking."""
+    """A circuit breaker that pauses requests to one model with one key while it is failing."""
 
     reason: str | None = None
     opened_at: float = 0
     until: float = 0
     failures: float = 0
-    """In a row."""
+    """The number of consecutive failures."""
     not_before: float = 0
-    """When the server said to come back."""
+    """The monotonic time before which the server asked not to be retried."""
     trial: anyio.Lock = field(default_factory=anyio.Lock)
-    """Held by the one request that finds out whether it is back."""
+    """The lock held by the single request that tests whether the model has recovered."""
 
     def open(self, reason: str, wait: float | None) -> None:
         self.reason, self.opened_at, self.failures = reason, time.monotonic(), 0
-        self.until = self.opened_at + min(max(wait or 0, _REST_SECONDS), _LONGEST_REST)
+        self.until = self.opened_at + min(max(wait or 0, _MIN_PAUSE), _MAX_PAUSE)
         self.not_before = 0
 
     def close(self) -> None:

@@ -1,4 +1,4 @@
-"""Which models serve each stage, in the order that the user set."""
+"""Decide which models serve each stage, in the order that the user set."""
 
 from dataclasses import replace
 from typing import Literal, NamedTuple, get_args
@@ -16,7 +16,7 @@ ROLES: tuple[Role, ...] = get_args(Role)
 
 _STAGES: dict[str, Role] = {
     **{role: role for role in ROLES},
-    **dict.fromkeys(["investigate"], "find"),
+    "investigate": "find",
     **dict.fromkeys(["prove", "generate"], "fix"),
     **dict.fromkeys(["consolidate", "route"], "summarise"),
 }
@@ -28,7 +28,7 @@ class Routes(NamedTuple):
     chains: dict[Role, list[Endpoint]]
     default: Endpoint | NoModel
     unusable: dict[str, NoModel]
-    """Models that settings name, and that lack a key or a program."""
+    """The models that the settings name but that lack a key or a program."""
 
     def first(self, role: Role) -> Endpoint | NoModel:
         if chain := self.chains[role]:
@@ -49,7 +49,7 @@ def role_of(stage: str) -> Role:
 
 
 def resolve(caller: Caller, settings: ModelSettings, role: Role) -> Endpoint | NoModel:
-    """The model that would be asked first."""
+    """Return the model that would be asked first in this role."""
     return plan(caller, settings).first(role)
 
 
@@ -57,10 +57,10 @@ def plan(caller: Caller, settings: ModelSettings) -> Routes:
     default = endpoint.resolve(caller, settings)
     if endpoint.choose_server(caller.env, settings) is None:
         return Routes({role: [] for role in ROLES}, default, {})
-    # With no default model, the finder's serve the stages that name none of their own.
+    # With no default model, the `find` models serve the stages that name none of their own.
     usual = [model_names.DEFAULT] + (settings.find if isinstance(default, NoModel) else [])
     wanted = {role: [*(getattr(settings, role) or usual), *settings.fallback] for role in ROLES}
-    found = {name: _named(name, caller, default) for names in wanted.values() for name in names}
+    found = {name: _look_up(name, caller, default) for names in wanted.values() for name in names}
     unusable = {
         name: model
         for name, model in found.items()
@@ -74,10 +74,10 @@ def plan(caller: Caller, settings: ModelSettings) -> Routes:
 
 
 def caller_for(name: str, caller: Caller) -> Caller:
-    """The caller as if only this model were set up, with no key that is another server's."""
+    """Return the caller with only the named model set up, and other servers' keys removed."""
     provider, model, url = model_names.parse(name)
     env = {key: value for key, value in caller.env.items() if key not in _OWN_VARIABLES}
-    # An Anthropic key beside another address is the key of that address.
+    # If ANTHROPIC_BASE_URL names another server, ANTHROPIC_API_KEY belongs to that server.
     if not url and provider == "anthropic":
         withheld: tuple[str, ...] = ()
     elif url and not endpoint.vendor_of(url):
@@ -92,20 +92,20 @@ def caller_for(name: str, caller: Caller) -> Caller:
     return replace(caller, env=env | {key: value for key, value in chosen.items() if value})
 
 
-def _named(name: str, caller: Caller, default: Endpoint | NoModel) -> Endpoint | NoModel:
+def _look_up(name: str, caller: Caller, default: Endpoint | NoModel) -> Endpoint | NoModel:
     provider, model, _ = model_names.parse(name)
     if provider == model_names.DEFAULT:
         return replace(default, model=model) if model and isinstance(default, Endpoint) else default
-    alone = caller_for(name, caller)
-    server = endpoint.choose_server(alone.env, ModelSettings())
+    isolated = caller_for(name, caller)
+    server = endpoint.choose_server(isolated.env, ModelSettings())
     assert server
     if (
         isinstance(default, Endpoint)
         and default.key
         and origin_of(server.base_url) == origin_of(default.base_url)
     ):
-        alone = replace(alone, env={**alone.env, "MUSCLE_API_KEY": default.key})
-    found = endpoint.resolve(alone, ModelSettings())
+        isolated = replace(isolated, env={**isolated.env, "MUSCLE_API_KEY": default.key})
+    found = endpoint.resolve(isolated, ModelSettings())
     if isinstance(found, NoModel) and server.base_url:
         hint = f"Store one with `muscle settings api-key --model {name} --key -`."
         return replace(found, hint=hint)

@@ -1,4 +1,4 @@
-"""The parts of the JSON schemas that replies are asked to follow."""
+"""Build the JSON schemas that a model's replies are asked to follow."""
 
 from typing import Any
 
@@ -17,30 +17,27 @@ def record(properties: dict[str, Any], *optional: str) -> dict[str, Any]:
 
 
 def list_under(key: str, item: dict[str, Any], most: int) -> dict[str, Any]:
-    """A reply that holds `most` items is taken to have been cut short."""
+    """Build the schema of `{key: [item, ...]}`. A reply with `most` items counts as cut off."""
     return record({key: {"type": "array", "maxItems": most, "items": item}})
 
 
 def unbounded(schema: Any) -> Any:
-    """Anthropic rejects size limits in a schema, and llama.cpp rambles on without them."""
+    """Strip the size limits, which Anthropic rejects but llama.cpp needs in order to stop."""
     if not isinstance(schema, dict):
         return schema
     return {k: unbounded(v) for k, v in schema.items() if k not in ("maxItems", "maxLength")}
 
 
 def strict(schema: Any) -> Any:
-    """For OpenAI's strict mode, where a property that may be left out is null instead."""
+    """Convert a schema for OpenAI's strict mode, where optional properties must be nullable."""
     if isinstance(schema, list):
         return list(map(strict, schema))
     if not isinstance(schema, dict):
         return schema
     if schema.get("type") != "object":
         return {key: strict(value) for key, value in schema.items()}
-    return record(
-        {
-            name: strict(
-                part if name in schema["required"] else {"anyOf": [part, {"type": "null"}]}
-            )
-            for name, part in schema["properties"].items()
-        }
-    )
+    properties = {
+        name: strict(part if name in schema["required"] else {"anyOf": [part, {"type": "null"}]})
+        for name, part in schema["properties"].items()
+    }
+    return record(properties)

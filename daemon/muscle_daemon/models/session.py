@@ -1,4 +1,4 @@
-"""One job's dealings with its models: which one a stage asks, and which one after that."""
+"""Send each of a job's requests to its stage's model, falling back to the next on failure."""
 
 from collections.abc import Mapping, Sequence
 
@@ -12,7 +12,7 @@ from muscle_daemon.models.reading import Answer as Answer
 from muscle_daemon.models.routes import Role
 from muscle_daemon.system.prompts import Prompts
 
-# A smaller request mends the first two, and no other model mends the last.
+# The first two call for a smaller request, and no other model would help with the last.
 _NO_FALLBACK = ("too_long", "cut_off", "unaffordable")
 
 
@@ -24,7 +24,7 @@ class ModelSession:
         terms: CallPolicy,
         prompts: Prompts,
     ) -> None:
-        """`endpoint` is the job's main model. It also serves a stage that has none."""
+        """Start a session. `endpoint` is the job's main model, and serves any stage with none."""
         self.endpoint = endpoint
         self.prompts = prompts
         self.budget = terms.budget
@@ -52,13 +52,13 @@ class ModelSession:
         return [self._channels[model] for model in self._chains[routes.role_of(stage)]]
 
     def why_stopped(self, stage: str) -> ModelError | None:
-        """Why no request for this stage would be made."""
+        """Return why no request would be made for this stage, or None if one would be."""
         if self.budget and self.budget.is_spent(stage):
             return ModelError("unaffordable", self.budget.refusal)
         chain = self.chain(stage)
         reasons = [channel.why_down(last_resort=channel is chain[-1]) for channel in chain]
         down = [reason for reason in reasons if reason]
-        return _joined(chain, down) if len(down) == len(chain) else None
+        return _combined_failure(chain, down) if len(down) == len(chain) else None
 
     async def ask(self, stage: str, prompt: Prompt, key: str, other: str | None = None) -> Answer:
         """Ask for `{key: [...]}`. A failure is returned, not raised.
@@ -69,13 +69,13 @@ class ModelSession:
         for channel in chain:
             answer = await channel.ask(stage, prompt, key, other, last_resort=channel is chain[-1])
             if answer.failure is None:
-                for passed_over, failure in zip(chain, failures, strict=False):
-                    self._fell_back(stage, passed_over.endpoint, channel.endpoint, failure)
+                for failed, failure in zip(chain, failures, strict=False):
+                    self._fell_back(stage, failed.endpoint, channel.endpoint, failure)
                 return answer
             if answer.failure.kind in _NO_FALLBACK:
                 return answer
             failures.append(answer.failure)
-        return answer._replace(failure=_joined(chain, failures))
+        return answer._replace(failure=_combined_failure(chain, failures))
 
     async def close(self) -> None:
         for channel in self._channels.values():
@@ -86,7 +86,7 @@ class ModelSession:
         self._fallbacks.setdefault((stage, failed), step)
 
 
-def _joined(chain: Sequence[Channel], failures: Sequence[ModelError]) -> ModelError:
+def _combined_failure(chain: Sequence[Channel], failures: Sequence[ModelError]) -> ModelError:
     if len(chain) == 1:
         return failures[0]
     each = (f"{c.endpoint.label}: {f.reason}" for c, f in zip(chain, failures, strict=True))

@@ -1,4 +1,4 @@
-"""Bound the requests in flight at one provider, across all jobs."""
+"""Limit the number of requests in flight at one provider, across all jobs."""
 
 import asyncio
 import contextlib
@@ -13,7 +13,7 @@ class Slots:
 
     @contextlib.asynccontextmanager
     async def hold(self, limit: int, *, background: bool) -> AsyncIterator[None]:
-        """Background work leaves one slot free, and lets waiting foreground work go first."""
+        """Hold a slot. Background work leaves one free, and yields to waiting foreground work."""
         limit = max(1, limit - 1) if background else limit
         self._foreground_waiting += not background
         try:

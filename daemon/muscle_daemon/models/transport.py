@@ -1,4 +1,4 @@
-"""HTTP to a provider, with the caller's proxy and certificates rather than the daemon's."""
+"""Post to a provider, using the caller's proxy and certificates rather than the daemon's."""
 
 import ipaddress
 import json
@@ -26,12 +26,11 @@ class Response(NamedTuple):
 
 def open_client(url: str, env: Mapping[str, str]) -> httpx.AsyncClient:
     try:
-        proxy = _proxy(url, env)
         # Redirects stay off, since one would carry the key and the code to another server.
         return httpx.AsyncClient(
             trust_env=False,
             follow_redirects=False,
-            proxy=proxy,
+            proxy=_proxy(url, env),
             verify=_certificates(url, env),
             timeout=httpx.Timeout(None, connect=20),
             headers={"user-agent": f"muscle/{VERSION}", "content-type": "application/json"},
@@ -75,8 +74,9 @@ def _proxy(url: str, env: Mapping[str, str]) -> str | None:
     bypass = urllib.request.proxy_bypass_environment  # type: ignore[attr-defined]
     if _is_loopback(parts.hostname or "") or bypass(parts.netloc, {"no": setting("no")}):
         return None
-    proxy = setting(parts.scheme) or setting("all")
-    return (proxy if "://" in proxy else f"http://{proxy}") if proxy else None
+    if not (proxy := setting(parts.scheme) or setting("all")):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"
 
 
 def _is_loopback(host: str) -> bool:

@@ -1,4 +1,4 @@
-"""A row for every request made to a model, whatever came of it."""
+"""Record every request made to a model, whatever its outcome."""
 
 from typing import NamedTuple
 
@@ -25,7 +25,7 @@ def record(connection: Connection, job_id: str, call: ModelCall) -> None:
 
 
 def since(moment: float) -> Subquery:
-    """Calls to add up: a row for each recent one, and the sums by day of those thinned out."""
+    """Select the calls since a time: a row per recent call, and daily sums for pruned calls."""
     calls, names = model_calls.c, ("stage", "provider", "model", "outcome")
     recent = select(
         func.date(calls.created_at, "unixepoch").label("day"),
@@ -34,14 +34,16 @@ def since(moment: float) -> Subquery:
         cast(calls.input_tokens.is_(None), Integer).label("uncounted"),
         *(calls[f"{name}_tokens"] for name in ("input", "cached", "output")),
     ).where(calls.created_at >= moment)
-    sums, more = tallies.c, tallies.alias().c
+    sums, inputs = tallies.c, tallies.alias().c
     older = select(
         sums.day,
         *(func.json_extract(sums.subject, f"$[{index}]") for index in range(len(names))),
-        *(sums.times, more.times, sums.before, more.before, sums.after),
+        *(sums.times, inputs.times, sums.before, inputs.before, sums.after),
     ).where(
-        *(sums.kind == "call", more.kind == "call_input"),
-        *(more.day == sums.day, more.subject == sums.subject),
+        sums.kind == "call",
+        inputs.kind == "call_input",
+        inputs.day == sums.day,
+        inputs.subject == sums.subject,
         sums.day >= timestamp(max(0, moment))[:10],
     )
     return union_all(recent, older).subquery()
@@ -54,7 +56,7 @@ def total_tokens(connection: Connection) -> int:
 
 
 def usual_reply(connection: Connection, stage: str, model: str) -> int | None:
-    """The mean tokens of this model's latest replies."""
+    """Return the mean output tokens of a model's latest successful replies in this stage."""
     calls = model_calls.c
     same = select(calls.output_tokens).filter_by(stage=stage, model=model, outcome="ok")
     latest = same.order_by(calls.id.desc()).limit(100).subquery()
