@@ -1,4 +1,4 @@
-"""Context packs."""
+"""Declare `pack` and its subcommands."""
 
 import os
 
@@ -7,11 +7,9 @@ from pydantic import Field
 from muscle_client.wire.errors import EXIT_REFUSED, MuscleError
 from muscle_client.wire.project import resolve
 from muscle_daemon.context_packs import PACK_MARK, locating, packing, packs
-from muscle_daemon.context_packs.packs import Omission, Pack
-from muscle_daemon.domain import tokens
+from muscle_daemon.context_packs.packs import Omission, Pack, PackSummary
 from muscle_daemon.domain.record import Record
-from muscle_daemon.domain.text import one_line, shown_path, timestamp
-from muscle_daemon.domain.tokens import CODE_BYTES
+from muscle_daemon.domain.text import shown_path, timestamp
 from muscle_daemon.runtime.operation import Params, moment_of, operation, option
 from muscle_daemon.runtime.request import Request, from_checkout
 
@@ -42,25 +40,6 @@ class PackParams(TaskParams):
     out: str | None = option(None, "Also write it to this file.", metavar="PATH", pattern=r"\S")
 
 
-class PackedFile(Record):
-    file: str
-    lines: int
-    lines_shown: int
-    signatures: int
-
-
-class PackSummary(Record):
-    id: str
-    created_at: str
-    task: str
-    scope: str | None
-    tokens: int = Field(description=f"Estimated, at {CODE_BYTES} bytes a token.")
-    max_tokens: int
-    files: list[PackedFile]
-    stale: bool
-    stale_files: list[str]
-
-
 class Packed(PackSummary):
     path: str | None = Field(description="Null if it was not stored.")
     out: str | None
@@ -80,7 +59,7 @@ async def build(request: Request, params: PackParams) -> Packed:
     configuration = request.configuration()
     warnings, secrets = list(configuration.warnings), request.secrets()
     stored = await request.keeps_records(warnings)
-    out = _checked_out(request, params.out) if params.out else None
+    out = _output_path(request, params.out) if params.out else None
     blank = Pack(
         task=locating.cleaned(params.task, secrets),
         scope=locating.scope_of(request, params.scope),
@@ -94,7 +73,7 @@ async def build(request: Request, params: PackParams) -> Packed:
     if request.services.private:
         warnings.append("Without `muscle init`, a pack is not kept and --pack cannot use it.")
     return Packed(
-        **dict(_summary(pack, [])),
+        **dict(packs.summary(pack, [])),
         path=path and shown_path(from_checkout(request, path)),
         out=out and shown_path(from_checkout(request, out)),
         lessons=len(pack.lessons),
@@ -117,9 +96,8 @@ class ContextPacks(Record):
 async def list_(request: Request, params: ListPacksParams) -> ContextPacks:
     """List the packs, newest first, and say which are stale."""
     found = await request.database.read(packs.latest, params.limit)
-    return ContextPacks(
-        packs=[_summary(p, await packing.stale_files(request, p, [])) for p in found]
-    )
+    summaries = [packs.summary(p, await packing.stale_files(request, p, [])) for p in found]
+    return ContextPacks(packs=summaries)
 
 
 class ShowPackParams(Params):
@@ -137,7 +115,7 @@ async def show(request: Request, params: ShowPackParams) -> ShownPack:
     pack, warnings = await packing.load(request, params.id), list[str]()
     stale = await packing.stale_files(request, pack, warnings)
     text = await packing.current_text(request, pack, [])
-    return ShownPack(**dict(_summary(pack, stale)), markdown=text, warnings=warnings)
+    return ShownPack(**dict(packs.summary(pack, stale)), markdown=text, warnings=warnings)
 
 
 class PruneParams(Params):
@@ -158,24 +136,7 @@ async def prune(request: Request, params: PruneParams) -> Pruned:
     return Pruned(removed=removed, kept=len(await request.memory().read(packs.ids)))
 
 
-def _summary(pack: Pack, stale: list[str]) -> PackSummary:
-    return PackSummary(
-        id=pack.id,
-        created_at=pack.created_at,
-        task=one_line(pack.task, 200),
-        scope=pack.scope,
-        tokens=tokens.estimate(packs.markdown(pack)),
-        max_tokens=pack.max_tokens,
-        files=[
-            PackedFile(file=p.file, lines=p.lines, lines_shown=p.shown, signatures=len(p.outline))
-            for p in pack.parts
-        ],
-        stale=bool(stale),
-        stale_files=stale,
-    )
-
-
-def _checked_out(request: Request, written: str) -> str:
+def _output_path(request: Request, written: str) -> str:
     path = resolve(request.caller.cwd, written)
     if not os.path.exists(path):
         return path

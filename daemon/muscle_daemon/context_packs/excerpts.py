@@ -1,4 +1,4 @@
-"""Choose what of some files goes into a pack, within its bound."""
+"""Choose which passages of the files go into a context pack, within its token limit."""
 
 import math
 from collections import Counter
@@ -15,21 +15,20 @@ from muscle_daemon.workspace.tree import shown
 
 NOT_NEEDED = "little in it fits the task"
 
-_PASSAGE = 40
-"""The most lines in one."""
-_SIGNATURE = 160
-_MOST_OMISSIONS = 500
+_MAX_PASSAGE_LINES = 40
+_MAX_SIGNATURE_LENGTH = 160
+_MAX_OMISSIONS = 500
 _LESSONS, _OUTLINES, _OMISSIONS = 0.15, 0.2, 0.1
-"""The shares of the room that these may take. Excerpts get the rest."""
-_WORTH_SHOWING = 0.15
-"""Of the best passage's worth."""
+"""The shares of a pack that guidance, outlines and omissions may take. Excerpts get the rest."""
+_MIN_SCORE_SHARE = 0.15
+"""The fraction of the best passage's score that a passage needs in order to be shown."""
 
 
 class Text(NamedTuple):
     path: str
     digest: str
     lines: Sequence[str]
-    """Masked."""
+    """The file's lines, with secrets masked."""
     score: float
 
 
@@ -37,19 +36,22 @@ class _Passage(NamedTuple):
     path: str
     span: range
     name: str | None
-    """What it defines, or is a part of."""
+    """The name of the definition that the passage holds or is part of."""
     signature: int | None
-    """The line that defines it, if that is in this passage."""
+    """The number of the definition's first line, if that line is in this passage."""
     counts: Counter[str]
 
 
 def distil(
     blank: Pack, texts: Sequence[Text], lessons: Sequence[str], gaps: Sequence[Omission]
 ) -> Pack:
-    """`texts` come the best first. With a scope, spare room is filled; without, it is saved."""
+    """Fill a blank pack with guidance, excerpts and outlines from `texts`, which are best first.
+
+    A pack with a scope uses all its room. Without a scope, weak passages are left out.
+    """
     ranked = _ranked(f"{blank.task}\n{blank.acceptance or ''}", texts)
-    least = 0 if blank.scope or not ranked else _WORTH_SHOWING * ranked[0][0]
-    wanted = [passage for worth, passage in ranked if worth >= least]
+    least = 0 if blank.scope or not ranked else _MIN_SCORE_SHARE * ranked[0][0]
+    wanted = [passage for score, passage in ranked if score >= least]
     draft = _Draft(blank, texts, gaps, {passage.path for passage in wanted})
     total = blank.max_tokens * CODE_BYTES
     if (room := total - draft.size()) < 0:
@@ -68,7 +70,7 @@ def distil(
 
 
 class _Draft:
-    """Each addition is measured in the finished text, so the bound cannot be missed."""
+    """A pack being built. Each addition is measured in the final text, so the limit holds."""
 
     def __init__(
         self, blank: Pack, texts: Sequence[Text], gaps: Sequence[Omission], wanted: set[str]
@@ -77,9 +79,9 @@ class _Draft:
         self.pack, self._gaps = blank.model_copy(deep=True), gaps
         self._texts = {text.path: text for text in texts}
         self._chosen = dict.fromkeys(self._texts, (frozenset[int](), frozenset[int]()))
-        """For each file, the lines of its excerpts and of its outline."""
+        """The line numbers chosen from each file, for its excerpts and for its outline."""
         self._parts: dict[str, Part] = {}
-        self._settle()
+        self._update_pack()
 
     def size(self) -> int:
         return len(packs.markdown(self.pack).encode())
@@ -96,15 +98,11 @@ class _Draft:
             path = passage.path
             before = excerpt, outline = self._chosen[path]
             span = passage.span if whole else [passage.signature or 0]
-            lines = self._texts[path].lines
-            if (
-                span[0] in excerpt
-                or size + sum(len(lines[n - 1][:400]) + 3 for n in span) > ceiling
-            ):
+            added = (len(self._texts[path].lines[n - 1][:400]) + 3 for n in span)
+            if span[0] in excerpt or size + sum(added) > ceiling:
                 continue
-            self._choose(
-                path, (excerpt.union(span), outline) if whole else (excerpt, outline.union(span))
-            )
+            chosen = (excerpt.union(span), outline) if whole else (excerpt, outline.union(span))
+            self._choose(path, chosen)
             if (grown := self.size()) <= ceiling:
                 size = grown
             else:
@@ -117,13 +115,13 @@ class _Draft:
             file=path,
             digest=text.digest,
             lines=len(text.lines),
-            outline=[_row(text, n)[:_SIGNATURE] for n in sorted(outline - excerpt)],
+            outline=[_row(text, n)[:_MAX_SIGNATURE_LENGTH] for n in sorted(outline - excerpt)],
             excerpt=list(_rows(text, sorted(excerpt))),
             shown=len(excerpt),
         )
-        self._settle()
+        self._update_pack()
 
-    def _settle(self) -> None:
+    def _update_pack(self) -> None:
         used = [path for path in self._texts if any(self._chosen[path])]
         unused = [
             Omission(file=path, reason="no room" if path in self._wanted else NOT_NEEDED)
@@ -131,47 +129,48 @@ class _Draft:
             if path not in used
         ]
         self.pack.parts = [self._parts[path] for path in used]
-        self.pack.left_out = [*unused, *self._gaps[:_MOST_OMISSIONS]]
+        self.pack.left_out = [*unused, *self._gaps[:_MAX_OMISSIONS]]
         self.pack.left_out_count = len(unused) + len(self._gaps)
 
 
 def _ranked(task: str, texts: Sequence[Text]) -> list[tuple[float, _Passage]]:
-    tally, names = words.TermCounter(set(words.terms(task))), set(words.names(task))
-    passages = [passage for text in texts for passage in _passages(text, tally)]
-    spread = Counter(term for passage in passages for term in passage.counts)
-    rarity = {term: math.log(1 + len(passages) / holders) for term, holders in spread.items()}
+    counter, names = words.TermCounter(set(words.terms(task))), set(words.names(task))
+    passages = [passage for text in texts for passage in _passages(text, counter)]
+    frequency = Counter(term for passage in passages for term in passage.counts)
+    rarity = {term: math.log(1 + len(passages) / holders) for term, holders in frequency.items()}
     best = max((text.score for text in texts), default=0) or 1
-    standing = {text.path: (0.1 + text.score / best) ** 2 for text in texts}
+    file_weights = {text.path: (0.1 + text.score / best) ** 2 for text in texts}
 
-    def worth(passage: _Passage) -> float:
+    def score(passage: _Passage) -> float:
         in_name = set(words.stems(passage.name or ""))
         fit = math.fsum(
             rarity[term] * (times / (times + 1) + (term in in_name))
             for term, times in passage.counts.items()
         )
-        return standing[passage.path] * (0.1 + fit) * (4 if passage.name in names else 1)
+        return file_weights[passage.path] * (0.1 + fit) * (4 if passage.name in names else 1)
 
-    return sorted(((worth(passage), passage) for passage in passages), key=lambda pair: -pair[0])
+    return sorted(((score(passage), passage) for passage in passages), key=lambda pair: -pair[0])
 
 
-def _passages(text: Text, tally: words.TermCounter) -> Iterator[_Passage]:
-    """A file cut at its definitions, so that an excerpt starts where a reader would."""
+def _passages(text: Text, counter: words.TermCounter) -> Iterator[_Passage]:
+    """Split a file at its definitions, so that an excerpt starts where a reader would."""
     lines, is_code = text.lines, language_of(text.path).kind == "code"
     names = {n: name for n, line in enumerate(lines, 1) if is_code and (name := defined_in(line))}
     defined = {_with_preamble(lines, number): number for number in names}
     starts = sorted({1, *defined}) if lines else []
     for start, following in zip(starts, [*starts[1:], len(lines) + 1], strict=False):
-        own = defined.get(start)
-        end = end_of(lines, own) + 1 if own else start
-        for first in range(start, following, _PASSAGE):
-            span = range(first, min(first + _PASSAGE, following))
+        definition = defined.get(start)
+        end = end_of(lines, definition) + 1 if definition else start
+        for first in range(start, following, _MAX_PASSAGE_LINES):
+            span = range(first, min(first + _MAX_PASSAGE_LINES, following))
             body = words.identifiers("\n".join(line[:400] for line in lines[first - 1 : span[-1]]))
-            name = names[own] if own and first < end else None
-            yield _Passage(text.path, span, name, own if own in span else None, tally.counts(body))
+            name = names[definition] if definition and first < end else None
+            signature = definition if definition in span else None
+            yield _Passage(text.path, span, name, signature, counter.counts(body))
 
 
 def _with_preamble(lines: Sequence[str], number: int) -> int:
-    """Decorators and comments belong to the definition below them."""
+    """Return the line where a definition starts, including decorators and comments above it."""
     while number > 1 and lines[number - 2].lstrip().startswith(("@", "#", "//", "/*", "*")):
         number -= 1
     return number
@@ -179,7 +178,8 @@ def _with_preamble(lines: Sequence[str], number: int) -> int:
 
 def _rows(text: Text, numbers: Sequence[int]) -> Iterator[str]:
     for before, number in zip([0, *numbers], numbers, strict=False):
-        yield from ["..."] * (0 < before < number - 1)
+        if 0 < before < number - 1:
+            yield "..."
         yield _row(text, number)
 
 

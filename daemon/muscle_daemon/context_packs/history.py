@@ -1,4 +1,4 @@
-"""What git's history says about files: what changes together, and where bugs were fixed."""
+"""Learn from git's history which files change together, and where bugs were fixed."""
 
 from collections import Counter
 from collections.abc import Collection, Container, Sequence
@@ -10,16 +10,16 @@ from muscle_daemon.workspace import fixes
 from muscle_daemon.workspace.git import Git
 
 _COMMITS = 1000
-# A commit that touches more is a sweep, such as a reformatting, and ties nothing to anything.
-_WIDEST = 20
-_LEAST_TOGETHER = 3
-_LEAST_SHARE = 0.25
+# A commit that touches more files is a sweep, such as a reformatting, and shows no real link.
+_MAX_FILES = 20
+_MIN_TOGETHER = 3
+_MIN_SHARE = 0.25
 
 
 class PastChange(NamedTuple):
     sha: str
     subject: str
-    """Not masked."""
+    """The commit's subject line, with secrets not masked."""
     paths: list[str]
     is_fix: bool
 
@@ -32,13 +32,13 @@ class Companion(Record):
 
 
 async def recent(git: Git) -> list[PastChange]:
-    """Newest first."""
+    """Return the recent commits, newest first, except those that touch very many files."""
     shas = (await fixes.span(git, None, _COMMITS))[::-1]
-    mending = {commit.sha for commit in await fixes.fixes_among(git, shas)}
+    fix_shas = {commit.sha for commit in await fixes.fixes_among(git, shas)}
     return [
-        PastChange(c.sha, c.subject[:300], [file.path for file in c.files], c.sha in mending)
+        PastChange(c.sha, c.subject[:300], [file.path for file in c.files], c.sha in fix_shas)
         for c in await fixes.described(git, shas)
-        if 0 < len(c.files) <= _WIDEST
+        if 0 < len(c.files) <= _MAX_FILES
     ]
 
 
@@ -50,7 +50,7 @@ def fixes_in(changes: Sequence[PastChange], paths: Collection[str]) -> list[Past
 def companions(
     changes: Sequence[PastChange], paths: Sequence[str], existing: Container[str]
 ) -> list[Companion]:
-    """The other files that usually change with one of these, the surest first."""
+    """Find the other files that usually change along with `paths`, the most reliable first."""
     found = []
     for path in paths:
         own = [change for change in changes if path in change.paths]
@@ -58,7 +58,7 @@ def companions(
         found += [
             Companion(file=other, changes_with=path, together=times, out_of=len(own))
             for other, times in beside.items()
-            if other in existing and times >= max(_LEAST_TOGETHER, _LEAST_SHARE * len(own))
+            if other in existing and times >= max(_MIN_TOGETHER, _MIN_SHARE * len(own))
         ]
     best: dict[str, Companion] = {}
     # Adding two makes 3 of 3 count for less than 18 of 20.
@@ -68,6 +68,6 @@ def companions(
 
 
 def fixes_like(task: str, changes: Sequence[PastChange]) -> list[PastChange]:
-    """Those that share the most words with the task first, and of equals, the newest."""
+    """Sort commits by the words that they share with the task, and then newest first."""
     terms = set(words.terms(task))
     return sorted(changes, key=lambda change: -len(terms.intersection(words.terms(change.subject))))

@@ -1,4 +1,4 @@
-"""Which files use which, going by names in import lines. It is a guess, in any language."""
+"""Guess which files use which, in any language, from the names in their import lines."""
 
 import posixpath
 import re
@@ -15,8 +15,8 @@ _IMPORT = re.compile(
     r"|(?:\}|export ).{0,200}\bfrom .{0,200}|(?:const|let|var) .{0,200}\brequire\(.{0,200})"
 )
 _TEST_AFFIX = re.compile(r"^tests?_|[._-](?:test|spec)s?$|Tests?$")
-_AIDS = re.compile(r"(?:^|/)(?:testdata/|fixtures?/|__mocks__/|conftest\.py)")
-_HEAD = 20_000
+_TEST_HELPERS = re.compile(r"(?:^|/)(?:testdata/|fixtures?/|__mocks__/|conftest\.py)")
+_HEAD_LENGTH = 20_000
 
 
 class Imports:
@@ -24,30 +24,23 @@ class Imports:
         self._by_name: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
 
     def add(self, path: str, text: str) -> None:
-        names = set(re.findall(r"[\w-]+", " ".join(_IMPORT.findall(text[:_HEAD]))))
-        if is_test(path):  # It is named for its subject, which it may reach in any way.
+        names = set(re.findall(r"[\w-]+", " ".join(_IMPORT.findall(text[:_HEAD_LENGTH]))))
+        if is_test(path):  # A test is named after its subject, which it may not import.
             names.add(_subject(path))
         for name in names:
             self._by_name[_family(path), name].append(path)
 
     def users(self, paths: Iterable[str]) -> set[str]:
-        """The other files that import one of these, and the tests that are named for one."""
+        """Return the other files that import any of `paths`, and the tests named after them."""
         own = set(paths)
         keys = {(_family(path), name) for path in own for name in _names_of(path)}
         return {user for key in keys for user in self._by_name.get(key, ())} - own
 
     def tests(self, path: str) -> list[str]:
-        """Those that are named for the file come first."""
-        folder = posixpath.dirname(path)
-        found = (user for user in self.users([path]) if is_test(user) and not _AIDS.search(user))
-        return sorted(
-            found,
-            key=lambda test: (
-                _subject(test) != _stem(path),
-                posixpath.dirname(test) != folder,
-                test,
-            ),
-        )
+        """List a file's tests, starting with those named after it and those in its folder."""
+        folder, stem = posixpath.dirname(path), _stem(path)
+        found = (t for t in self.users([path]) if is_test(t) and not _TEST_HELPERS.search(t))
+        return sorted(found, key=lambda t: (_subject(t) != stem, posixpath.dirname(t) != folder, t))
 
 
 def _names_of(path: str) -> list[str]:

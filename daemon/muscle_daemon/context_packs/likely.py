@@ -1,4 +1,4 @@
-"""The daemon's side of the search for a task's files."""
+"""Run the search for a task's likely files in a worker, and validate its result."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal
@@ -29,7 +29,7 @@ class LikelyFile(Record):
 
 
 class Extent(Record):
-    """The files that the work is about, measured."""
+    """Measurements of the files that a task is about."""
 
     basis: Literal["named", "given", "guessed", "none"] = Field(
         description="The task names them or what they define; they are the scope; or they fit best."
@@ -46,15 +46,15 @@ class Extent(Record):
 
 class Found(Record):
     files: list[LikelyFile]
-    """The best first."""
+    """The likely files, best first."""
     core: list[str]
-    """Those that `extent` measures."""
+    """The paths of the task's main files, which `extent` measures."""
     pool: list[str] | None
     """The readable files of the scope, if one was given."""
     skipped: dict[str, str]
-    """Files of the scope, or named by the task, that were not read, each with the reason."""
+    """The reason why each unread file of the scope, or named by the task, was skipped."""
     unread: int
-    """Files for which there was no time."""
+    """The number of files that there was no time to read."""
     extent: Extent
 
 

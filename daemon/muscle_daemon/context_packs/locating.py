@@ -23,8 +23,8 @@ from muscle_daemon.workspace.scope import Scope
 
 LONGEST_TASK = 20_000
 
-_MOST_NAMESAKES = 3
-_MOST_RECALLED = 500
+_MAX_FILES_PER_MENTION = 3
+_MAX_LEDGER_FILES = 500
 
 
 @dataclass(frozen=True)
@@ -32,22 +32,22 @@ class Located:
     found: likely.Found
     tree: tree.Tree
     scope: str | None
-    """From the checkout's root. None if there is none, or it holds nothing."""
+    """The scope, relative to the checkout. It is None if none was given or it holds no files."""
     changes: list[history.PastChange]
     findings: list[Entry]
-    """In the likely files and the measured ones, less those that were dismissed."""
+    """The findings in the likely and the measured files, except leads and dismissed findings."""
     passed_over: dict[str, str]
-    """Files of the scope that were ruled out by their names, each with the reason."""
+    """The reason why each file of the scope that was ruled out by its name was skipped."""
 
 
 def cleaned(text: str, secrets: frozenset[str]) -> str:
-    """A user's words, fit to be stored and sent."""
+    """Mask the secrets in a user's text and limit its length, so it can be stored and sent."""
     masked = mask_source(without_colours(text), secrets, code=False).text
     return plain(masked.replace("\r\n", "\n").strip(), LONGEST_TASK)
 
 
 def scope_of(request: Request, written: str | None) -> str | None:
-    """A path or a glob, counted from the checkout's root."""
+    """Resolve a path or glob as the user wrote it, making it relative to the checkout."""
     if written is None:
         return None
     path, root = resolve(request.caller.cwd, written), request.project.checkout
@@ -73,7 +73,7 @@ async def located(
         project, request.git, services.address.scratch, services.files, limit, secrets
     ) as files:
         paths, inside, named, passed_over = await anyio.to_thread.run_sync(
-            _sorted_out, files, task, scope, settings.review.exclude
+            _classify_files, files, task, scope, settings.review.exclude
         )
         if scope is not None and not inside and (scope != "." or not scope_may_be_new):
             problem = f"The scope {one_line(shown_path(scope), 200)} {_why_empty(files, scope)}."
@@ -88,7 +88,7 @@ async def located(
         )
         if found.unread:
             warnings.append(f"There was no time to read {found.unread:,} of the project's files.")
-        near = list({*found.core[:_MOST_RECALLED], *(each.file for each in found.files)})
+        near = list({*found.core[:_MAX_LEDGER_FILES], *(each.file for each in found.files)})
         entries = await services.database.read(ledger.in_files, near)
         findings = [entry for entry in entries if entry.state not in ("dismissed", "lead")]
         core = set(found.core)
@@ -98,41 +98,41 @@ async def located(
 
 
 async def withheld(request: Request, place: Located) -> dict[str, str]:
-    """The files of the scope that are never read, each with the reason."""
+    """Map each file of the scope that is never read to the reason why."""
     if place.scope is None:
         return {}
     whole, scratch = Scope("folder", ""), request.services.address.scratch
     entries = await listing.list_entries(request.project, request.git, whole, scratch)
-    holds = _holder(place.tree, place.scope)
+    in_scope = _scope_matcher(place.tree, place.scope)
     return {
         entry.path: entry.skip or entry.problem or tree.why_withheld(entry.path) or "new"
         for entry in entries
-        if entry.path not in place.tree.paths and holds(entry.path)
+        if entry.path not in place.tree.paths and in_scope(entry.path)
     }
 
 
-def _sorted_out(
+def _classify_files(
     files: tree.Tree, task: str, scope: str | None, excluded: list[str]
 ) -> tuple[list[str], list[str], list[str], dict[str, str]]:
-    """The project's own files; those in the scope; those that the task names; the scope's rest."""
-    root, holds = files.git.root, _holder(files, scope)
+    """List the files to search, those in scope, those the task names, and the scope's skips."""
+    root, in_scope = files.git.root, _scope_matcher(files, scope)
     start = "" if scope in (None, ".") else globs.folder_of(f"{scope}/*")
     is_excluded = globs.compiled(*excluded).match
     paths, passed_over = [], {}
     for path in files.paths:
-        reason = skipping.by_name(path, start if holds(path) else "", None)
+        reason = skipping.by_name(path, start if in_scope(path) else "", None)
         reason = "in review.exclude" if is_excluded(path) else reason
         if not reason or path == scope:
             paths.append(path)
-        elif holds(path):
+        elif in_scope(path):
             passed_over[path] = reason
     locator = clues.Locator(paths, root, start)
-    meant = (locator(mention.path) for mention in clues.mentions(task))
-    named = {path for found in meant if len(found) <= _MOST_NAMESAKES for path in found}
-    return paths, list(filter(holds, paths)), sorted(named), passed_over
+    matches = (locator(mention.path) for mention in clues.mentions(task))
+    named = {path for found in matches if len(found) <= _MAX_FILES_PER_MENTION for path in found}
+    return paths, list(filter(in_scope, paths)), sorted(named), passed_over
 
 
-def _holder(files: tree.Tree, scope: str | None) -> Callable[[str], bool]:
+def _scope_matcher(files: tree.Tree, scope: str | None) -> Callable[[str], bool]:
     if scope is None or scope == ".":
         return lambda _: scope is not None
     # A real name such as `[id]` is not a glob.

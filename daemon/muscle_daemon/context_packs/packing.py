@@ -1,8 +1,7 @@
-"""Build context packs, keep their files, and give their text to other work."""
+"""Build context packs, maintain their Markdown files, and give their text to other commands."""
 
 import contextlib
 import os
-from collections.abc import Sequence
 
 import anyio
 from sqlalchemy import Connection
@@ -20,13 +19,13 @@ from muscle_daemon.store import tallies
 from muscle_daemon.system.masking import mask
 from muscle_daemon.system.settings import Settings
 
-_MOST_FILES = 20
-_MOST_UNASKED = 8
-_NEAR_THE_BEST = 0.4
+_MAX_FILES = 20
+_MAX_FILES_WITHOUT_SCOPE = 8
+_MIN_SCORE_SHARE = 0.4
 
 
 async def text_for(request: Request, pack_id: str, warnings: list[str]) -> str:
-    """A pack as a model may be given it: from the database, less the files that have changed."""
+    """Return a stored pack's text for a model, without the files that have changed since."""
     return await current_text(request, await load(request, pack_id), warnings)
 
 
@@ -37,13 +36,13 @@ async def load(request: Request, pack_id: str) -> Pack:
 
 async def current_text(request: Request, pack: Pack, warnings: list[str]) -> str:
     text = packs.markdown(pack, await stale_files(request, pack, warnings))
-    # This caller may have keys that the pack's maker had not.
+    # This caller may have keys that whoever built the pack did not have.
     exposed = [secret for secret in request.secrets() if secret in text]
     return mask(text, exposed) if exposed else text
 
 
 async def stale_files(request: Request, pack: Pack, warnings: list[str]) -> list[str]:
-    """Those that are not, in the caller's checkout, what they were when the pack was made."""
+    """List the pack's files that have changed in the caller's checkout, and warn of them."""
     stale = await anyio.to_thread.run_sync(
         lambda: sorted(p.file for p in pack.parts if _digest(request, p.file) != p.digest)
     )
@@ -60,14 +59,14 @@ async def build(request: Request, blank: Pack, settings: Settings, warnings: lis
         request, blank.task, blank.scope, settings, request.secrets(), warnings
     ) as place:
         found, files = place.found, place.tree
-    chosen = found.files[:_MOST_FILES]
+    chosen = found.files[:_MAX_FILES]
     if blank.scope is None:
-        close = [each for each in chosen if each.score >= _NEAR_THE_BEST * chosen[0].score]
-        chosen = close[: max(_MOST_UNASKED, len(found.core))]
+        close = [each for each in chosen if each.score >= _MIN_SCORE_SHARE * chosen[0].score]
+        chosen = close[: max(_MAX_FILES_WITHOUT_SCOPE, len(found.core))]
     gaps = dict(found.skipped) | place.passed_over | await locating.withheld(request, place)
     texts = []
     for each in chosen:
-        # The digest first: should the file change in between, the pack counts as stale.
+        # Take the digest first, so that a file that changes meanwhile makes the pack stale.
         digest = await anyio.to_thread.run_sync(_digest, request, each.file)
         try:
             lines = await files.lines(each.file)
@@ -82,7 +81,7 @@ async def build(request: Request, blank: Pack, settings: Settings, warnings: lis
     relevant = await request.database.read(guidance.relevant, paths, settings.memory.prompt_tokens)
 
     def finish() -> Pack:
-        # A value that one file gives away may stand unmarked in another, or in the task.
+        # A secret that is recognised in one file may appear unmarked in another, or in the task.
         masked = [
             text._replace(lines=split_lines(files.mask("\n".join([*text.lines, ""]))))
             for text in texts
@@ -101,7 +100,7 @@ async def build(request: Request, blank: Pack, settings: Settings, warnings: lis
 
 
 async def store(request: Request, pack: Pack) -> str:
-    """Gives the path of its Markdown."""
+    """Save a pack in the database and as Markdown, and return the Markdown file's path."""
     path = path_of(request, pack.id)
     _require_own_folder(request)
     files = (os.path.join(request.project.checkout, part.file) for part in pack.parts)
@@ -109,9 +108,8 @@ async def store(request: Request, pack: Pack) -> str:
 
     def save(connection: Connection) -> None:
         if pack.id not in packs.ids(connection):
-            tallies.add(
-                connection, "pack", "", tallies.Sum(1, sizes, len(packs.markdown(pack).encode()))
-            )
+            packed = len(packs.markdown(pack).encode())
+            tallies.add(connection, "pack", "", tallies.Sum(1, sizes, packed))
         packs.save(connection, pack)
 
     await request.database.write(save)
@@ -134,15 +132,15 @@ async def write(path: str, pack: Pack) -> None:
 async def sweep(request: Request) -> None:
     """Delete the Markdown of packs that the database no longer has, unless git tracks any."""
     folder = _require_own_folder(request)
-    names: Sequence[str] = []
+    names = []
     with contextlib.suppress(FileNotFoundError, NotADirectoryError):
         names = os.listdir(folder)
-    # Listed first, so that the file of a pack that is being stored has its row by now.
+    # The folder was listed first, so a pack that is being stored has its row by now.
     kept = await request.database.read(packs.ids)
-    ours = (name[:-3] for name in names if name.endswith(".md") and packs.ID.fullmatch(name[:-3]))
-    if (doomed := set(ours) - kept) and PACKS_NAME not in await request.tracked_names():
+    found = (name[:-3] for name in names if name.endswith(".md") and packs.ID.fullmatch(name[:-3]))
+    if (orphans := set(found) - kept) and PACKS_NAME not in await request.tracked_names():
         try:
-            for pack_id in doomed:
+            for pack_id in orphans:
                 remove_if_present(path_of(request, pack_id))
         except OSError as error:
             raise write_error(error, folder) from error

@@ -1,14 +1,16 @@
-"""Context packs: what one holds, its Markdown, and its place in the database."""
+"""Define a context pack, render it as Markdown or a summary, and keep it in the database."""
 
 import re
 from collections.abc import Collection, Sequence
 
+from pydantic import Field
 from sqlalchemy import Connection, delete, select
 
 from muscle_client.wire.errors import MuscleError
 from muscle_daemon.context_packs import PACK_MARK
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import digest, one_line
+from muscle_daemon.domain.tokens import CODE_BYTES, estimate
 from muscle_daemon.store import rows
 from muscle_daemon.store.tables import packs
 
@@ -17,7 +19,7 @@ ID = re.compile(r"[0-9a-f]{16}")
 
 
 class Part(Record):
-    """What a pack holds of one file. Each line starts with its number."""
+    """The part of one file that a pack holds. Each line starts with its number."""
 
     file: str
     digest: str
@@ -44,14 +46,50 @@ class Pack(Record):
     left_out: list[Omission] = []  # noqa: RUF012
     left_out_count: int = 0
     named: int = 0
-    """How many of `left_out` the text has room to name."""
+    """The number of `left_out` files that the Markdown has room to name."""
 
     def content_id(self) -> str:
         return digest(markdown(self), self.max_tokens, [part.digest for part in self.parts])[:16]
 
 
+class PackedFile(Record):
+    file: str
+    lines: int
+    lines_shown: int
+    signatures: int
+
+
+class PackSummary(Record):
+    id: str
+    created_at: str
+    task: str
+    scope: str | None
+    tokens: int = Field(description=f"Estimated, at {CODE_BYTES} bytes a token.")
+    max_tokens: int
+    files: list[PackedFile]
+    stale: bool
+    stale_files: list[str]
+
+
+def summary(pack: Pack, stale: list[str]) -> PackSummary:
+    return PackSummary(
+        id=pack.id,
+        created_at=pack.created_at,
+        task=one_line(pack.task, 200),
+        scope=pack.scope,
+        tokens=estimate(markdown(pack)),
+        max_tokens=pack.max_tokens,
+        files=[
+            PackedFile(file=p.file, lines=p.lines, lines_shown=p.shown, signatures=len(p.outline))
+            for p in pack.parts
+        ],
+        stale=bool(stale),
+        stale_files=stale,
+    )
+
+
 def markdown(pack: Pack, stale: Collection[str] = ()) -> str:
-    """Of a `stale` file, only the name is given."""
+    """Render a pack as Markdown. A `stale` file is named, but its code is not shown."""
     parts = sorted(pack.parts, key=lambda part: part.file)
     current = [part for part in parts if part.file not in stale]
     manifest = [
@@ -79,7 +117,7 @@ def save(connection: Connection, pack: Pack) -> None:
 
 
 def find(connection: Connection, pack_id: str) -> Pack:
-    """By its id, or by a start of it that only one pack has."""
+    """Find a pack by its id, or by a prefix that only one id has."""
     wanted = one_line(pack_id, 40).lower()
     query = select(packs).where(packs.c.id.startswith(wanted, autoescape=True)).limit(2)
     found = rows.load(connection, Pack, query) if len(wanted) >= 4 else []
@@ -100,9 +138,9 @@ def ids(connection: Connection) -> set[str]:
 
 def remove_until(connection: Connection, moment: str) -> list[str]:
     old = packs.c.created_at <= moment
-    doomed = sorted(connection.scalars(select(packs.c.id).where(old)))
+    removed = sorted(connection.scalars(select(packs.c.id).where(old)))
     connection.execute(delete(packs).where(old))
-    return doomed
+    return removed
 
 
 def _share(part: Part) -> str:
@@ -110,7 +148,7 @@ def _share(part: Part) -> str:
 
 
 def _quoted(text: str) -> list[str]:
-    """So that no line of it passes for a heading."""
+    """Quote text as a Markdown block, so that none of its lines can pass for a heading."""
     return [f"> {line}".rstrip() for line in text.split("\n")] if text else []
 
 

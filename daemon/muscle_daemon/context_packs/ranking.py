@@ -1,4 +1,4 @@
-"""The likely files for a task. This reads every file, so it runs only in the worker."""
+"""Rank a project's files for a task. This reads every file, so it runs only in the worker."""
 
 import math
 import posixpath
@@ -21,21 +21,20 @@ WEIGHTS = {
     "activity": 0.4,
     "sort": 0.3,
 }
-"""Each signal lies between 0 and 1, but for the sort of file that a task asks for."""
+"""The weight of each ranking signal. All range from 0 to 1 except `sort`, the kind of file."""
 
 _PRIORS = ("activity", "sort")
-_SORTS = {
+_KIND_WORDS = {
     "prose": r"\b(docs?|documentation|document|readme|guide|tutorial|change ?log|markdown)\b",
     "test": r"\b(tests?|specs?|fixtures?)\b",
     "config": r"\b(ci|dependenc\w+|requirements|bump|pin|workflows?|packaging)\b",
     "data": r"\b(translations?|locales?)\b",
 }
-"""Words by which a task asks for another sort of file than source code."""
+"""The words with which a task asks for a kind of file other than source code."""
 _SHORTLIST = 40
-_MOST_TERMS = 200
+_MAX_TERMS = 200
 _SATURATION, _LENGTH_BIAS = 1.2, 0.5  # BM25's k1 and b.
-_HALF_LIFE = 40
-"""In commits."""
+_HALF_LIFE_COMMITS = 40
 
 
 @dataclass
@@ -43,7 +42,7 @@ class RankedFile:
     path: str
     length: int = 0
     counts: Counter[str] = field(default_factory=Counter)
-    """How often it holds each of the task's terms."""
+    """The number of times that each of the task's terms occurs in the file."""
     holds_a_name: bool = False
     defines: list[str] = field(default_factory=list)
     signals: dict[str, float] = field(default_factory=dict)
@@ -54,26 +53,26 @@ class RankedFile:
 
     @property
     def has_evidence(self) -> bool:
-        """Whether anything ties it to this task, as opposed to tasks in general."""
+        """Tell whether any signal ties the file to this task, rather than to tasks in general."""
         return any(value for name, value in self.signals.items() if name not in _PRIORS)
 
 
 class Search:
     def __init__(self, task: str, named: Iterable[str]) -> None:
         self.candidates: dict[str, RankedFile] = {}
-        self._terms = set(words.terms(task)[:_MOST_TERMS])
+        self._terms = set(words.terms(task)[:_MAX_TERMS])
         self._spellings = words.spellings(task)
-        self._names = words.names(task)[:_MOST_TERMS]
+        self._names = words.names(task)[:_MAX_TERMS]
         self._named = set(named)
-        asked = {sort: 2.0 for sort, cue in _SORTS.items() if re.search(cue, task, re.IGNORECASE)}
-        self._sorts = {"code": 0.7} | asked
-        self._tally = words.TermCounter(self._terms)
+        asked = {kind: 2.0 for kind, cue in _KIND_WORDS.items() if re.search(cue, task, re.I)}
+        self._kind_scores = {"code": 0.7} | asked
+        self._counter = words.TermCounter(self._terms)
         self._rarity: dict[str, float] = {}
 
     def add(self, path: str, text: str) -> RankedFile:
         found = words.identifiers(text)
         candidate = self.candidates[path] = RankedFile(path, found.total())
-        candidate.counts = self._tally.counts(found)
+        candidate.counts = self._counter.counts(found)
         candidate.holds_a_name = any(name.encode() in found for name in self._names)
         return candidate
 
@@ -83,23 +82,23 @@ class Search:
         within: Iterable[str],
         masked_text: Callable[[str], str],
     ) -> list[RankedFile]:
-        """The best files `within`. `commits` are subjects with their files, the newest first."""
+        """Rank the files in `within`. `commits` are (subject, files) pairs, newest first."""
         every = list(self.candidates.values())
-        spread = Counter(term for candidate in every for term in candidate.counts)
-        self._rarity = {term: _rarity(spread[term], len(every)) for term in self._terms}
-        usual = sum(candidate.length for candidate in every) / max(1, len(every)) or 1
+        frequency = Counter(term for candidate in every for term in candidate.counts)
+        self._rarity = {term: _rarity(frequency[term], len(every)) for term in self._terms}
+        mean_length = sum(candidate.length for candidate in every) / max(1, len(every)) or 1
         pool = [path for path in within if path in self.candidates]
         fixed = {
             "path": self._by_path(pool),
             "commits": self._by_commits(commits),
             "activity": _by_activity(commits),
             "named": dict.fromkeys(self._named, 1.0),
-            "sort": {path: self._sorts.get(_sort_of(path), 0) for path in pool},
+            "sort": {path: self._kind_scores.get(_kind_of(path), 0) for path in pool},
         }
 
         def best(paths: list[str], more: Mapping[str, Mapping[str, float]]) -> list[RankedFile]:
             found = [self.candidates[path] for path in paths]
-            text = _scaled({each.path: self._bm25(each, usual) for each in found})
+            text = _scaled({each.path: self._bm25(each, mean_length) for each in found})
             for name, values in {**fixed, **more, "text": text}.items():
                 for each in found:
                     each.signals[name] = values.get(each.path, 0)
@@ -108,7 +107,7 @@ class Search:
         holders = {path: 1.0 for path in pool if self.candidates[path].holds_a_name}
         shortlist = [each.path for each in best(pool, {"defines": holders})[:_SHORTLIST]]
         # Read again with secrets masked, or a series of tasks could spell one out.
-        outlines = {path: self._look_closer(path, masked_text(path)) for path in shortlist}
+        outlines = {path: self._score_outline(path, masked_text(path)) for path in shortlist}
         definers = Counter(name for path in shortlist for name in self.candidates[path].defines)
         defines = {
             path: max((1 / definers[name] for name in self.candidates[path].defines), default=0)
@@ -134,8 +133,8 @@ class Search:
         rarest = sorted(terms, key=lambda term: (-self._rarity[term], term))[:3]
         return ", ".join(self._spellings.get(term, term) for term in rarest)
 
-    def _look_closer(self, path: str, text: str) -> float:
-        """How well the names that a file defines fit the task."""
+    def _score_outline(self, path: str, text: str) -> float:
+        """Index a file again from `text`, and score how well its definitions fit the task."""
         candidate = self.add(path, text)
         if language_of(path).kind != "code":
             return 0
@@ -147,56 +146,57 @@ class Search:
                 fit[term] = max(fit[term], len(shared) / len(stems))
         return math.fsum(self._rarity[term] * share for term, share in fit.items())
 
-    def _bm25(self, candidate: RankedFile, usual: float) -> float:
-        damping = _SATURATION * (1 - _LENGTH_BIAS + _LENGTH_BIAS * candidate.length / usual)
+    def _bm25(self, candidate: RankedFile, mean_length: float) -> float:
+        damping = _SATURATION * (1 - _LENGTH_BIAS + _LENGTH_BIAS * candidate.length / mean_length)
         return math.fsum(self._rarity[t] * n / (n + damping) for t, n in candidate.counts.items())
 
     def _by_path(self, pool: Sequence[str]) -> dict[str, float]:
         held = {path: self._terms.intersection(words.terms(path)) for path in self.candidates}
-        spread = Counter(term for terms in held.values() for term in terms)
+        frequency = Counter(term for terms in held.values() for term in terms)
+        rarity = {term: _rarity(holders, len(held)) for term, holders in frequency.items()}
         most, scores = _rarity(1, len(held)), {}
         for path in filter(held.get, pool):
             own = set(words.terms(posixpath.splitext(posixpath.basename(path))[0]))
             scores[path] = math.fsum(
-                _rarity(spread[term], len(held)) / most * (len(own) ** -0.5 if term in own else 0.4)
-                for term in held[path]
+                rarity[t] / most * (len(own) ** -0.5 if t in own else 0.4) for t in held[path]
             )
         return _scaled(scores, at_least=1)
 
     def _by_commits(self, commits: Sequence[tuple[str, Sequence[str]]]) -> dict[str, float]:
-        """Files that were changed by commits whose subjects are like the task."""
+        """Score the files that were changed by commits whose subjects resemble the task."""
         subjects = [set(words.terms(subject)) for subject, _ in commits]
-        spread = Counter(term for subject in subjects for term in subject)
+        frequency = Counter(term for subject in subjects for term in subject)
 
         def mass(terms: Iterable[str]) -> float:
-            return math.fsum(_rarity(spread[term], len(commits)) ** 2 for term in terms)
+            return math.fsum(_rarity(frequency[term], len(commits)) ** 2 for term in terms)
 
-        own = mass(self._terms & spread.keys())
+        own = mass(self._terms & frequency.keys())
         scores: defaultdict[str, float] = defaultdict(float)
         for age, (subject, (_, paths)) in enumerate(zip(subjects, commits, strict=True)):
             if shared := subject & self._terms:
                 likeness = mass(shared) ** 2 / (own * mass(subject))
+                decay = 1 + age / (5 * _HALF_LIFE_COMMITS)
                 for path in paths:
-                    scores[path] += likeness / len(paths) ** 0.5 / (1 + age / (5 * _HALF_LIFE))
+                    scores[path] += likeness / len(paths) ** 0.5 / decay
         return _scaled({path: score**0.5 for path, score in scores.items()}, at_least=0.5)
 
 
 def is_source(path: str) -> bool:
-    return _sort_of(path) == "code"
+    return _kind_of(path) == "code"
 
 
-def _sort_of(path: str) -> str:
+def _kind_of(path: str) -> str:
     if posixpath.basename(path).startswith("requirements") or "requirements/" in path:
         return "config"
     return "test" if is_test(path) else language_of(path).kind
 
 
 def _by_activity(commits: Sequence[tuple[str, Sequence[str]]]) -> dict[str, float]:
-    heat: defaultdict[str, float] = defaultdict(float)
+    activity: defaultdict[str, float] = defaultdict(float)
     for age, (_, paths) in enumerate(commits):
         for path in paths:
-            heat[path] += 0.5 ** (age / _HALF_LIFE)
-    return _scaled({path: math.log1p(value) for path, value in heat.items()})
+            activity[path] += 0.5 ** (age / _HALF_LIFE_COMMITS)
+    return _scaled({path: math.log1p(value) for path, value in activity.items()})
 
 
 def _rarity(holders: int, total: int) -> float:
@@ -204,6 +204,6 @@ def _rarity(holders: int, total: int) -> float:
 
 
 def _scaled(scores: Mapping[str, float], at_least: float = 1e-9) -> dict[str, float]:
-    """With the best at 1, unless even that one is below `at_least`."""
+    """Scale scores so that the best is 1, unless even the best is below `at_least`."""
     top = max(at_least, max(scores.values(), default=0))
     return {path: score / top for path, score in scores.items()}

@@ -1,4 +1,4 @@
-"""Words as tasks and code share them: `parseHeaders`, `parse_header` and "parsing headers" meet."""
+"""Split prose and code into stems, so that `parseHeaders` matches "parsing headers"."""
 
 import functools
 import re
@@ -9,8 +9,8 @@ from muscle_daemon.domain.wording import stem
 _SEPARATORS = bytes(c if c > 127 or chr(c).isalnum() or c == 95 else 32 for c in range(256))
 _PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\da-zA-Z_]+")
 _NAME = re.compile(r"`([A-Za-z_][\w.]*)(?:\(\))?`|([A-Za-z_]\w*)(\()?")
-_SHAPED = re.compile(r"[^\W_]_|_[^\W_]|[a-z\d][A-Z]|[A-Z]{2}[a-z]{2}")
-_FILLER = frozenset(
+_IDENTIFIER_SHAPE = re.compile(r"[^\W_]_|_[^\W_]|[a-z\d][A-Z]|[A-Z]{2}[a-z]{2}")
+_STOP_WORDS = frozenset(
     "a an the of in on at to for from by with without via into and or but not no is are was be "  # noqa: SIM905
     "been it its this that these those as when if then than so can could should would will do does "
     "don doesn we our you your my me please use using make add fix update change remove also only "
@@ -20,23 +20,23 @@ _FILLER = frozenset(
 
 
 def identifiers(text: str) -> Counter[bytes]:
-    """Counted without a regex, which would take ten times as long over a whole project."""
+    """Count a text's identifiers, without a regex, which would be ten times slower."""
     return Counter(text.encode(errors="replace").translate(_SEPARATORS).split())
 
 
 @functools.lru_cache(maxsize=4096)
 def stems(identifier: str) -> tuple[str, ...]:
     parts = (part.lower() for part in _PART.findall(identifier[:200]))
-    return tuple(stem(part) for part in parts if len(part) > 1 and part not in _FILLER)
+    return tuple(stem(part) for part in parts if len(part) > 1 and part not in _STOP_WORDS)
 
 
 def terms(text: str) -> list[str]:
-    """The stems of a text, each once, in order."""
+    """Return the distinct stems of a text, in order."""
     return list(dict.fromkeys(each for word in re.findall(r"\w+", text) for each in stems(word)))
 
 
 class TermCounter:
-    """Counts some terms in many texts, splitting only the identifiers that could hold one."""
+    """Counts chosen stems in many texts, splitting only the identifiers that could hold one."""
 
     def __init__(self, wanted: set[str]) -> None:
         self._wanted = wanted
@@ -60,14 +60,17 @@ class TermCounter:
 
 
 def spellings(text: str) -> dict[str, str]:
-    """For each stem, the first word of the text that has it."""
+    """Map each stem to the first word of the text that has it."""
     parts = _PART.findall(text)
     return {each: part.lower() for part in reversed(parts) for each in stems(part)}
 
 
 def names(text: str) -> list[str]:
-    """The words that can only be code: quoted, called, or shaped as no English word is."""
+    """Find the words that must be code: in backticks, called, or shaped like an identifier."""
     found: list[str] = []
     for quoted, word, called in _NAME.findall(text):
-        found += quoted.split(".") if quoted else [word] * bool(called or _SHAPED.search(word))
+        if quoted:
+            found += quoted.split(".")
+        elif called or _IDENTIFIER_SHAPE.search(word):
+            found.append(word)
     return [name for name in dict.fromkeys(found) if len(name) > 2]

@@ -14,9 +14,9 @@ from muscle_daemon.languages import is_test, language_of
 from muscle_daemon.system.masking import mask_source
 from muscle_daemon.workspace.content import FileCache
 
-_SECONDS = 25
-_CLOSE_TO_THE_BEST = 0.75
-_MOST_GUESSED = 5
+_READING_SECONDS = 25
+_MIN_SCORE_SHARE = 0.75
+_MAX_GUESSED = 5
 
 
 def rank(
@@ -38,7 +38,7 @@ def rank(
         paths,
         key=lambda p: (p not in wanted, terms.isdisjoint(words.terms(p)), not is_source(p), p),
     )
-    deadline, unread, skipped = time.monotonic() + _SECONDS, 0, dict[str, str]()
+    deadline, unread, skipped = time.monotonic() + _READING_SECONDS, 0, dict[str, str]()
     for done, path in enumerate(paths):
         if time.monotonic() > deadline:
             unread = len(paths) - done
@@ -47,7 +47,8 @@ def rank(
         if text.startswith(PACK_MARK):  # A pack that was written into the project is no input.
             continue
         if reason:
-            skipped |= {path: reason} if path in wanted else {}
+            if path in wanted:
+                skipped[path] = reason
             continue
         search.add(path, text)
         lines[path] = text.count("\n") + (text[-1:] not in ("", "\n"))
@@ -93,17 +94,17 @@ def rank(
 
 
 def _core(ranked: Sequence[RankedFile], scope: list[str] | None) -> tuple[str, list[str]]:
-    """The files that the work is taken to be about, and how that is known."""
+    """Return how the task's main files were identified, and the paths of those files."""
     if named := [c.path for c in ranked if c.signals["named"] or c.signals["defines"] >= 0.5]:
         return "named", named
     if scope is not None:
         return "given", sorted(scope)
-    close = [c.path for c in ranked if c.score >= _CLOSE_TO_THE_BEST * ranked[0].score]
-    return "guessed" if close else "none", close[:_MOST_GUESSED]
+    close = [c.path for c in ranked if c.score >= _MIN_SCORE_SHARE * ranked[0].score]
+    return "guessed" if close else "none", close[:_MAX_GUESSED]
 
 
 def _read(root: str, path: str, limit: int) -> tuple[str, str | None]:
-    """A file's text, or the reason to pass it over."""
+    """Return a file's text, and the reason to skip the file if there is one."""
     full = os.path.join(root, path)
     if os.path.realpath(full) != full:
         return "", "symbolic link"
