@@ -1,8 +1,9 @@
-"""What the words of a task say about the work. Patterns run over the text that `reading` makes.
+"""List the cues: phrases in a task that suggest how hard the work is.
 
-In that text, ` ¶ ` opens each clause, with politeness taken off its front, so `¶ move` is an order
-and a bare `move` may be anything. FILE, NAME and QUOTE stand for paths, identifiers and quotations.
-In a pattern, `~` is up to four words, `~~` up to ten, and `(` never captures.
+The patterns run over the text that `reading` prepares. In that text, ` ¶ ` opens each clause, with
+polite openings removed, so `¶ move` is a request and a bare `move` may be anything. FILE, NAME and
+QUOTE stand for paths, identifiers and quotations. In a pattern, `~` is up to four words, `~~` is up
+to ten, and `(` never captures.
 """
 
 import functools
@@ -16,7 +17,7 @@ TIERS: tuple[Tier, ...] = ("mechanical", "reasoning", "architectural")
 class Cue(NamedTuple):
     name: str
     role: Literal["work", "subject", "manner"]
-    """What is to be done; what it touches, which matters little in a chore; or how it is put."""
+    """Whether the cue names the work, its subject (minor in a chore), or how it is phrased."""
     tier: Tier
     weight: float
     reason: str
@@ -49,7 +50,7 @@ _WHOLE = (
     rf"( \S+)? ({_SYSTEM}|app(lication)?|product|company|org\w*|teams?|service|clients|repos"
     r"|tables?|apis)"
 )
-_AILING = (
+_SYMPTOM = (
     r"crash\w*|hang(s|ing)?|freez\w+|flak\w+|fail(s|ing|ed|ures?)|broken?|breaks|bugs?|buggy"
     r"|regress\w+|wrong(ly)?|incorrect(ly)?|stale|leak\w*|segfault\w*|panic\w*|throws|throwing"
     r"|traceback|stack ?trace|time[sd] out|timing out|off[- ]by[- ]\w+|corrupt\w*|garbled|stuck"
@@ -135,7 +136,7 @@ CUES = (
         r"|what's (wrong|going on|causing)|find (the|what) (cause|bug|leak)|bisect"
         r"|reproduc\w+|(take|have) a look"),
     Cue("bug", "subject", "reasoning", 2.4, "Something misbehaves",
-        rf"{_AILING}|(doesn't|don't|isn't|aren't|won't|can't|not|never|stopped|no longer) (\S+ )?"
+        rf"{_SYMPTOM}|(doesn't|don't|isn't|aren't|won't|can't|not|never|stopped|no longer) (\S+ )?"
         r"(work|load|render|updat|fir|show|sav|match|start|return|clos|respect|refresh|add up)\w*"
         r"|stops \w+ing|leaves|skips|(too|day|hour) (early|late)|can still|even though|but it"
         r"|(is|are|looks?|seems?) off|(returns?|shows?|gets?|gives?) ~ (when|after|for some)"),

@@ -1,4 +1,4 @@
-"""Routing decisions on record, and how the work then went."""
+"""Store routing decisions, and the reports of how the work then went."""
 
 from typing import Literal
 
@@ -57,7 +57,7 @@ def latest(connection: Connection, limit: int, *, reported_only: bool = False) -
 def report(
     connection: Connection, decision_id: str, outcome: Outcome, by: Doer | None, note: str | None
 ) -> Decision:
-    """A second report takes the place of the first."""
+    """Record the outcome of a routed task, replacing any earlier report."""
     wanted = one_line(decision_id, 40).lower()
     found = rows.load(connection, Decision, select(routes).where(routes.c.id == wanted))
     if not found:

@@ -1,4 +1,4 @@
-"""What to know before starting a task. It runs no project code, asks no model, learns nothing."""
+"""Gather what to know before a task. This runs no project code or model, and learns nothing."""
 
 from collections.abc import Sequence
 
@@ -22,9 +22,9 @@ from muscle_daemon.system.scratch import scratch_folder
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.toolchain import detection
 
-_WARNED_OF = 5
-"""Bugs, rules and companions are given for this many of the likely files."""
-_MOST = 8
+_TOP = 5
+"""The number of likely files for which bugs, rules and files that change with them are given."""
+_MAX_LISTED = 8
 
 
 class PastFinding(Record):
@@ -80,28 +80,27 @@ async def run(
     task = locating.cleaned(task, secrets := request.secrets())
     async with locating.located(request, task, scope, settings, secrets, warnings) as place:
         files, mask = place.found.files[:limit], place.tree.mask
-    paths = [each.file for each in files[:_WARNED_OF]]
+    paths = [each.file for each in files[:_TOP]]
     findings = sorted(
         (entry for entry in place.findings if entry.file in paths),
         key=lambda entry: (entry.state not in OPEN, rank(entry.severity), entry.file, entry.line),
     )
     relevant = await database.read(guidance.relevant, paths, settings.memory.prompt_tokens)
     core = [path for path in paths if path in place.found.core] or paths
-    own = Preflight(id=digest(task)[:8], created_at=now(), task=one_line(task, 200), files=core)
-    overlaps = await database.read(preflights.overlapping, own)
+    current = Preflight(id=digest(task)[:8], created_at=now(), task=one_line(task, 200), files=core)
+    overlaps = await database.read(preflights.overlapping, current)
     if stored:
-        await database.write(preflights.save, own)
-    tests = [
-        *filter(is_test, paths),
-        *(t for each in files if each.file in core for t in each.tests[:3]),
-    ]
+        await database.write(preflights.save, current)
+    tests = list(filter(is_test, paths))
+    tests += [test for each in files if each.file in core for test in each.tests[:3]]
+    fixes = history.fixes_like(task, history.fixes_in(place.changes, core))
     return Foresight(
         task=one_line(task, 500),
         scope=place.scope and shown_path(place.scope),
         files=files,
         findings=[
             PastFinding(**entry.model_dump(include=set(PastFinding.model_fields)))
-            for entry in findings[:_MOST]
+            for entry in findings[:_MAX_LISTED]
         ],
         past_fixes=[
             PastFix(
@@ -109,13 +108,11 @@ async def run(
                 subject=one_line(mask(change.subject), 120),
                 files=[path for path in change.paths if path in core],
             )
-            for change in history.fixes_like(task, history.fixes_in(place.changes, core))[
-                :_WARNED_OF
-            ]
+            for change in fixes[:_TOP]
         ],
         rules=[RelevantRule(id=each.ref, kind=each.kind, text=each.text) for each in relevant],
-        changes_with=history.companions(place.changes, core, place.tree.paths)[:_WARNED_OF],
-        tests=list(dict.fromkeys(tests))[:_MOST],
+        changes_with=history.companions(place.changes, core, place.tree.paths)[:_TOP],
+        tests=list(dict.fromkeys(tests))[:_MAX_LISTED],
         checks=await _checks(request, [*core, *tests], settings),
         overlaps=overlaps[:3],
         commits_read=len(place.changes),
@@ -125,8 +122,8 @@ async def run(
 
 
 async def _checks(request: Request, paths: Sequence[str], settings: Settings) -> list[NamedCheck]:
-    # Detection asks an interpreter what it has installed. With no homes, and none chosen, that is
-    # never one that came with the project.
+    # Detection runs an interpreter to ask what it has installed. With no homes to search and no
+    # `python` setting, it cannot pick an interpreter that came with the project.
     checks = settings.checks.model_copy(update={"python": None})
     env = recording.environment(request.caller.env)
     async with scratch_folder(request.services.address.scratch) as scratch:

@@ -1,7 +1,7 @@
-"""How single words lean, for all the phrasings that no cue foresees.
+"""Score a task by its single words, to cover the phrasings that no cue foresees.
 
-The weights are those of a logistic regression, fitted by `scripts/route_fitting.py` on top of the
-cues. It also sets how far the cues are trusted, which makes a confidence mean something.
+The weights come from a logistic regression that `scripts/route_fitting.py` fits on top of the cues.
+The fit also sets how far the cues are trusted, which calibrates the confidence.
 """
 
 import functools
@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 class Leanings(NamedTuple):
     trust: float
-    """What the cues' scores are multiplied by."""
+    """The factor by which the cues' scores are multiplied."""
     weights: dict[str, list[float]]
-    """For each feature, in the order of the tiers."""
+    """Each feature's weights, one for each tier in the order of `TIERS`."""
 
     def scores(self, from_cues: Sequence[float], features: Iterable[str]) -> list[float]:
         known = [self.weights[feature] for feature in features if feature in self.weights]

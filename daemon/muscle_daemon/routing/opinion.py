@@ -15,7 +15,7 @@ from muscle_daemon.routing.tiers import Judgement, Reason
 
 KEY = "routes"
 
-_MOST_CONFIDENT, _LEAST_CONFIDENT = 0.9, 0.5
+_MAX_CONFIDENCE, _MIN_CONFIDENCE = 0.9, 0.5
 _ROUTE = {
     "tier": {"type": "string", "enum": list(TIERS)},
     "confidence": {"type": "number"},
@@ -42,23 +42,23 @@ def prompt(instructions: str, task: str, extent: Extent, files: Sequence[str]) -
 
 
 def read(items: Sequence[Any]) -> TierOpinion | str:
-    """The opinion, or why there is none."""
+    """Parse the model's reply into an opinion, or return the reason why it gives none."""
     try:
         (item,) = items
         opinion = TierOpinion.model_validate(item)
     except (ValidationError, ValueError):
         return "its reply is not one route with a tier, a confidence and a reason"
-    return opinion if opinion.confidence >= _LEAST_CONFIDENT else "it was unsure too"
+    return opinion if opinion.confidence >= _MIN_CONFIDENCE else "it was unsure too"
 
 
 def weighed(judged: Judgement, opinion: TierOpinion) -> Judgement:
-    """A task can talk a model into anything, so it lowers a tier by one step at most."""
+    """Apply a model's opinion. A task's text can sway a model, so the tier drops one at most."""
     floor = TIERS.index(judged.tier) - (not judged.irreversible)
     tier = TIERS[max(floor, TIERS.index(opinion.tier))]
     if tier == opinion.tier:
-        text, confidence = opinion.reason, min(opinion.confidence, _MOST_CONFIDENT)
+        text, confidence = opinion.reason, min(opinion.confidence, _MAX_CONFIDENCE)
     else:
         text = f"It said {opinion.tier}, which is lower than a model may go here. {opinion.reason}"
-        confidence = _LEAST_CONFIDENT
+        confidence = _MIN_CONFIDENCE
     reasons = [Reason(source="model", toward=opinion.tier, text=text), *judged.reasons]
     return judged._replace(tier=tier, confidence=round(confidence, 2), reasons=reasons)

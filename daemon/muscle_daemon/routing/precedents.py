@@ -1,4 +1,4 @@
-"""Shift a tier by how like work went when it was delegated in this project."""
+"""Raise or lower a task's tier by how similar delegated work went in this project."""
 
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
@@ -10,7 +10,7 @@ from muscle_daemon.routing.tiers import Judgement, Reason
 
 DAYS = 90
 LONGEST_TASK = 500
-"""Only the start of a task is stored, so only that is compared."""
+"""The number of a task's characters that are stored, and so compared."""
 
 _SAME, _ALIKE, _ALIKE_IN_KIND = 0.85, 0.5, 0.3
 _FAILURES_TO_RISE, _SUCCESSES_TO_FALL = 2, 3
@@ -18,12 +18,12 @@ _FAILURES_TO_RISE, _SUCCESSES_TO_FALL = 2, 3
 
 class Precedent(NamedTuple):
     label: str
-    """How a person finds it again, such as `run 1a2b3c4d`."""
+    """The name by which a person can look this work up, such as `run 1a2b3c4d`."""
     task: str
     kind: str | None
     files: Sequence[str]
     verified: bool
-    """Whether it was delegated with verification, as `reasoning` is."""
+    """Whether the work was delegated with verification, as the `reasoning` tier is."""
     succeeded: bool
 
 
@@ -31,14 +31,14 @@ def shifted(
     judged: Judgement, task: str, files: Collection[str], record: Sequence[Precedent]
 ) -> Judgement:
     terms = set(words.terms(one_line(task, LONGEST_TASK)))
-    like = [(p, weight) for p in record if (weight := _likeness(p, terms, judged.kind, files))]
-    if not like:
+    similar = [(p, score) for p in record if (score := _likeness(p, terms, judged.kind, files))]
+    if not similar:
         return judged
     level = start = TIERS.index(judged.tier)
-    while level < 2 and _fails_at(level, like):
+    while level < 2 and _fails_at(level, similar):
         level += 1
-    failed = [each for each, _ in like if not each.succeeded]
-    passed = [each for each, _ in like if each.succeeded]
+    failed = [each for each, _ in similar if not each.succeeded]
+    passed = [each for each, _ in similar if each.succeeded]
     # Sharing a file is reason enough for more care, but not for less.
     close = sum(_overlap(each, terms) >= _ALIKE_IN_KIND for each in passed)
     if not failed and close >= _SUCCESSES_TO_FALL and not judged.irreversible:
@@ -53,13 +53,13 @@ def shifted(
     agreeing = len(failed if level > start else passed)
     return judged._replace(
         tier=tier,
-        confidence=round(min(0.95, (agreeing + 1) / (len(like) + 2)), 2),
+        confidence=round(min(0.95, (agreeing + 1) / (len(similar) + 2)), 2),
         reasons=[Reason(source="record", toward=tier, text=text), *judged.reasons],
     )
 
 
 def _likeness(past: Precedent, terms: set[str], kind: str, files: Collection[str]) -> int:
-    """2 for the same task, 1 for a like one, else 0."""
+    """Rate a past task as 2 if it is the same task, 1 if it is similar, and otherwise 0."""
     overlap = _overlap(past, terms)
     if overlap >= _SAME:
         return 2
@@ -74,14 +74,17 @@ def _overlap(past: Precedent, terms: set[str]) -> float:
     return len(terms & theirs) / max(1, len(terms | theirs))
 
 
-def _fails_at(level: int, like: Sequence[tuple[Precedent, int]]) -> bool:
-    """Failing without verification says nothing of work with it, and the reverse for success."""
-    failures = sum(weight for p, weight in like if not p.succeeded and p.verified >= level)
-    successes = sum(weight for p, weight in like if p.succeeded and p.verified <= level)
+def _fails_at(level: int, similar: Sequence[tuple[Precedent, int]]) -> bool:
+    """Tell whether similar work mostly fails at this tier's level.
+
+    A failure without verification says nothing about verified work, and the reverse for success.
+    """
+    failures = sum(weight for p, weight in similar if not p.succeeded and p.verified >= level)
+    successes = sum(weight for p, weight in similar if p.succeeded and p.verified <= level)
     return failures >= _FAILURES_TO_RISE and failures > successes
 
 
 def _times(found: Sequence[Precedent]) -> str:
     number = {1: "once", 2: "twice"}.get(len(found), f"{len(found):,} times")
-    labels = ", ".join(each.label for each in found[:3]) + ", …" * (len(found) > 3)
+    labels = ", ".join(each.label for each in found[:3]) + (", …" if len(found) > 3 else "")
     return f"{number} ({one_line(labels, 120)})"

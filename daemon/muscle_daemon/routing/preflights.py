@@ -1,4 +1,4 @@
-"""The short-term state of `foresight`: which tasks were lately about which files."""
+"""Remember for a day which files each `foresight` task was about, to report overlaps."""
 
 import time
 
@@ -21,19 +21,19 @@ class Preflight(Record):
 
 
 def save(connection: Connection, preflight: Preflight) -> None:
-    connection.execute(delete(preflights).where(preflights.c.created_at < _horizon()))
+    connection.execute(delete(preflights).where(preflights.c.created_at < _cutoff()))
     rows.save(connection, preflights, [(preflight, {})])
     rows.keep_newest(connection, preflights, _KEPT)
 
 
 def overlapping(connection: Connection, own: Preflight) -> list[Preflight]:
-    """Other recent tasks, each with the files that it shares with this one."""
-    query = rows.newest(preflights).where(preflights.c.created_at >= _horizon())
+    """Return the other recent tasks that share files with `own`, each with just those files."""
+    query = rows.newest(preflights).where(preflights.c.created_at >= _cutoff())
     others = [each for each in rows.load(connection, Preflight, query) if each.id != own.id]
     for other in others:
         other.files = [path for path in other.files if path in own.files]
     return [other for other in others if other.files]
 
 
-def _horizon() -> str:
+def _cutoff() -> str:
     return timestamp(time.time() - _SECONDS)

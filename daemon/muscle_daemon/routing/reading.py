@@ -1,4 +1,4 @@
-"""Turn a task into the cues that it holds, less those that it only quotes or rules out."""
+"""Find the cues in a task, ignoring those that it only quotes or rules out."""
 
 import re
 from typing import NamedTuple
@@ -6,11 +6,11 @@ from typing import NamedTuple
 from muscle_daemon.domain import wording
 from muscle_daemon.routing.cues import CUES, Cue, compiled
 
-_LONGEST = 3000
-_MOST_OPENINGS = 3
-_LONG = 20
-_MOST_WORDS = 40
-"""Of those that are weighed singly. In a long text, their noise would drown the cues."""
+_MAX_LENGTH = 3000
+_MAX_OPENINGS = 3
+_LONG_TASK_WORDS = 20
+_MAX_WORDS = 40
+"""The most words that are weighed singly. In a long text, their noise would drown the cues."""
 _QUOTED = re.compile(r"""(?s)```.*?```|(?<!\w)(["'`“‘])(?:(?!\1)[^\n]){1,200}?["'`”’](?!\w)""")  # noqa: RUF001
 _DOCUMENT = re.compile(r"(?i)\b(readme|changelog|contributing|license)\.\w+")
 _FILE = re.compile(
@@ -50,60 +50,66 @@ class MatchedCue(NamedTuple):
     phrase: str
     position: int
     times: int
-    """How many different phrases gave it."""
+    """The number of different phrases that matched the cue."""
     ordered: bool
-    """Whether it is in a clause that asks for something, as opposed to one that describes."""
+    """Whether the match is in a clause that asks for something, rather than describing it."""
 
 
 class TaskReading(NamedTuple):
     heard: list[MatchedCue]
     ruled_out: list[str]
     sweeping: bool
-    """Whether it asks for the same in every place."""
+    """Whether the task asks for the same change everywhere, with words such as "all"."""
     features: list[str]
-    """The words that open its clauses, the stems of all its words, and its form."""
+    """The regression's features: each clause's first word, word stems, and the task's form."""
 
 
 def read(task: str) -> TaskReading:
     clauses, ruled_out = [], []
-    for clause in _BREAK.split(_with_placeholders(task[:_LONGEST])):
+    for clause in _BREAK.split(_with_placeholders(task[:_MAX_LENGTH])):
         clause = " ".join(clause.split())
         if match := _RULED_OUT.search(clause):
             ruled_out.append(match[0])
             unchanged = _SAME_BEHAVIOUR.search(match[0]) and match[0].startswith(("no", "do"))
-            clause = clause[: match.start()] + "UNCHANGED" * bool(unchanged) + clause[match.end() :]
+            marker = "UNCHANGED" if unchanged else ""
+            clause = clause[: match.start()] + marker + clause[match.end() :]
         if clause := _POLITE.sub("", clause.strip()):
             clauses.append(clause)
     text = "".join(f" ¶ {clause}" for clause in clauses)
-    heard = [
+    matches = [
         MatchedCue(
             cue,
             found[0][0].replace("¶ ", ""),
             found[0].start(),
             len({m[0] for m in found}),
-            any(_is_order(text, m) for m in found),
+            any(_is_request(text, m) for m in found),
         )
         for cue in CUES
         if (found := list(compiled(cue.pattern).finditer(text)))
     ]
-    opening = [f"^{clause.split()[0]}" for clause in clauses[:_MOST_OPENINGS]]
-    forms = ["is a question"] * ("?" in task) + ["is long"] * (len(text.split()) > _LONG)
-    forms += ["only describes"] * all(_STATEMENT.match(f"¶ {clause}") for clause in clauses)
-    tokens = re.findall(r"[\w']+", text)[:_MOST_WORDS]
-    stems = (
-        token if token.isupper() else "NUMBER" if token[0].isdigit() else wording.stem(token)
-        for token in tokens
-    )
-    features = list(dict.fromkeys([*opening, *stems, *forms]))
-    return TaskReading(heard, ruled_out, bool(_SWEEPING.search(text)), features)
+    opening = [f"^{clause.split()[0]}" for clause in clauses[:_MAX_OPENINGS]]
+    stems = map(_word_feature, re.findall(r"[\w']+", text)[:_MAX_WORDS])
+    forms = {
+        "is a question": "?" in task,
+        "is long": len(text.split()) > _LONG_TASK_WORDS,
+        "only describes": all(_STATEMENT.match(f"¶ {clause}") for clause in clauses),
+    }
+    features = list(dict.fromkeys([*opening, *stems, *(name for name in forms if forms[name])]))
+    return TaskReading(matches, ruled_out, bool(_SWEEPING.search(text)), features)
 
 
-def _is_order(text: str, match: re.Match[str]) -> bool:
+def _word_feature(word: str) -> str:
+    if word.isupper():
+        return word
+    return "NUMBER" if word[0].isdigit() else wording.stem(word)
+
+
+def _is_request(text: str, match: re.Match[str]) -> bool:
     return not _STATEMENT.match(text, text.rfind("¶", 0, match.start() + 1))
 
 
 def _with_placeholders(task: str) -> str:
-    """A file named `redesign.md` says nothing about the work."""
+    """Replace quotes, paths and names with placeholders, as `redesign.md` is not a redesign."""
     text = _QUOTED.sub("\0q", task.replace("¶", " ").replace("\0", " ").replace("’", "'"))  # noqa: RUF001
     text = _FILE.sub("\0f", _DOCUMENT.sub(r"\1", text))
     text = _NAME.sub("\0n", _ERROR.sub("\0e", text)).lower()

@@ -1,4 +1,4 @@
-"""Route a task: its words and files first, a model if those leave doubt, then the record."""
+"""Route a task by its words and files, then by a model if in doubt, then by past outcomes."""
 
 import secrets
 import time
@@ -25,8 +25,8 @@ from muscle_daemon.store.cache import Cache
 from muscle_daemon.system.masking import mask
 from muscle_daemon.system.settings import ModelSettings
 
-_MOST_OF_A_SORT = 300
-_MOST_FILES = 20
+_MAX_PER_KIND = 300
+_MAX_FILES = 20
 
 
 class MeasuredScope(Extent):
@@ -53,20 +53,20 @@ class Route(Record):
 @dataclass(frozen=True)
 class RouteOptions:
     task: str
-    """Masked."""
+    """The task's text, with secrets masked."""
     scope: str | None
     found: Found
     judged: tiers.Judgement
     model: Endpoint | str
-    """The model to ask, or why none is asked."""
+    """The model to ask, or the reason why none is asked."""
     settings: ModelSettings
     stored: bool
     warnings: list[str]
 
 
 class _Consulted(NamedTuple):
-    said: opinion.TierOpinion | str
-    """Or why there is no opinion."""
+    reply: opinion.TierOpinion | str
+    """The model's opinion, or the reason why there is none."""
     from_cache: bool = False
     tokens: int = 0
 
@@ -81,11 +81,11 @@ def whom_to_ask(judged: tiers.Judgement, model: Endpoint | NoModel | None) -> En
 
 async def run(request: Request, order: RouteOptions, job: Job) -> Route:
     database, found, judged = request.database, order.found, order.judged
-    said, from_cache, tokens = await _consult(request, order, job)
-    if isinstance(said, opinion.TierOpinion):
-        judged = opinion.weighed(judged, said)
+    reply, from_cache, tokens = await _consult(request, order, job)
+    if isinstance(reply, opinion.TierOpinion):
+        judged = opinion.weighed(judged, reply)
     # A wide scope is no sign that two tasks are alike.
-    files = found.core if len(found.core) <= _MOST_FILES else [f.file for f in found.files[:3]]
+    files = found.core if len(found.core) <= _MAX_FILES else [f.file for f in found.files[:3]]
     judged = await database.read(lambda c: precedents.shifted(judged, order.task, files, record(c)))
     decision = decisions.Decision(
         id=secrets.token_hex(4),
@@ -96,7 +96,7 @@ async def run(request: Request, order: RouteOptions, job: Job) -> Route:
         tier=judged.tier,
         recommended=decisions.RECOMMENDED[judged.tier],
         confidence=judged.confidence,
-        source="offline" if isinstance(said, str) else "model",
+        source="offline" if isinstance(reply, str) else "model",
         from_cache=from_cache,
         tokens_used=tokens,
     )
@@ -109,35 +109,33 @@ async def run(request: Request, order: RouteOptions, job: Job) -> Route:
         id=decision.id if order.stored else None,
         rationale=" ".join(reason.text for reason in leading[:3]),
         reasons=judged.reasons,
-        scope=MeasuredScope(**dict(found.extent), given=given, paths=found.core[:_MOST_FILES]),
-        fallback=isinstance(said, str),
-        fallback_reason=said if isinstance(said, str) else None,
+        scope=MeasuredScope(**dict(found.extent), given=given, paths=found.core[:_MAX_FILES]),
+        fallback=isinstance(reply, str),
+        fallback_reason=reply if isinstance(reply, str) else None,
         warnings=order.warnings,
     )
 
 
 def record(connection: Connection) -> list[Precedent]:
-    """Recent delegated work that has a verdict, each piece once."""
+    """Collect recent delegated work whose outcome is known, counting each piece of work once."""
     since = timestamp(time.time() - precedents.DAYS * 86_400)
     known = [
         Precedent(
             f"route {d.id}", d.task, d.kind, d.files, d.tier != "mechanical", d.outcome == "success"
         )
-        for d in decisions.latest(connection, _MOST_OF_A_SORT, reported_only=True)
+        for d in decisions.latest(connection, _MAX_PER_KIND, reported_only=True)
         if d.done_by == "delegate" and d.created_at >= since
     ]
     covered = set()
-    for session in sessions.latest(connection, _MOST_OF_A_SORT):
+    for session in sessions.latest(connection, _MAX_PER_KIND):
         covered.add(session.id)
         # A session that could not be checked says nothing about the model's work.
         judged = session.status in ("success", *GAVE_UP) and session.status != "unverified"
         if judged and session.created_at >= since:
-            task, passed = (
-                one_line(session.task, precedents.LONGEST_TASK),
-                session.status == "success",
-            )
+            task = one_line(session.task, precedents.LONGEST_TASK)
+            passed = session.status == "success"
             known.append(Precedent(f"run {session.id}", task, None, [], True, passed))
-    for fix in fixes.latest(connection, _MOST_OF_A_SORT):
+    for fix in fixes.latest(connection, _MAX_PER_KIND):
         if fix.origin == "model" and fix.verification != "unverified":
             if fix.finding not in covered and fix.created_at >= since:
                 passed = fix.verification == "passed" and fix.state != "undone"
@@ -145,30 +143,29 @@ def record(connection: Connection) -> list[Precedent]:
             covered.add(fix.finding)
     return known + [
         Precedent(f"escalation {entry.id}", entry.subject, None, [], True, False)
-        for entry in escalations.latest(connection, _MOST_OF_A_SORT, resolved_too=False)
+        for entry in escalations.latest(connection, _MAX_PER_KIND, resolved_too=False)
         if entry.ref not in covered and entry.created_at >= since
     ]
 
 
-async def _consult(request: Request, order: RouteOptions, job: Job) -> _Consulted:
-    if isinstance(model := order.model, str):
+async def _consult(request: Request, options: RouteOptions, job: Job) -> _Consulted:
+    if isinstance(model := options.model, str):
         return _Consulted(model)
-    prompt = opinion.prompt(
-        request.prompts.text("router"), order.task, order.found.extent, order.found.core
-    )
-    cache = Cache(request.database, writable=order.stored)
+    instructions, found = request.prompts.text("router"), options.found
+    prompt = opinion.prompt(instructions, options.task, found.extent, found.core)
+    cache = Cache(request.database, writable=options.stored)
     key = digest("route", model.identity, prompt.system, prompt.user)
-    if kept := (await cache.get([key])).get(key):
-        return _Consulted(opinion.read([kept]), from_cache=True)
+    if cached := (await cache.get([key])).get(key):
+        return _Consulted(opinion.read([cached]), from_cache=True)
     job.progress("route")
-    async with request.model_session(model, order.settings, job) as session:
+    async with request.model_session(model, options.settings, job) as session:
         assert session is not None
         answer = await session.ask("route", prompt, opinion.KEY)
-    said = answer.failure.reason if answer.failure else opinion.read(answer.items)
-    if isinstance(said, str):
-        reason = f"the model gave no answer: {one_line(mask(said, request.secrets(model)), 300)}"
-        order.warnings.append(f"The offline answer stands, as {reason}.")
+    reply = answer.failure.reason if answer.failure else opinion.read(answer.items)
+    if isinstance(reply, str):
+        reason = f"the model gave no answer: {one_line(mask(reply, request.secrets(model)), 300)}"
+        options.warnings.append(f"The offline answer stands, as {reason}.")
         return _Consulted(reason, tokens=session.tokens)
-    said.reason = one_line(mask(said.reason[:2000], request.secrets(model)), 300)
-    await cache.put("route", {key: said.model_dump()})
-    return _Consulted(said, tokens=session.tokens)
+    reply.reason = one_line(mask(reply.reason[:2000], request.secrets(model)), 300)
+    await cache.put("route", {key: reply.model_dump()})
+    return _Consulted(reply, tokens=session.tokens)

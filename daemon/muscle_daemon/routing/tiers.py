@@ -1,4 +1,4 @@
-"""Weigh a task's words and its measured files into a tier."""
+"""Choose a task's tier by weighing its words and the measurements of its files."""
 
 import math
 from collections.abc import Iterator
@@ -14,15 +14,15 @@ from muscle_daemon.routing import leanings, reading
 from muscle_daemon.routing.cues import TIERS, Tier
 
 SURE = 0.7
-"""Below this confidence, a model is asked."""
+"""The confidence below which a model is asked for its opinion."""
 
-_EACH_FURTHER_CUE = 0.6
+_CUE_DECAY = 0.6
 _SURE_WITHOUT_A_CUE = 0.9
 _SCOPE_WEIGHT = 1.5
-_IN_A_CHORE = 0.3
+_CHORE_SUBJECT_WEIGHT = 0.3
 _BARE_VERBS = ("edit", "substitute", "feature", "refactor")
-"""These are as large as their object: "change" a label, or every service."""
-_MOST_CONFIDENT = 0.95
+"""Cues whose size depends on their object: one can "change" a label, or every service."""
+_MAX_CONFIDENCE = 0.95
 _MANY_FILES, _MANY_FOLDERS, _MANY_LINES, _MANY_USERS, _MANY_BUGS = 25, 4, 10_000, 15, 5
 
 
@@ -36,12 +36,12 @@ class Judgement(NamedTuple):
     tier: Tier
     confidence: float
     kind: str
-    """The kind of work, by which like tasks are found."""
+    """The kind of work, which is used to find similar past tasks."""
     irreversible: bool
     reasons: list[Reason]
 
 
-class _Weighed(NamedTuple):
+class _Signal(NamedTuple):
     tier: Tier
     weight: float
     text: str
@@ -50,27 +50,27 @@ class _Weighed(NamedTuple):
 class Worded(NamedTuple):
     said: reading.TaskReading
     cues: list[tuple[reading.MatchedCue, float]]
-    """With their weights, the heaviest first."""
+    """The matched cues with their weights, heaviest first."""
     scores: list[float]
     features: list[str]
 
 
 def worded(task: str) -> Worded:
-    said = reading.read(task)
-    cues = sorted(_weighted(said.heard), key=lambda pair: -pair[1])
-    by_tier = ([weight for heard, weight in cues if heard.cue.tier == tier] for tier in TIERS)
-    scores = [sum(w * _EACH_FURTHER_CUE**rank for rank, w in enumerate(own)) for own in by_tier]
-    heard = {f"{h.cue.role} {h.cue.name}" for h, weight in cues if weight >= h.cue.weight}
-    return Worded(said, cues, scores, ["always", *sorted(heard), *said.features])
+    parsed = reading.read(task)
+    cues = sorted(_weighted(parsed.heard), key=lambda pair: -pair[1])
+    by_tier = ([weight for match, weight in cues if match.cue.tier == tier] for tier in TIERS)
+    scores = [sum(w * _CUE_DECAY**rank for rank, w in enumerate(own)) for own in by_tier]
+    strong = {f"{m.cue.role} {m.cue.name}" for m, weight in cues if weight >= m.cue.weight}
+    return Worded(parsed, cues, scores, ["always", *sorted(strong), *parsed.features])
 
 
 def judge(task: str, extent: Extent | None = None) -> Judgement:
-    said, cues, from_cues, features = worded(task)
+    parsed, cues, from_cues, features = worded(task)
     scores = dict(zip(TIERS, leanings.fitted().scores(from_cues, features), strict=True))
     by_words = max(TIERS, key=scores.__getitem__)
-    kinds = (h.cue.name for h, _ in cues if h.cue.tier == by_words and h.cue.role != "manner")
+    kinds = (m.cue.name for m, _ in cues if m.cue.tier == by_words and m.cue.role != "manner")
     kind = next(kinds, "unknown")
-    measured = list(_from_files(extent, by_words, kind, said.sweeping)) if extent else []
+    measured = list(_from_files(extent, by_words, kind, parsed.sweeping)) if extent else []
     for each in measured:
         scores[each.tier] += _SCOPE_WEIGHT * each.weight
     tier = max(TIERS, key=scores.__getitem__)
@@ -78,22 +78,19 @@ def judge(task: str, extent: Extent | None = None) -> Judgement:
     if kind == "unknown" and confidence < _SURE_WITHOUT_A_CUE:
         confidence = min(confidence, SURE - 0.05)
     reasons = [
-        Reason(source="task", toward=h.cue.tier, text=f"{h.cue.reason} ({_quoted(h.phrase)}).")
-        for h, weight in cues
+        Reason(source="task", toward=m.cue.tier, text=f"{m.cue.reason} ({_quoted(m.phrase)}).")
+        for m, weight in cues
         if weight >= 0.8
     ]
     if all(reason.toward != by_words for reason in reasons):
-        reasons.append(_from_leanings(task, said.features, by_words))
-    reasons += [
-        Reason(
-            source="task", toward=None, text=f"Not counted, as it is ruled out: {_quoted(text)}."
-        )
-        for text in said.ruled_out[:2]
-    ]
+        reasons.append(_from_leanings(task, parsed.features, by_words))
+    for phrase in parsed.ruled_out[:2]:
+        text = f"Not counted, as it is ruled out: {_quoted(phrase)}."
+        reasons.append(Reason(source="task", toward=None, text=text))
     reasons += [Reason(source="scope", toward=each.tier, text=each.text) for each in measured]
     reasons.sort(key=lambda reason: reason.toward != tier)
-    irreversible = any(h.cue.name == "irreversible" and w >= h.cue.weight for h, w in cues)
-    return Judgement(tier, round(min(confidence, _MOST_CONFIDENT), 2), kind, irreversible, reasons)
+    irreversible = any(m.cue.name == "irreversible" and w >= m.cue.weight for m, w in cues)
+    return Judgement(tier, round(min(confidence, _MAX_CONFIDENCE), 2), kind, irreversible, reasons)
 
 
 def _from_leanings(task: str, features: list[str], tier: Tier) -> Reason:
@@ -106,20 +103,22 @@ def _from_leanings(task: str, features: list[str], tier: Tier) -> Reason:
     return Reason(source="task", toward=None, text="The task does not say what kind of work it is.")
 
 
-def _weighted(heard: list[reading.MatchedCue]) -> Iterator[tuple[reading.MatchedCue, float]]:
-    """A typo in the sharding guide is still a typo, and a task is as hard as its hardest part."""
-    has_symptom = any(each.cue.name == "bug" and each.cue.weight > 1.5 for each in heard)
+def _weighted(found: list[reading.MatchedCue]) -> Iterator[tuple[reading.MatchedCue, float]]:
+    """Weight each cue in its context, so that a task is as hard as its hardest part.
+
+    A subject counts for little in a chore: a typo in the sharding guide is still a typo.
+    """
+    has_symptom = any(each.cue.name == "bug" and each.cue.weight > 1.5 for each in found)
     # In "the formatter crashes", formatting is where the trouble is, and not the work.
-    heard = [h for h in heard if h.ordered or not has_symptom or h.cue.tier != "mechanical"]
-    work = [each for each in heard if each.cue.role == "work"]
+    found = [m for m in found if m.ordered or not has_symptom or m.cue.tier != "mechanical"]
+    work = [each for each in found if each.cue.role == "work"]
     lead = min(work, key=lambda each: (each.position, -each.cue.weight), default=None)
-    clerical = [each.cue for each in work if each.cue.tier == "mechanical" and each.cue.weight >= 3]
     hardest = max((TIERS.index(each.cue.tier) for each in work if each.cue.weight > 3), default=0)
-    is_chore = bool(clerical) and hardest == 0
+    is_chore = hardest == 0 and any(m.cue.tier == "mechanical" and m.cue.weight >= 3 for m in work)
     leads_deeper = lead is not None and lead.cue.tier != "mechanical"
-    is_far_reaching = any(each.cue.name in ("system", "breadth") for each in heard) and not is_chore
-    has_depth = any(each.cue.tier != "mechanical" and each.cue.weight > 1 for each in heard)
-    for each in heard:
+    is_far_reaching = any(each.cue.name in ("system", "breadth") for each in found) and not is_chore
+    has_depth = any(each.cue.tier != "mechanical" and each.cue.weight > 1 for each in found)
+    for each in found:
         if each.cue.name == "plain" and has_depth:
             continue
         cue, weight = each.cue, each.cue.weight
@@ -127,7 +126,7 @@ def _weighted(heard: list[reading.MatchedCue]) -> Iterator[tuple[reading.Matched
         if cue.name == "irreversible" and not is_chore:
             weight *= 2
         elif cue.tier != "mechanical" and is_chore and each is not lead:
-            weight *= _IN_A_CHORE if cue.role == "subject" else 0.7
+            weight *= _CHORE_SUBJECT_WEIGHT if cue.role == "subject" else 0.7
         elif TIERS.index(cue.tier) < hardest or (cue.name in ("tests", "docs") and leads_deeper):
             weight *= 0.5
         elif cue.name in _BARE_VERBS and is_far_reaching:
@@ -138,13 +137,13 @@ def _weighted(heard: list[reading.MatchedCue]) -> Iterator[tuple[reading.Matched
         yield each, weight
 
 
-def _from_files(extent: Extent, tier: Tier, kind: str, sweeping: bool) -> Iterator[_Weighed]:
+def _from_files(extent: Extent, tier: Tier, kind: str, sweeping: bool) -> Iterator[_Signal]:
     if extent.basis == "none" or not extent.files:
         return
     trust = 0.4 if extent.basis == "guessed" else 1
     above = TIERS[min(TIERS.index(tier) + 1, 2)]
-    size = f"{_some(extent.files, 'file')} in {_some(extent.folders, 'folder')}"
-    size += f", {_some(extent.lines, 'line')}"
+    size = f"{_counted(extent.files, 'file')} in {_counted(extent.folders, 'folder')}"
+    size += f", {_counted(extent.lines, 'line')}"
     is_wide = extent.files >= _MANY_FILES and extent.folders >= _MANY_FOLDERS
     reshapes = kind in ("refactor", "migration", "restructure", "unknown")
     changes_code = kind not in ("docs", "tests", "tidy", "review")
@@ -152,25 +151,26 @@ def _from_files(extent: Extent, tier: Tier, kind: str, sweeping: bool) -> Iterat
         # For most work, a wide scope is only where to look. These kinds change all of it.
         whole = reshapes or (sweeping and changes_code)
         weight = min(4.5, 1.2 * math.log2(max(2, extent.files / 4))) if whole else 0.5
-        yield _Weighed(above, trust * weight, f"The scope is wide: {size}.")
+        yield _Signal(above, trust * weight, f"The scope is wide: {size}.")
     elif extent.basis != "guessed" and extent.files <= 2 and extent.lines <= 600:
         below: Tier = "mechanical" if tier == "mechanical" else "reasoning"
-        yield _Weighed(below, 1 if tier == "architectural" else 0.5, f"The scope is small: {size}.")
+        weight = 1 if tier == "architectural" else 0.5
+        yield _Signal(below, weight, f"The scope is small: {size}.")
     if not changes_code:
         return
     users = max(extent.used_by, extent.name_uses) if reshapes else extent.name_uses
     if users >= _MANY_USERS:
         weight = min(3.5, 1.5 * math.log2(2 * users / _MANY_USERS))
         toward = above if reshapes else "reasoning"
-        yield _Weighed(toward, trust * weight, f"It is widely used, by {users:,} files.")
+        yield _Signal(toward, trust * weight, f"It is widely used, by {users:,} files.")
     elif extent.used_by >= _MANY_USERS:
-        yield _Weighed("reasoning", trust * 0.6, f"{extent.used_by:,} other files import it.")
+        yield _Signal("reasoning", trust * 0.6, f"{extent.used_by:,} other files import it.")
     if tier == "architectural":
         return
     if not is_wide and extent.past_bugs >= _MANY_BUGS * extent.files**0.5:
-        yield _Weighed("reasoning", trust * 0.8, f"It has had {extent.past_bugs:,} bugs or fixes.")
+        yield _Signal("reasoning", trust * 0.8, f"It has had {extent.past_bugs:,} bugs or fixes.")
     if extent.source_files and not extent.tested:
-        yield _Weighed("reasoning", trust * 0.6, "No test was found that would catch a mistake.")
+        yield _Signal("reasoning", trust * 0.6, "No test was found that would catch a mistake.")
 
 
 def _quoted(phrase: str) -> str:
@@ -179,5 +179,5 @@ def _quoted(phrase: str) -> str:
     return f'"{one_line(phrase.replace("UNCHANGED", "no change of behaviour"), 60)}"'
 
 
-def _some(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+def _counted(number: int, noun: str) -> str:
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"

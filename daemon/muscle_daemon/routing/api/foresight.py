@@ -1,4 +1,4 @@
-"""The foresight command."""
+"""Declare the `foresight` command."""
 
 from pydantic import model_validator
 

@@ -1,4 +1,4 @@
-"""Decide who should do a task, and hear how it went."""
+"""Declare `route`, and the commands that record and list how routed tasks went."""
 
 from typing import Any
 
@@ -40,12 +40,12 @@ async def route(request: Request, params: RouteParams) -> Plan:
         task = place.tree.mask(task)
     judged = await anyio.to_thread.run_sync(tiers.judge, task, place.found.extent)
     asked = routing.whom_to_ask(judged, model)
-    order = routing.RouteOptions(
+    options = routing.RouteOptions(
         task, place.scope, place.found, judged, asked, settings.model, stored, warnings
     )
 
     async def run(job: Job) -> dict[str, Any]:
-        return (await routing.run(request, order, job)).model_dump()
+        return (await routing.run(request, options, job)).model_dump()
 
     if isinstance(asked, str):  # Only what spends tokens belongs among the jobs.
         return Plan(run, {}, one_line(task, 60), stored=False)
@@ -64,9 +64,8 @@ class RecordParams(Params):
 async def record(request: Request, params: RecordParams) -> Decision:
     """Report how a routed task went, so that like tasks are routed better."""
     note = one_line(request.masked(params.note), 500) if params.note else None
-    return await request.memory().write(
-        decisions.report, params.id, params.outcome, params.by, note
-    )
+    database = request.memory()
+    return await database.write(decisions.report, params.id, params.outcome, params.by, note)
 
 
 class ListRoutesParams(Params):
@@ -80,5 +79,4 @@ class Decisions(Record):
 @operation("route.list", effect="read")
 async def list_(request: Request, params: ListRoutesParams) -> Decisions:
     """List routing decisions and their outcomes, newest first."""
-    found = await request.memory().read(decisions.latest, params.limit)
-    return Decisions(routes=found)
+    return Decisions(routes=await request.memory().read(decisions.latest, params.limit))
