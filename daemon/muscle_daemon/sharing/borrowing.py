@@ -1,4 +1,4 @@
-"""Bring another project's lessons here, once or whenever they change."""
+"""Import another project's rules as loans, either once or whenever they change."""
 
 import functools
 import os
@@ -32,7 +32,7 @@ class BorrowResult:
     link: Link
     intake: Intake
     lessons: list[Loan]
-    """Those that were added."""
+    """The loans that this import added."""
     scrubbed: dict[str, int] = field(default_factory=dict)
 
 
@@ -44,25 +44,25 @@ async def import_from(
         message = f"{shown_path(path)} is this very project."
         raise MuscleError("INVALID_PARAMS", message, "Name another with --project.")
     async with request.services.locks.hold(_LOCK):
-        shelf = await anyio.to_thread.run_sync(source.read, project, request.caller.env)
+        lent = await anyio.to_thread.run_sync(source.read, project, request.caller.env)
         known = await database.read(links.listed)
         old = next((link for link in known if link.project_path == project.home), None)
-        old = old or next((link for link in known if _has_moved(link, shelf)), None)
+        old = old or next((link for link in known if _has_moved(link, lent)), None)
         link = Link(
             id=old.id if old else "k-" + secrets.token_hex(4),
             project_path=project.home,
             mode=mode or (old.mode if old else "snapshot"),
-            marks=shelf.marks,
-            version=shelf.version,
+            marks=lent.marks,
+            version=lent.version,
             left_out={},
             created_at=old.created_at if old else now(),
             synced_at=now(),
         )
-        return await _cross(request, settings, project, shelf, link, asked=True, dry_run=dry_run)
+        return await _borrow(request, settings, project, lent, link, asked=True, dry_run=dry_run)
 
 
 async def follow(request: Request, settings: Settings) -> list[str]:
-    """Catch up with attached projects. Returns warnings: what was borrowed outlasts its source."""
+    """Update the loans from attached projects. An unreadable project only gives a warning."""
     database, warnings = request.database, []
     known = await database.remember(
         "links", database.stamp(tables.links), lambda: database.read(links.listed)
@@ -84,12 +84,12 @@ async def follow(request: Request, settings: Settings) -> list[str]:
 
 def read_linked(request: Request, link: Link) -> tuple[Project, LenderRules]:
     project = source.project_at(link.project_path)
-    shelf = source.read(project, request.caller.env) if project.home == link.project_path else None
+    lent = source.read(project, request.caller.env) if project.home == link.project_path else None
     # Consent was given for one project, and not for whichever comes to be in its folder.
-    if shelf is None or (link.marks and set(link.marks).isdisjoint(shelf.marks)):
+    if lent is None or (link.marks and set(link.marks).isdisjoint(lent.marks)):
         message = f"{shown_path(link.project_path)} now holds another project's memory."
         raise MuscleError("SOURCE_REPLACED", message, "Import it again if you want its lessons.")
-    return project, shelf
+    return project, lent
 
 
 async def unlink(request: Request, settings: Settings, link: Link) -> Intake:
@@ -105,32 +105,32 @@ async def unlink(request: Request, settings: Settings, link: Link) -> Intake:
         return await transaction.run(request, change)
 
 
-def _has_moved(link: Link, shelf: LenderRules) -> bool:
+def _has_moved(link: Link, lent: LenderRules) -> bool:
     left = not os.path.exists(Project(link.project_path, link.project_path).database)
-    return left and not set(link.marks).isdisjoint(shelf.marks)
+    return left and not set(link.marks).isdisjoint(lent.marks)
 
 
 async def _catch_up(request: Request, settings: Settings, link_id: str) -> None:
     async with request.services.locks.hold(_LOCK):
         for link in await request.database.read(links.listed):
             if link.id == link_id and link.mode == "attach":
-                project, shelf = await anyio.to_thread.run_sync(read_linked, request, link)
-                if shelf.version != link.version or (shelf.marks and not link.marks):
-                    link.marks, link.version, link.synced_at = shelf.marks, shelf.version, now()
-                    await _cross(request, settings, project, shelf, link, asked=False)
+                project, lent = await anyio.to_thread.run_sync(read_linked, request, link)
+                if lent.version != link.version or (lent.marks and not link.marks):
+                    link.marks, link.version, link.synced_at = lent.marks, lent.version, now()
+                    await _borrow(request, settings, project, lent, link, asked=False)
 
 
-async def _cross(
+async def _borrow(
     request: Request,
     settings: Settings,
     project: Project,
-    shelf: LenderRules,
+    lent: LenderRules,
     link: Link,
     *,
     asked: bool,
     dry_run: bool = False,
 ) -> BorrowResult:
-    # Most daemons never borrow, and need not hold these.
+    # Most daemons never borrow, so these modules are loaded only here.
     from muscle_daemon.sharing import offers, privacy
     from muscle_daemon.sharing.census import Census
 
@@ -138,62 +138,60 @@ async def _cross(
     lender = await Census.of(project, Git.of(project, request.caller), scratch)
     borrower = await Census.of(request.project, request.git, scratch)
     history = await lender.history()
-    offered = await anyio.to_thread.run_sync(
-        lambda: offers.of(
-            shelf.rules,
-            privacy.between(
-                lender, history, borrower, offers.texts_of(shelf.rules), request.secrets()
-            ),
-            escaping.is_hostile,
-        )
+    texts = offers.texts_of(lent.rules)
+    private = await anyio.to_thread.run_sync(
+        lambda: privacy.between(lender, history, borrower, texts, request.secrets())
     )
-    checks = {
+    offered = await anyio.to_thread.run_sync(offers.of, lent.rules, private, escaping.is_hostile)
+    triggers = {
         rule_id: rule_files.runnables(lending.as_rule(offer, rule_id))
         for rule_id, offer in offered.by_rule.items()
         if offer.check
     }
-    # All checks run in one pass, so one that ast-grep refuses would stop this project's own.
-    if checks and await learned.complaint([r for each in checks.values() for r in each], scratch):
-        for rule_id, runnables in checks.items():
+    # All triggers run in one pass, so one that ast-grep refuses would stop this project's own.
+    together = [runnable for each in triggers.values() for runnable in each]
+    if triggers and await learned.complaint(together, scratch):
+        for rule_id, runnables in triggers.items():
             if await learned.complaint(runnables, scratch):
                 del offered.by_rule[rule_id]
                 offered.left_out["malformed"] += 1
     link.left_out = dict(offered.left_out)
 
     def store(connection: Connection) -> BorrowResult:
-        with connection.begin_nested() as trial:
+        with connection.begin_nested() as savepoint:
             intake = lending.take(connection, link.id, offered.by_rule, settings.memory)
             links.save(connection, link)
             added = [loan for loan in loans.listed(connection) if loan.id in intake.added]
-            crossing = BorrowResult(link, intake, added, dict(offered.scrubbed))
+            result = BorrowResult(link, intake, added, dict(offered.scrubbed))
             if asked or added or intake.withdrawn:
-                audit.record(connection, _events(crossing, request.actor if asked else None))
+                audit.record(connection, _events(result, request.actor if asked else None))
             if dry_run:
-                trial.rollback()
-        return crossing
+                savepoint.rollback()
+        return result
 
     return await transaction.run(request, store)
 
 
-def _events(crossing: BorrowResult, asker: audit.Actor | None) -> list[audit.AuditEvent]:
-    link, intake = crossing.link, crossing.intake
-    what = "followed" if not asker else "attached" if link.mode == "attach" else "imported"
+def _events(result: BorrowResult, actor: audit.Actor | None) -> list[audit.AuditEvent]:
+    link, intake = result.link, result.intake
+    requested = "attached" if link.mode == "attach" else "imported"
+    what = requested if actor else "followed"
     counts = f"{len(intake.added)} new, {len(intake.withdrawn)} withdrawn"
-    lost = ", ".join(sorted(crossing.scrubbed)) or "nothing"
+    removed = ", ".join(sorted(result.scrubbed)) or "nothing"
     return [
         audit.event(
             f"related_project_{what}",
             link.id,
             f"{shown_path(link.project_path)}: {counts}.",
-            asker or "muscle",
+            actor or "muscle",
             added=intake.added,
             withdrawn=intake.withdrawn,
         ),
         audit.event(
             "related_import_scrub",
             link.id,
-            f"Removed: {lost}. Left out: {sum(link.left_out.values())}.",
-            scrubbed=crossing.scrubbed,
+            f"Removed: {removed}. Left out: {sum(link.left_out.values())}.",
+            scrubbed=result.scrubbed,
             left_out=link.left_out,
         ),
     ]

@@ -1,4 +1,4 @@
-"""The user's catalog of projects, which all daemons share. It holds no lessons and no code."""
+"""Store the user's catalog of projects, which all daemons share. It holds no rules or code."""
 
 import contextlib
 import os
@@ -58,7 +58,7 @@ class Row(NamedTuple):
 
 
 def path_of(caller: Caller) -> str | None:
-    """None if there is no catalog yet. Only `enter` makes one."""
+    """Return the catalog's path, or None if there is none yet. Only `enter` creates it."""
     home = home_of(caller)
     return path if home and os.path.lexists(path := os.path.join(home, NAME)) else None
 
@@ -97,7 +97,7 @@ def remove(caller: Caller, homes: Collection[str]) -> int:
 
 @contextlib.contextmanager
 def _opened(path: str) -> Iterator[Connection]:
-    """One short transaction under the write lock, so daemons take turns, even to create it."""
+    """Open a transaction under the write lock, so daemons take turns, even to create the table."""
     name = shown_path(path)
     try:
         with make_engine(path, "migrate").begin() as connection:

@@ -17,7 +17,7 @@ from muscle_daemon.workspace import listing, skipping
 from muscle_daemon.workspace.git import Git
 from muscle_daemon.workspace.scope import Scope
 
-_LARGEST = 1024 * 1024
+_MAX_FILE_BYTES = 1024 * 1024
 _COMMITS = "--max-count=20000"
 _FIELD = re.compile(r"(?m)\b(?:self|this|cls)\.(\w+) *(?::[^=\n]+)?=(?!=)|^\t(\w+) +[\w*\[]\S*$")
 _IMPORTS = (
@@ -31,7 +31,7 @@ _IMPORTS = (
 
 @dataclass(frozen=True)
 class Census:
-    """All but `of` and `history` read files, so call them in a thread."""
+    """A project's files. All methods but `of` and `history` read files, so use a thread."""
 
     project: Project
     git: Git
@@ -43,7 +43,7 @@ class Census:
         return cls(project, git, [e.path for e in entries if not e.skip and not e.problem])
 
     async def history(self) -> tuple[set[str], set[str], set[str]]:
-        """Its people, its commits' subjects, and the owners and names of its remotes."""
+        """Return the project's authors, its commit subjects, and its remotes' owners and names."""
         if not self.project.git_dir:
             return set(), set(), set()
         form = "--format=%an%x00%cn%x00%al%x00%s"
@@ -55,7 +55,7 @@ class Census:
         return people, {row[-1] for row in rows}, {part for pair in remotes for part in pair}
 
     def own_paths(self) -> list[str]:
-        """Without what is vendored or generated."""
+        """List the project's paths, without vendored or generated files."""
         return [path for path in self.paths if not skipping.by_name(path, "", None)]
 
     def manifests(self) -> list[PackageManifest]:
@@ -69,10 +69,10 @@ class Census:
         return frozenset(word for text in self.code() for word in vocabulary(text).split())
 
     def names(self, wanted: set[str], own: set[str]) -> tuple[set[str], set[str]]:
-        """Which `wanted` words it defines, and which it imports from outside its `own` packages."""
+        """Return the `wanted` words defined here, and those imported from outside `own`."""
         code = (path for path in self.own_paths() if language_of(path).kind == "code")
         modules = {part.partition(".")[0] for path in code for part in path.split("/")}
-        ours = (modules - {"com", "org", "java"}) | {"", "crate", "super", "self", "~", "@"}
+        local = (modules - {"com", "org", "java"}) | {"", "crate", "super", "self", "~", "@"}
         defined = set(modules)
         imported: set[str] = set()
         for text in self.code():
@@ -84,17 +84,17 @@ class Census:
                 defined.update(filter(None, [defined_in(line), *chain(*_FIELD.findall(line))]))
             for match in (m for form in _IMPORTS for m in re.finditer(form, text, re.MULTILINE)):
                 module, words = match["module"], re.findall(r"\w+", match[0])
-                inside = re.split(r"[./]", module)[0] in ours or any(n in match[0] for n in own)
+                inside = re.split(r"[./]", module)[0] in local or any(n in match[0] for n in own)
                 (defined if inside else imported).update(words)
         return (defined - imported) & wanted, imported & wanted
 
     def _text(self, path: str) -> str:
-        whole = os.path.join(self.project.checkout, path)
+        full = os.path.join(self.project.checkout, path)
         try:
-            plain = os.path.isfile(whole) and not os.path.islink(whole)
-            if not plain or os.path.getsize(whole) > _LARGEST:
+            plain = os.path.isfile(full) and not os.path.islink(full)
+            if not plain or os.path.getsize(full) > _MAX_FILE_BYTES:
                 return ""
-            with open(whole, "rb") as file:
+            with open(full, "rb") as file:
                 return decode(file.read()) or ""
         except OSError:
             return ""

@@ -1,4 +1,4 @@
-"""What a project is made of, in a few public words, and how alike two projects are."""
+"""Summarise a project's languages, dependencies and layout, and compare two such summaries."""
 
 import re
 from collections import Counter
@@ -8,7 +8,7 @@ from muscle_daemon.domain.borrowing import Fingerprint
 from muscle_daemon.languages import language_of
 from muscle_daemon.sharing.census import Census
 
-# Only conventional names count as layout. Any other would be the project's own word.
+# Only conventional folder names count as layout, because any other could be private.
 _FOLDERS = frozenset(
     """
     src lib app apps api cmd pkg internal crates packages tests test spec docs examples scripts
@@ -24,8 +24,8 @@ _FRAMEWORKS = frozenset(
     """.split()  # noqa: SIM905
 )
 _WEIGHTS = {"languages": 0.45, "frameworks": 0.25, "dependencies": 0.2, "layout": 0.1}
-_MOST_DEPENDENCIES = 300
-_NAMED = 5
+_MAX_DEPENDENCIES = 300
+_MAX_NAMED = 5
 
 
 def take(census: Census) -> Fingerprint:
@@ -36,13 +36,13 @@ def take(census: Census) -> Fingerprint:
     return Fingerprint(
         languages={name: round(n / counts.total(), 3) for name, n in counts.most_common()},
         frameworks=sorted({found for name in needed if (found := _framework(name))}),
-        dependencies=sorted(name for name in needed if not _framework(name))[:_MOST_DEPENDENCIES],
+        dependencies=sorted(name for name in needed if not _framework(name))[:_MAX_DEPENDENCIES],
         layout=sorted({path.partition("/")[0] for path in paths if "/" in path} & _FOLDERS),
     )
 
 
 def likeness(one: Fingerprint, other: Fingerprint) -> tuple[float, list[str]]:
-    """From 0 to 1, with the reasons. Projects with no language in common share no lessons."""
+    """Score two projects' similarity from 0 to 1, with reasons. No common language means 0."""
     ours, theirs = _families(one.languages), _families(other.languages)
     shared = {name: min(share, theirs[name]) for name, share in ours.items() if name in theirs}
     if sum(shared.values()) < 0.1:
@@ -58,7 +58,7 @@ def likeness(one: Fingerprint, other: Fingerprint) -> tuple[float, list[str]]:
 
 
 def _families(languages: Mapping[str, float]) -> dict[str, float]:
-    """JavaScript's checks also run on TypeScript."""
+    """Merge the shares of JavaScript and TypeScript, as the same triggers run on both."""
     shares: dict[str, float] = {}
     for name, share in languages.items():
         family = "javascript/typescript" if name in ("javascript", "typescript") else name
@@ -67,13 +67,14 @@ def _families(languages: Mapping[str, float]) -> dict[str, float]:
 
 
 def _framework(dependency: str) -> str | None:
-    """As in `@angular/core`, `github.com/labstack/echo/v4` and `spring-boot-starter`."""
+    """Name the framework in a dependency such as `@angular/core` or `spring-boot-starter`."""
     if dependency.startswith("spring-"):
         return "spring"
+    # A Go module ends in its major version, as in `github.com/labstack/echo/v4`.
     parts = re.sub(r"/v\d+$", "", dependency).lstrip("@").split("/")
     return next((part for part in (parts[0], parts[-1]) if part in _FRAMEWORKS), None)
 
 
 def _reason(part: str, names: Collection[str]) -> str:
-    more = f" and {len(names) - _NAMED} more" if len(names) > _NAMED else ""
-    return f"{part}: {', '.join(list(names)[:_NAMED])}{more}"
+    more = f" and {len(names) - _MAX_NAMED} more" if len(names) > _MAX_NAMED else ""
+    return f"{part}: {', '.join(list(names)[:_MAX_NAMED])}{more}"

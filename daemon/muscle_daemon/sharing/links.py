@@ -1,4 +1,4 @@
-"""The projects that this one has imported from."""
+"""Store the links to the projects that this project has imported from."""
 
 from sqlalchemy import Connection, delete
 

@@ -1,4 +1,4 @@
-"""What a project calls itself and what it depends on, by its package manifests."""
+"""Read a project's package names and dependencies from its package manifests."""
 
 import json
 import re
@@ -22,7 +22,7 @@ def is_manifest(path: str) -> bool:
 
 
 def parse(path: str, text: str) -> PackageManifest:
-    """One that is malformed says nothing."""
+    """Parse a manifest of any known format. A malformed file gives empty lists."""
     try:
         reader = _reader(path)
         names, needed = reader(text) if reader else ([], [])
@@ -46,32 +46,28 @@ def _requirements(text: str) -> PackageManifest:
 
 def _toml(text: str) -> PackageManifest:
     document = tomllib.loads(text)
-    owners = (
-        document.get("project", {}),
-        document.get("package", {}),
-        document.get("tool", {}).get("poetry", {}),
-    )
-    lines = "\n".join(_needs(document, inside=False))
+    poetry = document.get("tool", {}).get("poetry", {})
+    sections = (document.get("project", {}), document.get("package", {}), poetry)
+    lines = "\n".join(_dependency_lines(document, inside=False))
     needed = [name for name in _requirements(lines).dependencies if name != "python"]
-    return PackageManifest([owner.get("name") for owner in owners], needed)
+    return PackageManifest([section.get("name") for section in sections], needed)
 
 
-def _needs(table: dict[str, Any], *, inside: bool) -> Iterator[str]:
+def _dependency_lines(table: dict[str, Any], *, inside: bool) -> Iterator[str]:
     for key, value in table.items():
         groups = key in ("optional-dependencies", "dependency-groups")
         if inside or (key.endswith("dependencies") and not groups):
             yield from (item for item in value if isinstance(item, str))
         elif isinstance(value, dict):
-            yield from _needs(value, inside=groups)
+            yield from _dependency_lines(value, inside=groups)
 
 
 def _package_json(text: str) -> PackageManifest:
     document = json.loads(text)
     keys = ("dependencies", "devDependencies", "peerDependencies", "require")
     needed = [name for key in keys for name in document.get(key) or {}]
-    return PackageManifest(
-        [document.get("name")], [n for n in needed if not n.startswith("@types/")]
-    )
+    needed = [name for name in needed if not name.startswith("@types/")]
+    return PackageManifest([document.get("name")], needed)
 
 
 def _go_mod(text: str) -> PackageManifest:

@@ -1,4 +1,4 @@
-"""Turn a project's rules into what another project may see of them."""
+"""Turn a project's rules into offers, the parts of them that another project may see."""
 
 import re
 from collections import Counter
@@ -24,7 +24,7 @@ class Offers:
     by_rule: dict[str, Offer] = field(default_factory=dict)
     left_out: Counter[str] = field(default_factory=Counter)
     scrubbed: Counter[str] = field(default_factory=Counter)
-    """How many lessons lost each kind of thing."""
+    """The number of rules from which each kind of private detail was removed."""
 
 
 def of(rules: Sequence[Rule], privacy: Privacy, is_hostile: Callable[[str], bool]) -> Offers:
@@ -34,11 +34,11 @@ def of(rules: Sequence[Rule], privacy: Privacy, is_hostile: Callable[[str], bool
         if not rule.is_own:
             made: Offer | str = "borrowed"
         elif rule.check:
-            made = _check(rule, privacy, removed)
+            made = _trigger_offer(rule, privacy, removed)
         elif rule.kind and (rule.kind not in bundled or rule.kind in UNINSTRUCTIVE):
             made = "project_specific"
         else:
-            made = _prose(rule, privacy, removed)
+            made = _text_offer(rule, privacy, removed)
         if isinstance(made, Offer) and is_hostile(f"{made.text} {made.advice or ''}"):
             made = "unsafe"
         if isinstance(made, str):
@@ -50,16 +50,16 @@ def of(rules: Sequence[Rule], privacy: Privacy, is_hostile: Callable[[str], bool
 
 
 def texts_of(rules: Sequence[Rule]) -> Iterator[str]:
-    """All that could cross of these rules."""
+    """Yield every text in these rules that could be passed to another project."""
     for rule in rules:
-        if check := rule.check:
-            yield from (check.pattern, check.fix or "", *check.needs, *_code_in(check.rule))
+        if trigger := rule.check:
+            yield from (trigger.pattern, trigger.fix or "", *trigger.needs, *_code_in(trigger.rule))
         else:
             yield from (rule.text, rule.advice or "")
 
 
-def _prose(rule: Rule, privacy: Privacy, removed: list[str]) -> Offer | str:
-    # We have words of our own for most of what the bundled analyzers find.
+def _text_offer(rule: Rule, privacy: Privacy, removed: list[str]) -> Offer | str:
+    # muscle has its own wording for most of what the bundled analyzers find.
     if rule.kind and (mistake := running.mistake_of(rule.kind, "")[1]):
         return _offer(rule, mistake, None)
     text, lost = privacy.prose(one_line(rule.text, 500))
@@ -68,50 +68,54 @@ def _prose(rule: Rule, privacy: Privacy, removed: list[str]) -> Offer | str:
     if len(wording.terms(re.sub(_PLACEHOLDER, " ", text))) < (2 if lost else 1):
         return "project_specific"
     # Advice that names things describes the place, and little of it would be left.
-    advice, spoiled = privacy.prose(one_line(rule.advice or "", 300))
-    removed += lost + spoiled
-    return _offer(rule, squeeze(text), None if spoiled else advice or None)
+    advice, advice_lost = privacy.prose(one_line(rule.advice or "", 300))
+    removed += lost + advice_lost
+    return _offer(rule, squeeze(text), None if advice_lost else advice or None)
 
 
-def _check(rule: Rule, privacy: Privacy, removed: list[str]) -> Offer | str:
-    """What it matches crosses unchanged or not at all. The fix that it came from stays behind."""
-    check = rule.check
-    assert check
-    if check.local or not check.origins or not re.fullmatch(r"check-[0-9a-f]+", rule.kind or ""):
+def _trigger_offer(rule: Rule, privacy: Privacy, removed: list[str]) -> Offer | str:
+    """Offer a rule's trigger without its original fix, or return the reason why not.
+
+    The pattern is offered unchanged or not at all.
+    """
+    trigger = rule.check
+    assert trigger
+    is_learned = re.fullmatch(r"check-[0-9a-f]+", rule.kind or "")
+    if trigger.local or not trigger.origins or not is_learned:
         return "project_specific"
-    shown = check.pattern.removeprefix("the result of ").replace("for (name ...)", "for")
-    parts = [*_code_in(check.rule), *check.needs]
-    # With no hole in it, a pattern that names a variable is simply a quote.
+    shown = trigger.pattern.removeprefix("the result of ").replace("for (name ...)", "for")
+    parts = [*_code_in(trigger.rule), *trigger.needs]
+    # A pattern that names a variable but has no metavariable is simply a quote.
     if not privacy.is_generic(shown, most="$" in shown) or not all(map(privacy.is_clean, parts)):
         return "private_code"
-    fix = check.fix if check.fix and privacy.is_generic(check.fix) else None
-    pattern = one_line(check.pattern, 120)
+    fix = trigger.fix if trigger.fix and privacy.is_generic(trigger.fix) else None
+    pattern = one_line(trigger.pattern, 120)
     if fix and OPENED not in fix:
         after, text = fix, f"`{pattern}` became `{one_line(fix, 120)}`"
-    elif added := one_line(fix.removeprefix(OPENED)[:-1], 80) if fix else _added(check, parts):
+    elif added := one_line(fix.removeprefix(OPENED)[:-1], 80) if fix else _added(trigger, parts):
         after, text = f"{pattern} with {added}", f"`{pattern}` lacked `{added}`"
     else:
-        after, text = f"{pattern} with its {check.edit}", f"`{pattern}`"
+        after, text = f"{pattern} with its {trigger.edit}", f"`{pattern}`"
     blank = Origin(
         commit=None, subject="", file="", line=0, before=pattern, after=after, neighbours=[]
     )
     changes = {"fix": fix, "origins": [blank], "conforming": 0, "violating": 0}
     removed += ["code", "path", "reference"]
-    offer = _offer(rule, f"{check.edit.capitalize()} in another project: {text}", None)
-    return offer.model_copy(update={"check": check.model_copy(update=changes)})
+    offer = _offer(rule, f"{trigger.edit.capitalize()} in another project: {text}", None)
+    return offer.model_copy(update={"check": trigger.model_copy(update=changes)})
 
 
-def _added(check: Trigger, parts: Sequence[str]) -> str:
-    """What the fix brought in, as far as the check itself already names it."""
-    origin = check.origins[0]
-    had = " ".join([origin.before, check.pattern, *_code_in(check.rule, negated=False)])
+def _added(trigger: Trigger, parts: Sequence[str]) -> str:
+    """Name what the fix added, using only words that the trigger itself already holds."""
+    origin = trigger.origins[0]
+    had = " ".join([origin.before, trigger.pattern, *_code_in(trigger.rule, negated=False)])
     named = set(_WORD.findall(" ".join(parts))) - set(_WORD.findall(had))
     words = [word for word in dict.fromkeys(_WORD.findall(origin.after)) if word in named]
-    return "" if check.edit == "guard added" else ", ".join(words[:3])
+    return "" if trigger.edit == "guard added" else ", ".join(words[:3])
 
 
 def _code_in(node: Any, key: str = "", *, negated: bool = True) -> Iterator[str]:
-    """Each text in an ast-grep rule that may have come from the code, `negated` ones too."""
+    """Yield each text of an ast-grep rule that may be from the code; under `not` if `negated`."""
     if isinstance(node, dict):
         for name, value in node.items():
             if negated or name != "not":

@@ -1,4 +1,4 @@
-"""Decide which words of a lesson are the lending project's own, and so must not cross."""
+"""Decide which words of a rule are private to the lending project, and must not leave it."""
 
 import builtins
 import functools
@@ -64,11 +64,11 @@ _LOOKS_LIKE_CODE = re.compile(r"_|[a-z\d][A-Z]|[A-Z]{2}[a-z]{2}|\w\w(\.|::)\w|\w
 @dataclass(frozen=True)
 class Privacy:
     identities: frozenset[str]
-    """The lender's name, its people's and its commits' subjects. These never cross."""
+    """The lender's names, its authors' names and its commit subjects, which are never shared."""
     defined: frozenset[str]
     imported: frozenset[str]
     familiar: frozenset[str]
-    """Words of the borrower's own code, which tell it nothing new."""
+    """The words in the borrower's own code, which reveal nothing new to the borrower."""
     secrets: Collection[str]
 
     @functools.cached_property
@@ -81,7 +81,7 @@ class Privacy:
         return scrub(text, present, self.secrets)
 
     def prose(self, text: str) -> Scrubbed:
-        """A sentence keeps only the code that is known to be public."""
+        """Scrub a sentence, keeping only the code and names that are known to be public."""
         removed = []
         # In A Title Like This, a capital does not mark a name.
         titled = not re.search(r"\b[a-z]{5}", text)
@@ -108,18 +108,18 @@ class Privacy:
         return Scrubbed(text, list(dict.fromkeys(clean.removed + removed)))
 
     def is_clean(self, code: str) -> bool:
-        """Whether code is free of the lender's names, texts and numbers."""
+        """Tell whether code is free of the lender's names, string literals and long numbers."""
         bare = _LITERAL.sub(" ", code)
-        # Without its operators, since a division can look like a path.
+        # The operators are removed first, since a division can look like a path.
         return (
             not self.scrubbed(re.sub(r"[/*]", " ", code)).removed
-            and all(self._is_stock(literal[1:-1]) for literal in _LITERAL.findall(code))
+            and all(self._is_common_literal(literal[1:-1]) for literal in _LITERAL.findall(code))
             and not any(map(self.is_private, _NAME.findall(bare)))
             and not re.search(r"\d{7}", bare)
         )
 
     def is_generic(self, code: str, most: int = 1) -> bool:
-        """Whether it shows a use of something public, with at `most` so many of its variables."""
+        """Tell whether code is a use of something public, with no more than `most` variables."""
         bare = _LITERAL.sub(" ", code)
         variables = {
             match[0]
@@ -141,7 +141,7 @@ class Privacy:
         return any(word in words for words in known)
 
     def _is_public(self, chain: str) -> bool:
-        """A library's members and options are public. The values that it is given may not be."""
+        """Tell whether a dotted name or call is public. Values passed to a library may not be."""
         callee, _, arguments = chain.partition("(")
         first, *members = _NAME.findall(callee)
         if first in self.imported or first in _LANGUAGE:
@@ -149,10 +149,10 @@ class Privacy:
         values = _NAME.findall(_LITERAL.sub(" ", arguments))
         return all(map(self.is_known, [first, *members, *values]))
 
-    def _is_stock(self, literal: str) -> bool:
+    def _is_common_literal(self, literal: str) -> bool:
         words = _NAME.findall(literal)
-        stock = len(literal) <= 20 and len(words) == 1 and self.is_known(words[0])
-        return len(literal) <= 3 or (stock and not re.search(r"[/@]|\d{4}", literal))
+        common = len(literal) <= 20 and len(words) == 1 and self.is_known(words[0])
+        return len(literal) <= 3 or (common and not re.search(r"[/@]|\d{4}", literal))
 
 
 def between(
@@ -162,7 +162,7 @@ def between(
     texts: Iterable[str],
     secrets: Collection[str],
 ) -> Privacy:
-    """It can judge only the words that are in `texts`."""
+    """Build the privacy filter for two projects. It can judge only the words in `texts`."""
     people, subjects, remotes = history
     packages = {name for manifest in lender.manifests() for name in manifest.names}
     titles = {os.path.basename(lender.project.home), *packages, *remotes}

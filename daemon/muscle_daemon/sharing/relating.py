@@ -1,4 +1,4 @@
-"""Keep the catalog of projects: who is in it, who asked to be left out, and who has gone."""
+"""Maintain the catalog of projects: add them, and remove those that opted out or are gone."""
 
 import contextlib
 from typing import Literal, NamedTuple
@@ -32,7 +32,7 @@ async def fingerprint(request: Request, project: Project) -> Fingerprint:
 
 
 async def refresh(request: Request, project: Project) -> Fingerprint | None:
-    """Enter a project, or take it out and return None if its settings say so."""
+    """Add a project to the catalog, or remove it and return None if its settings opt out."""
     if is_off(request, project):
         await anyio.to_thread.run_sync(catalog.remove, request.caller, [project.home])
         return None
@@ -42,7 +42,7 @@ async def refresh(request: Request, project: Project) -> Fingerprint | None:
 
 
 def tidy(request: Request, prune: Literal["stale", "missing"] | None, days: int) -> Tidied:
-    """A project that has since been switched off is taken out before anyone sees it."""
+    """List the catalog, first removing projects that opted out and those to be pruned."""
     kept, pruned, withdrawn = [], [], []
     for row in catalog.listed(request.caller):
         off = False
@@ -60,7 +60,10 @@ def tidy(request: Request, prune: Literal["stale", "missing"] | None, days: int)
 
 
 async def leave(request: Request) -> tuple[bool, list[str]]:
-    """Whether this project was in the catalog, and warnings. A broken one stops nothing."""
+    """Remove this project from the catalog, and return whether it was there, with warnings.
+
+    A broken catalog gives a warning rather than an error.
+    """
     try:
         homes = [request.project.home]
         return bool(await anyio.to_thread.run_sync(catalog.remove, request.caller, homes)), []

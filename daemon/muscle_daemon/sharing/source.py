@@ -3,7 +3,7 @@
 import os
 import sqlite3
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from sqlalchemy import Connection, literal_column, select
 from sqlalchemy.exc import DBAPIError
@@ -15,24 +15,24 @@ from muscle_daemon.domain.text import digest, one_line, shown_path
 from muscle_daemon.store import schema, tables
 from muscle_daemon.store.engine import make_engine
 
-_PATIENCE_MS = 1000
+_BUSY_TIMEOUT_MS = 1000
 
 
 class LenderRules(NamedTuple):
     rules: list[Rule]
-    """Those that the project stands by, best first."""
+    """The rules that are active or were archived only for their age, best first."""
     marks: list[str]
-    """Digests of the oldest things in its database, which no other project's has."""
+    """Digests of the oldest ids in the database, which identify this project among all others."""
 
     @property
     def version(self) -> str:
-        """Scores and counts change with every review there, and change nothing that crosses."""
+        """Digest the rules, ignoring scores and counts, which change often and are not lent."""
         ordered = sorted(self.rules, key=lambda rule: rule.id)
         return digest([(r.id, r.text, r.advice, r.scope, r.severity, r.is_own) for r in ordered])
 
 
 def project_at(path: str) -> Project:
-    """The initialised project that holds this folder."""
+    """Return the initialised project that contains this folder."""
     if not os.path.isdir(path):
         message = f"There is no folder {shown_path(path)}."
         raise MuscleError("PROJECT_NOT_FOUND", message, "Name it where it is now, with --project.")
@@ -44,7 +44,7 @@ def project_at(path: str) -> Project:
 
 
 def stamp(home: str) -> list[tuple[int, ...] | None]:
-    """Differs whenever the database may have changed."""
+    """Return a stamp that changes whenever the project's database may have changed."""
 
     def of(path: str) -> tuple[int, ...] | None:
         try:
@@ -67,7 +67,7 @@ def read(project: Project, env: Mapping[str, str]) -> LenderRules:
         )
     try:
         with make_engine(project.database, "observe").connect() as connection:
-            connection.exec_driver_sql(f"PRAGMA busy_timeout={_PATIENCE_MS}")
+            connection.exec_driver_sql(f"PRAGMA busy_timeout={_BUSY_TIMEOUT_MS}")
             schema.revision_of(connection, shown_path(project.database))
             return LenderRules(_rules(connection), _marks(connection))
     except MuscleError as error:
@@ -92,24 +92,17 @@ def read(project: Project, env: Mapping[str, str]) -> LenderRules:
 
 def _rules(connection: Connection) -> list[Rule]:
     table = tables.rules
-    # A mistake that a project has stopped making is still a lesson. Age is no withdrawal.
+    # A rule that was archived for its age is still worth lending, as nobody withdrew it.
     aged = table.c.details["archived_by"].as_string() == "age"
     query = select(table).where((table.c.status == "active") | aged)
-    found = []
-    for row in connection.execute(query.order_by(table.c.score.desc(), table.c.id)).mappings():
-        fields: dict[str, Any] = row["details"] | dict(row)
-        # A later release may add fields without a new format.
-        found.append(Rule.model_validate(fields, extra="ignore"))
-    return found
+    rows = connection.execute(query.order_by(table.c.score.desc(), table.c.id)).mappings()
+    # A later release may add fields without a new format.
+    return [Rule.model_validate(row["details"] | dict(row), extra="ignore") for row in rows]
 
 
 def _marks(connection: Connection) -> list[str]:
     state = tables.project_state
-    queries = [
-        select(state.c.value).where(state.c.key == "identity"),
-        *(
-            select(table.c.id).order_by(literal_column("rowid")).limit(1)
-            for table in (tables.rules, tables.review_runs)
-        ),
-    ]
+    queries = [select(state.c.value).where(state.c.key == "identity")]
+    for table in (tables.rules, tables.review_runs):
+        queries.append(select(table.c.id).order_by(literal_column("rowid")).limit(1))
     return [digest(value)[:12] for query in queries if (value := connection.scalar(query))]

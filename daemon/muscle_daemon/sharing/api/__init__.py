@@ -1,0 +1,1 @@
+"""The commands for loans, related projects, model identities and model packs."""

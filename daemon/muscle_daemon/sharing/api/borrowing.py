@@ -1,10 +1,7 @@
-"""Other projects and their lessons."""
+"""Declare the commands that import other projects' rules and decide on the resulting loans."""
 
 import os
-import time
-from collections import Counter
 from collections.abc import Callable
-from typing import Literal, get_args
 
 import anyio
 from pydantic import Field
@@ -12,19 +9,18 @@ from sqlalchemy import Connection
 
 from muscle_client.wire.errors import EXIT_REFUSED, MuscleError
 from muscle_client.wire.project import locate, resolve
-from muscle_daemon.domain.borrowing import Link, Loan, LoanState, Mode
+from muscle_daemon.domain.borrowing import Loan, Mode
 from muscle_daemon.domain.record import Record
-from muscle_daemon.domain.text import one_line, shown_path, timestamp
-from muscle_daemon.memory import guidance, lending, loans, transaction
+from muscle_daemon.domain.text import one_line, shown_path
+from muscle_daemon.memory import lending, loans, transaction
 from muscle_daemon.publishing import publish
 from muscle_daemon.runtime.operation import Params, operation, option
 from muscle_daemon.runtime.request import Request
-from muscle_daemon.sharing import borrowing, links
+from muscle_daemon.sharing import borrowing, links, loan_reports
+from muscle_daemon.sharing.loan_reports import Candidates, LessonView, LinkView, ProjectImported
 from muscle_daemon.store import state
 from muscle_daemon.system.settings import MemorySettings
 
-_IDLE_DAYS = 14
-_IDLE_PROMPTS = 10
 _PATH = r"^[^\x00]+$"
 
 
@@ -32,38 +28,6 @@ def exclusive(**flags: bool) -> None:
     if len(given := [f"--{name.replace('_', '-')}" for name, on in flags.items() if on]) > 1:
         message = f"{given[0]} and {given[1]} cannot be used together."
         raise MuscleError("INVALID_PARAMS", message, "Choose one.")
-
-
-class LessonView(Loan):
-    lesson_key: str = Field(description="The same as `id`.")
-    source_project_path: str | None = Field(description="Null once it is unlinked.")
-    prompts: int = Field(description="Answered model requests that held it.")
-    evidence: str = Field(description="`support`, in words.")
-    recommendation: Literal["promote", "archive"] | None
-
-
-def _viewed(connection: Connection, found: list[Loan]) -> list[LessonView]:
-    paths = {link.id: shown_path(link.project_path) for link in links.listed(connection)}
-    prompts, long_ago = guidance.loan_uses(connection), timestamp(time.time() - _IDLE_DAYS * 86_400)
-
-    def view(loan: Loan) -> LessonView:
-        tried = loan.created_at < long_ago and prompts.get(loan.id, 0) >= _IDLE_PROMPTS
-        idle = loan.state == "provisional" and tried and not loan.support.points
-        unwanted = idle or loan.state == "doubted"
-        return LessonView(
-            **dict(loan),
-            lesson_key=loan.id,
-            source_project_path=next((paths[i] for i in loan.lenders if i in paths), None),
-            prompts=prompts.get(loan.id, 0),
-            evidence=str(loan.support),
-            recommendation="promote"
-            if loan.state == "validated"
-            else "archive"
-            if unwanted
-            else None,
-        )
-
-    return list(map(view, found))
 
 
 class ImportProjectParams(Params):
@@ -74,19 +38,6 @@ class ImportProjectParams(Params):
         "By default, as last time, or else snapshot.",
     )
     dry_run: bool = option(False, "Show what would cross, and store nothing.")
-
-
-class ProjectImported(Record):
-    project_path: str
-    mode: Mode
-    applied: bool
-    imported: int
-    lessons: list[LessonView] = Field(description="Those that are new here.")
-    known: int = Field(description="Imported before.")
-    archived: int = Field(description="Archived here, and left so.")
-    withdrawn: int = Field(description="Imported before, and no longer offered.")
-    left_out: dict[str, int] = Field(description="Rules that did not cross, by the reason.")
-    scrubbed: dict[str, int] = Field(description="How many lessons lost each kind of thing.")
 
 
 @operation("memory.import-project", effect="record")
@@ -101,29 +52,7 @@ async def import_project(request: Request, params: ImportProjectParams) -> Proje
         raise MuscleError("PROJECT_DISABLED", message, "Run `muscle enable`.", EXIT_REFUSED)
     path, settings = resolve(request.caller.cwd, params.project), request.configuration().settings
     done = await borrowing.import_from(request, settings, path, params.mode, dry_run=params.dry_run)
-    return ProjectImported(
-        project_path=shown_path(done.link.project_path),
-        mode=done.link.mode,
-        applied=not params.dry_run,
-        imported=len(done.lessons),
-        lessons=await request.memory().read(_viewed, done.lessons),
-        known=len(done.intake.known),
-        archived=len(done.intake.archived),
-        withdrawn=len(done.intake.withdrawn),
-        left_out=done.link.left_out,
-        scrubbed=done.scrubbed,
-    )
-
-
-class LinkView(Record):
-    id: str
-    project_path: str
-    mode: Mode
-    synced_at: str = Field(description="When its lessons were last taken.")
-    lesson_counts: dict[str, int]
-    left_out: dict[str, int]
-    behind: bool = Field(description="Whether an attached one has changes for the next review.")
-    problem: str | None = Field(description="Why an attached one cannot be read.")
+    return await request.memory().read(loan_reports.import_report, done, params.dry_run)
 
 
 class Links(Record):
@@ -134,23 +63,8 @@ class Links(Record):
 async def linked(request: Request, params: Params) -> Links:
     """List the projects that this one has imported from."""
     known, held = await request.memory().read(lambda c: (links.listed(c), loans.listed(c)))
-
-    def view(link: Link) -> LinkView:
-        behind, problem = False, None
-        try:
-            if link.mode == "attach":
-                behind = borrowing.read_linked(request, link)[1].version != link.version
-        except MuscleError as error:
-            problem = f"{error.message} {error.hint}"
-        return LinkView(
-            **link.model_dump(include={"id", "mode", "synced_at", "left_out"}),
-            project_path=shown_path(link.project_path),
-            lesson_counts=Counter(loan.state for loan in held if link.id in loan.lenders),
-            behind=behind,
-            problem=problem,
-        )
-
-    return Links(links=await anyio.to_thread.run_sync(lambda: list(map(view, known))))
+    views = (loan_reports.link_view(request, link, held) for link in known)
+    return Links(links=await anyio.to_thread.run_sync(lambda: list(views)))
 
 
 class UnlinkParams(Params):
@@ -167,10 +81,8 @@ class Unlinked(Record):
 @operation("memory.unlink", effect="record")
 async def unlink(request: Request, params: UnlinkParams) -> Unlinked:
     """Stop using another project's lessons. Those that you promoted stay, as your own rules."""
-    known, path = (
-        await request.memory().read(links.listed),
-        resolve(request.caller.cwd, params.project),
-    )
+    known = await request.memory().read(links.listed)
+    path = resolve(request.caller.cwd, params.project)
     names = [params.project, path, *([locate(path).home] if os.path.isdir(path) else [])]
     link = next((k for name in names for k in known if name in (k.id, k.project_path)), None)
     if link is None:
@@ -186,30 +98,11 @@ class CandidatesParams(Params):
     limit: int = option(20, "How many to list.", flags="-n", ge=1, le=100_000)
 
 
-class Candidates(Record):
-    lessons: list[LessonView]
-    more: bool
-    lesson_counts: dict[str, int] = Field(description="Of all borrowed lessons, by state.")
-
-
 @operation("memory.promotion-candidates", effect="read")
 async def promotion_candidates(request: Request, params: CandidatesParams) -> Candidates:
     """List the borrowed lessons that are due to be promoted or archived, with the evidence."""
     exclusive(all=params.all, candidates_only=params.candidates_only)
-    held = await request.memory().read(lambda c: _viewed(c, loans.listed(c)))
-    found = [lesson for lesson in held if params.all or lesson.recommendation]
-    found.sort(
-        key=lambda each: (
-            ("promote", "archive", None).index(each.recommendation),
-            get_args(LoanState).index(each.state),
-            -each.support.points,
-        )
-    )
-    return Candidates(
-        lessons=found[: params.limit],
-        more=len(found) > params.limit,
-        lesson_counts=Counter(lesson.state for lesson in held),
-    )
+    return await request.memory().read(loan_reports.candidates, params.limit, everything=params.all)
 
 
 class FeedbackParams(Params):
@@ -229,13 +122,11 @@ async def lesson_feedback(request: Request, params: FeedbackParams) -> Decided:
     """Vote on a borrowed lesson. The latest vote counts, once."""
     exclusive(accept=params.accept, reject=params.reject)
     note = params.note and one_line(request.masked(params.note), 500)
-    return await _decide(
-        request,
-        params.lesson_key,
-        lambda c, loan, memory: lending.vote(
-            c, loan, not params.reject, note, request.actor, memory
-        ),
-    )
+
+    def vote(connection: Connection, loan: Loan, memory: MemorySettings) -> Loan:
+        return lending.vote(connection, loan, not params.reject, note, request.actor, memory)
+
+    return await _decide(request, params.lesson_key, vote)
 
 
 class PromoteParams(Params):
@@ -277,7 +168,7 @@ async def _decide(
 
     def store(connection: Connection) -> LessonView:
         loan = change(connection, loans.find(connection, lesson_id), settings.memory)
-        return _viewed(connection, [loan])[0]
+        return loan_reports.loan_views(connection, [loan])[0]
 
     lesson = await transaction.run(request, store)
     done = await publish.refresh(request, settings, host_files=lesson.state == "promoted")

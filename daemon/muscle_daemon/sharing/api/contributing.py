@@ -1,4 +1,4 @@
-"""Sharing lessons as a model pack."""
+"""Declare the commands that export this project's rules as a model pack and submit it."""
 
 import os
 import shutil
@@ -11,7 +11,7 @@ from muscle_daemon.memory import rules
 from muscle_daemon.runtime.operation import Confirmable, Params, operation, option
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.sharing.api import models
-from muscle_daemon.sharing.model_packs import bundles, contributing, sources
+from muscle_daemon.sharing.model_packs import bundles, contributing, reports, sources
 from muscle_daemon.sharing.model_packs.bundles import Key
 from muscle_daemon.sharing.model_packs.contributing import ContributedRule, Rejected, Submitted
 from muscle_daemon.store import audit
@@ -45,29 +45,26 @@ async def export(request: Request, params: ExportModelPackParams) -> ModelPackEx
     chosen = await request.memory().read(
         lambda c: [rules.find(c, name) for name in params.rule_id] or rules.publishable(c)
     )
-    key = params.canonical_model or (await models.status(request, Params())).canonical_model_key
+    key = params.canonical_model or (await reports.model_status(request)).canonical_model_key
     if key is None:
-        raise MuscleError(
-            "INVALID_PARAMS", "The model in use is not known.", "Give --canonical-model."
-        )
-    leaving, rejected = await contributing.scrubbed(request, chosen)
-    if not leaving:
+        message = "The model in use is not known."
+        raise MuscleError("INVALID_PARAMS", message, "Give --canonical-model.")
+    exported, rejected = await contributing.scrubbed(request, chosen)
+    if not exported:
         reasons = "; ".join(f"{each.rule}: {each.reason}" for each in rejected[:5])
         message = f"No lesson can leave ({reasons or 'none is confirmed, fixed or recurring'})."
-        raise MuscleError(
-            "NOTHING_TO_EXPORT", message, "Write a general one with `muscle rules add`."
-        )
-    bundle = contributing.candidate(key, leaving)
-    usual = os.path.join(request.project.state, REPORTS_NAME, "model-packs", bundle.pack_id)
-    folder = usual if params.output is None else resolve(request.caller.cwd, params.output)
-    if params.output is not None and any(
-        os.path.lexists(f"{folder}/{name}") for name in bundle.files()
-    ):
-        message = f"{shown_path(folder)} holds a pack already, which may have your edits."
-        raise MuscleError("WRITE_FAILED", message, "Delete it, or name another folder.")
+        hint = "Write a general one with `muscle rules add`."
+        raise MuscleError("NOTHING_TO_EXPORT", message, hint)
+    bundle = contributing.candidate(key, exported)
+    folder = os.path.join(request.project.state, REPORTS_NAME, "model-packs", bundle.pack_id)
+    if params.output is not None:
+        folder = resolve(request.caller.cwd, params.output)
+        if any(os.path.lexists(f"{folder}/{name}") for name in bundle.files()):
+            message = f"{shown_path(folder)} holds a pack already, which may have your edits."
+            raise MuscleError("WRITE_FAILED", message, "Delete it, or name another folder.")
     bundles.write(folder, bundle)
     return ModelPackExported(
-        bundle_path=shown_path(folder), canonical_model_key=key, lessons=leaving, rejected=rejected
+        bundle_path=shown_path(folder), canonical_model_key=key, lessons=exported, rejected=rejected
     )
 
 
@@ -117,15 +114,12 @@ async def submit(request: Request, params: SubmitParams) -> Submitted:
     bundle = bundles.load(resolve(request.caller.cwd, params.bundle_path))
     address = sources.address_of(request, params.repo)
     contributing.require_public(request, bundle)
-    texts = "".join(
-        f"\n- {each.lesson_text} {each.rationale or ''}".rstrip() for each in bundle.lessons
-    )
+    lines = (f"\n- {each.lesson_text} {each.rationale or ''}".rstrip() for each in bundle.lessons)
+    texts = "".join(lines)
     params.confirm(f"This sends to {shown_path(address)}, with your git name and email:{texts}\n")
-    done = await contributing.submit(
-        request, bundle, address, params.base_branch, draft=params.draft is not False
-    )
-    event = audit.event(
-        "overlay_submitted", bundle.pack_id, f"{done.branch} of {done.repository}", request.actor
-    )
+    draft = params.draft is not False
+    done = await contributing.submit(request, bundle, address, params.base_branch, draft=draft)
+    summary = f"{done.branch} of {done.repository}"
+    event = audit.event("overlay_submitted", bundle.pack_id, summary, request.actor)
     await request.database.write(audit.record, [event])
     return done

@@ -1,80 +1,30 @@
-"""Which model is in use, and the packs that advise it."""
+"""Declare the commands that identify the model in use and manage its packs."""
 
-from functools import partial
-from typing import Literal
-
-from pydantic import Field, model_validator
+from pydantic import model_validator
 
 from muscle_client.wire.errors import MuscleError
 from muscle_client.wire.project import resolve
 from muscle_daemon.domain.record import Record
-from muscle_daemon.domain.text import one_line, shown_path
-from muscle_daemon.models import endpoint, routes
+from muscle_daemon.domain.text import one_line
+from muscle_daemon.models import routes
 from muscle_daemon.models.endpoint import Endpoint
 from muscle_daemon.runtime.operation import Params, operation, option
 from muscle_daemon.runtime.request import Request
-from muscle_daemon.sharing.model_packs import bundles, choosing, identity, installed, sources
-from muscle_daemon.sharing.model_packs.bundles import Bundle, Key
+from muscle_daemon.sharing.model_packs import bundles, identity, installed, reports, sources
+from muscle_daemon.sharing.model_packs.bundles import Key
 from muscle_daemon.sharing.model_packs.identity import Identity, SeenModel
 from muscle_daemon.sharing.model_packs.installed import InstalledPack, PackOrigin
+from muscle_daemon.sharing.model_packs.reports import ModelPacks, ModelPacksChanged, ModelStatus
 from muscle_daemon.system import configuration, settings_file
 from muscle_daemon.system.settings import PackMode, RelatedMode
 
 KEY = "As vendor/family@version, such as minimax/m3@1."
 
 
-class StageModel(Identity):
-    stages: list[str]
-    packs: list[str]
-
-
-class ModelStatus(Identity):
-    packs: list[str] = Field(description="Those that its requests are given.")
-    suggested_packs: list[str]
-    pack_mode: PackMode
-    related_mode: RelatedMode
-    others: list[StageModel] = Field(description="The other models that settings name.")
-    warnings: list[str]
-
-
 @operation("model.status", effect="read")
 async def status(request: Request, params: Params) -> ModelStatus:
     """Show which model the provider's label stands for, and the packs that apply to it."""
-    loaded, packs = request.configuration(), await request.database.read(installed.every)
-    settings, available = loaded.settings, routes.plan(request.caller, loaded.settings.model)
-    main = model if isinstance(model := available.first("find"), Endpoint) else None
-    known, active = choosing.for_model(
-        main, settings, packs, is_default=main in (None, available.default)
-    )
-    key, mode, names = (
-        known.canonical_model_key,
-        settings.project.model_pack_mode,
-        [p.pack_id for p in active],
-    )
-    warnings = loaded.warnings + (available.warnings if main else [])
-    if main and known.source == "manual" and identity.key_in(main.model) not in (None, key):
-        warnings.append(
-            f"{main.label} looks like {identity.key_in(main.model)}, but you chose {key}."
-        )
-    others = []
-    for other in dict.fromkeys(
-        m for chain in available.chains.values() for m in chain if m != main
-    ):
-        who, its = choosing.for_model(other, settings, packs, is_default=other == available.default)
-        stages: list[str] = [role for role, chain in available.chains.items() if other in chain]
-        others.append(StageModel(**dict(who), stages=stages, packs=[p.pack_id for p in its]))
-    fitting = [
-        name for name, pack in bundles.shipped().items() if pack.key == key and mode != "off"
-    ]
-    return ModelStatus(
-        **dict(known),
-        packs=names,
-        suggested_packs=[name for name in fitting if name not in names],
-        pack_mode=mode,
-        related_mode=settings.project.related_project_mode,
-        others=others,
-        warnings=warnings,
-    )
+    return await reports.model_status(request)
 
 
 class ModelHistoryParams(Params):
@@ -88,8 +38,7 @@ class ModelHistory(Record):
 @operation("model.history", effect="read")
 async def history(request: Request, params: ModelHistoryParams) -> ModelHistory:
     """List what each label was taken for, whenever that changed. Newest first."""
-    found = await request.database.read(identity.latest, params.limit)
-    return ModelHistory(identities=found)
+    return ModelHistory(identities=await request.database.read(identity.latest, params.limit))
 
 
 class SelectParams(Params):
@@ -135,48 +84,34 @@ async def policy(request: Request, params: PolicyParams) -> ModelStatus:
     if changes:
         request.require_initialised("Choosing a model's identity or policies")
         settings_file.edit(configuration.project_file(request.project), changes)
-    result = await status(request, Params())
+    result = await reports.model_status(request)
     if params.related_mode == "off":
         from muscle_daemon.sharing import relating  # Most daemons never need it.
 
         result.warnings += (await relating.leave(request))[1]
-    for each in [result, *result.others] if "model.identities" in changes else []:
-        seen = Identity(**each.model_dump(include=set(Identity.model_fields)))
-        await request.memory().write(partial(identity.note, identity=seen))
+    if "model.identities" in changes:
+        for each in [result, *result.others]:
+            seen = Identity(**each.model_dump(include=set(Identity.model_fields)))
+            await request.memory().write(identity.note, seen)
     return result
 
 
 def identities_with(request: Request, label: str | None, key: str | None) -> dict[str, str] | None:
-    """The setting's value once this label, or else the model in use, has this key or none."""
+    """Return `model.identities` with a label (by default the model's) set to `key` or removed."""
     settings = request.configuration().settings.model
     model = routes.resolve(request.caller, settings, "find")
-    name = label or (model.label if isinstance(model, endpoint.Endpoint) else identity.ANY_LABEL)
+    name = label or (model.label if isinstance(model, Endpoint) else identity.ANY_LABEL)
     gone = {name.lower(), name if label else identity.ANY_LABEL}
-    kept = {
-        known: value for known, value in settings.identities.items() if known.lower() not in gone
-    }
+    kept = {known: v for known, v in settings.identities.items() if known.lower() not in gone}
     return (kept | {name: key} if key else kept) or None
-
-
-class PackView(Record):
-    id: str
-    canonical_model_key: str
-    version: str
-    lessons: list[str]
-    installed: bool
-    active: bool = Field(description="Whether a model in use is given it.")
-    origin: PackOrigin
-
-
-class ModelPacks(Record):
-    packs: list[PackView]
 
 
 @operation("model.packs.list", effect="read")
 async def list_(request: Request, params: Params) -> ModelPacks:
     """List the packs that are installed in this project, and those that muscle ships."""
     own = {pack.id: pack for pack in await request.database.read(installed.every)}
-    return ModelPacks(packs=await _views(request, [*(bundles.shipped() | own).values()]))
+    packs = [*(bundles.shipped() | own).values()]
+    return ModelPacks(packs=await reports.pack_views(request, packs))
 
 
 class ModelPackChoice(Params):
@@ -203,17 +138,11 @@ class InstallModelPackParams(ModelPackChoice):
         if self.bundle_path is not None:
             return PackOrigin(kind="folder", place=resolve(request.caller.cwd, self.bundle_path))
         if self.repo is not None:
-            return PackOrigin(
-                kind="git", place=sources.address_of(request, self.repo), ref=self.ref
-            )
+            address = sources.address_of(request, self.repo)
+            return PackOrigin(kind="git", place=address, ref=self.ref)
         if self.ref is not None and earlier.kind != "git":
             raise MuscleError("INVALID_PARAMS", "--ref needs a repository.", "Add --repo.")
         return earlier.model_copy(update={"ref": self.ref or earlier.ref})
-
-
-class ModelPacksChanged(ModelPacks):
-    outcomes: dict[str, Literal["installed", "updated", "unchanged", "removed"]]
-    warnings: list[str]
 
 
 @operation("model.packs.install", effect="act")
@@ -242,27 +171,21 @@ async def update(request: Request, params: InstallModelPackParams) -> ModelPacks
 async def remove(request: Request, params: ModelPackChoice) -> ModelPacksChanged:
     """Take a pack, or all of a model's, out of this project."""
     if params.pack_id is None and params.canonical_model is None:
-        raise MuscleError(
-            "INVALID_PARAMS", "No pack is named.", "Give --pack-id or --canonical-model."
-        )
-    doomed = await _chosen(request, params)
-    for pack in doomed:
-        await request.memory().write(partial(installed.remove, pack=pack, actor=request.actor))
-    return ModelPacksChanged(
-        packs=[], outcomes={pack.id: "removed" for pack in doomed}, warnings=[]
-    )
+        hint = "Give --pack-id or --canonical-model."
+        raise MuscleError("INVALID_PARAMS", "No pack is named.", hint)
+    packs = await _chosen(request, params)
+    for pack in packs:
+        await request.memory().write(installed.remove, pack, request.actor)
+    return ModelPacksChanged(packs=[], outcomes={pack.id: "removed" for pack in packs}, warnings=[])
 
 
 async def _chosen(request: Request, choice: ModelPackChoice) -> list[InstalledPack]:
     packs = await request.memory().read(installed.every)
-    packs = [
-        p
-        for p in packs
-        if choice.pack_id in (None, p.id) and choice.canonical_model in (None, p.key)
-    ]
+    wanted_id, key = choice.pack_id, choice.canonical_model
+    packs = [pack for pack in packs if wanted_id in (None, pack.id) and key in (None, pack.key)]
     if not packs:
-        which = one_line(choice.pack_id or choice.canonical_model or "", 100)
-        message = f"No pack {f'for {which} ' * bool(which)}is installed."
+        which = one_line(wanted_id or key or "", 100)
+        message = f"No pack for {which} is installed." if which else "No pack is installed."
         raise MuscleError("PACK_NOT_FOUND", message, "See `muscle model packs list`.")
     return packs
 
@@ -270,41 +193,5 @@ async def _chosen(request: Request, choice: ModelPackChoice) -> list[InstalledPa
 async def _store(request: Request, packs: list[InstalledPack]) -> ModelPacksChanged:
     before = {pack.id: pack.digest for pack in await request.memory().read(installed.every)}
     for pack in packs:
-        await request.memory().write(partial(installed.save, pack=pack, actor=request.actor))
-    result = ModelPacksChanged(packs=await _views(request, list(packs)), outcomes={}, warnings=[])
-    for pack, view in zip(packs, result.packs, strict=True):
-        same = before.get(pack.id) == pack.digest
-        result.outcomes[pack.id] = (
-            "unchanged" if same else "updated" if pack.id in before else "installed"
-        )
-        if not view.active:
-            result.warnings.append(
-                f"{pack.id} is not in use: it is for {pack.key}. See `muscle model status`."
-            )
-        if sum(len(each.lesson_text.encode()) + 3 for each in pack.lessons) > installed.ROOM:
-            result.warnings.append(
-                f"Only the first {installed.ROOM:,} bytes of {pack.id} fit a request."
-            )
-    return result
-
-
-async def _views(request: Request, packs: list[Bundle]) -> list[PackView]:
-    now = await status(request, Params())
-    active = {*now.packs, *(name for other in now.others for name in other.packs)}
-    views = []
-    for pack in packs:
-        origin = pack.origin if isinstance(pack, InstalledPack) else PackOrigin(kind="shipped")
-        views.append(
-            PackView(
-                id=pack.pack_id,
-                canonical_model_key=pack.key,
-                version=pack.manifest.version,
-                lessons=[each.lesson_text for each in pack.lessons],
-                installed=isinstance(pack, InstalledPack),
-                active=pack.pack_id in active,
-                origin=origin.model_copy(
-                    update={"place": origin.place and shown_path(origin.place)}
-                ),
-            )
-        )
-    return views
+        await request.memory().write(installed.save, pack, request.actor)
+    return await reports.changes(request, packs, before)

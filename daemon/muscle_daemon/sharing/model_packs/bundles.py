@@ -1,4 +1,4 @@
-"""A model pack as files: `pack.json` and `lessons.json`."""
+"""Read, validate and write a model pack's two files, `pack.json` and `lessons.json`."""
 
 import functools
 import os
@@ -23,7 +23,7 @@ MOST_LESSONS = 200
 M = TypeVar("M", bound=BaseModel)
 
 
-def _harmless(text: str) -> str:
+def _checked_text(text: str) -> str:
     text = squeeze(text)
     if not text or not text.isprintable():
         raise ValueError("it is empty, or holds characters that cannot be seen")
@@ -46,7 +46,7 @@ class _Tolerant(Record):
 class Advice(_Tolerant):
     canonical_model_key: Key
     lesson_key: Name
-    lesson_text: Annotated[str, Field(max_length=LONGEST_LESSON), AfterValidator(_harmless)]
+    lesson_text: Annotated[str, Field(max_length=LONGEST_LESSON), AfterValidator(_checked_text)]
     scope_tags: list[Name] = Field(default=[], max_length=20)
     safety_scope: Literal["review-only", "review-and-fix", "all-stages"] = "review-only"
     portability: Literal["portable"] = "portable"
@@ -103,30 +103,32 @@ class Bundle(Record):
 
 
 def folder_for(key: str) -> str:
-    """In a repository of packs."""
+    """Return the folder that holds a model's pack in a repository of packs."""
     return f"packs/{key}"
 
 
 def new(key: str, pack_id: str | None, version: str, lessons: list[Advice]) -> Bundle:
-    formats = dict.fromkeys(
-        (name for name in PackManifest.model_fields if name.endswith("_version")), "1.0"
-    )
-    about = {"repository_path": folder_for(key), "canonical_model_key": key, "version": version}
-    manifest = PackManifest.model_validate(
-        formats | about | {"supported_aliases": [], "pack_id": pack_id}
+    manifest = PackManifest(
+        schema_version="1.0",
+        repository_layout_version="1.0",
+        lessons_schema_version="1.0",
+        repository_path=folder_for(key),
+        canonical_model_key=key,
+        version=version,
+        supported_aliases=[],
+        pack_id=pack_id,
     )
     return Bundle(manifest=manifest, lessons=lessons)
 
 
 def parse(read: Callable[[str], str]) -> Bundle:
-    """`read` gives the text of a file, by its name."""
+    """Parse and validate a pack. `read` returns the text of one of its files, by name."""
     manifest, listed = _parsed(PackManifest, MANIFEST, read), _parsed(_Lessons, LESSONS, read)
     key, names = manifest.canonical_model_key, [each.lesson_key for each in listed.lessons]
     if manifest.repository_path.strip("/").lower() != folder_for(key):
         raise _invalid(MANIFEST, f"repository_path should be {folder_for(key)}")
-    if {listed.canonical_model_key, *(each.canonical_model_key for each in listed.lessons)} != {
-        key
-    }:
+    keys = {listed.canonical_model_key, *(each.canonical_model_key for each in listed.lessons)}
+    if keys != {key}:
         raise _invalid(LESSONS, f"it has lessons for another model than {key}")
     if listed.lesson_count != len(names):
         raise _invalid(LESSONS, f"lesson_count is {listed.lesson_count}, but it has {len(names)}")
@@ -167,6 +169,5 @@ def _parsed(kind: type[M], name: str, read: Callable[[str], str]) -> M:
 
 def _invalid(name: str, cause: str) -> MuscleError:
     message = f"The pack's {name} is not valid: {one_line(cause, 300)}."
-    return MuscleError(
-        "INVALID_PACK", message, "Nothing was changed. docs/model-packs.md has the format."
-    )
+    hint = "Nothing was changed. docs/model-packs.md has the format."
+    return MuscleError("INVALID_PACK", message, hint)

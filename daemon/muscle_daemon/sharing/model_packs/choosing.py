@@ -1,4 +1,4 @@
-"""Which packs apply to a model, under the project's policy."""
+"""Choose the packs that apply to a model, under the project's policy."""
 
 import contextlib
 from collections.abc import Sequence

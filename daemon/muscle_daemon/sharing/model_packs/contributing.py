@@ -1,4 +1,4 @@
-"""Turn a project's lessons into a model pack that strangers may read, and propose it."""
+"""Turn a project's rules into a model pack that is safe to publish, and propose it."""
 
 import os
 import re
@@ -20,7 +20,7 @@ from muscle_daemon.system.scratch import scratch_folder
 from muscle_daemon.system.scrubbing import scrub
 from muscle_daemon.workspace.git import Git
 
-_WHY_NOT = {
+_REJECTION_REASONS = {
     "borrowed": "it is another project's",
     "project_specific": "too little is left without this project's names",
     "private_code": "it is about this project's own code",
@@ -51,38 +51,33 @@ class Submitted(Record):
 async def scrubbed(
     request: Request, rules: Sequence[Rule]
 ) -> tuple[list[ContributedRule], list[Rejected]]:
-    """As they would be lent to a project that has no word in common with this one."""
+    """Scrub rules as if lending them to an empty project, and list those that are rejected."""
     from muscle_daemon.sharing import offers, privacy  # Most daemons never need these.
     from muscle_daemon.sharing.census import Census
 
-    scratch, leaving, rejected = request.services.address.scratch, [], []
+    scratch, accepted, rejected = request.services.address.scratch, [], []
     own = await Census.of(request.project, request.git, scratch)
     history = await own.history()
     async with scratch_folder(scratch) as folder:
-        nobody = Project(folder, folder)
-        stranger = await Census.of(nobody, Git.of(nobody, request.caller), scratch)
+        empty = Project(folder, folder)
+        borrower = await Census.of(empty, Git.of(empty, request.caller), scratch)
         private = await anyio.to_thread.run_sync(
-            privacy.between, own, history, stranger, offers.texts_of(rules), request.secrets()
+            privacy.between, own, history, borrower, offers.texts_of(rules), request.secrets()
         )
     for rule in rules:
         made = offers.of([rule], private, escaping.is_hostile)
         if offer := made.by_rule.get(rule.id):
             text = f"Look for this: {offer.text.rstrip('.')}. {offer.advice or ''}"
-            leaving.append(
-                ContributedRule(
-                    rule=rule.id,
-                    text=one_line(text, bundles.LONGEST_LESSON),
-                    removed=sorted(made.scrubbed),
-                )
-            )
+            text = one_line(text, bundles.LONGEST_LESSON)
+            accepted.append(ContributedRule(rule=rule.id, text=text, removed=sorted(made.scrubbed)))
         else:
             why = next(iter(made.left_out))
-            rejected.append(Rejected(rule=rule.id, reason=_WHY_NOT.get(why, why)))
-    return leaving, rejected
+            rejected.append(Rejected(rule=rule.id, reason=_REJECTION_REASONS.get(why, why)))
+    return accepted, rejected
 
 
 def candidate(key: str, leaving: Sequence[ContributedRule]) -> Bundle:
-    """It holds the texts and nothing else: no id, date or path leads back here."""
+    """Build a pack from the rules' texts alone, so that no id, date or path leads back here."""
     texts = list(dict.fromkeys(each.text for each in leaving))[: bundles.MOST_LESSONS]
     lessons = [
         Advice(canonical_model_key=key, lesson_key=digest(text)[:12], lesson_text=text)
@@ -92,44 +87,41 @@ def candidate(key: str, leaving: Sequence[ContributedRule]) -> Bundle:
 
 
 def require_public(request: Request, bundle: Bundle) -> None:
-    """A bundle may have been edited since it was exported."""
+    """Refuse a pack that holds private details, as it may have been edited since its export."""
     for lesson in bundle.lessons:
         whole = " ".join([lesson.lesson_text, lesson.rationale or "", *lesson.scope_tags])
         if found := scrub(whole, [], request.secrets()).removed:
             message = f"Lesson {lesson.lesson_key} still holds: {', '.join(found)}."
-            raise MuscleError(
-                "PACK_NOT_PUBLIC", message, "Take that out of lessons.json.", EXIT_REFUSED
-            )
+            hint = "Take that out of lessons.json."
+            raise MuscleError("PACK_NOT_PUBLIC", message, hint, EXIT_REFUSED)
 
 
 async def submit(
     request: Request, bundle: Bundle, address: str, base: str, *, draft: bool
 ) -> Submitted:
-    """Only the lessons' texts, keys, tags, scopes and rationales leave."""
+    """Push a pack and open a pull request. Only texts, keys, tags, scopes and rationales go."""
     if not (gh := process.find_program("gh", request.caller.env)):
-        raise MuscleError(
-            "GH_MISSING",
-            "`gh` is not on your PATH, so nothing was pushed.",
-            "Install GitHub's CLI.",
-        )
+        message = "`gh` is not on your PATH, so nothing was pushed."
+        raise MuscleError("GH_MISSING", message, "Install GitHub's CLI.")
     async with sources.fetched(request, address, base) as (git, parent):
         folder = bundles.folder_for(bundle.key)
         blobs = await sources.packs_in(git, parent, folder)
         old = await sources.read(git, blobs, folder) if blobs else None
         merged, added = _merged(old, bundle)
-        title = f"Add {added} lesson{'s' * (added != 1)} for {bundle.key}"
+        title = f"Add {added} {'lesson' if added == 1 else 'lessons'} for {bundle.key}"
         branch = f"muscle/{merged.pack_id}-{merged.digest[:8]}"
         commit = await _commit(await _as_the_user(request, git), parent, folder, merged, title)
         # The branch is named for its content, so a second try takes the place of the first.
         done = await git.attempt("push", "origin", f"+{commit}:refs/heads/{branch}")
         if done.status:
             message = f"The branch was not pushed: {one_line(request.masked(done.complaint), 300)}"
-            raise MuscleError(
-                "PUSH_FAILED", message, "Name a fork that you may push to.", EXIT_INCOMPLETE
-            )
+            hint = "Name a fork that you may push to."
+            raise MuscleError("PUSH_FAILED", message, hint, EXIT_INCOMPLETE)
         body = "Scrubbed and exported with `muscle model packs export-candidate`."
         command = [gh, "pr", "create", f"--base={base}", f"--head={branch}", f"--title={title}"]
-        command += [f"--body={body}", f"--repo={address}", *["--draft"] * draft]
+        command += [f"--body={body}", f"--repo={address}"]
+        if draft:
+            command.append("--draft")
         try:
             done = await process.run(command, cwd=git.root, env=request.caller.env, timeout=120)
             problem = done.complaint if done.status else None
@@ -156,27 +148,22 @@ def _merged(old: Bundle | None, new: Bundle) -> tuple[Bundle, int]:
     ]
     if not added or len(kept + added) > bundles.MOST_LESSONS:
         problem = "would be over its limit of lessons" if added else "has all these lessons already"
-        raise MuscleError(
-            "NOTHING_TO_SUBMIT", f"The repository's pack {problem}.", "Nothing was pushed."
-        )
-    manifest = (
-        old or bundles.new(new.key, new.manifest.pack_id, new.manifest.version, [])
-    ).manifest
+        message = f"The repository's pack {problem}."
+        raise MuscleError("NOTHING_TO_SUBMIT", message, "Nothing was pushed.")
     if old:
-        manifest.version = re.sub(
-            r"\d+(?=\D*$)", lambda last: str(int(last[0]) + 1), manifest.version
-        )
+        manifest = old.manifest
+        manifest.version = re.sub(r"\d+(?=\D*$)", lambda n: str(int(n[0]) + 1), manifest.version)
+    else:
+        manifest = bundles.new(new.key, new.manifest.pack_id, new.manifest.version, []).manifest
     return Bundle(manifest=manifest, lessons=kept + added), len(added)
 
 
 async def _as_the_user(request: Request, git: Git) -> Git:
-    """Their name may be set in this project alone."""
-    known = {
-        part: await request.git.line("config", f"user.{part.lower()}") for part in ("NAME", "EMAIL")
-    }
-    names = {
-        f"GIT_{who}_{part}": v for who in ("AUTHOR", "COMMITTER") for part, v in known.items() if v
-    }
+    """Give `git` the user's name and email, which may be set only in this project's config."""
+    names = {}
+    for part in ("NAME", "EMAIL"):
+        if value := await request.git.line("config", f"user.{part.lower()}"):
+            names[f"GIT_AUTHOR_{part}"] = names[f"GIT_COMMITTER_{part}"] = value
     return Git(git.root, names | dict(git.env))
 
 

@@ -1,4 +1,4 @@
-"""The canonical key, `vendor/family@version`, that a provider's label for a model stands for."""
+"""Work out the canonical key, `vendor/family@version`, behind a provider's label for a model."""
 
 import re
 from collections.abc import Mapping
@@ -14,7 +14,7 @@ from muscle_daemon.store import rows
 from muscle_daemon.store.tables import identities
 
 ANY_LABEL = "*"
-"""Stands for the default model, in a choice that was made while none was set up."""
+"""The label that stands for the default model, in a choice made while no model was set up."""
 
 _KEPT = 200
 _VERSION = r"(\d{1,2})(?:[.-](\d))?"
@@ -63,7 +63,7 @@ def resolve(
     *,
     is_default: bool,
 ) -> Identity:
-    """`chosen` holds the user's keys by label, and `aliases` those of installed packs."""
+    """Identify a model by the user's `chosen` keys, its name, or installed packs' `aliases`."""
     label, picks = model.label if model else None, {k.lower(): v for k, v in chosen.items()}
     known = Identity(
         label=label,
@@ -84,20 +84,13 @@ def resolve(
 
 
 def note(connection: Connection, identity: Identity) -> None:
-    """Only what differs from the last time that this label was seen."""
-    same = (
-        s
-        for s in latest(connection, _KEPT)
-        if (s.label, s.endpoint) == (identity.label, identity.endpoint)
-    )
-    last = next(same, None)
+    """Record a model's identity, unless it is the same as when its label was last seen."""
+    where = identity.label, identity.endpoint
+    last = next((s for s in latest(connection, _KEPT) if (s.label, s.endpoint) == where), None)
     if last is None or last.model_dump(exclude={"id", "created_at"}) != identity.model_dump():
-        sighting = SeenModel(
-            **dict(identity),
-            id=digest(last and last.id, identity.model_dump())[:12],
-            created_at=now(),
-        )
-        rows.save(connection, identities, [(sighting, {})])
+        row_id = digest(last and last.id, identity.model_dump())[:12]
+        seen = SeenModel(**dict(identity), id=row_id, created_at=now())
+        rows.save(connection, identities, [(seen, {})])
         rows.keep_newest(connection, identities, _KEPT)
 
 

@@ -1,4 +1,4 @@
-"""The packs that a project has installed, and the part of them that one request is given."""
+"""Store the project's installed model packs, and select the advice that one request gets."""
 
 from collections.abc import Iterable, Sequence
 from typing import Literal
@@ -13,7 +13,7 @@ from muscle_daemon.store.tables import overlays
 
 ROOM = 2400
 
-_SERVES: dict[str, tuple[Role, ...]] = {
+_ROLES: dict[str, tuple[Role, ...]] = {
     "review-only": ("find", "refute"),
     "review-and-fix": ("find", "refute", "fix"),
     "all-stages": ("find", "refute", "fix", "summarise"),
@@ -41,9 +41,8 @@ def every(connection: Connection) -> list[InstalledPack]:
 def save(connection: Connection, pack: InstalledPack, actor: audit.Actor) -> None:
     rows.save(connection, overlays, [(pack, {})])
     summary = f"{pack.key}, version {pack.manifest.version}"
-    audit.record(
-        connection, [audit.event("overlay_installed", pack.id, summary, actor, digest=pack.digest)]
-    )
+    event = audit.event("overlay_installed", pack.id, summary, actor, digest=pack.digest)
+    audit.record(connection, [event])
 
 
 def remove(connection: Connection, pack: InstalledPack, actor: audit.Actor) -> None:
@@ -56,10 +55,8 @@ def aliases(packs: Iterable[Bundle]) -> dict[str, str]:
 
 
 def advice(packs: Sequence[Bundle], role: Role) -> str:
-    """In the packs' order, as much as fits."""
-    lessons = (
-        each for pack in packs for each in pack.lessons if role in _SERVES[each.safety_scope]
-    )
+    """Join the advice that applies to a role, in the packs' order, up to `ROOM` bytes."""
+    lessons = (each for pack in packs for each in pack.lessons if role in _ROLES[each.safety_scope])
     chosen, room = [], ROOM
     for text in dict.fromkeys(each.lesson_text for each in lessons):
         if (size := len(text.encode()) + 3) <= room:

@@ -18,20 +18,18 @@ from muscle_daemon.sharing.model_packs.installed import InstalledPack, PackOrigi
 from muscle_daemon.system.scratch import scratch_folder
 from muscle_daemon.workspace.git import Git
 
-_LARGEST_FILE = 1024 * 1024
-_MOST_PACKS = 500
+_MAX_FILE_BYTES = 1024 * 1024
+_MAX_PACKS = 500
 
 
 def address_of(request: Request, repo: str) -> str:
-    """Of a path, a git URL, or `owner/name` on GitHub."""
+    """Resolve a path, a git URL, or `owner/name` on GitHub to an address that git can fetch."""
     if os.path.exists(path := resolve(request.caller.cwd, repo)):
         return path
     if re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", repo):
         return f"https://github.com/{repo.removesuffix('.git')}.git"
     if re.fullmatch(r"(https?|ssh|git|file)://[!-~]+|\w[\w.-]*@\w[\w.-]*:[!-~]+", repo):
-        if repo.startswith("http") and "@" in urlsplit(repo.replace("[", "")).netloc.replace(
-            "]", ""
-        ):
+        if repo.startswith("http") and "@" in urlsplit(repo.replace("[", "")).netloc:
             message = "The repository's address holds credentials, which would be stored with it."
             raise MuscleError("INVALID_PARAMS", message, "Use git's credential helper, or ssh.")
         return repo
@@ -41,11 +39,13 @@ def address_of(request: Request, repo: str) -> str:
 
 @contextlib.asynccontextmanager
 async def fetched(request: Request, address: str, ref: str) -> AsyncIterator[tuple[Git, str]]:
-    """A bare repository and its commit. No file of it is checked out, so no link is followed."""
+    """Fetch a ref into a temporary bare repository, and yield the repository and the commit.
+
+    No file is checked out, so no symbolic link is followed.
+    """
     if not re.fullmatch(r"\w[\w./-]*", ref):
-        raise MuscleError(
-            "INVALID_PARAMS", f"`{one_line(ref, 60)}` is no branch, tag or commit.", "Check it."
-        )
+        message = f"`{one_line(ref, 60)}` is no branch, tag or commit."
+        raise MuscleError("INVALID_PARAMS", message, "Check it.")
     env = git_environment(request.caller.env) | {"LC_ALL": "C", "GIT_TERMINAL_PROMPT": "0"}
     async with scratch_folder(request.services.address.scratch) as folder:
         git = Git(folder, env | {"GIT_DIR": folder})
@@ -55,21 +55,20 @@ async def fetched(request: Request, address: str, ref: str) -> AsyncIterator[tup
         if done.status:
             cause = one_line(request.masked(done.complaint), 300)
             message = f"{ref} of {shown_path(address)} cannot be fetched: {cause}"
-            raise MuscleError(
-                "FETCH_FAILED", message, "Check the address, the branch and your access."
-            )
+            hint = "Check the address, the branch and your access."
+            raise MuscleError("FETCH_FAILED", message, hint)
         yield git, await git.line("rev-parse", "FETCH_HEAD^{commit}") or ""
 
 
 async def packs_in(git: Git, commit: str, folder: str | None = None) -> dict[str, str]:
-    """The blob of each file of each pack, by path."""
+    """Map the path of each pack file in a commit to its blob id."""
     rows = (row.split("\t", 1) for row in await git.fields("ls-tree", "-r", "-l", "-z", commit))
     return {
         path: blob
         for header, path in rows
         for mode, _, blob, size in [header.split()]
         if mode.startswith("100")
-        and int(size) <= _LARGEST_FILE
+        and int(size) <= _MAX_FILE_BYTES
         and os.path.basename(path) in (MANIFEST, LESSONS)
         and folder in (None, os.path.dirname(path))
     }
@@ -89,7 +88,7 @@ async def read(git: Git, blobs: dict[str, str], folder: str) -> Bundle:
 async def get(
     request: Request, origin: PackOrigin, pack_id: str | None, key: str | None
 ) -> InstalledPack:
-    """The one pack there that has this id and is for this model, where they are given."""
+    """Get the single pack at `origin` that matches the id and model key, where those are given."""
     found: list[Bundle] = []
     if origin.kind == "shipped":
         found = list(bundles.shipped().values())
@@ -97,36 +96,28 @@ async def get(
         found = [bundles.load(origin.place or "")]
     else:
         async with fetched(request, origin.place or "", origin.ref or "HEAD") as (git, commit):
-            origin, blobs = (
-                origin.model_copy(update={"commit": commit}),
-                await packs_in(git, commit),
-            )
+            origin = origin.model_copy(update={"commit": commit})
+            blobs = await packs_in(git, commit)
             folders = [os.path.dirname(path) for path in blobs if path.endswith(MANIFEST)]
-            folders = (
-                [bundles.folder_for(key)] if key and bundles.folder_for(key) in folders else folders
-            )
-            for folder in folders[:_MOST_PACKS]:
+            if key and bundles.folder_for(key) in folders:
+                folders = [bundles.folder_for(key)]
+            for folder in folders[:_MAX_PACKS]:
                 try:
                     found.append(await read(git, blobs, folder))
                 except MuscleError:
                     if len(folders) == 1:  # Among many, someone else's broken pack is no obstacle.
                         raise
-    fitting = [
-        pack for pack in found if pack_id in (None, pack.pack_id) and key in (None, pack.key)
-    ]
+    fitting = [p for p in found if pack_id in (None, p.pack_id) and key in (None, p.key)]
     if len(fitting) != 1:
-        offer = (
-            ", ".join(f"{pack.pack_id} (for {pack.key})" for pack in found[:20]) or "no valid one"
-        )
-        where = (
-            "muscle ships" if origin.kind == "shipped" else f"{shown_path(origin.place or '')} has"
-        )
+        offer = ", ".join(f"{p.pack_id} (for {p.key})" for p in found[:20]) or "no valid one"
+        place = shown_path(origin.place or "")
+        where = "muscle ships" if origin.kind == "shipped" else f"{place} has"
         problem = "More than one pack fits" if fitting else "No pack fits"
         hint = "Choose with --pack-id or --canonical-model, or name a --bundle-path or a --repo."
         raise MuscleError("PACK_NOT_FOUND", f"{problem}: {where} {offer}.", hint)
-    if hostile := next((x for x in fitting[0].lessons if escaping.takes_over(x.lesson_text)), None):
-        message = (
-            f"Lesson {hostile.lesson_key} holds a command or an address, or overrides instructions."
-        )
+    pack = fitting[0]
+    if hostile := next((x for x in pack.lessons if escaping.takes_over(x.lesson_text)), None):
+        problem = "holds a command or an address, or overrides instructions"
+        message = f"Lesson {hostile.lesson_key} {problem}."
         raise MuscleError("INVALID_PACK", message, "Nothing was changed.")
-    return InstalledPack(**dict(fitting[0]), id=fitting[0].pack_id, created_at=now(), origin=origin)
+    return InstalledPack(**dict(pack), id=pack.pack_id, created_at=now(), origin=origin)
