@@ -1,26 +1,19 @@
-"""Checks learned from fixes: make them, share them, and measure them."""
+"""Declare the operations that learn triggers from fixes, export them and measure them."""
 
-import os
-from dataclasses import replace
+import functools
 from typing import Any
 
-from pydantic import Field
 from sqlalchemy import Connection
 
-from muscle_client.wire.errors import EXIT_REFUSED, MuscleError, write_error
-from muscle_client.wire.files import read_or_empty, write_atomically
-from muscle_daemon.domain.finding import Finding, identify
+from muscle_client.wire.errors import EXIT_REFUSED, MuscleError
 from muscle_daemon.domain.memory import Rule
-from muscle_daemon.domain.record import Record
 from muscle_daemon.jobs.job import Job, Plan
-from muscle_daemon.lessons import replay, rule_files, stage, teaching
+from muscle_daemon.lessons import learning, replay
+from muscle_daemon.lessons.learning import Learned, RulesExported
 from muscle_daemon.memory import rules
-from muscle_daemon.memory.rules import RuleView, viewed
-from muscle_daemon.publishing import publish
 from muscle_daemon.runtime.operation import Params, operation, option
 from muscle_daemon.runtime.request import Request
-from muscle_daemon.stages.context import reading_context
-from muscle_daemon.store import audit, state
+from muscle_daemon.store import state
 from muscle_daemon.workspace import fixes
 from muscle_daemon.workspace.scope import pin
 
@@ -35,16 +28,6 @@ class LearnParams(Params):
     shadow: bool = option(False, "Run in the background, and print the job's id.")
 
 
-class Learned(Record):
-    commits: int
-    fixes: int = Field(description="Commits that say they fix something.")
-    added: int = Field(description="How many of `rules` are new.")
-    rules: list[RuleView]
-    siblings: list[Finding] = Field(description="Where the same mistakes are in the tree today.")
-    files: list[str]
-    warnings: list[str]
-
-
 @operation("learn", effect="record", job=Learned)
 async def learn(request: Request, params: LearnParams) -> Plan:
     """Turn past fixes into checks, and look for the same mistakes in the tree.
@@ -53,53 +36,17 @@ async def learn(request: Request, params: LearnParams) -> Plan:
     """
     database, settings = request.memory(), request.configuration().settings
     if not await database.read(state.is_enabled):
-        raise MuscleError(
-            "PROJECT_DISABLED", "muscle is disabled here.", "Run `muscle enable`.", EXIT_REFUSED
-        )
+        message = "muscle is disabled here."
+        raise MuscleError("PROJECT_DISABLED", message, "Run `muscle enable`.", EXIT_REFUSED)
     if params.commit is not None and params.since is not None:
-        raise MuscleError(
-            "INVALID_PARAMS", "--commit and --since cannot be used together.", "Choose one."
-        )
-    shas = await _history(
-        request, params.since, None if params.since else fixes.RECENT, params.commit
-    )
+        message = "--commit and --since cannot be used together."
+        raise MuscleError("INVALID_PARAMS", message, "Choose one.")
+    limit = None if params.since else fixes.RECENT
+    shas = await _history(request, params.since, limit, params.commit)
     one = params.commit is not None
 
     async def run(job: Job) -> dict[str, Any]:
-        commits = await (fixes.described if one else fixes.fixes_among)(request.git, shas)
-        job.progress("history", 0, len(commits))
-        mined = await teaching.mine_commits(
-            request,
-            commits,
-            settings,
-            lambda done: job.progress("history", done, len(commits)),
-            small=not one,
-        )
-        job.progress("sweep")
-        tree = await teaching.present_tree(request, settings)
-        admission, found = await teaching.admit(
-            request, mined, tree, settings, must_survive=not one
-        )
-        checks = stage.LoadedTriggers(
-            [each for rule in found if not rule.archived_by for each in rule_files.runnables(rule)],
-            checkout=request.project.checkout,
-        )
-        context = replace(reading_context(request), progress=job.progress)
-        swept = await stage.review(checks, tree.sources, context)
-        done = await publish.refresh(request, settings, host_files=not job.background)
-        return Learned(
-            commits=len(shas),
-            fixes=len(commits),
-            added=len(admission.added),
-            rules=await database.read(viewed, found),
-            siblings=identify(swept.findings),
-            files=done.written,
-            warnings=done.warnings
-            + [
-                f"{gap.file} was not swept: {gap.reason}"
-                for gap in (tree.failed + swept.failed)[:5]
-            ],
-        ).model_dump()
+        return (await learning.run(request, job, shas, settings, chosen=one)).model_dump()
 
     pinned = params.model_dump(exclude_defaults=True) | ({"commit": shas[0]} if one else {})
     return Plan(run, pinned, shas[0][:8] if one else f"{len(shas):,} commits", params.shadow)
@@ -109,11 +56,6 @@ class ExportRulesParams(Params):
     id: str | None = option(
         None, "Rules' ids, with commas between. By default, all checks in use.", positional=True
     )
-
-
-class RulesExported(Record):
-    files: list[str]
-    leads: int = Field(description="How many of them still give leads, which fail no gate.")
 
 
 @operation("rules.export", effect="record")
@@ -128,36 +70,11 @@ async def export(request: Request, params: ExportRulesParams) -> RulesExported:
             return [rule for rule in rules.with_checks(connection) if rule.status == "active"]
         return [rules.find(connection, rule_id.strip()) for rule_id in params.id.split(",")]
 
-    chosen, checkout = await request.memory().read(choose), request.project.checkout
+    chosen = await request.memory().read(choose)
     if prose := [rule.id for rule in chosen if not rule.check]:
-        raise MuscleError(
-            "NOT_A_CHECK",
-            f"Rule {prose[0]} is in words, and cannot run.",
-            "Only `muscle learn` makes checks.",
-        )
-    names, folder = (
-        [f"{rule_files.FOLDER}/{rule.kind}.yml" for rule in chosen],
-        os.path.join(checkout, rule_files.FOLDER),
-    )
-    if os.path.realpath(folder) != folder:
-        raise MuscleError(
-            "WRITE_FAILED", f"{rule_files.FOLDER} is behind a link.", "Make it a plain folder."
-        )
-    try:
-        for rule, name in zip(chosen, names, strict=True):
-            os.makedirs(folder, exist_ok=True)
-            if read_or_empty(path := os.path.join(checkout, name)) != (
-                text := rule_files.dump(rule)
-            ):
-                write_atomically(path, text.encode())
-    except OSError as error:
-        raise write_error(error, folder) from error
-    events = [
-        audit.event("rule_exported", rule.id, name, "user")
-        for rule, name in zip(chosen, names, strict=True)
-    ]
-    await request.memory().write(audit.record, events)
-    return RulesExported(files=names, leads=sum(not rule.gating for rule in chosen))
+        message = f"Rule {prose[0]} is in words, and cannot run."
+        raise MuscleError("NOT_A_CHECK", message, "Only `muscle learn` makes checks.")
+    return await learning.export(request, chosen)
 
 
 class ReplayParams(Params):
@@ -174,17 +91,12 @@ async def replay_(request: Request, params: ReplayParams) -> Plan:
     that nobody ever touched. The project's memory is not used, and not changed.
     """
     request.require_inside(params.target)
-    shas, settings = (
-        await _history(request, params.since, params.limit),
-        request.configuration().settings,
-    )
+    shas = await _history(request, params.since, params.limit)
+    settings = request.configuration().settings
 
     async def run(job: Job) -> dict[str, Any]:
-        return (
-            await replay.run(
-                request, shas, settings, lambda done, total: job.progress("history", done, total)
-            )
-        ).model_dump()
+        progress = functools.partial(job.progress, "history")
+        return (await replay.run(request, shas, settings, progress)).model_dump()
 
     return Plan(run, params.model_dump(exclude={"target"}), f"{len(shas):,} commits")
 
@@ -194,11 +106,8 @@ async def _history(
 ) -> list[str]:
     project = request.project
     if project.git_dir is None:
-        raise MuscleError(
-            "NOT_A_REPOSITORY",
-            "This needs a git history, and there is none here.",
-            "Run it in a repository.",
-        )
+        message = "This needs a git history, and there is none here."
+        raise MuscleError("NOT_A_REPOSITORY", message, "Run it in a repository.")
     if commit is None:
         return await fixes.span(request.git, since, limit)
     return [(await pin(project, request.git, project.checkout, "commit", commit)).commit or ""]

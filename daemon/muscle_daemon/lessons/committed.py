@@ -15,13 +15,13 @@ from muscle_daemon.system.masking import mask
 
 _MOST_REMEMBERED = 5000
 
-_Verdict = list[RunnableTrigger] | str
-"""A file's triggers, or the reason why it cannot be used."""
+_ParsedFile = list[RunnableTrigger] | str
+"""A parsed rule file is either its triggers, or the reason why it cannot be used."""
 
 
 @dataclass
 class _Validated:
-    by_text: dict[str, _Verdict] = field(default_factory=dict)
+    by_text: dict[str, _ParsedFile] = field(default_factory=dict)
 
 
 async def load(request: Request) -> tuple[list[RunnableTrigger], list[Gap]]:
@@ -33,23 +33,23 @@ async def load(request: Request) -> tuple[list[RunnableTrigger], list[Gap]]:
         except rule_files.MalformedError as error:
             problems[name] = str(error)
     cache = request.services.state(_Validated)
-    verdicts = {text: cache.by_text[text] for text in texts.values() if text in cache.by_text}
-    if new := set(texts.values()) - verdicts.keys():
-        verdicts |= await anyio.to_thread.run_sync(lambda: {text: _parse(text) for text in new})
-        parsed = {text: found for text in new if isinstance(found := verdicts[text], list)}
-        verdicts |= await _refusals(parsed, request.services.address.scratch)
-        # Other worktrees have other files, so theirs are kept until there are too many.
-        cache.by_text = verdicts | (cache.by_text if len(cache.by_text) < _MOST_REMEMBERED else {})
+    results = {text: cache.by_text[text] for text in texts.values() if text in cache.by_text}
+    if new := set(texts.values()) - results.keys():
+        results |= await anyio.to_thread.run_sync(lambda: {text: _parse(text) for text in new})
+        parsed = {text: found for text in new if isinstance(found := results[text], list)}
+        results |= await _refusals(parsed, request.services.address.scratch)
+        # Other worktrees have other files, so older results are kept until there are too many.
+        cache.by_text = results | (cache.by_text if len(cache.by_text) < _MOST_REMEMBERED else {})
     triggers = []
     for name, text in texts.items():
-        if isinstance(verdict := verdicts[text], str):
-            problems[name] = verdict
+        if isinstance(result := results[text], str):
+            problems[name] = result
         else:
-            triggers += verdict
+            triggers += result
     return triggers, [_gap(name, problem) for name, problem in sorted(problems.items())]
 
 
-def _parse(text: str) -> _Verdict:
+def _parse(text: str) -> _ParsedFile:
     try:
         return rule_files.parse(text)
     except rule_files.MalformedError as error:
@@ -57,7 +57,7 @@ def _parse(text: str) -> _Verdict:
 
 
 async def _refusals(files: Mapping[str, list[RunnableTrigger]], scratch: str) -> dict[str, str]:
-    """Try all the files in one run of ast-grep, and halve them only if it refuses some."""
+    """Return ast-grep's error for each file that it rejects, trying all at once, then halves."""
     triggers = [trigger for each in files.values() for trigger in each]
     if not triggers or not (complaint := await learned.complaint(triggers, scratch)):
         return {}

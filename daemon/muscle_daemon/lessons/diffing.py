@@ -9,7 +9,7 @@ from ast_grep_py import SgNode
 from muscle_daemon.lessons import syntax
 from muscle_daemon.lessons.syntax import form, parts
 
-# Changes in these say nothing about how to write code elsewhere.
+# Changes in these kinds of node say nothing about how to write code elsewhere.
 _LOCAL = (
     "import",
     "use_declaration",
@@ -27,15 +27,15 @@ _LARGEST_WRAPPED = 3000
 
 
 class TreeEdit(NamedTuple):
-    """With `inserted`, `old` is the node that gained the child `new`."""
+    """One difference between two trees. If it is `inserted`, `old` gained the child `new`."""
 
     how: Literal["wrapped", "replaced", "inserted"]
     old: SgNode
     new: SgNode
     path: tuple[tuple[SgNode, SgNode], ...]
-    """The pairs of nodes above it, nearest first."""
+    """These are the (old, new) pairs of ancestors of the edit, nearest first."""
     inner: SgNode | None = None
-    """With `wrapped`, what `old` has become inside `new`."""
+    """If the edit is `wrapped`, this is the node inside `new` that `old` has become."""
 
 
 Path = tuple[tuple[SgNode, SgNode], ...]
@@ -54,35 +54,29 @@ def edits(old: SgNode, new: SgNode, path: Path = ()) -> Iterator[TreeEdit]:
 
 
 def _children(old: SgNode, new: SgNode, path: Path) -> Iterator[TreeEdit]:
-    ours, theirs = parts(old), parts(new)
-    matcher = difflib.SequenceMatcher(
-        None, [form(n) for n in ours], [form(n) for n in theirs], False
-    )
+    before, after = parts(old), parts(new)
+    matcher = difflib.SequenceMatcher(None, list(map(form, before)), list(map(form, after)), False)
     for tag, a, b, c, d in matcher.get_opcodes():
         if tag == "equal":
             continue
-        gone, come = ours[a:b], theirs[c:d]
-        if len(gone) != len(come) or any(
-            x.is_named() != y.is_named() for x, y in zip(gone, come, strict=True)
-        ):
-            pairs = _likeliest(gone, come)
+        removed, added = before[a:b], after[c:d]
+        if [n.is_named() for n in removed] == [n.is_named() for n in added]:
+            pairs = list(zip(removed, added, strict=True))
         else:
-            pairs = list(zip(gone, come, strict=True))
+            pairs = _pair_by_likeness(removed, added)
         for one, other in pairs:
             yield from edits(one, other, path)
         paired = {syntax.span(other) for _, other in pairs}
-        yield from (
-            TreeEdit("inserted", old, node, path)
-            for node in come
-            if syntax.span(node) not in paired
-        )
+        for node in added:
+            if syntax.span(node) not in paired:
+                yield TreeEdit("inserted", old, node, path)
 
 
-def _likeliest(gone: list[SgNode], come: list[SgNode]) -> list[tuple[SgNode, SgNode]]:
-    if len(gone) * len(come) > 100:
+def _pair_by_likeness(removed: list[SgNode], added: list[SgNode]) -> list[tuple[SgNode, SgNode]]:
+    if len(removed) * len(added) > 100:
         return []
-    pairs, free = [], list(come)
-    for node in gone:
+    pairs, free = [], list(added)
+    for node in removed:
         scored = [(_likeness(node, other), index) for index, other in enumerate(free)]
         score, index = max(scored, default=(0, 0))
         if score > 0.6:
@@ -91,25 +85,23 @@ def _likeliest(gone: list[SgNode], come: list[SgNode]) -> list[tuple[SgNode, SgN
 
 
 def _likeness(one: SgNode, other: SgNode) -> float:
-    ours, theirs = form(one), form(other)
+    before, after = form(one), form(other)
     if one.kind() != other.kind():
-        return 0.7 if one.is_named() and ours in theirs else 0
-    return difflib.SequenceMatcher(None, ours[:400], theirs[:400]).ratio()
+        return 0.7 if one.is_named() and before in after else 0
+    return difflib.SequenceMatcher(None, before[:400], after[:400]).ratio()
 
 
 def _inside(old: SgNode, new: SgNode) -> SgNode | None:
-    ours, theirs = form(old), form(new)
-    if (
-        not old.is_named()
-        or len(ours) > _LARGEST_WRAPPED
-        or old.kind().endswith(("block", "list", "arguments", "module", "program", "file"))
-    ):
+    """Return the node inside `new` that `old` has become, if the edit wrapped `old`."""
+    before, after = form(old), form(new)
+    is_container = old.kind().endswith(("block", "list", "arguments", "module", "program", "file"))
+    if is_container or not old.is_named() or len(before) > _LARGEST_WRAPPED:
         return None
-    inside = list(syntax.below(new, 4))[1:] if len(theirs) < 2 * _LARGEST_WRAPPED else []
-    if exact := next((n for n in inside if n.kind() == old.kind() and form(n) == ours), None):
-        # A statement whose own expression was wrapped holds no copy of itself, so this is real.
+    inside = list(syntax.below(new, 4))[1:] if len(after) < 2 * _LARGEST_WRAPPED else []
+    if exact := next((n for n in inside if n.kind() == old.kind() and form(n) == before), None):
+        # A statement whose own expression was wrapped holds no copy of itself, so cannot match.
         return exact
-    # A call that was both adjusted and given a fallback, as in `get(a, None) or b`.
+    # A call may have been both adjusted and given a fallback, as in `get(a, None) or b`.
     call = syntax.as_call(old)
     if call and new.kind() in syntax.BINARY and (first := syntax.as_call(inside[0])):
         return inside[0] if form(first.name) == form(call.name) else None
@@ -117,7 +109,8 @@ def _inside(old: SgNode, new: SgNode) -> SgNode | None:
 
 
 def _other_callee(old: SgNode, new: SgNode) -> bool:
-    ours, theirs = syntax.as_call(old), syntax.as_call(new)
-    if not ours or not theirs or "{" in ours.name.text():  # A function called where it is defined.
+    before, after = syntax.as_call(old), syntax.as_call(new)
+    # A brace in the name means that the function is called where it is defined.
+    if not before or not after or "{" in before.name.text():
         return False
-    return form(ours.name) != form(theirs.name)
+    return form(before.name) != form(after.name)

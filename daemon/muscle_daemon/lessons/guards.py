@@ -1,4 +1,4 @@
-"""Checks for fixes that test a value before it is used, or catch one more exception."""
+"""Build patterns for fixes that test a value before it is used, or catch one more exception."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -10,28 +10,28 @@ from muscle_daemon.lessons import shapes, syntax
 from muscle_daemon.lessons.shapes import PatternLevel
 from muscle_daemon.lessons.syntax import GRAMMARS, as_call, as_member, form, span
 
-# Asking a value one of these is a test of it, and not a use.
-_ASKS = r"\.(is_\w+|is[A-Z]\w*|has\w*|contains\w*|length|size|len)(\(.*\))?$"
-_LEAVES = r"\b(return|raise|throw|continue|break|panic|[eE]xit|Fatal\w*|bail|abort)\b"
-_PRESENT = r"^\(?[\w.]+\s*(!==?|is not)\s*(nil|null|None|undefined)\)?$"
+# Calling or reading one of these members tests a value, and does not count as using it.
+_QUERY = r"\.(is_\w+|is[A-Z]\w*|has\w*|contains\w*|length|size|len)(\(.*\))?$"
+_EXITS = r"\b(return|raise|throw|continue|break|panic|[eE]xit|Fatal\w*|bail|abort)\b"
+_NOT_NULL = r"^\(?[\w.]+\s*(!==?|is not)\s*(nil|null|None|undefined)\)?$"
 
 
 def guard(
     condition: Sequence[SgNode], guarded: Sequence[SgNode], language: str
 ) -> tuple[SgNode, list[PatternLevel]] | None:
-    """`condition` is in the new code and `guarded` in the old. Returns the use it protects."""
-    uses = [use for node in guarded for use in syntax.below(node) if _reaches_into(use, language)]
+    """Find the use in the old `guarded` code that a new `condition` protects, and its patterns."""
+    uses = [use for node in guarded for use in syntax.below(node) if _dereferences(use, language)]
     for value in (value for part in condition for value in _tested(part, language)):
         for use in uses:
             if form(syntax.named(use)[0]) == form(value):
-                return use, list(_rungs(use, language))
+                return use, list(_guard_levels(use, language))
     return None
 
 
 def handler(
     attempt: SgNode, caught: str, added: str, language: str
 ) -> tuple[SgNode, list[PatternLevel]] | None:
-    """A `try` around the same call that catches what this one did, and not what it now does."""
+    """Build patterns for a call inside a `try` that catches `caught` but does not catch `added`."""
     body = attempt.field("body")
     calls = [node for node in syntax.below(body) if as_call(node)] if body else []
     if not calls or len(calls) > 3:
@@ -44,48 +44,45 @@ def handler(
 
     call, wide = calls[0], catching(f"{re.escape(added)}|Exception|BaseException|Throwable")
     in_body = {"not": {"inside": {"stopBy": {"kind": GRAMMARS[language].try_kind}, "kind": clause}}}
-    rungs = []
-    for holes in [h for h in shapes.receivers(call) if not h or shapes.is_telling(_name(call))]:
+    levels, name = [], _callee_name(call)
+    for holes in [h for h in shapes.receivers(call) if not h or shapes.is_telling(name)]:
         text = shapes.any_arguments(call, holes)
         found = shapes.pattern(call, text, language)
         rule = found | {"all": [catching(re.escape(caught)), in_body, {"not": wide}]}
-        rungs.append(PatternLevel(rule, found | catching(re.escape(added)), [_name(call)], text))
-    return call, rungs
+        levels.append(PatternLevel(rule, found | catching(re.escape(added)), [name], text))
+    return call, levels
 
 
-def _name(node: SgNode) -> str:
+def _callee_name(node: SgNode) -> str:
     call = as_call(node)
     return call.name.text() if call else ""
 
 
-def _reaches_into(node: SgNode, language: str) -> bool:
-    if node.kind() not in GRAMMARS[language].access or (
-        re.search(_ASKS, node.text()) and "(" in node.text()
-    ):
+def _dereferences(node: SgNode, language: str) -> bool:
+    is_test = re.search(_QUERY, node.text()) and "(" in node.text()
+    if is_test or node.kind() not in GRAMMARS[language].access:
         return False
     return node.kind() != "method_invocation" or node.field("object") is not None
 
 
 def _tested(node: SgNode, language: str) -> Iterator[SgNode]:
-    """The values that a condition looks at."""
-    call, member = as_call(node), as_member(node)
-    if re.search(_ASKS, node.text()) and (
-        owner := call.receiver if call else member[0] if member else None
-    ):
+    """Yield the values that a condition tests."""
+    call = as_call(node)
+    if re.search(_QUERY, node.text()) and (owner := syntax.receiver_of(node)):
         yield owner
     elif call:
         yield from (value for argument in call.arguments for value in _tested(argument, language))
-    elif member or syntax.is_variable(node):
+    elif as_member(node) or syntax.is_variable(node):
         if node.text() not in ("self", "cls"):
             yield node
     elif node.kind() not in GRAMMARS[language].access:
         yield from (value for child in syntax.named(node) for value in _tested(child, language))
 
 
-def _rungs(use: SgNode, language: str) -> Iterator[PatternLevel]:
+def _guard_levels(use: SgNode, language: str) -> Iterator[PatternLevel]:
     value = syntax.named(use)[0]
     access: dict[str, Any] = {"any": [{"kind": kind} for kind in GRAMMARS[language].access]}
-    access |= {"not": {"regex": r"^[^(\[]*\?\.|" + _ASKS.replace("|length", "")}}
+    access |= {"not": {"regex": r"^[^(\[]*\?\.|" + _QUERY.replace("|length", "")}}
     exact = shapes.pattern(use, shapes.text_of(use, ()), language)
     itself = {"kind": value.kind(), "regex": f"^{_escaped(value.text())}$"}
     if member := as_member(value):
@@ -96,15 +93,14 @@ def _rungs(use: SgNode, language: str) -> Iterator[PatternLevel]:
         general = access | {"all": [{"has": {"nthChild": 1} | itself}]}
         yield _unguarded(general, itself, [member[1].text()], f"{value.text()}.$_", language)
     elif source := _assigned_from(value, language):
-        variable = {"kind": "identifier", "pattern": "$VALUE"}
-        for holes in shapes.receivers(source[1]):
-            text = shapes.any_arguments(source[1], holes)
-            if shapes.is_telling(_name(source[1])) or (not holes and "." in text):
-                origin = _follows_assignment(source[0], shapes.pattern(source[1], text, language))
+        assignment, call = source
+        variable, name = {"kind": "identifier", "pattern": "$VALUE"}, _callee_name(call)
+        for holes in shapes.receivers(call):
+            text = shapes.any_arguments(call, holes)
+            if shapes.is_telling(name) or (not holes and "." in text):
+                origin = _follows_assignment(assignment, shapes.pattern(call, text, language))
                 general = access | {"all": [{"has": {"nthChild": 1} | variable}, origin]}
-                yield _unguarded(
-                    general, variable, [_name(source[1])], f"the result of {text}", language
-                )
+                yield _unguarded(general, variable, [name], f"the result of {text}", language)
     yield _unguarded({"all": [exact]}, itself, shapes.words_of(use, ()), use.text(), language)
 
 
@@ -114,12 +110,12 @@ def _unguarded(
     grammar = GRAMMARS[language]
     reached = {
         "nthChild": 1,
-        "inside": {"any": [{"kind": k} for k in grammar.access], "not": {"regex": _ASKS}},
+        "inside": {"any": [{"kind": k} for k in grammar.access], "not": {"regex": _QUERY}},
     }
     mention = value | {"not": reached}
     mentions = {"any": [mention, {"has": {"stopBy": "end"} | mention}]}
     test = {"has": {"field": "condition"} | mentions}
-    # An earlier `if` protects what follows only by leaving, or by supplying the value.
+    # An earlier `if` protects what follows only by exiting, or by assigning the value.
     supplies = {
         "has": {
             "stopBy": "end",
@@ -129,16 +125,16 @@ def _unguarded(
             "precedes": {"regex": "^=$"},
         }
     }
-    leaves = {"regex": _LEAVES}
-    check = {
+    exits = {"regex": _EXITS}
+    earlier_if = {
         "kind": grammar.if_kind,
         "all": [
             test,
-            {"has": {"field": "consequence", "any": [leaves, supplies]}},
-            {"not": {"has": {"field": "condition", "regex": _PRESENT}}},
+            {"has": {"field": "consequence", "any": [exits, supplies]}},
+            {"not": {"has": {"field": "condition", "regex": _NOT_NULL}}},
         ],
     }
-    earlier = [check, {"kind": "expression_statement", "has": check}]
+    earlier = [earlier_if, {"kind": "expression_statement", "has": earlier_if}]
     around = [test, {"kind": grammar.logical, "has": {"field": "left"} | mentions}]
     if language == "python":
         earlier.append({"kind": "assert_statement"} | mentions)
@@ -147,29 +143,22 @@ def _unguarded(
     # A field may have changed by the time that a nested function runs. A local variable has not.
     reach = "end" if value.get("kind") == "identifier" else {"kind": grammar.nested}
     safe = {"inside": {"stopBy": reach, "any": around}}
-    return PatternLevel(
-        use | {"all": [*use["all"], {"not": safe}]},
-        use | {"all": [*use["all"], safe]},
-        words,
-        shown,
-    )
+    unguarded = use | {"all": [*use["all"], {"not": safe}]}
+    return PatternLevel(unguarded, use | {"all": [*use["all"], safe]}, words, shown)
 
 
 def _assigned_from(variable: SgNode, language: str) -> tuple[SgNode, SgNode] | None:
-    """The last assignment to a local variable before this use, and the call that it assigns."""
+    """Return the last assignment to a local variable before this use, and the call it assigns."""
     function = next((node for node in variable.ancestors() if syntax.is_function(node)), None)
+    if not function or not syntax.is_variable(variable):
+        return None
     found = None
-    for node in syntax.below(function) if function and syntax.is_variable(variable) else ():
-        if (
-            node.kind() in syntax.ASSIGNMENTS + syntax.DECLARATIONS
-            and span(node)[1] <= span(variable)[0]
-        ):
+    for node in syntax.below(function):
+        assigns = node.kind() in syntax.ASSIGNMENTS + syntax.DECLARATIONS
+        if assigns and span(node)[1] <= span(variable)[0]:
             left, right = syntax.named(node)[0], syntax.named(node)[-1]
-            right = (
-                syntax.named(right)[0]
-                if right.kind() in ("expression_list", "await", "await_expression")
-                else right
-            )
+            if right.kind() in ("expression_list", "await", "await_expression"):
+                right = syntax.named(right)[0]
             if re.match(rf"{re.escape(variable.text())}\b(?![.\[])", left.text()):
                 found = (node, right) if as_call(right) else None
     return found
@@ -185,12 +174,8 @@ def _follows_assignment(assignment: SgNode, call: dict[str, Any]) -> dict[str, A
         "any": [call, {"regex": r"^(await\b|[\w.]+\()", "has": call}],
     }
     assigns = {"kind": assignment.kind(), "all": [{"has": target}, {"has": last}]}
-    return {
-        "inside": {
-            "stopBy": "end",
-            "follows": {"stopBy": "end", "any": [assigns, {"has": assigns}]},
-        }
-    }
+    earlier = {"stopBy": "end", "any": [assigns, {"has": assigns}]}
+    return {"inside": {"stopBy": "end", "follows": earlier}}
 
 
 def _escaped(text: str) -> str:

@@ -19,11 +19,11 @@ else:
     worker = NotImported("muscle_daemon.lessons.worker")
 
 MOST_HITS = 5
-"""A check that matches more places than this describes ordinary code."""
+"""A pattern that matches more places than this describes ordinary code, and not a mistake."""
 
 _MINE = Worker(worker.mine_all, "learning from the code", timeout=1800)
 _SURVEY = Worker(worker.survey, "learning from the code", timeout=1800)
-_MANY_RUNGS = 50
+_MANY_PATTERNS = 50
 _MANY_FILES = 100
 
 
@@ -52,30 +52,29 @@ class TreeFile(NamedTuple):
 
 
 async def mine(fixes: Sequence[MinedFix]) -> list[list[dict[str, Any]]]:
-    """For each fix, its lessons: the kind of edit, where it was made, and a ladder of rungs."""
+    """Return each fix's lessons: the kind of edit, where it was made, and a ladder of patterns."""
     if not fixes:
         return []
     found = await _MINE.run([[file._asdict() for file in fix.files] for fix in fixes])
     return await anyio.to_thread.run_sync(
-        lambda: [_finished(*pair) for pair in zip(fixes, found, strict=True)]
+        lambda: [_with_origins(*pair) for pair in zip(fixes, found, strict=True)]
     )
 
 
 async def survey(
     rungs: Iterable[dict[str, Any]], files: Sequence[TreeFile], most: int = MOST_HITS + 1
 ) -> dict[str, dict[str, Any]]:
-    """The `hits` and the number `conforming`, by each rung's id. One pass serves them all."""
-    distinct = list({rung["id"]: rung for rung in rungs}.values())
+    """Return each pattern's `hits` and `conforming` count by its id, in one pass over the files."""
+    distinct = list({level["id"]: level for level in rungs}.values())
     if not distinct:
         return {}
-    if len(distinct) < _MANY_RUNGS:  # Leaving files out is quicker than sending them.
-        files = [
-            f for f in files if any(all(word in f.text for word in r["words"]) for r in distinct)
-        ]
-    # Two workers share whichever there is much of. Few files cost little to parse twice.
+    if len(distinct) < _MANY_PATTERNS:  # Leaving files out is quicker than sending them.
+        words = [level["words"] for level in distinct]
+        files = [f for f in files if any(all(w in f.text for w in group) for group in words)]
+    # Two workers split the files or the patterns. A few files cost little to parse twice.
     if len(files) > _MANY_FILES:
         shares = [(distinct, files[::2]), (distinct, files[1::2])]
-    elif len(distinct) >= _MANY_RUNGS:
+    elif len(distinct) >= _MANY_PATTERNS:
         shares = [(distinct[::2], files), (distinct[1::2], files)]
     else:
         shares = [(distinct, files)]
@@ -85,14 +84,14 @@ async def survey(
     )
     found: dict[str, dict[str, Any]] = {r["id"]: {"hits": [], "conforming": 0} for r in distinct}
     for (some, _), results in zip(shares, answers, strict=True):
-        for rung, result in zip(some, results, strict=True):
-            found[rung["id"]]["hits"] += result["hits"]
-            found[rung["id"]]["conforming"] += result["conforming"]
+        for level, result in zip(some, results, strict=True):
+            found[level["id"]]["hits"] += result["hits"]
+            found[level["id"]]["conforming"] += result["conforming"]
     return found
 
 
-def _finished(fix: MinedFix, lessons: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """With ids and origins, and without any secret: a fix may be the removal of one."""
+def _with_origins(fix: MinedFix, lessons: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Add ids and origins to a fix's lessons. Drop any with a secret, which a fix may remove."""
     files, kept = {file.path: file for file in fix.files}, []
     masked = functools.cache(lambda text: split_lines(mask(text)))
     for lesson in lessons:
@@ -113,15 +112,12 @@ def _finished(fix: MinedFix, lessons: list[dict[str, Any]]) -> list[dict[str, An
             later_neighbours=_around(after, *lesson["fixed_lines"]),
         )
         ladder = [
-            rung | {"id": "check-" + digest(rung["rule"], rung["languages"][:1])[:10]}
-            for rung in lesson["ladder"]
-            if mask(rung["fix"] or "") == (rung["fix"] or "")
+            level | {"id": "check-" + digest(level["rule"], level["languages"][:1])[:10]}
+            for level in lesson["ladder"]
+            if mask(level["fix"] or "") == (level["fix"] or "")
         ]
-        kept += (
-            [{"kind": lesson["kind"], "origin": origin.model_dump(), "ladder": ladder}]
-            if ladder
-            else []
-        )
+        if ladder:
+            kept.append({"kind": lesson["kind"], "origin": origin.model_dump(), "ladder": ladder})
     return kept
 
 

@@ -1,7 +1,7 @@
-"""Walk a history in order, learning only from the past, and count what would have been foreseen."""
+"""Replay a history, learning only from earlier commits, and count the fixes that were foreseen."""
 
 import difflib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import anyio
@@ -39,21 +39,17 @@ class Replay(Record):
 
 
 class _Trees:
-    """The code at any commit. Texts are kept from one commit to the next, as most do not change."""
+    """Reads the code at any commit, reusing the texts that the previous commit had too."""
 
     def __init__(self, request: Request, limit: int) -> None:
         self._git, self._limit = request.git, limit
         self._texts: dict[str, str] = {}
 
     async def at(self, commit: str) -> list[TreeFile]:
-        blobs = {
-            p: b
-            for p, b in (await fixes.blobs_at(self._git, commit)).items()
-            if teaching.grammar_for(p)
-        }
-        read = await content.read_blobs(
-            self._git, set(blobs.values()) - self._texts.keys(), self._limit
-        )
+        tree = await fixes.blobs_at(self._git, commit)
+        blobs = {path: blob for path, blob in tree.items() if teaching.grammar_for(path)}
+        unread = set(blobs.values()) - self._texts.keys()
+        read = await content.read_blobs(self._git, unread, self._limit)
         fresh = {blob: decode(data) or "" for blob, data in read.items() if isinstance(data, bytes)}
         self._texts = {b: self._texts.get(b) or fresh.get(b, "") for b in blobs.values()}
         return [
@@ -69,57 +65,48 @@ async def run(
     foreseen, hits, total = [], set(), 0
     for start in range(0, len(commits), 100):
         progress(start, len(commits))
-        batch = [
-            f
-            for f in await teaching.read_fixes(
-                request, commits[start : start + 100], limit, small=True
-            )
-            if f.files
-        ]
+        chunk = commits[start : start + 100]
+        batch = [f for f in await teaching.read_fixes(request, chunk, limit, small=True) if f.files]
         total += len(batch)
         for fix, lessons in zip(batch, await mining.mine(batch), strict=True):
-            foreseen += await _flagged(fix, admission.checks)
+            foreseen += await _first_foreseen(fix, admission.checks)
             if lessons and fix.commit:
                 files, known = await trees.at(fix.commit), len(admission.added)
-                survey = await mining.survey(
-                    (r for lesson in lessons for r in lesson["ladder"]), files
-                )
+                levels = (level for lesson in lessons for level in lesson["ladder"])
+                survey = await mining.survey(levels, files)
                 admission.admit(lessons, survey, must_survive=True)
                 texts = {file.path: file.text for file in files}
                 for kind in (k for k in admission.added[known:] if not admission.checks[k].local):
-                    hits |= {
-                        (p, squeeze(split_lines(texts[p])[n - 1]))
-                        for p, n, _ in survey[kind]["hits"]
-                    }
-    # By name alone, so that moving a folder does not count as touching all that is in it.
+                    for path, line, _ in survey[kind]["hits"]:
+                        hits.add((path, squeeze(split_lines(texts[path])[line - 1])))
+    # Files are keyed by base name, so that moving a folder does not count as touching its lines.
     final: dict[str, set[str]] = {}
-    for file in await trees.at(shas[-1]) if shas else []:
-        final.setdefault(file.path.rpartition("/")[2], set()).update(
-            map(squeeze, file.text.split("\n"))
-        )
+    if shas:
+        for file in await trees.at(shas[-1]):
+            lines = map(squeeze, file.text.split("\n"))
+            final.setdefault(file.path.rpartition("/")[2], set()).update(lines)
+    untouched = sum(line in final.get(path.rpartition("/")[2], ()) for path, line in hits)
     return Replay(
         commits=len(shas),
         fixes=total,
         checks=len(admission.checks),
         flagged_beforehand=len(foreseen),
         hits=len(hits),
-        hits_never_touched=sum(
-            line in final.get(path.rpartition("/")[2], ()) for path, line in hits
-        ),
+        hits_never_touched=untouched,
         foreseen=foreseen,
     )
 
 
-async def _flagged(fix: MinedFix, checks: dict[str, Trigger]) -> list[Foreseen]:
-    """The first hit that this fix changed, and so made go away."""
-    rungs: list[dict[str, Any]] = [
-        check.model_dump(include={"rule", "languages", "needs"})
-        | {"id": kind, "words": check.needs, "fixed": None}
-        for kind, check in checks.items()
-        for files in [[f for f in fix.files if not check.local or f.path == check.origins[0].file]]
+async def _first_foreseen(fix: MinedFix, triggers: dict[str, Trigger]) -> list[Foreseen]:
+    """Return the first match of a known trigger that this fix edited away, or an empty list."""
+    levels: list[dict[str, Any]] = [
+        trigger.model_dump(include={"rule", "languages", "needs"})
+        | {"id": kind, "words": trigger.needs, "fixed": None}
+        for kind, trigger in triggers.items()
         if any(
-            f.language in check.languages and all(word in f.before for word in check.needs)
-            for f in files
+            f.language in trigger.languages and all(word in f.before for word in trigger.needs)
+            for f in fix.files
+            if _applies(trigger, f.path)
         )
     ]
     sides = [
@@ -127,31 +114,32 @@ async def _flagged(fix: MinedFix, checks: dict[str, Trigger]) -> list[Foreseen]:
         for f in fix.files
         for side in ("before", "after")
     ]
-    for kind, result in (await mining.survey(rungs, sides, most=1000)).items():
+    for kind, result in (await mining.survey(levels, sides, most=1000)).items():
         for file in fix.files:
             old, new = (
                 [h for h in result["hits"] if h[0] == f"{side}:{file.path}"]
                 for side in ("before", "after")
             )
-            if len(new) < len(old) and (
-                not checks[kind].local or file.path == checks[kind].origins[0].file
-            ):
-                changed = await anyio.to_thread.run_sync(_edited, file.before, file.after)
+            if len(new) < len(old) and _applies(triggers[kind], file.path):
+                changed = await anyio.to_thread.run_sync(_edited_lines, file.before, file.after)
                 for _, first, last in old:
                     if changed.intersection(range(first, last + 1)):
                         place = {"commit": fix.commit, "file": file.path, "line": first}
-                        words = {
+                        details = {
                             "subject": one_line(mask(fix.subject), 120),
-                            "learned_from": checks[kind].origins[0].commit,
+                            "learned_from": triggers[kind].origins[0].commit,
                         }
-                        return [Foreseen.model_validate(place | words)]
+                        return [Foreseen.model_validate(place | details)]
     return []
 
 
-def _edited(before: str, after: str) -> set[int]:
-    """Old lines that were changed, or that had lines put in just above them."""
-    sides: Sequence[list[str]] = [split_lines(before), split_lines(after)]
-    edits = difflib.SequenceMatcher(None, sides[0], sides[1]).get_opcodes()
+def _applies(trigger: Trigger, path: str) -> bool:
+    return not trigger.local or path == trigger.origins[0].file
+
+
+def _edited_lines(before: str, after: str) -> set[int]:
+    """Return the numbers of the old lines that changed, or had lines inserted just above them."""
+    edits = difflib.SequenceMatcher(None, split_lines(before), split_lines(after)).get_opcodes()
     return {
         n for tag, a, b, _, _ in edits if tag != "equal" for n in range(a + 1, max(b, a + 1) + 1)
     }

@@ -1,4 +1,4 @@
-"""Checks as ordinary ast-grep rule files in `.muscle/rules/`, to be committed and shared."""
+"""Read and write triggers as ordinary ast-grep rule files in `.muscle/rules/`, for committing."""
 
 import os
 from typing import Any
@@ -19,6 +19,7 @@ FOLDER = f"{STATE_NAME}/rules"
 _LARGEST = 256 * 1024
 _LEVELS: dict[str, Severity] = {"error": "HIGH", "warning": "MEDIUM", "info": "LOW", "hint": "LOW"}
 _LEVELS |= {name.lower(): name for name in SEVERITIES if name != "INFO"}
+_AST_GREP_LEVELS = {"CRITICAL": "error", "HIGH": "error", "MEDIUM": "warning"}
 _MATCHING = ("rule", "constraints", "utils", "transform", "fix", "rewriters")
 
 
@@ -27,75 +28,65 @@ class MalformedError(Exception):
 
 
 def runnables(rule: Rule) -> list[RunnableTrigger]:
-    """A learned rule, once for each grammar that can take it."""
-    check = rule.check
-    assert check and rule.kind
-    body = _body(check)
+    """Return a learned rule's trigger in runnable form, once for each of its languages."""
+    trigger = rule.check
+    assert trigger and rule.kind
+    body = _body(trigger)
     return [
         RunnableTrigger(
             rule.kind,
             language,
             body,
-            tuple(check.needs),
+            tuple(trigger.needs),
             rule.text,
             rule.severity,
             rule.category,
-            tuple(check.origins),
+            tuple(trigger.origins),
             rule.gating,
-            check.local or rule.status == "quiet",
+            trigger.local or rule.status == "quiet",
             skips_tests=True,
             vouched=rule.confirmed,
         )
-        for language in check.languages
+        for language in trigger.languages
     ]
 
 
 def dump(rule: Rule) -> str:
     documents = []
     for index, each in enumerate(runnables(rule)):
-        ours = {"origins": [o.model_dump() for o in each.origins], "needs": list(each.needs)}
-        ours_too = {"lead": not each.gating, "local": each.local, "category": each.category}
-        level = {"CRITICAL": "error", "HIGH": "error", "MEDIUM": "warning"}.get(
-            each.severity, "info"
-        )
-        head = {
+        level = _AST_GREP_LEVELS.get(each.severity, "info")
+        document: dict[str, Any] = {
             "id": each.id + (f"@{each.language}" if index else ""),
             "language": each.language,
             "severity": level if each.gating else "hint",
             "message": each.title,
         }
-        files = (
-            {"files": sorted({f"**/{origin.file}" for origin in each.origins})}
-            if each.local
-            else {}
-        )
-        documents.append(
-            head
-            | files
-            | each.body
-            | {"metadata": {"muscle": ours | ours_too | {"severity": each.severity}}}
-        )
+        if each.local:
+            document["files"] = sorted({f"**/{origin.file}" for origin in each.origins})
+        metadata = {
+            "origins": [origin.model_dump() for origin in each.origins],
+            "needs": list(each.needs),
+            "lead": not each.gating,
+            "local": each.local,
+            "category": each.category,
+            "severity": each.severity,
+        }
+        documents.append(document | each.body | {"metadata": {"muscle": metadata}})
     return yaml_text.dump(documents)
 
 
 def names_in(checkout: str) -> list[str]:
     found = os.walk(os.path.join(checkout, FOLDER))
     paths = (os.path.join(folder, name) for folder, _, names in found for name in names)
-    return sorted(
-        os.path.relpath(path, checkout)
-        for path in paths
-        if path.lower().endswith((".yml", ".yaml"))
-    )
+    wanted = (path for path in paths if path.lower().endswith((".yml", ".yaml")))
+    return sorted(os.path.relpath(path, checkout) for path in wanted)
 
 
 def read(checkout: str, name: str) -> str:
     path = os.path.join(checkout, name)
     try:
-        if (
-            os.path.realpath(path) != path
-            or not os.path.isfile(path)
-            or os.path.getsize(path) > _LARGEST
-        ):
+        is_plain_file = os.path.realpath(path) == path and os.path.isfile(path)
+        if not is_plain_file or os.path.getsize(path) > _LARGEST:
             raise MalformedError("it is a link, or larger than 256 KiB")
         with open(path, "rb") as file:
             text = decode(file.read())
@@ -114,9 +105,8 @@ def parse(text: str) -> list[RunnableTrigger]:
         return [_runnable(d) for d in documents if not isinstance(d, dict) or _level(d) != "off"]
     except InvalidYamlError as error:
         place = f" at line {error.line}" if error.line else ""
-        raise MalformedError(
-            f"it is not valid YAML{place}: {one_line(error.problem, 100)}"
-        ) from None
+        problem = one_line(error.problem, 100)
+        raise MalformedError(f"it is not valid YAML{place}: {problem}") from None
     except (AttributeError, TypeError, ValueError, RecursionError, ValidationError):
         raise MalformedError("it is not in the form of an ast-grep rule") from None
 
@@ -127,23 +117,23 @@ def _runnable(document: dict[str, Any]) -> RunnableTrigger:
             raise MalformedError(f"it has no `{key}`")
     if (language := GRAMMAR_NAMES.get(str(document["language"]).strip().lower())) is None:
         raise MalformedError(f"muscle runs no rules for {one_line(str(document['language']), 30)}")
-    ours = (document.get("metadata") or {}).get("muscle") or {}
+    meta = (document.get("metadata") or {}).get("muscle") or {}
     name = one_line(str(document["id"]).partition("@")[0], 100)
-    lead = bool(ours.get("lead")) and _level(document) == "hint"
+    lead = bool(meta.get("lead")) and _level(document) == "hint"
     level = _LEVELS.get(_level(document), "MEDIUM")
     return RunnableTrigger(
         id=name,
         language=language,
         body={key: document[key] for key in _MATCHING if document.get(key) is not None},
-        needs=_texts(ours.get("needs")),
+        needs=_texts(meta.get("needs")),
         title=one_line(str(document.get("message") or name), 200),
-        severity=next((s for s in SEVERITIES if lead and s == ours.get("severity")), level),
-        category=ours["category"] if ours.get("category") in CATEGORIES else "correctness",
-        origins=tuple(Origin(**origin) for origin in ours.get("origins") or []),
+        severity=next((s for s in SEVERITIES if lead and s == meta.get("severity")), level),
+        category=meta["category"] if meta.get("category") in CATEGORIES else "correctness",
+        origins=tuple(Origin(**origin) for origin in meta.get("origins") or []),
         # Raising an exported lead's severity by hand makes it a finding.
         gating=not lead,
-        local=bool(ours.get("local")),
-        skips_tests=bool(ours),
+        local=bool(meta.get("local")),
+        skips_tests=bool(meta),
         note=one_line(str(document.get("note") or ""), 1000),
         files=_texts(document.get("files")),
         ignores=_texts(document.get("ignores")),
@@ -156,21 +146,21 @@ def _level(document: dict[str, Any]) -> str:
 
 
 def _texts(value: Any) -> tuple[str, ...]:
-    """One alone is often written without its list."""
+    """Read a list of strings, accepting a single string too, as people often omit the list."""
     return (value,) if value and isinstance(value, str) else tuple(map(str, value or []))
 
 
-def _body(check: Trigger) -> dict[str, Any]:
-    if not check.fix or OPENED not in check.fix:
-        return {"rule": check.rule} | ({"fix": check.fix} if check.fix else {})
+def _body(trigger: Trigger) -> dict[str, Any]:
+    if not trigger.fix or OPENED not in trigger.fix:
+        return {"rule": trigger.rule} | ({"fix": trigger.fix} if trigger.fix else {})
     steps = {
         "OPENED": ("$CALL", r",?\s*\)$", ","),
-        "ADDED": (OPENED, r"$", check.fix.removeprefix(OPENED)),
-        "FIXED": ("$ADDED", r"^([^(]*)\(, ", "$1("),  # It had no arguments.
+        "ADDED": (OPENED, r"$", trigger.fix.removeprefix(OPENED)),
+        "FIXED": ("$ADDED", r"^([^(]*)\(, ", "$1("),  # The call had no arguments.
     }
     transform = {
         name: {"replace": {"source": source, "replace": old, "by": new}}
         for name, (source, old, new) in steps.items()
     }
-    rule = {"all": [check.rule, {"pattern": "$CALL"}]}
+    rule = {"all": [trigger.rule, {"pattern": "$CALL"}]}
     return {"rule": rule, "transform": transform, "fix": "$FIXED"}

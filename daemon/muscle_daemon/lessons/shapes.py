@@ -1,4 +1,4 @@
-"""Patterns for a piece of code, from the most general that still says something to the exact."""
+"""Build ast-grep patterns for a piece of code, from the most general useful one to the exact."""
 
 import itertools
 import re
@@ -11,9 +11,9 @@ from muscle_daemon.lessons import syntax
 from muscle_daemon.lessons.syntax import as_call, as_member, form, span
 
 Holes = tuple[SgNode, ...]
-"""The parts of a node that may be anything."""
+"""Holes are the parts of a node that a pattern replaces with wildcards."""
 
-# Names that all code uses. One of these alone does not say what a call is for.
+# All code uses these names, so none of them is distinctive enough to identify a call.
 _COMMON = frozenset(
     "get set add put pop push append extend insert remove delete update join split format len str "  # noqa: SIM905
     "int list dict tuple bool float range type isinstance getattr setattr hasattr super iter next "
@@ -30,9 +30,9 @@ _BUILT_IN = frozenset(
 class PatternLevel(NamedTuple):
     rule: dict[str, Any]
     fixed: dict[str, Any] | None
-    """Matches comparable code that already has the fixed form."""
+    """This ast-grep rule matches comparable code that already has the fixed form."""
     words: list[str]
-    """Any file that the rule or the fixed form can match holds all of these."""
+    """A file must hold all of these words for `rule` or `fixed` to match in it."""
     shown: str
     fix: str | None = None
 
@@ -42,35 +42,28 @@ def is_telling(name: str) -> bool:
 
 
 def is_constant(node: SgNode) -> bool:
-    return (
-        syntax.is_literal(node) or re.fullmatch(r"(\w+(\.|::))?[A-Z]\w+", node.text()) is not None
-    )
+    return syntax.is_literal(node) or bool(re.fullmatch(r"(\w+(\.|::))?[A-Z]\w+", node.text()))
 
 
 def loosened(node: SgNode) -> list[Holes]:
-    """Ways to generalise an expression that keep a telling name in it. The last is exact."""
+    """List the sets of holes that leave a distinctive name in an expression. The last is empty."""
     if call := as_call(node):
-        variables = tuple(a for a in map(value_of, call.arguments) if not is_constant(a))
-        literals = tuple(map(value_of, call.arguments[1:]))
         everything = tuple(map(value_of, call.arguments))
-        options = [r + a for r in receivers(node) for a in (everything, variables, literals)]
+        variables = tuple(a for a in everything if not is_constant(a))
+        options = [r + a for r in receivers(node) for a in (everything, variables, everything[1:])]
     else:
         options = receivers(node)
     return distinct([*(holes for holes in options if says_something(node, holes)), ()])
 
 
 def receivers(node: SgNode) -> list[Holes]:
-    """`a.b.f` as `$A.f`, `$A.b.f` and itself."""
-    call, member = as_call(node), as_member(node)
-    owner = call.receiver if call else member[0] if member else None
-    if owner is None:
+    """List the sets of holes that generalise `a.b.f` to `$A.f`, to `$A.b.f` and not at all."""
+    owner = syntax.receiver_of(node)
+    # Keep a module: `json.loads` and `pickle.loads` differ, whereas `a.close` and `b.close` do not.
+    if owner is None or _is_module(owner):
         return [()]
-    inner = as_call(owner)
-    further = (
-        [(*holes, *inner.arguments) for holes in receivers(owner)] if inner else receivers(owner)
-    )
-    # `json.loads` and `pickle.loads` are different things, whereas `a.close` and `b.close` are not.
-    return [()] if _is_module(owner) else [(owner,), *further]
+    arguments = inner.arguments if (inner := as_call(owner)) else []
+    return [(owner,), *((*holes, *arguments) for holes in receivers(owner))]
 
 
 def says_something(node: SgNode, holes: Holes) -> bool:
@@ -78,9 +71,8 @@ def says_something(node: SgNode, holes: Holes) -> bool:
 
 
 def value_of(argument: SgNode) -> SgNode:
-    return (
-        (argument.field("value") or argument) if argument.kind() == "keyword_argument" else argument
-    )
+    value = argument.field("value") if argument.kind() == "keyword_argument" else None
+    return value or argument
 
 
 def distinct(options: Iterable[Holes]) -> list[Holes]:
@@ -88,9 +80,8 @@ def distinct(options: Iterable[Holes]) -> list[Holes]:
 
 
 def text_of(node: SgNode, holes: Holes, *, named: bool = True) -> str:
-    return _substitute(
-        node, [(hole, _name(index) if named else "$_") for index, hole in enumerate(holes)]
-    )
+    wildcards = [(hole, _wildcard(index) if named else "$_") for index, hole in enumerate(holes)]
+    return _substitute(node, wildcards)
 
 
 def pattern(node: SgNode, text: str, language: str) -> dict[str, Any]:
@@ -107,7 +98,7 @@ def any_arguments(node: SgNode, holes: Holes) -> str:
 def rung(
     old: SgNode, new: SgNode, holes: Holes, language: str, *tests: dict[str, Any]
 ) -> PatternLevel:
-    """`old` with holes, and as its fixed form `new` with the same ones."""
+    """Build the pattern for `old` with these holes. Its fixed form is `new` with the same holes."""
     text, carried = text_of(old, holes), _carried(new, holes)
     after = _substitute(new, carried)
     rule = pattern(old, text, language) | ({"all": list(tests)} if tests else {})
@@ -126,19 +117,16 @@ def _words(node: SgNode, holes: Holes) -> list[str]:
     return re.findall(r"[A-Za-z_]\w+", _substitute(node, [(hole, " ") for hole in holes]))
 
 
-def _name(index: int) -> str:
+def _wildcard(index: int) -> str:
     return f"${chr(ord('A') + index % 26)}{index // 26 or ''}"
 
 
 def _substitute(node: SgNode, replacements: Sequence[tuple[SgNode, str]]) -> str:
     text, start = node.text(), span(node)[0]
     pieces, position = [], 0
-    comments = [
-        (n, "") for each in syntax.below(node) for n in each.children() if "comment" in n.kind()
-    ]
-    for part, new in sorted(
-        [*replacements, *comments], key=lambda row: (span(row[0])[0], -span(row[0])[1])
-    ):
+    children = (child for each in syntax.below(node) for child in each.children())
+    edits = [*replacements, *((child, "") for child in children if "comment" in child.kind())]
+    for part, new in sorted(edits, key=lambda row: (span(row[0])[0], -span(row[0])[1])):
         first, last = (offset - start for offset in span(part))
         if first >= position:
             pieces += [text[position:first], new]
@@ -147,37 +135,30 @@ def _substitute(node: SgNode, replacements: Sequence[tuple[SgNode, str]]) -> str
 
 
 def _carried(new: SgNode, holes: Holes) -> list[tuple[SgNode, str]]:
-    """Where each hole's code stands in the new node."""
-    names = {(hole.kind(), form(hole)): _name(index) for index, hole in enumerate(holes)}
-    labels = {span(n) for each in syntax.below(new) if (n := _label(each))}
-    inside = itertools.islice(syntax.below(new), 1, None)
-    return [
-        (n, names[n.kind(), form(n)])
-        for n in inside
-        if (n.kind(), form(n)) in names and span(n) not in labels
-    ]
+    """Find each hole's code in the new node, and pair it with the hole's wildcard."""
+    names = {(hole.kind(), form(hole)): _wildcard(index) for index, hole in enumerate(holes)}
+    labels = _label_spans(new)
+    inside = (n for n in itertools.islice(syntax.below(new), 1, None) if span(n) not in labels)
+    return [(n, names[n.kind(), form(n)]) for n in inside if (n.kind(), form(n)) in names]
 
 
-def _label(node: SgNode) -> SgNode | None:
-    """A name that is not a value: a keyword argument's, or a member's."""
-    member = as_member(node)
-    return (
-        node.field("name") if node.kind() == "keyword_argument" else member[1] if member else None
-    )
+def _label_spans(root: SgNode) -> set[tuple[int, int]]:
+    """Return the spans of the names that are not values: keyword arguments' and members' names."""
+    spans = set()
+    for node in syntax.below(root):
+        if node.kind() == "keyword_argument" and (name := node.field("name")):
+            spans.add(span(name))
+        elif member := as_member(node):
+            spans.add(span(member[1]))
+    return spans
 
 
 def _needs_nothing_new(old: SgNode, new: SgNode) -> bool:
-    """A rewrite is safe only if it names nothing that another file may lack, or not be allowed."""
-    labels = {span(label) for node in syntax.below(new) if (label := _label(node))}
-    known = {node.text() for node in syntax.below(old)} | _BUILT_IN
-    names = [
-        n
-        for n in syntax.below(new)
-        if n.kind() in ("identifier", "type_identifier") and span(n) not in labels
-    ]
-    return all(name.text() in known for name in names) and not re.search(
-        r"\bawait\b|\?$", new.text()
-    )
+    """Tell whether a rewrite is safe anywhere: it needs no new name, `await` or `?` operator."""
+    labels, known = _label_spans(new), {node.text() for node in syntax.below(old)} | _BUILT_IN
+    names = (n for n in syntax.below(new) if n.kind() in ("identifier", "type_identifier"))
+    all_known = all(name.text() in known for name in names if span(name) not in labels)
+    return all_known and not re.search(r"\bawait\b|\?$", new.text())
 
 
 def _is_module(node: SgNode) -> bool:

@@ -1,6 +1,6 @@
-"""The few parts of syntax that edits are described in, under each grammar's names for them.
+"""Inspect syntax trees in the same terms for every grammar: calls, members, literals and so on.
 
-This and the modules that import it run only in the worker: the parser holds the interpreter's lock.
+Parsing holds the interpreter's lock, so this module and its importers run only in the worker.
 """
 
 import functools
@@ -49,6 +49,13 @@ def as_member(node: SgNode) -> tuple[SgNode, SgNode] | None:
     return None
 
 
+def receiver_of(node: SgNode) -> SgNode | None:
+    """Return the `a` of a call `a.f()` or of a member `a.b`."""
+    if call := as_call(node):
+        return call.receiver
+    return member[0] if (member := as_member(node)) else None
+
+
 def parts(node: SgNode) -> list[SgNode]:
     return [child for child in node.children() if "comment" not in child.kind()]
 
@@ -58,7 +65,7 @@ def named(node: SgNode) -> list[SgNode]:
 
 
 def below(node: SgNode, depth: int = 50) -> Iterator[SgNode]:
-    """The node, then all that is inside it, from left to right."""
+    """Yield the node and its named descendants, from left to right, without entering literals."""
     yield node
     if depth and not is_literal(node):
         for child in named(node):
@@ -66,7 +73,7 @@ def below(node: SgNode, depth: int = 50) -> Iterator[SgNode]:
 
 
 def form(node: SgNode) -> str:
-    """Its text with layout and the choice of quotes left out."""
+    """Return a node's text, normalised so that layout and the style of quotes do not matter."""
     text = node.text()
     return text.replace("'", '"') if is_literal(node) else _without_layout(text)
 
@@ -87,10 +94,8 @@ def lines(node: SgNode) -> tuple[int, int]:
 
 
 def is_literal(node: SgNode) -> bool:
-    return _LITERAL.search(node.kind()) is not None and node.kind() not in (
-        "composite_literal",
-        "func_literal",
-    )
+    kind = node.kind()
+    return _LITERAL.search(kind) is not None and kind not in ("composite_literal", "func_literal")
 
 
 def is_function(node: SgNode) -> bool:
@@ -102,12 +107,9 @@ def is_variable(node: SgNode) -> bool:
 
 
 def parent_of(node: SgNode) -> SgNode | None:
-    """Past the nodes that only group: brackets, and Go's lists of one."""
+    """Return a node's parent, skipping nodes that only group: brackets and Go's one-item lists."""
     parent = node.parent()
-    while parent and parent.kind() in (
-        "parenthesized_expression",
-        "expression_list",
-        "literal_element",
-    ):
+    grouping = ("parenthesized_expression", "expression_list", "literal_element")
+    while parent and parent.kind() in grouping:
         parent = parent.parent()
     return parent

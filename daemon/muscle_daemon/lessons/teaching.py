@@ -1,4 +1,4 @@
-"""Turn fixes into checks: read them, mine them, admit what is selective, and store it."""
+"""Turn fixes into triggers: read the fixes, mine patterns, and store the selective patterns."""
 
 import contextlib
 import os
@@ -11,9 +11,10 @@ from sqlalchemy import Connection
 from muscle_client.wire.decoding import decode
 from muscle_daemon import languages
 from muscle_daemon.analyzers import learned, running
+from muscle_daemon.domain.finding import Origin
 from muscle_daemon.domain.memory import Entry, Rule, Trigger
 from muscle_daemon.domain.source import Source, UnreadableError
-from muscle_daemon.domain.text import digest, now, one_line, shown_path
+from muscle_daemon.domain.text import digest, now, one_line, shown_path, squeeze
 from muscle_daemon.languages import is_test, language_of
 from muscle_daemon.lessons import mining
 from muscle_daemon.lessons.admission import Admission
@@ -34,14 +35,14 @@ Lessons = list[dict[str, Any]]
 
 LANGUAGES = tuple(name for name, spec in languages.BY_GRAMMAR.items() if spec.syntax)
 
-# In history, only a small commit is one fix. A larger one holds much that is no fix at all.
+# Only a small commit counts as one fix, since a larger one also holds unrelated changes.
 _MOST_FILES = 4
 _MOST_LINES = 40
 _CHUNK = 100
 
 
 def grammar_for(path: str) -> str | None:
-    """If this is the project's own code, in a language that checks are learned for."""
+    """Return a file's grammar if it is the project's own code, in a language that has triggers."""
     grammar = languages.grammar_of(language_of(path))
     own = not is_test(path) and not skipping.by_name(path, "", None)
     return grammar if own and grammar in LANGUAGES else None
@@ -54,12 +55,11 @@ def is_small(changes: Sequence[FixedFile]) -> bool:
 async def read_fixes(
     request: Request, commits: Sequence[FixCommit], limit: int, *, small: bool
 ) -> list[MinedFix]:
-    """One for each commit. With `small`, a large commit's has no files."""
+    """Read each commit's changed code as a fix. With `small`, a large commit's fix has no files."""
     code = [[file for file in commit.files if grammar_for(file.path)] for commit in commits]
     code = [files if len(files) <= _MOST_FILES or not small else [] for files in code]
-    blobs = await content.read_blobs(
-        request.git, {b for files in code for f in files for b in f[1:]}, limit
-    )
+    wanted = {blob for files in code for file in files for blob in file[1:]}
+    blobs = await content.read_blobs(request.git, wanted, limit)
 
     def text(blob: str) -> str | None:
         return decode(data) if isinstance(data := blobs.get(blob), bytes) else None
@@ -72,9 +72,8 @@ async def read_fixes(
                 if (before := text(file.old_blob)) and (after := text(file.blob))
                 if not skipping.looks_generated(file.path, after)
             ]
-            yield MinedFix(
-                commit.sha, commit.subject, changes if not small or is_small(changes) else []
-            )
+            too_large = small and not is_small(changes)
+            yield MinedFix(commit.sha, commit.subject, [] if too_large else changes)
 
     return await anyio.to_thread.run_sync(lambda: list(each()))
 
@@ -87,11 +86,9 @@ async def mine_commits(
     *,
     small: bool,
 ) -> list[Lessons]:
-    """Each commit's lessons are cached, so a job that is cut short goes on where it stopped."""
+    """Return each commit's lessons, caching them so that an interrupted job can resume."""
     cache = Cache(request.database, writable=True)
-    keys = {
-        commit.sha: digest("lessons", running.version(), commit.sha, small) for commit in commits
-    }
+    keys = {c.sha: digest("lessons", running.version(), c.sha, small) for c in commits}
     found = await cache.get(set(keys.values()))
     todo = [commit for commit in commits if keys[commit.sha] not in found]
     chunks = iter([todo[start : start + _CHUNK] for start in range(0, len(todo), _CHUNK)])
@@ -99,9 +96,8 @@ async def mine_commits(
     async def worker() -> None:
         for chunk in chunks:
             fixes = await read_fixes(request, chunk, settings.review.max_file_bytes, small=small)
-            mined = dict(
-                zip((keys[commit.sha] for commit in chunk), await mining.mine(fixes), strict=True)
-            )
+            lessons = await mining.mine(fixes)
+            mined = dict(zip((keys[commit.sha] for commit in chunk), lessons, strict=True))
             await cache.put("lessons", mined)
             found.update(mined)
             progress(len(found))
@@ -111,15 +107,9 @@ async def mine_commits(
 
 
 async def present_tree(request: Request, settings: Settings) -> Snapshot:
-    services, scope = request.services, Scope("folder", "")
-    return await snapshot.take(
-        request.project,
-        request.git,
-        scope,
-        settings.review,
-        services.files,
-        services.address.scratch,
-    )
+    files, scratch = request.services.files, request.services.address.scratch
+    scope = Scope("folder", "")
+    return await snapshot.take(request.project, request.git, scope, settings.review, files, scratch)
 
 
 async def admit(
@@ -131,61 +121,53 @@ async def admit(
     must_survive: bool = False,
     like: Sequence[Entry] = (),
 ) -> tuple[Admission, list[Rule]]:
-    """Returns what was admitted, and the rules that the fixes led to. `like` are their findings."""
+    """Store the selective lessons as rules, and return the outcome and all rules the fixes led to.
+
+    `like` holds the finding behind each fix, whose category and severity a new rule takes.
+    """
     files = await anyio.to_thread.run_sync(lambda: list(_files(tree.sources)))
-    survey = await mining.survey(
-        (r for lessons in mined for x in lessons for r in x["ladder"]), files
-    )
+    levels = (level for lessons in mined for lesson in lessons for level in lesson["ladder"])
+    survey = await mining.survey(levels, files)
 
     def store(connection: Connection) -> tuple[Admission, list[Rule]]:
         known = {rule.kind or "": rule for rule in rules.with_checks(connection)}
-        admission, events = (
-            Admission({kind: rule.check for kind, rule in known.items() if rule.check}),
-            [],
-        )
+        admission = Admission({kind: rule.check for kind, rule in known.items() if rule.check})
         for index, lessons in enumerate(mined):
             before = len(admission.added)
             admission.admit(lessons, survey, must_survive=must_survive)
             for kind in admission.added[before:]:
-                known[kind] = _rule(
-                    connection, kind, admission.checks[kind], like[index] if like else None
-                )
-        for action, kinds, which in (
-            ("learned", admission.added, 0),
-            ("repeated", admission.repeated, -1),
-        ):
-            for kind in kinds:
-                origin = admission.checks[kind].origins[which]
-                summary = f"From {(origin.commit or 'the working tree')[:16]}: {origin.subject}"
-                events.append(
-                    audit.event(
-                        f"rule_{action}", known[kind].id, summary, change=origin.model_dump()
-                    )
-                )
+                finding = like[index] if like else None
+                known[kind] = _rule(connection, kind, admission.checks[kind], finding)
+        triggers = admission.checks
+        events = [_event("learned", known[k], triggers[k].origins[0]) for k in admission.added]
+        for kind in admission.repeated:
+            events.append(_event("repeated", known[kind], triggers[kind].origins[-1]))
         touched = [known[kind] for kind in dict.fromkeys(admission.relevant)]
         rules.save(connection, touched)
         audit.record(connection, events)
-        return admission, scoring.reconsider(
-            connection, [rule.id for rule in touched], settings.memory
-        )
+        return admission, scoring.reconsider(connection, [r.id for r in touched], settings.memory)
 
     return await transaction.run(request, store)
+
+
+def _event(action: str, rule: Rule, origin: Origin) -> audit.AuditEvent:
+    summary = f"From {(origin.commit or 'the working tree')[:16]}: {origin.subject}"
+    return audit.event(f"rule_{action}", rule.id, summary, change=origin.model_dump())
 
 
 async def from_ledger(
     request: Request, fixed: Sequence[Entry], sources: Sequence[Source], settings: Settings
 ) -> list[Rule]:
-    """Learn from findings that a review has just seen fixed. An analyzer needs no such help."""
+    """Learn from findings that a review has just seen fixed, unless an analyzer reported them."""
     by_path, ids = {source.path: source for source in sources}, [entry.id for entry in fixed]
-    # A fix that was applied on the user's word alone is no model for others.
-    database = request.database
-    doubtful = await database.read(ledger.fixed_without_proof, ids) if ids else set()
+    # A fix that was applied without passing verification is not an example to learn from.
+    doubtful = await request.database.read(ledger.fixed_without_proof, ids) if ids else set()
     pairs = [
         (entry, fix)
         for entry in fixed
         if entry.source in ("model", "agent", learned.SOURCE) and entry.file in by_path
         if entry.id not in doubtful
-        if (fix := _undone(entry, by_path[entry.file]))
+        if (fix := _isolated_fix(entry, by_path[entry.file]))
     ]
     mined = await mining.mine([fix for _, fix in pairs])
     if not any(mined):
@@ -194,8 +176,8 @@ async def from_ledger(
     return (await admit(request, mined, tree, settings, like=[entry for entry, _ in pairs]))[1]
 
 
-def _undone(entry: Entry, source: Source) -> MinedFix | None:
-    """The file with just this fix taken back, which leaves out whatever else was edited."""
+def _isolated_fix(entry: Entry, source: Source) -> MinedFix | None:
+    """Rebuild a fix by reverting only its own change, leaving out other edits to the file."""
     change, grammar = entry.change, grammar_for(entry.file)
     if not change or not change.after or not grammar or MASK in f"{change.before}{change.after}":
         return None
@@ -206,9 +188,8 @@ def _undone(entry: Entry, source: Source) -> MinedFix | None:
         return None
     at = min(places, key=lambda place: abs(text.count("\n", 0, place) + 1 - entry.line))
     before = text[:at] + (change.before or "") + text[at + len(change.after) :]
-    return MinedFix(
-        change.commit, change.subject or entry.title, [FixedFile(entry.file, grammar, before, text)]
-    )
+    file = FixedFile(entry.file, grammar, before, text)
+    return MinedFix(change.commit, change.subject or entry.title, [file])
 
 
 def _files(sources: Sequence[Source]) -> Iterator[TreeFile]:
@@ -218,36 +199,34 @@ def _files(sources: Sequence[Source]) -> Iterator[TreeFile]:
                 yield TreeFile(source.path, grammar, source.read())
 
 
-def _contrasted(before: str, after: str) -> tuple[str, str]:
-    """Both in brief. Where they are long, it is what they start with alike that is cut."""
-    before, after = " ".join(before.split()), " ".join(after.split())
+def _shortened_pair(before: str, after: str) -> tuple[str, str]:
+    """Shorten both texts to one line each, cutting their common start first if they are long."""
+    before, after = squeeze(before), squeeze(after)
     spare = len(os.path.commonprefix([before, after])) - 25  # noqa: RUF071 (no paths)
     if spare > 0 and (len(before) > 55 or len(after) > 70):
         before, after = "…" + before[spare:], "…" + after[spare:]
     return one_line(before, 55), one_line(after, 70)
 
 
-def _rule(connection: Connection, kind: str, check: Trigger, like: Entry | None) -> Rule:
-    # A committed copy of the check may have been run here already, and has findings under it.
-    old = next(
-        (rule_id for rule_id, known, _, _ in rules.headings(connection) if known == kind), None
-    )
-    origin = check.origins[0]
-    before, after = _contrasted(origin.before, origin.after)
+def _rule(connection: Connection, kind: str, trigger: Trigger, like: Entry | None) -> Rule:
+    # A committed copy of the trigger may have run here already. Keep the id that its findings use.
+    old = next((id_ for id_, known, _, _ in rules.headings(connection) if known == kind), None)
+    origin = trigger.origins[0]
+    before, after = _shortened_pair(origin.before, origin.after)
+    if trigger.local:
+        scope = origin.file
+    else:
+        scope = "**" if len(trigger.languages) > 1 else f"**/*.{origin.file.rpartition('.')[2]}"
     return Rule(
         id=old or rules.new_id(),
-        text=f"{check.edit.capitalize()} in a fix: `{before}` became `{after}`",
+        text=f"{trigger.edit.capitalize()} in a fix: `{before}` became `{after}`",
         advice=None,
         category=like.category if like else "correctness",
         severity=like.severity if like else "MEDIUM",
-        scope=origin.file
-        if check.local
-        else "**"
-        if len(check.languages) > 1
-        else f"**/*.{origin.file.rpartition('.')[2]}",
+        scope=scope,
         status="active",
         origin=learned.SOURCE,
         kind=kind,
-        check=check,
+        check=trigger,
         created_at=now(),
     )

@@ -1,4 +1,4 @@
-"""The parts of learning that parse code. They run in a worker process."""
+"""Parse code to find the lessons in a fix and to count matches. This runs in a worker process."""
 
 import functools
 import re
@@ -16,7 +16,7 @@ from muscle_daemon.lessons.shapes import PatternLevel
 _MOST_EDITS = 60
 _LONGEST_SITE = 600
 _SIGNATURE_LINES = 15
-_FAMILY = ("javascript", "typescript", "tsx")
+_JAVASCRIPT_FAMILY = ("javascript", "typescript", "tsx")
 _DEFINES = re.compile(
     r"\b(?:def|class|function|fn|func(?: \([^)]*\))?|struct|type)\s+(\w+)"
     r"|^\s*(?:(?:public|private|protected|static|async)\s+)+[\w<>\[\], ]*?(\w+)\s*\("
@@ -29,7 +29,7 @@ def mine_all(fixes: list[list[dict[str, str]]]) -> list[list[dict[str, Any]]]:
 
 
 def mine(files: list[dict[str, str]]) -> list[dict[str, Any]]:
-    """The lessons in one fix. Each has the rungs that match before it and not after."""
+    """Return the lessons in one fix, each with the patterns that match before it and not after."""
     redefined = {name for file in files for name in _redefined(file["before"], file["after"])}
     lessons = []
     for file in files:
@@ -39,76 +39,71 @@ def mine(files: list[dict[str, str]]) -> list[dict[str, Any]]:
             edits = list(diffing.edits(before, after))
         except RecursionError:
             continue
+        if len(edits) > _MOST_EDITS:
+            continue
         renamed = redefined | _renamed(edits)
-        for edit in edits if len(edits) <= _MOST_EDITS else []:
-            lesson = recognise(edit, language, renamed)
-            if lesson and (
-                len(lesson.site.text()) <= _LONGEST_SITE or lesson.kind == "declaration added"
-            ):
-                ladder = [
-                    _described(rung, language)
-                    for rung in lesson.ladder
-                    if _separates(rung, lesson, before, after)
-                ]
+        for edit in edits:
+            if not (lesson := recognise(edit, language, renamed)):
+                continue
+            if len(lesson.site.text()) > _LONGEST_SITE and lesson.kind != "declaration added":
+                continue
+            levels = (level for level in lesson.ladder if _separates(level, lesson, before, after))
+            if ladder := [_described(level, language) for level in levels]:
                 place = {
                     "file": file["path"],
                     "lines": syntax.lines(lesson.site),
                     "fixed_lines": syntax.lines(lesson.fixed_site),
                 }
-                lessons += [{"kind": lesson.kind, "ladder": ladder} | place] if ladder else []
+                lessons.append({"kind": lesson.kind, "ladder": ladder} | place)
     return lessons
 
 
 def survey(
     rungs: list[dict[str, Any]], files: list[dict[str, str]], most: int
 ) -> list[dict[str, Any]]:
-    """For each rung, its hits in these files, and how many places have the fixed form.
+    """Find each pattern's matches in these files, and count the places that have its fixed form.
 
-    Each file is parsed once, and only if it holds some rung's words. Counting stops past `most`.
+    Each file is parsed once, and only if it holds some pattern's words. A pattern is no longer
+    searched for once it has more than `most` matches.
     """
     results: list[dict[str, Any]] = [{"hits": [], "conforming": 0} for _ in rungs]
     for file in files:
         text, root = file["text"], None
         holds = functools.cache(vocabulary(text).__contains__)
-        for rung, result in zip(rungs, results, strict=True):
+        for level, result in zip(rungs, results, strict=True):
             if (
-                file["language"] not in rung["languages"]
+                file["language"] not in level["languages"]
                 or len(result["hits"]) > most
-                or not all(map(holds, rung["words"]))
+                or not all(map(holds, level["words"]))
             ):
                 continue
             root = root or SgRoot(text, file["language"]).root()
-            if all(map(holds, rung["needs"])):
-                places = {
-                    syntax.lines(node)[0]: syntax.lines(node)[1]
-                    for node in _find(root, rung["rule"]) or []
-                }
+            if all(map(holds, level["needs"])):
+                places = dict(map(syntax.lines, _find(root, level["rule"]) or []))
                 result["hits"] += [[file["path"], *place] for place in places.items()]
-            if rung["fixed"] and rung["words"] != [""]:
-                result["conforming"] += len(_find(root, rung["fixed"]) or [])
+            if level["fixed"] and level["words"] != [""]:
+                result["conforming"] += len(_find(root, level["fixed"]) or [])
     return results
 
 
-def _separates(rung: PatternLevel, lesson: Lesson, before: SgNode, after: SgNode) -> bool:
-    def at(site: SgNode, found: list[SgNode]) -> int:
+def _separates(level: PatternLevel, lesson: Lesson, before: SgNode, after: SgNode) -> bool:
+    """Tell whether the pattern matches the code that was fixed, and matches less after the fix."""
+
+    def matches_at(site: SgNode, found: list[SgNode]) -> int:
         first, last = syntax.span(site)
         return sum(a <= first < b or first <= a < last for a, b in map(syntax.span, found))
 
-    old, new = _find(before, rung.rule) or [], _find(after, rung.rule) or []
-    return (
-        bool(at(lesson.site, old))
-        and len(new) < len(old)
-        and at(lesson.fixed_site, new) < at(lesson.site, old)
-    )
+    old, new = _find(before, level.rule) or [], _find(after, level.rule) or []
+    return len(new) < len(old) and matches_at(lesson.fixed_site, new) < matches_at(lesson.site, old)
 
 
-def _described(rung: PatternLevel, language: str) -> dict[str, Any]:
-    family = _FAMILY if language in _FAMILY else (language,)
-    languages = [name for name in family if _find(SgRoot("", name).root(), rung.rule) is not None]
-    literal = rung.rule.get("pattern")
-    needs = re.findall(r"(?<![$\w])[A-Za-z_]\w+", rung.shown) if literal else []
-    words, needs = (_plain_words(group) for group in (rung.words, needs or rung.words))
-    return rung._asdict() | {"languages": languages, "words": words, "needs": needs}
+def _described(level: PatternLevel, language: str) -> dict[str, Any]:
+    family = _JAVASCRIPT_FAMILY if language in _JAVASCRIPT_FAMILY else (language,)
+    languages = [name for name in family if _find(SgRoot("", name).root(), level.rule) is not None]
+    literal = level.rule.get("pattern")
+    needs = re.findall(r"(?<![$\w])[A-Za-z_]\w+", level.shown) if literal else []
+    words, needs = (_plain_words(group) for group in (level.words, needs or level.words))
+    return level._asdict() | {"languages": languages, "words": words, "needs": needs}
 
 
 def _plain_words(names: list[str]) -> list[str]:
@@ -116,7 +111,7 @@ def _plain_words(names: list[str]) -> list[str]:
 
 
 def _find(root: SgNode, rule: Any) -> list[SgNode] | None:
-    """None if this grammar cannot take the rule."""
+    """Return an ast-grep rule's matches, or None if the rule is not valid in this grammar."""
     try:
         return root.find_all({"rule": rule})
     except (RuntimeError, ValueError):
@@ -124,50 +119,39 @@ def _find(root: SgNode, rule: Any) -> list[SgNode] | None:
 
 
 def _redefined(before: str, after: str) -> Iterator[str]:
-    """Names whose signature the fix changed or removed."""
+    """Yield the names whose signature the fix changed or removed."""
     old, new = before.split("\n"), after.split("\n")
     kept = set(new)
-    # What both start and end with holds no change, and is nearly all of a file.
-    head, tail = _alike(old, new), _alike(old[::-1], new[::-1])
+    # Skip the lines that both versions start and end with, which are nearly all of a file.
+    head, tail = _shared_prefix_length(old, new), _shared_prefix_length(old[::-1], new[::-1])
     for number in range(max(0, head - _SIGNATURE_LINES), len(old) - tail):
         line = old[number]
         if match := _DEFINES.search(line):
-            end = next(
-                (
-                    n
-                    for n in range(number, min(number + _SIGNATURE_LINES, len(old)))
-                    if ")" in old[n] or "(" not in line
-                ),
-                number,
-            )
-            if (
-                not kept.issuperset(old[number : end + 1])
-                or "\n".join(old[number : end + 1]) not in after
-            ):
+            span = range(number, min(number + _SIGNATURE_LINES, len(old)))
+            end = next((n for n in span if ")" in old[n] or "(" not in line), number)
+            signature = old[number : end + 1]
+            if not kept.issuperset(signature) or "\n".join(signature) not in after:
                 yield next(filter(None, match.groups()))
 
 
-def _alike(old: list[str], new: list[str]) -> int:
-    """How many lines both start with."""
+def _shared_prefix_length(old: list[str], new: list[str]) -> int:
     differing = (n for n, (a, b) in enumerate(zip(old, new, strict=False)) if a != b)
     return next(differing, min(len(old), len(new)))
 
 
 def _renamed(edits: list[diffing.TreeEdit]) -> set[str]:
-    """A name that is replaced where it is set has been renamed, wherever else it appears."""
+    """Return the names that were replaced where they are assigned, which makes them renames."""
     names = set()
     for edit in edits:
-        if (
-            edit.how == "replaced"
-            and edit.old.is_leaf()
-            and edit.old.is_named()
-            and not syntax.is_literal(edit.old)
-        ):
-            # Another object's property is that object's to name.
+        old = edit.old
+        is_name = old.is_leaf() and old.is_named() and not syntax.is_literal(old)
+        if edit.how == "replaced" and is_name:
+            # Assigning to another object's property does not rename that property.
             member = syntax.as_member(edit.path[0][0]) if edit.path else None
-            foreign = member is not None and member[0].text() not in ("self", "this")
-            for above, _ in () if foreign else edit.path[:3]:
-                if above.kind() in syntax.ASSIGNMENTS + syntax.DECLARATIONS:
-                    target = syntax.span(syntax.named(above)[0])
-                    names |= {edit.old.text()} if syntax.span(edit.old)[1] == target[1] else set()
+            if member and member[0].text() not in ("self", "this"):
+                continue
+            for above, _ in edit.path[:3]:
+                assigns = above.kind() in syntax.ASSIGNMENTS + syntax.DECLARATIONS
+                if assigns and syntax.span(old)[1] == syntax.span(syntax.named(above)[0])[1]:
+                    names.add(old.text())
     return names

@@ -1,4 +1,4 @@
-"""Checks for fixes that put something around a value: a call, a fallback or an `await`."""
+"""Build patterns for fixes that wrap a value in a call, a fallback or an `await`."""
 
 import re
 from typing import Any
@@ -12,6 +12,7 @@ from muscle_daemon.lessons.shapes import Holes, PatternLevel
 from muscle_daemon.lessons.syntax import as_call, as_member, form, named, span
 
 _HANDED_ON = re.compile("argument|array|list|return|tuple|arrow|lambda|generator|pair")
+_CONSTANT = r"^([a-z]?[\"'][^{}]*[\"']|[\d.]+|None|null|nil|[Tt]rue|[Ff]alse)$"
 _AWAITS = ("await", "await_expression")
 
 
@@ -20,20 +21,13 @@ def wrapper_added(edit: TreeEdit, language: str) -> Lesson | None:
     assert inner
     call, wrapper = as_call(old), as_call(new)
     if new.kind() in _AWAITS and call:
-        return Lesson("await added", old, new, _await_rungs(old, new, language))
-    fallback = (
-        new.kind() in syntax.BINARY
-        and call
-        and re.match(r"(or|\|\||\?\?)$", syntax.parts(new)[1].text())
-    )
+        return Lesson("await added", old, new, _await_levels(old, new, language))
+    has_operator = call and new.kind() in syntax.BINARY
+    fallback = has_operator and re.match(r"(or|\|\||\?\?)$", syntax.parts(new)[1].text())
     if not (wrapper or fallback or new.kind() == "try_expression") or syntax.is_literal(old):
         return None
-    if not (
-        call
-        or as_member(old)
-        or syntax.is_variable(old)
-        or old.kind().startswith(("subscript", "index_"))
-    ):
+    is_subscript = old.kind().startswith(("subscript", "index_"))
+    if not (call or as_member(old) or syntax.is_variable(old) or is_subscript):
         return None
     if wrapper and MESSAGES.match(wrapper.name.text()):
         return None
@@ -42,49 +36,40 @@ def wrapper_added(edit: TreeEdit, language: str) -> Lesson | None:
     around = shapes.pattern(new, shapes.text_of(new, holes, named=False), language)
     wrapped = {"inside": {"stopBy": "end"} | around}
     ladder = []
-    if call or (
-        as_member(old)
-        and not (wrapper and wrapper.receiver and span(wrapper.receiver) == span(inner))
-    ):
-        role = _role(old)
-        # A plain name may do, as long as the code stands in the same kind of place.
+    is_receiver = wrapper and wrapper.receiver and span(wrapper.receiver) == span(inner)
+    if call or (as_member(old) and not is_receiver):
+        parent = old.parent()
+        same_context = [{"inside": {"kind": parent.kind()}}] if parent else []
+        # Under a `for`, even a common name may do, as long as the match is in the same context.
         field = as_member(call.receiver) if call and call.receiver else None
-        loose = [
-            holes for holes in (shapes.receivers(old)[0], field) if "for" in str(role) and holes
-        ]
-        for option in shapes.distinct([*loose, *shapes.loosened(old)]) if call else [()]:
-            tests = [{"not": wrapped}, *role * (option in loose or not call)]
+        in_loop = parent and "for" in parent.kind()
+        loose = [holes for holes in (shapes.receivers(old)[0], field) if in_loop and holes]
+        options = shapes.distinct([*loose, *shapes.loosened(old)]) if call else [()]
+        for option in options:
+            tests: list[dict[str, Any]] = [{"not": wrapped}]
+            if option in loose or not call:
+                tests += same_context
             tests += _already_adjusted(old, inner, language)
-            step = shapes.rung(old, new, option, language, *tests)
-            plain = shapes.pattern(old, step.shown, language)
-            ladder.append(step._replace(fixed=plain | wrapped, words=shapes.words_of(old, option)))
-    sinks, site = _sink_rungs(edit, around, language)
-    if call and ladder:
-        return Lesson("wrapper added", old, new, ladder + sinks[-1:])
-    return (
-        Lesson("wrapper added", site, new, sinks)
-        if sinks
-        else Lesson("wrapper added", old, new, ladder)
-    )
+            level = shapes.rung(old, new, option, language, *tests)
+            fixed = shapes.pattern(old, level.shown, language) | wrapped
+            ladder.append(level._replace(fixed=fixed, words=shapes.words_of(old, option)))
+    sinks, site = _sink_levels(edit, around, language)
+    if sinks and not (call and ladder):
+        return Lesson("wrapper added", site, new, sinks)
+    return Lesson("wrapper added", old, new, ladder + sinks[-1:])
 
 
 def _already_adjusted(old: SgNode, inner: SgNode, language: str) -> list[dict[str, Any]]:
-    """If the wrapped call had an argument changed too, calls with the new one are in order."""
-    ours, theirs = as_call(old), as_call(inner)
-    if not ours or not theirs or form(old) == form(inner):
+    """Exclude calls that already have the new argument, if the fix changed an argument too."""
+    before, after = as_call(old), as_call(inner)
+    if not before or not after or form(old) == form(inner):
         return []
-    same = tuple(
-        b for a, b in zip(ours.arguments, theirs.arguments, strict=False) if form(a) == form(b)
-    )
+    pairs = zip(before.arguments, after.arguments, strict=False)
+    same = tuple(b for a, b in pairs if form(a) == form(b))
     return [{"not": shapes.pattern(inner, shapes.text_of(inner, same, named=False), language)}]
 
 
-def _role(node: SgNode) -> list[dict[str, Any]]:
-    parent = node.parent()
-    return [{"inside": {"kind": parent.kind()}}] if parent else []
-
-
-def _await_rungs(old: SgNode, new: SgNode, language: str) -> list[PatternLevel]:
+def _await_levels(old: SgNode, new: SgNode, language: str) -> list[PatternLevel]:
     call = as_call(old)
     assert call
     awaited = {"inside": {"kind": new.kind()}}
@@ -93,22 +78,21 @@ def _await_rungs(old: SgNode, new: SgNode, language: str) -> list[PatternLevel]:
     place = {"inside": {"any": [{"kind": k} for k in sorted(kinds)]}}
     # A promise that is returned, or handed to something else, is usually awaited there.
     general = not _HANDED_ON.match(parent.kind() if parent else "")
-    rungs = []
+    levels = []
     for holes in shapes.receivers(old):
         text = shapes.any_arguments(old, holes)
         if not holes or (general and shapes.is_telling(call.name.text())):
             found = shapes.pattern(old, text, language)
-            rungs.append(PatternLevel(found | place, found | awaited, [call.name.text()], text))
-    return rungs
+            levels.append(PatternLevel(found | place, found | awaited, [call.name.text()], text))
+    return levels
 
 
-def _sink_rungs(
+def _sink_levels(
     edit: TreeEdit, wrapper: dict[str, Any], language: str
 ) -> tuple[list[PatternLevel], SgNode]:
-    """By where the value goes: into the same function, or into a field."""
-    top = next(
-        ((a, b) for a, b in edit.path[:3] if as_call(a) or a.kind() in syntax.ASSIGNMENTS), None
-    )
+    """Build patterns for where the wrapped value goes: into the same function, or into a field."""
+    sinks = ((a, b) for a, b in edit.path[:3] if as_call(a) or a.kind() in syntax.ASSIGNMENTS)
+    top = next(sinks, None)
     if top is None or len(top[0].text()) > 200:
         return [], edit.old
     old, new = top
@@ -120,26 +104,20 @@ def _sink_rungs(
         anything = [(*r, *rest, edit.old) for r in shapes.receivers(old)]
         options = [holes for holes in anything if shapes.says_something(old, holes)]
         options += [(*holes, *rest) for holes in shapes.receivers(old)[-1:]]
-    elif (target := as_member(next(syntax.below(_only(named(old)[0]))))) and shapes.is_telling(
-        edit.old.text()
-    ):
+    elif (target := as_member(_first_target(named(old)[0]))) and shapes.is_telling(edit.old.text()):
         options = [(target[1],)]
-    rungs = []
+    levels = []
     for holes in shapes.distinct([*options, ()]):
-        tests: list[dict[str, Any]] = [{"not": {"has": {"stopBy": "end"} | wrapper}}]
-        step = shapes.rung(old, new, holes, language, *tests)
-        if any(span(hole) == span(edit.old) for hole in holes):  # A constant needs no wrapper.
-            position = [span(hole) for hole in holes].index(span(edit.old))
-            constant = {
-                "regex": r"^([a-z]?[\"'][^{}]*[\"']|[\d.]+|None|null|nil|[Tt]rue|[Ff]alse)$"
-            }
-            name = f"${chr(ord('A') + position)}"
-            step.rule["all"].append(
-                {"not": {"has": {"stopBy": "end", "all": [{"pattern": name}, constant]}}}
-            )
-        rungs.append(step)
-    return rungs, old
+        unwrapped = {"not": {"has": {"stopBy": "end"} | wrapper}}
+        level = shapes.rung(old, new, holes, language, unwrapped)
+        spans = [span(hole) for hole in holes]
+        if span(edit.old) in spans:  # A constant needs no wrapper.
+            name = f"${chr(ord('A') + spans.index(span(edit.old)))}"
+            constant = {"stopBy": "end", "all": [{"pattern": name}, {"regex": _CONSTANT}]}
+            level.rule["all"].append({"not": {"has": constant}})
+        levels.append(level)
+    return levels, old
 
 
-def _only(node: SgNode) -> SgNode:
+def _first_target(node: SgNode) -> SgNode:
     return named(node)[0] if node.kind() == "expression_list" else node
