@@ -1,4 +1,4 @@
-"""Rules grow old only through reviews that could have found their mistake, and did not."""
+"""Age rules, counting only reviews that could have found a rule's mistake and did not."""
 
 import bisect
 from collections.abc import Mapping
@@ -17,17 +17,17 @@ _VERSIONS_KEPT = 10
 
 @dataclass(frozen=True)
 class Sweep:
-    """A review that read every file under a folder whole."""
+    """A review that read every file under a folder in full."""
 
     folder: str
     digests: Mapping[str, str]
     failed: frozenset[str]
-    """Files and folders that some stage could not finish."""
+    """These are the files and folders that some stage could not finish."""
     with_model: bool
 
 
 def age(connection: Connection, sweep: Sweep, settings: MemorySettings) -> set[str]:
-    """Returns the ids of the rules that have now been clean for long enough."""
+    """Count a clean review for each rule it covered, and return the ids of rules that aged out."""
     paths, aged = sorted(sweep.digests), []
     versions: dict[str, str | None] = {}
     for rule in rules.with_status(connection, ["active"]):
@@ -53,12 +53,10 @@ def _could_find(rule: Rule, sweep: Sweep) -> bool:
 
 
 def _version(scope: str, paths: list[str], sweep: Sweep) -> str | None:
-    """A digest of the files in scope, or None if they were not all covered."""
+    """Return a digest of the files in a scope, or None if the review did not cover them all."""
     if any(path.endswith("/") or globs.matches(scope, path) for path in sweep.failed):
         return None
     folder = globs.folder_of(scope)
-    below = paths[
-        bisect.bisect_left(paths, folder) : bisect.bisect_left(paths, folder + "\U0010ffff")
-    ]
-    covered = [sweep.digests[path] for path in below if globs.matches(scope, path)]
+    start, end = (bisect.bisect_left(paths, bound) for bound in (folder, folder + "\U0010ffff"))
+    covered = [sweep.digests[path] for path in paths[start:end] if globs.matches(scope, path)]
     return digest(covered)[:12] if covered else None

@@ -1,4 +1,4 @@
-"""Work that muscle gave up on, kept for a person or a stronger agent to take over."""
+"""Store the work that muscle gave up on, for a person or a stronger agent to take over."""
 
 from typing import Literal
 
@@ -26,7 +26,7 @@ class Escalation(Record):
 
 
 def escalate(connection: Connection, kind: Kind, ref: str, subject: str, reason: str) -> None:
-    """Giving up on the same thing again updates its entry. The texts must be masked already."""
+    """Record an escalation, replacing any for the same work. The texts must be masked already."""
     entry = Escalation(
         id=_id(kind, ref),
         created_at=now(),
@@ -40,7 +40,7 @@ def escalate(connection: Connection, kind: Kind, ref: str, subject: str, reason:
 
 
 def settle(connection: Connection, kind: Kind, ref: str, how: str) -> None:
-    """The work has been done after all."""
+    """Resolve the escalation for a finding or a session, since its work has been done after all."""
     query = select(escalations).where(escalations.c.id == _id(kind, ref))
     for entry in rows.load(connection, Escalation, query):
         _close(connection, entry, how, "muscle")

@@ -1,4 +1,4 @@
-"""Sort findings into kinds of mistake. Near-duplicates land in the same one."""
+"""Assign each finding to the rule for its kind of mistake. Near-duplicates share one rule."""
 
 from collections import defaultdict
 
@@ -15,7 +15,7 @@ from muscle_daemon.memory import loans, rules
 class Kinds:
     def __init__(self, connection: Connection) -> None:
         self.created: dict[str, Rule] = {}
-        """Candidates for findings of a kind not seen before. They are not yet stored."""
+        """These are the candidate rules made for new kinds of finding. They are not yet stored."""
         self._borrowed = {loan.kind: loan.id for loan in loans.running(connection)}
         self._by_analyzer: dict[str, str] = {}
         self._by_term: defaultdict[str, list[tuple[frozenset[str], bool, str]]] = defaultdict(list)
@@ -23,7 +23,7 @@ class Kinds:
             self._index(*heading)
 
     def of(self, finding: Finding) -> str:
-        """The id of the finding's rule."""
+        """Return the id of a finding's rule, creating a candidate rule if its kind is new."""
         kind, text = None, wording.without_place(finding.title)
         if finding.rule:
             kind, text = running.mistake_of(finding.rule, finding.title)

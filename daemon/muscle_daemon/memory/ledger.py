@@ -1,21 +1,10 @@
-"""Findings in the database."""
+"""Read and write the ledger's entries in the database."""
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, get_args
 
-from sqlalchemy import (
-    ColumnElement,
-    Connection,
-    and_,
-    func,
-    or_,
-    select,
-    text,
-    true,
-    union_all,
-    update,
-)
+from sqlalchemy import ColumnElement, Connection, func, or_, select, text, union_all, update
 
 from muscle_client.wire.errors import MuscleError
 from muscle_daemon.domain.finding import State, rank
@@ -40,7 +29,7 @@ def save(connection: Connection, entries: Iterable[Entry]) -> None:
 
 
 def touch(connection: Connection, entries: Iterable[Entry], at: str) -> None:
-    """Note that these were seen again, unchanged. Once a day is exact enough, and far cheaper."""
+    """Record that these entries were seen again. To save writes, this is done only once a day."""
     for batch in rows.batches([entry.id for entry in entries if entry.last_seen_at < at[:10]]):
         connection.execute(update(findings).where(findings.c.id.in_(batch)).values(last_seen_at=at))
 
@@ -51,7 +40,7 @@ def in_files(connection: Connection, paths: Sequence[str]) -> list[Entry]:
 
 
 def traces(connection: Connection, paths: Sequence[str]) -> Iterator[Trace]:
-    """Of the findings in these files. They are far cheaper than the entries."""
+    """Yield a few columns of the entries in these files, which is far cheaper than loading them."""
     digest = func.json_extract(findings.c.details, "$.seen.digest")
     for batch in rows.batches(paths):
         query = select(findings.c.file, digest, findings.c.quote, findings.c.present).distinct()
@@ -74,7 +63,7 @@ def taken(connection: Connection, ids: Sequence[str]) -> set[str]:
 
 
 def find(connection: Connection, finding_id: str) -> Entry:
-    """By its id, or by the start of it."""
+    """Return the entry with this id, or the only one whose id starts with it."""
     wanted = one_line(finding_id, 40).lower()
     query = select(findings).where(findings.c.id.between(wanted, wanted + "~")).limit(2)
     found = rows.load(connection, Entry, query) if len(wanted) >= _SHORTEST_PREFIX else []
@@ -86,35 +75,31 @@ def find(connection: Connection, finding_id: str) -> Entry:
 
 
 def by_id(connection: Connection, ids: Sequence[str]) -> list[Entry]:
-    """In the order given, without those that do not exist."""
+    """Return the entries with these ids in the order given, skipping ids that do not exist."""
     queries = (select(findings).where(findings.c.id.in_(batch)) for batch in rows.batches(ids))
     found = {entry.id: entry for query in queries for entry in rows.load(connection, Entry, query)}
     return [found[finding_id] for finding_id in ids if finding_id in found]
 
 
 def of_rule(connection: Connection, rule_id: str, limit: int) -> list[Entry]:
-    """The oldest first, so that the list stays the same as more are found."""
+    """Return a rule's entries, oldest first, so that the list stays the same as more are found."""
     query = select(findings).where(findings.c.rule_id == rule_id).order_by(findings.c.number)
     return rows.load(connection, Entry, query.limit(limit))
 
 
 def dismissed_near(connection: Connection, paths: Sequence[str], limit: int) -> list[Entry]:
-    """Dismissals by the user: in these files, then the latest anywhere of the same kind of file."""
-    by_user = findings.c.dismissed_by == "user"
-    # Written so that SQLite goes by the file's index, which narrows it more.
-    here = (
-        select(findings)
-        .where(findings.c.file.in_(paths), findings.c.dismissed_by + "" == "user")
-        .limit(limit)
-    )
-    latest = select(findings).where(by_user).order_by(findings.c.number.desc()).limit(limit)
+    """Return the user's dismissals in these files, then the latest in files of the same types."""
+    dismissed_by = findings.c.dismissed_by
+    # Adding "" keeps SQLite off that column's index, since the index on files narrows it more.
+    here = select(findings).where(findings.c.file.in_(paths), dismissed_by + "" == "user")
+    latest = select(findings).where(dismissed_by == "user").order_by(findings.c.number.desc())
     suffixes = {path.rpartition(".")[2] for path in paths}
     elsewhere = [
         entry
-        for entry in rows.load(connection, Entry, latest)
+        for entry in rows.load(connection, Entry, latest.limit(limit))
         if entry.file not in paths and entry.file.rpartition(".")[2] in suffixes
     ]
-    return rows.load(connection, Entry, here) + elsewhere
+    return rows.load(connection, Entry, here.limit(limit)) + elsewhere
 
 
 def counts(connection: Connection) -> dict[str, int]:
@@ -134,24 +119,25 @@ def search(
     without_rules: Sequence[str] = (),
     **equal: str | None,
 ) -> list[Entry]:
-    """Most severe first."""
-    tests = _tests(connection, severity, path, words, without_rules, **equal)
+    """Return one page of the entries that pass the filters, most severe first."""
+    conditions = _conditions(connection, severity, path, words, without_rules, **equal)
     # One query for each state walks the index in order, and SQLite merges them as it goes. Only
     # the page that is wanted is then read from the table, however deep it lies.
-    keys = union_all(*(select(*_ORDER).where(findings.c.state == s, *tests) for s in states))
+    keys = union_all(*(select(*_ORDER).where(findings.c.state == s, *conditions) for s in states))
     page = keys.order_by(*(key.name for key in _ORDER)).offset(offset).limit(limit).subquery()
     query = select(findings).where(findings.c.number.in_(select(page.c.number)))
     return rows.load(connection, Entry, query.order_by(*_ORDER))
 
 
 def total(connection: Connection, states: Collection[str], **filters: Any) -> int:
-    """How many `search` could give."""
-    if not (tests := _tests(connection, **filters)):
+    """Count the entries that `search` would return without a limit."""
+    if not (conditions := _conditions(connection, **filters)):
         return sum(number for state, number in counts(connection).items() if state in states)
-    return connection.scalar(select(func.count()).where(findings.c.state.in_(states), *tests)) or 0
+    query = select(func.count()).where(findings.c.state.in_(states), *conditions)
+    return connection.scalar(query) or 0
 
 
-def _tests(
+def _conditions(
     connection: Connection,
     severity: str | None = None,
     path: str | None = None,
@@ -159,37 +145,37 @@ def _tests(
     without_rules: Sequence[str] = (),
     **equal: str | None,
 ) -> list[ColumnElement[bool]]:
-    tests = [findings.c[name] == value for name, value in equal.items() if value is not None]
+    conditions = [findings.c[name] == value for name, value in equal.items() if value is not None]
     if without_rules:
         hidden = findings.alias()
         quiet = select(hidden.c.number).where(
             hidden.c.rule_id.in_(without_rules), hidden.c.category != "security"
         )
-        tests.append(findings.c.number.not_in(quiet))
+        conditions.append(findings.c.number.not_in(quiet))
     if severity:
-        tests.append(findings.c.rank <= rank(severity))
+        conditions.append(findings.c.rank <= rank(severity))
     if path:
-        tests.append((findings.c.file == path) | findings.c.file.between(path + "/", path + "0"))
+        in_folder = findings.c.file.between(path + "/", path + "0")
+        conditions.append((findings.c.file == path) | in_folder)
     if words is not None:
-        tests.append(_mentions(connection, words))
-    return tests
+        conditions += _mentions(connection, words)
+    return conditions
 
 
-def _mentions(connection: Connection, words: str) -> ColumnElement[bool]:
+def _mentions(connection: Connection, words: str) -> list[ColumnElement[bool]]:
     terms = words.split()
     indexed = connection.scalar(text("SELECT 1 FROM sqlite_master WHERE name = 'finding_text'"))
     if indexed and terms and all(re.search(r"[^\W_]", term) for term in terms):
         # Quoted, or `foo-bar` and `a.py` would be read as the index's own syntax.
         phrase = " ".join('"{}"*'.format(term.replace('"', '""')) for term in terms)
         hits: Any = text("SELECT rowid FROM finding_text WHERE finding_text MATCH :phrase")
-        return findings.c.number.in_(hits.bindparams(phrase=phrase).columns(findings.c.number))
+        return [findings.c.number.in_(hits.bindparams(phrase=phrase).columns(findings.c.number))]
     columns = [findings.c[name] for name in ("title", "description", "quote", "file", "reason")]
-    each = (or_(*(func.instr(func.lower(c), term.lower()) > 0 for c in columns)) for term in terms)
-    return and_(true(), *each)
+    return [or_(*(func.instr(func.lower(c), term.lower()) > 0 for c in columns)) for term in terms]
 
 
 def fixed_without_proof(connection: Connection, ids: Sequence[str]) -> set[str]:
-    """Return those of these findings whose applied fix did not pass verification."""
+    """Return the ids, among these, of findings whose applied fix did not pass verification."""
     unproven = fixes.c.state == "applied", fixes.c.details["verification"].as_string() != "passed"
     queries = (
         select(fixes.c.finding).where(fixes.c.finding.in_(batch), *unproven)

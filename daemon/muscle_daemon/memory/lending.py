@@ -1,8 +1,9 @@
-"""A borrowed lesson's life: it arrives, is voted on, and is promoted, archived or withdrawn."""
+"""Take in loans from other projects, vote on them, and promote, archive or withdraw them."""
 
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from sqlalchemy import Connection
 
@@ -23,7 +24,7 @@ _ID_ENDING = re.compile(r"(?<=\w{3})(ing|ed|es|e|(?<!s)s)$")
 
 @dataclass
 class Intake:
-    """Ids of lessons, by what a source's offers did to them."""
+    """The ids of the loans that an import affected, grouped by what happened to each."""
 
     added: list[str] = field(default_factory=list)
     known: list[str] = field(default_factory=list)
@@ -34,26 +35,27 @@ class Intake:
 def take(
     connection: Connection, link_id: str, offers: Mapping[str, Offer], settings: MemorySettings
 ) -> Intake:
-    """`offers` are all that the source now has, by its rules' ids. The rest is withdrawn."""
+    """Import all of a lender's `offers`, keyed by its rule ids, and withdraw what it dropped."""
     held, intake = {loan.id: loan for loan in loans.listed(connection)}, Intake()
     lent = {loan.lenders[link_id]: loan for loan in held.values() if link_id in loan.lenders}
     taken: dict[str, Loan] = {}
     for rule_id, offer in offers.items():
-        lesson_id = _id_of(offer)
-        old = lent.get(rule_id) or held.get(lesson_id)
-        if (old.id if old else lesson_id) in taken:
+        loan_id = _id_of(offer)
+        old = lent.get(rule_id) or held.get(loan_id)
+        if (old.id if old else loan_id) in taken:
             continue
-        loan = old or Loan(
-            **dict(offer), id=lesson_id, link_id=link_id, lenders={}, created_at=now()
-        )
-        fresh = old is None or old.state == "withdrawn"
-        changes = dict(offer) if fresh or loan.state in UNDECIDED else {}
-        changes |= {"lenders": loan.lenders | {link_id: rule_id}}
-        taken[loan.id] = loan.model_copy(
-            update=changes | ({"state": "provisional"} if fresh else {})
-        )
-        kept = intake.archived if loan.state == "archived" else intake.known
-        (intake.added if fresh else kept).append(loan.id)
+        loan = old or Loan(**dict(offer), id=loan_id, link_id=link_id, lenders={}, created_at=now())
+        changes: dict[str, Any] = {"lenders": loan.lenders | {link_id: rule_id}}
+        if old is None or old.state == "withdrawn":
+            changes |= dict(offer, state="provisional")
+            intake.added.append(loan.id)
+        elif loan.state == "archived":
+            intake.archived.append(loan.id)
+        else:
+            intake.known.append(loan.id)
+            if loan.state in UNDECIDED:
+                changes |= dict(offer)
+        taken[loan.id] = loan.model_copy(update=changes)
     dropped = [loan for loan in held.values() if link_id in loan.lenders and loan.id not in taken]
     gone = []
     for loan in (loan for loan in dropped if loan.state in UNDECIDED):
@@ -77,9 +79,9 @@ def vote(
     actor: Actor,
     settings: MemorySettings,
 ) -> Loan:
-    """A lesson has one vote, the latest, so repeating it adds nothing."""
+    """Record a vote on a loan. Only the latest vote counts, so repeating one adds nothing."""
     if loan.state not in UNDECIDED:
-        raise _settled(loan)
+        raise _settled_error(loan)
     loan.support = loan.support.model_copy(update={"vote": "accept" if accept else "reject"})
     loans.save(connection, [loan])
     what = "accepted" if accept else "rejected"
@@ -102,7 +104,8 @@ def promote(
             EXIT_REFUSED,
         )
     rule = rule_edits.confirm(connection, _as_own(connection, loan), settings)
-    summary = f"Now rule {rule.id}{', by force' * (loan.state != 'validated')} ({loan.support})."
+    forced = "" if loan.state == "validated" else ", by force"
+    summary = f"Now rule {rule.id}{forced} ({loan.support})."
     loan.state, loan.promoted_rule_id = "promoted", rule.id
     loans.save(connection, [loan])
     audit.record(connection, [loans.event("promoted", loan, summary, actor)])
@@ -120,7 +123,7 @@ def archive(
     if loan.state == "archived":
         return loan
     if loan.state == "promoted":
-        raise _settled(loan)
+        raise _settled_error(loan)
     if loan.state == "validated" and not force:
         message = f"This project has validated lesson {loan.id} ({loan.support})."
         raise MuscleError("LESSON_VALIDATED", message, "Add --force to archive it.", EXIT_REFUSED)
@@ -143,15 +146,15 @@ def as_rule(lesson: Offer, rule_id: str, lesson_id: str | None = None) -> Rule:
 
 
 def _id_of(offer: Offer) -> str:
-    """The same lesson has the same id, whichever project lends it."""
+    """Derive a loan's id from its content, so that it is the same whichever project lends it."""
     words = sorted({_ID_ENDING.sub("", word) for word in wording.keywords(offer.text)})
     return loans.PREFIX + digest(offer.kind or [words, offer.scope])[:10]
 
 
 def _as_own(connection: Connection, loan: Loan) -> Rule:
-    """It takes over the rule that its findings here made, so that one mistake has one rule."""
+    """Turn a loan into a rule, reusing any rule that its findings made, to avoid a duplicate."""
     alike = rules.by_id(connection, loan.rule_ids)
-    # An opposite rule can be in much the same words, and the user's own must not be rewritten.
+    # A rule in similar words may say the opposite, so the user's own rules are never rewritten.
     learned = [r for r in alike if not r.merged_into and (r.kind or not r.confirmed)]
     own = max(learned, key=lambda rule: rule.evidence.places, default=None)
     if own and own.kind and (own.check or not loan.check):
@@ -160,7 +163,7 @@ def _as_own(connection: Connection, loan: Loan) -> Rule:
 
 
 def _retire_leads(connection: Connection, ended: Sequence[Loan], settings: MemorySettings) -> None:
-    """No review will come back to the leads of a check that has stopped."""
+    """Dismiss the leads of triggers that no longer run, since no review would ever close them."""
     update = Update()
     for loan in (loan for loan in ended if loan.check):
         if not any(rule.check for rule in rules.by_id(connection, loan.rule_ids)):
@@ -170,7 +173,7 @@ def _retire_leads(connection: Connection, ended: Sequence[Loan], settings: Memor
     update.store(connection, settings)
 
 
-def _settled(loan: Loan) -> MuscleError:
+def _settled_error(loan: Loan) -> MuscleError:
     hint = (
         f"It is this project's rule now: see `muscle rules archive {loan.promoted_rule_id}`."
         if loan.state == "promoted"

@@ -1,4 +1,4 @@
-"""Borrowed lessons in the database, and this project's evidence for and against each."""
+"""Read and write loans in the database, and count this project's evidence for and against each."""
 
 import functools
 import re
@@ -25,7 +25,7 @@ def save(connection: Connection, changed: Iterable[Loan]) -> None:
 
 
 def listed(connection: Connection, states: Collection[str] | None = None) -> list[Loan]:
-    """In the order of their import, which is the lender's order of importance."""
+    """List loans in the order of their import, which is the lender's order of importance."""
     query = rows.newest(borrowed)
     query = query if states is None else query.where(borrowed.c.state.in_(states))
     return rows.load(connection, Loan, query)[::-1]
@@ -36,7 +36,7 @@ def running(connection: Connection) -> list[Loan]:
 
 
 def find(connection: Connection, lesson_id: str) -> Loan:
-    """By its id or the start of it, or by the name that a review gives its check."""
+    """Return a loan by its id, the start of its id, or its trigger's id."""
     wanted = one_line(lesson_id, 40).lower()
     named = borrowed.c.details["kind"].as_string() == wanted
     query = select(borrowed).where(borrowed.c.id.between(wanted, wanted + "~") | named).limit(2)
@@ -49,19 +49,19 @@ def find(connection: Connection, lesson_id: str) -> Loan:
 
 @functools.lru_cache(maxsize=2048)
 def topic(text: str) -> frozenset[str]:
-    """Without the placeholders that scrubbing leaves."""
+    """Return the topic words of a text, ignoring the `[placeholders]` left by scrubbing it."""
     return wording.topic(re.sub(r"\[\w+\]", " ", text))
 
 
 def is_about(lesson: Offer, kind: str | None, text: str) -> bool:
-    """Whether a rule with this kind and text is for the lesson's mistake."""
+    """Tell whether a rule with this kind and text is for the same mistake as a loan."""
     if lesson.kind or kind:
         return lesson.kind == kind
     return wording.resemblance(topic(lesson.text), topic(text)) > 0
 
 
 def reconsider(connection: Connection, rule_ids: Collection[str] | None = None) -> None:
-    """Bring the lessons in line with the ledger, in which these rules changed. By default, all."""
+    """Recount the evidence for undecided loans after these rules changed, by default all rules."""
     if not (undecided := listed(connection, UNDECIDED)):
         return
     if rule_ids is None:
@@ -77,7 +77,8 @@ def reconsider(connection: Connection, rule_ids: Collection[str] | None = None) 
         if loan.state != old.state:
             action = "reopened" if loan.state == "provisional" else loan.state
             events.append(event(action, loan, f"{str(loan.support).capitalize()}: {loan.text}"))
-        changed += [loan] * (loan != old)
+        if loan != old:
+            changed.append(loan)
     save(connection, changed)
     audit.record(connection, events)
 
@@ -92,31 +93,31 @@ def findings(connection: Connection, loan: Loan) -> list[Entry]:
 
 
 def _support(connection: Connection, loan: Loan) -> Support:
-    """Counted from the ledger, in which a finding has one entry however often it is seen."""
+    """Count a loan's evidence from the ledger, where a finding counts once however often seen."""
     support, entries = Support(vote=loan.support.vote), findings(connection, loan)
     near = ledger.in_files(connection, sorted({e.file for e in entries})) if loan.check else []
     for entry in entries:
         if entry.state == "dismissed":
             support.dismissed += entry.dismissed_by == "user"
-        elif _was_mended(entry, loan):
+        elif _was_fixed(entry, loan):
             support.fixed += 1
-        elif not loan.check or _is_seconded(entry, near):
+        elif not loan.check or _is_corroborated(entry, near):
             support.found += 1
         else:
             support.leads += entry.state != "fixed"
     return support
 
 
-def _was_mended(entry: Entry, loan: Loan) -> bool:
+def _was_fixed(entry: Entry, loan: Loan) -> bool:
     if entry.state != "fixed":
         return entry.regressions > 0
     change = entry.change
-    # A check's hit also goes when its code is deleted, which says nothing for the check.
+    # A trigger's match also goes when its code is deleted, which is no evidence for the trigger.
     return bool(change and not change.file_deleted and (change.after or not loan.check))
 
 
-def _is_seconded(hit: Entry, near: Sequence[Entry]) -> bool:
-    """A check cannot vouch for itself: a model or an agent must report the same place."""
+def _is_corroborated(hit: Entry, near: Sequence[Entry]) -> bool:
+    """Tell whether a model or an agent reported the same place as a trigger's match."""
     return any(
         other.source in ("model", "agent")
         and other.state in OPEN

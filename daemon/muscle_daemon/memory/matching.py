@@ -12,7 +12,7 @@ from muscle_daemon.domain.memory import Change, Entry
 from muscle_daemon.domain.text import squeeze
 
 MARGIN = 10
-"""Lines kept on each side of a model's finding, since its fix is often near it and not in it."""
+"""This many lines are kept on each side of a model's finding, as its fix is often only nearby."""
 
 _COMMENT = re.compile(r"#(?![\[!]|include|define|if)|//|/\*|\* |\*/|-- ")
 _NEAR = 2
@@ -21,12 +21,12 @@ _MOST_PAIRS = 40_000
 
 
 def is_opinion(finding: Finding) -> bool:
-    """An analyzer reports the same code every time. A model or an agent may not."""
+    """Tell whether a finding is from a model or an agent, and so may not be reported every time."""
     return finding.rule is None
 
 
 def relocate(entries: Sequence[Entry], lines: Sequence[str]) -> dict[str, Entry]:
-    """Those of the entries whose quoted code is in these lines, each moved to where it now is."""
+    """Find each entry's quoted code in these lines, and return those found, moved there, by id."""
     starts = defaultdict(list)
     for number, line in enumerate(lines, 1):
         starts[squeeze(line)[:200]].append(number)
@@ -36,14 +36,13 @@ def relocate(entries: Sequence[Entry], lines: Sequence[str]) -> dict[str, Entry]
     moved: dict[str, Entry] = {}
     for (quote, _), group in groups.items():
         first = group[0]
-        candidates = (
-            with_code(_at(first, line), lines)
-            for line in starts[squeeze(first.quote.partition("\n")[0])[:200]]
-        )
+        numbers = starts[squeeze(first.quote.partition("\n")[0])[:200]]
+        candidates = (with_code(_at(first, line), lines) for line in numbers)
         places = [place for place in candidates if squeeze(place.quote) == quote]
         # Several opinions about one line move together.
         leaders = list({entry.line: entry for entry in group}.values())
-        found = {entry.line: places[index].line for index, entry in _twins(places, leaders).items()}
+        copies = _pair_copies(places, leaders)
+        found = {entry.line: places[index].line for index, entry in copies.items()}
         moved |= {e.id: _at(e, found[e.line]) for e in group if e.line in found}
         if not places:
             moved |= {e.id: place for e in group if (place := _rewrapped(e, lines))}
@@ -53,9 +52,10 @@ def relocate(entries: Sequence[Entry], lines: Sequence[str]) -> dict[str, Entry]
 def pair(
     findings: Sequence[Finding], entries: Sequence[Entry], located: dict[str, Entry]
 ) -> dict[int, Entry]:
-    """The entry for each finding of one file, by its index. No entry is given out twice.
+    """Match one file's findings with entries, by each finding's index. No entry is used twice.
 
-    `located` says where the code of each opinion now is, if it is still there.
+    `located` says where the code of each entry from a model or an agent is now, if it is still
+    there.
     """
     pairs: dict[int, Entry] = {}
     indexes, known = defaultdict(list), defaultdict(list)
@@ -65,8 +65,8 @@ def pair(
         known[entry.rule, squeeze(entry.quote)].append(entry)
     for key, group in indexes.items():
         if key[0] is not None and key in known:
-            twins = _twins([findings[index] for index in group], known[key])
-            pairs |= {group[position]: entry for position, entry in twins.items()}
+            copies = _pair_copies([findings[index] for index in group], known[key])
+            pairs |= {group[position]: entry for position, entry in copies.items()}
     taken = {entry.id for entry in pairs.values()}
     loose = [index for index in range(len(findings)) if index not in pairs]
     free = [entry for entry in entries if entry.id not in taken]
@@ -86,20 +86,20 @@ def lines_of(quote: str) -> set[str]:
 
 
 def home_score(entry: Entry, lines: frozenset[str]) -> float:
-    """How well a file, as a set of squeezed lines, fits as the new home of the entry's code."""
+    """Score how likely it is that an entry's code moved to the file with these squeezed lines."""
     around = {squeeze(line) for line in entry.frame.lines} - {""} if entry.frame else set()
     share = len(around & lines) / max(1, len(around))
-    return share if share > 0.5 and _code_lines(entry) <= lines else 0
+    return share if share > 0.5 and lines_of(entry.quote) <= lines else 0
 
 
 def share_of_frame(entry: Entry, lines: frozenset[str]) -> float:
-    """How much of what stood right beside the entry's code is in a file."""
+    """Return the fraction of the lines right beside an entry's code that are among `lines`."""
     around = {line for _, line in _neighbours(entry)}
     return len(around & lines) / max(1, len(around))
 
 
 def change_near(entry: Entry, lines: Sequence[str]) -> Change | None:
-    """The edit to the code that was kept with the entry: in the finding, else the nearest."""
+    """Find the edit to an entry's stored lines that is in the finding, or else nearest to it."""
     assert entry.frame
     old, start = entry.frame.lines, entry.frame.start
     first, last = entry.line - start, min(entry.end_line - start, len(old) - 1)
@@ -113,14 +113,11 @@ def change_near(entry: Entry, lines: Sequence[str]) -> Change | None:
     for tag, a, b, c, d in difflib.SequenceMatcher(None, sides[0], sides[1], False).get_opcodes():
         # What lies beyond either end of the kept lines is not known to be new.
         if a == 0:
-            c = max(c, d - (b - a) - (start == 1) * _NEAR)
+            c = max(c, d - (b - a) - (_NEAR if start == 1 else 0))
         if b == len(old):
-            d = min(d, c + (b - a) + _NEAR * (tag == "replace"))
-        if (
-            tag != "equal"
-            and any(line and not _COMMENT.match(line) for line in sides[0][a:b] + sides[1][c:d])
-            and _bare("".join(old[a:b])) != _bare("".join(new[c:d]))
-        ):
+            d = min(d, c + (b - a) + (_NEAR if tag == "replace" else 0))
+        has_code = any(line and not _COMMENT.match(line) for line in sides[0][a:b] + sides[1][c:d])
+        if tag != "equal" and has_code and _bare("".join(old[a:b])) != _bare("".join(new[c:d])):
             edits.append((max(a - last, first - b + 1, 0), old[a:b], new[c:d]))
     if not edits:
         return None
@@ -129,7 +126,7 @@ def change_near(entry: Entry, lines: Sequence[str]) -> Change | None:
 
 
 def survives(code: str, lines: Sequence[str]) -> bool:
-    """Whether some line of `code` is still there, be it lightly edited."""
+    """Tell whether any line of `code` is still among `lines`, even if lightly edited."""
     present = {squeeze(line) for line in lines}
     wanted = [line for line in map(squeeze, code.split("\n")) if len(line) > 3]
     return not wanted or any(
@@ -141,19 +138,19 @@ def _at(entry: Entry, line: int) -> Entry:
     return entry.model_copy(update={"line": line, "end_line": line + entry.end_line - entry.line})
 
 
-def _twins(places: Sequence[Finding], entries: Sequence[Entry]) -> dict[int, Entry]:
-    """Tell apart copies of the same code by their neighbours, and then by their order."""
+def _pair_copies(places: Sequence[Finding], entries: Sequence[Entry]) -> dict[int, Entry]:
+    """Pair copies of the same code with entries by their neighbouring lines, then by order."""
     if len(places) == len(entries) == 1:
         return {0: entries[0]}
     order = sorted(range(len(places)), key=lambda index: places[index].line)
     entries = sorted(entries, key=lambda entry: (entry.state == "fixed", entry.line))
     if len(places) * len(entries) > _MOST_PAIRS:
         return dict(zip(order, entries, strict=False))
-    theirs = [_neighbours(entry) for entry in entries]
+    around_entries = [_neighbours(entry) for entry in entries]
     return _best_first(
-        ((len(ours & theirs[m]), entry.state != "fixed", -abs(n - m)), index, entry)
+        ((len(around_place & around_entries[m]), entry.state != "fixed", -abs(n - m)), index, entry)
         for n, index in enumerate(order)
-        for ours in [_neighbours(places[index])]
+        for around_place in [_neighbours(places[index])]
         for m, entry in enumerate(entries)
     )
 
@@ -168,60 +165,58 @@ def _best_first(scored: Iterable[tuple[Any, int, Entry]]) -> dict[int, Entry]:
 
 
 def _affinity(finding: Finding, entry: Entry, now_at: Entry | None) -> float:
-    """Above 0 if they may be one finding although their quotes differ, or one is an opinion."""
+    """Score how likely a finding and an entry are the same, where quotes alone cannot tell."""
     if finding.rule != entry.rule:
         return 0
     words = wording.terms(finding.title), wording.terms(entry.title)
     agreement = len(words[0] & words[1]) / max(1, len(words[0] | words[1]))
     same_mistake = wording.resemblance(wording.topic(finding.title), wording.topic(entry.title)) > 0
     if now_at is not None:
-        # Settling one complaint about a line must not hide a security hole in it.
+        # Dismissing one finding on a line must not hide a security hole in the same line.
         hole = finding.category == "security" != entry.category
         graver = not same_mistake and (hole or rank(entry.severity) - rank(finding.severity) > 1)
         overlaps = finding.line <= now_at.end_line and now_at.line <= finding.end_line
-        return (
-            2 + agreement + (finding.category == entry.category) if overlaps and not graver else 0
-        )
+        score = 2 + agreement + (finding.category == entry.category)
+        return score if overlaps and not graver else 0
     if is_opinion(entry) and not same_mistake:
         return 0
     old, new = _bare(entry.quote), _bare(finding.quote)
-    # Rewrapped code holds, or is held by, what it was. Code with renamed variables keeps its shape.
+    # Rewrapped code contains the old quote or is part of it. Renaming variables keeps the shape.
     rewrapped = old in new or (len(new) > 8 and new in old)
     renamed = _shape(entry.quote) == _shape(finding.quote)
-    likeness = (
-        1 if rewrapped else max(difflib.SequenceMatcher(None, old, new).ratio(), 0.8 * renamed)
-    )
-    ours, theirs = (
-        {(side, _shape(line)) for side, line in _neighbours(f)} for f in (finding, entry)
-    )
+    floor = 0.8 if renamed else 0
+    likeness = 1 if rewrapped else max(difflib.SequenceMatcher(None, old, new).ratio(), floor)
+    shapes = [{(side, _shape(line)) for side, line in _neighbours(f)} for f in (finding, entry)]
     distance = abs(finding.line - entry.line)
     in_place = (
         _neighbours(finding) & _neighbours(entry)
         or not distance
         or (rewrapped and distance <= MARGIN)
-        or (renamed and ours and ours == theirs and entry.state != "fixed")
+        or (renamed and shapes[0] and shapes[0] == shapes[1] and entry.state != "fixed")
     )
     return likeness + agreement / 2 - distance / 10_000 if likeness >= _EDITED and in_place else 0
 
 
 def _bare(code: str) -> str:
-    """What a formatter leaves alone."""
+    """Strip from code what a formatter may change: whitespace, trailing commas and quote style."""
     return re.sub(r",(?=[)\]}]|$)", "", "".join(code.split())).replace("'", '"')
 
 
 def _shape(code: str) -> str:
-    """With variables' names taken out. Those of members and functions stay."""
+    """Replace the names of variables in code with `_`, keeping those of members and functions."""
     return re.sub(r"(?<![\w.\"])[A-Za-z_]\w*\b(?![(\"])", "_", _bare(code))
 
 
 def _rewrapped(entry: Entry, lines: Sequence[str]) -> Entry | None:
-    """The entry where its code is, if that is only laid out differently now."""
+    """Move an entry to its code, if only the code's layout has changed and it occurs just once."""
     wanted, found = _bare(entry.quote), []
-    for start, line in enumerate(lines if len(wanted) > 8 else ()):
+    if len(wanted) <= 8:
+        return None
+    for start, line in enumerate(lines):
         if (text := _bare(line)) and (wanted.startswith(text) or text.startswith(wanted)):
             ends = range(start + 1, start + 2 * MARGIN)
-            end = next((n for n in ends if _bare("".join(lines[start:n])) == wanted), None)
-            found += [entry.model_copy(update={"line": start + 1, "end_line": end})] if end else []
+            if end := next((n for n in ends if _bare("".join(lines[start:n])) == wanted), None):
+                found.append(entry.model_copy(update={"line": start + 1, "end_line": end}))
     return found[0] if len(found) == 1 else None
 
 
@@ -236,12 +231,8 @@ def _neighbours(finding: Finding) -> set[tuple[bool, str]]:
     }
 
 
-def _code_lines(finding: Finding) -> set[str]:
-    return lines_of(finding.quote)
-
-
 def _best_offset(old: Sequence[str], lines: Sequence[str], was: int) -> int | None:
-    """Where in `lines` most of `old` lines up."""
+    """Return the offset in `lines` at which most of `old` lines up, preferring one near `was`."""
     positions = defaultdict(list)
     for index, line in enumerate(old):
         if line.strip():

@@ -1,4 +1,4 @@
-"""Notes that people and agents write down. They go into prompts beside the rules."""
+"""Store the notes that people and agents write, which go into prompts beside the rules."""
 
 from typing import Any
 
@@ -23,14 +23,13 @@ def find(connection: Connection, note_id: int | str) -> Note:
     wanted = one_line(str(note_id), 18).removeprefix("note-")
     number = int(wanted) if wanted.isdecimal() else 0
     if (row := connection.execute(select(notes).where(notes.c.id == number)).first()) is None:
-        raise MuscleError(
-            "NOTE_NOT_FOUND", f"There is no note {wanted}.", "See `muscle notes list`."
-        )
+        message = f"There is no note {wanted}."
+        raise MuscleError("NOTE_NOT_FOUND", message, "See `muscle notes list`.")
     return Note(**row._asdict())
 
 
 def listed(connection: Connection, *categories: str, limit: int | None = None) -> list[Note]:
-    """Newest first."""
+    """List the notes in these categories, or in all, newest first."""
     query = select(notes).order_by(notes.c.id.desc()).limit(limit)
     query = query.where(notes.c.category.in_(categories)) if categories else query
     return [Note(**row._asdict()) for row in connection.execute(query)]
@@ -41,31 +40,28 @@ def total(connection: Connection) -> int:
 
 
 def change(connection: Connection, note: Note, **fields: Any) -> Note:
-    """The audit trail keeps what the note said before."""
+    """Update a note, keeping its earlier text in the audit trail."""
     fields["updated_at"] = now()
     connection.execute(update(notes).where(notes.c.id == note.id), fields)
-    _trace(connection, "note_updated", note)
+    _audit(connection, "note_updated", note)
     return note.model_copy(update=fields)
 
 
 def remove(connection: Connection, note: Note) -> None:
     connection.execute(delete(notes).where(notes.c.id == note.id))
-    _trace(connection, "note_deleted", note)
+    _audit(connection, "note_deleted", note)
 
 
 def duplicates(candidates: list[Note], threshold: float) -> list[list[Note]]:
-    """Groups of notes with like titles, the same category and the same scope, oldest first."""
+    """Group the notes that have similar titles and the same category and scope, oldest first."""
     groups: list[tuple[frozenset[str], list[Note]]] = []
     for note in sorted(candidates, key=lambda note: note.id):
         terms = wording.terms(note.title)
         for their_terms, group in groups:
             first = group[0]
             comparable = (first.category, first.scope) == (note.category, note.scope)
-            if (
-                comparable
-                and (terms & their_terms or not terms)
-                and wording.sameness(first.title, note.title) >= threshold
-            ):
+            related = comparable and (terms & their_terms or not terms)
+            if related and wording.sameness(first.title, note.title) >= threshold:
                 group.append(note)
                 break
         else:
@@ -74,7 +70,7 @@ def duplicates(candidates: list[Note], threshold: float) -> list[list[Note]]:
 
 
 def merge(connection: Connection, group: list[Note]) -> None:
-    """The oldest note takes in whatever the others say that it does not."""
+    """Merge a group into its first note, appending any text of the others that it lacks."""
     kept, *others = group
     content = kept.content
     for note in others:
@@ -84,6 +80,6 @@ def merge(connection: Connection, group: list[Note]) -> None:
     change(connection, kept, content=content)
 
 
-def _trace(connection: Connection, action: str, note: Note) -> None:
+def _audit(connection: Connection, action: str, note: Note) -> None:
     event = audit.event(action, f"note-{note.id}", note.title, "user", before=note.model_dump())
     audit.record(connection, [event])

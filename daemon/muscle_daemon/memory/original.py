@@ -1,4 +1,4 @@
-"""Read what the original MUSCLE knew. Most of its rules are in Markdown, not in its database."""
+"""Import the memory of the original MUSCLE, which kept most of its rules in Markdown files."""
 
 import contextlib
 import os
@@ -7,6 +7,7 @@ import shutil
 import sqlite3
 import tempfile
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, get_args
 
 from muscle_client.wire.decoding import decode
@@ -37,7 +38,7 @@ class Legacy:
 
 
 def read(folder: str, host_files: list[str]) -> Legacy:
-    """`folder` holds a copy of its state. What cannot be read is named, and the rest is taken."""
+    """Read the copy of the original's state in `folder`, listing unreadable parts as problems."""
     legacy = Legacy()
     tables = _tables(os.path.join(folder, DATABASE_NAME), legacy)
     severities = {str(row.get("message")): row.get("severity") for row in tables["review_findings"]}
@@ -46,22 +47,19 @@ def read(folder: str, host_files: list[str]) -> Legacy:
         _add(legacy, str(row.get("rule_text") or ""), severities, retired=retired)
     sources = [(os.path.join(folder, "CLAUDE.md"), _OWN_BLOCK)]
     for path, block in sources + [(path, _PUBLISHED) for path in host_files]:
-        if os.path.isfile(path):
-            with open(path, "rb") as file:
-                found = block.search(decode(file.read()) or "")
-            for text in _RULE.findall(found[1]) if found else []:
+        if os.path.isfile(path) and (found := block.search(decode(Path(path).read_bytes()) or "")):
+            for text in _RULE.findall(found[1]):
                 _add(legacy, text, severities, retired=False)
     legacy.notes = [_note(row) for row in tables["project_notes"]]
     return legacy
 
 
 def _tables(path: str, legacy: Legacy) -> dict[str, list[dict[str, Any]]]:
-    tables: dict[str, list[dict[str, Any]]] = {
-        name: [] for name in ("learned_rules", "project_notes", "review_findings")
-    }
+    names = "learned_rules", "project_notes", "review_findings"
+    tables: dict[str, list[dict[str, Any]]] = {name: [] for name in names}
     if not os.path.exists(path):
         return tables
-    # Opening it would fold its log into it, and the backup is to stay as it was.
+    # Read a copy, since opening the database would merge its log and so change the backup.
     with tempfile.TemporaryDirectory(dir=os.path.dirname(os.path.dirname(path))) as scratch:
         for suffix in ("", "-wal"):
             with contextlib.suppress(FileNotFoundError):
@@ -74,9 +72,8 @@ def _tables(path: str, legacy: Legacy) -> dict[str, list[dict[str, Any]]]:
                     # muscle: ignore[S608] The names are the three constants above.
                     found.extend(map(dict, connection.execute(f"SELECT * FROM {name}")))
                 except sqlite3.Error as error:
-                    legacy.problems.append(
-                        f"The original's table {name} could not be read: {error}."
-                    )
+                    problem = f"The original's table {name} could not be read: {error}."
+                    legacy.problems.append(problem)
     return tables
 
 

@@ -1,4 +1,4 @@
-"""Where a review meets memory: what is new, what is fixed, and what the project learns from it."""
+"""Compare a review with the ledger: what is new, what is fixed, and what the project learns."""
 
 import contextlib
 import functools
@@ -33,33 +33,33 @@ _FEW_FILES = 50
 
 @dataclass(frozen=True)
 class Observation:
-    """What was looked at, and by which stages. With none, nothing can be closed."""
+    """What a review looked at and found. If it has no stages, it cannot close any finding."""
 
     scope: Scope
     files: Snapshot
     stages: Mapping[str, StageResult]
     sights: Sequence[SeenFinding]
     narrowed: bool = False
-    """Whether an option left out files that the scope holds."""
+    """This is true if an option left out some files that are in the scope."""
     checks: frozenset[str] = frozenset()
-    """The learned checks that ran."""
+    """These are the ids of the triggers that ran."""
     on_trial: frozenset[str] = frozenset()
-    """Digests of texts that a fix has put there only to test them. They settle nothing."""
+    """These are digests of files that hold a fix only to test it. They change no entry's state."""
 
     @functools.cached_property
     def gaps(self) -> dict[str, set[str]]:
-        """The files that each stage did not cover."""
+        """Return the files that each stage did not cover."""
         gaps = {name: {gap.file for gap in s.failed + s.skipped} for name, s in self.stages.items()}
-        for sight in self.sights:  # Most rules cannot see into a file that does not parse.
-            if sight.finding.rule == "invalid-syntax":
+        for item in self.sights:  # Most rules cannot see into a file that does not parse.
+            if item.finding.rule == "invalid-syntax":
                 for name in gaps.keys() - {"semantic"}:
-                    gaps[name].add(sight.source.path)
+                    gaps[name].add(item.source.path)
         return gaps
 
 
 @dataclass
 class Recall:
-    """A review's findings as memory sees them."""
+    """The result of comparing a review's findings with the ledger."""
 
     update: Update
     findings: list[Finding] = field(default_factory=list)
@@ -68,27 +68,26 @@ class Recall:
     dismissed: int = 0
     quieted: int = 0
     cited: list[Rule] = field(default_factory=list)
-    """Rules whose own citation has gone, or has come back."""
+    """These are the rules whose cited code has gone, moved or come back."""
 
     def accept(self, findings: Sequence[Finding]) -> None:
-        """From now on, these are not new."""
+        """Mark these findings as no longer new."""
         for finding in (finding for finding in findings if finding.new):
-            self.update.keep(
-                self.update.entries.get(finding.id) or self.entries[finding.id], new=False
-            )
+            entry = self.update.entries.get(finding.id) or self.entries[finding.id]
+            self.update.keep(entry, new=False)
 
 
 async def recall(
     request: Request, seen: Observation, context: StageContext, settings: Settings, update: Update
 ) -> Recall:
-    """Compare with the ledger. Nothing is stored yet."""
+    """Compare a review's findings with the ledger, collecting the changes in `update`, unsaved."""
     database, sources = request.database, seen.files.sources
     lines = functools.cache(lambda source: view_of(source, context).lines)
 
     def load(connection: Connection) -> tuple[list[str], set[str], list[Rule]]:
         known = set(ledger.files(connection))
         gone = tracking.missing_files(request.project.checkout, known, sources)
-        # Files that are gone pile up for ever, and a small review is no reason to load them all.
+        # Deleted files pile up for ever, so a small review loads only those that concern it.
         if len(gone) > _FEW_FILES >= len(sources):
             traces = ledger.traces(connection, gone)
             closes = seen.scope.holds if seen.stages else lambda _: False
@@ -105,38 +104,25 @@ async def recall(
         return result
     entries = tracking.left_after_renames(entries, seen.files.renamed, update)
     history = await History.of(request.project, request.git)
-    settler = Settler(
-        update, history, lines, functools.partial(_is_current, request, seen, settings)
-    )
+    is_current = functools.partial(_is_current, request, seen, settings)
+    settler = Settler(update, history, lines, is_current)
     tracks = await anyio.to_thread.run_sync(
         tracking.follow, sources, seen.sights, entries, lines, update
     )
-    unseen = sorted({e.rule_id or "" for e, _, _ in tracks.unseen if e.source == "learned"})
-    retired = {r.id for r in await database.read(rules.by_id, unseen) if r.archived_by == "user"}
-    for entry, source, place in tracks.unseen if seen.stages else []:
-        if entry.source == "learned" and entry.rule not in seen.checks:
-            if entry.rule_id in retired:
-                settler.check_gone(entry)
-            continue
-        with contextlib.suppress(UnreadableError):
-            await settler.not_seen(entry, source, place, _covers(seen, entry, source, place))
-    for entry in tracks.homeless if seen.stages and not seen.scope.commit else []:
-        if seen.scope.holds(entry.file):
-            await settler.file_gone(entry)
-    unseen_now = (
-        update.entries.get(e.id, e) for e, source, _ in tracks.unseen if not source.before
-    )
-    result.still_open = [e.id for e in unseen_now if e.state in OPEN and matching.is_opinion(e)]
-    await _mark(request, seen, settler, quiet, result)
+    if seen.stages:
+        await _settle_unseen(request, seen, tracks, settler)
+    unseen = (update.entries.get(e.id, e) for e, source, _ in tracks.unseen if not source.before)
+    result.still_open = [e.id for e in unseen if e.state in OPEN and matching.is_opinion(e)]
+    await _settle_seen(request, seen, settler, quiet, result)
     if seen.stages:
         result.cited = await anyio.to_thread.run_sync(
-            lambda: list(_recited(request, citing, sources, settler))
+            lambda: list(_changed_citations(request, citing, sources, settler))
         )
     return result
 
 
 def store(connection: Connection, recalled: Recall, settings: Settings) -> None:
-    """Steps one to three: store, score, and promote."""
+    """Store a review's changes to the ledger, then score and promote the rules that they affect."""
     rules.save(connection, recalled.cited)
     recalled.update.to_judge.update(rule.id for rule in recalled.cited)
     recalled.update.store(connection, settings.memory)
@@ -146,91 +132,99 @@ def store(connection: Connection, recalled: Recall, settings: Settings) -> None:
 def validate(
     connection: Connection, seen: Observation, recalled: Recall, settings: Settings
 ) -> None:
-    """Step four: record what came of each lesson that was used, and age the rules."""
+    """Record what came of the guidance that a review used, and age the rules that it covered."""
     assert recalled.update.run_id
     guidance.record_uses(connection, recalled.update.run_id, _uses(connection, seen))
     if seen.scope.kind != "folder" or seen.narrowed:
         return
-    failed = seen.files.failed + [gap for stage in seen.stages.values() for gap in stage.failed]
+    gaps = seen.files.failed + [gap for stage in seen.stages.values() for gap in stage.failed]
     digests = {source.path: source.digest for source in seen.files.sources}
-    sweep = ageing.Sweep(
-        shown_path(seen.scope.target),
-        digests,
-        frozenset(gap.file for gap in failed),
-        "semantic" in seen.stages,
-    )
+    failed = frozenset(gap.file for gap in gaps)
+    sweep = ageing.Sweep(shown_path(seen.scope.target), digests, failed, "semantic" in seen.stages)
     scoring.reconsider(connection, ageing.age(connection, sweep, settings.memory), settings.memory)
 
 
-async def _mark(
+async def _settle_unseen(
+    request: Request, seen: Observation, tracks: tracking.TrackedEntries, settler: Settler
+) -> None:
+    rule_ids = sorted({e.rule_id or "" for e, _, _ in tracks.unseen if e.source == "learned"})
+    found = await request.database.read(rules.by_id, rule_ids)
+    retired = {rule.id for rule in found if rule.archived_by == "user"}
+    for entry, source, place in tracks.unseen:
+        if entry.source != "learned" or entry.rule in seen.checks:
+            with contextlib.suppress(UnreadableError):
+                await settler.not_seen(entry, source, place, _covers(seen, entry, source, place))
+        elif entry.rule_id in retired:
+            settler.check_gone(entry)
+    for entry in tracks.homeless:
+        if not seen.scope.commit and seen.scope.holds(entry.file):
+            await settler.file_gone(entry)
+
+
+async def _settle_seen(
     request: Request, seen: Observation, settler: Settler, quiet: set[str], result: Recall
 ) -> None:
     may_regress = seen.scope.commit in (None, settler.history.head)
-    for sight in seen.sights:
-        if sight.entry and sight.entry.confirmed:
-            sight.finding.state = "open"
-        if sight.entry:
-            sight.entry = await settler.seen_again(sight, may_regress=may_regress)
-    reported = [sight for sight in seen.sights if sight.role == "reported"]
-    fresh = [sight for sight in reported if not sight.entry]
-    found = [(_to_keep(sight, settler), settler.sighting(sight.source)) for sight in fresh]
+    for item in seen.sights:
+        if item.entry and item.entry.confirmed:
+            item.finding.state = "open"
+        if item.entry:
+            item.entry = await settler.seen_again(item, may_regress=may_regress)
+    reported = [item for item in seen.sights if item.role == "reported"]
+    fresh = [item for item in reported if not item.entry]
+    found = [(_to_keep(item, settler), settler.sighting(item.source)) for item in fresh]
     drafts = await request.database.read(result.update.draft, found)
-    for sight, draft in zip(fresh, drafts, strict=True):
-        sight.entry = draft
+    for item, draft in zip(fresh, drafts, strict=True):
+        item.entry = draft
         if draft.rule_id not in quiet or draft.returned:
             result.update.add(draft)
     await _keep_as_leads(request, reported, result.update)
-    for sight in reported:
-        entry = sight.entry
+    for item in reported:
+        entry, finding = item.entry, item.finding
         assert entry
         if entry.state == "dismissed":
             result.dismissed += 1
-        elif (
-            entry.rule_id in quiet
-            and not sight.finding.returned
-            and sight.finding.category != "security"
-        ):
+        elif entry.rule_id in quiet and not finding.returned and finding.category != "security":
             result.quieted += 1
         else:
-            finding = sight.finding
             finding.id, finding.new = entry.id, entry.new
-            finding.state = "regressed" if entry.state == "regressed" else finding.state
+            if entry.state == "regressed":
+                finding.state = "regressed"
             result.findings.append(finding)
         result.entries[entry.id] = entry
 
 
 async def _keep_as_leads(request: Request, reported: Sequence[SeenFinding], update: Update) -> None:
-    """A borrowed check never gates, not even on code that has come back."""
+    """Keep a borrowed trigger's matches as leads, even where fixed code has come back."""
     back = [
-        (sight, sight.entry)
-        for sight in reported
-        if sight.entry and sight.entry.state == "regressed" and sight.finding.state == "lead"
+        (item, item.entry)
+        for item in reported
+        if item.entry and item.entry.state == "regressed" and item.finding.state == "lead"
     ]
     if back:
         ids = sorted({entry.rule_id or "" for _, entry in back})
         found = await request.database.read(rules.by_id, ids)
         borrowed = {rule.id for rule in found if rule.borrowed and not rule.check}
-        for sight, entry in back:
+        for item, entry in back:
             if entry.rule_id in borrowed:
-                sight.entry = update.keep(entry, state="lead")
+                item.entry = update.keep(entry, state="lead")
 
 
-def _to_keep(sight: SeenFinding, settler: Settler) -> Finding:
-    if matching.is_opinion(sight.finding):
-        return with_code(sight.finding, settler.lines(sight.source), matching.MARGIN)
-    return sight.finding
+def _to_keep(item: SeenFinding, settler: Settler) -> Finding:
+    if matching.is_opinion(item.finding):
+        return with_code(item.finding, settler.lines(item.source), matching.MARGIN)
+    return item.finding
 
 
 def _covers(seen: Observation, entry: Entry, source: Source, place: Entry | None) -> bool:
     if running.is_from_a_linter(entry):
         linted = seen.stages["linters"].linted if "linters" in seen.stages else {}
-        return (
-            source.path in linted.get(entry.source, ()) and source.path not in seen.gaps["static"]
-        )
+        paths = linted.get(entry.source, ())
+        return source.path in paths and source.path not in seen.gaps["static"]
     stage = {"model": "semantic", "learned": "learned"}.get(entry.source, "static")
     if stage not in seen.stages or source.path in seen.gaps[stage]:
         return False
-    # In a change, the model is told to report nothing else, so its silence means nothing.
+    # A model that reviews a diff is told to ignore other code, so its silence means nothing.
     return not (place and source.before)
 
 
@@ -247,49 +241,51 @@ def _is_current(request: Request, seen: Observation, settings: Settings, source:
     return not isinstance(found, str) and found.facts.digest == source.digest
 
 
-def _recited(
+def _changed_citations(
     request: Request, citing: Sequence[Rule], sources: Sequence[Source], settler: Settler
 ) -> Iterator[Rule]:
+    """Yield a changed copy of each rule whose cited code has gone, moved or come back."""
     by_path = {source.path: source for source in sources}
     for rule in citing:
-        citation = old = rule.citation
-        assert citation and old
+        citation = rule.citation
+        assert citation
+        path = citation.file
         with contextlib.suppress(UnreadableError):
             if (source := by_path.get(citation.file)) and settler.is_current(source):
                 present = matching.survives(citation.quote, settler.lines(source))
             elif os.path.lexists(os.path.join(request.project.checkout, citation.file)):
                 continue
             else:
-                near = (
-                    s
-                    for s in sources
-                    if globs.matches(rule.scope, s.path)
-                    and s.path.endswith(os.path.splitext(citation.file)[1])
+                suffix = os.path.splitext(citation.file)[1]
+                near = (s for s in sources if globs.matches(rule.scope, s.path))
+                found = (
+                    s.path for s in near if s.path.endswith(suffix) and citation.quote in s.read()
                 )
-                home = next(
-                    (s for s in near if citation.present and citation.quote in s.read()), None
-                )
-                present = home is not None
-                citation = citation.model_copy(update={"file": home.path}) if home else citation
-            if (present, citation.file) != (old.present, old.file):
-                yield rule.model_copy(
-                    update={"citation": citation.model_copy(update={"present": present})}
-                )
+                home = next(found, None) if citation.present else None
+                path, present = home or path, home is not None
+            if (present, path) != (citation.present, citation.file):
+                changed = citation.model_copy(update={"file": path, "present": present})
+                yield rule.model_copy(update={"citation": changed})
 
 
 def _uses(connection: Connection, seen: Observation) -> Iterator[tuple[GuidanceLine, str]]:
-    @functools.cache
-    def names(lesson: GuidanceLine) -> list[str]:
-        borrowed = lesson.kind == "borrowed"
-        return loans.find(connection, lesson.ref).rule_ids if borrowed else [lesson.ref]
+    """Yield each line of guidance that the model was sent, with what came of it."""
 
-    said = [sight.entry for sight in seen.sights if sight.entry and sight.finding.source == "model"]
-    for briefing in seen.stages["semantic"].briefings if "semantic" in seen.stages else []:
-        refs = {ref for e in said if e.file in briefing.paths for ref in (e.id, e.rule_id)}
-        for lesson in briefing.lessons:
-            hit, miss = _OUTCOMES[lesson.kind]
-            caught = not refs.isdisjoint(names(lesson))
-            yield lesson, hit if caught else miss if briefing.answered else "unanswered"
+    @functools.cache
+    def ids(line: GuidanceLine) -> list[str]:
+        return loans.find(connection, line.ref).rule_ids if line.kind == "borrowed" else [line.ref]
+
+    if "semantic" not in seen.stages:
+        return
+    reported = [s.entry for s in seen.sights if s.entry and s.finding.source == "model"]
+    for briefing in seen.stages["semantic"].briefings:
+        refs = {ref for e in reported if e.file in briefing.paths for ref in (e.id, e.rule_id)}
+        for line in briefing.lessons:
+            hit, miss = _OUTCOMES[line.kind]
+            if refs.intersection(ids(line)):
+                yield line, hit
+            else:
+                yield line, miss if briefing.answered else "unanswered"
 
 
 _OUTCOMES = {

@@ -19,21 +19,16 @@ class RunSummary(Record):
 
 def recent(connection: Connection, limit: int) -> list[RunSummary]:
     runs = review_runs.c
-    columns = select(runs.id, runs.created_at, runs.target, runs.status, runs.summary)
+    query = select(runs.id, runs.created_at, runs.target, runs.status, runs.summary)
+    found = connection.execute(query.order_by(runs.created_at.desc()).limit(limit))
     return [
         RunSummary(id=id_, at=timestamp(at), target=target, status=status, summary=summary)
-        for id_, at, target, status, summary in connection.execute(
-            columns.order_by(runs.created_at.desc()).limit(limit)
-        )
+        for id_, at, target, status, summary in found
     ]
 
 
 def total(connection: Connection, since: float = 0) -> int:
-    """Those that are no longer on record count too."""
+    """Count the reviews since a time, including those whose records have been pruned."""
     kept = connection.scalar(select(func.count()).where(review_runs.c.created_at >= since)) or 0
-    return (
-        kept
-        + tallies.total(
-            tallies.by_subject(connection, "review", timestamp(max(0, since))).values()
-        ).times
-    )
+    pruned = tallies.by_subject(connection, "review", timestamp(max(0, since)))
+    return kept + tallies.total(pruned.values()).times

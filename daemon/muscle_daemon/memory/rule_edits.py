@@ -1,4 +1,4 @@
-"""What a person, or a model on their behalf, may do to rules."""
+"""Add, confirm, archive and merge rules, for a person or for a model acting on their behalf."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -17,7 +17,7 @@ _SAME_RULE = 0.95
 
 
 def add(connection: Connection, rule: Rule, settings: MemorySettings) -> Rule:
-    """Saying a known rule again confirms it."""
+    """Add a rule, or confirm the existing rule if one has the same wording and scope."""
     terms = wording.terms(rule.text)
     for rule_id, _, _, text in rules.headings(connection):
         if wording.terms(text) == terms and wording.sameness(text, rule.text) >= _SAME_RULE:
@@ -44,29 +44,16 @@ def archive(connection: Connection, rule: Rule, reason: str, settings: MemorySet
 def merge(
     connection: Connection, group: Sequence[Rule], text: str, settings: MemorySettings
 ) -> Rule:
-    """The first takes the others' findings and the new text. No wording is lost from the trail."""
+    """Merge rules into the first, which gets their findings and `text`. Old texts are audited."""
     kept, *others = group
     for other in others:
-        connection.execute(
-            update(findings).where(findings.c.rule_id == other.id).values(rule_id=kept.id)
-        )
-        followers = [
-            rule
-            for rule in rules.with_status(connection, ["archived"])
-            if rule.merged_into == other.id
-        ]
-        rules.save(
-            connection, [rule.model_copy(update={"merged_into": kept.id}) for rule in followers]
-        )
+        moved = update(findings).where(findings.c.rule_id == other.id).values(rule_id=kept.id)
+        connection.execute(moved)
+        earlier = rules.merged_into(connection, other.id)
+        rules.save(connection, [r.model_copy(update={"merged_into": kept.id}) for r in earlier])
         changes = {"archived_by": "merge", "merged_into": kept.id, "status": "archived"}
-        _change(
-            connection,
-            other.model_copy(update=changes),
-            "merged",
-            f"Into {kept.id}.",
-            settings,
-            "model",
-        )
+        archived = other.model_copy(update=changes)
+        _change(connection, archived, "merged", f"Into {kept.id}.", settings, "model")
     before = {rule.id: rule.text for rule in group}
     changed = kept.model_copy(update={"text": text})
     summary = "Was: " + "; ".join(before.values())

@@ -1,4 +1,4 @@
-"""Rules in the database. Every kind of finding has one, which starts as a candidate."""
+"""Read and write rules in the database. Every kind of finding has a rule, at first a candidate."""
 
 import secrets
 from collections.abc import Collection, Iterable, Sequence
@@ -29,7 +29,7 @@ def save(connection: Connection, changed: Iterable[Rule]) -> None:
 
 def find(connection: Connection, rule_id: str) -> Rule:
     wanted = one_line(rule_id, 40).lower()
-    # Hooks and reviews name a learned rule by its check.
+    # Hooks and reviews name a learned rule by its trigger's id.
     column = rules.c.kind if wanted.startswith("check-") else rules.c.id
     query = select(rules).where(column.between(wanted, wanted + "~")).limit(2)
     found = rows.load(connection, Rule, query) if len(wanted) > len(PREFIX) + 3 else []
@@ -47,10 +47,12 @@ def by_id(connection: Connection, ids: Sequence[str]) -> list[Rule]:
 def with_status(
     connection: Connection, statuses: Collection[str], limit: int | None = None
 ) -> list[Rule]:
-    query = select(rules).where(rules.c.status.in_(statuses))
-    return rows.load(
-        connection, Rule, query.order_by(rules.c.score.desc(), rules.c.id).limit(limit)
-    )
+    query = select(rules).where(rules.c.status.in_(statuses)).limit(limit)
+    return rows.load(connection, Rule, query.order_by(rules.c.score.desc(), rules.c.id))
+
+
+def merged_into(connection: Connection, rule_id: str) -> list[Rule]:
+    return [rule for rule in with_status(connection, ["archived"]) if rule.merged_into == rule_id]
 
 
 def publishable(connection: Connection) -> list[Rule]:
@@ -58,27 +60,25 @@ def publishable(connection: Connection) -> list[Rule]:
 
 
 def with_checks(connection: Connection) -> list[Rule]:
-    runs = (
-        rules.c.kind.between("check-", "check."),
-        rules.c.details[("check", "edit")].as_string().is_not(None),
-    )
-    return rows.load(connection, Rule, select(rules).where(*runs).order_by(rules.c.kind))
+    has_trigger = rules.c.details[("check", "edit")].as_string().is_not(None)
+    query = select(rules).where(rules.c.kind.between("check-", "check."), has_trigger)
+    return rows.load(connection, Rule, query.order_by(rules.c.kind))
 
 
 def citing(connection: Connection) -> list[Rule]:
-    """Those that cite code of their own, beside that of their findings."""
+    """Return the unarchived rules that cite a line of code directly, not through a finding."""
     cites = rules.c.details[("citation", "file")].as_string().is_not(None)
     return rows.load(connection, Rule, select(rules).where(cites, rules.c.status != "archived"))
 
 
 def best_in(connection: Connection, folder: str, limit: int) -> list[Rule]:
-    """The active rules whose scope starts at exactly this folder."""
+    """Return the highest-scoring active rules whose scope starts at exactly this folder."""
     query = select(rules).where(rules.c.status == "active", rules.c.folder == folder)
     return rows.load(connection, Rule, query.order_by(rules.c.score.desc()).limit(limit))
 
 
 def headings(connection: Connection) -> list[tuple[str, str | None, str, str]]:
-    """The id, analyzer's rule, category and text of all. A merged rule leads to its successor."""
+    """List every rule's id, kind, category and text. A merged rule has its successor's id."""
     successor = func.coalesce(rules.c.details["merged_into"].as_string(), rules.c.id)
     query = select(successor, rules.c.kind, rules.c.details["category"].as_string(), rules.c.text)
     return [(row[0], row[1], row[2], row[3]) for row in connection.execute(query)]
@@ -97,8 +97,6 @@ class RuleView(Rule):
 def viewed(connection: Connection, found: list[Rule]) -> list[RuleView]:
     published = state.published(connection) or []
     return [
-        RuleView(
-            **dict(rule), published=rule.id in published, gates=rule.gating if rule.check else None
-        )
-        for rule in found
+        RuleView(**dict(r), published=r.id in published, gates=r.gating if r.check else None)
+        for r in found
     ]

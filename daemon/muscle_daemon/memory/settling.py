@@ -42,7 +42,7 @@ class Settler:
     history: History
     lines: Lines
     is_current: Callable[[Source], bool]
-    """Whether this version of a file is the one on the disk. An older one settles nothing."""
+    """This tells whether a version of a file is the one on disk. Older versions change no state."""
 
     def sighting(self, source: Source, old: Sighting | None = None) -> Sighting:
         branch = self.history.branch
@@ -56,54 +56,57 @@ class Settler:
         )
 
     async def seen_again(self, sight: SeenFinding, *, may_regress: bool) -> Entry:
-        entry, source, update = sight.entry, sight.source, self.update
+        entry, finding, source, update = sight.entry, sight.finding, sight.source, self.update
         assert entry
         seen = self.sighting(source, entry.seen)
-        same = seen is entry.seen and entry.severity == sight.finding.severity and entry.rule
-        # Evidence for a check comes and goes, and its hits are findings or leads with it.
-        turned = entry.state in ("open", "lead") and entry.state != sight.finding.state
-        if same and sight.role == "reported" and entry.state in UNRESOLVED and not turned:
+        unchanged = seen is entry.seen and entry.severity == finding.severity and entry.rule
+        # As the evidence for a trigger changes, its matches switch between findings and leads.
+        switched = entry.state in ("open", "lead") and entry.state != finding.state
+        if unchanged and sight.role == "reported" and entry.state in UNRESOLVED and not switched:
             return entry
-        changes: dict[str, Any] = {name: getattr(sight.finding, name) for name in _FROM_THE_FINDING}
+        changes: dict[str, Any] = {name: getattr(finding, name) for name in _FROM_THE_FINDING}
         changes |= {"seen": seen, "present": True}
         if matching.is_opinion(entry):
-            # A model's second thoughts neither soften a finding nor rewrite what was dismissed.
+            # A later report by a model neither lowers the severity nor rewords a dismissed finding.
             kept = ("title", "description", "severity") if entry.state == "dismissed" else ()
-            changes["severity"] = min(entry.severity, sight.finding.severity, key=rank)
+            changes["severity"] = min(entry.severity, finding.severity, key=rank)
             changes |= {name: getattr(entry, name) for name in kept}
-            if sight.finding.second_opinion:
-                changes |= {name: getattr(sight.finding, name) for name in _FROM_A_DEEP_REVIEW}
-            changes["frame"] = with_code(sight.finding, self.lines(source), matching.MARGIN).frame
+            if finding.second_opinion:
+                changes |= {name: getattr(finding, name) for name in _FROM_A_DEEP_REVIEW}
+            changes["frame"] = with_code(finding, self.lines(source), matching.MARGIN).frame
         if entry.state == "fixed":
             if sight.role == "silenced" or not may_regress:
                 return entry
             if not await self._has_the_fix(entry):
                 summary = f"Still there on {self.history.branch}, which lacks the fix."
-                return update.enter(entry, sight.finding.state, summary, **changes)
+                return update.enter(entry, finding.state, summary, **changes)
             if entry.change and entry.change.file_deleted:
                 return update.enter(entry, "open", "Its file is back.", **changes, change=None)
             changes |= {"regressions": entry.regressions + 1, "new": True}
-            return update.enter(
-                entry, "regressed", f"Back at {source.path}:{sight.finding.line}", **changes
-            )
+            summary = f"Back at {source.path}:{finding.line}"
+            return update.enter(entry, "regressed", summary, **changes)
         if not self.is_current(source):
             return entry
         if sight.role == "silenced" and entry.state in UNRESOLVED:
             return self._retire(entry, _SILENCED, **changes)
         if sight.role == "reported" and entry.dismissed_by == "code":
-            return update.enter(entry, sight.finding.state, "Reported again.", **changes)
-        if turned:
-            changes |= {"state": sight.finding.state, "new": True}
+            return update.enter(entry, finding.state, "Reported again.", **changes)
+        if switched:
+            changes |= {"state": finding.state, "new": True}
         return update.keep(entry, **changes)
 
     async def not_seen(
         self, entry: Entry, source: Source, place: Entry | None, covered: bool
     ) -> None:
-        """`place` is where the entry's quoted code still stands, if it is an opinion's."""
+        """Decide what it means that a review did not report an entry.
+
+        For an entry from a model or an agent, `place` is where its quoted code is now, if anywhere.
+        `covered` says whether the entry's stage covered the file.
+        """
         if not self.is_current(source):
             return
         if entry.seen.digest == source.digest:
-            # A model that does not repeat itself proves nothing. An analyzer's rule has changed.
+            # On the same text, a model's silence proves nothing; an analyzer's rule has changed.
             if covered and entry.state in UNRESOLVED and not matching.is_opinion(entry):
                 self._retire(entry, "The analyzer no longer reports this code.")
             return
@@ -143,43 +146,40 @@ class Settler:
         self.update.keep(entry, **where, seen=self.sighting(source, entry.seen))
 
     def _retire(self, entry: Entry, reason: str, **changes: Any) -> Entry:
-        return self.update.enter(
-            entry, "dismissed", reason, reason=reason, dismissed_by="code", **changes
-        )
+        changes |= {"reason": reason, "dismissed_by": "code"}
+        return self.update.enter(entry, "dismissed", reason, **changes)
 
     async def _close(self, entry: Entry, change: Change, source: Source | None) -> None:
-        history, since = self.history, entry.seen.commit
-        commit = await history.commit_that_moved(since, entry.file, _needle(entry))
-        if commit and await history.has(history.head, entry.file, _needle(entry)):
-            commit = None  # That commit added the code, or removed a twin of it.
+        history, since, code = self.history, entry.seen.commit, _longest_line(entry.quote)
+        commit = await history.commit_that_moved(since, entry.file, code)
+        if commit and await history.has(history.head, entry.file, code):
+            commit = None  # That commit added the code, or removed a copy of it.
         if commit := commit or await history.commit_that_edited(since, entry.file):
             change.commit, change.subject = commit[0], one_line(mask(commit[1]), 200)
         seen = Sighting(
             digest=source.digest if source else "", commit=history.head, branches=[history.branch]
         )
-        how = (
-            f"in {change.commit[:8]}: {change.subject}" if change.commit else "in the working tree"
-        )
-        summary = f"{'Deleted with its file' if change.file_deleted else 'Fixed'} {how}"
+        where = f"{change.commit[:8]}: {change.subject}" if change.commit else "the working tree"
+        summary = f"{'Deleted with its file' if change.file_deleted else 'Fixed'} in {where}"
         self.update.enter(
             entry, "fixed", summary, change=change, seen=seen, present=source is not None, new=False
         )
 
     async def _descends_from(self, entry: Entry) -> bool:
-        """Whether this checkout ever had the code. A branch that never did has not fixed it."""
+        """Tell whether this checkout ever had the code. If it never did, it has not fixed it."""
         history, seen = self.history, entry.seen
         if history.branch in seen.branches:
             return True
         fix = entry.change.after if entry.state == "fixed" and entry.change else None
-        code = _longest_line(fix) if fix else _needle(entry)
+        code = _longest_line(fix or entry.quote)
         return await history.includes(seen.commit) and (
             await history.has(seen.commit, entry.file, code)
             or await history.commit_that_moved(seen.commit, entry.file, code) is not None
         )
 
     async def _has_the_fix(self, entry: Entry) -> bool:
-        """On a branch from before the fix, the bug has not come back: it never left."""
-        history, code = self.history, _needle(entry)
+        """Tell whether this branch includes the fix. If not, the bug is no regression here."""
+        history, code = self.history, _longest_line(entry.quote)
         return (
             history.branch in entry.seen.branches
             or not await history.has(history.head, entry.file, code)
@@ -188,10 +188,6 @@ class Settler:
         )
 
 
-def _needle(entry: Entry) -> str:
-    return _longest_line(entry.quote)
-
-
 def _longest_line(code: str) -> str:
-    """The most telling run of the code that git will have exactly as we do."""
+    """Return the longest piece of one line that is neither masked nor cut, to search for in git."""
     return max((part.strip(" \t…") for part in code.replace(MASK, "\n").split("\n")), key=len)

@@ -23,12 +23,12 @@ from muscle_daemon.system.settings import Settings
 from muscle_daemon.workspace.snapshot import Snapshot
 
 Lines = Callable[[Source], list[str]]
-"""A file's lines, with secrets masked."""
+"""This function returns a file's lines, with secrets masked."""
 
 
 @dataclass(eq=False)
 class SeenFinding:
-    """A finding of this review, shown or not."""
+    """A finding of the current review, whether it is reported, hidden or silenced."""
 
     finding: Finding
     source: Source
@@ -39,14 +39,14 @@ class SeenFinding:
 @dataclass
 class TrackedEntries:
     unseen: list[tuple[Entry, Source, Entry | None]] = field(default_factory=list)
-    """Entries that nothing matched: each with its file, and itself where its code now is."""
+    """Each entry that no finding matched is here with its file, and its new place if known."""
     homeless: list[Entry] = field(default_factory=list)
-    """Entries whose file is gone."""
+    """These are the entries whose file is gone."""
 
 
 def missing_files(checkout: str, known: Iterable[str], sources: Sequence[Source]) -> list[str]:
     present = {source.path for source in sources}
-    # A name with a backslash was spelled out, and cannot be looked up.
+    # A backslash marks a name that was escaped as it is not UTF-8, so it cannot be looked up.
     return [
         path
         for path in known
@@ -61,10 +61,10 @@ def of_concern(
     lines: Lines,
     closes: Callable[[str], bool],
 ) -> list[str]:
-    """Of the files that are gone, those with a finding that may have moved here, or may close."""
+    """Return the missing files with an entry that this review may close, or may find elsewhere."""
     digests = {source.digest for source in files.sources}
     earlier = {s.before.path for s in (*files.sources, *files.renamed) if s.before}
-    code = {line for sight in sights for line in matching.lines_of(sight.finding.quote)}
+    code = {line for seen in sights for line in matching.lines_of(seen.finding.quote)}
     for source in files.sources:
         with contextlib.suppress(UnreadableError):
             code.update(map(squeeze, lines(source)))
@@ -97,12 +97,12 @@ def follow(
     lines: Lines,
     update: Update,
 ) -> TrackedEntries:
-    """Sets each sight's entry. Call it in a thread, since it reads files."""
+    """Set the `entry` of each finding in `sights`. This reads files, so call it in a thread."""
     tracks, by_file, seen_in = TrackedEntries(), defaultdict(list), defaultdict(list)
     for entry in entries:
         by_file[entry.file].append(entry)
-    for sight in sights:
-        seen_in[sight.source].append(sight)
+    for seen in sights:
+        seen_in[seen.source].append(seen)
 
     @functools.cache
     def line_set(source: Source) -> frozenset[str]:
@@ -110,13 +110,13 @@ def follow(
             return frozenset(map(squeeze, lines(source)))
         return frozenset()
 
-    strangers = [source for source in sources if source.path not in by_file]
+    untracked = [source for source in sources if source.path not in by_file]
     for path in sorted(by_file.keys() - {source.path for source in sources}):
-        # Once a file has been taken for deleted, only one with findings is worth a look.
+        # If the file was already recorded as deleted, look for it only among files with findings.
         recent = any(entry.present for entry in by_file[path])
-        candidates = [source for source in strangers if recent or source in seen_in]
-        if home := _new_home(path, by_file[path], candidates, line_set):
-            strangers.remove(home)
+        candidates = [source for source in untracked if recent or source in seen_in]
+        if home := _renamed_to(path, by_file[path], candidates, line_set):
+            untracked.remove(home)
             by_file[home.path] = [_moved(entry, home, update) for entry in by_file[path]]
         else:
             tracks.homeless += by_file[path]
@@ -124,11 +124,11 @@ def follow(
         if source.path in by_file:
             with contextlib.suppress(UnreadableError):
                 _within_file(source, seen_in[source], by_file[source.path], lines, tracks)
-    _across_files([sight for sight in sights if not sight.entry], tracks, line_set, update)
+    _across_files([seen for seen in sights if not seen.entry], tracks, line_set, update)
     return tracks
 
 
-def _new_home(
+def _renamed_to(
     path: str,
     entries: list[Entry],
     candidates: list[Source],
@@ -138,18 +138,14 @@ def _new_home(
     by_git = (source for source in candidates if source.before and source.before.path == path)
     if home := next(by_git, None) or next((s for s in candidates if s.digest in digests), None):
         return home
-    name, suffix = os.path.basename(path), os.path.splitext(path)[1]
+    name = os.path.basename(path)
+    stem, suffix = os.path.splitext(name)
     quotes = [matching.lines_of(quote) for quote in {entry.quote for entry in entries}]
     scored = [
-        (
-            sum(matching.home_score(entry, line_set(source)) for entry in entries),
-            source.path.endswith(name),
-            source,
-        )
-        for source in candidates
-        if source.path.endswith(suffix)
-        or os.path.basename(source.path).startswith(name.removesuffix(suffix) + ".")
-        if any(quote <= line_set(source) for quote in quotes)
+        (sum(matching.home_score(e, line_set(s)) for e in entries), s.path.endswith(name), s)
+        for s in candidates
+        if s.path.endswith(suffix) or os.path.basename(s.path).startswith(stem + ".")
+        if any(quote <= line_set(s) for quote in quotes)
     ]
     best = max(scored, key=lambda row: row[:2], default=None)
     return best[2] if best and best[0] else None
@@ -157,52 +153,48 @@ def _new_home(
 
 def _within_file(
     source: Source,
-    sights: list[SeenFinding],
+    findings: list[SeenFinding],
     entries: list[Entry],
     lines: Lines,
     tracks: TrackedEntries,
 ) -> None:
     settled = {(e.rule, e.line): e for e in entries if e.seen.digest == source.digest and e.rule}
-    keys = [(sight.finding.rule or "", sight.finding.line) for sight in sights]
+    keys = [(seen.finding.rule or "", seen.finding.line) for seen in findings]
     if len(settled) == len(entries) == len(keys) and settled.keys() == set(keys):
         # Most files are as the last review left them.
-        for sight, key in zip(sights, keys, strict=True):
-            sight.entry = settled[key]
+        for seen, key in zip(findings, keys, strict=True):
+            seen.entry = settled[key]
         return
     opinions = [entry for entry in entries if matching.is_opinion(entry)]
     located = matching.relocate(opinions, lines(source)) if opinions else {}
-    pairs = matching.pair([sight.finding for sight in sights], entries, located)
+    pairs = matching.pair([seen.finding for seen in findings], entries, located)
     for index, entry in pairs.items():
-        sights[index].entry = entry
+        findings[index].entry = entry
     paired = {entry.id for entry in pairs.values()}
     tracks.unseen += [(e, source, located.get(e.id)) for e in entries if e.id not in paired]
 
 
 def _across_files(
-    loose: list[SeenFinding],
+    unpaired: list[SeenFinding],
     tracks: TrackedEntries,
     line_set: Callable[[Source], frozenset[str]],
     update: Update,
 ) -> None:
-    """Code that left one file for another, its surroundings with it, was moved and not fixed."""
+    """Pair findings with entries whose code moved, with its surroundings, from another file."""
     wanted = defaultdict(list)
-    for sight in loose:
-        wanted[sight.finding.rule, squeeze(sight.finding.quote)].append(sight)
+    for seen in unpaired:
+        wanted[seen.finding.rule, squeeze(seen.finding.quote)].append(seen)
     leftovers = [(entry, source) for entry, source, place in tracks.unseen if place is None]
     moved = set()
     for entry, old_home in [*leftovers, *((entry, None) for entry in tracks.homeless)]:
-        for sight in (
-            wanted.get((entry.rule, squeeze(entry.quote)), []) if entry.state != "fixed" else []
-        ):
-            here = matching.share_of_frame(entry, line_set(sight.source))
+        if entry.state == "fixed":
+            continue
+        for seen in wanted.get((entry.rule, squeeze(entry.quote)), []):
+            here = matching.share_of_frame(entry, line_set(seen.source))
             there = matching.share_of_frame(entry, line_set(old_home)) if old_home else 0
-            if (
-                not sight.entry
-                and sight.source is not old_home
-                and here - there >= 0.5
-                and here > 0.5
-            ):
-                sight.entry = _moved(entry, sight.source, update)
+            fits_better = here > 0.5 and here - there >= 0.5
+            if fits_better and not seen.entry and seen.source is not old_home:
+                seen.entry = _moved(entry, seen.source, update)
                 moved.add(entry.id)
                 break
     tracks.unseen = [row for row in tracks.unseen if row[0].id not in moved]
@@ -218,7 +210,7 @@ def _moved(entry: Entry, home: Source, update: Update) -> Entry:
 async def located(
     request: Request, settings: Settings, entry: Entry, margin: int
 ) -> tuple[Entry, Source] | None:
-    """The entry where its code is now, framed by that many lines. None if its code is gone."""
+    """Return an entry where its code is now, framed by `margin` lines, or None if it is gone."""
 
     def look() -> tuple[Entry, Source] | None:
         if not (source := context.open_source(request, entry.file, settings)):

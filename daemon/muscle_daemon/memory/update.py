@@ -1,4 +1,4 @@
-"""Changes to the ledger, gathered first, then stored at once with all that follows from them."""
+"""Collect changes to the ledger, then store them at once and update the rules that they affect."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -14,6 +14,8 @@ from muscle_daemon.store import audit
 from muscle_daemon.store.audit import Actor
 from muscle_daemon.system.settings import MemorySettings
 
+_EVIDENCE = ("state", "severity", "file", "present", "dismissed_by")
+
 
 @dataclass
 class Update:
@@ -23,22 +25,23 @@ class Update:
     events: list[audit.AuditEvent] = field(default_factory=list)
     candidates: dict[str, Rule] = field(default_factory=dict)
     to_judge: set[str] = field(default_factory=set)
-    """Rules whose evidence changes."""
+    """These are the ids of the rules whose evidence has changed."""
     alive: set[str] = field(default_factory=set)
-    """Rules whose mistake has just been made again."""
+    """These are the ids of the rules whose mistake has just been made again."""
 
     def keep(self, old: Entry, **changes: Any) -> Entry:
-        """Change an entry in ways that are no event."""
+        """Change an entry without recording an event in the audit trail."""
         if all(getattr(old, name) == value for name, value in changes.items()):
             return old
         self.entries[old.id] = entry = old.model_copy(update=changes)
-        if entry.rule_id and any(getattr(old, name) != getattr(entry, name) for name in _JUDGED):
+        if entry.rule_id and any(getattr(old, name) != getattr(entry, name) for name in _EVIDENCE):
             self.to_judge.add(entry.rule_id)
         return entry
 
     def enter(
         self, old: Entry, state: State, summary: str, event: str | None = None, **changes: Any
     ) -> Entry:
+        """Move an entry to a new state, and record that as an event."""
         changes = {"state": state, "reason": None, "dismissed_by": None} | changes
         entry = self.keep(old, **changes)
         self.note(entry, event or ("reopened" if state == "open" else state), summary)
@@ -55,23 +58,22 @@ class Update:
 
     def note(self, entry: Entry, what: str, summary: str, **details: Any) -> None:
         details |= {"run_id": self.run_id, "file": entry.file, "line": entry.line}
-        details |= {"change": entry.change.model_dump()} if what == "fixed" and entry.change else {}
+        if what == "fixed" and entry.change:
+            details["change"] = entry.change.model_dump()
         self.events.append(audit.event(f"finding_{what}", entry.id, summary, self.actor, **details))
 
     def draft(self, connection: Connection, found: list[tuple[Finding, Sighting]]) -> list[Entry]:
-        """Entries for findings that the ledger does not have. `add` those that are to be kept."""
+        """Build entries for findings that are not in the ledger. Call `add` on each to keep."""
         if not found:
             return []
         kinds, at, drafts = Kinds(connection), now(), []
         ids = [finding.id for finding, _ in found]
-        # An id follows from the file and the code, and an entry that has moved on may hold it.
+        # Ids are derived from file and code, so an entry that has since moved may have the same.
         while clashes := ledger.taken(connection, ids):
             ids = [digest(id_)[:12] if id_ in clashes else id_ for id_ in ids]
         for id_, (finding, seen) in zip(ids, found, strict=True):
-            fields = dict(finding, id=id_, first_seen_at=at, last_seen_at=at)
-            drafts.append(
-                Entry.model_validate(fields | {"seen": seen, "rule_id": kinds.of(finding)})
-            )
+            fields = dict(finding, id=id_, first_seen_at=at, last_seen_at=at, seen=seen)
+            drafts.append(Entry.model_validate(fields | {"rule_id": kinds.of(finding)}))
         self.candidates |= kinds.created
         return drafts
 
@@ -87,6 +89,3 @@ class Update:
         scoring.reconsider(connection, self.to_judge | self.alive, settings)
         if changed := self.to_judge | self.alive:
             loans.reconsider(connection, changed)
-
-
-_JUDGED = ("state", "severity", "file", "present", "dismissed_by")
