@@ -1,4 +1,4 @@
-"""A model proposes merges and better wording for learned rules. Code decides what is applied."""
+"""Ask a model to propose merges and better wording for rules, and apply the valid proposals."""
 
 import json
 from typing import Any, NamedTuple
@@ -41,29 +41,20 @@ class ConsolidationResult(NamedTuple):
 async def run(
     request: Request, session: ModelSession, settings: MemorySettings
 ) -> ConsolidationResult:
-    database = request.database
-    offered = await database.read(_learned)
+    offered = await request.database.read(_changeable)
     if not offered:
         return ConsolidationResult([], 0, 0)
-    lines = [
-        json.dumps(r.model_dump(include={"id", "text", "advice", "category"}))
-        for r in offered.values()
-    ]
-    answer = await session.ask(
-        "consolidate",
-        Prompt(session.prompts.text("consolidator"), "\n".join(lines), _SCHEMA),
-        "changes",
-    )
+    fields = {"id", "text", "advice", "category"}
+    text = "\n".join(json.dumps(rule.model_dump(include=fields)) for rule in offered.values())
+    prompt = Prompt(session.prompts.text("consolidator"), text, _SCHEMA)
+    answer = await session.ask("consolidate", prompt, "changes")
     if answer.failure:
         message = f"The model gave no proposals: {answer.failure.reason}."
-        raise MuscleError(
-            "MODEL_FAILED", message, "No rule was changed. Try again.", EXIT_INCOMPLETE
-        )
+        hint = "No rule was changed. Try again."
+        raise MuscleError("MODEL_FAILED", message, hint, EXIT_INCOMPLETE)
 
     def apply(connection: Connection) -> ConsolidationResult:
-        free = {
-            rule_id: rule for rule_id, rule in _learned(connection).items() if rule_id in offered
-        }
+        free = {id_: rule for id_, rule in _changeable(connection).items() if id_ in offered}
         changed, merged = [], 0
         for proposal in answer.items:
             if accepted := _checked(proposal, free):
@@ -76,17 +67,17 @@ async def run(
     return await transaction.run(request, apply)
 
 
-def _learned(connection: Connection) -> dict[str, Rule]:
-    """What a person wrote or confirmed, or an analyzer said, is not the model's to change."""
+def _changeable(connection: Connection) -> dict[str, Rule]:
+    """Return the rules that the model may change: unconfirmed ones from a model or an agent."""
     found = rules.with_status(connection, ["active", "candidate"])
     found = [r for r in found if r.origin in ("model", "agent") and not r.confirmed]
     return {rule.id: rule for rule in found[:_MOST_RULES]}
 
 
 def _checked(proposal: Any, free: dict[str, Rule]) -> tuple[list[Rule], str] | None:
-    ids, text = (
-        proposal.get(key) if isinstance(proposal, dict) else None for key in ("ids", "text")
-    )
+    if not isinstance(proposal, dict):
+        return None
+    ids, text = proposal.get("ids"), proposal.get("text")
     if not isinstance(ids, list) or not isinstance(text, str) or escaping.is_hostile(text):
         return None
     if not ids or not text.strip() or not all(isinstance(i, str) and i in free for i in ids):

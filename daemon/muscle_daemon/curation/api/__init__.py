@@ -1,0 +1,1 @@
+"""Declare the operations for findings, rules, notes, escalations and views of all memory."""

@@ -1,4 +1,4 @@
-"""Work that was given up on."""
+"""Declare the operations that list and resolve escalations: work that muscle gave up on."""
 
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import one_line
@@ -20,11 +20,8 @@ class Escalations(Record):
 @operation("escalation.list", effect="read")
 async def list_(request: Request, params: ListEscalationsParams) -> Escalations:
     """List findings whose fixes keep failing, and `run` sessions that gave up."""
-    return Escalations(
-        escalations=await request.memory().read(
-            escalations.latest, params.limit, resolved_too=params.all
-        )
-    )
+    found = await request.memory().read(escalations.latest, params.limit, resolved_too=params.all)
+    return Escalations(escalations=found)
 
 
 class ResolveParams(Params):

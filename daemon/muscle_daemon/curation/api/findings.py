@@ -1,4 +1,4 @@
-"""The ledger of findings."""
+"""Declare the operations that list, show, add, dismiss, reopen and confirm findings."""
 
 import os
 from typing import Any, Literal
@@ -6,20 +6,20 @@ from typing import Any, Literal
 from pydantic import Field
 from sqlalchemy import Connection
 
-from muscle_client.wire.errors import EXIT_INCOMPLETE, MuscleError
+from muscle_client.wire.errors import MuscleError
 from muscle_client.wire.project import resolve
-from muscle_daemon.curation import submission
+from muscle_daemon.curation import reports, submission
+from muscle_daemon.curation.reports import Findings
+from muscle_daemon.curation.submission import FindingsAdded
 from muscle_daemon.domain.encoding import foreign_json, json_fault
-from muscle_daemon.domain.finding import Finding, Level, State
+from muscle_daemon.domain.finding import Level, State
 from muscle_daemon.domain.memory import OPEN, UNRESOLVED, Entry
-from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import one_line, shown_path
 from muscle_daemon.memory import ledger, rules, tracking, transaction
 from muscle_daemon.memory.update import Update
 from muscle_daemon.publishing import publish
 from muscle_daemon.runtime.operation import Params, operation, option, text_of
 from muscle_daemon.runtime.request import Request
-from muscle_daemon.stages import placing
 from muscle_daemon.store import audit
 
 _STATES: dict[str, tuple[str, ...]] = {
@@ -52,47 +52,22 @@ class ListFindingsParams(Params):
     count: bool = option(False, "Also count all that match.")
 
 
-class Findings(Record):
-    findings: list[Entry]
-    more: bool = Field(description="Whether --limit left any out.")
-    total: int | None = Field(default=None, description="With --count, how many match.")
-    absent_files: list[str] = Field(
-        default=[], description="Of unresolved findings, those that are not in this checkout."
-    )
-
-
 @operation("findings.list", effect="read")
 async def list_(request: Request, params: ListFindingsParams) -> Findings:
     """List findings, most severe first.
 
     Unresolved ones of a kind that has gone quiet are listed only with --rule or `--state all`.
     """
-    path = params.file and os.path.relpath(
-        resolve(request.caller.cwd, params.file), request.project.checkout
-    )
+    checkout = request.project.checkout
+    path = params.file and os.path.relpath(resolve(request.caller.cwd, params.file), checkout)
     filters: dict[str, Any] = params.model_dump(include={"severity", "category", "source"})
-    filters |= {"rule_id" if (params.rule or "").startswith(rules.PREFIX) else "rule": params.rule}
-    filters |= {"path": shown_path(path) if path and path != "." else None}
-    filters |= {"words": params.search and one_line(params.search, 500)}
+    if params.rule is not None:
+        filters["rule_id" if params.rule.startswith(rules.PREFIX) else "rule"] = params.rule
+    filters["path"] = shown_path(path) if path and path != "." else None
+    filters["words"] = params.search and one_line(params.search, 500)
     states = _STATES.get(params.state, (params.state,))
-
-    def is_there(file: str) -> bool:
-        spelled_out = "\\x" in file  # A name that is not UTF-8 cannot be looked up as it is shown.
-        return spelled_out or os.path.lexists(os.path.join(request.project.checkout, file))
-
-    def look(connection: Connection) -> Findings:
-        if params.rule is None and set(states) <= set(UNRESOLVED):
-            filters["without_rules"] = [r.id for r in rules.with_status(connection, ["quiet"])]
-        found = ledger.search(connection, states, params.limit + 1, offset=params.offset, **filters)
-        files = {entry.file for entry in found[: params.limit] if entry.state in UNRESOLVED}
-        return Findings(
-            findings=found[: params.limit],
-            absent_files=sorted(f for f in files if not is_there(f)),
-            more=len(found) > params.limit,
-            total=ledger.total(connection, states, **filters) if params.count else None,
-        )
-
-    return await request.memory().read(look)
+    page = params.model_dump(include={"limit", "offset", "count"})
+    return await request.memory().read(reports.findings_page, checkout, states, filters, **page)
 
 
 class OneFinding(Params):
@@ -115,18 +90,17 @@ class FindingDetail(Entry):
 async def show(request: Request, params: ShowFindingParams) -> FindingDetail:
     """Show one finding, with its code and what has happened to it."""
 
-    def look(connection: Connection) -> FindingDetail:
+    def read(connection: Connection) -> FindingDetail:
         entry = ledger.find(connection, params.id)
         history = audit.latest(connection, 100, about=[entry.id])[::-1]
         lesson = next((r.lesson for r in rules.by_id(connection, [entry.rule_id or ""])), None)
         return FindingDetail(**dict(entry), history=history, lesson=lesson)
 
-    stored = await request.memory().read(look)
+    stored = await request.memory().read(read)
     if params.context is None:
         return stored
-    place = await tracking.located(
-        request, request.configuration().settings, stored, params.context
-    )
+    settings = request.configuration().settings
+    place = await tracking.located(request, settings, stored, params.context)
     return stored.model_copy(update=dict(place[0], current=True)) if place else stored
 
 
@@ -140,14 +114,6 @@ class AddFindingsParams(Params):
     content: str | None = option(None, "The JSON itself.", metavar="JSON")
 
 
-class FindingsAdded(Record):
-    findings: list[Finding]
-    dropped_findings: int
-    dismissed: int = Field(description="Left out as dismissed earlier, or as of a quiet kind.")
-    warnings: list[str]
-    exit_code: int
-
-
 @operation("findings.add", effect="record")
 async def add(request: Request, params: AddFindingsParams) -> FindingsAdded:
     """Record findings made by an agent or a person.
@@ -158,20 +124,7 @@ async def add(request: Request, params: AddFindingsParams) -> FindingsAdded:
     request.memory()
     claims = _claims(text_of(request, params.file, params.content))
     recalled, dropped = await submission.submit(request, claims, request.configuration().settings)
-    why = "it needs a title, and a quote that is in its file, with its line if it is there twice"
-    warnings = [f"Finding {index + 1} was dropped: {why}." for index in dropped[:20]]
-    warnings += [
-        f"Finding {index + 1} has no known severity, so it counts as medium."
-        for index, claim in enumerate(claims)
-        if index not in dropped and not placing.severity_of(claim)
-    ][:20]
-    return FindingsAdded(
-        findings=recalled.findings,
-        dropped_findings=len(dropped),
-        dismissed=recalled.dismissed + recalled.quieted,
-        warnings=warnings,
-        exit_code=EXIT_INCOMPLETE if claims and len(dropped) == len(claims) else 0,
-    )
+    return submission.report(claims, recalled, dropped)
 
 
 def _claims(text: str | None) -> list[Any]:
@@ -184,9 +137,8 @@ def _claims(text: str | None) -> list[Any]:
             message = f"The input has {len(claims):,} findings, and the limit is {_MOST_ADDED:,}."
             raise MuscleError("TOO_LARGE", message, "Nothing was added. Add them in parts.")
         return claims
-    raise MuscleError(
-        "BAD_INPUT", f"The input cannot be used: {cause}.", 'Pass {"findings": [...]} with --file.'
-    )
+    message = f"The input cannot be used: {cause}."
+    raise MuscleError("BAD_INPUT", message, 'Pass {"findings": [...]} with --file.')
 
 
 class DismissParams(OneFinding):
@@ -211,7 +163,7 @@ async def dismiss(request: Request, params: DismissParams) -> ChangedFinding:
     dismissed goes quiet, unless it is about security.
     """
     reason = one_line(request.masked(params.reason), 2000)
-    return await _decide(
+    return await _set_state(
         request, params.id, "dismissed", reason, reason=reason, dismissed_by="user"
     )
 
@@ -219,7 +171,7 @@ async def dismiss(request: Request, params: DismissParams) -> ChangedFinding:
 @operation("findings.reopen", effect="record")
 async def reopen(request: Request, params: OneFinding) -> ChangedFinding:
     """Undo a dismissal, or say that a finding was not really fixed."""
-    return await _decide(request, params.id, "open", "Reopened.", change=None)
+    return await _set_state(request, params.id, "open", "Reopened.", change=None)
 
 
 @operation("findings.confirm", effect="record")
@@ -231,13 +183,12 @@ async def confirm(request: Request, params: OneFinding) -> ChangedFinding:
     entry = await request.memory().read(ledger.find, params.id)
     if entry.state != "lead" and not (entry.confirmed and entry.state in OPEN):
         message = f"Finding {entry.id} is {entry.state}, and only a lead can be confirmed."
-        raise MuscleError(
-            "NOT_A_LEAD", message, f"`muscle rules confirm {entry.rule_id}` publishes its lesson."
-        )
-    return await _decide(request, entry.id, "open", "Confirmed.", "confirmed", confirmed=True)
+        hint = f"`muscle rules confirm {entry.rule_id}` publishes its lesson."
+        raise MuscleError("NOT_A_LEAD", message, hint)
+    return await _set_state(request, entry.id, "open", "Confirmed.", "confirmed", confirmed=True)
 
 
-async def _decide(
+async def _set_state(
     request: Request,
     finding_id: str,
     state: State,
@@ -252,17 +203,13 @@ async def _decide(
         if state != "open" or entry.state not in OPEN:
             entry = update.enter(entry, state, summary, event, **changes)
             update.store(connection, settings.memory)
-        quiet = [
-            rule.id
+        warnings = [
+            f"Findings of this kind are now hidden. `muscle findings reopen {entry.id}` undoes "
+            f"that. So does `muscle rules confirm {rule.id}`, which also publishes their rule."
             for rule in rules.by_id(connection, [entry.rule_id or ""])
             if rule.status == "quiet"
         ]
-        notes = [
-            f"Findings of this kind are now hidden. `muscle findings reopen {entry.id}` undoes "
-            f"that. So does `muscle rules confirm {i}`, which also publishes their rule."
-            for i in quiet
-        ]
-        return ChangedFinding(**dict(entry), warnings=notes)
+        return ChangedFinding(**dict(entry), warnings=warnings)
 
     changed = await transaction.run(request, change)
     await publish.refresh(request, settings, host_files=False)

@@ -1,4 +1,4 @@
-"""Notes."""
+"""Declare the operations that add, list, show, change, delete and merge notes."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -28,7 +28,7 @@ _LONGEST = 1024 * 1024
 _TITLE: dict[str, Any] = {"flags": "-t", "pattern": r"\S", "max_length": 500}
 
 
-class _Words(Params):
+class _ContentParams(Params):
     content: str | None = option(None, "Its text.", flags="-m")
     file: str | None = option(
         None,
@@ -40,7 +40,7 @@ class _Words(Params):
     scope: str | None = option(None, "The files that it is about. By default, all.", metavar="GLOB")
 
 
-class AddNoteParams(_Words):
+class AddNoteParams(_ContentParams):
     category: NoteCategory = option(..., "Workflow and dependency notes are published.", flags="-c")
     title: str = option(..., "What it is about.", **_TITLE)
 
@@ -49,7 +49,7 @@ class AddNoteParams(_Words):
 async def add(request: Request, params: AddNoteParams) -> Note:
     """Write down something that reviews of this project should know."""
     fields = {"content": ""} | _fields(request, params)
-    return await _written(request, lambda c: notes.add(c, actor=request.actor, **fields))
+    return await _save(request, lambda c: notes.add(c, actor=request.actor, **fields))
 
 
 class ListNotesParams(Params):
@@ -66,9 +66,7 @@ class Notes(Record):
 async def list_(request: Request, params: ListNotesParams) -> Notes:
     """List notes, newest first."""
     categories = [params.category] if params.category else []
-    found = await request.memory().read(
-        lambda c: notes.listed(c, *categories, limit=params.limit + 1)
-    )
+    found = await request.memory().read(notes.listed, *categories, limit=params.limit + 1)
     return Notes(notes=found[: params.limit], more=len(found) > params.limit)
 
 
@@ -82,7 +80,7 @@ async def show(request: Request, params: OneNote) -> Note:
     return await request.memory().read(notes.find, params.id)
 
 
-class UpdateParams(_Words, OneNote):
+class UpdateParams(_ContentParams, OneNote):
     category: NoteCategory | None = option(None, "Its new category.", flags="-c")
     title: str | None = option(None, "Its new title.", **_TITLE)
 
@@ -91,10 +89,9 @@ class UpdateParams(_Words, OneNote):
 async def update(request: Request, params: UpdateParams) -> Note:
     """Change a note. The audit trail keeps what it said before."""
     if not (fields := _fields(request, params)):
-        raise MuscleError(
-            "INVALID_PARAMS", "Nothing to change was given.", "Add --title or --content."
-        )
-    return await _written(request, lambda c: notes.change(c, notes.find(c, params.id), **fields))
+        message = "Nothing to change was given."
+        raise MuscleError("INVALID_PARAMS", message, "Add --title or --content.")
+    return await _save(request, lambda c: notes.change(c, notes.find(c, params.id), **fields))
 
 
 class DeleteParams(Confirmable, OneNote):
@@ -111,7 +108,7 @@ async def delete(request: Request, params: DeleteParams) -> Note:
         notes.remove(connection, note)
         return note
 
-    return await _written(request, change)
+    return await _save(request, change)
 
 
 class DedupeParams(Params):
@@ -137,15 +134,15 @@ async def dedupe(request: Request, params: DedupeParams) -> Deduped:
     """Merge notes with like titles. The oldest takes in the others' text, so none is lost."""
 
     def change(connection: Connection) -> Deduped:
-        groups = notes.duplicates(notes.listed(connection), params.threshold)
-        for group in [] if params.dry_run else groups:
-            notes.merge(connection, group)
-        merges = [
-            Merge(kept=g[0].id, title=g[0].title, merged=[n.id for n in g[1:]]) for g in groups
-        ]
+        merges = []
+        for group in notes.duplicates(notes.listed(connection), params.threshold):
+            if not params.dry_run:
+                notes.merge(connection, group)
+            kept, *others = group
+            merges.append(Merge(kept=kept.id, title=kept.title, merged=[n.id for n in others]))
         return Deduped(merges=merges, applied=not params.dry_run)
 
-    return await _written(request, change)
+    return await _save(request, change)
 
 
 def _fields(request: Request, params: AddNoteParams | UpdateParams) -> dict[str, Any]:
@@ -162,7 +159,7 @@ def _fields(request: Request, params: AddNoteParams | UpdateParams) -> dict[str,
     return {name: value for name, value in fields.items() if value is not None}
 
 
-async def _written(request: Request, change: Callable[[Connection], T]) -> T:
+async def _save(request: Request, change: Callable[[Connection], T]) -> T:
     result = await request.memory().write(change)
     await publish.write_pages(request.memory(), request.project.state)
     return result

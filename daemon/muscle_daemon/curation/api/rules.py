@@ -1,4 +1,4 @@
-"""The project's rules."""
+"""Declare the operations that list, show, add, confirm, archive and consolidate rules."""
 
 import re
 from collections.abc import Callable
@@ -9,13 +9,14 @@ from sqlalchemy import Connection
 
 from muscle_client.wire.errors import EXIT_INCOMPLETE, MuscleError
 from muscle_daemon.curation import consolidation
+from muscle_daemon.curation.stories import RuleDetail, detail, is_on_loan, standing
 from muscle_daemon.domain import globs
 from muscle_daemon.domain.finding import SEVERITIES, Category, Level, rank
-from muscle_daemon.domain.memory import Citation, Entry, Rule, RuleStatus
+from muscle_daemon.domain.memory import Citation, Rule, RuleStatus
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import now, one_line
 from muscle_daemon.jobs.job import Job, Plan
-from muscle_daemon.memory import guidance, ledger, loans, rule_edits, rules, transaction
+from muscle_daemon.memory import loans, rule_edits, rules, transaction
 from muscle_daemon.memory.rules import RuleView, viewed
 from muscle_daemon.models import endpoint, routes
 from muscle_daemon.publishing import publish, statement
@@ -24,23 +25,6 @@ from muscle_daemon.runtime.request import Request
 from muscle_daemon.stages import context
 from muscle_daemon.stages.prompt import view_of
 from muscle_daemon.system.settings import Settings
-
-_SHOWN_FINDINGS = 20
-
-
-def standing(rule: RuleView) -> str:
-    if _is_on_loan(rule):
-        return f"It only gathers the leads of a borrowed check: see `muscle why {rule.borrowed}`."
-    if rule.status != "active":
-        leaving = " It leaves the host files at the next review." if rule.published else ""
-        return f"Its status is {rule.status}, so it is in no prompt.{leaving}"
-    if rule.published:
-        return "It is published, and goes into prompts for files in its scope."
-    if not rule.publishable:
-        return "It goes into prompts. It is published once it is confirmed, fixed or found again."
-    if statement.state(rule) is None:
-        return "It is not published: it may reveal an open hole, or reads like an order."
-    return "It can be published, but the block is full or has not been written since."
 
 
 class ListRulesParams(Params):
@@ -60,30 +44,18 @@ class Rules(Record):
 async def list_(request: Request, params: ListRulesParams) -> Rules:
     """List rules, highest score first."""
 
-    def look(connection: Connection) -> Rules:
+    def read(connection: Connection) -> Rules:
         statuses = get_args(RuleStatus) if params.status == "all" else [params.status]
         found = rules.with_status(connection, statuses, None if params.file else params.limit + 1)
         found = [r for r in found if not params.file or globs.matches(r.scope, params.file)]
-        return Rules(
-            rules=viewed(connection, found[: params.limit]), more=len(found) > params.limit
-        )
+        more = len(found) > params.limit
+        return Rules(rules=viewed(connection, found[: params.limit]), more=more)
 
-    return await request.memory().read(look)
+    return await request.memory().read(read)
 
 
 class OneRule(Params):
     id: str = option(..., "The rule's id.", positional=True)
-
-
-class RuleDetail(RuleView):
-    findings: list[Entry] = Field(description="The first of those that it cites.")
-    uses: dict[str, int] = Field(description="Prompts that held it, by outcome.")
-
-
-def detail(connection: Connection, rule_id: str) -> RuleDetail:
-    [rule] = viewed(connection, [rules.find(connection, rule_id)])
-    cited = ledger.of_rule(connection, rule.id, _SHOWN_FINDINGS)
-    return RuleDetail(**dict(rule), findings=cited, uses=guidance.outcomes(connection, rule.id))
 
 
 @operation("rules.show", effect="read")
@@ -135,7 +107,7 @@ async def confirm(request: Request, params: OneRule) -> ChangedRule:
     return await _change(
         request,
         settings,
-        lambda c: rule_edits.confirm(c, _own(c, params.id, "promote"), settings.memory),
+        lambda c: rule_edits.confirm(c, _own_rule(c, params.id, "promote"), settings.memory),
     )
 
 
@@ -146,15 +118,14 @@ class ArchiveRuleParams(OneRule):
 @operation("rules.archive", effect="record")
 async def archive(request: Request, params: ArchiveRuleParams) -> ChangedRule:
     """Take a rule out of prompts and host files. `rules confirm` brings it back."""
-    settings, reason = (
-        request.configuration().settings,
-        one_line(request.masked(params.reason), 500),
-    )
-    return await _change(
-        request,
-        settings,
-        lambda c: rule_edits.archive(c, _own(c, params.id, "archive"), reason, settings.memory),
-    )
+    settings = request.configuration().settings
+    reason = one_line(request.masked(params.reason), 500)
+
+    def change(connection: Connection) -> Rule:
+        rule = _own_rule(connection, params.id, "archive")
+        return rule_edits.archive(connection, rule, reason, settings.memory)
+
+    return await _change(request, settings, change)
 
 
 class Consolidated(Record):
@@ -175,9 +146,8 @@ async def consolidate(request: Request, params: Params) -> Plan:
     settings = request.configuration().settings
     model = routes.resolve(request.caller, settings.model, "summarise")
     if isinstance(model, endpoint.NoModel):
-        raise MuscleError(
-            "NO_MODEL", f"This needs a model, but {model.reason}.", model.hint, EXIT_INCOMPLETE
-        )
+        message = f"This needs a model, but {model.reason}."
+        raise MuscleError("NO_MODEL", message, model.hint, EXIT_INCOMPLETE)
 
     async def run(job: Job) -> dict[str, Any]:
         session = request.session(model, settings.model, job)
@@ -197,15 +167,11 @@ async def consolidate(request: Request, params: Params) -> Plan:
     return Plan(run, {}, "learned rules", model=model.identity)
 
 
-def _is_on_loan(rule: Rule) -> bool:
-    return bool(rule.borrowed) and rule.origin != "imported"
-
-
-def _own(connection: Connection, rule_id: str, verb: str) -> Rule:
-    """A change to the rule that stands for a borrowed check would not reach the check."""
+def _own_rule(connection: Connection, rule_id: str, verb: str) -> Rule:
+    """Find a rule to change. Refuse a loan's rule, as the change would not reach its trigger."""
     lesson_id: str | None = one_line(rule_id, 40)
     if not rule_id.startswith(loans.PREFIX):
-        if not _is_on_loan(rule := rules.find(connection, rule_id)):
+        if not is_on_loan(rule := rules.find(connection, rule_id)):
             return rule
         lesson_id = rule.borrowed
     message = f"{one_line(rule_id, 40)} is borrowed from another project."
