@@ -1,4 +1,4 @@
-"""The block in CLAUDE.md and AGENTS.md. It has no dates or counts, which would dirty diffs."""
+"""Compose the block for CLAUDE.md and AGENTS.md, with no dates or counts to clutter diffs."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -52,7 +52,7 @@ def compose(
     notes: Sequence[Note],
     limit: int,
 ) -> Block:
-    """`statements` come most important first. With its markers, the block stays under `limit`."""
+    """Fill the block in the order given, keeping it under `limit` bytes with its markers."""
     items = [_Item(_section(s), s.line, s.rule.id) for s in statements]
     items += [_Item(f"Active {s.kind.title()}s", f"`{s.name}`") for s in specialists]
     items += [
@@ -69,8 +69,8 @@ def compose(
 
 
 def _section(statement: Statement) -> str:
-    grave = statement.rule.confirmed or rank(statement.rule.severity) <= rank("high")
-    return "Critical Rules" if grave else "Frequent Mistakes"
+    critical = statement.rule.confirmed or rank(statement.rule.severity) <= rank("high")
+    return "Critical Rules" if critical else "Frequent Mistakes"
 
 
 def _text(items: Sequence[_Item]) -> str:
@@ -83,5 +83,5 @@ def _text(items: Sequence[_Item]) -> str:
 
 
 def _size(text: str) -> int:
-    """As it would be in a file with CRLF line ends."""
+    """Return the size of the block with its markers, in a file with CRLF line ends."""
     return len(markers.START + markers.END) + len(text.encode()) + text.count("\n") + 4

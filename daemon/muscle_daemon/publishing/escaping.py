@@ -1,4 +1,4 @@
-"""Text from a model or a reviewed file, made safe to put where an agent takes its orders."""
+"""Make text from a model or a reviewed file safe to put among an agent's instructions."""
 
 import re
 import unicodedata
@@ -18,12 +18,15 @@ _COULD_BE_RUN = re.compile(r"(?i)\w://|\b(curl|wget) |\brm -|\bsudo |\| ?(ba|z)?
 
 
 def is_hostile(text: str) -> bool:
-    """A cautious guess. What it misses is still only one quoted line."""
+    """Guess, erring towards yes, whether text instructs an agent or holds a command or a URL.
+
+    Text that this misses is still published as no more than one quoted line.
+    """
     return addresses_the_agent(text) or _COULD_BE_RUN.search(_visible(text)) is not None
 
 
 def takes_over(advice: str) -> bool:
-    """For text that is meant to instruct a model, and so may well address it."""
+    """Tell whether advice, which may address a model, overrides its prompt or holds a command."""
     return any(form.search(_visible(advice)) for form in (_OVERRIDES, _COULD_BE_RUN))
 
 
@@ -36,7 +39,7 @@ def quoted(text: str, limit: int = 300) -> str:
 
 
 def line(text: str, limit: int = 160) -> str:
-    """One line that can open no heading, link, comment, code span or import."""
+    """Escape text as one line that cannot start a heading, link, comment, code span or import."""
     text = re.sub(r"(?i)<!--|-->|muscle_\w+_(start|end)|~~~", " ", _visible(text))
     text = re.sub(r"(^|\s)#+(?=\s|$)", " ", text).replace("`", "'")
     # Claude Code reads `@path` as an order to load that file.
@@ -44,13 +47,13 @@ def line(text: str, limit: int = 160) -> str:
 
 
 def own_line(text: str, limit: int = 300) -> str:
-    """The user's own words, kept as they are, short of breaking the block."""
+    """Put the user's own text on one line, changing only what could break the block."""
     text = re.sub(r"(?i)<!--|-->|muscle_\w+_(start|end)|```+|~~~+", " ", one_line(text, limit))
     return one_line(re.sub(r"^#|(?<!\S)@", r"\\\g<0>", text.strip()), limit + 20)
 
 
 def code(text: str, limit: int = 160) -> str:
-    """One line of code in a span, where nothing is interpreted."""
+    """Put text on one line in a Markdown code span, where nothing is interpreted."""
     text = re.sub(r"(?i)muscle_\w+_(start|end)", "", _visible(text))
     return f"`{one_line(text.replace('`', chr(39)), limit) or ' '}`"
 

@@ -1,4 +1,4 @@
-"""A plan in Markdown, from which an agent that has seen nothing else can finish a review's work."""
+"""Write a Markdown plan from which an agent with no other context can finish a review's work."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -18,21 +18,18 @@ def plan(
     *,
     remembered: bool,
 ) -> str:
-    """`findings` are those still to be fixed, most severe first."""
+    """Return the plan for fixing `findings`, which must be given most severe first."""
     attempts, done = {fix.finding: fix for fix in fixes}, [fix for fix in fixes if fix.applied]
-    count = f"{len(findings):,} finding{'s' * (len(findings) != 1)}"
+    count = f"{len(findings):,} finding{'' if len(findings) == 1 else 's'}"
     parts = [f"# Plan for {escaping.code(target)}", f"{count} to deal with, the most severe first."]
     if gaps:
-        parts += [
-            "## What the review did not cover",
-            "\n".join(f"- {escaping.line(gap, 300)}" for gap in gaps[:20]),
-        ]
+        rows = [f"- {escaping.line(gap, 300)}" for gap in gaps[:20]]
+        parts += ["## What the review did not cover", "\n".join(rows)]
     if done:
-        rows = (
-            f"- {escaping.code(f'{fix.file}:{fix.line}')}: "
-            f"{escaping.line(fix.title)} (fix {fix.id})"
-            for fix in done
-        )
+        rows = [
+            f"- {escaping.code(f'{f.file}:{f.line}')}: {escaping.line(f.title)} (fix {f.id})"
+            for f in done
+        ]
         parts += ["## Already fixed, and verified", "\n".join(rows)]
     if findings:
         parts += ["## How to work", _steps(commands, remembered)]
@@ -54,9 +51,8 @@ def _steps(commands: Sequence[str], remembered: bool) -> str:
     if remembered:
         steps.append('If a finding is wrong, run `muscle findings dismiss ID --reason "why"`.')
     if commands:
-        steps.append(
-            f"The project's own checks: {', '.join(escaping.code(c, 300) for c in commands[:8])}."
-        )
+        listed = ", ".join(escaping.code(command, 300) for command in commands[:8])
+        steps.append(f"The project's own checks: {listed}.")
     return "\n".join(f"{number}. {step}" for number, step in enumerate(steps, 1))
 
 
@@ -68,39 +64,33 @@ def _task(
         f"ID: `{finding.id}`",
         f"Severity: {finding.severity.lower()} ({finding.category}), "
         f"from {escaping.code(finding.rule or finding.source)}",
-        *([f"Why: {escaping.line(finding.description, 2000)}"] if finding.description else []),
-        *([f"Advice: {escaping.line(finding.suggestion, 600)}"] if finding.suggestion else []),
-        *([f"Not fixed because {escaping.line(why_left, 300)}."] if why_left else []),
     ]
+    if finding.description:
+        facts.append(f"Why: {escaping.line(finding.description, 2000)}")
+    if finding.suggestion:
+        facts.append(f"Advice: {escaping.line(finding.suggestion, 600)}")
+    if why_left:
+        facts.append(f"Not fixed because {escaping.line(why_left, 300)}.")
     if origin := finding.learned_from:
-        facts.append(
-            f"Fixed before: {escaping.code(origin.before)} became {escaping.code(origin.after)}"
-        )
-    parts = [
-        f"## {number}. {escaping.line(finding.title, 200)}",
-        "\n".join(f"- {fact}" for fact in facts),
-    ]
+        before, after = escaping.code(origin.before), escaping.code(origin.after)
+        facts.append(f"Fixed before: {before} became {after}")
+    parts = [f"## {number}. {escaping.line(finding.title, 200)}"]
+    parts.append("\n".join(f"- {fact}" for fact in facts))
     if frame := finding.frame:
-        parts.append(
-            _fenced("\n".join(f"{n} | {line}" for n, line in enumerate(frame.lines, frame.start)))
-        )
+        rows = [f"{n} | {line}" for n, line in enumerate(frame.lines, frame.start)]
+        parts.append(_fenced("\n".join(rows)))
     if attempt and attempt.verification == "passed":
-        parts += [
-            f"A fix has passed and is waiting: `muscle fixes apply {attempt.id}`.",
-            _fenced(attempt.diff, "diff"),
-        ]
+        parts.append(f"A fix has passed and is waiting: `muscle fixes apply {attempt.id}`.")
+        parts.append(_fenced(attempt.diff, "diff"))
     elif attempt:
         outcome = "failed" if attempt.verification == "failed" else "could not be verified"
-        parts.append(
-            f"This fix was tried and {outcome}: {escaping.line(attempt.reason or '', 600)}."
-        )
-        parts += [_fenced(attempt.diff, "diff")] if attempt.diff else []
+        reason = escaping.line(attempt.reason or "", 600)
+        parts.append(f"This fix was tried and {outcome}: {reason}.")
+        if attempt.diff:
+            parts.append(_fenced(attempt.diff, "diff"))
     elif fix := finding.fix:
-        rows = [
-            sign + row
-            for sign, side in (("-", fix.old), ("+", fix.new))
-            for row in side.split("\n")
-        ]
+        rows = [f"-{row}" for row in fix.old.split("\n")]
+        rows += [f"+{row}" for row in fix.new.split("\n")]
         parts += ["A suggested fix, not verified:", _fenced("\n".join(rows), "diff")]
     return parts
 

@@ -1,6 +1,7 @@
 """Work out the edits to the files that coding agents read, and make them."""
 
 import contextlib
+import difflib
 import json
 import os
 import re
@@ -28,14 +29,18 @@ class HostFileEdit:
     path: str
     old: bytes | None
     new: bytes | None
-    """None where there is no file."""
+    """`old` is None for a file that is created, and `new` is None for one that is deleted."""
+
+    def diff(self) -> str:
+        old, new = ((d or b"").decode(errors="replace").splitlines() for d in (self.old, self.new))
+        return "\n".join(difflib.unified_diff(old, new, self.name, self.name, n=0, lineterm=""))
 
 
 @dataclass
 class PublishPlan:
     edits: list[HostFileEdit] = field(default_factory=list)
     carriers: list[str] = field(default_factory=list)
-    """The host files that hold the block once the edits are made."""
+    """These are the host files that will hold the block once the edits are made."""
     refusals: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
@@ -49,7 +54,7 @@ def present(checkout: str) -> list[str]:
 
 
 def claude_reads_agents(checkout: str) -> bool:
-    """Whether Claude Code gets the block from AGENTS.md, now or once CLAUDE.md imports that."""
+    """Tell whether Claude Code reads AGENTS.md's block, now or once CLAUDE.md imports that file."""
     if AGENTS not in present(checkout):
         return False
     try:
@@ -71,7 +76,7 @@ def unread_by_codex(checkout: str) -> list[str]:
 def plan_block(
     plan: PublishPlan, checkout: str, names: Sequence[str], block: str, *, insert: bool
 ) -> None:
-    """Without `insert`, only a block that is there already is brought up to date."""
+    """Plan to write the block to these files. Without `insert`, only existing blocks change."""
     done, shares = set(), AGENTS in names or AGENTS in present(checkout)
     for name in names:
         try:
@@ -79,24 +84,18 @@ def plan_block(
             if path in done or (not insert and markers.START not in (old or b"")):
                 continue
             done.add(path)
+            imports_agents = shares and old and _IMPORTS_AGENTS.search(old)
             if name == CLAUDE and old is None and AGENTS in present(checkout):
                 # A CLAUDE.md makes Claude Code stop reading AGENTS.md, unless it imports it.
                 new = IMPORT
-            elif (
-                name == CLAUDE
-                and old
-                and shares
-                and _IMPORTS_AGENTS.search(old)
-                and not markers.find(old)
-            ):
+            elif name == CLAUDE and imports_agents and not markers.find(old or b""):
                 continue
             else:
                 new = markers.with_block(old or b"", block)
                 plan.carriers.append(name)
         except (_Refusal, markers.MarkerError) as error:
-            plan.refusals.append(
-                f"{name} was left as it is: {error}. Correct that, then try again."
-            )
+            message = f"{name} was left as it is: {error}. Correct that, then try again."
+            plan.refusals.append(message)
             continue
         if new != old:
             plan.edits.append(HostFileEdit(name, path, old, new))
@@ -105,7 +104,7 @@ def plan_block(
 
 
 def plan_removal(plan: PublishPlan, checkout: str, spared: Collection[str]) -> None:
-    """Take the block out where nothing records the earlier bytes. An emptied file goes too."""
+    """Plan to remove the block from host files not in `spared`, deleting any that become empty."""
     for name in NAMES:
         with contextlib.suppress(_Refusal, markers.MarkerError):
             path, old = _open(checkout, name)
@@ -120,21 +119,22 @@ def plan_specialist(plan: PublishPlan, checkout: str, specialist: Specialist) ->
         try:
             path, old = _open(checkout, name)
         except _Refusal as error:
-            plan.refusals += [f"{name} was not written: {error}."] * (specialist.status == "active")
+            if specialist.status == "active":
+                plan.refusals.append(f"{name} was not written: {error}.")
             continue
         new = sealed(name, text) if specialist.status == "active" else None
-        theirs = old is not None and not is_untouched(old)
+        edited = old is not None and not is_untouched(old)
         same = new == (old and old.replace(b"\r\n", b"\n"))
-        if not theirs and not same and all(edit.path != path for edit in plan.edits):
+        if not edited and not same and all(edit.path != path for edit in plan.edits):
             plan.edits.append(HostFileEdit(name, path, old, new))
 
 
 def files_of(specialist: Specialist) -> dict[str, str]:
-    """Where each host looks for it, and in what form. A JSON string is valid YAML and TOML."""
+    """Return the text of a skill's or an agent's file for each host, by the file's path."""
     name = specialist.name
-    description, body = (
-        json.dumps(text, ensure_ascii=False) for text in (specialist.description, specialist.body)
-    )
+    # A JSON string is also a valid string in YAML and TOML.
+    description = json.dumps(specialist.description, ensure_ascii=False)
+    body = json.dumps(specialist.body, ensure_ascii=False)
     tools = "tools: Read, Grep, Glob\n" if specialist.kind == "agent" else ""
     page = f"---\nname: {name}\ndescription: {description}\n{tools}---\n\n{specialist.body}"
     if specialist.kind == "skill":
@@ -144,7 +144,7 @@ def files_of(specialist: Specialist) -> dict[str, str]:
 
 
 def apply(plan: PublishPlan) -> Iterator[HostFileEdit]:
-    """Yields the edits that were made. The others join the plan's refusals."""
+    """Make a plan's edits, yielding each that succeeds and adding the rest to its refusals."""
     for edit in plan.edits:
         try:
             if _read(edit.path) != edit.old:
@@ -153,21 +153,19 @@ def apply(plan: PublishPlan) -> Iterator[HostFileEdit]:
             if edit.path.endswith("SKILL.md") and not os.listdir(os.path.dirname(edit.path)):
                 os.rmdir(os.path.dirname(edit.path))
         except (OSError, _Refusal) as error:
-            plan.refusals.append(
-                f"{edit.name} was not written: {getattr(error, 'strerror', error)}."
-            )
+            cause = getattr(error, "strerror", error)
+            plan.refusals.append(f"{edit.name} was not written: {cause}.")
             plan.carriers = [name for name in plan.carriers if name != edit.name]
         else:
             yield edit
 
 
 def _open(checkout: str, name: str) -> tuple[str, bytes | None]:
-    # Links are resolved, since replacing one would cut it.
+    # Links are resolved, since writing would otherwise replace the link with a file.
     path = os.path.realpath(os.path.join(checkout, name))
     inside = is_within(path, checkout) and ".git" not in path[len(checkout) :].lower().split("/")
-    if not inside or not path.lower().endswith(
-        (".md", ".mdc", ".toml" if name.endswith("toml") else ".md")
-    ):
+    suffixes = (".md", ".mdc", ".toml") if name.endswith("toml") else (".md", ".mdc")
+    if not inside or not path.lower().endswith(suffixes):
         raise _Refusal(f"it leads to {shown_path(path)}, which is not a document in this checkout")
     return path, _read(path)
 
@@ -185,11 +183,11 @@ def _read(path: str) -> bytes | None:
 
 
 def sealed(name: str, text: str) -> bytes:
+    """Append a comment with the text's digest, by which `is_untouched` detects a user's edits."""
     seal = digest(text + "\n")[:12]
     note = f"Written by muscle ({seal}). Once you edit it, muscle leaves it alone."
-    return (
-        f"{text}\n# {note}\n" if name.endswith(".toml") else f"{text}\n<!-- {note} -->\n"
-    ).encode()
+    comment = f"# {note}" if name.endswith(".toml") else f"<!-- {note} -->"
+    return f"{text}\n{comment}\n".encode()
 
 
 def is_untouched(data: bytes) -> bool:

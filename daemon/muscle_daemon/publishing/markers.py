@@ -11,11 +11,11 @@ _FENCE = re.compile(rb"[ \t>]*(?:[-*+] +|\d+[.)] +)?(`{3,}(?=[^`]*$)|~{3,})(.*)"
 
 
 class MarkerError(ValueError):
-    """Where the block belongs cannot be told for certain."""
+    """The place of the block in a file cannot be determined for certain."""
 
 
 def with_block(data: bytes, block: str) -> bytes:
-    """`block` is whole lines. A file with no markers gets them at its end."""
+    """Put `block`, which is whole lines, between a file's markers, or append it with markers."""
     newline = _newline(data)
     body = newline + block.encode().replace(b"\n", newline)
     if span := find(data):
@@ -24,13 +24,13 @@ def with_block(data: bytes, block: str) -> bytes:
 
 
 def block_in(data: bytes) -> bytes | None:
-    """As it was given to `with_block`."""
+    """Return the block in a file as it was given to `with_block`, or None if there is none."""
     span = find(data)
     return span and data[slice(*span)].replace(b"\r\n", b"\n").removeprefix(b"\n")
 
 
 def without_block(data: bytes, before: bytes = b"\n") -> bytes:
-    """`before` is the file that the block was put into, which tells whose the blank lines are."""
+    """Remove the block, and any blank lines that were added with it to the original, `before`."""
     span = find(data)
     if span is None:
         return data
@@ -44,7 +44,7 @@ def without_block(data: bytes, before: bytes = b"\n") -> bytes:
 
 
 def find(data: bytes) -> tuple[int, int] | None:
-    """The bytes between the markers, or None if there are no markers."""
+    """Return the offsets of the bytes between the markers, or None if there are no markers."""
     if b"\0" in data or data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise MarkerError("it is not UTF-8 text")
     places: dict[bytes, list[int]] = {START: [], END: []}
@@ -66,9 +66,8 @@ def find(data: bytes) -> tuple[int, int] | None:
         return None
     for name, found in (("start", starts), ("end", ends)):
         if len(found) != 1:
-            raise MarkerError(
-                f"its {name} marker {'appears more than once' if found else 'is missing'}"
-            )
+            problem = "appears more than once" if found else "is missing"
+            raise MarkerError(f"its {name} marker {problem}")
     if ends[0] < starts[0]:
         raise MarkerError("its end marker comes before its start marker")
     return starts[0] + len(START), ends[0]
@@ -79,9 +78,11 @@ def _newline(data: bytes) -> bytes:
 
 
 def _gap(data: bytes) -> bytes:
-    """What it takes to end the text with a blank line."""
+    """Return the line ends that must be appended for a file to end with a blank line."""
     text, newline = data.removeprefix(codecs.BOM_UTF8), _newline(data)
-    return b"" if not text or text.endswith(newline * 2) else newline * (2 - text.endswith(b"\n"))
+    if not text or text.endswith(newline * 2):
+        return b""
+    return newline if text.endswith(b"\n") else newline * 2
 
 
 def _fence_after(line: bytes, fence: bytes | None) -> bytes | None:

@@ -1,4 +1,4 @@
-"""Steps five to seven of learning: skills, agents, and the pages that people and agents read."""
+"""Publish the project's memory as the block, skills, agents and summary pages."""
 
 import functools
 import logging
@@ -49,7 +49,7 @@ class Published:
 
 
 async def refresh(request: Request, settings: Settings, *, host_files: bool) -> Published:
-    """After memory has changed. Only a command in the foreground may ask for `host_files`."""
+    """Publish after memory has changed. Only a foreground command may ask for `host_files`."""
     database = request.database
     try:
         await write_pages(database, request.project.state)
@@ -69,9 +69,10 @@ async def to_hosts(
     dry_run: bool = False,
     tools: bool = True,
 ) -> Published:
-    """With `names`, those files get a block even if there is no lesson in it yet.
+    """Bring the block, skills and agents in the checkout up to date with memory.
 
-    With `tools`, the rules files of installed tools are brought up to date too.
+    With `names`, those files get a block even if it has no rule in it yet. With `tools`, the rules
+    files of installed tools are brought up to date too.
     """
     database, checkout = request.database, request.project.checkout
     place = receipts.place(request.project, request.caller)
@@ -81,7 +82,7 @@ async def to_hosts(
         before = await database.read(state.published)
         platform = platforms.chosen(settings, request.caller.env)
         plan, insert = PublishPlan(), bool(composed.rule_ids) or names is not None
-        # A fresh clone has no lessons, and must not wipe those that were committed.
+        # A fresh clone has no rules, and must not wipe out a block that was committed.
         has_own, settled = insert or before is not None, set()
         if has_own:
             targets = host_targets(request, settings) if names is None else names
@@ -99,14 +100,14 @@ async def to_hosts(
         apply = functools.partial(blocks.apply, plan, checkout, place, first=before is None)
         done = await anyio.to_thread.run_sync(apply) if plan.edits else []
         if not has_own:
-            plan.carriers = []  # A block without lessons does not count as having published.
+            plan.carriers = []  # A block without rules does not count as having published.
         if done or (plan.carriers and before != composed.rule_ids):
-            await database.write(lambda c: _record(c, done, plan, composed, before or []))
+            await database.write(_record, done, plan, composed, before or [])
     return Published(done, plan.refusals, plan.warnings)
 
 
 def host_targets(request: Request, settings: Settings) -> list[str]:
-    """The host files that exist. If none does, both, unless the user has chosen their tools."""
+    """Return the host files that exist, or if none does, both, unless the user has chosen tools."""
     platform = platforms.chosen(settings, request.caller.env)
     present = host_files.present(request.project.checkout)
     chosen = receipts.load(receipts.place(request.project, request.caller)).tools
@@ -116,7 +117,7 @@ def host_targets(request: Request, settings: Settings) -> list[str]:
 
 
 async def current_block(request: Request) -> tuple[str, bool]:
-    """What a rules file should hold now, and whether that comes from lessons of this project."""
+    """Return the block as it should be now, and whether this project has its own rules for it."""
     database, settings = request.database, request.configuration().settings
     publishing = settings.publish.enabled and not request.services.private
     if not publishing or not await database.read(state.is_enabled):
@@ -127,7 +128,7 @@ async def current_block(request: Request) -> tuple[str, bool]:
 
 
 async def write_pages(database: Database, folder: str) -> list[str]:
-    """Returns their names. They are conveniences, so failing to write one fails nothing."""
+    """Write the summary pages and return their paths. A page that cannot be written is skipped."""
 
     def render(connection: Connection) -> tuple[str, str]:
         active = rules.with_status(connection, ["active"], _PAGE_ROWS)
@@ -178,14 +179,9 @@ def _compose(connection: Connection, settings: Settings) -> Block:
 
 
 def _importance(rule: Rule) -> tuple[object, ...]:
-    """By things that seldom change, so that the same rules keep their place in a full block."""
-    return (
-        not rule.confirmed,
-        not rule.evidence.regressions,
-        rank(rule.severity),
-        rule.created_at,
-        rule.id,
-    )
+    """Rank a rule by facts that seldom change, so that the same rules stay in a full block."""
+    never_regressed = not rule.evidence.regressions
+    return not rule.confirmed, never_regressed, rank(rule.severity), rule.created_at, rule.id
 
 
 def _record(
@@ -197,23 +193,16 @@ def _record(
 ) -> None:
     events = []
     for edit in done:
-        span = markers.find(edit.old) if edit.old and edit.name in plan.carriers else None
-        replaced = (
-            mask(edit.old[slice(*span)].decode(errors="replace")) if edit.old and span else None
-        )
+        replaced = None
+        if edit.old and edit.name in plan.carriers and (span := markers.find(edit.old)):
+            replaced = mask(edit.old[slice(*span)].decode(errors="replace"))
         action = "file_removed" if edit.new is None else "file_published"
         events.append(audit.event(action, edit.name, edit.name, replaced=replaced))
     if plan.carriers:
-        where = " and ".join(plan.carriers)
-        events += [
-            audit.event("rule_published", i, f"In {where}.")
-            for i in composed.rule_ids
-            if i not in before
-        ]
-        events += [
-            audit.event("rule_unpublished", i, f"From {where}.")
-            for i in before
-            if i not in composed.rule_ids
-        ]
-        state.set_published(connection, composed.rule_ids)
+        where, after = " and ".join(plan.carriers), composed.rule_ids
+        added = [rule_id for rule_id in after if rule_id not in before]
+        dropped = [rule_id for rule_id in before if rule_id not in after]
+        events += [audit.event("rule_published", i, f"In {where}.") for i in added]
+        events += [audit.event("rule_unpublished", i, f"From {where}.") for i in dropped]
+        state.set_published(connection, after)
     audit.record(connection, events)

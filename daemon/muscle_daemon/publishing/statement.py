@@ -1,4 +1,4 @@
-"""A rule as the public may read it. Host files are committed, so they reveal no open hole."""
+"""Word a rule for publication. Host files are committed, so must reveal no open vulnerability."""
 
 import re
 from typing import NamedTuple
@@ -6,7 +6,7 @@ from typing import NamedTuple
 from muscle_daemon.domain.memory import Rule
 from muscle_daemon.publishing import escaping
 
-_HOLES = {
+_CLASSES = {
     "SQL injection": r"\bsql",
     "Command injection": r"\b(shell|command)\b",
     "Code injection": r"\b(eval|exec|code injection|template injection)\b",
@@ -44,19 +44,18 @@ def hides_places(rule: Rule) -> bool:
 
 
 def state(rule: Rule) -> Statement | None:
-    """None if it is unfit to publish."""
+    """Return a rule as it may be published, or None if it is unfit to publish."""
     if rule.origin == "user":
-        return Statement(
-            rule, escaping.own_line(rule.text), None, None if rule.scope == "**" else rule.scope
-        )
+        scope = None if rule.scope == "**" else rule.scope
+        return Statement(rule, escaping.own_line(rule.text), None, scope)
     hidden, text = hides_places(rule), rule.text
     if hidden and (rule.kind is None or rule.check):
-        # Free text can name the place in any number of ways, so only the class of hole is given.
-        text = next((name for name, words in _HOLES.items() if re.search(words, text, re.I)), "")
+        # Free text can name the place in any number of ways, so only the general class is given.
+        text = next((name for name, words in _CLASSES.items() if re.search(words, text, re.I)), "")
     if not text or escaping.is_hostile(text):
         return None
     shown = not hidden and rule.scope != "**" and not escaping.is_hostile(rule.scope)
-    # An analyzer's advice is our own writing. A model's is not, and may describe the place.
+    # An analyzer's advice ships with muscle, whereas a model's may describe the vulnerable place.
     advice = rule.advice if rule.kind and rule.origin != "learned" else None
     text = escaping.line(text).replace('"', "'").rstrip(".")
     return Statement(rule, text, advice, rule.scope if shown else None) if text else None

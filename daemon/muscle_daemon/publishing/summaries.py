@@ -1,4 +1,4 @@
-"""Two pages in `.muscle/`, for reading. They stay out of git, and are never read back."""
+"""Write the two summary pages in `.muscle/`, which stay out of git and are never read back."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -15,16 +15,12 @@ _NOTICE = "Written by muscle from its database. Edits are lost. Its text is a re
 
 def memory_page(rules: Sequence[Rule], total: int, notes: Sequence[Note]) -> str:
     lines = ["# Project memory", "", _NOTICE, "", "## Rules", ""]
-    lines += [
-        f"- {rule.id} ({escaping.code(rule.scope, 80)}): {escaping.quoted(rule.text)}"
-        for rule in rules
-    ]
-    lines += _rest(len(rules), total, "muscle rules list")
+    lines += [f"- {r.id} ({escaping.code(r.scope, 80)}): {escaping.quoted(r.text)}" for r in rules]
+    lines += _footer(len(rules), total, "muscle rules list")
     lines += ["", "## Notes", ""]
-    lines += [
-        f"- {n.id}, {n.category}: {escaping.line(f'{n.title}. {n.content}', 400)}" for n in notes
-    ]
-    return "\n".join(lines + _rest(len(notes), len(notes), "")) + "\n"
+    for n in notes:
+        lines.append(f"- {n.id}, {n.category}: {escaping.line(f'{n.title}. {n.content}', 400)}")
+    return "\n".join(lines + _footer(len(notes), len(notes), "")) + "\n"
 
 
 def active_page(last_review: str | None, findings: str) -> str:
@@ -34,13 +30,11 @@ def active_page(last_review: str | None, findings: str) -> str:
 
 def open_findings(counts: Mapping[str, int], entries: Sequence[Entry]) -> str:
     lines = ["## Open findings", ""]
-    lines += [
-        f"- {e.id}, {e.severity.lower()}, {e.state}, "
-        f"{escaping.code(f'{e.file}:{e.line}')}: {escaping.quoted(e.title)}"
-        for e in entries
-    ]
+    for e in entries:
+        place, title = escaping.code(f"{e.file}:{e.line}"), escaping.quoted(e.title)
+        lines.append(f"- {e.id}, {e.severity.lower()}, {e.state}, {place}: {title}")
     total = counts["open"] + counts["regressed"]
-    return "\n".join(lines + _rest(len(entries), total, "muscle findings list")) + "\n"
+    return "\n".join(lines + _footer(len(entries), total, "muscle findings list")) + "\n"
 
 
 def write(state: str, name: str, page: str) -> None:
@@ -49,7 +43,7 @@ def write(state: str, name: str, page: str) -> None:
         write_atomically(path, page.encode(), 0o644)
 
 
-def _rest(shown: int, total: int, command: str) -> list[str]:
+def _footer(shown: int, total: int, command: str) -> list[str]:
     if total > shown:
         return ["", f"`{command}` has the other {total - shown:,}."]
     return [] if shown else ["None."]

@@ -1,4 +1,4 @@
-"""Skills, rules and the MCP entry for coding tools."""
+"""Declare the operations that install skills, rules and the MCP entry for coding tools."""
 
 import functools
 import os
@@ -92,16 +92,13 @@ async def uninstall(request: Request, params: UninstallSkillsParams) -> SkillsCh
     step = installing.uninstall(tools.named(params.tool or ["all"]))
     project = _project(request, params.target)
     result = await _run(request, project, step, params, [])
-    result.warnings += [
-        f"{folder} still has skills that muscle did not write here. Delete its muscle-* folders."
-        for folder in (
-            [] if params.dry_run or result.warnings else installing.cloned(project, request.caller)
-        )
-    ]
+    if not params.dry_run and not result.warnings:
+        problem = "still has skills that muscle did not write here. Delete its muscle-* folders."
+        result.warnings = [f"{f} {problem}" for f in installing.cloned(project, request.caller)]
     return result
 
 
-# An argument has a base class of its own, so that it comes before the bare form of --target.
+# This is a separate base class so that SOURCE comes before the positional form of --target.
 class _Source(Params):
     source: str = option(
         ...,

@@ -18,7 +18,7 @@ def apply(plan: InstallPlan, place: str | None, earlier: InstallReceipt) -> None
     made = missing_folders(checkout, (c.name for c in plan.changes if c.new is not None))
     receipt.folders = sorted({*receipt.folders, *made})
     if plan.changes:
-        # First a receipt for both states, so that after a crash either command can finish.
+        # First save a receipt for both states, so that after a crash either command works.
         both = {
             "files": earlier.files | receipt.files,
             "added": earlier.added | receipt.added,
@@ -28,7 +28,7 @@ def apply(plan: InstallPlan, place: str | None, earlier: InstallReceipt) -> None
     done: list[tuple[PlannedChange, int | None]] = []
     try:
         for change in plan.changes:
-            done.append((change, _make(checkout, change)))
+            done.append((change, _apply_change(checkout, change)))
     except MuscleError:
         for change, mode in reversed(done):
             _write(checkout, change.name, change.old, mode)
@@ -56,19 +56,20 @@ def folders_above(name: str) -> list[str]:
 
 
 def prune(checkout: str, folders: Iterable[str]) -> list[str]:
-    """Remove those that are empty. Returns those that stay."""
+    """Remove those of the folders that are empty, and return those that remain."""
     left = []
     for folder in sorted(folders, reverse=True):
         path = os.path.join(checkout, folder)
         with contextlib.suppress(OSError, ValueError):
             if planning.resolved(checkout, folder) == folder:
                 os.rmdir(path)
-        left += [folder] * os.path.isdir(path)
+        if os.path.isdir(path):
+            left.append(folder)
     return left
 
 
-def _make(checkout: str, change: PlannedChange) -> int | None:
-    """Returns the mode that the file had."""
+def _apply_change(checkout: str, change: PlannedChange) -> int | None:
+    """Make one change if the file is still as it was read, and return the file's earlier mode."""
     try:
         as_read = planning.read(checkout, change.name) == change.old
     except ValueError:

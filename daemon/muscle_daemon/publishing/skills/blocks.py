@@ -1,4 +1,4 @@
-"""Where publishing meets the receipt: which files carry the block, and what they were before."""
+"""Record in the receipt which files hold the published block, and what they held before."""
 
 import contextlib
 import os
@@ -21,7 +21,7 @@ FORMAT = Format(
 
 
 def of_tools(receipt: InstallReceipt, *, committed_too: bool) -> list[str]:
-    """The rules files of installed tools. A block that came with the clone is `committed`."""
+    """List installed tools' rules files. `committed_too` adds those that already had a block."""
     return [
         name
         for name, entry in receipt.files.items()
@@ -33,7 +33,7 @@ def of_tools(receipt: InstallReceipt, *, committed_too: bool) -> list[str]:
 def apply(
     plan: PublishPlan, checkout: str, place: str | None, *, first: bool
 ) -> list[HostFileEdit]:
-    """Publish, and note in the receipt how to undo it. `first` is for the project's first time."""
+    """Publish, and record in the receipt how to undo it. `first` means never published before."""
     with receipts.locked(checkout):
         receipt = receipts.load(place)
         names = [os.path.relpath(edit.path, checkout) for edit in plan.edits if edit.new]
@@ -41,16 +41,16 @@ def apply(
         done = list(host_files.apply(plan))
         earlier = receipt.model_copy(deep=True)
         receipt.folders = sorted({*receipt.folders, *made})
-        _note(receipt, checkout, done, plan.carriers, first)
+        _record_edits(receipt, checkout, done, plan.carriers, first)
         if place and receipt != earlier:
             try:
                 receipts.save(place, receipt)
-            except MuscleError as error:  # The lessons are published all the same.
+            except MuscleError as error:  # The block is published all the same.
                 plan.warnings.append(f"{error.message} `uninstall` may leave blank lines behind.")
     return done
 
 
-def _note(
+def _record_edits(
     receipt: InstallReceipt,
     checkout: str,
     done: Sequence[HostFileEdit],
@@ -65,7 +65,7 @@ def _note(
                 planning.remember(receipt.files[name], host_files.IMPORT)
             elif edit.name in carriers:
                 had_block, known = markers.START in (edit.old or b""), receipt.files.get(name)
-                # After the first time, a block without an entry is this project's own already.
+                # After the first time, a block with no entry is one that this project wrote.
                 if not had_block or (first and known is None):
                     owners = known.owners if known else [PUBLISHING]
                     receipt.files[name] = ReceiptEntry(kind="block", before=edit.old, owners=owners)

@@ -1,4 +1,4 @@
-"""Read skill folders, and hold them to the Agent Skills format."""
+"""Read skill folders, and validate them against the Agent Skills format."""
 
 import codecs
 import os
@@ -19,7 +19,7 @@ PAGE = "SKILL.md"
 _NAME = re.compile(r"(?=.{1,64}\Z)[a-z0-9]+(?:-[a-z0-9]+)*")
 _FRONT_MATTER = re.compile(r"(?s)---[ \t]*\n(.*?\n)?---[ \t]*(?:\n|\Z)(.*)")
 _LONGEST = {"description": 1024, "compatibility": 500}
-_LITTER = frozenset({".git", ".ds_store", "__pycache__", "__macosx", "node_modules", ".venv"})
+_IGNORED = frozenset({".git", ".ds_store", "__pycache__", "__macosx", "node_modules", ".venv"})
 _MOST_FILES, _MOST_MIB, _MOST_PAGE_KIB, _MOST_SKILLS, _DEEPEST = 500, 10, 256, 200, 5
 
 
@@ -28,7 +28,7 @@ def library() -> list[Skill]:
 
 
 def read_all(root: str, only: Sequence[str] = ()) -> list[Skill]:
-    """The skill that `root` is, or those beneath it."""
+    """Read the skill in `root`, or else the skills in folders beneath it."""
     found = list(_search(root, _DEEPEST))
     if only and found != [root]:
         found = [folder for folder in found if os.path.basename(folder) in only]
@@ -45,7 +45,7 @@ def read_all(root: str, only: Sequence[str] = ()) -> list[Skill]:
         except (OSError, ValueError) as error:
             cause = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) else error
             message = one_line(shown_path(f"{label} is not a valid skill: {cause}."), 500)
-            others = ", or choose others with --skill NAME" * (len(found) > 1)
+            others = ", or choose others with --skill NAME" if len(found) > 1 else ""
             raise MuscleError("INVALID_SKILL", message, f"Correct that{others}.") from error
     if absent := [name for name in only if name not in skills]:
         message = f"It holds no skill named {one_line(absent[0], 80)}."
@@ -57,7 +57,7 @@ def read_all(root: str, only: Sequence[str] = ()) -> list[Skill]:
 
 
 def parts_of(page: bytes) -> tuple[dict[str, Any], str]:
-    """The front matter, and the instructions."""
+    """Split a SKILL.md into its parsed front matter and its instructions."""
     if (text := decode(page)) is None:
         raise ValueError(f"{PAGE} is not text")
     match = _FRONT_MATTER.fullmatch(text)
@@ -75,7 +75,7 @@ def parts_of(page: bytes) -> tuple[dict[str, Any], str]:
 
 
 def powers(skill: Skill) -> list[str]:
-    """What it brings besides words, which its user should look at."""
+    """List what a skill can do besides instruct, such as run scripts, for the user to review."""
     head, body = parts_of(skill.files[PAGE].data)
     scripts = any(f.executable or name.startswith("scripts/") for name, f in skill.files.items())
     found = {
@@ -98,7 +98,7 @@ def _search(folder: str, depth: int) -> Iterator[str]:
 
 def _entries(folder: str) -> list[os.DirEntry[str]]:
     with os.scandir(folder) as entries:
-        kept = [entry for entry in entries if entry.name.lower() not in _LITTER]
+        kept = [entry for entry in entries if entry.name.lower() not in _IGNORED]
     return sorted(kept, key=lambda entry: entry.name)
 
 

@@ -30,7 +30,7 @@ _HOSTS = ["claude", "codex"]
 _NAMED_OBSTACLES = 3
 
 Step = Callable[[InstallReceipt], Wants]
-"""Changes the receipt's tools and skills, and says what the owners concerned now want."""
+"""A step updates a receipt's tools and skills, and returns the files each affected owner needs."""
 
 
 class InstallResult(NamedTuple):
@@ -41,14 +41,14 @@ class InstallResult(NamedTuple):
 
 def located(request: Request, target: str) -> Project:
     request.require_inside(target)
-    # By its full path, so that a folder with neither git nor `init` is a project by itself.
+    # The path is made absolute, so that a folder without git or `init` is its own project.
     return locate(request.caller.cwd, resolve(request.caller.cwd, target))
 
 
 def run(
     project: Project, caller: Caller, step: Step, *, dry_run: bool, keep_changed: bool | None
 ) -> InstallResult:
-    """`keep_changed` is None for a command that does not offer it."""
+    """Plan and apply one step. `keep_changed` is None for a command that lacks that option."""
     with receipts.locked(project.checkout):
         place = receipts.place(project, caller)
         earlier = receipts.load(place)
@@ -56,25 +56,22 @@ def run(
         wanted = step(plan.receipt)
         planning.settle(plan, wanted)
         if plan.obstacles and not keep_changed:
-            raise _stop(plan.obstacles, can_keep=keep_changed is not None)
+            raise _obstacle_error(plan.obstacles, can_keep=keep_changed is not None)
         if not dry_run:
             applying.apply(plan, place, earlier)
-    concerned = {_tool_of(owner) for owner in wanted}
-    exists = place is not None and os.path.exists(place)
-    return InstallResult(
-        plan, [name for name in TOOLS if name in concerned], place if exists else None
-    )
+    affected = _ordered([_tool_of(owner) for owner in wanted])
+    return InstallResult(plan, affected, place if place and os.path.exists(place) else None)
 
 
 def survey(project: Project, caller: Caller) -> tuple[InstallReceipt, dict[str, str]]:
-    """The receipt, and those files of installed tools that are `missing` or `changed`."""
+    """Return the receipt, and each installed file that is now `missing` or `changed`."""
     receipt = receipts.load(receipts.place(project, caller))
     receipt.files = {n: e for n, e in receipt.files.items() if e.owners != [blocks.PUBLISHING]}
     return receipt, planning.faults(InstallPlan(project.checkout, _FORMATS, receipt))
 
 
 def cloned(project: Project, caller: Caller) -> list[str]:
-    """The folders that hold the library, though no installed tool uses them."""
+    """List the folders that hold muscle's own skills although no installed tool uses them."""
     used = {TOOLS[name].skills for name in receipts.load(receipts.place(project, caller)).tools}
     return [
         folder
@@ -117,7 +114,7 @@ def uninstall(names: Sequence[str], *, published_too: bool = False) -> Step:
 
 
 def add(source: FetchedSkills, names: Sequence[str]) -> Step:
-    """With no `names`, for every installed tool; and with none of those, for the two hosts."""
+    """Add skills to the tools in `names`, or else to all installed, or else to the two hosts."""
 
     def step(receipt: InstallReceipt) -> Wants:
         wanted: Wants = {}
@@ -143,11 +140,9 @@ def add(source: FetchedSkills, names: Sequence[str]) -> Step:
 def remove(name: str) -> Step:
     def step(receipt: InstallReceipt) -> Wants:
         if name not in receipt.added:
-            raise MuscleError(
-                "SKILL_NOT_FOUND",
-                f"No skill named {one_line(name, 80)} was added here.",
-                "See `muscle skills list`. muscle's own go with `muscle skills uninstall`.",
-            )
+            message = f"No skill named {one_line(name, 80)} was added here."
+            hint = "See `muscle skills list`. muscle's own go with `muscle skills uninstall`."
+            raise MuscleError("SKILL_NOT_FOUND", message, hint)
         tools = receipt.added.pop(name).tools
         return _with_index(receipt, {f"{tool}/{name}": [] for tool in tools})
 
@@ -168,12 +163,13 @@ def _with_index(receipt: InstallReceipt, wanted: Wants) -> Wants:
     return wanted | tool_files.of_aider(receipt) if "aider" in map(_tool_of, wanted) else wanted
 
 
-def _stop(obstacles: Mapping[str, str], *, can_keep: bool) -> MuscleError:
+def _obstacle_error(obstacles: Mapping[str, str], *, can_keep: bool) -> MuscleError:
     causes = [f"{name}: {why}." for name, why in obstacles.items()]
     more = len(causes) - _NAMED_OBSTACLES
     message = " ".join(["Nothing was written.", *causes[:_NAMED_OBSTACLES]])
-    message += f" And {more:,} more." * (more > 0)
-    keep = " Or add --keep-changed, to leave it as it is and do the rest." * can_keep
+    if more > 0:
+        message += f" And {more:,} more."
+    keep = " Or add --keep-changed, to leave it as it is and do the rest." if can_keep else ""
     hint = f"Correct the file or move it aside, then try again.{keep}"
     return MuscleError("FILE_CHANGED", one_line(message, 2000), hint, EXIT_REFUSED)
 

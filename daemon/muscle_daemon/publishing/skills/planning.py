@@ -1,4 +1,4 @@
-"""Work out the edits that give each owner the files it wants, and give the user back the rest."""
+"""Plan the edits that give each owner the files it needs, and restore the files nobody needs."""
 
 import hashlib
 import os
@@ -29,16 +29,16 @@ class Wanted(NamedTuple):
     header: bytes = b""
     executable: bool = False
     replaces: Callable[[bytes], bool] | None = None
-    """Whether a part that the receipt does not know may give way. It is restored later."""
+    """This tells whether content that the receipt does not know may be replaced until uninstall."""
     yields: bool = False
-    """Any part that is there already will do."""
+    """If this is true, any content that is already there is kept instead."""
 
 
 class PlannedChange(NamedTuple):
     name: str
     old: bytes | None
     new: bytes | None
-    """None where there is no file."""
+    """`old` is None for a file that is created, and `new` is None for one that is deleted."""
     executable: bool = False
 
 
@@ -47,14 +47,14 @@ class InstallPlan:
     checkout: str
     formats: Mapping[Kind, Format]
     receipt: InstallReceipt
-    """As it will be once the changes are made."""
+    """This is the receipt as it will be once the changes are made."""
     changes: list[PlannedChange] = field(default_factory=list)
     obstacles: dict[str, str] = field(default_factory=dict)
-    """The files that are left as they are, each with the reason."""
+    """These are the files that cannot be changed, each with the reason."""
 
 
 def settle(plan: InstallPlan, wants: Mapping[str, Sequence[Wanted]]) -> None:
-    """The owners named get exactly these files. Those of other owners are not looked at."""
+    """Plan to give each owner in `wants` exactly its files, leaving other owners' files alone."""
     files, claims = plan.receipt.files, _claims(plan, wants)
     for name in sorted(files.keys() | claims.keys()):
         owners = files[name].owners if name in files else []
@@ -71,7 +71,7 @@ def settle(plan: InstallPlan, wants: Mapping[str, Sequence[Wanted]]) -> None:
 
 
 def faults(plan: InstallPlan) -> dict[str, str]:
-    """The files in the receipt whose part is `missing` or `changed`."""
+    """Return each file in the receipt in which muscle's part is `missing` or `changed`."""
     found = {}
     for name, entry in plan.receipt.files.items():
         try:
@@ -91,7 +91,7 @@ def remember(entry: ReceiptEntry, part: bytes) -> None:
 
 
 def resolved(checkout: str, name: str) -> str:
-    """Links are resolved, since replacing one would cut it."""
+    """Return a file's path in the checkout with links resolved, so a write does not replace one."""
     path = os.path.realpath(os.path.join(checkout, name))
     inner = os.path.relpath(path, checkout)
     if not is_within(path, checkout) or {".git", STATE_NAME} & set(inner.lower().split("/")):
@@ -143,14 +143,13 @@ def _provide(plan: InstallPlan, name: str, wanted: Wanted) -> None:
     fresh = ReceiptEntry(kind=wanted.kind, key=wanted.key, header=wanted.header, before=old)
     part, entry = _part(plan, fresh, old), plan.receipt.files.get(name, fresh)
     if part is None or entry.kind != wanted.kind:
-        entry = fresh  # With our part gone, the file as it is now is the one to go back to.
+        entry = fresh  # With muscle's part gone, uninstall should restore the file as it is now.
     same = part is not None and _digest(part) == _digest(wanted.part)
     if part is not None and not same and form.exclusive:
-        welcome = wanted.replaces is not None and wanted.replaces(part)
-        if entry is fresh and not welcome:
-            raise ValueError(
-                f"{_PARTS.get(entry.kind, 'it')} is there already, and is not muscle's"
-            )
+        replaceable = wanted.replaces is not None and wanted.replaces(part)
+        if entry is fresh and not replaceable:
+            subject = _PARTS.get(entry.kind, "it")
+            raise ValueError(f"{subject} is there already, and is not muscle's")
         if entry is not fresh and not _is_known(plan, entry, part):
             raise ValueError(_changed(entry))
     if part is None or not (same or wanted.yields):

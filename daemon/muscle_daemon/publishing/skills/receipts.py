@@ -1,8 +1,8 @@
-"""What muscle has put into one checkout, and what was there before.
+"""Keep the receipt, which records what muscle put into a checkout and what was there before.
 
-A receipt holds copies of the user's files and says what may be deleted. So it lives where no
-clone or archive can put one, and where `git clean` does not reach: in git's own folder, or for a
-project without git, in the user's.
+A receipt holds copies of the user's files and says what may be deleted. So it lives where no clone
+or archive can put one, and where `git clean` does not reach: in git's own folder, or for a project
+without git, in the user's home folder.
 """
 
 import contextlib
@@ -23,7 +23,7 @@ from muscle_daemon.domain.text import digest, shown_path
 from muscle_daemon.system.home import home_of
 
 Kind = Literal["file", "seed", "block", "json", "toml", "yaml"]
-"""A `file` is ours as a whole. A `seed` is a file that we start, and the user may carry on."""
+"""muscle owns all of a `file`, only starts a `seed`, and owns one part of the other kinds."""
 
 _NAME = "muscle-receipt.json"
 _FOLDER = "receipts"
@@ -39,11 +39,11 @@ class ReceiptEntry(_Stored):
     key: str = ""
     header: bytes = b""
     before: bytes | None
-    """None where there was no file."""
+    """This is the file's content before muscle wrote to it, or None if it did not exist."""
     written: list[str] = Field(default=[])
-    """Digests of what our part has been. Another branch may bring an older one back."""
+    """These are digests of each version of muscle's part, as a branch may bring back an old one."""
     owners: list[str] = Field(default=[])
-    """Who needs it. The last one out restores the file."""
+    """These are the tools and skills that need the file, which is restored when none is left."""
 
 
 class SkillFile(_Stored):
@@ -63,7 +63,7 @@ class SkillSource(_Stored):
     commit: str | None
     tools: list[str]
     everywhere: bool
-    """Whether a tool that is installed later gets it too."""
+    """This says whether tools that are installed later get the skill too."""
 
 
 class InstallReceipt(_Stored):
@@ -71,16 +71,16 @@ class InstallReceipt(_Stored):
     tools: list[str] = Field(default=[])
     added: dict[str, SkillSource] = Field(default={})
     files: dict[str, ReceiptEntry] = Field(default={})
-    """By path from the checkout's root, with links resolved."""
+    """The keys are paths from the checkout's root, with links resolved."""
     folders: list[str] = Field(default=[])
-    """Those that we made."""
+    """These are the folders that muscle created."""
 
 
 def place(project: Project, caller: Caller) -> str | None:
-    home = home_of(caller)
     places = [os.path.join(project.git_dir, _NAME)] if project.git_dir else []
-    places += [os.path.join(home, _FOLDER, f"{digest(project.checkout)}.json")] if home else []
-    # One that was written before `git init` stays in use.
+    if home := home_of(caller):
+        places.append(os.path.join(home, _FOLDER, f"{digest(project.checkout)}.json"))
+    # A receipt that was written before `git init` stays in use.
     return next(filter(os.path.exists, places), places[0] if places else None)
 
 
@@ -105,7 +105,7 @@ def load(path: str | None) -> InstallReceipt:
 
 
 def save(path: str | None, receipt: InstallReceipt) -> None:
-    """An empty receipt is no file at all."""
+    """Write a receipt, or delete its file if the receipt is empty."""
     if path is None:
         message = "A project without git keeps its receipt in your home folder, and there is none."
         raise MuscleError("NO_HOME", message, "Set HOME or MUSCLE_HOME.")
@@ -127,7 +127,7 @@ def save(path: str | None, receipt: InstallReceipt) -> None:
 
 @contextlib.contextmanager
 def locked(checkout: str) -> Iterator[None]:
-    """Between processes, since a project without `init` has a daemon for each command."""
+    """Lock a checkout across processes, as a project without `init` has a daemon per command."""
     deadline = time.monotonic() + _LOCK_SECONDS
     while (descriptor := try_lock(checkout)) is None:
         if time.monotonic() > deadline:

@@ -1,4 +1,4 @@
-"""For `muscle uninstall`: take all that was installed or published out of a checkout."""
+"""Remove everything that was installed or published in a checkout, for `muscle uninstall`."""
 
 import os
 import re
@@ -26,13 +26,13 @@ def has_receipt(project: Project, caller: Caller) -> bool:
 
 
 async def everywhere(request: Request) -> tuple[list[str], list[str]]:
-    """From this checkout, and from the project's other worktrees, whose memory goes too."""
+    """Remove muscle's files from this checkout and from other worktrees that share its memory."""
     project, caller = request.project, request.caller
     removed, warnings = await anyio.to_thread.run_sync(withdraw, project, caller)
-    listed = (
-        await request.git.attempt("worktree", "list", "--porcelain") if project.git_dir else None
-    )
-    for path in re.findall(r"(?m)^worktree (.*)", os.fsdecode(listed.stdout) if listed else ""):
+    if not project.git_dir:
+        return removed, warnings
+    listed = await request.git.attempt("worktree", "list", "--porcelain")
+    for path in re.findall(r"(?m)^worktree (.*)", os.fsdecode(listed.stdout)):
         other = locate(path) if os.path.lexists(os.path.join(path, ".git")) else project
         if other.state == project.state and other.checkout != project.checkout:
             done, notes = await anyio.to_thread.run_sync(withdraw, other, caller)
@@ -42,14 +42,14 @@ async def everywhere(request: Request) -> tuple[list[str], list[str]]:
 
 
 def withdraw(project: Project, caller: Caller) -> tuple[list[str], list[str]]:
-    """Returns what was removed, and warnings. What the user changed stays, and stops nothing."""
+    """Remove muscle's files but those the user edited, and return what was removed and warnings."""
     checkout, receipt = project.checkout, receipts.load(receipts.place(project, caller))
-    published, made = _memory(project)
+    published, made = _own_publications(project)
     plan = host_files.PublishPlan()
     for specialist in made:
         retired = specialist.model_copy(update={"status": "archived"})
         host_files.plan_specialist(plan, checkout, retired)
-    if published:  # By a version that wrote no receipt, or in another worktree.
+    if published:  # The receipt lacks what an older version, or another worktree, published.
         host_files.plan_removal(plan, checkout, receipt.files)
     edits = list(host_files.apply(plan))
     if receipt == InstallReceipt():
@@ -70,8 +70,8 @@ def withdraw(project: Project, caller: Caller) -> tuple[list[str], list[str]]:
     return removed, plan.refusals + warnings
 
 
-def _memory(project: Project) -> tuple[bool, list[Specialist]]:
-    """Whether this project ever published, and what it made. What a teammate committed stays."""
+def _own_publications(project: Project) -> tuple[bool, list[Specialist]]:
+    """Return whether this database ever published, and its skills and agents, not a teammate's."""
     if not project.has_database():
         return False, []
     try:

@@ -53,7 +53,8 @@ async def fetch(
 
 async def _clone(git: Git, url: str, ref: str | None, clone: str) -> str | None:
     options = ["--quiet", "--depth=1", "--no-checkout", "--no-recurse-submodules", "--template="]
-    options += [f"--branch={ref}"] if ref else []
+    if ref:
+        options.append(f"--branch={ref}")
     done = await git.attempt(*_NO_HOOKS, "clone", *options, "--", url, clone)
     if done.status:
         raise MuscleError(

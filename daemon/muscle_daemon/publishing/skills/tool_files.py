@@ -1,7 +1,4 @@
-"""The files that each tool needs.
-
-A file's owner is a tool, or `TOOL/SKILL` for a skill that was added, or publishing.
-"""
+"""List the files that each owner needs: a tool, `TOOL/SKILL` for an added skill, or publishing."""
 
 import json
 import os
@@ -29,16 +26,16 @@ user to add the file with `/read-only`, and follow it.
 
 
 def of_tool(checkout: str, tool: CodingTool, block: str, *, has_lessons: bool) -> list[Wanted]:
-    """Without lessons of its own, a clone leaves a committed block as it is."""
+    """List the files that a tool needs. Without `has_lessons`, a committed block is left alone."""
     rules = _first_present(checkout, tool.rules)
     wanted = [_server(checkout, tool, server) for server in tool.servers]
     if tool.name == "claude" and host_files.claude_reads_agents(checkout):
         rules = host_files.AGENTS
         wanted.append(Wanted(host_files.CLAUDE, "seed", host_files.IMPORT))
-    ours = Wanted(rules, "block", block.encode(), header=tool.header.encode())
-    wanted.append(ours._replace(replaces=lambda _: True, yields=not has_lessons))
+    block_file = Wanted(rules, "block", block.encode(), header=tool.header.encode())
+    wanted.append(block_file._replace(replaces=lambda _: True, yields=not has_lessons))
     for skill in folders.library():
-        # By the seal, a teammate's copy from another version is known to be unedited.
+        # The digest in the page shows if a teammate's copy from another version is unedited.
         name = f"{tool.skills}/{skill.name}/{folders.PAGE}"
         page = host_files.sealed(name, skill.files[folders.PAGE].data.decode())
         wanted.append(Wanted(name, "file", page, replaces=host_files.is_untouched))
@@ -47,16 +44,16 @@ def of_tool(checkout: str, tool: CodingTool, block: str, *, has_lessons: bool) -
 
 def of_skill(tool: str, skill: Skill) -> Wants:
     folder = f"{TOOLS[tool].skills}/{skill.name}"
-    return {
-        f"{tool}/{skill.name}": [
-            Wanted(f"{folder}/{name}", "file", file.data, executable=file.executable)
-            for name, file in skill.files.items()
-        ]
-    }
+    files = skill.files.items()
+    wanted = [Wanted(f"{folder}/{n}", "file", f.data, executable=f.executable) for n, f in files]
+    return {f"{tool}/{skill.name}": wanted}
 
 
 def of_aider(receipt: InstallReceipt) -> Wants:
-    """Aider knows no skills, and reads only what its settings list. So it is given an index."""
+    """List the files that give Aider an index of skills, since it has no support for skills.
+
+    Aider reads only the files that its settings list, so the index is added there.
+    """
     aider, installed = TOOLS["aider"], "aider" in receipt.tools
     skills = folders.library() if installed else []
     skills += [added.skill for added in receipt.added.values() if "aider" in added.tools]
@@ -87,9 +84,8 @@ def _server(checkout: str, tool: CodingTool, server: McpConfig) -> Wanted:
     entry = dict(server.entry)
     if tool.name == "codex":
         # Codex passes on only the variables that are listed. The plugin has the list.
-        entry |= plugin_bundle.read_json(plugin_bundle.shipped() / plugin_bundle.SERVERS)[
-            "mcpServers"
-        ][plugin_bundle.NAME]
+        servers = plugin_bundle.read_json(plugin_bundle.shipped() / plugin_bundle.SERVERS)
+        entry |= servers["mcpServers"][plugin_bundle.NAME]
     name = _first_present(checkout, server.files)
     return Wanted(name, server.kind, jsonc.canonical(entry).encode(), key=server.table)
 

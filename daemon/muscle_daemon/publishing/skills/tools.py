@@ -1,4 +1,4 @@
-"""Where each tool reads a project's skills, rules and MCP servers."""
+"""Say where each coding tool reads a project's skills, rules and MCP servers."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -14,14 +14,15 @@ AIDER_SETTINGS, AIDER_INDEX = ".aider.conf.yml", ".agents/muscle-skills.md"
 # One copy serves every tool that documents this folder. Some warn of a skill found twice.
 _SHARED = ".agents/skills"
 _ALWAYS_ON = "---\ntrigger: always_on\n---\n"
-# By name alone, since these files are committed.
+# The command has no path, since these files are committed.
 _COMMAND = {"command": "muscle", "args": ["mcp"]}
 _STDIO = {"type": "stdio", **_COMMAND}
+_LOCAL = {"type": "local", "command": ["muscle", "mcp"]}
 
 
 class McpConfig(NamedTuple):
     files: tuple[str, ...]
-    """The first that exists is used, else the first."""
+    """The first of these files that exists is used, or else the first is created."""
     table: str
     entry: Mapping[str, Any]
     kind: Literal["json", "toml"] = "json"
@@ -32,13 +33,13 @@ class CodingTool(NamedTuple):
     title: str
     skills: str
     rules: tuple[str, ...]
-    """The first that exists is used, else the first: a new file must not hide the user's own."""
+    """The first of these files that exists is used, as a new one would hide it; else the first."""
     servers: tuple[McpConfig, ...] = ()
     header: str = ""
-    """What a new rules file must start with."""
+    """A new rules file must start with this text."""
     aliases: tuple[str, ...] = ()
     next_step: str = ""
-    """May hold {openclaw} or {windsurf}: an MCP entry for a file outside the project."""
+    """This is advice to the user, where {openclaw} or {windsurf} stands for a global MCP entry."""
 
 
 _CLAUDE_SERVER = McpConfig((".mcp.json",), "mcpServers", _STDIO)
@@ -73,13 +74,7 @@ _TABLE = (
         "OpenCode",
         _SHARED,
         ("AGENTS.md", "CLAUDE.md"),
-        (
-            McpConfig(
-                ("opencode.json", "opencode.jsonc"),
-                "mcp",
-                {"type": "local", "command": ["muscle", "mcp"]},
-            ),
-        ),
+        (McpConfig(("opencode.json", "opencode.jsonc"), "mcp", _LOCAL),),
     ),
     CodingTool(
         "cursor",
@@ -135,21 +130,16 @@ TOOLS = {tool.name: tool for tool in _TABLE}
 
 
 def named(spellings: Iterable[str]) -> list[str]:
-    """In the table's order. Each spelling is a tool, `all`, or several with commas between."""
-    known = {
-        _bare(word): [tool.name]
-        for tool in _TABLE
-        for word in (tool.name, tool.title, *tool.aliases)
-    } | {"all": list(TOOLS)}
+    """Parse tool names, `all` or comma-separated lists, and return the names in `TOOLS` order."""
+    known = {_bare(word): [t.name] for t in _TABLE for word in (t.name, t.title, *t.aliases)}
+    known["all"] = list(TOOLS)
     chosen: set[str] = set()
     for word in (word for spelling in spellings for word in spelling.split(",")):
         if _bare(word) not in known:
             near = nearest(_bare(word), TOOLS, 0.6)
-            raise MuscleError(
-                "UNKNOWN_TOOL",
-                f"`{one_line(word, 40)}` is not a tool that muscle knows.",
-                f"Did you mean {near}?" if near else f"Choose from {', '.join(TOOLS)} or all.",
-            )
+            message = f"`{one_line(word, 40)}` is not a tool that muscle knows."
+            hint = f"Did you mean {near}?" if near else f"Choose from {', '.join(TOOLS)} or all."
+            raise MuscleError("UNKNOWN_TOOL", message, hint)
         chosen.update(known[_bare(word)])
     return [name for name in TOOLS if name in chosen]
 

@@ -1,4 +1,4 @@
-"""Our server's entry in a JSON file, which may have comments and trailing commas.
+"""Edit muscle's MCP server entry in a JSON file, which may have comments and trailing commas.
 
 Edits are splices, as no serialiser would write the rest of the file as its owner did.
 """
@@ -27,7 +27,7 @@ class _Member(NamedTuple):
 
 def canonical(entry: object) -> str:
     if isinstance(entry, Mapping):
-        # Backwards, for that puts the type and the command before the arguments.
+        # Reverse order puts the type and the command before the arguments.
         entry = dict(sorted(entry.items(), reverse=True))
     return json.dumps(entry, default=str)
 
@@ -59,7 +59,7 @@ def _drop(text: str, table: str, before: str) -> str:
 
 
 def _find(text: str, table: str) -> tuple[int, _Member | None, _Member | None]:
-    """Where the outer object opens, the table of servers, and our entry in that."""
+    """Return the offset of the outer `{`, the table of servers, and muscle's entry in it."""
     plain = _plain(text)
     if not plain.strip():
         return 0, None, None
@@ -93,14 +93,16 @@ def _members(plain: str, opening: int) -> list[_Member]:
 
 
 def _insert(text: str, opening: int, name: str, value: object) -> str:
-    """As the first member, which needs no comma added to a line of the user's."""
+    """Insert a member first in an object, so that no comma is added to one of the user's lines."""
     members, newline, at = _members(_plain(text), opening), newline_of(text), opening + 1
     if members and "\n" not in text[at : members[0].start]:
         at = members[0].start
         return f'{text[:at]}"{name}": {json.dumps(value)}, {text[at:]}'
     outer = _indent_at(text, opening)
     indent = _indent_at(text, members[0].start) if members else outer + _unit(text)
-    closing = "," if members else (newline + outer) * (text[at] == "}")
+    closing = "," if members else ""
+    if text[at] == "}":
+        closing = newline + outer
     member = f'{newline}{indent}"{name}": {_laid_out(text, value, indent)}{closing}'
     return text[:at] + member + text[at:]
 
@@ -115,7 +117,7 @@ def _remove(text: str, member: _Member) -> str:
             return head + tail.lstrip(" ")
     elif bare[earlier] == ",":
         head = head[:earlier] + head[earlier + 1 :]
-    # The line break before it stays if it may be what ends a comment.
+    # The line break before the member stays if it may be what ends a comment.
     safe = re.match(r"[ \t]*\r?\n", tail) or not text[earlier + 1 : member.start].strip()
     return (head.rstrip() if safe else head) + tail
 
@@ -140,7 +142,7 @@ def _skip(plain: str, index: int) -> int:
 
 
 def _plain(text: str) -> str:
-    """Strict JSON, with every character where it was."""
+    """Blank out comments and trailing commas, giving strict JSON with the same offsets."""
     return _blanked(_TRAILING_COMMA, _blanked(_COMMENT, text))
 
 

@@ -1,4 +1,4 @@
-"""Files of ours in `read`, the list in Aider's YAML settings. A key or a part is a name a line."""
+"""Edit the `read` list in Aider's YAML settings. Keys and parts are file names, one per line."""
 
 import re
 from typing import Any
@@ -46,10 +46,11 @@ def _with(text: str, name: str) -> str:
         return f"{head}{indent}- {name}{newline}{text[len(head) :]}"
     if isinstance(value, SequenceNode):
         at = items[-1].end_mark.index if items else start + 1
-        return f"{text[:at]}{', ' * bool(items)}{name}{text[at:]}"
+        separator = ", " if items else ""
+        return f"{text[:at]}{separator}{name}{text[at:]}"
     if items:
         return f"{text[:start]}[{text[start:end]}, {name}]{text[end:]}"
-    if value.value:  # A null that is spelled out.
+    if value.value:  # The value is an explicit null, such as `~`.
         return f"{text[:start]}[{name}]{text[end:]}"
     head = ended(text[: _line_end(text, label.end_mark.index)])
     return f"{head}  - {name}{newline}{text[len(head) :]}"
@@ -90,7 +91,7 @@ def _items(value: Node | None) -> list[Node]:
 
 def _setting(text: str) -> tuple[Node, Node] | None:
     try:
-        # One character for another, so that places stay as they are.
+        # Each undecodable byte becomes one `?`, so that offsets stay the same.
         root = yaml_text.compose(re.sub("[\udc80-\udcff]", "?", text))
     except InvalidYamlError as error:
         where = f" at line {error.line}" if error.line else ""

@@ -1,4 +1,4 @@
-"""What the editors of configuration files share. Each raises ValueError, with the reason."""
+"""Define what all editors of configuration files share. Each raises ValueError with a reason."""
 
 import codecs
 from collections.abc import Callable
@@ -6,16 +6,16 @@ from typing import NamedTuple
 
 
 class Format(NamedTuple):
-    """How our part of a file is found, put in and taken out. A key says which part is ours."""
+    """The functions that read, write and remove muscle's part of a file, which a key identifies."""
 
     read: Callable[[bytes, str], bytes | None]
-    """From the file and the key. The same part gives the same bytes, however it is laid out."""
+    """Given a file and a key, this returns the part, as the same bytes whatever its layout."""
     put: Callable[[bytes, str, bytes], bytes]
-    """From the file, the key and the part."""
+    """Given a file, a key and a part, this returns the file with the part in it."""
     drop: Callable[[bytes, str, bytes], bytes]
-    """From the file, the key, and the file as it was before the part went in."""
+    """Given a file, a key and the file as it was before installing, this removes the part."""
     exclusive: bool = True
-    """Whether a part that we did not write is in the way of ours."""
+    """If this is true, a part that muscle did not write conflicts with muscle's own."""
 
 
 def textual(
@@ -25,7 +25,7 @@ def textual(
     *,
     exclusive: bool = True,
 ) -> Format:
-    """A byte order mark, and bytes that are not UTF-8, come through unchanged."""
+    """Build a format from functions on text, preserving a byte order mark and non-UTF-8 bytes."""
 
     def reading(data: bytes, key: str) -> bytes | None:
         part = read(_decoded(data), key)
@@ -34,7 +34,7 @@ def textual(
     def editing(edit: Callable[[str, str, str], str]) -> Callable[[bytes, str, bytes], bytes]:
         def edited(data: bytes, key: str, other: bytes) -> bytes:
             text = edit(_decoded(data), key, _decoded(other))
-            mark = codecs.BOM_UTF8 * data.startswith(codecs.BOM_UTF8)
+            mark = codecs.BOM_UTF8 if data.startswith(codecs.BOM_UTF8) else b""
             return mark + text.encode(errors="surrogateescape")
 
         return edited

@@ -1,4 +1,4 @@
-"""Our server's table in a TOML file. Each edit is checked by parsing its result."""
+"""Edit muscle's MCP server table in a TOML file, checking each edit by parsing its result."""
 
 import json
 import re
@@ -24,11 +24,11 @@ def _put(text: str, table: str, part: str) -> str:
     newline = newline_of(text)
     # JSON's strings, numbers and arrays are TOML's too.
     rows = [f"{name} = {json.dumps(value)}" for name, value in json.loads(part).items()]
-    ours = newline.join([f"[{table}.{SERVER}]", *rows, ""])
+    section = newline.join([f"[{table}.{SERVER}]", *rows, ""])
     if span := _span(text, table):
-        new = text[: span[0]] + ours + text[span[1] :]
+        new = text[: span[0]] + section + text[span[1] :]
     else:
-        new = ended(text) + newline * bool(text) + ours
+        new = ended(text) + newline + section if text else section
     return _checked(text, new, table, json.loads(part))
 
 
@@ -39,7 +39,7 @@ def _drop(text: str, table: str, before: str) -> str:
 
 
 def _span(text: str, table: str) -> tuple[int, int] | None:
-    """From the header to the last value. Comments after that belong to what follows."""
+    """Find muscle's table, from its header to its last value. Later comments are not part of it."""
     header = rf"""(?m)^[ \t]*\[\s*{table}\s*\.\s*["']?{SERVER}["']?\s*\].*\n?"""
     values = r"(?:(?:[ \t]*(?:#.*)?\r?\n)*[ \t]*[^\s#\[].*\n?)*"
     match = re.search(header + values, text)
@@ -58,7 +58,7 @@ def _checked(old: str, new: str, table: str, entry: object) -> str:
 
 
 def _split(text: str, table: str) -> tuple[Any, dict[str, Any]]:
-    """Our entry, and all else."""
+    """Parse TOML into muscle's entry and the rest of the document."""
     try:
         document = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
