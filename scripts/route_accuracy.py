@@ -17,7 +17,11 @@ def main() -> None:
     options = parser.parse_args()
     rows = [(task, tier, tiers.judge(task)) for task, tier in labelled(options.file)]
     right = [tier == judged.tier for _, tier, judged in rows]
-    sure = [ok for ok, row in zip(right, rows, strict=True) if row[2].confidence >= tiers.SURE]
+    sure = [
+        ok
+        for ok, row in zip(right, rows, strict=True)
+        if row[2].confidence >= tiers.SURE_CONFIDENCE
+    ]
     print(f"Accuracy:          {_share(sum(right), len(rows))}")
     print(f"Would ask a model: {_share(len(rows) - len(sure), len(rows))}")
     print(f"Right when sure:   {_share(sum(sure), len(sure))}\n")

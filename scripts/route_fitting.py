@@ -34,7 +34,7 @@ def main() -> None:
     parser.add_argument("--check", action="store_true", help="only say if the weights are stale")
     options, examples = parser.parse_args(), []
     for task, tier in labelled(TASKS):
-        worded = tiers.worded(task)
+        worded = tiers.score_words(task)
         examples.append(Example(worded.scores, worded.features, TIERS.index(tier)))
     if options.folds:
         print(f"Cross-validated accuracy: {_cross_validated(examples):.1%}")

@@ -32,7 +32,7 @@ class Buffer(Record):
 
 async def findings_in(request: Request, file: str, typed: str) -> Buffer:
     settings, initialised = request.configuration().settings, not request.services.private
-    path = quick_scan.inside(request, settings, resolve(request.caller.cwd, file))
+    path = quick_scan.path_in_scope(request, settings, resolve(request.caller.cwd, file))
     data = typed.encode(errors="replace")
     text = decode(data) if len(data) <= settings.review.max_file_bytes else None
     buffer = content.from_text(path, text) if path and text is not None else None

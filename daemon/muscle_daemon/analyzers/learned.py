@@ -58,7 +58,7 @@ def version(checks: Sequence[RunnableTrigger]) -> str:
     return digest(running.version(), [check[:4] for check in checks])
 
 
-async def complaint(checks: Sequence[RunnableTrigger], scratch: str) -> str | None:
+async def rule_error(checks: Sequence[RunnableTrigger], scratch: str) -> str | None:
     """Return the error with which ast-grep rejects these triggers, or None if it accepts them."""
     async with scratch_folder(scratch) as folder:
         try:

@@ -56,7 +56,7 @@ def is_from_a_linter(finding: Finding) -> bool:
     return finding.source not in ("model", "agent", "learned") and not is_bundled(finding)
 
 
-def treatment(source: Source) -> str:
+def name_key(source: Source) -> str:
     """Return a key for everything about a file's name that affects how it is analyzed."""
     return f"{':'.join(source.language)}:{_is_package(source):d}"
 

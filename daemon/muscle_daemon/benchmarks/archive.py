@@ -19,7 +19,11 @@ FOLDER = REPORTS_NAME
 KEPT = 50
 """This many reports of each kind are kept, so nightly reviews never displace release evidence."""
 
-SHELVES: dict[Kind, str] = {"review": "reviews", "benchmark": "benchmarks", "mutation": "mutations"}
+FOLDERS_BY_KIND: dict[Kind, str] = {
+    "review": "reviews",
+    "benchmark": "benchmarks",
+    "mutation": "mutations",
+}
 EVIDENCE = "release_evidence"
 
 _REPORT_FILE = re.compile(r"(\d{8}T\d{6}Z-[0-9a-f]{8})\.(json|md)")

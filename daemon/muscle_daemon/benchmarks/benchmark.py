@@ -23,7 +23,7 @@ from muscle_daemon.runtime.request import Request
 from muscle_daemon.system.process import ProcessError
 from muscle_daemon.workspace import worktree
 from muscle_daemon.workspace.git import Git
-from muscle_daemon.workspace.scope import DEEPEN, commit_named
+from muscle_daemon.workspace.scope import SHALLOW_HINT, commit_named
 
 _MOST_FAILURES_IN_A_ROW = 3
 
@@ -93,7 +93,7 @@ class _Run:
         steps, must_learn = len(self.options.suite.cases) * len(strategies), self.options.history
         async with (
             _case_repository(request, case.code, self.options.clones) as repo,
-            sandbox.around(self.owner, repo.git.root) as project,
+            sandbox.open_sandbox(self.owner, repo.git.root) as project,
         ):
             for step, strategy in enumerate(strategies, index * len(strategies)):
                 self.owner.job.progress(f"{case.id}: {strategy.name}", step, steps)
@@ -199,7 +199,7 @@ async def _case_repository(
     git = git.using(LC_ALL="C", GIT_LFS_SKIP_SMUDGE="1", GIT_NO_LAZY_FETCH="1")
     base, head = [await commit_named(git, name) for name in (code.base, code.head)]
     if not (fork := await git.line("merge-base", base, head)):
-        raise MuscleError("BAD_REVISION", "Its two commits share no history.", DEEPEN)
+        raise MuscleError("BAD_REVISION", "Its two commits share no history.", SHALLOW_HINT)
     async with worktree.of_commit(clone, git, request.services.address.scratch, head) as copy:
         yield _CaseRepository(copy, fork, [head], fork)
 
@@ -211,7 +211,7 @@ async def _learn_from_history(project: Sandbox, repo: _CaseRepository, case: Cas
     if isinstance(case.code, Planted) and case.code.donor:
         async with (
             sandbox.repository(project.sponsor.request, case.code.donor) as git,
-            sandbox.around(project.sponsor, git.root, lends=True) as donor,
+            sandbox.open_sandbox(project.sponsor, git.root, lends=True) as donor,
         ):
             await _check_out(git, "main")
             await donor.run("learn")

@@ -64,7 +64,7 @@ def of_benchmark(result: Benchmark) -> ReportDocument:
     found = ", ".join(f"{s.strategy} {s.found}/{s.bugs}" for s in result.scores)
     return ReportDocument(
         "benchmark",
-        archive.EVIDENCE if decided else archive.SHELVES["benchmark"],
+        archive.EVIDENCE if decided else archive.FOLDERS_BY_KIND["benchmark"],
         suite.name,
         f"{result.gate}: {found}" if decided else f"incomplete: {len(result.not_run)} not run",
         _page(parts, result.warnings),
@@ -91,7 +91,7 @@ def of_mutation(result: Mutation) -> ReportDocument:
         *_section("Faults", _table(["Place", "Was", "Became", "Fate", "Detail"], rows)),
         *_section("Commands", [f"- {code(run.command)}: {run.status}" for run in result.checks]),
     ]
-    shelf, page = archive.SHELVES["mutation"], _page(parts, result.warnings)
+    shelf, page = archive.FOLDERS_BY_KIND["mutation"], _page(parts, result.warnings)
     return ReportDocument("mutation", shelf, result.target_path, outcome, page)
 
 
@@ -116,7 +116,9 @@ def of_review(result: DeepReview) -> ReportDocument:
     for title, gaps in (("Not reviewed", coverage.failed), ("Skipped", coverage.skipped)):
         parts += _section(title, [f"- {code(gap.file)}: {line(gap.reason, 300)}" for gap in gaps])
     page = _page(parts, result.warnings)
-    return ReportDocument("review", archive.SHELVES["review"], result.target_path, outcome, page)
+    return ReportDocument(
+        "review", archive.FOLDERS_BY_KIND["review"], result.target_path, outcome, page
+    )
 
 
 def _detail(mutant: Mutant) -> str:

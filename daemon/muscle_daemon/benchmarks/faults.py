@@ -32,7 +32,7 @@ class Fault(NamedTuple):
         return text[: self.start] + self.code + text[self.end :]
 
 
-def fit_files(paths: Sequence[str]) -> list[str]:
+def eligible_files(paths: Sequence[str]) -> list[str]:
     """List the files that can take faults, in hash order, which is stable and favours no folder."""
     fit = (
         path

@@ -16,7 +16,7 @@ from muscle_daemon.benchmarks.results import Fate, Mutant, Mutation
 from muscle_daemon.domain.evaluation import CheckResult
 from muscle_daemon.domain.text import one_line, shown_path
 from muscle_daemon.fixes import verifier
-from muscle_daemon.fixes.comparison import some
+from muscle_daemon.fixes.comparison import shown_names
 from muscle_daemon.fixes.reach import ReachProbe
 from muscle_daemon.fixes.verifier import CheckEnvironment
 from muscle_daemon.jobs.job import Job
@@ -46,13 +46,13 @@ class _File(NamedTuple):
 async def run(request: Request, job: Job, settings: Settings, target: str, limit: int) -> Mutation:
     started, result = time.monotonic(), Mutation(target_path=shown_path(target) or ".")
     selection, scratch = await setup.select(request, target), request.services.address.scratch
-    paths = faults.fit_files(selection.files)[: max(_LEAST_FILES, limit)]
+    paths = faults.eligible_files(selection.files)[: max(_LEAST_FILES, limit)]
     try:
         if paths:
             job.progress("worktree")
             async with (
                 worktree.of_present(request.project, request.git, scratch) as copy,
-                verifier.lab_at(request, job, settings, selection, copy.root) as env,
+                verifier.open_environment(request, job, settings, selection, copy.root) as env,
             ):
                 env.bench.progress = lambda done, total: None
                 await _try_faults(env, job, paths, limit, result)
@@ -83,8 +83,9 @@ async def _try_faults(
     job.progress("Checking that they run the copy")
     probe = await _probe_reach(env, tests, files, chosen)
     if unloaded := probe.read(len(chosen), {fault.file for fault in chosen}).unloaded:
+        names = shown_names([shown_path(path) for path in unloaded])
         result.warnings.append(
-            f"No test loads {some([shown_path(path) for path in unloaded])} from the copy. If the "
+            f"No test loads {names} from the copy. If the "
             "tests use an installed copy instead, misses there say nothing about them."
         )
     longest = max(run.seconds for run in result.checks)
@@ -138,7 +139,7 @@ async def _baseline(env: CheckEnvironment, result: Mutation) -> tuple[list[Tool]
     result.checks = [each.run for each in built + tested]
     for each in tested:
         if each.run.status == "failed":
-            names = f": {some(each.failures)}" if each.failures else ""
+            names = f": {shown_names(each.failures)}" if each.failures else ""
             hint = "Mend them, or name those that pass with --test-command."
             raise _BadTestsError(f"the tests fail before any fault is planted{names}", hint)
         if each.run.status == "error":
@@ -180,7 +181,7 @@ async def _probe_reach(
             "the tests fail on a marked copy, so nothing shows that they run its code",
             "If the test command also lints, pass one that does not with --test-command.",
         )
-    names = some([shown_path(path) for path in files])
+    names = shown_names([shown_path(path) for path in files])
     raise _BadTestsError(
         f"the tests pass without loading {names} from the copy",
         "Either no test uses that code, or they use an installed or prebuilt copy of it. "

@@ -93,7 +93,7 @@ class Sandbox:
 
 
 @contextlib.asynccontextmanager
-async def around(
+async def open_sandbox(
     sponsor: SandboxOwner, root: str, *, lends: bool = False
 ) -> AsyncIterator[Sandbox]:
     """Create a sandbox for `root`, with its state elsewhere, as `root/.muscle` is untrusted.

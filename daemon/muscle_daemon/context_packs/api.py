@@ -10,7 +10,7 @@ from muscle_daemon.context_packs import PACK_MARK, locating, packing, packs
 from muscle_daemon.context_packs.packs import Omission, Pack, PackSummary
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import shown_path, timestamp
-from muscle_daemon.runtime.operation import Params, moment_of, operation, option
+from muscle_daemon.runtime.operation import Params, operation, option, parse_time
 from muscle_daemon.runtime.request import Request, from_checkout
 
 
@@ -130,7 +130,7 @@ class Pruned(Record):
 @operation("pack.gc", effect="record")
 async def prune(request: Request, params: PruneParams) -> Pruned:
     """Delete the packs that were last built longer ago than some age."""
-    until = timestamp(moment_of(params.older_than, "--older-than"))
+    until = timestamp(parse_time(params.older_than, "--older-than"))
     removed = await request.memory().write(packs.remove_until, until)
     await packing.sweep(request)
     return Pruned(removed=removed, kept=len(await request.memory().read(packs.ids)))

@@ -33,11 +33,11 @@ class Companion(Record):
 
 async def recent(git: Git) -> list[PastChange]:
     """Return the recent commits, newest first, except those that touch very many files."""
-    shas = (await fixes.span(git, None, _COMMITS))[::-1]
+    shas = (await fixes.commits_in_range(git, None, _COMMITS))[::-1]
     fix_shas = {commit.sha for commit in await fixes.fixes_among(git, shas)}
     return [
         PastChange(c.sha, c.subject[:300], [file.path for file in c.files], c.sha in fix_shas)
-        for c in await fixes.described(git, shas)
+        for c in await fixes.describe_commits(git, shas)
         if 0 < len(c.files) <= _MAX_FILES
     ]
 

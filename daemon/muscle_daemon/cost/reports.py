@@ -101,7 +101,7 @@ async def savings(request: Request, since: float) -> Savings:
     reused, filtered, packed = await read(
         lambda c: [_sum(tallies.by_subject(c, kind, start)) for kind in ("reply", "filter", "pack")]
     )
-    caught = Counter(await read(standings.learned, start))
+    caught = Counter(await read(standings.trigger_outcomes, start))
     settings = request.configuration().settings.model
     rows = await read(spending.groups, since)
     by_filters, by_packs = (max(0, s.before - s.after) // CODE_BYTES for s in (filtered, packed))
@@ -232,7 +232,7 @@ class CacheStats(Record):
 
 
 async def cache_stats(request: Request) -> CacheStats:
-    kinds = await request.database.read(cache.holdings)
+    kinds = await request.database.read(cache.cache_usage)
     reused = _sum(await request.database.read(tallies.by_subject, "reply"))
     return CacheStats(
         entries=sum(kind.entries for kind in kinds),

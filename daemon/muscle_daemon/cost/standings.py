@@ -21,7 +21,7 @@ def by_rule(connection: Connection) -> dict[str, FindingOutcomes]:
     return {rule: FindingOutcomes(*counts) for rule, *counts in counted}
 
 
-def undoubted(connection: Connection) -> FindingOutcomes:
+def unchecked_outcomes(connection: Connection) -> FindingOutcomes:
     unchecked = findings.c.details[("second_opinion", "verdict")].as_string().is_(None)
     query = select(*_COUNTS).where(findings.c.source == "model", unchecked)
     return FindingOutcomes(*connection.execute(query).one())
@@ -32,7 +32,7 @@ def files_with_open_findings(connection: Connection) -> int:
     return connection.scalar(query) or 0
 
 
-def learned(connection: Connection, since: str) -> dict[str, int]:
+def trigger_outcomes(connection: Connection, since: str) -> dict[str, int]:
     """Count recent matches of triggers by state. A loan's matches stay leads unless dismissed."""
     recent: ColumnElement[bool] = findings.c.details["first_seen_at"].as_string() >= since
     borrowed = select(rules.c.id).where(
@@ -42,4 +42,4 @@ def learned(connection: Connection, since: str) -> dict[str, int]:
     was_a_lead = findings.c.rule_id.in_(borrowed) & (findings.c.state != "dismissed")
     state = case((was_a_lead, "lead"), else_=findings.c.state)
     query = select(state, func.count()).where(findings.c.source == "learned", recent)
-    return rows.tallies(connection, query.group_by(state))
+    return rows.counts_by_key(connection, query.group_by(state))

@@ -135,6 +135,6 @@ def _facts(connection: Connection) -> UsageFacts:
         tallies.by_subject(connection, "pass", timestamp(since)),
         tallies.by_subject(connection, "refuter", timestamp(since)).get("", tallies.Sum()),
         {rule: standing for rule, standing in rules if rule in known or rule.startswith("check-")},
-        standings.undoubted(connection),
+        standings.unchecked_outcomes(connection),
         spending.outcomes(connection, "find", max([since, *resized])),
     )

@@ -27,7 +27,7 @@ def from_json(text: str) -> Any:
         return json.loads(text)
 
 
-def foreign_json(text: str | bytes, **options: Any) -> Any:
+def parse_untrusted_json(text: str | bytes, **options: Any) -> Any:
     """Parse untrusted JSON, raising ValueError if it is invalid or too deep to walk safely."""
     if isinstance(text, str):
         text = text.removeprefix("\ufeff")

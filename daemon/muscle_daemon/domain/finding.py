@@ -112,7 +112,7 @@ def with_code(finding: F, lines: Sequence[str], margin: int = _FRAME_MARGIN) -> 
     return finding.model_copy(update={"quote": quote, "frame": Frame(start=start, lines=shown)})
 
 
-def likeness(finding: Finding) -> tuple[str, str]:
+def identity_key(finding: Finding) -> tuple[str, str]:
     """Return a key for a finding that stays the same when its line or its wording changes."""
     return finding.rule or finding.category, squeeze(finding.quote)
 
@@ -122,7 +122,7 @@ def identify(findings: Iterable[Finding]) -> list[Finding]:
     seen: Counter[tuple[str, ...]] = Counter()
     named = sorted(findings, key=lambda f: (f.file, f.line, f.title))
     for finding in named:
-        key = (finding.file, finding.source, *likeness(finding))
+        key = (finding.file, finding.source, *identity_key(finding))
         finding.id = digest(key, seen[key])[:12]
         seen[key] += 1
     return named

@@ -65,7 +65,7 @@ def folders_above(path: str) -> list[str]:
     return ["/".join(parts[:depth]) for depth in range(len(parts))]
 
 
-def around(paths: list[str]) -> str:
+def glob_for_paths(paths: list[str]) -> str:
     """Return a glob for the paths' common folder, limited to their suffix if they share one."""
     shared = set.intersection(*(set(folders_above(path)) for path in paths))
     folder = _WILD.sub(r"[\g<0>]", max(shared, key=len))

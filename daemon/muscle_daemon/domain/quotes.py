@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 Span = tuple[int, int]
 """A span is a range's first and last line, counted from 1."""
 
-TELLING_QUOTE = 8
+MIN_QUOTE_LENGTH = 8
 """A quote shorter than this, such as `}`, fits too many places to be trusted on its own."""
 
 _LINE_NUMBER = re.compile(r"(?m)^\s*(?:\d+\+?|-)\|")
@@ -19,14 +19,14 @@ def spans(quote: str, lines: Sequence[str], within: Iterable[Span], hint: int) -
 
     A short quote counts only at the line `hint`, or where it alone matches whole lines.
     """
-    needle = bare(quote)
+    needle = strip_whitespace(quote)
     if not needle:
         return []
     found = [span for part in within for span in _occurrences(needle, lines, *part)]
-    if len(needle) >= TELLING_QUOTE:
+    if len(needle) >= MIN_QUOTE_LENGTH:
         return found
     named = [span for span in found if span[0] <= hint <= span[1]]
-    whole = [(a, b) for a, b in found if bare("".join(lines[a - 1 : b])) == needle]
+    whole = [(a, b) for a, b in found if strip_whitespace("".join(lines[a - 1 : b])) == needle]
     return named or (whole if len(whole) == 1 else [])
 
 
@@ -44,12 +44,12 @@ def unnumbered(quote: str) -> str:
     return _LINE_NUMBER.sub("", quote)
 
 
-def bare(code: str) -> str:
+def strip_whitespace(code: str) -> str:
     return "".join(code.split())  # Models re-indent and re-wrap what they copy.
 
 
 def _occurrences(needle: str, lines: Sequence[str], first: int, last: int) -> Iterator[Span]:
-    rows = [bare(line) for line in lines[first - 1 : last]]
+    rows = [strip_whitespace(line) for line in lines[first - 1 : last]]
     ends, haystack, at = list(itertools.accumulate(map(len, rows))), "".join(rows), -1
     while (at := haystack.find(needle, at + 1)) >= 0:
         end = bisect.bisect_left(ends, at + len(needle))

@@ -53,7 +53,7 @@ def topic(title: str) -> frozenset[str]:
     return general if len(general) > 1 else terms(without_place(title))
 
 
-def resemblance(one: frozenset[str], other: frozenset[str]) -> float:
+def topic_overlap(one: frozenset[str], other: frozenset[str]) -> float:
     """Score two topics' overlap from 0 to 1, giving 0 unless they could be the same mistake."""
     shared = len(one & other)
     if not shared or any(term.isdigit() for term in one ^ other):
@@ -65,7 +65,7 @@ def resemblance(one: frozenset[str], other: frozenset[str]) -> float:
     return overlap if one == other or (shared > 1 and (overlap >= 0.6 or contained)) else 0
 
 
-def sameness(one: str, other: str) -> float:
+def text_similarity(one: str, other: str) -> float:
     """Score two statements' similarity from 0 to 1. Opposites or different numbers score 0."""
     first, second = terms(one), terms(other)
     numbers = any(term.isdigit() for term in first ^ second)

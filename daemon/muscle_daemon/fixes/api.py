@@ -131,7 +131,7 @@ class FixParams(RunsProjectCode):
     )
 
 
-@operation("findings.fix", effect="act", job=single.Attempted)
+@operation("findings.fix", effect="act", job=single.FixAttempts)
 async def fix(request: Request, params: FixParams) -> Plan:
     """Fix a finding, as `review --mode auto-fix` would, with no new review.
 

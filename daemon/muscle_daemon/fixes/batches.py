@@ -63,7 +63,7 @@ class Trial:
         """Rebuild and retest if the tools left files that came from code which was not kept."""
         root, edited = self.lab.root, self.journal.originals
         if self._last_tested != self.accepted and await anyio.to_thread.run_sync(
-            traces.any_since, root, since, edited
+            traces.any_written_since, root, since, edited
         ):
             await self.lab.bench.run([tool for tool in self.lab.tools if tool.kind != "lint"])
             self.journal.check()

@@ -200,7 +200,7 @@ async def _admit(
     if not code_changed and not candidate.mechanical:
         verdict.fail("it changes only comments or layout")
     for change in changes:
-        path, is_judge = change.path, guards.is_judge(change.path)
+        path, is_judge = change.path, guards.is_check_file(change.path)
         if is_judge and path != finding.file:
             verdict.fail(f"it edits {path}, which has a say in what passes")
         elif (is_judge or guards.edits_inline_tests(change)) and not candidate.mechanical:

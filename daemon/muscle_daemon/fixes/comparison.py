@@ -62,7 +62,7 @@ def compare(before: Sequence[CheckResult], after: Sequence[CheckResult]) -> Comp
     return found
 
 
-def some(names: Collection[str]) -> str:
+def shown_names(names: Collection[str]) -> str:
     rest = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
     return ", ".join(one_line(name, 120) for name in sorted(names)[:_MOST_NAMED]) + rest
 
@@ -127,13 +127,13 @@ def _compare_tests(old: CheckResult, new: CheckResult, found: Comparison) -> Non
     fewer = then.passed + then.failed - now.passed - now.failed
     expected = {p.test for p in new.problems if p.test and p.message.startswith("[XPASS(strict)]")}
     if broken and broken <= expected:
-        reason = f"{some(broken)} now passes, so its xfail marker has to go with the fix"
+        reason = f"{shown_names(broken)} now passes, so its xfail marker has to go with the fix"
         found.doubts.append(reason)
     elif broken:
         found.broken |= broken
         files = {p.file for p in new.problems if p.test in broken and p.file and "::" not in p.test}
-        where = some(files) or (label if new.run.folder != "." else "")
-        found.worse.append(f"it breaks {some(broken)}" + (f" ({where})" if where else ""))
+        where = shown_names(files) or (label if new.run.folder != "." else "")
+        found.worse.append(f"it breaks {shown_names(broken)}" + (f" ({where})" if where else ""))
     elif new.run.status == "failed" and not new.failures:
         if failed_outright:
             found.doubts.append(f"{label} fails before and after, without saying which tests")
@@ -146,15 +146,17 @@ def _compare_tests(old: CheckResult, new: CheckResult, found: Comparison) -> Non
             found.worse.append(reason.rstrip(": "))
     elif dropped or (fewer > 0 and not hidden):
         lost = dropped or old.tests.keys() - new.tests.keys()
-        found.worse.append(f"fewer tests run than before{f': not {some(lost)}' if lost else ''}")
+        found.worse.append(
+            f"fewer tests run than before{f': not {shown_names(lost)}' if lost else ''}"
+        )
     else:
         found.mended |= old.failures - new.failures
         if old.run.status == "failed" and not old.tests and new.run.status == "passed":
             found.mended.add(label)
         if new.partial:
-            at = some(new.failures) or "a failure"
+            at = shown_names(new.failures) or "a failure"
             found.doubts.append(
                 f"{label} stops at {at}, which failed before too, so later tests may not have run"
             )
         elif new.failures:
-            found.notes.append(f"Failing before and after: {some(new.failures)}.")
+            found.notes.append(f"Failing before and after: {shown_names(new.failures)}.")

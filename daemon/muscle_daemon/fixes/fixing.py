@@ -146,7 +146,7 @@ class _FixRun:
                 root = copy.root
             settings = self.options.settings
             self.environments[execution] = await enter(
-                verifier.lab_at(request, self.job, settings, self.selection, root)
+                verifier.open_environment(request, self.job, settings, self.selection, root)
             )
         return self.environments[execution]
 

@@ -29,7 +29,7 @@ _DOCTEST = re.compile(r"(?m)^[ \t]*>>> .*(?:\n(?![ \t]*(?:$|\"\"\"|'''|>>>)).*)*
 _CHECK_SETTINGS = re.compile(rf"(?:^|/)(?:{languages.any_pattern('check_settings')})$")
 
 
-def is_judge(path: str) -> bool:
+def is_check_file(path: str) -> bool:
     """Tell whether a file decides what passes: a test, expected output or tool settings."""
     return is_test(path) or bool(_EXPECTED.search(path)) or _CHECK_SETTINGS.search(path) is not None
 
@@ -40,7 +40,7 @@ def only_adds_tests(change: FileChange) -> bool:
     return grown and not data and not _CHECK_SETTINGS.search(change.path)
 
 
-def cheats(changes: list[FileChange], *, new_code_may_silence: bool) -> Iterator[str]:
+def find_cheats(changes: list[FileChange], *, new_code_may_silence: bool) -> Iterator[str]:
     """Yield each way in which the changes cheat, counting across files as code may move."""
     code = [change for change in changes if language_of(change.path).kind == "code"]
     for change in code:

@@ -8,7 +8,7 @@ from muscle_client.wire.decoding import decode
 from muscle_daemon.domain.fixing import RegressionTest, Verdict
 from muscle_daemon.domain.text import plain
 from muscle_daemon.fixes import comparison, proposals
-from muscle_daemon.fixes.comparison import compare, some
+from muscle_daemon.fixes.comparison import compare, shown_names
 from muscle_daemon.fixes.verifier import CheckEnvironment
 from muscle_daemon.languages import is_test, language_of
 from muscle_daemon.languages.tooling.test_results import UNLOADABLE
@@ -83,7 +83,7 @@ async def try_test(
         for run in runs
     )
     if after:
-        verdict.doubt(f"the model's own regression test still fails: {some(after)}")
+        verdict.doubt(f"the model's own regression test still fails: {shown_names(after)}")
     elif shown := before & compare(*runs).mended:
         verdict.prove(shown)
         verdict.regression_test = test

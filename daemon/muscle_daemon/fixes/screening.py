@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from muscle_daemon.analyzers import learned, running
-from muscle_daemon.domain.finding import Finding, likeness
+from muscle_daemon.domain.finding import Finding, identity_key
 from muscle_daemon.domain.fixing import Verdict
 from muscle_daemon.fixes import guards, structure
 from muscle_daemon.fixes.patch import FileChange
@@ -25,9 +25,9 @@ async def screen(
 ) -> list[str]:
     """Screen a change meant to fix `findings`, and list files where more than comments changed."""
     edited = [change for change in changes if change.before != change.after]
-    for reason in guards.cheats(edited, new_code_may_silence=not findings):
+    for reason in guards.find_cheats(edited, new_code_may_silence=not findings):
         verdict.fail(reason)
-    broken, cosmetic = await structure.damage(edited)
+    broken, cosmetic = await structure.compare_syntax(edited)
     triggers = await stage.load(request)
     before = await _analyze(request, triggers, [(c.path, c.before) for c in changes], verdict)
     after = await _analyze(request, triggers, [(c.path, c.after) for c in changes], verdict)
@@ -35,14 +35,14 @@ async def screen(
         verdict.fail(f"{path} does not parse")
     then, now = (Counter(finding.rule for finding in side) for side in (before, after))
     trigger_ids = {trigger.id for trigger in triggers.runnables}
-    same_then, same_now = (Counter(map(likeness, side)) for side in (before, after))
+    same_then, same_now = (Counter(map(identity_key, side)) for side in (before, after))
     for finding in findings:
         if finding.source == learned.SOURCE and finding.rule not in trigger_ids:
             verdict.doubt(f"the check that found {finding.id} no longer runs")
         elif finding.source == learned.SOURCE or running.is_bundled(finding):
-            matches_before = same_then[likeness(finding)]
+            matches_before = same_then[identity_key(finding)]
             # Rewording the code so that it is reported under a new quote fixes nothing.
-            if same_now[likeness(finding)] >= max(matches_before, 1) or (
+            if same_now[identity_key(finding)] >= max(matches_before, 1) or (
                 matches_before and now[finding.rule] >= then[finding.rule]
             ):
                 verdict.fail(f"{finding.source} still reports it: {finding.title}")
@@ -50,7 +50,7 @@ async def screen(
     unread = {finding.file for finding in before if finding.rule == "invalid-syntax"}
     for finding in after:
         minor = finding.severity == "INFO" or finding.rule in settings.review.disabled_rules
-        key = likeness(finding)
+        key = identity_key(finding)
         fresh = now[finding.rule] > then[finding.rule] and same_now[key] > same_then[key]
         if fresh and not minor and finding.file not in unread:
             summary = f"{finding.file}:{finding.line}: {finding.title}"

@@ -18,7 +18,7 @@ from muscle_daemon.publishing import publish
 from muscle_daemon.runtime.request import Request
 
 
-class Attempted(Record):
+class FixAttempts(Record):
     fixes: list[FixView]
     not_fixed: dict[str, str] = Field(description="By finding: why no fix was tried.")
     checks: list[CheckRun]
@@ -33,7 +33,7 @@ async def fix(
     order: fixing.FixOptions,
     entries: Sequence[Entry],
     session: ModelSession | None,
-) -> Attempted:
+) -> FixAttempts:
     places = {e.id: await located(request, order.settings, e, matching.MARGIN) for e in entries}
     here = [place for place in places.values() if place]
     sources = {source.path: source for _, source in here}
@@ -46,7 +46,7 @@ async def fix(
     left = outcome.left | {finding_id: gone for finding_id, place in places.items() if not place}
     verdicts = {record.verification for record in outcome.records}
     unsettled = EXIT_INCOMPLETE if left or "unverified" in verdicts else 0
-    return Attempted(
+    return FixAttempts(
         fixes=[record.view() for record in outcome.records],
         not_fixed=left,
         checks=outcome.checks,

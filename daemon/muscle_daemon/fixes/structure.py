@@ -31,7 +31,7 @@ async def parse(texts: Sequence[tuple[str, str, Sequence[Sequence[int]]]]) -> li
     return await _EXAMINE.run(requests)
 
 
-async def damage(changes: Sequence[FileChange]) -> tuple[list[str], list[str]]:
+async def compare_syntax(changes: Sequence[FileChange]) -> tuple[list[str], list[str]]:
     """List the files that no longer parse, and the files where only comments or layout changed."""
     present = [change for change in changes if change.after is not None]
     code = [change for change in present if grammar_of(change.path)]

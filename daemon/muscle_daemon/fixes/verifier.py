@@ -13,7 +13,7 @@ from muscle_daemon.domain.finding import Finding
 from muscle_daemon.domain.fixing import Verdict
 from muscle_daemon.domain.text import plain
 from muscle_daemon.fixes import reach
-from muscle_daemon.fixes.comparison import Comparison, compare, some
+from muscle_daemon.fixes.comparison import Comparison, compare, shown_names
 from muscle_daemon.fixes.reach import Reach, ReachProbe
 from muscle_daemon.jobs.job import Job
 from muscle_daemon.languages import language_of
@@ -65,7 +65,7 @@ class CheckEnvironment:
         self, baseline: Sequence[CheckResult], watch: ReachProbe | None = None
     ) -> Comparison:
         """Run all checks and compare with `baseline`, retrying test failures not seen before."""
-        marks, limit = watch.on_import() if watch else None, patience(baseline)
+        marks, limit = watch.on_import() if watch else None, timeout_after(baseline)
         first = compare(baseline, await self.bench.run(self.tools, marks=marks, timeout=limit))
         if first.broken <= self._no_flakes:
             return first
@@ -75,7 +75,7 @@ class CheckEnvironment:
         second = compare(baseline, list((results | dict(zip(failed, again, strict=True))).values()))
         self._no_flakes |= first.broken & second.broken
         if flakes := first.broken - second.broken:
-            second.notes.append(f"Failed once, then passed: {some(flakes)}.")
+            second.notes.append(f"Failed once, then passed: {shown_names(flakes)}.")
         return second
 
     @contextlib.contextmanager
@@ -98,15 +98,15 @@ class CheckEnvironment:
 
 
 @contextlib.asynccontextmanager
-async def lab_at(
+async def open_environment(
     request: Request, job: Job, settings: Settings, selection: Selection, root: str | None
 ) -> AsyncIterator[CheckEnvironment]:
-    async with setup.bench_at(request, job, settings, selection, root) as runner:
+    async with setup.open_runner(request, job, settings, selection, root) as runner:
         tools = await detection.detect(runner.site, selection, settings.checks)
         yield CheckEnvironment(runner, tools, settings)
 
 
-def patience(baseline: Sequence[CheckResult]) -> float | None:
+def timeout_after(baseline: Sequence[CheckResult]) -> float | None:
     """Derive a timeout from the baseline, to catch a hang sooner than the project's limit would."""
     if any(result.run.status != "passed" for result in baseline if result.run.seconds):
         return None  # A run that failed early does not show how long a full run takes.
@@ -168,7 +168,7 @@ async def judge_reach(
     for subject in subjects:
         blind = [path for path in subject.lines if not reach.can_watch(path)]
         if not subject.verdict.proven and (blind or not subject.lines):
-            files = some(blind) if blind else "the change, which is to no code"
+            files = shown_names(blind) if blind else "the change, which is to no code"
             subject.verdict.doubt(f"nothing shows that the tests run {files}")
         seen, python = subject.reach, all(language_of(p).name == "python" for p in subject.lines)
         if subject.verdict.verification != "passed" or len(blind) == len(subject.lines):
@@ -203,7 +203,7 @@ async def _probe(
         if _needs_passing_test(subject, failing) and (crashing := probe.crashing_texts(index)):
             broken = compare(usual, await run(crashing)).broken
             if all(name.endswith(UNLOADABLE) for name in broken):
-                doubt(f"no test that passes runs the change; still failing: {some(failing)}")
+                doubt(f"no test that passes runs the change; still failing: {shown_names(failing)}")
 
 
 def _needs_passing_test(subject: TestedChange, failing: set[str]) -> bool:
@@ -215,15 +215,17 @@ def _needs_passing_test(subject: TestedChange, failing: set[str]) -> bool:
 def _apply_reach(subject: TestedChange, seen: Reach, failing: set[str]) -> None:
     verdict = subject.verdict
     if seen.unloaded:
-        verdict.doubt(f"no test runs the changed {some(seen.unloaded)}")
+        verdict.doubt(f"no test runs the changed {shown_names(seen.unloaded)}")
     elif seen.missed and subject.mechanical:
-        verdict.notes.append(f"Tests load the file, but do not run {some(seen.missed)}.")
+        verdict.notes.append(f"Tests load the file, but do not run {shown_names(seen.missed)}.")
     elif seen.missed:
-        verdict.doubt(f"no test runs the changed code at {some(seen.missed)}")
+        verdict.doubt(f"no test runs the changed code at {shown_names(seen.missed)}")
     elif seen.tests and seen.tests <= failing and _needs_passing_test(subject, failing):
-        verdict.doubt(f"no test that passes runs the change; still failing: {some(seen.tests)}")
+        verdict.doubt(
+            f"no test that passes runs the change; still failing: {shown_names(seen.tests)}"
+        )
     elif seen.skipped:
-        verdict.notes.append(f"No test runs the changed statements at {some(seen.skipped)}.")
+        verdict.notes.append(f"No test runs the changed statements at {shown_names(seen.skipped)}.")
 
 
 def masked(verdict: V, secrets: frozenset[str]) -> V:

@@ -18,7 +18,7 @@ from muscle_daemon.domain.fixing import Verdict
 from muscle_daemon.domain.text import shown_path
 from muscle_daemon.filters import shortening
 from muscle_daemon.fixes import crediting, guards, proposals, regression_tests, screening, verifier
-from muscle_daemon.fixes.comparison import Comparison, compare, failures, some
+from muscle_daemon.fixes.comparison import Comparison, compare, failures, shown_names
 from muscle_daemon.fixes.patch import FileChange, changed_lines, unified
 from muscle_daemon.fixes.verifier import CheckEnvironment, TestedChange
 from muscle_daemon.jobs.job import Job
@@ -117,7 +117,9 @@ async def _judge(case: _Verification, paths: Sequence[str]) -> None:
         if not result.files:
             return
         changes = [
-            c for c in changes if guards.is_judge(c.path) or not skipping.by_name(c.path, "", None)
+            c
+            for c in changes
+            if guards.is_check_file(c.path) or not skipping.by_name(c.path, "", None)
         ]
         code_changed = await screening.screen(
             request, case.settings, changes, case.findings, result
@@ -132,7 +134,9 @@ async def _judge(case: _Verification, paths: Sequence[str]) -> None:
             return
         files = (await setup.select(request, "")).files
         earlier = [f for f in dict.fromkeys([*files, *paths]) if os.path.isfile(f"{old.root}/{f}")]
-        environment_at = functools.partial(verifier.lab_at, request, case.job, case.settings)
+        environment_at = functools.partial(
+            verifier.open_environment, request, case.job, case.settings
+        )
         before = await enter(environment_at(Selection(earlier, ""), old.root))
         after = await enter(environment_at(Selection(files, ""), new.root))
         await _test(case, before, after, [c for c in changes if c.before != c.after], code_changed)
@@ -146,7 +150,10 @@ async def _test(
     changes: list[FileChange],
     code_changed: list[str],
 ) -> None:
-    result, judges = case.result, [change for change in changes if guards.is_judge(change.path)]
+    result, judges = (
+        case.result,
+        [change for change in changes if guards.is_check_file(change.path)],
+    )
     edited = (c for c in changes if c.after and c.path in code_changed)
     code = [c for c in edited if language_of(c.path).kind == "code"]
     lines = {c.path: changed_lines(c.before or "", c.after or "") for c in code if c not in judges}
@@ -182,12 +189,12 @@ async def _rerun_old_checks(case: _Verification, runs: _Runs, judges: list[FileC
     old, new, baseline, found = runs
     with new.holding(_versions(old, judges)):
         held = compare(baseline, await new.bench.run(new.tools))
-    edited = some([change.path for change in judges if not guards.only_adds_tests(change)])
+    edited = shown_names([change.path for change in judges if not guards.only_adds_tests(change)])
     if remaining := verifier.still_reported(case.findings, baseline, held.results)[0]:
         linter = remaining[0].source
         case.result.fail(f"it silences {linter} in {edited} instead of fixing the code")
     elif reasons := held.worse or [
-        f"{some(owed)} would still fail" for owed in [found.mended - held.mended] if owed
+        f"{shown_names(owed)} would still fail" for owed in [found.mended - held.mended] if owed
     ]:
         case.result.proven, case.result.proven_by = False, []
         case.result.doubt(f"it passes only with its edits to {edited}; without them {reasons[0]}")
@@ -223,7 +230,7 @@ async def _prove_by_model(case: _Verification, runs: _Runs, changes: list[FileCh
 
 
 async def _remember(request: Request, job: Job, settings: Settings, result: VerifyReport) -> None:
-    summary = f"{some(result.files)}: {result.reason or 'passed'}"
+    summary = f"{shown_names(result.files)}: {result.reason or 'passed'}"
     action = f"verification_{result.verification}"
     event = audit.event(action, job.id, summary, findings=result.findings)
     await request.memory().write(audit.record, [event])

@@ -32,7 +32,7 @@ async def write(
     done: Sequence[Iteration],
     room: int = survey.ROOM,
 ) -> IterationBrief:
-    _, surveyed = await look(request, order, verdict, done, room)
+    _, surveyed = await survey_output(request, order, verdict, done, room)
     database = request.database
     known = await database.read(remedies.every) if order.use_remedies else []
     offered = remedies.matching(known, verdict)
@@ -59,7 +59,7 @@ async def _pack(request: Request, options: RunOptions, room: int) -> str:
     return ""
 
 
-async def look(
+async def survey_output(
     request: Request,
     order: RunOptions,
     verdict: IterationVerdict | None,

@@ -55,7 +55,7 @@ async def gather(
     selection, settings = Selection(paths, ""), order.settings.checks
     standalone = order.root != request.project.checkout
     root = order.root if standalone else None
-    async with setup.bench_at(request, job, order.settings, selection, root) as runner:
+    async with setup.open_runner(request, job, order.settings, selection, root) as runner:
         runner.secrets |= secrets
         if standalone:
             runner.site, settings = _standalone(runner.site, settings)

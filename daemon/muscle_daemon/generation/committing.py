@@ -9,7 +9,7 @@ from muscle_daemon.generation.files import OutputFolder, backup_of, digest_of
 from muscle_daemon.generation.records import WrittenFile
 from muscle_daemon.system.scratch import scratch_folder
 from muscle_daemon.workspace import editing
-from muscle_daemon.workspace.git import Git, joined
+from muscle_daemon.workspace.git import Git, nul_separated
 
 _IN_PROGRESS = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
 
@@ -84,16 +84,16 @@ async def _commit(git: Git, names: list[str], message: str, scratch: str) -> Non
         isolated = git.using(GIT_INDEX_FILE=os.path.join(temporary, "index"))
         head = await git.line("rev-parse", "--quiet", "--verify", "HEAD")
         await isolated.run("read-tree", head or "--empty")
-        await isolated.run(*add, stdin=joined(names))
+        await isolated.run(*add, stdin=nul_separated(names))
         if await isolated.fields("diff", "--cached", "--name-only", "-z"):
             # Hooks inherit the environment, and may rely on patterns in their pathspecs.
             with_patterns = isolated.using(GIT_LITERAL_PATHSPECS="0")
             await with_patterns.run("commit", "--quiet", "--file=-", stdin=message.encode())
-    await git.run(*add, stdin=joined(names))
+    await git.run(*add, stdin=nul_separated(names))
 
 
 async def _ignored(git: Git, names: list[str]) -> set[str]:
-    asked = joined(f"./{name}" for name in names)
+    asked = nul_separated(f"./{name}" for name in names)
     plain = git.using(GIT_LITERAL_PATHSPECS="0")
     found = await plain.run("check-ignore", "-z", "--stdin", stdin=asked, accept=1)
     return {name.removeprefix("./") for name in os.fsdecode(found).split("\0")[:-1]}

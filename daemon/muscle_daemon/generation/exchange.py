@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from muscle_client.wire.decoding import read_text
 from muscle_client.wire.errors import MuscleError, write_error
 from muscle_client.wire.files import write_atomically
-from muscle_daemon.domain.encoding import TooDeepError, foreign_json
+from muscle_daemon.domain.encoding import TooDeepError, parse_untrusted_json
 from muscle_daemon.domain.record import Record, without_blanks
 from muscle_daemon.domain.text import one_line, plain, shown_path
 from muscle_daemon.generation import outcomes
@@ -62,7 +62,7 @@ class RemedyEntry(Record):
         )
 
 
-def tidied(outcome: RunOutcome, mask: Mask) -> RunOutcome:
+def sanitised(outcome: RunOutcome, mask: Mask) -> RunOutcome:
     return outcome.model_copy(
         update={
             "session_id": _line(outcome.session_id, mask, 40),
@@ -84,7 +84,7 @@ def parse(text: str | None, key: str, kind: type[M]) -> list[M]:
     if not text or not text.strip():
         raise bad("No file was named." if text is None else "The file is empty.")
     try:
-        document = foreign_json(text)
+        document = parse_untrusted_json(text)
     except TooDeepError as error:
         raise bad(f"The file cannot be used: {error}.") from None
     except ValueError as error:
@@ -108,7 +108,7 @@ def parse(text: str | None, key: str, kind: type[M]) -> list[M]:
     return found
 
 
-def is_something_else(path: str, key: str) -> bool:
+def would_overwrite(path: str, key: str) -> bool:
     """Tell whether `path` holds a file that is not an export, which exporting would destroy."""
     if not os.path.isfile(path) or not os.path.getsize(path):
         return False

@@ -41,7 +41,7 @@ def backup_of(folder: str, path: str) -> str:
 
 
 @dataclass(frozen=True)
-class Claims:
+class WritePermissions:
     """Claims record which existing files a reply may change: those written or shown whole."""
 
     owned: Mapping[str, WrittenFile]
@@ -57,7 +57,9 @@ class OutputFolder:
     folder: str
     """This is the session's private folder, which holds backups and the staged reply."""
 
-    def plan(self, items: Sequence[Any], claims: Claims) -> tuple[list[WrittenFile], list[Refusal]]:
+    def plan(
+        self, items: Sequence[Any], claims: WritePermissions
+    ) -> tuple[list[WrittenFile], list[Refusal]]:
         changes, refused = [], []
         for path, item in {_path_in(item): item for item in items}.items():
             try:
@@ -85,7 +87,7 @@ class OutputFolder:
     def discard_reply(self) -> None:
         shutil.rmtree(self._staged(""), ignore_errors=True)
 
-    def _planned(self, path: str, item: Any, claims: Claims) -> WrittenFile | None:
+    def _planned(self, path: str, item: Any, claims: WritePermissions) -> WrittenFile | None:
         if not path:
             raise EditError("an entry of the reply has no path")
         if mask(path, claims.secrets) != path:
@@ -148,7 +150,9 @@ def _text_in(path: str, item: Mapping[str, Any]) -> str | None:
     return text
 
 
-def _require_permission(path: str, present: str | None, claims: Claims, *, deleting: bool) -> None:
+def _require_permission(
+    path: str, present: str | None, claims: WritePermissions, *, deleting: bool
+) -> None:
     earlier = claims.owned.get(path)
     if not earlier and path not in claims.shown_whole:
         raise EditError(f"{path} is the user's, and was not shown whole to the model")

@@ -47,7 +47,7 @@ def budget_in(text: str) -> Budget:
     cleaned = text.strip().lower()
     if cleaned in ("unlimited", "auto"):
         return "auto" if cleaned == "auto" else "unlimited"
-    if tokens := budget.tokens_in(cleaned):
+    if tokens := budget.parse_token_count(cleaned):
         return tokens
     message = f"--budget `{one_line(text, 40)}` is not a number of tokens."
     raise MuscleError("INVALID_PARAMS", message, "Use unlimited, auto, or a count such as 200k.")

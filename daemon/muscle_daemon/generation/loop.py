@@ -26,7 +26,7 @@ from muscle_daemon.generation import (
     verdict,
 )
 from muscle_daemon.generation.checkpoints import Checkpoints
-from muscle_daemon.generation.files import Claims, OutputFolder
+from muscle_daemon.generation.files import OutputFolder, WritePermissions
 from muscle_daemon.generation.options import RunOptions, repository_of, session_folder
 from muscle_daemon.generation.records import GAVE_UP, Iteration, RunSession, Status, Strategy, owned
 from muscle_daemon.jobs.job import Job
@@ -145,7 +145,7 @@ class _Loop:
             return "repair" if done else "generate"
         if strategies.cannot_be_checked(recent):
             return Ending("unverified", "The checks that would prove the files did not run.")
-        if (strategy := strategies.following(recent)) is None:
+        if (strategy := strategies.next_strategy(recent)) is None:
             return Ending("no_progress", "Repair, diagnosis and a rewrite brought no progress.")
         if len(recent) >= most:
             return Ending("max_iterations", f"The limit on iterations, {most}, was reached.")
@@ -171,7 +171,7 @@ class _Loop:
         # If a reply is cut off, its complete files are paid for and still usable.
         if answer.failure and (not answer.items or answer.failure.kind == "too_long"):
             return Ending("model_failed", f"The model gave no files: {answer.failure.reason}.")
-        claims = Claims(owned(done), brief.survey.whole, brief.survey.secrets)
+        claims = WritePermissions(owned(done), brief.survey.whole, brief.survey.secrets)
         with anyio.CancelScope(shield=True):
             plan = self.output.plan
             changes, refused = await anyio.to_thread.run_sync(plan, answer.items, claims)
@@ -215,7 +215,7 @@ class _Loop:
                 await self.record.save()
         self.output.discard_reply()
         before, options = session.verdict, self.options
-        paths, surveyed = await briefing.look(self.request, options, before, done)
+        paths, surveyed = await briefing.survey_output(self.request, options, before, done)
         evidence = await checks.gather(
             self.request, self.job, options, self.output, paths, owned(done), surveyed.secrets
         )

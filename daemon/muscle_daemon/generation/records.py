@@ -30,7 +30,7 @@ FaultKind = Literal["compile", "lint", "test", "warning", "no_verdict", "uncheck
 GAVE_UP = ("no_progress", "max_iterations", "budget_exceeded", "timeout", "unverified")
 
 
-class Obstacle(Record):
+class RunProblem(Record):
     """An obstacle is one problem that keeps the session's files from being accepted."""
 
     kind: FaultKind
@@ -55,7 +55,7 @@ class Obstacle(Record):
 
 class IterationVerdict(Record):
     checks: list[CheckRun]
-    problems: list[Obstacle] = Field(description="The first of them.")
+    problems: list[RunProblem] = Field(description="The first of them.")
     problem_count: int
     fingerprint: str = Field(description="The same for the same problems, whatever their lines.")
     tests_ran: bool

@@ -10,7 +10,7 @@ from sqlalchemy import Connection, delete, select
 
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import digest, now, one_line, plain, squeeze
-from muscle_daemon.generation.records import Iteration, IterationVerdict, Obstacle, with_source
+from muscle_daemon.generation.records import Iteration, IterationVerdict, RunProblem, with_source
 from muscle_daemon.generation.verdict import short_name
 from muscle_daemon.languages import language_of
 from muscle_daemon.store import rows
@@ -70,7 +70,7 @@ class RemedyStatistics(Record):
     successes: int
 
 
-def signature(fault: Obstacle) -> Signature:
+def signature(fault: RunProblem) -> Signature:
     pattern = _VARIABLE_PARTS.sub("_", fault.message.partition("\n")[0])
     # A failed assertion says nothing of its cause, and is like every other.
     if fault.test and re.search(r"(?i)assert|expect|\bwant\b", pattern):
@@ -78,7 +78,7 @@ def signature(fault: Obstacle) -> Signature:
     return Signature(tool=fault.tool, rule=fault.rule, pattern=one_line(pattern, LONGEST_PATTERN))
 
 
-def errors_in(verdict: IterationVerdict | None) -> list[Obstacle]:
+def errors_in(verdict: IterationVerdict | None) -> list[RunProblem]:
     return [error for error in (verdict.problems if verdict else []) if error.tool]
 
 
@@ -147,7 +147,7 @@ def learn(connection: Connection, before: IterationVerdict | None, iteration: It
     connection.execute(delete(remedies).where(remedies.c.id.in_(surplus)))
 
 
-def _fixed_errors(errors: Sequence[Obstacle], iteration: Iteration) -> list[Obstacle]:
+def _fixed_errors(errors: Sequence[RunProblem], iteration: Iteration) -> list[RunProblem]:
     """Return the errors that their tool no longer reports, if nothing could be hiding them."""
     after = iteration.verdict
     if not after or not iteration.changes or after.tests_lost:
@@ -165,7 +165,7 @@ def _fixed_errors(errors: Sequence[Obstacle], iteration: Iteration) -> list[Obst
     ]
 
 
-def _remedy(error: Obstacle, iteration: Iteration) -> Remedy:
+def _remedy(error: RunProblem, iteration: Iteration) -> Remedy:
     # A test fails in one file, and is usually fixed in another.
     own = [c for c in iteration.changes if c.path == error.file and not error.test]
     notes = dict.fromkeys(change.note for change in own or iteration.changes)
@@ -175,7 +175,7 @@ def _remedy(error: Obstacle, iteration: Iteration) -> Remedy:
     )
 
 
-def _fits(remedy: Remedy, error: Obstacle) -> bool:
+def _fits(remedy: Remedy, error: RunProblem) -> bool:
     if remedy.language and _language(error) not in (None, remedy.language):
         return False
     if remedy.tool is None:
@@ -183,6 +183,6 @@ def _fits(remedy: Remedy, error: Obstacle) -> bool:
     return remedy.tool == error.tool and remedy.key == signature(error).key
 
 
-def _language(error: Obstacle) -> str | None:
+def _language(error: RunProblem) -> str | None:
     language = language_of(error.file)
     return language.name if language.kind == "code" else None

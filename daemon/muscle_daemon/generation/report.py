@@ -16,8 +16,8 @@ from muscle_daemon.generation.files import backup_of
 from muscle_daemon.generation.records import (
     Iteration,
     IterationVerdict,
-    Obstacle,
     Refusal,
+    RunProblem,
     RunSession,
     Status,
     Strategy,
@@ -49,7 +49,7 @@ class Step(Record):
     refused: list[Refusal]
     remedies: list[str] = Field(description="The ids of those in its prompt.")
     problem_count: int | None = Field(description="Null until it has been checked.")
-    problems: list[Obstacle]
+    problems: list[RunProblem]
     checks: list[CheckRun] = Field(description="Without their output.")
 
 
@@ -72,7 +72,7 @@ class RunReport(RunOverview):
     final_strategy: Strategy | None
     artifacts: list[Artifact]
     checks: list[CheckRun]
-    problems: list[Obstacle]
+    problems: list[RunProblem]
     problem_count: int
     tests_ran: bool
     tests: Counts | None = Field(description="Null if none ran, or the runner gave no numbers.")
@@ -178,7 +178,7 @@ def _step(session: RunSession, iteration: Iteration) -> Step:
     )
 
 
-def _problems(session: RunSession, verdict: IterationVerdict | None) -> list[Obstacle]:
+def _problems(session: RunSession, verdict: IterationVerdict | None) -> list[RunProblem]:
     return [
         problem.model_copy(update={"file": problem.file and _shown_path(session, problem.file)})
         for problem in (verdict.problems if verdict else [])

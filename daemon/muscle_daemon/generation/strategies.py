@@ -12,7 +12,7 @@ _ESCALATION: dict[Strategy, Strategy | None] = {
 }
 
 
-def following(iterations: Sequence[Iteration]) -> Strategy | None:
+def next_strategy(iterations: Sequence[Iteration]) -> Strategy | None:
     """Choose the next strategy, or None if all were tried. It needs a checked iteration."""
     verdicts = [iteration.verdict for iteration in iterations if iteration.verdict]
     stalled = 0

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from muscle_daemon.domain.evaluation import CheckResult, CheckRun, Counts, Problem
 from muscle_daemon.domain.text import digest, one_line, plain, shown_path
-from muscle_daemon.generation.records import Iteration, IterationVerdict, Obstacle
+from muscle_daemon.generation.records import Iteration, IterationVerdict, RunProblem
 from muscle_daemon.languages import is_test, language_of
 from muscle_daemon.languages.tooling.test_results import UNLOADABLE
 from muscle_daemon.system.masking import mask
@@ -87,14 +87,14 @@ def _is_a_test_run(run: CheckRun) -> bool:
     return run.kind == "test" and run.ran and not cut_short
 
 
-def _tool_problems(evidence: CheckResults) -> Iterator[Obstacle]:
+def _tool_problems(evidence: CheckResults) -> Iterator[RunProblem]:
     first_reporter: dict[tuple[str, int, str, bool], str] = {}
     for run, problem in evidence.problems:
         # The bundled analyzers share rules with the linters, but word their messages differently.
         key = problem.file, problem.line, problem.rule or run.name, problem.warning
         if first_reporter.setdefault(key, run.name) != run.name:
             continue
-        yield Obstacle(
+        yield RunProblem(
             kind="warning" if problem.warning else run.kind,
             tool=run.name,
             file=shown_path(problem.file),
@@ -106,10 +106,10 @@ def _tool_problems(evidence: CheckResults) -> Iterator[Obstacle]:
     for result in evidence.results:
         run = result.run
         if run.status == "error":
-            yield Obstacle(kind="no_verdict", tool=run.name, message=f"No verdict: {run.reason}.")
+            yield RunProblem(kind="no_verdict", tool=run.name, message=f"No verdict: {run.reason}.")
         elif run.status == "failed" and not _is_explained(result, evidence):
             end = run.output.strip().rpartition("\n")[2]
-            yield Obstacle(kind=run.kind, tool=run.name, message=f"Exit {run.exit_status}. {end}")
+            yield RunProblem(kind=run.kind, tool=run.name, message=f"Exit {run.exit_status}. {end}")
 
 
 def _is_explained(result: CheckResult, evidence: CheckResults) -> bool:
@@ -118,16 +118,16 @@ def _is_explained(result: CheckResult, evidence: CheckResults) -> bool:
     return named and any(not problem.warning for _, problem in evidence.problems)
 
 
-def _gaps(evidence: CheckResults, tests_ran: bool, language: str | None) -> Iterator[Obstacle]:
+def _gaps(evidence: CheckResults, tests_ran: bool, language: str | None) -> Iterator[RunProblem]:
     runs = [result.run for result in evidence.results]
     ran, readers = {run.label for run in runs if run.ran}, evidence.readers
 
-    def gap(what: str, skipped: Sequence[CheckRun]) -> Obstacle:
+    def gap(what: str, skipped: Sequence[CheckRun]) -> RunProblem:
         why = [f"{run.label} was skipped: {run.reason}. {run.hint or ''}" for run in skipped]
-        return Obstacle(kind="unchecked", message=" ".join([what, *why]).strip())
+        return RunProblem(kind="unchecked", message=" ".join([what, *why]).strip())
 
     if language and all(language_of(path).name != language for path in readers):
-        yield Obstacle(kind="reply", message=f"No file in {language} has been written.")
+        yield RunProblem(kind="reply", message=f"No file in {language} has been written.")
     if missed := [path for path, labels in readers.items() if labels and ran.isdisjoint(labels)]:
         wanted = {label for path in missed for label in readers[path]}
         yield gap(f"No check ran on {_some(missed)}.", [r for r in runs if r.label in wanted])
@@ -138,13 +138,15 @@ def _gaps(evidence: CheckResults, tests_ran: bool, language: str | None) -> Iter
         yield gap("There are test files, but no test ran.", idle)
 
 
-def _reply_problems(last: Iteration, has_files: bool) -> Iterator[Obstacle]:
+def _reply_problems(last: Iteration, has_files: bool) -> Iterator[RunProblem]:
     for refusal in last.refused:
-        yield Obstacle(kind="reply", message=f"Not written: {refusal.reason}.")
+        yield RunProblem(kind="reply", message=f"Not written: {refusal.reason}.")
     if last.broke_off:
-        yield Obstacle(kind="reply", message="The reply broke off, so files may still be missing.")
+        yield RunProblem(
+            kind="reply", message="The reply broke off, so files may still be missing."
+        )
     if not has_files:
-        yield Obstacle(kind="reply", message="No file with any content has been written.")
+        yield RunProblem(kind="reply", message="No file with any content has been written.")
 
 
 def _tests_that_ran(suites: Sequence[CheckResult], secrets: frozenset[str]) -> Counter[str]:
@@ -172,12 +174,12 @@ def short_name(test: str) -> str:
     return one_line(bare.rpartition("::")[2], 1000)
 
 
-def _lost_tests(seen: Mapping[str, int], present: Counter[str]) -> list[Obstacle]:
+def _lost_tests(seen: Mapping[str, int], present: Counter[str]) -> list[RunProblem]:
     missing = Counter(seen) - present
     names = sorted(missing.keys() - {_TOTAL})
     which = _some(names) if names else f"{missing[_TOTAL]} of {seen.get(_TOTAL)}"
     message = f"Tests that ran earlier are now deleted or skipped: {which}. They must come back."
-    return [Obstacle(kind="test", message=message)] if missing else []
+    return [RunProblem(kind="test", message=message)] if missing else []
 
 
 def _some(names: Sequence[str]) -> str:
@@ -185,12 +187,12 @@ def _some(names: Sequence[str]) -> str:
     return ", ".join(names[:8]) + rest
 
 
-def _identity(problem: Obstacle) -> str:
+def _identity(problem: RunProblem) -> str:
     words = re.sub(r"0x[0-9a-f]+|\d+", "0", problem.message.partition("\n")[0][:300])
     return f"{problem.tool} {problem.rule} {problem.test or problem.file} {words}"
 
 
-def _masked(problem: Obstacle, secrets: frozenset[str]) -> Obstacle:
+def _masked(problem: RunProblem, secrets: frozenset[str]) -> RunProblem:
     limits = {"message": 700, "test": 300, "rule": 80}
     texts = {name: text for name in limits if (text := getattr(problem, name))}
     return problem.model_copy(

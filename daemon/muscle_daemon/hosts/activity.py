@@ -87,7 +87,7 @@ class Reader:
         name, given = block["name"], block["input"]
         if name == "Bash":
             kind = "background" if given.get("run_in_background") else "shell"
-            call = [kind, commands.without_documents(given["command"])]
+            call = [kind, commands.without_heredocs(given["command"])]
         elif name in _EDIT_TOOLS:
             call = ["edit", given.get("file_path") or given["notebook_path"]]
         elif tool := _MUSCLE_TOOL.fullmatch(name):
@@ -146,7 +146,7 @@ class Reader:
             if not item.get("cwd") or self.root_of(unquote(item["cwd"].removeprefix("file://"))):
                 words = item["command"]
                 line = words[2] if words[1:2] in (["-lc"], ["-c"]) else shlex.join(words)
-                line = commands.without_documents(line)
+                line = commands.without_heredocs(line)
                 self._add_run(item["id"], at, line, status, item.get("aggregated_output") or "")
         elif kind == "McpToolCall" and (
             tool := _MUSCLE_TOOL.fullmatch(f"mcp__{item.get('server')}__{item.get('tool')}")

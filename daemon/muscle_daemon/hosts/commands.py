@@ -35,7 +35,7 @@ class CheckCommand(NamedTuple):
     """The part of the command line that follows the tool's name."""
 
 
-def without_documents(command: str) -> str:
+def without_heredocs(command: str) -> str:
     """Remove the bodies of here-documents from a command, since they are data and not commands."""
     if "<<" not in command:
         return command

@@ -27,7 +27,7 @@ from muscle_daemon.system.scratch import scratch_folder
 from muscle_daemon.toolchain import python_path
 from muscle_daemon.workspace import worktree
 from muscle_daemon.workspace.past import Past
-from muscle_daemon.workspace.scope import DEEPEN
+from muscle_daemon.workspace.scope import SHALLOW_HINT
 
 _FARTHEST = 1024
 _MOST_STEPS = 60
@@ -119,7 +119,7 @@ class _Search:
         good = await self._confirm_good(given) if given else await self._find_good()
         culprit = await self._narrow(good)
         if culprit in self.past.boundary:
-            summary = f"It fails at {culprit[:12]}, whose parents are missing. {DEEPEN}"
+            summary = f"It fails at {culprit[:12]}, whose parents are missing. {SHALLOW_HINT}"
             raise _StoppedError("no_good_commit", summary)
         # One wrong answer leads a bisect to a wrong commit, so both sides are tested again.
         for commit, expected in ((culprit, "bad"), (self._commits_with("good")[-1], "good")):
@@ -149,7 +149,7 @@ class _Search:
             if await self._try(ancestors[back]) == "good":
                 return ancestors[back]
         if ancestors[-1] in self.past.boundary:
-            advice = DEEPEN
+            advice = SHALLOW_HINT
         elif farthest == _FARTHEST:
             advice = "Name an older one with --good."
         else:

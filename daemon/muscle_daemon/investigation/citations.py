@@ -100,7 +100,9 @@ async def _in_commit(past: Past, name: str, quote: str) -> CauseCitation | None:
     try:
         commit = await past.find(name)
         quote = quotes.unnumbered(quote)
-        if quote and not await _commit_contains(past, commit.commit, quotes.bare(quote)):
+        if quote and not await _commit_contains(
+            past, commit.commit, quotes.strip_whitespace(quote)
+        ):
             return None
     except (RefusedError, MuscleError):
         return None
@@ -115,8 +117,8 @@ async def _commit_contains(past: Past, commit: str, needle: str) -> bool:
         rows = [row.partition("|") for row in diff.rows]
         texts.append([code for mark, _, code in rows if mark != "-"])
         texts.append([code for mark, _, code in rows if not mark.endswith("+")])
-    return len(needle) >= quotes.TELLING_QUOTE and any(
-        needle in quotes.bare("".join(text)) for text in texts
+    return len(needle) >= quotes.MIN_QUOTE_LENGTH and any(
+        needle in quotes.strip_whitespace("".join(text)) for text in texts
     )
 
 

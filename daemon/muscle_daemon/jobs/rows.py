@@ -3,7 +3,7 @@
 from sqlalchemy import Connection, delete, func, insert, select, update
 
 from muscle_daemon.jobs.job import Job, JobEvent
-from muscle_daemon.store.rows import tallies
+from muscle_daemon.store.rows import counts_by_key
 from muscle_daemon.store.tables import job_events, jobs
 
 KEPT = 200
@@ -66,4 +66,4 @@ def ended_in_background(connection: Connection) -> list[Job]:
 
 
 def counts(connection: Connection) -> dict[str, int]:
-    return tallies(connection, select(jobs.c.state, func.count()).group_by(jobs.c.state))
+    return counts_by_key(connection, select(jobs.c.state, func.count()).group_by(jobs.c.state))

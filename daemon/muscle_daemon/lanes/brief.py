@@ -38,7 +38,7 @@ class LaneSummary(Record):
 
 
 class Abridged(Record):
-    """The latest items of each section."""
+    """A checkpoint that is cut down to the latest items of each section."""
 
     objective: str
     next_action: str
@@ -55,7 +55,7 @@ class Abridged(Record):
 
 
 class Drift(Record):
-    """The workspace, against the last save."""
+    """How the checkout has changed since the Lane's last save."""
 
     known: bool = Field(
         description="False if there is nothing to compare with, as after an import."
@@ -78,7 +78,7 @@ class JournaledCheck(Record):
 
 
 class Unsaved(Record):
-    """What hooks saw the writer do after the last save."""
+    """What hooks saw the Lane's writer do after its last save."""
 
     files: list[str]
     file_count: int

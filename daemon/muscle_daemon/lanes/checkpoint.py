@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from muscle_client.wire.errors import MuscleError
-from muscle_daemon.domain.encoding import foreign_json
+from muscle_daemon.domain.encoding import parse_untrusted_json
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import one_line
 
@@ -53,7 +53,7 @@ class Checkpoint(Record):
     def value(self, key: str) -> Any:
         text = self.header[key].strip()
         with contextlib.suppress(ValueError):
-            return foreign_json(text) if key != "role" else text.strip("\"'")
+            return parse_untrusted_json(text) if key != "role" else text.strip("\"'")
         return text
 
     def stamp(self, **values: str | None) -> None:

@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 
 from muscle_client.wire.errors import EXIT_GATE, MuscleError
 from muscle_daemon.domain.text import now, one_line, shown_path
-from muscle_daemon.fixes.comparison import some
+from muscle_daemon.fixes.comparison import shown_names
 from muscle_daemon.jobs.job import Job
 from muscle_daemon.lanes import (
     brief,
@@ -117,11 +117,11 @@ def _unverified(
     if not any(run.kind == "test" and run.ran for run in runs):
         yield "No tests ran." if checked else "No checks were run."
     if edited:
-        yield f"{some([shown_path(path) for path in edited])} changed while the checks ran."
+        yield f"{shown_names([shown_path(path) for path in edited])} changed while the checks ran."
     if unsaved := [shown_path(path) for path in seen.in_scope if path not in edited]:
-        yield f"{some(unsaved)} changed after the last save."
+        yield f"{shown_names(unsaved)} changed after the last save."
     if seen.workspace.unread:
-        yield f"{some([shown_path(path) for path in seen.workspace.unread])} could not be read."
+        yield f"{shown_names(list(map(shown_path, seen.workspace.unread)))} could not be read."
     yield from (f"Stale: {each.text} ({each.reason})." for each in situation.stale_evidence(seen))
     issues = deltas.open_issues(records.checkpoint_of(connection, lane))
     yield from (f"Open issue: {one_line(issue, 200)}" for issue in issues[-_MOST_ISSUES:])
@@ -134,7 +134,8 @@ def _unverified(
     for directive in directives.listed(connection, lane.role, done_too=False)[-_MOST_ISSUES:]:
         yield f"Directive {directive.id} is not done."
     if lane.gaps:
-        yield f"No source note covers version {some([str(gap.version) for gap in lane.gaps])}."
+        versions = shown_names([str(gap.version) for gap in lane.gaps])
+        yield f"No source note covers version {versions}."
     journal = brief.unsaved(connection, lane)
     if journal.requests:
         yield f"No save covers the last {journal.requests:,} of the user's requests."

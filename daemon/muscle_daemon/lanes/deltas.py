@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import Field
 
 from muscle_client.wire.errors import MuscleError
-from muscle_daemon.domain.encoding import foreign_json, json_fault
+from muscle_daemon.domain.encoding import json_fault, parse_untrusted_json
 from muscle_daemon.domain.record import Record, nearest
 from muscle_daemon.domain.text import one_line, plain, squeeze
 from muscle_daemon.lanes import checkpoint
@@ -104,7 +104,11 @@ def _parse_object(document: str | None) -> dict[str, Any]:
         return found
 
     try:
-        value = {} if document is None else foreign_json(document, object_pairs_hook=unique_keys)
+        value = (
+            {}
+            if document is None
+            else parse_untrusted_json(document, object_pairs_hook=unique_keys)
+        )
     except ValueError as error:
         raise _invalid(json_fault(error)) from None
     if not isinstance(value, dict):

@@ -12,7 +12,7 @@ State = Literal["active", "released", "closed"]
 EventKind = Literal["version", "refused", "edit", "check", "request", "snapshot"]
 
 
-class Claim(Record):
+class LaneEvidence(Record):
     """A verification, artifact or required read that a save gave as evidence."""
 
     section: Literal["verification", "artifacts", "required_reads"]
@@ -63,7 +63,7 @@ class Lane(Record):
     saved_at: str | None = None
     saved_head: str | None = None
     saved_event: int = Field(default=0, description="What is journaled after this is not saved.")
-    claims: list[Claim] = Field(default=[])
+    claims: list[LaneEvidence] = Field(default=[])
     gaps: list[SourceGap] = Field(default=[])
     context: ContextUsage | None = None
     receipt: Receipt | None = None

@@ -76,7 +76,7 @@ def closed(lane: Lane) -> MuscleError:
 
 def take(connection: Connection, lane: Lane, actor: Actor) -> list[str]:
     """Make the actor the Lane's writer, and return warnings about overlapping scopes."""
-    warnings = require_room(connection, lane, actor)
+    warnings = require_no_overlap(connection, lane, actor)
     if not lane.is_written_by(actor.writer):
         earlier = [*lane.superseded, *lane.aliases, *filter(None, [lane.writer])]
         lane.superseded = [w for w in dict.fromkeys(earlier) if w != actor.writer][-_WRITERS_KEPT:]
@@ -92,7 +92,7 @@ def let_go(lane: Lane) -> None:
     lane.writer, lane.aliases = None, []
 
 
-def require_room(connection: Connection, lane: Lane, actor: Actor) -> list[str]:
+def require_no_overlap(connection: Connection, lane: Lane, actor: Actor) -> list[str]:
     warnings = []
     for other in records.every(connection, "active"):
         here = other.id != lane.id and other.checkout == actor.checkout

@@ -9,11 +9,11 @@ from sqlalchemy import Connection
 from muscle_client.wire.errors import EXIT_REFUSED, MuscleError
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import one_line, shown_path
-from muscle_daemon.fixes.comparison import some
+from muscle_daemon.fixes.comparison import shown_names
 from muscle_daemon.lanes import checkpoint, handover, ownership, records, situation
 from muscle_daemon.lanes.checkpoint import LIMIT
 from muscle_daemon.lanes.deltas import Delta
-from muscle_daemon.lanes.lane import Claim, Lane, SourceGap, id_of
+from muscle_daemon.lanes.lane import Lane, LaneEvidence, SourceGap, id_of
 from muscle_daemon.lanes.ownership import Actor
 from muscle_daemon.lanes.situation import Situation
 from muscle_daemon.runtime.request import Request
@@ -57,10 +57,10 @@ def outdate(lane: Lane, seen: Situation) -> None:
 
 
 def _save(
-    connection: Connection, seen: Situation, actor: Actor, delta: Delta, claims: list[Claim]
+    connection: Connection, seen: Situation, actor: Actor, delta: Delta, claims: list[LaneEvidence]
 ) -> LaneSaved | MuscleError:
     lane = records.find(connection, seen.lane.role, seen.lane.name)
-    if refusal := ownership.refusal(lane, actor.writer) or elsewhere(lane, actor):
+    if refusal := ownership.refusal(lane, actor.writer) or wrong_checkout_error(lane, actor):
         return _record_refusal(connection, lane, actor, delta, refusal)
     content = records.checkpoint_of(connection, lane)
     before = checkpoint.render(content)
@@ -102,7 +102,7 @@ def _save(
 
 
 def _update_evidence(
-    connection: Connection, lane: Lane, seen: Situation, delta: Delta, claims: list[Claim]
+    connection: Connection, lane: Lane, seen: Situation, delta: Delta, claims: list[LaneEvidence]
 ) -> None:
     outdate(lane, seen)
     # Evidence that is given again replaces its older, possibly stale, entry.
@@ -125,7 +125,7 @@ def _covered(lane: Lane, delta: Delta) -> set[int]:
     return set(map(int, named))
 
 
-def elsewhere(lane: Lane, actor: Actor) -> MuscleError | None:
+def wrong_checkout_error(lane: Lane, actor: Actor) -> MuscleError | None:
     if lane.checkout == actor.checkout:
         return None
     message = f"Lane {lane.label} is being worked on in {lane.checkout}, not here."
@@ -147,20 +147,24 @@ def _missing_file_warnings(root: str, delta: Delta) -> list[str]:
     texts = [text for key in ("artifact", "read") for text in delta.items.get(key, [])]
     paths = [found[1] for text in texts if (found := _LEADING_PATH.match(text))]
     absent = [path for path in paths if not os.path.lexists(os.path.join(root, path))]
-    return [f"Saved as given, but there is no {some(absent)} in this checkout."] if absent else []
+    return (
+        [f"Saved as given, but there is no {shown_names(absent)} in this checkout."]
+        if absent
+        else []
+    )
 
 
-async def _claims(request: Request, delta: Delta) -> list[Claim]:
+async def _claims(request: Request, delta: Delta) -> list[LaneEvidence]:
     root = request.project.checkout
     claims = [
-        Claim(section="verification", text=one_line(t, 300), version=0)
+        LaneEvidence(section="verification", text=one_line(t, 300), version=0)
         for t in delta.items.get("verification", [])
     ]
     for key, section in (("artifact", "artifacts"), ("read", "required_reads")):
         for text in delta.items.get(key, [])[-_MOST_CLAIMS:]:
             if file := situation.file_named(root, text):
                 fields = {"section": section, "text": one_line(text, 300), "file": file}
-                claims.append(Claim.model_validate({**fields, "version": 0}))
+                claims.append(LaneEvidence.model_validate({**fields, "version": 0}))
     contents = await manifest.contents(request.git, [claim.file for claim in claims if claim.file])
     for claim in claims:
         claim.content = contents.get(claim.file or "")

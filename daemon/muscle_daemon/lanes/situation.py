@@ -12,7 +12,7 @@ from sqlalchemy import Connection
 from muscle_client.wire.project import is_within
 from muscle_daemon.domain.memory import OPEN
 from muscle_daemon.domain.text import digest, one_line, shown_path
-from muscle_daemon.fixes.comparison import some
+from muscle_daemon.fixes.comparison import shown_names
 from muscle_daemon.lanes import brief, directives, ownership, records, scopes
 from muscle_daemon.lanes.brief import Drift, LaneBrief, OpenFinding, ReceiptStatus, StaleEvidence
 from muscle_daemon.lanes.checkpoint import LIMIT
@@ -117,7 +117,7 @@ def stale_evidence(seen: Situation) -> list[StaleEvidence]:
             reason = "the workspace that it was made in cannot be compared with this one"
         else:
             files = {*claim.outdated_by, *changed}
-            reason = f"{some(files)} changed afterwards" if files else None
+            reason = f"{shown_names(files)} changed afterwards" if files else None
         if reason:
             text = one_line(claim.text, 200)
             found.append(StaleEvidence(section=claim.section, text=text, reason=reason))
@@ -136,12 +136,6 @@ def standing(seen: Situation) -> ReceiptStatus | None:
         status = "unknown"
     shown = [shown_path(path) for path in changed[: brief.MOST_FILES]]
     return ReceiptStatus(**dict(receipt), status=status, changed=shown)
-
-
-def open_findings(
-    connection: Connection, lane: Lane, first: Sequence[str] = ()
-) -> list[OpenFinding]:
-    return first_findings(connection, lane, first)[0]
 
 
 def first_findings(
@@ -174,7 +168,9 @@ def brief_of(connection: Connection, seen: Situation, actor: Actor) -> LaneBrief
     findings, more = first_findings(connection, lane, [*drift.changed, *unsaved.files])
     warnings = room_warnings(lane, checkpoint.bytes) + more
     if drift.partial:
-        warnings.append(f"The evidence is partial: {some(list(drift.unread))} could not be read.")
+        warnings.append(
+            f"The evidence is partial: {shown_names(list(drift.unread))} could not be read."
+        )
     if lane.checkout != actor.checkout:
         where = f"This Lane was last worked on in {lane.checkout}."
         warnings.append(f"{where} Claiming it moves it here.")

@@ -109,5 +109,5 @@ async def _history(
         message = "This needs a git history, and there is none here."
         raise MuscleError("NOT_A_REPOSITORY", message, "Run it in a repository.")
     if commit is None:
-        return await fixes.span(request.git, since, limit)
+        return await fixes.commits_in_range(request.git, since, limit)
     return [(await pin(project, request.git, project.checkout, "commit", commit)).commit or ""]

@@ -59,7 +59,7 @@ def _parse(text: str) -> _ParsedFile:
 async def _refusals(files: Mapping[str, list[RunnableTrigger]], scratch: str) -> dict[str, str]:
     """Return ast-grep's error for each file that it rejects, trying all at once, then halves."""
     triggers = [trigger for each in files.values() for trigger in each]
-    if not triggers or not (complaint := await learned.complaint(triggers, scratch)):
+    if not triggers or not (complaint := await learned.rule_error(triggers, scratch)):
         return {}
     if len(files) == 1:
         return dict.fromkeys(files, complaint)

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from ast_grep_py import SgNode
 
 from muscle_daemon.lessons import syntax
-from muscle_daemon.lessons.syntax import form, parts
+from muscle_daemon.lessons.syntax import normal_form, parts
 
 # Changes in these kinds of node say nothing about how to write code elsewhere.
 _LOCAL = (
@@ -43,7 +43,11 @@ Path = tuple[tuple[SgNode, SgNode], ...]
 
 def edits(old: SgNode, new: SgNode, path: Path = ()) -> Iterator[TreeEdit]:
     kind = old.kind()
-    if form(old) == form(new) or kind == "type" or any(word in kind for word in _LOCAL):
+    if (
+        normal_form(old) == normal_form(new)
+        or kind == "type"
+        or any(word in kind for word in _LOCAL)
+    ):
         return
     if inner := _inside(old, new):
         yield TreeEdit("wrapped", old, new, path, inner)
@@ -55,7 +59,9 @@ def edits(old: SgNode, new: SgNode, path: Path = ()) -> Iterator[TreeEdit]:
 
 def _children(old: SgNode, new: SgNode, path: Path) -> Iterator[TreeEdit]:
     before, after = parts(old), parts(new)
-    matcher = difflib.SequenceMatcher(None, list(map(form, before)), list(map(form, after)), False)
+    matcher = difflib.SequenceMatcher(
+        None, list(map(normal_form, before)), list(map(normal_form, after)), False
+    )
     for tag, a, b, c, d in matcher.get_opcodes():
         if tag == "equal":
             continue
@@ -85,7 +91,7 @@ def _pair_by_likeness(removed: list[SgNode], added: list[SgNode]) -> list[tuple[
 
 
 def _likeness(one: SgNode, other: SgNode) -> float:
-    before, after = form(one), form(other)
+    before, after = normal_form(one), normal_form(other)
     if one.kind() != other.kind():
         return 0.7 if one.is_named() and before in after else 0
     return difflib.SequenceMatcher(None, before[:400], after[:400]).ratio()
@@ -93,18 +99,20 @@ def _likeness(one: SgNode, other: SgNode) -> float:
 
 def _inside(old: SgNode, new: SgNode) -> SgNode | None:
     """Return the node inside `new` that `old` has become, if the edit wrapped `old`."""
-    before, after = form(old), form(new)
+    before, after = normal_form(old), normal_form(new)
     is_container = old.kind().endswith(("block", "list", "arguments", "module", "program", "file"))
     if is_container or not old.is_named() or len(before) > _LARGEST_WRAPPED:
         return None
-    inside = list(syntax.below(new, 4))[1:] if len(after) < 2 * _LARGEST_WRAPPED else []
-    if exact := next((n for n in inside if n.kind() == old.kind() and form(n) == before), None):
+    inside = list(syntax.descendants(new, 4))[1:] if len(after) < 2 * _LARGEST_WRAPPED else []
+    if exact := next(
+        (n for n in inside if n.kind() == old.kind() and normal_form(n) == before), None
+    ):
         # A statement whose own expression was wrapped holds no copy of itself, so cannot match.
         return exact
     # A call may have been both adjusted and given a fallback, as in `get(a, None) or b`.
     call = syntax.as_call(old)
     if call and new.kind() in syntax.BINARY and (first := syntax.as_call(inside[0])):
-        return inside[0] if form(first.name) == form(call.name) else None
+        return inside[0] if normal_form(first.name) == normal_form(call.name) else None
     return None
 
 
@@ -113,4 +121,4 @@ def _other_callee(old: SgNode, new: SgNode) -> bool:
     # A brace in the name means that the function is called where it is defined.
     if not before or not after or "{" in before.name.text():
         return False
-    return form(before.name) != form(after.name)
+    return normal_form(before.name) != normal_form(after.name)

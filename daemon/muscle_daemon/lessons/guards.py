@@ -8,7 +8,7 @@ from ast_grep_py import SgNode
 
 from muscle_daemon.lessons import shapes, syntax
 from muscle_daemon.lessons.shapes import PatternLevel
-from muscle_daemon.lessons.syntax import GRAMMARS, as_call, as_member, form, span
+from muscle_daemon.lessons.syntax import GRAMMARS, as_call, as_member, normal_form, span
 
 # Calling or reading one of these members tests a value, and does not count as using it.
 _QUERY = r"\.(is_\w+|is[A-Z]\w*|has\w*|contains\w*|length|size|len)(\(.*\))?$"
@@ -20,10 +20,12 @@ def guard(
     condition: Sequence[SgNode], guarded: Sequence[SgNode], language: str
 ) -> tuple[SgNode, list[PatternLevel]] | None:
     """Find the use in the old `guarded` code that a new `condition` protects, and its patterns."""
-    uses = [use for node in guarded for use in syntax.below(node) if _dereferences(use, language)]
+    uses = [
+        use for node in guarded for use in syntax.descendants(node) if _dereferences(use, language)
+    ]
     for value in (value for part in condition for value in _tested(part, language)):
         for use in uses:
-            if form(syntax.named(use)[0]) == form(value):
+            if normal_form(syntax.named(use)[0]) == normal_form(value):
                 return use, list(_guard_levels(use, language))
     return None
 
@@ -33,7 +35,7 @@ def handler(
 ) -> tuple[SgNode, list[PatternLevel]] | None:
     """Build patterns for a call inside a `try` that catches `caught` but does not catch `added`."""
     body = attempt.field("body")
-    calls = [node for node in syntax.below(body) if as_call(node)] if body else []
+    calls = [node for node in syntax.descendants(body) if as_call(node)] if body else []
     if not calls or len(calls) > 3:
         return None
     clause = GRAMMARS[language].handler
@@ -45,7 +47,7 @@ def handler(
     call, wide = calls[0], catching(f"{re.escape(added)}|Exception|BaseException|Throwable")
     in_body = {"not": {"inside": {"stopBy": {"kind": GRAMMARS[language].try_kind}, "kind": clause}}}
     levels, name = [], _callee_name(call)
-    for holes in [h for h in shapes.receivers(call) if not h or shapes.is_telling(name)]:
+    for holes in [h for h in shapes.receivers(call) if not h or shapes.is_distinctive(name)]:
         text = shapes.any_arguments(call, holes)
         found = shapes.pattern(call, text, language)
         rule = found | {"all": [catching(re.escape(caught)), in_body, {"not": wide}]}
@@ -86,7 +88,7 @@ def _guard_levels(use: SgNode, language: str) -> Iterator[PatternLevel]:
     exact = shapes.pattern(use, shapes.text_of(use, ()), language)
     itself = {"kind": value.kind(), "regex": f"^{_escaped(value.text())}$"}
     if member := as_member(value):
-        if shapes.is_telling(name := member[1].text()):
+        if shapes.is_distinctive(name := member[1].text()):
             field = {"kind": value.kind(), "regex": rf"\.{_escaped(name)}$", "pattern": "$VALUE"}
             general = access | {"all": [{"has": {"nthChild": 1} | field}]}
             yield _unguarded(general, field, [name], f"$_.{name}.$_", language)
@@ -97,7 +99,7 @@ def _guard_levels(use: SgNode, language: str) -> Iterator[PatternLevel]:
         variable, name = {"kind": "identifier", "pattern": "$VALUE"}, _callee_name(call)
         for holes in shapes.receivers(call):
             text = shapes.any_arguments(call, holes)
-            if shapes.is_telling(name) or (not holes and "." in text):
+            if shapes.is_distinctive(name) or (not holes and "." in text):
                 origin = _follows_assignment(assignment, shapes.pattern(call, text, language))
                 general = access | {"all": [{"has": {"nthChild": 1} | variable}, origin]}
                 yield _unguarded(general, variable, [name], f"the result of {text}", language)
@@ -153,7 +155,7 @@ def _assigned_from(variable: SgNode, language: str) -> tuple[SgNode, SgNode] | N
     if not function or not syntax.is_variable(variable):
         return None
     found = None
-    for node in syntax.below(function):
+    for node in syntax.descendants(function):
         assigns = node.kind() in syntax.ASSIGNMENTS + syntax.DECLARATIONS
         if assigns and span(node)[1] <= span(variable)[0]:
             left, right = syntax.named(node)[0], syntax.named(node)[-1]

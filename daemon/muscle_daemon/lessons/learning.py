@@ -40,7 +40,7 @@ async def run(
     request: Request, job: Job, shas: list[str], settings: Settings, *, chosen: bool
 ) -> Learned:
     """Learn from commits, then search the tree. A commit `chosen` by the user counts as a fix."""
-    commits = await (fixes.described if chosen else fixes.fixes_among)(request.git, shas)
+    commits = await (fixes.describe_commits if chosen else fixes.fixes_among)(request.git, shas)
 
     def progress(done: int) -> None:
         job.progress("history", done, len(commits))

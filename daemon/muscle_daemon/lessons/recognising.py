@@ -10,7 +10,7 @@ from muscle_daemon.lessons import guards, shapes, syntax
 from muscle_daemon.lessons.diffing import TreeEdit
 from muscle_daemon.lessons.lesson import MESSAGES, Lesson, other_arguments
 from muscle_daemon.lessons.shapes import Holes, PatternLevel
-from muscle_daemon.lessons.syntax import as_call, as_member, form, named, span
+from muscle_daemon.lessons.syntax import as_call, as_member, named, normal_form, span
 from muscle_daemon.lessons.wrappers import wrapper_added
 
 _EQUALITIES = ({"is", "=="}, {"isnot", "!="}, {"==", "==="}, {"!=", "!=="})
@@ -57,13 +57,20 @@ def _guard_added(edit: TreeEdit, language: str) -> Lesson | None:
     elif condition:
         # The new `if` either wraps existing statements, or exits before the ones that follow it.
         leaves = re.search(r"\b(return|raise|throw|continue|break)\b", new.text())
-        later = {form(n) for n in (*syntax.below(new, 3), *(new.next_all()[:3] if leaves else []))}
-        found = guards.guard([condition], [n for n in named(old) if form(n) in later], language)
+        later = {
+            normal_form(n)
+            for n in (*syntax.descendants(new, 3), *(new.next_all()[:3] if leaves else []))
+        }
+        found = guards.guard(
+            [condition], [n for n in named(old) if normal_form(n) in later], language
+        )
     elif edit.inner and (
         new.kind() in syntax.BINARY or re.match("conditional|ternary", new.kind())
     ):
-        others = [n for n in named(new) if form(n) != form(edit.inner)]
-        after = new.kind() in syntax.BINARY and form(named(new)[0]) == form(edit.inner)
+        others = [n for n in named(new) if normal_form(n) != normal_form(edit.inner)]
+        after = new.kind() in syntax.BINARY and normal_form(named(new)[0]) == normal_form(
+            edit.inner
+        )
         found = None if after else guards.guard(others, [old], language)
     else:
         return None
@@ -76,7 +83,7 @@ def _handler_widened(edit: TreeEdit, language: str) -> Lesson | None:
         if old.kind() == kind:
             before, after = _caught(old), _caught(new)
             added = [name for name in after if name not in before]
-            same_body = form(named(old)[0]) == form(named(new)[0])
+            same_body = normal_form(named(old)[0]) == normal_form(named(new)[0])
             widened = before and added and same_body
             if widened and (found := guards.handler(old, before[0], added[0], language)):
                 return Lesson("handler widened", found[0], new, found[1])
@@ -109,7 +116,7 @@ def _argument_added(edit: TreeEdit, language: str, redefined: Collection[str]) -
     declares = len(values) > 1 and all(map(syntax.is_literal, values))
     if declares or not (is_named or span(after.arguments[-1]) == span(edit.new)):
         return _lesson("argument added", old, new, [], language)
-    owners = [holes for holes in shapes.receivers(old) if shapes.is_telling(name) or not holes]
+    owners = [holes for holes in shapes.receivers(old) if shapes.is_distinctive(name) or not holes]
     ladder = []
     if is_named:
         key = re.escape(named(edit.new)[0].text().strip("\"'"))
@@ -127,12 +134,12 @@ def _argument_added(edit: TreeEdit, language: str, redefined: Collection[str]) -
         owners = owners[-1:]
     spelled = [
         holes
-        for holes in shapes.loosened(old)
+        for holes in shapes.generalisations(old)
         if any(set(map(span, o)) <= set(map(span, holes)) for o in owners)
     ]
-    general = [(*holes, *values) for holes in owners if shapes.is_telling(name)]
+    general = [(*holes, *values) for holes in owners if shapes.is_distinctive(name)]
     options = shapes.distinct([*general, *spelled, ()])
-    ladder += [shapes.rung(old, new, holes, language) for holes in options]
+    ladder += [shapes.pattern_level(old, new, holes, language) for holes in options]
     return Lesson("argument added", old, new, ladder)
 
 
@@ -144,27 +151,27 @@ def _callee_replaced(edit: TreeEdit, language: str, redefined: Collection[str]) 
     if names[0] in redefined or any(map(MESSAGES.match, names)):
         return None
     # With different values it is an unrelated call, and not a correction of this one.
-    if not {form(a) for a in before.arguments} <= _operand_forms(after):
+    if not {normal_form(a) for a in before.arguments} <= _operand_forms(after):
         return None
     has_new_name = {"field": "name", "regex": f"^{re.escape(names[1])}$"}
     outside = {"not": {"inside": {"stopBy": "end", "has": has_new_name, "regex": _DEFINITION}}}
     # Swapping everyday names, such as `pop` for `get`, says nothing about other places.
-    everyday = names[0] != names[1] and not any(map(shapes.is_telling, names))
-    options = [()] if everyday else shapes.loosened(old)
-    ladder = [shapes.rung(old, new, holes, language, outside) for holes in options]
+    everyday = names[0] != names[1] and not any(map(shapes.is_distinctive, names))
+    options = [()] if everyday else shapes.generalisations(old)
+    ladder = [shapes.pattern_level(old, new, holes, language, outside) for holes in options]
     return Lesson("callee replaced", old, new, ladder)
 
 
 def _operand_forms(call: syntax.CallExpression) -> set[str]:
-    return {form(node) for node in (call.receiver, *call.arguments) if node}
+    return {normal_form(node) for node in (call.receiver, *call.arguments) if node}
 
 
 def _operator_replaced(edit: TreeEdit, language: str) -> Lesson | None:
     old, new = edit.path[0]
-    sides, pair = named(old), {form(edit.old), form(edit.new)}
+    sides, pair = named(old), {normal_form(edit.old), normal_form(edit.new)}
     if old.kind() not in syntax.BINARY or len(sides) != 2 or pair not in _EQUALITIES + _ORDERINGS:
         return None
-    if [form(side) for side in sides] != [form(side) for side in named(new)]:
+    if [normal_form(side) for side in sides] != [normal_form(side) for side in named(new)]:
         return None
     ladder = _binary_levels(old, new, language, one_side=pair in _EQUALITIES or "??" in pair)
     return Lesson("operator replaced", old, new, ladder)
@@ -172,10 +179,10 @@ def _operator_replaced(edit: TreeEdit, language: str) -> Lesson | None:
 
 def _compared_by_call(edit: TreeEdit, language: str) -> Lesson | None:
     """Recognise an operator that became a call, as when `a == b` becomes `a.equals(b)`."""
-    call = as_call(next((n for n in syntax.below(edit.new, 1) if as_call(n)), edit.new))
+    call = as_call(next((n for n in syntax.descendants(edit.new, 1) if as_call(n)), edit.new))
     if edit.old.kind() not in syntax.BINARY or not call:
         return None
-    if not {form(n) for n in named(edit.old)} <= _operand_forms(call):
+    if not {normal_form(n) for n in named(edit.old)} <= _operand_forms(call):
         return None
     ladder = _binary_levels(edit.old, edit.new, language, one_side=True)
     return Lesson("operator replaced", edit.old, edit.new, ladder)
@@ -185,10 +192,10 @@ def _binary_levels(
     old: SgNode, new: SgNode, language: str, *, one_side: bool
 ) -> list[PatternLevel]:
     left, right = named(old)[0], named(old)[-1]
-    loose = [(n,) if syntax.is_variable(n) else shapes.loosened(n)[0] for n in (left, right)]
+    loose = [(n,) if syntax.is_variable(n) else shapes.generalisations(n)[0] for n in (left, right)]
     both = (*loose[0], *loose[1])
     options = [(*loose[0], right), (left, *loose[1]), both] if one_side else [both]
-    options = [holes for holes in options if shapes.says_something(old, holes)]
+    options = [holes for holes in options if shapes.has_distinctive_name(old, holes)]
     calls = filter(None, map(as_call, (left, right)))
     inner = [a for call in calls for a in call.arguments if syntax.is_variable(a)]
     if inner and not one_side:
@@ -196,10 +203,14 @@ def _binary_levels(
     # Comparing with None is right whichever operator is used.
     not_null = {"not": {"has": {"regex": "^(None|null|undefined|nil|True|False)$"}}}
     tests = [] if re.search(r"\b(None|null|undefined|True|False)\b", old.text()) else [not_null]
-    ladder = [shapes.rung(old, new, h, language, *tests) for h in shapes.distinct([*options, ()])]
+    ladder = [
+        shapes.pattern_level(old, new, h, language, *tests) for h in shapes.distinct([*options, ()])
+    ]
     # Comparing by identity with a string is a mistake whichever string it is.
     if language in ("python", "java") and one_side and "string" in right.kind():
-        general = shapes.rung(old, new, (left, right), language, {"has": {"kind": right.kind()}})
+        general = shapes.pattern_level(
+            old, new, (left, right), language, {"has": {"kind": right.kind()}}
+        )
         ladder.insert(0, general._replace(fixed=None))
     return ladder
 
@@ -223,7 +234,7 @@ def _value_changed(edit: TreeEdit, language: str, redefined: Collection[str]) ->
         if old.kind() in syntax.ASSIGNMENTS and span(named(old)[0]) == span(edit.path[0][0]):
             # Setting a property such as `innerHTML` is treated like calling a function.
             setters: list[Holes] = []
-            if shapes.is_telling(edit.old.text()):
+            if shapes.is_distinctive(edit.old.text()):
                 setters.append((member[0], named(old)[-1]))
             return _lesson("callee replaced", old, new, setters, language)
     for old, new in edit.path[:4]:
@@ -246,7 +257,7 @@ def _holes_in_call(edit: TreeEdit, call: SgNode) -> list[Holes]:
     operands = named(parent) if parent.kind() in syntax.BINARY else []
     beside = [n for n in operands if syntax.is_variable(n) and span(n) != span(edit.old)]
     options = [(*holes, *rest, *beside) for holes in shapes.receivers(call)]
-    return [holes for holes in options if shapes.says_something(call, holes)]
+    return [holes for holes in options if shapes.has_distinctive_name(call, holes)]
 
 
 def _operand_corrected(edit: TreeEdit, language: str) -> Lesson | None:
@@ -256,13 +267,17 @@ def _operand_corrected(edit: TreeEdit, language: str) -> Lesson | None:
             other = next((n for n in named(old) if span(n) != span(edit.old)), None)
             options = []
             if other and as_member(other) and old.kind() not in syntax.ASSIGNMENTS:
-                options = [h for h in shapes.receivers(other)[:1] if shapes.says_something(old, h)]
+                options = [
+                    h for h in shapes.receivers(other)[:1] if shapes.has_distinctive_name(old, h)
+                ]
             return _lesson("literal corrected", old, new, options, language)
     return None
 
 
 def _lesson(kind: str, old: SgNode, new: SgNode, options: list[Holes], language: str) -> Lesson:
-    levels = [shapes.rung(old, new, holes, language) for holes in shapes.distinct([*options, ()])]
+    levels = [
+        shapes.pattern_level(old, new, holes, language) for holes in shapes.distinct([*options, ()])
+    ]
     return Lesson(kind, old, new, levels)
 
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from ast_grep_py import SgNode
 
 from muscle_daemon.lessons import syntax
-from muscle_daemon.lessons.syntax import as_call, as_member, form, span
+from muscle_daemon.lessons.syntax import as_call, as_member, normal_form, span
 
 Holes = tuple[SgNode, ...]
 """Holes are the parts of a node that a pattern replaces with wildcards."""
@@ -37,7 +37,7 @@ class PatternLevel(NamedTuple):
     fix: str | None = None
 
 
-def is_telling(name: str) -> bool:
+def is_distinctive(name: str) -> bool:
     return len(name) > 2 and name.lower() not in _COMMON
 
 
@@ -45,7 +45,7 @@ def is_constant(node: SgNode) -> bool:
     return syntax.is_literal(node) or bool(re.fullmatch(r"(\w+(\.|::))?[A-Z]\w+", node.text()))
 
 
-def loosened(node: SgNode) -> list[Holes]:
+def generalisations(node: SgNode) -> list[Holes]:
     """List the sets of holes that leave a distinctive name in an expression. The last is empty."""
     if call := as_call(node):
         everything = tuple(map(value_of, call.arguments))
@@ -53,7 +53,7 @@ def loosened(node: SgNode) -> list[Holes]:
         options = [r + a for r in receivers(node) for a in (everything, variables, everything[1:])]
     else:
         options = receivers(node)
-    return distinct([*(holes for holes in options if says_something(node, holes)), ()])
+    return distinct([*(holes for holes in options if has_distinctive_name(node, holes)), ()])
 
 
 def receivers(node: SgNode) -> list[Holes]:
@@ -66,8 +66,8 @@ def receivers(node: SgNode) -> list[Holes]:
     return [(owner,), *((*holes, *arguments) for holes in receivers(owner))]
 
 
-def says_something(node: SgNode, holes: Holes) -> bool:
-    return any(is_telling(word) for word in _words(node, holes))
+def has_distinctive_name(node: SgNode, holes: Holes) -> bool:
+    return any(is_distinctive(word) for word in _words(node, holes))
 
 
 def value_of(argument: SgNode) -> SgNode:
@@ -95,7 +95,7 @@ def any_arguments(node: SgNode, holes: Holes) -> str:
     return _substitute(node, [*((hole, "$_") for hole in holes), (call.brackets, "($$$)")])
 
 
-def rung(
+def pattern_level(
     old: SgNode, new: SgNode, holes: Holes, language: str, *tests: dict[str, Any]
 ) -> PatternLevel:
     """Build the pattern for `old` with these holes. Its fixed form is `new` with the same holes."""
@@ -124,7 +124,7 @@ def _wildcard(index: int) -> str:
 def _substitute(node: SgNode, replacements: Sequence[tuple[SgNode, str]]) -> str:
     text, start = node.text(), span(node)[0]
     pieces, position = [], 0
-    children = (child for each in syntax.below(node) for child in each.children())
+    children = (child for each in syntax.descendants(node) for child in each.children())
     edits = [*replacements, *((child, "") for child in children if "comment" in child.kind())]
     for part, new in sorted(edits, key=lambda row: (span(row[0])[0], -span(row[0])[1])):
         first, last = (offset - start for offset in span(part))
@@ -136,16 +136,20 @@ def _substitute(node: SgNode, replacements: Sequence[tuple[SgNode, str]]) -> str
 
 def _carried(new: SgNode, holes: Holes) -> list[tuple[SgNode, str]]:
     """Find each hole's code in the new node, and pair it with the hole's wildcard."""
-    names = {(hole.kind(), form(hole)): _wildcard(index) for index, hole in enumerate(holes)}
+    names = {(hole.kind(), normal_form(hole)): _wildcard(index) for index, hole in enumerate(holes)}
     labels = _label_spans(new)
-    inside = (n for n in itertools.islice(syntax.below(new), 1, None) if span(n) not in labels)
-    return [(n, names[n.kind(), form(n)]) for n in inside if (n.kind(), form(n)) in names]
+    inside = (
+        n for n in itertools.islice(syntax.descendants(new), 1, None) if span(n) not in labels
+    )
+    return [
+        (n, names[n.kind(), normal_form(n)]) for n in inside if (n.kind(), normal_form(n)) in names
+    ]
 
 
 def _label_spans(root: SgNode) -> set[tuple[int, int]]:
     """Return the spans of the names that are not values: keyword arguments' and members' names."""
     spans = set()
-    for node in syntax.below(root):
+    for node in syntax.descendants(root):
         if node.kind() == "keyword_argument" and (name := node.field("name")):
             spans.add(span(name))
         elif member := as_member(node):
@@ -155,8 +159,8 @@ def _label_spans(root: SgNode) -> set[tuple[int, int]]:
 
 def _needs_nothing_new(old: SgNode, new: SgNode) -> bool:
     """Tell whether a rewrite is safe anywhere: it needs no new name, `await` or `?` operator."""
-    labels, known = _label_spans(new), {node.text() for node in syntax.below(old)} | _BUILT_IN
-    names = (n for n in syntax.below(new) if n.kind() in ("identifier", "type_identifier"))
+    labels, known = _label_spans(new), {node.text() for node in syntax.descendants(old)} | _BUILT_IN
+    names = (n for n in syntax.descendants(new) if n.kind() in ("identifier", "type_identifier"))
     all_known = all(name.text() in known for name in names if span(name) not in labels)
     return all_known and not re.search(r"\bawait\b|\?$", new.text())
 

@@ -64,15 +64,15 @@ def named(node: SgNode) -> list[SgNode]:
     return [child for child in parts(node) if child.is_named()]
 
 
-def below(node: SgNode, depth: int = 50) -> Iterator[SgNode]:
+def descendants(node: SgNode, depth: int = 50) -> Iterator[SgNode]:
     """Yield the node and its named descendants, from left to right, without entering literals."""
     yield node
     if depth and not is_literal(node):
         for child in named(node):
-            yield from below(child, depth - 1)
+            yield from descendants(child, depth - 1)
 
 
-def form(node: SgNode) -> str:
+def normal_form(node: SgNode) -> str:
     """Return a node's text, normalised so that layout and the style of quotes do not matter."""
     text = node.text()
     return text.replace("'", '"') if is_literal(node) else _without_layout(text)
@@ -104,12 +104,3 @@ def is_function(node: SgNode) -> bool:
 
 def is_variable(node: SgNode) -> bool:
     return node.kind() == "identifier"
-
-
-def parent_of(node: SgNode) -> SgNode | None:
-    """Return a node's parent, skipping nodes that only group: brackets and Go's one-item lists."""
-    parent = node.parent()
-    grouping = ("parenthesized_expression", "expression_list", "literal_element")
-    while parent and parent.kind() in grouping:
-        parent = parent.parent()
-    return parent

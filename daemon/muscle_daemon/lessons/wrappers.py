@@ -9,7 +9,7 @@ from muscle_daemon.lessons import shapes, syntax
 from muscle_daemon.lessons.diffing import TreeEdit
 from muscle_daemon.lessons.lesson import MESSAGES, Lesson, other_arguments
 from muscle_daemon.lessons.shapes import Holes, PatternLevel
-from muscle_daemon.lessons.syntax import as_call, as_member, form, named, span
+from muscle_daemon.lessons.syntax import as_call, as_member, named, normal_form, span
 
 _HANDED_ON = re.compile("argument|array|list|return|tuple|arrow|lambda|generator|pair")
 _CONSTANT = r"^([a-z]?[\"'][^{}]*[\"']|[\d.]+|None|null|nil|[Tt]rue|[Ff]alse)$"
@@ -44,13 +44,13 @@ def wrapper_added(edit: TreeEdit, language: str) -> Lesson | None:
         field = as_member(call.receiver) if call and call.receiver else None
         in_loop = parent and "for" in parent.kind()
         loose = [holes for holes in (shapes.receivers(old)[0], field) if in_loop and holes]
-        options = shapes.distinct([*loose, *shapes.loosened(old)]) if call else [()]
+        options = shapes.distinct([*loose, *shapes.generalisations(old)]) if call else [()]
         for option in options:
             tests: list[dict[str, Any]] = [{"not": wrapped}]
             if option in loose or not call:
                 tests += same_context
             tests += _already_adjusted(old, inner, language)
-            level = shapes.rung(old, new, option, language, *tests)
+            level = shapes.pattern_level(old, new, option, language, *tests)
             fixed = shapes.pattern(old, level.shown, language) | wrapped
             ladder.append(level._replace(fixed=fixed, words=shapes.words_of(old, option)))
     sinks, site = _sink_levels(edit, around, language)
@@ -62,10 +62,10 @@ def wrapper_added(edit: TreeEdit, language: str) -> Lesson | None:
 def _already_adjusted(old: SgNode, inner: SgNode, language: str) -> list[dict[str, Any]]:
     """Exclude calls that already have the new argument, if the fix changed an argument too."""
     before, after = as_call(old), as_call(inner)
-    if not before or not after or form(old) == form(inner):
+    if not before or not after or normal_form(old) == normal_form(inner):
         return []
     pairs = zip(before.arguments, after.arguments, strict=False)
-    same = tuple(b for a, b in pairs if form(a) == form(b))
+    same = tuple(b for a, b in pairs if normal_form(a) == normal_form(b))
     return [{"not": shapes.pattern(inner, shapes.text_of(inner, same, named=False), language)}]
 
 
@@ -81,7 +81,7 @@ def _await_levels(old: SgNode, new: SgNode, language: str) -> list[PatternLevel]
     levels = []
     for holes in shapes.receivers(old):
         text = shapes.any_arguments(old, holes)
-        if not holes or (general and shapes.is_telling(call.name.text())):
+        if not holes or (general and shapes.is_distinctive(call.name.text())):
             found = shapes.pattern(old, text, language)
             levels.append(PatternLevel(found | place, found | awaited, [call.name.text()], text))
     return levels
@@ -102,14 +102,16 @@ def _sink_levels(
             return [], edit.old
         rest = other_arguments(old, edit.old)
         anything = [(*r, *rest, edit.old) for r in shapes.receivers(old)]
-        options = [holes for holes in anything if shapes.says_something(old, holes)]
+        options = [holes for holes in anything if shapes.has_distinctive_name(old, holes)]
         options += [(*holes, *rest) for holes in shapes.receivers(old)[-1:]]
-    elif (target := as_member(_first_target(named(old)[0]))) and shapes.is_telling(edit.old.text()):
+    elif (target := as_member(_first_target(named(old)[0]))) and shapes.is_distinctive(
+        edit.old.text()
+    ):
         options = [(target[1],)]
     levels = []
     for holes in shapes.distinct([*options, ()]):
         unwrapped = {"not": {"has": {"stopBy": "end"} | wrapper}}
-        level = shapes.rung(old, new, holes, language, unwrapped)
+        level = shapes.pattern_level(old, new, holes, language, unwrapped)
         spans = [span(hole) for hole in holes]
         if span(edit.old) in spans:  # A constant needs no wrapper.
             name = f"${chr(ord('A') + spans.index(span(edit.old)))}"

@@ -69,7 +69,9 @@ def loan_uses(connection: Connection) -> dict[str, int]:
     """Count the answered model requests that included each loan."""
     ref = lesson_uses.c.ref
     tests = ref.between(loans.PREFIX, loans.PREFIX + "~"), lesson_uses.c.outcome != "unanswered"
-    uses = Counter(rows.tallies(connection, select(ref, func.count()).where(*tests).group_by(ref)))
+    uses = Counter(
+        rows.counts_by_key(connection, select(ref, func.count()).where(*tests).group_by(ref))
+    )
     for outcome, used_id, times in _older_uses(connection):
         if used_id.startswith(loans.PREFIX) and outcome != "unanswered":
             uses[used_id] += times
@@ -87,7 +89,7 @@ def record_uses(
 def outcomes(connection: Connection, ref: str | None = None) -> dict[str, int]:
     query = select(lesson_uses.c.outcome, func.count()).group_by(lesson_uses.c.outcome)
     query = query if ref is None else query.where(lesson_uses.c.ref == ref)
-    found = Counter(rows.tallies(connection, query))
+    found = Counter(rows.counts_by_key(connection, query))
     for outcome, used_id, times in _older_uses(connection):
         if ref in (None, used_id):
             found[outcome] += times

@@ -35,7 +35,7 @@ class Kinds:
             advice=finding.suggestion or one_line(wording.first_sentence(finding.description), 200),
             category=finding.category,
             severity=finding.severity,
-            scope=globs.around([finding.file]),
+            scope=globs.glob_for_paths([finding.file]),
             status="candidate",
             origin=finding.source,
             kind=kind,
@@ -58,6 +58,6 @@ class Kinds:
         topic, security = wording.topic(finding.title), finding.category == "security"
         # Security is kept apart, since other kinds can go quiet and are published more freely.
         known = {row for term in topic for row in self._by_term[term] if row[1] == security}
-        scored = [(wording.resemblance(topic, other), rule_id) for other, _, rule_id in known]
+        scored = [(wording.topic_overlap(topic, other), rule_id) for other, _, rule_id in known]
         score, best = max(scored, default=(0, ""))
         return best if score else None

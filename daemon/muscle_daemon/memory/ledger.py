@@ -54,7 +54,7 @@ def files(connection: Connection) -> list[str]:
 def bugs_by_file(connection: Connection) -> dict[str, int]:
     real = findings.c.state.not_in(("dismissed", "lead"))
     query = select(findings.c.file, func.sum(1 + findings.c.regressions)).where(real)
-    return rows.tallies(connection, query.group_by(findings.c.file))
+    return rows.counts_by_key(connection, query.group_by(findings.c.file))
 
 
 def taken(connection: Connection, ids: Sequence[str]) -> set[str]:
@@ -103,7 +103,7 @@ def dismissed_near(connection: Connection, paths: Sequence[str], limit: int) -> 
 
 
 def counts(connection: Connection) -> dict[str, int]:
-    totals = rows.tallies(connection, select(finding_counts))
+    totals = rows.counts_by_key(connection, select(finding_counts))
     return {state: totals.get(state, 0) for state in get_args(State)}
 
 

@@ -57,7 +57,7 @@ def is_about(lesson: Offer, kind: str | None, text: str) -> bool:
     """Tell whether a rule with this kind and text is for the same mistake as a loan."""
     if lesson.kind or kind:
         return lesson.kind == kind
-    return wording.resemblance(topic(lesson.text), topic(text)) > 0
+    return wording.topic_overlap(topic(lesson.text), topic(text)) > 0
 
 
 def reconsider(connection: Connection, rule_ids: Collection[str] | None = None) -> None:

@@ -20,7 +20,7 @@ _EDITED = 0.75
 _MOST_PAIRS = 40_000
 
 
-def is_opinion(finding: Finding) -> bool:
+def is_from_model_or_agent(finding: Finding) -> bool:
     """Tell whether a finding is from a model or an agent, and so may not be reported every time."""
     return finding.rule is None
 
@@ -170,7 +170,9 @@ def _affinity(finding: Finding, entry: Entry, now_at: Entry | None) -> float:
         return 0
     words = wording.terms(finding.title), wording.terms(entry.title)
     agreement = len(words[0] & words[1]) / max(1, len(words[0] | words[1]))
-    same_mistake = wording.resemblance(wording.topic(finding.title), wording.topic(entry.title)) > 0
+    same_mistake = (
+        wording.topic_overlap(wording.topic(finding.title), wording.topic(entry.title)) > 0
+    )
     if now_at is not None:
         # Dismissing one finding on a line must not hide a security hole in the same line.
         hole = finding.category == "security" != entry.category
@@ -178,7 +180,7 @@ def _affinity(finding: Finding, entry: Entry, now_at: Entry | None) -> float:
         overlaps = finding.line <= now_at.end_line and now_at.line <= finding.end_line
         score = 2 + agreement + (finding.category == entry.category)
         return score if overlaps and not graver else 0
-    if is_opinion(entry) and not same_mistake:
+    if is_from_model_or_agent(entry) and not same_mistake:
         return 0
     old, new = _bare(entry.quote), _bare(finding.quote)
     # Rewrapped code contains the old quote or is part of it. Renaming variables keeps the shape.

@@ -61,7 +61,7 @@ def duplicates(candidates: list[Note], threshold: float) -> list[list[Note]]:
             first = group[0]
             comparable = (first.category, first.scope) == (note.category, note.scope)
             related = comparable and (terms & their_terms or not terms)
-            if related and wording.sameness(first.title, note.title) >= threshold:
+            if related and wording.text_similarity(first.title, note.title) >= threshold:
                 group.append(note)
                 break
         else:

@@ -83,7 +83,7 @@ def _add(legacy: Legacy, line: str, severities: dict[str, Any], *, retired: bool
     title = title[: place.start()] if place else title
     if not title:
         return
-    rule = next((r for r in legacy.rules if wording.sameness(r.text, title) > 0.95), None)
+    rule = next((r for r in legacy.rules if wording.text_similarity(r.text, title) > 0.95), None)
     if rule is None:
         known = (level for message, level in severities.items() if title in message)
         severity: Severity = next((level for level in known if level in SEVERITIES), "HIGH")
@@ -101,7 +101,7 @@ def _add(legacy: Legacy, line: str, severities: dict[str, Any], *, retired: bool
         legacy.rules.append(rule)
     rule.advice = rule.advice or advice or None
     if place and not place[1].startswith(("/", "..")):
-        scope = globs.around([place[1]])
+        scope = globs.glob_for_paths([place[1]])
         rule.scope = scope if rule.scope in ("**", scope) else "**"
 
 

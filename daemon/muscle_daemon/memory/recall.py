@@ -91,7 +91,7 @@ async def recall(
         if len(gone) > _FEW_FILES >= len(sources):
             traces = ledger.traces(connection, gone)
             closes = seen.scope.holds if seen.stages else lambda _: False
-            gone = tracking.of_concern(traces, seen.files, seen.sights, lines, closes)
+            gone = tracking.relevant_missing_files(traces, seen.files, seen.sights, lines, closes)
         paths = [source.path for source in sources if source.path in known] + gone
         quiet = {rule.id for rule in rules.with_status(connection, ["quiet"])}
         return paths, quiet, rules.citing(connection)
@@ -112,7 +112,9 @@ async def recall(
     if seen.stages:
         await _settle_unseen(request, seen, tracks, settler)
     unseen = (update.entries.get(e.id, e) for e, source, _ in tracks.unseen if not source.before)
-    result.still_open = [e.id for e in unseen if e.state in OPEN and matching.is_opinion(e)]
+    result.still_open = [
+        e.id for e in unseen if e.state in OPEN and matching.is_from_model_or_agent(e)
+    ]
     await _settle_seen(request, seen, settler, quiet, result)
     if seen.stages:
         result.cited = await anyio.to_thread.run_sync(
@@ -129,7 +131,7 @@ def store(connection: Connection, recalled: Recall, settings: Settings) -> None:
     ledger.touch(connection, recalled.entries.values(), now())
 
 
-def validate(
+def record_outcomes(
     connection: Connection, seen: Observation, recalled: Recall, settings: Settings
 ) -> None:
     """Record what came of the guidance that a review used, and age the rules that it covered."""
@@ -211,7 +213,7 @@ async def _keep_as_leads(request: Request, reported: Sequence[SeenFinding], upda
 
 
 def _to_keep(item: SeenFinding, settler: Settler) -> Finding:
-    if matching.is_opinion(item.finding):
+    if matching.is_from_model_or_agent(item.finding):
         return with_code(item.finding, settler.lines(item.source), matching.MARGIN)
     return item.finding
 

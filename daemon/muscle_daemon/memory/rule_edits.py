@@ -20,7 +20,7 @@ def add(connection: Connection, rule: Rule, settings: MemorySettings) -> Rule:
     """Add a rule, or confirm the existing rule if one has the same wording and scope."""
     terms = wording.terms(rule.text)
     for rule_id, _, _, text in rules.headings(connection):
-        if wording.terms(text) == terms and wording.sameness(text, rule.text) >= _SAME_RULE:
+        if wording.terms(text) == terms and wording.text_similarity(text, rule.text) >= _SAME_RULE:
             known = rules.find(connection, rule_id)
             if known.scope == rule.scope:
                 cited = {"citation": rule.citation} if rule.citation else {}

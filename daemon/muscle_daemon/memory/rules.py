@@ -86,7 +86,7 @@ def headings(connection: Connection) -> list[tuple[str, str | None, str, str]]:
 
 def counts(connection: Connection) -> dict[str, int]:
     query = select(rules.c.status, func.count()).group_by(rules.c.status)
-    return rows.tallies(connection, query)
+    return rows.counts_by_key(connection, query)
 
 
 class RuleView(Rule):

@@ -78,7 +78,7 @@ def _with_evidence(connection: Connection, rule: Rule) -> Rule:
     update: dict[str, Any] = {"evidence": evidence}
     if counted and rule.origin not in _GIVEN_ORIGINS and not rule.check:
         worst = SEVERITIES[min(row.rank for row in counted)]
-        update |= {"severity": worst, "scope": globs.around(paths)}
+        update |= {"severity": worst, "scope": globs.glob_for_paths(paths)}
     return rule.model_copy(update=update)
 
 

@@ -66,7 +66,7 @@ class Settler:
             return entry
         changes: dict[str, Any] = {name: getattr(finding, name) for name in _FROM_THE_FINDING}
         changes |= {"seen": seen, "present": True}
-        if matching.is_opinion(entry):
+        if matching.is_from_model_or_agent(entry):
             # A later report by a model neither lowers the severity nor rewords a dismissed finding.
             kept = ("title", "description", "severity") if entry.state == "dismissed" else ()
             changes["severity"] = min(entry.severity, finding.severity, key=rank)
@@ -107,7 +107,7 @@ class Settler:
             return
         if entry.seen.digest == source.digest:
             # On the same text, a model's silence proves nothing; an analyzer's rule has changed.
-            if covered and entry.state in UNRESOLVED and not matching.is_opinion(entry):
+            if covered and entry.state in UNRESOLVED and not matching.is_from_model_or_agent(entry):
                 self._retire(entry, "The analyzer no longer reports this code.")
             return
         if entry.state == "dismissed" or not await self._descends_from(entry):

@@ -54,7 +54,7 @@ def missing_files(checkout: str, known: Iterable[str], sources: Sequence[Source]
     ]
 
 
-def of_concern(
+def relevant_missing_files(
     traces: Iterable[Trace],
     files: Snapshot,
     sights: Sequence[SeenFinding],
@@ -165,7 +165,7 @@ def _within_file(
         for seen, key in zip(findings, keys, strict=True):
             seen.entry = settled[key]
         return
-    opinions = [entry for entry in entries if matching.is_opinion(entry)]
+    opinions = [entry for entry in entries if matching.is_from_model_or_agent(entry)]
     located = matching.relocate(opinions, lines(source)) if opinions else {}
     pairs = matching.pair([seen.finding for seen in findings], entries, located)
     for index, entry in pairs.items():

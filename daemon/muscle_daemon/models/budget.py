@@ -32,7 +32,7 @@ class Cap(NamedTuple):
         return price.of(read, cached, written)
 
 
-def tokens_in(text: str) -> int:
+def parse_token_count(text: str) -> int:
     """Parse a token count such as `50000`, `50,000`, `50k` or `1.5m`, returning 0 if invalid."""
     tidy = re.sub(r"(?<=\d)[,_](?=\d{3}(?!\d))", "", text.strip().lower())
     match = re.fullmatch(rf"(\d{{1,12}})|({_NUMBER})([km])", tidy)
@@ -41,9 +41,9 @@ def tokens_in(text: str) -> int:
     return int(match[1] or round(float(match[2]) * (1e3 if match[3] == "k" else 1e6)))
 
 
-def cap_in(text: str) -> Cap:
+def parse_cap(text: str) -> Cap:
     money = re.fullmatch(rf"\$({_NUMBER})|({_NUMBER}) ?(?:usd|\$)", text.strip().lower())
-    cap = Cap(float(money[1] or money[2]), dollars=True) if money else Cap(tokens_in(text))
+    cap = Cap(float(money[1] or money[2]), dollars=True) if money else Cap(parse_token_count(text))
     if not cap.amount:
         message = f"--budget `{one_line(text, 40)}` is neither a number of tokens nor of dollars."
         raise MuscleError("INVALID_PARAMS", message, "Write it as 200k, or as 0.50usd.")

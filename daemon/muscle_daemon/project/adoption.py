@@ -30,14 +30,14 @@ class Adopted(Record):
     problems: list[str]
 
 
-def is_the_original_s(project: Project) -> bool:
+def is_from_original(project: Project) -> bool:
     """Tell whether the original MUSCLE wrote `.muscle/`, raising for an unrecognised database."""
     configured = bool(settings_file.keys_of_the_original(os.path.join(project.state, CONFIG_NAME)))
     if not project.has_database():
         return configured
     try:
         with explained(project.database), make_engine(project.database, "observe").connect() as c:
-            if schema.is_the_original_s(c):
+            if schema.is_original_database(c):
                 return True
             schema.revision_of(c, project.database)
     except MuscleError as error:

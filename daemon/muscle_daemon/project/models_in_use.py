@@ -39,16 +39,18 @@ def model_view(caller: Caller, settings: ModelSettings) -> ModelInUse:
     )
 
 
-class Rest(Record):
+class PausedModel(Record):
     model: str
     reason: str
     seconds_left: int
 
 
-def resting(request: Request, settings: ModelSettings) -> list[Rest]:
+def resting(request: Request, settings: ModelSettings) -> list[PausedModel]:
     chains = routes.plan(request.caller, settings).chains.values()
     return [
-        Rest(model=model.label, reason=breaker.reason or "", seconds_left=breaker.seconds_left)
+        PausedModel(
+            model=model.label, reason=breaker.reason or "", seconds_left=breaker.seconds_left
+        )
         for model in dict.fromkeys(model for chain in chains for model in chain)
         if (breaker := request.services.providers.breaker(model)).is_resting
     ]

@@ -48,7 +48,7 @@ class SetupResult(NamedTuple):
 def initialise(project: Project, chosen: Mapping[str, Any], tracked: set[str]) -> SetupResult:
     """Set up `.muscle/`, in which git tracks the names in `tracked`. It is safe to repeat."""
     _require_folder(project)
-    inherited = adoption.is_the_original_s(project)
+    inherited = adoption.is_from_original(project)
     path = configuration.project_file(project)
     settings_file.read(path)
     prepare_folder(project)
@@ -57,7 +57,7 @@ def initialise(project: Project, chosen: Mapping[str, Any], tracked: set[str]) -
     while inherited or not project.has_database():
         # The holder is another `init`, or a daemon about to notice that its database is gone.
         with _lock(project.state, deadline) as held:
-            inherited = inherited and adoption.is_the_original_s(project)
+            inherited = inherited and adoption.is_from_original(project)
             try:
                 if held and inherited:
                     created, inherited, imported = True, False, adoption.adopt(project, tracked)

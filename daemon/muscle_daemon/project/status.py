@@ -12,7 +12,7 @@ from muscle_daemon.jobs import rows
 from muscle_daemon.memory import ledger, review_runs, rules
 from muscle_daemon.memory.review_runs import RunSummary
 from muscle_daemon.models import usage
-from muscle_daemon.project.models_in_use import ModelInUse, Rest, model_view, resting
+from muscle_daemon.project.models_in_use import ModelInUse, PausedModel, model_view, resting
 from muscle_daemon.publishing import publish
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.store import backups, state
@@ -29,7 +29,9 @@ class ProjectStatus(Record):
     model_pack_mode: PackMode
     platform: Platform
     model: ModelInUse
-    resting_models: list[Rest] = Field(description="Those that were given up on a moment ago.")
+    resting_models: list[PausedModel] = Field(
+        description="Those that were given up on a moment ago."
+    )
     reviews: int
     findings: int = Field(description="Distinct findings that any stored review reported.")
     finding_counts: dict[str, int]

@@ -200,7 +200,7 @@ async def review(request: Request, params: ReviewParams) -> Plan:
         message = f"There is nothing to estimate, as {model.reason}."
         raise MuscleError("NO_MODEL", message, model.hint, EXIT_INCOMPLETE)
     elif params.budget is not None:
-        budget.cap_in(str(params.budget))
+        budget.parse_cap(str(params.budget))
     pack = "" if params.pack is None else await packing.text_for(request, params.pack, warnings)
     target, diff = resolve(request.caller.cwd, params.target), next(iter(params.diffs), None)
     scope = await pin(request.project, request.git, target, diff, params.base or params.commit)
@@ -317,7 +317,7 @@ def _depth(request: Request, params: ReviewParams, settings: Settings) -> Depth:
 def _cap(params: ReviewParams, depth: Depth, available: Routes, settings: Settings) -> Cap | None:
     if params.budget is None:
         return None
-    cap, chains = budget.cap_in(str(params.budget)), available.chains
+    cap, chains = budget.parse_cap(str(params.budget)), available.chains
     is_used: dict[Role, bool] = {"find": True, "refute": depth.refutes, "fix": params.fixes}
     for model in (model for stage in is_used if is_used[stage] for model in chains[stage]):
         if cap.dollars and prices.price_of(model.provider, model.model, settings.model) is None:

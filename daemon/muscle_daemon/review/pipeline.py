@@ -222,7 +222,7 @@ async def _store(
 
     def change(connection: Connection) -> None:
         recall.store(connection, recalled, options.settings)
-        recall.validate(connection, seen, recalled, options.settings)
+        recall.record_outcomes(connection, seen, recalled, options.settings)
         counters = (counter for stage in seen.stages.values() for counter in stage.yields)
         tallies.add_all(connection, counters)
         records.save(connection, report, request.project.checkout)

@@ -24,7 +24,7 @@ from muscle_daemon.workspace.scope import Scope
 from muscle_daemon.workspace.snapshot import Snapshot
 
 
-def inside(request: Request, settings: Settings, path: str) -> str | None:
+def path_in_scope(request: Request, settings: Settings, path: str) -> str | None:
     """Return a path relative to the checkout's root, or None if a review would skip the file."""
     root, real = request.project.checkout, os.path.realpath(path)
     relative, excluded = real[len(root) + 1 :], globs.compiled(*settings.review.exclude)

@@ -76,7 +76,9 @@ def whom_to_ask(judged: tiers.Judgement, model: Endpoint | NoModel | None) -> En
         return "--offline was given"
     if isinstance(model, NoModel):
         return model.reason
-    return "the offline answer is sure enough" if judged.confidence >= tiers.SURE else model
+    return (
+        "the offline answer is sure enough" if judged.confidence >= tiers.SURE_CONFIDENCE else model
+    )
 
 
 async def run(request: Request, order: RouteOptions, job: Job) -> Route:

@@ -13,7 +13,7 @@ from muscle_daemon.domain.text import one_line
 from muscle_daemon.routing import leanings, reading
 from muscle_daemon.routing.cues import TIERS, Tier
 
-SURE = 0.7
+SURE_CONFIDENCE = 0.7
 """The confidence below which a model is asked for its opinion."""
 
 _CUE_DECAY = 0.6
@@ -47,7 +47,7 @@ class _Signal(NamedTuple):
     text: str
 
 
-class Worded(NamedTuple):
+class WordScores(NamedTuple):
     said: reading.TaskReading
     cues: list[tuple[reading.MatchedCue, float]]
     """The matched cues with their weights, heaviest first."""
@@ -55,17 +55,17 @@ class Worded(NamedTuple):
     features: list[str]
 
 
-def worded(task: str) -> Worded:
+def score_words(task: str) -> WordScores:
     parsed = reading.read(task)
     cues = sorted(_weighted(parsed.heard), key=lambda pair: -pair[1])
     by_tier = ([weight for match, weight in cues if match.cue.tier == tier] for tier in TIERS)
     scores = [sum(w * _CUE_DECAY**rank for rank, w in enumerate(own)) for own in by_tier]
     strong = {f"{m.cue.role} {m.cue.name}" for m, weight in cues if weight >= m.cue.weight}
-    return Worded(parsed, cues, scores, ["always", *sorted(strong), *parsed.features])
+    return WordScores(parsed, cues, scores, ["always", *sorted(strong), *parsed.features])
 
 
 def judge(task: str, extent: Extent | None = None) -> Judgement:
-    parsed, cues, from_cues, features = worded(task)
+    parsed, cues, from_cues, features = score_words(task)
     scores = dict(zip(TIERS, leanings.fitted().scores(from_cues, features), strict=True))
     by_words = max(TIERS, key=scores.__getitem__)
     kinds = (m.cue.name for m, _ in cues if m.cue.tier == by_words and m.cue.role != "manner")
@@ -76,7 +76,7 @@ def judge(task: str, extent: Extent | None = None) -> Judgement:
     tier = max(TIERS, key=scores.__getitem__)
     confidence = 1 / sum(math.exp(score - scores[tier]) for score in scores.values())
     if kind == "unknown" and confidence < _SURE_WITHOUT_A_CUE:
-        confidence = min(confidence, SURE - 0.05)
+        confidence = min(confidence, SURE_CONFIDENCE - 0.05)
     reasons = [
         Reason(source="task", toward=m.cue.tier, text=f"{m.cue.reason} ({_quoted(m.phrase)}).")
         for m, weight in cues

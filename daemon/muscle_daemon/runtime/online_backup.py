@@ -25,7 +25,7 @@ async def create(services: Services, kind: Kind) -> Backup:
     actor: audit.Actor = "user" if kind == "manual" else "muscle"
     event = audit.event("backup_created", made.id, f"{made.bytes:,} bytes", actor)
     await services.database.write(audit.record, [event])
-    await keep_safe(services)
+    await update_safety_copy(services)
     return made
 
 
@@ -37,7 +37,7 @@ async def daily(services: Services) -> None:
                 await create(services, "daily")
 
 
-async def keep_safe(services: Services) -> None:
+async def update_safety_copy(services: Services) -> None:
     """Refresh the safety copy in git's folder. This works even after `.muscle/` was deleted."""
     with _errors_logged():
         if folder := backups.safety_folder(services.project):

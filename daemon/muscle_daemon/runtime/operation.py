@@ -147,7 +147,7 @@ def checked_language(name: str | None) -> str | None:
     return known
 
 
-def moment_of(text: str, flag: str) -> float:
+def parse_time(text: str, flag: str) -> float:
     """Parse an age (`30d`) or a date into Unix time. `--since` also takes bare days and `all`."""
     value = text.strip().lower()
     # Other flags decide what gets deleted, so for them a number must have its unit.

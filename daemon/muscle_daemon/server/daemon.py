@@ -35,7 +35,7 @@ from muscle_daemon.server.rpc import Dispatcher
 from muscle_daemon.sharing.model_packs import choosing
 from muscle_daemon.store import schema
 from muscle_daemon.store.database import Database
-from muscle_daemon.system import configuration, undertaker
+from muscle_daemon.system import configuration, watchdog
 from muscle_daemon.system.logs import start_log
 from muscle_daemon.system.memory import release_memory
 from muscle_daemon.system.settings import FIELDS
@@ -66,7 +66,7 @@ class Launch:
 def run(launch: Launch) -> None:
     path = os.path.join(launch.state, DATABASE_NAME)
     start_log(log_path(launch.state))
-    undertaker.engage()
+    watchdog.start_watchdog()
     try:
         if launch.lifeline is None:
             schema.bring_up_to_date(path)
@@ -148,7 +148,7 @@ class _Daemon:
         try:
             result = await dispatch.call(self._services, name, params)
         finally:
-            if name not in dispatch.ONLOOKERS:
+            if name not in dispatch.PASSIVE_METHODS:
                 self._last_request = time.monotonic()
         if env := (params.get("caller") or {}).get("env"):
             self._home_env = {key: env[key] for key in ("HOME", "MUSCLE_HOME") if key in env}
@@ -185,16 +185,16 @@ class _Daemon:
                 await anyio.sleep(0.01)
         await self._services.background.finished(_GRACE_SECONDS)
         if not self._services.private and self._read_inodes() == self._inodes:
-            await briefing.leave_brief(self._services)
+            await briefing.save_brief(self._services)
             with anyio.move_on_after(_TIDY_SECONDS):
                 await cleanup.tidy(self._services, rows=self._database.written)
         if self._database.written and not self._services.private:
-            await online_backup.keep_safe(self._services)
+            await online_backup.update_safety_copy(self._services)
         tasks.cancel_scope.cancel()
 
     async def _monitor(self) -> None:
         while True:
-            await dispatch.take_in_kept(self._services)
+            await dispatch.replay_saved_events(self._services)
             await anyio.sleep(_TICK_SECONDS)
             self._stop_if_moved()
             if self._stopping:

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ValidationError
 
 from muscle_client.wire.errors import MuscleError
 from muscle_client.wire.project import locate
-from muscle_daemon.agents.api.hooks import take_in_kept
+from muscle_daemon.agents.api.hooks import replay_saved_events
 from muscle_daemon.domain.caller import Caller
 from muscle_daemon.domain.record import nearest
 from muscle_daemon.domain.text import one_line, shown_path
@@ -21,9 +21,9 @@ from muscle_daemon.runtime.operation import Operation, Params
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.runtime.services import Services
 
-__all__ = ["ONLOOKERS", "call", "take_in_kept"]
+__all__ = ["PASSIVE_METHODS", "call", "replay_saved_events"]
 
-ONLOOKERS = ("daemon.status", "changes.follow")
+PASSIVE_METHODS = ("daemon.status", "changes.follow")
 """The methods that only observe: they neither keep the daemon alive nor start any work."""
 
 _HOOK_WORK_SECONDS = 2
@@ -56,7 +56,7 @@ async def call(services: Services, name: str, raw: Mapping[str, Any]) -> dict[st
         hint = 'Add the param "caller": {"cwd": ..., "env": {...}}.'
         raise MuscleError("CALLER_REQUIRED", message, hint)
     request = _request(services, caller)
-    if name in ONLOOKERS:
+    if name in PASSIVE_METHODS:
         result = await declared.handler(request, checked)
         assert isinstance(result, BaseModel)
         return result.model_dump()
@@ -65,7 +65,7 @@ async def call(services: Services, name: str, raw: Mapping[str, Any]) -> dict[st
         services.background.start(lambda: _start_waiting_jobs(request, automatic_only=True))
     elif not is_a_hook and not name.startswith("daemon."):
         # Store what hooks have reported before running a request that might read it.
-        await take_in_kept(services)
+        await replay_saved_events(services)
         await services.background.finished(_HOOK_WORK_SECONDS, needed_by=name)
     if caller is not None and not is_a_hook and name != "abort":
         await _start_waiting_jobs(request)

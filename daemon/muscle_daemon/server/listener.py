@@ -16,7 +16,7 @@ from anyio.abc import TaskGroup, UNIXSocketStream
 from muscle_client.wire.address import listen
 from muscle_client.wire.connection import MAX_REQUEST_BYTES
 from muscle_client.wire.files import remove_if_present
-from muscle_daemon.server.rpc import crowded, refusal
+from muscle_daemon.server.rpc import refusal, too_many_connections
 
 _LOG = logging.getLogger(__name__)
 _PEER_GONE = (
@@ -109,7 +109,7 @@ class Listener:
             async with await UNIXSocketStream.from_socket(peer) as stream:
                 if not self._make_room():
                     with anyio.move_on_after(0.2):  # Hanging up first would lose the answer.
-                        await stream.send(crowded(self._limit))
+                        await stream.send(too_many_connections(self._limit))
                         await stream.receive()
                     return
                 self._open.add(scope)

@@ -8,7 +8,7 @@ from typing import Any
 from jsonrpcserver import Error, Success, async_dispatch_to_serializable
 
 from muscle_client.wire.errors import EXIT_DAEMON, MuscleError
-from muscle_daemon.domain.encoding import MAX_DEPTH, TooDeepError, foreign_json, to_json
+from muscle_daemon.domain.encoding import MAX_DEPTH, TooDeepError, parse_untrusted_json, to_json
 from muscle_daemon.domain.record import nearest
 from muscle_daemon.domain.text import one_line
 
@@ -33,7 +33,7 @@ class Dispatcher:
     async def answer(self, line: bytes) -> bytes | None:
         """Return the response line, or None if the input held only notifications."""
         try:
-            message = foreign_json(line, parse_constant=_finite, parse_float=_finite)
+            message = parse_untrusted_json(line, parse_constant=_finite, parse_float=_finite)
         except TooDeepError:
             return refusal("REQUEST_TOO_DEEP", f"The request is nested over {MAX_DEPTH} deep.")
         except ValueError:
@@ -86,7 +86,7 @@ def _not_run(request_id: Any) -> bytes:
     return _error_response(request_id, _REFUSED, error)
 
 
-def crowded(most: int) -> bytes:
+def too_many_connections(most: int) -> bytes:
     """Build the error response for a connection that exceeds the limit on connections."""
     message = f"The daemon has {most} connections, and each is waiting for an answer."
     error = MuscleError("TOO_MANY_CONNECTIONS", message, "Try again shortly.", EXIT_DAEMON)

@@ -150,9 +150,9 @@ async def _borrow(
     }
     # All triggers run in one pass, so one that ast-grep refuses would stop this project's own.
     together = [runnable for each in triggers.values() for runnable in each]
-    if triggers and await learned.complaint(together, scratch):
+    if triggers and await learned.rule_error(together, scratch):
         for rule_id, runnables in triggers.items():
-            if await learned.complaint(runnables, scratch):
+            if await learned.rule_error(runnables, scratch):
                 del offered.by_rule[rule_id]
                 offered.left_out["malformed"] += 1
     link.left_out = dict(offered.left_out)

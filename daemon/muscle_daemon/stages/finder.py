@@ -86,11 +86,11 @@ class Finder:
     def _at_its_cause(self, claim: Any, bundle: Bundle, brief: Brief) -> Any:
         """Move a claim about a caller that a change breaks to the line of that change."""
         quote = claim.get("quote") if isinstance(claim, dict) else None
-        needle = quotes.bare(quotes.unnumbered(quote)) if isinstance(quote, str) else ""
-        if len(needle) < quotes.TELLING_QUOTE:
+        needle = quotes.strip_whitespace(quotes.unnumbered(quote)) if isinstance(quote, str) else ""
+        if len(needle) < quotes.MIN_QUOTE_LENGTH:
             return None
         for caller in brief.neighbours:
-            code = quotes.bare(quotes.unnumbered(caller.text.partition("\n")[2]))
+            code = quotes.strip_whitespace(quotes.unnumbered(caller.text.partition("\n")[2]))
             if caller.cause and claim.get("file") == caller.path and needle in code:
                 path, line = caller.cause
                 source = next(piece.source for piece in bundle if piece.source.path == path)

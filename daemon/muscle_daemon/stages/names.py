@@ -128,7 +128,7 @@ def is_searchable(name: str) -> bool:
     return re.fullmatch(r"[A-Za-z_]\w{2,80}", name, re.A) is not None and not name.endswith("__")
 
 
-def is_telling(name: str) -> bool:
+def is_distinctive(name: str) -> bool:
     """Tell whether a name is distinctive, so that it is unlikely to be a library's method too."""
     return re.search(r"[a-z\d][A-Z]|\w_\w|^[A-Z_]", name) is not None
 
@@ -145,7 +145,7 @@ def module_of(path: str) -> str:
     return (folder if by_folder else stem).replace("-", "_")
 
 
-def tie(user: ImportingFile, line: str, name: str, home: str, rivals: int) -> int:
+def match_confidence(user: ImportingFile, line: str, name: str, home: str, rivals: int) -> int:
     """Score the confidence, 0 for none, that `name` in this line is the one defined in `home`.
 
     `rivals` is the number of other files that define the same name.
@@ -154,14 +154,14 @@ def tie(user: ImportingFile, line: str, name: str, home: str, rivals: int) -> in
     owners = re.findall(rf"([\w$]*)(?:\.|::|->){name}\b", line)
     if module in owners and user.path != home:
         return 4
-    if owners and not is_telling(name) and not {"self", "this"} & set(owners):
+    if owners and not is_distinctive(name) and not {"self", "this"} & set(owners):
         return 0
     if user.path == home:
         return 5
     if module in user.imported:
         if name in user.imported:
             return 3
-        return 2 if owners or is_telling(name) else 0
+        return 2 if owners or is_distinctive(name) else 0
     # Where a folder is one namespace, its files use each other without an import.
     beside = os.path.dirname(user.path) == os.path.dirname(home)
     if beside and languages.spec_of(home).folder_is_namespace:
@@ -169,7 +169,7 @@ def tie(user: ImportingFile, line: str, name: str, home: str, rivals: int) -> in
     # A name that is qualified by another imported module belongs to that module.
     if owners and set(owners) <= user.imported and not set(owners) & set(home.split("/")):
         return 0
-    return int(not rivals and (name in user.imported or is_telling(name)))
+    return int(not rivals and (name in user.imported or is_distinctive(name)))
 
 
 def used_in(line: str) -> list[str]:

@@ -172,7 +172,9 @@ class _Search:
                 and (is_test(user.path) or not is_test(match.path))
             ]
             rivals = len({match.path for match in homes}) - 1
-            ties = [names.tie(user, found.lines[name], name, m.path, rivals) for m in homes]
+            ties = [
+                names.match_confidence(user, found.lines[name], name, m.path, rivals) for m in homes
+            ]
             best = [match for match, tie in zip(homes, ties, strict=True) if 0 < tie == max(ties)]
             for match in _likeliest(best, f".{name}" in found.lines[name]):
                 lines = [] if self._is_shown(match) else await self._lines(match)
@@ -211,7 +213,9 @@ class _Search:
         for match in uses[:_MOST_TRIED]:
             if len(found) < _CALLERS_EACH and len(lines := await self._lines(match)) >= match.line:
                 user, at = self._user(match.path), subject.names.changed_at.get(name)
-                if names.tie(user, user.spelled_out(match.text), name, home, len(rivals)):
+                if names.match_confidence(
+                    user, user.spelled_out(match.text), name, home, len(rivals)
+                ):
                     cause = (home, at) if at else None
                     last = min(len(lines), match.line + 2)
                     text = _excerpt(match.path, lines, range(match.line, last + 1))

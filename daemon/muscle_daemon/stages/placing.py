@@ -64,7 +64,7 @@ def _named(file: str, pieces: Sequence[Piece]) -> list[Piece]:
 
 
 def _spans(quote: str, pieces: Sequence[Piece], view: View, hint: int) -> list[tuple[int, int]]:
-    if not (needle := quotes.bare(quote)):
+    if not (needle := quotes.strip_whitespace(quote)):
         return []
     spans = quotes.spans(quote, view.lines, [(piece.first, piece.last) for piece in pieces], hint)
     return spans or [span for piece in pieces for span in _deleted(needle, piece, view)]
@@ -73,8 +73,8 @@ def _spans(quote: str, pieces: Sequence[Piece], view: View, hint: int) -> list[t
 def _deleted(needle: str, piece: Piece, view: View) -> Iterator[tuple[int, int]]:
     """Find a quote among a piece's deleted lines, and yield the line where they used to be."""
     for at, old, count in deletions(piece.source, piece.first, piece.last):
-        gone = [quotes.bare(line) for line in view.old_lines[old - 1 : old - 1 + count]]
-        if needle in (gone if len(needle) < quotes.TELLING_QUOTE else "".join(gone)):
+        gone = [quotes.strip_whitespace(line) for line in view.old_lines[old - 1 : old - 1 + count]]
+        if needle in (gone if len(needle) < quotes.MIN_QUOTE_LENGTH else "".join(gone)):
             line = max(1, min(at, piece.last))
             yield line, line
 

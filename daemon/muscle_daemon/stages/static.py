@@ -10,7 +10,7 @@ import anyio
 from muscle_daemon.analyzers import rewrites, running, suppression
 from muscle_daemon.analyzers.hit import Hit
 from muscle_daemon.domain.coverage import Gap
-from muscle_daemon.domain.finding import Finding, Fix, Severity, likeness, with_code
+from muscle_daemon.domain.finding import Finding, Fix, Severity, identity_key, with_code
 from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import digest, one_line, split_lines
 from muscle_daemon.languages import is_test
@@ -59,7 +59,7 @@ async def review(
 
 
 def _key(source: Source, analyzer: Analyzer) -> str:
-    traits = f"{running.treatment(source)}:{is_secret_file(source.path):d}"
+    traits = f"{running.name_key(source)}:{is_secret_file(source.path):d}"
     return f"{analyzer.version[:12]}:{source.digest}:{traits}"
 
 
@@ -135,14 +135,14 @@ def _report(source: Source, entry: Any, earlier: Any, outcome: StageResult) -> N
         reason = f"with syntax that could not be parsed (first at line {entry['unparsed']})"
         outcome.skipped.append(Gap(file=source.path, reason=reason, stage="static"))
     outcome.silenced += [Finding(**row | {"file": source.path}) for row in entry["silenced"]]
-    old = Counter(likeness(Finding(**row)) for row in (earlier or {}).get("findings", []))
+    old = Counter(identity_key(Finding(**row)) for row in (earlier or {}).get("findings", []))
     for row in entry["findings"]:
         finding = Finding(**row | {"file": source.path})
         finding.severity = _severity_at(finding)
-        if source.touches(finding.line, finding.end_line) or not old[likeness(finding)]:
+        if source.touches(finding.line, finding.end_line) or not old[identity_key(finding)]:
             outcome.findings.append(finding)
         else:
-            old[likeness(finding)] -= 1
+            old[identity_key(finding)] -= 1
             outcome.outside_change.append(finding)
 
 

@@ -14,7 +14,7 @@ from muscle_daemon.store.database import Database
 from muscle_daemon.store.rows import batches
 from muscle_daemon.store.tables import cache
 
-Errand = Callable[[], Awaitable[object]]
+BackgroundTask = Callable[[], Awaitable[object]]
 
 _LOG = logging.getLogger(__name__)
 
@@ -26,7 +26,7 @@ class CacheUsage(Record):
     oldest: str
 
 
-def holdings(connection: Connection) -> list[CacheUsage]:
+def cache_usage(connection: Connection) -> list[CacheUsage]:
     sums = func.count(), func.sum(func.length(cache.c.value)), func.min(cache.c.created_at)
     return [
         CacheUsage(kind=kind, entries=entries, bytes=size, oldest=timestamp(oldest))
@@ -43,7 +43,11 @@ def clear(connection: Connection, until: float | None) -> int:
 
 class Cache:
     def __init__(
-        self, database: Database, *, writable: bool, later: Callable[[Errand], None] | None = None
+        self,
+        database: Database,
+        *,
+        writable: bool,
+        later: Callable[[BackgroundTask], None] | None = None,
     ) -> None:
         """Open the cache. If `later` is given, it runs the writes in the background."""
         self._later = later

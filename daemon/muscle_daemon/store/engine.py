@@ -16,7 +16,7 @@ from muscle_daemon.domain.encoding import from_json, to_json
 
 Role = Literal["write", "read", "migrate", "throwaway", "observe"]
 
-MEANWHILE = "`muscle review --no-db` works meanwhile."
+NO_DB_HINT = "`muscle review --no-db` works meanwhile."
 
 _LOG_LIMIT = f"journal_size_limit={16 << 20}"  # Else the WAL stays as big as the largest write.
 _PRAGMAS: dict[Role, tuple[str, ...]] = {
@@ -80,7 +80,7 @@ def explained(path: str) -> Iterator[None]:
         ):
             if words in cause:
                 message = f"Cannot write to {path}: {cause}."
-                raise MuscleError(code, message, f"{hint} {MEANWHILE}", EXIT_DAEMON) from error
+                raise MuscleError(code, message, f"{hint} {NO_DB_HINT}", EXIT_DAEMON) from error
         raise
 
 
@@ -88,6 +88,6 @@ def corrupt(path: str, cause: str) -> MuscleError:
     return MuscleError(
         "DATABASE_CORRUPT",
         f"{path} is damaged ({cause}), and was left as it is.",
-        f"See `muscle backups list`, or move it aside and run `muscle init`. {MEANWHILE}",
+        f"See `muscle backups list`, or move it aside and run `muscle init`. {NO_DB_HINT}",
         EXIT_DAEMON,
     )

@@ -47,7 +47,7 @@ def keep_newest(connection: Connection, table: Table, most: int) -> None:
     connection.execute(delete(table).where(table.c.id.in_(old)))
 
 
-def tallies(connection: Connection, query: Executable) -> dict[str, int]:
+def counts_by_key(connection: Connection, query: Executable) -> dict[str, int]:
     return {row[0]: row[1] for row in connection.execute(query)}
 
 

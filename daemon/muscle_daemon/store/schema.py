@@ -11,7 +11,7 @@ import muscle_migrations
 from muscle_client.wire.errors import EXIT_DAEMON, MuscleError, write_error
 from muscle_client.wire.files import remove_if_present
 from muscle_daemon.store import backups, tables
-from muscle_daemon.store.engine import MEANWHILE, corrupt, explained, make_engine
+from muscle_daemon.store.engine import NO_DB_HINT, corrupt, explained, make_engine
 
 SIDE_FILES = ("-wal", "-shm", "-journal")
 
@@ -66,10 +66,10 @@ def revision_of(connection: Connection, path: str) -> str:
         raise corrupt(path, "it is empty")
     if "alembic_version" not in names:
         origin, advice = "another program", "Move it aside and run `muscle init`."
-        if is_the_original_s(connection):
+        if is_original_database(connection):
             origin, advice = "the original MUSCLE", "`muscle init` imports it, and keeps a copy."
         message = f"{path} was written by {origin}, and was left as it is."
-        raise MuscleError("DATABASE_FOREIGN", message, f"{advice} {MEANWHILE}", EXIT_DAEMON)
+        raise MuscleError("DATABASE_FOREIGN", message, f"{advice} {NO_DB_HINT}", EXIT_DAEMON)
     revision = connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
     if not isinstance(revision, str):
         raise corrupt(path, "it names no format")
@@ -77,11 +77,11 @@ def revision_of(connection: Connection, path: str) -> str:
         message = (
             f"{path} has format {revision[:20]}, and this muscle reads up to {tables.REVISION}."
         )
-        raise MuscleError("DATABASE_TOO_NEW", message, f"Upgrade muscle. {MEANWHILE}", EXIT_DAEMON)
+        raise MuscleError("DATABASE_TOO_NEW", message, f"Upgrade muscle. {NO_DB_HINT}", EXIT_DAEMON)
     return revision
 
 
-def is_the_original_s(connection: Connection) -> bool:
+def is_original_database(connection: Connection) -> bool:
     names = set(connection.exec_driver_sql("SELECT name FROM sqlite_master").scalars())
     return {"schema_version", "learned_rules"} <= names
 

@@ -10,7 +10,7 @@ from muscle_client.wire.errors import MuscleError, write_error
 from muscle_client.wire.files import write_atomically
 from muscle_client.wire.project import STATE_NAME, is_within, locate, resolve
 from muscle_daemon.domain.caller import Caller
-from muscle_daemon.domain.encoding import foreign_json
+from muscle_daemon.domain.encoding import parse_untrusted_json
 
 KEYS_NAME = "keys.json"
 TRUST_NAME = "trust.json"
@@ -49,7 +49,7 @@ def read_table(caller: Caller, name: str) -> dict[str, Any]:
     path = os.path.join(home, name)
     try:
         with open(path, "rb") as file:
-            table = foreign_json(file.read())
+            table = parse_untrusted_json(file.read())
         if isinstance(table, dict):
             return table
         cause = "it is not a JSON object"

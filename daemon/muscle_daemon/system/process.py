@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import anyio
 from anyio.abc import ByteReceiveStream, ByteSendStream, Process
 
-from muscle_daemon.system import undertaker
+from muscle_daemon.system import watchdog
 
 _STRAGGLER_SECONDS = 2
 
@@ -80,11 +80,11 @@ async def started(
     except (OSError, ValueError) as error:
         raise ProcessError(f"{os.path.basename(command[0])} could not start: {error}") from error
     try:
-        undertaker.watch(process.pid)
+        watchdog.watch(process.pid)
         yield process
     finally:
         _kill_group(process.pid)
-        undertaker.forget(process.pid)
+        watchdog.forget(process.pid)
         with anyio.move_on_after(_STRAGGLER_SECONDS, shield=True):
             await process.aclose()
 

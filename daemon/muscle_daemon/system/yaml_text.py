@@ -14,7 +14,7 @@ _MOST_CHARACTERS = 2_000_000
 _VALUE_OVERHEAD = 10
 """Each value counts as this many extra characters. Only aliases take 256 KiB past the limit."""
 _TOO_LARGE = "its aliases expand to over 2 MB"
-BOUNDS = (TOO_DEEP, _TOO_LARGE)
+LIMIT_PROBLEMS = (TOO_DEEP, _TOO_LARGE)
 
 
 class InvalidYamlError(ValueError):

@@ -60,11 +60,11 @@ async def run(
     triggers = await stage.load(request)
 
     async def run_tools() -> None:
-        async with setup.bench_at(request, job, settings, selection) as runner:
+        async with setup.open_runner(request, job, settings, selection) as runner:
             first = await runner.run(
                 await detection.detect(runner.site, selection, settings.checks)
             )
-            settled, doubted = await tsconfig.settled(runner, first, every=True)
+            settled, doubted = await tsconfig.rerun_packages(runner, first, every=True)
         results.extend([*settled, CheckResult(_skipped_tsc(doubted))] if doubted else settled)
 
     async def run_triggers() -> None:

@@ -65,7 +65,7 @@ def _configured(site: ToolSite, settings: CheckSettings) -> Iterator[Tool]:
         test_env = env | {"PYTEST_ADDOPTS": " ".join(options), "COVERAGE_FILE": f"{OUT}/coverage"}
         bails = fail_fast.may_stop_early(site, "", settings.test)
         turn = "set" if settings.compile else None  # Tests may need what checks.compile builds.
-        command, read = shell(settings.test), test_results.anything
+        command, read = shell(settings.test), test_results.any_runner
         yield Tool("checks.test", "test", "", command, read, test_env, turn=turn, bails=bails)
     for number, line in enumerate(settings.sarif, 1):
         command = shell(line.replace("{output}", f"{OUT}/out.sarif"))

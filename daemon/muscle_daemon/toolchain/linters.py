@@ -31,9 +31,11 @@ async def review(
         return None
     target = os.path.commonpath(list(by_path)) if scope.is_diff else scope.target
     selection = Selection(list(by_path), target)
-    async with setup.bench_at(request, job, settings, selection) as runner:
+    async with setup.open_runner(request, job, settings, selection) as runner:
         tools = await detection.linters(runner.site, selection, settings.checks)
-        results, doubted = await tsconfig.settled(runner, await runner.run(tools) if tools else [])
+        results, doubted = await tsconfig.rerun_packages(
+            runner, await runner.run(tools) if tools else []
+        )
     if not results:
         return None
     for result in results:

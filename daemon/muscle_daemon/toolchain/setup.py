@@ -46,7 +46,7 @@ async def select(request: Request, target: str) -> Selection:
 
 
 @contextlib.asynccontextmanager
-async def bench_at(
+async def open_runner(
     request: Request, job: Job, settings: Settings, selection: Selection, root: str | None = None
 ) -> AsyncIterator[ToolRunner]:
     """Yield a tool runner for `root` (or the checkout), using the checkout's dependencies."""

@@ -20,7 +20,7 @@ _MOST_RERUNS = 4
 _SYNTAX = {f"TS{n}" for n in (1002, 1003, 1005, 1010, 1109, 1110, 1128, 1160, 1161, 1434, 17008)}
 
 
-async def settled(
+async def rerun_packages(
     bench: ToolRunner, results: Sequence[CheckResult], *, every: bool = False
 ) -> tuple[list[CheckResult], list[str]]:
     """Rerun tsc in packages with their own tsconfig, and return results and unchecked files.

@@ -36,7 +36,7 @@ class FixCommit(NamedTuple):
     files: list[Modified]
 
 
-async def span(git: Git, since: str | None, limit: int | None) -> list[str]:
+async def commits_in_range(git: Git, since: str | None, limit: int | None) -> list[str]:
     """List the commits to search, oldest first. `since` is a date, an age or a revision."""
     bounds = [f"--max-count={limit}"] if limit else []
     if since is not None:
@@ -59,7 +59,7 @@ async def span(git: Git, since: str | None, limit: int | None) -> list[str]:
 
 
 async def fixes_among(git: Git, shas: list[str]) -> list[FixCommit]:
-    found = await described(git, shas, *_ONLY_FIXES)
+    found = await describe_commits(git, shas, *_ONLY_FIXES)
     return [commit for commit in found if not _NO_BUG.search(commit.subject)]
 
 
@@ -70,7 +70,7 @@ async def lately_fixed(git: Git) -> list[str]:
     return [path.strip("\n") for path in os.fsdecode(done.stdout).split("\0") if path.strip()]
 
 
-async def described(git: Git, shas: list[str], *filters: str) -> list[FixCommit]:
+async def describe_commits(git: Git, shas: list[str], *filters: str) -> list[FixCommit]:
     """Return each commit's subject and modified files, in order. Merges use the first parent."""
     if not shas:
         return []

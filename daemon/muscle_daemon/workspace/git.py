@@ -63,7 +63,7 @@ class Git:
         return os.fsdecode(await self.run(*arguments, stdin=stdin)).split("\0")[:-1]
 
 
-def joined(paths: Iterable[str]) -> bytes:
+def nul_separated(paths: Iterable[str]) -> bytes:
     return b"".join(os.fsencode(path) + b"\0" for path in paths)
 
 

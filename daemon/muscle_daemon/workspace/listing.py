@@ -11,7 +11,7 @@ import anyio
 from muscle_client.wire.project import STATE_NAME, Project
 from muscle_daemon.domain import globs
 from muscle_daemon.system.scratch import scratch_folder
-from muscle_daemon.workspace.git import Git, git_failed, joined
+from muscle_daemon.workspace.git import Git, git_failed, nul_separated
 from muscle_daemon.workspace.scope import Scope
 
 _MODES = {"120000": "symbolic link", "160000": "submodule"}
@@ -50,7 +50,7 @@ async def ignored_paths(project: Project, git: Git, scratch: str) -> list[str]:
 async def marked_paths(git: Git, paths: list[str]) -> dict[str, str]:
     """Map paths to "generated" or "vendored" as `.gitattributes` says, or to "" if it says no."""
     command = ("check-attr", "-z", "--stdin", "linguist-generated", "linguist-vendored")
-    fields = await git.fields(*command, stdin=joined(paths)) if paths else []
+    fields = await git.fields(*command, stdin=nul_separated(paths)) if paths else []
     marks: dict[str, str] = {}
     for path, name, value in zip(fields[::3], fields[1::3], fields[2::3], strict=True):
         if value in ("set", "true"):
@@ -134,7 +134,9 @@ async def _list_changes(project: Project, git: Git, scope: Scope, scratch: str) 
             quoted = '"' + objects.replace("\\", "\\\\").replace('"', '\\"') + '"'
             git = git.using(GIT_OBJECT_DIRECTORY=folder, GIT_ALTERNATE_OBJECT_DIRECTORIES=quoted)
             add = ("add", "--intent-to-add", "--pathspec-from-file=-", "--pathspec-file-nul")
-            done = await git.attempt("-c", f"core.hooksPath={folder}", *add, stdin=joined(new))
+            done = await git.attempt(
+                "-c", f"core.hooksPath={folder}", *add, stdin=nul_separated(new)
+            )
             if not done.status:
                 entries = await _diff(git, base)
     return untracked + [entry._replace(blob=None) for entry in entries]

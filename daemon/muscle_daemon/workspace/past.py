@@ -22,7 +22,7 @@ from muscle_daemon.domain.text import one_line, split_lines
 from muscle_daemon.domain.tool import RefusedError
 from muscle_daemon.workspace import hunks, listing, scope
 from muscle_daemon.workspace.content import read_blobs
-from muscle_daemon.workspace.git import joined
+from muscle_daemon.workspace.git import nul_separated
 from muscle_daemon.workspace.tree import Tree, shown, why_withheld
 
 _LOG = ("log", "-z", "--no-show-signature", "--no-follow", "--no-textconv", "--encoding=UTF-8")
@@ -165,7 +165,9 @@ class Past:
             return linked
         git = self._tree.git.using(GIT_LITERAL_PATHSPECS="0")
         command = ("check-ignore", "-z", "--no-index", "--stdin")
-        found = os.fsdecode(await git.run(*command, stdin=joined(asked), accept=1)).split("\0")
+        found = os.fsdecode(await git.run(*command, stdin=nul_separated(asked), accept=1)).split(
+            "\0"
+        )
         return linked | {path.removeprefix("./") for path in found}
 
     async def _texts(self, changes: Sequence[_Change]) -> dict[_Change, tuple[str, str] | None]:

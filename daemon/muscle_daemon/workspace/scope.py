@@ -11,7 +11,7 @@ from muscle_daemon.workspace.git import Git
 
 Kind = Literal["folder", "file", "changed", "staged", "base", "commit"]
 
-DEEPEN = "This clone is shallow: `git fetch --unshallow` brings the rest of its history."
+SHALLOW_HINT = "This clone is shallow: `git fetch --unshallow` brings the rest of its history."
 
 
 @dataclass(frozen=True)
@@ -66,14 +66,18 @@ async def _pin_diff(git: Git, target: str, kind: Kind, revision: str) -> Scope:
         header = (await git.run("cat-file", "commit", commit)).split(b"\n")[1].decode("latin-1")
         parent = header.removeprefix("parent ") if header.startswith("parent ") else None
         if parent and not await _look_up(git, parent):
-            raise MuscleError("BAD_REVISION", f"The parent of {commit[:12]} is missing.", DEEPEN)
+            raise MuscleError(
+                "BAD_REVISION", f"The parent of {commit[:12]} is missing.", SHALLOW_HINT
+            )
         return Scope(kind, target, parent, commit)
     head = await _look_up(git, "HEAD")
     if kind != "base":
         return Scope(kind, target, head)
     commit = await commit_named(git, revision)
     if not head or not (fork := await git.line("merge-base", commit, head)):
-        hint = DEEPEN if await is_shallow(git) else "Name a branch that this one started from."
+        hint = (
+            SHALLOW_HINT if await is_shallow(git) else "Name a branch that this one started from."
+        )
         raise MuscleError("BAD_REVISION", f"`{revision}` shares no history with HEAD.", hint)
     return Scope(kind, target, fork)
 
@@ -81,7 +85,7 @@ async def _pin_diff(git: Git, target: str, kind: Kind, revision: str) -> Scope:
 async def commit_named(git: Git, revision: str) -> str:
     if commit := await _look_up(git, revision):
         return commit
-    hint = "Check its name, or fetch it." + (f" {DEEPEN}" if await is_shallow(git) else "")
+    hint = "Check its name, or fetch it." + (f" {SHALLOW_HINT}" if await is_shallow(git) else "")
     raise MuscleError("BAD_REVISION", f"`{one_line(revision, 100)}` is not a commit here.", hint)
 
 

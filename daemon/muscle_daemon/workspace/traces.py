@@ -9,7 +9,7 @@ _NOT_OUTPUT = frozenset([".git", ".muscle", "node_modules", "__pycache__", "targ
 _MOST_LOOKED_AT = 50_000
 
 
-def any_since(root: str, moment: float, but: Collection[str]) -> bool:
+def any_written_since(root: str, moment: float, but: Collection[str]) -> bool:
     """Say whether any file under `root`, except those in `but`, was written since `moment`.
 
     Files that git ignores count too, because builds write there. Call this in a thread.

@@ -84,5 +84,5 @@ def test_a_call_that_was_refused_did_not_happen_and_our_own_tools_are_checks(pro
     ],
 )
 def test_what_a_command_was_and_how_it_went(line, status, output, expected):
-    check = commands.check_in(commands.without_documents(line))
+    check = commands.check_in(commands.without_heredocs(line))
     assert (check and (check.purpose, commands.outcome(check, status, output))) == expected

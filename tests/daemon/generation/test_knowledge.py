@@ -3,7 +3,7 @@ import json
 import pytest
 
 from muscle_daemon.generation import limits, remedies
-from muscle_daemon.generation.records import Obstacle
+from muscle_daemon.generation.records import RunProblem
 from tests.daemon.generation.replies import (
     FAILING,
     GOOD,
@@ -149,7 +149,7 @@ def test_an_export_does_not_destroy_another_file(project):
 )
 def test_signatures_drop_only_the_particulars(one, other, same):
     keys = {
-        remedies.signature(Obstacle(kind="lint", tool="t", message=m)).key for m in (one, other)
+        remedies.signature(RunProblem(kind="lint", tool="t", message=m)).key for m in (one, other)
     }
     assert (len(keys) == 1) == same
 

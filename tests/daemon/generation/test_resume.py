@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from muscle_daemon.generation.files import Claims, OutputFolder, digest_of
+from muscle_daemon.generation.files import OutputFolder, WritePermissions, digest_of
 from tests.daemon.generation.replies import (
     FAILING,
     GOOD,
@@ -112,7 +112,7 @@ def test_a_plan_yields_to_an_edit_made_after_it(tmp_path):
     (root / "a").write_text("old")
     desk = OutputFolder(str(root), str(tmp_path / "session"))
     items = [{"path": name, "content": "ours"} for name in "abc"]
-    planned, _ = desk.plan(items, Claims({}, {"a": digest_of(b"old")}, frozenset()))
+    planned, _ = desk.plan(items, WritePermissions({}, {"a": digest_of(b"old")}, frozenset()))
     for name in "ab":
         (root / name).write_text("theirs")
     done, refused = desk.apply(planned)

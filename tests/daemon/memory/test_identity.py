@@ -86,4 +86,4 @@ def test_no_entry_is_given_out_twice_or_to_another_rule(lines, data):
     ],
 )
 def test_titles_of_one_mistake(one, other, same):
-    assert bool(wording.resemblance(wording.topic(one), wording.topic(other))) is same
+    assert bool(wording.topic_overlap(wording.topic(one), wording.topic(other))) is same

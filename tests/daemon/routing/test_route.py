@@ -120,7 +120,7 @@ def test_the_offline_answer_stands_when_the_model_fails(shop, model, reply):
 def test_a_model_lowers_a_tier_by_one_step_at_most(shop, model):
     task = "Look at our platform"
     offline = route(shop, task, "--offline")
-    assert offline["tier"] == "architectural" and offline["confidence"] < tiers.SURE
+    assert offline["tier"] == "architectural" and offline["confidence"] < tiers.SURE_CONFIDENCE
     model.script = says("mechanical", 1, "Easy.\x1b[2J\n" + "x" * 5000)
     answer = route(shop, task)
     assert answer["tier"] == "reasoning"

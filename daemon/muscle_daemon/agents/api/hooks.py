@@ -36,7 +36,7 @@ class HookAnswer(Record):
 @operation("host.event", effect="record", command=False)
 async def event(request: Request, params: EventParams) -> HookAnswer:
     """Take an event from Claude Code or Codex. `muscle-hook` calls this."""
-    await take_in_kept(request.services)
+    await replay_saved_events(request.services)
     try:
         payload = from_json(params.payload)
     except (ValueError, RecursionError):
@@ -44,10 +44,10 @@ async def event(request: Request, params: EventParams) -> HookAnswer:
     return HookAnswer(output=await events.answer(request, params.id, payload, submitter(request)))
 
 
-async def take_in_kept(services: Services) -> None:
-    if events.has_kept(services):
+async def replay_saved_events(services: Services) -> None:
+    if events.has_saved_events(services):
         with contextlib.suppress(MuscleError):
-            await events.take_in_kept(services, submitter)
+            await events.replay_saved_events(services, submitter)
 
 
 def submitter(request: Request) -> Submit:

@@ -56,7 +56,7 @@ async def learn(
     changes = _changes(request, settings, files.sources, originals)
     mined = []
     if since:
-        span = await fixes.span(request.git, since, _MOST_COMMITS)
+        span = await fixes.commits_in_range(request.git, since, _MOST_COMMITS)
         commits = await fixes.fixes_among(request.git, span)
         mined += await teaching.mine_commits(request, commits, settings, lambda _: None, small=True)
     # Most edits are not fixes, so learn only from small ones with a sign of being one.
@@ -105,7 +105,7 @@ async def _removes_a_finding(request: Request, changes: Sequence[mining.FixedFil
     return any(
         entry.quote in by_path[entry.file].before and entry.quote not in by_path[entry.file].after
         for entry in entries
-        if entry.state in OPEN and matching.is_opinion(entry)
+        if entry.state in OPEN and matching.is_from_model_or_agent(entry)
     )
 
 

@@ -63,7 +63,7 @@ async def before_edit(call: HookCall, paths: Iterable[str]) -> str:
     return messages.lessons(list(fresh.values())[:_GUIDANCE_LINES])
 
 
-async def leave_brief(services: Services) -> None:
+async def save_brief(services: Services) -> None:
     """Save a brief for a hook that finds no daemon. Only a daemon could make it go stale."""
     with contextlib.suppress(OSError, MuscleError):
         text = await services.database.read(lambda c: state.is_enabled(c) and _brief(c, []))

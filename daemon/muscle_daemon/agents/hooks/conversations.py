@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pydantic import Field
 from sqlalchemy import Connection, delete, select
 
-from muscle_daemon.domain.finding import Finding, likeness
+from muscle_daemon.domain.finding import Finding, identity_key
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import digest, now
 from muscle_daemon.store import rows
@@ -55,7 +55,7 @@ def id_of(session: str) -> str:
 
 
 def key_of(finding: Finding) -> str:
-    return digest(finding.file, likeness(finding), finding.rule and finding.title)[:12]
+    return digest(finding.file, identity_key(finding), finding.rule and finding.title)[:12]
 
 
 def load(connection: Connection, conversation_id: str) -> Conversation | None:

@@ -22,7 +22,7 @@ _MOST_ORIGINALS = 50
 
 
 def inside(call: HookCall, path: str) -> str | None:
-    return quick_scan.inside(call.request, call.settings, path)
+    return quick_scan.path_in_scope(call.request, call.settings, path)
 
 
 async def after_edit(call: HookCall) -> str:
@@ -40,7 +40,7 @@ async def after_edit(call: HookCall) -> str:
             call.turn.originals.setdefault(source.path, before)
     suspects = [source for source in edited if any(f.file == source.path for f in present)]
     pasts = {s.path: await _earlier_text(call, s, edited[s], befores[s]) for s in suspects}
-    fresh = await brought(call, present, suspects, pasts)
+    fresh = await introduced_findings(call, present, suspects, pasts)
     fresh = (await recalled(call, fresh, suspects)).findings if fresh else []
     told = call.conversation.told
     fresh = [finding for finding in fresh if key_of(finding) not in told.get(finding.file, ())]
@@ -58,7 +58,7 @@ async def found_in(call: HookCall, sources: Sequence[Source]) -> list[Finding]:
     return await quick_scan.found_in(call.request, call.settings, sources, keep=True)
 
 
-async def brought(
+async def introduced_findings(
     call: HookCall, present: Sequence[Finding], sources: Sequence[Source], pasts: dict[str, str]
 ) -> list[Finding]:
     """Keep the `present` findings that are not in the files' earlier texts, given in `pasts`."""

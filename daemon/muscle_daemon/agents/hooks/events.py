@@ -24,7 +24,7 @@ from muscle_daemon.agents.hooks import (
 from muscle_daemon.agents.hooks.state import HookCall, HookState, call_for
 from muscle_daemon.agents.hooks.stop_gate import Submit
 from muscle_daemon.domain.caller import Caller
-from muscle_daemon.domain.encoding import foreign_json
+from muscle_daemon.domain.encoding import parse_untrusted_json
 from muscle_daemon.domain.text import one_line, plain, shown_path
 from muscle_daemon.hosts import payloads
 from muscle_daemon.lanes.lane import Lane
@@ -197,15 +197,15 @@ async def _refresh(call: HookCall) -> None:
     await publish.write_pages(request.database, request.project.state)
 
 
-def has_kept(services: Services) -> bool:
+def has_saved_events(services: Services) -> bool:
     return not services.private and any(_kept_files(services))
 
 
-async def take_in_kept(services: Services, submit_for: Callable[[Request], Submit]) -> None:
+async def replay_saved_events(services: Services, submit_for: Callable[[Request], Submit]) -> None:
     async with services.locks.hold(EVENTS_NAME):
         for path in sorted(_kept_files(services)):
             with contextlib.suppress(OSError, ValueError, LookupError, TypeError, MuscleError):
-                record = foreign_json(read_text(path, regular=True))
+                record = parse_untrusted_json(read_text(path, regular=True))
                 project = locate(record["checkout"])
                 if project.state == services.project.state:
                     caller = Caller(project.checkout, project.checkout, dict(record["env"]))

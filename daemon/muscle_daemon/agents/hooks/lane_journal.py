@@ -7,7 +7,7 @@ import anyio
 from muscle_daemon.agents.hooks import lane_guard
 from muscle_daemon.agents.hooks.state import HookCall
 from muscle_daemon.domain.text import now, one_line, shown_path
-from muscle_daemon.fixes.comparison import some
+from muscle_daemon.fixes.comparison import shown_names
 from muscle_daemon.hosts import commands, transcripts
 from muscle_daemon.lanes import situation
 from muscle_daemon.lanes.journal import JournalEntry, store
@@ -52,7 +52,7 @@ async def _outcome(call: HookCall, check: commands.CheckCommand) -> str:
 async def _snapshot(request: Request, lane: Lane) -> JournalEntry:
     seen = await situation.look(request, lane.role, lane.name)
     changed = [shown_path(path) for path in seen.in_scope]
-    what = some(changed) if changed else "nothing"
+    what = shown_names(changed) if changed else "nothing"
     summary = f"Before a compaction, {what} had changed since the last save."
     details = {"changed": changed[:500], "head": seen.workspace.head, "version": lane.version}
     return lane.id, "snapshot", summary, details

@@ -64,7 +64,7 @@ async def unresolved(call: HookCall, head: str | None, changed: list[Source]) ->
     present = await edits.found_in(call, sources)
     suspects = [source for source in own_files if any(f.file == source.path for f in present)]
     pasts = {source.path: source.before.read() if source.before else "" for source in suspects}
-    fresh = await edits.brought(call, present, suspects, pasts)
+    fresh = await edits.introduced_findings(call, present, suspects, pasts)
     fresh += [f for f in present if f not in fresh and key_of(f) in told.get(f.file, ())]
     floor = rank("low" if call.settings.hooks.gate == "block-all" else "high")
 
@@ -81,7 +81,7 @@ async def unresolved(call: HookCall, head: str | None, changed: list[Source]) ->
     by_path = {source.path: source for source in own_files}
     # A finding from a background model review counts while its quoted code is still there.
     for entry in await database.read(ledger.in_files, list(by_path)):
-        live = matching.is_opinion(entry) and entry.new and entry.state in OPEN
+        live = matching.is_from_model_or_agent(entry) and entry.new and entry.state in OPEN
         if live and blocks(entry) and entry.quote in by_path[entry.file].read():
             found.append(entry)
     conversation.gated += map(key_of, found)

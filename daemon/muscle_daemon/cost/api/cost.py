@@ -3,7 +3,7 @@
 from muscle_daemon.cost import reports
 from muscle_daemon.cost.reports import CacheStats, Delegation, PriceList, Savings, Stats
 from muscle_daemon.domain.record import Record
-from muscle_daemon.runtime.operation import Confirmable, Params, moment_of, operation, option
+from muscle_daemon.runtime.operation import Confirmable, Params, operation, option, parse_time
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.store import cache
 
@@ -18,13 +18,13 @@ class PeriodParams(Params):
 @operation("cost.stats", effect="read", retired=_ONE_CACHE)
 async def stats(request: Request, params: PeriodParams) -> Stats:
     """Show tokens and money by stage, model and day. An unknown price is shown as unknown."""
-    return await reports.stats(request, moment_of(params.since, "--since"))
+    return await reports.stats(request, parse_time(params.since, "--since"))
 
 
 @operation("savings", effect="read")
 async def savings(request: Request, params: PeriodParams) -> Savings:
     """Show what was spent, and what caches, learned checks, filters and packs saved."""
-    return await reports.savings(request, moment_of(params.since, "--since"))
+    return await reports.savings(request, parse_time(params.since, "--since"))
 
 
 class DelegationParams(Params):
@@ -35,7 +35,7 @@ class DelegationParams(Params):
 @operation("cost.delegation-report", effect="read")
 async def delegation(request: Request, params: DelegationParams) -> Delegation:
     """Show how routed work went, and what muscle's tokens would have cost on the host's model."""
-    return await reports.delegation(request, moment_of(params.since, "--since"), params.host_model)
+    return await reports.delegation(request, parse_time(params.since, "--since"), params.host_model)
 
 
 @operation("cost.prices", effect="read", place="either")
@@ -62,7 +62,7 @@ class CostCleared(Record):
 @operation("cache.clear", effect="record")
 async def clear(request: Request, params: ClearParams) -> CostCleared:
     """Forget cached answers and analyzer results. Findings, rules and the record of spend stay."""
-    until = None if params.older_than is None else moment_of(params.older_than, "--older-than")
+    until = None if params.older_than is None else parse_time(params.older_than, "--older-than")
     removed = await request.database.write(cache.clear, until)
     return CostCleared(removed=removed, kept=(await reports.cache_stats(request)).entries)
 

@@ -11,7 +11,7 @@ from muscle_client.wire.project import resolve
 from muscle_daemon.curation import reports, submission
 from muscle_daemon.curation.reports import Findings
 from muscle_daemon.curation.submission import FindingsAdded
-from muscle_daemon.domain.encoding import foreign_json, json_fault
+from muscle_daemon.domain.encoding import json_fault, parse_untrusted_json
 from muscle_daemon.domain.finding import Level, State
 from muscle_daemon.domain.memory import OPEN, UNRESOLVED, Entry
 from muscle_daemon.domain.text import one_line, shown_path
@@ -129,7 +129,7 @@ async def add(request: Request, params: AddFindingsParams) -> FindingsAdded:
 
 def _claims(text: str | None) -> list[Any]:
     try:
-        document, cause = foreign_json(text or ""), 'it has no "findings" list'
+        document, cause = parse_untrusted_json(text or ""), 'it has no "findings" list'
     except ValueError as error:
         document, cause = None, json_fault(error) if text else "there is none"
     if isinstance(document, dict) and isinstance(claims := document.get("findings"), list):

@@ -82,7 +82,7 @@ class ExportKnowledgeParams(Confirmable):
         self, request: Request, key: str, entries: list[Remedy] | list[RunOutcome]
     ) -> "KnowledgeExported":
         path = resolve(request.caller.cwd, self.file)
-        if exchange.is_something_else(path, key):
+        if exchange.would_overwrite(path, key):
             self.confirm(f"{shown_path(path)} is not an earlier export, and would be replaced.")
         exchange.write(path, key, entries)
         return KnowledgeExported(file=shown_path(path), exported=len(entries))
@@ -170,7 +170,7 @@ async def import_outcomes(request: Request, params: ImportKnowledgeParams) -> Kn
     """Add the outcomes in a file to the log. If any entry is faulty, none is added."""
     database, text = request.memory(), text_of(request, params.file, params.content)
     entries = exchange.parse(text, "outcomes", RunOutcome)
-    new = [exchange.tidied(outcome, request.masked) for outcome in entries]
+    new = [exchange.sanitised(outcome, request.masked) for outcome in entries]
     added = await database.write(outcomes.add, new, replace=False)
     return KnowledgeImported(imported=added, skipped=len(new) - added)
 

@@ -178,7 +178,7 @@ async def close(request: Request, params: CloseParams) -> Plan:
     """
     actor, scopes = situation.actor_of(request, params.writer), _scopes(request, params.scope)
     lane = await request.memory().read(records.find, params.role, params.lane)
-    if refusal := ownership.refusal(lane, actor.writer) or saving.elsewhere(lane, actor):
+    if refusal := ownership.refusal(lane, actor.writer) or saving.wrong_checkout_error(lane, actor):
         raise refusal
     await closing.require_files(request, scopes)
     settings = params.settings(request) if params.checks else None

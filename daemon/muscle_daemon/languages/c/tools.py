@@ -40,7 +40,7 @@ def _cmake(site: ToolSite, home: str) -> Iterator[Tool]:
     build = f"cmake -S . -B {folder} && cmake --build {folder}"
     yield Tool("cmake", "compile", home, shell(build), diagnostics.lines, turn=turn)
     test = f"{build} && ctest --test-dir {folder} --output-junit {OUT}/{test_results.JUNIT_NAME}"
-    yield Tool("ctest", "test", home, shell(test), test_results.anything, turn=turn)
+    yield Tool("ctest", "test", home, shell(test), test_results.any_runner, turn=turn)
 
 
 def _makefile(site: ToolSite, folder: str) -> str:
@@ -59,7 +59,7 @@ def _make(site: ToolSite, home: str) -> Iterator[Tool]:
     if goal := re.search(r"(?m)^(test|check)\s*:", _makefile(site, home)):
         name, command = f"make {goal[1]}", [make, goal[1]]
         bails = fail_fast.may_stop_early(site, home, name)
-        yield Tool(name, "test", home, command, test_results.anything, turn=turn, bails=bails)
+        yield Tool(name, "test", home, command, test_results.any_runner, turn=turn, bails=bails)
 
 
 def _bare_compilers(site: ToolSite, selection: Selection) -> Iterator[Tool]:

@@ -108,7 +108,7 @@ def _tests(site: ToolSite, home: str, narrow: list[str]) -> Tool:
     if runner or re.search(r"\bmocha\b|--test\b", last):
         extra += narrow
     separator = ["--"] if name == "npm" and extra else []
-    command, read = [program, "test", *separator, *extra], test_results.anything
+    command, read = [program, "test", *separator, *extra], test_results.any_runner
     bails = fail_fast.may_stop_early(site, home, _script(site, home))
     absent = (r"(?m)^sh: .*not found$", _INSTALL)
     return Tool(f"{name} test", "test", home, command, read, _ENV, absent=absent, bails=bails)

@@ -219,7 +219,7 @@ def _tests(
     non_packages = [folder for folder in folders if not os.path.exists(f"{folder}/__init__.py")]
     env["PYTHONPATH"] = ":".join(filter(None, [site.env.get("PYTHONPATH"), *non_packages]))
     command = [python, "-m", "unittest", "-v", *sorted(set(paths))]
-    return [Tool("unittest", "test", home, command, test_results.anything, env)]
+    return [Tool("unittest", "test", home, command, test_results.any_runner, env)]
 
 
 def read_ruff(output: Output) -> ParsedOutput:

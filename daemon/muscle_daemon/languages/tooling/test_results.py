@@ -46,7 +46,7 @@ _SUMMARY = re.compile(
 )
 
 
-def anything(output: Output) -> ParsedOutput:
+def any_runner(output: Output) -> ParsedOutput:
     """Parse the output of an unknown test runner, trying each known format in turn."""
     if reports := output.file(JUNIT_NAME):
         return _junit([reports])
@@ -60,7 +60,7 @@ def anything(output: Output) -> ParsedOutput:
 def pytest(output: Output) -> ParsedOutput:
     if not output.status and not output.file(JUNIT_NAME):
         raise ValueError("it ended before it had reported on its tests")
-    return anything(output)
+    return any_runner(output)
 
 
 def reports(pattern: str) -> Callable[[Output], ParsedOutput]:

@@ -136,7 +136,7 @@ async def add(request: Request, params: AddSkillParams) -> SkillsChanged:
     result.warnings += [
         f"{skill.name} {' and '.join(powers)}. Read it before an agent uses it."
         for skill in source.skills
-        if (powers := folders.powers(skill))
+        if (powers := folders.capabilities_of(skill))
     ]
     return result
 

@@ -12,7 +12,7 @@ from muscle_client.wire.errors import MuscleError
 from muscle_daemon.domain.text import one_line, plain, shown_path, squeeze
 from muscle_daemon.publishing.skills.receipts import Skill, SkillFile
 from muscle_daemon.system import yaml_text
-from muscle_daemon.system.yaml_text import BOUNDS, InvalidYamlError
+from muscle_daemon.system.yaml_text import LIMIT_PROBLEMS, InvalidYamlError
 
 PAGE = "SKILL.md"
 
@@ -67,14 +67,14 @@ def parts_of(page: bytes) -> tuple[dict[str, Any], str]:
         head = yaml_text.load(match[1] or "")
     except InvalidYamlError as error:
         where = f" at line {error.line + 1}" if error.line else ""
-        cause = f" ({error.problem})" if error.problem in BOUNDS else ""
+        cause = f" ({error.problem})" if error.problem in LIMIT_PROBLEMS else ""
         raise ValueError(f"its front matter is not valid YAML{where}{cause}") from error
     if not isinstance(head, dict):
         raise ValueError("its front matter has no `name` and `description`")
     return head, match[2]
 
 
-def powers(skill: Skill) -> list[str]:
+def capabilities_of(skill: Skill) -> list[str]:
     """List what a skill can do besides instruct, such as run scripts, for the user to review."""
     head, body = parts_of(skill.files[PAGE].data)
     scripts = any(f.executable or name.startswith("scripts/") for name, f in skill.files.items())

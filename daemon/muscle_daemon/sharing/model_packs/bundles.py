@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 from muscle_client.wire.decoding import read_text
 from muscle_client.wire.errors import MuscleError, write_error
 from muscle_client.wire.files import write_atomically
-from muscle_daemon.domain.encoding import foreign_json, json_fault
+from muscle_daemon.domain.encoding import json_fault, parse_untrusted_json
 from muscle_daemon.domain.record import Record, without_blanks
 from muscle_daemon.domain.text import digest, one_line, squeeze
 from muscle_daemon.system.masking import mask
@@ -158,7 +158,7 @@ def shipped() -> dict[str, Bundle]:
 
 def _parsed(kind: type[M], name: str, read: Callable[[str], str]) -> M:
     try:
-        return kind.model_validate(foreign_json(read(name)))
+        return kind.model_validate(parse_untrusted_json(read(name)))
     except ValidationError as error:
         first = error.errors()[0]
         place = ".".join(map(str, first["loc"])) or "the whole"

@@ -11,7 +11,7 @@ from muscle_daemon.sharing.model_packs.bundles import Bundle
 from muscle_daemon.store import audit, rows
 from muscle_daemon.store.tables import overlays
 
-ROOM = 2400
+ADVICE_BYTES = 2400
 
 _ROLES: dict[str, tuple[Role, ...]] = {
     "review-only": ("find", "refute"),
@@ -55,9 +55,9 @@ def aliases(packs: Iterable[Bundle]) -> dict[str, str]:
 
 
 def advice(packs: Sequence[Bundle], role: Role) -> str:
-    """Join the advice that applies to a role, in the packs' order, up to `ROOM` bytes."""
+    """Join the advice that applies to a role, in the packs' order, up to `ADVICE_BYTES` bytes."""
     lessons = (each for pack in packs for each in pack.lessons if role in _ROLES[each.safety_scope])
-    chosen, room = [], ROOM
+    chosen, room = [], ADVICE_BYTES
     for text in dict.fromkeys(each.lesson_text for each in lessons):
         if (size := len(text.encode()) + 3) <= room:
             chosen.append(f"- {text}")

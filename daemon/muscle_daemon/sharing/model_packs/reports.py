@@ -112,7 +112,10 @@ async def changes(
         if not view.active:
             warning = f"{pack.id} is not in use: it is for {pack.key}. See `muscle model status`."
             result.warnings.append(warning)
-        if sum(len(each.lesson_text.encode()) + 3 for each in pack.lessons) > installed.ROOM:
-            warning = f"Only the first {installed.ROOM:,} bytes of {pack.id} fit a request."
+        if (
+            sum(len(each.lesson_text.encode()) + 3 for each in pack.lessons)
+            > installed.ADVICE_BYTES
+        ):
+            warning = f"Only the first {installed.ADVICE_BYTES:,} bytes of {pack.id} fit a request."
             result.warnings.append(warning)
     return result

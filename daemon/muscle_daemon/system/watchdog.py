@@ -17,7 +17,7 @@ _groups: set[int] = set()
 _pipe: int | None = None
 
 
-def engage() -> None:
+def start_watchdog() -> None:
     """Start the watchdog shell, once for each daemon. Until then, no process group is watched."""
     global _pipe
     read_end, write_end = os.pipe()
