@@ -61,7 +61,7 @@ def story_of(connection: Connection, name: str) -> Story:
         return _of_a_loan(connection, name)
     made = specialists.listed(connection)
     wanted = next((s.rule_id for s in made if s.name == name), name)
-    entry = None if wanted.startswith(rules.PREFIX) else ledger.find(connection, wanted)
+    entry = None if wanted.startswith((rules.PREFIX, "check-")) else ledger.find(connection, wanted)
     rule = detail(connection, entry.rule_id or "" if entry else wanted)
     found = [entry] if entry else rule.findings
     about = [rule.id, *(merged.id for merged in rules.merged_into(connection, rule.id))]

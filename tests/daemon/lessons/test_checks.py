@@ -42,6 +42,7 @@ def test_one_fix_gives_leads_that_show_the_fix_and_fail_no_gate(project):
     assert project.review()["coverage"]["analyzer_runs"] == 0
     assert project.json("findings", "list")["findings"] == []
     assert commit[:8] in project.run("why", rule["id"]).stdout
+    assert commit[:8] in project.run("why", report["leads"][0]["rule"]).stdout
     project.run("rules", "confirm", rule["id"])
     assert places(project.review("--new-only", "--fail-on", "medium", status=1)) == [
         ("b.py", 3),

@@ -29,7 +29,7 @@ def address_of(request: Request, repo: str) -> str:
     if re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", repo):
         return f"https://github.com/{repo.removesuffix('.git')}.git"
     if re.fullmatch(r"(https?|ssh|git|file)://[!-~]+|\w[\w.-]*@\w[\w.-]*:[!-~]+", repo):
-        if repo.startswith("http") and "@" in urlsplit(repo.replace("[", "")).netloc:
+        if repo.startswith("http") and "@" in urlsplit(re.sub(r"[][]", "", repo)).netloc:
             message = "The repository's address holds credentials, which would be stored with it."
             raise MuscleError("INVALID_PARAMS", message, "Use git's credential helper, or ssh.")
         return repo

@@ -189,3 +189,8 @@ def test_a_scaffolded_repository_can_be_installed_from(project):
     for step in (["init", "-q"], ["add", "README.md", "packs"], ["commit", "-qm", "Start"]):
         project.git("-C", "shared", *step)
     project.run("model", "packs", "install", "--repo", "shared", "--pack-id", "minimax-m3-core")
+
+
+def test_credentials_are_refused_in_an_address_with_brackets_too(project):
+    error = project.error("model", "packs", "install", "--repo", "http://me:pw@[::1]/packs")
+    assert "holds credentials" in error["message"]
