@@ -113,7 +113,7 @@ def with_code(finding: F, lines: Sequence[str], margin: int = _FRAME_MARGIN) -> 
 
 
 def identity_key(finding: Finding) -> tuple[str, str]:
-    """Return a key for a finding that stays the same when its line or its wording changes."""
+    """Return what identifies a finding within its file, whatever its line and its wording."""
     return finding.rule or finding.category, squeeze(finding.quote)
 
 

@@ -67,7 +67,10 @@ def rolling_back(request: Request, edits: Journal, warnings: list[str]) -> Itera
 async def commit(
     request: Request, changed: Sequence[FixRecord], edits: Journal | None, *, tried: bool = False
 ) -> None:
-    """Store fix records, which makes their edits permanent even if the daemon then dies."""
+    """Store fix records, after which a crash no longer rolls their edits back.
+
+    A finding whose fixes keep failing is escalated. `tried` means that muscle acted, not the user.
+    """
 
     def store(connection: Connection) -> None:
         records.save(connection, changed)

@@ -32,6 +32,7 @@ class Runner:
         self._live: dict[str, Job] = {}
         """The jobs that have not ended, plus ended jobs that are not in the database."""
         self._scopes: dict[str, anyio.CancelScope] = {}
+        self._saving: dict[str, anyio.Event] = {}
         self._stopping = False
         self.last_active = time.monotonic()
 
@@ -54,6 +55,10 @@ class Runner:
         for earlier in duplicates:
             # A job that is still queued will read the current files.
             if earlier.state == "queued" or (version is not None and earlier.version == version):
+                if saving := self._saving.get(earlier.id):
+                    # Its id may be given out only once it is on the disk, and that can fail.
+                    await saving.wait()
+                    return await self.submit(kind, checkout, plan)
                 return earlier
         queued = sum(other.state == "queued" for other in self._live.values())
         if plan.background and queued >= _MOST_QUEUED:
@@ -84,11 +89,14 @@ class Runner:
         job.background, job.model = plan.background, plan.model
         job.enter("queued" if plan.background else "running")
         self._live[job.id], self._scopes[job.id] = job, anyio.CancelScope()
+        self._saving[job.id] = anyio.Event()
         try:
             await self._save(job)
         except BaseException:
             del self._live[job.id], self._scopes[job.id]
             raise
+        finally:
+            self._saving.pop(job.id).set()
         self._tasks.start_soon(self._run, job, plan)
 
     async def find(self, job_id: str) -> Job:

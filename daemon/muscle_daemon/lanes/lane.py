@@ -1,4 +1,4 @@
-"""The stored record of a Lane: its writer, scope, evidence and receipt, but not its checkpoint."""
+"""A Lane as it is stored: who may write it, which files it owns, and how it was closed."""
 
 from typing import Any, Literal
 
@@ -36,6 +36,8 @@ class ContextUsage(Record):
 
 
 class Receipt(Record):
+    """What was true when a Lane was closed: its commit, and the results of the checks."""
+
     id: str
     closed_at: str
     writer: str

@@ -1,7 +1,6 @@
 """Advice before a task starts: who should do it (`route`) and what to expect (`foresight`).
 
-`reading` finds the `cues` in a task's words, and `tiers` weighs them with its measured files into a
-tier. `route` then asks for a model's `opinion` if in doubt, adjusts the tier by `precedents`, and
-stores the result in `decisions`. `foresight` gathers the history, rules and checks of the task's
-likely files.
+A task's *tier* says how hard it is. `reading` finds telling words (`cues`) in the task, and `tiers`
+weighs them with the size of its files. `route` asks a model (`opinion`) if in doubt, and looks at
+how similar tasks went (`precedents`). `foresight` gathers what is known of the task's likely files.
 """

@@ -21,7 +21,7 @@ _SURE_WITHOUT_A_CUE = 0.9
 _SCOPE_WEIGHT = 1.5
 _CHORE_SUBJECT_WEIGHT = 0.3
 _BARE_VERBS = ("edit", "substitute", "feature", "refactor")
-"""Cues whose size depends on their object: one can "change" a label, or every service."""
+"""Verbs that say little about a task's size: one can "change" a label, or every service."""
 _MAX_CONFIDENCE = 0.95
 _MANY_FILES, _MANY_FOLDERS, _MANY_LINES, _MANY_USERS, _MANY_BUGS = 25, 4, 10_000, 15, 5
 

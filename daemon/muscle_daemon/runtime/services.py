@@ -58,7 +58,7 @@ class Services:
     locks: KeyedLocks = field(default_factory=KeyedLocks)
     providers: Providers = field(default_factory=Providers)
     editors: dict[str, str] = field(default_factory=dict)
-    """The id of the job that is editing each checkout."""
+    """Maps a checkout to the id of the one job that may edit its files now."""
     notices: list[str] = field(default_factory=list)
     """Messages for the next caller, from background work that has no result to carry them."""
     standing_notices: dict[str, Callable[[], bool]] = field(default_factory=dict)
