@@ -18,6 +18,7 @@ Progress = Callable[[dict[str, Any]], None]
 
 _POLL_SECONDS = 10
 _CANCEL_POLL_SECONDS = 0.25
+_TASK_SECONDS = 2
 _TIMEOUT_SECONDS = 60
 
 
@@ -67,6 +68,7 @@ class Client:
 
         A job is followed to its end, and `on_progress` gets each of its events.
         KeyboardInterrupt cancels it, and so does setting `cancel` from another thread.
+        A job that needs an agent's answers returns early, with the status `waiting`.
         """
         entry = catalog.operation(method)
         link = self._private_link if entry.get("place") == "private" else self._link
@@ -106,6 +108,8 @@ class Client:
         cancel: "Event | None",
     ) -> dict[str, Any]:
         entry = catalog.operation(method)
+        if method == "tasks.next" and params.get("timeout") is None:
+            return self._next_task(link, params, cancel)
         if not entry.get("job") or params.get("shadow"):
             return self._request(link, method, params)
         job_id = self._request(link, method, params | {"detach": True})["job_id"]
@@ -137,12 +141,27 @@ class Client:
                 result: dict[str, Any] = answer["result"]
                 return result
 
+    def _next_task(
+        self, link: Link, params: dict[str, Any], cancel: "Event | None"
+    ) -> dict[str, Any]:
+        """Wait in short steps, so that no task is leased to a caller that has long gone."""
+        while True:
+            try:
+                answer = self._request(link, "tasks.next", params | {"timeout": _TASK_SECONDS})
+            except MuscleError as error:
+                if error.code != "DAEMON_STOPPING":
+                    raise
+                link.close()
+                continue
+            if not answer["timed_out"] or (cancel and cancel.is_set()):
+                return answer
+
     def _request(self, link: Link, method: str, params: dict[str, Any]) -> dict[str, Any]:
         answer = link.request(
             method,
             params | {"caller": self._caller},
             repeatable=catalog.operation(method).get("effect") == "read",
-            timeout=None if params.get("wait") else _TIMEOUT_SECONDS,
+            timeout=None if params.get("wait") or method.startswith("tasks.") else _TIMEOUT_SECONDS,
             may_start=self.may_start,
         )
         for notice in answer.pop("notices", []):

@@ -6,7 +6,7 @@ CONTENTS = {
     "Memory": "rules why notes memory skills agents optimize-host-docs dashboard",
     "Working with agents": "lane directives foresight route pack exec filters discover",
     "Generating code": "run history kb improve",
-    "Jobs": "probe diagnosis abort resume",
+    "Jobs": "probe diagnosis abort resume tasks",
     "Models and cost": "model cost savings optimize cache long-eval",
     "Editors and other programs": "lsp mcp git-hooks completion",
     "This project": "status doctor settings trust untrust enable disable backups audit daemon "

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import click
 
 from muscle_client.render import exports, terminal
+from muscle_client.render.tasks import is_waiting
 from muscle_client.render.views import render
 from muscle_client.wire.errors import MuscleError, write_error
 from muscle_client.wire.files import write_atomically
@@ -55,6 +56,10 @@ class Output(NamedTuple):
         return cls(flag or form == "json", None if file == "-" else file, export)
 
     def show(self, name: str, result: dict[str, Any]) -> None:
+        if is_waiting(result) and (self.file or self.export):
+            notify("There is no result to write yet. Give those options to `muscle diagnosis`.")
+            Output(self.as_json or bool(self.export), None).show(name, result)
+            return
         for warning in result.get("warnings", []):
             notify(warning)
         # Indenting takes Python's slow encoder, and only a person has a use for it.

@@ -31,6 +31,10 @@ TOOLS = {
     "pack": "Use it to brief a subagent: `pack.show` gives its current text.",
     "probe": "Use it to follow a job that was started with `shadow`.",
     "diagnosis": "Use it to read what a background job found.",
+    "tasks.next": "Use it when a result has the status `waiting`. If your host cut the prompt, so "
+    "that it does not end with END OF TASK, read its `parts` with `tasks_show`.",
+    "tasks.answer": "It also returns the job's next task. Go on until `task` is null.",
+    "tasks.show": "Use it only if a prompt was cut.",
     "lane.create": "Use it for work that may outlast this session. Check `lane.list` first.",
     "lane.resume": "Read all of it before you claim the Lane or edit its files.",
     "lane.claim": "Use it only when the user wants you to take the Lane over.",
@@ -62,6 +66,7 @@ _THROUGH_COMMAND = {
     "route.": "list record",
     "rules.": "add archive confirm consolidate export show",
     "skills.": "list show",
+    "tasks.": "list",
 }
 COMMANDS = sorted(
     group + name for group, names in _THROUGH_COMMAND.items() for name in names.split()
@@ -93,6 +98,8 @@ _WITHHELD = {
     "doctor": ("image",),  # This means nothing without an interpreter to run.
     "lifeline": ("good", "bisect_timeout"),  # These mean nothing without a command to bisect.
 }
+_PROVIDERS = ["auto", "agent", "none"]
+"""Only the user may send the project's code to a provider that is not set up."""
 _ASK_THE_USER = "Ask the user to run it in their own terminal."
 
 
@@ -110,7 +117,7 @@ def options(operation: str) -> dict[str, dict[str, Any]]:
     if operation == "init":  # Its options are settings.
         return {}
     return {
-        option["name"]: option
+        option["name"]: _narrowed(option)
         for option in catalog.operation(operation)["options"]
         if (option["type"] != "string" or option.get("metavar") in _PATH_METAVARS + _TEXT_METAVARS)
         and not option.get("secret")
@@ -129,6 +136,8 @@ def check(operation: str, params: Mapping[str, Any], checkout: str) -> None:
     allowed = options(operation)
     for name, value in params.items():
         if name in allowed:
+            if _is_provider(allowed[name]) and value not in _PROVIDERS:
+                raise _refused(f"An agent's `provider` is one of {', '.join(_PROVIDERS)}.")
             if _names_a_path(allowed[name]) and isinstance(value, str):
                 _require_inside(name, value, checkout)
         elif any(option["name"] == name for option in catalog.operation(operation)["options"]):
@@ -150,6 +159,14 @@ def way_in(operation: str, params: Mapping[str, Any]) -> str:
     if operation in TOOLS:
         return f"Call muscle's MCP tool `{tool_name(operation)}` instead."
     return f"Call muscle's MCP tool `command` with the name `{operation}` instead."
+
+
+def _is_provider(option: Mapping[str, Any]) -> bool:
+    return option["name"] == "provider" and "agent" in option.get("choices", ())
+
+
+def _narrowed(option: dict[str, Any]) -> dict[str, Any]:
+    return option | {"choices": _PROVIDERS} if _is_provider(option) else option
 
 
 def _names_a_path(option: Mapping[str, Any]) -> bool:

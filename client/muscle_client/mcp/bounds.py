@@ -24,6 +24,8 @@ def encoded(result: dict[str, Any]) -> str:
 def bounded(result: dict[str, Any]) -> str:
     """Encode a result as JSON, cut to fit `LIMIT`, with a `truncated` key that lists any cuts."""
     text = encoded(result)
+    if result.get("task"):  # Part of a prompt would be answered as if it were all of it.
+        return text
     for items, characters in (*_STEPS, _LAST_RESORT):
         if len(text) <= LIMIT:
             break

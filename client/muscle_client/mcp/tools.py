@@ -15,6 +15,9 @@ _COMMAND = """Run any other muscle command, by name. `init` sets a project up to
 
 Trust, keys, settings, restoring a backup and uninstalling are for the user's own terminal."""
 
+_WHOLE_RESULT = {"anthropic/maxResultSizeChars": 500_000}
+"""Without this, Claude Code puts a long result into a file, and shows only its beginning."""
+
 
 def listed() -> list[dict[str, Any]]:
     return [*map(_tool, access.TOOLS), _command_tool()]
@@ -34,6 +37,10 @@ def request(tool: str, arguments: Mapping[str, Any], checkout: str) -> tuple[str
         if operation == "findings.add":
             _require_known(given, _tool(operation))
             params = {"content": json.dumps({"findings": _findings(given)})}
+    if operation == "tasks.answer":
+        params = {"next": True} | params
+        if not isinstance(params.get("answer", ""), str):
+            params["answer"] = json.dumps(params["answer"])
     access.check(operation, params, checkout)
     if tool != "command":
         _require_known(given, _tool(operation))
@@ -49,12 +56,16 @@ def _tool(operation: str) -> dict[str, Any]:
     text = entry["help"]
     if operation == "findings.add":
         properties, required = {"findings": _findings_schema()}, ["findings"]
+    if operation == "tasks.answer":
+        answer = {"type": "object", "description": "The object that the task's prompt asks for."}
+        properties |= {"answer": answer, "next": properties["next"] | {"default": True}}
+        required.append("answer")
     return {
         "name": access.tool_name(operation),
         "description": f"{_reworded(text)}\n\n{access.TOOLS[operation]}",
         "inputSchema": _object(properties, required),
         "annotations": _annotations(entry["effect"]),
-    }
+    } | ({"_meta": _WHOLE_RESULT} if operation.startswith("tasks.") else {})
 
 
 def _command_tool() -> dict[str, Any]:

@@ -164,6 +164,8 @@ def _model(model: dict[str, Any]) -> str:
     key = {None: "no key", "stored": "stored key"}.get(source, f"key from {source}")
     if model["base_url"]:
         text = f"{model['name']} at {model['base_url']} ({key})"
+    elif model["provider"] == "agent":
+        text = "the calling agent, through `muscle tasks`"
     else:
         text = f"{stages['find'][0]} (with its own login)"
     if len({name for chain in stages.values() for name in chain}) > 1:

@@ -20,6 +20,7 @@ from muscle_client.render import (
     project,
     sharing,
     skills,
+    tasks,
 )
 from muscle_client.render.terminal import escaped, listing
 
@@ -27,7 +28,12 @@ Renderer = Callable[[dict[str, Any]], list[str]]
 
 
 def render(name: str, result: dict[str, Any]) -> str:
-    renderer = jobs.submitted if result.keys() == {"job_id"} else _RENDERERS.get(name, _generic)
+    if tasks.is_waiting(result):
+        renderer: Renderer = tasks.waiting
+    elif result.keys() == {"job_id"}:
+        renderer = jobs.submitted
+    else:
+        renderer = _RENDERERS.get(name, _generic)
     return "\n".join(renderer(escaped(result)))
 
 
@@ -82,6 +88,7 @@ _RENDERERS: dict[str, Renderer] = {
     **cost.RENDERERS,
     **models.RENDERERS,
     **skills.RENDERERS,
+    **tasks.RENDERERS,
     "abort": jobs.abort,
     "agents.list": memory.specialists,
     "agents.show": memory.specialist,

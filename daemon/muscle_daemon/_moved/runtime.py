@@ -12,6 +12,7 @@ from muscle_daemon.fixes.landing import TextsOnTrial
 from muscle_daemon.lanes import journal
 from muscle_daemon.lanes.ownership import WriterActivity
 from muscle_daemon.review import model_setup, options
+from muscle_daemon.tasks import board
 from muscle_daemon.runtime import services
 from muscle_daemon.sharing.model_packs import choosing
 from muscle_daemon.stages.depth import Depth
@@ -61,7 +62,7 @@ class Services(services.Services):
         ending: bool = False,
     ) -> None:
         given = {name: value for name, value in locals().items() if value is not None}
-        callbacks = services.Callbacks(choosing.advice, journal.note_check)
+        callbacks = services.Callbacks(choosing.advice, journal.note_check, board.park)
         super().__init__(project, private, address, log, database, runner, stop, errands, callbacks)
         for name in given.keys() - {"self", "__class__"}:
             setattr(self, name, given[name])

@@ -23,7 +23,14 @@ from muscle_daemon.models import routes
 from muscle_daemon.models.endpoint import Endpoint, NoModel
 from muscle_daemon.review import api
 from muscle_daemon.runtime import index
-from muscle_daemon.runtime.operation import Confirmable, Params, RunsProjectCode, operation, option
+from muscle_daemon.runtime.operation import (
+    Confirmable,
+    Params,
+    RunsProjectCode,
+    UsesModel,
+    operation,
+    option,
+)
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.system.settings import Intensity
 from muscle_daemon.workspace.scope import pin
@@ -35,7 +42,7 @@ SuiteName = Literal[
 _SHADOW = "Run in the background, and print the job's id."
 
 
-class BenchmarkParams(Params):
+class BenchmarkParams(UsesModel):
     suite: SuiteName | None = option(None, "The bundled cases to run.  [default: all]")
     baseline: strategies.Name | None = option(
         None, "The strategy to beat. By default, the one that the candidate builds on."
@@ -177,7 +184,7 @@ async def mutate(request: Request, params: MutateParams) -> Plan:
     return Plan(run, pinned, shown_path(target) or ".", params.shadow, stored)
 
 
-class DeepParams(RunsProjectCode):
+class DeepParams(RunsProjectCode, UsesModel):
     target: str = option(".", "The file or folder to review.", flags="-t", metavar="PATH")
     intensity: Intensity = option("intensive", "How hard the model looks.", flags="-i")
     budget: str | int | None = option(

@@ -14,6 +14,7 @@ from muscle_daemon.benchmarks.cases import PlantedCommit
 from muscle_daemon.domain.caller import Caller
 from muscle_daemon.jobs.job import Job
 from muscle_daemon.models import usage
+from muscle_daemon.models.agent import NewTask
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.runtime.services import Services
 from muscle_daemon.store import schema
@@ -45,6 +46,10 @@ class SandboxOwner:
 @dataclass(frozen=True)
 class _SandboxRequest(Request):
     settings: Settings
+    owner: SandboxOwner
+
+    async def park(self, job: Job, task: NewTask) -> str:
+        return await self.owner.request.park(self.owner.job, task)
 
     def configuration(self, *, trust_project: bool = False) -> Configuration:
         return Configuration(self.settings, {}, [])
@@ -67,9 +72,11 @@ class Sandbox:
             env["MUSCLE_HOME"] = home
         # Use a fresh file cache, as the files change faster than their modification times show.
         services = replace(self.services, files=FileCache())
-        caller = Caller(project.checkout, project.checkout, env)
+        caller = Caller(
+            project.checkout, project.checkout, env, outer.provider if with_model else None
+        )
         job = Job(name, project.checkout, params, "", self.sponsor.job.background, None)
-        request = _SandboxRequest(services, project, caller, self.settings)
+        request = _SandboxRequest(services, project, caller, self.settings, self.sponsor)
         try:
             return await self.sponsor.perform(request, job, params)
         finally:

@@ -17,6 +17,8 @@ class Caller:
     cwd: str
     checkout: str
     env: Mapping[str, str] = field(repr=False)
+    provider: str | None = None
+    """The provider that was named for this request, which overrules every setting."""
 
 
 def host_session(env: Mapping[str, str]) -> tuple[str, str] | None:

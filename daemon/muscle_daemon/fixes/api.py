@@ -15,10 +15,12 @@ from muscle_daemon.fixes.records import FixRecord
 from muscle_daemon.jobs.job import Job, Plan
 from muscle_daemon.memory import ledger
 from muscle_daemon.models import routes
+from muscle_daemon.models.agent import is_agent
 from muscle_daemon.models.endpoint import NoModel
 from muscle_daemon.publishing import publish
-from muscle_daemon.runtime.operation import Params, RunsProjectCode, operation, option
+from muscle_daemon.runtime.operation import Params, RunsProjectCode, UsesModel, operation, option
 from muscle_daemon.runtime.request import Request
+from muscle_daemon.system.model_names import AGENT
 from muscle_daemon.system.settings import Execution
 from muscle_daemon.workspace.scope import Kind, pin
 
@@ -124,7 +126,7 @@ def _require_applicable(record: FixRecord, params: ApplyFixParams) -> None:
         raise MuscleError("FIX_FAILED", message, hint, EXIT_REFUSED)
 
 
-class FixParams(RunsProjectCode):
+class FixParams(RunsProjectCode, UsesModel):
     id: str = option(..., "The finding. Separate several with commas.", positional=True)
     execution: Execution | None = option(
         None, "Where the fix is tried. By default, review.execution (local)."
@@ -158,10 +160,16 @@ async def fix(request: Request, params: FixParams) -> Plan:
             return (await single.fix(request, job, options, entries, session)).model_dump()
 
     subject = f"{entries[0].file}:{entries[0].line}"
-    return Plan(run, params.pinned(), subject, succeeded=lambda result: not result["exit_code"])
+    return Plan(
+        run,
+        params.pinned(),
+        subject,
+        model=AGENT if is_agent(model) else None,
+        succeeded=lambda result: not result["exit_code"],
+    )
 
 
-class VerifyParams(RunsProjectCode):
+class VerifyParams(RunsProjectCode, UsesModel):
     target: str = option(
         ".", "A path in the project. The whole change is verified.", flags="-t", metavar="PATH"
     )
@@ -181,6 +189,9 @@ async def verify_(request: Request, params: VerifyParams) -> Plan:
     and 3 for unverified. With --finding, a pass closes the finding and is learned from.
     """
     project, settings = request.project, params.settings(request)
+    if params.provider not in (None, "auto", "none") and params.finding is None:
+        message = "A model only writes the test for a finding's fix, and no finding is named."
+        raise MuscleError("INVALID_PARAMS", message, "Add --finding, or leave --provider out.")
     request.require_inside(params.target)
     if project.git_dir is None:
         message = "verify compares with a commit, and this folder is not in a repository."
@@ -205,4 +216,5 @@ async def verify_(request: Request, params: VerifyParams) -> Plan:
         )
         return result.model_dump()
 
-    return Plan(run, params.pinned() | {"target": "."}, f"since {scope.base[:8]}", stored=stored)
+    pinned, subject = params.pinned() | {"target": "."}, f"since {scope.base[:8]}"
+    return Plan(run, pinned, subject, stored=stored, model=AGENT if is_agent(model) else None)

@@ -160,7 +160,7 @@ async def _from_model(
     lines = choice.originals.masked(finding.file).split("\n")
     answer = await proposals.fix(session, finding, lines, last)
     rows = [proposals.fields(item, "file", "old", "new") for item in answer.items]
-    if answer.failure and answer.failure.kind in ("fatal", "passing", "unaffordable"):
+    if answer.failure and answer.failure.kind in ("fatal", "passing", "timed_out", "unaffordable"):
         choice.model_failure = answer.failure
     if answer.failure or not rows or None in rows:  # Half a fix is worse than none.
         if not finding.fix:

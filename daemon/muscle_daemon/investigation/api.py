@@ -14,7 +14,8 @@ from muscle_daemon.investigation import lifeline as workflow
 from muscle_daemon.investigation.report import Intensity, Investigation
 from muscle_daemon.jobs.job import Job, Plan
 from muscle_daemon.models import endpoint, routes
-from muscle_daemon.runtime.operation import Params, operation, option
+from muscle_daemon.models.agent import is_agent
+from muscle_daemon.runtime.operation import UsesModel, operation, option
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.system.masking import MASK, mask, mask_source
 from muscle_daemon.system.settings import ModelSettings
@@ -24,7 +25,7 @@ _STEP_SECONDS = 600
 _NOT_BLANK = r"\S"
 
 
-class LifelineParams(Params):
+class LifelineParams(UsesModel):
     prompt: str = option(
         ...,
         "What goes wrong. Include the error message or stack trace.",
@@ -112,15 +113,21 @@ async def lifeline(request: Request, params: LifelineParams) -> Plan:
     if bisect:
         pinned |= {"bisect_cmd": mask(bisect.command, secrets), "good": bisect.good}
     identity = model.identity if isinstance(model, endpoint.Endpoint) else None
-    return Plan(run, pinned, one_line(options.problem, 60), params.shadow, stored, identity)
+    subject = one_line(options.problem, 60)
+    return Plan(run, pinned, subject, params.shadow, stored, identity, repeatable=not bisect)
 
 
 def _model(
     request: Request, name: str | None, settings: ModelSettings, warnings: list[str]
 ) -> endpoint.Endpoint | endpoint.NoModel:
-    env = {**request.caller.env, "MUSCLE_MODEL": name} if name else request.caller.env
-    caller = replace(request.caller, env=env)
-    model = endpoint.resolve(caller, settings) if name else routes.resolve(caller, settings, "find")
+    if name:
+        caller = routes.with_named_provider(request.caller)
+        caller = replace(caller, env={**caller.env, "MUSCLE_MODEL": name})
+        model = endpoint.resolve(caller, settings)
+    else:
+        model = routes.resolve(request.caller, settings, "find")
+    if name and is_agent(model):
+        warnings.append("--model was not used: the agent answers with its own.")
     if isinstance(model, endpoint.NoModel) and (name or model.half_set_up):
         subject = "--model was not used" if name else "No model was used"
         warnings.append(f"{subject}: {model.reason}. {model.hint}")

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import secrets
 import time
+from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -53,6 +54,10 @@ class Plan:
     """Whether an identical job that is queued, or read the same files, can replace this one."""
     version: Callable[[], Awaitable[str]] | None = None
     """Returns a digest of the input files. An identical job with another digest is superseded."""
+    joinable: bool = False
+    """Whether an identical running job replaces this one, unless their versions differ."""
+    repeatable: bool = False
+    """Whether the job changes no file, so that it may be started again without being asked."""
 
 
 @dataclass(eq=False)
@@ -78,6 +83,8 @@ class Job:
     """Whether someone cancelled the job, as opposed to the daemon stopping."""
     version: str | None = None
     superseded_by: str | None = None
+    open_tasks: Counter[str] = field(default_factory=Counter, init=False)
+    """Counts, by stage, the job's requests that wait for an agent's answer."""
     _followers: int = field(default=0, init=False)
     _followed_at: float = field(default_factory=time.monotonic, init=False)
     _changed: asyncio.Event = field(default_factory=asyncio.Event, init=False)

@@ -4,7 +4,7 @@ from sqlalchemy import Connection, delete, func, insert, select, update
 
 from muscle_daemon.jobs.job import Job, JobEvent
 from muscle_daemon.store.rows import counts_by_key
-from muscle_daemon.store.tables import job_events, jobs
+from muscle_daemon.store.tables import job_events, jobs, tasks
 
 KEPT = 200
 """The number of ended jobs that stay stored. Their reviews and findings are kept regardless."""
@@ -25,6 +25,9 @@ def save(connection: Connection, job: Job) -> None:
         for event in list(job.events)
     ]
     connection.execute(insert(job_events).prefix_with("OR REPLACE"), events)
+    if job.state in ("succeeded", "failed"):
+        cleared = {"question": None, "answer": None}
+        connection.execute(update(tasks).where(tasks.c.job_id == job.id), cleared)
     if job.ended:
         old = select(jobs.c.id).where(~_OPEN).order_by(jobs.c.finished_at.desc()).offset(KEPT)
         connection.execute(delete(jobs).where(jobs.c.id.in_(old)))
@@ -49,6 +52,13 @@ def recent(connection: Connection, limit: int) -> list[Job]:
     """List the latest jobs, newest first, without their results and events."""
     query = select(*_SUMMARY).order_by(jobs.c.created_at.desc()).limit(limit)
     return [Job(**row._asdict()) for row in connection.execute(query)]
+
+
+def interrupted(connection: Connection, model: str) -> list[Job]:
+    """List the interrupted jobs that used a model, newest first."""
+    query = select(jobs.c.id).filter_by(state="interrupted", model=model)
+    ids = connection.scalars(query.order_by(jobs.c.created_at.desc())).all()
+    return [job for job_id in ids if (job := load(connection, job_id))]
 
 
 def latest_ended(connection: Connection) -> str | None:

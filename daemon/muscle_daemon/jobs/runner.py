@@ -53,8 +53,10 @@ class Runner:
         version = await plan.version() if running and plan.version else None
         duplicates = self._duplicates(job, plan)
         for earlier in duplicates:
+            same_files = version is not None and earlier.version == version
+            may_join = plan.joinable and None in (version, earlier.version)
             # A job that is still queued will read the current files.
-            if earlier.state == "queued" or (version is not None and earlier.version == version):
+            if earlier.state == "queued" or same_files or may_join:
                 if saving := self._saving.get(earlier.id):
                     # Its id may be given out only once it is on the disk, and that can fail.
                     await saving.wait()
@@ -86,7 +88,7 @@ class Runner:
             raise MuscleError("JOB_RUNNING", message, "See `muscle probe`.")
         job.waiting, job.aborted, job.result, job.error = False, False, None, None
         job.version = job.superseded_by = None
-        job.background, job.model = plan.background, plan.model
+        job.background, job.model, job.params = plan.background, plan.model, plan.params
         job.enter("queued" if plan.background else "running")
         self._live[job.id], self._scopes[job.id] = job, anyio.CancelScope()
         self._saving[job.id] = anyio.Event()

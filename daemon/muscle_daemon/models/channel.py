@@ -9,16 +9,18 @@ from typing import TYPE_CHECKING
 
 import anyio
 
-from muscle_daemon.models import dialects, prices, providers, reading
+from muscle_daemon.domain import tokens
+from muscle_daemon.models import agent, dialects, prices, providers, reading
 from muscle_daemon.models.allowance import Allowance
 from muscle_daemon.models.budget import LIKELY_REPLY, Budget
-from muscle_daemon.models.dialects import Prompt, Usage
+from muscle_daemon.models.dialects import Options, Prompt, Usage
 from muscle_daemon.models.endpoint import Endpoint
 from muscle_daemon.models.failures import BAD_KEY, ModelError, failure_in
 from muscle_daemon.models.headless import Exchange, Program
 from muscle_daemon.models.providers import Providers
 from muscle_daemon.models.reading import Answer
 from muscle_daemon.models.routes import Role, role_of
+from muscle_daemon.models.streams import Stream
 from muscle_daemon.models.usage import ModelCall
 from muscle_daemon.system.masking import credentials_in, mask
 from muscle_daemon.system.settings import ModelSettings
@@ -28,7 +30,7 @@ if TYPE_CHECKING:
 
 _MAX_WAIT = 60
 _FAILURES_IN_A_ROW = 6
-_ADAPTATIONS = 3
+_ADAPTATIONS = 5
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,9 @@ class CallPolicy:
     advice: Callable[[Endpoint, Role], Awaitable[str]] | None = None
     """A function that returns the advice to add to one model's instructions in a role."""
     started: float = field(default_factory=time.monotonic)
+    park: agent.Park | None = None
+    """A function that hands a request to the calling agent, if one could answer this job."""
+    checkout: str = ""
 
 
 class Channel:
@@ -90,6 +95,8 @@ class Channel:
         tries, adaptations, breaker = 0, _ADAPTATIONS, self._breaker
         if advice := await self.advice(stage):
             prompt = prompt._replace(system=f"{prompt.system.rstrip()}\n\n{advice}")
+        if self.endpoint.dialect == "agent":
+            return await self._ask_agent(stage, prompt, key)
         window = self._options.window
         if window and prompt.tokens + self._options.limit > window:
             reason = f"the request does not fit {window:,} tokens (model.context_tokens)"
@@ -101,17 +108,18 @@ class Channel:
                 options = self._options
                 answer = await self._attempt_in_budget(stage, prompt, key, other)
                 failure = answer.failure
-                if failure and failure.kind == "parameter" and adaptations:
-                    adaptations -= 1
-                    if better := dialects.adapted(self.endpoint, options, failure.reason.lower()):
-                        self._options = better
-                        continue
+                if failure and adaptations and (better := self._adapted(options, failure)):
+                    self._options, adaptations = better, adaptations - 1
+                    continue
+                # With another model to turn to, a minute is too long to wait for this one.
+                if failure and last_resort and self._waits_out(failure):
+                    continue
                 self._record_outcome(failure)
             if failure is None or failure.kind == "unaffordable":
                 return answer
             if down := self.why_down(last_resort=last_resort):
                 return answer._replace(failure=down)
-            if tries >= self._retries_for(failure):
+            if tries >= self._retries_for(stage, failure):
                 return answer
             if failure.wait is not None:  # The server's wait applies to all jobs' requests.
                 breaker.not_before = max(breaker.not_before, time.monotonic() + failure.wait)
@@ -123,6 +131,15 @@ class Channel:
         if self._client:
             with anyio.CancelScope(shield=True):
                 await self._client.aclose()
+
+    async def _ask_agent(self, stage: str, prompt: Prompt, key: str) -> Answer:
+        """Ask with no slots and no retries: agents set the pace, and mend their own answers."""
+        if self._stopped:
+            return Answer([], self._stopped)
+        answer = await self._attempt_in_budget(stage, prompt, key, None)
+        if answer.failure and answer.failure.kind == "fatal":
+            self._give_up(answer.failure.reason, everywhere=False)
+        return answer
 
     @contextlib.asynccontextmanager
     async def _turn(self, prompt: Prompt, last_resort: bool) -> AsyncIterator[ModelError | None]:
@@ -143,8 +160,29 @@ class Channel:
                     return
         yield down
 
-    def _retries_for(self, failure: ModelError) -> int:
+    def _adapted(self, options: Options, failure: ModelError) -> Options | None:
+        complaint = failure.reason.lower()
+        if failure.kind == "parameter":
+            return dialects.adapted(self.endpoint, options, complaint)
+        if failure.kind == "too_long" and self.endpoint.dialect in ("openai", "anthropic"):
+            return dialects.with_shorter_reply(options, complaint)
+        return None
+
+    def _waits_out(self, failure: ModelError) -> bool:
+        """Join the pause for a busy server, and tell whether the request should then be resent."""
+        settings = self._policy.settings
+        worth_waiting = failure.wait is None or 0 < failure.wait <= _MAX_WAIT
+        if not (failure.busy and worth_waiting and settings.retries):
+            return False
+        if self._breaker.back_off(failure.wait, min(_MAX_WAIT, settings.timeout_seconds)):
+            return True
+        self._give_up(f"gave up after repeated failures: {failure.reason}", everywhere=True)
+        return False
+
+    def _retries_for(self, stage: str, failure: ModelError) -> int:
         retries = self._policy.settings.retries
+        if failure.kind == "timed_out":
+            return 0 if stage == "find" else min(retries, 1)  # A finder halves its request instead.
         if failure.kind == "passing":
             return retries
         return min(retries, 1) if failure.kind == "unreadable" or failure.wait else 0
@@ -160,7 +198,7 @@ class Channel:
         elif (failure.wait or 0) > _MAX_WAIT:
             reason = f"{failure.reason}, and asked to wait {failure.wait:.0f} seconds"
             self._give_up(reason, everywhere=True, wait=failure.wait)
-        elif failure.kind == "passing":
+        elif failure.kind in ("passing", "timed_out"):
             breaker.failures += 1
             if breaker.failures >= most:
                 self._give_up(f"gave up after repeated failures: {failure.reason}", everywhere=True)
@@ -207,7 +245,7 @@ class Channel:
         started, usage, model, outcome = time.time(), Usage(), None, "cancelled"
         try:
             self.requests += 1
-            usage, reply, model = await self._exchange(prompt)
+            usage, reply, model = await self._exchange(stage, prompt, key)
             if isinstance(reply, ModelError):
                 raise reply
             answer = reading.answer_in(reply, prompt, key, other)._replace(
@@ -226,22 +264,34 @@ class Channel:
                 source = endpoint.key_source or "none was sent"
                 command = "" if source.isupper() else " with `muscle settings api-key`"
                 reason += f"; check the key ({source}){command}"
-            return Answer([], ModelError(error.kind, reason, error.wait)), usage
+            return Answer([], ModelError(error.kind, reason, error.wait, busy=error.busy)), usage
         finally:
             self.tokens += (usage.input or 0) + (usage.output or 0)
             names = (stage, endpoint.provider, model or endpoint.model, outcome)
             with anyio.CancelScope(shield=True):
                 await policy.record(ModelCall(started, *names, *usage, time.time() - started))
 
-    async def _exchange(self, prompt: Prompt) -> Exchange:
-        endpoint, timeout = self.endpoint, self._policy.settings.timeout_seconds
+    async def _exchange(self, stage: str, prompt: Prompt, key: str) -> Exchange:
+        endpoint, policy = self.endpoint, self._policy
+        timeout = policy.settings.timeout_seconds
+        if endpoint.dialect == "agent":
+            if policy.park is None:
+                raise ModelError("fatal", "an agent cannot answer automatic or unstored work")
+            return await agent.ask(policy.park, policy.checkout, stage, prompt, key, timeout)
         if endpoint.dialect == "program":
             return await self._program.ask(prompt, timeout)
         from muscle_daemon.models import transport  # httpx takes long to import.
 
         self._client = self._client or transport.open_client(endpoint.base_url, self._policy.env)
         request = dialects.request(endpoint, self._options, prompt)
-        response = await transport.post(self._client, *request, timeout)
+        stream = Stream(endpoint.dialect)
+        try:
+            response = await transport.post(self._client, *request, timeout, stream)
+        except ModelError as error:
+            # The provider charges for what it read and wrote, though it never said how much.
+            if error.kind == "timed_out" or stream.text:
+                return Exchange(Usage(prompt.tokens, None, tokens.estimate(stream.text)), error)
+            raise
         usage = dialects.usage_in(endpoint, response.body)
         failure = failure_in(response.status, response.headers, response.body, response.text)
         try:

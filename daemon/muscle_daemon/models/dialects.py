@@ -1,12 +1,21 @@
 """Write requests and read replies in the formats of OpenAI, Anthropic and Ollama."""
 
+import re
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+from muscle_daemon.domain.text import one_line
 from muscle_daemon.domain.tokens import estimate
 from muscle_daemon.models import schemas
 from muscle_daemon.models.endpoint import Endpoint
 from muscle_daemon.models.failures import ModelError
+
+_FINISHED = ("stop", "end_turn", "stop_sequence", "eos", "eos_token")
+_CUT_OFF = ("length", "max_tokens", "model_length", "model_context_window_exceeded", "pause_turn")
+_WINDOW = re.compile(
+    r"(?:context|model) (?:length|window|size)(?: is| of)?(?: only)?\W{1,3}(\d[\d,]{3,9})"
+    r"|\d+ \+ \d+ > (\d{4,9})"
+)
 
 
 class Prompt(NamedTuple):
@@ -43,6 +52,9 @@ class Options:
     send_schema: bool
     window: int | None = None
     """The context size in tokens, for a server where the request sets it."""
+    stream: bool = True
+    ask_for_usage: bool = True
+    think: bool = False
 
 
 def first_options(endpoint: Endpoint, limit: int | None, window: int = 32_768) -> Options:
@@ -55,11 +67,19 @@ def first_options(endpoint: Endpoint, limit: int | None, window: int = 32_768) -
         limit=limit or (65536 if minimax else 16000),
         limit_field="max_completion_tokens" if renamed else "max_tokens",
         send_schema=not minimax,
+        # MiniMax reasons by default on its OpenAI API, but only if asked to on its Anthropic one.
+        think=endpoint.dialect == "anthropic" and "minimax" in (endpoint.provider, endpoint.vendor),
     )
 
 
 def adapted(endpoint: Endpoint, options: Options, complaint: str) -> Options | None:
     """Adjust the options to avoid what the server rejected, or return None if nothing helps."""
+    if "stream_options" in complaint and options.ask_for_usage:
+        return replace(options, ask_for_usage=False)
+    if re.search(r"\bstream(ing)?\b", complaint) and options.stream:
+        return replace(options, stream=False)
+    if "thinking" in complaint and options.think:
+        return replace(options, think=False)
     if "max_tokens" not in complaint and "max_completion_tokens" not in complaint:
         return replace(options, send_schema=False) if options.send_schema else None
     if "support" in complaint and endpoint.dialect == "openai":
@@ -68,12 +88,19 @@ def adapted(endpoint: Endpoint, options: Options, complaint: str) -> Options | N
     return replace(options, limit=4096) if options.limit > 4096 else None
 
 
+def with_shorter_reply(options: Options, complaint: str) -> Options | None:
+    """Lower the output limit for a server that counts it against a small window, as vLLM does."""
+    found = _WINDOW.search(complaint)
+    share = int((found[1] or found[2]).replace(",", "")) // 4 if found else 0
+    return replace(options, limit=share) if 0 < share < options.limit else None
+
+
 def request(
     endpoint: Endpoint, options: Options, prompt: Prompt
 ) -> tuple[str, dict[str, str], dict[str, Any]]:
     """Build a request's URL, headers and body. It has no temperature, which some models reject."""
     user = {"role": "user", "content": prompt.user}
-    body: dict[str, Any] = {"model": endpoint.model}
+    body: dict[str, Any] = {"model": endpoint.model, "stream": options.stream}
     limit = {options.limit_field: options.limit}
     if endpoint.dialect == "anthropic":
         # Anthropic caches only what is marked. Servers that imitate it may not know the mark.
@@ -83,24 +110,30 @@ def request(
         if options.send_schema:
             schema = schemas.unbounded(prompt.schema)
             body["output_config"] = {"format": {"type": "json_schema", "schema": schema}}
+        if options.think:
+            body["thinking"] = {"type": "adaptive"}
         headers = {"anthropic-version": "2023-06-01"}
         if endpoint.key:
             headers["x-api-key"] = endpoint.key
-        return endpoint.base_url + "/v1/messages", headers, body
+        return _address(endpoint, "/v1/messages"), headers, body
     body["messages"] = [{"role": "system", "content": prompt.system}, user]
     headers = {"authorization": f"Bearer {endpoint.key}"} if endpoint.key else {}
     if endpoint.dialect == "ollama":
         # Only Ollama's own API can set the context, and refuse a prompt instead of cutting it.
-        body |= {"stream": False, "truncate": False, "shift": False}
+        body |= {"truncate": False, "shift": False}
         body["options"] = limit | {"num_ctx": options.window}
         if options.send_schema:
             body["format"] = prompt.schema
-        return endpoint.base_url + "/api/chat", headers, body
+        return _address(endpoint, "/api/chat"), headers, body
     body |= limit
+    if options.stream and options.ask_for_usage:
+        body["stream_options"] = {"include_usage": True}
+    if endpoint.key and "api-version=" in endpoint.base_url:
+        headers = {"api-key": endpoint.key} | headers  # Azure's dated API reads this one.
     if options.send_schema:
         named = {"name": "answer", "schema": prompt.schema}
         body["response_format"] = {"type": "json_schema", "json_schema": named}
-    return endpoint.base_url + "/chat/completions", headers, body
+    return _address(endpoint, "/chat/completions"), headers, body
 
 
 def reply_in(endpoint: Endpoint, body: Any) -> Reply:
@@ -122,8 +155,9 @@ def reply_in(endpoint: Endpoint, body: Any) -> Reply:
             )
         if stop in ("refusal", "content_filter") or message.get("refusal"):
             raise ModelError("refused", "the model refused to answer")
-        cut_off = stop in ("length", "max_tokens", "model_context_window_exceeded", "pause_turn")
-        return Reply(_joined(content, "text"), reasoning, cut_off)
+        if stop and stop.lower() not in _FINISHED + _CUT_OFF:
+            raise ModelError("unreadable", f"the model stopped with `{one_line(stop, 60)}`")
+        return Reply(_joined(content, "text"), reasoning, (stop or "").lower() in _CUT_OFF)
     except (LookupError, TypeError, AttributeError):
         raise ModelError("passing", "the server's answer holds no reply") from None
 
@@ -146,6 +180,11 @@ def usage_in(endpoint: Endpoint, body: Any) -> Usage:
     fresh, cached = count("input_tokens"), count("cache_read_input_tokens")
     extra = (cached or 0) + (count("cache_creation_input_tokens") or 0)
     return Usage(None if fresh is None else fresh + extra, cached, count("output_tokens"))
+
+
+def _address(endpoint: Endpoint, path: str) -> str:
+    base, mark, query = endpoint.base_url.partition("?")
+    return base + path + mark + query
 
 
 def _joined(content: Any, field: str) -> str:

@@ -12,10 +12,10 @@ from muscle_daemon.domain.record import nearest
 from muscle_daemon.domain.text import one_line
 from muscle_daemon.models.keys import checked_key, stored_key
 from muscle_daemon.system import process
-from muscle_daemon.system.model_names import PROGRAMS, PROVIDERS, checked_url
+from muscle_daemon.system.model_names import AGENT, PROGRAMS, PROVIDERS, checked_url
 from muscle_daemon.system.settings import ModelSettings
 
-Dialect = Literal["openai", "anthropic", "ollama", "program"]
+Dialect = Literal["openai", "anthropic", "ollama", "program", "agent"]
 
 _ADDRESSES = {
     "minimax": "https://api.minimax.io/v1",
@@ -38,7 +38,7 @@ _ANTHROPIC_PREFIX = "sk-ant-"
 class Endpoint:
     provider: str
     base_url: str
-    """The server's URL, which is empty when the provider is a coding agent's program."""
+    """The server's URL, which is empty when the provider is a coding agent."""
     dialect: Dialect
     model: str
     key: str | None = field(repr=False)
@@ -80,6 +80,8 @@ def resolve(caller: Caller, settings: ModelSettings) -> Endpoint | NoModel:
     server = choose_server(caller.env, settings)
     if server is None:
         return NoModel("the provider is set to none", "Unset MUSCLE_PROVIDER or model.provider.")
+    if server.dialect == "agent":
+        return Endpoint(AGENT, "", "agent", AGENT, None, None)
     if server.dialect == "program":
         if not process.find_program(server.provider, caller.env):
             reason = f"the `{server.provider}` program is not on the PATH"
@@ -87,7 +89,11 @@ def resolve(caller: Caller, settings: ModelSettings) -> Endpoint | NoModel:
         return Endpoint(server.provider, "", "program", server.model or server.provider, None, None)
     key, source = find_key(caller, server)
     if key is None and not server.named:
-        hint = "Set MINIMAX_API_KEY, or MUSCLE_PROVIDER with MUSCLE_BASE_URL and MUSCLE_MODEL."
+        hint = (
+            "Your Claude Code or Codex subscription will do: use /muscle:review there, or "
+            "--provider agent. For an API, set MINIMAX_API_KEY, or MUSCLE_PROVIDER with "
+            "MUSCLE_BASE_URL and MUSCLE_MODEL."
+        )
         return NoModel("no model is set up", hint)
     if key is None and vendor_of(server.base_url):
         hint = "Set MUSCLE_API_KEY, or store one with `muscle settings api-key --key -`."
@@ -105,6 +111,8 @@ def choose_server(env: Mapping[str, str], settings: ModelSettings) -> Server | N
     provider = provider or settings.provider
     if provider == "none":
         return None
+    if provider == AGENT:
+        return Server(AGENT, "", "agent", None, True)
     url = _url(env, "MUSCLE_BASE_URL") or settings.base_url
     name = one_line(env.get("MUSCLE_MODEL") or settings.name or "", 200)
     if provider in PROGRAMS:
@@ -114,7 +122,7 @@ def choose_server(env: Mapping[str, str], settings: ModelSettings) -> Server | N
         return Server(provider, "", "program", name, True)
     if provider == "ollama":
         url = url or _ollama_host(env) or _ADDRESSES[provider]
-        return Server(provider, re.sub(r"/(v1|api)(/.*)?$", "", url), "ollama", name, True)
+        return Server(provider, _without(r"/(v1|api)(/.*)?", url), "ollama", name, True)
     named = bool(provider or url)
     # This variable often names a coding agent's proxy, so use it only if clearly meant for muscle.
     agent_url = env.get("ANTHROPIC_BASE_URL", "").strip()
@@ -129,9 +137,9 @@ def choose_server(env: Mapping[str, str], settings: ModelSettings) -> Server | N
     url = url or _ADDRESSES[provider]
     model = name or _MODELS.get(provider, "")
     if use_agent_url or provider == "anthropic" or (provider == "minimax" and "/anthropic" in url):
-        url = url.removesuffix("/messages").removesuffix("/v1")
+        url = _without(r"(/v1)?(/messages)?", url)
         return Server(provider, url, "anthropic", model, named)
-    return Server(provider, url.removesuffix("/chat/completions"), "openai", model, named)
+    return Server(provider, _without("/chat/completions", url), "openai", model, named)
 
 
 def find_key(caller: Caller, server: Server) -> tuple[str | None, str | None]:
@@ -165,6 +173,12 @@ def vendor_of(url: str) -> str | None:
         return _HOSTS.get(urlsplit(url).hostname or "")
     except ValueError:
         return None
+
+
+def _without(ending: str, url: str) -> str:
+    """Remove a pattern from the end of an address's path, and keep its query."""
+    base, mark, query = url.partition("?")
+    return re.sub(f"{ending}$", "", base, count=1) + mark + query
 
 
 def _anthropic_key_is_an_alias(env: Mapping[str, str], server: Server) -> bool:

@@ -9,25 +9,41 @@ from typing import Any, Literal
 from muscle_daemon.domain.text import one_line
 
 Kind = Literal[
-    "passing", "too_long", "cut_off", "refused", "unreadable", "parameter", "fatal", "unaffordable"
+    "passing",
+    "timed_out",
+    "too_long",
+    "cut_off",
+    "refused",
+    "unreadable",
+    "parameter",
+    "fatal",
+    "unaffordable",
 ]
 
 
 class ModelError(Exception):
-    """A failed request: retry if `passing`, shrink if `too_long` or `cut_off`, stop if `fatal`."""
+    """A failed request, whose kind says what to do next.
 
-    def __init__(self, kind: Kind, reason: str, wait: float | None = None) -> None:
+    Retry if it is `passing`, shrink the request if it is `timed_out`, `too_long` or `cut_off`, and
+    stop if it is `fatal`. `busy` marks a rate limit or an overload, which all requests wait out.
+    """
+
+    def __init__(
+        self, kind: Kind, reason: str, wait: float | None = None, *, busy: bool = False
+    ) -> None:
         super().__init__(reason)
         self.kind = kind
         self.reason = reason
         self.wait = wait
+        self.busy = busy
 
 
 BAD_KEY = "the key was refused"
 _SPENT = "the quota or balance is spent"
+_RATE_LIMITED = "rate limited"
 _MINIMAX: dict[int, tuple[Kind, str]] = {
     **dict.fromkeys([1000, 1001, 1013, 1024, 1033], ("passing", "the provider failed")),
-    **dict.fromkeys([1002, 1041, 2045], ("passing", "rate limited")),
+    **dict.fromkeys([1002, 1041, 2045], ("passing", _RATE_LIMITED)),
     **dict.fromkeys([1008, 1028, 1030, 2056], ("fatal", _SPENT)),
     **dict.fromkeys([1026, 1027, 1042], ("refused", "the provider refused the content")),
     **dict.fromkeys(
@@ -38,7 +54,7 @@ _MINIMAX: dict[int, tuple[Kind, str]] = {
     2061: ("fatal", "the model is not in the plan"),
 }
 _TOO_LONG = re.compile(
-    r"context.{0,20}(length|window|size)|prompt is too long|maximum context|request.too.large"
+    r"context.{0,20}(length|window|size|limit)|prompt is too long|maximum context|request.too.large"
 )
 _QUOTA = re.compile(
     r"insufficient.(quota|balance|credit)|credit balance|exceeded your current quota"
@@ -47,7 +63,9 @@ _QUOTA = re.compile(
 _AUTH = re.compile(r"invalid.(x-)?api.key|authentication_error|incorrect api key")
 _PARAMETER = re.compile(
     r"max_(completion_)?tokens|response_format|json_schema|output_config|grammar|structured output"
+    r"|\bstream(ing|_options)?\b|\bthinking\b"
 )
+_RETRY_DELAY = re.compile(r"retryDelay\W+(\d{1,6}(?:\.\d+)?)s")
 
 
 def failure_in(status: int, headers: Mapping[str, str], body: Any, text: str) -> ModelError | None:
@@ -64,13 +82,20 @@ def failure_in(status: int, headers: Mapping[str, str], body: Any, text: str) ->
     effective = code if status < 300 and isinstance(code, int) and 400 <= code < 600 else status
     words = f"{error.get('type')} {error.get('code')} {error.get('message')}".lower()
     kind, meaning = _classify(effective, code, words)
+    # Gemini words a limit for the minute like a spent balance, but says when it is over.
+    delay = _RETRY_DELAY.search(text) if "PerDay" not in text else None
+    if delay and effective == 429:
+        kind, meaning = "passing", _RATE_LIMITED
     if kind == "passing" and headers.get("x-should-retry") == "false":
         kind = "refused"
     label = f"HTTP {status}"
     if isinstance(code, int) and code != status:
         label += f", code {code}"
-    wait = retry_after(headers) if kind == "passing" else None
-    return ModelError(kind, f"{meaning} ({label}: {message})", 1 if code == 1039 else wait)
+    reason = f"{meaning} ({label}: {message})"
+    if kind != "passing":
+        return ModelError(kind, reason, 1 if code == 1039 else None)
+    busy = meaning == _RATE_LIMITED or effective == 529 or "overloaded" in words
+    return ModelError(kind, reason, float(delay[1]) if delay else retry_after(headers), busy=busy)
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:
@@ -84,6 +109,8 @@ def retry_after(headers: Mapping[str, str]) -> float | None:
 
 
 def _error_object(body: Any) -> dict[str, Any] | None:
+    if isinstance(body, list) and body:  # Gemini sends its errors in a list.
+        body = body[0]
     if not isinstance(body, dict):
         return None
     base = body.get("base_resp")
@@ -111,7 +138,7 @@ def _classify(status: int, code: Any, words: str) -> tuple[Kind, str]:
     if status in (400, 422) and _PARAMETER.search(words):
         return "parameter", "the request was rejected"
     if status == 429 or "rate_limit" in words:
-        return "passing", "rate limited"
+        return "passing", _RATE_LIMITED
     if status == 404 or 300 <= status < 400:
         return "fatal", "the address or the model's name is wrong"
     if code != 2013 and (status in (408, 409) or status >= 500 or status < 300):

@@ -86,6 +86,8 @@ async def inquire(
     bounds: Bounds,
     on_round: Callable[[int], None] = lambda _: None,
 ) -> InquiryResult:
+    if session.asks_an_agent(question.stage):
+        tools = []
     final = schemas.list_under(question.key, question.item, question.most)
     system, rounds = _instructions(question, tools, bounds), bounds.rounds if tools else 1
     transcript, number, tokens = _Transcript(question.opening, tools, bounds), 0, 0

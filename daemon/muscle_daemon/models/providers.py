@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import random
 import re
 import time
 from collections import defaultdict, deque
@@ -23,6 +24,7 @@ _MIN_PAUSE = 60.0
 _MAX_PAUSE = 3600.0
 # Ollama queues all but one request, and the wait would count against the time limit.
 _CONCURRENCY = {"ollama": 1, "claude": 2, "codex": 2}
+_OPEN_TASKS = 32
 _REQUESTS_PER_MINUTE = {"minimax": 200}
 
 
@@ -36,6 +38,8 @@ class Limits(NamedTuple):
 def limits_of(
     endpoint: Endpoint, settings: ModelSettings, env: Mapping[str, str] | None = None
 ) -> Limits:
+    if endpoint.dialect == "agent":
+        return Limits(_OPEN_TASKS, None, None)
     address = urlsplit(endpoint.base_url)
     names = (endpoint.provider, address.hostname or "", address.netloc.lower())
     given = {key: value for name in names for key, value in settings.limits.get(name, {}).items()}
@@ -90,16 +94,34 @@ class Breaker:
     """The number of consecutive failures."""
     not_before: float = 0
     """The monotonic time before which the server asked not to be retried."""
+    busy_since: float | None = None
+    """When the server began to turn requests away as too many, if it has accepted none since."""
+    pauses: int = 0
     trial: anyio.Lock = field(default_factory=anyio.Lock)
     """The lock held by the single request that tests whether the model has recovered."""
 
     def open(self, reason: str, wait: float | None) -> None:
         self.reason, self.opened_at, self.failures = reason, time.monotonic(), 0
         self.until = self.opened_at + min(max(wait or 0, _MIN_PAUSE), _MAX_PAUSE)
-        self.not_before = 0
+        self.not_before, self.busy_since, self.pauses = 0, None, 0
 
     def close(self) -> None:
-        self.reason, self.failures = None, 0
+        self.reason, self.failures, self.busy_since, self.pauses = None, 0, None, 0
+
+    def back_off(self, wait: float | None, patience: float) -> bool:
+        """Pause all requests to a busy server, or return False if it has been busy for too long.
+
+        Each pause is twice the last. Requests that fail together share one pause.
+        """
+        now = time.monotonic()
+        self.busy_since = self.busy_since or now
+        if now >= self.not_before:
+            if (left := self.busy_since + patience - now) <= 0:
+                return False
+            self.not_before = now + min(2**self.pauses * random.uniform(1, 1.25), left)
+            self.pauses += 1
+        self.not_before = max(self.not_before, now + (wait or 0))
+        return True
 
     @property
     def is_resting(self) -> bool:

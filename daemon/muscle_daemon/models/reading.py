@@ -51,7 +51,7 @@ def silent_cut(endpoint: Endpoint, prompt: Prompt, usage: Usage) -> ModelError |
     tokens = usage.input or 0
     fills_a_window = any(abs(tokens - 2**power) <= 8 for power in range(10, 19))
     possible = tokens >= _SMALLEST_CUT if endpoint.dialect == "ollama" else fills_a_window
-    if endpoint.vendor or endpoint.dialect == "program" or not possible:
+    if endpoint.vendor or not endpoint.base_url or not possible:
         return None
     if len(squeeze(prompt.system + prompt.user)) <= tokens * _SUSPECT_CHARACTERS_PER_TOKEN:
         return None

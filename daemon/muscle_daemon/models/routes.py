@@ -54,6 +54,10 @@ def resolve(caller: Caller, settings: ModelSettings, role: Role) -> Endpoint | N
 
 
 def plan(caller: Caller, settings: ModelSettings) -> Routes:
+    if caller.provider:
+        named = endpoint.resolve(with_named_provider(caller), settings)
+        only = [named] if isinstance(named, Endpoint) else []
+        return Routes(dict.fromkeys(ROLES, only), named, {})
     default = endpoint.resolve(caller, settings)
     if endpoint.choose_server(caller.env, settings) is None:
         return Routes({role: [] for role in ROLES}, default, {})
@@ -71,6 +75,19 @@ def plan(caller: Caller, settings: ModelSettings) -> Routes:
         for role, names in wanted.items()
     }
     return Routes(chains, default, unusable)
+
+
+def with_named_provider(caller: Caller) -> Caller:
+    """Return the caller with the request's own provider, if any, in place of MUSCLE_PROVIDER."""
+    if not caller.provider:
+        return caller
+    env = dict(caller.env)
+    usual = env.get("MUSCLE_PROVIDER", "").strip().lower()
+    is_another = usual not in ("", "none", model_names.AGENT, caller.provider)
+    if is_another or (caller.provider in model_names.PROGRAMS and env.get("MUSCLE_BASE_URL")):
+        # That address, model and key were meant for another provider.
+        env = {key: value for key, value in env.items() if key not in _OWN_VARIABLES}
+    return replace(caller, env=env | {"MUSCLE_PROVIDER": caller.provider})
 
 
 def caller_for(name: str, caller: Caller) -> Caller:

@@ -51,6 +51,10 @@ class ModelSession:
     def chain(self, stage: str) -> list[Channel]:
         return [self._channels[model] for model in self._chains[routes.role_of(stage)]]
 
+    def asks_an_agent(self, stage: str) -> bool:
+        """Tell whether the calling agent serves a stage. It reads files with its own tools."""
+        return self.chain(stage)[0].endpoint.dialect == "agent"
+
     def why_stopped(self, stage: str) -> ModelError | None:
         """Return why no request would be made for this stage, or None if one would be."""
         if self.budget and self.budget.is_spent(stage):

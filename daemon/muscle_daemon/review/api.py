@@ -1,5 +1,6 @@
 """The `review` operation, with its parameters and the checks on them."""
 
+import functools
 from typing import Any, Literal
 
 from pydantic import model_validator
@@ -13,12 +14,19 @@ from muscle_daemon.domain.text import one_line, shown_path
 from muscle_daemon.fixes import fixing
 from muscle_daemon.jobs.job import Job, Plan
 from muscle_daemon.models import allowance, budget, endpoint, prices, routes
+from muscle_daemon.models.agent import is_agent
 from muscle_daemon.models.budget import Cap
 from muscle_daemon.models.routes import Role, Routes
 from muscle_daemon.review import pipeline
 from muscle_daemon.review.options import ReviewOptions
 from muscle_daemon.review.report import ReviewReport
-from muscle_daemon.runtime.operation import RunsProjectCode, checked_language, operation, option
+from muscle_daemon.runtime.operation import (
+    RunsProjectCode,
+    UsesModel,
+    checked_language,
+    operation,
+    option,
+)
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.stages.depth import Depth
 from muscle_daemon.system.settings import Execution, Intensity, Settings
@@ -37,7 +45,7 @@ _WORKFLOWS = {
 """Maps each workflow to the option that it sets, that option's value, and other valid values."""
 
 
-class ReviewParams(RunsProjectCode):
+class ReviewParams(RunsProjectCode, UsesModel):
     target: str = option(".", "The file or folder to review.", flags="-t", metavar="PATH")
     changed: bool = option(False, "Only what differs from HEAD, untracked files included.")
     staged: bool = option(False, "Only what is staged, as it is in the index.")
@@ -241,15 +249,17 @@ async def review(request: Request, params: ReviewParams) -> Plan:
     if scope.commit:
         pinned["commit"] = scope.commit
     identity = model.identity if isinstance(model, endpoint.Endpoint) else None
+    version = functools.partial(pipeline.version, request, scope, settings, options.language)
     return Plan(
         run,
         pinned,
         _subject(scope),
         params.shadow,
         store,
-        identity,
+        None if params.estimate else identity,
         mergeable=params.shadow and not params.fixes,
-        version=lambda: pipeline.version(request, scope, settings, options.language),
+        version=None if params.fixes else version,  # Its own fixes change the files.
+        repeatable=not params.fixes,
     )
 
 
@@ -270,6 +280,8 @@ async def _automatic_refusal(
     database, daily = request.database, settings.model.daily_tokens
     if not (settings.hooks.auto_review and store):
         return endpoint.NoModel("automatic reviews may not use one", "See `muscle settings hooks`.")
+    if is_agent(routes.resolve(request.caller, settings.model, "find")):
+        return endpoint.NoModel("no agent is there to answer an automatic review", "")
     if await database.read(allowance.spent_today) >= daily:
         return endpoint.NoModel(allowance.Allowance(database, daily).refusal, "")
     return None

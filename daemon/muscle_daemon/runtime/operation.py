@@ -21,6 +21,7 @@ from muscle_daemon.domain.text import one_line
 from muscle_daemon.jobs.job import Plan
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.system import trust
+from muscle_daemon.system.model_names import Provider
 from muscle_daemon.system.settings import Settings
 
 Effect = Literal["read", "record", "act"]
@@ -177,6 +178,14 @@ class Confirmable(Params):
         """Raise unless `--force` was given. On a terminal, the client asks the user instead."""
         if not self.force:
             raise MuscleError("CONFIRMATION_REQUIRED", consequence, "Add --force to go ahead.")
+
+
+class UsesModel(Params):
+    provider: Provider | Literal["auto"] | None = option(
+        None,
+        "Who serves as the model, whatever is set up. With `agent`, the caller does, through "
+        "`muscle tasks`. `auto` is the model that is set up, or else `agent`.",
+    )
 
 
 class RunsProjectCode(Params):

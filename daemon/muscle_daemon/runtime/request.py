@@ -20,6 +20,7 @@ from muscle_daemon.domain.caller import Caller, host_session
 from muscle_daemon.domain.text import shown_path
 from muscle_daemon.jobs.job import Job
 from muscle_daemon.models import routes, usage
+from muscle_daemon.models.agent import NewTask
 from muscle_daemon.models.allowance import Allowance
 from muscle_daemon.models.budget import Budget, Cap
 from muscle_daemon.models.channel import CallPolicy
@@ -118,11 +119,16 @@ class Request:
             Allowance(services.database, settings.daily_tokens) if automatic else None,
             Budget(cap) if cap else None,
             advice,
+            park=functools.partial(self.park, job) if job.stored and not automatic else None,
+            checkout=self.project.checkout,
         )
         chains = available.chains
         if not any(endpoint in chain for chain in chains.values()):
             chains = {}  # An option chose this model, which overrules the settings.
         return ModelSession(endpoint, chains, policy, self.prompts)
+
+    async def park(self, job: Job, task: NewTask) -> str:
+        return await self.services.callbacks.park_task(self, job, task)
 
     @contextlib.asynccontextmanager
     async def model_session(

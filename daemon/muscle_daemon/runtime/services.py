@@ -12,6 +12,7 @@ from muscle_client.wire.project import Project
 from muscle_daemon.domain.text import shown_path
 from muscle_daemon.jobs.job import Job
 from muscle_daemon.jobs.runner import Runner
+from muscle_daemon.models.agent import NewTask
 from muscle_daemon.models.endpoint import Endpoint
 from muscle_daemon.models.providers import Providers
 from muscle_daemon.models.routes import Role
@@ -35,6 +36,8 @@ class Callbacks:
     """Returns extra instructions for a model. The flag says whether it is the default model."""
     checks_finished: Callable[["Request", str, str], Awaitable[None]]
     """Receives the command and its outcome after muscle has run the project's checks."""
+    park_task: Callable[["Request", Job, NewTask], Awaitable[str]]
+    """Offers a job's request to the calling agent, and returns the answer."""
 
 
 @dataclass

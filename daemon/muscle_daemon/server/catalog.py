@@ -45,6 +45,7 @@ GROUPS = {
     "rules": "Lessons drawn from findings, or written by you.",
     "settings": "Show and change settings and keys.",
     "skills": "Skills for coding tools: install, add, list.",
+    "tasks": "Serve as muscle's model: fetch and answer its requests.",
 }
 
 _CALLER = {

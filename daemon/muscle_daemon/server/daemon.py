@@ -40,6 +40,7 @@ from muscle_daemon.system.logs import start_log
 from muscle_daemon.system.memory import release_memory
 from muscle_daemon.system.settings import FIELDS
 from muscle_daemon.system.tasks import BackgroundTasks
+from muscle_daemon.tasks import board
 
 _LOG = logging.getLogger(__name__)
 _TICK_SECONDS = 1
@@ -101,7 +102,8 @@ class _Daemon:
         runner, background = Runner(database, tasks, self._explain), BackgroundTasks(tasks)
         await runner.recover()
         private, log = launch.lifeline is not None, log_path(launch.state)
-        project, callbacks = self._project(), Callbacks(choosing.advice, journal.note_check)
+        project = self._project()
+        callbacks = Callbacks(choosing.advice, journal.note_check, board.park)
         self._services = Services(
             project, private, address, log, database, runner, self._stop, background, callbacks
         )

@@ -15,11 +15,13 @@ from muscle_daemon.domain.caller import Caller
 from muscle_daemon.domain.record import nearest
 from muscle_daemon.domain.text import one_line, shown_path
 from muscle_daemon.jobs.job import Plan
-from muscle_daemon.project.api.jobs import plan_again
 from muscle_daemon.runtime import index
 from muscle_daemon.runtime.operation import Operation, Params
+from muscle_daemon.runtime.planning import handle, plan_again
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.runtime.services import Services
+from muscle_daemon.system.model_names import AGENT
+from muscle_daemon.tasks import jobs as agent_jobs
 
 __all__ = ["PASSIVE_METHODS", "call", "replay_saved_events"]
 
@@ -69,7 +71,7 @@ async def call(services: Services, name: str, raw: Mapping[str, Any]) -> dict[st
         await services.background.finished(_HOOK_WORK_SECONDS, needed_by=name)
     if caller is not None and not is_a_hook and name != "abort":
         await _start_waiting_jobs(request)
-    result = await declared.handler(request, checked)
+    result = await handle(request, declared, checked)
     if isinstance(result, Plan):
         answer = await _submit(request, declared, result, detach)
     else:
@@ -85,11 +87,18 @@ async def _submit(
     runner = request.services.runner
     if plan.resumes:
         await runner.start(job := plan.resumes, plan)
+    elif plan.model == AGENT:
+        job = await agent_jobs.submit(request, declared.name, plan)
     else:
         job = await runner.submit(declared.name, request.project.checkout, plan)
     if detach or plan.background:
         return {"job_id": job.id}
     with job.followed():
+        while not job.ended:
+            if waiting := await agent_jobs.waiting(job):
+                return waiting
+            if not job.ended:
+                await job.next_change(60)
         await runner.wait(job)
     runner.collect(job)
     if job.result is None:

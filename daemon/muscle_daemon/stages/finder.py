@@ -24,7 +24,7 @@ from muscle_daemon.stages.prompt import View
 from muscle_daemon.stages.replies import Entry, NewReply, Passage, Replies
 
 # How often a bundle may be halved. A cut-off reply has been paid for; a rejected prompt has not.
-_HALVINGS = {"cut_off": 2, "too_long": 6}
+_HALVINGS = {"cut_off": 2, "timed_out": 2, "too_long": 6}
 
 
 @dataclass

@@ -103,7 +103,7 @@ class ModelStage:
         self, sources: Sequence[Source], reply: int | None
     ) -> tuple[Estimate, StageResult]:
         _, work = await self._plan(sources)
-        sizes, tools = [], self._replies.tools(set())
+        sizes, tools = [], [] if self._session.asks_an_agent("find") else self._replies.tools(set())
         advice = len(await self._session.chain("find")[0].advice("find")) // CODE_BYTES
         unanswered, passes = list(filter(self._missing, work)), len(self._finder.lenses)
         for bundle in unanswered:

@@ -90,7 +90,9 @@ class Replies:
     ) -> tuple[Entry, bool]:
         """Return the answer for a key, asking only if needed, and whether it was reused."""
         marks = await self._models(stage)
-        async with self._context.locks.hold(digest(key, [*marks.values()])) as held:
+        # An agent answers one job's tasks, so it cannot be kept waiting for another job's.
+        owner = id(self) if self._session.asks_an_agent(stage) else None
+        async with self._context.locks.hold(digest(key, [*marks.values()], owner)) as held:
             # A job that stores nothing still hands its answer to those that wait for it.
             if held.result and (entry := held.result.entry) and await self._is_current(entry):
                 label, full = held.result.label, held.result.key

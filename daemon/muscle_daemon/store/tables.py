@@ -14,7 +14,7 @@ from sqlalchemy import (
     Text,
 )
 
-REVISION = "0007"
+REVISION = "0008"
 
 metadata = MetaData(
     naming_convention={
@@ -57,6 +57,18 @@ job_events = Table(
     Column("job_id", Text, ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True),
     Column("sequence", Integer, primary_key=True),
     Column("event", JSON, nullable=False),
+)
+
+tasks = Table(
+    "tasks",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("job_id", Text, ForeignKey("jobs.id", ondelete="CASCADE"), nullable=False, index=True),
+    Column("stage", Text, nullable=False),
+    Column("answered", Boolean, nullable=False),
+    # Both hold code, so they are cleared once the job has run to its end.
+    Column("answer", JSON(none_as_null=True)),
+    Column("question", JSON(none_as_null=True)),
 )
 
 review_runs = Table(

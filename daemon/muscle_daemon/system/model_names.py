@@ -4,14 +4,21 @@ import re
 from typing import Literal, NamedTuple, get_args
 from urllib.parse import urlsplit
 
-Provider = Literal["minimax", "openai", "anthropic", "ollama", "claude", "codex", "none"]
+Provider = Literal["minimax", "openai", "anthropic", "ollama", "claude", "codex", "agent", "none"]
 
 PROVIDERS: tuple[str, ...] = get_args(Provider)
 PROGRAMS = ("claude", "codex")
 """These providers run a coding agent's own command, so muscle holds no address or key for them."""
 
+AGENT = "agent"
+"""This provider is the agent that called muscle, which answers each request as a task."""
+
 DEFAULT = "default"
 """This name stands for the model that the environment or `model.provider` chooses."""
+
+_CREDENTIAL_IN_QUERY = re.compile(
+    r"(?i)(?:^|&)[^=&]*(?:key|token|secret|sig|auth|pass|code)[^=&]*="
+)
 
 
 class ModelName(NamedTuple):
@@ -29,8 +36,10 @@ def parse(text: str) -> ModelName:
     choices = [*(name for name in PROVIDERS if name != "none"), DEFAULT]
     if provider not in choices:
         raise ValueError(f"a model starts with one of {', '.join(choices)}")
-    if url and provider in (*PROGRAMS, DEFAULT):
+    if url and provider in (*PROGRAMS, AGENT, DEFAULT):
         raise ValueError(f"{provider} takes no address")
+    if model and provider == AGENT:
+        raise ValueError("agent takes no model's id")
     if not model and provider in ("openai", "ollama"):
         raise ValueError(f"{provider} needs a model's id, as in {provider}:NAME")
     # Otherwise the user's own server would be read as part of the id, and the vendor be called.
@@ -52,9 +61,13 @@ def checked_url(url: str) -> str:
     is_web_address = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
     if not is_web_address or not printable:
         raise ValueError("it should be an address that starts with http:// or https://")
-    if parts.username or parts.password or parts.query or parts.fragment:
-        raise ValueError("it should hold no credentials and no query")
-    return url.strip().rstrip("/")
+    # An address is shown and stored, so its query may not hold a key either.
+    if parts.username or parts.password or _CREDENTIAL_IN_QUERY.search(parts.query):
+        raise ValueError("it should hold no credentials")
+    if parts.fragment:
+        raise ValueError("it should hold no `#`")
+    base = url.strip().partition("?")[0].rstrip("/")
+    return f"{base}?{parts.query}" if parts.query else base
 
 
 def checked_canonical(key: str) -> str:

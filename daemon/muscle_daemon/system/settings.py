@@ -168,7 +168,9 @@ class ModelSettings(Record):
         ge=1,
         description="Limit of a reply with its reasoning: 65536 on MiniMax, else 16000.",
     )
-    timeout_seconds: Seconds = Field(default=300, description="How long one request may take.")
+    timeout_seconds: Seconds = Field(
+        default=300, description="How long a model may stay silent, or an agent hold a task."
+    )
     retries: Whole = Field(
         default=2, ge=0, le=5, description="Further tries after a passing failure."
     )

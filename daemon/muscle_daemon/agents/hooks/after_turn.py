@@ -15,6 +15,7 @@ from muscle_daemon.jobs.job import Job
 from muscle_daemon.lessons import mining, teaching
 from muscle_daemon.memory import ledger, matching, rules
 from muscle_daemon.models import endpoint, routes
+from muscle_daemon.models.agent import is_agent
 from muscle_daemon.publishing import publish
 from muscle_daemon.review import pipeline
 from muscle_daemon.review.options import ReviewOptions
@@ -122,6 +123,8 @@ async def _consolidate(request: Request, job: Job, settings: Settings) -> int:
         return 0
     with contextlib.suppress(MuscleError):
         model = routes.resolve(request.caller, settings.model, "summarise")
+        if is_agent(model):  # Nobody is there to answer.
+            return 0
         async with request.model_session(model, settings.model, job) as session:
             if session:
                 await database.write(lambda c: state.set_consolidated_at(c, time.time()))

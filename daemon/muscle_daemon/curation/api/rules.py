@@ -20,7 +20,7 @@ from muscle_daemon.memory import loans, rule_edits, rules, transaction
 from muscle_daemon.memory.rules import RuleView, viewed
 from muscle_daemon.models import endpoint, routes
 from muscle_daemon.publishing import publish, statement
-from muscle_daemon.runtime.operation import Params, checked_scope, operation, option
+from muscle_daemon.runtime.operation import Params, UsesModel, checked_scope, operation, option
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.stages import context
 from muscle_daemon.stages.prompt import view_of
@@ -137,7 +137,7 @@ class Consolidated(Record):
 
 
 @operation("rules.consolidate", effect="act", job=Consolidated)
-async def consolidate(request: Request, params: Params) -> Plan:
+async def consolidate(request: Request, params: UsesModel) -> Plan:
     """Ask the model which learned rules are one mistake, and merge those.
 
     Rules that you wrote or confirmed are left alone. `muscle why` keeps the old wording.

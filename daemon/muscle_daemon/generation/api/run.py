@@ -17,6 +17,7 @@ from muscle_daemon.models import endpoint, routes
 from muscle_daemon.runtime.operation import (
     Params,
     RunsProjectCode,
+    UsesModel,
     checked_language,
     operation,
     option,
@@ -35,7 +36,7 @@ _RETIRED = {
 }
 
 
-class RunParams(RunsProjectCode):
+class RunParams(RunsProjectCode, UsesModel):
     task: str = option(
         ..., "What to build or change.", flags="-t", pattern=r"\S", max_length=_LONGEST_TASK
     )

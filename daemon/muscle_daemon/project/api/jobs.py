@@ -1,21 +1,19 @@
 """Declare the operations that list, follow, cancel and resume jobs."""
 
-import os
 from dataclasses import replace
 from typing import Any
 
 from pydantic import ConfigDict, Field
 
 from muscle_client.wire.errors import EXIT_INCOMPLETE, MuscleError
-from muscle_client.wire.project import locate
-from muscle_daemon.domain.caller import Caller
 from muscle_daemon.domain.record import Record
-from muscle_daemon.domain.text import shown_path, timestamp
+from muscle_daemon.domain.text import timestamp
 from muscle_daemon.jobs import rows
 from muscle_daemon.jobs.job import Job, JobEvent, Plan, State
-from muscle_daemon.runtime import index
-from muscle_daemon.runtime.operation import Params, operation, option
+from muscle_daemon.runtime.operation import Params, UsesModel, operation, option
+from muscle_daemon.runtime.planning import plan_again
 from muscle_daemon.runtime.request import Request
+from muscle_daemon.tasks import jobs as agent_jobs
 
 
 class JobView(Record):
@@ -27,19 +25,21 @@ class JobView(Record):
     created_at: str
     finished_at: str | None
     progress: JobEvent | None
-    waiting_for: str | None = Field(description="What a job queued before a restart needs.")
+    waiting_for: str | None = Field(description="What the job needs before it can go on.")
     error: dict[str, Any] | None
 
 
 def view(job: Job) -> JobView:
     need = f"a command run with the key for {job.model}" if job.model else "the next command"
+    if job.open_tasks:
+        need = f"an agent to run `muscle tasks next -j {job.id}`"
     copied = ("id", "kind", "state", "subject", "background", "error")
     return JobView(
         **{name: getattr(job, name) for name in copied},
         created_at=timestamp(job.created_at),
         finished_at=timestamp(job.finished_at) if job.finished_at else None,
         progress=job.events[-1] if job.state == "running" and job.events else None,
-        waiting_for=need if job.waiting else None,
+        waiting_for=need if job.waiting or job.open_tasks else None,
     )
 
 
@@ -100,7 +100,7 @@ async def diagnosis(request: Request, params: DiagnosisParams) -> Diagnosis:
     if job_id is None:
         return Diagnosis(job=None)
     job = await services.runner.find(job_id)
-    result = job.result if job.ended else None
+    result = job.result if job.ended else await agent_jobs.waiting(job)
     return Diagnosis(job=view(job), **result or {"exit_code": EXIT_INCOMPLETE})
 
 
@@ -126,7 +126,7 @@ async def abort(request: Request, params: OneJob) -> Aborted:
     return Aborted(job=view(job), cancelled=was_open and job.state == "cancelled")
 
 
-class ResumeJobParams(OneJob):
+class ResumeJobParams(OneJob, UsesModel):
     shadow: bool = option(False, "Run it in the background.")
 
 
@@ -154,20 +154,6 @@ async def resume(request: Request, params: ResumeJobParams) -> Plan:
     return replace(plan, resumes=job, background=params.shadow)
 
 
-async def plan_again(request: Request, job: Job) -> Plan:
-    """Plan a stored job anew, in its own checkout, with this caller's environment."""
-    project = locate(job.checkout)
-    if not os.path.isdir(job.checkout) or project.state != request.project.state:
-        message = f"Job {job.id} ran in {shown_path(job.checkout)}, which is gone."
-        raise MuscleError("TARGET_NOT_FOUND", message, "Start a new one.")
-    caller = Caller(job.checkout, job.checkout, request.caller.env)
-    declared = index.declared(job.kind)
-    in_checkout = Request(request.services, project, caller)
-    plan = await declared.handler(in_checkout, declared.params(**job.params))
-    assert isinstance(plan, Plan)
-    return plan
-
-
 class FollowJobParams(OneJob):
     after: int = option(0, "The last sequence number already seen.")
     timeout: float = option(10, "How long to wait for news, in seconds.", ge=0, le=300)
@@ -182,13 +168,17 @@ class News(Record):
 
 @operation("job.follow", effect="read", command=False)
 async def follow(request: Request, params: FollowJobParams) -> News:
-    """Wait for a job's next events. Once it has ended, `result` or `error` is set."""
+    """Wait for a job's next events. Once it has ended, `result` or `error` is set.
+
+    While the job waits for an agent's answers, `result` says so, with the status `waiting`.
+    """
     runner = request.services.runner
     job = await runner.find(params.job_id)
-    if not job.ended and job.events[-1].sequence <= params.after:
+    if not job.ended and not job.open_tasks and job.events[-1].sequence <= params.after:
         with job.followed():
             await job.next_change(params.timeout)
+    waiting = await agent_jobs.waiting(job)
     runner.collect(job)
     events = [event for event in job.events if event.sequence > params.after]
-    result, error = (job.result, job.error) if job.ended else (None, None)
+    result, error = (job.result, job.error) if job.ended else (waiting, None)
     return News(state=job.state, events=events, result=result, error=error)

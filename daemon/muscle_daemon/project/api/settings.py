@@ -263,6 +263,9 @@ async def api_key(request: Request, params: KeyParams) -> KeyStatus:
     if server and server.dialect == "program":
         message = f"{server.provider} uses its own login, and takes no key from muscle."
         raise MuscleError("INVALID_MODEL_SETTINGS", message, f"Log in with `{server.provider}`.")
+    if server and server.dialect == "agent":
+        message = "The provider is the calling agent, which needs no key."
+        raise MuscleError("INVALID_MODEL_SETTINGS", message, "Choose another provider first.")
     if server is None:
         message = "The provider is set to none, so there is no server for a key."
         raise MuscleError("INVALID_MODEL_SETTINGS", message, "Choose a provider first.")

@@ -3,6 +3,7 @@
 from typing import Any
 
 import anyio
+from pydantic import model_validator
 
 from muscle_daemon.context_packs import locating
 from muscle_daemon.context_packs.api import TaskParams
@@ -13,12 +14,18 @@ from muscle_daemon.models import routes
 from muscle_daemon.routing import decisions, tiers
 from muscle_daemon.routing import route as routing
 from muscle_daemon.routing.decisions import Decision, Doer, Outcome
-from muscle_daemon.runtime.operation import Params, operation, option
+from muscle_daemon.runtime.operation import Params, UsesModel, operation, option
 from muscle_daemon.runtime.request import Request
 
 
-class RouteParams(TaskParams):
+class RouteParams(TaskParams, UsesModel):
     offline: bool = option(False, "Never ask a model.")
+
+    @model_validator(mode="after")
+    def _compatible(self) -> "RouteParams":
+        if self.offline and self.provider:
+            raise ValueError("--offline and --provider cannot be used together.")
+        return self
 
 
 @operation("route", effect="act", job=routing.Route, place="either")
@@ -50,7 +57,9 @@ async def route(request: Request, params: RouteParams) -> Plan:
     if isinstance(asked, str):  # Only what spends tokens belongs among the jobs.
         return Plan(run, {}, one_line(task, 60), stored=False)
     pinned = {"task": task, "scope": scope}
-    return Plan(run, pinned, one_line(task, 60), stored=stored, model=asked.identity)
+    return Plan(
+        run, pinned, one_line(task, 60), stored=stored, model=asked.identity, repeatable=True
+    )
 
 
 class RecordParams(Params):

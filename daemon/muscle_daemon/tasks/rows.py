@@ -1,0 +1,51 @@
+"""Store tasks and their answers, so that a restart loses neither."""
+
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection, insert, select, update
+
+from muscle_daemon.models.agent import NewTask
+from muscle_daemon.store.tables import jobs, tasks
+
+
+class StoredTask(NamedTuple):
+    id: str
+    job_id: str
+    stage: str
+    answered: bool
+    answer: str | None
+    question: dict[str, Any] | None
+    """The task's `prompt`, `key` and `schema`, until it is answered or its job ends."""
+
+
+def load(connection: Connection, task_id: str) -> StoredTask | None:
+    row = connection.execute(select(tasks).where(tasks.c.id == task_id)).first()
+    return StoredTask(**row._asdict()) if row else None
+
+
+def unanswered(connection: Connection, job_id: str | None) -> list[tuple[str, str, str, bool]]:
+    """List each unanswered task's id, job and stage, and whether that job is interrupted."""
+    columns = tasks.c.id, tasks.c.job_id, tasks.c.stage, jobs.c.state == "interrupted"
+    query = select(*columns).join(jobs).where(tasks.c.question.is_not(None))
+    if job_id:
+        query = query.where(tasks.c.job_id == job_id)
+    return list(connection.execute(query.order_by(jobs.c.created_at)).tuples())
+
+
+def open_unless_answered(
+    connection: Connection, task_id: str, job_id: str, task: NewTask
+) -> str | None:
+    """Store a task as open, or return the answer that it got before the job was restarted."""
+    if (earlier := load(connection, task_id)) and earlier.answer is not None:
+        return earlier.answer
+    question = {"prompt": task.prompt, "key": task.key, "schema": task.schema}
+    row = StoredTask(task_id, job_id, task.stage, False, None, question)
+    connection.execute(insert(tasks).prefix_with("OR REPLACE"), row._asdict())
+    return None
+
+
+def save_answer(connection: Connection, task_id: str, answer: str) -> bool:
+    """Store an answer, and tell whether it was the first."""
+    unanswered = update(tasks).where(tasks.c.id == task_id, tasks.c.question.is_not(None))
+    values = {"answered": True, "answer": answer, "question": None}
+    return bool(connection.execute(unanswered, values).rowcount)
