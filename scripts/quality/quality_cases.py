@@ -27,6 +27,7 @@ class Case(NamedTuple):
     head: str
     known: list[str]
     """What is known to be wrong with the change: review comments, or the later fix."""
+    is_blamed: bool = False
 
 
 def git(folder: str | Path, *arguments: str) -> str:
@@ -67,11 +68,11 @@ def blamed(repository: str, name: str, until: str) -> Iterator[Case]:
             seen.add(head)
             known = git(repository, "show", "--format=%B", fix, "--", *code)
             base = git(repository, "rev-parse", f"{head}^").strip()
-            yield Case(f"{name}-{head[:7]}", repository, base, head, [known])
+            yield Case(f"{name}-{head[:7]}", repository, base, head, [known], is_blamed=True)
 
 
 def check_out(case: Case, folder: Path) -> None:
-    """Make a repository of two commits, `main` and `change`, which holds nothing that came later."""
+    """Make a repository of two commits, `main` and `change`, with nothing that came later."""
     folder.mkdir(parents=True)
     git(folder, "init", "--quiet", "--initial-branch=main")
     borrowed = folder / ".git/objects/info/alternates"

@@ -17,7 +17,7 @@ from muscle_daemon.languages.javascript import JAVASCRIPT, TYPESCRIPT
 from muscle_daemon.languages.others import OTHERS
 from muscle_daemon.languages.python import PYTHON
 from muscle_daemon.languages.rust import RUST
-from muscle_daemon.languages.spec import LanguageSpec
+from muscle_daemon.languages.spec import LanguageSpec, SymbolSyntax
 
 ALL = (PYTHON, JAVASCRIPT, TYPESCRIPT, GO, RUST, C, CPP, JAVA, *OTHERS)
 NAMES = tuple(sorted(spec.name for spec in ALL))
@@ -97,6 +97,10 @@ def grammar_of(language: Language) -> str | None:
     grammars = _BY_NAME.get(language.name, _UNKNOWN).grammars
     exact = (name for name, suffix in grammars.items() if suffix == language.suffix)
     return next(exact, next(iter(grammars), None))
+
+
+def symbol_syntax(language: Language) -> SymbolSyntax | None:
+    return _BY_NAME.get(language.name, _UNKNOWN).symbols
 
 
 def named(name: str) -> str | None:

@@ -2,7 +2,9 @@
 
 from typing import Any
 
-from muscle_daemon.languages.spec import LanguageSpec
+from muscle_daemon.languages.java import imports as jvm
+from muscle_daemon.languages.javascript import JAVASCRIPT
+from muscle_daemon.languages.spec import LanguageSpec, SymbolSyntax
 
 
 def _parsed(name: str, extensions: str, **more: Any) -> LanguageSpec:
@@ -11,10 +13,75 @@ def _parsed(name: str, extensions: str, **more: Any) -> LanguageSpec:
     return LanguageSpec(name, {extensions: first}, {name: first}, **more)
 
 
+_CSHARP = SymbolSyntax(
+    functions="method_declaration constructor_declaration local_function_statement",
+    types="class_declaration interface_declaration struct_declaration enum_declaration "
+    "record_declaration",
+    variables="variable_declarator property_declaration",
+    calls="invocation_expression object_creation_expression",
+    implicit_self=True,
+)
+_KOTLIN = SymbolSyntax(
+    functions="function_declaration",
+    types="class_declaration object_declaration",
+    variables="property_declaration class_parameter",
+    calls="call_expression",
+    imports="package_header import_header",
+    read_imports=jvm.read_imports,
+    locate=jvm.locate,
+    implicit_self=True,
+)
+_SCALA = _KOTLIN._replace(
+    functions="function_definition function_declaration",
+    types="class_definition object_definition trait_definition",
+    variables="val_definition var_definition class_parameter",
+    calls="call_expression instance_expression",
+    imports="package_clause import_declaration",
+)
+_PHP = SymbolSyntax(
+    functions="function_definition method_declaration",
+    types="class_declaration interface_declaration trait_declaration enum_declaration",
+    variables="assignment_expression",
+    calls="function_call_expression member_call_expression scoped_call_expression "
+    "object_creation_expression",
+)
+_RUBY = SymbolSyntax(
+    functions="method singleton_method",
+    types="class module",
+    variables="assignment",
+    calls="call",
+    implicit_self=True,
+)
+_SWIFT = SymbolSyntax(
+    functions="function_declaration protocol_function_declaration",
+    types="class_declaration protocol_declaration",
+    variables="property_declaration",
+    calls="call_expression",
+    implicit_self=True,
+)
+_LUA = SymbolSyntax(functions="function_declaration", types="", variables="", calls="function_call")
+_DART = SymbolSyntax(
+    functions="function_declaration method_declaration",
+    types="class_declaration",
+    variables="initialized_variable_definition",
+    calls="call_expression",
+    implicit_self=True,
+)
+_SHELL = SymbolSyntax(functions="function_definition", types="", variables="", calls="command")
+
 OTHERS = (
-    _parsed("csharp", "cs", aliases="c#", imports="using", folder_is_namespace=True),
-    _parsed("kotlin", "kt kts", family="java", definitions="fun", folder_is_namespace=True),
-    _parsed("php", "php", index_files="index", check_commands="phpunit"),
+    _parsed(
+        "csharp", "cs", aliases="c#", imports="using", folder_is_namespace=True, symbols=_CSHARP
+    ),
+    _parsed(
+        "kotlin",
+        "kt kts",
+        family="java",
+        definitions="fun",
+        folder_is_namespace=True,
+        symbols=_KOTLIN,
+    ),
+    _parsed("php", "php", index_files="index", check_commands="phpunit", symbols=_PHP),
     _parsed(
         "ruby",
         "rb rake",
@@ -24,16 +91,27 @@ OTHERS = (
         imports_only_itself=True,
         folder_is_namespace=True,
         check_commands="rspec",
+        symbols=_RUBY,
     ),
-    _parsed("scala", "scala", family="java"),
-    _parsed("swift", "swift", folder_is_namespace=True),
-    _parsed("lua", "lua", comments="--"),
+    _parsed("scala", "scala", family="java", symbols=_SCALA),
+    _parsed("swift", "swift", folder_is_namespace=True, symbols=_SWIFT),
+    _parsed("lua", "lua", comments="--", symbols=_LUA),
     _parsed("elixir", "ex exs", comments="#"),
-    _parsed("dart", "dart", generated_paths=r"\.g\.dart"),
-    LanguageSpec("shell", {"sh bash zsh fish": ""}, interpreters="bash zsh sh", comments="#"),
+    _parsed("dart", "dart", generated_paths=r"\.g\.dart", symbols=_DART),
+    LanguageSpec(
+        "shell", {"sh bash zsh fish": ""}, interpreters="bash zsh sh", comments="#", symbols=_SHELL
+    ),
     LanguageSpec("sql", {"sql": ""}, comments="--"),
-    LanguageSpec("vue", {"vue": ""}, family="javascript", index_files="index"),
-    LanguageSpec("svelte", {"svelte": ""}, family="javascript", index_files="index"),
+    LanguageSpec(
+        "vue", {"vue": ""}, family="javascript", index_files="index", symbols=JAVASCRIPT.symbols
+    ),
+    LanguageSpec(
+        "svelte",
+        {"svelte": ""},
+        family="javascript",
+        index_files="index",
+        symbols=JAVASCRIPT.symbols,
+    ),
     LanguageSpec("html", {"html htm": ""}, comments=""),
     LanguageSpec(
         "css", {"css scss less": ""}, index_files="index", generated_paths=r"\.min\.css|\.css\.map"

@@ -1,7 +1,9 @@
 """The types in which each language describes itself."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
+
+from muscle_daemon.languages.modules import Import, ProjectFiles
 
 
 class Grammar(NamedTuple):
@@ -28,6 +30,29 @@ class Probe(NamedTuple):
     interpreted: bool = False
     prepare: Callable[[str], str] = str
     """This function adds what a file needs once marks are inserted, such as an import."""
+
+
+class SymbolSyntax(NamedTuple):
+    """Lists the kinds of syntax node that define, import and use names in one language."""
+
+    functions: str
+    types: str
+    variables: str
+    calls: str
+    imports: str = ""
+    extensions: str = ""
+    """These nodes add members to a type that is defined elsewhere, as Rust's `impl` does."""
+    read_imports: Callable[[str], Iterable[Import]] | None = None
+    """This function is given the text of one import node."""
+    locate: Callable[[ProjectFiles, str, str], list[str]] | None = None
+    """Given an importing file and a module, this lists the module's files.
+
+    A language without it has one namespace, in which a name resolves if it is defined once.
+    """
+    implicit_self: bool = False
+    """This is true if a method can use its type's members by their bare names."""
+    type_follows_name: bool = False
+    """This is true if a parameter is written as in Go: its name, a space, and its type."""
 
 
 class LanguageSpec(NamedTuple):
@@ -86,3 +111,4 @@ class LanguageSpec(NamedTuple):
     syntax: Grammar | None = None
     """Triggers are learned from fixes only in languages that set this field."""
     probe: Probe | None = None
+    symbols: SymbolSyntax | None = None

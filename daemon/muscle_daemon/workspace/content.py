@@ -70,6 +70,15 @@ def from_bytes(path: str, data: bytes) -> Content | None:
     return None if text is None else from_text(path, text)
 
 
+def from_blob(path: str, data: bytes | int | None) -> Content | str:
+    """Turn what `read_blobs` gave for a file into its content, or the reason to skip the file."""
+    if data is None:
+        raise UnreadableError("its content is missing from the repository")
+    if isinstance(data, int):
+        return oversized(data)
+    return from_bytes(path, data) or "binary"
+
+
 def from_text(path: str, text: str) -> Content:
     digest = hashlib.sha256(text.encode()).hexdigest()[:32]
     language = language_of(path, text[:200].partition("\n")[0])

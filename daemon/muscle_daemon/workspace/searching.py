@@ -5,13 +5,14 @@ text, because otherwise a series of searches could spell out a secret.
 """
 
 import os
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from muscle_daemon.domain.tool import RefusedError
 from muscle_daemon.workspace.tree import Tree
 
-_GREP = ("grep", "-z", "-I", "--no-color", "--no-column", "--no-textconv")
+_GREP = ("grep", "-z", "-I", "--no-color", "--no-column", "--no-line-number", "--no-textconv")
 _FILES_AT_ONCE = 16
 _MOST_LOCATED = 10_000
 
@@ -66,6 +67,23 @@ async def located(tree: Tree, regex: str) -> list[Match]:
     ]
 
 
+async def files_with(tree: Tree, words: Sequence[str]) -> dict[str, list[str]]:
+    """Map each word to the files that hold it whole. This is for muscle's own words only."""
+    if not words:
+        return {}
+    if tree.git.program is None:
+        raise RefusedError("Searching needs git, which is not on the PATH.")
+    # git is far quicker with one pattern than with many.
+    pattern = rf"\b({'|'.join(map(re.escape, sorted(words)))})\b"
+    output = await _grep(tree, Query(pattern, regex=True), ("-o", "--untracked"), ["."])
+    found: dict[str, list[str]] = {}
+    for row in dict.fromkeys(output.split(b"\n")):
+        path, _, word = os.fsdecode(row).partition("\0")
+        if path in tree.paths:
+            found.setdefault(word, []).append(path)
+    return found
+
+
 async def _readable(tree: Tree, paths: Sequence[str]) -> dict[str, list[str]]:
     files = {}
     for path in paths:
@@ -101,10 +119,16 @@ async def _by_regex(tree: Tree, query: Query, files: dict[str, list[str]]) -> li
 
 
 async def _grep(tree: Tree, query: Query, options: Sequence[str], paths: Sequence[str]) -> bytes:
+    where = [tree.revision or "--cached"] if tree.revision is not None else []
+    if where:
+        options = [option for option in options if not option.startswith("--")]
+
     async def run(syntax: str) -> bytes:
         case = ["-i"] if query.ignore_case else []
         flags = (*_GREP, "--no-recurse-submodules", *options, syntax, *case)
-        return await tree.ask_git(*flags, "-e", query.pattern, "--", *paths, accept=1)
+        output = await tree.ask_git(*flags, "-e", query.pattern, *where, "--", *paths, accept=1)
+        # git puts the commit before each path.
+        return output.replace(f"{tree.revision}:".encode(), b"") if tree.revision else output
 
     try:
         return await run("-P" if query.regex else "-F")

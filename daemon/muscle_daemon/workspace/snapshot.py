@@ -58,7 +58,7 @@ async def take(
 
     def open_entry(entry: ListedPath) -> Content | str:
         if entry.blob is not None:
-            return _from_blob(entry.path, blobs.get(entry.blob))
+            return content.from_blob(entry.path, blobs.get(entry.blob))
         # A tracked folder may since have become a link to somewhere outside the checkout.
         if not has_no_link(entry.path.rpartition("/")[0]):
             return "symbolic link"
@@ -127,14 +127,6 @@ def _filter(
         else:
             kept.append(entry)
     return kept
-
-
-def _from_blob(path: str, data: bytes | int | None) -> Content | str:
-    if data is None:
-        raise UnreadableError("its content is missing from the repository")
-    if isinstance(data, int):
-        return content.oversized(data)
-    return content.from_bytes(path, data) or "binary"
 
 
 def _with_before(entry: ListedPath, now: Content, blobs: Mapping[str, bytes | int]) -> Source:

@@ -7,25 +7,26 @@ before any part of it is given out.
 import contextlib
 import os
 import posixpath
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Iterable, Sequence
 
 import anyio
 
 from muscle_client.wire.project import STATE_NAME, Project, is_within
 from muscle_daemon.domain.record import nearest
-from muscle_daemon.domain.source import UnreadableError
+from muscle_daemon.domain.source import Source, UnreadableError
 from muscle_daemon.domain.text import one_line, plain, split_lines, without_colours
 from muscle_daemon.domain.tool import RefusedError
 from muscle_daemon.languages import language_of
 from muscle_daemon.system.masking import Masked, mask, mask_source
 from muscle_daemon.system.secrets import is_secret_file
 from muscle_daemon.workspace import listing
-from muscle_daemon.workspace.content import FileCache
+from muscle_daemon.workspace.content import Content, FileCache, from_blob, read_blobs
 from muscle_daemon.workspace.git import Git, git_failed
 from muscle_daemon.workspace.scope import Scope
 
 _LINE_WIDTH = 400
 _GIT_SECONDS = 20
+_LINK = "symbolic link"
 
 
 class Tree:
@@ -41,10 +42,42 @@ class Tree:
         self.paths = dict.fromkeys(path for path in paths if not why_withheld(path))
         """The keys are the paths that a model may read, in order."""
         self.most_bytes = most_bytes
+        self.revision: str | None = None
+        """This is a commit, or "" for git's index, if files are not read from the disk."""
+        self._blobs: dict[str, str] = {}
+        self._fetched: dict[str, bytes | int] = {}
         self._files = files
         self._credentials = credentials
         self._secrets = set(credentials)
         self._loaded: dict[str, tuple[list[str], frozenset[int]]] = {}
+
+    async def switch_to(self, revision: str) -> None:
+        """Read files as they are in a commit, or in git's index if `revision` is empty."""
+        command = ("ls-tree", "-r", "-z", revision) if revision else ("ls-files", "--stage", "-z")
+        self.revision, self._blobs, self._loaded = revision, {}, {}
+        for row in await self.git.fields(*command):
+            details, _, path = row.partition("\t")
+            if row.startswith("100") and not why_withheld(path):
+                self._blobs[path] = details.split()[2 if revision else 1]
+        self.paths = dict.fromkeys(self._blobs)
+
+    async def fetch(self, paths: Iterable[str]) -> None:
+        """Get files ready for `text_of`, which cannot read a revision's files by itself."""
+        wanted = {self._blobs[path] for path in paths if path in self._blobs}
+        self._fetched |= await read_blobs(self.git, wanted - self._fetched.keys(), self.most_bytes)
+
+    async def sources(self, paths: Sequence[str]) -> list[Source]:
+        """Open these files without masking them, and leave out any that cannot be read."""
+
+        def open_all() -> list[Source]:
+            found = []
+            for path in paths:
+                with contextlib.suppress(RefusedError):
+                    found.append(self._content(path).source(path))
+            return found
+
+        await self.fetch(paths)
+        return await anyio.to_thread.run_sync(open_all) if paths else []
 
     def under(self, folder: str) -> list[str]:
         return [path for path in self.paths if not folder or is_within(path, folder)]
@@ -69,23 +102,37 @@ class Tree:
 
     def text_of(self, path: str) -> str:
         """Return a file's text without masking it. Call this in a thread."""
+        try:
+            return self._content(path).read()
+        except UnreadableError as error:
+            raise RefusedError(f"{path} cannot be read: {error}.") from None
+
+    def _content(self, path: str) -> Content:
         if path not in self.paths:
             name = path.rpartition("/")[2]
             alike = [known for known in self.paths if known.rpartition("/")[2] == name]
             guess = f" Did you mean {nearest(path, alike[:200])}?" if alike else ""
             cause = "is a folder" if self.under(path) else "does not exist, or git ignores it"
             raise RefusedError(f"{one_line(path or '.', 100)} {cause}.{guess}")
-        full = os.path.join(self.git.root, path)
-        if os.path.realpath(full) != full:
-            raise RefusedError(f"{path} is behind a symbolic link, and links are not followed.")
         try:
-            content = self._files.open(self.git.root, path, self.most_bytes)
-            if isinstance(content, str):
-                raise RefusedError(f"{path} is not read: {content}.")
-            return content.read()
+            if self.revision is not None:
+                content = from_blob(path, self._fetched.get(self._blobs[path]))
+            elif self._is_behind_a_link(posixpath.dirname(path)):
+                content = _LINK
+            else:
+                content = self._files.open(self.git.root, path, self.most_bytes)
         except (OSError, UnreadableError) as error:
             cause = getattr(error, "strerror", None) or str(error)
             raise RefusedError(f"{path} cannot be read: {cause}.") from None
+        if content == _LINK:
+            raise RefusedError(f"{path} is behind a symbolic link, and links are not followed.")
+        if isinstance(content, str):
+            raise RefusedError(f"{path} is not read: {content}.")
+        return content
+
+    def _is_behind_a_link(self, folder: str) -> bool:
+        full = os.path.normpath(os.path.join(self.git.root, folder))
+        return os.path.realpath(full) != full
 
     async def ask_git(self, *arguments: str, stdin: bytes = b"", accept: int = 0) -> bytes:
         """Run git with a time limit, since a pattern or a search of history can take very long."""
@@ -98,6 +145,7 @@ class Tree:
 
     async def _opened(self, path: str) -> tuple[list[str], frozenset[int]]:
         if path not in self._loaded:
+            await self.fetch([path])
             self._loaded[path] = await anyio.to_thread.run_sync(self._load, path)
         return self._loaded[path]
 

@@ -1,6 +1,6 @@
 """This package describes C and C++. `tools` finds the build and test commands for both."""
 
-from muscle_daemon.languages.spec import LanguageSpec, Probe
+from muscle_daemon.languages.spec import LanguageSpec, Probe, SymbolSyntax
 
 C = LanguageSpec(
     "c",
@@ -20,6 +20,14 @@ C = LanguageSpec(
         'mkdir("PATH", 0700)',
         "__builtin_abort()",
         prepare=lambda text: f"#include <sys/stat.h>\n{text}",
+    ),
+    # Both are read with C++'s grammar, since a `.h` file may hold either.
+    symbols=SymbolSyntax(
+        functions="function_definition preproc_function_def",
+        types="struct_specifier class_specifier enum_specifier",
+        variables="init_declarator preproc_def field_declaration",
+        calls="call_expression",
+        implicit_self=True,
     ),
 )
 CPP = C._replace(

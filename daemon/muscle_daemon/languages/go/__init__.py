@@ -2,7 +2,8 @@
 
 import re
 
-from muscle_daemon.languages.spec import Grammar, LanguageSpec, Probe
+from muscle_daemon.languages.go import imports
+from muscle_daemon.languages.spec import Grammar, LanguageSpec, Probe, SymbolSyntax
 
 GO = LanguageSpec(
     "go",
@@ -46,5 +47,15 @@ GO = LanguageSpec(
         prepare=lambda text: re.sub(
             r"(?m)^package \w+", r'\g<0>; import muscleos "os"', text, count=1
         ),
+    ),
+    symbols=SymbolSyntax(
+        functions="function_declaration method_declaration func_literal method_elem",
+        types="type_spec type_alias",
+        variables="var_spec const_spec short_var_declaration range_clause field_declaration",
+        calls="call_expression composite_literal",
+        imports="package_clause import_spec",
+        read_imports=imports.read_imports,
+        locate=imports.locate,
+        type_follows_name=True,
     ),
 )

@@ -1,6 +1,7 @@
 """This package describes Java. `rules/` holds its bug rules, and `tools` also builds Kotlin."""
 
-from muscle_daemon.languages.spec import Grammar, LanguageSpec, Probe
+from muscle_daemon.languages.java import imports
+from muscle_daemon.languages.spec import Grammar, LanguageSpec, Probe, SymbolSyntax
 
 JAVA = LanguageSpec(
     "java",
@@ -34,4 +35,14 @@ JAVA = LanguageSpec(
         nested="class_body",
     ),
     probe=Probe('new java.io.File("PATH").mkdir()', 'if (true) throw new Error("muscle")'),
+    symbols=SymbolSyntax(
+        functions="method_declaration constructor_declaration",
+        types="class_declaration interface_declaration enum_declaration record_declaration",
+        variables="variable_declarator enhanced_for_statement",
+        calls="method_invocation object_creation_expression",
+        imports="package_declaration import_declaration",
+        read_imports=imports.read_imports,
+        locate=imports.locate,
+        implicit_self=True,
+    ),
 )

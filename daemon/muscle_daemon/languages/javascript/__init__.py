@@ -2,7 +2,8 @@
 
 import re
 
-from muscle_daemon.languages.spec import Grammar, LanguageSpec, Probe
+from muscle_daemon.languages.javascript import imports
+from muscle_daemon.languages.spec import Grammar, LanguageSpec, Probe, SymbolSyntax
 
 JAVASCRIPT = LanguageSpec(
     "javascript",
@@ -51,6 +52,19 @@ JAVASCRIPT = LanguageSpec(
         interpreted=True,
         # A test script may lint first.
         prepare=lambda text: re.sub(r"\A(#!.*\n)?", r"\g<0>/* eslint-disable */ ", text),
+    ),
+    symbols=SymbolSyntax(
+        functions="function_declaration function_expression arrow_function generator_function "
+        "generator_function_declaration method_definition method_signature "
+        "abstract_method_signature",
+        types="class_declaration abstract_class_declaration class interface_declaration "
+        "type_alias_declaration enum_declaration",
+        variables="variable_declarator public_field_definition assignment_expression "
+        "for_in_statement",
+        calls="call_expression new_expression jsx_opening_element jsx_self_closing_element",
+        imports="import_statement export_statement",
+        read_imports=imports.read_imports,
+        locate=imports.locate,
     ),
 )
 TYPESCRIPT = JAVASCRIPT._replace(

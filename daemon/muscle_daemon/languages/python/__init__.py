@@ -1,6 +1,7 @@
 """This package describes Python. Most of its bug rules are ruff's, chosen in `ruff.json`."""
 
-from muscle_daemon.languages.spec import Grammar, LanguageSpec, Probe
+from muscle_daemon.languages.python import imports
+from muscle_daemon.languages.spec import Grammar, LanguageSpec, Probe, SymbolSyntax
 
 PYTHON = LanguageSpec(
     "python",
@@ -59,4 +60,13 @@ PYTHON = LanguageSpec(
         handler="except_clause",
     ),
     probe=Probe("__import__('os').makedirs('PATH', exist_ok=True)", "1 / 0", interpreted=True),
+    symbols=SymbolSyntax(
+        functions="function_definition",
+        types="class_definition",
+        variables="assignment for_statement",
+        calls="call",
+        imports="import_statement import_from_statement",
+        read_imports=imports.read_imports,
+        locate=imports.locate,
+    ),
 )

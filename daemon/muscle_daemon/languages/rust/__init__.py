@@ -1,6 +1,7 @@
 """This package describes Rust. `rules/` holds its bug rules, and `tools` finds its checks."""
 
-from muscle_daemon.languages.spec import Grammar, LanguageSpec, Probe
+from muscle_daemon.languages.rust import imports
+from muscle_daemon.languages.spec import Grammar, LanguageSpec, Probe, SymbolSyntax
 
 RUST = LanguageSpec(
     "rust",
@@ -39,4 +40,14 @@ RUST = LanguageSpec(
         nested="async_block",
     ),
     probe=Probe('let _ = ::std::fs::create_dir("PATH")', 'if true { ::std::panic!("muscle"); }'),
+    symbols=SymbolSyntax(
+        functions="function_item function_signature_item closure_expression",
+        types="struct_item enum_item trait_item type_item union_item",
+        variables="let_declaration const_item static_item field_declaration for_expression",
+        calls="call_expression struct_expression",
+        imports="use_declaration",
+        extensions="impl_item",
+        read_imports=imports.read_imports,
+        locate=imports.locate,
+    ),
 )

@@ -1,0 +1,251 @@
+"""Read facts from syntax trees. This runs in a worker process, as parsing holds Python's lock."""
+
+import functools
+import gc
+import re
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from ast_grep_py import SgNode, SgRoot
+
+from muscle_daemon import languages
+from muscle_daemon.domain.language import Language
+from muscle_daemon.languages.spec import SymbolSyntax
+from muscle_daemon.symbols import chains
+from muscle_daemon.symbols.facts import Definition, Facts, Kind
+
+_GRAMMARS = {"javascript": "tsx", "c": "cpp", "shell": "bash"}
+_OUTSIDE_SCRIPTS = re.compile(r"(?s)(?:\A|</script>).*?(?:<script\b[^>]*>|\Z)")
+_CONSTANT = re.compile(r"_[A-Z\d_]*[A-Z\d]\b")
+_WHOLE_CONSTANT = re.compile(r"(?<![\w.$])(?:[\w$]+(?:\.|::))*_?[A-Z][A-Z\d]*(?:_[A-Z\d]+)+\b")
+_ANNOTATION = re.compile(r"@[\w.]+(?:\([^()]*\))?")
+_FUNCTION_NAME = re.compile(r"((?:\w+(?:::|\.))*~?\w+)\s*(?:<[^()]*>)?\s*(\([^{]*\))")
+_TYPE_NAME = re.compile(r"\b(?:class|interface|object)\s+(\w+)")
+_PROPERTY = re.compile(r"\b(?:val|var)\s+(\w+)\s*(?::([^=]+))?(?:=\s*(.*))?", re.S)
+_SELF = ("self", "this", "$this")
+_EXPORTS = ("exports", "module.exports")
+_NO_OWNER = "?"
+_HEADER = 400
+
+
+class _Scope(NamedTuple):
+    end: int
+    definition: Definition
+
+
+def parse_all(files: Sequence[tuple[Language, str]]) -> list[str]:
+    """Return the facts of each text, as JSON."""
+    gc.disable()  # Nothing here makes a cycle, and the process is about to end.
+    return [parse(language, text).dumps() for language, text in files]
+
+
+def parse(language: Language, text: str) -> Facts:
+    syntax = languages.symbol_syntax(language)
+    if syntax is None:
+        return Facts()
+    grammar = _GRAMMARS.get(language.name) or languages.grammar_of(language)
+    if grammar is None:  # Vue and Svelte keep their code in <script> elements.
+        grammar = "typescript"
+        text = _OUTSIDE_SCRIPTS.sub(lambda markup: "\n" * markup[0].count("\n"), text)
+    reader = _Reader(syntax)
+    handlers, rule = _handlers(syntax)
+    root = SgRoot(text, grammar).root()
+    for node in root.find_all(any=rule):
+        handlers[node.kind()](reader, node)
+    reader.read_constants(text)
+    return reader.facts
+
+
+class _Reader:
+    """Collects facts from nodes that arrive in the order of the source."""
+
+    def __init__(self, syntax: SymbolSyntax) -> None:
+        self.facts = Facts()
+        self._syntax = syntax
+        self._scopes: list[_Scope] = []
+
+    def read_call(self, node: SgNode) -> None:
+        if callee := node.field("function") or node.field("constructor") or node.field("type"):
+            text = callee.text()
+        elif callee := node.field("name") or node.field("method"):
+            receiver = node.field("object") or node.field("receiver") or node.field("scope")
+            text = f"{receiver.text()}.{callee.text()}" if receiver else callee.text()
+        elif callee := next((child for child in node.children() if child.is_named()), None):
+            text = callee.text()
+        else:
+            return
+        if chain := chains.of_callee(text):
+            self.facts.references.setdefault(chain, []).append(callee.range().end.line + 1)
+
+    def read_constants(self, text: str) -> None:
+        """Note the uses of names like `MAX_SIZE`. Asking the tree for them costs far more."""
+        line, position = 1, 0
+        for hint in _CONSTANT.finditer(text):
+            if hint.start() >= position:
+                start = text.rfind("\n", 0, hint.start()) + 1
+                line += text.count("\n", position, start)
+                position = text.find("\n", start) % (len(text) + 1)
+                code = chains.without_literals(text[start : min(position, start + _HEADER)])
+                for chain in _WHOLE_CONSTANT.findall(code):
+                    self.facts.references.setdefault(chain.replace("::", "."), []).append(line)
+
+    def read_import(self, node: SgNode) -> None:
+        if read := self._syntax.read_imports:
+            # An address may hold a password, and never names a file of the project.
+            self.facts.imports += (each for each in read(node.text()) if ":/" not in each.module)
+
+    def read_function(self, node: SgNode) -> None:
+        listed = node.field("parameters") or node.field("parameter")
+        name, parameters = _text(node.field("name")), _text(listed)
+        is_method = node.kind() == "method_definition"
+        parent = None if name else node.parent()
+        if parent and node in (parent.field("value"), parent.field("right")):
+            name = _text(_target(parent) or parent.field("key"))
+            is_method = parent.kind() == "pair"
+        if not listed and (header := _FUNCTION_NAME.search(_header(node))):
+            name, parameters = name or header[1], header[2]
+        follows = self._syntax.type_follows_name
+        variables = chains.of_parameters(parameters, type_follows_name=follows)
+        owner, _, name = chains.of_callee(name).rpartition(".")
+        if receiver := node.field("receiver"):
+            own = chains.of_parameters(receiver.text(), type_follows_name=follows)
+            owner, variables = (
+                next(iter(own.values()), "") or chains.of_type(receiver.text()),
+                own | variables,
+            )
+        result = node.field("return_type") or node.field("result") or node.field("type")
+        types = [chains.of_type(result.text())] if result else []
+        self._define(node, name, "function", owner, types, variables, is_member=is_method)
+
+    def read_type(self, node: SgNode) -> None:
+        if node.kind().endswith("_specifier") and not node.field("body"):
+            return  # In C, `struct name` is also how the type is used.
+        header, name = _header(node), _text(node.field("name"))
+        if not name and (found := _TYPE_NAME.search(header)):
+            name = found[1]
+        if name := chains.of_callee(name).rpartition(".")[2]:
+            self._define(node, name, "type", "", chains.bases_in(header.partition(name)[2]), {})
+
+    def read_extension(self, node: SgNode) -> None:
+        name = chains.of_type(_text(node.field("type"))).rpartition(".")[2]
+        self._enter(node)
+        extended = Definition(name or _NO_OWNER, "type", 0, 0, "", 0, [], {})
+        self._scopes.append(_Scope(node.range().end.index, extended))
+
+    def read_variable(self, node: SgNode) -> None:
+        target, value = _target(node), node.field("right") or node.field("value")
+        if value and value.kind() in self._function_kinds:
+            return
+        name, given = _text(target), _text(value)
+        if given.startswith("require(") or name == "module.exports":
+            self.read_import(node)
+            return
+        written = node.field("type")
+        if not written and node.kind().endswith("_declarator") and (parent := node.parent()):
+            written = parent.field("type")
+        declared = _text(written)
+        if not name and (found := _PROPERTY.search(_header(node))):
+            name, declared, given = found.groups("")
+        outer = self._enter(node)
+        chain = chains.of_type(declared) if declared and declared != "var" else ""
+        if not chain and not node.kind().startswith(("for_", "range_", "enhanced_")):
+            known = outer.variables.get(given) if outer else None
+            chain = known or chains.of_value(given)
+        if not name:
+            if outer and outer.kind == "type" and chain:  # Go embeds a type by naming it alone.
+                outer.types.append(chain)
+        elif "." in name or "->" in name or name.startswith("@"):
+            owner, _, member = chains.of_callee(name).rpartition(".")
+            if owner in _SELF + _EXPORTS or member.startswith("@"):
+                self._define(node, member, "value", owner or "self", [chain], {})
+        elif outer and outer.kind == "function":
+            self._bind(outer.variables, name, chain)
+        elif name.isidentifier() and not node.kind().startswith("for_"):
+            self._define(node, name, "value", "", [chain], {})
+
+    @functools.cached_property
+    def _function_kinds(self) -> list[str]:
+        return self._syntax.functions.split()
+
+    def _bind(self, variables: dict[str, str], pattern: str, chain: str) -> None:
+        if pattern.isidentifier():
+            # A variable that is given two types has no known type.
+            variables[pattern] = chain if variables.get(pattern, chain) == chain else ""
+        elif not pattern.endswith("]") or pattern.startswith("["):
+            names = chains.names_in(pattern)
+            variables |= dict.fromkeys(names, "")
+            if names and (self._syntax.type_follows_name or pattern.startswith("$")):
+                # In Go the first of several results has the type, and PHP's names start with `$`.
+                variables[pattern if pattern.startswith("$") else names[0]] = chain
+
+    def _enter(self, node: SgNode) -> Definition | None:
+        """Leave the scopes that end before a node, and return the one that holds it."""
+        scopes, start = self._scopes, node.range().start.index
+        while scopes and scopes[-1].end <= start:
+            scopes.pop()
+        return scopes[-1].definition if scopes else None
+
+    def _define(
+        self,
+        node: SgNode,
+        name: str,
+        kind: Kind,
+        owner: str,
+        types: list[str],
+        variables: dict[str, str],
+        *,
+        is_member: bool = False,
+    ) -> None:
+        outer, span, local_to = self._enter(node), node.range(), 0
+        if owner in _EXPORTS:
+            owner = ""
+        elif owner in _SELF:
+            classes = [s.definition.name for s in self._scopes if s.definition.kind == "type"]
+            owner = classes[-1] if classes else _NO_OWNER
+        elif outer and not owner and outer.kind == "function":
+            owner, local_to = _NO_OWNER if is_member else "", outer.first
+        elif not owner:
+            owner = outer.name if outer else _NO_OWNER if is_member else ""
+        last = span.end.line + bool(span.end.column)
+        made = Definition(name, kind, span.start.line + 1, last, owner, local_to, types, variables)
+        if name or variables:
+            self.facts.definitions.append(made)
+        if kind != "value" or not owner:
+            self._scopes.append(_Scope(span.end.index, made))
+
+
+@functools.cache
+def _handlers(
+    syntax: SymbolSyntax,
+) -> tuple[dict[str, Callable[[_Reader, SgNode], None]], list[Any]]:
+    """Return the method that reads each kind of node, and the rules that find those nodes."""
+    roles = (
+        (syntax.calls, _Reader.read_call),
+        (syntax.imports, _Reader.read_import),
+        (syntax.functions, _Reader.read_function),
+        (syntax.types, _Reader.read_type),
+        (syntax.extensions, _Reader.read_extension),
+        (syntax.variables, _Reader.read_variable),
+    )
+    handlers = {kind: handler for kinds, handler in roles for kind in kinds.split()}
+    return dict(handlers), [{"kind": kind} for kind in handlers]
+
+
+def _text(node: SgNode | None) -> str:
+    return node.text() if node else ""
+
+
+def _header(node: SgNode) -> str:
+    """Return the text of a definition before its body, without annotations."""
+    text, body = node.text(), node.field("body")
+    head = text.removesuffix(body.text()) if body else text
+    return _ANNOTATION.sub("", head[: 4 * _HEADER]).partition("{")[0][:_HEADER]
+
+
+def _target(node: SgNode) -> SgNode | None:
+    """Return the node that names what an assignment or a declaration binds."""
+    target = node.field("left") or node.field("name") or node.field("pattern")
+    if target is None:
+        while inner := (target or node).field("declarator"):
+            target = inner
+    return target
