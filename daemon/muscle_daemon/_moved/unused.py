@@ -1,13 +1,20 @@
 """Released functions that the daemon itself no longer calls."""
 
+import os
 from collections.abc import Sequence
+from pathlib import Path
 
 from ast_grep_py import SgNode
 from sqlalchemy import Connection
 
+from muscle_daemon.analyzers.hit import index_of
+from muscle_daemon.domain.source import Source
 from muscle_daemon.lanes.brief import OpenFinding
 from muscle_daemon.lanes.lane import Lane
 from muscle_daemon.lanes.situation import first_findings
+from muscle_daemon.symbols import loading
+from muscle_daemon.workspace import content, searching
+from muscle_daemon.workspace.tree import Tree
 
 
 def parent_of(node: SgNode) -> SgNode | None:
@@ -23,3 +30,23 @@ def open_findings(
     connection: Connection, lane: Lane, first: Sequence[str] = ()
 ) -> list[OpenFinding]:
     return first_findings(connection, lane, first)[0]
+
+
+async def outlines(sources: Sequence[Source], scratch: str) -> dict[int, list[tuple[int, int]]]:
+    loaded = await loading.load(sources, None)
+    return {i: loaded.facts(s).spans() for i, s in enumerate(sources) if s in loaded.encoded}
+
+
+async def outline(folder: str) -> dict[int, list[tuple[int, int]]]:
+    texts = {
+        os.path.relpath(path, folder): path.read_text(encoding="utf-8")
+        for path in Path(folder).rglob("*.*")
+    }
+    sources = [content.from_text(name, text).source(name) for name, text in texts.items()]
+    found = await outlines(sources, folder)
+    return {index_of(sources[index].path): spans for index, spans in found.items()}
+
+
+async def located(tree: Tree, regex: str) -> list[searching.Match]:
+    query = searching.Query(regex, regex=True)
+    return await searching.matches(tree, query, await searching.candidates(tree, query, ""), 10_000)

@@ -75,17 +75,3 @@ async def scan(folder: str, suffixes: Collection[str]) -> list[Hit]:
         aliases = tuple(about.get("aliases", "").split())
         hits.append(Hit(*place, "ast-grep", rule, *kind, *words, aliases))
     return hits
-
-
-async def outline(folder: str) -> dict[int, list[tuple[int, int]]]:
-    """Map each text in `folder` to the first and last lines of its definitions and members."""
-    put(folder, "sgconfig.yml", "ruleDirs: []\n")
-    arguments = ["outline", "--json=stream", "--items=all", *NO_IGNORES, "."]
-    spans = {}
-    for line in (await bundled.run("ast-grep", arguments, folder)).split(b"\n")[:-1]:
-        row = json.loads(line)
-        if not row["path"].endswith(".yml"):
-            parts = [part for item in row["items"] for part in (item, *item.get("members", []))]
-            ranges = [(part["range"]["start"], part["range"]["end"]) for part in parts]
-            spans[index_of(row["path"])] = [(a["line"] + 1, b["line"] + 1) for a, b in ranges]
-    return spans

@@ -112,14 +112,6 @@ def rule_names() -> set[str]:
     return {*ruff.rules(), *ours, *(f"secret-{name}" for name in secrets.RULES), "merge-conflict"}
 
 
-async def outlines(sources: Sequence[Source], scratch: str) -> dict[int, list[tuple[int, int]]]:
-    parsable = [index for index, source in enumerate(sources) if source.language.suffix]
-    if not parsable:
-        return {}
-    async with scratch_folder(scratch) as folder:
-        return await astgrep.outline(await mirror(folder, "outline", sources, parsable))
-
-
 async def mirror(parent: str, name: str, sources: Sequence[Source], indexes: Sequence[int]) -> str:
     """Write decoded copies, so that the analyzers see what the review sees, staged or not."""
     folder = os.path.join(parent, name)

@@ -10,7 +10,8 @@ from muscle_client.wire.errors import MuscleError
 from muscle_daemon.domain.text import one_line
 from muscle_daemon.domain.tool import RefusedError
 from muscle_daemon.investigation.report import Gathered, Place, Why
-from muscle_daemon.languages import definitions, is_test, language_of
+from muscle_daemon.languages import is_test, language_of
+from muscle_daemon.symbols.index import Index
 from muscle_daemon.workspace import clues, searching, skipping
 from muscle_daemon.workspace.clues import Mention, Term
 from muscle_daemon.workspace.past import FileDiff, Past
@@ -105,6 +106,7 @@ class _Gatherer:
         self.evidence = Gathered()
         self.left_out = 0
         self._tree, self._target, self._most = tree, target, most
+        self._index = Index(tree, None)
 
     async def follow(self, mentions: Sequence[Mention]) -> None:
         locate = clues.Locator(self._tree.paths, self._tree.git.root, self._target)
@@ -158,7 +160,8 @@ class _Gatherer:
             defining, using = await self._matches(clue)
             for match in defining[:2]:
                 lines = await self._tree.lines(match.path)
-                end = definitions.end_of(lines, match.line)
+                around = (await self._index.facts(match.path)).around(match.line)
+                end = next(each.last for each in around if each.name and each.name in match.text)
                 self._add(match.path, match.line, "definition", term.text, lines, match.line, end)
             if term.kind == "message":
                 for match in using[: _USES["message"]]:
@@ -201,10 +204,15 @@ class _Gatherer:
         start = rf"(?<![A-Za-z])(?i:{re.escape(text)})|{re.escape(text.capitalize())}"
         fits = re.compile(rf"(?<![\w$]){re.escape(text)}(?![\w$])" if whole else start).search
         defining, using = [], []
+        await self._index.load(match.path for match in found)
+        seen = set()
         for match in (match for match in found if fits(match.text)):
-            name = definitions.defined_in(match.text) if _is_code(match.path) else None
-            if name and fits(name):
-                defining.append((len(name), match))
+            around = (await self._index.facts(match.path)).around(match.line)
+            named_here = (d for d in around if fits(d.name) and d.name in match.text)
+            # A definition's own name first occurs in its header. Later ones are uses.
+            if (own := next(named_here, None)) and (match.path, own.first) not in seen:
+                seen.add((match.path, own.first))
+                defining.append((len(own.name), match))
             elif not re.match(r"\s*(?:import|from|use|#include)\b", match.text):
                 using.append(match)
         using.sort(key=lambda match: bool(_COMMENT.match(match.text)) or not _is_code(match.path))

@@ -95,6 +95,13 @@ class ReviewParams(RunsProjectCode, UsesModel):
         metavar="TEXT",
         max_length=1000,
     )
+    intent: str | None = option(
+        None,
+        "What the change is for. The model is also told the commit messages, the branch's name "
+        "and the Lane's objective.",
+        metavar="TEXT",
+        max_length=4000,
+    )
     pack: str | None = option(None, "Give the model this context pack too.", metavar="ID")
     fetch_sources: bool = option(
         False, "Show the model what the code imports from node_modules. Nothing is downloaded."
@@ -237,6 +244,7 @@ async def review(request: Request, params: ReviewParams) -> Plan:
         depth=depth,
         budget=cap,
         background=pack,
+        intent=params.intent or "",
         show_refuted=params.show_refuted,
         packages=params.source_package if params.source_package or params.fetch_sources else None,
     )
@@ -305,6 +313,7 @@ def _ineffective_options(
         if model.half_set_up:
             warnings.append(f"No model was used: {model.reason}. {model.hint}")
         given = {
+            "intent": params.intent is not None,
             "pack": params.pack is not None,
             "budget": params.budget is not None,
             "fetch-sources": params.fetch_sources,

@@ -36,6 +36,7 @@ class ReviewOptions:
     failsafe: bool = False
     packages: Sequence[str] | None = None
     """Lists the installed packages to show the model. An empty list means all imported ones."""
+    intent: str = ""
 
     @property
     def floor(self) -> Level:

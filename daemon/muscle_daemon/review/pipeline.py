@@ -93,7 +93,7 @@ async def estimate(request: Request, order: ReviewOptions, job: Job) -> ReviewRe
     reply = await request.database.read(usage.usual_reply, "find", name)
     session = request.session(order.model, settings.model, job)
     async with model_setup.stage(
-        request, order, files.sources, known, session, context, order.warnings
+        request, order, files.sources, known, session, context, order.warnings, files.skipped
     ) as stage:
         guess, outcome = await stage.estimate(files.sources, reply)
     report = _report(job.id, order, files, [], _coverage(order, files, {}, session))
@@ -129,7 +129,14 @@ async def _review(
     async def ask_the_model() -> None:
         if session:
             async with model_setup.stage(
-                request, options, files.sources, known, session, context, options.warnings
+                request,
+                options,
+                files.sources,
+                known,
+                session,
+                context,
+                options.warnings,
+                files.skipped,
             ) as stage:
                 stages["semantic"] = await stage.review(files.sources)
 

@@ -7,7 +7,7 @@ large is cut at a place chosen by the paths alone, and so on in each half.
 import itertools
 import os
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from muscle_daemon.stages.pieces import Piece
 
@@ -31,8 +31,35 @@ def group(pieces: Sequence[Piece], limit: int) -> list[Bundle]:
     return bundles
 
 
+def group_linked(
+    pieces: Sequence[Piece], limit: int, links: Mapping[tuple[str, str], int]
+) -> list[Bundle]:
+    """Group the pieces of a diff, keeping together the files with the heaviest `links`."""
+    clusters: dict[str, list[Piece]] = {}
+    for piece in pieces:
+        clusters.setdefault(piece.source.path, []).append(piece)
+    for a, b in sorted(links, key=lambda pair: (-links[pair], pair)):
+        one, other = clusters.get(a, []), clusters.get(b, [])
+        if one is not other and _fits(one + other, limit):
+            joined = one + other
+            clusters |= {piece.source.path: joined for piece in joined}
+    packed: list[list[Piece]] = []
+    for cluster in {id(each): each for each in clusters.values()}.values():
+        for part in group(cluster, limit):
+            if roomy := next((each for each in packed if _fits([*each, *part], limit)), None):
+                roomy += part
+            else:
+                packed.append([*part])
+    return [tuple(sorted(each, key=lambda p: (p.source.path, p.first))) for each in packed]
+
+
 def by_file(bundle: Bundle) -> list[Bundle]:
     return [tuple(parts) for _, parts in itertools.groupby(bundle, lambda piece: piece.source)]
+
+
+def _fits(pieces: Sequence[Piece], limit: int) -> bool:
+    few = len({piece.source for piece in pieces}) <= _MOST_PIECES
+    return few and sum(piece.size for piece in pieces) <= limit
 
 
 def _cost(piece: Piece, previous: Piece) -> tuple[bool, bool, int]:

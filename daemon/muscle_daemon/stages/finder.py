@@ -1,6 +1,7 @@
 """Run one pass of a model over one bundle, keeping the claims that can be found in the code."""
 
 import functools
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -52,11 +53,12 @@ class Finder:
     def keys(self, bundle: Bundle) -> list[str]:
         """Return the cache key of each pass over a bundle.
 
-        Guidance and the outline are left out, so that neither a new rule nor an edit elsewhere
-        makes unchanged code cost another request.
+        Guidance and excerpts are left out, so that neither a new rule nor an edit elsewhere makes
+        unchanged code cost another request. An answer records the callees that it was shown.
         """
         code = [(piece.source.path, piece.digest) for piece in bundle]
-        common = digest(self._instructions(bundle), self._briefs.orders(bundle), code)
+        given = self._briefs.orders(bundle), self._briefs.premises(bundle)
+        common = digest(self._instructions(bundle), given, code)
         return [digest(common, lens) for lens in self.lenses]
 
     def question(self, bundle: Bundle, brief: Brief, lens: str) -> Question:
@@ -84,7 +86,7 @@ class Finder:
         return prompt.joined(map(self._session.prompts.text, (name, "findings")))
 
     def _at_its_cause(self, claim: Any, bundle: Bundle, brief: Brief) -> Any:
-        """Move a claim about a caller that a change breaks to the line of that change."""
+        """Move a claim about code that a change broke or missed to the line of that change."""
         quote = claim.get("quote") if isinstance(claim, dict) else None
         needle = quotes.strip_whitespace(quotes.unnumbered(quote)) if isinstance(quote, str) else ""
         if len(needle) < quotes.MIN_QUOTE_LENGTH:
@@ -95,10 +97,20 @@ class Finder:
                 path, line = caller.cause
                 source = next(piece.source for piece in bundle if piece.source.path == path)
                 lines = self._briefs.views[source].lines
-                where = f"It breaks {caller.path}:{caller.first}. {claim.get('description', '')}"
+                verb = "misses" if caller.kind == "leftover" else "breaks"
+                where = f"It {verb} {caller.path}:{caller.first}. {claim.get('description', '')}"
                 place = {"file": path, "line": line, "quote": "".join(lines[line - 1 : line])}
                 return claim | place | {"description": where, "fix": None}
         return None
+
+    def _rested_on(self, findings: list[Finding], bundle: Bundle, brief: Brief) -> list[Passage]:
+        """List the other code on which an answer rests: all callees, and what its findings name."""
+        text = " ".join(f"{f.quote} {f.title} {f.description}" for f in findings)
+        near = (n for n in brief.neighbours if n.kind == "callee" or n.name in text)
+        # An agent reads with its own tools, so only its words show which files it used.
+        named = {word.rstrip(".") for word in re.findall(r"[\w./-]+", text)}
+        others = (named & self._briefs.tree.paths.keys()) - {piece.source.path for piece in bundle}
+        return [*(Passage(n.path, n.first, n.last) for n in near), *map(Passage, sorted(others))]
 
     async def _ask(self, bundle: Bundle, brief: Brief, lens: str, halvings: int) -> FinderResult:
         answer, passages = await self._replies.ask(self.question(bundle, brief, lens))
@@ -113,10 +125,7 @@ class Finder:
         findings = [finding for finding in placed if finding]
         dropped = len(answer.items) - len(findings)
         result = FinderResult(dropped=dropped, by=answer.by, tokens=answer.tokens)
-        if findings:  # Editing a caller or callee that a finding names invalidates the answer.
-            text = " ".join(f"{f.quote} {f.title} {f.description}" for f in findings)
-            named = [Passage(n.path, n.first, n.last) for n in brief.neighbours if n.name in text]
-            result.passages = passages + named
+        result.passages = self._rested_on(findings, bundle, brief) + (passages if findings else [])
         if failure and halvings < _HALVINGS.get(failure.kind, 0) and (halves := _halves(bundle)):
             for half in halves:
                 half_brief = await self._briefs.for_finder(half)

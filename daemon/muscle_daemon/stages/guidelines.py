@@ -1,65 +1,97 @@
-"""Load a project's guidelines for the model: CLAUDE.md, AGENTS.md, and instructions by path."""
+"""Load a project's guidelines for the model, from the files in which its agents find theirs."""
 
 import contextlib
+import posixpath
+import re
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
-from muscle_client.wire.decoding import decode
 from muscle_daemon.domain import globs
 from muscle_daemon.domain.memory import HOST_FILES
 from muscle_daemon.domain.text import one_line, plain
 from muscle_daemon.domain.tool import RefusedError, clipped
+from muscle_daemon.stages import trimming
+from muscle_daemon.system import yaml_text
 from muscle_daemon.system.settings import ReviewSettings
 from muscle_daemon.workspace import skipping
 from muscle_daemon.workspace.tree import Tree
 
 _LONGEST = 200_000
 _INSTRUCTION_BYTES = 6000
+_DEEPEST_IMPORT = 5
+_MOST_FILES = 100
+_NAMES = (*HOST_FILES, ".claude/CLAUDE.md")
+_RULE_FILE = re.compile(r"(?:(.*)/)?\.claude/rules/.*\.md")
+_FRONT_MATTER = re.compile(r"(?s)\A---\n(.*?)\n---(?:\n|\Z)")
+_CODE = re.compile(r"(?s)```.*?```|`[^`\n]*`")
+_IMPORT = re.compile(r"(?<![^\s(])@([\w./-]*\w)")
 
 
 class Guidelines(NamedTuple):
     files: Mapping[str, str]
     instructions: Mapping[str, str]
     room: int
+    applies_to: Mapping[str, Collection[str]] = {}
+    """Maps rule files and imported files to their paths. Any other file applies to its folder."""
 
     def of(self, paths: Sequence[str]) -> str:
-        """Return the guidelines for some paths, the root's first so that prompts share a prefix."""
-        above = {name for path in paths for name in _guideline_paths(path) if name in self.files}
+        return self.fitted(paths)[0]
+
+    def fitted(self, paths: Sequence[str]) -> tuple[str, list[str]]:
+        """Return the guidelines for some paths, and a warning for each file that had to be cut."""
+        names = {name for path in paths for name in _guideline_paths(path) if name in self.files}
+        names |= {name for name, own in self.applies_to.items() if any(p in own for p in paths)}
         texts: dict[str, str] = {}
-        for name in sorted(above, key=lambda name: (name.count("/"), name)):
+        # The root's come first, so that prompts share a prefix.
+        for name in sorted(names & self.files.keys(), key=lambda name: (name.count("/"), name)):
             texts.setdefault(self.files[name], name)  # AGENTS.md is often a copy of CLAUDE.md.
-        shares, room = {}, self.room
-        for index, text in enumerate(sorted(texts, key=len)):
-            shares[text] = min(len(text.encode()), room // (len(texts) - index))
-            room -= shares[text]
-        parts = [f"From {name}:\n{clipped(text, shares[text])}" for text, name in texts.items()]
+        kept = trimming.fit({name: text for text, name in texts.items()}, self.room)
+        parts = [f"From {name}:\n{each.text}" for name, each in kept.items()]
         by_path = [
             f"For {one_line(glob, 200)}:\n{text}"
             for glob, text in self.instructions.items()
             if any(globs.matches(glob, path) for path in paths)
         ]
-        return "\n".join(filter(None, [*parts, clipped("\n".join(by_path), _INSTRUCTION_BYTES)]))
+        warnings = [
+            f"The model was not shown all of {name} (see review.guideline_bytes). Cut: {each.cut}."
+            for name, each in kept.items()
+            if each.cut
+        ]
+        parts.append(clipped("\n".join(by_path), _INSTRUCTION_BYTES))
+        return "\n".join(filter(None, parts)), warnings
 
 
 async def load(
     tree: Tree, paths: Collection[str], settings: ReviewSettings, base: str | None
 ) -> Guidelines:
     """Load guidelines, from the `base` commit if given so a branch cannot set its own rules."""
-    files = {}
-    wanted = {name for path in paths for name in _guideline_paths(path)}
-    for name in sorted(wanted & tree.paths.keys()):
-        with contextlib.suppress(RefusedError):
-            if base:
-                data = await tree.ask_git("cat-file", "blob", f"{base}:{name}")
-                text = tree.mask_file(name, (decode(data) or "")[:_LONGEST]).text
-            else:
-                text = "\n".join(await tree.lines(name))
-            # muscle's own block is sent as guidance, and changes too often for a cache key.
-            text = skipping.without_our_block(text).removeprefix("@AGENTS.md")
-            if settings.guideline_bytes and text.strip():
-                files[name] = quoted(text)
     instructions = {glob: quoted(tree.mask(text)) for glob, text in settings.instructions.items()}
-    return Guidelines(files, instructions, settings.guideline_bytes)
+    if not settings.guideline_bytes:
+        return Guidelines({}, instructions, 0)
+    if base:
+        tree = await tree.at(base)
+        tree.leave_out(settings.exclude)
+    reach: dict[str, set[str]] = {}
+    for path in paths:
+        for name in filter(tree.paths.__contains__, _guideline_paths(path)):
+            reach.setdefault(name, set()).add(path)
+    for rule in filter(None, map(_RULE_FILE.fullmatch, tree.paths)):
+        reach[rule[0]] = _covered(await _text(tree, rule[0]), rule[1] or "", paths)
+    files: dict[str, str] = {}
+    pending = [(name, own, 0) for name, own in sorted(reach.items()) if own]
+    while pending and len(files) < _MOST_FILES:
+        name, own, depth = pending.pop(0)
+        text = _FRONT_MATTER.sub("", await _text(tree, name))
+        for written in _IMPORT.findall(_CODE.sub("", text)) if depth < _DEEPEST_IMPORT else []:
+            imported = posixpath.normpath(posixpath.join(posixpath.dirname(name), written))
+            if imported in tree.paths:
+                text = re.sub(rf"(?m)^@{re.escape(written)}[ \t]*$", "", text)
+                if not own <= reach.setdefault(imported, set()):
+                    reach[imported] |= own
+                    pending.append((imported, own, depth + 1))
+        if text.strip():
+            files[name] = quoted(text)
+    return Guidelines(files, instructions, settings.guideline_bytes, reach)
 
 
 def quoted(text: str) -> str:
@@ -70,4 +102,47 @@ def quoted(text: str) -> str:
 
 def _guideline_paths(path: str) -> list[str]:
     folders = globs.folders_above(path)
-    return [f"{folder}/{name}".lstrip("/") for folder in folders for name in HOST_FILES]
+    return [f"{folder}/{name}".lstrip("/") for folder in folders for name in _NAMES]
+
+
+async def _text(tree: Tree, name: str) -> str:
+    with contextlib.suppress(RefusedError):
+        # muscle's own block is sent as guidance, and changes too often for a cache key.
+        return skipping.without_our_block("\n".join(await tree.lines(name))[:_LONGEST])
+    return ""
+
+
+def _covered(rule: str, folder: str, paths: Collection[str]) -> set[str]:
+    """Return the paths that a rule file is about, by its folder and its `paths:` front matter."""
+    prefix = f"{folder}/".lstrip("/")
+    inside = {path for path in paths if path.startswith(prefix)}
+    if not (patterns := _patterns(rule)):
+        return inside
+    return set(filter(lambda path: globs.compiled(*patterns).match(path[len(prefix) :]), inside))
+
+
+def _patterns(rule: str) -> list[str]:
+    front = _FRONT_MATTER.match(rule)
+    try:
+        # Hosts accept a glob without quotes, though in YAML a leading `*` is an alias.
+        fields = yaml_text.load(re.sub(r"(?m)(?<=[:-] )(\*.*)", r'"\1"', front[1])) if front else {}
+    except yaml_text.InvalidYamlError:
+        return []
+    given = fields.get("paths") if isinstance(fields, dict) else None
+    listed = re.split(r",\s*(?![^{]*\})", given) if isinstance(given, str) else given
+    return (
+        [glob for each in listed for glob in _expanded(str(each))]
+        if isinstance(listed, list)
+        else []
+    )
+
+
+def _expanded(glob: str) -> list[str]:
+    """Spell out a glob's first two sets of choices, such as `{ts,tsx}`."""
+    forms = [glob]
+    for _ in range(2):
+        split = [[*re.split(r"\{([^{}]*)\}", form, maxsplit=1), "", ""] for form in forms]
+        forms = [
+            head + one + tail for head, choices, tail, *_ in split for one in choices.split(",")
+        ]
+    return forms

@@ -15,7 +15,7 @@ from muscle_daemon.models import inquiry
 from muscle_daemon.models.budget import LIKELY_REPLY
 from muscle_daemon.models.dialects import Usage
 from muscle_daemon.models.session import ModelSession
-from muscle_daemon.stages import bundles, estimate, finder, merging, planning, refuter, risk
+from muscle_daemon.stages import bundles, diffs, estimate, finder, merging, planning, refuter, risk
 from muscle_daemon.stages.briefs import Briefs
 from muscle_daemon.stages.bundles import Bundle
 from muscle_daemon.stages.context import StageContext, StageResult, unreadable
@@ -128,8 +128,16 @@ class ModelStage:
         parts, self._problems = await planning.split(
             sent, self._bundle_bytes, self._context, outcome
         )
-        work = await self._load_cached(bundles.group(parts, self._bundle_bytes))
-        work = await self._split_off_cached(work)
+        if change := self._briefs.change:
+            self._problems |= await anyio.to_thread.run_sync(unreadable, sent)
+            parts = [piece for piece in parts if piece.source not in self._problems]
+            work, repeats = await diffs.plan(change, parts, self._bundle_bytes, self._briefs)
+            outcome.skipped += repeats
+            left_out = {gap.file for gap in repeats}
+            sent = [source for source in sent if source.path not in left_out]
+        else:
+            work = bundles.group(parts, self._bundle_bytes)
+        work = await self._split_off_cached(await self._load_cached(work))
         # All reading is done now, so that edits made during a long review do not disturb it.
         wanted = {piece.source for bundle in work if self._needs_code(bundle) for piece in bundle}
         if lost := await anyio.to_thread.run_sync(unreadable, wanted):

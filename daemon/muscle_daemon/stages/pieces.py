@@ -11,8 +11,8 @@ from muscle_daemon.domain.text import digest, split_lines
 Span = tuple[int, int]
 """A span is a first and a last line number, counted from 1."""
 
-_AROUND_A_CHANGE = 30
-_ENCLOSING_LINES = 200
+_AROUND_A_CHANGE = 12
+_ENCLOSING_LINES = 150
 _COMMENT_OR_DECORATOR = ("@", "#", "//", "/*", "*")
 _CONTINUES = (")", "]", "}", "else", "elif", "except", "finally", "catch", "end")
 
@@ -58,7 +58,8 @@ def _changed_spans(source: Source, definitions: Sequence[Span]) -> list[Span]:
     for hunk in source.hunks:
         start, end = hunk.start, hunk.start + max(hunk.added, 1) - 1
         around = [(start - _AROUND_A_CHANGE, end + _AROUND_A_CHANGE)]
-        around += [(a, b) for a, b in definitions if a <= start <= b and b - a < _ENCLOSING_LINES]
+        enclosing = [(a, b) for a, b in definitions if a <= start <= b and b - a < _ENCLOSING_LINES]
+        around += sorted(enclosing, key=lambda span: span[1] - span[0])[:1]
         first = max(1, min(a for a, _ in around))
         last = min(source.line_count, max(b for _, b in around))
         while spans and first <= spans[-1][1] + 1:

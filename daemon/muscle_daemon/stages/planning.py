@@ -4,16 +4,18 @@ from collections.abc import Sequence
 
 import anyio
 
-from muscle_daemon.analyzers import running
 from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import digest
 from muscle_daemon.stages import pieces
 from muscle_daemon.stages.context import StageContext, StageResult, unreadable
 from muscle_daemon.stages.pieces import Piece
+from muscle_daemon.symbols import loading
 from muscle_daemon.system.process import ProcessError
 from muscle_daemon.system.secrets import is_secret_file
 
 _LARGEST_DOCUMENT = 20_000
+# Raise this when `pieces.cut` would cut differently, so that cached cuts are not used.
+_VERSION = 2
 
 
 def reason_to_withhold(source: Source, *, named: bool) -> str | None:
@@ -35,7 +37,9 @@ async def split(
 
     def key_of(source: Source) -> str:
         earlier = source.before and source.before.digest
-        return digest("cuts", running.version(), limit, source.digest, earlier, source.language)
+        return digest(
+            "cuts", _VERSION, loading.VERSION, limit, source.digest, earlier, source.language
+        )
 
     keys = {source: key_of(source) for source in sources if source.before or source.size > limit}
     cuts = await context.cache.get(set(keys.values()))
@@ -44,14 +48,18 @@ async def split(
     if todo := [source for source in todo if source not in problems]:
         try:
             outcome.analyzer_runs += 1
-            outlines = await running.outlines(todo, context.scratch)
+            loaded = await loading.load(todo, context.cache)
         except ProcessError:
-            outlines = {}  # Indentation and blank lines still give fair places to cut.
+            loaded = loading.Loaded(
+                {}, 0
+            )  # Indentation and blank lines still give fair places to cut.
 
         def cut_all() -> dict[str, list[tuple[object, ...]]]:
             return {
-                keys[source]: [p[1:] for p in pieces.cut(source, outlines.get(index, []), limit)]
-                for index, source in enumerate(todo)
+                keys[source]: [
+                    p[1:] for p in pieces.cut(source, loaded.facts(source).spans(), limit)
+                ]
+                for source in todo
             }
 
         fresh = await anyio.to_thread.run_sync(cut_all)

@@ -46,7 +46,8 @@ def joined(sections: Iterable[str]) -> str:
     return "\n\n".join(filter(None, sections))
 
 
-def code(piece: Piece, view: View) -> str:
+def code(piece: Piece, view: View, *, in_a_diff: bool = False) -> str:
+    """Number a piece's lines and mark its changes. `in_a_diff` marks all of a new file as added."""
     source, first, last = piece[:3]
     rows = [f"### FILE {heading(source.path)}"]
     if (first, last) != (1, source.line_count):
@@ -54,6 +55,8 @@ def code(piece: Piece, view: View) -> str:
     deleted = deletions(source, first, last)
     gone = {at: view.old_lines[old - 1 : old - 1 + count] for at, old, count in deleted}
     added = {hunk.start + offset for hunk in source.hunks for offset in range(hunk.added)}
+    if in_a_diff and source.before is None:
+        added = set(range(first, last + 1))
     for number in range(first, last + 2):
         rows += [f"-|{line}" for line in gone.get(number, [])]
         if number <= last:

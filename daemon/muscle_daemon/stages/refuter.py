@@ -6,7 +6,6 @@ from typing import Any
 from muscle_daemon.domain.finding import Finding, Opinion
 from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import digest, one_line
-from muscle_daemon.languages import definitions
 from muscle_daemon.models import schemas
 from muscle_daemon.models.inquiry import Question
 from muscle_daemon.models.session import ModelSession
@@ -17,13 +16,13 @@ from muscle_daemon.stages.prompt import View
 from muscle_daemon.stages.replies import NewReply, Replies
 from muscle_daemon.system.masking import mask
 
-OUTLINE_BYTES = 4000
+OUTLINE_BYTES = 2500
 
 _SHORTEST_REASON = 8
 _NOTHING = re.compile(
     r"(?i)[ .-]*(?:none|n/?a|not applicable|unknown|empty|no (?:such )?input)?[ .]*"
 )
-_AROUND = 40
+_AROUND = 20
 _LONGEST_DEFINITION = 200
 _LONGEST_DOCUMENT = 400
 _VERDICT = schemas.record(
@@ -41,7 +40,7 @@ async def opinion_of(
 ) -> tuple[Opinion, str]:
     """Get a second opinion and its status: `done`, `cached`, `failed` or `unaffordable`."""
     view = await briefs.view(source)
-    first, last = _definition_around(finding, view)
+    first, last = await _definition_around(finding, source, briefs)
     inner = Piece(source, first, last, 0, "")
     reach = _LONGEST_DOCUMENT if source.language.kind == "prose" else _AROUND
     shown = inner._replace(
@@ -50,14 +49,15 @@ async def opinion_of(
     )
     outline = await briefs.outline((inner,), OUTLINE_BYTES)
     near = [n for n in outline if n.path != source.path or not shown.first <= n.first <= shown.last]
-    sections = [*briefs.orders((inner,)), *outlined(near), prompt.code(shown, view)]
+    sections = [*briefs.orders((inner,)), *outlined(near), briefs.code(shown)]
     instructions = session.prompts.text("refuter")
     text = prompt.joined([*sections, _claim(finding)])
     outcome = "done"
 
     async def ask() -> NewReply:
         nonlocal outcome
-        question = Question("refute", instructions, text, "verdicts", _VERDICT, 2)
+        opening = prompt.joined([briefs.purpose(), text])
+        question = Question("refute", instructions, opening, "verdicts", _VERDICT, 2)
         answer, read = await replies.ask(question)
         opinion = None if answer.failure else _read(answer.items, view)
         if opinion and answer.by:
@@ -77,14 +77,16 @@ async def opinion_of(
     return Opinion(**fields), "cached" if cached else outcome
 
 
-def _definition_around(finding: Finding, view: View) -> tuple[int, int]:
-    start = min(finding.line, len(view.lines))
-    for first in range(start, max(0, finding.line - _LONGEST_DEFINITION), -1):
-        if definitions.defined_in(view.lines[first - 1]):
-            last = definitions.end_of(view.lines, first)
-            if last >= finding.line:
-                return first, min(last, first + _LONGEST_DEFINITION)
-    return finding.line, min(finding.end_line, len(view.lines))
+async def _definition_around(finding: Finding, source: Source, briefs: Briefs) -> tuple[int, int]:
+    with briefs.warning_on_failure():
+        for each in (await briefs.index.facts(source.path)).around(finding.line):
+            if (
+                each.kind == "function"
+                and each.name
+                and each.last - each.first < _LONGEST_DEFINITION
+            ):
+                return each.first, min(each.last, source.line_count)
+    return finding.line, min(finding.end_line, source.line_count)
 
 
 def _claim(finding: Finding) -> str:

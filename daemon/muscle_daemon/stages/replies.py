@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from muscle_daemon.domain.text import digest
 from muscle_daemon.domain.tool import LookupTool, RefusedError
 from muscle_daemon.models import inquiry
+from muscle_daemon.models.agent import is_agent
 from muscle_daemon.models.endpoint import Endpoint
 from muscle_daemon.models.inquiry import Bounds, Question
 from muscle_daemon.models.session import ModelSession
@@ -50,6 +51,7 @@ class Replies:
         self._context = context
         self._tree = tree
         self._bounds = bounds
+        self._digests: dict[str, str] = {}
 
     def tools(self, read: set[str]) -> list[LookupTool]:
         """Return the model's lookup tools, which add the path of each file read to `read`."""
@@ -114,18 +116,25 @@ class Replies:
         models = {}
         for channel in self._session.chain(stage):
             advice = await channel.advice(stage)
-            models[channel.endpoint] = digest(channel.endpoint.identity, advice, self._bounds)
+            # An agent makes its own lookups, so its answers serve every intensity.
+            bounds = None if is_agent(channel.endpoint) else self._bounds
+            models[channel.endpoint] = digest(channel.endpoint.identity, advice, bounds)
         return models
 
     async def _fingerprints(self, passages: Sequence[Passage]) -> list[Any]:
-        marks = []
+        marks, files = [], await self._file_digests(path for path, _, _ in passages)
         for path, first, last in passages:
-            lines = (await self._tree.lines(path))[first - 1 : last]
-            marks.append([path, digest(lines[:1]) if last else None, len(lines), digest(lines)])
+            with contextlib.suppress(RefusedError):
+                lines = (await self._tree.lines(path))[first - 1 : last]
+                opening = digest(lines[:1]) if last else None
+                marks.append([path, opening, len(lines), digest(lines), files.get(path)])
         return marks
 
     async def _is_current(self, entry: Entry) -> bool:
-        for path, opening, count, wanted in entry["rests_on"]:
+        files = await self._file_digests(mark[0] for mark in entry["rests_on"])
+        for path, opening, count, wanted, *whole in entry["rests_on"]:
+            if path in files and whole == [files[path]]:
+                continue
             found = []
             with contextlib.suppress(RefusedError):
                 lines = await self._tree.lines(path)
@@ -134,3 +143,9 @@ class Replies:
             if wanted not in map(digest, found):
                 return False
         return True
+
+    async def _file_digests(self, paths: Iterable[str]) -> dict[str, str]:
+        """Return digests that show, without reading it, that a file has not changed at all."""
+        new = sorted(set(paths) - self._digests.keys())
+        self._digests |= {source.path: source.digest for source in await self._tree.sources(new)}
+        return self._digests

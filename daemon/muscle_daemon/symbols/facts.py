@@ -14,6 +14,8 @@ from muscle_daemon.languages.modules import Import
 
 Kind = Literal["function", "type", "value"]
 
+CONSTRUCTORS = ("__init__", "constructor", "initialize", "__construct", "init")
+
 
 class Definition(NamedTuple):
     name: str
@@ -48,6 +50,10 @@ class Facts:
     def around(self, line: int) -> list[Definition]:
         """List the definitions that hold a line, from the innermost outwards."""
         return [each for each in reversed(self.definitions) if each.first <= line <= each.last]
+
+    def spans(self) -> list[tuple[int, int]]:
+        """List the first and last lines of the named definitions that are not local."""
+        return [(d.first, d.last) for d in self.definitions if d.name and not d.local_to]
 
     def dumps(self) -> str:
         return json.dumps([self.definitions, self.imports, self.references], separators=(",", ":"))

@@ -1,40 +1,27 @@
 """Answer questions about a project's symbols, parsing only the files that a question needs."""
 
 import contextlib
-import functools
 import os
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import NamedTuple, TypeVar
 
 import anyio
 
 from muscle_daemon import languages
-from muscle_daemon.domain.source import Source, UnreadableError
-from muscle_daemon.domain.text import digest
+from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.tool import RefusedError
 from muscle_daemon.languages.modules import ProjectFiles
 from muscle_daemon.store.cache import Cache
-from muscle_daemon.symbols.facts import Definition, Facts
+from muscle_daemon.symbols import loading
+from muscle_daemon.symbols.facts import CONSTRUCTORS, Definition, Facts
 from muscle_daemon.symbols.resolving import Resolver, Target
-from muscle_daemon.system.tasks import gather
-from muscle_daemon.system.workers import NotImported, Worker
 from muscle_daemon.workspace import searching, skipping
 from muscle_daemon.workspace.tree import Tree
 
-if TYPE_CHECKING:
-    from muscle_daemon.symbols import parsing
-else:
-    parsing = NotImported("muscle_daemon.symbols.parsing")
-
 T = TypeVar("T")
 
-# Raise this when a file's facts would come out differently, so that cached ones are not used.
-_VERSION = 1
-_BYTES_PER_WORKER = 8_000_000
-_LEAST_BYTES_PER_WORKER = 200_000
 _MOST_MENTIONS = 60
 _MOST_ROUNDS = 10
-_CONSTRUCTORS = ("__init__", "constructor", "initialize", "__construct", "init")
 _MANIFESTS = ("go.mod", "Cargo.toml", "package.json", "config.json", ".base.json", ".app.json")
 
 
@@ -47,7 +34,7 @@ class Reference(NamedTuple):
 class Index:
     """Holds the facts of the files in a tree. Methods raise `ProcessError` if parsing fails."""
 
-    def __init__(self, tree: Tree, cache: Cache) -> None:
+    def __init__(self, tree: Tree, cache: Cache | None) -> None:
         self.parsed = 0
         """Counts the files that were parsed, because the cache did not have their content."""
         self._tree = tree
@@ -65,26 +52,20 @@ class Index:
         new = [path for path in dict.fromkeys(paths) if path not in self._encoded]
         code = [path for path in new if languages.spec_of(path).symbols]
         sources = await self._tree.sources(code)
-        encoded = await self._encode(sources)
+        encoded = (await self._load_sources(sources)).encoded
         self._encoded |= dict.fromkeys(new, "") | {s.path: text for s, text in encoded.items()}
 
     async def facts(self, path: str) -> Facts:
         await self.load([path])
         return self._loaded(path)
 
-    async def facts_of(self, sources: Collection[Source]) -> dict[Source, Facts]:
-        """Return the facts of any versions of files, such as those from before a change."""
-        encoded = await self._encode(sources)
-        return {s: Facts.loads(encoded[s]) if s in encoded else Facts() for s in sources}
-
     async def removed_by(self, sources: Sequence[Source]) -> dict[str, list[Definition]]:
         """List by path what a change removes. References to those then resolve, at line 0."""
         edited = {source.before: source.path for source in sources if source.before}
         await self.load(edited.values())
-        removed = {}
-        for before, old in (await self.facts_of(edited)).items():
-            path = edited[before]
-            now = self._loaded(path)
+        removed, earlier = {}, await self._load_sources(edited)
+        for before, path in edited.items():
+            old, now = earlier.facts(before), self._loaded(path)
             kept = {(each.owner, each.name) for each in now.definitions if each.first}
             kept |= {("", each.alias) for each in now.imports}
             gone = [d for d in old.definitions if d.name and not d.local_to]
@@ -97,6 +78,20 @@ class Index:
     async def resolve(self, references: Sequence[Reference]) -> list[list[Target]]:
         """Return each reference's definition with its overloads, or nothing if it is unknown."""
         return await self._settled(lambda resolver: [resolver.resolve(*r) for r in references])
+
+    async def defining(self, names: Collection[str]) -> dict[str, list[Target]]:
+        """Find what has each name anywhere in the project, for text that has no imports."""
+        await self._search(names)
+        await self.load(path for name in names for path in self._mentioning(name))
+        return {
+            name: [
+                Target(path, definition)
+                for path in self._mentioning(name)
+                for definition in self._loaded(path).by_name.get(name, [])
+                if definition.first and not definition.local_to
+            ]
+            for name in names
+        }
 
     async def callers(self, targets: Sequence[Target]) -> list[list[Reference]]:
         """Return the references to each definition, from a bounded number of files for each."""
@@ -182,32 +177,14 @@ class Index:
         found = await searching.files_with(self._tree, new)
         self._mentions |= {word: [*filter(_is_own_code, found.get(word, []))] for word in new}
 
-    async def _encode(self, sources: Collection[Source]) -> dict[Source, str]:
-        keys = {
-            source: digest("symbols", _VERSION, source.digest, source.language)
-            for source in sources
-            if languages.symbol_syntax(source.language)
-        }
-        known = await self._cache.get(set(keys.values()))
-        missing = {key: source for source, key in keys.items() if key not in known}
-        limit = anyio.CapacityLimiter(os.cpu_count() or 1)
-
-        async def parse(batch: Mapping[str, Source]) -> None:
-            async with limit:
-                texts = await anyio.to_thread.run_sync(_texts, batch)
-                files = [(batch[key].language, text) for key, text in texts.items()]
-                encoded = await Worker(parsing.parse_all, "Reading symbols").run(files)
-            fresh = dict(zip(texts, encoded, strict=True))
-            known.update(fresh)
-            self.parsed += len(fresh)
-            await self._cache.put("symbols", fresh)
-
-        await gather(functools.partial(parse, batch) for batch in _batches(missing))
-        return {source: known[key] for source, key in keys.items() if key in known}
+    async def _load_sources(self, sources: Collection[Source]) -> loading.Loaded:
+        loaded = await loading.load(sources, self._cache)
+        self.parsed += loaded.parsed
+        return loaded
 
 
 def _called_as(definition: Definition) -> str:
-    is_constructor = definition.name in (*_CONSTRUCTORS, definition.owner)
+    is_constructor = definition.name in (*CONSTRUCTORS, definition.owner)
     return definition.owner if is_constructor and definition.owner else definition.name
 
 
@@ -222,20 +199,3 @@ def _nearest_first(home: str, paths: Iterable[str]) -> list[str]:
     family = languages.family_of(home)
     related = (path for path in paths if languages.family_of(path) == family)
     return sorted(related, key=distance)[:_MOST_MENTIONS]
-
-
-def _batches(sources: Mapping[str, Source]) -> list[dict[str, Source]]:
-    """Share sources evenly among workers, using every core unless there is little to do."""
-    total, cores = sum(source.size for source in sources.values()), os.cpu_count() or 1
-    rounds = total // (cores * _BYTES_PER_WORKER) + 1
-    count = min(cores * rounds, total // _LEAST_BYTES_PER_WORKER + 1, len(sources))
-    by_size = sorted(sources.items(), key=lambda item: item[1].size)
-    return [dict(by_size[start::count]) for start in range(count)]
-
-
-def _texts(sources: Mapping[str, Source]) -> dict[str, str]:
-    texts = {}
-    for key, source in sources.items():
-        with contextlib.suppress(UnreadableError):
-            texts[key] = source.read()
-    return texts

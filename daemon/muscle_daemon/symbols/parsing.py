@@ -48,7 +48,7 @@ def parse(language: Language, text: str) -> Facts:
         grammar = "typescript"
         text = _OUTSIDE_SCRIPTS.sub(lambda markup: "\n" * markup[0].count("\n"), text)
     reader = _Reader(syntax)
-    handlers, rule = _handlers(syntax)
+    handlers, rule = _handlers(syntax, grammar)
     root = SgRoot(text, grammar).root()
     for node in root.find_all(any=rule):
         handlers[node.kind()](reader, node)
@@ -154,6 +154,7 @@ class _Reader:
         if not name:
             if outer and outer.kind == "type" and chain:  # Go embeds a type by naming it alone.
                 outer.types.append(chain)
+                self._define(node, chain.rpartition(".")[2], "value", "", [chain], {})
         elif "." in name or "->" in name or name.startswith("@"):
             owner, _, member = chains.of_callee(name).rpartition(".")
             if owner in _SELF + _EXPORTS or member.startswith("@"):
@@ -216,7 +217,7 @@ class _Reader:
 
 @functools.cache
 def _handlers(
-    syntax: SymbolSyntax,
+    syntax: SymbolSyntax, grammar: str
 ) -> tuple[dict[str, Callable[[_Reader, SgNode], None]], list[Any]]:
     """Return the method that reads each kind of node, and the rules that find those nodes."""
     roles = (
@@ -228,7 +229,8 @@ def _handlers(
         (syntax.variables, _Reader.read_variable),
     )
     handlers = {kind: handler for kinds, handler in roles for kind in kinds.split()}
-    return dict(handlers), [{"kind": kind} for kind in handlers]
+    kinds = [kind for kind in handlers if grammar != "typescript" or not kind.startswith("jsx_")]
+    return dict(handlers), [{"kind": kind} for kind in kinds]
 
 
 def _text(node: SgNode | None) -> str:

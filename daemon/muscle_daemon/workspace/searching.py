@@ -14,7 +14,6 @@ from muscle_daemon.workspace.tree import Tree
 
 _GREP = ("grep", "-z", "-I", "--no-color", "--no-column", "--no-line-number", "--no-textconv")
 _FILES_AT_ONCE = 16
-_MOST_LOCATED = 10_000
 
 
 class Query(NamedTuple):
@@ -52,19 +51,6 @@ async def matches(tree: Tree, query: Query, paths: Sequence[str], most: int) -> 
         if len(found) >= most:
             break
     return found[:most]
-
-
-async def located(tree: Tree, regex: str) -> list[Match]:
-    """Search for one of muscle's own patterns. The matches are not masked, so never show them."""
-    if tree.git.program is None:
-        raise RefusedError("Searching needs git, which is not on the PATH.")
-    output = await _grep(tree, Query(regex, regex=True), ("-n", "--untracked"), ["."])
-    rows = (row.split(b"\0", 2) for row in output.split(b"\n", _MOST_LOCATED)[:-1])
-    return [
-        Match(path, int(row[1]), row[2][:500].decode(errors="replace").rstrip("\r"))
-        for row in rows
-        if len(row) == 3 and (path := os.fsdecode(row[0])) in tree.paths and row[1].isdigit()
-    ]
 
 
 async def files_with(tree: Tree, words: Sequence[str]) -> dict[str, list[str]]:

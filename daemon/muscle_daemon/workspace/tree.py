@@ -12,6 +12,7 @@ from collections.abc import AsyncIterator, Iterable, Sequence
 import anyio
 
 from muscle_client.wire.project import STATE_NAME, Project, is_within
+from muscle_daemon.domain import globs
 from muscle_daemon.domain.record import nearest
 from muscle_daemon.domain.source import Source, UnreadableError
 from muscle_daemon.domain.text import one_line, plain, split_lines, without_colours
@@ -51,15 +52,19 @@ class Tree:
         self._secrets = set(credentials)
         self._loaded: dict[str, tuple[list[str], frozenset[int]]] = {}
 
-    async def switch_to(self, revision: str) -> None:
-        """Read files as they are in a commit, or in git's index if `revision` is empty."""
+    async def at(self, revision: str) -> "Tree":
+        """Return the files as they are in a commit, or in git's index if `revision` is empty."""
         command = ("ls-tree", "-r", "-z", revision) if revision else ("ls-files", "--stage", "-z")
-        self.revision, self._blobs, self._loaded = revision, {}, {}
-        for row in await self.git.fields(*command):
-            details, _, path = row.partition("\t")
-            if row.startswith("100") and not why_withheld(path):
-                self._blobs[path] = details.split()[2 if revision else 1]
-        self.paths = dict.fromkeys(self._blobs)
+        rows = (row.partition("\t") for row in await self.git.fields(*command))
+        column = 2 if revision else 1
+        blobs = {path: entry.split()[column] for entry, _, path in rows if entry.startswith("100")}
+        tree = Tree(self.git, blobs, self._files, self.most_bytes, self._credentials)
+        tree.revision, tree._blobs, tree._secrets = revision, blobs, self._secrets
+        return tree
+
+    def leave_out(self, patterns: Sequence[str]) -> None:
+        excluded = globs.compiled(*patterns)
+        self.paths = {path: None for path in self.paths if not excluded.match(path)}
 
     async def fetch(self, paths: Iterable[str]) -> None:
         """Get files ready for `text_of`, which cannot read a revision's files by itself."""

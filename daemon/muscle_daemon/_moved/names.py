@@ -1,7 +1,4 @@
-"""Find the names that code uses and defines, and guess which definition a name refers to.
-
-This works on the text alone, so it suits any language and needs no index.
-"""
+"""Released functions that guess at names from text alone. The daemon uses `symbols` instead."""
 
 import functools
 import os
