@@ -32,8 +32,8 @@ def locate(files: ProjectFiles, importer: str, module: str) -> list[str]:
     is_index = posixpath.basename(importer) in (*_ROOTS, "mod.rs")
     folder = posixpath.dirname(importer) if is_index else importer.removesuffix(".rs")
     if head == "crate":
-        roots = (each for each in folders_up_from(importer) if _module(files, each, _ROOTS))
-        folder = next(roots, folder)
+        above = folders_up_from(importer)
+        folder = next((each for each in above if _module(files, each, _ROOTS)), above[0])
     elif head == "super":
         folder = posixpath.dirname(folder)
         while rest[:1] == ["super"]:
