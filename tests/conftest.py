@@ -8,6 +8,7 @@ from hypothesis import settings
 
 from muscle_client.wire.project import locate
 from muscle_daemon.project.setup import initialise
+from tests.support.mcp import connect  # noqa: F401
 from tests.support.model import ScriptedModel
 from tests.support.project import MUSCLE, Project
 from tests.support.warm import warm_command
@@ -87,8 +88,8 @@ def uninitialised(make_project):
 def make_model():
     made = []
 
-    def make():
-        made.append(ScriptedModel())
+    def make(**options):
+        made.append(ScriptedModel(**options))
         return made[-1]
 
     yield make

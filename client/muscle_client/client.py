@@ -157,11 +157,13 @@ class Client:
                 return answer
 
     def _request(self, link: Link, method: str, params: dict[str, Any]) -> dict[str, Any]:
+        # Leases end with their daemon, and only a task's first answer counts.
+        is_about_tasks = method.startswith("tasks.")
         answer = link.request(
             method,
             params | {"caller": self._caller},
-            repeatable=catalog.operation(method).get("effect") == "read",
-            timeout=None if params.get("wait") or method.startswith("tasks.") else _TIMEOUT_SECONDS,
+            repeatable=is_about_tasks or catalog.operation(method).get("effect") == "read",
+            timeout=None if params.get("wait") or is_about_tasks else _TIMEOUT_SECONDS,
             may_start=self.may_start,
         )
         for notice in answer.pop("notices", []):

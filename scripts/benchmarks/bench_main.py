@@ -20,6 +20,7 @@ from pathlib import Path
 
 import bench_models
 import bench_scale
+import bench_tasks
 import bench_transcripts
 from bench_kit import Bench, Figure, timed
 from bench_samples import CORPUS_LINES, copy_corpus, corpus_of, remember
@@ -42,6 +43,7 @@ def main() -> None:
         "hooks": hooks,
         "lanes": lanes,
         "models": bench_models.suite,
+        "tasks": bench_tasks.suite,
         "transcripts": bench_transcripts.suite,
         "scale": bench_scale.suite,
     }

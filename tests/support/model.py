@@ -4,6 +4,7 @@ import contextlib
 import json
 import re
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 
@@ -14,6 +15,13 @@ class Raw(NamedTuple):
     status: int
     body: object
     headers: tuple = ()
+
+
+class Streamed(NamedTuple):
+    """A response to send piece by piece. Each piece is bytes, or a pause in seconds."""
+
+    pieces: list
+    content_type: str = "text/event-stream; charset=utf-8"
 
 
 class Request(NamedTuple):
@@ -60,10 +68,14 @@ def completion(text, finish="stop", **message):
     return Raw(200, {"choices": [choice], "usage": {"prompt_tokens": 100, "completion_tokens": 10}})
 
 
-class ScriptedModel:
-    """`script` is a list of claims, a reply's text, a `Raw`, or a function that gives one."""
+def error(status, message, headers=(), **fields):
+    return Raw(status, {"error": {"message": message, **fields}}, headers)
 
-    def __init__(self):
+
+class ScriptedModel:
+    """`script` is a list of claims, a reply's text, a response, or a function that gives one."""
+
+    def __init__(self, tls=None):
         self.script = []
         self.requests = []
         self.gate = threading.Event()
@@ -77,7 +89,11 @@ class ScriptedModel:
                 request = Request(self.path, {k.lower(): v for k, v in self.headers.items()}, body)
                 model.requests.append(request)
                 model.gate.wait()
-                status, answer, headers = model.answer(request)
+                if isinstance(response := model.answer(request), Streamed):
+                    with contextlib.suppress(OSError):
+                        self.stream(response)
+                    return
+                status, answer, headers = response
                 data = answer.encode() if isinstance(answer, str) else json.dumps(answer).encode()
                 with contextlib.suppress(OSError):
                     self.send_response(status)
@@ -86,11 +102,24 @@ class ScriptedModel:
                     self.end_headers()
                     self.wfile.write(data)
 
+            def stream(self, response):
+                self.send_response(200)
+                self.send_header("content-type", response.content_type)
+                self.end_headers()
+                for piece in response.pieces:
+                    if isinstance(piece, bytes):
+                        self.wfile.write(piece)
+                    else:
+                        time.sleep(piece)
+
             def log_message(self, *_):
                 pass
 
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        if tls:
+            self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
+        self.port = self._server.server_port
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.port}"
         threading.Thread(target=self._server.serve_forever, args=[0.02], daemon=True).start()
 
     @property
@@ -105,7 +134,7 @@ class ScriptedModel:
 
     def answer(self, request):
         answer = self.script(request) if callable(self.script) else self.script
-        if isinstance(answer, Raw):
+        if isinstance(answer, Raw | Streamed):
             return answer
         text = answer if isinstance(answer, str) else json.dumps({"findings": answer})
         if request.path == "/api/chat":

@@ -14,6 +14,7 @@ from textual.screen import Screen
 from textual.widgets import Footer, Input, Static, Tab, Tabs
 
 from muscle_client import feed
+from muscle_client.render.tasks import is_waiting
 from muscle_client.render.terminal import one_line
 from muscle_client.tui import cards, editor, headline, keys
 from muscle_client.tui.dialogs import Confirm, Form, Help, typed_into
@@ -208,7 +209,7 @@ class Board(Screen[None]):
             else:
                 self._show_error(error)
             return
-        if action.outcome:
+        if action.outcome and not is_waiting(result):
             lines = action.outcome(result)
         else:
             lines = [cards.as_printed(method, result).plain]

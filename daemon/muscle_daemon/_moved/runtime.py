@@ -12,12 +12,12 @@ from muscle_daemon.fixes.landing import TextsOnTrial
 from muscle_daemon.lanes import journal
 from muscle_daemon.lanes.ownership import WriterActivity
 from muscle_daemon.review import model_setup, options
-from muscle_daemon.tasks import board
 from muscle_daemon.runtime import services
 from muscle_daemon.sharing.model_packs import choosing
 from muscle_daemon.stages.depth import Depth
 from muscle_daemon.stages.model_review import ModelStage
 from muscle_daemon.system.settings import ReviewSettings
+from muscle_daemon.tasks import board
 from muscle_daemon.workspace.scope import Scope
 
 

@@ -217,4 +217,11 @@ async def verify_(request: Request, params: VerifyParams) -> Plan:
         return result.model_dump()
 
     pinned, subject = params.pinned() | {"target": "."}, f"since {scope.base[:8]}"
-    return Plan(run, pinned, subject, stored=stored, model=AGENT if is_agent(model) else None)
+    return Plan(
+        run,
+        pinned,
+        subject,
+        stored=stored,
+        model=AGENT if is_agent(model) else None,
+        version=lambda: verify.version(request, scope),
+    )

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+import anyio
 from pydantic import Field
 
 from muscle_client.wire.decoding import decode
@@ -15,7 +16,7 @@ from muscle_client.wire.errors import EXIT_GATE, EXIT_INCOMPLETE
 from muscle_daemon.domain.evaluation import CheckResult, CheckRun
 from muscle_daemon.domain.finding import Finding
 from muscle_daemon.domain.fixing import Verdict
-from muscle_daemon.domain.text import shown_path
+from muscle_daemon.domain.text import digest, shown_path
 from muscle_daemon.filters import shortening
 from muscle_daemon.fixes import crediting, guards, proposals, regression_tests, screening, verifier
 from muscle_daemon.fixes.comparison import Comparison, compare, failures, shown_names
@@ -80,10 +81,9 @@ async def run(
     session: ModelSession | None,
 ) -> VerifyReport:
     assert scope.base
-    started, scratch = time.monotonic(), request.services.address.scratch
-    entries = await listing.list_entries(request.project, request.git, scope, scratch)
-    names = {path for entry in entries for path in (entry.path, entry.old_path)}
-    paths = sorted(path for path in names if path and not path.endswith("/"))
+    started, paths = time.monotonic(), await _changed_paths(request, scope)
+    if session:
+        job.version = await version(request, scope)
     ids = [finding.id for finding in findings]
     result = VerifyReport(status="complete", base=scope.base, files=[], findings=ids)
     if paths:
@@ -91,6 +91,9 @@ async def run(
         await _judge(
             _Verification(request, job, settings, scope.base, findings, session, result), paths
         )
+    if session and session.asks_an_agent("prove") and job.version != await version(request, scope):
+        result.proven, result.proven_by = False, []
+        result.doubt("files were edited while it waited for the agent")
     if not result.files:
         result.status = "empty"
         result.doubt(f"nothing has changed since {scope.base[:8]}")
@@ -102,6 +105,21 @@ async def run(
         await _remember(request, job, settings, result)
     result.duration_seconds = round(time.monotonic() - started, 3)
     return result
+
+
+async def version(request: Request, scope: Scope) -> str:
+    """Return a digest of the change, which differs after a further edit to any text file."""
+    root, paths = request.project.checkout, await _changed_paths(request, scope)
+    return await anyio.to_thread.run_sync(
+        lambda: digest(scope.base, [(path, digest(_text(root, path))) for path in paths])
+    )
+
+
+async def _changed_paths(request: Request, scope: Scope) -> list[str]:
+    scratch = request.services.address.scratch
+    entries = await listing.list_entries(request.project, request.git, scope, scratch)
+    names = {path for entry in entries for path in (entry.path, entry.old_path)}
+    return sorted(path for path in names if path and not path.endswith("/"))
 
 
 async def _judge(case: _Verification, paths: Sequence[str]) -> None:

@@ -25,8 +25,10 @@ def save(connection: Connection, job: Job) -> None:
         for event in list(job.events)
     ]
     connection.execute(insert(job_events).prefix_with("OR REPLACE"), events)
-    if job.state in ("succeeded", "failed"):
-        cleared = {"question": None, "answer": None}
+    if job.state in ("succeeded", "failed", "cancelled"):
+        cleared = {"question": None}
+        if job.state != "cancelled":  # `resume` can still use a cancelled job's answers.
+            cleared["answer"] = None
         connection.execute(update(tasks).where(tasks.c.job_id == job.id), cleared)
     if job.ended:
         old = select(jobs.c.id).where(~_OPEN).order_by(jobs.c.finished_at.desc()).offset(KEPT)
@@ -52,13 +54,6 @@ def recent(connection: Connection, limit: int) -> list[Job]:
     """List the latest jobs, newest first, without their results and events."""
     query = select(*_SUMMARY).order_by(jobs.c.created_at.desc()).limit(limit)
     return [Job(**row._asdict()) for row in connection.execute(query)]
-
-
-def interrupted(connection: Connection, model: str) -> list[Job]:
-    """List the interrupted jobs that used a model, newest first."""
-    query = select(jobs.c.id).filter_by(state="interrupted", model=model)
-    ids = connection.scalars(query.order_by(jobs.c.created_at.desc())).all()
-    return [job for job_id in ids if (job := load(connection, job_id))]
 
 
 def latest_ended(connection: Connection) -> str | None:

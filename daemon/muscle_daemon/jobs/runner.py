@@ -149,6 +149,11 @@ class Runner:
             job.waiting = False
             await self._end(job, "cancelled")
 
+    async def end_interrupted(self, job: Job) -> None:
+        """Mark an interrupted job as cancelled, so that only `resume` starts it again."""
+        self._live[job.id] = job
+        await self._end(job, "cancelled")
+
     async def shut_down(self) -> None:
         self._stopping = True
         for scope in self._scopes.values():

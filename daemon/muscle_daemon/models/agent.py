@@ -13,7 +13,7 @@ _OPENING = """\
 This is a task from muscle about the checkout at {checkout}. Change no file. Wherever the text \
 below leaves a question open, read and search that checkout with your own tools, but open no file \
 that exists to hold secrets. The JSON object that the text asks for is your answer to the task."""
-_ENDING = "### END OF TASK"
+ENDING = "### END OF TASK"
 
 
 class NewTask(NamedTuple):
@@ -38,6 +38,6 @@ async def ask(
 ) -> Exchange:
     """Wait for an agent's answer. An agent reports no tokens, so they are estimated."""
     opening = _OPENING.format(checkout=shown_path(checkout))
-    text = "\n\n".join([opening, prompt.system.rstrip(), prompt.user, _ENDING])
+    text = "\n\n".join([opening, prompt.system.rstrip(), prompt.user, ENDING])
     answer = await park(NewTask(stage, text, key, prompt.schema, lease_seconds))
     return Exchange(Usage(estimate(text), None, estimate(answer)), Reply(answer, "", False))

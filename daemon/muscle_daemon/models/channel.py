@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import anyio
 
 from muscle_daemon.domain import tokens
-from muscle_daemon.models import agent, dialects, prices, providers, reading
+from muscle_daemon.models import agent, dialects, prices, providers, reading, schemas
 from muscle_daemon.models.allowance import Allowance
 from muscle_daemon.models.budget import LIKELY_REPLY, Budget
 from muscle_daemon.models.dialects import Options, Prompt, Usage
@@ -248,6 +248,8 @@ class Channel:
             usage, reply, model = await self._exchange(stage, prompt, key)
             if isinstance(reply, ModelError):
                 raise reply
+            if endpoint.dialect == "agent":  # Nothing stops an agent's list at the schema's limit.
+                prompt = prompt._replace(schema=schemas.unbounded(prompt.schema))
             answer = reading.answer_in(reply, prompt, key, other)._replace(
                 by=endpoint, tokens=(usage.input or 0) + (usage.output or 0)
             )

@@ -94,11 +94,11 @@ class Breaker:
     """The number of consecutive failures."""
     not_before: float = 0
     """The monotonic time before which the server asked not to be retried."""
+    trial: anyio.Lock = field(default_factory=anyio.Lock)
+    """The lock held by the single request that tests whether the model has recovered."""
     busy_since: float | None = None
     """When the server began to turn requests away as too many, if it has accepted none since."""
     pauses: int = 0
-    trial: anyio.Lock = field(default_factory=anyio.Lock)
-    """The lock held by the single request that tests whether the model has recovered."""
 
     def open(self, reason: str, wait: float | None) -> None:
         self.reason, self.opened_at, self.failures = reason, time.monotonic(), 0
@@ -114,7 +114,9 @@ class Breaker:
         Each pause is twice the last. Requests that fail together share one pause.
         """
         now = time.monotonic()
-        self.busy_since = self.busy_since or now
+        # After a long time with no request, earlier refusals say nothing about this one.
+        if self.busy_since is None or now > self.not_before + patience:
+            self.busy_since, self.pauses = now, 0
         if now >= self.not_before:
             if (left := self.busy_since + patience - now) <= 0:
                 return False

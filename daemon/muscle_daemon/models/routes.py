@@ -20,6 +20,7 @@ _STAGES: dict[str, Role] = {
     **dict.fromkeys(["prove", "generate"], "fix"),
     **dict.fromkeys(["consolidate", "route"], "summarise"),
 }
+STAGES = tuple(sorted(_STAGES))
 _VENDORS_VARIABLES = ("MINIMAX_API_KEY", "OPENAI_API_KEY", "ANTHROPIC_API_KEY")
 _OWN_VARIABLES = ("MUSCLE_PROVIDER", "MUSCLE_BASE_URL", "MUSCLE_MODEL", "MUSCLE_API_KEY")
 

@@ -14,6 +14,8 @@ class Stream:
 
     def __init__(self, dialect: Dialect) -> None:
         self.finished = False
+        self.damaged = False
+        """Whether an event could not be read, so that some of the text may be missing."""
         self.error: dict[str, Any] | None = None
         self._dialect = dialect
         self._texts: defaultdict[str, list[str]] = defaultdict(list)
@@ -37,6 +39,7 @@ class Stream:
                 self._add_openai(event)
             return bool(event.get("type") != "ping")
         except (ValueError, RecursionError, AttributeError, TypeError, LookupError):
+            self.damaged = self.damaged or data.startswith(b"{")
             return False
 
     @property
@@ -82,5 +85,7 @@ class Stream:
 
     def _add_texts(self, delta: dict[str, Any], names: tuple[str, ...]) -> None:
         for name in names:
-            if isinstance(delta.get(name), str):
-                self._texts[name].append(delta[name])
+            if isinstance(piece := delta.get(name), str):
+                self._texts[name].append(piece)
+            elif isinstance(piece, list):  # Mistral sends blocks, with reasoning beside the text.
+                self._texts[name] += [block["text"] for block in piece if block.get("text")]

@@ -107,7 +107,7 @@ async def _lines(response: httpx.Response) -> AsyncIterator[bytes]:
 
 
 def _streamed(response: httpx.Response, stream: Stream) -> Response:
-    if not stream.finished and not stream.error:
+    if (stream.damaged or not stream.finished) and not stream.error:
         raise ModelError("passing", "the reply's stream broke off")
     return Response(response.status_code, response.headers, "", stream.body())
 

@@ -258,7 +258,7 @@ async def review(request: Request, params: ReviewParams) -> Plan:
         store,
         None if params.estimate else identity,
         mergeable=params.shadow and not params.fixes,
-        version=None if params.fixes else version,  # Its own fixes change the files.
+        version=version,
         repeatable=not params.fixes,
     )
 

@@ -21,7 +21,9 @@ async def handle(request: Request, declared: Operation, params: Params) -> BaseM
     """Return an operation's result, or its plan, which keeps the provider for a later resume."""
     if not isinstance(params, UsesModel):
         return await declared.handler(request, params)
-    provider = _agent_if_no_model(request, params) if params.provider == "auto" else params.provider
+    provider: str | None = params.provider
+    if provider == "auto":
+        provider = await _agent_if_no_model(request, params)
     request = replace(request, caller=replace(request.caller, provider=provider))
     plan = await declared.handler(request, params)
     if not isinstance(plan, Plan) or plan.resumes:
@@ -52,9 +54,9 @@ async def plan_again(request: Request, job: Job) -> Plan:
     return plan
 
 
-def _agent_if_no_model(request: Request, params: Params) -> str | None:
+async def _agent_if_no_model(request: Request, params: Params) -> str | None:
     """Choose the agent, unless a model is set up or switched off, or tasks cannot be stored."""
-    if request.services.private or getattr(params, "no_db", False):
+    if getattr(params, "no_db", False) or not await request.keeps_records([]):
         return None
     trusted = isinstance(params, RunsProjectCode) and params.trust_project
     settings = request.configuration(trust_project=trusted).settings.model

@@ -20,7 +20,6 @@ from muscle_daemon.runtime.operation import Operation, Params
 from muscle_daemon.runtime.planning import handle, plan_again
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.runtime.services import Services
-from muscle_daemon.system.model_names import AGENT
 from muscle_daemon.tasks import jobs as agent_jobs
 
 __all__ = ["PASSIVE_METHODS", "call", "replay_saved_events"]
@@ -87,10 +86,8 @@ async def _submit(
     runner = request.services.runner
     if plan.resumes:
         await runner.start(job := plan.resumes, plan)
-    elif plan.model == AGENT:
-        job = await agent_jobs.submit(request, declared.name, plan)
     else:
-        job = await runner.submit(declared.name, request.project.checkout, plan)
+        job = await agent_jobs.submit(request, declared.name, plan)
     if detach or plan.background:
         return {"job_id": job.id}
     with job.followed():

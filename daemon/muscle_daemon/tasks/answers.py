@@ -8,7 +8,7 @@ import jsonschema
 
 from muscle_client.wire.errors import MuscleError
 from muscle_daemon.domain.text import one_line
-from muscle_daemon.models import answers, schemas
+from muscle_daemon.models import agent, answers, schemas
 from muscle_daemon.models.dialects import Reply
 
 _FAULTS_SHOWN = 5
@@ -21,6 +21,8 @@ def checked(text: str, key: str, schema: dict[str, Any]) -> dict[str, Any]:
     try:
         answer = json.loads(text, strict=False)
     except (ValueError, RecursionError) as error:
+        if text.rstrip().endswith(agent.ENDING):  # The example in it could pass for an answer.
+            raise _bad("It is the task's own prompt.", key) from None
         if (items := answers.list_under(key, Reply(text, "", False))) is None:
             raise _bad(f"It is not JSON: {one_line(str(error), 200)}.", key) from None
         answer = {key: items}
@@ -28,7 +30,7 @@ def checked(text: str, key: str, schema: dict[str, Any]) -> dict[str, Any]:
     validator = jsonschema.Draft202012Validator(_lenient(schema))
     faults = [_described(fault) for fault in validator.iter_errors(answer)]
     # A list that reaches its limit counts as cut off, so this limit asks for exactly one item.
-    if not faults and schema["properties"][key].get("maxItems") == 2 and len(answer[key]) > 1:
+    if not faults and schema["properties"][key].get("maxItems") == 2 and len(answer[key]) != 1:
         faults = [f"`{key}` should hold one item, not {len(answer[key])}."]
     if faults:
         more = f" There are {len(faults)} faults in all." if faults[_FAULTS_SHOWN:] else ""

@@ -2,14 +2,15 @@
 
 import json
 import math
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import anyio
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from muscle_client.wire.errors import EXIT_INCOMPLETE, MuscleError
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import one_line
+from muscle_daemon.models.routes import STAGES
 from muscle_daemon.runtime.operation import Params, operation, option, text_of
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.tasks import answers, rows
@@ -28,11 +29,20 @@ _LONGEST_ANSWER = 2_000_000
 _STAGE = "Only a task of this stage. It does not wait while the job needs another stage's answers."
 
 
+def _checked_stage(name: str) -> str:
+    if name not in STAGES:
+        raise ValueError(f"it should be one of {', '.join(STAGES)}")
+    return name
+
+
+_Stage = Annotated[str, AfterValidator(_checked_stage)]
+
+
 class NextTaskParams(Params):
     job_id: str | None = option(
         None, "By default, any job of this checkout.", flags="-j", metavar="ID"
     )
-    stage: str | None = option(None, _STAGE, metavar="NAME")
+    stage: _Stage | None = option(None, _STAGE, metavar="NAME")
     timeout: float | None = option(
         None, "Give up waiting after this long, and exit 3.", metavar="SECONDS", ge=0
     )
@@ -63,7 +73,7 @@ class AnswerTaskParams(OneTask):
     next: bool = option(
         False, "Then take the job's next task, without waiting for those that others hold."
     )
-    stage: str | None = option(
+    stage: _Stage | None = option(
         None, f"With --next: {_STAGE[0].lower()}{_STAGE[1:]}", metavar="NAME"
     )
 
@@ -91,7 +101,7 @@ async def answer(request: Request, params: AnswerTaskParams) -> AnsweredTask:
         raise MuscleError("INVALID_PARAMS", "--stage goes with --next.", "Add --next.")
     task, accepted = await _stored(request, params.id), False
     if not task.answered:
-        question = await _question(request, task)
+        question = _question(task)
         found = await anyio.to_thread.run_sync(
             answers.checked, text, question["key"], question["schema"]
         )
@@ -101,7 +111,11 @@ async def answer(request: Request, params: AnswerTaskParams) -> AnsweredTask:
             request.services.state(Board).deliver(task.id, json.dumps(found))
     result = AnsweredTask(job_id=task.job_id, accepted=accepted)
     if params.next:
-        after = await next_task(request, task.job_id, params.stage, math.inf, FOLLOW_UP_SECONDS)
+        try:
+            after = await next_task(request, task.job_id, params.stage, math.inf, FOLLOW_UP_SECONDS)
+        except MuscleError as error:
+            message = f"The answer is stored, but there is no next task. {error.message}"
+            raise MuscleError(error.code, message, error.hint, error.exit_code) from None
         result.status, result.tasks, result.task = after.status, after.tasks, after.task
     return result
 
@@ -120,9 +134,7 @@ class ShownTask(Record):
 async def show(request: Request, params: ShowTaskParams) -> ShownTask:
     """Show an open task again, whole or in parts that fit a tool's output."""
     stored = await _stored(request, params.id)
-    task = task_of(
-        stored.id, stored.job_id, stored.stage, (await _question(request, stored))["prompt"]
-    )
+    task = task_of(stored.id, stored.job_id, stored.stage, _question(stored)["prompt"])
     if params.part:
         if params.part > task.parts:
             message = f"The prompt has no part {params.part}."
@@ -174,10 +186,9 @@ async def _stored(request: Request, task_id: str) -> StoredTask:
     raise MuscleError("TASK_NOT_FOUND", message, "`muscle tasks list` shows the open ones.")
 
 
-async def _question(request: Request, task: StoredTask) -> dict[str, Any]:
-    job = await request.services.runner.find(task.job_id)
-    if task.question and job.state != "cancelled":
+def _question(task: StoredTask) -> dict[str, Any]:
+    if task.question:
         return task.question
-    cause = "it has been answered" if task.answered else f"job {job.id} has ended"
+    cause = "it has been answered" if task.answered else f"job {task.job_id} has ended"
     message, hint = f"Task {task.id} is closed: {cause}.", "Run `muscle tasks next`."
     raise MuscleError("TASK_CLOSED", message, hint, EXIT_INCOMPLETE)

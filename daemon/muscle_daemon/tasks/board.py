@@ -18,6 +18,7 @@ from muscle_daemon.jobs.job import Job
 from muscle_daemon.models.agent import NewTask
 from muscle_daemon.models.failures import ModelError
 from muscle_daemon.runtime.request import Request
+from muscle_daemon.system.model_names import AGENT
 from muscle_daemon.tasks import rows
 
 _LEASES_BEFORE_GIVING_UP = 6
@@ -54,8 +55,13 @@ class Board:
         self._runs: weakref.WeakKeyDictionary[Job, _Run] = weakref.WeakKeyDictionary()
         self._changed = asyncio.Event()
 
-    def has_asked(self, job: Job) -> bool:
-        return job in self._runs
+    def is_for_agents(self, job: Job) -> bool:
+        """Tell whether an agent is the job's model, or has been asked in place of that model."""
+        return job.model == AGENT or job in self._runs
+
+    def expect(self, job: Job) -> None:
+        """Note that a job which is about to be restarted asked an agent the last time."""
+        self._runs.setdefault(job, _Run(None))
 
     def of(self, jobs: Iterable[Job]) -> list[OpenTask]:
         wanted = set(jobs)

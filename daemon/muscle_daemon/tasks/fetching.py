@@ -9,11 +9,9 @@ from pydantic import Field
 
 from muscle_client.wire.errors import EXIT_DAEMON, EXIT_INCOMPLETE, MuscleError
 from muscle_daemon.domain.record import Record
-from muscle_daemon.jobs import rows as job_rows
 from muscle_daemon.jobs.job import Job
 from muscle_daemon.runtime.request import Request
-from muscle_daemon.system.model_names import AGENT
-from muscle_daemon.tasks import jobs
+from muscle_daemon.tasks import jobs, rows
 from muscle_daemon.tasks.board import Board
 
 PART_CHARACTERS = 20_000
@@ -78,17 +76,15 @@ def _running_jobs(request: Request, job_id: str | None) -> list[Job]:
     if job_id:
         return [job for job in active if job.id == job_id]
     here = (job for job in active if job.checkout == request.project.checkout)
-    return [job for job in here if job.model == AGENT or board.has_asked(job)]
+    return [job for job in here if board.is_for_agents(job)]
 
 
 async def _restart_interrupted(request: Request, job_id: str | None) -> None:
     """Restart the named job if it was interrupted, or else the checkout's last interrupted one."""
+    job = None
     if job_id:
-        candidates = [await request.services.runner.find(job_id)]
-    elif _running_jobs(request, None):
-        return
-    else:
-        stopped = await request.database.read(job_rows.interrupted, AGENT)
-        candidates = [job for job in stopped if job.checkout == request.project.checkout]
-    if candidates and candidates[0].state == "interrupted":
-        await jobs.restart(request, candidates[0])
+        job = await request.services.runner.find(job_id)
+    elif not _running_jobs(request, None):
+        job = await request.database.read(rows.job_to_restart, request.project.checkout)
+    if job and job.state == "interrupted":
+        await jobs.restart(request, job)

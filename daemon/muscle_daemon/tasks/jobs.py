@@ -10,11 +10,11 @@ from pydantic import Field
 
 from muscle_client.wire.errors import EXIT_INCOMPLETE, MuscleError
 from muscle_daemon.domain.record import Record
-from muscle_daemon.jobs import rows
 from muscle_daemon.jobs.job import Job, Plan
 from muscle_daemon.runtime.planning import plan_again
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.system.model_names import AGENT
+from muscle_daemon.tasks import rows
 from muscle_daemon.tasks.board import Board
 
 _QUIET_SECONDS = 0.1
@@ -31,23 +31,49 @@ class Waiting(Record):
 
 
 async def submit(request: Request, kind: str, plan: Plan) -> Job:
-    """Start a job, or take over the same job if it is running or was interrupted."""
-    request.require_initialised("--provider agent")
+    """Start a job. If it uses an agent, take over the same job if that runs or was interrupted."""
+    if plan.model == AGENT:
+        request.require_initialised("--provider agent")
+        if not plan.stored:
+            message = "An agent's tasks are kept in the database, and this job may store nothing."
+            hint = "Leave --no-db out, or run `muscle enable`."
+            raise MuscleError("INVALID_PARAMS", message, hint)
+    runner, board = request.services.runner, request.services.state(Board)
+    checkout = request.project.checkout
     if not plan.stored:
-        message = "An agent's tasks are kept in the database, and this job may store nothing."
-        raise MuscleError("INVALID_PARAMS", message, "Leave --no-db out, or run `muscle enable`.")
-    runner, checkout = request.services.runner, request.project.checkout
+        return await runner.submit(kind, checkout, plan)
 
     def is_same(job: Job) -> bool:
-        return (job.kind, job.checkout, job.params) == (kind, checkout, plan.params)
+        work = job.kind, job.checkout, job.params, job.model
+        return work == (kind, checkout, plan.params, plan.model)
 
-    interrupted = await request.database.read(rows.interrupted, AGENT)
-    if not any(map(is_same, runner.active())) and (job := next(filter(is_same, interrupted), None)):
+    interrupted = await request.database.read(rows.interrupted_jobs, checkout)
+    running = next(filter(is_same, runner.active()), None)
+    if not running and (job := next(filter(is_same, interrupted), None)):
+        board.expect(job)
         await runner.start(job, plan)
         return job
+    if plan.model != AGENT and not (running and board.is_for_agents(running)):
+        return await runner.submit(kind, checkout, plan)
+    if not plan.repeatable:
+        # Such a job changes the files itself, so they are compared only while it waits.
+        at_rest = running and running.open_tasks
+        if running and at_rest and plan.version and await plan.version() != running.version:
+            await runner.cancel(running)
+        plan = replace(plan, version=None)
     job = await runner.submit(kind, checkout, replace(plan, mergeable=True, joinable=True))
-    request.services.state(Board).release(job)
+    board.release(job)
     return job
+
+
+async def give_up(request: Request, job: Job) -> bool:
+    """Cancel a job if it is an interrupted one that agents would restart, and tell if it was."""
+    interrupted = await request.database.read(rows.interrupted_jobs, job.checkout)
+    runner = request.services.runner
+    if job.id not in {each.id for each in interrupted} - {each.id for each in runner.active()}:
+        return False
+    await runner.end_interrupted(job)
+    return True
 
 
 async def restart(request: Request, job: Job) -> None:
@@ -56,6 +82,7 @@ async def restart(request: Request, job: Job) -> None:
     if not plan.repeatable:
         raise MuscleError.from_dict(job.error or {})
     if all(other.id != job.id for other in runner.active()):
+        request.services.state(Board).expect(job)
         await runner.start(job, plan)
 
 

@@ -2,10 +2,16 @@
 
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, insert, select, update
+from sqlalchemy import Connection, func, insert, select, update
 
+from muscle_daemon.jobs import rows as job_rows
+from muscle_daemon.jobs.job import Job
 from muscle_daemon.models.agent import NewTask
 from muscle_daemon.store.tables import jobs, tasks
+from muscle_daemon.system.model_names import AGENT
+
+# A job with another main model may still ask an agent, for one stage or as a fallback.
+_USES_AN_AGENT = (jobs.c.model == AGENT) | jobs.c.id.in_(select(tasks.c.job_id))
 
 
 class StoredTask(NamedTuple):
@@ -30,6 +36,21 @@ def unanswered(connection: Connection, job_id: str | None) -> list[tuple[str, st
     if job_id:
         query = query.where(tasks.c.job_id == job_id)
     return list(connection.execute(query.order_by(jobs.c.created_at)).tuples())
+
+
+def interrupted_jobs(connection: Connection, checkout: str) -> list[Job]:
+    """List a checkout's interrupted jobs that use an agent, newest first."""
+    query = select(jobs.c.id).filter_by(state="interrupted", checkout=checkout)
+    ids = connection.scalars(query.where(_USES_AN_AGENT).order_by(jobs.c.created_at.desc())).all()
+    return [job for job_id in ids if (job := job_rows.load(connection, job_id))]
+
+
+def job_to_restart(connection: Connection, checkout: str) -> Job | None:
+    """Return the newest interrupted job, unless agents have been given a new job since."""
+    latest = select(func.max(jobs.c.created_at)).where(jobs.c.checkout == checkout, _USES_AN_AGENT)
+    since = connection.scalar(latest) or 0
+    stopped = interrupted_jobs(connection, checkout)
+    return next((job for job in stopped if (job.finished_at or 0) >= since), None)
 
 
 def open_unless_answered(

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from tests.support.model import Raw, claim, completion
+from tests.support.model import Raw, claim, completion, error
 from tests.support.project import CLEAN, places, reasons
 
 FOUND = [claim("a.py", 2, "sum(prices)")]
@@ -16,10 +16,6 @@ ANSWER = json.dumps({"findings": FOUND})
 @pytest.fixture(autouse=True)
 def code(project):
     project.write("a.py", CLEAN)
-
-
-def error(status, message, headers=(), **fields):
-    return Raw(status, {"error": {"message": message, **fields}}, headers)
 
 
 def many_files(project, count=12, concurrency=1):
@@ -41,19 +37,19 @@ def test_the_request_for_each_provider(project, make_model):
             model.env | {"MUSCLE_API_KEY": "dummy"},
             "/v1/chat/completions",
             bearer,
-            {"max_tokens", "response_format"},
+            {"max_tokens", "response_format", "stream_options"},
         ),
         (
             minimax | {"MUSCLE_BASE_URL": model.url + "/v1"},
             "/v1/chat/completions",
             bearer,
-            {"max_completion_tokens"},
+            {"max_completion_tokens", "stream_options"},
         ),
         (
             minimax | {"ANTHROPIC_BASE_URL": model.url + "/anthropic"},
             "/anthropic/v1/messages",
             key,
-            {"max_tokens", "system"},
+            {"max_tokens", "system", "thinking"},
         ),
         (
             {
@@ -71,9 +67,10 @@ def test_the_request_for_each_provider(project, make_model):
         assert (places(report), report["tokens_used"]) == ([("a.py", 2)], 110)
         request = model.requests[-1]
         assert request.path == path and request.headers.items() >= headers.items()
-        assert request.body.keys() == {"model", "messages", *fields}
+        assert request.body.keys() == {"model", "messages", "stream", *fields}
     assert "maxItems" not in json.dumps(request.body["output_config"])
     assert model.requests[1].body["model"] == "MiniMax-M3"
+    assert model.requests[2].body["thinking"] == {"type": "adaptive"}
     usage = project.query(
         "SELECT provider, outcome, input_tokens, cached_tokens, output_tokens FROM model_calls"
     )
@@ -235,3 +232,55 @@ def test_a_silent_or_absent_server(project, model):
         env = {"MUSCLE_BASE_URL": f"http://127.0.0.1:{closed.getsockname()[1]}/v1"}
         project.configure("model: {retries: 0}")
         assert "cannot reach" in reasons(project.review(status=3, env=env), "failed")["a.py"]
+
+
+def test_an_unknown_stop_reason_is_no_answer(project, model):
+    project.configure("model: {retries: 0}")
+    text = '{"findings": []}'
+    for provider, model.script in [
+        ("openai", completion(text, "schema_enforcement_failed")),
+        ("anthropic", Raw(200, {"content": text, "stop_reason": "schema_enforcement_failed"})),
+        ("ollama", Raw(200, {"message": {"content": text}, "done": True, "done_reason": "unload"})),
+    ]:
+        report = project.review(status=3, env={"MUSCLE_PROVIDER": provider})
+        assert "the model stopped with" in reasons(report, "failed")["a.py"]
+
+
+@pytest.mark.parametrize("window", [8192, 16384])
+@pytest.mark.parametrize(
+    "complaint",
+    [
+        "This model's maximum context length is {window} tokens. However, you requested {total} "
+        "tokens ({prompt} in the messages, {limit} in the completion).",
+        "'max_tokens' or 'max_completion_tokens' is too large: {limit}. This model's maximum "
+        "context length is {window} tokens and your request has {prompt} input tokens.",
+        "input length and `max_tokens` exceed context limit: {prompt} + {limit} > {window}",
+    ],
+)
+def test_a_small_window_lowers_the_output_limit_first(project, model, window, complaint):
+    def script(request):
+        prompt, limit = len(request.system + request.prompt) // 3, request.body["max_tokens"]
+        counts = {"window": window, "prompt": prompt, "limit": limit, "total": prompt + limit}
+        return error(400, complaint.format(**counts)) if prompt + limit > window else FOUND
+
+    model.script = script
+    assert places(project.review("-i", "minimal")) == [("a.py", 2)]
+    first, second = model.requests
+    assert first.prompt == second.prompt
+
+
+def test_an_address_with_a_query(project, model):
+    model.script, query = FOUND, "?api-version=2024-10-21"
+    deployment = "/openai/deployments/big"
+    for provider, given, asked in [
+        ("openai", deployment, f"{deployment}/chat/completions"),
+        ("openai", f"{deployment}/chat/completions", f"{deployment}/chat/completions"),
+        ("anthropic", "/anthropic/v1/", "/anthropic/v1/messages"),
+        ("ollama", "/v1", "/api/chat"),
+    ]:
+        env = {"MUSCLE_PROVIDER": provider, "MUSCLE_BASE_URL": model.url + given + query}
+        assert places(project.review("--no-db", env=env)) == [("a.py", 2)]
+        assert model.requests[-1].path == asked + query
+    assert model.requests[0].headers["api-key"] == model.env["MUSCLE_API_KEY"]
+    refused = project.error("review", env={"MUSCLE_BASE_URL": f"{model.url}{query}&api-key=hidden"})
+    assert "credentials" in refused["message"] and "hidden" not in json.dumps(refused)

@@ -10,6 +10,8 @@ from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import timestamp
 from muscle_daemon.jobs import rows
 from muscle_daemon.jobs.job import Job, JobEvent, Plan, State
+from muscle_daemon.models import routes
+from muscle_daemon.models.endpoint import Endpoint
 from muscle_daemon.runtime.operation import Params, UsesModel, operation, option
 from muscle_daemon.runtime.planning import plan_again
 from muscle_daemon.runtime.request import Request
@@ -120,7 +122,7 @@ async def abort(request: Request, params: OneJob) -> Aborted:
     """Cancel a job, and end every program that it started."""
     runner = request.services.runner
     job = await runner.find(params.job_id)
-    was_open = not job.ended
+    was_open = not job.ended or await agent_jobs.give_up(request, job)
     await runner.cancel(job)
     runner.collect(job)
     return Aborted(job=view(job), cancelled=was_open and job.state == "cancelled")
@@ -148,10 +150,18 @@ async def resume(request: Request, params: ResumeJobParams) -> Plan:
         hint = f"`muscle diagnosis -j {job.id}` shows its result."
         raise MuscleError("JOB_FINISHED", f"Job {job.id} has already succeeded.", hint)
     plan = await plan_again(request, job)
-    if job.model and not plan.model:
+    if job.model and not plan.model and not _names_a_usable_model(request):
         message = f"Job {job.id} used {job.model}, and no model is set up here."
         raise MuscleError("NO_MODEL", message, "Set its key, or start a new job.", EXIT_INCOMPLETE)
     return replace(plan, resumes=job, background=params.shadow)
+
+
+def _names_a_usable_model(request: Request) -> bool:
+    """Tell whether --provider leads to a model. The plan of a fix does not name its model."""
+    if not request.caller.provider:
+        return False
+    settings = request.configuration().settings.model
+    return isinstance(routes.resolve(request.caller, settings, "fix"), Endpoint)
 
 
 class FollowJobParams(OneJob):
