@@ -20,6 +20,7 @@ from pathlib import Path
 
 import bench_models
 import bench_scale
+import bench_symbols
 import bench_tasks
 import bench_transcripts
 from bench_kit import Bench, Figure, timed
@@ -43,6 +44,7 @@ def main() -> None:
         "hooks": hooks,
         "lanes": lanes,
         "models": bench_models.suite,
+        "symbols": bench_symbols.suite,
         "tasks": bench_tasks.suite,
         "transcripts": bench_transcripts.suite,
         "scale": bench_scale.suite,

@@ -10,6 +10,7 @@ from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import one_line
 from muscle_daemon.domain.tool import clipped
 from muscle_daemon.languages.modules import folders_up_from
+from muscle_daemon.stages import planning
 from muscle_daemon.stages.prompt import View
 
 _MAP_BYTES = 3000
@@ -99,6 +100,8 @@ def _summary(source: Source, change: Change, is_shown: bool) -> str:
             said.append(f"was {source.before.path}")
     if is_shown:
         said.append("below")
+    elif planning.reason_to_withhold(source, named=False):
+        said.append("not shown in any request")
     elif names := change.definitions.get(source):
         said.append(f"in {', '.join(names[:_MOST_NAMES])}{', ...' if names[_MOST_NAMES:] else ''}")
     return "; ".join(said)

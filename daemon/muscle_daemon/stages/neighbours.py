@@ -74,9 +74,14 @@ async def uses_in(pieces: Sequence[Piece], index: Index) -> list[tuple[Reference
     """List what the pieces refer to, with weights. A changed line weighs most, and a test less."""
     weights: dict[Reference, int] = {}
     for piece in pieces:
-        source = piece.source
-        for chain, lines in (await index.facts(source.path)).references.items():
+        source, facts = piece.source, await index.facts(piece.source.path)
+        touched = [each for each, _ in changed_definitions(source, facts) if each.kind != "type"]
+        for chain, lines in facts.references.items():
             for line in (line for line in lines if piece.first <= line <= piece.last):
+                # The lines around a change may belong to functions that have no part in it.
+                in_touched = any(each.first <= line <= each.last for each in touched)
+                if not in_touched and not source.touches(line - 2, line + 2, beside_deletions=True):
+                    continue
                 weight = _CHANGED_WEIGHT if source.touches(line, line) else 1
                 weights[Reference(source.path, chain, line)] = weight * (2 - is_test(source.path))
     references = sorted(weights, key=lambda each: -weights[each])[:_MOST_REFERENCES]

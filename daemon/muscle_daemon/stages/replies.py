@@ -125,9 +125,10 @@ class Replies:
         marks, files = [], await self._file_digests(path for path, _, _ in passages)
         for path, first, last in passages:
             with contextlib.suppress(RefusedError):
-                lines = (await self._tree.lines(path))[first - 1 : last]
-                opening = digest(lines[:1]) if last else None
-                marks.append([path, opening, len(lines), digest(lines), files.get(path)])
+                lines = await self._tree.lines(path)
+                opening, count = digest(lines[first - 1 : first]), len(lines[first - 1 : last])
+                wanted = _mark(lines, first - 1, count) if last else digest(lines)
+                marks.append([path, opening if last else None, count, wanted, files.get(path)])
         return marks
 
     async def _is_current(self, entry: Entry) -> bool:
@@ -139,8 +140,8 @@ class Replies:
             with contextlib.suppress(RefusedError):
                 lines = await self._tree.lines(path)
                 starts = (n for n in range(len(lines)) if digest(lines[n : n + 1]) == opening)
-                found = [lines[n : n + count] for n in starts] if opening else [lines]
-            if wanted not in map(digest, found):
+                found = [_mark(lines, n, count) for n in starts] if opening else [digest(lines)]
+            if wanted not in found:
                 return False
         return True
 
@@ -149,3 +150,11 @@ class Replies:
         new = sorted(set(paths) - self._digests.keys())
         self._digests |= {source.path: source.digest for source in await self._tree.sources(new)}
         return self._digests
+
+
+def _mark(lines: Sequence[str], start: int, count: int) -> str:
+    """Digest a passage, and whether its block goes on, so that an appended line is noticed too."""
+    passage = lines[start : start + count]
+    following = next((line for line in lines[start + count :] if line.strip()), "")
+    first, after = (len(line) - len(line.lstrip()) for line in ("".join(passage[:1]), following))
+    return digest(passage, after > first)

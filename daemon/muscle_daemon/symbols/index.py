@@ -96,33 +96,42 @@ class Index:
     async def callers(self, targets: Sequence[Target]) -> list[list[Reference]]:
         """Return the references to each definition, from a bounded number of files for each."""
         await self.load(target.path for target in targets)
-        words = [self._words_for(target) for target in targets]
-        await self._search({word for each in words for word in each})
-        places = [
-            _nearest_first(target.path, {path for word in each for path in self._mentions[word]})
-            for target, each in zip(targets, words, strict=True)
-        ]
-        await self.load(path for paths in places for path in paths)
+        names = [{_called_as(target.definition)} for target in targets]
+        # The second round finds the users of a name that another file passes on under a new one.
+        for _ in range(2):
+            words = [own | self._module_words(t) for t, own in zip(targets, names, strict=True)]
+            await self._search(set().union(*words))
+            places = [
+                _nearest_first(target.path, {p for word in each for p in self._mentions[word]})
+                for target, each in zip(targets, words, strict=True)
+            ]
+            await self.load(path for paths in places for path in paths)
+            for own, paths in zip(names, places, strict=True):
+                imports = [each for path in paths for each in self._loaded(path).imports]
+                own |= {each.alias for each in imports if each.member in own} - {"default"}
 
         def find(resolver: Resolver) -> list[list[Reference]]:
             return [
-                [use for path in paths for use in self._uses(resolver, path, target)]
-                for target, paths in zip(targets, places, strict=True)
+                [use for path in paths for use in self._uses(resolver, path, target, own)]
+                for target, own, paths in zip(targets, names, places, strict=True)
             ]
 
         return await self._settled(find)
 
-    def _words_for(self, target: Target) -> list[str]:
-        """List words of which a file that uses a definition must hold at least one."""
-        name = _called_as(target.definition)
-        is_default = ("default", "", name) in self._loaded(target.path).imports
+    def _module_words(self, target: Target) -> set[str]:
+        """Return the file's name if a definition is its default export, which importers rename."""
+        is_default = ("default", "", _called_as(target.definition)) in self._loaded(
+            target.path
+        ).imports
         stem = os.path.basename(target.path.replace("/index.", ".")).partition(".")[0]
-        return [name, stem] if is_default and stem else [name]
+        return {stem} if is_default and stem else set()
 
-    def _uses(self, resolver: Resolver, path: str, target: Target) -> list[Reference]:
+    def _uses(
+        self, resolver: Resolver, path: str, target: Target, names: set[str]
+    ) -> list[Reference]:
         facts, name = self._loaded(path), _called_as(target.definition)
         owner = target.definition.owner if name == target.definition.name else ""
-        names = {name, *(each.alias for each in facts.imports if each.member in (name, "default"))}
+        names = names | {each.alias for each in facts.imports if each.member == "default"}
         return [
             Reference(path, chain, line)
             for chain, lines in facts.references.items()
