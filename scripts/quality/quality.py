@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+
 import quality_cases
 
 _UNTIL = "2025-12-31"

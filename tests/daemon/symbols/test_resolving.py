@@ -12,7 +12,8 @@ PROJECTS = {
     },
     "python: an attribute typed by the constructor's parameter, and a base class": {
         "app/base.py": "class Base:\n    def save(self):\n        return WANTED\n",
-        "app/store.py": "from app.base import Base\nclass Store(Base[int], metaclass=M):\n    pass\n",
+        "app/store.py": "from app.base import Base\n"
+        "class Store(Base[int], metaclass=M):\n    pass\n",
         "app/file.py": "class File:\n    def save(self):\n        return DECOY\n",
         "app/use.py": "from . import file, store\nclass Use:\n"
         "    def __init__(self, kept: 'store.Store | None' = None):\n        self.kept = kept\n"
@@ -45,7 +46,8 @@ PROJECTS = {
     "svelte: a component's script": {
         "src/lib/fees.ts": "export function fee(n) {\n  return WANTED\n}\n",
         "src/fees.ts": "export function fee(n) {\n  return DECOY\n}\n",
-        "src/A.svelte": "<p>a</p>\n<script lang=\"ts\">\nimport { fee } from '$lib/fees'\nfee(41)\n</script>\n",
+        "src/A.svelte": '<p>a</p>\n<script lang="ts">\n'
+        "import { fee } from '$lib/fees'\nfee(41)\n</script>\n",
     },
     "go: a field's method, in another file of another package": {
         "go.mod": "module example.com/shop/v2\n",
@@ -63,8 +65,10 @@ PROJECTS = {
         "fn run() { let db = Db::open()?; db.ask(41); }\n",
     },
     "java: a field of an imported type": {
-        "src/a/db/Store.java": "package a.db;\nclass Store {\n  int save(int n) {\n    return WANTED;\n  }\n}\n",
-        "src/a/old/Store.java": "package a.old;\nclass Store {\n  int save(int n) {\n    return DECOY;\n  }\n}\n",
+        "src/a/db/Store.java": "package a.db;\nclass Store {\n  int save(int n) {\n"
+        "    return WANTED;\n  }\n}\n",
+        "src/a/old/Store.java": "package a.old;\nclass Store {\n  int save(int n) {\n"
+        "    return DECOY;\n  }\n}\n",
         "src/a/web/Use.java": "package a.web;\nimport a.db.Store;\n"
         "class Use {\n  private final Store kept;\n  void run() { kept.save(41); }\n}\n",
     },
@@ -74,11 +78,13 @@ PROJECTS = {
         "a/Use.kt": "package a\nfun run() { fee(41) }\n",
     },
     "scala: an imported object": {
-        "a/Fees.scala": "package a\nobject Fees {\n  def fee(n: Int): Int = {\n    WANTED\n  }\n}\n",
+        "a/Fees.scala": "package a\nobject Fees {\n  def fee(n: Int): Int = {\n"
+        "    WANTED\n  }\n}\n",
         "b/Use.scala": "package b\nimport a.{Fees => F}\nobject Use { def run() = F.fee(41) }\n",
     },
     "c: a name that is defined once, and one that is defined twice": {
-        "fees.c": "char *fee(int n) {\n  return WANTED;\n}\nstatic int twice() {\n  return DECOY;\n}\n",
+        "fees.c": "char *fee(int n) {\n  return WANTED;\n}\nstatic int twice() {\n"
+        "  return DECOY;\n}\n",
         "other.c": "int twice() {\n  return DECOY;\n}\n",
         "use.c": "int run() { fee(41); twice(); }\n",
     },
