@@ -34,6 +34,15 @@ def states(project):
     return dict(project.query("SELECT file, state FROM findings"))
 
 
+def test_a_fix_that_waits_for_an_agent_says_so(project, tui):
+    project.commit({"c.py": BUG})
+    project.review()
+    screen = tui(env={"MUSCLE_PROVIDER": "agent"})
+    screen.expect("1 of 1 unresolved")
+    screen.type("f")
+    screen.expect("waits for an agent")
+
+
 def test_a_real_review_is_triaged(project, model, tui, tmp_path):
     fixing.make_shop(project)
     call = "def get(client, url):\n    return client.fetch_page(url{})\n"

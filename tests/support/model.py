@@ -137,10 +137,11 @@ class ScriptedModel:
         if isinstance(answer, Raw | Streamed):
             return answer
         text = answer if isinstance(answer, str) else json.dumps({"findings": answer})
-        if request.path == "/api/chat":
+        path = request.path.partition("?")[0]
+        if path == "/api/chat":
             counts = {"prompt_eval_count": 100, "eval_count": 10}
             return Raw(200, {"message": {"content": text}, "done": True} | counts)
-        if not request.path.endswith("/messages"):
+        if not path.endswith("/messages"):
             return completion(text)
         content = [{"type": "thinking", "thinking": "Hm."}, {"type": "text", "text": text}]
         usage = {"input_tokens": 60, "cache_read_input_tokens": 40, "output_tokens": 10}

@@ -290,13 +290,19 @@ class Channel:
         try:
             response = await transport.post(self._client, *request, timeout, stream)
         except ModelError as error:
-            # The provider charges for what it read and wrote, though it never said how much.
             if error.kind == "timed_out" or stream.text:
-                return Exchange(Usage(prompt.tokens, None, tokens.estimate(stream.text)), error)
+                return Exchange(_estimated_usage(prompt, stream), error)
             raise
         usage = dialects.usage_in(endpoint, response.body)
+        if usage.input is None and stream.text:
+            usage = _estimated_usage(prompt, stream)
         failure = failure_in(response.status, response.headers, response.body, response.text)
         try:
             return Exchange(usage, failure or dialects.reply_in(endpoint, response.body))
         except ModelError as error:
             return Exchange(usage, error)
+
+
+def _estimated_usage(prompt: Prompt, stream: Stream) -> Usage:
+    """Estimate what a provider read and wrote. It charges for that, though it never said so."""
+    return Usage(prompt.tokens, None, tokens.estimate(stream.text))

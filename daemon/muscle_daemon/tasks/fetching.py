@@ -80,11 +80,16 @@ def _running_jobs(request: Request, job_id: str | None) -> list[Job]:
 
 
 async def _restart_interrupted(request: Request, job_id: str | None) -> None:
-    """Restart the named job if it was interrupted, or else the checkout's last interrupted one."""
-    job = None
+    """Restart the named job if it was interrupted, or else the checkout's interrupted ones."""
+    candidates, refusals = [], []
     if job_id:
-        job = await request.services.runner.find(job_id)
+        candidates = [await request.services.runner.find(job_id)]
     elif not _running_jobs(request, None):
-        job = await request.database.read(rows.job_to_restart, request.project.checkout)
-    if job and job.state == "interrupted":
-        await jobs.restart(request, job)
+        candidates = await request.database.read(rows.jobs_to_restart, request.project.checkout)
+    for job in (job for job in candidates if job.state == "interrupted"):
+        try:
+            await jobs.restart(request, job)
+        except MuscleError as error:
+            refusals.append(error)
+    if refusals and not _running_jobs(request, job_id):
+        raise refusals[0]

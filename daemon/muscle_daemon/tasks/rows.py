@@ -2,16 +2,13 @@
 
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, func, insert, literal, select, update
 
 from muscle_daemon.jobs import rows as job_rows
 from muscle_daemon.jobs.job import Job
 from muscle_daemon.models.agent import NewTask
 from muscle_daemon.store.tables import jobs, tasks
 from muscle_daemon.system.model_names import AGENT
-
-# A job with another main model may still ask an agent, for one stage or as a fallback.
-_USES_AN_AGENT = (jobs.c.model == AGENT) | jobs.c.id.in_(select(tasks.c.job_id))
 
 
 class StoredTask(NamedTuple):
@@ -40,17 +37,23 @@ def unanswered(connection: Connection, job_id: str | None) -> list[tuple[str, st
 
 def interrupted_jobs(connection: Connection, checkout: str) -> list[Job]:
     """List a checkout's interrupted jobs that use an agent, newest first."""
-    query = select(jobs.c.id).filter_by(state="interrupted", checkout=checkout)
-    ids = connection.scalars(query.where(_USES_AN_AGENT).order_by(jobs.c.created_at.desc())).all()
+    query = select(jobs.c.id).where(jobs.c.state == "interrupted", _agents_job_in(checkout))
+    ids = connection.scalars(query.order_by(jobs.c.created_at.desc())).all()
     return [job for job_id in ids if (job := job_rows.load(connection, job_id))]
 
 
-def job_to_restart(connection: Connection, checkout: str) -> Job | None:
-    """Return the newest interrupted job, unless agents have been given a new job since."""
-    latest = select(func.max(jobs.c.created_at)).where(jobs.c.checkout == checkout, _USES_AN_AGENT)
+def jobs_to_restart(connection: Connection, checkout: str) -> list[Job]:
+    """List the interrupted jobs, less those after whose end agents were given a new job."""
+    latest = select(func.max(jobs.c.created_at)).where(_agents_job_in(checkout))
     since = connection.scalar(latest) or 0
     stopped = interrupted_jobs(connection, checkout)
-    return next((job for job in stopped if (job.finished_at or 0) >= since), None)
+    return [job for job in stopped if (job.finished_at or 0) >= since]
+
+
+def _agents_job_in(checkout: str) -> ColumnElement[bool]:
+    # A job with another main model may still ask an agent, for one stage or as a fallback.
+    uses_an_agent = (jobs.c.model == AGENT) | jobs.c.id.in_(select(tasks.c.job_id))
+    return uses_an_agent & (jobs.c.checkout == literal(checkout, jobs.c.checkout.type))
 
 
 def open_unless_answered(

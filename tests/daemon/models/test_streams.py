@@ -87,11 +87,10 @@ def test_a_stream_that_does_not_end_well_is_no_answer(project, model, dialect):
         (streamed(dialect, opening, middle), "broke off"),
         (streamed(dialect, opening, middle, [failure]), "fell over"),
         (streamed(dialect, *lines(dialect, '{"findings": []}', cut_off=True)), "cut off"),
-        (streamed(dialect, [b"data: 5\n\ndata: [1]\n\ndata: {\n\n\xff"]), "broke off"),
+        (streamed(dialect, opening, [b"data: 5\n\ndata: [1]\n\ndata: {\n\n\xff"]), "broke off"),
     ]:
         report = review(project, dialect, status=3)
-        assert words in reasons(report, "failed")["a.py"]
-        assert report["tokens_used"] or b"\xff" in model.script.pieces[0]
+        assert words in reasons(report, "failed")["a.py"] and report["tokens_used"]
 
 
 def test_a_stream_with_a_damaged_line_is_no_answer(project, model):
@@ -122,6 +121,7 @@ def test_a_reply_may_take_longer_than_the_timeout_while_it_keeps_coming(project,
 @pytest.mark.parametrize(
     ("dialect", "keep_alive"),
     [("openai", b": PROCESSING\n\n"), ("anthropic", line("anthropic", {"type": "ping"}))],
+    ids=["comment", "ping"],
 )
 def test_a_stream_that_only_keeps_alive_times_out_and_is_counted(
     project, model, dialect, keep_alive
@@ -131,11 +131,10 @@ def test_a_stream_that_only_keeps_alive_times_out_and_is_counted(
     model.script = streamed(dialect, opening, middle, [keep_alive, 0.2] * 25, end)
     report = review(project, dialect, status=3)
     assert "no reply within" in reasons(report, "failed")["a.py"]
-    [(outcome, sent, written)] = project.query(
-        "SELECT outcome, input_tokens, output_tokens FROM model_calls"
-    )
-    assert outcome == "timed_out" and sent > len(model.requests[0].prompt) // 4 and written > 0
-    assert report["tokens_used"] == sent + written
+    calls = project.query("SELECT outcome, input_tokens, output_tokens FROM model_calls")
+    assert len(calls) == len(model.requests)
+    assert all(outcome == "timed_out" and sent and written for outcome, sent, written in calls)
+    assert report["tokens_used"] == sum(sent + written for _, sent, written in calls)
 
 
 def test_a_request_that_times_out_is_halved_and_not_sent_again(project, model):
