@@ -27,6 +27,7 @@ class Waiting(Record):
     status: Literal["waiting"] = "waiting"
     job_id: str
     tasks: dict[str, int] = Field(description="How many tasks are open, by stage.")
+    expected: int = Field(description="About how many it will have, with those not yet prepared.")
     exit_code: int = EXIT_INCOMPLETE
 
 
@@ -93,4 +94,8 @@ async def waiting(job: Job) -> dict[str, Any] | None:
     while job.open_tasks and job.open_tasks != counted and time.monotonic() < deadline:
         counted = job.open_tasks.copy()
         await anyio.sleep(_QUIET_SECONDS)
-    return Waiting(job_id=job.id, tasks=job.open_tasks).model_dump() if job.open_tasks else None
+    if not job.open_tasks:
+        return None
+    progress = job.events[-1]
+    expected = max(job.open_tasks.total(), progress.total - progress.done)
+    return Waiting(job_id=job.id, tasks=job.open_tasks, expected=expected).model_dump()

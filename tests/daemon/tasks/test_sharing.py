@@ -71,7 +71,9 @@ def test_a_leased_task_goes_to_nobody_else(project):
 
 def test_agents_that_work_at_once_answer_each_task_once(project):
     write_bundles(project, 40)  # More than are open at a time.
-    job = start(project, *REVIEW)
+    waiting = project.json(*REVIEW, *AGENT, status=3)
+    job = waiting["job_id"]
+    assert waiting["tasks"]["find"] <= 32 and waiting["expected"] == 40
     finder = finds(claim("m39.py", 2, "sum(prices) + 39"))
 
     def work(_):
