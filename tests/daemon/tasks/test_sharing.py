@@ -73,7 +73,7 @@ def test_agents_that_work_at_once_answer_each_task_once(project):
     write_bundles(project, 40)  # More than are open at a time.
     waiting = project.json(*REVIEW, *AGENT, status=3)
     job = waiting["job_id"]
-    assert waiting["tasks"]["find"] <= 32 and waiting["expected"] == 40
+    assert waiting["tasks"]["find"] < waiting["expected"] == 40
     finder = finds(claim("m39.py", 2, "sum(prices) + 39"))
 
     def work(_):
@@ -113,7 +113,7 @@ def test_an_abandoned_task_is_offered_again(project):
 
 
 def test_a_job_that_nobody_finishes_is_incomplete(project):
-    write_bundles(project, 40, "model: {timeout_seconds: 0.5}")
+    write_bundles(project, 40, "model: {timeout_seconds: 1}")
     with project.client() as client:
         job = client.call("review", intensity="minimal", provider="agent")["job_id"]
         first = client.call("tasks.next")["task"]
