@@ -18,6 +18,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
+import bench_mcp
 import bench_models
 import bench_scale
 import bench_transcripts
@@ -40,6 +41,7 @@ def main() -> None:
         "memory": memory,
         "checks": checks,
         "hooks": hooks,
+        "mcp": bench_mcp.suite,
         "lanes": lanes,
         "models": bench_models.suite,
         "transcripts": bench_transcripts.suite,

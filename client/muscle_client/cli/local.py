@@ -1,6 +1,7 @@
 """Commands that must work with no daemon, or without starting one."""
 
 import os
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -99,9 +100,12 @@ def mcp() -> None:
 
     A host starts it, outside its sandbox. `muscle plugin install` sets that up.
     """
-    from muscle_client.mcp.server import serve
+    from muscle_client.mcp import handshake
 
-    serve()
+    unread = handshake.answer(sys.stdin.buffer, sys.stdout.buffer)
+    from muscle_client.mcp.server import serve  # This loads the SDK, so the handshake goes first.
+
+    serve(unread)
 
 
 @click.command()
