@@ -181,7 +181,7 @@ class Confirmable(Params):
 
 
 class UsesModel(Params):
-    provider: Provider | Literal["auto"] | None = option(
+    provider: Literal[Provider, "auto"] | None = option(
         None,
         "Who serves as the model, whatever is set up. With `agent`, the caller does, through "
         "`muscle tasks`. `auto` is the model that is set up, or else `agent`.",
