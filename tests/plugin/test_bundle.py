@@ -68,11 +68,21 @@ def test_both_hosts_list_the_same_few_skills_and_nothing_is_approved_in_advance(
         assert head["name"] == page.parent.name and "allowed-tools" not in head
         assert head.get("disable-model-invocation", False) == policy.exists()
         listed += [] if policy.exists() else [head["name"]]
-    assert listed == ["fix", "report-findings", "rescue", "resume", "review", "save", "verify"]
+    assert " ".join(listed) == "answer-tasks fix report-findings rescue resume review save verify"
     assert "approv" not in (PLUGIN / ".mcp.json").read_text()
     offered = {f"mcp__plugin_muscle_muscle__{tool['name']}" for tool in tools.listed()}
     for page in AGENTS:
         assert set(re.findall(r"mcp__\w+", front_matter(page)["tools"])) <= offered
+
+
+@pytest.mark.parametrize("name", ["review", "pressure", "fix", "learn"])
+def test_the_main_skills_use_the_agent_wherever_a_call_can_use_a_model(name, tmp_path):
+    text = (PLUGIN / f"skills/{name}/SKILL.md").read_text()
+    assert "`waiting`" in text and "`muscle:answer-tasks`" in text
+    for tool, arguments in re.findall(r"`(\w+)\s(\{[^`]*)`", text):
+        operation, params = tools.request(tool, json.loads(arguments), str(tmp_path))
+        if "provider" in OPERATIONS[operation].params.model_fields:
+            assert params.get("provider") == "auto", operation
 
 
 def test_every_slash_command_of_the_original_is_a_skill():

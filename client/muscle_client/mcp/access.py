@@ -31,8 +31,8 @@ TOOLS = {
     "pack": "Use it to brief a subagent: `pack.show` gives its current text.",
     "probe": "Use it to follow a job that was started with `shadow`.",
     "diagnosis": "Use it to read what a background job found.",
-    "tasks.next": "Use it when a result has the status `waiting`. If your host cut the prompt, so "
-    "that it does not end with END OF TASK, read its `parts` with `tasks_show`.",
+    "tasks.next": "Use it when a result has the status `waiting`. If your host marks the prompt as "
+    "truncated, or it does not end with END OF TASK, read its `parts` with `tasks_show`.",
     "tasks.answer": "It also returns the job's next task. Go on until `task` is null.",
     "tasks.show": "Use it only if a prompt was cut.",
     "lane.create": "Use it for work that may outlast this session. Check `lane.list` first.",
