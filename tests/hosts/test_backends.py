@@ -23,7 +23,7 @@ def review(host, *options, steps=(), status=0):
     host.env["MUSCLE_PROVIDER"] = host.name
     muscle = shlex.quote(MUSCLE)
     script = f'{muscle} review --json "$@"; code=$?; {muscle} daemon stop >&2; exit $code'
-    return json.loads(host.run("sh", "-c", script, "sh", *options, steps=steps, status=status))
+    return json.loads(host.run("sh", "-c", script, "sh", *options, script=steps, status=status))
 
 
 def plant_tripwires(host, folder):

@@ -67,11 +67,11 @@ class Host:
         }
         self._record = scratch / "requests.jsonl"
 
-    def run(self, *command, steps=(), status=0):
+    def run(self, *command, script=(), model="host_model.py", status=0):
         self._record.write_text("")
-        script = [sys.executable, host_model.__file__, json.dumps(list(steps)), self._record]
+        program = Path(__file__).with_name(model)
         with subprocess.Popen(
-            [*isolation(), *script, *command],
+            [*isolation(), sys.executable, program, json.dumps(script), self._record, *command],
             cwd=self.project.root,
             env=self.env,
             stdin=subprocess.DEVNULL,
@@ -99,7 +99,14 @@ class Host:
 
     def converse(self, *steps, prompt="Go on.", options=()):
         """Run one turn. Returns the requests that the model received."""
-        self.run(*self.command(prompt, options), steps=steps)
+        self.run(*self.command(prompt, options), script=steps)
+        return self.requests()
+
+    def follow_skill(self, name, answers, *, together=1, subagents=True):
+        """Run one turn in which the model does what a skill says. See `host_reviewer.py`."""
+        script = {"answers": answers, "together": together, "subagents": subagents}
+        command = self.command(f"{self.skill_prefix}muscle:{name}", ())
+        self.run(*command, script=script, model="host_reviewer.py")
         return self.requests()
 
     def requests(self):
@@ -109,7 +116,8 @@ class Host:
         """Everything in the conversation that carries the hooks' label."""
         return [text for text in _texts(request[self.conversation]) if "[muscle]" in text]
 
-    def text(self, request):
+    @staticmethod
+    def text(request):
         return "\n".join(_texts(request))
 
 
@@ -118,7 +126,7 @@ class Claude(Host):
 
     def __init__(self, project):
         super().__init__(project)
-        self.config = project.home / ".claude"
+        self.config, self._approved = project.home / ".claude", list(_APPROVED)
         self.env |= {
             "ANTHROPIC_API_KEY": "dummy",
             "ANTHROPIC_BASE_URL": host_model.URL,
@@ -130,18 +138,27 @@ class Claude(Host):
     def command(self, prompt, options):
         allowed = [
             "--allowedTools",
-            ",".join(["Write", *(self.tool(name)["name"] for name in _APPROVED)]),
+            ",".join(["Write", *(self.tool(name)["name"] for name in self._approved)]),
         ]
         return ["claude", "-p", prompt, "--permission-mode", "default", *options, *allowed]
+
+    def approve(self, *tools):
+        self._approved += tools
 
     def write(self, name, content):
         path = str(self.project.root / name)
         return {"name": "Write", "input": {"file_path": path, "content": content}}
 
-    def tool(self, name, /, **arguments):
+    @staticmethod
+    def tool(name, /, **arguments):
         return {"name": f"mcp__plugin_muscle_muscle__{name}", "input": arguments}
 
-    def results(self, request):
+    @staticmethod
+    def is_subagent(request):
+        return "cc_is_subagent=true" in request["system"][0]["text"]
+
+    @staticmethod
+    def results(request):
         blocks = [b for m in request["messages"] for b in m["content"] if isinstance(b, dict)]
         return ["\n".join(_texts(b["content"])) for b in blocks if b["type"] == "tool_result"]
 
@@ -171,20 +188,33 @@ class Codex(Host):
         options = options or ["-s", "workspace-write", "--dangerously-bypass-hook-trust"]
         return ["codex", "exec", "--json", *options, prompt]
 
+    def approve(self, *tools):
+        server = 'plugins."muscle@muscle-marketplace".mcp_servers.muscle'
+        with (self.config / "config.toml").open("a") as file:
+            for name in tools:
+                file.write(f'\n[{server}.tools.{name}]\napproval_mode = "approve"\n')
+
     def write(self, name, content):
         lines = "".join(f"+{line}\n" for line in content.splitlines())
         patch = f"*** Begin Patch\n*** Add File: {name}\n{lines}*** End Patch\n"
         return {"type": "custom_tool_call", "name": "apply_patch", "input": patch}
 
-    def shell(self, command):
+    @staticmethod
+    def shell(command):
         arguments = json.dumps({"cmd": command, "login": False})
         return {"type": "function_call", "name": "exec_command", "arguments": arguments}
 
-    def tool(self, name, /, **arguments):
+    @staticmethod
+    def tool(name, /, **arguments):
         call = {"type": "function_call", "namespace": "mcp__muscle", "name": name}
         return call | {"arguments": json.dumps(arguments)}
 
-    def results(self, request):
+    @staticmethod
+    def is_subagent(request):
+        return request["client_metadata"]["thread_id"] != request["client_metadata"]["session_id"]
+
+    @staticmethod
+    def results(request):
         items = [item for item in request["input"] if item.get("type", "").endswith("_output")]
         items = [item for item in items if not item["call_id"].startswith("pause")]
         return ["\n".join(_texts(item["output"])) for item in items]
