@@ -90,9 +90,10 @@ def resolve(caller: Caller, settings: ModelSettings) -> Endpoint | NoModel:
     key, source = find_key(caller, server)
     if key is None and not server.named:
         hint = (
-            "Your Claude Code or Codex subscription will do: use /muscle:review there, or "
-            "--provider agent. For an API, set MINIMAX_API_KEY, or MUSCLE_PROVIDER with "
-            "MUSCLE_BASE_URL and MUSCLE_MODEL."
+            "Your Claude Code or Codex subscription will do: run `muscle plugin install --host "
+            "claude` (or codex), then /muscle:review there ($muscle:review in Codex). In a "
+            "terminal, pass --provider claude or codex; an agent passes --provider agent. For an "
+            "API, set MINIMAX_API_KEY, or MUSCLE_PROVIDER with MUSCLE_BASE_URL and MUSCLE_MODEL."
         )
         return NoModel("no model is set up", hint)
     if key is None and vendor_of(server.base_url):
