@@ -30,6 +30,14 @@ def test_a_review_reads_well(project):
     assert "no model is set up" in lines[-1] and "1 binary (logo.png)" in lines[-1]
 
 
+@pytest.mark.parametrize("command", ["init", "status", "doctor", "review"])
+def test_a_user_with_no_model_hears_that_a_subscription_will_do(project, command):
+    project.write("a.py", BUG)
+    shown = project.run(command).stdout
+    assert "subscription will do" in shown and "--provider claude" in shown and "plugin" in shown
+    assert "subscription" not in project.run(command, env={"MUSCLE_PROVIDER": "none"}).stdout
+
+
 def test_colour_and_progress_appear_only_on_a_terminal(project, model):
     project.write("a.py", BUG)
     model.gate.clear()

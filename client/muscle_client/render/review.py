@@ -22,6 +22,11 @@ _SLOW_SECONDS = 20
 _CODE_WIDTH = 160
 _FAILED_NAMES = 5
 _SKIPPED_NAMES = 2
+_NO_MODEL = "no model is set up"
+_SUBSCRIPTION = (
+    "Your Claude Code or Codex subscription will do: add --provider claude or codex, or use the "
+    "plugin's review skill."
+)
 
 
 def review(report: dict[str, Any], shown: Collection[str] = ()) -> list[str]:
@@ -40,7 +45,10 @@ def review(report: dict[str, Any], shown: Collection[str] = ()) -> list[str]:
         lines += [line for item in refuted for line in (*finding(item), "")]
     if shown:
         lines.append(f"Shown above, and still there: {len(shown):,}.")
-    return lines + _failures(report["coverage"]) + updated(report["published"]) + conclusion(report)
+    verdict, covered = conclusion(report)
+    if report["coverage"]["files"] and report["coverage"]["semantic_reason"] == _NO_MODEL:
+        covered += styled(f" {_SUBSCRIPTION}", "dim")
+    return lines + _failures(report["coverage"]) + updated(report["published"]) + [verdict, covered]
 
 
 def _issues(items: list[dict[str, Any]], report: dict[str, Any]) -> list[str]:
