@@ -15,7 +15,7 @@ import sys
 import threading
 from pathlib import Path
 
-sys.path[0] = str(Path(__file__).parents[2])
+sys.path.insert(0, str(Path(__file__).parents[2]))
 
 from tests.support import host_model
 from tests.support.hosts import Claude, Codex
