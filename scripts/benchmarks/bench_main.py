@@ -21,6 +21,7 @@ from pathlib import Path
 import bench_mcp
 import bench_models
 import bench_scale
+import bench_tasks
 import bench_transcripts
 from bench_kit import Bench, Figure, timed
 from bench_samples import CORPUS_LINES, copy_corpus, corpus_of, remember
@@ -44,6 +45,7 @@ def main() -> None:
         "mcp": bench_mcp.suite,
         "lanes": lanes,
         "models": bench_models.suite,
+        "tasks": bench_tasks.suite,
         "transcripts": bench_transcripts.suite,
         "scale": bench_scale.suite,
     }
