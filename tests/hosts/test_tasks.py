@@ -3,6 +3,7 @@
 import json
 import re
 
+from tests.support import fixing
 from tests.support.model import claim, verdict
 from tests.support.project import CLEAN
 
@@ -94,3 +95,18 @@ def test_an_agent_answers_in_turn_and_gets_the_middle_of_a_long_prompt(project, 
     assert not any(map(host.is_subagent, requests))
     assert final_result(host, requests)["status"] == "complete"
     assert ledger(project) == [("cart.py", "Undercharges", "model")]
+
+
+def test_the_fix_skill_has_subagents_write_a_fix_and_its_test(project, host):
+    fixing.make_shop(project)
+    without_a_key(host)
+    answers = {
+        "find": {"findings": [claim(fixing.PRICES, 2, fixing.WRONG)]},
+        "fix": {"edits": [{"file": fixing.PRICES, "old": fixing.WRONG, "new": fixing.RIGHT}]},
+        "prove": {"tests": [{"file": "tests/test_tenth.py", "content": fixing.TENTH}]},
+    }
+
+    [fix] = final_result(host, host.follow_skill("fix", answers))["fixes"]
+
+    assert (fix["verification"], fix["applied"], fix["proven"]) == ("passed", True, True)
+    assert fixing.RIGHT in (project.root / fixing.PRICES).read_text()

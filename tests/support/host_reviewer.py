@@ -1,8 +1,8 @@
 """A scripted model that follows the plugin's skills through a job's tasks, inside a real host.
 
-It is run as `host_model.py` is, with the script that `Host.follow_skill` makes. It takes the first
-call, the next skill and the subagent from the text that the host shows it, so it fails if one of
-them does not reach a model. It shows that the parts fit, not that a real model would use them.
+It is run as `host_model.py` is, with the script that `Host.follow_skill` makes. It takes the call
+to `review`, the next skill and the subagent from the text that the host shows it, so it fails if
+one of them does not reach a model. It shows that the parts fit, not how a real model behaves.
 
 Each agent is a generator that yields tool calls and is sent their results. For every request, it is
 run again from the start over the results that the conversation holds.
@@ -25,8 +25,8 @@ _MOST_ROUNDS = 5
 
 
 def main_agent(host, seen, script):
-    name, arguments = re.search(r"MCP tool `(\w+) (\{.*?\})`", seen).groups()
-    result = yield from call(host, name, **json.loads(arguments))
+    arguments = re.search(r"`review (\{.*?\})`", seen)[1]
+    result = yield from call(host, "review", **json.loads(arguments))
     if result.get("status") != "waiting":
         return
     job_id, skill = result["job_id"], re.search(r"the skill\s`muscle:([\w-]+)`", seen)[1]
