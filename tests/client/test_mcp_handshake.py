@@ -40,7 +40,7 @@ SESSIONS = {
     "no listing": [initialize("2025-11-25"), INITIALIZED, request("tools/call", **CALL)],
     "unknown version": [initialize("1999-01-01"), INITIALIZED, request("tools/list")],
     "both openings": [DISCOVER, initialize("2025-06-18"), request("tools/list")],
-    "malformed": [{"id": 1, "method": "initialize", "params": []}, *USUAL["initialize"]],
+    "bad params": [request("initialize", protocolVersion=1), *USUAL["initialize"]],
 }
 
 
