@@ -1,4 +1,7 @@
-"""Recognise definitions in any language by regular expressions, well enough to choose excerpts."""
+"""Recognise lines that look like definitions, to rank and cut excerpts of any text.
+
+Nothing is resolved here. To learn what a name refers to, ask `symbols`.
+"""
 
 import re
 from collections.abc import Sequence
