@@ -8,10 +8,15 @@ from ast_grep_py import SgNode
 from sqlalchemy import Connection
 
 from muscle_daemon.analyzers.hit import index_of
+from muscle_daemon.domain.finding import Finding, Opinion
 from muscle_daemon.domain.source import Source
 from muscle_daemon.lanes.brief import OpenFinding
 from muscle_daemon.lanes.lane import Lane
 from muscle_daemon.lanes.situation import first_findings
+from muscle_daemon.models.session import ModelSession
+from muscle_daemon.stages import refuter
+from muscle_daemon.stages.briefs import Briefs
+from muscle_daemon.stages.replies import Replies
 from muscle_daemon.symbols import loading
 from muscle_daemon.workspace import content, searching
 from muscle_daemon.workspace.tree import Tree
@@ -50,3 +55,10 @@ async def outline(folder: str) -> dict[int, list[tuple[int, int]]]:
 async def located(tree: Tree, regex: str) -> list[searching.Match]:
     query = searching.Query(regex, regex=True)
     return await searching.matches(tree, query, await searching.candidates(tree, query, ""), 10_000)
+
+
+async def opinion_of(
+    finding: Finding, source: Source, session: ModelSession, briefs: Briefs, replies: Replies
+) -> tuple[Opinion, str]:
+    """Get a second opinion on one finding, and its status."""
+    return (await refuter.opinions_of([(finding, source)], session, briefs, replies))[0]

@@ -54,15 +54,15 @@ def recommend(facts: UsageFacts, settings: Settings) -> list[Recommendation]:
 def _idle_passes(facts: UsageFacts, settings: Settings) -> Iterator[Recommendation]:
     now = settings.review.intensity
     choices = {
-        "exhaustive": [("moderate", "2345"), ("intensive", "45")],
-        "intensive": [("moderate", "23")],
+        "exhaustive": [("moderate", "345"), ("intensive", "45")],
+        "intensive": [("moderate", "3")],
     }
     for lower, numbers in choices.get(now, []):
         sums = [facts.passes.get(number, Sum()) for number in numbers]
         bundles = min(each.times for each in sums)
         if bundles >= _ENOUGH_BUNDLES and not any(each.after for each in sums):
             evidence = (
-                f"Over {bundles:,} bundles, passes {numbers[0]} to {numbers[-1]} gave "
+                f"Over {bundles:,} bundles, the passes from number {numbers[0]} on gave "
                 f"{sum(each.before for each in sums):,} findings, and none that stood was new."
             )
             summary = f"Review at {lower}, not {now}"
@@ -76,8 +76,12 @@ def _second_opinions(facts: UsageFacts, settings: Settings) -> Iterator[Recommen
     if now == "minimal" and dismissed >= _ENOUGH_DISMISSALS + 2 and dismissed >= 0.4 * total:
         evidence = f"{dismissed:,} of the model's {total:,} unchecked findings were dismissed."
         yield _proposal("review.intensity", "moderate", "Get second opinions", evidence, False)
-    if now == "moderate" and facts.refuter.before >= _ENOUGH_OPINIONS and not facts.refuter.after:
-        evidence = f"None of {facts.refuter.before:,} was a refutation. Lookups would end too."
+    helped = facts.refuter.after or facts.passes.get("2", Sum()).after
+    if now == "moderate" and facts.refuter.before >= _ENOUGH_OPINIONS and not helped:
+        evidence = (
+            f"None of {facts.refuter.before:,} was a refutation. The second pass, which found "
+            "nothing new, and lookups would end too."
+        )
         yield _proposal("review.intensity", "minimal", "Drop second opinions", evidence, False)
 
 

@@ -22,6 +22,7 @@ from muscle_daemon.models.session import ModelSession
 
 _CALLS = "calls"
 _MIN_RESULT_BYTES = 300
+_NOTES = {"type": "array", "maxItems": 40, "items": schemas.text(400)}
 _PROTOCOL = """
 Before you answer, you may look things up. To do so, reply with this object and nothing else:
 
@@ -54,6 +55,9 @@ class Question(NamedTuple):
     item: dict[str, Any]
     most: int
     """The item limit. An answer that reaches it is taken to have been cut short."""
+    notes: str = ""
+    """The key of a list in which the model may work things out before it answers. It is not read."""
+    least: int = 0
 
 
 class Lookup(NamedTuple):
@@ -89,6 +93,10 @@ async def inquire(
     if session.asks_an_agent(question.stage):
         tools = []
     final = schemas.list_under(question.key, question.item, question.most)
+    if question.least:
+        final["properties"][question.key]["minItems"] = question.least
+    if question.notes:
+        final["properties"] = {question.notes: _NOTES} | final["properties"]
     system, rounds = _instructions(question, tools, bounds), bounds.rounds if tools else 1
     transcript, number, tokens = _Transcript(question.opening, tools, bounds), 0, 0
     while True:

@@ -25,7 +25,8 @@ def unbounded(schema: Any) -> Any:
     """Strip the size limits, which Anthropic rejects but llama.cpp needs in order to stop."""
     if not isinstance(schema, dict):
         return schema
-    return {k: unbounded(v) for k, v in schema.items() if k not in ("maxItems", "maxLength")}
+    limits = ("minItems", "maxItems", "maxLength")
+    return {k: unbounded(v) for k, v in schema.items() if k not in limits}
 
 
 def strict(schema: Any) -> Any:

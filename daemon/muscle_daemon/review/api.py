@@ -76,9 +76,9 @@ class ReviewParams(RunsProjectCode, UsesModel):
     )
     intensity: Intensity | None = option(
         None,
-        "minimal is one model request for each bundle of code. moderate adds lookups, and a second "
-        "opinion on each finding. intensive makes 3 passes, and exhaustive 5. By default, "
-        "review.intensity (minimal); under pressure, at least moderate.",
+        "minimal is one model request for each bundle of code. moderate adds lookups, a second "
+        "pass, and a second opinion on each finding. intensive makes 3 passes, and exhaustive 5. "
+        "By default, review.intensity (minimal); under pressure, at least moderate.",
         flags="-i",
     )
     focus: str | None = option(

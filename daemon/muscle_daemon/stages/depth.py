@@ -9,14 +9,20 @@ from muscle_daemon.system.settings import Intensity
 
 USUAL_FOCUS = ("failure", "race", "rollback", "design")
 
-_PASSES: dict[Intensity, int] = {"minimal": 1, "moderate": 1, "intensive": 3, "exhaustive": 5}
+_PASSES: dict[Intensity, int] = {"minimal": 1, "moderate": 2, "intensive": 3, "exhaustive": 5}
 _BOUNDS: dict[Intensity, Bounds] = {
     "minimal": Bounds(rounds=1, calls=0, bytes=0),
     "moderate": Bounds(rounds=3, calls=4, bytes=16_000),
     "intensive": Bounds(rounds=4, calls=5, bytes=24_000),
     "exhaustive": Bounds(rounds=6, calls=6, bytes=40_000),
 }
-_LENSES = ((), ("inputs", "auth"), ("failure", "race"), ("contracts",), ("data", "reliability"))
+_LENSES = (
+    (),
+    ("missed",),
+    ("inputs", "auth", "failure", "race"),
+    ("contracts",),
+    ("data", "reliability"),
+)
 # In pressure mode all passes share one focus, so they differ in their approach instead.
 _ANGLES = ((), ("walkthrough",), ("postmortem",), ("adversary",), ("scale",))
 

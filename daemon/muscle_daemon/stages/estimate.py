@@ -11,7 +11,7 @@ from muscle_daemon.models.budget import LIKELY_REPLY
 from muscle_daemon.models.session import ModelSession
 from muscle_daemon.stages.depth import Depth
 
-_REFUTATION_TOKENS = 3000
+_REFUTATION_TOKENS = 5000
 
 
 class StageEstimate(Record):
@@ -52,7 +52,7 @@ def of(
     if depth.refutes:
         work["refute"] = bundles, bundles * _REFUTATION_TOKENS
         method += [
-            "Each bundle is assumed to have one finding to refute. Lookups are not counted: they "
+            "Each bundle is assumed to have findings to refute. Lookups are not counted: they "
             f"can turn each request into {depth.bounds.rounds}."
         ]
     stages, reply_tokens = [], reply or LIKELY_REPLY

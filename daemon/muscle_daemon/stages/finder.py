@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,7 +11,7 @@ import anyio
 from muscle_daemon.domain import quotes
 from muscle_daemon.domain.finding import Finding, with_code
 from muscle_daemon.domain.source import Source
-from muscle_daemon.domain.text import digest
+from muscle_daemon.domain.text import digest, one_line
 from muscle_daemon.models.endpoint import Endpoint
 from muscle_daemon.models.inquiry import Question
 from muscle_daemon.models.session import ModelSession
@@ -61,17 +61,24 @@ class Finder:
         common = digest(self._instructions(bundle), given, code)
         return [digest(common, lens) for lens in self.lenses]
 
-    def question(self, bundle: Bundle, brief: Brief, lens: str) -> Question:
-        # The lens comes last, so that a provider can reuse all the rest from pass to pass.
-        opening = prompt.joined([brief.text, prompt.section("LENS", lens)])
-        return Question("find", self._instructions(bundle), opening, "findings", prompt.FINDING, 50)
+    def question(
+        self, bundle: Bundle, brief: Brief, lens: str, found: Sequence[Finding] = ()
+    ) -> Question:
+        rows = "\n".join(one_line(f"- {f.file}:{f.line}: {f.title}", 400) for f in found)
+        # These come last, so that a provider can reuse all the rest from pass to pass.
+        sections = [brief.text, prompt.section("FOUND", rows), prompt.section("LENS", lens)]
+        instructions, opening = self._instructions(bundle), prompt.joined(sections)
+        return Question("find", instructions, opening, "findings", prompt.FINDING, 50, "checked")
 
-    async def run(self, bundle: Bundle, brief: Brief, lens: str, key: str) -> FinderResult:
+    async def run(
+        self, bundle: Bundle, brief: Brief, lens: str, key: str, found: Sequence[Finding] = ()
+    ) -> FinderResult:
+        """Ask for the defects in a bundle, other than those that earlier passes have `found`."""
         result = FinderResult()
 
         async def ask() -> NewReply:
             nonlocal result
-            result = await self._ask(bundle, brief, lens, halvings=0)
+            result = await self._ask(bundle, brief, lens, found, halvings=0)
             by = None if result.failures else result.by
             return NewReply(_packed(bundle, result), by, result.passages)
 
@@ -112,8 +119,10 @@ class Finder:
         others = (named & self._briefs.tree.paths.keys()) - {piece.source.path for piece in bundle}
         return [*(Passage(n.path, n.first, n.last) for n in near), *map(Passage, sorted(others))]
 
-    async def _ask(self, bundle: Bundle, brief: Brief, lens: str, halvings: int) -> FinderResult:
-        answer, passages = await self._replies.ask(self.question(bundle, brief, lens))
+    async def _ask(
+        self, bundle: Bundle, brief: Brief, lens: str, found: Sequence[Finding], halvings: int
+    ) -> FinderResult:
+        answer, passages = await self._replies.ask(self.question(bundle, brief, lens, found))
         failure, paths = answer.failure, sorted({piece.source.path for piece in bundle})
         if not (failure and bundle in self.briefings):
             self.briefings[bundle] = Briefing(brief.lessons, paths, failure is None)
@@ -129,7 +138,7 @@ class Finder:
         if failure and halvings < _HALVINGS.get(failure.kind, 0) and (halves := _halves(bundle)):
             for half in halves:
                 half_brief = await self._briefs.for_finder(half)
-                part = await self._ask(half, half_brief, lens, halvings + 1)
+                part = await self._ask(half, half_brief, lens, found, halvings + 1)
                 result.failures += part.failures
                 result.findings += part.findings
                 result.passages += part.passages

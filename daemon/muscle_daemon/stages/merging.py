@@ -8,6 +8,7 @@ from muscle_daemon.domain.finding import Finding, rank
 
 _NEAR = 3
 _ALIKE_IN_PLACE = 0.2
+_ALIKE_ACROSS_PASSES = 0.3
 _ALIKE_NEARBY = 0.5
 
 
@@ -15,6 +16,7 @@ def merge(passes: Sequence[Sequence[Finding]]) -> list[tuple[Finding, int]]:
     """Merge duplicates across passes, and pair each finding with its first pass's number, from 1.
 
     Two findings of one pass are never merged, because the model that wrote them meant two things.
+    A later pass is told not to repeat the earlier ones, so sharing a line is not enough either.
     """
     groups: list[list[Finding]] = []
     firsts = []
@@ -94,9 +96,7 @@ def _likeness(one: Finding, other: Finding) -> float:
         # An identical title on nearby lines means two defects in similar code.
         return descriptions if titles >= _ALIKE_NEARBY and one.title != other.title else 0
     alike = max(titles, descriptions)
-    shares_a_word = _overlap(*(f"{f.title} {f.description}" for f in (one, other))) > 0
-    related = shares_a_word and one.category == other.category
-    return 1 + alike if alike >= _ALIKE_IN_PLACE or related else 0
+    return 1 + alike if alike >= _ALIKE_ACROSS_PASSES else 0
 
 
 def _overlap(one: str, other: str) -> float:

@@ -199,16 +199,19 @@ class ModelStage:
             if missing and not stopped:
                 brief = await self._briefs.for_finder(bundle)
 
-        async def one(lens: str, key: str) -> FinderResult:
+        results: list[FinderResult] = []
+        for lens, key in zip(self._finder.lenses, self._keys[bundle], strict=True):
             if key in self._cached:
-                return finder.unpacked(bundle, self._cached[key], self._briefs.views)
-            if brief:
-                return await self._finder.run(bundle, brief, lens, key)
-            assert stopped
-            return FinderResult(failures=[(piece, stopped.reason) for piece in bundle])
-
-        passes = zip(self._finder.lenses, self._keys[bundle], strict=True)
-        return await gather([functools.partial(one, lens, key) for lens, key in passes])
+                results.append(finder.unpacked(bundle, self._cached[key], self._briefs.views))
+            elif brief:
+                found = [finding for result in results for finding in result.findings]
+                results.append(await self._finder.run(bundle, brief, lens, key, found))
+            else:
+                assert stopped
+                results.append(FinderResult(failures=[(piece, stopped.reason) for piece in bundle]))
+            if results[-1].failures:
+                break  # A later pass would be cached without knowing what this one finds.
+        return results
 
     async def _collect(self, bundle: Bundle, results: Sequence[FinderResult]) -> None:
         outcome, doubtful = self._outcome, []
@@ -227,10 +230,12 @@ class ModelStage:
             elif suppression.is_ignored(lines, *span, ("model", finding.category)):
                 outcome.silenced.append(finding)
             elif outcome.opinions and rank(finding.severity) <= rank(self._floor):
-                doubtful.append(functools.partial(self._second_opinion, finding, source))
+                doubtful.append((finding, source))
             else:
                 outcome.findings.append(finding)
-        await gather(doubtful)
+        starts = range(0, len(doubtful), refuter.MOST_CLAIMS)
+        batches = (doubtful[start : start + refuter.MOST_CLAIMS] for start in starts)
+        await gather(functools.partial(self._second_opinions, batch) for batch in batches)
         if self._depth.pressure or any(result.failures for result in results):
             return
         for number, result in enumerate(results[1:], 2):
@@ -239,15 +244,16 @@ class ModelStage:
                 new = sum(not opinion or opinion.verdict != "refuted" for opinion in opinions)
                 outcome.yields.append(("pass", str(number), Sum(1, len(result.findings), new)))
 
-    async def _second_opinion(self, finding: Finding, source: Source) -> None:
-        outcome, asking = self._outcome, (self._session, self._briefs, self._replies)
-        finding.second_opinion, how = await refuter.opinion_of(finding, source, *asking)
-        refuted = finding.second_opinion.verdict == "refuted"
-        (outcome.refuted if refuted else outcome.findings).append(finding)
+    async def _second_opinions(self, claims: Sequence[tuple[Finding, Source]]) -> None:
+        outcome = self._outcome
         assert outcome.opinions
-        if how == "done":
-            outcome.yields.append(("refuter", "", Sum(1, 1, refuted)))
-        if how == "unaffordable":
-            outcome.unaffordable.add(source.path)
-        name = "failed" if how == "unaffordable" else how
-        setattr(outcome.opinions, name, getattr(outcome.opinions, name) + 1)
+        opinions = await refuter.opinions_of(claims, self._session, self._briefs, self._replies)
+        for (finding, source), (opinion, how) in zip(claims, opinions, strict=True):
+            finding.second_opinion, refuted = opinion, opinion.verdict == "refuted"
+            (outcome.refuted if refuted else outcome.findings).append(finding)
+            if how == "done":
+                outcome.yields.append(("refuter", "", Sum(1, 1, refuted)))
+            if how == "unaffordable":
+                outcome.unaffordable.add(source.path)
+            name = "failed" if how == "unaffordable" else how
+            setattr(outcome.opinions, name, getattr(outcome.opinions, name) + 1)

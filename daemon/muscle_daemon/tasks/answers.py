@@ -26,12 +26,16 @@ def checked(text: str, key: str, schema: dict[str, Any]) -> dict[str, Any]:
         if (items := answers.list_under(key, Reply(text, "", False))) is None:
             raise _bad(f"It is not JSON: {one_line(str(error), 200)}.", key) from None
         answer = {key: items}
+    listed = schema["properties"][key]
+    schema = schemas.record({key: listed})  # Notes beside the list are not read.
     answer = _tidied(answer, schema)
     validator = jsonschema.Draft202012Validator(_lenient(schema))
     faults = [_described(fault) for fault in validator.iter_errors(answer)]
-    # A list that reaches its limit counts as cut off, so this limit asks for exactly one item.
-    if not faults and schema["properties"][key].get("maxItems") == 2 and len(answer[key]) != 1:
-        faults = [f"`{key}` should hold one item, not {len(answer[key])}."]
+    # A list that reaches its limit counts as cut off, so these limits leave only one length.
+    wanted = listed.get("minItems", 1)
+    if not faults and listed.get("maxItems") == wanted + 1 and len(answer[key]) != wanted:
+        items_wanted = "one item" if wanted == 1 else f"{wanted} items"
+        faults = [f"`{key}` should hold {items_wanted}, not {len(answer[key])}."]
     if faults:
         more = f" There are {len(faults)} faults in all." if faults[_FAULTS_SHOWN:] else ""
         raise _bad(" ".join(faults[:_FAULTS_SHOWN]) + more, key)
