@@ -39,7 +39,11 @@ class Request(NamedTuple):
 
     @property
     def refutes(self):
-        return "### CLAIM" in self.prompt
+        return "### CLAIMS" in self.prompt
+
+    @property
+    def claims(self):
+        return re.split(r"(?m)^Claim \d+, in ", self.section("CLAIMS"))[1:]
 
     def section(self, title):
         found = re.search(rf"(?ms)^### {title}\n(.*?)(?=\n\n### |\Z)", self.prompt)
@@ -59,8 +63,9 @@ def claim(file, line, quote, **more):
     )
 
 
-def verdict(word, trigger="", reason="The code shows it."):
-    return json.dumps({"verdicts": [{"verdict": word, "trigger": trigger, "reason": reason}]})
+def verdict(word, trigger="", reason="The code shows it.", claims=1):
+    one = {"verdict": word, "trigger": trigger, "reason": reason}
+    return json.dumps({"verdicts": [one] * claims})
 
 
 def completion(text, finish="stop", **message):

@@ -56,7 +56,7 @@ class Question(NamedTuple):
     most: int
     """The item limit. An answer that reaches it is taken to have been cut short."""
     notes: str = ""
-    """The key of a list in which the model may work things out before it answers. It is not read."""
+    """The key of a list in which the model works things out before it answers. It is not read."""
     least: int = 0
 
 

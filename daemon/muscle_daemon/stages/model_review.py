@@ -144,6 +144,11 @@ class ModelStage:
             self._problems |= lost
             kept = (tuple(piece for piece in bundle if piece.source not in lost) for bundle in work)
             work = await self._load_cached([bundle for bundle in kept if bundle])
+        if self._briefs.may_read_others:
+            # Parsing all at once spares each bundle a worker of its own.
+            with self._briefs.warning_on_failure():
+                unanswered = filter(self._missing, work)
+                await self._briefs.index.load(p.source.path for b in unanswered for p in b)
         return sent, work
 
     async def _load_cached(self, work: list[Bundle]) -> list[Bundle]:

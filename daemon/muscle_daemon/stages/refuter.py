@@ -43,7 +43,7 @@ async def opinions_of(
     briefs: Briefs,
     replies: Replies,
 ) -> list[tuple[Opinion, str]]:
-    """Get an opinion on each claim, and its status: `done`, `cached`, `failed` or `unaffordable`."""
+    """Get each claim's opinion and its status: `done`, `cached`, `failed` or `unaffordable`."""
     secrets = frozenset[str]().union(*[(await briefs.view(source)).secrets for _, source in claims])
     instructions = prompt.joined(map(session.prompts.text, ("refuter", "verdicts")))
     text = prompt.joined([*await _evidence(claims, briefs), _listed(claims)])

@@ -100,7 +100,7 @@ def test_a_model_that_only_adds_noise_fails_and_a_second_opinion_mends_it(projec
     names = ("--baseline", "legacy", "--candidate", "review-smart")
     [comparison] = project.json(*ONE_CASE, *names, "--enforce-gates")["comparisons"]
     assert comparison["candidate"] == "moderate"
-    assert comparison["reasons"] == ["It takes 220 more tokens, offset by 1 fewer false positive."]
+    assert comparison["reasons"] == ["It takes 440 more tokens, offset by 1 fewer false positive."]
 
 
 def test_tokens_that_the_server_does_not_count_are_not_taken_for_none(project, model):

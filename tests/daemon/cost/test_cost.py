@@ -21,25 +21,25 @@ def test_tokens_and_money_by_stage_model_and_day(project, model):
     for _ in ("paid", "reused"):
         project.review("-i", "moderate")
     saved = project.json("savings")
-    cost = (1200 * 0.30 + 800 * 0.06 + 250 * 1.20) / 1e6
-    assert (saved["total"]["total_tokens"], saved["total"]["cost_usd"]) == (2250, round(cost, 6))
+    cost = (1800 * 0.30 + 1200 * 0.06 + 450 * 1.20) / 1e6
+    assert (saved["total"]["total_tokens"], saved["total"]["cost_usd"]) == (3450, round(cost, 6))
     assert {s["name"]: s["total_tokens"] for s in saved["by_stage"]} == {
-        "find": 1200,
+        "find": 2400,
         "refute": 1050,
     }
     assert saved["token_savings_ledger"] == {
-        "reused_answers": 2,
-        "reused_tokens": 2250,
-        "provider_cached_tokens": 800,
-        "provider_saved_usd": round(800 * 0.24 / 1e6, 6),
+        "reused_answers": 3,
+        "reused_tokens": 3450,
+        "provider_cached_tokens": 1200,
+        "provider_saved_usd": round(1200 * 0.24 / 1e6, 6),
     }
     project.query(
         "UPDATE model_calls SET created_at = created_at - 10 * 86400 WHERE stage = 'find'"
     )
-    assert [day["requests"] for day in project.json("cost", "stats")["by_day"]] == [1, 1]
+    assert [day["requests"] for day in project.json("cost", "stats")["by_day"]] == [2, 1]
     assert project.json("cost", "stats", "--since", "7d")["total"]["total_tokens"] == 1050
     report = project.json("cost", "delegation-report", "--since", "30")
-    at_host = (1200 * 5 + 800 * 0.5 + 250 * 25) / 1e6
+    at_host = (1800 * 5 + 1200 * 0.5 + 450 * 25) / 1e6
     assert (report["saved_usd_estimate"], report["cache_rate"]) == (round(at_host - cost, 6), 0.5)
 
 
@@ -59,7 +59,7 @@ def test_an_unknown_price_or_count_is_unknown_and_not_zero(project, model):
     model.script = Raw(200, {"choices": completion('{"findings": []}').body["choices"]})
     project.review("-i", "moderate")
     total = project.json("cost", "stats")["total"]
-    assert (total["cost_usd"], total["known_cost_usd"], total["uncounted"]) == (None, 0.002, 1)
+    assert (total["cost_usd"], total["known_cost_usd"], total["uncounted"]) == (None, 0.002, 2)
 
 
 def test_learned_checks_packs_and_routes_are_counted(project):

@@ -158,7 +158,7 @@ def test_concurrency_is_per_provider_and_across_jobs(project, model, make_model)
     assert project.review("m0.py", env=make_model().env)["status"] == "complete"
     model.gate.set()
     assert [job.communicate() and job.returncode for job in jobs] == [0, 0]
-    assert (len(peaks), max(peaks)) == (16, 2)
+    assert (len(peaks), max(peaks)) == (24, 2)
 
 
 def test_a_rate_limit_holds_requests_back(project, model):

@@ -53,15 +53,15 @@ def test_a_budget_stops_cleanly_with_the_riskiest_files_done(project, model):
     project.write("m7.py", CLEAN + "# mended\n" * 150)
     project.git("commit", "-qam", "Fix the crash in totals")
     model.script = counted
-    report = project.review("--budget", "5k", status=3)
+    report = project.review("--budget", "7k", status=3)
     sent = [name for request in model.requests for name in request.files]
-    assert report["status"] == "incomplete" and 0 < report["tokens_used"] <= 5000
+    assert report["status"] == "incomplete" and 0 < report["tokens_used"] <= 7000
     assert set(sent[:3]) == {"x.py", "z/login.py", "m7.py"}
     left = reasons(report, "failed")
-    assert len(left) + len(sent) == 11 and "budget of 5,000 tokens" in left["tests/test_auth.py"]
+    assert len(left) + len(sent) == 11 and "budget of 7,000 tokens" in left["tests/test_auth.py"]
 
     # The same command goes on from there.
-    project.review("--budget", "5k", status=3)
+    project.review("--budget", "7k", status=3)
     again = [name for request in model.requests for name in request.files]
     assert len(again) == len(set(again)) > len(sent)
     assert project.review()["status"] == "complete"
@@ -77,7 +77,7 @@ def test_a_budget_too_small_for_anything_or_for_the_second_opinion(project, mode
     answer = json.dumps({"findings": [claim("a.py", 2, "sum(prices)")]})
     usage = {"prompt_tokens": 1500, "completion_tokens": 1000}
     model.script = Raw(200, completion(answer).body | {"usage": usage})
-    report = project.review("--budget", "3000", "-i", "moderate", status=3)
+    report = project.review("--budget", "6000", "-i", "moderate", status=3)
     assert report["issues"][0]["second_opinion"]["verdict"] == "unconfirmed"
     assert [gap["stage"] for gap in report["coverage"]["failed"]] == ["refute"]
 
@@ -89,7 +89,7 @@ def test_a_budget_in_dollars_needs_a_price_and_holds_without_counts(project, mod
         project.error("review", f"--budget={bad}")
     project.run("settings", "set", "model.prices", "{scripted: {input: 1000, output: 0}}")
     model.script = Raw(200, {"choices": completion('{"findings": []}').body["choices"]})
-    assert project.review("--budget", "3.50usd", status=3)["coverage"]["model_requests"] == 2
+    assert project.review("--budget", "5.50usd", status=3)["coverage"]["model_requests"] == 2
 
 
 def test_identical_reviews_at_once_share_their_requests_even_if_they_store_nothing(project, model):

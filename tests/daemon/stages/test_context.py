@@ -176,7 +176,7 @@ def test_the_model_may_look_things_up_from_moderate_on(project, model):
 
     model.script = script
     report = project.review("a.py", "-i", "moderate")
-    assert places(report) == [("a.py", 2)] and report["coverage"]["lookups"] == 1
+    assert places(report) == [("a.py", 2)] and report["coverage"]["lookups"] == 2
     assert model.requests[1].prompt.startswith(model.requests[0].prompt)
     assert project.review("a.py", "-i", "moderate")["coverage"]["model_requests"] == 0
 
@@ -228,7 +228,7 @@ def test_prompts_can_be_overridden_by_the_user_alone(project, model):
     assert project.review()["coverage"]["model_requests"] == 1
     first, second = (request.system for request in model.requests)
     assert "From the repository" not in first and second.startswith("Look only for leaks.\n")
-    assert '{"findings":' in second
+    assert '"findings": [' in second
     listed = project.json("settings", "prompts")
     assert [p["name"] for p in listed["prompts"] if p["overridden"]] == ["finder"]
     assert "findr.md" in listed["warnings"][0]

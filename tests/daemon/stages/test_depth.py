@@ -1,5 +1,7 @@
 """Second opinions, passes and pressure."""
 
+import json
+
 import pytest
 
 from tests.support.model import Raw, claim, verdict
@@ -25,9 +27,13 @@ def code(project):
 def judging(request):
     if not request.refutes:
         return [REAL, FALSE]
-    if "Index" in request.section("CLAIM"):
-        return '{"verdict": "refuted", "reason": "Line 6 tests xs first.", "trigger": "None."}'
-    return verdict("confirmed", "mean([])")
+    refuted = {"verdict": "refuted", "reason": "Line 6 tests xs first.", "trigger": "None."}
+    confirmed = {"verdict": "confirmed", "reason": "It divides.", "trigger": "mean([])"}
+    verdicts = [
+        (refuted if "Index" in text else confirmed) | {"claim": number}
+        for number, text in enumerate(request.claims, 1)
+    ]
+    return json.dumps({"verdicts": verdicts[::-1]})
 
 
 def test_the_refuter_removes_a_false_finding(project, model):
@@ -37,9 +43,8 @@ def test_the_refuter_removes_a_false_finding(project, model):
     assert (kept["line"], kept["second_opinion"]["trigger"]) == (2, "mean([])")
     assert (report["coverage"]["refuted"], report["refuted"]) == (1, [])
     assert [f["line"] for f in project.json("findings", "list")["findings"]] == [2]
-    # Each finding is seen afresh, without the other.
-    doubts = [request.prompt for request in model.requests if request.refutes]
-    assert sorted(("Division" in text, "Index" in text) for text in doubts) == [(0, 1), (1, 0)]
+    [doubt] = [request for request in model.requests if request.refutes]
+    assert len(doubt.claims) == 2 and doubt.prompt.count("2|    return sum(xs)") == 1
 
     assert "Index" not in project.run("review", "-i", "moderate").stdout
     shown = project.run("review", "-i", "moderate", "--show-refuted").stdout
@@ -88,7 +93,34 @@ def test_without_a_second_opinion_the_finding_stays_unconfirmed(project, model):
     assert project.run("findings", "show", stored["id"]).stdout.count("Trigger: mean([])") == 1
 
 
-def test_three_passes_are_merged_into_one_finding(project, model):
+def test_a_verdict_counts_only_for_the_claim_that_it_names(project, model):
+    refuted = {"verdict": "refuted", "reason": "Line 6 tests xs first.", "trigger": ""}
+    for verdicts, kept in [
+        ([refuted | {"claim": 2}], [2]),
+        ([refuted], [2, 6]),
+        ([refuted | {"claim": 2}] * 2, [2, 6]),
+        ([refuted | {"claim": 3}, refuted | {"claim": 0}], [2, 6]),
+    ]:
+        reply = json.dumps({"verdicts": verdicts})
+        model.script = lambda request, reply=reply: reply if request.refutes else [REAL, FALSE]
+        report = project.review("-i", "moderate", "--no-db")
+        assert sorted(issue["line"] for issue in report["issues"]) == kept, verdicts
+        assert report["coverage"]["unconfirmed"] == len(kept)
+
+
+def test_many_findings_are_doubted_a_dozen_at_a_time(project, model):
+    project.write("a.py", "".join(f"value_{n} = {n}\n" for n in range(1, 15)))
+    found = [claim("a.py", n, f"value_{n} = {n}", title=f"Wrong {n}") for n in range(1, 15)]
+    model.script = lambda r: (
+        verdict("confirmed", "x", claims=len(r.claims))
+        if r.refutes
+        else found * (not r.section("FOUND"))
+    )
+    assert project.review("-i", "moderate")["coverage"]["unconfirmed"] == 0
+    assert sorted(len(r.claims) for r in model.requests if r.refutes) == [2, 12]
+
+
+def test_a_later_pass_is_told_what_was_found_and_its_repeats_are_merged(project, model):
     def script(request):
         lens = request.section("LENS")
         if request.refutes:
@@ -104,25 +136,32 @@ def test_three_passes_are_merged_into_one_finding(project, model):
     report = project.review("-i", "intensive")
     [finding] = report["issues"]
     assert (finding["passes"], finding["severity"], len(finding["also_said"])) == (3, "CRITICAL", 2)
-    passes = [request for request in model.requests if not request.refutes]
-    assert len({r.section("LENS") for r in passes}) == 3 and len(model.requests) == 4
-    # They differ only at the end, and none sees what another found.
-    assert len({(r.system, r.prompt.partition("\n\n### LENS")[0]) for r in passes}) == 1
+    first, second, third, _ = model.requests
+    assert second.section("FOUND") == "- a.py:2: Division by zero"
+    assert "ZeroDivisionError" in third.section("FOUND") and "- missed: " in second.section("LENS")
+    # They differ only at the end, so that a provider can reuse the rest.
+    assert all(r.system == first.system and first.prompt in r.prompt for r in (second, third))
 
 
-def test_different_defects_are_not_merged(project, model):
-    waste = claim(
-        "a.py", 2, "sum(xs)", category="performance", title="Walks twice", description="Slow."
-    )
-    rounding = claim("a.py", 2, "sum(xs)", title="Floats lose precision", description="Rounds.")
-    answers = {"": [REAL, rounding], "inputs": [waste], "failure": [FALSE]}
+def test_different_defects_on_one_line_are_not_merged(project, model):
+    waste = claim("a.py", 2, "sum(xs)", title="The sum walks twice", description="It is slow.")
+    rounding = claim("a.py", 2, "sum(xs)", title="The sum loses precision", description="Rounds.")
+    answers = {"": [REAL, rounding], "missed": [waste], "inputs": [FALSE]}
     model.script = lambda r: (
-        verdict("confirmed", "x") if r.refutes else answers[r.section("LENS")[2:].partition(":")[0]]
+        verdict("confirmed", "x", claims=len(r.claims))
+        if r.refutes
+        else answers[r.section("LENS")[2:].partition(":")[0]]
     )
     assert len(project.review("-i", "intensive", "--no-db")["issues"]) == 4
-    answers = {"": [REAL], "inputs": [rounding], "failure": [REAL | {"title": "Zero length"}]}
+    answers = {"": [REAL], "missed": [rounding], "inputs": [REAL | {"title": "Zero length"}]}
     found = project.run("review", "-i", "intensive", "--no-db", "-f", "markdown").stdout
     assert found.count("### High") == 2 and "Also put as: Zero length" in found
+
+
+def test_an_answer_is_found_behind_its_notes_and_prose(project, model):
+    answer = json.dumps({"checked": ["Is {} a list? No."], "findings": [REAL]})
+    model.script = f"I tried mean({{}}) first.\n```json\n{answer}\n```"
+    assert places(project.review()) == [("a.py", 2)]
 
 
 def test_each_intensity_costs_what_it_says_and_a_failed_pass_is_incomplete(project, model):
@@ -130,7 +169,7 @@ def test_each_intensity_costs_what_it_says_and_a_failed_pass_is_incomplete(proje
         project.review("-i", name, "--no-db")["coverage"]["model_requests"]
         for name in ("minimal", "moderate", "intensive", "exhaustive")
     ]
-    assert counts == [1, 1, 3, 5]
+    assert counts == [1, 2, 3, 5]
     project.configure("review: {intensity: intensive}\nmodel: {retries: 0}")
     model.script = lambda request: "Hm." if "race" in request.section("LENS") else []
     assert list(reasons(project.review(status=3), "failed")) == ["a.py"]
@@ -141,7 +180,7 @@ def test_each_intensity_costs_what_it_says_and_a_failed_pass_is_incomplete(proje
 def test_pressure_takes_a_focus_and_a_challenge(project, model):
     project.review("-i", "moderate")
     report = project.review("--mode", "pressure")
-    plain, usual = model.requests
+    plain, _, usual, _ = model.requests
     assert (report["workflow_name"], report["coverage"]["intensity"]) == ("pressure", "moderate")
     assert usual.system != plain.system and "- rollback: " in usual.section("LENS")
     project.review("--mode", "pressure", "-F", "Race, leap seconds", "--challenge", "fragility")

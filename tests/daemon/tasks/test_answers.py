@@ -82,16 +82,24 @@ def test_the_first_answer_stands(project, task):
     assert found(project, task) == [("a.py", 2)]
 
 
-def test_a_second_opinion_is_exactly_one_verdict(project):
+def test_a_second_opinion_has_one_verdict_for_each_claim(project):
     project.write("a.py", CLEAN)
     job = start(project, "review", "-i", "moderate")
-    task = answer(project, take(project, job), ANSWER, "--next")["task"]
-    one = json.loads(verdict("confirmed", "total(None)"))["verdicts"]
-    for verdicts in ([], one * 2):
-        error = answer(project, task, {"verdicts": verdicts}, status=2)["error"]
-        assert error["code"] == "BAD_ANSWER" and "one item" in error["message"]
-    assert answer(project, task, {"verdicts": one}, "--next")["status"] == "done"
+    answer(project, take(project, job), ANSWER)
+    missed = claim("a.py", 1, "def total", title="Takes no currency", description="Mixes them.")
+    task = answer(project, take(project, job), {"findings": [missed]}, "--next")["task"]
+    for count in (0, 1, 3):
+        error = answer(project, task, verdict("confirmed", "x", claims=count), status=2)["error"]
+        assert error["code"] == "BAD_ANSWER" and f"2 items, not {count}" in error["message"]
+    assert answer(project, task, verdict("confirmed", "x", claims=2), "--next")["status"] == "done"
     assert result_of(project, job)["status"] == "complete"
+
+
+def test_notes_before_the_findings_may_have_any_form(project):
+    project.write("a.py", CLEAN)
+    job = start(project, "review", "-i", "minimal")
+    answer(project, take(project, job), {"checked": [{"empty list": "fine"}, 7]} | ANSWER, "--next")
+    assert len(result_of(project, job)["issues"]) == 1
 
 
 def test_a_long_list_of_findings_is_not_taken_as_cut_off(project):

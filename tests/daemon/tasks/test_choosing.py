@@ -40,7 +40,7 @@ def test_a_call_that_names_no_provider_makes_no_task(project, make_model):
 def test_the_option_wins_over_the_environment_and_the_settings(project, model):
     project.run("settings", "set", "model.refute", "default:judge")
     job = start(project, "review", "-i", "moderate")
-    assert len(serve(project, job, find=finds(FOUND), refute=verdict("confirmed", "x"))) == 2
+    assert len(serve(project, job, find=finds(FOUND), refute=verdict("confirmed", "x"))) == 3
     assert project.review("--provider", "none")["coverage"]["semantic"] == "off"
     assert not model.requests
     report = project.json(*REVIEW, "--provider", "openai", env={"MUSCLE_PROVIDER": "agent"})
@@ -95,7 +95,7 @@ def test_the_agent_for_one_stage_beside_an_api(project, model):
     assert project.review("-i", "moderate", status=3)["job_id"] == job
     project.kill_daemon()
     [task] = serve(project, None, refute=verdict("confirmed", "x"))
-    assert (task["job_id"], len(model.requests)) == (job, 1)
+    assert (task["job_id"], len(model.requests)) == (job, 2)
     assert result_of(project, job)["issues"][0]["second_opinion"]["model"] == "agent"
 
 

@@ -92,7 +92,8 @@ def test_secrets_reach_neither_a_task_nor_the_disk(project):
     finder = take(project, job)
     # An agent reads the checkout itself, so its answer can hold what the prompt did not.
     answer(project, finder, {"findings": [FOUND | {"description": f"It sends {SECRET}."}]})
-    tasks = [finder, *serve(project, job, refute=verdict("confirmed", f"Use {SECRET}."))]
+    opinion = verdict("confirmed", f"Use {SECRET}.")
+    tasks = [finder, *serve(project, job, find=finds(), refute=opinion)]
     shown = json.dumps([tasks, result_of(project, job)])
     assert len(tasks) > 1 and SECRET not in shown and "correct-horse" not in shown
     assert not [
@@ -105,8 +106,8 @@ def test_a_second_opinion_is_a_task_too(project, word, kept):
     job = start(project, "review", "-i", "moderate")
     opinion = verdict(word, "total(None)" if kept else "", "Line 2 has `return sum(prices)`.")
     served = serve(project, job, find=finds(FOUND), refute=opinion)
-    assert [task["stage"] for task in served] == ["find", "refute"]
-    assert FOUND["title"] in served[1]["prompt"]
+    assert [task["stage"] for task in served] == ["find", "find", "refute"]
+    assert FOUND["title"] in served[2]["prompt"]
     assert not any('{"calls"' in task["prompt"] for task in served)  # It has tools of its own.
     assert places(result_of(project, job)) == kept
 

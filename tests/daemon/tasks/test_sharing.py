@@ -96,7 +96,8 @@ def test_an_agent_may_keep_to_one_stage(project):
     write_bundles(project, 1)
     job = start(project, "review", "-i", "moderate")
     reply = {"findings": [claim("m0.py", 2, "sum(prices)")]}
-    after = answer(project, take(project, job), reply, "--next", "--stage", "find")
+    again = answer(project, take(project, job), reply, "--next", "--stage", "find")["task"]
+    after = answer(project, again, {"findings": []}, "--next", "--stage", "find")
     assert (after["status"], after["tasks"], after["task"]) == ("waiting", {"refute": 1}, None)
     assert take(project, job, "--stage", "find", status=3) is None
     answer(project, take(project, job, "--stage", "refute"), verdict("confirmed", "x"))

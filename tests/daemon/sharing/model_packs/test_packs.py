@@ -72,7 +72,7 @@ def test_a_pack_reaches_its_model_and_no_other(project, model, make_model, make_
     neighbour.review(env=project.env)
     project.run("model", "select", "--pack-mode", "off")
     project.review("-i", "moderate")
-    assert [words in request.system for request in model.requests] == [0, 1, 0, 0, 0]
+    assert [words in request.system for request in model.requests] == [0, 1, 0, 0, 0, 0]
 
     spare = make_model()
     project.run("settings", "set", "model.fallback", f"openai:MiniMax-M3@{spare.url}/v1")
