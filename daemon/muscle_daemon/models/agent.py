@@ -23,6 +23,7 @@ class NewTask(NamedTuple):
     """The key under which the answer's items go, as in `{key: [item, ...]}`."""
     schema: dict[str, Any]
     lease_seconds: float
+    pass_number: int
 
 
 Park = Callable[[NewTask], Awaitable[str]]
@@ -39,5 +40,5 @@ async def ask(
     """Wait for an agent's answer. An agent reports no tokens, so they are estimated."""
     opening = _OPENING.format(checkout=shown_path(checkout))
     text = "\n\n".join([opening, prompt.system.rstrip(), prompt.user, ENDING])
-    answer = await park(NewTask(stage, text, key, prompt.schema, lease_seconds))
+    answer = await park(NewTask(stage, text, key, prompt.schema, lease_seconds, prompt.pass_number))
     return Exchange(Usage(estimate(text), None, estimate(answer)), Reply(answer, "", False))

@@ -22,6 +22,8 @@ class Prompt(NamedTuple):
     system: str
     user: str
     schema: dict[str, Any]
+    pass_number: int = 1
+    """Counts the requests that read the same code. An agent should answer only one of them."""
 
     @property
     def tokens(self) -> int:

@@ -22,7 +22,6 @@ from muscle_daemon.models.session import ModelSession
 
 _CALLS = "calls"
 _MIN_RESULT_BYTES = 300
-_NOTES = {"type": "array", "maxItems": 40, "items": schemas.text(400)}
 _PROTOCOL = """
 Before you answer, you may look things up. To do so, reply with this object and nothing else:
 
@@ -55,9 +54,10 @@ class Question(NamedTuple):
     item: dict[str, Any]
     most: int
     """The item limit. An answer that reaches it is taken to have been cut short."""
-    notes: str = ""
-    """The key of a list in which the model works things out before it answers. It is not read."""
+    notes: dict[str, Any] | None = None
+    """The schemas, by key, of what the model works out before it answers. None of it is read."""
     least: int = 0
+    pass_number: int = 1
 
 
 class Lookup(NamedTuple):
@@ -96,7 +96,7 @@ async def inquire(
     if question.least:
         final["properties"][question.key]["minItems"] = question.least
     if question.notes:
-        final["properties"] = {question.notes: _NOTES} | final["properties"]
+        final["properties"] = question.notes | final["properties"]
     system, rounds = _instructions(question, tools, bounds), bounds.rounds if tools else 1
     transcript, number, tokens = _Transcript(question.opening, tools, bounds), 0, 0
     while True:
@@ -104,7 +104,8 @@ async def inquire(
         last = number >= rounds or transcript.is_full
         if last and rounds > 1:
             transcript.add(f'### NO MORE CALLS\nGive your answer now, under "{question.key}".')
-        prompt = Prompt(system, transcript.text, final if last else _answer_or_calls(final, tools))
+        schema = final if last else _answer_or_calls(final, tools)
+        prompt = Prompt(system, transcript.text, schema, question.pass_number)
         answer = await session.ask(question.stage, prompt, question.key, _CALLS)
         tokens += answer.tokens
         if not answer.diverted:

@@ -68,7 +68,8 @@ class Finder:
         # These come last, so that a provider can reuse all the rest from pass to pass.
         sections = [brief.text, prompt.section("FOUND", rows), prompt.section("LENS", lens)]
         instructions, opening = self._instructions(bundle), prompt.joined(sections)
-        return Question("find", instructions, opening, "findings", prompt.FINDING, 50, "checked")
+        question = Question("find", instructions, opening, "findings", prompt.FINDING, 50)
+        return question._replace(notes=prompt.NOTES, pass_number=self.lenses.index(lens) + 1)
 
     async def run(
         self, bundle: Bundle, brief: Brief, lens: str, key: str, found: Sequence[Finding] = ()

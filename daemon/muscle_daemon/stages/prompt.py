@@ -75,3 +75,10 @@ _FIELDS = {
     "fix": schemas.record({"old": schemas.text(1000), "new": schemas.text(1000)}),
 }
 FINDING = schemas.record(_FIELDS, "fix")
+
+_CHECK = {
+    "suspicion": schemas.text(200),
+    "evidence": schemas.text(300),
+    "real": {"type": "boolean"},
+}
+NOTES = {"checked": {"type": "array", "maxItems": 40, "items": schemas.record(_CHECK)}}

@@ -74,7 +74,9 @@ class AnswerTaskParams(OneTask):
         False, "Then take the job's next task, without waiting for those that others hold."
     )
     stage: _Stage | None = option(
-        None, f"With --next: {_STAGE[0].lower()}{_STAGE[1:]}", metavar="NAME"
+        None,
+        "With --next: only a task of this stage and of the same pass, so that a later pass gets a fresh reader.",
+        metavar="NAME",
     )
 
 
@@ -111,8 +113,11 @@ async def answer(request: Request, params: AnswerTaskParams) -> AnsweredTask:
             request.services.state(Board).deliver(task.id, json.dumps(found))
     result = AnsweredTask(job_id=task.job_id, accepted=accepted)
     if params.next:
+        same_pass = task.question["pass"] if params.stage and task.question else None
         try:
-            after = await next_task(request, task.job_id, params.stage, math.inf, FOLLOW_UP_SECONDS)
+            after = await next_task(
+                request, task.job_id, params.stage, math.inf, FOLLOW_UP_SECONDS, same_pass
+            )
         except MuscleError as error:
             message = f"The answer is stored, but there is no next task. {error.message}"
             raise MuscleError(error.code, message, error.hint, error.exit_code) from None

@@ -45,7 +45,12 @@ def task_of(task_id: str, job_id: str, stage: str, prompt: str) -> Task:
 
 
 async def next_task(
-    request: Request, job_id: str | None, stage: str | None, timeout: float, for_leased: float
+    request: Request,
+    job_id: str | None,
+    stage: str | None,
+    timeout: float,
+    for_leased: float,
+    pass_number: int | None = None,
 ) -> NextTask:
     """Wait `timeout` seconds for a task, but only `for_leased` while others hold them all."""
     request.require_initialised("Answering tasks")
@@ -54,6 +59,7 @@ async def next_task(
     while watched := _running_jobs(request, job_id):
         tasks = board.of(watched)
         wanted = [task for task in tasks if stage in (None, task.request.stage)]
+        wanted = [task for task in wanted if pass_number in (None, task.request.pass_number)]
         counts = Counter(task.request.stage for task in tasks)
         if task := board.lease(wanted):
             found = task_of(task.id, task.job.id, task.request.stage, task.request.prompt)

@@ -62,7 +62,12 @@ def open_unless_answered(
     """Store a task as open, or return the answer that it got before the job was restarted."""
     if (earlier := load(connection, task_id)) and earlier.answer is not None:
         return earlier.answer
-    question = {"prompt": task.prompt, "key": task.key, "schema": task.schema}
+    question = {
+        "prompt": task.prompt,
+        "key": task.key,
+        "schema": task.schema,
+        "pass": task.pass_number,
+    }
     row = StoredTask(task_id, job_id, task.stage, False, None, question)
     connection.execute(insert(tasks).prefix_with("OR REPLACE"), row._asdict())
     return None

@@ -92,11 +92,14 @@ def test_agents_that_work_at_once_answer_each_task_once(project):
     assert places(report) == [("m39.py", 2)]
 
 
-def test_an_agent_may_keep_to_one_stage(project):
+def test_an_agent_may_keep_to_one_stage_and_pass(project):
     write_bundles(project, 1)
     job = start(project, "review", "-i", "moderate")
     reply = {"findings": [claim("m0.py", 2, "sum(prices)")]}
-    again = answer(project, take(project, job), reply, "--next", "--stage", "find")["task"]
+    after = answer(project, take(project, job), reply, "--next", "--stage", "find")
+    # The second pass is left to another agent.
+    assert (after["status"], after["tasks"], after["task"]) == ("waiting", {"find": 1}, None)
+    again = take(project, job, "--stage", "find")
     after = answer(project, again, {"findings": []}, "--next", "--stage", "find")
     assert (after["status"], after["tasks"], after["task"]) == ("waiting", {"refute": 1}, None)
     assert take(project, job, "--stage", "find", status=3) is None
