@@ -34,6 +34,8 @@ class Brief(NamedTuple):
     text: str
     lessons: list[GuidanceLine]
     neighbours: list[Neighbour]
+    short_text: str = ""
+    """This has no excerpts, and of a diff only the changed lines and those beside them."""
 
 
 class Briefs:
@@ -97,8 +99,9 @@ class Briefs:
         said = [self._intent, self.change.history if self.change else ""]
         return prompt.section("INTENT", guidelines.quoted("\n".join(said)))
 
-    def code(self, piece: Piece) -> str:
-        return prompt.code(piece, self.views[piece.source], in_a_diff=self.change is not None)
+    def code(self, piece: Piece, *, tight: bool = False) -> str:
+        view, in_a_diff = self.views[piece.source], self.change is not None
+        return prompt.code(piece, view, in_a_diff=in_a_diff, tight=tight)
 
     @contextlib.contextmanager
     def warning_on_failure(self) -> Iterator[None]:
@@ -121,10 +124,10 @@ class Briefs:
             prompt.section("CHANGE", await self._map_for(bundle)),
             prompt.section("LESSONS", "\n".join(f"- {line.text}" for line in guidance)),
             prompt.section("ANALYZERS", self._analyzed(bundle)),
-            *outlined(near),
-            *map(self.code, bundle),
         ]
-        return Brief(prompt.joined(sections), guidance, near)
+        text = prompt.joined([*sections, *outlined(near), *map(self.code, bundle)])
+        short_text = prompt.joined([*sections, *(self.code(p, tight=True) for p in bundle)])
+        return Brief(text, guidance, near, short_text)
 
     async def outline(self, bundle: Bundle, room: int) -> list[Neighbour]:
         for piece in bundle:

@@ -65,11 +65,14 @@ class Finder:
         self, bundle: Bundle, brief: Brief, lens: str, found: Sequence[Finding] = ()
     ) -> Question:
         rows = "\n".join(one_line(f"- {f.file}:{f.line}: {f.title}", 400) for f in found)
-        # These come last, so that a provider can reuse all the rest from pass to pass.
-        sections = [brief.text, prompt.section("FOUND", rows), prompt.section("LENS", lens)]
+        number = self.lenses.index(lens) + 1
+        # A provider charges little for a repeated opening. An agent pays in full, and can read.
+        is_short = number > 1 and self._session.asks_an_agent("find")
+        text = brief.short_text if is_short else brief.text
+        sections = [text, prompt.section("FOUND", rows), prompt.section("LENS", lens)]
         instructions, opening = self._instructions(bundle), prompt.joined(sections)
         question = Question("find", instructions, opening, "findings", prompt.FINDING, 50)
-        return question._replace(notes=prompt.NOTES, pass_number=self.lenses.index(lens) + 1)
+        return question._replace(notes=prompt.NOTES, pass_number=number)
 
     async def run(
         self, bundle: Bundle, brief: Brief, lens: str, key: str, found: Sequence[Finding] = ()

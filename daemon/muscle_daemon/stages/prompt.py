@@ -12,6 +12,8 @@ from muscle_daemon.stages.pieces import Piece, deletions
 from muscle_daemon.system.masking import MASK
 from muscle_daemon.system.secrets import is_secret_file
 
+_TIGHT = 2
+
 
 class View(NamedTuple):
     """Holds a file's lines as a model may see them, with secrets masked."""
@@ -46,8 +48,11 @@ def joined(sections: Iterable[str]) -> str:
     return "\n\n".join(filter(None, sections))
 
 
-def code(piece: Piece, view: View, *, in_a_diff: bool = False) -> str:
-    """Number a piece's lines and mark its changes. `in_a_diff` marks all of a new file as added."""
+def code(piece: Piece, view: View, *, in_a_diff: bool = False, tight: bool = False) -> str:
+    """Number a piece's lines and mark its changes.
+
+    `in_a_diff` marks all of a new file as added. `tight` keeps only the lines beside a change.
+    """
     source, first, last = piece[:3]
     rows = [f"### FILE {heading(source.path)}"]
     if (first, last) != (1, source.line_count):
@@ -57,9 +62,10 @@ def code(piece: Piece, view: View, *, in_a_diff: bool = False) -> str:
     added = {hunk.start + offset for hunk in source.hunks for offset in range(hunk.added)}
     if in_a_diff and source.before is None:
         added = set(range(first, last + 1))
+    near = {at + step for at in (*added, *gone) for step in range(-_TIGHT, _TIGHT + 1)}
     for number in range(first, last + 2):
         rows += [f"-|{line}" for line in gone.get(number, [])]
-        if number <= last:
+        if number <= last and (number in near or not (tight and near)):
             rows.append(f"{number}{'+' if number in added else ''}|{view.lines[number - 1]}")
     return "\n".join(rows)
 

@@ -75,7 +75,8 @@ class AnswerTaskParams(OneTask):
     )
     stage: _Stage | None = option(
         None,
-        "With --next: only a task of this stage and of the same pass, so that a later pass gets a fresh reader.",
+        "With --next: only a task of this stage and of the same pass, so that a later pass gets a "
+        "fresh reader.",
         metavar="NAME",
     )
 

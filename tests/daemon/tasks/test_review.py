@@ -144,3 +144,17 @@ def test_all_of_it_through_the_socket(project):
     after = project.rpc("tasks.answer", id=task["id"], answer=reply, next=True)["result"]
     assert (after["accepted"], after["status"], after["task"]) == (True, "done", None)
     assert places(project.rpc("diagnosis", job_id=waiting["job_id"])["result"]) == [("a.py", 2)]
+
+
+def test_a_later_pass_gets_the_changed_lines_and_what_was_found(project):
+    steps = "".join(f"    total += {number}\n" for number in range(100, 110))
+    code = f"from b import fee\n\n\ndef bill(total):\n{steps}    return total + fee()\n"
+    project.commit({"a.py": code, "b.py": "def fee():\n    return 77\n"})
+    project.write("a.py", code.replace("+ fee", "- fee"))
+    job = start(project, "review", "--changed", "-i", "moderate")
+    wrong = claim("a.py", 15, "total - fee()", title="Subtracts the fee")
+    first, second, _ = serve(project, job, find=finds(wrong), refute=verdict("confirmed", "1"))
+    for text in ("return 77", "total += 100"):
+        assert text in first["prompt"] and text not in second["prompt"]
+    for text in ("total += 109", "-|    return total + fee()", "- a.py:15: Subtracts the fee"):
+        assert text in second["prompt"]
