@@ -43,11 +43,11 @@ def fix(item: dict[str, Any]) -> list[str]:
     place = styled(one_line(f"{item['file']}:{item['line']}"), "cyan")
     state = styled(item["state"].upper(), f"bold {_COLOURS[item['verification']]}")
     shades = {"+": "green", "-": "red", "@": "dim"}
-    several = item["diff"].count("\n+++ b/") > 1
+    edited = [row[6:] for row in item["diff"].split("\n") if row.startswith("+++ b/")]
     rows = [
         row
         for row in item["diff"].rstrip("\n").split("\n")
-        if row and (several or row[:6] not in ("--- a/", "+++ b/"))
+        if row and (edited != [item["file"]] or row[:6] not in ("--- a/", "+++ b/"))
     ]
     return [
         f"{state} {styled(item['title'], 'bold')} {styled('[' + item['origin'] + ']', 'dim')}",

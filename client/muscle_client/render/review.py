@@ -249,7 +249,7 @@ def _coverage(report: dict[str, Any]) -> str:
         "suppressed": "silenced",
         "dismissed": "dismissed",
         "quieted": "of a kind that keeps being dismissed",
-        "refuted": "refuted (see --show-refuted)",
+        "refuted": "refuted (see `review --show-refuted`)",
         "known": "not new",
         "outside_change": "outside the change",
         "dropped_findings": "dropped as not matching the code",

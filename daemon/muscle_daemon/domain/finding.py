@@ -1,5 +1,6 @@
 """Define a finding, which is a problem at a place in the code, whichever stage found it."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Literal, TypeVar, get_args
@@ -134,3 +135,9 @@ class SeverityCounts(Record):
     medium: int = 0
     low: int = 0
     info: int = 0
+
+
+def harmed_place(finding: Finding) -> tuple[str, int] | None:
+    """Return the file and line that a finding's change breaks or misses, if it is about one."""
+    named = re.match(r"It (?:breaks|misses) (.+?):(\d{1,9})\. ", finding.description)
+    return (named[1], int(named[2])) if named else None

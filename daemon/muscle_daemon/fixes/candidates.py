@@ -1,5 +1,6 @@
 """Choose the findings to fix, and get a patch for each, from its own rewrite or from the model."""
 
+import contextlib
 import os
 import stat
 from collections import Counter
@@ -7,10 +8,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from muscle_client.wire.decoding import decode
-from muscle_daemon.domain.finding import Finding
+from muscle_daemon.domain.finding import Finding, harmed_place
 from muscle_daemon.domain.fixing import Verdict
 from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import plain
+from muscle_daemon.domain.tool import RefusedError
 from muscle_daemon.fixes import guards, patch, proposals, screening
 from muscle_daemon.fixes.patch import Edit, FileChange, PatchError
 from muscle_daemon.fixes.records import FixRecord
@@ -22,7 +24,7 @@ from muscle_daemon.runtime.request import Request
 from muscle_daemon.system.masking import MASK, mask, mask_source
 from muscle_daemon.system.secrets import is_secret_file
 from muscle_daemon.system.settings import Settings
-from muscle_daemon.workspace import content, editing
+from muscle_daemon.workspace import content, editing, tree
 from muscle_daemon.workspace.editing import EditError
 
 _EASY_LINES = 12
@@ -132,7 +134,8 @@ async def choose(
             replacements = []
             if session and ask:
                 asked += 1
-                replacements = await _from_model(session, finding, last, choice)
+                harmed = await _harmed_code(request, settings, finding, secrets)
+                replacements = await _from_model(session, finding, last, harmed, choice)
             by_model = bool(replacements) or finding.source in ("model", "agent")
             origin = "model" if by_model else finding.source
             if finding.fix and not replacements:
@@ -154,11 +157,30 @@ def _is_easy(finding: Finding) -> bool:
     return fix is not None and max(fix.old.count("\n"), fix.new.count("\n")) < _EASY_LINES
 
 
+async def _harmed_code(
+    request: Request, settings: Settings, finding: Finding, secrets: frozenset[str]
+) -> tuple[str, int, list[str]] | None:
+    """Read the other file that a finding says its change breaks, if a model may see that file."""
+    place, review, services = harmed_place(finding), settings.review, request.services
+    if not place or place[0] == finding.file or not review.context_bytes:
+        return None
+    where = request.project, request.git, services.address.scratch, services.files
+    async with tree.opened(*where, review.max_file_bytes, secrets) as files:
+        files.leave_out(review.exclude)
+        with contextlib.suppress(RefusedError):
+            return *place, await files.lines(place[0])
+    return None
+
+
 async def _from_model(
-    session: ModelSession, finding: Finding, last: FixRecord | None, choice: ChosenFixes
+    session: ModelSession,
+    finding: Finding,
+    last: FixRecord | None,
+    harmed: tuple[str, int, list[str]] | None,
+    choice: ChosenFixes,
 ) -> list[list[str]]:
     lines = choice.originals.masked(finding.file).split("\n")
-    answer = await proposals.fix(session, finding, lines, last)
+    answer = await proposals.fix(session, finding, lines, last, harmed)
     rows = [proposals.fields(item, "file", "old", "new") for item in answer.items]
     if answer.failure and answer.failure.kind in ("fatal", "passing", "timed_out", "unaffordable"):
         choice.model_failure = answer.failure

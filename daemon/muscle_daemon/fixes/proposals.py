@@ -19,9 +19,18 @@ _TEST = schemas.record({"file": schemas.text(400), "content": schemas.text(8000)
 
 
 async def fix(
-    session: ModelSession, finding: Finding, lines: Sequence[str], earlier: FixView | None
+    session: ModelSession,
+    finding: Finding,
+    lines: Sequence[str],
+    earlier: FixView | None,
+    harmed: tuple[str, int, Sequence[str]] | None = None,
 ) -> Answer:
+    """Ask for a fix. `harmed` is the path, line and lines of other code that the finding names."""
     sections = [_finding(finding), _code(finding, lines)]
+    if harmed:
+        path, line, its_lines = harmed
+        place = finding.model_copy(update={"file": path, "line": line, "end_line": line})
+        sections.append(_code(place, its_lines))
     if earlier:
         sections.append(f"### EARLIER ATTEMPT\n{earlier.diff}\nRejected: {earlier.reason}")
     schema = schemas.list_under("edits", _EDIT, 20)

@@ -84,7 +84,6 @@ def _answers(key: str, text: str) -> Iterator[tuple[int, int, list[Any]]]:
 
 
 def _starts(key: str, text: str) -> list[int]:
-    """List where an answer may begin: at the first brace, or at a brace before `key` or a list."""
-    opening = rf'\{{\s*(?:"{key}"|"\w+"\s*:\s*\[|"?\w*"?\s*$)'
-    starts = {match.start() for match in re.finditer(opening, text)}
+    """List where an answer may begin: at the first brace, or at a brace followed by `key`."""
+    starts = {match.start() for match in re.finditer(rf'\{{\s*(?:"{key}"|"?\w*"?\s*$)', text)}
     return sorted(starts | {text.find("{")} - {-1})

@@ -54,8 +54,6 @@ class Question(NamedTuple):
     item: dict[str, Any]
     most: int
     """The item limit. An answer that reaches it is taken to have been cut short."""
-    notes: dict[str, Any] | None = None
-    """The schemas, by key, of what the model works out before it answers. None of it is read."""
     least: int = 0
     pass_number: int = 1
 
@@ -95,8 +93,6 @@ async def inquire(
     final = schemas.list_under(question.key, question.item, question.most)
     if question.least:
         final["properties"][question.key]["minItems"] = question.least
-    if question.notes:
-        final["properties"] = question.notes | final["properties"]
     system, rounds = _instructions(question, tools, bounds), bounds.rounds if tools else 1
     transcript, number, tokens = _Transcript(question.opening, tools, bounds), 0, 0
     while True:

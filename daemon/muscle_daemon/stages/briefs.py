@@ -3,7 +3,7 @@
 import contextlib
 import functools
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import anyio
@@ -121,7 +121,7 @@ class Briefs:
         sections = [
             *self.orders(bundle),
             self.purpose(),
-            prompt.section("CHANGE", await self._map_for(bundle)),
+            await self.change_section({piece.source for piece in bundle}),
             prompt.section("LESSONS", "\n".join(f"- {line.text}" for line in guidance)),
             prompt.section("ANALYZERS", self._analyzed(bundle)),
         ]
@@ -137,7 +137,7 @@ class Briefs:
             return await neighbours.around(bundle, self.views, self.tree, room, self.index)
         return []
 
-    async def _map_for(self, bundle: Bundle) -> str:
+    async def change_section(self, shown: Collection[Source]) -> str:
         if self.change is None:
             return ""
         shared = self.change.shared_files if self.may_read_others else []
@@ -146,8 +146,8 @@ class Briefs:
         for source in sendable:
             with contextlib.suppress(UnreadableError):
                 views[source] = await self.view(source)
-        shown = {piece.source for piece in bundle}
-        return change_map.describe(self.change, shown, views, self.tree.paths)
+        described = change_map.describe(self.change, shown, views, self.tree.paths)
+        return prompt.section("CHANGE", described)
 
     def _leftovers_of(self, bundle: Bundle) -> list[Neighbour]:
         return [

@@ -51,6 +51,8 @@ class Change:
     definitions: dict[Source, list[str]] = field(default_factory=dict)
     """Maps each source to the names of the definitions that were changed or removed in it."""
     sweeps: list[str] = field(default_factory=list)
+    repeats: set[Source] = field(default_factory=set)
+    """These sources are not sent, because they only repeat one of the sweeps."""
 
     @property
     def paths(self) -> list[str]:
@@ -100,6 +102,8 @@ def _summary(source: Source, change: Change, is_shown: bool) -> str:
             said.append(f"was {source.before.path}")
     if is_shown:
         said.append("below")
+    elif source in change.repeats:
+        said.append("only the repeated edit, not shown")
     elif planning.reason_to_withhold(source, named=False):
         said.append("not shown in any request")
     elif names := change.definitions.get(source):

@@ -19,9 +19,9 @@ _BOUNDS: dict[Intensity, Bounds] = {
 _LENSES = (
     (),
     ("missed",),
-    ("inputs", "auth", "failure", "race"),
-    ("contracts",),
-    ("data", "reliability"),
+    ("inputs", "auth", "failure", "race", "missed"),
+    ("contracts", "missed"),
+    ("data", "reliability", "missed"),
 )
 # In pressure mode all passes share one focus, so they differ in their approach instead.
 _ANGLES = ((), ("walkthrough",), ("postmortem",), ("adversary",), ("scale",))

@@ -30,11 +30,11 @@ async def plan(
         with briefs.warning_on_failure():
             await _name_definitions(change, briefs)
             work = bundles.group_linked(kept, limit, await _links(kept, briefs))
-    sent = {piece.source for piece in kept}
+    change.repeats = repeats.keys() - {piece.source for piece in kept}
     return work, [
-        Gap(file=source.path, reason=f"only repeats an edit: {edit}", stage="semantic")
+        Gap(file=source.path, reason=f"with only a repeated edit ({edit})", stage="semantic")
         for source, edit in repeats.items()
-        if source not in sent
+        if source in change.repeats
     ]
 
 

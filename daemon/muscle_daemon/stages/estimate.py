@@ -51,10 +51,10 @@ def of(
     work = {"find": (len(prompts), sum(prompts))}
     if depth.refutes:
         work["refute"] = bundles, bundles * _REFUTATION_TOKENS
-        method += [
-            "Each bundle is assumed to have findings to refute. Lookups are not counted: they "
-            f"can turn each request into {depth.bounds.rounds}."
-        ]
+        method.append("Each bundle is assumed to have findings to refute.")
+        if not session.asks_an_agent("find"):
+            rounds = depth.bounds.rounds
+            method.append(f"Lookups are not counted: they can turn each request into {rounds}.")
     stages, reply_tokens = [], reply or LIKELY_REPLY
     for stage, (requests, read) in work.items():
         channel, written = session.chain(stage)[0], requests * reply_tokens

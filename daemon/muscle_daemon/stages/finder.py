@@ -72,7 +72,7 @@ class Finder:
         sections = [text, prompt.section("FOUND", rows), prompt.section("LENS", lens)]
         instructions, opening = self._instructions(bundle), prompt.joined(sections)
         question = Question("find", instructions, opening, "findings", prompt.FINDING, 50)
-        return question._replace(notes=prompt.NOTES, pass_number=number)
+        return question._replace(pass_number=number)
 
     async def run(
         self, bundle: Bundle, brief: Brief, lens: str, key: str, found: Sequence[Finding] = ()
@@ -109,6 +109,7 @@ class Finder:
                 source = next(piece.source for piece in bundle if piece.source.path == path)
                 lines = self._briefs.views[source].lines
                 verb = "misses" if caller.kind == "leftover" else "breaks"
+                # `harmed_place` reads this sentence.
                 where = f"It {verb} {caller.path}:{caller.first}. {claim.get('description', '')}"
                 place = {"file": path, "line": line, "quote": "".join(lines[line - 1 : line])}
                 return claim | place | {"description": where, "fix": None}

@@ -55,7 +55,9 @@ def code(piece: Piece, view: View, *, in_a_diff: bool = False, tight: bool = Fal
     """
     source, first, last = piece[:3]
     rows = [f"### FILE {heading(source.path)}"]
-    if (first, last) != (1, source.line_count):
+    if tight and source.hunks:
+        rows.append(f"(only the changes, in a file of {source.line_count} lines)")
+    elif (first, last) != (1, source.line_count):
         rows.append(f"(lines {first} to {last} of {source.line_count})")
     deleted = deletions(source, first, last)
     gone = {at: view.old_lines[old - 1 : old - 1 + count] for at, old, count in deleted}
@@ -81,10 +83,3 @@ _FIELDS = {
     "fix": schemas.record({"old": schemas.text(1000), "new": schemas.text(1000)}),
 }
 FINDING = schemas.record(_FIELDS, "fix")
-
-_CHECK = {
-    "suspicion": schemas.text(200),
-    "evidence": schemas.text(300),
-    "real": {"type": "boolean"},
-}
-NOTES = {"checked": {"type": "array", "maxItems": 40, "items": schemas.record(_CHECK)}}

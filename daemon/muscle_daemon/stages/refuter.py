@@ -26,15 +26,12 @@ _NOTHING = re.compile(
 _AROUND = 12
 _LONGEST_DEFINITION = 80
 _LONGEST_DOCUMENT = 400
-_VERDICT = schemas.record(
-    {
-        "claim": {"type": "integer"},
-        # In this order, a model thinks before it decides.
-        "reason": schemas.text(600),
-        "trigger": schemas.text(400),
-        "verdict": {"type": "string", "enum": ["confirmed", "refuted", "unsure"]},
-    }
-) | {"required": ["verdict", "reason", "trigger"]}
+_GROUNDS = {
+    # In this order, a model thinks before it decides.
+    "reason": schemas.text(600),
+    "trigger": schemas.text(400),
+    "verdict": {"type": "string", "enum": ["confirmed", "refuted", "unsure"]},
+}
 
 
 async def opinions_of(
@@ -50,10 +47,12 @@ async def opinions_of(
     count = len(claims)
 
     async def ask() -> NewReply:
-        origin = prompt.section("CHANGE", briefs.change.origin if briefs.change else "")
-        opening = prompt.joined([briefs.purpose(), origin, text])
+        change = await briefs.change_section({source for _, source in claims})
+        opening = prompt.joined([briefs.purpose(), change, text])
+        number = {"type": "integer", "enum": [*range(1, count + 1)]}
+        verdict = schemas.record({"claim": number} | _GROUNDS, "claim")
         answer, read = await replies.ask(
-            Question("refute", instructions, opening, "verdicts", _VERDICT, count + 1, least=count)
+            Question("refute", instructions, opening, "verdicts", verdict, count + 1, least=count)
         )
         failure, cause = answer.failure, "the reply holds no single verdict with its grounds"
         if failure and len(answer.items) <= count:

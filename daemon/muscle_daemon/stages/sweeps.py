@@ -44,8 +44,8 @@ class Sweep(NamedTuple):
     def summary(self) -> str:
         files, left = len({source for source, _ in self.places}), len(self.leftovers)
         count = f"{left} or more" if left == _MOST_COUNTED else left
-        made = f"{self.edit} on {len(self.places)} lines in {files} files"
-        return f"{made}; {count} lines still have the old form."
+        made = f"{self.edit} on {len(self.places)} lines"
+        return f"{made}. Files edited: {files}. Lines that still have the old form: {count}."
 
     def neighbours(self) -> list[Neighbour]:
         """Return the first leftovers as excerpts, each tied to the first place of the edit."""

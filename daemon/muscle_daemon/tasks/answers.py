@@ -27,7 +27,6 @@ def checked(text: str, key: str, schema: dict[str, Any]) -> dict[str, Any]:
             raise _bad(f"It is not JSON: {one_line(str(error), 200)}.", key) from None
         answer = {key: items}
     listed = schema["properties"][key]
-    schema = schemas.record({key: listed})  # Notes beside the list are not read.
     answer = _tidied(answer, schema)
     validator = jsonschema.Draft202012Validator(_lenient(schema))
     faults = [_described(fault) for fault in validator.iter_errors(answer)]

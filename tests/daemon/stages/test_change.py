@@ -1,5 +1,6 @@
 """What a request is told about the whole change: its purpose, its map and its repeated edits."""
 
+from tests.support import fixing
 from tests.support.model import claim
 from tests.support.project import CLEAN, places
 
@@ -85,7 +86,7 @@ def test_a_rename_is_shown_once_with_the_places_that_it_missed(project, model):
     assert all(path in request.section("LEFTOVERS") for path in ("views/v7.py", "model.py"))
     assert places(report) == [("views/v0.py", 2)]
     assert "misses model.py:2" in report["issues"][0]["description"]
-    skipped = [gap for gap in report["coverage"]["skipped"] if "repeats an edit" in gap["reason"]]
+    skipped = [gap for gap in report["coverage"]["skipped"] if "repeated edit" in gap["reason"]]
     assert [gap["file"] for gap in skipped] == [f"views/v{n}.py" for n in range(1, 6)]
 
     project.commit({})
@@ -118,3 +119,18 @@ def test_a_clean_answer_is_asked_again_when_a_callee_changes(project, model):
     assert requests() == 1
     (project.root / "fees.py").unlink()
     assert requests() == 1
+
+
+def test_the_fixer_is_shown_the_file_that_a_change_breaks(project, model):
+    caller = "from a import fee\n\nTOTAL = fee(100)\n"
+    project.commit({"a.py": "def fee(cents):\n    return cents\n", "b.py": caller})
+    project.write("a.py", "def fee(cents, rate):\n    return cents * rate\n")
+    edit = {"file": "b.py", "old": "fee(100)", "new": "fee(100, 1)"}
+    fixing.script(model, [], [edit])
+    fixer = model.script
+    model.script = lambda r: (
+        fixer(r) if "### FINDING" in r.prompt else [claim("b.py", 3, "fee(100)")]
+    )
+    output = project.run("review", "--changed", "--mode", "auto-fix", status=3).stdout
+    assert model.requests[1].files == ["a.py", "b.py"]
+    assert "+++ b/b.py" in output

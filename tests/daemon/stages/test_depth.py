@@ -158,12 +158,6 @@ def test_different_defects_on_one_line_are_not_merged(project, model):
     assert found.count("### High") == 2 and "Also put as: Zero length" in found
 
 
-def test_an_answer_is_found_behind_its_notes_and_prose(project, model):
-    answer = json.dumps({"checked": ["Is {} a list? No."], "findings": [REAL]})
-    model.script = f"I tried mean({{}}) first.\n```json\n{answer}\n```"
-    assert places(project.review()) == [("a.py", 2)]
-
-
 def test_each_intensity_costs_what_it_says_and_a_failed_pass_is_incomplete(project, model):
     counts = [
         project.review("-i", name, "--no-db")["coverage"]["model_requests"]

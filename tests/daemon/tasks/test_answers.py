@@ -91,15 +91,11 @@ def test_a_second_opinion_has_one_verdict_for_each_claim(project):
     for count in (0, 1, 3):
         error = answer(project, task, verdict("confirmed", "x", claims=count), status=2)["error"]
         assert error["code"] == "BAD_ANSWER" and f"2 items, not {count}" in error["message"]
+    one = json.loads(verdict("confirmed", "x"))["verdicts"][0]
+    error = answer(project, task, {"verdicts": [one, one | {"claim": 7}]}, status=2)["error"]
+    assert "verdicts[1].claim" in error["message"]
     assert answer(project, task, verdict("confirmed", "x", claims=2), "--next")["status"] == "done"
     assert result_of(project, job)["status"] == "complete"
-
-
-def test_notes_before_the_findings_may_have_any_form(project):
-    project.write("a.py", CLEAN)
-    job = start(project, "review", "-i", "minimal")
-    answer(project, take(project, job), {"checked": [{"empty list": "fine"}, 7]} | ANSWER, "--next")
-    assert len(result_of(project, job)["issues"]) == 1
 
 
 def test_a_long_list_of_findings_is_not_taken_as_cut_off(project):
