@@ -45,11 +45,11 @@ def test_a_host_finds_and_refutes_with_no_hook_or_server_running(host, project, 
     project.commit({"a.py": CLEAN})
     host.install()
     plant_tripwires(host, tripped := tmp_path / "tripped")
-    steps = [answer(host, FOUND), answer(host, REFUTED)]
+    steps = [answer(host, FOUND), answer(host, FOUND), answer(host, REFUTED)]
     report = review(host, "-i", "moderate", "--show-refuted", steps=steps)
     assert [f["second_opinion"]["reason"] for f in report["refuted"]] == ["It does."]
-    assert (report["coverage"]["models"], report["tokens_used"]) == ([host.name], 4)
-    first, _ = host.requests()
+    assert (report["coverage"]["models"], report["tokens_used"]) == ([host.name], 6)
+    first, _, _ = host.requests()
     assert "2|    return sum(prices)" in host.text(first) and "You review source" in host.text(
         first
     )
