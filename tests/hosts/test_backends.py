@@ -50,9 +50,7 @@ def test_a_host_finds_and_refutes_with_no_hook_or_server_running(host, project, 
     assert [f["second_opinion"]["reason"] for f in report["refuted"]] == ["It does."]
     assert (report["coverage"]["models"], report["tokens_used"]) == ([host.name], 6)
     first, _, _ = host.requests()
-    assert "2|    return sum(prices)" in host.text(first) and "You review source" in host.text(
-        first
-    )
+    assert "2|    return sum(prices)" in host.text(first) and "You review code" in host.text(first)
     assert not list(tripped.iterdir()) and not project.query("SELECT * FROM conversations")
 
     host.converse()

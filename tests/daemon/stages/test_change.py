@@ -131,6 +131,6 @@ def test_the_fixer_is_shown_the_file_that_a_change_breaks(project, model):
     model.script = lambda r: (
         fixer(r) if "### FINDING" in r.prompt else [claim("b.py", 3, "fee(100)")]
     )
-    output = project.run("review", "--changed", "--mode", "auto-fix", status=3).stdout
+    output = project.run("review", "--changed", "--mode", "auto-fix").stdout
     assert model.requests[1].files == ["a.py", "b.py"]
     assert "+++ b/b.py" in output
