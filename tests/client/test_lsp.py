@@ -71,7 +71,7 @@ def test_a_learned_check_is_shown_explained_and_fixed(project, neovim):
     project.write("a.py", code.format(", timeout=5"))
     project.git("commit", "-qam", "Fix a hang in [downloads](http://x)")
     project.configure("review: {disabled_rules: [S113]}")
-    project.run("learn", "--commit", "HEAD")
+    project.run("rules", "confirm", project.json("learn", "--commit", "HEAD")["rules"][0]["id"])
     line = "    return ['😀😀', requests.get(url), 'é😀']"
     text = f"import requests\r\n\r\n\x0c\r\ndef again(url):\r\n{line}\r\n"
     path = project.write("b é.py", text)

@@ -62,6 +62,7 @@ def test_a_background_review_is_passed_on_once(project, agent):
 
 def test_lessons_come_once_for_each_context(project, agent):
     learn_wrapping(project)
+    project.confirm_rules()
     project.run("rules", "add", "Escape all labels.", "--scope", "ui/**")
     assert "tabsize=4" in agent.intends("a.py")
     assert agent.intends("a.py") == agent.intends("b.py") == agent.intends("../elsewhere.py") == ""
@@ -86,7 +87,7 @@ def test_new_findings_go_back_and_old_debt_does_not(project, agent):
 
 def test_a_bug_that_was_fixed_before(project, agent):
     learn_wrapping(project)
-    assert "Code like this was fixed before" in agent.write("c.py", WRAP.replace("text)", "words)"))
+    assert agent.write("c.py", WRAP.replace("text)", "words)")) == ""  # That is only a lead.
     assert "This very bug" in agent.write("a.py", WRAP)
     assert agent.write("a.py", FIXED) == "" and "This very bug" in agent.write("a.py", WRAP)
 
@@ -166,11 +167,14 @@ def test_an_agent_s_fix_becomes_a_check(project, agent, model, how):
     before = project.git("status", "--porcelain")
     agent.stop()
     assert [job["state"] for job in settled(project)] == ["succeeded"]
-    assert ("fixed before" in agent.write("a.py", WRAP)) == (how != "no fix")
+    assert ("fixed before" in agent.write("a.py", WRAP)) == (how == "committed")
     project.write("a.py", FIXED)
     assert project.git("status", "--porcelain") == before and model.requests == []
     agent.stop()
     assert len(settled(project)) == 1  # Nothing has changed, so nothing is queued.
+    if how != "committed":
+        project.git("commit", "-qm", "Narrower tabs", "a.py")
+        assert bool(project.review()["learned"]) == (how == "asked")
 
 
 def test_automatic_review_is_opt_in_and_runs_no_project_code(project, agent, model):
@@ -237,7 +241,7 @@ def test_a_finding_follows_a_bare_rename(project, agent, committed):
 
 def test_the_check_that_a_warning_names_can_be_looked_up(project, agent):
     learn_wrapping(project)
-    name = agent.write("b.py", WRAP).rpartition("(")[2].strip("`)")
+    name = agent.write("a.py", WRAP).rpartition("(")[2].strip("`)")
     assert name.startswith("check-") and "tabsize" in project.run("rules", "show", name).stdout
 
 

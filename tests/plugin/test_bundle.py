@@ -68,7 +68,8 @@ def test_both_hosts_list_the_same_few_skills_and_nothing_is_approved_in_advance(
         assert head["name"] == page.parent.name and "allowed-tools" not in head
         assert head.get("disable-model-invocation", False) == policy.exists()
         listed += [] if policy.exists() else [head["name"]]
-    assert " ".join(listed) == "answer-tasks fix report-findings rescue resume review save verify"
+    few = "answer-tasks fix remember report-findings rescue resume review save verify"
+    assert " ".join(listed) == few
     assert "approv" not in (PLUGIN / ".mcp.json").read_text()
     offered = {f"mcp__plugin_muscle_muscle__{tool['name']}" for tool in tools.listed()}
     for page in AGENTS:

@@ -90,6 +90,12 @@ class Project:
     def json(self, *arguments, **options):
         return json.loads(self.run(*arguments, "--json", **options).stdout)
 
+    def confirm_rules(self, **options):
+        """Review, and vouch for the analyzers' rules, which are published only then."""
+        self.review()
+        listed = self.json("rules", "list")["rules"]
+        return [self.json("rules", "confirm", rule["id"], **options) for rule in listed]
+
     def review(self, *arguments, **options):
         return self.json("review", *arguments, **options)
 

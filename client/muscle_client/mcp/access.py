@@ -21,6 +21,8 @@ TOOLS = {
     "findings.add": "Report bugs that you found yourself, so that they are tracked. Needs no key.",
     "findings.dismiss": "Use it for a false alarm only, never to get past a real bug.",
     "rules.list": "These are the project's lessons. Pass `file` before you write in an area.",
+    "rules.add": "Use it when the user corrects you, or says how code here must be written.",
+    "rules.judge": "Use it to answer the question that a hook asked about your edit.",
     "why": "Use it when a warning or a rule surprises you.",
     "notes.add": "Keep a fact that the code does not show, for later sessions.",
     "memory.search": "Ask it whether the project has met a problem before.",

@@ -11,11 +11,13 @@ _OUTPUT_LINES = 25
 
 
 def check(result: dict[str, Any]) -> list[str]:
-    issues, lines = result["issues"] + result["leads"], []
+    issues, lines = result["issues"], []
     for item in issues[:_FINDINGS_SHOWN]:
         lines += [*review.finding(item), ""]
     if len(issues) > _FINDINGS_SHOWN:
         lines += [f"{len(issues) - _FINDINGS_SHOWN:,} more are left out; --json has them all.", ""]
+    if result["leads"]:
+        lines += [review.lead_count(result["leads"]), ""]
     placed = [issue["source"] for issue in result["issues"]]
     for run in result["checks"]:
         if placed.count(run["name"]) < max(1, (run["tests"] or {}).get("failed", 0)):

@@ -62,26 +62,33 @@ def consolidated(result: Result) -> list[str]:
 
 
 def learned(result: Result) -> list[str]:
-    siblings, lines = result["siblings"], []
+    if result.get("estimate"):
+        return review.estimate_of("learning", result["estimate"], "Nothing was learned.")
+    found, lines = [hit for hit in result["siblings"] if hit["state"] != "lead"], []
     for rule in result["rules"]:
-        hits = [hit for hit in siblings if hit["rule"] == rule["kind"]]
-        if hits or result["commits"] == 1:
+        hits = [hit for hit in found if hit["rule"] == rule["kind"]]
+        is_lesson = not rule["check"] or rule["check"]["edit"] == "lesson"
+        if hits or (is_lesson and result["added"]):
             lines.append(f"{styled(rule['text'], 'bold')} ({rule['id']})")
-            lines += review.fix_story(rule["check"]["origins"][0])
-            lines.append(f"  This fix has {count(len(hits), 'sibling')}" + (":" if hits else "."))
-            rows = []
             for hit in hits:
-                kind = "lead" if hit["state"] == "lead" else "finding"
-                first_line = hit["quote"].partition("\n")[0]
-                rows.append(["  ", kind, f"{hit['file']}:{hit['line']}", first_line])
-            lines += [*table(rows), ""]
-    read = f"Of {count(result['commits'], 'commit')}, {result['fixes']:,} fixed something"
-    if result["rules"]:
-        added = count(result["added"], "new check")
-        outcome = f"{added}, and {count(len(siblings), 'sibling')} in the tree"
-    else:
-        outcome = "no edit that would be right elsewhere too, so no check"
-    return [*lines, *review.updated(result["files"]), f"{read}: {outcome}."]
+                lines += paragraph(f"{hit['file']}:{hit['line']}  {hit['description']}", "  ")
+    if leads := [hit for hit in result["siblings"] if hit["state"] == "lead"]:
+        lines.append(f"{count(len(leads), 'unjudged lead')}, which --json lists.")
+    outcome = (
+        f"{count(result['added'], 'new rule')}, and {count(len(found), 'sibling')} in the tree."
+    )
+    if result["commits"]:
+        read = f"Of {count(result['commits'], 'commit')}, {result['fixes']:,} fixed something"
+        outcome = f"{read}: {outcome}"
+    lines += [*review.updated(result["files"]), outcome]
+    if result["left"]:
+        lines.append(f"Still to be learned from: {result['left']:,}. Run it again to go on.")
+    if not result["model"]:
+        lines.append(
+            "No model is set up, so patterns were mined but no lesson was written or judged. Your "
+            "subscription will do: add --provider claude or codex, or use the plugin's learn skill."
+        )
+    return lines
 
 
 def exported(result: Result) -> list[str]:
@@ -201,7 +208,10 @@ def _rule(rule: Result, uses: dict[str, int], *, borrowed: bool = False) -> list
     states = ("open", "fixed", "regressions", "dismissed")
     counted = {state: evidence[state] for state in states if evidence[state]}
     flags = [flag for flag in ("confirmed", "published") if rule[flag]]
+    question, contract, verdicts = trigger and trigger["question"], rule["contract"], None
     if trigger:
+        judged = trigger["yes"] + trigger["no"]
+        verdicts = judged and f"{trigger['yes']} of {judged} made the mistake"
         trigger = f"{trigger['pattern']}  (gives {'findings' if rule['gates'] else 'leads'})"
     facts: dict[str, Any] = {
         "Advice": rule["advice"],
@@ -210,6 +220,9 @@ def _rule(rule: Result, uses: dict[str, int], *, borrowed: bool = False) -> list
         "From lesson": rule.get("borrowed"),
         "Origin": f"{rule['origin']} {rule['kind'] or ''}".strip(),
         "Check": trigger,
+        "Question": question,
+        "Matches judged": verdicts,
+        "Contract of": contract and f"{contract['function']} in {contract['file']}",
         "Cites": citation and f"{citation['file']}:{citation['line']}  {citation['quote']}",
         "Score": f"{rule['score']}: {', '.join(rule['reasons'])}",
         "Findings": counted and shown(counted),

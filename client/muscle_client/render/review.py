@@ -16,7 +16,6 @@ from muscle_client.render.terminal import (
 )
 
 _COLOURS = {"CRITICAL": "red", "HIGH": "red", "MEDIUM": "yellow", "LOW": "blue", "INFO": "cyan"}
-_LEADS_SHOWN = 10
 _ALIKE_SHOWN = 5
 _SLOW_SECONDS = 20
 _CODE_WIDTH = 160
@@ -29,17 +28,19 @@ _SUBSCRIPTION = (
 )
 
 
+def lead_count(leads: Collection[object]) -> str:
+    """Say how many matches nobody has judged. They are not listed, as most are no mistake."""
+    text = f"{count(len(leads), 'unjudged lead')}: `muscle findings list --state lead`."
+    return styled(text, "dim")
+
+
 def review(report: dict[str, Any], shown: Collection[str] = ()) -> list[str]:
     """Render a review. Findings whose ids are in `shown` were printed earlier, and are counted."""
     if report["status"] == "estimate":
         return _estimate(report)
     lines = _issues([item for item in report["issues"] if item["id"] not in shown], report)
     if leads := [lead for lead in report["leads"] if lead["id"] not in shown]:
-        heading = f"{count(len(leads), 'lead')} from learned checks. Leads fail no gate."
-        lines += [styled(heading, "bold"), ""]
-        lines += [line for lead in leads[:_LEADS_SHOWN] for line in (*finding(lead), "")]
-        if len(leads) > _LEADS_SHOWN:
-            lines += ["`muscle findings list --state lead` has the rest.", ""]
+        lines += [lead_count(leads), ""]
     if refuted := report.get("refuted"):
         lines += [styled(f"Refuted by a second opinion: {len(refuted):,}.", "bold"), ""]
         lines += [line for item in refuted for line in (*finding(item), "")]
@@ -122,7 +123,8 @@ def fix_story(origin: dict[str, Any]) -> list[str]:
     place = f"{(origin['commit'] or 'uncommitted')[:11]} {origin['subject']} ({origin['file']})"
     lines = [f"  Learned from {one_line(place)}:"]
     for sign, side, shade in (("-", "before", "red"), ("+", "after", "green")):
-        lines += [styled(f"    {sign} {row.strip()}", shade) for row in origin[side].split("\n")]
+        rows = filter(None, origin[side].split("\n"))
+        lines += [styled(f"    {sign} {row.strip()}", shade) for row in rows]
     return lines
 
 
@@ -144,20 +146,26 @@ def code_frame(frame: dict[str, Any], first: int, last: int, colour: str) -> lis
     return lines
 
 
-def _estimate(report: dict[str, Any]) -> list[str]:
+def estimate_of(subject: str, guess: dict[str, Any], not_done: str) -> list[str]:
     def cost(row: dict[str, Any]) -> str:
         tokens = f"{row['input_tokens']:,} tokens in and {row['output_tokens']:,} out"
         money = row["cost_usd"]
         price = "price unknown" if money is None else f"${money:,.{2 if money >= 1 else 4}f}"
         return f"{count(row['requests'], 'request')}, {tokens}, {price}"
 
-    guess, coverage = report["estimate"], report["coverage"]
-    subject = f"{_where(report['scope'])} ({count(coverage['files'], 'file')})"
-    lines = [styled(f"Estimate for {subject} at {coverage['intensity']}: {cost(guess)}.", "bold")]
+    lines = [styled(f"Estimate for {subject}: {cost(guess)}.", "bold")]
     lines += [f"  {s['stage']}, by {one_line(s['model'])}: {cost(s)}" for s in guess["stages"]]
     if cached := guess["cached_requests"]:
         lines.append(f"  {count(cached, 'answer')} in the cache, at no cost")
-    return lines + _failures(coverage) + footnote(f"Nothing was reviewed. {guess['method']}")
+    return lines + footnote(f"{not_done} {guess['method']}")
+
+
+def _estimate(report: dict[str, Any]) -> list[str]:
+    coverage = report["coverage"]
+    subject = (
+        f"{_where(report['scope'])} ({count(coverage['files'], 'file')}) at {coverage['intensity']}"
+    )
+    return _failures(coverage) + estimate_of(subject, report["estimate"], "Nothing was reviewed.")
 
 
 def _verdict(report: dict[str, Any]) -> str:

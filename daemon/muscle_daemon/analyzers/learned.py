@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,7 +11,7 @@ from typing import Any, NamedTuple
 import anyio
 
 from muscle_daemon import languages
-from muscle_daemon.analyzers import astgrep, running
+from muscle_daemon.analyzers import astgrep, running, text_search
 from muscle_daemon.analyzers.hit import Hit, index_of
 from muscle_daemon.analyzers.running import Analysis
 from muscle_daemon.domain.finding import Origin, Severity
@@ -20,15 +21,37 @@ from muscle_daemon.languages import grammar_of
 from muscle_daemon.system import bundled
 from muscle_daemon.system.process import ProcessError
 from muscle_daemon.system.scratch import put, scratch_folder
+from muscle_daemon.system.workers import Worker
 
 SOURCE = "learned"
 
-_SUFFIXES = {name: spec.grammars[name] for name, spec in languages.BY_GRAMMAR.items()}
+TEXT = "text"
+"""This is the language of a trigger that is a regular expression over a file's text."""
+
+# ast-grep also parses these, of which muscle knows nothing else.
+_MORE_GRAMMARS = {
+    "bash": "sh bash zsh",
+    "css": "css scss",
+    "haskell": "hs",
+    "hcl": "hcl tf tfvars",
+    "html": "html htm",
+    "json": "json",
+    "nix": "nix",
+    "solidity": "sol",
+    "yaml": "yml yaml",
+}
+_MORE_BY_EXTENSION = {each: name for name, own in _MORE_GRAMMARS.items() for each in own.split()}
+SUFFIXES = {name: spec.grammars[name] for name, spec in languages.BY_GRAMMAR.items()}
+SUFFIXES |= {name: extensions.split()[0] for name, extensions in _MORE_GRAMMARS.items()}
 GRAMMAR_NAMES = {
     alias: name
     for name, spec in languages.BY_GRAMMAR.items()
     for alias in (name, spec.grammars[name], *spec.aliases.split())
 }
+GRAMMAR_NAMES |= {name: name for name in _MORE_GRAMMARS} | _MORE_BY_EXTENSION
+GRAMMAR_NAMES |= {"shell": "bash", "terraform": "hcl"}
+
+_SEARCH = Worker(text_search.spans, "A lesson's regular expression", timeout=20)
 
 
 class RunnableTrigger(NamedTuple):
@@ -50,8 +73,20 @@ class RunnableTrigger(NamedTuple):
     files: tuple[str, ...] = ()
     ignores: tuple[str, ...] = ()
     vouched: bool = True
-    """This is true if a person confirmed the trigger. Otherwise it gates on evidence alone."""
+    """This is true if a person confirmed the trigger."""
     unknown_severity: str | None = None
+    question: str = ""
+    """This is what a judge must decide about a match. Only a written lesson has one."""
+    good: str = ""
+    is_copy: bool = False
+    """This is true if it only points at the near copies of what one fix changed."""
+
+
+def grammar_in(source: Source) -> str | None:
+    """Return the grammar with which ast-grep reads a file, if it has one."""
+    if source.language.name == "shell":
+        return "bash"
+    return grammar_of(source.language) or _MORE_BY_EXTENSION.get(source.path.rpartition(".")[2])
 
 
 def version(checks: Sequence[RunnableTrigger]) -> str:
@@ -60,6 +95,13 @@ def version(checks: Sequence[RunnableTrigger]) -> str:
 
 async def rule_error(checks: Sequence[RunnableTrigger], scratch: str) -> str | None:
     """Return the error with which ast-grep rejects these triggers, or None if it accepts them."""
+    for check in (check for check in checks if check.language == TEXT):
+        try:
+            re.compile(check.body["rule"]["regex"])
+        except (re.error, KeyError, TypeError, RecursionError, OverflowError) as error:
+            return f"it is not a valid `regex`: {error}"
+    if not (checks := [check for check in checks if check.language != TEXT]):
+        return None
     async with scratch_folder(scratch) as folder:
         try:
             await bundled.run("ast-grep", [*_prepare(folder, checks), "."], folder)
@@ -77,7 +119,7 @@ async def analyze(
         return analysis
     analysis.runs = 1
     named = [
-        replace(s, language=s.language._replace(suffix=_SUFFIXES[grammar_of(s.language) or "c"]))
+        replace(s, language=s.language._replace(suffix=SUFFIXES[grammar_in(s) or "c"]))
         for s in sources
     ]
     async with scratch_folder(scratch) as parent:
@@ -100,19 +142,37 @@ async def analyze(
     return analysis
 
 
+async def search(
+    checks: Sequence[RunnableTrigger], sources: Sequence[Source], _scratch: str
+) -> Analysis:
+    """Run triggers that are regular expressions. A worker does it, as one may never end."""
+    analysis = Analysis(runs=1)
+    patterns = [check.body["rule"]["regex"] for check in checks]
+    try:
+        spans = await _SEARCH.run(patterns, [source.read() for source in sources])
+    except ProcessError as error:
+        analysis.failures = dict.fromkeys(range(len(sources)), str(error))
+        return analysis
+    for number, index, first, last in spans:
+        check = checks[number]
+        words = (check.id, check.severity, check.category, check.title, "", "")
+        analysis.hits.append(Hit(index, first, last, SOURCE, *words))
+    return analysis
+
+
 def _worth_parsing(
     triggers: Sequence[RunnableTrigger], sources: Sequence[Source]
 ) -> tuple[list[int], list[RunnableTrigger]]:
     """Find the files that some trigger could match, and limit each such trigger to its files."""
     places = defaultdict(list)
     for index, source in enumerate(sources):
-        words, grammar = vocabulary(source.read()), grammar_of(source.language)
+        words, grammar = vocabulary(source.read()), grammar_in(source)
         for number, trigger in enumerate(triggers):
             if trigger.language == grammar and all(map(words.__contains__, trigger.needs)):
                 places[number].append(index)
     used = []
     for number, indexes in sorted(places.items()):
-        trigger, suffix = triggers[number], _SUFFIXES[triggers[number].language]
+        trigger, suffix = triggers[number], SUFFIXES[triggers[number].language]
         names = [f"**/{running.mirrored_name(index, sources[index], suffix)}" for index in indexes]
         if len(names) < 200:  # Trying a rule at every node of every file is most of the cost.
             trigger = trigger._replace(body=trigger.body | {"files": names})

@@ -52,6 +52,7 @@ class Origin(Record):
     after: str
     neighbours: list[str] = Field(description="The lines around it, which identify the place.")
     later_neighbours: list[str] = Field(default=[], description="The same, as the fix left them.")
+    proven: bool = Field(default=False, description="Whether the project's checks vouched for it.")
 
 
 class Opinion(Record):
@@ -85,6 +86,7 @@ class Finding(Record):
     frame: Frame | None = None
     learned_from: Origin | None = None
     returned: bool = Field(default=False, description="Whether it is back where that fix was made.")
+    question: str | None = Field(default=None, description="What its lesson asks about a match.")
     second_opinion: Opinion | None = None
     passes: int = Field(default=1, description="How many passes of the model found it.")
     also_said: list[str] = Field(default=[], description="What else a model called it.")

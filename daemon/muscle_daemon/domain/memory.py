@@ -17,6 +17,15 @@ UNRESOLVED = (*OPEN, "lead")
 UNINSTRUCTIVE = ("invalid-syntax", "merge-conflict")
 """Findings of these kinds teach nothing, as nobody needs to be told that code should parse."""
 
+WRITTEN = "lesson"
+"""This is the `edit` of a trigger that a model or a person wrote, as opposed to a mined one."""
+
+COPY = "copy"
+"""This is the `edit` of a trigger that points at the near copies of what one fix changed."""
+
+_LEAST_VERDICTS = 5
+_NEARLY_ALL = 0.9
+
 HOST_FILES = ("CLAUDE.md", "AGENTS.md")
 START_MARKER = "<!-- MUSCLE_PUBLISHED_START -->"
 END_MARKER = "<!-- MUSCLE_PUBLISHED_END -->"
@@ -87,6 +96,16 @@ class Trigger(Record):
     conforming: int = Field(description="Like places that had the fixed form when it was learned.")
     violating: int
     local: bool = Field(description="Whether it is too common to watch more than the fixed place.")
+    question: str = Field(default="", description="What a judge must decide about one match.")
+    beside: dict[str, Any] = Field(default={}, description="The rule's `utils` and `constraints`.")
+    paths: list[str] = Field(default=[], description="Globs of the files that it applies to.")
+    good: str = Field(default="", description="An example of the right way.")
+    yes: int = Field(default=0, description="Matches that were judged to make the mistake.")
+    no: int = Field(default=0, description="Matches that were judged otherwise, or unclear.")
+
+    @property
+    def is_written(self) -> bool:
+        return self.edit in (WRITTEN, COPY)
 
     @property
     def fixes(self) -> int:
@@ -97,6 +116,13 @@ class Trigger(Record):
         # The places that the fixes themselves changed are no evidence of a convention.
         others = self.conforming - len(self.origins)
         return others >= 2 and self.conforming > 2 * self.violating and not self.local
+
+
+class Contract(Record):
+    """A contract names the one function that a lesson with no trigger is about."""
+
+    file: str
+    function: str
 
 
 class Rule(Record):
@@ -111,11 +137,15 @@ class Rule(Record):
     kind: str | None = Field(default=None, description="The analyzer's rule, if it comes from one.")
     confirmed: bool = False
     outlives_code: bool = Field(default=False, description="Confirmed after it had gone stale.")
-    archived_by: Literal["user", "age", "merge"] | None = None
+    archived_by: Literal["user", "age", "merge", "judge"] | None = None
     merged_into: str | None = None
     borrowed: str | None = Field(default=None, description="The imported lesson that it is from.")
     citation: Citation | None = None
     check: Trigger | None = None
+    contract: Contract | None = None
+    from_guidelines: bool = Field(
+        default=False, description="If so, the host files say it already."
+    )
     evidence: RuleEvidence = RuleEvidence()
     score: int = 0
     reasons: list[str] = Field(default=[], description="The parts of the score, in words.")
@@ -137,22 +167,41 @@ class Rule(Record):
 
     @property
     def gating(self) -> bool:
-        """Say whether the trigger's matches count as findings, rather than as unconfirmed leads."""
+        """Say whether the trigger is exact, so that its matches are findings with no judge."""
         check = self.check
-        return check is None or self.confirmed or check.fixes > 1 or check.is_the_norm
+        if check is None or self.confirmed:
+            return True
+        if check.edit == COPY:
+            return False
+        judged = check.yes + check.no + self.evidence.dismissed
+        return check.yes >= _LEAST_VERDICTS and check.yes >= _NEARLY_ALL * judged
+
+    @property
+    def is_retired(self) -> bool:
+        """Say whether its trigger no longer runs. One that merely aged out still does."""
+        return self.archived_by in ("user", "judge")
 
     @property
     def publishable(self) -> bool:
+        # An analyzer catches its own mistakes at every edit, so nobody needs to be told of them.
+        is_an_analyzers = self.kind and not self.check and not self.confirmed
+        is_a_copy = self.check and self.check.edit == COPY
+        return self.is_proven and not (self.from_guidelines or is_an_analyzers or is_a_copy)
+
+    @property
+    def is_proven(self) -> bool:
         if self.check:
-            return self.status == "active" and (self.confirmed or self.check.fixes > 1)
+            # A lesson is worth a line in every prompt once its mistake has been made twice.
+            recurs = self.check.is_written and (self.check.yes > 0 or self.check.fixes > 1)
+            return self.status == "active" and (self.confirmed or recurs)
         instructive = self.kind not in UNINSTRUCTIVE
         proven = self.evidence.fixed > 0 or self.recurring
         return self.status == "active" and (self.confirmed or (proven and instructive))
 
     @property
     def lesson(self) -> str | None:
-        """Return the rule and its advice as a sentence or two, or None if it is not publishable."""
-        return f"{self.text.rstrip('.')}. {self.advice or ''}".strip() if self.publishable else None
+        """Return the rule and its advice as a sentence or two, or None if it is not proven."""
+        return f"{self.text.rstrip('.')}. {self.advice or ''}".strip() if self.is_proven else None
 
 
 class Note(Record):

@@ -42,9 +42,7 @@ class Trial:
     ) -> None:
         """Test the candidates, put those that pass together in `accepted`, and restore files."""
         self.baseline = self.current = await self.lab.bench.run(self.lab.tools)
-        await self._bisect([c for c in candidates if c.finding.state != "lead"])
-        for lead in (c for c in candidates if c.finding.state == "lead"):
-            await self._try_lead(lead)
+        await self._bisect([*candidates])
         self.show([])
         tested = self.accepted
         for candidate in (c for c in tested if c.standing and not c.verdict.proven):
@@ -93,16 +91,6 @@ class Trial:
             # If the whole first half passed, adding the second gives the state that just failed.
             await self._bisect(batch[middle:], attempt if clean else None)
         return not attempt.found.worse
-
-    async def _try_lead(self, lead: Candidate) -> None:
-        """Accept a lead's fix only if it makes a failing test pass, as a lead may be no bug."""
-        attempt = await self._attempt([lead]) if comparison.failures(self.current) else None
-        if attempt and attempt.found.worse:
-            lead.verdict.fail("; ".join(attempt.found.worse[:3]))
-        elif attempt and attempt.found.mended:
-            self._accept([lead], attempt)
-        else:
-            lead.verdict.doubt("it is only a lead, and no failing test confirms it")
 
     async def _attempt(self, batch: Sequence[Candidate]) -> _Attempt:
         together = [*self.accepted, *batch]

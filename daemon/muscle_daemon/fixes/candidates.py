@@ -111,18 +111,23 @@ async def choose(
         misses[record.finding] += record.attempts
     asked = 0
 
-    def priority(finding: Finding) -> tuple[bool, int, bool, bool]:
+    def priority(finding: Finding) -> tuple[int, bool, bool]:
         is_style = finding.category == "style"
-        return finding.state == "lead", misses[finding.id], is_style, finding.fix is None
+        return misses[finding.id], is_style, finding.fix is None
 
     for finding in sorted(findings, key=priority):
+        if finding.state == "lead":
+            choice.left[finding.id] = (
+                "it is only a lead; `muscle findings confirm` makes it a finding"
+            )
+            continue
         last = next((r for r in earlier if r.finding == finding.id and r.state == "rejected"), None)
         try:
             text = choice.originals.text(finding.file)
         except EditError as error:
             choice.left[finding.id] = str(error)
             continue
-        ask = session and not easy_only and finding.state != "lead" and (not finding.fix or last)
+        ask = session and not easy_only and (not finding.fix or last)
         at_limit = len(choice.candidates) >= most or (ask and asked >= 2 * most)
         if content.from_text(finding.file, text).facts.digest != sources[finding.file].digest:
             choice.left[finding.id] = f"{finding.file} is no longer as it was reviewed"

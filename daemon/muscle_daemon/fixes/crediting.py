@@ -10,7 +10,8 @@ from muscle_daemon.domain.source import UnreadableError
 from muscle_daemon.domain.text import plain
 from muscle_daemon.fixes import records
 from muscle_daemon.fixes.records import FixRecord
-from muscle_daemon.lessons import teaching
+from muscle_daemon.lessons import queue, teaching
+from muscle_daemon.lessons.sources import of_findings
 from muscle_daemon.memory import ledger, matching, rule_edits, rules, transaction
 from muscle_daemon.memory.update import Update
 from muscle_daemon.runtime.request import Request
@@ -64,9 +65,16 @@ async def close(
                     entry, "fixed", summary, change=change or Change(), seen=seen, new=False
                 )
         known = {rule.id for rule in await database.read(rules.with_checks)}
-        await database.write(update.store, settings.memory)
-    fixed = list(update.entries.values())
-    taught = await teaching.from_ledger(request, fixed, list(sources.values()), settings)
+        proven = of_findings(
+            update.entries.values(), [*sources.values()], context.credentials, proven=True
+        )
+
+        def store(connection: Connection) -> None:
+            update.store(connection, settings.memory)
+            queue.add(connection, proven)
+
+        await database.write(store)
+    taught = await teaching.from_queue(request, settings)
     return [rule.id for rule in taught if rule.id not in known]
 
 
@@ -81,6 +89,7 @@ async def withdraw(request: Request, settings: Settings, undone: Sequence[FixRec
                     update.enter(entry, "open", f"Fix {record.id} was undone.", change=None)
         update.store(connection, settings.memory)
         for record in undone:
+            queue.withdraw(connection, [record.finding, *record.twins])
             for rule in rules.by_id(connection, record.learned):
                 if rule.check and rule.check.fixes == 1 and not rule.confirmed:
                     reason = f"Fix {record.id} was undone."

@@ -1,9 +1,10 @@
 """Compute, apply, invert and combine edits that replace whole lines of a text."""
 
 import difflib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from muscle_daemon.domain.differences import differences as differences
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import digest
 
@@ -56,21 +57,6 @@ def edits_between(path: str, before: str, after: str) -> list[Edit]:
         Edit(file=path, at=a, old=old[a:b], new=new[c:d], around=_around(old, a, b))
         for a, b, c, d in differences(old, new)
     ]
-
-
-def differences(old: Sequence[str], new: Sequence[str]) -> Iterator[tuple[int, int, int, int]]:
-    """Yield the old and the new line range of each part where two lists of lines differ."""
-    # The common start and end are cut off first, because difflib is slow.
-    most, head, tail = min(len(old), len(new)), 0, 0
-    while head < most and old[head] == new[head]:
-        head += 1
-    while tail < most - head and old[-1 - tail] == new[-1 - tail]:
-        tail += 1
-    old, new = old[head : len(old) - tail], new[head : len(new) - tail]
-    for tag, *bounds in difflib.SequenceMatcher(None, old, new).get_opcodes():
-        if tag != "equal":
-            a, b, c, d = (head + int(bound) for bound in bounds)
-            yield a, b, c, d
 
 
 def changed_lines(before: str, after: str) -> list[int]:

@@ -5,34 +5,50 @@ from typing import Any
 
 from sqlalchemy import Connection
 
-from muscle_client.wire.errors import EXIT_REFUSED, MuscleError
-from muscle_daemon.domain.memory import Rule
+from muscle_client.wire.errors import EXIT_INCOMPLETE, EXIT_REFUSED, MuscleError
+from muscle_daemon.domain.memory import COPY, Rule
 from muscle_daemon.jobs.job import Job, Plan
 from muscle_daemon.lessons import learning, replay
-from muscle_daemon.lessons.learning import Learned, RulesExported
+from muscle_daemon.lessons.learning import Learned, Material, RulesExported
 from muscle_daemon.memory import rules
-from muscle_daemon.runtime.operation import Params, operation, option
+from muscle_daemon.models import budget, routes
+from muscle_daemon.models.endpoint import Endpoint
+from muscle_daemon.runtime.operation import Params, UsesModel, operation, option
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.store import state
 from muscle_daemon.workspace import fixes
 from muscle_daemon.workspace.scope import pin
 
+_RECENT_FIXES = 30
 _SINCE = "Only commits after this date (2026-01-31), age (90d) or revision."
 
 
-class LearnParams(Params):
+class LearnParams(UsesModel):
     commit: str | None = option(
         None, "Learn from this commit, whatever its message says.", metavar="REV"
     )
     since: str | None = option(None, _SINCE, metavar="WHEN")
+    guidelines: bool = option(False, "Learn from CLAUDE.md and AGENTS.md, and not from history.")
+    limit: int | None = option(
+        None,
+        f"Have a model read only the newest so many fixes: {_RECENT_FIXES}, or all with --since.",
+        flags="-n",
+        ge=1,
+        le=10**6,
+    )
+    estimate: bool = option(False, "Show what the model would be asked, and ask nothing.")
+    budget: str | int | None = option(
+        None, "Stop at so many tokens (200k) or dollars (0.50usd).", metavar="AMOUNT"
+    )
     shadow: bool = option(False, "Run in the background, and print the job's id.")
 
 
 @operation("learn", effect="record", job=Learned)
 async def learn(request: Request, params: LearnParams) -> Plan:
-    """Turn past fixes into checks, and look for the same mistakes in the tree.
+    """Turn past fixes into lessons, and look for the same mistakes in the tree.
 
-    With no option, it reads the fixes among the last 2,000 commits. It needs no model.
+    With no option, it reads the fixes among the last 2,000 commits. A model writes the lessons and
+    judges their matches. Without one, patterns are mined from the edits, and give only leads.
     """
     database, settings = request.memory(), request.configuration().settings
     if not await database.read(state.is_enabled):
@@ -41,15 +57,46 @@ async def learn(request: Request, params: LearnParams) -> Plan:
     if params.commit is not None and params.since is not None:
         message = "--commit and --since cannot be used together."
         raise MuscleError("INVALID_PARAMS", message, "Choose one.")
-    limit = None if params.since else fixes.RECENT
-    shas = await _history(request, params.since, limit, params.commit)
-    one = params.commit is not None
+    limit, one = None if params.since else fixes.RECENT, params.commit is not None
+    reads_history = one or params.since or not params.guidelines
+    shas = await _history(request, params.since, limit, params.commit) if reads_history else []
+    available = routes.plan(request.caller, settings.model)
+    model, cap = available.first("find"), None
+    needs_a_model = (
+        params.guidelines or params.estimate or params.limit or params.budget is not None
+    )
+    if not isinstance(model, Endpoint) and (
+        needs_a_model or params.provider not in (None, "none", "auto")
+    ):
+        raise MuscleError(
+            "NO_MODEL", f"This needs a model, but {model.reason}.", model.hint, EXIT_INCOMPLETE
+        )
+    if params.budget is not None:
+        cap = budget.checked_cap(
+            str(params.budget),
+            available.chains["find"] + available.chains["refute"],
+            settings.model,
+        )
+    material = Material(
+        params.limit or (None if params.since else _RECENT_FIXES), params.guidelines
+    )
 
     async def run(job: Job) -> dict[str, Any]:
-        return (await learning.run(request, job, shas, settings, chosen=one)).model_dump()
+        async with request.model_session(model, settings.model, job, cap) as session:
+            if session and params.estimate:
+                result = await learning.estimate(
+                    request, job, shas, settings, session, material, chosen=one
+                )
+            else:
+                result = await learning.run(
+                    request, job, shas, settings, chosen=one, session=session, material=material
+                )
+        return result.model_dump()
 
     pinned = params.model_dump(exclude_defaults=True) | ({"commit": shas[0]} if one else {})
-    return Plan(run, pinned, shas[0][:8] if one else f"{len(shas):,} commits", params.shadow)
+    subject = shas[0][:8] if one else f"{len(shas):,} commits" if reads_history else "guidelines"
+    identity = model.identity if isinstance(model, Endpoint) and not params.estimate else None
+    return Plan(run, pinned, subject, params.shadow, model=identity, repeatable=True)
 
 
 class ExportRulesParams(Params):
@@ -67,7 +114,8 @@ async def export(request: Request, params: ExportRulesParams) -> RulesExported:
 
     def choose(connection: Connection) -> list[Rule]:
         if params.id is None:
-            return [rule for rule in rules.with_checks(connection) if rule.status == "active"]
+            active = (rule for rule in rules.with_checks(connection) if rule.status == "active")
+            return [rule for rule in active if rule.check and rule.check.edit != COPY]
         return [rules.find(connection, rule_id.strip()) for rule_id in params.id.split(",")]
 
     chosen = await request.memory().read(choose)

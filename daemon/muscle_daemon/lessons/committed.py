@@ -37,7 +37,7 @@ async def load(request: Request) -> tuple[list[RunnableTrigger], list[Gap]]:
     if new := set(texts.values()) - results.keys():
         results |= await anyio.to_thread.run_sync(lambda: {text: _parse(text) for text in new})
         parsed = {text: found for text in new if isinstance(found := results[text], list)}
-        results |= await _refusals(parsed, request.services.address.scratch)
+        results |= await refusals(parsed, request.services.address.scratch)
         # Other worktrees have other files, so older results are kept until there are too many.
         cache.by_text = results | (cache.by_text if len(cache.by_text) < _MOST_REMEMBERED else {})
     triggers = []
@@ -56,7 +56,7 @@ def _parse(text: str) -> _ParsedFile:
         return str(error)
 
 
-async def _refusals(files: Mapping[str, list[RunnableTrigger]], scratch: str) -> dict[str, str]:
+async def refusals(files: Mapping[str, list[RunnableTrigger]], scratch: str) -> dict[str, str]:
     """Return ast-grep's error for each file that it rejects, trying all at once, then halves."""
     triggers = [trigger for each in files.values() for trigger in each]
     if not triggers or not (complaint := await learned.rule_error(triggers, scratch)):
@@ -64,10 +64,10 @@ async def _refusals(files: Mapping[str, list[RunnableTrigger]], scratch: str) ->
     if len(files) == 1:
         return dict.fromkeys(files, complaint)
     items, middle = list(files.items()), len(files) // 2
-    first = await _refusals(dict(items[:middle]), scratch)
-    return first | await _refusals(dict(items[middle:]), scratch)
+    first = await refusals(dict(items[:middle]), scratch)
+    return first | await refusals(dict(items[middle:]), scratch)
 
 
 def _gap(name: str, problem: str) -> Gap:
     reason = f"malformed rule file ({one_line(mask(problem), 200).rstrip('.')})"
-    return Gap(file=shown_path(name), reason=reason)
+    return Gap(file=shown_path(name), reason=reason, stage="static")

@@ -9,7 +9,7 @@ import anyio
 
 from muscle_daemon.domain.finding import Origin
 from muscle_daemon.domain.text import digest, one_line, plain, split_lines, squeeze
-from muscle_daemon.system.masking import mask
+from muscle_daemon.system.masking import MASK, mask
 from muscle_daemon.system.tasks import gather
 from muscle_daemon.system.workers import NotImported, Worker
 
@@ -43,6 +43,9 @@ class MinedFix(NamedTuple):
     commit: str | None
     subject: str
     files: list[FixedFile]
+    proven: bool = False
+    story: str = ""
+    """This tells a model more: the whole message and the test, or the finding that was fixed."""
 
 
 class TreeFile(NamedTuple):
@@ -99,7 +102,7 @@ def _with_origins(fix: MinedFix, lessons: list[dict[str, Any]]) -> list[dict[str
         before, after = masked(file.before), masked(file.after)
         first, last = lesson["lines"]
         code = "\n".join(before[first - 1 : last])
-        if code != "\n".join(split_lines(file.before)[first - 1 : last]):
+        if MASK in code or code != "\n".join(split_lines(file.before)[first - 1 : last]):
             continue
         origin = Origin(
             commit=fix.commit,
@@ -110,6 +113,7 @@ def _with_origins(fix: MinedFix, lessons: list[dict[str, Any]]) -> list[dict[str
             after=_excerpt(after, lesson["fixed_lines"]),
             neighbours=_around(before, first, last),
             later_neighbours=_around(after, *lesson["fixed_lines"]),
+            proven=fix.proven,
         )
         ladder = [
             level | {"id": "check-" + digest(level["rule"], level["languages"][:1])[:10]}

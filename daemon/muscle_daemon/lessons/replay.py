@@ -32,10 +32,16 @@ class Replay(Record):
     commits: int
     fixes: int = Field(description="Small commits that say they fix something, and change code.")
     checks: int
-    flagged_beforehand: int = Field(description="Fixes to a line that an earlier check matched.")
+    flagged_beforehand: int = Field(
+        description="Fixes to a line that an earlier check matched, for whatever reason."
+    )
     hits: int = Field(description="Other places that the checks matched when they were learned.")
     hits_never_touched: int = Field(description="Those whose line is still in the same file.")
     foreseen: list[Foreseen]
+    note: str = (
+        "This cannot tell whether a later fix mended the same mistake, or changed that line for "
+        "another reason. Most are the latter."
+    )
 
 
 class _Trees:

@@ -7,10 +7,11 @@ from pydantic import ValidationError
 
 from muscle_client.wire.decoding import decode
 from muscle_client.wire.project import STATE_NAME
-from muscle_daemon.analyzers.learned import GRAMMAR_NAMES, RunnableTrigger
+from muscle_daemon.analyzers.learned import GRAMMAR_NAMES, TEXT, RunnableTrigger
 from muscle_daemon.domain.finding import CATEGORIES, SEVERITIES, Origin, Severity
-from muscle_daemon.domain.memory import OPENED, Rule, Trigger
-from muscle_daemon.domain.text import one_line
+from muscle_daemon.domain.memory import COPY, OPENED, Rule, Trigger
+from muscle_daemon.domain.text import one_line, plain
+from muscle_daemon.languages import is_test
 from muscle_daemon.system import yaml_text
 from muscle_daemon.system.yaml_text import InvalidYamlError
 
@@ -44,8 +45,12 @@ def runnables(rule: Rule) -> list[RunnableTrigger]:
             tuple(trigger.origins),
             rule.gating,
             trigger.local or rule.status == "quiet",
-            skips_tests=True,
+            skips_tests=rule.origin != "user" and not any(map(is_test, trigger.paths)),
+            files=tuple(trigger.paths),
             vouched=rule.confirmed,
+            question=trigger.question,
+            good=trigger.good,
+            is_copy=trigger.edit == COPY,
         )
         for language in trigger.languages
     ]
@@ -63,7 +68,9 @@ def dump(rule: Rule) -> str:
         }
         if each.local:
             document["files"] = sorted({f"**/{origin.file}" for origin in each.origins})
-        metadata = {
+        elif each.files:
+            document["files"] = list(each.files)
+        metadata: dict[str, Any] = {
             "origins": [origin.model_dump() for origin in each.origins],
             "needs": list(each.needs),
             "lead": not each.gating,
@@ -71,6 +78,12 @@ def dump(rule: Rule) -> str:
             "category": each.category,
             "severity": each.severity,
         }
+        if each.question:
+            metadata |= {
+                "question": each.question,
+                "good": each.good,
+                "tests": not each.skips_tests,
+            }
         documents.append(document | each.body | {"metadata": {"muscle": metadata}})
     return yaml_text.dump(documents)
 
@@ -115,7 +128,8 @@ def _runnable(document: dict[str, Any]) -> RunnableTrigger:
     for key in ("id", "language", "rule"):
         if not document.get(key):
             raise MalformedError(f"it has no `{key}`")
-    if (language := GRAMMAR_NAMES.get(str(document["language"]).strip().lower())) is None:
+    named = str(document["language"]).strip().lower()
+    if (language := TEXT if named == TEXT else GRAMMAR_NAMES.get(named)) is None:
         raise MalformedError(f"muscle runs no rules for {one_line(str(document['language']), 30)}")
     meta = (document.get("metadata") or {}).get("muscle") or {}
     name = one_line(str(document["id"]).partition("@")[0], 100)
@@ -133,7 +147,9 @@ def _runnable(document: dict[str, Any]) -> RunnableTrigger:
         # Raising an exported lead's severity by hand makes it a finding.
         gating=not lead,
         local=bool(meta.get("local")),
-        skips_tests=bool(meta),
+        skips_tests=bool(meta) and not meta.get("tests"),
+        question=one_line(str(meta.get("question") or ""), 600),
+        good=plain(str(meta.get("good") or ""), 1000),
         note=one_line(str(document.get("note") or ""), 1000),
         files=_texts(document.get("files")),
         ignores=_texts(document.get("ignores")),
@@ -152,7 +168,9 @@ def _texts(value: Any) -> tuple[str, ...]:
 
 def _body(trigger: Trigger) -> dict[str, Any]:
     if not trigger.fix or OPENED not in trigger.fix:
-        return {"rule": trigger.rule} | ({"fix": trigger.fix} if trigger.fix else {})
+        return (
+            {"rule": trigger.rule} | trigger.beside | ({"fix": trigger.fix} if trigger.fix else {})
+        )
     steps = {
         "OPENED": ("$CALL", r",?\s*\)$", ","),
         "ADDED": (OPENED, r"$", trigger.fix.removeprefix(OPENED)),

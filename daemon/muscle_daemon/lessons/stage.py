@@ -2,18 +2,17 @@
 
 import functools
 import os
-import re
-from collections.abc import Collection, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from muscle_daemon import languages
 from muscle_daemon.analyzers import learned
 from muscle_daemon.analyzers.learned import RunnableTrigger
 from muscle_daemon.domain import globs
 from muscle_daemon.domain.coverage import Gap
 from muscle_daemon.domain.finding import Finding, Origin, rank
 from muscle_daemon.domain.source import Source
-from muscle_daemon.domain.text import squeeze
+from muscle_daemon.domain.text import one_line, squeeze
 from muscle_daemon.languages import is_test
 from muscle_daemon.lessons import committed, rule_files
 from muscle_daemon.memory import lending, loans, rules
@@ -21,6 +20,7 @@ from muscle_daemon.runtime.request import Request
 from muscle_daemon.stages import static
 from muscle_daemon.stages.context import StageContext, StageResult
 from muscle_daemon.store import tables
+from muscle_daemon.system.secrets import is_secret_file
 
 
 @dataclass
@@ -35,7 +35,7 @@ class LoadedTriggers:
 
     @property
     def warnings(self) -> list[str]:
-        return [f"{gap.file} was skipped: {gap.reason}." for gap in self.malformed] + [
+        return [f"{gap.file} did not run: {gap.reason}." for gap in self.malformed] + [
             f"Rule {trigger.id} counts as medium: `{name}` is not error, warning, info or hint."
             for trigger in self.runnables
             if (name := trigger.unknown_severity)
@@ -47,7 +47,7 @@ async def load(request: Request, *, borrowed: bool = True) -> LoadedTriggers:
     stamp = database.stamp(tables.rules)
     known = await database.remember("checks", stamp, lambda: database.read(rules.with_checks))
     # Triggers are cheap, so one that was archived by age still runs, and a match revives it.
-    retired = {rule.kind for rule in known if rule.archived_by == "user"}
+    retired = {rule.kind for rule in known if rule.is_retired}
     mine = [rule for rule in known if rule.kind not in retired]
     standing = {rule.kind or "": rule.score for rule in mine}
     shared, malformed = await committed.load(request)
@@ -79,43 +79,101 @@ async def _add_borrowed(
 async def review(
     checks: LoadedTriggers, sources: Sequence[Source], context: StageContext
 ) -> StageResult:
-    grammars = {trigger.language for trigger in checks.runnables}
-    sources = [source for source in sources if languages.grammar_of(source.language) in grammars]
-    analyze = functools.partial(learned.analyze, checks.runnables)
-    analyzer = static.Analyzer(learned.SOURCE, learned.version(checks.runnables), analyze)
-    outcome = await static.review(sources, context, analyzer)
+    outcome = await matches(checks.runnables, sources, context)
+    if outcome.failed and (broken := await _broken(checks.runnables, context.scratch)):
+        sound = [trigger for trigger in checks.runnables if trigger.id not in broken]
+        outcome = await matches(sound, sources, context)
+        outcome.failed += [
+            Gap(file=".", reason=one_line(f"rule {name} cannot run: {why}", 300), stage="static")
+            for name, why in broken.items()
+        ]
     by_id = {trigger.id: trigger for trigger in checks.runnables}
     for findings in (outcome.findings, outcome.outside_change, outcome.silenced):
         findings[:] = [f for f in findings if _interpret(f, by_id[f.rule or ""], checks.checkout)]
+        findings[:] = _without_double_questions(findings, by_id)
     return outcome
 
 
-def confirm(
-    hits: Sequence[Finding], opinions: Sequence[Finding], borrowed: Collection[str] = ()
-) -> None:
-    """Turn each lead into a finding if the model, unprompted, reported the same place."""
-    for hit in (hit for hit in hits if hit.state == "lead" and hit.rule not in borrowed):
-        nearby = (opinion for opinion in opinions if opinion.file == hit.file)
-        if any(o.line <= hit.end_line and hit.line <= o.end_line for o in nearby):
-            hit.state = "open"
+def _without_double_questions(
+    findings: Sequence[Finding], triggers: Mapping[str, RunnableTrigger]
+) -> list[Finding]:
+    """Leave out a near copy where a lesson's own trigger matches too, as one verdict will do."""
+    copies = {name for name, trigger in triggers.items() if trigger.is_copy}
+    asked = {
+        (finding.file, line)
+        for finding in findings
+        if copies and finding.question and finding.rule not in copies
+        for line in range(finding.line - 1, finding.end_line + 2)
+    }
+    return [
+        f
+        for f in findings
+        if f.rule not in copies
+        or not any((f.file, n) in asked for n in range(f.line, f.end_line + 1))
+    ]
+
+
+async def matches(
+    triggers: Sequence[RunnableTrigger], sources: Sequence[Source], context: StageContext
+) -> StageResult:
+    """Find where triggers match, before their scopes, their origins and verdicts are considered."""
+    parsed = [trigger for trigger in triggers if trigger.language != learned.TEXT]
+    grammars = {trigger.language for trigger in parsed}
+    code = [source for source in sources if learned.grammar_in(source) in grammars]
+    analyze = functools.partial(learned.analyze, parsed)
+    analyzer = static.Analyzer(learned.SOURCE, learned.version(parsed), analyze)
+    outcome = await static.review(code, context, analyzer)
+    # Each expression runs by itself, so that one which never ends stops no other.
+    for trigger in (trigger for trigger in triggers if trigger.language == learned.TEXT):
+        texts = [s for s in sources if _is_in_scope(s.path, trigger) and not is_secret_file(s.path)]
+        search = functools.partial(learned.search, [trigger])
+        analyzer = static.Analyzer("expressions", learned.version([trigger]), search)
+        more = await static.review(texts, context, analyzer)
+        outcome.findings += more.findings
+        outcome.outside_change += more.outside_change
+        outcome.silenced += more.silenced
+        outcome.failed += more.failed
+        outcome.analyzer_runs += more.analyzer_runs
+        outcome.tally.done += more.tally.done
+        outcome.tally.cached += more.tally.cached
+        outcome.tally.failed += more.tally.failed
+    return outcome
+
+
+async def _broken(triggers: Sequence[RunnableTrigger], scratch: str) -> dict[str, str]:
+    groups = defaultdict(list)
+    for trigger in triggers:
+        groups[trigger.id].append(trigger)
+    return await committed.refusals(groups, scratch)
+
+
+def _is_in_scope(path: str, trigger: RunnableTrigger) -> bool:
+    included = not trigger.files or any(globs.matches(glob, path) for glob in trigger.files)
+    return included and not any(globs.matches(glob, path) for glob in trigger.ignores)
 
 
 def _interpret(finding: Finding, trigger: RunnableTrigger, checkout: str | None) -> bool:
     """Fill in a match's severity, state and text, and return whether the trigger applies there."""
     path = finding.file
-    included = not trigger.files or any(globs.matches(glob, path) for glob in trigger.files)
-    if not included or any(globs.matches(glob, path) for glob in trigger.ignores):
+    if not _is_in_scope(path, trigger):
         return False
-    back = next((o for o in trigger.origins if _is_regression(finding, o, checkout)), None)
+    # A written trigger may match the fixed code too, so there the same line proves nothing.
+    sure = [o for o in trigger.origins if (o.commit or o.proven) and not trigger.question]
+    back = next((o for o in sure if _is_regression(finding, o, checkout)), None)
     if back is None and (trigger.local or (trigger.skips_tests and is_test(path))):
         return False
     finding.learned_from = origin = back or next((o for o in trigger.origins if o.file), None)
     finding.severity, finding.category = trigger.severity, trigger.category
     finding.returned = back is not None
-    gates = back or (trigger.gating and not _has_other_receiver(finding, trigger))
+    gates = back or trigger.gating
     finding.state = "open" if gates else "lead"
     finding.description = trigger.note
-    if origin:
+    if trigger.question:
+        finding.title, finding.question = trigger.title, trigger.question
+        finding.description = "" if gates else trigger.question
+        if trigger.good:
+            finding.suggestion = one_line(f"The right form is like `{trigger.good}`.", 400)
+    elif origin:
         finding.title = trigger.title
         finding.description = f"{'This very' if back else 'Like'} code was fixed before."
     elif trigger.origins:  # The fix was made in another project, and its code stayed there.
@@ -124,19 +182,6 @@ def _interpret(finding: Finding, trigger: RunnableTrigger, checkout: str | None)
     if back and rank(finding.severity) > rank("high"):
         finding.severity = "HIGH"
     return True
-
-
-def _has_other_receiver(finding: Finding, trigger: RunnableTrigger) -> bool:
-    """Tell whether a match calls the method on a different kind of receiver than the fixes did.
-
-    Patterns know no types, and what is usual for `self.fail` says little about `context.fail`.
-    """
-    method = re.search(r"\$[A-Z]+\.(\w+)\(", str(trigger.body))
-    if trigger.vouched or not method:
-        return False
-    own = re.compile(rf"\b(self|this|cls)\s*\.{method[1]}\b")
-    in_fixes = {bool(own.search(origin.before)) for origin in trigger.origins}
-    return bool(own.search(finding.quote)) not in in_fixes
 
 
 def _is_regression(finding: Finding, origin: Origin, checkout: str | None) -> bool:

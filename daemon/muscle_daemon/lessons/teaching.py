@@ -16,18 +16,19 @@ from muscle_daemon.domain.memory import Entry, Rule, Trigger
 from muscle_daemon.domain.source import Source, UnreadableError
 from muscle_daemon.domain.text import digest, now, one_line, shown_path, squeeze
 from muscle_daemon.languages import is_test, language_of
-from muscle_daemon.lessons import mining
+from muscle_daemon.lessons import mining, queue
 from muscle_daemon.lessons.admission import Admission
 from muscle_daemon.lessons.mining import FixedFile, MinedFix, TreeFile
-from muscle_daemon.memory import ledger, rules, scoring, transaction
+from muscle_daemon.lessons.queue import QueuedFix
+from muscle_daemon.memory import rules, scoring, transaction
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.store import audit
 from muscle_daemon.store.cache import Cache
-from muscle_daemon.system.masking import MASK
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.system.tasks import gather
 from muscle_daemon.workspace import content, skipping, snapshot
 from muscle_daemon.workspace.fixes import FixCommit
+from muscle_daemon.workspace.history import History
 from muscle_daemon.workspace.scope import Scope
 from muscle_daemon.workspace.snapshot import Snapshot
 
@@ -119,7 +120,7 @@ async def admit(
     settings: Settings,
     *,
     must_survive: bool = False,
-    like: Sequence[Entry] = (),
+    like: Sequence[Entry | QueuedFix] = (),
 ) -> tuple[Admission, list[Rule]]:
     """Store the selective lessons as rules, and return the outcome and all rules the fixes led to.
 
@@ -155,41 +156,44 @@ def _event(action: str, rule: Rule, origin: Origin) -> audit.AuditEvent:
     return audit.event(f"rule_{action}", rule.id, summary, change=origin.model_dump())
 
 
-async def from_ledger(
-    request: Request, fixed: Sequence[Entry], sources: Sequence[Source], settings: Settings
-) -> list[Rule]:
-    """Learn from findings that a review has just seen fixed, unless an analyzer reported them."""
-    by_path, ids = {source.path: source for source in sources}, [entry.id for entry in fixed]
-    # A fix that was applied without passing verification is not an example to learn from.
-    doubtful = await request.database.read(ledger.fixed_without_proof, ids) if ids else set()
-    pairs = [
-        (entry, fix)
-        for entry in fixed
-        if entry.source in ("model", "agent", learned.SOURCE) and entry.file in by_path
-        if entry.id not in doubtful
-        if (fix := _isolated_fix(entry, by_path[entry.file]))
-    ]
-    mined = await mining.mine([fix for _, fix in pairs])
-    if not any(mined):
+async def from_queue(request: Request, settings: Settings) -> list[Rule]:
+    """Mine the queued fixes that are committed or proven, and return the rules they led to."""
+    database = request.database
+    waiting = await database.read(queue.waiting, "uncommitted", "ready")
+    history = await History.of(request.project, request.git) if waiting else None
+    ready = []
+    for fix in waiting:
+        if (
+            history
+            and fix.state == "uncommitted"
+            and (commit := await queue.commit_of(fix, history))
+        ):
+            fix.state, fix.commit, fix.subject = (
+                "ready",
+                commit[0],
+                one_line(request.masked(commit[1]), 200),
+            )
+        if fix.state == "ready":
+            ready.append(fix)
+    if not ready:
         return []
-    tree = await present_tree(request, settings)
-    return (await admit(request, mined, tree, settings, like=[entry for entry, _ in pairs]))[1]
+    mined, taught = await mining.mine([_minable(fix.fix) for fix in ready]), list[Rule]()
+    if any(mined):
+        tree = await present_tree(request, settings)
+        _, taught = await admit(request, mined, tree, settings, like=ready)
+    moved = [
+        fix.model_copy(update={"state": "mined"})
+        if fix.story
+        else QueuedFix(id=fix.id, state="done", finding=fix.finding)
+        for fix in ready
+    ]
+    await database.write(queue.save, moved)
+    return taught
 
 
-def _isolated_fix(entry: Entry, source: Source) -> MinedFix | None:
-    """Rebuild a fix by reverting only its own change, leaving out other edits to the file."""
-    change, grammar = entry.change, grammar_for(entry.file)
-    if not change or not change.after or not grammar or MASK in f"{change.before}{change.after}":
-        return None
-    text, places, at = source.read(), [], -1
-    while (at := text.find(change.after, at + 1)) >= 0:
-        places.append(at)
-    if not places:
-        return None
-    at = min(places, key=lambda place: abs(text.count("\n", 0, place) + 1 - entry.line))
-    before = text[:at] + (change.before or "") + text[at + len(change.after) :]
-    file = FixedFile(entry.file, grammar, before, text)
-    return MinedFix(change.commit, change.subject or entry.title, [file])
+def _minable(fix: MinedFix) -> MinedFix:
+    files = [file for file in fix.files if grammar_for(file.path)]
+    return fix._replace(files=files if is_small(files) else [])
 
 
 def _files(sources: Sequence[Source]) -> Iterator[TreeFile]:
@@ -208,7 +212,9 @@ def _shortened_pair(before: str, after: str) -> tuple[str, str]:
     return one_line(before, 55), one_line(after, 70)
 
 
-def _rule(connection: Connection, kind: str, trigger: Trigger, like: Entry | None) -> Rule:
+def _rule(
+    connection: Connection, kind: str, trigger: Trigger, like: Entry | QueuedFix | None
+) -> Rule:
     # A committed copy of the trigger may have run here already. Keep the id that its findings use.
     old = next((id_ for id_, known, _, _ in rules.headings(connection) if known == kind), None)
     origin = trigger.origins[0]

@@ -135,7 +135,7 @@ def _applies(scope: str, paths: Sequence[str]) -> bool:
 
 
 def _from_rule(rule: Rule) -> GuidanceLine:
-    if rule.check:
+    if rule.check and not rule.check.is_written:
         fix = rule.check.origins[0]
         text = f"Past fix: `{fix.before}` became `{fix.after}`"
         return GuidanceLine("rule", rule.id, one_line(text, 400))

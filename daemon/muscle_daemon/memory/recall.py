@@ -151,7 +151,7 @@ async def _settle_unseen(
 ) -> None:
     rule_ids = sorted({e.rule_id or "" for e, _, _ in tracks.unseen if e.source == "learned"})
     found = await request.database.read(rules.by_id, rule_ids)
-    retired = {rule.id for rule in found if rule.archived_by == "user"}
+    retired = {rule.id for rule in found if rule.is_retired}
     for entry, source, place in tracks.unseen:
         if entry.source != "learned" or entry.rule in seen.checks:
             with contextlib.suppress(UnreadableError):
@@ -170,6 +170,8 @@ async def _settle_seen(
     for item in seen.sights:
         if item.entry and item.entry.confirmed:
             item.finding.state = "open"
+        if item.finding.state == "lead":
+            item.finding.auto_fixable = False
         if item.entry:
             item.entry = await settler.seen_again(item, may_regress=may_regress)
     reported = [item for item in seen.sights if item.role == "reported"]
@@ -192,6 +194,8 @@ async def _settle_seen(
             finding.id, finding.new = entry.id, entry.new
             if entry.state == "regressed":
                 finding.state = "regressed"
+            if finding.state == "lead":  # Its entry keeps the rewrite, in case it is confirmed.
+                finding.fix = None
             result.findings.append(finding)
         result.entries[entry.id] = entry
 

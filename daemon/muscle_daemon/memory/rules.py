@@ -56,13 +56,20 @@ def merged_into(connection: Connection, rule_id: str) -> list[Rule]:
 
 
 def publishable(connection: Connection) -> list[Rule]:
-    return rows.load(connection, Rule, select(rules).where(rules.c.publishable))
+    # The column may have been written by a release that published more.
+    marked = rows.load(connection, Rule, select(rules).where(rules.c.publishable))
+    return [rule for rule in marked if rule.publishable]
 
 
 def with_checks(connection: Connection) -> list[Rule]:
     has_trigger = rules.c.details[("check", "edit")].as_string().is_not(None)
     query = select(rules).where(rules.c.kind.between("check-", "check."), has_trigger)
     return rows.load(connection, Rule, query.order_by(rules.c.kind))
+
+
+def with_contracts(connection: Connection) -> list[Rule]:
+    has_contract = rules.c.details[("contract", "function")].as_string().is_not(None)
+    return rows.load(connection, Rule, select(rules).where(has_contract))
 
 
 def citing(connection: Connection) -> list[Rule]:

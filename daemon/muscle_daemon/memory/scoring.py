@@ -41,7 +41,13 @@ def reconsider(
     for old in rules.by_id(connection, sorted(rule_ids)):
         rule = _with_evidence(connection, old)
         rule.score, rule.reasons = score(rule.severity, rule.evidence, rule.confirmed)
-        if trigger := rule.check:
+        if (trigger := rule.check) and trigger.is_written:
+            points = 4 + 3 * min(trigger.yes, _MOST_COUNTED)
+            rule.score += points
+            rule.reasons.append(
+                f"a written lesson, judged to recur {trigger.yes} times ({points:+})"
+            )
+        elif trigger:
             extra = [
                 (f"the same edit in {trigger.fixes} fixes", 5 if trigger.fixes > 1 else 0),
                 ("most like places have the fixed form", 4 if trigger.is_the_norm else 0),
@@ -93,7 +99,12 @@ def _is_linter_backlog(connection: Connection, rule: Rule) -> bool:
 
 
 def _status(connection: Connection, rule: Rule, settings: MemorySettings) -> tuple[RuleStatus, str]:
-    evidence, given = rule.evidence, rule.origin in _GIVEN_ORIGINS or rule.check is not None
+    evidence, given = (
+        rule.evidence,
+        rule.origin in _GIVEN_ORIGINS or bool(rule.check or rule.contract),
+    )
+    if rule.archived_by == "judge":
+        return "archived", "Its matches kept being judged harmless."
     if rule.archived_by:
         return "archived", f"Clean in {rule.clean_versions} versions of {rule.scope}."
     noisy = evidence.dismissed >= max(settings.quiet_after, 3 * evidence.fixed)

@@ -33,7 +33,7 @@ _FROM_THE_FINDING = (
 )
 _FROM_A_DEEP_REVIEW = ("second_opinion", "passes", "also_said")
 _BRANCHES_KEPT = 8
-_SILENCED = "Silenced by a comment, or by settings."
+_SILENCED = "Silenced by a comment or by settings, or judged to be no mistake."
 
 
 @dataclass(frozen=True)

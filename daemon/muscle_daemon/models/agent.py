@@ -24,6 +24,7 @@ class NewTask(NamedTuple):
     schema: dict[str, Any]
     lease_seconds: float
     pass_number: int
+    places: tuple[dict[str, Any], ...]
 
 
 Park = Callable[[NewTask], Awaitable[str]]
@@ -40,5 +41,7 @@ async def ask(
     """Wait for an agent's answer. An agent reports no tokens, so they are estimated."""
     opening = _OPENING.format(checkout=shown_path(checkout))
     text = "\n\n".join([opening, prompt.system.rstrip(), prompt.user, ENDING])
-    answer = await park(NewTask(stage, text, key, prompt.schema, lease_seconds, prompt.pass_number))
+    answer = await park(
+        NewTask(stage, text, key, prompt.schema, lease_seconds, prompt.pass_number, prompt.places)
+    )
     return Exchange(Usage(estimate(text), None, estimate(answer)), Reply(answer, "", False))

@@ -3,6 +3,7 @@
 import asyncio
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import anyio
@@ -10,7 +11,9 @@ import anyio
 from muscle_client.wire.errors import MuscleError
 from muscle_daemon.domain.text import one_line
 from muscle_daemon.models.dialects import Usage
-from muscle_daemon.models.prices import Price
+from muscle_daemon.models.endpoint import Endpoint
+from muscle_daemon.models.prices import Price, price_of
+from muscle_daemon.system.settings import ModelSettings
 
 LIKELY_REPLY = 500
 
@@ -47,6 +50,16 @@ def parse_cap(text: str) -> Cap:
     if not cap.amount:
         message = f"--budget `{one_line(text, 40)}` is neither a number of tokens nor of dollars."
         raise MuscleError("INVALID_PARAMS", message, "Write it as 200k, or as 0.50usd.")
+    return cap
+
+
+def checked_cap(text: str, models: Iterable[Endpoint], settings: ModelSettings) -> Cap:
+    """Parse `--budget`, and refuse one in dollars if a model's price is not known."""
+    cap = parse_cap(text)
+    for model in models:
+        if cap.dollars and price_of(model.provider, model.model, settings) is None:
+            message = f"--budget is in dollars, and the price of {model.label} is not known."
+            raise MuscleError("INVALID_PARAMS", message, "Give it in tokens, or set model.prices.")
     return cap
 
 

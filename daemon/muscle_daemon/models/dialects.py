@@ -24,6 +24,8 @@ class Prompt(NamedTuple):
     schema: dict[str, Any]
     pass_number: int = 1
     """Counts the requests that read the same code. An agent should answer only one of them."""
+    places: tuple[dict[str, Any], ...] = ()
+    """These are the places that a judge is asked about, for an agent that reads them itself."""
 
     @property
     def tokens(self) -> int:

@@ -16,7 +16,8 @@ ROLES: tuple[Role, ...] = get_args(Role)
 
 _STAGES: dict[str, Role] = {
     **{role: role for role in ROLES},
-    "investigate": "find",
+    **dict.fromkeys(["investigate", "lesson"], "find"),
+    "judge": "refute",
     **dict.fromkeys(["prove", "generate"], "fix"),
     **dict.fromkeys(["consolidate", "route"], "summarise"),
 }

@@ -11,7 +11,6 @@ import anyio
 from muscle_client.wire.address import runtime_folder
 from muscle_client.wire.errors import MuscleError
 from muscle_client.wire.project import CACHE_NAME, EVENTS_NAME, Project
-from muscle_daemon.agents.hooks.state import HookState
 from muscle_daemon.lanes.ownership import WriterActivity
 from muscle_daemon.runtime.services import Services
 from muscle_daemon.store import backups, retention
@@ -42,9 +41,6 @@ def _trim_state(services: Services) -> None:
     last_active = services.state(WriterActivity).heard_from
     for session in sorted(last_active, key=last_active.__getitem__)[:-_MOST_SESSIONS]:
         del last_active[session]
-    if not services.runner.active() and not services.background.pending:
-        # With no work left, the jobs that were to learn from these turns will never run.
-        services.state(HookState).finished_turns.clear()
 
 
 def _clear_files(project: Project) -> None:

@@ -13,7 +13,7 @@ from muscle_daemon.domain.finding import Level
 from muscle_daemon.domain.text import one_line, shown_path
 from muscle_daemon.fixes import fixing
 from muscle_daemon.jobs.job import Job, Plan
-from muscle_daemon.models import allowance, budget, endpoint, prices, routes
+from muscle_daemon.models import allowance, budget, endpoint, routes
 from muscle_daemon.models.agent import is_agent
 from muscle_daemon.models.budget import Cap
 from muscle_daemon.models.routes import Role, Routes
@@ -338,13 +338,9 @@ def _depth(request: Request, params: ReviewParams, settings: Settings) -> Depth:
 def _cap(params: ReviewParams, depth: Depth, available: Routes, settings: Settings) -> Cap | None:
     if params.budget is None:
         return None
-    cap, chains = budget.parse_cap(str(params.budget)), available.chains
     is_used: dict[Role, bool] = {"find": True, "refute": depth.refutes, "fix": params.fixes}
-    for model in (model for stage in is_used if is_used[stage] for model in chains[stage]):
-        if cap.dollars and prices.price_of(model.provider, model.model, settings.model) is None:
-            message = f"--budget is in dollars, and the price of {model.label} is not known."
-            raise MuscleError("INVALID_PARAMS", message, "Give it in tokens, or set model.prices.")
-    return cap
+    models = (model for role in is_used if is_used[role] for model in available.chains[role])
+    return budget.checked_cap(str(params.budget), models, settings.model)
 
 
 def _subject(scope: Scope) -> str:

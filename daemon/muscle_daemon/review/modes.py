@@ -29,9 +29,8 @@ async def fix(
     sources: Sequence[Source],
     session: ModelSession | None,
 ) -> None:
-    findings = [*report.issues, *(lead for lead in report.leads if lead.fix)]
     by_path: Mapping[str, Source] = {source.path: source for source in sources}
-    outcome = await fixing.fix(request, job, order, findings, by_path, session)
+    outcome = await fixing.fix(request, job, order, report.issues, by_path, session)
     applied = [record for record in outcome.records if record.applied]
     report.warnings += outcome.warnings + await crediting.credit(request, order.settings, applied)
     report.fixes, report.not_fixed = [record.view() for record in outcome.records], outcome.left

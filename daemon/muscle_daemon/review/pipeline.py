@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Literal
 
+import anyio
 from sqlalchemy import Connection
 
 from muscle_client.wire.errors import EXIT_GATE, EXIT_INCOMPLETE, MuscleError
@@ -18,8 +19,9 @@ from muscle_daemon.domain.source import UnreadableError
 from muscle_daemon.domain.text import digest, shown_path
 from muscle_daemon.fixes.landing import TextsOnTrial
 from muscle_daemon.jobs.job import Job
+from muscle_daemon.lessons import queue
+from muscle_daemon.lessons import sources as lesson_sources
 from muscle_daemon.lessons import stage as learned_stage
-from muscle_daemon.lessons import teaching
 from muscle_daemon.memory import guidance, recall, transaction
 from muscle_daemon.memory.recall import Observation, Recall
 from muscle_daemon.memory.tracking import SeenFinding
@@ -28,7 +30,7 @@ from muscle_daemon.models import usage
 from muscle_daemon.models.endpoint import Endpoint, NoModel
 from muscle_daemon.models.session import ModelSession
 from muscle_daemon.publishing import publish
-from muscle_daemon.review import model_setup, modes, records, suggestions
+from muscle_daemon.review import lesson_steps, model_setup, modes, records, suggestions
 from muscle_daemon.review.options import ReviewOptions
 from muscle_daemon.review.report import Gate, ReviewReport, ScopeSummary
 from muscle_daemon.runtime import online_backup
@@ -120,9 +122,11 @@ async def _review(
     if options.store:
         options.warnings.extend(await borrowing.follow(request, settings))
     triggers = await learned_stage.load(request)
-    files.skipped += triggers.malformed
+    files.failed += triggers.malformed
     if triggers.runnables:
-        stages["learned"] = await learned_stage.review(triggers, files.sources, context)
+        stages["learned"] = await lesson_steps.matches(
+            request, options, triggers, files.sources, context, session
+        )
     disabled = settings.review.disabled_rules
     known = [f for outcome in stages.values() for f in outcome.findings if f.rule not in disabled]
 
@@ -150,9 +154,6 @@ async def _review(
                 found.skipped, found.failed = found.skipped + found.failed, []
 
     await gather([ask_the_model, run_linters])
-    if {"learned", "semantic"} <= stages.keys():
-        matches, claims = stages["learned"].findings, stages["semantic"].findings
-        learned_stage.confirm(matches, claims, triggers.borrowed)
     coverage = _coverage(options, files, stages, session)
     observed = _seen_findings(options, files, stages, coverage)
     narrowed = options.language is not None or options.depth.pressure
@@ -173,10 +174,10 @@ async def _review(
         if options.store:
             await _store(request, options, seen, recalled, report, job.background)
     if report.stored:
-        fixed = [recalled.update.entries[finding_id] for finding_id in report.fixed]
         try:
-            taught = await teaching.from_ledger(request, fixed, files.sources, settings)
-            report.learned = [rule.id for rule in taught]
+            report.learned = await lesson_steps.learn(
+                request, settings, context, session, report.warnings
+            )
         except (MuscleError, ProcessError, UnreadableError) as error:
             report.warnings.append(f"No check was learned from what was fixed: {error}")
     return report, files
@@ -227,7 +228,17 @@ async def _store(
         first_seen = {event.entity_id for event in recalled.update.events}
         recalled.accept([f for f in recalled.findings if f.id in first_seen or not background])
 
+    fixed = [e.entity_id for e in recalled.update.events if e.action == "finding_fixed"]
+    entries, secrets = (
+        [recalled.update.entries[id_] for id_ in fixed],
+        request.secrets(options.model),
+    )
+    to_learn = await anyio.to_thread.run_sync(
+        lambda: lesson_sources.of_findings(entries, seen.files.sources, secrets, proven=False)
+    )
+
     def change(connection: Connection) -> None:
+        queue.add(connection, to_learn)
         recall.store(connection, recalled, options.settings)
         recall.record_outcomes(connection, seen, recalled, options.settings)
         counters = (counter for stage in seen.stages.values() for counter in stage.yields)
@@ -237,7 +248,7 @@ async def _store(
     try:
         await request.database.write(change)
         report.stored = True
-        report.fixed = [e.entity_id for e in recalled.update.events if e.action == "finding_fixed"]
+        report.fixed = fixed
     except MuscleError as error:  # The findings were paid for, so they are still delivered.
         _LOG.warning("Review %s was not stored: %s", report.session_id, error.message)
         report.warnings.append(f"This review was not stored. {error.message} {error.hint}")
@@ -270,7 +281,8 @@ def _seen_findings(
         seen += [SeenFinding(f, sources[f.file], "silenced") for f in stage.silenced]
         for finding in stage.silenced:
             coverage.suppressed += sources[finding.file].touches(finding.line, finding.end_line)
-    return seen
+    cleared = stages["learned"].refuted if "learned" in stages else []
+    return seen + [SeenFinding(match, sources[match.file], "silenced") for match in cleared]
 
 
 def _report(

@@ -1,7 +1,7 @@
 """Scan a few files quickly for hooks and editors, running no project code and no model."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 
 from muscle_client.wire.project import is_within
@@ -9,13 +9,13 @@ from muscle_daemon.domain import globs
 from muscle_daemon.domain.finding import Finding, identify, rank
 from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import shown_path
-from muscle_daemon.lessons import stage
+from muscle_daemon.lessons import places, stage
 from muscle_daemon.memory import recall
 from muscle_daemon.memory.tracking import SeenFinding
 from muscle_daemon.memory.update import Update
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.stages import static
-from muscle_daemon.stages.context import reading_context
+from muscle_daemon.stages.context import StageResult, reading_context
 from muscle_daemon.store.cache import Cache
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.system.tasks import gather
@@ -42,16 +42,35 @@ async def are_ignored(request: Request, paths: set[str]) -> bool:
 
 
 async def found_in(
-    request: Request, settings: Settings, sources: Sequence[Source], *, keep: bool
+    request: Request,
+    settings: Settings,
+    sources: Sequence[Source],
+    *,
+    keep: bool,
+    judged: bool = True,
 ) -> list[Finding]:
-    """Run the analyzers and triggers. Set `keep` to cache results, if the text is on disk."""
+    """Run the analyzers and triggers. Set `keep` to cache results, if the text is on disk.
+
+    Without `judged`, stored verdicts are not applied, which spares parsing the files once more.
+    """
     services, review = request.services, settings.review
     cache = Cache(services.database, writable=keep, later=services.background.start)
     context = replace(reading_context(request), cache=cache)
     triggers = await stage.load(request, borrowed=False)
-    stages = [lambda: static.review(sources, context)]
+
+    async def matches() -> StageResult:
+        outcome = await stage.review(triggers, sources, context)
+        if judged:
+            await places.with_stored_verdicts(
+                request, outcome, triggers.runnables, sources, context
+            )
+        # What the miner matched is a guess, and is not worth interrupting anyone for.
+        outcome.findings = [f for f in outcome.findings if f.state != "lead" or f.question]
+        return outcome
+
+    stages: list[Callable[[], Awaitable[StageResult]]] = [lambda: static.review(sources, context)]
     if triggers.runnables:
-        stages.append(lambda: stage.review(triggers, sources, context))
+        stages.append(matches)
     return [
         finding
         for outcome in (await gather(stages) if sources else [])

@@ -74,10 +74,12 @@ def operation(
     """Register a handler, taking its types from its signature and its help from its docstring.
 
     A job's handler checks the request and returns a `Plan`; `job` is the type of the job's result.
+    A handler that returns `Result | Plan` is called like any other, and starts a job only at times.
     """
 
     def declare(handler: H) -> H:
         *_, params, result = typing.get_type_hints(handler).values()
+        result = next(iter(typing.get_args(result)), result)
         text = inspect.getdoc(handler) or ""
         OPERATIONS[name] = Operation(
             name,

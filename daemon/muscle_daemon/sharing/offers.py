@@ -81,7 +81,7 @@ def _trigger_offer(rule: Rule, privacy: Privacy, removed: list[str]) -> Offer | 
     trigger = rule.check
     assert trigger
     is_learned = re.fullmatch(r"check-[0-9a-f]+", rule.kind or "")
-    if trigger.local or not trigger.origins or not is_learned:
+    if trigger.local or trigger.is_written or not trigger.origins or not is_learned:
         return "project_specific"
     shown = trigger.pattern.removeprefix("the result of ").replace("for (name ...)", "for")
     parts = [*_code_in(trigger.rule), *trigger.needs]

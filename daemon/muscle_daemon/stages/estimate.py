@@ -1,6 +1,6 @@
 """Estimate a review's requests, tokens and cost from the prompts that it would send."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from pydantic import Field
 
@@ -55,7 +55,18 @@ def of(
         if not session.asks_an_agent("find"):
             rounds = depth.bounds.rounds
             method.append(f"Lookups are not counted: they can turn each request into {rounds}.")
-    stages, reply_tokens = [], reply or LIKELY_REPLY
+    return priced(work, cached, session, reply or LIKELY_REPLY, method)
+
+
+def priced(
+    work: Mapping[str, tuple[int, int]],
+    cached: int,
+    session: ModelSession,
+    reply_tokens: int,
+    method: list[str],
+) -> Estimate:
+    """Make an estimate from each stage's number of requests and of prompt tokens."""
+    stages = []
     for stage, (requests, read) in work.items():
         channel, written = session.chain(stage)[0], requests * reply_tokens
         cost = round(channel.price.of(read, 0, written), 6) if channel.price else None

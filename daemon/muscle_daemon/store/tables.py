@@ -14,7 +14,7 @@ from sqlalchemy import (
     Text,
 )
 
-REVISION = "0008"
+REVISION = "0009"
 
 metadata = MetaData(
     naming_convention={
@@ -134,6 +134,24 @@ rules = Table(
     Column("text", Text, nullable=False),
     Column("details", JSON, nullable=False),
     Index("ix_rules_status", "status", "folder", "score"),
+)
+
+verdicts = Table(
+    "verdicts",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("lesson", Text, nullable=False, index=True),
+    Column("created_at", Text, nullable=False),
+    Column("details", JSON, nullable=False),
+)
+
+lesson_queue = Table(
+    "lesson_queue",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("state", Text, nullable=False, index=True),
+    Column("created_at", Text, nullable=False),
+    Column("details", JSON, nullable=False),
 )
 
 notes = Table(

@@ -140,7 +140,10 @@ class ShownTask(Record):
 async def show(request: Request, params: ShowTaskParams) -> ShownTask:
     """Show an open task again, whole or in parts that fit a tool's output."""
     stored = await _stored(request, params.id)
-    task = task_of(stored.id, stored.job_id, stored.stage, _question(stored)["prompt"])
+    question = _question(stored)
+    task = task_of(
+        stored.id, stored.job_id, stored.stage, question["prompt"], question.get("places", [])
+    )
     if params.part:
         if params.part > task.parts:
             message = f"The prompt has no part {params.part}."

@@ -3,7 +3,8 @@
 import math
 import time
 from collections import Counter
-from typing import Literal
+from collections.abc import Iterable
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -21,11 +22,19 @@ FOLLOW_UP_SECONDS = 1
 _POLL_SECONDS = 0.05
 
 
+class TaskPlace(Record):
+    id: str
+    file: str
+    line: int
+    end_line: int
+
+
 class Task(Record):
     id: str
     job_id: str
     stage: str
     parts: int = Field(description="In how many parts `tasks show --part` gives the prompt.")
+    places: list[TaskPlace] = Field(default=[], description="For `judge`: what needs a verdict.")
     prompt: str
 
 
@@ -39,9 +48,18 @@ class NextTask(Record):
     task: Task | None = None
 
 
-def task_of(task_id: str, job_id: str, stage: str, prompt: str) -> Task:
+def task_of(
+    task_id: str, job_id: str, stage: str, prompt: str, places: Iterable[dict[str, Any]]
+) -> Task:
     parts = math.ceil(len(prompt) / PART_CHARACTERS)
-    return Task(id=task_id, job_id=job_id, stage=stage, parts=parts, prompt=prompt)
+    return Task(
+        id=task_id,
+        job_id=job_id,
+        stage=stage,
+        parts=parts,
+        places=[TaskPlace(**place) for place in places],
+        prompt=prompt,
+    )
 
 
 async def next_task(
@@ -62,7 +80,8 @@ async def next_task(
         wanted = [task for task in wanted if pass_number in (None, task.request.pass_number)]
         counts = Counter(task.request.stage for task in tasks)
         if task := board.lease(wanted):
-            found = task_of(task.id, task.job.id, task.request.stage, task.request.prompt)
+            asked = task.request
+            found = task_of(task.id, task.job.id, asked.stage, asked.prompt, asked.places)
             return NextTask(status="task", tasks=counts, task=found)
         waited = time.monotonic() - started
         patience = for_leased if wanted else FOLLOW_UP_SECONDS

@@ -67,6 +67,7 @@ def open_unless_answered(
         "key": task.key,
         "schema": task.schema,
         "pass": task.pass_number,
+        "places": list(task.places),
     }
     row = StoredTask(task_id, job_id, task.stage, False, None, question)
     connection.execute(insert(tasks).prefix_with("OR REPLACE"), row._asdict())

@@ -16,7 +16,7 @@ from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import one_line, shown_path
 from muscle_daemon.filters import shortening
 from muscle_daemon.jobs.job import Job
-from muscle_daemon.lessons import stage
+from muscle_daemon.lessons import places, stage
 from muscle_daemon.memory import recall
 from muscle_daemon.memory.tracking import SeenFinding
 from muscle_daemon.memory.update import Update
@@ -147,6 +147,7 @@ async def _trigger_run(
         request.project, request.git, scope, settings.review, cache, context.scratch, language
     )
     outcome = await stage.review(triggers, files.sources, context)
+    await places.with_stored_verdicts(request, outcome, triggers.runnables, files.sources, context)
     if not outcome.tally.done + outcome.tally.cached + outcome.tally.failed:
         return None
     sources = {source.path: source for source in files.sources}

@@ -12,7 +12,12 @@ RECENT = 2000
 
 _SAYS_FIX = (
     r"(^|[^a-z])(fix|bug|crash|regress|leak|prevent|avoid|correct|wrong|broken|handle"
-    r"|missing|race|panic)"
+    r"|missing|race|panic"
+    r"|corrig|corrèg|correg|corrett|arregl|soluciona|consert|répar|risol|behob|beheb|fehler|korrig"
+    r"|oplos|opgelost|herstel|napraw|popraw|oprav|javít|düzelt|korja|rätta|perbaik|sửa)"
+    # git may not know the cases of other alphabets, so these leave out their first letter.
+    r"|справ|иправ|шибк|фикс|Фикс|ιόρθ|修复|修復|修正|解决|解決|バグ|不具合|直し|수정|버그|고침"
+    r"|إصلاح|اصلاح|תיקון|แก้|🐛|🚑"
 )
 _ONLY_FIXES = ("--regexp-ignore-case", "--extended-regexp", f"--grep={_SAYS_FIX}")
 _NO_BUG = re.compile(

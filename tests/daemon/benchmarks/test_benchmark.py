@@ -28,10 +28,10 @@ def test_learning_beats_the_analyzers_alone_and_leaves_evidence_and_no_memory(pr
     assert (result["gate"], result["model"], result["not_run"]) == ("passed", None, [])
     assert static["by_kind"]["recurring"]["found"] == 0 < learned["by_kind"]["recurring"]["found"]
     assert static["by_kind"]["analyzer"] == learned["by_kind"]["analyzer"]
-    assert static["found"] >= 14 and learned["found"] >= 17
+    assert static["found"] >= 14 and learned["found"] >= 15
     assert static["false_positives"] == learned["false_positives"] == 0
     assert learned["by_kind"]["semantic"]["found"] == learned["by_kind"]["cross-file"]["found"] == 0
-    assert learned["true_leads"] >= 2  # One from a single fix, and one from a sister project.
+    assert learned["true_leads"] >= 4
 
     saved = result["report"]
     assert saved["json_file"].startswith(".muscle/reports/release_evidence/")
@@ -46,7 +46,7 @@ def test_learning_beats_the_analyzers_alone_and_leaves_evidence_and_no_memory(pr
 
 
 def test_a_worse_strategy_fails_the_gate(project):
-    worse = ("long-eval", "benchmark", "--suite", "core-review", "--limit", "1")
+    worse = ("long-eval", "benchmark", "--suite", "core-review")
     worse += ("--baseline", "learned", "--candidate", "static")
     result = project.json(*worse, "--enforce-gates", status=1)
     assert result["gate"] == "failed"

@@ -18,7 +18,7 @@ def test_recurrence_means_distinct_places(project):
     project.write("src/b/two.py", DEFAULT)
     project.review()
     [rule] = rules(project)
-    assert (rule["status"], rule["scope"], rule["published"]) == ("active", "src/**/*.py", True)
+    assert (rule["status"], rule["scope"], rule["published"]) == ("active", "src/**/*.py", False)
     assert (
         rule["reasons"] == ["medium severity (+3)", "found in 2 places (+3)"] and rule["score"] == 6
     )
@@ -50,12 +50,12 @@ def test_rules_age_only_on_new_versions_of_their_scope_and_revive(project):
         project.review(*scope)
     project.review("-t", "src")
     [rule] = rules(project)
-    assert (rule["clean_reviews"], rule["clean_versions"], rule["published"]) == (2, 1, True)
+    assert (rule["clean_reviews"], rule["clean_versions"], rule["published"]) == (2, 1, False)
     for number in (1, 2):
         project.write("src/c.py", f"x = {number}\n")
         project.review()
     assert rules(project)[0]["status"] == "archived"
-    assert "Undefined" not in (project.root / "CLAUDE.md").read_text()
+    assert not (project.root / "CLAUDE.md").exists()  # An analyzer catches that anyway.
     project.write("src/c.py", "print(missing)\n")
     project.review()
     [rule] = rules(project)
@@ -176,6 +176,7 @@ def test_every_view_renders(project):
     for name in "abcde":
         project.write(f"{name}.py", "eval(input())\n")
     finding = project.review()["issues"][0]["id"]
+    project.confirm_rules()
     rule, skill = rules(project)[0]["id"], project.json("skills", "list")["skills"][0]["name"]
     views = [
         "findings list",

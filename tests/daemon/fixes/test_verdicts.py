@@ -207,7 +207,7 @@ def test_a_learned_fix_lands_with_no_model(shop):
         }
     )
     (rule,) = shop.json("learn", "--commit", "HEAD")["rules"]
-    assert outcomes(auto_fix(shop)) == [("unverified", False)]  # A lead is not fixed unasked.
+    assert outcomes(auto_fix(shop)) == []  # A lead is never rewritten.
     shop.run("rules", "confirm", rule["id"])
     report = auto_fix(shop)
     assert outcomes(report) == [("passed", True)] and report["fixes"][0]["origin"] == "learned"

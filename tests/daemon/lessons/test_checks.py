@@ -27,9 +27,9 @@ def leads(report):
     return sorted(lead["file"] for lead in report["leads"])
 
 
-def test_one_fix_gives_leads_that_show_the_fix_and_fail_no_gate(project):
+def test_one_fix_gives_leads_that_are_only_counted_until_it_is_confirmed(project):
     commit, rule = start(project)
-    assert "2 siblings" in project.run("learn", "--commit", "HEAD").stdout
+    assert "2 unjudged leads" in project.run("learn", "--commit", "HEAD").stdout
     report = project.review("--fail-on", "info")
     assert (report["issues"], leads(report)) == ([], ["b.py", "c.py"])
     origin = report["leads"][0]["learned_from"]
@@ -38,7 +38,8 @@ def test_one_fix_gives_leads_that_show_the_fix_and_fail_no_gate(project):
         "Fix a hang",
         "learned",
     )
-    assert "+ return client.fetch_page(url, timeout=5)" in project.run("review").stdout
+    shown = project.run("review").stdout
+    assert "2 unjudged leads" in shown and "fetch_page" not in shown
     assert project.review()["coverage"]["analyzer_runs"] == 0
     assert project.json("findings", "list")["findings"] == []
     assert commit[:8] in project.run("why", rule["id"]).stdout
@@ -48,34 +49,34 @@ def test_one_fix_gives_leads_that_show_the_fix_and_fail_no_gate(project):
         ("b.py", 3),
         ("c.py", 3),
     ]
+    assert "+ return client.fetch_page(url, timeout=5)" in project.run("review").stdout
     project.run("rules", "archive", rule["id"])
     assert project.review()["issues"] == project.json("findings", "list")["findings"] == []
 
 
-def test_the_same_edit_twice_makes_findings(project):
+def test_the_same_edit_twice_is_still_no_verdict(project):
     start(project)
     project.review()
     fix(project, "b")
     assert project.review()["learned"]
-    assert places(project.review()) == [("c.py", 3)]
+    report = project.review()
+    assert (report["issues"], leads(report)) == ([], ["c.py"])
     [rule] = project.json("learn")["rules"]
-    assert len(rule["check"]["origins"]) == 2 and rule["published"]
+    assert len(rule["check"]["origins"]) == 2 and not rule["published"]
 
 
-def test_the_norm_of_the_tree_makes_findings(project):
+def test_the_norm_of_the_tree_is_no_verdict(project):
     project.commit({f"{name}.py": call(name, fixed=True) for name in "xyz"})
     start(project, "ab")
-    assert places(project.review()) == [("b.py", 3)]
+    assert leads(project.review()) == ["b.py"]
 
 
-def test_the_model_confirms_one_place(project, model):
+def test_a_models_finding_on_the_same_line_is_no_verdict(project, model):
     start(project)
     model.script = [claim("b.py", 3, "client.fetch_page(url)")]
     report = project.review()
-    assert leads(report) == ["c.py"] and {f["source"] for f in report["issues"]} == {
-        "learned",
-        "model",
-    }
+    assert leads(report) == ["b.py", "c.py"]
+    assert [finding["source"] for finding in report["issues"]] == ["model"]
 
 
 def test_the_bug_s_return_is_a_finding_even_if_the_check_is_noisy_or_too_common(project):
@@ -99,11 +100,13 @@ def test_a_pattern_of_ordinary_code_watches_only_its_own_place(project):
     assert places(project.review()) == [("a.py", 3)]
 
 
-def test_a_finding_seen_fixed_becomes_a_check_with_no_commit(project):
+def test_a_finding_seen_fixed_becomes_a_check_once_it_is_committed(project):
     project.commit({"a.py": call("a"), "b.py": call("b")})
     content = json.dumps({"findings": [claim("a.py", 3, "client.fetch_page(url)")]})
     project.run("findings", "add", "--content", content)
     project.write("a.py", call("a", fixed=True))
+    assert project.review()["learned"] == []
+    project.git("commit", "-qam", "Tidy up")
     assert project.review()["learned"]
     assert leads(project.review()) == ["b.py"]
 
@@ -152,7 +155,7 @@ def test_exported_checks_run_in_a_bare_clone_and_in_plain_ast_grep(project, make
     clone.git("clone", "-q", project.root, ".")
     report = clone.review("--fail-on", "medium", status=1)
     assert (places(report), leads(report)) == ([("b.py", 3), ("c.py", 3)], ["more.js"])
-    assert report["leads"][0]["fix"] == {"old": "parseInt(y)", "new": "parseInt(y, 10)"}
+    assert report["leads"][0]["fix"] is None
     assert report["issues"][0]["learned_from"]["subject"] == "Fix a hang"
     scans = [[bundled.locate("ast-grep"), "scan", "--json=stream", "-r", name] for name in files]
     assert sum(subprocess.check_output(scan, cwd=clone.root).count(b"\n") for scan in scans) == 3
@@ -172,11 +175,11 @@ def test_a_malformed_rule_file_is_named_and_the_others_run(uninitialised):
         uninitialised.write(f".muscle/rules/{name}.yml", text)
     for name in ("a.py", "old/b.py"):
         uninitialised.write(name, "from time import sleep\nsleep(3)\n")
-    report = uninitialised.review()
+    report = uninitialised.review(status=3)
     assert [(f["file"], f["title"], f["severity"]) for f in report["issues"]] == [
         ("a.py", "No 3", "HIGH")
     ]
-    assert reasons(report).keys() == {f".muscle/rules/{name}.yml" for name in bad}
+    assert reasons(report, "failed").keys() == {f".muscle/rules/{name}.yml" for name in bad}
     assert len(report["warnings"]) == len(bad)
 
 
@@ -203,20 +206,6 @@ def test_the_title_of_a_check_shows_the_edit_however_long_its_line(project):
     assert "headers, timeout=5)" in project.json("learn")["rules"][0]["text"]
 
 
-def test_what_is_usual_for_a_classs_own_method_is_only_a_lead_for_another_objects(project):
-    def method(name, call):
-        return f"class {name}:\n    def convert(self, ctx, param):\n        {call}\n"
-
-    usual = {f"{n}.py": method(n, f"self.reject_value('{n}', param)") for n in "tuvwxy"}
-    bare = {"a.py": "self", "b.py": "self", "c.py": "ctx"}
-    project.commit(usual | {n: method("A", f"{who}.reject_value(ctx)") for n, who in bare.items()})
-    project.write("a.py", method("A", "self.reject_value(ctx, param)"))
-    project.git("commit", "-qam", "Fix the name in an error")
-    project.run("learn")
-    report = project.review()
-    assert (places(report), leads(report)) == ([("b.py", 3)], ["c.py"])
-
-
 def test_a_like_file_of_the_same_name_in_another_package_is_not_the_bugs_return(project):
     project.commit({f"{package}/pull.py": call("pull") for package in ("shop", "blog")})
     project.write("shop/pull.py", call("pull", fixed=True))
@@ -238,3 +227,17 @@ def test_a_return_is_known_among_the_lines_that_the_fix_rewrote(project):
     project.run("learn")
     project.write("a.py", "from app import client, start, url\n\n\n" + code("new", ""))
     assert [finding["returned"] for finding in project.review()["issues"]] == [True]
+
+
+def test_a_check_that_an_earlier_release_promoted_gives_leads_again(project):
+    start(project)
+    project.run("findings", "confirm", project.review()["leads"][0]["id"])
+    project.stop()
+    project.query("UPDATE findings SET state = 'open'")
+    project.query("UPDATE rules SET publishable = 1")
+    for table in ("verdicts", "lesson_queue"):
+        project.query(f"DROP TABLE {table}")
+    project.query("UPDATE alembic_version SET version_num = '0008'")
+    listed = project.json("findings", "list", "--state", "all")["findings"]
+    assert sorted(finding["state"] for finding in listed) == ["lead", "open"]
+    assert project.review()["published"] == []

@@ -76,6 +76,9 @@ def test_the_block_is_bounded_and_holds_no_counters(project):
 
 def test_only_foreground_commands_write_tracked_files(project):
     project.commit({"a.py": BUG, "b.py": BUG, "c.py": BUG})
+    project.configure("publish: {enabled: false}")
+    project.confirm_rules()
+    project.configure("publish: {enabled: true}")
     project.review("--shadow")
     project.json("probe", "--wait")
     project.review("--no-db")
@@ -90,7 +93,7 @@ def test_only_foreground_commands_write_tracked_files(project):
 
 def test_what_was_published_is_not_a_change_to_review(project):
     project.commit({"a.py": BUG, "b.py": BUG, "c.py": BUG, "CLAUDE.md": "# Ours\n"})
-    assert len(project.review()["published"]) == 3
+    assert len(project.confirm_rules()[0]["files"]) == 3
     assert project.review("--changed")["status"] == "empty"
 
 
@@ -131,7 +134,7 @@ def test_skills_and_agents_are_valid_specific_and_leave_the_user_s_edits_alone(p
         project.write(
             f"src/{name}.py", 'import time\nasync def run():\n    time.sleep(len("é: \\\\"))\n'
         )
-    project.review()
+    project.confirm_rules()
     [skill], [agent] = (
         project.json("skills", "list")["skills"],
         project.json("agents", "list")["agents"],
@@ -186,7 +189,7 @@ def test_files_are_made_only_for_the_chosen_platform(project):
     for name in "abc":
         project.write(f"src/{name}.py", BUG)
     project.run("settings", "platform", "--platform", "claude-code")
-    project.review()
+    project.confirm_rules()
     assert made() == {"CLAUDE.md", ".claude"}
     assert project.json("audit", "list", "-a", "skill_create")["events"]
     project.run("optimize-host-docs", "--agents")
@@ -198,7 +201,7 @@ def test_files_are_made_only_for_the_chosen_platform(project):
 def test_a_skill_cites_no_file_that_was_deleted(project):
     for name in "abcd":
         project.write(f"{name}.py", f"print(lost_{name})\n")
-    project.review()
+    project.confirm_rules()
     (project.root / "a.py").unlink()
     project.review()
     body = project.json("skills", "list")["skills"][0]["body"]

@@ -10,7 +10,6 @@ from muscle_client.wire.project import resolve
 from muscle_daemon.agents import git_hooks
 from muscle_daemon.agents import watch as watching
 from muscle_daemon.agents.hooks import after_turn, events
-from muscle_daemon.agents.hooks.state import HookState
 from muscle_daemon.agents.hooks.stop_gate import Submit
 from muscle_daemon.domain.encoding import from_json
 from muscle_daemon.domain.finding import Level
@@ -74,9 +73,8 @@ async def learn(request: Request, params: TurnParams) -> Plan:
     settings = request.configuration().settings
 
     async def run(job: Job) -> dict[str, Any]:
-        originals = request.services.state(HookState).finished_turns.pop(params.conversation, {})
-        lessons = await after_turn.learn(
-            request, job, settings, params.since, originals, fixing=params.fixing
+        lessons = await after_turn.learn_from_turn(
+            request, job, settings, params.since, fixing=params.fixing
         )
         return lessons.model_dump()
 

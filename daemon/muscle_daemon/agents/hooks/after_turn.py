@@ -4,6 +4,7 @@ import contextlib
 import time
 from collections.abc import Mapping, Sequence
 
+import anyio
 from pydantic import Field
 
 from muscle_client.wire.errors import MuscleError
@@ -12,7 +13,7 @@ from muscle_daemon.domain.memory import OPEN
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.source import Source
 from muscle_daemon.jobs.job import Job
-from muscle_daemon.lessons import mining, teaching
+from muscle_daemon.lessons import mining, queue, sources, studying
 from muscle_daemon.memory import ledger, matching, rules
 from muscle_daemon.models import endpoint, routes
 from muscle_daemon.models.agent import is_agent
@@ -23,7 +24,7 @@ from muscle_daemon.runtime.request import Request
 from muscle_daemon.stages import context
 from muscle_daemon.store import state
 from muscle_daemon.system.settings import Settings
-from muscle_daemon.workspace import fixes, snapshot
+from muscle_daemon.workspace import fixes
 from muscle_daemon.workspace.history import History
 from muscle_daemon.workspace.scope import Scope
 
@@ -38,35 +39,44 @@ class TurnLearning(Record):
     merged: int = Field(description="Rules that the model found to be one with another.")
 
 
-async def learn(
+async def note_edits(
     request: Request,
-    job: Job,
     settings: Settings,
-    since: str | None,
+    changed: Sequence[Source],
     originals: Mapping[str, str],
     *,
     fixing: bool,
+) -> None:
+    """Queue a turn's edits if they look like a fix. They teach nothing until committed."""
+    changes = await anyio.to_thread.run_sync(_changes, request, settings, changed, originals)
+    if changes and (fixing or await _removes_a_finding(request, changes)):
+        history = await History.of(request.project, request.git)
+        await request.database.write(queue.add, sources.of_edits(changes, history, proven=False))
+
+
+async def learn_from_turn(
+    request: Request, job: Job, settings: Settings, since: str | None, *, fixing: bool
 ) -> TurnLearning:
-    project, services = request.project, request.services
+    """Queue the fixes that were committed since a commit, and review what the turn changed."""
+    project = request.project
     history = await History.of(project, request.git)
     since = since if await history.includes(since) else None  # The branch may have changed.
     scope = Scope("changed", "", history.head) if project.git_dir else Scope("folder", "")
-    files = await snapshot.take(
-        project, request.git, scope, settings.review, services.files, services.address.scratch
-    )
-    changes = _changes(request, settings, files.sources, originals)
-    mined = []
     if since:
-        span = await fixes.commits_in_range(request.git, since, _MOST_COMMITS)
-        commits = await fixes.fixes_among(request.git, span)
-        mined += await teaching.mine_commits(request, commits, settings, lambda _: None, small=True)
-    # Most edits are not fixes, so learn only from small ones with a sign of being one.
-    if teaching.is_small(changes) and (fixing or await _removes_a_finding(request, changes)):
-        mined += await mining.mine([mining.MinedFix(None, "An agent's fix", changes)])
-    learned = []
-    if any(mined):
-        tree = await teaching.present_tree(request, settings)
-        learned = [rule.id for rule in (await teaching.admit(request, mined, tree, settings))[1]]
+        span, secrets = (
+            await fixes.commits_in_range(request.git, since, _MOST_COMMITS),
+            request.secrets(None),
+        )
+        # The one commit of a turn that was about a fix is that fix, whatever its message says.
+        describe = fixes.describe_commits if fixing and len(span) == 1 else fixes.fixes_among
+        for commit in await describe(request.git, span):
+            if fix := await sources.of_commit(request, commit, settings, secrets):
+                queued = studying.as_queued(
+                    await sources.with_story(request, fix, settings, secrets)
+                )
+                await request.database.write(
+                    queue.add, [queued.model_copy(update={"state": "ready"})]
+                )
     options = ReviewOptions(
         scope=Scope("base", "", since) if since else scope,
         settings=settings,
@@ -83,8 +93,7 @@ async def learn(
     report = await pipeline.run(request, options, job)
     merged = await _consolidate(request, job, settings)
     await publish.refresh(request, settings, host_files=False)
-    learned = list(dict.fromkeys(learned + report.learned))
-    return TurnLearning(fixed=report.fixed, learned=learned, merged=merged)
+    return TurnLearning(fixed=report.fixed, learned=report.learned, merged=merged)
 
 
 def _changes(
@@ -93,9 +102,9 @@ def _changes(
     """Return the edits that hooks saw in this turn, or else all uncommitted changes."""
     befores = dict(originals) or {s.path: s.before.read() for s in changed if s.before}
     return [
-        mining.FixedFile(path, grammar, before, source.read())
+        sources.masked_file(path, before, source.read(), request.secrets(None))
         for path, before in befores.items()
-        if before and (grammar := teaching.grammar_for(path))
+        if before and sources.is_teachable(path, settings)
         if (source := context.open_source(request, path, settings)) and source.read() != before
     ]
 

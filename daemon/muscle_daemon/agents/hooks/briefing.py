@@ -11,10 +11,10 @@ from sqlalchemy import Connection
 from muscle_client.wire.errors import MuscleError
 from muscle_client.wire.files import remove_if_present, write_atomically
 from muscle_client.wire.project import CACHE_NAME
-from muscle_daemon.agents.hooks import messages
+from muscle_daemon.agents.hooks import contracts, messages
 from muscle_daemon.agents.hooks.conversations import key_of
 from muscle_daemon.agents.hooks.state import HookCall
-from muscle_daemon.domain.memory import OPEN, UNRESOLVED, Rule
+from muscle_daemon.domain.memory import OPEN, Rule
 from muscle_daemon.domain.text import digest
 from muscle_daemon.jobs import rows
 from muscle_daemon.memory import guidance, ledger, rules
@@ -54,10 +54,10 @@ async def at_prompt(call: HookCall) -> str:
 
 async def before_edit(call: HookCall, paths: Iterable[str]) -> str:
     told, agent = call.conversation.lessons, call.event.agent
-    if not (paths := [path for path in paths if digest(agent, "file", path)[:12] not in told]):
-        return ""
-    told += [digest(agent, "file", path)[:12] for path in paths]
-    found = await call.request.database.read(_guidance_for, list(paths))
+    found = [line for line in map(messages.of_rule, await contracts.before_edit(call)) if line]
+    if paths := [path for path in paths if digest(agent, "file", path)[:12] not in told]:
+        told += [digest(agent, "file", path)[:12] for path in paths]
+        found += await call.request.database.read(_guidance_for, list(paths))
     fresh = {key: line for line in found if (key := digest(agent, line)[:12]) not in told}
     told += list(fresh)[:_GUIDANCE_LINES]
     return messages.lessons(list(fresh.values())[:_GUIDANCE_LINES])
@@ -90,7 +90,7 @@ def _brief(connection: Connection, reviews: list[str]) -> str:
 
 def _is_proven(rule: Rule) -> bool:
     """Tell whether a rule has evidence behind it. Otherwise it only repeats an open finding."""
-    return rule.publishable or rule.check is not None
+    return rule.publishable
 
 
 def _guidance_for(connection: Connection, paths: list[str]) -> list[str]:
@@ -98,9 +98,12 @@ def _guidance_for(connection: Connection, paths: list[str]) -> list[str]:
 
     def is_here(rule: Rule) -> bool:
         origins = rule.check.origins if rule.check else []
-        return any(origin.file in paths for origin in origins) or not rule.scope.startswith("**")
+        is_narrow = not rule.check and not rule.scope.startswith("**")
+        return is_narrow or any(origin.file in paths for origin in origins)
 
-    known = [rule for rule in guidance.rules_for(connection, paths) if _is_proven(rule)]
+    proven = [rule for rule in guidance.rules_for(connection, paths) if _is_proven(rule)]
+    # A trigger speaks for itself once it matches, and a contract when its function is touched.
+    known = [rule for rule in proven if not rule.contract and (not rule.check or is_here(rule))]
     notes = [n for n in guidance.notes_for(connection, paths) if n.scope or n.category == "gotcha"]
     lines = [
         *(messages.of_rule(rule) for rule in known if is_here(rule)),
@@ -133,7 +136,7 @@ def _review_lines(connection: Connection, job_ids: list[str], told: Collection[s
         ids = [issue["id"] for issue in report.get("issues", []) if issue["new"]]
         # Ask the ledger, since findings may have been fixed or dismissed after the review.
         entries = ledger.by_id(connection, ids)
-        found = [e for e in entries if e.state in UNRESOLVED and key_of(e) not in mentioned]
+        found = [e for e in entries if e.state in OPEN and key_of(e) not in mentioned]
         mentioned.update(map(key_of, found))
         problem = None
         if job.error:

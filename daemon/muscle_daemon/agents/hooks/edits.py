@@ -33,7 +33,9 @@ async def after_edit(call: HookCall) -> str:
         if source and not skipping.looks_generated(source.path, source.read()):
             edited[source] = edit
     # Most edited files have no findings, and then their earlier text need not be scanned.
-    present = await found_in(call, list(edited))
+    present = await quick_scan.found_in(
+        call.request, call.settings, [*edited], keep=True, judged=False
+    )
     befores = {source: edit.before(source.read()) for source, edit in edited.items()}
     for source, before in befores.items():
         if before is not None and len(call.turn.originals) < _MOST_ORIGINALS:
@@ -41,6 +43,9 @@ async def after_edit(call: HookCall) -> str:
     suspects = [source for source in edited if any(f.file == source.path for f in present)]
     pasts = {s.path: await _earlier_text(call, s, edited[s], befores[s]) for s in suspects}
     fresh = await introduced_findings(call, present, suspects, pasts)
+    if any(finding.source == "learned" for finding in fresh):
+        judged = {(key_of(f), f.line): f for f in await found_in(call, suspects)}
+        fresh = [judged[key] for f in fresh if (key := (key_of(f), f.line)) in judged]
     fresh = (await recalled(call, fresh, suspects)).findings if fresh else []
     told = call.conversation.told
     fresh = [finding for finding in fresh if key_of(finding) not in told.get(finding.file, ())]
@@ -63,7 +68,7 @@ async def introduced_findings(
 ) -> list[Finding]:
     """Keep the `present` findings that are not in the files' earlier texts, given in `pasts`."""
     earlier = [content.from_text(path, text).source(path) for path, text in pasts.items() if text]
-    then = await found_in(call, earlier)
+    then = await quick_scan.found_in(call.request, call.settings, earlier, keep=True, judged=False)
     old = Counter(map(key_of, then))
     changed = await anyio.to_thread.run_sync(
         lambda: {s.path: set(patch.changed_lines(pasts[s.path], s.read())) for s in sources}

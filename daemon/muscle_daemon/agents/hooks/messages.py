@@ -11,6 +11,7 @@ MOST_BYTES = 4000
 """The size limit of a hook's message, well under the 10,000 at which both hosts cut it."""
 
 _LISTED = 6
+_QUESTIONS = 3
 _CUT = "(Cut short. `muscle findings list` has more.)"
 
 
@@ -32,11 +33,25 @@ def lessons(lines: Iterable[str]) -> str:
 
 
 def after_edit(findings: Sequence[Finding]) -> str:
-    if not findings:
-        return ""
-    count = _count(len(findings))
-    opening = f"Your edit brought {count}. Fix what is right, or tell the user why not."
-    return labelled([opening, *listed(findings, len(findings), ids=False, advice=True)])
+    lines = []
+    if sure := [finding for finding in findings if finding.state != "lead"]:
+        opening = (
+            f"Your edit brought {_count(len(sure))}. Fix what is right, or tell the user why not."
+        )
+        lines += [opening, *listed(sure, len(sure), ids=False, advice=True)]
+    if leads := [finding for finding in findings if finding.state == "lead"][:_QUESTIONS]:
+        lines.append("Your edit resembles a mistake that this project has made before.")
+        for lead in leads:
+            place = escaping.code(f"{lead.file}:{lead.line}", 200)
+            lesson, question = (
+                escaping.quoted(text, 600) for text in (lead.title, lead.question or "")
+            )
+            lines.append(f"- {place}: {lesson} {question} ({escaping.code(lead.rule or '', 60)})")
+        lines.append(
+            "If so, fix it. If not, record that with `muscle rules judge ID --at FILE:LINE "
+            '--verdict no --reason "why"`, or the tool `rules_judge`.'
+        )
+    return labelled(lines) if lines else ""
 
 
 def gate(findings: Sequence[Finding], *, advice: bool) -> str:
@@ -69,7 +84,7 @@ def listed(
         kind = "possible" if finding.state == "lead" else finding.severity.lower()
         place = escaping.code(f"{finding.file}:{finding.line}", 200)
         text = escaping.quoted(finding.title, 200).rstrip(".") + "."
-        if origin := finding.learned_from:
+        if (origin := finding.learned_from) and not finding.question:
             again = "This very bug" if finding.returned else "Code like this"
             where = escaping.code(f"{(origin.commit or '')[:8]} {origin.file}".strip(), 120)
             text = f"{again} was fixed before ({where}): {_describe_fix(origin)}"
@@ -87,7 +102,7 @@ def listed(
 
 
 def of_rule(rule: Rule) -> str | None:
-    if rule.check:
+    if rule.check and not rule.check.is_written:
         fix = rule.check.origins[0]
         place = escaping.code(fix.file, 100) if fix.file else "another project"
         return f"Past fix in {place}: {_describe_fix(fix)}"

@@ -19,8 +19,6 @@ class HookState:
     """What the daemon keeps in memory between one hook and the next."""
 
     conversations: dict[str, tuple[Conversation, Turn]] = field(default_factory=dict)
-    finished_turns: dict[str, dict[str, str]] = field(default_factory=dict)
-    """Maps a conversation to its files' texts from before a turn that awaits learning."""
     answers: dict[str, str] = field(default_factory=dict)
     """The answers given to the latest hook events, by event id."""
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from muscle_daemon.agents.hooks import edits
+from muscle_daemon.agents.hooks import after_turn, edits
 from muscle_daemon.agents.hooks.conversations import key_of
 from muscle_daemon.agents.hooks.state import HookCall, HookState
 from muscle_daemon.domain.finding import Finding, by_severity, rank
@@ -92,6 +92,7 @@ async def queue_work(
     call: HookCall, submit: Submit, change: tuple[str | None, list[Source]] | None
 ) -> None:
     request, conversation, turn = call.request, call.conversation, call.turn
+    originals, fixing, turn.originals = turn.originals, turn.about_a_fix, {}
     head, sources = change or await change_of(call)
     if not request.project.git_dir:
         opened = (context.open_source(request, path, call.settings) for path in conversation.told)
@@ -100,8 +101,9 @@ async def queue_work(
     version = digest(head, [(source.path, source.digest) for source in sources])
     if version != conversation.settled and (sources or since):
         conversation.settled, conversation.head = version, head
-        request.services.state(HookState).finished_turns[conversation.id] = dict(turn.originals)
-        params = {"conversation": conversation.id, "fixing": turn.about_a_fix}
+        # This cannot wait for the job, by which time the files may hold the next turn's edits.
+        await after_turn.note_edits(request, call.settings, sources, originals, fixing=fixing)
+        params = {"conversation": conversation.id, "fixing": fixing}
         await submit("learn.automatic", {**params, "since": since} if since else params)
         if call.settings.hooks.auto_review:
             scope: dict[str, Any] = {}
@@ -111,7 +113,6 @@ async def queue_work(
                 scope["changed"] = True
             await submit("review", {"shadow": True, "automatic": True, **scope})
         await call.save()
-    turn.originals = {}
 
 
 def _changed_by_agent(call: HookCall, source: Source) -> bool:

@@ -185,7 +185,8 @@ async def confirm(request: Request, params: OneFinding) -> ChangedFinding:
         message = f"Finding {entry.id} is {entry.state}, and only a lead can be confirmed."
         hint = f"`muscle rules confirm {entry.rule_id}` publishes its lesson."
         raise MuscleError("NOT_A_LEAD", message, hint)
-    return await _set_state(request, entry.id, "open", "Confirmed.", "confirmed", confirmed=True)
+    changes = {"confirmed": True, "auto_fixable": entry.fix is not None}
+    return await _set_state(request, entry.id, "open", "Confirmed.", "confirmed", **changes)
 
 
 async def _set_state(

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, Literal, get_args
 
 from pydantic import Field
@@ -11,16 +12,29 @@ from muscle_client.wire.errors import EXIT_INCOMPLETE, MuscleError
 from muscle_daemon.curation import consolidation
 from muscle_daemon.curation.stories import RuleDetail, detail, is_on_loan, standing
 from muscle_daemon.domain import globs
+from muscle_daemon.domain.encoding import parse_untrusted_json
 from muscle_daemon.domain.finding import SEVERITIES, Category, Level, rank
 from muscle_daemon.domain.memory import Citation, Rule, RuleStatus
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import now, one_line
 from muscle_daemon.jobs.job import Job, Plan
+from muscle_daemon.lessons import drafts, places, rule_files, stage, teaching, verdicts, writing
+from muscle_daemon.lessons.studying import Study
+from muscle_daemon.lessons.verdicts import MatchVerdict
+from muscle_daemon.lessons.writing import Writer
 from muscle_daemon.memory import loans, rule_edits, rules, transaction
 from muscle_daemon.memory.rules import RuleView, viewed
 from muscle_daemon.models import endpoint, routes
+from muscle_daemon.models.agent import is_agent
 from muscle_daemon.publishing import publish, statement
-from muscle_daemon.runtime.operation import Params, UsesModel, checked_scope, operation, option
+from muscle_daemon.runtime.operation import (
+    Params,
+    UsesModel,
+    checked_scope,
+    operation,
+    option,
+    text_of,
+)
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.stages import context
 from muscle_daemon.stages.prompt import view_of
@@ -64,10 +78,17 @@ async def show(request: Request, params: OneRule) -> RuleDetail:
     return await request.memory().read(detail, params.id)
 
 
-class AddRuleParams(Params):
-    text: str = option(
-        ..., "The rule, in a sentence.", positional=True, pattern=r"\S", max_length=500
+class AddRuleParams(UsesModel):
+    text: str | None = option(
+        None, "The rule, in a sentence.", positional=True, pattern=r"\S", max_length=500
     )
+    file: str | None = option(
+        None,
+        "A lesson as JSON, with its trigger, or `-` for standard input.",
+        metavar="FILE",
+        read_into="lesson",
+    )
+    lesson: str | None = option(None, "That JSON itself.", metavar="JSON", max_length=20_000)
     scope: str = option("**", "The files that it applies to.", metavar="GLOB")
     severity: Level = option("medium", "How bad it is to break it.", flags="-s")
     category: Category = option("best_practice", "What it is about.", flags="-c")
@@ -82,9 +103,28 @@ class ChangedRule(RuleView):
 
 
 @operation("rules.add", effect="record")
-async def add(request: Request, params: AddRuleParams) -> ChangedRule:
-    """Add a rule of your own. It counts as confirmed, and is published."""
-    settings = request.configuration().settings
+async def add(request: Request, params: AddRuleParams) -> ChangedRule | Plan:
+    """Add a rule of your own. It counts as confirmed, and is published.
+
+    With --provider, a model gives it a trigger at once, and otherwise at the next `muscle learn`.
+    """
+    settings, lesson = (
+        request.configuration().settings,
+        text_of(request, params.file, params.lesson),
+    )
+    if lesson is not None and params.text is None:
+        return await _add_lesson(request, settings, lesson, params)
+    if lesson is not None or params.text is None:
+        raise MuscleError(
+            "INVALID_PARAMS",
+            "Give the rule either in words or as a lesson.",
+            "Pass TEXT or --file.",
+        )
+    model = routes.resolve(request.caller, settings.model, "find")
+    if isinstance(model, endpoint.NoModel) and params.provider not in (None, "none", "auto"):
+        raise MuscleError(
+            "NO_MODEL", f"This needs a model, but {model.reason}.", model.hint, EXIT_INCOMPLETE
+        )
     rule = Rule(
         id=rules.new_id(),
         text=one_line(request.masked(params.text), 500),
@@ -97,7 +137,91 @@ async def add(request: Request, params: AddRuleParams) -> ChangedRule:
         citation=None if params.cite is None else _citation(request, params.cite, settings),
         created_at=now(),
     )
-    return await _change(request, settings, lambda c: rule_edits.add(c, rule, settings.memory))
+    added = await _change(request, settings, lambda c: rule_edits.add(c, rule, settings.memory))
+    if isinstance(model, endpoint.NoModel) or not (params.provider or is_agent(model)):
+        return added
+
+    async def run(job: Job) -> dict[str, Any]:
+        async with request.model_session(model, settings.model, job) as session:
+            assert session
+            tree = await teaching.present_tree(request, settings)
+            reading = replace(context.reading_context(request), credentials=request.secrets(model))
+            study = Study(request, settings, Writer(session, tree.sources, reading))
+            if not added.check and not added.contract:
+                await study.of_statement(added)
+        result = await _change(request, settings, lambda c: rules.find(c, added.id))
+        result.files = [*dict.fromkeys(added.files + result.files)]
+        result.warnings += study.writer.warnings
+        return result.model_dump()
+
+    pinned = params.model_dump(exclude_defaults=True)
+    return Plan(run, pinned, added.id, model=model.identity, repeatable=True)
+
+
+async def _add_lesson(
+    request: Request, settings: Settings, text: str, params: AddRuleParams
+) -> ChangedRule:
+    request.memory()
+    if unused := params.model_fields_set & {"scope", "severity", "cite"}:
+        message = f"--{min(unused)} does not go with --file."
+        raise MuscleError("INVALID_PARAMS", message, "A lesson has its own `paths` and `severity`.")
+    tree, reading = await teaching.present_tree(request, settings), context.reading_context(request)
+    try:
+        draft = drafts.read(parse_untrusted_json(text), reading.credentials)
+        rule = await drafts.admitted(draft, None, tree.sources, reading, stated=True)
+    except (ValueError, drafts.RejectedError) as error:
+        message = f"The lesson was not admitted. {one_line(str(error), 1000)}"
+        raise MuscleError("BAD_INPUT", message, "Mend it, and add it again.") from None
+    rule.category = params.category
+    return await _change(request, settings, lambda c: writing.store(c, [rule], settings.memory)[0])
+
+
+class JudgeParams(OneRule):
+    at: str = option(..., "The place that its trigger matches.", metavar="FILE:LINE")
+    verdict: verdicts.Word = option(..., "Whether that code makes the mistake.")
+    reason: str = option(..., "Why, in a sentence.", flags="-r", pattern=r"\S", max_length=2000)
+
+
+@operation("rules.judge", effect="record")
+async def judge(request: Request, params: JudgeParams) -> ChangedRule:
+    """Record whether a lesson's match makes the mistake. That holds until its function changes."""
+    settings, reading = request.configuration().settings, context.reading_context(request)
+    rule = await request.memory().read(rules.find, params.id)
+    if not rule.check or not rule.check.is_written:
+        message = f"Rule {rule.id} has no question to answer."
+        raise MuscleError("NOT_A_CHECK", message, "Use `muscle findings confirm` or `dismiss`.")
+    name, _, line = params.at.rpartition(":")
+    source, runnables = context.open_source(request, name, settings), rule_files.runnables(rule)
+    sources = [source] if source else []
+    matched = await stage.review(stage.LoadedTriggers(runnables), sources, reading)
+    found = await places.of(matched.findings, runnables, sources, reading)
+    here = [p for p in found if line in map(str, range(p.finding.line, p.finding.end_line + 1))]
+    if not here:
+        message = f"Rule {rule.id} matches nothing at {one_line(params.at, 200)}."
+        others = ", ".join(str(place.finding.line) for place in found[:10])
+        raise MuscleError(
+            "BAD_INPUT",
+            message,
+            f"It matches at line {others}." if others else "Write it as FILE:LINE.",
+        )
+    reason = one_line(request.masked(params.reason), 400)
+    given = [
+        MatchVerdict(
+            id=p.key,
+            lesson=p.trigger.id,
+            file=p.source.path,
+            verdict=params.verdict,
+            reason=reason,
+            by="caller",
+        )
+        for p in here
+    ]
+
+    def change(connection: Connection) -> Rule:
+        verdicts.record(connection, given, settings.memory)
+        return rules.find(connection, rule.id)
+
+    return await _change(request, settings, change)
 
 
 @operation("rules.confirm", effect="record")

@@ -272,7 +272,7 @@ def test_rules_stay_current_and_uninstall_still_restores(project, tool):
 def test_uninstalling_muscle_takes_out_what_was_published_and_installed(project, theirs):
     project.commit({f"{name}.py": "def f(x=[]):\n    x.append(1)\n" for name in "abc"} | theirs)
     before = picture(project.root, STATE)
-    project.review()
+    project.confirm_rules()
     with project.client() as client:
         client.call("optimize-host-docs", only="CLAUDE.md")
         client.call("skills.install", tool=["gemini"])
@@ -287,7 +287,7 @@ def test_a_folder_of_ours_is_remembered_while_a_published_skill_is_in_it(project
     before = picture(project.root, STATE)
     with project.client() as client:
         client.call("skills.install", tool=["all"])
-        client.call("review")
+        project.confirm_rules()
         client.call("skills.uninstall")
         assert list(project.root.glob(".agents/skills/muscle-avoid-*"))
         client.call("optimize-host-docs")

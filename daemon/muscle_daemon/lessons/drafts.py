@@ -1,0 +1,306 @@
+"""Check a lesson that a model or a person wrote, by running its trigger. No model is asked."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any
+
+import anyio
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from muscle_daemon import languages
+from muscle_daemon.analyzers import learned
+from muscle_daemon.domain import globs
+from muscle_daemon.domain.differences import differences
+from muscle_daemon.domain.finding import SEVERITIES, Finding, Level, Origin, rank
+from muscle_daemon.domain.memory import WRITTEN, Contract, Rule, Trigger
+from muscle_daemon.domain.record import without_blanks
+from muscle_daemon.domain.source import Source
+from muscle_daemon.domain.text import digest, now, one_line, plain, split_lines
+from muscle_daemon.lessons import rule_files, stage
+from muscle_daemon.lessons.mining import FixedFile, MinedFix
+from muscle_daemon.memory import rules
+from muscle_daemon.stages.context import StageContext, unreadable
+from muscle_daemon.system.masking import MASK, mask
+from muscle_daemon.workspace import content
+
+MOST_PLACES = 100
+
+_LONGEST_TRIGGER = 4000
+# A guard is often added some lines above the code that needed it.
+_NEAR_THE_FIX = 20
+_EXCERPT_LINES = 8
+_DIALECTS = ("typescript", "tsx", "javascript")
+_WORD = re.compile(r"(?<![\w$])[A-Za-z_]\w{2,}", re.A)
+
+
+class RejectedError(Exception):
+    """A lesson is not admitted, for a reason that its writer can act on."""
+
+
+def _unquoted(value: Any) -> Any:
+    """Read JSON from a string, in which a provider with strict schemas has to send it."""
+    return json.loads(value or "{}", strict=False) if isinstance(value, str) else value
+
+
+_Object = Annotated[dict[str, Any], BeforeValidator(_unquoted)]
+
+
+class Draft(BaseModel):
+    model_config = ConfigDict(defer_build=True, str_strip_whitespace=True)
+
+    mistake: str = Field(min_length=1)
+    language: str = ""
+    trigger: _Object = {}
+    constraints: _Object = {}
+    utils: _Object = {}
+    question: str = ""
+    paths: list[str] = Field(default=[], max_length=20)
+    severity: Annotated[Level, BeforeValidator(lambda word: str(word).lower())] = "medium"
+    bad: str = ""
+    good: str = ""
+    function: str = ""
+
+
+def read(given: Any, secrets: frozenset[str]) -> Draft:
+    try:
+        draft = Draft.model_validate(without_blanks(given))
+    except ValidationError as error:
+        first = error.errors()[0]
+        name = ".".join(map(str, first["loc"])) or "the lesson"
+        raise RejectedError(f"`{name}`: {first['msg']}.") from None
+    if isinstance(inner := draft.trigger.get("rule"), dict):  # A whole ast-grep file was given.
+        draft.constraints = draft.constraints or draft.trigger.get("constraints") or {}
+        draft.utils, draft.trigger = draft.utils or draft.trigger.get("utils") or {}, inner
+    written = json.dumps([draft.trigger, draft.constraints, draft.utils])
+    if len(written) > _LONGEST_TRIGGER:
+        raise RejectedError(f"Its trigger is longer than {_LONGEST_TRIGGER:,} characters.")
+    if MASK in mask(written, secrets):
+        raise RejectedError("Its trigger holds a secret.")
+    draft.mistake = one_line(mask(draft.mistake[:2000], secrets), 300)
+    draft.question = one_line(mask(draft.question[:2000], secrets), 600)
+    draft.good = plain(mask(draft.good[:4000], secrets), 1000)
+    draft.paths = [one_line(glob, 300).removeprefix("./") for glob in draft.paths]
+    return draft
+
+
+async def admitted(
+    draft: Draft,
+    fix: MinedFix | None,
+    tree: Sequence[Source],
+    context: StageContext,
+    *,
+    stated: bool,
+) -> Rule:
+    """Return the rule for a draft, or raise `RejectedError`. A `stated` one is the user's."""
+    rule = Rule(
+        id=rules.new_id(),
+        text=draft.mistake,
+        category="best_practice" if stated else "correctness",
+        severity=SEVERITIES[rank(draft.severity)],
+        scope="**",
+        status="active",
+        origin="user" if stated else learned.SOURCE,
+        confirmed=stated,
+        created_at=now(),
+    )
+    if not draft.trigger:
+        rule.contract = await anyio.to_thread.run_sync(_contract, draft, fix, tree)
+        return rule
+    rule.check = trigger = _trigger(draft)
+    matching = trigger.rule, trigger.beside, trigger.languages[0], trigger.paths
+    rule.kind = "check-" + digest(*matching, draft.mistake)[:10]
+    await _keep_valid_languages(rule, context.scratch)
+    if fix and (origin := await _origin(rule, fix, context)):
+        trigger.origins = [origin]
+    elif not await _matches_example(rule, draft.bad, context):
+        if not fix and not draft.bad:
+            raise RejectedError("It needs `bad`: code that makes the mistake, to test it on.")
+        target = "the code that the fix changed, as it was before" if fix else "`bad`"
+        raise RejectedError(f"Its trigger does not match {target}.")
+    elif fix:
+        trigger.origins = [_origin_at(fix, fix.files[0], None)]
+    if stated and await _matches_example(rule, draft.good, context):
+        raise RejectedError("Its trigger also matches `good`.")
+    found = await _in_the_tree(rule, tree, context)
+    if len(found) > MOST_PLACES:
+        some = "; ".join(one_line(f.quote, 80) for f in found[:: len(found) // 4])
+        raise RejectedError(
+            f"Its trigger matches {len(found):,} places, and may match {MOST_PLACES}. Narrow it, "
+            f"or give `paths`. Among them: {some}"
+        )
+    trigger.violating, rule.scope = len(found), _scope(trigger)
+    return rule
+
+
+def _trigger(draft: Draft) -> Trigger:
+    name, beside = draft.language.lower(), {"constraints": draft.constraints, "utils": draft.utils}
+    grammar, paths = learned.GRAMMAR_NAMES.get(name), draft.paths
+    if not name:
+        raise RejectedError("It names no `language`.")
+    if draft.trigger.keys() == {"regex"}:
+        grammars, paths = [learned.TEXT], paths or _files_in(name)
+    elif grammar is None:
+        problem = f"ast-grep has no grammar for {one_line(name, 30)}"
+        raise RejectedError(f'{problem}. Give a trigger of the form {{"regex": "..."}}.')
+    else:
+        grammars = [*dict.fromkeys([grammar, *(_DIALECTS if grammar in _DIALECTS else ())])]
+    pattern = draft.trigger.get("pattern")
+    # Under another strictness, a pattern's words need not all be in the code.
+    words = _WORD.findall(pattern) if isinstance(pattern, str) and "\\" not in pattern else []
+    return Trigger(
+        edit=WRITTEN,
+        pattern=pattern if isinstance(pattern, str) else json.dumps(draft.trigger),
+        rule=draft.trigger,
+        beside={key: value for key, value in beside.items() if value},
+        fix=None,
+        languages=grammars,
+        needs=sorted(set(words)),
+        origins=[],
+        conforming=0,
+        violating=0,
+        local=False,
+        question=draft.question or f"Does this code make the mistake? {draft.mistake}",
+        paths=paths,
+        good=draft.good,
+    )
+
+
+def _files_in(language: str) -> list[str]:
+    """Return globs for a language's files. An unknown name may be an extension or a file's name."""
+    for spec in languages.ALL:
+        if spec.name == languages.named(language):
+            return [f"**/*.{each}" for group in spec.extensions for each in group.split()]
+    if language == learned.TEXT:
+        return []
+    grammar = learned.GRAMMAR_NAMES.get(language)
+    aliases = [name for name, own in learned.GRAMMAR_NAMES.items() if own == grammar]
+    extensions = {"markdown": ["md"], "protobuf": ["proto"], "perl": ["pl", "pm"]}.get(language)
+    named = [f"**/*.{each}" for each in extensions or aliases or [language]]
+    return named if extensions or aliases else [*named, f"**/{language.title()}*"]
+
+
+async def _keep_valid_languages(rule: Rule, scratch: str) -> None:
+    assert rule.check
+    own, *related = rule_files.runnables(rule)
+    if error := await learned.rule_error([own], scratch):
+        raise RejectedError(f"Its trigger is not valid: {one_line(error, 400)}")
+    for each in related:
+        if await learned.rule_error([each], scratch):
+            rule.check.languages.remove(each.language)
+
+
+async def _raw_matches(
+    rule: Rule, texts: Mapping[str, str], context: StageContext
+) -> list[Finding]:
+    sources = [content.from_text(path, text).source(path) for path, text in texts.items()]
+    anywhere = [each._replace(files=()) for each in rule_files.runnables(rule)]
+    outcome = await stage.matches(anywhere, sources, context)
+    if outcome.failed:
+        raise RejectedError(f"Its trigger cannot run: {outcome.failed[0].reason}")
+    return outcome.findings + outcome.silenced
+
+
+async def _matches_example(rule: Rule, code: str, context: StageContext) -> bool:
+    assert rule.check
+    if not code:
+        return False
+    suffix = learned.SUFFIXES.get(rule.check.languages[0], "txt")
+    # Many grammars read a statement only inside a function, or a class.
+    frames = (
+        "{}",
+        "func f() {{\n{}\n}}",
+        "fn f() {{\n{}\n}}",
+        "class C {{ void f() {{\n{}\n}} }}",
+        "<?php\n{}",
+    )
+    texts = {f"example{n}.{suffix}": frame.format(code) + "\n" for n, frame in enumerate(frames)}
+    return bool(await _raw_matches(rule, texts, context))
+
+
+async def _origin(rule: Rule, fix: MinedFix, context: StageContext) -> Origin | None:
+    """Describe the edit nearest to a match in the old code, if any match is near an edit."""
+    files = {file.path: file for file in fix.files}
+    found = await _raw_matches(rule, {path: file.before for path, file in files.items()}, context)
+
+    def nearest() -> Origin | None:
+        edits = {path: _edits(files[path]) for path in {match.file for match in found}}
+        gaps = [
+            (max(0, a + 1 - match.end_line, match.line - b), match.file, (a, b, c, d))
+            for match in found
+            for a, b, c, d in edits[match.file]
+        ]
+        if not gaps or min(gaps)[0] > _NEAR_THE_FIX:
+            return None
+        _, path, edit = min(gaps)
+        return _origin_at(fix, files[path], edit)
+
+    return await anyio.to_thread.run_sync(nearest)
+
+
+def origin_near(fix: MinedFix, path: str, line: int) -> Origin:
+    """Describe the edit of a fix that is nearest to a line of the old code."""
+    file = next(file for file in fix.files if file.path == path)
+    nearest = min(_edits(file), key=lambda e: max(e[0] + 1 - line, line - e[1]), default=None)
+    return _origin_at(fix, file, nearest)
+
+
+def _edits(file: FixedFile) -> list[tuple[int, int, int, int]]:
+    return list(differences(split_lines(file.before), split_lines(file.after)))
+
+
+def _origin_at(fix: MinedFix, file: FixedFile, edit: tuple[int, int, int, int] | None) -> Origin:
+    a, b, c, d = edit or next(iter(_edits(file)), (0, 0, 0, 0))
+    before, after = (
+        "\n".join(plain(line, 400) for line in split_lines(text)[start:end][:_EXCERPT_LINES])
+        for text, start, end in ((file.before, a, b), (file.after, c, d))
+    )
+    return Origin(
+        commit=fix.commit,
+        subject=one_line(fix.subject, 200),
+        file=file.path,
+        line=a + 1,
+        before=before.strip(),
+        after=after.strip(),
+        neighbours=[],
+        proven=fix.proven,
+    )
+
+
+async def _in_the_tree(rule: Rule, tree: Sequence[Source], context: StageContext) -> list[Finding]:
+    assert rule.check
+    needs, runnables = rule.check.needs, rule_files.runnables(rule)
+
+    def candidates() -> list[Source]:
+        grammars = {each.language for each in runnables}
+        own = [s for s in tree if learned.TEXT in grammars or learned.grammar_in(s) in grammars]
+        lost = unreadable(own)
+        return [s for s in own if s not in lost and all(word in s.read() for word in needs)]
+
+    sources = await anyio.to_thread.run_sync(candidates)
+    outcome = await stage.review(stage.LoadedTriggers(runnables), sources, context)
+    if outcome.failed:
+        raise RejectedError(f"Its trigger cannot run: {outcome.failed[0].reason}")
+    return outcome.findings
+
+
+def _scope(trigger: Trigger) -> str:
+    if len(trigger.paths) == 1:
+        return trigger.paths[0]
+    if len(trigger.languages) == 1 and (suffix := learned.SUFFIXES.get(trigger.languages[0])):
+        return f"**/*.{suffix}"
+    return "**"
+
+
+def _contract(draft: Draft, fix: MinedFix | None, tree: Sequence[Source]) -> Contract:
+    path, _, name = draft.function.rpartition(":")
+    name = name.rpartition(".")[2].removesuffix("()")
+    if not name:
+        raise RejectedError("It has neither a `trigger` nor a `function`.")
+    wanted = [path] if path else [file.path for file in fix.files] if fix else []
+    for source in tree:
+        if any(globs.matches(each, source.path) for each in wanted) and name in source.read():
+            return Contract(file=source.path, function=name)
+    raise RejectedError(
+        f"There is no function {one_line(draft.function, 200)}. Give it as `path:name`."
+    )
