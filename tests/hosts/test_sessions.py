@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support import agent
 from tests.support.model import claim
 from tests.support.project import BUG, CLEAN, MUSCLE
 
@@ -14,7 +15,14 @@ def test_the_brief_comes_first_and_a_repeated_mistake_is_pointed_out(project, ho
     project.commit({"feeds.py": fetching("feed", "url"), "cart.py": BUG})
     project.write("feeds.py", fetching("feed", "url, timeout=5"))
     project.git("commit", "-qam", "Fix a hang in feeds")
-    assert project.json("learn", "--commit", "HEAD")["rules"]
+    lesson = {
+        "mistake": "A fetch with no timeout can hang.",
+        "language": "python",
+        "trigger": {"pattern": "$_.fetch($URL)"},
+        "question": "Can this call wait for ever?",
+    }
+    job = agent.start(project, "learn", "--commit", "HEAD")
+    agent.serve(project, job, lesson={"lessons": [lesson]})
     project.run("rules", "add", "Keep prices in whole cents.")
     project.review()
     host.install()
@@ -28,7 +36,7 @@ def test_the_brief_comes_first_and_a_repeated_mistake_is_pointed_out(project, ho
     assert "cart.py" in brief and "Keep prices in whole cents." in brief
     assert not any("news.py" in text or "pages.py" in text for text in host.ours(harmless))
     [warning] = [text for text in host.ours(repeated) if "pages.py:3" in text]
-    assert "timeout" in warning
+    assert lesson["mistake"] in warning and lesson["question"] in warning
 
 
 def test_the_stop_gate_blocks_exactly_once(project, host):
