@@ -1,6 +1,7 @@
 """Find the contracts that concern an edit: those of the functions that it changes or calls."""
 
 import contextlib
+import itertools
 import re
 
 from muscle_daemon.agents.hooks.state import HookCall
@@ -21,12 +22,11 @@ async def before_edit(call: HookCall) -> list[Rule]:
     database = call.request.database
     stamp = database.stamp(tables.rules)
     known = await database.remember("contracts", stamp, lambda: database.read(rules.with_contracts))
-    return [
-        rule
-        for rule in known
-        if rule.contract and rule.status == "active"
-        if any([await _concerns(call, edit, rule.contract) for edit in call.event.edits])
-    ]
+    found = {}
+    for rule, edit in itertools.product(known, call.event.edits):
+        if rule.contract and rule.status == "active" and await _concerns(call, edit, rule.contract):
+            found[rule.id] = rule
+    return list(found.values())
 
 
 async def _concerns(call: HookCall, edit: FileEdit, contract: Contract) -> bool:
