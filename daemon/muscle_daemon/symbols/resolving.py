@@ -49,7 +49,10 @@ class Resolver:
     def resolve(self, path: str, chain: str, line: int) -> list[Target]:
         """Return the definition that a chain means at a line, with its overloads."""
         self._steps = 0
-        meaning = self._chain(path, chain, line)
+        try:
+            meaning = self._chain(path, chain, line)
+        except RecursionError:  # A circle of imports can fill the stack before the steps run out.
+            return []
         return [] if isinstance(meaning, _Module) else meaning
 
     def _chain(self, path: str, chain: str, line: int) -> _Meaning:
