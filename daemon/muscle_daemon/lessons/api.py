@@ -59,6 +59,9 @@ async def learn(request: Request, params: LearnParams) -> Plan:
         raise MuscleError("INVALID_PARAMS", message, "Choose one.")
     limit, one = None if params.since else fixes.RECENT, params.commit is not None
     reads_history = one or params.since or not params.guidelines
+    if params.limit and (one or not reads_history):
+        message = "--limit counts the fixes in a history, so it would do nothing here."
+        raise MuscleError("INVALID_PARAMS", message, "Leave it out.")
     shas = await _history(request, params.since, limit, params.commit) if reads_history else []
     available = routes.plan(request.caller, settings.model)
     model, cap = available.first("find"), None

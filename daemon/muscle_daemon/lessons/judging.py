@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import itertools
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import get_args
@@ -36,7 +35,6 @@ _LEAST_AROUND = 10
 _MOST_AROUND = 40
 _MOST_NAMES = 4
 _DEFINITION_LINES = 40
-_NAME = re.compile(r"`(?:[\w.]*\.)?([A-Za-z_]\w{2,})(?:\([^`]*)?`", re.A)
 
 
 @dataclass
@@ -139,7 +137,8 @@ class Judge:
 
     async def _definitions(self, words: str, index: Index) -> list[str]:
         """Quote what a lesson names in code spans, where the project defines that name once."""
-        names, excerpts = [*dict.fromkeys(_NAME.findall(words))][:_MOST_NAMES], []
+        names = [*dict.fromkeys(neighbours.CODE_SPAN.findall(words))][:_MOST_NAMES]
+        excerpts = []
         for targets in (await index.defining(names)).values():
             if len(own := [each for each in targets if not is_test(each.path)]) == 1:
                 [(path, definition)] = own

@@ -25,7 +25,7 @@ _BODY_LINES = 60
 _TYPE_LINES = 25
 _WIDTH = 160
 _LEAST_USEFUL_BYTES = 100
-_CODE_SPAN = re.compile(r"`(?:[\w.]*\.)?([A-Za-z_]\w{2,})(?:\([^`]*)?`", re.A)
+CODE_SPAN = re.compile(r"`(?:[\w.]*\.)?([A-Za-z_]\w{2,})(?:\([^`]*)?`", re.A)
 
 
 class Neighbour(NamedTuple):
@@ -129,7 +129,7 @@ async def _named_in_prose(
         name
         for source, first, last, *_ in pieces
         if source.language.kind == "prose"
-        for name in _CODE_SPAN.findall("\n".join(views[source].lines[first - 1 : last]))
+        for name in CODE_SPAN.findall("\n".join(views[source].lines[first - 1 : last]))
     ]
     found = await index.defining([*dict.fromkeys(names)][: 4 * _MOST_DEFINITIONS])
     own = ([each for each in targets if not is_test(each.path)] for targets in found.values())

@@ -268,3 +268,9 @@ def test_the_twin_that_a_fix_left_out_is_judged_even_with_no_lesson(project):
     assert not (project.root / "CLAUDE.md").exists()
     project.write("b.py", pages("async ", "await ", ""))
     assert issue["id"] in project.review()["fixed"]
+
+
+def test_a_limit_that_would_do_nothing_is_refused(project):
+    commit_a_fix(project)
+    for options in (["--commit", "HEAD"], ["--guidelines"]):
+        assert "--limit" in project.error("learn", "--limit", "3", *options)["message"]
