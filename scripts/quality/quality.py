@@ -19,6 +19,7 @@ from typing import Any
 import click
 
 import quality_cases
+from quality_kit import read, write
 
 _UNTIL = "2025-12-31"
 _BLAMED_EACH = 4
@@ -58,7 +59,7 @@ def pick(folder: Path, which: str, dataset: Path, clones: str) -> None:
             cases.append(quality_cases.pull_request(dataset, clone, name, int(number[0])))
         else:
             cases += itertools.islice(quality_cases.blamed(clone, name, _UNTIL), _BLAMED_EACH)
-    _write(folder / "cases.json", [case._asdict() for case in cases])
+    write(folder / "cases.json", [case._asdict() for case in cases])
 
 
 @main.command()
@@ -78,7 +79,7 @@ def pool(folder: Path, arms: list[str]) -> None:
     for case in _cases(folder):
         found = {row["id"]: row for arm in arms for row in _findings(folder, arm, case.name)}
         pooled = {"known": case.known, "findings": [found[key] for key in sorted(found)]}
-        _write(folder / "pool" / f"{case.name}.json", pooled)
+        write(folder / "pool" / f"{case.name}.json", pooled)
 
 
 @main.command()
@@ -100,7 +101,7 @@ def table(folder: Path, arms: list[str]) -> None:
 
 
 def _count(folder: Path, arm: str, name: str) -> Counter[str]:
-    labels = {row["id"]: row for row in _read(folder / "pool" / f"{name}.labels.json")["labels"]}
+    labels = {row["id"]: row for row in read(folder / "pool" / f"{name}.labels.json")["labels"]}
     given = [labels[finding["id"]] for finding in _findings(folder, arm, name)]
     real = [label for label in given if label["real"]]
     return Counter(
@@ -108,12 +109,12 @@ def _count(folder: Path, arm: str, name: str) -> Counter[str]:
         real=len(real),
         defects=len({label["defect"] for label in real}),
         known=len({label["defect"] for label in real if label["known"]}),
-        tokens=_read(folder / arm / f"{name}.json").get("prompt_tokens", 0),
+        tokens=read(folder / arm / f"{name}.json").get("prompt_tokens", 0),
     )
 
 
 def _findings(folder: Path, arm: str, name: str) -> list[dict[str, Any]]:
-    report = _read(folder / arm / f"{name}.json")
+    report = read(folder / arm / f"{name}.json")
     rows = []
     for finding in report.get("findings", report.get("issues")):
         row = {key: finding[key] for key in ("file", "line", "title", "description")}
@@ -122,16 +123,7 @@ def _findings(folder: Path, arm: str, name: str) -> list[dict[str, Any]]:
 
 
 def _cases(folder: Path) -> list[quality_cases.Case]:
-    return [quality_cases.Case(**row) for row in _read(folder / "cases.json")]
-
-
-def _read(path: Path) -> Any:
-    return json.loads(path.read_bytes())
-
-
-def _write(path: Path, value: object) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(json.dumps(value, indent=1))
+    return [quality_cases.Case(**row) for row in read(folder / "cases.json")]
 
 
 if __name__ == "__main__":

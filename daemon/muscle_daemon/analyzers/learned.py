@@ -80,6 +80,7 @@ class RunnableTrigger(NamedTuple):
     good: str = ""
     is_copy: bool = False
     """This is true if it only points at the near copies of what one fix changed."""
+    diff: str = ""
 
 
 def grammar_in(source: Source) -> str | None:

@@ -100,6 +100,7 @@ class Trigger(Record):
     beside: dict[str, Any] = Field(default={}, description="The rule's `utils` and `constraints`.")
     paths: list[str] = Field(default=[], description="Globs of the files that it applies to.")
     good: str = Field(default="", description="An example of the right way.")
+    diff: str = Field(default="", description="The part of the fix that a judge is shown.")
     yes: int = Field(default=0, description="Matches that were judged to make the mistake.")
     no: int = Field(default=0, description="Matches that were judged otherwise, or unclear.")
 

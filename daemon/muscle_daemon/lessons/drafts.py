@@ -11,14 +11,13 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from muscle_daemon import languages
 from muscle_daemon.analyzers import learned
 from muscle_daemon.domain import globs
-from muscle_daemon.domain.differences import differences
 from muscle_daemon.domain.finding import SEVERITIES, Finding, Level, Origin, rank
 from muscle_daemon.domain.memory import WRITTEN, Contract, Rule, Trigger
 from muscle_daemon.domain.record import without_blanks
 from muscle_daemon.domain.source import Source
-from muscle_daemon.domain.text import digest, now, one_line, plain, split_lines
-from muscle_daemon.lessons import rule_files, stage
-from muscle_daemon.lessons.mining import FixedFile, MinedFix
+from muscle_daemon.domain.text import digest, now, one_line, plain
+from muscle_daemon.lessons import origins, rule_files, stage
+from muscle_daemon.lessons.mining import MinedFix
 from muscle_daemon.memory import rules
 from muscle_daemon.stages.context import StageContext, unreadable
 from muscle_daemon.system.masking import MASK, mask
@@ -29,7 +28,6 @@ MOST_PLACES = 100
 _LONGEST_TRIGGER = 4000
 # A guard is often added some lines above the code that needed it.
 _NEAR_THE_FIX = 20
-_EXCERPT_LINES = 8
 _DIALECTS = ("typescript", "tsx", "javascript")
 _WORD = re.compile(r"(?<![\w$])[A-Za-z_]\w{2,}", re.A)
 
@@ -119,7 +117,9 @@ async def admitted(
         target = "the code that the fix changed, as it was before" if fix else "`bad`"
         raise RejectedError(f"Its trigger does not match {target}.")
     elif fix:
-        trigger.origins = [_origin_at(fix, fix.files[0], None)]
+        trigger.origins = [origins.at(fix, fix.files[0], None)]
+    if fix:
+        trigger.diff = origins.diff_around(fix, trigger.origins[0])
     if stated and await _matches_example(rule, draft.good, context):
         raise RejectedError("Its trigger also matches `good`.")
     found = await _in_the_tree(rule, tree, context)
@@ -224,7 +224,7 @@ async def _origin(rule: Rule, fix: MinedFix, context: StageContext) -> Origin | 
     found = await _raw_matches(rule, {path: file.before for path, file in files.items()}, context)
 
     def nearest() -> Origin | None:
-        edits = {path: _edits(files[path]) for path in {match.file for match in found}}
+        edits = {path: origins.edits_in(files[path]) for path in {match.file for match in found}}
         gaps = [
             (max(0, a + 1 - match.end_line, match.line - b), match.file, (a, b, c, d))
             for match in found
@@ -233,38 +233,9 @@ async def _origin(rule: Rule, fix: MinedFix, context: StageContext) -> Origin | 
         if not gaps or min(gaps)[0] > _NEAR_THE_FIX:
             return None
         _, path, edit = min(gaps)
-        return _origin_at(fix, files[path], edit)
+        return origins.at(fix, files[path], edit)
 
     return await anyio.to_thread.run_sync(nearest)
-
-
-def origin_near(fix: MinedFix, path: str, line: int) -> Origin:
-    """Describe the edit of a fix that is nearest to a line of the old code."""
-    file = next(file for file in fix.files if file.path == path)
-    nearest = min(_edits(file), key=lambda e: max(e[0] + 1 - line, line - e[1]), default=None)
-    return _origin_at(fix, file, nearest)
-
-
-def _edits(file: FixedFile) -> list[tuple[int, int, int, int]]:
-    return list(differences(split_lines(file.before), split_lines(file.after)))
-
-
-def _origin_at(fix: MinedFix, file: FixedFile, edit: tuple[int, int, int, int] | None) -> Origin:
-    a, b, c, d = edit or next(iter(_edits(file)), (0, 0, 0, 0))
-    before, after = (
-        "\n".join(plain(line, 400) for line in split_lines(text)[start:end][:_EXCERPT_LINES])
-        for text, start, end in ((file.before, a, b), (file.after, c, d))
-    )
-    return Origin(
-        commit=fix.commit,
-        subject=one_line(fix.subject, 200),
-        file=file.path,
-        line=a + 1,
-        before=before.strip(),
-        after=after.strip(),
-        neighbours=[],
-        proven=fix.proven,
-    )
 
 
 async def _in_the_tree(rule: Rule, tree: Sequence[Source], context: StageContext) -> list[Finding]:

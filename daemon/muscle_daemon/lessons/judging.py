@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import get_args
 
 from muscle_daemon.analyzers.learned import RunnableTrigger
+from muscle_daemon.domain.finding import Origin
 from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import one_line, plain
 from muscle_daemon.domain.tool import RefusedError, clipped
@@ -128,8 +129,7 @@ class Judge:
         rows = [one_line(row, 700) for row in rows]
         for origin in trigger.origins[:1]:
             rows.append(one_line(f"It was fixed in {origin.file}: {origin.subject}", 400))
-            rows += [f"-|{line}" for line in origin.before.split("\n") if line]
-            rows += [f"+|{line}" for line in origin.after.split("\n") if line]
+            rows += (trigger.diff or _excerpt(origin)).split("\n")
         if self.settings.review.context_bytes:
             with contextlib.suppress(RefusedError, ProcessError):
                 rows += await self._definitions(f"{trigger.title} {trigger.question}", index)
@@ -146,6 +146,12 @@ class Judge:
                 numbers = range(definition.first, last + 1)
                 excerpts.append(neighbours.excerpt(path, await self.tree.lines(path), numbers))
         return [clipped(text, 2500) for text in excerpts]
+
+
+def _excerpt(origin: Origin) -> str:
+    """Show the few lines of a fix that a rule file keeps."""
+    sides = ("-", origin.before), ("+", origin.after)
+    return "\n".join(sign + line for sign, text in sides for line in text.split("\n") if line)
 
 
 def _shown(place: Place, lines: Sequence[str]) -> str:

@@ -13,6 +13,7 @@ from sqlalchemy import Connection
 
 from muscle_client.wire.errors import EXIT_INCOMPLETE, MuscleError, write_error
 from muscle_client.wire.files import read_or_empty, write_atomically
+from muscle_daemon.analyzers.learned import RunnableTrigger
 from muscle_daemon.domain.finding import Finding, identify
 from muscle_daemon.domain.memory import Rule
 from muscle_daemon.domain.record import Record
@@ -38,7 +39,7 @@ from muscle_daemon.models.session import ModelSession
 from muscle_daemon.publishing import publish
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.stages import guidelines
-from muscle_daemon.stages.context import StageContext, reading_context
+from muscle_daemon.stages.context import StageContext, StageResult, reading_context
 from muscle_daemon.stages.estimate import Estimate, priced
 from muscle_daemon.store import audit
 from muscle_daemon.system.settings import Settings
@@ -104,7 +105,7 @@ async def run(
     tree = await teaching.present_tree(request, settings)
     _, found = await teaching.admit(request, mined, tree, settings, must_survive=not chosen)
     found += await teaching.from_queue(request, settings)
-    warnings, left, judged = list[str](), 0, 0
+    warnings, left = list[str](), 0
     if session:
         study = Study(request, settings, Writer(session, tree.sources, context, warnings))
         work = await _work(
@@ -124,16 +125,7 @@ async def run(
         if _is_written(rule) and (not chosen or _is_from(rule, own))
     ]
     ids = [*dict.fromkeys(rule.id for rule in found)]
-    running = (stored[id_] for id_ in ids if stored[id_].check and not stored[id_].archived_by)
-    runnables = [each for rule in running for each in rule_files.runnables(rule)]
-    triggers = stage.LoadedTriggers(runnables, checkout=request.project.checkout)
-    swept = await stage.review(triggers, tree.sources, context)
-    if session:
-        async with studying.judge(request, settings, session, context) as judge:
-            await judge.settle(swept, runnables, tree.sources)
-        warnings, judged = warnings + judge.warnings, judge.asked
-    else:
-        await places.with_stored_verdicts(request, swept, runnables, tree.sources, context)
+    swept, judged = await _sweep(request, ids, tree.sources, settings, context, session, warnings)
     for lead in (match for match in swept.findings if match.state == "lead"):
         lead.fix, lead.auto_fixable = None, False
     done = await publish.refresh(request, settings, host_files=not job.background)
@@ -160,6 +152,40 @@ async def run(
         tokens_used=session.tokens if session else 0,
         exit_code=EXIT_INCOMPLETE if out_of_money else 0,
     )
+
+
+async def _sweep(
+    request: Request,
+    ids: Sequence[str],
+    tree: Sequence[Source],
+    settings: Settings,
+    context: StageContext,
+    session: ModelSession | None,
+    warnings: list[str],
+) -> tuple[StageResult, int]:
+    """Find and judge these rules' matches, and count the new verdicts."""
+
+    async def in_use() -> list[RunnableTrigger]:
+        stored = await request.database.read(rules.by_id, ids)
+        running = (rule for rule in stored if rule.check and not rule.archived_by)
+        return [each for rule in running for each in rule_files.runnables(rule)]
+
+    async def matches(runnables: list[RunnableTrigger]) -> StageResult:
+        triggers = stage.LoadedTriggers(runnables, checkout=request.project.checkout)
+        return await stage.review(triggers, tree, context)
+
+    runnables = await in_use()
+    swept = await matches(runnables)
+    if not session:
+        await places.with_stored_verdicts(request, swept, runnables, tree, context)
+        return swept, 0
+    async with studying.judge(request, settings, session, context) as judge:
+        await judge.settle(swept, runnables, tree)
+        # Verdicts can make a lesson exact, or retire one whose matches hid a near copy.
+        if not judge.warnings and (changed := await in_use()) != runnables:
+            await judge.settle(swept := await matches(changed), changed, tree)
+    warnings += judge.warnings
+    return swept, judge.asked
 
 
 async def estimate(

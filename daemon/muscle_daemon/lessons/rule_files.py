@@ -51,6 +51,7 @@ def runnables(rule: Rule) -> list[RunnableTrigger]:
             question=trigger.question,
             good=trigger.good,
             is_copy=trigger.edit == COPY,
+            diff=trigger.diff,
         )
         for language in trigger.languages
     ]

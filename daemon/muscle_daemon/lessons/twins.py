@@ -11,7 +11,7 @@ from muscle_daemon.domain import globs
 from muscle_daemon.domain.memory import COPY, Rule, Trigger
 from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import digest, now, one_line, split_lines
-from muscle_daemon.lessons import drafts, sources
+from muscle_daemon.lessons import origins, sources
 from muscle_daemon.lessons.mining import MinedFix
 from muscle_daemon.memory import rules
 from muscle_daemon.stages.context import unreadable
@@ -62,6 +62,7 @@ def _rule(fix: MinedFix, rows: Sequence[Any], texts: dict[str, str]) -> Rule | N
         return None
     best, paths = next(iter(patterns.values())), sorted({path for path, _ in patterns})
     regex = rf"^[ \t]*(?:{'|'.join(dict.fromkeys(pattern for _, pattern in patterns))})[ \t]*$"
+    origin = origins.near(fix, best["like_file"], best["like_line"])
     trigger = Trigger(
         edit=COPY,
         pattern=f"copies of {best['like_file']}:{best['like_line']}",
@@ -69,12 +70,13 @@ def _rule(fix: MinedFix, rows: Sequence[Any], texts: dict[str, str]) -> Rule | N
         fix=None,
         languages=[learned.TEXT],
         needs=[],
-        origins=[drafts.origin_near(fix, best["like_file"], best["like_line"])],
+        origins=[origin],
         conforming=0,
         violating=len(patterns),
         local=False,
         question=_QUESTION,
         paths=paths,
+        diff=origins.diff_around(fix, origin),
     )
     return Rule(
         id=rules.new_id(),

@@ -1,0 +1,50 @@
+"""Make checkouts, run the installed programs in them, and keep results, for all measurements."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+from quality_cases import git
+
+
+def recent_commits(clone: str, count: int) -> list[str]:
+    """List the last commits of the main line, oldest first."""
+    return git(clone, "rev-list", "--first-parent", "--reverse", f"-{count}", "HEAD").split()
+
+
+def check_out(clone: str, commit: str, checkout: Path) -> None:
+    """Make a repository that holds a commit and its past, and nothing that came later."""
+    checkout.mkdir(parents=True)
+    git(checkout, "init", "--quiet", "--initial-branch=main")
+    git(checkout, "fetch", "--quiet", "--no-tags", clone, commit)
+    git(checkout, "reset", "--quiet", "--hard", commit)
+
+
+def muscle(checkout: Path, *arguments: str) -> Any:
+    return json.loads(_run(checkout, "muscle", [*arguments, "--json"], ""))
+
+
+def read(path: Path) -> Any:
+    return json.loads(path.read_bytes())
+
+
+def write(path: Path, value: object) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps(value, indent=1))
+
+
+def hook(checkout: Path, session: str, event: str, **fields: object) -> str:
+    payload = {"hook_event_name": event, "session_id": session, "cwd": str(checkout), **fields}
+    return _run(checkout, "muscle-hook", [], json.dumps(payload))
+
+
+def _run(checkout: Path, program: str, arguments: list[str], stdin: str) -> str:
+    """Run an installed program with a home folder that holds no keys."""
+    command = [str(Path(sys.executable).with_name(program)), *arguments]
+    env = {"HOME": str(checkout.parent), "PATH": os.environ["PATH"]}
+    return subprocess.run(
+        command, cwd=checkout, env=env, input=stdin, capture_output=True, text=True
+    ).stdout
