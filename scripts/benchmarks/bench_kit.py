@@ -42,6 +42,11 @@ class Bench:
             self.run(str(Path(sys.executable).with_name("muscle")), *arguments, "--json")
         )
 
+    def hook(self, event: str, **fields: object) -> bytes:
+        payload = {"hook_event_name": event, "session_id": "s", "cwd": str(self.root), **fields}
+        program = str(Path(sys.executable).with_name("muscle-hook"))
+        return self.run(program, stdin=json.dumps(payload).encode())
+
     def peak_memory(self) -> float:
         """Return the daemon's peak resident memory in MB."""
         status = Path(f"/proc/{self.muscle('daemon', 'status')['pid']}/status").read_text()

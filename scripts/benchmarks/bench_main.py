@@ -6,25 +6,23 @@ import functools
 import itertools
 import json
 import os
-import re
 import shutil
-import signal
-import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
+import bench_hooks
+import bench_lessons
 import bench_mcp
 import bench_models
 import bench_scale
 import bench_symbols
 import bench_tasks
 import bench_transcripts
-from bench_kit import Bench, Figure, timed
+from bench_kit import Bench, Figure
 from bench_samples import CORPUS_LINES, copy_corpus, corpus_of, remember
 from muscle_client import Client
 from muscle_daemon.analyzers import astgrep, ruff
@@ -42,7 +40,8 @@ def main() -> None:
         "review": review,
         "memory": memory,
         "checks": checks,
-        "hooks": hooks,
+        "lessons": bench_lessons.suite,
+        "hooks": bench_hooks.suite,
         "mcp": bench_mcp.suite,
         "lanes": lanes,
         "models": bench_models.suite,
@@ -117,85 +116,6 @@ def review(bench: Bench, options: argparse.Namespace) -> Iterator[Figure]:
     yield from idle(bench, "after those reviews")
 
 
-def hooks(bench: Bench, options: argparse.Namespace) -> Iterator[Figure]:
-    program = str(Path(sys.executable).with_name("muscle-hook"))
-    rounds, bench.rounds = bench.rounds, 10 * bench.rounds
-
-    def hook(event: str, **fields: object) -> bytes:
-        payload = {"hook_event_name": event, "session_id": "s", "cwd": str(bench.root), **fields}
-        return bench.run(program, stdin=json.dumps(payload).encode())
-
-    def prompt() -> None:
-        hook("UserPromptSubmit", prompt="Carry on.")
-
-    def bare() -> None:
-        bench.run(sys.executable, "-c", "pass")
-
-    bench.muscle("status")
-    yield bench.compare("prompt hook", 1.3, prompt, bare)
-    bench.rounds = 3 * rounds
-    for suffix in ("py", "ts"):
-        yield _after_edit(bench, suffix, hook)
-    copy_corpus(corpus_of(options), bench.root)
-    times: tuple[list[float], list[float]] = ([], [])
-    while len(times[0]) < 300:
-        bench.sql("DELETE FROM cache")
-        with subprocess.Popen(
-            [program.removesuffix("-hook"), "review"],
-            cwd=bench.root,
-            env=bench.env,
-            stdout=subprocess.DEVNULL,
-        ) as large:
-            while large.poll() is None:
-                for samples, action in zip(times, (prompt, bare), strict=True):
-                    samples.append(timed(action))
-    ours, theirs = (statistics.quantiles(samples, n=100)[98] for samples in times)
-    detail = f"{ours * 1000:.0f} ms against {theirs * 1000:.0f} ms, both at p99"
-    yield Figure("prompt hook during a review", ours / theirs, 3, detail)
-    os.kill(pid := bench.muscle("daemon", "status")["pid"], signal.SIGSTOP)
-    try:
-        slowest = max(timed(functools.partial(hook, name)) for name in ("UserPromptSubmit", "Stop"))
-    finally:
-        os.kill(pid, signal.SIGCONT)
-    yield Figure("any hook, daemon frozen", slowest, 2, "seconds")
-
-
-def _after_edit(bench: Bench, suffix: str, hook: Callable[..., bytes]) -> Figure:
-    """Time the after-edit hook, with uncached edits that each add a bug to a 1,000-line file."""
-    function, bug = {
-        "py": (
-            "def f{0}(items):\n    total = len(items) + {0}\n    return total\n\n\n",
-            "print(lost{0})\n",
-        ),
-        "ts": (
-            "function f{0}(xs: number[]) {{\n  const n = xs.length + {0};\n  return n;\n}}\n\n",
-            "if (f{0}([]) === NaN) f{0}([]);\n",
-        ),
-    }[suffix]
-    path, turns = bench.root / f"edited.{suffix}", itertools.count()
-    path.write_text("".join(map(function.format, range(200))))
-    (rules_folder := bench.folder / suffix).mkdir()
-    scan, original = astgrep.prepare(str(rules_folder), [suffix]), [""]
-
-    def edit() -> None:
-        original[0] = path.read_text()
-        path.write_text(original[0] + bug.format(next(turns)))
-
-    def ours() -> None:
-        fields = {
-            "tool_input": {"file_path": str(path)},
-            "tool_response": {"originalFile": original[0]},
-        }
-        assert b"1 new finding" in hook("PostToolUse", tool_name="Write", **fields)
-
-    def bare() -> None:
-        if suffix == "py":
-            bench.run(bundled.locate("ruff") or "ruff", *ruff.arguments(), path.name)
-        bench.run(bundled.locate("ast-grep") or "ast-grep", *scan, path.name)
-
-    return bench.compare(f"after-edit hook, .{suffix}", 2, ours, bare, edit)
-
-
 def lanes(bench: Bench, options: argparse.Namespace) -> Iterator[Figure]:
     def fill(first: int, last: int, size: int) -> None:
         for number in range(first, last):
@@ -251,13 +171,7 @@ def memory(bench: Bench, options: argparse.Namespace) -> Iterator[Figure]:
 
 
 def checks(bench: Bench, options: argparse.Namespace) -> Iterator[Figure]:
-    files = copy_corpus(corpus_of(options), bench.root)
-    # The names called least often, short of once, stand for what fixes would teach.
-    texts = (path.read_text(errors="replace") for path in files)
-    calls = Counter(name for text in texts for name in re.findall(r"\.([a-z_]{6,})\(", text))
-    names = sorted(name for name, times in calls.items() if 2 <= times <= 5)[
-        :: len(calls) // 1000 or 1
-    ][:200]
+    names = bench_lessons.rare_calls(copy_corpus(corpus_of(options), bench.root), 200)
     documents = [
         {
             "id": name,

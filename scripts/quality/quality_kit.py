@@ -16,11 +16,20 @@ def recent_commits(clone: str, count: int) -> list[str]:
 
 
 def check_out(clone: str, commit: str, checkout: Path) -> None:
-    """Make a repository that holds a commit and its past, and nothing that came later."""
+    """Make a repository at a commit, in which no branch or tag leads to anything later."""
     checkout.mkdir(parents=True)
     git(checkout, "init", "--quiet", "--initial-branch=main")
-    git(checkout, "fetch", "--quiet", "--no-tags", clone, commit)
-    git(checkout, "reset", "--quiet", "--hard", commit)
+    # A partial clone cannot be fetched from, so its objects are borrowed.
+    objects = git(clone, "rev-parse", "--path-format=absolute", "--git-path", "objects")
+    (checkout / ".git/objects/info/alternates").write_text(objects)
+    move_to(checkout, commit)
+
+
+def move_to(checkout: Path, commit: str) -> None:
+    """Check a commit out, less the large files that a partial clone lacks."""
+    git(checkout, "update-ref", "HEAD", commit)
+    subprocess.run(["git", "read-tree", "--reset", "-u", commit], cwd=checkout, capture_output=True)
+    git(checkout, "reset", "--quiet", "--no-refresh")
 
 
 def muscle(checkout: Path, *arguments: str) -> Any:

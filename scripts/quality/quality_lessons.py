@@ -17,7 +17,7 @@ from typing import Any
 import click
 
 from quality_cases import git
-from quality_kit import check_out, hook, muscle, read, recent_commits, write
+from quality_kit import check_out, hook, move_to, muscle, read, recent_commits, write
 
 _FIXES = 30
 _LATER_COMMITS = 200
@@ -82,7 +82,7 @@ def replay(checkout: Path) -> None:
             said = "".join(_edit(checkout, commit, name))
             counts["edits"] += 1
             counts["spoken"] += any(mark in said for mark in ("check-", "Lessons from this"))
-        git(checkout, "checkout", "--quiet", "--force", "--detach", commit)
+        move_to(checkout, commit)
     click.echo(f"{checkout.name}: a lesson spoke in {counts['spoken']} of {counts['edits']} edits")
 
 

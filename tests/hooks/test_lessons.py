@@ -55,3 +55,11 @@ def test_a_reverted_attempt_teaches_nothing_and_a_later_edit_is_no_part_of_a_fix
     project.review()
     [rule] = project.json("rules", "list")["rules"]
     assert "timeout=5" in rule["text"]
+
+
+def test_a_lesson_is_told_only_to_an_edit_that_rewrites_its_fix_or_adds_a_match(project, agent):
+    commit_a_fix(project)
+    learn(project, b="yes", c="unsure")
+    assert intends(agent, "a.py", "print('a')", "pass") == ""
+    assert "hangs the worker" in intends(agent, "a.py", call("a", ", timeout=5"), call("a"))
+    assert agent.edit("c.py", "fetch_page(url)", "fetch_page(url.strip())") == ""

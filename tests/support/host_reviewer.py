@@ -1,7 +1,7 @@
 """A scripted model that follows the plugin's skills through a job's tasks, inside a real host.
 
 It is run as `host_model.py` is, with the script that `Host.follow_skill` makes. It takes the call
-to `review`, the next skill and the subagent from the text that the host shows it, so it fails if
+to a tool, the next skill and the subagent from the text that the host shows it, so it fails if
 one of them does not reach a model. It shows that the parts fit, not how a real model behaves.
 
 Each agent is a generator that yields tool calls and is sent their results. For every request, it is
@@ -25,8 +25,11 @@ _MOST_ROUNDS = 5
 
 
 def main_agent(host, seen, script):
-    arguments = re.search(r"`review (\{.*?\})`", seen)[1]
-    result = yield from call(host, "review", **json.loads(arguments))
+    if rule := script.get("correction"):
+        yield from remember(host, seen, rule, script)
+        return
+    tool, arguments = re.search(r"`(review|learn) (\{.*?\})`", seen).groups()
+    result = yield from call(host, tool, **json.loads(arguments))
     if result.get("status") != "waiting":
         return
     job_id, skill = result["job_id"], re.search(r"the skill\s`muscle:([\w-]+)`", seen)[1]
@@ -60,6 +63,15 @@ def main_agent(host, seen, script):
             ]
 
 
+def remember(host, seen, rule, script):
+    """Reach for the skill that is offered for corrections, and do what it says."""
+    skill = re.search(r"(muscle:[\w-]+): Keep a correction", seen)[1]
+    yield [{"name": "Skill", "input": {"skill": skill}}]
+    arguments = json.loads(re.search(r"`rules_add (\{.*?\})`", seen)[1]) | {"text": rule}
+    result = yield from call(host, "rules_add", **arguments)
+    yield from answer_tasks(host, result["job_id"], "lesson", script)
+
+
 def subagent(host, seen, script):
     if host is Codex:
         yield [host.shell("cat " + re.search(r"Read and follow (\S+)", seen)[1])]
@@ -80,6 +92,9 @@ def answer_tasks(host, job_id, stage, script):
         answer = script["answers"][stage]
         if stage == "find":
             answer = {"findings": [item for item in answer["findings"] if item["quote"] in prompt]}
+        if stage == "judge":
+            places = dict.fromkeys(re.findall(r"### PLACE (\w+)", prompt))
+            answer = {"verdicts": [answer | {"place": place} for place in places]}
         [output] = yield [host.tool("tasks_answer", id=task_id, stage=stage, answer=answer)]
 
 

@@ -109,6 +109,11 @@ class Host:
         self.run(*command, script=script, model="host_reviewer.py")
         return self.requests()
 
+    def be_corrected(self, words, rule, lesson):
+        """Run one turn in which the user corrects the model, and names no skill."""
+        script = {"correction": rule, "answers": {"lesson": {"lessons": [lesson]}}, "together": 1}
+        self.run(*self.command(words, ()), script=script, model="host_reviewer.py")
+
     def requests(self):
         return [json.loads(line) for line in self._record.read_text().splitlines()]
 

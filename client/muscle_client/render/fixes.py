@@ -90,6 +90,12 @@ def verified(result: dict[str, Any]) -> list[str]:
     if result["verification"] == "passed" and any(run["status"] == "failed" for run in failed):
         lines.append("What fails here is not the change's doing.")
     lines += _regression_test(result) + _evidence(result, "")
+    siblings = result.get("siblings", [])
+    if copies := [each for each in siblings if each["state"] != "lead"]:
+        lines += ["", styled("The fix is not complete.", "bold yellow")]
+        lines += [line for each in copies for line in (*review.finding(each), "")]
+    if leads := len(siblings) - len(copies):
+        lines.append(f"{count(leads, 'unjudged lead')} among like code, which --json lists.")
     if result["learned"]:
         lines.append(f"That taught {count(len(result['learned']), 'check')}.")
     size = f"{count(len(result['files']), 'file')} changed since {result['base'][:8]}"

@@ -23,6 +23,9 @@ WRITTEN = "lesson"
 COPY = "copy"
 """This is the `edit` of a trigger that points at the near copies of what one fix changed."""
 
+COPY_PREFIX = "check-copy-"
+"""This starts the id of such a trigger."""
+
 _LEAST_VERDICTS = 5
 _NEARLY_ALL = 0.9
 

@@ -186,12 +186,10 @@ async def verify_(request: Request, params: VerifyParams) -> Plan:
     """Put your uncommitted edits through the verifier. Your files are not touched.
 
     The project's checks run without the edits and with them. It exits 0 for passed, 1 for failed
-    and 3 for unverified. With --finding, a pass closes the finding and is learned from.
+    and 3 for unverified. With --finding, a pass closes the finding. That, or a proven fix, is
+    learned from. A model judges the near copies of the old code that the edits left out.
     """
     project, settings = request.project, params.settings(request)
-    if params.provider not in (None, "auto", "none") and params.finding is None:
-        message = "A model only writes the test for a finding's fix, and no finding is named."
-        raise MuscleError("INVALID_PARAMS", message, "Add --finding, or leave --provider out.")
     request.require_inside(params.target)
     if project.git_dir is None:
         message = "verify compares with a commit, and this folder is not in a repository."
@@ -205,7 +203,7 @@ async def verify_(request: Request, params: VerifyParams) -> Plan:
     if params.finding is not None:
         ids = params.finding.split(",")
         findings = await request.memory().read(lambda c: [ledger.find(c, i) for i in ids])
-    model = routes.resolve(request.caller, settings.model, "fix") if findings else None
+    model = routes.resolve(request.caller, settings.model, "fix")
     stored = await request.keeps_records([])
 
     async def run(job: Job) -> dict[str, Any]:

@@ -89,9 +89,9 @@ async def withdraw(request: Request, settings: Settings, undone: Sequence[FixRec
                     update.enter(entry, "open", f"Fix {record.id} was undone.", change=None)
         update.store(connection, settings.memory)
         for record in undone:
-            queue.withdraw(connection, [record.finding, *record.twins])
-            for rule in rules.by_id(connection, record.learned):
-                if rule.check and rule.check.fixes == 1 and not rule.confirmed:
+            written = queue.withdraw(connection, [record.finding, *record.twins])
+            for rule in rules.by_id(connection, [*record.learned, *written]):
+                if not rule.confirmed and (rule.check.fixes == 1 if rule.check else rule.contract):
                     reason = f"Fix {record.id} was undone."
                     rule_edits.archive(connection, rule, reason, settings.memory)
 

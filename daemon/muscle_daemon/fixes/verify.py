@@ -5,7 +5,7 @@ import functools
 import os
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 import anyio
@@ -18,7 +18,15 @@ from muscle_daemon.domain.finding import Finding
 from muscle_daemon.domain.fixing import Verdict
 from muscle_daemon.domain.text import digest, shown_path
 from muscle_daemon.filters import shortening
-from muscle_daemon.fixes import crediting, guards, proposals, regression_tests, screening, verifier
+from muscle_daemon.fixes import (
+    aftermath,
+    crediting,
+    guards,
+    proposals,
+    regression_tests,
+    screening,
+    verifier,
+)
 from muscle_daemon.fixes.comparison import Comparison, compare, failures, shown_names
 from muscle_daemon.fixes.patch import FileChange, changed_lines, unified
 from muscle_daemon.fixes.verifier import CheckEnvironment, TestedChange
@@ -26,6 +34,8 @@ from muscle_daemon.jobs.job import Job
 from muscle_daemon.languages import is_test, language_of
 from muscle_daemon.languages.tooling.test_results import UNLOADABLE
 from muscle_daemon.languages.tooling.tool import Selection
+from muscle_daemon.lessons import completeness
+from muscle_daemon.lessons.mining import FixedFile, MinedFix
 from muscle_daemon.models.session import ModelSession
 from muscle_daemon.publishing import publish
 from muscle_daemon.runtime.request import Request
@@ -47,6 +57,9 @@ class VerifyReport(Verdict):
     checks: list[CheckRun] = Field(default=[], description="With the change.")
     test_runs: int = 0
     learned: list[str] = Field(default=[], description="The checks that it taught.")
+    siblings: list[Finding] = Field(
+        default=[], description="Near copies of the old code. An unjudged one is a `lead`."
+    )
     duration_seconds: float = 0
     warnings: list[str] = Field(default=[])
     exit_code: int = 0
@@ -61,6 +74,7 @@ class _Verification:
     findings: list[Finding]
     session: ModelSession | None
     result: VerifyReport
+    changes: list[FileChange] = field(default_factory=list)
 
 
 class _Runs(NamedTuple):
@@ -86,11 +100,12 @@ async def run(
         job.version = await version(request, scope)
     ids = [finding.id for finding in findings]
     result = VerifyReport(status="complete", base=scope.base, files=[], findings=ids)
+    case = _Verification(request, job, settings, scope.base, findings, session, result)
     if paths:
         job.progress("worktree")
-        await _judge(
-            _Verification(request, job, settings, scope.base, findings, session, result), paths
-        )
+        await _judge(case, paths)
+    if result.verification != "failed":
+        await _look_for_copies(case)
     if session and session.asks_an_agent("prove") and job.version != await version(request, scope):
         result.proven, result.proven_by = False, []
         result.doubt("files were edited while it waited for the agent")
@@ -102,7 +117,7 @@ async def run(
     result = verifier.masked(result, credentials_in(request.caller.env))
     result.checks = await shortening.shorten_checks(request, result.checks, result.warnings)
     if job.stored and result.files:
-        await _remember(request, job, settings, result)
+        await _remember(case, result)
     result.duration_seconds = round(time.monotonic() - started, 3)
     return result
 
@@ -139,6 +154,7 @@ async def _judge(case: _Verification, paths: Sequence[str]) -> None:
             for c in changes
             if guards.is_check_file(c.path) or not skipping.by_name(c.path, "", None)
         ]
+        case.changes.extend(changes)
         code_changed = await screening.screen(
             request, case.settings, changes, case.findings, result
         )
@@ -247,7 +263,24 @@ async def _prove_by_model(case: _Verification, runs: _Runs, changes: list[FileCh
     return case.result.proven
 
 
-async def _remember(request: Request, job: Job, settings: Settings, result: VerifyReport) -> None:
+async def _fixed_files(case: _Verification) -> list[FixedFile]:
+    edits = [(c.path, c.before or "", c.after or "") for c in case.changes]
+    secrets = case.request.secrets(case.session.endpoint if case.session else None)
+    return await completeness.files_of(edits, case.settings, secrets)
+
+
+async def _look_for_copies(case: _Verification) -> None:
+    result, subject = case.result, next((f.title for f in case.findings), "The verified change")
+    is_worth_it = case.session or case.findings or result.proven
+    if is_worth_it and (files := await _fixed_files(case)):
+        fix = MinedFix(None, subject, files, result.proven)
+        result.siblings = await aftermath.siblings(
+            case.request, case.settings, fix, case.session, result.warnings, store=case.job.stored
+        )
+
+
+async def _remember(case: _Verification, result: VerifyReport) -> None:
+    request, job, settings = case.request, case.job, case.settings
     summary = f"{shown_names(result.files)}: {result.reason or 'passed'}"
     action = f"verification_{result.verification}"
     event = audit.event(action, job.id, summary, findings=result.findings)
@@ -257,6 +290,11 @@ async def _remember(request: Request, job: Job, settings: Settings, result: Veri
         changes = dict.fromkeys(result.findings)
         result.learned = await crediting.close(request, settings, changes, summary)
         result.warnings += (await publish.refresh(request, settings, host_files=False)).warnings
+    elif result.verification == "passed" and result.proven:
+        files = await _fixed_files(case)
+        result.learned = await aftermath.learn(
+            request, settings, files, case.changes, result.proven_by
+        )
 
 
 def _versions(env: CheckEnvironment, changes: Sequence[FileChange]) -> dict[str, bytes | None]:

@@ -38,6 +38,7 @@ class QueuedFix(Record):
     branch: str = ""
     finding: str | None = None
     failures: int = Field(default=0, description="How many requests for its lesson have failed.")
+    taught: list[str] = Field(default=[], description="The ids of the lessons written from it.")
     category: str = "correctness"
     severity: Severity = "MEDIUM"
 
@@ -84,10 +85,12 @@ def count_failure(connection: Connection, fix_id: str) -> None:
     save(connection, [fix.model_copy(update={"failures": fix.failures + 1}) for fix in stored])
 
 
-def withdraw(connection: Connection, findings: Sequence[str]) -> None:
-    """Forget the fixes of these findings, which have been undone."""
+def withdraw(connection: Connection, findings: Sequence[str]) -> list[str]:
+    """Forget the fixes of these findings, which have been undone, and return their lessons' ids."""
     own = lesson_queue.c.details["finding"].as_string().in_(findings)
+    undone = rows.load(connection, QueuedFix, select(lesson_queue).where(own))
     connection.execute(delete(lesson_queue).where(own))
+    return [rule_id for fix in undone for rule_id in fix.taught]
 
 
 async def commit_of(fix: QueuedFix, history: History) -> tuple[str, str] | None:

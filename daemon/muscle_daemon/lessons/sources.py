@@ -35,8 +35,15 @@ _TELLING_LINE = 12
 def is_teachable(path: str, settings: Settings) -> bool:
     """Tell whether a file is the project's own code or configuration, and a model may see it."""
     is_code = language_of(path).kind in ("code", "config") and not is_test(path)
-    withheld = is_secret_file(path) or globs.compiled(*settings.review.exclude).match(path)
-    return is_code and not withheld and not skipping.by_name(path, "", None)
+    return is_code and _may_be_shown(path, settings) and not skipping.by_name(path, "", None)
+
+
+def is_test_to_show(path: str, settings: Settings) -> bool:
+    return is_test(path) and language_of(path).kind == "code" and _may_be_shown(path, settings)
+
+
+def _may_be_shown(path: str, settings: Settings) -> bool:
+    return not is_secret_file(path) and not globs.compiled(*settings.review.exclude).match(path)
 
 
 def masked_file(path: str, before: str, after: str, secrets: frozenset[str]) -> FixedFile:
@@ -154,10 +161,7 @@ async def with_story(
     show = "show", "--no-show-signature", "--no-color", "--diff-merges=first-parent"
     message = await git.run(*show, "--no-patch", "--format=%B", sha, "--")
     names = await git.fields(*show, "--name-only", "--no-renames", "--format=", "-z", sha, "--")
-    excluded = globs.compiled(*settings.review.exclude)
-    tests = [
-        p for p in names if is_test(p) and language_of(p).kind == "code" and not excluded.match(p)
-    ]
+    tests = [path for path in names if is_test_to_show(path, settings)]
     parts = [clipped(mask(os.fsdecode(message[:20_000]), secrets), _MESSAGE_BYTES)]
     if tests:
         options = "--format=", "--no-ext-diff", "--no-textconv", "--unified=2"

@@ -88,9 +88,6 @@ class Study:
         self, done: str, written: list[Rule], fix: QueuedFix | None, into: str | None = None
     ) -> None:
         def change(connection: Connection) -> list[Rule]:
-            queue.save(
-                connection, [QueuedFix(id=done, state="done", finding=fix.finding if fix else None)]
-            )
             if fix and fix.finding:
                 for rule in written:
                     rule.category = fix.category
@@ -99,7 +96,12 @@ class Study:
                 if into
                 else written
             )
-            return writing.store(connection, lessons, self.settings.memory)
+            stored = writing.store(connection, lessons, self.settings.memory)
+            finding, taught = fix.finding if fix else None, [rule.id for rule in stored]
+            queue.save(
+                connection, [QueuedFix(id=done, state="done", finding=finding, taught=taught)]
+            )
+            return stored
 
         self.taught |= {rule.id: rule for rule in await transaction.run(self.request, change)}
 

@@ -8,10 +8,10 @@ import anyio
 
 from muscle_daemon.analyzers import learned
 from muscle_daemon.domain import globs
-from muscle_daemon.domain.memory import COPY, Rule, Trigger
+from muscle_daemon.domain.memory import COPY, COPY_PREFIX, Rule, Trigger
 from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import digest, now, one_line, split_lines
-from muscle_daemon.lessons import origins, sources
+from muscle_daemon.lessons import origins, queue, sources
 from muscle_daemon.lessons.mining import MinedFix
 from muscle_daemon.memory import rules
 from muscle_daemon.stages.context import unreadable
@@ -28,7 +28,7 @@ _SEARCH = Worker(copies.near_copies, "Looking for near copies")
 _MOST_COPIES = 5
 _QUESTION = (
     "This code resembles what that fix changed. Does it have the same bug, so that it needs the "
-    "same fix?"
+    "same fix? If that change mends no bug, it does not."
 )
 
 
@@ -80,13 +80,16 @@ def _rule(fix: MinedFix, rows: Sequence[Any], texts: dict[str, str]) -> Rule | N
     )
     return Rule(
         id=rules.new_id(),
-        text=f'A copy of the code still lacks the fix "{one_line(fix.subject, 150)}"',
+        text=f'A copy of the code still lacks the fix "{one_line(fix.subject, 150)}"'
+        if fix.commit
+        else f"A copy of the code lacks the change that was made in {origin.file}",
         category="correctness",
         severity="MEDIUM",
         scope=globs.glob_for_paths(paths),
         status="active",
         origin=learned.SOURCE,
-        kind="check-" + digest(regex, paths, fix.subject)[:10],
+        # The same id before and after the fix is committed keeps its verdicts and findings.
+        kind=COPY_PREFIX + digest(regex, paths, queue.id_of(fix.files))[:10],
         check=trigger,
         created_at=now(),
     )

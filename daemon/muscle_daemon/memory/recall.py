@@ -12,7 +12,7 @@ from sqlalchemy import Connection
 from muscle_daemon.analyzers import running
 from muscle_daemon.domain import globs
 from muscle_daemon.domain.finding import Finding, with_code
-from muscle_daemon.domain.memory import OPEN, Entry, GuidanceLine, Rule
+from muscle_daemon.domain.memory import COPY_PREFIX, OPEN, Entry, GuidanceLine, Rule
 from muscle_daemon.domain.source import Source, UnreadableError
 from muscle_daemon.domain.text import now, shown_path
 from muscle_daemon.memory import ageing, guidance, ledger, loans, matching, rules, scoring, tracking
@@ -45,6 +45,8 @@ class Observation:
     """These are the ids of the triggers that ran."""
     on_trial: frozenset[str] = frozenset()
     """These are digests of files that hold a fix only to test it. They change no entry's state."""
+    elsewhere: Sequence[Source] = ()
+    """These files are outside the scope, but have a finding. No stage covered them."""
 
     @functools.cached_property
     def gaps(self) -> dict[str, set[str]]:
@@ -81,7 +83,7 @@ async def recall(
     request: Request, seen: Observation, context: StageContext, settings: Settings, update: Update
 ) -> Recall:
     """Compare a review's findings with the ledger, collecting the changes in `update`, unsaved."""
-    database, sources = request.database, seen.files.sources
+    database, sources = request.database, [*seen.files.sources, *seen.elsewhere]
     lines = functools.cache(lambda source: view_of(source, context).lines)
 
     def load(connection: Connection) -> tuple[list[str], set[str], list[Rule]]:
@@ -109,6 +111,7 @@ async def recall(
     tracks = await anyio.to_thread.run_sync(
         tracking.follow, sources, seen.sights, entries, lines, update
     )
+    tracks.unseen = [row for row in tracks.unseen if row[1] not in seen.elsewhere]
     if seen.stages:
         await _settle_unseen(request, seen, tracks, settler)
     unseen = (update.entries.get(e.id, e) for e, source, _ in tracks.unseen if not source.before)
@@ -152,6 +155,8 @@ async def _settle_unseen(
     rule_ids = sorted({e.rule_id or "" for e, _, _ in tracks.unseen if e.source == "learned"})
     found = await request.database.read(rules.by_id, rule_ids)
     retired = {rule.id for rule in found if rule.is_retired}
+    # The copies of an uncommitted change have no stored trigger, and last as long as that change.
+    retired |= {r.id for r in found if not r.check and (r.kind or "").startswith(COPY_PREFIX)}
     for entry, source, place in tracks.unseen:
         if entry.source != "learned" or entry.rule in seen.checks:
             with contextlib.suppress(UnreadableError):

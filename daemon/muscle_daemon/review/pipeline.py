@@ -22,6 +22,7 @@ from muscle_daemon.jobs.job import Job
 from muscle_daemon.lessons import queue
 from muscle_daemon.lessons import sources as lesson_sources
 from muscle_daemon.lessons import stage as learned_stage
+from muscle_daemon.lessons.completeness import Copies
 from muscle_daemon.memory import guidance, recall, transaction
 from muscle_daemon.memory.recall import Observation, Recall
 from muscle_daemon.memory.tracking import SeenFinding
@@ -154,11 +155,14 @@ async def _review(
                 found.skipped, found.failed = found.skipped + found.failed, []
 
     await gather([ask_the_model, run_linters])
+    copies = await lesson_steps.copies(request, options, files.sources, known, context, session)
     coverage = _coverage(options, files, stages, session)
-    observed = _seen_findings(options, files, stages, coverage)
+    observed = _seen_findings(options, files, stages, copies, coverage)
     narrowed = options.language is not None or options.depth.pressure
     trigger_ids = frozenset(trigger.id for trigger in triggers.runnables)
-    seen = Observation(options.scope, files, stages, observed, narrowed, trigger_ids, on_trial)
+    seen = Observation(
+        options.scope, files, stages, observed, narrowed, trigger_ids, on_trial, copies.sources
+    )
     async with transaction.begin(request):
         recalled = await recall.recall(request, seen, context, settings, Update(job.id))
         coverage.dismissed, coverage.quieted = recalled.dismissed, recalled.quieted
@@ -256,11 +260,15 @@ async def _store(
 
 
 def _seen_findings(
-    options: ReviewOptions, files: Snapshot, stages: dict[str, StageResult], coverage: Coverage
+    options: ReviewOptions,
+    files: Snapshot,
+    stages: dict[str, StageResult],
+    copies: Copies,
+    coverage: Coverage,
 ) -> list[SeenFinding]:
     """List every finding for memory, including those that are only counted and not reported."""
-    sources, seen = {source.path: source for source in files.sources}, []
-    found = [finding for stage in stages.values() for finding in stage.findings]
+    sources, seen = {source.path: source for source in files.sources + copies.sources}, []
+    found = [finding for stage in stages.values() for finding in stage.findings] + copies.findings
     found, duplicates = merging.with_analyzers(
         identify(found), options.settings.review.disabled_rules
     )

@@ -27,17 +27,31 @@ async def stated(request: Request, intent: str, paths: list[str]) -> str:
 
 async def history(request: Request, scope: Scope) -> str:
     """Return the branch's name and the messages of the commits under review."""
-    rows = []
-    if scope.kind != "commit":
-        branch = await request.git.line("symbolic-ref", "--quiet", "--short", "HEAD")
-        if branch and branch not in _UNTELLING_BRANCHES:
-            rows.append(f"Branch: {branch}")
-    if scope.kind in ("base", "commit"):
-        count, span = (1, scope.commit) if scope.commit else (_MOST_COMMITS, f"{scope.base}..HEAD")
-        options = f"--max-count={count}", "--no-show-signature", "--format=Commit: %B"
-        log = await request.git.run("log", *options, str(span), "--")
-        rows += dict.fromkeys(line for line in log.decode(errors="replace").split("\n") if line)
+    branch = await _branch(request, scope)
+    rows = [f"Branch: {branch}"] if branch else []
+    rows += await _log(request, scope, "Commit: %B")
     return clipped(request.masked("\n".join(rows)), _HISTORY_BYTES)
+
+
+async def headlines(request: Request, scope: Scope, intent: str) -> list[str]:
+    """List the short texts that name a change: the user's own, its subjects, and its branch."""
+    return [intent, *await _log(request, scope, "%s"), await _branch(request, scope)]
+
+
+async def _branch(request: Request, scope: Scope) -> str:
+    if scope.kind == "commit":
+        return ""
+    branch = await request.git.line("symbolic-ref", "--quiet", "--short", "HEAD")
+    return branch if branch and branch not in _UNTELLING_BRANCHES else ""
+
+
+async def _log(request: Request, scope: Scope, layout: str) -> list[str]:
+    if scope.kind not in ("base", "commit"):
+        return []
+    count, span = (1, scope.commit) if scope.commit else (_MOST_COMMITS, f"{scope.base}..HEAD")
+    options = f"--max-count={count}", "--no-show-signature", f"--format={layout}"
+    log = await request.git.run("log", *options, str(span), "--")
+    return [*dict.fromkeys(line for line in log.decode(errors="replace").split("\n") if line)]
 
 
 def origin(scope: Scope) -> str:

@@ -10,6 +10,7 @@ from pydantic import Field
 
 from muscle_client.wire.errors import EXIT_GATE, EXIT_INCOMPLETE
 from muscle_daemon.analyzers import learned
+from muscle_daemon.domain.coverage import Gap
 from muscle_daemon.domain.evaluation import CheckResult, CheckRun, Kind
 from muscle_daemon.domain.finding import Finding, by_severity, identify
 from muscle_daemon.domain.record import Record
@@ -71,6 +72,7 @@ async def run(
         if found := await _trigger_run(request, triggers, scope, settings, language):
             trigger_runs.append(found[0])
             hits.extend(found[1])
+        trigger_runs.extend(map(_unreadable_rule, triggers.malformed))
 
     await gather([run_tools, run_triggers])
     found = await anyio.to_thread.run_sync(setup.findings_of, request, results, settings)
@@ -114,6 +116,18 @@ def _skipped_tsc(files: Sequence[str]) -> CheckRun:
         status="skipped",
         reason=f"it left out {tsconfig.left_out(files)}",
         hint="Check their folder with --target.",
+    )
+
+
+def _unreadable_rule(gap: Gap) -> CheckRun:
+    return CheckRun(
+        name=gap.file,
+        kind="lint",
+        folder=".",
+        command="",
+        status="error",
+        reason=gap.reason,
+        hint="Mend the file, or remove it.",
     )
 
 

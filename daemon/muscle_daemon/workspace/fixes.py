@@ -68,6 +68,11 @@ async def fixes_among(git: Git, shas: list[str]) -> list[FixCommit]:
     return [commit for commit in found if not _NO_BUG.search(commit.subject)]
 
 
+def says_fix(message: str) -> bool:
+    """Tell whether a commit's subject, or the like, says that it fixes a bug."""
+    return bool(re.search(_SAYS_FIX, message, re.I)) and not _NO_BUG.search(message)
+
+
 async def lately_fixed(git: Git) -> list[str]:
     """List the paths that recent bug fixes changed, repeating a path once for each fix."""
     names = ("--name-only", "--no-renames", "--format=", "-z", "--ignore-missing", "HEAD", "--")

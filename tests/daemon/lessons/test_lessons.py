@@ -60,6 +60,7 @@ def test_a_fix_becomes_a_lesson_and_only_its_judged_matches_are_findings(project
     assert [task["stage"] for task in served] == ["lesson", "judge"]
     assert "Fix a hang" in served[0]["prompt"] and "timeout=5" in served[0]["prompt"]
     assert "1|def b(client, url):" in served[1]["prompt"]
+    assert " def a(client, url):" in served[1]["prompt"]  # The judge sees the fix in its place.
     assert [rule["text"] for rule in written(result)] == [LESSON["mistake"]]
 
     report = project.review("--fail-on", "medium", status=1)

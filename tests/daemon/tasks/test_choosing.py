@@ -130,5 +130,5 @@ def test_an_agents_fix_is_resumed_with_an_api(project, model):
 
 
 def test_a_provider_that_could_not_be_used_is_refused(project):
-    for command in [("verify",), ("route", "--task", "Tidy up", "--offline")]:
-        assert project.error(*command, *AGENT)["code"] == "INVALID_PARAMS"
+    command = "route", "--task", "Tidy up", "--offline"
+    assert project.error(*command, *AGENT)["code"] == "INVALID_PARAMS"

@@ -2,8 +2,9 @@
 
 import contextlib
 import os
+import re
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 from sqlalchemy import Connection
@@ -14,6 +15,7 @@ from muscle_client.wire.project import CACHE_NAME
 from muscle_daemon.agents.hooks import contracts, messages
 from muscle_daemon.agents.hooks.conversations import key_of
 from muscle_daemon.agents.hooks.state import HookCall
+from muscle_daemon.domain.finding import Origin
 from muscle_daemon.domain.memory import OPEN, Rule
 from muscle_daemon.domain.text import digest
 from muscle_daemon.jobs import rows
@@ -54,7 +56,8 @@ async def at_prompt(call: HookCall) -> str:
 
 async def before_edit(call: HookCall, paths: Iterable[str]) -> str:
     told, agent = call.conversation.lessons, call.event.agent
-    found = [line for line in map(messages.of_rule, await contracts.before_edit(call)) if line]
+    concerned = await contracts.before_edit(call) + await _fixes_touched(call, paths := [*paths])
+    found = [line for line in map(messages.of_rule, concerned) if line]
     if paths := [path for path in paths if digest(agent, "file", path)[:12] not in told]:
         told += [digest(agent, "file", path)[:12] for path in paths]
         found += await call.request.database.read(_guidance_for, list(paths))
@@ -93,17 +96,30 @@ def _is_proven(rule: Rule) -> bool:
     return rule.publishable
 
 
+async def _fixes_touched(call: HookCall, paths: Sequence[str]) -> list[Rule]:
+    """List the proven lessons whose own fix this edit rewrites."""
+    database = call.request.database
+    stamp = database.stamp(tables.rules)
+    known = await database.remember("checks", stamp, lambda: database.read(rules.with_checks))
+    steps = [(old, new) for edit in call.event.edits for old, new, _ in edit.steps]
+
+    def is_touched(origin: Origin) -> bool:
+        fixed = [line.strip() for line in origin.after.split("\n") if re.search(r"\w", line)]
+        rewritten = any(line in old and line not in new for line in fixed for old, new in steps)
+        return origin.file in paths and (rewritten or not steps)
+
+    return [r for r in known if r.check and _is_proven(r) and any(map(is_touched, r.check.origins))]
+
+
 def _guidance_for(connection: Connection, paths: list[str]) -> list[str]:
     """List the rules and notes that apply to the paths, those about these very files first."""
 
     def is_here(rule: Rule) -> bool:
-        origins = rule.check.origins if rule.check else []
-        is_narrow = not rule.check and not rule.scope.startswith("**")
-        return is_narrow or any(origin.file in paths for origin in origins)
+        return not rule.scope.startswith("**")
 
     proven = [rule for rule in guidance.rules_for(connection, paths) if _is_proven(rule)]
     # A trigger speaks for itself once it matches, and a contract when its function is touched.
-    known = [rule for rule in proven if not rule.contract and (not rule.check or is_here(rule))]
+    known = [rule for rule in proven if not rule.contract and not rule.check]
     notes = [n for n in guidance.notes_for(connection, paths) if n.scope or n.category == "gotcha"]
     lines = [
         *(messages.of_rule(rule) for rule in known if is_here(rule)),

@@ -85,7 +85,9 @@ async def introduced_findings(
         old[key := key_of(finding)] -= 1
         if old[key] < 0 and (finding.file not in unparsed or is_touched(finding)):
             fresh.append(finding)
-    return fresh
+    # An edit that only rewords a lesson's match raises no new question.
+    added = Counter((f.file, f.rule) for f in present) - Counter((f.file, f.rule) for f in then)
+    return [f for f in fresh if f.state != "lead" or added[f.file, f.rule]]
 
 
 async def recalled(
