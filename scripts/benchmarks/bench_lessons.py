@@ -63,7 +63,7 @@ def _lesson(number: int, name: str) -> Rule:
         rule=by_kind if number % 2 else {"pattern": pattern},
         fix=None,
         languages=["python"],
-        needs=[] if number % 2 else [name],
+        needs=[],
         origins=[],
         conforming=0,
         violating=0,

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import anyio
 
 from muscle_daemon import languages
-from muscle_daemon.analyzers import astgrep, running, text_search
+from muscle_daemon.analyzers import astgrep, prefilter, running, text_search
 from muscle_daemon.analyzers.hit import Hit, index_of
 from muscle_daemon.analyzers.running import Analysis
 from muscle_daemon.domain.finding import Origin, Severity
@@ -166,10 +166,15 @@ def _worth_parsing(
 ) -> tuple[list[int], list[RunnableTrigger]]:
     """Find the files that some trigger could match, and limit each such trigger to its files."""
     places = defaultdict(list)
+    needs = [prefilter.needs_of(trigger.body.get("rule")) for trigger in triggers]
     for index, source in enumerate(sources):
         words, grammar = vocabulary(source.read()), grammar_in(source)
         for number, trigger in enumerate(triggers):
-            if trigger.language == grammar and all(map(words.__contains__, trigger.needs)):
+            if (
+                trigger.language == grammar
+                and all(map(words.__contains__, trigger.needs))
+                and prefilter.are_met(needs[number], words)
+            ):
                 places[number].append(index)
     used = []
     for number, indexes in sorted(places.items()):

@@ -104,6 +104,7 @@ class Trigger(Record):
     paths: list[str] = Field(default=[], description="Globs of the files that it applies to.")
     good: str = Field(default="", description="An example of the right way.")
     diff: str = Field(default="", description="The part of the fix that a judge is shown.")
+    caught_by: str = Field(default="", description="A bundled rule that finds the same mistake.")
     yes: int = Field(default=0, description="Matches that were judged to make the mistake.")
     no: int = Field(default=0, description="Matches that were judged otherwise, or unclear.")
 
@@ -188,7 +189,7 @@ class Rule(Record):
     @property
     def publishable(self) -> bool:
         # An analyzer catches its own mistakes at every edit, so nobody needs to be told of them.
-        is_an_analyzers = self.kind and not self.check and not self.confirmed
+        is_an_analyzers = not self.confirmed and (self.check.caught_by if self.check else self.kind)
         is_a_copy = self.check and self.check.edit == COPY
         return self.is_proven and not (self.from_guidelines or is_an_analyzers or is_a_copy)
 

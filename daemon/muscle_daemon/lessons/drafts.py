@@ -1,7 +1,7 @@
 """Check a lesson that a model or a person wrote, by running its trigger. No model is asked."""
 
 import json
-import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
 
@@ -9,7 +9,7 @@ import anyio
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from muscle_daemon import languages
-from muscle_daemon.analyzers import learned
+from muscle_daemon.analyzers import learned, prefilter
 from muscle_daemon.domain import globs
 from muscle_daemon.domain.finding import SEVERITIES, Finding, Level, Origin, rank
 from muscle_daemon.domain.memory import WRITTEN, Contract, Rule, Trigger
@@ -19,6 +19,7 @@ from muscle_daemon.domain.text import digest, now, one_line, plain
 from muscle_daemon.lessons import origins, rule_files, stage
 from muscle_daemon.lessons.mining import MinedFix
 from muscle_daemon.memory import rules
+from muscle_daemon.stages import static
 from muscle_daemon.stages.context import StageContext, unreadable
 from muscle_daemon.system.masking import MASK, mask
 from muscle_daemon.workspace import content
@@ -29,7 +30,6 @@ _LONGEST_TRIGGER = 4000
 # A guard is often added some lines above the code that needed it.
 _NEAR_THE_FIX = 20
 _DIALECTS = ("typescript", "tsx", "javascript")
-_WORD = re.compile(r"(?<![\w$])[A-Za-z_]\w{2,}", re.A)
 
 
 class RejectedError(Exception):
@@ -73,7 +73,8 @@ def read(given: Any, secrets: frozenset[str]) -> Draft:
     written = json.dumps([draft.trigger, draft.constraints, draft.utils])
     if len(written) > _LONGEST_TRIGGER:
         raise RejectedError(f"Its trigger is longer than {_LONGEST_TRIGGER:,} characters.")
-    if MASK in mask(written, secrets):
+    # Words joined by `|` are a choice, though together they can look like a key.
+    if MASK in mask(written.replace("|", " "), secrets):
         raise RejectedError("Its trigger holds a secret.")
     draft.mistake = one_line(mask(draft.mistake[:2000], secrets), 300)
     draft.question = one_line(mask(draft.question[:2000], secrets), 600)
@@ -120,6 +121,7 @@ async def admitted(
         trigger.origins = [origins.at(fix, fix.files[0], None)]
     if fix:
         trigger.diff = origins.diff_around(fix, trigger.origins[0])
+        trigger.caught_by = await _bundled_rule(fix, trigger.origins[0], context)
     if stated and await _matches_example(rule, draft.good, context):
         raise RejectedError("Its trigger also matches `good`.")
     found = await _in_the_tree(rule, tree, context)
@@ -146,8 +148,6 @@ def _trigger(draft: Draft) -> Trigger:
     else:
         grammars = [*dict.fromkeys([grammar, *(_DIALECTS if grammar in _DIALECTS else ())])]
     pattern = draft.trigger.get("pattern")
-    # Under another strictness, a pattern's words need not all be in the code.
-    words = _WORD.findall(pattern) if isinstance(pattern, str) and "\\" not in pattern else []
     return Trigger(
         edit=WRITTEN,
         pattern=pattern if isinstance(pattern, str) else json.dumps(draft.trigger),
@@ -155,7 +155,7 @@ def _trigger(draft: Draft) -> Trigger:
         beside={key: value for key, value in beside.items() if value},
         fix=None,
         languages=grammars,
-        needs=sorted(set(words)),
+        needs=[],
         origins=[],
         conforming=0,
         violating=0,
@@ -238,15 +238,26 @@ async def _origin(rule: Rule, fix: MinedFix, context: StageContext) -> Origin | 
     return await anyio.to_thread.run_sync(nearest)
 
 
+async def _bundled_rule(fix: MinedFix, origin: Origin, context: StageContext) -> str:
+    """Return the analyzers' rule that reported the old code, and that the fix satisfied."""
+    file = next(file for file in fix.files if file.path == origin.file)
+    versions = (content.from_text(file.path, text).source(file.path) for text in file[2:])
+    old, new = [(await static.review([source], context)).findings for source in versions]
+    gone = Counter(f.rule for f in old) - Counter(f.rule for f in new)
+    last = origin.line + origin.before.count("\n")
+    here = (f for f in old if f.line <= last and origin.line <= f.end_line)
+    return next((f.rule for f in here if f.rule and gone[f.rule]), "")
+
+
 async def _in_the_tree(rule: Rule, tree: Sequence[Source], context: StageContext) -> list[Finding]:
     assert rule.check
-    needs, runnables = rule.check.needs, rule_files.runnables(rule)
+    needs, runnables = prefilter.needs_of(rule.check.rule), rule_files.runnables(rule)
 
     def candidates() -> list[Source]:
         grammars = {each.language for each in runnables}
         own = [s for s in tree if learned.TEXT in grammars or learned.grammar_in(s) in grammars]
         lost = unreadable(own)
-        return [s for s in own if s not in lost and all(word in s.read() for word in needs)]
+        return [s for s in own if s not in lost and prefilter.are_met(needs, s.read())]
 
     sources = await anyio.to_thread.run_sync(candidates)
     outcome = await stage.review(stage.LoadedTriggers(runnables), sources, context)

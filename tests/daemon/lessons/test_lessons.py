@@ -275,3 +275,19 @@ def test_a_limit_that_would_do_nothing_is_refused(project):
     commit_a_fix(project)
     for options in (["--commit", "HEAD"], ["--guidelines"]):
         assert "--limit" in project.error("learn", "--limit", "3", *options)["message"]
+
+
+def test_a_choice_of_words_about_secrets_is_no_secret(project):
+    regex = "(?i)token|passw|secret|csrf|digest|signature|api_?key|hmac|oauth2state"
+    lesson = LESSON | {"trigger": {"kind": "identifier", "regex": regex}, "bad": "print(token)"}
+    assert project.json("rules", "add", "--file", "-", stdin=json.dumps(lesson))["check"]
+
+
+def test_a_lesson_that_a_bundled_rule_already_teaches_is_not_published(project):
+    code = "def {}(items=[]):\n    return items\n"
+    project.commit({"a.py": code.format("a"), "b.py": code.format("b")})
+    project.write("a.py", code.format("a").replace("[]", "()"))
+    project.git("commit", "-qam", "Fix a shared default")
+    trigger = {"kind": "list", "inside": {"kind": "default_parameter"}}
+    result, _ = learn(project, lessons=[LESSON | {"trigger": trigger}], b="yes")
+    assert written(result)[0]["check"]["yes"] and not (project.root / "CLAUDE.md").exists()
