@@ -207,6 +207,7 @@ def _failures(coverage: dict[str, Any]) -> list[str]:
         "semantic": "Not reviewed by the model",
         "refute": "No second opinion",
         "linters": "Not linted",
+        "changes": "Not compared",
     }
     groups = defaultdict(list)
     for gap in coverage["failed"]:
@@ -223,6 +224,7 @@ def _coverage(report: dict[str, Any]) -> str:
     size = count(coverage["files"], "file")
     size += f" ({_names(changed, 3)})" if changed else f", {count(coverage['lines'], 'line')}"
     parts = [f"Covered {size} in {report['duration_seconds']:.1f}s"]
+    parts += [gap["reason"] for gap in coverage["skipped"] if gap["stage"] == "changes"]
     if "learned" in coverage["stages"]:
         parts.append("learned checks ran")
     if "linters" in coverage["stages"]:

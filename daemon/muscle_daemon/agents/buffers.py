@@ -6,6 +6,7 @@ from pydantic import Field
 from muscle_client.wire.decoding import decode
 from muscle_client.wire.project import resolve
 from muscle_daemon.analyzers import running
+from muscle_daemon.changes import stage as changes_stage
 from muscle_daemon.domain.finding import Finding, by_severity, rank, with_code
 from muscle_daemon.domain.memory import UNRESOLVED, Entry
 from muscle_daemon.domain.record import Record
@@ -15,7 +16,10 @@ from muscle_daemon.review import quick_scan, suggestions
 from muscle_daemon.review.report import Suggestion
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.stages import context, prompt
+from muscle_daemon.system.settings import Settings
 from muscle_daemon.workspace import content
+from muscle_daemon.workspace.history import History
+from muscle_daemon.workspace.scope import Scope
 
 
 class Placed(Finding):
@@ -47,9 +51,11 @@ async def findings_in(request: Request, file: str, typed: str) -> Buffer:
     seen = await quick_scan.found_in(request, settings, [source], keep=False)
     # Half-typed code often does not parse. The editor reports that, so show the stored findings.
     parses = not any(finding.rule == "invalid-syntax" for finding in seen)
-    found = []
+    found, saved = [], None
     if parses:
         found = (await quick_scan.recalled(request, settings, seen, [source])).findings
+        if saved := await _about_the_change(request, settings, source):
+            found += (await quick_scan.recalled(request, settings, saved, [source])).findings
     entries = {entry.id: entry for entry in await read(ledger.in_files, [path])}
     rule_ids = sorted({entry.rule_id for entry in entries.values() if entry.rule_id})
     known = {rule.id: rule for rule in await read(rules.by_id, rule_ids)}
@@ -63,6 +69,7 @@ async def findings_in(request: Request, file: str, typed: str) -> Buffer:
         and rank(entry.severity) <= rank(settings.review.severity)
         and not (parses and (running.is_bundled(entry) or entry.source == "learned"))
         and entry.rule != "invalid-syntax"
+        and not (entry.since and (saved is not None or entry.state == "lead"))
     ]
     found += await anyio.to_thread.run_sync(_relocated, request, others, source)
     fixes, shown = suggestions.replacements(found, [source]), []
@@ -73,6 +80,23 @@ async def findings_in(request: Request, file: str, typed: str) -> Buffer:
         fields = {name: getattr(finding, name) for name in Finding.model_fields}
         shown.append(Placed(**fields, stored=bool(entry), lesson=lesson, replacement=fix))
     return Buffer(findings=shown, in_scope=True, initialised=initialised)
+
+
+async def _about_the_change(
+    request: Request, settings: Settings, buffer: Source
+) -> list[Finding] | None:
+    """Check the uncommitted change, or return None if the buffer is not what is on disk."""
+    on_disk = context.open_source(request, buffer.path, settings)
+    if not request.project.git_dir or not on_disk or on_disk.digest != buffer.digest:
+        return None
+    scope = Scope("changed", buffer.path, (await History.of(request.project, request.git)).head)
+    files = await changes_stage.whole_change(request, settings, scope)
+    if buffer.path not in files.touched:
+        return []
+    result = await changes_stage.review(
+        request, settings, scope, files, context.reading_context(request)
+    )
+    return [f for f in quick_scan.worth_telling(result.outcome, settings) if f.file == buffer.path]
 
 
 def _relocated(request: Request, entries: list[Entry], source: Source) -> list[Finding]:

@@ -12,6 +12,7 @@ from muscle_client.wire.files import read_or_empty
 from muscle_client.wire.version import VERSION, build_time
 from muscle_daemon.analyzers import astgrep, ruff, secret_scan
 from muscle_daemon.analyzers.hit import Hit
+from muscle_daemon.domain.change_rules import RULES, SOURCE
 from muscle_daemon.domain.finding import Finding, Severity
 from muscle_daemon.domain.record import nearest
 from muscle_daemon.domain.source import Source
@@ -53,7 +54,7 @@ def is_bundled(finding: Finding) -> bool:
 
 
 def is_from_a_linter(finding: Finding) -> bool:
-    return finding.source not in ("model", "agent", "learned") and not is_bundled(finding)
+    return finding.source not in ("model", "agent", "learned", SOURCE) and not is_bundled(finding)
 
 
 def name_key(source: Source) -> str:
@@ -98,6 +99,8 @@ async def analyze(sources: Sequence[Source], scratch: str) -> Analysis:
 @functools.lru_cache(maxsize=1024)
 def mistake_of(rule: str, title: str) -> tuple[str, str]:
     """Return the main rule among those that find this mistake, and a general wording of it."""
+    if rule in RULES:
+        return rule, RULES[rule].mistake
     if about := ruff.rules().get(rule):
         return about["codes"].split()[0], about["mistake"]
     for text in map(astgrep.rule_text, astgrep.RULE_SETS):
@@ -109,7 +112,8 @@ def mistake_of(rule: str, title: str) -> tuple[str, str]:
 def rule_names() -> set[str]:
     texts = map(astgrep.rule_text, astgrep.RULE_SETS)
     ours = {name for text in texts for name in re.findall(r"(?m)^id: ([\w-]+)", text)}
-    return {*ruff.rules(), *ours, *(f"secret-{name}" for name in secrets.RULES), "merge-conflict"}
+    leaks = (f"secret-{name}" for name in secrets.RULES)
+    return {*ruff.rules(), *ours, *leaks, *RULES, "merge-conflict"}
 
 
 async def mirror(parent: str, name: str, sources: Sequence[Source], indexes: Sequence[int]) -> str:

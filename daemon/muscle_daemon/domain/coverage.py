@@ -6,7 +6,7 @@ from pydantic import Field
 
 from muscle_daemon.domain.record import Record
 
-Stage = Literal["scope", "static", "semantic", "refute", "linters"]
+Stage = Literal["scope", "static", "semantic", "refute", "linters", "changes"]
 
 
 class Gap(Record):

@@ -87,6 +87,7 @@ class Finding(Record):
     learned_from: Origin | None = None
     returned: bool = Field(default=False, description="Whether it is back where that fix was made.")
     question: str | None = Field(default=None, description="What its lesson asks about a match.")
+    since: str | None = Field(default=None, description="For a fact about a change, its base.")
     second_opinion: Opinion | None = None
     passes: int = Field(default=1, description="How many passes of the model found it.")
     also_said: list[str] = Field(default=[], description="What else a model called it.")

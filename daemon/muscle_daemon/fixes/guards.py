@@ -40,6 +40,11 @@ def only_adds_tests(change: FileChange) -> bool:
     return grown and not data and not _CHECK_SETTINGS.search(change.path)
 
 
+def edits_old_tests(change: FileChange) -> bool:
+    before, after = (_tests_in(change.path, text) for text in change[1:])
+    return not after.startswith(before)
+
+
 def find_cheats(changes: list[FileChange], *, new_code_may_silence: bool) -> Iterator[str]:
     """Yield each way in which the changes cheat, counting across files as code may move."""
     code = [change for change in changes if language_of(change.path).kind == "code"]

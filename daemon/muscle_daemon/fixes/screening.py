@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 
 from muscle_daemon.analyzers import learned, running
+from muscle_daemon.changes import stage as changes_stage
+from muscle_daemon.changes.task import FileTexts
 from muscle_daemon.domain.finding import Finding, identity_key
 from muscle_daemon.domain.fixing import Verdict
 from muscle_daemon.fixes import guards, structure
@@ -12,6 +14,7 @@ from muscle_daemon.lessons import stage
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.stages import static
 from muscle_daemon.stages.context import reading_context
+from muscle_daemon.system.process import ProcessError
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.workspace import content
 
@@ -27,6 +30,7 @@ async def screen(
     edited = [change for change in changes if change.before != change.after]
     for reason in guards.find_cheats(edited, new_code_may_silence=not findings):
         verdict.fail(reason)
+    await _compare_tests(request, edited, verdict)
     broken, cosmetic = await structure.compare_syntax(edited)
     triggers = await stage.load(request)
     before = await _analyze(request, triggers, [(c.path, c.before) for c in changes], verdict)
@@ -39,6 +43,8 @@ async def screen(
     for finding in findings:
         if finding.source == learned.SOURCE and finding.rule not in trigger_ids:
             verdict.doubt(f"the check that found {finding.id} no longer runs")
+        elif finding.since:
+            verdict.doubt(f"only a review of its whole change can show that {finding.id} is gone")
         elif finding.source == learned.SOURCE or running.is_bundled(finding):
             matches_before = same_then[identity_key(finding)]
             # Rewording the code so that it is reported under a new quote fixes nothing.
@@ -59,6 +65,20 @@ async def screen(
             else:
                 verdict.fail(f"it brings a new finding, {summary}")
     return [change.path for change in edited if change.path not in cosmetic]
+
+
+async def _compare_tests(request: Request, edited: Sequence[FileChange], verdict: Verdict) -> None:
+    """Keep a change from passing if it loosens a test in a way that mere counting does not show."""
+    if verdict.verification == "failed" or not any(map(guards.edits_old_tests, edited)):
+        return
+    texts = [FileTexts(c.path, c.path, c.before, c.after) for c in edited]
+    try:
+        hits = await changes_stage.weakened_tests(request.project.checkout, texts)
+    except ProcessError as error:
+        verdict.doubt(str(error))
+        return
+    for hit in (hit for hit in hits if not hit.is_lead):
+        verdict.doubt(f"it weakens the tests at {hit.path}:{hit.line}: {hit.title}")
 
 
 async def _analyze(

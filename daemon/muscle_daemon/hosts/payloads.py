@@ -25,6 +25,7 @@ _MOMENTS: dict[str, Moment] = {
 _EDIT_TOOLS = ("Edit", "MultiEdit", "Write", "apply_patch")
 _HEADING = re.compile(r"\*\*\* (Add File|Update File|Delete File|Move to): (.+)")
 _MOST_FILES = 200
+_OUTPUT_KEPT = 4000
 
 
 @dataclass
@@ -71,6 +72,9 @@ class HostEvent:
     command: str = field(repr=False)
     status: int | None
     """The exit status of the shell command, or None if the payload does not give it."""
+    output: str = field(default="", repr=False)
+    """The end of what the shell command printed."""
+    in_background: bool = False
 
 
 def read(payload: Any, env: Mapping[str, str], checkout: str) -> HostEvent | None:
@@ -110,7 +114,15 @@ def read(payload: Any, env: Mapping[str, str], checkout: str) -> HostEvent | Non
         _text(payload, "tool_use_id"),
         command,
         status,
+        _output(payload)[-_OUTPUT_KEPT:] if command else "",
+        bool(command and given.get("run_in_background")),
     )
+
+
+def _output(payload: Any) -> str:
+    response = payload.get("tool_response")
+    parts = _text(payload, "tool_response"), _text(response, "stdout"), _text(response, "stderr")
+    return "\n".join([*parts, _text(payload, "error")]).rstrip()
 
 
 def _edits(payload: Any, cwd: str) -> Iterator[FileEdit]:

@@ -1,9 +1,10 @@
 """What muscle knows about each programming language.
 
 A language is one folder. Its `__init__.py` holds a `LanguageSpec`: file names, grammar, and what
-a definition, an import, a comment and a test look like. `rules/` holds its bug rules, and
-`tools.py` finds its compiler, linters and tests. To add one, write the folder and list it in
-`ALL`. Other packages ask the functions here, instead of naming languages themselves.
+a definition, an import, a comment and a test look like. `rules/` holds its bug rules,
+`tools.py` finds its compiler, linters and tests, and `changes.py` reads its tests and error
+handlers. To add one, write the folder and list it in `ALL`. Other packages ask the
+functions here, instead of naming languages themselves.
 """
 
 import functools

@@ -72,6 +72,8 @@ class LanguageSpec(NamedTuple):
     """Names the language's Python package, which may hold `rules/` and `tools.py`."""
     has_tools: bool = False
     has_rules: bool = False
+    has_changes: bool = False
+    """This is true if the package has a `changes.py`, which reads tests and error handlers."""
     rule_marks: tuple[str, ...] = ()
     """If this is not empty, bug rules can match only files that contain one of these strings."""
 

@@ -8,10 +8,10 @@ from sqlalchemy import ColumnElement, Connection, func, or_, select, text, union
 
 from muscle_client.wire.errors import MuscleError
 from muscle_daemon.domain.finding import State, rank
-from muscle_daemon.domain.memory import Entry
+from muscle_daemon.domain.memory import UNRESOLVED, Entry
 from muscle_daemon.domain.text import one_line
 from muscle_daemon.store import rows
-from muscle_daemon.store.tables import finding_counts, findings, fixes
+from muscle_daemon.store.tables import finding_counts, findings, fixes, rules
 
 _SHORTEST_PREFIX = 4
 _ORDER = (findings.c.rank, findings.c.file, findings.c.line, findings.c.number)
@@ -85,6 +85,14 @@ def of_rule(connection: Connection, rule_id: str, limit: int) -> list[Entry]:
     """Return a rule's entries, oldest first, so that the list stays the same as more are found."""
     query = select(findings).where(findings.c.rule_id == rule_id).order_by(findings.c.number)
     return rows.load(connection, Entry, query.limit(limit))
+
+
+def unresolved_of_kinds(connection: Connection, kinds: Collection[str]) -> list[Entry]:
+    """Return the open findings and leads of the rules that have these ids in an analyzer."""
+    own = findings.c.rule_id.in_(select(rules.c.id).where(rules.c.kind.in_(kinds)))
+    # Adding "" keeps SQLite off the index on states, since the one on rules narrows it more.
+    query = select(findings).where(own, (findings.c.state + "").in_(UNRESOLVED))
+    return rows.load(connection, Entry, query)
 
 
 def dismissed_near(connection: Connection, paths: Sequence[str], limit: int) -> list[Entry]:

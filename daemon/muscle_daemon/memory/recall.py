@@ -11,6 +11,7 @@ from sqlalchemy import Connection
 
 from muscle_daemon.analyzers import running
 from muscle_daemon.domain import globs
+from muscle_daemon.domain.change_rules import RULES
 from muscle_daemon.domain.finding import Finding, with_code
 from muscle_daemon.domain.memory import COPY_PREFIX, OPEN, Entry, GuidanceLine, Rule
 from muscle_daemon.domain.source import Source, UnreadableError
@@ -47,6 +48,8 @@ class Observation:
     """These are digests of files that hold a fix only to test it. They change no entry's state."""
     elsewhere: Sequence[Source] = ()
     """These files are outside the scope, but have a finding. No stage covered them."""
+    since: str | None = None
+    """This is the base with which the working tree was compared, if all checks on changes ran."""
 
     @functools.cached_property
     def gaps(self) -> dict[str, set[str]]:
@@ -102,7 +105,8 @@ async def recall(
     key = set(paths), database.stamp(tables.findings)
     entries = await database.remember("entries", key, lambda: database.read(ledger.in_files, paths))
     result = Recall(update)
-    if not entries and not seen.sights and not citing:
+    facts = await database.read(ledger.unresolved_of_kinds, RULES) if seen.stages else []
+    if not entries and not seen.sights and not citing and not facts:
         return result
     entries = tracking.left_after_renames(entries, seen.files.renamed, update)
     history = await History.of(request.project, request.git)
@@ -111,7 +115,12 @@ async def recall(
     tracks = await anyio.to_thread.run_sync(
         tracking.follow, sources, seen.sights, entries, lines, update
     )
-    tracks.unseen = [row for row in tracks.unseen if row[1] not in seen.elsewhere]
+    tracks.unseen = [r for r in tracks.unseen if r[1] not in seen.elsewhere and not r[0].since]
+    tracks.homeless = [entry for entry in tracks.homeless if not entry.since]
+    repeated = {sight.entry.id for sight in seen.sights if sight.entry}
+    for entry in (entry for entry in facts if entry.id not in repeated):
+        was_checked = entry.since == seen.since and seen.scope.holds(entry.file)
+        settler.change_not_seen(update.entries.get(entry.id, entry), was_checked=was_checked)
     if seen.stages:
         await _settle_unseen(request, seen, tracks, settler)
     unseen = (update.entries.get(e.id, e) for e, source, _ in tracks.unseen if not source.before)

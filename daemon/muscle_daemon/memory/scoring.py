@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import Connection, select
 
 from muscle_daemon.analyzers import running
-from muscle_daemon.domain import globs
+from muscle_daemon.domain import change_rules, globs
 from muscle_daemon.domain.finding import SEVERITIES, Severity, rank
 from muscle_daemon.domain.memory import UNRESOLVED, Rule, RuleEvidence, RuleStatus
 from muscle_daemon.memory import rules
@@ -114,6 +114,8 @@ def _status(connection: Connection, rule: Rule, settings: MemorySettings) -> tup
         why = "Confirmed."
     elif rule.borrowed:
         return "candidate", "Its check is only borrowed."
+    elif rule.origin == change_rules.SOURCE:
+        return "candidate", "Every change is checked for it already."
     elif given:
         why = "Admitted as a check." if rule.check else "Imported."
     elif _is_linter_backlog(connection, rule):

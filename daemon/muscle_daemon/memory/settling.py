@@ -30,6 +30,7 @@ _FROM_THE_FINDING = (
     "auto_fixable",
     "learned_from",
     "returned",
+    "since",
 )
 _FROM_A_DEEP_REVIEW = ("second_opinion", "passes", "also_said")
 _BRANCHES_KEPT = 8
@@ -60,6 +61,8 @@ class Settler:
         assert entry
         seen = self.sighting(source, entry.seen)
         unchanged = seen is entry.seen and entry.severity == finding.severity and entry.rule
+        if finding.since:  # A fact about a change depends on its base, and on other files.
+            seen, unchanged = self.sighting(source), False
         # As the evidence for a trigger changes, its matches switch between findings and leads.
         switched = entry.state in ("open", "lead") and entry.state != finding.state
         if unchanged and sight.role == "reported" and entry.state in UNRESOLVED and not switched:
@@ -85,7 +88,7 @@ class Settler:
             changes |= {"regressions": entry.regressions + 1, "new": True}
             summary = f"Back at {source.path}:{finding.line}"
             return update.enter(entry, "regressed", summary, **changes)
-        if not self.is_current(source):
+        if not self.is_current(source) and not finding.since:
             return entry
         if sight.role == "silenced" and entry.state in UNRESOLVED:
             return self._retire(entry, _SILENCED, **changes)
@@ -128,6 +131,17 @@ class Settler:
                 self._relocate(entry, place, source)
             else:
                 await self._close(entry, change or Change(), source)
+
+    def change_not_seen(self, entry: Entry, *, was_checked: bool) -> None:
+        """Settle a fact about a change. `was_checked` means that this same change lacks it now."""
+        history = self.history
+        if history.branch not in entry.seen.branches:
+            return
+        if was_checked:
+            summary = "Fixed in the working tree"
+            self.update.enter(entry, "fixed", summary, change=Change(), new=False)
+        elif history.head != entry.seen.commit:
+            self._retire(entry, "Its change has been committed, and is no longer under review.")
 
     def check_gone(self, entry: Entry) -> None:
         if entry.state in UNRESOLVED:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from muscle_daemon.domain.finding import Finding
+from muscle_daemon.domain.fix_messages import says_fix
 from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import one_line
 from muscle_daemon.lessons import completeness, places, queue, stage, studying, teaching
@@ -16,7 +17,6 @@ from muscle_daemon.review.options import ReviewOptions
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.stages.context import StageContext, StageResult
 from muscle_daemon.system.settings import Settings
-from muscle_daemon.workspace import fixes
 
 # A review is for its findings. `learn` works off a longer queue, and tries what keeps failing.
 _MOST_LESSONS = 3
@@ -80,7 +80,7 @@ async def copies(
 async def _subject_of_fix(request: Request, options: ReviewOptions, paths: Sequence[str]) -> str:
     """Return the words which say that a change is a fix, or nothing if none do."""
     for words in await purpose.headlines(request, options.scope, options.intent):
-        if fixes.says_fix(words):
+        if says_fix(words):
             return one_line(request.masked(words), 200)
     for fix in await request.database.read(queue.waiting, "uncommitted"):
         if any(file.path in paths for file in fix.files):

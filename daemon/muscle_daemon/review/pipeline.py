@@ -12,17 +12,17 @@ from sqlalchemy import Connection
 
 from muscle_client.wire.errors import EXIT_GATE, EXIT_INCOMPLETE, MuscleError
 from muscle_daemon.analyzers import running
+from muscle_daemon.changes.stage import ChangeResult
 from muscle_daemon.domain.coverage import Coverage, Gap
 from muscle_daemon.domain.finding import Finding, SeverityCounts, by_severity, identify, rank
 from muscle_daemon.domain.memory import GuidanceLine
-from muscle_daemon.domain.source import UnreadableError
+from muscle_daemon.domain.source import Source, UnreadableError
 from muscle_daemon.domain.text import digest, shown_path
 from muscle_daemon.fixes.landing import TextsOnTrial
 from muscle_daemon.jobs.job import Job
 from muscle_daemon.lessons import queue
 from muscle_daemon.lessons import sources as lesson_sources
 from muscle_daemon.lessons import stage as learned_stage
-from muscle_daemon.lessons.completeness import Copies
 from muscle_daemon.memory import guidance, recall, transaction
 from muscle_daemon.memory.recall import Observation, Recall
 from muscle_daemon.memory.tracking import SeenFinding
@@ -31,7 +31,7 @@ from muscle_daemon.models import usage
 from muscle_daemon.models.endpoint import Endpoint, NoModel
 from muscle_daemon.models.session import ModelSession
 from muscle_daemon.publishing import publish
-from muscle_daemon.review import lesson_steps, model_setup, modes, records, suggestions
+from muscle_daemon.review import change_step, lesson_steps, model_setup, modes, records, suggestions
 from muscle_daemon.review.options import ReviewOptions
 from muscle_daemon.review.report import Gate, ReviewReport, ScopeSummary
 from muscle_daemon.runtime import online_backup
@@ -119,7 +119,7 @@ async def _review(
     job.version = _version_of(files)
     context = _context(request, options, job)
     on_trial = frozenset(services.state(TextsOnTrial).digests)
-    stages = {"static": await static.review(files.sources, context)}
+    stages, change = await _without_a_model(request, options, files, context)
     if options.store:
         options.warnings.extend(await borrowing.follow(request, settings))
     triggers = await learned_stage.load(request)
@@ -130,6 +130,8 @@ async def _review(
         )
     disabled = settings.review.disabled_rules
     known = [f for outcome in stages.values() for f in outcome.findings if f.rule not in disabled]
+    reviewed = {source.path for source in files.sources}
+    known = [finding for finding in known if finding.file in reviewed]
 
     async def ask_the_model() -> None:
         if session:
@@ -157,11 +159,23 @@ async def _review(
     await gather([ask_the_model, run_linters])
     copies = await lesson_steps.copies(request, options, files.sources, known, context, session)
     coverage = _coverage(options, files, stages, session)
-    observed = _seen_findings(options, files, stages, copies, coverage)
+    outside = [*change.sources, *copies.sources, *(s for o in stages.values() for s in o.elsewhere)]
+    elsewhere = list({s.path: s for s in outside if s.path not in reviewed}.values())
+    found = [f for outcome in stages.values() for f in outcome.findings] + copies.findings
+    repeats = change_step.repeats(change, stages)
+    observed = _seen_findings(options, files.sources + elsewhere, stages, found, repeats, coverage)
     narrowed = options.language is not None or options.depth.pressure
     trigger_ids = frozenset(trigger.id for trigger in triggers.runnables)
     seen = Observation(
-        options.scope, files, stages, observed, narrowed, trigger_ids, on_trial, copies.sources
+        options.scope,
+        files,
+        stages,
+        observed,
+        narrowed,
+        trigger_ids,
+        on_trial,
+        elsewhere,
+        change.since,
     )
     async with transaction.begin(request):
         recalled = await recall.recall(request, seen, context, settings, Update(job.id))
@@ -187,6 +201,22 @@ async def _review(
     return report, files
 
 
+async def _without_a_model(
+    request: Request, options: ReviewOptions, files: Snapshot, context: StageContext
+) -> tuple[dict[str, StageResult], ChangeResult]:
+    stages, changes = dict[str, StageResult](), list[ChangeResult]()
+
+    async def analyze() -> None:
+        stages["static"] = await static.review(files.sources, context)
+
+    async def compare() -> None:
+        changes.extend(filter(None, [await change_step.check(request, options, files, context)]))
+
+    await gather([compare, analyze])
+    stages |= {"changes": change.outcome for change in changes}
+    return stages, next(iter(changes), ChangeResult())
+
+
 async def version(request: Request, scope: Scope, settings: Settings, language: str | None) -> str:
     """Return a digest of the files in scope, which changes whenever a review's input does."""
     return _version_of(await _snapshot(request, scope, settings, language))
@@ -202,7 +232,8 @@ async def _snapshot(
 
 
 def _version_of(files: Snapshot) -> str:
-    return digest([(s.path, s.digest, s.before and s.before.digest) for s in files.sources])
+    edited = [(s.path, s.digest, s.before and s.before.digest) for s in files.sources]
+    return digest(edited, [source.path for source in files.deleted + files.renamed])
 
 
 def _context(request: Request, options: ReviewOptions, job: Job) -> StageContext:
@@ -261,17 +292,17 @@ async def _store(
 
 def _seen_findings(
     options: ReviewOptions,
-    files: Snapshot,
+    files: Sequence[Source],
     stages: dict[str, StageResult],
-    copies: Copies,
+    found: Sequence[Finding],
+    repeats: Sequence[Finding],
     coverage: Coverage,
 ) -> list[SeenFinding]:
     """List every finding for memory, including those that are only counted and not reported."""
-    sources, seen = {source.path: source for source in files.sources + copies.sources}, []
-    found = [finding for stage in stages.values() for finding in stage.findings] + copies.findings
-    found, duplicates = merging.with_analyzers(
-        identify(found), options.settings.review.disabled_rules
-    )
+    sources, seen, repeated = {source.path: source for source in files}, [], set(map(id, repeats))
+    distinct = [finding for finding in identify(found) if id(finding) not in repeated]
+    found, duplicates = merging.with_analyzers(distinct, options.settings.review.disabled_rules)
+    duplicates += repeats
     coverage.merged += len(duplicates)
     seen += [SeenFinding(duplicate, sources[duplicate.file], "hidden") for duplicate in duplicates]
     for finding in found:
@@ -288,7 +319,8 @@ def _seen_findings(
         seen += [SeenFinding(f, sources[f.file], "hidden") for f in stage.outside_change]
         seen += [SeenFinding(f, sources[f.file], "silenced") for f in stage.silenced]
         for finding in stage.silenced:
-            coverage.suppressed += sources[finding.file].touches(finding.line, finding.end_line)
+            is_in_scope = sources[finding.file].touches(finding.line, finding.end_line)
+            coverage.suppressed += is_in_scope or bool(finding.since)
     cleared = stages["learned"].refuted if "learned" in stages else []
     return seen + [SeenFinding(match, sources[match.file], "silenced") for match in cleared]
 
@@ -304,7 +336,9 @@ def _report(
     gate, scope = None, options.scope
     if level := options.fail_on:
         gate = Gate(fail_on=level, failed=any(rank(f.severity) <= rank(level) for f in issues))
-    status: Literal["complete", "incomplete", "empty"] = "complete" if files.sources else "empty"
+    status: Literal["complete", "incomplete", "empty"] = "empty"
+    if files.sources or issues:  # A change that only deletes or moves files can break others.
+        status = "complete"
     exit_code = 0
     if coverage.failed:
         status, exit_code = "incomplete", EXIT_INCOMPLETE

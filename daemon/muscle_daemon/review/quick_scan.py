@@ -53,7 +53,7 @@ async def found_in(
 
     Without `judged`, stored verdicts are not applied, which spares parsing the files once more.
     """
-    services, review = request.services, settings.review
+    services = request.services
     cache = Cache(services.database, writable=keep, later=services.background.start)
     context = replace(reading_context(request), cache=cache)
     triggers = await stage.load(request, borrowed=False)
@@ -64,19 +64,23 @@ async def found_in(
             await places.with_stored_verdicts(
                 request, outcome, triggers.runnables, sources, context
             )
-        # What the miner matched is a guess, and is not worth interrupting anyone for.
-        outcome.findings = [f for f in outcome.findings if f.state != "lead" or f.question]
         return outcome
 
     stages: list[Callable[[], Awaitable[StageResult]]] = [lambda: static.review(sources, context)]
     if triggers.runnables:
         stages.append(matches)
+    outcomes = await gather(stages) if sources else []
+    return [finding for outcome in outcomes for finding in worth_telling(outcome, settings)]
+
+
+def worth_telling(outcome: StageResult, settings: Settings) -> list[Finding]:
+    """Leave out what the settings hide, and the leads that ask no question, which are guesses."""
     return [
         finding
-        for outcome in (await gather(stages) if sources else [])
         for finding in outcome.findings
-        if rank(finding.severity) <= rank(review.severity)
-        and finding.rule not in review.disabled_rules
+        if rank(finding.severity) <= rank(settings.review.severity)
+        and finding.rule not in settings.review.disabled_rules
+        and (finding.state != "lead" or finding.question)
     ]
 
 

@@ -20,7 +20,7 @@ from muscle_client.wire.errors import EXIT_DAEMON, MuscleError, write_error
 from muscle_client.wire.files import remove_if_present, write_atomically
 from muscle_client.wire.project import DATABASE_NAME, Project, locate, log_path
 from muscle_client.wire.version import VERSION
-from muscle_daemon.agents.hooks import briefing
+from muscle_daemon.agents.hooks import briefing, test_runs
 from muscle_daemon.domain.caller import Caller
 from muscle_daemon.fixes import landing
 from muscle_daemon.generation import checkpoints
@@ -28,6 +28,7 @@ from muscle_daemon.jobs.runner import Runner
 from muscle_daemon.lanes import journal
 from muscle_daemon.project import cleanup
 from muscle_daemon.runtime import index, online_backup
+from muscle_daemon.runtime.request import Request
 from muscle_daemon.runtime.services import Callbacks, Services, explain
 from muscle_daemon.server import dispatch
 from muscle_daemon.server.listener import Listener
@@ -103,7 +104,7 @@ class _Daemon:
         await runner.recover()
         private, log = launch.lifeline is not None, log_path(launch.state)
         project = self._project()
-        callbacks = Callbacks(choosing.advice, journal.note_check, board.park)
+        callbacks = Callbacks(choosing.advice, _checks_finished, board.park)
         self._services = Services(
             project, private, address, log, database, runner, self._stop, background, callbacks
         )
@@ -273,3 +274,8 @@ class _Daemon:
         assert self._launch.lifeline is not None
         await anyio.wait_readable(self._launch.lifeline)
         self._begin_stop("its client has ended")
+
+
+async def _checks_finished(request: Request, command: str, outcome: str) -> None:
+    test_runs.note_own(request, outcome)
+    await journal.note_check(request, command, outcome)

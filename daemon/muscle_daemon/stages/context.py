@@ -49,6 +49,8 @@ class StageResult:
     tally: Tally = field(default_factory=Tally)
     outside_change: list[Finding] = field(default_factory=list)
     silenced: list[Finding] = field(default_factory=list)
+    elsewhere: list[Source] = field(default_factory=list)
+    """These files are outside the change, but hold a finding that it caused."""
     briefings: list[Briefing] = field(default_factory=list)
     linted: dict[str, set[str]] = field(default_factory=dict)
     """Maps each of the project's own linters to the files that it covered."""

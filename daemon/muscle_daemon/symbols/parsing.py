@@ -39,11 +39,15 @@ def parse_all(files: Sequence[tuple[Language, str]]) -> list[str]:
     return [parse(language, text).dumps() for language, text in files]
 
 
+def grammar_for(language: Language) -> str | None:
+    return _GRAMMARS.get(language.name) or languages.grammar_of(language)
+
+
 def parse(language: Language, text: str) -> Facts:
     syntax = languages.symbol_syntax(language)
     if syntax is None:
         return Facts()
-    grammar = _GRAMMARS.get(language.name) or languages.grammar_of(language)
+    grammar = grammar_for(language)
     if grammar is None:  # Vue and Svelte keep their code in <script> elements.
         grammar = "typescript"
         text = _OUTSIDE_SCRIPTS.sub(lambda markup: "\n" * markup[0].count("\n"), text)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from muscle_daemon.system import process
 
-NAMES = ("ruff", "ast-grep")
+NAMES = ("ruff", "ast-grep", "ty")
 
 
 @functools.cache

@@ -7,6 +7,7 @@ import anyio
 
 from muscle_daemon.analyzers import running, suppression
 from muscle_daemon.domain.coverage import Gap
+from muscle_daemon.domain.finding import Finding
 from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import split_lines
 from muscle_daemon.jobs.job import Job
@@ -15,7 +16,7 @@ from muscle_daemon.runtime.request import Request
 from muscle_daemon.stages import context
 from muscle_daemon.stages.context import StageResult
 from muscle_daemon.system.settings import Settings
-from muscle_daemon.toolchain import detection, setup, tsconfig
+from muscle_daemon.toolchain import detection, new_errors, setup, tsconfig
 from muscle_daemon.workspace.scope import Scope
 
 
@@ -31,8 +32,14 @@ async def review(
         return None
     target = os.path.commonpath(list(by_path)) if scope.is_diff else scope.target
     selection = Selection(list(by_path), target)
-    async with setup.open_runner(request, job, settings, selection) as runner:
-        tools = await detection.linters(runner.site, selection, settings.checks)
+    # Linters read the other files from the disk too, so only its state can be compared with a base.
+    base = scope.base if scope.kind in ("changed", "base") else None
+    reported = selection._replace(target="") if base else selection
+    async with setup.open_runner(request, job, settings, reported) as runner:
+        if base:
+            tools = await new_errors.tools_for(runner.site, selection, settings)
+        else:
+            tools = await detection.linters(runner.site, selection, settings.checks)
         results, doubted = await tsconfig.rerun_packages(
             runner, await runner.run(tools) if tools else []
         )
@@ -56,14 +63,33 @@ async def review(
         outcome.skipped.append(Gap(file=".", reason=reason, stage="linters", files=len(doubted)))
     outcome.tally.done = len(set().union(*outcome.linted.values()))
     outcome.tally.skipped, outcome.tally.failed = len(outcome.skipped), len(outcome.failed)
-    for finding in await anyio.to_thread.run_sync(setup.findings_of, request, results, settings):
-        source, span = by_path.get(finding.file), (finding.line, finding.end_line)
-        if source is None or running.is_bundled(finding):
-            continue
-        if not source.touches(*span):
-            outcome.outside_change.append(finding)
-        elif suppression.is_ignored(split_lines(source.read()), *span, [finding.rule or ""]):
-            outcome.silenced.append(finding)
-        else:
-            outcome.findings.append(finding)
+    found = await anyio.to_thread.run_sync(setup.findings_of, request, results, settings)
+    found = [finding for finding in found if not running.is_bundled(finding)]
+
+    def is_in_the_change(finding: Finding) -> bool:
+        source = by_path.get(finding.file)
+        return source is not None and source.touches(finding.line, finding.end_line)
+
+    inside, others = (
+        [*filter(is_in_the_change, found)],
+        [f for f in found if not is_in_the_change(f)],
+    )
+    errors = [finding for finding in others if finding.severity != "LOW"]
+    new = (
+        await new_errors.among(request, job, settings, base, selection, by_path, errors)
+        if base
+        else []
+    )
+    caused = set(map(id, new))
+    outcome.outside_change = [f for f in others if f.file in by_path and id(f) not in caused]
+    opened = (
+        context.open_source(request, path, settings)
+        for path in {f.file for f in new} - by_path.keys()
+    )
+    outcome.elsewhere = [source for source in opened if source]
+    homes = {source.path: source for source in outcome.elsewhere} | by_path
+    for finding in (finding for finding in inside + new if finding.file in homes):
+        lines, span = split_lines(homes[finding.file].read()), (finding.line, finding.end_line)
+        is_ignored = suppression.is_ignored(lines, *span, [finding.rule or ""])
+        (outcome.silenced if is_ignored else outcome.findings).append(finding)
     return outcome

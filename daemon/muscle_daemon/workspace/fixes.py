@@ -5,26 +5,13 @@ import re
 from typing import NamedTuple
 
 from muscle_client.wire.errors import MuscleError
+from muscle_daemon.domain.fix_messages import NO_BUG, SAYS_FIX
 from muscle_daemon.domain.text import one_line
 from muscle_daemon.workspace.git import Git
 
 RECENT = 2000
 
-_SAYS_FIX = (
-    r"(^|[^a-z])(fix|bug|crash|regress|leak|prevent|avoid|correct|wrong|broken|handle"
-    r"|missing|race|panic"
-    r"|corrig|corrèg|correg|corrett|arregl|soluciona|consert|répar|risol|behob|beheb|fehler|korrig"
-    r"|oplos|opgelost|herstel|napraw|popraw|oprav|javít|düzelt|korja|rätta|perbaik|sửa)"
-    # git may not know the cases of other alphabets, so these leave out their first letter.
-    r"|справ|иправ|шибк|фикс|Фикс|ιόρθ|修复|修復|修正|解决|解決|バグ|不具合|直し|수정|버그|고침"
-    r"|إصلاح|اصلاح|תיקון|แก้|🐛|🚑"
-)
-_ONLY_FIXES = ("--regexp-ignore-case", "--extended-regexp", f"--grep={_SAYS_FIX}")
-_NO_BUG = re.compile(
-    r"(?i)\b(typos?|docs?|docstrings?|documentation|comments?|lint\w*|flake8|pep ?8"
-    r"|mypy|typing|type hints?|format(ting)?|style"
-    r"|spelling|readme|changelog|ci|tests?)\b|^revert"
-)
+_ONLY_FIXES = ("--regexp-ignore-case", "--extended-regexp", f"--grep={SAYS_FIX}")
 _AGO = re.compile(r"(\d{1,5})[ .]?(d|w|m|y)[a-z]*([ .]ago)?")
 _UNITS = {"d": "days", "w": "weeks", "m": "months", "y": "years"}
 
@@ -65,12 +52,7 @@ async def commits_in_range(git: Git, since: str | None, limit: int | None) -> li
 
 async def fixes_among(git: Git, shas: list[str]) -> list[FixCommit]:
     found = await describe_commits(git, shas, *_ONLY_FIXES)
-    return [commit for commit in found if not _NO_BUG.search(commit.subject)]
-
-
-def says_fix(message: str) -> bool:
-    """Tell whether a commit's subject, or the like, says that it fixes a bug."""
-    return bool(re.search(_SAYS_FIX, message, re.I)) and not _NO_BUG.search(message)
+    return [commit for commit in found if not NO_BUG.search(commit.subject)]
 
 
 async def lately_fixed(git: Git) -> list[str]:

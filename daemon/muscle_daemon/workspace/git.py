@@ -36,12 +36,17 @@ class Git:
     def program(self) -> str | None:
         return process.find_program("git", self.env)
 
-    async def attempt(self, *arguments: str, stdin: bytes = b"") -> process.Completed:
+    @property
+    def command(self) -> list[str]:
+        """Return the start of every command line."""
         if (program := self.program) is None:
             hint = "Install git and try again."
             raise MuscleError("GIT_MISSING", "git is not on your PATH.", hint)
+        return [program, *_SAFE_CONFIG]
+
+    async def attempt(self, *arguments: str, stdin: bytes = b"") -> process.Completed:
         try:
-            command = [program, *_SAFE_CONFIG, *arguments]
+            command = [*self.command, *arguments]
             return await process.run(command, cwd=self.root, env=self.env, stdin=stdin)
         except process.ProcessError as error:
             raise git_failed(str(error)) from error

@@ -153,7 +153,12 @@ async def _diff(git: Git, *sides: str) -> list[ListedPath]:
         path = next(fields) if status[0] in "RC" else old_path
         if status == "U":
             entries.append(ListedPath(path, problem="has an unresolved merge conflict"))
-        elif skip := "deleted" if status == "D" else _MODES.get(mode):
+        elif status == "D":
+            was_a_file = old_mode.startswith("100")
+            entries.append(
+                ListedPath(path, None, None, old_blob if was_a_file else None, "deleted")
+            )
+        elif skip := _MODES.get(mode):
             entries.append(ListedPath(path, skip=skip))
         elif old_mode.startswith("100"):
             entries.append(ListedPath(path, blob, old_path, old_blob))

@@ -27,6 +27,10 @@ class Snapshot:
     failed: list[Gap] = field(default_factory=list)
     renamed: list[Source] = field(default_factory=list)
     """These files were skipped because they were only renamed. Their findings move with them."""
+    deleted: list[Source] = field(default_factory=list)
+    """In a diff, these are the deleted files, as they were."""
+    touched: list[str] = field(default_factory=list)
+    """In a diff, these are all the changed paths, including the skipped ones."""
 
     def skip(self, path: str, reason: str) -> None:
         self.skipped.append(Gap(file=shown_path(path), reason=reason))
@@ -47,8 +51,11 @@ async def take(
     snapshot = Snapshot()
     entries = await listing.list_entries(project, git, scope, scratch)
     marks = await _marks(project, git, scope, entries)
+    snapshot.touched = [entry.path for entry in entries] if scope.is_diff else []
+    deleted = [entry._replace(skip=None) for entry in entries if entry.skip and entry.old_blob]
+    deleted = _filter(deleted, scope, settings, marks, Snapshot())
     entries = await anyio.to_thread.run_sync(_filter, entries, scope, settings, marks, snapshot)
-    wanted = {blob for entry in entries for blob in (entry.blob, entry.old_blob) if blob}
+    wanted = {blob for entry in entries + deleted for blob in (entry.blob, entry.old_blob) if blob}
     blobs = await content.read_blobs(git, wanted, settings.max_file_bytes)
 
     @functools.cache
@@ -65,6 +72,11 @@ async def take(
         return memory.open(project.checkout, entry.path, settings.max_file_bytes)
 
     def read_all() -> None:
+        for entry in deleted:
+            data = blobs.get(entry.old_blob or "")
+            old = content.from_bytes(entry.path, data) if isinstance(data, bytes) else None
+            if old and not old.facts.generated:
+                snapshot.deleted.append(old.source(entry.path))
         for entry in entries:
             anyio.from_thread.check_cancelled()
             try:

@@ -17,6 +17,11 @@ _CLEARING_SECONDS = 30
 _MOST_KEYS = 2000
 
 
+class TestRun(Record):
+    at: float
+    outcome: str
+
+
 class Conversation(Record):
     id: str
     created_at: str = Field(default_factory=now)
@@ -28,6 +33,9 @@ class Conversation(Record):
     briefed: str | None = Field(default=None, description="The digest of its last brief.")
     lessons: list[str] = Field(default=[])
     told: dict[str, list[str]] = Field(default={}, description="By edited file, its findings.")
+    changes_told: list[str] = Field(default=[], description="Open findings about its change.")
+    last_test: TestRun | None = None
+    last_line: str = Field(default="", description="What the user was told at its last Stop.")
     gated: list[str] = Field(default=[])
     unheard: list[str] = Field(default=[], description="Answers that came too late for their hook.")
     settled: str | None = Field(

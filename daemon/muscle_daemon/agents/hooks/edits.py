@@ -6,13 +6,14 @@ from collections.abc import Sequence
 import anyio
 
 from muscle_client.wire.decoding import decode
-from muscle_daemon.agents.hooks import messages
+from muscle_daemon.agents.hooks import change_watch, messages
 from muscle_daemon.agents.hooks.conversations import key_of
 from muscle_daemon.agents.hooks.state import HookCall
 from muscle_daemon.domain.finding import Finding, by_severity
 from muscle_daemon.domain.source import Source
 from muscle_daemon.fixes import patch
 from muscle_daemon.hosts.payloads import FileEdit
+from muscle_daemon.languages import is_test
 from muscle_daemon.memory import recall
 from muscle_daemon.review import quick_scan
 from muscle_daemon.stages import context
@@ -32,11 +33,25 @@ async def after_edit(call: HookCall) -> str:
         source = context.open_source(call.request, path, call.settings) if path else None
         if source and not skipping.looks_generated(source.path, source.read()):
             edited[source] = edit
+    befores = {source: edit.before(source.read()) for source, edit in edited.items()}
+    is_urgent = any(edit.deleted for edit in call.event.edits) or any(
+        is_test(source.path) or change_watch.is_risky(edit, befores[source], source.read())
+        for source, edit in edited.items()
+    )
+    if edited or is_urgent:
+        change_watch.edited(call, is_urgent=is_urgent)
+    said = await _by_analyzers(call, edited, befores)
+    checked = await change_watch.settled(call) if is_urgent and call.heard else None
+    return messages.joined([said, change_watch.tell(call, checked)])
+
+
+async def _by_analyzers(
+    call: HookCall, edited: dict[Source, FileEdit], befores: dict[Source, str | None]
+) -> str:
     # Most edited files have no findings, and then their earlier text need not be scanned.
     present = await quick_scan.found_in(
         call.request, call.settings, [*edited], keep=True, judged=False
     )
-    befores = {source: edit.before(source.read()) for source, edit in edited.items()}
     for source, before in befores.items():
         if before is not None and len(call.turn.originals) < _MOST_ORIGINALS:
             call.turn.originals.setdefault(source.path, before)

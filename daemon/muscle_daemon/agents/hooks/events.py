@@ -15,16 +15,19 @@ from muscle_client.wire.files import remove_if_present
 from muscle_client.wire.project import EVENTS_NAME, locate
 from muscle_daemon.agents.hooks import (
     briefing,
+    change_watch,
     edits,
     lane_guard,
     lane_journal,
     messages,
     stop_gate,
+    test_runs,
 )
 from muscle_daemon.agents.hooks.state import HookCall, HookState, call_for
 from muscle_daemon.agents.hooks.stop_gate import Submit
 from muscle_daemon.domain.caller import Caller
 from muscle_daemon.domain.encoding import parse_untrusted_json
+from muscle_daemon.domain.finding import by_severity
 from muscle_daemon.domain.text import one_line, plain, shown_path
 from muscle_daemon.hosts import payloads
 from muscle_daemon.lanes.lane import Lane
@@ -99,7 +102,8 @@ async def _respond(call: HookCall, event_id: str, submit: Submit, printed: str) 
         services.state(WriterActivity).heard_from[event.session] = time.time()
         services.background.start(lambda: lane_journal.record(call, lanes), _JOURNAL_READERS)
     if event.moment == "command":  # These are too many to log: one for each shell command.
-        return ""
+        await test_runs.note(call)
+        return _as_context(call, event_id, await change_watch.news(call))
     _log_event(call, paths)
     if event.moment in ("compact", "end"):
         return ""
@@ -133,12 +137,18 @@ async def _respond(call: HookCall, event_id: str, submit: Submit, printed: str) 
         text = messages.joined([objection.text if objection else "", text])
     else:
         text = await edits.after_edit(call)
+    if event.moment in ("prompt", "before_edit"):
+        text = messages.joined([text, await change_watch.news(call)])
     if call.heard and not event.agent:  # Undelivered answers go to the main agent only.
         text = messages.joined([text, *conversation.unheard[-_MOST_UNDELIVERED:]])
         conversation.unheard = []
     elif text and not call.heard:
         conversation.unheard.append(text)
-    context = {"hookEventName": event.name, "additionalContext": text}
+    return _as_context(call, event_id, text)
+
+
+def _as_context(call: HookCall, event_id: str, text: str) -> str:
+    context = {"hookEventName": call.event.name, "additionalContext": text}
     return _reply(call, event_id, text, {"hookSpecificOutput": context})
 
 
@@ -154,20 +164,33 @@ async def _follow_lanes(call: HookCall) -> list[Lane]:
 
 
 async def _stop(call: HookCall, event_id: str, submit: Submit) -> str:
-    gate, change, found = call.settings.hooks.gate, None, []
+    gate, change, found, checked = call.settings.hooks.gate, None, [], None
+    is_gated = gate != "disabled" and call.heard and not call.event.continuing
     try:
-        if gate != "disabled" and call.heard and not call.event.continuing:
+        change_watch.start(call)
+        if is_gated:
             change = await stop_gate.change_of(call)
             found = await stop_gate.unresolved(call, *change)
+        left = await stop_gate.still_there(call) if call.heard else []
+        checked = await change_watch.settled(call) if call.heard else None
+        if is_gated and checked:
+            found = sorted(found + await stop_gate.about_the_change(call, checked), key=by_severity)
     finally:
         background = call.request.services.background
         background.start(lambda: stop_gate.queue_work(call, submit, change), _JOB_READERS)
-    if not found:
+    fact = test_runs.fact(call, checked.edited if checked else [])
+    if found and gate != "warn":
+        call.conversation.changes_told += map(change_watch.key_of, found)
+        text = messages.joined([messages.gate(found, advice=gate == "block+fix"), fact])
+        return _reply(call, event_id, text, {"decision": "block", "reason": text}, "blocked")
+    left = sorted(left + (checked.findings if checked else []), key=by_severity)
+    line, last = messages.still_open(left, fact), call.conversation.last_line
+    if call.heard and checked:
+        call.conversation.last_line = line
+    if not found and line == last:  # A turn that changed nothing brings no reminder.
         return ""
-    if gate == "warn":
-        return _reply(call, event_id, text := messages.warning(found), {"systemMessage": text})
-    text = messages.gate(found, advice=gate == "block+fix")
-    return _reply(call, event_id, text, {"decision": "block", "reason": text}, "blocked")
+    text = messages.joined([messages.warning(found), fact]) if found else line
+    return _reply(call, event_id, text, {"systemMessage": text})
 
 
 def _reply(

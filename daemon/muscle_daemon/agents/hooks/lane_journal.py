@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import anyio
 
-from muscle_daemon.agents.hooks import lane_guard
+from muscle_daemon.agents.hooks import lane_guard, test_runs
 from muscle_daemon.agents.hooks.state import HookCall
 from muscle_daemon.domain.text import now, one_line, shown_path
 from muscle_daemon.fixes.comparison import shown_names
@@ -29,7 +29,7 @@ async def record(call: HookCall, lanes: Sequence[Lane]) -> None:
     elif event.moment == "prompt":
         entries = [(lane.id, "request", "A request from the user.", {}) for lane in lanes]
     elif event.moment == "command" and (check := commands.check_in(event.command)):
-        details = {"outcome": await _outcome(call, check)}
+        details = {"outcome": await test_runs.outcome(call, check)}
         command = one_line(call.request.masked(event.command[:2000]), 200)
         entries = [(lane.id, "check", command, details) for lane in lanes]
     elif event.moment == "compact":
@@ -39,14 +39,6 @@ async def record(call: HookCall, lanes: Sequence[Lane]) -> None:
         changes["context"] = await _context(call) if event.moment == "stop" else None
     if entries or changes:
         await call.request.database.write(store, lanes, event.session, entries, changes)
-
-
-async def _outcome(call: HookCall, check: commands.CheckCommand) -> str:
-    event, status = call.event, call.event.status
-    if status is None and event.host == "codex":
-        look_up = transcripts.exit_code
-        status = await anyio.to_thread.run_sync(look_up, event.transcript, event.call_id)
-    return commands.outcome(check, status)
 
 
 async def _snapshot(request: Request, lane: Lane) -> JournalEntry:

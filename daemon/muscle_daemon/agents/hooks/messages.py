@@ -54,6 +54,27 @@ def after_edit(findings: Sequence[Finding]) -> str:
     return labelled(lines) if lines else ""
 
 
+def about_the_change(findings: Sequence[Finding]) -> str:
+    opening = (
+        f"Your change so far has {_count(len(findings))}. If you are not done yet, go on: this is "
+        "said once, and checked again when you stop."
+    )
+    lines = listed(findings, len(findings), ids=False, advice=True)
+    return labelled([opening, *lines]) if findings else ""
+
+
+def still_open(findings: Sequence[Finding], fact: str) -> str:
+    """Write the one line that the user sees at Stop, or nothing."""
+    parts = [fact] if fact else []
+    if findings:
+        first, more = findings[0], len(findings) - 1
+        place = escaping.code(f"{first.file}:{first.line}", 200)
+        rest = f", and {more:,} more" if more else ""
+        title = escaping.quoted(first.title, 200).rstrip(".")
+        parts.insert(0, f"Still open: {title} at {place}{rest}. See `muscle review --changed`.")
+    return labelled([" ".join(parts)]) if parts else ""
+
+
 def gate(findings: Sequence[Finding], *, advice: bool) -> str:
     opening = (
         f"The change has {_count(len(findings))}. Fix each one, or if it is wrong, run "
@@ -88,6 +109,8 @@ def listed(
             again = "This very bug" if finding.returned else "Code like this"
             where = escaping.code(f"{(origin.commit or '')[:8]} {origin.file}".strip(), 120)
             text = f"{again} was fixed before ({where}): {_describe_fix(origin)}"
+        elif finding.since:
+            text += f" {escaping.quoted(finding.description, 700)}"
         elif finding.state == "regressed":
             text += " It was fixed before, and has come back."
         if advice and finding.suggestion:

@@ -1,5 +1,6 @@
 """The in-memory state of hooks, which lets them answer at once and write to the database later."""
 
+import time
 from dataclasses import dataclass, field
 
 from sqlalchemy import Connection
@@ -33,6 +34,7 @@ class HookCall:
     heard: bool
     """Whether the hook is still waiting for an answer. False for an event replayed from disk."""
     events: list[audit.AuditEvent] = field(default_factory=list)
+    started: float = field(default_factory=time.monotonic)
 
     def note(self, what: str, summary: str, **details: object) -> None:
         about, session = {"host": self.event.host, "event": self.event.name}, self.event.session

@@ -1,12 +1,11 @@
 """Handle the Stop hook: find the new findings that block the agent, and queue follow-up jobs."""
 
-import os
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from muscle_daemon.agents.hooks import after_turn, edits
+from muscle_daemon.agents.hooks import after_turn, authorship, change_watch, edits
 from muscle_daemon.agents.hooks.conversations import key_of
-from muscle_daemon.agents.hooks.state import HookCall, HookState
+from muscle_daemon.agents.hooks.state import HookCall
 from muscle_daemon.domain.finding import Finding, by_severity, rank
 from muscle_daemon.domain.memory import OPEN
 from muscle_daemon.domain.source import Source
@@ -55,7 +54,7 @@ async def unresolved(call: HookCall, head: str | None, changed: list[Source]) ->
     """Store and return the agent's new findings that have not blocked it before."""
     request, conversation, database = call.request, call.conversation, call.request.database
     changed = await _with_commits(call, head, changed)
-    own_files = [source for source in changed if _changed_by_agent(call, source)]
+    own_files = [source for source in changed if authorship.changed_by_agent(call, source)]
     # Files that git does not show as changed are known only from the agent's edit hooks.
     told = conversation.told
     others = sorted(set(told) - {source.path for source in own_files})
@@ -66,10 +65,9 @@ async def unresolved(call: HookCall, head: str | None, changed: list[Source]) ->
     pasts = {source.path: source.before.read() if source.before else "" for source in suspects}
     fresh = await edits.introduced_findings(call, present, suspects, pasts)
     fresh += [f for f in present if f not in fresh and key_of(f) in told.get(f.file, ())]
-    floor = rank("low" if call.settings.hooks.gate == "block-all" else "high")
 
     def blocks(finding: Finding) -> bool:
-        return rank(finding.severity) <= floor and key_of(finding) not in conversation.gated
+        return _is_severe(call, finding) and key_of(finding) not in conversation.gated
 
     fresh = [finding for finding in fresh if finding.state != "lead" and blocks(finding)]
     found: list[Finding] = []
@@ -86,6 +84,40 @@ async def unresolved(call: HookCall, head: str | None, changed: list[Source]) ->
             found.append(entry)
     conversation.gated += map(key_of, found)
     return sorted(found, key=by_severity)
+
+
+async def about_the_change(call: HookCall, checked: change_watch.Checked) -> list[Finding]:
+    """Store and return the findings about the change that block, and have not done so before."""
+    gated = call.conversation.gated
+    fresh = [
+        f for f in checked.findings if _is_severe(call, f) and change_watch.key_of(f) not in gated
+    ]
+    if not fresh:
+        return []
+    async with transaction.begin(call.request):
+        memory = await edits.recalled(call, fresh, checked.sources)
+        await call.request.database.write(recall.store, memory, call.settings)
+    gated += map(change_watch.key_of, memory.findings)
+    return memory.findings
+
+
+async def still_there(call: HookCall) -> list[Finding]:
+    """Return the analyzers' findings that the agent was told of, and has left as they were."""
+    told = call.conversation.told
+    opened = (context.open_source(call.request, path, call.settings) for path in told if told[path])
+    sources = [source for source in opened if source]
+    present = [
+        finding
+        for finding in await edits.found_in(call, sources)
+        if key_of(finding) in told[finding.file] and rank(finding.severity) <= rank("medium")
+    ]
+    found = (await edits.recalled(call, present, sources)).findings if present else []
+    return [finding for finding in found if finding.state != "lead"]
+
+
+def _is_severe(call: HookCall, finding: Finding) -> bool:
+    floor = "low" if call.settings.hooks.gate == "block-all" else "high"
+    return rank(finding.severity) <= rank(floor)
 
 
 async def queue_work(
@@ -113,21 +145,3 @@ async def queue_work(
                 scope["changed"] = True
             await submit("review", {"shadow": True, "automatic": True, **scope})
         await call.save()
-
-
-def _changed_by_agent(call: HookCall, source: Source) -> bool:
-    """Tell whether this agent changed a file. Changes from before its session do not count."""
-    started = call.conversation.started
-    if source.path in call.conversation.told:
-        return True
-    # Leave a file to another live session that has been told of findings in it.
-    others = (other for other, _ in call.request.services.state(HookState).conversations.values())
-    if any(other.told.get(source.path) and not other.ended for other in others):
-        return False
-    if started is None:
-        return True
-    try:
-        path = os.path.join(call.request.project.checkout, source.path)
-        return os.path.getmtime(path) >= started - 0.05
-    except OSError:
-        return False

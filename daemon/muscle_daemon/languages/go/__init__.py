@@ -13,6 +13,7 @@ GO = LanguageSpec(
     module=__name__,
     has_tools=True,
     has_rules=True,
+    has_changes=True,
     definitions="func type struct interface",
     imports="import",
     imports_only_itself=True,

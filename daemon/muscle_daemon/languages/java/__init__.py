@@ -10,6 +10,7 @@ JAVA = LanguageSpec(
     module=__name__,
     has_tools=True,
     has_rules=True,
+    has_changes=True,
     definitions="class enum interface record",
     imports="import",
     folder_is_namespace=True,

@@ -15,6 +15,7 @@ JAVASCRIPT = LanguageSpec(
     module=__name__,
     has_tools=True,
     has_rules=True,
+    has_changes=True,
     definitions="class function* function type enum interface",
     imports="import require",
     index_files="index",

@@ -11,6 +11,7 @@ PYTHON = LanguageSpec(
     module=__name__,
     has_tools=True,
     has_rules=True,
+    has_changes=True,
     rule_marks=(
         "async def",
         "request.args",

@@ -10,6 +10,7 @@ RUST = LanguageSpec(
     module=__name__,
     has_tools=True,
     has_rules=True,
+    has_changes=True,
     definitions="fn type struct enum trait macro_rules!",
     imports="use mod",
     imports_only_itself=True,

@@ -1,0 +1,205 @@
+"""Find the calls that pass a function more or fewer arguments than it takes."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from ast_grep_py import SgNode
+
+from muscle_daemon.changes import text
+from muscle_daemon.changes.breakage import causes, references
+from muscle_daemon.changes.breakage.causes import Break
+from muscle_daemon.changes.versions import Change, Edit, File, Version
+from muscle_daemon.languages.syntax_trees import Arity, first_line, of_kind, parts_of, text_of
+from muscle_daemon.symbols import chains
+from muscle_daemon.symbols.facts import Definition
+from muscle_daemon.symbols.resolving import Resolver, Target
+
+_MOST_NEW_CALLS = 400
+_PLAIN_CALLEES = (
+    "identifier",
+    "type_identifier",
+    "member_expression",
+    "selector_expression",
+    "field_expression",
+    "scoped_identifier",
+)
+
+
+class _Call(NamedTuple):
+    file: File
+    node: SgNode
+    chain: str
+    count: int  # type: ignore[assignment]
+
+    @property
+    def name(self) -> str:
+        return self.chain.rpartition(".")[2]
+
+
+def misfits(change: Change, family: str, edits: Sequence[Edit]) -> Iterator[Break]:
+    changed = {(e.path, d.owner, d.name) for e in edits for d in _with_new_header(e)}
+    names = {owner if name in ("constructor", owner) else name for _, owner, name in changed}
+    users = {file.path: file for name in names for file in change.after.mentioning(name, family)}
+    users |= {edit.path: edit.new for edit in edits if not edit.is_deleted}
+    resolver, budget = references.resolver_for(change.after, family, {}), _MOST_NEW_CALLS
+    for file in (file for file in users.values() if file.syntax and file.parses):
+        edit = change.by_path.get(file.path)
+        aliases = {each.alias for each in file.facts.imports if each.member in {*names, "default"}}
+        for call in _calls(file):
+            is_new = edit is not None and _is_new(call, edit)
+            budget -= is_new
+            if call.name not in names | aliases and not (is_new and budget > 0):
+                continue
+            targets = _functions(change, resolver, call)
+            if not targets or not (problem := _misfit(change.after, call, targets)):
+                continue
+            path, definition = targets[0]
+            home = change.by_path.get(path)
+            if home and (path, definition.owner, definition.name) in changed:
+                old = causes.members(home.old.facts.definitions)[definition.owner, definition.name]
+                if is_new or not _misfit(change.before, call, [Target(home.old.path, old)]):
+                    cause = causes.new_signature(home, definition)
+                    yield Break("broken-call", file.path, first_line(call.node), problem, cause)
+            elif is_new and _is_checked(call, path):
+                yield Break("broken-call", file.path, first_line(call.node), problem)
+
+
+def _with_new_header(edit: Edit) -> Iterator[Definition]:
+    if edit.is_new or edit.is_deleted:
+        return
+    headers = []
+    for file in (edit.old, edit.new):
+        found: dict[tuple[str, str], list[str]] = {}
+        for each in file.facts.definitions:
+            if each.kind == "function" and each.name and not each.local_to:
+                node = _node_of(file, each)
+                header = text_of(node).removesuffix(text_of(node and node.field("body")))
+                found.setdefault((each.owner, each.name), []).append(header)
+        headers.append(found)
+    for key, each in causes.members(edit.new.facts.definitions).items():
+        if key in headers[0] and key in headers[1] and headers[0][key] != headers[1][key]:
+            yield each
+
+
+def _calls(file: File) -> Iterator[_Call]:
+    kinds = (
+        "method_invocation object_creation_expression"
+        if file.family == "java"
+        else "call_expression"
+    )
+    for node in of_kind(file.root, kinds + " new_expression" * (file.family == "javascript")):
+        callee = (
+            node.field("function")
+            or node.field("constructor")
+            or node.field("type")
+            or node.field("name")
+        )
+        listed = node.field("arguments")
+        if not callee or callee.kind() not in _PLAIN_CALLEES or not text_of(listed).startswith("("):
+            continue
+        arguments = [each for each in parts_of(listed) if each.kind() != "attribute_item"]
+        if any(each.kind() in ("spread_element", "variadic_argument") for each in arguments):
+            continue
+        receiver = node.field("object")
+        if chain := chains.of_callee(
+            f"{receiver.text()}.{callee.text()}" if receiver else callee.text()
+        ):
+            yield _Call(file, node, chain, len(arguments))
+
+
+def _is_new(call: _Call, edit: Edit) -> bool:
+    span = call.node.range()
+    is_touched = any(
+        h.new.start <= span.end.line + 1 and span.start.line + 1 < h.new.stop + (not h.new)
+        for h in edit.hunks
+    )
+    return is_touched and call.node.text() not in edit.old.text
+
+
+def _functions(change: Change, resolver: Resolver, call: _Call) -> list[Target]:
+    """Return the function that a call means, with its overloads, if that is certain."""
+    file, line = call.file, first_line(call.node)
+    if "@ts-" in "".join(file.lines[max(0, line - 2) : line]):
+        return []
+    targets = resolver.resolve(file.path, call.chain, line)
+    if targets and targets[0].definition.kind == "type" and call.node.text().startswith("new"):
+        path, made = targets[0]
+        named = change.after.file(path).facts.by_name
+        own = named.get("constructor", []) + named.get(made.name, [])
+        return [Target(path, d) for d in own if d.kind == "function" and d.owner == made.name]
+    if not targets or any(each.kind != "function" or each.local_to for _, each in targets):
+        return []
+    path, definition = targets[0]
+    receiver = call.chain.rpartition(".")[0]
+    if file.family == "go" and definition.owner and receiver.rpartition(".")[2] == definition.owner:
+        return []  # A method expression takes the receiver as an argument.
+    if file.family == "java" and not references.is_closed(change, "java", path, definition.owner):
+        # It may inherit an overload, unless the change is to this very method.
+        return (
+            targets
+            if path in change.by_path and not _has_bases(change.after.file(path), definition.owner)
+            else []
+        )
+    if file.family == "javascript" and len(targets) > 1:
+        return []
+    return targets
+
+
+def _has_bases(file: File, name: str) -> bool:
+    return any(each.types for each in file.facts.by_name.get(name, []) if each.kind == "type")
+
+
+def _is_checked(call: _Call, home: str) -> bool:
+    """Tell whether a new call that does not fit is an error for certain."""
+    if call.file.family == "javascript":
+        return call.file.language.name == "typescript" and home.endswith((".ts", ".tsx", ".mts"))
+    # In Rust, a wrapper such as `Arc` or a trait can have a method of the same name.
+    is_method = text_of(call.node.field("function")).count(".") > call.chain.startswith("self.")
+    return call.file.family != "rust" or not is_method
+
+
+def _misfit(version: Version, call: _Call, targets: Sequence[Target]) -> str | None:
+    arities = []
+    for path, definition in targets:
+        home = version.file(path)
+        node, syntax = _node_of(home, definition), home.syntax
+        if not (node and syntax and syntax.arity and (arity := syntax.arity(node, call.node))):
+            return None
+        arities.append(arity)
+    name, first = text.span(call.name), arities[0]
+    if not any(each.least <= call.count <= each.most for each in arities):
+        return f"{name} takes {_wanted(first)}, and is given {call.count}"
+    if first.results is not None and (taken := _results_taken(call.node)) not in (
+        None,
+        first.results,
+    ):
+        return f"{name} returns {first.results} values, and {taken} are assigned"
+    return None
+
+
+def _results_taken(call: SgNode) -> int | None:
+    values, statement = call.ancestors()[:2]
+    is_alone = statement.field("right") == values and len(parts_of(values)) == 1
+    return (
+        len(parts_of(statement.field("left")))
+        if is_alone and "range" not in statement.kind()
+        else None
+    )
+
+
+def _wanted(arity: Arity) -> str:
+    if arity.least == arity.most:
+        return f"{arity.least} argument{'s' * (arity.least != 1)}"
+    return (
+        f"at least {arity.least}"
+        if arity.most == math.inf
+        else f"{arity.least} to {arity.most} arguments"
+    )
+
+
+def _node_of(file: File, definition: Definition) -> SgNode | None:
+    nodes = file.functions.get(definition.first, [])
+    named = [node for node in nodes if text_of(node.field("name")) in ("", definition.name)]
+    is_accessor = named and named[0].text().startswith(("get ", "set "))
+    return named[0] if named and not is_accessor else None

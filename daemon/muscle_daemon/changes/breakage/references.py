@@ -1,0 +1,233 @@
+"""Find the uses of names that a change removed, or that never existed, by following `symbols`."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+
+from ast_grep_py import SgNode
+
+from muscle_daemon.changes import text
+from muscle_daemon.changes.breakage import causes
+from muscle_daemon.changes.breakage.causes import Break
+from muscle_daemon.changes.versions import Change, Edit, File, Version
+from muscle_daemon.languages.syntax_trees import first_line
+from muscle_daemon.symbols import chains
+from muscle_daemon.symbols.facts import Definition, Facts
+from muscle_daemon.symbols.resolving import Resolver, Target
+
+_NAMES = {
+    "javascript": "identifier property_identifier",
+    "go": "identifier field_identifier type_identifier",
+    "rust": "identifier field_identifier type_identifier",
+    "java": "identifier type_identifier",
+}
+FAMILIES = tuple(_NAMES)
+
+_MEMBERS = (
+    "member_expression",
+    "selector_expression",
+    "qualified_type",
+    "field_expression",
+    "scoped_identifier",
+    "scoped_type_identifier",
+    "field_access",
+)
+# Every object has these, or they belong to a wrapper that `symbols` looks through.
+_ON_ANYTHING = re.compile(
+    r"then|catch|finally|call|apply|bind|constructor|prototype|name|length|valueOf|hasOwnProperty"
+    r"|to[A-Z_]\w*|equals|hashCode|getClass|clone|wait|notify(?:All)?|values|ordinal|compareTo"
+    r"|default|from|(?:try_|as_|into_|is_|unwrap|map|or_|and_|ok_|borrow|deref|with_)\w*|into|expect|ok|err"
+    r"|eq|ne|cmp|partial_cmp|hash|fmt|lock|context|iter|get|orElse\w*|isPresent|ifPresent|isEmpty|type_id"
+)
+
+
+def resolver_for(
+    version: Version, family: str, ghosts: Mapping[str, Sequence[Definition]]
+) -> Resolver:
+    """Resolve names in a version, as if it still had the `ghosts` of each file."""
+    known: dict[str, Facts] = {}
+
+    def facts(path: str) -> Facts:
+        if path not in known:
+            own, extra = version.file(path).facts, ghosts.get(path, ())
+            known[path] = Facts([*own.definitions, *extra], own.imports, own.references)
+        return known[path]
+
+    def mentioning(word: str) -> list[str]:
+        return [file.path for file in version.mentioning(word, family)]
+
+    files = version.project
+    if deleted := [path for path in ghosts if path not in version.paths]:
+        files = type(files)([*version.paths, *deleted], files.read)
+    return Resolver(files, facts, mentioning)
+
+
+def to_removed_names(change: Change, family: str, edits: Sequence[Edit]) -> Iterator[Break]:
+    removed = {
+        edit: [d for d in causes.removed_by(edit) if _is_traceable(edit, d)] for edit in edits
+    }
+    ghosts = {e.path: [d._replace(first=0, last=0) for d in gone] for e, gone in removed.items()}
+    haunted, present = (
+        resolver_for(change.after, family, ghosts),
+        resolver_for(change.after, family, {}),
+    )
+    defined = {key for edit in edits for key in causes.members(edit.new.facts.definitions)}
+    for edit, definitions in removed.items():
+        for gone in definitions:
+            if gone.owner and (
+                (gone.owner, gone.name) in defined
+                or not is_closed(change, family, edit.path, gone.owner)
+            ):
+                continue
+            for file in change.after.mentioning(gone.name, family):
+                for chain, line in uses(file, gone.name) if file.syntax and file.parses else ():
+                    meant = haunted.resolve(file.path, chain, line)
+                    is_ghost = any(
+                        (path, each.first, each.owner, each.name)
+                        == (edit.path, 0, gone.owner, gone.name)
+                        for path, each in meant
+                    )
+                    if (
+                        is_ghost
+                        and not present.resolve(file.path, chain, line)
+                        and not _is_imported(file, chain, edit)
+                    ):
+                        problem = f"{text.span(chain)} no longer exists"
+                        yield Break(
+                            "missing-name", file.path, line, problem, causes.removal_of(edit, gone)
+                        )
+
+
+def to_invented_methods(change: Change, family: str, edits: Sequence[Edit]) -> Iterator[Break]:
+    """Find new calls of a method that the receiver's type lacks, and that nothing else has."""
+    resolver = resolver_for(change.after, family, {})
+    for edit in edits:
+        for chain, lines in edit.new.facts.references.items():
+            receiver, _, name = chain.rpartition(".")
+            line = next((line for line in lines if line in edit.added), 0)
+            if (
+                not (receiver and line)
+                or _ON_ANYTHING.fullmatch(name)
+                or f".{name}(" not in edit.added_code.replace("::", ".")
+            ):
+                continue
+            if change.before.mentioning(name, family) or _is_defined(change, family, name):
+                continue
+            holder = _type_of(resolver, resolver.resolve(edit.path, receiver, line))
+            if holder and is_closed(change, family, holder.path, holder.definition.name):
+                problem = f"{text.span(holder.definition.name)} has no method {text.span(name)}"
+                yield Break("missing-name", edit.path, line, problem)
+
+
+def is_closed(change: Change, family: str, path: str, name: str) -> bool:
+    """Tell whether all of a type's members are written in the project, under that type."""
+    homes = [change.after.file(path), *change.after.mentioning(name, family)]
+    defining = (
+        f for f in homes if re.search(rf"\b(?:class|struct|enum|type|record) {name}\b", f.text)
+    )
+    found = [(f, d) for f in defining for d in f.facts.by_name.get(name, []) if d.kind == "type"]
+    if not found:
+        return False
+    file, definition = found[0]
+    header = file.code_of(max(1, definition.first - 3), definition.first)
+    if family == "rust":
+        is_extended = any(re.search(rf"\bDeref\b.* for {name}\b", f.text) for f in homes)
+        derives = text.words("".join(re.findall(r"#\[.*", header))) - _PLAIN_DERIVES
+        return not is_extended and not derives and "type " not in file.code[definition.first - 1]
+    if family == "go":
+        return not definition.types and bool(re.search(r"\b(?:struct|interface) ?\{", header))
+    body = file.code_of(definition.first, definition.last)
+    is_dynamic = re.search(
+        r"Object\.(?:assign|define)|this\[|Proxy|\[\w+: string\]|\.prototype|lombok",
+        body + file.text[:3000],
+    )
+    is_a_class = re.search(rf"\bclass {name}\b", header) and f"interface {name}" not in file.text
+    is_plain = not re.search(r"\b(?:extends|implements)\b|(?m:^@)", header + body.partition("{")[0])
+    return bool(is_a_class and is_plain and not is_dynamic)
+
+
+_PLAIN_DERIVES = text.words(
+    "derive Debug Clone Copy PartialEq Eq PartialOrd Ord Hash Default Serialize Deserialize allow must_use"
+)
+
+
+def uses(file: File, name: str) -> Iterator[tuple[str, int]]:
+    """Yield the chain and the line of each place where a name is used, and not declared."""
+    kinds = [{"kind": kind} for kind in _NAMES[file.family].split()]
+    for node in file.root.find_all(any=kinds, regex=f"^{re.escape(name)}$"):  # type: ignore[arg-type]
+        if chain := _chain_ending_in(node):
+            yield chain, first_line(node)
+
+
+def _chain_ending_in(node: SgNode) -> str:
+    parent = node.ancestors()[0]
+    if parent.kind() in _MEMBERS and parent.children()[-1] == node:
+        grandparent = parent.ancestors()[0]
+        is_assigned = (
+            grandparent.kind() == "assignment_expression" and grandparent.field("left") == parent
+        )
+        return "" if is_assigned or "?." in parent.text() else chains.of_callee(parent.text())
+    if parent.kind() == "method_invocation" and parent.field("name") == node:
+        receiver = parent.field("object")
+        return chains.of_callee(f"{receiver.text()}.{node.text()}" if receiver else node.text())
+    is_declared = node in (parent.field("name"), parent.field("pattern"), parent.field("key"))
+    if is_declared or node.kind() in ("property_identifier", "field_identifier"):
+        return ""
+    is_called = node in (parent.field("function"), parent.field("constructor"))
+    # `symbols` does not know every way to bind a local, and those are plain words in lower case.
+    looks_global = not node.text().islower() or "_" in node.text()
+    is_data = (
+        parent.kind() in ("literal_element", "token_tree", "use_list") or "import" in parent.kind()
+    )
+    return (
+        node.text()
+        if is_called or node.kind() == "type_identifier" or (looks_global and not is_data)
+        else ""
+    )
+
+
+def _is_traceable(edit: Edit, gone: Definition) -> bool:
+    """Tell whether the uses of a removed name can be told from those of its namesakes."""
+    if gone.owner and _ON_ANYTHING.fullmatch(gone.name) and edit.old.family != "go":
+        return False
+    # The name may now be bound in a way that `symbols` does not read, as by destructuring.
+    rebound = rf"(?:\b(?:const|let|var|function|func|fn|type|static|use|import|as)\b[^=(]*|[{{,]\s*)\b{gone.name}\b"
+    if not gone.owner and re.search(
+        rebound,
+        "\n".join(
+            re.findall(
+                r"(?m)^(?:export |pub |declare )?(?:const|let|var|function|use|import|static|type)\b[^=;(]*",
+                edit.new.text,
+            )
+        ),
+    ):
+        return False
+    if edit.old.family == "javascript" and not gone.owner:
+        return bool(re.search(r"(?m)^(?:import|export)\b|\brequire\(|\bexports\b", edit.old.text))
+    return gone.name not in ("init", "main", "_", "constructor", gone.owner)
+
+
+def _is_imported(file: File, chain: str, home: Edit) -> bool:
+    """Tell whether the name now comes from an import that cannot be followed, or is reported as one."""
+    head = chain.partition(".")[0]
+    is_imported = any(each.alias == head and each.member for each in file.facts.imports)
+    if file.family == "javascript":
+        return "." not in chain and is_imported
+    is_starred = file.family != "go" and any(
+        e.alias == "*" for e in set(file.facts.imports) - set(home.old.facts.imports)
+    )
+    return "." not in chain and file.path == home.path and (is_imported or is_starred)
+
+
+def _is_defined(change: Change, family: str, name: str) -> bool:
+    """Tell whether a name occurs anywhere other than after a dot."""
+    bare = re.compile(rf"(?<![\w.:]){name}\b|\.{name}\s*=")
+    return any(bare.search("\n".join(file.code)) for file in change.after.mentioning(name, family))
+
+
+def _type_of(resolver: Resolver, meant: Sequence[Target]) -> Target | None:
+    for _ in range(3):
+        if not meant or meant[0].definition.kind == "type":
+            break
+        path, definition = meant[0]
+        meant = resolver.resolve(path, "".join(definition.types[:1]), definition.first)
+    return meant[0] if meant and meant[0].definition.kind == "type" else None

@@ -1,0 +1,117 @@
+"""Find the manifests whose dependencies changed while their lock file did not."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+
+from muscle_daemon.changes import text
+from muscle_daemon.changes.task import Hit
+from muscle_daemon.changes.unfinished import manifests
+from muscle_daemon.changes.versions import Change, Edit
+from muscle_daemon.languages.modules import folders_up_from
+
+_LOCKS = {
+    "package.json": ("package-lock.json", "pnpm-lock.yaml", "yarn.lock", "bun.lock"),
+    "pyproject.toml": ("uv.lock", "poetry.lock", "pdm.lock"),
+    "Pipfile": ("Pipfile.lock",),
+    "Cargo.toml": ("Cargo.lock",),
+    "go.mod": ("go.sum",),
+}
+_NEARBY = 250
+
+
+def stale(change: Change) -> Iterator[Hit]:
+    for edit in (edit for edit in change.edits if not (edit.is_new or edit.is_deleted)):
+        name = posixpath.basename(edit.path)
+        if name not in _LOCKS or not (lock := _lock_of(change, edit, name)):
+            continue
+        old, new = (manifests.dependencies(name, file.text) for file in (edit.old, edit.new))
+        if old is None or new is None:
+            continue
+        locked, kind = change.after.file(lock).text, posixpath.basename(lock)
+        changed = [package for package in new if new[package] != old.get(package)]
+        packages = [
+            p for p in changed if not _is_locked(kind, locked, p, new[p], is_new=p not in old)
+        ]
+        # What a lock file has too much of is harmless to Go, and may be another package's need.
+        if kind in ("package-lock.json", "pnpm-lock.yaml", "uv.lock", "poetry.lock"):
+            packages += [
+                package
+                for package in old
+                if package not in new
+                and _names(locked, package)
+                and posixpath.dirname(lock) == posixpath.dirname(edit.path)
+            ]
+        if packages:
+            lines = (
+                n
+                for n in sorted(edit.added)
+                if manifests.canonical(packages[0]) in manifests.canonical(edit.new.lines[n - 1])
+            )
+            yield Hit(
+                "stale-lock",
+                edit.path,
+                next(lines, edit.hunks[0].new.start),
+                f"{text.span(kind)} was not updated for {text.listed(map(text.span, packages))}",
+                "An install from the lock file fails, or gives other versions than the manifest asks for.",
+            )
+
+
+def _lock_of(change: Change, edit: Edit, name: str) -> str | None:
+    """Find the lock file that covers a manifest, unless the change updates it."""
+    own = posixpath.dirname(edit.path)
+    for folder in folders_up_from(edit.path):
+        paths = [posixpath.join(folder, each) for each in _LOCKS[name]]
+        if any(path in change.task.touched for path in paths):
+            return None
+        for path in (path for path in paths if path in change.after.paths):
+            locked, member = (
+                change.after.file(path).text,
+                posixpath.relpath(own or ".", folder or "."),
+            )
+            crate = re.search(r'(?m)^name = ".*"', edit.new.text) if name == "Cargo.toml" else None
+            is_member = re.search(rf"""[ "':]{re.escape(member)}["':]""", locked) or (
+                crate and crate[0] in locked
+            )
+            return path if folder == own or is_member else None
+    return None
+
+
+def _is_locked(kind: str, locked: str, package: str, wanted: str, *, is_new: bool) -> bool:
+    if kind == "go.sum":
+        return (
+            f"{package} {wanted}" in locked
+            or wanted.endswith("-000000000000")
+            or wanted == "v0.0.0"
+        )
+    if not _names(locked, package):
+        return False
+    if kind == "Cargo.lock":
+        return _cargo_accepts(locked, package, wanted)
+    if kind in ("poetry.lock", "pdm.lock", "Pipfile.lock"):  # These hold a hash of the manifest.
+        return False
+    version = re.sub(r"^\[.*?\]|;.*", "", wanted).split(",")
+    places = re.finditer(rf"""(?<![\w/-]){re.escape(package)}["'@:]""", locked)
+    rows = (locked[place.end() : place.end() + _NEARBY].split("\n") for place in places)
+    if kind == "uv.lock" and not wanted:
+        return not is_new or locked.count(f'{{ name = "{package}" }}') > 1
+    return any(
+        all(part in "".join(row[: 1 + (kind == "pnpm-lock.yaml")]) for part in version)
+        for row in rows
+    )
+
+
+def _cargo_accepts(locked: str, package: str, wanted: str) -> bool:
+    def numbers(version: str) -> list[int]:
+        return [int(each) for each in re.findall(r"\d+", version)[:3]]
+
+    if not re.fullmatch(r"[\^=]?[\d.]+", wanted):
+        return True
+    least = numbers(wanted)
+    fixed = 1 if least[0] else 2
+    versions = map(numbers, re.findall(rf'name = "{re.escape(package)}"\nversion = "(.*)"', locked))
+    return any(each >= least and each[: len(least[:fixed])] == least[:fixed] for each in versions)
+
+
+def _names(locked: str, package: str) -> bool:
+    return re.search(rf"""(?i)["' /\n]{re.escape(package)}["'@:]""", locked) is not None

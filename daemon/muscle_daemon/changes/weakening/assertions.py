@@ -1,0 +1,86 @@
+"""Compare the assertions of one test before and after a change."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from muscle_daemon.changes import text
+from muscle_daemon.changes.task import Hit
+from muscle_daemon.changes.weakening import skips, strength
+from muscle_daemon.changes.weakening.cases import Assertion, Case
+from muscle_daemon.changes.weakening.subjects import Subjects
+
+_FRAMEWORK = re.compile(
+    r"(?i)assert.*|expect|to[A-Z].*|require|self|t|if|is|not|in|or|and|none|nil|null|true|false|len"
+    r"|length|isinstance|pytest|(?:not)?(?:equal|nil|empty|zero)\w*|contains|greater\w*|is_\w+|any"
+)
+
+
+def weakened(then: Case, now: Case, subjects: Subjects) -> Iterator[Hit]:
+    if skips.is_skipped(then):
+        return
+    added = _only_in(now.assertions, then.assertions)
+    removed = [
+        each
+        for each in _only_in(then.assertions, now.assertions)
+        if not subjects.was_moved(each.code) and not subjects.is_gone(each.code)
+    ]
+    name = text.span(now.name, 60)
+    for old in removed:
+        if new := _looser_form(old, added, removed):
+            was = f"It was {text.span(old.code, 160)}, so results that used to fail now pass."
+            title = f"An assertion in {name} was loosened"
+            yield Hit("assertion-weakened", now.edit.path, new.first, title, was)
+            return
+    # A call that is new may be a helper, which now makes the assertions.
+    has_helper = subjects.named_in(now.code) - subjects.named_in(then.code)
+    has_helper = {name for name in has_helper if not re.match(r"Logf?$|print|log$", name)}
+    if removed and not added and not has_helper:
+        first = removed[0]
+        is_explained = (
+            subjects.has_shrunk(a.code) or subjects.was_rewritten(a.code) for a in removed
+        )
+        yield Hit(
+            "assertion-weakened",
+            now.edit.path,
+            then.edit.new_line(first.first) if then.edit is now.edit else now.first,
+            f"{'An assertion was' if len(removed) == 1 else 'Assertions were'} removed from {name}",
+            f"Nothing checks {text.span(first.code, 160)} any more.",
+            removed=(first.first, first.last) if then.edit is now.edit else None,
+            is_lead=all(is_explained),
+        )
+
+
+def _only_in(these: Sequence[Assertion], those: Sequence[Assertion]) -> list[Assertion]:
+    others, own = Counter(each.key for each in those), []
+    for each in these:
+        others[each.key] -= 1
+        if others[each.key] < 0:
+            own.append(each)
+    return own
+
+
+def _looser_form(
+    old: Assertion, added: Sequence[Assertion], removed: Sequence[Assertion]
+) -> Assertion | None:
+    """Find the assertion that took another's place and demands less, if no stricter one did too."""
+    level, about = strength.of(old.code), _subject(old)
+    heirs = [
+        new
+        for new in added
+        if (_subject(new)[:1] and _subject(new)[0] in about)
+        or strength.of(new.code) == strength.NOTHING
+    ]
+    as_strict = [new for new in heirs if strength.of(new.code) >= level]
+    rivals = [e for e in removed if strength.of(e.code) >= level and _subject(e)[:1] == about[:1]]
+    # Several checks of its parts can say as much as one comparison of the whole.
+    if len(as_strict) >= len(rivals) or len(added) > len(removed):
+        return None
+    looser = [new for new in heirs if new not in as_strict]
+    return max(looser, key=lambda new: text.likeness(old.key, new.key), default=None)
+
+
+def _subject(assertion: Assertion) -> list[str]:
+    """List the names that an assertion is about, in order."""
+    names = re.findall(r"[^\W\d]\w*", strength.condition(assertion.code))
+    return [name for name in names if not _FRAMEWORK.fullmatch(name)]
