@@ -78,3 +78,7 @@ def leave_an_untested_fix(project):
     trial = Journal(str(project.root / ".muscle/fixes/1"), str(project.root), {"a.py": b"a = 1\n"})
     trial.show({"a.py": b"a = 2\n"})
     project.write("a.py", "a = 2\nmine = 3\n")
+
+
+def edit_file(project, name, old, new):
+    project.write(name, text(project, name).replace(old, new) if old else new)

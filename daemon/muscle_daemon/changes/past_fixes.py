@@ -105,8 +105,7 @@ def _read(task: Task, entries: Sequence[_Entry]) -> list[PastFix]:
     texts = read_objects(task, [blob for entry in entries for blob in (entry.old_blob, entry.blob)])
     fixes = []
     for entry, before, after in zip(entries, texts[::2], texts[1::2], strict=True):
-        old, new = (set(map(str.strip, each.split("\n"))) for each in (before, after))
-        if before and after and len(old ^ new) <= _MOST_LINES:
-            edit = Edit(FileTexts(entry.path, entry.path, before, after))
+        edit = Edit(FileTexts(entry.path, entry.path, before, after))
+        if before and after and sum(map(len, edit.line_changes)) <= _MOST_LINES:
             fixes.append(PastFix(entry.commit, entry.subject, edit))
     return fixes

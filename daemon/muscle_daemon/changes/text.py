@@ -22,7 +22,7 @@ def tokens(text: str) -> list[str]:
 
 
 def has_word(text: str, word: str) -> bool:
-    return word in text and re.search(rf"(?<![\w$]){re.escape(word)}(?![\w$])", text) is not None
+    return word in text and _whole(word).search(text) is not None
 
 
 def without_comments(path: str, text: str) -> str:
@@ -37,7 +37,12 @@ def without_comments(path: str, text: str) -> str:
 
 
 def without_strings(code: str) -> str:
-    return re.sub(_STRING, lambda match: '""' + "\n" * match[0].count("\n"), code)
+    """Replace each string by `"_"`, or by `""` if it is empty. Every line keeps its number."""
+
+    def blank(match: re.Match[str]) -> str:
+        return ('""' if len(match[0]) == 2 else '"_"') + "\n" * match[0].count("\n")
+
+    return re.sub(_STRING, blank, code)
 
 
 def comments_in(path: str, text: str) -> dict[int, str]:
@@ -71,3 +76,9 @@ def listed(names: Iterable[str], most: int = _MOST_NAMED) -> str:
 def _strings_and_comments(marks: str) -> re.Pattern[str]:
     forms = [r"/\*[\s\S]*?\*/" if m == "/*" else re.escape(m) + ".*" for m in marks.split()]
     return re.compile("|".join([f"({_STRING})", *forms]))
+
+
+@functools.cache
+def _whole(word: str) -> re.Pattern[str]:
+    # A pattern that starts with the word itself is searched for many times faster.
+    return re.compile(rf"{re.escape(word)}(?![\w$])(?<![\w$]{re.escape(word)})")

@@ -14,17 +14,19 @@ from muscle_daemon.changes import past_fixes, text
 from muscle_daemon.changes.past_fixes import PastFix
 from muscle_daemon.changes.task import Hit
 from muscle_daemon.changes.versions import Change, Edit, File, Hunk
-from muscle_daemon.domain.text import one_line
 
 _MOST_FILES = 60
 _NEAR = 6
-_MOST_OTHER_LINES = 40
+# Beyond so many other changed lines, a reversal is only a lead.
+_MOST_NEARBY = 8
+_MOST_BESIDE_A_PART = 40
+_MOST_BESIDE_A_WHOLE_FIX = 300
 _SAYS_NOTHING = re.compile(
     rf"^(?:{languages.any_word('imports')}|from)\b|^\W*$|^(?:\w+ )?\"[\w./-]*\"$"
     r"|^[\w.]*(?i:log(?:ger|ging)?|console)\.\w+\(|^(?:print|fmt\.F?[pP]rint|e?println!|debug)"
 )
 _GUARD = re.compile(r"^(?:if|unless|guard)\b[\s\S]*\b(?:return|raise|throw|continue|break|panic)\b")
-_LAYOUT = frozenset('(){}[]:".')
+_LAYOUT = frozenset([*'(){}[]:".', "pub", "export", "public", "private", "protected", "final"])
 
 
 class _Delta(NamedTuple):
@@ -49,23 +51,22 @@ def undone(change: Change) -> Iterator[Hit]:
     history = past_fixes.of_files(change.task, [edit.old.path for edit in edits])
     told = set()
     for edit in edits:
-        deltas = _deltas(edit)
-        for fix in history[edit.old.path]:
-            if _may_concern(fix.edit, edit) and fix.commit not in told:
-                for hit in _undoing(change, edit, deltas, fix):
-                    if (edit.path, hit.line) not in told:
-                        told |= {fix.commit, (edit.path, hit.line)}
-                        yield hit
-                    break
+        fixes = [fix for fix in history[edit.old.path] if _may_concern(fix.edit, edit)]
+        deltas = _deltas(edit) if fixes else []
+        for fix in fixes:
+            if fix.commit not in told and (
+                pairs := list(_reversals(change, edit, deltas, fix.edit))
+            ):
+                hit = _hit(change, edit, fix, pairs)
+                if (edit.path, hit.line) not in told:
+                    told |= {fix.commit, (edit.path, hit.line)}
+                    yield hit
 
 
 def _may_concern(fix: Edit, edit: Edit) -> bool:
     """Tell quickly whether an edit removes a line that a fix wrote, or adds one that it removed."""
-    was, became, old, new = (
-        Counter(line.strip() for line in file.lines)
-        for file in (fix.old, fix.new, edit.old, edit.new)
-    )
-    return bool((became - was) & (old - new) or (was - became) & (new - old))
+    (was, became), (lost, gained) = fix.line_changes, edit.line_changes
+    return any(text.words(line) for line in (became & lost) | (was & gained))
 
 
 def _deltas(edit: Edit) -> list[_Delta]:
@@ -96,40 +97,69 @@ def _counted(lines: Sequence[str]) -> Counter[str]:
     return Counter(token for token in text.tokens("\n".join(lines)) if token not in _LAYOUT)
 
 
-def _undoing(change: Change, edit: Edit, deltas: Sequence[_Delta], fix: PastFix) -> Iterator[Hit]:
-    for then in _deltas(fix.edit):
-        if not _changes_behaviour(then):
-            continue
+def _reversals(
+    change: Change, edit: Edit, deltas: Sequence[_Delta], fix: Edit
+) -> Iterator[tuple[_Delta, _Delta]]:
+    """Pair each part of a fix with the edit that takes it back."""
+    for then in filter(_changes_behaviour, _deltas(fix)):
         for now in deltas:
-            if not (_reverses(then, now) or _drops_a_guard(then, now)):
-                continue
-            if not _is_same_place(fix.edit, then, edit, now) or _lives_on(change, edit, now):
-                continue
-            first, last = now.hunk.old.start, now.hunk.old.stop - 1
-            what = f"It {'replaced' if then.old else 'added'} " + text.span(
-                " ".join(then.old or then.new), 160
-            )
-            if then.old:
-                what = (
-                    what + f" with {text.span(' '.join(then.new), 160)}"
-                    if then.new
-                    else f"It removed {text.span(' '.join(then.old), 160)}"
-                )
-            others = (
-                sum(len(hunk.old) + len(hunk.new) for hunk in edit.hunks)
-                - len(now.hunk.old)
-                - len(now.hunk.new)
-            )
-            is_exact = now.new == then.old and now.old == then.new
-            yield Hit(
-                "fix-undone",
-                edit.path,
-                now.hunk.new.start,
-                f'This undoes the fix "{one_line(fix.subject, 120)}"',
-                f"That is commit {fix.commit[:10]}. {what}, and this change takes that back.",
-                removed=(first, last) if now.hunk.old else None,
-                is_lead=others > _MOST_OTHER_LINES and not is_exact,
-            )
+            is_reversal = _reverses(then, now) or _drops_a_guard(then, now)
+            if (
+                is_reversal
+                and _is_same_place(fix, then, edit, now)
+                and not _lives_on(change, edit, now)
+            ):
+                yield then, now
+
+
+def _hit(change: Change, edit: Edit, fix: PastFix, pairs: Sequence[tuple[_Delta, _Delta]]) -> Hit:
+    then, now = max(pairs, key=lambda pair: (pair[1].plus + pair[1].minus).total())
+    was, became = (text.span(" ".join(lines), 160) for lines in (then.old, then.new))
+    what = (
+        f"replaced {was} with {became}"
+        if then.old and then.new
+        else f"added {became}"
+        if then.new
+        else f"removed {was}"
+    )
+    return Hit(
+        "fix-undone",
+        edit.path,
+        now.hunk.new.start,
+        f"This undoes the fix {text.span(fix.subject, 140)}",
+        f"Commit {fix.commit[:10]} {what}, and this change takes that back.",
+        removed=(now.hunk.old.start, now.hunk.old.stop - 1) if now.hunk.old else None,
+        is_lead=_may_be_a_redesign(change, edit, fix.edit, pairs),
+    )
+
+
+def _may_be_a_redesign(
+    change: Change, edit: Edit, fix: Edit, pairs: Sequence[tuple[_Delta, _Delta]]
+) -> bool:
+    """Tell whether so much else changes that the bug may be ruled out in another way."""
+
+    def other_lines(each: Edit, taken: Sequence[Hunk], within: range | None = None) -> int:
+        hunks = [
+            hunk
+            for hunk in each.hunks
+            if not any(t.old.start <= hunk.old.start <= t.old.stop for t in taken)
+            if within is None or hunk.new.start in within
+        ]
+        return sum(
+            len(_significant(each.old, h.old) + _significant(each.new, h.new)) for h in hunks
+        )
+
+    undoing = [now.hunk for _, now in pairs]
+    function = edit.new.function_at(undoing[0].new.start)
+    if (
+        function
+        and other_lines(edit, undoing, range(function.first, function.last + 1)) > _MOST_NEARBY
+    ):
+        return True
+    sources = [each for each in change.edits if each.is_code and not each.is_test]
+    others = sum(other_lines(each, undoing if each is edit else []) for each in sources)
+    is_whole = not other_lines(fix, [then.hunk for then, _ in pairs])
+    return others > (_MOST_BESIDE_A_WHOLE_FIX if is_whole else _MOST_BESIDE_A_PART)
 
 
 def _changes_behaviour(fix: _Delta) -> bool:
@@ -151,12 +181,13 @@ def _drops_a_guard(fix: _Delta, edit: _Delta) -> bool:
     """Tell whether an edit only deletes a condition that is one part of what a fix added."""
     if edit.plus or edit.minus - fix.plus or not set(edit.old) <= set(fix.new):
         return False
-    is_guard = (
-        not edit.new and _GUARD.match(" ".join(edit.old)) and not set(edit.old[:1]) & set(fix.old)
+    if not edit.new:
+        return bool(_GUARD.match(" ".join(edit.old))) and edit.old[0] not in fix.old
+    # Without a part of its condition, the rest of what the fix added runs more often, not less.
+    widens_the_fix = (
+        not fix.old and not _GUARD.match(" ".join(fix.new)) and {"and", "&&"} & edit.minus.keys()
     )
-    return bool(
-        is_guard or (edit.new and {"and", "or", "&&", "||", "?.", "await"} & edit.minus.keys())
-    )
+    return not widens_the_fix and bool({"and", "or", "&&", "||", "?.", "await"} & edit.minus.keys())
 
 
 def _is_same_place(fix: Edit, then: _Delta, edit: Edit, now: _Delta) -> bool:

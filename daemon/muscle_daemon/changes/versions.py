@@ -5,6 +5,7 @@ import functools
 import importlib
 import os
 import subprocess
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple, cast
@@ -46,6 +47,15 @@ class File:
         is_code = self.language.kind == "code"
         bare = text.without_comments(self.path, self.text) if is_code else self.text
         return [line.strip() for line in bare.split("\n")]
+
+    @cached_property
+    def bare(self) -> list[str]:
+        """List the lines of `code` without the contents of their strings."""
+        return text.without_strings("\n".join(self.code)).split("\n")
+
+    @cached_property
+    def line_counts(self) -> Counter[str]:
+        return Counter(map(str.strip, self.lines))
 
     @cached_property
     def comments(self) -> dict[int, str]:
@@ -110,6 +120,14 @@ class Edit:
         return [Hunk(range(a + 1, b + 1), range(c + 1, d + 1)) for a, b, c, d in spans]
 
     @cached_property
+    def line_changes(self) -> tuple[set[str], set[str]]:
+        """Return the lines that the file has fewer of, and more of. This needs no diff."""
+        old, new = self.old.line_counts, self.new.line_counts
+        differing = {line for line, _ in old.items() ^ new.items()}
+        lost = {line for line in differing if old[line] > new[line]}
+        return lost, differing - lost
+
+    @cached_property
     def added(self) -> set[int]:
         return {line for hunk in self.hunks for line in hunk.new}
 
@@ -155,6 +173,7 @@ class Version:
     def __init__(self, reader: "_Reader", paths: Iterable[str], changed: Iterable[File]) -> None:
         self._reader = reader
         self._files = {file.path: file for file in changed}
+        self._families: dict[str, list[File]] = {}
         self.paths = dict.fromkeys([*paths, *self._files])
 
     @cached_property
@@ -169,10 +188,15 @@ class Version:
         return [self._files.get(path) or unchanged[path] for path in paths]
 
     def of_family(self, family: str) -> list[File]:
-        return self.files(self._by_family.get(family, []))
+        if family not in self._families:
+            self._families[family] = self.files(self._by_family.get(family, []))
+        return self._families[family]
 
     def mentioning(self, word: str, family: str) -> list[File]:
         return [file for file in self.of_family(family) if text.has_word(file.text, word)]
+
+    def mentions(self, word: str, family: str) -> bool:
+        return any(text.has_word(file.text, word) for file in self.of_family(family))
 
     @cached_property
     def _by_family(self) -> dict[str, list[str]]:

@@ -38,8 +38,13 @@ class Resolver:
         files: ProjectFiles,
         facts: Callable[[str], Facts],
         mentioning: Callable[[str], Sequence[str]],
+        may_define: Callable[[str, str], bool] = lambda path, name: True,
     ) -> None:
-        """`facts` gives a file's facts, and `mentioning` the files in which a word occurs."""
+        """`facts` gives a file's facts, and `mentioning` the files in which a word occurs.
+
+        `may_define` can rule out files of a large package, so that their facts are not needed.
+        """
+        self._may_define = may_define
         self._files = files
         self._facts = facts
         self._mentioning = mentioning
@@ -144,6 +149,7 @@ class Resolver:
             return self._anywhere(path, holder.name, name) or []
         # Go's methods may be in any file of the package.
         beside = self._locate(path, OWN_FOLDER) if languages.spec_of(path).folder_is_module else []
+        beside = [at for at in beside if self._may_define(at, name)]
         return [each for at in beside for each in _members(at, self._facts(at), holder.name, name)]
 
     def _bases(self, target: Target) -> list[Target]:
@@ -153,6 +159,8 @@ class Resolver:
 
     def _in_module(self, module: _Module, name: str) -> _Meaning | None:
         paths = self._locate(*module)
+        if len(paths) > 1:
+            paths = [path for path in paths if self._may_define(path, name)]
         named_after_it = [path for path in paths if path.endswith(f"/{name}.java")]
         # Every file is asked, so that all those which are not loaded yet are loaded together.
         found = [self._exported(path, module, name) for path in named_after_it or paths]

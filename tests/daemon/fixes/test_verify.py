@@ -5,6 +5,7 @@ from tests.support.fixing import (
     RIGHT,
     TENTH,
     WRONG,
+    edit_file,
     make_shop,
     script,
     text,
@@ -15,10 +16,6 @@ from tests.support.model import claim
 STATUS = {"passed": 0, "failed": 1, "unverified": 3}
 REPORT = "tests/test_report.py"
 BREAK = (PRICES, "cents // 100", "cents / 100")
-
-
-def edit(project, name, old, new):
-    project.write(name, text(project, name).replace(old, new) if old else new)
 
 
 @pytest.mark.parametrize(
@@ -51,7 +48,7 @@ def edit(project, name, old, new):
 )
 def test_edits_that_do_not_pass(shop, edits, expected, words):
     for each in edits:
-        edit(shop, *each)
+        edit_file(shop, *each)
     before = user_files(shop)
     result = shop.json("verify", status=STATUS[expected])
     assert result["verification"] == expected and words in result["reason"]
@@ -61,7 +58,7 @@ def test_edits_that_do_not_pass(shop, edits, expected, words):
 def test_a_fix_with_its_own_test_is_proven(uninitialised):
     make_shop(uninitialised)
     assert uninitialised.json("verify")["status"] == "empty"
-    edit(uninitialised, PRICES, WRONG, RIGHT)
+    edit_file(uninitialised, PRICES, WRONG, RIGHT)
     result = uninitialised.json("verify")
     assert (result["verification"], result["proven"], result["test_runs"]) == ("passed", False, 2)
     uninitialised.git("checkout", "-qb", "topic")
@@ -78,10 +75,10 @@ def test_a_finding_is_closed_only_by_a_pass(shop, model):
     )
     finding = shop.review()["issues"][0]["id"]
     shop.json("verify", "--finding", finding, status=3)
-    edit(shop, PRICES, WRONG, "return 0")
+    edit_file(shop, PRICES, WRONG, "return 0")
     shop.json("verify", "--finding", finding, status=1)
     assert shop.json("findings", "show", finding)["state"] == "open"
-    edit(shop, PRICES, "return 0", RIGHT)
+    edit_file(shop, PRICES, "return 0", RIGHT)
     assert shop.json("verify", "--finding", finding)["regression_test"]["content"] == TENTH
     assert RIGHT in shop.json("findings", "show", finding)["change"]["after"]
 
@@ -89,9 +86,9 @@ def test_a_finding_is_closed_only_by_a_pass(shop, model):
 def test_an_analyzers_finding_must_be_gone(shop):
     shop.commit({PRICES: text(shop).replace("(cents)", "(cents, log=[])")})
     finding = shop.review()["issues"][0]["id"]
-    edit(shop, PRICES, "log=[]", "log={}")
+    edit_file(shop, PRICES, "log=[]", "log={}")
     assert "still reports" in shop.json("verify", "--finding", finding, status=1)["reason"]
-    edit(shop, PRICES, "log={}", "log=()")
+    edit_file(shop, PRICES, "log={}", "log=()")
     assert shop.json("verify", "--finding", finding)["verification"] == "passed"
 
 
@@ -100,13 +97,13 @@ def test_rewriting_what_a_test_expects_is_no_pass(shop, where):
     shop.git("rm", "-q", REPORT)
     if where == "doctest":
         example = '    """\n    >>> rounded(250)\n    2\n    """\n'
-        edit(shop, where := PRICES, "(cents):\n", f"(cents):\n{example}")
+        edit_file(shop, where := PRICES, "(cents):\n", f"(cents):\n{example}")
         shop.commit({"pytest.ini": "[pytest]\naddopts = --doctest-modules\n"})
     else:
         check = f"    assert str(rounded(250)) == open({where!r}).read().strip()\n"
         shop.commit(
             {where: "    2\n", REPORT: f"from shop.prices import rounded\ndef test_it():\n{check}"}
         )
-    edit(shop, *BREAK)
-    edit(shop, where, "    2\n", "    2.5\n")
+    edit_file(shop, *BREAK)
+    edit_file(shop, where, "    2\n", "    2.5\n")
     assert shop.json("verify", status=3)["verification"] == "unverified"

@@ -7,8 +7,9 @@ from muscle_daemon.domain.source import Source
 from muscle_daemon.workspace.history import History
 
 
-async def base_of_work(call: HookCall, since: str | None) -> str | None:
-    """Return the commit before the agent's latest commits, or HEAD if others' came in too."""
+async def base_of_work(call: HookCall) -> str | None:
+    """Return the commit at the conversation's start, or HEAD if others' commits came in since."""
+    since = call.conversation.first_head
     git, started = call.request.git, call.conversation.started
     history = await History.of(call.request.project, git)
     if not started or since == history.head or not await history.includes(since):

@@ -50,7 +50,6 @@ class _Watch:
     call: HookCall
     due: float | None = None
     """This is when the next check starts, or None if none is wanted."""
-    since: str | None = None
     running: anyio.CancelScope | None = None
     is_alive: bool = False
     latest: Checked = field(default_factory=Checked)
@@ -132,7 +131,7 @@ def _watch_of(call: HookCall) -> _Watch:
 
 
 def _schedule(watch: _Watch, call: HookCall, delay: float) -> None:
-    watch.call, watch.due, watch.since = call, time.monotonic() + delay, call.conversation.head
+    watch.call, watch.due = call, time.monotonic() + delay
     if not watch.is_alive:
         watch.is_alive = True
         call.request.services.background.start(lambda: _keep_up(watch))
@@ -146,14 +145,14 @@ async def _keep_up(watch: _Watch) -> None:
                 continue
             watch.due, watch.latest = None, Checked()
             with anyio.CancelScope() as watch.running:
-                watch.latest = await _check(watch.call, watch.since)
+                watch.latest = await _check(watch.call)
     finally:
         watch.is_alive, watch.running = False, None
 
 
-async def _check(call: HookCall, since: str | None) -> Checked:
+async def _check(call: HookCall) -> Checked:
     request, settings = call.request, call.settings
-    scope = Scope("changed", "", await authorship.base_of_work(call, since))
+    scope = Scope("changed", "", await authorship.base_of_work(call))
     files = await stage.whole_change(request, settings, scope)
     changed = [*files.sources, *files.renamed, *files.deleted]
     own = [source for source in changed if authorship.changed_by_agent(call, source)]

@@ -29,6 +29,7 @@ class Conversation(Record):
     head: str | None = Field(
         default=None, description="The commit up to which it was learned from."
     )
+    first_head: str | None = Field(default=None, description="The commit at its start.")
     heard_until: float = Field(default_factory=time.time, description="For background reviews.")
     briefed: str | None = Field(default=None, description="The digest of its last brief.")
     lessons: list[str] = Field(default=[])

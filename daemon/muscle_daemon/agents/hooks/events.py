@@ -215,7 +215,8 @@ def _log_event(call: HookCall, paths: list[str]) -> None:
 async def _refresh(call: HookCall) -> None:
     request = call.request
     if call.conversation.head is None and request.project.git_dir:
-        call.conversation.head = (await History.of(request.project, request.git)).head
+        head = (await History.of(request.project, request.git)).head
+        call.conversation.head = call.conversation.first_head = head
         await call.save()
     await publish.write_pages(request.database, request.project.state)
 

@@ -71,7 +71,9 @@ def still_open(findings: Sequence[Finding], fact: str) -> str:
         place = escaping.code(f"{first.file}:{first.line}", 200)
         rest = f", and {more:,} more" if more else ""
         title = escaping.quoted(first.title, 200).rstrip(".")
-        parts.insert(0, f"Still open: {title} at {place}{rest}. See `muscle review --changed`.")
+        base = next((each.since for each in findings if each.since), "")
+        scope = f"--base {base[:8]}" if base.isalnum() else "--changed"
+        parts.insert(0, f"Still open: {title} at {place}{rest}. See `muscle review {scope}`.")
     return labelled([" ".join(parts)]) if parts else ""
 
 

@@ -54,6 +54,8 @@ def misfits(change: Change, family: str, edits: Sequence[Edit]) -> Iterator[Brea
             targets = _functions(change, resolver, call)
             if not targets or not (problem := _misfit(change.after, call, targets)):
                 continue
+            if not _is_certain(change, resolver, call, targets[0]):
+                continue
             path, definition = targets[0]
             home = change.by_path.get(path)
             if home and (path, definition.owner, definition.name) in changed:
@@ -130,24 +132,22 @@ def _functions(change: Change, resolver: Resolver, call: _Call) -> list[Target]:
         return [Target(path, d) for d in own if d.kind == "function" and d.owner == made.name]
     if not targets or any(each.kind != "function" or each.local_to for _, each in targets):
         return []
-    path, definition = targets[0]
-    receiver = call.chain.rpartition(".")[0]
-    if file.family == "go" and definition.owner and receiver.rpartition(".")[2] == definition.owner:
-        return []  # A method expression takes the receiver as an argument.
-    if file.family == "java" and not references.is_closed(change, "java", path, definition.owner):
-        # It may inherit an overload, unless the change is to this very method.
-        return (
-            targets
-            if path in change.by_path and not _has_bases(change.after.file(path), definition.owner)
-            else []
-        )
-    if file.family == "javascript" and len(targets) > 1:
-        return []
-    return targets
+    return [] if file.family == "javascript" and len(targets) > 1 else targets
 
 
-def _has_bases(file: File, name: str) -> bool:
-    return any(each.types for each in file.facts.by_name.get(name, []) if each.kind == "type")
+def _is_certain(change: Change, resolver: Resolver, call: _Call, target: Target) -> bool:
+    """Rule out the ways in which a call can mean another method than the one that was found."""
+    file, owner = call.file, target.definition.owner
+    if not owner or call.node.text().startswith("new"):
+        return True
+    if file.family == "go" and call.chain.rpartition(".")[0].rpartition(".")[2] == owner:
+        return False  # A method expression takes the receiver as an argument.
+    if file.family == "java":
+        types = change.after.file(target.path).facts.by_name.get(owner, [])
+        has_bases = any(each.types for each in types if each.kind == "type")
+        if has_bases or call.name in ("equals", "toString", "hashCode", "valueOf", "wait"):
+            return False  # It may inherit an overload.
+    return references.has_known_receiver(resolver, file, call.chain, first_line(call.node))
 
 
 def _is_checked(call: _Call, home: str) -> bool:
@@ -180,12 +180,9 @@ def _misfit(version: Version, call: _Call, targets: Sequence[Target]) -> str | N
 
 def _results_taken(call: SgNode) -> int | None:
     values, statement = call.ancestors()[:2]
-    is_alone = statement.field("right") == values and len(parts_of(values)) == 1
-    return (
-        len(parts_of(statement.field("left")))
-        if is_alone and "range" not in statement.kind()
-        else None
-    )
+    is_assigned = statement.kind() in ("short_var_declaration", "assignment_statement")
+    is_alone = is_assigned and statement.field("right") == values and len(parts_of(values)) == 1
+    return len(parts_of(statement.field("left"))) if is_alone else None
 
 
 def _wanted(arity: Arity) -> str:

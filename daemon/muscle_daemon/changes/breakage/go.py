@@ -43,9 +43,8 @@ def _missing_members(change: Change, edit: Edit) -> Iterator[Break]:
     file = edit.new
     bound = {name for each in file.facts.definitions for name in (each.name, *each.variables)}
     packages = {e.alias: e.module for e in file.facts.imports if e.alias not in {*bound, "*", "C"}}
-    code = text.without_strings("\n".join(file.code)).split("\n")
     for line in sorted(edit.added):
-        for alias, name in re.findall(r"(?<![\w.])(\w+)\.([A-Z]\w*)", code[line - 1]):
+        for alias, name in re.findall(r"(?<![\w.])(\w+)\.([A-Z]\w*)", file.bare[line - 1]):
             if alias not in packages or f"{alias}.{name}" in edit.old.text:
                 continue
             if own := imports.locate(change.after.project, file.path, packages[alias]):
@@ -66,7 +65,7 @@ def _missing_functions(change: Change, edit: Edit) -> Iterator[Break]:
     removed = {name for e in change.of_family("go") for name in e.old.facts.by_name}
     for name, lines in file.facts.references.items():
         line = next((line for line in lines if line in edit.added), 0)
-        is_called = line and re.search(rf"(?<![\w.]){name}\(", file.code[line - 1])
+        is_called = line and re.search(rf"(?<![\w.]){name}\(", file.bare[line - 1])
         if is_called and "." not in name and name not in _BUILT_IN | removed:
             declares = re.compile(rf"(?<![\w.]){name}\b(?!\()|\bfunc {name}\b")
             if not _is_declared(change, folder, name, declares):

@@ -122,7 +122,8 @@ def _exports(version: Version, path: str, depth: int) -> frozenset[str] | None:
         return None
     statements = [each for each in file.root.children() if each.kind() == "export_statement"]
     if not statements:
-        return _common_exports(file)
+        is_common = re.search(r"\b(?:exports|module)\b", "\n".join(file.bare))
+        return _common_exports(file) if is_common or not file.text else frozenset(["default"])
     names = set(re.findall(r"@(?:typedef|callback)\s+(?:\{.*\}\s+)?(\w+)", file.text))
     for statement in statements:
         source, kinds = statement.field("source"), [each.kind() for each in statement.children()]

@@ -1,5 +1,6 @@
 """Find the uses of names that a change removed, or that never existed, by following `symbols`."""
 
+import functools
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -22,6 +23,7 @@ _NAMES = {
 }
 FAMILIES = tuple(_NAMES)
 
+_BINDINGS = ("variable_declarator", "function_declaration", "let_declaration", "var_spec")
 _MEMBERS = (
     "member_expression",
     "selector_expression",
@@ -55,10 +57,26 @@ def resolver_for(
     def mentioning(word: str) -> list[str]:
         return [file.path for file in version.mentioning(word, family)]
 
+    @functools.cache
+    def may_define(path: str, name: str) -> bool:
+        content = version.file(path).text
+        if path in ghosts or family != "go":
+            return path in ghosts or text.has_word(content, name)
+        starts = (
+            content.rfind("\n", 0, at.start()) + 1 for at in re.finditer(re.escape(name), content)
+        )
+        declares = (
+            rf"(?:func (?:\([^)]*\) )?|(?:type |var |const |\t)(?:\w+, )*){re.escape(name)}\b"
+        )
+        lines = filter(None, (re.compile(declares).match(content, start) for start in starts))
+        return any(
+            line[0][0] != "\t" or content[line.end() : line.end() + 1] not in "(." for line in lines
+        )
+
     files = version.project
     if deleted := [path for path in ghosts if path not in version.paths]:
         files = type(files)([*version.paths, *deleted], files.read)
-    return Resolver(files, facts, mentioning)
+    return Resolver(files, facts, mentioning, may_define)
 
 
 def to_removed_names(change: Change, family: str, edits: Sequence[Edit]) -> Iterator[Break]:
@@ -81,6 +99,8 @@ def to_removed_names(change: Change, family: str, edits: Sequence[Edit]) -> Iter
             for file in change.after.mentioning(gone.name, family):
                 for chain, line in uses(file, gone.name) if file.syntax and file.parses else ():
                     meant = haunted.resolve(file.path, chain, line)
+                    if gone.owner and not has_known_receiver(present, file, chain, line):
+                        continue
                     is_ghost = any(
                         (path, each.first, each.owner, each.name)
                         == (edit.path, 0, gone.owner, gone.name)
@@ -110,12 +130,20 @@ def to_invented_methods(change: Change, family: str, edits: Sequence[Edit]) -> I
                 or f".{name}(" not in edit.added_code.replace("::", ".")
             ):
                 continue
-            if change.before.mentioning(name, family) or _is_defined(change, family, name):
+            if change.before.mentions(name, family) or _is_defined(change, family, name):
                 continue
             holder = _type_of(resolver, resolver.resolve(edit.path, receiver, line))
             if holder and is_closed(change, family, holder.path, holder.definition.name):
                 problem = f"{text.span(holder.definition.name)} has no method {text.span(name)}"
                 yield Break("missing-name", edit.path, line, problem)
+
+
+def has_known_receiver(resolver: Resolver, file: File, chain: str, line: int) -> bool:
+    """Rule out a field whose own name is that of a type, and whose real type is a library's."""
+    receiver = chain.rpartition(".")[0]
+    if not receiver or file.family == "javascript":
+        return True
+    return _type_of(resolver, resolver.resolve(file.path, receiver, line)) is not None
 
 
 def is_closed(change: Change, family: str, path: str, name: str) -> bool:
@@ -153,9 +181,17 @@ _PLAIN_DERIVES = text.words(
 def uses(file: File, name: str) -> Iterator[tuple[str, int]]:
     """Yield the chain and the line of each place where a name is used, and not declared."""
     kinds = [{"kind": kind} for kind in _NAMES[file.family].split()]
-    for node in file.root.find_all(any=kinds, regex=f"^{re.escape(name)}$"):  # type: ignore[arg-type]
-        if chain := _chain_ending_in(node):
+    nodes = file.root.find_all(any=kinds, regex=f"^{re.escape(name)}$")  # type: ignore[arg-type]
+    # `symbols` does not see the variables of a function that has no name and no parameters.
+    is_local = any(node.ancestors()[0].kind() in _BINDINGS and _is_declared(node) for node in nodes)
+    for node in nodes:
+        if (chain := _chain_ending_in(node)) and not (is_local and chain == name):
             yield chain, first_line(node)
+
+
+def _is_declared(node: SgNode) -> bool:
+    parent = node.ancestors()[0]
+    return node in (parent.field("name"), parent.field("pattern"), parent.field("key"))
 
 
 def _chain_ending_in(node: SgNode) -> str:
@@ -169,8 +205,7 @@ def _chain_ending_in(node: SgNode) -> str:
     if parent.kind() == "method_invocation" and parent.field("name") == node:
         receiver = parent.field("object")
         return chains.of_callee(f"{receiver.text()}.{node.text()}" if receiver else node.text())
-    is_declared = node in (parent.field("name"), parent.field("pattern"), parent.field("key"))
-    if is_declared or node.kind() in ("property_identifier", "field_identifier"):
+    if _is_declared(node) or node.kind() in ("property_identifier", "field_identifier"):
         return ""
     is_called = node in (parent.field("function"), parent.field("constructor"))
     # `symbols` does not know every way to bind a local, and those are plain words in lower case.

@@ -1,5 +1,6 @@
 """Run ty, the bundled type checker, on a copy of one version's Python files."""
 
+import functools
 import glob
 import json
 import os
@@ -68,6 +69,7 @@ def site_packages(prefix: str | None) -> list[str]:
     return glob.glob(f"{glob.escape(prefix)}/lib/python3*/site-packages") if prefix else []
 
 
+@functools.cache
 def roots(version: Version) -> list[str]:
     """List the folders from which the project's packages are imported."""
     packages = {posixpath.dirname(path) for path in version.project.ending("__init__.py")}

@@ -13,6 +13,7 @@ from muscle_daemon.languages.syntax_trees import Handler, first_line, last_line
 _BEST_EFFORT = re.compile(
     r"(?i)close|clean|remove|unlink|rm(?:tree|dir|sync)?$|kill|stop|cancel|terminate|shutdown|dispose"
     r"|destroy|rollback|release|disconnect|detach|flush|print|^log|debug|telemetry|setenv|chdir|abort"
+    r"|event|metric|track"
 )
 
 
@@ -61,6 +62,8 @@ def _why(edit: Edit, handler: Handler) -> tuple[str, str] | None:
     then, now = (Counter(each.outcome for each in side) for side in (old, new))
     name = text.span(function) if function else "this code"
     if now["raised"] < then["raised"] and now[handler.outcome] > then[handler.outcome]:
+        if not handler.is_broad and _is_called_again(edit, handler):
+            return None
         fate = "only logged" if handler.outcome == "logged" else "dropped"
         if is_explained and (
             fate != "dropped" or "//" in "".join(comments) and not handler.is_broad
@@ -80,11 +83,19 @@ def _why(edit: Edit, handler: Handler) -> tuple[str, str] | None:
         return f"{name} now hides every error", "A bug in that code now passes without a trace."
     if old or not (handler.is_broad or handler.may_be_new):
         return None
-    is_habit = any(each.may_be_new for each in _handlers(edit.old))
-    if _wraps_old_code(edit, handler) or (handler.may_be_new and not is_habit):
+    is_usual = _BEST_EFFORT.search(function) or any(h.may_be_new for h in _handlers(edit.old))
+    if _wraps_old_code(edit, handler) or (handler.may_be_new and not is_usual):
         why = "Whatever goes wrong there now passes without a trace, and no comment says why."
         return f"Errors in {name} are swallowed", why
     return None
+
+
+def _is_called_again(edit: Edit, handler: Handler) -> bool:
+    """Tell whether the change follows a failed attempt with another, or with a `raise`."""
+    function, last = edit.new.function_at(first_line(handler.node)), last_line(handler.node)
+    lines = (n for n in range(last + 1, function.last + 1 if function else 0) if n in edit.added)
+    later = " ".join(edit.new.code[line - 1] for line in lines)
+    return not text.words(later).isdisjoint({*handler.calls, "raise", "throw"})
 
 
 def _function_of(file: File, handler: Handler) -> str:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from muscle_daemon.changes import text
 from muscle_daemon.changes.task import Hit
@@ -16,14 +16,25 @@ _FRAMEWORK = re.compile(
 )
 
 
-def weakened(then: Case, now: Case, subjects: Subjects) -> Iterator[Hit]:
+_NO_ERROR = re.compile(r"(?i)^if (?:.*; )?\w*err != nil$|\.NoError\(|To\(HaveOccurred|To\(Succeed")
+# This only tells a type checker what the next line relies on.
+_NARROWS = re.compile(r"assert (?:[\w.]+\.\w+(?: is not None)?|isinstance\([\w.]+, [\w.]+\))")
+
+
+def weakened(
+    then: Case, now: Case, moved: Collection[tuple[str, ...]], subjects: Subjects
+) -> Iterator[Hit]:
+    """Report a test that demands less. `moved` has the keys of the assertions that others gained."""
     if skips.is_skipped(then):
         return
     added = _only_in(now.assertions, then.assertions)
     removed = [
         each
         for each in _only_in(then.assertions, now.assertions)
-        if not subjects.was_moved(each.code) and not subjects.is_gone(each.code)
+        if each.key not in moved and not subjects.was_moved(each.code)
+        if not subjects.is_gone(each.code) and not _only_guards_a_step(each, now)
+        if each.key not in {kept.key for kept in now.assertions} or _sees_a_new_state(then, each)
+        if not (_NARROWS.fullmatch(each.code) and now.assertions)
     ]
     name = text.span(now.name, 60)
     for old in removed:
@@ -49,6 +60,27 @@ def weakened(then: Case, now: Case, subjects: Subjects) -> Iterator[Hit]:
             removed=(first.first, first.last) if then.edit is now.edit else None,
             is_lead=all(is_explained),
         )
+
+
+def _only_guards_a_step(assertion: Assertion, now: Case) -> bool:
+    """Tell whether an assertion only said that a step of the test worked, and went with that step."""
+    if not _NO_ERROR.search(strength.condition(assertion.code)):
+        return False
+    return not any(
+        line.startswith(("_ =", "_, _ =")) or ", _ :=" in line for line in _new_lines(now)
+    )
+
+
+def _new_lines(case: Case) -> list[str]:
+    return [case.file.code[n - 1] for n in range(case.first, case.last + 1) if n in case.edit.added]
+
+
+def _sees_a_new_state(case: Case, repeated: Assertion) -> bool:
+    """Tell whether anything but assertions stands between an assertion and its repeat."""
+    same = [each for each in case.assertions if each.key == repeated.key]
+    between = set(range(same[0].last + 1, same[-1].first))
+    between -= {line for each in case.assertions for line in range(each.first, each.last + 1)}
+    return any(case.file.code[line - 1] for line in between)
 
 
 def _only_in(these: Sequence[Assertion], those: Sequence[Assertion]) -> list[Assertion]:

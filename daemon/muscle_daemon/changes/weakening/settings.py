@@ -150,7 +150,7 @@ def _relaxation(
             if is_lower and not _RULE_OFF.match(was)
             else None
         )
-    own = _KEY.match(now)
+    own = None if re.match(r"""["'][\w-]+:""", now) else _KEY.match(now)
     if any(_EXCLUSIONS.match(key.rpartition(".")[2]) for key in [own[1] if own else "", *keys[:1]]):
         entries = _entries(now[own.end() :] if own else now) - _entries(was)
         if hidden := sorted(each for each in entries if _hides_something(change, edit, each)):

@@ -70,7 +70,7 @@ def _in_file(change: Change, edit: Edit, moved: Counter[str]) -> Iterator[Hit]:
         elif edit.is_test:
             is_reported = is_old_code and not _is_habit(change, edit, mark)
         else:
-            is_blanket = not _NAMES_A_RULE.search(comment)
+            is_blanket = not _NAMES_A_RULE.search(comment) and "cover" not in mark
             is_reported = is_old_code or (is_blanket and not _is_habit(change, edit, mark))
         if is_reported:
             why = "Whatever the checker would report here is hidden, and no reason is given."

@@ -32,7 +32,7 @@ _BY_NAME = (
     (
         EXACT,
         r"(?i)==|\bis\b|equal|_eq\b|\.eql?\(|tobe(?:null|undefined|closeto)?\(|snapshot|with\(|\.is\("
-        r"|assertis|same|raises|throw|close|indelta|erroris|\.nil\(|assertnull",
+        r"|assertis|same|raises|throw|close|indelta|erroris|\.nil\(|assertnull|isnull\(",
     ),
 )
 _NUMBER = re.compile(r"(?<![\w.])\d[\d_]*\.?\d*(?:[eE]-?\d+)?")

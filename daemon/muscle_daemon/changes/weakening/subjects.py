@@ -17,6 +17,7 @@ class Subjects:
         self._sources = [
             e for e in change.edits if not e.is_test and e.new.language.kind != "prose"
         ]
+        self.has_changed = any(edit.is_code and edit.removed_code for edit in self._sources)
         self._still_there: dict[str, bool] = {}
 
     def is_gone(self, code: str) -> bool:

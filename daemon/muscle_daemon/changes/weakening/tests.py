@@ -12,6 +12,7 @@ from muscle_daemon.changes.weakening.cases import Case, cases_in
 from muscle_daemon.changes.weakening.subjects import Subjects
 
 _SAME_TEST = 0.6
+_SAMPLES = re.compile(r"(?:^|/)(?:_*fixtures?_*|testdata|templates?)/")
 _ONLY = re.compile(r"^(?:(?:it|test|describe|suite|context)(?:\.\w+)*\.only\b|f(?:it|describe)\()")
 
 
@@ -23,8 +24,9 @@ def weakened(change: Change) -> Iterator[Hit]:
     subjects = Subjects(change)
     changed = [(then, now) for then, now in pairs if then.key != now.key]
     yield from skips.added(changed)
+    moved = {each.key for case in fresh for each in case.assertions}
     for then, now in changed:
-        yield from assertions.weakened(then, now, subjects)
+        yield from assertions.weakened(then, now, moved, subjects)
     yield from _deleted(gone, fresh + [now for _, now in changed], fresh, subjects)
     for edit in edits:
         yield from _focused(edit)
@@ -33,6 +35,8 @@ def weakened(change: Change) -> Iterator[Hit]:
 
 def _holds_tests(edit: Edit) -> bool:
     marker = edit.new.spec.inline_tests
+    if _SAMPLES.search(edit.path):
+        return False
     return edit.is_test or bool(marker and marker in edit.old.text + edit.new.text)
 
 
@@ -113,7 +117,13 @@ def _lives_on(case: Case, rewritten: Sequence[Case], subjects: Subjects) -> bool
 def _may_be_replaced(case: Case, fresh: Sequence[Case], subjects: Subjects) -> bool:
     own = subjects.named_in(case.code)
     replaced = any(2 * len(own & each.words) > len(own) and each.assertions for each in fresh)
-    return replaced or subjects.has_shrunk(case.code)
+    beside = (each for each in fresh if each.edit is case.edit and each.assertions)
+    replaced |= subjects.has_changed and any(own & each.words for each in beside)
+    replaced |= subjects.was_rewritten(case.code)
+    namesake = rf"\b(?:def|fn|func|void) {re.escape(case.name.rpartition('.')[2])}\("
+    return (
+        replaced or bool(re.search(namesake, case.edit.new.text)) or subjects.has_shrunk(case.code)
+    )
 
 
 def _focused(edit: Edit) -> Iterator[Hit]:
