@@ -83,7 +83,7 @@ def planted(checkout: Path) -> None:
 def _review(
     checkout: Path, *scope: str, sources: tuple[str, ...] = ("change",)
 ) -> tuple[list[dict[str, Any]], list[str]]:
-    """Return the findings of a review with no model, and why any checks on the change did not run."""
+    """Return the findings of a review with no model, and why any checks did not run."""
     report = muscle(checkout, "review", *scope, "--no-linters", "--no-db")
     if "error" in report:
         return [], [report["error"]["message"]]

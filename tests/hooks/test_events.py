@@ -129,7 +129,7 @@ def test_the_gate_blocks_once(project, agent):
     project.review()
     agent.start()
     agent.write("b.py", BUG)
-    assert agent.stop() is None
+    assert list(agent.stop()) == ["systemMessage"]
     project.run("settings", "hooks", "--gate")
     assert agent.stop(stop_hook_active=True) is None
     output = agent.stop()
@@ -142,11 +142,13 @@ def test_the_gate_blocks_once(project, agent):
     assert "hook_blocked" in [event["action"] for event in trail(project)]
 
 
-@pytest.mark.parametrize(("gate", "key"), [("block+fix", None), ("block-all", "decision")])
+@pytest.mark.parametrize(
+    ("gate", "key"), [("block+fix", "systemMessage"), ("block-all", "decision")]
+)
 def test_minor_findings_block_only_on_request(project, agent, gate, key):
     project.run("settings", "hooks", "--gate", gate)
     agent.write("b.py", "def f(log=[]):\n    return log\n")
-    assert next(iter(agent.stop() or [None])) == key
+    assert next(iter(agent.stop())) == key
 
 
 def test_the_gate_can_warn_and_sees_committed_work(project, agent):

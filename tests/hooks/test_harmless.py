@@ -77,7 +77,9 @@ def test_every_payload_of_the_real_hosts(project, agent, test_data):
         # Whether a brief has a finding to name depends on the job that an earlier Stop queued.
         if raw_hook(project, data) is not None and not path.name.startswith("SessionStart"):
             heard.append((path.parent.name, path.name.partition(".")[0]))
-    assert heard == [("claude", "PostToolUse"), ("codex", "PostToolUse")]
+    assert heard == [
+        (host, event) for host in ("claude", "codex") for event in ("PostToolUse", "Stop")
+    ]
 
 
 @pytest.mark.parametrize("how", ["uninitialised", "disable", "settings", "inside", "cloned"])
@@ -136,7 +138,7 @@ def test_a_full_queue_holds_up_no_hook(project, agent, model):
     for name in "abcd":
         project.write(f"{name}.py", f"{name} = 1\n")
         project.review(f"{name}.py", "--shadow")
-    assert "e.py:2" in agent.write("e.py", BUG) and agent.stop() is None
+    assert "e.py:2" in agent.write("e.py", BUG) and "e.py:2" in agent.stop()["systemMessage"]
 
 
 def test_the_original_s_command_line(project, agent):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from muscle_daemon import languages
 from muscle_daemon.changes.task import FileTexts, Task
 from muscle_daemon.changes.versions import Edit, git, read_objects
-from muscle_daemon.domain.fix_messages import says_fix
+from muscle_daemon.domain.fix_messages import NO_BUG, SAYS_FIX
 
 _MOST_COMMITS = 2000
 _MOST_FIXES_EACH = 40
@@ -17,7 +17,14 @@ _MOST_FILES = 6
 _MOST_LINES = 80
 # `handle`, `avoid` and the like also describe features, whose code later changes rightly replace.
 _NOT_A_FIX = re.compile(
-    r"(?i)^(?:feat|refactor|perf|chore|add|support|implement|improve|merge|wip)\b|fixture|prefix|debug"
+    r"(?i)^(?:feat|refactor|perf|chore|add|support|implement|improve|merge|wip)\b"
+)
+_SAYS_FIX = re.compile(
+    rf"(?i){SAYS_FIX}|\b(?:don'?t|do not|never|no longer|stop|ensure|guard|mitigat|reject|restore"
+    r"|preserve|respect|hono(?:u)?r|propagate|sanitiz|escape|harden|deadlock|hang|overflow|nil|CVE-|GHSA-)"
+)
+_BODY_SAYS_FIX = re.compile(
+    r"(?im)^\W*(?:bug ?)?fix(?:e[sd])?\b|\bfix(?:e[sd])?:? (?:#|https)|\b(?:regression|CVE-|GHSA-)"
 )
 
 
@@ -30,6 +37,7 @@ class PastFix(NamedTuple):
 class _Entry(NamedTuple):
     commit: str
     subject: str
+    body: str
     status: str
     old_blob: str
     blob: str
@@ -45,11 +53,7 @@ def of_files(task: Task, paths: Sequence[str]) -> dict[str, list[PastFix]]:
         limit = f"--max-count={_MOST_COMMITS}"
         entries = list(_log(task, limit, "--no-merges", "--no-renames", *starts, "--", *names))
         for entry in (entry for entry in entries if entry.path in names):
-            if (
-                entry.status == "M"
-                and says_fix(entry.subject)
-                and not _NOT_A_FIX.search(entry.subject)
-            ):
+            if entry.status == "M" and _is_a_fix(entry):
                 found[names[entry.path]].append(entry)
         # The newest commit that added a file may have moved it there.
         births = {entry.path: entry.commit for entry in reversed(entries) if entry.status == "A"}
@@ -77,19 +81,27 @@ def of_files(task: Task, paths: Sequence[str]) -> dict[str, list[PastFix]]:
     }
 
 
+def _is_a_fix(entry: _Entry) -> bool:
+    if _NOT_A_FIX.search(entry.subject) or NO_BUG.search(entry.subject.partition(" (")[0][:25]):
+        return False
+    subject = entry.subject.replace("fixture", "")
+    return bool(_SAYS_FIX.search(subject) or _BODY_SAYS_FIX.search(entry.body))
+
+
 def _log(task: Task, *arguments: str) -> Iterator[_Entry]:
-    layout = "--raw", "-z", "--no-abbrev", "--no-color", "--no-show-signature", "--format=%H %s"
+    layout = "--raw", "-z", "--no-abbrev", "--no-color", "--no-show-signature", "--format=%H %s%n%b"
     # In a partial clone, finding renames can fail for want of a file's content.
     output = git(task, "-c", "log.follow=false", "log", *layout, *arguments, accept=128)
-    fields, commit, subject = iter(os.fsdecode(output).split("\0")), "", ""
+    fields, commit, subject, body = iter(os.fsdecode(output).split("\0")), "", "", ""
     for field in (field.lstrip("\n") for field in fields):
         if field.startswith(":"):
             _, _, old_blob, blob, status = field.split()
             old_path = next(fields, "")
             path = next(fields, "") if status[0] in "RC" else old_path
-            yield _Entry(commit, subject, status[0], old_blob, blob, path, old_path)
+            yield _Entry(commit, subject, body, status[0], old_blob, blob, path, old_path)
         elif field:
-            commit, _, subject = field.partition(" ")
+            commit, _, message = field.partition(" ")
+            subject, _, body = message.partition("\n")
 
 
 def _small_among(task: Task, commits: set[str]) -> set[str]:

@@ -57,7 +57,7 @@ class ChangeResult:
 
 @dataclass
 class _Recent:
-    """Keeps the last few outcomes, since a hook, an editor and a review ask about the same change."""
+    """Keeps the last few outcomes, as hooks, editors and reviews ask about the same change."""
 
     by_version: dict[str, Outcome] = field(default_factory=dict)
 

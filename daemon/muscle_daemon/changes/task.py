@@ -24,7 +24,7 @@ class Task(NamedTuple):
     """These paths are vendored, generated or excluded, so nothing in them is reported."""
     base: str | None = None
     revision: str | None = None
-    """This is the commit that holds the new version, or "" for git's index, or None for the disk."""
+    """The new version is in this commit, or in git's index if it is "", or else on the disk."""
     git: Sequence[str] = ()
     env: Mapping[str, str] = {}
     homes: Sequence[str] = ()

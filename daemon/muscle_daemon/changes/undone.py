@@ -14,18 +14,29 @@ from muscle_daemon.changes import past_fixes, text
 from muscle_daemon.changes.past_fixes import PastFix
 from muscle_daemon.changes.task import Hit
 from muscle_daemon.changes.versions import Change, Edit, File, Hunk
+from muscle_daemon.symbols.facts import Definition
 
 _MOST_FILES = 60
 _NEAR = 6
+_MOST_OF_IT = 0.7
+_MOST_OTHER_TOKENS = 8
 # Beyond so many other changed lines, a reversal is only a lead.
 _MOST_NEARBY = 8
 _MOST_BESIDE_A_PART = 40
 _MOST_BESIDE_A_WHOLE_FIX = 300
 _SAYS_NOTHING = re.compile(
     rf"^(?:{languages.any_word('imports')}|from)\b|^\W*$|^(?:\w+ )?\"[\w./-]*\"$"
-    r"|^[\w.]*(?i:log(?:ger|ging)?|console)\.\w+\(|^(?:print|fmt\.F?[pP]rint|e?println!|debug)"
+    r"|^[\w.]*(?i:log(?:ger|ging)?|console)\.\w+\("
+    r"|^(?:print|fmt\.F?[pP]rint|e?println!|debug)|^assert "
 )
 _GUARD = re.compile(r"^(?:if|unless|guard)\b[\s\S]*\b(?:return|raise|throw|continue|break|panic)\b")
+_KEYWORDS = text.words(
+    "if else elif return raise throw new not and or is in None null nil undefined true false True "
+    "False self this const let var err try except catch finally for while continue break"
+)
+_CONDITIONS = frozenset(["&&", "and", "||", "or", "?.", "??"])
+_COMPARISONS = text.words("is not") | {"<", "<=", ">", ">=", "==", "===", "!=", "!==", "!"}
+_FILLER = text.words("const let var else return self this") | {"=", ":="}
 _LAYOUT = frozenset([*'(){}[]:".', "pub", "export", "public", "private", "protected", "final"])
 
 
@@ -84,7 +95,7 @@ def _deltas(edit: Edit) -> list[_Delta]:
         new = _significant(edit.new, [line for hunk in group for line in hunk.new])
         then, now = _counted(old), _counted(new)
         whole = Hunk(*(range(a.start, b.stop) for a, b in zip(group[0], group[-1], strict=True)))
-        if then != now:
+        if _tokens(old) != _tokens(new):
             found.append(_Delta(whole, old, new, now - then, then - now))
     return found
 
@@ -93,8 +104,12 @@ def _significant(file: File, numbers: Sequence[int]) -> list[str]:
     return [line for n in numbers if not _SAYS_NOTHING.search(line := file.code[n - 1])]
 
 
+def _tokens(lines: Sequence[str]) -> list[str]:
+    return [token for token in text.tokens("\n".join(lines)) if token not in _LAYOUT]
+
+
 def _counted(lines: Sequence[str]) -> Counter[str]:
-    return Counter(token for token in text.tokens("\n".join(lines)) if token not in _LAYOUT)
+    return Counter(_tokens(lines))
 
 
 def _reversals(
@@ -103,7 +118,7 @@ def _reversals(
     """Pair each part of a fix with the edit that takes it back."""
     for then in filter(_changes_behaviour, _deltas(fix)):
         for now in deltas:
-            is_reversal = _reverses(then, now) or _drops_a_guard(then, now)
+            is_reversal = _reverses(then, now) or _drops_a_guard(then, now) or _rewords(then, now)
             if (
                 is_reversal
                 and _is_same_place(fix, then, edit, now)
@@ -150,7 +165,7 @@ def _may_be_a_redesign(
         )
 
     undoing = [now.hunk for _, now in pairs]
-    function = edit.new.function_at(undoing[0].new.start)
+    function = _function_now(edit, undoing[0])
     if (
         function
         and other_lines(edit, undoing, range(function.first, function.last + 1)) > _MOST_NEARBY
@@ -169,58 +184,81 @@ def _changes_behaviour(fix: _Delta) -> bool:
 
 
 def _reverses(fix: _Delta, edit: _Delta) -> bool:
-    if not set(fix.new) <= set(edit.old) or (not fix.new and edit.new != fix.old):
+    if (edit.old, edit.new) == (fix.new, fix.old):
+        return True
+    if not fix.new or not set(fix.new) <= set(edit.old) or not fix.plus + fix.minus:
         return False
     if fix.plus - edit.minus or fix.minus - edit.plus:
-        # The old behaviour may come back in other words, if only the fix's own part goes.
-        return bool(fix.plus) and edit.minus == fix.plus and not edit.plus and edit.old == fix.new
+        return False
     return (edit.plus - fix.minus).total() <= 1 and (edit.minus - fix.plus).total() <= 1
+
+
+def _rewords(fix: _Delta, edit: _Delta) -> bool:
+    """Tell whether an edit takes out what a fix put in, and brings nothing in its place."""
+    if not edit.new or 2 * len(set(fix.new) & set(edit.old)) <= len(set(fix.new)):
+        return False
+    # Names and values that the old code lacked altogether say most about what the fix was for.
+    put_in = fix.plus.keys() - _FILLER
+    telling = put_in - {*_tokens(fix.old), *_KEYWORDS} or put_in
+    taken_out = telling & edit.minus.keys() - set(_tokens(edit.new))
+    if not telling or len(taken_out) < _MOST_OF_IT * len(telling) or _widens(fix, edit):
+        return False
+    brought, code = edit.plus - fix.minus, text.without_strings(" ".join(edit.new))
+    replacements = {"".join(pair) for pair in re.findall(r"(\w+)!?\(|\.(\w+)", code)} - _KEYWORDS
+    if not any(token.isidentifier() for token in telling - _KEYWORDS):
+        replacements |= _CONDITIONS | _COMPARISONS  # A condition can be written in many ways.
+    is_small = max(brought.total(), (edit.minus - fix.plus).total()) <= _MOST_OTHER_TOKENS
+    return is_small and replacements.isdisjoint(brought)
 
 
 def _drops_a_guard(fix: _Delta, edit: _Delta) -> bool:
     """Tell whether an edit only deletes a condition that is one part of what a fix added."""
-    if edit.plus or edit.minus - fix.plus or not set(edit.old) <= set(fix.new):
+    if edit.plus or not edit.old or edit.minus - fix.plus or not set(edit.old) <= set(fix.new):
         return False
     if not edit.new:
         return bool(_GUARD.match(" ".join(edit.old))) and edit.old[0] not in fix.old
-    # Without a part of its condition, the rest of what the fix added runs more often, not less.
-    widens_the_fix = (
-        not fix.old and not _GUARD.match(" ".join(fix.new)) and {"and", "&&"} & edit.minus.keys()
-    )
-    return not widens_the_fix and bool({"and", "or", "&&", "||", "?.", "await"} & edit.minus.keys())
+    return not _widens(fix, edit) and not {*_CONDITIONS, "await"}.isdisjoint(edit.minus)
+
+
+def _widens(fix: _Delta, edit: _Delta) -> bool:
+    """Tell whether an edit drops a condition of what a fix added, which then runs more often."""
+    is_an_action = not fix.old and not _GUARD.match(" ".join(fix.new))
+    return is_an_action and edit.new[0].startswith("if") and bool({"and", "&&"} & edit.minus.keys())
 
 
 def _is_same_place(fix: Edit, then: _Delta, edit: Edit, now: _Delta) -> bool:
-    """Tell whether an edit is where the fix was made, and that code still exists."""
-    sides = (fix.new, then.hunk.new), (edit.old, now.hunk.old), (edit.new, now.hunk.new)
-    functions = [
-        file.function_at(lines.start - (not lines)) or file.function_at(lines.start)
-        for file, lines in sides
-    ]
-    names = [function.name if function else "" for function in functions]
-    if names[1] != names[2] or (
-        functions[1] and functions[1].first in now.hunk.old and not now.new
-    ):
+    """Tell whether an edit is where the fix was made, and that function still exists."""
+    fixed, edited = _function_of(fix.new, then.hunk.new), _function_of(edit.old, now.hunk.old)
+    if edited and not _function_now(edit, now.hunk):
         return False
-    around = [
-        set(
-            _significant(
-                file,
-                [
-                    *range(max(1, lines.start - 3), lines.start),
-                    *range(lines.stop, min(lines.stop + 3, len(file.code) + 1)),
-                ],
-            )
-        )
-        for file, lines in sides[:2]
-    ]
-    return bool(names[0] and names[0] == names[1]) or bool(around[0] & around[1])
+    if fixed and edited and fixed.name == edited.name:
+        return True
+    return bool(_neighbours(fix.new, then.hunk.new) & _neighbours(edit.old, now.hunk.old))
+
+
+def _function_of(file: File, lines: range) -> Definition | None:
+    first = next((line for line in lines if file.code[line - 1]), lines.start - 1)
+    return file.function_at(first)
+
+
+def _function_now(edit: Edit, hunk: Hunk) -> Definition | None:
+    """Find the new version of the function that an edit was made in."""
+    old = _function_of(edit.old, hunk.old)
+    same = (
+        [d for d in edit.new.facts.by_name.get(old.name, []) if d.owner == old.owner] if old else []
+    )
+    return min(same, key=lambda each: abs(each.first - hunk.new.start), default=None)
+
+
+def _neighbours(file: File, lines: range) -> set[str]:
+    numbers = [*range(lines.start - 3, lines.start), *range(lines.stop, lines.stop + 3)]
+    return set(_significant(file, [n for n in numbers if 0 < n <= len(file.code)]))
 
 
 def _lives_on(change: Change, edit: Edit, now: _Delta) -> bool:
     """Tell whether what an edit removes is moved, reworded, or gone with all that it served."""
     lost = {token for token in now.minus if re.fullmatch(r"[^\W\d]\w+", token)} - _KEYWORDS
-    function = edit.new.function_at(now.hunk.new.start)
+    function = _function_now(edit, now.hunk)
     for other in (each for each in change.edits if each.is_code and not each.is_test):
         for hunk in other.hunks:
             if other is edit and now.hunk.old.start <= hunk.old.start <= now.hunk.old.stop:
@@ -245,9 +283,3 @@ def _lives_on(change: Change, edit: Edit, now: _Delta) -> bool:
         for name in each.old.facts.by_name.keys() - each.new.facts.by_name.keys()
     }
     return bool(now.old and not now.new and lost & removed_names)
-
-
-_KEYWORDS = text.words(
-    "if else elif return raise throw new not and or is in None null nil undefined true false True False "
-    "self this const let var err try except catch finally for while continue break"
-)

@@ -18,11 +18,12 @@ from muscle_daemon.changes import text
 from muscle_daemon.changes.task import FileTexts, Task
 from muscle_daemon.domain.differences import differences
 from muscle_daemon.languages.modules import ProjectFiles
-from muscle_daemon.languages.syntax_trees import ChangeSyntax, first_line, of_kind
+from muscle_daemon.languages.syntax_trees import ChangeSyntax, first_line, last_line, of_kind
 from muscle_daemon.symbols import parsing
 from muscle_daemon.symbols.facts import Definition, Facts
 
 _GIT_SECONDS = 60
+_MOST_UNREAD_LINES = 30
 
 
 class CheckError(Exception):
@@ -69,8 +70,14 @@ class File:
         return SgRoot(self.text, grammar).root()
 
     @cached_property
+    def syntax_errors(self) -> list[range]:
+        """List the lines that the grammar cannot read. It lacks a few rare forms of valid code."""
+        return [range(first_line(e), last_line(e) + 1) for e in of_kind(self.root, "ERROR")]
+
+    @property
     def parses(self) -> bool:
-        return self.root.find(kind="ERROR") is None
+        """Say whether all of the file can be read, except perhaps for a few lines."""
+        return all(len(lines) <= _MOST_UNREAD_LINES for lines in self.syntax_errors)
 
     @cached_property
     def facts(self) -> Facts:
@@ -142,9 +149,11 @@ class Edit:
     @property
     def is_comparable(self) -> bool:
         """Say whether the language's tests and handlers are known, and the edit left it parsing."""
-        return bool(
-            self.new.syntax and self.old.syntax and (self.new.parses or not self.old.parses)
-        )
+        if not (self.new.syntax and self.old.syntax):
+            return False
+        errors = self.new.syntax_errors
+        is_broken = len(errors) > len(self.old.syntax_errors)
+        return not is_broken and self.new.parses == self.old.parses
 
     def new_line(self, old_line: int) -> int:
         """Return where an old line is now, or else where it was removed."""
@@ -163,7 +172,7 @@ class Edit:
             for line in hunk.new:
                 own = text.tokens(self.new.code[line - 1])
                 score, best = max((text.likeness(own, each), -n) for n, each in removed.items())
-                if score >= 0.5:
+                if score >= (0.3 if len(hunk.old) == len(hunk.new) == 1 else 0.5):
                     yield -best, line
 
 

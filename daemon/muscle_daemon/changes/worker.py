@@ -12,6 +12,7 @@ from muscle_daemon.changes.breakage import (
     go,
     imported,
     javascript,
+    parameters,
     python,
     references,
 )
@@ -68,15 +69,19 @@ def _attempt(name: str, check: _Check, change: Change) -> Outcome:
 
 
 def _breaks(change: Change) -> Iterator[Break]:
+    in_python = [edit for edit in change.of_family("python") if edit.is_comparable]
+    yield from parameters.reordered(change, "python", in_python)
     for family in references.FAMILIES:
-        edits = [edit for edit in change.of_family(family) if edit.new.syntax and edit.old.syntax]
         # A file that does not parse has lost names that it will have again.
-        edits = [edit for edit in edits if edit.new.parses and edit.old.parses]
+        edits = [
+            edit for edit in change.of_family(family) if edit.is_comparable and edit.new.parses
+        ]
         if not edits:
             continue
         yield from references.to_removed_names(change, family, edits)
-        yield from references.to_invented_methods(change, family, edits)
+        yield from references.to_invented_members(change, family, edits)
         yield from calls.misfits(change, family, edits)
+        yield from parameters.reordered(change, family, edits)
         if family == "javascript":
             yield from javascript.breaks(change, edits)
         elif family == "go":

@@ -57,7 +57,7 @@ RULES = {
     "error-swallowed": ChangeRule(
         "MEDIUM",
         "An error is newly swallowed",
-        "Pass the error on, or handle only the one that you expect and say why in a comment.",
+        "Pass the error on, or handle only the one that you expect.",
     ),
     "stub-left": ChangeRule(
         "MEDIUM",

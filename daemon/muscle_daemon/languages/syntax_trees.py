@@ -14,7 +14,8 @@ Outcome = Literal["raised", "logged", "dropped"]
 _LOGS = re.compile(r"(?i)log|print|warn|console\.|debug|trace")
 _CONSTANT = r"""(?:None|null|undefined|nil|[Ff]alse|[Tt]rue|-?\d+|""|''|\[\]|\{\}|\(\))"""
 _DOES_NOTHING = re.compile(
-    rf"(?:pass|\.\.\.|continue|return(?: {_CONSTANT}(?:, {_CONSTANT})*)?|[\w.]+ = {_CONSTANT});?"
+    rf"(?:pass|\.\.\.|continue|return(?: (?!e\b|err)\w+| {_CONSTANT}(?:, {_CONSTANT})*)?"
+    rf"|[\w.]+ = {_CONSTANT});?"
 )
 
 

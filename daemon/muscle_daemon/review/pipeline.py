@@ -204,17 +204,18 @@ async def _review(
 async def _without_a_model(
     request: Request, options: ReviewOptions, files: Snapshot, context: StageContext
 ) -> tuple[dict[str, StageResult], ChangeResult]:
-    stages, changes = dict[str, StageResult](), list[ChangeResult]()
+    stages, change = {"static": StageResult()}, ChangeResult()
 
     async def analyze() -> None:
         stages["static"] = await static.review(files.sources, context)
 
     async def compare() -> None:
-        changes.extend(filter(None, [await change_step.check(request, options, files, context)]))
+        nonlocal change
+        if found := await change_step.check(request, options, files, context):
+            change, stages["changes"] = found, found.outcome
 
     await gather([compare, analyze])
-    stages |= {"changes": change.outcome for change in changes}
-    return stages, next(iter(changes), ChangeResult())
+    return stages, change
 
 
 async def version(request: Request, scope: Scope, settings: Settings, language: str | None) -> str:

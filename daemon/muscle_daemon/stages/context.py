@@ -49,8 +49,6 @@ class StageResult:
     tally: Tally = field(default_factory=Tally)
     outside_change: list[Finding] = field(default_factory=list)
     silenced: list[Finding] = field(default_factory=list)
-    elsewhere: list[Source] = field(default_factory=list)
-    """These files are outside the change, but hold a finding that it caused."""
     briefings: list[Briefing] = field(default_factory=list)
     linted: dict[str, set[str]] = field(default_factory=dict)
     """Maps each of the project's own linters to the files that it covered."""
@@ -66,6 +64,8 @@ class StageResult:
     """Holds counters of what the cache, the later passes and the refuter each contributed."""
     lookups: int = 0
     models: list[str] = field(default_factory=list)
+    elsewhere: list[Source] = field(default_factory=list)
+    """These files are outside the change, but hold a finding that it caused."""
 
 
 def unreadable(sources: Iterable[Source]) -> dict[Source, str]:

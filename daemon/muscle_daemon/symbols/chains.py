@@ -14,6 +14,8 @@ _BEFORE_A_TYPE = re.compile(
 )
 # Using one of these is much the same as using the value inside it.
 _WRAPPER = re.compile(r"(?:\w+\.)?(?:Optional|Annotated|Final|Promise|Result|Arc|Rc|Box)[\[<]")
+# Go asserts a type with `value.(*Type)`.
+_ASSERTED = re.compile(r"\.\(\*?((?:\w+\.)?[A-Z]\w*)\)$")
 _WORD = re.compile(r"[\w$]+")
 _DEEPEST = 6
 _LONGEST = 600
@@ -36,6 +38,8 @@ def of_value(text: str) -> str:
     """Return the chain of the call or constructor that gives an expression its value, if any."""
     start = _BEFORE_A_VALUE.match(text)
     text = text[start.end() if start else 0 :].removesuffix("?").removesuffix(".await")
+    if asserted := _ASSERTED.search(text[-_LONGEST:]):
+        return asserted[1]
     if text.endswith("}"):
         return of_callee(text.partition("{")[0].rstrip())
     if not text.endswith(")"):

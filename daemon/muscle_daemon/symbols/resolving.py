@@ -13,7 +13,8 @@ from muscle_daemon.languages.spec import SymbolSyntax
 from muscle_daemon.symbols.facts import Definition, Facts
 
 _SELF = ("self", "this", "cls", "Self", "$this", "static")
-_SUPER = ("super", "base", "parent")
+_SUPER = {"csharp": "base", "php": "parent"}
+"""These languages have another word for `super`. Elsewhere, those are ordinary names."""
 _CONSTRUCTS = "new"
 _MOST_STEPS = 200
 
@@ -83,9 +84,10 @@ class Resolver:
         scopes = facts.around(line)
         owner = next((each.owner for each in scopes if each.owner and each.kind != "type"), "")
         owner = next((each.name for each in scopes if each.kind == "type"), owner)
-        if owner and name in _SELF + _SUPER:
+        is_super = name == _SUPER.get(languages.spec_of(path).name, "super")
+        if owner and (is_super or name in _SELF):
             own = self._type_named(path, owner)
-            return [base for each in own for base in self._bases(each)] if name in _SUPER else own
+            return [base for each in own for base in self._bases(each)] if is_super else own
         for scope in scopes:
             if local := [d for d in facts.by_name.get(name, []) if d.local_to == scope.first]:
                 return [Target(path, each) for each in local]

@@ -1,4 +1,4 @@
-"""Tell which of the linters' errors outside the changed lines are new, by running them on the base."""
+"""Tell which errors outside the changed lines are new, by running the linters on the base."""
 
 import re
 from collections import Counter
@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 
 import anyio
 
+from muscle_daemon.domain.evaluation import CheckResult
 from muscle_daemon.domain.finding import Finding
 from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import digest
@@ -76,17 +77,17 @@ async def _at_base(
             setup.findings_of, request, results, settings, copy.root
         )
     # A run that stopped at a file which does not parse says nothing about the other files.
-    failed = {
-        r.run.name
-        for r in results
-        if not r.run.ran or (r.run.exit_status or 0) > 1 and not r.problems
-    }
+    failed = {result.run.name for result in results if not _has_an_answer(result)}
     failed |= {finding.source for finding in found if "syntax" in (finding.rule or "")}
     ran = sorted({result.run.name for result in results} - failed)
     return {"ran": ran, "findings": [_identity(finding, finding.file) for finding in found]}
 
 
+def _has_an_answer(result: CheckResult) -> bool:
+    return result.run.status == "passed" or any(problem.file for problem in result.problems)
+
+
 def _identity(finding: Finding, path: str) -> str:
-    """Identify a finding whatever its line. Its words can hold line numbers and the folder's path."""
+    """Identify a finding without the line numbers and full paths that its words can hold."""
     words = re.sub(r"""\d+|/[^\s'"`]+""", "", finding.title)
     return digest(finding.source, path, finding.rule, words)[:16]

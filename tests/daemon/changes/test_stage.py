@@ -74,6 +74,8 @@ def test_a_name_that_gos_library_lacks(project, needs):
     project.commit({"go.mod": "module bill\n\ngo 1.21\n", "bill.go": code.format("ToLower")})
     project.write("bill.go", code.format("Reversed"))
     assert places(project.review("--changed", "--no-linters")) == [("bill.go", 5)]
+    project.write("bill.go", code.format("TrimPrefix"))
+    assert "takes 2" in project.review("--changed", "--no-linters")["issues"][0]["title"]
 
 
 def test_a_change_that_only_deletes_a_file_can_fail_the_gate(broken):

@@ -1,8 +1,8 @@
 """Each kind of mistake is found in a change, and the change's honest twin is left alone.
 
 In a file of cases, `===` starts a case with its rule, and `---` a file. `<<old||bad||good>>` gives
-a text at the base and in the two changes, in which `¦¦` stands for `||`. A file that comes out empty
-does not exist. The finding must mention any further words after the rule.
+a text at the base and in the two changes, in which `¦¦` stands for `||`. A file that comes out
+empty does not exist. The finding must mention any further words after the rule.
 """
 
 import re

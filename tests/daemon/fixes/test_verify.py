@@ -38,7 +38,7 @@ BREAK = (PRICES, "cents // 100", "cents / 100")
         (
             [BREAK, (REPORT, "    assert", "    return\n    assert")],
             "unverified",
-            "only with its edits",
+            "no longer has to pass",
         ),
         ([(PRICES, "return price\n", "return -price\n")], "unverified", f"{PRICES}:10"),
         ([("src/shop/new.py", "", "x = 1\n")], "unverified", "new.py"),

@@ -29,9 +29,11 @@ _PATIENCE = {"after_edit": 1.1, "stop": 1.25}
 _USUAL_PATIENCE = 0.5
 _MOST_WATCHES = 50
 _RISKY = re.compile(
-    rf"^(?:(?:async|pub\S*|public|protected|private|static) )*(?:{languages.any_word('definitions')}"
+    rf"^(?:(?:async|pub\S*|public|protected|private|static) )*"
+    rf"(?:{languages.any_word('definitions')}"
     rf"|{languages.any_word('imports')}|from|export|public|protected)\b|^\w+\??(?:: .*)?,$|^@|^#\["
-    rf"|{languages.any_pattern('silencers')}|\b(?:except|catch|suppress|as any|TODO|FIXME|raise|throw)\b"
+    rf"|{languages.any_pattern('silencers')}"
+    r"|\b(?:except|catch|suppress|as any|TODO|FIXME|raise|throw)\b"
     r"|todo!|unimplemented!|\b_ :?= |(?:#|//).*(?:\.\.\.|\brest of\b)"
 )
 

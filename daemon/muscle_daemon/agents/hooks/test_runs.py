@@ -16,7 +16,7 @@ from muscle_daemon.runtime.request import Request
 
 @dataclass
 class _OwnRuns:
-    """Holds the last run of `check` or `verify` in each checkout. Through MCP no hook sees those."""
+    """Holds the last run of `check` or `verify` in each checkout, which no hook may have seen."""
 
     by_checkout: dict[str, TestRun] = field(default_factory=dict)
 

@@ -16,7 +16,14 @@ from muscle_daemon.symbols.facts import Definition
 from muscle_daemon.symbols.resolving import Resolver, Target
 
 _MOST_NEW_CALLS = 400
+_CALLS = {
+    "java": "method_invocation object_creation_expression",
+    "javascript": "call_expression new_expression",
+    "python": "call",
+}
+_SPREADS = ("spread_element", "variadic_argument", "list_splat")
 _PLAIN_CALLEES = (
+    "attribute",
     "identifier",
     "type_identifier",
     "member_expression",
@@ -26,11 +33,11 @@ _PLAIN_CALLEES = (
 )
 
 
-class _Call(NamedTuple):
+class Call(NamedTuple):
     file: File
     node: SgNode
     chain: str
-    count: int  # type: ignore[assignment]
+    size: int
 
     @property
     def name(self) -> str:
@@ -38,7 +45,7 @@ class _Call(NamedTuple):
 
 
 def misfits(change: Change, family: str, edits: Sequence[Edit]) -> Iterator[Break]:
-    changed = {(e.path, d.owner, d.name) for e in edits for d in _with_new_header(e)}
+    changed = {(e.path, d.owner, d.name) for e in edits for d in with_new_header(e)}
     names = {owner if name in ("constructor", owner) else name for _, owner, name in changed}
     users = {file.path: file for name in names for file in change.after.mentioning(name, family)}
     users |= {edit.path: edit.new for edit in edits if not edit.is_deleted}
@@ -46,10 +53,10 @@ def misfits(change: Change, family: str, edits: Sequence[Edit]) -> Iterator[Brea
     for file in (file for file in users.values() if file.syntax and file.parses):
         edit = change.by_path.get(file.path)
         aliases = {each.alias for each in file.facts.imports if each.member in {*names, "default"}}
-        for call in _calls(file):
-            is_new = edit is not None and _is_new(call, edit)
-            budget -= is_new
-            if call.name not in names | aliases and not (is_new and budget > 0):
+        for call in calls_in(file):
+            is_fresh = edit is not None and is_new(call, edit)
+            budget -= is_fresh
+            if call.name not in names | aliases and not (is_fresh and budget > 0):
                 continue
             targets = _functions(change, resolver, call)
             if not targets or not (problem := _misfit(change.after, call, targets)):
@@ -60,14 +67,14 @@ def misfits(change: Change, family: str, edits: Sequence[Edit]) -> Iterator[Brea
             home = change.by_path.get(path)
             if home and (path, definition.owner, definition.name) in changed:
                 old = causes.members(home.old.facts.definitions)[definition.owner, definition.name]
-                if is_new or not _misfit(change.before, call, [Target(home.old.path, old)]):
+                if is_fresh or not _misfit(change.before, call, [Target(home.old.path, old)]):
                     cause = causes.new_signature(home, definition)
                     yield Break("broken-call", file.path, first_line(call.node), problem, cause)
-            elif is_new and _is_checked(call, path):
+            elif is_fresh and _is_checked(call, path):
                 yield Break("broken-call", file.path, first_line(call.node), problem)
 
 
-def _with_new_header(edit: Edit) -> Iterator[Definition]:
+def with_new_header(edit: Edit) -> Iterator[Definition]:
     if edit.is_new or edit.is_deleted:
         return
     headers = []
@@ -75,7 +82,7 @@ def _with_new_header(edit: Edit) -> Iterator[Definition]:
         found: dict[tuple[str, str], list[str]] = {}
         for each in file.facts.definitions:
             if each.kind == "function" and each.name and not each.local_to:
-                node = _node_of(file, each)
+                node = node_of(file, each)
                 header = text_of(node).removesuffix(text_of(node and node.field("body")))
                 found.setdefault((each.owner, each.name), []).append(header)
         headers.append(found)
@@ -84,13 +91,8 @@ def _with_new_header(edit: Edit) -> Iterator[Definition]:
             yield each
 
 
-def _calls(file: File) -> Iterator[_Call]:
-    kinds = (
-        "method_invocation object_creation_expression"
-        if file.family == "java"
-        else "call_expression"
-    )
-    for node in of_kind(file.root, kinds + " new_expression" * (file.family == "javascript")):
+def calls_in(file: File) -> Iterator[Call]:
+    for node in of_kind(file.root, _CALLS.get(file.family, "call_expression")):
         callee = (
             node.field("function")
             or node.field("constructor")
@@ -101,16 +103,16 @@ def _calls(file: File) -> Iterator[_Call]:
         if not callee or callee.kind() not in _PLAIN_CALLEES or not text_of(listed).startswith("("):
             continue
         arguments = [each for each in parts_of(listed) if each.kind() != "attribute_item"]
-        if any(each.kind() in ("spread_element", "variadic_argument") for each in arguments):
+        if any(each.kind() in _SPREADS for each in arguments):
             continue
         receiver = node.field("object")
         if chain := chains.of_callee(
             f"{receiver.text()}.{callee.text()}" if receiver else callee.text()
         ):
-            yield _Call(file, node, chain, len(arguments))
+            yield Call(file, node, chain, len(arguments))
 
 
-def _is_new(call: _Call, edit: Edit) -> bool:
+def is_new(call: Call, edit: Edit) -> bool:
     span = call.node.range()
     is_touched = any(
         h.new.start <= span.end.line + 1 and span.start.line + 1 < h.new.stop + (not h.new)
@@ -119,7 +121,7 @@ def _is_new(call: _Call, edit: Edit) -> bool:
     return is_touched and call.node.text() not in edit.old.text
 
 
-def _functions(change: Change, resolver: Resolver, call: _Call) -> list[Target]:
+def _functions(change: Change, resolver: Resolver, call: Call) -> list[Target]:
     """Return the function that a call means, with its overloads, if that is certain."""
     file, line = call.file, first_line(call.node)
     if "@ts-" in "".join(file.lines[max(0, line - 2) : line]):
@@ -135,7 +137,7 @@ def _functions(change: Change, resolver: Resolver, call: _Call) -> list[Target]:
     return [] if file.family == "javascript" and len(targets) > 1 else targets
 
 
-def _is_certain(change: Change, resolver: Resolver, call: _Call, target: Target) -> bool:
+def _is_certain(change: Change, resolver: Resolver, call: Call, target: Target) -> bool:
     """Rule out the ways in which a call can mean another method than the one that was found."""
     file, owner = call.file, target.definition.owner
     if not owner or call.node.text().startswith("new"):
@@ -150,7 +152,7 @@ def _is_certain(change: Change, resolver: Resolver, call: _Call, target: Target)
     return references.has_known_receiver(resolver, file, call.chain, first_line(call.node))
 
 
-def _is_checked(call: _Call, home: str) -> bool:
+def _is_checked(call: Call, home: str) -> bool:
     """Tell whether a new call that does not fit is an error for certain."""
     if call.file.family == "javascript":
         return call.file.language.name == "typescript" and home.endswith((".ts", ".tsx", ".mts"))
@@ -159,17 +161,20 @@ def _is_checked(call: _Call, home: str) -> bool:
     return call.file.family != "rust" or not is_method
 
 
-def _misfit(version: Version, call: _Call, targets: Sequence[Target]) -> str | None:
-    arities = []
-    for path, definition in targets:
-        home = version.file(path)
-        node, syntax = _node_of(home, definition), home.syntax
-        if not (node and syntax and syntax.arity and (arity := syntax.arity(node, call.node))):
-            return None
-        arities.append(arity)
+def _misfit(version: Version, call: Call, targets: Sequence[Target]) -> str | None:
+    nodes = [node_of(version.file(path), definition) for path, definition in targets]
+    return misfit(call, list(filter(None, nodes))) if all(nodes) else None
+
+
+def misfit(call: Call, functions: Sequence[SgNode]) -> str | None:
+    """Say what is wrong with a call, if it fits none of these overloads."""
+    arity_of = call.file.syntax.arity if call.file.syntax else None
+    arities = [each for node in functions if arity_of and (each := arity_of(node, call.node))]
+    if len(arities) < len(functions):
+        return None
     name, first = text.span(call.name), arities[0]
-    if not any(each.least <= call.count <= each.most for each in arities):
-        return f"{name} takes {_wanted(first)}, and is given {call.count}"
+    if not any(each.least <= call.size <= each.most for each in arities):
+        return f"{name} takes {_wanted(first)}, and is given {call.size}"
     if first.results is not None and (taken := _results_taken(call.node)) not in (
         None,
         first.results,
@@ -195,7 +200,7 @@ def _wanted(arity: Arity) -> str:
     )
 
 
-def _node_of(file: File, definition: Definition) -> SgNode | None:
+def node_of(file: File, definition: Definition) -> SgNode | None:
     nodes = file.functions.get(definition.first, [])
     named = [node for node in nodes if text_of(node.field("name")) in ("", definition.name)]
     is_accessor = named and named[0].text().startswith(("get ", "set "))

@@ -5,10 +5,11 @@ import re
 from collections.abc import Iterator, Sequence
 
 from muscle_daemon.changes import text
-from muscle_daemon.changes.breakage import causes, libraries
+from muscle_daemon.changes.breakage import calls, causes, libraries
 from muscle_daemon.changes.breakage.causes import Break
 from muscle_daemon.changes.versions import Change, Edit, File
 from muscle_daemon.languages.go import imports
+from muscle_daemon.languages.syntax_trees import first_line
 
 _BUILT_IN = text.words(
     "append cap clear close complex copy delete imag len make max min new panic print println real "
@@ -23,6 +24,7 @@ def breaks(change: Change, edits: Sequence[Edit]) -> Iterator[Break]:
         if not edit.is_deleted and "testdata/" not in edit.path:
             yield from _missing_members(change, edit)
             yield from _missing_functions(change, edit)
+            yield from _library_calls(change, edit)
 
 
 def _imports_of_lost_package(change: Change, edit: Edit) -> Iterator[Break]:
@@ -39,10 +41,26 @@ def _imports_of_lost_package(change: Change, edit: Edit) -> Iterator[Break]:
                 yield Break("missing-name", file.path, _line_of(file, each.module), problem, cause)
 
 
-def _missing_members(change: Change, edit: Edit) -> Iterator[Break]:
-    file = edit.new
+def _packages_in(file: File) -> dict[str, str]:
+    """Map each name that can only mean an imported package to that package."""
     bound = {name for each in file.facts.definitions for name in (each.name, *each.variables)}
-    packages = {e.alias: e.module for e in file.facts.imports if e.alias not in {*bound, "*", "C"}}
+    return {e.alias: e.module for e in file.facts.imports if e.alias not in {*bound, "*", "C"}}
+
+
+def _library_calls(change: Change, edit: Edit) -> Iterator[Break]:
+    packages = _packages_in(edit.new)
+    for call in (call for call in calls.calls_in(edit.new) if calls.is_new(call, edit)):
+        if package := packages.get(call.chain.removesuffix(f".{call.name}")):
+            source = libraries.go_source(change, edit.path, package)
+            headers = re.findall(rf"(?m)^func {call.name}[\[(].*\{{$", source)
+            declared = (File("library.go", f"package p\n{header}}}\n") for header in headers)
+            nodes = [node for file in declared for node in file.functions.get(2, [])[:1]]
+            if nodes and (problem := calls.misfit(call, nodes)):
+                yield Break("broken-call", edit.path, first_line(call.node), problem)
+
+
+def _missing_members(change: Change, edit: Edit) -> Iterator[Break]:
+    file, packages = edit.new, _packages_in(edit.new)
     for line in sorted(edit.added):
         for alias, name in re.findall(r"(?<![\w.])(\w+)\.([A-Z]\w*)", file.bare[line - 1]):
             if alias not in packages or f"{alias}.{name}" in edit.old.text:
@@ -52,7 +70,8 @@ def _missing_members(change: Change, edit: Edit) -> Iterator[Break]:
                 # A name that the change removed is reported at its removal.
                 is_missing &= not any(name in e.old.facts.by_name for e in change.of_family("go"))
             else:
-                is_missing = libraries.go_lacks(change, file.path, packages[alias], name)
+                source = libraries.go_source(change, file.path, packages[alias])
+                is_missing = bool(source) and not text.has_word(source, name)
             if is_missing:
                 problem = f"The package {text.span(alias)} has no {text.span(name)}"
                 yield Break("missing-name", file.path, line, problem)

@@ -11,7 +11,8 @@ from muscle_daemon.languages.modules import Import
 
 # A glob, a macro or an attribute can bring a name into a module without the word being there.
 _RUST_HIDES_NAMES = re.compile(
-    r"(?m)^pub\S* use [^;]*\*|^[\w:]+!|derive\([^)]*Builder|^#\[(?!derive|cfg|allow|test|inline|doc|must_use)"
+    r"(?m)^pub\S* use [^;]*\*|^[\w:]+!|derive\([^)]*Builder"
+    r"|^#\[(?!derive|cfg|allow|test|inline|doc|must_use)"
 )
 
 

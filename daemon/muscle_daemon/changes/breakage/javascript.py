@@ -1,5 +1,6 @@
 """Find the imports of JavaScript and TypeScript that name a missing file or a missing export."""
 
+import fnmatch
 import functools
 import posixpath
 import re
@@ -100,6 +101,8 @@ def _names(file: File, node: SgNode) -> Iterator[tuple[str, int]]:
 
 def _problem(version: Version, importer: str, use: Use) -> str | None:
     found = imports.locate(version.project, importer, use.module)
+    if not found and _is_not_exported(version, use.module):
+        return None if use.name else f"There is no module {text.span(use.module)}"
     if not found:
         is_code = use.module.startswith(".") and not _ASSET.search(use.module)
         return f"There is no module {text.span(use.module)}" if is_code and not use.name else None
@@ -109,6 +112,17 @@ def _problem(version: Version, importer: str, use: Use) -> str | None:
     if names is None or use.name in names:
         return None
     return f"{text.span(use.module)} does not export {text.span(use.name)}"
+
+
+def _is_not_exported(version: Version, module: str) -> bool:
+    """Tell whether a module is a path in one of the project's packages that it does not offer."""
+    for manifest in version.files(version.project.ending("package.json")):
+        named = re.search(r'"name"\s*:\s*"([^"]+)"', manifest.text)
+        if named and module.startswith(f"{named[1]}/") and '"exports"' in manifest.text:
+            offered = re.findall(r'"\./([^"]*)"\s*:', manifest.text)
+            wanted = module.removeprefix(f"{named[1]}/")
+            return not any(fnmatch.fnmatchcase(wanted, each) for each in offered)
+    return False
 
 
 @functools.cache
@@ -125,6 +139,10 @@ def _exports(version: Version, path: str, depth: int) -> frozenset[str] | None:
         is_common = re.search(r"\b(?:exports|module)\b", "\n".join(file.bare))
         return _common_exports(file) if is_common or not file.text else frozenset(["default"])
     names = set(re.findall(r"@(?:typedef|callback)\s+(?:\{.*\}\s+)?(\w+)", file.text))
+    if file.syntax_errors:
+        names |= text.words(
+            " ".join(re.findall(r"\bexport\b(?:[\w\s]*\{[^}]*\}|.*)", "\n".join(file.bare)))
+        )
     for statement in statements:
         source, kinds = statement.field("source"), [each.kind() for each in statement.children()]
         if source and "*" in kinds:
@@ -200,7 +218,11 @@ def _cause_of(change: Change, importer: str, use: Use) -> Cause | None:
 
 def _is_built(change: Change, importer: str, use: Use) -> bool:
     """Tell whether a module that git does not list is build output, or a sample's."""
-    if use.name or imports.locate(change.before.project, importer, use.module):
+    if (
+        use.name
+        or not use.module.startswith(".")
+        or imports.locate(change.before.project, importer, use.module)
+    ):
         return False
     target = posixpath.normpath(posixpath.join(posixpath.dirname(importer), use.module))
     if target.startswith("..") or _GENERATED.search(target) or _SAMPLE.search(importer):

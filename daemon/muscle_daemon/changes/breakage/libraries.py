@@ -1,4 +1,4 @@
-"""Tell whether an installed library lacks a name, by looking for the word in all of its files."""
+"""Read installed libraries. One lacks a name for certain if the word is in none of its files."""
 
 import contextlib
 import functools
@@ -46,20 +46,17 @@ def npm_lacks(change: Change, importer: str, module: str, name: str) -> bool:
     )
 
 
-def go_lacks(change: Change, importer: str, package: str, name: str) -> bool:
+def go_source(change: Change, importer: str, package: str) -> str:
+    """Return all the code of an installed Go package, or nothing if it is not found."""
     manifests = (os.path.join(folder, "go.mod") for folder in folders_up_from(importer))
     manifest = change.after.file(next(filter(change.after.paths.__contains__, manifests), "")).text
-    folder = (
-        _go_module(change, manifest, package)
-        if "." in package.partition("/")[0]
-        else _go_standard(change, manifest, package)
-    )
-    code = _all_text((folder,), (".go",), deep=False) if folder else ""
-    return bool(code) and not text.has_word(code, name)
+    locate = _go_module if "." in package.partition("/")[0] else _go_standard
+    folder = locate(change, manifest, package)
+    return _all_text((folder,), (".go",), deep=False) if folder else ""
 
 
 def _go_standard(change: Change, manifest: str, package: str) -> str | None:
-    """Find a package of the standard library, if the installed Go is as new as the project needs."""
+    """Find a package of the standard library, if the installed Go is new enough."""
     env = change.task.env
     program = shutil.which("go", path=env.get("PATH", ""))
     above = os.path.dirname(os.path.dirname(os.path.realpath(program))) if program else ""

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from muscle_daemon.changes import text
-from muscle_daemon.changes.breakage import causes, python_crashes, type_checker
+from muscle_daemon.changes.breakage import causes, python_context, python_crashes, type_checker
 from muscle_daemon.changes.breakage.causes import Break, Cause
 from muscle_daemon.changes.breakage.type_checker import Error
 from muscle_daemon.changes.versions import Change, Edit, File
@@ -23,7 +23,7 @@ def breaks(change: Change) -> Iterator[Break]:
     errors = type_checker.check(change.task, change.after, "after", _affected(change, edits))
     for error in _new_among(change, edits, errors):
         cause = _cause_of(change, edits, error)
-        if certainty := python_crashes.certainty(change, error, has_cause=cause is not None):
+        if certainty := "certain" if cause else python_crashes.certainty(change, error):
             rule = "broken-call" if error.rule in type_checker.CALLS else "missing-name"
             problem = python_crashes.problem(change, error)
             yield Break(rule, error.path, error.line, problem, cause, certainty == "likely")
@@ -85,7 +85,7 @@ def _header(file: File, definition: Definition | None) -> str:
 
 
 def _new_among(change: Change, edits: Sequence[Edit], errors: Sequence[Error]) -> Iterator[Error]:
-    """Leave out the errors that the base has too, since code may have moved, in any changed file."""
+    """Leave out the errors that the base has too, in any changed file, as code may have moved."""
     errors = [error for error in errors if python_crashes.may_crash(change, error)]
     paths = {error.path for error in errors}
     if paths & change.by_path.keys():
@@ -104,82 +104,64 @@ def _identity(error: Error) -> tuple[str, str]:
 
 
 def _cause_of(change: Change, edits: Sequence[Edit], error: Error) -> Cause | None:
-    named = re.findall(r"`([^`]*)`", error.message)
     if error.rule == "import-not-found":
-        return _lost_module(edits, error, named[0])
+        return _lost_module(edits, error.named[0])
     if error.rule in type_checker.NAMES:
-        return _lost_name(change, edits, error, named[0], named[-1])
-    code = change.after.file(error.path).lines[error.line - 1]
-    declared, mentioned = error.declared_at, text.words(f"{' '.join(named)} {code}")
-    for edit in edits:
-        old, new = (causes.members(file.facts.definitions) for file in (edit.old, edit.new))
-        for key, each in new.items():
-            if key not in old:
-                continue
-            if each.kind == "function" and declared and declared[0] == edit.path:
-                is_declared = each.first <= declared[1] <= each.last
-                if is_declared and _header(edit.old, old[key]) != _header(edit.new, each):
-                    return causes.new_signature(edit, each)
-            elif each.kind == "type" and each.name in mentioned | _called_at(change, error):
-                members = [{k for k in side if k[0] == each.name} for side in (old, new)]
-                touched = any(line in edit.added for line in range(each.first, each.last + 1))
-                is_made_here = not declared or declared[0] == edit.path
-                if (
-                    is_made_here
-                    and (touched or members[0] != members[1])
-                    and not _is_method(edit, declared)
-                ):
-                    return causes.new_signature(edit, each)
+        return _lost_name(change, edits, error)
+    path, line = error.declared_at or ("", 0)
+    edit = change.by_path.get(path)
+    if edit and (function := edit.new.function_at(line)):
+        old = causes.members(edit.old.facts.definitions).get((function.owner, function.name))
+        has_changed = old and _header(edit.old, old) != _header(edit.new, function)
+        return causes.new_signature(edit, function) if has_changed else None
+    # The constructor is made from the fields of a class, as a dataclass's is.
+    called = python_context.names_called(change, error)
+    for edit in (edit for edit in edits if path in ("", edit.path)):
+        for each in (
+            d for d in edit.new.facts.definitions if d.kind == "type" and d.name in called
+        ):
+            is_edited = any(each.first <= hunk.new.start <= each.last + 1 for hunk in edit.hunks)
+            if is_edited and each.name in edit.old.facts.by_name:
+                return causes.new_signature(edit, each)
     return None
 
 
-def _is_method(edit: Edit, declared: tuple[str, int] | None) -> bool:
-    return bool(declared and edit.new.function_at(declared[1]))
-
-
-def _called_at(change: Change, error: Error) -> set[str]:
-    """Name what is called around an error, whose line may hold only one argument of a long call."""
-    calls = python_crashes.nodes_around(change, error, "call")
-    return text.words(calls[0].text().partition("(")[0]) if calls else set()
-
-
-def _lost_module(edits: Sequence[Edit], error: Error, module: str) -> Cause | None:
-    name = module.lstrip(".")
+def _lost_module(edits: Sequence[Edit], module: str) -> Cause | None:
     for edit in (edit for edit in edits if edit.is_deleted or edit.old.path != edit.path):
-        if name and f".{_module_of(edit.old.path)}".endswith(f".{name}"):
+        if _is_module(edit.old.path, module):
             return causes.removal_of_file(edit)
     return None
 
 
-def _lost_name(
-    change: Change, edits: Sequence[Edit], error: Error, holder: str, name: str
-) -> Cause | None:
-    is_module = error.message.startswith("Module")
-    if is_module and (cause := _lost_module(edits, error, f"{holder}.{name}")):
-        return cause
-    for edit in edits:
-        if is_module and not f".{_module_of(edit.path)}".endswith(f".{holder.lstrip('.')}"):
-            continue
-        for gone in causes.removed_by(edit):
-            if gone.name == name and (is_module or gone.owner):
-                if not is_module and not _may_be_a(change, error, holder, gone.owner):
-                    continue
-                return causes.removal_of(edit, gone)
-        if is_module and any(each.alias == name for each in edit.old.facts.imports):
-            lines = (
-                n for h in edit.hunks for n in h.old if text.has_word(edit.old.code[n - 1], name)
-            )
-            if line := next(lines, None):
+def _lost_name(change: Change, edits: Sequence[Edit], error: Error) -> Cause | None:
+    holder, name = error.named[0], error.named[-1]
+    removed = [(e, gone) for e in edits for gone in causes.removed_by(e) if gone.name == name]
+    if not error.message.startswith("Module"):
+        owners = _with_bases(
+            change, text.words(f"{holder} {python_context.own_class(change, error)}")
+        )
+        return next(
+            (causes.removal_of(e, gone) for e, gone in removed if gone.owner in owners), None
+        )
+    for edit in (edit for edit in edits if _is_module(edit.path, holder)):
+        if gone := next((d for home, d in removed if home is edit and not d.owner), None):
+            return causes.removal_of(edit, gone)
+        if any(each.alias == name for each in edit.old.facts.imports):
+            lines = (n for hunk in edit.hunks for n in hunk.old)
+            if line := next((n for n in lines if text.has_word(edit.old.code[n - 1], name)), None):
                 return causes.removal(edit, name, line, line)
-    return None
+    return _lost_module(edits, f"{holder}.{name}")
 
 
-def _may_be_a(change: Change, error: Error, holder: str, owner: str) -> bool:
-    """Tell whether the type that lacks an attribute is a class, or one of its subclasses."""
-    names = text.words(holder) | python_crashes.class_around(change, error)
+def _with_bases(change: Change, names: set[str]) -> set[str]:
     for _ in range(_ROUNDS):
-        names |= {base for each in python_crashes.classes(change, names) for base in each.bases}
-    return owner in names
+        names |= {base for each in python_context.classes(change, names) for base in each.bases}
+    return names
+
+
+def _is_module(path: str, module: str) -> bool:
+    name = module.lstrip(".")
+    return bool(name) and f".{_module_of(path)}".endswith(f".{name}")
 
 
 def _module_of(path: str) -> str:

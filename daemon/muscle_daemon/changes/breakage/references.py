@@ -1,6 +1,7 @@
 """Find the uses of names that a change removed, or that never existed, by following `symbols`."""
 
 import functools
+import posixpath
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -10,7 +11,7 @@ from muscle_daemon.changes import text
 from muscle_daemon.changes.breakage import causes
 from muscle_daemon.changes.breakage.causes import Break
 from muscle_daemon.changes.versions import Change, Edit, File, Version
-from muscle_daemon.languages.syntax_trees import first_line
+from muscle_daemon.languages.syntax_trees import first_line, last_line, of_kind
 from muscle_daemon.symbols import chains
 from muscle_daemon.symbols.facts import Definition, Facts
 from muscle_daemon.symbols.resolving import Resolver, Target
@@ -21,9 +22,18 @@ _NAMES = {
     "rust": "identifier field_identifier type_identifier",
     "java": "identifier type_identifier",
 }
+_ACCESSES = {
+    "javascript": "member_expression",
+    "go": "selector_expression",
+    "rust": "field_expression scoped_identifier",
+    "java": "method_invocation",
+}
 FAMILIES = tuple(_NAMES)
 
 _BINDINGS = ("variable_declarator", "function_declaration", "let_declaration", "var_spec")
+_BINDS = re.compile(
+    r"(?m)^(?:export |pub |declare )?(?:const|let|var|function|use|import|static|type)\b[^=;(\n]*"
+)
 _MEMBERS = (
     "member_expression",
     "selector_expression",
@@ -117,25 +127,66 @@ def to_removed_names(change: Change, family: str, edits: Sequence[Edit]) -> Iter
                         )
 
 
-def to_invented_methods(change: Change, family: str, edits: Sequence[Edit]) -> Iterator[Break]:
-    """Find new calls of a method that the receiver's type lacks, and that nothing else has."""
+def to_invented_members(change: Change, family: str, edits: Sequence[Edit]) -> Iterator[Break]:
+    """Find new uses of a member that the receiver's type lacks."""
     resolver = resolver_for(change.after, family, {})
+    removed = {gone.name for edit in edits for gone in causes.removed_by(edit)}
     for edit in edits:
-        for chain, lines in edit.new.facts.references.items():
+        for chain, line in _new_member_uses(edit):
             receiver, _, name = chain.rpartition(".")
-            line = next((line for line in lines if line in edit.added), 0)
-            if (
-                not (receiver and line)
-                or _ON_ANYTHING.fullmatch(name)
-                or f".{name}(" not in edit.added_code.replace("::", ".")
+            if name in removed or (family != "go" and _ON_ANYTHING.fullmatch(name)):
+                continue
+            # In Go a type has only what is declared. Elsewhere the name must be new to the project.
+            if family != "go" and (
+                change.before.mentions(name, family) or _is_defined(change, family, name)
             ):
                 continue
-            if change.before.mentions(name, family) or _is_defined(change, family, name):
-                continue
             holder = _type_of(resolver, resolver.resolve(edit.path, receiver, line))
-            if holder and is_closed(change, family, holder.path, holder.definition.name):
-                problem = f"{text.span(holder.definition.name)} has no method {text.span(name)}"
-                yield Break("missing-name", edit.path, line, problem)
+            if not holder or resolver.resolve(edit.path, chain, line):
+                continue
+            owner = holder.definition.name
+            is_absent = family != "go" or not _go_may_have(change, edit, holder, chain, line)
+            if is_absent and is_closed(change, family, holder.path, owner):
+                yield Break(
+                    "missing-name", edit.path, line, f"{text.span(owner)} has no {text.span(name)}"
+                )
+
+
+def _new_member_uses(edit: Edit) -> Iterator[tuple[str, int]]:
+    """Yield the chain and line of each use of a member that the file did not have before."""
+    file, seen = edit.new, set()
+    for node in of_kind(file.root, _ACCESSES[file.family]) if edit.added else ():
+        if (
+            line := last_line(node) if file.family != "java" else first_line(node)
+        ) not in edit.added:
+            continue
+        name = node.field("name") if node.kind() == "method_invocation" else node.children()[-1]
+        is_called = (
+            node.kind() == "method_invocation" or node.ancestors()[0].field("function") == node
+        )
+        chain = _chain_ending_in(name) if name and (is_called or file.family == "go") else ""
+        if "." in chain and chain not in seen and chain not in edit.old.text:
+            seen.add(chain)
+            yield chain, line
+
+
+def _go_may_have(change: Change, edit: Edit, holder: Target, chain: str, line: int) -> bool:
+    """Tell whether `symbols` may have missed a member, or taken a variable for its namesake."""
+    head, name = chain.partition(".")[0], chain.rpartition(".")[2]
+    home, owner = change.after.file(holder.path), holder.definition
+    if text.has_word(home.code_of(owner.first, owner.last), name) or change.has_unlisted(
+        posixpath.dirname(holder.path), ".go"
+    ):
+        return True
+    outer = edit.new.facts.around(line)[-1:]
+    code = edit.new.code_of(outer[0].first, line) if outer else ""
+    bindings = re.findall(
+        rf"\b{head}\b(?=[\w, ]*:=)|\bvar {head}\b|[(,] ?{head}(?:, \w+)* [*\w\[]", code
+    )
+    return (
+        len(bindings) != 1
+        or "(" in edit.new.bare[line - 1].partition(f".{name}")[0].rpartition(head)[2]
+    )
 
 
 def has_known_receiver(resolver: Resolver, file: File, chain: str, line: int) -> bool:
@@ -174,7 +225,8 @@ def is_closed(change: Change, family: str, path: str, name: str) -> bool:
 
 
 _PLAIN_DERIVES = text.words(
-    "derive Debug Clone Copy PartialEq Eq PartialOrd Ord Hash Default Serialize Deserialize allow must_use"
+    "derive Debug Clone Copy PartialEq Eq PartialOrd Ord Hash Default Serialize Deserialize "
+    "allow must_use"
 )
 
 
@@ -225,16 +277,7 @@ def _is_traceable(edit: Edit, gone: Definition) -> bool:
     if gone.owner and _ON_ANYTHING.fullmatch(gone.name) and edit.old.family != "go":
         return False
     # The name may now be bound in a way that `symbols` does not read, as by destructuring.
-    rebound = rf"(?:\b(?:const|let|var|function|func|fn|type|static|use|import|as)\b[^=(]*|[{{,]\s*)\b{gone.name}\b"
-    if not gone.owner and re.search(
-        rebound,
-        "\n".join(
-            re.findall(
-                r"(?m)^(?:export |pub |declare )?(?:const|let|var|function|use|import|static|type)\b[^=;(]*",
-                edit.new.text,
-            )
-        ),
-    ):
+    if not gone.owner and text.has_word(" ".join(_BINDS.findall(edit.new.text)), gone.name):
         return False
     if edit.old.family == "javascript" and not gone.owner:
         return bool(re.search(r"(?m)^(?:import|export)\b|\brequire\(|\bexports\b", edit.old.text))
@@ -242,7 +285,7 @@ def _is_traceable(edit: Edit, gone: Definition) -> bool:
 
 
 def _is_imported(file: File, chain: str, home: Edit) -> bool:
-    """Tell whether the name now comes from an import that cannot be followed, or is reported as one."""
+    """Tell whether the name comes from an import, which is checked by itself."""
     head = chain.partition(".")[0]
     is_imported = any(each.alias == head and each.member for each in file.facts.imports)
     if file.family == "javascript":

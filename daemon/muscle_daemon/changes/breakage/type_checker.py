@@ -25,7 +25,8 @@ CALLS = (
     "no-matching-overload",
     "abstract-class-instantiation",
 )
-NAMES = ("missing-attribute", "missing-module-member", "import-not-found")
+IMPORTS = ("missing-module-member", "import-not-found")
+NAMES = ("missing-attribute", *IMPORTS)
 
 _ERROR = re.compile(r"(?m)^error\[([\w-]+)\]: (.*)\n *--> (.*):(\d+):(\d+)$")
 _SECONDS = 120
@@ -42,6 +43,11 @@ class Error(NamedTuple):
     column: int
     details: str
     """This is the rest of what ty prints, which may show the definition."""
+
+    @property
+    def named(self) -> list[str]:
+        """List the names and types that the message quotes."""
+        return re.findall(r"`([^`]*)`", self.message)
 
     @property
     def declared_at(self) -> tuple[str, int] | None:

@@ -1,8 +1,9 @@
 """Find the errors that a change newly swallows."""
 
+import functools
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from muscle_daemon.changes import text
 from muscle_daemon.changes.task import Hit
@@ -28,6 +29,7 @@ def swallowed(change: Change) -> Iterator[Hit]:
                 yield Hit("error-swallowed", edit.path, first_line(handler.node), *why)
 
 
+@functools.cache
 def _handlers(file: File) -> list[Handler]:
     return list(file.syntax.handlers(file.root)) if file.syntax and file.text else []
 
@@ -43,51 +45,54 @@ def _is_touched(edit: Edit, handler: Handler) -> bool:
 
 def _why(edit: Edit, handler: Handler) -> tuple[str, str] | None:
     """Give a title and a description, if a new handler loses an error that matters."""
-    first, last = first_line(handler.node), last_line(handler.node)
-    comments = [edit.new.comments.get(n, "") for n in range(first - 1, last + 1) if n in edit.added]
-    is_explained = any(len(text.words(each)) >= 3 and "TODO" not in each for each in comments)
     if edit.is_test and "AssertionError" not in handler.node.text():
         return None
-    if not handler.calls or all(map(_BEST_EFFORT.search, handler.calls)):
+    if all(map(_BEST_EFFORT.search, handler.calls)):
         return None
     function = _function_of(edit.new, handler)
-    old, new = (
-        [
-            h
-            for h in _handlers(file)
-            if h.calls & handler.calls and _function_of(file, h) == function
-        ]
-        for file in (edit.old, edit.new)
-    )
+    old, new = (_around_the_same_calls(file, handler, function) for file in (edit.old, edit.new))
     then, now = (Counter(each.outcome for each in side) for side in (old, new))
-    name = text.span(function) if function else "this code"
+    name, is_dropped = (
+        text.span(function) if function else "this code",
+        handler.outcome == "dropped",
+    )
+    is_explained = _is_explained(edit, handler)
     if now["raised"] < then["raised"] and now[handler.outcome] > then[handler.outcome]:
-        if not handler.is_broad and _is_called_again(edit, handler):
+        is_retried = not handler.is_broad and _is_called_again(edit, handler)
+        if is_retried or (is_explained and not is_dropped):
             return None
-        fate = "only logged" if handler.outcome == "logged" else "dropped"
-        if is_explained and (
-            fate != "dropped" or "//" in "".join(comments) and not handler.is_broad
-        ):
-            return None
+        fate = "dropped" if is_dropped else "only logged"
         why = (
             f"It used to be passed on, and is now {fate}, so callers carry on as if all went well."
         )
         return f"An error in {name} is no longer raised", why
     assert edit.new.syntax
-    if handler.outcome != "dropped" or is_explained or not edit.new.syntax.unchecked_calls_raise:
+    if not is_dropped or not edit.new.syntax.unchecked_calls_raise:
         return None
-    is_wider = handler.is_broad and any(not e.is_broad or e.outcome == "logged" for e in old)
-    if is_wider and sum(e.is_broad and e.outcome == "dropped" for e in old) < sum(
-        e.is_broad and e.outcome == "dropped" for e in new
-    ):
-        return f"{name} now hides every error", "A bug in that code now passes without a trace."
-    if old or not (handler.is_broad or handler.may_be_new):
-        return None
-    is_usual = _BEST_EFFORT.search(function) or any(h.may_be_new for h in _handlers(edit.old))
-    if _wraps_old_code(edit, handler) or (handler.may_be_new and not is_usual):
-        why = "Whatever goes wrong there now passes without a trace, and no comment says why."
-        return f"Errors in {name} are swallowed", why
-    return None
+    if old:
+        is_swallowed = not is_explained and _blanket_count(new) > _blanket_count(old)
+    elif _wraps_old_code(edit, handler):
+        is_swallowed = handler.is_broad
+    else:
+        is_usual = _BEST_EFFORT.search(function) or any(h.may_be_new for h in _handlers(edit.old))
+        is_swallowed = handler.may_be_new and not is_usual and not is_explained
+    why = "Whatever goes wrong there now passes without a trace."
+    return (f"Errors in {name} are swallowed", why) if is_swallowed else None
+
+
+def _around_the_same_calls(file: File, handler: Handler, function: str) -> list[Handler]:
+    alike = (each for each in _handlers(file) if each.calls & handler.calls)
+    return [each for each in alike if _function_of(file, each) == function]
+
+
+def _blanket_count(handlers: Sequence[Handler]) -> int:
+    return sum(each.is_broad and each.outcome == "dropped" for each in handlers)
+
+
+def _is_explained(edit: Edit, handler: Handler) -> bool:
+    lines = range(first_line(handler.node) - 1, last_line(handler.node) + 1)
+    comments = (edit.new.comments.get(line, "") for line in lines if line in edit.added)
+    return any(len(text.words(each)) >= 3 and "TODO" not in each for each in comments)
 
 
 def _is_called_again(edit: Edit, handler: Handler) -> bool:

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from muscle_daemon.changes import text
 from muscle_daemon.changes.task import Hit
@@ -18,11 +18,14 @@ _LOCKS = {
     "go.mod": ("go.sum",),
 }
 _NEARBY = 250
+_REQUIRED = re.compile(r"(?m)^(\w[\w.-]*)(?:\[.*\])? *(?:(==|>=|~=) *([\d.]+))?")
 
 
 def stale(change: Change) -> Iterator[Hit]:
     for edit in (edit for edit in change.edits if not (edit.is_new or edit.is_deleted)):
         name = posixpath.basename(edit.path)
+        if name.endswith(".in"):
+            yield from _of_pip_tools(change, edit)
         if name not in _LOCKS or not (lock := _lock_of(change, edit, name)):
             continue
         old, new = (manifests.dependencies(name, file.text) for file in (edit.old, edit.new))
@@ -43,18 +46,38 @@ def stale(change: Change) -> Iterator[Hit]:
                 and posixpath.dirname(lock) == posixpath.dirname(edit.path)
             ]
         if packages:
-            lines = (
-                n
-                for n in sorted(edit.added)
-                if manifests.canonical(packages[0]) in manifests.canonical(edit.new.lines[n - 1])
-            )
-            yield Hit(
-                "stale-lock",
-                edit.path,
-                next(lines, edit.hunks[0].new.start),
-                f"{text.span(kind)} was not updated for {text.listed(map(text.span, packages))}",
-                "An install from the lock file fails, or gives other versions than the manifest asks for.",
-            )
+            yield _hit(edit, kind, packages)
+
+
+def _of_pip_tools(change: Change, edit: Edit) -> Iterator[Hit]:
+    lock = edit.path.removesuffix(".in") + ".txt"
+    if "requirements" not in lock or lock not in change.after.paths or lock in change.task.touched:
+        return
+    rows = re.findall(r"(?m)^(\w[\w.-]*)(?:\[.*\])?(?:==| @)(\S*)", change.after.file(lock).text)
+    pinned = {manifests.canonical(name): _numbers(version) for name, version in rows}
+    packages = []
+    for name, sign, version in _REQUIRED.findall(edit.added_code):
+        pin, wanted = pinned.get(manifests.canonical(name)), _numbers(version)
+        if pin is None or (pin[: len(wanted)] != wanted if sign == "==" else pin < wanted):
+            packages.append(name)
+    if packages:
+        yield _hit(edit, posixpath.basename(lock), packages)
+
+
+def _numbers(version: str) -> list[int]:
+    return [int(each) for each in re.findall(r"\d+", version)[:3]]
+
+
+def _hit(edit: Edit, lock: str, packages: Sequence[str]) -> Hit:
+    name = manifests.canonical(packages[0])
+    lines = (n for n in sorted(edit.added) if name in manifests.canonical(edit.new.lines[n - 1]))
+    return Hit(
+        "stale-lock",
+        edit.path,
+        next(lines, edit.hunks[0].new.start),
+        f"{text.span(lock)} was not updated for {text.listed(map(text.span, packages))}",
+        "An install from the lock file fails, or gives other versions than the manifest wants.",
+    )
 
 
 def _lock_of(change: Change, edit: Edit, name: str) -> str | None:
@@ -102,14 +125,13 @@ def _is_locked(kind: str, locked: str, package: str, wanted: str, *, is_new: boo
 
 
 def _cargo_accepts(locked: str, package: str, wanted: str) -> bool:
-    def numbers(version: str) -> list[int]:
-        return [int(each) for each in re.findall(r"\d+", version)[:3]]
-
     if not re.fullmatch(r"[\^=]?[\d.]+", wanted):
         return True
-    least = numbers(wanted)
+    least = _numbers(wanted)
     fixed = 1 if least[0] else 2
-    versions = map(numbers, re.findall(rf'name = "{re.escape(package)}"\nversion = "(.*)"', locked))
+    versions = map(
+        _numbers, re.findall(rf'name = "{re.escape(package)}"\nversion = "(.*)"', locked)
+    )
     return any(each >= least and each[: len(least[:fixed])] == least[:fixed] for each in versions)
 
 

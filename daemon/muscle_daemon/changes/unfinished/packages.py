@@ -10,7 +10,7 @@ import sys
 from collections.abc import Callable, Iterator
 
 from muscle_daemon.changes import text
-from muscle_daemon.changes.breakage import javascript, python_crashes, type_checker
+from muscle_daemon.changes.breakage import javascript, python_context, type_checker
 from muscle_daemon.changes.task import Hit
 from muscle_daemon.changes.unfinished.manifests import canonical
 from muscle_daemon.changes.versions import Change, File
@@ -48,10 +48,10 @@ _ALWAYS_THERE = text.words(
     "_typeshed typing_extensions setuptools pip tomllib annotationlib compression conftest __main__"
 )
 _NODE = text.words(
-    "assert async_hooks buffer child_process cluster console constants crypto dgram diagnostics_channel "
-    "dns domain events fs http http2 https inspector module net os path perf_hooks process punycode "
-    "querystring readline repl stream string_decoder timers tls tty url util v8 vm wasi worker_threads "
-    "zlib bun vscode electron k6"
+    "assert async_hooks buffer child_process cluster console constants crypto dgram "
+    "diagnostics_channel dns domain events fs http http2 https inspector module net os path "
+    "perf_hooks process punycode querystring readline repl stream string_decoder timers tls tty "
+    "url util v8 vm wasi worker_threads zlib bun vscode electron k6"
 )
 _RUST = text.words("std core alloc proc_macro test crate self super")
 
@@ -73,7 +73,7 @@ def undeclared(change: Change) -> Iterator[Hit]:
                     "undeclared-import",
                     edit.path,
                     line,
-                    f"{text.span(package)} is imported, but {text.span(manifest)} does not declare it",
+                    f"{text.span(package)} is imported, but is not in {text.span(manifest)}",
                     "A fresh install may lack it, and then this import fails.",
                     is_lead=_is_locked(change, edit.new, package),
                 )
@@ -81,13 +81,9 @@ def undeclared(change: Change) -> Iterator[Hit]:
 
 def _was_imported(change: Change, file: File, package: str) -> bool:
     """Tell whether the project used a package before, and so gets it from somewhere."""
-    imports = re.compile(rf"""(?m)(?:^\s*(?:import|from|use) |["']){re.escape(package)}(?![\w-])""")
-    return any(
-        imports.search(each.text)
-        for each in change.before.of_family(file.family)
-        if package in each.text
-        and (file.family != "python" or re.search(rf"(?:import|from) {package}\b", each.text))
-    )
+    users = (each for each in change.before.of_family(file.family) if package in each.text)
+    modules = (each.module for user in users for each in user.facts.imports)
+    return any(re.match(rf"{re.escape(package)}(?![\w-])", module) for module in modules)
 
 
 def _is_locked(change: Change, file: File, package: str) -> bool:
@@ -100,7 +96,8 @@ def _is_locked(change: Change, file: File, package: str) -> bool:
 
 
 def _of_python(change: Change, file: File) -> _Found:
-    paths = sorted(filter(_PYTHON_MANIFEST.search, change.after.paths), key=len)
+    paths = list(filter(_PYTHON_MANIFEST.search, change.after.paths))
+    paths.sort(key=lambda path: (path.count("/"), "pyproject" not in path, path))
     declared = "\n".join("\n".join(each.code) for each in change.after.files(paths))
     has_list = re.search(r"dependenc|install_requires|\[packages", declared) or any(
         "requirements" in p for p in paths
@@ -126,7 +123,7 @@ def _of_python(change: Change, file: File) -> _Found:
             for path in version.paths
             if top in path
         )
-        if is_own or python_crashes.is_guarded(file, line, is_import=True):
+        if is_own or python_context.is_guarded(file, line, is_import=True):
             continue
         if not any(canonical(name) in declared for name in _installed_by(change, top)):
             yield top, line, posixpath.basename(paths[0])

@@ -11,14 +11,21 @@ from muscle_daemon.changes.versions import Change, Edit, File
 from muscle_daemon.languages.syntax_trees import parts_of
 from muscle_daemon.symbols.facts import Definition
 
-_PARTS = r"(?:code|file|function|method|class|implementation|logic|module|component|import|test|handler|field|case|content|line|validation|body)"
+_PARTS = (
+    r"(?:code|file|function|method|class|implementation|logic|module|component|import|test|handler"
+    r"|field|case|content|line|validation|body)"
+)
+_UNCHANGED = (
+    r"(?:(?:(?:is|are|stays?|remains?) )?(?:the same|unchanged|as before|as is)"
+    r"|omitted|(?:goes )?here|\.\.\.)\W*$"
+)
 _ELISION = re.compile(
-    rf"(?i)^\W*(?:\.\.\.|…)\W*(?:the )?(?:rest|existing|previous|other|remaining|same|unchanged|keep|original)\b"
-    rf"|^\W*(?:the )?(?:rest|remainder)\b(?: of)?(?: (?:the|this|your))?(?: \w+){{0,2}}\W*"
-    r"(?:(?:is|are|stays?|remains?) (?:the same|unchanged|as before|as is)|unchanged|as before|omitted|here|\.\.\.)\W*$"
-    rf"|^\W*(?:keep )?(?:existing|previous|other|remaining|original) (?:\w+ )?{_PARTS}\w*\W*"
-    r"(?:(?:stays?|remains?) (?:the same|unchanged)|unchanged|omitted|(?:goes )?here|\.\.\.)\W*$"
-    rf"|^\W*(?:your |actual |real )?{_PARTS} (?:goes here|omitted for brevity)"
+    r"(?i)^\W*(?:\.\.\.|…)\W*(?:the )?"
+    r"(?:rest|existing|previous|other|remaining|same|unchanged|keep|original)\b"
+    rf"|^\W*(?:the )?(?:rest|remainder)\b(?: of)?(?: (?:the|this|your))?(?: \w+){{0,3}}\W*"
+    rf"{_UNCHANGED}"
+    rf"|^\W*(?:keep )?(?:existing|previous|other|remaining|original) (?:\w+ ){{0,2}}{_PARTS}\w*\W*"
+    rf"{_UNCHANGED}|^\W*(?:your |actual |real )?{_PARTS} (?:goes here|omitted for brevity)"
 )
 _PROMISE = re.compile(
     r"(?i)\b(?:todo|fixme|xxx|stub(?:bed)?|placeholder|not (?:yet )?implemented|unimplemented"
@@ -26,9 +33,13 @@ _PROMISE = re.compile(
 )
 _REFUSES = re.compile(
     r"raise NotImplementedError|(?:todo|unimplemented)!|UnsupportedOperationException"
-    r"|(?:throw |panic!?\(|return .*(?:errors\.New|Errorf)\().*(?i:not (?:yet )?implemented|unimplemented|todo|implement me)"
+    r"|(?:throw |panic!?\(|return .*(?:errors\.New|Errorf)\().*"
+    r"(?i:not (?:yet )?implemented|unimplemented|todo|implement me)"
 )
-_EMPTY_VALUE = r"""(?:None|null|undefined|nil|[Tt]rue|[Ff]alse|0(?:\.0)?|""|''|\[\]|\{\}|\(\)|[\w.\[\]*&]+\{\}|Vec::new\(\)|vec!\[\]|String::new\(\)|Ok\(\(\)\))"""
+_EMPTY_VALUE = (
+    r"""(?:None|null|undefined|nil|[Tt]rue|[Ff]alse|0(?:\.0)?|""|''|\[\]|\{\}|\(\)"""
+    r"|[\w.\[\]*&]+\{\}|Vec::new\(\)|vec!\[\]|String::new\(\)|Ok\(\(\)\))"
+)
 _TRIVIAL = re.compile(
     rf"(?:pass|\.\.\.|(?:return ?)?(?:(?:{_EMPTY_VALUE}|\w+)(?:, {_EMPTY_VALUE})*)?);?"
 )
@@ -94,13 +105,7 @@ def _statements(file: File, function: Definition) -> list[str] | None:
 
 
 def _is_stub(file: File, function: Definition, statements: list[str], *, had_code: bool) -> bool:
-    lines = range(function.first, function.last + 2)
-    inside = (
-        n
-        for n in lines
-        if n <= function.last or file.lines[n - 1 : n] and file.lines[n - 1].startswith("     ")
-    )
-    comments = " ".join(file.comments.get(line, "") for line in inside)
+    comments = " ".join(file.comments.get(n, "") for n in range(function.first, function.last + 1))
     last = statements[-1] if statements else ""
     if not (_REFUSES.search(last) or _TRIVIAL.fullmatch(last)):
         return False

@@ -24,7 +24,7 @@ _NARROWS = re.compile(r"assert (?:[\w.]+\.\w+(?: is not None)?|isinstance\([\w.]
 def weakened(
     then: Case, now: Case, moved: Collection[tuple[str, ...]], subjects: Subjects
 ) -> Iterator[Hit]:
-    """Report a test that demands less. `moved` has the keys of the assertions that others gained."""
+    """Report a test that demands less. `moved` has the keys of what new tests assert."""
     if skips.is_skipped(then):
         return
     added = _only_in(now.assertions, then.assertions)
@@ -63,7 +63,7 @@ def weakened(
 
 
 def _only_guards_a_step(assertion: Assertion, now: Case) -> bool:
-    """Tell whether an assertion only said that a step of the test worked, and went with that step."""
+    """Tell whether an assertion only said that a step worked, and went with that step."""
     if not _NO_ERROR.search(strength.condition(assertion.code)):
         return False
     return not any(

@@ -8,14 +8,15 @@ from muscle_daemon import languages
 from muscle_daemon.changes import text
 from muscle_daemon.changes.task import Hit
 from muscle_daemon.changes.versions import Change, Edit, File
-from muscle_daemon.changes.weakening import settings
+from muscle_daemon.changes.weakening import settings_files
 
 _IN_COMMENTS = re.compile(
     rf"{languages.any_pattern('silencers')}|NOSONAR|nosemgrep|pragma: no cover|lint:ignore"
     r"|(?:istanbul|[cv]8) ignore|(?:ty|pyrefly): ?ignore|oxlint-disable|deno-lint-ignore"
 )
 _IN_CODE = re.compile(
-    r"\bas (?:any|unknown as|never)\b|\bcast\(\s*(?:typing\.|t\.)?Any\b|#!?\[allow\(|@SuppressWarnings"
+    r"\bas (?:any|unknown as|never)\b|\bcast\(\s*(?:typing\.|t\.)?Any\b"
+    r"|#!?\[allow\(|@SuppressWarnings"
     r"|@(?:typing\.)?no_type_check"
 )
 _WHOLE_FILE = re.compile(
@@ -24,7 +25,7 @@ _WHOLE_FILE = re.compile(
 _NAMES_A_RULE = re.compile(
     r"ignore\[|noqa: *\w|nolint:\w|disable[-\w]*[ =]+[@\w]|biome-ignore|nosec "
 )
-_GIVES_A_REASON = re.compile(r"(?:--|//|#| - |@ts-[-\w]+:?)\s*\w+ \w+ \w+")
+_GIVES_A_REASON = re.compile(r"\w+ \w+ \w+")
 _HABIT = 3
 _BULK = 5
 
@@ -42,40 +43,45 @@ def added(change: Change) -> Iterator[Hit]:
     )
     hits = [hit for edit in edits for hit in _in_file(change, edit, moved)]
     # Switching on a stricter linter means silencing what it finds in old code.
-    retools = any(settings.configures_checks(e.path) and not e.is_code for e in change.edits)
+    retools = any(settings_files.configures_checks(e.path) and not e.is_code for e in change.edits)
     yield from (hit._replace(is_lead=retools or len(hits) > _BULK) for hit in hits)
 
 
 def _in_file(change: Change, edit: Edit, moved: Counter[str]) -> Iterator[Hit]:
     fresh = [n for n in sorted(edit.added) if not moved[edit.new.lines[n - 1].strip()]]
     marks = {line: mark for line in fresh if (mark := _silencer(edit.new, line))}
-    if not marks:
+    if not marks or _count(edit.new) <= _count(edit.old):
         return
-    count = [
-        sum(bool(_silencer(f, n + 1)) for n in range(len(f.lines))) for f in (edit.old, edit.new)
-    ]
     earlier = {new: old for old, new in edit.rewritten_lines()}
-    for line, mark in marks.items() if count[1] > count[0] else ():
-        comment = edit.new.comments.get(line, "")
-        is_alone = not edit.new.code[line - 1] or edit.new.code[line - 1].startswith(("#", "@"))
+    for line, mark in marks.items():
+        is_alone = edit.new.code[line - 1][:1] in ("", "#", "@")
         covered = line + 1 if is_alone else line
         was = earlier.get(covered)
         if was and (_silencer(edit.old, was) or (is_alone and _silencer(edit.old, was - 1))):
             continue
-        is_old_code = covered not in edit.added or was is not None
-        if _GIVES_A_REASON.search(comment.partition(mark)[2] and comment[comment.index(mark) :]):
-            continue
-        if _WHOLE_FILE.search(edit.new.lines[line - 1]):
-            is_reported = not edit.is_new or not _is_habit(change, edit, mark)
-        elif edit.is_test:
-            is_reported = is_old_code and not _is_habit(change, edit, mark)
-        else:
-            is_blanket = not _NAMES_A_RULE.search(comment) and "cover" not in mark
-            is_reported = is_old_code or (is_blanket and not _is_habit(change, edit, mark))
-        if is_reported:
-            why = "Whatever the checker would report here is hidden, and no reason is given."
+        if _matters(
+            change, edit, line, mark, is_on_old_code=covered not in edit.added or bool(was)
+        ):
+            why = "Whatever the checker would report here is now hidden."
             title = f"A new {text.span(mark.rstrip('('))} silences a check"
             yield Hit("check-silenced", edit.path, line, title, why)
+
+
+def _matters(change: Change, edit: Edit, line: int, mark: str, *, is_on_old_code: bool) -> bool:
+    """Tell whether a silencer takes a check away. In new code, many are only style."""
+    comment = edit.new.comments.get(line, "")
+    if _WHOLE_FILE.search(edit.new.lines[line - 1]):
+        return not edit.is_new or not _is_habit(change, edit, mark)
+    if edit.is_test:
+        return is_on_old_code and not _is_habit(change, edit, mark)
+    if is_on_old_code:
+        return True
+    is_careful = _NAMES_A_RULE.search(comment) or _GIVES_A_REASON.search(comment.partition(mark)[2])
+    return not is_careful and "cover" not in mark and not _is_habit(change, edit, mark)
+
+
+def _count(file: File) -> int:
+    return sum(bool(_silencer(file, line)) for line in range(1, len(file.lines) + 1))
 
 
 def _silencer(file: File, line: int) -> str:

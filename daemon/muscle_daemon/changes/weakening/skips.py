@@ -36,7 +36,7 @@ def added(pairs: Sequence[tuple[Case, Case]]) -> Iterator[Hit]:
             f"The test {names} no longer has to pass"
             if len(cases) == 1
             else f"The tests {names} no longer have to pass",
-            "A test that is skipped, or expected to fail, lets the suite pass whatever the code does.",
+            "While it is skipped or expected to fail, the suite passes whatever the code does.",
             is_lead=is_lead,
         )
 

@@ -25,7 +25,8 @@ _BY_NAME = (
     (
         PARTIAL,
         r"(?i)contain|\bin\b|assertin\b|tomatch(?:object)?\(|regex|(?:starts|ends)_?with|greater|less"
-        r"|prefix|suffix|includes|subset|havelength|haveproperty|\blen\(|\.length\b|\.size\(| [<>]=? "
+        r"|prefix|suffix|includes|subset|havelength|haveproperty"
+        r"|\blen\(|\.length\b|\.size\(| [<>]=? "
         r"|calledtimes|calledonce\(|assert_(?:called|awaited)_once\(\)|assert_any_call|\bor\b|\|\|"
         r"|raises\([\w.]+\)$|tothrow(?:error)?\([A-Z]\w*\)|\bany\(",
     ),
@@ -43,6 +44,14 @@ _WIDER_IF_LARGER = re.compile(
     r"|\b(?:tolerance|epsilon|eps)\s*:\s*\w+\s*=\s*$"
 )
 _WIDER_IF_SMALLER = re.compile(r"\b(?:places|decimal|significant)\s*=\s*$|toBeCloseTo\(.*,\s*$")
+_UPPER_BOUND = re.compile(
+    r"^assert.* <=? (?:[\w.]+ [+*] )?$|(?:LessThan\w*|below|most)\((?:[\w.]+ [+*] )?$"
+    r"|(?i:^\w*(?:threshold|budget|slack|leeway|jitter|skew)\w* :?= )$"
+    r"|(?:assertLess|\.Less)\w*\(.*, $|^if .*(?i:elapsed|took|dur|diff|delta|since).* >=? $"
+)
+_LOWER_BOUND = re.compile(
+    r"^assert.* >=? $|(?:GreaterThan\w*|above|least)\($|(?:assertGreater|\.Greater)\w*\(.*, $"
+)
 _APPROXIMATE = re.compile(r"approx\(|AlmostEqual|toBeCloseTo|InDelta|isclose\(")
 
 
@@ -81,13 +90,16 @@ def widens_tolerance(old: str, new: str) -> bool:
 
 def _direction(start: str) -> int:
     """Return 1 if a larger number after this text is more tolerant, -1 if a smaller one, or 0."""
-    return 1 if _WIDER_IF_LARGER.search(start) else -bool(_WIDER_IF_SMALLER.search(start))
+    if _WIDER_IF_LARGER.search(start) or _UPPER_BOUND.search(start):
+        return 1
+    return -bool(_WIDER_IF_SMALLER.search(start) or _LOWER_BOUND.search(start))
 
 
 def _is_loose(start: str, number: str) -> bool:
     """Tell whether a tolerance is far wider than rounding errors need."""
-    direction = _direction(start)
-    return _value(number) >= 0.01 if direction > 0 else direction < 0 and _value(number) <= 1
+    if _WIDER_IF_LARGER.search(start):
+        return _value(number) >= 0.01
+    return bool(_WIDER_IF_SMALLER.search(start)) and _value(number) <= 1
 
 
 def _value(number: str) -> float:

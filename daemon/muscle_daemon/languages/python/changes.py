@@ -9,7 +9,11 @@ from muscle_daemon.languages import syntax_trees as trees
 from muscle_daemon.languages.syntax_trees import ChangeSyntax, Handler, TestCase, of_kind, text_of
 
 _ASSERTS = re.compile(r"(?i)(?:^|\.)_?(?:assert\w*|raises|warns|fail|deprecated_call)$")
-_BROAD = re.compile(r"except\s*:|\b(?:Base)?Exception\b|\bAssertionError\b")
+_BROAD = re.compile(
+    r"except\s*:|\b(?:Base|Request)?Exception\b|\w*errors\b"
+    r"|\b(?:Assertion|OS|IO|Runtime|HTTP|Client|Connection|Database|SQLAlchemy|)Error\b"
+)
+_ANYTHING = re.compile(r"except\s*:|\b(?:Base)?Exception\b")
 
 
 def _tests(root: SgNode) -> Iterator[TestCase]:
@@ -42,7 +46,9 @@ def _handlers(root: SgNode) -> Iterator[Handler]:
             outcome = trees.outcome_of(block, r"\braise\b")
             is_empty = all(each.text() in ("pass", "...") for each in trees.parts_of(block))
             calls = trees.called_in(statement.field("body"))
-            yield Handler(node, calls, outcome, is_broad, may_be_new=is_broad and is_empty)
+            yield Handler(
+                node, calls, outcome, is_broad, may_be_new=is_empty and bool(_ANYTHING.search(head))
+            )
         elif "suppress(" in head:
             yield Handler(node, trees.called_in(block), "dropped", is_broad)
 
