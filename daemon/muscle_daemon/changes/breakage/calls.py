@@ -21,6 +21,10 @@ _CALLS = {
     "javascript": "call_expression new_expression",
     "python": "call",
 }
+_BINDINGS = {
+    "javascript": "variable_declarator formal_parameters",
+    "go": "short_var_declaration var_spec parameter_declaration",
+}
 _SPREADS = ("spread_element", "variadic_argument", "list_splat")
 _PLAIN_CALLEES = (
     "attribute",
@@ -141,7 +145,7 @@ def _is_certain(change: Change, resolver: Resolver, call: Call, target: Target) 
     """Rule out the ways in which a call can mean another method than the one that was found."""
     file, owner = call.file, target.definition.owner
     if not owner or call.node.text().startswith("new"):
-        return True
+        return not _is_shadowed(call)
     if file.family == "go" and call.chain.rpartition(".")[0].rpartition(".")[2] == owner:
         return False  # A method expression takes the receiver as an argument.
     if file.family == "java":
@@ -150,6 +154,18 @@ def _is_certain(change: Change, resolver: Resolver, call: Call, target: Target) 
         if has_bases or call.name in ("equals", "toString", "hashCode", "valueOf", "wait"):
             return False  # It may inherit an overload.
     return references.has_known_receiver(resolver, file, call.chain, first_line(call.node))
+
+
+def _is_shadowed(call: Call) -> bool:
+    """Tell whether the statement around a call binds its name anew, as a callback can."""
+    head = call.chain.partition(".")[0]
+    statement = call.node.ancestors()[-2]
+    bindings = (
+        of_kind(statement, _BINDINGS[call.file.family]) if call.file.family in _BINDINGS else []
+    )
+    return any(
+        text.has_word(text_of(n.field("name") or n.field("left") or n), head) for n in bindings
+    )
 
 
 def _is_checked(call: Call, home: str) -> bool:

@@ -212,9 +212,12 @@ def is_closed(change: Change, family: str, path: str, name: str) -> bool:
         is_extended = any(re.search(rf"\bDeref\b.* for {name}\b", f.text) for f in homes)
         derives = text.words("".join(re.findall(r"#\[.*", header))) - _PLAIN_DERIVES
         return not is_extended and not derives and "type " not in file.code[definition.first - 1]
-    if family == "go":
-        return not definition.types and bool(re.search(r"\b(?:struct|interface) ?\{", header))
     body = file.code_of(definition.first, definition.last)
+    if family == "go":
+        embeds = definition.types or re.search(
+            r"(?m)(?:^|[{;])\s*\*?[\w.]+(?:\[.*\])?\s*(?:$|[;}])", body
+        )
+        return not embeds and bool(re.search(r"\b(?:struct|interface) ?\{", header))
     is_dynamic = re.search(
         r"Object\.(?:assign|define)|this\[|Proxy|\[\w+: string\]|\.prototype|lombok",
         body + file.text[:3000],

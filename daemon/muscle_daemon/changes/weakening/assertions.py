@@ -103,13 +103,22 @@ def _looser_form(
         if (_subject(new)[:1] and _subject(new)[0] in about)
         or strength.of(new.code) == strength.NOTHING
     ]
-    as_strict = [new for new in heirs if strength.of(new.code) >= level]
+    as_strict = [new for new in heirs if _strength_in_place_of(old, new) >= level]
     rivals = [e for e in removed if strength.of(e.code) >= level and _subject(e)[:1] == about[:1]]
     # Several checks of its parts can say as much as one comparison of the whole.
     if len(as_strict) >= len(rivals) or len(added) > len(removed):
         return None
     looser = [new for new in heirs if new not in as_strict]
     return max(looser, key=lambda new: text.likeness(old.key, new.key), default=None)
+
+
+def _strength_in_place_of(old: Assertion, new: Assertion) -> int:
+    """Tell how much an assertion demands of what the one before it was about."""
+    if "toMatchObject" in new.code and text.words(old.code) - {"toBe"} <= text.words(new.code):
+        return strength.EXACT  # It names the same field and the same value.
+    # The length of something else is only an expected value.
+    about = _subject(old)
+    return strength.of(re.sub(r"\blen\((\w+)", lambda m: m[0] if m[1] in about else m[1], new.code))
 
 
 def _subject(assertion: Assertion) -> list[str]:
