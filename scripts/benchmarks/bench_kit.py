@@ -9,7 +9,7 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -79,3 +79,21 @@ def timed(action: Callable[[], object]) -> float:
     started = time.perf_counter()
     action()
     return time.perf_counter() - started
+
+
+def idle(bench: Bench, when: str, seconds: int = 20) -> Iterator[Figure]:
+    pid = bench.muscle("daemon", "status")["pid"]
+    before = cpu_seconds(pid)
+    time.sleep(seconds)
+    share = (cpu_seconds(pid) - before) / seconds
+    yield Figure(f"idle CPU {when}", share * 100, 0.3, f"percent, over {seconds} s")
+    resident = int(bench.run("ps", "-o", "rss=", "-p", str(pid)))
+    yield Figure(f"idle memory {when}", resident * 1024 / 1e6, 90, "MB")
+
+
+def cpu_seconds(pid: int) -> float:
+    with contextlib.suppress(FileNotFoundError):
+        fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+    minutes, seconds = subprocess.check_output(["ps", "-o", "time=", "-p", str(pid)]).split(b":")
+    return int(minutes) * 60 + float(seconds)

@@ -1,19 +1,18 @@
 """Measure speed and memory. Each time is a ratio to a baseline that is run in turn with it."""
 
 import argparse
-import contextlib
 import functools
 import itertools
 import json
 import os
 import shutil
-import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
+import bench_changes
 import bench_hooks
 import bench_lessons
 import bench_mcp
@@ -22,7 +21,7 @@ import bench_scale
 import bench_symbols
 import bench_tasks
 import bench_transcripts
-from bench_kit import Bench, Figure
+from bench_kit import Bench, Figure, idle
 from bench_samples import CORPUS_LINES, copy_corpus, corpus_of, remember
 from muscle_client import Client
 from muscle_daemon.analyzers import astgrep, ruff
@@ -41,6 +40,7 @@ def main() -> None:
         "memory": memory,
         "checks": checks,
         "lessons": bench_lessons.suite,
+        "changes": bench_changes.suite,
         "hooks": bench_hooks.suite,
         "mcp": bench_mcp.suite,
         "lanes": lanes,
@@ -245,24 +245,6 @@ def retrieve_lessons(bench: Bench) -> None:
     with make_engine(str(bench.database), "read").begin() as connection:
         for folder in range(50):
             assert guidance.relevant(connection, [f"d{folder}/f0.py", f"d{folder}/new.py"], 600)
-
-
-def idle(bench: Bench, when: str, seconds: int = 20) -> Iterator[Figure]:
-    pid = bench.muscle("daemon", "status")["pid"]
-    before = cpu_seconds(pid)
-    time.sleep(seconds)
-    share = (cpu_seconds(pid) - before) / seconds
-    yield Figure(f"idle CPU {when}", share * 100, 0.3, f"percent, over {seconds} s")
-    resident = int(bench.run("ps", "-o", "rss=", "-p", str(pid)))
-    yield Figure(f"idle memory {when}", resident * 1024 / 1e6, 90, "MB")
-
-
-def cpu_seconds(pid: int) -> float:
-    with contextlib.suppress(FileNotFoundError):
-        fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-    minutes, seconds = subprocess.check_output(["ps", "-o", "time=", "-p", str(pid)]).split(b":")
-    return int(minutes) * 60 + float(seconds)
 
 
 if __name__ == "__main__":
