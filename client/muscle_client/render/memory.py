@@ -54,6 +54,15 @@ def rule_changed(result: Result) -> list[str]:
     return [f"Rule {result['id']} is {state}: {result['text']}", *review.updated(result["files"])]
 
 
+def rule_judged(result: Result) -> list[str]:
+    yes, no = result["check"]["yes"], result["check"]["no"]
+    return [
+        f"Recorded, for the next review. Of the matches of {result['id']} that were judged, "
+        f"{yes} of {yes + no} made the mistake.",
+        *review.updated(result["files"]),
+    ]
+
+
 def consolidated(result: Result) -> list[str]:
     lines = [f"{rule['id']}  {rule['text']}" for rule in result["rules"]]
     outcome = f"Reworded {count(len(lines), 'rule')} and merged {result['merged']} into them"
@@ -81,6 +90,9 @@ def learned(result: Result) -> list[str]:
         read = f"Of {count(result['commits'], 'commit')}, {result['fixes']:,} fixed something"
         outcome = f"{read}: {outcome}"
     lines += [*review.updated(result["files"]), outcome]
+    edits = [rule["check"]["edit"] for rule in result["rules"] if rule["check"]]
+    if result["model"] and result["added"] and (rest := len(edits) - edits.count("lesson")):
+        lines.append(f"Mined patterns and near copies account for {count(rest, 'rule')}.")
     if result["left"]:
         lines.append(f"Still to be learned from: {result['left']:,}. Run it again to go on.")
     if not result["model"]:

@@ -72,6 +72,8 @@ def _job_result(result: dict[str, Any]) -> list[str]:
         return fixes.attempted(result)
     if "siblings" in result:
         return memory.learned(result)
+    if {"published", "text", "files"} <= result.keys():
+        return memory.rule_changed(result)
     return fixes.reviewed(result) if "issues" in result else _generic(result)
 
 
@@ -167,6 +169,7 @@ _RENDERERS: dict[str, Renderer] = {
     "rules.confirm": memory.rule_changed,
     "rules.consolidate": memory.consolidated,
     "rules.export": memory.exported,
+    "rules.judge": memory.rule_judged,
     "rules.list": memory.rules,
     "rules.show": memory.rule,
     "run": generation.run,

@@ -27,7 +27,11 @@ _MOST_BESIDE_A_WHOLE_FIX = 300
 _SAYS_NOTHING = re.compile(
     rf"^(?:{languages.any_word('imports')}|from)\b|^\W*$|^(?:\w+ )?\"[\w./-]*\"$"
     r"|^[\w.]*(?i:log(?:ger|ging)?|console)\.\w+\("
-    r"|^(?:print|fmt\.F?[pP]rint|e?println!|debug)|^assert "
+    r"|^(?:print|fmt\.F?[pP]rint|e?println!|debug)|^assert |^(?:var|let) \w+[^=(]*$"
+)
+_BINDS = re.compile(
+    r"(?m)^[\w ,*:.()\[\]{}|]*?(?:=(?!=)|,$)|\bfor [\w ,()]+ (?:in|of)\b|\bas \w+"
+    r"|\b(?:def|func|function|fn|class) .*"
 )
 _GUARD = re.compile(r"^(?:if|unless|guard)\b[\s\S]*\b(?:return|raise|throw|continue|break|panic)\b")
 _KEYWORDS = text.words(
@@ -121,6 +125,9 @@ def _reversals(
             is_reversal = _reverses(then, now) or _drops_a_guard(then, now) or _rewords(then, now)
             if (
                 is_reversal
+                and (
+                    _is_exact(then, now) or not (_renames(edit, now) or _was_moved(fix, then, now))
+                )
                 and _is_same_place(fix, then, edit, now)
                 and not _lives_on(change, edit, now)
             ):
@@ -183,8 +190,32 @@ def _changes_behaviour(fix: _Delta) -> bool:
     return old != new or not re.search(r"""["'`][^"'`]*\w \w+ \w""", " ".join(fix.new))
 
 
+def _is_exact(fix: _Delta, edit: _Delta) -> bool:
+    return (edit.old, edit.new) == (fix.new, fix.old)
+
+
+def _renames(edit: Edit, now: _Delta) -> bool:
+    """Tell whether an edit only calls something by a name that its function did not use before."""
+    old, new = _tokens(now.old), _tokens(now.new)
+    if len(old) != len(new):
+        return False
+    function = _function_of(edit.old, now.hunk.old)
+    code = edit.old.code_of(function.first, function.last) if function else edit.old.text
+    known = text.words(text.without_strings(code)) | _KEYWORDS
+    bound = text.words(" ".join(_BINDS.findall(edit.added_code)))
+    changed = {b for a, b in zip(old, new, strict=True) if a != b}
+    return changed <= bound and changed.isdisjoint(known)
+
+
+def _was_moved(fix: Edit, then: _Delta, now: _Delta) -> bool:
+    """Tell whether the names that an edit takes out were there before the fix, which moved them."""
+    lost = {name for name in now.minus & then.plus if name.isidentifier()} - _KEYWORDS
+    old, new = (_counted(file.code) for file in (fix.old, fix.new))
+    return bool(lost) and 2 * sum(new[name] > old[name] for name in lost) < len(lost)
+
+
 def _reverses(fix: _Delta, edit: _Delta) -> bool:
-    if (edit.old, edit.new) == (fix.new, fix.old):
+    if _is_exact(fix, edit):
         return True
     if not fix.new or not set(fix.new) <= set(edit.old) or not fix.plus + fix.minus:
         return False

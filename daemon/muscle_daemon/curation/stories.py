@@ -42,6 +42,8 @@ def standing(rule: RuleView) -> str:
         return f"Its status is {rule.status}, so it is in no prompt.{leaving}"
     if rule.published:
         return "It is published, and goes into prompts for files in its scope."
+    if rule.is_a_copy:
+        return "It only marks the near copies of one fix, so it is in no prompt."
     if not rule.publishable:
         return "It goes into prompts. It is published once it is confirmed, fixed or found again."
     if statement.state(rule) is None:

@@ -190,8 +190,12 @@ class Rule(Record):
     def publishable(self) -> bool:
         # An analyzer catches its own mistakes at every edit, so nobody needs to be told of them.
         is_an_analyzers = not self.confirmed and (self.check.caught_by if self.check else self.kind)
-        is_a_copy = self.check and self.check.edit == COPY
-        return self.is_proven and not (self.from_guidelines or is_an_analyzers or is_a_copy)
+        return self.is_proven and not (self.from_guidelines or is_an_analyzers or self.is_a_copy)
+
+    @property
+    def is_a_copy(self) -> bool:
+        """Say whether it only marks the near copies of one fix, and so teaches nothing general."""
+        return self.check is not None and self.check.edit == COPY
 
     @property
     def is_proven(self) -> bool:

@@ -101,6 +101,7 @@ def outcome_of(block: SgNode | None, raising: str) -> Outcome | None:
     statements = [" ".join(each.text().split()) for each in parts_of(block)]
     if any(re.search(raising, text) for text in statements):
         return "raised"
+    statements = [re.sub(r"^if [^:]*: (?=pass$)", "", text) for text in statements]
     rest = [text for text in statements if not _DOES_NOTHING.fullmatch(text)]
     if not rest:
         return "dropped"

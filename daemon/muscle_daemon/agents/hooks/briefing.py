@@ -87,8 +87,11 @@ def _saved_brief_path(services: Services) -> str:
 def _brief(connection: Connection, reviews: list[str]) -> str:
     counts, best = ledger.counts(connection), rules.with_status(connection, ["active"], 4 * _RULES)
     best = [rule for rule in best if _is_proven(rule)][:_RULES]
-    total = sum(counts[each] for each in OPEN)
-    return messages.brief(ledger.search(connection, OPEN, _FINDINGS), total, reviews, best)
+    # A finding about a change may be gone with that change. The hooks check the present one anew.
+    found = ledger.search(connection, OPEN, 4 * _FINDINGS)
+    lasting = [each for each in found if not each.since]
+    total = sum(counts[each] for each in OPEN) - len(found) + len(lasting)
+    return messages.brief(lasting[:_FINDINGS], total, reviews, best)
 
 
 def _is_proven(rule: Rule) -> bool:

@@ -29,6 +29,7 @@ IMPORTS = ("missing-module-member", "import-not-found")
 NAMES = ("missing-attribute", *IMPORTS)
 
 _ERROR = re.compile(r"(?m)^error\[([\w-]+)\]: (.*)\n *--> (.*):(\d+):(\d+)$")
+_MODULE_GETATTR = re.compile(r"(?m)^def __getattr__\((\w+).*\n((?:[ \t].*\n|\n)+)")
 _SECONDS = 120
 _MOST_ARGUMENTS = 2000
 # With no environment, ty would resolve imports in muscle's own.
@@ -132,7 +133,26 @@ def _copy(version: Version, folder: str) -> None:
         os.makedirs(os.path.join(folder, parent), exist_ok=True)
     for file in files:
         with open(os.path.join(folder, file.path), "wb") as copy:
-            copy.write(file.text.encode())
+            copy.write(_with_aliases_declared(file.text).encode())
+
+
+def _with_aliases_declared(source: str) -> str:
+    """Replace a module's `__getattr__` by the few names that it serves, if it lists them.
+
+    With that function in place, ty takes every name in the module to exist.
+    """
+    found = _MODULE_GETATTR.search(source) if "def __getattr__" in source else None
+    if not found or "raise AttributeError" not in found[2]:
+        return source
+    tests = re.compile(rf"""\b{found[1]} (?:== ["']\w+["']|in [({{\[][\w"',\s]+[)}}\]])""")
+    other_code = re.sub(
+        r"""f?"[^"]*"|f?'[^']*'|AttributeError\(\w+\)""", "", tests.sub("", found[2])
+    )
+    if re.search(rf"\b{found[1]}\b", other_code):
+        return source
+    names = re.findall(r"""["'](\w+)["']""", " ".join(tests.findall(found[2])))
+    renamed = source[: found.start()] + source[found.start() :].replace("getattr", "served_", 1)
+    return renamed + "".join(f"\n{name} = eval('')" for name in names if name.isidentifier())
 
 
 def _errors(output: str) -> Iterator[Error]:

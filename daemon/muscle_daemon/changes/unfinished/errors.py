@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from muscle_daemon.changes import text
+from muscle_daemon.changes.breakage import calls
 from muscle_daemon.changes.task import Hit
 from muscle_daemon.changes.versions import Change, Edit, File
 from muscle_daemon.languages.syntax_trees import Handler, first_line, last_line
@@ -21,10 +22,14 @@ _BEST_EFFORT = re.compile(
 def swallowed(change: Change) -> Iterator[Hit]:
     edits = [e for e in change.edits if e.is_code and e.hunks and e.is_comparable]
     moved = Counter(_key(h) for e in edits if e.removed_code for h in _handlers(e.old))
+    # A function with a new signature may no longer return an error.
+    reshaped = {each.name for edit in edits for each in calls.with_new_header(edit)}
     for edit in (edit for edit in edits if not edit.is_deleted):
         for handler in _handlers(edit.new):
             moved[_key(handler)] -= 1
             is_new = moved[_key(handler)] < 0 and _is_touched(edit, handler)
+            if edit.new.family == "go" and handler.node.kind() == "expression_statement":
+                is_new &= reshaped.isdisjoint(handler.calls)
             if is_new and handler.outcome in ("dropped", "logged") and (why := _why(edit, handler)):
                 yield Hit("error-swallowed", edit.path, first_line(handler.node), *why)
 
@@ -112,5 +117,5 @@ def _wraps_old_code(edit: Edit, handler: Handler) -> bool:
     function = _function_of(edit.new, handler)
     same = [each for each in edit.old.facts.by_name.get(function, []) if function]
     old = "".join(edit.old.code_of(each.first, each.last) for each in same)
-    calls = handler.calls - {"catch"}
-    return bool(calls) and all(f"{name}(" in old for name in calls)
+    called = handler.calls - {"catch"}
+    return bool(called) and all(f"{name}(" in old for name in called)

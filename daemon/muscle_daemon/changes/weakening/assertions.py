@@ -36,12 +36,17 @@ def weakened(
         if each.key not in {kept.key for kept in now.assertions} or _sees_a_new_state(then, each)
         if not (_NARROWS.fullmatch(each.code) and now.assertions)
     ]
+    # An assertion that was only reworded takes the place of one, and of no other.
+    for new in list(added):
+        if old_form := next((each for each in removed if _rewords(each, new)), None):
+            added.remove(new)
+            removed.remove(old_form)
     name = text.span(now.name, 60)
     for old in removed:
-        if new := _looser_form(old, added, removed):
+        if looser := _looser_form(old, added, removed):
             was = f"It was {text.span(old.code, 160)}, so results that used to fail now pass."
             title = f"An assertion in {name} was loosened"
-            yield Hit("assertion-weakened", now.edit.path, new.first, title, was)
+            yield Hit("assertion-weakened", now.edit.path, looser.first, title, was)
             return
     # A call that is new may be a helper, which now makes the assertions.
     has_helper = subjects.named_in(now.code) - subjects.named_in(then.code)
@@ -112,8 +117,15 @@ def _looser_form(
     return max(looser, key=lambda new: text.likeness(old.key, new.key), default=None)
 
 
+def _rewords(old: Assertion, new: Assertion) -> bool:
+    is_as_strict = _strength_in_place_of(old, new) >= strength.of(old.code)
+    return is_as_strict and _subject(old) == _subject(new)
+
+
 def _strength_in_place_of(old: Assertion, new: Assertion) -> int:
     """Tell how much an assertion demands of what the one before it was about."""
+    if strength.says_the_same(old.code, new.code):
+        return strength.EXACT
     if "toMatchObject" in new.code and text.words(old.code) - {"toBe"} <= text.words(new.code):
         return strength.EXACT  # It names the same field and the same value.
     # The length of something else is only an expected value.

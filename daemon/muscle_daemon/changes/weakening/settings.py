@@ -130,6 +130,11 @@ def _allowed_failure(line: _Line) -> str | None:
 
 
 def _switch(line: _Line) -> str | None:
+    is_filter = "filterwarnings" in " ".join([line.now, *line.keys[:1]])
+    if is_filter and "error" in text.words(line.edit.removed_code) - text.words(
+        line.edit.added_code
+    ):
+        return "Warnings no longer fail the tests"
     found = _SWITCHED_OFF.search(line.now)
     if not found or _SWITCHED_OFF.search(line.was) or is_ci(line.edit.path):
         return None
@@ -224,7 +229,7 @@ def _is_checked(change: Change, edit: Edit, entry: str) -> bool:
     if not re.search(r"[/.*]", entry):
         # A new rule set, or a new version of the linter, comes with exceptions.
         brings_rules = re.search(r"select|enable|\d\.\d", edit.added_code) or len(change.edits) > 10
-        if _RULE_CODE.fullmatch(entry) or "golangci" in edit.path:
+        if _RULE_CODE.fullmatch(entry) or entry.isupper() or "golangci" in edit.path:
             return not brings_rules
         entry = f"{entry}/"
     parts = re.split(r"<\w+>|\.?\*+|[$^|]", entry.replace("\\", ""))

@@ -25,6 +25,10 @@ _WHOLE_FILE = re.compile(
 _NAMES_A_RULE = re.compile(
     r"ignore\[|noqa: *\w|nolint:\w|disable[-\w]*[ =]+[@\w]|biome-ignore|nosec "
 )
+# These rules are about the size of a function, and hide no bug.
+_ONLY_SIZE = re.compile(
+    r"(?:noqa|nolint):(?:[ ,]*(?:C901|PLR09\d\d|gocyclo|gocognit|cyclop|funlen))+\s*(?:$|#|//)"
+)
 _GIVES_A_REASON = re.compile(r"\w+ \w+ \w+")
 _HABIT = 3
 _BULK = 5
@@ -72,6 +76,8 @@ def _matters(change: Change, edit: Edit, line: int, mark: str, *, is_on_old_code
     comment = edit.new.comments.get(line, "")
     if _WHOLE_FILE.search(edit.new.lines[line - 1]):
         return not edit.is_new or not _is_habit(change, edit, mark)
+    if _ONLY_SIZE.search(comment):
+        return False
     if edit.is_test:
         return is_on_old_code and not _is_habit(change, edit, mark)
     if is_on_old_code:

@@ -11,7 +11,6 @@ _CANNOT_FAIL = re.compile(
     r"|^expect\((true|1)\)\.to\w+\((?:\1)?\)|\.True\(t, true\b|\blen\(.*\) >= 0\b"
     r"|\.length\)\.toBeGreaterThanOrEqual\(0\)"
 )
-# Python writes `x == []` and `not x` for the same thing.
 _PLAIN_TRUTH = re.compile(r"^assert .*(?:==|\bis) (?:True|False|\[\]|\{\}|\(\)|\"\"|0)\s*(?:$|,)")
 _BY_NAME = (
     (
@@ -36,6 +35,11 @@ _BY_NAME = (
         r"|assertis|same|raises|throw|close|indelta|erroris|\.nil\(|assertnull|isnull\(",
     ),
 )
+# A variable such as `prefixes` is no matcher, as it is not called.
+_ONLY_A_NAME = re.compile(
+    r"(?i)\b\w*(?:prefix|suffix|contain|less|greater|regex|includes|subset|same|close|equal|snapshot"
+    r"|throw|raises|with|not_?(?:null|none|nil|empty|zero))\w*\b(?![(!<])"
+)
 _NUMBER = re.compile(r"(?<![\w.])\d[\d_]*\.?\d*(?:[eE]-?\d+)?")
 _WIDER_IF_LARGER = re.compile(
     r"(?i)\b(?:rel|abs|[ra]?tol|\w*tolerance|\w+_tol|delta|eps(?:ilon)?|margin|max_relative)\s*:?=\s*$"
@@ -59,15 +63,21 @@ def of(assertion: str) -> int:
     code = condition(assertion)
     if _CANNOT_FAIL.search(code):
         return NOTHING
-    if _PLAIN_TRUTH.match(code):
-        return WEAK
     if code.startswith("if "):  # In Go the condition says when the test fails.
         if re.search(r"!=|!\w*\.?\w*Equal|Diff\(|!errors\.Is", code) and "&&" not in code:
             return PARTIAL if "len(" in code else EXACT
         return WEAK if "==" in code else PARTIAL
     # What the innermost brackets hold is data, in which a word such as `in` means nothing.
     code = re.sub(r"\[[^\[\]]*\]|\{[^{}]*\}", "[]", code)
+    code = _ONLY_A_NAME.sub("x", code)
     return next((level for level, pattern in _BY_NAME if re.search(pattern, code)), WEAK)
+
+
+def says_the_same(old: str, new: str) -> bool:
+    """Tell whether Python's `x == []` became `not x`, or its `x is True` became `x`."""
+    found = _PLAIN_TRUTH.match(condition(old))
+    is_bare = not re.search(r" (?:in|or|is|[<>!=]=?) ", condition(new))
+    return bool(found and is_bare and of(new) != NOTHING)
 
 
 def condition(assertion: str) -> str:

@@ -27,7 +27,8 @@ def weakened(change: Change) -> Iterator[Hit]:
     moved = {each.key for case in fresh for each in case.assertions}
     for then, now in changed:
         yield from assertions.weakened(then, now, moved, subjects)
-    yield from _deleted(gone, fresh + [now for _, now in changed], fresh, subjects)
+    grown = [now for then, now in changed if len(now.whole) > len(then.whole)]
+    yield from _deleted(gone, fresh + grown, fresh, subjects)
     for edit in edits:
         yield from _focused(edit)
         yield from _tolerances(edit)
