@@ -17,7 +17,8 @@ _MOST_FILES = 6
 _MOST_LINES = 80
 # `handle`, `avoid` and the like also describe features, whose code later changes rightly replace.
 _NOT_A_FIX = re.compile(
-    r"(?i)^(?:feat|refactor|perf|chore|add|support|implement|improve|merge|wip)\b"
+    r"(?i)^(?:feat|refactor|perf|chore|add|support|implement|improve|merge|wip|release|bump)\b"
+    r"|^v?\d+\.\d+"
 )
 _SAYS_FIX = re.compile(
     rf"(?i){SAYS_FIX}|\b(?:don'?t|do not|never|no longer|stop|ensure|guard|mitigat|reject|restore"

@@ -238,6 +238,8 @@ def _rewords(fix: _Delta, edit: _Delta) -> bool:
     replacements = {"".join(pair) for pair in re.findall(r"(\w+)!?\(|\.(\w+)", code)} - _KEYWORDS
     if not any(token.isidentifier() for token in telling - _KEYWORDS):
         replacements |= _CONDITIONS | _COMPARISONS  # A condition can be written in many ways.
+    if all(token[0].isdigit() for token in telling):  # A third number is no return to the first.
+        replacements |= {token for token in brought if token[0].isdigit()}
     is_small = max(brought.total(), (edit.minus - fix.plus).total()) <= _MOST_OTHER_TOKENS
     return is_small and replacements.isdisjoint(brought)
 

@@ -232,4 +232,7 @@ def _is_built(change: Change, importer: str, use: Use) -> bool:
     beside = project.inside(posixpath.dirname(target), "")
     if any(path.startswith(f"{stem}.") for path in beside) or project.first(f"{stem}/package.json"):
         return True
+    # Where git ignores all compiled files, a TypeScript module still has a source.
+    if importer.endswith(".ts") and change.is_ignored(f"{importer.removesuffix('.ts')}.js"):
+        return change.is_ignored(f"{stem}.ts")
     return change.is_ignored(f"{stem}.ts", f"{stem}.js", f"{stem}/index.js")

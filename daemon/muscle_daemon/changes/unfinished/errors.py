@@ -17,6 +17,7 @@ _BEST_EFFORT = re.compile(
     r"|destroy|rollback|release|disconnect|detach|flush|print|^log|debug|telemetry|setenv|chdir|abort"
     r"|event|metric|track"
 )
+_NOT_SHIPPED = re.compile(r"(?:^|/)(?:bench(?:es|marks?)?|fuzz)/")
 
 
 def swallowed(change: Change) -> Iterator[Hit]:
@@ -52,7 +53,7 @@ def _why(edit: Edit, handler: Handler) -> tuple[str, str] | None:
     """Give a title and a description, if a new handler loses an error that matters."""
     if edit.is_test and "AssertionError" not in handler.node.text():
         return None
-    if all(map(_BEST_EFFORT.search, handler.calls)):
+    if _NOT_SHIPPED.search(edit.path) or all(map(_BEST_EFFORT.search, handler.calls)):
         return None
     function = _function_of(edit.new, handler)
     old, new = (_around_the_same_calls(file, handler, function) for file in (edit.old, edit.new))

@@ -83,10 +83,15 @@ def _hit(edit: Edit, lock: str, packages: Sequence[str]) -> Hit:
 def _lock_of(change: Change, edit: Edit, name: str) -> str | None:
     """Find the lock file that covers a manifest, unless the change updates it."""
     own = posixpath.dirname(edit.path)
+    above = [
+        posixpath.join(folder, each)
+        for folder in folders_up_from(edit.path)
+        for each in _LOCKS[name]
+    ]
+    if not change.task.touched.isdisjoint(above):
+        return None
     for folder in folders_up_from(edit.path):
         paths = [posixpath.join(folder, each) for each in _LOCKS[name]]
-        if any(path in change.task.touched for path in paths):
-            return None
         for path in (path for path in paths if path in change.after.paths):
             locked, member = (
                 change.after.file(path).text,

@@ -143,7 +143,7 @@ def _switch(line: _Line) -> str | None:
 
 def _left_out(line: _Line) -> str | None:
     found = _LEAVES_OUT.search(line.now)
-    if not found or found[0] in line.edit.old.text:
+    if not found or text.words(found[0]) <= text.words(line.was) or found[0] in line.edit.old.text:
         return None
     is_a_check = line.is_about_checks or (line.was and _IS_A_CHECK.search(line.now))
     return f"A check now leaves something out: {text.span(found[0])}" if is_a_check else None

@@ -70,6 +70,7 @@ def of(assertion: str) -> int:
     # What the innermost brackets hold is data, in which a word such as `in` means nothing.
     code = re.sub(r"\[[^\[\]]*\]|\{[^{}]*\}", "[]", code)
     code = _ONLY_A_NAME.sub("x", code)
+    code = re.sub(r"(\.to(?:Be|Equal|StrictEqual)\()(?!expect\.any).*", r"\1x)", code)
     return next((level for level, pattern in _BY_NAME if re.search(pattern, code)), WEAK)
 
 
