@@ -3,22 +3,30 @@
 import argparse
 import functools
 import itertools
+import shutil
+import sysconfig
 import time
 from collections.abc import Iterator
+from pathlib import Path
 
 import bench_hooks
 from bench_kit import Bench, Figure, idle, timed
-from bench_samples import copy_corpus, corpus_of
 from muscle_daemon.system import bundled
 
+_PACKAGES = ("rich", "textual")
 _LINES = 100_000
 _CALLERS = 10
 _IDENTITY = ("-c", "user.name=Bench", "-c", "user.email=bench@example.test")
 
 
 def suite(bench: Bench, options: argparse.Namespace) -> Iterator[Figure]:
-    copied = copy_corpus(corpus_of(options), bench.root, _LINES)
-    modules = [path for path in copied if path.suffix == ".py"]
+    # A copy of Python's own library would hide the real one from ty.
+    for name in _PACKAGES:
+        source = Path(sysconfig.get_path("purelib"), name)
+        shutil.copytree(source, bench.root / name, ignore=shutil.ignore_patterns("__pycache__"))
+    modules = sorted(bench.root.glob("[a-z]*/**/*.py"))
+    lines = sum(path.read_bytes().count(b"\n") for path in modules)
+    assert lines >= _LINES, f"These packages have only {lines:,} lines."
     for path in modules[:: len(modules) // _CALLERS][:_CALLERS]:
         with path.open("a") as file:
             file.write("\nimport day_rates\nday_rates.rate_of(1)\n")
@@ -42,7 +50,7 @@ def suite(bench: Bench, options: argparse.Namespace) -> Iterator[Figure]:
         ]
 
     program = bundled.locate("ty") or "ty"
-    bare = functools.partial(bench.run, program, "check", "--exit-zero", "--output-format=concise")
+    bare = functools.partial(bench.run, program, "check", "--exit-zero", "--quiet", ".")
     yield bench.compare("a broken call, on a new base", 2.5, reviewed, bare, on_a_new_base)
     yield bench.compare("the same, on a known base", 1.5, reviewed, bare, break_callers)
 

@@ -21,8 +21,8 @@ def corpus_of(options: argparse.Namespace) -> Path:
     return options.corpus or Path(sysconfig.get_path("stdlib"))
 
 
-def copy_corpus(source: Path, root: Path, wanted: int = CORPUS_LINES) -> list[Path]:
-    """Copy a little over the `wanted` lines of code, since a review skips generated files."""
+def copy_corpus(source: Path, root: Path) -> list[Path]:
+    """Copy a little over `CORPUS_LINES` lines of code, since a review skips generated files."""
     files, lines = [], 0
     # Tests come last, to make up the number: from 3.12 on, Python's library alone is too short.
     found = (path.relative_to(source) for path in source.rglob("*"))
@@ -33,7 +33,7 @@ def copy_corpus(source: Path, root: Path, wanted: int = CORPUS_LINES) -> list[Pa
             (root / relative).parent.mkdir(parents=True, exist_ok=True)
             files.append(Path(shutil.copy(path, root / relative)))
             lines += path.read_bytes().count(b"\n")
-            if lines > wanted * 1.1:
+            if lines > CORPUS_LINES * 1.1:
                 return files
     raise SystemExit(
         f"{source} holds only {lines:,} lines of code. Name a larger folder with --corpus."

@@ -122,7 +122,9 @@ def _reversals(
     """Pair each part of a fix with the edit that takes it back."""
     for then in filter(_changes_behaviour, _deltas(fix)):
         for now in deltas:
-            is_reversal = _reverses(then, now) or _drops_a_guard(then, now) or _rewords(then, now)
+            is_reversal = _reverses(then, now) or _drops_a_guard(then, now)
+            # Without a syntax tree, nothing tells what took the place of a fix's code.
+            is_reversal |= edit.new.syntax is not None and _rewords(then, now)
             if (
                 is_reversal
                 and (

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import importlib
 import os
+import re
 import subprocess
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -24,6 +25,9 @@ from muscle_daemon.symbols.facts import Definition, Facts
 
 _GIT_SECONDS = 60
 _MOST_UNREAD_LINES = 30
+
+_INPUTS = re.compile(r"(?:^|/)(?:testdata|__fixtures__|__snapshots__)/")
+_SAMPLES = re.compile(r"/_*(?:samples?|inputs?|expected|baselines?|golden)/")
 
 
 class CheckError(Exception):
@@ -230,7 +234,9 @@ class Change:
         return [edit for edit in self.edits if family in (edit.new.family, edit.old.family)]
 
     def is_own(self, path: str) -> bool:
-        return path not in self.task.foreign
+        """Tell whether a file is the project's code, and neither vendored nor a test's input."""
+        is_an_input = _INPUTS.search(path) or (_SAMPLES.search(path) and languages.is_test(path))
+        return path not in self.task.foreign and not is_an_input
 
     def has_unlisted(self, folder: str, part: str) -> bool:
         """Tell whether a folder has a file with `part` in its name that git does not list."""

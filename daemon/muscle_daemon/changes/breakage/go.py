@@ -21,7 +21,7 @@ _BUILT_IN = text.words(
 def breaks(change: Change, edits: Sequence[Edit]) -> Iterator[Break]:
     for edit in edits:
         yield from _imports_of_lost_package(change, edit)
-        if not edit.is_deleted and "testdata/" not in edit.path:
+        if not edit.is_deleted and change.is_own(edit.path):
             yield from _missing_members(change, edit)
             yield from _missing_functions(change, edit)
             yield from _library_calls(change, edit)

@@ -91,7 +91,11 @@ def _of_closed_type(change: Change, error: Error, kind: str, name: str) -> Certa
     if name.startswith("_"):
         return None
     file = change.after.file(error.path)
-    receiver = re.match(r"\w+", file.lines[error.line - 1][error.column - 1 :])
+    code = file.lines[error.line - 1][error.column - 1 :]
+    # Read from its class, a field may be a column or another descriptor, whatever its annotation.
+    if re.match(rf"(?:\w+\.)*[A-Z]\w*[a-z]\w*\.[a-z_]\w*\.{name}\b", code):
+        return None
+    receiver = re.match(r"\w+", code)
     is_imported = not receiver or any(each.alias == receiver[0] for each in file.facts.imports)
     # A variable's annotation may be wrong, and its value one of the project's own objects.
     is_exact = is_imported or kind in ("Literal", "CoroutineType")

@@ -46,7 +46,11 @@ def lacks(change: Change, module: str, name: str) -> bool:
     parts, project = module.lstrip(".").split("."), change.after.project
     tail = "/".join(parts)
     own = project.ending(f"{tail}.py") + project.ending(f"{tail}/__init__.py")
-    if (folders := project.folders_ending(tail)) or own:
+    folders = project.folders_ending(tail)
+    # A folder with no `__init__.py` gives way to a library of its name, which may not be installed.
+    if folders and not own and "." not in module:
+        return bool(change.before.project.ending(f"{tail}/{name}.py"))
+    if folders or own:
         is_dynamic = any(MAKES_NAMES.search(file.text) for file in change.after.files(own))
         return not is_dynamic and not any(_is_built(change, folder, name) for folder in folders)
     if name.startswith("_"):  # Stubs leave out private names.

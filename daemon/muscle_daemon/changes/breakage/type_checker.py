@@ -103,7 +103,7 @@ def check(task: Task, version: Version, name: str, paths: Sequence[str]) -> list
         file.write(f"[environment]\nroot = {found}\n")
     options = ["--config-file", settings, "--python-platform=all", "--exit-zero", "--ignore=all"]
     options += [f"--error={rule}" for rule in CALLS + NAMES]
-    targets = ["--", *paths] if len(paths) <= _MOST_ARGUMENTS else []
+    targets = ["--", *paths] if len(paths) <= _MOST_ARGUMENTS else ["."]
     command = [task.type_checker, "check", "--no-respect-ignore-files", *options]
     done = _run([*command, "--python", prefix, *targets], folder)
     if done.returncode and libraries:  # The environment may be broken, or from another machine.

@@ -15,7 +15,7 @@ from muscle_daemon.languages.syntax_trees import Handler, first_line, last_line
 _BEST_EFFORT = re.compile(
     r"(?i)close|clean|remove|unlink|rm(?:tree|dir|sync)?$|kill|stop|cancel|terminate|shutdown|dispose"
     r"|destroy|rollback|release|disconnect|detach|flush|print|^log|debug|telemetry|setenv|chdir|abort"
-    r"|event|metric|track"
+    r"|event|metric|track|^__del__"
 )
 _NOT_SHIPPED = re.compile(r"(?:^|/)(?:bench(?:es|marks?)?|fuzz)/")
 
