@@ -46,7 +46,7 @@ def main(defaults: "dict[str, str] | None" = None) -> None:
 
 
 def _forward(defaults: "dict[str, str]") -> str:
-    started = time.monotonic()
+    started, event_id = time.monotonic(), f"{time.time_ns()}-{os.getpid()}"
     text = "" if os.isatty(0) else sys.stdin.buffer.read().decode("utf-8-sig", "replace").strip()
     payload = {**defaults, **(_parse(text) if text else {})}
     name, tool_input = payload["hook_event_name"], payload.get("tool_input")
@@ -58,7 +58,6 @@ def _forward(defaults: "dict[str, str]") -> str:
     if not (found := nearest or find_state(folder)):
         return ""
     checkout, state = found
-    event_id = f"{time.time_ns()}-{os.getpid()}"
     if defaults or len(text) > _MAX_PAYLOAD or "cwd" not in payload:
         from muscle_hooks import detour
 

@@ -76,6 +76,7 @@ async def answer(
     if not settings.hooks.enabled:
         return ""
     call = await call_for(request, settings, event, heard=kept is None)
+    call.started -= _seconds_on_its_way(event_id)
     answers = services.state(HookState).answers
     async with services.locks.hold(f"conversation {call.conversation.id}"):
         if event_id in answers:
@@ -161,6 +162,12 @@ async def _follow_lanes(call: HookCall) -> list[Lane]:
     if event.moment == "start" and event.source == "clear":
         await lane_guard.follow_clear(call)
     return await lane_guard.own_lanes(call)
+
+
+def _seconds_on_its_way(event_id: str) -> float:
+    """Tell how much of its time a hook had used up when its event got here."""
+    sent_at = re.match(r"\d{19}(?=-)", event_id)
+    return max(0, time.time() - int(sent_at[0]) / 1e9) if sent_at else 0
 
 
 async def _stop(call: HookCall, event_id: str, submit: Submit) -> str:
