@@ -53,6 +53,8 @@ def certainty(change: Change, error: Error) -> Certainty | None:
         return "certain" if python_modules.lacks(change, holder, name) else None
     if re.search(r"[|&]|^(?:None|object|Never)$", holder) or name.startswith("__"):
         return None
+    if _is_rebound(change, error):
+        return None
     kind = re.sub(r"^type\[|[\[\]].*", "", holder)
     if kind in _CLOSED_TYPES:
         return _of_closed_type(change, error, kind, name)
@@ -65,6 +67,16 @@ def problem(change: Change, error: Error) -> str:
     if error.rule == "no-matching-overload":
         return f"`{error.named[0]}` takes no argument `{_unknown_keyword(change, error)}`"
     return re.sub(r"Self@\w+", python_context.own_class(change, error) or "Self", error.message)
+
+
+def _is_rebound(change: Change, error: Error) -> bool:
+    """Tell whether an annotated variable was given another value, which ty may not believe."""
+    file = change.after.file(error.path)
+    receiver = re.match(r"\w+", file.lines[error.line - 1][error.column - 1 :])
+    if not receiver or not (function := file.function_at(error.line)):
+        return False
+    code = file.code_of(function.first, error.line)
+    return bool(re.search(rf"(?ms)\b{receiver[0]}: .*^\s*{receiver[0]} = ", code))
 
 
 def _of_call(change: Change, error: Error) -> Certainty | None:

@@ -18,6 +18,7 @@ _LOCKS = {
     "go.mod": ("go.sum",),
 }
 _NEARBY = 250
+_REPLACED = re.compile(r"(?m)^(?:replace)?[ \t]+(\S+)(?: v\S+)? +=>")
 _REQUIRED = re.compile(r"(?m)^(\w[\w.-]*)(?:\[.*\])? *(?:(==|>=|~=) *([\d.]+))?")
 
 
@@ -32,7 +33,9 @@ def stale(change: Change) -> Iterator[Hit]:
         if old is None or new is None:
             continue
         locked, kind = change.after.file(lock).text, posixpath.basename(lock)
-        changed = [package for package in new if new[package] != old.get(package)]
+        # Go takes a replaced module from elsewhere, whatever version is asked for.
+        replaced = _REPLACED.findall(edit.new.text) if name == "go.mod" else []
+        changed = [p for p in new if new[p] != old.get(p) and p not in replaced]
         packages = [
             p for p in changed if not _is_locked(kind, locked, p, new[p], is_new=p not in old)
         ]
