@@ -108,6 +108,15 @@ def _significant(file: File, numbers: Sequence[int]) -> list[str]:
     return [line for n in numbers if not _SAYS_NOTHING.search(line := file.code[n - 1])]
 
 
+def _is_only_about_types(edit: Edit, hunk: Hunk) -> bool:
+    """Tell whether an edit changes nothing but types that are erased before the code runs."""
+    old, new = (
+        text.tokens("\n".join(file.untyped[line - 1] for line in lines))
+        for file, lines in ((edit.old, hunk.old), (edit.new, hunk.new))
+    )
+    return old == new
+
+
 def _tokens(lines: Sequence[str]) -> list[str]:
     return [token for token in text.tokens("\n".join(lines)) if token not in _LAYOUT]
 
@@ -122,9 +131,10 @@ def _reversals(
     """Pair each part of a fix with the edit that takes it back."""
     for then in filter(_changes_behaviour, _deltas(fix)):
         for now in deltas:
-            is_reversal = _reverses(then, now) or _drops_a_guard(then, now)
+            is_reversal = _is_exact(then, now) or _drops_a_guard(then, now)
             # Without a syntax tree, nothing tells what took the place of a fix's code.
-            is_reversal |= edit.new.syntax is not None and _rewords(then, now)
+            if edit.new.syntax and not is_reversal:
+                is_reversal = _reverses(then, now) or _rewords(then, now)
             if (
                 is_reversal
                 and (
@@ -132,6 +142,7 @@ def _reversals(
                 )
                 and _is_same_place(fix, then, edit, now)
                 and not _lives_on(change, edit, now)
+                and not _is_only_about_types(edit, now.hunk)
             ):
                 yield then, now
 
@@ -174,6 +185,9 @@ def _may_be_a_redesign(
         )
 
     undoing = [now.hunk for _, now in pairs]
+    is_reworded = not any(
+        test(*pair) for pair in pairs for test in (_is_exact, _drops_a_guard, _reverses)
+    )
     function = _function_now(edit, undoing[0])
     if (
         function
@@ -183,6 +197,8 @@ def _may_be_a_redesign(
     sources = [each for each in change.edits if each.is_code and not each.is_test]
     others = sum(other_lines(each, undoing if each is edit else []) for each in sources)
     is_whole = not other_lines(fix, [then.hunk for then, _ in pairs])
+    if is_reworded:
+        return others > _MOST_NEARBY or not is_whole
     return others > (_MOST_BESIDE_A_WHOLE_FIX if is_whole else _MOST_BESIDE_A_PART)
 
 
@@ -217,8 +233,6 @@ def _was_moved(fix: Edit, then: _Delta, now: _Delta) -> bool:
 
 
 def _reverses(fix: _Delta, edit: _Delta) -> bool:
-    if _is_exact(fix, edit):
-        return True
     if not fix.new or not set(fix.new) <= set(edit.old) or not fix.plus + fix.minus:
         return False
     if fix.plus - edit.minus or fix.minus - edit.plus:

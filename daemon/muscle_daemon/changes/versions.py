@@ -26,6 +26,10 @@ from muscle_daemon.symbols.facts import Definition, Facts
 _GIT_SECONDS = 60
 _MOST_UNREAD_LINES = 30
 
+_ERASED_TYPES = {
+    "typescript": "type_annotation type_arguments interface_declaration type_alias_declaration",
+    "python": "type",
+}
 _INPUTS = re.compile(r"(?:^|/)(?:testdata|__fixtures__|__snapshots__)/")
 _SAMPLES = re.compile(r"/_*(?:samples?|inputs?|expected|baselines?|golden)/")
 
@@ -57,6 +61,17 @@ class File:
     def bare(self) -> list[str]:
         """List the lines of `code` without the contents of their strings."""
         return text.without_strings("\n".join(self.code)).split("\n")
+
+    @cached_property
+    def untyped(self) -> list[str]:
+        """List the lines without their comments, and without types that are erased at run time."""
+        kinds, kept = _ERASED_TYPES.get(self.language.name), list(self.text)
+        for node in of_kind(self.root, kinds) if kinds else ():
+            # Python's libraries read the annotations of fields.
+            if node.ancestors()[0].kind() != "assignment":
+                first, end = node.range().start.index, node.range().end.index
+                kept[first:end] = [each if each == "\n" else " " for each in kept[first:end]]
+        return text.without_comments(self.path, "".join(kept)).split("\n")
 
     @cached_property
     def line_counts(self) -> Counter[str]:

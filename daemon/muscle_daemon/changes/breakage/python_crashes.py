@@ -12,6 +12,7 @@ from muscle_daemon.changes.breakage.python_context import Class
 from muscle_daemon.changes.breakage.type_checker import Error
 from muscle_daemon.changes.versions import Change
 from muscle_daemon.languages.syntax_trees import first_line, parts_of, text_of
+from muscle_daemon.symbols.facts import Definition
 
 Certainty = Literal["certain", "likely"]
 
@@ -24,6 +25,7 @@ _CLOSED_TYPES = text.words(
 _FRAMEWORKS = re.compile(
     r"(?m)^(?:from|import) (?:django|peewee|mongoengine|odoo|tortoise)\b|metaclass="
 )
+_SILENCED = re.compile(r"#\s*(?:type|pyright|ty): ?ignore")
 _PLAIN_DECORATORS = re.compile(r"method|override|cache|contextmanager")
 
 
@@ -42,6 +44,9 @@ def may_crash(change: Change, error: Error) -> bool:
 
 def certainty(change: Change, error: Error) -> Certainty | None:
     """Weigh an error in new code, which no removal or new signature explains."""
+    # Its author has seen the error, and says that it is none. The comment is reported by itself.
+    if _SILENCED.search(change.after.file(error.path).lines[error.line - 1]):
+        return None
     if error.rule in type_checker.CALLS:
         return _of_call(change, error)
     if error.rule == "import-not-found":
@@ -93,10 +98,22 @@ def _of_call(change: Change, error: Error) -> Certainty | None:
     file = change.after.file(path)
     if not (function := file.function_at(line)):
         return "likely"
+    if _may_be_another_class(change, error, function):
+        return "likely"
     # A decorator can supply arguments, whatever its own types say.
     above = file.code[function.first - 2] if function.first > 1 else ""
     is_decorated = above == ")" or above.startswith("@")
     return "likely" if is_decorated and not _PLAIN_DECORATORS.search(above) else "certain"
+
+
+def _may_be_another_class(change: Change, error: Error, function: Definition) -> bool:
+    """Tell whether a call goes through a protocol, or through a variable that holds a class."""
+    owners = python_context.classes(change, [function.owner]) if function.owner else []
+    if any("Protocol" in each.bases for each in owners):
+        return True
+    called = python_context.names_called(change, error)
+    is_direct = "__init__" in called or python_context.classes(change, called)
+    return function.name == "__init__" and not is_direct
 
 
 def _of_closed_type(change: Change, error: Error, kind: str, name: str) -> Certainty | None:

@@ -178,8 +178,12 @@ def _go_may_have(change: Change, edit: Edit, holder: Target, chain: str, line: i
         posixpath.dirname(holder.path), ".go"
     ):
         return True
+    # A method can be declared in any file of the package, its tests included.
+    method = re.compile(rf"(?m)^func \([^)]*\b{owner.name}\b[^)]*\) {name}\b")
+    if any(method.search(file.text) for file in change.after.mentioning(name, "go")):
+        return True
     outer = edit.new.facts.around(line)[-1:]
-    code = edit.new.code_of(outer[0].first, line) if outer else ""
+    code = edit.new.code_of(outer[0].first, outer[0].last) if outer else ""
     bindings = re.findall(
         rf"\b{head}\b(?=[\w, ]*:=)|\bvar {head}\b|[(,] ?{head}(?:, \w+)* [*\w\[]", code
     )
