@@ -24,8 +24,9 @@ _SAYS_FIX = re.compile(
     rf"(?i){SAYS_FIX}|\b(?:don'?t|do not|never|no longer|stop|ensure|guard|mitigat|reject|restore"
     r"|preserve|respect|hono(?:u)?r|propagate|sanitiz|escape|harden|deadlock|hang|overflow|nil|CVE-|GHSA-)"
 )
+# A squashed commit lists its steps, and those that say `fix` mend only the steps before them.
 _BODY_SAYS_FIX = re.compile(
-    r"(?im)^\W*(?:bug ?)?fix(?:e[sd])?\b|\bfix(?:e[sd])?:? (?:#|https)|\b(?:regression|CVE-|GHSA-)"
+    r"(?im)^(?:bug ?)?fix(?:e[sd])?\b|\bfix(?:e[sd])?:? (?:#|https)|\b(?:regression|CVE-|GHSA-)"
 )
 
 

@@ -27,7 +27,8 @@ _MOST_BESIDE_A_WHOLE_FIX = 300
 _SAYS_NOTHING = re.compile(
     rf"^(?:{languages.any_word('imports')}|from)\b|^\W*$|^(?:\w+ )?\"[\w./-]*\"$"
     r"|^[\w.]*(?i:log(?:ger|ging)?|console)\.\w+\("
-    r"|^(?:print|fmt\.F?[pP]rint|e?println!|debug)|^assert |^(?:var|let) \w+[^=(]*$"
+    r"|^(?:print|fmt\.F?[pP]rint|e?println!|debug)|^assert |^(?:try|finally)\W*$"
+    r"|^(?:var|let) \w+[^=(]*$"
 )
 _BINDS = re.compile(
     r"(?m)^[\w ,*:.()\[\]{}|]*?(?:=(?!=)|,$)|\bfor [\w ,()]+ (?:in|of)\b|\bas \w+"
@@ -307,6 +308,12 @@ def _neighbours(file: File, lines: range) -> set[str]:
 def _lives_on(change: Change, edit: Edit, now: _Delta) -> bool:
     """Tell whether what an edit removes is moved, reworded, or gone with all that it served."""
     lost = {token for token in now.minus if re.fullmatch(r"[^\W\d]\w+", token)} - _KEYWORDS
+    # A call of one of the project's helpers does its work wherever it stands.
+    helpers = {
+        name
+        for name in lost & set(re.findall(r"(?<![\w.])(\w+)\(", " ".join(now.old)))
+        if any(name in each.new.facts.by_name for each in change.edits)
+    }
     function = _function_now(edit, now.hunk)
     for other in (each for each in change.edits if each.is_code and not each.is_test):
         for hunk in other.hunks:
@@ -316,7 +323,7 @@ def _lives_on(change: Change, edit: Edit, now: _Delta) -> bool:
                 _significant(f, n) for f, n in ((other.new, hunk.new), (other.old, hunk.old))
             )
             gained = _counted(added) - _counted(removed)
-            if now.old and set(now.old) <= set(added):
+            if (now.old and set(now.old) <= set(added)) or helpers & gained.keys():
                 return True
             is_near = (
                 other is edit and function and function.first <= hunk.new.start <= function.last

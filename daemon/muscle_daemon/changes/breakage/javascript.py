@@ -132,6 +132,8 @@ def _exports(version: Version, path: str, depth: int) -> frozenset[str] | None:
     declared = re.sub(r"\.([cm]?)jsx?$", r".d.\1ts", path)
     if not file.syntax or depth > _MOST_DEPTH or _OPAQUE.search(file.text) or not file.parses:
         return None
+    if re.fullmatch(r"[\w./@-]+", file.text):  # This is how git stores a symbolic link.
+        return None
     if path.endswith(".d.ts") or (declared != path and declared in version.paths):
         return None
     statements = [each for each in file.root.children() if each.kind() == "export_statement"]

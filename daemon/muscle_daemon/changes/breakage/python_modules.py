@@ -27,8 +27,11 @@ def is_missing(change: Change, importer: str, module: str) -> bool:
     if dots := len(module) - len(module.lstrip(".")):
         start = "/".join(importer.split("/")[:-dots])
         return bool(parts[0]) and not _is_built_below(change, start, parts)
+    # Only a script imports its neighbours by their bare names.
+    folder = posixpath.dirname(importer)
+    beside = [] if posixpath.join(folder, "__init__.py") in change.after.paths else [folder]
     for version in (change.after, change.before):
-        for root in [*type_checker.roots(version), posixpath.dirname(importer)]:
+        for root in [*type_checker.roots(version), *beside]:
             home = posixpath.join(root, parts[0])
             if version.project.first(f"{home}.py", f"{home}/__init__.py"):
                 is_known = len(parts) > 1 or version is change.before

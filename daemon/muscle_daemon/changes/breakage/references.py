@@ -288,6 +288,8 @@ def _is_traceable(edit: Edit, gone: Definition) -> bool:
         return False
     if edit.old.family == "javascript" and not gone.owner:
         return bool(re.search(r"(?m)^(?:import|export)\b|\brequire\(|\bexports\b", edit.old.text))
+    if edit.old.family == "go" and not gone.owner and gone.name in ("min", "max", "clear"):
+        return False  # Since Go 1.21, a built-in function takes its place.
     return gone.name not in ("init", "main", "_", "constructor", gone.owner)
 
 
