@@ -198,6 +198,9 @@ def _may_be_a_redesign(
     sources = [each for each in change.edits if each.is_code and not each.is_test]
     others = sum(other_lines(each, undoing if each is edit else []) for each in sources)
     is_whole = not other_lines(fix, [then.hunk for then, _ in pairs])
+    # One `return` or `else` of a larger fix says little about what that was for.
+    if not is_whole and all((then.plus + then.minus).keys() <= _KEYWORDS for then, _ in pairs):
+        return True
     if is_reworded:
         return others > _MOST_NEARBY or not is_whole
     return others > (_MOST_BESIDE_A_WHOLE_FIX if is_whole else _MOST_BESIDE_A_PART)
