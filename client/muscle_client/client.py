@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 from muscle_client import catalog
 from muscle_client.link import Link
-from muscle_client.wire.address import denied
+from muscle_client.wire import control
+from muscle_client.wire.address import denied, is_locked
 from muscle_client.wire.errors import MuscleError
-from muscle_client.wire.project import locate
+from muscle_client.wire.project import FIXES_NAME, PENDING_NAME, Project, locate
 
 if TYPE_CHECKING:
     from threading import Event
@@ -72,6 +73,8 @@ class Client:
         """
         entry = catalog.operation(method)
         link = self._private_link if entry.get("place") == "private" else self._link
+        if link is self._private_link and method != "uninstall":  # That restores them by itself.
+            restore_killed_fixes(self.project, self._caller, self._notify)
         try:
             return self._call(link, method, params, on_progress, cancel)
         except MuscleError as error:
@@ -171,6 +174,23 @@ class Client:
                 self._seen_notices.add(notice)
                 self._notify(notice)
         return answer
+
+
+def restore_killed_fixes(
+    project: Project, caller: Mapping[str, Any], notify: Callable[[str], None]
+) -> None:
+    """Run the project's daemon for a moment if a killed one left a fix under test in the files."""
+    fixes = os.path.join(project.state, FIXES_NAME)
+    names = os.listdir(fixes) if os.access(fixes + "/", os.R_OK) else []
+    if not any(os.path.isfile(os.path.join(fixes, name, PENDING_NAME)) for name in names):
+        return
+    if project.has_database() and not is_locked(project.state):
+        link = Link(project, caller["env"], notify, private=False)
+        with contextlib.suppress(MuscleError), contextlib.closing(link):
+            answer = link.request("daemon.status", {"caller": caller}, repeatable=True, timeout=30)
+            for notice in answer.get("notices", []):
+                notify(notice)
+            control.stop(project, force=False)
 
 
 def working_folder(path: "str | os.PathLike[str]") -> str:

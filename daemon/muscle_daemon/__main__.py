@@ -40,7 +40,9 @@ def main() -> None:
 
 
 def _clean_up(address: Address, throwaway: str | None) -> None:
-    shutil.rmtree(address.scratch, ignore_errors=True)
+    from muscle_daemon.system.scratch import remove_tree
+
+    remove_tree(address.scratch)
     with contextlib.suppress(OSError):
         remove_if_present(address.pid_file)
         if not os.path.getsize(address.stderr_file):

@@ -45,8 +45,10 @@ def fixing(old, new, file=PRICES, line=1, **more):
     return claim(file, line, old.split("\n")[0], fix={"old": old, "new": new}, **more)
 
 
-def script(model, findings, edits=(), tests=()):
+def script(model, findings, edits=(), tests=(), still_wrong="no"):
     def answer(request):
+        if "### CHANGE\n" in request.prompt:
+            return json.dumps({"verdicts": [{"reason": "It was read.", "verdict": still_wrong}]})
         if "### FINDING" not in request.prompt:
             return [finding for finding in findings if finding["file"] in request.files]
         wants_test = "### FIX\n" in request.prompt

@@ -9,7 +9,7 @@ import click
 
 from muscle_client.cli import output
 from muscle_client.cli.tree import Group
-from muscle_client.client import working_folder
+from muscle_client.client import restore_killed_fixes, working_folder
 from muscle_client.link import Link
 from muscle_client.wire import control
 from muscle_client.wire.errors import MuscleError
@@ -24,7 +24,10 @@ def _daemon_command(*params: click.Parameter) -> Callable[[Action], Action]:
     def register(action: Action) -> Action:
         def callback(**values: Any) -> None:
             destination = output.Output.take_from(values)
-            destination.show(f"daemon.{name}", action(locate(working_folder(".")), **values))
+            project = locate(cwd := working_folder("."))
+            caller = {"cwd": cwd, "checkout": project.checkout, "env": dict(os.environ)}
+            restore_killed_fixes(project, caller, output.notify)
+            destination.show(f"daemon.{name}", action(project, **values))
 
         name, options = action.__name__, [*params, *output.options()]
         command = click.Command(name, params=options, callback=callback, help=action.__doc__)

@@ -73,6 +73,10 @@ async def install(request: Request, wanted: Collection[str], level: str) -> Hook
             message = f"Both {shown_path(path)} and {name}{_SUFFIX} are hooks of your own."
             hint = "Delete the one that is out of date."
             raise MuscleError("HOOK_CONFLICT", message, hint, EXIT_REFUSED)
+        if _is_ours(path) and _was_edited(path, name):
+            message = f"You have edited the {name} hook that muscle wrote."
+            hint = f"Move your lines to {name}{_SUFFIX}, which runs first, and delete the hook."
+            raise MuscleError("HOOK_CONFLICT", message, hint, EXIT_REFUSED)
         if _USES_OWN_NAME.search(read_or_empty(path)):
             message = f"Your {name} hook goes by its own name, so it cannot be renamed."
             raise _conflict_error(message, wanted, level)
@@ -85,18 +89,30 @@ async def install(request: Request, wanted: Collection[str], level: str) -> Hook
     return result
 
 
-def remove(project: Project) -> list[str]:
-    """Remove all of muscle's git hooks for `muscle uninstall`. This may raise OSError."""
+def remove(project: Project, warnings: list[str] | None = None) -> list[str]:
+    """Remove muscle's unedited git hooks for `muscle uninstall`. This may raise OSError."""
     result = Hooks(installed=[], removed=[], kept=[], warnings=[])
     if project.common_dir:
         _remove_hooks(os.path.join(project.common_dir, "hooks"), list(_COMMANDS), result)
+    if warnings is not None:
+        warnings += result.warnings
     return result.removed
+
+
+def _script(name: str, program: str, level: str) -> str:
+    opening = _OPENING.format(mark=_MARK, suffix=_SUFFIX, program=program)
+    return opening + _ENDINGS[name].format(command=_COMMANDS[name].format(level=level))
+
+
+def _was_edited(path: str, name: str) -> bool:
+    written = re.escape(_script(name, "PROGRAM", "LEVEL"))
+    pattern = written.replace("PROGRAM", ".+").replace("LEVEL", r"\w+")
+    return not re.fullmatch(pattern, read_or_empty(path))
 
 
 def _write_hook(path: str, level: str, result: Hooks) -> None:
     name, program = os.path.basename(path), shlex.quote(bundled.locate("muscle") or "muscle")
-    script = _OPENING.format(mark=_MARK, suffix=_SUFFIX, program=program)
-    script += _ENDINGS[name].format(command=_COMMANDS[name].format(level=level))
+    script = _script(name, program, level)
     os.makedirs(os.path.dirname(path), exist_ok=True)
     if os.path.lexists(path) and not _is_ours(path):
         os.link(path, path + _SUFFIX, follow_symlinks=False)  # Unlike a rename, leaves no gap.
@@ -111,6 +127,11 @@ def _remove_hooks(folder: str, names: list[str], result: Hooks) -> None:
         path = os.path.join(folder, name)
         # The pre-commit framework moves a hook that it finds to this name, and goes on calling it.
         ours = next(filter(_is_ours, (path, path + ".legacy")), None)
+        if ours and _was_edited(ours, name):
+            result.warnings.append(
+                f"You have edited {shown_path(ours)}, so it stays. Take muscle's lines out of it."
+            )
+            continue
         if ours and os.path.lexists(path + _SUFFIX):
             os.rename(path + _SUFFIX, ours)
             result.restored.append(name)

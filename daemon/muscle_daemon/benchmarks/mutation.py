@@ -15,10 +15,9 @@ from muscle_daemon.benchmarks.faults import Fault
 from muscle_daemon.benchmarks.results import Fate, Mutant, Mutation
 from muscle_daemon.domain.evaluation import CheckResult
 from muscle_daemon.domain.text import one_line, shown_path
-from muscle_daemon.fixes import verifier
 from muscle_daemon.fixes.comparison import shown_names
+from muscle_daemon.fixes.environment import CheckEnvironment, open_environment
 from muscle_daemon.fixes.reach import ReachProbe
-from muscle_daemon.fixes.verifier import CheckEnvironment
 from muscle_daemon.jobs.job import Job
 from muscle_daemon.languages.tooling.tool import Tool
 from muscle_daemon.runtime.request import Request
@@ -52,7 +51,7 @@ async def run(request: Request, job: Job, settings: Settings, target: str, limit
             job.progress("worktree")
             async with (
                 worktree.of_present(request.project, request.git, scratch) as copy,
-                verifier.open_environment(request, job, settings, selection, copy.root) as env,
+                open_environment(request, job, settings, selection, copy.root) as env,
             ):
                 env.bench.progress = lambda done, total: None
                 await _try_faults(env, job, paths, limit, result)
@@ -111,7 +110,7 @@ async def _try_faults(
             )
         )
     job.progress("Running the tests as they are")
-    if any(each.run.status != "passed" for each in await env.bench.run(tests)):
+    if any(each.run.status != "passed" for each in await env.run(tests)):
         result.mutants = []
         raise _BadTestsError(
             "the tests no longer pass with every fault taken out, so their failures prove nothing",
@@ -173,7 +172,7 @@ async def _probe_reach(
     probe = await ReachProbe.of(tempfile.mkdtemp(dir=env.bench.site.scratch), texts, changes)
     marked = {p: editing.encoded_like(files[p].data, t) for p, t in probe.marked_texts().items()}
     with env.holding(marked):
-        results = await env.bench.run(tests)
+        results = await env.run(tests)
     if len(probe.read(len(chosen), files).unloaded) < len(marked):
         return probe
     if any(each.run.status != "passed" for each in results):

@@ -22,7 +22,7 @@ class Replacement(NamedTuple):
 
 
 class Problem(NamedTuple):
-    """A problem is a tool's diagnostic. Its text is masked only when it becomes a finding."""
+    """A problem is a tool's diagnostic."""
 
     file: str
     line: int
@@ -67,6 +67,18 @@ class CheckRun(Record):
         return self.name if self.folder == "." else f"{self.name} in {self.folder}"
 
 
+class Usage(NamedTuple):
+    """Records which tests ran which functions in one Python process."""
+
+    tests: list[str]
+    functions: dict[str, dict[str, str]]
+    """Maps a path and a function's first line to a hexadecimal number, with a bit for each test.
+
+    `-1` stands for every test of the project. Line 0 holds the tests that read the file, and the
+    empty path holds those that start another program.
+    """
+
+
 @dataclass
 class CheckResult:
     run: CheckRun
@@ -75,6 +87,13 @@ class CheckResult:
     """Each test's name maps to its outcome. Some runners name only the tests that failed."""
     partial: bool = False
     """This is true if the check failed, and may have left out tests because of that."""
+    excused: set[str] = field(default_factory=set)
+    """Names the tests that are expected to fail, whatever their outcome."""
+    usage: list[Usage] = field(default_factory=list)
+
+    @property
+    def passes(self) -> set[str]:
+        return {name for name, outcome in self.tests.items() if outcome == "passed"} - self.excused
 
     @property
     def failures(self) -> set[str]:

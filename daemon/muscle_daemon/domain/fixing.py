@@ -19,13 +19,17 @@ class Verdict(Record):
     verification: Verification = "passed"
     reason: str | None = Field(default=None, description="Why it did not pass.")
     proven: bool = Field(
-        default=False, description="Whether a test fails without it and passes with it."
+        default=False,
+        description="Whether a test runs it, fails twice without it and passes twice with it.",
     )
     proven_by: list[str] = Field(default=[], description="Those tests.")
     regression_test: RegressionTest | None = Field(
         default=None, description="If the model wrote it."
     )
     notes: list[str] = Field(default=[])
+    mended: list[str] | None = Field(
+        default=None, description="The findings that are shown to be gone, and so are closed."
+    )
 
     def fail(self, reason: str) -> None:
         if self.verification != "failed":

@@ -25,7 +25,7 @@ from muscle_daemon.system.settings import Execution
 from muscle_daemon.workspace.scope import Kind, pin
 
 _ID = "The fix, or a finding for its latest fix."
-_MERGE = "If the file was edited since, change just the fix's own lines."
+_MERGE = "If the file was edited since, change just the fix's own lines, where they look the same."
 
 
 class ListFixesParams(Params):
@@ -72,7 +72,7 @@ class ApplyFixParams(Params):
 async def apply(request: Request, params: ApplyFixParams) -> Fixes:
     """Put waiting fixes into your files, all of them or none.
 
-    Only one that passed closes its finding and is learned from.
+    A finding closes, and is learned from, only if the fix passed and was shown to mend it.
     """
     if params.all == (params.id is not None):
         hint = "See `muscle fixes list`."
@@ -179,6 +179,7 @@ class VerifyParams(RunsProjectCode, UsesModel):
     finding: str | None = option(
         None, "The findings that it fixes, with commas between.", metavar="ID"
     )
+    quick: bool = option(False, "Run only the tests that the change can affect.")
 
 
 @operation("verify", effect="act", job=verify.VerifyReport, place="either")
@@ -186,8 +187,9 @@ async def verify_(request: Request, params: VerifyParams) -> Plan:
     """Put your uncommitted edits through the verifier. Your files are not touched.
 
     The project's checks run without the edits and with them. It exits 0 for passed, 1 for failed
-    and 3 for unverified. With --finding, a pass closes the finding. That, or a proven fix, is
-    learned from. A model judges the near copies of the old code that the edits left out.
+    and 3 for unverified. With --finding, a pass closes the finding if an analyzer, a test or a
+    judge shows that it is gone. That, or a proven fix, is learned from.
+    A model judges the near copies of the old code that the edits left out.
     """
     project, settings = request.project, params.settings(request)
     request.require_inside(params.target)
@@ -208,7 +210,9 @@ async def verify_(request: Request, params: VerifyParams) -> Plan:
 
     async def run(job: Job) -> dict[str, Any]:
         async with request.model_session(model, settings.model, job) as session:
-            result = await verify.run(request, job, settings, scope, findings, session)
+            result = await verify.run(
+                request, job, settings, scope, findings, session, quick=params.quick
+            )
         await request.services.callbacks.checks_finished(
             request, "muscle verify", result.verification
         )

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import anyio
 
 from muscle_daemon.domain.evaluation import CheckResult
-from muscle_daemon.fixes import comparison, patch, verifier
+from muscle_daemon.fixes import comparison, proof, real_tree, verifier, vouching
 from muscle_daemon.fixes.candidates import Candidate, Originals
 from muscle_daemon.fixes.comparison import Comparison
+from muscle_daemon.fixes.environment import CheckEnvironment
 from muscle_daemon.fixes.reach import ReachProbe
-from muscle_daemon.fixes.verifier import CheckEnvironment
 from muscle_daemon.workspace import content, traces
 from muscle_daemon.workspace.journal import Journal
 
@@ -39,23 +39,36 @@ class Trial:
         candidates: Sequence[Candidate],
         worktree: Callable[[], Awaitable[CheckEnvironment]],
         prove: Callable[[Candidate, set[str]], Awaitable[None]],
+        checkout: Callable[[], Awaitable[CheckEnvironment]] | None = None,
     ) -> None:
         """Test the candidates, put those that pass together in `accepted`, and restore files."""
-        self.baseline = self.current = await self.lab.bench.run(self.lab.tools)
+        self.baseline = self.current = await self.lab.run(self.lab.tools)
+        failing = comparison.failures(self.baseline)
+        if self.lab.is_a_copy and checkout:
+            reason = await real_tree.difference(self.baseline, failing, checkout)
+            for candidate in candidates if reason else ():
+                candidate.verdict.doubt(reason or "")
         await self._bisect([*candidates])
-        self.show([])
         tested = self.accepted
-        for candidate in (c for c in tested if c.standing and not c.verdict.proven):
-            await prove(candidate, comparison.failures(self.baseline))
-        unproven = [c for c in tested if c.standing and not c.verdict.proven]
-        self._update_lines(tested, unproven)
+        self.show([])
+        self._update_lines(tested, tested)
         texts = self.originals.texts_with(tested)
-        await verifier.judge_reach(unproven, texts, comparison.failures(self.current), worktree)
+        await proof.confirm(tested, texts, self.current, self._without_fixes, worktree)
+        for candidate in (c for c in tested if c.standing and not c.verdict.proven):
+            await prove(candidate, failing)
+        standing = [candidate for candidate in tested if candidate.standing]
+        self._update_lines(tested, standing)
+        still_failing = comparison.failures(self.current)
+        await vouching.judge_reach(standing, texts, still_failing, worktree, self.current)
         # The remaining fixes have not yet been tested without the fixes that were just dropped.
         while (left := [c for c in self.accepted if c.standing]) != self.accepted:
             self.accepted, self.current = [], self.baseline
             await self._bisect(left)
             self.show([])
+
+    async def _without_fixes(self, names: set[str]) -> list[CheckResult]:
+        self._last_tested = []
+        return await self.lab.again(names, self.baseline)
 
     async def cover_tracks(self, since: float) -> None:
         """Rebuild and retest if the tools left files that came from code which was not kept."""
@@ -70,6 +83,7 @@ class Trial:
         """Write the files with exactly these candidates applied, and return their texts."""
         texts = self.originals.texts_with(candidates)
         self.on_trial({content.from_text(p, text).facts.digest for p, text in texts.items()})
+        self.lab.is_built = False
         self.journal.show(self.originals.encoded(texts))
         return texts
 
@@ -118,4 +132,4 @@ class Trial:
             without = self.originals.texts_with(c for c in together if c is not candidate)
             for path in candidate.lines:
                 before = without.get(path, self.originals.text(path))
-                candidate.lines[path] = patch.changed_lines(before, texts[path])
+                candidate.locate(path, before, texts[path])

@@ -10,6 +10,11 @@ from muscle_daemon.domain.text import one_line
 from muscle_daemon.languages.tooling.test_results import UNLOADABLE
 
 _MOST_NAMED = 3
+_CAUSES = (
+    re.compile(r"\w+(?:Error|Exception): |\berror\b.*: "),
+    re.compile(r"(?i)^\W*(fail|error)"),
+)
+_WRAPPER = re.compile(r"npm (?:error|ERR!)|make(?:\[\d+\])?: \*|ELIFECYCLE")
 
 
 @dataclass
@@ -23,6 +28,10 @@ class Comparison:
     mended: set[str] = field(default_factory=set)
     broken: set[str] = field(default_factory=set)
     """Names the tests that newly fail, and runners that newly fail without naming a test."""
+    flaky: set[str] = field(default_factory=set)
+    """Names the tests that newly failed once, and then passed."""
+    was_marked: bool = False
+    """This is true if the later run had marks in the text of the changed files."""
 
     @property
     def failing(self) -> set[str]:
@@ -31,6 +40,18 @@ class Comparison:
 
 def failures(results: Iterable[CheckResult]) -> set[str]:
     return {name for result in results for name in result.failures}
+
+
+def passes(results: Iterable[CheckResult]) -> set[str]:
+    return {name for result in results for name in result.passes}
+
+
+def cause_of(result: CheckResult) -> str:
+    """Return the line in which a tool that failed says why."""
+    lines = [line.strip() for line in result.run.output.split("\n") if line.strip()]
+    own = [line for line in lines if not _WRAPPER.match(line)] or lines
+    worded = (line for pattern in _CAUSES for line in reversed(own) if pattern.search(line))
+    return one_line(next(worded, "".join(own[-1:])).removeprefix("E "), 200)
 
 
 def key(run: CheckRun) -> tuple[str, str, str]:
@@ -53,12 +74,15 @@ def compare(before: Sequence[CheckResult], after: Sequence[CheckResult]) -> Comp
             _no_verdict(old.run, new.run, found)
         elif old.run.status == "error" and new.run.status == "failed":
             found.doubts.append(f"{new.run.label} fails, and gave no verdict before the change")
+        elif new.partial and new.run.kind == "compile" and old.run.status == "failed":
+            _compare_problems(old, new, found)
+            found.doubts.append(f"{new.run.label} fails before and after: {cause_of(new)}")
         elif new.run.kind == "test":
             _compare_tests(old, new, found)
         elif not newly_compiles:
             _compare_problems(old, new, found)
     if not any(_passed_some(result.run) for result in after) and not found.doubts:
-        found.doubts.append(_why_untested([r.run for r in after if r.run.kind == "test"]))
+        found.doubts.append(_why_untested([r for r in after if r.run.kind == "test"]))
     return found
 
 
@@ -71,9 +95,12 @@ def _passed_some(run: CheckRun) -> bool:
     return run.kind == "test" and bool(run.tests.passed if run.tests else run.status == "passed")
 
 
-def _why_untested(runs: Sequence[CheckRun]) -> str:
+def _why_untested(results: Sequence[CheckResult]) -> str:
+    runs = [result.run for result in results]
     if any(run.ran for run in runs):
-        return "no test passes, so the tests say nothing about the change"
+        messages = (problem.message for result in results for problem in result.problems)
+        cause = one_line(next(messages, "").partition("\n")[0], 200)
+        return f"no test passes, so the tests say nothing about the change: {cause}".rstrip(": ")
     why = "; ".join(f"{run.label}: {run.reason}. {run.hint or ''}".strip(". ") for run in runs)
     return f"no tests ran ({why})" if why else "no tests ran, as none were found"
 
@@ -82,7 +109,8 @@ def _no_verdict(old: CheckRun, new: CheckRun, found: Comparison) -> None:
     if old.ran:
         found.worse.append(f"{new.label} ran before, and now {new.reason}")
     elif new.status == "error":
-        found.doubts.append(f"{new.label} gave no verdict: {new.reason}")
+        cause = "" if "finish" in (new.reason or "") else cause_of(CheckResult(new))
+        found.doubts.append(f"{new.label} gave no verdict: {new.reason}: {cause}".rstrip(": "))
     elif new.kind != "test":
         found.notes.append(f"{new.label} was skipped: {new.reason}.")
 
@@ -103,7 +131,7 @@ def _compare_problems(old: CheckResult, new: CheckResult, found: Comparison) -> 
         more = f", and {surplus.total() - 1:,} more" if surplus.total() > 1 else ""
         found.worse.append(f"{new.run.label} has a new complaint, {first}{more}")
     elif new.run.status == "failed" and old.run.status != "failed":
-        found.worse.append(f"{new.run.label} now fails")
+        found.worse.append(f"{new.run.label} now fails: {cause_of(new)}".rstrip(": "))
     elif new.run.status == "failed" and not new.problems:
         found.notes.append(f"{new.run.label} fails before and after, without saying where.")
 
@@ -136,13 +164,11 @@ def _compare_tests(old: CheckResult, new: CheckResult, found: Comparison) -> Non
         found.worse.append(f"it breaks {shown_names(broken)}" + (f" ({where})" if where else ""))
     elif new.run.status == "failed" and not new.failures:
         if failed_outright:
-            found.doubts.append(f"{label} fails before and after, without saying which tests")
+            reason = f"{label} fails before and after, without saying which tests: {cause_of(new)}"
+            found.doubts.append(reason.rstrip(": "))
         else:
             found.broken.add(label)
-            lines = new.run.output.strip().split("\n")
-            errors = (line for line in reversed(lines) if re.match(r"(?i)\W*(fail|error)", line))
-            cause = one_line(next(errors, lines[-1]), 160)
-            reason = f"{label} now fails, with exit status {new.run.exit_status}: {cause}"
+            reason = f"{label} now fails, with exit status {new.run.exit_status}: {cause_of(new)}"
             found.worse.append(reason.rstrip(": "))
     elif dropped or (fewer > 0 and not hidden):
         lost = dropped or old.tests.keys() - new.tests.keys()

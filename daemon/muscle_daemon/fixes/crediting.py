@@ -23,7 +23,7 @@ from muscle_daemon.workspace.history import History
 
 
 async def credit(request: Request, settings: Settings, landed: Sequence[FixRecord]) -> list[str]:
-    """Close the findings of newly applied fixes that passed, learn, and return warnings."""
+    """Close the findings that newly applied fixes have mended, learn, and return warnings."""
     warnings = []
     for record in (record for record in landed if record.verification == "passed"):
         own = [edit for edit in record.edits if edit.file == record.file]
@@ -31,7 +31,8 @@ async def credit(request: Request, settings: Settings, landed: Sequence[FixRecor
         sides = (edit.old, edit.new) if edit else ([], [])
         before, after = (plain("\n".join(side), 4000) or None for side in sides)
         change, summary = Change(before=before, after=after), f"Fixed by {record.id}, which passed."
-        changes = dict.fromkeys([record.finding, *record.twins], change)
+        if not (changes := dict.fromkeys(record.closes, change)):
+            continue
         try:
             record.learned = await close(request, settings, changes, summary)
         except (MuscleError, ProcessError, UnreadableError) as error:

@@ -1,6 +1,7 @@
 """Fix what a review found: choose patches, test them, and keep only those that pass."""
 
 import contextlib
+import functools
 import os
 import secrets
 import time
@@ -14,12 +15,23 @@ from muscle_daemon.domain.finding import Finding
 from muscle_daemon.domain.fixing import FixState
 from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import digest, now, shown_path
-from muscle_daemon.fixes import candidates, landing, proposals, records, regression_tests, verifier
+from muscle_daemon.fixes import (
+    candidates,
+    closing,
+    landing,
+    patch,
+    proposals,
+    records,
+    recovery,
+    regression_tests,
+    verifier,
+)
 from muscle_daemon.fixes.batches import Trial
 from muscle_daemon.fixes.candidates import Candidate, Originals
+from muscle_daemon.fixes.environment import CheckEnvironment, open_environment
 from muscle_daemon.fixes.landing import TextsOnTrial
+from muscle_daemon.fixes.patch import FileChange
 from muscle_daemon.fixes.records import FixRecord
-from muscle_daemon.fixes.verifier import CheckEnvironment
 from muscle_daemon.jobs.job import Job
 from muscle_daemon.languages.tooling.tool import Selection
 from muscle_daemon.models.session import ModelSession
@@ -29,7 +41,7 @@ from muscle_daemon.system.settings import Execution, Settings
 from muscle_daemon.toolchain import setup
 from muscle_daemon.workspace import worktree
 from muscle_daemon.workspace.editing import EditError
-from muscle_daemon.workspace.journal import FileChangedError, Journal
+from muscle_daemon.workspace.journal import FileChangedError, Journal, digest_of
 
 
 @dataclass(frozen=True)
@@ -116,17 +128,35 @@ class _FixRun:
             started = time.time()
             trial = Trial(env, journal, self.originals, self._note_trial)
             rollback = landing.rolling_back(request, journal, self.outcome.warnings)
+            kept: list[Candidate] | None = None
             with rollback if local else contextlib.nullcontext():
                 try:
-                    await trial.run(standing, lambda: self._environment("worktree"), self._prove)
+                    copy = functools.partial(self._environment, "worktree")
+                    await trial.run(standing, copy, self._prove, lambda: self._environment("local"))
+                    for candidate in trial.accepted:
+                        await closing.decide(candidate, self._shown(candidate), self.session)
                     if local:
                         trial.show(trial.accepted)
                         await trial.cover_tracks(started)
+                    kept = trial.accepted
                 finally:
+                    if local:
+                        await self._warn_of_commits(journal, kept, started)
                     for used in self.environments.values():
                         self.outcome.test_runs += used.bench.test_runs
                 self.outcome.checks = [result.run for result in trial.current]
                 await self._record(every, trial.accepted, journal if local else None)
+
+    async def _warn_of_commits(
+        self, journal: Journal, kept: Sequence[Candidate] | None, since: float
+    ) -> None:
+        """Warn if git took a fix that is not kept. `kept` is None if the trial was cut short."""
+        dropped = {path: set(digests) for path, digests in journal.shown.items()}
+        for path, data in self.originals.encoded(self.originals.texts_with(kept or [])).items():
+            dropped.get(path, set()).discard(digest_of(data))
+        with anyio.CancelScope(shield=True):
+            warnings = await recovery.left_in_git(self.request.git, dropped, since)
+        (self.request.services.notices if kept is None else self.outcome.warnings).extend(warnings)
 
     def _note_trial(self, digests: set[str]) -> None:
         self.digests |= digests
@@ -146,7 +176,7 @@ class _FixRun:
                 root = copy.root
             settings = self.options.settings
             self.environments[execution] = await enter(
-                verifier.open_environment(request, self.job, settings, self.selection, root)
+                open_environment(request, self.job, settings, self.selection, root)
             )
         return self.environments[execution]
 
@@ -163,9 +193,21 @@ class _FixRun:
         answer = await proposals.test(self.session, finding, lines, candidate.diff, example)
         if test := regression_tests.test_in(answer, originals.root, originals.secrets, verdict):
             env = await self._environment("worktree")
-            fixed = originals.encoded(originals.texts_with([candidate]))
+            texts = originals.texts_with([candidate])
+            for path in candidate.lines:
+                candidate.locate(path, originals.text(path), texts[path])
+            fixed, change = originals.encoded(texts), (candidate, texts)
             with contextlib.suppress(EditError):
-                await regression_tests.try_test(test, (env, env), fixed, failing, verdict)
+                await regression_tests.try_test(test, (env, env), fixed, failing, verdict, change)
+
+    def _shown(self, candidate: Candidate) -> dict[str, FileChange]:
+        """Return a fix as masked texts. It changes no line that holds a secret."""
+        changes = {}
+        for path in candidate.files:
+            before = self.originals.masked(path)
+            after = patch.applied(before, (edit for edit in candidate.edits if edit.file == path))
+            changes[path] = FileChange(path, before, after)
+        return changes
 
     async def _record(
         self, every: Sequence[Candidate], accepted: Sequence[Candidate], journal: Journal | None

@@ -26,12 +26,26 @@ _EXPECTED = re.compile(
     r"(?i)(?:^|/)_*(?:expected|goldens?|snapshots?|baselines?)_*/|\.(?:snap|golden|expected|approved)\b"
 )
 _DOCTEST = re.compile(r"(?m)^[ \t]*>>> .*(?:\n(?![ \t]*(?:$|\"\"\"|'''|>>>)).*)*")
+_DEFINES_TESTS = re.compile(
+    r"(?m)^\s*(?:(?:async )?def test|class Test|class \w+\(.*Test|func (?:Test|Example|Fuzz|Bench)"
+    r"|(?:await )?(?:RSpec\.)?(?:it|test|describe|suite|bench)(?:\.\w+)*(?:[(`<]| ['\"A-Z])"
+    r"|@\w*Test\b|#\[(?:\w+::)?test|TEST\w*\(|\[(?:Test|Fact|Theory)|(?:public )?function test)"
+)
 _CHECK_SETTINGS = re.compile(rf"(?:^|/)(?:{languages.any_pattern('check_settings')})$")
 
 
 def is_check_file(path: str) -> bool:
     """Tell whether a file decides what passes: a test, expected output or tool settings."""
-    return is_test(path) or bool(_EXPECTED.search(path)) or _CHECK_SETTINGS.search(path) is not None
+    return is_test(path) or bool(_EXPECTED.search(path)) or is_check_settings(path)
+
+
+def is_check_settings(path: str) -> bool:
+    return _CHECK_SETTINGS.search(path) is not None
+
+
+def holds_tests(change: FileChange) -> bool:
+    """Tell whether a file defines tests. Other code is code, whatever its folder is called."""
+    return is_test(change.path) and any(_DEFINES_TESTS.search(text or "") for text in change[1:])
 
 
 def only_adds_tests(change: FileChange) -> bool:

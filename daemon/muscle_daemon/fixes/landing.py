@@ -1,12 +1,10 @@
 """Apply fixes to the user's files and undo them, keeping the stored records in step."""
 
 import contextlib
-import functools
-import logging
 import os
 import secrets
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import anyio
@@ -17,12 +15,11 @@ from muscle_client.wire.errors import EXIT_REFUSED, MuscleError, write_error
 from muscle_client.wire.files import remove_if_present
 from muscle_client.wire.project import FIXES_NAME
 from muscle_daemon.domain.text import digest, shown_path
-from muscle_daemon.fixes import patch, records
+from muscle_daemon.fixes import patch, records, recovery
 from muscle_daemon.fixes.patch import Edit, PatchError
 from muscle_daemon.fixes.records import FixRecord
 from muscle_daemon.memory import escalations
 from muscle_daemon.runtime.request import Request
-from muscle_daemon.runtime.services import Services
 from muscle_daemon.store import audit
 from muscle_daemon.system import recording
 from muscle_daemon.system.masking import mask
@@ -31,7 +28,6 @@ from muscle_daemon.workspace import editing, journal
 from muscle_daemon.workspace.editing import EditError
 from muscle_daemon.workspace.journal import FileChangedError, Journal
 
-_LOG = logging.getLogger(__name__)
 _FAILURES_TO_ESCALATE = 2
 
 
@@ -57,7 +53,7 @@ def rolling_back(request: Request, edits: Journal, warnings: list[str]) -> Itera
         has_result = isinstance(error, FileChangedError)
         raise
     finally:
-        problems = _roll_back(edits.folder)
+        problems = recovery.roll_back(edits.folder)
         if has_result:
             warnings += problems
         else:
@@ -96,59 +92,6 @@ async def commit(
                 remove_if_present(edits.backup_of(path))
         if not any(journal.pending(parent := os.path.dirname(edits.folder))):
             recording.prune(parent)
-
-
-async def recover(services: Services) -> None:
-    """Roll back, at start-up, the edits that a killed daemon wrote and did not commit."""
-    parent = os.path.join(services.project.state, FIXES_NAME)
-    if services.private or not (folders := list(journal.pending(parent))):
-        return
-    committed = {r.journal for r in await services.database.read(lambda c: records.latest(c))}
-    for folder in folders:
-        if os.path.basename(folder) in committed:
-            journal.keep(folder)
-            continue
-        if problems := _roll_back(folder):
-            services.standing_notices |= problems
-            notes = list(problems)
-        else:
-            notes = ["Fixes that were being tested when the daemon ended were taken back."]
-            services.notices += notes
-        events = [audit.event("fix_rolled_back", os.path.basename(folder), note) for note in notes]
-        with contextlib.suppress(MuscleError):
-            await services.database.write(audit.record, events)
-
-
-def _roll_back(folder: str) -> dict[str, Callable[[], bool]]:
-    """Undo a journal's edits, and return warnings, each with a test of whether it still holds."""
-    try:
-        root, left = journal.root_of(folder), journal.roll_back(folder)
-    except (OSError, ValueError, LookupError) as error:
-        _LOG.warning("%s was not rolled back: %s", folder, error)
-        warning = (
-            f"Untested edits could not be taken back ({error}). "
-            f"The originals are in {shown_path(folder)}."
-        )
-        return {warning: functools.partial(os.path.exists, folder)}
-    warnings = {}
-    for path in left:
-        backup = journal.backup_in(folder, path)
-        warning = (
-            f"{path} was edited while a fix was being tested in it. It was left as you saved it, "
-            f"and may still hold that fix. The original is {shown_path(backup)}."
-        )
-        warnings[warning] = _until_saved_again(os.path.join(root, path))
-    return warnings
-
-
-def _until_saved_again(path: str) -> Callable[[], bool]:
-    def saved_at() -> int | None:
-        with contextlib.suppress(OSError):
-            return os.stat(path).st_mtime_ns
-        return None
-
-    then = saved_at()
-    return lambda: then is not None and saved_at() == then
 
 
 async def change(

@@ -1,6 +1,10 @@
 """The types in which the worker reports what it found by parsing a changed file."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
+
+Span = int | tuple[int, int, int]
+"""A span is a changed line, alone or with the range of its columns that changed."""
 
 
 class CodeSite(NamedTuple):
@@ -11,6 +15,18 @@ class CodeSite(NamedTuple):
     end: int | None
     function: int | None
     """This is the offset of the enclosing function, or None at the top level."""
+    is_markable: bool = True
+
+
+class Function(NamedTuple):
+    """Locates a function that lies in no other. Its name includes those of its classes."""
+
+    name: str
+    first: int
+    last: int
+    start: int
+    body: tuple[int, int]
+    """These offsets span its body, without the docstring."""
 
 
 class Parsed(NamedTuple):
@@ -20,3 +36,4 @@ class Parsed(NamedTuple):
     sites: list[list[CodeSite]]
     entries: list[CodeSite]
     """Lists the first statement of every function in the file."""
+    functions: Sequence[Function] = ()

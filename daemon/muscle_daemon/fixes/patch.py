@@ -29,6 +29,11 @@ class Edit(Record):
     new: list[str]
     around: tuple[str, str]
     """Holds digests of the lines above and below, since the lines may contain a secret."""
+    inside: list[str] | None = None
+    """Holds digests of the headings that enclose the edit, without the fix and with it.
+
+    It is empty if those do not tell the place from a twin, and None in fixes made by 0.1.0.
+    """
 
     @property
     def end(self) -> int:
@@ -53,10 +58,17 @@ def replaced(text: str, old: str, new: str, near: tuple[int, int] | None) -> str
 
 def edits_between(path: str, before: str, after: str) -> list[Edit]:
     old, new = before.split("\n"), after.split("\n")
-    return [
-        Edit(file=path, at=a, old=old[a:b], new=new[c:d], around=_around(old, a, b))
-        for a, b, c, d in differences(old, new)
-    ]
+    edits = []
+    for a, b, c, d in differences(old, new):
+        inside = [_headings(old, a), _headings(new, c)]
+        edit = Edit(
+            file=path, at=a, old=old[a:b], new=new[c:d], around=_around(old, a, b), inside=inside
+        )
+        # With a twin beside it, the place that is left after a later edit may be the twin.
+        if len(_places(old, edit.old, edit)) > 1 or len(_places(new, edit.new, edit)) > 1:
+            edit.inside = []
+        edits.append(edit)
+    return edits
 
 
 def changed_lines(before: str, after: str) -> list[int]:
@@ -71,6 +83,18 @@ def changed_lines(before: str, after: str) -> list[int]:
             follows = below is not None and _indent(new[below]) == _indent(gone)
             lines += [n + 1 for n in [below if follows else above] if n is not None]
     return sorted(set(lines))
+
+
+def changed_columns(before: str, after: str) -> dict[int, tuple[int, int]]:
+    """Map each line of `after` that replaces one line to the range of columns that differ."""
+    old, new, columns = before.split("\n"), after.split("\n"), {}
+    for a, b, c, d in differences(old, new):
+        for number, (then, now) in enumerate(zip(old[a:b], new[c:d], strict=False), c + 1):
+            if b - a == d - c:
+                start = _shared_start(then, now)
+                tail = _shared_start(then[start:][::-1], now[start:][::-1])
+                columns[number] = start, len(now) - tail
+    return columns
 
 
 def overlap(first: Iterable[Edit], second: Sequence[Edit]) -> bool:
@@ -102,13 +126,12 @@ def inverse(edits: Iterable[Edit]) -> list[Edit]:
 
 
 def relocated(text: str, edit: Edit) -> Edit:
-    """Move an edit to the only place in a changed text that matches its lines and neighbours."""
-    lines, size = text.split("\n"), len(edit.old)
-    places = [at for at in range(len(lines) - size + 1) if lines[at : at + size] == edit.old]
-    if len(places) > 1 or not size:
-        places = [at for at in places if _around(lines, at, at + size) == edit.around]
+    """Move an edit to the only place in a changed text that has its lines and surroundings."""
+    if edit.inside == []:
+        raise PatchError(f"the place that it changes in {edit.file} has a twin")
+    places = _places(text.split("\n"), edit.old, edit)
     if len(places) != 1:
-        raise PatchError(f"the lines that it changes in {edit.file} are no longer to be found")
+        raise PatchError(f"its lines in {edit.file}, or the code around them, have changed")
     return edit.model_copy(update={"at": places[0]})
 
 
@@ -116,6 +139,35 @@ def unified(path: str, before: str, after: str) -> str:
     sides = (text.removesuffix("\n").split("\n") for text in (before, after))
     old, new = ([line + "\n" for line in side] for side in sides)
     return "".join(difflib.unified_diff(old, new, f"a/{path}", f"b/{path}"))
+
+
+def _shared_start(first: str, second: str) -> int:
+    differing = (at for at, (a, b) in enumerate(zip(first, second, strict=False)) if a != b)
+    return next(differing, min(len(first), len(second)))
+
+
+def _places(lines: Sequence[str], wanted: Sequence[str], edit: Edit) -> list[int]:
+    size = len(wanted)
+    return [
+        at
+        for at in range(len(lines) - size + 1)
+        if lines[at : at + size] == wanted and _around(lines, at, at + size) == edit.around
+        if edit.inside is None or _headings(lines, at) in edit.inside
+    ]
+
+
+def _headings(lines: Sequence[str], at: int) -> str:
+    """Digest the nearest line above a place, and each line above that which is indented less."""
+    found: list[str] = []
+    depth = None
+    for line in filter(str.strip, reversed(lines[:at])):
+        if depth is None or _indent(line) < depth:
+            found.append(line)
+            # A line such as `) -> int:` or `{` ends a heading that starts further up.
+            depth = _indent(line) + (line.lstrip()[0] in "){}]")
+        if depth == 0:
+            break
+    return digest(found)[:8]
 
 
 def _around(lines: Sequence[str], first: int, end: int) -> tuple[str, str]:

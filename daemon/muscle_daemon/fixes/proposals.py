@@ -1,4 +1,4 @@
-"""Ask a model for a fix, or for a regression test of a fix. Callers pass only masked text."""
+"""Ask a model for a fix, a regression test, or a verdict. Callers pass only masked text."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -16,6 +16,14 @@ _EDIT = schemas.record(
     {"file": schemas.text(400), "old": schemas.text(4000), "new": schemas.text(4000)}
 )
 _TEST = schemas.record({"file": schemas.text(400), "content": schemas.text(8000)})
+_VERDICT = schemas.record(
+    {
+        "place": schemas.text(40),
+        "reason": schemas.text(400),
+        "verdict": {"type": "string", "enum": ["yes", "no", "unsure"]},
+    },
+    "reason",
+)
 
 
 async def fix(
@@ -52,6 +60,18 @@ async def test(
     schema = schemas.list_under("tests", _TEST, 3)
     prompt = Prompt(session.prompts.text("tester"), "\n\n".join(sections), schema)
     return await session.ask("prove", prompt, "tests")
+
+
+async def judgement(
+    session: ModelSession, finding: Finding, lines: Sequence[str], diff: str
+) -> Answer:
+    """Ask whether the code, whose `lines` have been changed, still makes a finding's mistake."""
+    heading, place = f"### PLACE {finding.id}", {"id": finding.id, "file": finding.file}
+    sections = [heading, _finding(finding), f"### CHANGE\n{diff[:20_000]}", _code(finding, lines)]
+    schema = schemas.list_under("verdicts", _VERDICT, 3)
+    places = (place | {"line": finding.line, "end_line": finding.end_line},)
+    prompt = Prompt(session.prompts.text("checker"), "\n\n".join(sections), schema, places=places)
+    return await session.ask("judge", prompt, "verdicts")
 
 
 def fields(item: Any, *names: str) -> list[str] | None:

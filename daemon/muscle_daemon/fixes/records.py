@@ -29,6 +29,13 @@ class FixRecord(FixView):
     journal: str | None = Field(default=None, description="The latest one to apply or undo it.")
     attempts: int = Field(default=1, description="How often this very patch was tried.")
 
+    @property
+    def closes(self) -> list[str]:
+        """List the findings that applying the fix closes. 0.1.0 did not record them."""
+        if self.mended is not None:
+            return self.mended
+        return [self.finding, *self.twins] if self.proven or self.origin != "model" else []
+
     def view(self) -> FixView:
         return FixView(**{name: getattr(self, name) for name in FixView.model_fields})
 

@@ -5,11 +5,13 @@ import os
 from collections.abc import Mapping, Sequence
 
 from muscle_client.wire.decoding import decode
+from muscle_daemon.domain.evaluation import CheckResult
 from muscle_daemon.domain.fixing import RegressionTest, Verdict
 from muscle_daemon.domain.text import plain
-from muscle_daemon.fixes import comparison, proposals
+from muscle_daemon.fixes import comparison, proof, proposals
 from muscle_daemon.fixes.comparison import compare, shown_names
-from muscle_daemon.fixes.verifier import CheckEnvironment
+from muscle_daemon.fixes.environment import CheckEnvironment
+from muscle_daemon.fixes.verifier import TestedChange
 from muscle_daemon.languages import is_test, language_of
 from muscle_daemon.languages.tooling.test_results import UNLOADABLE
 from muscle_daemon.models.session import Answer
@@ -68,24 +70,33 @@ async def try_test(
     fixed: Mapping[str, bytes],
     failing: set[str],
     verdict: Verdict,
+    change: tuple[TestedChange, Mapping[str, str]] | None = None,
 ) -> None:
-    """Run a new test in the first worktree as it is, then in the second with the `fixed` files.
+    """Run a new test twice in the first worktree as it is, and twice in the second with `fixed`.
 
     `failing` names tests that already failed, since a runner may not be able to leave them out.
+    `change` gives the changed lines and their texts, which the test must be seen to run.
     """
-    runs = []
-    for env, files in zip(labs, ({}, fixed), strict=True):
-        with env.holding({**files, test.file: test.content.encode()}):
-            runs.append(await env.bench.run(await env.tests_for(test.file)))
-    # A test that does not load has shown nothing about the code.
-    before, after = (
-        {name for name in comparison.failures(run) - failing if not name.endswith(UNLOADABLE)}
-        for run in runs
-    )
-    if after:
-        verdict.doubt(f"the model's own regression test still fails: {shown_names(after)}")
-    elif shown := before & compare(*runs).mended:
-        verdict.prove(shown)
+    subject, texts = change or (TestedChange(verdict, []), {})
+    probe = await labs[1].watch(texts, [subject])
+
+    async def run(side: int, *, is_marked: bool = False) -> list[CheckResult]:
+        env = labs[side]
+        with env.holding({**(fixed if side else {}), test.file: test.content.encode()}):
+            tools = await env.tests_for(test.file)
+            return await (env.run_marked(tools, probe) if is_marked else env.run(tools))
+
+    def failed(results: list[CheckResult]) -> set[str]:
+        # A test that does not load has shown nothing about the code.
+        return {n for n in comparison.failures(results) - failing if not n.endswith(UNLOADABLE)}
+
+    before, after = await run(0), await run(1)
+    if failed(after):
+        verdict.doubt(f"the model's own regression test still fails: {shown_names(failed(after))}")
+        return
+    if shown := failed(before) & compare(before, after).mended:
+        shown &= compare(await run(0), await run(1, is_marked=True)).mended
+    if proof.record(subject, shown, probe.read(0, subject.lines)):
         verdict.regression_test = test
     else:
         verdict.notes.append("The model's regression test did not tell the two versions apart.")

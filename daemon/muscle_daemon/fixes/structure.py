@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from muscle_daemon import languages
-from muscle_daemon.fixes.parsed import Parsed
+from muscle_daemon.fixes.parsed import Parsed, Span
 from muscle_daemon.fixes.patch import FileChange
 from muscle_daemon.languages import language_of
 from muscle_daemon.system import yaml_text
@@ -23,7 +23,7 @@ def grammar_of(path: str) -> str | None:
     return "bash" if path.endswith((".sh", ".bash")) else languages.grammar_of(language_of(path))
 
 
-async def parse(texts: Sequence[tuple[str, str, Sequence[Sequence[int]]]]) -> list[Parsed]:
+async def parse(texts: Sequence[tuple[str, str, Sequence[Sequence[Span]]]]) -> list[Parsed]:
     """Parse (path, text, line groups) triples in a worker, finding each group's statements."""
     if not texts:
         return []

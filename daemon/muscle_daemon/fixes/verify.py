@@ -1,39 +1,30 @@
-"""`muscle verify` runs the verifier on edits that someone else made, working only on copies."""
+"""`muscle verify` runs the verifier on edits that someone else made, on copies of the checkout."""
 
 import contextlib
 import functools
-import os
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import anyio
 from pydantic import Field
 
 from muscle_client.wire.decoding import decode
 from muscle_client.wire.errors import EXIT_GATE, EXIT_INCOMPLETE
-from muscle_daemon.domain.evaluation import CheckResult, CheckRun
+from muscle_daemon.domain.evaluation import CheckRun
 from muscle_daemon.domain.finding import Finding
 from muscle_daemon.domain.fixing import Verdict
 from muscle_daemon.domain.text import digest, shown_path
 from muscle_daemon.filters import shortening
-from muscle_daemon.fixes import (
-    aftermath,
-    crediting,
-    guards,
-    proposals,
-    regression_tests,
-    screening,
-    verifier,
-)
-from muscle_daemon.fixes.comparison import Comparison, compare, failures, shown_names
-from muscle_daemon.fixes.patch import FileChange, changed_lines, unified
-from muscle_daemon.fixes.verifier import CheckEnvironment, TestedChange
+from muscle_daemon.fixes import aftermath, closing, crediting, guards, screening, sides, verifier
+from muscle_daemon.fixes.comparison import key, shown_names
+from muscle_daemon.fixes.edit_trial import EditTrial
+from muscle_daemon.fixes.environment import CheckEnvironment
+from muscle_daemon.fixes.patch import FileChange
+from muscle_daemon.fixes.sides import Outcome
 from muscle_daemon.jobs.job import Job
-from muscle_daemon.languages import is_test, language_of
-from muscle_daemon.languages.tooling.test_results import UNLOADABLE
-from muscle_daemon.languages.tooling.tool import Selection
+from muscle_daemon.languages import language_of
 from muscle_daemon.lessons import completeness
 from muscle_daemon.lessons.mining import FixedFile, MinedFix
 from muscle_daemon.models.session import ModelSession
@@ -43,9 +34,9 @@ from muscle_daemon.store import audit
 from muscle_daemon.system.masking import MASK, credentials_in, mask
 from muscle_daemon.system.secrets import is_secret_file
 from muscle_daemon.system.settings import Settings
-from muscle_daemon.toolchain import setup
-from muscle_daemon.workspace import editing, listing, skipping, worktree
+from muscle_daemon.workspace import editing, reverting, skipping, worktree
 from muscle_daemon.workspace.editing import EditError
+from muscle_daemon.workspace.reverting import Part
 from muscle_daemon.workspace.scope import Scope
 
 
@@ -59,6 +50,11 @@ class VerifyReport(Verdict):
     learned: list[str] = Field(default=[], description="The checks that it taught.")
     siblings: list[Finding] = Field(
         default=[], description="Near copies of the old code. An unjudged one is a `lead`."
+    )
+    quick: bool = Field(default=False, description="Whether tests were left out, as unaffected.")
+    tests_left_out: int = 0
+    baseline: Literal["run", "kept"] = Field(
+        default="run", description="`kept` if the checks had run without the change before."
     )
     duration_seconds: float = 0
     warnings: list[str] = Field(default=[])
@@ -74,16 +70,8 @@ class _Verification:
     findings: list[Finding]
     session: ModelSession | None
     result: VerifyReport
+    is_quick: bool
     changes: list[FileChange] = field(default_factory=list)
-
-
-class _Runs(NamedTuple):
-    """Holds the worktrees without and with the change, and the results of the checks in each."""
-
-    old: CheckEnvironment
-    new: CheckEnvironment
-    baseline: list[CheckResult]
-    found: Comparison
 
 
 async def run(
@@ -93,21 +81,28 @@ async def run(
     scope: Scope,
     findings: list[Finding],
     session: ModelSession | None,
+    *,
+    quick: bool = False,
 ) -> VerifyReport:
     assert scope.base
-    started, paths = time.monotonic(), await _changed_paths(request, scope)
+    started, changed = time.monotonic(), await _changed(request, scope)
     if session:
         job.version = await version(request, scope)
     ids = [finding.id for finding in findings]
     result = VerifyReport(status="complete", base=scope.base, files=[], findings=ids)
-    case = _Verification(request, job, settings, scope.base, findings, session, result)
-    if paths:
+    case = _Verification(request, job, settings, scope.base, findings, session, result, quick)
+    if any(part.paths for part in changed):
         job.progress("worktree")
-        await _judge(case, paths)
+        await _judge(case, changed)
     if result.verification != "failed":
         await _look_for_copies(case)
-    if session and session.asks_an_agent("prove") and job.version != await version(request, scope):
+    if (
+        session
+        and any(map(session.asks_an_agent, ("prove", "judge")))
+        and job.version != await version(request, scope)
+    ):
         result.proven, result.proven_by = False, []
+        result.mended = []
         result.doubt("files were edited while it waited for the agent")
     if not result.files:
         result.status = "empty"
@@ -124,143 +119,97 @@ async def run(
 
 async def version(request: Request, scope: Scope) -> str:
     """Return a digest of the change, which differs after a further edit to any text file."""
-    root, paths = request.project.checkout, await _changed_paths(request, scope)
+    root, paths = request.project.checkout, reverting.paths_of(await _changed(request, scope))
     return await anyio.to_thread.run_sync(
         lambda: digest(scope.base, [(path, digest(_text(root, path))) for path in paths])
     )
 
 
-async def _changed_paths(request: Request, scope: Scope) -> list[str]:
+async def _changed(request: Request, scope: Scope) -> list[Part]:
     scratch = request.services.address.scratch
-    entries = await listing.list_entries(request.project, request.git, scope, scratch)
-    names = {path for entry in entries for path in (entry.path, entry.old_path)}
-    return sorted(path for path in names if path and not path.endswith("/"))
+    return await reverting.parts(request.project, request.git, scope, scratch)
 
 
-async def _judge(case: _Verification, paths: Sequence[str]) -> None:
+async def _judge(case: _Verification, changed: list[Part]) -> None:
     request, result, scratch = case.request, case.result, case.request.services.address.scratch
+    paths = reverting.paths_of(changed)
     async with contextlib.AsyncExitStack() as stack:
-        enter = stack.enter_async_context
-        old = await enter(worktree.of_commit(request.project, request.git, scratch, case.base))
-        new = await enter(worktree.of_present(request.project, request.git, scratch))
+        copy = functools.partial(worktree.of_present, request.project, request.git, scratch)
+        old, new = [await stack.enter_async_context(copy(role)) for role in ("old", "new")]
+        await reverting.revert(old, changed, scratch)
         every = dict.fromkeys([*paths, *(finding.file for finding in case.findings)])
         changes = [FileChange(p, _text(old.root, p), _text(new.root, p)) for p in every]
         changes = [change for change in changes if not skipping.changed_only_by_us(*change)]
-        result.files = [shown_path(c.path) for c in changes if c.path in paths]
+        edits = [change for change in changes if change.path in paths]
+        result.files = [shown_path(change.path) for change in edits]
         if not result.files:
             return
-        changes = [
-            c
-            for c in changes
-            if guards.is_check_file(c.path) or not skipping.by_name(c.path, "", None)
-        ]
-        case.changes.extend(changes)
-        code_changed = await screening.screen(
-            request, case.settings, changes, case.findings, result
-        )
-        if any((c.after or "").count(MASK) > (c.before or "").count(MASK) for c in changes):
-            reason = f"it holds {MASK}, which stands for a secret that was hidden from the model"
-            result.fail(reason)
-        for finding in (f for f in case.findings if f.source in ("model", "agent")):
-            if finding.file not in code_changed:
-                result.doubt(f"it changes no code in {finding.file}, where {finding.id} is")
+        if unknown := [path for part in changed for path in part.unknown]:
+            result.doubt(f"the earlier version of the submodule {shown_names(unknown)} is missing")
+        code_changed = await _screen(case, changes)
         if result.verification == "failed":
             return
-        files = (await setup.select(request, "")).files
-        earlier = [f for f in dict.fromkeys([*files, *paths]) if os.path.isfile(f"{old.root}/{f}")]
-        environment_at = functools.partial(
-            verifier.open_environment, request, case.job, case.settings
-        )
-        before = await enter(environment_at(Selection(earlier, ""), old.root))
-        after = await enter(environment_at(Selection(files, ""), new.root))
-        await _test(case, before, after, [c for c in changes if c.before != c.after], code_changed)
-        result.test_runs = before.bench.test_runs + after.bench.test_runs
+        roots = old.root, new.root
+        both = await sides.opened(stack, request, case.job, case.settings, roots, paths)
+        trial = EditTrial(both, result, case.findings, edits, code_changed)
+        await _test(case, trial)
+        result.test_runs = both.test_runs
 
 
-async def _test(
-    case: _Verification,
-    old: CheckEnvironment,
-    new: CheckEnvironment,
-    changes: list[FileChange],
-    code_changed: list[str],
-) -> None:
-    result, judges = (
-        case.result,
-        [change for change in changes if guards.is_check_file(change.path)],
-    )
-    edited = (c for c in changes if c.after and c.path in code_changed)
-    code = [c for c in edited if language_of(c.path).kind == "code"]
-    lines = {c.path: changed_lines(c.before or "", c.after or "") for c in code if c not in judges}
-    subject = TestedChange(result, case.findings, lines)
-    texts = {c.path: c.after or "" for c in code}
-    baseline, probe = await old.bench.run(old.tools), await new.watch(texts, [subject])
-    found = await new.against(baseline, probe)
-    result.checks = [each.run for each in found.results]
-    remaining, unchecked = verifier.still_reported(case.findings, baseline, found.results)
-    for reason in found.worse + [f"{f.source} still reports it: {f.title}" for f in remaining]:
-        result.fail(reason)
+async def _screen(case: _Verification, changes: Sequence[FileChange]) -> list[str]:
+    """Look for faults without running anything, and list the files where code has changed."""
+    result = case.result
+    own = [
+        c for c in changes if guards.is_check_file(c.path) or not skipping.by_name(c.path, "", None)
+    ]
+    case.changes.extend(own)
+    code_changed = await screening.screen(case.request, case.settings, own, case.findings, result)
+    if any((c.after or "").count(MASK) > (c.before or "").count(MASK) for c in own):
+        result.fail(f"it holds {MASK}, which stands for a secret that was hidden from the model")
+    for finding in case.findings:
+        if not closing.is_checked_again(finding) and finding.file not in code_changed:
+            result.doubt(f"it changes no code in {finding.file}, where {finding.id} is")
+    # Vendored and generated code is not screened, but tests have to run it like any other.
+    others = (c for c in changes if c not in own and c.before != c.after)
+    return code_changed + [c.path for c in others if language_of(c.path).kind == "code"]
+
+
+async def _test(case: _Verification, trial: EditTrial) -> None:
+    result, secrets = case.result, credentials_in(case.request.caller.env)
+    outcome = await trial.compare(is_quick=case.is_quick)
+    result.checks = [each.run for each in outcome.found.results]
+    result.baseline = "kept" if outcome.was_kept else "run"
+    if case.is_quick:
+        _describe_quick_run(result, trial.sides.new, outcome)
+    if result.verification == "failed":
         return
-    for finding in unchecked:
-        result.doubt(f"{finding.source} did not run, so {finding.id} was not checked again")
-    verifier.accept([subject], found, probe)
-    runs = _Runs(old, new, baseline, found)
-    if not all(map(guards.only_adds_tests, judges)):
-        await _rerun_old_checks(case, runs, judges)
-    if any(map(guards.edits_inline_tests, changes)):
-        result.doubt("it edits doctests or inline tests, which then cannot vouch for it")
-    if lines and result.verification == "passed" and not result.proven:
-        await _prove_by_new_tests(case, runs, judges)
-        unproven = result.verification == "passed" and not result.proven
-        if unproven and await _prove_by_model(case, runs, changes):
-            return
-    # A change to tests or to comments alone has no other code for tests to run.
-    if lines or any(language_of(path).kind not in ("code", "prose") for path in code_changed):
-        await verifier.judge_reach([subject], texts, found.failing, lambda: _ready(new))
-
-
-async def _rerun_old_checks(case: _Verification, runs: _Runs, judges: list[FileChange]) -> None:
-    """Run the new code with the old tests and tool settings, so edits to those cannot pass it."""
-    old, new, baseline, found = runs
-    with new.holding(_versions(old, judges)):
-        held = compare(baseline, await new.bench.run(new.tools))
-    edited = shown_names([change.path for change in judges if not guards.only_adds_tests(change)])
-    if remaining := verifier.still_reported(case.findings, baseline, held.results)[0]:
-        linter = remaining[0].source
-        case.result.fail(f"it silences {linter} in {edited} instead of fixing the code")
-    elif reasons := held.worse or [
-        f"{shown_names(owed)} would still fail" for owed in [found.mended - held.mended] if owed
-    ]:
-        case.result.proven, case.result.proven_by = False, []
-        case.result.doubt(f"it passes only with its edits to {edited}; without them {reasons[0]}")
-
-
-async def _prove_by_new_tests(case: _Verification, runs: _Runs, judges: list[FileChange]) -> None:
-    old, new, baseline, found = runs
-    if tests := [change for change in judges if is_test(change.path) and change.after]:
-        with old.holding(_versions(new, tests)):
-            failed = failures(await old.bench.run(old.tests))
-        failed -= failures(baseline) | found.failing
-        case.result.prove({name for name in failed if not name.endswith(UNLOADABLE)})
-
-
-async def _prove_by_model(case: _Verification, runs: _Runs, changes: list[FileChange]) -> bool:
-    old, new, baseline, _ = runs
-    secrets, finding = credentials_in(case.request.caller.env), next(iter(case.findings), None)
     shown = {
-        c.path: [mask(side or "", secrets) for side in c[1:]]
-        for c in changes
-        if not is_secret_file(c.path)
+        c.path: FileChange(c.path, mask(c.before or "", secrets), mask(c.after or "", secrets))
+        for c in (case.changes if case.findings else ())
+        if c.before != c.after and not is_secret_file(c.path)
     }
-    if not case.session or not finding or finding.file not in shown:
-        return False
-    case.job.progress("proof")
-    diff = "".join(unified(path, *sides) for path, sides in shown.items())
-    files, lines = new.bench.selection.files, shown[finding.file][0].split("\n")
-    example = regression_tests.example_for(new.root, files, finding.file, secrets)
-    answer = await proposals.test(case.session, finding, lines, diff, example)
-    if test := regression_tests.test_in(answer, new.root, secrets, case.result):
-        await regression_tests.try_test(test, (old, new), {}, failures(baseline), case.result)
-    return case.result.proven
+    await trial.prove(outcome)
+    is_unproven = result.verification == "passed" and not result.proven
+    if is_unproven and trial.subject.lines and case.session and case.findings:
+        case.job.progress("proof")
+        await trial.prove_by_model(outcome, case.session, shown, secrets)
+    await trial.vouch(outcome)
+    await closing.decide(trial.subject, shown, case.session)
+
+
+def _describe_quick_run(result: VerifyReport, env: CheckEnvironment, outcome: Outcome) -> None:
+    ran = {name for each in outcome.found.results for name in each.tests}
+    narrowed = (r for r in outcome.baseline.results if key(r.run) in env.subsets)
+    result.tests_left_out = sum(name not in ran for each in narrowed for name in each.tests)
+    result.quick = bool(env.subsets)
+    if result.quick:
+        result.notes.append(
+            f"This quick run left out {result.tests_left_out:,} tests that the change does not "
+            "reach. Run `muscle verify` before you finish."
+        )
+    for reason in outcome.why_all or ([] if result.quick else ["the change can affect them all"]):
+        some = "Some tools ran all their tests" if result.quick else "All tests ran"
+        result.notes.append(f"{some}, because {reason}.")
 
 
 async def _fixed_files(case: _Verification) -> list[FixedFile]:
@@ -285,9 +234,9 @@ async def _remember(case: _Verification, result: VerifyReport) -> None:
     action = f"verification_{result.verification}"
     event = audit.event(action, job.id, summary, findings=result.findings)
     await request.memory().write(audit.record, [event])
-    if result.verification == "passed" and result.findings:
+    if result.verification == "passed" and result.mended:
         summary = f"Fixed in the working tree, and verified by job {job.id}."
-        changes = dict.fromkeys(result.findings)
+        changes = dict.fromkeys(result.mended)
         result.learned = await crediting.close(request, settings, changes, summary)
         result.warnings += (await publish.refresh(request, settings, host_files=False)).warnings
     elif result.verification == "passed" and result.proven:
@@ -297,10 +246,6 @@ async def _remember(case: _Verification, result: VerifyReport) -> None:
         )
 
 
-def _versions(env: CheckEnvironment, changes: Sequence[FileChange]) -> dict[str, bytes | None]:
-    return {change.path: editing.read(env.root, change.path) for change in changes}
-
-
 def _text(root: str, path: str) -> str | None:
     """Read a file as text. A missing file gives None, as do links and binaries, left to tests."""
     try:
@@ -308,7 +253,3 @@ def _text(root: str, path: str) -> str | None:
     except EditError:
         return None
     return None if data is None else decode(data)
-
-
-async def _ready(env: CheckEnvironment) -> CheckEnvironment:
-    return env

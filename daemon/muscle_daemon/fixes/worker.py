@@ -5,55 +5,80 @@ For each text it counts the syntax errors, and finds the statements that hold gi
 
 import hashlib
 import re
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 
 from ast_grep_py import SgNode, SgRoot
 
 from muscle_daemon import languages
-from muscle_daemon.fixes.parsed import CodeSite, Parsed
+from muscle_daemon.fixes.parsed import CodeSite, Function, Parsed, Span
 
 _BLOCKS = frozenset(languages.nodes("blocks"))
-_FUNCTIONS = frozenset(languages.nodes("functions"))
+_PROBES = {name: spec.probe for name, spec in languages.BY_GRAMMAR.items() if spec.probe}
+_LAMBDAS = frozenset(kind for probe in _PROBES.values() for kind in probe.lambdas.split())
+_FUNCTIONS = frozenset(languages.nodes("functions")) | _LAMBDAS
 _NO_PLACE = re.compile("comment|attribute_item|constructor_invocation|switch_label|hash_bang")
 _TOP = {"java": "program"}
 """Maps a language to its root node if that node is named like a block but takes no statements."""
 
 
-def examine_all(texts: Sequence[tuple[str, str, Sequence[Sequence[int]]]]) -> list[Parsed]:
+def examine_all(texts: Sequence[tuple[str, str, Sequence[Sequence[Span]]]]) -> list[Parsed]:
     """Parse (grammar, text, line groups) triples, finding the statements of each group."""
     return [_examine(*each) for each in texts]
 
 
-def _examine(language: str, text: str, lines: Sequence[Sequence[int]]) -> Parsed:
+def _examine(language: str, text: str, lines: Sequence[Sequence[Span]]) -> Parsed:
     root, errors, shape, functions = SgRoot(text, language).root(), 0, hashlib.sha256(), []
-    starts: dict[int, SgNode] = {}
+    leaves: defaultdict[int, list[SgNode]] = defaultdict(list)
     for node, depth in _walk(root):
         kind, span = node.kind(), node.range()
         # A node that the parser invented to recover from an error has no width.
         missing = node.is_leaf() and span.start.index == span.end.index and depth > 0
         errors += kind == "ERROR" or missing
-        if kind in _FUNCTIONS:
+        if kind in _FUNCTIONS and node.is_named():
             functions.append(node)
         if node.is_leaf():
             shape.update(f"{depth}:{node.text()}\0".encode())
-            starts.setdefault(span.start.line + 1, node)
-            for line in range(span.start.line + 2, span.end.line + 2):
-                starts.setdefault(line, node)
-    rows = text.split("\n")
+            for line in range(span.start.line + 1, span.end.line + 2):
+                leaves[line].append(node)
 
-    def sites(nodes: Iterator[SgNode]) -> list[CodeSite]:
-        found = (_site(node, language, rows) for node in nodes)
+    def sites(nodes: Iterable[SgNode]) -> list[CodeSite]:
+        found = (_site(node, language) for node in nodes)
         return list({site.start: site for site in found if site}.values())
 
-    def holders(line: int) -> list[SgNode]:
-        """Return a line's first node, and any top-level functions that start on that line."""
-        if line not in starts:
-            return []
-        inline = [f for f in functions if f.range().start.line + 1 == line and not _function_of(f)]
-        return [starts[line], *inline]
+    def changed(span: Span) -> list[CodeSite]:
+        line = span if isinstance(span, int) else span[0]
+        touched = [node for node in leaves[line] if isinstance(span, int) or _touches(node, *span)]
+        found = sites(touched or leaves[line][:1])
+        # A lambda that takes no mark counts only if nothing else on its line has changed.
+        return [site for site in found if site.is_markable] or found
 
-    groups = [sites(node for n in group for node in holders(n)) for group in lines]
-    return Parsed(errors, shape.hexdigest(), groups, sites(iter(functions)) if lines else [])
+    groups = [
+        list({s.start: s for span in group for s in changed(span)}.values()) for group in lines
+    ]
+    entries = [site for site in sites(functions) if site.is_markable] if lines else []
+    outermost = [_function(node) for node in functions if not _function_of(node)]
+    return Parsed(errors, shape.hexdigest(), groups, entries, list(filter(None, outermost)))
+
+
+def _touches(node: SgNode, line: int, first: int, end: int) -> bool:
+    span = node.range()
+    start = span.start.column if span.start.line + 1 == line else 0
+    stop = span.end.column if span.end.line + 1 == line else end + 1
+    return start <= end and first <= stop if first == end else start < end and first < stop
+
+
+def _function(node: SgNode) -> Function | None:
+    if node.kind() == "lambda" or not (body := node.field("body")):
+        return None
+    parent = node.ancestors()[0]
+    whole = (parent if parent.kind() == "decorated_definition" else node).range()
+    owners = (each.field("name") or each.field("key") for each in (node, *node.ancestors()))
+    name = ".".join(reversed([each.text() for each in owners if each]))
+    first = next(iter(body.children()), None)
+    start = first.range().end if first and _is_docstring(first) else body.range().start
+    span = start.index, whole.end.index
+    return Function(name, whole.start.line + 1, whole.end.line + 1, whole.start.index, span)
 
 
 def _walk(root: SgNode) -> Iterator[tuple[SgNode, int]]:
@@ -72,16 +97,17 @@ def _is_docstring(node: SgNode) -> bool:
     return first.kind() == "string" and "{" not in first.text()[:2]
 
 
-def _site(node: SgNode, language: str, rows: list[str]) -> CodeSite | None:
+def _site(node: SgNode, language: str) -> CodeSite | None:
     """Find where to put a mark that shows a node has run. A signature runs with its body."""
     for here in (node, *node.ancestors()):
         if here.kind() in _FUNCTIONS and (body := here.field("body")):
-            if here.kind() == "arrow_function" and body.kind() not in _BLOCKS:
-                return _site_at(body, wraps=True)
-            statements = (s for s in _statements(body) if _takes_a_mark(s, language, rows))
+            if here.kind() in _LAMBDAS and body.kind() not in _BLOCKS:
+                can_wrap = language in _PROBES and _PROBES[language].wrap is not None
+                return _site_at(body, wraps=True)._replace(is_markable=can_wrap)
+            statements = (s for s in _statements(body) if _takes_a_mark(s, language))
             if first := next(statements, None):
                 return _site_at(first, wraps=False)
-        elif _takes_a_mark(here, language, rows):
+        elif _takes_a_mark(here, language):
             return _site_at(here, wraps=False)
     return None
 
@@ -91,8 +117,8 @@ def _statements(body: SgNode) -> Iterator[SgNode]:
         yield from child.children() if child.kind() == "statement_list" else [child]
 
 
-def _takes_a_mark(node: SgNode, language: str, rows: list[str]) -> bool:
-    parent, start, previous = node.parent(), node.range().start, node.prev()
+def _takes_a_mark(node: SgNode, language: str) -> bool:
+    parent, previous = node.parent(), node.prev()
     if not parent or parent.kind() not in _BLOCKS or parent.kind() == _TOP.get(language):
         return False
     if not node.is_named() or node.kind() in ("statement_list", "case_statement"):
@@ -102,9 +128,7 @@ def _takes_a_mark(node: SgNode, language: str, rows: list[str]) -> bool:
     if previous and previous.kind() in ("attribute_item", "case"):
         return False
     owner = _function_of(node)
-    if owner and re.match(r"[^({]*\b(const (unsafe )?fn|constexpr)\b", owner.text()[:200]):
-        return False
-    return language != "python" or not rows[start.line][: start.column].strip()
+    return not (owner and re.match(r"[^({]*\b(const (unsafe )?fn|constexpr)\b", owner.text()[:200]))
 
 
 def _function_of(node: SgNode) -> SgNode | None:

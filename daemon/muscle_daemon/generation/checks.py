@@ -20,7 +20,7 @@ from muscle_daemon.generation.records import WrittenFile
 from muscle_daemon.generation.verdict import CheckResults, holds_tests
 from muscle_daemon.jobs.job import Job
 from muscle_daemon.languages import language_of
-from muscle_daemon.languages.python import tools as python
+from muscle_daemon.languages.python import environments
 from muscle_daemon.languages.tooling.tool import Selection, Tool, ToolSite
 from muscle_daemon.lessons import stage as learned_stage
 from muscle_daemon.runtime.request import Request, from_checkout
@@ -97,7 +97,7 @@ async def _run(runner: ToolRunner, tools: Sequence[Tool], mode: EvalMode) -> lis
 def _standalone(site: ToolSite, settings: CheckSettings) -> tuple[ToolSite, CheckSettings]:
     """Keep the project's interpreter and programs, but drop its commands and import paths."""
     checkout, env = site.homes[0], dict(site.env)
-    if environment := python.environment_of(site, ""):
+    if environment := environments.environment_of(site, ""):
         env["VIRTUAL_ENV"] = environment
     env["PATH"] += f":{checkout}/node_modules/.bin"
     if not site.has("", "go.work"):

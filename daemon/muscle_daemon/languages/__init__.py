@@ -16,11 +16,13 @@ from muscle_daemon.languages.go import GO
 from muscle_daemon.languages.java import JAVA
 from muscle_daemon.languages.javascript import JAVASCRIPT, TYPESCRIPT
 from muscle_daemon.languages.others import OTHERS
+from muscle_daemon.languages.php import PHP
 from muscle_daemon.languages.python import PYTHON
+from muscle_daemon.languages.ruby import RUBY
 from muscle_daemon.languages.rust import RUST
 from muscle_daemon.languages.spec import LanguageSpec, SymbolSyntax
 
-ALL = (PYTHON, JAVASCRIPT, TYPESCRIPT, GO, RUST, C, CPP, JAVA, *OTHERS)
+ALL = (PYTHON, JAVASCRIPT, TYPESCRIPT, GO, RUST, C, CPP, JAVA, PHP, RUBY, *OTHERS)
 NAMES = tuple(sorted(spec.name for spec in ALL))
 BY_GRAMMAR = {grammar: spec for spec in ALL for grammar in spec.grammars}
 

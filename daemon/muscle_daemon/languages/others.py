@@ -38,20 +38,6 @@ _SCALA = _KOTLIN._replace(
     calls="call_expression instance_expression",
     imports="package_clause import_declaration",
 )
-_PHP = SymbolSyntax(
-    functions="function_definition method_declaration",
-    types="class_declaration interface_declaration trait_declaration enum_declaration",
-    variables="assignment_expression",
-    calls="function_call_expression member_call_expression scoped_call_expression "
-    "object_creation_expression",
-)
-_RUBY = SymbolSyntax(
-    functions="method singleton_method",
-    types="class module",
-    variables="assignment",
-    calls="call",
-    implicit_self=True,
-)
 _SWIFT = SymbolSyntax(
     functions="function_declaration protocol_function_declaration",
     types="class_declaration protocol_declaration",
@@ -80,18 +66,6 @@ OTHERS = (
         definitions="fun",
         folder_is_namespace=True,
         symbols=_KOTLIN,
-    ),
-    _parsed("php", "php", index_files="index", check_commands="phpunit", symbols=_PHP),
-    _parsed(
-        "ruby",
-        "rb rake",
-        interpreters="ruby",
-        comments="#",
-        imports="require require_relative",
-        imports_only_itself=True,
-        folder_is_namespace=True,
-        check_commands="rspec",
-        symbols=_RUBY,
     ),
     _parsed("scala", "scala", family="java", symbols=_SCALA),
     _parsed("swift", "swift", folder_is_namespace=True, symbols=_SWIFT),

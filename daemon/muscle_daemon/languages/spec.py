@@ -25,11 +25,22 @@ class Probe(NamedTuple):
     """Holds the code that the verifier inserts to learn whether the tests run a statement."""
 
     mark: str
-    """This statement creates the folder PATH without needing any name in scope."""
+    """This statement creates the folder PATH without needing any name in scope.
+
+    ID stands for a word that is unique to the mark.
+    """
     crash: str
     interpreted: bool = False
     prepare: Callable[[str], str] = str
     """This function adds what a file needs once marks are inserted, such as an import."""
+    lambdas: str = ""
+    """Lists the kinds of function whose body may be one expression."""
+    wrap: tuple[str, str] | None = None
+    """These go around such a body, with a mark in place of MARK."""
+    excuses: str = ""
+    """This pattern matches tests that may run, and then be skipped or be allowed to fail."""
+    skips_late: bool = False
+    """This is true if any skipped test may have run some code first."""
 
 
 class SymbolSyntax(NamedTuple):

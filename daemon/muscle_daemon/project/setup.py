@@ -26,11 +26,13 @@ from muscle_client.wire.project import (
     SESSIONS_NAME,
     Project,
 )
+from muscle_daemon.fixes import recovery
 from muscle_daemon.project import adoption
 from muscle_daemon.project.adoption import Adopted
 from muscle_daemon.publishing.summaries import ACTIVE_NAME, MEMORY_NAME
 from muscle_daemon.store import backups, schema
 from muscle_daemon.system import configuration, settings_file
+from muscle_daemon.system.scratch import remove_tree
 from muscle_daemon.system.settings import FIELDS
 from muscle_daemon.workspace.ignore_file import IGNORE_NAME, keep_out_of_git
 
@@ -91,9 +93,20 @@ def exclusive(project: Project) -> Iterator[None]:
                 return
 
 
-def remove(project: Project, tracked: set[str], *, keep_data: bool, keep_config: bool) -> list[str]:
+def remove(
+    project: Project,
+    tracked: set[str],
+    *,
+    keep_data: bool,
+    keep_config: bool,
+    warnings: list[str] | None = None,
+) -> list[str]:
     """Delete the files that muscle made, except those git tracks, and return their names."""
     with exclusive(project):
+        if FIXES_NAME not in tracked and (problems := recovery.roll_back_all(project)):
+            tracked = tracked | {FIXES_NAME}  # It holds the originals that the warnings name.
+            if warnings is not None:
+                warnings += problems
         if not keep_data and (safety := backups.safety_folder(project)):
             shutil.rmtree(safety, ignore_errors=True)
         return _delete(project.state, tracked, keep_data, keep_config)
@@ -124,6 +137,7 @@ def _delete(state: str, tracked: set[str], keep_data: bool, keep_config: bool) -
                 remove_if_present(path)
         for path in (address.attempt_file, address.stderr_file, address.socket, address.pid_file):
             remove_if_present(path)
+        remove_tree(address.scratch)
         if to_delete == names:
             os.rmdir(state)
     except OSError as error:

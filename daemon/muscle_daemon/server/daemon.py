@@ -5,7 +5,6 @@ import functools
 import gc
 import logging
 import os
-import shutil
 import signal
 import socket
 import time
@@ -22,7 +21,7 @@ from muscle_client.wire.project import DATABASE_NAME, Project, locate, log_path
 from muscle_client.wire.version import VERSION
 from muscle_daemon.agents.hooks import briefing, test_runs
 from muscle_daemon.domain.caller import Caller
-from muscle_daemon.fixes import landing
+from muscle_daemon.fixes import recovery
 from muscle_daemon.generation import checkpoints
 from muscle_daemon.jobs.runner import Runner
 from muscle_daemon.lanes import journal
@@ -39,6 +38,7 @@ from muscle_daemon.store.database import Database
 from muscle_daemon.system import configuration, watchdog
 from muscle_daemon.system.logs import start_log
 from muscle_daemon.system.memory import release_memory
+from muscle_daemon.system.scratch import remove_tree
 from muscle_daemon.system.settings import FIELDS
 from muscle_daemon.system.tasks import BackgroundTasks
 from muscle_daemon.tasks import board
@@ -108,7 +108,7 @@ class _Daemon:
         self._services = Services(
             project, private, address, log, database, runner, self._stop, background, callbacks
         )
-        await landing.recover(self._services)
+        await recovery.recover(self._services)
         await checkpoints.recover(self._services)
         briefing.withdraw_brief(self._services)
         self._record_start()
@@ -131,7 +131,7 @@ class _Daemon:
 
     def _record_start(self) -> None:
         address = self._launch.address
-        shutil.rmtree(address.scratch, ignore_errors=True)
+        remove_tree(address.scratch)
         try:
             write_atomically(address.pid_file, b"%d\n" % os.getpid())
             remove_if_present(address.attempt_file)

@@ -3,11 +3,11 @@
 import contextlib
 import os
 import re
-import shutil
 import time
 from collections import defaultdict
 
 from muscle_client.wire.address import Address
+from muscle_daemon.system.scratch import remove_tree
 
 DRAFT_SECONDS = 3600
 TOOL_CACHE_DAYS = 30
@@ -74,4 +74,4 @@ def _remove(path: str) -> None:
     try:
         os.unlink(path)
     except OSError:
-        shutil.rmtree(path, ignore_errors=True)
+        remove_tree(path)

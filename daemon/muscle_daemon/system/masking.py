@@ -1,7 +1,7 @@
 """Hide secrets before text reaches a model, the database or a log. Line numbers never change."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from muscle_daemon.system.secrets import find_secrets
@@ -10,6 +10,7 @@ MASK = "[MASKED]"
 
 _SECRET_VARIABLE = re.compile(r"(?i)(key|token|secret|password|passwd)$")
 _SHORTEST_REPEAT = 8
+_SHORTENED = re.compile(r"(?<=['\"])([^\s'\"]{8,200})\.\.\.([^\s'\"]{8,200})(?=['\"])")
 
 
 class Masked(NamedTuple):
@@ -31,14 +32,28 @@ def mask_source(text: str, known: Iterable[str] = (), *, code: bool = True) -> M
             for line in lines
             if len(line.strip()) >= _SHORTEST_REPEAT and not re.fullmatch(r"[A-Za-z_]{,15}", line)
         )
-    text = "".join(parts) + text[position:]
+    return Masked(_hide("".join(parts) + text[position:], values), frozenset(values))
+
+
+def _hide(text: str, values: Collection[str]) -> str:
+    """Mask known secrets, and the two ends of one that a test runner has shortened."""
     for value in sorted(values, key=len, reverse=True):
         text = text.replace(value, MASK)
-    return Masked(text, frozenset(values))
+
+    def ends(found: re.Match[str]) -> str:
+        return MASK if any(found[1] in each or found[2] in each for each in values) else found[0]
+
+    return _SHORTENED.sub(ends, text) if values and "..." in text else text
 
 
 def mask(text: str, known: Iterable[str] = ()) -> str:
     return mask_source(text, known).text
+
+
+def mask_each(texts: Sequence[str], known: Collection[str] = ()) -> list[str]:
+    """Mask many short texts, quickly if none of them holds a secret."""
+    together = "\n".join(texts)
+    return list(texts) if mask(together, known) == together else [mask(t, known) for t in texts]
 
 
 def credentials_in(env: Mapping[str, str]) -> frozenset[str]:

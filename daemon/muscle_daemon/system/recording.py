@@ -25,6 +25,7 @@ EXEC_NAME = "exec"
 _MODEL_KEY = re.compile(
     r"(MUSCLE|MINIMAX|ANTHROPIC|OPENAI|CLAUDE|CODEX)_(\w+_)?(KEY|TOKEN)|MUSCLE_WEBHOOK_URL"
 )
+_NOT_PASSED_ON = ("FORCE_COLOR", "PYTEST_CURRENT_TEST")
 # The daemon holds the other end of standard input. When it dies, even by SIGKILL, `read` returns.
 _GUARD = 'exec 3<&0 </dev/null; (read _ <&3; kill -9 0) >/dev/null 2>&1 & exec "$@" 3<&-'
 _CHUNK = 256 * 1024
@@ -51,7 +52,7 @@ def environment(env: Mapping[str, str], keep: Sequence[str] = ()) -> dict[str, s
     kept = {
         name: value
         for name, value in without_repository(env).items()
-        if name in keep or not (_MODEL_KEY.fullmatch(name) or name == "FORCE_COLOR")
+        if name in keep or not (_MODEL_KEY.fullmatch(name) or name in _NOT_PASSED_ON)
     }
     return {"PATH": os.defpath} | kept | {"NO_COLOR": "1", "PYTHONDONTWRITEBYTECODE": "1"}
 

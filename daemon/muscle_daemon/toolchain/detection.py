@@ -2,12 +2,14 @@
 
 import importlib
 import os
+import re
 import shlex
 from collections.abc import Iterator
 from dataclasses import replace
 
 from muscle_daemon import languages
 from muscle_daemon.domain.evaluation import Kind
+from muscle_daemon.languages.python import environments
 from muscle_daemon.languages.python import tools as python
 from muscle_daemon.languages.tooling import diagnostics, fail_fast, test_results
 from muscle_daemon.languages.tooling.tool import OUT, Selection, Tool, ToolSite
@@ -20,7 +22,7 @@ _ORDER: tuple[Kind, ...] = ("compile", "lint", "test")
 async def detect(site: ToolSite, selection: Selection, settings: CheckSettings) -> list[Tool]:
     """Find the tools to run. A command in the settings replaces all detected tools of its kind."""
     found = await python.detect(site, selection, settings.python)
-    return _with_settings(found, site, selection, settings)
+    return await _with_settings(found, site, selection, settings)
 
 
 async def linters(site: ToolSite, selection: Selection, settings: CheckSettings) -> list[Tool]:
@@ -28,29 +30,29 @@ async def linters(site: ToolSite, selection: Selection, settings: CheckSettings)
     found = []
     if python.may_have_linters(site, selection):
         found = await python.detect(site, selection, settings.python)
-    tools = _with_settings(found, site, selection, settings)
+    tools = await _with_settings(found, site, selection, settings)
     wanted = (tool for tool in tools if tool.kind == "lint" or tool.name.startswith("tsc"))
     return [tool for tool in wanted if tool.chosen and tool.name not in settings.disabled]
 
 
-def _with_settings(
+async def _with_settings(
     found: list[Tool], site: ToolSite, selection: Selection, settings: CheckSettings
 ) -> list[Tool]:
     for language in languages.ALL:
         # Python's tools are found beforehand, because that needs to start an interpreter.
         if language.has_tools and language.name != "python":
             found += importlib.import_module(f"{language.module}.tools").detect(site, selection)
+    libraries = [folder for tool in found for folder in tool.libraries]
     found = [tool for tool in found if not getattr(settings, tool.kind)]
+    has_commands = settings.compile or settings.lint or settings.test or settings.sarif
+    venv = (await environments.find(site, ""))[0] if has_commands else None
+    found += [replace(t, libraries=libraries) for t in _configured(site, settings, venv)]
     off = ("it is in checks.disabled", "Take it out of that setting.")
-    tools = [
-        replace(tool, skip=off) if tool.name in settings.disabled else tool
-        for tool in (*found, *_configured(site, settings))
-    ]
+    tools = [replace(tool, skip=off) if tool.name in settings.disabled else tool for tool in found]
     return sorted(tools, key=lambda tool: _ORDER.index(tool.kind))
 
 
-def _configured(site: ToolSite, settings: CheckSettings) -> Iterator[Tool]:
-    venv = python.environment_of(site, "")
+def _configured(site: ToolSite, settings: CheckSettings, venv: str | None) -> Iterator[Tool]:
     folders = [f"{venv}/bin" if venv else "", site.path("node_modules/.bin")]
     path = ":".join([*filter(os.path.isdir, folders), site.env["PATH"]])
     env = {"PATH": path, "RUFF_NO_CACHE": "true", "MYPY_CACHE_DIR": site.cache_for("mypy", "")}
@@ -58,15 +60,16 @@ def _configured(site: ToolSite, settings: CheckSettings) -> Iterator[Tool]:
         env["CARGO_TARGET_DIR"] = site.cache_for("cargo", "")
     for kind in _ORDER[:2]:
         if line := getattr(settings, kind):
-            yield Tool(f"checks.{kind}", kind, "", shell(line), diagnostics.lines, env, turn="set")
+            name, builds = f"checks.{kind}", kind == "compile"
+            yield Tool(name, kind, "", shell(line), diagnostics.lines, env, builds=builds)
     if settings.test:
         # If the command runs pytest, these options make pytest report each test by name.
         options = [site.env.get("PYTEST_ADDOPTS", ""), shlex.join(python.pytest_options())]
         test_env = env | {"PYTEST_ADDOPTS": " ".join(options), "COVERAGE_FILE": f"{OUT}/coverage"}
         bails = fail_fast.may_stop_early(site, "", settings.test)
-        turn = "set" if settings.compile else None  # Tests may need what checks.compile builds.
         command, read = shell(settings.test), test_results.any_runner
-        yield Tool("checks.test", "test", "", command, read, test_env, turn=turn, bails=bails)
+        only = python.only if re.search(r"\bpytest\b", settings.test) else None
+        yield Tool("checks.test", "test", "", command, read, test_env, bails=bails, only=only)
     for number, line in enumerate(settings.sarif, 1):
         command = shell(line.replace("{output}", f"{OUT}/out.sarif"))
         name = f"sarif {number}" if number > 1 else "sarif"

@@ -3,19 +3,20 @@
 import contextlib
 import functools
 import itertools
+import json
 import logging
 import os
 import re
 import shlex
 import time
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import anyio
 
 from muscle_client.wire.project import is_within
-from muscle_daemon.domain.evaluation import CheckResult, CheckRun, Problem
+from muscle_daemon.domain.evaluation import CheckResult, CheckRun, Outcome, Problem
 from muscle_daemon.domain.globs import folders_above
 from muscle_daemon.domain.text import one_line, shown_path
 from muscle_daemon.languages.tooling import fail_fast
@@ -28,10 +29,10 @@ from muscle_daemon.languages.tooling.tool import (
     ToolSite,
 )
 from muscle_daemon.system import recording
-from muscle_daemon.system.masking import mask
+from muscle_daemon.system.masking import mask, mask_each
 from muscle_daemon.system.process import ProcessError
 from muscle_daemon.system.recording import EXCERPT_LENGTH, Recording
-from muscle_daemon.system.scratch import scratch_folder
+from muscle_daemon.system.scratch import put, scratch_folder
 from muscle_daemon.system.tasks import gather
 from muscle_daemon.toolchain import python_path
 
@@ -50,12 +51,16 @@ class ToolRunner:
     secrets: frozenset[str] = field(repr=False)
     progress: Callable[[int, int], None] = lambda done, total: None
     test_runs: int = 0
+    record: python_path.Recording = ""
+    """This says when pytest should record which tests run which functions."""
+    known_secrets: Callable[[], Awaitable[frozenset[str]]] | None = None
+    """This function finds more secrets to mask. It is called before the first run."""
 
     async def run(
         self,
         tools: Sequence[Tool],
         *,
-        marks: Mapping[str, Mapping[int, str]] | None = None,
+        marks: python_path.Marks | None = None,
         timeout: float | None = None,
     ) -> list[CheckResult]:
         """Run tools and return their results in order. `python_path` explains `marks`."""
@@ -72,10 +77,21 @@ class ToolRunner:
             self.progress(next(finished), len(tools))
             return result
 
-        return await gather(functools.partial(one, tool) for tool in tools)
+        if tools:
+            await self.all_secrets()
+        results = {id(tool): await one(tool) for tool in tools if tool.builds}
+        others = [tool for tool in tools if not tool.builds]
+        done = await gather(functools.partial(one, tool) for tool in others)
+        results |= dict(zip(map(id, others), done, strict=True))
+        return [results[id(tool)] for tool in tools]
+
+    async def all_secrets(self) -> frozenset[str]:
+        if find := self.known_secrets:
+            self.secrets, self.known_secrets = self.secrets | await find(), None
+        return self.secrets
 
     async def _run_tool(
-        self, tool: Tool, marks: Mapping[str, Mapping[int, str]] | None, timeout: float
+        self, tool: Tool, marks: python_path.Marks | None, timeout: float
     ) -> CheckResult:
         site, folder = self.site, shown_path(tool.folder) or "."
         shown = one_line(mask(_shown_command(tool.command), self.secrets), 300)
@@ -89,7 +105,14 @@ class ToolRunner:
             os.mkdir(out := os.path.join(parent, "out"))
             env = {**site.env, **{name: text.replace(OUT, out) for name, text in tool.env.items()}}
             if tool.kind == "test":
-                env = python_path.environment(env, site.root, site.homes, marks)
+                reports = out if tool.choice or marks or self.record else None
+                env = python_path.environment(
+                    env, site.root, site.homes, marks, reports, self.record
+                )
+            if tool.choice:
+                wanted, names = tool.choice
+                put(parent, "choice.json", json.dumps({"wanted": wanted, "names": list(names)}))
+                env["MUSCLE_PYTEST_CHOICE"] = os.path.join(parent, "choice.json")
             command, cwd = [part.replace(OUT, out) for part in tool.command], site.path(tool.folder)
             started = time.time()
             try:
@@ -127,7 +150,30 @@ class ToolRunner:
         if done.text.strip():
             run.output_file = self._save_output(run, done.text)
         partial = run.status == "failed" and (tool.bails or fail_fast.says_it_stopped(done.text))
-        return CheckResult(run, parsed.problems, parsed.tests, partial and tool.kind == "test")
+        # After a failed build, the tests run what an earlier one left.
+        partial = (partial and tool.kind == "test") or (tool.builds and run.status != "passed")
+        usage = python_path.usage_in(output.out)
+        return CheckResult(
+            run,
+            self._cleaned(parsed.problems),
+            self._with_masked_names(parsed.tests),
+            partial,
+            set(mask_each(list(python_path.excused_in(output.out)), self.secrets)),
+            [each._replace(tests=mask_each(each.tests, self.secrets)) for each in usage],
+        )
+
+    def _cleaned(self, problems: Sequence[Problem]) -> list[Problem]:
+        """Take secrets and the path of a copy out of what problems say."""
+        messages = [each.message.replace(f"{self.site.root}/", "") for each in problems]
+        names = mask_each([each.test or "" for each in problems], self.secrets)
+        rows = zip(problems, mask_each(messages, self.secrets), names, strict=True)
+        return [each._replace(message=message, test=name or None) for each, message, name in rows]
+
+    def _with_masked_names(self, tests: Mapping[str, Outcome]) -> dict[str, Outcome]:
+        masked = ParsedOutput()
+        for name, outcome in zip(mask_each(list(tests), self.secrets), tests.values(), strict=True):
+            masked.add_test(name, outcome)
+        return masked.tests
 
     def _set_status(self, tool: Tool, run: CheckRun, parsed: ParsedOutput) -> None:
         placed = [self._placed(problem, tool.folder) for problem in dict.fromkeys(parsed.problems)]

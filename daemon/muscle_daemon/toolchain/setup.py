@@ -22,7 +22,7 @@ from muscle_daemon.system.masking import credentials_in, mask
 from muscle_daemon.system.scratch import scratch_folder
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.toolchain.running import ToolRunner
-from muscle_daemon.workspace import listing, skipping
+from muscle_daemon.workspace import known_secrets, listing, skipping, worktree
 from muscle_daemon.workspace.scope import Scope
 
 _MOST_PER_TOOL = 2000
@@ -52,7 +52,8 @@ async def open_runner(
     """Yield a tool runner for `root` (or the checkout), using the checkout's dependencies."""
     project, services = request.project, request.services
     async with scratch_folder(services.address.scratch) as temporary:
-        lasting = root is None and job.stored and not services.private
+        has_own_path = root is None or worktree.has_lasting_path(root)
+        lasting = has_own_path and job.stored and not services.private
         cache = os.path.join(project.state, CACHE_NAME) if lasting else temporary
         os.makedirs(cache, 0o700, exist_ok=True)
         env = recording.environment(request.caller.env, settings.checks.keep_env)
@@ -64,6 +65,7 @@ async def open_runner(
             request.output_folder(job),
             credentials_in(request.caller.env),
             lambda done, total: job.progress("checks", done, total),
+            known_secrets=lambda: known_secrets.of(project, request.git, services.address.scratch),
         )
 
 

@@ -10,10 +10,11 @@ import hashlib
 import json
 import os
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from muscle_client.wire.errors import write_error
 from muscle_client.wire.files import remove_if_present, write_atomically
+from muscle_client.wire.project import PENDING_NAME
 from muscle_daemon.workspace import editing
 from muscle_daemon.workspace.editing import EditError
 
@@ -35,6 +36,8 @@ class Journal:
         self.originals = dict(originals)
         self._present = dict(originals)
         self._written: dict[str, list[str]] = {}
+        self.shown: dict[str, set[str]] = {}
+        """Maps each path to the digests of all that it has held, apart from its original."""
 
     def show(self, versions: Mapping[str, bytes]) -> None:
         """Write `versions` to their files, and put the original bytes back in the other files."""
@@ -46,7 +49,9 @@ class Journal:
                 if path not in self._written:
                     os.makedirs(os.path.dirname(backup := self.backup_of(path)), 0o700, True)
                     write_atomically(backup, self.originals[path], 0o600)
-                self._written.setdefault(path, []).append(_digest(data))
+                self._written.setdefault(path, []).append(digest_of(data))
+                if data != self.originals[path]:
+                    self.shown.setdefault(path, set()).add(digest_of(data))
             if changed:
                 self._save()
             for path, data in changed.items():
@@ -96,31 +101,46 @@ def keep(folder: str) -> None:
     remove_if_present(_manifest_in(folder))
 
 
-def root_of(folder: str) -> str:
-    """Return the checkout that a journal edits, or "" if the journal has no edits left to undo."""
-    with contextlib.suppress(FileNotFoundError), open(_manifest_in(folder), "rb") as file:
-        return str(json.load(file)["root"])
-    return ""
+def edits_of(folder: str, checkouts: Sequence[str] = ()) -> tuple[str, dict[str, list[str]]]:
+    """Return the checkout that a journal edits, and the digests of what it wrote to each file.
+
+    If that checkout is not among the project's `checkouts`, it has been moved or copied, and the
+    one that holds the edits stands for it. A journal with nothing left to undo gives "".
+    """
+    try:
+        with open(_manifest_in(folder), "rb") as file:
+            manifest = json.load(file)
+    except FileNotFoundError:
+        return "", {}
+    root, files = str(manifest["root"]), manifest["files"]
+    if checkouts and root not in checkouts:
+        holding = (c for c in checkouts if any(_holds(c, *pair) for pair in files.items()))
+        root = next(holding, checkouts[0])
+    return root, files
 
 
-def roll_back(folder: str) -> list[str]:
+def roll_back(folder: str, checkouts: Sequence[str] = ()) -> list[str]:
     """Undo a journal's edits, and return the paths that could not be restored.
 
     The backups of those paths are kept. Calling this again is safe. May raise OSError.
     """
-    left = []
-    with contextlib.suppress(FileNotFoundError), open(_manifest_in(folder), "rb") as file:
-        manifest = json.load(file)
-        left = [
-            path
-            for path, digests in manifest["files"].items()
-            if not _restore(manifest["root"], path, digests, backup_in(folder, path))
-        ]
+    root, files = edits_of(folder, checkouts)
+    left = [
+        path
+        for path, digests in files.items()
+        if not _restore(root, path, digests, backup_in(folder, path))
+    ]
     keep(folder)
     with contextlib.suppress(OSError):
         if not any(names for _, _, names in os.walk(folder)):
             shutil.rmtree(folder)
     return left
+
+
+def _holds(root: str, path: str, digests: list[str]) -> bool:
+    with contextlib.suppress(EditError):
+        return digest_of(editing.read(root, path) or b"") in digests
+    return False
 
 
 def _restore(root: str, path: str, digests: list[str], backup: str) -> bool:
@@ -131,7 +151,7 @@ def _restore(root: str, path: str, digests: list[str], backup: str) -> bool:
     try:
         present = editing.read(root, path)
         if present != original:
-            if present is None or _digest(present) not in digests:
+            if present is None or digest_of(present) not in digests:
                 return False
             editing.write(root, path, original)
     except EditError:
@@ -150,8 +170,8 @@ def backup_in(folder: str, path: str) -> str:
 
 
 def _manifest_in(folder: str) -> str:
-    return os.path.join(folder, "pending.json")
+    return os.path.join(folder, PENDING_NAME)
 
 
-def _digest(data: bytes) -> str:
+def digest_of(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()

@@ -6,12 +6,16 @@ writes nothing into their `.git` and runs none of their hooks, and a crash leave
 
 import contextlib
 import os
+import re
 import shutil
+import time
 from collections.abc import AsyncIterator, Iterable
 
 import anyio
 
+from muscle_client.wire.files import read_or_empty
 from muscle_client.wire.project import STATE_NAME, Project, is_within
+from muscle_daemon.domain.text import digest
 from muscle_daemon.system.scratch import scratch_folder
 from muscle_daemon.workspace import listing
 from muscle_daemon.workspace.git import Git
@@ -21,15 +25,26 @@ _NOT_COPIED = frozenset(
     f"{STATE_NAME} .git __pycache__ .pytest_cache .mypy_cache .ruff_cache .hypothesis .tox .nox "
     ".cache .vite .vite-temp .vitest .turbo .next .gradle .idea htmlcov coverage".split()
 )
+_LASTING = "copy-"
+_BUILT = frozenset(["dist", "build", "target", "out"])
+_MANIFESTS = ("go.mod", "go.work", "Cargo.toml", "package.json", "tsconfig.json", "pyproject.toml")
 _MOST_IGNORED_BYTES = 300_000_000
 
 
 @contextlib.asynccontextmanager
-async def of_present(project: Project, git: Git, scratch: str) -> AsyncIterator[Git]:
-    """Yield a Git whose `root` is a copy of the checkout, with its uncommitted work."""
+async def of_present(
+    project: Project, git: Git, scratch: str, role: str | None = None
+) -> AsyncIterator[Git]:
+    """Yield a Git whose `root` is a copy of the checkout, with its uncommitted work.
+
+    A copy with a `role` gets the same path each time if that is free, so tools' caches still apply.
+    """
     entries = await listing.list_entries(project, git, Scope("folder", ""), scratch)
-    async with _prepared(project, git, scratch) as copy:
+    name = role and f"{_LASTING}{digest(project.checkout)[:8]}-{role}"
+    async with _prepared(project, git, scratch, name) as copy:
         paths = [entry.path.rstrip("/") for entry in entries]
+        if project.git_dir and ".gitmodules" in paths:
+            paths += await git.fields("ls-files", "-z", "--recurse-submodules")
         await anyio.to_thread.run_sync(_copy_all, project.checkout, copy.root, paths)
         if project.git_dir and await copy.line("rev-parse", "--quiet", "--verify", "HEAD"):
             await copy.run("read-tree", "HEAD")
@@ -43,19 +58,35 @@ async def of_commit(project: Project, git: Git, scratch: str, commit: str) -> As
         yield copy
 
 
+def has_lasting_path(root: str) -> bool:
+    return os.path.basename(os.path.dirname(root)).startswith(_LASTING)
+
+
 @contextlib.asynccontextmanager
-async def _prepared(project: Project, git: Git, scratch: str) -> AsyncIterator[Git]:
+async def _prepared(
+    project: Project, git: Git, scratch: str, name: str | None = None
+) -> AsyncIterator[Git]:
     """Yield a copy that has the history and ignored files, such as dependencies, but no sources."""
-    async with scratch_folder(scratch) as parent:
+    async with scratch_folder(scratch, name) as parent:
         # Some builds and imports depend on the folder's name.
         root = os.path.join(os.path.realpath(parent), os.path.basename(project.checkout) or "root")
         os.mkdir(root)
+        _link_neighbours(project.checkout, root)
         copy = Git(root, {k: v for k, v in git.env.items() if k != "GIT_INDEX_FILE"})
         if project.common_dir:
             await _share_history(project.common_dir, git, copy)
         ignored = await listing.ignored_paths(project, git, scratch)
         await anyio.to_thread.run_sync(_copy_ignored, project.checkout, root, ignored)
         yield copy
+
+
+def _link_neighbours(checkout: str, root: str) -> None:
+    """Link the folders beside the checkout that its manifests name by a path with `..`."""
+    manifests = "".join(read_or_empty(f"{checkout}/{name}") for name in _MANIFESTS)
+    for name in set(re.findall(r"(?<![\w./])\.\./(\w[\w.-]*)", manifests)):
+        source, target = (os.path.join(os.path.dirname(each), name) for each in (checkout, root))
+        if os.path.isdir(source) and not os.path.lexists(target):
+            os.symlink(source, target)
 
 
 async def _share_history(common_dir: str, git: Git, copy: Git) -> None:
@@ -123,9 +154,25 @@ def _copy_ignored(checkout: str, root: str, paths: Iterable[str]) -> None:
         if os.path.basename(path) == "node_modules" or _is_virtualenv(source):
             _copy_or_link(checkout, root, path)
         # Cargo and other tools put this tag in folders that they can rebuild.
-        elif not os.path.exists(f"{source}/CACHEDIR.TAG") and (size := _size(source, room)) <= room:
+        elif os.path.exists(f"{source}/CACHEDIR.TAG"):
+            continue
+        elif (size := _size(source, room)) <= room:
             room -= size
             _copy_or_link(checkout, root, path)
+            _backdate(f"{root}/{path}")
+        # A build in the copy must not write through a link.
+        elif _BUILT.isdisjoint(path.split("/")):
+            os.makedirs(os.path.dirname(f"{root}/{path}"), exist_ok=True)
+            os.symlink(source, f"{root}/{path}")
+
+
+def _backdate(path: str) -> None:
+    """Make ignored files older than the sources, or a build would take them to be up to date."""
+    inside = (os.path.join(folder, name) for folder, _, names in os.walk(path) for name in names)
+    then = time.time() - 3600
+    for each in [] if os.path.islink(path) else [path, *inside]:
+        with contextlib.suppress(OSError):
+            os.utime(each, (then, then), follow_symlinks=False)
 
 
 def _link_packages(checkout: str, root: str, path: str) -> None:

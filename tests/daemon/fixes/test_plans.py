@@ -40,7 +40,7 @@ def test_hybrid_fixes_the_easy_and_plans_the_rest(shop, model):
     assert text(shop, report["plan_file"]) == plan and "## Already fixed" in plan
     assert "2 findings" in plan and f"`{PRICES}:10`" in plan and "tried and failed" in plan
     assert "\n# Refunds" not in plan and plan.count("```") % 2 == 0
-    assert all("### FIX\n" in r.prompt for r in model.requests if "### FINDING" in r.prompt)
+    assert not any('{"edits"' in r.prompt for r in model.requests)
 
 
 def test_max_fixes(shop, model):

@@ -105,7 +105,7 @@ def test_a_flake_gets_one_retry(shop, model):
     )
     script(model, [fixing(WRONG, RIGHT)])
     report = auto_fix(shop)
-    assert outcomes(report) == [("passed", True)] and runs() == 3
+    assert outcomes(report) == [("passed", True)] and runs() == 4
     assert "Failed once" in report["fixes"][0]["notes"][0]
 
 

@@ -5,6 +5,14 @@ import re
 from muscle_daemon.languages.go import imports
 from muscle_daemon.languages.spec import Grammar, LanguageSpec, Probe, SymbolSyntax
 
+
+def _with_marks_declared(text: str) -> str:
+    names = ", ".join(sorted(set(re.findall(r"\bmuscleOnce\w+", text))))
+    imports = r'\g<0>; import muscleos "os"; import musclesync "sync"'
+    text = re.sub(r"(?m)^package \w+", imports, text, count=1)
+    return f"{text}\nvar {names} musclesync.Once\n"
+
+
 GO = LanguageSpec(
     "go",
     {"go": "go"},
@@ -43,11 +51,10 @@ GO = LanguageSpec(
         nested="func_literal",
     ),
     probe=Probe(
-        'muscleos.Mkdir("PATH", 0700)',
+        'muscleOnceID.Do(func() { muscleos.Mkdir("PATH", 0700) })',
         'if true { panic("muscle") }',
-        prepare=lambda text: re.sub(
-            r"(?m)^package \w+", r'\g<0>; import muscleos "os"', text, count=1
-        ),
+        prepare=_with_marks_declared,
+        skips_late=True,
     ),
     symbols=SymbolSyntax(
         functions="function_declaration method_declaration func_literal method_elem",

@@ -1,11 +1,13 @@
 """Find a Go project's compiler, linters and tests."""
 
+import functools
 import os
 import re
 from collections.abc import Iterator
 
 from muscle_daemon.domain.evaluation import Problem
 from muscle_daemon.domain.globs import folders_above
+from muscle_daemon.languages.go import subsets
 from muscle_daemon.languages.tooling import diagnostics, test_results
 from muscle_daemon.languages.tooling.tool import (
     OUT,
@@ -39,7 +41,18 @@ def detect(site: ToolSite, selection: Selection) -> Iterator[Tool]:
         yield Tool("go vet", "lint", home, vet, read_go_vet, sets_verdict=True)
         if settings := "".join(site.text(home, name) for name in _GOLANGCI):
             yield _golangci(site, home, settings, packages)
-        yield Tool("go test", "test", home, [program, "test", "-json", packages], test_results.go)
+        # A result from Go's cache is no second run, and does not show how long the tests take.
+        afresh = [] if site.root in site.homes else ["-count=1"]
+        yield Tool(
+            "go test",
+            "test",
+            home,
+            [program, "test", "-json", *afresh, packages],
+            test_results.go,
+            only=subsets.only,
+            is_plain=True,
+            affected=functools.partial(subsets.affected, site),
+        )
 
 
 def _golangci(site: ToolSite, home: str, settings: str, packages: str) -> Tool:
@@ -47,7 +60,11 @@ def _golangci(site: ToolSite, home: str, settings: str, packages: str) -> Tool:
         return missing("golangci-lint", ["lint"], home, "Install golangci-lint.")[0]
     is_v2 = re.search(r"""version["']?\s*[:=]\s*["']?2""", settings)
     form = f"--output.sarif.path={OUT}/out.sarif" if is_v2 else "--out-format=sarif"
-    return Tool("golangci-lint", "lint", home, [program, "run", form, packages], diagnostics.sarif)
+    # By default it shows only three issues of a kind, and its cache holds the paths of files.
+    options = ["--max-same-issues=0", "--max-issues-per-linter=0", "--allow-parallel-runners"]
+    command = [program, "run", form, *options, packages]
+    env = {"GOLANGCI_LINT_CACHE": site.cache_for("golangci", home)}
+    return Tool("golangci-lint", "lint", home, command, diagnostics.sarif, env)
 
 
 def read_go_vet(output: Output) -> ParsedOutput:

@@ -35,7 +35,12 @@ JAVA = LanguageSpec(
         "class A {{ void f() {{ {}; }} }}",
         nested="class_body",
     ),
-    probe=Probe('new java.io.File("PATH").mkdir()', 'if (true) throw new Error("muscle")'),
+    probe=Probe(
+        'new java.io.File("PATH").mkdir()',
+        'if (true) throw new Error("muscle")',
+        lambdas="lambda_expression",
+        excuses=r"\bassum(?:e[A-Z]\w+|ingThat)\(",
+    ),
     symbols=SymbolSyntax(
         functions="method_declaration constructor_declaration",
         types="class_declaration interface_declaration enum_declaration record_declaration",

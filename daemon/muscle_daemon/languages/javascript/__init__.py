@@ -47,12 +47,16 @@ JAVASCRIPT = LanguageSpec(
         nested="function_expression",
     ),
     probe=Probe(
-        "eval(\"(process.getBuiltinModule ? process.getBuiltinModule('fs') : "
-        "require('fs')).mkdirSync('PATH', {recursive: true})\")",
+        "eval(\"globalThis[Symbol.for('ID')] ??= [(process.getBuiltinModule ? "
+        "process.getBuiltinModule('fs') : require('fs')).mkdirSync('PATH', {recursive: true})]\")",
         "/* eslint-disable */ eval(\"throw new Error('muscle')\")",
         interpreted=True,
         # A test script may lint first.
         prepare=lambda text: re.sub(r"\A(#!.*\n)?", r"\g<0>/* eslint-disable */ ", text),
+        lambdas="arrow_function",
+        wrap=("(MARK, ", ")"),
+        excuses=r"\.(?:fails|failing)\b|\btodo\W*:|\.todo\(.*(?:=>|function)"
+        r"|(?<!\bit)(?<!\btest)(?<!\bdescribe)(?<!\bsuite)[.\s](?:skip|todo)\(",
     ),
     symbols=SymbolSyntax(
         functions="function_declaration function_expression arrow_function generator_function "

@@ -60,7 +60,14 @@ PYTHON = LanguageSpec(
         nested="function_definition",
         handler="except_clause",
     ),
-    probe=Probe("__import__('os').makedirs('PATH', exist_ok=True)", "1 / 0", interpreted=True),
+    probe=Probe(
+        "__import__('os').makedirs('PATH', exist_ok=True)",
+        "1 / 0",
+        interpreted=True,
+        lambdas="lambda",
+        wrap=("(MARK or (", "))"),
+        excuses=r"expectedFailure|skipTest\(|SkipTest|xfail|\bpytest\.skip\(",
+    ),
     symbols=SymbolSyntax(
         functions="function_definition",
         types="class_definition",

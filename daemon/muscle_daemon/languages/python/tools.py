@@ -11,6 +11,9 @@ from typing import Any
 from muscle_daemon.domain.evaluation import Problem
 from muscle_daemon.domain.globs import folders_above
 from muscle_daemon.domain.text import digest
+from muscle_daemon.languages import language_of
+from muscle_daemon.languages.python import environments
+from muscle_daemon.languages.python.environments import environment_of
 from muscle_daemon.languages.tooling import diagnostics, test_results
 from muscle_daemon.languages.tooling.tool import (
     OUT,
@@ -24,6 +27,7 @@ from muscle_daemon.languages.tooling.tool import (
 from muscle_daemon.system import bundled, process
 
 _MARKERS = ("pyproject.toml", "setup.py", "setup.cfg", "tox.ini", "pytest.ini")
+_OTHER_MARKERS = ("package.json", "go.mod", "Cargo.toml", "composer.json", "Gemfile", "pom.xml")
 _TEST_FILE = re.compile(r"/(test_[^/]*|[^/]*_test|tests?)\.py$")
 _SETTINGS = {
     "ruff": ("ruff.toml", ".ruff.toml"),
@@ -33,7 +37,7 @@ _SETTINGS = {
 _MODULES = ("pytest", *_SETTINGS)
 _PROBE = (
     "import importlib.util as u, json, sys\n"
-    "print(json.dumps([name for name in sys.argv[1:] if u.find_spec(name)]))"
+    "print(json.dumps([[name for name in sys.argv[1:] if u.find_spec(name)], sys.path]))"
 )
 # `compileall` would write bytecode into the tree.
 _COMPILE = """\
@@ -55,14 +59,25 @@ _PLAIN_RUFF = "--select F,PLE --ignore F403,F405 --per-file-ignores __init__.py:
 
 
 async def detect(site: ToolSite, selection: Selection, chosen: str | None) -> list[Tool]:
-    selection, found = selection.of("python"), []
+    every, selection, found = selection, selection.of("python"), []
     homes = selection.homes(lambda folder: site.has(folder, *_MARKERS))
     inside = tuple(f"{home}/".lstrip("/") for home in homes)
-    if loose := [file for file in selection.files if not file.startswith(inside)]:
+    loose = [file for file in selection.files if not file.startswith(inside)]
+    if loose and not _are_strays(site, loose, every):
         found += await _tools(site, selection._replace(files=loose), "", chosen, listed=bool(homes))
     for home in homes:
         found += await _tools(site, selection, home, chosen, listed=False)
     return found
+
+
+def _are_strays(site: ToolSite, files: list[str], every: Selection) -> bool:
+    """Tell whether Python files are only the helpers of a project in another language."""
+    code = [file for file in every.files if language_of(file).kind == "code"]
+    others = sum(language_of(file).name != "python" for file in code)
+    is_set_up = site.has("", "requirements.txt", *_MARKERS, *_SETTINGS["ruff"])
+    has_tests = any(_TEST_FILE.search(f"/{file}") for file in files)
+    is_other = site.has("", *_OTHER_MARKERS) and others > len(files)
+    return is_other and not is_set_up and not has_tests
 
 
 def may_have_linters(site: ToolSite, selection: Selection) -> bool:
@@ -74,16 +89,10 @@ def may_have_linters(site: ToolSite, selection: Selection) -> bool:
     )
 
 
-def environment_of(site: ToolSite, folder: str) -> str | None:
-    """Find the project's virtual environment, or else the environment that the caller is in."""
-    places = [
-        os.path.join(home, above, name)
-        for home in site.homes
-        for above in reversed(folders_above(folder + "/"))
-        for name in (".venv", "venv", "env", ".env")
-    ]
-    places += filter(None, map(site.env.get, ("VIRTUAL_ENV", "CONDA_PREFIX")))
-    return next((place for place in places if os.path.exists(f"{place}/bin/python")), None)
+def only(tool: Tool, names: Collection[str]) -> Tool | None:
+    """Narrow a tool that runs pytest to some tests, through muscle's plugin."""
+    loads = not any(name.endswith(test_results.UNLOADABLE) for name in names)
+    return replace(tool, choice=(True, names)) if loads else None
 
 
 def pytest_options() -> list[str]:
@@ -101,11 +110,11 @@ async def _tools(
     site: ToolSite, selection: Selection, home: str, chosen: str | None, *, listed: bool
 ) -> list[Tool]:
     """Find the tools for one folder. `listed` passes files by name, as others share the folder."""
-    own = environment_of(site, home)
+    own, is_its_own = (None, True) if chosen else await environments.find(site, home)
     python = f"{own}/bin/python" if own else site.program("python3") or site.program("python")
     if chosen:
         python = os.path.join(site.homes[0], chosen) if "/" in chosen else site.program(chosen)
-    files, modules = selection.under(home), await _installed(site, python)
+    files, (modules, libraries) = selection.under(home), await _installed(site, python)
     targets = files[:2000] if listed else [selection.seen_from(home)]
 
     def find(name: str) -> list[str] | None:
@@ -115,8 +124,7 @@ async def _tools(
         path = site.program(name) if name in ("ruff", "pyright") or not (own or chosen) else None
         return [path] if path else None
 
-    in_project = bool(chosen or (own and any(own.startswith(h + "/") for h in site.homes)))
-    installed = (modules or ()) if in_project else ()
+    installed = (modules or ()) if is_its_own else ()
     found = [_ruff(site, home, find("ruff"), targets, "ruff" in installed)]
     if not python or modules is None:
         hint = "Install Python, or name an interpreter that works in checks.python."
@@ -135,17 +143,18 @@ async def _tools(
     tests = _tests(site, home, find("pytest"), narrow, python, test_files)
     # Tests call the package's own commands by name.
     path = {"PATH": f"{os.path.dirname(python)}:{site.env['PATH']}"} if own or chosen else {}
-    return found + [replace(tool, env={**tool.env, **path}) for tool in tests]
+    return found + [replace(t, env={**t.env, **path}, libraries=libraries) for t in tests]
 
 
-async def _installed(site: ToolSite, python: str | None) -> list[str] | None:
+async def _installed(site: ToolSite, python: str | None) -> tuple[list[str] | None, list[str]]:
+    """Ask an interpreter which of the tools it has, and where it keeps its libraries."""
     try:
         command = [python or "/nonexistent", "-c", _PROBE, *_MODULES]
         done = await process.run(command, cwd="/", env=site.env, timeout=60)
-        names: list[str] = json.loads(done.stdout.splitlines()[-1])
+        names, folders = json.loads(done.stdout.splitlines()[-1])
     except (process.ProcessError, ValueError, IndexError):
-        return None
-    return names
+        return None, []
+    return names, [folder for folder in folders if folder.endswith("-packages")]
 
 
 def _configures(site: ToolSite, home: str, name: str) -> bool:
@@ -204,7 +213,11 @@ def _tests(
     env = {"COVERAGE_FILE": f"{OUT}/coverage", "HYPOTHESIS_STORAGE_DIRECTORY": f"{OUT}/hypothesis"}
     if pytest:
         command = [*pytest, *pytest_options(), *narrow]
-        return [Tool("pytest", "test", home, command, test_results.pytest, env)]
+        return [
+            Tool(
+                "pytest", "test", home, command, test_results.pytest, env, only=only, is_plain=True
+            )
+        ]
     tops = (name for name in ("tests", "test") if site.has(home, name))
     top = next(tops, ".")
     pattern = "test*.py" if top == "." else "**/test*.py"
@@ -213,13 +226,15 @@ def _tests(
     paths = [os.path.normpath(name) for name in names]
     texts = [site.text(home, path) for path in paths]
     if not texts or any("unittest" not in text or "pytest" in text for text in texts):
-        return missing("pytest", ["test"], home, f"Run `{python} -m pip install pytest`.")
+        command_line = environments.install_command(site, home)
+        hint = f"Run `{command_line or f'{python} -m pip install pytest'}`."
+        return missing("pytest", ["test"], home, hint)
     # Files are passed by name, because unittest's discovery skips folders without `__init__.py`.
     folders = dict.fromkeys(site.path(home, os.path.dirname(path)) for path in sorted(paths))
     non_packages = [folder for folder in folders if not os.path.exists(f"{folder}/__init__.py")]
     env["PYTHONPATH"] = ":".join(filter(None, [site.env.get("PYTHONPATH"), *non_packages]))
     command = [python, "-m", "unittest", "-v", *sorted(set(paths))]
-    return [Tool("unittest", "test", home, command, test_results.any_runner, env)]
+    return [Tool("unittest", "test", home, command, test_results.any_runner, env, is_plain=True)]
 
 
 def read_ruff(output: Output) -> ParsedOutput:

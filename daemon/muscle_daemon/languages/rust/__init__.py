@@ -40,7 +40,12 @@ RUST = LanguageSpec(
         "binary_expression",
         nested="async_block",
     ),
-    probe=Probe('let _ = ::std::fs::create_dir("PATH")', 'if true { ::std::panic!("muscle"); }'),
+    probe=Probe(
+        'let _ = ::std::fs::create_dir("PATH")',
+        'if true { ::std::panic!("muscle"); }',
+        lambdas="closure_expression",
+        wrap=("{ MARK; ", " }"),
+    ),
     symbols=SymbolSyntax(
         functions="function_item function_signature_item closure_expression",
         types="struct_item enum_item trait_item type_item union_item",

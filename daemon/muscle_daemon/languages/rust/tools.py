@@ -38,7 +38,9 @@ def detect(site: ToolSite, selection: Selection) -> Iterator[Tool]:
         yield Tool("clippy", "lint", home, clippy, read_cargo, env, absent=absent, turn=turn)
         one = re.fullmatch(r"\./tests/([\w-]+)\.rs", selection.seen_from(home))
         test = [cargo, "test", "--no-fail-fast", *(["--test", one[1]] if one else whole)]
-        yield Tool("cargo test", "test", home, test, test_results.any_runner, env, turn=turn)
+        yield Tool(
+            "cargo test", "test", home, test, test_results.any_runner, env, turn=turn, is_plain=True
+        )
 
 
 def read_cargo(output: Output) -> ParsedOutput:

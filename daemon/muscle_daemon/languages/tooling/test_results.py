@@ -19,7 +19,9 @@ JEST_NAME = "jest.json"
 UNLOADABLE = " (does not load)"
 """This suffix is added to the name of a file or package whose tests could not even start."""
 
-_PLACE = re.compile(r"([^\s:'\"(]+\.(?:py|go|rs|java|[cm]?[jt]sx?|c|cc|cpp))(?::|\", line )(\d+)")
+_PLACE = re.compile(
+    r"([^\s:'\"(]+\.(?:py|go|rs|java|rb|php|[cm]?[jt]sx?|c|cc|cpp))(?::|\", line )(\d+)"
+)
 _OUTCOMES: dict[str, Outcome] = {
     **dict.fromkeys(["ok", "pass", "passed", "✔", "✓"], "passed"),
     **dict.fromkeys(
@@ -31,6 +33,7 @@ _NAMED = (
     r"(?m)^test (?P<name>.+?)(?: \(line \d+\))?(?: - [\w ]+)? \.\.\. (?P<word>ok|FAILED|ignored)",
     r"(?m)^ *--- (?P<word>PASS|FAIL|SKIP): (?P<name>\S+)",
     r"(?m)^ *(?P<word>ok|not ok) \d+ (?:- )?(?P<name>.*?)(?P<skip> # (?i:SKIP|TODO).*)?$",
+    r"(?m)^\((?P<word>pass|fail|skip|todo)\) (?P<name>.+?)(?: \[[\d.]+m?s\])?$",
     r"(?m)^ *(?P<word>[✔✖\ufe63]) (?P<name>.+?) \([\d.]+ms\)(?P<skip> # .*)?$",
 )
 _FAILURES = (
@@ -85,12 +88,12 @@ def go(output: Output) -> ParsedOutput:
         elif test and action in ("pass", "fail", "skip"):
             lines = output_lines.pop((package, test), [])
             text = "".join(line for line in lines if line[:3] not in "===---")
-            _add(parsed, f"{package}.{test}", _OUTCOMES.get(action, "skipped"), text, text)
+            add(parsed, f"{package}.{test}", _OUTCOMES.get(action, "skipped"), text, text)
         elif action == "fail" and not any(
             name.startswith(package + ".") and outcome == "failed"
             for name, outcome in parsed.tests.items()
         ):
-            _add(
+            add(
                 parsed,
                 package + UNLOADABLE,
                 "failed",
@@ -123,7 +126,7 @@ def _junit(texts: Iterable[str]) -> ParsedOutput:
             own = [line for line in trace.split("\n") if line.startswith(case.get("file") or "\0")]
             file, first_line = case.get("file"), int(case.get("line") or 0) + 1
             start = f"{file}:{first_line}" if file else ""
-            _add(parsed, name, "failed", message or trace, "\n".join([*own[:1], start, trace]))
+            add(parsed, name, "failed", message or trace, "\n".join([*own[:1], start, trace]))
     return parsed
 
 
@@ -136,9 +139,9 @@ def _jest(output: Output) -> ParsedOutput:
             own = re.search(rf"{re.escape(file['name'])}:(\d+)", trace)
             name, outcome = f"{path}::{case['fullName'].strip()}", _OUTCOMES.get(case["status"])
             message = trace.partition("\n    at ")[0]
-            _add(parsed, name, outcome or "skipped", message, f"{path}:{own[1] if own else 1}")
+            add(parsed, name, outcome or "skipped", message, f"{path}:{own[1] if own else 1}")
         if file["status"] == "failed" and all(case["status"] != "failed" for case in cases):
-            _add(parsed, path + UNLOADABLE, "failed", file.get("message") or "", f"{path}:1")
+            add(parsed, path + UNLOADABLE, "failed", file.get("message") or "", f"{path}:1")
     return parsed
 
 
@@ -150,13 +153,13 @@ def _printed(text: str) -> ParsedOutput:
                 None if found.groupdict().get("skip") else _OUTCOMES.get(found["word"].lower())
             )
             detail = _detail(text, found) if outcome == "failed" else ""
-            _add(parsed, found["name"], outcome or "skipped", detail, detail)
+            add(parsed, found["name"], outcome or "skipped", detail, detail)
     for pattern in _FAILURES:
         for found in re.finditer(pattern, text):
             if (name := " ".join(found[1].split())) not in parsed.tests:
                 detail = _detail(text, found)
                 suffix = UNLOADABLE if "_FailedTest" in name else ""
-                _add(parsed, name + suffix, "failed", detail, detail)
+                add(parsed, name + suffix, "failed", detail, detail)
     parsed.counts = _counted(text, len(parsed.problems)) or parsed.counts
     return parsed
 
@@ -184,7 +187,12 @@ def _detail(text: str, found: re.Match[str]) -> str:
     return section[0].strip("-\n ")
 
 
-def _add(parsed: ParsedOutput, name: str, outcome: Outcome, message: str, trace: str) -> None:
+def outcome_of(word: str) -> Outcome:
+    return _OUTCOMES.get(word, "skipped")
+
+
+def add(parsed: ParsedOutput, name: str, outcome: Outcome, message: str, trace: str) -> None:
+    """Record a test's outcome, and for a failure the first place that `trace` names."""
     parsed.add_test(name, outcome)
     if outcome == "failed":
         places = _PLACE.finditer(trace[:20_000])

@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ from muscle_client.wire.files import read_or_empty
 from muscle_client.wire.project import is_within
 from muscle_daemon.domain.evaluation import Counts, Kind, Outcome, Problem
 from muscle_daemon.domain.globs import folders_above
-from muscle_daemon.domain.text import digest
+from muscle_daemon.domain.text import digest, shown_path
 from muscle_daemon.languages import is_test, language_of
 from muscle_daemon.system import process
 
@@ -147,6 +147,31 @@ class Tool:
     """This is true if the tool may stop at its first failure."""
     sets_verdict: bool = False
     """This is true if reported errors fail the check even when the tool exits with 0."""
+    builds: bool = False
+    """This is true if other tools need its output. Such tools run first, in their order."""
+    only: "Callable[[Tool, Collection[str]], Tool | None] | None" = None
+    """This function narrows the tool to the named tests, or returns None if it cannot."""
+    affected: "Callable[[Tool, Sequence[str]], Awaitable[Subset | str]] | None" = None
+    """This narrows it to the tests that changed files can affect, or says why it cannot."""
+    choice: tuple[bool, Collection[str]] | None = None
+    """If the tool runs pytest, that runs only (True) or all but (False) the named tests."""
+    copies: Sequence[str] = ()
+    """Lists the project's folders of which its tests use an installed copy."""
+    libraries: Sequence[str] = ()
+    """Lists folders whose time changes when the libraries that it runs with do."""
+    is_plain: bool = False
+    """This is true if it only runs tests, so that marks in the code do not change its verdict."""
+
+    @property
+    def key(self) -> tuple[str, str, str]:
+        return self.name, self.kind, shown_path(self.folder) or "."
+
+
+class Subset(NamedTuple):
+    tool: Tool | None
+    """This is None if the change can affect none of the tool's tests."""
+    covers: Callable[[str], bool]
+    """This function tells whether a test that ran before the change must run now."""
 
 
 def missing(name: str, kinds: Iterable[Kind], folder: str, hint: str) -> list[Tool]:

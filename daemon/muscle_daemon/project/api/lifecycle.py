@@ -224,10 +224,10 @@ async def uninstall(request: Request, params: UninstallParams) -> Uninstalled:
     if not has_state:
         return Uninstalled(project_path=home, removed=withdrawn, kept=[], warnings=notices)
     keep = params.model_dump(include={"keep_data", "keep_config"})
-    remove = functools.partial(setup.remove, project, tracked, **keep)
+    remove = functools.partial(setup.remove, project, tracked, **keep, warnings=notices)
     deleted = await anyio.to_thread.run_sync(remove)
     try:
-        hooks = git_hooks.remove(project)
+        hooks = git_hooks.remove(project, notices)
     except OSError as error:
         raise write_error(error, "the git hooks") from error
     if not params.keep_config:

@@ -1,0 +1,48 @@
+"""Find a PHP project's checks: the interpreter's syntax check, and PHPUnit or Pest."""
+
+from collections.abc import Iterator
+
+from muscle_daemon.languages.tooling import diagnostics, test_results
+from muscle_daemon.languages.tooling.tool import OUT, Selection, Tool, ToolSite, missing
+
+_PHPUNIT = ("phpunit.xml", "phpunit.xml.dist", "phpunit.dist.xml")
+_MOST_PARSED = 2000
+# Before PHP 8.3, `php -l` takes one file.
+_PARSE = """\
+$status = 0;
+foreach (array_slice($argv, 1) as $path) {
+    try {
+        token_get_all(file_get_contents($path), TOKEN_PARSE);
+    } catch (ParseError $error) {
+        echo "$path:{$error->getLine()}: error: {$error->getMessage()} [invalid-syntax]\\n";
+        $status = 1;
+    }
+}
+exit($status);
+"""
+_INSTALL = "Run `composer install`."
+
+
+def detect(site: ToolSite, selection: Selection) -> Iterator[Tool]:
+    selection = selection.of("php")
+    for home in selection.homes(lambda folder: site.has(folder, "composer.json", *_PHPUNIT)):
+        if not (php := site.program("php")):
+            yield from missing("php", ["compile", "test"], home, "Install PHP.")
+            continue
+        command = [php, "-r", _PARSE, "--", *selection.under(home)[:_MOST_PARSED]]
+        yield Tool("php", "compile", home, command, diagnostics.lines)
+        if not site.has(home, *_PHPUNIT):
+            why = ("there is no phpunit.xml", "Add one, or set checks.test.")
+            yield Tool("phpunit", "test", home, skip=why)
+            continue
+        own = [name for name in ("vendor/bin/pest", "vendor/bin/phpunit") if site.has(home, name)]
+        lacks_packages = site.has(home, "composer.json") and not site.has(home, "vendor")
+        program = site.path(home, own[0]) if own else site.program("phpunit")
+        if not program or lacks_packages:
+            yield from missing("phpunit", ["test"], home, _INSTALL)
+            continue
+        options = ["--do-not-cache-result", f"--log-junit={OUT}/{test_results.JUNIT_NAME}"]
+        command = [program, *options, *selection.tests_seen_from(home)]
+        settings = "".join(site.text(home, name) for name in _PHPUNIT)
+        bails = any(f'stopOn{kind}="true"' in settings for kind in ("Failure", "Error", "Defect"))
+        yield Tool("phpunit", "test", home, command, test_results.any_runner, bails=bails)
