@@ -21,6 +21,7 @@ import bench_scale
 import bench_symbols
 import bench_tasks
 import bench_transcripts
+import bench_verify
 from bench_kit import Bench, Figure, idle
 from bench_samples import CORPUS_LINES, copy_corpus, corpus_of, remember
 from muscle_client import Client
@@ -41,6 +42,7 @@ def main() -> None:
         "checks": checks,
         "lessons": bench_lessons.suite,
         "changes": bench_changes.suite,
+        "verify": bench_verify.suite,
         "hooks": bench_hooks.suite,
         "mcp": bench_mcp.suite,
         "lanes": lanes,

@@ -10,6 +10,7 @@ from muscle_daemon.domain.text import one_line
 from muscle_daemon.languages.tooling.test_results import UNLOADABLE
 
 _MOST_NAMED = 3
+_MOST_OLD_FAILURES = 20
 _CAUSES = (
     re.compile(r"\w+(?:Error|Exception): |\berror\b.*: "),
     re.compile(r"(?i)^\W*(fail|error)"),
@@ -183,6 +184,13 @@ def _compare_tests(old: CheckResult, new: CheckResult, found: Comparison) -> Non
             at = shown_names(new.failures) or "a failure"
             found.doubts.append(
                 f"{label} stops at {at}, which failed before too, so later tests may not have run"
+            )
+        elif now.failed > max(now.passed, _MOST_OLD_FAILURES):
+            cause = (
+                one_line(new.problems[0].message.partition("\n")[0], 200) if new.problems else ""
+            )
+            found.doubts.append(
+                f"most tests of {label} fail before and after: {cause}".rstrip(": ")
             )
         elif new.failures:
             found.notes.append(f"Failing before and after: {shown_names(new.failures)}.")

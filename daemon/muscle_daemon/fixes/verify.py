@@ -201,7 +201,7 @@ def _describe_quick_run(result: VerifyReport, env: CheckEnvironment, outcome: Ou
     ran = {name for each in outcome.found.results for name in each.tests}
     narrowed = (r for r in outcome.baseline.results if key(r.run) in env.subsets)
     result.tests_left_out = sum(name not in ran for each in narrowed for name in each.tests)
-    result.quick = bool(env.subsets)
+    result.quick = result.tests_left_out > 0
     if result.quick:
         result.notes.append(
             f"This quick run left out {result.tests_left_out:,} tests that the change does not "

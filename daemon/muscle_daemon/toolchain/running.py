@@ -55,6 +55,8 @@ class ToolRunner:
     """This says when pytest should record which tests run which functions."""
     known_secrets: Callable[[], Awaitable[frozenset[str]]] | None = None
     """This function finds more secrets to mask. It is called before the first run."""
+    allows_colour: bool = False
+    """This is true if the caller has not set NO_COLOR, which a test may notice."""
 
     async def run(
         self,
@@ -105,6 +107,8 @@ class ToolRunner:
             os.mkdir(out := os.path.join(parent, "out"))
             env = {**site.env, **{name: text.replace(OUT, out) for name, text in tool.env.items()}}
             if tool.kind == "test":
+                if self.allows_colour:
+                    env.pop("NO_COLOR", None)
                 reports = out if tool.choice or marks or self.record else None
                 env = python_path.environment(
                     env, site.root, site.homes, marks, reports, self.record

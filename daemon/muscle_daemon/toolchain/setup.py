@@ -65,6 +65,7 @@ async def open_runner(
             request.output_folder(job),
             credentials_in(request.caller.env),
             lambda done, total: job.progress("checks", done, total),
+            allows_colour="NO_COLOR" not in request.caller.env,
             known_secrets=lambda: known_secrets.of(project, request.git, services.address.scratch),
         )
 

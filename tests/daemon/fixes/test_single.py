@@ -3,7 +3,7 @@
 import json
 
 from tests.support import fixing
-from tests.support.fixing import PRICES, RIGHT, WRONG, outcomes
+from tests.support.fixing import PRICES, RIGHT, TENTH, WRONG, outcomes
 
 
 def reported(project, old=WRONG, new=RIGHT):
@@ -14,7 +14,7 @@ def reported(project, old=WRONG, new=RIGHT):
 def test_an_agents_finding_is_fixed_where_its_code_now_is(project):
     fixing.make_shop(project)
     finding = reported(project)
-    project.commit({PRICES: "# Prices.\n\n\n" + fixing.text(project)})
+    project.commit({PRICES: "# Prices.\n\n\n" + fixing.text(project), "tests/test_tenth.py": TENTH})
     shown = project.json("findings", "show", finding, "--context", "1")
     assert (shown["current"], shown["line"], len(shown["frame"]["lines"])) == (True, 5, 3)
     result = project.json("findings", "fix", finding[:6])

@@ -81,11 +81,15 @@ def detect(site: ToolSite, selection: Selection) -> Iterator[Tool]:
         for member in _tested_from(Package(site, home))
     ]
     yield from _builds(site, scripted, every, selection)
+    # This is what pnpm's flag does to the scripts that it runs.
+    colour = {"FORCE_COLOR": "1"} if re.match("pnpm .*--color", _script(site, "")) else {}
     for home in scripted:
         package = next((each for each in every if each.folder == home), Package(site, home))
         runner = subsets.runner_of(package)
+        tool = _tests(site, home, selection.tests_seen_from(home))
         yield replace(
-            _tests(site, home, selection.tests_seen_from(home)),
+            tool,
+            env={**tool.env, **colour},
             only=functools.partial(subsets.only, runner) if runner else None,
             affected=functools.partial(subsets.affected, package, every, selection),
             is_plain=bool(_ONLY_TESTS.fullmatch(package.script("test"))) and package.has_no_hooks,

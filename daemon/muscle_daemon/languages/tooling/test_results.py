@@ -11,6 +11,7 @@ from xml.etree import ElementTree
 
 from muscle_client.wire.files import read_or_empty
 from muscle_daemon.domain.evaluation import Counts, Outcome, Problem
+from muscle_daemon.domain.text import without_colours
 from muscle_daemon.languages.tooling import diagnostics
 from muscle_daemon.languages.tooling.tool import Output, ParsedOutput
 
@@ -135,13 +136,19 @@ def _jest(output: Output) -> ParsedOutput:
     for file in json.loads(output.file(JEST_NAME))["testResults"]:
         path, cases = os.path.relpath(file["name"], output.cwd), file["assertionResults"]
         for case in cases:
-            trace = "\n".join(case.get("failureMessages") or [])
+            trace = without_colours("\n".join(case.get("failureMessages") or []))
             own = re.search(rf"{re.escape(file['name'])}:(\d+)", trace)
             name, outcome = f"{path}::{case['fullName'].strip()}", _OUTCOMES.get(case["status"])
             message = trace.partition("\n    at ")[0]
             add(parsed, name, outcome or "skipped", message, f"{path}:{own[1] if own else 1}")
         if file["status"] == "failed" and all(case["status"] != "failed" for case in cases):
-            add(parsed, path + UNLOADABLE, "failed", file.get("message") or "", f"{path}:1")
+            add(
+                parsed,
+                path + UNLOADABLE,
+                "failed",
+                without_colours(file.get("message") or ""),
+                f"{path}:1",
+            )
     return parsed
 
 
