@@ -50,6 +50,11 @@ class Project:
         assert done.returncode == 0, done.stderr
         return done.stdout.strip()
 
+    def shell(self, line):
+        done = subprocess.run(line, shell=True, cwd=self.root, env=self.env, capture_output=True)
+        assert done.returncode == 0, (done.stdout + done.stderr).decode()
+        return done.stdout.decode().strip()
+
     def commit(self, files=None):
         for name, content in (files or {}).items():
             self.write(name, content)

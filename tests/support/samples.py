@@ -14,9 +14,9 @@ def write_all(project, files):
         project.write(name, content)
 
 
-def give_environment(project, editable=None):
+def give_environment(project, editable=None, folder=None):
     """A `.venv` that has pytest. With `editable`, that folder is installed as `pip -e` does."""
-    folder = project.root / ".venv"
+    folder = folder or project.root / ".venv"
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
     (folder / ".gitignore").write_text("*\n")
     packages = next(folder.glob("lib/python*/site-packages"))

@@ -131,7 +131,7 @@ def _reversals(
 ) -> Iterator[tuple[_Delta, _Delta]]:
     """Pair each part of a fix with the edit that takes it back."""
     for then in filter(_changes_behaviour, _deltas(fix)):
-        for now in deltas:
+        for now in filter(_changes_behaviour, deltas):
             is_reversal = _is_exact(then, now) or _drops_a_guard(then, now)
             # Without a syntax tree, nothing tells what took the place of a fix's code.
             if edit.new.syntax and not is_reversal:
@@ -206,10 +206,14 @@ def _may_be_a_redesign(
     return others > (_MOST_BESIDE_A_WHOLE_FIX if is_whole else _MOST_BESIDE_A_PART)
 
 
-def _changes_behaviour(fix: _Delta) -> bool:
-    """Rule out the parts of a fix that only reword a message."""
-    old, new = (text.tokens(text.without_strings("\n".join(side))) for side in (fix.old, fix.new))
-    return old != new or not re.search(r"""["'`][^"'`]*\w \w+ \w""", " ".join(fix.new))
+def _changes_behaviour(delta: _Delta) -> bool:
+    """Rule out the edits that only reword a message, which may be joined from several strings."""
+    old, new = (
+        re.sub(r'"_"|[\s+,]', "", text.without_strings("\n".join(side)))
+        for side in (delta.old, delta.new)
+    )
+    is_prose = re.search(r"""["'`][^"'`]*\w \w+ \w""", " ".join(delta.new + delta.old))
+    return old != new or not is_prose
 
 
 def _is_exact(fix: _Delta, edit: _Delta) -> bool:

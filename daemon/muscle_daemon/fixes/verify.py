@@ -204,8 +204,8 @@ def _describe_quick_run(result: VerifyReport, env: CheckEnvironment, outcome: Ou
     result.quick = result.tests_left_out > 0
     if result.quick:
         result.notes.append(
-            f"This quick run left out {result.tests_left_out:,} tests that the change does not "
-            "reach. Run `muscle verify` before you finish."
+            f"This quick run left out {result.tests_left_out:,} of the tests, which the change "
+            "does not reach. Run `muscle verify` before you finish."
         )
     for reason in outcome.why_all or ([] if result.quick else ["the change can affect them all"]):
         some = "Some tools ran all their tests" if result.quick else "All tests ran"

@@ -253,3 +253,118 @@ def test_mixed_line_ends_stay_mixed():
     assert editing.encoded_like(b"a\r\nb\nc\r\nd", "a\nB\nc\nd") == b"a\r\nB\nc\r\nd"
     with pytest.raises(editing.EditError):
         editing.encoded_like(b"caf\xe9\n", "caf\u0416\n")
+
+
+TWINS = "".join(
+    f"def {name}(price, percent):\n    percent = abs(percent)\n    {line}\n\n\n"
+    for name, line in (("discounted", WRONG), ("rebated", RIGHT))
+)
+
+
+def test_a_merge_leaves_a_twin_of_the_function_alone(shop, model):
+    shop.commit({PRICES: TWINS + "def rounded(cents):\n    return cents // 100\n"})
+    script(model, [fixing(WRONG, RIGHT)])
+    (fix,) = auto_fix(shop)["fixes"]
+    shop.write(PRICES, mine := text(shop).replace(RIGHT, "return price", 1))
+    error = shop.error("fixes", "undo", fix["id"], "--merge", status=4)
+    assert error["code"] == "FIX_DOES_NOT_APPLY" and text(shop) == mine
+
+
+def test_a_place_with_an_exact_twin_is_never_merged():
+    block = "if a:\n    log()\n    x = {}\n    log()\n"
+    [edit] = patch.edits_between("a.py", block.format(1) + block.format(2), block.format(2) * 2)
+    with pytest.raises(patch.PatchError, match="twin"):
+        patch.relocated(block.format(2), patch.inverse([edit])[0])
+
+
+def killed_in_a_trial(shop, model, meanwhile=lambda: None):
+    reached, go_on = pause_at(shop, 2)
+    script(model, [fixing(WRONG, RIGHT)])
+    with shop.spawn("review", "--mode", "auto-fix") as client:
+        reached()
+        meanwhile()
+        client.send_signal(signal.SIGKILL)
+        shop.kill_daemon()
+        client.communicate()
+    go_on()
+    assert RIGHT in text(shop)
+
+
+@pytest.mark.parametrize(
+    "command", ["uninstall --force", "daemon status", "init --force", "status"]
+)
+def test_any_command_restores_a_killed_fix_in_a_project_that_has_moved(shop, model, command):
+    killed_in_a_trial(shop, model)
+    scratch = shop.address.scratch
+    shop.root = shop.root.rename(shop.root.with_name("moved"))
+    shop.run(*command.split())
+    assert text(shop) == SHOP[PRICES]
+    assert not os.path.exists(scratch) or not os.listdir(scratch)
+
+
+def test_uninstall_keeps_an_original_that_it_could_not_restore(shop, model):
+    killed_in_a_trial(shop, model)
+    shop.write(PRICES, text(shop) + "# Mine.\n")
+    assert "may still hold that fix" in shop.run("uninstall", "--force").stderr
+    (backup,) = shop.root.glob(".muscle/fixes/**/*.orig")
+    assert backup.read_text() == SHOP[PRICES]
+
+
+def test_a_commit_of_a_killed_fix_is_warned_of(shop, model):
+    killed_in_a_trial(shop, model, shop.commit)
+    assert f"Commit {shop.git('rev-parse', 'HEAD')[:10]} took {PRICES}" in shop.run("status").stderr
+
+
+@pytest.mark.parametrize(
+    ("command", "words"), [("commit -qam Mine", "Commit"), ("add -u", "The index")]
+)
+def test_a_rejected_fix_that_git_took_is_warned_of(shop, model, command, words):
+    reached, go_on = pause_at(shop, 2)
+    script(model, [fixing(WRONG, "return 0")])
+    with shop.spawn("review", "--mode", "auto-fix") as client:
+        reached()
+        shop.git(*command.split())
+        go_on()
+        warnings = client.communicate()[1]
+    assert words in warnings and "was not kept" in warnings and text(shop) == SHOP[PRICES]
+
+
+@pytest.mark.parametrize("new", [RIGHT, "return 0"])
+def test_a_file_keeps_its_group(shop, model, new):
+    groups = [4321] if os.geteuid() == 0 else sorted(set(os.getgroups()) - {os.getegid()})
+    if not groups:
+        pytest.skip("needs a second group")
+    os.chown(shop.root / PRICES, -1, groups[0])
+    script(model, [fixing(WRONG, new)])
+    auto_fix(shop)
+    assert (shop.root / PRICES).stat().st_gid == groups[0]
+
+
+def test_a_git_hook_that_was_edited_stays(project):
+    project.run("git-hooks", "install")
+    hook = project.root / ".git/hooks/pre-commit"
+    hook.write_text(mine := hook.read_text() + "./my-check\n")
+    assert project.error("git-hooks", "install", status=4)["code"] == "HOOK_CONFLICT"
+    assert "edited" in project.run("git-hooks", "uninstall").stderr
+    assert "edited" in project.run("uninstall", "--force").stderr
+    assert hook.read_text() == mine
+
+
+@pytest.mark.parametrize("command", ["check", "verify"])
+@pytest.mark.parametrize("home", ["src/shop/keys.py", ".env"])
+def test_a_secret_that_a_test_prints_is_masked(shop, command, home):
+    secret = "Zr7Kw2Nq9Lt4Vb8Hm3Xc6Jd1Pf5Gs0Ya"
+    shop.write(".gitignore", ".env\n")
+    shop.write(home, f'DB_PASSWORD = "{secret}"\n')
+    shop.commit()
+    value = f"open({home!r}).read().split('\"')[1]"
+    test = (
+        f"import pytest\n\n@pytest.mark.parametrize('it', [{value}])\ndef test_it(it):\n"
+        "    assert it == 'x'\n"
+    )
+    shop.write("tests/test_keys.py", test)
+    shown = shop.run(command, "--json", status=1).stdout
+    shop.stop()
+    stored = b"".join(tree(shop.root / ".muscle").values())
+    assert "[MASKED]" in shown
+    assert not any(part in shown or part.encode() in stored for part in (secret[:10], secret[-10:]))

@@ -1,5 +1,6 @@
 """Trace broken places back to the edits that broke them, and report each edit once."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -67,7 +68,9 @@ def hits(change: Change, breaks: Iterable[Break]) -> Iterator[Hit]:
     groups = defaultdict(list)
     for each in sorted(set(breaks), key=lambda each: each[:4]):
         if change.is_own(each.path):
-            groups[each.rule, each.cause or (each.path, each.problem), each.is_lead].append(each)
+            # Several unknown arguments of one function are one mistake.
+            mistake = each.path, re.sub(r"^Argument `\w+`", "", each.problem)
+            groups[each.rule, each.cause or mistake, each.is_lead].append(each)
     for (rule, _, is_lead), group in groups.items():
         first, places = group[0], list(dict.fromkeys(Place(e.path, e.line) for e in group))
         if cause := first.cause:

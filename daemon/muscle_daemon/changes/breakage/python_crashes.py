@@ -92,13 +92,15 @@ def _of_call(change: Change, error: Error) -> Certainty | None:
         called = python_context.classes(change, python_context.names_called(change, error))
         is_plain = any(each.bases <= {"NamedTuple", "ABC"} for each in called)
         return "certain" if is_plain else "likely"
+    if _calls_a_variable(change, error):
+        return "likely"
     path, line = error.declared_at
     if path not in change.after.paths:
         return "certain"
     file = change.after.file(path)
     if not (function := file.function_at(line)):
         return "likely"
-    if _may_be_another_class(change, error, function):
+    if _belongs_to_a_protocol(change, function):
         return "likely"
     # A decorator can supply arguments, whatever its own types say.
     above = file.code[function.first - 2] if function.first > 1 else ""
@@ -106,14 +108,18 @@ def _of_call(change: Change, error: Error) -> Certainty | None:
     return "likely" if is_decorated and not _PLAIN_DECORATORS.search(above) else "certain"
 
 
-def _may_be_another_class(change: Change, error: Error, function: Definition) -> bool:
-    """Tell whether a call goes through a protocol, or through a variable that holds a class."""
-    owners = python_context.classes(change, [function.owner]) if function.owner else []
-    if any("Protocol" in each.bases for each in owners):
-        return True
+def _calls_a_variable(change: Change, error: Error) -> bool:
+    """Tell whether a class is called through a variable, which may hold any of its subclasses."""
+    made = re.search(r"`(?:[\w.]+\.)?(\w+)\.__(?:init|new)__`", error.message)
     called = python_context.names_called(change, error)
-    is_direct = "__init__" in called or python_context.classes(change, called)
-    return function.name == "__init__" and not is_direct
+    imported = {each.alias for each in change.after.file(error.path).facts.imports}
+    is_named = bool(made and made[1] in called) or bool(called & {*imported, "__init__"})
+    return bool(made) and not is_named and not python_context.classes(change, called)
+
+
+def _belongs_to_a_protocol(change: Change, function: Definition) -> bool:
+    owners = python_context.classes(change, [function.owner]) if function.owner else []
+    return any("Protocol" in each.bases for each in owners)
 
 
 def _of_closed_type(change: Change, error: Error, kind: str, name: str) -> Certainty | None:

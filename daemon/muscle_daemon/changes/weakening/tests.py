@@ -12,6 +12,8 @@ from muscle_daemon.changes.weakening.cases import Case, cases_in
 from muscle_daemon.changes.weakening.subjects import Subjects
 
 _SAME_TEST = 0.6
+_LEAST_BUDGET = 100
+_CREEP = 1.2
 _SAMPLES = re.compile(r"(?:^|/)(?:_*fixtures?_*|testdata|templates?)/")
 _ONLY = re.compile(r"^(?:(?:it|test|describe|suite|context)(?:\.\w+)*\.only\b|f(?:it|describe)\()")
 
@@ -145,4 +147,16 @@ def _tolerances(edit: Edit) -> Iterator[Hit]:
         then, now = edit.old.code[old - 1], edit.new.code[new - 1]
         if then not in edit.new.code and strength.widens_tolerance(then, now):
             was = f"It was {text.span(then)}, so results that used to fail now pass."
-            yield Hit("assertion-weakened", edit.path, new, "A tolerance was widened", was)
+            title, is_lead = "A tolerance was widened", _only_creeps(then, now)
+            yield Hit("assertion-weakened", edit.path, new, title, was, is_lead=is_lead)
+
+
+def _only_creeps(then: str, now: str) -> bool:
+    """Tell whether a limit grows a little, as a budget for size does along with the code."""
+    old, new = (re.findall(r"\b\d[\d_]*(?:\.\d+)?\b", line) for line in (then, now))
+    pairs = [
+        (float(a.replace("_", "")), float(b.replace("_", "")))
+        for a, b in zip(old, new, strict=False)
+        if a != b
+    ]
+    return bool(pairs) and all(_LEAST_BUDGET <= a < b <= _CREEP * a for a, b in pairs)

@@ -19,13 +19,13 @@ class _Manager(NamedTuple):
     files: str
     tables: str
     questions: tuple[str, ...]
-    """These arguments make it print an environment's folder, or its interpreter."""
+    """These arguments make it print an environment's folder."""
     install: str
 
 
 _MANAGERS = (
     _Manager("poetry", "poetry.lock", r"poetry[.\]]", ("env info --path",), "poetry install"),
-    _Manager("pdm", "pdm.lock .pdm-python", r"pdm[.\]]", ("info --python",), "pdm install"),
+    _Manager("pdm", "pdm.lock", r"pdm[.\]]", (), "pdm install"),
     _Manager("pipenv", "Pipfile", r"pipenv\]", ("--venv",), "pipenv install --dev"),
     _Manager(
         "hatch",
@@ -74,6 +74,8 @@ def _own(site: ToolSite, folder: str) -> Iterator[str]:
     for place in _places(site, folder):
         if os.path.exists(f"{place}/uv.lock") and (named := site.env.get("UV_PROJECT_ENVIRONMENT")):
             yield os.path.join(place, named)
+        if python := read_or_empty(f"{place}/.pdm-python").strip():
+            yield os.path.dirname(os.path.dirname(python))
         yield from (os.path.join(place, name) for name in (".venv", "venv", "env", ".env"))
         yield from (f"{place}/.conda", f"{place}/.pixi/envs/default")
         yield from _of_conda(site, place)
@@ -108,13 +110,10 @@ async def _from_manager(site: ToolSite, folder: str) -> str | None:
 
 
 async def _ask(site: ToolSite, command: list[str], place: str) -> str | None:
-    # Left to itself, PDM would make an environment and note it in the project.
-    if command[0].endswith("pdm") and not os.path.exists(f"{place}/.pdm-python"):
-        return None
     with contextlib.suppress(process.ProcessError):
         done = await process.run(command, cwd=place, env=site.env, timeout=_SECONDS)
         paths = os.fsdecode(done.stdout).splitlines() if not done.status else []
-        return _first([re.sub(r"/bin/python[\d.]*$", "", path.strip()) for path in paths[::-1]])
+        return _first(paths[::-1])
     return None
 
 
