@@ -24,7 +24,7 @@ from quality_kit import muscle, read, write
 
 _FAULTS = 60
 _HARMLESS = 20
-_SECONDS = 60
+_SECONDS = 30
 _DOES_NOTHING = {"py": "len(())", "go": "_ = 0", "ts": "void 0;", "js": "void 0;"}
 _MODES = {"verify": (), "quick": ("--quick",)}
 
@@ -41,6 +41,7 @@ def main(checkout: Path, code: tuple[str, ...], build: str, test: str) -> None:
     texts = {path: (checkout / path).read_text() for path in paths}
     planted = faults.choose(anyio.run(faults.possible, texts), _FAULTS)
     muscle(checkout, "init", "--non-interactive")
+    muscle(checkout, "settings", "set", "checks.timeout_seconds", str(_SECONDS))
     if _suite(checkout, build, test) != "passes":
         raise click.ClickException("The suite fails without any edit.")
 

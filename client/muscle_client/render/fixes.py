@@ -90,6 +90,8 @@ def verified(result: dict[str, Any]) -> list[str]:
     if result["verification"] == "passed" and any(run["status"] == "failed" for run in failed):
         lines.append("What fails here is not the change's doing.")
     lines += _regression_test(result) + _evidence(result, "")
+    if mended := result.get("mended"):
+        lines.append(f"That closes {', '.join(mended)}.")
     siblings = result.get("siblings", [])
     if copies := [each for each in siblings if each["state"] != "lead"]:
         lines += ["", styled("The fix is not complete.", "bold yellow")]

@@ -20,6 +20,7 @@ from muscle_daemon.store import tallies
 from muscle_daemon.system import recording, trust
 from muscle_daemon.system.process import ProcessError
 from muscle_daemon.system.recording import EXCERPT_LENGTH
+from muscle_daemon.workspace import known_secrets
 
 FILE = f"{STATE_NAME}/{FILTERS_NAME}"
 UNTRUSTED = f"{FILE} is not used, as you have not approved this version of it."
@@ -75,7 +76,9 @@ async def shorten_command(
         before, after = sum(map(os.path.getsize, files)), sum(len(s.encode()) for s in shown)
         if not _is_worth_it(found, before, after):
             return None
-        await anyio.to_thread.run_sync(_save_whole_output, folder, files, request.secrets())
+        scratch = request.services.address.scratch
+        known = request.secrets() | await known_secrets.of(request.project, request.git, scratch)
+        await anyio.to_thread.run_sync(_save_whole_output, folder, files, known)
     except (ProcessError, OSError) as error:  # Cut nothing unless the whole output is saved.
         warnings.append(_failure_warning(error))
         return None

@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 from pydantic import Field, ValidationError
+from pydantic_core import PydanticSerializationError
 
 from muscle_client.wire.files import read_or_empty, remove_if_present, write_atomically
 from muscle_client.wire.project import is_within
@@ -70,7 +71,7 @@ def store(folder: str, key: str, baseline: Baseline) -> None:
     if any(result.run.status == "error" for result in baseline.results):
         return
     kept = baseline.model_copy(update={"results": _without_code(baseline.results)})
-    with contextlib.suppress(OSError, ValueError):
+    with contextlib.suppress(OSError, PydanticSerializationError):
         os.makedirs(folder, 0o700, exist_ok=True)
         write_atomically(_path(folder, key), kept.model_dump_json().encode(), 0o600)
         paths = [os.path.join(folder, name) for name in os.listdir(folder)]

@@ -144,7 +144,9 @@ class EditTrial:
         new, paths = self.sides.new, [change.path for change in self.edits]
         for tool in new.tests:
             for folder in (f for f in tool.copies if any(p.startswith(f"{f}/") for p in paths)):
-                self.verdict.doubt(f"the tests in {tool.key[2]} use an installed copy of {folder}")
+                self.verdict.doubt(
+                    f"the tests in {tool.key[2]} use an installed or prebuilt copy of {folder}"
+                )
         inputs = [path for path in paths if _GENERATOR_INPUT.search(path)]
         if (
             inputs

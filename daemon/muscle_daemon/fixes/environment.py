@@ -20,7 +20,7 @@ from muscle_daemon.workspace import editing
 if TYPE_CHECKING:
     from muscle_daemon.fixes.verifier import TestedChange
 
-_LEAST_SECONDS = 60
+_LEAST_SECONDS = 120
 _SLOWDOWN = 10
 
 
@@ -135,7 +135,7 @@ class CheckEnvironment:
             running = [tool for tool in tools if tool.builds or tool.kind == "test"]
             results = await self.run_marked(running, marked)
             reading = [tool for tool in tools if tool not in running]
-            results += await self.bench.run(reading, timeout=self.time_limit)
+            results += await self.bench.run(reading)
             by_key = {key(result.run): result for result in results}
             results = [by_key[tool.key] for tool in tools]
         else:

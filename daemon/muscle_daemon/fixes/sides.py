@@ -12,7 +12,7 @@ import anyio
 from muscle_client.wire.address import runtime_folder
 from muscle_client.wire.project import CACHE_NAME
 from muscle_daemon.domain.text import one_line
-from muscle_daemon.fixes import baselines, quick, real_tree
+from muscle_daemon.fixes import baselines, guards, quick, real_tree
 from muscle_daemon.fixes.baselines import Baseline
 from muscle_daemon.fixes.comparison import Comparison, failures, shown_names
 from muscle_daemon.fixes.environment import CheckEnvironment, open_environment
@@ -22,11 +22,13 @@ from muscle_daemon.fixes.verifier import TestedChange
 from muscle_daemon.jobs.job import Job
 from muscle_daemon.languages.tooling.tool import Selection
 from muscle_daemon.runtime.request import Request
+from muscle_daemon.system.masking import mask_source
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.toolchain import setup
 from muscle_daemon.workspace import listing
 
 _MOST_RECHECKED = 10
+_MOST_SCANNED = 200_000
 
 
 class Outcome(NamedTuple):
@@ -98,7 +100,11 @@ class Sides:
     ) -> Outcome | None:
         """Compare with a baseline, or return None if that turns out not to hold for this run."""
         new, new.subsets = self.new, {}
-        why_all = await quick.narrow(new, changes, baseline.results) if is_quick else []
+        why_all = []
+        if is_quick and (subject.lines or any(map(guards.holds_tests, changes))):
+            why_all = await quick.narrow(new, changes, baseline.results)
+        elif is_quick:
+            why_all = ["the change is to no code that tests can be chosen by"]
         probe = await new.watch(texts, [subject])
         new.bench.record = "" if new.subsets else "if free"
         found = await new.against(baseline.results, probe)
@@ -161,10 +167,11 @@ async def opened(
     job: Job,
     settings: Settings,
     roots: tuple[str, str],
-    paths: Sequence[str],
+    edits: Sequence[FileChange],
 ) -> Sides:
-    """Prepare the tools in two fresh copies, the old and the new, which differ in `paths`."""
+    """Prepare the tools in two fresh copies, the old and the new, which differ by `edits`."""
     project, services = request.project, request.services
+    paths = [change.path for change in edits]
     files = (await setup.select(request, "")).files
     earlier = [f for f in dict.fromkeys([*files, *paths]) if os.path.isfile(f"{roots[0]}/{f}")]
 
@@ -175,6 +182,9 @@ async def opened(
         )
 
     old, new = await open_at(earlier, roots[0]), await open_at(files, roots[1])
+    # The old code may print a secret that the change takes out.
+    removed = await anyio.to_thread.run_sync(_secrets_before, edits)
+    new.bench.secrets |= removed
     old.bench.known_secrets = new.bench.all_secrets
     ignored = await listing.ignored_paths(project, request.git, services.address.scratch)
     before, after = [
@@ -184,3 +194,8 @@ async def opened(
     parent = os.path.join(project.state, CACHE_NAME) if in_project else runtime_folder()
     folder = os.path.join(parent, "baselines")
     return Sides(old, new, (before, after), folder, functools.partial(open_at, files, None))
+
+
+def _secrets_before(edits: Sequence[FileChange]) -> frozenset[str]:
+    texts = (change.before[:_MOST_SCANNED] for change in edits if change.before)
+    return frozenset(value for text in texts for value in mask_source(text).values)

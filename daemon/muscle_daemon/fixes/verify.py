@@ -150,7 +150,7 @@ async def _judge(case: _Verification, changed: list[Part]) -> None:
         if result.verification == "failed":
             return
         roots = old.root, new.root
-        both = await sides.opened(stack, request, case.job, case.settings, roots, paths)
+        both = await sides.opened(stack, request, case.job, case.settings, roots, edits)
         trial = EditTrial(both, result, case.findings, edits, code_changed)
         await _test(case, trial)
         result.test_runs = both.test_runs

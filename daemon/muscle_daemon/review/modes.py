@@ -37,7 +37,7 @@ async def fix(
     report.checks = await shortening.shorten_checks(request, outcome.checks, report.warnings)
     report.test_runs = outcome.test_runs
     report.learned += [rule_id for record in applied for rule_id in record.learned]
-    closed = {finding_id for record in applied for finding_id in (record.finding, *record.twins)}
+    closed = {finding_id for record in applied for finding_id in record.closes}
     for finding in (*report.issues, *report.leads):
         if finding.id in closed:
             finding.state = "fixed"

@@ -73,9 +73,9 @@ class ToolRunner:
 
         async def one(tool: Tool) -> CheckResult:
             async with turns[tool.turn or id(tool)], slots:
-                result = await self._run_tool(
-                    tool, marks, min(timeout or self.timeout, self.timeout)
-                )
+                # A compiler's time depends on its cache, so an earlier run sets no limit for it.
+                limit = timeout if timeout and tool.kind == "test" else self.timeout
+                result = await self._run_tool(tool, marks, min(limit, self.timeout))
             self.progress(next(finished), len(tools))
             return result
 

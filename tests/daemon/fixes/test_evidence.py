@@ -138,7 +138,9 @@ def test_a_finding_closes_by_proof_of_its_own_function(shop):
 )
 def test_without_proof_a_judge_decides(shop, model, word, expected):
     script(model, [fixing(WRONG, RIGHT)], still_wrong=word)
-    (fix,) = auto_fix(shop)["fixes"]
+    report = auto_fix(shop, "--fail-on", "high", status=int(expected == "open"))
+    (fix,) = report["fixes"]
+    assert report["issues"][0]["state"] == expected
     assert fix["applied"] and not fix["proven"] and state(shop, fix["finding"]) == expected
 
 

@@ -290,9 +290,7 @@ def killed_in_a_trial(shop, model, meanwhile=lambda: None):
     assert RIGHT in text(shop)
 
 
-@pytest.mark.parametrize(
-    "command", ["uninstall --force", "daemon status", "init --force", "status"]
-)
+@pytest.mark.parametrize("command", ["uninstall --force", "daemon status", "init", "status"])
 def test_any_command_restores_a_killed_fix_in_a_project_that_has_moved(shop, model, command):
     killed_in_a_trial(shop, model)
     scratch = shop.address.scratch

@@ -82,10 +82,7 @@ FIRST = "def test_a({arguments}):\n    assert {value}\n\n\n"
             "shown()",
         ),
         (
-            (
-                "def shown():\n"
-                "    return subprocess.check_output([sys.executable, 'src/shop/late.py'], text=True).strip()"
-            ),
+            ("def shown():\n    return subprocess.getoutput(f'{sys.executable} src/shop/late.py')"),
             "",
             "shown()",
         ),

@@ -182,6 +182,24 @@ def test_a_build_that_fails_on_both_sides_is_named(project, needs):
     assert "gone.js" in project.json("verify", status=3)["reason"]
 
 
+@pytest.mark.parametrize(
+    ("edit", "status"),
+    [
+        (("packages/api/package.json", '"core": "1.0.0"', ""), 1),
+        (("packages/core/package.json", '"build"', '"compile"'), 1),
+        (("packages/core/package.json", '"build"', '"pack"'), 3),
+    ],
+)
+def test_a_workspace_that_says_less_about_itself(project, needs, edit, status):
+    needs("npm")
+    workspace(project)
+    edit_file(project, *edit)
+    project.shell("npm install --offline --no-audit")
+    project.commit()
+    edit_file(project, "packages/core/src/index.js", "Math.floor", "Math.ceil")
+    assert "packages/" in project.json("verify", status=status)["reason"]
+
+
 def test_an_installed_copy_of_a_package_cannot_see_the_change(project, needs):
     needs("npm")
     workspace(project)
@@ -193,7 +211,7 @@ def test_an_installed_copy_of_a_package_cannot_see_the_change(project, needs):
     )
     project.commit()
     edit_file(project, "packages/core/src/index.js", "Math.floor", "Math.ceil")
-    assert "installed copy of packages/core" in project.json("verify", status=3)["reason"]
+    assert "copy of packages/core" in project.json("verify", status=3)["reason"]
 
 
 def test_a_module_beside_the_checkout_is_there_too(project, needs):

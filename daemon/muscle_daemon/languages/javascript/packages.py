@@ -16,6 +16,7 @@ from muscle_daemon.system import yaml_text
 _DEPENDENCIES = ("dependencies", "devDependencies", "peerDependencies", "optionalDependencies")
 _ENTRIES = ("main", "module", "exports", "bin")
 _OUTPUTS = ("dist", "build", "lib", "out", "es", "esm", "cjs")
+_IMPORTED = re.compile(r"""(?:from |require\(|import\()["']((?:@[\w.-]+/)?[\w.-]+)""")
 _MOST_TESTS_READ = 2000
 
 
@@ -40,6 +41,10 @@ class Package:
     def needs(self) -> set[str]:
         tables = (self.manifest.get(key) for key in _DEPENDENCIES)
         return {name for table in tables if isinstance(table, dict) for name in table}
+
+    @property
+    def build_script(self) -> str | None:
+        return next(filter(self.script, ("build", "compile")), None)
 
     @property
     def has_no_hooks(self) -> bool:
@@ -103,18 +108,22 @@ def with_dependencies(start: Iterable[Package], packages: Collection[Package]) -
     return ordered
 
 
-def to_build(
+def run_as_built(
     tested: Collection[str], packages: Collection[Package], selection: Selection
 ) -> list[Package]:
     """List the packages whose built output the tests in some folders run, in building order."""
     # A test script may run the tests of the packages below it.
     inside = tuple(f"{folder}/".lstrip("/") for folder in tested)
     users = [each for each in packages if f"{each.folder}/".startswith(inside)]
-    tests = {p.folder: _test_texts(p, packages, selection) for p in users}
-    users = [p for p in users if p.folder in tested or tests[p.folder]]
-    needed = with_dependencies(users, packages)
-    imported = {name for package in needed for name in package.needs}
-    built = [
+    tests = {each.folder: _test_texts(each, packages, selection) for each in users}
+    users = [each for each in users if each.folder in tested or tests[each.folder]]
+    declared = {name for each in with_dependencies(users, packages) for name in each.needs}
+    # A workspace lets a package import another that it does not declare.
+    others = [p for p in packages if p.name not in declared and _enters_by_output(p, selection)]
+    undeclared = _imported_by(users, others, packages, selection)
+    needed = with_dependencies([*undeclared, *users], packages)
+    imported = {name for each in needed for name in each.needs} | {p.name for p in undeclared}
+    return [
         each
         for each in needed
         if (each.name in imported and _enters_by_output(each, selection))
@@ -123,10 +132,25 @@ def to_build(
             and _tests_its_output(each, tests.get(each.folder, ""), selection)
         )
     ]
-    # A package with no script of its own is built by the one around it.
-    scripted = [each for each in packages if each.script("build")]
-    builders = (owner(scripted, f"{package.folder}/") for package in built)
-    return list(dict.fromkeys(filter(None, builders)))
+
+
+def builder_of(package: Package, packages: Collection[Package]) -> Package | None:
+    """Find the package whose script builds this one: itself, or the nearest around it."""
+    return owner((each for each in packages if each.build_script), f"{package.folder}/")
+
+
+def _imported_by(
+    users: Collection[Package],
+    candidates: Collection[Package],
+    packages: Collection[Package],
+    selection: Selection,
+) -> list[Package]:
+    by_name, found = {each.name: each for each in candidates if each.name and each.folder}, []
+    for path in selection.files if by_name else ():
+        if (user := owner(packages, path)) in users:
+            names = _IMPORTED.findall(user.site.text("", path)) if user else []
+            found += [by_name[name] for name in names if by_name.get(name, user) is not user]
+    return list(dict.fromkeys(found))
 
 
 def runs_its_output(package: Package, packages: Collection[Package], selection: Selection) -> bool:

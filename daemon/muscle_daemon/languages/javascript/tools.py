@@ -4,7 +4,7 @@ import functools
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -80,7 +80,10 @@ def detect(site: ToolSite, selection: Selection) -> Iterator[Tool]:
         for home in selection.homes(lambda folder: bool(_script(site, folder)))
         for member in _tested_from(Package(site, home))
     ]
-    yield from _builds(site, scripted, every, selection)
+    built = packages.run_as_built(scripted, every, selection)
+    builders = {each: packages.builder_of(each, every) for each in built}
+    yield from _builds(site, scripted, filter(None, builders.values()), selection)
+    stale = [each.folder for each, builder in builders.items() if not builder and each.folder]
     # This is what pnpm's flag does to the scripts that it runs.
     colour = {"FORCE_COLOR": "1"} if re.match("pnpm .*--color", _script(site, "")) else {}
     for home in scripted:
@@ -93,7 +96,7 @@ def detect(site: ToolSite, selection: Selection) -> Iterator[Tool]:
             only=functools.partial(subsets.only, runner) if runner else None,
             affected=functools.partial(subsets.affected, package, every, selection),
             is_plain=bool(_ONLY_TESTS.fullmatch(package.script("test"))) and package.has_no_hooks,
-            copies=packages.installed_copies(package, every),
+            copies=[*stale, *packages.installed_copies(package, every)],
         )
     if not scripted:
         why = ("package.json has no test script", "Add one, or set checks.test.")
@@ -151,7 +154,7 @@ def _manager(site: ToolSite) -> str:
 
 
 def _builds(
-    site: ToolSite, tested: list[str], every: list[Package], selection: Selection
+    site: ToolSite, tested: list[str], builders: Iterable[Package], selection: Selection
 ) -> Iterator[Tool]:
     name, root = _manager(site), Package(site, "")
     if not tested or not (program := site.program(name)):
@@ -161,7 +164,7 @@ def _builds(
         env = _ENV | {"YARN_ENABLE_NETWORK": "0", "YARN_ENABLE_IMMUTABLE_INSTALLS": "0"}
         command = [program, "install", "--mode=skip-build"]
         yield Tool("yarn install", "compile", "", command, env=env, builds=True)
-    steps = [(each.folder, "build") for each in packages.to_build(tested, every, selection)]
+    steps = [(each.folder, each.build_script or "") for each in dict.fromkeys(builders)]
     if "" not in tested and not selection.target and (before := root.script("pretest")):
         steps = [("", "pretest"), *([] if "build" in before else steps)]
     for folder, script in steps:

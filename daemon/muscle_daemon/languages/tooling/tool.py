@@ -156,7 +156,7 @@ class Tool:
     choice: tuple[bool, Collection[str]] | None = None
     """If the tool runs pytest, that runs only (True) or all but (False) the named tests."""
     copies: Sequence[str] = ()
-    """Lists the project's folders of which its tests use an installed copy."""
+    """Lists the project's folders of which its tests use a copy that nothing rebuilds."""
     libraries: Sequence[str] = ()
     """Lists folders whose time changes when the libraries that it runs with do."""
     is_plain: bool = False
