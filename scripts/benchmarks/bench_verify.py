@@ -33,7 +33,7 @@ def suite(bench: Bench, options: argparse.Namespace) -> Iterator[Figure]:
     small = timed(lambda: bench.run(*pytest))
     _write(bench, 100_000)
     per_round = (timed(lambda: bench.run(*pytest)) - small) / 80_000
-    _write(bench, int(1.15 * _SUITE_SECONDS / per_round))
+    _write(bench, int(1.35 * _SUITE_SECONDS / per_round))
     bench.run("git", "add", "-A")
     bench.run("git", *_IDENTITY, "commit", "-qm", "Start")
     plain = timed(lambda: bench.run(*pytest))
