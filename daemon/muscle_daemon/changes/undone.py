@@ -109,8 +109,8 @@ def _significant(file: File, numbers: Sequence[int]) -> list[str]:
     return [line for n in numbers if not _SAYS_NOTHING.search(line := file.code[n - 1])]
 
 
-def _is_only_about_types(edit: Edit, hunk: Hunk) -> bool:
-    """Tell whether an edit changes nothing but types that are erased before the code runs."""
+def _only_declares(edit: Edit, hunk: Hunk) -> bool:
+    """Tell whether an edit changes nothing but imports, or types that do not run."""
     old, new = (
         text.tokens("\n".join(file.untyped[line - 1] for line in lines))
         for file, lines in ((edit.old, hunk.old), (edit.new, hunk.new))
@@ -143,7 +143,7 @@ def _reversals(
                 )
                 and _is_same_place(fix, then, edit, now)
                 and not _lives_on(change, edit, now)
-                and not _is_only_about_types(edit, now.hunk)
+                and not _only_declares(edit, now.hunk)
             ):
                 yield then, now
 

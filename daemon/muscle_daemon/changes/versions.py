@@ -26,9 +26,11 @@ from muscle_daemon.symbols.facts import Definition, Facts
 _GIT_SECONDS = 60
 _MOST_UNREAD_LINES = 30
 
-_ERASED_TYPES = {
-    "typescript": "type_annotation type_arguments interface_declaration type_alias_declaration",
-    "python": "type",
+_DECLARATIONS = {
+    "typescript": "type_annotation type_arguments interface_declaration type_alias_declaration "
+    "import_statement",
+    "javascript": "import_statement",
+    "python": "type import_from_statement",
 }
 _INPUTS = re.compile(r"(?:^|/)(?:testdata|__fixtures__|__snapshots__)/")
 _SAMPLES = re.compile(r"/_*(?:samples?|inputs?|expected|baselines?|golden)/")
@@ -64,8 +66,8 @@ class File:
 
     @cached_property
     def untyped(self) -> list[str]:
-        """List the lines without their comments, and without types that are erased at run time."""
-        kinds, kept = _ERASED_TYPES.get(self.language.name), list(self.text)
+        """List the lines without comments, imports, and types that are erased at run time."""
+        kinds, kept = _DECLARATIONS.get(self.language.name), list(self.text)
         for node in of_kind(self.root, kinds) if kinds else ():
             # Python's libraries read the annotations of fields.
             if node.ancestors()[0].kind() != "assignment":

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 _LEAST_SECONDS = 120
 _SLOWDOWN = 10
+# One test that fails twice is enough, and a runner is slow to report many failures.
+_MOST_RETRIED = 3
 
 
 @dataclass
@@ -167,9 +169,9 @@ class CheckEnvironment:
         marked: ReachProbe | None,
     ) -> Comparison:
         """Repeat what failed, on the real text, to tell a break from a flake or a mark's doing."""
-        narrowed = self.only(first.broken, first.results)
-        if narrowed and (twice := failures(await self.run(narrowed)) & first.broken):
-            self._no_flakes |= twice
+        narrowed = self.only(sorted(first.broken)[:_MOST_RETRIED], first.results)
+        if narrowed and failures(await self.run(narrowed)) & first.broken:
+            self._no_flakes |= first.broken
             return first
         failed = {key(result.run) for result in first.results if result.run.status == "failed"}
         tools = [t for t in self.planned if t.key in failed and (marked or t.kind == "test")]

@@ -27,7 +27,7 @@ from muscle_daemon.system.settings import Settings
 from muscle_daemon.toolchain import setup
 from muscle_daemon.workspace import listing
 
-_MOST_RECHECKED = 10
+_MOST_RECHECKED = 3
 _MOST_SCANNED = 200_000
 
 

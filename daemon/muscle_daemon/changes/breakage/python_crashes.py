@@ -173,7 +173,7 @@ def _is_set_from_outside(change: Change, name: str) -> bool:
 def _unknown_keyword(change: Change, error: Error) -> str | None:
     """Return a keyword argument that no overload of the function takes."""
     signatures = "\n".join(re.findall(r"(?m)^info:   (.*)", error.details))
-    if not signatures or "**" in signatures or "omitted" in error.details:
+    if not signatures or not error.named or "**" in signatures or "omitted" in error.details:
         return None
     function = error.named[0].rpartition(".")[2]
     for call in python_context.calls_around(change, error):

@@ -107,6 +107,9 @@ def to_removed_names(change: Change, family: str, edits: Sequence[Edit]) -> Iter
             ):
                 continue
             for file in change.after.mentioning(gone.name, family):
+                # Inside `mod tests { ... }`, `super` is the file itself.
+                if family == "rust" and not gone.owner and gone.name in file.facts.by_name:
+                    continue
                 for chain, line in uses(file, gone.name) if file.syntax and file.parses else ():
                     meant = haunted.resolve(file.path, chain, line)
                     if gone.owner and not has_known_receiver(present, file, chain, line):
