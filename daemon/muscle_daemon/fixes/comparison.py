@@ -71,7 +71,9 @@ def compare(before: Sequence[CheckResult], after: Sequence[CheckResult]) -> Comp
     )
     for old, new in pairs:
         old = old or CheckResult(new.run.model_copy(update={"status": "skipped", "tests": None}))
-        if not new.run.ran:
+        if new.partial and new.run.status == "skipped" and not old.run.ran:
+            found.doubts.append(f"{new.run.label} did not run: {new.run.reason}")
+        elif not new.run.ran:
             _no_verdict(old.run, new.run, found)
         elif old.run.status == "error" and new.run.status == "failed":
             found.doubts.append(f"{new.run.label} fails, and gave no verdict before the change")

@@ -7,6 +7,8 @@ import shlex
 from collections.abc import Iterator
 from dataclasses import replace
 
+import anyio
+
 from muscle_daemon import languages
 from muscle_daemon.domain.evaluation import Kind
 from muscle_daemon.languages.python import environments
@@ -38,10 +40,7 @@ async def linters(site: ToolSite, selection: Selection, settings: CheckSettings)
 async def _with_settings(
     found: list[Tool], site: ToolSite, selection: Selection, settings: CheckSettings
 ) -> list[Tool]:
-    for language in languages.ALL:
-        # Python's tools are found beforehand, because that needs to start an interpreter.
-        if language.has_tools and language.name != "python":
-            found += importlib.import_module(f"{language.module}.tools").detect(site, selection)
+    found = found + await anyio.to_thread.run_sync(_of_other_languages, site, selection)
     libraries = [folder for tool in found for folder in tool.libraries]
     found = [tool for tool in found if not getattr(settings, tool.kind)]
     has_commands = settings.compile or settings.lint or settings.test or settings.sarif
@@ -50,6 +49,13 @@ async def _with_settings(
     off = ("it is in checks.disabled", "Take it out of that setting.")
     tools = [replace(tool, skip=off) if tool.name in settings.disabled else tool for tool in found]
     return sorted(tools, key=lambda tool: _ORDER.index(tool.kind))
+
+
+def _of_other_languages(site: ToolSite, selection: Selection) -> list[Tool]:
+    """Find the tools of all languages but Python, for which an interpreter has to be started."""
+    specs = (each for each in languages.ALL if each.has_tools and each.name != "python")
+    modules = (importlib.import_module(f"{spec.module}.tools") for spec in specs)
+    return [tool for module in modules for tool in module.detect(site, selection)]
 
 
 def _configured(site: ToolSite, settings: CheckSettings, venv: str | None) -> Iterator[Tool]:

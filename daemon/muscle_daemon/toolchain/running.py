@@ -155,7 +155,8 @@ class ToolRunner:
             run.output_file = self._save_output(run, done.text)
         partial = run.status == "failed" and (tool.bails or fail_fast.says_it_stopped(done.text))
         # After a failed build, the tests run what an earlier one left.
-        partial = (partial and tool.kind == "test") or (tool.builds and run.status != "passed")
+        is_stale = tool.builds and run.status != "passed" and (tool.bails or not parsed.problems)
+        partial = (partial and tool.kind == "test") or is_stale
         usage = python_path.usage_in(output.out)
         return CheckResult(
             run,

@@ -170,7 +170,9 @@ def _builds(
     for folder, script in steps:
         label, command = f"{name} run {script}", [program, "run", script]
         read = diagnostics.lines
-        yield Tool(label, "compile", folder, command, read, _ENV, absent=_ABSENT, builds=True)
+        yield Tool(
+            label, "compile", folder, command, read, _ENV, absent=_ABSENT, bails=True, builds=True
+        )
 
 
 def _tests(site: ToolSite, home: str, narrow: list[str]) -> Tool:
