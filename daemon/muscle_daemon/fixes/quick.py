@@ -82,8 +82,8 @@ async def _of_pytest(
     wanted, has_new_tests = _users(result.usage, "", range(1)), False
     if not known:
         raise _CannotTellError(f"{tool.name} did not run pytest")
-    if tool.bails or not result.tests.keys() & known:
-        raise _CannotTellError(f"{tool.name} runs more than pytest")
+    if tool.bails or not result.tests or result.passes - known:
+        raise _CannotTellError(f"not all the tests of {tool.name} were recorded")
     for change in changes:
         path, stem = change.path, os.path.basename(change.path).removesuffix(".py")
         if not path.endswith(".py"):

@@ -85,12 +85,11 @@ def _apply(subject: TestedChange, seen: Reach, results: Sequence[CheckResult]) -
         return []
     if blind := [each.place for each in code if not each.is_markable]:
         verdict.doubt(f"nothing shows that the tests run the lambda at {shown_names(blind)}")
-    passing = passes(results)
+    passing, reported = passes(results), {name for result in results for name in result.tests}
     unknown = [each for each in code if not _has_a_voucher(each.tests, passing)]
     for each in unknown:
-        # A module is imported once, so the first test to do that stands for any number.
-        by_name = not any(name.endswith("::") or name == reach.UNNAMED for name in each.tests)
-        if each.tests and by_name and each.function is not None:
+        # Other names are those of test files, of which only the first to import a module runs it.
+        if each.tests and each.tests <= reported and each.function is not None:
             _doubt(subject, each, each.tests)
     return unknown if verdict.verification == "passed" else []
 
@@ -99,7 +98,9 @@ def _has_a_voucher(ran: Collection[str], passing: set[str]) -> bool:
     """Tell whether a passing test ran some code, or imported the module that ran it."""
     files = tuple(name[:-2] + end for name in ran if name.endswith("::") for end in (".", "::"))
     is_shared = "" in ran and bool(passing)
-    return is_shared or not passing.isdisjoint(ran) or any(n.startswith(files) for n in passing)
+    return (
+        is_shared or not passing.isdisjoint(ran) or any(f"{n}.".startswith(files) for n in passing)
+    )
 
 
 async def _rule_out_other_tests(

@@ -153,3 +153,11 @@ def test_javascript_runs_the_related_files(project, needs, runner):
     assert quick(project)["tests_left_out"] == 1
     edit_file(project, "add.js", "b + a", "b - a")
     assert "adds" in quick(project, 1)["reason"]
+
+
+@pytest.mark.parametrize("options", ["", "--junit-prefix=unit"])
+def test_a_report_may_name_a_test_differently(shop, options):
+    test = "from shop.prices import refund\n\n\ndef test_refund():\n    assert refund(0) == 0\n"
+    shop.commit({"test_refund.py": test, "pytest.ini": f"[pytest]\naddopts = {options}\n"})
+    edit_file(shop, PRICES, "return price\n", "return -price\n")
+    assert quick(shop)["quick"] == (not options)

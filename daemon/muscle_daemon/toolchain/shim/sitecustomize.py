@@ -38,7 +38,9 @@ def reported_name(node_id: str) -> str:
     name, bracket, parameters = node_id.partition("[")
     file, *parts = name.split("::")
     module = (file[:-3] if file.endswith(".py") else file).replace("/", ".")
-    return f"{'.'.join([module, *parts[:-1]])}::{''.join(parts[-1:])}{bracket}{parameters}"
+    owner, test = ".".join([module, *parts[:-1]]), "".join(parts[-1:]) + bracket + parameters
+    # `test_results` gives a test that is named like its module that name only once.
+    return owner if owner == test else f"{owner}::{test}"
 
 
 def excuse(test: str) -> None:
