@@ -111,7 +111,7 @@ def _verdict(item: dict[str, Any]) -> str:
 
 
 def _evidence(item: dict[str, Any], indent: str) -> list[str]:
-    why = item["reason"] or "nothing got worse, and the tests ran it"
+    why = item["reason"] or "nothing got worse, and passing tests reach each changed function"
     if item["proven"] and not item["reason"]:
         first, *others = item["proven_by"]
         why = f"{first} fails without it and passes with it"

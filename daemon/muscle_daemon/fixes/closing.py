@@ -33,7 +33,7 @@ async def decide(
 
 async def _is_proven(subject: TestedChange, finding: Finding, change: FileChange) -> bool:
     """Tell whether the tests that prove a change ran what it changed at the finding's place."""
-    if not subject.verdict.proven:
+    if not subject.verdict.proven or finding.id in subject.unreached:
         return False
     before, after, quote = change.before or "", change.after or "", squeeze(finding.quote)
     old, new = (

@@ -1,5 +1,6 @@
 """Test the user's edits in two copies of the project, and put the evidence into their verdict."""
 
+import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -8,8 +9,16 @@ from functools import cached_property
 from muscle_daemon.domain.evaluation import CheckResult
 from muscle_daemon.domain.finding import Finding
 from muscle_daemon.domain.fixing import Verdict
-from muscle_daemon.fixes import guards, proof, proposals, regression_tests, verifier, vouching
-from muscle_daemon.fixes.comparison import failures, shown_names
+from muscle_daemon.fixes import (
+    closing,
+    guards,
+    proof,
+    proposals,
+    regression_tests,
+    verifier,
+    vouching,
+)
+from muscle_daemon.fixes.comparison import failures, key, shown_names
 from muscle_daemon.fixes.environment import CheckEnvironment
 from muscle_daemon.fixes.patch import FileChange, unified
 from muscle_daemon.fixes.sides import Outcome, Sides
@@ -98,6 +107,8 @@ class EditTrial:
 
             if is_a_fix:
                 await proof.confirm([self.subject], self.texts, results, without, self._new)
+            if self.verdict.proven:
+                await self._note_unreached_findings(results)
 
     async def prove_by_model(
         self,
@@ -126,6 +137,30 @@ class EditTrial:
 
     async def _new(self) -> CheckEnvironment:
         return self.sides.new
+
+    async def _note_unreached_findings(self, results: Sequence[CheckResult]) -> None:
+        """Run the proof on the old code, to see if it gets to findings that were left as they are.
+
+        If it does not, it proves a fix of some other bug in their function.
+        """
+        old, edits = self.sides.old, {change.path: change for change in self._code}
+        places = {}
+        for finding in (f for f in self.findings if f.file in edits and f.quote):
+            path, before, after = edits[finding.file]
+            first = finding.quote.partition("\n")[0]
+            lines = [n for n, text in enumerate((before or "").split("\n"), 1) if first in text]
+            if lines and finding.quote in (after or "") and not closing.is_checked_again(finding):
+                line = min((abs(number - finding.line), number) for number in lines)[1]
+                places[finding.id] = TestedChange(self.verdict, [], {path: [line]})
+        if places:
+            texts = {path: edits[path].before or "" for p in places.values() for path in p.lines}
+            probe = await old.watch(texts, list(places.values()))
+            await old.again(set(self.verdict.proven_by), results, probe)
+            self.subject.unreached = {
+                name
+                for index, (name, place) in enumerate(places.items())
+                if probe.read(index, place.lines).missed
+            }
 
     def _is_product(self, change: FileChange) -> bool:
         """Tell whether code lies in a folder that only has the name of a folder of tests."""
@@ -160,8 +195,18 @@ class EditTrial:
     async def _rerun_old_checks(self, outcome: Outcome) -> None:
         """Run the new code with the old tests and tool settings, which edits cannot have bent."""
         new, baseline, verdict = self.sides.new, outcome.baseline.results, self.verdict
+        added = {os.path.basename(c.path) for c in self.judges if c.before is None}
+        # A parser that is given each file by name would only complain that the new ones are gone.
+        unfit = {
+            tool.key
+            for tool in new.planned
+            if tool.kind == "compile" and added & set(map(os.path.basename, tool.command))
+        }
+        baseline = [result for result in baseline if key(result.run) not in unfit]
         with new.holding(_versions(self.sides.old, self.judges)):
-            held = new.compared(baseline, await new.run(new.planned))
+            held = new.compared(
+                baseline, await new.run([t for t in new.planned if t.key not in unfit])
+            )
         edited = shown_names([c.path for c in self.judges if not guards.only_adds_tests(c)])
         owed = outcome.found.mended - held.mended
         if remaining := verifier.still_reported(self.findings, baseline, held.results)[0]:

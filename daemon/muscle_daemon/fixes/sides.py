@@ -104,7 +104,7 @@ class Sides:
         if is_quick and (subject.lines or any(map(guards.holds_tests, changes))):
             why_all = await quick.narrow(new, changes, baseline.results)
         elif is_quick:
-            why_all = ["the change is to no code that tests can be chosen by"]
+            why_all = ["no function has been added or edited"]
         probe = await new.watch(texts, [subject])
         new.bench.record = "" if new.subsets else "if free"
         found = await new.against(baseline.results, probe)

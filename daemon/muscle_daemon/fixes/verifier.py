@@ -36,6 +36,8 @@ class TestedChange:
     """Names the tests that failed once without the change and passed once with it."""
     proof: Reach | None = field(default=None, kw_only=True)
     """This says what the tests that prove the change ran of it."""
+    unreached: set[str] = field(default_factory=set, kw_only=True)
+    """Holds the ids of findings whose code those tests do not run, even without the change."""
 
     @property
     def spans(self) -> dict[str, list[Span]]:

@@ -29,8 +29,11 @@ async def judge_reach(
     for subject in subjects:
         blind = [path for path in subject.lines if not reach.can_watch(path)]
         if not subject.verdict.proven and (blind or not subject.lines):
-            files = shown_names(blind) if blind else "the change, which is to no code"
-            subject.verdict.doubt(f"nothing shows that the tests run {files}")
+            subject.verdict.doubt(
+                f"nothing shows that the tests run {shown_names(blind)}"
+                if blind
+                else "only data or settings have changed, and no test fails without that"
+            )
     open_ones = [subject for subject in subjects if _is_open(subject)]
     if unseen := [subject for subject in open_ones if not subject.reach or not results]:
         results = await _probe(await worktree(), unseen, texts, results)

@@ -134,6 +134,30 @@ def test_a_finding_closes_by_proof_of_its_own_function(shop):
 
 
 @pytest.mark.parametrize(
+    ("line", "is_mended"), [("price // parts", True), ("return share + 1", False)]
+)
+def test_a_guard_closes_only_the_finding_that_its_test_ran_into(shop, line, is_mended):
+    body = "    share = price // parts\n    return share + 1\n"
+    edit_file(shop, PRICES, "def refund", f"def split(price, parts):\n{body}\n\ndef refund")
+    shop.commit()
+    finding = record(shop, line)
+    edit_file(shop, PRICES, body, f"    if not parts:\n        return 0\n{body}")
+    test = "from shop.prices import split\n\n\ndef test_none():\n    assert split(5, 0) == 0\n"
+    shop.write("tests/test_split.py", test)
+    result = shop.json("verify", "--finding", finding)
+    assert result["proven"] and result["mended"] == [finding] * is_mended
+
+
+def test_moving_a_file_of_tests_changes_no_test(project, needs):
+    needs("node")
+    test = 'require("node:test")("adds", () => require("node:assert").equal(1 + 1, 2));\n'
+    manifest = json.dumps({"scripts": {"test": "node --test"}})
+    project.commit({"package.json": manifest, "index.js": "", "test/old.test.js": test})
+    project.git("mv", "test/old.test.js", "test/new.test.js")
+    assert project.json("verify")["verification"] == "passed"
+
+
+@pytest.mark.parametrize(
     ("word", "expected"), [("yes", "open"), ("unsure", "open"), ("no", "fixed")]
 )
 def test_without_proof_a_judge_decides(shop, model, word, expected):
