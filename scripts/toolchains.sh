@@ -35,7 +35,19 @@ npm install --prefix "$tools/node" --silent --no-audit --no-fund --no-package-lo
     typescript@7.1.2 eslint@10.17.0 vitest@3.2.7 jest@30.5.2 mocha@12.0.3 pyright@1.1.414 \
     pnpm@9.15.9 @yarnpkg/cli-dist@4.9.2 bun@1.3.5 \
     @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3
+# GitHub's own descriptions of its APIs. Installing the packages would unpack hundreds of megabytes.
+MUSCLE_GITHUB_API=$tools/github-api
+if [ ! -f "$MUSCLE_GITHUB_API/schema.graphql" ]; then
+    mkdir -p "$MUSCLE_GITHUB_API"
+    (
+        cd "$MUSCLE_GITHUB_API"
+        tar xzf "$(npm pack --silent @octokit/openapi@24.0.0)" --strip-components=2 \
+            package/generated/api.github.com.json package/generated/ghes-3.17.json
+        tar xzf "$(npm pack --silent @octokit/graphql-schema@16.0.0)" --strip-components=1 package/schema.graphql
+        rm ./*.tgz
+    )
+fi
 
 PATH=$tools/node/node_modules/.bin:$tools/managers/bin:$PATH
 MUSCLE_TEST_TOOLS=required
-export PATH MUSCLE_TEST_TOOLS
+export PATH MUSCLE_TEST_TOOLS MUSCLE_GITHUB_API

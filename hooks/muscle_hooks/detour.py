@@ -30,7 +30,7 @@ def shortened(payload: dict[str, Any], limit: int) -> str:
 
 def leave(event_id: str, payload: dict[str, Any], checkout: str, state: str) -> str:
     """Queue the event and start the daemon in the background, and return the hook's output."""
-    brief = _cached_brief(state) if payload["hook_event_name"] == "SessionStart" else ""
+    brief = _cached_brief(state, checkout) if payload["hook_event_name"] == "SessionStart" else ""
     env = {name: os.environ[name] for name in _VARIABLES if name in os.environ}
     record = {
         "id": event_id,
@@ -66,15 +66,21 @@ def _outline(payload: dict[str, Any]) -> dict[str, Any]:
     return outline | {"tool_input": {"file_path": path, "command": headings}}
 
 
-def _cached_brief(state: str) -> str:
-    """Read the brief that the last daemon saved for new sessions.
+def _cached_brief(state: str, checkout: str) -> str:
+    """Read the brief that the last daemon saved, without its findings if they may not hold here.
 
     The file must start with the database's inode number, which a cloned file could not know.
     """
-    with contextlib.suppress(OSError), open(f"{state}/cache/brief", encoding="utf-8") as file:
+    text = ""
+    path, errors = f"{state}/cache/brief", (OSError, ValueError, KeyError)
+    with contextlib.suppress(*errors), open(path, encoding="utf-8") as file:
         if file.readline().strip() == str(os.stat(f"{state}/project_memory.db").st_ino):
-            return file.read(8000)
-    return ""
+            saved = json.load(file)
+            text = saved["lessons"]
+            times = {name: os.stat(f"{checkout}/{name}").st_ctime_ns for name in saved["times"]}
+            if (checkout, times) == (saved["checkout"], saved["times"]):
+                text = saved["whole"]
+    return text
 
 
 def _queue_event(record: dict[str, Any], checkout: str, state: str) -> None:

@@ -2,7 +2,7 @@
 
 CONTENTS = {
     "Start here": "review init tui learn plugin",
-    "Findings and fixes": "findings fixes check verify watch lifeline escalation",
+    "Findings and fixes": "findings fixes check verify pr watch lifeline escalation",
     "Memory": "rules why notes memory skills agents optimize-host-docs dashboard",
     "Working with agents": "lane directives foresight route pack exec filters discover",
     "Generating code": "run history kb improve",

@@ -18,6 +18,11 @@ from muscle_client.wire.errors import MuscleError
 OTHERWISE = "_otherwise"
 """This suffix names the second form of a param that can be given as a flag or as an argument."""
 
+_TEAM_QUESTION = (
+    "Several people commit here. Share rules, notes and dismissals with them, as small files under "
+    ".muscle/ that you commit?"
+)
+
 
 def run(name: str, /, **values: Any) -> int:
     destination = output.Output.take_from(values)
@@ -40,6 +45,11 @@ def run(name: str, /, **values: Any) -> int:
                 result = _startup_diagnosis(client, error)
             else:
                 raise refusals.as_typed(error, options) from None
+        if result.get("offers_team") and may_ask:
+            wanted = click.confirm(_TEAM_QUESTION, err=True)
+            decided = _call(client, name, params | {"team": wanted})
+            result["offers_team"] = False
+            result["changed_settings"] += decided["changed_settings"]
         destination.show(name, result)
     return int(result.get("exit_code", 0))
 

@@ -95,6 +95,7 @@ _TEXT_METAVARS = (
 )
 _WITHHELD = {
     "review": ("automatic",),  # This is for hooks.
+    "learn": ("pr", "merged_since"),  # These use the user's token for another service.
     "run": ("git_push",),  # What leaves this machine is for the user to send.
     "pack": ("out",),  # The tool writes only muscle's own state.
     "doctor": ("image",),  # This means nothing without an interpreter to run.

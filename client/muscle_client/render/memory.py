@@ -35,7 +35,10 @@ def added(result: Result) -> list[str]:
 
 
 def decided(result: Result) -> list[str]:
-    return [f"Finding {result['id']} is {result['state']}: {result['title']}"]
+    return [
+        f"Finding {result['id']} is {result['state']}: {result['title']}",
+        *review.updated(result.get("files", [])),
+    ]
 
 
 def rules(result: Result) -> list[str]:
@@ -86,7 +89,13 @@ def learned(result: Result) -> list[str]:
     outcome = (
         f"{count(result['added'], 'new rule')}, and {count(len(found), 'sibling')} in the tree."
     )
-    if result["commits"]:
+    if result.get("requests"):
+        remarks, requests = (
+            count(result["comments"], "comment"),
+            count(result["requests"], "request"),
+        )
+        outcome = f"Of {remarks} in {requests}, {result['fixes']:,} led to a change: {outcome}"
+    elif result["commits"]:
         read = f"Of {count(result['commits'], 'commit')}, {result['fixes']:,} fixed something"
         outcome = f"{read}: {outcome}"
     lines += [*review.updated(result["files"]), outcome]
@@ -133,7 +142,8 @@ def note(result: Result) -> list[str]:
 
 
 def note_saved(result: Result) -> list[str]:
-    return [f"Saved note {result['id']}: {result['title']}"]
+    shared = [result["shared"]] if result.get("shared") else []
+    return [f"Saved note {result['id']}: {result['title']}", *review.updated(shared)]
 
 
 def note_deleted(result: Result) -> list[str]:
@@ -212,6 +222,8 @@ def _list(header: str, rows: Sequence[Sequence[str]], empty: str, result: Result
 
 
 def _status(rule: Result) -> str:
+    if rule.get("shared") and rule["status"] == "active":
+        return "shared"
     return "published" if rule["published"] else str(rule["status"])
 
 

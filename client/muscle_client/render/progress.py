@@ -20,6 +20,7 @@ _STAGES = {
     "investigate": "The model is investigating",
     "generate": "Asking the model for files",
     "history": "Reading fixes",
+    "comments": "Reading comments",
     "sweep": "Sweeping the tree",
     "files": "Reading files",
     "static": "Running analyzers",

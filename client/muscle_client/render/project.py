@@ -3,10 +3,16 @@
 import json
 from typing import Any
 
-from muscle_client.render.review import tally
+from muscle_client.render.review import tally, updated
 from muscle_client.render.terminal import count, one_line, styled, table
 
 _COLOURS = {"ok": "green", "info": "cyan", "warn": "yellow", "fail": "bold red"}
+
+
+_TEAM_OFFER = (
+    "Several people commit here. `muscle init --team` shares rules, notes and dismissals with "
+    "them through git."
+)
 
 
 def status(result: dict[str, Any]) -> list[str]:
@@ -43,6 +49,7 @@ def init(result: dict[str, Any]) -> list[str]:
     return [
         f"{opening} {one_line(result['project_path'])}",
         *record(rows),
+        *([_TEAM_OFFER] if result.get("offers_team") else []),
         f"Next, run `muscle review`. Proven lessons go into {pages}, and into skills.",
     ]
 
@@ -79,7 +86,8 @@ def settings(result: dict[str, Any]) -> list[str]:
 
 
 def setting(result: dict[str, Any]) -> list[str]:
-    return [one_line(f"{result['key']} = {shown(result['value'])} in {result['file']}")]
+    line = one_line(f"{result['key']} = {shown(result['value'])} in {result['file']}")
+    return [line, *updated(result.get("files", []))]
 
 
 def reset(result: dict[str, Any]) -> list[str]:

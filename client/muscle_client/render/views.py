@@ -18,6 +18,7 @@ from muscle_client.render import (
     memory,
     models,
     project,
+    pulls,
     sharing,
     skills,
     tasks,
@@ -52,6 +53,8 @@ def _job_result(result: dict[str, Any]) -> list[str]:
     """Render the result of any kind of job, recognising the kind by the result's keys."""
     if "compiler_errors" in result:
         return checks.check(result)
+    if "summary_comment" in result:
+        return pulls.reviewed(result)
     if "verification" in result:
         return fixes.verified(result)
     if "causes" in result:
@@ -158,6 +161,7 @@ _RENDERERS: dict[str, Renderer] = {
     "pack.gc": delegation.pruned,
     "pack.list": delegation.packs,
     "pack.show": delegation.document,
+    "pr.review": pulls.reviewed,
     "probe": jobs.probe,
     "resume": _job_result,
     "review": fixes.reviewed,

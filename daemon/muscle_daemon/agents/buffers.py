@@ -11,7 +11,7 @@ from muscle_daemon.domain.finding import Finding, by_severity, rank, with_code
 from muscle_daemon.domain.memory import UNRESOLVED, Entry
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.source import Source
-from muscle_daemon.memory import ledger, matching, rules
+from muscle_daemon.memory import matching, rules, views
 from muscle_daemon.review import quick_scan, suggestions
 from muscle_daemon.review.report import Suggestion
 from muscle_daemon.runtime.request import Request
@@ -56,7 +56,7 @@ async def findings_in(request: Request, file: str, typed: str) -> Buffer:
         found = (await quick_scan.recalled(request, settings, seen, [source])).findings
         if saved := await _about_the_change(request, settings, source):
             found += (await quick_scan.recalled(request, settings, saved, [source])).findings
-    entries = {entry.id: entry for entry in await read(ledger.in_files, [path])}
+    entries = {entry.id: entry for entry in await views.in_files(request, [path])}
     rule_ids = sorted({entry.rule_id for entry in entries.values() if entry.rule_id})
     known = {rule.id: rule for rule in await read(rules.by_id, rule_ids)}
     quiet = {rule.id for rule in known.values() if rule.status == "quiet"}

@@ -81,6 +81,8 @@ class RunnableTrigger(NamedTuple):
     is_copy: bool = False
     """This is true if it only points at the near copies of what one fix changed."""
     diff: str = ""
+    rule_id: str = ""
+    """This is the id of the shared rule in words for which the trigger was written, if any."""
 
 
 def grammar_in(source: Source) -> str | None:

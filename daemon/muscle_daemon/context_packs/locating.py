@@ -90,7 +90,9 @@ async def located(
             warnings.append(f"There was no time to read {found.unread:,} of the project's files.")
         near = list({*found.core[:_MAX_LEDGER_FILES], *(each.file for each in found.files)})
         entries = await services.database.read(ledger.in_files, near)
-        findings = [entry for entry in entries if entry.state not in ("dismissed", "lead")]
+        findings = [
+            entry for entry in entries if entry.state not in ("dismissed", "lead", "absent")
+        ]
         core = set(found.core)
         found.extent.past_bugs = len(history.fixes_in(changes, core))
         found.extent.past_bugs += sum(entry.file in core for entry in findings)

@@ -17,6 +17,8 @@ _STATE_AFTER = {
     "finding_regressed": "open",
     "finding_fixed": "fixed",
     "finding_dismissed": "dismissed",
+    "finding_absent": "absent",
+    "finding_withdrawn": "fixed",
 }
 
 

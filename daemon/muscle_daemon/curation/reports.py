@@ -13,6 +13,7 @@ from muscle_daemon.domain.memory import UNRESOLVED, Entry, Note, RuleStatus
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import shown_path
 from muscle_daemon.memory import guidance, ledger, notes, review_runs, rules
+from muscle_daemon.memory.ledger import CheckoutView
 from muscle_daemon.memory.rules import RuleView, viewed
 from muscle_daemon.publishing import specialists
 from muscle_daemon.store import backups, tables
@@ -47,7 +48,9 @@ class Findings(Record):
     )
 
 
-def status(connection: Connection, project: Project) -> MemoryStatus:
+def status(
+    connection: Connection, project: Project, view: CheckoutView | None = None
+) -> MemoryStatus:
     path = project.database
     kinds = [s.kind for s in specialists.listed(connection) if s.status == "active"]
     return MemoryStatus(
@@ -55,7 +58,7 @@ def status(connection: Connection, project: Project) -> MemoryStatus:
         bytes=sum(os.path.getsize(p) for p in (path, path + "-wal") if os.path.exists(p)),
         format=tables.REVISION,
         reviews=review_runs.total(connection),
-        finding_counts=ledger.counts(connection),
+        finding_counts=ledger.counts(connection, view),
         rule_counts=rules.counts(connection),
         lesson_uses=guidance.outcomes(connection),
         notes=notes.total(connection),
@@ -65,7 +68,9 @@ def status(connection: Connection, project: Project) -> MemoryStatus:
     )
 
 
-def search(connection: Connection, query: str, limit: int) -> Results:
+def search(
+    connection: Connection, query: str, limit: int, view: CheckoutView | None = None
+) -> Results:
     def mention(*texts: str | None) -> bool:
         text = " ".join(filter(None, texts)).casefold()
         return all(word in text for word in query.casefold().split())
@@ -74,7 +79,7 @@ def search(connection: Connection, query: str, limit: int) -> Results:
     return Results(
         rules=viewed(connection, [r for r in known if mention(r.text, r.advice, r.kind)][:limit]),
         notes=[n for n in notes.listed(connection) if mention(n.title, n.content)][:limit],
-        findings=ledger.search(connection, get_args(State), limit, words=query),
+        findings=ledger.search(connection, get_args(State), limit, words=query, view=view),
     )
 
 
@@ -87,7 +92,9 @@ def findings_page(
     limit: int,
     offset: int,
     count: bool,
+    view: CheckoutView | None = None,
 ) -> Findings:
+    filters = filters | {"view": view}
     if filters.keys().isdisjoint({"rule", "rule_id"}) and set(states) <= set(UNRESOLVED):
         quiet = [rule.id for rule in rules.with_status(connection, ["quiet"])]
         filters = filters | {"without_rules": quiet}

@@ -37,11 +37,15 @@ def is_on_loan(rule: Rule) -> bool:
 def standing(rule: RuleView) -> str:
     if is_on_loan(rule):
         return f"It only gathers the leads of a borrowed check: see `muscle why {rule.borrowed}`."
+    if rule.archived_by == "team":
+        return "Its shared file is not in this checkout. `muscle rules confirm` writes it again."
     if rule.status != "active":
         leaving = " It leaves the host files at the next review." if rule.published else ""
         return f"Its status is {rule.status}, so it is in no prompt.{leaving}"
     if rule.published:
         return "It is published, and goes into prompts for files in its scope."
+    if rule.shared and statement.state(rule):
+        return "The team shares it through git, and it goes into prompts for files in its scope."
     if rule.is_a_copy:
         return "It only marks the near copies of one fix, so it is in no prompt."
     if not rule.publishable:

@@ -17,8 +17,12 @@ Level = Literal["critical", "high", "medium", "low", "info"]
 Category = Literal[
     "security", "correctness", "performance", "style", "documentation", "best_practice"
 ]
-State = Literal["open", "fixed", "dismissed", "regressed", "lead"]
-"""A finding is in one of these states. A `lead` is a trigger's match that is not yet confirmed."""
+State = Literal["open", "fixed", "dismissed", "regressed", "lead", "absent"]
+"""A finding is in one of these states.
+
+A `lead` is a trigger's match that is not yet confirmed. An `absent` finding is about code that the
+checkout does not have, and that nobody was seen to fix.
+"""
 
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 CATEGORIES: tuple[str, ...] = get_args(Category)

@@ -4,7 +4,7 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic import Field
 
-from muscle_daemon.domain.finding import Finding, Origin, Severity
+from muscle_daemon.domain.finding import Finding, Origin, Severity, State
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.rewriting import OPENED as OPENED
 
@@ -42,14 +42,21 @@ class Change(Record):
     before: str | None = None
     after: str | None = None
     file_deleted: bool = False
+    since: str | None = Field(default=None, description="The commit at HEAD when it was seen.")
+    removes_quote: bool = Field(default=False, description="Whether the quoted code went with it.")
+    taken_back: bool = Field(default=False, description="Whether it only undid an edit.")
 
 
 class Sighting(Record):
-    """A sighting is the version of the code in which a finding's state was last decided."""
+    """A sighting is a version of a file in which a finding's state was decided."""
 
     digest: str
     commit: str | None
     branches: list[str]
+    checkout: str | None = Field(default=None, description="Empty for the main one.")
+    file: str | None = None
+    at: float = 0
+    state: State | None = Field(default=None, description="Null if it is the finding's own.")
 
 
 class Entry(Finding):
@@ -57,7 +64,7 @@ class Entry(Finding):
 
     rule_id: str | None = Field(default=None, description="The kind of mistake that it belongs to.")
     reason: str | None = Field(default=None, description="Why it was dismissed.")
-    dismissed_by: Literal["user", "code"] | None = None
+    dismissed_by: Literal["user", "code", "team"] | None = None
     confirmed: bool = Field(default=False, description="Whether it was a lead, and is vouched for.")
     change: Change | None = None
     regressions: int = 0
@@ -65,6 +72,13 @@ class Entry(Finding):
     seen: Sighting
     first_seen_at: str
     last_seen_at: str
+    others: list[Sighting] = Field(default=[], description="In other versions and checkouts.")
+    shared: str | None = Field(default=None, description="The file that shares its dismissal.")
+
+    @property
+    def is_rejected(self) -> bool:
+        """Say whether a person has dismissed it, which holds for every version of its code."""
+        return self.dismissed_by in ("user", "team")
 
 
 class Citation(Record):
@@ -138,11 +152,11 @@ class Rule(Record):
     severity: Severity
     scope: str = Field(description="A glob of the files that it applies to.")
     status: RuleStatus
-    origin: str = Field(description="`user`, `imported`, `model`, `agent`, or an analyzer.")
+    origin: str = Field(description="`user`, `team`, `imported`, `model`, `agent`, or an analyzer.")
     kind: str | None = Field(default=None, description="The analyzer's rule, if it comes from one.")
     confirmed: bool = False
     outlives_code: bool = Field(default=False, description="Confirmed after it had gone stale.")
-    archived_by: Literal["user", "age", "merge", "judge"] | None = None
+    archived_by: Literal["user", "age", "merge", "judge", "team"] | None = None
     merged_into: str | None = None
     borrowed: str | None = Field(default=None, description="The imported lesson that it is from.")
     citation: Citation | None = None
@@ -160,6 +174,8 @@ class Rule(Record):
     clean_versions: int = Field(default=0, description="Those of them in which the code was new.")
     versions: list[str] = Field(default=[], description="Digests of its scope at the latest.")
     created_at: str
+    shared: list[str] = Field(default=[], description="Its ids in the team's files.")
+    shared_as_gating: bool = Field(default=False, description="Whether a file ever made it gate.")
 
     @property
     def recurring(self) -> bool:
@@ -221,6 +237,7 @@ class Note(Record):
     scope: str | None
     created_at: str
     updated_at: str
+    shared: str | None = Field(default=None, description="The file that shares it with the team.")
 
 
 class GuidanceLine(NamedTuple):

@@ -13,7 +13,7 @@ from muscle_daemon.domain.text import shown_path
 from muscle_daemon.fixes import crediting, fixing, landing, records, single, verify
 from muscle_daemon.fixes.records import FixRecord
 from muscle_daemon.jobs.job import Job, Plan
-from muscle_daemon.memory import ledger
+from muscle_daemon.memory import ledger, views
 from muscle_daemon.models import routes
 from muscle_daemon.models.agent import is_agent
 from muscle_daemon.models.endpoint import NoModel
@@ -142,7 +142,7 @@ async def fix(request: Request, params: FixParams) -> Plan:
     """
     await request.keeps_records([], "findings fix")
     settings, ids = params.settings(request), params.id.split(",")
-    found = await request.memory().read(lambda c: [ledger.find(c, i) for i in ids])
+    found = await views.find(request, ids)
     entries = list({entry.id: entry for entry in found}.values())
     for entry in (entry for entry in entries if entry.state not in UNRESOLVED):
         message = f"Finding {entry.id} is {entry.state}, so there is nothing to fix."

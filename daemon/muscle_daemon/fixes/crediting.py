@@ -5,20 +5,21 @@ from collections.abc import Mapping, Sequence
 from sqlalchemy import Connection
 
 from muscle_client.wire.errors import MuscleError
-from muscle_daemon.domain.memory import UNRESOLVED, Change, Sighting
+from muscle_daemon.domain.memory import UNRESOLVED, Change, Rule
 from muscle_daemon.domain.source import UnreadableError
 from muscle_daemon.domain.text import plain
 from muscle_daemon.fixes import records
 from muscle_daemon.fixes.records import FixRecord
 from muscle_daemon.lessons import queue, teaching
 from muscle_daemon.lessons.sources import of_findings
-from muscle_daemon.memory import ledger, matching, rule_edits, rules, transaction
+from muscle_daemon.memory import ledger, matching, rule_edits, rules, sightings, transaction, views
 from muscle_daemon.memory.update import Update
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.stages.context import open_source, reading_context
 from muscle_daemon.stages.prompt import view_of
 from muscle_daemon.system.process import ProcessError
 from muscle_daemon.system.settings import Settings
+from muscle_daemon.team import sharing
 from muscle_daemon.workspace.history import History
 
 
@@ -52,18 +53,27 @@ async def close(
     database, context = request.memory(), reading_context(request)
     history, update, sources = await History.of(request.project, request.git), Update(), {}
     async with transaction.begin(request):
+        view = await views.of(request)
         for entry in await database.read(ledger.by_id, list(changes)):
             source = open_source(request, entry.file, settings)
-            if entry.state in UNRESOLVED and source:
-                sources[entry.file] = source
-                change = changes[entry.id] or matching.change_near(
-                    entry, view_of(source, context).lines
-                )
-                seen = Sighting(
-                    digest=source.digest, commit=history.head, branches=[history.branch]
-                )
+            here = sightings.latest_here(entry, history)
+            # Another checkout may have fixed it first, and this one had it until just now.
+            states = entry.state, view.apply([entry])[0].state, here and here.state
+            if source and not entry.is_rejected and any(state in UNRESOLVED for state in states):
+                sources[entry.file], lines = source, view_of(source, context).lines
+                change = changes[entry.id] or matching.change_near(entry, lines) or Change()
+                facts = {
+                    "since": history.head,
+                    "removes_quote": not matching.relocate([entry], lines),
+                }
+                seen = sightings.replacing(entry, sightings.new(history, entry.file, source.digest))
                 update.enter(
-                    entry, "fixed", summary, change=change or Change(), seen=seen, new=False
+                    entry,
+                    "fixed",
+                    summary,
+                    change=change.model_copy(update=facts),
+                    new=False,
+                    **seen,
                 )
         known = {rule.id for rule in await database.read(rules.with_checks)}
         proven = of_findings(
@@ -82,18 +92,21 @@ async def close(
 async def withdraw(request: Request, settings: Settings, undone: Sequence[FixRecord]) -> None:
     """Reopen the findings of undone fixes, not as regressions, and archive what they taught."""
 
-    def change(connection: Connection) -> None:
-        update = Update(actor="user")
+    def change(connection: Connection) -> list[Rule]:
+        update, archived = Update(actor="user"), []
         for record in undone:
             for entry in ledger.by_id(connection, [record.finding, *record.twins]):
                 if entry.state == "fixed":
-                    update.enter(entry, "open", f"Fix {record.id} was undone.", change=None)
+                    held = next(iter(sightings.holding(entry)), entry.seen)
+                    seen = sightings.replacing(entry, held.model_copy(update={"state": None}))
+                    update.enter(entry, "open", f"Fix {record.id} was undone.", change=None, **seen)
         update.store(connection, settings.memory)
         for record in undone:
             written = queue.withdraw(connection, [record.finding, *record.twins])
             for rule in rules.by_id(connection, [*record.learned, *written]):
                 if not rule.confirmed and (rule.check.fixes == 1 if rule.check else rule.contract):
                     reason = f"Fix {record.id} was undone."
-                    rule_edits.archive(connection, rule, reason, settings.memory)
+                    archived.append(rule_edits.archive(connection, rule, reason, settings.memory))
+        return archived
 
-    await transaction.run(request, change)
+    await sharing.withdraw_rules(request, await transaction.run(request, change))

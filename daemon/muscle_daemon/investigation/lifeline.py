@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 
 from muscle_client.wire.errors import EXIT_INCOMPLETE
 from muscle_daemon.domain.finding import rank
-from muscle_daemon.domain.memory import UNRESOLVED
+from muscle_daemon.domain.memory import UNRESOLVED, Entry
 from muscle_daemon.domain.text import one_line, shown_path
 from muscle_daemon.domain.tool import RefusedError
 from muscle_daemon.investigation import bisecting, citations, evidence, prompt
@@ -20,7 +20,7 @@ from muscle_daemon.investigation.report import (
     Ranking,
 )
 from muscle_daemon.jobs.job import Job
-from muscle_daemon.memory import guidance, ledger
+from muscle_daemon.memory import guidance, views
 from muscle_daemon.models import inquiry
 from muscle_daemon.models.endpoint import Endpoint, NoModel
 from muscle_daemon.models.session import ModelSession
@@ -94,7 +94,8 @@ async def _without_model(
             complete = False
     if not request.services.private:
         paths = found.files or files.under(options.target)[:200]
-        await request.database.read(_recall, found, paths, options.settings)
+        entries = await views.in_files(request, paths)
+        await request.database.read(_recall, found, entries, paths, options.settings)
     no_model_reason = options.model.reason if isinstance(options.model, NoModel) else None
     return Investigation(
         session_id=job.id,
@@ -114,7 +115,13 @@ async def _without_model(
     )
 
 
-def _recall(connection: Connection, found: Gathered, paths: list[str], settings: Settings) -> None:
+def _recall(
+    connection: Connection,
+    found: Gathered,
+    entries: list[Entry],
+    paths: list[str],
+    settings: Settings,
+) -> None:
     def remoteness(finding: KnownFinding) -> tuple[bool, int]:
         near = (p for p in found.places if p.file == finding.file)
         shown = any(p.start <= finding.line < p.start + len(p.lines) for p in near)
@@ -122,7 +129,7 @@ def _recall(connection: Connection, found: Gathered, paths: list[str], settings:
 
     known = [
         KnownFinding(**entry.model_dump(include=set(KnownFinding.model_fields)))
-        for entry in ledger.in_files(connection, paths)
+        for entry in entries
         if entry.state in UNRESOLVED
     ]
     found.findings = sorted(known, key=remoteness)[:_MOST_FINDINGS]

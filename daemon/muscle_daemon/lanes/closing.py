@@ -127,7 +127,7 @@ def _unverified(
     yield from (f"Open issue: {one_line(issue, 200)}" for issue in issues[-_MOST_ISSUES:])
     if len(issues) > _MOST_ISSUES:
         yield f"{len(issues) - _MOST_ISSUES:,} earlier issues are open too."
-    findings, more = situation.first_findings(connection, lane)
+    findings, more = situation.first_findings(connection, lane, view=seen.view)
     for finding in findings:
         yield f"Open finding {finding.id}: {finding.title} ({finding.file}:{finding.line})."
     yield from more

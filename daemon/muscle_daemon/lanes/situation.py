@@ -18,7 +18,8 @@ from muscle_daemon.lanes.brief import Drift, LaneBrief, OpenFinding, ReceiptStat
 from muscle_daemon.lanes.checkpoint import LIMIT
 from muscle_daemon.lanes.lane import Lane
 from muscle_daemon.lanes.ownership import Actor, WriterActivity
-from muscle_daemon.memory import ledger
+from muscle_daemon.memory import ledger, views
+from muscle_daemon.memory.ledger import CheckoutView
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.workspace import manifest
 from muscle_daemon.workspace.manifest import Manifest
@@ -38,6 +39,7 @@ class Situation:
     fingerprint: str
     files: dict[str, str]
     """The current content hash of each file that the Lane's evidence names."""
+    view: CheckoutView | None = None
 
     @property
     def in_scope(self) -> list[str]:
@@ -77,7 +79,8 @@ async def look(request: Request, role: str, name: str) -> Situation:
     only = counts if others and lane.scopes else None
     fingerprint = await anyio.to_thread.run_sync(now.fingerprint, only)
     named = [claim.file for claim in lane.claims if claim.file]
-    return Situation(lane, now, changed, fingerprint, await manifest.contents(request.git, named))
+    contents = await manifest.contents(request.git, named)
+    return Situation(lane, now, changed, fingerprint, contents, await views.of(request))
 
 
 def file_named(root: str, text: str) -> str | None:
@@ -139,11 +142,13 @@ def standing(seen: Situation) -> ReceiptStatus | None:
 
 
 def first_findings(
-    connection: Connection, lane: Lane, first: Sequence[str] = ()
+    connection: Connection, lane: Lane, first: Sequence[str] = (), view: CheckoutView | None = None
 ) -> tuple[list[OpenFinding], list[str]]:
     """List the open findings in scope, those in `first` files first, and a warning if cut short."""
     touched = set(first)
-    found = [e for e in ledger.search(connection, OPEN, _MOST_SEARCHED) if lane.covers(e.file)]
+    found = [
+        e for e in ledger.search(connection, OPEN, _MOST_SEARCHED, view=view) if lane.covers(e.file)
+    ]
     found.sort(key=lambda entry: entry.file not in touched)
     fields = set(OpenFinding.model_fields)
     shown = [OpenFinding(**entry.model_dump(include=fields)) for entry in found[:_MOST_FINDINGS]]
@@ -165,7 +170,7 @@ def brief_of(connection: Connection, seen: Situation, actor: Actor) -> LaneBrief
     lane = records.find(connection, seen.lane.role, seen.lane.name)
     checkpoint = brief.abridged(records.checkpoint_of(connection, lane))
     drift, unsaved = drift_of(seen), brief.unsaved(connection, lane)
-    findings, more = first_findings(connection, lane, [*drift.changed, *unsaved.files])
+    findings, more = first_findings(connection, lane, [*drift.changed, *unsaved.files], seen.view)
     warnings = room_warnings(lane, checkpoint.bytes) + more
     if drift.partial:
         warnings.append(

@@ -13,7 +13,7 @@ from muscle_daemon.lessons.learning import Learned, Material, RulesExported
 from muscle_daemon.memory import rules
 from muscle_daemon.models import budget, routes
 from muscle_daemon.models.endpoint import Endpoint
-from muscle_daemon.runtime.operation import Params, UsesModel, operation, option
+from muscle_daemon.runtime.operation import Params, UsesModel, operation, option, parse_time
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.store import state
 from muscle_daemon.workspace import fixes
@@ -29,6 +29,15 @@ class LearnParams(UsesModel):
     )
     since: str | None = option(None, _SINCE, metavar="WHEN")
     guidelines: bool = option(False, "Learn from CLAUDE.md and AGENTS.md, and not from history.")
+    pr: int | None = option(
+        None,
+        "Learn from the review comments on this pull request that led to a change.",
+        ge=1,
+        le=10**9,
+    )
+    merged_since: str | None = option(
+        None, "The same, for the requests merged after this date or age.", metavar="WHEN"
+    )
     limit: int | None = option(
         None,
         f"Have a model read only the newest so many fixes: {_RECENT_FIXES}, or all with --since.",
@@ -57,8 +66,18 @@ async def learn(request: Request, params: LearnParams) -> Plan:
     if params.commit is not None and params.since is not None:
         message = "--commit and --since cannot be used together."
         raise MuscleError("INVALID_PARAMS", message, "Choose one.")
+    if params.pr and params.merged_since is not None:
+        message = "--pr and --merged-since cannot be used together."
+        raise MuscleError("INVALID_PARAMS", message, "Choose one.")
+    merged = (
+        None if params.merged_since is None else parse_time(params.merged_since, "--merged-since")
+    )
+    reads_reviews = bool(params.pr) or merged is not None
+    if reads_reviews and params.commit is not None:
+        message = "--commit cannot go with --pr or --merged-since."
+        raise MuscleError("INVALID_PARAMS", message, "Choose one.")
     limit, one = None if params.since else fixes.RECENT, params.commit is not None
-    reads_history = one or params.since or not params.guidelines
+    reads_history = one or params.since or not (params.guidelines or reads_reviews)
     if params.limit and (one or not reads_history):
         message = "--limit counts the fixes in a history, so it would do nothing here."
         raise MuscleError("INVALID_PARAMS", message, "Leave it out.")
@@ -66,7 +85,11 @@ async def learn(request: Request, params: LearnParams) -> Plan:
     available = routes.plan(request.caller, settings.model)
     model, cap = available.first("find"), None
     needs_a_model = (
-        params.guidelines or params.estimate or params.limit or params.budget is not None
+        params.guidelines
+        or reads_reviews
+        or params.estimate
+        or params.limit
+        or params.budget is not None
     )
     if not isinstance(model, Endpoint) and (
         needs_a_model or params.provider not in (None, "none", "auto")
@@ -80,11 +103,15 @@ async def learn(request: Request, params: LearnParams) -> Plan:
             available.chains["find"] + available.chains["refute"],
             settings.model,
         )
-    material = Material(
-        params.limit or (None if params.since else _RECENT_FIXES), params.guidelines
-    )
+    most_fixes = params.limit or (None if params.since else _RECENT_FIXES)
 
     async def run(job: Job) -> dict[str, Any]:
+        material = Material(most_fixes, params.guidelines)
+        if reads_reviews and (read := request.services.callbacks.read_reviews):
+            job.progress("comments")
+            material = material._replace(
+                reviewed=await read(request, settings, params.pr, merged or 0)
+            )
         async with request.model_session(model, settings.model, job, cap) as session:
             if session and params.estimate:
                 result = await learning.estimate(
@@ -98,6 +125,7 @@ async def learn(request: Request, params: LearnParams) -> Plan:
 
     pinned = params.model_dump(exclude_defaults=True) | ({"commit": shas[0]} if one else {})
     subject = shas[0][:8] if one else f"{len(shas):,} commits" if reads_history else "guidelines"
+    subject = "review comments" if reads_reviews else subject
     identity = model.identity if isinstance(model, Endpoint) and not params.estimate else None
     return Plan(run, pinned, subject, params.shadow, model=identity, repeatable=True)
 

@@ -1,7 +1,8 @@
 """Load the rule files in `.muscle/rules/`, and set aside those that ast-grep would refuse."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import anyio
 
@@ -12,6 +13,8 @@ from muscle_daemon.domain.text import one_line, shown_path
 from muscle_daemon.lessons import rule_files
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.system.masking import mask
+from muscle_daemon.workspace import record_files
+from muscle_daemon.workspace.record_files import Folder, FolderCache
 
 _MOST_REMEMBERED = 5000
 
@@ -19,34 +22,70 @@ _ParsedFile = list[RunnableTrigger] | str
 """A parsed rule file is either its triggers, or the reason why it cannot be used."""
 
 
+class _Loaded(NamedTuple):
+    by_file: dict[str, list[RunnableTrigger]]
+    triggers: list[RunnableTrigger]
+    gaps: list[Gap]
+
+
 @dataclass
 class _Validated:
     by_text: dict[str, _ParsedFile] = field(default_factory=dict)
+    version: str = ""
+    latest: _Loaded = field(default_factory=lambda: _Loaded({}, [], []))
+
+
+async def texts(request: Request) -> Folder:
+    cache, where = request.services.state(FolderCache), (rule_files.FOLDER, rule_files.SUFFIXES)
+    return await record_files.load(request.project, request.git, cache, *where)
 
 
 async def load(request: Request) -> tuple[list[RunnableTrigger], list[Gap]]:
     """Return the triggers of the checkout's rule files, and a gap for each malformed file."""
-    checkout, texts, problems = request.project.checkout, {}, {}
-    for name in rule_files.names_in(checkout):
-        try:
-            texts[name] = rule_files.read(checkout, name)
-        except rule_files.MalformedError as error:
-            problems[name] = str(error)
-    cache = request.services.state(_Validated)
-    results = {text: cache.by_text[text] for text in texts.values() if text in cache.by_text}
-    if new := set(texts.values()) - results.keys():
+    loaded = await _load(request)
+    return [*loaded.triggers], [gap.model_copy() for gap in loaded.gaps]
+
+
+async def by_file(request: Request) -> dict[str, list[RunnableTrigger]]:
+    return (await _load(request)).by_file
+
+
+async def _load(request: Request) -> _Loaded:
+    folder, cache = await texts(request), request.services.state(_Validated)
+    if folder.version == cache.version:
+        return cache.latest
+    known = cache.by_text
+    results = {text: known[text] for text in folder.texts.values() if text in known}
+    if new := set(folder.texts.values()) - results.keys():
         results |= await anyio.to_thread.run_sync(lambda: {text: _parse(text) for text in new})
         parsed = {text: found for text in new if isinstance(found := results[text], list)}
         results |= await refusals(parsed, request.services.address.scratch)
         # Other worktrees have other files, so older results are kept until there are too many.
-        cache.by_text = results | (cache.by_text if len(cache.by_text) < _MOST_REMEMBERED else {})
-    triggers = []
-    for name, text in texts.items():
+        cache.by_text = results | (known if len(known) < _MOST_REMEMBERED else {})
+    sound, problems = {}, dict(folder.problems)
+    for name, text in folder.texts.items():
         if isinstance(result := results[text], str):
             problems[name] = result
         else:
-            triggers += result
-    return triggers, [_gap(name, problem) for name, problem in sorted(problems.items())]
+            sound[name] = result
+    gaps = [_gap(name, problem) for name, problem in sorted(problems.items())]
+    cache.version, cache.latest = folder.version, _Loaded(sound, _distinct(sound.values()), gaps)
+    return cache.latest
+
+
+def _distinct(files: Iterable[list[RunnableTrigger]]) -> list[RunnableTrigger]:
+    """Join the copies of a trigger that several clones have learned. It gates if any copy does."""
+    found: dict[object, RunnableTrigger] = {}
+    for number, trigger in enumerate(each for triggers in files for each in triggers):
+        is_learned = trigger.id.startswith(rule_files.PREFIX)
+        key = (trigger.id, trigger.language, repr(trigger.body)) if is_learned else number
+        if other := found.get(key):
+            origins = (*other.origins, *(o for o in trigger.origins if o not in other.origins))
+            files_of_both = other.files and trigger.files and other.files + trigger.files
+            stronger = trigger if trigger.gating and not other.gating else other
+            trigger = stronger._replace(origins=origins, files=files_of_both)
+        found[key] = trigger
+    return list(found.values())
 
 
 def _parse(text: str) -> _ParsedFile:

@@ -131,7 +131,7 @@ async def admitted(
             f"Its trigger matches {len(found):,} places, and may match {MOST_PLACES}. Narrow it, "
             f"or give `paths`. Among them: {some}"
         )
-    trigger.violating, rule.scope = len(found), _scope(trigger)
+    trigger.violating, rule.scope = len(found), scope_of(trigger)
     return rule
 
 
@@ -266,7 +266,7 @@ async def _in_the_tree(rule: Rule, tree: Sequence[Source], context: StageContext
     return outcome.findings
 
 
-def _scope(trigger: Trigger) -> str:
+def scope_of(trigger: Trigger) -> str:
     if len(trigger.paths) == 1:
         return trigger.paths[0]
     if len(trigger.languages) == 1 and (suffix := learned.SUFFIXES.get(trigger.languages[0])):

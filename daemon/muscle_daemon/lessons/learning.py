@@ -2,7 +2,6 @@
 
 import functools
 import math
-import os
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal, NamedTuple
@@ -11,8 +10,7 @@ import anyio
 from pydantic import Field
 from sqlalchemy import Connection
 
-from muscle_client.wire.errors import EXIT_INCOMPLETE, MuscleError, write_error
-from muscle_client.wire.files import read_or_empty, write_atomically
+from muscle_client.wire.errors import EXIT_INCOMPLETE
 from muscle_daemon.analyzers.learned import RunnableTrigger
 from muscle_daemon.domain.finding import Finding, identify
 from muscle_daemon.domain.memory import Rule
@@ -20,6 +18,8 @@ from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.source import Source
 from muscle_daemon.jobs.job import Job
 from muscle_daemon.lessons import (
+    committed,
+    exporting,
     places,
     queue,
     rule_files,
@@ -30,9 +30,10 @@ from muscle_daemon.lessons import (
     writing,
 )
 from muscle_daemon.lessons.queue import QueuedFix
+from muscle_daemon.lessons.reviewed import Reviewed
 from muscle_daemon.lessons.studying import Study
 from muscle_daemon.lessons.writing import Writer
-from muscle_daemon.memory import rules
+from muscle_daemon.memory import rules, shared_files
 from muscle_daemon.memory.rules import RuleView, viewed
 from muscle_daemon.models.budget import LIKELY_REPLY
 from muscle_daemon.models.session import ModelSession
@@ -54,7 +55,7 @@ _GUIDELINE_LINES = 150
 
 class Learned(Record):
     commits: int
-    fixes: int = Field(description="Commits that say they fix something.")
+    fixes: int = Field(description="Commits that say they fix something, and answered comments.")
     added: int = Field(description="How many of `rules` are new.")
     rules: list[RuleView]
     siblings: list[Finding] = Field(description="Where the same mistakes are in the tree today.")
@@ -67,6 +68,8 @@ class Learned(Record):
     model_requests: int = 0
     tokens_used: int = 0
     estimate: Estimate | None = None
+    requests: int = Field(default=0, description="Pull requests that were read.")
+    comments: int = Field(default=0, description="Threads that reviewers began on their code.")
     exit_code: int = 0
 
 
@@ -75,6 +78,7 @@ class Material(NamedTuple):
 
     most_fixes: int | None = None
     guidelines: bool = False
+    reviewed: Reviewed | None = None
 
 
 class RulesExported(Record):
@@ -104,8 +108,10 @@ async def run(
     mined = await teaching.mine_commits(request, commits, settings, progress, small=not chosen)
     tree = await teaching.present_tree(request, settings)
     _, found = await teaching.admit(request, mined, tree, settings, must_survive=not chosen)
+    reviewed = (material and material.reviewed) or Reviewed()
+    await database.write(queue.add, reviewed.fixes)
     found += await teaching.from_queue(request, settings)
-    warnings, left = list[str](), 0
+    warnings, left = [*reviewed.warnings], 0
     if session:
         study = Study(request, settings, Writer(session, tree.sources, context, warnings))
         work = await _work(
@@ -129,6 +135,11 @@ async def run(
     for lead in (match for match in swept.findings if match.state == "lead"):
         lead.fix, lead.auto_fixable = None, False
     done = await publish.refresh(request, settings, host_files=not job.background)
+    known_files = (await shared_files.texts(request, shared_files.DISMISSALS)).texts
+    dismissed = {
+        name: text for name, text in reviewed.dismissals.items() if name not in known_files
+    }
+    shared_files.write(request.project.checkout, {} if job.background else dismissed)
     warnings += [
         f"{gap.file} was not swept: {gap.reason}" for gap in (tree.failed + swept.failed)[:5]
     ]
@@ -138,11 +149,13 @@ async def run(
     )
     return Learned(
         commits=len(shas),
-        fixes=len(commits),
+        fixes=len(commits) + len(reviewed.fixes),
+        requests=reviewed.requests,
+        comments=reviewed.comments,
         added=len(set(ids) - known),
         rules=await database.read(viewed, [latest[id_] for id_ in ids]),
         siblings=identify(swept.findings),
-        files=done.written,
+        files=done.written + ([] if job.background else list(dismissed)),
         warnings=[*dict.fromkeys(done.warnings + warnings)],
         status="incomplete" if out_of_money else "complete",
         model=session.endpoint.label if session else None,
@@ -253,7 +266,9 @@ async def _work(
         {source.path: source for source in tree},
         list[QueuedFix](),
     )
-    for commit in reversed(commits):
+    shared = [] if chosen else (await committed.load(request))[0]
+    taught = {origin.commit for each in shared if each.question for origin in each.origins}
+    for commit in (each for each in reversed(commits) if each.sha not in taught):
         if len(recent) == material.most_fixes:
             break
         fix = await sources.of_commit(request, commit, settings, context.credentials)
@@ -274,7 +289,8 @@ async def _work(
     texts = await _guidelines(request, tree, settings, context) if material.guidelines else []
     if material.guidelines and not texts:
         warnings.append("There is no CLAUDE.md or AGENTS.md to learn from.")
-    wanted = {fix.id: fix for fix in (*recent, *queued) if fix.story or fix.commit}
+    answered = material.reviewed.fixes if material.reviewed else []
+    wanted = {fix.id: fix for fix in (*recent, *answered, *queued) if fix.story or fix.commit}
     ids = [*wanted, *stated, *map(studying.guidelines_id, texts)]
     done = await database.read(queue.in_states, ids, "done")
     todo = [fix for fix in wanted.values() if fix.id not in done]
@@ -327,22 +343,20 @@ def _is_from(rule: Rule, commits: set[str]) -> bool:
 
 
 async def export(request: Request, rules: list[Rule]) -> RulesExported:
-    """Write each rule's trigger to a file in `.muscle/rules/`."""
-    checkout, names, events = request.project.checkout, [], []
-    folder = os.path.join(checkout, rule_files.FOLDER)
-    if os.path.realpath(folder) != folder:
-        message = f"{rule_files.FOLDER} is behind a link."
-        raise MuscleError("WRITE_FAILED", message, "Make it a plain folder.")
-    for rule in rules:
-        name = f"{rule_files.FOLDER}/{rule.kind}.yml"
-        path, text = os.path.join(checkout, name), rule_files.dump(rule)
-        try:
-            os.makedirs(folder, exist_ok=True)
-            if read_or_empty(path) != text:
-                write_atomically(path, text.encode())
-        except OSError as error:
-            raise write_error(error, folder) from error
-        names.append(name)
-        events.append(audit.event("rule_exported", rule.id, name, "user"))
+    """Write each rule's trigger to `.muscle/rules/`. A file that is there is only made to gate."""
+    settings = request.configuration().settings
+    await publish.share(request, settings)
+    files = await exporting.plan(request, rules, by_content=settings.team.enabled)
+    homes = await exporting.files_by_trigger(request)
+    present = (await committed.texts(request)).texts
+    # A file that does not parse names no trigger, and yet it is somebody's work.
+    unread = present.keys() - {name for names in homes.values() for name in names}
+    shared_files.write(
+        request.project.checkout, {n: t for n, t in files.items() if n not in unread}
+    )
+    homes, (triggers, _) = await exporting.files_by_trigger(request), await committed.load(request)
+    names = {rule.id: homes.get(rule.kind or "", []) for rule in rules}
+    events = [audit.event("rule_exported", i, own[0], "user") for i, own in names.items() if own]
     await request.memory().write(audit.record, events)
-    return RulesExported(files=names, leads=sum(not rule.gating for rule in rules))
+    leads = {rule.kind for rule in rules} - {each.id for each in triggers if each.gating}
+    return RulesExported(files=[own[0] for own in names.values() if own], leads=len(leads))

@@ -5,7 +5,6 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from muscle_client.wire.decoding import decode
 from muscle_client.wire.project import STATE_NAME
 from muscle_daemon.analyzers.learned import GRAMMAR_NAMES, TEXT, RunnableTrigger
 from muscle_daemon.domain.finding import CATEGORIES, SEVERITIES, Origin, Severity
@@ -14,18 +13,17 @@ from muscle_daemon.domain.text import one_line, plain
 from muscle_daemon.languages import is_test
 from muscle_daemon.system import yaml_text
 from muscle_daemon.system.yaml_text import InvalidYamlError
+from muscle_daemon.workspace.record_files import MalformedError as MalformedError
+from muscle_daemon.workspace.record_files import read as read
 
 FOLDER = f"{STATE_NAME}/rules"
+PREFIX = "check-"
+SUFFIXES = (".yml", ".yaml")
 
-_LARGEST = 256 * 1024
 _LEVELS: dict[str, Severity] = {"error": "HIGH", "warning": "MEDIUM", "info": "LOW", "hint": "LOW"}
 _LEVELS |= {name.lower(): name for name in SEVERITIES if name != "INFO"}
 _AST_GREP_LEVELS = {"CRITICAL": "error", "HIGH": "error", "MEDIUM": "warning"}
 _MATCHING = ("rule", "constraints", "utils", "transform", "fix", "rewriters")
-
-
-class MalformedError(Exception):
-    pass
 
 
 def runnables(rule: Rule) -> list[RunnableTrigger]:
@@ -85,6 +83,8 @@ def dump(rule: Rule) -> str:
                 "good": each.good,
                 "tests": not each.skips_tests,
             }
+        words = next((key for key in rule.shared if key != rule.kind), None)
+        metadata |= {key: text for key, text in (("diff", each.diff), ("rule", words)) if text}
         documents.append(document | each.body | {"metadata": {"muscle": metadata}})
     return yaml_text.dump(documents)
 
@@ -92,23 +92,22 @@ def dump(rule: Rule) -> str:
 def names_in(checkout: str) -> list[str]:
     found = os.walk(os.path.join(checkout, FOLDER))
     paths = (os.path.join(folder, name) for folder, _, names in found for name in names)
-    wanted = (path for path in paths if path.lower().endswith((".yml", ".yaml")))
+    wanted = (path for path in paths if path.lower().endswith(SUFFIXES))
     return sorted(os.path.relpath(path, checkout) for path in wanted)
 
 
-def read(checkout: str, name: str) -> str:
-    path = os.path.join(checkout, name)
-    try:
-        is_plain_file = os.path.realpath(path) == path and os.path.isfile(path)
-        if not is_plain_file or os.path.getsize(path) > _LARGEST:
-            raise MalformedError("it is a link, or larger than 256 KiB")
-        with open(path, "rb") as file:
-            text = decode(file.read())
-    except OSError as error:
-        raise MalformedError(str(error.strerror)) from error
-    if text is None:
-        raise MalformedError("it is not text")
-    return text
+def made_gating(text: str, trigger_id: str) -> str:
+    """Rewrite a rule file so that one trigger gives findings, keeping what was edited by hand."""
+    documents = [each for each in yaml_text.load_all(text) if each is not None]
+    for document in documents:
+        if (
+            _level(document) != "off"
+            and (trigger := _runnable(document)).id == trigger_id
+            and not trigger.gating
+        ):
+            document["severity"] = _AST_GREP_LEVELS.get(trigger.severity, "info")
+            document["metadata"]["muscle"]["lead"] = False
+    return yaml_text.dump(documents)
 
 
 def parse(text: str) -> list[RunnableTrigger]:
@@ -136,6 +135,8 @@ def _runnable(document: dict[str, Any]) -> RunnableTrigger:
     name = one_line(str(document["id"]).partition("@")[0], 100)
     lead = bool(meta.get("lead")) and _level(document) == "hint"
     level = _LEVELS.get(_level(document), "MEDIUM")
+    if level == "HIGH" and meta.get("severity") == "CRITICAL":  # ast-grep has no such level.
+        level = "CRITICAL"
     return RunnableTrigger(
         id=name,
         language=language,
@@ -151,6 +152,8 @@ def _runnable(document: dict[str, Any]) -> RunnableTrigger:
         skips_tests=bool(meta) and not meta.get("tests"),
         question=one_line(str(meta.get("question") or ""), 600),
         good=plain(str(meta.get("good") or ""), 1000),
+        diff=plain(str(meta.get("diff") or ""), 6000),
+        rule_id=one_line(str(meta.get("rule") or ""), 40),
         note=one_line(str(document.get("note") or ""), 1000),
         files=_texts(document.get("files")),
         ignores=_texts(document.get("ignores")),

@@ -64,7 +64,7 @@ def of_findings(
         source, change = by_path.get(entry.file), entry.change
         if entry.source not in ("model", "agent", learned.SOURCE) or not source or not change:
             continue
-        if is_test(entry.file) or not (texts := _isolated(entry, source)):
+        if is_test(entry.file) or change.taken_back or not (texts := _isolated(entry, source)):
             continue
         files = [masked_file(entry.file, *texts, secrets)]
         queued.append(

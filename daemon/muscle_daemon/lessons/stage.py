@@ -11,6 +11,7 @@ from muscle_daemon.analyzers.learned import RunnableTrigger
 from muscle_daemon.domain import globs
 from muscle_daemon.domain.coverage import Gap
 from muscle_daemon.domain.finding import Finding, Origin, rank
+from muscle_daemon.domain.memory import Rule
 from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import one_line, squeeze
 from muscle_daemon.languages import is_test
@@ -32,6 +33,8 @@ class LoadedTriggers:
     borrowed: set[str] = field(default_factory=set)
     """These are the ids of triggers from other projects, whose matches are always leads."""
     checkout: str | None = None
+    committed: frozenset[str] = frozenset()
+    """These are the ids of the triggers that the checkout's rule files make gate."""
 
     @property
     def warnings(self) -> list[str]:
@@ -48,18 +51,27 @@ async def load(request: Request, *, borrowed: bool = True) -> LoadedTriggers:
     known = await database.remember("checks", stamp, lambda: database.read(rules.with_checks))
     # Triggers are cheap, so one that was archived by age still runs, and a match revives it.
     retired = {rule.kind for rule in known if rule.is_retired}
-    mine = [rule for rule in known if rule.kind not in retired]
-    standing = {rule.kind or "": rule.score for rule in mine}
+    standing = {rule.kind or "": rule.score for rule in known if rule.kind not in retired}
+    mine = [rule for rule in known if rule.kind not in retired and not _runs_from_its_file(rule)]
     shared, malformed = await committed.load(request)
     # A trigger that the team committed as gating stays so, whatever evidence this clone has.
     gating = {trigger.id for trigger in shared if trigger.gating}
     runnables = [t for rule in mine if rule.kind not in gating for t in rule_files.runnables(rule)]
+    overruled = retired | {rule.kind for rule in mine}
+    runnables += [t for t in shared if t.id in gating or t.id not in overruled]
     own_ids = retired | standing.keys()
-    runnables += [t for t in shared if t.id in gating or t.id not in own_ids]
-    loaded = LoadedTriggers(runnables, malformed, standing, checkout=checkout)
+    loaded = LoadedTriggers(
+        runnables, malformed, standing, checkout=checkout, committed=frozenset(gating)
+    )
     if borrowed:
         await _add_borrowed(request, loaded, {*own_ids, *(trigger.id for trigger in shared)})
     return loaded
+
+
+def _runs_from_its_file(rule: Rule) -> bool:
+    """Tell whether a rule's file is the truth, as it is unless the rule was confirmed since."""
+    is_ahead = rule.confirmed and not rule.shared_as_gating and not rule.archived_by
+    return rule.kind in rule.shared and not is_ahead
 
 
 async def _add_borrowed(

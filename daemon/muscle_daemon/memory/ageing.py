@@ -30,7 +30,7 @@ def age(connection: Connection, sweep: Sweep, settings: MemorySettings) -> set[s
     """Count a clean review for each rule it covered, and return the ids of rules that aged out."""
     paths, aged = sorted(sweep.digests), []
     versions: dict[str, str | None] = {}
-    for rule in rules.with_status(connection, ["active"]):
+    for rule in rules.ageing(connection):
         if rule.evidence.open or not _could_find(rule, sweep):
             continue
         if rule.scope not in versions:

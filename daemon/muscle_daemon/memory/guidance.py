@@ -139,7 +139,7 @@ def _from_rule(rule: Rule) -> GuidanceLine:
         fix = rule.check.origins[0]
         text = f"Past fix: `{fix.before}` became `{fix.after}`"
         return GuidanceLine("rule", rule.id, one_line(text, 400))
-    opening = "Project rule" if rule.origin in ("user", "imported") else "Past mistake"
+    opening = "Project rule" if rule.origin in ("user", "imported", "team") else "Past mistake"
     return _line("rule", opening, rule)
 
 

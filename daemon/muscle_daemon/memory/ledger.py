@@ -1,7 +1,9 @@
 """Read and write the ledger's entries in the database."""
 
+import json
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, get_args
 
 from sqlalchemy import ColumnElement, Connection, func, or_, select, text, union_all, update
@@ -11,9 +13,10 @@ from muscle_daemon.domain.finding import State, rank
 from muscle_daemon.domain.memory import UNRESOLVED, Entry
 from muscle_daemon.domain.text import one_line
 from muscle_daemon.store import rows
-from muscle_daemon.store.tables import finding_counts, findings, fixes, rules
+from muscle_daemon.store.tables import finding_counts, finding_versions, findings, fixes, rules
 
 _SHORTEST_PREFIX = 4
+_PEOPLE = ("user", "team")
 _ORDER = (findings.c.rank, findings.c.file, findings.c.line, findings.c.number)
 
 
@@ -22,6 +25,44 @@ class Trace(NamedTuple):
     digest: str
     quote: str
     present: bool
+
+
+class FileVersions(NamedTuple):
+    """Says in which version of each file the states of its findings were decided."""
+
+    digests: dict[str, str]
+    uncertain: set[str]
+    """In these files, the digest alone does not show that the stored states hold."""
+    unresolved: set[str]
+
+
+@dataclass
+class CheckoutView:
+    """Holds the entries that read differently in one checkout than they are stored."""
+
+    entries: dict[str, Entry] = field(default_factory=dict)
+    stored: dict[str, State] = field(default_factory=dict)
+    """This holds the stored state of each entry that has another state here."""
+
+    def set(self, entry: Entry, **changes: Any) -> None:
+        if any(getattr(entry, name) != value for name, value in changes.items()):
+            self.entries[entry.id] = entry.model_copy(update=changes)
+            if changes["state"] != entry.state:
+                self.stored[entry.id] = entry.state
+
+    def apply(self, entries: Iterable[Entry]) -> list[Entry]:
+        return [self.entries.get(entry.id, entry) for entry in entries]
+
+
+def versions(connection: Connection) -> FileVersions:
+    found, own = FileVersions({}, set(), set()), finding_versions.c
+    for path, digest, state in connection.execute(select(own.file, own.digest, own.state)):
+        # Whether a bug has come back depends on the history of the checkout.
+        if found.digests.setdefault(path, digest) != digest or state == "regressed":
+            found.uncertain.add(path)
+        if state in UNRESOLVED:
+            found.unresolved.add(path)
+    return found
 
 
 def save(connection: Connection, entries: Iterable[Entry]) -> None:
@@ -52,7 +93,7 @@ def files(connection: Connection) -> list[str]:
 
 
 def bugs_by_file(connection: Connection) -> dict[str, int]:
-    real = findings.c.state.not_in(("dismissed", "lead"))
+    real = findings.c.state.not_in(("dismissed", "lead", "absent"))
     query = select(findings.c.file, func.sum(1 + findings.c.regressions)).where(real)
     return rows.counts_by_key(connection, query.group_by(findings.c.file))
 
@@ -99,7 +140,7 @@ def dismissed_near(connection: Connection, paths: Sequence[str], limit: int) -> 
     """Return the user's dismissals in these files, then the latest in files of the same types."""
     dismissed_by = findings.c.dismissed_by
     # Adding "" keeps SQLite off that column's index, since the index on files narrows it more.
-    here = select(findings).where(findings.c.file.in_(paths), dismissed_by + "" == "user")
+    here = select(findings).where(findings.c.file.in_(paths), (dismissed_by + "").in_(_PEOPLE))
     latest = select(findings).where(dismissed_by == "user").order_by(findings.c.number.desc())
     suffixes = {path.rpartition(".")[2] for path in paths}
     elsewhere = [
@@ -110,8 +151,23 @@ def dismissed_near(connection: Connection, paths: Sequence[str], limit: int) -> 
     return rows.load(connection, Entry, here.limit(limit)) + elsewhere
 
 
-def counts(connection: Connection) -> dict[str, int]:
-    totals = rows.counts_by_key(connection, select(finding_counts))
+def unshared_dismissals(connection: Connection) -> list[Entry]:
+    own = findings.c.dismissed_by == "user", findings.c.details["shared"].as_string().is_(None)
+    return rows.load(connection, Entry, select(findings).where(*own))
+
+
+def shared_files(connection: Connection) -> set[str]:
+    """Name the files with a finding whose dismissal is shared."""
+    shared = findings.c.details["shared"].as_string().is_not(None)
+    query = select(findings.c.file).where(findings.c.dismissed_by.in_(_PEOPLE), shared)
+    return set(connection.scalars(query))
+
+
+def counts(connection: Connection, view: CheckoutView | None = None) -> dict[str, int]:
+    totals, view = rows.counts_by_key(connection, select(finding_counts)), view or CheckoutView()
+    for finding_id, stored in view.stored.items():
+        totals[stored] -= 1
+        totals[view.entries[finding_id].state] += 1
     return {state: totals.get(state, 0) for state in get_args(State)}
 
 
@@ -125,24 +181,48 @@ def search(
     path: str | None = None,
     words: str | None = None,
     without_rules: Sequence[str] = (),
+    view: CheckoutView | None = None,
     **equal: str | None,
 ) -> list[Entry]:
     """Return one page of the entries that pass the filters, most severe first."""
     conditions = _conditions(connection, severity, path, words, without_rules, **equal)
     # One query for each state walks the index in order, and SQLite merges them as it goes. Only
     # the page that is wanted is then read from the table, however deep it lies.
-    keys = union_all(*(select(*_ORDER).where(findings.c.state == s, *conditions) for s in states))
+    view = view or CheckoutView()
+    keys = union_all(*(select(*_ORDER).where(s, *conditions) for s in _in_states(states, view)))
     page = keys.order_by(*(key.name for key in _ORDER)).offset(offset).limit(limit).subquery()
     query = select(findings).where(findings.c.number.in_(select(page.c.number)))
-    return rows.load(connection, Entry, query.order_by(*_ORDER))
+    return view.apply(rows.load(connection, Entry, query.order_by(*_ORDER)))
 
 
-def total(connection: Connection, states: Collection[str], **filters: Any) -> int:
+def total(
+    connection: Connection,
+    states: Collection[str],
+    *,
+    view: CheckoutView | None = None,
+    **filters: Any,
+) -> int:
     """Count the entries that `search` would return without a limit."""
     if not (conditions := _conditions(connection, **filters)):
-        return sum(number for state, number in counts(connection).items() if state in states)
-    query = select(func.count()).where(findings.c.state.in_(states), *conditions)
-    return connection.scalar(query) or 0
+        return sum(number for state, number in counts(connection, view).items() if state in states)
+    parts = _in_states(states, view or CheckoutView())
+    return sum(connection.scalar(select(func.count()).where(p, *conditions)) or 0 for p in parts)
+
+
+def _in_states(states: Collection[str], view: CheckoutView) -> list[ColumnElement[bool]]:
+    """Return conditions that pick the entries in some states. No entry meets two of them."""
+    if not view.stored:
+        return [findings.c.state == state for state in states]
+    as_stored = ~_is_among(list(view.stored))
+    arrived = [each for each in view.stored if view.entries[each].state in states]
+    return [*((findings.c.state == state) & as_stored for state in states), _is_among(arrived)]
+
+
+def _is_among(ids: Sequence[str]) -> ColumnElement[bool]:
+    # The ids go as one JSON value, since a statement can have only so many parameters.
+    named, listed = findings.alias(), func.json_each(json.dumps(ids)).table_valued("value")
+    numbers = select(named.c.number).where(named.c.id.in_(select(listed.c.value)))
+    return findings.c.number.in_(numbers)
 
 
 def _conditions(

@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -45,7 +45,9 @@ def relocate(entries: Sequence[Entry], lines: Sequence[str]) -> dict[str, Entry]
         found = {entry.line: places[index].line for index, entry in copies.items()}
         moved |= {e.id: _at(e, found[e.line]) for e in group if e.line in found}
         if not places:
-            moved |= {e.id: place for e in group if (place := _rewrapped(e, lines))}
+            moved |= {
+                e.id: place for e in group if (place := _rewrapped(e, lines) or _renamed(e, lines))
+            }
     return moved
 
 
@@ -220,6 +222,27 @@ def _rewrapped(entry: Entry, lines: Sequence[str]) -> Entry | None:
             if end := next((n for n in ends if _bare("".join(lines[start:n])) == wanted), None):
                 found.append(entry.model_copy(update={"line": start + 1, "end_line": end}))
     return found[0] if len(found) == 1 else None
+
+
+def _renamed(entry: Entry, lines: Sequence[str]) -> Entry | None:
+    """Move an entry to its code, if that and the lines beside it differ only in new names."""
+    if not entry.frame or entry.rule:
+        return None
+    first, old = entry.line - entry.frame.start, entry.frame.lines
+    above = min(first, _NEAR)
+    block = old[first - above : first + entry.end_line - entry.line + _NEAR + 1]
+    shapes, words = list(map(_shape, block)), set(re.findall(r"\w+", "\n".join(old)))
+    wanted, quoted = shapes[above : above + 1], set(re.findall(r"\w+", entry.quote))
+    for start in range(len(lines) - len(block) + 1):
+        new = lines[start : start + len(block)]
+        if list(map(_shape, new[above : above + 1])) == wanted and list(map(_shape, new)) == shapes:
+            sides = (re.findall(r"\w+", "\n".join(side)) for side in (block, new))
+            pairs = Counter(zip(*sides, strict=False))
+            changed = [pair for pair in pairs if pair[0] != pair[1] and pair[0] in quoted]
+            # A name that is replaced in one place only, or by one that was in use, may be a fix.
+            if changed and all(pairs[a, b] > 1 and b not in words for a, b in changed):
+                return _at(entry, start + above + 1)
+    return None
 
 
 def _neighbours(finding: Finding) -> set[tuple[bool, str]]:

@@ -11,6 +11,8 @@ from muscle_daemon.domain.text import now, one_line
 from muscle_daemon.store import audit
 from muscle_daemon.store.tables import notes
 
+_NOTES = select(*(notes.c[name] for name in Note.model_fields))
+
 
 def add(connection: Connection, *, actor: audit.Actor = "user", **fields: Any) -> Note:
     values: dict[str, Any] = {"created_at": now(), "updated_at": now(), "scope": None} | fields
@@ -22,7 +24,7 @@ def add(connection: Connection, *, actor: audit.Actor = "user", **fields: Any) -
 def find(connection: Connection, note_id: int | str) -> Note:
     wanted = one_line(str(note_id), 18).removeprefix("note-")
     number = int(wanted) if wanted.isdecimal() else 0
-    if (row := connection.execute(select(notes).where(notes.c.id == number)).first()) is None:
+    if (row := connection.execute(_NOTES.where(notes.c.id == number)).first()) is None:
         message = f"There is no note {wanted}."
         raise MuscleError("NOTE_NOT_FOUND", message, "See `muscle notes list`.")
     return Note(**row._asdict())
@@ -30,19 +32,19 @@ def find(connection: Connection, note_id: int | str) -> Note:
 
 def listed(connection: Connection, *categories: str, limit: int | None = None) -> list[Note]:
     """List the notes in these categories, or in all, newest first."""
-    query = select(notes).order_by(notes.c.id.desc()).limit(limit)
+    query = _NOTES.where(~notes.c.absent).order_by(notes.c.id.desc()).limit(limit)
     query = query.where(notes.c.category.in_(categories)) if categories else query
     return [Note(**row._asdict()) for row in connection.execute(query)]
 
 
 def total(connection: Connection) -> int:
-    return connection.scalar(select(func.count()).select_from(notes)) or 0
+    return connection.scalar(select(func.count()).where(~notes.c.absent)) or 0
 
 
 def change(connection: Connection, note: Note, **fields: Any) -> Note:
     """Update a note, keeping its earlier text in the audit trail."""
     fields["updated_at"] = now()
-    connection.execute(update(notes).where(notes.c.id == note.id), fields)
+    connection.execute(update(notes).where(notes.c.id == note.id), fields | {"absent": False})
     _audit(connection, "note_updated", note)
     return note.model_copy(update=fields)
 

@@ -16,7 +16,17 @@ from muscle_daemon.domain.finding import Finding, with_code
 from muscle_daemon.domain.memory import COPY_PREFIX, OPEN, Entry, GuidanceLine, Rule
 from muscle_daemon.domain.source import Source, UnreadableError
 from muscle_daemon.domain.text import now, shown_path
-from muscle_daemon.memory import ageing, guidance, ledger, loans, matching, rules, scoring, tracking
+from muscle_daemon.memory import (
+    ageing,
+    dismissals,
+    guidance,
+    ledger,
+    loans,
+    matching,
+    rules,
+    scoring,
+    tracking,
+)
 from muscle_daemon.memory.settling import Settler
 from muscle_daemon.memory.tracking import SeenFinding
 from muscle_daemon.memory.update import Update
@@ -25,6 +35,7 @@ from muscle_daemon.stages.context import StageContext, StageResult
 from muscle_daemon.stages.prompt import view_of
 from muscle_daemon.store import tables
 from muscle_daemon.system.settings import Settings
+from muscle_daemon.workspace import sparse
 from muscle_daemon.workspace.history import History
 from muscle_daemon.workspace.scope import Scope
 from muscle_daemon.workspace.snapshot import Snapshot
@@ -50,6 +61,8 @@ class Observation:
     """These files are outside the scope, but have a finding. No stage covered them."""
     since: str | None = None
     """This is the base with which the working tree was compared, if all checks on changes ran."""
+    committed: frozenset[str] = frozenset()
+    """These are the ids of the rule files' triggers, which no dismissals here can make quiet."""
 
     @functools.cached_property
     def gaps(self) -> dict[str, set[str]]:
@@ -74,6 +87,8 @@ class Recall:
     quieted: int = 0
     cited: list[Rule] = field(default_factory=list)
     """These are the rules whose cited code has gone, moved or come back."""
+    recorded: list[Finding] = field(default_factory=list)
+    """These are the open findings that an agent or a person recorded, in the code under review."""
 
     def accept(self, findings: Sequence[Finding]) -> None:
         """Mark these findings as no longer new."""
@@ -98,7 +113,8 @@ async def recall(
             closes = seen.scope.holds if seen.stages else lambda _: False
             gone = tracking.relevant_missing_files(traces, seen.files, seen.sights, lines, closes)
         paths = [source.path for source in sources if source.path in known] + gone
-        quiet = {rule.id for rule in rules.with_status(connection, ["quiet"])}
+        hushed = rules.with_status(connection, ["quiet"])
+        quiet = {rule.id for rule in hushed if rule.kind not in seen.committed}
         return paths, quiet, rules.citing(connection)
 
     paths, quiet, citing = await database.read(load)
@@ -108,27 +124,35 @@ async def recall(
     facts = await database.read(ledger.unresolved_of_kinds, RULES) if seen.stages else []
     if not entries and not seen.sights and not citing and not facts:
         return result
-    entries = tracking.left_after_renames(entries, seen.files.renamed, update)
     history = await History.of(request.project, request.git)
+    reviewed = {source.path for source in sources}
+    if any(entry.present and entry.file not in reviewed for entry in entries):
+        left_out = await history.left_out()
+        entries = [e for e in entries if e.file in reviewed or e.file not in left_out]
+    entries = tracking.left_after_renames(entries, seen.files.renamed, update)
     is_current = functools.partial(_is_current, request, seen, settings)
-    settler = Settler(update, history, lines, is_current)
+    settler = Settler(update, history, lines, is_current, seen.scope.commit)
     tracks = await anyio.to_thread.run_sync(
         tracking.follow, sources, seen.sights, entries, lines, update
     )
     tracks.unseen = [r for r in tracks.unseen if r[1] not in seen.elsewhere and not r[0].since]
     tracks.homeless = [entry for entry in tracks.homeless if not entry.since]
     repeated = {sight.entry.id for sight in seen.sights if sight.entry}
+    touched = set(seen.files.touched)
     for entry in (entry for entry in facts if entry.id not in repeated):
         was_checked = entry.since == seen.since and seen.scope.holds(entry.file)
-        settler.change_not_seen(update.entries.get(entry.id, entry), was_checked=was_checked)
+        settler.change_not_seen(
+            update.entries.get(entry.id, entry),
+            was_checked=was_checked,
+            is_edited=entry.file in touched,
+        )
     if seen.stages:
         await _settle_unseen(request, seen, tracks, settler)
-    unseen = (update.entries.get(e.id, e) for e, source, _ in tracks.unseen if not source.before)
-    result.still_open = [
-        e.id for e in unseen if e.state in OPEN and matching.is_from_model_or_agent(e)
-    ]
+        await _list_unrepeated(tracks, settler, result)
     await _settle_seen(request, seen, settler, quiet, result)
     if seen.stages:
+        left_out = await history.left_out() if citing else {}
+        citing = [rule for rule in citing if rule.citation and rule.citation.file not in left_out]
         result.cited = await anyio.to_thread.run_sync(
             lambda: list(_changed_citations(request, citing, sources, settler))
         )
@@ -166,6 +190,8 @@ async def _settle_unseen(
     retired = {rule.id for rule in found if rule.is_retired}
     # The copies of an uncommitted change have no stored trigger, and last as long as that change.
     retired |= {r.id for r in found if not r.check and (r.kind or "").startswith(COPY_PREFIX)}
+    changed = [e for e, source, _ in tracks.unseen if e.seen.digest != source.digest]
+    await settler.lineage.prefetch([e for e in changed + tracks.homeless if settler.may_close(e)])
     for entry, source, place in tracks.unseen:
         if entry.source != "learned" or entry.rule in seen.checks:
             with contextlib.suppress(UnreadableError):
@@ -175,6 +201,25 @@ async def _settle_unseen(
     for entry in tracks.homeless:
         if not seen.scope.commit and seen.scope.holds(entry.file):
             await settler.file_gone(entry)
+
+
+async def _list_unrepeated(
+    tracks: tracking.TrackedEntries, settler: Settler, result: Recall
+) -> None:
+    """List the earlier findings of models and agents that the code under review still has."""
+    for stored, source, place in tracks.unseen:
+        if not place or not source.touches(place.line, place.end_line):
+            continue
+        entry = settler.update.entries.get(stored.id, stored)
+        if (state := await settler.lineage.state_in(entry, source, is_quoted=True)) not in OPEN:
+            continue
+        if entry.source == "agent":
+            here = {"file": source.path, "line": place.line, "end_line": place.end_line}
+            fields = entry.model_dump(include=set(Finding.model_fields)) | here | {"state": state}
+            result.recorded.append(with_code(Finding.model_validate(fields), settler.lines(source)))
+            result.entries[entry.id] = entry
+        else:
+            result.still_open.append(entry.id)
 
 
 async def _settle_seen(
@@ -197,6 +242,7 @@ async def _settle_seen(
         if draft.rule_id not in quiet or draft.returned:
             result.update.add(draft)
     await _keep_as_leads(request, reported, result.update)
+    await _apply_shared_dismissals(request, seen.sights, result)
     for item in reported:
         entry, finding = item.entry, item.finding
         assert entry
@@ -212,6 +258,17 @@ async def _settle_seen(
                 finding.fix = None
             result.findings.append(finding)
         result.entries[entry.id] = entry
+
+
+async def _apply_shared_dismissals(
+    request: Request, sights: Sequence[SeenFinding], result: Recall
+) -> None:
+    shared = await dismissals.load(request)
+    if shared.by_name or any(item.entry and item.entry.shared for item in sights):
+        found = [(item.finding, item.entry) for item in sights]
+        entries = dismissals.apply(request.project.checkout, shared, found, result.update)
+        for item, entry in zip(sights, entries, strict=True):
+            item.entry = entry
 
 
 async def _keep_as_leads(request: Request, reported: Sequence[SeenFinding], update: Update) -> None:
@@ -273,7 +330,7 @@ def _changed_citations(
         with contextlib.suppress(UnreadableError):
             if (source := by_path.get(citation.file)) and settler.is_current(source):
                 present = matching.survives(citation.quote, settler.lines(source))
-            elif os.path.lexists(os.path.join(request.project.checkout, citation.file)):
+            elif not sparse.is_missing(request.project.checkout, citation.file):
                 continue
             else:
                 suffix = os.path.splitext(citation.file)[1]

@@ -25,12 +25,17 @@ def add(connection: Connection, rule: Rule, settings: MemorySettings) -> Rule:
             if known.scope == rule.scope:
                 cited = {"citation": rule.citation} if rule.citation else {}
                 return confirm(connection, known.model_copy(update=cited), settings)
+    if rules.by_id(connection, [rule.id]):  # A shared rule had these words, until it was edited.
+        rule = rule.model_copy(update={"id": rules.new_id()})
     return _change(connection, rule, "added", rule.text, settings)
 
 
 def confirm(connection: Connection, rule: Rule, settings: MemorySettings) -> Rule:
     rule = rules.find(connection, rule.merged_into) if rule.merged_into else rule
     changes: dict[str, Any] = {"confirmed": True, "archived_by": None, "clean_versions": 0}
+    # Its files are written again if they are gone, and made to gate if they do not.
+    changes |= {"shared": [] if rule.archived_by in ("user", "team") else rule.shared}
+    changes |= {"shared_as_gating": False}
     if rule.status == "stale":  # A person has looked, and says that it still holds.
         changes |= {"citation": None, "outlives_code": True}
     return _change(connection, rule.model_copy(update=changes), "confirmed", rule.text, settings)

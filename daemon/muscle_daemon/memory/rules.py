@@ -9,15 +9,22 @@ from sqlalchemy import Connection, func, select
 from muscle_client.wire.errors import MuscleError
 from muscle_daemon.domain import globs
 from muscle_daemon.domain.memory import Rule
-from muscle_daemon.domain.text import one_line
+from muscle_daemon.domain.text import digest, one_line
 from muscle_daemon.store import rows, state
 from muscle_daemon.store.tables import rules
 
 PREFIX = "r-"
 
+_IS_LOCAL = rules.c.details[("shared", 0)].as_string().is_(None)
+
 
 def new_id() -> str:
     return PREFIX + secrets.token_hex(5)
+
+
+def id_for(text: str, scope: str) -> str:
+    """Return the id that every clone gives to a shared rule."""
+    return PREFIX + digest(text, scope)[:10]
 
 
 def save(connection: Connection, changed: Iterable[Rule]) -> None:
@@ -49,6 +56,18 @@ def with_status(
 ) -> list[Rule]:
     query = select(rules).where(rules.c.status.in_(statuses)).limit(limit)
     return rows.load(connection, Rule, query.order_by(rules.c.score.desc(), rules.c.id))
+
+
+def ageing(connection: Connection) -> list[Rule]:
+    """Return the active rules that can age. Only a person retires one that the team shares."""
+    return rows.load(connection, Rule, select(rules).where(rules.c.status == "active", _IS_LOCAL))
+
+
+def unshared(connection: Connection) -> list[Rule]:
+    """Return the active rules that have no file yet, or may need another for their trigger."""
+    may_need_one = _IS_LOCAL | rules.c.kind.between("check-", "check.")
+    query = select(rules).where(rules.c.status == "active", may_need_one)
+    return rows.load(connection, Rule, query.order_by(rules.c.id))
 
 
 def merged_into(connection: Connection, rule_id: str) -> list[Rule]:

@@ -15,7 +15,7 @@ from muscle_daemon.store.tables import findings
 from muscle_daemon.system.settings import MemorySettings
 
 _WEIGHTS: dict[Severity, int] = {"CRITICAL": 10, "HIGH": 6, "MEDIUM": 3, "LOW": 1, "INFO": 0}
-_GIVEN_ORIGINS = ("user", "imported")
+_GIVEN_ORIGINS = ("user", "imported", "team")
 _MOST_COUNTED = 5
 _ACTIONS = {"active": "promoted", "candidate": "withdrawn", "quiet": "quieted"}
 
@@ -68,21 +68,22 @@ def reconsider(
 def _with_evidence(connection: Connection, rule: Rule) -> Rule:
     names = ("state", "rank", "file", "dismissed_by", "regressions", "present")
     deleted = findings.c.details[("change", "file_deleted")].as_boolean().label("deleted")
-    query = select(*(findings.c[name] for name in names), deleted)
+    undone = findings.c.details[("change", "taken_back")].as_boolean().label("undone")
+    query = select(*(findings.c[name] for name in names), deleted, undone)
     found: Sequence[Any] = connection.execute(query.where(findings.c.rule_id == rule.id)).all()
-    counted = [row for row in found if row.state not in ("dismissed", "lead")]
+    counted = [row for row in found if row.state not in ("dismissed", "lead", "absent")]
     paths = sorted({row.file for row in counted})
     evidence = RuleEvidence(
         places=len(counted),
         files=len(paths),
         open=sum(row.state in UNRESOLVED for row in found),
-        fixed=sum(row.state == "fixed" and not row.deleted for row in found),
+        fixed=sum(row.state == "fixed" and not (row.deleted or row.undone) for row in found),
         regressions=sum(row.regressions for row in counted),
         dismissed=sum(row.dismissed_by == "user" for row in found),
         present=sum(row.present for row in counted),
     )
     update: dict[str, Any] = {"evidence": evidence}
-    if counted and rule.origin not in _GIVEN_ORIGINS and not rule.check:
+    if counted and rule.origin not in _GIVEN_ORIGINS and not rule.check and not rule.shared:
         worst = SEVERITIES[min(row.rank for row in counted)]
         update |= {"severity": worst, "scope": globs.glob_for_paths(paths)}
     return rule.model_copy(update=update)
@@ -105,6 +106,8 @@ def _status(connection: Connection, rule: Rule, settings: MemorySettings) -> tup
     )
     if rule.archived_by == "judge":
         return "archived", "Its matches kept being judged harmless."
+    if rule.archived_by == "team":
+        return "archived", "Its shared file is not in this checkout."
     if rule.archived_by:
         return "archived", f"Clean in {rule.clean_versions} versions of {rule.scope}."
     noisy = evidence.dismissed >= max(settings.quiet_after, 3 * evidence.fixed)
@@ -128,6 +131,6 @@ def _status(connection: Connection, rule: Rule, settings: MemorySettings) -> tup
         return "candidate", "Too little stands behind it."
     cited = evidence.present or (rule.citation and rule.citation.present)
     needs_code = rule.citation or (evidence.places and not given and not rule.outlives_code)
-    if needs_code and not cited:
+    if needs_code and not cited and not rule.shared:
         return "stale", "The code that it cites is gone."
     return "active", why

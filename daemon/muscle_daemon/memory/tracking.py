@@ -2,9 +2,10 @@
 
 import contextlib
 import functools
+import itertools
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -20,6 +21,7 @@ from muscle_daemon.memory.update import Update
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.stages import context, prompt
 from muscle_daemon.system.settings import Settings
+from muscle_daemon.workspace import sparse
 from muscle_daemon.workspace.snapshot import Snapshot
 
 Lines = Callable[[Source], list[str]]
@@ -50,7 +52,7 @@ def missing_files(checkout: str, known: Iterable[str], sources: Sequence[Source]
     return [
         path
         for path in known
-        if path not in present and "\\" not in path and not os.path.lexists(f"{checkout}/{path}")
+        if path not in present and "\\" not in path and sparse.is_missing(checkout, path)
     ]
 
 
@@ -110,13 +112,11 @@ def follow(
             return frozenset(map(squeeze, lines(source)))
         return frozenset()
 
-    untracked = [source for source in sources if source.path not in by_file]
+    homes = _NewHomes([source for source in sources if source.path not in by_file], line_set)
     for path in sorted(by_file.keys() - {source.path for source in sources}):
         # If the file was already recorded as deleted, look for it only among files with findings.
-        recent = any(entry.present for entry in by_file[path])
-        candidates = [source for source in untracked if recent or source in seen_in]
-        if home := _renamed_to(path, by_file[path], candidates, line_set):
-            untracked.remove(home)
+        is_recent = any(entry.present for entry in by_file[path])
+        if home := homes.take(path, by_file[path], None if is_recent else seen_in):
             by_file[home.path] = [_moved(entry, home, update) for entry in by_file[path]]
         else:
             tracks.homeless += by_file[path]
@@ -128,27 +128,73 @@ def follow(
     return tracks
 
 
-def _renamed_to(
-    path: str,
-    entries: list[Entry],
-    candidates: list[Source],
-    line_set: Callable[[Source], frozenset[str]],
-) -> Source | None:
-    digests = {entry.seen.digest for entry in entries}
-    by_git = (source for source in candidates if source.before and source.before.path == path)
-    if home := next(by_git, None) or next((s for s in candidates if s.digest in digests), None):
+class _NewHomes:
+    """Finds what a missing file was renamed to, among the files that have no entries yet."""
+
+    def __init__(
+        self, sources: Sequence[Source], line_set: Callable[[Source], frozenset[str]]
+    ) -> None:
+        self._free, self._line_set = dict.fromkeys(sources), line_set
+        self._by_old_path = {source.before.path: source for source in sources if source.before}
+        self._by_digest: defaultdict[str, dict[Source, None]] = defaultdict(dict)
+        self._by_name: defaultdict[str, list[Source]] = defaultdict(list)
+        for source in sources:
+            self._by_digest[source.digest][source] = None
+            self._by_name[os.path.basename(source.path)].append(source)
+
+    def take(
+        self, path: str, entries: list[Entry], only: Container[Source] | None
+    ) -> Source | None:
+        """Return the new home of a file's entries, which no other file can then have."""
+
+        def free(sources: Iterable[Source]) -> Iterator[Source]:
+            return (s for s in sources if s in self._free and (only is None or s in only))
+
+        digests, name = {entry.seen.digest for entry in entries}, os.path.basename(path)
+        same = itertools.chain(
+            filter(None, [self._by_old_path.get(path)]),
+            (source for source in self._by_name[name] if source.digest in digests),
+            *(self._by_digest[digest] for digest in digests),
+        )
+        home = next(free(same), None) or self._edited(name, entries, free)
+        if home:
+            del self._free[home], self._by_digest[home.digest][home]
         return home
-    name = os.path.basename(path)
-    stem, suffix = os.path.splitext(name)
-    quotes = [matching.lines_of(quote) for quote in {entry.quote for entry in entries}]
-    scored = [
-        (sum(matching.home_score(e, line_set(s)) for e in entries), s.path.endswith(name), s)
-        for s in candidates
-        if s.path.endswith(suffix) or os.path.basename(s.path).startswith(stem + ".")
-        if any(quote <= line_set(s) for quote in quotes)
-    ]
-    best = max(scored, key=lambda row: row[:2], default=None)
-    return best[2] if best and best[0] else None
+
+    def _edited(
+        self, name: str, entries: list[Entry], free: Callable[[Iterable[Source]], Iterator[Source]]
+    ) -> Source | None:
+        stem, suffix = os.path.splitext(name)
+        with_a_quote: dict[Source, None] = {}
+        for entry in entries:
+            # A home has all of the quote and most of the lines around it, so few files can be one.
+            quoted = min(map(self._having, matching.lines_of(entry.quote)), key=len, default=[])
+            around = matching.lines_of("\n".join(entry.frame.lines)) if entry.frame else set()
+            rarest = sorted(map(self._having, around), key=len)[: (len(around) + 1) // 2]
+            fewest = min([quoted], rarest, key=lambda groups: sum(map(len, groups)))
+            with_a_quote |= dict.fromkeys(free(itertools.chain(*fewest)))
+        scored = [
+            (
+                sum(matching.home_score(e, self._line_set(s)) for e in entries),
+                s.path.endswith(name),
+                s,
+            )
+            for s in with_a_quote
+            if s.path.endswith(suffix) or os.path.basename(s.path).startswith(stem + ".")
+        ]
+        best = max(scored, key=lambda row: row[:2], default=None)
+        return best[2] if best and best[0] else None
+
+    def _having(self, line: str) -> list[Source]:
+        return self._by_line.get(line, [])
+
+    @functools.cached_property
+    def _by_line(self) -> dict[str, list[Source]]:
+        found = defaultdict(list)
+        for source in self._free:
+            for line in self._line_set(source):
+                found[line].append(source)
+        return found
 
 
 def _within_file(

@@ -24,5 +24,10 @@ async def begin(request: Request) -> AsyncIterator[Database]:
 async def run(request: Request, change: Callable[[Connection], T]) -> T:
     """Make one change to an initialised project's ledger. Once begun, it cannot be cancelled."""
     request.require_initialised("Memory")
+    return await write(request, change)
+
+
+async def write(request: Request, change: Callable[[Connection], T]) -> T:
+    """Make one change like `run`, but also to the throwaway ledger of a private daemon."""
     async with begin(request) as database:
         return await database.write(change)

@@ -18,6 +18,7 @@ from muscle_daemon.models.dialects import Prompt, Reply, Usage
 from muscle_daemon.models.endpoint import Endpoint
 from muscle_daemon.models.failures import ModelError, failure_in
 from muscle_daemon.system import process
+from muscle_daemon.system.recording import SERVICE_TOKEN
 from muscle_daemon.system.scratch import put, scratch_folder
 
 _MUSCLE_KEYS = ("MUSCLE_API_KEY", "MINIMAX_API_KEY")
@@ -49,7 +50,11 @@ class Program:
     def __init__(self, endpoint: Endpoint, env: Mapping[str, str], scratch: str) -> None:
         self._endpoint = endpoint
         self._scratch = scratch
-        self._env = {name: value for name, value in env.items() if name not in _MUSCLE_KEYS}
+        self._env = {
+            name: value
+            for name, value in env.items()
+            if name not in _MUSCLE_KEYS and not SERVICE_TOKEN.fullmatch(name)
+        }
         self._env["MUSCLE_NO_HOOKS"] = "1"  # Hooks that an administrator set cannot be turned off.
         self._restrictions: list[str] | None = None
         self._restrictions_lock = anyio.Lock()

@@ -9,7 +9,7 @@ from muscle_client.wire.version import VERSION
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import shown_path
 from muscle_daemon.jobs import rows
-from muscle_daemon.memory import ledger, review_runs, rules
+from muscle_daemon.memory import ledger, review_runs, rules, views
 from muscle_daemon.memory.review_runs import RunSummary
 from muscle_daemon.models import usage
 from muscle_daemon.project.models_in_use import ModelInUse, PausedModel, model_view, resting
@@ -53,12 +53,14 @@ async def build(request: Request, *, refresh: bool) -> ProjectStatus:
     if not initialised:
         warnings += backup_hints(project)
     if refresh:
-        await publish.write_pages(request.memory(), project.state)
+        request.memory()
+        await publish.refresh_pages(request)
     model = model_view(request.caller, configuration.settings.model)
     paused = resting(request, configuration.settings.model) if model.name else []
+    view = await views.of(request)
 
     def report(connection: Connection) -> ProjectStatus:
-        counts = ledger.counts(connection)
+        counts = ledger.counts(connection, view)
         return ProjectStatus(
             project_path=shown_path(project.home),
             checkout=shown_path(project.checkout),

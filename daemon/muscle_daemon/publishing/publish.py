@@ -4,18 +4,27 @@ import functools
 import logging
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import anyio
 from sqlalchemy import Connection
 
 from muscle_client.wire.errors import MuscleError
-from muscle_client.wire.project import resolve
+from muscle_client.wire.project import STATE_NAME, resolve
 from muscle_daemon.domain.finding import rank
 from muscle_daemon.domain.memory import OPEN, Rule
-from muscle_daemon.memory import ledger, notes, review_runs, rules
-from muscle_daemon.publishing import block, host_files, markers, specialists, statement, summaries
-from muscle_daemon.publishing.block import Block
+from muscle_daemon.memory import ledger, notes, review_runs, rules, shared_files, views
+from muscle_daemon.memory.ledger import CheckoutView
+from muscle_daemon.publishing import (
+    block,
+    committed_lines,
+    host_files,
+    markers,
+    specialists,
+    statement,
+    summaries,
+)
+from muscle_daemon.publishing.block import Block, Item
 from muscle_daemon.publishing.host_files import HostFileEdit, PublishPlan
 from muscle_daemon.publishing.skills import blocks, receipts
 from muscle_daemon.publishing.specialists import Specialist
@@ -34,14 +43,23 @@ _SOURCES = (tables.rules, tables.findings, tables.notes)
 
 
 @dataclass
+class Shared:
+    """Names the shared files that were written or removed."""
+
+    files: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+@dataclass
 class Published:
     edits: list[HostFileEdit] = field(default_factory=list)
     refusals: list[str] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
+    shared: list[str] = field(default_factory=list)
 
     @property
     def written(self) -> list[str]:
-        return [edit.name for edit in self.edits]
+        return [edit.name for edit in self.edits] + self.shared
 
     @property
     def warnings(self) -> list[str]:
@@ -50,15 +68,24 @@ class Published:
 
 async def refresh(request: Request, settings: Settings, *, host_files: bool) -> Published:
     """Publish after memory has changed. Only a foreground command may ask for `host_files`."""
-    database = request.database
+    database, done, shared = request.database, Published(), Shared()
     try:
-        await write_pages(database, request.project.state)
-        if host_files and settings.publish.enabled and await database.read(state.is_enabled):
-            return await to_hosts(request, settings)
-        await _prepared(database, settings, dry_run=False)
+        await refresh_pages(request)
+        may_write = host_files and await database.read(state.is_enabled)
+        shared = await share(request, settings) if may_write else shared
+        if may_write and settings.publish.enabled:
+            done = await to_hosts(request, settings)
+        elif not settings.team.enabled:
+            await _prepared(database, settings, dry_run=False)
     except MuscleError as error:
-        return Published(notices=[f"Lessons were not published. {error.message} {error.hint}"])
-    return Published()
+        done.notices.append(f"Lessons were not published. {error.message} {error.hint}")
+    return replace(done, shared=shared.files, notices=done.notices + shared.warnings)
+
+
+async def share(request: Request, settings: Settings) -> Shared:
+    """In team mode, write the files that share what is new. Only a foreground command may ask."""
+    write = request.services.callbacks.share_memory
+    return Shared(*await write(request, settings)) if write and settings.team.enabled else Shared()
 
 
 async def to_hosts(
@@ -78,12 +105,13 @@ async def to_hosts(
     place = receipts.place(request.project, request.caller)
 
     async with request.services.locks.hold(_LOCK):
-        composed, made = await _prepared(database, settings, dry_run=dry_run)
+        composed, made = await _composed(request, settings, dry_run=dry_run)
         before = await database.read(state.published)
         platform = platforms.chosen(settings, request.caller.env)
         plan, insert = PublishPlan(), bool(composed.rule_ids) or names is not None
+        insert = insert or (settings.team.enabled and _shares_anything(checkout))
         # A fresh clone has no rules, and must not wipe out a block that was committed.
-        has_own, settled = insert or before is not None, set()
+        has_own, settled = insert or before is not None or settings.team.enabled, set()
         if has_own:
             targets = host_targets(request, settings) if names is None else names
             host_files.plan_block(plan, checkout, targets, composed.text, insert=insert)
@@ -122,22 +150,30 @@ async def current_block(request: Request) -> tuple[str, bool]:
     publishing = settings.publish.enabled and not request.services.private
     if not publishing or not await database.read(state.is_enabled):
         return block.PINNED, False
-    composed, _ = await _prepared(database, settings, dry_run=True)
+    composed, _ = await _composed(request, settings, dry_run=True)
     published = await database.read(state.published)
-    return composed.text, bool(composed.rule_ids) or published is not None
+    return composed.text, bool(composed.rule_ids) or published is not None or settings.team.enabled
 
 
-async def write_pages(database: Database, folder: str) -> list[str]:
+async def refresh_pages(request: Request) -> None:
+    """Write the summary pages. They lie in the main checkout, and so describe that one."""
+    main = replace(request, project=request.services.project)
+    await write_pages(request.database, request.project.state, await views.of(main))
+
+
+async def write_pages(
+    database: Database, folder: str, view: CheckoutView | None = None
+) -> list[str]:
     """Write the summary pages and return their paths. A page that cannot be written is skipped."""
 
     def render(connection: Connection) -> tuple[str, str]:
         active = rules.with_status(connection, ["active"], _PAGE_ROWS)
         total = rules.counts(connection).get("active", 0)
-        found = ledger.search(connection, OPEN, _PAGE_ROWS // 2)
+        found = ledger.search(connection, OPEN, _PAGE_ROWS // 2, view=view)
         memory = summaries.memory_page(active, total, notes.listed(connection, limit=_PAGE_ROWS))
-        return memory, summaries.open_findings(ledger.counts(connection), found)
+        return memory, summaries.open_findings(ledger.counts(connection, view), found)
 
-    key = database.stamp(*_SOURCES)
+    key = database.stamp(*_SOURCES), view
     memory, still_open = await database.remember("pages", key, lambda: database.read(render))
     runs = await database.read(review_runs.recent, 1)
     last = f"{runs[0].status}, of {runs[0].target}, at {runs[0].at}" if runs else None
@@ -155,27 +191,41 @@ async def write_pages(database: Database, folder: str) -> list[str]:
     return written
 
 
+async def _composed(
+    request: Request, settings: Settings, *, dry_run: bool
+) -> tuple[Block, list[Specialist]]:
+    kept = await committed_lines.to_keep(request, own_too=settings.team.enabled)
+    if settings.team.enabled:  # Skills and agents rest on one clone's counts, so they stay as is.
+        return block.for_a_team(kept), []
+    return await _prepared(request.database, settings, kept, dry_run=dry_run)
+
+
+def _shares_anything(checkout: str) -> bool:
+    folders = (shared_files.RULES, shared_files.NOTES, f"{STATE_NAME}/rules")
+    return any(os.path.isdir(path := f"{checkout}/{each}") and os.listdir(path) for each in folders)
+
+
 async def _prepared(
-    database: Database, settings: Settings, *, dry_run: bool
+    database: Database, settings: Settings, kept: Sequence[Item] = (), *, dry_run: bool
 ) -> tuple[Block, list[Specialist]]:
     def prepare(connection: Connection) -> tuple[Block, list[Specialist]]:
         with connection.begin_nested() as trial:
-            result = _compose(connection, settings), specialists.listed(connection)
+            result = _compose(connection, settings, kept), specialists.listed(connection)
             if dry_run:
                 trial.rollback()
         return result
 
-    key = database.stamp(*_SOURCES), settings.publish.max_bytes, dry_run
+    key = database.stamp(*_SOURCES), settings.publish.max_bytes, dry_run, tuple(kept)
     return await database.remember("publication", key, lambda: database.write(prepare))
 
 
-def _compose(connection: Connection, settings: Settings) -> Block:
+def _compose(connection: Connection, settings: Settings, kept: Sequence[Item]) -> Block:
     ranked = sorted(rules.publishable(connection), key=_importance)[:_CONSIDERED]
     stated = [s for rule in ranked if (s := statement.state(rule))]
     specialists.refresh(connection, stated, lambda rule_id: ledger.of_rule(connection, rule_id, 12))
     active = [made for made in specialists.listed(connection) if made.status == "active"]
-    tooling = notes.listed(connection, "workflow", "dependency", limit=10)
-    return block.compose(stated, active, tooling, settings.publish.max_bytes)
+    tooling = notes.listed(connection, *block.NOTE_CATEGORIES, limit=10)
+    return block.compose(stated, active, tooling, settings.publish.max_bytes, kept)
 
 
 def _importance(rule: Rule) -> tuple[object, ...]:
@@ -204,5 +254,7 @@ def _record(
         dropped = [rule_id for rule_id in before if rule_id not in after]
         events += [audit.event("rule_published", i, f"In {where}.") for i in added]
         events += [audit.event("rule_unpublished", i, f"From {where}.") for i in dropped]
+        lines = dict.fromkeys([*composed.lines, *committed_lines.own(connection)])
+        state.set_published_lines(connection, list(lines)[:_CONSIDERED])
         state.set_published(connection, after)
     audit.record(connection, events)

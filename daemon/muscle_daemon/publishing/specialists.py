@@ -129,7 +129,7 @@ def _cases(rule: Rule, findings: Sequence[Entry]) -> list[str]:
     for entry in findings:
         fix = entry.change.after if entry.state == "fixed" and entry.change else None
         deleted = entry.change and entry.change.file_deleted
-        hidden = entry.state == "dismissed" or entry.file in exposed
+        hidden = entry.state in ("dismissed", "absent") or entry.file in exposed
         hidden = hidden or bool(deleted) or is_secret_file(entry.file)
         if not hidden and not escaping.is_hostile(f"{entry.file} {entry.quote} {fix}"):
             case = f"- {escaping.code(entry.file)}: {escaping.code(entry.quote)}"

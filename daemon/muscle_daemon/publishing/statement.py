@@ -6,6 +6,7 @@ from typing import NamedTuple
 from muscle_daemon.domain.memory import Rule
 from muscle_daemon.publishing import escaping
 
+_OPENINGS = {"imported": "Imported rule", "team": "Team rule"}
 _CLASSES = {
     "SQL injection": r"\bsql",
     "Command injection": r"\b(shell|command)\b",
@@ -35,7 +36,9 @@ class Statement(NamedTuple):
         advice = f" {self.advice}" if self.advice else ""
         if self.rule.origin == "user":
             return f"{self.text}{where}"
-        opening = "Imported rule" if self.rule.origin == "imported" else "Past mistake"
+        opening = _OPENINGS.get(self.rule.origin, "Past mistake")
+        if self.rule.origin == "team" and not self.rule.confirmed:
+            opening = "Past mistake"
         return f'{opening}: "{self.text}"{where}.{advice}'
 
 
@@ -56,6 +59,6 @@ def state(rule: Rule) -> Statement | None:
         return None
     shown = not hidden and rule.scope != "**" and not escaping.is_hostile(rule.scope)
     # An analyzer's advice ships with muscle, whereas a model's may describe the vulnerable place.
-    advice = rule.advice if rule.kind and rule.origin != "learned" else None
+    advice = rule.advice if rule.kind and rule.origin not in ("learned", "team") else None
     text = escaping.line(text).replace('"', "'").rstrip(".")
     return Statement(rule, text, advice, rule.scope if shown else None) if text else None

@@ -190,6 +190,35 @@ async def review(request: Request, params: ReviewParams) -> Plan:
     The bundled analyzers always run. If a model is set up, it reads the code too. After
     `muscle init`, so do the linters that the project has chosen.
     """
+    options = await options_for(request, params)
+    scope, model, settings = options.scope, options.model, options.settings
+
+    async def run(job: Job) -> dict[str, Any]:
+        work = pipeline.estimate if params.estimate else pipeline.run
+        return (await work(request, options, job)).model_dump()
+
+    pinned = params.pinned() | {"target": scope.target or "."}
+    if scope.commit:
+        pinned["commit"] = scope.commit
+    identity = model.identity if isinstance(model, endpoint.Endpoint) else None
+    version = functools.partial(pipeline.version, request, scope, settings, options.language)
+    return Plan(
+        run,
+        pinned,
+        _subject(scope),
+        params.shadow,
+        options.store,
+        None if params.estimate else identity,
+        mergeable=params.shadow and not params.fixes,
+        version=version,
+        repeatable=not params.fixes,
+    )
+
+
+async def options_for(
+    request: Request, params: ReviewParams, scope: Scope | None = None
+) -> ReviewOptions:
+    """Check a review's params. A `scope` stands in for the one that they name."""
     services = request.services
     settings, warnings = _settings(request, params)
     if params.fixes:
@@ -218,12 +247,14 @@ async def review(request: Request, params: ReviewParams) -> Plan:
         budget.parse_cap(str(params.budget))
     pack = "" if params.pack is None else await packing.text_for(request, params.pack, warnings)
     target, diff = resolve(request.caller.cwd, params.target), next(iter(params.diffs), None)
-    scope = await pin(request.project, request.git, target, diff, params.base or params.commit)
+    scope = scope or await pin(
+        request.project, request.git, target, diff, params.base or params.commit
+    )
     gate = params.fail_on or settings.review.fail_on
     most = _MAX_FIXES if params.max_fixes is None else params.max_fixes
     execution = params.execution or settings.review.execution
     fix_options = fixing.FixOptions(settings, execution, most, easy_only=params.mode == "hybrid")
-    options = ReviewOptions(
+    return ReviewOptions(
         scope=scope,
         settings=settings,
         model=model,
@@ -247,27 +278,6 @@ async def review(request: Request, params: ReviewParams) -> Plan:
         intent=params.intent or "",
         show_refuted=params.show_refuted,
         packages=params.source_package if params.source_package or params.fetch_sources else None,
-    )
-
-    async def run(job: Job) -> dict[str, Any]:
-        work = pipeline.estimate if params.estimate else pipeline.run
-        return (await work(request, options, job)).model_dump()
-
-    pinned = params.pinned() | {"target": scope.target or "."}
-    if scope.commit:
-        pinned["commit"] = scope.commit
-    identity = model.identity if isinstance(model, endpoint.Endpoint) else None
-    version = functools.partial(pipeline.version, request, scope, settings, options.language)
-    return Plan(
-        run,
-        pinned,
-        _subject(scope),
-        params.shadow,
-        store,
-        None if params.estimate else identity,
-        mergeable=params.shadow and not params.fixes,
-        version=version,
-        repeatable=not params.fixes,
     )
 
 

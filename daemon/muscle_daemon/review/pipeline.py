@@ -44,6 +44,7 @@ from muscle_daemon.store.cache import Cache
 from muscle_daemon.system.process import ProcessError
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.system.tasks import gather
+from muscle_daemon.team import sync
 from muscle_daemon.toolchain import linters
 from muscle_daemon.workspace import snapshot
 from muscle_daemon.workspace.scope import Scope
@@ -176,14 +177,18 @@ async def _review(
         on_trial,
         elsewhere,
         change.since,
+        triggers.committed,
     )
     async with transaction.begin(request):
         recalled = await recall.recall(request, seen, context, settings, Update(job.id))
         coverage.dismissed, coverage.quieted = recalled.dismissed, recalled.quieted
+        recorded = [f for f in recalled.recorded if rank(f.severity) <= rank(options.floor)]
+        coverage.below_severity += len(recalled.recorded) - len(recorded)
+        recalled.findings += recorded
         report = _report(job.id, options, files, recalled.findings, coverage)
         report.leads.sort(key=lambda lead: -triggers.standing.get(lead.rule or "", 0))
         report.replacements = suggestions.replacements(report.issues + report.leads, files.sources)
-        report.warnings += triggers.warnings
+        report.warnings += triggers.warnings + await sync.warnings(request)
         if options.show_refuted and session:
             report.refuted = sorted(identify(stages["semantic"].refuted), key=by_severity)
         report.still_open = recalled.still_open

@@ -60,7 +60,7 @@ class ReviewReport(Record):
     fixed: list[str] = Field(default=[], description="Ids of the findings that it saw gone.")
     still_open: list[str] = Field(
         default=[],
-        description="Ids of earlier findings in these files that it neither repeated nor closed.",
+        description="Ids of a model's earlier findings in this code, neither repeated nor closed.",
     )
     learned: list[str] = Field(default=[], description="Ids of the checks that those fixes led to.")
     published: list[str] = Field(default=[], description="The files that it wrote or removed.")

@@ -17,6 +17,7 @@ from muscle_daemon.models.endpoint import Endpoint
 from muscle_daemon.models.providers import Providers
 from muscle_daemon.models.routes import Role
 from muscle_daemon.store.database import Database
+from muscle_daemon.system.settings import Settings
 from muscle_daemon.system.tasks import BackgroundTasks, KeyedLocks
 from muscle_daemon.workspace.content import FileCache
 
@@ -38,6 +39,12 @@ class Callbacks:
     """Receives the command and its outcome after muscle has run the project's checks."""
     park_task: Callable[["Request", Job, NewTask], Awaitable[str]]
     """Offers a job's request to the calling agent, and returns the answer."""
+    share_memory: Callable[["Request", Settings], Awaitable[tuple[list[str], list[str]]]] | None = (
+        None
+    )
+    """Writes the team's files for what is new, and returns their names and any warnings."""
+    read_reviews: Callable[["Request", Settings, int | None, float], Awaitable[Any]] | None = None
+    """Returns what one pull request's review teaches, or else those merged since a time."""
 
 
 @dataclass

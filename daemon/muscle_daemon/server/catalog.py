@@ -42,6 +42,7 @@ GROUPS = {
     "notes": "Things worth knowing, which reviews are told.",
     "optimize": "Settings that this project's own record suggests.",
     "plugin": "Add muscle to Claude Code or Codex, or take it out.",
+    "pr": "Reviews of pull requests, on GitHub and GitLab.",
     "rules": "Lessons drawn from findings, or written by you.",
     "settings": "Show and change settings and keys.",
     "skills": "Skills for coding tools: install, add, list.",

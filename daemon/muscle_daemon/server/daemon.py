@@ -39,9 +39,10 @@ from muscle_daemon.system import configuration, watchdog
 from muscle_daemon.system.logs import start_log
 from muscle_daemon.system.memory import release_memory
 from muscle_daemon.system.scratch import remove_tree
-from muscle_daemon.system.settings import FIELDS
+from muscle_daemon.system.settings import FIELDS, Settings
 from muscle_daemon.system.tasks import BackgroundTasks
 from muscle_daemon.tasks import board
+from muscle_daemon.team import sharing
 
 _LOG = logging.getLogger(__name__)
 _TICK_SECONDS = 1
@@ -104,7 +105,9 @@ class _Daemon:
         await runner.recover()
         private, log = launch.lifeline is not None, log_path(launch.state)
         project = self._project()
-        callbacks = Callbacks(choosing.advice, _checks_finished, board.park)
+        callbacks = Callbacks(
+            choosing.advice, _checks_finished, board.park, sharing.share, _read_reviews
+        )
         self._services = Services(
             project, private, address, log, database, runner, self._stop, background, callbacks
         )
@@ -274,6 +277,14 @@ class _Daemon:
         assert self._launch.lifeline is not None
         await anyio.wait_readable(self._launch.lifeline)
         self._begin_stop("its client has ended")
+
+
+async def _read_reviews(
+    request: Request, settings: Settings, number: int | None, since: float
+) -> object:
+    from muscle_daemon.pulls import teaching  # Few daemons need it, and it loads an HTTP client.
+
+    return await teaching.gather(request, settings, number, since)
 
 
 async def _checks_finished(request: Request, command: str, outcome: str) -> None:

@@ -21,12 +21,14 @@ from muscle_daemon.runtime.planning import handle, plan_again
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.runtime.services import Services
 from muscle_daemon.tasks import jobs as agent_jobs
+from muscle_daemon.team import sync
 
 __all__ = ["PASSIVE_METHODS", "call", "replay_saved_events"]
 
 PASSIVE_METHODS = ("daemon.status", "changes.follow")
 """The methods that only observe: they neither keep the daemon alive nor start any work."""
 
+_WITHOUT_MEMORY = ("job.", "probe", "abort", "tasks.", "settings.", "init", "uninstall", "doctor")
 _HOOK_WORK_SECONDS = 2
 _LOG = logging.getLogger(__name__)
 
@@ -68,6 +70,8 @@ async def call(services: Services, name: str, raw: Mapping[str, Any]) -> dict[st
         # Store what hooks have reported before running a request that might read it.
         await replay_saved_events(services)
         await services.background.finished(_HOOK_WORK_SECONDS, needed_by=name)
+        if not name.startswith(_WITHOUT_MEMORY):
+            await sync.follow(request, with_dismissals=name != "review")
     if caller is not None and not is_a_hook and name != "abort":
         await _start_waiting_jobs(request)
     result = await handle(request, declared, checked)

@@ -26,6 +26,25 @@ def set_published(connection: Connection, rule_ids: list[str]) -> None:
     _set(connection, "published", rule_ids)
 
 
+def published_lines(connection: Connection) -> list[str] | None:
+    """Return the lines that this clone has added to the block, or None if none was recorded."""
+    lines: list[str] | None = _get(connection, "published_lines")
+    return lines
+
+
+def set_published_lines(connection: Connection, lines: list[str]) -> None:
+    _set(connection, "published_lines", lines)
+
+
+def mirrored(connection: Connection) -> dict[str, str]:
+    """Return the version of each folder of shared files that the database last followed."""
+    return dict(_get(connection, "mirrored") or {})
+
+
+def set_mirrored(connection: Connection, versions: dict[str, str]) -> None:
+    _set(connection, "mirrored", versions)
+
+
 def run_outcomes(connection: Connection) -> list[dict[str, Any]]:
     return list(_get(connection, "run_outcomes") or [])
 

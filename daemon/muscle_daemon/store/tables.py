@@ -14,7 +14,7 @@ from sqlalchemy import (
     Text,
 )
 
-REVISION = "0009"
+REVISION = "0010"
 
 metadata = MetaData(
     naming_convention={
@@ -87,8 +87,8 @@ review_runs = Table(
     Column("finding_ids", JSON, nullable=False),
 )
 
-# Triggers in the migrations keep `finding_counts` and the full-text index `finding_text` in step
-# with this table. Rebuilding it in a migration drops them.
+# Triggers in the migrations keep `finding_counts`, `finding_versions` and the full-text index
+# `finding_text` in step with this table. Rebuilding it in a migration drops them.
 findings = Table(
     "findings",
     metadata,
@@ -120,6 +120,15 @@ finding_counts = Table(
     metadata,
     Column("state", Text, primary_key=True),
     Column("total", Integer, nullable=False),
+)
+
+# Counts findings by the version of their file in which their state was decided.
+finding_versions = Table(
+    "finding_versions",
+    metadata,
+    *(Column(name, Text, primary_key=True) for name in ("file", "digest", "state")),
+    Column("total", Integer, nullable=False),
+    sqlite_with_rowid=False,
 )
 
 rules = Table(
@@ -164,6 +173,9 @@ notes = Table(
     Column("scope", Text),
     Column("created_at", Text, nullable=False),
     Column("updated_at", Text, nullable=False),
+    Column("shared", Text),
+    # The note's shared file is not in the checkout that was last read.
+    Column("absent", Boolean, nullable=False, server_default="0"),
     # The id of a deleted note is not given to another.
     sqlite_autoincrement=True,
 )

@@ -22,8 +22,12 @@ EXCERPT_LENGTH = 4000
 EXEC_NAME = "exec"
 """`muscle exec` saves output in this subfolder, so that its many runs do not evict jobs' output."""
 
-_MODEL_KEY = re.compile(
+SERVICE_TOKEN = re.compile(r"(GH|GITHUB)_(ENTERPRISE_)?TOKEN|GITLAB_TOKEN")
+"""These variables hold the tokens with which muscle comments on pull requests."""
+
+_WITHHELD = re.compile(
     r"(MUSCLE|MINIMAX|ANTHROPIC|OPENAI|CLAUDE|CODEX)_(\w+_)?(KEY|TOKEN)|MUSCLE_WEBHOOK_URL"
+    f"|{SERVICE_TOKEN.pattern}"
 )
 _NOT_PASSED_ON = ("FORCE_COLOR", "PYTEST_CURRENT_TEST")
 # The daemon holds the other end of standard input. When it dies, even by SIGKILL, `read` returns.
@@ -48,11 +52,11 @@ class Recording(NamedTuple):
 
 
 def environment(env: Mapping[str, str], keep: Sequence[str] = ()) -> dict[str, str]:
-    """Prepare an environment for a project's code: no model keys, colours or bytecode files."""
+    """Prepare an environment for a project's code: no keys or tokens, colours or bytecode files."""
     kept = {
         name: value
         for name, value in without_repository(env).items()
-        if name in keep or not (_MODEL_KEY.fullmatch(name) or name in _NOT_PASSED_ON)
+        if name in keep or not (_WITHHELD.fullmatch(name) or name in _NOT_PASSED_ON)
     }
     return {"PATH": os.defpath} | kept | {"NO_COLOR": "1", "PYTHONDONTWRITEBYTECODE": "1"}
 

@@ -128,7 +128,7 @@ class CheckSettings(Record):
         default=None, description="The project's interpreter, if it is not found. Needs trust."
     )
     keep_env: list[str] = Field(
-        default=[], description="Models' keys that the tools get all the same. Needs trust."
+        default=[], description="Keys and tokens that the tools get all the same. Needs trust."
     )
     disabled: list[str] = Field(default=[], description="Tools not to run, as `check` names them.")
     timeout_seconds: Seconds = Field(default=600, description="How long one tool may run.")
@@ -226,6 +226,12 @@ class PublishSettings(Record):
     )
 
 
+class TeamSettings(Record):
+    enabled: bool = Field(
+        default=False, description="Whether rules, notes and dismissals are also files to commit."
+    )
+
+
 class DaemonSettings(Record):
     idle_seconds: Seconds = Field(
         default=1800, description="The daemon exits after this long unused."
@@ -242,6 +248,7 @@ class Settings(Record):
     memory: MemorySettings
     publish: PublishSettings
     daemon: DaemonSettings
+    team: TeamSettings = TeamSettings()
 
 
 FIELDS: dict[str, FieldInfo] = {

@@ -5,7 +5,7 @@ import hashlib
 import os
 import stat
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from typing import NamedTuple
 
 from muscle_client.wire.decoding import decode
@@ -16,9 +16,12 @@ from muscle_daemon.languages import language_of
 from muscle_daemon.workspace.git import Git
 from muscle_daemon.workspace.skipping import looks_generated
 
+LARGEST_FILE = 100_000_000
+"""No setting lets a review read a larger file."""
+
 # A file can change twice within one tick of the file system's clock.
 _SETTLED_SECONDS = 2
-_MAX_CACHED_FILES = 50_000
+_MAX_CACHED_FILES = 200_000
 
 
 class FileFacts(NamedTuple):
@@ -63,6 +66,26 @@ class FileCache:
                 self._known.clear()
             self._known[full] = signature, content.facts if content else None
         return content or "binary"
+
+    def digests(self, root: str, paths: Iterable[str]) -> dict[str, str]:
+        """Map text files to their digests, and missing files to "". Others are left out."""
+        found = {}
+        for path in paths:
+            try:
+                # This runs over thousands of files for every list, so it spares itself `open`.
+                status = os.lstat(full := f"{root}/{path}")
+                known, facts = self._known.get(full, ((), None))
+                if known != (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns):
+                    opened = self.open(root, path, LARGEST_FILE)
+                    facts = None if isinstance(opened, str) else opened.facts
+                if facts:
+                    found[path] = facts.digest
+            except (FileNotFoundError, NotADirectoryError):
+                if "\\" not in path:  # A name that was escaped cannot be looked up.
+                    found[path] = ""
+            except OSError:
+                continue
+        return found
 
 
 def from_bytes(path: str, data: bytes) -> Content | None:

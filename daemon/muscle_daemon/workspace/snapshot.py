@@ -13,7 +13,7 @@ from muscle_daemon.domain.coverage import Gap
 from muscle_daemon.domain.source import Source, UnreadableError
 from muscle_daemon.domain.text import shown_path
 from muscle_daemon.system.settings import ReviewSettings
-from muscle_daemon.workspace import content, hunks, listing, skipping
+from muscle_daemon.workspace import content, hunks, listing, skipping, sparse
 from muscle_daemon.workspace.content import Content, FileCache
 from muscle_daemon.workspace.git import Git
 from muscle_daemon.workspace.listing import ListedPath
@@ -55,6 +55,8 @@ async def take(
     deleted = [entry._replace(skip=None) for entry in entries if entry.skip and entry.old_blob]
     deleted = _filter(deleted, scope, settings, marks, Snapshot())
     entries = await anyio.to_thread.run_sync(_filter, entries, scope, settings, marks, snapshot)
+    if scope.is_diff:
+        entries = await _with_left_out(git, entries)
     wanted = {blob for entry in entries + deleted for blob in (entry.blob, entry.old_blob) if blob}
     blobs = await content.read_blobs(git, wanted, settings.max_file_bytes)
 
@@ -99,9 +101,22 @@ async def take(
                 snapshot.fail(entry.path, str(error))
 
     await anyio.to_thread.run_sync(read_all)
+    missing = [gap for gap in snapshot.skipped if gap.reason == "deleted"]
+    if missing and project.git_dir and not scope.is_diff:
+        left_out = await sparse.left_out(git)
+        for gap in (gap for gap in missing if gap.file in left_out):
+            gap.reason = sparse.REASON
     await _add_hunks(snapshot, git, scratch)
     snapshot.skipped = skipping.collapsed(snapshot.skipped)
     return snapshot
+
+
+async def _with_left_out(git: Git, entries: list[ListedPath]) -> list[ListedPath]:
+    """Have the changed files that a sparse checkout leaves out read from git."""
+    if not any(not entry.blob and sparse.is_missing(git.root, entry.path) for entry in entries):
+        return entries
+    blobs = await sparse.left_out(git)
+    return [entry._replace(blob=entry.blob or blobs.get(entry.path)) for entry in entries]
 
 
 async def _marks(

@@ -71,13 +71,11 @@ def test_branches_do_not_fix_or_regress_each_other(project, tmp_path):
     project.review(cwd=topic)
     project.commit({"a.py": CLEAN})
     project.review()
-    assert ledger(project) == [("a.py", "fixed"), ("b.py", "open"), ("c.py", "open")]
-    assert project.json("findings", "list")["absent_files"] == ["c.py"]
-    assert "c.py:2*" in project.run("findings", "list").stdout
-    assert "*" not in project.run("findings", "list", cwd=topic).stdout
+    here = [("a.py", "fixed"), ("b.py", "absent"), ("c.py", "absent")]
+    assert ledger(project) == here
     assert {finding["state"] for finding in project.review(cwd=topic)["issues"]} == {"open"}
-    assert ("a.py", "open") in ledger(project)
-    project.review()
+    assert len(project.json("findings", "list", cwd=topic)["findings"]) == 3
+    assert ledger(project) == here and project.review()["fixed"] == []
     project.git("checkout", "-q", "-b", "later")
     project.commit({"a.py": BUG})
     assert project.review()["issues"][0]["state"] == "regressed"

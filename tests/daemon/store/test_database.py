@@ -161,6 +161,11 @@ def test_a_database_of_the_first_format_opens_whole(project):
         config.attributes["connection"] = connection
         command.upgrade(config, "0001")
         names = set(inspect(connection).get_table_names())
+    for event in ("insert", "update", "delete"):
+        project.query(f"DROP TRIGGER findings_versions_{event}")
+    for column in ("shared", "absent"):
+        project.query(f"ALTER TABLE notes DROP COLUMN {column}")
+    project.query("DELETE FROM finding_counts WHERE state = 'absent'")
     for later in tables.metadata.tables.keys() - names:
         project.query(f"DROP TABLE {later}")
     project.query("UPDATE alembic_version SET version_num = '0001'")

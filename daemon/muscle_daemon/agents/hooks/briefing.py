@@ -1,6 +1,7 @@
 """Give an agent a brief when it starts, review results at each prompt, and guidance for edits."""
 
 import contextlib
+import json
 import os
 import re
 import time
@@ -19,7 +20,8 @@ from muscle_daemon.domain.finding import Origin
 from muscle_daemon.domain.memory import OPEN, Rule
 from muscle_daemon.domain.text import digest
 from muscle_daemon.jobs import rows
-from muscle_daemon.memory import guidance, ledger, rules
+from muscle_daemon.memory import guidance, ledger, rules, views
+from muscle_daemon.memory.ledger import CheckoutView
 from muscle_daemon.runtime.services import Services
 from muscle_daemon.store import state, tables
 
@@ -30,15 +32,21 @@ _REVIEWS = 3
 _RECENT_SECONDS = 24 * 3600
 
 
-async def at_start(call: HookCall, lanes: str, *, has_the_rest: bool) -> str:
-    """Build a session's opening brief. `has_the_rest` means its hook printed the saved brief."""
+async def at_start(
+    call: HookCall, lanes: str, *, has_the_rest: bool, has_findings: bool = True
+) -> str:
+    """Build a session's opening brief.
+
+    `has_the_rest` means that its hook printed the saved brief, which `has_findings` or not.
+    """
     conversation, database = call.conversation, call.request.database
     since = max(await database.read(state.reviews_told_until), time.time() - _RECENT_SECONDS)
     reviews = await _finished_reviews(call, since)
-    if has_the_rest:
+    if has_the_rest and has_findings:
         rest = messages.labelled(reviews) if reviews else ""
     else:
-        rest = await database.read(_brief, reviews)
+        view = await views.of(call.request)
+        rest = await database.read(_brief, reviews, view, with_lessons=not has_the_rest)
     text = messages.joined([lanes, rest])
     # Compacting or clearing drops what the agent was told, so tell it again.
     if call.event.source in ("compact", "clear"):
@@ -67,12 +75,28 @@ async def before_edit(call: HookCall, paths: Iterable[str]) -> str:
 
 
 async def save_brief(services: Services) -> None:
-    """Save a brief for a hook that finds no daemon. Only a daemon could make it go stale."""
+    """Save a brief for a hook that finds no daemon.
+
+    Its findings hold only while their files stay as they are, so the hook is given their times.
+    """
+
+    def compose(connection: Connection) -> dict[str, Any] | None:
+        if not state.is_enabled(connection):
+            return None
+        saved: dict[str, Any] = {"lessons": messages.brief([], 0, [], _best_lessons(connection))}
+        if views.is_as_stored(connection, services):
+            root, first = services.project.checkout, ledger.search(connection, OPEN, 4 * _FINDINGS)
+            saved["whole"] = _brief(connection, [], CheckoutView(), with_lessons=True)
+            saved["times"] = {e.file: os.stat(f"{root}/{e.file}").st_ctime_ns for e in first}
+            saved["checkout"] = root
+        return saved
+
     with contextlib.suppress(OSError, MuscleError):
-        text = await services.database.read(lambda c: state.is_enabled(c) and _brief(c, []))
-        if text:
+        saved = await services.database.read(compose)
+        if saved and (saved["lessons"] or saved.get("whole")):
             os.makedirs(os.path.dirname(path := _saved_brief_path(services)), 0o700, exist_ok=True)
-            write_atomically(path, f"{os.stat(services.project.database).st_ino}\n{text}".encode())
+            inode = os.stat(services.project.database).st_ino
+            write_atomically(path, f"{inode}\n{json.dumps(saved)}".encode())
 
 
 def withdraw_brief(services: Services) -> None:
@@ -84,11 +108,20 @@ def _saved_brief_path(services: Services) -> str:
     return os.path.join(services.project.state, CACHE_NAME, "brief")
 
 
-def _brief(connection: Connection, reviews: list[str]) -> str:
-    counts, best = ledger.counts(connection), rules.with_status(connection, ["active"], 4 * _RULES)
-    best = [rule for rule in best if _is_proven(rule)][:_RULES]
+def _best_lessons(connection: Connection) -> list[Rule]:
+    best = rules.with_status(connection, ["active"], 4 * _RULES)
+    return [rule for rule in best if _is_proven(rule)][:_RULES]
+
+
+def _brief(
+    connection: Connection, reviews: list[str], view: CheckoutView, *, with_lessons: bool
+) -> str:
+    counts, best = (
+        ledger.counts(connection, view),
+        _best_lessons(connection) if with_lessons else [],
+    )
     # A finding about a change may be gone with that change. The hooks check the present one anew.
-    found = ledger.search(connection, OPEN, 4 * _FINDINGS)
+    found = ledger.search(connection, OPEN, 4 * _FINDINGS, view=view)
     lasting = [each for each in found if not each.since]
     total = sum(counts[each] for each in OPEN) - len(found) + len(lasting)
     return messages.brief(lasting[:_FINDINGS], total, reviews, best)
@@ -145,16 +178,19 @@ async def _finished_reviews(call: HookCall, since: float) -> list[str]:
     latest = call.conversation.heard_until = recent[0].finished_at or since
     request.services.background.start(lambda: database.write(state.set_reviews_told_until, latest))
     told = {key for keys in call.conversation.told.values() for key in keys}
-    return await database.read(_review_lines, [job.id for job in recent[:_REVIEWS]], told)
+    ids = [job.id for job in recent[:_REVIEWS]]
+    return await database.read(_review_lines, ids, told, await views.of(request))
 
 
-def _review_lines(connection: Connection, job_ids: list[str], told: Collection[str]) -> list[str]:
+def _review_lines(
+    connection: Connection, job_ids: list[str], told: Collection[str], view: CheckoutView
+) -> list[str]:
     lines, mentioned = [], set(told)
     for job in filter(None, (rows.load(connection, job_id) for job_id in job_ids)):
         report: dict[str, Any] = job.result or {}
         ids = [issue["id"] for issue in report.get("issues", []) if issue["new"]]
         # Ask the ledger, since findings may have been fixed or dismissed after the review.
-        entries = ledger.by_id(connection, ids)
+        entries = view.apply(ledger.by_id(connection, ids))
         found = [e for e in entries if e.state in OPEN and key_of(e) not in mentioned]
         mentioned.update(map(key_of, found))
         problem = None

@@ -36,6 +36,7 @@ from muscle_daemon.publishing import publish
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.runtime.services import Services, explain
 from muscle_daemon.store import state, tables
+from muscle_daemon.team import sync
 from muscle_daemon.workspace.history import History
 
 _LOG = logging.getLogger(__name__)
@@ -109,6 +110,8 @@ async def _respond(call: HookCall, event_id: str, submit: Submit, printed: str) 
     if event.moment in ("compact", "end"):
         return ""
     objection = None
+    if event.moment in ("start", "before_edit"):
+        await sync.follow(call.request)
     if event.moment == "before_edit" and call.heard:
         objection = await lane_guard.objection(call)
     if objection and objection.refuses:
@@ -129,7 +132,9 @@ async def _respond(call: HookCall, event_id: str, submit: Submit, printed: str) 
         if printed:
             call.note("said", one_line(printed, 200), text=printed)
         reminder = await lane_guard.at_start(call)
-        text = await briefing.at_start(call, reminder, has_the_rest=bool(printed))
+        text = await briefing.at_start(
+            call, reminder, has_the_rest=bool(printed), has_findings=messages.FINDINGS in printed
+        )
     elif event.moment == "prompt":
         text = messages.joined([await lane_guard.at_prompt(call), await briefing.at_prompt(call)])
     elif event.moment == "before_edit":
@@ -225,7 +230,7 @@ async def _refresh(call: HookCall) -> None:
         head = (await History.of(request.project, request.git)).head
         call.conversation.head = call.conversation.first_head = head
         await call.save()
-    await publish.write_pages(request.database, request.project.state)
+    await publish.refresh_pages(request)
 
 
 def has_saved_events(services: Services) -> bool:

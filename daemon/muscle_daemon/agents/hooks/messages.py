@@ -7,6 +7,7 @@ from muscle_daemon.domain.memory import Note, Rule
 from muscle_daemon.publishing import escaping, statement
 
 LABEL = "[muscle]"
+FINDINGS = "Open findings"
 MOST_BYTES = 4000
 """The size limit of a hook's message, well under the 10,000 at which both hosts cut it."""
 
@@ -18,7 +19,7 @@ _CUT = "(Cut short. `muscle findings list` has more.)"
 def brief(
     findings: Sequence[Finding], total: int, reviews: Sequence[str], rules: Sequence[Rule]
 ) -> str:
-    lines = [f"Open findings ({total:,}):", *listed(findings, total)] if findings else []
+    lines = [f"{FINDINGS} ({total:,}):", *listed(findings, total)] if findings else []
     lines += reviews
     if lessons := [f"- {line}" for line in map(of_rule, rules) if line]:
         lines += ["Lessons that this project has learned:", *lessons]

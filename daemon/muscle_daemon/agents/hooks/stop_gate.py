@@ -11,7 +11,7 @@ from muscle_daemon.domain.memory import OPEN
 from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import digest
 from muscle_daemon.jobs.job import Job
-from muscle_daemon.memory import ledger, matching, recall, transaction
+from muscle_daemon.memory import matching, recall, transaction, views
 from muscle_daemon.stages import context
 from muscle_daemon.workspace import snapshot
 from muscle_daemon.workspace.history import History
@@ -78,7 +78,7 @@ async def unresolved(call: HookCall, head: str | None, changed: list[Source]) ->
         found = [f for f in memory.findings if f.new or key_of(f) in told.get(f.file, ())]
     by_path = {source.path: source for source in own_files}
     # A finding from a background model review counts while its quoted code is still there.
-    for entry in await database.read(ledger.in_files, list(by_path)):
+    for entry in await views.in_files(request, list(by_path)):
         live = matching.is_from_model_or_agent(entry) and entry.new and entry.state in OPEN
         if live and blocks(entry) and entry.quote in by_path[entry.file].read():
             found.append(entry)

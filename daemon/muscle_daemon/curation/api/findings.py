@@ -15,20 +15,27 @@ from muscle_daemon.domain.encoding import json_fault, parse_untrusted_json
 from muscle_daemon.domain.finding import Level, State
 from muscle_daemon.domain.memory import OPEN, UNRESOLVED, Entry
 from muscle_daemon.domain.text import one_line, shown_path
-from muscle_daemon.memory import ledger, rules, tracking, transaction
+from muscle_daemon.memory import ledger, rules, sightings, tracking, transaction, views
 from muscle_daemon.memory.update import Update
 from muscle_daemon.publishing import publish
 from muscle_daemon.runtime.operation import Params, operation, option, text_of
 from muscle_daemon.runtime.request import Request
+from muscle_daemon.stages import context
 from muscle_daemon.store import audit
+from muscle_daemon.team import sharing
+from muscle_daemon.workspace.history import History
 
 _STATES: dict[str, tuple[str, ...]] = {
     "open": OPEN,
     "unresolved": UNRESOLVED,
-    "all": (*OPEN, "lead", "fixed", "dismissed"),
+    "all": (*OPEN, "lead", "fixed", "dismissed", "absent"),
 }
 
 _MOST_ADDED = 10_000
+_ONLY_HERE = (
+    "CI and your teammates will not know of this dismissal. To share dismissals through git, run "
+    "`muscle settings set team.enabled true`."
+)
 
 
 class ListFindingsParams(Params):
@@ -54,7 +61,7 @@ class ListFindingsParams(Params):
 
 @operation("findings.list", effect="read")
 async def list_(request: Request, params: ListFindingsParams) -> Findings:
-    """List findings, most severe first.
+    """List findings as this checkout has them, most severe first.
 
     Unresolved ones of a kind that has gone quiet are listed only with --rule or `--state all`.
     """
@@ -67,6 +74,7 @@ async def list_(request: Request, params: ListFindingsParams) -> Findings:
     filters["words"] = params.search and one_line(params.search, 500)
     states = _STATES.get(params.state, (params.state,))
     page = params.model_dump(include={"limit", "offset", "count"})
+    page["view"] = await views.of(request)
     return await request.memory().read(reports.findings_page, checkout, states, filters, **page)
 
 
@@ -90,8 +98,9 @@ class FindingDetail(Entry):
 async def show(request: Request, params: ShowFindingParams) -> FindingDetail:
     """Show one finding, with its code and what has happened to it."""
 
+    [entry] = await views.find(request, [params.id])
+
     def read(connection: Connection) -> FindingDetail:
-        entry = ledger.find(connection, params.id)
         history = audit.latest(connection, 100, about=[entry.id])[::-1]
         lesson = next((r.lesson for r in rules.by_id(connection, [entry.rule_id or ""])), None)
         return FindingDetail(**dict(entry), history=history, lesson=lesson)
@@ -153,6 +162,7 @@ class DismissParams(OneFinding):
 
 class ChangedFinding(Entry):
     warnings: list[str]
+    files: list[str] = Field(default=[], description="The shared files written or removed.")
 
 
 @operation("findings.dismiss", effect="record")
@@ -163,15 +173,29 @@ async def dismiss(request: Request, params: DismissParams) -> ChangedFinding:
     dismissed goes quiet, unless it is about security.
     """
     reason = one_line(request.masked(params.reason), 2000)
-    return await _set_state(
-        request, params.id, "dismissed", reason, reason=reason, dismissed_by="user"
-    )
+    settings = request.configuration().settings
+    changes = {"reason": reason, "dismissed_by": "user", "shared": None}
+    changed = await _set_state(request, params.id, "dismissed", reason, None, **changes)
+    shared = await publish.share(request, settings)
+    changed.files, changed.warnings = shared.files, changed.warnings + shared.warnings
+    if request.project.git_dir and not settings.team.enabled:
+        changed.warnings.append(_ONLY_HERE)
+    return changed
 
 
 @operation("findings.reopen", effect="record")
 async def reopen(request: Request, params: OneFinding) -> ChangedFinding:
     """Undo a dismissal, or say that a finding was not really fixed."""
-    return await _set_state(request, params.id, "open", "Reopened.", change=None)
+    [entry] = await views.find(request, [params.id])
+    changes: dict[str, Any] = {"change": None}
+    source = context.open_source(request, entry.file, request.configuration().settings)
+    if source and entry.state in ("fixed", "absent"):
+        history = await History.of(request.project, request.git)
+        changes["seen"] = sightings.new(history, entry.file, source.digest)
+        changes["others"] = sightings.holding(entry)
+    removed = await sharing.withdraw_dismissal(request, entry)
+    changed = await _set_state(request, entry.id, "open", "Reopened.", **changes)
+    return changed.model_copy(update={"files": removed})
 
 
 @operation("findings.confirm", effect="record")
@@ -180,7 +204,7 @@ async def confirm(request: Request, params: OneFinding) -> ChangedFinding:
 
     `muscle rules confirm` does that for every match of its check.
     """
-    entry = await request.memory().read(ledger.find, params.id)
+    [entry] = await views.find(request, [params.id])
     if entry.state != "lead" and not (entry.confirmed and entry.state in OPEN):
         message = f"Finding {entry.id} is {entry.state}, and only a lead can be confirmed."
         hint = f"`muscle rules confirm {entry.rule_id}` publishes its lesson."
@@ -201,7 +225,7 @@ async def _set_state(
 
     def change(connection: Connection) -> ChangedFinding:
         entry, update = ledger.find(connection, finding_id), Update(actor=request.actor)
-        if state != "open" or entry.state not in OPEN:
+        if state != "open" or entry.state not in OPEN or "seen" in changes:
             entry = update.enter(entry, state, summary, event, **changes)
             update.store(connection, settings.memory)
         warnings = [

@@ -21,6 +21,7 @@ from muscle_daemon.runtime.operation import (
     text_of,
 )
 from muscle_daemon.runtime.request import Request
+from muscle_daemon.team import sharing, sync
 
 T = TypeVar("T")
 
@@ -49,7 +50,10 @@ class AddNoteParams(_ContentParams):
 async def add(request: Request, params: AddNoteParams) -> Note:
     """Write down something that reviews of this project should know."""
     fields = {"content": ""} | _fields(request, params)
-    return await _save(request, lambda c: notes.add(c, actor=request.actor, **fields))
+    note = await _save(request, lambda c: notes.add(c, actor=request.actor, **fields), is_new=True)
+    shared = await publish.share(request, request.configuration().settings)
+    request.services.notices += shared.warnings
+    return await request.database.read(notes.find, note.id) if shared.files else note
 
 
 class ListNotesParams(Params):
@@ -60,14 +64,20 @@ class ListNotesParams(Params):
 class Notes(Record):
     notes: list[Note]
     more: bool
+    warnings: list[str] = Field(default=[])
 
 
 @operation("notes.list", effect="read")
 async def list_(request: Request, params: ListNotesParams) -> Notes:
     """List notes, newest first."""
     categories = [params.category] if params.category else []
-    found = await request.memory().read(notes.listed, *categories, limit=params.limit + 1)
-    return Notes(notes=found[: params.limit], more=len(found) > params.limit)
+    await sync.readable(request)
+    found = await request.database.read(notes.listed, *categories, limit=params.limit + 1)
+    return Notes(
+        notes=found[: params.limit],
+        more=len(found) > params.limit,
+        warnings=await sync.warnings(request),
+    )
 
 
 class OneNote(Params):
@@ -77,7 +87,8 @@ class OneNote(Params):
 @operation("notes.show", effect="read")
 async def show(request: Request, params: OneNote) -> Note:
     """Show one note."""
-    return await request.memory().read(notes.find, params.id)
+    await sync.readable(request)
+    return await request.database.read(notes.find, params.id)
 
 
 class UpdateParams(_ContentParams, OneNote):
@@ -159,7 +170,13 @@ def _fields(request: Request, params: AddNoteParams | UpdateParams) -> dict[str,
     return {name: value for name, value in fields.items() if value is not None}
 
 
-async def _save(request: Request, change: Callable[[Connection], T]) -> T:
-    result = await request.memory().write(change)
-    await publish.write_pages(request.memory(), request.project.state)
+async def _save(request: Request, change: Callable[[Connection], T], *, is_new: bool = False) -> T:
+    def tracked(connection: Connection) -> tuple[list[Note], T, list[Note]]:
+        before = [] if is_new else notes.listed(connection)
+        return before, change(connection), [] if is_new else notes.listed(connection)
+
+    async with request.services.locks.hold(sync.LOCK):
+        before, result, after = await request.memory().write(tracked)
+        await sharing.follow_notes(request, before, after)
+    await publish.refresh_pages(request)
     return result

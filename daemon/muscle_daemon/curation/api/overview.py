@@ -5,7 +5,7 @@ from muscle_daemon.curation.reports import MemoryStatus, Results
 from muscle_daemon.curation.stories import Story, story_of
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import one_line
-from muscle_daemon.memory import guidance, review_runs
+from muscle_daemon.memory import guidance, review_runs, views
 from muscle_daemon.memory.review_runs import RunSummary
 from muscle_daemon.runtime.operation import Params, operation, option
 from muscle_daemon.runtime.request import Request
@@ -17,7 +17,7 @@ _DECISIONS = ("rule", "skill", "agent", "related", "transferred")
 @operation("memory.status", effect="read")
 async def status(request: Request, params: Params) -> MemoryStatus:
     """Count what the project remembers."""
-    return await request.memory().read(reports.status, request.project)
+    return await request.memory().read(reports.status, request.project, await views.of(request))
 
 
 class MemoryHistoryParams(Params):
@@ -50,7 +50,8 @@ class SearchParams(Params):
 @operation("memory.search", effect="read")
 async def search(request: Request, params: SearchParams) -> Results:
     """Search rules, notes and findings."""
-    return await request.memory().read(reports.search, one_line(params.query, 500), params.limit)
+    words, view = one_line(params.query, 500), await views.of(request)
+    return await request.memory().read(reports.search, words, params.limit, view)
 
 
 _FORMER_ACTIONS = {"publish": "file", "restore": "backup_restored"} | {
@@ -90,5 +91,6 @@ class WhyParams(Params):
 @operation("why", effect="read")
 async def why(request: Request, params: WhyParams) -> Story:
     """Tell the story of a rule or a finding, from first sight to publication."""
-
-    return await request.memory().read(story_of, params.id)
+    story = await request.memory().read(story_of, params.id)
+    story.findings = (await views.of(request)).apply(story.findings)
+    return story

@@ -22,7 +22,7 @@ from muscle_daemon.lessons import drafts, places, rule_files, stage, teaching, v
 from muscle_daemon.lessons.studying import Study
 from muscle_daemon.lessons.verdicts import MatchVerdict
 from muscle_daemon.lessons.writing import Writer
-from muscle_daemon.memory import loans, rule_edits, rules, transaction
+from muscle_daemon.memory import loans, rule_edits, rules, transaction, views
 from muscle_daemon.memory.rules import RuleView, viewed
 from muscle_daemon.models import endpoint, routes
 from muscle_daemon.models.agent import is_agent
@@ -39,6 +39,7 @@ from muscle_daemon.runtime.request import Request
 from muscle_daemon.stages import context
 from muscle_daemon.stages.prompt import view_of
 from muscle_daemon.system.settings import Settings
+from muscle_daemon.team import sharing, sync
 
 
 class ListRulesParams(Params):
@@ -52,6 +53,7 @@ class ListRulesParams(Params):
 class Rules(Record):
     rules: list[RuleView]
     more: bool
+    warnings: list[str] = Field(default=[])
 
 
 @operation("rules.list", effect="read")
@@ -65,7 +67,9 @@ async def list_(request: Request, params: ListRulesParams) -> Rules:
         more = len(found) > params.limit
         return Rules(rules=viewed(connection, found[: params.limit]), more=more)
 
-    return await request.memory().read(read)
+    await sync.readable(request)
+    listed = await request.database.read(read)
+    return listed.model_copy(update={"warnings": await sync.warnings(request)})
 
 
 class OneRule(Params):
@@ -75,7 +79,10 @@ class OneRule(Params):
 @operation("rules.show", effect="read")
 async def show(request: Request, params: OneRule) -> RuleDetail:
     """Show one rule, with its score and the code that it cites."""
-    return await request.memory().read(detail, params.id)
+    await sync.readable(request)
+    found = await request.database.read(detail, params.id)
+    found.findings = (await views.of(request)).apply(found.findings)
+    return found
 
 
 class AddRuleParams(UsesModel):
@@ -137,6 +144,8 @@ async def add(request: Request, params: AddRuleParams) -> ChangedRule | Plan:
         citation=None if params.cite is None else _citation(request, params.cite, settings),
         created_at=now(),
     )
+    if settings.team.enabled:
+        rule.id = rules.id_for(rule.text, rule.scope)
     added = await _change(request, settings, lambda c: rule_edits.add(c, rule, settings.memory))
     if isinstance(model, endpoint.NoModel) or not (params.provider or is_agent(model)):
         return added
@@ -241,7 +250,7 @@ class ArchiveRuleParams(OneRule):
 
 @operation("rules.archive", effect="record")
 async def archive(request: Request, params: ArchiveRuleParams) -> ChangedRule:
-    """Take a rule out of prompts and host files. `rules confirm` brings it back."""
+    """Take a rule out of prompts, host files and shared files. `rules confirm` brings it back."""
     settings = request.configuration().settings
     reason = one_line(request.masked(params.reason), 500)
 
@@ -306,10 +315,11 @@ async def _change(
     request: Request, settings: Settings, change: Callable[[Connection], Rule]
 ) -> ChangedRule:
     rule = await transaction.run(request, change)
+    removed = await sharing.withdraw_rules(request, [rule]) if rule.archived_by == "user" else []
     done = await publish.refresh(request, settings, host_files=True)
-    [view] = await request.memory().read(viewed, [rule])
+    [view] = await request.memory().read(lambda c: viewed(c, rules.by_id(c, [rule.id])))
     held = [standing(view)] if view.publishable and statement.state(view) is None else []
-    return ChangedRule(**dict(view), files=done.written, warnings=done.warnings + held)
+    return ChangedRule(**dict(view), files=removed + done.written, warnings=done.warnings + held)
 
 
 def _citation(request: Request, place: str, settings: Settings) -> Citation:

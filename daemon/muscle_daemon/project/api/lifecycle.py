@@ -29,6 +29,9 @@ from muscle_daemon.store.database import Database
 from muscle_daemon.system import trust
 from muscle_daemon.system.home import home_of
 from muscle_daemon.system.settings import Execution, PackMode, Platform, RelatedMode
+from muscle_daemon.workspace import ignore_file
+
+_RECENT_COMMITS = 200
 
 
 class InitParams(Params):
@@ -43,6 +46,7 @@ class InitParams(Params):
     review_execution: Execution | None = option(None, "Stored as review.execution.")
     hooks: bool | None = option(None, "Stored as hooks.enabled.", negatable=True)
     platform: Platform | None = option(None, "Stored as project.platform.")
+    team: bool | None = option(None, "Stored as team.enabled.", negatable=True)
 
 
 class Initialised(Record):
@@ -55,6 +59,9 @@ class Initialised(Record):
     model_pack_mode: PackMode
     platform: Platform
     model: ModelInUse
+    offers_team: bool = Field(
+        default=False, description="Whether several people commit here, and team mode is not set."
+    )
 
 
 @operation(
@@ -75,6 +82,7 @@ async def init(request: Request, params: InitParams) -> Initialised:
         "review.execution": params.review_execution,
         "hooks.enabled": params.hooks,
         "project.platform": params.platform,
+        "team.enabled": params.team,
     }
     chosen: dict[str, object] = {key: value for key, value in modes.items() if value is not None}
     if params.canonical_model:
@@ -86,7 +94,10 @@ async def init(request: Request, params: InitParams) -> Initialised:
         raise MuscleError("STATE_IS_HOME", message, "Run `muscle init` inside a project.")
     tracked = await request.tracked_names()
     outcome = await anyio.to_thread.run_sync(setup.initialise, request.project, chosen, tracked)
-    settings = request.configuration().settings
+    loaded = request.configuration()
+    settings, is_undecided = loaded.settings, "team.enabled" not in loaded.origins
+    if params.team:
+        ignore_file.let_git_see_the_team(request.project.state)
     warnings = project_status.backup_hints(request.project) if outcome.created else []
     warnings = outcome.imported.problems if outcome.imported else warnings
     if params.related_mode == "off":
@@ -96,8 +107,19 @@ async def init(request: Request, params: InitParams) -> Initialised:
         **outcome._asdict(),
         warnings=warnings,
         model=model_view(request.caller, settings.model),
+        offers_team=is_undecided and await _has_several_authors(request),
         **settings.project.model_dump(),
     )
+
+
+async def _has_several_authors(request: Request) -> bool:
+    if not request.project.git_dir or not request.git.program:
+        return False
+    layout = ("--no-show-signature", "--format=%aE %aN")
+    log = (await request.git.attempt("log", f"-{_RECENT_COMMITS}", *layout)).stdout.lower()
+    people = [line.partition(b" ") for line in log.splitlines() if b"[bot]" not in line]
+    # One person may commit under two addresses, or under two spellings of a name.
+    return all(len({person[part] for person in people}) > 1 for part in (0, 2))
 
 
 async def _leave_catalog(request: Request) -> tuple[bool, list[str]]:

@@ -11,7 +11,7 @@ from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import now, shown_path
 from muscle_daemon.lanes import directives
 from muscle_daemon.lanes.api import lanes
-from muscle_daemon.memory import ledger, rules
+from muscle_daemon.memory import ledger, rules, views
 from muscle_daemon.memory.rules import RuleView, viewed
 from muscle_daemon.runtime.operation import Params, operation
 from muscle_daemon.runtime.request import Request
@@ -40,13 +40,14 @@ async def overview(request: Request, params: Params) -> Overview:
     database = request.memory()
     listed = (await lanes.list_(request, lanes.ListLanesParams())).lanes
     spend = await cost.stats(request, cost.PeriodParams())
+    view = await views.of(request)
 
     def build(connection: Connection) -> Overview:
         statuses = ["active", "quiet", "stale", "archived"]
         return Overview(
             project=shown_path(os.path.basename(request.project.home)),
             at=now(),
-            findings=ledger.counts(connection),
+            findings=ledger.counts(connection, view),
             days=trends.by_day(connection),
             hotspots=trends.hotspots(connection, _MOST_FILES),
             rule_counts=rules.counts(connection),

@@ -13,6 +13,7 @@ from muscle_daemon.domain.record import Record, nearest
 from muscle_daemon.domain.text import one_line, shown_path
 from muscle_daemon.models import allowance, endpoint, keys, routes
 from muscle_daemon.project.models_in_use import ModelInUse, model_view
+from muscle_daemon.publishing import host_files, publish
 from muscle_daemon.runtime.operation import Confirmable, Params, operation, option
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.system import configuration, home, model_names, prompts, settings_file, trust
@@ -25,6 +26,7 @@ from muscle_daemon.system.settings import (
     Platform,
     value_of,
 )
+from muscle_daemon.workspace import ignore_file
 
 NO_CLI_PATH = {"cli_path": "`muscle plugin install` gives the host this program's own path."}
 
@@ -84,6 +86,8 @@ class SettingChanged(Record):
     key: str
     value: Any
     file: str
+    files: list[str] = Field(default=[], description="The other files that this wrote.")
+    warnings: list[str] = Field(default=[])
 
 
 @operation("settings.set", effect="record", place="either")
@@ -98,7 +102,21 @@ async def set_(request: Request, params: SetParams) -> SettingChanged:
         from muscle_daemon.sharing import relating  # Most daemons never need it.
 
         await relating.leave(request)
+    if (params.key, value) == ("team.enabled", True) and not request.services.private:
+        changed.files, changed.warnings = await _start_sharing(request)
     return changed
+
+
+async def _start_sharing(request: Request) -> tuple[list[str], list[str]]:
+    """Write all that team mode changes now, so that it goes into one commit with the setting."""
+    ignore_file.let_git_see_the_team(request.project.state)
+    settings = request.configuration().settings
+    done = await publish.refresh(request, settings, host_files=True)
+    present = host_files.present(request.project.checkout)
+    if not present or not settings.publish.enabled:
+        return done.written, done.warnings
+    pointed = await publish.to_hosts(request, settings, names=present)
+    return pointed.written + done.written, [*dict.fromkeys(pointed.warnings + done.warnings)]
 
 
 class ReviewSettingsParams(Params):

@@ -1,0 +1,117 @@
+"""Read and write the TOML files in which a team shares rules, notes and dismissals.
+
+A new file is named after its content. So two clones never write different texts under one name,
+and git can always merge what they add.
+"""
+
+import os
+import re
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
+
+import anyio
+from pydantic import ValidationError
+
+from muscle_client.wire.errors import MuscleError, write_error
+from muscle_client.wire.project import STATE_NAME, TEAM_NAME
+from muscle_daemon.domain.record import Record
+from muscle_daemon.domain.text import digest, one_line, shown_path
+from muscle_daemon.runtime.request import Request
+from muscle_daemon.system import user_files
+from muscle_daemon.system.masking import mask
+from muscle_daemon.workspace import record_files
+from muscle_daemon.workspace.record_files import Folder, FolderCache
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
+RULES, NOTES, DISMISSALS = (
+    f"{STATE_NAME}/{TEAM_NAME}/{name}" for name in ("rules", "notes", "dismissals")
+)
+
+R = TypeVar("R", bound=Record)
+
+_WORDS_IN_A_NAME = 5
+
+
+@dataclass
+class Records(Generic[R]):
+    version: str
+    by_name: dict[str, R] = field(default_factory=dict)
+    problems: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def warnings(self) -> list[str]:
+        return [f"{shown_path(n)} was not used: {why}." for n, why in sorted(self.problems.items())]
+
+
+@dataclass
+class _Parsed:
+    latest: dict[str, tuple[Folder, Records[Any]]] = field(default_factory=dict)
+
+
+async def texts(request: Request, folder: str) -> Folder:
+    cache = request.services.state(FolderCache)
+    return await record_files.load(request.project, request.git, cache, folder, (".toml",))
+
+
+async def load(request: Request, folder: str, kind: type[R]) -> Records[R]:
+    """Return the records in one of the checkout's folders. Do not modify them."""
+    if not (found := await texts(request, folder)).version:
+        return Records("")
+    latest = request.services.state(_Parsed).latest
+    earlier, known = latest.get(folder, (record_files.EMPTY, Records("")))
+
+    def parse_all() -> Records[R]:
+        records = Records[R](found.version, problems=dict(found.problems))
+        for name, text in found.texts.items():
+            try:
+                is_same = name in known.by_name and earlier.texts[name] == text
+                records.by_name[name] = known.by_name[name] if is_same else parse(text, kind)
+            except record_files.MalformedError as error:
+                records.problems[name] = str(error)
+        return records
+
+    if known.version != found.version:
+        latest[folder] = found, (known := await anyio.to_thread.run_sync(parse_all))
+    return known
+
+
+def parse(text: str, kind: type[R]) -> R:
+    try:
+        return kind.model_validate(tomllib.loads(text))
+    except ValidationError as error:
+        first = error.errors()[0]
+        problem = f"`{'.'.join(map(str, first['loc']))}`: {first['msg']}"
+    except (ValueError, RecursionError) as error:
+        is_conflict = re.search(r"(?m)^<{7} ", text)
+        problem = "it has a merge conflict" if is_conflict else f"it is not TOML ({error})"
+    raise record_files.MalformedError(one_line(mask(problem), 200))
+
+
+def dump(record: Record) -> str:
+    import tomli_w  # Few commands write these files.
+
+    return tomli_w.dumps(record.model_dump(exclude_defaults=True), multiline_strings=True)
+
+
+def name_for(folder: str, title: str, text: str) -> str:
+    words = [word[:16] for word in re.findall(r"[a-z0-9]+", title.lower())[:_WORDS_IN_A_NAME]]
+    return f"{folder}/{'-'.join([*words, digest(text)[:10]])}.toml"
+
+
+def write(checkout: str, files: Mapping[str, str | None]) -> None:
+    """Write files under the checkout's `.muscle/`, and delete those whose text is None."""
+    for name, text in files.items():
+        path = os.path.join(checkout, name)
+        if os.path.realpath(path) != path:
+            message = f"{shown_path(name)} is behind a link."
+            raise MuscleError("WRITE_FAILED", message, "Make it a plain folder.")
+        try:
+            user_files.write(path, None if text is None else text.encode(errors="replace"))
+        except OSError as error:
+            raise write_error(error, path) from error

@@ -1,0 +1,180 @@
+"""Read the ledger as one checkout sees it: what is open is what its files hold now.
+
+Most files are as they were when their findings were last decided, and then the stored state is
+right. Only the entries of the other files are looked at, and nothing is written to the ledger.
+"""
+
+import contextlib
+import functools
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import anyio
+from sqlalchemy import Connection
+
+from muscle_daemon.analyzers import running
+from muscle_daemon.domain.change_rules import RULES
+from muscle_daemon.domain.finding import Finding, State
+from muscle_daemon.domain.memory import UNRESOLVED, Entry
+from muscle_daemon.domain.source import Source, UnreadableError
+from muscle_daemon.memory import ledger, matching, sightings
+from muscle_daemon.memory.ledger import CheckoutView, FileVersions
+from muscle_daemon.memory.lineage import Lineage, gone_state
+from muscle_daemon.runtime.request import Request
+from muscle_daemon.runtime.services import Services
+from muscle_daemon.stages import static
+from muscle_daemon.stages.context import reading_context
+from muscle_daemon.stages.prompt import view_of
+from muscle_daemon.store import tables
+from muscle_daemon.store.cache import Cache
+from muscle_daemon.workspace.content import LARGEST_FILE
+from muscle_daemon.workspace.history import History
+
+_MOST_ANALYZED = 200
+
+
+async def of(request: Request) -> CheckoutView:
+    database, project = request.database, request.project
+    stamp = database.stamp(tables.findings)
+    stored = await database.remember("versions", stamp, lambda: database.read(_versions))
+    if not stored.digests:
+        return CheckoutView()
+    differing = await anyio.to_thread.run_sync(
+        _differing, request.services, project.checkout, stored
+    )
+    if not differing:
+        return CheckoutView()
+    history = await History.of(project, request.git)
+    key = stamp, differing, history.head, history.branch
+    return await database.remember(
+        f"view of {project.checkout}", key, lambda: _build(request, history, sorted(differing))
+    )
+
+
+async def find(request: Request, ids: Sequence[str]) -> list[Entry]:
+    """Return the entries with these ids, or starts of ids, as the caller's checkout has them."""
+    found = await request.memory().read(lambda c: [ledger.find(c, each) for each in ids])
+    return (await of(request)).apply(found)
+
+
+async def in_files(request: Request, paths: Sequence[str]) -> list[Entry]:
+    """Return the entries of some files, as the caller's checkout has them."""
+    entries = await request.database.read(ledger.in_files, paths)
+    return (await of(request)).apply(entries) if entries else []
+
+
+def is_as_stored(connection: Connection, services: Services) -> bool:
+    """Tell whether every stored state holds in the main checkout. This reads files, but not git."""
+    return not _differing(services, services.project.checkout, _versions(connection))
+
+
+def _versions(connection: Connection) -> FileVersions:
+    found = ledger.versions(connection)
+    # A fact about a change holds only where that change is, whatever its own file says.
+    found.uncertain.update(entry.file for entry in ledger.unresolved_of_kinds(connection, RULES))
+    return found
+
+
+def _differing(services: Services, checkout: str, stored: FileVersions) -> dict[str, str]:
+    """Map the files whose entries need a closer look to their digests. A missing one has ""."""
+    present = services.files.digests(checkout, stored.digests)
+    return {
+        path: digest
+        for path, digest in present.items()
+        if digest != stored.digests[path] or path in stored.uncertain
+        if digest or path in stored.unresolved
+    }
+
+
+async def _build(request: Request, history: History, paths: Sequence[str]) -> CheckoutView:
+    context, view = reading_context(request), CheckoutView()
+    lineage = Lineage(history, functools.cache(lambda source: view_of(source, context).lines))
+    entries = [e for e in await request.database.read(ledger.in_files, paths) if not e.is_rejected]
+    homes = await anyio.to_thread.run_sync(_homes, request, entries)
+    homeless = homes.pop(None, [])
+    left_out = await history.left_out() if homeless else {}
+    for entry in homeless:
+        # An earlier release did not record the checkout, so its entries wait for a review.
+        is_known = entry.seen.checkout is not None and entry.file not in left_out
+        if is_known and entry.state in UNRESOLVED:
+            view.set(entry, state=gone_state(entry))
+    by_source = {source: own for source, own in homes.items() if source}
+    reported = await _analyzed(request, by_source)
+    for source, own in by_source.items():
+        with contextlib.suppress(UnreadableError):
+            lines = await anyio.to_thread.run_sync(lineage.lines, source)
+            places: dict[str, Finding] = {**matching.relocate(own, lines)}
+            if (found := reported.get(source.path)) is not None:
+                pairs = matching.pair(found, [e for e in own if running.is_bundled(e)], {})
+                confirmed = {entry.id: found[index] for index, entry in pairs.items()}
+                places |= confirmed
+            for entry in own:
+                place = places.get(entry.id)
+                if entry.since:
+                    state = _state_of_fact(entry, source, history, is_quoted=place is not None)
+                elif found is not None and _needs_analyzers(entry, source):
+                    is_held = entry.id in confirmed
+                    state = await lineage.open_state(entry) if is_held else gone_state(entry)
+                else:
+                    state = await lineage.state_in(entry, source, is_quoted=place is not None)
+                view.set(entry, state=state, **_place(entry, source, place, state))
+    return view
+
+
+def _homes(request: Request, entries: Sequence[Entry]) -> dict[Source | None, list[Entry]]:
+    """Group entries by their file, under any name that it has had. None holds those with none."""
+    files, checkout = request.services.files, request.project.checkout
+
+    @functools.cache
+    def opened(path: str) -> Source | None:
+        with contextlib.suppress(OSError):
+            found = files.open(checkout, path, LARGEST_FILE)
+            return None if isinstance(found, str) else found.source(path)
+        return None
+
+    homes = defaultdict(list)
+    for entry in entries:
+        names = [entry.file, *(each.file for each in sightings.of(entry) if each.file)]
+        homes[next(filter(None, map(opened, names)), None)].append(entry)
+    return homes
+
+
+def _needs_analyzers(entry: Entry, source: Source) -> bool:
+    is_undecided = sightings.state_of_version(entry, source.digest) is None
+    return is_undecided and running.is_bundled(entry) and entry.state != "dismissed"
+
+
+async def _analyzed(
+    request: Request, homes: Mapping[Source, Sequence[Entry]]
+) -> dict[str, list[Finding]]:
+    """Ask the bundled analyzers about edited files, since a cause may lie far from its finding."""
+    edited = [s for s, own in homes.items() if any(_needs_analyzers(e, s) for e in own)]
+    if not 0 < len(edited) <= _MOST_ANALYZED:
+        return {}
+    services = request.services
+    cache = Cache(services.database, writable=True, later=services.background.start)
+    outcome = await static.review(edited, replace(reading_context(request), cache=cache))
+    blind = {gap.file for gap in outcome.failed + outcome.skipped}
+    blind |= {finding.file for finding in outcome.findings if finding.rule == "invalid-syntax"}
+    found = {source.path: list[Finding]() for source in edited if source.path not in blind}
+    for finding in (finding for finding in outcome.findings if finding.file in found):
+        found[finding.file].append(finding)
+    return found
+
+
+def _state_of_fact(entry: Entry, source: Source, history: History, *, is_quoted: bool) -> State:
+    here = sightings.latest_here(entry, history)
+    if not here or not here.state or history.branch not in here.branches:
+        return "absent" if entry.state in UNRESOLVED else entry.state
+    is_gone = here.digest != source.digest and not is_quoted
+    return "absent" if is_gone and here.state in UNRESOLVED else here.state
+
+
+def _place(entry: Entry, source: Source, place: Finding | None, state: State) -> dict[str, object]:
+    """Return where an unresolved entry is in this version of its file."""
+    if state not in UNRESOLVED or not place or source.digest == entry.seen.digest:
+        return {}
+    start = entry.frame.start + place.line - entry.line if entry.frame else 0
+    frame = entry.frame and entry.frame.model_copy(update={"start": start})
+    return {"file": source.path, "line": place.line, "end_line": place.end_line, "frame": frame}

@@ -1,0 +1,92 @@
+"""Bring the database up to date with the shared files of the caller's checkout."""
+
+import contextlib
+from typing import Any
+
+from sqlalchemy import Connection
+
+from muscle_client.wire.errors import MuscleError
+from muscle_daemon.domain.memory import UNRESOLVED
+from muscle_daemon.domain.text import digest
+from muscle_daemon.lessons import committed
+from muscle_daemon.memory import dismissals, ledger, shared_files, transaction
+from muscle_daemon.memory.dismissals import Dismissal
+from muscle_daemon.memory.shared_files import Records
+from muscle_daemon.memory.update import Update
+from muscle_daemon.runtime.request import Request
+from muscle_daemon.store import state, tables
+from muscle_daemon.system.settings import Settings
+from muscle_daemon.team import mirror
+from muscle_daemon.team.formats import SharedNote, SharedRule
+
+LOCK = "team"
+
+
+async def follow(request: Request, *, with_dismissals: bool = True) -> None:
+    """Mirror whichever kinds of shared file have changed. A review applies dismissals itself."""
+    # Whatever keeps this from working is reported by the command that comes next.
+    with contextlib.suppress(MuscleError):
+        async with request.services.locks.hold(LOCK):
+            await follow_under_lock(request, with_dismissals=with_dismissals)
+
+
+async def follow_under_lock(request: Request, *, with_dismissals: bool = True) -> None:
+    database = request.database
+    stamp = database.stamp(tables.project_state)
+    known = await database.remember("mirrored", stamp, lambda: database.read(state.mirrored))
+    folders = [shared_files.RULES, shared_files.NOTES, *[shared_files.DISMISSALS] * with_dismissals]
+    versions = {each: (await shared_files.texts(request, each)).version for each in folders}
+    if triggers := (await committed.texts(request)).version:
+        is_on = request.configuration().settings.team.enabled
+        versions[shared_files.RULES] = digest(versions[shared_files.RULES], triggers, is_on)
+    if not (stale := {name for name, now in versions.items() if now != known.get(name, "")}):
+        return
+    settings = request.configuration().settings
+    if shared_files.RULES in stale:
+        worded, (runnables, _) = await _worded(request), await committed.load(request)
+        await transaction.write(
+            request,
+            lambda connection: mirror.of_rules(
+                connection,
+                worded.by_name.values(),
+                runnables,
+                settings.memory,
+                adopts_triggers=settings.team.enabled,
+            ),
+        )
+    if shared_files.NOTES in stale:
+        await database.write(mirror.of_notes, (await _notes(request)).by_name)
+    if shared_files.DISMISSALS in stale:
+        shared, checkout = await dismissals.load(request), request.project.checkout
+        await transaction.write(request, lambda c: _apply(c, checkout, shared, settings))
+    await database.write(state.set_mirrored, known | versions)
+
+
+async def warnings(request: Request) -> list[str]:
+    """Name the shared files that cannot be used, and say why."""
+    found: list[Records[Any]] = [await _worded(request), await _notes(request)]
+    return [line for each in (*found, await dismissals.load(request)) for line in each.warnings]
+
+
+async def readable(request: Request) -> None:
+    """Refuse to list memory in a project that has neither a database nor any shared file."""
+    if not any((await request.database.read(state.mirrored)).values()):
+        request.memory()
+
+
+async def _worded(request: Request) -> Records[SharedRule]:
+    return await shared_files.load(request, shared_files.RULES, SharedRule)
+
+
+async def _notes(request: Request) -> Records[SharedNote]:
+    return await shared_files.load(request, shared_files.NOTES, SharedNote)
+
+
+def _apply(
+    connection: Connection, checkout: str, shared: Records[Dismissal], settings: Settings
+) -> None:
+    paths = {each.file for each in shared.by_name.values()} | ledger.shared_files(connection)
+    entries = ledger.in_files(connection, sorted(paths))
+    found, update = [e for e in entries if e.state in UNRESOLVED or e.is_rejected], Update()
+    dismissals.apply(checkout, shared, [(entry, entry) for entry in found], update)
+    update.store(connection, settings.memory)
