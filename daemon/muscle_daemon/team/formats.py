@@ -17,9 +17,9 @@ from muscle_daemon.system.masking import mask
 class _Scoped(Record):
     @field_validator("scope", check_fields=False)
     @classmethod
-    def _is_inside(cls, glob: str) -> str:
+    def _is_inside(cls, glob: str | None) -> str | None:
         try:
-            return checked_scope(glob)
+            return None if glob is None else checked_scope(glob)
         except MuscleError as error:
             raise ValueError(error.message) from None
 

@@ -3,6 +3,7 @@
 import itertools
 import json
 import subprocess
+from collections import Counter
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -40,8 +41,9 @@ def text_of(name, form, stamp=0):
 
 
 class Histories(RuleBasedStateMachine):
-    def __init__(self, project):
+    def __init__(self, project, met):
         super().__init__()
+        self.met = met
         self.project, self.stamps = project, itertools.count(1)
         self.roots = [project.root, project.root.with_name(f"{project.root.name}-side")]
         self.mended_by_hand = set()
@@ -154,6 +156,7 @@ class Histories(RuleBasedStateMachine):
 
     def check(self, tree, findings):
         assert len({finding["id"] for finding in findings}) <= len(FORMS)
+        self.met.update(finding["state"] for finding in findings)
         for finding in findings:
             has_it = self.form_on_disk(tree, finding["file"]) == "bug"
             assert has_it == (finding["state"] in ("open", "regressed")), finding
@@ -163,6 +166,7 @@ class Histories(RuleBasedStateMachine):
 
 @pytest.mark.parametrize("runs", [2, pytest.param(25, marks=pytest.mark.slow)])
 def test_no_history_gives_a_false_fix_or_regression(make_project, runs):
+    met = Counter()
     names = (f"project-{number}" for number in itertools.count())
     chosen = settings(
         max_examples=runs,
@@ -170,4 +174,5 @@ def test_no_history_gives_a_false_fix_or_regression(make_project, runs):
         suppress_health_check=list(HealthCheck),
         phases=["generate"],
     )
-    run_state_machine_as_test(lambda: Histories(make_project(next(names))), settings=chosen)
+    run_state_machine_as_test(lambda: Histories(make_project(next(names)), met), settings=chosen)
+    assert met.keys() >= ({"open", "fixed", "absent", "regressed"} if runs > 2 else {"open"}), met

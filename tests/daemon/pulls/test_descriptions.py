@@ -39,6 +39,7 @@ def converse(project, forge, make_project, model):
     model.script = [claim("c.py", 3, "range(len(items) - 1)", fix=fix)]
     pushed(project, {"b.py": BUG, "c.py": LOOP})
     forge.reply(forge.inline[1], "maintainer", "/muscle dismiss It is meant")
+    forge.start("visitor", forge.inline[0]["comments"][0]["body"], "b.py", 2)
     pushed(project, {"b.py": CLEAN})
     pushed(project, {"b.py": BUG})
     reviewed(project, forge)

@@ -10,7 +10,7 @@ from muscle_daemon.workspace.record_files import MalformedError
 from tests.support.hooks import Agent
 from tests.support.model import claim
 from tests.support.project import BUG, places, tree
-from tests.support.terminal import Terminal
+from tests.support.terminal import on_a_terminal
 
 WRAP = "import textwrap\n\n\ndef {}(text):\n    return textwrap.fill(text)\n"
 CENTS = "Amounts are whole cents"
@@ -236,10 +236,7 @@ def test_init_offers_team_mode_where_several_people_commit(uninitialised, clone)
     uninitialised.env |= {"GIT_AUTHOR_NAME": "Other", "GIT_AUTHOR_EMAIL": "other@example.invalid"}
     uninitialised.commit()
     assert "muscle init --team" in uninitialised.run("init").stdout
-    with Terminal(uninitialised, "init") as terminal:
-        terminal.shows("Share rules")
-        terminal.type("y\r")
-        terminal.shows("Next, run")
+    assert "Share rules" in str(on_a_terminal(uninitialised, "init", typed="y\n"))
     assert "enabled: true" in (uninitialised.root / ".muscle/config.yaml").read_text()
     assert not uninitialised.json("init")["offers_team"]
 

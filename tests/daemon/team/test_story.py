@@ -8,11 +8,11 @@ from tests.support.project import BUG, Project, places
 
 pytestmark = pytest.mark.slow
 
-FETCH = "import requests\n\n\ndef {}(url):\n    return requests.get(url)\n"
+FETCH = "def {}(client, url):\n    return client.fetch(url)\n"
 LESSON = {
     "mistake": "A request is sent with no timeout",
     "language": "python",
-    "trigger": {"pattern": "requests.get($URL)"},
+    "trigger": {"pattern": "$CLIENT.fetch($URL)"},
     "question": "Can this call hang?",
     "severity": "high",
 }
@@ -55,7 +55,7 @@ def test_one_person_s_lesson_stops_the_other_s_agent_and_fails_ci(team, clone, m
     assert informed.stop()["decision"] == "block"
     assert "sync.py" not in Agent(trees[2], "elsewhere").start()
     push(trees[0])
-    assert places(in_ci("ci-1", 1)) == [("sync.py", 5)]
+    assert places(in_ci("ci-1", 1)) == [("sync.py", 2)]
 
     pull(first)
     [finding] = first.review()["issues"]
