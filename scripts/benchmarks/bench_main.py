@@ -20,6 +20,7 @@ import bench_models
 import bench_scale
 import bench_symbols
 import bench_tasks
+import bench_team
 import bench_transcripts
 import bench_verify
 from bench_kit import Bench, Figure, idle
@@ -39,6 +40,7 @@ def main() -> None:
         "daemon": daemon,
         "review": review,
         "memory": memory,
+        "team": bench_team.suite,
         "checks": checks,
         "lessons": bench_lessons.suite,
         "changes": bench_changes.suite,
@@ -163,6 +165,7 @@ def memory(bench: Bench, options: argparse.Namespace) -> Iterator[Figure]:
     try:
         remember(bench, findings=100_000, kinds=2000)
         remember(small, findings=1000, kinds=2000)
+        time.sleep(2.5)  # Files changed a moment ago are always read again.
         for command in (["status"], ["findings", "list"]):
             large, few = (functools.partial(each.muscle, *command) for each in (bench, small))
             yield bench.compare(f"{' '.join(command)} at 100,000 findings", 1.5, large, few)

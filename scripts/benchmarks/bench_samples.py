@@ -13,6 +13,7 @@ from muscle_daemon.languages import language_of
 from muscle_daemon.memory import ledger, rules
 from muscle_daemon.store import rows
 from muscle_daemon.store.engine import make_engine
+from muscle_daemon.workspace import content
 
 CORPUS_LINES = 300_000
 
@@ -41,7 +42,7 @@ def copy_corpus(source: Path, root: Path) -> list[Path]:
 
 
 def remember(bench: Bench, findings: int, kinds: int) -> None:
-    """Fill a project's memory: 100 folders, a tenth of the findings dismissed, a third fixed."""
+    """Fill a project's memory: ten findings to a file, a tenth dismissed and a third fixed."""
     words: dict[str, Any] = {"category": "correctness", "severity": "HIGH"}
     made = [
         Rule(
@@ -56,7 +57,14 @@ def remember(bench: Bench, findings: int, kinds: int) -> None:
         )
         for n in range(kinds)
     ]
-    seen = Sighting(digest="", commit=None, branches=[])
+    code = "a = b\n"
+    digest = content.from_text("a.py", code).facts.digest
+    seen = Sighting(digest=digest, commit=None, branches=[], checkout="")
+    for number in range(0, findings, 10):
+        (path := bench.root / f"d{number // 10 % 100}/f{number // 1000}.py").parent.mkdir(
+            exist_ok=True
+        )
+        path.write_text(code)
     first = Entry(
         file="",
         line=1,

@@ -5,6 +5,7 @@ import contextlib
 import functools
 import json
 import sys
+import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -56,6 +57,7 @@ def _findings(large: Bench, usual: Bench, options: argparse.Namespace) -> Iterat
     for bench, findings in ((large, TIMES * 100_000), (usual, 100_000)):
         remember(bench, findings, kinds=2000)
         (bench.root / "new.py").write_text("print(lost)\n")
+    time.sleep(2.5)  # Files changed a moment ago are always read again.
 
     def command(*words: str) -> Callable[[Bench], object]:
         return lambda bench: bench.muscle(*words)

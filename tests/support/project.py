@@ -126,6 +126,14 @@ class Project:
         ):
             return connection.execute(sql).fetchall()
 
+    def undo_the_tenth_migration(self):
+        for event in ("insert", "update", "delete"):
+            self.query(f"DROP TRIGGER findings_versions_{event}")
+        for column in ("shared", "absent"):
+            self.query(f"ALTER TABLE notes DROP COLUMN {column}")
+        self.query("DROP TABLE finding_versions")
+        self.query("DELETE FROM finding_counts WHERE state = 'absent'")
+
     @property
     def address(self):
         return address_of(locate(str(self.root)).state)

@@ -43,6 +43,8 @@ class CheckoutView:
     entries: dict[str, Entry] = field(default_factory=dict)
     stored: dict[str, State] = field(default_factory=dict)
     """This holds the stored state of each entry that has another state here."""
+    unchecked: list[str] = field(default_factory=list)
+    """These entries are open only because nobody has checked the edit that took their code away."""
 
     def set(self, entry: Entry, **changes: Any) -> None:
         if any(getattr(entry, name) != value for name, value in changes.items()):

@@ -120,6 +120,16 @@ class Lineage:
         edits = await history.edits(entry.file, last.commit) if is_clean and head else []
         return committed(change, edits[0]) if edits and not change.taken_back else change
 
+    async def is_being_mended(self, entry: Entry, source: Source) -> bool:
+        """Tell whether this checkout has edited an entry's code, and nobody has checked that."""
+        here = sightings.latest_here(entry, self.history)
+        was_here = here and here.state in UNRESOLVED and self.history.branch in here.branches
+        if not was_here or sightings.state_of_version(entry, source.digest):
+            return False
+        change = matching.change_near(entry, self.lines(source)) if entry.frame else None
+        made = await self.mending(entry, change or Change(), source)
+        return made is not None and not made.taken_back
+
     async def is_committed_elsewhere(self, entry: Entry) -> bool:
         """Tell whether an entry was seen in a commit of some other branch."""
         for each in sightings.holding(entry):

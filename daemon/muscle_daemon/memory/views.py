@@ -97,7 +97,9 @@ async def _build(request: Request, history: History, paths: Sequence[str]) -> Ch
     for entry in homeless:
         # An earlier release did not record the checkout, so its entries wait for a review.
         is_known = entry.seen.checkout is not None and entry.file not in left_out
-        if is_known and entry.state in UNRESOLVED:
+        if entry.since:  # A fact may be about the deletion of its file.
+            view.set(entry, state=_state_of_fact(entry, None, history, is_quoted=True))
+        elif is_known and entry.state in UNRESOLVED:
             view.set(entry, state=gone_state(entry))
     by_source = {source: own for source, own in homes.items() if source}
     reported = await _analyzed(request, by_source)
@@ -118,6 +120,11 @@ async def _build(request: Request, history: History, paths: Sequence[str]) -> Ch
                     state = await lineage.open_state(entry) if is_held else gone_state(entry)
                 else:
                     state = await lineage.state_in(entry, source, is_quoted=place is not None)
+                    is_gone = state not in UNRESOLVED and entry.state in UNRESOLVED
+                    # An edit is no evidence of a fix, so the finding waits for a review.
+                    if is_gone and await lineage.is_being_mended(entry, source):
+                        state = await lineage.open_state(entry)
+                        view.unchecked.append(entry.id)
                 view.set(entry, state=state, **_place(entry, source, place, state))
     return view
 
@@ -163,11 +170,13 @@ async def _analyzed(
     return found
 
 
-def _state_of_fact(entry: Entry, source: Source, history: History, *, is_quoted: bool) -> State:
+def _state_of_fact(
+    entry: Entry, source: Source | None, history: History, *, is_quoted: bool
+) -> State:
     here = sightings.latest_here(entry, history)
     if not here or not here.state or history.branch not in here.branches:
         return "absent" if entry.state in UNRESOLVED else entry.state
-    is_gone = here.digest != source.digest and not is_quoted
+    is_gone = source is not None and here.digest != source.digest and not is_quoted
     return "absent" if is_gone and here.state in UNRESOLVED else here.state
 
 

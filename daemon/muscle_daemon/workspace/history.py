@@ -105,7 +105,7 @@ class History:
         options = ("--walk-reflogs", f"-{_MOST_MOVES}", "--no-show-signature")
         log = await self._ask("log", *options, "--format=%H %gs", "HEAD", "--") or ""
         moves = [row.partition(" ")[::2] for row in log.splitlines()]
-        for (reached, how), (left, _) in zip(moves, [*moves[1:], (None, "")], strict=True):
+        for (reached, how), (left, _) in zip(moves, [*moves[1:], (None, "")], strict=False):
             if reached != left and not how.startswith(("commit:", "commit (amend", "commit (init")):
                 return False
             if left == commit:

@@ -92,9 +92,9 @@ def test_a_finding_is_fixed_with_its_callers_or_its_cause(broken):
     broken.write("bill.py", BILL.replace("(3)", "(3, 'utc')"))
     assert broken.review("--changed")["fixed"] == [issue["id"]]
     broken.git("checkout", "bill.py")
-    assert broken.review("--changed")["issues"][0]["state"] == "regressed"
+    assert broken.review("--changed")["issues"][0]["state"] == "open"
     broken.git("checkout", "rates.py")
-    assert broken.review("--changed")["fixed"] == [issue["id"]]
+    assert broken.review("--changed")["fixed"] == [] and state_of(broken, issue) == "absent"
     assert not broken.json("rules", "list")["rules"] and not (broken.root / "CLAUDE.md").exists()
 
 

@@ -235,6 +235,7 @@ def test_a_check_that_an_earlier_release_promoted_gives_leads_again(project):
     project.stop()
     project.query("UPDATE findings SET state = 'open'")
     project.query("UPDATE rules SET publishable = 1")
+    project.undo_the_tenth_migration()
     for table in ("verdicts", "lesson_queue"):
         project.query(f"DROP TABLE {table}")
     project.query("UPDATE alembic_version SET version_num = '0008'")

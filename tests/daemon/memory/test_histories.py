@@ -139,7 +139,13 @@ class Histories(RuleBasedStateMachine):
     @rule(tree=TREES)
     def review(self, tree):
         with Client(self.roots[tree], env=self.project.env) as client:
-            self.check(tree, client.call("findings.list", state="all")["findings"])
+            earlier = client.call("findings.list", state="all")["findings"]
+            # An agent's finding stays open until the edit that mended it has been checked.
+            is_mended = (tree, "b.py") in self.mended_by_hand or self.has_a_committed_fix(
+                tree, "b.py"
+            )
+            is_unchecked = is_mended and self.form_on_disk(tree, "b.py") != "bug"
+            self.check(tree, [f for f in earlier if f["file"] == "a.py" or not is_unchecked])
             if self.form_on_disk(tree, "b.py") == "bug":
                 claims = [claim("b.py", 2, FORMS["b.py"]["bug"])]
                 client.call("findings.add", content=json.dumps({"findings": claims}))

@@ -161,13 +161,9 @@ def test_a_database_of_the_first_format_opens_whole(project):
         config.attributes["connection"] = connection
         command.upgrade(config, "0001")
         names = set(inspect(connection).get_table_names())
-    for event in ("insert", "update", "delete"):
-        project.query(f"DROP TRIGGER findings_versions_{event}")
-    for column in ("shared", "absent"):
-        project.query(f"ALTER TABLE notes DROP COLUMN {column}")
-    project.query("DELETE FROM finding_counts WHERE state = 'absent'")
+    project.undo_the_tenth_migration()
     for later in tables.metadata.tables.keys() - names:
-        project.query(f"DROP TABLE {later}")
+        project.query(f"DROP TABLE IF EXISTS {later}")
     project.query("UPDATE alembic_version SET version_num = '0001'")
     assert project.json("fixes", "list")["fixes"] == []
     assert project.json("findings", "show", finding)["state"] == "open"

@@ -122,7 +122,7 @@ def _brief(
     )
     # A finding about a change may be gone with that change. The hooks check the present one anew.
     found = ledger.search(connection, OPEN, 4 * _FINDINGS, view=view)
-    lasting = [each for each in found if not each.since]
+    lasting = [each for each in found if not each.since and each.id not in view.unchecked]
     total = sum(counts[each] for each in OPEN) - len(found) + len(lasting)
     return messages.brief(lasting[:_FINDINGS], total, reviews, best)
 
