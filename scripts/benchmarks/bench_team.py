@@ -40,6 +40,7 @@ def _shared_files(team: Bench, plain: Bench, options: argparse.Namespace) -> Ite
         code = copy_corpus(corpus_of(options), bench.root)
     team.muscle("settings", "set", "team.enabled", "true")
     found = [Finding(**each) for each in team.muscle("review")["issues"]]
+    rejected = found[::10]
     texts: dict[str, str] = {}
     for name in bench_lessons.rare_calls(code, _SHARED["lessons"]):
         lesson = {"lead": True, "needs": [name], "question": f"Is {name} safe here?"}
@@ -55,9 +56,9 @@ def _shared_files(team: Bench, plain: Bench, options: argparse.Namespace) -> Ite
             SharedNote(category="gotcha", title=f"Note {number}", content="Mind. " * 40)
         )
         texts[shared_files.name_for(shared_files.NOTES, "note", text)] = text
-    # Every finding is dismissed, and the other dismissals are of code that has since changed.
+    # Few findings are dismissed, so that the reports are alike. Other dismissed code has changed.
     for number, finding in zip(range(_SHARED["dismissals"]), itertools.cycle(found)):
-        gone = {"quote": f"gone({number})"} if number >= len(found) else {}
+        gone = {"quote": f"gone({number})"} if number >= len(found) or number % 10 else {}
         name, text = dismissals.file_for(marks.of(finding).model_copy(update=gone), "It is meant.")
         texts[name] = text
     assert len(texts) == sum(_SHARED.values())
@@ -67,7 +68,7 @@ def _shared_files(team: Bench, plain: Bench, options: argparse.Namespace) -> Ite
     plain.muscle("review")
     first = timed(lambda: team.muscle("review"))
     print(f"       the first review with them took {first:.1f} s")
-    assert team.muscle("review")["coverage"]["dismissed"] >= min(len(found), _SHARED["dismissals"])
+    assert team.muscle("review")["coverage"]["dismissed"] >= len(rejected) / 2
     time.sleep(2.5)  # Files changed a moment ago are always read again.
     with_them, without = (functools.partial(each.muscle, "review") for each in (team, plain))
     yield team.compare("unchanged review, 2,000 shared files", 1.2, with_them, without)

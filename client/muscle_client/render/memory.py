@@ -35,9 +35,10 @@ def added(result: Result) -> list[str]:
 
 
 def decided(result: Result) -> list[str]:
+    verb = "Wrote" if result["state"] == "dismissed" else "Removed"
     return [
         f"Finding {result['id']} is {result['state']}: {result['title']}",
-        *review.updated(result.get("files", [])),
+        *review.updated(result.get("files", []), verb),
     ]
 
 
@@ -54,7 +55,13 @@ def rule(result: Result) -> list[str]:
 
 def rule_changed(result: Result) -> list[str]:
     state = _status(result)
-    return [f"Rule {result['id']} is {state}: {result['text']}", *review.updated(result["files"])]
+    removed = result.get("removed", [])
+    written = review.updated([name for name in result["files"] if name not in removed])
+    return [
+        f"Rule {result['id']} is {state}: {result['text']}",
+        *written,
+        *review.updated(removed, "Removed"),
+    ]
 
 
 def rule_judged(result: Result) -> list[str]:

@@ -79,8 +79,8 @@ def tally(summary: dict[str, int]) -> str:
     return f"{total}: {', '.join(parts)}" if parts else "no findings"
 
 
-def updated(files: list[str]) -> list[str]:
-    return [f"Updated {_names(files, 4)}."] if files else []
+def updated(files: list[str], verb: str = "Updated") -> list[str]:
+    return [f"{verb} {_names(files, 4)}."] if files else []
 
 
 def finding(finding: dict[str, Any]) -> list[str]:

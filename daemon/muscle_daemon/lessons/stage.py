@@ -22,6 +22,7 @@ from muscle_daemon.stages import static
 from muscle_daemon.stages.context import StageContext, StageResult
 from muscle_daemon.store import tables
 from muscle_daemon.system.secrets import is_secret_file
+from muscle_daemon.workspace.history import History
 
 
 @dataclass
@@ -35,6 +36,8 @@ class LoadedTriggers:
     checkout: str | None = None
     committed: frozenset[str] = frozenset()
     """These are the ids of the triggers that the checkout's rule files make gate."""
+    request: Request | None = None
+    """Given this, code counts as back only on a branch that has had its fix."""
 
     @property
     def warnings(self) -> list[str]:
@@ -61,7 +64,12 @@ async def load(request: Request, *, borrowed: bool = True) -> LoadedTriggers:
     runnables += [t for t in shared if t.id in gating or t.id not in overruled]
     own_ids = retired | standing.keys()
     loaded = LoadedTriggers(
-        runnables, malformed, standing, checkout=checkout, committed=frozenset(gating)
+        runnables,
+        malformed,
+        standing,
+        checkout=checkout,
+        committed=frozenset(gating),
+        request=request,
     )
     if borrowed:
         await _add_borrowed(request, loaded, {*own_ids, *(trigger.id for trigger in shared)})
@@ -100,10 +108,41 @@ async def review(
             for name, why in broken.items()
         ]
     by_id = {trigger.id: trigger for trigger in checks.runnables}
+    if checks.request:
+        every = outcome.findings + outcome.outside_change + outcome.silenced
+        by_id |= await _without_fixes_to_come(checks.request, every, by_id)
     for findings in (outcome.findings, outcome.outside_change, outcome.silenced):
         findings[:] = [f for f in findings if _interpret(f, by_id[f.rule or ""], checks.checkout)]
         findings[:] = _without_double_questions(findings, by_id)
     return outcome
+
+
+async def _without_fixes_to_come(
+    request: Request, matched: Sequence[Finding], triggers: Mapping[str, RunnableTrigger]
+) -> dict[str, RunnableTrigger]:
+    """Take the commit from each matched fix that has yet to reach this branch."""
+    changed: dict[str, RunnableTrigger] = {}
+    history, checkout = None, request.project.checkout
+    for finding in matched:
+        trigger = changed.get(finding.rule or "") or triggers[finding.rule or ""]
+        for origin in () if trigger.question else trigger.origins:
+            if origin.commit and _is_regression(finding, origin, checkout):
+                history = history or await History.of(request.project, request.git)
+                if await _is_yet_to_come(history, origin, finding.file):
+                    unsure = origin.model_copy(update={"commit": None, "proven": False})
+                    origins = tuple(unsure if each is origin else each for each in trigger.origins)
+                    changed[trigger.id] = trigger = trigger._replace(origins=origins)
+    return changed
+
+
+async def _is_yet_to_come(history: History, origin: Origin, path: str) -> bool:
+    commit, (old, new) = origin.commit or "", (origin.before, origin.after)
+    if not commit.isalnum() or await history.includes(commit) or not await history.knows(commit):
+        return False
+    # A squash or a cherry-pick may have brought the fix under another id.
+    written = max((line.strip() for line in new.split("\n")), key=len)
+    is_committed = await history.has(history.head, path, old.partition("\n")[0].strip())
+    return is_committed and not await history.commit_that_moved(f"{commit}^", path, written)
 
 
 def _without_double_questions(

@@ -224,7 +224,7 @@ def _rule(
     else:
         scope = "**" if len(trigger.languages) > 1 else f"**/*.{origin.file.rpartition('.')[2]}"
     return Rule(
-        id=old or rules.new_id(),
+        id=old or rules.id_for(kind),
         text=f"{trigger.edit.capitalize()} in a fix: `{before}` became `{after}`",
         advice=None,
         category=like.category if like else "correctness",

@@ -130,7 +130,8 @@ def store(connection: Connection, written: Sequence[Rule], settings: MemorySetti
             # A committed copy may have run here already. Keep the id that its findings use.
             headings = rules.headings(connection)
             rule.id = next(
-                (id_ for id_, kind, _, _ in headings if kind and kind == new.kind), new.id
+                (id_ for id_, kind, _, _ in headings if kind and kind == new.kind),
+                rules.id_for(new.kind) if new.kind else new.id,
             )
             known.append(rule)
         elif rule.check and len(rule.check.origins) < _MOST_ORIGINS:

@@ -30,7 +30,7 @@ class Kinds:
         if found := self._by_analyzer.get(kind) if kind else self._closest(finding):
             return found
         rule = Rule(
-            id=rules.new_id(),
+            id=rules.id_for(kind) if kind and kind.startswith("check-") else rules.new_id(),
             text=text,
             advice=finding.suggestion or one_line(wording.first_sentence(finding.description), 200),
             category=finding.category,

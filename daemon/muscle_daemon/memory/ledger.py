@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, get_args
 from sqlalchemy import ColumnElement, Connection, func, or_, select, text, union_all, update
 
 from muscle_client.wire.errors import MuscleError
+from muscle_client.wire.project import is_within
 from muscle_daemon.domain.finding import State, rank
 from muscle_daemon.domain.memory import UNRESOLVED, Entry
 from muscle_daemon.domain.text import one_line
@@ -33,7 +34,8 @@ class FileVersions(NamedTuple):
     digests: dict[str, str]
     uncertain: set[str]
     """In these files, the digest alone does not show that the stored states hold."""
-    unresolved: set[str]
+    followed: set[str]
+    """These files have a finding that another checkout may hold under some other name."""
 
 
 @dataclass
@@ -42,14 +44,17 @@ class CheckoutView:
 
     entries: dict[str, Entry] = field(default_factory=dict)
     stored: dict[str, State] = field(default_factory=dict)
-    """This holds the stored state of each entry that has another state here."""
+    """This holds the stored state of each entry that has another state or file here."""
     unchecked: list[str] = field(default_factory=list)
     """These entries are open only because nobody has checked the edit that took their code away."""
+
+    renamed: dict[str, str] = field(default_factory=dict)
+    """This holds the digests of the renamed files that were read to work all this out."""
 
     def set(self, entry: Entry, **changes: Any) -> None:
         if any(getattr(entry, name) != value for name, value in changes.items()):
             self.entries[entry.id] = entry.model_copy(update=changes)
-            if changes["state"] != entry.state:
+            if changes["state"] != entry.state or changes.get("file", entry.file) != entry.file:
                 self.stored[entry.id] = entry.state
 
     def apply(self, entries: Iterable[Entry]) -> list[Entry]:
@@ -62,8 +67,8 @@ def versions(connection: Connection) -> FileVersions:
         # Whether a bug has come back depends on the history of the checkout.
         if found.digests.setdefault(path, digest) != digest or state == "regressed":
             found.uncertain.add(path)
-        if state in UNRESOLVED:
-            found.unresolved.add(path)
+        if state in UNRESOLVED or (state == "fixed" and digest):
+            found.followed.add(path)
     return found
 
 
@@ -138,6 +143,15 @@ def unresolved_of_kinds(connection: Connection, kinds: Collection[str]) -> list[
     return rows.load(connection, Entry, query)
 
 
+def of_absent_checks(connection: Connection) -> list[Entry]:
+    """Return the unresolved matches of the shared triggers whose files this checkout lacks."""
+    is_aside = rules.c.details["archived_by"].as_string() == "team"
+    aside = select(rules.c.id).where(rules.c.status == "archived", is_aside)
+    own = findings.c.rule_id.in_(aside), findings.c.source == "learned"
+    query = select(findings).where(*own, (findings.c.state + "").in_(UNRESOLVED))
+    return rows.load(connection, Entry, query)
+
+
 def dismissed_near(connection: Connection, paths: Sequence[str], limit: int) -> list[Entry]:
     """Return the user's dismissals in these files, then the latest in files of the same types."""
     dismissed_by = findings.c.dismissed_by
@@ -187,11 +201,11 @@ def search(
     **equal: str | None,
 ) -> list[Entry]:
     """Return one page of the entries that pass the filters, most severe first."""
-    conditions = _conditions(connection, severity, path, words, without_rules, **equal)
+    conditions = _conditions(connection, severity, words, without_rules, **equal)
     # One query for each state walks the index in order, and SQLite merges them as it goes. Only
     # the page that is wanted is then read from the table, however deep it lies.
     view = view or CheckoutView()
-    keys = union_all(*(select(*_ORDER).where(s, *conditions) for s in _in_states(states, view)))
+    keys = union_all(*(select(*_ORDER).where(s, *conditions) for s in _parts(states, path, view)))
     page = keys.order_by(*(key.name for key in _ORDER)).offset(offset).limit(limit).subquery()
     query = select(findings).where(findings.c.number.in_(select(page.c.number)))
     return view.apply(rows.load(connection, Entry, query.order_by(*_ORDER)))
@@ -201,23 +215,31 @@ def total(
     connection: Connection,
     states: Collection[str],
     *,
+    path: str | None = None,
     view: CheckoutView | None = None,
     **filters: Any,
 ) -> int:
     """Count the entries that `search` would return without a limit."""
-    if not (conditions := _conditions(connection, **filters)):
+    if not (conditions := _conditions(connection, **filters)) and not path:
         return sum(number for state, number in counts(connection, view).items() if state in states)
-    parts = _in_states(states, view or CheckoutView())
+    parts = _parts(states, path, view or CheckoutView())
     return sum(connection.scalar(select(func.count()).where(p, *conditions)) or 0 for p in parts)
 
 
-def _in_states(states: Collection[str], view: CheckoutView) -> list[ColumnElement[bool]]:
-    """Return conditions that pick the entries in some states. No entry meets two of them."""
+def _parts(
+    states: Collection[str], path: str | None, view: CheckoutView
+) -> list[ColumnElement[bool]]:
+    """Return conditions that pick the entries in some states, under a path. None meets two."""
+    parts = [findings.c.state == state for state in states]
+    if path:
+        inside = (findings.c.file == path) | findings.c.file.between(path + "/", path + "0")
+        parts = [part & inside for part in parts]
     if not view.stored:
-        return [findings.c.state == state for state in states]
+        return parts
+    here = (view.entries[finding_id] for finding_id in view.stored)
+    wanted = [e.id for e in here if e.state in states and (not path or is_within(e.file, path))]
     as_stored = ~_is_among(list(view.stored))
-    arrived = [each for each in view.stored if view.entries[each].state in states]
-    return [*((findings.c.state == state) & as_stored for state in states), _is_among(arrived)]
+    return [*(part & as_stored for part in parts), _is_among(wanted)]
 
 
 def _is_among(ids: Sequence[str]) -> ColumnElement[bool]:
@@ -230,7 +252,6 @@ def _is_among(ids: Sequence[str]) -> ColumnElement[bool]:
 def _conditions(
     connection: Connection,
     severity: str | None = None,
-    path: str | None = None,
     words: str | None = None,
     without_rules: Sequence[str] = (),
     **equal: str | None,
@@ -244,9 +265,6 @@ def _conditions(
         conditions.append(findings.c.number.not_in(quiet))
     if severity:
         conditions.append(findings.c.rank <= rank(severity))
-    if path:
-        in_folder = findings.c.file.between(path + "/", path + "0")
-        conditions.append((findings.c.file == path) | in_folder)
     if words is not None:
         conditions += _mentions(connection, words)
     return conditions

@@ -52,7 +52,22 @@ class Lineage:
             is_held = not self._is_mended_here(entry) and not await self.fix_commit(entry)
         else:
             is_held = told
-        return await self.open_state(entry) if is_held else gone_state(entry)
+        return await self.open_state(entry) if is_held else await self.gone_state(entry, source)
+
+    async def gone_state(self, entry: Entry, source: Source | None) -> State:
+        """Return the state of an entry whose code this checkout does not have."""
+        if not entry.change:
+            return "fixed" if entry.state == "fixed" else "absent"
+        is_mended = self._is_mended_here(entry) or self._has_fix(entry, source)
+        return "fixed" if is_mended or await self.fix_commit(entry) else "absent"
+
+    async def new_name(self, entry: Entry) -> str | None:
+        """Return the name that git now has for an entry's missing file, if it was renamed."""
+        here = sightings.latest_here(entry, self.history)
+        if not entry.present or (here and not here.digest and here.commit == self.history.head):
+            return None
+        since = (here or entry.seen).commit
+        return await self.history.new_name(entry.file, since)
 
     async def open_state(self, entry: Entry) -> State:
         """Return the state of an entry whose code this checkout has."""
@@ -122,9 +137,7 @@ class Lineage:
 
     async def is_being_mended(self, entry: Entry, source: Source) -> bool:
         """Tell whether this checkout has edited an entry's code, and nobody has checked that."""
-        here = sightings.latest_here(entry, self.history)
-        was_here = here and here.state in UNRESOLVED and self.history.branch in here.branches
-        if not was_here or sightings.state_of_version(entry, source.digest):
+        if sightings.state_of_version(entry, source.digest):
             return False
         change = matching.change_near(entry, self.lines(source)) if entry.frame else None
         made = await self.mending(entry, change or Change(), source)
@@ -133,10 +146,11 @@ class Lineage:
     async def is_committed_elsewhere(self, entry: Entry) -> bool:
         """Tell whether an entry was seen in a commit of some other branch."""
         for each in sightings.holding(entry):
-            then = await self._version(entry, each.commit)
-            is_elsewhere = self.history.branch not in each.branches
-            if is_elsewhere and then and self._holds(entry, then, None) is not False:
-                return True
+            tips = [f"refs/heads/{branch}" for branch in each.branches]
+            for commit in [each.commit, *tips] if self.history.branch not in each.branches else ():
+                then = await self._version(entry, commit)
+                if then and self._holds(entry, then, None) is not False:
+                    return True
         return False
 
     async def _by_hand(
@@ -155,7 +169,9 @@ class Lineage:
                 return None
         has_only_committed = await history.has_only_committed_since(seen.commit)
         if source is None:
-            return change if has_only_committed else None
+            # HEAD may have left this commit, with the file, and come back without it.
+            is_by_git = history.head == seen.commit and history.has_written_since(seen.at)
+            return change if has_only_committed and not is_by_git else None
         nearby = "\n".join([*(entry.frame.lines if entry.frame else []), change.after or ""])
         written = _starts(nearby) & self._line_set(source)
         written -= self._line_set(await self._version(entry, seen.commit))
@@ -241,11 +257,6 @@ class Lineage:
             starts = (squeeze(line[:_COMPARED].strip()[:100]) for line in self.lines(source))
             self._line_sets[source.digest] = frozenset(starts)
         return self._line_sets[source.digest]
-
-
-def gone_state(entry: Entry) -> State:
-    """Return the state of an entry in a checkout that does not have its code."""
-    return "fixed" if entry.change or entry.state == "fixed" else "absent"
 
 
 def committed(change: Change, commit: FileCommit) -> Change:

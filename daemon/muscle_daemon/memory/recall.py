@@ -198,8 +198,15 @@ async def _settle_unseen(
                 await settler.not_seen(entry, source, place, _covers(seen, entry, source, place))
         elif entry.rule_id in retired:
             settler.check_gone(entry)
+    reviewed = {source.path for source in seen.files.sources}
     for entry in tracks.homeless:
-        if not seen.scope.commit and seen.scope.holds(entry.file):
+        if seen.scope.commit or not seen.scope.holds(entry.file):
+            continue
+        # A review of a change does not read a file that an earlier commit renamed.
+        home = await settler.lineage.new_name(entry)
+        if home and home not in reviewed and not sparse.is_missing(request.project.checkout, home):
+            tracking.moved_to(entry, home, settler.update)
+        else:
             await settler.file_gone(entry)
 
 

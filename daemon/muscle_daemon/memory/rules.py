@@ -22,8 +22,8 @@ def new_id() -> str:
     return PREFIX + secrets.token_hex(5)
 
 
-def id_for(text: str, scope: str) -> str:
-    """Return the id that every clone gives to a shared rule."""
+def id_for(text: str, scope: str = "") -> str:
+    """Return the id that every clone gives to a rule with these words, or this trigger's id."""
     return PREFIX + digest(text, scope)[:10]
 
 
@@ -40,6 +40,9 @@ def find(connection: Connection, rule_id: str) -> Rule:
     column = rules.c.kind if wanted.startswith("check-") else rules.c.id
     query = select(rules).where(column.between(wanted, wanted + "~")).limit(2)
     found = rows.load(connection, Rule, query) if len(wanted) > len(PREFIX) + 3 else []
+    if not found and len(wanted) == len(id_for("")):  # A rule that was shared later has two ids.
+        query = select(rules).where(rules.c.details[("shared", 0)].as_string() == wanted)
+        found = rows.load(connection, Rule, query.limit(1))
     if len(found) != 1:
         hint = "`muscle rules list --status all` shows their ids."
         raise MuscleError("RULE_NOT_FOUND", f"There is no rule {wanted}.", hint)

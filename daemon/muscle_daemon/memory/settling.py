@@ -11,7 +11,7 @@ from typing import Any
 
 import anyio
 
-from muscle_daemon.analyzers import suppression
+from muscle_daemon.analyzers import running, suppression
 from muscle_daemon.domain.finding import State, rank, with_code
 from muscle_daemon.domain.memory import UNRESOLVED, Change, Entry, Sighting
 from muscle_daemon.domain.source import Source
@@ -116,6 +116,12 @@ class Settler:
             # On the same text, a model's silence proves nothing; an analyzer's rule has changed.
             if is_an_opinion:
                 await self._still_here(entry, source, place)
+            elif covered and entry.state in UNRESOLVED and running.is_from_a_linter(entry):
+                # Its cause lay in another file, and nothing shows that anyone mended that.
+                seen = sightings.replacing(
+                    entry, sightings.new(self.history, entry.file, source.digest)
+                )
+                self.update.enter(entry, "absent", "The linter no longer reports it.", **seen)
             elif covered and entry.state in UNRESOLVED:
                 reason = "The analyzer no longer reports this code."
                 self._retire(entry, reason, **self._moved_on(entry, source))
@@ -157,7 +163,8 @@ class Settler:
         if entry.state in UNRESOLVED or (here and here.state in UNRESOLVED and entry.change):
             await self._gone(entry, Change(file_deleted=True), None)
         elif here and self.history.branch in here.branches:
-            self.update.keep(entry, present=False)
+            seen = sightings.replacing(entry, sightings.new(self.history, entry.file, ""))
+            self.update.keep(entry, present=False, **seen)
 
     def _reported(self, entry: Entry, sight: SeenFinding) -> dict[str, Any]:
         finding = sight.finding
@@ -185,13 +192,13 @@ class Settler:
         is_vouched_for = covered and change is not None and entry.source == "model"
         if place and not is_vouched_for:
             if await self.lineage.state_in(entry, source, is_quoted=True) not in UNRESOLVED:
-                self._left(entry, source, is_last=await self._is_last_holder(entry))
+                await self._left(entry, source, is_last=await self._is_last_holder(entry))
             elif covered or entry.state not in UNRESOLVED:
                 await self._still_here(entry, source, place)
         elif covered:
             await self._gone(entry, change or Change(), source)
         elif entry.change and entry.state == "fixed" and not entry.rule:
-            self._left(entry, source, is_last=False)
+            await self._left(entry, source, is_last=False)
 
     async def _still_here(self, entry: Entry, source: Source, place: Entry | None) -> None:
         """Record that a version has an entry's code, though no model has said so again."""
@@ -247,10 +254,10 @@ class Settler:
         here = sightings.latest_here(entry, history)
         was_here = here and here.state in UNRESOLVED and history.branch in here.branches
         made = None
-        if entry.state in UNRESOLVED or was_here:
+        if entry.state in UNRESOLVED or was_here or (entry.state == "absent" and source):
             made = await self.lineage.mending(entry, change, source)
         if not made:
-            self._left(entry, source, is_last=await self._is_last_holder(entry))
+            await self._left(entry, source, is_last=await self._is_last_holder(entry))
             return
         where = f"{made.commit[:8]}: {made.subject}" if made.commit else "the working tree"
         summary = f"{'Deleted with its file' if made.file_deleted else 'Fixed'} in {where}"
@@ -271,7 +278,7 @@ class Settler:
         is_held = any(each.state in UNRESOLVED for each in elsewhere)
         return not is_held and not await self.lineage.is_committed_elsewhere(entry)
 
-    def _left(self, entry: Entry, source: Source | None, *, is_last: bool) -> None:
+    async def _left(self, entry: Entry, source: Source | None, *, is_last: bool) -> None:
         """Record that a version lacks an entry's code, although nothing mended it just now."""
         history, update = self.history, self.update
         seen = sightings.new(history, entry.file, source.digest if source else "")
@@ -287,9 +294,8 @@ class Settler:
             is_present = matching.survives(fix, self.lines(source))
             update.keep(entry, present=is_present, **sightings.replacing(entry, seen))
         elif entry.state != "absent":
-            update.keep(
-                entry, **sightings.adding(entry, seen, "fixed" if entry.change else "absent")
-            )
+            state = await self.lineage.gone_state(entry, source)
+            update.keep(entry, **sightings.adding(entry, seen, state))
 
     async def _as_here(self, entry: Entry) -> Entry:
         """Return a regression as merely open on a branch that never had the fix."""

@@ -248,8 +248,12 @@ def _across_files(
 
 
 def _moved(entry: Entry, home: Source, update: Update) -> Entry:
-    moved = update.keep(entry, file=home.path, present=True)
-    update.note(moved, "moved", f"From {entry.file} to {home.path}")
+    return moved_to(entry, home.path, update)
+
+
+def moved_to(entry: Entry, path: str, update: Update) -> Entry:
+    moved = update.keep(entry, file=path, present=True)
+    update.note(moved, "moved", f"From {entry.file} to {path}")
     return moved
 
 

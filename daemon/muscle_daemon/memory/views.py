@@ -13,6 +13,7 @@ from dataclasses import replace
 import anyio
 from sqlalchemy import Connection
 
+from muscle_client.wire.errors import MuscleError
 from muscle_daemon.analyzers import running
 from muscle_daemon.domain.change_rules import RULES
 from muscle_daemon.domain.finding import Finding, State
@@ -20,7 +21,7 @@ from muscle_daemon.domain.memory import UNRESOLVED, Entry
 from muscle_daemon.domain.source import Source, UnreadableError
 from muscle_daemon.memory import ledger, matching, sightings
 from muscle_daemon.memory.ledger import CheckoutView, FileVersions
-from muscle_daemon.memory.lineage import Lineage, gone_state
+from muscle_daemon.memory.lineage import Lineage
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.runtime.services import Services
 from muscle_daemon.stages import static
@@ -35,21 +36,41 @@ _MOST_ANALYZED = 200
 
 
 async def of(request: Request) -> CheckoutView:
-    database, project = request.database, request.project
+    database, checkout = request.database, request.project.checkout
     stamp = database.stamp(tables.findings)
     stored = await database.remember("versions", stamp, lambda: database.read(_versions))
     if not stored.digests:
         return CheckoutView()
-    differing = await anyio.to_thread.run_sync(
-        _differing, request.services, project.checkout, stored
+    differing = await anyio.to_thread.run_sync(_differing, request.services, checkout, stored)
+    view = CheckoutView()
+    # If git cannot be run, the stored states are the best that is known.
+    with contextlib.suppress(MuscleError):
+        view = await _of_files(request, differing) if differing else view
+    key = stamp, database.stamp(tables.rules)
+    if orphans := await database.remember(
+        "orphans", key, lambda: database.read(ledger.of_absent_checks)
+    ):
+        view = CheckoutView(dict(view.entries), dict(view.stored), view.unchecked)
+        for entry in orphans:
+            view.set(entry, state="absent")
+    return view
+
+
+async def _of_files(request: Request, differing: Mapping[str, str]) -> CheckoutView:
+    database, checkout = request.database, request.project.checkout
+    history = await History.of(request.project, request.git)
+    key = (
+        database.stamp(tables.findings),
+        differing,
+        history.head,
+        history.branch,
+        history.index_time(),
     )
-    if not differing:
-        return CheckoutView()
-    history = await History.of(project, request.git)
-    key = stamp, differing, history.head, history.branch
-    return await database.remember(
-        f"view of {project.checkout}", key, lambda: _build(request, history, sorted(differing))
-    )
+    name, build = f"view of {checkout}", lambda: _build(request, history, sorted(differing))
+    view = await database.remember(name, key, build)
+    if (now := request.services.files.digests(checkout, view.renamed)) != view.renamed:
+        view = await database.remember(name, (key, now), build)
+    return view
 
 
 async def find(request: Request, ids: Sequence[str]) -> list[Entry]:
@@ -66,7 +87,8 @@ async def in_files(request: Request, paths: Sequence[str]) -> list[Entry]:
 
 def is_as_stored(connection: Connection, services: Services) -> bool:
     """Tell whether every stored state holds in the main checkout. This reads files, but not git."""
-    return not _differing(services, services.project.checkout, _versions(connection))
+    differing = _differing(services, services.project.checkout, _versions(connection))
+    return not differing and not ledger.of_absent_checks(connection)
 
 
 def _versions(connection: Connection) -> FileVersions:
@@ -83,7 +105,7 @@ def _differing(services: Services, checkout: str, stored: FileVersions) -> dict[
         path: digest
         for path, digest in present.items()
         if digest != stored.digests[path] or path in stored.uncertain
-        if digest or path in stored.unresolved
+        if digest or path in stored.followed
     }
 
 
@@ -91,8 +113,13 @@ async def _build(request: Request, history: History, paths: Sequence[str]) -> Ch
     context, view = reading_context(request), CheckoutView()
     lineage = Lineage(history, functools.cache(lambda source: view_of(source, context).lines))
     entries = [e for e in await request.database.read(ledger.in_files, paths) if not e.is_rejected]
-    homes = await anyio.to_thread.run_sync(_homes, request, entries)
+    homes = await anyio.to_thread.run_sync(_homes, request, entries, {})
+    await history.read_files((history.head, entry.file) for entry in homes.get(None, ()))
+    names = {e.file: name for e in homes.get(None, ()) if (name := await lineage.new_name(e))}
+    if names:
+        homes = await anyio.to_thread.run_sync(_homes, request, entries, names)
     homeless = homes.pop(None, [])
+    view.renamed = {s.path: s.digest for s, own in homes.items() if s and own[0].file != s.path}
     left_out = await history.left_out() if homeless else {}
     for entry in homeless:
         # An earlier release did not record the checkout, so its entries wait for a review.
@@ -100,7 +127,7 @@ async def _build(request: Request, history: History, paths: Sequence[str]) -> Ch
         if entry.since:  # A fact may be about the deletion of its file.
             view.set(entry, state=_state_of_fact(entry, None, history, is_quoted=True))
         elif is_known and entry.state in UNRESOLVED:
-            view.set(entry, state=gone_state(entry))
+            view.set(entry, state=await lineage.gone_state(entry, None))
     by_source = {source: own for source, own in homes.items() if source}
     reported = await _analyzed(request, by_source)
     for source, own in by_source.items():
@@ -117,7 +144,11 @@ async def _build(request: Request, history: History, paths: Sequence[str]) -> Ch
                     state = _state_of_fact(entry, source, history, is_quoted=place is not None)
                 elif found is not None and _needs_analyzers(entry, source):
                     is_held = entry.id in confirmed
-                    state = await lineage.open_state(entry) if is_held else gone_state(entry)
+                    state = (
+                        await lineage.open_state(entry)
+                        if is_held
+                        else await lineage.gone_state(entry, source)
+                    )
                 else:
                     state = await lineage.state_in(entry, source, is_quoted=place is not None)
                     is_gone = state not in UNRESOLVED and entry.state in UNRESOLVED
@@ -129,7 +160,9 @@ async def _build(request: Request, history: History, paths: Sequence[str]) -> Ch
     return view
 
 
-def _homes(request: Request, entries: Sequence[Entry]) -> dict[Source | None, list[Entry]]:
+def _homes(
+    request: Request, entries: Sequence[Entry], renames: Mapping[str, str]
+) -> dict[Source | None, list[Entry]]:
     """Group entries by their file, under any name that it has had. None holds those with none."""
     files, checkout = request.services.files, request.project.checkout
 
@@ -142,7 +175,8 @@ def _homes(request: Request, entries: Sequence[Entry]) -> dict[Source | None, li
 
     homes = defaultdict(list)
     for entry in entries:
-        names = [entry.file, *(each.file for each in sightings.of(entry) if each.file)]
+        earlier = (each.file for each in (entry.seen, *entry.others) if each.file)
+        names = [renames.get(entry.file, entry.file), *earlier]
         homes[next(filter(None, map(opened, names)), None)].append(entry)
     return homes
 
@@ -183,7 +217,7 @@ def _state_of_fact(
 def _place(entry: Entry, source: Source, place: Finding | None, state: State) -> dict[str, object]:
     """Return where an unresolved entry is in this version of its file."""
     if state not in UNRESOLVED or not place or source.digest == entry.seen.digest:
-        return {}
+        return {"file": source.path}
     start = entry.frame.start + place.line - entry.line if entry.frame else 0
     frame = entry.frame and entry.frame.model_copy(update={"start": start})
     return {"file": source.path, "line": place.line, "end_line": place.end_line, "frame": frame}

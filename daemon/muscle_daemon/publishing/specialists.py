@@ -10,7 +10,7 @@ from muscle_client.wire.errors import MuscleError
 from muscle_daemon.domain.finding import rank
 from muscle_daemon.domain.memory import UNRESOLVED, Entry, Rule
 from muscle_daemon.domain.record import Record
-from muscle_daemon.domain.text import one_line
+from muscle_daemon.domain.text import digest, one_line
 from muscle_daemon.publishing import escaping
 from muscle_daemon.publishing.statement import Statement, hides_places
 from muscle_daemon.store import audit
@@ -85,7 +85,9 @@ def _name(kind: Kind, statement: Statement) -> str:
     subject = "security" if rule.category == "security" and not rule.kind else statement.text
     words = [w for w in re.findall(r"[a-z0-9]+", subject.lower()) if len(w) > 2 and w != "with"][:3]
     role = "avoid" if kind == "skill" else "find"
-    return "-".join(["muscle", role, *(word[:14] for word in words), rule.id[-4:]])
+    # Clones may share a rule's id, and must not write over each other's skills.
+    ending = digest(rule.id, rule.created_at)[:4]
+    return "-".join(["muscle", role, *(word[:14] for word in words), ending])
 
 
 def _build(kind: Kind, name: str, statement: Statement, findings: Sequence[Entry]) -> Specialist:

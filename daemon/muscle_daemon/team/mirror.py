@@ -41,7 +41,7 @@ def of_rules(
 
     def take(keys: Sequence[str | None], fields: dict[str, Any], key: str) -> Rule:
         old = next((known[each] for each in keys if each and each in known), None)
-        new_id = key if key.startswith(rules.PREFIX) else rules.id_for(key, "")
+        new_id = key if key.startswith(rules.PREFIX) else rules.id_for(key)
         rule = present.get(old.id, old) if old else _new(new_id, fields)
         if rule.text != fields.get("text", rule.text):
             fields = fields | {"origin": TEAM, "advice": None}

@@ -70,6 +70,8 @@ async def write(
     """Write or delete shared files, make sure that git can see them, and return their names."""
     checkout = request.project.checkout
     shared_files.write(checkout, files)
+    if files:
+        await sync.forget(request)
     if new := [name for name, text in files.items() if text is not None]:
         ignore_file.let_git_see_the_team(os.path.join(checkout, STATE_NAME))
         git = request.git.using(GIT_LITERAL_PATHSPECS="0")

@@ -62,6 +62,12 @@ async def follow_under_lock(request: Request, *, with_dismissals: bool = True) -
     await database.write(state.set_mirrored, known | versions)
 
 
+async def forget(request: Request) -> None:
+    """Have the files mirrored again, even if they are put back to what was last mirrored."""
+    folders = shared_files.RULES, shared_files.NOTES, shared_files.DISMISSALS
+    await request.database.write(state.set_mirrored, dict.fromkeys(folders, "unknown"))
+
+
 async def warnings(request: Request) -> list[str]:
     """Name the shared files that cannot be used, and say why."""
     found: list[Records[Any]] = [await _worded(request), await _notes(request)]

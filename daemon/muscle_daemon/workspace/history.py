@@ -36,6 +36,7 @@ class History:
     """This is the path of a linked worktree. It is empty for the main checkout, which may move."""
     git_dir: str | None = None
     _files: dict[tuple[str, str], Source | None] = field(default_factory=dict)
+    _renames: dict[str, dict[str, str]] = field(default_factory=dict)
     _left_out: dict[str, str] | None = None
 
     @classmethod
@@ -68,9 +69,10 @@ class History:
         if not self.has_git or not (new := [key for key in keys if key not in self._files]):
             return
         names = os.fsencode("".join(f"{commit}:{path}\n" for commit, path in new))
-        listed = await self.git.run("cat-file", "--batch-check", stdin=names)
+        # A partial clone fails here if it cannot fetch a version, which then counts as unknown.
+        listed = (await self.git.attempt("cat-file", "--batch-check", stdin=names)).stdout
         rows = [row.rsplit(" ", 2) for row in os.fsdecode(listed).split("\n")[:-1]]
-        ids = {key: row[0] for key, row in zip(new, rows, strict=True) if row[1:2] == ["blob"]}
+        ids = {key: row[0] for key, row in zip(new, rows, strict=False) if row[1:2] == ["blob"]}
         blobs = await content.read_blobs(self.git, set(ids.values()), content.LARGEST_FILE)
         for key in new:
             data = blobs.get(ids.get(key, ""))
@@ -90,6 +92,18 @@ class History:
         found = [FileCommit(ids.split()[0], ids.split()[1:], subject) for ids, _, subject in rows]
         await self.read_files((each, path) for c in found for each in (c.id, *c.parents))
         return found
+
+    async def new_name(self, path: str, since: str | None) -> str | None:
+        """Return the name that git knows a file by, if it was renamed after a commit."""
+        last = self.head
+        if not await self.file_at(last, path):
+            removals = await self.edits(path, since) if since else []
+            last = next((parent for commit in removals for parent in commit.parents), None)
+        if last and last not in self._renames:
+            options = ("--cached", "--find-renames", "--diff-filter=R", "--name-status", "-z")
+            fields = (await self._ask("diff-index", *options, last, "--") or "").split("\0")
+            self._renames[last] = dict(zip(fields[1::3], fields[2::3], strict=False))
+        return self._renames[last].get(path) if last else None
 
     async def stashes(self, since: float) -> list[str]:
         """List the commits that hold what was stashed after a time, untracked files included."""
@@ -114,9 +128,12 @@ class History:
 
     def has_written_since(self, moment: float) -> bool:
         """Tell whether git may have written files since a time, as it then updates its index."""
+        return self.index_time() > moment
+
+    def index_time(self) -> float:
         with contextlib.suppress(OSError):
-            return self.has_git and os.stat(f"{self.git_dir}/index").st_mtime > moment
-        return False
+            return os.stat(f"{self.git_dir}/index").st_mtime if self.has_git else 0
+        return 0
 
     async def left_out(self) -> dict[str, str]:
         """Return the files that a sparse checkout leaves out, with the ids of their contents."""

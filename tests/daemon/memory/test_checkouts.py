@@ -102,6 +102,61 @@ def test_a_cause_far_from_its_finding_stays_in_its_own_worktree(project, side):
     assert states(project) == ["absent"] and "Open findings" not in Agent(project).start()
 
 
+def test_a_look_at_another_branch_does_not_lose_the_fix(project):
+    project.commit({"b.py": CLEAN})
+    project.git("checkout", "-qb", "topic")
+    project.write("a.py", BUG)
+    [finding] = project.review()["issues"]
+    project.commit()
+    project.git("checkout", "-q", "main")
+    assert project.review()["fixed"] == [] and states(project) == ["absent"]
+    project.git("checkout", "-q", "topic")
+    project.write("a.py", CLEAN)
+    assert project.review()["fixed"] == [finding["id"]]
+    project.commit()
+    project.git("checkout", "-q", "main")
+    project.write("a.py", "x = 1\n")
+    assert states(project) == ["absent"]
+
+
+def test_a_renamed_file_keeps_its_findings_before_any_review_reads_it(project, side):
+    def listed(name, **options):
+        return len(project.json("findings", "list", "--file", name, **options)["findings"])
+
+    project.commit({"a.py": LOOP})
+    record(project)
+    there = side()
+    project.git("mv", "a.py", "moved.py")
+    assert (listed("moved.py"), listed("a.py")) == (1, 0)
+    project.commit()
+    project.write("b.py", CLEAN)
+    assert listed("moved.py") == 1 and project.review("--changed")["fixed"] == []
+    assert (listed("moved.py"), listed("a.py", cwd=there)) == (1, 1)
+
+
+def test_a_fix_on_one_branch_makes_no_regression_of_the_others(project, side):
+    wrap = "import textwrap\n\n\ndef wrap(text):\n    return textwrap.fill(text)\n"
+    project.commit({"a.py": wrap})
+    there = side()
+    project.run(
+        "learn",
+        "--commit",
+        project.commit({"a.py": wrap.replace("(text)\n", "(text, tabsize=4)\n")}),
+    )
+    assert project.review(cwd=there)["issues"] == []
+    project.git("-C", there, "cherry-pick", "-x", "main")
+    project.git("-C", there, "revert", "--no-edit", "HEAD")
+    assert project.review(cwd=there)["issues"][0]["returned"]
+
+
+def test_a_request_with_no_caller_is_about_the_main_checkout(project):
+    project.commit({"a.py": CLEAN})
+    project.write("a.py", BUG)
+    project.review()
+    project.git("checkout", ".")
+    assert project.rpc("status")["result"]["finding_counts"]["absent"] == 1
+
+
 def test_a_daemon_s_saved_brief_names_no_finding_that_may_be_gone(project):
     project.commit({"a.py": CLEAN})
     project.write("a.py", BUG)

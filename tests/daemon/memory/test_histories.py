@@ -78,6 +78,12 @@ class Histories(RuleBasedStateMachine):
         ]
         return [(own, parents) for own, *parents in forms]
 
+    def is_mended(self, tree, name):
+        """Tell whether somebody's edit or commit is why a checkout lacks a bug."""
+        form, last = self.form_on_disk(tree, name), self.commits(tree, name)[0][0]
+        is_edited = (tree, name) in self.mended_by_hand or last == "bug" or form == "fix" != last
+        return form != "bug" and (is_edited or self.has_a_committed_fix(tree, name))
+
     def has_a_committed_fix(self, tree, name):
         return any(
             (own != "bug" and "bug" in parents) or (own == "fix" and "fix" not in parents)
@@ -96,6 +102,13 @@ class Histories(RuleBasedStateMachine):
         if was != form != "bug":
             self.mended_by_hand.add((tree, name))
         if look:
+            self.review(tree)
+
+    @rule(tree=TREES, name=FILES, look=st.booleans(), keep=st.booleans())
+    def mend_or_break(self, tree, name, look, keep):
+        self.edit(tree, name, "fix" if self.form_on_disk(tree, name) == "bug" else "bug", look)
+        if keep:
+            self.commit(tree, "-qam")
             self.review(tree)
 
     @rule(tree=TREES, name=FILES)
@@ -141,10 +154,7 @@ class Histories(RuleBasedStateMachine):
         with Client(self.roots[tree], env=self.project.env) as client:
             earlier = client.call("findings.list", state="all")["findings"]
             # An agent's finding stays open until the edit that mended it has been checked.
-            is_mended = (tree, "b.py") in self.mended_by_hand or self.has_a_committed_fix(
-                tree, "b.py"
-            )
-            is_unchecked = is_mended and self.form_on_disk(tree, "b.py") != "bug"
+            is_unchecked = self.is_mended(tree, "b.py")
             self.check(tree, [f for f in earlier if f["file"] == "a.py" or not is_unchecked])
             if self.form_on_disk(tree, "b.py") == "bug":
                 claims = [claim("b.py", 2, FORMS["b.py"]["bug"])]
@@ -156,8 +166,7 @@ class Histories(RuleBasedStateMachine):
         assert sorted(f["file"] for f in listed if f["state"] in ("open", "regressed")) == buggy
         self.check(tree, report["issues"] + listed)
         for name in (finding["file"] for finding in listed if finding["id"] in report["fixed"]):
-            assert name not in buggy
-            assert (tree, name) in self.mended_by_hand or self.has_a_committed_fix(tree, name)
+            assert self.is_mended(tree, name)
         self.mended_by_hand -= {(tree, name) for name in FORMS}
 
     def check(self, tree, findings):

@@ -93,6 +93,7 @@ def test_two_clones_that_learn_one_fix_write_one_file_and_merge_whatever_else(te
     for each in (team, other):
         each.run("learn", "--commit", fix)
     assert shared(team) == shared(other) and len(shared(team)) == 1
+    assert len({each.json("rules", "list")["rules"][0]["id"] for each in (team, other)}) == 1
     third = clone(team, "third")
     third.run("learn", "--commit", fix_a_call(third, "v"))
     other.run("rules", "confirm", other.json("rules", "list")["rules"][0]["id"])
@@ -124,10 +125,16 @@ def test_hand_edits_and_deletions_are_respected(team):
     assert [note["content"] for note in team.json("notes", "list")["notes"]] == ["Use 9000."]
     for path in paths:
         path.unlink()
-    assert "b.py" in [finding["file"] for finding in team.json("findings", "list")["findings"]]
+    assert [finding["file"] for finding in team.json("findings", "list")["findings"]] == ["b.py"]
     report = team.review()
     assert (places(report), report["leads"], shared(team)) == ([("b.py", 2)], [], {})
     assert team.json("notes", "list")["notes"] == [] and "pence" not in " ".join(texts(team))
+
+
+def test_a_file_that_is_deleted_as_soon_as_it_was_written_counts_as_deleted(team):
+    team.run("rules", "add", CENTS)
+    only_file(team, "team/rules").unlink()
+    assert texts(team) == []
 
 
 def test_commands_change_and_remove_the_files(team, clone):

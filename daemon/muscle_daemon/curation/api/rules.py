@@ -40,6 +40,7 @@ from muscle_daemon.stages import context
 from muscle_daemon.stages.prompt import view_of
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.team import sharing, sync
+from muscle_daemon.workspace import sparse
 
 
 class ListRulesParams(Params):
@@ -107,6 +108,7 @@ class AddRuleParams(UsesModel):
 class ChangedRule(RuleView):
     files: list[str] = Field(description="The files that were written or removed.")
     warnings: list[str]
+    removed: list[str] = Field(default=[], description="Those of them that were removed.")
 
 
 @operation("rules.add", effect="record")
@@ -319,7 +321,9 @@ async def _change(
     done = await publish.refresh(request, settings, host_files=True)
     [view] = await request.memory().read(lambda c: viewed(c, rules.by_id(c, [rule.id])))
     held = [standing(view)] if view.publishable and statement.state(view) is None else []
-    return ChangedRule(**dict(view), files=removed + done.written, warnings=done.warnings + held)
+    files, checkout = removed + done.written, request.project.checkout
+    removed = [name for name in files if sparse.is_missing(checkout, name)]
+    return ChangedRule(**dict(view), files=files, removed=removed, warnings=done.warnings + held)
 
 
 def _citation(request: Request, place: str, settings: Settings) -> Citation:
