@@ -16,6 +16,8 @@ from muscle_daemon.runtime.request import Request
 from muscle_daemon.system.masking import mask
 from muscle_daemon.workspace import sparse
 
+_MOST_REMEMBERED = 5000
+
 
 class Dismissal(Mark):
     reason: str = Field(pattern=r"\S", max_length=2000)
@@ -42,10 +44,13 @@ def apply(
     # A file that is known to belong to an entry follows it, however far its code has moved on.
     owned = {e.shared for _, e in found if e and e.is_rejected and e.shared in shared.by_name}
     loose = [n for n, (_, entry) in enumerate(found) if not entry or entry.shared not in owned]
+    if len(shared.memo) > _MOST_REMEMBERED:
+        shared.memo.clear()
     pairs = marks.pair(
         [found[number][0] for number in loose],
         {name: each for name, each in shared.by_name.items() if name not in owned} if loose else {},
         functools.partial(sparse.is_missing, checkout),
+        shared.memo,
     )
     names, entries = {loose[index]: name for index, name in pairs.items()}, [e for _, e in found]
     for number in loose:

@@ -3,6 +3,7 @@
 A shared dismissal and a comment on a pull request each carry such a mark.
 """
 
+import itertools
 import os
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
@@ -51,12 +52,17 @@ def of(finding: Finding) -> Mark:
 
 
 def pair(
-    findings: Sequence[Finding], marks: Mapping[str, Mark], is_missing: Callable[[str], bool]
+    findings: Sequence[Finding],
+    marks: Mapping[str, Mark],
+    is_missing: Callable[[str], bool],
+    memo: dict[object, dict[int, str]] | None = None,
 ) -> dict[int, str]:
     """Map the index of each finding that has a mark to that mark's key.
 
-    The marks of a file that `is_missing` follow their code into other files.
+    The marks of a file that `is_missing` follow their code into other files. A `memo` spares
+    comparing a file again, for as long as each key stands for the same mark.
     """
+    memo = {} if memo is None else memo
     by_file: defaultdict[str, dict[str, Mark]] = defaultdict(dict)
     indexes, pairs = defaultdict(list), dict[int, str]()
     for key, mark in marks.items():
@@ -64,18 +70,21 @@ def pair(
     for index, finding in enumerate(findings):
         indexes[finding.file].append(index)
     for path in indexes.keys() & by_file.keys():
-        found = _pair_in_file([findings[index] for index in indexes[path]], by_file[path])
-        pairs |= {indexes[path][position]: key for position, key in found.items()}
+        own = [findings[index] for index in indexes[path]]
+        question = (*by_file[path], *map(_what_counts, own))
+        if question not in memo:
+            memo[question] = _pair_in_file(own, by_file[path])
+        pairs |= {indexes[path][position]: key for position, key in memo[question].items()}
     loose = defaultdict(list)
     for index, finding in enumerate(findings):
         if index not in pairs:
             loose[finding.rule, squeeze(finding.quote)].append(index)
-    taken = set(pairs.values())
-    for key, mark in marks.items():
-        alike = [i for i in loose.get((mark.rule, squeeze(mark.quote)), ()) if i not in pairs]
-        moved = [index for index in alike if _has_moved(mark, findings[index])]
-        if moved and key not in taken and is_missing(mark.file):
-            pairs[moved[0]] = key
+    for path in sorted(by_file.keys() - indexes.keys()) if loose else ():
+        for key, mark in by_file[path].items():
+            alike = [i for i in loose.get((mark.rule, squeeze(mark.quote)), ()) if i not in pairs]
+            if alike and is_missing(path):
+                moved = (index for index in alike if _has_moved(mark, findings[index]))
+                pairs |= dict.fromkeys(itertools.islice(moved, 1), key)
     return pairs
 
 
@@ -102,6 +111,11 @@ def _pair_in_file(findings: Sequence[Finding], marks: Mapping[str, Mark]) -> dic
         for finding in [findings[index]]
         if copies[finding.rule, squeeze(finding.quote)] == 1 or _is_near(marks[entry.id], finding)
     }
+
+
+def _what_counts(finding: Finding) -> tuple[object, ...]:
+    code = finding.frame.lines if finding.frame else [finding.quote]
+    return finding.rule, finding.line, finding.title, finding.category, finding.severity, *code
 
 
 def _as_entry(key: str, mark: Mark) -> Entry:

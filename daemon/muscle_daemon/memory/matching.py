@@ -188,17 +188,23 @@ def _affinity(finding: Finding, entry: Entry, now_at: Entry | None) -> float:
     # Rewrapped code contains the old quote or is part of it. Renaming variables keeps the shape.
     rewrapped = old in new or (len(new) > 8 and new in old)
     renamed = _shape(entry.quote) == _shape(finding.quote)
-    floor = 0.8 if renamed else 0
-    likeness = 1 if rewrapped else max(difflib.SequenceMatcher(None, old, new).ratio(), floor)
-    shapes = [{(side, _shape(line)) for side, line in _neighbours(f)} for f in (finding, entry)]
     distance = abs(finding.line - entry.line)
     in_place = (
-        _neighbours(finding) & _neighbours(entry)
-        or not distance
+        not distance
         or (rewrapped and distance <= MARGIN)
-        or (renamed and shapes[0] and shapes[0] == shapes[1] and entry.state != "fixed")
+        or _neighbours(finding) & _neighbours(entry)
+        or (renamed and entry.state != "fixed" and _has_like_neighbours(finding, entry))
     )
-    return likeness + agreement / 2 - distance / 10_000 if likeness >= _EDITED and in_place else 0
+    if not in_place:
+        return 0
+    floor = 0.8 if renamed else 0
+    likeness = 1 if rewrapped else max(difflib.SequenceMatcher(None, old, new).ratio(), floor)
+    return likeness + agreement / 2 - distance / 10_000 if likeness >= _EDITED else 0
+
+
+def _has_like_neighbours(finding: Finding, entry: Entry) -> bool:
+    shapes = [{(side, _shape(line)) for side, line in _neighbours(f)} for f in (finding, entry)]
+    return bool(shapes[0]) and shapes[0] == shapes[1]
 
 
 def _bare(code: str) -> str:

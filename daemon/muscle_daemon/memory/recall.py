@@ -27,7 +27,9 @@ from muscle_daemon.memory import (
     scoring,
     tracking,
 )
+from muscle_daemon.memory.dismissals import Dismissal
 from muscle_daemon.memory.settling import Settler
+from muscle_daemon.memory.shared_files import Records
 from muscle_daemon.memory.tracking import SeenFinding
 from muscle_daemon.memory.update import Update
 from muscle_daemon.runtime.request import Request
@@ -120,7 +122,7 @@ async def recall(
     paths, quiet, citing = await database.read(load)
     key = set(paths), database.stamp(tables.findings)
     entries = await database.remember("entries", key, lambda: database.read(ledger.in_files, paths))
-    result = Recall(update)
+    result, shared = Recall(update), await dismissals.load(request)
     facts = await database.read(ledger.unresolved_of_kinds, RULES) if seen.stages else []
     if not entries and not seen.sights and not citing and not facts:
         return result
@@ -149,7 +151,7 @@ async def recall(
     if seen.stages:
         await _settle_unseen(request, seen, tracks, settler)
         await _list_unrepeated(tracks, settler, result)
-    await _settle_seen(request, seen, settler, quiet, result)
+    await _settle_seen(request, seen, settler, quiet, shared, result)
     if seen.stages:
         left_out = await history.left_out() if citing else {}
         citing = [rule for rule in citing if rule.citation and rule.citation.file not in left_out]
@@ -230,7 +232,12 @@ async def _list_unrepeated(
 
 
 async def _settle_seen(
-    request: Request, seen: Observation, settler: Settler, quiet: set[str], result: Recall
+    request: Request,
+    seen: Observation,
+    settler: Settler,
+    quiet: set[str],
+    shared: Records[Dismissal],
+    result: Recall,
 ) -> None:
     may_regress = seen.scope.commit in (None, settler.history.head)
     for item in seen.sights:
@@ -249,7 +256,7 @@ async def _settle_seen(
         if draft.rule_id not in quiet or draft.returned:
             result.update.add(draft)
     await _keep_as_leads(request, reported, result.update)
-    await _apply_shared_dismissals(request, seen.sights, result)
+    await _apply_shared_dismissals(request, seen.sights, shared, result)
     for item in reported:
         entry, finding = item.entry, item.finding
         assert entry
@@ -268,12 +275,13 @@ async def _settle_seen(
 
 
 async def _apply_shared_dismissals(
-    request: Request, sights: Sequence[SeenFinding], result: Recall
+    request: Request, sights: Sequence[SeenFinding], shared: Records[Dismissal], result: Recall
 ) -> None:
-    shared = await dismissals.load(request)
     if shared.by_name or any(item.entry and item.entry.shared for item in sights):
         found = [(item.finding, item.entry) for item in sights]
-        entries = dismissals.apply(request.project.checkout, shared, found, result.update)
+        entries = await anyio.to_thread.run_sync(
+            dismissals.apply, request.project.checkout, shared, found, result.update
+        )
         for item, entry in zip(sights, entries, strict=True):
             item.entry = entry
 

@@ -24,11 +24,6 @@ from muscle_daemon.system.masking import mask
 from muscle_daemon.workspace import record_files
 from muscle_daemon.workspace.record_files import Folder, FolderCache
 
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
-
 RULES, NOTES, DISMISSALS = (
     f"{STATE_NAME}/{TEAM_NAME}/{name}" for name in ("rules", "notes", "dismissals")
 )
@@ -43,6 +38,8 @@ class Records(Generic[R]):
     version: str
     by_name: dict[str, R] = field(default_factory=dict)
     problems: dict[str, str] = field(default_factory=dict)
+    memo: dict[object, Any] = field(default_factory=dict)
+    """This holds what was worked out from these records, and goes when any of them changes."""
 
     @property
     def warnings(self) -> list[str]:
@@ -54,14 +51,16 @@ class _Parsed:
     latest: dict[str, tuple[Folder, Records[Any]]] = field(default_factory=dict)
 
 
-async def texts(request: Request, folder: str) -> Folder:
+async def texts(request: Request, folder: str, *, again: bool = True) -> Folder:
     cache = request.services.state(FolderCache)
-    return await record_files.load(request.project, request.git, cache, folder, (".toml",))
+    return await record_files.load(
+        request.project, request.git, cache, folder, (".toml",), again=again
+    )
 
 
-async def load(request: Request, folder: str, kind: type[R]) -> Records[R]:
+async def load(request: Request, folder: str, kind: type[R], *, again: bool = True) -> Records[R]:
     """Return the records in one of the checkout's folders. Do not modify them."""
-    if not (found := await texts(request, folder)).version:
+    if not (found := await texts(request, folder, again=again)).version:
         return Records("")
     latest = request.services.state(_Parsed).latest
     earlier, known = latest.get(folder, (record_files.EMPTY, Records("")))
@@ -82,6 +81,11 @@ async def load(request: Request, folder: str, kind: type[R]) -> Records[R]:
 
 
 def parse(text: str, kind: type[R]) -> R:
+    if sys.version_info >= (3, 11):  # Most daemons never read one of these files.
+        import tomllib
+    else:
+        import tomli as tomllib
+
     try:
         return kind.model_validate(tomllib.loads(text))
     except ValidationError as error:

@@ -42,7 +42,6 @@ from muscle_daemon.system.scratch import remove_tree
 from muscle_daemon.system.settings import FIELDS, Settings
 from muscle_daemon.system.tasks import BackgroundTasks
 from muscle_daemon.tasks import board
-from muscle_daemon.team import sharing
 
 _LOG = logging.getLogger(__name__)
 _TICK_SECONDS = 1
@@ -106,7 +105,7 @@ class _Daemon:
         private, log = launch.lifeline is not None, log_path(launch.state)
         project = self._project()
         callbacks = Callbacks(
-            choosing.advice, _checks_finished, board.park, sharing.share, _read_reviews
+            choosing.advice, _checks_finished, board.park, _share_memory, _read_reviews
         )
         self._services = Services(
             project, private, address, log, database, runner, self._stop, background, callbacks
@@ -277,6 +276,12 @@ class _Daemon:
         assert self._launch.lifeline is not None
         await anyio.wait_readable(self._launch.lifeline)
         self._begin_stop("its client has ended")
+
+
+async def _share_memory(request: Request, settings: Settings) -> tuple[list[str], list[str]]:
+    from muscle_daemon.team import sharing  # Only team mode needs it.
+
+    return await sharing.share(request, settings)
 
 
 async def _read_reviews(

@@ -1,12 +1,12 @@
 """Bring the database up to date with the shared files of the caller's checkout."""
 
 import contextlib
-from typing import Any
 
 from sqlalchemy import Connection
 
 from muscle_client.wire.errors import MuscleError
 from muscle_daemon.domain.memory import UNRESOLVED
+from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import digest
 from muscle_daemon.lessons import committed
 from muscle_daemon.memory import dismissals, ledger, shared_files, transaction
@@ -69,9 +69,14 @@ async def forget(request: Request) -> None:
 
 
 async def warnings(request: Request) -> list[str]:
-    """Name the shared files that cannot be used, and say why."""
-    found: list[Records[Any]] = [await _worded(request), await _notes(request)]
-    return [line for each in (*found, await dismissals.load(request)) for line in each.warnings]
+    """Name the shared files that could not be used when this request read them, and say why."""
+    kinds: dict[str, type[Record]] = {
+        shared_files.RULES: SharedRule,
+        shared_files.NOTES: SharedNote,
+        shared_files.DISMISSALS: Dismissal,
+    }
+    found = [await shared_files.load(request, *each, again=False) for each in kinds.items()]
+    return [line for records in found for line in records.warnings]
 
 
 async def readable(request: Request) -> None:

@@ -46,12 +46,26 @@ EMPTY = Folder({}, {}, "")
 
 
 async def load(
-    project: Project, git: Git, cache: FolderCache, folder: str, suffixes: tuple[str, ...]
+    project: Project,
+    git: Git,
+    cache: FolderCache,
+    folder: str,
+    suffixes: tuple[str, ...],
+    *,
+    again: bool = True,
 ) -> Folder:
-    """Read the files in a folder of the checkout. Those outside a sparse checkout come from git."""
+    """Read the files in a folder of the checkout. Those outside a sparse checkout come from git.
+
+    Without `again`, a folder that has been read before is taken to be as it was then.
+    """
     root, found = project.checkout, EMPTY
     if os.path.isdir(f"{root}/{folder}"):
-        found = await anyio.to_thread.run_sync(_from_disk, cache, root, folder, suffixes)
+        known = None if again else cache.known.get(f"{root}/{folder}")
+        found = (
+            known[1]
+            if known
+            else await anyio.to_thread.run_sync(_from_disk, cache, root, folder, suffixes)
+        )
     if not project.git_dir or not os.path.exists(f"{project.git_dir}/info/sparse-checkout"):
         return found
     ids = await sparse.left_out(git, folder)
