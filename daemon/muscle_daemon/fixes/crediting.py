@@ -19,7 +19,6 @@ from muscle_daemon.stages.context import open_source, reading_context
 from muscle_daemon.stages.prompt import view_of
 from muscle_daemon.system.process import ProcessError
 from muscle_daemon.system.settings import Settings
-from muscle_daemon.team import sharing
 from muscle_daemon.workspace.history import History
 
 
@@ -91,6 +90,7 @@ async def close(
 
 async def withdraw(request: Request, settings: Settings, undone: Sequence[FixRecord]) -> None:
     """Reopen the findings of undone fixes, not as regressions, and archive what they taught."""
+    from muscle_daemon.team import sharing  # Every review loads this module, and few undo a fix.
 
     def change(connection: Connection) -> list[Rule]:
         update, archived = Update(actor="user"), []

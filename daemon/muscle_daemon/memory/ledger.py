@@ -1,5 +1,6 @@
 """Read and write the ledger's entries in the database."""
 
+import itertools
 import json
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -84,7 +85,12 @@ def touch(connection: Connection, entries: Iterable[Entry], at: str) -> None:
 
 def in_files(connection: Connection, paths: Sequence[str]) -> list[Entry]:
     queries = (select(findings).where(findings.c.file.in_(batch)) for batch in rows.batches(paths))
-    return [entry for query in queries for entry in rows.load(connection, Entry, query)]
+    entries = [entry for query in queries for entry in rows.load(connection, Entry, query)]
+    # The daemon keeps these between reviews, and those of one file were mostly seen together.
+    for earlier, entry in itertools.pairwise(entries):
+        if entry.seen == earlier.seen:
+            entry.seen = earlier.seen
+    return entries
 
 
 def traces(connection: Connection, paths: Sequence[str]) -> Iterator[Trace]:

@@ -4,7 +4,6 @@ An entry's own `state` belongs to its `seen`. Each of its `others` carries a sta
 """
 
 import os
-import time
 from collections import Counter
 from typing import Any
 
@@ -26,7 +25,7 @@ def new(history: History, path: str, digest: str) -> Sighting:
         branches=[history.branch],
         checkout=history.checkout,
         file=path,
-        at=time.time(),
+        at=history.read_at,
     )
 
 

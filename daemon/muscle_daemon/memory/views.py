@@ -41,7 +41,9 @@ async def of(request: Request) -> CheckoutView:
     stored = await database.remember("versions", stamp, lambda: database.read(_versions))
     if not stored.digests:
         return CheckoutView()
-    differing = await anyio.to_thread.run_sync(_differing, request.services, checkout, stored)
+    # Threads that each make many short system calls take far longer together than in turn.
+    async with request.services.locks.hold("views"):
+        differing = await anyio.to_thread.run_sync(_differing, request.services, checkout, stored)
     view = CheckoutView()
     # If git cannot be run, the stored states are the best that is known.
     with contextlib.suppress(MuscleError):

@@ -16,7 +16,6 @@ from muscle_daemon.memory.update import Update
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.store import state, tables
 from muscle_daemon.system.settings import Settings
-from muscle_daemon.team import mirror
 from muscle_daemon.team.formats import SharedNote, SharedRule
 
 LOCK = "team"
@@ -41,6 +40,8 @@ async def follow_under_lock(request: Request, *, with_dismissals: bool = True) -
         versions[shared_files.RULES] = digest(versions[shared_files.RULES], triggers, is_on)
     if not (stale := {name for name, now in versions.items() if now != known.get(name, "")}):
         return
+    from muscle_daemon.team import mirror  # Only a project that shares files gets this far.
+
     settings = request.configuration().settings
     if shared_files.RULES in stale:
         worded, (runnables, _) = await _worded(request), await committed.load(request)

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import time
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -35,6 +36,7 @@ class History:
     checkout: str = ""
     """This is the path of a linked worktree. It is empty for the main checkout, which may move."""
     git_dir: str | None = None
+    read_at: float = field(default_factory=time.time)
     _files: dict[tuple[str, str], Source | None] = field(default_factory=dict)
     _renames: dict[str, dict[str, str]] = field(default_factory=dict)
     _left_out: dict[str, str] | None = None

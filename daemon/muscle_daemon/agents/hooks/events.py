@@ -128,13 +128,14 @@ async def _respond(call: HookCall, event_id: str, submit: Submit, printed: str) 
             # An event's id starts with the time of its hook, in nanoseconds.
             sent_at = event_id.partition("-")[0]
             conversation.started = time.time() if call.heard else int(sent_at) / 1e9
-        services.background.start(lambda: _refresh(call))
         if printed:
             call.note("said", one_line(printed, 200), text=printed)
         reminder = await lane_guard.at_start(call)
         text = await briefing.at_start(
             call, reminder, has_the_rest=bool(printed), has_findings=messages.FINDINGS in printed
         )
+        # This reads the same files as the brief, which the hook is waiting for.
+        services.background.start(lambda: _refresh(call))
     elif event.moment == "prompt":
         text = messages.joined([await lane_guard.at_prompt(call), await briefing.at_prompt(call)])
     elif event.moment == "before_edit":
