@@ -98,7 +98,7 @@ def test_what_is_mended_in_the_editor_is_closed(project, tui):
     screen.expect("1 of 1")
     screen.type("o")
     screen.expect("Nothing to triage")
-    assert states(project) == {"a.py": "fixed"}
+    until(lambda: states(project) == {"a.py": "fixed"})
     screen.type("J")
     screen.expect("review", "succeeded")
 

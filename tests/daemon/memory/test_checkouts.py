@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.hooks import Agent
 from tests.support.model import claim
-from tests.support.project import BUG, CLEAN, places, reasons
+from tests.support.project import BUG, CLEAN, places, reasons, until
 
 LOOP = (
     "def total(items):\n    n = 0\n    for i in range(len(items) - 1):\n        n += items[i]\n"
@@ -164,6 +164,7 @@ def test_a_daemon_s_saved_brief_names_no_finding_that_may_be_gone(project):
     project.stop()
     project.git("checkout", ".")
     assert "prcies" not in Agent(project).start()
+    until(lambda: project.daemon()["running"])
 
 
 def test_a_sparse_checkout_fixes_nothing_and_hides_no_change(project):
