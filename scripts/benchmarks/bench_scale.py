@@ -85,8 +85,15 @@ def _findings(large: Bench, usual: Bench, options: argparse.Namespace) -> Iterat
         "a review of one file": command("review", "new.py"),
         "the HTML dashboard": command("dashboard"),
     }
+
+    def rest() -> None:
+        time.sleep(2)  # A session's start leaves work behind, which the next must not wait for.
+
     for name, work in works.items():
-        yield large.compare(name, TIMES, *(functools.partial(work, b) for b in (large, usual)))
+        subject, baseline = (functools.partial(work, bench) for bench in (large, usual))
+        yield large.compare(
+            name, TIMES, subject, baseline, rest if work is session else lambda: None
+        )
     yield _peaks("peak memory after those", large, usual)
 
 
