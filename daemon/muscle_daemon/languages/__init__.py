@@ -12,6 +12,7 @@ import re
 
 from muscle_daemon.domain.language import Language
 from muscle_daemon.languages.c import CPP, C
+from muscle_daemon.languages.csharp import CSHARP
 from muscle_daemon.languages.go import GO
 from muscle_daemon.languages.java import JAVA
 from muscle_daemon.languages.javascript import JAVASCRIPT, TYPESCRIPT
@@ -22,7 +23,7 @@ from muscle_daemon.languages.ruby import RUBY
 from muscle_daemon.languages.rust import RUST
 from muscle_daemon.languages.spec import LanguageSpec, SymbolSyntax
 
-ALL = (PYTHON, JAVASCRIPT, TYPESCRIPT, GO, RUST, C, CPP, JAVA, PHP, RUBY, *OTHERS)
+ALL = (PYTHON, JAVASCRIPT, TYPESCRIPT, GO, RUST, C, CPP, JAVA, PHP, RUBY, CSHARP, *OTHERS)
 NAMES = tuple(sorted(spec.name for spec in ALL))
 BY_GRAMMAR = {grammar: spec for spec in ALL for grammar in spec.grammars}
 

@@ -13,14 +13,6 @@ def _parsed(name: str, extensions: str, **more: Any) -> LanguageSpec:
     return LanguageSpec(name, {extensions: first}, {name: first}, **more)
 
 
-_CSHARP = SymbolSyntax(
-    functions="method_declaration constructor_declaration local_function_statement",
-    types="class_declaration interface_declaration struct_declaration enum_declaration "
-    "record_declaration",
-    variables="variable_declarator property_declaration",
-    calls="invocation_expression object_creation_expression",
-    implicit_self=True,
-)
 _KOTLIN = SymbolSyntax(
     functions="function_declaration",
     types="class_declaration object_declaration",
@@ -56,9 +48,6 @@ _DART = SymbolSyntax(
 _SHELL = SymbolSyntax(functions="function_definition", types="", variables="", calls="command")
 
 OTHERS = (
-    _parsed(
-        "csharp", "cs", aliases="c#", imports="using", folder_is_namespace=True, symbols=_CSHARP
-    ),
     _parsed(
         "kotlin",
         "kt kts",
