@@ -21,6 +21,8 @@ class Hit(NamedTuple):
     aliases: tuple[str, ...] = ()
     """Lists other linters' names for the rule, so that comments naming those silence it too."""
     rewrite: tuple[str, str] | None = None
+    is_silenced: bool = False
+    """This is true if the analyzer itself would have left the match out, for a comment."""
 
 
 def index_of(mirrored: str) -> int:

@@ -18,6 +18,7 @@ from muscle_daemon.system.process import ProcessError
 RULES_PATH = os.path.join(os.path.dirname(languages.__file__), "python", "ruff.json")
 
 _SYNTAX = "invalid-syntax"
+_MOST_ARGUMENTS = 200
 
 
 def arguments() -> list[str]:
@@ -34,8 +35,16 @@ def rules() -> dict[str, dict[str, Any]]:
 
 
 async def scan(folder: str) -> list[Hit]:
+    rows = json.loads(await bundled.run("ruff", [*arguments(), "--ignore-noqa", "."], folder))
+    # ruff does not say what its comments silence, so files that have any are checked both ways.
+    quiet = {name for name in {row["filename"] for row in rows} if _has_comments(name)}
+    heard = set()
+    if quiet:
+        names = sorted(quiet) if len(quiet) < _MOST_ARGUMENTS else ["."]
+        again = json.loads(await bundled.run("ruff", [*arguments(), *names], folder))
+        heard = set(map(_place, again))
     hits, broken = [], set()
-    for row in json.loads(await bundled.run("ruff", [*arguments(), "."], folder)):
+    for row in rows:
         code, text = row["code"] or _SYNTAX, index_of(row["filename"])
         if (rule := rules().get(code)) is None:
             raise ProcessError(f"ruff failed: {row['message']}")
@@ -50,8 +59,18 @@ async def scan(folder: str) -> list[Hit]:
         kind = rule["severity"], rule["category"]
         aliases = (f"B{code[1:]}",) if code[0] == "S" else ()  # Bandit's number, for `nosec`.
         words = title, rule["why"], rule["fix"]
-        hits.append(Hit(text, first, last, "ruff", code, *kind, *words, aliases, _rewrite(row)))
+        hit = Hit(text, first, last, "ruff", code, *kind, *words, aliases, _rewrite(row))
+        hits.append(hit._replace(is_silenced=row["filename"] in quiet and _place(row) not in heard))
     return hits
+
+
+def _has_comments(path: str) -> bool:
+    text = read_or_empty(path)
+    return "ruff:" in text or "noqa" in text.lower()
+
+
+def _place(row: Any) -> tuple[str, str, int, int]:
+    return row["filename"], row["code"], row["location"]["row"], row["location"]["column"]
 
 
 def _rewrite(row: Any) -> tuple[str, str] | None:

@@ -126,7 +126,9 @@ async def mirror(parent: str, name: str, sources: Sequence[Source], indexes: Seq
             source = sources[index]
             if _is_package(source):
                 os.mkdir(os.path.join(folder, str(index)))
-            put(folder, mirrored_name(index, source, source.language.suffix), source.read())
+            # ast-grep would drop what such a comment covers, which then could not be counted.
+            text = source.read().replace("ast-grep-ignore", "ast-grep-IGNORE")
+            put(folder, mirrored_name(index, source, source.language.suffix), text)
 
     await anyio.to_thread.run_sync(write)
     return folder

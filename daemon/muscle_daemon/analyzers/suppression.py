@@ -12,12 +12,14 @@ _NAMES = r"([\w@/.-]+(?:\s*,\s*[\w@/.-]+)*)"
 _SAME_LINE = re.compile(
     rf"{_OPENER}\s*(?:(?i:noqa)\b(?::\s*{_NAMES})?|nolint\b(?::{_NAMES})?"
     rf"|#?nosec\b(?::?\s+([BG]\d+(?:[\s,]+[BG]\d+)*))?|eslint-disable-line\b(?:\s+(?!--){_NAMES})?"
-    r"|NOSONAR|NOPMD)"
+    rf"|ast-grep-ignore\b(?::\s*{_NAMES})?|NOSONAR|NOPMD)"
 )
 _NEXT_LINE = re.compile(
-    rf"{_OPENER}\s*(?:eslint-disable-next-line\b(?:\s+(?!--){_NAMES})?|nolint\b(?::{_NAMES})?)"
+    rf"{_OPENER}\s*(?:eslint-disable-next-line\b(?:\s+(?!--){_NAMES})?|nolint\b(?::{_NAMES})?"
+    rf"|ast-grep-ignore\b(?::\s*{_NAMES})?)"
     r"|#\[(?:allow|expect)\(([^)]*)\)\]"
 )
+_WHOLE_FILE = re.compile(rf"^{_OPENER}\s*ast-grep-ignore\b(?::\s*{_NAMES})?")
 _ALLOWED_SECRET = re.compile(r"pragma: allowlist secret|gitleaks:allow")
 
 
@@ -35,6 +37,7 @@ def is_silenced(lines: Sequence[str], first: int, last: int, names: Collection[s
         is_ignored(lines, first, last, names)
         or any(_applies(_SAME_LINE, line, names) for line in own)
         or any(_applies(_NEXT_LINE, line, names) for line in _above(lines, first))
+        or (lines[1:2] == [""] and _applies(_WHOLE_FILE, lines[0], names))
         or (secret and any(_ALLOWED_SECRET.search(line) for line in own))
     )
 

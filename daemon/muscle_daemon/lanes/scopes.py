@@ -10,23 +10,17 @@ from muscle_daemon.domain import globs
 from muscle_daemon.domain.globs import segments
 
 _TOKEN = re.compile(r"\[!?.[^\]]*\]|.", re.S)
-_BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
-_MOST_ALTERNATIVES = 50
 
 
 def alternatives(scope: str) -> list[str]:
     """Expand braces as a shell does, so that `{a,b}/c` becomes `a/c` and `b/c`."""
-    done, waiting = list[str](), [scope]
-    while waiting:
-        if braces := _BRACES.search(text := waiting.pop()):
-            before, after = text[: braces.start()], text[braces.end() :]
-            waiting += [before + each.strip() + after for each in reversed(braces[1].split(","))]
-        else:
-            done.append(text)
-        if len(done) + len(waiting) > _MOST_ALTERNATIVES:
-            message = f"The braces of a scope give more than {_MOST_ALTERNATIVES} patterns."
-            raise MuscleError("INVALID_PARAMS", message, "Name a folder above them.")
-    return done
+    if scope.startswith("!"):
+        message = "A Lane's scope cannot start with `!`."
+        raise MuscleError("INVALID_PARAMS", message, "Name the paths that the Lane may edit.")
+    if len(found := globs.alternatives(scope)) > globs.MOST_ALTERNATIVES:
+        message = f"The braces of a scope give more than {globs.MOST_ALTERNATIVES} patterns."
+        raise MuscleError("INVALID_PARAMS", message, "Name a folder above them.")
+    return found
 
 
 def covers(scopes: Sequence[str], path: str) -> bool:

@@ -41,11 +41,15 @@ class LoadedTriggers:
 
     @property
     def warnings(self) -> list[str]:
-        return [f"{gap.file} did not run: {gap.reason}." for gap in self.malformed] + [
-            f"Rule {trigger.id} counts as medium: `{name}` is not error, warning, info or hint."
-            for trigger in self.runnables
-            if (name := trigger.unknown_severity)
-        ]
+        found = [f"{gap.file} did not run: {gap.reason}." for gap in self.malformed]
+        for trigger in self.runnables:
+            if name := trigger.unknown_severity:
+                levels = "error, warning, info or hint"
+                found.append(f"Rule {trigger.id} counts as medium: `{name}` is not {levels}.")
+            if not trigger.origins:  # muscle wrote the globs of a learned one itself.
+                doubts = globs.doubts([*trigger.files, *trigger.ignores])
+                found += [f"In rule {trigger.id}, {doubt}." for doubt in doubts]
+        return [*dict.fromkeys(found)]
 
 
 async def load(request: Request, *, borrowed: bool = True) -> LoadedTriggers:
@@ -199,8 +203,8 @@ async def _broken(triggers: Sequence[RunnableTrigger], scratch: str) -> dict[str
 
 
 def _is_in_scope(path: str, trigger: RunnableTrigger) -> bool:
-    included = not trigger.files or any(globs.matches(glob, path) for glob in trigger.files)
-    return included and not any(globs.matches(glob, path) for glob in trigger.ignores)
+    included = not trigger.files or globs.select(trigger.files, path)
+    return included and not globs.compiled(*trigger.ignores).match(path)
 
 
 def _interpret(finding: Finding, trigger: RunnableTrigger, checkout: str | None) -> bool:

@@ -6,7 +6,6 @@ and git can always merge what they add.
 
 import os
 import re
-import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
@@ -81,13 +80,10 @@ async def load(request: Request, folder: str, kind: type[R], *, again: bool = Tr
 
 
 def parse(text: str, kind: type[R]) -> R:
-    if sys.version_info >= (3, 11):  # Most daemons never read one of these files.
-        import tomllib
-    else:
-        import tomli as tomllib
+    from muscle_daemon.system import toml_text  # Most daemons never read one of these files.
 
     try:
-        return kind.model_validate(tomllib.loads(text))
+        return kind.model_validate(toml_text.loads(text))
     except ValidationError as error:
         first = error.errors()[0]
         problem = f"`{'.'.join(map(str, first['loc']))}`: {first['msg']}"

@@ -2,14 +2,10 @@
 
 import json
 import re
-import sys
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
+from muscle_daemon.system import toml_text
 
 
 class PackageManifest(NamedTuple):
@@ -45,7 +41,7 @@ def _requirements(text: str) -> PackageManifest:
 
 
 def _toml(text: str) -> PackageManifest:
-    document = tomllib.loads(text)
+    document = toml_text.loads(text)
     poetry = document.get("tool", {}).get("poetry", {})
     sections = (document.get("project", {}), document.get("package", {}), poetry)
     lines = "\n".join(_dependency_lines(document, inside=False))

@@ -27,6 +27,8 @@ class StageContext:
     progress: Callable[[str, int, int], None]
     lessons_for: Callable[[Sequence[str]], Awaitable[list[GuidanceLine]]] | None = None
     """This callback returns the guidance that memory has for the given paths."""
+    checkout: str | None = None
+    """The settings of the project's own linters are read from this folder."""
 
     def masked(self, source: Source, also: Iterable[str] = ()) -> Masked:
         known = self.credentials.union(also)
@@ -82,7 +84,10 @@ def unreadable(sources: Iterable[Source]) -> dict[Source, str]:
 def reading_context(request: Request) -> StageContext:
     services, credentials = request.services, credentials_in(request.caller.env)
     cache, scratch = Cache(services.database, writable=False), services.address.scratch
-    return StageContext(cache, services.locks, scratch, credentials, lambda *_: None)
+    checkout = request.project.checkout
+    return StageContext(
+        cache, services.locks, scratch, credentials, lambda *_: None, None, checkout
+    )
 
 
 def open_source(request: Request, name: str, settings: Settings) -> Source | None:

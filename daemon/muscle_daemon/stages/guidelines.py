@@ -118,7 +118,7 @@ def _covered(rule: str, folder: str, paths: Collection[str]) -> set[str]:
     inside = {path for path in paths if path.startswith(prefix)}
     if not (patterns := _patterns(rule)):
         return inside
-    return set(filter(lambda path: globs.compiled(*patterns).match(path[len(prefix) :]), inside))
+    return {path for path in inside if globs.select(patterns, path[len(prefix) :])}
 
 
 def _patterns(rule: str) -> list[str]:
@@ -129,20 +129,5 @@ def _patterns(rule: str) -> list[str]:
     except yaml_text.InvalidYamlError:
         return []
     given = fields.get("paths") if isinstance(fields, dict) else None
-    listed = re.split(r",\s*(?![^{]*\})", given) if isinstance(given, str) else given
-    return (
-        [glob for each in listed for glob in _expanded(str(each))]
-        if isinstance(listed, list)
-        else []
-    )
-
-
-def _expanded(glob: str) -> list[str]:
-    """Spell out a glob's first two sets of choices, such as `{ts,tsx}`."""
-    forms = [glob]
-    for _ in range(2):
-        split = [[*re.split(r"\{([^{}]*)\}", form, maxsplit=1), "", ""] for form in forms]
-        forms = [
-            head + one + tail for head, choices, tail, *_ in split for one in choices.split(",")
-        ]
-    return forms
+    listed = globs.split(given) if isinstance(given, str) else given
+    return [*map(str, listed)] if isinstance(listed, list) else []

@@ -1,5 +1,6 @@
 """The static stage, which runs analyzers over the sources and caches results by content."""
 
+import contextlib
 import re
 from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable, Iterator, Sequence
@@ -11,9 +12,10 @@ from muscle_daemon.analyzers import rewrites, running, suppression
 from muscle_daemon.analyzers.hit import Hit
 from muscle_daemon.domain.coverage import Gap
 from muscle_daemon.domain.finding import Finding, Fix, Severity, identity_key, with_code
-from muscle_daemon.domain.source import Source
+from muscle_daemon.domain.source import Source, UnreadableError
 from muscle_daemon.domain.text import digest, one_line, split_lines
 from muscle_daemon.languages import is_test
+from muscle_daemon.languages.python import platforms
 from muscle_daemon.stages.context import StageContext, StageResult, unreadable
 from muscle_daemon.system.masking import MASK, mask
 from muscle_daemon.system.secrets import is_secret_file
@@ -55,7 +57,33 @@ async def review(
             outcome.tally.done += 1
         if entry := entries.get(key):
             _report(source, entry, entries.get(earlier or ""), outcome)
+    if any(finding.source == "ruff" for finding in outcome.findings + outcome.outside_change):
+        await anyio.to_thread.run_sync(_apply_declarations, outcome, sources, context.checkout)
     return outcome
+
+
+def _apply_declarations(outcome: StageResult, sources: Sequence[Source], root: str | None) -> None:
+    """Silence the findings of ruff that the project's own settings, or a platform, answer."""
+    from muscle_daemon.analyzers import declared  # Its parsers are not needed at start-up.
+
+    by_path = {source.path: source for source in sources}
+    declared_for = declared.reader(root) if root else lambda _: declared.Declared()
+
+    def is_answered(finding: Finding) -> bool:
+        if finding.source != "ruff" or finding.rule == "invalid-syntax":
+            return False
+        path, own = finding.file, declared_for(finding.file)
+        if finding.rule == "F821" and (quoted := re.search(r"`(\w+)`", finding.title)):
+            with contextlib.suppress(UnreadableError):
+                name = quoted[1]
+                if name in own.builtins or platforms.defines(path, by_path[path].read(), name):
+                    return True
+        return own.is_ignored(path, finding.rule or "")
+
+    for findings in (outcome.findings, outcome.outside_change):
+        every, findings[:] = findings[:], []
+        for finding in every:
+            (outcome.silenced if is_answered(finding) else findings).append(finding)
 
 
 def _key(source: Source, analyzer: Analyzer) -> str:
@@ -125,7 +153,7 @@ def _entry(source: Source, hits: Sequence[Hit], context: StageContext) -> dict[s
             fields |= {"fix": fix, "auto_fixable": True}
         row = with_code(Finding(file="", **fields), shown).model_dump(exclude_defaults=True)
         silent = suppression.is_silenced(original, first, last, (hit.rule, *hit.aliases))
-        (silenced if silent else findings).append(row)
+        (silenced if silent or hit.is_silenced else findings).append(row)
     return {"findings": findings, "silenced": silenced, "unparsed": unparsed}
 
 

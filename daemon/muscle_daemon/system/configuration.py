@@ -1,11 +1,13 @@
 """Load a caller's settings: the defaults, then the user's file, then the project's file."""
 
 import os
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from muscle_client.wire.project import CONFIG_NAME, STATE_NAME, Project
+from muscle_daemon.domain import globs
 from muscle_daemon.domain.caller import Caller
-from muscle_daemon.system import settings_file, trust
+from muscle_daemon.system import near_names, settings_file, trust
 from muscle_daemon.system.home import SETTINGS_NAME, home_of
 from muscle_daemon.system.settings import Settings, build
 
@@ -16,15 +18,25 @@ class Configuration(NamedTuple):
     """Each key that a settings file sets maps to that file: `user` or `project`."""
     untrusted: list[str]
     """These keys of the project's file were ignored, because the user has not approved them."""
+    folders: tuple[str, ...] = ()
+    """These are the checkout and the user's own folder, where files of ours are looked for."""
 
     @property
     def warnings(self) -> list[str]:
-        if not self.untrusted:
-            return []
-        return [
-            f"This project's settings {', '.join(self.untrusted)} were not used, because you have "
-            "not approved them. Read them, then run `muscle trust`."
-        ]
+        found = [*near_names.warnings(*self.folders)] if self.folders else []
+        if self.untrusted:
+            found.append(
+                f"This project's settings {', '.join(self.untrusted)} were not used, because you "
+                "have not approved them. Read them, then run `muscle trust`."
+            )
+        review = self.settings.review
+        found += glob_warnings("review.exclude", review.exclude)
+        return found + glob_warnings("review.instructions", [*review.instructions])
+
+
+def glob_warnings(key: str, listed: Sequence[str]) -> list[str]:
+    idle = globs.idle_negations(listed) if key == "review.exclude" else ()
+    return [f"In {key}, {doubt}." for doubt in (*globs.doubts(listed), *idle)]
 
 
 def project_file(project: Project) -> str:
@@ -51,4 +63,5 @@ def load(project: Project, caller: Caller, *, trust_project: bool = False) -> Co
         # The user's address and model belong to the user's provider.
         user = {key: value for key, value in user.items() if key not in trust.ENDPOINT}
     origins = dict.fromkeys(user, "user") | dict.fromkeys(local, "project")
-    return Configuration(build(user | local), origins, untrusted)
+    folders = project.checkout, home_of(caller) or ""
+    return Configuration(build(user | local), origins, untrusted, folders)

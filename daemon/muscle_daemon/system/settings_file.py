@@ -10,6 +10,7 @@ from pydantic import ValidationError
 
 from muscle_client.wire.decoding import decode
 from muscle_client.wire.errors import MuscleError, write_error
+from muscle_daemon.domain import globs
 from muscle_daemon.domain.record import nearest
 from muscle_daemon.domain.text import one_line
 from muscle_daemon.system import settings, user_files, yaml_text
@@ -21,6 +22,7 @@ ORIGINAL_NAMES = {"project.review_execution": "review.execution"}
 """This maps the original MUSCLE's names for settings to the names that are used now."""
 
 _MAX_BYTES = 256 * 1024
+_BARE_GLOB = re.compile(r"(?m)(?:^\s*- |[\[,] ?)[*!{]")
 _ORIGINAL_KEY = "project.automation_level"
 
 
@@ -52,7 +54,7 @@ def checked(key: str, value: Any, path: str | None = None) -> Any:
         value = str(value).lower()  # YAML reads the programs `true` and `false` as truth values.
     elif isinstance(value, str) and settings.is_list(key):
         bracketed = re.fullmatch(r"\s*\[([^\[\]]*)\]\s*", value)
-        parts = [part.strip() for part in (bracketed[1] if bracketed else value).split(",")]
+        parts = globs.split(bracketed[1] if bracketed else value)
         value = [part.strip("'\"") if bracketed else part for part in parts if part]
     elif isinstance(value, str) and settings.is_table(key):
         value = _table(key, value)
@@ -166,7 +168,10 @@ def _parse(path: str, text: str) -> dict[str, Any]:
     try:
         document = yaml_text.load(text, keep_layout=True)
     except InvalidYamlError as error:
-        raise _invalid(path, str(error)) from None
+        advice = ". A glob that starts with `*`, `!` or `{` needs quotes" * bool(
+            _BARE_GLOB.search(text)
+        )
+        raise _invalid(path, f"{str(error).rstrip('.')}{advice}") from None
     if document is not None and not isinstance(document, dict):
         raise _invalid(path, "it should hold `section:` lines with `key: value` lines under them")
     return document or {}

@@ -196,7 +196,9 @@ def _set(request: Request, params: SetParams, value: Any) -> SettingChanged:
     if not params.user:
         trust.grant(request.project, request.caller, {params.key: value})
     settings_file.edit(path, {params.key: value})
-    return SettingChanged(key=params.key, value=value, file=shown_path(path))
+    has_globs = params.key in ("review.exclude", "review.instructions")
+    warnings = configuration.glob_warnings(params.key, [*value]) if has_globs else []
+    return SettingChanged(key=params.key, value=value, file=shown_path(path), warnings=warnings)
 
 
 class ResetParams(Confirmable):

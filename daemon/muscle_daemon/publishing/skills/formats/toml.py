@@ -2,17 +2,12 @@
 
 import json
 import re
-import sys
 from typing import Any
 
 from muscle_daemon.publishing.skills.formats.jsonc import canonical
 from muscle_daemon.publishing.skills.formats.text import ended, newline_of, textual
 from muscle_daemon.publishing.skills.tools import SERVER
-
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
+from muscle_daemon.system import toml_text
 
 
 def _read(text: str, table: str) -> str | None:
@@ -60,8 +55,8 @@ def _checked(old: str, new: str, table: str, entry: object) -> str:
 def _split(text: str, table: str) -> tuple[Any, dict[str, Any]]:
     """Parse TOML into muscle's entry and the rest of the document."""
     try:
-        document = tomllib.loads(text)
-    except tomllib.TOMLDecodeError as error:
+        document = toml_text.loads(text)
+    except toml_text.TOMLDecodeError as error:
         raise ValueError(f"it is not valid TOML: {error}") from error
     if not isinstance(document.setdefault(table, {}), dict):
         raise ValueError(f"its `{table}` is not a table")
