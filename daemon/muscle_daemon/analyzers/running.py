@@ -17,7 +17,7 @@ from muscle_daemon.domain.finding import Finding, Severity
 from muscle_daemon.domain.record import nearest
 from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import digest, one_line
-from muscle_daemon.system import bundled, process, secret_values, secrets
+from muscle_daemon.system import bundled, process, secret_formats, secret_values, secrets
 from muscle_daemon.system.scratch import put, scratch_folder
 from muscle_daemon.system.tasks import gather
 from muscle_daemon.system.workers import Worker
@@ -37,7 +37,9 @@ class Analysis:
 @functools.cache
 def version() -> str:
     """Return a digest that changes whenever the same text might get different findings."""
-    patterns = [read_or_empty(module.__file__ or "") for module in (secrets, secret_values)]
+    patterns = [
+        read_or_empty(module.__file__ or "") for module in (secrets, secret_formats, secret_values)
+    ]
     rules = [ruff.rules(), *map(astgrep.rule_text, astgrep.RULE_SETS), patterns]
     programs = [bundled.fingerprint(name) for name in bundled.NAMES]
     return digest(VERSION, build_time(), programs, rules)

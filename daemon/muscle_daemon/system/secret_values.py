@@ -5,8 +5,8 @@ import re
 from collections import Counter
 
 NAME = (
-    r"passw(?:or)?d|passphrase|pwd|_pass(?![a-z])|secret|token|credentials?"
-    r"|(?:api|access|private|secret|signing|encryption|auth|account|master|license)[_-]?key"
+    r"passw(?:or)?d|passphrase|passcode|pwd|(?:_|\b|(?-i:(?<=[a-z])(?=P)))pass(?![a-z])|_pw\b|secret_key_base|secret|token|credentials?"
+    r"|(?:api|access|private|secret|signing|encryption|auth|account|master|license|app|subscription|shared)[_-]?key"
 )
 ANY_NAME = re.compile(rf"(?i){NAME}")
 PLACEHOLDER = re.compile(
@@ -18,12 +18,50 @@ REFERENCE = re.compile(
     r"|^[#$]?\{[\w.!:()\[\]'\" ]*\}$"
     r"|^%([sdr]|\(\w+\)s|\w+%)$|^<[\w .-]+>$|^\[MASKED\]|^(?i:true|false|null|none)$"
 )
+_CIPHERTEXT = (
+    r"ENC[\[(]|EJ\[|\{(?i:cipher|[a-z]*sha\d*|md5|b?crypt|pbkdf2|argon2|aes\d*|xor)\}|\{[\w+/]+=*\}$"
+    r"|\$ANSIBLE_VAULT|!vault|(?i:encrypted|enc|kms|sha\d+|md5|scrypt|pbkdf2\w*|argon2\w*)[:$-]"
+    r"|\$(?:\d\w?|argon2\w*|apr1|y|P|scrypt|pbkdf2[\w-]*)\$|SCRAM-SHA|md5[a-f\d]{32}$|\*[A-F\d]{40}$"
+    r"|AQICAH|AQAAAA|gAAAAA|U2FsdGVkX1|Ag[A-D][\w+/]{300}"
+)
+_IN_A_STORE = (
+    r"arn:aws|projects/[^/]+/secrets/|@Microsoft\.KeyVault|ref\+|[.~]{0,2}/[\w.-]+/[a-z]|![A-Za-z]+$"
+    r"|(?i:vault|env|file|ssm|secrets?(?:manager|ref)?|keyring|keychain|classpath|exec|cmd|os\.environ)[:/]"
+    r"|(?:var|local|data|module|random_\w+|aws_\w+)\.\w|[*&][a-z_-]+\d?$|__\w+__$|@[\w.]+@$"
+)
+_INTERPOLATED = (
+    r"\$[A-Za-z_]\w*(?:\[.*\]|->\w)|(?<![^\s:/_.-])\$(?:env:)?(?:[a-z][A-Za-z_]*|[A-Z_]+)\d?(?![^\s:/@.-])"
+    r"|[#$%]\{.*\}|\{\$?[a-z_][\w.]*(?:[\[(:!][^{}]*)?\}|\{\d\}"
+    r"|\$\([A-Za-z_]{3}[\w ./-]*\)|<%.*%>|(?<![^\s:/_.=-])%[sdv](?![A-Za-z\d])|\\\("
+)
+_REGEX = r"\[.*(?:a-z|A-Z|0-9).*\]"
+_NO_SECRET = r"pk_(?:live|test)_|[a-z_]{5,}=\w"
+_STAND_IN = re.compile(rf"^(?:{_CIPHERTEXT}|{_IN_A_STORE}|{_NO_SECRET})|{_INTERPOLATED}|{_REGEX}")
+
+
+def is_password_name(name: str) -> bool:
+    return re.search(r"(?i)pass|pwd?$", name) is not None
 
 
 def is_likely(value: str, password: bool) -> bool:
-    if password and could_be_password(value) and not PLACEHOLDER.search(value):
-        return len(value) >= 10 or looks_random(value)
-    return len(value) >= 12 and looks_random(value)
+    """Say whether a value is worth a finding. Ciphertext, references and templates are not."""
+    if _STAND_IN.search(value[:1000]):
+        return False
+    if password and not PLACEHOLDER.search(value):
+        if could_be_password(value):
+            return len(value) >= 10 or looks_random(value)
+        if _is_a_phrase(value):
+            return True
+    is_a_name = re.fullmatch(r"(?:[a-z]+[_-]){2,}v?\d{1,4}", value)
+    return len(value) >= 12 and looks_random(value) and not is_a_name
+
+
+def _is_a_phrase(value: str) -> bool:
+    """Say whether words are strung together as in a password, such as `Maple-canyon-47`."""
+    if not re.fullmatch(r"(?=.*[a-z])[^\s\\/<>()\[\]|]{10,64}", value) or ANY_NAME.search(value):
+        return False
+    has_a_number = re.search(r"\d\d|[a-z]\d[a-z]", value) and not re.search(r"\.[a-z]+$", value)
+    return bool(re.search("[A-Z]", value) and (has_a_number or re.search(r"\w[!#%&*]\w", value)))
 
 
 def could_be_password(value: str) -> bool:

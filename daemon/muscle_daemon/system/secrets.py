@@ -7,10 +7,11 @@ module needs only the standard library, so that the scanning subprocess starts q
 
 import functools
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from string import ascii_letters, digits
 from typing import NamedTuple
 
+from muscle_daemon.system.secret_formats import PASSWORDS, TOKENS
 from muscle_daemon.system.secret_values import (
     ANY_NAME,
     NAME,
@@ -20,6 +21,7 @@ from muscle_daemon.system.secret_values import (
     entropy,
     is_likely,
     is_opaque,
+    is_password_name,
     is_words,
     looks_random,
 )
@@ -33,32 +35,9 @@ class Secret(NamedTuple):
     likely: bool
 
 
-# No letter or digit may precede a token, unless it ends `\n` or a colour code in a pasted log.
-_BEFORE_A_TOKEN = r"(?:(?<![A-Za-z0-9])|(?<=\\n)|(?<=[\[;]\dm)|(?<=[\[;]\d\dm)|(?<=;\d{3}m))"
-_TOKENS = [
-    (rule, label, marks.split(), re.compile(rf"{_BEFORE_A_TOKEN}(?:{pattern})"))
-    for rule, label, marks, pattern in [
-        ("aws-key", "AWS access key", "AKIA ASIA", r"(?:AKIA|ASIA)[A-Z0-9]{16}\b"),
-        (
-            "github-token",
-            "GitHub token",
-            "ghp_ gho_ ghu_ ghs_ ghr_ github_pat_",
-            r"gh[pousr]_[A-Za-z0-9]{20,}|github_pat_\w{22,}",
-        ),
-        ("gitlab-token", "GitLab token", "glpat-", r"glpat-[\w-]{20,}"),
-        ("slack-token", "Slack token", "xox", r"xox[abeprs]-[A-Za-z0-9-]{12,}"),
-        ("slack-webhook", "Slack webhook", "hooks.slack", r"hooks\.slack\.com/services/[\w/]{24,}"),
-        ("stripe-key", "Stripe key", "k_live_ k_test_", r"[sr]k_(?:live|test)_[A-Za-z0-9]{12,}"),
-        ("model-key", "Model API key", "sk-", r"(?<!-)sk-(?=[\w-]{0,200}[A-Z0-9])[\w-]{20,}"),
-        ("google-key", "Google API key", "AIza", r"AIza[\w-]{35}"),
-        ("npm-token", "npm token", "npm_", r"npm_[A-Za-z0-9]{36}"),
-        ("pypi-token", "PyPI token", "pypi-Ag", r"pypi-Ag[\w-]{40,}"),
-        ("huggingface-token", "Hugging Face token", "hf_", r"hf_[A-Za-z0-9]{34,}"),
-        ("sendgrid-key", "SendGrid key", "SG.", r"SG\.[\w-]{22}\.[\w-]{43}"),
-        ("jwt", "Signed web token", ".eyJ", r"eyJ[\w-]{8,2000}\.eyJ[\w-]{8,}\.[\w-]{16,}"),
-    ]
-]
-RULES = (*(row[0] for row in _TOKENS), "private-key", "url-password", "credential")
+RULES = (*dict.fromkeys(each.rule for each in TOKENS), "private-key", "url-password", "credential")
+
+_OFTEN_PUBLIC = ("credential", "jwt", "google-key")
 
 _SHAPES = bytes.maketrans((ascii_letters + digits + "_-/").encode(), b"a" * 65)
 _KEY_HEADER = re.compile(r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----")
@@ -73,7 +52,9 @@ _HARMLESS_HOST = re.compile(r"(?i)localhost|127\.|0\.0\.0\.0|example|\.(test|inv
 _HEADER = re.compile(r"\b(?:Bearer|Basic) (?P<value>(?=[\w.~+/=-]{0,200}[\d=])[\w.~+/=-]{16,})")
 
 _AMBIGUOUS_NAMES = ("toke", "cred")
-_NAME_MARKS = "passw passp pwd _pass secret token key credential auth identified".split()  # noqa: SIM905
+_NAME_MARKS = "pass pwd _pw secret token key credential auth identified".split()  # noqa: SIM905
+_NAMED_MARKS = {m for form in PASSWORDS for m in form.marks if any(n in m for n in _NAME_MARKS)}
+"""These marks can only be on a line that has one of `_NAME_MARKS`."""
 _ENDS_IN_NAME = re.compile(rf"(?i)(?:{NAME})$")
 _ASSIGNMENT = re.compile(
     rf"(?i)(?P<name>(?:{NAME})[\w-]{{0,30}})[\"'\]]{{0,2}}"
@@ -93,23 +74,12 @@ _LITERAL = re.compile(r"([\"'`])(?P<value>(?:\\.|(?!\1)[^\\\n]){0,4000})\1")
 _PASSWORD = re.compile(r"(?i)passw|passphrase|pwd|_pass\b|basic_?auth|identified by")
 _FALLBACK = re.compile(rf"(?i)(?:{NAME})[\"']?\s*(?:,|\|\||\?\?|\)\s*or)\s*$")
 _FALLBACK_MARK = re.compile(r"(?:,|\|\||\?\?| or) *[\"'][^\s\"']{8}")
-# These patterns find passwords that are unquoted and not simply assigned.
-_UNQUOTED_FORMS = [
-    (
-        marks.split(),
-        re.compile(pattern.replace("VALUE", r"(?P<value>[^\s\"'`$<{-][^\s\"'`}]{3,200})")),
-    )
-    for marks, pattern in [
-        ("--p --t --s --api", rf"(?i)--(?:{NAME}) +(?=\S*\d)VALUE"),
-        ("sshpass", r"\bsshpass +-p *[\"']?VALUE"),
-        ("mysql", r"\bmysql\w* .{0,200}? -pVALUE"),
-        ("curl", r"\bcurl .{0,200}?(?:-u|--user) +[\w.@-]+:VALUE"),
-        ("@tcp(", r"\w:(?P<value>[^\s\"'`:]{3,200})@tcp\("),
-        (":-", rf"(?i)\$\{{\w{{0,40}}(?:{NAME}):-VALUE\}}"),
-        ("env", rf"(?im)^ENV +\w{{0,40}}(?:{NAME}) +VALUE"),
-        ("name:", rf"(?i)name: *[\"']?\w{{0,40}}(?:{NAME})[\"']?\n *value: *[\"']?VALUE"),
-    ]
-]
+_compiled: Callable[[str], re.Pattern[str]] = functools.cache(re.compile)
+_FORM_REACH = 400
+_SEALED_NAME = re.compile(
+    r"(?i)(encrypted|cipher|hashed|sealed|public|publishable|page|next|csrf|xsrf)[\w.-]*\W*$"
+)
+_SEALED_BLOCK = re.compile(r"(?i)\W*(encrypted|sealed|ciphertext)\w*\W*$")
 _SECRET_FILE = re.compile(
     r"(?i)(^|/)(\.env(\.(?!example$|sample$|template$|dist$)[^/]+)?|\.envrc|\.(npmrc|pypirc|netrc)"
     r"|\.(pgpass|htpasswd|git-credentials|dockercfg)|id_(rsa|dsa|ecdsa|ed25519)(?![^/]*\.pub)[^/.]*"
@@ -147,13 +117,20 @@ def find_secrets(text: str, *, code: bool, thorough: bool = False) -> list[Secre
     return kept
 
 
+def find_tokens(text: str) -> list[Secret]:
+    """Return only the secrets that their own form gives away, whatever text is around them."""
+    found = (*_private_keys(text), *_tokens(text), *_addresses(text))
+    return [secret for secret in found if secret.likely and secret.rule not in _OFTEN_PUBLIC]
+
+
 def _private_keys(text: str) -> Iterator[Secret]:
     if "PRIVATE KEY" in text:
         for header in _KEY_HEADER.finditer(text):
             if body := _KEY_BODY.match(text, header.end()):
-                likely = _BASE64_RUN.search(body[0]) is not None
+                has_key = _BASE64_RUN.search(body[0]) is not None
+                likely = has_key and "ENCRYPTED" not in header[0] + body[0][:40]
                 # Code that builds a key from its header and footer has no key in between.
-                if likely or not re.search(r"[(){};]", body[0]):
+                if has_key or not re.search(r"[(){};]", body[0]):
                     yield Secret(*body.span(), "private-key", "Private key", likely)
 
 
@@ -162,10 +139,10 @@ def _tokens(text: str) -> Iterator[Secret]:
     # issuer's mark is quicker than searching the whole text twenty times.
     shape = text.encode("ascii", "replace").translate(_SHAPES).decode()
     candidates = "".join(text[start:end] for start, end in _lines_with(["a" * 17], shape))
-    for rule, label, marks, pattern in _TOKENS:
+    for rule, label, marks, pattern, _ in TOKENS:
         if not any(mark in candidates for mark in marks):
             continue
-        for match in _matches(pattern, text, _lines_with(marks, text)):
+        for match in _matches(_compiled(pattern), text, _lines_with(marks, text)):
             likely = entropy(match[0]) > 3 and not PLACEHOLDER.search(match[0])
             yield Secret(*match.span(), rule, label, likely and not is_words(match[0][3:]))
 
@@ -178,7 +155,8 @@ def _addresses(text: str) -> Iterator[Secret]:
             likely = is_likely(value, True) and not harmless
             yield Secret(*match.span("value"), "url-password", "Password in a URL", likely)
     for match in _matches(_HEADER, text, _lines_with(["Bearer ", "Basic "], text)):
-        likely = len(match["value"]) >= 32 and looks_random(match["value"])
+        value = match["value"]
+        likely = len(value) >= (24 if "Basic" in match[0] else 32) and looks_random(value)
         yield Secret(*match.span("value"), "credential", "Credential", likely)
 
 
@@ -195,12 +173,34 @@ def _named(text: str, code: bool, thorough: bool) -> Iterator[Secret]:
         # Here only a default value can be `likely`, and it follows one of a few operators.
         if thorough or _FALLBACK_MARK.search(text, start, end):
             yield from _strings_on_line(text, start, end)
-    if not thorough:
-        return
-    for marks, pattern in _UNQUOTED_FORMS:
-        spans = [(a, _line_end(text, b + 1)) for a, b in _lines_with(marks, lower)]
-        for match in _matches(pattern, text, spans):
-            yield Secret(*match.span("value"), "credential", "Credential", False)
+    yield from _in_known_forms(text, lower, lines)
+
+
+def _in_known_forms(text: str, lower: str, named: list[tuple[int, int]]) -> Iterator[Secret]:
+    lines_with = functools.cache(lambda mark: _lines_with([mark], lower))
+    about_secrets = "".join(lower[start:end] for start, end in named)
+    for form in PASSWORDS:
+        marks = (m for m in form.marks if m in about_secrets or m not in _NAMED_MARKS)
+        for start, end in sorted({span for mark in marks for span in lines_with(mark)}):
+            reach = _line_end(text, end + _FORM_REACH)
+            if lower.find(form.needs, start, reach) < 0:
+                continue
+            for match in _compiled(form.pattern).finditer(text, start, reach):
+                if match.start() > end:
+                    break
+                if not REFERENCE.search(value := match["value"]):
+                    name = match.groupdict().get("name") or "password"
+                    likely = is_likely(value, is_password_name(name))
+                    likely = likely and not _is_ciphertext(text, match.start("value"))
+                    yield Secret(*match.span("value"), "credential", "Credential", likely)
+
+
+def _is_ciphertext(text: str, position: int) -> bool:
+    """Tell whether a value's own name, or the YAML block that it is in, says it is encrypted."""
+    *above, line = text[max(0, position - 20_000) : position].split("\n")
+    depth = len(line) - len(line.lstrip())
+    parent = next((row for row in above[::-1] if row.strip() and row[:depth].strip()), "")
+    return bool(_SEALED_NAME.search(line[-80:]) or _SEALED_BLOCK.match(parent))
 
 
 def _assigned(match: re.Match[str], code: bool) -> Iterator[Secret]:
@@ -212,7 +212,7 @@ def _assigned(match: re.Match[str], code: bool) -> Iterator[Secret]:
     ending = _ENDS_IN_NAME.search(match["name"])
     word = ending[0].lower() if ending else ""
     assigned = bool(word) and operator in ("=", ":", ":=", "=>", ">")
-    password = "pass" in word or word == "pwd"
+    password = is_password_name(word)
     # Parsers have tokens too, and much that is merely named after a secret is not one.
     certain = (password and operator != ",") or (assigned and word[:4] not in _AMBIGUOUS_NAMES)
     unbroken = assigned and (re.fullmatch(r"\S{16,}", value) or could_be_password(value))
@@ -222,6 +222,7 @@ def _assigned(match: re.Match[str], code: bool) -> Iterator[Secret]:
         certain = True
     if (certain and len(value) >= 4) or unbroken or is_opaque(value):
         likely = assigned and is_likely(value, password)
+        likely = likely and not _is_ciphertext(match.string, match.start(group))
         yield Secret(*match.span(group), "credential", "Credential", likely)
 
 
