@@ -15,6 +15,8 @@ from_conda_forge cargo rust
 from_conda_forge npm nodejs
 from_conda_forge nvim nvim
 from_conda_forge golangci-lint golangci-lint --no-deps
+from_conda_forge actionlint actionlint
+from_conda_forge shellcheck shellcheck
 # conda-forge has none of these.
 for program in chromium rspec phpunit; do
     if ! command -v $program >/dev/null && command -v apt-get >/dev/null && [ "$(id -u)" = 0 ]; then

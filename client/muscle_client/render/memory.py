@@ -13,7 +13,7 @@ Result = dict[str, Any]
 def findings(result: Result) -> list[str]:
     absent, rows = set(result.get("absent_files", [])), []
     for f in result["findings"]:
-        place = f"{f['file']}:{f['line']}" + ("*" if f["file"] in absent else "")
+        place = review.place_of(f) + ("*" if f["file"] in absent else "")
         rows.append([f["id"], f["severity"].lower(), f["state"], place, f["title"]])
     lines = _list("ID SEVERITY STATE PLACE TITLE", rows, "No such findings.", result)
     if absent:

@@ -62,7 +62,7 @@ def _issues(items: list[dict[str, Any]], report: dict[str, Any]) -> list[str]:
             lines += [*finding(item | {"stored": report["stored"]}), ""]
     for (rule, severity), same in alike.items():
         if rule and (rest := [item for item in same[_ALIKE_SHOWN:] if item["state"] == "open"]):
-            rows = ([f"{i['file']}:{i['line']}", i["id"], i["title"]] for i in rest)
+            rows = ([place_of(i), i["id"], i["title"]] for i in rest)
             heading = styled(f"{len(rest):,} more {severity} [{one_line(rule)}]", "bold")
             lines += [heading, *indented(table(rows)), ""]
     return lines
@@ -83,9 +83,25 @@ def updated(files: list[str], verb: str = "Updated") -> list[str]:
     return [f"{verb} {_names(files, 4)}."] if files else []
 
 
+def place_of(finding: dict[str, Any]) -> str:
+    if not (cell := finding.get("cell")):
+        return f"{finding['file']}:{finding['line']}"
+    line = f"line {cell['line']}" if cell["line"] else "output"
+    return f"{finding['file']}, cell {cell['number']}, {line}"
+
+
+def _code(finding: dict[str, Any], colour: str) -> list[str]:
+    """Show a finding's code. In a notebook, lines are numbered as in their cell."""
+    frame, first, last = finding["frame"], finding["line"], finding["end_line"]
+    shift = (cell["line"] or 1) - first if (cell := finding.get("cell")) else 0
+    return code_frame(
+        frame | {"start": frame["start"] + shift}, first + shift, last + shift, colour
+    )
+
+
 def finding(finding: dict[str, Any]) -> list[str]:
     colour = _COLOURS[finding["severity"]]
-    place = one_line(f"{finding['file']}:{finding['line']}")
+    place = one_line(place_of(finding))
     origin = styled(f"[{finding['rule'] or finding['source']}]", "dim")
     opinion = finding.get("second_opinion") or {"verdict": None}
     label = "LEAD" if finding["state"] == "lead" else finding["severity"]
@@ -99,7 +115,7 @@ def finding(finding: dict[str, Any]) -> list[str]:
     lines = [
         f"{severity} {styled(finding['title'], 'bold')} {origin}",
         f"  {styled(place, 'cyan')}  {styled(finding['id'], 'dim')}{mark}",
-        *code_frame(finding["frame"], finding["line"], finding["end_line"], colour),
+        *_code(finding, colour),
         *(paragraph(finding["description"], "  ") if finding["description"] else []),
     ]
     for title in finding.get("also_said", []):

@@ -8,7 +8,7 @@ from rich.syntax import Syntax
 from rich.table import Table
 from rich.text import Text
 
-from muscle_client.render import project, terminal
+from muscle_client.render import project, review, terminal
 from muscle_client.render.views import render
 from muscle_client.tui.view import Item
 
@@ -52,7 +52,7 @@ def finding(item: Item) -> RenderableType:
         word(item["state"]),
         (f" {item['rule'] or item['source']} {item['id']}", "dim"),
     )
-    place = Text(terminal.one_line(f"{item['file']}:{item['line']}"), "cyan")
+    place = Text(terminal.one_line(review.place_of(item)), "cyan")
     if not item["current"]:
         place.append(" as it was when found", "yellow")
     opinion = item["second_opinion"]

@@ -23,7 +23,6 @@ RULE_SETS = {
 """Maps each file suffix to the folder under `languages/` that holds its rules."""
 RULES_FOLDER = os.path.dirname(languages.__file__)
 
-_MARKS = {spec.name: spec.rule_marks for spec in languages.ALL}
 NO_IGNORES = [
     f"--no-ignore={kind}" for kind in ("hidden", "dot", "exclude", "global", "parent", "vcs")
 ]
@@ -33,7 +32,7 @@ def has_rules_for(source: Source) -> bool:
     if source.language.suffix not in RULE_SETS:
         return False
     # Parsing is most of the cost, so a file that no rule could match is left out.
-    marks = _MARKS[source.language.name]
+    marks = languages.spec_for(source.language).rule_marks
     return not marks or any(mark in source.read() for mark in marks)
 
 

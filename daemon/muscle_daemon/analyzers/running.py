@@ -14,9 +14,12 @@ from muscle_daemon.analyzers import astgrep, ruff, secret_scan
 from muscle_daemon.analyzers.hit import Hit
 from muscle_daemon.domain.change_rules import RULES, SOURCE
 from muscle_daemon.domain.finding import Finding, Severity
+from muscle_daemon.domain.language import TOKENS_ONLY
 from muscle_daemon.domain.record import nearest
 from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import digest, one_line
+from muscle_daemon.languages import spec_for
+from muscle_daemon.languages.embedded import code_in
 from muscle_daemon.system import bundled, process, secret_formats, secret_values, secrets
 from muscle_daemon.system.scratch import put, scratch_folder
 from muscle_daemon.system.tasks import gather
@@ -24,6 +27,8 @@ from muscle_daemon.system.workers import Worker
 
 # Below this size, starting a worker takes longer than the scan would hold up the daemon.
 _SCAN_IN_PROCESS = 300_000
+# A cell shows its last comparison, awaits, and imports or defines again what an earlier one did.
+_USUAL_IN_CELLS = ("B015", "PLE1142", "F404", "F811")
 _GUESSED = ("credential", "url-password", "jwt", "google-key")
 
 
@@ -79,13 +84,14 @@ async def analyze(sources: Sequence[Source], scratch: str) -> Analysis:
             analysis.failures |= dict.fromkeys(indexes, str(error))
 
     async def python() -> list[Hit]:
-        return await ruff.scan(await mirror(folder, "ruff", sources, for_ruff))
+        hits = await ruff.scan(await mirror(folder, "ruff", sources, for_ruff))
+        return [hit for hit in hits if not _is_usual_in_a_cell(hit, sources[hit.text])]
 
     async def structural() -> list[Hit]:
         suffixes = {sources[index].language.suffix for index in for_astgrep}
         return await astgrep.scan(await mirror(folder, "ast-grep", sources, for_astgrep), suffixes)
 
-    for_ruff = [i for i, source in enumerate(sources) if source.language.name == "python"]
+    for_ruff = [i for i, source in enumerate(sources) if spec_for(source.language).name == "python"]
     for_astgrep = [i for i, source in enumerate(sources) if astgrep.has_rules_for(source)]
     scans = [
         lambda: attempt(for_ruff, python),
@@ -94,7 +100,8 @@ async def analyze(sources: Sequence[Source], scratch: str) -> Analysis:
     ]
     async with scratch_folder(scratch) as folder:
         await gather(scans)
-    analysis.hits += [hit for index, s in enumerate(sources) for hit in _conflicts(index, s)]
+    own = ((index, s) for index, s in enumerate(sources) if s.language != TOKENS_ONLY)
+    analysis.hits += [hit for index, source in own for hit in _conflicts(index, source)]
     return analysis
 
 
@@ -129,7 +136,8 @@ async def mirror(parent: str, name: str, sources: Sequence[Source], indexes: Seq
             if _is_package(source):
                 os.mkdir(os.path.join(folder, str(index)))
             # ast-grep would drop what such a comment covers, which then could not be counted.
-            text = source.read().replace("ast-grep-ignore", "ast-grep-IGNORE")
+            text = code_in(source.language, source.read())
+            text = text.replace("ast-grep-ignore", "ast-grep-IGNORE")
             put(folder, mirrored_name(index, source, source.language.suffix), text)
 
     await anyio.to_thread.run_sync(write)
@@ -150,16 +158,23 @@ def _conflicts(index: int, source: Source) -> list[Hit]:
     return [Hit(index, n, n, "git", "merge-conflict", "HIGH", "correctness", *words) for n in lines]
 
 
+def _is_usual_in_a_cell(hit: Hit, source: Source) -> bool:
+    return source.language.name == "notebook" and hit.rule in _USUAL_IN_CELLS
+
+
 def _is_package(source: Source) -> bool:
     return source.path.rpartition("/")[2] == "__init__.py"
 
 
 async def _secrets(sources: Sequence[Source]) -> list[Hit]:
-    texts = [(source.read(), source.language.kind in ("code", "prose")) for source in sources]
+    texts = await anyio.to_thread.run_sync(
+        lambda: [(source.read(), source.language.kind in ("code", "prose")) for source in sources]
+    )
+    brief = {index for index, source in enumerate(sources) if source.language == TOKENS_ONLY}
     if sum(source.size for source in sources) < _SCAN_IN_PROCESS:
-        rows = await anyio.to_thread.run_sync(secret_scan.scan, texts)
+        rows = await anyio.to_thread.run_sync(secret_scan.scan, texts, brief)
     else:
-        rows = await Worker(secret_scan.scan, "the scan for secrets").run(texts)
+        rows = await Worker(secret_scan.scan, "the scan for secrets").run(texts, brief)
     return [_secret_hit(*row) for row in rows]
 
 

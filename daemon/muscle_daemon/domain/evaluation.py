@@ -33,6 +33,8 @@ class Problem(NamedTuple):
     rewrite: tuple[Replacement, ...] = ()
     """The rewrite is the tool's own fix, and is kept only if the tool calls that fix safe."""
     test: str | None = None
+    cell: int = 0
+    """If this is not 0, `line` counts within that cell of a notebook."""
 
 
 class Counts(Record):

@@ -1,5 +1,6 @@
 """Define a finding, which is a problem at a place in the code, whichever stage found it."""
 
+import itertools
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -7,6 +8,7 @@ from typing import Literal, TypeVar, get_args
 
 from pydantic import Field
 
+from muscle_daemon.domain.cells import MARKERS, Cell, cell_at
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import digest, plain, squeeze
 
@@ -97,6 +99,11 @@ class Finding(Record):
     also_said: list[str] = Field(default=[], description="What else a model called it.")
     state: State = "open"
     new: bool = Field(default=True, description="Whether no earlier review had accepted it.")
+    cell: Cell | None = Field(default=None, description="Its place, if its file is a notebook.")
+
+    @property
+    def place(self) -> str:
+        return f"{self.file}, {self.cell}" if self.cell else f"{self.file}:{self.line}"
 
 
 F = TypeVar("F", bound=Finding)
@@ -117,7 +124,21 @@ def with_code(finding: F, lines: Sequence[str], margin: int = _FRAME_MARGIN) -> 
     start = max(1, finding.line - margin)
     shown = [plain(line, _LINE_WIDTH) for line in lines[start - 1 : last + margin]]
     quote = "\n".join(shown[finding.line - start : last - start + 1]).strip()
-    return finding.model_copy(update={"quote": quote, "frame": Frame(start=start, lines=shown)})
+    frame, cell = Frame(start=start, lines=shown), cell_at(lines, finding.line)
+    return finding.model_copy(update={"quote": quote, "frame": frame, "cell": cell})
+
+
+def in_its_file(finding: F, file_lines: Sequence[int]) -> F:
+    """Copy a finding in a notebook, with the line numbers of the file in place of its script's."""
+    if not file_lines or not finding.cell:
+        return finding
+    line, last = (file_lines[min(n, len(file_lines)) - 1] for n in (finding.line, finding.end_line))
+    if frame := finding.frame:
+        at = max(0, finding.line - frame.start)
+        above = min(at, line - 1, (finding.cell.line or 1) - 1)
+        own = itertools.takewhile(lambda text: text not in MARKERS, frame.lines[at - above :])
+        frame = Frame(start=line - above, lines=[*own])
+    return finding.model_copy(update={"line": line, "end_line": max(line, last), "frame": frame})
 
 
 def identity_key(finding: Finding) -> tuple[str, str]:

@@ -31,6 +31,9 @@ class Source:
     before: "Source | None" = None
     """In a diff, this is the earlier version. A new file has none, and counts as all changed."""
     hunks: tuple[Hunk, ...] = ()
+    file_lines: tuple[int, ...] = field(default=(), repr=False)
+    """A notebook is read as a script. This gives the file's line for each line of that script."""
+    encoding: str = "utf-8"
 
     def touches(self, first: int, last: int, *, beside_deletions: bool = False) -> bool:
         """Say whether any line from `first` to `last` is in the review's scope."""

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from muscle_client.wire.decoding import decode
-from muscle_daemon.domain.finding import Finding, harmed_place
+from muscle_daemon.domain.finding import Finding, harmed_place, in_its_file
 from muscle_daemon.domain.fixing import Verdict
 from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import plain
@@ -17,7 +17,7 @@ from muscle_daemon.fixes import guards, patch, proposals, screening
 from muscle_daemon.fixes.patch import Edit, FileChange, PatchError
 from muscle_daemon.fixes.records import FixRecord
 from muscle_daemon.fixes.verifier import TestedChange
-from muscle_daemon.languages import language_of
+from muscle_daemon.languages import language_in
 from muscle_daemon.models.failures import ModelError
 from muscle_daemon.models.session import ModelSession
 from muscle_daemon.runtime.request import Request
@@ -66,7 +66,11 @@ class Originals:
             if not os.stat(os.path.join(self.root, path)).st_mode & stat.S_IWUSR:
                 raise EditError(f"{path} is read-only")
             self.data[path] = data
-        return decode(self.data[path]) or ""
+        return content.text_of(path, self.data[path]) or ""
+
+    def line_in_file(self, finding: Finding) -> int:
+        found = finding.cell and content.from_bytes(finding.file, self.data[finding.file])
+        return in_its_file(finding, found.facts.file_lines).line if found else finding.line
 
     def masked(self, path: str) -> str:
         return _masked(path, self.text(path), self.secrets)
@@ -79,7 +83,7 @@ class Originals:
         }
 
     def encoded(self, texts: Mapping[str, str]) -> dict[str, bytes]:
-        return {path: editing.encoded_like(self.data[path], text) for path, text in texts.items()}
+        return {path: editing.saved_as(path, self.data[path], text) for path, text in texts.items()}
 
 
 @dataclass
@@ -154,7 +158,7 @@ async def choose(
 
 
 def _masked(path: str, text: str, secrets: frozenset[str]) -> str:
-    return mask_source(text, secrets, code=language_of(path).kind == "code").text
+    return mask_source(text, secrets, code=language_in(path, text).kind == "code").text
 
 
 def _is_easy(finding: Finding) -> bool:
@@ -223,7 +227,7 @@ async def _admit(
     texts = originals.texts_with([candidate])
     changes = [FileChange(path, originals.text(path), text) for path, text in texts.items()]
     code_changed = await screening.screen(request, settings, changes, [finding], verdict)
-    candidate.lines = {path: [] for path in candidate.files if language_of(path).kind == "code"}
+    candidate.lines = {p: [] for p, text in texts.items() if language_in(p, text).kind == "code"}
     if not code_changed and not candidate.mechanical:
         verdict.fail("it changes only comments or layout")
     for change in changes:

@@ -233,7 +233,7 @@ class _FixRun:
             state=state,
             title=finding.title,
             file=finding.file,
-            line=finding.line,
+            line=self.originals.line_in_file(finding),
             origin=candidate.origin,
             diff=candidate.diff,
             job_id=self.job.id,

@@ -24,7 +24,7 @@ from muscle_daemon.store import audit
 from muscle_daemon.system import recording
 from muscle_daemon.system.masking import mask
 from muscle_daemon.system.secrets import is_secret_file
-from muscle_daemon.workspace import editing, journal
+from muscle_daemon.workspace import content, editing, journal
 from muscle_daemon.workspace.editing import EditError
 from muscle_daemon.workspace.journal import FileChangedError, Journal
 
@@ -104,14 +104,15 @@ async def change(
     originals, versions = {}, {}
     try:
         for path in dict.fromkeys(edit.file for record in chosen for edit in record.edits):
-            if (data := editing.read(root, path)) is None or (text := decode(data)) is None:
+            data = editing.read(root, path)
+            if data is None or (text := content.text_of(path, data)) is None:
                 raise FileChangedError(path)
             for record in (record for record in chosen if path in record.bases):
                 text = _changed(path, text, record, applied, undo=undo, merge=merge)
                 applied = [other for other in applied if other.id != record.id]
                 if not undo:
                     applied.append(record)
-            originals[path], versions[path] = data, editing.encoded_like(data, text)
+            originals[path], versions[path] = data, editing.saved_as(path, data, text)
         edits = new_journal(request, originals)
         with rolling_back(request, edits, warnings), anyio.CancelScope(shield=True):
             edits.show(versions)

@@ -59,7 +59,7 @@ async def screen(
         key = identity_key(finding)
         fresh = now[finding.rule] > then[finding.rule] and same_now[key] > same_then[key]
         if fresh and not minor and finding.file not in unread:
-            summary = f"{finding.file}:{finding.line}: {finding.title}"
+            summary = f"{finding.place}: {finding.title}"
             if finding.state == "lead":
                 verdict.notes.append(f"It brings a new lead, {summary}.")
             else:

@@ -34,7 +34,7 @@ from muscle_daemon.store import audit
 from muscle_daemon.system.masking import MASK, credentials_in, mask
 from muscle_daemon.system.secrets import is_secret_file
 from muscle_daemon.system.settings import Settings
-from muscle_daemon.workspace import editing, reverting, skipping, worktree
+from muscle_daemon.workspace import editing, encryption, notebooks, reverting, skipping, worktree
 from muscle_daemon.workspace.editing import EditError
 from muscle_daemon.workspace.reverting import Part
 from muscle_daemon.workspace.scope import Scope
@@ -162,6 +162,9 @@ async def _screen(case: _Verification, changes: Sequence[FileChange]) -> list[st
     own = [
         c for c in changes if guards.is_check_file(c.path) or not skipping.by_name(c.path, "", None)
     ]
+    project, paths = case.request.project, [change.path for change in own]
+    secret = await encryption.encrypted(case.request.git, paths, project.common_dir)
+    own = [change for change in own if change.path not in secret]
     case.changes.extend(own)
     code_changed = await screening.screen(case.request, case.settings, own, case.findings, result)
     if any((c.after or "").count(MASK) > (c.before or "").count(MASK) for c in own):
@@ -184,7 +187,9 @@ async def _test(case: _Verification, trial: EditTrial) -> None:
     if result.verification == "failed":
         return
     shown = {
-        c.path: FileChange(c.path, mask(c.before or "", secrets), mask(c.after or "", secrets))
+        c.path: FileChange(
+            c.path, *(mask(notebooks.code_only(c.path, text or ""), secrets) for text in c[1:])
+        )
         for c in (case.changes if case.findings else ())
         if c.before != c.after and not is_secret_file(c.path)
     }

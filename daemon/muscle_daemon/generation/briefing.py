@@ -14,6 +14,7 @@ from muscle_daemon.generation.survey import Survey
 from muscle_daemon.models.dialects import Prompt
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.system.masking import credentials_in, mask
+from muscle_daemon.workspace import encryption
 
 _NO_ROOM = "The pack was left out of a request, as the model's context is too small for it."
 
@@ -71,8 +72,12 @@ async def survey_output(
     present = (path for path in written if os.path.isfile(os.path.join(root, path)))
     paths = sorted({*await files_in(request, root), *present})
     named = {problem.file for problem in verdict.problems} if verdict else set()
+    inside = {os.path.relpath(f"{root}/{path}", request.project.checkout): path for path in paths}
+    own = [path for path in inside if not path.startswith("../")]
+    secret = await encryption.encrypted(request.git, own, request.project.common_dir)
+    readable = [path for name, path in inside.items() if name not in secret]
     return paths, await anyio.to_thread.run_sync(
-        survey.take, root, paths, written, named, order.task, credentials, room
+        survey.take, root, readable, written, named, order.task, credentials, room
     )
 
 

@@ -11,7 +11,7 @@ from muscle_daemon.generation.records import WrittenFile
 from muscle_daemon.languages import language_of
 from muscle_daemon.system.masking import mask_source
 from muscle_daemon.system.secrets import is_secret_file
-from muscle_daemon.workspace import editing
+from muscle_daemon.workspace import editing, notebooks
 
 ROOM = LARGEST
 """A request holds this many characters of file content. Unrelated files get only a quarter."""
@@ -54,7 +54,8 @@ def take(
 
     secrets, used = credentials | _values_of_secret_files(root, paths), 0
     texts: dict[str, tuple[str, str | None]] = {}
-    for path in sorted((p for p in paths if not is_secret_file(p)), key=order)[:_MOST_OPENED]:
+    readable = (p for p in paths if not is_secret_file(p) and not notebooks.is_notebook(p))
+    for path in sorted(readable, key=order)[:_MOST_OPENED]:
         data = _read(root, path, (room if distance(path) < 3 else room // 4) - used)
         if data is not None and (text := decode(data)) is not None:
             texts[path], used = (text, digest_of(data)), used + len(text)

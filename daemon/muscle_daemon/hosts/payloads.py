@@ -22,7 +22,7 @@ _MOMENTS: dict[str, Moment] = {
     "Stop": "stop",
     "SessionEnd": "end",
 }
-_EDIT_TOOLS = ("Edit", "MultiEdit", "Write", "apply_patch")
+_EDIT_TOOLS = ("Edit", "MultiEdit", "Write", "NotebookEdit", "apply_patch")
 _HEADING = re.compile(r"\*\*\* (Add File|Update File|Delete File|Move to): (.+)")
 _MOST_FILES = 200
 _OUTPUT_KEPT = 4000
@@ -128,6 +128,11 @@ def _output(payload: Any) -> str:
 def _edits(payload: Any, cwd: str) -> Iterator[FileEdit]:
     given, response = payload.get("tool_input"), payload.get("tool_response")
     if _text(payload, "tool_name") not in _EDIT_TOOLS or payload.get("tool_target_is_remote"):
+        return
+    if notebook := _text(given, "notebook_path"):
+        yield FileEdit(
+            os.path.join(cwd, notebook), original=_text(response, "original_file") or None
+        )
         return
     if not (path := _text(given, "file_path")):
         yield from _parse_patch(_text(given, "command"), cwd)

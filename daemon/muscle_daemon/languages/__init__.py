@@ -10,7 +10,9 @@ functions here, instead of naming languages themselves.
 import functools
 import re
 
+from muscle_daemon.domain import cells
 from muscle_daemon.domain.language import Language
+from muscle_daemon.languages import embedded
 from muscle_daemon.languages.c import CPP, C
 from muscle_daemon.languages.csharp import CSHARP
 from muscle_daemon.languages.go import GO
@@ -62,13 +64,28 @@ _CODE = {
     for extensions, suffix in spec.extensions.items()
 }
 _BY_EXTENSION = {each: row for group, row in (_CODE | _NOT_CODE).items() for each in group.split()}
+_LAUNCHERS = {
+    "py": "pypy pythonw ipython micropython uv uvx pipx pip-run hatch pdm poetry pipenv",
+    "js": "nodejs zx",
+    "ts": "deno bun tsx ts-node ts-node-esm vite-node",
+    "rb": "jruby truffleruby rails",
+    "sh": "dash ash ksh mksh",
+    "php": "php php-cgi",
+    "rs": "rust-script cargo",
+    "cs": "dotnet dotnet-script",
+}
 _BY_INTERPRETER = {
     program: _CODE[next(iter(spec.extensions))]
     for spec in ALL
     for program in spec.interpreters.split()
 }
 _OTHER = Language("other", "config")
-_SHEBANG = re.compile(rf"#!.*?\b({any_word('interpreters')})[\d.]*(?:\s|$)")
+_BY_INTERPRETER |= {
+    program: _BY_EXTENSION[extension]
+    for extension, programs in _LAUNCHERS.items()
+    for program in programs.split()
+}
+_NIX_SHELL = re.compile(r"(?m)^#! *nix-shell .*?-i +(\S+)")
 _PROSE_NAME = re.compile(r"(?i)(licen[sc]e|copying|authors|notice|changelog|changes|readme)[-\w]*")
 _TEST_PATH = re.compile(
     r"(^|/)(tests?|__tests__|testdata|testing|specs?|e2e|fixtures?|__mocks__|[\w-]+[-_]tests?)/"
@@ -77,13 +94,41 @@ _TEST_PATH = re.compile(
 
 
 def language_of(path: str, first_line: str = "") -> Language:
-    """Tell what a file is by its name, or else by its `#!` line."""
+    """Tell what a file is by its name, or else by its `#!` line. See also `language_in`."""
     name = path.rpartition("/")[2]
     if "." in name and (known := _BY_EXTENSION.get(name.rpartition(".")[2].lower())):
         return known
-    if script := _SHEBANG.match(first_line):
-        return _BY_INTERPRETER[script[1]]
+    if first_line.startswith("#!") and (script := _launched_by(first_line[2:])):
+        return script
     return _BY_EXTENSION["txt"] if _PROSE_NAME.fullmatch(name) else _OTHER
+
+
+def _launched_by(command: str) -> Language | None:
+    """Return the language of the last program named, since `uv run bash` runs a shell."""
+    programs = (word.rpartition("/")[2].rstrip("0123456789.") for word in command.split()[::-1])
+    return next(filter(None, map(_BY_INTERPRETER.get, programs)), None)
+
+
+def language_in(path: str, text: str) -> Language:
+    """Tell what a file is by its name and its text, which also shows what code is inside it."""
+    first_line = text[:200].partition("\n")[0]
+    if "nix-shell" in first_line and (nix := _NIX_SHELL.search(text[:1000])):
+        first_line = f"#!{nix[1]}"
+    language = language_of(path, first_line)
+    if language.name in embedded.COMPONENTS:
+        return embedded.of_component(language, text)
+    if language.name == "notebook" and first_line.startswith(cells.HEADER):
+        kernel = named(first_line.removeprefix(cells.HEADER)) or ""
+        # The cells of other kernels are not whole programs in their language.
+        inner = kernel if kernel in ("python", "javascript", "typescript") else ""
+        suffix = next(iter(_BY_NAME[inner].extensions.values())) if inner else ""
+        return Language("notebook", "code", suffix, inner)
+    return language
+
+
+def spec_for(language: Language) -> LanguageSpec:
+    """Return the spec of a language, or of the code inside it."""
+    return _BY_NAME.get(language.inner or language.name, _UNKNOWN)
 
 
 def spec_of(path: str) -> LanguageSpec:
@@ -98,13 +143,13 @@ def family_of(path: str) -> str:
 
 def grammar_of(language: Language) -> str | None:
     """Return ast-grep's name for the language, if it can parse it."""
-    grammars = _BY_NAME.get(language.name, _UNKNOWN).grammars
+    grammars = spec_for(language).grammars
     exact = (name for name, suffix in grammars.items() if suffix == language.suffix)
     return next(exact, next(iter(grammars), None))
 
 
 def symbol_syntax(language: Language) -> SymbolSyntax | None:
-    return _BY_NAME.get(language.name, _UNKNOWN).symbols
+    return spec_for(language).symbols
 
 
 def named(name: str) -> str | None:

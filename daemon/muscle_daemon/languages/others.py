@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from muscle_daemon.languages.embedded import COMPONENTS
 from muscle_daemon.languages.java import imports as jvm
 from muscle_daemon.languages.javascript import JAVASCRIPT
 from muscle_daemon.languages.spec import LanguageSpec, SymbolSyntax
@@ -65,15 +66,11 @@ OTHERS = (
         "shell", {"sh bash zsh fish": ""}, interpreters="bash zsh sh", comments="#", symbols=_SHELL
     ),
     LanguageSpec("sql", {"sql": ""}, comments="--"),
-    LanguageSpec(
-        "vue", {"vue": ""}, family="javascript", index_files="index", symbols=JAVASCRIPT.symbols
-    ),
-    LanguageSpec(
-        "svelte",
-        {"svelte": ""},
-        family="javascript",
-        index_files="index",
-        symbols=JAVASCRIPT.symbols,
+    *(
+        LanguageSpec(
+            name, {name: ""}, family="javascript", index_files="index", symbols=JAVASCRIPT.symbols
+        )
+        for name in COMPONENTS
     ),
     LanguageSpec("html", {"html htm": ""}, comments=""),
     LanguageSpec(

@@ -1,6 +1,6 @@
 """Load the rule files in `.muscle/rules/`, and set aside those that ast-grep would refuse."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ from muscle_daemon.system.masking import mask
 from muscle_daemon.workspace import record_files
 from muscle_daemon.workspace.record_files import Folder, FolderCache
 
+_VALID_IN_TSX: dict[str, bool] = {}
 _MOST_REMEMBERED = 5000
 
 _ParsedFile = list[RunnableTrigger] | str
@@ -105,6 +106,21 @@ async def refusals(files: Mapping[str, list[RunnableTrigger]], scratch: str) -> 
     items, middle = list(files.items()), len(files) // 2
     first = await refusals(dict(items[:middle]), scratch)
     return first | await refusals(dict(items[middle:]), scratch)
+
+
+async def for_tsx(triggers: Sequence[RunnableTrigger], scratch: str) -> list[RunnableTrigger]:
+    """Copy the TypeScript triggers for TSX, which to ast-grep is another language."""
+    have = {trigger.id for trigger in triggers if trigger.language == "tsx"}
+    copies = {
+        repr((trigger.id, trigger.body)): trigger._replace(language="tsx")
+        for trigger in triggers
+        if trigger.language == "typescript" and trigger.id not in have
+    }
+    # A trigger about syntax that TSX lacks, such as `<T>value`, is not valid there.
+    if new := {key: [copy] for key, copy in copies.items() if key not in _VALID_IN_TSX}:
+        refused = await refusals(new, scratch)
+        _VALID_IN_TSX.update({key: key not in refused for key in new})
+    return [copy for key, copy in copies.items() if _VALID_IN_TSX[key]]
 
 
 def _gap(name: str, problem: str) -> Gap:

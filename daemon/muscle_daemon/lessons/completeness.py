@@ -17,6 +17,7 @@ from muscle_daemon.runtime.request import Request
 from muscle_daemon.stages.context import StageContext
 from muscle_daemon.system.process import ProcessError
 from muscle_daemon.system.settings import Settings
+from muscle_daemon.workspace import notebooks
 
 
 @dataclass
@@ -38,7 +39,7 @@ async def files_of(
 
     def masked() -> list[FixedFile]:
         own = [
-            FixedFile(path, "", before, after)
+            FixedFile(path, "", *(notebooks.code_only(path, text) for text in (before, after)))
             for path, before, after in edits
             if before and after and before != after and sources.is_teachable(path, settings)
         ]

@@ -9,6 +9,8 @@ import anyio
 
 from muscle_daemon.domain.finding import Origin
 from muscle_daemon.domain.text import digest, one_line, plain, split_lines, squeeze
+from muscle_daemon.languages import language_in
+from muscle_daemon.languages.embedded import code_in
 from muscle_daemon.system.masking import MASK, mask
 from muscle_daemon.system.tasks import gather
 from muscle_daemon.system.workers import NotImported, Worker
@@ -58,10 +60,16 @@ async def mine(fixes: Sequence[MinedFix]) -> list[list[dict[str, Any]]]:
     """Return each fix's lessons: the kind of edit, where it was made, and a ladder of patterns."""
     if not fixes:
         return []
-    found = await _MINE.run([[file._asdict() for file in fix.files] for fix in fixes])
+    found = await _MINE.run([[*map(_for_the_parser, fix.files)] for fix in fixes])
     return await anyio.to_thread.run_sync(
         lambda: [_with_origins(*pair) for pair in zip(fixes, found, strict=True)]
     )
+
+
+def _for_the_parser(file: FixedFile) -> dict[str, str]:
+    language = language_in(file.path, file.after)
+    texts = {side: code_in(language, getattr(file, side)) for side in ("before", "after")}
+    return file._asdict() | texts
 
 
 async def survey(

@@ -5,14 +5,13 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import anyio
 
-from muscle_client.wire.decoding import decode
 from muscle_daemon.analyzers import learned
 from muscle_daemon.domain import globs
 from muscle_daemon.domain.memory import Entry
 from muscle_daemon.domain.source import Source, UnreadableError
 from muscle_daemon.domain.text import one_line, shown_path
 from muscle_daemon.domain.tool import clipped
-from muscle_daemon.languages import grammar_of, is_test, language_of
+from muscle_daemon.languages import grammar_of, is_test, language_in, language_of
 from muscle_daemon.lessons import queue
 from muscle_daemon.lessons.mining import FixedFile, MinedFix
 from muscle_daemon.lessons.queue import QueuedFix
@@ -20,7 +19,7 @@ from muscle_daemon.runtime.request import Request
 from muscle_daemon.system.masking import MASK, mask, mask_source
 from muscle_daemon.system.secrets import is_secret_file
 from muscle_daemon.system.settings import Settings
-from muscle_daemon.workspace import content, skipping
+from muscle_daemon.workspace import content, notebooks, skipping
 from muscle_daemon.workspace.fixes import FixCommit
 from muscle_daemon.workspace.history import History
 
@@ -34,7 +33,8 @@ _TELLING_LINE = 12
 
 def is_teachable(path: str, settings: Settings) -> bool:
     """Tell whether a file is the project's own code or configuration, and a model may see it."""
-    is_code = language_of(path).kind in ("code", "config") and not is_test(path)
+    has_code = language_of(path).kind in ("code", "config") or notebooks.is_notebook(path)
+    is_code = has_code and not is_test(path)
     return is_code and _may_be_shown(path, settings) and not skipping.by_name(path, "", None)
 
 
@@ -48,7 +48,8 @@ def _may_be_shown(path: str, settings: Settings) -> bool:
 
 def masked_file(path: str, before: str, after: str, secrets: frozenset[str]) -> FixedFile:
     """Mask both versions of a file. A secret that either gives away is hidden in both."""
-    language = language_of(path)
+    before, after = (notebooks.code_only(path, text) for text in (before, after))
+    language = language_in(path, after)
     old = mask_source(before, secrets, code=language.kind == "code")
     new = mask_source(after, secrets | old.values, code=language.kind == "code")
     old = mask_source(before, secrets | new.values, code=language.kind == "code")
@@ -134,11 +135,17 @@ async def of_commit(
     changed = [file for file in commit.files if is_teachable(file.path, settings)]
     if not 0 < len(changed) <= _MOST_FILES:
         return None
-    wanted = {blob for file in changed for blob in file[1:]}
-    blobs = await content.read_blobs(request.git, wanted, settings.review.max_file_bytes)
+    wanted, limit = {b for file in changed for b in file[1:]}, settings.review.max_file_bytes
+    most = max(content.bytes_allowed(file.path, limit) for file in changed)
+    blobs = await content.read_blobs(request.git, wanted, most)
 
     def read() -> list[FixedFile]:
-        texts = {name: decode(data) for name, data in blobs.items() if isinstance(data, bytes)}
+        texts = {
+            blob: content.text_of(file.path, data)
+            for file in changed
+            for blob in file[1:]
+            if isinstance(data := blobs.get(blob), bytes)
+        }
         raw = [
             FixedFile(shown_path(file.path), "", before, after)
             for file in changed

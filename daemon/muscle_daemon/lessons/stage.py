@@ -173,6 +173,8 @@ async def matches(
 ) -> StageResult:
     """Find where triggers match, before their scopes, their origins and verdicts are considered."""
     parsed = [trigger for trigger in triggers if trigger.language != learned.TEXT]
+    if any(learned.grammar_in(source) == "tsx" for source in sources):
+        parsed += await committed.for_tsx(parsed, context.scratch)
     grammars = {trigger.language for trigger in parsed}
     code = [source for source in sources if learned.grammar_in(source) in grammars]
     analyze = functools.partial(learned.analyze, parsed)

@@ -13,6 +13,7 @@ from muscle_daemon.analyzers import running
 from muscle_daemon.domain import globs
 from muscle_daemon.domain.change_rules import RULES
 from muscle_daemon.domain.finding import Finding, with_code
+from muscle_daemon.domain.language import TOKENS_ONLY
 from muscle_daemon.domain.memory import COPY_PREFIX, OPEN, Entry, GuidanceLine, Rule
 from muscle_daemon.domain.source import Source, UnreadableError
 from muscle_daemon.domain.text import now, shown_path
@@ -36,11 +37,12 @@ from muscle_daemon.runtime.request import Request
 from muscle_daemon.stages.context import StageContext, StageResult
 from muscle_daemon.stages.prompt import view_of
 from muscle_daemon.store import tables
+from muscle_daemon.system.secrets import TOKEN_RULES
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.workspace import sparse
 from muscle_daemon.workspace.history import History
 from muscle_daemon.workspace.scope import Scope
-from muscle_daemon.workspace.snapshot import Snapshot
+from muscle_daemon.workspace.snapshot import LARGEST_SCANNED, Snapshot
 
 _FEW_FILES = 50
 
@@ -103,7 +105,10 @@ async def recall(
     request: Request, seen: Observation, context: StageContext, settings: Settings, update: Update
 ) -> Recall:
     """Compare a review's findings with the ledger, collecting the changes in `update`, unsaved."""
-    database, sources = request.database, [*seen.files.sources, *seen.elsewhere]
+    database, sources = (
+        request.database,
+        [*seen.files.sources, *seen.files.unreviewed, *seen.elsewhere],
+    )
     lines = functools.cache(lambda source: view_of(source, context).lines)
 
     def load(connection: Connection) -> tuple[list[str], set[str], list[Rule]]:
@@ -309,6 +314,11 @@ def _to_keep(item: SeenFinding, settler: Settler) -> Finding:
 
 
 def _covers(seen: Observation, entry: Entry, source: Source, place: Entry | None) -> bool:
+    if (
+        source.language == TOKENS_ONLY
+        and (entry.rule or "").removeprefix("secret-") not in TOKEN_RULES
+    ):
+        return False
     if running.is_from_a_linter(entry):
         linted = seen.stages["linters"].linted if "linters" in seen.stages else {}
         paths = linted.get(entry.source, ())
@@ -326,7 +336,9 @@ def _is_current(request: Request, seen: Observation, settings: Settings, source:
     if seen.scope.kind not in ("staged", "commit"):
         return True
     try:
-        limit = settings.review.max_file_bytes
+        limit = (
+            LARGEST_SCANNED if source.language == TOKENS_ONLY else settings.review.max_file_bytes
+        )
         found = request.services.files.open(request.project.checkout, source.path, limit)
     except OSError:
         return False

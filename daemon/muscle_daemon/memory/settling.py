@@ -26,6 +26,7 @@ _FROM_THE_FINDING = (
     "end_line",
     "quote",
     "frame",
+    "cell",
     "title",
     "description",
     "severity",
@@ -319,7 +320,9 @@ class Settler:
 
     def _at(self, place: Entry, source: Source) -> dict[str, Any]:
         moved = with_code(place, self.lines(source), matching.MARGIN)
-        return {name: getattr(moved, name) for name in ("line", "end_line", "quote", "frame")}
+        return {
+            name: getattr(moved, name) for name in ("line", "end_line", "quote", "frame", "cell")
+        }
 
     def _retire(self, entry: Entry, reason: str, **changes: Any) -> Entry:
         changes |= {"reason": reason, "dismissed_by": "code"}

@@ -15,10 +15,12 @@ from sqlalchemy import Connection
 
 from muscle_client.wire.errors import MuscleError
 from muscle_daemon.analyzers import running
+from muscle_daemon.domain.cells import cell_at
 from muscle_daemon.domain.change_rules import RULES
-from muscle_daemon.domain.finding import Finding, State
+from muscle_daemon.domain.finding import F, Finding, State, in_its_file
 from muscle_daemon.domain.memory import UNRESOLVED, Entry
 from muscle_daemon.domain.source import Source, UnreadableError
+from muscle_daemon.domain.text import split_lines
 from muscle_daemon.memory import ledger, matching, sightings
 from muscle_daemon.memory.ledger import CheckoutView, FileVersions
 from muscle_daemon.memory.lineage import Lineage
@@ -85,6 +87,22 @@ async def in_files(request: Request, paths: Sequence[str]) -> list[Entry]:
     """Return the entries of some files, as the caller's checkout has them."""
     entries = await request.database.read(ledger.in_files, paths)
     return (await of(request)).apply(entries) if entries else []
+
+
+async def in_their_files(request: Request, findings: Sequence[F]) -> list[F]:
+    """Give the findings in notebooks the lines that they now have in their files."""
+
+    def moved(finding: F) -> F:
+        with contextlib.suppress(OSError):
+            root, files = request.project.checkout, request.services.files
+            found = files.open(root, finding.file, LARGEST_FILE) if finding.cell else ""
+            if not isinstance(found, str):
+                return in_its_file(finding, found.facts.file_lines)
+        return finding
+
+    if not any(finding.cell for finding in findings):
+        return [*findings]
+    return await anyio.to_thread.run_sync(lambda: [*map(moved, findings)])
 
 
 def is_as_stored(connection: Connection, services: Services) -> bool:
@@ -222,4 +240,6 @@ def _place(entry: Entry, source: Source, place: Finding | None, state: State) ->
         return {"file": source.path}
     start = entry.frame.start + place.line - entry.line if entry.frame else 0
     frame = entry.frame and entry.frame.model_copy(update={"start": start})
-    return {"file": source.path, "line": place.line, "end_line": place.end_line, "frame": frame}
+    cell = entry.cell and cell_at(split_lines(source.read()), place.line)
+    lines: dict[str, object] = {"line": place.line, "end_line": place.end_line}
+    return lines | {"file": source.path, "frame": frame, "cell": cell}

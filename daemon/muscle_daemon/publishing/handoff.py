@@ -60,7 +60,7 @@ def _task(
     number: int, finding: Finding, attempt: FixView | None, why_left: str | None
 ) -> list[str]:
     facts = [
-        f"Place: {escaping.code(f'{finding.file}:{finding.line}', 400)}",
+        f"Place: {escaping.code(finding.place, 400)}",
         f"ID: `{finding.id}`",
         f"Severity: {finding.severity.lower()} ({finding.category}), "
         f"from {escaping.code(finding.rule or finding.source)}",

@@ -31,7 +31,7 @@ def active_page(last_review: str | None, findings: str) -> str:
 def open_findings(counts: Mapping[str, int], entries: Sequence[Entry]) -> str:
     lines = ["## Open findings", ""]
     for e in entries:
-        place, title = escaping.code(f"{e.file}:{e.line}"), escaping.quoted(e.title)
+        place, title = escaping.code(e.place), escaping.quoted(e.title)
         lines.append(f"- {e.id}, {e.severity.lower()}, {e.state}, {place}: {title}")
     total = counts["open"] + counts["regressed"]
     return "\n".join(lines + _footer(len(entries), total, "muscle findings list")) + "\n"

@@ -118,6 +118,12 @@ def _new_comment(
         suggestion = forge.suggestion_tag(fix.end_line - fix.line + 1), fix.text
         place = Place(source.path, fix.line, fix.end_line, report.scope.head)
         return NewComment(finding, place, old_file, comments.on_finding(finding, suggestion))
+    if source.file_lines:  # The finding has a line of the notebook's file, and not of its script.
+        added = (n for hunk in source.hunks for n in range(hunk.start, hunk.start + hunk.added))
+        is_added = not source.before or finding.line in {source.file_lines[n - 1] for n in added}
+        place = Place(source.path, finding.line, finding.line, report.scope.head)
+        comment = NewComment(finding, place, old_file, comments.on_finding(finding))
+        return comment if is_added else None
     for line in range(finding.line, min(finding.end_line, source.line_count) + 1):
         if source.touches(line, line):
             place = Place(source.path, line, line, report.scope.head)

@@ -102,7 +102,7 @@ def _verdict(report: ReviewReport) -> str:
 
 
 def _heading(finding: Finding) -> str:
-    place = span(f"{finding.file}:{finding.line}")
+    place = span(finding.place)
     return f"**{finding.severity.title()}** {place} {inert(finding.title)} ({span(finding.id)})"
 
 

@@ -3,7 +3,6 @@
 import difflib
 from collections.abc import Sequence
 
-from muscle_client.wire.decoding import decode
 from muscle_daemon.domain.text import one_line, timestamp
 from muscle_daemon.domain.tool import clipped
 from muscle_daemon.lessons import queue, sources
@@ -15,6 +14,7 @@ from muscle_daemon.pulls.forge import Forge, Place, PullRequest, Thread
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.system.masking import mask
 from muscle_daemon.system.settings import Settings
+from muscle_daemon.workspace import content
 from muscle_daemon.workspace.history import History
 
 _NEAR = 3
@@ -97,7 +97,7 @@ async def _text(forge: Forge, history: History, commit: str, path: str) -> str |
     if source := await history.file_at(commit, path):
         return source.read()
     data = None if await history.knows(commit) else await forge.file_at(commit, path)
-    return None if data is None else decode(data)
+    return None if data is None else content.text_of(path, data)
 
 
 def _with_edits_near(before: str, final: str, place: Place) -> str:

@@ -11,7 +11,7 @@ from muscle_daemon.review.report import Suggestion
 
 def replacements(findings: Iterable[Finding], sources: Sequence[Source]) -> dict[str, Suggestion]:
     by_path, found = {source.path: source for source in sources}, {}
-    for finding in (finding for finding in findings if finding.fix):
+    for finding in (finding for finding in findings if finding.fix and not finding.cell):
         with contextlib.suppress(patch.PatchError, UnreadableError):
             if lines := _as_lines(finding, by_path[finding.file].read()):
                 found[finding.id] = lines

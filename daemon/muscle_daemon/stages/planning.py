@@ -22,6 +22,10 @@ def reason_to_withhold(source: Source, *, named: bool) -> str | None:
     """Say why a file is kept from the model. A `named` file is sent unless secret or empty."""
     if is_secret_file(source.path) or (source.before and is_secret_file(source.before.path)):
         return "secret file, never sent to a model"
+    if any(
+        s and s.language[:2] == ("notebook", "data") and s.size for s in (source, source.before)
+    ):
+        return "not a valid notebook, so its code cannot be told from its outputs"
     if not source.line_count and not source.hunks:
         return "empty"
     kind = source.language.kind

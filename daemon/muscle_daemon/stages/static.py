@@ -55,6 +55,9 @@ async def review(
             outcome.tally.cached += 1
         else:
             outcome.tally.done += 1
+        if source.language[:2] == ("notebook", "data") and analyzer.name == "static":
+            reason = "not a valid notebook, so only scanned for secrets"
+            outcome.skipped.append(Gap(file=source.path, reason=reason, stage="static"))
         if entry := entries.get(key):
             _report(source, entry, entries.get(earlier or ""), outcome)
     if any(finding.source == "ruff" for finding in outcome.findings + outcome.outside_change):

@@ -37,7 +37,8 @@ class Secret(NamedTuple):
 
 RULES = (*dict.fromkeys(each.rule for each in TOKENS), "private-key", "url-password", "credential")
 
-_OFTEN_PUBLIC = ("credential", "jwt", "google-key")
+TOKEN_RULES = frozenset(RULES) - {"credential", "jwt", "google-key"}
+"""These need no context. A bundle is full of public web tokens and Google keys."""
 
 _SHAPES = bytes.maketrans((ascii_letters + digits + "_-/").encode(), b"a" * 65)
 _KEY_HEADER = re.compile(r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----")
@@ -120,7 +121,7 @@ def find_secrets(text: str, *, code: bool, thorough: bool = False) -> list[Secre
 def find_tokens(text: str) -> list[Secret]:
     """Return only the secrets that their own form gives away, whatever text is around them."""
     found = (*_private_keys(text), *_tokens(text), *_addresses(text))
-    return [secret for secret in found if secret.likely and secret.rule not in _OFTEN_PUBLIC]
+    return [secret for secret in found if secret.likely and secret.rule in TOKEN_RULES]
 
 
 def _private_keys(text: str) -> Iterator[Secret]:

@@ -18,7 +18,7 @@ from muscle_daemon.domain.text import one_line, shown_path
 from muscle_daemon.filters import shortening
 from muscle_daemon.jobs.job import Job
 from muscle_daemon.lessons import places, stage
-from muscle_daemon.memory import recall
+from muscle_daemon.memory import recall, views
 from muscle_daemon.memory.tracking import SeenFinding
 from muscle_daemon.memory.update import Update
 from muscle_daemon.runtime.request import Request
@@ -77,10 +77,11 @@ async def run(
     await gather([run_tools, run_triggers])
     found = await anyio.to_thread.run_sync(setup.findings_of, request, results, settings)
     issues = identify(found) + [hit for hit in hits if hit.state != "lead"]
+    issues = await views.in_their_files(request, issues)
     runs = [result.run for result in results] + trigger_runs
     status = _status_of(runs)
     lists = {kind: _listed(request, results, kind) for kind in ("compile", "lint", "test")}
-    lists["lint"] += [f"{f.file}:{f.line}: {f.title}" for f in hits if f.state != "lead"]
+    lists["lint"] += [f"{f.place}: {f.title}" for f in hits if f.state != "lead"]
     warnings = list(triggers.warnings)
     shown = await shortening.shorten_checks(request, runs, warnings)
     return CheckReport(
@@ -89,7 +90,7 @@ async def run(
         target_path=shown_path(scope.target) or ".",
         checks=shown,
         issues=sorted(issues, key=by_severity),
-        leads=[hit for hit in hits if hit.state == "lead"],
+        leads=await views.in_their_files(request, [hit for hit in hits if hit.state == "lead"]),
         compiler_errors=lists["compile"],
         test_failures=lists["test"],
         linter_warnings=lists["lint"],

@@ -17,6 +17,7 @@ from muscle_daemon.languages.tooling import diagnostics, fail_fast, test_results
 from muscle_daemon.languages.tooling.tool import OUT, Selection, Tool, ToolSite
 from muscle_daemon.system.recording import shell
 from muscle_daemon.system.settings import CheckSettings
+from muscle_daemon.toolchain import file_linters
 
 _ORDER: tuple[Kind, ...] = ("compile", "lint", "test")
 
@@ -55,7 +56,7 @@ def _of_other_languages(site: ToolSite, selection: Selection) -> list[Tool]:
     """Find the tools of all languages but Python, for which an interpreter has to be started."""
     specs = (each for each in languages.ALL if each.has_tools and each.name != "python")
     modules = (importlib.import_module(f"{spec.module}.tools") for spec in specs)
-    return [tool for module in modules for tool in module.detect(site, selection)]
+    return [tool for module in (*modules, file_linters) for tool in module.detect(site, selection)]
 
 
 def _configured(site: ToolSite, settings: CheckSettings, venv: str | None) -> Iterator[Tool]:

@@ -15,11 +15,11 @@ from muscle_daemon.languages.tooling.tool import Selection, Tool, ToolSite
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.store.cache import Cache
 from muscle_daemon.system.settings import Settings
-from muscle_daemon.toolchain import detection, setup, tsconfig
+from muscle_daemon.toolchain import detection, file_linters, setup, tsconfig
 from muscle_daemon.workspace import worktree
 
 # What these say about a file depends on no other file.
-_PER_FILE = ("ruff", "eslint")
+_PER_FILE = ("ruff", "eslint", *file_linters.NAMES)
 
 
 async def tools_for(site: ToolSite, narrow: Selection, settings: Settings) -> list[Tool]:

@@ -1,5 +1,6 @@
 """Set up a project's own tools for a job, and turn the problems they report into findings."""
 
+import bisect
 import contextlib
 import os
 import re
@@ -8,6 +9,7 @@ from collections.abc import AsyncIterator, Sequence
 
 from muscle_client.wire.project import CACHE_NAME
 from muscle_daemon.analyzers import rewrites, ruff
+from muscle_daemon.domain import cells
 from muscle_daemon.domain.evaluation import CheckResult, CheckRun, Problem
 from muscle_daemon.domain.finding import Finding, Severity, with_code
 from muscle_daemon.domain.source import Source
@@ -22,7 +24,7 @@ from muscle_daemon.system.masking import credentials_in, mask
 from muscle_daemon.system.scratch import scratch_folder
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.toolchain.running import ToolRunner
-from muscle_daemon.workspace import known_secrets, listing, skipping, worktree
+from muscle_daemon.workspace import encryption, known_secrets, listing, skipping, worktree
 from muscle_daemon.workspace.scope import Scope
 
 _MOST_PER_TOOL = 2000
@@ -41,7 +43,8 @@ async def select(request: Request, target: str) -> Selection:
         return Selection([target], target)
     entries = await listing.list_entries(project, request.git, Scope("folder", target), scratch)
     paths = [entry.path for entry in entries if not entry.skip and not entry.problem]
-    own = (path for path in paths if not skipping.by_name(path, target, None))
+    secret = await encryption.encrypted(request.git, paths, project.common_dir)
+    own = (p for p in paths if p not in secret and not skipping.by_name(p, target, None))
     return Selection([p for p in own if os.path.isfile(f"{project.checkout}/{p}")], target)
 
 
@@ -83,12 +86,23 @@ def findings_of(
             view = view_of(source, context)
             lines, code = view.lines or [""], split_lines(source.read())
             for run, problem in rows:
-                finding = _finding(run, problem, len(lines), view.secrets)
-                fix = rewrites.as_fix(code, problem.rewrite)
+                placed = _in_script(problem, source, code) if source.file_lines else problem
+                finding = _finding(run, placed, len(lines), view.secrets)
+                fix = rewrites.as_fix(code, placed.rewrite)
                 if fix and rewrites.holds_no_secret(fix, "\n".join(lines) + "\n", view.secrets):
                     finding.fix, finding.auto_fixable = fix, True
                 findings.append(with_code(finding, lines))
     return findings
+
+
+def _in_script(problem: Problem, notebook: Source, lines: Sequence[str]) -> Problem:
+    """Move a problem from its cell, or from its line in a notebook's file, to the script."""
+    starts = [n for n, line in enumerate(lines, 1) if line in (cells.CODE, cells.TEXT)]
+    if 0 < problem.cell <= len(starts):
+        line = starts[problem.cell - 1] + problem.line
+    else:
+        line = bisect.bisect_right(notebook.file_lines, problem.line)
+    return problem._replace(line=line, end_line=line, rewrite=())
 
 
 def distinct(results: Sequence[CheckResult]) -> list[tuple[CheckRun, Problem]]:
@@ -97,7 +111,7 @@ def distinct(results: Sequence[CheckResult]) -> list[tuple[CheckRun, Problem]]:
     for result in results:
         for problem in result.problems[:_MOST_PER_TOOL]:
             words = "" if problem.rule == "invalid-syntax" else problem.message
-            key = problem.file, problem.line, problem.rule, words, problem.test
+            key = problem.file, problem.cell, problem.line, problem.rule, words, problem.test
             first.setdefault(key, (result.run, problem))
     return list(first.values())
 

@@ -8,11 +8,12 @@ import time
 from collections.abc import Callable, Collection, Iterable
 from typing import NamedTuple
 
-from muscle_client.wire.decoding import decode
+from muscle_client.wire.decoding import decode, decode_as, encoding_of
 from muscle_daemon.domain.language import Language
 from muscle_daemon.domain.source import Source, UnreadableError
 from muscle_daemon.domain.text import shown_path
-from muscle_daemon.languages import language_of
+from muscle_daemon.languages import language_in
+from muscle_daemon.workspace import notebooks
 from muscle_daemon.workspace.git import Git
 from muscle_daemon.workspace.skipping import looks_generated
 
@@ -30,6 +31,8 @@ class FileFacts(NamedTuple):
     size: int
     line_count: int
     generated: bool
+    file_lines: tuple[int, ...] = ()
+    encoding: str = "utf-8"
 
 
 class Content(NamedTuple):
@@ -37,7 +40,7 @@ class Content(NamedTuple):
     read: Callable[[], str]
 
     def source(self, path: str) -> Source:
-        return Source(shown_path(path), *self.facts[:4], self.read)
+        return Source(shown_path(path), *self.facts[:4], self.read, None, (), *self.facts[5:])
 
 
 class FileCache:
@@ -51,8 +54,13 @@ class FileCache:
         if not stat.S_ISREG(status.st_mode):
             kinds = {stat.S_IFLNK: "symbolic link", stat.S_IFDIR: "submodule"}
             return kinds.get(stat.S_IFMT(status.st_mode), "not a regular file")
-        if status.st_size > limit:
+        if status.st_size > bytes_allowed(path, limit):
             return oversized(status.st_size)
+        found = self._text_file(full, path, status)
+        is_too_long = not isinstance(found, str) and found.facts.size > limit
+        return oversized(status.st_size) if is_too_long else found
+
+    def _text_file(self, full: str, path: str, status: os.stat_result) -> Content | str:
         signature = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
         known, facts = self._known.get(full, ((), None))
         if known == signature:
@@ -88,9 +96,25 @@ class FileCache:
         return found
 
 
-def from_bytes(path: str, data: bytes) -> Content | None:
+def bytes_allowed(path: str, limit: int) -> int:
+    """Return the most bytes to read of a file. A notebook's outputs do not count as its size."""
+    return min(LARGEST_FILE, 50 * limit) if notebooks.is_notebook(path) else limit
+
+
+def text_of(path: str, data: bytes) -> str | None:
+    """Return a file's text as every stage reads it, or None if it is binary."""
     text = decode(data)
-    return None if text is None else from_text(path, text)
+    return text and notebooks.as_script(path, text).text
+
+
+def from_bytes(path: str, data: bytes) -> Content | None:
+    text = decode_as(data, encoding := encoding_of(data))
+    return None if text is None else from_text(path, text, encoding or "")
+
+
+def read_again(root: str, path: str, digest: str) -> str:
+    """Read a file without keeping its text, if it still has this digest."""
+    return _read_once(f"{root}/{path}", path, digest, [])
 
 
 def from_blob(path: str, data: bytes | int | None) -> Content | str:
@@ -102,11 +126,14 @@ def from_blob(path: str, data: bytes | int | None) -> Content | str:
     return from_bytes(path, data) or "binary"
 
 
-def from_text(path: str, text: str) -> Content:
+def from_text(path: str, text: str, encoding: str = "utf-8") -> Content:
+    text, file_lines = notebooks.as_script(path, text)
     digest = hashlib.sha256(text.encode()).hexdigest()[:32]
-    language = language_of(path, text[:200].partition("\n")[0])
     lines = text.count("\n") + (text[-1:] not in ("", "\n"))
-    facts = FileFacts(language, digest, len(text), lines, looks_generated(path, text))
+    generated = not file_lines and looks_generated(path, text)
+    facts = FileFacts(
+        language_in(path, text), digest, len(text), lines, generated, file_lines, encoding
+    )
     return Content(facts, lambda: text)
 
 

@@ -8,7 +8,9 @@ import stat
 
 from muscle_client.wire.decoding import decode, encoding_of
 from muscle_client.wire.project import STATE_NAME
+from muscle_daemon.domain import cells
 from muscle_daemon.system import user_files
+from muscle_daemon.workspace import notebooks
 
 _ROW = re.compile(r"([^\r\n]*)(\r\n|\r|\n)|([^\r\n]+)")
 _BOM_ENCODINGS = {
@@ -57,6 +59,16 @@ def write(root: str, path: str, data: bytes | None) -> None:
     if os.path.exists(full) and not os.stat(full).st_mode & stat.S_IWUSR:
         raise EditError(f"{path} is read-only")
     user_files.write(full, data)
+
+
+def saved_as(path: str, original: bytes, text: str) -> bytes:
+    """Return the bytes of a file whose text, as `content.text_of` gives it, is to be `text`."""
+    if notebooks.is_notebook(path) and text.startswith(cells.HEADER):
+        try:
+            text = notebooks.with_script(decode(original) or "", text)
+        except ValueError as error:
+            raise EditError(str(error)) from None
+    return encoded_like(original, text)
 
 
 def encoded_like(original: bytes, text: str) -> bytes:

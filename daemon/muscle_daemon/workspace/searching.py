@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from muscle_daemon.domain.tool import RefusedError
+from muscle_daemon.workspace import notebooks
 from muscle_daemon.workspace.tree import Tree
 
 _GREP = ("grep", "-z", "-I", "--no-color", "--no-column", "--no-line-number", "--no-textconv")
@@ -92,7 +93,8 @@ def _by_text(query: Query, files: dict[str, list[str]]) -> list[Match]:
 
 
 async def _by_regex(tree: Tree, query: Query, files: dict[str, list[str]]) -> list[Match]:
-    if not files:
+    # git counts a notebook's lines in its JSON, which a model never sees.
+    if not (files := {p: lines for p, lines in files.items() if not notebooks.is_notebook(p)}):
         return []
     options = ("-n", "--untracked", "--no-exclude-standard")
     found = []

@@ -1,7 +1,9 @@
 """Read the files in a scope, and record which ones are left out of the review and why."""
 
+import contextlib
 import functools
 import os
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
@@ -10,14 +12,18 @@ import anyio
 from muscle_client.wire.project import Project
 from muscle_daemon.domain import globs
 from muscle_daemon.domain.coverage import Gap
+from muscle_daemon.domain.language import TOKENS_ONLY
 from muscle_daemon.domain.source import Source, UnreadableError
 from muscle_daemon.domain.text import shown_path
 from muscle_daemon.system.settings import ReviewSettings
-from muscle_daemon.workspace import content, hunks, listing, skipping, sparse
+from muscle_daemon.workspace import content, encryption, hunks, listing, skipping, sparse
 from muscle_daemon.workspace.content import Content, FileCache
 from muscle_daemon.workspace.git import Git
 from muscle_daemon.workspace.listing import ListedPath
 from muscle_daemon.workspace.scope import Scope
+
+LARGEST_SCANNED = 25_000_000
+"""A larger file is not even scanned for tokens."""
 
 
 @dataclass
@@ -31,6 +37,8 @@ class Snapshot:
     """In a diff, these are the deleted files, as they were."""
     touched: list[str] = field(default_factory=list)
     """In a diff, these are all the changed paths, including the skipped ones."""
+    unreviewed: list[Source] = field(default_factory=list)
+    """These files were skipped as generated or oversized, and are only scanned for tokens."""
 
     def skip(self, path: str, reason: str) -> None:
         self.skipped.append(Gap(file=shown_path(path), reason=reason))
@@ -51,27 +59,28 @@ async def take(
     snapshot = Snapshot()
     entries = await listing.list_entries(project, git, scope, scratch)
     marks = await _marks(project, git, scope, entries)
+    entries = await _without_encrypted(project, git, entries)
     snapshot.touched = [entry.path for entry in entries] if scope.is_diff else []
     deleted = [entry._replace(skip=None) for entry in entries if entry.skip and entry.old_blob]
     deleted = _filter(deleted, scope, settings, marks, Snapshot())
+    listed = {shown_path(entry.path): entry for entry in entries}
     entries = await anyio.to_thread.run_sync(_filter, entries, scope, settings, marks, snapshot)
     if scope.is_diff:
         entries = await _with_left_out(git, entries)
-    wanted = {blob for entry in entries + deleted for blob in (entry.blob, entry.old_blob) if blob}
-    blobs = await content.read_blobs(git, wanted, settings.max_file_bytes)
+    blobs = await _blobs(git, entries + deleted, settings.max_file_bytes)
 
     @functools.cache
     def has_no_link(folder: str) -> bool:
         above, full = folder.rpartition("/")[0], f"{project.checkout}/{folder}"
         return not folder or (has_no_link(above) and not os.path.islink(full))
 
-    def open_entry(entry: ListedPath) -> Content | str:
+    def open_entry(entry: ListedPath, limit: int = settings.max_file_bytes) -> Content | str:
         if entry.blob is not None:
             return content.from_blob(entry.path, blobs.get(entry.blob))
         # A tracked folder may since have become a link to somewhere outside the checkout.
         if not has_no_link(entry.path.rpartition("/")[0]):
             return "symbolic link"
-        return memory.open(project.checkout, entry.path, settings.max_file_bytes)
+        return memory.open(project.checkout, entry.path, limit)
 
     def read_all() -> None:
         for entry in deleted:
@@ -87,7 +96,10 @@ async def take(
                     snapshot.skip(entry.path, found)
                 elif found.facts.generated and scope.kind != "file" and entry.path not in marks:
                     snapshot.skip(entry.path, "generated")
-                elif language and found.facts.language.name != language:
+                elif language and language not in (
+                    found.facts.language.name,
+                    found.facts.language.inner,
+                ):
                     snapshot.skip(entry.path, f"not {language}")
                 elif skipping.is_only_our_block(source := _with_before(entry, found, blobs)):
                     snapshot.skip(entry.path, skipping.OURS)
@@ -100,7 +112,20 @@ async def take(
             except UnreadableError as error:
                 snapshot.fail(entry.path, str(error))
 
+    def open_unreviewed(large: list[ListedPath]) -> None:
+        for entry in large:
+            anyio.from_thread.check_cancelled()
+            with contextlib.suppress(OSError, UnreadableError):
+                if not isinstance(found := open_entry(entry, LARGEST_SCANNED), str):
+                    snapshot.unreviewed.append(_for_tokens(project.checkout, entry, found, blobs))
+
     await anyio.to_thread.run_sync(read_all)
+    gaps = (gap for gap in snapshot.skipped if gap.reason.startswith(("generated", "oversized")))
+    # What git holds of an encrypted file is in the clear if the filter was not set up.
+    stored = [e for e in listed.values() if e.blob and e.skip == encryption.REASON]
+    if not language and (large := [listed[gap.file] for gap in gaps] + stored):
+        blobs = await _blobs(git, large, LARGEST_SCANNED)
+        await anyio.to_thread.run_sync(open_unreviewed, large)
     missing = [gap for gap in snapshot.skipped if gap.reason == "deleted"]
     if missing and project.git_dir and not scope.is_diff:
         left_out = await sparse.left_out(git)
@@ -109,6 +134,43 @@ async def take(
     await _add_hunks(snapshot, git, scratch)
     snapshot.skipped = skipping.collapsed(snapshot.skipped)
     return snapshot
+
+
+async def _blobs(git: Git, entries: list[ListedPath], limit: int) -> dict[str, bytes | int]:
+    wanted, found = defaultdict[int, set[str]](set), dict[str, bytes | int]()
+    for entry in entries:
+        own = filter(None, (entry.blob, entry.old_blob))
+        wanted[content.bytes_allowed(entry.path, limit)].update(own)
+    for most, blobs in sorted(wanted.items()):
+        found |= await content.read_blobs(git, blobs, most)
+    return found
+
+
+async def _without_encrypted(
+    project: Project, git: Git, entries: list[ListedPath]
+) -> list[ListedPath]:
+    paths = {path for entry in entries for path in (entry.path, entry.old_path) if path}
+    secret = await encryption.encrypted(git, paths, project.common_dir)
+    return [
+        ListedPath(entry.path, entry.blob, skip=encryption.REASON)
+        if entry.path in secret
+        else entry
+        for entry in entries
+    ]
+
+
+def _for_tokens(
+    root: str, entry: ListedPath, found: Content, blobs: Mapping[str, bytes | int]
+) -> Source:
+    source = replace(_with_before(entry, found, blobs), language=TOKENS_ONLY)
+    if source.before:
+        return replace(source, before=replace(source.before, language=TOKENS_ONLY))
+    if entry.blob:
+        return source
+    # Together such files may not fit in memory.
+    return replace(
+        source, read=functools.partial(content.read_again, root, entry.path, source.digest)
+    )
 
 
 async def _with_left_out(git: Git, entries: list[ListedPath]) -> list[ListedPath]:
@@ -140,7 +202,9 @@ def _filter(
 ) -> list[ListedPath]:
     """Return the entries that are worth reading, and record the others in the snapshot."""
     if scope.kind == "file":  # A file that the user named is not skipped for its name.
-        return entries
+        for entry in (entry for entry in entries if entry.skip == encryption.REASON):
+            snapshot.skip(entry.path, encryption.REASON)
+        return [entry for entry in entries if entry.skip != encryption.REASON]
     excluded, kept = globs.compiled(*settings.exclude), []
     for entry in entries:
         if excluded.match(entry.path):

@@ -17,10 +17,10 @@ from muscle_daemon.domain.record import nearest
 from muscle_daemon.domain.source import Source, UnreadableError
 from muscle_daemon.domain.text import one_line, plain, split_lines, without_colours
 from muscle_daemon.domain.tool import RefusedError
-from muscle_daemon.languages import language_of
+from muscle_daemon.languages import language_in
 from muscle_daemon.system.masking import Masked, mask, mask_source
 from muscle_daemon.system.secrets import is_secret_file
-from muscle_daemon.workspace import listing
+from muscle_daemon.workspace import encryption, listing
 from muscle_daemon.workspace.content import Content, FileCache, from_blob, read_blobs
 from muscle_daemon.workspace.git import Git, git_failed
 from muscle_daemon.workspace.scope import Scope
@@ -100,7 +100,7 @@ class Tree:
         return mask(without_colours(text), self._secrets.copy())
 
     def mask_file(self, path: str, text: str, also: Iterable[str] = ()) -> Masked:
-        code = language_of(path, text[:200].partition("\n")[0]).kind == "code"
+        code = language_in(path, text).kind == "code"
         masked = mask_source(text, self._credentials.union(also), code=code)
         self._secrets |= masked.values
         return masked
@@ -172,6 +172,8 @@ async def opened(
 ) -> AsyncIterator[Tree]:
     entries = await listing.list_entries(project, git, Scope("folder", ""), scratch)
     paths = [entry.path for entry in entries if not entry.skip and not entry.problem]
+    secret = await encryption.encrypted(git, paths, project.common_dir)
+    paths = [path for path in paths if path not in secret]
     async with contextlib.AsyncExitStack() as stack:
         if git.program:
             git = await stack.enter_async_context(listing.as_repository(project, git, scratch))

@@ -50,7 +50,9 @@ def explanation(finding: dict[str, Any]) -> list[str]:
 
 
 def message(finding: dict[str, Any]) -> str:
-    return "\n".join([f"{label(finding)}: {escaped(finding['title'])}", *explanation(finding)])
+    cell = [f"In {escaped(review.place_of(finding))}."] if finding.get("cell") else []
+    title = f"{label(finding)}: {escaped(finding['title'])}"
+    return "\n".join([title, *cell, *explanation(finding)])
 
 
 def replacement(finding: dict[str, Any]) -> Replacement | None:

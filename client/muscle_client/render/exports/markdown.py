@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from muscle_client.render import review
 from muscle_client.render.exports import items
 from muscle_client.render.terminal import escaped, one_line
 from muscle_client.wire import markdown
@@ -27,7 +28,7 @@ def inert(text: str) -> str:
 
 
 def _finding(finding: dict[str, Any]) -> list[str]:
-    place = (f"{finding['file']}:{finding['line']}", items.rule_of(finding), finding["id"])
+    place = (review.place_of(finding), items.rule_of(finding), finding["id"])
     blocks = [
         f"### {items.label(finding)}: {inert(finding['title'])}",
         " · ".join(markdown.span(one_line(part)) for part in place),

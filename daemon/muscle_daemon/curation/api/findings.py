@@ -75,7 +75,9 @@ async def list_(request: Request, params: ListFindingsParams) -> Findings:
     states = _STATES.get(params.state, (params.state,))
     page = params.model_dump(include={"limit", "offset", "count"})
     page["view"] = await views.of(request)
-    return await request.memory().read(reports.findings_page, checkout, states, filters, **page)
+    found = await request.memory().read(reports.findings_page, checkout, states, filters, **page)
+    found.findings = await views.in_their_files(request, found.findings)
+    return found
 
 
 class OneFinding(Params):
@@ -106,11 +108,11 @@ async def show(request: Request, params: ShowFindingParams) -> FindingDetail:
         return FindingDetail(**dict(entry), history=history, lesson=lesson)
 
     stored = await request.memory().read(read)
-    if params.context is None:
-        return stored
-    settings = request.configuration().settings
-    place = await tracking.located(request, settings, stored, params.context)
-    return stored.model_copy(update=dict(place[0], current=True)) if place else stored
+    if params.context is not None:
+        settings = request.configuration().settings
+        if place := await tracking.located(request, settings, stored, params.context):
+            stored = stored.model_copy(update=dict(place[0], current=True))
+    return (await views.in_their_files(request, [stored]))[0]
 
 
 class AddFindingsParams(Params):
@@ -133,6 +135,7 @@ async def add(request: Request, params: AddFindingsParams) -> FindingsAdded:
     request.memory()
     claims = _claims(text_of(request, params.file, params.content))
     recalled, dropped = await submission.submit(request, claims, request.configuration().settings)
+    recalled.findings = await views.in_their_files(request, recalled.findings)
     return submission.report(claims, recalled, dropped)
 
 

@@ -13,7 +13,7 @@ from muscle_daemon.curation import consolidation
 from muscle_daemon.curation.stories import RuleDetail, detail, is_on_loan, standing
 from muscle_daemon.domain import globs
 from muscle_daemon.domain.encoding import parse_untrusted_json
-from muscle_daemon.domain.finding import SEVERITIES, Category, Level, rank
+from muscle_daemon.domain.finding import SEVERITIES, Category, Level, in_its_file, rank
 from muscle_daemon.domain.memory import Citation, Rule, RuleStatus
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import now, one_line
@@ -206,10 +206,15 @@ async def judge(request: Request, params: JudgeParams) -> ChangedRule:
     sources = [source] if source else []
     matched = await stage.review(stage.LoadedTriggers(runnables), sources, reading)
     found = await places.of(matched.findings, runnables, sources, reading)
-    here = [p for p in found if line in map(str, range(p.finding.line, p.finding.end_line + 1))]
+    spans = [in_its_file(place.finding, place.source.file_lines) for place in found]
+    here = [
+        place
+        for place, span in zip(found, spans, strict=True)
+        if line in map(str, range(span.line, span.end_line + 1))
+    ]
     if not here:
         message = f"Rule {rule.id} matches nothing at {one_line(params.at, 200)}."
-        others = ", ".join(str(place.finding.line) for place in found[:10])
+        others = ", ".join(str(span.line) for span in spans[:10])
         raise MuscleError(
             "BAD_INPUT",
             message,

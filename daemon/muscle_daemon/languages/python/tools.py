@@ -241,7 +241,8 @@ def read_ruff(output: Output) -> ParsedOutput:
     def problem(row: Any) -> Problem:
         first, last = row["location"]["row"], row["end_location"]["row"]
         about = row["filename"], first, row["message"], row["code"] or "invalid-syntax"
-        return Problem(*about, False, last, diagnostics.ruff_rewrite(row))
+        rewrite, cell = diagnostics.ruff_rewrite(row), row.get("cell") or 0
+        return Problem(*about, False, last, rewrite, None, cell)
 
     return ParsedOutput([problem(row) for row in json.loads(output.stdout)])
 
