@@ -23,6 +23,7 @@ ORIGINAL_NAMES = {"project.review_execution": "review.execution"}
 
 _MAX_BYTES = 256 * 1024
 _BARE_GLOB = re.compile(r"(?m)(?:^\s*- |[\[,] ?)[*!{]")
+_NEEDS_QUOTES = ". A glob that starts with `*`, `!` or `{` needs quotes"
 _ORIGINAL_KEY = "project.automation_level"
 
 
@@ -68,6 +69,7 @@ def checked(key: str, value: Any, path: str | None = None) -> Any:
         inner = [str(part) for part in first["loc"][2:] if part != "[key]"]
         if settings.is_table(key) and inner:
             cause += f" (at {one_line(' > '.join(inner), 80)})"
+        cause += _NEEDS_QUOTES if key == "review.exclude" and inner else ""
         message = f"{place}`{key}` is not valid: {cause}."
         hint = f"Use `muscle settings set {key} VALUE`, or `settings reset {key}`."
         raise MuscleError("INVALID_SETTINGS", message, hint) from None
@@ -168,9 +170,7 @@ def _parse(path: str, text: str) -> dict[str, Any]:
     try:
         document = yaml_text.load(text, keep_layout=True)
     except InvalidYamlError as error:
-        advice = ". A glob that starts with `*`, `!` or `{` needs quotes" * bool(
-            _BARE_GLOB.search(text)
-        )
+        advice = _NEEDS_QUOTES if _BARE_GLOB.search(text) else ""
         raise _invalid(path, f"{str(error).rstrip('.')}{advice}") from None
     if document is not None and not isinstance(document, dict):
         raise _invalid(path, "it should hold `section:` lines with `key: value` lines under them")

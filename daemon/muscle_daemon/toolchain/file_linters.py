@@ -18,8 +18,11 @@ _MOST_FILES = 2000
 _WORKFLOW = re.compile(r"\./\.github/workflows/[^/]+\.ya?ml$")
 _DOCKERFILE = re.compile(r"(?i)[/.](docker|container)file(\.(?!dockerignore|md|j2|in|tm?pl)\w+)?$")
 _OTHER_SHELL = re.compile(r"\.(zsh|fish)\n|\n#!.*\b(zsh|fish)\b")
-# These are about variables and files that other scripts provide, and about idiom.
-_SHELL_STYLE = "--exclude=SC1090,SC1091,SC2034,SC2148,SC2154,SC2155,SC2046,SC2164,SC2206,SC2207"
+# These are about `#!` lines, about variables and files that other scripts provide, and about idiom.
+_SHELL_STYLE = (
+    "--exclude=SC1008,SC1071,SC2096,SC2148,SC1090,SC1091,SC2034,SC2154,"
+    "SC2046,SC2155,SC2164,SC2206,SC2207"
+)
 # These ask for pinned versions, and for idioms.
 _DOCKER_STYLE = (
     "3002 3003 3006 3007 3008 3013 3016 3018 3025 3028 3033 3037 3041 3042 3045 4001 4006"

@@ -1,6 +1,5 @@
 """Set up a project's own tools for a job, and turn the problems they report into findings."""
 
-import bisect
 import contextlib
 import os
 import re
@@ -101,7 +100,8 @@ def _in_script(problem: Problem, notebook: Source, lines: Sequence[str]) -> Prob
     if 0 < problem.cell <= len(starts):
         line = starts[problem.cell - 1] + problem.line
     else:
-        line = bisect.bisect_right(notebook.file_lines, problem.line)
+        gaps = [abs(number - problem.line) for number in notebook.file_lines]
+        line = gaps.index(min(gaps)) + 1
     return problem._replace(line=line, end_line=line, rewrite=())
 
 

@@ -22,6 +22,7 @@ class Script(NamedTuple):
 
 class _Cell(NamedTuple):
     is_code: bool
+    has_outputs_first: bool
     source: str | list[str]
     start: int
     end: int
@@ -50,13 +51,15 @@ def as_script(path: str, text: str) -> Script:
     for cell in [*found, None]:
         between = text[position : cell.start if cell else len(text)]
         if leaks := [*_secrets(between, line)]:
-            rows += [(cells.OUTPUT, leaks[0][1]), *leaks]
-        line += between.count("\n")
+            leaks.insert(0, (cells.OUTPUT, leaks[0][1]))
+        at, line = len(rows), line + between.count("\n")
         if cell:
             raw, position = text[cell.start : cell.end], cell.end
             rows.append((cells.CODE if cell.is_code else cells.TEXT, line))
             rows += zip(cell.lines, _file_lines(raw, line), strict=False)
             line += raw.count("\n")
+            at = len(rows) if cell.has_outputs_first else at
+        rows[at:at] = leaks
     return Script("".join(f"{row}\n" for row, _ in rows), tuple(number for _, number in rows))
 
 
@@ -109,7 +112,10 @@ def _located(text: str, listed: list[Any]) -> Iterator[_Cell]:
         for key in keys:
             value, end = read(text, key.end())
             if value == source:
-                yield _Cell(cell["cell_type"] == "code", source, key.end(), end)
+                order = [name for name in cell if name in ("outputs", "source", "input")]
+                yield _Cell(
+                    cell["cell_type"] == "code", order[0] == "outputs", source, key.end(), end
+                )
                 break
         else:
             raise ValueError
