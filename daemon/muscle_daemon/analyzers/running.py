@@ -20,6 +20,7 @@ from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import digest, one_line
 from muscle_daemon.languages import spec_for
 from muscle_daemon.languages.embedded import code_in
+from muscle_daemon.languages.python import magics
 from muscle_daemon.system import bundled, process, secret_formats, secret_values, secrets
 from muscle_daemon.system.scratch import put, scratch_folder
 from muscle_daemon.system.tasks import gather
@@ -27,8 +28,6 @@ from muscle_daemon.system.workers import Worker
 
 # Below this size, starting a worker takes longer than the scan would hold up the daemon.
 _SCAN_IN_PROCESS = 300_000
-# A cell shows its last comparison, awaits, and imports or defines again what an earlier one did.
-_USUAL_IN_CELLS = ("B015", "PLE1142", "F404", "F811")
 _GUESSED = ("credential", "url-password", "jwt", "google-key")
 
 
@@ -159,7 +158,10 @@ def _conflicts(index: int, source: Source) -> list[Hit]:
 
 
 def _is_usual_in_a_cell(hit: Hit, source: Source) -> bool:
-    return source.language.name == "notebook" and hit.rule in _USUAL_IN_CELLS
+    if source.language.name != "notebook":
+        return False
+    text = source.read()
+    return magics.is_usual(hit.rule, "".join(text.split("\n")[hit.line - 1 : hit.line]), text)
 
 
 def _is_package(source: Source) -> bool:

@@ -94,13 +94,17 @@ def _parse(text: str) -> tuple[str, list[_Cell]] | None:
         document = json.loads(text)
         sheets = document.get("worksheets") or [document]
         listed = [cell for sheet in sheets for cell in sheet["cells"]]
-        about = document.get("metadata") or {}
-        name = (about.get("kernelspec") or {}).get("language")
-        name = (name or (about.get("language_info") or {}).get("name") or "python").lower()
-        language = "python" if re.match("i?python|pyspark", name) else one_line(name, 30)
-        return language, [*_located(text, listed)]
+        return _kernel(document.get("metadata") or {}), [*_located(text, listed)]
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         return None
+
+
+def _kernel(metadata: Any) -> str:
+    about = metadata.get("language_info") or {}
+    name = (metadata.get("kernelspec") or {}).get("language") or about.get("name") or "python"
+    if not re.match("(?i)i?python|pyspark", name):
+        return one_line(name.lower(), 30)
+    return "python 2" if str(about.get("version")).startswith("2.") else "python"
 
 
 def _located(text: str, listed: list[Any]) -> Iterator[_Cell]:

@@ -72,16 +72,19 @@ def test_magics_and_the_ways_of_cells_are_no_mistakes(project):
         "%matplotlib inline\n!pip install \\\n  numpy\npip install scipy\nimport os",
         "files = !ls\nos.path?\n%time total = len(files)",
         "if total:\n    !echo $total\nshare = (total\n% 2)",
+        " def plot(limits=[0, 5]):\n     return limits[0]",
         "%%bash\nfor f in *; do echo $f; done",
         "%%capture said\nprint(share)",
         "import os, asyncio\nawait asyncio.sleep(said)\ndisplay(_)\ntotal == 2",
         'text = """\n%s (\n!"""\nprint(text, lost)',
+        "def add(item, items=[0]):\n    items.append(item)",
     ]
     project.write("n.ipynb", notebook(*sources))
     project.write("other.ipynb", notebook("%run n.ipynb", "print(total)"))
+    project.write("set.ipynb", notebook("globals().update(a=1)", "print(a)"))
     project.write("r.ipynb", notebook("x <- c(1, 2)", language="R"))
     report = project.review()
-    assert cells(report["issues"]) == [(7, 4)]
+    assert cells(report["issues"]) == [(8, 4), (9, 1)]
     assert report["coverage"]["without_rules"] == {"notebook": 1}
 
 

@@ -1,4 +1,4 @@
-"""Turn IPython's magics into plain Python, so that the rest of a notebook can be analyzed."""
+"""Know how IPython differs from Python, so that a notebook can be analyzed as one program."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -16,6 +16,11 @@ _MAGIC = re.compile(
 )
 _ASSIGNED = re.compile(r"([\w.,()\[\] ]+= *)[%!]")
 _TIMED = re.compile(r"%time +(?![%!])")
+# A cell shows its last comparison, awaits, and imports or defines again what an earlier one did.
+_USUAL = ("B015", "PLE1142", "F404", "F811")
+# A default such as `limits=[0, 5]` is a constant, unless something changes it.
+_EMPTY_DEFAULT = re.compile(r"= ?(?:\[\]|\{\}|\w+\((?:list|set|int)?\))")
+_CHANGE = r"(?:\.(?:app|ext|ins|pop|rem|cle|sort|rev|upd|add|dis|setd)|\[.*\] *[-+*]?=[^=]| *[+|]=)"
 _TOKEN = re.compile(r"""\\.|#.*|\"\"\"|\'\'\'|["'()\[\]{}]""")
 
 
@@ -23,8 +28,19 @@ def as_python(cell: Sequence[str]) -> list[str]:
     """Return as many lines as the cell has. What is already Python stays as it is."""
     first = next((line.strip() for line in cell if line.strip()[:1] not in ("", "#")), "")
     if not first.startswith("%%") or _RUNS_PYTHON.match(first):
-        return list(_lines(cell))
+        # IPython takes the indentation of a cell's first line off all of them.
+        opening = next(filter(str.strip, cell), "")
+        indent = opening[: len(opening) - len(opening.lstrip())]
+        return list(_lines([line.removeprefix(indent) for line in cell]))
     return [_statement(first), *[""] * (len(cell) - 1)]
+
+
+def is_usual(rule: str, line: str, text: str) -> bool:
+    """Tell whether what ruff reports on a line of a notebook is how notebooks are written."""
+    if rule == "B006" and not _EMPTY_DEFAULT.search(line):
+        names = "|".join(re.findall(r"(\w+)(?::[^=,]+)? ?=", line))
+        return not re.search(rf"\b(?:{names}){_CHANGE}", text)
+    return rule in _USUAL
 
 
 def _lines(cell: Sequence[str]) -> Iterator[str]:

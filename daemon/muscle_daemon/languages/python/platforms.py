@@ -27,10 +27,10 @@ _PLATFORMS = {
     r"(?m)^(?:import|from) (?:machine|micropython|utime)\b": "const micropython",
     r"(?m)^# ?@(?:category|menupath)\b": "currentProgram currentAddress monitor state",
 }
-_RUNS_ANOTHER = re.compile(r"(?m)^# MAGIC %run\b")
+_DEFINES_ANY = re.compile(r"(?m)^# MAGIC %run\b|^globals\(\)\.update\(")
 
 
 def defines(path: str, text: str, name: str) -> bool:
-    """Tell whether a platform gives a file this name, or runs code before it that may."""
+    """Tell whether a platform gives a file this name, or the file defines names as it runs."""
     marks = (mark for mark, names in _PLATFORMS.items() if name in names.split())
-    return any(re.search(m, f"{path}\n{text}") for m in marks) or bool(_RUNS_ANOTHER.search(text))
+    return any(re.search(m, f"{path}\n{text}") for m in marks) or bool(_DEFINES_ANY.search(text))
