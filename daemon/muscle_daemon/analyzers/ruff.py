@@ -55,6 +55,8 @@ async def scan(folder: str) -> list[Hit]:
             broken.add(text)
         first, end = row["location"]["row"], row["end_location"]
         last = max(first, end["row"] - (end["column"] == 1))
+        if "needs" in rule and not re.search(rule["needs"], _code(row["filename"], first, last)):
+            continue
         title = rule.get("title", "{}").format(row["message"])
         kind = rule["severity"], rule["category"]
         aliases = (f"B{code[1:]}",) if code[0] == "S" else ()  # Bandit's number, for `nosec`.
@@ -62,6 +64,10 @@ async def scan(folder: str) -> list[Hit]:
         hit = Hit(text, first, last, "ruff", code, *kind, *words, aliases, _rewrite(row))
         hits.append(hit._replace(is_silenced=row["filename"] in quiet and _place(row) not in heard))
     return hits
+
+
+def _code(path: str, first: int, last: int) -> str:
+    return "\n".join(split_lines(read_or_empty(path))[first - 1 : last])
 
 
 def _has_comments(path: str) -> bool:

@@ -90,3 +90,13 @@ def test_a_fix_that_breaks_a_script_fails_and_one_to_the_markup_is_a_change(proj
         assert outcomes(auto_fix(project, "-i", "minimal", "--max-fixes", "1")) == [
             (outcome, False)
         ]
+
+
+def test_a_prompt_that_says_select_and_from_is_no_sql(project):
+    texts = [
+        "Read it, and select a team from {x}",
+        "Select the best from {x}",
+        "select id from {x}",
+    ]
+    project.write("a.py", "x = input()\n" + "".join(f'print(f"{text}")\n' for text in texts))
+    assert places(project.review()) == [("a.py", 4)]

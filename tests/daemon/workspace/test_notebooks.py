@@ -70,7 +70,7 @@ def test_a_finding_follows_its_cell_and_running_again_is_no_change(project):
 def test_magics_and_the_ways_of_cells_are_no_mistakes(project):
     sources = [
         "%matplotlib inline\n!pip install \\\n  numpy\npip install scipy\nimport os",
-        "files = !ls\nos.path?\n%time total = len(files)",
+        "files = !ls\nos.path?\n%timeit max(1,\n  2)\n%time total = len(files)",
         "if total:\n    !echo $total\nshare = (total\n% 2)",
         " def plot(limits=[0, 5]):\n     return limits[0]",
         "%%bash\nfor f in *; do echo $f; done",

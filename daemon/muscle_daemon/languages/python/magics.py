@@ -54,6 +54,8 @@ def _lines(cell: Sequence[str]) -> Iterator[str]:
             in_magic = bool(_MAGIC.match(code) or _ASSIGNED.match(code))
         if in_magic:
             yield indent + _statement(code, is_nested=bool(indent)) if is_new else ""
+            if depth or code.startswith("%time"):  # Its argument is Python, and may go on.
+                depth, quote = _after(line, depth, quote)
             continue
         yield line
         depth, quote = _after(line, depth, quote)
