@@ -39,6 +39,7 @@ _SERVICES = [
     ("RubyGems key", "rubygems_", r"rubygems_[a-f\d]{48}"),
     ("Sentry token", "sntry", r"sntry[su]_[\w+/=]{60,}"),
     ("Shopify token", "shpat_ shpss_ shpca_ shppa_", r"shp(?:at|ss|ca|pa)_[a-fA-F\d]{32}"),
+    ("Sonar token", "squ_ sqp_ sqa_", r"sq[upa]_[a-f\d]{40}"),
     ("Square token", "sq0", r"sq0(?:atp|csp)-[\w-]{22,}"),
     ("Supabase token", "sbp_ sb_secret_", r"sbp_[a-f\d]{40}|sb_secret_[\w-]{30,}"),
     ("Telegram bot token", ":AA", r"(?:bot)?\d{8,10}:AA[\w-]{32,}"),
@@ -161,6 +162,7 @@ PASSWORDS = [
         r"(?<=[;?&])[ ]?(?P<name>password|pwd|\w*(?:account|access)key|\w*secret)=(?P<value>[^"
         r"\s;&\"'`<]{3,200})",
     ),
+    _form("key= appid= token=", r"[?&](?P<name>api_?key|appid|\w*token)=(?P<value>[\w-]{20,200})"),
     _form("sig=", r"[?&](?:amp;)?sig=(?P<value>[\w%+/=]{40,100})"),
     _form("@tcp(", r"\w:(?P<value>[^\s\"'`:]{3,200})@tcp\("),
     _form(
@@ -175,6 +177,8 @@ PASSWORDS = [
         "login mongo",
         r"\b(?:(?:docker|podman|az|oc|cf|registry) login|mongo\w*) .{0,200}?(?<= )(?-i:-p) +WORD",
     ),
+    _form("net use", r"\bnet use .{0,200}?/user:\S+ +(?!/)WORD"),
+    _form("_header", r"_header +NAMED +QUOTED"),
     _form("redis-cli", r"\bredis-cli .{0,200}?(?<= )-a +WORD"),
     _form("curl", r"\bcurl .{0,200}?(?:-u|--user) +[\"']?[\w.@-]+:WORD"),
     _form("chpasswd", r"[\"' ]\w+:(?P<value>[^\s\"']{3,200})[\"']? *\| *(?:sudo )?chpasswd"),
@@ -191,6 +195,7 @@ PASSWORDS = [
     _form("password", r"^[ \t]*\w+(?-i:Password) +QUOTED[ \t]*$"),
     _form("token _key", r"^(?-i:ENV) +NAMED +WORD", "env "),
     # Calls and macros
+    _form("hmac", r"\b(?P<name>hmac)(?:\d+|\.new|ShaKeyFor)\(b?QUOTED"),
     _form("#define", r"^[ \t]*#define +NAMED +[@L]?QUOTED"),
     _form(_BEFORE_A_COMMA, r"\b(?:define|set\w*|put\w*|add\w*) ?\( *[\"']NAMED[\"'], *QUOTED"),
     _form("password(", r"(?:\.|->)(?:set|with)?_?password\(QUOTED\)"),
@@ -200,7 +205,7 @@ PASSWORDS = [
         r"PasswordAuthentication\()ARGUMENTQUOTED",
     ),
     _form(
-        "getconnection( mysql pdo(",
-        r"(?:getConnection|mysqli(?:_connect)?|mysql_connect|new \\?PDO)\(ARGUMENTARGUMENTQUOTED",
+        "getconnection( mysql pdo( dbi->",
+        r"(?:getConnection|DBI->connect|mysqli(?:_connect)?|mysql_connect|new \\?PDO)\(ARGUMENTARGUMENTQUOTED",
     ),
 ]

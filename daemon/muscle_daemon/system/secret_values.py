@@ -35,7 +35,8 @@ _INTERPOLATED = (
     r"|\$\([A-Za-z_]{3}[\w ./-]*\)|<%.*%>|(?<![^\s:/_.=-])%[sdv](?![A-Za-z\d])|\\\("
 )
 _REGEX = r"\[.*(?:a-z|A-Z|0-9).*\]"
-_NO_SECRET = r"pk_(?:live|test)_|[a-z_]{5,}=\w"
+# These are a publishable key, an option, an Ethereum address and a GPG fingerprint.
+_NO_SECRET = r"pk_(?:live|test)_|[a-z_]{5,}=\w|0x[a-fA-F\d]{40}$|[A-F\d]{40}$"
 _STAND_IN = re.compile(rf"^(?:{_CIPHERTEXT}|{_IN_A_STORE}|{_NO_SECRET})|{_INTERPOLATED}|{_REGEX}")
 
 

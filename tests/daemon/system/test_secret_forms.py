@@ -40,6 +40,8 @@ sqlcmd -S db -U sa -P "@@"
 docker login -u app -p @@ registry.shop.io
 redis-cli -h db -a @@ ping
 echo 'app:@@' | chpasswd
+net use Z: //files/share /user:app @@ /persistent:no
+DBI->connect($dsn, "app", "@@");
 export PGPASSWORD=@@
 $p = ConvertTo-SecureString "@@" -AsPlainText -Force"""
 IN_SETTINGS = """\
@@ -96,6 +98,7 @@ CREATE USER app PASSWORD :'app_pw2';
 <string name="password">Passwort</string>
 <input name="password" value="" autocomplete="current-password">
 next_page_token: Zk3Lq9Xw1Rt7Pa8Ue3Gm5Yd2
+token = "0x9f2c41e07b5d8a63c1e94f70b2d58a6c3e1f9b47"
 secret: shop-db-2024
 Enter the password 'twice' to go on."""
 
