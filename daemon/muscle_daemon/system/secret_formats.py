@@ -206,6 +206,7 @@ PASSWORDS = [
     ),
     _form(
         "getconnection( mysql pdo( dbi->",
-        r"(?:getConnection|DBI->connect|mysqli(?:_connect)?|mysql_connect|new \\?PDO)\(ARGUMENTARGUMENTQUOTED",
+        r"(?:getConnection|DBI->connect|mysqli(?:_connect)?|mysql_connect|new \\?PDO)"
+        r"\(ARGUMENTARGUMENTQUOTED",
     ),
 ]
