@@ -9,6 +9,7 @@ from muscle_daemon.changes import undone
 from muscle_daemon.changes.breakage import (
     calls,
     causes,
+    dynamic,
     go,
     imported,
     javascript,
@@ -71,6 +72,7 @@ def _attempt(name: str, check: _Check, change: Change) -> Outcome:
 def _breaks(change: Change) -> Iterator[Break]:
     in_python = [edit for edit in change.of_family("python") if edit.is_comparable]
     yield from parameters.reordered(change, "python", in_python)
+    yield from dynamic.breaks(change)
     for family in references.FAMILIES:
         # A file that does not parse has lost names that it will have again.
         edits = [

@@ -29,7 +29,9 @@ _DOCTEST = re.compile(r"(?m)^[ \t]*>>> .*(?:\n(?![ \t]*(?:$|\"\"\"|'''|>>>)).*)*
 _DEFINES_TESTS = re.compile(
     r"(?m)^\s*(?:(?:async )?def test|class Test|class \w+\(.*Test|func (?:Test|Example|Fuzz|Bench)"
     r"|(?:await )?(?:RSpec\.)?(?:it|test|describe|suite|bench)(?:\.\w+)*(?:[(`<]| ['\"A-Z])"
-    r"|@\w*Test\b|#\[(?:\w+::)?test|TEST\w*\(|\[(?:Test|Fact|Theory)|(?:public )?function test)"
+    r"|@\w*Test\b|#\[(?:\w+::)?test|TEST\w*\(|\[(?:Test|Fact|Theory)"
+    r"|(?:public )?function test|(?:context|scenario|specify|shared_examples\w*) ['\"]"
+    r"|(?:/\*)?\* @test\b|#\[Test\b)"
 )
 _CHECK_SETTINGS = re.compile(rf"(?:^|/)(?:{languages.any_pattern('check_settings')})$")
 

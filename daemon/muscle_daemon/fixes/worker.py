@@ -3,6 +3,7 @@
 For each text it counts the syntax errors, and finds the statements that hold given lines.
 """
 
+import functools
 import hashlib
 import re
 from collections import defaultdict
@@ -12,12 +13,18 @@ from ast_grep_py import SgNode, SgRoot
 
 from muscle_daemon import languages
 from muscle_daemon.fixes.parsed import CodeSite, Function, Parsed, Span
+from muscle_daemon.languages.parsable import parsable
 
 _BLOCKS = frozenset(languages.nodes("blocks"))
 _PROBES = {name: spec.probe for name, spec in languages.BY_GRAMMAR.items() if spec.probe}
-_LAMBDAS = frozenset(kind for probe in _PROBES.values() for kind in probe.lambdas.split())
-_FUNCTIONS = frozenset(languages.nodes("functions")) | _LAMBDAS
-_NO_PLACE = re.compile("comment|attribute_item|constructor_invocation|switch_label|hash_bang")
+_FUNCTIONS = frozenset(languages.nodes("functions"))
+_NO_PLACE = re.compile(
+    "comment|attribute_item|constructor_invocation|switch_label|hash_bang"
+    "|^(?:rescue|ensure|else|heredoc_body|uninterpreted|block_parameters|block_body)$"
+    "|^(?:php_tag|php_end_tag|declare_statement)$"
+)
+_MODIFIERS = ("if_modifier", "unless_modifier", "while_modifier", "until_modifier")
+"""In Ruby these come after a statement, which may then not run although its line does."""
 _TOP = {"java": "program"}
 """Maps a language to its root node if that node is named like a block but takes no statements."""
 
@@ -28,26 +35,32 @@ def examine_all(texts: Sequence[tuple[str, str, Sequence[Sequence[Span]]]]) -> l
 
 
 def _examine(language: str, text: str, lines: Sequence[Sequence[Span]]) -> Parsed:
-    root, errors, shape, functions = SgRoot(text, language).root(), 0, hashlib.sha256(), []
+    code = parsable(language, text)
+    root, errors, shape, functions = SgRoot(code, language).root(), 0, hashlib.sha256(), []
     leaves: defaultdict[int, list[SgNode]] = defaultdict(list)
     for node, depth in _walk(root):
         kind, span = node.kind(), node.range()
         # A node that the parser invented to recover from an error has no width.
         missing = node.is_leaf() and span.start.index == span.end.index and depth > 0
         errors += kind == "ERROR" or missing
-        if kind in _FUNCTIONS and node.is_named():
+        if _is_function(node, language):
             functions.append(node)
         if node.is_leaf():
             shape.update(f"{depth}:{node.text()}\0".encode())
             for line in range(span.start.line + 1, span.end.line + 2):
                 leaves[line].append(node)
 
+    if code != text and language == "php":
+        # Markup takes no marks, and the tree's offsets are not those of the text.
+        blind = [[CodeSite(_line_of(s), 0, None, 0, False) for s in group[:1]] for group in lines]
+        return Parsed(errors, hashlib.sha256(text.encode()).hexdigest(), blind, [])
+
     def sites(nodes: Iterable[SgNode]) -> list[CodeSite]:
         found = (_site(node, language) for node in nodes)
         return list({site.start: site for site in found if site}.values())
 
     def changed(span: Span) -> list[CodeSite]:
-        line = span if isinstance(span, int) else span[0]
+        line = _line_of(span)
         touched = [node for node in leaves[line] if isinstance(span, int) or _touches(node, *span)]
         found = sites(touched or leaves[line][:1])
         # A lambda that takes no mark counts only if nothing else on its line has changed.
@@ -57,8 +70,23 @@ def _examine(language: str, text: str, lines: Sequence[Sequence[Span]]) -> Parse
         list({s.start: s for span in group for s in changed(span)}.values()) for group in lines
     ]
     entries = [site for site in sites(functions) if site.is_markable] if lines else []
-    outermost = [_function(node) for node in functions if not _function_of(node)]
+    outermost = [_function(node) for node in functions if not _function_of(node, language)]
     return Parsed(errors, shape.hexdigest(), groups, entries, list(filter(None, outermost)))
+
+
+def _line_of(span: Span) -> int:
+    return span if isinstance(span, int) else span[0]
+
+
+@functools.cache
+def _lambdas(language: str) -> frozenset[str]:
+    """Return a grammar's kinds of lambda. Ruby's `block` is one, and other grammars' is not."""
+    return frozenset(_PROBES[language].lambdas.split() if language in _PROBES else ())
+
+
+def _is_function(node: SgNode, language: str) -> bool:
+    kind = node.kind()
+    return (kind in _FUNCTIONS or kind in _lambdas(language)) and node.is_named()
 
 
 def _touches(node: SgNode, line: int, first: int, end: int) -> bool:
@@ -100,16 +128,39 @@ def _is_docstring(node: SgNode) -> bool:
 def _site(node: SgNode, language: str) -> CodeSite | None:
     """Find where to put a mark that shows a node has run. A signature runs with its body."""
     for here in (node, *node.ancestors()):
-        if here.kind() in _FUNCTIONS and (body := here.field("body")):
-            if here.kind() in _LAMBDAS and body.kind() not in _BLOCKS:
-                can_wrap = language in _PROBES and _PROBES[language].wrap is not None
-                return _site_at(body, wraps=True)._replace(is_markable=can_wrap)
+        parent = here.parent()
+        if here.kind() == "heredoc_body" and (opening := _opening_of(here)):
+            return _site(opening, language)
+        if parent and parent.kind() in _MODIFIERS and here == parent.field("body"):
+            return _site_at(here, language, wraps=True)
+        if _is_function(here, language) and (end := _end_of_empty(here, language)):
+            return _site_at(end, language, wraps=False)
+        if _is_function(here, language) and (body := here.field("body")):
+            if here.kind() in _lambdas(language) and body.kind() not in _BLOCKS:
+                can_wrap = _PROBES[language].wrap is not None
+                return _site_at(body, language, wraps=True)._replace(is_markable=can_wrap)
             statements = (s for s in _statements(body) if _takes_a_mark(s, language))
             if first := next(statements, None):
-                return _site_at(first, wraps=False)
+                return _site_at(first, language, wraps=False)
         elif _takes_a_mark(here, language):
-            return _site_at(here, wraps=False)
+            return _site_at(here, language, wraps=False)
     return None
+
+
+def _opening_of(heredoc: SgNode) -> SgNode | None:
+    """Find where Ruby's here document is used. Its text stands outside that statement."""
+    start = heredoc.range().start.index
+    openings = heredoc.get_root().root().find_all(kind="heredoc_beginning")
+    return next((each for each in reversed(openings) if each.range().end.index <= start), None)
+
+
+def _end_of_empty(function: SgNode, language: str) -> SgNode | None:
+    """Return the word that closes a function with no statements, where a mark can still go."""
+    body = function.field("body")
+    if language == "php" and body and body.kind() in _BLOCKS:
+        is_empty = not any(_takes_a_mark(each, language) for each in body.children())
+        return body.children()[-1] if is_empty else None
+    return function.children()[-1] if language == "ruby" and not body else None
 
 
 def _statements(body: SgNode) -> Iterator[SgNode]:
@@ -127,15 +178,17 @@ def _takes_a_mark(node: SgNode, language: str) -> bool:
         return False
     if previous and previous.kind() in ("attribute_item", "case"):
         return False
-    owner = _function_of(node)
+    if language == "php" and node.kind() == "namespace_definition":
+        return False
+    owner = _function_of(node, language)
     return not (owner and re.match(r"[^({]*\b(const (unsafe )?fn|constexpr)\b", owner.text()[:200]))
 
 
-def _function_of(node: SgNode) -> SgNode | None:
-    return next((above for above in node.ancestors() if above.kind() in _FUNCTIONS), None)
+def _function_of(node: SgNode, language: str) -> SgNode | None:
+    return next((above for above in node.ancestors() if _is_function(above, language)), None)
 
 
-def _site_at(node: SgNode, *, wraps: bool) -> CodeSite:
-    span, owner = node.range(), _function_of(node)
+def _site_at(node: SgNode, language: str, *, wraps: bool) -> CodeSite:
+    span, owner = node.range(), _function_of(node, language)
     end, function = span.end.index if wraps else None, owner.range().start.index if owner else None
     return CodeSite(span.start.line + 1, span.start.index, end, function)

@@ -10,12 +10,13 @@ from typing import Literal, NamedTuple
 from ast_grep_py import SgNode
 
 Outcome = Literal["raised", "logged", "dropped"]
+Strength = Literal["nothing", "weak", "partial", "exact"]
 
-_LOGS = re.compile(r"(?i)log|print|warn|console\.|debug|trace")
+_LOGS = re.compile(r"(?i)log|print|warn|console\.|debug|trace|^puts\b")
 _CONSTANT = r"""(?:None|null|undefined|nil|[Ff]alse|[Tt]rue|-?\d+|""|''|\[\]|\{\}|\(\))"""
 _DOES_NOTHING = re.compile(
-    rf"(?:pass|\.\.\.|continue|return(?: (?!e\b|err)\w+| {_CONSTANT}(?:, {_CONSTANT})*)?"
-    rf"|[\w.]+ = {_CONSTANT});?"
+    rf"(?:pass|\.\.\.|continue|next|return(?: (?!e\b|err)\w+| {_CONSTANT}(?:, {_CONSTANT})*)?"
+    rf"|(?:[\w.$@]+ = )?{_CONSTANT});?"
 )
 
 
@@ -45,6 +46,33 @@ class Arity(NamedTuple):
     results: int | None = None
 
 
+class Demand(NamedTuple):
+    """Says how much an assertion demands, and of which expression."""
+
+    strength: Strength
+    subject: str
+
+
+class CallSite(NamedTuple):
+    """Describes a call in a language that checks its arguments only as it runs."""
+
+    node: SgNode
+    receiver: str
+    name: str
+    positional: int | None
+    """This is None if the arguments cannot be counted, as when a list is spread."""
+    keywords: frozenset[str] = frozenset()
+
+
+class Signature(NamedTuple):
+    positional: list[str]
+    arity: Arity
+    keywords: frozenset[str] | None
+    """Lists the names by which arguments may be passed. None stands for any."""
+    required: frozenset[str]
+    """Lists the parameters that have no default, and may or must be passed by name."""
+
+
 class ChangeSyntax(NamedTuple):
     tests: Callable[[SgNode], Iterable[TestCase]]
     assertions: Callable[[SgNode], Iterable[SgNode]]
@@ -56,6 +84,8 @@ class ChangeSyntax(NamedTuple):
     """Given a function and a call, this says how many arguments that call may pass, if known."""
     unchecked_calls_raise: bool = True
     """This is false if a call's error is a result, which is lost unless the caller looks at it."""
+    demand: Callable[[SgNode], Demand] | None = None
+    """This function reads an assertion. Without it, the assertion's text is read."""
 
 
 def of_kind(root: SgNode, kinds: str) -> list[SgNode]:

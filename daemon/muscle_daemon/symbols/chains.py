@@ -43,7 +43,9 @@ def of_value(text: str) -> str:
     if text.endswith("}"):
         return of_callee(text.partition("{")[0].rstrip())
     if not text.endswith(")"):
-        return ""
+        # Ruby and PHP make an object without brackets.
+        is_made = text.endswith(".new") or (start and "new" in start[0])
+        return of_callee(text) if is_made else ""
     return of_callee(text) or (of_callee(text.partition("(")[0]) if ")." not in text else "")
 
 

@@ -10,6 +10,7 @@ from ast_grep_py import SgNode, SgRoot
 
 from muscle_daemon import languages
 from muscle_daemon.domain.language import Language
+from muscle_daemon.languages.parsable import parsable
 from muscle_daemon.languages.spec import SymbolSyntax
 from muscle_daemon.symbols import chains
 from muscle_daemon.symbols.facts import Definition, Facts, Kind
@@ -24,8 +25,17 @@ _TYPE_NAME = re.compile(r"\b(?:class|interface|object)\s+(\w+)")
 _PROPERTY = re.compile(r"\b(?:val|var)\s+(\w+)\s*(?::([^=]+))?(?:=\s*(.*))?", re.S)
 _SELF = ("self", "this", "$this")
 _EXPORTS = ("exports", "module.exports")
+_OTHER_BINDINGS = (
+    "block_parameters",
+    "exception_variable",
+    "use_declaration",
+    "const_element",
+    "property_element",
+    "property_promotion_parameter",
+)
 _NO_OWNER = "?"
 _HEADER = 400
+_COMMENT = re.compile(r"(?<!\S)# .*")
 
 
 class _Scope(NamedTuple):
@@ -53,7 +63,7 @@ def parse(language: Language, text: str) -> Facts:
         text = _OUTSIDE_SCRIPTS.sub(lambda markup: "\n" * markup[0].count("\n"), text)
     reader = _Reader(syntax)
     handlers, rule = _handlers(syntax, grammar)
-    root = SgRoot(text, grammar).root()
+    root = SgRoot(parsable(grammar, text), grammar).root()
     for node in root.find_all(any=rule):
         handlers[node.kind()](reader, node)
     reader.read_constants(text)
@@ -74,12 +84,35 @@ class _Reader:
         elif callee := node.field("name") or node.field("method"):
             receiver = node.field("object") or node.field("receiver") or node.field("scope")
             text = f"{receiver.text()}.{callee.text()}" if receiver else callee.text()
+            if node.kind() == "call":
+                self._read_ruby_declaration(node, text)
+                text = text.rstrip("?!")
+        elif node.kind() == "identifier":
+            callee, text = node, node.text() if self._is_bare_call(node) else ""
         elif callee := next((child for child in node.children() if child.is_named()), None):
             text = callee.text()
         else:
             return
         if chain := chains.of_callee(text):
             self.facts.references.setdefault(chain, []).append(callee.range().end.line + 1)
+
+    def _read_ruby_declaration(self, node: SgNode, callee: str) -> None:
+        """Read the calls with which Ruby imports files, mixes modules in and makes accessors."""
+        outer, given = self._enter(node), _text(node.field("arguments"))
+        if callee in ("require", "require_relative"):
+            self.read_import(node)
+        elif outer and outer.kind == "type" and callee in ("include", "extend", "prepend"):
+            outer.types.extend(chains.bases_in(given))
+        elif outer and outer.kind == "type" and callee in ("attr_reader", "attr_accessor"):
+            for name in chains.names_in(given):
+                self._define(node, name, "value", "", [f"@{name}"], {})
+
+    def _is_bare_call(self, node: SgNode) -> bool:
+        """Tell whether a name in a Ruby method is no variable, and so calls a method."""
+        outer, parent = self._enter(node), node.ancestors()[0]
+        if not outer or outer.kind != "function" or node.text() in outer.variables:
+            return False
+        return node not in (parent.field("method"), parent.field("name"))
 
     def read_constants(self, text: str) -> None:
         """Note the uses of names like `MAX_SIZE`. Asking the tree for them costs far more."""
@@ -100,7 +133,8 @@ class _Reader:
 
     def read_function(self, node: SgNode) -> None:
         listed = node.field("parameters") or node.field("parameter")
-        name, parameters = _text(node.field("name")), _text(listed)
+        # Ruby's `save` and `save!` count as overloads, as an index of words cannot tell them apart.
+        name, parameters = _text(node.field("name")).rstrip("?!"), _text(listed)
         is_method = node.kind() == "method_definition"
         parent = None if name else node.parent()
         if parent and node in (parent.field("value"), parent.field("right")):
@@ -127,8 +161,12 @@ class _Reader:
         header, name = _header(node), _text(node.field("name"))
         if not name and (found := _TYPE_NAME.search(header)):
             name = found[1]
-        if name := chains.of_callee(name).rpartition(".")[2]:
-            self._define(node, name, "type", "", chains.bases_in(header.partition(name)[2]), {})
+        *outside, own = chains.of_callee(name).split(".")
+        # Ruby's `class Admin::User` is not the `User` of the top level.
+        owner = outside[-1] if outside and node.kind() in ("class", "module") else ""
+        if own:
+            bases = chains.bases_in(header.partition(name if owner else own)[2])
+            self._define(node, own, "type", owner, bases, {})
 
     def read_extension(self, node: SgNode) -> None:
         name = chains.of_type(_text(node.field("type"))).rpartition(".")[2]
@@ -137,6 +175,9 @@ class _Reader:
         self._scopes.append(_Scope(node.range().end.index, extended))
 
     def read_variable(self, node: SgNode) -> None:
+        if node.kind() in _OTHER_BINDINGS:
+            self._read_other_binding(node)
+            return
         target, value = _target(node), node.field("right") or node.field("value")
         if value and value.kind() in self._function_kinds:
             return
@@ -167,6 +208,22 @@ class _Reader:
             self._bind(outer.variables, name, chain)
         elif name.isidentifier() and not node.kind().startswith("for_"):
             self._define(node, name, "value", "", [chain], {})
+
+    def _read_other_binding(self, node: SgNode) -> None:
+        """Read the variables of Ruby's blocks, and the traits and members of PHP's classes."""
+        kind, outer = node.kind(), self._enter(node)
+        if kind in ("block_parameters", "exception_variable"):
+            if outer and outer.kind == "function":
+                outer.variables.update(dict.fromkeys(chains.names_in(node.text()), ""))
+        elif kind == "use_declaration":
+            if outer:
+                outer.types.extend(chains.bases_in(node.text().partition("{")[0]))
+        elif kind == "const_element":
+            self._define(node, node.children()[0].text(), "value", "", [""], {})
+        else:
+            written = node.field("type") or node.ancestors()[0].field("type")
+            name = _text(node.field("name")).lstrip("&$")
+            self._define(node, name, "value", "self", [chains.of_type(_text(written))], {})
 
     @functools.cached_property
     def _function_kinds(self) -> list[str]:
@@ -244,8 +301,8 @@ def _text(node: SgNode | None) -> str:
 def _header(node: SgNode) -> str:
     """Return the text of a definition before its body, without annotations."""
     text, body = node.text(), node.field("body")
-    head = text.removesuffix(body.text()) if body else text
-    return _ANNOTATION.sub("", head[: 4 * _HEADER]).partition("{")[0][:_HEADER]
+    head = text[: body.range().start.index - node.range().start.index] if body else text
+    return _ANNOTATION.sub("", _COMMENT.sub("", head[: 4 * _HEADER])).partition("{")[0][:_HEADER]
 
 
 def _target(node: SgNode) -> SgNode | None:

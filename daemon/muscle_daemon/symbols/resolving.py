@@ -15,6 +15,8 @@ from muscle_daemon.symbols.facts import Definition, Facts
 _SELF = ("self", "this", "cls", "Self", "$this", "static")
 _SUPER = {"csharp": "base", "php": "parent"}
 """These languages have another word for `super`. Elsewhere, those are ordinary names."""
+_GLOBAL = ("ruby", "php")
+"""In these languages, a name that is not imported may still be defined in any file."""
 _CONSTRUCTS = "new"
 _MOST_STEPS = 200
 
@@ -97,6 +99,10 @@ class Resolver:
         is_attribute = _syntax(path).implicit_self or name.startswith("@")
         if owner and is_attribute and (found := self._member(self._type_named(path, owner), name)):
             return found
+        if name[:1].isupper() and languages.family_of(path) == "ruby":
+            around = (self._anywhere(path, s.name, name) for s in scopes if s.kind == "type")
+            if nested := next(filter(None, around), None):
+                return nested
         return self._top_level(path, name, from_inside=True)
 
     def _type_named(self, path: str, name: str) -> list[Target]:
@@ -123,7 +129,8 @@ class Resolver:
         for module_name in starred or ([] if passes_on else [OWN_FOLDER]):
             if found := self._in_module(_Module(path, module_name), name):
                 return found
-        return None if syntax.locate else self._anywhere(path, "", name)
+        is_global = not syntax.locate or languages.family_of(path) in _GLOBAL
+        return self._anywhere(path, "", name) if is_global else None
 
     def _member(self, holder: _Meaning, name: str) -> _Meaning:
         if isinstance(holder, _Module):
@@ -136,6 +143,8 @@ class Resolver:
         if found := self._declared_members(path, definition, name):
             return found
         if definition.kind == "type":
+            if name == _CONSTRUCTS and languages.family_of(path) in _GLOBAL:
+                return holder  # It makes an object of this class, and not of a base.
             inherited = (self._member([base], name) for base in self._bases(holder[0]))
             return next(filter(None, inherited), holder if name == _CONSTRUCTS else [])
         chain = next((each.types[0] for _, each in holder if each.types and each.types[0]), "")
@@ -147,7 +156,8 @@ class Resolver:
             return []
         if found := _members(path, self._facts(path), holder.name, name):
             return found
-        if not _syntax(path).locate:
+        # In Ruby, any file can add to a class.
+        if not _syntax(path).locate or languages.family_of(path) == "ruby":
             return self._anywhere(path, holder.name, name) or []
         # Go's methods may be in any file of the package.
         beside = self._locate(path, OWN_FOLDER) if languages.spec_of(path).folder_is_module else []
@@ -155,7 +165,9 @@ class Resolver:
         return [each for at in beside for each in _members(at, self._facts(at), holder.name, name)]
 
     def _bases(self, target: Target) -> list[Target]:
-        meanings = (self._chain(target.path, chain, 0) for chain in target.definition.types)
+        # Ruby looks for a base in the modules around the class.
+        line = target.definition.first - 1 if languages.family_of(target.path) == "ruby" else 0
+        meanings = (self._chain(target.path, chain, line) for chain in target.definition.types)
         found = [each for meaning in meanings if isinstance(meaning, list) for each in meaning]
         return [each for each in found if each.definition.kind == "type" and each != target]
 
@@ -181,6 +193,10 @@ class Resolver:
         family = languages.family_of(path)
         homes = [each for each in self._mentioning(name) if languages.family_of(each) == family]
         found = [each for at in homes for each in _members(at, self._facts(at), owner, name)]
+        if family == "ruby" and found and all(each.kind == "type" for _, each in found):
+            # They are one class or module, whose main file is named after it.
+            own = f"/{name.lower()}.rb"
+            return sorted(found, key=lambda each: own not in f"/{each.path}".replace("_", ""))[:1]
         return found if len({each.path for each in found}) == 1 else None
 
     def _files_of(self, importer: str, module: str) -> list[str]:

@@ -15,7 +15,7 @@ from muscle_daemon.languages.syntax_trees import Handler, first_line, last_line
 _BEST_EFFORT = re.compile(
     r"(?i)close|clean|remove|unlink|rm(?:tree|dir|sync)?$|kill|stop|cancel|terminate|shutdown|dispose"
     r"|destroy|rollback|release|disconnect|detach|flush|print|^log|debug|telemetry|setenv|chdir|abort"
-    r"|event|metric|track|^__del__"
+    r"|event|metric|track|^__del__|^__destruct"
 )
 _NOT_SHIPPED = re.compile(r"(?:^|/)(?:bench(?:es|marks?)?|fuzz)/")
 
@@ -117,6 +117,8 @@ def _function_of(file: File, handler: Handler) -> str:
 def _wraps_old_code(edit: Edit, handler: Handler) -> bool:
     function = _function_of(edit.new, handler)
     same = [each for each in edit.old.facts.by_name.get(function, []) if function]
-    old = "".join(edit.old.code_of(each.first, each.last) for each in same)
+    old = "\n".join(edit.old.code_of(each.first, each.last) for each in same)
     called = handler.calls - {"catch"}
+    if edit.new.family == "ruby":  # Its calls need no brackets.
+        return bool(called) and called <= text.words(old)
     return bool(called) and all(f"{name}(" in old for name in called)

@@ -16,6 +16,8 @@ _LOCKS = {
     "Pipfile": ("Pipfile.lock",),
     "Cargo.toml": ("Cargo.lock",),
     "go.mod": ("go.sum",),
+    "Gemfile": ("Gemfile.lock",),
+    "composer.json": ("composer.lock",),
 }
 _NEARBY = 250
 _REPLACED = re.compile(r"(?m)^(?:replace)?[ \t]+(\S+)(?: v\S+)? +=>")
@@ -115,7 +117,11 @@ def _is_locked(kind: str, locked: str, package: str, wanted: str, *, is_new: boo
             or wanted.endswith("-000000000000")
             or wanted == "v0.0.0"
         )
-    if not _names(locked, package):
+    if kind == "Gemfile.lock":
+        # Its list of dependencies repeats what the Gemfile asks for.
+        row = re.search(rf"(?m)^  {re.escape(package)}(?: \((.*)\))?!?$", locked)
+        return row is not None and set(re.findall(r"\d[\w.]*", row[1] or "")) == {*wanted.split()}
+    if not _names(locked, package) or kind == "composer.lock":  # That holds the manifest's hash.
         return False
     if kind == "Cargo.lock":
         return _cargo_accepts(locked, package, wanted)

@@ -13,6 +13,9 @@ else:
     import tomli as tomllib
 
 _REQUIREMENT = re.compile(r"\s*([\w.-]+)\s*(.*)", re.S)
+# A gem under a condition may rightly be missing from the lock file.
+_GEM = re.compile(r"""(?m)^[ \t]*gem[ (]["']([\w.-]+)["']((?:(?! if | unless )[^#\n])*)(?:#.*)?$""")
+_GEM_VERSION = re.compile(r""", *["'][~<>=! ]*(\d[\w.]*)["']""")
 _NPM_SECTIONS = ("dependencies", "devDependencies", "optionalDependencies")
 
 
@@ -25,6 +28,16 @@ def dependencies(name: str, content: str) -> dict[str, str] | None:
             data = json.loads(content)
             return {
                 k: str(v) for section in _NPM_SECTIONS for k, v in data.get(section, {}).items()
+            }
+        if name == "composer.json":
+            data = json.loads(content)
+            wanted = (
+                pair for key in ("require", "require-dev") for pair in data.get(key, {}).items()
+            )
+            return {package: str(version) for package, version in wanted if "/" in package}
+        if name == "Gemfile":
+            return {
+                gem: " ".join(_GEM_VERSION.findall(rest)) for gem, rest in _GEM.findall(content)
             }
         data = tomllib.loads(content)
         return dict(_of_python(data) if name == "pyproject.toml" else _of_tables(data))

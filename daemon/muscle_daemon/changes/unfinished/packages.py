@@ -53,6 +53,19 @@ _NODE = text.words(
     "perf_hooks process punycode querystring readline repl stream string_decoder timers tls tty "
     "url util v8 vm wasi worker_threads zlib bun vscode electron k6"
 )
+_RUBY = text.words(
+    "English abbrev base64 benchmark bigdecimal bundler cgi continuation coverage csv date "
+    "delegate did_you_mean digest drb erb etc expect fcntl fiber fiddle fileutils find forwardable "
+    "getoptlong io ipaddr irb json logger mkmf monitor mutex_m net nkf objspace observer open "
+    "open3 openssl optparse ostruct pathname pp prettyprint prism pstore psych pty random rbconfig "
+    "rdoc readline reline resolv ripper rubygems securerandom set shellwords singleton socket "
+    "stringio strscan syslog tempfile thread time timeout tmpdir tsort un uri weakref yaml zlib"
+)
+# PHP and its extensions have these namespaces.
+_PHP = text.words(
+    "BcMath Dba Dom Ds FFI FTP Filter IMAP LDAP MongoDB Odbc OpenSwoole Pdo PgSql Random Relay "
+    "Soap Swoole Uri Composer JetBrains parallel"
+)
 _RUST = text.words("std core alloc proc_macro test crate self super")
 
 
@@ -206,6 +219,40 @@ def _of_rust(change: Change, file: File) -> _Found:
                 yield crate, line, manifests[0].path
 
 
+def _of_ruby(change: Change, file: File) -> _Found:
+    """Name the required gems that the bundle lacks. Only a lock file lists all that it has."""
+    if not (locks := _above(change, file, "Gemfile.lock")):
+        return
+    folder = posixpath.dirname(locks[0].path)
+    beside = change.after.files(change.after.project.inside(folder, "Gemfile", ".gemspec"))
+    declared = re.sub(r"[-_]", "", "".join(each.text for each in (locks[0], *beside)).lower())
+    for line, code in enumerate(file.lines, 1):
+        # An indented `require` is often optional, and guarded.
+        found = re.match(r"""require[ (]["'](([a-zA-Z]\w*)[\w/-]*)["']\)?\s*(?:#|$)""", code)
+        if not found or (top := found[2]) in _RUBY or top.lower().replace("_", "") in declared:
+            continue
+        if not any(re.search(rf"(?:^|/){top}[/.-]", path) for path in change.after.paths):
+            yield found[1], line, posixpath.join(folder, "Gemfile")
+
+
+def _of_php(change: Change, file: File) -> _Found:
+    """Name the imported namespaces that neither the project nor a locked package has."""
+    locks, manifests = (_above(change, file, f"composer.{kind}") for kind in ("lock", "json"))
+    if not locks or not manifests:
+        return
+    declared = (locks[0].text + manifests[0].text).lower()
+    for line in (n for n, code in enumerate(file.lines, 1) if code.startswith("use ")):
+        found = re.match(r"use \\?(\w+)\\", file.lines[line - 1])
+        if not found or (top := found[1]) in _PHP or top.lower() in declared:
+            continue
+        others = (each for each in change.after.mentioning(top, "php") if each is not file)
+        is_own = re.compile(rf"\bnamespace {top}\b").search(file.text)
+        was_there = any(each.path not in change.by_path for each in others)
+        is_new = any(f"namespace {top}" in edit.new.text for edit in change.edits)
+        if not (is_own or was_there or is_new):
+            yield top, line, manifests[0].path
+
+
 def _above(change: Change, file: File, name: str) -> list[File]:
     paths = (posixpath.join(folder, name) for folder in folders_up_from(file.path))
     return change.after.files([path for path in paths if path in change.after.paths])
@@ -216,4 +263,6 @@ _FINDERS: dict[str, Callable[[Change, File], _Found]] = {
     "javascript": _of_javascript,
     "go": _of_go,
     "rust": _of_rust,
+    "ruby": _of_ruby,
+    "php": _of_php,
 }

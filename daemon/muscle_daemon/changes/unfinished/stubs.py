@@ -33,7 +33,7 @@ _PROMISE = re.compile(
 )
 _REFUSES = re.compile(
     r"raise NotImplementedError|(?:todo|unimplemented)!|UnsupportedOperationException"
-    r"|(?:throw |panic!?\(|return .*(?:errors\.New|Errorf)\().*"
+    r"|(?:throw |raise [\"']|panic!?\(|return .*(?:errors\.New|Errorf)\().*"
     r"(?i:not (?:yet )?implemented|unimplemented|todo|implement me)"
 )
 _EMPTY_VALUE = (
@@ -98,7 +98,9 @@ def _functions(edit: Edit, fresh: set[int]) -> Iterator[Hit]:
 def _statements(file: File, function: Definition) -> list[str] | None:
     nodes = file.functions.get(function.first, [])
     body: SgNode | None = nodes[0].field("body") if nodes else None
-    if not body or "block" not in body.kind():
+    if nodes and not body and file.family == "ruby":
+        return []
+    if not body or not re.search("block|^(?:compound|body)_statement", body.kind()):
         return None
     parts = (" ".join(each.text().split()) for each in parts_of(body))
     return [part for part in parts if not part.startswith(('"""', "'''"))]

@@ -49,7 +49,7 @@ def weakened(
             yield Hit("assertion-weakened", now.edit.path, looser.first, title, was)
             return
     # A call that is new may be a helper, which now makes the assertions.
-    has_helper = subjects.named_in(now.code) - subjects.named_in(then.code)
+    has_helper = subjects.called_in(now) - subjects.called_in(then)
     has_helper = {name for name in has_helper if not re.match(r"Logf?$|print|log$", name)}
     if removed and not added and not has_helper:
         first = removed[0]
@@ -101,15 +101,14 @@ def _looser_form(
     old: Assertion, added: Sequence[Assertion], removed: Sequence[Assertion]
 ) -> Assertion | None:
     """Find the assertion that took another's place and demands less, if no stricter one did too."""
-    level, about = strength.of(old.code), _subject(old)
+    level, about = _strength(old), _subject(old)
     heirs = [
         new
         for new in added
-        if (_subject(new)[:1] and _subject(new)[0] in about)
-        or strength.of(new.code) == strength.NOTHING
+        if (_subject(new)[:1] and _subject(new)[0] in about) or _strength(new) == strength.NOTHING
     ]
     as_strict = [new for new in heirs if _strength_in_place_of(old, new) >= level]
-    rivals = [e for e in removed if strength.of(e.code) >= level and _subject(e)[:1] == about[:1]]
+    rivals = [e for e in removed if _strength(e) >= level and _subject(e)[:1] == about[:1]]
     # Several checks of its parts can say as much as one comparison of the whole.
     if len(as_strict) >= len(rivals) or len(added) > len(removed):
         return None
@@ -118,12 +117,14 @@ def _looser_form(
 
 
 def _rewords(old: Assertion, new: Assertion) -> bool:
-    is_as_strict = _strength_in_place_of(old, new) >= strength.of(old.code)
+    is_as_strict = _strength_in_place_of(old, new) >= _strength(old)
     return is_as_strict and _subject(old) == _subject(new)
 
 
 def _strength_in_place_of(old: Assertion, new: Assertion) -> int:
     """Tell how much an assertion demands of what the one before it was about."""
+    if new.demand:
+        return _strength(new)
     if strength.says_the_same(old.code, new.code):
         return strength.EXACT
     if "toMatchObject" in new.code and text.words(old.code) - {"toBe"} <= text.words(new.code):
@@ -133,7 +134,13 @@ def _strength_in_place_of(old: Assertion, new: Assertion) -> int:
     return strength.of(re.sub(r"\blen\((\w+)", lambda m: m[0] if m[1] in about else m[1], new.code))
 
 
+def _strength(assertion: Assertion) -> int:
+    demand = assertion.demand
+    return strength.BY_WORD[demand.strength] if demand else strength.of(assertion.code)
+
+
 def _subject(assertion: Assertion) -> list[str]:
     """List the names that an assertion is about, in order."""
-    names = re.findall(r"[^\W\d]\w*", strength.condition(assertion.code))
+    about = assertion.demand.subject.replace("$this", "") if assertion.demand else assertion.code
+    names = re.findall(r"[^\W\d]\w*", strength.condition(about))
     return [name for name in names if not _FRAMEWORK.fullmatch(name)]

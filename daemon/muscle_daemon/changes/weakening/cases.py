@@ -6,13 +6,20 @@ from typing import NamedTuple
 
 from muscle_daemon.changes import text
 from muscle_daemon.changes.versions import Edit, File
-from muscle_daemon.languages.syntax_trees import ChangeSyntax, TestCase, first_line, last_line
+from muscle_daemon.languages.syntax_trees import (
+    ChangeSyntax,
+    Demand,
+    TestCase,
+    first_line,
+    last_line,
+)
 
 
 class Assertion(NamedTuple):
     code: str
     first: int
     last: int
+    demand: Demand | None = None
 
     @property
     def key(self) -> tuple[str, ...]:
@@ -47,6 +54,7 @@ class Case:
                 text.without_comments(self.file.path, node.text()),
                 first_line(node),
                 last_line(node),
+                self.syntax.demand(node) if self.syntax.demand else None,
             )
             for node in self.syntax.assertions(self.test.body)
         ]

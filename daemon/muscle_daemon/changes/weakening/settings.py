@@ -25,7 +25,7 @@ _FLOOR = re.compile(
 _COVERAGE_FLOOR = re.compile(
     r"(?i)\b(?:branches|functions|lines|statements|target|minimum|total)\W*$"
 )
-_CEILING = re.compile(r"(?i)max[-_]?(?:warnings|complexity|issues\w*)\W*$")
+_CEILING = re.compile(r"(?i)max[-_]?(?:warnings|complexity|issues\w*)\W*$|errorLevel\W*$")
 _STRICT = (
     r"(?:strict\w*|noImplicit\w+|noUn(?:used|checked)\w+|disallow_\w+|warn_\w+|check_untyped_defs"
     r"|xfail_strict|failOn\w+|fail_ci_if_error|checkJs|checkCoverage|check-coverage)"
@@ -112,6 +112,8 @@ def _eased_threshold(line: _Line) -> str | None:
         name, rise = line.now[: new.start()], float(new[0]) - float(old[0])
         if rise < 0 and (_FLOOR.search(name) or (is_coverage and _COVERAGE_FLOOR.search(name))):
             return "A threshold was lowered"
+        if rise < 0 and "phpstan" in line.edit.path and name.startswith("level"):
+            return "A threshold was lowered"
         if rise > 0 and _CEILING.search(name):
             return "A limit was raised"
     return None
@@ -150,6 +152,9 @@ def _left_out(line: _Line) -> str | None:
 
 
 def _rule_off(line: _Line) -> str | None:
+    cop = "".join(line.keys[:1])
+    if line.now == "Enabled: false" and cop.startswith(("Lint/", "Security/")):
+        return f"The rule {text.span(cop)} no longer fails"
     found = _RULE_OFF.match(line.now)
     holds_rules = re.search(r"(?i)rules|lints|pyright", " ".join(line.keys))
     if not found or not holds_rules or not line.is_about_checks or _RULE_OFF.match(line.was):
@@ -160,12 +165,13 @@ def _rule_off(line: _Line) -> str | None:
 
 def _exclusion(line: _Line) -> str | None:
     own = None if re.match(r"""["'][\w-]+:""", line.now) else KEY.match(line.now)
+    if "testsuites" in line.keys:
+        own = re.match(r"<(exclude)>", line.now)
     keys = [key.rpartition(".")[2] for key in (own[1] if own else "", *line.keys[:2])]
     if not line.is_about_checks or not any(map(_EXCLUSIONS.match, keys)):
         return None
-    entries = _entries(line.now[own.end() :] if own else line.now) - _entries(
-        line.edit.removed_code
-    )
+    value = (line.now[own.end() :] if own else line.now).removesuffix("</exclude>")
+    entries = _entries(value) - _entries(line.edit.removed_code)
     hidden = [each for each in sorted(entries) if _is_checked(line.change, line.edit, each)]
     return f"A check now leaves out {text.listed(map(text.span, hidden))}" if hidden else None
 

@@ -24,10 +24,12 @@ _WHOLE_FILE = re.compile(
 )
 _NAMES_A_RULE = re.compile(
     r"ignore\[|noqa: *\w|nolint:\w|disable[-\w]*[ =]+[@\w]|biome-ignore|nosec "
+    r"|(?:phpcs:ignore|phpstan-ignore|psalm-suppress|rubocop:todo) +\w"
 )
 # These rules are about the size of a function, and hide no bug.
 _ONLY_SIZE = re.compile(
     r"(?:noqa|nolint):(?:[ ,]*(?:C901|PLR09\d\d|gocyclo|gocognit|cyclop|funlen))+\s*(?:$|#|//)"
+    r"|:(?:disable|todo)(?:[ ,]*(?:Metrics|Layout|Style|Naming)/\w+)+\s*(?:$|#|--)"
 )
 _GIVES_A_REASON = re.compile(r"\w+ \w+ \w+")
 _HABIT = 3
@@ -83,7 +85,8 @@ def _matters(change: Change, edit: Edit, line: int, mark: str, *, is_on_old_code
     if is_on_old_code:
         return True
     is_careful = _NAMES_A_RULE.search(comment) or _GIVES_A_REASON.search(comment.partition(mark)[2])
-    return not is_careful and "cover" not in mark and not _is_habit(change, edit, mark)
+    is_about_coverage = re.search("[cC]over|nocov", mark)
+    return not is_careful and not is_about_coverage and not _is_habit(change, edit, mark)
 
 
 def _count(file: File) -> int:

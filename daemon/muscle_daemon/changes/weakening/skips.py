@@ -13,9 +13,10 @@ from muscle_daemon.languages.syntax_trees import first_line, of_kind, parts_of
 _ABOUT_THE_SYSTEM = re.compile(
     r"(?i)win(?:dows|32)|iswin|darwin|macos|linux|platform|version|goos|goarch|short\(\)|import|pypy"
     r"|os\.name|root|getuid|which|lookpath|install|available|\bhas_?[a-z]|support|requires|py\d|err\b"
+    r"|ruby|php_os|skipOn|extension_loaded|(?:function|class)_exists|defined\?|respond_to"
 )
 _CONDITIONAL = re.compile(
-    r"\.(?:skipIf|runIf)\b|\bassume[TF]|@(?:Dis|En)abled(?:If|On)|cfg_attr.*ignore"
+    r"\.(?:skipIf|runIf)\b|\bassume[TF]|@(?:Dis|En)abled(?:If|On)|cfg_attr.*ignore|->skip\w*\("
 )
 
 

@@ -5,6 +5,7 @@ import re
 from muscle_daemon.changes import text
 
 EXACT, PARTIAL, WEAK, NOTHING = 3, 2, 1, 0
+BY_WORD = {"exact": EXACT, "partial": PARTIAL, "weak": WEAK, "nothing": NOTHING}
 
 _CANNOT_FAIL = re.compile(
     r"^assert\w*!?[ (]+(?:[Tt]rue|1)\s*(?:$|[,)])|\bor True\b|\|\| true\b|^if false\b|&& false\b"
@@ -45,11 +46,13 @@ _WIDER_IF_LARGER = re.compile(
     r"(?i)\b(?:rel|abs|[ra]?tol|\w*tolerance|\w+_tol|delta|eps(?:ilon)?|margin|max_relative)\s*:?=\s*$"
     r"|\b(?:within|offset|withPercentage)\($|abs\(.*\)\s*[<>]=?\s*$|abs\(.*toBeLessThan\w*\($"
     r"|\bIn(?:Delta|Epsilon)\w*\(t,.*,.*,\s*$|\bassertEquals\([^,]*,.*,\s*$|\.closeTo\(.*,\s*$"
+    r"|be_within\($|(?:in_delta|in_epsilon|EqualsWithDelta)[ (].*,.*,\s*$|EqualWithDelta\(.*,\s*$"
     r"|\b(?:tolerance|epsilon|eps)\s*:\s*\w+\s*=\s*$"
 )
 _WIDER_IF_SMALLER = re.compile(r"\b(?:places|decimal|significant)\s*=\s*$|toBeCloseTo\(.*,\s*$")
 _UPPER_BOUND = re.compile(
     r"^assert.* <=? (?:[\w.]+ [+*] )?$|(?:LessThan\w*|below|most)\((?:[\w.]+ [+*] )?$"
+    r"|\.to be <=? $|assertLessThan\w*\($"
     r"|(?i:^\w*(?:threshold|budget|slack|leeway|jitter|skew)\w* :?= )$"
     r"|(?:assertLess|\.Less)\w*\(.*, $|^if .*(?i:elapsed|took|dur|diff|delta|since).* >=? $"
 )

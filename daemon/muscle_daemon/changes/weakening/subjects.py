@@ -6,9 +6,15 @@ from functools import cached_property
 from muscle_daemon import languages
 from muscle_daemon.changes import text
 from muscle_daemon.changes.versions import Change, Edit, File
+from muscle_daemon.changes.weakening.cases import Case
 
 _SHORTEST_NAME = 3
 _LEAST_SHRINKING = 4
+_WITHOUT_BRACKETS = re.compile(r"(?m)(?:\.|^\s*(?=\w+[?!]?(?:$| [^=])))([a-z_]\w*)")
+_RUBY_FRAMEWORK = re.compile(
+    r"(?:not_)?to(?:_not)?|eql?|be(?:_\w+)?|have_\w+|(?:refute|must|wont)\w*|include|match|end"
+    r"|raise_error|is_expected|new"
+)
 
 
 class Subjects:
@@ -59,6 +65,15 @@ class Subjects:
             name for name in called if not re.match(r"(?i)assert|expect|to[A-Z]|errorf|fatal", name)
         }
 
+    def called_in(self, case: Case) -> set[str]:
+        """Return what a test calls, other than its assertions. Ruby's calls need no brackets."""
+        called = self.named_in(case.code)
+        if case.file.family != "ruby":
+            return called
+        bare = _WITHOUT_BRACKETS.findall(text.without_strings(case.code))
+        called |= self.named_in("".join(f"{name}(" for name in bare))
+        return {name for name in called if not _RUBY_FRAMEWORK.fullmatch(name)}
+
     @cached_property
     def _added_tokens(self) -> str:
         added = (edit.added_code for edit in self._change.edits if edit.is_code)
@@ -84,7 +99,12 @@ class Subjects:
 
         old = {each for edit in self._sources for each in defined(edit.old)}
         new = {each for edit in self._sources for each in defined(edit.new)}
-        return {name for _, name in old - new} - {"__init__", "constructor"}
+        return {name for _, name in old - new} - {
+            "__init__",
+            "constructor",
+            "initialize",
+            "__construct",
+        }
 
     def _is_anywhere(self, word: str, family: str) -> bool:
         if word not in self._still_there:

@@ -15,7 +15,12 @@ _SAME_TEST = 0.6
 _LEAST_BUDGET = 100
 _CREEP = 1.2
 _SAMPLES = re.compile(r"(?:^|/)(?:_*fixtures?_*|testdata|templates?)/")
-_ONLY = re.compile(r"^(?:(?:it|test|describe|suite|context)(?:\.\w+)*\.only\b|f(?:it|describe)\()")
+_ONLY = re.compile(
+    r"(?:it|test|describe|suite|context)(?:\.\w+)*\.only\b|f(?:it|describe)\("
+    r"""|(?:RSpec\.)?f(?:it|describe|context|specify|example|scenario) ["'A-Z{]"""
+    r"|(?:RSpec\.)?(?:it|describe|context|specify|scenario)\b.*, (?::focus\b|focus: true)"
+    r"|(?:\}|(?:it|test)\(.*)\)->only\(\)"
+)
 
 
 def weakened(change: Change) -> Iterator[Hit]:
@@ -110,7 +115,7 @@ def _lives_on(case: Case, rewritten: Sequence[Case], subjects: Subjects) -> bool
     """Tell whether a test was split, or merged into others."""
     if case.assertions and all(subjects.was_moved(each.code) for each in case.assertions):
         return True
-    own = subjects.named_in(case.code)
+    own = subjects.called_in(case)
     heirs = [each for each in rewritten if own <= each.words]
     values = {token for token in case.tokens if token[0].isalnum()}
     given = {token for heir in heirs for token in text.tokens(heir.whole)}
@@ -118,7 +123,7 @@ def _lives_on(case: Case, rewritten: Sequence[Case], subjects: Subjects) -> bool
 
 
 def _may_be_replaced(case: Case, fresh: Sequence[Case], subjects: Subjects) -> bool:
-    own = subjects.named_in(case.code)
+    own = subjects.called_in(case)
     replaced = any(2 * len(own & each.words) > len(own) and each.assertions for each in fresh)
     beside = (each for each in fresh if each.edit is case.edit and each.assertions)
     replaced |= subjects.has_changed and any(own & each.words for each in beside)
@@ -137,7 +142,8 @@ def _focused(edit: Edit) -> Iterator[Hit]:
             "test-skipped",
             edit.path,
             next((line for line in lines if line in edit.added), lines[0]),
-            "An `.only` keeps the other tests from running",
+            f"{'A focus' if edit.new.family == 'ruby' else 'An `.only`'} "
+            "keeps the other tests from running",
             "The runner leaves out every other test of this file, and still reports a pass.",
         )
 
