@@ -76,9 +76,9 @@ def _apply(subject: TestedChange, seen: Reach, results: Sequence[CheckResult]) -
     code = [each for each in seen.code if each.key not in proven]
     unloaded = [path for path in seen.unloaded if not proof or path in proof.unloaded]
     missed = [each.place for each in code if not each.has_run and each.is_markable]
-    # A file with nowhere to put a mark cannot show that it was loaded.
-    unmarked = {e.path for e in code} - {e.path for e in code if e.is_markable or e.sites[0].end}
-    if unloaded := [path for path in unloaded if subject.mechanical or path not in unmarked]:
+    # A template takes no marks at all, and so cannot show that it was loaded.
+    templates = {each.path for each in seen.code if not each.is_markable and not each.sites[0].end}
+    if unloaded := [path for path in unloaded if subject.mechanical or path not in templates]:
         verdict.doubt(f"no test runs the changed {shown_names(unloaded)}")
     elif missed and subject.mechanical:
         verdict.notes.append(f"Tests load the file, but do not run {shown_names(missed)}.")
@@ -89,7 +89,7 @@ def _apply(subject: TestedChange, seen: Reach, results: Sequence[CheckResult]) -
     if subject.mechanical:
         return []
     if blind := [each.place for each in code if not each.is_markable]:
-        what = "template" if languages.family_of(blind[0].rpartition(":")[0]) == "php" else "lambda"
+        what = "template" if templates else "lambda"
         verdict.doubt(f"nothing shows that the tests run the {what} at {shown_names(blind)}")
     passing, reported = passes(results), {name for result in results for name in result.tests}
     unknown = [each for each in code if not _has_a_voucher(each.tests, passing)]

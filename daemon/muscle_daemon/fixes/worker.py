@@ -81,7 +81,8 @@ def _line_of(span: Span) -> int:
 @functools.cache
 def _lambdas(language: str) -> frozenset[str]:
     """Return a grammar's kinds of lambda. Ruby's `block` is one, and other grammars' is not."""
-    return frozenset(_PROBES[language].lambdas.split() if language in _PROBES else ())
+    probes = (each for name, each in _PROBES.items() if (name == "ruby") == (language == "ruby"))
+    return frozenset(kind for probe in probes for kind in probe.lambdas.split())
 
 
 def _is_function(node: SgNode, language: str) -> bool:
@@ -137,7 +138,7 @@ def _site(node: SgNode, language: str) -> CodeSite | None:
             return _site_at(end, language, wraps=False)
         if _is_function(here, language) and (body := here.field("body")):
             if here.kind() in _lambdas(language) and body.kind() not in _BLOCKS:
-                can_wrap = _PROBES[language].wrap is not None
+                can_wrap = language in _PROBES and _PROBES[language].wrap is not None
                 return _site_at(body, language, wraps=True)._replace(is_markable=can_wrap)
             statements = (s for s in _statements(body) if _takes_a_mark(s, language))
             if first := next(statements, None):

@@ -16,7 +16,7 @@ from muscle_daemon.domain.memory import WRITTEN, Contract, Rule, Trigger
 from muscle_daemon.domain.record import without_blanks
 from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import digest, now, one_line, plain
-from muscle_daemon.lessons import origins, rule_files, stage
+from muscle_daemon.lessons import dollars, origins, rule_files, stage
 from muscle_daemon.lessons.mining import MinedFix
 from muscle_daemon.memory import rules
 from muscle_daemon.stages import static
@@ -147,12 +147,12 @@ def _trigger(draft: Draft) -> Trigger:
         raise RejectedError(f'{problem}. Give a trigger of the form {{"regex": "..."}}.')
     else:
         grammars = [*dict.fromkeys([grammar, *(_DIALECTS if grammar in _DIALECTS else ())])]
-    pattern = draft.trigger.get("pattern")
+    pattern, literal = draft.trigger.get("pattern"), dollars.meant_literally(grammars[0], draft.bad)
     return Trigger(
         edit=WRITTEN,
         pattern=pattern if isinstance(pattern, str) else json.dumps(draft.trigger),
-        rule=draft.trigger,
-        beside={key: value for key, value in beside.items() if value},
+        rule=dollars.pinned(draft.trigger, literal),
+        beside={key: dollars.pinned(value, literal) for key, value in beside.items() if value},
         fix=None,
         languages=grammars,
         needs=[],

@@ -22,6 +22,7 @@ _COMMON = frozenset(
     "to_string unwrap into from some ok err size length name value data self this cls min max "
     "sorted load match __init__ apply slice concat equals contains sprintf then".split()
 )
+_NAMES = ("identifier", "type_identifier", "name", "constant", "instance_variable")
 _BUILT_IN = frozenset(
     {"list", "tuple", "set", "str", "int", "float", "abs", "sorted", "String", "Number"}
 )
@@ -71,6 +72,8 @@ def has_distinctive_name(node: SgNode, holes: Holes) -> bool:
 
 
 def value_of(argument: SgNode) -> SgNode:
+    if argument.kind() == "argument":  # PHP wraps each one.
+        return argument.children()[-1]
     value = argument.field("value") if argument.kind() == "keyword_argument" else None
     return value or argument
 
@@ -160,12 +163,14 @@ def _label_spans(root: SgNode) -> set[tuple[int, int]]:
 def _needs_nothing_new(old: SgNode, new: SgNode) -> bool:
     """Tell whether a rewrite is safe anywhere: it needs no new name, `await` or `?` operator."""
     labels, known = _label_spans(new), {node.text() for node in syntax.descendants(old)} | _BUILT_IN
-    names = (n for n in syntax.descendants(new) if n.kind() in ("identifier", "type_identifier"))
+    names = (n for n in syntax.descendants(new) if n.kind() in _NAMES)
     all_known = all(name.text() in known for name in names if span(name) not in labels)
     return all_known and not re.search(r"\bawait\b|\?$", new.text())
 
 
 def _is_module(node: SgNode) -> bool:
+    if node.kind() in ("constant", "scope_resolution", "name", "qualified_name"):
+        return True  # These name a class in Ruby and PHP.
     if not syntax.is_variable(node):
         return False
     name, root = node.text(), node.get_root().root().text()

@@ -21,9 +21,13 @@ GRAMMARS = {name: spec.syntax for name, spec in languages.BY_GRAMMAR.items() if 
 IFS = tuple({grammar.if_kind for grammar in GRAMMARS.values()})
 
 _MEMBERS = {kind: fields for spec in languages.ALL for kind, fields in spec.members.items()}
-_LITERAL = re.compile(r"string$|_literal$|^(integer|float|number|true|false|none|null|nil|regex)$")
+_LITERAL = re.compile(
+    r"string$|_literal$|^(integer|float|number|true|false|none|null|nil|regex)$"
+    r"|^(boolean|simple_symbol)$"
+)
 _FUNCTION = re.compile(
     r"^(function|method|constructor)_(definition|declaration|item|expression)$|^arrow_function$"
+    r"|^(singleton_)?method$|^anonymous_function$"
 )
 
 
@@ -38,7 +42,8 @@ def as_call(node: SgNode) -> CallExpression | None:
     if node.kind() not in CALLS or (brackets := node.field("arguments")) is None:
         return None
     callee = node.field("function") or node.field("constructor") or node.field("type") or node
-    receiver, name = as_member(callee) or (None, node.field("name") or callee)
+    own = node.field("name") or node.field("method") or callee
+    receiver, name = as_member(callee) or (None, own)
     return CallExpression(receiver, name, named(brackets), brackets)
 
 
@@ -103,4 +108,4 @@ def is_function(node: SgNode) -> bool:
 
 
 def is_variable(node: SgNode) -> bool:
-    return node.kind() == "identifier"
+    return node.kind() in ("identifier", "variable_name", "instance_variable")

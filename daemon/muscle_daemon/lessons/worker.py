@@ -7,8 +7,10 @@ from typing import Any
 
 from ast_grep_py import SgNode, SgRoot
 
+from muscle_daemon.domain.rewriting import OPENED
 from muscle_daemon.domain.text import vocabulary
-from muscle_daemon.lessons import diffing, syntax
+from muscle_daemon.languages.parsable import parsable
+from muscle_daemon.lessons import diffing, dollars, syntax
 from muscle_daemon.lessons.lesson import Lesson
 from muscle_daemon.lessons.recognising import recognise
 from muscle_daemon.lessons.shapes import PatternLevel
@@ -34,7 +36,7 @@ def mine(files: list[dict[str, str]]) -> list[dict[str, Any]]:
     lessons = []
     for file in files:
         language = file["language"]
-        before, after = (SgRoot(file[side], language).root() for side in ("before", "after"))
+        before, after = (_parse(file[side], language) for side in ("before", "after"))
         try:
             edits = list(diffing.edits(before, after))
         except RecursionError:
@@ -47,7 +49,8 @@ def mine(files: list[dict[str, str]]) -> list[dict[str, Any]]:
                 continue
             if len(lesson.site.text()) > _LONGEST_SITE and lesson.kind != "declaration added":
                 continue
-            levels = (level for level in lesson.ladder if _separates(level, lesson, before, after))
+            levels = (_with_literal_dollars(level, lesson) for level in lesson.ladder)
+            levels = (level for level in levels if _separates(level, lesson, before, after))
             if ladder := [_described(level, language) for level in levels]:
                 place = {
                     "file": file["path"],
@@ -77,13 +80,27 @@ def survey(
                 or not all(map(holds, level["words"]))
             ):
                 continue
-            root = root or SgRoot(text, file["language"]).root()
+            root = root or _parse(text, file["language"])
             if all(map(holds, level["needs"])):
                 places = dict(map(syntax.lines, _find(root, level["rule"]) or []))
                 result["hits"] += [[file["path"], *place] for place in places.items()]
             if level["fixed"] and level["words"] != [""]:
                 result["conforming"] += len(_find(root, level["fixed"]) or [])
     return results
+
+
+def _parse(text: str, language: str) -> SgNode:
+    return SgRoot(parsable(language, text), language).root()
+
+
+def _with_literal_dollars(level: PatternLevel, lesson: Lesson) -> PatternLevel:
+    """Keep code such as `$_GET` as it is written. A rewrite cannot hold it, and so is dropped."""
+    names = dollars.in_code(f"{lesson.site.text()} {lesson.fixed_site.text()}")
+    # ast-grep rejects a rewrite with a metavariable that its pattern does not bind.
+    used = set(re.findall(r"\$[A-Z_][A-Z\d_]*", level.fix or "")) - {OPENED}
+    is_valid = used <= dollars.in_code(level.shown) - names
+    rule, fixed = (dollars.pinned(each, names) for each in (level.rule, level.fixed))
+    return level._replace(rule=rule, fixed=fixed, fix=level.fix if is_valid else None)
 
 
 def _separates(level: PatternLevel, lesson: Lesson, before: SgNode, after: SgNode) -> bool:

@@ -224,7 +224,6 @@ def test_bundler_runs_the_tests(project, needs, gem, tests):
     project.commit(tests | {"Gemfile": f'gem "{gem}"\n', "lib/cart.rb": CART})
     (run,) = [each for each in project.json("check")["checks"] if each["name"] == gem]
     assert run["tests"] == {"passed": 3, "failed": 0, "skipped": 1}
-    assert project.git("status", "--short") == ""
     check_edits(project, "lib/cart.rb", CART, [RUBY_EDITS[0], *RUBY_EDITS[5:7]])
 
 

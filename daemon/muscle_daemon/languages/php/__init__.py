@@ -1,7 +1,7 @@
 """This package describes PHP. `rules/` holds its bug rules, and `tools` finds its checks."""
 
 from muscle_daemon.languages.php import imports
-from muscle_daemon.languages.spec import LanguageSpec, Probe, SymbolSyntax
+from muscle_daemon.languages.spec import Grammar, LanguageSpec, Probe, SymbolSyntax
 
 PHP = LanguageSpec(
     "php",
@@ -28,7 +28,23 @@ PHP = LanguageSpec(
     nodes={
         "functions": "function_definition method_declaration anonymous_function arrow_function",
         "blocks": "program compound_statement colon_block case_statement default_statement",
+        "calls": "function_call_expression member_call_expression scoped_call_expression",
+        "binary": "binary_expression",
+        "assignments": "assignment_expression",
     },
+    members={
+        "member_call_expression": ("object", "name"),
+        "member_access_expression": ("object", "name"),
+        "scoped_call_expression": ("scope", "name"),
+    },
+    syntax=Grammar(
+        ("member_call_expression", "member_access_expression", "subscript_expression"),
+        "if_statement",
+        "binary_expression",
+        "try_statement",
+        "{};",
+        nested="anonymous_function",
+    ),
     probe=Probe(
         r"(\is_dir('PATH') || @\mkdir('PATH'))",
         r"throw new \Error('muscle')",

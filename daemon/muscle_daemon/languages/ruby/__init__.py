@@ -1,7 +1,7 @@
 """This package describes Ruby. `rules/` holds its bug rules, and `tools` finds its checks."""
 
 from muscle_daemon.languages.ruby import imports
-from muscle_daemon.languages.spec import LanguageSpec, Probe, SymbolSyntax
+from muscle_daemon.languages.spec import Grammar, LanguageSpec, Probe, SymbolSyntax
 
 RUBY = LanguageSpec(
     "ruby",
@@ -28,7 +28,13 @@ RUBY = LanguageSpec(
     nodes={
         "functions": "method singleton_method",
         "blocks": "program body_statement block_body then else ensure begin do",
+        "calls": "call",
+        "binary": "binary",
+        "assignments": "assignment",
+        "named_arguments": "pair",
     },
+    members={"call": ("receiver", "method")},
+    syntax=Grammar(("call", "element_reference"), "if", "binary", nested="method"),
     probe=Probe(
         # It comes to nil, as an empty method does, and tries only once.
         "($muscle_ID ||= (::Dir.mkdir('PATH') rescue 0)) && nil",
