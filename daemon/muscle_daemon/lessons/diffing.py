@@ -101,7 +101,13 @@ def _inside(old: SgNode, new: SgNode) -> SgNode | None:
     """Return the node inside `new` that `old` has become, if the edit wrapped `old`."""
     before, after = normal_form(old), normal_form(new)
     is_container = old.kind().endswith(("block", "list", "arguments", "module", "program", "file"))
-    if is_container or not old.is_named() or len(before) > _LARGEST_WRAPPED:
+    # PHP has a node around each argument, and it is the expression inside that gets wrapped.
+    if (
+        is_container
+        or old.kind() == "argument"
+        or not old.is_named()
+        or len(before) > _LARGEST_WRAPPED
+    ):
         return None
     inside = list(syntax.descendants(new, 4))[1:] if len(after) < 2 * _LARGEST_WRAPPED else []
     if exact := next(

@@ -1,6 +1,7 @@
 """Check a lesson that a model or a person wrote, by running its trigger. No model is asked."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
@@ -151,7 +152,7 @@ def _trigger(draft: Draft) -> Trigger:
     return Trigger(
         edit=WRITTEN,
         pattern=pattern if isinstance(pattern, str) else json.dumps(draft.trigger),
-        rule=dollars.pinned(draft.trigger, literal),
+        rule=dollars.pinned(_with_or_without_brackets(draft.trigger, grammars[0]), literal),
         beside={key: dollars.pinned(value, literal) for key, value in beside.items() if value},
         fix=None,
         languages=grammars,
@@ -164,6 +165,15 @@ def _trigger(draft: Draft) -> Trigger:
         paths=paths,
         good=draft.good,
     )
+
+
+def _with_or_without_brackets(rule: dict[str, Any], grammar: str) -> dict[str, Any]:
+    """Let the pattern for a call of Ruby match it without its brackets too."""
+    call = re.fullmatch(r"""([\w$@.:]+[?!]?)\(([\w$:"'][^()]*)\)""", str(rule.get("pattern")))
+    if grammar != "ruby" or not call or "any" in rule:
+        return rule
+    others = {key: value for key, value in rule.items() if key != "pattern"}
+    return others | {"any": [{"pattern": call[0]}, {"pattern": f"{call[1]} {call[2]}"}]}
 
 
 def _files_in(language: str) -> list[str]:

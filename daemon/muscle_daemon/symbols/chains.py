@@ -25,7 +25,8 @@ def of_callee(text: str) -> str:
     """Return the chain for what is being called, or nothing if it is not a chain of names."""
     if _CHAIN.fullmatch(text):
         return text
-    if len(text) > _LONGEST:
+    # In PHP, calling a variable runs its `__invoke`, whose result is not of its own class.
+    if len(text) > _LONGEST or re.match(r"\$\w+\(", text):
         return ""
     text, count = _STRING.sub('"', text), 1
     while count:
@@ -46,7 +47,11 @@ def of_value(text: str) -> str:
         # Ruby and PHP make an object without brackets.
         is_made = text.endswith(".new") or (start and "new" in start[0])
         return of_callee(text) if is_made else ""
-    return of_callee(text) or (of_callee(text.partition("(")[0]) if ")." not in text else "")
+    return of_callee(text) or (of_callee(text.partition("(")[0]) if _is_one_call(text) else "")
+
+
+def _is_one_call(text: str) -> bool:
+    return not re.search(r"\)\.|\)\s*\??->|^\$\w+\(", text)
 
 
 @functools.lru_cache(maxsize=4096)

@@ -9,7 +9,7 @@ from types import ModuleType
 from ast_grep_py import SgNode
 
 from muscle_daemon.changes import text
-from muscle_daemon.changes.breakage import causes, dynamic_names, references
+from muscle_daemon.changes.breakage import causes, dynamic_names
 from muscle_daemon.changes.breakage.causes import Break
 from muscle_daemon.changes.breakage.dynamic_names import READERS, calls_in, chain_of
 from muscle_daemon.changes.versions import Change, Edit, File
@@ -29,7 +29,7 @@ def breaks(change: Change) -> Iterator[Break]:
 
 
 def _misfits(change: Change, family: str, edits: Sequence[Edit]) -> Iterator[Break]:
-    reader, resolver = READERS[family], references.resolver_for(change.after, family, {})
+    reader, resolver = READERS[family], dynamic_names.resolver_for(change, family, {})
     changed = {key: was for edit in edits for key, was in _old_signatures(edit, reader).items()}
     names = {"new" if name == reader.CONSTRUCTOR else name for _, _, name in changed}
     words = {owner if name == reader.CONSTRUCTOR else name for _, owner, name in changed}
@@ -87,7 +87,9 @@ def _function(
     nodes = [(each, _node_of(change.after.file(each.path), each.definition)) for each in targets]
     found = [(each, node) for each, node in nodes if node and reader.can_reach(call, node)]
     is_clear = len(found) == 1 and all(node for _, node in nodes)
-    return found[0] if is_clear and not _has_a_namesake(change, found[0][0]) else None
+    if not is_clear or _has_a_namesake(change, found[0][0]):
+        return None
+    return found[0] if dynamic_names.is_in_sight(change, file, found[0][0]) else None
 
 
 @functools.cache

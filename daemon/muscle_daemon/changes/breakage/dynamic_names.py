@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from types import ModuleType
 
 from muscle_daemon.changes import text
-from muscle_daemon.changes.breakage import causes, references
+from muscle_daemon.changes.breakage import causes
 from muscle_daemon.changes.breakage.causes import Break
 from muscle_daemon.changes.versions import Change, Edit, File, Version
 from muscle_daemon.languages.modules import Import, ProjectFiles
@@ -52,12 +52,20 @@ def is_new(call: CallSite, edit: Edit) -> bool:
     )
 
 
+def is_in_sight(change: Change, file: File, target: Target) -> bool:
+    """Tell whether a file can mean a definition. Ruby's loose methods are a script's own."""
+    is_loose = target.definition.kind == "function" and not target.definition.owner
+    if file.family != "ruby" or not is_loose or target.path == file.path:
+        return True
+    return any(target.path in _homes(change.after, file, each) for each in file.facts.imports)
+
+
 def _to_removed_names(change: Change, family: str, edits: Sequence[Edit]) -> Iterator[Break]:
     removed = {
         edit: [d for d in causes.removed_by(edit) if _is_gone(change, edit, d)] for edit in edits
     }
     ghosts = {e.path: [d._replace(first=0, last=0) for d in gone] for e, gone in removed.items()}
-    haunted = _with_ghosts(change, family, ghosts)
+    haunted = resolver_for(change, family, ghosts)
     for edit, gone in ((edit, each) for edit, every in removed.items() for each in every):
         ghost = Target(edit.path, gone._replace(first=0, last=0))
         is_lead = gone.kind == "function" and not _was_its_only_source(change, edit, gone)
@@ -67,13 +75,14 @@ def _to_removed_names(change: Change, family: str, edits: Sequence[Edit]) -> Ite
                 line = first_line(call.node)
                 if chain.rpartition(".")[2] != gone.name or _is_guarded(file, line):
                     continue
-                if haunted.resolve(file.path, chain, line) == [ghost]:
+                is_meant = haunted.resolve(file.path, chain, line) == [ghost]
+                if is_meant and is_in_sight(change, file, ghost):
                     problem = f"{text.span(gone.name)} no longer exists"
                     cause = causes.removal_of(edit, gone)
                     yield Break("missing-name", file.path, line, problem, cause, is_lead)
 
 
-def _with_ghosts(change: Change, family: str, ghosts: dict[str, list[Definition]]) -> Resolver:
+def resolver_for(change: Change, family: str, ghosts: dict[str, list[Definition]]) -> Resolver:
     """Resolve names in the new version, as if its files still had what they have lost."""
     after = change.after
 
@@ -82,6 +91,7 @@ def _with_ghosts(change: Change, family: str, ghosts: dict[str, list[Definition]
         own = after.file(path).facts
         return Facts([*own.definitions, *ghosts.get(path, ())], own.imports, own.references)
 
+    @functools.cache
     def mentioning(word: str) -> list[str]:
         haunted = (path for path, gone in ghosts.items() if any(d.name == word for d in gone))
         return list({*haunted, *(file.path for file in after.mentioning(word, family))})
@@ -119,7 +129,7 @@ def _was_its_only_source(change: Change, edit: Edit, gone: Definition) -> bool:
     owners = [each for each in edit.new.facts.by_name.get(gone.owner, []) if each.kind == "type"]
     if not owners:
         return not gone.owner
-    resolver = references.resolver_for(change.after, edit.new.family, {})
+    resolver = resolver_for(change, edit.new.family, {})
     # No library is likely to have a method with a name of several words.
     is_distinctive = re.search(r"[a-z](?:_[a-z]|[A-Z])", gone.name)
     is_renamed = any(
@@ -152,7 +162,7 @@ def _is_guarded(file: File, line: int) -> bool:
 
 def _to_invented_methods(change: Change, family: str, edits: Sequence[Edit]) -> Iterator[Break]:
     """Find new calls of a method that the receiver lacks, and that nothing else is called."""
-    resolver = references.resolver_for(change.after, family, {})
+    resolver = resolver_for(change, family, {})
     for edit in (edit for edit in edits if edit.added):
         for call in (call for call in calls_in(edit.new) if call.receiver and is_new(call, edit)):
             receiver, _, name = chain_of(call).rpartition(".")

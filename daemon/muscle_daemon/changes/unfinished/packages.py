@@ -59,7 +59,9 @@ _RUBY = text.words(
     "getoptlong io ipaddr irb json logger mkmf monitor mutex_m net nkf objspace observer open "
     "open3 openssl optparse ostruct pathname pp prettyprint prism pstore psych pty random rbconfig "
     "rdoc readline reline resolv ripper rubygems securerandom set shellwords singleton socket "
-    "stringio strscan syslog tempfile thread time timeout tmpdir tsort un uri weakref yaml zlib"
+    "stringio strscan syslog tempfile thread time timeout tmpdir tsort un uri weakref yaml zlib "
+    # Rails has these in a gem of another name.
+    "abstract_controller action_controller action_dispatch"
 )
 # PHP and its extensions have these namespaces.
 _PHP = text.words(

@@ -30,6 +30,10 @@ ON_ANYTHING = re.compile(
 )
 """Every object or class has these methods, from Ruby, Rails or a test framework."""
 
+_KEEPS_SELF = re.compile(
+    r"(?:each|find|filter|sort|group|min|max|with|transform)\w*|(?:flat_)?map|select|reject|sum"
+    r"|(?:any|all|none)\?|inject|reduce|times|loop|tap|then|fetch|open|transaction|synchronize"
+)
 _SPREADS = ("splat_argument", "hash_splat_argument", "forward_argument")
 
 
@@ -37,6 +41,8 @@ def calls(root: SgNode) -> Iterator[CallSite]:
     for node in of_kind(root, "call identifier"):
         parent = node.ancestors()[0]
         if node in (parent.field("left"), parent.field("name")) and parent.kind() != "binary":
+            continue
+        if text_of(node.field("receiver")) in ("", "self") and _may_have_another_self(node):
             continue
         if node.kind() == "identifier":
             if node != parent.field("method") and not _is_a_variable(node):
@@ -50,6 +56,18 @@ def calls(root: SgNode) -> Iterator[CallSite]:
         size = None if is_spread else len(given) - len(keys)
         receiver, name = text_of(node.field("receiver")), text_of(node.field("method"))
         yield CallSite(node, receiver, name, size, names)
+
+
+def _may_have_another_self(node: SgNode) -> bool:
+    """Tell whether code is in a block that may run on some other object, as a DSL's does."""
+    for above in node.ancestors():
+        if above.kind().endswith("method"):
+            return False
+        if above.kind() in ("block", "do_block"):
+            owner = above.ancestors()[0]
+            if not _KEEPS_SELF.fullmatch(text_of(owner.field("method"))):
+                return True
+    return False
 
 
 def _is_a_variable(name: SgNode) -> bool:
