@@ -34,9 +34,9 @@ rule:
   kind: function_call_expression
   all:
     - has: {field: function, regex: '^\\?((mb_)?strr?i?pos|array_search)$'}
-    # A separator or an extension follows something, and these headers start with something else.
-    - not: {has: {field: arguments, any: [has: {nthChild: 2, regex: '^[''"][. ]'}, has: {nthChild: 1, regex: '(?i)REQUEST_URI|REFERER|agent|^\$ua$'}]}}
-    - not: {has: {field: arguments, has: {nthChild: 2, regex: '^[''"](\W|\\\w|::|://|\\\\)+[''"]$'}}}
+    # A separator or an extension follows something, and so does a part of a header or a document.
+    - not: {has: {field: arguments, has: {nthChild: 2, regex: '^[''"](\.\w| |(\W|\\\w)+[''"]$)', not: {regex: '^.(\.\.|<)'}}}}
+    - not: {has: {field: arguments, has: {nthChild: 1, regex: '(?i)REQUEST_URI|REFERER|agent|^\$(ua|file|contents|\w*rules)$|file_get_contents|.body.'}}}
     - any:
         - matches: tested
         - inside: {field: condition, kind: conditional_expression, has: {field: body, not: {regex: ^$}}}
@@ -68,6 +68,7 @@ rule:
     - has: {field: type, regex: '(^|[\\| ])(Throwable|Exception|Error|PDOException)\b'}
     - not: {has: {field: name, regex: '^\$(_|ignore|expected|unused)'}}
     - not: {inside: {stopBy: end, kind: method_declaration, has: {field: name, regex: ^__destruct$}}}
+    - not: {inside: {has: {field: body, regex: '(?i)^\{\s*\S+(stop|close|rollback|disconnect|unlink)\([^;]*;\s*\}$'}}}
     # Code that only tries to read a value goes on with the one that it had.
     - not:
         inside:
@@ -384,8 +385,8 @@ metadata:
 rule:
   kind: array_element_initializer
   all:
-    # Comparing every pair of a long table would take too long, so only the nearest are compared.
-    - nthChild: {position: -n+60}
+    # Comparing every pair of a long table would take too long.
+    - not: {inside: {regex: '^(.*\n){80}'}}
     - has: {nthChild: 1, any: [kind: string, kind: encapsed_string, kind: integer], pattern: $KEY, precedes: {regex: ^=>$}}
     - has: {nthChild: 2, pattern: $VALUE}
     - follows:

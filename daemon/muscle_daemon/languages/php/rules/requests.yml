@@ -8,7 +8,7 @@ metadata:
   fix: Use placeholders, and pass the values beside the query.
   first_line: true
 rule:
-  any: [kind: encapsed_string, kind: heredoc, kind: binary_expression, kind: function_call_expression]
+  any: [kind: encapsed_string, kind: heredoc, kind: binary_expression, kind: function_call_expression, kind: member_call_expression, kind: subscript_expression]
   all:
     - any:
         - regex: '(?is)^(sprintf\(\s*|<<<\S+\s+)?[\s''"(]*(select\s.*\sfrom\s|insert\s+into\s|update\s.*\sset\s|delete\s+from\s)'
@@ -16,10 +16,10 @@ rule:
         - regex: '^[''"]\s*(AND|OR|WHERE) [\w.`]+ ?([<>!]?=|[<>]|LIKE|IN)|^[''"]\s*ORDER BY '
         - inside: {kind: argument, nthChild: 1, inside: {follows: {regex: '^((or)?[wW]here|having|orderBy|groupBy|select)Raw$|^(raw|andWhere|createQuery)$'}}}
     - not: {inside: {kind: binary_expression, has: {field: operator, regex: ^\.$}}}
-    - matches: passes
     - any:
         - matches: tainted
-        - has: {stopBy: {not: {matches: passes}}, matches: pasted}
+        - {matches: passes, has: {stopBy: {not: {matches: passes}}, matches: pasted}}
+        - {regex: '^sprintf\([^$]*''%s''', has: {field: arguments, has: {has: {matches: parameter}}}}
 utils:
   # Request data: itself, inside other text, or through up to two variables that nothing cleans.
   tainted: {any: [matches: source, {matches: passes, has: {matches: tainted}}, matches: variable]}
@@ -31,8 +31,12 @@ utils:
       - inside:
           stopBy: {matches: scope}
           all:
-            - {matches: scope, regex: '\$_[A-Z]|(?i:request)|php://input'}
-            - has: {stopBy: {matches: scope}, matches: sets, all: [has: {field: left, pattern: $NAME}, has: {field: right, matches: near}]}
+            - {matches: scope, regex: '\$_[A-Z]|(?i:request)|php://input|filter_input'}
+            # Stopping at each simple statement keeps a long script quick.
+            - has:
+                stopBy: &simple {any: [kind: expression_statement, kind: echo_statement, kind: parenthesized_expression, kind: function_definition, kind: class_declaration]}
+                kind: expression_statement
+                has: {all: [has: {field: left, pattern: $NAME}, has: {field: right, matches: near}]}
             - not: {has: {stopBy: end, matches: cleans, has: {field: left, pattern: $NAME}}}
             - not: {has: {stopBy: end, matches: checks, has: {stopBy: end, kind: variable_name, pattern: $NAME}}}
   first-variable:
@@ -42,7 +46,11 @@ utils:
           stopBy: {matches: scope}
           all:
             - matches: scope
-            - has: {stopBy: {matches: scope}, matches: sets, all: [has: {field: left, pattern: $FIRST}, has: {field: right, matches: raw}]}
+            - has:
+                stopBy: *simple
+                kind: expression_statement
+                regex: '\$_[A-Z]|request|php://input|filter_input'
+                has: {all: [has: {field: left, pattern: $FIRST}, has: {field: right, matches: raw}]}
             - not: {has: {stopBy: end, matches: cleans, has: {field: left, pattern: $FIRST}}}
             - not: {has: {stopBy: end, matches: checks, has: {stopBy: end, kind: variable_name, pattern: $FIRST}}}
   source:
@@ -51,7 +59,12 @@ utils:
           - {kind: subscript_expression, regex: '^\$_(GET|POST|REQUEST|COOKIE)\[|^\$_SERVER\[.(PHP_SELF|QUERY_STRING|REQUEST_URI|HTTP_(REFERER|USER_AGENT))|^\$_FILES\[.*\[.name.\]$'}
           - kind: member_call_expression
             regex: '^(\$request|request\(\)|\$this->request)(->(query|request|cookies))?->(input|get|query|post|cookie|getContent|get_param|getGet|getPost)\([^()]*\)$'
-          - {kind: function_call_expression, regex: '^request\([''"]|^file_get_contents\(.php://input'}
+          - {kind: function_call_expression, regex: '^request\([''"]|^file_get_contents\(.php://input|^filter_input\([^,]*,[^,]*\)$'}
+          # Laravel offers each field as a property.
+          - kind: member_access_expression
+            regex: '^\$request->[a-z_]+$'
+            not: {regex: '>(query|request|headers|server|attributes|files|cookies|user)$'}
+            inside: {stopBy: end, kind: program, regex: 'Illuminate\\Http'}
       - not: {all: [pattern: $SOURCE, inside: {stopBy: {matches: scope}, matches: scope, has: {stopBy: end, matches: checks, has: {stopBy: end, pattern: $SOURCE}}}]}
   passes:
     any:
@@ -64,7 +77,7 @@ utils:
   sets: {any: [kind: assignment_expression, kind: augmented_assignment_expression]}
   cleans:
     kind: assignment_expression
-    has: {field: right, any: [kind: cast_expression, kind: function_call_expression, kind: member_call_expression, kind: scoped_call_expression], not: {any: [matches: passes, regex: '^(\$this->|\$)?request\b|php://input']}}
+    has: {field: right, any: [kind: cast_expression, kind: function_call_expression, kind: member_call_expression, kind: scoped_call_expression], not: {any: [matches: passes, regex: '^(\$this->|\$)?request\b|php://input|^filter_input\([^,]*,[^,]*\)$']}}
   checks:
     any:
       - any: [kind: function_call_expression, kind: member_call_expression, kind: scoped_call_expression]
@@ -74,9 +87,16 @@ utils:
   scope: {any: [kind: program, kind: function_definition, kind: method_declaration, kind: anonymous_function]}
   # A parameter that may hold any text stands where the query has a value.
   pasted:
+    any:
+      - matches: parameter
+        follows: {stopBy: {not: {regex: '^[.{]$'}}, regex: '(?i)([\w`] ?([<>!]?=|[<>])|\slike|\svalues ?\(|'', ?)\s*\\?[''"]?%?[''"]?$'}
+      # Quotes show that a parameter's field is text.
+      - any: [kind: member_access_expression, kind: subscript_expression]
+        has: {nthChild: 1, matches: parameter}
+        follows: {stopBy: {not: {regex: '^[.{]$'}}, regex: '(?i)([=(,]|\slike)\s*\\?''%?"?$'}
+  parameter:
     all:
       - {kind: variable_name, pattern: $PARAMETER}
-      - follows: {stopBy: {not: {regex: '^[.{]$'}}, regex: '(?i)([\w`] ?([<>!]?=|[<>])|\slike|\svalues ?\(|'', ?)\s*\\?[''"]?%?[''"]?$'}
       - inside:
           stopBy: {matches: scope}
           all:
@@ -112,8 +132,12 @@ utils:
       - inside:
           stopBy: {matches: scope}
           all:
-            - {matches: scope, regex: '\$_[A-Z]|(?i:request)|php://input'}
-            - has: {stopBy: {matches: scope}, matches: sets, all: [has: {field: left, pattern: $NAME}, has: {field: right, matches: near}]}
+            - {matches: scope, regex: '\$_[A-Z]|(?i:request)|php://input|filter_input'}
+            # Stopping at each simple statement keeps a long script quick.
+            - has:
+                stopBy: &simple {any: [kind: expression_statement, kind: echo_statement, kind: parenthesized_expression, kind: function_definition, kind: class_declaration]}
+                kind: expression_statement
+                has: {all: [has: {field: left, pattern: $NAME}, has: {field: right, matches: near}]}
             - not: {has: {stopBy: end, matches: cleans, has: {field: left, pattern: $NAME}}}
             - not: {has: {stopBy: end, matches: checks, has: {stopBy: end, kind: variable_name, pattern: $NAME}}}
   first-variable:
@@ -123,7 +147,11 @@ utils:
           stopBy: {matches: scope}
           all:
             - matches: scope
-            - has: {stopBy: {matches: scope}, matches: sets, all: [has: {field: left, pattern: $FIRST}, has: {field: right, matches: raw}]}
+            - has:
+                stopBy: *simple
+                kind: expression_statement
+                regex: '\$_[A-Z]|request|php://input|filter_input'
+                has: {all: [has: {field: left, pattern: $FIRST}, has: {field: right, matches: raw}]}
             - not: {has: {stopBy: end, matches: cleans, has: {field: left, pattern: $FIRST}}}
             - not: {has: {stopBy: end, matches: checks, has: {stopBy: end, kind: variable_name, pattern: $FIRST}}}
   source:
@@ -132,7 +160,12 @@ utils:
           - {kind: subscript_expression, regex: '^\$_(GET|POST|REQUEST|COOKIE)\[|^\$_SERVER\[.(PHP_SELF|QUERY_STRING|REQUEST_URI|HTTP_(REFERER|USER_AGENT))|^\$_FILES\[.*\[.name.\]$'}
           - kind: member_call_expression
             regex: '^(\$request|request\(\)|\$this->request)(->(query|request|cookies))?->(input|get|query|post|cookie|getContent|get_param|getGet|getPost)\([^()]*\)$'
-          - {kind: function_call_expression, regex: '^request\([''"]|^file_get_contents\(.php://input'}
+          - {kind: function_call_expression, regex: '^request\([''"]|^file_get_contents\(.php://input|^filter_input\([^,]*,[^,]*\)$'}
+          # Laravel offers each field as a property.
+          - kind: member_access_expression
+            regex: '^\$request->[a-z_]+$'
+            not: {regex: '>(query|request|headers|server|attributes|files|cookies|user)$'}
+            inside: {stopBy: end, kind: program, regex: 'Illuminate\\Http'}
       - not: {all: [pattern: $SOURCE, inside: {stopBy: {matches: scope}, matches: scope, has: {stopBy: end, matches: checks, has: {stopBy: end, pattern: $SOURCE}}}]}
   passes:
     any:
@@ -145,7 +178,7 @@ utils:
   sets: {any: [kind: assignment_expression, kind: augmented_assignment_expression]}
   cleans:
     kind: assignment_expression
-    has: {field: right, any: [kind: cast_expression, kind: function_call_expression, kind: member_call_expression, kind: scoped_call_expression], not: {any: [matches: passes, regex: '^(\$this->|\$)?request\b|php://input']}}
+    has: {field: right, any: [kind: cast_expression, kind: function_call_expression, kind: member_call_expression, kind: scoped_call_expression], not: {any: [matches: passes, regex: '^(\$this->|\$)?request\b|php://input|^filter_input\([^,]*,[^,]*\)$']}}
   checks:
     any:
       - any: [kind: function_call_expression, kind: member_call_expression, kind: scoped_call_expression]
@@ -200,8 +233,12 @@ utils:
       - inside:
           stopBy: {matches: scope}
           all:
-            - {matches: scope, regex: '\$_[A-Z]|(?i:request)|php://input'}
-            - has: {stopBy: {matches: scope}, matches: sets, all: [has: {field: left, pattern: $NAME}, has: {field: right, matches: near}]}
+            - {matches: scope, regex: '\$_[A-Z]|(?i:request)|php://input|filter_input'}
+            # Stopping at each simple statement keeps a long script quick.
+            - has:
+                stopBy: &simple {any: [kind: expression_statement, kind: echo_statement, kind: parenthesized_expression, kind: function_definition, kind: class_declaration]}
+                kind: expression_statement
+                has: {all: [has: {field: left, pattern: $NAME}, has: {field: right, matches: near}]}
             - not: {has: {stopBy: end, matches: cleans, has: {field: left, pattern: $NAME}}}
             - not: {has: {stopBy: end, matches: checks, has: {stopBy: end, kind: variable_name, pattern: $NAME}}}
   first-variable:
@@ -211,7 +248,11 @@ utils:
           stopBy: {matches: scope}
           all:
             - matches: scope
-            - has: {stopBy: {matches: scope}, matches: sets, all: [has: {field: left, pattern: $FIRST}, has: {field: right, matches: raw}]}
+            - has:
+                stopBy: *simple
+                kind: expression_statement
+                regex: '\$_[A-Z]|request|php://input|filter_input'
+                has: {all: [has: {field: left, pattern: $FIRST}, has: {field: right, matches: raw}]}
             - not: {has: {stopBy: end, matches: cleans, has: {field: left, pattern: $FIRST}}}
             - not: {has: {stopBy: end, matches: checks, has: {stopBy: end, kind: variable_name, pattern: $FIRST}}}
   source:
@@ -220,7 +261,12 @@ utils:
           - {kind: subscript_expression, regex: '^\$_(GET|POST|REQUEST|COOKIE)\[|^\$_SERVER\[.(PHP_SELF|QUERY_STRING|REQUEST_URI|HTTP_(REFERER|USER_AGENT))|^\$_FILES\[.*\[.name.\]$'}
           - kind: member_call_expression
             regex: '^(\$request|request\(\)|\$this->request)(->(query|request|cookies))?->(input|get|query|post|cookie|getContent|get_param|getGet|getPost)\([^()]*\)$'
-          - {kind: function_call_expression, regex: '^request\([''"]|^file_get_contents\(.php://input'}
+          - {kind: function_call_expression, regex: '^request\([''"]|^file_get_contents\(.php://input|^filter_input\([^,]*,[^,]*\)$'}
+          # Laravel offers each field as a property.
+          - kind: member_access_expression
+            regex: '^\$request->[a-z_]+$'
+            not: {regex: '>(query|request|headers|server|attributes|files|cookies|user)$'}
+            inside: {stopBy: end, kind: program, regex: 'Illuminate\\Http'}
       - not: {all: [pattern: $SOURCE, inside: {stopBy: {matches: scope}, matches: scope, has: {stopBy: end, matches: checks, has: {stopBy: end, pattern: $SOURCE}}}]}
   passes:
     any:
@@ -233,7 +279,7 @@ utils:
   sets: {any: [kind: assignment_expression, kind: augmented_assignment_expression]}
   cleans:
     kind: assignment_expression
-    has: {field: right, any: [kind: cast_expression, kind: function_call_expression, kind: member_call_expression, kind: scoped_call_expression], not: {any: [matches: passes, regex: '^(\$this->|\$)?request\b|php://input']}}
+    has: {field: right, any: [kind: cast_expression, kind: function_call_expression, kind: member_call_expression, kind: scoped_call_expression], not: {any: [matches: passes, regex: '^(\$this->|\$)?request\b|php://input|^filter_input\([^,]*,[^,]*\)$']}}
   checks:
     any:
       - any: [kind: function_call_expression, kind: member_call_expression, kind: scoped_call_expression]
@@ -278,8 +324,12 @@ utils:
       - inside:
           stopBy: {matches: scope}
           all:
-            - {matches: scope, regex: '\$_[A-Z]|(?i:request)|php://input'}
-            - has: {stopBy: {matches: scope}, matches: sets, all: [has: {field: left, pattern: $NAME}, has: {field: right, matches: near}]}
+            - {matches: scope, regex: '\$_[A-Z]|(?i:request)|php://input|filter_input'}
+            # Stopping at each simple statement keeps a long script quick.
+            - has:
+                stopBy: &simple {any: [kind: expression_statement, kind: echo_statement, kind: parenthesized_expression, kind: function_definition, kind: class_declaration]}
+                kind: expression_statement
+                has: {all: [has: {field: left, pattern: $NAME}, has: {field: right, matches: near}]}
             - not: {has: {stopBy: end, matches: cleans, has: {field: left, pattern: $NAME}}}
             - not: {has: {stopBy: end, matches: checks, has: {stopBy: end, kind: variable_name, pattern: $NAME}}}
   first-variable:
@@ -289,7 +339,11 @@ utils:
           stopBy: {matches: scope}
           all:
             - matches: scope
-            - has: {stopBy: {matches: scope}, matches: sets, all: [has: {field: left, pattern: $FIRST}, has: {field: right, matches: raw}]}
+            - has:
+                stopBy: *simple
+                kind: expression_statement
+                regex: '\$_[A-Z]|request|php://input|filter_input'
+                has: {all: [has: {field: left, pattern: $FIRST}, has: {field: right, matches: raw}]}
             - not: {has: {stopBy: end, matches: cleans, has: {field: left, pattern: $FIRST}}}
             - not: {has: {stopBy: end, matches: checks, has: {stopBy: end, kind: variable_name, pattern: $FIRST}}}
   source:
@@ -298,7 +352,12 @@ utils:
           - {kind: subscript_expression, regex: '^\$_(GET|POST|REQUEST|COOKIE)\[|^\$_FILES\[.*\[.name.\]$'}
           - kind: member_call_expression
             regex: '^(\$request|request\(\)|\$this->request)(->(query|request|cookies))?->(input|get|query|post|cookie|getContent|get_param|getGet|getPost)\([^()]*\)$'
-          - {kind: function_call_expression, regex: '^request\([''"]|^file_get_contents\(.php://input'}
+          - {kind: function_call_expression, regex: '^request\([''"]|^file_get_contents\(.php://input|^filter_input\([^,]*,[^,]*\)$'}
+          # Laravel offers each field as a property.
+          - kind: member_access_expression
+            regex: '^\$request->[a-z_]+$'
+            not: {regex: '>(query|request|headers|server|attributes|files|cookies|user)$'}
+            inside: {stopBy: end, kind: program, regex: 'Illuminate\\Http'}
       - not: {all: [pattern: $SOURCE, inside: {stopBy: {matches: scope}, matches: scope, has: {stopBy: end, matches: checks, has: {stopBy: end, pattern: $SOURCE}}}]}
   passes:
     any:
@@ -311,7 +370,7 @@ utils:
   sets: {any: [kind: assignment_expression, kind: augmented_assignment_expression]}
   cleans:
     kind: assignment_expression
-    has: {field: right, any: [kind: cast_expression, kind: function_call_expression, kind: member_call_expression, kind: scoped_call_expression], not: {any: [matches: passes, regex: '^(\$this->|\$)?request\b|php://input']}}
+    has: {field: right, any: [kind: cast_expression, kind: function_call_expression, kind: member_call_expression, kind: scoped_call_expression], not: {any: [matches: passes, regex: '^(\$this->|\$)?request\b|php://input|^filter_input\([^,]*,[^,]*\)$']}}
   checks:
     any:
       - any: [kind: function_call_expression, kind: member_call_expression, kind: scoped_call_expression]
@@ -347,8 +406,12 @@ utils:
       - inside:
           stopBy: {matches: scope}
           all:
-            - {matches: scope, regex: '\$_[A-Z]|(?i:request)|php://input'}
-            - has: {stopBy: {matches: scope}, matches: sets, all: [has: {field: left, pattern: $NAME}, has: {field: right, matches: near}]}
+            - {matches: scope, regex: '\$_[A-Z]|(?i:request)|php://input|filter_input'}
+            # Stopping at each simple statement keeps a long script quick.
+            - has:
+                stopBy: &simple {any: [kind: expression_statement, kind: echo_statement, kind: parenthesized_expression, kind: function_definition, kind: class_declaration]}
+                kind: expression_statement
+                has: {all: [has: {field: left, pattern: $NAME}, has: {field: right, matches: near}]}
             - not: {has: {stopBy: end, matches: cleans, has: {field: left, pattern: $NAME}}}
             - not: {has: {stopBy: end, matches: checks, has: {stopBy: end, kind: variable_name, pattern: $NAME}}}
   first-variable:
@@ -358,7 +421,11 @@ utils:
           stopBy: {matches: scope}
           all:
             - matches: scope
-            - has: {stopBy: {matches: scope}, matches: sets, all: [has: {field: left, pattern: $FIRST}, has: {field: right, matches: raw}]}
+            - has:
+                stopBy: *simple
+                kind: expression_statement
+                regex: '\$_[A-Z]|request|php://input|filter_input'
+                has: {all: [has: {field: left, pattern: $FIRST}, has: {field: right, matches: raw}]}
             - not: {has: {stopBy: end, matches: cleans, has: {field: left, pattern: $FIRST}}}
             - not: {has: {stopBy: end, matches: checks, has: {stopBy: end, kind: variable_name, pattern: $FIRST}}}
   source:
@@ -367,7 +434,12 @@ utils:
           - {kind: subscript_expression, regex: '^\$_(GET|POST|REQUEST|COOKIE)\[|^\$_FILES\[.*\[.name.\]$'}
           - kind: member_call_expression
             regex: '^(\$request|request\(\)|\$this->request)(->(query|request|cookies))?->(input|get|query|post|cookie|getContent|get_param|getGet|getPost)\([^()]*\)$'
-          - {kind: function_call_expression, regex: '^request\([''"]|^file_get_contents\(.php://input'}
+          - {kind: function_call_expression, regex: '^request\([''"]|^file_get_contents\(.php://input|^filter_input\([^,]*,[^,]*\)$'}
+          # Laravel offers each field as a property.
+          - kind: member_access_expression
+            regex: '^\$request->[a-z_]+$'
+            not: {regex: '>(query|request|headers|server|attributes|files|cookies|user)$'}
+            inside: {stopBy: end, kind: program, regex: 'Illuminate\\Http'}
       - not: {all: [pattern: $SOURCE, inside: {stopBy: {matches: scope}, matches: scope, has: {stopBy: end, matches: checks, has: {stopBy: end, pattern: $SOURCE}}}]}
   passes:
     any:
@@ -380,7 +452,7 @@ utils:
   sets: {any: [kind: assignment_expression, kind: augmented_assignment_expression]}
   cleans:
     kind: assignment_expression
-    has: {field: right, any: [kind: cast_expression, kind: function_call_expression, kind: member_call_expression, kind: scoped_call_expression], not: {any: [matches: passes, regex: '^(\$this->|\$)?request\b|php://input']}}
+    has: {field: right, any: [kind: cast_expression, kind: function_call_expression, kind: member_call_expression, kind: scoped_call_expression], not: {any: [matches: passes, regex: '^(\$this->|\$)?request\b|php://input|^filter_input\([^,]*,[^,]*\)$']}}
   checks:
     any:
       - any: [kind: function_call_expression, kind: member_call_expression, kind: scoped_call_expression]
@@ -414,8 +486,12 @@ utils:
       - inside:
           stopBy: {matches: scope}
           all:
-            - {matches: scope, regex: '\$_[A-Z]|(?i:request)|php://input'}
-            - has: {stopBy: {matches: scope}, matches: sets, all: [has: {field: left, pattern: $NAME}, has: {field: right, matches: near}]}
+            - {matches: scope, regex: '\$_[A-Z]|(?i:request)|php://input|filter_input'}
+            # Stopping at each simple statement keeps a long script quick.
+            - has:
+                stopBy: &simple {any: [kind: expression_statement, kind: echo_statement, kind: parenthesized_expression, kind: function_definition, kind: class_declaration]}
+                kind: expression_statement
+                has: {all: [has: {field: left, pattern: $NAME}, has: {field: right, matches: near}]}
             - not: {has: {stopBy: end, matches: cleans, has: {field: left, pattern: $NAME}}}
             - not: {has: {stopBy: end, matches: checks, has: {stopBy: end, kind: variable_name, pattern: $NAME}}}
   first-variable:
@@ -425,7 +501,11 @@ utils:
           stopBy: {matches: scope}
           all:
             - matches: scope
-            - has: {stopBy: {matches: scope}, matches: sets, all: [has: {field: left, pattern: $FIRST}, has: {field: right, matches: raw}]}
+            - has:
+                stopBy: *simple
+                kind: expression_statement
+                regex: '\$_[A-Z]|request|php://input|filter_input'
+                has: {all: [has: {field: left, pattern: $FIRST}, has: {field: right, matches: raw}]}
             - not: {has: {stopBy: end, matches: cleans, has: {field: left, pattern: $FIRST}}}
             - not: {has: {stopBy: end, matches: checks, has: {stopBy: end, kind: variable_name, pattern: $FIRST}}}
   source:
@@ -434,7 +514,12 @@ utils:
           - {kind: subscript_expression, regex: '^\$_(GET|POST|REQUEST|COOKIE)\[|^\$_FILES\[.*\[.name.\]$'}
           - kind: member_call_expression
             regex: '^(\$request|request\(\)|\$this->request)(->(query|request|cookies))?->(input|get|query|post|cookie|getContent|get_param|getGet|getPost)\([^()]*\)$'
-          - {kind: function_call_expression, regex: '^request\([''"]|^file_get_contents\(.php://input'}
+          - {kind: function_call_expression, regex: '^request\([''"]|^file_get_contents\(.php://input|^filter_input\([^,]*,[^,]*\)$'}
+          # Laravel offers each field as a property.
+          - kind: member_access_expression
+            regex: '^\$request->[a-z_]+$'
+            not: {regex: '>(query|request|headers|server|attributes|files|cookies|user)$'}
+            inside: {stopBy: end, kind: program, regex: 'Illuminate\\Http'}
       - not: {all: [pattern: $SOURCE, inside: {stopBy: {matches: scope}, matches: scope, has: {stopBy: end, matches: checks, has: {stopBy: end, pattern: $SOURCE}}}]}
   passes:
     any:
@@ -447,7 +532,7 @@ utils:
   sets: {any: [kind: assignment_expression, kind: augmented_assignment_expression]}
   cleans:
     kind: assignment_expression
-    has: {field: right, any: [kind: cast_expression, kind: function_call_expression, kind: member_call_expression, kind: scoped_call_expression], not: {any: [matches: passes, regex: '^(\$this->|\$)?request\b|php://input']}}
+    has: {field: right, any: [kind: cast_expression, kind: function_call_expression, kind: member_call_expression, kind: scoped_call_expression], not: {any: [matches: passes, regex: '^(\$this->|\$)?request\b|php://input|^filter_input\([^,]*,[^,]*\)$']}}
   checks:
     any:
       - any: [kind: function_call_expression, kind: member_call_expression, kind: scoped_call_expression]
@@ -458,8 +543,8 @@ utils:
 ---
 id: php-eval
 language: php
-message: Request data is run as code
-note: Whoever sends the request can run any code in the program.
+message: Outside data is run as code
+note: Whoever supplies the data can run any code in the program.
 metadata:
   severity: high
   category: security
@@ -476,6 +561,11 @@ rule:
         - has: {field: function, regex: '^\\?(call_user_func(_array)?)$'}
         - has: {field: arguments, has: {nthChild: 1, regex: '^\$', matches: tainted}}
     - {kind: function_call_expression, has: {field: function, regex: ^\$, matches: tainted}}
+    - kind: function_call_expression
+      all:
+        - has: {field: function, regex: ^eval$}
+        - has: {field: arguments, has: {stopBy: {not: {matches: passes}}, kind: variable_name, pattern: $CODE}}
+        - inside: {stopBy: {matches: scope}, has: {field: parameters, has: {has: {field: name, pattern: $CODE}}}}
     - {kind: scoped_call_expression, regex: '^Blade::render\(', has: {field: arguments, has: {nthChild: 1, matches: tainted}}}
 utils:
   # Request data: itself, inside other text, or through up to two variables that nothing cleans.
@@ -488,8 +578,12 @@ utils:
       - inside:
           stopBy: {matches: scope}
           all:
-            - {matches: scope, regex: '\$_[A-Z]|(?i:request)|php://input'}
-            - has: {stopBy: {matches: scope}, matches: sets, all: [has: {field: left, pattern: $NAME}, has: {field: right, matches: near}]}
+            - {matches: scope, regex: '\$_[A-Z]|(?i:request)|php://input|filter_input'}
+            # Stopping at each simple statement keeps a long script quick.
+            - has:
+                stopBy: &simple {any: [kind: expression_statement, kind: echo_statement, kind: parenthesized_expression, kind: function_definition, kind: class_declaration]}
+                kind: expression_statement
+                has: {all: [has: {field: left, pattern: $NAME}, has: {field: right, matches: near}]}
             - not: {has: {stopBy: end, matches: cleans, has: {field: left, pattern: $NAME}}}
             - not: {has: {stopBy: end, matches: checks, has: {stopBy: end, kind: variable_name, pattern: $NAME}}}
   first-variable:
@@ -499,7 +593,11 @@ utils:
           stopBy: {matches: scope}
           all:
             - matches: scope
-            - has: {stopBy: {matches: scope}, matches: sets, all: [has: {field: left, pattern: $FIRST}, has: {field: right, matches: raw}]}
+            - has:
+                stopBy: *simple
+                kind: expression_statement
+                regex: '\$_[A-Z]|request|php://input|filter_input'
+                has: {all: [has: {field: left, pattern: $FIRST}, has: {field: right, matches: raw}]}
             - not: {has: {stopBy: end, matches: cleans, has: {field: left, pattern: $FIRST}}}
             - not: {has: {stopBy: end, matches: checks, has: {stopBy: end, kind: variable_name, pattern: $FIRST}}}
   source:
@@ -508,7 +606,12 @@ utils:
           - {kind: subscript_expression, regex: '^\$_(GET|POST|REQUEST|COOKIE)\[|^\$_SERVER\[.(PHP_SELF|QUERY_STRING|REQUEST_URI|HTTP_(REFERER|USER_AGENT))|^\$_FILES\[.*\[.name.\]$'}
           - kind: member_call_expression
             regex: '^(\$request|request\(\)|\$this->request)(->(query|request|cookies))?->(input|get|query|post|cookie|getContent|get_param|getGet|getPost)\([^()]*\)$'
-          - {kind: function_call_expression, regex: '^request\([''"]|^file_get_contents\(.php://input'}
+          - {kind: function_call_expression, regex: '^request\([''"]|^file_get_contents\(.php://input|^filter_input\([^,]*,[^,]*\)$'}
+          # Laravel offers each field as a property.
+          - kind: member_access_expression
+            regex: '^\$request->[a-z_]+$'
+            not: {regex: '>(query|request|headers|server|attributes|files|cookies|user)$'}
+            inside: {stopBy: end, kind: program, regex: 'Illuminate\\Http'}
       - not: {all: [pattern: $SOURCE, inside: {stopBy: {matches: scope}, matches: scope, has: {stopBy: end, matches: checks, has: {stopBy: end, pattern: $SOURCE}}}]}
   passes:
     any:
@@ -521,7 +624,7 @@ utils:
   sets: {any: [kind: assignment_expression, kind: augmented_assignment_expression]}
   cleans:
     kind: assignment_expression
-    has: {field: right, any: [kind: cast_expression, kind: function_call_expression, kind: member_call_expression, kind: scoped_call_expression], not: {any: [matches: passes, regex: '^(\$this->|\$)?request\b|php://input']}}
+    has: {field: right, any: [kind: cast_expression, kind: function_call_expression, kind: member_call_expression, kind: scoped_call_expression], not: {any: [matches: passes, regex: '^(\$this->|\$)?request\b|php://input|^filter_input\([^,]*,[^,]*\)$']}}
   checks:
     any:
       - any: [kind: function_call_expression, kind: member_call_expression, kind: scoped_call_expression]
@@ -555,8 +658,12 @@ utils:
       - inside:
           stopBy: {matches: scope}
           all:
-            - {matches: scope, regex: '\$_[A-Z]|(?i:request)|php://input'}
-            - has: {stopBy: {matches: scope}, matches: sets, all: [has: {field: left, pattern: $NAME}, has: {field: right, matches: near}]}
+            - {matches: scope, regex: '\$_[A-Z]|(?i:request)|php://input|filter_input'}
+            # Stopping at each simple statement keeps a long script quick.
+            - has:
+                stopBy: &simple {any: [kind: expression_statement, kind: echo_statement, kind: parenthesized_expression, kind: function_definition, kind: class_declaration]}
+                kind: expression_statement
+                has: {all: [has: {field: left, pattern: $NAME}, has: {field: right, matches: near}]}
             - not: {has: {stopBy: end, matches: cleans, has: {field: left, pattern: $NAME}}}
             - not: {has: {stopBy: end, matches: checks, has: {stopBy: end, kind: variable_name, pattern: $NAME}}}
   first-variable:
@@ -566,7 +673,11 @@ utils:
           stopBy: {matches: scope}
           all:
             - matches: scope
-            - has: {stopBy: {matches: scope}, matches: sets, all: [has: {field: left, pattern: $FIRST}, has: {field: right, matches: raw}]}
+            - has:
+                stopBy: *simple
+                kind: expression_statement
+                regex: '\$_[A-Z]|request|php://input|filter_input'
+                has: {all: [has: {field: left, pattern: $FIRST}, has: {field: right, matches: raw}]}
             - not: {has: {stopBy: end, matches: cleans, has: {field: left, pattern: $FIRST}}}
             - not: {has: {stopBy: end, matches: checks, has: {stopBy: end, kind: variable_name, pattern: $FIRST}}}
   source:
@@ -575,7 +686,12 @@ utils:
           - {kind: subscript_expression, regex: '^\$_(GET|POST|REQUEST|COOKIE)\[|^\$_SERVER\[.(PHP_SELF|QUERY_STRING|REQUEST_URI|HTTP_(REFERER|USER_AGENT))|^\$_FILES\[.*\[.name.\]$'}
           - kind: member_call_expression
             regex: '^(\$request|request\(\)|\$this->request)(->(query|request|cookies))?->(input|get|query|post|cookie|getContent|get_param|getGet|getPost)\([^()]*\)$'
-          - {kind: function_call_expression, regex: '^request\([''"]|^file_get_contents\(.php://input'}
+          - {kind: function_call_expression, regex: '^request\([''"]|^file_get_contents\(.php://input|^filter_input\([^,]*,[^,]*\)$'}
+          # Laravel offers each field as a property.
+          - kind: member_access_expression
+            regex: '^\$request->[a-z_]+$'
+            not: {regex: '>(query|request|headers|server|attributes|files|cookies|user)$'}
+            inside: {stopBy: end, kind: program, regex: 'Illuminate\\Http'}
       - not: {all: [pattern: $SOURCE, inside: {stopBy: {matches: scope}, matches: scope, has: {stopBy: end, matches: checks, has: {stopBy: end, pattern: $SOURCE}}}]}
   passes:
     any:
@@ -588,7 +704,7 @@ utils:
   sets: {any: [kind: assignment_expression, kind: augmented_assignment_expression]}
   cleans:
     kind: assignment_expression
-    has: {field: right, any: [kind: cast_expression, kind: function_call_expression, kind: member_call_expression, kind: scoped_call_expression], not: {any: [matches: passes, regex: '^(\$this->|\$)?request\b|php://input']}}
+    has: {field: right, any: [kind: cast_expression, kind: function_call_expression, kind: member_call_expression, kind: scoped_call_expression], not: {any: [matches: passes, regex: '^(\$this->|\$)?request\b|php://input|^filter_input\([^,]*,[^,]*\)$']}}
   checks:
     any:
       - any: [kind: function_call_expression, kind: member_call_expression, kind: scoped_call_expression]

@@ -45,7 +45,7 @@ rule:
       - inside: {kind: body_statement, precedes: {kind: comment}}
       # Code that only tries to read a value goes on with the one that it had.
       - inside:
-          has: {kind: assignment}
+          has: {any: [kind: assignment, {kind: call, has: {field: method, regex: '^(parse|read|close|stop|kill|unlink|Integer|Float)$'}}]}
           not: {regex: '\b(save|update|create|write|send|deliver|charge|execute|insert|commit|post)'}
 ---
 id: ruby-exception-not-raised
@@ -277,7 +277,7 @@ rule:
   kind: pair
   all:
     # Comparing every pair of a long table would take too long.
-    - nthChild: {position: -n+60}
+    - not: {inside: {regex: '^(.*\n){80}'}}
     - has: {field: key, any: [kind: string, kind: simple_symbol, kind: hash_key_symbol, kind: integer], pattern: $KEY}
     - follows: {stopBy: end, kind: pair, has: {field: key, pattern: $KEY}}
 ---
@@ -394,6 +394,8 @@ rule:
     - has: {field: method, regex: ^(delete|delete_at)$}
     - has: {field: receiver, pattern: $LIST, any: [kind: identifier, kind: instance_variable]}
     - not: {precedes: {stopBy: end, any: [kind: break, kind: return]}}
+    # An outer loop comes back for what was skipped.
+    - not: {inside: {stopBy: {kind: method}, any: [kind: while, kind: until], has: {field: condition, has: {stopBy: end, pattern: $LIST}}}}
     - inside:
         stopBy: {kind: method}
         kind: call

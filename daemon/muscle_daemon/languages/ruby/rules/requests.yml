@@ -25,6 +25,11 @@ rule:
         - has: {field: method, regex: '^(find_by_sql|count_by_sql|execute|exec_query|select_all|joins|having|sql)$'}
         - has: {field: arguments, has: {nthChild: 1, matches: source}}
       not: {regex: '^\w+\.execute'}
+    - kind: binary
+      all:
+        - has: {field: operator, regex: ^%$}
+        - has: {field: left, regex: '^.(SELECT|INSERT|UPDATE|DELETE) .*([=(,]|LIKE) ?''?%s'}
+        - has: {field: right, any: [matches: tainted, matches: parameter, has: {any: [matches: tainted, matches: parameter]}]}
 utils:
   # Request data: itself, inside other text, or through up to two variables that nothing cleans.
   tainted: {any: [matches: source, {matches: passes, has: {matches: tainted}}, matches: variable]}
@@ -54,9 +59,10 @@ utils:
     all:
       - any:
           - {kind: element_reference, regex: '^(request\.)?(params|cookies)\[', not: {regex: '\[:(tempfile|controller|action)\]$'}}
+          - {kind: element_reference, regex: '^\w+_params\[', inside: {stopBy: end, kind: class, has: {field: name, regex: Controller$}}}
           - {kind: call, regex: '^params\.(fetch|dig|require)\([^()]*\)$|^request\.(body\.read|raw_post)$'}
       # Outside a request, `params` is an ordinary name for options.
-      - not: {inside: {stopBy: {matches: scope}, matches: scope, regex: '^def [^\n]*[(, *]params\b|\bparams = '}}
+      - not: {inside: {stopBy: {matches: scope}, matches: scope, any: [regex: '\bparams = ', has: {field: parameters, regex: \bparams\b}]}}
       - not: {all: [pattern: $SOURCE, inside: {stopBy: {matches: scope}, matches: scope, has: {stopBy: end, any: [{matches: checks, has: {stopBy: end, pattern: $SOURCE}}, {kind: case, has: {field: value, pattern: $SOURCE}}]}}]}
   passes:
     any:
@@ -79,15 +85,24 @@ utils:
   fragment: {regex: '^(where|not|rewhere|having|joins|order|reorder|group|pluck|find_by!?|exists\?|update_all|delete_by|destroy_by|sql)$'}
   # A parameter stands where the query has a value.
   pasted:
-    any: [{kind: interpolation, has: {matches: parameter}}, {matches: parameter, inside: {kind: binary}}]
-    follows: {stopBy: {not: {regex: ^\+$}}, regex: '(?i)(\w ?([<>!]?=|[<>])|\si?like|\svalues ?\(|'', ?)\s*''?%?"?$'}
+    any:
+      - any: [{kind: interpolation, has: {matches: parameter}}, {matches: parameter, inside: {kind: binary}}]
+        follows: {stopBy: {not: {regex: ^\+$}}, regex: '(?i)(\w ?([<>!]?=|[<>])|\si?like|\svalues ?\(|'', ?)\s*''?%?"?$'}
+      # Quotes show that a parameter's field, or an attribute, is text.
+      - kind: interpolation
+        follows: {regex: '(?i)([=(,]|\si?like)\s*''%?$'}
+        not: {regex: 'quot|escape|sanit|class|type|_at\b|date|time|\bid\b|_id\b|to_i|\('}
+        has:
+          any:
+            - kind: instance_variable
+            - {any: [kind: call, kind: element_reference], has: {nthChild: 1, matches: parameter}}
   parameter:
     all:
       - {kind: identifier, pattern: $PARAMETER, not: {regex: 'sql|quoted|column|table|field|cond|expr'}}
       - inside:
           stopBy: {matches: scope}
           all:
-            - any: [kind: method, kind: singleton_method]
+            - any: [kind: method, kind: singleton_method, kind: lambda]
             - has: {field: parameters, has: {any: [pattern: $PARAMETER, has: {field: name, pattern: $PARAMETER}]}}
             - not: {has: {stopBy: end, matches: sets, has: {field: left, pattern: $PARAMETER}}}
             - not: {has: {stopBy: end, matches: checks, has: {stopBy: end, pattern: $PARAMETER}}}
@@ -140,9 +155,10 @@ utils:
     all:
       - any:
           - {kind: element_reference, regex: '^(request\.)?(params|cookies)\[', not: {regex: '\[:(tempfile|controller|action)\]$'}}
+          - {kind: element_reference, regex: '^\w+_params\[', inside: {stopBy: end, kind: class, has: {field: name, regex: Controller$}}}
           - {kind: call, regex: '^params\.(fetch|dig|require)\([^()]*\)$|^request\.(body\.read|raw_post)$'}
       # Outside a request, `params` is an ordinary name for options.
-      - not: {inside: {stopBy: {matches: scope}, matches: scope, regex: '^def [^\n]*[(, *]params\b|\bparams = '}}
+      - not: {inside: {stopBy: {matches: scope}, matches: scope, any: [regex: '\bparams = ', has: {field: parameters, regex: \bparams\b}]}}
       - not: {all: [pattern: $SOURCE, inside: {stopBy: {matches: scope}, matches: scope, has: {stopBy: end, any: [{matches: checks, has: {stopBy: end, pattern: $SOURCE}}, {kind: case, has: {field: value, pattern: $SOURCE}}]}}]}
   passes:
     any:
@@ -173,7 +189,7 @@ utils:
       - inside:
           stopBy: {matches: scope}
           all:
-            - any: [kind: method, kind: singleton_method]
+            - any: [kind: method, kind: singleton_method, kind: lambda]
             - has: {field: parameters, has: {any: [pattern: $PARAMETER, has: {field: name, pattern: $PARAMETER}]}}
             - not: {has: {stopBy: end, matches: sets, has: {field: left, pattern: $PARAMETER}}}
             - not: {has: {stopBy: end, matches: checks, has: {stopBy: end, pattern: $PARAMETER}}}
@@ -229,9 +245,10 @@ utils:
     all:
       - any:
           - {kind: element_reference, regex: '^(request\.)?(params|cookies)\[', not: {regex: '\[:(tempfile|controller|action)\]$'}}
+          - {kind: element_reference, regex: '^\w+_params\[', inside: {stopBy: end, kind: class, has: {field: name, regex: Controller$}}}
           - {kind: call, regex: '^params\.(fetch|dig|require)\([^()]*\)$|^request\.(body\.read|raw_post)$'}
       # Outside a request, `params` is an ordinary name for options.
-      - not: {inside: {stopBy: {matches: scope}, matches: scope, regex: '^def [^\n]*[(, *]params\b|\bparams = '}}
+      - not: {inside: {stopBy: {matches: scope}, matches: scope, any: [regex: '\bparams = ', has: {field: parameters, regex: \bparams\b}]}}
       - not: {all: [pattern: $SOURCE, inside: {stopBy: {matches: scope}, matches: scope, has: {stopBy: end, any: [{matches: checks, has: {stopBy: end, pattern: $SOURCE}}, {kind: case, has: {field: value, pattern: $SOURCE}}]}}]}
   passes:
     any:
@@ -302,9 +319,10 @@ utils:
     all:
       - any:
           - {kind: element_reference, regex: '^(request\.)?(params|cookies)\[', not: {regex: '\[:(tempfile|controller|action)\]$'}}
+          - {kind: element_reference, regex: '^\w+_params\[', inside: {stopBy: end, kind: class, has: {field: name, regex: Controller$}}}
           - {kind: call, regex: '^params\.(fetch|dig|require)\([^()]*\)$|^request\.(body\.read|raw_post)$'}
       # Outside a request, `params` is an ordinary name for options.
-      - not: {inside: {stopBy: {matches: scope}, matches: scope, regex: '^def [^\n]*[(, *]params\b|\bparams = '}}
+      - not: {inside: {stopBy: {matches: scope}, matches: scope, any: [regex: '\bparams = ', has: {field: parameters, regex: \bparams\b}]}}
       - not: {all: [pattern: $SOURCE, inside: {stopBy: {matches: scope}, matches: scope, has: {stopBy: end, any: [{matches: checks, has: {stopBy: end, pattern: $SOURCE}}, {kind: case, has: {field: value, pattern: $SOURCE}}]}}]}
   passes:
     any:
@@ -368,9 +386,10 @@ utils:
     all:
       - any:
           - {kind: element_reference, regex: '^(request\.)?(params|cookies)\[', not: {regex: '\[:(tempfile|controller|action)\]$'}}
+          - {kind: element_reference, regex: '^\w+_params\[', inside: {stopBy: end, kind: class, has: {field: name, regex: Controller$}}}
           - {kind: call, regex: '^params\.(fetch|dig|require)\([^()]*\)$|^request\.(body\.read|raw_post)$'}
       # Outside a request, `params` is an ordinary name for options.
-      - not: {inside: {stopBy: {matches: scope}, matches: scope, regex: '^def [^\n]*[(, *]params\b|\bparams = '}}
+      - not: {inside: {stopBy: {matches: scope}, matches: scope, any: [regex: '\bparams = ', has: {field: parameters, regex: \bparams\b}]}}
       - not: {all: [pattern: $SOURCE, inside: {stopBy: {matches: scope}, matches: scope, has: {stopBy: end, any: [{matches: checks, has: {stopBy: end, pattern: $SOURCE}}, {kind: case, has: {field: value, pattern: $SOURCE}}]}}]}
   passes:
     any:
@@ -436,9 +455,10 @@ utils:
     all:
       - any:
           - {kind: element_reference, regex: '^(request\.)?(params|cookies)\[', not: {regex: '\[:(tempfile|controller|action)\]$'}}
+          - {kind: element_reference, regex: '^\w+_params\[', inside: {stopBy: end, kind: class, has: {field: name, regex: Controller$}}}
           - {kind: call, regex: '^params\.(fetch|dig|require)\([^()]*\)$|^request\.(body\.read|raw_post)$'}
       # Outside a request, `params` is an ordinary name for options.
-      - not: {inside: {stopBy: {matches: scope}, matches: scope, regex: '^def [^\n]*[(, *]params\b|\bparams = '}}
+      - not: {inside: {stopBy: {matches: scope}, matches: scope, any: [regex: '\bparams = ', has: {field: parameters, regex: \bparams\b}]}}
       - not: {all: [pattern: $SOURCE, inside: {stopBy: {matches: scope}, matches: scope, has: {stopBy: end, any: [{matches: checks, has: {stopBy: end, pattern: $SOURCE}}, {kind: case, has: {field: value, pattern: $SOURCE}}]}}]}
   passes:
     any:
@@ -461,8 +481,8 @@ utils:
 ---
 id: ruby-eval
 language: ruby
-message: Request data is run as code
-note: Whoever sends the request can run any code in the program.
+message: Outside data is run as code
+note: Whoever supplies the data can run any code in the program.
 metadata:
   severity: high
   category: security
@@ -484,6 +504,11 @@ rule:
           - regex: '(?i)^[^(]*(socket|ws|client|mail|channel|conn)[^(]*\.send\b'
           - {regex: const_get, inside: {stopBy: {kind: method}, kind: method, regex: ' <=? [A-Z]'}}
     - {kind: call, all: [has: {field: method, regex: '^(safe_)?constantize$'}, has: {field: receiver, not: {regex: '^"[^#]|\}[^"]'}, matches: tainted}]}
+    - kind: call
+      all:
+        - has: {field: method, regex: '^(eval)$'}
+        - has: {field: arguments, has: {nthChild: 1, matches: parameter}}
+      regex: ^(Kernel\.)?eval\b
     - kind: call
       all:
         - has: {field: method, regex: '^(new)$'}
@@ -519,9 +544,10 @@ utils:
     all:
       - any:
           - {kind: element_reference, regex: '^(request\.)?(params|cookies)\[', not: {regex: '\[:(tempfile|controller|action)\]$'}}
+          - {kind: element_reference, regex: '^\w+_params\[', inside: {stopBy: end, kind: class, has: {field: name, regex: Controller$}}}
           - {kind: call, regex: '^params\.(fetch|dig|require)\([^()]*\)$|^request\.(body\.read|raw_post)$'}
       # Outside a request, `params` is an ordinary name for options.
-      - not: {inside: {stopBy: {matches: scope}, matches: scope, regex: '^def [^\n]*[(, *]params\b|\bparams = '}}
+      - not: {inside: {stopBy: {matches: scope}, matches: scope, any: [regex: '\bparams = ', has: {field: parameters, regex: \bparams\b}]}}
       - not: {all: [pattern: $SOURCE, inside: {stopBy: {matches: scope}, matches: scope, has: {stopBy: end, any: [{matches: checks, has: {stopBy: end, pattern: $SOURCE}}, {kind: case, has: {field: value, pattern: $SOURCE}}]}}]}
   passes:
     any:
@@ -541,6 +567,16 @@ utils:
     any:
       - any: [kind: program, kind: method, kind: singleton_method]
       - {any: [kind: do_block, kind: block], inside: {kind: call, regex: '^(get|post|put|patch|delete)[ (][''"%]'}}
+  parameter:
+    all:
+      - {kind: identifier, pattern: $PARAMETER}
+      - inside:
+          stopBy: {matches: scope}
+          all:
+            - any: [kind: method, kind: singleton_method, kind: lambda]
+            - has: {field: parameters, has: {any: [pattern: $PARAMETER, has: {field: name, pattern: $PARAMETER}]}}
+            - not: {has: {stopBy: end, matches: sets, has: {field: left, pattern: $PARAMETER}}}
+            - not: {has: {stopBy: end, matches: checks, has: {stopBy: end, pattern: $PARAMETER}}}
 ---
 id: ruby-unsafe-deserialization
 language: ruby
@@ -587,9 +623,10 @@ utils:
     all:
       - any:
           - {kind: element_reference, regex: '^(request\.)?(params|cookies)\[', not: {regex: '\[:(tempfile|controller|action)\]$'}}
+          - {kind: element_reference, regex: '^\w+_params\[', inside: {stopBy: end, kind: class, has: {field: name, regex: Controller$}}}
           - {kind: call, regex: '^params\.(fetch|dig|require)\([^()]*\)$|^request\.(body\.read|raw_post)$'}
       # Outside a request, `params` is an ordinary name for options.
-      - not: {inside: {stopBy: {matches: scope}, matches: scope, regex: '^def [^\n]*[(, *]params\b|\bparams = '}}
+      - not: {inside: {stopBy: {matches: scope}, matches: scope, any: [regex: '\bparams = ', has: {field: parameters, regex: \bparams\b}]}}
       - not: {all: [pattern: $SOURCE, inside: {stopBy: {matches: scope}, matches: scope, has: {stopBy: end, any: [{matches: checks, has: {stopBy: end, pattern: $SOURCE}}, {kind: case, has: {field: value, pattern: $SOURCE}}]}}]}
   passes:
     any:

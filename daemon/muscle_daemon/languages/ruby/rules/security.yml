@@ -106,6 +106,28 @@ rule:
   kind: call
   regex: '(?i)^OpenSSL::Cipher(\.new\([''"](des|rc[24]|bf|[\w-]*-ecb)[^()]*\)|::(DES|RC4)\.new[^.]*|::AES\w*\.new\([^()]*ECB.?\))$'
 ---
+id: ruby-signature-compared-directly
+language: ruby
+message: A signature is compared with `==`
+note: The time that the comparison takes gives the right value away, byte by byte.
+metadata:
+  severity: medium
+  category: security
+  fix: Use `OpenSSL.secure_compare`.
+  first_line: true
+rule:
+  kind: binary
+  all:
+    - has: {field: operator, regex: '^[=!]=$'}
+    - any:
+        - has: {matches: signature}
+        - has:
+            all:
+              - {kind: identifier, pattern: $NAME}
+              - inside: {stopBy: {kind: method}, follows: {stopBy: end, all: [has: {field: left, pattern: $NAME}, has: {field: right, matches: signature}]}}
+utils:
+  signature: {any: [kind: call, kind: string, kind: binary], regex: 'OpenSSL::HMAC\.\w*digest\([^\n]*[)"]$'}
+---
 id: ruby-jwt-not-verified
 language: ruby
 message: The token's signature is not checked
