@@ -198,6 +198,14 @@ def test_only_php_that_a_passing_test_runs_is_passed(project, needs):
     check_edits(project, "src/Cart.php", PHP_CART, PHP_EDITS)
 
 
+def test_a_phpunit_from_outside_gets_the_autoloader(project, needs):
+    needs("phpunit")
+    settings = PHP["phpunit.xml"].replace(' bootstrap="src/Cart.php"', "")
+    project.commit(PHP | {"phpunit.xml": settings, "composer.json": "{}", ".gitignore": "vendor"})
+    project.write("vendor/autoload.php", "<?php require __DIR__ . '/../src/Cart.php';")
+    check_edits(project, "src/Cart.php", PHP_CART, [PHP_EDITS[0], PHP_EDITS[3]])
+
+
 def test_a_template_passes_only_with_proof(project, needs):
     needs("phpunit")
     project.commit(PHP)

@@ -20,6 +20,7 @@ foreach (array_slice($argv, 1) as $path) {
 }
 exit($status);
 """
+_AUTOLOAD = "vendor/autoload.php"
 _INSTALL = "Run `composer install`."
 
 
@@ -42,7 +43,10 @@ def detect(site: ToolSite, selection: Selection) -> Iterator[Tool]:
             yield from missing("phpunit", ["test"], home, _INSTALL)
             continue
         options = ["--do-not-cache-result", f"--log-junit={OUT}/{test_results.JUNIT_NAME}"]
-        command = [program, *options, *selection.tests_seen_from(home)]
         settings = "".join(site.text(home, name) for name in _PHPUNIT)
+        # Only the project's own PHPUnit loads Composer's classes unasked.
+        if not own and "bootstrap=" not in settings and site.has(home, _AUTOLOAD):
+            options.append(f"--bootstrap={_AUTOLOAD}")
+        command = [program, *options, *selection.tests_seen_from(home)]
         bails = any(f'stopOn{kind}="true"' in settings for kind in ("Failure", "Error", "Defect"))
         yield Tool("phpunit", "test", home, command, test_results.any_runner, bails=bails)
