@@ -70,6 +70,10 @@ def store(folder: str, key: str, baseline: Baseline) -> None:
     """Keep a baseline in which every tool gave a verdict. Failing to do so only costs time."""
     if any(result.run.status == "error" for result in baseline.results):
         return
+    # A suite that could not start excuses any later failure, though its cause may have passed.
+    tests = (result for result in baseline.results if result.run.kind == "test")
+    if any(each.run.status == "failed" and not each.tests for each in tests):
+        return
     kept = baseline.model_copy(update={"results": _without_code(baseline.results)})
     with contextlib.suppress(OSError, PydanticSerializationError):
         os.makedirs(folder, 0o700, exist_ok=True)

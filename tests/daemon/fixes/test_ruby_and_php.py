@@ -206,6 +206,17 @@ def test_a_phpunit_from_outside_gets_the_autoloader(project, needs):
     check_edits(project, "src/Cart.php", PHP_CART, [PHP_EDITS[0], PHP_EDITS[3]])
 
 
+def test_a_suite_that_once_could_not_start_excuses_no_later_fault(project, needs):
+    needs("phpunit")
+    outage = project.write(project.home / "outage", "")
+    start = f"<?php if (file_exists('{outage}')) exit(2); require 'src/Cart.php';"
+    settings = PHP["phpunit.xml"].replace("src/Cart.php", "start.php")
+    project.commit(PHP | {"phpunit.xml": settings, "start.php": start})
+    check_edits(project, "src/Cart.php", PHP_CART, [("$price * 1", "$price * 2", "unverified")])
+    outage.unlink()
+    check_edits(project, "src/Cart.php", PHP_CART, [("$price * 1", "$price * 2", "failed")])
+
+
 def test_a_template_passes_only_with_proof(project, needs):
     needs("phpunit")
     project.commit(PHP)

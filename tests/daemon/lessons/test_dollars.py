@@ -53,7 +53,7 @@ PYTHON = "def %s(shell):\n    %s\n"
     ("suffix", "frame", "old", "new", "other"),
     [
         ("php", PHP, "in_array($url, ALL);", "in_array($url, ALL, true);", "in_list($url, ALL);"),
-        ("php", PHP, "showRow($url);", "showRow(htmlspecialchars($url));", "showRow(e($url));"),
+        ("php", PHP, "showRow($url);", "showRow(htmlspecialchars($url));", "showRow(1);"),
         ("php", PHP, "$_SESSION['uid'] = 1;", "$_SESSION['user'] = 1;", "$rows['uid'] = 1;"),
         ("rb", RUBY, "api.fetch_page(url)", "api.fetch_page(url, timeout: 5)", "api.ping(url)"),
         ("rb", RUBY, "YAML.load(url)", "YAML.safe_load(url)", "JSON.load(url)"),

@@ -386,7 +386,7 @@ rule:
   kind: array_element_initializer
   all:
     # Comparing every pair of a long table would take too long.
-    - not: {inside: {regex: '^(.*\n){80}'}}
+    - not: {inside: {regex: '^([^,]*,){100}'}}
     - has: {nthChild: 1, any: [kind: string, kind: encapsed_string, kind: integer], pattern: $KEY, precedes: {regex: ^=>$}}
     - has: {nthChild: 2, pattern: $VALUE}
     - follows:

@@ -277,7 +277,7 @@ rule:
   kind: pair
   all:
     # Comparing every pair of a long table would take too long.
-    - not: {inside: {regex: '^(.*\n){80}'}}
+    - not: {inside: {regex: '^([^,]*,){100}'}}
     - has: {field: key, any: [kind: string, kind: simple_symbol, kind: hash_key_symbol, kind: integer], pattern: $KEY}
     - follows: {stopBy: end, kind: pair, has: {field: key, pattern: $KEY}}
 ---
