@@ -1,6 +1,7 @@
 """Check a lesson that a model or a person wrote, by running its trigger. No model is asked."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
@@ -16,7 +17,7 @@ from muscle_daemon.domain.memory import WRITTEN, Contract, Rule, Trigger
 from muscle_daemon.domain.record import without_blanks
 from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import digest, now, one_line, plain
-from muscle_daemon.lessons import origins, rule_files, stage
+from muscle_daemon.lessons import dollars, origins, rule_files, stage
 from muscle_daemon.lessons.mining import MinedFix
 from muscle_daemon.memory import rules
 from muscle_daemon.stages import static
@@ -147,12 +148,12 @@ def _trigger(draft: Draft) -> Trigger:
         raise RejectedError(f'{problem}. Give a trigger of the form {{"regex": "..."}}.')
     else:
         grammars = [*dict.fromkeys([grammar, *(_DIALECTS if grammar in _DIALECTS else ())])]
-    pattern = draft.trigger.get("pattern")
+    pattern, literal = draft.trigger.get("pattern"), dollars.meant_literally(grammars[0], draft.bad)
     return Trigger(
         edit=WRITTEN,
         pattern=pattern if isinstance(pattern, str) else json.dumps(draft.trigger),
-        rule=draft.trigger,
-        beside={key: value for key, value in beside.items() if value},
+        rule=dollars.pinned(_with_or_without_brackets(draft.trigger, grammars[0]), literal),
+        beside={key: dollars.pinned(value, literal) for key, value in beside.items() if value},
         fix=None,
         languages=grammars,
         needs=[],
@@ -164,6 +165,15 @@ def _trigger(draft: Draft) -> Trigger:
         paths=paths,
         good=draft.good,
     )
+
+
+def _with_or_without_brackets(rule: dict[str, Any], grammar: str) -> dict[str, Any]:
+    """Let the pattern for a call of Ruby match it without its brackets too."""
+    call = re.fullmatch(r"""([\w$@.:]+[?!]?)\(([\w$:"'][^()]*)\)""", str(rule.get("pattern")))
+    if grammar != "ruby" or not call or "any" in rule:
+        return rule
+    others = {key: value for key, value in rule.items() if key != "pattern"}
+    return others | {"any": [{"pattern": call[0]}, {"pattern": f"{call[1]} {call[2]}"}]}
 
 
 def _files_in(language: str) -> list[str]:
