@@ -17,9 +17,13 @@ else:
     worker = NotImported("muscle_daemon.fixes.worker")
 
 _EXAMINE = Worker(worker.examine_all, "parsing the changed code")
+# These grammars reject valid code, such as macros and new syntax, so ruff or the compiler decides.
+_CHECKED_BY_OTHERS = ("python", "c", "cpp", "csharp")
 
 
 def grammar_of(path: str) -> str | None:
+    if path.endswith(".h"):  # It may hold C++.
+        return "cpp"
     return "bash" if path.endswith((".sh", ".bash")) else languages.grammar_of(language_of(path))
 
 
@@ -38,8 +42,7 @@ async def compare_syntax(changes: Sequence[FileChange]) -> tuple[list[str], list
     parsed = await parse([(c.path, text or "", []) for c in code for text in (c.before, c.after)])
     pairs = list(zip(code, parsed[::2], parsed[1::2], strict=True))
     broken = [c.path for c, old, new in pairs if new.errors > old.errors]
-    # The Python grammar lags behind the language, so the bundled ruff checks Python instead.
-    broken = [path for path in broken if grammar_of(path) != "python"]
+    broken = [path for path in broken if grammar_of(path) not in _CHECKED_BY_OTHERS]
     broken += [c.path for c in present if _loads(c.path, c.before) and not _loads(c.path, c.after)]
     return broken, [c.path for c, old, new in pairs if old.shape == new.shape]
 

@@ -1,7 +1,7 @@
 """Each rule finds its bug, and leaves the bug's clean twin alone.
 
 In a file of cases, `[[bad||good]]` marks where the twins differ. The finding is expected on the
-line that ends in `<<<`, else on the first line that differs.
+line that ends in `<<<`, else on the first line that differs. `¦¦` stands for `||`.
 """
 
 import re
@@ -23,6 +23,9 @@ SETTINGS = {
     "go": ("go", "package main\nfunc run() error {\n", "}\n"),
     "rs": ("rust", "async fn save() {}\nasync fn run() {\n", "}\n"),
     "java": ("java", "class Example {\nvoid run() {\n", "}\n}\n"),
+    "c": ("c", "int run(const char *text, int values[], int n) {\n", "}\n"),
+    "cpp": ("cpp", "void run(std::string name, std::vector<int> &items) {\n", "}\n"),
+    "cs": ("csharp", "class Example {\nasync Task Run(string name, int count) {\n", "}\n}\n"),
 }
 
 
@@ -33,7 +36,7 @@ def cases(suffix):
         text = head + body + tail
         line = text[: text.index("<<<" if "<<<" in text else "[[")].count("\n") + 1
         text = text.replace(" <<<", "")
-        yield rule, line, TWINS.sub(r"\1", text), TWINS.sub(r"\2", text)
+        yield rule, line, *(TWINS.sub(side, text).replace("¦¦", "||") for side in (r"\1", r"\2"))
 
 
 @pytest.mark.parametrize("suffix", SETTINGS)
@@ -51,7 +54,8 @@ def test_bugs_are_found_and_their_twins_are_not(project, suffix):
     assert not any("$" in f["title"] for f in report["issues"])
 
 
-@pytest.mark.parametrize("suffix", ["py", "ts", "go", "rs", "java"])
+@pytest.mark.parametrize("suffix", ["py", "ts", "go", "rs", "java", "cpp", "cs"])
 def test_every_rule_of_our_own_has_a_case(suffix):
     rules = set(re.findall(r"(?m)^id: (?!.*-unparsed)(.*)", astgrep.rule_text(suffix)))
-    assert rules and rules <= {rule for rule, *_ in cases(suffix)}
+    shared = cases("c") if suffix == "cpp" else ()
+    assert rules and rules <= {rule for rule, *_ in (*cases(suffix), *shared)}

@@ -121,10 +121,10 @@ def test_tests_may_do_unsafe_things_but_not_wrong_ones(project):
 
 
 def test_coverage_names_what_no_rule_could_see(project):
-    project.write("a.c", "int main() {}\n")
+    project.write("a.lua", "print(1)\n")
     project.write("b.ts", "eval(x);\nconst = = ;\n")
     report = project.review()
-    assert report["coverage"]["without_rules"] == {"c": 1}
+    assert report["coverage"]["without_rules"] == {"lua": 1}
     assert "line 2" in reasons(report)["b.ts"] and places(report) == [("b.ts", 1)]
 
 

@@ -1,13 +1,14 @@
 """Find the calls that pass a function more or fewer arguments than it takes."""
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ast_grep_py import SgNode
 
 from muscle_daemon.changes import text
-from muscle_daemon.changes.breakage import causes, references
+from muscle_daemon.changes.breakage import causes, native, references
 from muscle_daemon.changes.breakage.causes import Break
 from muscle_daemon.changes.versions import Change, Edit, File, Version
 from muscle_daemon.languages.syntax_trees import Arity, first_line, of_kind, parts_of, text_of
@@ -20,12 +21,20 @@ _CALLS = {
     "java": "method_invocation object_creation_expression",
     "javascript": "call_expression new_expression",
     "python": "call",
+    "csharp": "invocation_expression object_creation_expression",
 }
 _BINDINGS = {
     "javascript": "variable_declarator formal_parameters",
     "go": "short_var_declaration var_spec parameter_declaration",
+    "csharp": "parameter variable_declarator",
 }
-_SPREADS = ("spread_element", "variadic_argument", "list_splat")
+_SPREADS = (
+    "spread_element",
+    "variadic_argument",
+    "list_splat",
+    "parameter_pack_expansion",
+    "ERROR",
+)
 _PLAIN_CALLEES = (
     "attribute",
     "identifier",
@@ -34,6 +43,8 @@ _PLAIN_CALLEES = (
     "selector_expression",
     "field_expression",
     "scoped_identifier",
+    "qualified_identifier",
+    "member_access_expression",
 )
 
 
@@ -74,7 +85,7 @@ def misfits(change: Change, family: str, edits: Sequence[Edit]) -> Iterator[Brea
                 if is_fresh or not _misfit(change.before, call, [Target(home.old.path, old)]):
                     cause = causes.new_signature(home, definition)
                     yield Break("broken-call", file.path, first_line(call.node), problem, cause)
-            elif is_fresh and _is_checked(call, path):
+            elif is_fresh and _is_checked(change, call, targets[0]):
                 yield Break("broken-call", file.path, first_line(call.node), problem)
 
 
@@ -168,8 +179,11 @@ def _is_shadowed(call: Call) -> bool:
     )
 
 
-def _is_checked(call: Call, home: str) -> bool:
+def _is_checked(change: Change, call: Call, target: Target) -> bool:
     """Tell whether a new call that does not fit is an error for certain."""
+    home = target.path
+    if call.file.family == "c":
+        return native.sees_declaration(change.after, call.file, target)
     if call.file.family == "javascript":
         return call.file.language.name == "typescript" and home.endswith((".ts", ".tsx", ".mts"))
     # In Rust, a wrapper such as `Arc` or a trait can have a method of the same name.
@@ -179,7 +193,17 @@ def _is_checked(call: Call, home: str) -> bool:
 
 def _misfit(version: Version, call: Call, targets: Sequence[Target]) -> str | None:
     nodes = [node_of(version.file(path), definition) for path, definition in targets]
-    return misfit(call, list(filter(None, nodes))) if all(nodes) else None
+    problem = misfit(call, list(filter(None, nodes))) if all(nodes) else None
+    if problem and call.file.family in native.FAMILIES:
+        others = native.declarations(version, call.file, targets[0])
+        # A macro among the arguments can stand for several.
+        is_unknown = call.file.family == "c" and re.search(r"#|\b[A-Z_]+ARGS?\b", call.node.text())
+        return (
+            None
+            if others is None or is_unknown or (others and not misfit(call, others))
+            else problem
+        )
+    return problem
 
 
 def misfit(call: Call, functions: Sequence[SgNode]) -> str | None:

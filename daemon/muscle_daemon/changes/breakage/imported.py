@@ -1,10 +1,10 @@
-"""Find the imports of Rust and Java that name something of the project which does not exist."""
+"""Find the imports of Rust, Java and C that name something of the project which does not exist."""
 
 import re
 from collections.abc import Iterator, Sequence
 
 from muscle_daemon.changes import text
-from muscle_daemon.changes.breakage import causes
+from muscle_daemon.changes.breakage import causes, native
 from muscle_daemon.changes.breakage.causes import Break
 from muscle_daemon.changes.versions import Change, Edit, File, Version
 from muscle_daemon.languages.modules import Import
@@ -17,6 +17,9 @@ _RUST_HIDES_NAMES = re.compile(
 
 
 def breaks(change: Change, family: str, edits: Sequence[Edit]) -> Iterator[Break]:
+    if family in native.FAMILIES:
+        yield from native.lost_headers(change, edits)
+        return
     removed = {d.name: (edit, d) for edit in edits for d in causes.removed_by(edit) if not d.owner}
     files = {f.path: f for name in removed for f in change.after.mentioning(name, family)}
     files |= {edit.path: edit.new for edit in edits if not edit.is_deleted}

@@ -6,6 +6,7 @@ from muscle_daemon.changes import text
 from muscle_daemon.changes.breakage import calls, causes, references
 from muscle_daemon.changes.breakage.causes import Break
 from muscle_daemon.changes.versions import Change, Edit, File
+from muscle_daemon.languages.c import signatures
 from muscle_daemon.languages.syntax_trees import first_line, parts_of, text_of
 from muscle_daemon.symbols import chains
 from muscle_daemon.symbols.facts import Definition
@@ -46,10 +47,16 @@ def reordered(change: Change, family: str, edits: Sequence[Edit]) -> Iterator[Br
 def _names(file: File, function: Definition) -> list[str]:
     node, syntax = calls.node_of(file, function), file.spec.symbols
     assert syntax
+    if node and file.family == "c":
+        node = signatures.declarator_of(node)
     written = text_of(node and node.field("parameters"))
     names = chains.of_parameters(written, type_follows_name=syntax.type_follows_name)
     return [name for name in reversed(names) if name not in _NOT_PASSED]
 
 
 def _positional(call: calls.Call) -> int:
-    return sum(each.kind() != "keyword_argument" for each in parts_of(call.node.field("arguments")))
+    arguments = parts_of(call.node.field("arguments"))
+    named = [
+        e for e in arguments if e.kind() in ("keyword_argument", "argument") and e.field("name")
+    ]
+    return len(arguments) - len(named)

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from ast_grep_py import SgNode
 
 from muscle_daemon.changes import text
-from muscle_daemon.changes.breakage import causes
+from muscle_daemon.changes.breakage import causes, native
 from muscle_daemon.changes.breakage.causes import Break
 from muscle_daemon.changes.versions import Change, Edit, File, Version
 from muscle_daemon.languages.syntax_trees import first_line, last_line, of_kind
@@ -21,12 +21,16 @@ _NAMES = {
     "go": "identifier field_identifier type_identifier",
     "rust": "identifier field_identifier type_identifier",
     "java": "identifier type_identifier",
+    "c": "identifier field_identifier",
+    "csharp": "identifier",
 }
 _ACCESSES = {
     "javascript": "member_expression",
     "go": "selector_expression",
     "rust": "field_expression scoped_identifier",
     "java": "method_invocation",
+    "c": "field_expression",
+    "csharp": "member_access_expression",
 }
 FAMILIES = tuple(_NAMES)
 
@@ -42,6 +46,8 @@ _MEMBERS = (
     "scoped_identifier",
     "scoped_type_identifier",
     "field_access",
+    "member_access_expression",
+    "qualified_identifier",
 )
 # Every object has these, or they belong to a wrapper that `symbols` looks through.
 _ON_ANYTHING = re.compile(
@@ -106,6 +112,8 @@ def to_removed_names(change: Change, family: str, edits: Sequence[Edit]) -> Iter
                 or not is_closed(change, family, edit.path, gone.owner)
             ):
                 continue
+            if family in native.FAMILIES and native.may_still_exist(change, edit, gone):
+                continue
             for file in change.after.mentioning(gone.name, family):
                 # Inside `mod tests { ... }`, `super` is the file itself.
                 if family == "rust" and not gone.owner and gone.name in file.facts.by_name:
@@ -149,6 +157,7 @@ def to_invented_members(change: Change, family: str, edits: Sequence[Edit]) -> I
                 continue
             owner = holder.definition.name
             is_absent = family != "go" or not _go_may_have(change, edit, holder, chain, line)
+            is_absent &= not native.may_be_an_extension(change, edit.new, name)
             if is_absent and is_closed(change, family, holder.path, owner):
                 yield Break(
                     "missing-name", edit.path, line, f"{text.span(owner)} has no {text.span(name)}"
@@ -206,6 +215,8 @@ def has_known_receiver(resolver: Resolver, file: File, chain: str, line: int) ->
 
 def is_closed(change: Change, family: str, path: str, name: str) -> bool:
     """Tell whether all of a type's members are written in the project, under that type."""
+    if family in native.FAMILIES:
+        return native.is_closed(change.after, family, name)
     homes = [change.after.file(path), *change.after.mentioning(name, family)]
     defining = (
         f for f in homes if re.search(rf"\b(?:class|struct|enum|type|record) {name}\b", f.text)
@@ -246,9 +257,19 @@ def uses(file: File, name: str) -> Iterator[tuple[str, int]]:
     nodes = file.root.find_all(any=kinds, regex=f"^{re.escape(name)}$")  # type: ignore[arg-type]
     # `symbols` does not see the variables of a function that has no name and no parameters.
     is_local = any(node.ancestors()[0].kind() in _BINDINGS and _is_declared(node) for node in nodes)
-    for node in nodes:
+    for node in filter(_is_plain_use, nodes) if file.family in native.FAMILIES else nodes:
         if (chain := _chain_ending_in(node)) and not (is_local and chain == name):
             yield chain, first_line(node)
+
+
+def _is_plain_use(node: SgNode) -> bool:
+    """Tell whether a name in C or C# is called, made or read as a member, and so is no variable."""
+    parent = node.ancestors()[0]
+    if parent.kind() == "member_access_expression":
+        return True
+    whole = parent if parent.kind() in _MEMBERS else node
+    holder = whole.ancestors()[0]
+    return whole in (holder.field("function"), holder.field("type"))
 
 
 def _is_declared(node: SgNode) -> bool:
@@ -310,7 +331,7 @@ def _is_imported(file: File, chain: str, home: Edit) -> bool:
 
 def _is_defined(change: Change, family: str, name: str) -> bool:
     """Tell whether a name occurs anywhere other than after a dot."""
-    bare = re.compile(rf"(?<![\w.:]){name}\b|\.{name}\s*=")
+    bare = re.compile(rf"(?<![\w.:])(?<!->){name}\b|\.{name}\s*=")
     return any(bare.search("\n".join(file.code)) for file in change.after.mentioning(name, family))
 
 

@@ -18,11 +18,13 @@ _CI = re.compile(
 _SETTINGS = re.compile(
     rf"(?:^|/)(?:{languages.any_pattern('check_settings')}|\.coveragerc|\.flake8|\.?pylintrc"
     r"|\.?codecov\.ya?ml|\.nycrc(?:\.json)?|\.c8rc\.json|biome\.jsonc?|\.pre-commit-config\.yaml"
-    r"|pom\.xml|build\.gradle(?:\.kts)?|Cargo\.toml|\.oxlintrc\.json|playwright\.config\.\w+)$"
+    r"|pom\.xml|build\.gradle(?:\.kts)?|Cargo\.toml|\.oxlintrc\.json|playwright\.config\.\w+"
+    r"|CMakeLists\.txt|meson\.build|[\w.-]+\.csproj|Directory\.Build\.props)$"
 )
 # These files also say how a project is built and packaged, and there an exclusion weakens nothing.
 _SHARED = re.compile(
-    r"(?:pyproject\.toml|setup\.cfg|package\.json|Cargo\.toml|vite\.config\.\w+|pom\.xml|\.gradle(?:\.kts)?|\.build\.json)$"
+    r"(?:pyproject\.toml|setup\.cfg|package\.json|Cargo\.toml|vite\.config\.\w+|pom\.xml|\.gradle(?:\.kts)?|\.build\.json"
+    r"|CMakeLists\.txt|meson\.build|\.csproj|\.props)$"
 )
 _TOOL = re.compile(
     r"(?i)pytest|coverage|mypy|ruff|pyright|pylint|flake8|\bty\b|jest|eslint|nyc|\btest\b|lints"

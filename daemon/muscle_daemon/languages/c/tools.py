@@ -1,10 +1,12 @@
 """Find how a C or C++ project is built and tested."""
 
+import functools
 import os
 import re
 import shlex
 from collections.abc import Iterator
 
+from muscle_daemon.languages.c import results
 from muscle_daemon.languages.tooling import diagnostics, fail_fast, test_results
 from muscle_daemon.languages.tooling.tool import OUT, Selection, Tool, ToolSite, missing
 from muscle_daemon.system.recording import shell
@@ -18,14 +20,19 @@ def detect(site: ToolSite, selection: Selection) -> Iterator[Tool]:
     cmake = selection.homes(
         lambda f: re.search(r"(?im)^\s*project\s*\(", site.text(f, "CMakeLists.txt")) is not None
     )
-    make = [] if cmake else selection.homes(lambda folder: bool(_makefile(site, folder)))
+    meson = selection.homes(
+        lambda f: not cmake and bool(re.search(r"(?m)^project\s*\(", site.text(f, "meson.build")))
+    )
+    make = [] if cmake or meson else selection.homes(lambda folder: bool(_makefile(site, folder)))
     for home in cmake:
         yield from _cmake(site, home)
+    for home in meson:
+        yield from _meson(site, home)
     for home in make:
         yield from _make(site, home)
     # An extension of another language's project needs that project's headers and flags.
     hosted = site.has("", "pyproject.toml", "setup.py", "package.json", "Cargo.toml", "go.mod")
-    if not cmake and not make and not hosted:
+    if not (cmake or meson or make or hosted):
         yield from _bare_compilers(site, selection)
     if selection.files and not hosted and (cppcheck := site.program("cppcheck")):
         command = [cppcheck, "--quiet", _CPPCHECK, selection.seen_from("")]
@@ -37,10 +44,26 @@ def _cmake(site: ToolSite, home: str) -> Iterator[Tool]:
         yield from missing("cmake", ["compile", "test"], home, "Install CMake.")
         return
     folder, turn = shlex.quote(site.cache_for("cmake", home)), f"cmake {home}"
-    build = f"cmake -S . -B {folder} && cmake --build {folder}"
+    build = f"cmake -S . -B {folder} && cmake --build {folder} --parallel {os.cpu_count() or 1}"
     yield Tool("cmake", "compile", home, shell(build), diagnostics.lines, turn=turn)
     test = f"{build} && ctest --test-dir {folder} --output-junit {OUT}/{test_results.JUNIT_NAME}"
-    yield Tool("ctest", "test", home, shell(test), test_results.any_runner, turn=turn)
+    yield Tool("ctest", "test", home, shell(test), results.ctest, turn=turn)
+
+
+def _meson(site: ToolSite, home: str) -> Iterator[Tool]:
+    if not site.program("meson"):
+        yield from missing("meson", ["compile", "test"], home, "Install Meson.")
+        return
+    cache, turn = site.cache_for("meson", home), f"meson {home}"
+    folder, read = shlex.quote(cache), functools.partial(results.built_in, cache)
+    setup = f"{{ test -f {folder}/build.ninja || meson setup {folder}; }}"
+    build = f"{setup} && meson compile -C {folder}"
+    yield Tool("meson", "compile", home, shell(build), read, turn=turn)
+    log = f"{folder}/meson-logs/{results.MESON_LOG}"
+    test = (
+        f"rm -f {log}; {setup} && meson test -C {folder}; status=$?; cp {log} {OUT}; exit $status"
+    )
+    yield Tool("meson test", "test", home, shell(test), results.meson, turn=turn)
 
 
 def _makefile(site: ToolSite, folder: str) -> str:
@@ -59,7 +82,7 @@ def _make(site: ToolSite, home: str) -> Iterator[Tool]:
     if goal := re.search(r"(?m)^(test|check)\s*:", _makefile(site, home)):
         name, command = f"make {goal[1]}", [make, goal[1]]
         bails = fail_fast.may_stop_early(site, home, name)
-        yield Tool(name, "test", home, command, test_results.any_runner, turn=turn, bails=bails)
+        yield Tool(name, "test", home, command, results.make, turn=turn, bails=bails)
 
 
 def _bare_compilers(site: ToolSite, selection: Selection) -> Iterator[Tool]:

@@ -1,5 +1,6 @@
-"""This package describes C#."""
+"""This package describes C#. `rules/` holds its bug rules, and `tools` finds its checks."""
 
+from muscle_daemon.languages.csharp import imports
 from muscle_daemon.languages.spec import LanguageSpec, SymbolSyntax
 
 CSHARP = LanguageSpec(
@@ -8,14 +9,35 @@ CSHARP = LanguageSpec(
     {"csharp": "cs"},
     aliases="c#",
     module=__name__,
+    has_tools=True,
+    has_rules=True,
+    has_changes=True,
+    definitions="class struct enum interface record",
     imports="using",
     folder_is_namespace=True,
+    test_paths=r"[a-z\d]Tests?\.cs$|(?:^|/)(?:[\w.-]+\.)?(?:Unit|Integration)?Tests?/.*\.cs$",
+    assertions=r"(?:Classic|Collection|String)?Assert(?=\.)|Should\w*(?=[(<])",
+    skips=r"\bSkip\s*=\s*[\"$@]|[\[,] ?(?:Ignore|Explicit)\s*[\](]"
+    r"|\bAssert\.(?:Ignore|Inconclusive|Skip\w*)\(",
+    silencers=r"pragma warning disable|SuppressMessage\(|ReSharper disable",
+    check_settings=r"[\w.-]*\.runsettings|xunit\.runner\.json",
+    check_commands="dotnet (?:test|build|format)",
+    generated_paths=r"\.(?:[Dd]esigner|g|g\.i|generated)\.cs",
+    nodes={
+        "functions": "method_declaration constructor_declaration local_function_statement "
+        "accessor_declaration operator_declaration conversion_operator_declaration",
+        "calls": "invocation_expression object_creation_expression",
+        "blocks": "block",
+    },
+    members={"member_access_expression": ("expression", "name")},
     symbols=SymbolSyntax(
         functions="method_declaration constructor_declaration local_function_statement",
         types="class_declaration interface_declaration struct_declaration enum_declaration "
         "record_declaration",
         variables="variable_declarator property_declaration",
         calls="invocation_expression object_creation_expression",
+        imports="using_directive",
+        read_imports=imports.read_imports,
         implicit_self=True,
     ),
 )

@@ -21,7 +21,7 @@ UNLOADABLE = " (does not load)"
 """This suffix is added to the name of a file or package whose tests could not even start."""
 
 _PLACE = re.compile(
-    r"([^\s:'\"(]+\.(?:py|go|rs|java|rb|php|[cm]?[jt]sx?|c|cc|cpp))(?::|\", line )(\d+)"
+    r"([^\s:'\"(]+\.(?:py|go|rs|java|rb|php|[cm]?[jt]sx?|cs|c|cc|cpp|cxx))(?::|\", line )(\d+)"
 )
 _OUTCOMES: dict[str, Outcome] = {
     **dict.fromkeys(["ok", "pass", "passed", "✔", "✓"], "passed"),
@@ -65,6 +65,16 @@ def pytest(output: Output) -> ParsedOutput:
     if not output.status and not output.file(JUNIT_NAME):
         raise ValueError("it ended before it had reported on its tests")
     return any_runner(output)
+
+
+def not_built(output: Output) -> ParsedOutput:
+    """Account for a command that builds tests and then runs them, and that wrote no report."""
+    parsed = ParsedOutput(counts=Counts())
+    if output.status:
+        cause = re.search(r"(?im)^.*\b(?:error\b|undefined reference).*", output.text)
+        words = cause[0] if cause else output.text[-2000:]
+        add(parsed, f"the build{UNLOADABLE}", "failed", words, "")
+    return parsed
 
 
 def reports(pattern: str) -> Callable[[Output], ParsedOutput]:
