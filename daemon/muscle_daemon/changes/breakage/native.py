@@ -21,8 +21,10 @@ from muscle_daemon.symbols.resolving import Target
 
 FAMILIES = ("c", "csharp")
 
-_TYPES = ("class_specifier", "struct_specifier", "class_declaration", "struct_declaration")
-_TYPES += ("interface_declaration", "record_declaration")
+_TYPES = text.words(
+    "class_specifier struct_specifier class_declaration struct_declaration "
+    "interface_declaration record_declaration"
+)
 _HEADERS = (".h", ".hh", ".hpp", ".hxx")
 _BUILD_FILE = re.compile(r"\.(?:csproj|props|targets|cmake|in|proto)$|CMakeLists|meson\.build")
 # Every object has these, or a common library adds them to every object.

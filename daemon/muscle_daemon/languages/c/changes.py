@@ -101,8 +101,9 @@ def _result_handler(call: SgNode) -> Handler | None:
         holder = holder.ancestors()[0]
     if holder.kind() == "expression_statement":
         return Handler(holder, called, "dropped", is_broad=False)
-    check = _check_of(call)
-    return check and Handler(check, called, _outcome(check.field("consequence")), is_broad=False)
+    if check := _check_of(call):
+        return Handler(check, called, _outcome(check.field("consequence")), is_broad=False)
+    return None
 
 
 def _check_of(call: SgNode) -> SgNode | None:

@@ -7,7 +7,7 @@ import shlex
 from collections.abc import Iterator
 
 from muscle_daemon.languages.c import results
-from muscle_daemon.languages.tooling import diagnostics, fail_fast, test_results
+from muscle_daemon.languages.tooling import diagnostics, test_results
 from muscle_daemon.languages.tooling.tool import OUT, Selection, Tool, ToolSite, missing
 from muscle_daemon.system.recording import shell
 
@@ -77,12 +77,15 @@ def _make(site: ToolSite, home: str) -> Iterator[Tool]:
     if not (make := site.program("make")):
         yield from missing("make", ["compile"], home, "Install make.")
         return
-    turn = f"make {home}"
-    yield Tool("make", "compile", home, [make, "--keep-going"], diagnostics.lines, turn=turn)
-    if goal := re.search(r"(?m)^(test|check)\s*:", _makefile(site, home)):
-        name, command = f"make {goal[1]}", [make, goal[1]]
-        bails = fail_fast.may_stop_early(site, home, name)
-        yield Tool(name, "test", home, command, results.make, turn=turn, bails=bails)
+    turn, text = f"make {home}", _makefile(site, home)
+    # Old objects would stand in for changed code where make does not know which headers they use.
+    is_reliable = re.search(r"-MM?D?\b|DEPDIR|CMAKE_", text)
+    program = [make] if is_reliable else [make, "--always-make"]
+    yield Tool("make", "compile", home, [*program, "--keep-going"], diagnostics.lines, turn=turn)
+    if goal := re.search(r"(?m)^(test|check)\s*:", text):
+        # Make stops at the first test program that fails.
+        name, command = f"make {goal[1]}", [*program, goal[1]]
+        yield Tool(name, "test", home, command, results.make, turn=turn, bails=True)
 
 
 def _bare_compilers(site: ToolSite, selection: Selection) -> Iterator[Tool]:
