@@ -67,7 +67,8 @@ set_tests_properties(later PROPERTIES DISABLED TRUE)
     "meson": {
         "meson.build": """\
 project('rates', 'c')
-test('rates', executable('test_rates', 'src/rates.c', 'tests/test_rates.c', include_directories: 'src'))
+sources = ['src/rates.c', 'tests/test_rates.c']
+test('rates', executable('test_rates', sources, include_directories: 'src'))
 """
     },
     # As in many a Makefile, no object depends on its headers.
@@ -155,13 +156,15 @@ public class Adapter : ITestDiscoverer, ITestExecutor {
     public void Cancel() {}
     public void RunTests(IEnumerable<string> sources, IRunContext c, IFrameworkHandle handle) {
         var source = sources.First();
-        foreach (var method in Assembly.LoadFrom(source).GetTypes().SelectMany(t => t.GetMethods())) {
+        var types = Assembly.LoadFrom(source).GetTypes();
+        foreach (var method in types.SelectMany(type => type.GetMethods())) {
             if (method.GetCustomAttribute<FactAttribute>() is not { } fact) continue;
             var name = $"{method.DeclaringType}.{method.Name}";
             var result = new TestResult(new TestCase(name, new Uri(Name), source));
             result.Outcome = fact.Skip == null ? TestOutcome.Passed : TestOutcome.Skipped;
             try {
-                if (fact.Skip == null) method.Invoke(Activator.CreateInstance(method.DeclaringType), null);
+                var owner = Activator.CreateInstance(method.DeclaringType);
+                if (fact.Skip == null) method.Invoke(owner, null);
             } catch (TargetInvocationException error) {
                 result.Outcome = TestOutcome.Failed;
                 result.ErrorMessage = error.InnerException.Message;
