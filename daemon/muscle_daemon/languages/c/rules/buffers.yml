@@ -7,13 +7,19 @@ metadata:
   category: security
   fix: Use `fgets`, or give the conversion a width, as in `%63s`.
 rule:
-  kind: call_expression
   any:
-    - regex: '^(std::)?gets\([^,()]+\)$'
+    - {kind: call_expression, regex: '^(std::)?gets\([^,()]+\)$'}
+    - kind: binary_expression
+      regex: '^(std::)?cin >> \w+$'
+      all:
+        - has: {field: right, pattern: $BUFFER}
+        - inside: {stopBy: end, kind: compound_statement, has: {kind: declaration, regex: '^char ', has: {kind: array_declarator, has: {pattern: $BUFFER}}}}
     - all:
+        - kind: call_expression
         - has: {field: function, regex: '^(std::)?f?scanf$'}
         - has: {field: arguments, has: {matches: unbounded}}
     - all:
+        - kind: call_expression
         - has: {field: function, regex: '^(std::)?sscanf$'}
         - has: {field: arguments, has: {matches: unbounded}}
         - has: {field: arguments, has: {nthChild: 1, pattern: $TEXT}}
@@ -267,14 +273,20 @@ utils:
             field: right
             pattern: $LIMIT
             any:
-              - any: [pattern: $LIST.size(), {kind: call_expression, regex: '^(std::size|ARRAY_(SIZE|LEN\w*))\(', has: {has: {pattern: $LIST}}}]
+              - any: [pattern: $LIST.size(), {kind: cast_expression, has: {pattern: $LIST.size()}}, {regex: ^static_cast, has: {has: {pattern: $LIST.size()}}}, {kind: call_expression, regex: '^(std::size|ARRAY_(SIZE|LEN\w*))\(', has: {has: {pattern: $LIST}}}]
               - {regex: '^sizeof ?\(?\w+\)?( ?/ ?sizeof ?\(?[\w*\[\]]+\)?)?$', has: {stopBy: end, pattern: $LIST}}
           # A string has a terminator that may be read.
           not: {inside: {stopBy: end, kind: function_definition, has: {stopBy: end, any: [kind: parameter_declaration, kind: declaration], regex: '^(const )?(std::)?w?string\b', has: {stopBy: end, pattern: $LIST}}}}
       - inside: {stopBy: end, kind: compound_statement, has: {kind: declaration, matches: sized}}
       - inside: {stopBy: end, follows: {stopBy: end, kind: declaration, matches: sized}}
+      # A structure holds an array and the number of its elements.
+      - regex: '^for \([\w ]+= 0; \w+ <= \w+(->|\.)(count|size|length|len);'
+        all:
+          - has: {field: condition, has: {field: right, has: {field: argument, pattern: $OWNER}}}
+          - has: {field: body, has: {stopBy: end, pattern: $LIST, kind: field_expression, regex: '(items|data|elements|entries|values)$', has: {field: argument, pattern: $OWNER}}}
       # By custom, an array parameter is followed by the number of its elements.
       - regex: '^for \([\w ]+= 0;'
+        not: {regex: '\[\w+ - 1\]'}
         inside:
           stopBy: end
           kind: function_definition
@@ -350,3 +362,76 @@ rule:
   kind: call_expression
   regex: '^(std::)?memset\('
   has: {field: arguments, all: [has: {nthChild: 3, regex: '^(0|''\\0'')$'}, has: {nthChild: 2, not: {regex: '^(0|''.*'')$'}}]}
+---
+id: c-unchecked-length
+language: cpp
+message: "`$LENGTH` bytes are copied into `$BUFFER`, whatever its size"
+note: The buffer has a fixed size, and nothing compares the length with it.
+metadata:
+  severity: high
+  category: security
+  fix: Refuse or cut a length that is larger than the buffer.
+rule:
+  kind: call_expression
+  regex: '^(std::)?(memcpy|memmove|strncpy)\('
+  all:
+    - has: {field: arguments, all: [has: {nthChild: 1, kind: identifier, pattern: $BUFFER}, has: {nthChild: 3, regex: '^[a-z]\w*((->|\.)\w+)?$', pattern: $LENGTH}]}
+    - inside:
+        stopBy: end
+        kind: function_definition
+        # A private function may rely on its callers.
+        not: {regex: '^static\b'}
+        all:
+          - has: {field: body, has: {kind: declaration, has: {stopBy: end, kind: array_declarator, all: [has: {field: declarator, pattern: $BUFFER}, has: {field: size, regex: '^[A-Z\d_]+$'}]}}}
+          - any:
+              - has: {field: declarator, has: {stopBy: end, kind: parameter_declaration, has: {field: declarator, pattern: $LENGTH}}}
+              - has: {stopBy: end, kind: field_expression, pattern: $LENGTH}
+          - not:
+              has:
+                stopBy: end
+                pattern: $LENGTH
+                inside:
+                  any:
+                    - any: [kind: assignment_expression, kind: condition_clause]
+                    - {kind: binary_expression, has: {field: operator, regex: '[<>]|=='}}
+                    - {kind: argument_list, follows: {regex: '(?i)min|check|valid|assert'}}
+---
+id: c-format-needs-more
+language: cpp
+message: The format asks for more values than it is given
+note: The call reads whatever is next on the stack, and with `%s` follows it as a pointer.
+metadata:
+  severity: high
+  category: correctness
+  fix: Pass a value for each conversion.
+rule:
+  kind: string_literal
+  all:
+    - any:
+        - {regex: '^(([^%]|%%)*%[-+#\d.lhzj]*[diuxXscfgp]){1}', nthChild: {position: 1, reverse: true}}
+        - {regex: '^(([^%]|%%)*%[-+#\d.lhzj]*[diuxXscfgp]){2}', nthChild: {position: 2, reverse: true}}
+        - {regex: '^(([^%]|%%)*%[-+#\d.lhzj]*[diuxXscfgp]){3}', nthChild: {position: 3, reverse: true}}
+        - {regex: '^(([^%]|%%)*%[-+#\d.lhzj]*[diuxXscfgp]){4}', nthChild: {position: 4, reverse: true}}
+    - any:
+        - {nthChild: 1, inside: {follows: {regex: '^(std::)?printf$'}}}
+        - {nthChild: 2, inside: {follows: {regex: '^(std::)?(fprintf|sprintf|syslog)$'}}}
+        - {nthChild: 3, inside: {follows: {regex: '^(std::)?snprintf$'}}}
+    # A macro or a pack can stand for several values.
+    - inside: {kind: argument_list, not: {any: [regex: '\n\s*#|\.\.\.[,)]', has: {stopBy: end, kind: ERROR}]}}
+    - not: {precedes: {stopBy: end, regex: '^[A-Z_]{2}|^\w*[A-Z_]{3}\w*\('}}
+---
+id: c-allocates-a-pointer
+language: cpp
+message: "The block has the size of a pointer, not of a `$TYPE`"
+note: Writing a whole element into it overwrites the memory after it.
+metadata:
+  severity: high
+  category: correctness
+  fix: Write `sizeof *pointer`.
+rule:
+  kind: declaration
+  regex: '^(struct \w+|\w+_t|[A-Z]\w+) ?\* ?\w+ = (\([\w *]+\) ?)?[mc]alloc\([^;]*sizeof ?\([\w ]+\*\)'
+  all:
+    - has: {field: type, pattern: $TYPE}
+    - has: {stopBy: end, kind: sizeof_expression, regex: '\*\)$', has: {has: {field: type, pattern: $TYPE}}}
+    - not: {regex: \+}

@@ -19,7 +19,7 @@ rule:
             stopBy: end
             all:
               - matches: release
-              - precedes: {stopBy: end, all: [pattern: $HERE, has: {stopBy: end, matches: use}, not: {matches: renews}]}
+              - precedes: {stopBy: end, all: [pattern: $HERE, has: {stopBy: end, matches: use}, any: [not: {matches: renews}, pattern: $POINTER = $POINTER->$_;]]}
               - not:
                   precedes:
                     stopBy: end
@@ -141,6 +141,9 @@ rule:
         - inside: {stopBy: {kind: function_definition}, kind: function_definition, has: {field: declarator, kind: reference_declarator}}
         - inside: {stopBy: {kind: function_definition}, has: {matches: local-value}}
     - all:
+        - {regex: '^return ("|std::(string|to_string)\(.*\);$)', has: {nthChild: 1, pattern: $NAME, any: [kind: string_literal, {kind: call_expression, not: {regex: '\)\.'}}]}}
+        - inside: {stopBy: {kind: function_definition}, kind: function_definition, all: [has: {field: type, regex: '^(std::)?string$'}, has: {field: declarator, kind: reference_declarator}]}
+    - all:
         - pattern: return $NAME;
         - inside: {stopBy: {kind: function_definition}, kind: function_definition, matches: gives-a-view}
         - inside: {stopBy: {kind: function_definition}, has: {matches: local-value, regex: '^(const )?(std::)?string '}}
@@ -219,7 +222,7 @@ utils:
 id: c-leak-on-early-return
 language: cpp
 message: "`$NAME` is not released before this return"
-note: The function releases it further down, but this path leaves first, and leaks it each time.
+note: The function releases or returns it further down, but this path leaves first, and leaks it each time.
 metadata:
   severity: medium
   category: correctness
@@ -227,7 +230,7 @@ metadata:
 rule:
   kind: return_statement
   all:
-    - inside: {stopBy: end, kind: function_definition, regex: 'free\(|close\w*\(|delete\b'}
+    - inside: {stopBy: end, kind: function_definition, regex: 'alloc\(|dup\(|open\w*\(|socket\(|\bnew '}
     - inside:
         stopBy: {kind: function_definition}
         all:
@@ -237,7 +240,7 @@ rule:
               stopBy: end
               all:
                 - matches: acquires
-                - precedes: {stopBy: end, all: [pattern: $HERE, not: {matches: lets-go}, precedes: {stopBy: end, matches: release}]}
+                - precedes: {stopBy: end, all: [pattern: $HERE, not: {matches: lets-go}, precedes: {stopBy: end, any: [matches: release, pattern: return $NAME;]}]}
                 - not: {precedes: {stopBy: end, any: [matches: lets-go, matches: release], precedes: {stopBy: end, pattern: $HERE}}}
     - not: {inside: {stopBy: end, any: [kind: lambda_expression, {kind: function_definition, has: {field: declarator, regex: ^main\(}}]}}
     - not: {inside: {stopBy: end, kind: function_definition, has: {stopBy: end, kind: ERROR}}}
@@ -285,8 +288,16 @@ metadata:
   first_line: true
 rule:
   kind: declaration
-  regex: '^(const |struct |unsigned )*[\w:]+[ *]+\w+ = (\([\w *]+\)\s*)?((std::)?(malloc|calloc|strn?dup|fopen|opendir|popen)\(|new (char|int|double|float|u?int\d+_t)\[)'
+  regex: '^(const |struct |unsigned )*[\w:]+[ *]+\w+ = (\([\w *]+\)\s*)?((std::)?(malloc|calloc|strn?dup|fopen|opendir|popen)\(|new \w+(\[|\(|;))'
   all:
+    # An object may hand itself to an owner, which only its class can show.
+    - any:
+        - not: {regex: '= new '}
+        - regex: '= new (char|int|double|float|u?int\d+_t)\b'
+        - all:
+            - has: {field: type, pattern: $TYPE}
+            - inside: {stopBy: end, follows: {stopBy: end, any: [kind: class_specifier, kind: struct_specifier], not: {regex: '\bthis\b[^-]|^[^{]*:'}, all: [has: {field: name, pattern: $TYPE}, has: {kind: field_declaration_list}]}}
+            - not: {inside: {stopBy: end, kind: translation_unit, regex: 'delete this|\(this\)'}}
     - has: {kind: init_declarator, has: {kind: pointer_declarator, has: {kind: identifier, pattern: $NAME}}}
     - inside: {stopBy: end, kind: function_definition, not: {any: [has: {field: declarator, regex: ^main\(}, has: {stopBy: end, kind: ERROR}, regex: '\b_?exit\(|exec[lv]']}}
     - inside: {kind: compound_statement}
@@ -300,6 +311,7 @@ utils:
           # A member may be an array, whose address then escapes.
           inside: {any: [kind: assignment_expression, kind: binary_expression, kind: update_expression]}
           not: {inside: {kind: assignment_expression, field: right}}
+        - {kind: field_expression, inside: {kind: call_expression, inside: {kind: expression_statement}}}
         - kind: subscript_expression
           not: {inside: {any: [kind: pointer_expression, kind: field_expression]}}
         - kind: argument_list
@@ -459,3 +471,51 @@ utils:
             - {kind: binary_expression, has: {field: operator, regex: '^(>>|&)$'}}
             - any: [kind: init_declarator, kind: declaration, kind: pointer_declarator, kind: initializer_list, kind: for_range_loop, kind: parenthesized_expression]
             - {kind: argument_list, not: {follows: {regex: '^(\w*printf|strn?cpy|memcpy|memset|fgets|puts|free)$'}}}
+---
+id: c-null-check-too-late
+language: cpp
+message: "`$POINTER` is used before it is tested for null"
+note: If it can be null, this line has crashed before the test is reached, and the compiler may drop the test.
+metadata:
+  severity: medium
+  category: correctness
+  fix: Move the test above the first use.
+  first_line: true
+rule:
+  any: [kind: declaration, kind: expression_statement]
+  all:
+    - precedes:
+        stopBy: {not: {any: [kind: declaration, kind: comment]}}
+        kind: if_statement
+        regex: '^if \((!\w+|\w+ == (NULL|nullptr))(\)| \|\|)'
+        has: {field: condition, has: {field: value, any: [matches: is-null, has: {field: left, matches: is-null}]}}
+    - not: {regex: '[&?]|sizeof|^[A-Z_]+\(|\|\|'}
+    - has:
+        stopBy: {kind: lambda_expression}
+        any:
+          - {kind: field_expression, regex: '->\w+$', has: {field: argument, pattern: $POINTER}}
+          - pattern: strlen($POINTER)
+    - inside: {stopBy: end, kind: function_definition, has: {field: declarator, has: {stopBy: end, kind: pointer_declarator, has: {pattern: $POINTER}}}}
+    - not: {has: {stopBy: end, kind: assignment_expression, has: {field: left, pattern: $POINTER}}}
+utils:
+  is-null: {any: [pattern: $POINTER == NULL, pattern: $POINTER == nullptr, pattern: '!$POINTER']}
+---
+id: c-writes-to-literal
+language: cpp
+message: "`$NAME` points to a string literal, and is written to"
+note: Literals are in read-only memory, so this crashes.
+metadata:
+  severity: high
+  category: correctness
+  fix: Declare an array, which holds a copy.
+rule:
+  all:
+    - any:
+        - {kind: assignment_expression, has: {field: left, kind: subscript_expression, has: {field: argument, kind: identifier, pattern: $NAME}}}
+        - {kind: call_expression, regex: '^(strcat|strcpy|strtok|sprintf)\(', has: {field: arguments, has: {nthChild: 1, pattern: $NAME}}}
+    - inside:
+        stopBy: {kind: function_definition}
+        kind: compound_statement
+        all:
+          - has: {kind: declaration, regex: '^char ?\* ?\w+ = "', has: {has: {field: declarator, has: {pattern: $NAME}}}}
+          - not: {has: {stopBy: end, any: [kind: assignment_expression, {kind: pointer_expression, regex: ^&}], has: {nthChild: 1, pattern: $NAME}}}

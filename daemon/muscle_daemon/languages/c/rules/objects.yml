@@ -8,6 +8,9 @@ metadata:
   fix: Use the matching release, or let a container or a smart pointer own it.
 rule:
   any:
+    - kind: declaration
+      regex: '^std::(unique|shared)_ptr<[\w:]+> \w+[({]new [\w:]+\[[^,]*\][)}];$'
+      has: {field: declarator, has: {field: declarator, pattern: $NAME}}
     - all:
         - {kind: delete_expression, not: {regex: '^delete\s*\['}, has: {nthChild: 1, pattern: $NAME}}
         - inside: {stopBy: end, matches: scope, all: [has: {stopBy: end, any: [matches: array, matches: block]}, not: {has: {stopBy: end, matches: single}}]}
@@ -137,8 +140,12 @@ rule:
           not: {inside: {stopBy: end, kind: translation_unit, regex: '\blist<'}}
         - all:
             - any: [pattern: $LIST.erase($IT);, pattern: $LIST->erase($IT);]
-            - inside: {stopBy: {kind: lambda_expression}, kind: for_statement, has: {field: update, kind: update_expression, has: {pattern: $IT}}}
-            - inside: {stopBy: end, kind: for_statement, has: {field: condition, regex: 'end\('}}
+            - inside:
+                stopBy: {kind: lambda_expression}
+                has: {field: condition, regex: 'end\('}
+                any:
+                  - {kind: for_statement, has: {field: update, kind: update_expression, has: {pattern: $IT}}}
+                  - {kind: while_statement, has: {field: body, has: {has: {kind: update_expression, has: {pattern: $IT}}}, not: {regex: '\b(continue|break)\b'}}}
             - not: {precedes: {stopBy: end, has: {kind: assignment_expression, has: {field: left, pattern: $IT}}}}
     - not: {any: [matches: then-leaves, inside: {stopBy: {any: [kind: for_statement, kind: for_range_loop]}, not: {any: [kind: for_statement, kind: for_range_loop]}, matches: then-leaves}]}
 utils:

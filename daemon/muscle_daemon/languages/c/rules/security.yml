@@ -58,7 +58,7 @@ rule:
             - regex: '^argv\['
             - {kind: call_expression, regex: '^\(', has: {stopBy: end, matches: joined}}
             - all:
-                - any: [{kind: identifier, pattern: $COMMAND}, pattern: $COMMAND.c_str(), pattern: $COMMAND.data(), pattern: $COMMAND.str().c_str()]
+                - any: [{kind: identifier, pattern: $COMMAND}, pattern: $COMMAND.str().c_str(), pattern: $COMMAND.c_str(), pattern: $COMMAND.data()]
                 - inside: {stopBy: {kind: function_definition}, kind: function_definition, has: {stopBy: end, matches: builds}}
     - not: {inside: {stopBy: end, kind: function_definition, regex: '(?i)(quote|escape|sanitiz|valid|is_?safe|allowed)\w*\('}}
 utils:

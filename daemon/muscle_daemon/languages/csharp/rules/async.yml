@@ -64,9 +64,9 @@ utils:
       has: {kind: modifier, regex: ^async$}
   task: {regex: '^(Value)?Task(<.*>)?$'}
 ---
-id: csharp-blocks-in-async
+id: csharp-blocking-wait
 language: csharp
-message: An `async` method blocks its thread
+message: A thread is blocked where it could await
 note: The thread is held while it waits. Under load that starves the pool, and with a UI's context it deadlocks.
 metadata:
   severity: medium
@@ -74,13 +74,47 @@ metadata:
   fix: Use `await`, with `Task.Delay` in place of `Thread.Sleep`.
 rule:
   any:
-    - {kind: invocation_expression, has: {field: function, regex: '^(Thread\.Sleep|Task\.WaitAll)$'}}
+    - {kind: invocation_expression, has: {field: function, regex: '^(Thread\.Sleep|Task\.WaitAll)$'}, matches: in-async-code}
     - kind: member_access_expression
       regex: '\.(Result|Wait|GetAwaiter)$'
-      has: {field: expression, kind: invocation_expression, has: {field: function, regex: 'Async(<.*>)?$|^Task\.(Run|Delay|WhenAll)$'}}
-  inside:
-    stopBy: {any: [kind: method_declaration, kind: lambda_expression, kind: local_function_statement, kind: anonymous_method_expression]}
-    has: {kind: modifier, regex: ^async$}
+      all:
+        - has: {field: expression, matches: starts-a-task}
+        - any:
+            - matches: in-async-code
+            # `GetAwaiter().GetResult()` is how code that cannot be async says that it knows.
+            - not: {regex: 'GetAwaiter$|^Task\.Run'}
+              inside: {stopBy: end, kind: method_declaration, not: {any: [has: {kind: modifier, regex: ^override$}, has: {field: name, regex: ^(Main|Dispose)$}]}}
+    - kind: member_access_expression
+      regex: '^\w+\.(Result|Wait)$'
+      all:
+        - matches: in-async-code
+        - has: {field: expression, pattern: $TASK}
+        - inside:
+            stopBy: end
+            kind: method_declaration
+            not: {regex: 'When(All|Any)|IsCompleted|\.Status\b'}
+            all:
+              - has: {stopBy: end, kind: variable_declarator, all: [has: {field: name, pattern: $TASK}, has: {matches: starts-a-task}]}
+              - not: {has: {stopBy: end, kind: await_expression, has: {stopBy: end, pattern: $TASK}}}
+utils:
+  starts-a-task: {kind: invocation_expression, has: {field: function, regex: 'Async(<.*>)?$|^Task\.(Run|Delay|WhenAll)$'}}
+  in-async-code:
+    inside:
+      stopBy: {any: [kind: method_declaration, kind: lambda_expression, kind: local_function_statement, kind: anonymous_method_expression]}
+      has: {kind: modifier, regex: ^async$}
+---
+id: csharp-public-lock
+language: csharp
+message: Lock is on `this` or on a type
+note: Any other code can take the same lock, and so deadlock with this.
+metadata:
+  severity: low
+  category: correctness
+  fix: Lock on a `private readonly` field.
+  first_line: true
+rule:
+  kind: lock_statement
+  regex: '^lock\s*\((this\)|typeof\()'
 ---
 id: csharp-null-task
 language: csharp
@@ -104,8 +138,8 @@ rule:
 ---
 id: csharp-useless-lock
 language: csharp
-message: Lock is on a new object, a string or a type
-note: A new object excludes nobody, and a string or a type is shared with unrelated code.
+message: Lock is on a new object or a string
+note: A new object excludes nobody, and a string is shared with unrelated code.
 metadata:
   severity: high
   category: correctness
@@ -114,7 +148,7 @@ metadata:
 rule:
   kind: lock_statement
   any:
-    - has: {any: [kind: object_creation_expression, kind: string_literal, kind: typeof_expression]}
+    - has: {any: [kind: object_creation_expression, kind: string_literal]}
     - all:
         - has: {kind: identifier, pattern: $NAME}
         - inside: {kind: block, inside: {kind: method_declaration, not: {regex: '=>|delegate'}}}

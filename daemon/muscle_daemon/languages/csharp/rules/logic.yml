@@ -75,8 +75,16 @@ metadata:
   first_line: true
 rule:
   kind: local_declaration_statement
-  regex: '^(var|[A-Z]\w+) \w+ = (new (FileStream|\w*(Sql|Sqlite|SQLite|sql|Db)Connection|TcpClient)\(|new Stream(Reader|Writer)\(([$@]*"|\w*(?i:path|file|filename)\b|Path\.|File\.|new FileStream)|File\.(Open\w*|Create|CreateText|AppendText)\()|^(FileStream|\w*(Sql|Sqlite|sql)Connection) \w+ = new\('
   all:
+    - any:
+        - regex: '^(var|[A-Z]\w+) \w+ = (new (FileStream|\w*(Sql|Sqlite|SQLite|sql|Db)Connection|TcpClient)\(|File\.(Open\w*|Create|CreateText|AppendText)\()'
+        - regex: '^(FileStream|\w*(Sql|Sqlite|sql)Connection) \w+ = new\('
+        # A reader around a stream that was passed in is not this method's to close.
+        - regex: '^\w+ \w+ = new Stream(Reader|Writer)\(([$@]*"|\w*(?i:path|filename)\b|Path\.|File\.|new FileStream)'
+        - regex: '^\w+ \w+ = new Stream(Reader|Writer)\('
+          all:
+            - has: {stopBy: end, kind: argument, nthChild: 1, has: {kind: identifier, pattern: $PATH}}
+            - inside: {stopBy: end, has: {field: parameters, has: {regex: '^string ', has: {field: name, pattern: $PATH}}}}
     - has: {has: {kind: variable_declarator, has: {field: name, pattern: $NAME}}}
     - inside: {kind: block}
     - not:
@@ -243,13 +251,14 @@ rule:
   kind: expression_statement
   all:
     - has: {kind: invocation_expression, has: {field: function, regex: '\.(Remove|RemoveAt|Add|Insert|Clear)$', has: {field: expression, pattern: $LIST}}}
-    - inside: {stopBy: {kind: lambda_expression}, kind: foreach_statement, has: {field: right, any: [pattern: $LIST, pattern: $LIST.Where($_)]}}
+    - inside: {stopBy: {kind: lambda_expression}, kind: foreach_statement, has: {field: right, any: [pattern: $LIST, pattern: $LIST.Where($_), pattern: $LIST.Keys, pattern: $LIST.Values]}}
     - not:
         any:
           - matches: then-leaves
           - inside: {stopBy: {kind: foreach_statement}, not: {kind: foreach_statement}, matches: then-leaves}
           # A dictionary allows removal as it is read, and a concurrent collection allows anything.
           - regex: '\.Remove\((\w+\.Key|key)\b'
+          - {regex: \.Remove\(, inside: {stopBy: end, kind: foreach_statement, has: {field: right, regex: '\.(Keys|Values)$'}}}
           # So does a set, which another object's member may be.
           - all:
               - has: {has: {field: function, regex: '\.Remove$', has: {field: expression, kind: member_access_expression, not: {regex: ^this}, has: {field: name, pattern: $MEMBER}}}}
@@ -512,3 +521,29 @@ utils:
           any: [kind: return_statement, kind: arrow_expression_clause]
           inside: {stopBy: {any: [kind: method_declaration, kind: lambda_expression, kind: local_function_statement]}, has: {field: returns, matches: fraction}}
   whole: {any: [kind: variable_declaration, kind: parameter], has: {field: type, regex: ^(int|long)$}}
+---
+id: csharp-empty-guid
+language: csharp
+message: "`new Guid()` is all zeros"
+note: Every value made this way is the same, so it identifies nothing.
+metadata:
+  severity: medium
+  category: correctness
+  fix: Call `Guid.NewGuid()`, or write `Guid.Empty` if that is meant.
+rule:
+  kind: object_creation_expression
+  regex: ^new Guid\(\)$
+  not: {inside: {any: [kind: parameter, kind: binary_expression]}}
+---
+id: csharp-part-of-a-duration
+language: csharp
+message: One part of a duration is taken for the whole
+note: "`Seconds` and `Minutes` go back to zero at 60, and `Hours` at 24, so a long duration looks short."
+metadata:
+  severity: high
+  category: correctness
+  fix: Use `TotalSeconds`, `TotalMinutes` or `TotalHours`.
+rule:
+  kind: member_access_expression
+  regex: '(^\([\w.]+ - [\w.]+\)|\.Subtract\([\w.]+\)|\bElapsed)\.(Milliseconds|Seconds|Minutes|Hours)$'
+  inside: {kind: binary_expression, has: {field: operator, regex: '^[<>]=?$'}, not: {regex: ' 0$'}}

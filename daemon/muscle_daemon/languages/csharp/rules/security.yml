@@ -13,7 +13,7 @@ rule:
       has:
         kind: interpolation
         regex: '^\{[a-z]'
-        not: {regex: '^\{(nameof|string\.Join)|(?i:param|placeholder|prefix)'}
+        not: {any: [regex: '^\{(nameof|string\.Join)|(?i:param|placeholder|prefix)', has: {matches: number}]}
         follows: {matches: before-a-value}
       # These methods turn each hole into a parameter.
       not:
@@ -23,6 +23,7 @@ rule:
     - kind: binary_expression
       not: {inside: {kind: binary_expression}}
       matches: statement
+      has: {stopBy: end, kind: identifier, regex: '^[a-z]', not: {matches: number}}
       regex: '(''%?|(?i:\b(where|and|or|set)\s[^"]*(=|like|<|>))\s*)"\s*\+\s*[a-z]'
     - kind: invocation_expression
       all:
@@ -30,6 +31,10 @@ rule:
         - has: {field: arguments, has: {nthChild: 1, matches: statement, regex: '(''%?|(?i:\bwhere\s+[\w.]+\s*(=|like))\s*)\{\d\}'}}
         - has: {field: arguments, has: {regex: '^[a-z]'}}
 utils:
+  number:
+    all:
+      - {kind: identifier, pattern: $NUMBER}
+      - inside: {stopBy: end, has: {field: parameters, has: {regex: '\b(int|long|decimal|Guid) ', has: {field: name, pattern: $NUMBER}}}}
   before-a-value: {regex: '(?is)(''%?|\b(where|and|or|set)\s.*(=|like|<|>)\s*|\border by\s+)$'}
   statement:
     any:
@@ -148,7 +153,7 @@ rule:
   any:
     - {kind: invocation_expression, has: {field: function, regex: '(^|\.)(MD5|SHA1|SHA256)\.(Create|HashData)$'}}
     - {kind: object_creation_expression, has: {field: type, regex: '^(MD5|SHA1)(CryptoServiceProvider|Managed)$'}}
-  inside: {stopBy: end, kind: method_declaration, regex: 'GetBytes\([^()]*(?i:passw)', not: {regex: '(?i)pbkdf|rfc2898|pwned'}}
+  inside: {stopBy: end, kind: method_declaration, regex: 'GetBytes\([^()]*(?i:passw)|^[^(]*(HashPassword|PasswordHash)\w*\(', not: {regex: '(?i)pbkdf|rfc2898|pwned'}}
 ---
 id: csharp-weak-random
 language: csharp
@@ -218,3 +223,20 @@ utils:
     all: [has: {field: type, regex: '^string\??$'}, has: {field: name, pattern: $NAME}]
     # A segment of a route holds no slash.
     not: {regex: FromRoute|RegularExpression}
+---
+id: csharp-zip-slip
+language: csharp
+message: An archive chooses where its files are written
+note: An entry named `../../x` is written outside the intended folder.
+metadata:
+  severity: high
+  category: security
+  fix: Resolve the path with `Path.GetFullPath` and check that it stays inside, or use `ExtractToDirectory`.
+rule:
+  kind: invocation_expression
+  regex: '^Path\.(Combine|Join)\(.*, \w+\.FullName\)$'
+  inside:
+    stopBy: end
+    kind: method_declaration
+    regex: '(?s)\.Entries\b.*(ExtractToFile|File\.(Create|Open|Write)|FileStream)'
+    not: {regex: 'StartsWith|"\.\."'}
