@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterator
 from xml.etree import ElementTree
 
 from muscle_daemon.domain.evaluation import Counts, Outcome
@@ -10,10 +11,7 @@ from muscle_daemon.languages.tooling.tool import Output, ParsedOutput
 
 MESON_LOG = "testlog.json"
 
-_GOOGLETEST = re.compile(
-    r"(?m)^\[ RUN      \] (?P<name>\S+)\n(?P<detail>(?:(?!\[ RUN      \]).*\n)*?)"
-    r".*\[ +(?P<word>OK|FAILED|SKIPPED) +\] (?P=name)\b"
-)
+_GOOGLETEST = re.compile(r"(?m)^\[ RUN      \] (\S+)\n")
 _UNITY = re.compile(r"(?m)^(?P<detail>\S+:\d+:(?P<name>\w+):(?P<word>PASS|FAIL|IGNORE)\b.*)")
 _CTEST: dict[str, Outcome] = {"run": "passed", "fail": "failed"}
 _MESON: dict[str, Outcome] = {"OK": "passed", "SKIP": "skipped", "EXPECTEDFAIL": "skipped"}
@@ -60,16 +58,23 @@ def built_in(folder: str, output: Output) -> ParsedOutput:
 
 
 def _add_program(parsed: ParsedOutput, name: str, outcome: Outcome, printed: str) -> None:
-    """Record one test program, and each of its cases that fails, so that none hides another."""
-    failing = [each for each in _cases_in(printed) if each[1] == "failed"]
-    for case, _, detail in failing:
-        test_results.add(
-            parsed, case if case == name else f"{name}::{case}", "failed", detail, detail
-        )
-    if not failing:
+    """Record each case of a test program, so that none hides another, or else the program."""
+    cases = list(_cases_in(printed)) if outcome != "skipped" else []
+    if outcome == "passed" and any(own == "failed" for _, own, _ in cases):
+        cases = []  # It is meant to fail, or its output is a sample.
+    for case, own, detail in cases:
+        test_results.add(parsed, name if case == name else f"{name}::{case}", own, detail, detail)
+    if not cases or (outcome == "failed" and all(own != "failed" for _, own, _ in cases)):
         test_results.add(parsed, name, outcome, printed[-2000:], printed)
 
 
-def _cases_in(text: str) -> list[tuple[str, Outcome, str]]:
-    found = (each for pattern in (_GOOGLETEST, _UNITY) for each in pattern.finditer(text))
-    return [(f["name"], test_results.outcome_of(f["word"].lower()), f["detail"]) for f in found]
+def _cases_in(text: str) -> Iterator[tuple[str, Outcome, str]]:
+    """Yield the name, outcome and output of each case that GoogleTest or Unity has printed."""
+    _, *parts = _GOOGLETEST.split(text)
+    for name, printed in zip(parts[::2], parts[1::2], strict=True):
+        # A case with no ending has crashed.
+        end = re.search(rf"\[ +(OK|FAILED|SKIPPED) +\] {re.escape(name)}", printed)
+        outcome = test_results.outcome_of(end[1].lower()) if end else "failed"
+        yield name, outcome, printed[: end.start() if end else 2000]
+    for found in _UNITY.finditer(text):
+        yield found["name"], test_results.outcome_of(found["word"].lower()), found["detail"]

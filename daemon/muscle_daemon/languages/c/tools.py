@@ -11,6 +11,7 @@ from muscle_daemon.languages.tooling import diagnostics, test_results
 from muscle_daemon.languages.tooling.tool import OUT, Selection, Tool, ToolSite, missing
 from muscle_daemon.system.recording import shell
 
+_MOST_OUTPUT = 4_000_000
 _CPPCHECK = "--template={file}:{line}: {severity}: {message} [{id}]"
 
 
@@ -46,7 +47,10 @@ def _cmake(site: ToolSite, home: str) -> Iterator[Tool]:
     folder, turn = shlex.quote(site.cache_for("cmake", home)), f"cmake {home}"
     build = f"cmake -S . -B {folder} && cmake --build {folder} --parallel {os.cpu_count() or 1}"
     yield Tool("cmake", "compile", home, shell(build), diagnostics.lines, turn=turn)
-    test = f"{build} && ctest --test-dir {folder} --output-junit {OUT}/{test_results.JUNIT_NAME}"
+    # CTest would cut a program's output, and with it the names of its cases.
+    sizes = " ".join(f"--test-output-size-{kind} {_MOST_OUTPUT}" for kind in ("passed", "failed"))
+    report = f"--output-junit {OUT}/{test_results.JUNIT_NAME}"
+    test = f"{build} && ctest --test-dir {folder} {sizes} {report}"
     yield Tool("ctest", "test", home, shell(test), results.ctest, turn=turn)
 
 

@@ -418,7 +418,7 @@ rule:
         - {nthChild: 3, inside: {follows: {regex: '^(std::)?snprintf$'}}}
     # A macro or a pack can stand for several values.
     - inside: {kind: argument_list, not: {any: [regex: '\n\s*#|\.\.\.[,)]', has: {stopBy: end, kind: ERROR}]}}
-    - not: {precedes: {stopBy: end, regex: '^[A-Z_]{2}|^\w*[A-Z_]{3}\w*\('}}
+    - not: {precedes: {stopBy: end, regex: '^[A-Z_]{2}|^([A-Z]|\w*[A-Z_]{3}\w*)\('}}
 ---
 id: c-allocates-a-pointer
 language: cpp
