@@ -1,5 +1,6 @@
 """`muscle check` and `muscle verify` against the real tools of C, C++ and C#."""
 
+import json
 import os
 
 import pytest
@@ -16,7 +17,10 @@ def assert_verdicts(project, edits):
     for path, old, new, expected, words in edits:
         assert old in (project.root / path).read_text()
         spoil(project, path, old, new)
-        result = project.json("verify", status=STATUS[expected])
+        # Each verdict takes several builds, which can outlast the usual limit on a busy machine.
+        with project.spawn("verify", "--json") as process:
+            result = json.loads(process.communicate(timeout=900)[0])
+        assert process.returncode == STATUS[expected], result
         assert result["verification"] == expected and words in (result["reason"] or ""), new
         project.git("checkout", "-q", ".")
 

@@ -23,7 +23,7 @@ _TEST_MACRO = re.compile(
 _TEST_FUNCTION = re.compile(r"(?i:test)\w*|\w+_test|main")
 _ASSERTS = re.compile(
     r"(?:(?:[A-Z]+_)*(?:ASSERT|EXPECT|REQUIRE|CHECK)(?:_[A-Z\d_]+)?|BOOST_TEST"
-    r"|(?:static_|ck_|cr_|g_|mu_|munit_)?assert(?:_\w+)?)\s*\("
+    r"|(?:static_|ck_|cr_|g_|mu_|munit_)?assert(?:_\w+)?|(?:Assert|Expect)[A-Z]\w*|expect_\w+)\s*\("
 )
 _NEVER_CALLED = "never called"
 _RAISES = re.compile(

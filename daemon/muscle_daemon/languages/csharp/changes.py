@@ -22,7 +22,7 @@ _IS_TEST = re.compile(
 )
 _ASSERTS = re.compile(
     r"(?s)\w*Assert\.(?!Ignore|Inconclusive|Skip|Multiple|Pass)\w|[^{]*\.Should\w*[(<]"
-    r"|[\w.]+\.(?:Verify\w*|Received|DidNotReceive)\("
+    r"|[\w.]+\.(?:Verify\w*|Received|DidNotReceive)\(|(?:Assert|Expect)\w+[(<]"
 )
 
 
