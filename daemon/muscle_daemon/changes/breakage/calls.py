@@ -62,12 +62,15 @@ class Call(NamedTuple):
 def misfits(change: Change, family: str, edits: Sequence[Edit]) -> Iterator[Break]:
     changed = {(e.path, d.owner, d.name) for e in edits for d in with_new_header(e)}
     names = {owner if name in ("constructor", owner) else name for _, owner, name in changed}
+    if family == "c":  # An object is made by declaring it, which is no call.
+        names -= {owner for _, owner, _ in changed}
     users = {file.path: file for name in names for file in change.after.mentioning(name, family)}
     users |= {edit.path: edit.new for edit in edits if not edit.is_deleted}
     resolver, budget = references.resolver_for(change.after, family, {}), _MOST_NEW_CALLS
     for file in (file for file in users.values() if file.syntax and file.parses):
         edit = change.by_path.get(file.path)
-        aliases = {each.alias for each in file.facts.imports if each.member in {*names, "default"}}
+        imports = [] if family in native.FAMILIES else file.facts.imports
+        aliases = {each.alias for each in imports if each.member in {*names, "default"}}
         for call in calls_in(file):
             is_fresh = edit is not None and is_new(call, edit)
             budget -= is_fresh

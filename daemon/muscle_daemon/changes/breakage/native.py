@@ -26,12 +26,24 @@ _TYPES = text.words(
     "interface_declaration record_declaration"
 )
 _HEADERS = (".h", ".hh", ".hpp", ".hxx")
+_BEFORE_A_DEFINITION = re.compile(
+    r"(?:\w+::)*|.*(?:[\w>\]?}]|\w\s?\))(?<!return)(?<!new)(?<!await)(?<!else)[\s*&]+(?:\w+::)*"
+)
 _BUILD_FILE = re.compile(r"\.(?:csproj|props|targets|cmake|in|proto)$|CMakeLists|meson\.build")
 # Every object has these, or a common library adds them to every object.
 _ON_ANY_OBJECT = re.compile(
     r"To[A-Z]\w*|Equals|Get(?:HashCode|Type)|Should\w*|Assert\w*|Received|DidNotReceive|Returns\w*"
     r"|Adapt\w*|Dump|Throw\w*|Deconstruct"
 )
+
+
+def may_define(file: File, name: str) -> bool:
+    """Tell whether a name stands where it might be defined: after a type, or at a line's start."""
+    for found in re.finditer(rf"{re.escape(name)}\b", file.text):
+        before = file.text[file.text.rfind("\n", 0, found.start()) + 1 : found.start()]
+        if _BEFORE_A_DEFINITION.fullmatch(before[-200:]):
+            return True
+    return False
 
 
 def declarations(version: Version, user: File, target: Target) -> list[SgNode] | None:

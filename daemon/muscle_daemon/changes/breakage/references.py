@@ -71,11 +71,16 @@ def resolver_for(
         return known[path]
 
     def mentioning(word: str) -> list[str]:
-        return [file.path for file in version.mentioning(word, family)]
+        files = version.mentioning(word, family)
+        if family in native.FAMILIES:  # Any of them may define it, and parsing them all is slow.
+            files = [f for f in files if f.path in ghosts or native.may_define(f, word)]
+        return [file.path for file in files]
 
     @functools.cache
     def may_define(path: str, name: str) -> bool:
         content = version.file(path).text
+        if family in native.FAMILIES:
+            return path in ghosts or native.may_define(version.file(path), name)
         if path in ghosts or family != "go":
             return path in ghosts or text.has_word(content, name)
         starts = (
