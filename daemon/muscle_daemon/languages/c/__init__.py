@@ -14,11 +14,19 @@ extern int muscle_mkdirFILE(const char *, unsigned)
 """
 
 
+# Marks stand before declarations and beside other statements, and a project may forbid warnings.
+_WARNINGS = (
+    "pragmas unknown-warning-option pedantic declaration-after-statement misleading-indentation "
+    "implicit-fallthrough"
+)
+
+
 def _with_marks_declared(text: str) -> str:
     names = sorted(set(re.findall(r"\bmuscle_once\w+", text)))
     flags = "".join(f"extern char {n}; __attribute__((weak)) char {n};\n" for n in names)
     guard = f"MUSCLE_HAS_{names[0]}"
-    declared = f"#ifndef {guard}\n#define {guard}\n{_MKDIR}{flags}#endif\n#line 1\n"
+    quiet = "".join(f'#pragma GCC diagnostic ignored "-W{each}"\n' for each in _WARNINGS.split())
+    declared = f"#ifndef {guard}\n#define {guard}\n{quiet}{_MKDIR}{flags}#endif\n#line 1\n"
     return (declared + text).replace("muscle_mkdirFILE", f"{names[0]}_mkdir")
 
 

@@ -29,7 +29,6 @@ CSHARP = LanguageSpec(
         "calls": "invocation_expression object_creation_expression",
         "blocks": "block",
     },
-    members={"member_access_expression": ("expression", "name")},
     symbols=SymbolSyntax(
         functions="method_declaration constructor_declaration local_function_statement",
         types="class_declaration interface_declaration struct_declaration enum_declaration "
