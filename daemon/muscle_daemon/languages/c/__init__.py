@@ -26,7 +26,9 @@ def _with_marks_declared(text: str) -> str:
     flags = "".join(f"extern char {n}; __attribute__((weak)) char {n};\n" for n in names)
     guard = f"MUSCLE_HAS_{names[0]}"
     quiet = "".join(f'#pragma GCC diagnostic ignored "-W{each}"\n' for each in _WARNINGS.split())
-    declared = f"#ifndef {guard}\n#define {guard}\n{quiet}{_MKDIR}{flags}#endif\n#line 1\n"
+    # The second test uses the guard, as an unused macro can be an error too.
+    declared = f"#ifndef {guard}\n#define {guard}\n{quiet}{_MKDIR}{flags}#endif\n"
+    declared += f"#ifdef {guard}\n#endif\n#line 1\n"
     return (declared + text).replace("muscle_mkdirFILE", f"{names[0]}_mkdir")
 
 
