@@ -13,14 +13,19 @@ STATUS = {"passed": 0, "failed": 1, "unverified": 3}
 RUNNERS = {"cmake": "ctest", "meson": "meson test", "make": "make test"}
 
 
+def answer(project, command, status=0):
+    """Run a command whose builds can outlast the usual limit on a busy machine."""
+    with project.spawn(command, "--json") as process:
+        result = json.loads(process.communicate(timeout=900)[0])
+    assert process.returncode == status, result
+    return result
+
+
 def assert_verdicts(project, edits):
     for path, old, new, expected, words in edits:
         assert old in (project.root / path).read_text()
         spoil(project, path, old, new)
-        # Each verdict takes several builds, which can outlast the usual limit on a busy machine.
-        with project.spawn("verify", "--json") as process:
-            result = json.loads(process.communicate(timeout=900)[0])
-        assert process.returncode == STATUS[expected], result
+        result = answer(project, "verify", STATUS[expected])
         assert result["verification"] == expected and words in (result["reason"] or ""), new
         project.git("checkout", "-q", ".")
 
@@ -29,23 +34,22 @@ def assert_verdicts(project, edits):
 def test_c_is_checked(project, needs, build):
     needs(build, "cc")
     project.commit(samples.C | samples.C_BUILDS[build])
-    result = project.json("check")
+    result = answer(project, "check")
     assert states(result)[build] == states(result)[RUNNERS[build]] == "passed"
     if build == "cmake":
         assert named(result, "ctest")["tests"] == {"passed": 1, "failed": 0, "skipped": 1}
     spoil(project, "src/rates.c", "return 15", "return 16")
-    assert states(project.json("check", status=1))[RUNNERS[build]] == "failed"
+    assert states(answer(project, "check", 1))[RUNNERS[build]] == "failed"
     spoil(project, "src/rates.c", "return 16", "return nope")
-    assert (build, "src/rates.c", 11) in found(project.json("check", status=1))
+    assert (build, "src/rates.c", 11) in found(answer(project, "check", 1))
 
 
 @pytest.mark.parametrize("build", RUNNERS)
 def test_c_is_verified(project, needs, build):
     needs(build, "cc")
     project.commit(samples.C | samples.C_BUILDS[build])
-    project.json(
-        "check"
-    )  # This leaves the output of a build, which must not stand in for a new one.
+    # This leaves the output of a build, which must not stand in for a new one.
+    answer(project, "check")
     assert_verdicts(
         project,
         [
@@ -74,25 +78,25 @@ def test_googletest(project, needs):
         ],
     )
     spoil(project, "cart.h", "sum = 0", "sum = 1")
-    assert ("ctest", "cart_test.cc", 7) in found(project.json("check", status=1))
+    assert ("ctest", "cart_test.cc", 7) in found(answer(project, "check", 1))
 
 
 def test_csharp_is_checked(project, needs):
     needs("dotnet")
     project.commit(samples.CSHARP)
-    result = project.json("check")
+    result = answer(project, "check")
     assert states(result) == {"dotnet build": "passed", "dotnet test": "passed"}
     assert named(result, "dotnet test")["tests"] == {"passed": 2, "failed": 0, "skipped": 1}
     spoil(project, "Shop/Rates.cs", "day * 10", "day * 11")
-    assert ("dotnet test", "Shop.Tests/RatesTests.cs", 6) in found(project.json("check", status=1))
+    assert ("dotnet test", "Shop.Tests/RatesTests.cs", 6) in found(answer(project, "check", 1))
     spoil(project, "Shop/Rates.cs", "day * 11", "day * nope")
-    assert ("dotnet build", "Shop/Rates.cs", 22) in found(project.json("check", status=1))
+    assert ("dotnet build", "Shop/Rates.cs", 22) in found(answer(project, "check", 1))
 
 
 def test_csharp_is_verified(project, needs):
     needs("dotnet")
     project.commit(samples.CSHARP)
-    project.json("check")
+    answer(project, "check")
     assert_verdicts(
         project,
         [
