@@ -46,6 +46,11 @@ def may_define(file: File, name: str) -> bool:
     return False
 
 
+def declares_type(code: str, name: str) -> bool:
+    declares = rf"(?:class|struct|interface|record|enum) (?:\w+ )?{re.escape(name)}\b"
+    return name in code and re.search(declares, code) is not None
+
+
 def declarations(version: Version, user: File, target: Target) -> list[SgNode] | None:
     """List all that a call of a function may mean, or return None if that is not known."""
     name, owner = target.definition.name, target.definition.owner
@@ -103,8 +108,7 @@ def _with_bases(version: Version, name: str) -> set[str] | None:
 
 
 def _types_named(version: Version, family: str, name: str) -> list[tuple[File, Definition]]:
-    declares = re.compile(rf"\b(?:class|struct|interface|record)\b[\w ]* {re.escape(name)}\b")
-    files = (file for file in version.mentioning(name, family) if declares.search(file.text))
+    files = (file for file in version.mentioning(name, family) if declares_type(file.text, name))
     return [
         (f, each) for f in files for each in f.facts.by_name.get(name, []) if each.kind == "type"
     ]

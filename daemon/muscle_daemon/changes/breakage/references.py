@@ -70,6 +70,7 @@ def resolver_for(
             known[path] = Facts([*own.definitions, *extra], own.imports, own.references)
         return known[path]
 
+    @functools.cache
     def mentioning(word: str) -> list[str]:
         files = version.mentioning(word, family)
         if family in native.FAMILIES:  # Any of them may define it, and parsing them all is slow.
@@ -79,7 +80,9 @@ def resolver_for(
     @functools.cache
     def may_define(path: str, name: str) -> bool:
         content = version.file(path).text
-        if family in native.FAMILIES:
+        if family == "csharp":  # Only a type is looked for by its name alone.
+            return path in ghosts or native.declares_type(content, name)
+        if family == "c":
             return path in ghosts or native.may_define(version.file(path), name)
         if path in ghosts or family != "go":
             return path in ghosts or text.has_word(content, name)
