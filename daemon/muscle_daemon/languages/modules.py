@@ -1,10 +1,11 @@
 """The types with which each language says what an import names, and which files hold that."""
 
 import functools
+import importlib
 import posixpath
 from collections import defaultdict
 from collections.abc import Callable, Collection
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 STAR = "*"
 """This alias means that an import brings in all of a module's names."""
@@ -48,6 +49,11 @@ class ProjectFiles:
 
     def inside(self, folder: str, *suffixes: str) -> list[str]:
         return [path for path in self._inside.get(folder, []) if path.endswith(suffixes)]
+
+
+def on_first_use(module: str, function: str) -> Callable[..., Any]:
+    """Stand in for a function, so that its module is not loaded when the daemon starts."""
+    return lambda *arguments: getattr(importlib.import_module(module), function)(*arguments)
 
 
 def folders_up_from(path: str) -> list[str]:

@@ -2,7 +2,7 @@
 
 import re
 
-from muscle_daemon.languages.c import imports
+from muscle_daemon.languages.modules import on_first_use
 from muscle_daemon.languages.spec import LanguageSpec, Probe, SymbolSyntax
 
 # A header would come before the file's own `_GNU_SOURCE`, so `mkdir` is declared by its symbol.
@@ -69,7 +69,7 @@ C = LanguageSpec(
         variables="init_declarator preproc_def field_declaration",
         calls="call_expression new_expression",
         imports="preproc_include",
-        read_imports=imports.read_imports,
+        read_imports=on_first_use(f"{__name__}.imports", "read_imports"),
         implicit_self=True,
     ),
 )

@@ -1,6 +1,6 @@
 """This package describes C#. `rules/` holds its bug rules, and `tools` finds its checks."""
 
-from muscle_daemon.languages.csharp import imports
+from muscle_daemon.languages.modules import on_first_use
 from muscle_daemon.languages.spec import LanguageSpec, SymbolSyntax
 
 CSHARP = LanguageSpec(
@@ -36,7 +36,7 @@ CSHARP = LanguageSpec(
         variables="variable_declarator property_declaration",
         calls="invocation_expression object_creation_expression",
         imports="using_directive",
-        read_imports=imports.read_imports,
+        read_imports=on_first_use(f"{__name__}.imports", "read_imports"),
         implicit_self=True,
     ),
 )
