@@ -19,7 +19,7 @@ from muscle_client.wire.project import locate
 from tests.support import forked
 
 MUSCLE = str(Path(sys.executable).with_name("muscle"))
-_PASSED_ON = ["LD_LIBRARY_PATH", "RUSTUP_HOME"]
+_PASSED_ON = ["LD_LIBRARY_PATH", "RUSTUP_HOME", "GIT_DEFAULT_REF_FORMAT"]
 BUG = "def total(prices):\n    return sum(prcies)\n"
 CLEAN = "def total(prices):\n    return sum(prices)\n"
 
