@@ -4,13 +4,15 @@
 venv=${MUSCLE_VENV:-$root/.venv}
 
 find_python() {
+    # On a Mac, ast-grep-py has no wheel for Python 3.10.
+    too_old='import sys; sys.exit(sys.version_info < (3, 11 if sys.platform == "darwin" else 10))'
     for name in ${MUSCLE_PYTHON:-python3 python3.14 python3.13 python3.12 python3.11 python3.10}; do
-        if "$name" -c 'import sys; sys.exit(sys.version_info < (3, 10))' 2>/dev/null; then
+        if "$name" -c "$too_old" 2>/dev/null; then
             echo "$name"
             return
         fi
     done
-    echo "muscle: Python 3.10 or newer was not found. Install it, or name it in MUSCLE_PYTHON." >&2
+    echo "muscle: Python 3.10 or newer (3.11 on a Mac) was not found. Install it, or name it in MUSCLE_PYTHON." >&2
     return 2
 }
 
