@@ -76,10 +76,22 @@ class Checkpoint(Record):
 def blank(project: str, role: str, lane: str) -> Checkpoint:
     home = re.sub(r"[^\w.-]+", "-", project) or "project"
     header = dict.fromkeys(_KEYS, " null") | {"schema_version": " 1", "role_home": f" {home}"}
-    header.update(role=f" {role}", lane=f" {json.dumps(lane)}", subject_projects=f"\n  - {home}")
+    header.update(role=f" {role}", lane=f" {json.dumps(lane)}", subject_projects=" []")
     sections = {key: Section(above="\n\n") for key in HEADINGS}
     sections["verification"].below = "\n"
     return Checkpoint(header=header, sections=sections)
+
+
+def for_export(checkpoint: Checkpoint) -> Checkpoint:
+    """Return a copy whose front matter MUSE accepts."""
+    copy = checkpoint.model_copy(deep=True)
+    # The first release listed the Lane's own project, but the list is for the other ones.
+    if copy.header["subject_projects"] == f"\n  -{copy.header['role_home']}":
+        copy.header["subject_projects"] = " []"
+    # The format knows only its two hosts, and no writer at a terminal.
+    if copy.value("platform") is None:
+        copy.stamp(platform="claude")
+    return copy
 
 
 def bullet(text: str) -> str:

@@ -86,4 +86,5 @@ def history(connection: Connection, role: str, name: str, limit: int, journal: b
 
 def export(connection: Connection, role: str, name: str, version: int | None) -> str:
     lane = records.find(connection, role, name)
-    return checkpoint.render(records.checkpoint_of(connection, lane, version))
+    saved = records.checkpoint_of(connection, lane, version)
+    return checkpoint.render(checkpoint.for_export(saved))

@@ -7,6 +7,7 @@ import zlib
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from ruamel.yaml import YAML
 
 from muscle_client import MuscleError
 from muscle_daemon.lanes import checkpoint
@@ -38,6 +39,22 @@ def test_an_import_exports_byte_for_byte(project, saved):
         in project.run("lane", "export", "strategy", "Plan-B").stdout
     )
     assert project.error("lane", "import", "../old.md")["code"] == "LANE_EXISTS"
+
+
+@pytest.mark.parametrize(("env", "platform"), [({}, "claude"), ({"CODEX_THREAD_ID": "t"}, "codex")])
+def test_an_export_names_a_host_and_does_not_list_its_own_project(project, env, platform):
+    project.run("lane", "create", "build", "A", "--objective", "Ship", env=env)
+    text = project.run("lane", "export", "build", "A").stdout
+    front = YAML().load(text.split("---\n")[1])
+    assert front["role_home"] == "project"
+    assert (front["subject_projects"], front["platform"]) == ([], platform)
+
+
+def test_a_lane_of_the_first_release_is_mended_as_it_is_exported(project):
+    old = FILE.replace(" [shop, site]", "\n  - shop").replace('"codex"', "null")
+    project.run("lane", "import", "-", stdin=old)
+    mended = FILE.replace("[shop, site]", "[]").replace('"codex"', '"claude"')
+    assert project.run("lane", "export", "strategy", "Plan-B").stdout == mended
 
 
 def test_our_own_export_moves_to_another_project(project, make_project, lane):
