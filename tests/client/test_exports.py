@@ -50,6 +50,21 @@ def test_sarif(project, export):
     assert moved["locations"][0]["physicalLocation"]["region"]["startLine"] == 4
 
 
+def test_sarif_has_what_github_requires(export):
+    (run,) = json.loads(export("sarif"))["runs"]
+    rules = run["tool"]["driver"]["rules"]
+    assert [rule["id"] for rule in rules] == [result["ruleId"] for result in run["results"]]
+    for rule in rules:
+        for key in ("shortDescription", "fullDescription", "help"):
+            assert 0 < len(rule[key]["text"]) <= 1024
+    regions = [result["locations"][0]["physicalLocation"]["region"] for result in run["results"]]
+    assert regions == [
+        {"startLine": 2, "startColumn": 5, "endLine": 2, "endColumn": len(line) + 1}
+        for line in (BUG.split("\n")[1], CODE.split("\n")[1])
+    ]
+    assert len({r["partialFingerprints"]["primaryLocationLineHash"] for r in run["results"]}) == 2
+
+
 @pytest.mark.parametrize(("form", "schema"), [("sarif", "sarif-2.1.0"), ("rdjson", "rdjson")])
 def test_schemas(project, export, model, test_data, form, schema):
     rules = json.loads((test_data / f"schemas/{schema}.json").read_text())
