@@ -207,5 +207,12 @@ def working_folder(path: "str | os.PathLike[str]") -> str:
 
 
 _STORAGE_FAILURES = frozenset(
-    {"DATABASE_CORRUPT", "DATABASE_FOREIGN", "DATABASE_TOO_NEW", "DISK_FULL", "READ_ONLY"}
+    {
+        "DATABASE_CORRUPT",
+        "DATABASE_FOREIGN",
+        "DATABASE_TOO_NEW",
+        "DISK_FULL",
+        "READ_ONLY",
+        "OTHER_USERS_DAEMON",
+    }
 )

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from muscle_client.wire import attempts, control
+from muscle_client.wire import attempts, control, other_users
 from muscle_client.wire.address import Address, address_of, is_locked
 from muscle_client.wire.connection import Connection, ConnectionLostError
 from muscle_client.wire.errors import EXIT_DAEMON, MuscleError
@@ -94,6 +94,8 @@ class Link:
                 message, hint = "The project's daemon is not running.", "Run `muscle daemon start`."
                 raise MuscleError("DAEMON_NOT_RUNNING", message, hint, EXIT_DAEMON)
             elif not (may_start and self._start()):
+                if refusal := other_users.refusal(self._project):
+                    raise refusal
                 time.sleep(0.02)
             if time.monotonic() > deadline:
                 raise control.unresponsive()

@@ -6,7 +6,7 @@ import signal
 import time
 from typing import Any
 
-from muscle_client.wire import attempts
+from muscle_client.wire import attempts, other_users
 from muscle_client.wire.address import Address, address_of, is_locked, new_socket, secure_folder
 from muscle_client.wire.connection import Connection, ConnectionLostError, try_connect
 from muscle_client.wire.errors import EXIT_DAEMON, MuscleError
@@ -58,8 +58,8 @@ def observe(project: Project) -> dict[str, Any]:
         with contextlib.closing(connection), contextlib.suppress(ConnectionLostError, MuscleError):
             return status | greet(connection, address, patience=3)
     if is_locked(project.state):
-        pid = address.recorded_pid()
-        return status | {"running": True, "pid": pid, "problem": unresponsive().as_dict()}
+        pid, problem = address.recorded_pid(), other_users.refusal(project) or unresponsive()
+        return status | {"running": True, "pid": pid, "problem": problem.as_dict()}
     if failure := attempts.last_failure(address, project.state):
         return status | {"problem": failure[0].as_dict()}
     return status
@@ -69,6 +69,8 @@ def stop(project: Project, *, force: bool = False, if_idle: bool = False) -> dic
     """Stop the daemon and wait until it has released the project's lock."""
     if not project.has_database() or not is_locked(project.state):
         return {"stopped": False, "interrupted_jobs": []}
+    if refusal := other_users.refusal(project):
+        raise refusal
     address = address_of(project.state)
     answer: dict[str, Any] = {"stopped": True, "interrupted_jobs": []}
     pid = None

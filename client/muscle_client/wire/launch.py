@@ -13,7 +13,7 @@ import sys
 import tempfile
 import time
 
-from muscle_client.wire import attempts
+from muscle_client.wire import attempts, other_users
 from muscle_client.wire.address import (
     Address,
     address_of,
@@ -41,6 +41,7 @@ def start_shared(project: Project, *, back_off: bool = True) -> bool:
         failure = attempts.last_failure(address, project.state) if back_off else None
         if failure and failure[1] > 0:
             raise failure[0]
+        other_users.note_user(project)
         # The daemon forks at once, so that it is nobody's child and this wait is short.
         _spawn(project, project.state, lock, exit_pipe=None).wait()
     finally:
