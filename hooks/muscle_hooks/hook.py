@@ -89,6 +89,9 @@ def find_state(folder: str) -> "tuple[str, str] | None":
         if os.path.isfile(state + "/project_memory.db") and not os.path.islink(state):
             trusted = checkout or os.stat(state).st_uid == os.geteuid()
             return (checkout or home, state) if trusted else None
+    # A submodule without a project of its own is part of the checkout that holds it.
+    if checkout and checkout != "/" and "/modules/" in _first_line(checkout + "/.git"):
+        return find_state(os.path.dirname(checkout))
     return None
 
 

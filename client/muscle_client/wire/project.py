@@ -47,15 +47,19 @@ _REPOSITORY_VARIABLES = frozenset(
         "GIT_DIR",
         "GIT_EXTERNAL_DIFF",
         "GIT_GLOB_PATHSPECS",
+        "GIT_GRAFT_FILE",
         "GIT_ICASE_PATHSPECS",
         "GIT_IMPLICIT_WORK_TREE",
         "GIT_INDEX_FILE",
         "GIT_NOGLOB_PATHSPECS",
         "GIT_OBJECT_DIRECTORY",
         "GIT_PREFIX",
+        "GIT_SHALLOW_FILE",
         "GIT_WORK_TREE",
     }
 )
+# These redirect `git config`, attributes and new repositories, or add to what git prints.
+_UNWANTED_VARIABLES = r"GIT_(?:CONFIG|ATTR_SOURCE|DEFAULT_HASH|NOTES_\w+|TRACE\w*|CURL_VERBOSE)"
 
 
 class Project(NamedTuple):
@@ -117,8 +121,10 @@ def without_repository(env: Mapping[str, str]) -> dict[str, str]:
 
 
 def git_environment(env: Mapping[str, str]) -> dict[str, str]:
-    """Return the caller's environment, adjusted so that git reads without changing anything."""
-    return without_repository(env) | {
+    """Return the caller's environment, adjusted so that git changes nothing and prints plainly."""
+    kept = {name: env[name] for name in env if not re.fullmatch(_UNWANTED_VARIABLES, name)}
+    return without_repository(kept) | {
+        "LC_ALL": "C",
         "GIT_LITERAL_PATHSPECS": "1",
         "GIT_OPTIONAL_LOCKS": "0",
         "GIT_TERMINAL_PROMPT": "0",

@@ -19,7 +19,7 @@ from muscle_daemon.stages import context, prompt
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.workspace import content
 from muscle_daemon.workspace.history import History
-from muscle_daemon.workspace.scope import Scope
+from muscle_daemon.workspace.scope import uncommitted
 
 
 class Placed(Finding):
@@ -89,7 +89,8 @@ async def _about_the_change(
     on_disk = context.open_source(request, buffer.path, settings)
     if not request.project.git_dir or not on_disk or on_disk.digest != buffer.digest:
         return None
-    scope = Scope("changed", buffer.path, (await History.of(request.project, request.git)).head)
+    head = (await History.of(request.project, request.git)).head
+    scope = await uncommitted(request.project, request.git, head, buffer.path)
     files = await changes_stage.whole_change(request, settings, scope)
     if buffer.path not in files.touched:
         return []

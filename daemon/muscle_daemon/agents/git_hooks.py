@@ -31,17 +31,22 @@ muscle={program}
 [ -x "$muscle" ] || muscle=$(command -v muscle) || exit 0
 """
 _ENDINGS = {
-    # Only a finding blocks a commit. A disabled project is silent, and other errors are shown.
+    # Only a finding blocks a commit. A disabled project is silent. Other errors are shown, and so
+    # is a submodule whose change was passed over.
     "pre-commit": """\
 report=$("$muscle" {command} 2>&1)
 case $? in
-0 | 4) ;;
+{passed}
 1) printf '%s\\n' "$report" "To commit anyway, use --no-verify." >&2 && exit 1 ;;
 *) printf '%s\\n' "$report" >&2 ;;
 esac
 """,
     "post-commit": '"$muscle" {command} >/dev/null 2>&1 </dev/null\nexit 0\n',
 }
+_PASSED = """\
+0) printf '%s\\n' "$report" | grep 'was not reviewed' >&2 || true ;;
+4) ;;"""
+_PASSED_AS_RELEASED = "0 | 4) ;;"
 _USES_OWN_NAME = re.compile(r"basename\W+\$\{?0|\$\{0##|basename\((\$0|sys\.argv|__file__)")
 
 
@@ -99,14 +104,16 @@ def remove(project: Project, warnings: list[str] | None = None) -> list[str]:
     return result.removed
 
 
-def _script(name: str, program: str, level: str) -> str:
+def _script(name: str, program: str, level: str, passed: str = _PASSED) -> str:
     opening = _OPENING.format(mark=_MARK, suffix=_SUFFIX, program=program)
-    return opening + _ENDINGS[name].format(command=_COMMANDS[name].format(level=level))
+    return opening + _ENDINGS[name].format(
+        command=_COMMANDS[name].format(level=level), passed=passed
+    )
 
 
 def _was_edited(path: str, name: str) -> bool:
-    written = re.escape(_script(name, "PROGRAM", "LEVEL"))
-    pattern = written.replace("PROGRAM", ".+").replace("LEVEL", r"\w+")
+    scripts = (_script(name, "PROGRAM", "LEVEL", each) for each in (_PASSED, _PASSED_AS_RELEASED))
+    pattern = "|".join(map(re.escape, scripts)).replace("PROGRAM", ".+").replace("LEVEL", r"\w+")
     return not re.fullmatch(pattern, read_or_empty(path))
 
 

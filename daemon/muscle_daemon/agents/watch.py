@@ -17,7 +17,7 @@ from muscle_daemon.runtime.request import Request
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.workspace import listing, skipping
 from muscle_daemon.workspace.history import History
-from muscle_daemon.workspace.scope import Scope
+from muscle_daemon.workspace.scope import Scope, uncommitted
 
 _QUIET_MS = 300
 _LONGEST_BURST_MS = 3000
@@ -130,7 +130,7 @@ async def _version(watch: _Watch) -> str:
     request, scope = watch.request, watch.scope
     if request.project.git_dir:
         history = await History.of(request.project, request.git)
-        scope = Scope("changed", scope.target, history.head)
+        scope = await uncommitted(request.project, request.git, history.head, scope.target)
     return await pipeline.version(request, scope, watch.settings, None)
 
 

@@ -1,7 +1,6 @@
 """Run the `changes` stage: gather a change, have the worker check it, and make the findings."""
 
 import functools
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
@@ -73,7 +72,8 @@ async def whole_change(request: Request, settings: Settings, scope: Scope) -> Sn
 
 def version_of(scope: Scope, files: Snapshot) -> str:
     edited = [(source.path, source.digest) for source in files.sources]
-    return digest(scope.base, scope.kind == "staged", scope.commit, edited, files.touched)
+    sides = scope.base, scope.merged, scope.kind == "staged", scope.commit
+    return digest(*sides, edited, files.touched)
 
 
 async def review(
@@ -197,7 +197,7 @@ async def _add_findings(
 
 async def _says_revert(request: Request, scope: Scope) -> bool:
     """Tell whether the author knows that the change takes something back."""
-    if os.path.exists(f"{request.project.git_dir}/REVERT_HEAD"):
+    if await request.git.line("rev-parse", "--quiet", "--verify", "REVERT_HEAD"):
         return True
     span = f"{scope.base}..{scope.commit or 'HEAD'}"
     return bool(await request.git.line("rev-list", "-1", "-i", "--grep=revert", span, "--"))

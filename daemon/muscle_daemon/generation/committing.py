@@ -11,7 +11,8 @@ from muscle_daemon.system.scratch import scratch_folder
 from muscle_daemon.workspace import editing
 from muscle_daemon.workspace.git import Git, nul_separated
 
-_IN_PROGRESS = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
+_MERGING = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD")
+_REBASING = ("rebase-merge", "rebase-apply")
 
 
 class NotCommittedError(Exception):
@@ -32,7 +33,9 @@ async def commit(
     scratch: str,
 ) -> str:
     """Commit the session's files and return the commit's id. The user's git hooks run as usual."""
-    if any(os.path.exists(os.path.join(repository.git_dir or "", name)) for name in _IN_PROGRESS):
+    # No command tells whether a rebase is under way.
+    is_rebasing = any(os.path.exists(f"{repository.git_dir}/{name}") for name in _REBASING)
+    if is_rebasing or await git.line("rev-list", "--no-walk", "--ignore-missing", *_MERGING, "--"):
         raise NotCommittedError("a merge or a rebase is under way")
     files = {os.path.relpath(os.path.join(desk.root, p), git.root): owned[p] for p in owned}
     try:

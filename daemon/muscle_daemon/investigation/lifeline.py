@@ -62,7 +62,7 @@ async def run(request: Request, order: InvestigationOptions, job: Job) -> Invest
     async with tree.opened(
         project, request.git, scratch, services.files, limit, order.secrets
     ) as files:
-        past = Past(project, files, order.head, scratch) if order.head else None
+        past = await Past.of(project, files, order.head, scratch) if order.head else None
         report = await _without_model(request, order, files, past, job)
         async with request.model_session(order.model, order.settings.model, job) as session:
             if session:

@@ -71,8 +71,9 @@ async def _program(request: Request) -> Verdict:
 async def _git(request: Request) -> Verdict:
     if request.project.git_dir is None:
         return "info", "This folder is not a repository, so only whole files are reviewed.", None
+    version = await request.git.checked_version()
     await request.git.run("rev-parse", "--git-dir")
-    return "ok", await request.git.line("--version") or "git", None
+    return "ok", version, None
 
 
 async def _analyzers(_: Request) -> Verdict:

@@ -247,8 +247,9 @@ async def options_for(
         budget.parse_cap(str(params.budget))
     pack = "" if params.pack is None else await packing.text_for(request, params.pack, warnings)
     target, diff = resolve(request.caller.cwd, params.target), next(iter(params.diffs), None)
+    revision = params.base or params.commit
     scope = scope or await pin(
-        request.project, request.git, target, diff, params.base or params.commit
+        request.project, request.git, target, diff, revision, without_merges=params.automatic
     )
     gate = params.fail_on or settings.review.fail_on
     most = _MAX_FIXES if params.max_fixes is None else params.max_fixes

@@ -10,7 +10,7 @@ from muscle_daemon.review.options import ReviewOptions
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.stages.context import StageContext, StageResult
 from muscle_daemon.workspace.history import History
-from muscle_daemon.workspace.scope import Scope
+from muscle_daemon.workspace.scope import uncommitted
 from muscle_daemon.workspace.snapshot import Snapshot
 
 
@@ -22,7 +22,7 @@ async def check(
     if scope.kind == "file" and options.automatic and request.project.git_dir:
         # An editor has saved the file, and what it breaks is part of the uncommitted change.
         head = (await History.of(request.project, request.git)).head
-        scope = Scope("changed", scope.target, head)
+        scope = await uncommitted(request.project, request.git, head, scope.target)
     if not scope.is_diff:
         return None
     if scope.target or options.language:

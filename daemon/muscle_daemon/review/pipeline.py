@@ -46,8 +46,8 @@ from muscle_daemon.system.settings import Settings
 from muscle_daemon.system.tasks import gather
 from muscle_daemon.team import sync
 from muscle_daemon.toolchain import linters
-from muscle_daemon.workspace import snapshot
-from muscle_daemon.workspace.scope import Scope
+from muscle_daemon.workspace import nested, snapshot
+from muscle_daemon.workspace.scope import Scope, merge_warnings
 from muscle_daemon.workspace.snapshot import Snapshot
 
 _LOG = logging.getLogger(__name__)
@@ -118,6 +118,8 @@ async def _review(
     job.progress("files")
     files = await _snapshot(request, options.scope, settings, options.language)
     job.version = _version_of(files)
+    options.warnings.extend(merge_warnings(options.scope))
+    options.warnings.extend(await nested.warnings(request.git, options.scope, files.skipped))
     context = _context(request, options, job)
     on_trial = frozenset(services.state(TextsOnTrial).digests)
     stages, change = await _without_a_model(request, options, files, context)

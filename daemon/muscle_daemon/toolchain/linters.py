@@ -33,7 +33,8 @@ async def review(
     target = os.path.commonpath(list(by_path)) if scope.is_diff else scope.target
     selection = Selection(list(by_path), target)
     # Linters read the other files from the disk too, so only its state can be compared with a base.
-    base = scope.base if scope.kind in ("changed", "base") else None
+    # After a merge, the errors that the base lacks may be the other side's.
+    base = scope.base if scope.kind in ("changed", "base") and not scope.merged else None
     reported = selection._replace(target="") if base else selection
     async with setup.open_runner(request, job, settings, reported) as runner:
         if base:

@@ -66,8 +66,8 @@ async def describe_commits(git: Git, shas: list[str], *filters: str) -> list[Fix
     """Return each commit's subject and modified files, in order. Merges use the first parent."""
     if not shas:
         return []
-    raw_diff = ("--raw", "-z", "--no-abbrev", "--no-renames", "--no-color")
-    layout = ("--no-show-signature", "--diff-merges=first-parent", "--format=%H %s")
+    raw_diff = ("--raw", "-z", "--no-abbrev", "--no-renames")
+    layout = ("--diff-merges=first-parent", "--format=%H %s")
     command = ("log", "--no-walk=unsorted", "--stdin", *raw_diff, *layout, *filters)
     output = await git.run(*command, stdin="\n".join(shas).encode() + b"\n")
     commits: list[FixCommit] = []

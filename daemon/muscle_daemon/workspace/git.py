@@ -1,6 +1,7 @@
 """Run git commands that read a checkout without changing anything in it."""
 
 import os
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
@@ -9,9 +10,11 @@ from muscle_client.wire.project import Project, git_environment, is_within, reso
 from muscle_daemon.domain.caller import Caller
 from muscle_daemon.domain.text import one_line
 from muscle_daemon.system import process
+from muscle_daemon.workspace.git_settings import OVERRIDES, with_plain_output
 
-# `core.fsmonitor` would let the repository's configuration name a program for git to run.
-_SAFE_CONFIG = ("-c", "core.fsmonitor=false", "-c", "core.splitIndex=false", "-c", "gc.auto=0")
+OLDEST_GIT = (2, 31)
+
+_new_enough: set[str] = set()
 
 
 @dataclass(frozen=True)
@@ -27,10 +30,16 @@ class Git:
             index = resolve(project.checkout, index)
             if is_within(index, project.git_dir) and os.path.isfile(index):
                 env["GIT_INDEX_FILE"] = index
-        return cls(project.checkout, env | {"LC_ALL": "C"})
+        return cls(project.checkout, env)
 
     def using(self, **variables: str) -> "Git":
         return replace(self, env={**self.env, **variables})
+
+    def inside(self, folder: str) -> "Git":
+        """Return a Git for the submodule or nested repository in this folder of the checkout."""
+        own = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+        env = {name: value for name, value in self.env.items() if name not in own}
+        return Git(os.path.join(self.root, folder), env)
 
     @property
     def program(self) -> str | None:
@@ -42,9 +51,27 @@ class Git:
         if (program := self.program) is None:
             hint = "Install git and try again."
             raise MuscleError("GIT_MISSING", "git is not on your PATH.", hint)
-        return [program, *_SAFE_CONFIG]
+        return [program, *OVERRIDES]
 
     async def attempt(self, *arguments: str, stdin: bytes = b"") -> process.Completed:
+        done = await self._start(with_plain_output(arguments), stdin)
+        # Asking for the version only after an error saves a process on the ordinary path.
+        if done.status > 127 and self.program not in _new_enough:
+            await self.checked_version()
+        return done
+
+    async def checked_version(self) -> str:
+        """Return what `git --version` prints, or raise if that git is too old."""
+        text = (await self._start(["--version"], b"")).stdout.decode(errors="replace").strip()
+        found = re.search(r"(\d+)\.(\d+)", text)
+        if found and (int(found[1]), int(found[2])) < OLDEST_GIT:
+            oldest = ".".join(map(str, OLDEST_GIT))
+            message = f"muscle needs git {oldest} or newer, and {self.program} is {found[0]}."
+            raise MuscleError("GIT_TOO_OLD", message, "Put a newer git first on your PATH.")
+        _new_enough.add(self.command[0])
+        return text
+
+    async def _start(self, arguments: list[str], stdin: bytes) -> process.Completed:
         try:
             command = [*self.command, *arguments]
             return await process.run(command, cwd=self.root, env=self.env, stdin=stdin)

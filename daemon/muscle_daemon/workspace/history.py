@@ -85,7 +85,7 @@ class History:
         """List the latest commits that edited a file, after `since` and up to `tip` or HEAD."""
         if not (tip := tip or self.head) or tip == since:
             return []
-        options = ("--format=%H %P%x00%s", "--no-show-signature", "--no-follow", "--full-history")
+        options = ("--format=%H %P%x00%s", "--full-history")
         span = (f"-{_MOST_EDITS}", "--ignore-missing", tip, *([f"^{since}"] if since else []))
         question = ("log", *options, *span, "--", path)
         if question not in self._answers and self._searches > _MOST_SEARCHES:
@@ -109,7 +109,7 @@ class History:
 
     async def stashes(self, since: float) -> list[str]:
         """List the commits that hold what was stashed after a time, untracked files included."""
-        options = ("--walk-reflogs", f"-{_MOST_STASHES}", "--no-show-signature")
+        options = ("--walk-reflogs", f"-{_MOST_STASHES}")
         log = await self._ask("log", *options, "--format=%ct %H %P", "refs/stash", "--") or ""
         rows = (row.split() for row in log.splitlines())
         return [each for row in rows if int(row[0]) >= int(since) for each in (row[1], *row[4:])]
@@ -118,7 +118,7 @@ class History:
         """Tell whether nothing but commits made in this checkout has moved HEAD on from one."""
         if commit == self.head:
             return True
-        options = ("--walk-reflogs", f"-{_MOST_MOVES}", "--no-show-signature")
+        options = ("--walk-reflogs", f"-{_MOST_MOVES}")
         log = await self._ask("log", *options, "--format=%H %gs", "HEAD", "--") or ""
         moves = [row.partition(" ")[::2] for row in log.splitlines()]
         for (reached, how), (left, _) in zip(moves, [*moves[1:], (None, "")], strict=False):
@@ -177,7 +177,7 @@ class History:
         if self.head is None or self.head == since:
             return None
         span = f"{since}..{self.head}" if since else self.head
-        options = ("-1", "--format=%H %s", "--no-show-signature", "--no-textconv", *filters)
+        options = ("-1", "--format=%H %s", *filters)
         output = await self._ask("log", *options, span, "--", path) or ""
         commit, _, subject = output.partition(" ")
         return (commit, subject.strip()) if commit else None

@@ -11,7 +11,7 @@ from muscle_daemon.system.scratch import put, scratch_folder
 from muscle_daemon.workspace.git import Git
 
 _HEADER = re.compile(rb"(?m)^(?:\+\+\+ b/new/(\d+)|@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@)")
-_OPTIONS = ("--no-index", "--unified=0", "--text", "--no-renames", "--no-ext-diff", "--no-textconv")
+_OPTIONS = ("--no-index", "--unified=0", "--text", "--no-renames")
 
 
 async def compare(git: Git, pairs: Sequence[tuple[str, str]], scratch: str) -> list[list[Hunk]]:

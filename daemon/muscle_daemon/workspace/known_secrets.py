@@ -25,7 +25,7 @@ async def of(project: Project, git: Git, scratch: str) -> frozenset[str]:
     found = b""
     with contextlib.suppress(MuscleError):
         async with listing.as_repository(project, git, scratch) as git:
-            options = "--untracked", "-I", "-h", "-i", "-E", "--no-color", "--no-line-number"
+            options = "--untracked", "-I", "-h", "-i", "-E"
             found = (await git.attempt("grep", *options, "-e", _ASSIGNED)).stdout
 
     def values() -> frozenset[str]:

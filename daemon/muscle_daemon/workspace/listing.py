@@ -11,10 +11,14 @@ import anyio
 from muscle_client.wire.project import STATE_NAME, Project
 from muscle_daemon.domain import globs
 from muscle_daemon.system.scratch import scratch_folder
+from muscle_daemon.workspace import raw_diff
 from muscle_daemon.workspace.git import Git, git_failed, nul_separated
+from muscle_daemon.workspace.raw_diff import Difference
 from muscle_daemon.workspace.scope import Scope
 
-_MODES = {"120000": "symbolic link", "160000": "submodule"}
+SUBMODULE, NESTED = "submodule", "nested repository"
+
+_MODES = {"120000": "symbolic link", raw_diff.SUBMODULE: SUBMODULE}
 _UNTRACKED = ("ls-files", "-z", "--others", "--exclude-standard")
 
 
@@ -26,6 +30,8 @@ class ListedPath(NamedTuple):
     old_blob: str | None = None
     skip: str | None = None
     problem: str | None = None
+    old_text: bytes | None = None
+    """After a merge, this stands in for an `old_blob` that the repository does not have."""
 
 
 async def list_entries(project: Project, git: Git, scope: Scope, scratch: str) -> list[ListedPath]:
@@ -88,7 +94,7 @@ async def _ls_files(git: Git, *arguments: str) -> list[ListedPath]:
     if done.status:
         raise git_failed(done.complaint)
     entries = [
-        ListedPath(path, skip="nested repository" if path.endswith("/") else None)
+        ListedPath(path, skip=NESTED if path.endswith("/") else None)
         for path in os.fsdecode(done.stdout).split("\0")[:-1]
     ]
     # git only warns of a folder that it may not open.
@@ -113,12 +119,15 @@ def _walk(root: str, target: str) -> list[ListedPath]:
 
 
 async def _list_changes(project: Project, git: Git, scope: Scope, scratch: str) -> list[ListedPath]:
-    base = scope.base or await git.line("hash-object", "-t", "tree", os.devnull)
-    assert base and project.git_dir and project.common_dir
-    if scope.commit:
-        return await _diff(git, base, scope.commit)
-    if scope.kind == "staged":
-        return await _diff(git, "--cached", base)
+    base = scope.base or await raw_diff.empty_tree(git)
+    if scope.commit or scope.kind == "staged":
+        other = scope.commit or "--cached"
+        changes = await raw_diff.between(git, base, other)
+        if not scope.merged:
+            return [*map(_entry, changes)]
+        async with scratch_folder(scratch) as folder:
+            return await _unmerged(_apart(project, git, folder), folder, scope, changes, other)
+    assert project.git_dir
     untracked = await _ls_files(git)
     async with scratch_folder(scratch) as folder:
         # `git diff` rewrites the index to note files that were only touched, so it gets a copy.
@@ -126,42 +135,56 @@ async def _list_changes(project: Project, git: Git, scope: Scope, scratch: str) 
         with contextlib.suppress(FileNotFoundError):
             shutil.copy2(index, os.path.join(folder, "index"))
         git = git.using(GIT_INDEX_FILE=os.path.join(folder, "index"))
-        entries = await _diff(git, base)
+        changes, apart = await raw_diff.between(git, base), _apart(project, git, folder)
         new = [entry.path for entry in untracked if not entry.skip and not entry.problem]
-        if new and any(entry.skip == "deleted" for entry in entries):
+        if new and (scope.merged or any(change.status == "D" for change in changes)):
             # A file moved without `git mv` is still a move, and its old findings are not new.
-            objects = os.path.join(project.common_dir, "objects")
-            quoted = '"' + objects.replace("\\", "\\\\").replace('"', '\\"') + '"'
-            git = git.using(GIT_OBJECT_DIRECTORY=folder, GIT_ALTERNATE_OBJECT_DIRECTORIES=quoted)
             add = ("add", "--intent-to-add", "--pathspec-from-file=-", "--pathspec-file-nul")
-            done = await git.attempt(
+            done = await apart.attempt(
                 "-c", f"core.hooksPath={folder}", *add, stdin=nul_separated(new)
             )
             if not done.status:
-                entries = await _diff(git, base)
+                changes = await raw_diff.between(apart, base)
+                untracked = [entry for entry in untracked if entry.skip or entry.problem]
+        entries = [*map(_entry, changes)]
+        if scope.merged:
+            entries = await _unmerged(apart, folder, scope, changes)
     return untracked + [entry._replace(blob=None) for entry in entries]
 
 
-async def _diff(git: Git, *sides: str) -> list[ListedPath]:
-    options = ("--raw", "-z", "--no-abbrev", "--find-renames", "--no-ext-diff", "--no-color")
-    # Looking inside submodules would run their configuration.
-    command = ("-c", f"core.hooksPath={os.devnull}", "diff", *options, "--ignore-submodules=dirty")
-    fields, entries = iter(await git.fields(*command, *sides, "--")), []
-    for header in fields:
-        old_mode, mode, old_blob, blob, status = header.lstrip(":").split()
-        old_path = next(fields)
-        path = next(fields) if status[0] in "RC" else old_path
-        if status == "U":
-            entries.append(ListedPath(path, problem="has an unresolved merge conflict"))
-        elif status == "D":
-            was_a_file = old_mode.startswith("100")
-            entries.append(
-                ListedPath(path, None, None, old_blob if was_a_file else None, "deleted")
-            )
-        elif skip := _MODES.get(mode):
-            entries.append(ListedPath(path, skip=skip))
-        elif old_mode.startswith("100"):
-            entries.append(ListedPath(path, blob, old_path, old_blob))
-        else:
-            entries.append(ListedPath(path, blob))
-    return entries
+def _apart(project: Project, git: Git, folder: str) -> Git:
+    """Return a Git that reads the repository's objects, but writes new ones to a folder."""
+    objects = f"{project.common_dir}/objects"
+    quoted = '"' + objects.replace("\\", "\\\\").replace('"', '\\"') + '"'
+    return git.using(GIT_OBJECT_DIRECTORY=folder, GIT_ALTERNATE_OBJECT_DIRECTORIES=quoted)
+
+
+async def _unmerged(
+    git: Git, folder: str, scope: Scope, changes: list[Difference], *other: str
+) -> list[ListedPath]:
+    """List the part of the `changes` that the scope's merges did not bring."""
+    from muscle_daemon.workspace.remerge import Remerge
+
+    assert scope.base
+    remerge = Remerge(git, folder, scope, changes)
+    own = await raw_diff.between(git, await remerge.tree(scope.base), *other)
+    # Keeping a file as it was on our side is no edit, whatever the other side did to it.
+    paths = {version.path for change in changes for version in (change.old, change.new)}
+    return [
+        _entry(change)._replace(old_text=remerge.texts.get(change.old.id))
+        for change in own
+        if change.new.path in paths
+    ]
+
+
+def _entry(change: Difference) -> ListedPath:
+    status, old, new = change
+    if status == "U":
+        return ListedPath(new.path, problem="has an unresolved merge conflict")
+    if status == "D":
+        return ListedPath(new.path, None, None, old.id if old.is_file else None, "deleted")
+    if skip := _MODES.get(new.mode):
+        return ListedPath(new.path, skip=skip)
+    if old.is_file:
+        return ListedPath(new.path, new.id, old.path, old.id)
+    return ListedPath(new.path, new.id)

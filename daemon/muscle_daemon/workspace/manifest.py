@@ -29,7 +29,6 @@ _PARALLEL_BATCHES = 2
 _MAX_NESTING = 3
 _STATUS = ("status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind")
 _EVERY_CHANGE = ("--untracked-files=all", "--no-renames", "--ignore-submodules=none")
-_REPOSITORY_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 
 
 @dataclass
@@ -157,9 +156,8 @@ async def _hash(git: Git, paths: Sequence[str], found: Manifest, depth: int) -> 
         if depth >= _MAX_NESTING:
             _mark_unread(found, path, "it is a folder, or a repository nested too deep")
         elif os.path.exists(os.path.join(git.root, path, ".git")):
-            env = {k: v for k, v in git.env.items() if k not in _REPOSITORY_VARIABLES}
             try:
-                inner = await _take(Git(os.path.join(git.root, path), env), depth + 1)
+                inner = await _take(git.inside(path), depth + 1)
             except MuscleError as error:
                 _mark_unread(found, path, error.message)
                 continue

@@ -14,7 +14,6 @@ from pydantic import Field
 
 from muscle_client.wire.decoding import decode
 from muscle_client.wire.errors import MuscleError
-from muscle_client.wire.files import read_or_empty
 from muscle_client.wire.project import Project
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.source import Hunk
@@ -25,7 +24,7 @@ from muscle_daemon.workspace.content import read_blobs
 from muscle_daemon.workspace.git import nul_separated
 from muscle_daemon.workspace.tree import Tree, shown, why_withheld
 
-_LOG = ("log", "-z", "--no-show-signature", "--no-follow", "--no-textconv", "--encoding=UTF-8")
+_LOG = ("log", "-z")
 _BLAMED = re.compile(rb"(?m)^([0-9a-f]{40,64}) \d+ (\d+) (\d+)$")
 _MOST_FILES = 20
 _MARGIN = 3
@@ -58,11 +57,17 @@ class _Change(NamedTuple):
 class Past:
     def __init__(self, project: Project, tree: Tree, head: str, scratch: str) -> None:
         self.head = head
-        self.boundary = set(read_or_empty(f"{project.common_dir}/shallow").split())
+        self.boundary = set[str]()
         """The boundary holds the commits of a shallow clone whose parents are missing."""
         self._project = project
         self._tree = tree
         self._scratch = scratch
+
+    @classmethod
+    async def of(cls, project: Project, tree: Tree, head: str, scratch: str) -> "Past":
+        past = cls(project, tree, head, scratch)
+        past.boundary = await scope.shallow_ends(tree.git, head, "--all")
+        return past
 
     async def find(self, revision: str) -> PastCommit:
         try:
@@ -104,7 +109,7 @@ class Past:
     async def blame(self, path: str, first: int, last: int) -> dict[int, PastCommit | None]:
         """Map each line to the last commit that changed it, or to None if it is uncommitted."""
         await self._tree.lines(path)  # This raises if the file may not be read.
-        options = ("--incremental", "--no-textconv", "--no-ignore-revs-file", f"-L{first},{last}")
+        options = ("--incremental", f"-L{first},{last}")
         rows = _BLAMED.findall(await self._tree.ask_git("blame", *options, "--", path))
         ids = sorted({commit.decode() for commit, _, _ in rows if commit.strip(b"0")})
         commits = {commit.commit: commit for commit in await self.described(ids)}

@@ -29,15 +29,13 @@ async def parts(
 ) -> list[Part]:
     """List what differs from the scope's base, inside submodules too."""
     assert scope.base
-    entries = await listing.list_entries(project, git, scope, scratch)
+    entries = await listing.list_entries(project, git, replace(scope, merged=()), scratch)
     names = {path for entry in entries for path in (entry.path, entry.old_path)}
     paths = {path for path in names if path and not path.endswith("/")}
     inner, unknown = [], []
     for path, commit in (await _submodules(git, scope.base)).items():
-        root = os.path.join(git.root, path)
-        own = replace(
-            git, root=root, env={k: v for k, v in git.env.items() if k != "GIT_INDEX_FILE"}
-        )
+        own = git.inside(path)
+        root = own.root
         is_there = os.path.exists(f"{root}/.git")
         if is_there and await own.line("rev-parse", "--quiet", "--verify", f"{commit}^{{commit}}"):
             git_dir = await own.line("rev-parse", "--absolute-git-dir")

@@ -13,13 +13,14 @@ from collections.abc import AsyncIterator, Iterable
 
 import anyio
 
+from muscle_client.wire.errors import MuscleError
 from muscle_client.wire.files import read_or_empty
 from muscle_client.wire.project import STATE_NAME, Project, is_within
-from muscle_daemon.domain.text import digest
-from muscle_daemon.system.scratch import scratch_folder
-from muscle_daemon.workspace import listing
+from muscle_daemon.domain.text import digest, one_line
+from muscle_daemon.system.scratch import put, scratch_folder
+from muscle_daemon.workspace import listing, raw_diff
 from muscle_daemon.workspace.git import Git
-from muscle_daemon.workspace.scope import Scope
+from muscle_daemon.workspace.scope import Scope, shallow_ends
 
 _NOT_COPIED = frozenset(
     f"{STATE_NAME} .git __pycache__ .pytest_cache .mypy_cache .ruff_cache .hypothesis .tox .nox "
@@ -54,8 +55,23 @@ async def of_present(
 @contextlib.asynccontextmanager
 async def of_commit(project: Project, git: Git, scratch: str, commit: str) -> AsyncIterator[Git]:
     async with _prepared(project, git, scratch) as copy:
-        await copy.run("checkout", "--quiet", "--force", "--detach", commit)
+        checkout = ("checkout", "--quiet", "--force", "--detach", commit)
+        done = await copy.attempt(*checkout)
+        # Some versions of git report a file that they could not write, and yet succeed.
+        if done.status or b"error:" in done.stderr:
+            await _fetch_files(git, commit)
+            await copy.run(*checkout)
         yield copy
+
+
+async def _fetch_files(git: Git, commit: str) -> None:
+    """Have a partial clone fetch a commit's files, which it does in one go to diff them."""
+    done = await git.attempt("diff-tree", "--shortstat", await raw_diff.empty_tree(git), commit)
+    if done.status:
+        cause = one_line(done.complaint, 200)
+        message = f"This clone lacks the files of {commit[:12]}, and cannot fetch them: {cause}"
+        hint = "Check that `git fetch` works, or make a full clone."
+        raise MuscleError("GIT_FAILED", message, hint)
 
 
 def has_lasting_path(root: str) -> bool:
@@ -91,17 +107,21 @@ def _link_neighbours(checkout: str, root: str) -> None:
 
 async def _share_history(common_dir: str, git: Git, copy: Git) -> None:
     hashing = await git.line("rev-parse", "--show-object-format")
-    await copy.run("init", "--quiet", "--template=", f"--object-format={hashing}")
+    # The project's tools may use a git library that reads no other format of refs.
+    plain = copy.using(GIT_DEFAULT_REF_FORMAT="files")
+    await plain.run("init", "--quiet", "--template=", f"--object-format={hashing}")
     await copy.run("config", "core.hooksPath", os.devnull)
+    # Short of copying all objects, git has no command that writes these two files.
     own = os.path.join(copy.root, ".git")
     with open(os.path.join(own, "objects/info/alternates"), "wb") as file:
         file.write(os.fsencode(os.path.join(common_dir, "objects")) + b"\n")
-    with contextlib.suppress(FileNotFoundError):
-        shutil.copyfile(os.path.join(common_dir, "shallow"), os.path.join(own, "shallow"))
+    if ends := await shallow_ends(git, "--all"):
+        put(own, "shallow", "".join(f"{commit}\n" for commit in ends))
     # Builds read their version from tags.
-    tags = await git.run("for-each-ref", "--format=%(objectname) %(refname)", "refs/tags")
-    with open(os.path.join(own, "packed-refs"), "wb") as file:
-        file.write(tags)
+    if tags := await git.run(
+        "for-each-ref", "--format=create %(refname) %(objectname)", "refs/tags"
+    ):
+        await copy.run("update-ref", "--stdin", stdin=tags)
     if head := await git.line("rev-parse", "--quiet", "--verify", "HEAD"):
         await copy.run("update-ref", "--no-deref", "HEAD", head)
 

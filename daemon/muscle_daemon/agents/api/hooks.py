@@ -62,6 +62,7 @@ def submitter(request: Request) -> Submit:
 class TurnParams(Params):
     conversation: str = option(..., "Whose turn it was.")
     since: str | None = option(None, "The commit at which it began.", pattern=r"^[0-9a-f]{40,64}$")
+    started: float | None = option(None, "When its conversation began, in Unix time.")
     fixing: bool = option(False, "Whether the prompt or the answer spoke of a fix.")
     automatic: Literal[True] = option(True, "It counts as work that nobody asked for.")
 
@@ -74,7 +75,7 @@ async def learn(request: Request, params: TurnParams) -> Plan:
 
     async def run(job: Job) -> dict[str, Any]:
         lessons = await after_turn.learn_from_turn(
-            request, job, settings, params.since, fixing=params.fixing
+            request, job, settings, params.since, fixing=params.fixing, started=params.started
         )
         return lessons.model_dump()
 

@@ -3,11 +3,13 @@
 import contextlib
 import time
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import anyio
 from pydantic import Field
 
 from muscle_client.wire.errors import MuscleError
+from muscle_daemon.agents.hooks import authorship
 from muscle_daemon.curation import consolidation
 from muscle_daemon.domain.memory import OPEN
 from muscle_daemon.domain.record import Record
@@ -55,20 +57,28 @@ async def note_edits(
 
 
 async def learn_from_turn(
-    request: Request, job: Job, settings: Settings, since: str | None, *, fixing: bool
+    request: Request,
+    job: Job,
+    settings: Settings,
+    since: str | None,
+    *,
+    fixing: bool,
+    started: float | None = None,
 ) -> TurnLearning:
     """Queue the fixes that were committed since a commit, and review what the turn changed."""
     project = request.project
     history = await History.of(project, request.git)
-    since = since if await history.includes(since) else None  # The branch may have changed.
-    scope = Scope("changed", "", history.head) if project.git_dir else Scope("folder", "")
-    if since:
+    scope = Scope("folder", "")
+    if project.git_dir:
+        scope = await authorship.scope_of_work(request, history.head, since, started)
+    if await history.includes(since):  # The branch may have changed.
         span, secrets = (
             await fixes.commits_in_range(request.git, since, _MOST_COMMITS),
             request.secrets(None),
         )
         # The one commit of a turn that was about a fix is that fix, whatever its message says.
-        describe = fixes.describe_commits if fixing and len(span) == 1 else fixes.fixes_among
+        is_the_fix = fixing and len(span) == 1 and scope.base == since and not scope.merged
+        describe = fixes.describe_commits if is_the_fix else fixes.fixes_among
         for commit in await describe(request.git, span):
             if fix := await sources.of_commit(request, commit, settings, secrets):
                 queued = studying.as_queued(
@@ -78,7 +88,7 @@ async def learn_from_turn(
                     queue.add, [queued.model_copy(update={"state": "ready"})]
                 )
     options = ReviewOptions(
-        scope=Scope("base", "", since) if since else scope,
+        scope=scope if scope.base == history.head else replace(scope, kind="base"),
         settings=settings,
         model=endpoint.NoModel("it ran after an agent's turn", ""),
         severity=settings.review.severity,
@@ -104,7 +114,8 @@ def _changes(
     return [
         sources.masked_file(path, before, source.read(), request.secrets(None))
         for path, before in befores.items()
-        if before and sources.is_teachable(path, settings)
+        # Resolving a conflict mends no bug.
+        if before and "\n<<<<<<< " not in f"\n{before}" and sources.is_teachable(path, settings)
         if (source := context.open_source(request, path, settings)) and source.read() != before
     ]
 

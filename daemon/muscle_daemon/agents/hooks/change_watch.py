@@ -20,7 +20,7 @@ from muscle_daemon.domain.text import digest, squeeze
 from muscle_daemon.hosts.payloads import FileEdit
 from muscle_daemon.review import quick_scan
 from muscle_daemon.stages.context import reading_context
-from muscle_daemon.workspace.scope import Scope
+from muscle_daemon.workspace.history import History
 
 _QUIET_SECONDS = 0.3
 _POLL_SECONDS = 0.01
@@ -154,8 +154,12 @@ async def _keep_up(watch: _Watch) -> None:
 
 async def _check(call: HookCall) -> Checked:
     request, settings = call.request, call.settings
-    scope = Scope("changed", "", await authorship.base_of_work(call))
+    head, conversation = (await History.of(request.project, request.git)).head, call.conversation
+    since, started = conversation.first_head, conversation.started
+    scope = await authorship.scope_of_work(request, head, since, started)
     files = await stage.whole_change(request, settings, scope)
+    # Stop says this even if it cannot wait for the rest of the check.
+    call.turn.unreviewed = await authorship.unreviewed_repositories(call, scope, files.skipped)
     changed = [*files.sources, *files.renamed, *files.deleted]
     own = [source for source in changed if authorship.changed_by_agent(call, source)]
     if not own:

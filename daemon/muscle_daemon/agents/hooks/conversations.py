@@ -57,6 +57,8 @@ class Turn:
 
     about_a_fix: bool = False
     originals: dict[str, str] = field(default_factory=dict, repr=False)
+    unreviewed: list[str] = field(default_factory=list)
+    """These sentences name the submodules and nested repositories whose edits no hook saw."""
 
 
 def id_of(session: str) -> str:

@@ -191,7 +191,8 @@ async def _stop(call: HookCall, event_id: str, submit: Submit) -> str:
     finally:
         background = call.request.services.background
         background.start(lambda: stop_gate.queue_work(call, submit, change), _JOB_READERS)
-    fact = test_runs.fact(call, checked.edited if checked else [])
+    facts = [*call.turn.unreviewed[:3], test_runs.fact(call, checked.edited if checked else [])]
+    fact = " ".join(filter(None, facts))
     if found and gate != "warn":
         call.conversation.changes_told += map(change_watch.key_of, found)
         text = messages.joined([messages.gate(found, advice=gate == "block+fix"), fact])

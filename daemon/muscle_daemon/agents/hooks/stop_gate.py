@@ -27,27 +27,23 @@ async def change_of(call: HookCall) -> tuple[str | None, list[Source]]:
     if not request.project.git_dir:
         return None, []
     head = (await History.of(request.project, request.git)).head
-    return head, await _differing(call, head)
+    return head, await _differing(call, await authorship.scope_of_work(request, head))
 
 
-async def _differing(call: HookCall, base: str | None) -> list[Source]:
+async def _differing(call: HookCall, scope: Scope) -> list[Source]:
     project, git, services = call.request.project, call.request.git, call.request.services
-    scope, scratch = Scope("changed", "", base), services.address.scratch
+    scratch = services.address.scratch
     files = await snapshot.take(project, git, scope, call.settings.review, services.files, scratch)
     return files.sources + files.renamed
 
 
 async def _with_commits(call: HookCall, head: str | None, changed: list[Source]) -> list[Source]:
-    """Add the files committed during the session, except those that a pull brought in."""
-    git, since, started = call.request.git, call.conversation.head, call.conversation.started
-    if not (head and since and started) or head == since:
+    """Add what the agent has committed since its last Stop."""
+    since, started = call.conversation.head, call.conversation.started
+    if head == since:
         return changed
-    if not await (await History.of(call.request.project, git)).includes(since):
-        return changed
-    own = ("--first-parent", "--no-merges", f"--max-age={int(started)}", f"{since}..{head}", "--")
-    paths = set(await git.fields("log", "-z", "--format=", "--name-only", "--no-renames", *own))
-    committed = [source for source in await _differing(call, since) if source.path in paths]
-    return committed + [source for source in changed if source.path not in paths]
+    scope = await authorship.scope_of_work(call.request, head, since, started)
+    return changed if scope.base == head else await _differing(call, scope)
 
 
 async def unresolved(call: HookCall, head: str | None, changed: list[Source]) -> list[Finding]:
@@ -135,12 +131,14 @@ async def queue_work(
         conversation.settled, conversation.head = version, head
         # This cannot wait for the job, by which time the files may hold the next turn's edits.
         await after_turn.note_edits(request, call.settings, sources, originals, fixing=fixing)
-        params = {"conversation": conversation.id, "fixing": fixing}
-        await submit("learn.automatic", {**params, "since": since} if since else params)
+        params: dict[str, Any] = {"conversation": conversation.id, "fixing": fixing}
+        turn_start = {"since": since, "started": conversation.started} if since else {}
+        await submit("learn.automatic", params | turn_start)
         if call.settings.hooks.auto_review:
             scope: dict[str, Any] = {}
-            if since:
-                scope["base"] = since
+            own = await authorship.scope_of_work(request, head, since, conversation.started)
+            if own.base != head:
+                scope["base"] = own.base
             elif request.project.git_dir:
                 scope["changed"] = True
             await submit("review", {"shadow": True, "automatic": True, **scope})
