@@ -90,7 +90,8 @@ def find_state(folder: str) -> "tuple[str, str] | None":
             trusted = checkout or os.stat(state).st_uid == os.geteuid()
             return (checkout or home, state) if trusted else None
     # A submodule without a project of its own is part of the checkout that holds it.
-    if checkout and checkout != "/" and "/modules/" in _first_line(checkout + "/.git"):
+    git_dir = _first_line(checkout + "/.git") if checkout and checkout != "/" else ""
+    if checkout and "/modules/" in git_dir.partition(".git")[2]:
         return find_state(os.path.dirname(checkout))
     return None
 

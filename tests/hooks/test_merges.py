@@ -92,6 +92,16 @@ def test_what_it_wrote_in_a_conflict_is_its_own(project, colleague, agent, how, 
     assert blamed(agent) == ["written_now"]
 
 
+def test_an_edit_is_not_told_of_the_other_side_s_bugs(project, colleague, agent):
+    edit(project, "a.py", "middle = 1", "middle = 2")
+    project.commit()
+    start(agent, colleague)
+    project.shell("! git pull -q --no-rebase origin main")
+    resolve(project, "middle = written_now\n")
+    said = agent.edit("a.py", "n0 = 0\n", "")  # What a deletion replaced cannot be put back.
+    assert re.findall(r"`a\.py:(\d+)`", said) == ["9"]
+
+
 @pytest.mark.parametrize(
     "line",
     [

@@ -132,7 +132,8 @@ class ReviewParams(RunsProjectCode, UsesModel):
     automatic: bool = option(
         False,
         "For hooks: run no project code, write no tracked file, leave findings new, and use the "
-        "model only if hooks.auto_review is on, within model.daily_tokens.",
+        "model only if hooks.auto_review is on, within model.daily_tokens. With --base, leave out "
+        "what merges brought.",
     )
 
     @model_validator(mode="before")

@@ -52,7 +52,6 @@ _SETTINGS = (
     "log.mailmap=true",
     "log.showRoot=true",
     "log.showSignature=false",
-    "merge.conflictStyle=merge",
     "status.branch=false",
     "status.relativePaths=false",
     "status.renames=true",

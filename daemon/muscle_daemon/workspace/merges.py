@@ -28,14 +28,22 @@ async def under_way(project: Project, git: Git, head: str | None) -> tuple[Side,
     # These are plain files however refs are stored, and no command prints all that they hold.
     if tips := re.findall(rf"(?m)^{_ID}$", read_or_empty(f"{project.git_dir}/MERGE_HEAD")):
         return await sides(git, head, tips)
+    # The pre-merge-commit hook runs before git writes that file, and is told in this way.
+    if tips := [found[1] for name in git.env if (found := re.fullmatch(f"GITHEAD_{_ID}", name))]:
+        return await sides(git, head, tips)
     if tips := await squashed(git, read_or_empty(f"{project.git_dir}/SQUASH_MSG")):
         return await sides(git, head, tips)
     return await being_picked(project, git, "CHERRY_PICK_HEAD")
 
 
+def may_be_under_way(project: Project) -> bool:
+    """Tell, without starting git, whether it holds a message for some kind of merge."""
+    return any(os.path.exists(f"{project.git_dir}/{name}") for name in ("MERGE_MSG", "SQUASH_MSG"))
+
+
 async def being_picked(project: Project, git: Git, name: str) -> tuple[Side, ...]:
     """Return the commit at which a cherry-pick or rebase has stopped, given the ref for it."""
-    if not os.path.exists(f"{project.git_dir}/MERGE_MSG"):  # This spares asking git every time.
+    if not may_be_under_way(project):
         return ()
     listed = await git.line("rev-list", "--parents", "--no-walk", "--ignore-missing", name, "--")
     ids = (listed or "").split()

@@ -106,7 +106,8 @@ class Remerge:
         for name, text in texts.items():
             put(self.folder, name, text if text[-1:] in ("", "\n") else text + "\n")
         paths = (os.path.join(self.folder, name) for name in texts)
-        options = ("--stdout", "--quiet", f"--marker-size={conflicts.MARKER_SIZE}")
+        # Other styles keep only once the lines that both sides added, such as a closing brace.
+        options = ("--stdout", "--quiet", "--diff3", f"--marker-size={conflicts.MARKER_SIZE}")
         done = await self.git.attempt("merge-file", *options, *paths)
         if not 0 <= done.status <= _MOST_CONFLICTS:
             raise git_failed(done.complaint)

@@ -93,6 +93,29 @@ def test_the_git_hook_stops_only_the_author_s_own_bug(project):
     project.git("commit", "-a", "--no-edit")
 
 
+def test_the_hook_can_run_before_a_clean_merge_too(project):
+    project.git("reset", "-q", "--hard", "HEAD^")
+    project.commit({"b.py": "b = 1\n"})
+    project.run("git-hooks", "install")
+    project.shell("cp .git/hooks/pre-commit .git/hooks/pre-merge-commit")
+    project.git("merge", "--no-edit", "other")
+
+
+def test_two_blocks_that_share_lines_are_kept_in_either_order(project):
+    blocks = [
+        f"def {name}():\n    try:\n        {name}_bug()\n    finally:\n        gone()\n"
+        for name in ("ours", "theirs")
+    ]
+    for branch, block in zip(("main", "other"), blocks, strict=True):
+        project.git("checkout", "-q", branch)
+        project.commit({"lib.py": f"def rate(a):\n    return a\n\n\n{block}"})
+    project.shell("git checkout -q main && ! git merge other")
+    resolve(project, "")
+    for order in (blocks, blocks[::-1]):
+        project.write("lib.py", "\n\n".join(["def rate(a):\n    return a\n", *order]))
+        assert found(project, "--changed") == []
+
+
 def test_markers_that_are_left_are_the_author_s(project):
     project.shell("! git merge other")
     rules = {finding["rule"] for finding in project.review("--changed")["issues"]}
@@ -190,8 +213,8 @@ SIDE = st.lists(st.sampled_from(["a\n", "b\n", "c\n", "\n", "}\n"]), max_size=5)
 
 @given(SIDE, SIDE, SIDE)
 def test_a_resolution_holds_no_line_that_its_author_wrote(ours, theirs, around):
-    start, middle, end = (mark * conflicts.MARKER_SIZE for mark in "<=>")
-    conflicted = f"{around}{start} ours\n{ours}{middle}\n{theirs}{end} theirs\n{around}"
+    start, old, middle, end = (mark * conflicts.MARKER_SIZE for mark in "<|=>")
+    conflicted = f"{around}{start} ours\n{ours}{old}\nd\n{middle}\n{theirs}{end} theirs\n{around}"
     resolved = conflicts.resolved_like(conflicted, f"{around}{ours}new\n{theirs}{around}")
     assert resolved.startswith(around) and resolved.endswith(around)
     assert set(resolved.splitlines()) <= set((ours + theirs + around).splitlines())

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 import anyio
 
 from muscle_client.wire.decoding import decode
-from muscle_daemon.agents.hooks import change_watch, messages
+from muscle_daemon.agents.hooks import authorship, change_watch, messages
 from muscle_daemon.agents.hooks.conversations import key_of
 from muscle_daemon.agents.hooks.state import HookCall
+from muscle_daemon.changes import stage
 from muscle_daemon.domain.finding import Finding, by_severity
 from muscle_daemon.domain.source import Source
 from muscle_daemon.fixes import patch
@@ -17,7 +18,8 @@ from muscle_daemon.languages import is_test
 from muscle_daemon.memory import recall
 from muscle_daemon.review import quick_scan
 from muscle_daemon.stages import context
-from muscle_daemon.workspace import content, skipping
+from muscle_daemon.workspace import content, merges, skipping
+from muscle_daemon.workspace.history import History
 
 _MOST_ORIGINALS = 50
 
@@ -121,5 +123,18 @@ async def committed_text(call: HookCall, path: str) -> str:
 async def _earlier_text(call: HookCall, source: Source, edit: FileEdit, known: str | None) -> str:
     if known is not None:
         return known
+    if merges.may_be_under_way(call.request.project):
+        return await _as_merged(call, source)
     old_path = edit.moved_from and inside(call, edit.moved_from)
     return await committed_text(call, old_path or source.path)
+
+
+async def _as_merged(call: HookCall, source: Source) -> str:
+    """Return a file's text with only what the two sides of a merge brought."""
+    request = call.request
+    head = (await History.of(request.project, request.git)).head
+    scope = await authorship.scope_of_work(request, head)
+    for changed in (await stage.whole_change(request, call.settings, scope)).sources:
+        if changed.path == source.path:
+            return changed.before.read() if changed.before else ""
+    return source.read()
