@@ -55,7 +55,11 @@ def _forward(defaults: "dict[str, str]") -> str:
     nearest = None
     if isinstance(edited, str):
         nearest = find_state(os.path.dirname(os.path.join(folder, edited)))
-    if not (found := nearest or find_state(folder)):
+    found, session_root = nearest or find_state(folder), os.environ.get("CLAUDE_PROJECT_DIR")
+    # The agent may have gone into a repository that is nested in the session's project.
+    if not found and session_root and folder.startswith(session_root + "/"):
+        found = find_state(session_root)
+    if not found:
         return ""
     checkout, state = found
     if defaults or len(text) > _MAX_PAYLOAD or "cwd" not in payload:

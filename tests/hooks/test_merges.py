@@ -192,3 +192,10 @@ def test_an_edit_in_a_submodule_is_reviewed(project, make_project, agent, folder
     agent.start()
     assert "lib/helper.py:2" in agent.write("lib/helper.py", BUG)
     assert "lib/helper.py:2" in agent.stop()["reason"]
+
+
+def test_an_agent_inside_a_nested_repository_is_still_heard(project, agent):
+    project.git("init", "-q", "inner")
+    project.env["CLAUDE_PROJECT_DIR"] = str(project.root)
+    agent = Agent(project, cwd=str(project.root / "inner"))
+    assert "inner/a.py:2" in agent.write("inner/a.py", BUG)
