@@ -37,6 +37,11 @@ from muscle_daemon.system.settings import ModelSettings
 from muscle_daemon.workspace.git import Git
 
 
+@dataclass
+class _LatestCaller:
+    path: str = os.defpath
+
+
 @dataclass(frozen=True)
 class Request:
     services: Services
@@ -46,7 +51,10 @@ class Request:
 
     @property
     def git(self) -> Git:
-        return Git.of(self.project, self.caller)
+        # A request may have no caller, and the system's own git may be too old for the repository.
+        latest = self.services.state(_LatestCaller)
+        latest.path = self.caller.env.get("PATH", latest.path)
+        return Git.of(self.project, self.caller).using(PATH=latest.path)
 
     @property
     def database(self) -> Database:

@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import sys
 from pathlib import Path
 
@@ -67,7 +68,8 @@ def test_nothing_run_is_no_pass(project):
     result = project.json("check", status=3)
     assert not result["passed"] and result["checks"] == []
     write_all(project, samples.GO)
-    result = project.json("check", status=3, env={"PATH": os.defpath})
+    (project.home / "git").symlink_to(shutil.which("git"))
+    result = project.json("check", status=3, env={"PATH": f"{project.home}:{os.defpath}"})
     assert all(
         run["status"] == "skipped" and "Install Go" in run["hint"] for run in result["checks"]
     )
