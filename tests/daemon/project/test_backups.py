@@ -75,6 +75,7 @@ def test_git_clean_cannot_erase_memory(project):
 def test_the_original_s_state_is_kept_and_imported(uninitialised, test_data):
     project = uninitialised
     state = shutil.copytree(test_data / "fixtures/original-state", project.root / ".muscle")
+    project.shell("chmod -R u+w .muscle")  # The sample may be read-only.
     before = tree(state)
     assert "muscle init" in project.error("review", status=5)["hint"]
     project.review("--no-db")
