@@ -55,7 +55,11 @@ def _forward(defaults: "dict[str, str]") -> str:
     nearest = None
     if isinstance(edited, str):
         nearest = find_state(os.path.dirname(os.path.join(folder, edited)))
-    if not (found := nearest or find_state(folder)):
+    found, session_root = nearest or find_state(folder), os.environ.get("CLAUDE_PROJECT_DIR")
+    # The agent may have gone into a repository that is nested in the session's project.
+    if not found and session_root and folder.startswith(session_root + "/"):
+        found = find_state(session_root)
+    if not found:
         return ""
     checkout, state = found
     if defaults or len(text) > _MAX_PAYLOAD or "cwd" not in payload:
@@ -89,6 +93,10 @@ def find_state(folder: str) -> "tuple[str, str] | None":
         if os.path.isfile(state + "/project_memory.db") and not os.path.islink(state):
             trusted = checkout or os.stat(state).st_uid == os.geteuid()
             return (checkout or home, state) if trusted else None
+    # A submodule without a project of its own is part of the checkout that holds it.
+    git_dir = _first_line(checkout + "/.git") if checkout and checkout != "/" else ""
+    if checkout and "/modules/" in git_dir.partition(".git")[2]:
+        return find_state(os.path.dirname(checkout))
     return None
 
 
