@@ -4,6 +4,7 @@ C = {
     "src/rates.h": """\
 #define API
 #define VAT 20
+#define HALF(price) ((price) / 2)
 API int rate(int day);
 API int refund(int price);
 static inline int with_vat(int price) {
@@ -100,7 +101,7 @@ add_test(NAME cart COMMAND cart_test)
 #include <vector>
 #define EXPORT
 namespace shop {
-class Cart {
+class EXPORT Cart {
  public:
   void Add(int price) { prices_.push_back(price); }
   int Total() const {

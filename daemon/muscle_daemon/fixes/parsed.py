@@ -16,6 +16,8 @@ class CodeSite(NamedTuple):
     function: int | None
     """This is the offset of the enclosing function, or None at the top level."""
     is_markable: bool = True
+    insertions: tuple[tuple[int, str], ...] = ()
+    """If the code is no statement of a block, these offsets and texts put MARK before it."""
 
 
 class Function(NamedTuple):

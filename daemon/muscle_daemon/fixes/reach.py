@@ -185,7 +185,9 @@ def _inserted(path: str, text: str, code: Mapping[CodeSite, str]) -> str:
     grammar, insertions = structure.grammar_of(path) or "", []
     for site, statement in code.items():
         indent = text[text.rfind("\n", 0, site.start) + 1 : site.start]
-        if site.end is not None and (wrap := _PROBES[grammar].wrap):
+        if site.insertions:
+            insertions += [(at, new.replace("MARK", statement)) for at, new in site.insertions]
+        elif site.end is not None and (wrap := _PROBES[grammar].wrap):
             insertions += [(site.start, wrap[0].replace("MARK", statement)), (site.end, wrap[1])]
         elif grammar != "python" or indent.strip():
             insertions.append((site.start, f"{statement}; "))

@@ -60,7 +60,8 @@ async def _probe(
     probe = await env.watch(texts, subjects)
     with env.holding(_encoded({**texts, **probe.marked_texts()})):
         marked = await env.run(env.tests)
-    copy_fails = any(r.run.status != "passed" and r.run.seconds and not r.tests for r in marked)
+    silent = (r.run for r in marked if all(name.endswith(UNLOADABLE) for name in r.tests))
+    copy_fails = any(run.status != "passed" and run.seconds for run in silent)
     for index, subject in enumerate(subjects):
         subject.reach = seen = probe.read(index, subject.lines)
         if (seen.unloaded or seen.missed) and copy_fails:
@@ -89,7 +90,8 @@ def _apply(subject: TestedChange, seen: Reach, results: Sequence[CheckResult]) -
     if subject.mechanical:
         return []
     if blind := [each.place for each in code if not each.is_markable]:
-        what = "template" if templates else "lambda"
+        is_c = languages.family_of(blind[0].rpartition(":")[0]) == "c"
+        what = "template" if templates else "code" if is_c else "lambda"
         verdict.doubt(f"nothing shows that the tests run the {what} at {shown_names(blind)}")
     passing, reported = passes(results), {name for result in results for name in result.tests}
     unknown = [each for each in code if not _has_a_voucher(each.tests, passing)]

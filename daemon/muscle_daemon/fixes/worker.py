@@ -12,6 +12,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from ast_grep_py import SgNode, SgRoot
 
 from muscle_daemon import languages
+from muscle_daemon.fixes import bare_bodies
 from muscle_daemon.fixes.parsed import CodeSite, Function, Parsed, Span
 from muscle_daemon.languages.parsable import parsable
 
@@ -21,7 +22,7 @@ _FUNCTIONS = frozenset(languages.nodes("functions"))
 _NO_PLACE = re.compile(
     "comment|attribute_item|constructor_invocation|switch_label|hash_bang"
     "|^(?:rescue|ensure|else|heredoc_body|uninterpreted|block_parameters|block_body)$"
-    "|^(?:php_tag|php_end_tag|declare_statement)$"
+    "|^(?:php_tag|php_end_tag|declare_statement)$|^preproc_"
 )
 _MODIFIERS = ("if_modifier", "unless_modifier", "while_modifier", "until_modifier")
 """In Ruby these come after a statement, which may then not run although its line does."""
@@ -69,7 +70,9 @@ def _examine(language: str, text: str, lines: Sequence[Sequence[Span]]) -> Parse
     groups = [
         list({s.start: s for span in group for s in changed(span)}.values()) for group in lines
     ]
-    entries = [site for site in sites(functions) if site.is_markable] if lines else []
+    # What looks like a function in misread C may be none, and a mark there would not compile.
+    plain = (f for f in functions if language not in ("c", "cpp") or not bare_bodies.is_misread(f))
+    entries = [site for site in sites(plain) if site.is_markable] if lines else []
     outermost = [_function(node) for node in functions if not _function_of(node, language)]
     return Parsed(errors, shape.hexdigest(), groups, entries, list(filter(None, outermost)))
 
@@ -130,6 +133,8 @@ def _site(node: SgNode, language: str) -> CodeSite | None:
     """Find where to put a mark that shows a node has run. A signature runs with its body."""
     for here in (node, *node.ancestors()):
         parent = here.parent()
+        if language in bare_bodies.LANGUAGES and (site := _bare_site(here, language)):
+            return site
         if here.kind() == "heredoc_body" and (opening := _opening_of(here)):
             return _site(opening, language)
         if parent and parent.kind() in _MODIFIERS and here == parent.field("body"):
@@ -143,9 +148,25 @@ def _site(node: SgNode, language: str) -> CodeSite | None:
             statements = (s for s in _statements(body) if _takes_a_mark(s, language))
             if first := next(statements, None):
                 return _site_at(first, language, wraps=False)
+            if language in bare_bodies.LANGUAGES:
+                break
         elif _takes_a_mark(here, language):
             return _site_at(here, language, wraps=False)
+    if language in bare_bodies.LANGUAGES and (code := bare_bodies.code_around(node)):
+        site = _site_at(code, language, wraps=True)
+        return site._replace(function=site.start, is_markable=False)
     return None
+
+
+def _bare_site(node: SgNode, language: str) -> CodeSite | None:
+    """Find the site of a body that has no braces."""
+    arrows = (each for each in node.children() if each.kind() == "arrow_expression_clause")
+    body = next(arrows, node)
+    if not (insertions := bare_bodies.insertions(body)) or _is_constant(body, language):
+        return None
+    site = _site_at(body, language, wraps=False)._replace(insertions=insertions)
+    # A property is no function to the grammar, though it runs as one.
+    return site._replace(function=site.start) if site.function is None else site
 
 
 def _opening_of(heredoc: SgNode) -> SgNode | None:
@@ -158,8 +179,10 @@ def _opening_of(heredoc: SgNode) -> SgNode | None:
 def _end_of_empty(function: SgNode, language: str) -> SgNode | None:
     """Return the word that closes a function with no statements, where a mark can still go."""
     body = function.field("body")
-    if language == "php" and body and body.kind() in _BLOCKS:
+    if language in ("php", *bare_bodies.LANGUAGES) and body and body.kind() in _BLOCKS:
         is_empty = not any(_takes_a_mark(each, language) for each in body.children())
+        if language != "php":
+            is_empty = len(body.children()) == 2 and not _is_constant(body, language)
         return body.children()[-1] if is_empty else None
     return function.children()[-1] if language == "ruby" and not body else None
 
@@ -181,8 +204,13 @@ def _takes_a_mark(node: SgNode, language: str) -> bool:
         return False
     if language == "php" and node.kind() == "namespace_definition":
         return False
-    owner = _function_of(node, language)
-    return not (owner and re.match(r"[^({]*\b(const (unsafe )?fn|constexpr)\b", owner.text()[:200]))
+    return not _is_constant(node, language)
+
+
+def _is_constant(node: SgNode, language: str) -> bool:
+    """Tell whether the compiler may have to run this code itself, which a mark would prevent."""
+    owner, keyword = _function_of(node, language), r"[^({]*\b(const (unsafe )?fn|constexpr)\b"
+    return bool(owner and re.match(keyword, owner.text()[:200]))
 
 
 def _function_of(node: SgNode, language: str) -> SgNode | None:

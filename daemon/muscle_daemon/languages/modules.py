@@ -51,6 +51,11 @@ class ProjectFiles:
         return [path for path in self._inside.get(folder, []) if path.endswith(suffixes)]
 
 
+def opening_of(namespace: str) -> Import:
+    """Return the entry by which a file's facts say that it adds to a namespace."""
+    return Import(f"{namespace}::", "")
+
+
 def on_first_use(module: str, function: str) -> Callable[..., Any]:
     """Stand in for a function, so that its module is not loaded when the daemon starts."""
     return lambda *arguments: getattr(importlib.import_module(module), function)(*arguments)

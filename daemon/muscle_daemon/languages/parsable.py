@@ -4,6 +4,8 @@ import importlib
 from typing import cast
 
 _MODULES = {
+    "c": "c.macros",
+    "cpp": "c.macros",
     "php": "php.markup",
     "ruby": "ruby.forwarding",
     "typescript": "javascript.signatures",

@@ -30,7 +30,7 @@ MOST_PLACES = 100
 _LONGEST_TRIGGER = 4000
 # A guard is often added some lines above the code that needed it.
 _NEAR_THE_FIX = 20
-_DIALECTS = ("typescript", "tsx", "javascript")
+_DIALECTS = (("typescript", "tsx", "javascript"), ("c", "cpp"))
 
 
 class RejectedError(Exception):
@@ -147,12 +147,14 @@ def _trigger(draft: Draft) -> Trigger:
         problem = f"ast-grep has no grammar for {one_line(name, 30)}"
         raise RejectedError(f'{problem}. Give a trigger of the form {{"regex": "..."}}.')
     else:
-        grammars = [*dict.fromkeys([grammar, *(_DIALECTS if grammar in _DIALECTS else ())])]
+        related = next((each for each in _DIALECTS if grammar in each), ())
+        grammars = [*dict.fromkeys([grammar, *related])]
     pattern, literal = draft.trigger.get("pattern"), dollars.meant_literally(grammars[0], draft.bad)
+    rule = _as_a_call(_with_or_without_brackets(draft.trigger, grammars[0]), grammars[0])
     return Trigger(
         edit=WRITTEN,
         pattern=pattern if isinstance(pattern, str) else json.dumps(draft.trigger),
-        rule=dollars.pinned(_with_or_without_brackets(draft.trigger, grammars[0]), literal),
+        rule=dollars.pinned(rule, literal),
         beside={key: dollars.pinned(value, literal) for key, value in beside.items() if value},
         fix=None,
         languages=grammars,
@@ -165,6 +167,15 @@ def _trigger(draft: Draft) -> Trigger:
         paths=paths,
         good=draft.good,
     )
+
+
+def _as_a_call(rule: dict[str, Any], grammar: str) -> dict[str, Any]:
+    """Keep C's grammar from reading a lone `free($P)` as a type or a declaration."""
+    pattern = rule.get("pattern")
+    if grammar not in ("c", "cpp") or not re.fullmatch(r"[\w$:]+\([^();]*\)", str(pattern)):
+        return rule
+    context = f"void f() {{ return {pattern}; }}"
+    return rule | {"pattern": {"context": context, "selector": "call_expression"}}
 
 
 def _with_or_without_brackets(rule: dict[str, Any], grammar: str) -> dict[str, Any]:

@@ -49,7 +49,9 @@ def as_call(node: SgNode) -> CallExpression | None:
 
 def as_member(node: SgNode) -> tuple[SgNode, SgNode] | None:
     if fields := _MEMBERS.get(node.kind()):
-        owner, name = node.field(fields[0]), node.field(fields[1])
+        # C, C#, PHP and Rust have nodes of the same kinds, with other names for this field.
+        owner = node.field(fields[0]) or node.field("argument") or node.field("object")
+        name = node.field(fields[1])
         return (owner, name) if owner and name else None
     return None
 

@@ -13,7 +13,9 @@ _BEFORE_A_TYPE = re.compile(
     r"""(?:[\s:*&?("']|->|\b(?:mut|const|dyn|impl|final|struct|readonly)\s)*"""
 )
 # Using one of these is much the same as using the value inside it.
-_WRAPPER = re.compile(r"(?:\w+\.)?(?:Optional|Annotated|Final|Promise|Result|Arc|Rc|Box)[\[<]")
+_WRAPPER = re.compile(
+    r"(?:\w+\.)?(?:Optional|Annotated|Final|Promise|Result|Arc|Rc|Box|(?:unique|shared)_ptr)[\[<]"
+)
 # Go asserts a type with `value.(*Type)`.
 _ASSERTED = re.compile(r"\.\(\*?((?:\w+\.)?[A-Z]\w*)\)$")
 _WORD = re.compile(r"[\w$]+")

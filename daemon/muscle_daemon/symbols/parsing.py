@@ -151,7 +151,8 @@ class _Reader:
                 next(iter(own.values()), "") or chains.of_type(receiver.text()),
                 own | variables,
             )
-        result = node.field("return_type") or node.field("result") or node.field("type")
+        fields = ("return_type", "result", "returns", "type")
+        result = next(filter(None, map(node.field, fields)), None)
         types = [chains.of_type(result.text())] if result else []
         self._define(node, name, "function", owner, types, variables, is_member=is_method)
 
@@ -159,6 +160,8 @@ class _Reader:
         if node.kind().endswith("_specifier") and not node.field("body"):
             return  # In C, `struct name` is also how the type is used.
         header, name = _header(node), _text(node.field("name"))
+        if not name and (parent := node.parent()) and parent.kind() == "type_definition":
+            name = _text(parent.field("declarator"))
         if not name and (found := _TYPE_NAME.search(header)):
             name = found[1]
         *outside, own = chains.of_callee(name).split(".")
@@ -178,7 +181,11 @@ class _Reader:
         if node.kind() in _OTHER_BINDINGS:
             self._read_other_binding(node)
             return
+        if node.kind() in ("declaration", "field_declaration") and _declares_no_variable(node):
+            return
         target, value = _target(node), node.field("right") or node.field("value")
+        if node.kind() == "variable_declarator" and not value and len(node.children()) > 2:
+            value = node.children()[-1] if node.children()[-2].kind() == "=" else None  # C#
         if value and value.kind() in self._function_kinds:
             return
         name, given = _text(target), _text(value)
@@ -192,8 +199,8 @@ class _Reader:
         if not name and (found := _PROPERTY.search(_header(node))):
             name, declared, given = found.groups("")
         outer = self._enter(node)
-        chain = chains.of_type(declared) if declared and declared != "var" else ""
-        if not chain and not node.kind().startswith(("for_", "range_", "enhanced_")):
+        chain = chains.of_type(declared) if declared and declared not in ("var", "auto") else ""
+        if not chain and not node.kind().startswith(("for", "range_", "enhanced_")):
             known = outer.variables.get(given) if outer else None
             chain = known or chains.of_value(given)
         if not name:
@@ -311,4 +318,15 @@ def _target(node: SgNode) -> SgNode | None:
     if target is None:
         while inner := (target or node).field("declarator"):
             target = inner
-    return target
+    return target.children()[-1] if target and target.kind() == "reference_declarator" else target
+
+
+def _declares_no_variable(node: SgNode) -> bool:
+    """Tell whether a declaration of C is a prototype, or is read through its initialiser."""
+    declarator = node.field("declarator")
+    if not declarator or declarator.kind() == "init_declarator":
+        return declarator is not None
+    is_prototype = re.match(r"[^(]*\w\s*\(", declarator.text())
+    # Inside a function, `Store kept(path);` looks the same and makes an object.
+    is_local = node.ancestors()[0].kind() == "compound_statement"
+    return node.text().startswith("extern") or (is_prototype is not None and not is_local)

@@ -8,14 +8,14 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from muscle_daemon import languages
-from muscle_daemon.languages.modules import OWN_FOLDER, STAR, ProjectFiles
+from muscle_daemon.languages.modules import OWN_FOLDER, STAR, ProjectFiles, opening_of
 from muscle_daemon.languages.spec import SymbolSyntax
 from muscle_daemon.symbols.facts import Definition, Facts
 
 _SELF = ("self", "this", "cls", "Self", "$this", "static")
 _SUPER = {"csharp": "base", "php": "parent"}
 """These languages have another word for `super`. Elsewhere, those are ordinary names."""
-_GLOBAL = ("ruby", "php")
+_GLOBAL = ("ruby", "php", "c", "csharp")
 """In these languages, a name that is not imported may still be defined in any file."""
 _CONSTRUCTS = "new"
 _MOST_STEPS = 200
@@ -73,12 +73,21 @@ class Resolver:
             if "." in each.alias and chain.startswith(f"{each.alias}."):
                 head, rest = each.alias, chain[len(each.alias) + 1 :].split(".")
         meaning = self._name(path, head, line)
+        if meaning is None and rest and languages.family_of(path) == "c":
+            return self._in_namespace(path, head, ".".join(rest))
         if meaning is None:
             # Rust names a module without importing it.
             meaning = _Module(path, head) if rest and path.endswith(".rs") else []
         for name in rest:
             meaning = self._member(meaning, name)
         return meaning
+
+    def _in_namespace(self, path: str, namespace: str, chain: str) -> _Meaning:
+        """Follow what comes after C++'s `name::`, if that leads to a file with this namespace."""
+        found = self._chain(path, chain, 0)
+        if isinstance(found, list) and found:
+            return found if opening_of(namespace) in self._facts(found[0].path).imports else []
+        return []
 
     def _name(self, path: str, name: str, line: int) -> _Meaning | None:
         """Look a bare name up from the innermost scope outwards. None means that none has it."""
@@ -156,8 +165,8 @@ class Resolver:
             return []
         if found := _members(path, self._facts(path), holder.name, name):
             return found
-        # In Ruby, any file can add to a class.
-        if not _syntax(path).locate or languages.family_of(path) == "ruby":
+        # In these languages, any file can add to a class.
+        if not _syntax(path).locate or languages.family_of(path) in ("ruby", "c", "csharp"):
             return self._anywhere(path, holder.name, name) or []
         # Go's methods may be in any file of the package.
         beside = self._locate(path, OWN_FOLDER) if languages.spec_of(path).folder_is_module else []
@@ -192,6 +201,8 @@ class Resolver:
         """Find a name in a language with one namespace, provided that one file defines it."""
         family = languages.family_of(path)
         homes = [each for each in self._mentioning(name) if languages.family_of(each) == family]
+        if family in ("c", "csharp"):
+            homes = [each for each in homes if self._may_define(each, owner or name)]
         found = [each for at in homes for each in _members(at, self._facts(at), owner, name)]
         if family == "ruby" and found and all(each.kind == "type" for _, each in found):
             # They are one class or module, whose main file is named after it.

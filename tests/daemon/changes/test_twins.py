@@ -15,7 +15,7 @@ from muscle_daemon.domain.change_rules import RULES
 
 CASES = Path(__file__).with_name("cases")
 CHOICE = re.compile(r"<<(.*?)\|\|(.*?)\|\|(.*?)>>", re.S)
-LANGUAGES = ["python", "javascript", "go", "rust", "java"]
+LANGUAGES = ["python", "javascript", "go", "rust", "java", "c", "cpp", "csharp"]
 OLD, BAD, GOOD = 1, 2, 3
 
 
@@ -66,5 +66,8 @@ def test_mistakes_are_found_and_their_twins_are_not(project, name):
 @pytest.mark.parametrize("name", LANGUAGES)
 def test_every_rule_has_a_case_in_each_language_that_it_covers(name):
     elsewhere = {"check-relaxed", "duplicate-function"}
-    not_covered = {"undeclared-import", "stale-lock"} if name == "java" else set()
-    assert {rule for (rule, *_), _ in cases(name)} == RULES.keys() - elsewhere - not_covered
+    has_manifests = name not in ("java", "c", "cpp", "csharp")
+    not_covered = set() if has_manifests else {"undeclared-import", "stale-lock"}
+    assert {
+        rule for (rule, *_), _ in cases(name)
+    } - elsewhere == RULES.keys() - elsewhere - not_covered

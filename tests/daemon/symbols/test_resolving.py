@@ -88,6 +88,31 @@ PROJECTS = {
         "other.c": "int twice() {\n  return DECOY;\n}\n",
         "use.c": "int run() { fee(41); twice(); }\n",
     },
+    "c: of two namesakes, the one whose header is included": {
+        "a/fees.h": "FEES_API int fee(int n);\n",
+        "a/fees.c": '#include "fees.h"\nFEES_API int fee(int n) {\n  return WANTED;\n}\n',
+        "b/tolls.c": "int fee(int n) {\n  return DECOY;\n}\n",
+        "use.c": '#include "a/fees.h"\nint run() { return fee(41); }\n',
+    },
+    "c++: a method that its class only declares, through a smart pointer": {
+        "store.h": "namespace db {\nclass DB_EXPORT Store {\n public:\n  int Save(int n);\n};\n}\n",
+        "store.cc": "namespace db {\nint Store::Save(int n) {\n  return WANTED;\n}\n}\n",
+        "file.cc": "int File::Save(int n) {\n  return DECOY;\n}\n",
+        "use.cc": '#include "store.h"\n'
+        "void Run(std::unique_ptr<db::Store> &kept) { kept->Save(41); }\n",
+    },
+    "c++: a local object, and a library's namesake": {
+        "sort.h": "inline int sort(int n) {\n  return DECOY;\n}\n"
+        "struct Store {\n  int Save(int n) {\n    return WANTED;\n  }\n};\n",
+        "use.cc": "void Run() {\n  Store kept;\n  std::sort(1);\n  kept.Save(41);\n}\n",
+    },
+    "c#: of two namesakes, the one whose namespace is used": {
+        "Shop.Data/Sql/Store.cs": "namespace Shop.Data.Sql;\n"
+        "class Store {\n  int Save(int n) {\n    return WANTED;\n  }\n}\n",
+        "Shop.Web/Store.cs": "class Store {\n  int Save(int n) {\n    return DECOY;\n  }\n}\n",
+        "App/Use.cs": "using Shop.Data.Sql;\n"
+        "class Use { void Run() {\n  var kept = new Store();\n  kept.Save(41);\n} }\n",
+    },
     "c#: a parameter's type": {
         "Store.cs": "class Store {\n  int Save(int n) {\n    return WANTED;\n  }\n}\n"
         "class File {\n  int Save(int n) {\n    return DECOY;\n  }\n}\n",

@@ -59,6 +59,11 @@ def test_c_is_verified(project, needs, build):
             ("src/rates.c", "day * 10", "day * 11", "failed", ""),
             ("src/rates.c", "day * 10", "day * ten", "failed", "ten"),
             ("src/rates.c", "price / 2", "price / 3", "unverified", "src/rates.c:24"),
+            ("src/rates.h", "/ 2)", "/ 3)", "unverified", "src/rates.h"),
+            ("src/rates.c", "return -1", "return -2", "unverified", "src/rates.c:8"),
+            ("src/rates.c", "return 20", "return 21", "unverified", "src/rates.c:13"),
+            ("src/rates.c", "day % 5", "day % 4", "unverified", "src/rates.c:16"),
+            ("src/rates.c", "day = day % 7", "day %= 7", "passed", ""),
             ("tests/test_rates.c", "assert(rate(6) == 15);", "", "failed", "weakens"),
         ],
     )
@@ -101,6 +106,10 @@ def test_csharp_is_verified(project, needs):
         project,
         [
             ("Shop/Rates.cs", "day * 10", "day * 11", "failed", "RatesTests.Weekday"),
-            ("Shop/Rates.cs", "price / 2", "price / 3", "unverified", "Shop/Rates.cs"),
+            ("Shop/Rates.cs", "price / 2", "price / 3", "unverified", "Shop/Rates.cs:27"),
+            ("Shop/Rates.cs", "price * Vat", "Vat * price", "passed", ""),
+            ("Shop/Rates.cs", "return 15", "return 10 + 5", "passed", ""),
+            ("Shop/Rates.cs", "=> 50", "=> 5", "unverified", "Shop/Rates.cs:7"),
+            ("Shop/Rates.cs", "return -1", "return -2", "unverified", "Shop/Rates.cs:14"),
         ],
     )

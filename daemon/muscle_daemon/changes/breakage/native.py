@@ -35,6 +35,8 @@ _ON_ANY_OBJECT = re.compile(
     r"To[A-Z]\w*|Equals|Get(?:HashCode|Type)|Should\w*|Assert\w*|Received|DidNotReceive|Returns\w*"
     r"|Adapt\w*|Dump|Throw\w*|Deconstruct"
 )
+# `symbols` looks through a smart pointer, which has these itself.
+_ON_A_POINTER = ("get", "reset", "release", "swap", "use_count")
 
 
 def may_define(file: File, name: str) -> bool:
@@ -70,7 +72,7 @@ def declarations(version: Version, user: File, target: Target) -> list[SgNode] |
             if node.kind() not in _TYPES
         ]
     hides = rf"#\s*define\s+{name}\b|\busing\b[^;]*::{name};"
-    if any(re.search(hides, file.text) for file in files):
+    if (owner and name in _ON_A_POINTER) or any(re.search(hides, file.text) for file in files):
         return None
     return [
         node
@@ -155,7 +157,11 @@ def may_still_exist(change: Change, edit: Edit, gone: Definition) -> bool:
             )
         )
     # Names that are not functions are declared in too many ways, and tested with `#ifdef`.
-    if gone.kind != "function" or re.search(r"#\s*include\s*<", _added_code(change, family)):
+    if (
+        gone.kind != "function"
+        or name in _ON_A_POINTER
+        or re.search(r"#\s*include\s*<", _added_code(change, family))
+    ):
         return True
     # A function under `#if` often stands in for one that other systems have.
     above = "\n".join(edit.old.code[: gone.first])
@@ -183,9 +189,9 @@ def may_still_exist(change: Change, edit: Edit, gone: Definition) -> bool:
 
 
 def may_be_an_extension(change: Change, file: File, name: str) -> bool:
-    """Tell whether a library that a C# file uses may have added a method to the project's type."""
+    """Tell whether a library may have added a method to one of the project's types."""
     if file.family != "csharp":
-        return False
+        return file.family == "c" and name in _ON_A_POINTER
     used = {each.module.partition(".")[0] for each in file.facts.imports} - {"System", "Xunit"}
     code = [each.text for each in change.after.of_family("csharp")]
     is_own = all(any(f"namespace {word}" in each for each in code) for word in used)

@@ -29,7 +29,7 @@ def swallowed(change: Change) -> Iterator[Hit]:
         for handler in _handlers(edit.new):
             moved[_key(handler)] -= 1
             is_new = moved[_key(handler)] < 0 and _is_touched(edit, handler)
-            if edit.new.family == "go" and handler.node.kind() == "expression_statement":
+            if edit.new.family in ("go", "c") and handler.node.kind() == "expression_statement":
                 is_new &= reshaped.isdisjoint(handler.calls)
             if is_new and handler.outcome in ("dropped", "logged") and (why := _why(edit, handler)):
                 yield Hit("error-swallowed", edit.path, first_line(handler.node), *why)

@@ -33,11 +33,12 @@ _PROMISE = re.compile(
 )
 _REFUSES = re.compile(
     r"raise NotImplementedError|(?:todo|unimplemented)!|UnsupportedOperationException"
+    r"|throw new (?:System\.)?NotImplementedException"
     r"|(?:throw |raise [\"']|panic!?\(|return .*(?:errors\.New|Errorf)\().*"
     r"(?i:not (?:yet )?implemented|unimplemented|todo|implement me)"
 )
 _EMPTY_VALUE = (
-    r"""(?:None|null|undefined|nil|[Tt]rue|[Ff]alse|0(?:\.0)?|""|''|\[\]|\{\}|\(\)"""
+    r"""(?:None|null|NULL|nullptr|undefined|nil|[Tt]rue|[Ff]alse|0(?:\.0)?|""|''|\[\]|\{\}|\(\)"""
     r"|[\w.\[\]*&]+\{\}|Vec::new\(\)|vec!\[\]|String::new\(\)|Ok\(\(\)\))"
 )
 _TRIVIAL = re.compile(
@@ -100,6 +101,9 @@ def _statements(file: File, function: Definition) -> list[str] | None:
     body: SgNode | None = nodes[0].field("body") if nodes else None
     if nodes and not body and file.family == "ruby":
         return []
+    if body and body.kind() == "arrow_expression_clause":
+        value = " ".join(body.text().removeprefix("=>").split())
+        return [value if value.startswith("throw ") else f"return {value}"]
     if not body or not re.search("block|^(?:compound|body)_statement", body.kind()):
         return None
     parts = (" ".join(each.text().split()) for each in parts_of(body))
@@ -112,7 +116,7 @@ def _is_stub(file: File, function: Definition, statements: list[str], *, had_cod
     if not (_REFUSES.search(last) or _TRIVIAL.fullmatch(last)):
         return False
     if len(statements) == 2 and not re.match(
-        r"(?i)_ = |let _ =|[\w.]*(?:log|print|warn|console)", statements[0]
+        r"(?i)_ = |let _ =|\(void\)|[\w.]*(?:log|print|warn|console)", statements[0]
     ):
         return False
     if re.search(r"(?i)\btodo\b", last) or _PROMISE.search(comments):

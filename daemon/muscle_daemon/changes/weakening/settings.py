@@ -28,13 +28,16 @@ _COVERAGE_FLOOR = re.compile(
 _CEILING = re.compile(r"(?i)max[-_]?(?:warnings|complexity|issues\w*)\W*$|errorLevel\W*$")
 _STRICT = (
     r"(?:strict\w*|noImplicit\w+|noUn(?:used|checked)\w+|disallow_\w+|warn_\w+|check_untyped_defs"
-    r"|xfail_strict|failOn\w+|fail_ci_if_error|checkJs|checkCoverage|check-coverage)"
+    r"|xfail_strict|failOn\w+|fail_ci_if_error|checkJs|checkCoverage|check-coverage"
+    r"|TreatWarningsAsErrors|EnableNETAnalyzers|RunAnalyzers|CMAKE_COMPILE_WARNING_AS_ERROR|werror)"
 )
 _LAX = (
     r"(?:ignore_errors|ignoreBuildErrors|skipTests|testFailureIgnore|ignoreFailures|passWithNoTests"
     r"|dangerouslyIgnoreUnhandledErrors|informational)"
 )
-_SWITCHED_OFF = re.compile(rf"(?i)\b{_STRICT}\W+(?:false|0)\b|\b{_LAX}\W+(?:true|1)\b")
+_SWITCHED_OFF = re.compile(
+    rf"(?i)\b{_STRICT}\W+(?:false|0|off)\b|<Nullable>disable|\b{_LAX}\W+(?:true|1)\b"
+)
 _STRICT_FLAG = re.compile(
     r"--strict\b(?!-)|-D ?warnings|-W ?error|--cov-fail-under|--max-warnings| -race\b|fail_under"
     rf"|\b{_STRICT}(?=\W+[Tt]rue)"
@@ -48,6 +51,8 @@ _MAY_FAIL = re.compile(
 _LEAVES_OUT = re.compile(
     r"""--(?:ignore(?:-glob|-pattern)?|deselect|exclude|testPathIgnorePatterns)[= ]\S+"""
     r"""|-k ["']+not .+| -?-skip[= ]\S+"""
+    r"""|--gtest_filter=\S*-\S+|(?<=ctest ).*(?<!\S)(?:-E|--exclude-regex) \S+"""
+    r"""|--filter \S+![=~]\S+"""
 )
 _EXCLUSIONS = re.compile(
     r"(?i)^(?:extend[-_])?(?:ignores?|exclude\w*|exclusions|omit|norecursedirs|\w*IgnorePatterns|skip-(?:dirs|files)"

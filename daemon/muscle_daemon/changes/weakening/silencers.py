@@ -18,12 +18,15 @@ _IN_CODE = re.compile(
     r"\bas (?:any|unknown as|never)\b|\bcast\(\s*(?:typing\.|t\.)?Any\b"
     r"|#!?\[allow\(|@SuppressWarnings"
     r"|@(?:typing\.)?no_type_check"
+    r"|#\s*pragma (?:warning[ (]+disable|(?:GCC|clang) diagnostic ignored)|\bSuppressMessage\("
+    r"|#nullable disable"
 )
 _WHOLE_FILE = re.compile(
     r"@ts-nocheck|(?:ruff|flake8): *noqa|mypy: *ignore-errors|/\* *eslint-disable(?!-)|#!\[allow"
 )
 _NAMES_A_RULE = re.compile(
     r"ignore\[|noqa: *\w|nolint:\w|disable[-\w]*[ =]+[@\w]|biome-ignore|nosec "
+    r"|NOLINT\w*\(\w|cppcheck-suppress \w"
     r"|(?:phpcs:ignore|phpstan-ignore|psalm-suppress|rubocop:todo) +\w"
 )
 # These rules are about the size of a function, and hide no bug.
@@ -60,7 +63,7 @@ def _in_file(change: Change, edit: Edit, moved: Counter[str]) -> Iterator[Hit]:
         return
     earlier = {new: old for old, new in edit.rewritten_lines()}
     for line, mark in marks.items():
-        is_alone = edit.new.code[line - 1][:1] in ("", "#", "@")
+        is_alone = edit.new.code[line - 1][:1] in ("", "#", "@", "[")
         covered = line + 1 if is_alone else line
         was = earlier.get(covered)
         if was and (_silencer(edit.old, was) or (is_alone and _silencer(edit.old, was - 1))):
@@ -86,6 +89,9 @@ def _matters(change: Change, edit: Edit, line: int, mark: str, *, is_on_old_code
         return True
     is_careful = _NAMES_A_RULE.search(comment) or _GIVES_A_REASON.search(comment.partition(mark)[2])
     is_about_coverage = re.search("[cC]over|nocov", mark)
+    # A pragma has to name its warning, and gives its reason, if any, beside it.
+    if mark.startswith(("#", "Suppress")) and edit.new.family in ("c", "csharp"):
+        is_careful = re.search(r'[A-Z]{2,}\d|\d{4}|"', edit.new.code[line - 1])
     return not is_careful and not is_about_coverage and not _is_habit(change, edit, mark)
 
 

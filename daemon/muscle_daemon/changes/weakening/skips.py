@@ -13,6 +13,7 @@ from muscle_daemon.languages.syntax_trees import first_line, of_kind, parts_of
 _ABOUT_THE_SYSTEM = re.compile(
     r"(?i)win(?:dows|32)|iswin|darwin|macos|linux|platform|version|goos|goarch|short\(\)|import|pypy"
     r"|os\.name|root|getuid|which|lookpath|install|available|\bhas_?[a-z]|support|requires|py\d|err\b"
+    r"|_WIN32|__APPLE__|_MSC_VER|OperatingSystem|[ATM]SAN\b|valgrind|QEMU"
     r"|ruby|php_os|skipOn|extension_loaded|(?:function|class)_exists|defined\?|respond_to"
 )
 _CONDITIONAL = re.compile(

@@ -47,9 +47,13 @@ _WIDER_IF_LARGER = re.compile(
     r"|\b(?:within|offset|withPercentage)\($|abs\(.*\)\s*[<>]=?\s*$|abs\(.*toBeLessThan\w*\($"
     r"|\bIn(?:Delta|Epsilon)\w*\(t,.*,.*,\s*$|\bassertEquals\([^,]*,.*,\s*$|\.closeTo\(.*,\s*$"
     r"|be_within\($|(?:in_delta|in_epsilon|EqualsWithDelta)[ (].*,.*,\s*$|EqualWithDelta\(.*,\s*$"
+    r"|_NEAR\(.*,.*,\s*$|_WITHIN\($|\.(?:margin|epsilon)\($|(?:WithinAbs|BeApproximately)\(.*,\s*$"
+    r"|\.AreEqual\([^,]*,.*,\s*$|\.Equal\([^,]*,.*,\s*(?:tolerance: )$"
     r"|\b(?:tolerance|epsilon|eps)\s*:\s*\w+\s*=\s*$"
 )
-_WIDER_IF_SMALLER = re.compile(r"\b(?:places|decimal|significant)\s*=\s*$|toBeCloseTo\(.*,\s*$")
+_WIDER_IF_SMALLER = re.compile(
+    r"\b(?:places|decimal|significant)\s*=\s*$|\bprecision: $|toBeCloseTo\(.*,\s*$"
+)
 _UPPER_BOUND = re.compile(
     r"^assert.* <=? (?:[\w.]+ [+*] )?$|(?:LessThan\w*|below|most)\((?:[\w.]+ [+*] )?$"
     r"|\.to be <=? $|assertLessThan\w*\($"

@@ -3,7 +3,7 @@
 import re
 
 from muscle_daemon.languages.modules import on_first_use
-from muscle_daemon.languages.spec import LanguageSpec, Probe, SymbolSyntax
+from muscle_daemon.languages.spec import Grammar, LanguageSpec, Probe, SymbolSyntax
 
 # A header would come before the file's own `_GNU_SOURCE`, so `mkdir` is declared by its symbol.
 _MKDIR = """\
@@ -54,22 +54,32 @@ C = LanguageSpec(
     nodes={
         "functions": "function_definition",
         "calls": "call_expression",
-        "blocks": "compound_statement",
+        "blocks": "compound_statement case_statement",
+        "binary": "binary_expression",
+        "assignments": "assignment_expression",
     },
+    syntax=Grammar(
+        ("field_expression", "subscript_expression"),
+        "if_statement",
+        "binary_expression",
+        frame="void f() {{ return {}; }}",
+    ),
     probe=Probe(
         # A system call in each round of a hot loop would make the tests time out.
         'if (!muscle_onceID) { muscle_onceID = 1; muscle_mkdirFILE("PATH", 0700); }',
         "__builtin_abort()",
         prepare=_with_marks_declared,
+        lambdas="lambda_expression",
         excuses=r"\b(?:GTEST_SKIP|SKIP|TEST_IGNORE\w*|may_fail|should_fail)\(|\[!(?:may|should)fail",
     ),
     symbols=SymbolSyntax(
         functions="function_definition preproc_function_def",
         types="struct_specifier class_specifier enum_specifier",
-        variables="init_declarator preproc_def field_declaration",
+        variables="init_declarator preproc_def field_declaration declaration for_range_loop",
         calls="call_expression new_expression",
-        imports="preproc_include",
+        imports="preproc_include namespace_definition",
         read_imports=on_first_use(f"{__name__}.imports", "read_imports"),
+        locate=on_first_use(f"{__name__}.imports", "locate"),
         implicit_self=True,
     ),
 )

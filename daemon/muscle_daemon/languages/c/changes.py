@@ -5,10 +5,12 @@ from collections.abc import Iterator
 
 from ast_grep_py import SgNode
 
+from muscle_daemon.languages import demands
 from muscle_daemon.languages import syntax_trees as trees
 from muscle_daemon.languages.c import signatures
 from muscle_daemon.languages.syntax_trees import (
     ChangeSyntax,
+    Demand,
     Handler,
     Outcome,
     TestCase,
@@ -74,6 +76,18 @@ def _left_out(name: str, code: str) -> str:
 def _assertions(body: SgNode) -> Iterator[SgNode]:
     calls = of_kind(body, "call_expression")
     return trees.outermost(call for call in calls if _ASSERTS.match(call.text()))
+
+
+def _demand(call: SgNode) -> Demand:
+    name = text_of(call.field("function")).upper()
+    given = [each.text() for each in parts_of(call.field("arguments"))]
+    matcher = re.split("ASSERT|EXPECT|REQUIRE|CHECK|BOOST_TEST", name)[-1].title().replace("_", "")
+    if matcher in ("", "True", "False", "Message", "Msg", "Unary", "TrueMessage"):
+        return demands.of_condition("".join(given[:1]), is_true=matcher != "False")
+    if matcher == "That" and len(given) > 1:
+        return Demand(demands.strength_of(given[1].partition("(")[0].rpartition(":")[2]), given[0])
+    # Catch2's `REQUIRE_THROWS` takes any exception.
+    return demands.of_matcher("ThrowsAny" if matcher == "Throws" else matcher, given)
 
 
 def _handlers(root: SgNode) -> Iterator[Handler]:
@@ -144,4 +158,5 @@ SYNTAX = ChangeSyntax(
     r"|::(?:skip|may_fail|should_fail|disabled)\((?:true)?\)|^IGNORE_TEST",
     skip_calls=r"(?:GTEST_SKIP|SKIP|TEST_IGNORE(?:_MESSAGE)?)\(",
     arity=signatures.arity,
+    demand=_demand,
 )

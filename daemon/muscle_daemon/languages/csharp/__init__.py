@@ -1,7 +1,7 @@
 """This package describes C#. `rules/` holds its bug rules, and `tools` finds its checks."""
 
 from muscle_daemon.languages.modules import on_first_use
-from muscle_daemon.languages.spec import LanguageSpec, SymbolSyntax
+from muscle_daemon.languages.spec import Grammar, LanguageSpec, Probe, SymbolSyntax
 
 CSHARP = LanguageSpec(
     "csharp",
@@ -28,15 +28,35 @@ CSHARP = LanguageSpec(
         "accessor_declaration operator_declaration conversion_operator_declaration",
         "calls": "invocation_expression object_creation_expression",
         "blocks": "block",
+        "binary": "binary_expression",
+        "assignments": "assignment_expression",
     },
+    members={"member_access_expression": ("expression", "name")},
+    syntax=Grammar(
+        ("member_access_expression", "element_access_expression"),
+        "if_statement",
+        "binary_expression",
+        "try_statement",
+        "class A {{ object F() {{ return {}; }} }}",
+        nested="lambda_expression",
+    ),
+    probe=Probe(
+        'global::System.IO.Directory.CreateDirectory("PATH")',
+        'if ("".Length == 0) throw new global::System.Exception("muscle")',
+        # A project may treat its warnings on style as errors.
+        prepare=lambda text: f"#pragma warning disable\n#line 1\n{text}",
+        lambdas="lambda_expression anonymous_method_expression",
+        excuses=r"\bAssert\.(?:Ignore|Inconclusive|Skip\w*)\(|\bAssume\.That\(|\bSkip\.If",
+    ),
     symbols=SymbolSyntax(
         functions="method_declaration constructor_declaration local_function_statement",
         types="class_declaration interface_declaration struct_declaration enum_declaration "
         "record_declaration",
-        variables="variable_declarator property_declaration",
+        variables="variable_declarator property_declaration foreach_statement",
         calls="invocation_expression object_creation_expression",
-        imports="using_directive",
+        imports="using_directive namespace_declaration file_scoped_namespace_declaration",
         read_imports=on_first_use(f"{__name__}.imports", "read_imports"),
+        locate=on_first_use(f"{__name__}.imports", "locate"),
         implicit_self=True,
     ),
 )

@@ -6,10 +6,12 @@ from collections.abc import Iterator
 
 from ast_grep_py import SgNode
 
+from muscle_daemon.languages import demands
 from muscle_daemon.languages import syntax_trees as trees
 from muscle_daemon.languages.syntax_trees import (
     Arity,
     ChangeSyntax,
+    Demand,
     Handler,
     TestCase,
     of_kind,
@@ -44,6 +46,22 @@ def _assertions(body: SgNode) -> Iterator[SgNode]:
     return trees.outermost(call for call in calls if _ASSERTS.match(call.text()))
 
 
+def _demand(call: SgNode) -> Demand:
+    callee, given = text_of(call.field("function")), parts_of(call.field("arguments"))
+    arguments = [each.text() for each in given]
+    if fluent := re.match(r"(?s)(.*?)\.Should(?:\(\)\s*\.)?(\w*)", call.text()):
+        return Demand(demands.strength_of(fluent[2]), fluent[1])
+    matcher = re.sub("<.*", "", callee).rpartition(".")[2]
+    if "Assert." not in callee:  # A mock is asked about itself.
+        return Demand("exact", call.text())
+    if matcher == "That" and len(arguments) > 1 and not arguments[1].startswith(('"', "$")):
+        constraint = re.sub(r"^(?:Is|Does|Has)\.|\.|\(.*", "", arguments[1], flags=re.S)
+        return Demand(demands.strength_of(constraint), arguments[0])
+    if matcher in ("That", "True", "IsTrue", "False", "IsFalse"):
+        return demands.of_condition("".join(arguments[:1]), is_true="False" not in matcher)
+    return demands.of_matcher("ThrowsAny" if "<Exception>" in callee else matcher, arguments)
+
+
 def _handlers(root: SgNode) -> Iterator[Handler]:
     for node in of_kind(root, "catch_clause"):
         body = node.field("body")
@@ -76,4 +94,5 @@ SYNTAX = ChangeSyntax(
     r"|[\[,] ?(?:Ignore|Explicit)\s*[\](,]",
     skip_calls=r"Assert\.(?:Ignore|Inconclusive|Skip|Pass)\(",
     arity=_arity,
+    demand=_demand,
 )
