@@ -17,12 +17,15 @@ from_conda_forge nvim nvim
 from_conda_forge golangci-lint golangci-lint --no-deps
 from_conda_forge actionlint actionlint
 from_conda_forge shellcheck shellcheck
-# conda-forge has none of these.
-for program in chromium rspec phpunit; do
+if ! command -v dotnet >/dev/null; then
+    [ -d "$tools/dotnet" ] || micromamba create --quiet --yes --prefix "$tools/dotnet" -c conda-forge dotnet-sdk=10
+    PATH=$tools/dotnet/lib/dotnet:$PATH
+fi
+for program in chromium rspec bundle phpunit cmake g++ meson; do
     if ! command -v $program >/dev/null && command -v apt-get >/dev/null && [ "$(id -u)" = 0 ]; then
         apt-get update -qq
         DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends \
-            chromium ruby-rspec ruby-minitest phpunit >/dev/null
+            chromium ruby-rspec ruby-minitest bundler phpunit cmake make g++ libgtest-dev meson >/dev/null
     fi
 done
 if [ ! -x "$tools/managers/bin/hatch" ]; then

@@ -7,7 +7,7 @@ from muscle_client.wire.decoding import decode
 from muscle_client.wire.project import resolve
 from muscle_daemon.analyzers import running
 from muscle_daemon.changes import stage as changes_stage
-from muscle_daemon.domain.finding import Finding, by_severity, rank, with_code
+from muscle_daemon.domain.finding import Finding, by_severity, in_its_file, rank, with_code
 from muscle_daemon.domain.memory import UNRESOLVED, Entry
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.source import Source
@@ -17,7 +17,7 @@ from muscle_daemon.review.report import Suggestion
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.stages import context, prompt
 from muscle_daemon.system.settings import Settings
-from muscle_daemon.workspace import content
+from muscle_daemon.workspace import content, encryption
 from muscle_daemon.workspace.history import History
 from muscle_daemon.workspace.scope import uncommitted
 
@@ -45,6 +45,7 @@ async def findings_in(request: Request, file: str, typed: str) -> Buffer:
         or not buffer
         or buffer.facts.generated
         or await quick_scan.are_ignored(request, {path})
+        or await encryption.encrypted(request.git, [path], request.project.common_dir)
     ):
         return Buffer(findings=[], in_scope=False, initialised=initialised)
     source, read = buffer.source(path), request.database.read
@@ -73,7 +74,7 @@ async def findings_in(request: Request, file: str, typed: str) -> Buffer:
     ]
     found += await anyio.to_thread.run_sync(_relocated, request, others, source)
     fixes, shown = suggestions.replacements(found, [source]), []
-    for finding in sorted(found, key=by_severity):
+    for finding in sorted((in_its_file(f, source.file_lines) for f in found), key=by_severity):
         entry, fix = entries.get(finding.id), fixes.get(finding.id)
         rule = known.get(entry.rule_id or "") if entry else None
         lesson = rule.lesson if rule else None

@@ -93,7 +93,7 @@ def _rows(value: Any) -> Iterator[tuple[str, list[str]]]:
         yield from ((glob, _words(rules)) for glob, rules in value.items())
         return
     form = r"([^:]+):((?: ?[A-Z]+\d*(?!\S))*)"
-    for files, rules in re.findall(form, " ".join(_words(value))[:100_000] + ":"):
+    for files, rules in re.findall(form, " ".join(_words(value))[:100_000] + " :"):
         yield from ((glob, rules.split()) for glob in files.split())
 
 

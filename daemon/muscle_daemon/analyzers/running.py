@@ -18,8 +18,9 @@ from muscle_daemon.domain.language import TOKENS_ONLY
 from muscle_daemon.domain.record import nearest
 from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import digest, one_line
-from muscle_daemon.languages import spec_for
+from muscle_daemon.languages import grammar_of, spec_for
 from muscle_daemon.languages.embedded import code_in
+from muscle_daemon.languages.parsable import parsable
 from muscle_daemon.languages.python import magics
 from muscle_daemon.system import bundled, process, secret_formats, secret_values, secrets
 from muscle_daemon.system.scratch import put, scratch_folder
@@ -134,8 +135,8 @@ async def mirror(parent: str, name: str, sources: Sequence[Source], indexes: Seq
             source = sources[index]
             if _is_package(source):
                 os.mkdir(os.path.join(folder, str(index)))
+            text = parsable(grammar_of(source.language), code_in(source.language, source.read()))
             # ast-grep would drop what such a comment covers, which then could not be counted.
-            text = code_in(source.language, source.read())
             text = text.replace("ast-grep-ignore", "ast-grep-IGNORE")
             put(folder, mirrored_name(index, source, source.language.suffix), text)
 

@@ -8,6 +8,7 @@ from muscle_daemon import languages
 from muscle_daemon.fixes.parsed import Parsed, Span
 from muscle_daemon.fixes.patch import FileChange
 from muscle_daemon.languages import language_of
+from muscle_daemon.languages.embedded import code_in
 from muscle_daemon.system import yaml_text
 from muscle_daemon.system.workers import NotImported, Worker
 
@@ -44,7 +45,21 @@ async def compare_syntax(changes: Sequence[FileChange]) -> tuple[list[str], list
     broken = [c.path for c, old, new in pairs if new.errors > old.errors]
     broken = [path for path in broken if grammar_of(path) not in _CHECKED_BY_OTHERS]
     broken += [c.path for c in present if _loads(c.path, c.before) and not _loads(c.path, c.after)]
+    broken += await _broken_inside([change for change in present if change not in code])
     return broken, [c.path for c, old, new in pairs if old.shape == new.shape]
+
+
+async def _broken_inside(changes: Sequence[FileChange]) -> list[str]:
+    """List the components and scripts whose code no longer parses."""
+    requests, paths = list[tuple[str, str, Sequence[Sequence[Span]]]](), []
+    for path, before, after in changes:
+        language = languages.language_in(path, after or "")
+        if (grammar := languages.grammar_of(language)) and grammar not in _CHECKED_BY_OTHERS:
+            requests += [(grammar, code_in(language, text or ""), []) for text in (before, after)]
+            paths.append(path)
+    parsed = await _EXAMINE.run(requests) if requests else []
+    pairs = zip(paths, parsed[::2], parsed[1::2], strict=True)
+    return [path for path, old, new in pairs if new.errors > old.errors]
 
 
 def _loads(path: str, text: str | None) -> bool:

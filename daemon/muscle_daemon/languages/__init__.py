@@ -79,6 +79,7 @@ _BY_INTERPRETER = {
     for spec in ALL
     for program in spec.interpreters.split()
 }
+_RUBY_FILES = ("Gemfile", "Rakefile", "Vagrantfile", "Guardfile", "Fastfile")
 _OTHER = Language("other", "config")
 _BY_INTERPRETER |= {
     program: _BY_EXTENSION[extension]
@@ -98,6 +99,8 @@ def language_of(path: str, first_line: str = "") -> Language:
     name = path.rpartition("/")[2]
     if "." in name and (known := _BY_EXTENSION.get(name.rpartition(".")[2].lower())):
         return known
+    if name in _RUBY_FILES:
+        return _BY_EXTENSION["rb"]
     if first_line.startswith("#!") and (script := _launched_by(first_line[2:])):
         return script
     return _BY_EXTENSION["txt"] if _PROSE_NAME.fullmatch(name) else _OTHER

@@ -14,7 +14,14 @@ from muscle_client.wire.errors import EXIT_GATE, EXIT_INCOMPLETE, MuscleError
 from muscle_daemon.analyzers import running
 from muscle_daemon.changes.stage import ChangeResult
 from muscle_daemon.domain.coverage import Coverage, Gap
-from muscle_daemon.domain.finding import Finding, SeverityCounts, by_severity, identify, rank
+from muscle_daemon.domain.finding import (
+    Finding,
+    SeverityCounts,
+    by_severity,
+    identify,
+    in_its_file,
+    rank,
+)
 from muscle_daemon.domain.memory import GuidanceLine
 from muscle_daemon.domain.source import Source, UnreadableError
 from muscle_daemon.domain.text import digest, shown_path
@@ -84,7 +91,14 @@ async def run(request: Request, order: ReviewOptions, job: Job) -> ReviewReport:
         report.published, report.warnings = published.written, report.warnings + published.warnings
         await online_backup.daily(request.services)
     report.workflow_name = order.mode
+    _place_in_notebooks(report, files)
     return report
+
+
+def _place_in_notebooks(report: ReviewReport, files: Snapshot) -> None:
+    if lines := {source.path: source.file_lines for source in files.sources if source.file_lines}:
+        for findings in (report.issues, report.leads, report.refuted):
+            findings[:] = [in_its_file(each, lines.get(each.file, ())) for each in findings]
 
 
 async def estimate(request: Request, order: ReviewOptions, job: Job) -> ReviewReport:
@@ -118,7 +132,7 @@ async def _review(
     job.progress("files")
     files = await _snapshot(request, options.scope, settings, options.language)
     job.version = _version_of(files)
-    options.warnings.extend(merge_warnings(options.scope))
+    options.warnings.extend(merge_warnings(options.scope) + snapshot.guessed_encodings(files))
     options.warnings.extend(await nested.warnings(request.git, options.scope, files.skipped))
     context = _context(request, options, job)
     on_trial = frozenset(services.state(TextsOnTrial).digests)
@@ -166,7 +180,8 @@ async def _review(
     elsewhere = list({s.path: s for s in outside if s.path not in reviewed}.values())
     found = [f for outcome in stages.values() for f in outcome.findings] + copies.findings
     repeats = change_step.repeats(change, stages)
-    observed = _seen_findings(options, files.sources + elsewhere, stages, found, repeats, coverage)
+    holders = files.sources + elsewhere + files.unreviewed
+    observed = _seen_findings(options, holders, stages, found, repeats, coverage)
     narrowed = options.language is not None or options.depth.pressure
     trigger_ids = frozenset(trigger.id for trigger in triggers.runnables)
     seen = Observation(
@@ -214,7 +229,7 @@ async def _without_a_model(
     stages, change = {"static": StageResult()}, ChangeResult()
 
     async def analyze() -> None:
-        stages["static"] = await static.review(files.sources, context)
+        stages["static"] = await static.with_tokens(files.sources, files.unreviewed, context)
 
     async def compare() -> None:
         nonlocal change
@@ -240,7 +255,9 @@ async def _snapshot(
 
 
 def _version_of(files: Snapshot) -> str:
-    edited = [(s.path, s.digest, s.before and s.before.digest) for s in files.sources]
+    edited = [
+        (s.path, s.digest, s.before and s.before.digest) for s in files.sources + files.unreviewed
+    ]
     return digest(edited, [source.path for source in files.deleted + files.renamed])
 
 
@@ -253,7 +270,13 @@ def _context(request: Request, options: ReviewOptions, job: Job) -> StageContext
 
     cache = Cache(services.database, writable=options.store)
     return StageContext(
-        cache, services.locks, services.address.scratch, credentials, job.progress, lessons_for
+        cache,
+        services.locks,
+        services.address.scratch,
+        credentials,
+        job.progress,
+        lessons_for,
+        request.project.checkout,
     )
 
 

@@ -65,6 +65,20 @@ async def review(
     return outcome
 
 
+async def with_tokens(
+    sources: Sequence[Source], unreviewed: Sequence[Source], context: StageContext
+) -> StageResult:
+    """Analyze the sources, and scan for tokens some other files, which do not count as covered."""
+    outcome = await review(sources, context)
+    if unreviewed:
+        more = await review(unreviewed, context)
+        outcome.findings += more.findings
+        outcome.outside_change += more.outside_change
+        outcome.silenced += more.silenced
+        outcome.failed += more.failed
+    return outcome
+
+
 def _apply_declarations(outcome: StageResult, sources: Sequence[Source], root: str | None) -> None:
     """Silence the findings of ruff that the project's own settings, or a platform, answer."""
     from muscle_daemon.analyzers import declared  # Its parsers are not needed at start-up.
@@ -179,7 +193,9 @@ def _report(source: Source, entry: Any, earlier: Any, outcome: StageResult) -> N
 
 def _severity_at(finding: Finding) -> Severity:
     """Lower the severity in tests and samples, which use unsafe code and fake keys on purpose."""
-    if finding.severity == "HIGH" and finding.file.endswith((".md", ".mdx", ".rst", ".adoc")):
+    if finding.severity == "HIGH" and finding.file.endswith(
+        (".md", ".mdx", ".rst", ".adoc", ".po", ".pot")
+    ):
         return "INFO"  # A manual's `password = ...` is an example.
     made_up = finding.source == "secrets" and _SAMPLE.search(finding.file)
     if not is_test(finding.file) and not made_up:

@@ -10,13 +10,13 @@ from ast_grep_py import SgNode, SgRoot
 
 from muscle_daemon import languages
 from muscle_daemon.domain.language import Language
+from muscle_daemon.languages import embedded
 from muscle_daemon.languages.parsable import parsable
 from muscle_daemon.languages.spec import SymbolSyntax
 from muscle_daemon.symbols import chains
 from muscle_daemon.symbols.facts import Definition, Facts, Kind
 
 _GRAMMARS = {"javascript": "tsx", "c": "cpp", "shell": "bash"}
-_OUTSIDE_SCRIPTS = re.compile(r"(?s)(?:\A|</script>).*?(?:<script\b[^>]*>|\Z)")
 _CONSTANT = re.compile(r"_[A-Z\d_]*[A-Z\d]\b")
 _WHOLE_CONSTANT = re.compile(r"(?<![\w.$])(?:[\w$]+(?:\.|::))*_?[A-Z][A-Z\d]*(?:_[A-Z\d]+)+\b")
 _ANNOTATION = re.compile(r"@[\w.]+(?:\([^()]*\))?")
@@ -50,17 +50,17 @@ def parse_all(files: Sequence[tuple[Language, str]]) -> list[str]:
 
 
 def grammar_for(language: Language) -> str | None:
-    return _GRAMMARS.get(language.name) or languages.grammar_of(language)
+    return _GRAMMARS.get(language.inner or language.name) or languages.grammar_of(language)
 
 
 def parse(language: Language, text: str) -> Facts:
     syntax = languages.symbol_syntax(language)
     if syntax is None:
         return Facts()
-    grammar = grammar_for(language)
-    if grammar is None:  # Vue and Svelte keep their code in <script> elements.
-        grammar = "typescript"
-        text = _OUTSIDE_SCRIPTS.sub(lambda markup: "\n" * markup[0].count("\n"), text)
+    if language.name in embedded.COMPONENTS:
+        language = embedded.of_component(language, text)
+    grammar, text = grammar_for(language), embedded.code_in(language, text)
+    assert grammar
     reader = _Reader(syntax)
     handlers, rule = _handlers(syntax, grammar)
     root = SgRoot(parsable(grammar, text), grammar).root()

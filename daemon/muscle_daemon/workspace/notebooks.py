@@ -156,5 +156,8 @@ def _encoded(cell: _Cell, raw: str, lines: list[str], *, is_ascii: bool) -> str:
     parts = filter(None, [*(f"{line}\n" for line in lines[:-1]), *lines[-1:]])
     inner = raw[1:-1]
     before, after = inner[: len(inner) - len(inner.lstrip())], inner[len(inner.rstrip()) :]
-    items = f",{before}".join(json.dumps(part, ensure_ascii=is_ascii) for part in parts)
+    gaps = _STRING.split(inner)[1:-1]
+    items = (gaps[0] if gaps else f",{before}").join(
+        json.dumps(part, ensure_ascii=is_ascii) for part in parts
+    )
     return f"[{before}{items}{after}]"

@@ -19,7 +19,7 @@ from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.source import Hunk
 from muscle_daemon.domain.text import one_line, split_lines
 from muscle_daemon.domain.tool import RefusedError
-from muscle_daemon.workspace import hunks, listing, scope
+from muscle_daemon.workspace import hunks, listing, notebooks, scope
 from muscle_daemon.workspace.content import read_blobs
 from muscle_daemon.workspace.git import nul_separated
 from muscle_daemon.workspace.tree import Tree, shown, why_withheld
@@ -184,16 +184,18 @@ class Past:
         wanted = {blob for change in changes for blob in (change.old_blob, change.blob) if blob}
         blobs = await read_blobs(self._tree.git, wanted, self._tree.most_bytes)
 
-        def stored(blob: str | None) -> str | None:
+        def stored(path: str, blob: str | None) -> str | None:
             data = blobs.get(blob) if blob else b""
-            return decode(data) if isinstance(data, bytes) else None
+            text = decode(data) if isinstance(data, bytes) else None
+            return text and notebooks.code_only(path, text)
 
         def masked(change: _Change) -> tuple[str, str] | None:
             try:
-                new = self._tree.text_of(change.path) if change.on_disk else stored(change.blob)
+                on_disk = self._tree.text_of(change.path) if change.on_disk else None
             except RefusedError:
                 return None
-            if new is None or (old := stored(change.old_blob)) is None:
+            new = on_disk if change.on_disk else stored(change.path, change.blob)
+            if new is None or (old := stored(change.old_path, change.old_blob)) is None:
                 return None
             # A secret that either version gives away is hidden in both.
             known = self._tree.mask_file(change.path, new).values

@@ -14,7 +14,7 @@ from muscle_daemon.domain import globs
 from muscle_daemon.domain.coverage import Gap
 from muscle_daemon.domain.language import TOKENS_ONLY
 from muscle_daemon.domain.source import Source, UnreadableError
-from muscle_daemon.domain.text import shown_path
+from muscle_daemon.domain.text import one_line, shown_path
 from muscle_daemon.system.settings import ReviewSettings
 from muscle_daemon.workspace import content, encryption, hunks, listing, skipping, sparse
 from muscle_daemon.workspace.content import Content, FileCache
@@ -136,6 +136,14 @@ async def take(
     return snapshot
 
 
+def guessed_encodings(files: Snapshot) -> list[str]:
+    """Return a warning that names the files which are not Unicode, if there are any."""
+    guessed = [f"{s.path} ({s.encoding})" for s in files.sources if s.encoding[:3] != "utf"]
+    rest = f", and {len(guessed) - 5:,} more" if len(guessed) > 5 else ""
+    names = one_line(", ".join(guessed[:5]), 600)
+    return [f"Not UTF-8, so the encoding is a guess: {names}{rest}."] if guessed else []
+
+
 async def _blobs(git: Git, entries: list[ListedPath], limit: int) -> dict[str, bytes | int]:
     wanted, found = defaultdict[int, set[str]](set), dict[str, bytes | int]()
     for entry in entries:
@@ -221,7 +229,7 @@ def _filter(
 
 
 def _with_before(entry: ListedPath, now: Content, blobs: Mapping[str, bytes | int]) -> Source:
-    source, data = now.source(entry.path), blobs.get(entry.old_blob or "")
+    source, data = now.source(entry.path), blobs.get(entry.old_blob or "", entry.old_text)
     old_path = entry.old_path
     if old_path and isinstance(data, bytes) and (old := content.from_bytes(old_path, data)):
         source.read()

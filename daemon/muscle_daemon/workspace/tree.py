@@ -133,6 +133,8 @@ class Tree:
             raise RefusedError(f"{path} is behind a symbolic link, and links are not followed.")
         if isinstance(content, str):
             raise RefusedError(f"{path} is not read: {content}.")
+        if content.facts.language[:2] == ("notebook", "data"):
+            raise RefusedError(f"{path} is not read: it is not a valid notebook.")
         return content
 
     def _is_behind_a_link(self, folder: str) -> bool:

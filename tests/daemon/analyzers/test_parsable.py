@@ -22,3 +22,14 @@ def test_it_is_read_whole(grammar, text):
     root = SgRoot(parsable(grammar, text), grammar).root()
     assert not root.find(kind="ERROR")
     assert root.find_all(regex="^last$")[-1].range().start.line == text.count("\n")
+
+
+def test_a_review_reads_templates_and_call_signatures_whole(project):
+    page = "<h1>It's you</h1>\n<?php if ($a): ?>\n<p><?= $_GET['name'] ?></p>\n<?php endif ?>\n"
+    safe = page.replace("$_GET['name']", "htmlspecialchars($_GET['name'])")
+    types = "export type A<S> = {\n  (): B<S>\n  <U>(pick: (state: S) => U): U\n} & S\n"
+    project.commit({"a.php": page, "b.phtml": page, "c.php": safe, "d.ts": types})
+    report = project.review()
+    found = {(each["file"], each["line"], each["rule"]) for each in report["issues"]}
+    assert found == {(name, 3, "php-reflected-xss") for name in ("a.php", "b.phtml")}
+    assert report["coverage"]["skipped"] == []

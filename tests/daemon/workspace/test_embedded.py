@@ -79,6 +79,7 @@ def test_a_fix_teaches_a_lesson_that_runs_there(project, name, frame):
 
 
 def test_an_agent_hears_of_a_mistake_in_a_component(project):
+    project.run("daemon", "start")
     assert "a.vue:4" in Agent(project).write("a.vue", COMPONENTS["a.vue"])
 
 

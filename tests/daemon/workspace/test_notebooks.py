@@ -27,7 +27,8 @@ def notebook(*sources, output="A SHOWN TABLE\n", language="python", as_lines=Tru
         shown = {"output_type": "stream", "name": "stdout", "text": output.splitlines(True)}
         return {"cell_type": "code", "execution_count": 1, "outputs": [shown]} | own
 
-    about = {"metadata": {"kernelspec": {"language": language}}, "nbformat": 4}
+    kernel = {"display_name": language, "language": language, "name": language}
+    about = {"metadata": {"kernelspec": kernel}, "nbformat": 4, "nbformat_minor": 4}
     layout = {"indent": 1, "ensure_ascii": False} | layout
     return json.dumps({"cells": [*map(cell, sources)]} | about, **layout) + "\n"
 
@@ -101,7 +102,7 @@ def test_a_model_gets_the_code_and_no_output(project, model):
     assert "not a valid notebook" in reasons(report)["broken.ipynb"]
     project.review("-t", "broken.ipynb")
     sent = json.dumps([request.body for request in model.requests])
-    assert "# Totals" in sent and "SHOWN" not in sent and TOKEN not in sent
+    assert "# > Totals" in sent and "SHOWN" not in sent and TOKEN not in sent
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)

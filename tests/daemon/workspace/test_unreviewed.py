@@ -23,6 +23,7 @@ def test_a_file_that_git_encrypts_is_never_sent(project, model, name):
     project.git("config", f"filter.{name}.smudge", "base64 -d")
     project.commit({"lib/.gitattributes": f"private.py filter={name}\n", "lib/private.py": ""})
     project.commit({"a.py": "from lib.private import pin\n"})
+    project.run("daemon", "start")
     assert "private.py" not in Agent(project).write("lib/private.py", PRIVATE)
     project.write("a.py", "from lib.private import pin\n\nprint(pin())\n")
     project.git("add", "-A")

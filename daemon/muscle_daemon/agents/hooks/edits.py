@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 import anyio
 
-from muscle_client.wire.decoding import decode
 from muscle_daemon.agents.hooks import authorship, change_watch, messages
 from muscle_daemon.agents.hooks.conversations import key_of
 from muscle_daemon.agents.hooks.state import HookCall
@@ -15,10 +14,10 @@ from muscle_daemon.domain.source import Source
 from muscle_daemon.fixes import patch
 from muscle_daemon.hosts.payloads import FileEdit
 from muscle_daemon.languages import is_test
-from muscle_daemon.memory import recall
+from muscle_daemon.memory import recall, views
 from muscle_daemon.review import quick_scan
 from muscle_daemon.stages import context
-from muscle_daemon.workspace import content, merges, skipping
+from muscle_daemon.workspace import content, encryption, merges, notebooks, skipping
 from muscle_daemon.workspace.history import History
 
 _MOST_ORIGINALS = 50
@@ -35,7 +34,10 @@ async def after_edit(call: HookCall) -> str:
         source = context.open_source(call.request, path, call.settings) if path else None
         if source and not skipping.looks_generated(source.path, source.read()):
             edited[source] = edit
-    befores = {source: edit.before(source.read()) for source, edit in edited.items()}
+    request, paths = call.request, [source.path for source in edited]
+    secret = await encryption.encrypted(request.git, paths, request.project.common_dir)
+    edited = {source: edit for source, edit in edited.items() if source.path not in secret}
+    befores = {source: _before(source, edit) for source, edit in edited.items()}
     is_urgent = any(edit.deleted for edit in call.event.edits) or any(
         is_test(source.path) or change_watch.is_risky(edit, befores[source], source.read())
         for source, edit in edited.items()
@@ -45,6 +47,12 @@ async def after_edit(call: HookCall) -> str:
     said = await _by_analyzers(call, edited, befores)
     checked = await change_watch.settled(call) if is_urgent and call.heard else None
     return messages.joined([said, change_watch.tell(call, checked)])
+
+
+def _before(source: Source, edit: FileEdit) -> str | None:
+    # The replacements in a notebook are made in its JSON, so its script cannot undo them.
+    text = edit.original if source.file_lines else edit.before(source.read())
+    return text and notebooks.as_script(source.path, text).text
 
 
 async def _by_analyzers(
@@ -73,6 +81,7 @@ async def _by_analyzers(
         current = {key_of(f) for f in present if f.file == source.path}
         still = current.intersection(told.get(source.path, ()))
         told[source.path] = sorted(still | {key_of(f) for f in fresh if f.file == source.path})
+    fresh = await views.in_their_files(call.request, fresh)
     return messages.after_edit(sorted(fresh, key=by_severity))
 
 
@@ -117,7 +126,7 @@ async def committed_text(call: HookCall, path: str) -> str:
     if not call.request.project.git_dir:
         return ""
     done = await call.request.git.attempt("cat-file", "blob", f"HEAD:{path}")
-    return "" if done.status else decode(done.stdout) or ""
+    return "" if done.status else content.text_of(path, done.stdout) or ""
 
 
 async def _earlier_text(call: HookCall, source: Source, edit: FileEdit, known: str | None) -> str:

@@ -44,6 +44,7 @@ def after_edit(findings: Sequence[Finding]) -> str:
         lines.append("Your edit resembles a mistake that this project has made before.")
         for lead in leads:
             place = escaping.code(f"{lead.file}:{lead.line}", 200)
+            place += f" ({lead.cell})" if lead.cell else ""
             lesson, question = (
                 escaping.quoted(text, 600) for text in (lead.title, lead.question or "")
             )
@@ -69,7 +70,7 @@ def still_open(findings: Sequence[Finding], fact: str) -> str:
     parts = [fact] if fact else []
     if findings:
         first, more = findings[0], len(findings) - 1
-        place = escaping.code(f"{first.file}:{first.line}", 200)
+        place = escaping.code(first.place, 200)
         rest = f", and {more:,} more" if more else ""
         title = escaping.quoted(first.title, 200).rstrip(".")
         base = next((each.since for each in findings if each.since), "")
@@ -106,7 +107,7 @@ def listed(
     lines = []
     for finding in findings[:_LISTED]:
         kind = "possible" if finding.state == "lead" else finding.severity.lower()
-        place = escaping.code(f"{finding.file}:{finding.line}", 200)
+        place = escaping.code(finding.place, 200)
         text = escaping.quoted(finding.title, 200).rstrip(".") + "."
         if (origin := finding.learned_from) and not finding.question:
             again = "This very bug" if finding.returned else "Code like this"

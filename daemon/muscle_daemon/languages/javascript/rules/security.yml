@@ -125,6 +125,9 @@ constraints:
         - kind: string
         - {kind: template_string, not: {has: {kind: template_substitution}}}
         - regex: (?i)sanitiz|sanitis|escape|purify|trusted|safe|(?-i:^[A-Z_\d]+$)|html$
+        # The name says that it holds markup, or it is a page that the server made.
+        - regex: (?i)^[\w.$]*(icon|svg|markup|highlighted|template)\w*( \|\| '')?$|^[\w.]+\.innerHTML\b
+        - regex: ^(res|resp|response|xhr|err)\.(data|responseText)$
 ---
 id: js-tls-verification-off
 language: ts
