@@ -79,6 +79,10 @@ def rules() -> str:
         "go": "Go",
         "rs": "Rust",
         "java": "Java",
+        "cpp": "C and C++",
+        "cs": "C#",
+        "rb": "Ruby",
+        "php": "PHP",
     }
     for suffix, title in titles.items():
         ours = yaml_text.load_all(astgrep.rule_text(suffix))

@@ -11,7 +11,7 @@ NAME = (
 ANY_NAME = re.compile(rf"(?i){NAME}")
 PLACEHOLDER = re.compile(
     r"(?i)example|sample|dummy|fake|placeholder|change.?(me|this|it)|your|redacted|masked"
-    r"|x{4}|\*{3}|\.\.\.|0{8}|_test_|abcd(ef)?123|^hunter2\d*$|^test|^my|^(pass|secret|token)\w{0,4}$"
+    r"|x{4}|\*{3}|\.\.\.|0{8}|_test_|^password\d{0,4}!?$|abcd(ef)?123|^hunter2\d*$|^test|^my|^(pass|secret|token)\w{0,4}$"
 )
 REFERENCE = re.compile(
     r"^\$([A-Z_][A-Z\d_]*|[a-z_]+|\d|\([\w ./-]*\)?)$|\$\{\w[^}]*\}|\{\{.*\}\}"
