@@ -149,7 +149,10 @@ def answers(project, env):
             text = process.communicate(timeout=120)[0].replace(str(project.root), "ROOT")
         text = re.sub(r"\br-[0-9a-f]{10}\b", "RULE", text)
         assert "error" not in json.loads(text), text
-        found[command] = process.returncode, steady(json.loads(text))
+        answer = steady(json.loads(text))
+        if command.endswith(" list"):  # Ties are ordered by random ids and by the clock.
+            answer[command.split()[0]].sort(key=json.dumps)
+        found[command] = process.returncode, answer
     return found
 
 
