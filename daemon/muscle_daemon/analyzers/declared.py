@@ -1,6 +1,5 @@
 """Read what a project has told ruff, flake8 or pylint: its builtins and its per-file ignores."""
 
-import configparser
 import contextlib
 import fnmatch
 import functools
@@ -12,7 +11,6 @@ from typing import Any, NamedTuple
 from muscle_client.wire.decoding import read_text
 from muscle_client.wire.errors import MuscleError
 from muscle_daemon.domain import globs
-from muscle_daemon.system import toml_text
 
 _TOML_FILES = (".ruff.toml", "ruff.toml", "pyproject.toml")
 _INI_FILES = (".flake8", "setup.cfg", "tox.ini", ".pylintrc", "pylintrc")
@@ -40,9 +38,10 @@ def reader(root: str) -> Callable[[str], Declared]:
     def declared(folder: str) -> Declared:
         above = declared(folder.rpartition("/")[0]) if folder else Declared()
         builtins, ignores = set(above.builtins), list(above.ignores)
-        for file in (*_TOML_FILES, *_INI_FILES):
+        present = _present(os.path.join(root, folder))
+        for file in filter(present.__contains__, (*_TOML_FILES, *_INI_FILES)):
             # A file that the linter itself would refuse declares nothing.
-            with contextlib.suppress(ValueError, TypeError, AttributeError, configparser.Error):
+            with contextlib.suppress(ValueError, TypeError, AttributeError):
                 for table in _tables(os.path.join(root, folder, file)):
                     for key, value in table.items():
                         name = key.replace("_", "-").removeprefix("extend-")
@@ -50,20 +49,31 @@ def reader(root: str) -> Callable[[str], Declared]:
                             builtins.update(_words(value))
                         elif name == "per-file-ignores":
                             ignores += [(folder, glob, rules) for glob, rules in _rows(value)]
-        stub = _text(os.path.join(root, folder, _STUB))
+        stub = _text(os.path.join(root, folder, _STUB)) if _STUB in present else ""
         builtins.update(re.findall(r"(?m)^(?:def |class )?(\w+)", stub))
         return Declared(frozenset(builtins), tuple(ignores))
 
     return lambda path: declared(path.rpartition("/")[0])
 
 
+def _present(folder: str) -> set[str]:
+    with contextlib.suppress(OSError):
+        return set(os.listdir(folder))
+    return set()
+
+
 def _tables(path: str, extends: int = _MOST_EXTENDS) -> Iterator[dict[str, Any]]:
     """Yield each table of linter settings in a file, and in those that it extends."""
     if not (text := _text(path)):
         return
+    import configparser  # Most reviews read no such file.
+
+    from muscle_daemon.system import toml_text
+
     if os.path.basename(path) in _INI_FILES:
         parser = configparser.RawConfigParser(strict=False, inline_comment_prefixes=("#",))
-        parser.read_string(text)
+        with contextlib.suppress(configparser.Error):
+            parser.read_string(text)
         sections = (s for s in parser.sections() if s.lower().endswith(("flake8", "variables")))
         yield from (dict(parser[section]) for section in sections)
         return

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import anyio
 
-from muscle_daemon.analyzers import rewrites, running, suppression
+from muscle_daemon.analyzers import declared, rewrites, running, suppression
 from muscle_daemon.analyzers.hit import Hit
 from muscle_daemon.domain.coverage import Gap
 from muscle_daemon.domain.finding import Finding, Fix, Severity, identity_key, with_code
@@ -71,7 +71,9 @@ async def with_tokens(
     """Analyze the sources, and scan for tokens some other files, which do not count as covered."""
     outcome = await review(sources, context)
     if unreviewed:
-        more = await review(unreviewed, context)
+        more = await review(
+            unreviewed, context, Analyzer("tokens", running.version(), running.analyze)
+        )
         outcome.findings += more.findings
         outcome.outside_change += more.outside_change
         outcome.silenced += more.silenced
@@ -81,8 +83,6 @@ async def with_tokens(
 
 def _apply_declarations(outcome: StageResult, sources: Sequence[Source], root: str | None) -> None:
     """Silence the findings of ruff that the project's own settings, or a platform, answer."""
-    from muscle_daemon.analyzers import declared  # Its parsers are not needed at start-up.
-
     by_path = {source.path: source for source in sources}
     declared_for = declared.reader(root) if root else lambda _: declared.Declared()
 
@@ -93,7 +93,7 @@ def _apply_declarations(outcome: StageResult, sources: Sequence[Source], root: s
         if finding.rule == "F821" and (quoted := re.search(r"`(\w+)`", finding.title)):
             with contextlib.suppress(UnreadableError):
                 name = quoted[1]
-                if name in own.builtins or platforms.defines(path, by_path[path].read(), name):
+                if name in own.builtins or platforms.defines(by_path[path], name):
                     return True
         return own.is_ignored(path, finding.rule or "")
 

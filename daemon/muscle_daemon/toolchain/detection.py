@@ -4,7 +4,7 @@ import importlib
 import os
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import anyio
@@ -54,9 +54,14 @@ async def _with_settings(
 
 def _of_other_languages(site: ToolSite, selection: Selection) -> list[Tool]:
     """Find the tools of all languages but Python, for which an interpreter has to be started."""
-    specs = (each for each in languages.ALL if each.has_tools and each.name != "python")
+    present = set(map(languages.family_of, _one_of_each_kind(selection.files)))
+    specs = (s for s in languages.ALL if s.has_tools and s.name in present - {"python"})
     modules = (importlib.import_module(f"{spec.module}.tools") for spec in specs)
     return [tool for module in (*modules, file_linters) for tool in module.detect(site, selection)]
+
+
+def _one_of_each_kind(paths: Iterable[str]) -> Iterable[str]:
+    return {os.path.basename(path).rpartition(".")[2]: path for path in paths}.values()
 
 
 def _configured(site: ToolSite, settings: CheckSettings, venv: str | None) -> Iterator[Tool]:

@@ -54,7 +54,7 @@ _MOST_PARSED = 200
 
 
 def detect(site: ToolSite, selection: Selection) -> Iterator[Tool]:
-    selection = selection.of("javascript", "typescript", "vue", "svelte")
+    selection = selection.of("javascript", "typescript", "vue", "svelte", "astro")
     if not selection.files:
         return
     if not (node := site.program("node")) and not site.program("bun"):

@@ -2,6 +2,8 @@
 
 import re
 
+from muscle_daemon.domain.source import Source
+
 _SPARK = "spark sc sqlContext display displayHTML"
 # Each pattern is looked for in a file's path, followed by a line break and its text.
 _PLATFORMS = {
@@ -27,10 +29,23 @@ _PLATFORMS = {
     r"(?m)^(?:import|from) (?:machine|micropython|utime)\b": "const micropython",
     r"(?m)^# ?@(?:category|menupath)\b": "currentProgram currentAddress monitor state",
 }
-_DEFINES_ANY = re.compile(r"(?m)^# MAGIC %run\b|^globals\(\)\.update\(")
+_DEFINES_ANY = ("\n# MAGIC %run", "\nglobals().update(")
+_KNOWN: dict[tuple[str, str, str], bool] = {}
+"""This spares a review from reading again each unchanged file that has an undefined name."""
+_MOST_KNOWN = 20_000
 
 
-def defines(path: str, text: str, name: str) -> bool:
+def defines(source: Source, name: str) -> bool:
     """Tell whether a platform gives a file this name, or the file defines names as it runs."""
+    if (key := (source.path, source.digest, name)) not in _KNOWN:
+        if len(_KNOWN) > _MOST_KNOWN:
+            _KNOWN.clear()
+        _KNOWN[key] = _look(source.path, source.read(), name)
+    return _KNOWN.get(key, False)
+
+
+def _look(path: str, text: str, name: str) -> bool:
     marks = (mark for mark, names in _PLATFORMS.items() if name in names.split())
-    return any(re.search(m, f"{path}\n{text}") for m in marks) or bool(_DEFINES_ANY.search(text))
+    return any(re.search(m, f"{path}\n{text}") for m in marks) or any(
+        map(text.__contains__, _DEFINES_ANY)
+    )
