@@ -1,6 +1,7 @@
 """Turn a file's bytes into text whose line numbers are those that an editor shows."""
 
 import os
+import re
 import sys
 
 from muscle_client.wire.errors import MuscleError
@@ -10,6 +11,7 @@ _ENCODINGS = [
     *("utf_16", "utf_32", "utf_16_le", "utf_16_be"),
     *("cp1252", "cp1251", "gb18030", "big5", "cp932", "cp949", "latin_1"),
 ]
+_CONTROL = re.compile("[\x01-\x07\x0e-\x1a\x1c-\x1f]")
 _SAMPLE = 8000
 _LARGEST_INPUT = 1024 * 1024
 
@@ -22,7 +24,9 @@ def decode(data: bytes) -> str | None:
 def decode_as(data: bytes, encoding: str | None) -> str | None:
     """Do what `decode` does, given what `encoding_of` returned."""
     text = data.decode(encoding).removeprefix("\ufeff") if encoding else "\0"
-    if "\0" in text[:_SAMPLE]:
+    sample = text[:_SAMPLE]
+    # Some encoding fits any bytes, so a short binary file shows only by its control characters.
+    if "\0" in sample or (encoding != "utf-8" and len(_CONTROL.findall(sample)) > len(sample) / 50):
         return None
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 

@@ -189,7 +189,7 @@ PASSWORDS = [
     _form("passw secret", r"\$\{NAMED:(?![-?+=])(?P<value>[^\s\"'`$<{}]{3,200})\}", "${"),
     _form(
         "passw pwd _pass secret requirepass masterauth",
-        r"^[ \t]*(?:(?-i:ENV) +|set )?(?:NAMED|requirepass|masterauth)[ \t]+(?![=:])"
+        r"^[ \t]*(?:(?-i:ENV) +|set )?(?:NAMED|requirepass|masterauth)[ \t]+(?![=:]|\w+\()"
         r"(?=\S*\d\S*$)WORD",
     ),
     _form("password", r"^[ \t]*\w+(?-i:Password) +QUOTED[ \t]*$"),

@@ -18,7 +18,7 @@ _BINARY = frozenset(
 )
 _VENDORED = re.compile(
     r"(?:^|/)(?:node_modules|bower_components|_?vendor(?:ed)?|third[_-]?party|site-packages"
-    r"|\.?venv|\.tox|\.yarn|Pods)/"
+    r"|\.?venv|\.tox|\.yarn|Pods|wwwroot/lib)/"
 )
 _BUILT = re.compile(r"(?:^|/)(?:dist|__pycache__|__generated__|__snapshots__|\.next)/")
 _GENERATED_NAME = re.compile(

@@ -99,6 +99,7 @@ CREATE USER app PASSWORD :'app_pw2';
 <input name="password" value="" autocomplete="current-password">
 next_page_token: Zk3Lq9Xw1Rt7Pa8Ue3Gm5Yd2
 token = "0x9f2c41e07b5d8a63c1e94f70b2d58a6c3e1f9b47"
+  password VARCHAR(255),
 secret: shop-db-2024
 Enter the password 'twice' to go on."""
 

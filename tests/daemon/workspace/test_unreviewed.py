@@ -82,3 +82,8 @@ def test_an_old_encoding_is_read_and_named(project, model, encoding):
 def test_an_encoding_that_a_file_declares_is_used(project):
     project.write("a.py", "# coding: koi8-r\nprint(потеряно)\n".encode("koi8-r"))
     assert "потеряно" in project.review()["issues"][0]["title"]
+
+
+def test_a_short_binary_file_without_a_zero_is_no_text(project):
+    project.write("frame.dat", bytes(range(1, 256, 3)))
+    assert reasons(project.review()) == {"frame.dat": "binary"}

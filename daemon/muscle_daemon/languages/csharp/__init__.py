@@ -15,7 +15,7 @@ CSHARP = LanguageSpec(
     definitions="class struct enum interface record",
     imports="using",
     folder_is_namespace=True,
-    test_paths=r"[a-z\d]Tests?\.cs$|(?:^|/)(?:[\w.-]+\.)?(?:Unit|Integration)?Tests?/.*\.cs$",
+    test_paths=r"[a-z\d]Tests?\.cs$|(?:^|/)(?:[\w.-]+\.)?(?:Unit|Integration)?Tests?(?:\.\w+)?/.*\.cs$",
     assertions=r"(?:Classic|Collection|String)?Assert(?=\.)|Should\w*(?=[(<])",
     skips=r"\bSkip\s*=\s*[\"$@]|[\[,] ?(?:Ignore|Explicit)\s*[\](]"
     r"|\bAssert\.(?:Ignore|Inconclusive|Skip\w*)\(",

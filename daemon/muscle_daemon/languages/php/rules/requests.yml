@@ -70,6 +70,7 @@ utils:
     any:
       - any: [kind: encapsed_string, kind: heredoc, kind: heredoc_body, kind: parenthesized_expression, kind: arguments, kind: argument, kind: sequence_expression]
       - {kind: binary_expression, has: {field: operator, regex: '^(\.|\?\?)$'}}
+      - {kind: cast_expression, regex: '^\(string\)'}
       - {kind: conditional_expression, has: {field: condition, regex: '^\(?\s*!?\s*(isset|empty)\b'}}
       - kind: function_call_expression
         has: {field: function, regex: '^\\?(trim|strto(lower|upper)|ucfirst|nl2br|sprintf|(raw)?urldecode|base64_decode|stripslashes|wp_unslash|(storage|public|base)_path)$'}
@@ -171,6 +172,7 @@ utils:
     any:
       - any: [kind: encapsed_string, kind: heredoc, kind: heredoc_body, kind: parenthesized_expression, kind: arguments, kind: argument, kind: sequence_expression]
       - {kind: binary_expression, has: {field: operator, regex: '^(\.|\?\?)$'}}
+      - {kind: cast_expression, regex: '^\(string\)'}
       - {kind: conditional_expression, has: {field: condition, regex: '^\(?\s*!?\s*(isset|empty)\b'}}
       - kind: function_call_expression
         has: {field: function, regex: '^\\?(trim|strto(lower|upper)|ucfirst|nl2br|sprintf|(raw)?urldecode|base64_decode|stripslashes|wp_unslash|(storage|public|base)_path)$'}
@@ -272,6 +274,7 @@ utils:
     any:
       - any: [kind: encapsed_string, kind: heredoc, kind: heredoc_body, kind: parenthesized_expression, kind: arguments, kind: argument, kind: sequence_expression]
       - {kind: binary_expression, has: {field: operator, regex: '^(\.|\?\?)$'}}
+      - {kind: cast_expression, regex: '^\(string\)'}
       - {kind: conditional_expression, has: {field: condition, regex: '^\(?\s*!?\s*(isset|empty)\b'}}
       - kind: function_call_expression
         has: {field: function, regex: '^\\?(trim|strto(lower|upper)|ucfirst|nl2br|sprintf|(raw)?urldecode|base64_decode|stripslashes|wp_unslash|(storage|public|base)_path)$'}
@@ -363,6 +366,7 @@ utils:
     any:
       - any: [kind: encapsed_string, kind: heredoc, kind: heredoc_body, kind: parenthesized_expression, kind: arguments, kind: argument, kind: sequence_expression]
       - {kind: binary_expression, has: {field: operator, regex: '^(\.|\?\?)$'}}
+      - {kind: cast_expression, regex: '^\(string\)'}
       - {kind: conditional_expression, has: {field: condition, regex: '^\(?\s*!?\s*(isset|empty)\b'}}
       - kind: function_call_expression
         has: {field: function, regex: '^\\?(trim|strto(lower|upper)|ucfirst|nl2br|sprintf|(raw)?urldecode|base64_decode|stripslashes|wp_unslash|(storage|public|base)_path)$'}
@@ -445,6 +449,7 @@ utils:
     any:
       - any: [kind: encapsed_string, kind: heredoc, kind: heredoc_body, kind: parenthesized_expression, kind: arguments, kind: argument, kind: sequence_expression]
       - {kind: binary_expression, has: {field: operator, regex: '^(\.|\?\?)$'}}
+      - {kind: cast_expression, regex: '^\(string\)'}
       - {kind: conditional_expression, has: {field: condition, regex: '^\(?\s*!?\s*(isset|empty)\b'}}
       - kind: function_call_expression
         has: {field: function, regex: '^\\?(trim|strto(lower|upper)|ucfirst|nl2br|sprintf|(raw)?urldecode|base64_decode|stripslashes|wp_unslash|(storage|public|base)_path)$'}
@@ -525,6 +530,7 @@ utils:
     any:
       - any: [kind: encapsed_string, kind: heredoc, kind: heredoc_body, kind: parenthesized_expression, kind: arguments, kind: argument, kind: sequence_expression]
       - {kind: binary_expression, has: {field: operator, regex: '^(\.|\?\?)$'}}
+      - {kind: cast_expression, regex: '^\(string\)'}
       - {kind: conditional_expression, has: {field: condition, regex: '^\(?\s*!?\s*(isset|empty)\b'}}
       - kind: function_call_expression
         has: {field: function, regex: '^\\?(trim|strto(lower|upper)|ucfirst|nl2br|sprintf|(raw)?urldecode|base64_decode|stripslashes|wp_unslash|(storage|public|base)_path)$'}
@@ -617,6 +623,7 @@ utils:
     any:
       - any: [kind: encapsed_string, kind: heredoc, kind: heredoc_body, kind: parenthesized_expression, kind: arguments, kind: argument, kind: sequence_expression]
       - {kind: binary_expression, has: {field: operator, regex: '^(\.|\?\?)$'}}
+      - {kind: cast_expression, regex: '^\(string\)'}
       - {kind: conditional_expression, has: {field: condition, regex: '^\(?\s*!?\s*(isset|empty)\b'}}
       - kind: function_call_expression
         has: {field: function, regex: '^\\?(trim|strto(lower|upper)|ucfirst|nl2br|sprintf|(raw)?urldecode|base64_decode|stripslashes|wp_unslash|(storage|public|base)_path)$'}
@@ -697,6 +704,7 @@ utils:
     any:
       - any: [kind: encapsed_string, kind: heredoc, kind: heredoc_body, kind: parenthesized_expression, kind: arguments, kind: argument, kind: sequence_expression]
       - {kind: binary_expression, has: {field: operator, regex: '^(\.|\?\?)$'}}
+      - {kind: cast_expression, regex: '^\(string\)'}
       - {kind: conditional_expression, has: {field: condition, regex: '^\(?\s*!?\s*(isset|empty)\b'}}
       - kind: function_call_expression
         has: {field: function, regex: '^\\?(trim|strto(lower|upper)|ucfirst|nl2br|sprintf|(raw)?urldecode|base64_decode|stripslashes|wp_unslash|(storage|public|base)_path)$'}
