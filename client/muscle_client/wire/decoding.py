@@ -7,10 +7,8 @@ import sys
 from muscle_client.wire.errors import MuscleError
 
 # The fewer the candidates, the better the guess at a source file, which is mostly ASCII.
-_ENCODINGS = [
-    *("utf_16", "utf_32", "utf_16_le", "utf_16_be"),
-    *("cp1252", "cp1251", "gb18030", "big5", "cp932", "cp949", "latin_1"),
-]
+_ENCODINGS = ("utf_16", "utf_32", "utf_16_le", "utf_16_be", "cp1252", "latin_1")
+_OTHER_SCRIPTS = ("cp1251", "gb18030", "big5", "cp932", "cp949")
 _CONTROL = re.compile("[\x01-\x07\x0e-\x1a\x1c-\x1f]")
 _SAMPLE = 8000
 _LARGEST_INPUT = 1024 * 1024
@@ -28,6 +26,8 @@ def decode_as(data: bytes, encoding: str | None) -> str | None:
     # Some encoding fits any bytes, so a short binary file shows only by its control characters.
     if "\0" in sample or (encoding != "utf-8" and len(_CONTROL.findall(sample)) > len(sample) / 50):
         return None
+    if encoding in ("utf_16_le", "utf_16_be") and " " not in sample and "\n" not in sample:
+        return None
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
@@ -38,7 +38,9 @@ def encoding_of(data: bytes) -> str | None:
         return "utf-8"
     from charset_normalizer import from_bytes, utils
 
-    candidates = [*_ENCODINGS, utils.any_specified_encoding(data) or ""]
+    # Accents stand alone. From those, the library cannot tell Western text from Cyrillic.
+    others = _OTHER_SCRIPTS if re.search(rb"[\x80-\xff]{3}", data) else ()
+    candidates = [*_ENCODINGS, *others, utils.any_specified_encoding(data) or ""]
     match = from_bytes(data, steps=40, threshold=100, cp_isolation=candidates).best()
     return match.encoding if match else None
 

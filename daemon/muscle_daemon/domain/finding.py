@@ -8,7 +8,7 @@ from typing import Literal, TypeVar, get_args
 
 from pydantic import Field
 
-from muscle_daemon.domain.cells import MARKERS, Cell, cell_at
+from muscle_daemon.domain.cells import HEADER, MARKERS, OUTPUT
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import digest, plain, squeeze
 
@@ -68,6 +68,27 @@ class Opinion(Record):
     trigger: str | None = Field(default=None, description="The input that makes it go wrong.")
     reason: str
     model: str | None = None
+
+
+class Cell(Record):
+    """A cell says where in a notebook a finding is."""
+
+    number: int = Field(description="Counts all cells, from 1.")
+    line: int | None = Field(description="The line in the cell, or null for its output.")
+
+    def __str__(self) -> str:
+        return f"cell {self.number}, {f'line {self.line}' if self.line else 'output'}"
+
+
+def cell_at(lines: Sequence[str], line: int) -> Cell | None:
+    """Return the place of a line, or None if these are not the lines of a notebook's script."""
+    if not lines or not lines[0].startswith(HEADER):
+        return None
+    starts = [number for number, text in enumerate(lines[:line], 1) if text in MARKERS]
+    number = max(1, sum(lines[start - 1] != OUTPUT for start in starts))
+    if starts and lines[starts[-1] - 1] == OUTPUT:
+        return Cell(number=number, line=None)
+    return Cell(number=number, line=max(1, line - starts[-1]) if starts else 1)
 
 
 class Finding(Record):

@@ -15,9 +15,8 @@ from sqlalchemy import Connection
 
 from muscle_client.wire.errors import MuscleError
 from muscle_daemon.analyzers import running
-from muscle_daemon.domain.cells import cell_at
 from muscle_daemon.domain.change_rules import RULES
-from muscle_daemon.domain.finding import F, Finding, State, in_its_file
+from muscle_daemon.domain.finding import F, Finding, State, cell_at, in_its_file
 from muscle_daemon.domain.memory import UNRESOLVED, Entry
 from muscle_daemon.domain.source import Source, UnreadableError
 from muscle_daemon.domain.text import split_lines

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 
 NAME = (
-    r"passw(?:or)?d|passphrase|passcode|pwd|(?:_|\b|(?-i:(?<=[a-z])(?=P)))pass(?![a-z])|_pw\b|secret_key_base|secret|token|credentials?"
+    r"passw(?:or)?d|passphrase|passcode|pwd|(?:_|(?-i:\b(?=p)|(?:^|(?<=[a-z]))(?=Pa)))pass(?![a-z])|_pw\b|secret_key_base|secret|token|credentials?"
     r"|(?:api|access|private|secret|signing|encryption|auth|account|master|license|app|subscription|shared)[_-]?key"
 )
 ANY_NAME = re.compile(rf"(?i){NAME}")
