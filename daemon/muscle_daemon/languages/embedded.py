@@ -60,4 +60,6 @@ def _blocks(language: Language, text: str) -> Iterator[tuple[str, tuple[int, int
 
 def _blank(markup: str) -> str:
     # The semicolon keeps two scripts on one line from running into each other.
-    return "\n" * markup.count("\n") or ";" * bool(markup)
+    if markup and "\n" not in markup:
+        return ";"
+    return "\n" * markup.count("\n")

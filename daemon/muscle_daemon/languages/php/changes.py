@@ -76,7 +76,7 @@ def _demand(call: SgNode) -> Demand:
     holder = text_of(call.field("object"))
     if _EXPECTATION.fullmatch(name):
         subject = re.split(r"\)\s*->(?:not|to[A-Z])", re.split(r"expect\(|->and\(", holder)[-1])[0]
-        matcher = "Not" * bool(re.search(r"->not(?:\(\))?$", holder)) + name[2:]
+        matcher = f"Not{name[2:]}" if re.search(r"->not(?:\(\))?$", holder) else name[2:]
         is_idle = subject.rstrip(")") == ("true" if name == "toBeTrue" else "".join(given))
     elif holder not in ("", "$this"):  # A response or a mock is asked about itself.
         return Demand("exact", f"{name} {holder}")

@@ -30,4 +30,5 @@ def parsable(text: str) -> str:
 
 
 def _echo(markup: str) -> str:
-    return "echo '';" * bool(markup.strip()) + "\n" * markup.count("\n")
+    statement = "echo '';" if markup.strip() else ""
+    return statement + "\n" * markup.count("\n")
