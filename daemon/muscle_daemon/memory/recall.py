@@ -102,7 +102,12 @@ class Recall:
 
 
 async def recall(
-    request: Request, seen: Observation, context: StageContext, settings: Settings, update: Update
+    request: Request,
+    seen: Observation,
+    context: StageContext,
+    settings: Settings,
+    update: Update,
+    history: History | None = None,
 ) -> Recall:
     """Compare a review's findings with the ledger, collecting the changes in `update`, unsaved."""
     database, sources = (
@@ -131,7 +136,7 @@ async def recall(
     facts = await database.read(ledger.unresolved_of_kinds, RULES) if seen.stages else []
     if not entries and not seen.sights and not citing and not facts:
         return result
-    history = await History.of(request.project, request.git)
+    history = history or await History.of(request.project, request.git)
     reviewed = {source.path for source in sources}
     if any(entry.present and entry.file not in reviewed for entry in entries):
         left_out = await history.left_out()

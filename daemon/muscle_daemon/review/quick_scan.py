@@ -20,6 +20,7 @@ from muscle_daemon.store.cache import Cache
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.system.tasks import gather
 from muscle_daemon.workspace import skipping
+from muscle_daemon.workspace.history import History
 from muscle_daemon.workspace.scope import Scope
 from muscle_daemon.workspace.snapshot import Snapshot
 
@@ -34,11 +35,15 @@ def path_in_scope(request: Request, settings: Settings, path: str) -> str | None
 
 
 async def are_ignored(request: Request, paths: set[str]) -> bool:
-    if not request.project.git_dir:
-        return False
+    return bool(request.project.git_dir) and await ignored_among(request, paths) == paths
+
+
+async def ignored_among(request: Request, paths: set[str]) -> set[str]:
+    if not request.project.git_dir or not paths:
+        return set()
     git = request.git.using(GIT_LITERAL_PATHSPECS="0")
     listed = await git.attempt("check-ignore", "-z", "--stdin", stdin="\0".join(paths).encode())
-    return {shown_path(path) for path in os.fsdecode(listed.stdout).split("\0")[:-1]} == paths
+    return {shown_path(path) for path in os.fsdecode(listed.stdout).split("\0")[:-1]}
 
 
 async def found_in(
@@ -85,10 +90,14 @@ def worth_telling(outcome: StageResult, settings: Settings) -> list[Finding]:
 
 
 async def recalled(
-    request: Request, settings: Settings, findings: Sequence[Finding], sources: Sequence[Source]
+    request: Request,
+    settings: Settings,
+    findings: Sequence[Finding],
+    sources: Sequence[Source],
+    history: History | None = None,
 ) -> recall.Recall:
     """Match findings with the ledger, dropping dismissed ones and marking regressions."""
     by_path, context = {s.path: s for s in sources}, reading_context(request)
     reported = [SeenFinding(f, by_path[f.file], "reported") for f in identify(findings)]
     seen = recall.Observation(Scope("file", ""), Snapshot(list(sources)), {}, reported)
-    return await recall.recall(request, seen, context, settings, Update())
+    return await recall.recall(request, seen, context, settings, Update(), history)

@@ -204,7 +204,7 @@ class _Daemon:
             self._stop_if_moved()
             if self._stopping:
                 return
-            self._release_memory_after_jobs()
+            await self._release_memory_after_jobs()
             await self._tidy_when_due()
             if self._stopping:
                 return
@@ -217,10 +217,12 @@ class _Daemon:
                 except (MuscleError, OSError) as error:
                     self._begin_stop(f"its socket is gone: {error}")
 
-    def _release_memory_after_jobs(self) -> None:
+    async def _release_memory_after_jobs(self) -> None:
         runner = self._services.runner
         if self._released_at < runner.last_active < time.monotonic() - 1 and not runner.active():
             self._released_at = time.monotonic()
+            with contextlib.suppress(MuscleError):  # The next request reports a broken database.
+                await self._database.shrink()
             release_memory()
 
     async def _tidy_when_due(self) -> None:

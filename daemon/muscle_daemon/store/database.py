@@ -74,6 +74,11 @@ class Database:
     ) -> T:
         return await self._reader.run(lambda connection: query(connection, *args, **kwargs))
 
+    async def shrink(self) -> None:
+        """Free the pages that SQLite keeps in memory, which it can read from the file again."""
+        for thread in (self._reader, self._writer):
+            await thread.run(lambda connection: connection.exec_driver_sql("PRAGMA shrink_memory"))
+
     def close(self) -> None:
         # The last connection to close folds the log into the database, and a reader cannot.
         self._reader.close()

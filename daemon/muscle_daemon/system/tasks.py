@@ -11,6 +11,7 @@ from anyio.abc import TaskGroup
 from muscle_client.wire.errors import MuscleError
 
 T = TypeVar("T")
+U = TypeVar("U")
 
 _LOG = logging.getLogger(__name__)
 
@@ -33,6 +34,14 @@ async def gather(calls: Iterable[Callable[[], Awaitable[T]]]) -> list[T]:
     if failures:
         raise failures[0]
     return [results[index] for index in range(len(results))]
+
+
+async def both(
+    first: Callable[[], Awaitable[T]], second: Callable[[], Awaitable[U]]
+) -> tuple[T, U]:
+    """Run two calls as `gather` does, keeping the type of each result."""
+    results: list[Any] = await gather([first, second])
+    return results[0], results[1]
 
 
 class KeyedLocks:

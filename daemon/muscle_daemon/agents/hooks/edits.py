@@ -17,6 +17,7 @@ from muscle_daemon.languages import is_test
 from muscle_daemon.memory import recall, views
 from muscle_daemon.review import quick_scan
 from muscle_daemon.stages import context
+from muscle_daemon.system.tasks import both
 from muscle_daemon.workspace import content, encryption, merges, notebooks, skipping
 from muscle_daemon.workspace.history import History
 
@@ -58,10 +59,22 @@ def _before(source: Source, edit: FileEdit) -> str | None:
 async def _by_analyzers(
     call: HookCall, edited: dict[Source, FileEdit], befores: dict[Source, str | None]
 ) -> str:
+    if not edited:
+        return ""
+    request = call.request
+
+    async def ask_git() -> tuple[History, set[str]]:
+        """Ask while the analyzers run, so that the hook need not wait for git afterwards."""
+        history = await History.of(request.project, request.git)
+        return history, await quick_scan.ignored_among(request, {s.path for s in edited})
+
     # Most edited files have no findings, and then their earlier text need not be scanned.
-    present = await quick_scan.found_in(
-        call.request, call.settings, [*edited], keep=True, judged=False
+    present, from_git = await both(
+        lambda: quick_scan.found_in(request, call.settings, [*edited], keep=True, judged=False),
+        ask_git,
     )
+    history, ignored = from_git
+    present = [finding for finding in present if finding.file not in ignored]
     for source, before in befores.items():
         if before is not None and len(call.turn.originals) < _MOST_ORIGINALS:
             call.turn.originals.setdefault(source.path, before)
@@ -71,11 +84,11 @@ async def _by_analyzers(
     if any(finding.source == "learned" for finding in fresh):
         judged = {(key_of(f), f.line): f for f in await found_in(call, suspects)}
         fresh = [judged[key] for f in fresh if (key := (key_of(f), f.line)) in judged]
-    fresh = (await recalled(call, fresh, suspects)).findings if fresh else []
+    if fresh:
+        known = await quick_scan.recalled(request, call.settings, fresh, suspects, history)
+        fresh = known.findings
     told = call.conversation.told
     fresh = [finding for finding in fresh if key_of(finding) not in told.get(finding.file, ())]
-    if fresh and await quick_scan.are_ignored(call.request, {finding.file for finding in fresh}):
-        return ""
     for source in edited:
         # Forget findings that are gone, so that they are reported again if they come back.
         current = {key_of(f) for f in present if f.file == source.path}
