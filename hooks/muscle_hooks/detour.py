@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import signal
+from collections.abc import Callable
 from typing import Any
 
 _KEPT_KEYS = (
@@ -16,6 +17,7 @@ _KEPT_KEYS = (
     "tool_name",
     "turn_id",
     "host",
+    "transcript_path",
 )
 _VARIABLES = ("HOME", "MUSCLE_HOME", "PATH", "PLUGIN_ROOT", "CLAUDE_PID")
 _MAX_QUEUED = 2000
@@ -39,21 +41,30 @@ def leave(event_id: str, payload: dict[str, Any], checkout: str, state: str) -> 
         "env": env,
         "said": brief,
     }
+    _in_background(lambda: _queue_event(record, checkout, state))
+    context = {"hookEventName": "SessionStart", "additionalContext": brief}
+    return json.dumps({"hookSpecificOutput": context}) if brief else ""
+
+
+def wake(checkout: str, state: str) -> None:
+    """Start the daemon in the background."""
+    _in_background(lambda: _queue_event(None, checkout, state))
+
+
+def _in_background(work: Callable[[], None]) -> None:
     # Hosts wait for whatever holds their pipes, and kill a hook's children when it is late.
     if child := os.fork():
         os.waitpid(child, 0)
-    else:
-        try:
-            os.setsid()
-            for descriptor in range(3):
-                os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
-            if not os.fork():
-                signal.alarm(60)
-                _queue_event(record, checkout, state)
-        finally:
-            os._exit(0)
-    context = {"hookEventName": "SessionStart", "additionalContext": brief}
-    return json.dumps({"hookSpecificOutput": context}) if brief else ""
+        return
+    try:
+        os.setsid()
+        for descriptor in range(3):
+            os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
+        if not os.fork():
+            signal.alarm(60)
+            work()
+    finally:
+        os._exit(0)
 
 
 def _outline(payload: dict[str, Any]) -> dict[str, Any]:
@@ -83,7 +94,7 @@ def _cached_brief(state: str, checkout: str) -> str:
     return text
 
 
-def _queue_event(record: dict[str, Any], checkout: str, state: str) -> None:
+def _queue_event(record: dict[str, Any] | None, checkout: str, state: str) -> None:
     from muscle_client.wire.files import write_atomically
     from muscle_client.wire.launch import start_shared
     from muscle_client.wire.project import EVENTS_NAME, locate, tracked_state
@@ -93,6 +104,6 @@ def _queue_event(record: dict[str, Any], checkout: str, state: str) -> None:
         return
     with contextlib.suppress(OSError):
         os.makedirs(folder, 0o700, exist_ok=True)
-        if len(os.listdir(folder)) < _MAX_QUEUED:
+        if record and len(os.listdir(folder)) < _MAX_QUEUED:
             write_atomically(f"{folder}/{record['id']}.json", json.dumps(record).encode(), 0o600)
     start_shared(project)

@@ -21,6 +21,8 @@ SILENCE = "MUSCLE_NO_HOOKS"
 _EXIT_AFTER_SECONDS = 1.8
 _TIMEOUTS = {"PostToolUse": 1.5, "Stop": 1.5}
 _DEFAULT_TIMEOUT = 0.8
+_BEFORE_A_TURN = ("SessionStart", "UserPromptSubmit")
+_PATIENCE_FOR_A_LANE = 1.6
 _MAX_PAYLOAD = 600_000
 """Longer payloads are cut, as requests are limited and escaping can make text six times as long."""
 
@@ -68,11 +70,19 @@ def _forward(defaults: "dict[str, str]") -> str:
         payload["cwd"] = folder
         text = detour.shortened(payload, _MAX_PAYLOAD)
     deadline = started + _TIMEOUTS.get(name, _DEFAULT_TIMEOUT)
-    answer = _ask(state, _request(event_id, text, checkout), deadline, patient=name in _TIMEOUTS)
-    if answer is not None:
+    request = _request(event_id, text, checkout)
+    if (answer := _ask(state, request, deadline, patient=name in _TIMEOUTS)) is not None:
         return answer
     from muscle_hooks import detour
 
+    # The model's first request should hold an open Lane, so that is worth a daemon's start.
+    is_down = time.monotonic() < deadline
+    if name in _BEFORE_A_TURN and is_down and os.path.exists(state + "/cache/open-lanes"):
+        detour.wake(checkout, state)
+        while time.monotonic() < (deadline := started + _PATIENCE_FOR_A_LANE):
+            if (answer := _ask(state, request, deadline, patient=True)) is not None:
+                return answer
+            time.sleep(0.02)
     return detour.leave(event_id, {"cwd": folder, **payload}, checkout, state)
 
 

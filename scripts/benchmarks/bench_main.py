@@ -4,7 +4,6 @@ import argparse
 import functools
 import itertools
 import json
-import os
 import shutil
 import sys
 import tempfile
@@ -14,6 +13,7 @@ from pathlib import Path
 
 import bench_changes
 import bench_hooks
+import bench_lanes
 import bench_lessons
 import bench_mcp
 import bench_models
@@ -25,7 +25,6 @@ import bench_transcripts
 import bench_verify
 from bench_kit import Bench, Figure, idle
 from bench_samples import CORPUS_LINES, copy_corpus, corpus_of, remember
-from muscle_client import Client
 from muscle_daemon.analyzers import astgrep, ruff
 from muscle_daemon.languages import language_of
 from muscle_daemon.memory import guidance
@@ -47,7 +46,7 @@ def main() -> None:
         "verify": bench_verify.suite,
         "hooks": bench_hooks.suite,
         "mcp": bench_mcp.suite,
-        "lanes": lanes,
+        "lanes": bench_lanes.suite,
         "models": bench_models.suite,
         "symbols": bench_symbols.suite,
         "tasks": bench_tasks.suite,
@@ -118,45 +117,6 @@ def review(bench: Bench, options: argparse.Namespace) -> Iterator[Figure]:
         "the same, unchanged", 3, lambda: reviewed(False), lambda: bench.muscle("status")
     )
     yield from idle(bench, "after those reviews")
-
-
-def lanes(bench: Bench, options: argparse.Namespace) -> Iterator[Figure]:
-    def fill(first: int, last: int, size: int) -> None:
-        for number in range(first, last):
-            (folder := bench.root / f"src/{number // 100}").mkdir(parents=True, exist_ok=True)
-            (folder / f"{number}.txt").write_bytes(os.urandom(size))
-
-    def with_git() -> None:
-        rows = bench.run("git", "status", "--porcelain", "-z", "--untracked-files=all").split(b"\0")
-        bench.run(
-            "git", "hash-object", "--stdin-paths", stdin=b"".join(r[3:] + b"\n" for r in rows[:-1])
-        )
-
-    def resume() -> None:
-        assert client.call("lane.resume", role="build")["drift"]["files"] >= 10_000
-
-    fill(0, 10_000, 2000)
-    with Client(bench.root, env=bench.env) as client:
-        client.call("lane.create", role="build", objective="Measure")
-        yield bench.compare("lane.resume, 10,000 dirty files", 2, resume, with_git)
-        small = bench.peak_memory()
-        fill(0, 100, 5_000_000)
-        resume()
-        yield Figure(
-            "its peak memory, with 500 MB more",
-            bench.peak_memory() / small,
-            1.1,
-            f"{bench.peak_memory():.0f} MB against {small:.0f} MB",
-        )
-        fill(0, 50_000, 200)
-        client.call("lane.save", role="build", next="Measure again")
-        resume()
-        yield Figure(
-            "the same, 50,000 files",
-            bench.peak_memory() / small,
-            1.5,
-            f"{bench.peak_memory():.0f} MB against {small:.0f} MB",
-        )
 
 
 def memory(bench: Bench, options: argparse.Namespace) -> Iterator[Figure]:

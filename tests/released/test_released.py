@@ -63,7 +63,11 @@ def test_its_database_reads_as_it_did_and_can_be_worked_on(release, project):
     stored.restore(project, release / stored.DATABASE)
     with project.client() as client:
         for method, params, then in answers_of(release):
-            assert stored.narrowed(client.call(method, **params), then) == then, (method, params)
+            now = client.call(method, **params)
+            if method == "lane.export":  # Its last line carries the scope, which 0.1.0 lost.
+                now["markdown"], extras = now["markdown"].split("<!-- muscle: ")
+                assert '"scopes": ["src/**"]' in extras
+            assert stored.narrowed(now, then) == then, (method, params)
         assert client.call("findings.list", state="all", search="inverted")["findings"]
     assert project.json("lane", "resume", "qa", "B", "--claim")["directives"]
     project.write("b0.py", "def total(prices):\n    return sum(prcies)\n")

@@ -38,9 +38,11 @@ TOOLS = {
     "tasks.answer": "It also returns the job's next task. Go on until `task` is null.",
     "tasks.show": "Use it only if a prompt was cut.",
     "lane.create": "Use it for work that may outlast this session. Check `lane.list` first.",
-    "lane.resume": "Read all of it before you claim the Lane or edit its files.",
+    "lane.resume": "Read all of it before you claim the Lane or edit its files. The requests in "
+    "`conversation` overrule the next action.",
     "lane.claim": "Use it only when the user wants you to take the Lane over.",
-    "lane.save": "Pass only what is new, and a `source` that says what the user asked for.",
+    "lane.save": "Pass only what is new, and a `source` that says what the user asked for, "
+    "or cites a request of the brief, such as R2.",
 }
 """This maps each operation that has its own tool to advice on when an agent should use it."""
 
@@ -58,7 +60,7 @@ _THROUGH_COMMAND = {
     "fixes.": "apply list show undo",
     "improve.": "clear export import prompt report",
     "kb.": "clear export import knowledge-add list stats",
-    "lane.": "close continue export history import list release reopen show",
+    "lane.": "close continue export history import list release reopen requests scope show",
     "long-eval.": "replay reports show",
     "memory.": "history linked promotion-candidates status",
     "model.": "history packs.list status",
@@ -97,6 +99,7 @@ _WITHHELD = {
     "review": ("automatic",),  # This is for hooks.
     "learn": ("pr", "merged_since"),  # These use the user's token for another service.
     "run": ("git_push",),  # What leaves this machine is for the user to send.
+    "lane.create": ("worktree",),  # This writes outside the checkout.
     "pack": ("out",),  # The tool writes only muscle's own state.
     "doctor": ("image",),  # This means nothing without an interpreter to run.
     "lifeline": ("good", "bisect_timeout"),  # These mean nothing without a command to bisect.

@@ -1,6 +1,7 @@
 """Render Lanes and directives, for a person or an agent to read."""
 
 import json
+import os
 import shlex
 from collections.abc import Iterable
 from typing import Any
@@ -27,6 +28,10 @@ def brief(result: dict[str, Any]) -> list[str]:
         items = checkpoint[key] if isinstance(checkpoint[key], list) else [checkpoint[key]]
         if cut := checkpoint["omitted"].get(key):
             heading += f" ({cut:,} cut or left out; see `lane show`)"
+        if key == "next_action":
+            lines += _conversation(result)
+            if result["conversation"]["requests"]:
+                heading += ", as saved before those requests"
         lines += _bullets(heading, items)
     findings = [
         f"{f['id']} {f['severity']} {f['file']}:{f['line']} {f['title']}"
@@ -34,9 +39,14 @@ def brief(result: dict[str, Any]) -> list[str]:
     ]
     stale = [f"{each['text']} ({each['reason']})" for each in result["stale_evidence"]]
     gaps = [f"Save {gap['version']} has no source note" for gap in result["source_gaps"]]
+    if earlier := result["conversation"]["earlier"]:
+        gaps.append(f"Those saves followed {', '.join(earlier)}; `lane requests` quotes them")
     if unsaved["requests"]:
-        gaps.append(f"{count(unsaved['requests'], 'request')} since the last save")
+        ids = [each["id"] for each in result["conversation"]["requests"] if each["id"]]
+        advice = f"; a save cites one as --source {ids[-1]}" if ids else ""
+        gaps.append(f"{count(unsaved['requests'], 'request')} since the last save{advice}")
     lines += _bullets("Directives", map(_directive, result["directives"]))
+    lines += _bullets("Also changed in another worktree", map(_overlap, result["overlaps"]))
     lines += _bullets("Open findings", findings)
     lines += _bullets("Workspace since the last save", _drift(result["drift"]))
     lines += _bullets("Done after the last save", _unsaved_work(unsaved))
@@ -53,7 +63,22 @@ def changed(result: dict[str, Any]) -> list[str]:
         facts.append(f"scope {', '.join(result['scopes'])}")
     if result["predecessor"]:
         facts.append(f"continues {result['predecessor']}")
-    return [f"{name} is {result['state']}: {one_line('; '.join(filter(None, facts)))}."]
+    lines = [f"{name} is {result['state']}: {one_line('; '.join(filter(None, facts)))}."]
+    if result.get("new_worktree"):
+        lines.append(one_line(f"Its worktree is on the new branch {result['branch']}. Work there:"))
+        lines.append(f"  cd {one_line(shlex.quote(result['checkout']))}")
+    return lines
+
+
+def requests(result: dict[str, Any]) -> list[str]:
+    lines = _bullets("Requests that no source note accounts for", map(_quote, result["requests"]))
+    return lines[1:] or ["There is no request to show."]
+
+
+def shared(result: dict[str, Any]) -> list[str]:
+    if result["shared"]:
+        return [f"Commit {result['file']} to share the Lane. Each save rewrites it."]
+    return [f"There is no {result['file']} now. Commit that to stop sharing the Lane."]
 
 
 def saved(result: dict[str, Any]) -> list[str]:
@@ -61,7 +86,7 @@ def saved(result: dict[str, Any]) -> list[str]:
     if not result["saved"]:
         return [f"Nothing to save: Lane {name} stays at version {result['version']}."]
     gap = any(each["version"] == result["version"] for each in result["source_gaps"])
-    warning = " It has no --source." if gap else ""
+    warning = " It has no --source." if gap and not result["warnings"] else ""
     return [f"Saved version {result['version']} of Lane {name} ({used}% full).{warning}"]
 
 
@@ -77,17 +102,34 @@ def shown(result: dict[str, Any]) -> list[str]:
     lines = changed(result)
     for key, heading in _HEADINGS.items():
         lines += _bullets(heading, result["checkpoint"][key])
+    lines += _bullets("Also changed in another worktree", map(_overlap, result["overlaps"]))
     return lines + _receipt(result["receipt"])
 
 
 def listed(result: dict[str, Any]) -> list[str]:
-    rows = []
+    rows, overlaps, named = [], [], set()
     for lane in result["lanes"]:
-        state = f"{lane['state']}, idle" if lane["idle"] else lane["state"]
-        writer, scopes = lane["writer"] or "", ", ".join(lane["scopes"])
-        rows.append([lane["role"], lane["lane"], state, writer, scopes, lane["objective"][:60]])
+        label, scopes = f"{lane['role']} {lane['lane']}", ", ".join(lane["scopes"])
+        who = [state_of(lane), lane["writer"] or "", place_of(lane)]
+        rows.append([lane["role"], lane["lane"], *who, scopes, lane["objective"][:60]])
+        named.add(label)
+        overlaps += [
+            f"{label} and {other['lane']}: {_files(other['files'][:5], other['file_count'])}"
+            for other in lane["overlaps"]
+            if other["lane"] not in named
+        ]
     empty = "No Lanes. `muscle lane create ROLE LANE --objective TEXT` starts one."
-    return listing(("ROLE", "LANE", "STATE", "WRITER", "SCOPE", "OBJECTIVE"), rows, empty)
+    header = "ROLE", "LANE", "STATE", "WRITER", "WHERE", "SCOPE", "OBJECTIVE"
+    return listing(header, rows, empty) + _bullets("Changed in two worktrees", overlaps)
+
+
+def state_of(lane: dict[str, Any]) -> str:
+    return ", ".join([lane["state"], *(key for key in ("idle", "shared") if lane[key])])
+
+
+def place_of(lane: dict[str, Any]) -> str:
+    folder = os.path.basename(lane["checkout"])
+    return f"{folder} ({lane['branch']})" if lane["branch"] else folder
 
 
 def history(result: dict[str, Any]) -> list[str]:
@@ -117,7 +159,28 @@ def directives(result: dict[str, Any]) -> list[str]:
 
 
 def _directive(item: dict[str, Any]) -> str:
-    return f"{item['id']} from {item['sender']} to {item['to']} ({item['state']}): {item['text']}"
+    to = f"{item['to']} {item['lane']}" if item["lane"] else item["to"]
+    return f"{item['id']} from {item['sender']} to {to} ({item['state']}): {item['text']}"
+
+
+def _conversation(result: dict[str, Any]) -> list[str]:
+    said, heading = result["conversation"], "What the user said after the last save"
+    if said["cut"]:
+        heading += " (cut; see `lane requests`)"
+    lines = _bullets(heading, [*map(_quote, said["requests"]), said["missing"]])
+    when = "" if said["answered"] else ", from before the last request"
+    lines += _bullets(f"The agent's last answer{when}", [said["last_answer"]])
+    return lines + _bullets("The agent's open to-do list", said["todos"])
+
+
+def _quote(quote: dict[str, Any]) -> str:
+    when = f", before save {quote['gap']}" if quote["gap"] else ""
+    return f"{quote['id'] or 'Typed, but never delivered'}{when}: {quote['text']}"
+
+
+def _overlap(other: dict[str, Any]) -> str:
+    files = _files(other["files"][:10], other["file_count"])
+    return f"{files}, by Lane {other['lane']} in {other['checkout']}: {other['objective']}"
 
 
 def _holder(result: dict[str, Any]) -> str:

@@ -8,7 +8,7 @@ from datetime import datetime
 from rich.text import Text
 
 from muscle_client import catalog
-from muscle_client.render import jobs, project, review
+from muscle_client.render import jobs, lanes, project, review
 from muscle_client.tui import cards
 from muscle_client.tui.cards import word
 from muscle_client.tui.view import Action, Call, Item, Question, View
@@ -191,11 +191,13 @@ VIEWS = [
         ("lane.list", {}),
         "lanes",
         identity=lambda lane: (lane["role"], lane["lane"]),
-        columns={"LANE": 18, "STATE": 6, "WRITER": 16, "OBJECTIVE": 0},
+        columns={"LANE": 14, "STATE": 8, "WRITER": 10, "WHERE": 22, "OVERLAPS": 14, "OBJECTIVE": 0},
         row=lambda lane: [
             f"{lane['role']} {lane['lane']}",
             lane["state"],
             lane["writer"] or "",
+            lanes.place_of(lane),
+            ", ".join(other["lane"] for other in lane["overlaps"]),
             lane["objective"],
         ],
         empty="No Lanes. `muscle lane create ROLE LANE --objective TEXT` starts one.",

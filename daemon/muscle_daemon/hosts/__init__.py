@@ -2,6 +2,7 @@
 
 `payloads` parses what their hooks send, and `plugin_bundle` builds the plugin's files. To import
 transcripts, `worker` feeds the lines that `archive` finds to `activity`, which makes table rows.
+`dialogue` picks out what was said, for the brief of a Lane.
 """
 
 HUGE_BYTES = 20_000

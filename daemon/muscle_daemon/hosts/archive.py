@@ -11,12 +11,20 @@ from typing import BinaryIO
 
 from muscle_client.wire.files import read_or_empty
 from muscle_client.wire.project import Project, is_within, locate, resolve
+from muscle_daemon.domain.caller import Caller
 from muscle_daemon.hosts.activity import parsed
 
 LONGEST_LINE = 16 * 1024 * 1024
 
 _OPENING_LINES = 200
 _SAMPLE = 4096
+
+
+def config_folder(host: str, caller: Caller) -> str:
+    """Return the folder in which a host keeps its settings and transcripts."""
+    variable = "CLAUDE_CONFIG_DIR" if host == "claude" else "CODEX_HOME"
+    home = caller.env.get("HOME") or "/nonexistent"
+    return os.path.join(caller.cwd, caller.env.get(variable) or os.path.join(home, f".{host}"))
 
 
 def checkouts(project: Project) -> list[str]:

@@ -12,6 +12,8 @@ from muscle_daemon.lanes import deltas, records
 from muscle_daemon.lanes.checkpoint import HEADINGS, Checkpoint, render, size
 from muscle_daemon.lanes.directives import Directive
 from muscle_daemon.lanes.lane import ContextUsage, Lane, LaneEvent, Receipt, SourceGap, State
+from muscle_daemon.lanes.overlaps import Overlap
+from muscle_daemon.lanes.requests import Conversation
 
 MOST_FILES = 50
 
@@ -35,6 +37,7 @@ class LaneSummary(Record):
     saved_at: str | None
     predecessor: str | None
     successor: str | None
+    branch: str | None = Field(default=None, description="As of its last save or claim.")
 
 
 class Abridged(Record):
@@ -108,6 +111,7 @@ class ReceiptStatus(Receipt):
 
 
 class LaneBrief(LaneSummary):
+    conversation: Conversation = Field(default_factory=Conversation)
     checkpoint: Abridged
     drift: Drift
     unsaved: Unsaved
@@ -122,6 +126,7 @@ class LaneBrief(LaneSummary):
     yours: bool
     given_writer: str | None = Field(default=None, description="What `--writer` said.")
     warnings: list[str]
+    overlaps: list[Overlap] = Field(default=[])
 
 
 def summary(lane: Lane, *, idle: bool) -> LaneSummary:
@@ -164,7 +169,10 @@ def unsaved(connection: Connection, lane: Lane) -> Unsaved:
         files=files[:MOST_FILES],
         file_count=len(files),
         checks=checks,
-        requests=records.count(connection, lane, "request", lane.saved_event),
+        requests=max(
+            records.count(connection, lane, "request", lane.saved_event),
+            sum(place.gap is None for place in lane.requests),
+        ),
         snapshot=next((f"{e.at}: {e.summary}" for e in since("snapshot", limit=1)), None),
         refused_saves=[event.number for event in since("refused", limit=10)],
     )

@@ -63,6 +63,8 @@ class Checkpoint(Record):
     def items(self, key: str) -> list[str]:
         """Split a section into its list items. Text that is not a list counts as one item."""
         parts = re.split(r"(?m)^[-*] ", self.sections[key].text)
+        if parts[0].strip() == _PLACEHOLDER:  # Another program has added to an empty section.
+            del parts[0]
         return [part.replace("\n  ", "\n").strip() for part in parts if part.strip()]
 
     def change(self, additions: Mapping[str, Sequence[str]]) -> None:

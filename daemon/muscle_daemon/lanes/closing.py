@@ -131,7 +131,7 @@ def _unverified(
     for finding in findings:
         yield f"Open finding {finding.id}: {finding.title} ({finding.file}:{finding.line})."
     yield from more
-    for directive in directives.listed(connection, lane.role, done_too=False)[-_MOST_ISSUES:]:
+    for directive in directives.of_lane(connection, lane)[-_MOST_ISSUES:]:
         yield f"Directive {directive.id} is not done."
     if lane.gaps:
         versions = shown_names([str(gap.version) for gap in lane.gaps])

@@ -33,6 +33,8 @@ _SPELLINGS |= {"reads": "read", "sources": "source"}
 class Delta(Record):
     items: dict[str, list[str]] = Field(description="By option, without those that are empty.")
     input_bytes: int = 0
+    cited: list[str] = Field(default=[], description="The requests that its source notes cite.")
+    only_cites: bool = Field(default=False, description="Whether every source note is a citation.")
 
     @property
     def sources(self) -> list[str]:

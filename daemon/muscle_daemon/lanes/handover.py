@@ -1,19 +1,31 @@
-"""Create, claim, release, reopen, continue and import Lanes, each in a single transaction."""
+"""Create, claim, release, rescope, reopen and continue Lanes, each in a single transaction."""
 
 import os
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
+from pydantic import Field
 from sqlalchemy import Connection
 
 from muscle_client.wire.errors import EXIT_REFUSED, MuscleError
-from muscle_daemon.domain.text import now
-from muscle_daemon.lanes import brief, checkpoint, deltas, directives, ownership, records, situation
+from muscle_daemon.domain.text import now, one_line
+from muscle_daemon.lanes import (
+    bookmarks,
+    brief,
+    checkpoint,
+    deltas,
+    directives,
+    overlaps,
+    ownership,
+    records,
+    situation,
+)
 from muscle_daemon.lanes.brief import LaneBrief
 from muscle_daemon.lanes.checkpoint import LIMIT, Checkpoint
 from muscle_daemon.lanes.deltas import Delta
-from muscle_daemon.lanes.lane import Lane, SourceGap, id_of
+from muscle_daemon.lanes.lane import Bookmark, Lane, SourceGap, id_of
 from muscle_daemon.lanes.ownership import Actor
 from muscle_daemon.lanes.situation import Situation
 from muscle_daemon.runtime.request import Request
@@ -25,6 +37,7 @@ _CARRIED_BYTES = 16 * 1024
 
 class ChangedLane(brief.LaneSummary):
     warnings: list[str]
+    new_worktree: bool = Field(default=False, description="Whether its checkout was just made.")
 
 
 async def create(
@@ -33,10 +46,12 @@ async def create(
     database, workspace = request.memory(), await situation.workspace_of(request)
     first = checkpoint.blank(os.path.basename(request.project.home), role, name)
     first.change(delta.additions(first))
+    opening = await bookmarks.opening(request, actor.writer, with_last_request=False)
 
     def change(connection: Connection) -> ChangedLane:
-        lane = _new_lane(connection, actor, role, name, scopes)
+        lane = new_lane(connection, actor, role, name, scopes)
         warnings = ownership.take(connection, lane, actor)
+        lane.first_head, lane.bookmarks = workspace.head, opening
         _first_version(connection, lane, first, actor, workspace, "Created.", sources=delta.sources)
         return changed(connection, lane, actor, "created", warnings)
 
@@ -46,19 +61,22 @@ async def create(
 async def resume(request: Request, actor: Actor, role: str, name: str, *, claim: bool) -> LaneBrief:
     seen = await situation.look(request, role, name)
     if not claim:
-        return await request.memory().read(situation.brief_of, seen, actor)
+        found = await request.memory().read(situation.brief_of, seen, actor)
+        return await _completed(request, found, seen.lane)
+    opening = await bookmarks.opening(request, actor.writer, with_last_request=True)
 
     def change(connection: Connection) -> LaneBrief:
         lane = records.find(connection, role, name)
         if lane.state != "released" and (refusal := ownership.refusal(lane, actor.writer)):
             raise refusal
-        return _claim(connection, lane, seen, actor)
+        return _claim(connection, lane, seen, actor, opening)
 
-    return await request.memory().write(change)
+    return await _completed(request, await request.memory().write(change), seen.lane)
 
 
 async def claim(request: Request, actor: Actor, role: str, name: str, token: str) -> LaneBrief:
     seen = await situation.look(request, role, name)
+    opening = await bookmarks.opening(request, actor.writer, with_last_request=True)
 
     def change(connection: Connection) -> LaneBrief:
         lane = records.find(connection, role, name)
@@ -68,16 +86,31 @@ async def claim(request: Request, actor: Actor, role: str, name: str, token: str
             message = f"Lane {lane.label} or its workspace has changed since that token was given."
             hint = f"Run `muscle lane resume {lane.label}` again, and read what has changed."
             raise MuscleError("STALE_REVIEW", message, hint, EXIT_REFUSED)
-        return _claim(connection, lane, seen, actor, spends_token=True)
+        return _claim(connection, lane, seen, actor, opening, spends_token=True)
 
-    return await request.memory().write(change)
+    return await _completed(request, await request.memory().write(change), seen.lane)
+
+
+async def _completed(request: Request, found: LaneBrief, lane: Lane) -> LaneBrief:
+    """Add to a brief what is not in the database: the transcript's words, and other worktrees."""
+    found.conversation = await situation.conversation_of(request, lane)
+    found.overlaps = (await overlaps.find(request)).get(lane.id, [])
+    return found
 
 
 def _claim(
-    connection: Connection, lane: Lane, seen: Situation, actor: Actor, *, spends_token: bool = False
+    connection: Connection,
+    lane: Lane,
+    seen: Situation,
+    actor: Actor,
+    opening: list[Bookmark],
+    *,
+    spends_token: bool = False,
 ) -> LaneBrief:
     summary = f"Claimed from {lane.writer}." if lane.writer else "Claimed."
     moves = not lane.is_written_by(actor.writer) or lane.checkout != actor.checkout
+    if not lane.is_written_by(actor.writer):
+        bookmarks.begin(lane, opening)
     warnings = ownership.take(connection, lane, actor)
     if moves or spends_token:
         restamp(connection, lane, actor, seen.workspace, summary)
@@ -90,6 +123,8 @@ def _claim(
 
 
 async def release(request: Request, actor: Actor, role: str, name: str) -> ChangedLane:
+    await bookmarks.catch_up(request, id_of(role, name))
+
     def change(connection: Connection) -> ChangedLane:
         lane = records.find(connection, role, name)
         if refusal := ownership.refusal(lane, actor.writer):
@@ -105,10 +140,33 @@ async def release(request: Request, actor: Actor, role: str, name: str) -> Chang
     return await request.memory().write(change)
 
 
+async def rescope(
+    request: Request, actor: Actor, role: str, name: str, edit: Callable[[Lane], list[str]]
+) -> ChangedLane:
+    """Give a Lane the scopes that `edit` returns for it."""
+
+    def change(connection: Connection) -> ChangedLane:
+        lane = records.find(connection, role, name)
+        if lane.state != "released" and (refusal := ownership.refusal(lane, actor.writer)):
+            raise refusal
+        if (scopes := edit(lane)) == lane.scopes:
+            summary = brief.summary(lane, idle=False)
+            return ChangedLane(**dict(summary), warnings=["That was its scope already."])
+        lane.scopes, there = scopes, replace(actor, checkout=lane.checkout)
+        warnings = ownership.require_no_overlap(connection, lane, there) if lane.writer else []
+        content = records.checkpoint_of(connection, lane)
+        words = one_line(", ".join(scopes), 1000) or "none"
+        records.add_version(connection, lane, content, actor.writer, f"Scope: {words}.")
+        return changed(connection, lane, actor, "rescoped", warnings)
+
+    return await request.memory().write(change)
+
+
 async def reopen(
     request: Request, actor: Actor, role: str, name: str, reason: str | None
 ) -> ChangedLane:
     database, workspace = request.memory(), await situation.workspace_of(request)
+    opening = await bookmarks.opening(request, actor.writer, with_last_request=True)
 
     def change(connection: Connection) -> ChangedLane:
         lane = records.find(connection, role, name)
@@ -116,6 +174,7 @@ async def reopen(
             message = f"Lane {lane.label} is {lane.state}, not closed."
             raise MuscleError("LANE_OPEN", message, f"Use `muscle lane resume {lane.label}`.")
         warnings = ownership.take(connection, lane, actor)
+        bookmarks.begin(lane, opening)
         summary = f"Reopened: {reason}" if reason else "Reopened."
         restamp(connection, lane, actor, workspace, summary)
         return changed(connection, lane, actor, "reopened", warnings)
@@ -128,6 +187,7 @@ async def continue_in(
 ) -> ChangedLane:
     """Close a Lane with its content intact, and start a successor with the parts still needed."""
     database, workspace = request.memory(), await situation.workspace_of(request)
+    await bookmarks.catch_up(request, id_of(role, name))
 
     def change(connection: Connection) -> ChangedLane:
         old = records.find(connection, role, name)
@@ -135,7 +195,7 @@ async def continue_in(
             raise refusal
         previous = records.checkpoint_of(connection, old)
         new_name = successor or _next_name(connection, old)
-        lane = _new_lane(connection, actor, old.role, new_name, old.scopes)
+        lane = new_lane(connection, actor, old.role, new_name, old.scopes)
         first = checkpoint.blank(os.path.basename(request.project.home), lane.role, lane.name)
         keys = ("objective", "decisions", "next_action", "required_reads")
         items = {key: previous.items(key) for key in keys}
@@ -166,37 +226,14 @@ def _inherit_evidence(connection: Connection, old: Lane, lane: Lane) -> None:
     lane.saved_head, lane.context = old.saved_head, old.context
     lane.claims = [claim.model_copy(update={"version": lane.version}) for claim in old.claims]
     if old.gaps:
-        lane.gaps = [SourceGap(version=lane.version, requests=sum(g.requests for g in old.gaps))]
+        lane.gaps = [SourceGap(version=lane.version, requests=old.unsourced or 0)]
+    lane.requests = [p.model_copy(update={"gap": p.gap and lane.version}) for p in old.requests]
+    lane.bookmarks, lane.requests_seen = old.bookmarks, old.requests_seen
+    lane.listening_since, lane.first_head = old.listening_since, old.first_head
+    directives.forward(connection, old, lane)
     records.save(connection, lane)
     records.set_manifest(connection, lane, records.manifest_of(connection, old))
     records.copy_journal(connection, old, lane)
-
-
-async def import_(request: Request, actor: Actor, text: str) -> ChangedLane:
-    _require_size(checkpoint.size(text.removeprefix("\ufeff").replace("\r\n", "\n")), "The file")
-    found, warnings = checkpoint.parse(text), []
-    original = checkpoint.render(found)
-    for section in found.sections.values():
-        section.text = request.masked(section.text)
-    found.preamble = request.masked(found.preamble)
-    if checkpoint.render(found) != original:
-        warnings.append(
-            "It held what looks like a secret, which was masked, so an export will differ there."
-        )
-    role, name = str(found.value("role")).lower(), str(found.value("lane") or "default")
-    head = found.value("head")
-
-    def change(connection: Connection) -> ChangedLane:
-        same = records.get(connection, id_of(role, name))
-        if same and records.checkpoint_of(connection, same) == found:
-            summary = brief.summary(same, idle=False)
-            return ChangedLane(**dict(summary), warnings=["It was there already."])
-        lane = _new_lane(connection, actor, role, name, [])
-        lane.saved_head = head if re.fullmatch(r"[0-9a-f]{40,64}", str(head)) else None
-        records.add_version(connection, lane, found, actor.writer, "Imported.")
-        return changed(connection, lane, actor, "imported", warnings)
-
-    return await request.memory().write(change)
 
 
 def restamp(
@@ -211,6 +248,7 @@ def mark_saved(connection: Connection, lane: Lane, workspace: Manifest, event: i
     """Make the current workspace the baseline that drift and unsaved work are measured from."""
     lane.saved_at, lane.saved_head, lane.saved_event = now(), workspace.head, event
     lane.active_at = time.time()
+    bookmarks.after_save(lane)
     records.save(connection, lane)
     records.set_manifest(connection, lane, workspace.packed())
 
@@ -223,12 +261,14 @@ def changed(
     return ChangedLane(**dict(brief.summary(lane, idle=False)), warnings=warnings)
 
 
-def _new_lane(
-    connection: Connection, actor: Actor, role: str, name: str, scopes: list[str]
-) -> Lane:
+def require_new(connection: Connection, role: str, name: str) -> None:
     if other := records.get(connection, id_of(role, name)):
         hint = f"Take it up with `muscle lane resume {other.label}`, or choose another name."
         raise MuscleError("LANE_EXISTS", f"Lane {other.label} exists, and is {other.state}.", hint)
+
+
+def new_lane(connection: Connection, actor: Actor, role: str, name: str, scopes: list[str]) -> Lane:
+    require_new(connection, role, name)
     return Lane(
         id=id_of(role, name),
         created_at=now(),
@@ -251,15 +291,15 @@ def _first_version(
     sources: Sequence[str] = (),
 ) -> None:
     ownership.stamp(first, lane, actor, workspace.head, workspace.branch)
-    _require_size(checkpoint.size(checkpoint.render(first)), "The checkpoint")
-    _require_size(sum(checkpoint.size(note) + 3 for note in sources), "The source notes")
+    require_size(checkpoint.size(checkpoint.render(first)), "The checkpoint")
+    require_size(sum(checkpoint.size(note) + 3 for note in sources), "The source notes")
     event = records.add_version(
         connection, lane, first, actor.writer, summary, sources=list(sources)
     )
     mark_saved(connection, lane, workspace, event)
 
 
-def _require_size(size: int, what: str) -> None:
+def require_size(size: int, what: str) -> None:
     if size > LIMIT:
         message = f"{what} would have {size:,} bytes, and the limit is {LIMIT:,}."
         hint = "Move the details into files, and name those."

@@ -28,6 +28,32 @@ class SourceGap(Record):
     requests: int = Field(description="The prompts that its writer had been given since the last.")
 
 
+class Bookmark(Record):
+    """How far a writer's transcript has been read. The numbers are offsets of rows in the file."""
+
+    session: str
+    path: str
+    read: int = 0
+    since: str = Field(default="", description="Rows from before this time are not the Lane's.")
+    answer: int | None = None
+    todos: int | None = None
+    queued: list[int] = Field(default=[], description="Requests that the agent has not got yet.")
+
+
+class RequestPlace(Record):
+    """Where a transcript has a request that no source note accounts for. Its words stay there."""
+
+    number: int
+    path: str
+    offset: int
+    at: str
+    gap: int | None = Field(default=None, description="The save that followed it, if one has.")
+
+    @property
+    def id(self) -> str:
+        return f"R{self.number}"
+
+
 class ContextUsage(Record):
     tokens: int
     window: int | None
@@ -71,10 +97,25 @@ class Lane(Record):
     receipt: Receipt | None = None
     predecessor: str | None = None
     successor: str | None = None
+    branch: str | None = None
+    first_head: str | None = Field(default=None, description="The commit that its work began on.")
+    bookmarks: list[Bookmark] = Field(default=[])
+    listening_since: str = Field(default="", description="The time of the last save or claim.")
+    requests: list[RequestPlace] = Field(default=[])
+    requests_seen: int = 0
+    revisions: list[str] = Field(default=[], description="A digest of each content that it had.")
+    from_file: Literal["import", "team"] | None = Field(
+        default=None, description="Where its text came from, until someone here claims it."
+    )
 
     @property
     def label(self) -> str:
         return f"{self.role} {self.name}"
+
+    @property
+    def unsourced(self) -> int | None:
+        """Count the requests in its source gaps, or return None if it has no gap."""
+        return sum(gap.requests for gap in self.gaps) if self.gaps else None
 
     def is_written_by(self, writer: str) -> bool:
         return self.state == "active" and writer in (self.writer, *self.aliases)

@@ -82,6 +82,7 @@ def take(connection: Connection, lane: Lane, actor: Actor) -> list[str]:
         lane.superseded = [w for w in dict.fromkeys(earlier) if w != actor.writer][-_WRITERS_KEPT:]
         lane.writer, lane.aliases, lane.context = actor.writer, [], None
     lane.state, lane.checkout, lane.active_at = "active", actor.checkout, time.time()
+    lane.from_file = None
     return warnings
 
 
@@ -102,8 +103,9 @@ def require_no_overlap(connection: Connection, lane: Lane, actor: Actor) -> list
             if not actor.finds_idle(other):
                 name = f"{lane.role}-{lane.name}"
                 hint = (
-                    f"Give this Lane a worktree: run `git worktree add -b {name} ../{name}`, "
-                    "then this command there. Or narrow the scope, or have that Lane released."
+                    "Give this Lane a worktree: `lane create` takes --worktree, or run "
+                    f"`git worktree add -b {name} ../{name}` and then this command there. "
+                    "Or narrow the scope, or have that Lane released."
                 )
                 raise MuscleError("SCOPE_CONFLICT", message, hint, EXIT_REFUSED)
             warnings.append(f"{message} That writer has long been idle.")

@@ -7,13 +7,14 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, update
 
 from muscle_client.wire.errors import MuscleError
-from muscle_daemon.domain.text import now
-from muscle_daemon.lanes.checkpoint import REPLACED, Checkpoint
+from muscle_daemon.domain.text import digest, now, one_line, squeeze
+from muscle_daemon.lanes.checkpoint import HEADINGS, REPLACED, Checkpoint
 from muscle_daemon.lanes.lane import EventKind, Lane, LaneEvent, id_of
 from muscle_daemon.store import rows
 from muscle_daemon.store.tables import lane_contents, lane_events, lanes
 
 JOURNAL: tuple[EventKind, ...] = ("edit", "check", "request", "snapshot")
+MOST_REVISIONS = 500
 
 _JOURNAL_KEPT = 5000
 
@@ -21,6 +22,10 @@ _JOURNAL_KEPT = 5000
 def every(connection: Connection, state: str | None = None) -> list[Lane]:
     query = select(lanes).order_by(lanes.c.id)
     return rows.load(connection, Lane, query.where(lanes.c.state == state) if state else query)
+
+
+def is_any_open(connection: Connection) -> bool:
+    return connection.scalar(select(lanes.c.id).where(lanes.c.state != "closed")) is not None
 
 
 def get(connection: Connection, lane_id: str) -> Lane | None:
@@ -61,6 +66,22 @@ def checkpoint_of(connection: Connection, lane: Lane, version: int | None = None
     return checkpoint
 
 
+def objective_of(connection: Connection, lane: Lane) -> str:
+    return one_line(" ".join(checkpoint_of(connection, lane).items("objective"))[:1000], 200)
+
+
+def edited(connection: Connection, lane: Lane) -> set[str]:
+    """Return every file that the journal says a Lane's writers have edited."""
+    query = select(lane_events.c.summary).where(_events_of(lane, ["edit"])).distinct()
+    return set(connection.scalars(query))
+
+
+def revision(checkpoint: Checkpoint, scopes: Collection[str], *, is_closed: bool) -> str:
+    """Return a digest of what a Lane says, which is the same in every clone that agrees."""
+    items = [sorted(map(squeeze, checkpoint.items(key))) for key in HEADINGS]
+    return digest(items, sorted(scopes), is_closed)[:8]
+
+
 def add_version(
     connection: Connection,
     lane: Lane,
@@ -74,8 +95,17 @@ def add_version(
     Six of the sections only grow, so their lengths are enough to restore an old version.
     """
     lane.version += 1
+    content = revision(checkpoint, lane.scopes, is_closed=lane.state == "closed")
+    if lane.revisions[-1:] != [content]:
+        lane.revisions = [*lane.revisions, content][-MOST_REVISIONS:]
+    lane.branch = branch if isinstance(branch := checkpoint.value("branch"), str) else None
     texts = {key: section.text for key, section in checkpoint.sections.items()}
     details |= {"version": lane.version, "header": checkpoint.header}
+    details |= {
+        "scopes": lane.scopes,
+        "closed": lane.state == "closed",
+        "unsourced": lane.unsourced,
+    }
     details["lengths"] = {key: len(text) for key, text in texts.items() if key not in REPLACED}
     details["replaced"] = {key: texts[key] for key in REPLACED}
     save(connection, lane)

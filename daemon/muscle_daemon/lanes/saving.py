@@ -3,6 +3,7 @@
 import os
 import re
 
+import anyio
 from pydantic import Field
 from sqlalchemy import Connection
 
@@ -10,7 +11,7 @@ from muscle_client.wire.errors import EXIT_REFUSED, MuscleError
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import one_line, shown_path
 from muscle_daemon.fixes.comparison import shown_names
-from muscle_daemon.lanes import checkpoint, handover, ownership, records, situation
+from muscle_daemon.lanes import checkpoint, handover, ownership, records, requests, situation
 from muscle_daemon.lanes.checkpoint import LIMIT
 from muscle_daemon.lanes.deltas import Delta
 from muscle_daemon.lanes.lane import Lane, LaneEvidence, SourceGap, id_of
@@ -39,6 +40,9 @@ async def save(request: Request, actor: Actor, role: str, name: str, delta: Delt
     # Saves run one at a time, since each save's drift is measured from the one before.
     async with request.services.locks.hold(f"lane {id_of(role, name)}"):
         seen = await situation.look(request, role, name)
+        delta = await anyio.to_thread.run_sync(
+            requests.with_citations, seen.lane, delta, request.masked
+        )
         claims = await _claims(request, delta)
         outcome = await request.memory().write(_save, seen, actor, delta, claims)
     if isinstance(outcome, MuscleError):  # Raising earlier would roll back the stored attempt.
@@ -78,8 +82,9 @@ def _save(
     warnings = situation.room_warnings(lane, size)
     covered = _covered(lane, delta)
     if has_changes:
-        _update_evidence(connection, lane, seen, delta, claims)
-        lane.gaps = [gap for gap in lane.gaps if gap.version not in covered]
+        _update_evidence(lane, seen, delta, claims)
+        prompts = records.count(connection, lane, "request", lane.saved_event)
+        requests.account_for(lane, delta, covered, prompts)
         counts = (f"{len(items)} {key.replace('_', ' ')}" for key, items in delta.items.items())
         summary = f"Saved: {', '.join(counts)}."
         event = records.add_version(
@@ -89,6 +94,8 @@ def _save(
         records.prune_journal(connection, lane)
     if unread := seen.workspace.unread:
         warnings.append(f"The evidence is partial: {len(unread):,} paths could not be read.")
+    if delta.only_cites and (left := [p.id for p in lane.requests if p.gap == lane.version]):
+        warnings.append(f"No source note accounts for {shown_names(left)}.")
     return LaneSaved(
         role=lane.role,
         lane=lane.name,
@@ -101,9 +108,7 @@ def _save(
     )
 
 
-def _update_evidence(
-    connection: Connection, lane: Lane, seen: Situation, delta: Delta, claims: list[LaneEvidence]
-) -> None:
+def _update_evidence(lane: Lane, seen: Situation, delta: Delta, claims: list[LaneEvidence]) -> None:
     outdate(lane, seen)
     # Evidence that is given again replaces its older, possibly stale, entry.
     again = {(claim.section, claim.file or claim.text) for claim in claims}
@@ -111,9 +116,6 @@ def _update_evidence(
     kept = [c for c in kept if c.section != "required_reads" or "read" not in delta.items]
     fresh = [claim.model_copy(update={"version": lane.version + 1}) for claim in claims]
     lane.claims = (kept + fresh)[-_MOST_CLAIMS:]
-    if not delta.sources:
-        requests = records.count(connection, lane, "request", lane.saved_event)
-        lane.gaps.append(SourceGap(version=lane.version + 1, requests=requests))
 
 
 def _covered(lane: Lane, delta: Delta) -> set[int]:

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from muscle_client.wire.errors import MuscleError
 from muscle_daemon.domain import globs
 from muscle_daemon.domain.globs import segments
+from muscle_daemon.runtime.operation import checked_scope
 
 _TOKEN = re.compile(r"\[!?.[^\]]*\]|.", re.S)
 
@@ -20,6 +21,18 @@ def alternatives(scope: str) -> list[str]:
     if len(found := globs.alternatives(scope)) > globs.MOST_ALTERNATIVES:
         message = f"The braces of a scope give more than {globs.MOST_ALTERNATIVES} patterns."
         raise MuscleError("INVALID_PARAMS", message, "Name a folder above them.")
+    return found
+
+
+def checked(given: Iterable[str]) -> list[str]:
+    """Expand and validate scopes, which are relative to the checkout's root."""
+    found = list(
+        dict.fromkeys(checked_scope(each) for text in given for each in alternatives(text))
+    )
+    for scope in (scope for scope in found if scope.count("*") > 8):
+        raise MuscleError(
+            "INVALID_PARAMS", f"The scope `{scope}` has too many wildcards.", "Split it."
+        )
     return found
 
 

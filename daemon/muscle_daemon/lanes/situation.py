@@ -13,10 +13,10 @@ from muscle_client.wire.project import is_within
 from muscle_daemon.domain.memory import OPEN
 from muscle_daemon.domain.text import digest, one_line, shown_path
 from muscle_daemon.fixes.comparison import shown_names
-from muscle_daemon.lanes import brief, directives, ownership, records, scopes
+from muscle_daemon.lanes import bookmarks, brief, directives, ownership, records, requests, scopes
 from muscle_daemon.lanes.brief import Drift, LaneBrief, OpenFinding, ReceiptStatus, StaleEvidence
 from muscle_daemon.lanes.checkpoint import LIMIT
-from muscle_daemon.lanes.lane import Lane
+from muscle_daemon.lanes.lane import Lane, id_of
 from muscle_daemon.lanes.ownership import Actor, WriterActivity
 from muscle_daemon.memory import ledger, views
 from muscle_daemon.memory.ledger import CheckoutView
@@ -65,22 +65,40 @@ async def look(request: Request, role: str, name: str) -> Situation:
         lane = records.find(connection, role, name)
         return lane, records.manifest_of(connection, lane), records.every(connection, "active")
 
+    request.memory()
+    await bookmarks.catch_up(request, id_of(role, name))
     lane, packed, active = await request.memory().read(load)
     now, here = await workspace_of(request), shown_path(request.project.checkout)
     then = await anyio.to_thread.run_sync(Manifest.unpacked, lane.saved_head, packed)
     changed = await manifest.changes(request.git, then, now) if packed or lane.saved_head else None
+    fingerprint = await _fingerprint(lane, active, here, now)
+    named = [claim.file for claim in lane.claims if claim.file]
+    contents = await manifest.contents(request.git, named)
+    return Situation(lane, now, changed, fingerprint, contents, await views.of(request))
+
+
+async def token_for(request: Request, lane: Lane, actor: Actor, workspace: Manifest) -> str:
+    active = await request.database.read(records.every, "active")
+    fingerprint = await _fingerprint(lane, active, actor.checkout, workspace)
+    return Situation(lane, workspace, None, fingerprint, {}).token(lane, actor)
+
+
+async def _fingerprint(lane: Lane, active: list[Lane], checkout: str, workspace: Manifest) -> str:
     # Ignore other Lanes' files, or their edits would keep invalidating this Lane's claim token.
-    neighbours = [other for other in active if other.id != lane.id and other.checkout == here]
+    neighbours = [other for other in active if other.id != lane.id and other.checkout == checkout]
     others = [scope for other in neighbours for scope in other.scopes]
 
     def counts(path: str) -> bool:
         return lane.covers(path) or not scopes.covers(others, path)
 
     only = counts if others and lane.scopes else None
-    fingerprint = await anyio.to_thread.run_sync(now.fingerprint, only)
-    named = [claim.file for claim in lane.claims if claim.file]
-    contents = await manifest.contents(request.git, named)
-    return Situation(lane, now, changed, fingerprint, contents, await views.of(request))
+    return await anyio.to_thread.run_sync(workspace.fingerprint, only)
+
+
+async def conversation_of(request: Request, lane: Lane) -> requests.Conversation:
+    """Quote what was said to a Lane's writers since its last save, as far as it has been read."""
+    prompts = await request.database.read(records.count, lane, "request", lane.saved_event)
+    return await anyio.to_thread.run_sync(requests.conversation, lane, prompts, request.masked)
 
 
 def file_named(root: str, text: str) -> str | None:
@@ -187,7 +205,7 @@ def brief_of(connection: Connection, seen: Situation, actor: Actor) -> LaneBrief
         stale_evidence=stale_evidence(seen),
         source_gaps=lane.gaps[-_MOST_LISTED:],
         findings=findings,
-        directives=directives.listed(connection, lane.role, done_too=False)[-_MOST_LISTED:],
+        directives=directives.of_lane(connection, lane)[-_MOST_LISTED:],
         context=lane.context,
         receipt=standing(seen),
         review_token=seen.token(lane, actor),

@@ -2,21 +2,38 @@
 
 from typing import Any
 
+import anyio
 from pydantic import Field
 from sqlalchemy import Connection
 
 from muscle_client.wire.errors import MuscleError
 from muscle_daemon.domain.record import Record
-from muscle_daemon.domain.text import one_line
-from muscle_daemon.lanes import brief, checkpoint, records, situation
+from muscle_daemon.domain.text import one_line, shown_path
+from muscle_daemon.fixes.comparison import shown_names
+from muscle_daemon.lanes import (
+    bookmarks,
+    brief,
+    checkpoint,
+    exchange,
+    overlaps,
+    portable,
+    records,
+    requests,
+    shared,
+    situation,
+)
 from muscle_daemon.lanes.brief import LaneSummary, ReceiptStatus
-from muscle_daemon.lanes.lane import LaneEvent
+from muscle_daemon.lanes.lane import LaneEvent, id_of
+from muscle_daemon.lanes.overlaps import Overlap
 from muscle_daemon.lanes.ownership import Actor
+from muscle_daemon.lanes.requests import Quote
 from muscle_daemon.runtime.request import Request
 
 
 class ListedLane(LaneSummary):
     objective: str
+    overlaps: list[Overlap] = Field(default=[])
+    shared: bool = Field(default=False, description="Whether this checkout has a file for it.")
 
 
 class Lanes(Record):
@@ -31,16 +48,43 @@ def list_lanes(connection: Connection, actor: Actor, role: str | None) -> Lanes:
     warnings = [f"The roles that have Lanes are: {roles}."] if every and not found else []
     rows = []
     for lane in sorted(found, key=lambda lane: lane.state == "closed"):
-        objective = " ".join(records.checkpoint_of(connection, lane).items("objective"))
         summary = brief.summary(lane, idle=actor.finds_idle(lane))
-        rows.append(ListedLane(**dict(summary), objective=one_line(objective[:1000], 200)))
+        rows.append(ListedLane(**dict(summary), objective=records.objective_of(connection, lane)))
     return Lanes(lanes=rows, warnings=warnings)
+
+
+async def with_overlaps(request: Request, listed: Lanes) -> Lanes:
+    found = await overlaps.find(request)
+    for row in listed.lanes:
+        row.overlaps = found.get(id_of(row.role, row.lane), [])
+        row.shared = shared.is_shared(request, row.role, row.lane)
+    return listed
+
+
+class LaneRequests(Record):
+    requests: list[Quote]
+    warnings: list[str]
+
+
+async def open_requests(request: Request, role: str, name: str, limit: int) -> LaneRequests:
+    database = request.memory()
+    await bookmarks.catch_up(request, id_of(role, name))
+    lane = await database.read(records.find, role, name)
+    prompts = await database.read(records.count, lane, "request", lane.saved_event)
+    places = lane.requests[-limit:]
+    quotes = await anyio.to_thread.run_sync(requests.quotes, lane, places, request.masked)
+    left_out = len(lane.requests) - len(places)
+    warnings = [requests.why_missing(lane, places, quotes, prompts - left_out)]
+    if left_out:
+        warnings.append(f"{left_out:,} earlier requests are left out. Raise --limit.")
+    return LaneRequests(requests=quotes, warnings=list(filter(None, warnings)))
 
 
 class ShownLane(LaneSummary):
     checkpoint: dict[str, list[str]] = Field(description="Every item of every section.")
     receipt: ReceiptStatus | None
     attempt: LaneEvent | None
+    overlaps: list[Overlap] = Field(default=[])
 
 
 async def show(
@@ -60,7 +104,10 @@ async def show(
     sections = {key: content.items(key) for key in checkpoint.HEADINGS}
     if lane.receipt:
         receipt = situation.standing(await situation.look(request, lane.role, lane.name))
-    return ShownLane(**dict(summary), checkpoint=sections, receipt=receipt, attempt=refused)
+    others = (await overlaps.find(request)).get(lane.id, [])
+    return ShownLane(
+        **dict(summary), checkpoint=sections, receipt=receipt, attempt=refused, overlaps=others
+    )
 
 
 class LaneHistory(Record):
@@ -86,5 +133,19 @@ def history(connection: Connection, role: str, name: str, limit: int, journal: b
 
 def export(connection: Connection, role: str, name: str, version: int | None) -> str:
     lane = records.find(connection, role, name)
-    saved = records.checkpoint_of(connection, lane, version)
-    return checkpoint.render(checkpoint.for_export(saved))
+    return portable.render(exchange.as_portable(connection, lane, version))
+
+
+async def left_behind(request: Request, role: str, name: str) -> list[str]:
+    """Warn of what a Lane's file does not carry to another clone."""
+    seen, warnings = await situation.look(request, role, name), []
+    lane = seen.lane
+    if number := (await request.database.read(brief.unsaved, lane)).requests:
+        warnings.append(
+            f"The file lacks {number:,} of the user's requests, made since the last save. "
+            f"See `muscle lane requests {lane.label}`, and save them with --source."
+        )
+    dirty = [shown_path(path) for path in seen.workspace.files if lane.covers(path)]
+    if dirty and request.project.git_dir and lane.checkout == shown_path(request.project.checkout):
+        warnings.append(f"Another clone lacks what is not committed: {shown_names(dirty)}.")
+    return warnings

@@ -20,7 +20,7 @@ from muscle_daemon.domain.text import digest, one_line, shown_path
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.system import user_files
 from muscle_daemon.system.masking import mask
-from muscle_daemon.workspace import record_files
+from muscle_daemon.workspace import ignore_file, record_files
 from muscle_daemon.workspace.record_files import Folder, FolderCache
 
 RULES, NOTES, DISMISSALS = (
@@ -30,6 +30,10 @@ RULES, NOTES, DISMISSALS = (
 R = TypeVar("R", bound=Record)
 
 _WORDS_IN_A_NAME = 5
+_IGNORED = (
+    f"git ignores the files under {STATE_NAME}/, so they will not reach your team. Take "
+    f"{STATE_NAME} out of your own ignore files: it has one that keeps local state out of git."
+)
 
 
 @dataclass
@@ -102,6 +106,14 @@ def dump(record: Record) -> str:
 def name_for(folder: str, title: str, text: str) -> str:
     words = [word[:16] for word in re.findall(r"[a-z0-9]+", title.lower())[:_WORDS_IN_A_NAME]]
     return f"{folder}/{'-'.join([*words, digest(text)[:10]])}.toml"
+
+
+async def show_to_git(request: Request, name: str) -> list[str]:
+    """Let git see the team's files, and return a warning if it still ignores this one."""
+    ignore_file.let_git_see_the_team(os.path.join(request.project.checkout, STATE_NAME))
+    git = request.git.using(GIT_LITERAL_PATHSPECS="0")
+    is_ignored = request.project.git_dir and await git.line("check-ignore", "--", name)
+    return [_IGNORED] if is_ignored else []
 
 
 def write(checkout: str, files: Mapping[str, str | None]) -> None:

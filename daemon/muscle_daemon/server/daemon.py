@@ -24,7 +24,7 @@ from muscle_daemon.domain.caller import Caller
 from muscle_daemon.fixes import recovery
 from muscle_daemon.generation import checkpoints
 from muscle_daemon.jobs.runner import Runner
-from muscle_daemon.lanes import journal
+from muscle_daemon.lanes import journal, marker
 from muscle_daemon.project import cleanup
 from muscle_daemon.runtime import index, online_backup
 from muscle_daemon.runtime.request import Request
@@ -191,6 +191,8 @@ class _Daemon:
         await self._services.background.finished(_GRACE_SECONDS)
         if not self._services.private and self._read_inodes() == self._inodes:
             await briefing.save_brief(self._services)
+            with contextlib.suppress(MuscleError):
+                await marker.refresh(self._services)
             with anyio.move_on_after(_TIDY_SECONDS):
                 await cleanup.tidy(self._services, rows=self._database.written)
         if self._database.written and not self._services.private:

@@ -1,12 +1,10 @@
 """Write the shared files for what this clone has learned, and remove those that a person asks."""
 
-import os
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from sqlalchemy import Connection, update
 
-from muscle_client.wire.project import STATE_NAME
 from muscle_daemon.domain.memory import Entry, Note, Rule
 from muscle_daemon.lessons import committed, exporting
 from muscle_daemon.memory import dismissals, ledger, marks, notes, rules, shared_files, transaction
@@ -15,13 +13,9 @@ from muscle_daemon.runtime.request import Request
 from muscle_daemon.store import audit, tables
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.team import formats, sync
-from muscle_daemon.workspace import ignore_file, record_files, sparse
+from muscle_daemon.workspace import record_files, sparse
 
 _MOST_CASES = 50
-_IGNORED = (
-    f"git ignores the files under {STATE_NAME}/, so they will not reach your team. Take "
-    f"{STATE_NAME} out of your own ignore files: it has one that keeps local state out of git."
-)
 
 
 class _Unshared(NamedTuple):
@@ -73,10 +67,7 @@ async def write(
     if files:
         await sync.forget(request)
     if new := [name for name, text in files.items() if text is not None]:
-        ignore_file.let_git_see_the_team(os.path.join(checkout, STATE_NAME))
-        git = request.git.using(GIT_LITERAL_PATHSPECS="0")
-        if request.project.git_dir and await git.line("check-ignore", "--", new[0]):
-            warnings.append(_IGNORED)
+        warnings += await shared_files.show_to_git(request, new[0])
     return list(files)
 
 

@@ -46,6 +46,10 @@ class Conversation(Record):
     process: str = ""
     ended: bool = Field(default=False, description="For good, and not by `/clear`.")
     cleared_at: float = 0
+    lanes_untold: bool = Field(default=False, description="Its start was answered too late.")
+    lane_news: list[str] = Field(
+        default=[], description="The stray edits and overlaps it knows of."
+    )
 
     def was_just_cleared(self) -> bool:
         return time.time() - self.cleared_at < _CLEARING_SECONDS
@@ -80,6 +84,7 @@ def every(connection: Connection) -> list[Conversation]:
 
 def save(connection: Connection, conversation: Conversation) -> None:
     conversation.lessons = conversation.lessons[-_MOST_KEYS:]
+    conversation.lane_news = conversation.lane_news[-_MOST_KEYS:]
     conversation.gated = conversation.gated[-_MOST_KEYS:]
     rows.save(connection, conversations, [(conversation, {})])
 

@@ -17,8 +17,10 @@ from muscle_daemon.agents.hooks import (
     briefing,
     change_watch,
     edits,
+    lane_briefing,
     lane_guard,
     lane_journal,
+    lane_news,
     messages,
     stop_gate,
     test_runs,
@@ -30,6 +32,7 @@ from muscle_daemon.domain.encoding import parse_untrusted_json
 from muscle_daemon.domain.finding import by_severity
 from muscle_daemon.domain.text import one_line, plain, shown_path
 from muscle_daemon.hosts import payloads
+from muscle_daemon.lanes import bookmarks
 from muscle_daemon.lanes.lane import Lane
 from muscle_daemon.lanes.ownership import WriterActivity
 from muscle_daemon.publishing import publish
@@ -47,6 +50,7 @@ _JOURNAL_READERS = ("lane.", "overview", "check", "verify")
 _JOB_READERS = ("probe", "diagnosis", "abort", "job.", "status", "overview", "doctor")
 _ANSWERS_KEPT = 500
 _MOST_UNDELIVERED = 5
+_UNRECORDED = "  (A line from the transcript, which is not stored.)"
 
 
 async def answer(
@@ -84,6 +88,7 @@ async def answer(
             earlier, answers[event_id] = answers[event_id], ""
             if earlier and not call.heard:
                 call.conversation.unheard.append(earlier)
+                call.conversation.lanes_untold |= _UNRECORDED in earlier
             return ""
         for old in list(answers)[:-_ANSWERS_KEPT]:
             del answers[old]
@@ -103,9 +108,12 @@ async def _respond(call: HookCall, event_id: str, submit: Submit, printed: str) 
     if lanes := await _follow_lanes(call):
         services.state(WriterActivity).heard_from[event.session] = time.time()
         services.background.start(lambda: lane_journal.record(call, lanes), _JOURNAL_READERS)
+        if event.moment in ("start", "prompt", "after_edit", "command"):
+            await lane_news.look_for_overlaps(call)
     if event.moment == "command":  # These are too many to log: one for each shell command.
         await test_runs.note(call)
-        return _as_context(call, event_id, await change_watch.news(call))
+        news = await change_watch.news(call)
+        return _as_context(call, event_id, messages.joined([await _of_lanes(call, lanes), news]))
     _log_event(call, paths)
     if event.moment in ("compact", "end"):
         return ""
@@ -122,7 +130,7 @@ async def _respond(call: HookCall, event_id: str, submit: Submit, printed: str) 
         about_a_fix = _SAYS_FIX.search(event.words[:20_000]) is not None
         call.turn.about_a_fix = about_a_fix or (event.moment == "stop" and call.turn.about_a_fix)
     if event.moment == "stop":
-        return await _stop(call, event_id, submit)
+        return await _stop(call, event_id, submit, lanes)
     if event.moment == "start":
         if conversation.started is None:
             # An event's id starts with the time of its hook, in nanoseconds.
@@ -130,14 +138,16 @@ async def _respond(call: HookCall, event_id: str, submit: Submit, printed: str) 
             conversation.started = time.time() if call.heard else int(sent_at) / 1e9
         if printed:
             call.note("said", one_line(printed, 200), text=printed)
-        reminder = await lane_guard.at_start(call)
+        reminder = await lane_briefing.introduce(call)
         text = await briefing.at_start(
             call, reminder, has_the_rest=bool(printed), has_findings=messages.FINDINGS in printed
         )
         # This reads the same files as the brief, which the hook is waiting for.
         services.background.start(lambda: _refresh(call))
     elif event.moment == "prompt":
-        text = messages.joined([await lane_guard.at_prompt(call), await briefing.at_prompt(call)])
+        text = messages.joined(
+            [await lane_briefing.at_prompt(call), await briefing.at_prompt(call)]
+        )
     elif event.moment == "before_edit":
         # Guidance is useless for a replayed event, whose edit has already been made.
         text = await briefing.before_edit(call, map(shown_path, paths)) if call.heard else ""
@@ -146,12 +156,25 @@ async def _respond(call: HookCall, event_id: str, submit: Submit, printed: str) 
         text = await edits.after_edit(call)
     if event.moment in ("prompt", "before_edit"):
         text = messages.joined([text, await change_watch.news(call)])
+    text = messages.joined([await _of_lanes(call, lanes), text])
     if call.heard and not event.agent:  # Undelivered answers go to the main agent only.
         text = messages.joined([text, *conversation.unheard[-_MOST_UNDELIVERED:]])
         conversation.unheard = []
     elif text and not call.heard:
         conversation.unheard.append(text)
     return _as_context(call, event_id, text)
+
+
+async def _of_lanes(call: HookCall, lanes: list[Lane]) -> str:
+    """Return the news of Lanes. It goes first in an answer, since it is told only once."""
+    is_late = call.conversation.lanes_untold and call.heard and not call.event.agent
+    parts = [
+        await lane_news.new_directives(call, lanes),
+        lane_news.out_of_scope(call, lanes),
+        await lane_news.new_overlaps(call, lanes),
+        await lane_briefing.introduce(call) if is_late else "",
+    ]
+    return messages.joined(parts)
 
 
 def _as_context(call: HookCall, event_id: str, text: str) -> str:
@@ -165,6 +188,8 @@ async def _follow_lanes(call: HookCall) -> list[Lane]:
     conversation.host, conversation.process = event.host, event.process or conversation.process
     conversation.ended = event.moment == "end" and event.source != "clear"
     conversation.cleared_at = time.time() if event.moment == "end" and not conversation.ended else 0
+    if event.transcript and not event.agent:
+        bookmarks.note_transcript(call.request, event.session, event.transcript)
     if event.moment == "start" and event.source == "clear":
         await lane_guard.follow_clear(call)
     return await lane_guard.own_lanes(call)
@@ -176,7 +201,7 @@ def _seconds_on_its_way(event_id: str) -> float:
     return max(0, time.time() - int(sent_at[0]) / 1e9) if sent_at else 0
 
 
-async def _stop(call: HookCall, event_id: str, submit: Submit) -> str:
+async def _stop(call: HookCall, event_id: str, submit: Submit, lanes: list[Lane]) -> str:
     gate, change, found, checked = call.settings.hooks.gate, None, [], None
     is_gated = gate != "disabled" and call.heard and not call.event.continuing
     try:
@@ -193,9 +218,12 @@ async def _stop(call: HookCall, event_id: str, submit: Submit) -> str:
         background.start(lambda: stop_gate.queue_work(call, submit, change), _JOB_READERS)
     facts = [*call.turn.unreviewed[:3], test_runs.fact(call, checked.edited if checked else [])]
     fact = " ".join(filter(None, facts))
+    # Only a block reaches an agent that is about to stop.
+    text = await lane_news.new_directives(call, lanes)
     if found and gate != "warn":
         call.conversation.changes_told += map(change_watch.key_of, found)
-        text = messages.joined([messages.gate(found, advice=gate == "block+fix"), fact])
+        text = messages.joined([text, messages.gate(found, advice=gate == "block+fix"), fact])
+    if text:
         return _reply(call, event_id, text, {"decision": "block", "reason": text}, "blocked")
     left = sorted(left + (checked.findings if checked else []), key=by_severity)
     line, last = messages.still_open(left, fact), call.conversation.last_line
@@ -212,6 +240,7 @@ def _reply(
 ) -> str:
     if not text or not call.heard:
         return ""
+    text = "\n".join(_UNRECORDED if line in call.unrecorded else line for line in text.split("\n"))
     call.request.services.state(HookState).answers[event_id] = text
     call.note(what, one_line(text, 200), text=text)
     return json.dumps(output)

@@ -1,24 +1,17 @@
-"""Refuse an agent's edits inside another writer's Lane, and remind it of its own Lanes."""
+"""Refuse an agent's edits inside another writer's Lane, and keep its own through `/clear`."""
 
 import os
-from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
-
-from sqlalchemy import Connection
 
 from muscle_client.wire.project import is_within
 from muscle_daemon.agents.hooks import conversations, messages
 from muscle_daemon.agents.hooks.state import HookCall
 from muscle_daemon.domain.text import digest, shown_path
-from muscle_daemon.lanes import brief, directives, ownership, records, situation
+from muscle_daemon.lanes import ownership, records, situation
 from muscle_daemon.lanes.lane import Lane
 from muscle_daemon.publishing import escaping
 from muscle_daemon.store import tables
-
-_FULL_PERCENT = 80
-_LATEST = 5
-_NAMED = 8
 
 
 class Objection(NamedTuple):
@@ -114,57 +107,3 @@ async def follow_clear(call: HookCall) -> None:
     if event.process or len(linked) == 1:
         for writer in filter(None, map(writers.get, linked)):
             await services.database.write(partial(ownership.follow, old=writer, new=event.session))
-
-
-async def at_start(call: HookCall) -> str:
-    lanes, own = await open_lanes(call), await own_lanes(call)
-    if own:
-        return await call.request.database.read(_reminder, own[:3])
-    if not lanes:
-        return ""
-    latest = sorted(lanes, key=lambda lane: (lane.state != "active", -lane.active_at))[:_NAMED]
-    names = ", ".join(f"{lane.label} ({lane.state})" for lane in latest)
-    if len(lanes) > _NAMED:
-        names += f" and {len(lanes) - _NAMED:,} more"
-    return messages.labelled([f"Open Lanes: {names}. `muscle lane resume ROLE LANE` takes one up."])
-
-
-async def at_prompt(call: HookCall) -> str:
-    """Tell the agent, once, to save its Lane and carry on when its context is nearly full."""
-    for lane in await own_lanes(call):
-        key, told = digest("full", lane.id)[:12], call.conversation.lessons
-        if lane.context and (lane.context.percent or 0) >= _FULL_PERCENT and key not in told:
-            told.append(key)
-            text = f"Your context is {lane.context.percent}% full. "
-            text += f"Save Lane {lane.label} before it is compacted, then carry on."
-            return messages.labelled([text])
-    return ""
-
-
-def _reminder(connection: Connection, lanes: Sequence[Lane]) -> str:
-    lines, room = [], 300 // len(lanes)
-    for lane in lanes:
-        kept = brief.abridged(records.checkpoint_of(connection, lane))
-        unsaved = brief.unsaved(connection, lane)
-        pending = directives.listed(connection, lane.role, done_too=False)
-        rows = {
-            "Objective": [kept.objective],
-            "Next action": [kept.next_action],
-            "Decisions": kept.decisions[-_LATEST:],
-            "Open issues": kept.open_issues[-_LATEST:],
-            "Directives": [f"{each.id}: {each.text}" for each in pending[-2:]],
-            "Edited since the last save": [", ".join(unsaved.files)],
-            "Checks since": [
-                f"{c.command} ({c.outcome}{', stale' if c.stale else ''})"
-                for c in unsaved.checks[-2:]
-            ],
-        }
-        label = lane.label
-        lines.append(f"You write Lane {label}. `muscle lane resume {label}` has the rest.")
-        lines += [
-            f"- {name}: "
-            + "; ".join(escaping.own_line(item, room // min(len(items), 2)) for item in items)
-            for name, items in rows.items()
-            if any(items)
-        ]
-    return messages.labelled(lines)

@@ -9,10 +9,12 @@ from muscle_daemon.agents.hooks.state import HookCall
 from muscle_daemon.domain.text import now, one_line, shown_path
 from muscle_daemon.fixes.comparison import shown_names
 from muscle_daemon.hosts import commands, transcripts
-from muscle_daemon.lanes import situation
+from muscle_daemon.lanes import bookmarks, situation
 from muscle_daemon.lanes.journal import JournalEntry, store
 from muscle_daemon.lanes.lane import ContextUsage, Lane
 from muscle_daemon.runtime.request import Request
+
+_CATCH_UP_BYTES = 256 * 1024
 
 
 async def record(call: HookCall, lanes: Sequence[Lane]) -> None:
@@ -39,6 +41,8 @@ async def record(call: HookCall, lanes: Sequence[Lane]) -> None:
         changes["context"] = await _context(call) if event.moment == "stop" else None
     if entries or changes:
         await call.request.database.write(store, lanes, event.session, entries, changes)
+    for lane in lanes:  # Less than this is left for whoever asks for the brief.
+        await bookmarks.catch_up(call.request, lane.id, least_bytes=_CATCH_UP_BYTES)
 
 
 async def _snapshot(request: Request, lane: Lane) -> JournalEntry:

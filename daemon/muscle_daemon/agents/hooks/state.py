@@ -35,6 +35,8 @@ class HookCall:
     """Whether the hook is still waiting for an answer. False for an event replayed from disk."""
     events: list[audit.AuditEvent] = field(default_factory=list)
     started: float = field(default_factory=time.monotonic)
+    unrecorded: list[str] = field(default_factory=list)
+    """These lines of the answer quote a transcript, so they must not be stored."""
 
     def note(self, what: str, summary: str, **details: object) -> None:
         about, session = {"host": self.event.host, "event": self.event.name}, self.event.session

@@ -14,7 +14,7 @@ from muscle_client.wire.errors import EXIT_INCOMPLETE, MuscleError
 from muscle_client.wire.version import VERSION
 from muscle_daemon.domain.caller import Caller
 from muscle_daemon.domain.text import one_line, without_colours
-from muscle_daemon.hosts import plugin_bundle
+from muscle_daemon.hosts import archive, plugin_bundle
 from muscle_daemon.system import process
 
 Host = Literal["claude", "codex"]
@@ -33,9 +33,7 @@ class InstalledPlugin(NamedTuple):
 
 
 def installed(host: Host, caller: Caller) -> InstalledPlugin | None:
-    variable = "CLAUDE_CONFIG_DIR" if host == "claude" else "CODEX_HOME"
-    home = caller.env.get("HOME") or "/nonexistent"
-    config = Path(caller.cwd, caller.env.get(variable) or os.path.join(home, f".{host}"))
+    config = Path(archive.config_folder(host, caller))
     if host == "codex":
         cache = config / "plugins/cache" / plugin_bundle.MARKETPLACE / plugin_bundle.NAME
         copies = [path for path in cache.glob("*") if path.is_dir()]

@@ -2,8 +2,8 @@
 
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import plain
-from muscle_daemon.lanes import directives, records, situation
-from muscle_daemon.lanes.api.lanes import Role
+from muscle_daemon.lanes import directives, ownership, records, situation
+from muscle_daemon.lanes.api.lanes import Name, Role
 from muscle_daemon.lanes.directives import Directive
 from muscle_daemon.runtime.operation import Params, operation, option
 from muscle_daemon.runtime.request import Request
@@ -15,6 +15,7 @@ class SendParams(Params):
     sender: Role | None = option(
         None, "Your role. By default, that of your Lane.", flags="--from", metavar="ROLE"
     )
+    lane: Name | None = option(None, "Only this Lane of that role.", metavar="NAME")
 
 
 class Sent(Directive):
@@ -23,13 +24,23 @@ class Sent(Directive):
 
 @operation("directives.send", effect="record")
 async def send(request: Request, params: SendParams) -> Sent:
-    """Leave a message for a role. Its Lanes' briefs show it until it is done."""
-    writer = situation.actor_of(request, None).writer
-    lanes = await request.memory().read(records.every)
-    own_roles = (lane.role for lane in lanes if lane.is_written_by(writer))
-    sender = params.sender or next(own_roles, "user")
-    text = plain(request.masked(params.text.strip()), 2000)
-    sent = await request.memory().write(directives.send, params.to, sender, text, request.actor)
+    """Send a message to a role, or to one Lane.
+
+    A running writer gets it at its next hook, and briefs show it until it is done.
+    """
+    database, writer = request.memory(), situation.actor_of(request, None).writer
+    lanes = await database.read(records.every)
+    own = [lane for lane in lanes if lane.is_written_by(writer)]
+    sender = params.sender or (own[0].role if own else "user")
+    text, name = plain(request.masked(params.text.strip()), 2000), None
+    if params.lane:
+        addressed = await database.read(records.find, params.to, params.lane)
+        if addressed.state == "closed":
+            raise ownership.closed(addressed)
+        name = addressed.name
+    # An agent need not be told what it has just said itself.
+    told = [lane.label for lane in own if lane.role == params.to and writer != ownership.USER]
+    sent = await database.write(directives.send, params.to, sender, text, request.actor, name, told)
     known = any(lane.role == params.to for lane in lanes)
     warnings = [] if known else [f"The role {params.to} has no Lane yet."]
     return Sent(**dict(sent), warnings=warnings)
