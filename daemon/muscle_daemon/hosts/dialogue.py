@@ -13,7 +13,11 @@ from muscle_daemon.hosts.activity import parsed
 from muscle_daemon.hosts.archive import config_folder
 
 _MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
-_MARKS = (b'"user"', b'"assistant"', b'Message"', b'"queue', b"update_plan")
+# Most rows are bookkeeping or a tool's output, and looking for a mark is quicker than parsing.
+_MARK = re.compile(
+    rb'"type": ?"(?:user|text|queue-operation|queued_command|UserMessage|AgentMessage'
+    rb'|(tool_use|function_call|custom_tool_call))"'
+)
 # Claude Code files these under the user's name.
 _NOT_TYPED = re.compile(
     r"\s*(<(task-notification|local-command-|bash-|system-reminder|ide_|teammate-message)"
@@ -39,7 +43,7 @@ class Said(NamedTuple):
 
 def said_in(line: bytes) -> Said | None:
     """Read one row of either host's transcript. Most rows say nothing of interest."""
-    if any(mark in line for mark in _MARKS):
+    if _may_say_something(line):
         with contextlib.suppress(*_MALFORMED):
             row = parsed(line)
             said = _in_codex(row["payload"]) if "payload" in row else _in_claude(row)
@@ -68,6 +72,14 @@ def open_tasks(transcript: str) -> list[str]:
             task = json.loads(read_or_empty(path))
             found.append((task["subject"], task["status"]))
     return _open_items(found).text.splitlines()
+
+
+def _may_say_something(line: bytes) -> bool:
+    if not (mark := _MARK.search(line)):
+        return False
+    if b'"tool_result"' in line:
+        return b"the user said:" in line or b'"answers"' in line
+    return not mark[1] or b"TodoWrite" in line or b"update_plan" in line or b'"text"' in line
 
 
 def _in_claude(row: dict[str, Any]) -> Said | None:
