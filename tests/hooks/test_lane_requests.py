@@ -70,13 +70,13 @@ def test_the_brief_quotes_them_ahead_of_the_next_action(project, lane, host):
 def test_they_outlast_a_writer_who_never_saves(project, lane):
     begin(lane, first := ClaudeSession(project)).is_told(CORRECTION)
     second = CodexSession(project, "two")
-    second.is_told("Something else entirely")
     second.is_told("Continue, and log it too")
+    second.is_told("Yes, take it")
     lane("claim", "--token", lane("resume")["review_token"], writer="two")
     first.is_told("Now order lunch")
-    assert quoted(lane) == [CORRECTION, "Continue, and log it too"]
+    assert quoted(lane) == [CORRECTION, "Continue, and log it too", "Yes, take it"]
     lane("continue", "--name", "B", writer="two")
-    assert len(project.json("lane", "resume", "build", "B")["conversation"]["requests"]) == 2
+    assert len(project.json("lane", "resume", "build", "B")["conversation"]["requests"]) == 3
 
 
 def test_only_the_user_s_own_words_count(project, lane):
@@ -108,8 +108,11 @@ def test_only_the_user_s_own_words_count(project, lane):
         ("R3", "Not the README"),
         ("R4", "(Asked: Which code?) 400"),
         ("R5", "Also this"),
-        (None, "And wait"),
+        ("R6", "And wait"),
     ]
+    lane("save", "--source", "All that I have heard")
+    (waiting,) = lane("resume")["conversation"]["requests"]
+    assert (waiting["text"], waiting["delivered"]) == ("And wait", False)
 
 
 def test_a_pasted_log_pushes_no_request_out(project, lane):
@@ -187,6 +190,35 @@ def test_citing_a_request_closes_its_gap(project, lane):
         ["R2 storage was asked for"],
     ]
     assert lane("requests")["requests"] == []
+
+
+@pytest.mark.parametrize("words", ["password=hunter2secret99", "the password is Tr0ub4dor3xq"])
+def test_a_password_in_a_sentence_is_masked(project, lane, words):
+    begin(lane, ClaudeSession(project)).is_told(f"Log in: {words}, and the token is expired")
+    assert quoted(lane)[0].endswith("[MASKED], and the token is expired")
+
+
+def test_a_writer_whose_lane_moves_on_in_another_clone(project, make_project, lane):
+    session, other = begin(lane, ClaudeSession(project)), make_project("other")
+    session.is_told("Return 413")
+    other.run("lane", "import", "-", stdin=project.run("lane", "export", "build", "A").stdout)
+    other.run("lane", "resume", "build", "A", "--claim")
+    other.run("lane", "save", "build", "A", "--next", "Return 400")
+    project.run("lane", "import", "-", stdin=other.run("lane", "export", "build", "A").stdout)
+    assert "no longer yours" in session.is_told("Never delete carts") and session.prompt() == ""
+    assert quoted(lane) == ["Return 413", "Never delete carts"]
+    heard = Agent(project, "two").start()
+    assert "if they differ, ask" in heard and "overrules" not in heard
+
+
+def test_a_lane_made_in_a_worktree_does_not_follow_its_creator(project, lane):
+    session = ClaudeSession(project)
+    session.start()
+    lane("create", "--objective", "Limit URLs", "--worktree")
+    session.is_told("Now the cart")
+    session.write("src/cart.py", "total = 0\n")
+    brief = lane("resume")
+    assert quoted(lane) == brief["unsaved"]["files"] == [] and not brief["unsaved"]["requests"]
 
 
 def test_one_open_lane_is_one_step_away(project, lane):

@@ -30,7 +30,7 @@ def brief(result: dict[str, Any]) -> list[str]:
             heading += f" ({cut:,} cut or left out; see `lane show`)"
         if key == "next_action":
             lines += _conversation(result)
-            if result["conversation"]["requests"]:
+            if result["conversation"]["requests"] and not result["conversation"]["outdated"]:
                 heading += ", as saved before those requests"
         lines += _bullets(heading, items)
     findings = [
@@ -38,12 +38,14 @@ def brief(result: dict[str, Any]) -> list[str]:
         for f in result["findings"]
     ]
     stale = [f"{each['text']} ({each['reason']})" for each in result["stale_evidence"]]
-    gaps = [f"Save {gap['version']} has no source note" for gap in result["source_gaps"]]
+    gaps = [_gap(gap) for gap in result["source_gaps"]]
     if earlier := result["conversation"]["earlier"]:
         gaps.append(f"Those saves followed {', '.join(earlier)}; `lane requests` quotes them")
     if unsaved["requests"]:
-        ids = [each["id"] for each in result["conversation"]["requests"] if each["id"]]
-        advice = f"; a save cites one as --source {ids[-1]}" if ids else ""
+        ids = [each["id"] for each in result["conversation"]["requests"]]
+        advice = (
+            f'; once a save holds what they ask, give it --source "{", ".join(ids)}"' if ids else ""
+        )
         gaps.append(f"{count(unsaved['requests'], 'request')} since the last save{advice}")
     lines += _bullets("Directives", map(_directive, result["directives"]))
     lines += _bullets("Also changed in another worktree", map(_overlap, result["overlaps"]))
@@ -165,6 +167,10 @@ def _directive(item: dict[str, Any]) -> str:
 
 def _conversation(result: dict[str, Any]) -> list[str]:
     said, heading = result["conversation"], "What the user said after the last save"
+    if said["outdated"]:
+        heading = (
+            "What the user said here, unsaved. Another clone has saved since; if they differ, ask"
+        )
     if said["cut"]:
         heading += " (cut; see `lane requests`)"
     lines = _bullets(heading, [*map(_quote, said["requests"]), said["missing"]])
@@ -175,7 +181,13 @@ def _conversation(result: dict[str, Any]) -> list[str]:
 
 def _quote(quote: dict[str, Any]) -> str:
     when = f", before save {quote['gap']}" if quote["gap"] else ""
-    return f"{quote['id'] or 'Typed, but never delivered'}{when}: {quote['text']}"
+    when += "" if quote["delivered"] else ", which the agent never got"
+    return f"{quote['id']}{when}: {quote['text']}"
+
+
+def _gap(gap: dict[str, Any]) -> str:
+    what = f" for {count(gap['requests'], 'request')}" if gap["requests"] else ""
+    return f"Save {gap['version']} has no source note{what}"
 
 
 def _overlap(other: dict[str, Any]) -> str:

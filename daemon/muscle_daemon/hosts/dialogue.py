@@ -89,7 +89,8 @@ def _in_claude(row: dict[str, Any]) -> Said | None:
     if kind == "queue-operation" and not (text := _typed(row["content"])).startswith("/"):
         if row["operation"] == "enqueue":
             return Said("queued", text)
-        return Said("withdrawn", text) if row["operation"] != "dequeue" else None
+        is_delivered = row["operation"] == "dequeue" or row.get("reason") == "absorbed_mid_turn"
+        return None if is_delivered else Said("withdrawn", text)
     if kind == "attachment" and (attached := row["attachment"])["type"] == "queued_command":
         is_typed = attached.get("commandMode", "prompt") == "prompt" and not attached.get("isMeta")
         return Said("request", _typed(attached["prompt"])) if is_typed else None

@@ -13,6 +13,7 @@ from typing import BinaryIO
 import anyio
 from sqlalchemy import Connection
 
+from muscle_daemon.domain.text import shown_path
 from muscle_daemon.hosts import archive, dialogue
 from muscle_daemon.hosts.dialogue import Said
 from muscle_daemon.lanes import records
@@ -21,26 +22,32 @@ from muscle_daemon.runtime.request import Request
 
 _LOOK_BACK_BYTES = 1024 * 1024
 _MOST_REQUESTS = 500
-_MOST_QUEUED = 20
+_MOST_BOOKMARKS = 20
+_BEFORE_A_CLAIM = 5
 _MOST_SESSIONS = 200
 
 
 @dataclass
-class _Transcripts:
-    by_session: dict[str, str] = field(default_factory=dict)
+class _Sessions:
+    transcripts: dict[str, str] = field(default_factory=dict)
+    checkouts: dict[str, set[str]] = field(default_factory=dict)
 
 
 def note_transcript(request: Request, session: str, path: str) -> None:
     """Remember the transcript that a hook has named, in case its session takes up a Lane."""
-    known = request.services.state(_Transcripts).by_session
-    known.pop(session, None)
-    known[session] = path
-    for old in list(known)[:-_MOST_SESSIONS]:
-        del known[old]
+    known = request.services.state(_Sessions)
+    known.transcripts.pop(session, None)
+    known.transcripts[session] = path
+    known.checkouts.setdefault(session, set()).add(shown_path(request.project.checkout))
+    for old in list(known.transcripts)[:-_MOST_SESSIONS]:
+        del known.transcripts[old], known.checkouts[old]
 
 
-async def opening(request: Request, session: str, *, with_last_request: bool) -> list[Bookmark]:
-    """Return a bookmark at the end of a new writer's transcript, if it has one."""
+async def opening(request: Request, session: str, *, since: str | None = None) -> list[Bookmark]:
+    """Return a bookmark at the end of a new writer's transcript, if it has one.
+
+    With `since`, it goes before the last few requests, which led to the claim and may amend it.
+    """
     if not (path := _path_of(request, session)):
         return []
     bookmark = Bookmark(session=session, path=path)
@@ -49,16 +56,21 @@ async def opening(request: Request, session: str, *, with_last_request: bool) ->
         with contextlib.suppress(OSError), _opened(path) as file:
             if (size := os.path.getsize(path)) > _LOOK_BACK_BYTES:
                 file.seek(size - _LOOK_BACK_BYTES)  # The row that this cuts will not parse.
-            last_request = None
+            requests = []
             for offset, said in _rows(file):
                 if said.kind == "todos":
                     bookmark.todos = offset
-                elif said.kind == "request" and with_last_request:
-                    last_request = offset
-            bookmark.read = file.tell() if last_request is None else last_request
+                elif said.kind == "request" and since is not None and said.at >= since:
+                    requests.append(offset)
+            bookmark.read = requests[-_BEFORE_A_CLAIM:][0] if requests else file.tell()
 
     await anyio.to_thread.run_sync(look_back)
     return [bookmark]
+
+
+def listening_since(lane: Lane) -> str:
+    """Return the time from which a transcript's rows may be news to a Lane, to compare as text."""
+    return lane.listening_since or (lane.saved_at or "").removesuffix("Z")
 
 
 def begin(lane: Lane, bookmarks: list[Bookmark]) -> None:
@@ -68,35 +80,35 @@ def begin(lane: Lane, bookmarks: list[Bookmark]) -> None:
     for new in bookmarks:  # A writer that comes back must not have its requests counted twice.
         earlier = (each.read for each in lane.bookmarks if each.path == new.path)
         new.read = max([new.read, *earlier])
-    lane.bookmarks, lane.listening_since = (kept + bookmarks)[-_MOST_QUEUED:], _exact_time()
+    lane.bookmarks, lane.listening_since = (kept + bookmarks)[-_MOST_BOOKMARKS:], _exact_time()
 
 
 def after_save(lane: Lane) -> None:
     """Forget what only mattered until a save: earlier writers, and the last answer."""
     lane.bookmarks = [each for each in lane.bookmarks if lane.is_written_by(each.session)]
     for bookmark in lane.bookmarks:
-        bookmark.answer, bookmark.queued = None, []
-    lane.listening_since = _exact_time()
+        bookmark.answer = None
+    lane.listening_since, lane.imported_save = _exact_time(), ""
 
 
 async def catch_up(request: Request, lane_id: str, *, least_bytes: int = 1) -> None:
     """Read what a Lane's writer has added to its transcript, if that is `least_bytes` or more."""
     database = request.database
     async with request.services.locks.hold(f"transcripts {lane_id}"):
-        lane = await database.read(records.get, lane_id)
-        if not lane or not lane.writer:
+        if not (then := await database.read(records.get, lane_id)):
             return
-        known = [each.model_copy(deep=True) for each in lane.bookmarks]
-        is_new = all(each.session != lane.writer for each in known)
-        if is_new and (path := _path_of(request, lane.writer)):
-            since = lane.listening_since or lane.saved_at or ""
-            known.append(Bookmark(session=lane.writer, path=path, since=since))
-        found = []
-        for bookmark in known:
-            if lane.is_written_by(bookmark.session) and _unread(bookmark) >= least_bytes:
-                found += await anyio.to_thread.run_sync(_read_on, bookmark, lane)
-        if known != lane.bookmarks:
-            await database.write(_store, lane, known, found)
+        lane = then.model_copy(deep=True)
+        if lane.writer and all(each.session != lane.writer for each in lane.bookmarks):
+            # Whoever made a worktree for the Lane may be going on with other work elsewhere.
+            seen_in = request.services.state(_Sessions).checkouts.get(lane.writer, {lane.checkout})
+            if lane.checkout in seen_in and (path := _path_of(request, lane.writer)):
+                since = listening_since(lane)
+                lane.bookmarks.append(Bookmark(session=lane.writer, path=path, since=since))
+        for bookmark in lane.bookmarks:
+            if lane.listens_to(bookmark.session) and _unread(bookmark) >= least_bytes:
+                await anyio.to_thread.run_sync(_read_on, bookmark, lane)
+        if lane.bookmarks != then.bookmarks:
+            await database.write(_store, then, lane)
 
 
 def said_at(path: str, offset: int | None) -> Said | None:
@@ -110,7 +122,7 @@ def said_at(path: str, offset: int | None) -> Said | None:
 
 
 def _path_of(request: Request, session: str) -> str | None:
-    named = request.services.state(_Transcripts).by_session.get(session)
+    named = request.services.state(_Sessions).transcripts.get(session)
     return named or dialogue.transcript_of(session, request.caller)
 
 
@@ -120,13 +132,15 @@ def _unread(bookmark: Bookmark) -> int:
     return 0
 
 
-def _read_on(bookmark: Bookmark, lane: Lane) -> list[RequestPlace]:
-    found, path = list[RequestPlace](), bookmark.path
+def _read_on(bookmark: Bookmark, lane: Lane) -> None:
+    """Move a bookmark to its transcript's end, adding the requests on the way to the Lane."""
+    path, places = bookmark.path, lane.requests
     with contextlib.suppress(OSError), _opened(path) as file:
         if os.path.getsize(path) < bookmark.read:  # The host has rewritten the file.
             bookmark.read, bookmark.since = 0, lane.listening_since
-            bookmark.answer, bookmark.todos, bookmark.queued = None, None, []
-        queued = {at: said.text for at in bookmark.queued if (said := said_at(path, at))}
+            bookmark.answer, bookmark.todos = None, None
+        waiting = (place for place in places if place.is_queued and place.path == path)
+        queued = [(p, said.text) for p in waiting if (said := said_at(path, p.offset))]
         file.seek(bookmark.read)
         for offset, said in _rows(file):
             if said.kind == "todos":
@@ -136,14 +150,20 @@ def _read_on(bookmark: Bookmark, lane: Lane) -> list[RequestPlace]:
             elif said.kind == "answer":
                 bookmark.answer = offset
             elif said.kind == "queued":
-                queued = dict([*queued.items(), (offset, said.text)][-_MOST_QUEUED:])
+                places.append(RequestPlace(path=path, offset=offset, at=said.at, is_queued=True))
+                queued = [*queued[-_MOST_REQUESTS:], (places[-1], said.text)]
             else:
-                queued = {at: text for at, text in queued.items() if text not in said.text}
-                if said.kind == "request":
-                    found.append(RequestPlace(number=0, path=path, offset=offset, at=said.at))
-                    del found[:-_MOST_REQUESTS]
-        bookmark.read, bookmark.queued = file.tell(), list(queued)
-    return found
+                left_the_queue = [place for place, text in queued if text in said.text]
+                queued = [each for each in queued if each[0] not in left_the_queue]
+                if said.kind == "request" and left_the_queue:  # It keeps its place and its number.
+                    first = left_the_queue.pop(0)
+                    first.offset, first.at, first.is_queued = offset, said.at, False
+                elif said.kind == "request":
+                    places.append(RequestPlace(path=path, offset=offset, at=said.at))
+                for place in (place for place in left_the_queue if place in places):
+                    places.remove(place)
+                del places[:-_MOST_REQUESTS]
+        bookmark.read = file.tell()
 
 
 def _rows(file: BinaryIO) -> Iterator[tuple[int, Said]]:
@@ -158,15 +178,13 @@ def _opened(path: str) -> BinaryIO:
     return open(path, "rb")
 
 
-def _store(
-    connection: Connection, then: Lane, bookmarks: list[Bookmark], found: list[RequestPlace]
-) -> None:
+def _store(connection: Connection, then: Lane, read: Lane) -> None:
     lane = records.get(connection, then.id)
     # If a save or a claim came between, the next call reads these rows again.
-    if lane and lane.bookmarks == then.bookmarks:
-        for place in found:
+    if lane and (lane.bookmarks, lane.requests) == (then.bookmarks, then.requests):
+        lane.bookmarks, lane.requests = read.bookmarks, read.requests[-_MOST_REQUESTS:]
+        for place in (place for place in lane.requests if not place.number):
             place.number = lane.requests_seen = lane.requests_seen + 1
-        lane.bookmarks, lane.requests = bookmarks, (lane.requests + found)[-_MOST_REQUESTS:]
         records.save(connection, lane)
 
 

@@ -2,6 +2,7 @@
 
 import re
 import secrets
+from dataclasses import replace
 from typing import Any, Literal
 
 from sqlalchemy import Connection
@@ -116,8 +117,11 @@ async def import_(
                 return ChangedLane(**dict(summary), warnings=[UNCHANGED])
             _refuse_unless_taken(lane, file, here, relation, merge=merge)
             if relation != "same":
-                warnings.extend(_fence(lane, file, actor, origin))
+                warnings.extend(_fence(lane, actor, origin))
             what = _update(connection, lane, file, here, relation)
+            if lane.writer and lane.scopes != here.extras.scopes:
+                there = replace(actor, checkout=lane.checkout)
+                warnings.extend(ownership.require_no_overlap(connection, lane, there))
         else:
             lane = handover.new_lane(connection, actor, role, name, [])
             file, here, what = Portable(content, extras or Extras()), None, "Imported."
@@ -150,19 +154,19 @@ def _refuse_unless_taken(
         raise MuscleError("LANE_EXISTS", message, hint)
     if relation == "diverged" and not merge:
         opening = f"Lane {lane.label} and the file have both changed, so nothing was imported."
-        message = "\n  ".join([opening, *portable.differences(file, here)])
+        message = " ".join([opening, *portable.differences(file, here)])
         hint = "Add --merge to keep what both have."
         raise MuscleError("LANE_DIVERGED", message, hint, EXIT_REFUSED)
 
 
-def _fence(lane: Lane, file: Portable, actor: Actor, origin: Origin) -> list[str]:
+def _fence(lane: Lane, actor: Actor, origin: Origin) -> list[str]:
     """Release a Lane whose writer has not seen what is coming in, and return a warning."""
-    has_seen = origin == "import" and lane.is_written_by(actor.writer)
-    if has_seen and set(file.extras.scopes) == set(lane.scopes):
+    if origin == "import" and lane.is_written_by(actor.writer):
         return []
     writer, lane.from_file = lane.writer, origin
     if not writer:
         return []
+    lane.displaced = [writer, *lane.aliases]
     ownership.let_go(lane)
     lane.state = "released"
     advice = f"Take it up again with `muscle lane resume {lane.label} --claim`."
@@ -178,26 +182,30 @@ def _update(
         file.content = present
         return "Imported source notes and directives."
     history = file.history if relation == "later" else [*here.history, *file.history]
+    if relation == "diverged":
+        portable.merge(file, here, _common_ancestor(connection, lane, file))
     lane.revisions = history if file.extras.revisions or relation != "later" else []
     for key, section in file.content.sections.items():
         # Old versions are restored from the lengths of the sections, so these must only grow.
-        is_extended = section.text.startswith(present.sections[key].text) and key not in REPLACED
-        if not is_extended and (relation == "diverged" or key not in REPLACED):
+        if key not in REPLACED and not section.text.startswith(present.sections[key].text):
             added = map(checkpoint.bullet, portable.lacking(present, file.content, key))
             section.text = "\n".join(filter(None, [present.sections[key].text, *added]))
     handover.require_size(checkpoint.size(checkpoint.render(file.content)), "The checkpoint")
-    if relation == "diverged":
-        both = here.extras, file.extras
-        is_scoped = all(each.scopes for each in both)
-        file.extras.scopes = [*dict.fromkeys(both[0].scopes + both[1].scopes)] if is_scoped else []
-        file.extras.closed = all(each.closed for each in both)
-        counts = [each.unsourced for each in both if each.unsourced is not None]
-        file.extras.unsourced = max(counts, default=None)
+    lane.imported_save = str(file.content.value("updated_at") or "")[:30]
     for claim in (claim for claim in lane.claims if not claim.file):
         claim.outdated_by = claim.outdated_by or ["the Lane"]
     _take_state(lane, file)
     records.set_manifest(connection, lane, None)
     return "Imported a later version." if relation == "later" else "Merged with a file."
+
+
+def _common_ancestor(connection: Connection, lane: Lane, file: Portable) -> Portable | None:
+    """Return the latest version here that the file's Lane went through too, if there is one."""
+    theirs = set(file.history)
+    for event in records.events(connection, lane, ["version"]):
+        if event.details.get("revision") in theirs:
+            return as_portable(connection, lane, event.details["version"])
+    return None
 
 
 def _take_state(lane: Lane, file: Portable) -> None:

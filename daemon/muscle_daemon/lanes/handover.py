@@ -41,12 +41,20 @@ class ChangedLane(brief.LaneSummary):
 
 
 async def create(
-    request: Request, actor: Actor, role: str, name: str, scopes: list[str], delta: Delta
+    request: Request,
+    actor: Actor,
+    role: str,
+    name: str,
+    scopes: list[str],
+    delta: Delta,
+    *,
+    is_elsewhere: bool = False,
 ) -> ChangedLane:
+    """Start a Lane. `is_elsewhere` means that its creator is not working in its checkout yet."""
     database, workspace = request.memory(), await situation.workspace_of(request)
     first = checkpoint.blank(os.path.basename(request.project.home), role, name)
     first.change(delta.additions(first))
-    opening = await bookmarks.opening(request, actor.writer, with_last_request=False)
+    opening = [] if is_elsewhere else await bookmarks.opening(request, actor.writer)
 
     def change(connection: Connection) -> ChangedLane:
         lane = new_lane(connection, actor, role, name, scopes)
@@ -63,7 +71,9 @@ async def resume(request: Request, actor: Actor, role: str, name: str, *, claim:
     if not claim:
         found = await request.memory().read(situation.brief_of, seen, actor)
         return await _completed(request, found, seen.lane)
-    opening = await bookmarks.opening(request, actor.writer, with_last_request=True)
+    opening = await bookmarks.opening(
+        request, actor.writer, since=bookmarks.listening_since(seen.lane)
+    )
 
     def change(connection: Connection) -> LaneBrief:
         lane = records.find(connection, role, name)
@@ -76,7 +86,9 @@ async def resume(request: Request, actor: Actor, role: str, name: str, *, claim:
 
 async def claim(request: Request, actor: Actor, role: str, name: str, token: str) -> LaneBrief:
     seen = await situation.look(request, role, name)
-    opening = await bookmarks.opening(request, actor.writer, with_last_request=True)
+    opening = await bookmarks.opening(
+        request, actor.writer, since=bookmarks.listening_since(seen.lane)
+    )
 
     def change(connection: Connection) -> LaneBrief:
         lane = records.find(connection, role, name)
@@ -166,7 +178,8 @@ async def reopen(
     request: Request, actor: Actor, role: str, name: str, reason: str | None
 ) -> ChangedLane:
     database, workspace = request.memory(), await situation.workspace_of(request)
-    opening = await bookmarks.opening(request, actor.writer, with_last_request=True)
+    closed_at = bookmarks.listening_since(await database.read(records.find, role, name))
+    opening = await bookmarks.opening(request, actor.writer, since=closed_at)
 
     def change(connection: Connection) -> ChangedLane:
         lane = records.find(connection, role, name)

@@ -37,17 +37,17 @@ class Bookmark(Record):
     since: str = Field(default="", description="Rows from before this time are not the Lane's.")
     answer: int | None = None
     todos: int | None = None
-    queued: list[int] = Field(default=[], description="Requests that the agent has not got yet.")
 
 
 class RequestPlace(Record):
     """Where a transcript has a request that no source note accounts for. Its words stay there."""
 
-    number: int
+    number: int = 0
     path: str
     offset: int
     at: str
     gap: int | None = Field(default=None, description="The save that followed it, if one has.")
+    is_queued: bool = Field(default=False, description="The agent has not been given it yet.")
 
     @property
     def id(self) -> str:
@@ -107,6 +107,8 @@ class Lane(Record):
     from_file: Literal["import", "team"] | None = Field(
         default=None, description="Where its text came from, until someone here claims it."
     )
+    imported_save: str = Field(default="", description="When another clone saved it, if last.")
+    displaced: list[str] = Field(default=[], description="The writer that lost it to a file.")
 
     @property
     def label(self) -> str:
@@ -119,6 +121,10 @@ class Lane(Record):
 
     def is_written_by(self, writer: str) -> bool:
         return self.state == "active" and writer in (self.writer, *self.aliases)
+
+    def listens_to(self, session: str) -> bool:
+        """Tell whether what the user says in a session is about this Lane."""
+        return self.is_written_by(session) or session in self.displaced
 
     def covers(self, path: str) -> bool:
         """Tell whether a path is in the Lane's scope. With no scope, every path is."""

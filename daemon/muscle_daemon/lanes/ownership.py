@@ -82,7 +82,7 @@ def take(connection: Connection, lane: Lane, actor: Actor) -> list[str]:
         lane.superseded = [w for w in dict.fromkeys(earlier) if w != actor.writer][-_WRITERS_KEPT:]
         lane.writer, lane.aliases, lane.context = actor.writer, [], None
     lane.state, lane.checkout, lane.active_at = "active", actor.checkout, time.time()
-    lane.from_file = None
+    lane.from_file, lane.displaced = None, []
     return warnings
 
 

@@ -3,9 +3,11 @@
 The line is a comment in the last section, so the front matter and headings stay as MUSE has them.
 """
 
+import functools
 import json
 import re
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
@@ -120,21 +122,55 @@ def lacking(content: Checkpoint, other: Checkpoint, key: str) -> list[str]:
     return missing
 
 
+def merge(file: Portable, here: Portable, ancestor: Portable | None) -> None:
+    """Settle in `file` the parts that a save replaces: the side that changed one wins.
+
+    Where both did, or nothing tells which did, both are kept.
+    """
+
+    def winner(part: Callable[[Portable], object]) -> Portable | None:
+        if part(here) == part(file) or (ancestor and part(ancestor) == part(here)):
+            return file
+        return here if ancestor and part(ancestor) == part(file) else None
+
+    for key in REPLACED:
+        section = file.content.sections[key]
+        if side := winner(functools.partial(_items, key=key)):
+            section.text = side.content.sections[key].text
+            continue
+        ours, theirs = here.content.items(key), lacking(here.content, file.content, key)
+        if key == "next_action" and ours and theirs:
+            ours = [f"One clone said: {item}" for item in ours]
+            theirs = [f"Another said: {item}" for item in theirs]
+        section.text = "\n".join(map(checkpoint.bullet, ours + theirs))
+    both = here.extras, file.extras
+    side = winner(lambda each: sorted(each.extras.scopes))
+    scopes = side.extras.scopes if side else both[0].scopes + both[1].scopes
+    file.extras.scopes = list(dict.fromkeys(scopes))
+    file.extras.closed = all(each.closed for each in both)
+    counts = [each.unsourced for each in both if each.unsourced is not None]
+    file.extras.unsourced = max(counts, default=None)
+
+
 def differences(file: Portable, here: Portable) -> list[str]:
-    lines = []
+    """Say in a sentence for each side what only that side has."""
+    sentences = []
     for name, one, other in (("Only here", here, file), ("Only in the file", file, here)):
         rows = [
-            f"{heading}: {one_line(item, 160)}"
+            f'{heading} "{one_line(item, 160)}"'
             for key, heading in HEADINGS.items()
             for item in lacking(other.content, one.content, key)
         ]
-        scopes = [each for each in one.extras.scopes if each not in other.extras.scopes]
-        rows += [f"Scope: {one_line(', '.join(scopes), 160)}"] if scopes else []
-        rows += ["It is closed"] if one.extras.closed and not other.extras.closed else []
-        lines += [f"{name}: {row}" for row in rows[:_MOST_DIFFERENCES]]
+        rows += [f"scope `{s}`" for s in one.extras.scopes if s not in other.extras.scopes]
+        rows += ["it is closed"] if one.extras.closed and not other.extras.closed else []
         if len(rows) > _MOST_DIFFERENCES:
-            lines.append(f"{name}: {len(rows) - _MOST_DIFFERENCES:,} more items")
-    return lines
+            rows[_MOST_DIFFERENCES:] = [f"and {len(rows) - _MOST_DIFFERENCES:,} more"]
+        sentences += [f"{name}: {'; '.join(rows)}."] if rows else []
+    return sentences
+
+
+def _items(lane: Portable, key: str) -> list[str]:
+    return lane.content.items(key)
 
 
 def _descends(child: Portable, parent: Portable) -> bool:

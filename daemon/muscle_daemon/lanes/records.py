@@ -100,7 +100,7 @@ def add_version(
         lane.revisions = [*lane.revisions, content][-MOST_REVISIONS:]
     lane.branch = branch if isinstance(branch := checkpoint.value("branch"), str) else None
     texts = {key: section.text for key, section in checkpoint.sections.items()}
-    details |= {"version": lane.version, "header": checkpoint.header}
+    details |= {"version": lane.version, "header": checkpoint.header, "revision": content}
     details |= {
         "scopes": lane.scopes,
         "closed": lane.state == "closed",

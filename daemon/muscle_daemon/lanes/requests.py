@@ -13,6 +13,7 @@ from muscle_daemon.hosts import dialogue
 from muscle_daemon.lanes.bookmarks import said_at
 from muscle_daemon.lanes.deltas import Delta
 from muscle_daemon.lanes.lane import Lane, RequestPlace, SourceGap
+from muscle_daemon.system.masking import mask_told
 
 Mask = Callable[[str], str]
 
@@ -29,12 +30,11 @@ _CITATION = re.compile(r"(?s)((?:R\d{1,9}(?:, ?| )?)+)(?::(.*))?")
 
 
 class Quote(Record):
-    id: str | None = Field(
-        description="What `lane save --source` cites. Null if the agent never got the request."
-    )
+    id: str = Field(description="What `lane save --source` cites.")
     at: str
     text: str
     gap: int | None = Field(default=None, description="The save that followed it, if one has.")
+    delivered: bool = Field(default=True, description="False if the agent was never given it.")
 
 
 class Conversation(Record):
@@ -48,6 +48,10 @@ class Conversation(Record):
     last_answer: str | None = None
     answered: bool = Field(default=False, description="Whether it came after the last request.")
     todos: list[str] = Field(default=[], description="What is open on the agent's to-do list.")
+    outdated: bool = Field(
+        default=False,
+        description="Whether another clone saved after some of them. Then ask which holds.",
+    )
     earlier: list[str] = Field(
         default=[], description="The ids of the latest requests in source gaps, not quoted here."
     )
@@ -56,31 +60,27 @@ class Conversation(Record):
 def conversation(lane: Lane, prompts: int, masked: Mask) -> Conversation:
     """Quote what was said since the last save, after which hooks saw `prompts` requests."""
     places = [place for place in lane.requests if place.gap is None]
-    whole = quotes(lane, places[-_MOST_QUOTED:], masked)
+    whole = quotes(places[-_MOST_QUOTED:], masked)
     texts = fitted([quote.text for quote in whole], _ROOM)
     found = Conversation(
         requests=[q.model_copy(update={"text": t}) for q, t in zip(whole, texts, strict=True)],
         missing=why_missing(lane, places[-_MOST_QUOTED:], whole, prompts),
         earlier=[place.id for place in lane.requests if place.gap][-_MOST_QUOTED:],
     )
+    found.outdated = any(quote.at[:19] <= lane.imported_save[:19] for quote in whole if quote.at)
     found.cut = len(places) > _MOST_QUOTED or found.requests != whole
     for bookmark in lane.bookmarks:
         if answer := said_at(bookmark.path, bookmark.answer):
             found.last_answer = _shown(answer.text, masked, _ANSWER)
-            found.answered = all(quote.at <= answer.at for quote in whole)
+            found.answered = all(quote.at <= answer.at and quote.delivered for quote in whole)
         listed = said_at(bookmark.path, bookmark.todos)
         todos = listed.text.splitlines() if listed else dialogue.open_tasks(bookmark.path)
         found.todos = [_shown(todo, masked, 200) for todo in todos[:_MOST_TODOS]] or found.todos
     return found
 
 
-def quotes(lane: Lane, places: Sequence[RequestPlace], masked: Mask) -> list[Quote]:
-    """Read these requests, and then those that were typed while the agent was busy."""
-    found = [quote for place in places if (quote := _quote(place, masked))]
-    for bookmark in lane.bookmarks:
-        for said in filter(None, (said_at(bookmark.path, at) for at in bookmark.queued)):
-            found.append(Quote(id=None, at=said.at, text=_shown(said.text, masked, WHOLE)))
-    return found
+def quotes(places: Sequence[RequestPlace], masked: Mask) -> list[Quote]:
+    return [quote for place in places if (quote := _quote(place, masked))]
 
 
 def why_missing(
@@ -148,7 +148,10 @@ def account_for(lane: Lane, delta: Delta, covered: set[int], prompts: int) -> No
     A source note in the writer's own words accounts for every request since the last save.
     """
     left = [p for p in lane.requests if p.id not in delta.cited and p.gap not in covered]
-    unsaved = [place for place in left if place.gap is None]
+    # A writer cannot account for a request that is still waiting to reach it.
+    own = {each.path for each in lane.bookmarks if lane.is_written_by(each.session)}
+    waiting = [place for place in left if place.is_queued and place.path in own]
+    unsaved = [place for place in left if place.gap is None and place not in waiting]
     gaps = [gap for gap in lane.gaps if gap.version not in covered]
     for gap in [*gaps]:
         if cited := sum(p.gap == gap.version and p.id in delta.cited for p in lane.requests):
@@ -161,19 +164,20 @@ def account_for(lane: Lane, delta: Delta, covered: set[int], prompts: int) -> No
         gaps.append(SourceGap(version=lane.version + 1, requests=number))
         for place in unsaved:
             place.gap = lane.version + 1
-    lane.gaps, lane.requests = gaps, [place for place in left if place.gap is not None]
+    lane.gaps, lane.requests = gaps, [place for place in left if place.gap or place in waiting]
 
 
 def _quote(place: RequestPlace, masked: Mask) -> Quote | None:
     said = said_at(place.path, place.offset)
-    if not said or (said.kind, said.at) != ("request", place.at):
+    if not said or said.kind not in ("request", "queued") or said.at != place.at:
         return None
-    return Quote(id=place.id, at=said.at, text=_shown(said.text, masked, WHOLE), gap=place.gap)
+    text = _shown(said.text, masked, WHOLE)
+    return Quote(id=place.id, at=said.at, text=text, gap=place.gap, delivered=not place.is_queued)
 
 
 def _shown(text: str, masked: Mask, limit: int) -> str:
     # Masking comes first, since half of a secret would not be recognised.
-    return plain(_ends(masked(_ends(text, _MOST_MASKED)), limit), 6 * limit)
+    return plain(_ends(mask_told(masked(_ends(text, _MOST_MASKED))), limit), 6 * limit)
 
 
 def _ends(text: str, limit: int) -> str:

@@ -72,7 +72,7 @@ async def open_requests(request: Request, role: str, name: str, limit: int) -> L
     lane = await database.read(records.find, role, name)
     prompts = await database.read(records.count, lane, "request", lane.saved_event)
     places = lane.requests[-limit:]
-    quotes = await anyio.to_thread.run_sync(requests.quotes, lane, places, request.masked)
+    quotes = await anyio.to_thread.run_sync(requests.quotes, places, request.masked)
     left_out = len(lane.requests) - len(places)
     warnings = [requests.why_missing(lane, places, quotes, prompts - left_out)]
     if left_out:

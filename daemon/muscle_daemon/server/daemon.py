@@ -223,8 +223,7 @@ class _Daemon:
         runner = self._services.runner
         if self._released_at < runner.last_active < time.monotonic() - 1 and not runner.active():
             self._released_at = time.monotonic()
-            with contextlib.suppress(MuscleError):  # The next request reports a broken database.
-                await self._database.shrink()
+            await self._database.shrink()
             release_memory()
 
     async def _tidy_when_due(self) -> None:

@@ -77,7 +77,7 @@ class Database:
     async def shrink(self) -> None:
         """Free the pages that SQLite keeps in memory, which it can read from the file again."""
         for thread in (self._reader, self._writer):
-            await thread.run(lambda connection: connection.exec_driver_sql("PRAGMA shrink_memory"))
+            await thread.shrink()
 
     def close(self) -> None:
         # The last connection to close folds the log into the database, and a reader cannot.
@@ -104,6 +104,14 @@ class _ConnectionThread:
         self, work: Callable[[Connection], T], after: Callable[[], None] = lambda: None
     ) -> T:
         return await asyncio.wrap_future(self._thread.submit(self._transact, work, after))
+
+    async def shrink(self) -> None:
+        def free_pages() -> None:
+            # This goes past SQLAlchemy, whose transaction would wait for other writers.
+            if self._connection and (raw := self._connection.connection.driver_connection):
+                raw.execute("PRAGMA shrink_memory")
+
+        await asyncio.wrap_future(self._thread.submit(free_pages))
 
     def close(self) -> None:
         self._thread.submit(self._disconnect)

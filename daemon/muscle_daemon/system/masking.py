@@ -11,6 +11,12 @@ MASK = "[MASKED]"
 _SECRET_VARIABLE = re.compile(r"(?i)(key|token|secret|password|passwd)$")
 _SHORTEST_REPEAT = 8
 _SHORTENED = re.compile(r"(?<=['\"])([^\s'\"]{8,200})\.\.\.([^\s'\"]{8,200})(?=['\"])")
+_TOLD = re.compile(
+    r"(?i)(\b(?:pass(?:word|phrase|code)|pwd?|secret|token|key)\b(?: for \S{1,60})?"
+    r"(?: (?:is|was|to)(?: now)?)?[ :=]{1,4}[\"'`]?)"
+    r"(?=[^\s\"'`]{0,200}\d)(?=[^\s\"'`]{0,200}[a-z])(?![\w./-]{1,200}\.[a-z]{1,4}\b)"
+    r"[^\s\"'`]{7,200}[^\s\"'`,.;)]"
+)
 
 
 class Masked(NamedTuple):
@@ -48,6 +54,11 @@ def _hide(text: str, values: Collection[str]) -> str:
 
 def mask(text: str, known: Iterable[str] = ()) -> str:
     return mask_source(text, known).text
+
+
+def mask_told(text: str) -> str:
+    """Mask a secret that someone gives in a sentence, as in "the password is s3same99"."""
+    return _TOLD.sub(rf"\1{MASK}", text)
 
 
 def mask_each(texts: Sequence[str], known: Collection[str] = ()) -> list[str]:

@@ -70,12 +70,20 @@ def test_a_diverged_lane_is_refused_until_merged(project, lane, other, ours):
     do(other, "save", "--completed", "Tax", "--next", "Ship")
     before, error = whole(project), send(other, project, status=4)
     assert error["code"] == "LANE_DIVERGED" and whole(project) == before
-    assert re.search(rf"Only here: [\w ]+: {ours[1]}", error["message"])
-    assert "Only in the file: Completed: Tax" in error["message"]
+    assert re.search(rf"Only here: [\w ]+ .{ours[1]}", error["message"])
+    assert 'Only in the file: Completed "Tax"' in error["message"]
     send(other, project, "--merge")
     assert all(words in str(whole(project)) for words in (ours[1], "Tax", "Ship"))
     send(project, other)
     assert whole(other) == whole(project)
+
+
+def test_a_merge_does_not_bring_back_what_one_side_replaced(project, lane, other):
+    lane("save", "--completed", "Fees")
+    do(other, "save", "--next", "Ship")
+    do(other, "scope", "--scope", "lib")
+    merged = send(other, project, "--merge")
+    assert (merged["scopes"], lane("show")["checkpoint"]["next_action"]) == (["lib"], ["Ship"])
 
 
 def test_an_export_keeps_to_the_format_and_takes_what_muse_adds(project, lane, other):

@@ -170,6 +170,7 @@ async def _of_lanes(call: HookCall, lanes: list[Lane]) -> str:
     is_late = call.conversation.lanes_untold and call.heard and not call.event.agent
     parts = [
         await lane_news.new_directives(call, lanes),
+        await lane_news.displaced(call, lanes),
         lane_news.out_of_scope(call, lanes),
         await lane_news.new_overlaps(call, lanes),
         await lane_briefing.introduce(call) if is_late else "",

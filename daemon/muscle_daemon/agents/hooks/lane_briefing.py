@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import anyio
 from sqlalchemy import Connection
 
-from muscle_daemon.agents.hooks import messages
+from muscle_daemon.agents.hooks import conversations, messages
 from muscle_daemon.agents.hooks.lane_guard import open_lanes, own_lanes
 from muscle_daemon.agents.hooks.state import HookCall
 from muscle_daemon.domain.text import digest, shown_path
@@ -18,7 +18,7 @@ from muscle_daemon.workspace.manifest import Manifest
 _FULL_PERCENT = 80
 _LATEST = 5
 _NAMED = 8
-_QUOTED = 10
+_QUOTED = 15
 _QUOTED_BYTES = 1500
 _WORKSPACE_SECONDS = 0.4
 
@@ -106,7 +106,8 @@ async def _offer(call: HookCall, lane: Lane, workspace: Manifest | None, why: st
     opening += f" that fits here: {why}." if why else " in this checkout."
     if workspace and lane.branch and workspace.branch != lane.branch:
         opening += f" It was last worked on in another branch, {escaping.code(lane.branch, 60)}."
-    if lane.writer and not actor.finds_idle(lane):
+    writer = await request.database.read(conversations.load, conversations.id_of(lane.writer or ""))
+    if writer and not writer.ended and not actor.finds_idle(lane):
         opening += " Its writer was active lately, and may still be."
     step = f"read `muscle lane resume {label}` and claim it"
     if workspace:
@@ -136,7 +137,8 @@ async def _said(call: HookCall, lane: Lane, room: int = _QUOTED_BYTES) -> list[s
     width = max(len("".join(whole).encode()) / max(len("".join(whole)), 1), 1)
     texts = requests.fitted(whole, int(room / width))
     for quote, text in zip(quotes, texts, strict=True):
-        lines.append(f'  {quote.id or "Not yet delivered"}: "{escaping.own_line(text, room)}"')
+        name = quote.id if quote.delivered else f"{quote.id}, which the agent never got"
+        lines.append(f'  {name}: "{escaping.own_line(text, room)}"')
     if said.last_answer and not escaping.takes_over(said.last_answer):
         when = "" if said.answered else ", from before the last request"
         lines.append(
@@ -146,12 +148,21 @@ async def _said(call: HookCall, lane: Lane, room: int = _QUOTED_BYTES) -> list[s
         lines.append(f"- Its open to-do list: {escaping.line('; '.join(todos), room // 6)}")
     call.unrecorded += lines
     if quotes:
-        is_cut = said.cut or texts != whole or len(quotes) < len(said.requests)
-        rest = f" (`muscle lane requests {lane.label}` has them whole)" if is_cut else ""
-        lines.insert(0, f"- The user said this after the last save, which it overrules{rest}:")
+        opening = "The user said this after the last save, which it overrules"
+        if said.outdated:
+            opening = "The user said this here. Another clone has saved since; if they differ, ask"
+        if left_out := max(sum(place.gap is None for place in lane.requests) - _QUOTED, 0):
+            opening += f". {left_out:,} earlier requests are left out"
+        if left_out or said.cut or texts != whole:
+            opening += f"; read them all with `muscle lane requests {lane.label}`"
+        lines.insert(0, f"- {opening}:")
     if said.earlier:
         lines.append(f"- Its saves may lack earlier requests: `muscle lane requests {lane.label}`.")
-    return lines + ([f"- {escaping.own_line(said.missing, 600)}"] if said.missing else [])
+    # A host writes a prompt to its transcript only after the prompt's hook.
+    is_too_early = call.event.moment == "prompt" and lane.is_written_by(call.event.session)
+    if said.missing and not is_too_early:
+        lines.append(f"- {escaping.own_line(said.missing, 600)}")
+    return lines
 
 
 def _text(lane: Lane, text: str, limit: int) -> str:

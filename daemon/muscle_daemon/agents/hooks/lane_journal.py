@@ -20,20 +20,22 @@ _CATCH_UP_BYTES = 256 * 1024
 async def record(call: HookCall, lanes: Sequence[Lane]) -> None:
     """Add a hook's event to the journals of `lanes`, which are those that the session writes."""
     event, entries = call.event, list[JournalEntry]()
+    checkout = shown_path(call.request.project.checkout)
+    here = [lane for lane in lanes if lane.checkout == checkout]
     if event.moment == "after_edit":
         paths = lane_guard.touched(call)
         entries = [
             (lane.id, "edit", path, {})
-            for lane in lanes
+            for lane in here
             for path in paths
-            if lane.covers(path) or len(lanes) == 1
+            if lane.covers(path) or len(here) == 1
         ]
     elif event.moment == "prompt":
-        entries = [(lane.id, "request", "A request from the user.", {}) for lane in lanes]
+        entries = [(lane.id, "request", "A request from the user.", {}) for lane in here]
     elif event.moment == "command" and (check := commands.check_in(event.command)):
         details = {"outcome": await test_runs.outcome(call, check)}
         command = one_line(call.request.masked(event.command[:2000]), 200)
-        entries = [(lane.id, "check", command, details) for lane in lanes]
+        entries = [(lane.id, "check", command, details) for lane in here]
     elif event.moment == "compact":
         entries = [await _snapshot(call.request, lane) for lane in lanes]
     changes = {}

@@ -11,7 +11,7 @@ from muscle_daemon.agents.hooks import lane_guard, messages
 from muscle_daemon.agents.hooks.state import HookCall
 from muscle_daemon.domain.text import digest, shown_path
 from muscle_daemon.fixes.comparison import shown_names
-from muscle_daemon.lanes import directives, overlaps
+from muscle_daemon.lanes import directives, overlaps, shared
 from muscle_daemon.lanes.directives import Directive
 from muscle_daemon.lanes.lane import Lane
 from muscle_daemon.publishing import escaping
@@ -56,6 +56,21 @@ async def new_directives(call: HookCall, lanes: Sequence[Lane]) -> str:
         lines.append(f"When it is done, run `muscle directives done {each.id}`.")
         for lane in untold:
             await database.write(directives.receive, lane.role, lane.label, [each.id])
+    return messages.labelled(lines) if lines else ""
+
+
+async def displaced(call: HookCall, lanes: Sequence[Lane]) -> str:
+    """Tell a writer that its Lane has taken a later version from a file, as after a `git pull`."""
+    if not call.heard or call.event.agent:
+        return ""
+    if lanes and call.event.moment in ("prompt", "command"):
+        await shared.follow(call.request)
+    lines = [
+        f"Lane {lane.label} has a later version from another clone, so it is no longer yours. "
+        f"Before you go on, run `muscle lane resume {lane.label} --claim` and read what changed."
+        for lane in await lane_guard.open_lanes(call)
+        if call.event.session in lane.displaced and _is_news(call, lane.id, lane.version)
+    ]
     return messages.labelled(lines) if lines else ""
 
 

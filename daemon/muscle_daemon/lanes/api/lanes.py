@@ -45,7 +45,7 @@ from muscle_daemon.runtime.request import Request
 
 def _name(text: str) -> str:
     if not re.fullmatch(checkpoint.NAME, text := re.sub(r"(?i)^lane\s+", "", text.strip())):
-        allowed = "up to 32 letters, digits, `_` and `-`"
+        allowed = "up to 32 ASCII letters, digits, `_` and `-`"
         raise ValueError(f"it should be {allowed}, the first a letter or digit")
     return text
 
@@ -115,7 +115,9 @@ async def create(request: Request, params: CreateParams) -> ChangedLane:
                 raise MuscleError("TOO_LARGE", f"{excess}. Nothing was stored.", "Say less.")
             there, warnings = await worktrees.add(request, role, name)
         actor = situation.actor_of(there, params.writer)
-        result = await handover.create(there, actor, role, name, scopes, delta)
+        result = await handover.create(
+            there, actor, role, name, scopes, delta, is_elsewhere=params.worktree
+        )
         result.warnings += warnings
         result.new_worktree = params.worktree
         return result
