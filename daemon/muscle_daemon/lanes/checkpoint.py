@@ -6,13 +6,14 @@ The exceptions are line endings, spaces after `---` and the case of headings, wh
 import contextlib
 import json
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from muscle_client.wire.errors import MuscleError
 from muscle_daemon.domain.encoding import parse_untrusted_json
 from muscle_daemon.domain.record import Record
-from muscle_daemon.domain.text import one_line
+from muscle_daemon.domain.text import one_line, squeeze
 
 LIMIT = 256 * 1024
 HEADINGS = {
@@ -99,6 +100,11 @@ def for_export(checkpoint: Checkpoint) -> Checkpoint:
 def bullet(text: str) -> str:
     """Format text as a list item, indenting later lines so none can pass for a heading or item."""
     return "- " + text.strip().replace("\n", "\n  ")
+
+
+def comparable(item: str) -> str:
+    """Reduce an item to what stays the same however an editor saves its spaces and accents."""
+    return unicodedata.normalize("NFC", squeeze(item))
 
 
 def size(text: str) -> int:

@@ -16,9 +16,9 @@ from pydantic import ConfigDict, Field, ValidationError
 from muscle_client.wire.errors import MuscleError
 from muscle_daemon.domain.encoding import parse_untrusted_json
 from muscle_daemon.domain.record import Record
-from muscle_daemon.domain.text import one_line, squeeze
+from muscle_daemon.domain.text import one_line
 from muscle_daemon.lanes import checkpoint, records
-from muscle_daemon.lanes.checkpoint import HEADINGS, REPLACED, Checkpoint
+from muscle_daemon.lanes.checkpoint import HEADINGS, REPLACED, Checkpoint, comparable
 
 MOST_NOTES = 200
 MOST_DIRECTIVES = 50
@@ -114,10 +114,10 @@ def lacking(content: Checkpoint, other: Checkpoint, key: str) -> list[str]:
     """List the items that `other` has in a section and `content` has not."""
     if content.sections[key].text.startswith(other.sections[key].text) and key not in REPLACED:
         return []
-    have, missing = Counter(map(squeeze, content.items(key))), []
+    have, missing = Counter(map(comparable, content.items(key))), []
     for item in other.items(key):
-        have[squeeze(item)] -= 1
-        if have[squeeze(item)] < 0:
+        have[comparable(item)] -= 1
+        if have[comparable(item)] < 0:
             missing.append(item)
     return missing
 

@@ -7,8 +7,8 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, update
 
 from muscle_client.wire.errors import MuscleError
-from muscle_daemon.domain.text import digest, now, one_line, squeeze
-from muscle_daemon.lanes.checkpoint import HEADINGS, REPLACED, Checkpoint
+from muscle_daemon.domain.text import digest, now, one_line
+from muscle_daemon.lanes.checkpoint import HEADINGS, REPLACED, Checkpoint, comparable
 from muscle_daemon.lanes.lane import EventKind, Lane, LaneEvent, id_of
 from muscle_daemon.store import rows
 from muscle_daemon.store.tables import lane_contents, lane_events, lanes
@@ -78,7 +78,7 @@ def edited(connection: Connection, lane: Lane) -> set[str]:
 
 def revision(checkpoint: Checkpoint, scopes: Collection[str], *, is_closed: bool) -> str:
     """Return a digest of what a Lane says, which is the same in every clone that agrees."""
-    items = [sorted(map(squeeze, checkpoint.items(key))) for key in HEADINGS]
+    items = [sorted(map(comparable, checkpoint.items(key))) for key in HEADINGS]
     return digest(items, sorted(scopes), is_closed)[:8]
 
 
