@@ -157,8 +157,24 @@ def test_the_command_line_imports_nothing_heavy():
     assert not loaded & {"rich", "pydantic", "anyio", "httpx", "sqlalchemy", "muscle_daemon"}
 
 
-def test_help_leads_with_five_commands_and_files_every_other_once(uninitialised):
-    root, text = build_root(), uninitialised.run("--help").stdout
+def test_help_is_short_and_says_how_to_see_the_rest(uninitialised):
+    text = uninitialised.run("--help").stdout
+    assert len(re.findall(r"(?m)^  [a-z]", text)) == 12 and len(text.splitlines()) <= 45
+    assert "`muscle --help-all`" in text
+
+
+def test_help_all_leads_with_five_commands_and_files_every_other_once(uninitialised):
+    root, text = build_root(), uninitialised.run("--help-all").stdout
     listed = re.findall(r"(?m)^  ([a-z][a-z-]+)(?:  |$)", text)
     assert sorted(listed) == root.list_commands(None)
     assert listed[:5] == ["review", "init", "tui", "learn", "plugin"]
+
+
+def test_jobs_has_plain_names_for_the_older_commands(project):
+    project.write("a.py", "print(missing)\n")
+    job = project.json("review", "--shadow")["job_id"]
+    assert project.json("jobs", "list", "--wait") == project.json("probe")
+    shown = project.run("jobs", "show", job).stdout
+    assert "missing" in shown and shown == project.run("diagnosis", "-j", job).stdout
+    assert project.run("jobs", "show", "--format", "github").stdout.startswith("::")
+    assert project.json("jobs", "cancel", job)["cancelled"] is False

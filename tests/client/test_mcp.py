@@ -22,7 +22,7 @@ USERS_OWN += tuple(
     optimize.import optimize.undo skills.add skills.install skills.remove skills.uninstall
     """.split()  # noqa: SIM905
 )
-USERS_GROUPS = ("pr.", "settings.", "plugin.", "git-hooks.", "daemon.")
+USERS_GROUPS = ("lane.share", "pr.", "settings.", "plugin.", "git-hooks.", "daemon.")
 
 
 def test_an_agent_sets_up_a_project_and_feeds_its_memory(uninitialised, connect):

@@ -66,7 +66,7 @@ def test_its_database_reads_as_it_did_and_can_be_worked_on(release, project):
             now = client.call(method, **params)
             if method == "lane.export":  # Its last line carries the scope, which 0.1.0 lost.
                 now["markdown"], extras = now["markdown"].split("<!-- muscle: ")
-                assert '"scopes": ["src/**"]' in extras
+                assert json.dumps(client.call("lane.show", **params)["scopes"]) in extras
             assert stored.narrowed(now, then) == then, (method, params)
         assert client.call("findings.list", state="all", search="inverted")["findings"]
     assert project.json("lane", "resume", "qa", "B", "--claim")["directives"]

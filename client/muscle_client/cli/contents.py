@@ -1,4 +1,11 @@
-"""The headings of `muscle --help`, and the commands that are listed under each."""
+"""The headings of `muscle --help` and `--help-all`, and the commands listed under each."""
+
+EVERY_DAY = {
+    "Set up": "init plugin status doctor",
+    "Find and fix": "review findings verify tui",
+    "Remember": "learn rules notes",
+    "Hand work over": "lane",
+}
 
 CONTENTS = {
     "Start here": "review init tui learn plugin",
@@ -6,7 +13,7 @@ CONTENTS = {
     "Memory": "rules why notes memory skills agents optimize-host-docs dashboard",
     "Working with agents": "lane directives foresight route pack exec filters discover",
     "Generating code": "run history kb improve",
-    "Jobs": "probe diagnosis abort resume tasks",
+    "Jobs": "jobs resume tasks probe diagnosis abort",
     "Models and cost": "model cost savings optimize cache long-eval",
     "Editors and other programs": "lsp mcp git-hooks completion",
     "This project": "status doctor settings trust untrust enable disable backups audit daemon "

@@ -16,13 +16,13 @@ _PARAM = r"`(\w+)(?:\.[^`]*)?`(?:: (?:Input|String|List)(?= should)|(?=: | holds
 
 INSTEAD = {
     "bye": "lane close",
-    "cancel": "abort",
+    "cancel": "jobs cancel",
     "config": "settings",
     "fix": "review --mode auto-fix",
     "help": "--help",
     "pressure": "review --mode pressure",
     "rescue": "lifeline",
-    "result": "diagnosis",
+    "result": "jobs show",
     "save": "lane save",
     "setup": "init",
     "version": "--version",

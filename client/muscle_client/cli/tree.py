@@ -7,13 +7,15 @@ import click
 
 from muscle_client import catalog
 from muscle_client.cli import invoke, output, refusals
-from muscle_client.cli.contents import CONTENTS
+from muscle_client.cli.contents import CONTENTS, EVERY_DAY
 from muscle_client.wire.errors import MuscleError
 from muscle_client.wire.version import LOCAL_COMMANDS, VERSION
 
 _HELP = """Review code, prove fixes, and keep a project from making a mistake twice.
 
 `muscle COMMAND --help` has a command's options. Most take --json."""
+_THE_REST = "`muscle --help-all` lists every command."
+_SHOW_A_JOB = ("diagnosis", "jobs.show")
 _TYPES: dict[str, click.ParamType[Any]] = {"integer": click.INT, "number": click.FLOAT}
 
 
@@ -103,16 +105,35 @@ class _CommandWithVerbs(_CatalogGroup):
 
 class _Root(_CatalogGroup):
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for heading, names in CONTENTS.items():
+        shows_all = ctx.meta.get("help_all", False)
+        for heading, names in (CONTENTS if shows_all else EVERY_DAY).items():
             commands = filter(None, (self.get_command(ctx, name) for name in names.split()))
             rows = [(f"{each.name:10}", each.get_short_help_str(200)) for each in commands]
             with formatter.section(heading):
                 formatter.write_dl(rows, col_max=10)
+        if not shows_all:
+            formatter.write_paragraph()
+            formatter.write_text(_THE_REST)
+
+
+def _show_all(ctx: click.Context, param: click.Parameter, is_asked_for: bool) -> None:
+    if is_asked_for and not ctx.resilient_parsing:
+        ctx.meta["help_all"] = True
+        click.echo(ctx.get_help())
+        ctx.exit()
 
 
 def build_root() -> click.Group:
     settings = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
-    root = _Root("muscle", help=_HELP, context_settings=settings)
+    help_all = click.Option(
+        ["--help-all"],
+        is_flag=True,
+        is_eager=True,
+        expose_value=False,
+        callback=_show_all,
+        help="List every command and exit.",
+    )
+    root = _Root("muscle", help=_HELP, context_settings=settings, params=[help_all])
     return click.version_option(VERSION, message="muscle %(version)s")(root)
 
 
@@ -121,8 +142,8 @@ def _command(name: str, entry: dict[str, Any]) -> click.Command:
     short = all("-f" not in param.opts for param in params)
     taken = any(param.name == "output" for param in params)
     flags = ("--output-file", "-O") if taken else ("--output", "-o")
-    to_file = flags if entry["job"] or name in ("diagnosis", "lane.export") else ()
-    params += output.options(to_file=to_file, short=short, for_ci=name in ("review", "diagnosis"))
+    to_file = flags if entry["job"] or name in (*_SHOW_A_JOB, "lane.export") else ()
+    params += output.options(to_file=to_file, short=short, for_ci=name in ("review", *_SHOW_A_JOB))
     params += [_retired(key, advice) for key, advice in entry["retired"].items() if "=" not in key]
     positional = [option for option in entry["options"] if option.get("positional")]
     arguments = [f"{refusals.spelling(option)}: {option['help']}" for option in positional]

@@ -59,6 +59,7 @@ _THROUGH_COMMAND = {
     "findings.": "confirm fix reopen show",
     "fixes.": "apply list show undo",
     "improve.": "clear export import prompt report",
+    "jobs.": "cancel list show",
     "kb.": "clear export import knowledge-add list stats",
     "lane.": "close continue export history import list release reopen requests scope show",
     "long-eval.": "replay reports show",

@@ -28,7 +28,17 @@ __all__ = ["PASSIVE_METHODS", "call", "replay_saved_events"]
 PASSIVE_METHODS = ("daemon.status", "changes.follow")
 """The methods that only observe: they neither keep the daemon alive nor start any work."""
 
-_WITHOUT_MEMORY = ("job.", "probe", "abort", "tasks.", "settings.", "init", "uninstall", "doctor")
+_WITHOUT_MEMORY = (
+    "job.",
+    "jobs.",
+    "probe",
+    "abort",
+    "tasks.",
+    "settings.",
+    "init",
+    "uninstall",
+    "doctor",
+)
 _HOOK_WORK_SECONDS = 2
 _LOG = logging.getLogger(__name__)
 
@@ -72,7 +82,7 @@ async def call(services: Services, name: str, raw: Mapping[str, Any]) -> dict[st
         await services.background.finished(_HOOK_WORK_SECONDS, needed_by=name)
         if not name.startswith(_WITHOUT_MEMORY):
             await sync.follow(request, with_dismissals=name != "review")
-    if caller is not None and not is_a_hook and name != "abort":
+    if caller is not None and not is_a_hook and name not in ("abort", "jobs.cancel"):
         await _start_waiting_jobs(request)
     result = await handle(request, declared, checked)
     if isinstance(result, Plan):

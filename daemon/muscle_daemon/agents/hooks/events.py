@@ -47,7 +47,7 @@ _SAYS_FIX = re.compile(r"(?i)\b(fix(e[sd]|ing)?|bugs?|crash\w*|regression|broken
 # Prefixes of the methods that must wait for each kind of background work that a hook starts.
 _EVERY_METHOD = ("",)
 _JOURNAL_READERS = ("lane.", "overview", "check", "verify")
-_JOB_READERS = ("probe", "diagnosis", "abort", "job.", "status", "overview", "doctor")
+_JOB_READERS = ("probe", "diagnosis", "abort", "job.", "jobs.", "status", "overview", "doctor")
 _ANSWERS_KEPT = 500
 _MOST_UNDELIVERED = 5
 _UNRECORDED = "  (A line from the transcript, which is not stored.)"

@@ -108,7 +108,7 @@ async def diagnosis(request: Request, params: DiagnosisParams) -> Diagnosis:
 
 class OneJob(Params):
     job_id: str = option(
-        ..., "The job, as `muscle probe` lists it.", metavar="ID", positional=True, flags="-j"
+        ..., "The job, as `muscle jobs list` shows it.", metavar="ID", positional=True, flags="-j"
     )
 
 
@@ -126,6 +126,37 @@ async def abort(request: Request, params: OneJob) -> Aborted:
     await runner.cancel(job)
     runner.collect(job)
     return Aborted(job=view(job), cancelled=was_open and job.state == "cancelled")
+
+
+@operation("jobs.list", effect="read")
+async def list_(request: Request, params: ProbeParams) -> Jobs:
+    """List jobs and their states, newest first. `muscle probe` does the same."""
+    return await probe(request, params)
+
+
+class ShowJobParams(Params):
+    job_id: str | None = option(
+        None,
+        "By default, the background job that ended last, else any.",
+        metavar="ID",
+        positional=True,
+        flags="-j",
+    )
+
+
+@operation("jobs.show", effect="read")
+async def show(request: Request, params: ShowJobParams) -> Diagnosis:
+    """Show the result of a job that has ended. `muscle diagnosis` does the same.
+
+    The exit code is the job's own, or 3 if it has no result.
+    """
+    return await diagnosis(request, DiagnosisParams(job_id=params.job_id))
+
+
+@operation("jobs.cancel", effect="record")
+async def cancel(request: Request, params: OneJob) -> Aborted:
+    """Cancel a job, and end every program that it started. `muscle abort` does the same."""
+    return await abort(request, params)
 
 
 class ResumeJobParams(OneJob, UsesModel):
