@@ -3,18 +3,28 @@
 import functools
 import os
 from collections.abc import Sequence
-from typing import Literal
 
 import anyio
-from pydantic import Field
 
-from muscle_client.wire.errors import EXIT_REFUSED, MuscleError
+from muscle_client.wire.errors import EXIT_INCOMPLETE, EXIT_REFUSED, MuscleError
 from muscle_client.wire.project import Project
-from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import shown_path
 from muscle_daemon.publishing import host_files, publish
-from muscle_daemon.publishing.skills import folders, installing, sources, tool_files, tools
+from muscle_daemon.publishing.skills import (
+    adding,
+    budget,
+    cautions,
+    collection,
+    folders,
+    installing,
+    receipts,
+    results,
+    sources,
+    tool_files,
+    tools,
+)
 from muscle_daemon.publishing.skills.planning import PlannedChange
+from muscle_daemon.publishing.skills.results import SkillsAdded, SkillsChange, SkillsChanged
 from muscle_daemon.publishing.skills.tools import TOOLS
 from muscle_daemon.runtime.operation import Params, operation, option
 from muscle_daemon.runtime.request import Request
@@ -30,22 +40,6 @@ class PlacedParams(Params):
 
 class GuardedParams(PlacedParams):
     keep_changed: bool = option(False, "Leave a file that is in the way as it is, and do the rest.")
-
-
-class SkillsChange(Record):
-    file: str
-    action: Literal["create", "update", "delete"]
-
-
-class SkillsChanged(Record):
-    project_path: str
-    tools: list[str]
-    skills: list[str] = Field(description="Those that were installed, added or removed by name.")
-    changes: list[SkillsChange]
-    applied: bool = Field(description="False with --dry-run.")
-    receipt: str | None = Field(description="Its path, if there is one now.")
-    next_steps: list[str]
-    warnings: list[str]
 
 
 class InstallSkillsParams(GuardedParams):
@@ -75,6 +69,7 @@ async def install(request: Request, params: InstallSkillsParams) -> SkillsChange
         result.warnings.append("`muscle` is not on PATH, where the tools will look for it.")
     if "codex" in names:
         result.warnings += host_files.unread_by_codex(project.checkout)
+    result.warnings += await anyio.to_thread.run_sync(_carried_over, request, project, names)
     return result
 
 
@@ -109,51 +104,118 @@ class _Source(Params):
     )
 
 
-class AddSkillParams(PlacedParams, _Source):
+# In a class of its own, this field cannot hide the type `list` from other annotations.
+class _Listing(Params):
+    list: bool = option(False, "Show the groups and skills with their sizes, and write nothing.")
+
+
+class AddSkillParams(_Listing, PlacedParams, _Source):
     tool: list[str] = option([], f"Only for these: {_CHOICES}", metavar="TOOL")
-    skill: list[str] = option([], "Only this skill of the source. Repeatable.", metavar="NAME")
+    skill: list[str] = option(
+        [], "Only this skill of the source, by name or folder. Repeatable.", metavar="NAME"
+    )
     ref: str | None = option(None, "A branch or tag of the repository.", pattern=r"^[^\x00]+$")
+    group: list[str] = option(
+        [], "Only this group, besides any --skill. Repeatable.", metavar="NAME"
+    )
+    exclude: list[str] = option([], "Not this skill or group. Repeatable.", metavar="NAME")
+    rename: str | None = option(
+        None,
+        "Install the one chosen skill under this name, in lower case with hyphens.",
+        metavar="NAME",
+        pattern=f"^{folders.NAME_PATTERN}$",
+        max_length=folders.LONGEST_NAME,
+    )
 
 
 @operation("skills.add", effect="act", place="private")
-async def add(request: Request, params: AddSkillParams) -> SkillsChanged:
-    """Check anyone's skills against the Agent Skills format, and install them.
+async def add(request: Request, params: AddSkillParams) -> SkillsAdded:
+    """Install anyone's skills, or with --list, see what a collection holds.
 
-    They go to every installed tool, or with none, to Claude Code and Codex. Nothing in them is run
-    here, but your agent will follow them: read them first. Add a source again to update it.
+    They go to every installed tool, or with none, to Claude Code and Codex. Harmless faults are
+    mended in the copies. A skill that cannot be added is named, and the rest go in with exit 3.
+    Nothing in them is run here, but your agent will follow them: read them first. Add a source
+    again to update it.
     """
     names, project = tools.named(params.tool), _project(request, params.target)
-    source = await sources.fetch(
-        params.source,
-        params.ref,
-        params.skill,
-        cwd=request.caller.cwd,
-        git=request.git,
-        temporary=request.services.address.scratch,
+    place = {"cwd": request.caller.cwd, "temporary": request.services.address.scratch}
+    async with sources.opened(params.source, params.ref, git=request.git, **place) as source:
+        selection = await anyio.to_thread.run_sync(_select, request, project, source, params, names)
+    if selection.skipped and not selection.accepted and not params.list:
+        raise adding.nothing_added_error(selection.skipped)
+    fetched = adding.fetched(source, selection)
+    step, skills = installing.add(fetched, names), [skill.name for skill in fetched.skills]
+    planned = params.model_copy(update={"dry_run": params.dry_run or params.list})
+    result = results.of_selection(await _run(request, project, step, planned, skills), selection)
+    heads = {c.name: c.page.head for c in selection.accepted if c.page}
+    result.budgets = await anyio.to_thread.run_sync(
+        budget.measure, project.checkout, request.caller, heads, result.tools
     )
-    skills = [skill.name for skill in source.skills]
-    result = await _run(request, project, installing.add(source, names), params, skills)
-    result.warnings += [
-        f"{skill.name} {' and '.join(powers)}. Read it before an agent uses it."
-        for skill in source.skills
-        if (powers := folders.capabilities_of(skill))
-    ]
+    if params.list:
+        result.listed, result.changes = True, []
+    else:
+        result.warnings += cautions.about(fetched.skills, {*skills, *selection.earlier.added})
+        result.exit_code = EXIT_INCOMPLETE if selection.skipped else 0
+    result.warnings += budget.warnings(result.budgets)
     return result
 
 
 class _Name(Params):
-    name: str = option(..., "As `skills list` shows it.", positional=True)
+    name: str | None = option(
+        None, "As `skills list` shows it, or several with commas.", positional=True
+    )
 
 
 class RemoveParams(GuardedParams, _Name):
-    pass
+    group: list[str] = option([], "The skills of this group. Repeatable.", metavar="NAME")
+    source: str | None = option(
+        None,
+        "The skills from this folder or URL. With --group, only those in the group.",
+        metavar="SOURCE",
+        pattern=r"^[^\x00]+$",
+    )
 
 
 @operation("skills.remove", effect="act", place="private")
 async def remove(request: Request, params: RemoveParams) -> SkillsChanged:
-    """Take a skill that you added out of every tool."""
+    """Take skills that you added out of every tool, by name, group or source."""
     project = _project(request, params.target)
-    return await _run(request, project, installing.remove(params.name), params, [params.name])
+    names = collection.words([params.name] if params.name else [])
+    if params.group or params.source:
+        receipt = receipts.load(receipts.place(project, request.caller))
+        origins = sources.origins(params.source, request.caller.cwd) if params.source else []
+        names += installing.added_from(receipt, origins, collection.words(params.group))
+    if not (names := list(dict.fromkeys(names))):
+        hint = "Give its NAME, or --group or --source."
+        raise MuscleError("INVALID_PARAMS", "No skill is chosen.", hint)
+    return await _run(request, project, installing.remove(*names), params, names)
+
+
+def _select(
+    request: Request,
+    project: Project,
+    source: sources.OpenSource,
+    params: AddSkillParams,
+    names: Sequence[str],
+) -> adding.Selection:
+    choice = collection.Choice(*map(collection.words, (params.skill, params.group, params.exclude)))
+    selection = adding.select(
+        project, request.caller, source, choice, rename=params.rename, listing=params.list
+    )
+    return adding.without_obstructed(project, request.caller, source, selection, names)
+
+
+def _carried_over(request: Request, project: Project, names: Sequence[str]) -> list[str]:
+    """Warn if the added skills that these tools get along with the library pass their budgets."""
+    added = receipts.load(receipts.place(project, request.caller)).added
+    warnings = []
+    for tool in names:
+        skills = [s.skill for s in added.values() if s.everywhere or tool in s.tools]
+        if heads := {s.name: folders.parts_of(s.files[folders.PAGE].data)[0] for s in skills}:
+            warnings += budget.warnings(
+                budget.measure(project.checkout, request.caller, heads, [tool])
+            )
+    return warnings
 
 
 def _project(request: Request, target: str) -> Project:

@@ -1,26 +1,27 @@
-"""Read skill folders, and validate them against the Agent Skills format."""
+"""Find skill folders and read them into memory, where they are mended. No source is written to."""
 
-import codecs
 import os
 import re
 import stat
+import unicodedata
 from collections.abc import Iterator, Sequence
-from typing import Any
 
-from muscle_client.wire.decoding import decode, encoding_of
 from muscle_client.wire.errors import MuscleError
+from muscle_client.wire.project import is_within
 from muscle_daemon.domain.text import one_line, plain, shown_path, squeeze
+from muscle_daemon.publishing.skills import pages
+from muscle_daemon.publishing.skills.cautions import capabilities_of
+from muscle_daemon.publishing.skills.pages import PAGE, InvalidSkillError, Page, parts_of
 from muscle_daemon.publishing.skills.receipts import Skill, SkillFile
-from muscle_daemon.system import yaml_text
-from muscle_daemon.system.yaml_text import LIMIT_PROBLEMS, InvalidYamlError
 
-PAGE = "SKILL.md"
+__all__ = ["PAGE", "capabilities_of", "parts_of"]
 
-_NAME = re.compile(r"(?=.{1,64}\Z)[a-z0-9]+(?:-[a-z0-9]+)*")
-_FRONT_MATTER = re.compile(r"(?s)---[ \t]*\n(.*?\n)?---[ \t]*(?:\n|\Z)(.*)")
-_LONGEST = {"description": 1024, "compatibility": 500}
+NAME_PATTERN = r"[a-z0-9]+(?:-[a-z0-9]+)*"
+LONGEST_NAME = 64
+
 _IGNORED = frozenset({".git", ".ds_store", "__pycache__", "__macosx", "node_modules", ".venv"})
-_MOST_FILES, _MOST_MIB, _MOST_PAGE_KIB, _MOST_SKILLS, _DEEPEST = 500, 10, 256, 200, 5
+_SAYS_NOTHING = ("skill", "skills", "src")
+_MOST_FILES, _MOST_MIB, _DEEPEST = 500, 10, 8
 
 
 def library() -> list[Skill]:
@@ -28,72 +29,103 @@ def library() -> list[Skill]:
 
 
 def read_all(root: str, only: Sequence[str] = ()) -> list[Skill]:
-    """Read the skill in `root`, or else the skills in folders beneath it."""
-    found = list(_search(root, _DEEPEST))
-    if only and found != [root]:
-        found = [folder for folder in found if os.path.basename(folder) in only]
-    if len(found) > _MOST_SKILLS:
-        message = f"It holds {len(found):,} skills, and the most is {_MOST_SKILLS}."
-        raise MuscleError("TOO_LARGE", message, "Choose some with --skill NAME.")
-    skills: dict[str, Skill] = {}
-    for folder in found:
-        label = os.path.relpath(folder, root) if folder != root else os.path.basename(root)
+    """Read the skill in `root`, or else the skills beneath it, and raise if one is not valid."""
+    root, skills = os.path.realpath(root), dict[str, Skill]()
+    found = list(search(root))
+    for folder in (f for f in found if not any(f.startswith(f"{outer}/") for outer in found)):
+        if only and folder != root and os.path.basename(folder) not in only:
+            continue
         try:
-            skill = _read(folder)
+            page = read_page(folder, root)
+            skill = read(folder, root, page, name_for(folder, root, page))[0]
             if skills.setdefault(skill.name, skill) != skill:
-                raise ValueError("another folder holds a different skill of the same name")
-        except (OSError, ValueError) as error:
-            cause = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) else error
-            message = one_line(shown_path(f"{label} is not a valid skill: {cause}."), 500)
-            others = ", or choose others with --skill NAME" if len(found) > 1 else ""
-            raise MuscleError("INVALID_SKILL", message, f"Correct that{others}.") from error
+                raise InvalidSkillError("a different skill has the same name", "Rename one.")
+        except InvalidSkillError as error:
+            message = one_line(shown_path(f"{folder} is not a valid skill: {error}."), 500)
+            raise MuscleError("INVALID_SKILL", message, error.hint) from error
     if absent := [name for name in only if name not in skills]:
         message = f"It holds no skill named {one_line(absent[0], 80)}."
-        raise MuscleError("SKILL_NOT_FOUND", message, "--dry-run without --skill lists them.")
+        raise MuscleError("SKILL_NOT_FOUND", message, "`muscle skills add --list` lists them.")
     if not skills:
-        message = f"No folder there holds a {PAGE}."
-        raise MuscleError("INVALID_SKILL", message, "Name a skill's folder, or a folder of skills.")
+        raise no_skills_error()
     return list(skills.values())
 
 
-def parts_of(page: bytes) -> tuple[dict[str, Any], str]:
-    """Split a SKILL.md into its parsed front matter and its instructions."""
-    if (text := decode(page)) is None:
-        raise ValueError(f"{PAGE} is not text")
-    match = _FRONT_MATTER.fullmatch(text)
-    if match is None:
-        raise ValueError(f"{PAGE} does not start with front matter between two lines of ---")
-    try:
-        head = yaml_text.load(match[1] or "")
-    except InvalidYamlError as error:
-        where = f" at line {error.line + 1}" if error.line else ""
-        cause = f" ({error.problem})" if error.problem in LIMIT_PROBLEMS else ""
-        raise ValueError(f"its front matter is not valid YAML{where}{cause}") from error
-    if not isinstance(head, dict):
-        raise ValueError("its front matter has no `name` and `description`")
-    return head, match[2]
+def no_skills_error() -> MuscleError:
+    message = f"No folder there holds a {PAGE}."
+    return MuscleError("INVALID_SKILL", message, "Name a skill's folder, or a folder of skills.")
 
 
-def capabilities_of(skill: Skill) -> list[str]:
-    """List what a skill can do besides instruct, such as run scripts, for the user to review."""
-    head, body = parts_of(skill.files[PAGE].data)
-    scripts = any(f.executable or name.startswith("scripts/") for name, f in skill.files.items())
-    found = {
-        "has scripts": scripts,
-        "approves tools in advance": "allowed-tools" in head,
-        "has hooks": "hooks" in head,
-        "runs commands as it loads": bool(re.search(r"(?m)(?:^|\s)!`|^```!", body)),
-    }
-    return [power for power, present in found.items() if present]
-
-
-def _search(folder: str, depth: int) -> Iterator[str]:
-    if os.path.lexists(os.path.join(folder, PAGE)):
+def search(folder: str, depth: int = _DEEPEST) -> Iterator[str]:
+    """Yield each skill's folder before those inside it. A linked folder is not searched further."""
+    if not os.access(folder, os.R_OK | os.X_OK):
+        return
+    if _page_in(folder):
         yield folder
-    elif depth and os.access(folder, os.R_OK | os.X_OK):
+    if depth and not os.path.islink(folder):
         for entry in _entries(folder):
-            if entry.is_dir(follow_symlinks=False):
-                yield from _search(entry.path, depth - 1)
+            if os.path.isdir(entry.path):
+                yield from search(entry.path, depth - 1)
+
+
+def read_page(folder: str, root: str) -> Page:
+    _target(folder, "its folder", root)
+    name = _page_in(folder) or PAGE
+    path = _target(os.path.join(folder, name), name, root)
+    if not os.path.isfile(path):
+        raise InvalidSkillError(f"{name} is not a file", "Put the skill's text there.")
+    page = pages.mended(_content(path, name, pages.MOST_KIB * 1024 + 1))
+    return page if name == PAGE else page._replace(mends=(*page.mends, f"{name} renamed {PAGE}"))
+
+
+def name_for(folder: str, root: str, page: Page) -> str:
+    """Choose the name to install under: the skill's own if it is valid, or else its folder's."""
+    declared, base = page.head.get("name"), os.path.basename(folder)
+    own = slug(declared) if isinstance(declared, str) else ""
+    # A source's top folder is named by whoever cloned or unpacked it.
+    if own and (own == declared or folder == root or base.lower() in _SAYS_NOTHING):
+        return own
+    return slug(base) or own
+
+
+def slug(text: str) -> str:
+    letters = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode().lower()
+    return "-".join(re.findall("[a-z0-9]+", letters))[:LONGEST_NAME].rstrip("-")
+
+
+def read(folder: str, root: str, page: Page, name: str) -> tuple[Skill, list[str]]:
+    """Read a skill's files to install them under `name`, and list what had to be mended."""
+    if not name:
+        cause = "neither its `name` nor its folder's has a Latin letter or a digit"
+        raise InvalidSkillError(cause, "Add it alone, with --skill FOLDER --rename NAME.")
+    declared, base = page.head.get("name"), os.path.basename(folder)
+    if declared is None:
+        page = pages.with_values(page, {"name": name}, "missing `name` filled in")
+    elif declared != name:
+        mend = f"`name` changed from {one_line(str(declared), 80)}"
+        page = pages.with_values(page, {"name": name}, mend)
+    files, mends = _files(folder, root)
+    if declared == name != base and not os.path.lexists(os.path.join(folder, ".git")):
+        mends.append(f"folder {one_line(shown_path(base), 80)} renamed to match `name`")
+    files.pop(_page_in(folder) or PAGE, None)
+    files[PAGE] = SkillFile(data=page.data)
+    description = plain(squeeze(page.head["description"]), 2048)
+    return Skill(name=name, description=description, files=files), [*page.mends, *mends]
+
+
+def _page_in(folder: str) -> str | None:
+    """Return the name of the folder's SKILL.md, which may be in another case."""
+    names = sorted(name for name in os.listdir(folder) if name.lower() == PAGE.lower())
+    if PAGE in names:
+        return PAGE
+    for name in names:
+        # A command or a manual's page may be called skill.md too, but has no `name`.
+        path = os.path.join(folder, name)
+        if os.path.isfile(path) and os.access(path, os.R_OK):
+            start = _content(path, name, 4096)
+            if re.search(rb"(?m)^name:", start) and re.search(rb"(?m)^description:", start):
+                return name
+    return None
 
 
 def _entries(folder: str) -> list[os.DirEntry[str]]:
@@ -102,48 +134,58 @@ def _entries(folder: str) -> list[os.DirEntry[str]]:
     return sorted(kept, key=lambda entry: entry.name)
 
 
-def _read(folder: str) -> Skill:
-    files = _files(folder)
-    if PAGE not in files:
-        raise ValueError(f"{PAGE} is not a file")
-    page = files[PAGE]
-    if len(page.data) > _MOST_PAGE_KIB * 1024:
-        raise ValueError(f"{PAGE} is larger than {_MOST_PAGE_KIB} KiB")
-    head, body = parts_of(page.data)
-    if page.data.startswith(codecs.BOM_UTF8) or encoding_of(page.data) != "utf-8":
-        page.data = (decode(page.data) or "").encode()  # Tools read nothing but plain UTF-8.
-    name = head.get("name")
-    if not isinstance(name, str) or not _NAME.fullmatch(name):
-        raise ValueError("`name` must be 1 to 64 lower-case letters, digits and single hyphens")
-    # A repository's folder is named by whoever clones it.
-    if name != os.path.basename(folder) and not os.path.lexists(os.path.join(folder, ".git")):
-        raise ValueError(f"its `name` is {name}, which must be its folder's name too")
-    for key, longest in _LONGEST.items():
-        value = head.get(key)
-        fits = isinstance(value, str) and 0 < len(value.strip()) <= longest
-        if not fits and (key == "description" or value is not None):
-            raise ValueError(f"`{key}` must be text of 1 to {longest:,} characters")
-    if not body.strip():
-        raise ValueError(f"{PAGE} has no instructions after its front matter")
-    return Skill(name=name, description=plain(squeeze(head["description"]), 2048), files=files)
-
-
-def _files(root: str) -> dict[str, SkillFile]:
+def _files(top: str, root: str) -> tuple[dict[str, SkillFile], list[str]]:
     files: dict[str, SkillFile] = {}
-    folders, size = [root], 0
-    while folders:
-        for entry in _entries(folders.pop()):
-            name, status = os.path.relpath(entry.path, root), entry.stat(follow_symlinks=False)
+    mends: list[str] = []
+    pending, size, visited = [top], 0, 0
+    while pending:
+        folder, visited = pending.pop(), visited + 1
+        if not os.access(folder, os.R_OK | os.X_OK):
+            cause = f"{os.path.relpath(folder, top)} cannot be read"
+            raise InvalidSkillError(cause, "Make it readable.")
+        for entry in _entries(folder):
+            name = os.path.relpath(entry.path, top)
             if not name.isprintable():
-                raise ValueError(f"{name!a} is not a name that a file may have")
-            if stat.S_ISDIR(status.st_mode):
-                folders.append(entry.path)
-                continue
-            if not stat.S_ISREG(status.st_mode):
-                raise ValueError(f"{name} is {'a link' if entry.is_symlink() else 'not a file'}")
+                raise InvalidSkillError(f"{name!a} is not a name for a file", "Rename it.")
+            if entry.is_symlink():
+                target = _target(entry.path, name, root)
+                if not os.path.exists(target) or is_within(os.path.realpath(folder), target):
+                    mends.append(f"link {name} left out, as it is broken or circular")
+                    continue
+                mends.append("links replaced by copies")
+            status = entry.stat()
             size += status.st_size
-            if size > _MOST_MIB * 2**20 or len(files) == _MOST_FILES:
-                raise ValueError(f"it has more than {_MOST_FILES} files or {_MOST_MIB} MiB")
-            with open(entry.path, "rb") as file:
-                files[name] = SkillFile(data=file.read(), executable=bool(status.st_mode & 0o100))
-    return files
+            if size > _MOST_MIB * 2**20 or max(len(files), visited) >= _MOST_FILES:
+                cause = f"it has more than {_MOST_FILES} files or {_MOST_MIB} MiB"
+                raise InvalidSkillError(cause, "Add a copy without what an agent does not need.")
+            if stat.S_ISDIR(status.st_mode):
+                pending.append(entry.path)
+            elif stat.S_ISREG(status.st_mode):
+                data = _content(entry.path, name, status.st_size)
+                files[name] = SkillFile(data=data, executable=bool(status.st_mode & 0o100))
+            else:
+                raise InvalidSkillError(f"{name} is not a file", "Take it out of the folder.")
+    return files, list(dict.fromkeys(mends))
+
+
+def _target(path: str, name: str, root: str) -> str:
+    """Resolve a path, refusing a link that could copy the user's private files into a project."""
+    target = os.path.realpath(path)
+    if not os.path.islink(path):
+        return target
+    hint = "Put a copy in its place, or add the folder that holds what it links to."
+    if not is_within(target, root):
+        raise InvalidSkillError(f"{name} is a link that leads out of the source", hint)
+    parts = os.path.relpath(target, root).lower().split("/")
+    if _IGNORED.intersection(parts) or (parts[-1].startswith(".") and target != root):
+        raise InvalidSkillError(f"{name} is a link to a hidden file", "Put a copy in its place.")
+    return target
+
+
+def _content(path: str, name: str, limit: int) -> bytes:
+    try:
+        with open(path, "rb") as file:
+            return file.read(limit)
+    except OSError as error:
+        cause = f"{name} cannot be read ({error.strerror})"
+        raise InvalidSkillError(cause, "Make it readable.") from error

@@ -8,12 +8,19 @@ from muscle_client.wire.errors import EXIT_REFUSED, MuscleError
 from muscle_client.wire.project import Project, locate, resolve
 from muscle_daemon.domain.caller import Caller
 from muscle_daemon.domain.text import one_line
-from muscle_daemon.publishing.skills import applying, blocks, planning, receipts, tool_files
+from muscle_daemon.publishing.skills import (
+    applying,
+    blocks,
+    collection,
+    planning,
+    receipts,
+    tool_files,
+)
 from muscle_daemon.publishing.skills.formats import jsonc, reading_list, toml
 from muscle_daemon.publishing.skills.formats.text import Format
 from muscle_daemon.publishing.skills.planning import InstallPlan
 from muscle_daemon.publishing.skills.receipts import InstallReceipt, Kind, SkillSource
-from muscle_daemon.publishing.skills.sources import FetchedSkills
+from muscle_daemon.publishing.skills.sources import FetchedSkills, Provenance
 from muscle_daemon.publishing.skills.tool_files import Wants
 from muscle_daemon.publishing.skills.tools import TOOLS
 from muscle_daemon.runtime.request import Request
@@ -120,13 +127,13 @@ def add(source: FetchedSkills, names: Sequence[str]) -> Step:
         wanted: Wants = {}
         for skill in source.skills:
             known = receipt.added.get(skill.name)
-            _require_free(skill.name, known, source.origin)
+            place = source.provenance.get(skill.name, Provenance(source.origin, source.commit))
+            _require_free(skill.name, known, place.origin)
             held = known.tools if known else []
             tools = _ordered([*held, *(names or receipt.tools or held or _HOSTS)])
             receipt.added[skill.name] = SkillSource(
                 skill=skill,
-                origin=source.origin,
-                commit=source.commit,
+                **place._asdict(),
                 tools=tools,
                 everywhere=not names or bool(known and known.everywhere),
             )
@@ -137,16 +144,37 @@ def add(source: FetchedSkills, names: Sequence[str]) -> Step:
     return step
 
 
-def remove(name: str) -> Step:
+def remove(name: str, *others: str) -> Step:
     def step(receipt: InstallReceipt) -> Wants:
-        if name not in receipt.added:
-            message = f"No skill named {one_line(name, 80)} was added here."
-            hint = "See `muscle skills list`. muscle's own go with `muscle skills uninstall`."
-            raise MuscleError("SKILL_NOT_FOUND", message, hint)
-        tools = receipt.added.pop(name).tools
-        return _with_index(receipt, {f"{tool}/{name}": [] for tool in tools})
+        wanted: Wants = {}
+        for each in dict.fromkeys([name, *others]):
+            if each not in receipt.added:
+                message = f"No skill named {one_line(each, 80)} was added here."
+                hint = "See `muscle skills list`. muscle's own go with `muscle skills uninstall`."
+                near = collection.did_you_mean(each, receipt.added)
+                raise MuscleError("SKILL_NOT_FOUND", message, near + hint)
+            wanted |= {f"{tool}/{each}": [] for tool in receipt.added.pop(each).tools}
+        return _with_index(receipt, wanted)
 
     return step
+
+
+def added_from(receipt: InstallReceipt, origins: Sequence[str], groups: Sequence[str]) -> list[str]:
+    """Name the added skills from one of `origins` and in one of `groups`. None given means any."""
+    added = {n: s for n, s in receipt.added.items() if not origins or s.origin in origins}
+    if origins and not added:
+        known = ", ".join(sorted({s.origin for s in receipt.added.values()})) or "nowhere"
+        message = f"No skill was added here from {one_line(origins[0], 500)}."
+        raise MuscleError("SOURCE_NOT_FOUND", message, f"Skills were added from {known}.")
+    names = [] if groups else list(added)
+    for word in groups:
+        if not (members := [n for n, s in added.items() if collection.in_group(s.groups, word)]):
+            present = collection.group_names(g for s in added.values() for g in s.groups)
+            message = f"No skill of a group named `{one_line(word, 80)}` was added here."
+            hint = f"The groups are: {', '.join(sorted(present)) or 'none'}."
+            raise MuscleError("GROUP_NOT_FOUND", message, hint)
+        names += members
+    return names
 
 
 def _require_free(name: str, known: SkillSource | None, origin: str) -> None:

@@ -64,6 +64,11 @@ class SkillSource(_Stored):
     tools: list[str]
     everywhere: bool
     """This says whether tools that are installed later get the skill too."""
+    folder: str = "."
+    """This is the skill's path in its origin."""
+    groups: list[str] = Field(default=[])
+    renamed: bool = False
+    """This says whether the user chose the name, which an update then keeps."""
 
 
 class InstallReceipt(_Stored):
