@@ -114,13 +114,16 @@ def _remarks(result: Result) -> list[str]:
     mends = _by_cause((skill["name"], mend) for skill in mended for mend in skill["mends"])
     if (more := len(mends) - _MOST_MENDS) > 1:
         mends[_MOST_MENDS:] = [f"And {more:,} more, which --json lists."]
-    causes = _by_cause((s["folder"], f"{s['reason']}. {s['hint']}") for s in skipped)
-    inner = [", ".join(result["inner"])] if result.get("inner") else []
+    causes = _by_cause(
+        (s["name"] if s["folder"] == "." else s["folder"], f"{s['reason']}. {s['hint']}")
+        for s in skipped
+    )
+    passed_over = [", ".join(result["passed_over"])] if result.get("passed_over") else []
     done = result["applied"]
     sections = {
         f"{'Mended' if done else 'To mend'} in the copies ({len(mended):,})": mends,
         f"{'Skipped' if done else 'To skip'} ({len(skipped):,})": causes,
-        "Inside other skills, and copied as their files (--skill adds one by itself)": inner,
+        "Test data or parts of other skills, which only --skill adds by themselves": passed_over,
     }
     return [
         line

@@ -18,6 +18,7 @@ from muscle_daemon.publishing.skills.sources import FetchedSkills, OpenSource, P
 from muscle_daemon.publishing.skills.tools import TOOLS
 
 _MOST_AT_ONCE, _NAMED_IN_AN_ERROR = 200, 10
+_TEST_DATA = frozenset({"fixtures", "__fixtures__", "test-fixtures", "testdata", "__tests__"})
 _RENAME = "add this one with --skill FOLDER --rename NAME"
 
 
@@ -26,8 +27,8 @@ class Selection(NamedTuple):
     """These are all the skills in the source, chosen or not."""
     accepted: list[Candidate]
     skipped: list[Candidate]
-    inner: list[Candidate]
-    """These lie inside an accepted skill, and are copied only as its files."""
+    passed_over: list[Candidate]
+    """These are test data or a part of another skill, and are added only when named."""
     earlier: InstallReceipt
 
 
@@ -61,12 +62,12 @@ def select(
         raise MuscleError("TOO_LARGE", message, hint)
     if rename:
         _rename(chosen, rename)
-    outer, inner = _load(chosen, named, source.root)
+    loaded, passed_over = _load(chosen, named, source.root)
     accepted = []
-    for name, rivals in collection.by_name(c for c in outer if c.skill).items():
+    for name, rivals in collection.by_name(c for c in loaded if c.skill).items():
         asked = name in choice.skills and not listing
         accepted += _award(name, rivals, found, source, receipt.added.get(name), asked=asked)
-    return Selection(found, accepted, [c for c in outer if c.problem], inner, receipt)
+    return Selection(found, accepted, [c for c in loaded if c.problem], passed_over, receipt)
 
 
 def without_obstructed(
@@ -130,19 +131,20 @@ def _rename(chosen: Sequence[Candidate], name: str) -> None:
 def _load(
     chosen: Sequence[Candidate], named: set[Candidate], root: str
 ) -> tuple[list[Candidate], list[Candidate]]:
-    """Read the skills that stand alone, and set apart those that are a part of another."""
-    outer: list[Candidate] = []
-    inner: list[Candidate] = []
+    """Read the skills that stand alone, and set apart test data and the parts of other skills."""
+    loaded: list[Candidate] = []
+    passed_over: list[Candidate] = []
     holders: tuple[str, ...] = ()
     for candidate in chosen:
-        if candidate not in named and candidate.path.startswith(holders):
-            inner.append(candidate)
+        is_test_data = not _TEST_DATA.isdisjoint(candidate.folder.split("/")[:-1])
+        if candidate not in named and (is_test_data or candidate.path.startswith(holders)):
+            passed_over.append(candidate)
             continue
         collection.load(candidate, root)
-        outer.append(candidate)
+        loaded.append(candidate)
         if candidate.skill:
             holders += (f"{candidate.path}/",)
-    return outer, inner
+    return loaded, passed_over
 
 
 def _award(

@@ -61,7 +61,16 @@ def survey(root: str, ignored: Collection[str]) -> list[Candidate]:
     if not paths:
         raise folders.no_skills_error()
     plugins = _plugins_by_folder(root)
-    found = [_candidate(p, root, plugins) for p in [p for p in paths if p not in ignored] or paths]
+    paths = [path for path in paths if path not in ignored and not _is_stale(path, root)] or paths
+    originals = {path: folders.original_of(path) for path in paths}
+    aliases = {path: real for path, real in originals.items() if real != path and real in originals}
+    by_path = {path: _candidate(path, root, plugins) for path in paths if path not in aliases}
+    for alias, real in aliases.items():
+        # Links make a skill a member of further groups. Hidden ones only serve some tool.
+        if real in by_path and not _is_hidden(folder := _folder_of(alias, root)):
+            groups = dict.fromkeys([*by_path[real].groups, *_groups_of(folder, plugins)])
+            by_path[real].groups = [group for group in groups if group != UNGROUPED] or [UNGROUPED]
+    found = list(by_path.values())
     for rivals in by_name(found).values():
         # A page that was copied from another skill often keeps that skill's name.
         if len({c.page.data for c in rivals if c.page}) > 1:
@@ -78,7 +87,7 @@ def by_name(candidates: Iterable[Candidate]) -> dict[str, list[Candidate]]:
     for candidate in candidates:
         named.setdefault(candidate.name, []).append(candidate)
     for rivals in named.values():
-        rivals.sort(key=lambda c: ("/." in f"/{c.folder}", c.folder.count("/")))
+        rivals.sort(key=lambda c: (_is_hidden(c.folder), c.folder.count("/")))
     return named
 
 
@@ -161,11 +170,8 @@ def _not_found(kind: str, word: str, found: Sequence[Candidate]) -> MuscleError:
 
 
 def _candidate(path: str, root: str, plugins: dict[str, list[str]]) -> Candidate:
-    folder = one_line(shown_path(os.path.relpath(path, root)), 1000)
-    own = _group_of(folder.split("/")[:-1])
-    groups = [own] if own else []
-    groups += [name for name in plugins.get(folder, []) if not in_group(groups, name)]
-    candidate = Candidate(path, folder, groups or [UNGROUPED], folders.slug(os.path.basename(path)))
+    folder, name = _folder_of(path, root), folders.slug(os.path.basename(path))
+    candidate = Candidate(path, folder, _groups_of(folder, plugins), name)
     try:
         candidate.page = folders.read_page(path, root)
         candidate.name = folders.name_for(path, root, candidate.page)
@@ -176,6 +182,26 @@ def _candidate(path: str, root: str, plugins: dict[str, list[str]]) -> Candidate
 
 def _invalid(error: InvalidSkillError) -> Problem:
     return Problem("INVALID_SKILL", one_line(shown_path(str(error)), 300), error.hint)
+
+
+def _folder_of(path: str, root: str) -> str:
+    return one_line(shown_path(os.path.relpath(path, root)), 1000)
+
+
+def _is_hidden(folder: str) -> bool:
+    return folder != "." and "/." in f"/{folder}"
+
+
+def _is_stale(path: str, root: str) -> bool:
+    """Tell whether this is a link in some tool's hidden folder to a page that has since moved."""
+    is_broken = os.path.islink(page := f"{path}/{folders.PAGE}") and not os.path.exists(page)
+    return is_broken and _is_hidden(_folder_of(path, root))
+
+
+def _groups_of(folder: str, plugins: dict[str, list[str]]) -> list[str]:
+    groups = [own] if (own := _group_of(folder.split("/")[:-1])) else []
+    groups += [name for name in plugins.get(folder, []) if not in_group(groups, name)]
+    return groups or [UNGROUPED]
 
 
 def _group_of(parts: Iterable[str]) -> str:

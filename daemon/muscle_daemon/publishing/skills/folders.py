@@ -68,12 +68,21 @@ def search(folder: str, depth: int = _DEEPEST) -> Iterator[str]:
                 yield from search(entry.path, depth - 1)
 
 
+def original_of(folder: str) -> str:
+    """Return the folder that this one stands for, if it is a link or holds only a linked page."""
+    page = os.path.join(folder, PAGE)
+    if len(_entries(folder)) == 1 and os.path.basename(real := os.path.realpath(page)) == PAGE:
+        return os.path.dirname(real)
+    return os.path.realpath(folder)
+
+
 def read_page(folder: str, root: str) -> Page:
     _target(folder, "its folder", root)
     name = _page_in(folder) or PAGE
     path = _target(os.path.join(folder, name), name, root)
     if not os.path.isfile(path):
-        raise InvalidSkillError(f"{name} is not a file", "Put the skill's text there.")
+        kind = "not a file" if os.path.exists(path) else "a broken link"
+        raise InvalidSkillError(f"{name} is {kind}", "Put the skill's text there.")
     page = pages.mended(_content(path, name, pages.MOST_KIB * 1024 + 1))
     return page if name == PAGE else page._replace(mends=(*page.mends, f"{name} renamed {PAGE}"))
 
@@ -101,6 +110,8 @@ def read(folder: str, root: str, page: Page, name: str) -> tuple[Skill, list[str
     declared, base = page.head.get("name"), os.path.basename(folder)
     if declared is None:
         page = pages.with_values(page, {"name": name}, "missing `name` filled in")
+    elif declared != name and slug(str(declared)) == name:
+        page = pages.with_values(page, {"name": name}, "`name` written in lower case with hyphens")
     elif declared != name:
         mend = f"`name` changed from {one_line(str(declared), 80)}"
         page = pages.with_values(page, {"name": name}, mend)

@@ -61,7 +61,7 @@ class SkillsAdded(SkillsChanged):
     groups: list[SkillGroup] = Field(default=[], description="The chosen skills that can be added.")
     mended: list[MendedSkill] = Field(default=[])
     skipped: list[SkippedSkill] = Field(default=[])
-    inner: list[str] = Field(default=[], description="Skills' folders inside an added skill.")
+    passed_over: list[str] = Field(default=[], description="Test data, and skills inside others.")
     budgets: list[SkillBudget] = Field(default=[])
     listed: bool = Field(default=False, description="True with --list.")
     exit_code: int = 0
@@ -82,7 +82,7 @@ def of_selection(changed: SkillsChanged, selection: Selection) -> SkillsAdded:
             for c in selection.skipped
             if c.problem
         ],
-        inner=[c.folder for c in selection.inner],
+        passed_over=[c.folder for c in selection.passed_over],
     )
 
 
