@@ -146,7 +146,7 @@ def words(values: Iterable[str]) -> list[str]:
 def did_you_mean(word: str, known: Collection[str]) -> str:
     """Suggest up to three names that are close to a mistyped one, or that contain it."""
     word = _normalised(word)[:100]
-    near = difflib.get_close_matches(word, known, cutoff=0.7)
+    near = difflib.get_close_matches(word, known, cutoff=0.6)
     near += sorted(name for name in known if word and word in name and name not in near)
     return f"Did you mean {one_line(' or '.join(near[:3]), 300)}? " if near else ""
 

@@ -117,7 +117,8 @@ def _cut(text: str, limit: int) -> tuple[str, str]:
 def _quoted(entry: str) -> str:
     """Quote a value that was meant as text but breaks YAML, such as `Use when: asked`."""
     match = _TEXT_ENTRY.fullmatch(entry)
-    if match is None or _is_yaml(entry):
+    # An alias is valid only beside its anchor, so it cannot be tried alone.
+    if match is None or re.fullmatch(r"\*[\w-]+\s*", match[2]) or _is_yaml(entry):
         return entry
     first, *others = match[2].split("\n")
     value = " ".join([first, *(line for line in others if not line.startswith("#"))]).strip()
@@ -138,7 +139,7 @@ def _quoted(entry: str) -> str:
 
 def _is_yaml(entry: str) -> bool:
     try:
-        yaml_text.check_syntax(entry)
+        yaml_text.compose(entry)
     except InvalidYamlError as error:
         return error.problem in LIMIT_PROBLEMS
     return True

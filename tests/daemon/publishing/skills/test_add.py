@@ -95,7 +95,9 @@ def test_each_bad_skill_is_named_and_the_others_go_in(uninitialised, source):
     assert os.listdir(uninitialised.root / ".agents/skills") == ["good"]
     shown = uninitialised.run("skills", "add", "../source", status=3).stdout
     assert shown.startswith("Up to date")
-    assert all(f"{f}: {s['reason']}. {s['hint']}" in shown for f, s in skipped.items())
+    for folder, each in skipped.items():
+        cause = f": {each['reason']}. {each['hint']}"
+        assert any(folder in line and line.endswith(cause) for line in shown.splitlines())
     for name, status, code in [("bare", 2, "INVALID_SKILL"), ("mine", 4, "FILE_CHANGED")]:
         refused = uninitialised.json("skills", "add", f"../source/{name}", status=status)
         assert refused["error"]["code"] == code and name in refused["error"]["message"]
