@@ -15,6 +15,8 @@ _FRONT_MATTER = re.compile(r"(?s)---[ \t]*\n(.*?\n)?---[ \t]*(?:\n|\Z)(.*)")
 _PREAMBLE = re.compile(r"(?s)\s*(?:<!--(?:(?!-->).)*-->\s*)*(?=---)")
 _KEY_START = re.compile(r"(?m)^(?=[\w-]+:(?:\s|$))")
 _TEXT_ENTRY = re.compile(r"(?s)([\w-]+):[ \t]+([^\s|>&#].*)")
+# Text that is pasted from a web page has no-break spaces where YAML needs plain ones.
+_PASTED_SPACE = re.compile(r"(?m)^ *(?:[\w-]+:|-)?\xa0")
 _LONGEST_DESCRIPTION, _LONGEST_COMPATIBILITY = 1024, 500
 _ADD_DESCRIPTION = "Add `description:` to its front matter, saying when an agent should use it."
 
@@ -55,6 +57,9 @@ def mended(data: bytes) -> Page:
     if preamble:
         mends.append("front matter moved to the first line")
         body = f"{preamble.strip()}\n{body}" if preamble.strip() else body
+    if _PASTED_SPACE.search(front):
+        front = front.replace("\xa0", " ")
+        mends.append("no-break spaces in the front matter made plain")
     try:
         head = _parsed(front)
     except InvalidSkillError:

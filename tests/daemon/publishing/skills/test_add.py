@@ -118,6 +118,7 @@ def test_harmless_faults_are_mended_in_the_copies_alone(uninitialised, call, sou
         "quotes": (page("quotes", description='"Say "go""'), "quotes", 'Say "go"'),
         "hint": (page("hint", description="Does.\nargument-hint: [a] [b]"), "hint", "Does."),
         "late": ("\n<!-- Licence -->\n" + page("late"), "late", usual),
+        "pasted": (page("pasted").replace(" ", "\xa0"), "pasted", usual),
         "wide": (page("wide").encode("utf-16"), "wide", usual),
         "long": (page("long", description=long + "Not for tests."), "long", long.strip()),
         "fits": (page("fits", description="Does.\ncompatibility: [a, b]"), "fits", "Does."),
