@@ -17,6 +17,7 @@ from muscle_client.wire.errors import MuscleError
 from muscle_daemon.domain.caller import Caller
 from muscle_daemon.domain.encoding import parse_untrusted_json
 from muscle_daemon.domain.record import Record
+from muscle_daemon.hosts.archive import config_folder
 from muscle_daemon.publishing.skills import pages
 from muscle_daemon.publishing.skills.pages import PAGE
 from muscle_daemon.publishing.skills.tools import TOOLS
@@ -82,7 +83,7 @@ def _warning(used: SkillBudget) -> str:
 
 
 def _claude(checkout: Path, caller: Caller, new: Heads) -> SkillBudget:
-    config, own = _config_folder(caller, "CLAUDE_CONFIG_DIR", ".claude"), checkout / ".claude"
+    config, own = Path(config_folder("claude", caller)), checkout / ".claude"
     settings: dict[str, Any] = {}
     for path in (config / "settings.json", own / "settings.json", own / "settings.local.json"):
         for key, value in _json_object(path).items():
@@ -139,7 +140,7 @@ def _claude_plugins(
 
 
 def _codex(checkout: Path, caller: Caller, new: Heads) -> SkillBudget:
-    config = _config_folder(caller, "CODEX_HOME", ".codex")
+    config = Path(config_folder("codex", caller))
     home, shared = Path(caller.env.get("HOME") or "/nonexistent"), TOOLS["codex"].skills
     project = _codex_names(checkout / shared, checkout / ".codex/skills")
     shares = {
@@ -171,11 +172,6 @@ def _budget(tool: str, shares: dict[str, int], budget: int, largest: int) -> Ski
     return SkillBudget(
         tool=tool, characters=size, budget=budget, largest_budget=largest, shares=shares
     )
-
-
-def _config_folder(caller: Caller, variable: str, name: str) -> Path:
-    default = Path(caller.env.get("HOME") or "/nonexistent", name)
-    return Path(caller.cwd, caller.env.get(variable) or default)
 
 
 def _head(path: Path) -> Mapping[str, Any]:
