@@ -14,6 +14,7 @@ from muscle_daemon.cost.transcript_records import HostUsage
 from muscle_daemon.domain.caller import Caller
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import one_line, shown_path
+from muscle_daemon.hosts.archive import config_folder
 from muscle_daemon.jobs.job import Job
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.store.tables import host_responses
@@ -26,7 +27,7 @@ else:
     worker = NotImported("muscle_daemon.hosts.worker")
 
 _READ = Worker(worker.batches)
-_PLACES = {"claude": ("CLAUDE_CONFIG_DIR", "projects"), "codex": ("CODEX_HOME", "sessions")}
+_FOLDERS = {"claude": "projects", "codex": "sessions"}
 
 
 class TranscriptsImported(Record):
@@ -47,12 +48,12 @@ class TranscriptsImported(Record):
 
 def folders(caller: Caller, providers: Sequence[str]) -> dict[str, str]:
     """Map each host to the folder in which it keeps the transcripts of all its projects."""
-    found, home = {}, caller.env.get("HOME") or "/nonexistent"
-    for provider in providers:
-        variable, name = _PLACES[provider]
-        config = caller.env.get(variable) or os.path.join(home, f".{provider}")
-        found[provider] = os.path.realpath(os.path.join(caller.cwd, config, name))
-    return found
+    return {
+        provider: os.path.realpath(
+            os.path.join(config_folder(provider, caller), _FOLDERS[provider])
+        )
+        for provider in providers
+    }
 
 
 async def update(
