@@ -91,7 +91,9 @@ _PARTS = {
     # A name that ends as those of secrets do.
     "NAMED": rf"[\w.:/-]{{0,60}}?(?P<name>{NAME})",
     "QUOTED": r"(?P<quote>\\?[\"'])(?P<value>(?:(?!(?P=quote))[^\n]){1,200})(?P=quote)",
-    "WORD": r"\\?[\"']?(?P<value>[^\s\"'`$<{-][^\s\"'`}]{3,200}?)(?=\\?[\s\"'`}]|$)",
+    "WORD": r"\\?[\"']?(?P<value>[^\s\"'`$<{-]"
+    # A closing brace ends a word, unless the word opened it.
+    r"(?:\{[\w.:|\[\] -]{1,80}\}|(?!\{[\w.:|\[\] -]{1,80}\})[^\s\"'`}]){3,200}?)(?=\\?[\s\"'`}]|$)",
     "TEXT": r"\s{0,40}(?:<!\[CDATA\[)?(?P<value>[^\s<>]{3,200}?)(?:\]\]>)?\s{0,40}<",
     "ARGUMENT": r"\s*(?:\"[^\"\n]*\"|'[^'\n]*'|[\w$.>-]+)\s*,\s*",
 }

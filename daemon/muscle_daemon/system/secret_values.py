@@ -13,10 +13,32 @@ PLACEHOLDER = re.compile(
     r"(?i)example|sample|dummy|fake|placeholder|change.?(me|this|it)|your|redacted|masked"
     r"|x{4}|\*{3}|\.\.\.|0{8}|_test_|^password\d{0,4}!?$|abcd(ef)?123|^hunter2\d*$|^test|^my|^(pass|secret|token)\w{0,4}$"
 )
+# Symfony's parameters, and the tokens that deployment tools replace.
+_PARAMETER = r"%env\([^\s%]+\)%|%[A-Za-z_]\w*(?:[.-]\w+)+%"
+_TOKEN = r"[#%@]\{[\w.:|\[\] -]+\}[#%@]?"
+_RULE_NAME = (
+    r"(?:required|prohibited|exclude)(?:_[a-z_]+)?|nullable|sometimes|optional|omitempty|present"
+    r"|filled|bail|confirmed|string|integer|numeric|alpha_?(?:num|dash)[a-z_]*|permit_empty|trim"
+)
+_RULE_WITH_A_LIMIT = (
+    r"(?:(?:min|max|exact)_?(?:[lL]en(?:gth)?|digits)?|len(?:gth)?|size|digits|(?:digits_)?between)"
+    r"[:=\[(]\d{1,5}(?:[,.]+\d{1,5})?[\])]?"
+)
+_RULE_WITH_A_FIELD = (
+    r"(?:required_[a-z_]+|same|different|unique|exists|current_password|eqfield|matches)"
+    r"[:=\[][a-z_][a-z_.,]*\d?\]?|(?:not_)?regex(?:_match)?[:\[][/#~^].*"
+)
+# These are lists such as `required|min:8` and `required,len=64`, with one well-known rule at least.
+_VALIDATION = (
+    r"^(?![a-z_]+$)(?:[a-z_]+(?:[:=\[][^|\s]{0,60}?)?[|,] ?){0,3}"
+    rf"(?:{_RULE_NAME}|{_RULE_WITH_A_LIMIT}|{_RULE_WITH_A_FIELD})"
+    r"(?:$|[|,] ?(?:$|[a-z][a-z_]+\d{0,3}(?:$|[|,:=\[(])))"
+)
 REFERENCE = re.compile(
     r"^\$([A-Z_][A-Z\d_]*|[a-z_]+|\d|\([\w ./-]*\)?)$|\$\{\w[^}]*\}|\{\{.*\}\}"
     r"|^[#$]?\{[\w.!:()\[\]'\" ]*\}$"
     r"|^%([sdr]|\(\w+\)s|\w+%)$|^<[\w .-]+>$|^\[MASKED\]|^(?i:true|false|null|none)$"
+    rf"|^(?:(?:{_PARAMETER}|{_TOKEN})[:/_.-]?)+$|{_VALIDATION}"
 )
 _CIPHERTEXT = (
     r"ENC[\[(]|EJ\[|\{(?i:cipher|[a-z]*sha\d*|md5|b?crypt|pbkdf2|argon2|aes\d*|xor)\}|\{[\w+/]+=*\}$"
@@ -33,6 +55,7 @@ _INTERPOLATED = (
     r"\$[A-Za-z_]\w*(?:\[.*\]|->\w)|(?<![^\s:/_.-])\$(?:env:)?(?:[a-z][A-Za-z_]*|[A-Z_]+)\d?(?![^\s:/@.-])"
     r"|[#$%]\{.*\}|\{\$?[a-z_][\w.]*(?:[\[(:!][^{}]*)?\}|\{\d\}"
     r"|\$\([A-Za-z_]{3}[\w ./-]*\)|<%.*%>|(?<![^\s:/_.=-])%[sdv](?![A-Za-z\d])|\\\("
+    rf"|{_PARAMETER}|(?<![^\s:/_.-])%[A-Za-z_]\w{{2,}}%(?![^\s:/@_.-])"
 )
 _REGEX = r"\[.*(?:a-z|A-Z|0-9).*\]"
 # These are a publishable key, an option, an Ethereum address and a GPG fingerprint.

@@ -75,6 +75,7 @@ _LITERAL = re.compile(r"([\"'`])(?P<value>(?:\\.|(?!\1)[^\\\n]){0,4000})\1")
 _PASSWORD = re.compile(r"(?i)passw|passphrase|pwd|_pass\b|basic_?auth|identified by")
 _FALLBACK = re.compile(rf"(?i)(?:{NAME})[\"']?\s*(?:,|\|\||\?\?|\)\s*or)\s*$")
 _FALLBACK_MARK = re.compile(r"(?:,|\|\||\?\?| or) *[\"'][^\s\"']{8}")
+_BEFORE_A_NAME = re.compile(r"(?i)\b(?:key|name)[\"']? *[:=] *$")
 _compiled: Callable[[str], re.Pattern[str]] = functools.cache(re.compile)
 _FORM_REACH = 400
 _SEALED_NAME = re.compile(
@@ -233,11 +234,24 @@ def _strings_on_line(text: str, start: int, end: int) -> Iterator[Secret]:
     about_secrets = password or ANY_NAME.search(text, start, end)
     for match in _LITERAL.finditer(text, start, end):
         value = match["value"]
+        if _names_a_setting(match, start, end):
+            continue
         plausible = could_be_password(value) if about_secrets else looks_random(value)
         if plausible and (about_secrets or len(value) >= 16) and not REFERENCE.search(value):
             fallback = _FALLBACK.search(text, max(start, match.start() - 60), match.start())
             likely = fallback is not None and is_likely(value, password)
             yield Secret(*match.span("value"), "credential", "Credential", likely)
+
+
+def _names_a_setting(literal: re.Match[str], start: int, end: int) -> bool:
+    """Say whether a string on a line is a setting's name, as in `key="Db2Password" value=...`."""
+    text, name = literal.string, literal["value"]
+    if not re.fullmatch(r"[A-Za-z][\w.:-]{0,80}", name) or not ANY_NAME.search(name):
+        return False
+    before = text[max(start, literal.start() - 200) : literal.start()]
+    after = text[literal.end() : min(end, literal.end() + 200)]
+    has_a_value = _BEFORE_A_NAME.search(before) and "value" in (before + after).lower()
+    return bool(has_a_value) or after.startswith((": ", ':"', " =>", "=>"))
 
 
 def _is_data(match: re.Match[str], code: bool) -> bool:

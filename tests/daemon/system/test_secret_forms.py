@@ -124,3 +124,57 @@ def test_a_plain_word_is_masked_but_not_reported(form):
 @pytest.mark.parametrize("code", [True, False])
 def test_ciphertext_references_and_templates_are_no_secrets(text, code):
     assert not [s for s in find_secrets(text.replace("\\n", "\n"), code=code) if s.likely]
+
+
+RULES = r"""required|string|min:8|confirmed
+required|string|size:64
+bail|sometimes|digits_between:4,8
+current_password:api|max:255
+uuid|exists:tokens,sha256|max:64
+required_with:password2
+nullable|regex:/^\w{8,64}$/
+trim|required|min_length[8]|matches[pass2]
+min_length[12]
+required,min=8,max=64
+omitempty,base64,len=44"""
+PARAMETERS = """\
+%env(S3_PASSWORD)%
+%env(base64:DB_PASSWORD)%
+%env(default:db2.fallback:resolve:DB_PASS2)%
+%app.s3.secret_key%
+%db2-password%
+#{Db2Password}
+#{Db.Password1}#
+#{S3}
+#{Db2[Main].Password}
+%{db2_password}
+#{Db2.User}:#{Db2.Password}"""
+
+
+@pytest.mark.parametrize("value", [*RULES.split("\n"), *PARAMETERS.split("\n")])
+@pytest.mark.parametrize(
+    "form",
+    [
+        "'password' => '@@',",
+        "client_secret: '@@'",
+        '"Db2Password": "@@",',
+        '<add key="Db2Password" value="@@" />',
+        '<add value="@@" name="S3Secret" />',
+        'password = "@@"',
+    ],
+)
+def test_validation_rules_and_parameters_are_neither_reported_nor_masked(form, value):
+    text = form.replace("@@", value)
+    for code in (True, False):
+        assert not [s for s in find_secrets(text, code=code) if s.likely]
+        assert mask_source(text, code=code).text == text
+
+
+@pytest.mark.parametrize(
+    "value",
+    ["max:t9Kq2vXw7Lm4", "t9Kq|2vXw7Lm4", "required|t9Kq2vXw7Lm4", "t9%Kq2v%Xw7Lm4", "t9Kq{2V}Xw7L"],
+)
+def test_a_password_that_resembles_them_is_masked_whole_and_its_name_is_not(value):
+    text = f'<add key="Db2Password" value="{value}" />'
+    assert [text[s.start : s.end] for s in find_secrets(text, code=False) if s.likely] == [value]
+    assert mask_source(text, code=False).text == text.replace(value, "[MASKED]")
