@@ -13,6 +13,10 @@ _PARTIAL = re.compile(
     r"(?:Gt|Ge|Lt|Le)$|Greater|Less|Contain|Substr|StartW|StartsW|EndW|EndsW|Match|Range|Positive"
     r"|Negative|Subset|AtLeast|AtMost|OneOf|AnyOf"
 )
+_EXACT = re.compile(
+    r"Eq|eq$|Same|Null|Empty|Zero|True|False|Near|Close|Within|Approx|Throw|Count|Length|Single"
+    r"|ElementsAre|^Be$|^Is$"
+)
 _CONSTANT = re.compile(r"""[-\d."']|(?:true|false|null|NULL|nullptr)$|(?i:expect|want)""")
 _STRING = re.compile(r'"(?:[^"\\]|\\.)*"')
 
@@ -28,7 +32,9 @@ def of_matcher(matcher: str, arguments: Sequence[str]) -> Demand:
 def strength_of(matcher: str) -> Strength:
     if _WEAK.search(matcher):
         return "weak"
-    return "partial" if _PARTIAL.search(matcher) else "exact"
+    if _PARTIAL.search(matcher):
+        return "partial"
+    return "exact" if _EXACT.search(matcher) else "unknown"
 
 
 def of_condition(condition: str, *, is_true: bool = True) -> Demand:

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 from ast_grep_py import SgNode
 
 Outcome = Literal["raised", "logged", "dropped"]
-Strength = Literal["nothing", "weak", "partial", "exact"]
+Strength = Literal["nothing", "weak", "partial", "exact", "unknown"]
 
 _LOGS = re.compile(r"(?i)log|print|warn|console\.|debug|trace|^puts\b")
 _CONSTANT = r"""(?:None|null|undefined|nil|[Ff]alse|[Tt]rue|-?\d+|""|''|\[\]|\{\}|\(\))"""
@@ -110,6 +110,25 @@ def parts_of(node: SgNode | None) -> list[SgNode]:
     children = node.children() if node else []
     named = [child for child in children if child.is_named() and "comment" not in child.kind()]
     return parts_of(named[0]) if [each.kind() for each in named] == ["statement_list"] else named
+
+
+def is_misread(node: SgNode) -> bool:
+    """Tell whether the parser met an error in a call, or in a function outside its body."""
+    near = (node.parent(), node.prev(), node.next())
+    is_cut_short = any(each and each.kind() == "ERROR" for each in near if node.field("arguments"))
+    body = node.field("body")
+    waiting = [child for child in node.children() if child != body]
+    while waiting and not is_cut_short:
+        each = waiting.pop()
+        # A token that the parser invented to recover from an error has no text.
+        if each.kind() == "ERROR" or (each.is_leaf() and not each.text() and _is_a_token(each)):
+            return True
+        waiting += each.children()
+    return is_cut_short
+
+
+def _is_a_token(node: SgNode) -> bool:
+    return not node.is_named() or node.kind().endswith(("identifier", "name"))
 
 
 def outermost(nodes: Iterable[SgNode]) -> Iterator[SgNode]:

@@ -123,6 +123,8 @@ def _rewords(old: Assertion, new: Assertion) -> bool:
 
 def _strength_in_place_of(old: Assertion, new: Assertion) -> int:
     """Tell how much an assertion demands of what the one before it was about."""
+    if _known_strength(new) is None:
+        return strength.EXACT
     if new.demand:
         return _strength(new)
     if strength.says_the_same(old.code, new.code):
@@ -131,10 +133,19 @@ def _strength_in_place_of(old: Assertion, new: Assertion) -> int:
         return strength.EXACT  # It names the same field and the same value.
     # The length of something else is only an expected value.
     about = _subject(old)
-    return strength.of(re.sub(r"\blen\((\w+)", lambda m: m[0] if m[1] in about else m[1], new.code))
+    level = strength.of(
+        re.sub(r"\blen\((\w+)", lambda m: m[0] if m[1] in about else m[1], new.code)
+    )
+    return strength.EXACT if level is None else level
 
 
 def _strength(assertion: Assertion) -> int:
+    """Tell the least that an assertion demands. Any of them demands more than nothing."""
+    level = _known_strength(assertion)
+    return strength.WEAK if level is None else level
+
+
+def _known_strength(assertion: Assertion) -> int | None:
     demand = assertion.demand
     return strength.BY_WORD[demand.strength] if demand else strength.of(assertion.code)
 

@@ -5,7 +5,7 @@ import re
 from muscle_daemon.changes import text
 
 EXACT, PARTIAL, WEAK, NOTHING = 3, 2, 1, 0
-BY_WORD = {"exact": EXACT, "partial": PARTIAL, "weak": WEAK, "nothing": NOTHING}
+BY_WORD = {"exact": EXACT, "partial": PARTIAL, "weak": WEAK, "nothing": NOTHING, "unknown": None}
 
 _CANNOT_FAIL = re.compile(
     r"^assert\w*!?[ (]+(?:[Tt]rue|1)\s*(?:$|[,)])|\bor True\b|\|\| true\b|^if false\b|&& false\b"
@@ -13,6 +13,16 @@ _CANNOT_FAIL = re.compile(
     r"|\.length\)\.toBeGreaterThanOrEqual\(0\)"
 )
 _PLAIN_TRUTH = re.compile(r"^assert .*(?:==|\bis) (?:True|False|\[\]|\{\}|\(\)|\"\"|0)\s*(?:$|,)")
+_ONLY_TRUTH = re.compile(
+    r"(?i)^(?:debug_)?assert(?:_|!)?[ (]"
+    r"|(?:assert|\.(?:is|be)?)(?:true|false|truthy|falsy|ok|exists?)f?\b"
+    r"|ispresent|\.be\.an?\(|\.no(?:t(?:panics|throws)|error)|doesnotthrow|tobecalled\(\)"
+    r"|to(?:have)?return(?:ed)?\(\)"
+)
+# These are exact, though a part of their name is that of a weaker assertion.
+_WHOLE = re.compile(
+    r"(?i)containsexactly|(?:raises|warns)regexp?\(|(?<!not)\.(?:tohavelength|hassize)\(0\)"
+)
 _BY_NAME = (
     (
         WEAK,
@@ -66,7 +76,8 @@ _LOWER_BOUND = re.compile(
 _APPROXIMATE = re.compile(r"approx\(|AlmostEqual|toBeCloseTo|InDelta|isclose\(")
 
 
-def of(assertion: str) -> int:
+def of(assertion: str) -> int | None:
+    """Return how much an assertion demands, or None if its name is not known."""
     code = condition(assertion)
     if _CANNOT_FAIL.search(code):
         return NOTHING
@@ -78,7 +89,10 @@ def of(assertion: str) -> int:
     code = re.sub(r"\[[^\[\]]*\]|\{[^{}]*\}", "[]", code)
     code = _ONLY_A_NAME.sub("x", code)
     code = re.sub(r"(\.to(?:Be|Equal|StrictEqual)\()(?!expect\.any).*", r"\1x)", code)
-    return next((level for level, pattern in _BY_NAME if re.search(pattern, code)), WEAK)
+    level = next((level for level, pattern in _BY_NAME if re.search(pattern, code)), None)
+    if level == PARTIAL and _WHOLE.search(code):
+        return EXACT
+    return WEAK if level is None and _ONLY_TRUTH.search(code) else level
 
 
 def says_the_same(old: str, new: str) -> bool:

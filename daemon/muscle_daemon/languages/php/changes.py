@@ -23,10 +23,17 @@ _ASSERTS = re.compile(r"assert\w*|expectException\w*|expectOutput\w+|fail|expect
 _EXPECTATION = re.compile(r"to[A-Z]\w*")
 _SKIPS = r"(?:\$this->|self::|static::)markTest(?:Skipped|Incomplete)\("
 _WEAK = re.compile(
-    r"Not(?:Null|Empty|Same|Equals|False|True|Be(?:Null|Empty)?|Equal)$|InstanceOf"
+    r"Not(?:Null|Empty|Same|Equals|False|True|Be(?:Null|Empty)?|Equal)$|InstanceOf|(?:Not)?InternalType"
     r"|(?:Is|Be)(?:Array|String|Int|Float|Bool|Object|Numeric|Truthy|Falsy|Callable|Iterable)$"
 )
-_PARTIAL = re.compile(r"Contain|Greater|Less|(?:Start|End)s?With|Ha(?:s|ve)Key|Match(?!esSnap)")
+_PARTIAL = re.compile(
+    r"Contain|Greater|Less|(?:Start|End)s?(?:Not)?With|Ha(?:s|ve)Key|RegExp|RegularExpression"
+    r"|MatchesFormat|Match(?:Array|Object)?$"
+)
+_EXACT = re.compile(
+    r"Same|Equal|Snapshot|^expect(?:Exception(?:Message|Code|Object)|OutputString)$"
+    r"|^(?:Be|(?:Be)?(?:True|False|Null|Empty)|(?:Have)?Count|HaveLength|Throw)$"
+)
 _ANYTHING = re.compile(r"(?:^|[\\| ])(?:Throwable|Exception)\b")
 _BROAD = re.compile(r"\b(?:Runtime|PDO|Query|Guzzle|Request|Error)Exception\b|\bError\b")
 
@@ -92,7 +99,9 @@ def _demand(call: SgNode) -> Demand:
         return Demand("nothing", subject)
     if _WEAK.match(matcher):
         return Demand("weak", subject)
-    return Demand("partial" if _PARTIAL.search(matcher) else "exact", subject)
+    if _PARTIAL.search(matcher):
+        return Demand("partial", subject)
+    return Demand("exact" if _EXACT.search(matcher) else "unknown", subject)
 
 
 def _compares(matcher: str) -> bool:

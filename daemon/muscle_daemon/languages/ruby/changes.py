@@ -28,6 +28,10 @@ _WEAK = re.compile(
     r"|raises?\(?(?:StandardError|Exception)?\)?$"
 )
 _PARTIAL = re.compile(r"include|match\b|(?:start|end)_with|be ?[<>]|be_between|have_key|operator")
+_EXACT = re.compile(
+    r"(?:be_)?(?:eql?|equal|same|nil|empty|zero)\b|==|be(?:\(| [^<>])|(?:be_)?(?:within|in_delta)"
+    r"|in_epsilon|match_array|contain_exactly|raise|throw|have_attributes|change|difference"
+)
 _NEGATION_IS_WEAK = re.compile(r"(?:be_)?(?:nil|empty|blank|equal|same)|eql?\b|raise_error$")
 _ANYTHING = re.compile(r"^$|(?<![\w:])(?:::)?(?:StandardError|Exception)\b")
 _BROAD = re.compile(r"RuntimeError|ActiveRecord::|IOError|SystemCallError|::Error\b")
@@ -104,7 +108,9 @@ def _demand(call: SgNode) -> Demand:
         return Demand(_of_condition("".join(given[:1])), "".join(given[:1]))
     if _NEGATION_IS_WEAK.match(matcher) if is_negative else _WEAK.match(matcher):
         return Demand("weak", subject)
-    return Demand("partial" if _PARTIAL.match(matcher) else "exact", subject)
+    if _PARTIAL.match(matcher):
+        return Demand("partial", subject)
+    return Demand("exact" if _EXACT.match(matcher) else "unknown", subject)
 
 
 def _of_condition(code: str) -> Strength:
