@@ -167,6 +167,7 @@ async def _add_findings(
 ) -> None:
     sources = {source.path: source for source in (*files.sources, *files.renamed, *files.deleted)}
     hits = [h for h in hits if any(scope.holds(path) for path, _ in [(h.path, 0), *h.places])]
+    hits = [hit for hit in hits if not await _is_undone_on_purpose(request, scope, hit)]
     if any(hit.rule == "fix-undone" for hit in hits) and await _says_revert(request, scope):
         hits = [hit._replace(is_lead=hit.is_lead or hit.rule == "fix-undone") for hit in hits]
     if others := sorted({hit.path for hit in hits} - sources.keys()):
@@ -193,6 +194,17 @@ async def _add_findings(
                 result.sources.append(source)
 
     await anyio.to_thread.run_sync(add_all)
+
+
+async def _is_undone_on_purpose(request: Request, scope: Scope, hit: Hit) -> bool:
+    """Tell whether a commit of the change that edits a hit's file names the fix that is undone."""
+    if not hit.undoes:
+        return False
+    commit, subject = hit.undoes
+    # A rebase changes the hash, but not the subject that a revert quotes.
+    greps = f"--grep={commit[:7]}", f'--grep="{subject}"'
+    span = f"{scope.base}..{scope.commit or 'HEAD'}"
+    return bool(await request.git.line("rev-list", "-1", "-i", "-F", *greps, span, "--", hit.path))
 
 
 async def _says_revert(request: Request, scope: Scope) -> bool:

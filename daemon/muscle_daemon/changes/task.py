@@ -49,6 +49,8 @@ class Hit(NamedTuple):
     places: Sequence[Place] = ()
     """These are the places that the change breaks."""
     is_lead: bool = False
+    undoes: tuple[str, str] | None = None
+    """If the mistake is that a fix was taken back, these are its commit and its subject."""
 
 
 class Outcome(NamedTuple):

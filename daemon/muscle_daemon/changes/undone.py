@@ -166,6 +166,7 @@ def _hit(change: Change, edit: Edit, fix: PastFix, pairs: Sequence[tuple[_Delta,
         f"Commit {fix.commit[:10]} {what}, and this change takes that back.",
         removed=(now.hunk.old.start, now.hunk.old.stop - 1) if now.hunk.old else None,
         is_lead=_may_be_a_redesign(change, edit, fix.edit, pairs),
+        undoes=(fix.commit, fix.subject),
     )
 
 

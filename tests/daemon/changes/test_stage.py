@@ -137,6 +137,31 @@ def test_a_fix_is_followed_through_a_move_and_a_revert_is_only_a_lead(project):
     assert not report["issues"] and [f["rule"] for f in report["leads"]] == ["fix-undone"]
 
 
+@pytest.mark.parametrize(
+    ("message", "is_reported"),
+    [
+        ("Allow any day\n\nFix regression from {fix}.", False),
+        ("Allow any day again, unlike {fix:.7}", False),
+        ('Revert "Fix rates before the first day"', False),
+        ("Allow any day\n\nFix regression from {other}.", True),
+    ],
+)
+def test_a_commit_that_names_a_fix_undoes_it_on_purpose(project, message, is_reported):
+    project.commit({"rates.py": RATES})
+    project.write("rates.py", RATES.replace("    return", GUARD + "    return"))
+    project.git("commit", "-qam", "Fix rates before the first day")
+    fix, other = project.git("rev-parse", "HEAD", "HEAD^").split()
+    project.write("notes.txt", "Days count from one.\n")
+    project.git("add", "notes.txt")
+    project.git("commit", "-qm", f"Explain {fix}")
+    project.write("rates.py", RATES)
+    project.git("commit", "-qam", message.format(fix=fix, other=other))
+    for scope in (("--commit", "HEAD"), ("--base", fix)):
+        report = project.review(*scope)
+        assert [f["rule"] for f in report["issues"]] == (["fix-undone"] if is_reported else [])
+        assert not report["leads"]
+
+
 def test_a_near_copy_of_a_function_is_a_lead(project):
     code = (
         "def {0}({1}):\n    {2} = [each.strip().lower() for each in {1}.split(',') if each]\n"
