@@ -10,6 +10,7 @@ from muscle_daemon import languages
 from muscle_daemon.analyzers.hit import Hit, index_of
 from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import one_line
+from muscle_daemon.languages.c import keywords
 from muscle_daemon.system import bundled
 from muscle_daemon.system.scratch import put
 
@@ -70,7 +71,7 @@ async def scan(folder: str, suffixes: Collection[str]) -> list[Hit]:
         place = index_of(row["file"]), first, last
         rule = row["ruleId"].removesuffix("@tsx")
         kind = about["severity"].upper(), about["category"]
-        words = one_line(row["message"], 160), row["note"], about["fix"]
+        words = one_line(keywords.as_written(row["message"]), 160), row["note"], about["fix"]
         aliases = tuple(about.get("aliases", "").split())
         hits.append(Hit(*place, "ast-grep", rule, *kind, *words, aliases))
     return hits

@@ -20,7 +20,7 @@ from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import digest, one_line
 from muscle_daemon.languages import grammar_of, spec_for
 from muscle_daemon.languages.embedded import code_in
-from muscle_daemon.languages.parsable import parsable
+from muscle_daemon.languages.parsable import parsable_as
 from muscle_daemon.languages.python import magics
 from muscle_daemon.system import bundled, process, secret_formats, secret_values, secrets
 from muscle_daemon.system.scratch import put, scratch_folder
@@ -89,7 +89,8 @@ async def analyze(sources: Sequence[Source], scratch: str) -> Analysis:
 
     async def structural() -> list[Hit]:
         suffixes = {sources[index].language.suffix for index in for_astgrep}
-        return await astgrep.scan(await mirror(folder, "ast-grep", sources, for_astgrep), suffixes)
+        hits = await astgrep.scan(await mirror(folder, "ast-grep", sources, for_astgrep), suffixes)
+        return [hit for hit in hits if not _tells_svelte_of_a_change(hit, sources[hit.text])]
 
     for_ruff = [i for i, source in enumerate(sources) if spec_for(source.language).name == "python"]
     for_astgrep = [i for i, source in enumerate(sources) if astgrep.has_rules_for(source)]
@@ -135,7 +136,9 @@ async def mirror(parent: str, name: str, sources: Sequence[Source], indexes: Seq
             source = sources[index]
             if _is_package(source):
                 os.mkdir(os.path.join(folder, str(index)))
-            text = parsable(grammar_of(source.language), code_in(source.language, source.read()))
+            language = source.language
+            grammar = "cpp" if language.suffix == "cpp" else grammar_of(language)
+            text = parsable_as(language, grammar, code_in(language, source.read()))
             # ast-grep would drop what such a comment covers, which then could not be counted.
             text = text.replace("ast-grep-ignore", "ast-grep-IGNORE")
             put(folder, mirrored_name(index, source, source.language.suffix), text)
@@ -163,6 +166,11 @@ def _is_usual_in_a_cell(hit: Hit, source: Source) -> bool:
         return False
     text = source.read()
     return magics.is_usual(hit.rule, "".join(text.split("\n")[hit.line - 1 : hit.line]), text)
+
+
+def _tells_svelte_of_a_change(hit: Hit, source: Source) -> bool:
+    """Tell whether a hit is an `items = items`, which makes Svelte draw the component again."""
+    return source.language.name == "svelte" and hit.rule == "js-self-assignment"
 
 
 def _is_package(source: Source) -> bool:

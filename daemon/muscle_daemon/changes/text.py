@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from muscle_daemon import languages
 from muscle_daemon.domain.text import one_line
+from muscle_daemon.languages.c import keywords
 
 _STRING = r""""{3}[\s\S]*?"{3}|'{3}[\s\S]*?'{3}|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|`[^`]*`"""
 _WORD = re.compile(r"[^\W\d]\w*")
@@ -62,6 +63,7 @@ def likeness(one: Iterable[str], other: Iterable[str]) -> float:
 
 
 def span(code: str, limit: int = 100) -> str:
+    code = keywords.as_written(code)
     return f"`{one_line(code.replace('`', chr(39)), limit)}`"
 
 

@@ -19,7 +19,7 @@ from muscle_daemon.changes import text
 from muscle_daemon.changes.task import FileTexts, Task
 from muscle_daemon.domain.differences import differences
 from muscle_daemon.languages.modules import ProjectFiles
-from muscle_daemon.languages.parsable import parsable
+from muscle_daemon.languages.parsable import parsable_as
 from muscle_daemon.languages.syntax_trees import ChangeSyntax, first_line, last_line, of_kind
 from muscle_daemon.symbols import parsing
 from muscle_daemon.symbols.facts import Definition, Facts
@@ -89,7 +89,7 @@ class File:
         """Parse a file whose language has `syntax`."""
         grammar = parsing.grammar_for(self.language)
         assert grammar
-        return SgRoot(parsable(grammar, self.text), grammar).root()
+        return SgRoot(parsable_as(self.language, grammar, self.text), grammar).root()
 
     @cached_property
     def syntax_errors(self) -> list[range]:

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 else:
     parsing = NotImported("muscle_daemon.symbols.parsing")
 
-VERSION = 3
+VERSION = 4
 """Raise this when a file's facts would come out differently, so that cached ones are not used."""
 
 _BYTES_PER_WORKER = 8_000_000

@@ -11,7 +11,8 @@ from ast_grep_py import SgNode, SgRoot
 from muscle_daemon import languages
 from muscle_daemon.domain.language import Language
 from muscle_daemon.languages import embedded
-from muscle_daemon.languages.parsable import parsable
+from muscle_daemon.languages.c import keywords
+from muscle_daemon.languages.parsable import parsable_as
 from muscle_daemon.languages.spec import SymbolSyntax
 from muscle_daemon.symbols import chains
 from muscle_daemon.symbols.facts import Definition, Facts, Kind
@@ -63,10 +64,12 @@ def parse(language: Language, text: str) -> Facts:
     assert grammar
     reader = _Reader(syntax)
     handlers, rule = _handlers(syntax, grammar)
-    root = SgRoot(parsable(grammar, text), grammar).root()
+    root = SgRoot(parsable_as(language, grammar, text), grammar).root()
     for node in root.find_all(any=rule):
         handlers[node.kind()](reader, node)
     reader.read_constants(text)
+    if language.name == "c":
+        return Facts.loads(keywords.as_written(reader.facts.dumps()))
     return reader.facts
 
 

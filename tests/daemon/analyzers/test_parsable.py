@@ -3,7 +3,8 @@
 import pytest
 from ast_grep_py import SgRoot
 
-from muscle_daemon.languages.parsable import parsable
+from muscle_daemon.languages import language_of
+from muscle_daemon.languages.parsable import parsable, parsable_as
 
 TEXTS = [
     ("php", "<h1>It's <?= $a ?></h1>\n<?php if ($a): ?>\n<b>#</b>\n<?php endif ?>\n<?= last() ?>"),
@@ -33,3 +34,62 @@ def test_a_review_reads_templates_and_call_signatures_whole(project):
     found = {(each["file"], each["line"], each["rule"]) for each in report["issues"]}
     assert found == {(name, 3, "php-reflected-xss") for name in ("a.php", "b.phtml")}
     assert report["coverage"]["skipped"] == []
+
+
+CPP_KEYWORDS = """and bitand bitor catch class co_await co_return co_yield compl concept const_cast
+consteval constexpr constinit decltype delete dynamic_cast explicit export final friend import
+module mutable namespace new noexcept not operator or override private protected public
+reinterpret_cast requires static_cast template this throw try typeid typename using virtual xor"""
+WITH_A_NAME = """\
+#include <NAME.h>
+/* Do not use a new class X { here. */
+struct NAME { int NAME; };
+int NAME(struct s *NAME, int n) {
+    struct s NAME = {0};
+    NAME->a = NAME.b;
+    NAME[1] = p->NAME - 1;
+    NAME(n + 1, &NAME.a, "new one");
+    return !NAME;
+}
+"""
+
+
+@pytest.mark.parametrize("word", CPP_KEYWORDS.split())
+def test_a_keyword_of_cpp_is_a_name_in_c(word):
+    def kinds(name):
+        text = parsable_as(language_of("a.c"), "cpp", WITH_A_NAME.replace("NAME", name))
+        return [node.kind() for node in SgRoot(text, "cpp").root().find_all(regex="")]
+
+    assert kinds(word) == kinds("plain") and "ERROR" not in kinds(word)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "template <class T> T f(T a);",
+        "class A : B { A &f() { return *this; } };",
+        "inline int *f() { return new int; }",
+        "struct A { bool operator==(A a); };",
+        "namespace a { }",
+        "constexpr int a = not b;",
+    ],
+)
+def test_a_header_keeps_its_keywords(text):
+    assert parsable_as(language_of("a.h"), "cpp", text) == text
+
+
+def test_rules_read_such_names_and_quote_them_as_written(project):
+    code = "void f(struct s *new) {\n  %s(new);\n  use(new->a);\n}\n"
+    project.commit({"a.c": code % "free", "b.c": code % "delete"})
+    [issue] = project.review()["issues"]
+    assert (issue["file"], issue["rule"]) == ("a.c", "c-use-after-free") and "`new`" in issue[
+        "title"
+    ]
+
+
+def test_assigning_a_value_to_itself_is_how_svelte_learns_of_a_change(project):
+    script = "<script>\nfunction add(x) { items.push(x); items = items; }\n</script>\n"
+    project.commit({"A.svelte": script, "B.vue": script})
+    assert [(f["file"], f["rule"]) for f in project.review()["issues"]] == [
+        ("B.vue", "js-self-assignment")
+    ]

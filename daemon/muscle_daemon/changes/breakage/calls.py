@@ -11,7 +11,15 @@ from muscle_daemon.changes import text
 from muscle_daemon.changes.breakage import causes, native, references
 from muscle_daemon.changes.breakage.causes import Break
 from muscle_daemon.changes.versions import Change, Edit, File, Version
-from muscle_daemon.languages.syntax_trees import Arity, first_line, of_kind, parts_of, text_of
+from muscle_daemon.languages.c import keywords
+from muscle_daemon.languages.syntax_trees import (
+    Arity,
+    first_line,
+    is_misread,
+    of_kind,
+    parts_of,
+    text_of,
+)
 from muscle_daemon.symbols import chains
 from muscle_daemon.symbols.facts import Definition
 from muscle_daemon.symbols.resolving import Resolver, Target
@@ -57,6 +65,10 @@ class Call(NamedTuple):
     @property
     def name(self) -> str:
         return self.chain.rpartition(".")[2]
+
+    @property
+    def code(self) -> str:
+        return keywords.as_written(self.node.text())
 
 
 def misfits(change: Change, family: str, edits: Sequence[Edit]) -> Iterator[Break]:
@@ -127,7 +139,7 @@ def calls_in(file: File) -> Iterator[Call]:
         if chain := chains.of_callee(
             f"{receiver.text()}.{callee.text()}" if receiver else callee.text()
         ):
-            yield Call(file, node, chain, len(arguments))
+            yield Call(file, node, keywords.as_written(chain), len(arguments))
 
 
 def is_new(call: Call, edit: Edit) -> bool:
@@ -136,7 +148,7 @@ def is_new(call: Call, edit: Edit) -> bool:
         h.new.start <= span.end.line + 1 and span.start.line + 1 < h.new.stop + (not h.new)
         for h in edit.hunks
     )
-    return is_touched and call.node.text() not in edit.old.text
+    return is_touched and call.code not in edit.old.text
 
 
 def _functions(change: Change, resolver: Resolver, call: Call) -> list[Target]:
@@ -217,13 +229,15 @@ def misfit(call: Call, functions: Sequence[SgNode]) -> str | None:
         return None
     name, first = text.span(call.name), arities[0]
     if not any(each.least <= call.size <= each.most for each in arities):
-        return f"{name} takes {_wanted(first)}, and is given {call.size}"
-    if first.results is not None and (taken := _results_taken(call.node)) not in (
+        problem = f"{name} takes {_wanted(first)}, and is given {call.size}"
+    elif first.results is not None and (taken := _results_taken(call.node)) not in (
         None,
         first.results,
     ):
-        return f"{name} returns {first.results} values, and {taken} are assigned"
-    return None
+        problem = f"{name} returns {first.results} values, and {taken} are assigned"
+    else:
+        return None
+    return None if any(map(is_misread, (call.node, *functions))) else problem
 
 
 def _results_taken(call: SgNode) -> int | None:

@@ -13,7 +13,7 @@ from muscle_daemon.changes.breakage import causes, dynamic_names
 from muscle_daemon.changes.breakage.causes import Break
 from muscle_daemon.changes.breakage.dynamic_names import READERS, calls_in, chain_of
 from muscle_daemon.changes.versions import Change, Edit, File
-from muscle_daemon.languages.syntax_trees import CallSite, Signature, first_line
+from muscle_daemon.languages.syntax_trees import CallSite, Signature, first_line, is_misread
 from muscle_daemon.symbols.facts import Definition
 from muscle_daemon.symbols.resolving import Resolver, Target
 
@@ -44,6 +44,8 @@ def _misfits(change: Change, family: str, edits: Sequence[Edit]) -> Iterator[Bre
             if call.name.rstrip("?!") not in names and not (is_fresh and budget > 0):
                 continue
             if not (found := _function(change, resolver, file, call)) or _may_fail(call):
+                continue
+            if is_misread(call.node) or is_misread(found[1]):
                 continue
             (path, definition), now = found[0], reader.signature(found[1])
             was = changed.get((path, definition.owner, definition.name))

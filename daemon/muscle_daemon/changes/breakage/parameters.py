@@ -6,8 +6,8 @@ from muscle_daemon.changes import text
 from muscle_daemon.changes.breakage import calls, causes, references
 from muscle_daemon.changes.breakage.causes import Break
 from muscle_daemon.changes.versions import Change, Edit, File
-from muscle_daemon.languages.c import signatures
-from muscle_daemon.languages.syntax_trees import first_line, parts_of, text_of
+from muscle_daemon.languages.c import keywords, signatures
+from muscle_daemon.languages.syntax_trees import first_line, is_misread, parts_of, text_of
 from muscle_daemon.symbols import chains
 from muscle_daemon.symbols.facts import Definition
 
@@ -36,8 +36,8 @@ def reordered(change: Change, family: str, edits: Sequence[Edit]) -> Iterator[Br
             for file in (f for f in change.after.mentioning(function.name, family) if f.syntax):
                 earlier = change.by_path[file.path].old if file.path in change.by_path else file
                 for call in (call for call in calls.calls_in(file) if call.name == function.name):
-                    line, is_old = first_line(call.node), call.node.text() in earlier.text
-                    if is_old and _positional(call) > moved[0]:
+                    line, is_old = first_line(call.node), call.code in earlier.text
+                    if is_old and _positional(call) > moved[0] and not is_misread(call.node):
                         meant = resolver.resolve(file.path, call.chain, line)
                         if meant[:1] == [(edit.path, function)]:
                             cause = causes.new_signature(edit, function)
@@ -47,11 +47,13 @@ def reordered(change: Change, family: str, edits: Sequence[Edit]) -> Iterator[Br
 def _names(file: File, function: Definition) -> list[str]:
     node, syntax = calls.node_of(file, function), file.spec.symbols
     assert syntax
+    if node and is_misread(node):
+        return []
     if node and file.family == "c":
         node = signatures.declarator_of(node)
-    written = text_of(node and node.field("parameters"))
+    written = keywords.as_written(text_of(node and node.field("parameters")))
     names = chains.of_parameters(written, type_follows_name=syntax.type_follows_name)
-    return [name for name in reversed(names) if name not in _NOT_PASSED]
+    return [name for name in reversed(names) if name not in _NOT_PASSED or file.family == "c"]
 
 
 def _positional(call: calls.Call) -> int:

@@ -39,6 +39,8 @@ def may_crash(change: Change, error: Error) -> bool:
     else:
         is_real = error.rule != "no-matching-overload" or bool(_unknown_keyword(change, error))
     file, is_import = change.after.file(error.path), error.rule in type_checker.IMPORTS
+    if is_real and error.rule in type_checker.CALLS and file.syntax:
+        is_real = not any(error.line in lines for lines in file.syntax_errors)
     return is_real and not python_context.is_guarded(file, error.line, is_import=is_import)
 
 

@@ -5,6 +5,7 @@ import re
 
 from ast_grep_py import SgNode
 
+from muscle_daemon.languages.c import keywords
 from muscle_daemon.languages.syntax_trees import Arity, of_kind, parts_of, text_of
 
 
@@ -19,7 +20,8 @@ def declarator_of(function: SgNode) -> SgNode | None:
 def name_of(function: SgNode) -> str:
     """Return a function's name, without its class or namespace."""
     declarator = declarator_of(function)
-    return text_of(declarator and declarator.field("declarator")).rpartition("::")[2]
+    name = text_of(declarator and declarator.field("declarator")).rpartition("::")[2]
+    return keywords.as_written(name)
 
 
 def arity(function: SgNode, call: SgNode) -> Arity | None:
