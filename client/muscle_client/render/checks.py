@@ -68,7 +68,8 @@ def _verdict(result: dict[str, Any]) -> str:
         text = f"Incomplete: {count(states.count('error'), 'check')} gave no verdict."
         return styled(text, "bold red")
     if not result["passed"]:
-        text = styled(f"Nothing ran on {one_line(result['target_path'])}.", "bold red")
+        target = "this project" if result["target_path"] == "." else one_line(result["target_path"])
+        text = styled(f"Nothing ran on {target}.", "bold red")
         return f"{text} `muscle settings set checks.test COMMAND` names a test command."
     tested = any(run["kind"] == "test" and run["status"] == "passed" for run in result["checks"])
     text = styled(f"{count(states.count('passed'), 'check')} passed.", "bold green")

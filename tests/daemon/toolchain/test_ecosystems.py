@@ -90,6 +90,25 @@ def test_ruby_and_php(project, needs, runner, files, source):
     assert project.json("check", status=1)["compiler_errors"][0].startswith(f"{source}:")
 
 
+@pytest.mark.parametrize(
+    ("program", "suffix", "good", "bad"),
+    [
+        ("php", "php", "<?php\necho 1;\n", "<?php\nfunction ( {\n"),
+        ("ruby", "rb", "p 1\n", "p 1\np )\n"),
+    ],
+)
+def test_syntax_is_checked_without_a_project_file(project, needs, program, suffix, good, bad):
+    needs(program)
+    assert "Nothing ran on this project. " in project.run("check", status=3).stdout
+    project.commit({f"src/a.{suffix}": good, f"fixtures/broken.{suffix}": bad})
+    assert statuses(project.json("check")) == {program: "passed"}
+    project.write(name := f"b.{suffix}", bad)
+    for target in ([], [name]):
+        [error] = project.json("check", *target, status=1)["compiler_errors"]
+        assert error.startswith(f"{name}:2")
+    assert statuses(project.json("check", f"src/a.{suffix}")) == {program: "passed"}
+
+
 def test_a_stray_python_file_makes_no_python_project(project, needs):
     needs("phpunit")
     project.commit(

@@ -26,12 +26,18 @@ _INSTALL = "Run `composer install`."
 
 def detect(site: ToolSite, selection: Selection) -> Iterator[Tool]:
     selection = selection.of("php")
-    for home in selection.homes(lambda folder: site.has(folder, "composer.json", *_PHPUNIT)):
-        if not (php := site.program("php")):
+    php = site.program("php")
+    homes = selection.homes(lambda folder: site.has(folder, "composer.json", *_PHPUNIT))
+    if loose := selection.outside(homes):
+        if php:
+            yield _syntax(php, "", loose)
+        else:
+            yield from missing("php", ["compile"], "", "Install PHP.")
+    for home in homes:
+        if not php:
             yield from missing("php", ["compile", "test"], home, "Install PHP.")
             continue
-        command = [php, "-r", _PARSE, "--", *selection.under(home)[:_MOST_PARSED]]
-        yield Tool("php", "compile", home, command, diagnostics.lines)
+        yield _syntax(php, home, selection.under(home))
         if not site.has(home, *_PHPUNIT):
             why = ("there is no phpunit.xml", "Add one, or set checks.test.")
             yield Tool("phpunit", "test", home, skip=why)
@@ -50,3 +56,8 @@ def detect(site: ToolSite, selection: Selection) -> Iterator[Tool]:
         command = [program, *options, *selection.tests_seen_from(home)]
         bails = any(f'stopOn{kind}="true"' in settings for kind in ("Failure", "Error", "Defect"))
         yield Tool("phpunit", "test", home, command, test_results.any_runner, bails=bails)
+
+
+def _syntax(php: str, home: str, files: list[str]) -> Tool:
+    command = [php, "-r", _PARSE, "--", *files[:_MOST_PARSED]]
+    return Tool("php", "compile", home, command, diagnostics.lines)

@@ -48,15 +48,26 @@ def detect(site: ToolSite, selection: Selection) -> Iterator[Tool]:
     homes = selection.homes(lambda folder: _is_a_project(site, folder))
     # A repository of several gems keeps each one's tests in its own folder.
     gems = [f for f in selection.folders() if not is_test(f + "/") and _found(site, f, "*.gemspec")]
+    ruby = site.program("ruby")
+    if loose := selection.outside(homes):
+        if ruby:
+            yield from _syntax(ruby, "", loose)
+        else:
+            yield from missing("ruby", ["compile"], "", "Install Ruby.")
     for home in dict.fromkeys(homes + gems):
-        if not (ruby := site.program("ruby")):
+        if not ruby:
             yield from missing("ruby", ["compile", "test"], home, "Install Ruby.")
             continue
         if home in homes:
-            files = [f for f in selection.under(home) if not re.search("template|fixture", f)]
-            command = [ruby, "-W0", "-e", _COMPILE, "--", *files[:_MOST_PARSED]]
-            yield Tool("ruby", "compile", home, command, diagnostics.lines)
+            yield from _syntax(ruby, home, selection.under(home))
         yield from _tests(site, home, ruby, selection.tests_seen_from(home))
+
+
+def _syntax(ruby: str, home: str, paths: list[str]) -> Iterator[Tool]:
+    # A generator's templates are named like Ruby, and hold ERB.
+    if files := [path for path in paths if not re.search("template|fixture", path)]:
+        command = [ruby, "-W0", "-e", _COMPILE, "--", *files[:_MOST_PARSED]]
+        yield Tool("ruby", "compile", home, command, diagnostics.lines)
 
 
 def _tests(site: ToolSite, home: str, ruby: str, narrow: list[str]) -> Iterator[Tool]:

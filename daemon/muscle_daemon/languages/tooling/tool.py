@@ -87,6 +87,12 @@ class Selection(NamedTuple):
                 found.append(folder)
         return found
 
+    def outside(self, homes: Collection[str]) -> list[str]:
+        """List the selected files that are in none of these folders, leaving out samples."""
+        loose = (f for f in self.files if not any(not h or is_within(f, h) for h in homes))
+        own = (f for f in loose if _SAMPLES.isdisjoint(f[len(self.target) :].split("/")))
+        return [_local(file, "") for file in own]
+
     def folders(self) -> list[str]:
         """List the folders below the target that hold selected files, leaving out samples."""
         every = {folder for file in self.files for folder in folders_above(file)}
