@@ -6,6 +6,7 @@ metadata:
   severity: high
   category: security
   fix: Use `fgets`, or give the conversion a width, as in `%63s`.
+  aliases: gets
 rule:
   any:
     - {kind: call_expression, regex: '^(std::)?gets\([^,()]+\)$'}
@@ -39,6 +40,7 @@ metadata:
   severity: high
   category: security
   fix: Use `snprintf` with the size of the buffer.
+  aliases: strcpy
 rule:
   kind: call_expression
   all:
@@ -131,6 +133,11 @@ rule:
           any:
             - regex: strn?len\(
             - has: {stopBy: end, kind: assignment_expression, has: {field: left, kind: subscript_expression, has: {pattern: $BUFFER}}}
+    # A string in an array of the same size fits with its zero.
+    - not:
+        all:
+          - inside: {stopBy: end, follows: {stopBy: end, kind: declaration, has: {stopBy: end, kind: array_declarator, all: [has: {field: declarator, pattern: $BUFFER}, has: {field: size, pattern: $ROOM}]}}}
+          - inside: {stopBy: end, follows: {stopBy: end, kind: declaration, has: {stopBy: {kind: parameter_list}, kind: array_declarator, all: [has: {field: declarator, pattern: $TEXT}, has: {field: size, pattern: $ROOM}]}}}
 constraints:
   TEXT: {regex: '^[a-z]'}
 ---
@@ -142,6 +149,7 @@ metadata:
   severity: high
   category: correctness
   fix: Allocate one byte more.
+  aliases: bugprone-not-null-terminated-result
 rule:
   all:
     - any:
@@ -185,6 +193,7 @@ metadata:
   severity: high
   category: correctness
   fix: Write `sizeof *pointer` for one element, or pass the length along with the pointer.
+  aliases: bugprone-sizeof-expression
 rule:
   kind: sizeof_expression
   all:
@@ -358,6 +367,7 @@ metadata:
   severity: high
   category: correctness
   fix: Pass the value second, and the size last.
+  aliases: bugprone-suspicious-memset-usage
 rule:
   kind: call_expression
   regex: '^(std::)?memset\('

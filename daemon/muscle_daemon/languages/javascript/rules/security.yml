@@ -120,14 +120,60 @@ rule:
     - pattern: document.write($HTML)
 constraints:
   HTML:
+    matches: may-hold-markup
     not:
       any:
-        - kind: string
-        - {kind: template_string, not: {has: {kind: template_substitution}}}
         - regex: (?i)sanitiz|sanitis|escape|purify|trusted|safe|(?-i:^[A-Z_\d]+$)|html$
         # The name says that it holds markup, or it is a page that the server made.
         - regex: (?i)^[\w.$]*(icon|svg|markup|highlighted|template)\w*( \|\| '')?$|^[\w.]+\.innerHTML\b
         - regex: ^(res|resp|response|xhr|err)\.(data|responseText)$
+utils:
+  may-hold-markup:
+    any:
+      - {matches: joins, has: {matches: may-hold-markup}}
+      - kind: ternary_expression
+        any: [has: {field: consequence, matches: may-hold-markup}, has: {field: alternative, matches: may-hold-markup}]
+      - all:
+          - any: [kind: identifier, kind: member_expression, kind: subscript_expression, kind: call_expression, kind: new_expression, kind: await_expression, kind: as_expression, kind: non_null_expression, kind: assignment_expression, kind: array, kind: this]
+          - not: {any: [matches: plain, matches: plain-variable]}
+  joins:
+    any:
+      - kind: template_string
+      - kind: template_substitution
+      - kind: parenthesized_expression
+      - {kind: binary_expression, has: {field: operator, regex: '^(\+|\|\||&&|\?\?)$'}}
+  # A number, or text that is encoded.
+  plain:
+    any:
+      - kind: number
+      - kind: update_expression
+      - {kind: binary_expression, has: {field: operator, regex: '^[-*/%]$'}}
+      - {kind: member_expression, has: {field: property, regex: ^(length|size|childElementCount)$}}
+      - kind: call_expression
+        has:
+          field: function
+          regex: ^(Math\.\w+|Number|parseInt|parseFloat|Date\.now|encodeURI\w*|esc|(he|entities)\.encode)$|\.(toFixed|toPrecision)$|(?i:(html_?encode|encode_?(for)?(html|xml|entities)\w*|escape\w*)$)
+  plain-variable:
+    kind: identifier
+    pattern: $NAME
+    inside:
+      stopBy: end
+      all:
+        - has:
+            any: [kind: lexical_declaration, kind: variable_declaration]
+            has: {all: [has: {field: name, pattern: $NAME}, has: {field: value, matches: plain}]}
+        # Nothing in its scope gives it another kind of value, or uses the name anew.
+        - not:
+            has:
+              stopBy: end
+              any:
+                - all:
+                    - any: [kind: assignment_expression, kind: augmented_assignment_expression, kind: for_in_statement]
+                    - has: {field: left, pattern: $NAME}
+                    - not: {has: {field: right, matches: plain}}
+                - {kind: variable_declarator, has: {field: name, pattern: $NAME}, not: {has: {field: value, matches: plain}}}
+                - {kind: formal_parameters, has: {stopBy: end, pattern: $NAME}}
+                - {kind: arrow_function, has: {field: parameter, pattern: $NAME}}
 ---
 id: js-tls-verification-off
 language: ts

@@ -372,6 +372,13 @@ rule:
     - has: {field: method, pattern: $METHOD, regex: '^([lr]?strip|chomp|downcase|upcase|capitalize|g?sub|uniq|flatten|sort_by|squish)$'}
     - has: {field: receiver, not: {kind: constant}}
     - not: {all: [has: {field: method, regex: sub$}, has: {field: block, not: {regex: ^$}}]}
+    # ImageMagick's `strip` and `flatten` are commands, which change the image.
+    - not:
+        all:
+          - has: {field: method, regex: ^(strip|flatten)$}
+          - any:
+              - has: {field: receiver, regex: '(?i)(^|[_@.])(image|img|photo|picture|thumb(nail)?|magick|convert|mogrify)$'}
+              - inside: {stopBy: end, kind: call, has: {field: block, regex: .}, regex: '^[^\n]*(combine_options|manipulate!|Magick)'}
     - matches: unused
 utils:
   unused:
