@@ -1,4 +1,4 @@
-"""Read what a project has told ruff, flake8 or pylint: its builtins and its per-file ignores."""
+"""Read what a project has told ruff, flake8 or pylint: its builtins, and what to leave out."""
 
 import contextlib
 import fnmatch
@@ -18,12 +18,29 @@ _STUB = "__builtins__.pyi"
 _MOST_EXTENDS = 5
 
 
+class _Choice(NamedTuple):
+    """Holds one entry of `select` or `ignore`. Of those that name a rule, the greatest decides."""
+
+    precision: int
+    depth: int
+    is_ignored: bool
+    selector: str
+
+
 class Declared(NamedTuple):
     builtins: frozenset[str] = frozenset()
     ignores: tuple[tuple[str, str, list[str]], ...] = ()
     """Each row has a settings file's folder, a glob, and the rules ignored where that matches."""
+    choices: tuple[_Choice, ...] = ()
+    excludes: tuple[tuple[str, str], ...] = ()
+    """Each row has a settings file's folder and a glob."""
 
     def is_ignored(self, path: str, rule: str) -> bool:
+        choice = max((each for each in self.choices if _selects(each.selector, rule)), default=None)
+        if choice and choice.is_ignored:
+            return True
+        if any(_excludes(glob, path[len(folder) :].lstrip("/")) for folder, glob in self.excludes):
+            return True
         return any(
             _selects(selector, rule) and _matches(glob, path[len(folder) :].lstrip("/"))
             for folder, glob, selectors in self.ignores
@@ -38,6 +55,7 @@ def reader(root: str) -> Callable[[str], Declared]:
     def declared(folder: str) -> Declared:
         above = declared(folder.rpartition("/")[0]) if folder else Declared()
         builtins, ignores = set(above.builtins), list(above.ignores)
+        choices, excludes = list(above.choices), list(above.excludes)
         present = _present(os.path.join(root, folder))
         for file in filter(present.__contains__, (*_TOML_FILES, *_INI_FILES)):
             # A file that the linter itself would refuse declares nothing.
@@ -49,9 +67,14 @@ def reader(root: str) -> Callable[[str], Declared]:
                             builtins.update(_words(value))
                         elif name == "per-file-ignores":
                             ignores += [(folder, glob, rules) for glob, rules in _rows(value)]
+                        elif name in ("select", "ignore"):
+                            choices += _choices(value, folder, is_ignored=name == "ignore")
+                        elif name == "exclude":
+                            listed = _words(value) if isinstance(value, str) else map(str, value)
+                            excludes += [(folder, glob) for glob in listed]
         stub = _text(os.path.join(root, folder, _STUB)) if _STUB in present else ""
         builtins.update(re.findall(r"(?m)^(?:def |class )?(\w+)", stub))
-        return Declared(frozenset(builtins), tuple(ignores))
+        return Declared(frozenset(builtins), tuple(ignores), tuple(choices), tuple(excludes))
 
     return lambda path: declared(path.rpartition("/")[0])
 
@@ -97,6 +120,13 @@ def _words(value: Any) -> list[str]:
     return re.findall(r"[^\s,]+", value if isinstance(value, str) else " ".join(value))
 
 
+def _choices(value: Any, folder: str, *, is_ignored: bool) -> list[_Choice]:
+    return [
+        _Choice(0 if selector == "ALL" else len(selector), len(folder), is_ignored, selector)
+        for selector in _words(value)
+    ]
+
+
 def _rows(value: Any) -> Iterator[tuple[str, list[str]]]:
     """Read ruff's table, or flake8's text of the form `a.py, b/*.py: F821, E722`."""
     if isinstance(value, dict):
@@ -120,3 +150,14 @@ def _matches(glob: str, path: str) -> bool:
     names = path, os.path.basename(path)
     found = any(fnmatch.fnmatchcase(name, form) for form in forms for name in names)
     return found != glob.startswith("!")
+
+
+def _excludes(glob: str, path: str) -> bool:
+    """Match a file or a folder above it: by its name, or by its path if the glob has a `/`."""
+    forms = globs.alternatives(glob.removeprefix("./").rstrip("/"))
+    forms += [form.replace("**/", "") for form in forms]
+    parts = path.split("/")
+    names = ["/".join(parts[:end]) for end in range(1, len(parts) + 1)]
+    if "/" not in glob:
+        names += parts
+    return any(fnmatch.fnmatchcase(name, form) for form in forms for name in names)

@@ -22,7 +22,7 @@ _MOST_ARGUMENTS = 200
 
 
 def arguments() -> list[str]:
-    # The newest Python accepts all syntax. The project's configuration is ignored, being style.
+    # The newest Python accepts all syntax. What the project leaves out is silenced afterwards.
     fixed = ["--isolated", "--no-cache", "--exit-zero", "--target-version", "py314"]
     codes = ",".join(code for code in rules() if code != _SYNTAX)
     return ["check", *fixed, "--no-respect-gitignore", "--output-format", "json", "--select", codes]

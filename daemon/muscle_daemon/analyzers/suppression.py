@@ -9,17 +9,24 @@ _MUSCLE_IGNORE = re.compile(
 )
 _ALONE = re.compile(rf"\s*\{{?{_OPENER}")
 _NAMES = r"([\w@/.-]+(?:\s*,\s*[\w@/.-]+)*)"
+_PHPCS = rf"phpcs:ignore\b(?:\s+(?!--){_NAMES})?"
 _SAME_LINE = re.compile(
     rf"{_OPENER}\s*(?:(?i:noqa)\b(?::\s*{_NAMES})?|nolint\b(?::{_NAMES})?"
     rf"|#?nosec\b(?::?\s+([BG]\d+(?:[\s,]+[BG]\d+)*))?|eslint-disable-line\b(?:\s+(?!--){_NAMES})?"
-    rf"|ast-grep-ignore\b(?::\s*{_NAMES})?|NOSONAR|NOPMD)"
+    rf"|ast-grep-ignore\b(?::\s*{_NAMES})?|NOSONAR|NOPMD"
+    rf"|NOLINT\b(?:\(([^)]*)\))?|(?:rubocop|standard)\s*:\s*(?:disable|todo)\s+{_NAMES}|{_PHPCS})"
 )
 _NEXT_LINE = re.compile(
     rf"{_OPENER}\s*(?:eslint-disable-next-line\b(?:\s+(?!--){_NAMES})?|nolint\b(?::{_NAMES})?"
-    rf"|ast-grep-ignore\b(?::\s*{_NAMES})?)"
+    rf"|ast-grep-ignore\b(?::\s*{_NAMES})?|NOLINTNEXTLINE\b(?:\(([^)]*)\))?|{_PHPCS})"
     r"|#\[(?:allow|expect)\(([^)]*)\)\]"
 )
 _WHOLE_FILE = re.compile(rf"^{_OPENER}\s*ast-grep-ignore\b(?::\s*{_NAMES})?")
+# These stand alone on a line, and switch the checks that they name off or on for the lines below.
+_SWITCH = re.compile(
+    r"\s*(?:#\s*pragma\s+warning\s+|#\s*(?:rubocop|standard)\s*:\s*|(?://|/\*|#)\s*(?:phpcs:|NOLINT))"
+    rf"(?:(?P<off>disable|todo|BEGIN)|restore|enable|END)\b[ (]*(?!--)(?P<names>{_NAMES})?"
+)
 _ALLOWED_SECRET = re.compile(r"pragma: allowlist secret|gitleaks:allow")
 
 
@@ -37,6 +44,7 @@ def is_silenced(lines: Sequence[str], first: int, last: int, names: Collection[s
         is_ignored(lines, first, last, names)
         or any(_applies(_SAME_LINE, line, names) for line in own)
         or any(_applies(_NEXT_LINE, line, names) for line in _above(lines, first))
+        or _is_switched_off(lines[: first - 1], names)
         or (lines[1:2] == [""] and _applies(_WHOLE_FILE, lines[0], names))
         or (secret and any(_ALLOWED_SECRET.search(line) for line in own))
     )
@@ -58,6 +66,21 @@ def _applies(pattern: re.Pattern[str], line: str, names: Collection[str]) -> boo
     # Only the end of a very long line can hold a comment, and the patterns are not linear.
     for match in pattern.finditer(line[-500:]):
         listed = re.split(r"[\s,]+", "".join(filter(None, match.groups())).strip())
-        if listed == [""] or any(re.split("/|::", name)[-1] in names for name in listed):
+        if listed == [""] or _names_any(listed, names):
             return True
     return False
+
+
+def _is_switched_off(above: Sequence[str], names: Collection[str]) -> bool:
+    """Tell whether the nearest switch for a rule is off. A bare one only switches on."""
+    for switch in filter(None, map(_SWITCH.match, reversed(above))):
+        listed = re.split(r"[\s,]+", switch["names"] or "all")
+        if _names_any(listed, names) or (listed == ["all"] and not switch["off"]):
+            return bool(switch["off"])
+    return False
+
+
+def _names_any(listed: Sequence[str], names: Collection[str]) -> bool:
+    # A name may start with its plugin or its group, and one of phpcs may end in a message's code.
+    parts = (part for name in listed for part in re.split("/|::", name)[-1].split("."))
+    return any(part in names for part in parts)

@@ -37,6 +37,47 @@ def test_builtins_and_per_file_ignores_count(project, name, text):
     assert report["coverage"]["suppressed"] == 2 and not report["fixed"]
 
 
+TWO_BUGS = "def f(a=[]):\n    return eval(a)\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "left"),
+    [
+        ("pyproject.toml", '[tool.ruff.lint]\nignore = ["B006"]', ["S307"]),
+        ("ruff.toml", 'extend-ignore = ["S", "B0"]', []),
+        ("ruff.toml", '[lint]\nselect = ["E"]', ["B006", "S307"]),
+        ("ruff.toml", '[lint]\nselect = ["ALL", "B006"]\nignore = ["B", "S"]', ["B006"]),
+        ("ruff.toml", '[lint]\nselect = ["B006"]\nignore = ["B006"]', ["S307"]),
+        (".flake8", "[flake8]\nextend-ignore =\n  # S307 stays\n  E501,\n  B006\n", ["S307"]),
+        ("tox.ini", "[pycodestyle]\nignore = B006\n", ["B006", "S307"]),
+        ("other/ruff.toml", 'lint.ignore = ["ALL"]\nexclude = ["*"]', ["B006", "S307"]),
+        ("ruff.toml", 'extend-exclude = ["old code"]', []),
+        ("ruff.toml", 'lint.exclude = ["app/**/a.py"]', []),
+        ("ruff.toml", 'exclude = ["./old code", "old", "ap"]', ["B006", "S307"]),
+        ("ruff.toml", 'format.exclude = ["app"]', ["B006", "S307"]),
+        ("setup.cfg", "[flake8]\nexclude = .git,./app/\n", []),
+    ],
+)
+def test_what_is_explicitly_ignored_or_excluded_is_silenced(project, name, text, left):
+    project.commit({"app/old code/a.py": TWO_BUGS, name: text})
+    report = project.review("--no-linters")
+    assert sorted(issue["rule"] for issue in report["issues"]) == left
+    assert report["coverage"]["suppressed"] == 2 - len(left)
+
+
+def test_nearer_settings_can_select_a_rule_again(project):
+    settings = {"ruff.toml": 'lint.ignore = ["S307"]', "b/ruff.toml": 'lint.select = ["S307"]'}
+    project.commit({"a/x.py": EVAL, "b/x.py": EVAL, **settings})
+    assert places(project.review("--no-linters")) == [("b/x.py", 1)]
+
+
+def test_an_excluded_file_keeps_its_syntax_errors_and_secrets(project):
+    files = {"old/a.py": 'print "hi"\n', "old/b.py": 'password = "t9Kq2vXw7Lm4"\n'}
+    project.commit({**files, "ruff.toml": 'exclude = ["old"]\nlint.ignore = ["ALL"]'})
+    rules = {issue["rule"] for issue in project.review("--no-linters")["issues"]}
+    assert rules == {"invalid-syntax", "secret-credential"}
+
+
 def test_a_platform_s_names_are_defined_only_there(project):
     given = {
         "job.py": "# Databricks notebook source\ndisplay(spark.table('a'))\n",
@@ -65,6 +106,45 @@ def test_whatever_is_silenced_is_counted(project, name, text):
     project.write(name, text)
     report = project.review()
     assert not report["issues"] and report["coverage"]["suppressed"] == 1
+
+
+C_BUG = "int f(int a) {{\n{}\n  return a < a;{}\n}}\n"
+CSHARP_BUG = "class A {{ void F(int a) {{\n{}\n  a = a;{}\n}} }}\n"
+RUBY_BUG = "def f(a)\n{}\n  a == a{}\nend\n"
+PHP_BUG = "<?php\n{}\necho $_GET['a'];{}\n"
+COP = "Lint/BinaryOperatorWithIdenticalOperands"
+SNIFF = "WordPress.Security.EscapeOutput"
+DIRECTIVES = [
+    ("c", C_BUG, "", " // NOLINT", True),
+    ("c", C_BUG, "", " // NOLINT(cert-err33-c, misc-redundant-expression)", True),
+    ("c", C_BUG, "", " // NOLINT(readability-*)", False),
+    ("c", C_BUG, "// NOLINTNEXTLINE(misc-redundant-expression)", "", True),
+    ("c", C_BUG, "// NOLINTBEGIN(misc-redundant-expression)", "", True),
+    ("c", C_BUG, "", " // NOLINTNEXTLINE", False),
+    ("cs", CSHARP_BUG, "#pragma warning disable CS0168, CS1717 // Meant.", "", True),
+    ("cs", CSHARP_BUG, "#pragma warning disable CS1591", "", False),
+    ("cs", CSHARP_BUG, "#pragma warning disable", "", False),
+    ("cs", CSHARP_BUG, "#pragma warning disable CS1717\n#pragma warning restore", "", False),
+    ("rb", RUBY_BUG, "", f" # rubocop:disable {COP}", True),
+    ("rb", RUBY_BUG, "", " # rubocop:disable Layout/LineLength", False),
+    ("rb", RUBY_BUG, f"# rubocop:disable {COP}\n# rubocop:enable Style/Not", "", True),
+    ("rb", RUBY_BUG, f"# rubocop:disable {COP}\n# rubocop:enable {COP}", "", False),
+    ("rb", RUBY_BUG, f"  g # rubocop:disable {COP}", "", False),
+    ("php", PHP_BUG, "", f" // phpcs:ignore {SNIFF}.OutputNotEscaped -- Meant.", True),
+    ("php", PHP_BUG, f"// phpcs:ignore {SNIFF}", "", True),
+    ("php", PHP_BUG, f"// phpcs:disable {SNIFF}", "", True),
+    ("php", PHP_BUG, "", " // phpcs:ignore Generic.Files.LineLength", False),
+]
+
+
+def test_another_linter_s_directive_silences_the_same_check_and_no_other(project):
+    heard = []
+    for number, (suffix, frame, above, beside, is_silenced) in enumerate(DIRECTIVES):
+        project.write(name := f"a{number:02}.{suffix}", frame.format(above, beside))
+        heard += [] if is_silenced else [name]
+    report = project.review("--no-linters")
+    assert [name for name, _ in places(report)] == heard
+    assert report["coverage"]["suppressed"] == len(DIRECTIVES) - len(heard)
 
 
 @pytest.mark.parametrize(

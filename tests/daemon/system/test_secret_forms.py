@@ -172,7 +172,13 @@ def test_validation_rules_and_parameters_are_neither_reported_nor_masked(form, v
 
 @pytest.mark.parametrize(
     "value",
-    ["max:t9Kq2vXw7Lm4", "t9Kq|2vXw7Lm4", "required|t9Kq2vXw7Lm4", "t9%Kq2v%Xw7Lm4", "t9Kq{2V}Xw7L"],
+    [
+        "max:t9Kq2vXw7Lm4",
+        "t9Kq|2vXw7Lm4",
+        "required|t9Kq2vXw7Lm4",
+        "t9%Kq2v%Xw7Lm4",
+        "t9Kq{2V}Xw7L",
+    ],
 )
 def test_a_password_that_resembles_them_is_masked_whole_and_its_name_is_not(value):
     text = f'<add key="Db2Password" value="{value}" />'

@@ -6,6 +6,7 @@ metadata:
   severity: high
   category: correctness
   fix: Compare with `==`. If the assignment is meant, put it in brackets of its own.
+  aliases: bugprone-assignment-in-if-condition
 rule:
   kind: assignment_expression
   all:
@@ -116,6 +117,7 @@ metadata:
   severity: high
   category: correctness
   fix: Remove the semicolon.
+  aliases: bugprone-suspicious-semicolon
   first_line: true
 rule:
   regex: '\) ?;$'
@@ -152,6 +154,7 @@ metadata:
   severity: medium
   category: correctness
   fix: Correct the side that is wrong.
+  aliases: misc-redundant-expression
 rule:
   any:
     - kind: binary_expression
@@ -174,6 +177,7 @@ metadata:
   severity: high
   category: correctness
   fix: Write `this->` on the left, or correct the right side.
+  aliases: clang-diagnostic-self-assign
 rule:
   kind: assignment_expression
   pattern: $A = $A
@@ -315,6 +319,7 @@ metadata:
   severity: high
   category: correctness
   fix: End the case with `break`.
+  aliases: clang-diagnostic-implicit-fallthrough
 rule:
   kind: expression_statement
   all:
@@ -339,6 +344,7 @@ metadata:
   severity: medium
   category: correctness
   fix: Put brackets around each parameter and around the whole, or write a function.
+  aliases: bugprone-macro-parentheses
   first_line: true
 rule:
   kind: preproc_function_def
@@ -354,6 +360,7 @@ metadata:
   severity: medium
   category: correctness
   fix: Cast one side to `double` before dividing.
+  aliases: bugprone-integer-division
 rule:
   kind: binary_expression
   all:

@@ -8,6 +8,7 @@ metadata:
   severity: high
   category: correctness
   fix: Release it after its last use, or save what is needed first.
+  aliases: Malloc NewDelete
   first_line: true
 rule:
   any:
@@ -71,6 +72,7 @@ metadata:
   severity: high
   category: correctness
   fix: Release it once on each path, or set it to NULL after the first time.
+  aliases: Malloc NewDelete
 rule:
   all:
     - matches: release
@@ -123,6 +125,7 @@ metadata:
   severity: high
   category: correctness
   fix: Return a value or allocated memory, or let the caller pass a buffer.
+  aliases: StackAddressEscape
 rule:
   kind: return_statement
   not: {inside: {stopBy: end, kind: lambda_expression}}
@@ -201,6 +204,7 @@ metadata:
   severity: medium
   category: correctness
   fix: Assign the result to another variable, and check it before replacing the pointer.
+  aliases: bugprone-suspicious-realloc-usage
 rule:
   kind: assignment_expression
   all:
@@ -227,6 +231,7 @@ metadata:
   severity: medium
   category: correctness
   fix: Release it here too, or jump to the code that does.
+  aliases: Malloc NewDeleteLeaks
 rule:
   kind: return_statement
   all:
@@ -285,6 +290,7 @@ metadata:
   severity: medium
   category: correctness
   fix: Release it on every path. In C++, let a smart pointer or a stream own it.
+  aliases: Malloc NewDeleteLeaks
   first_line: true
 rule:
   kind: declaration
@@ -352,6 +358,7 @@ metadata:
   severity: high
   category: correctness
   fix: Correct the test, or leave the pointer alone in this branch.
+  aliases: NullDereference
   first_line: true
 rule:
   any:

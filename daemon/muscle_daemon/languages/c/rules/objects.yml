@@ -6,6 +6,7 @@ metadata:
   severity: high
   category: correctness
   fix: Use the matching release, or let a container or a smart pointer own it.
+  aliases: MismatchedDeallocator
 rule:
   any:
     - kind: declaration
@@ -51,6 +52,7 @@ metadata:
   severity: high
   category: correctness
   fix: Move it at its last use, or use the object that it was moved to.
+  aliases: bugprone-use-after-move hicpp-invalid-access-moved Move
   first_line: true
 rule:
   all:
@@ -96,6 +98,7 @@ metadata:
   severity: high
   category: correctness
   fix: Keep the `std::string` itself in a variable.
+  aliases: bugprone-dangling-handle InnerPointer
 rule:
   any:
     - kind: call_expression
@@ -191,6 +194,7 @@ metadata:
   severity: high
   category: correctness
   fix: Give the guard a name.
+  aliases: bugprone-unused-raii
 rule:
   kind: expression_statement
   regex: '^(std::)?(lock_guard|unique_lock|scoped_lock|shared_lock)(<[\w:]+>)?\s*[({][^(){}]+[)}];$'
@@ -203,6 +207,7 @@ metadata:
   severity: high
   category: correctness
   fix: Put `throw` in front of it.
+  aliases: bugprone-throw-keyword-missing
   first_line: true
 rule:
   kind: expression_statement
@@ -217,6 +222,7 @@ metadata:
   severity: medium
   category: correctness
   fix: Throw the object itself, without `new`.
+  aliases: misc-throw-by-value-catch-by-reference
   first_line: true
 rule:
   kind: throw_statement
@@ -230,6 +236,7 @@ metadata:
   severity: medium
   category: correctness
   fix: Catch by `const` reference, and pass it on with a bare `throw;`.
+  aliases: misc-throw-by-value-catch-by-reference
   first_line: true
 rule:
   any:
@@ -246,6 +253,7 @@ metadata:
   severity: high
   category: correctness
   fix: Handle the error here, or move the work to a function that may throw.
+  aliases: bugprone-exception-escape
   first_line: true
 rule:
   kind: throw_statement
@@ -263,6 +271,7 @@ metadata:
   severity: medium
   category: correctness
   fix: Declare the destructor `virtual`.
+  aliases: cppcoreguidelines-virtual-class-destructor
   first_line: true
 rule:
   any: [kind: class_specifier, kind: struct_specifier]
@@ -307,6 +316,7 @@ metadata:
   severity: high
   category: correctness
   fix: Pass the result to `erase`, call `clear`, or keep the future.
+  aliases: bugprone-unused-return-value bugprone-standalone-empty
 rule:
   kind: expression_statement
   has: {kind: call_expression}
@@ -420,6 +430,7 @@ metadata:
   severity: medium
   category: correctness
   fix: Handle or log it. If it cannot matter, say why in a comment.
+  aliases: bugprone-empty-catch
   first_line: true
 rule:
   kind: catch_clause

@@ -8,6 +8,7 @@ metadata:
   severity: high
   category: security
   fix: Pass `"%s"` as the format, and the text after it.
+  aliases: clang-diagnostic-format-security
 rule:
   kind: call_expression
   regex: '^(std::)?(\w{0,2}printf|syslog)\('
@@ -46,6 +47,7 @@ metadata:
   severity: high
   category: security
   fix: Start the program with `execv` or `posix_spawn`, with each argument on its own.
+  aliases: cert-env33-c
 rule:
   kind: call_expression
   all:
@@ -145,6 +147,7 @@ metadata:
   severity: medium
   category: security
   fix: Use `getrandom`, `arc4random_buf` or your TLS library's generator.
+  aliases: cert-msc30-c cert-msc50-cpp
 rule:
   kind: call_expression
   regex: '^(std::)?(rand|random|[lm]rand48)\(\)$'
@@ -165,6 +168,7 @@ metadata:
   severity: medium
   category: security
   fix: Use `mkstemp` or `tmpfile`.
+  aliases: mktemp
 rule:
   kind: call_expression
   has: {field: function, regex: '^(std::)?(tmpnam|tempnam|mktemp)$'}

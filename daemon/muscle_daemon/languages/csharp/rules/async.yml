@@ -6,6 +6,7 @@ metadata:
   severity: medium
   category: correctness
   fix: Return `Task`, and await it. In place of `ForEach`, write a `foreach` loop.
+  aliases: VSTHRD100 S3168
   first_line: true
 rule:
   any:
@@ -36,6 +37,7 @@ metadata:
   severity: medium
   category: correctness
   fix: Await it. If it is meant to run on its own, assign it to `_`.
+  aliases: CS4014 VSTHRD110
   first_line: true
 rule:
   kind: invocation_expression
@@ -72,6 +74,7 @@ metadata:
   severity: medium
   category: correctness
   fix: Use `await`, with `Task.Delay` in place of `Thread.Sleep`.
+  aliases: VSTHRD002 VSTHRD103 CA1849
 rule:
   any:
     - {kind: invocation_expression, has: {field: function, regex: '^(Thread\.Sleep|Task\.WaitAll)$'}, matches: in-async-code}
@@ -111,6 +114,7 @@ metadata:
   severity: low
   category: correctness
   fix: Lock on a `private readonly` field.
+  aliases: CA2002 S2551
   first_line: true
 rule:
   kind: lock_statement
@@ -124,6 +128,7 @@ metadata:
   severity: high
   category: correctness
   fix: Return `Task.CompletedTask` or `Task.FromResult`.
+  aliases: VSTHRD114
 rule:
   kind: return_statement
   regex: ^return null;$

@@ -6,6 +6,7 @@ metadata:
   severity: medium
   category: correctness
   fix: Handle or log it. If it cannot matter, say why in a comment.
+  aliases: CA1031 RCS1075 S2486 S108
   first_line: true
 rule:
   kind: catch_clause
@@ -28,6 +29,7 @@ metadata:
   severity: medium
   category: correctness
   fix: Write a bare `throw;`.
+  aliases: CA2200
 rule:
   kind: throw_statement
   all:
@@ -45,6 +47,7 @@ metadata:
   severity: high
   category: correctness
   fix: Put `throw` in front of it.
+  aliases: S3984
   first_line: true
 rule:
   kind: object_creation_expression
@@ -59,6 +62,7 @@ metadata:
   severity: medium
   category: correctness
   fix: Move it out of the `finally` block.
+  aliases: CA2219
   first_line: true
 rule:
   kind: throw_statement
@@ -72,6 +76,7 @@ metadata:
   severity: medium
   category: correctness
   fix: Declare it with `using`.
+  aliases: CA2000
   first_line: true
 rule:
   kind: local_declaration_statement
@@ -138,6 +143,7 @@ metadata:
   severity: high
   category: correctness
   fix: Correct the test, or leave the value alone in this branch.
+  aliases: CS8602
   first_line: true
 rule:
   any:
@@ -182,6 +188,7 @@ metadata:
   severity: medium
   category: correctness
   fix: Test for null, use `?.`, or use `First` or a cast, which say what went wrong.
+  aliases: CS8602
 rule:
   any:
     - kind: member_access_expression
@@ -300,6 +307,7 @@ metadata:
   severity: medium
   category: correctness
   fix: Correct the side that is wrong.
+  aliases: CS1718 S1764
 rule:
   any:
     - {pattern: $A.Equals($A), not: {inside: {kind: argument}}}
@@ -317,6 +325,7 @@ metadata:
   severity: high
   category: correctness
   fix: Write `this.` on the left, or correct the right side.
+  aliases: CS1717 CA2245
 rule:
   kind: assignment_expression
   all:
@@ -333,6 +342,7 @@ metadata:
   severity: high
   category: correctness
   fix: Use the backing field.
+  aliases: CA2011
 rule:
   all:
     - any:
@@ -353,6 +363,7 @@ metadata:
   severity: high
   category: correctness
   fix: Compare with `==`, or test the variable itself.
+  aliases: CS0665
 rule:
   kind: assignment_expression
   regex: '^[\w.]+ = (true|false)$'
@@ -366,6 +377,7 @@ metadata:
   severity: high
   category: correctness
   fix: Remove the semicolon.
+  aliases: CS0642
   first_line: true
 rule:
   has: {kind: empty_statement}
@@ -383,6 +395,7 @@ metadata:
   severity: high
   category: correctness
   fix: Use `double.IsNaN`.
+  aliases: CA2242
 rule:
   kind: binary_expression
   all:
@@ -439,6 +452,7 @@ metadata:
   severity: medium
   category: correctness
   fix: Assign the result.
+  aliases: CA1806
 rule:
   kind: invocation_expression
   has:

@@ -6,6 +6,7 @@ metadata:
   severity: high
   category: security
   fix: Pass the values as parameters.
+  aliases: CA2100 CA3001 EF1002
 rule:
   any:
     - kind: interpolated_string_expression
@@ -51,6 +52,7 @@ metadata:
   severity: high
   category: security
   fix: Start the program itself, with each argument in `ArgumentList`.
+  aliases: CA3006
 rule:
   any: [kind: interpolated_string_expression, kind: binary_expression]
   regex: '^[$@]*"(/[cCkK]|-c|-Command) '
@@ -70,6 +72,7 @@ metadata:
   severity: high
   category: security
   fix: Use `System.Text.Json`, or leave `TypeNameHandling` at `None`.
+  aliases: SYSLIB0011 CA2300 CA2326
 rule:
   any:
     - kind: object_creation_expression
@@ -89,6 +92,7 @@ metadata:
   severity: medium
   category: security
   fix: Set `XmlResolver` to null, and `DtdProcessing` to `Prohibit`.
+  aliases: CA3075
 rule:
   kind: assignment_expression
   any:
@@ -104,6 +108,7 @@ metadata:
   severity: high
   category: security
   fix: Leave verification on, and supply the certificate if it is private.
+  aliases: CA5359 S4830
   first_line: true
 rule:
   kind: assignment_expression
@@ -121,6 +126,7 @@ metadata:
   severity: high
   category: security
   fix: Leave the validation on.
+  aliases: CA5404
 rule:
   kind: assignment_expression
   regex: '(^|\.)(RequireSignedTokens|ValidateLifetime) = false$'
@@ -135,6 +141,7 @@ metadata:
   severity: medium
   category: security
   fix: Use `AesGcm`.
+  aliases: CA5350 CA5351 CA5358
 rule:
   any:
     - {kind: invocation_expression, regex: '^(DES|TripleDES|RC2)\.Create\(\)$'}
@@ -149,6 +156,7 @@ metadata:
   severity: high
   category: security
   fix: "Use a password hash: `PasswordHasher`, PBKDF2, Argon2 or bcrypt."
+  aliases: CA5350 CA5351
 rule:
   any:
     - {kind: invocation_expression, has: {field: function, regex: '(^|\.)(MD5|SHA1|SHA256)\.(Create|HashData)$'}}
@@ -163,6 +171,7 @@ metadata:
   severity: medium
   category: security
   fix: Use `RandomNumberGenerator`.
+  aliases: CA5394
 rule:
   any:
     - {kind: object_creation_expression, has: {field: type, regex: ^(System\.)?Random$}}
@@ -232,6 +241,7 @@ metadata:
   severity: high
   category: security
   fix: Resolve the path with `Path.GetFullPath` and check that it stays inside, or use `ExtractToDirectory`.
+  aliases: CA5389
 rule:
   kind: invocation_expression
   regex: '^Path\.(Combine|Join)\(.*, \w+\.FullName\)$'

@@ -6,6 +6,7 @@ metadata:
   severity: high
   category: correctness
   fix: Compare with `===`.
+  aliases: AssignmentInCondition DisallowMultipleAssignments
 rule:
   kind: assignment_expression
   has: {field: right, any: [matches: constant, {kind: binary_expression, has: {field: left, matches: constant}, regex: '^[^=<>]*(&&|\|\|)'}]}
@@ -60,6 +61,7 @@ metadata:
   severity: medium
   category: correctness
   fix: Handle or log it, or catch only the class that you expect. If it cannot matter, say why in a comment.
+  aliases: EmptyStatement
   first_line: true
 rule:
   kind: catch_clause
@@ -403,6 +405,7 @@ metadata:
   severity: high
   category: correctness
   fix: Remove the semicolon.
+  aliases: EmptyStatement EmptyPHPStatement
   first_line: true
 rule:
   any: [kind: if_statement, kind: foreach_statement, kind: for_statement, kind: while_statement]
@@ -420,6 +423,7 @@ metadata:
   severity: medium
   category: correctness
   fix: Move it above that statement, or remove it.
+  aliases: NonExecutableCode
   first_line: true
 rule:
   any: [kind: expression_statement, kind: echo_statement, kind: if_statement, kind: foreach_statement]
@@ -437,6 +441,7 @@ metadata:
   severity: high
   category: correctness
   fix: Use `self::`, or remove `static`.
+  aliases: StaticThisUsage
 rule:
   kind: variable_name
   regex: ^\$this$
@@ -490,6 +495,7 @@ metadata:
   severity: medium
   category: correctness
   fix: Use its successor, such as PDO, `preg_match`, OpenSSL or a closure.
+  aliases: DeprecatedFunctions RemovedFunctions
   first_line: true
 rule:
   kind: function_call_expression
@@ -504,6 +510,7 @@ metadata:
   severity: medium
   category: correctness
   fix: Remove it.
+  aliases: DevelopmentFunctions ForbiddenFunctions
   first_line: true
 rule:
   kind: expression_statement

@@ -6,6 +6,7 @@ metadata:
   severity: high
   category: security
   fix: Use placeholders, and pass the values beside the query.
+  aliases: PreparedSQL
   first_line: true
 rule:
   any: [kind: encapsed_string, kind: heredoc, kind: binary_expression, kind: function_call_expression, kind: member_call_expression, kind: subscript_expression]
@@ -211,6 +212,7 @@ metadata:
   severity: high
   category: security
   fix: Pass it through `htmlspecialchars`, or WordPress's `esc_html`.
+  aliases: EscapeOutput
   first_line: true
 rule:
   any:
@@ -391,6 +393,7 @@ metadata:
   severity: medium
   category: security
   fix: Redirect only to paths of your own site, as WordPress's `wp_safe_redirect` does.
+  aliases: SafeRedirect
   first_line: true
 rule:
   any: [kind: function_call_expression, kind: member_call_expression, kind: scoped_call_expression, kind: object_creation_expression]
@@ -555,6 +558,7 @@ metadata:
   severity: high
   category: security
   fix: Parse the input instead, or choose from a list of the allowed functions.
+  aliases: Eval
   first_line: true
 rule:
   any:
@@ -648,6 +652,7 @@ metadata:
   severity: high
   category: security
   fix: Use `json_decode`, or pass `['allowed_classes' => false]`.
+  aliases: serialize_unserialize
   first_line: true
 rule:
   kind: function_call_expression

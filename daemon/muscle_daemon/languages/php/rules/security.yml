@@ -97,6 +97,7 @@ metadata:
   severity: high
   category: security
   fix: Read the fields that you need by name.
+  aliases: DontExtract
   first_line: true
 rule:
   kind: function_call_expression

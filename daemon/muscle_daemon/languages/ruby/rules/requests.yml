@@ -487,6 +487,7 @@ metadata:
   severity: high
   category: security
   fix: Parse the input instead, or choose from a list of the allowed names.
+  aliases: Eval
   first_line: true
 rule:
   any:
@@ -586,6 +587,7 @@ metadata:
   severity: high
   category: security
   fix: Use `JSON.parse` or `YAML.safe_load`.
+  aliases: MarshalLoad YAMLLoad
   first_line: true
 rule:
   any:
