@@ -36,7 +36,13 @@ def is_ignored(lines: Sequence[str], first: int, last: int, names: Collection[st
     return any(_applies(_MUSCLE_IGNORE, line, names) for line in places)
 
 
-def is_silenced(lines: Sequence[str], first: int, last: int, names: Collection[str]) -> bool:
+def has_switches(lines: Sequence[str]) -> bool:
+    return any(map(_SWITCH.match, lines))
+
+
+def is_silenced(
+    lines: Sequence[str], first: int, last: int, names: Collection[str], *, may_switch: bool = True
+) -> bool:
     """Tell whether muscle's comment, or another linter's for the same rule, covers a finding."""
     own = [*lines[first - 1 : first], *lines[last - 1 : last]]
     secret = any(name.startswith("secret-") for name in names)
@@ -44,7 +50,7 @@ def is_silenced(lines: Sequence[str], first: int, last: int, names: Collection[s
         is_ignored(lines, first, last, names)
         or any(_applies(_SAME_LINE, line, names) for line in own)
         or any(_applies(_NEXT_LINE, line, names) for line in _above(lines, first))
-        or _is_switched_off(lines[: first - 1], names)
+        or (may_switch and _is_switched_off(lines[: first - 1], names))
         or (lines[1:2] == [""] and _applies(_WHOLE_FILE, lines[0], names))
         or (secret and any(_ALLOWED_SECRET.search(line) for line in own))
     )

@@ -160,6 +160,7 @@ def _entry(source: Source, hits: Sequence[Hit], context: StageContext) -> dict[s
     silenced: list[Any] = []
     unparsed = min((hit.line for hit in hits if hit.category == "coverage"), default=None)
     hits = [hit for hit in hits if hit.category != "coverage"]
+    may_switch = suppression.has_switches(original)  # Asking for each hit would be quadratic.
     for hit in {(hit.line, hit.rule, hit.title): hit for hit in hits}.values():
         first, last = (min(line, len(original)) for line in (hit.line, hit.end_line))
         fields = {name: getattr(hit, name) for name in Hit._fields if name in Finding.model_fields}
@@ -169,7 +170,9 @@ def _entry(source: Source, hits: Sequence[Hit], context: StageContext) -> dict[s
         if fix and rewrites.holds_no_secret(fix, "\n".join([*shown, ""]), masked.values):
             fields |= {"fix": fix, "auto_fixable": True}
         row = with_code(Finding(file="", **fields), shown).model_dump(exclude_defaults=True)
-        silent = suppression.is_silenced(original, first, last, (hit.rule, *hit.aliases))
+        silent = suppression.is_silenced(
+            original, first, last, (hit.rule, *hit.aliases), may_switch=may_switch
+        )
         (silenced if silent or hit.is_silenced else findings).append(row)
     return {"findings": findings, "silenced": silenced, "unparsed": unparsed}
 
