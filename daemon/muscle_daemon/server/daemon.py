@@ -22,7 +22,7 @@ from muscle_client.wire.version import VERSION
 from muscle_daemon.agents.hooks import briefing, test_runs
 from muscle_daemon.domain.caller import Caller
 from muscle_daemon.fixes import recovery
-from muscle_daemon.generation import checkpoints
+from muscle_daemon.generation import sessions
 from muscle_daemon.jobs.runner import Runner
 from muscle_daemon.lanes import journal, marker
 from muscle_daemon.project import cleanup
@@ -111,7 +111,7 @@ class _Daemon:
             project, private, address, log, database, runner, self._stop, background, callbacks
         )
         await recovery.recover(self._services)
-        await checkpoints.recover(self._services)
+        await _recover_sessions(self._services)
         briefing.withdraw_brief(self._services)
         self._record_start()
         async with tasks:
@@ -279,6 +279,14 @@ class _Daemon:
         assert self._launch.lifeline is not None
         await anyio.wait_readable(self._launch.lifeline)
         self._begin_stop("its client has ended")
+
+
+async def _recover_sessions(services: Services) -> None:
+    with contextlib.suppress(MuscleError):  # The first request reports a broken database.
+        if await services.database.read(sessions.running):
+            from muscle_daemon.generation import checkpoints  # Only a crash leaves one running.
+
+            await checkpoints.recover(services)
 
 
 async def _share_memory(request: Request, settings: Settings) -> tuple[list[str], list[str]]:
