@@ -48,7 +48,7 @@ def with_a_transcript(bench: Bench, rounds: int) -> Iterator[Figure]:
     (other_folder := bench.folder / "long").mkdir()
     short, long = Bench(folder, 5 * rounds), Bench(other_folder, 5 * rounds)
     try:
-        session(short, "build", 1, with_hooks=True)
+        session(short, "build", 1_000_000, with_hooks=True)
         session(long, "build", TRANSCRIPT_BYTES, with_hooks=True)
         with Client(short.root, env=short.env) as few, Client(long.root, env=long.env) as many:
             yield long.compare(
