@@ -38,9 +38,8 @@ def test_racing_inits_make_one_database(uninitialised):
     ] * 3 + [True]
 
 
-def test_init_and_uninstall_ask_on_a_terminal(uninitialised):
-    status, text = on_a_terminal(uninitialised, "init", typed="off\n\n")
-    assert status == 0 and "related off, packs suggest" in text
+def test_uninstall_asks_on_a_terminal(uninitialised):
+    uninitialised.run("init")
     assert on_a_terminal(uninitialised, "uninstall", typed="n\n")[0] == 130
     assert uninitialised.database.exists()
     assert on_a_terminal(uninitialised, "uninstall", typed="y\n")[0] == 0

@@ -113,6 +113,9 @@ def test_only_the_user_s_own_words_count(project, lane):
     lane("save", "--source", "All that I have heard")
     (waiting,) = lane("resume")["conversation"]["requests"]
     assert (waiting["text"], waiting["delivered"]) == ("And wait", False)
+    lane("claim", "--token", lane("resume")["review_token"], writer="two")
+    lane("save", "--completed", "Something else", writer="two")
+    assert quoted(lane) == ["And wait"]
 
 
 def test_a_pasted_log_pushes_no_request_out(project, lane):

@@ -44,6 +44,12 @@ class Project:
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
         return path
 
+    def hide_hosts(self):
+        """Take the real Claude Code and Codex off the PATH, so that `init` offers neither."""
+        folders = self.env["PATH"].split(":")
+        has_host = {f for f in folders for name in ("claude", "codex") if Path(f, name).exists()}
+        self.env["PATH"] = ":".join(folder for folder in folders if folder not in has_host)
+
     def git(self, *arguments):
         command = ["git", "-c", "init.defaultBranch=main", *map(str, arguments)]
         done = subprocess.run(command, cwd=self.root, env=self.env, capture_output=True, text=True)

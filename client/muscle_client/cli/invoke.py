@@ -18,11 +18,6 @@ from muscle_client.wire.errors import MuscleError
 OTHERWISE = "_otherwise"
 """This suffix names the second form of a param that can be given as a flag or as an argument."""
 
-_TEAM_QUESTION = (
-    "Several people commit here. Share rules, notes and dismissals with them, as small files under "
-    ".muscle/ that you commit?"
-)
-
 
 def run(name: str, /, **values: Any) -> int:
     destination = output.Output.take_from(values)
@@ -33,8 +28,6 @@ def run(name: str, /, **values: Any) -> int:
         raise click.UsageError("--output names the file under review, and would overwrite it.")
     may_ask = _on_a_terminal() and not destination.as_json and not params.get("non_interactive")
     with Client(target=params.get("target"), notify=output.notify) as client:
-        if may_ask and not client.project.has_database():
-            params |= _prompt_for_choices(options, params)
         try:
             result = _call(client, name, params)
         except MuscleError as error:
@@ -45,13 +38,30 @@ def run(name: str, /, **values: Any) -> int:
                 result = _startup_diagnosis(client, error)
             else:
                 raise refusals.as_typed(error, options) from None
-        if result.get("offers_team") and may_ask:
-            wanted = click.confirm(_TEAM_QUESTION, err=True)
-            decided = _call(client, name, params | {"team": wanted})
-            result["offers_team"] = False
-            result["changed_settings"] += decided["changed_settings"]
+        steps = result.pop("steps") if may_ask and name == "init" else []
         destination.show(name, result)
+    for step in steps:
+        _offer(step)
     return int(result.get("exit_code", 0))
+
+
+def _offer(step: dict[str, Any]) -> None:
+    """Ask about one step of setting up, and take it if the user agrees."""
+    method, question = step["method"], f"\n{step['offer']} {step['cost']}"
+    is_wanted = click.confirm(question, default=step["suggested"], err=True)
+    if not is_wanted:
+        output.aside(f"Later: {step['command']}")
+        return
+    try:
+        with Client(notify=output.notify) as client:
+            result = _call(client, method, step["params"])
+    except MuscleError as error:  # The other steps may still work.
+        output.notify(f"{error.message} {error.hint} Then run `{step['command']}`.")
+        return
+    if method == "init":
+        output.aside("Done.")
+    else:
+        output.Output(False, None).show(method, result)
 
 
 def _call(client: Client, name: str, params: dict[str, Any]) -> dict[str, Any]:
@@ -92,20 +102,6 @@ def _params(options: list[dict[str, Any]], values: dict[str, Any]) -> dict[str, 
         if value is not None and (value is not False or option.get("negatable")):
             params[name] = value
     return params
-
-
-def _prompt_for_choices(options: list[dict[str, Any]], given: dict[str, Any]) -> dict[str, Any]:
-    answers: dict[str, Any] = {}
-    for option in options:
-        if "ask" in option and option["name"] not in given:
-            question = f"{option['ask']} ({', '.join(option['choices'])}, or Enter for the default)"
-            choice = click.Choice([*option["choices"], ""], case_sensitive=False)
-            answer = click.prompt(
-                question, "", type=choice, show_choices=False, show_default=False, err=True
-            )
-            if answer:
-                answers[option["name"]] = answer
-    return answers
 
 
 def _on_a_terminal() -> bool:

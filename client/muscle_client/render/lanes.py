@@ -40,7 +40,7 @@ def brief(result: dict[str, Any]) -> list[str]:
     stale = [f"{each['text']} ({each['reason']})" for each in result["stale_evidence"]]
     gaps = [_gap(gap) for gap in result["source_gaps"]]
     if earlier := result["conversation"]["earlier"]:
-        gaps.append(f"Those saves followed {', '.join(earlier)}; `lane requests` quotes them")
+        gaps.append(f"`lane requests` quotes those requests: {', '.join(earlier)}")
     if unsaved["requests"]:
         ids = [each["id"] for each in result["conversation"]["requests"]]
         advice = (

@@ -8,11 +8,7 @@ from muscle_client.render.terminal import count, one_line, styled, table
 
 _COLOURS = {"ok": "green", "info": "cyan", "warn": "yellow", "fail": "bold red"}
 
-
-_TEAM_OFFER = (
-    "Several people commit here. `muscle init --team` shares rules, notes and dismissals with "
-    "them through git."
-)
+_HOSTS = {"claude": "Claude Code", "codex": "Codex"}
 
 
 def status(result: dict[str, Any]) -> list[str]:
@@ -24,6 +20,7 @@ def status(result: dict[str, Any]) -> list[str]:
     rows.append(("Model", _model(result["model"])))
     rows += [("Down", _paused_model(rest)) for rest in result.get("resting_models", [])]
     if result["initialized"]:
+        rows.append(("Hooks", _hooks(result.get("hooks_fired", {}))))
         rows.append(_modes(result))
         tokens = count(result["tokens_used"], "token")
         rows.append(("Reviews", f"{result['reviews']:,} stored, with {tokens}"))
@@ -49,9 +46,23 @@ def init(result: dict[str, Any]) -> list[str]:
     return [
         f"{opening} {one_line(result['project_path'])}",
         *record(rows),
-        *([_TEAM_OFFER] if result.get("offers_team") else []),
+        *_steps(result.get("steps", [])),
         f"Next, run `muscle review`. Proven lessons go into {pages}, and into skills.",
     ]
+
+
+def _steps(steps: list[dict[str, Any]]) -> list[str]:
+    lines = ["", "These steps are left, and none was taken:"]
+    for step in steps:
+        lines += [f"  {styled(step['command'], 'bold')}", f"    {step['offer']} {step['cost']}"]
+    return [*lines, ""] if steps else []
+
+
+def _hooks(fired: dict[str, str]) -> str:
+    times = [f"{_HOSTS.get(host, host)} (latest session {at})" for host, at in fired.items()]
+    return (
+        f"fired in {' and '.join(times)}" if times else "none has fired here; see `muscle doctor`"
+    )
 
 
 def switch(result: dict[str, Any]) -> list[str]:

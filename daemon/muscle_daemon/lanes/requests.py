@@ -148,9 +148,10 @@ def account_for(lane: Lane, delta: Delta, covered: set[int], prompts: int) -> No
     A source note in the writer's own words accounts for every request since the last save.
     """
     left = [p for p in lane.requests if p.id not in delta.cited and p.gap not in covered]
-    # A writer cannot account for a request that is still waiting to reach it.
+    # A request that no agent got stays in the brief, unless a later writer accounts for it.
     own = {each.path for each in lane.bookmarks if lane.is_written_by(each.session)}
-    waiting = [place for place in left if place.is_queued and place.path in own]
+    for_all = bool(delta.sources) and not delta.only_cites
+    waiting = [p for p in left if p.is_queued and (p.path in own or not for_all)]
     unsaved = [place for place in left if place.gap is None and place not in waiting]
     gaps = [gap for gap in lane.gaps if gap.version not in covered]
     for gap in [*gaps]:

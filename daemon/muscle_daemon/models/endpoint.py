@@ -17,6 +17,7 @@ from muscle_daemon.system.settings import ModelSettings
 
 Dialect = Literal["openai", "anthropic", "ollama", "program", "agent"]
 
+UNSET = "no model is set up"
 _ADDRESSES = {
     "minimax": "https://api.minimax.io/v1",
     "openai": "https://api.openai.com/v1",
@@ -95,7 +96,7 @@ def resolve(caller: Caller, settings: ModelSettings) -> Endpoint | NoModel:
             "terminal, pass --provider claude or codex; an agent passes --provider agent. For an "
             "API, set MINIMAX_API_KEY, or MUSCLE_PROVIDER with MUSCLE_BASE_URL and MUSCLE_MODEL."
         )
-        return NoModel("no model is set up", hint)
+        return NoModel(UNSET, hint)
     if key is None and vendor_of(server.base_url):
         hint = "Set MUSCLE_API_KEY, or store one with `muscle settings api-key --key -`."
         return NoModel(f"there is no key for {server.base_url}", hint, half_set_up=True)

@@ -3,6 +3,7 @@
 from pydantic import Field
 
 from muscle_client.wire.errors import MuscleError
+from muscle_daemon.agents.plugin import hosts
 from muscle_daemon.domain.caller import Caller
 from muscle_daemon.domain.record import Record
 from muscle_daemon.models import endpoint, routes
@@ -21,6 +22,11 @@ class ModelInUse(Record):
     reason: str | None = Field(default=None, description="Why there is none.")
     hint: str | None = None
 
+    @property
+    def is_unset(self) -> bool:
+        """Tell whether nobody has chosen a model, as against one that is off or broken."""
+        return self.reason == endpoint.UNSET
+
 
 def model_view(caller: Caller, settings: ModelSettings) -> ModelInUse:
     try:
@@ -29,7 +35,13 @@ def model_view(caller: Caller, settings: ModelSettings) -> ModelInUse:
     except MuscleError as error:
         return ModelInUse(reason=error.message.rstrip("."), hint=error.hint)
     if isinstance(model, endpoint.NoModel):
-        return ModelInUse(reason=model.reason, hint=model.hint)
+        view = ModelInUse(reason=model.reason, hint=model.hint)
+        if view.is_unset and (present := hosts.on_path(caller)):
+            view.hint = (
+                f"{hosts.TITLES[present[0]]} is installed, and needs no key: "
+                f"`muscle settings set model.provider {present[0]} --user`."
+            )
+        return view
     return ModelInUse(
         name=model.model,
         provider=model.provider,

@@ -6,6 +6,7 @@ from sqlalchemy import Connection
 from muscle_client.wire.errors import MuscleError
 from muscle_client.wire.project import Project
 from muscle_client.wire.version import VERSION
+from muscle_daemon.agents.hooks import conversations
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import shown_path
 from muscle_daemon.jobs import rows
@@ -40,6 +41,9 @@ class ProjectStatus(Record):
     last_review: RunSummary | None
     job_counts: dict[str, int]
     warnings: list[str]
+    hooks_fired: dict[str, str] = Field(
+        default={}, description="By host, when the latest session that called a hook began."
+    )
 
 
 async def build(request: Request, *, refresh: bool) -> ProjectStatus:
@@ -77,6 +81,7 @@ async def build(request: Request, *, refresh: bool) -> ProjectStatus:
             last_review=next(iter(review_runs.recent(connection, 1)), None),
             job_counts=rows.counts(connection),
             warnings=warnings,
+            hooks_fired=conversations.last_by_host(connection),
             **configuration.settings.project.model_dump(),
         )
 

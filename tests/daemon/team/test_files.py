@@ -238,6 +238,7 @@ def test_outside_team_mode_a_clone_removes_and_weakens_nothing(project, clone):
 
 
 def test_init_offers_team_mode_where_several_people_commit(uninitialised, clone):
+    uninitialised.hide_hosts()
     uninitialised.commit()
     assert not clone(uninitialised, "alone", init=False).json("init")["offers_team"]
     uninitialised.env |= {"GIT_AUTHOR_NAME": "Other", "GIT_AUTHOR_EMAIL": "other@example.invalid"}

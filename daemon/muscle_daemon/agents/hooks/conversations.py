@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass, field
 
 from pydantic import Field
-from sqlalchemy import Connection, delete, select
+from sqlalchemy import Connection, delete, func, select
 
 from muscle_daemon.domain.finding import Finding, identity_key
 from muscle_daemon.domain.record import Record
@@ -80,6 +80,13 @@ def load(connection: Connection, conversation_id: str) -> Conversation | None:
 
 def every(connection: Connection) -> list[Conversation]:
     return rows.load(connection, Conversation, select(conversations))
+
+
+def last_by_host(connection: Connection) -> dict[str, str]:
+    """Return for each host whose hooks have fired here when its latest session began."""
+    host = conversations.c.details["host"].as_string()
+    query = select(host, func.max(conversations.c.created_at)).where(host != "").group_by(host)
+    return {row[0]: row[1] for row in connection.execute(query)}
 
 
 def save(connection: Connection, conversation: Conversation) -> None:

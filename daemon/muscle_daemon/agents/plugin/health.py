@@ -12,6 +12,7 @@ from typing import Any, get_args
 
 from muscle_client.wire.errors import MuscleError
 from muscle_client.wire.version import CATALOG_PATH, LOCAL_COMMANDS, VERSION
+from muscle_daemon.agents.hooks import conversations
 from muscle_daemon.agents.plugin import hook_probe, hosts
 from muscle_daemon.agents.plugin.hosts import Host
 from muscle_daemon.domain.health import Verdict
@@ -194,6 +195,19 @@ async def _approval(request: Request) -> Verdict:
     return "ok", f"All {len(states)} hooks are approved.", None
 
 
+async def _fired(request: Request) -> Verdict:
+    """Tell whether each host that has the plugin has really called a hook in this project."""
+    installed = [host for host in _HOSTS if hosts.installed(host, request.caller)]
+    if not installed or request.services.private:
+        return None
+    fired = await request.database.read(conversations.last_by_host)
+    if silent := [hosts.TITLES[host] for host in installed if host not in fired]:
+        detail = f"None has come from {' or '.join(silent)} in this project."
+        return "info", detail, "Start a new session here, and send one prompt."
+    times = (f"{hosts.TITLES[host]} at {fired[host]}" for host in installed)
+    return "ok", f"The latest sessions: {', '.join(times)}.", None
+
+
 CHECKS: list[tuple[str, str, Callable[[Request], Awaitable[Verdict]]]] = [
     ("claude_manifest", "Claude Code manifest", partial(_manifest, plugin_bundle.CLAUDE_MANIFEST)),
     ("codex_manifest", "Codex manifest", partial(_manifest, plugin_bundle.CODEX_MANIFEST)),
@@ -206,4 +220,5 @@ CHECKS: list[tuple[str, str, Callable[[Request], Awaitable[Verdict]]]] = [
     ("plugin_hook_digests", "Hooks' version", partial(_digests, hooks=True)),
     ("plugin_hook_runtime", "Hook program", _runtime),
     ("codex_hook_approval", "Codex approval", _approval),
+    ("hooks_fired", "Hooks fired", _fired),
 ]

@@ -32,6 +32,10 @@ class InstalledPlugin(NamedTuple):
     """The marketplace folder that the host reads at each start, or None if it made its own copy."""
 
 
+def on_path(caller: Caller) -> list[Host]:
+    return [host for host in TITLES if process.find_program(host, caller.env)]
+
+
 def installed(host: Host, caller: Caller) -> InstalledPlugin | None:
     config = Path(archive.config_folder(host, caller))
     if host == "codex":

@@ -13,7 +13,7 @@ from muscle_daemon.agents import git_hooks
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import now, shown_path
 from muscle_daemon.project import doctor as examination
-from muscle_daemon.project import python_preflight, setup
+from muscle_daemon.project import onboarding, python_preflight, setup
 from muscle_daemon.project import status as project_status
 from muscle_daemon.project.adoption import Adopted
 from muscle_daemon.project.api.settings import NO_CLI_PATH
@@ -36,12 +36,8 @@ _RECENT_COMMITS = 200
 
 class InitParams(Params):
     non_interactive: bool = option(False, "Ask nothing, even on a terminal.")
-    related_mode: RelatedMode | None = option(
-        None, "Stored as project.related_project_mode.", ask="Suggest related projects"
-    )
-    pack_mode: PackMode | None = option(
-        None, "Stored as project.model_pack_mode.", ask="Use model packs"
-    )
+    related_mode: RelatedMode | None = option(None, "Stored as project.related_project_mode.")
+    pack_mode: PackMode | None = option(None, "Stored as project.model_pack_mode.")
     canonical_model: Key | None = option(None, "As `model select` does.", metavar="NAME")
     review_execution: Execution | None = option(None, "Stored as review.execution.")
     hooks: bool | None = option(None, "Stored as hooks.enabled.", negatable=True)
@@ -62,6 +58,7 @@ class Initialised(Record):
     offers_team: bool = Field(
         default=False, description="Whether several people commit here, and team mode is not set."
     )
+    steps: list[onboarding.Step] = Field(default=[], description="What is left to set up.")
 
 
 @operation(
@@ -73,7 +70,8 @@ class Initialised(Record):
 async def init(request: Request, params: InitParams) -> Initialised:
     """Set up this project, so that it remembers its reviews and learns from them.
 
-    It writes only to .muscle/, and is safe to repeat.
+    It writes only to .muscle/, and is safe to repeat. On a terminal it then offers the plugin, a
+    model and the other steps to a working set-up. Elsewhere it only names them.
     """
     await anyio.to_thread.run_sync(request.refuse_tracked_state)
     modes = {
@@ -102,12 +100,15 @@ async def init(request: Request, params: InitParams) -> Initialised:
     warnings = outcome.imported.problems if outcome.imported else warnings
     if params.related_mode == "off":
         warnings = warnings + (await _leave_catalog(request))[1]
+    model = model_view(request.caller, settings.model)
+    offers_team = is_undecided and await _has_several_authors(request)
     return Initialised(
         project_path=shown_path(request.project.home),
         **outcome._asdict(),
         warnings=warnings,
-        model=model_view(request.caller, settings.model),
-        offers_team=is_undecided and await _has_several_authors(request),
+        model=model,
+        offers_team=offers_team,
+        steps=await onboarding.steps(request, loaded, model, offers_team=offers_team),
         **settings.project.model_dump(),
     )
 
