@@ -54,3 +54,12 @@ def test_status_says_whether_hooks_have_fired(project):
     assert "none has fired" in project.run("status").stdout
     Agent(project, turn_id="t").start()
     assert "fired in Codex" in project.run("status").stdout
+
+
+def test_status_says_what_came_of_the_findings(project):
+    assert "none caught yet" in project.run("status").stdout
+    project.commit({"a.py": "print(lost)\n", "b.py": "print(gone)\n"})
+    project.review()
+    project.commit({"a.py": "print(1)\n"})
+    project.review()
+    assert "2 caught: 1 fixed, 1 still open" in project.run("status").stdout

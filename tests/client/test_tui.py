@@ -238,3 +238,16 @@ def test_the_feed_names_what_changed_and_holds_no_daemon_back(project):
 def test_it_warns_of_a_file_that_may_hold_an_untested_fix(project, tui):
     fixing.leave_an_untested_fix(project)
     tui().expect("a.py was edited while")
+
+
+def test_it_opens_on_a_few_tabs_and_the_rest_are_a_key_away(project, tui):
+    project.run("lane", "create", "build", "A", "--objective", "Ship the cart")
+    screen = tui()
+    screen.expect("Triage", "Fixes", "? more")
+    assert "Backups" not in screen.text
+    screen.type("B")
+    screen.expect("Backups")
+    screen.type("\t")
+    until(lambda: "Backups" not in screen.text)
+    screen.type("W")
+    screen.expect("WHERE", "OVERLAPS", "OBJECTIVE", "project (main)")

@@ -96,3 +96,12 @@ def test_few_skills_are_listed_and_a_hidden_one_can_be_invoked(host):
     assert "muscle:report-findings" in seen and "muscle:settings-show" not in seen
     if host.name == "claude":
         assert "muscle:rescue_agent" in seen and "muscle:verification_agent" in seen
+
+
+def test_a_model_gets_rules_without_their_bookkeeping(project, host):
+    for number in range(10):
+        project.run("rules", "add", f"Keep the prices of shop {number} in cents")
+    host.install()
+    host.approve("rules_list")
+    (result,) = host.results(host.converse(host.tool("rules_list"))[-1])
+    assert result.count("in cents") == 10 and "clean_reviews" not in result and len(result) < 2500

@@ -18,7 +18,7 @@ from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
 from muscle_client.client import Client, working_folder
-from muscle_client.mcp import bounds, handshake, tools
+from muscle_client.mcp import bounds, essentials, handshake, tools
 from muscle_client.wire.errors import MuscleError
 from muscle_client.wire.project import locate
 from muscle_client.wire.version import VERSION
@@ -94,6 +94,8 @@ async def _call_tool(context: Context, call: types.CallToolRequestParams) -> typ
 async def _run(context: Context, tool: str, arguments: dict[str, Any]) -> dict[str, Any]:
     checkout = locate(working_folder(".")).checkout
     operation, params = tools.request(tool, arguments, checkout)
+    opening = context.session.client_params
+    is_for_a_model = opening is not None and opening.client_info.name in essentials.HOSTS
     loop, cancel = asyncio.get_running_loop(), threading.Event()
     events: asyncio.Queue[dict[str, Any] | None] = asyncio.Queue()
 
@@ -107,6 +109,8 @@ async def _run(context: Context, tool: str, arguments: dict[str, Any]) -> dict[s
         target = params.get("target") if isinstance(params.get("target"), str) else None
         with Client(checkout, target=target, env=_env(context), notify=notices.append) as client:
             result = client.call(operation, on_progress=post, cancel=cancel, **params)
+        if is_for_a_model:
+            result = essentials.of(operation, result)
         return result | ({"warnings": notices + result.get("warnings", [])} if notices else {})
 
     outcome = _in_thread(work)

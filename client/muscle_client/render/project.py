@@ -24,7 +24,7 @@ def status(result: dict[str, Any]) -> list[str]:
         rows.append(_modes(result))
         tokens = count(result["tokens_used"], "token")
         rows.append(("Reviews", f"{result['reviews']:,} stored, with {tokens}"))
-        rows.append(("Findings", shown(result["finding_counts"])))
+        rows.append(("Findings", _caught(result["finding_counts"])))
         rows.append(("Rules", shown(result["rule_counts"])))
     if last := result["last_review"]:
         outcome = tally(last["summary"]) if last["status"] == "complete" else last["status"]
@@ -56,6 +56,21 @@ def _steps(steps: list[dict[str, Any]]) -> list[str]:
     for step in steps:
         lines += [f"  {styled(step['command'], 'bold')}", f"    {step['offer']} {step['cost']}"]
     return [*lines, ""] if steps else []
+
+
+def _caught(counts: dict[str, int]) -> str:
+    """Say how much was caught here, and what came of it."""
+    outcomes = {
+        "fixed": "fixed",
+        "open": "still open",
+        "regressed": "back after a fix",
+        "dismissed": "dismissed",
+        "absent": "not in this checkout",
+    }
+    parts = [f"{counts[state]:,} {words}" for state, words in outcomes.items() if counts.get(state)]
+    total = sum(counts.get(state, 0) for state in outcomes)
+    text = f"{total:,} caught: {', '.join(parts)}" if total else "none caught yet"
+    return f"{text}; {count(counts['lead'], 'unjudged lead')}" if counts.get("lead") else text
 
 
 def _hooks(fired: dict[str, str]) -> str:

@@ -27,6 +27,7 @@ from muscle_client.wire.errors import EXIT_USAGE, MuscleError
 
 _HEADLINE_TOPICS = {"findings", "jobs", "settings"}
 _ROWS_TIMEOUT = 1
+_EVERY_DAY = ("T", "J", "W", "M", "F")
 
 
 class Board(Screen[None]):
@@ -38,7 +39,8 @@ class Board(Screen[None]):
         self._line = line
         self._listings = [Listing(view, state=next(iter(view.states), "")) for view in VIEWS]
         self._rows = Rows(self._listings[0])
-        self._tabs = Tabs(*(Tab(view.name, id=view.key) for view in VIEWS))
+        self._tab_of = {view.key: Tab(view.name, id=view.key) for view in VIEWS}
+        self._tabs = Tabs(*self._tab_of.values(), Tab("? more", id="more", disabled=True))
         self._search = Input(placeholder="Search", compact=True, select_on_focus=False)
         self._card, self._headline = Static(), Static(id="headline")
         self._detail = VerticalScroll(self._card, can_focus=False)
@@ -55,6 +57,7 @@ class Board(Screen[None]):
 
     def compose(self) -> ComposeResult:
         self._tabs.can_focus = self._search.display = False
+        self._show_tabs()
         yield from (self._headline, self._tabs, self._body, self._search)
         yield Footer(compact=True)
 
@@ -85,6 +88,7 @@ class Board(Screen[None]):
 
     def _show(self, index: int) -> None:
         self._rows.listing = listing = self._listings[index]
+        self._show_tabs()
         self._tabs.active = listing.view.key
         self._body.set_classes("stacked" if listing.view.columns else "")
         self._search.value, self._search.display = listing.query, bool(listing.query)
@@ -93,7 +97,13 @@ class Board(Screen[None]):
         self._request_reload("rows")
 
     def action_step(self, by: int) -> None:
-        self._show((VIEWS.index(self.listing.view) + by) % len(VIEWS))
+        shown = [index for index, view in enumerate(VIEWS) if self._tab_of[view.key].display]
+        self._show(shown[(shown.index(VIEWS.index(self.listing.view)) + by) % len(shown)])
+
+    def _show_tabs(self) -> None:
+        """Show the tabs of every day, and the present one. The others open by their keys."""
+        for key, tab in self._tab_of.items():
+            tab.display = key in _EVERY_DAY or key == self.listing.view.key
 
     def on_tabs_tab_activated(self) -> None:
         if self._tabs.active != self.listing.view.key:

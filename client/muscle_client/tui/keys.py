@@ -27,7 +27,7 @@ _MOVES = {
 }
 _COMMON_HELP = {
     "↑ ↓ j k": "Move. Page Up, Page Down, Home and End go further",
-    "← → tab": "Change the view",
+    "← → tab": "Change the tab. Every view also has the key below",
     "enter": "Give the detail the whole screen; space and b scroll it",
     "/": "Search. Escape ends that",
     "ctrl+r": "Read again, and start the daemon if it has stopped",

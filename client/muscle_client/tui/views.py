@@ -191,7 +191,7 @@ VIEWS = [
         ("lane.list", {}),
         "lanes",
         identity=lambda lane: (lane["role"], lane["lane"]),
-        columns={"LANE": 14, "STATE": 8, "WRITER": 10, "WHERE": 22, "OVERLAPS": 14, "OBJECTIVE": 0},
+        columns={"LANE": 12, "STATE": 8, "WRITER": 8, "WHERE": 15, "OVERLAPS": 9, "OBJECTIVE": 0},
         row=lambda lane: [
             f"{lane['role']} {lane['lane']}",
             lane["state"],
