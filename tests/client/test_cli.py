@@ -32,6 +32,7 @@ def test_a_review_reads_well(project):
 
 @pytest.mark.parametrize("command", ["init", "status", "doctor", "review"])
 def test_a_user_with_no_model_hears_that_a_subscription_will_do(project, command):
+    project.hide_hosts()
     project.write("a.py", BUG)
     shown = project.run(command).stdout
     assert "subscription will do" in shown and "--provider claude" in shown and "plugin" in shown

@@ -99,6 +99,9 @@ def test_the_commands_of_a_page_run(page, project, model, make_project):
     for words in command_lines(page):
         if ELSEWHERE.intersection(words[:3]) or any("://" in word for word in words):
             continue
+        if words[:2] == ["lane", "export"]:  # With --json, its file could not be imported.
+            project.run(*words)
+            continue
         with project.spawn(*words, *["--json"] * (words[0] not in ("exec", "completion"))) as ran:
             stdout, stderr = ran.communicate(timeout=300)
         error = json.loads(stdout).get("error") if stdout.startswith("{") else None

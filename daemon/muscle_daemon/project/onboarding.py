@@ -14,7 +14,7 @@ _FIRST_FIXES = 10
 _TOKENS_FOR_A_FIX = 6300
 
 
-class Step(Record):
+class SetupStep(Record):
     offer: str = Field(description="What it does, as a question.")
     cost: str
     command: str
@@ -25,7 +25,7 @@ class Step(Record):
 
 async def steps(
     request: Request, loaded: Configuration, model: ModelInUse, *, offers_team: bool
-) -> list[Step]:
+) -> list[SetupStep]:
     present = hosts.on_path(request.caller)
     found = [_plugin(host) for host in present if not hosts.installed(host, request.caller)]
     subscription = present[0] if present and model.is_unset else None
@@ -41,9 +41,9 @@ async def steps(
     return found
 
 
-def _plugin(host: hosts.Host) -> Step:
+def _plugin(host: hosts.Host) -> SetupStep:
     approval = ", and Codex will ask you to approve its hooks" if host == "codex" else ""
-    return Step(
+    return SetupStep(
         offer=f"Add muscle to {hosts.TITLES[host]}, so that it hears of mistakes as it edits?",
         cost=f"It adds a few lines to the agent's context{approval}.",
         command=f"muscle plugin install --host {host}",
@@ -53,8 +53,8 @@ def _plugin(host: hosts.Host) -> Step:
     )
 
 
-def _subscription(host: hosts.Host) -> Step:
-    return Step(
+def _subscription(host: hosts.Host) -> SetupStep:
+    return SetupStep(
         offer=f"Use your {hosts.TITLES[host]} login as the model, in all your projects?",
         cost="Each review that you ask for then counts against that plan.",
         command=f"muscle settings set model.provider {host} --user",
@@ -63,8 +63,8 @@ def _subscription(host: hosts.Host) -> Step:
     )
 
 
-def _gate() -> Step:
-    return Step(
+def _gate() -> SetupStep:
+    return SetupStep(
         offer="Send the agent back when it stops with a serious new finding?",
         cost="That is one more turn for each such finding.",
         command="muscle settings set hooks.gate block+fix",
@@ -74,8 +74,8 @@ def _gate() -> Step:
     )
 
 
-def _team() -> Step:
-    return Step(
+def _team() -> SetupStep:
+    return SetupStep(
         offer="Share rules, notes and dismissals with the others who commit here?",
         cost="They become small files under .muscle/ for you to commit.",
         command="muscle init --team",
@@ -84,9 +84,9 @@ def _team() -> Step:
     )
 
 
-def _learning(host: hosts.Host | None) -> Step:
+def _learning(host: hosts.Host | None) -> SetupStep:
     payer = f"your {hosts.TITLES[host]} plan" if host else "your model"
-    return Step(
+    return SetupStep(
         offer=f"Learn from the last {_FIRST_FIXES} fixes, and look for the same mistakes now?",
         cost=f"It takes about {_FIRST_FIXES * _TOKENS_FOR_A_FIX:,} tokens of {payer}.",
         command=f"muscle learn --limit {_FIRST_FIXES}" + (f" --provider {host}" if host else ""),

@@ -52,9 +52,9 @@ def test_a_project_that_already_passes_proves_nothing(project, model):
 
 
 def test_the_report_says_what_did_not_run(project, model):
-    model.script = reply({"calc.py": GOOD, "tool.rb": "puts 1\n"})
+    model.script = reply({"calc.py": GOOD, "tool.lua": "print(1)\n"})
     text = project.run(*RUN).stdout
-    assert "No tests ran." in text and "No check reads out/tool.rb." in text
+    assert "No tests ran." in text and "No check reads out/tool.lua." in text
     report = project.json(*RUN[:3], "-o", "other", "-l", "go", "-n", "1", status=3)
     assert report["problems"][0]["message"] == "No file in go has been written."
 

@@ -58,7 +58,7 @@ class Initialised(Record):
     offers_team: bool = Field(
         default=False, description="Whether several people commit here, and team mode is not set."
     )
-    steps: list[onboarding.Step] = Field(default=[], description="What is left to set up.")
+    steps: list[onboarding.SetupStep] = Field(default=[], description="What is left to set up.")
 
 
 @operation(
