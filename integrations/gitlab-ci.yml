@@ -1,4 +1,4 @@
-# Reviews a merge request with muscle. docs/ci.md says which variables it needs.
+# Reviews a merge request with muscle. docs/reference/teams.md says which variables it needs.
 muscle-review:
   image: python:3.13
   stage: test

@@ -59,8 +59,8 @@ def _pages(command: click.Command, context: click.Context) -> Iterator[str]:
 
 
 def settings() -> str:
-    """Build `docs/settings.md`, keeping the text above the notice, which is not generated."""
-    head = (ROOT / "docs/settings.md").read_text(encoding="utf-8").partition(NOTICE)[0]
+    """Build the page on settings, keeping the text above the notice, which is not generated."""
+    head = (ROOT / "docs/reference/settings.md").read_text(encoding="utf-8").partition(NOTICE)[0]
     rows = [
         (f"`{key}`", f"`{json.dumps(f.default)}`", f.description or "") for key, f in FIELDS.items()
     ]
@@ -106,9 +106,9 @@ def _table(header: tuple[str, str, str], rows: list[tuple[str, str, str]]) -> st
 FILES: dict[str, Callable[[], str]] = {
     "client/muscle_client/catalog.json": catalog,
     "daemon/muscle_daemon/runtime/index.json": index,
-    "docs/commands.md": commands,
-    "docs/settings.md": settings,
-    "docs/rules.md": rules,
+    "docs/reference/commands.md": commands,
+    "docs/reference/settings.md": settings,
+    "docs/reference/rules.md": rules,
 }
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Measure reviews blind: pick changes, pool what each reviewer said, and count the labels.
 
-docs/quality.md gives the method. A folder holds one measurement:
+docs/reference/quality.md gives the method. A folder holds one measurement:
 
     cases.json             the changes, and what is known to be wrong with each
     ARM/CASE/              a checkout for one reviewer

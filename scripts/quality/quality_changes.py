@@ -1,6 +1,6 @@
 """Measure the checks on a change blind: on a project's commits, and on mistakes planted in it.
 
-docs/quality.md gives the method. A folder holds one measurement:
+docs/reference/quality.md gives the method. A folder holds one measurement:
 
     NAME/                  a checkout
     NAME.plants/*.patch    the planted mistakes

@@ -1,6 +1,6 @@
 """Measure lessons blind: learn from a project's fixes, pool the findings, and replay later edits.
 
-docs/quality.md gives the method. A folder holds one measurement:
+docs/reference/quality.md gives the method. A folder holds one measurement:
 
     NAME/                  a checkout, with no later history
     NAME.json              the clone, the later commits, and the job that learns

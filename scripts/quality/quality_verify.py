@@ -2,7 +2,7 @@
 
 The checkout needs its dependencies installed, a passing suite and no uncommitted change.
 Each result goes into CHECKOUT.json at once, so a run that is stopped goes on where it was.
-docs/quality.md gives the method.
+docs/reference/quality.md gives the method.
 """
 
 import contextlib

@@ -143,7 +143,7 @@ def test_diagnosis_exports_only_reviews(project):
 
 
 def test_the_documented_workflow_gates_on_a_committed_check(project, tmp_path):
-    page = (Path(__file__).parents[2] / "docs/ci.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/reference/teams.md").read_text()
     workflow = YAML(typ="safe").load(page.split("```yaml")[1].split("```")[0])
     step = workflow["jobs"]["review"]["steps"][-1]["run"]
     wrap = "import textwrap\n\n\ndef a(text):\n    return textwrap.fill(text)\n"

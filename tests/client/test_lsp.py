@@ -50,7 +50,7 @@ io.stdout:write(vim.json.encode(seen))
 @pytest.fixture
 def neovim(needs, tmp_path):
     needs("nvim")
-    setup = re.search(r"(?s)```lua\n(.*?)```", (DOCS / "editors.md").read_text())[1]
+    setup = re.search(r"(?s)```lua\n(.*?)```", (DOCS / "reference/interfaces.md").read_text())[1]
 
     def run(project, file, steps):
         script = tmp_path / "steps.lua"

@@ -19,9 +19,13 @@ from tests.support import fixing
 from tests.support.project import BUG, Project
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-START = ROOT / "docs/getting-started.md"
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+START = ROOT / "docs/guide/getting-started.md"
 BETWEEN = "--- next command ---"
+
+
+def name_of(page):
+    return page.relative_to(ROOT).as_posix()
 
 
 def blocks(page):
@@ -74,7 +78,7 @@ WITH_COMMANDS = [page for page in PAGES if page != START and command_lines(page)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("page", WITH_COMMANDS, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", WITH_COMMANDS, ids=name_of)
 def test_the_commands_of_a_page_run(page, project, model, make_project):
     fixing.make_shop(project)
     texts = {"plan.md": "# Plan\n", "docs/queue.md": "# Queue\n", "repro.sh": "true\n"}
@@ -86,13 +90,15 @@ def test_the_commands_of_a_page_run(page, project, model, make_project):
     model.script = lambda request: replies.PASSING if "### TASK" in request.prompt else []
     mutable = [f["id"] for f in project.review()["issues"] if f["rule"] == "B006"]
     taken_for_granted = {
-        "cost.md": [f"findings dismiss {finding} -r Intended" for finding in mutable],
-        "model-packs.md": [
+        "docs/reference/models.md": [
+            f"findings dismiss {finding} -r Intended" for finding in mutable
+        ],
+        "docs/reference/memory.md": [
             "model select --canonical-model minimax/m3@1",
             "rules add 'Close every cursor after an exception'",
         ],
     }
-    for line in taken_for_granted.get(page.name, ()):
+    for line in taken_for_granted.get(name_of(page), ()):
         project.run(*shlex.split(line))
     for sample in re.findall(r"(?s)```yaml\n(filters:.*?)```", page.read_text()):
         project.write(".muscle/filters.yaml", sample)
@@ -112,7 +118,7 @@ def test_the_commands_of_a_page_run(page, project, model, make_project):
         assert blank or code is None, (words, stdout)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_every_command_and_option_that_a_page_names_exists(page):
     spans = re.findall(r"`muscle ([a-z][^`]*)`", page.read_text().replace("\n", " "))
     for words in [*(span.split() for span in spans), *command_lines(page)]:
@@ -134,6 +140,4 @@ def test_links_lead_to_a_page_and_a_heading_and_the_readme_lists_every_page():
         for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
             target = page.parent / name if name else page
             assert target.exists() and (not anchor or anchor in anchors(target)), (page, name)
-    assert [
-        page.name for page in PAGES[1:] if f"docs/{page.name}" not in PAGES[0].read_text()
-    ] == []
+    assert [page for page in map(name_of, PAGES[1:]) if page not in PAGES[0].read_text()] == []

@@ -251,4 +251,4 @@ def test_a_clean_filter_runs_as_the_security_page_says(project, pytestconfig):
     project.write("a.py", BUG)
     assert places(project.review("--changed")) == [("a.py", 2)]
     assert (project.root / "../ran").exists()
-    assert "`filter.*.clean`" in (pytestconfig.rootpath / "docs/security.md").read_text()
+    assert "`filter.*.clean`" in (pytestconfig.rootpath / "docs/reference/security.md").read_text()

@@ -191,7 +191,7 @@ async def hooks(request: Request, params: HooksParams) -> HookView:
 
 def _set(request: Request, params: SetParams, value: Any) -> SettingChanged:
     if params.key == "review.disabled_rules" and (problems := unknown_rules(value)):
-        raise MuscleError("INVALID_SETTINGS", problems[0], "docs/rules.md lists them.")
+        raise MuscleError("INVALID_SETTINGS", problems[0], "docs/reference/rules.md lists them.")
     path = _file(request, params.user)
     if not params.user:
         trust.grant(request.project, request.caller, {params.key: value})

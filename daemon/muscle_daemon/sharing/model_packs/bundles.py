@@ -169,5 +169,5 @@ def _parsed(kind: type[M], name: str, read: Callable[[str], str]) -> M:
 
 def _invalid(name: str, cause: str) -> MuscleError:
     message = f"The pack's {name} is not valid: {one_line(cause, 300)}."
-    hint = "Nothing was changed. docs/model-packs.md has the format."
+    hint = "Nothing was changed. docs/reference/memory.md has the format."
     return MuscleError("INVALID_PACK", message, hint)
