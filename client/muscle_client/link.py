@@ -124,9 +124,9 @@ class Link:
         return False
 
     def _open_private(self) -> Connection:
-        from muscle_client.wire.launch import PrivateDaemon
+        from muscle_client.wire.launch import private_daemon
 
-        self._daemon = self._daemon or PrivateDaemon(self._project)
+        self._daemon = self._daemon or private_daemon(self._project)
         address, state = self._daemon.address, self._daemon.state
         if greeted := _greet(address):
             return greeted[0]

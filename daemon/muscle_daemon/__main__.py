@@ -11,6 +11,7 @@ from muscle_client.wire.address import Address, address_of
 from muscle_client.wire.errors import MuscleError
 from muscle_client.wire.files import remove_if_present
 from muscle_client.wire.launch import private_address
+from muscle_daemon.system import lazy_imports
 
 
 def main() -> None:
@@ -26,9 +27,14 @@ def main() -> None:
     # A short interval makes a thread that scans text yield to the event loop sooner.
     sys.setswitchinterval(0.001)
     gc.disable()  # Importing makes no garbage, and collecting would take a tenth of the start-up.
+    # The library's front loads a schema validator and an HTTP server, and we use neither.
+    lazy_imports.skip_init("jsonrpcserver")
+    if lifeline:  # A project's daemon loads its code up front, so that no hook waits for it.
+        lazy_imports.postpone("muscle_daemon")
     from muscle_daemon.server.daemon import Launch, run
 
-    gc.set_threshold(50_000)  # A review makes many small objects, and hardly any cycles.
+    # A review makes many small objects, and hardly any cycles. So does a private daemon's loading.
+    gc.set_threshold(300_000 if lifeline else 50_000)
     gc.enable()
     try:
         run(Launch(checkout, state, address, lock, listener, lifeline[0] if lifeline else None))

@@ -17,6 +17,7 @@ import bench_lanes
 import bench_lessons
 import bench_mcp
 import bench_models
+import bench_private
 import bench_scale
 import bench_symbols
 import bench_tasks
@@ -37,6 +38,7 @@ LIBRARIES = "anyio, jsonrpcserver, httpx, sqlalchemy, alembic.command, pydantic,
 def main() -> None:
     suites = {
         "daemon": daemon,
+        "private": bench_private.suite,
         "review": review,
         "memory": memory,
         "team": bench_team.suite,

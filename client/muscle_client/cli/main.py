@@ -1,4 +1,4 @@
-"""The entry point of the `muscle` command, which turns any error into a message and exit code."""
+"""Run the `muscle` command, and turn any error into a message and an exit code."""
 
 import contextlib
 import itertools

@@ -42,10 +42,10 @@ class Output(NamedTuple):
         if flag and form not in (None, "json"):
             raise click.UsageError(f"--json and --format {form} cannot be used together.")
         if file is not None and values.get("shadow"):
-            raise click.UsageError("With --shadow, pass --output to `muscle diagnosis` later.")
+            raise click.UsageError("With --shadow, pass --output to `muscle jobs show` later.")
         export = form if form in exports.FORMATS else None
         if export and values.get("shadow"):
-            raise click.UsageError(f"With --shadow, pass --format {form} to `muscle diagnosis`.")
+            raise click.UsageError(f"With --shadow, pass --format {form} to `muscle jobs show`.")
         # An estimate would read as a clean review, and a refuted finding as a real one.
         for name in ("estimate", "show_refuted"):
             if export and values.get(name):
@@ -57,7 +57,7 @@ class Output(NamedTuple):
 
     def show(self, name: str, result: dict[str, Any]) -> None:
         if is_waiting(result) and (self.file or self.export):
-            notify("There is no result to write yet. Give those options to `muscle diagnosis`.")
+            notify("There is no result to write yet. Give those options to `muscle jobs show`.")
             Output(self.as_json or bool(self.export), None).show(name, result)
             return
         for warning in result.get("warnings", []):

@@ -31,7 +31,7 @@ def history(result: dict[str, Any]) -> list[str]:
     if not result["sessions"]:
         return [
             "No sessions. `muscle run --task TEXT` starts one.",
-            "For reviews, see `muscle probe` and `muscle memory history`.",
+            "For reviews, see `muscle jobs list` and `muscle memory history`.",
         ]
     rows = []
     for session in result["sessions"]:

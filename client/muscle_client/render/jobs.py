@@ -27,13 +27,16 @@ def headline(job: dict[str, Any] | None) -> list[str]:
     elif not job["finished_at"] and job["waiting_for"]:
         lines.append(f"It has no result yet. {note(job)}")
     elif not job["finished_at"]:
-        lines += ["It has no result yet.", f"`muscle probe -j {job['id']} --wait` waits for it."]
+        lines += [
+            "It has no result yet.",
+            f"`muscle jobs list -j {job['id']} --wait` waits for it.",
+        ]
     return lines
 
 
 def submitted(result: dict[str, Any]) -> list[str]:
     job_id = result["job_id"]
-    return [f"Queued job {job_id}. See `muscle probe`, then `muscle diagnosis -j {job_id}`."]
+    return [f"Queued job {job_id}. See `muscle jobs list`, then `muscle jobs show {job_id}`."]
 
 
 def abort(result: dict[str, Any]) -> list[str]:

@@ -21,7 +21,7 @@ def status(result: dict[str, Any]) -> list[str]:
     rows += [("Down", _paused_model(rest)) for rest in result.get("resting_models", [])]
     if result["initialized"]:
         rows.append(("Hooks", _hooks(result.get("hooks_fired", {}))))
-        rows.append(_modes(result))
+        rows += _modes(result)
         tokens = count(result["tokens_used"], "token")
         rows.append(("Reviews", f"{result['reviews']:,} stored, with {tokens}"))
         rows.append(("Findings", _caught(result["finding_counts"])))
@@ -36,7 +36,7 @@ def status(result: dict[str, Any]) -> list[str]:
 
 def init(result: dict[str, Any]) -> list[str]:
     opening = "Initialised" if result["created"] else "Already initialised:"
-    rows = [_modes(result), ("Model", _model(result["model"]))]
+    rows = [*_modes(result), ("Model", _model(result["model"]))]
     if old := result["imported"]:
         taken = f"{count(old['rules'], 'rule')} and {count(old['notes'], 'note')}"
         rows.append(("Imported", f"{taken} from the original MUSCLE"))
@@ -187,8 +187,10 @@ def _paused_model(rest: dict[str, Any]) -> str:
     return f"{rest['model']}: {rest['reason']}. Background work passes it over for {pause}."
 
 
-def _modes(result: dict[str, Any]) -> tuple[str, str]:
-    return ("Modes", f"related {result['related_project_mode']}, packs {result['model_pack_mode']}")
+def _modes(result: dict[str, Any]) -> list[tuple[str, str]]:
+    """List the ways of borrowing lessons that are not at their default."""
+    modes = {"Related projects": "related_project_mode", "Model packs": "model_pack_mode"}
+    return [(label, result[key]) for label, key in modes.items() if result[key] != "suggest"]
 
 
 def _model(model: dict[str, Any]) -> str:

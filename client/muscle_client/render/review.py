@@ -47,9 +47,11 @@ def review(report: dict[str, Any], shown: Collection[str] = ()) -> list[str]:
     if shown:
         lines.append(f"Shown above, and still there: {len(shown):,}.")
     verdict, covered = conclusion(report)
-    if report["coverage"]["files"] and report["coverage"]["semantic_reason"] == _NO_MODEL:
+    coverage = report["coverage"]
+    was_advised = any(gap["stage"] == "semantic" for gap in coverage["failed"])
+    if coverage["files"] and coverage["semantic_reason"] == _NO_MODEL and not was_advised:
         covered += styled(f" {_SUBSCRIPTION}", "dim")
-    return lines + _failures(report["coverage"]) + updated(report["published"]) + [verdict, covered]
+    return lines + _failures(coverage) + updated(report["published"]) + [verdict, covered]
 
 
 def _issues(items: list[dict[str, Any]], report: dict[str, Any]) -> list[str]:
@@ -231,7 +233,8 @@ def _failures(coverage: dict[str, Any]) -> list[str]:
     lines = []
     for (stage, reason), files in groups.items():
         lines.append(f"{styled(stages[stage], 'bold red')}: {one_line(reason)}")
-        lines.append(f"  {_names(files, _FAILED_NAMES)}")
+        if files != ["."]:
+            lines.append(f"  {_names(files, _FAILED_NAMES)}")
     return [*lines, ""] if lines else []
 
 

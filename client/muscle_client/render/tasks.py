@@ -15,7 +15,7 @@ def waiting(result: dict[str, Any]) -> list[str]:
     return [
         f"Job {job_id} waits for an agent's answer to {tasks}.",
         f"Take each with `muscle tasks next -j {job_id}`, and reply with `muscle tasks answer`.",
-        f"Then `muscle diagnosis -j {job_id}` shows the result.",
+        f"Then `muscle jobs show {job_id}` shows the result.",
     ]
 
 
@@ -26,7 +26,7 @@ def offered(result: dict[str, Any]) -> list[str]:
         return [f"{heading} Answer it with `{command}`.", "", task["prompt"]]
     if result["status"] == "waiting":
         return ["There is no task for you now, but the job is not over."]
-    return ["Nothing more will be asked. `muscle diagnosis` shows the result."]
+    return ["Nothing more will be asked. `muscle jobs show` shows the result."]
 
 
 def answered(result: dict[str, Any]) -> list[str]:

@@ -11,7 +11,9 @@ import site
 import subprocess
 import sys
 import tempfile
+import threading
 import time
+from collections.abc import Iterator
 
 from muscle_client.wire import attempts, other_users
 from muscle_client.wire.address import (
@@ -76,11 +78,37 @@ class PrivateDaemon:
 
     def close(self) -> None:
         os.close(self._exit_pipe)
+        # Waiting with a timeout would poll, and notice the end up to 50 ms late.
+        deadline = threading.Timer(10, self._process.kill)
+        deadline.start()
         try:
-            self._process.wait(10)
-        except subprocess.TimeoutExpired:
-            self._process.kill()
             self._process.wait()
+        finally:
+            deadline.cancel()
+
+    def discard(self) -> None:
+        """End a daemon that was never asked anything, without waiting for it to start."""
+        self._process.kill()
+        self.close()
+        shutil.rmtree(self.state, ignore_errors=True)
+
+
+_ahead: dict[str, PrivateDaemon] = {}
+
+
+@contextlib.contextmanager
+def started_ahead(project: Project) -> Iterator[None]:
+    """Start a private daemon for `private_daemon` to hand out. If nobody takes it, end it."""
+    _ahead[project.checkout] = PrivateDaemon(project)
+    try:
+        yield
+    finally:
+        if unused := _ahead.pop(project.checkout, None):
+            unused.discard()
+
+
+def private_daemon(project: Project) -> PrivateDaemon:
+    return _ahead.pop(project.checkout, None) or PrivateDaemon(project)
 
 
 def private_address(state: str) -> Address:
@@ -91,6 +119,7 @@ def python_command(module: str) -> tuple[list[str], dict[str, str]]:
     """Return the command and environment that run a muscle module isolated from project code."""
     # glibc would give each thread a heap of its own, and keep them all.
     env = {"PATH": os.defpath, "MALLOC_ARENA_MAX": "1"}
+    env["PYDANTIC_DISABLE_PLUGINS"] = "1"  # Looking for them reads every package's metadata.
     # Some interpreters find their own libraries only through this.
     if "LD_LIBRARY_PATH" in os.environ:
         env["LD_LIBRARY_PATH"] = os.environ["LD_LIBRARY_PATH"]

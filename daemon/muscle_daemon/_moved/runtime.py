@@ -8,7 +8,7 @@ from typing import Any
 
 from muscle_daemon.agents.hooks.state import HookState
 from muscle_daemon.domain.finding import Finding, Level
-from muscle_daemon.fixes.landing import TextsOnTrial
+from muscle_daemon.fixes.on_trial import TextsOnTrial
 from muscle_daemon.lanes import journal
 from muscle_daemon.lanes.ownership import WriterActivity
 from muscle_daemon.review import model_setup, options

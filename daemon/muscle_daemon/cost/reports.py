@@ -15,8 +15,8 @@ from muscle_daemon.models import prices
 from muscle_daemon.routing import decisions
 from muscle_daemon.routing.cues import TIERS
 from muscle_daemon.runtime.request import Request
-from muscle_daemon.store import cache, tallies
-from muscle_daemon.store.cache import CacheUsage
+from muscle_daemon.store import cache_rows, tallies
+from muscle_daemon.store.cache_rows import CacheUsage
 from muscle_daemon.system.settings import ModelSettings
 
 _UNINITIALISED = "Without `muscle init`, nothing is recorded here."
@@ -232,7 +232,7 @@ class CacheStats(Record):
 
 
 async def cache_stats(request: Request) -> CacheStats:
-    kinds = await request.database.read(cache.cache_usage)
+    kinds = await request.database.read(cache_rows.cache_usage)
     reused = _sum(await request.database.read(tallies.by_subject, "reply"))
     return CacheStats(
         entries=sum(kind.entries for kind in kinds),

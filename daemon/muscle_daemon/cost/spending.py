@@ -12,8 +12,9 @@ from muscle_daemon.models import prices, usage
 from muscle_daemon.system.settings import ModelSettings
 
 METHOD = (
-    "Tokens are the providers' own counts. Money is an estimate: those tokens at model.prices, or "
-    f"else at list prices of {prices.AS_OF}. On a subscription it is not what you are billed."
+    "Tokens are the providers' own counts; for an agent's answers they are estimated. Money is an "
+    f"estimate: those tokens at model.prices, or else at list prices of {prices.AS_OF}. On a "
+    "subscription it is not what you are billed."
 )
 
 

@@ -29,7 +29,7 @@ from muscle_daemon.fixes import (
 from muscle_daemon.fixes.batches import Trial
 from muscle_daemon.fixes.candidates import Candidate, Originals
 from muscle_daemon.fixes.environment import CheckEnvironment, open_environment
-from muscle_daemon.fixes.landing import TextsOnTrial
+from muscle_daemon.fixes.on_trial import TextsOnTrial
 from muscle_daemon.fixes.patch import FileChange
 from muscle_daemon.fixes.records import FixRecord
 from muscle_daemon.jobs.job import Job

@@ -5,7 +5,6 @@ import os
 import secrets
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 
 import anyio
 from sqlalchemy import Connection
@@ -29,13 +28,6 @@ from muscle_daemon.workspace.editing import EditError
 from muscle_daemon.workspace.journal import FileChangedError, Journal
 
 _FAILURES_TO_ESCALATE = 2
-
-
-@dataclass
-class TextsOnTrial:
-    """Holds the digests of texts that were written to the user's files only to test a fix."""
-
-    digests: set[str] = field(default_factory=set)
 
 
 def new_journal(request: Request, originals: Mapping[str, bytes]) -> Journal:

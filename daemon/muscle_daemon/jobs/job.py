@@ -139,7 +139,7 @@ class Job:
         if newer := self.superseded_by:
             why = f"its files changed and job {newer} reviews them"
             message = f"Job {self.id} was dropped, as {why}."
-            hint = f"See `muscle diagnosis -j {newer}`."
+            hint = f"See `muscle jobs show {newer}`."
             return MuscleError("JOB_SUPERSEDED", message, hint, EXIT_INCOMPLETE)
         if self.state == "cancelled":
             message = f"Job {self.id} was cancelled."

@@ -65,7 +65,7 @@ class Runner:
         queued = sum(other.state == "queued" for other in self._live.values())
         if plan.background and queued >= _MOST_QUEUED:
             message = f"{_MOST_QUEUED:,} jobs are queued already."
-            hint = "Wait for them, or see `muscle probe` and `muscle abort`."
+            hint = "Wait for them, or see `muscle jobs list` and `muscle jobs cancel`."
             raise MuscleError("QUEUE_FULL", message, hint, EXIT_REFUSED)
         await self.start(job, plan)
         for earlier in duplicates:
@@ -85,7 +85,7 @@ class Runner:
         """Start a new, waiting or unfinished job. The job is saved before this returns."""
         if job.id in self._scopes:
             message = f"Job {job.id} is already running."
-            raise MuscleError("JOB_RUNNING", message, "See `muscle probe`.")
+            raise MuscleError("JOB_RUNNING", message, "See `muscle jobs list`.")
         job.waiting, job.aborted, job.result, job.error = False, False, None, None
         job.version = job.superseded_by = None
         job.background, job.model, job.params = plan.background, plan.model, plan.params
@@ -106,7 +106,7 @@ class Runner:
         job = self._live.get(job_id) or await self._database.read(rows.load, job_id)
         if job is None:
             message = f"There is no job {job_id}."
-            raise MuscleError("JOB_NOT_FOUND", message, "`muscle probe` lists them.")
+            raise MuscleError("JOB_NOT_FOUND", message, "`muscle jobs list` lists them.")
         return job
 
     async def recent(self, limit: int) -> list[Job]:

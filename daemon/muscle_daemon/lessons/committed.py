@@ -1,8 +1,10 @@
 """Load the rule files in `.muscle/rules/`, and set aside those that ast-grep would refuse."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import anyio
 
@@ -11,10 +13,12 @@ from muscle_daemon.analyzers.learned import RunnableTrigger
 from muscle_daemon.domain.coverage import Gap
 from muscle_daemon.domain.text import one_line, shown_path
 from muscle_daemon.lessons import rule_files
-from muscle_daemon.runtime.request import Request
 from muscle_daemon.system.masking import mask
 from muscle_daemon.workspace import record_files
 from muscle_daemon.workspace.record_files import Folder, FolderCache
+
+if TYPE_CHECKING:
+    from muscle_daemon.runtime.request import Request
 
 _VALID_IN_TSX: dict[str, bool] = {}
 _MOST_REMEMBERED = 5000

@@ -3,21 +3,26 @@
 The change need not be committed, so its trigger is not stored. Only the verdicts are.
 """
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import anyio
 
-from muscle_daemon.domain.finding import Finding
-from muscle_daemon.domain.source import Source
 from muscle_daemon.lessons import places, rule_files, sources, stage, studying, teaching, twins
 from muscle_daemon.lessons.mining import FixedFile, MinedFix
-from muscle_daemon.models.session import ModelSession
-from muscle_daemon.runtime.request import Request
-from muscle_daemon.stages.context import StageContext
 from muscle_daemon.system.process import ProcessError
-from muscle_daemon.system.settings import Settings
 from muscle_daemon.workspace import notebooks
+
+if TYPE_CHECKING:
+    from muscle_daemon.domain.finding import Finding
+    from muscle_daemon.domain.source import Source
+    from muscle_daemon.models.session import ModelSession
+    from muscle_daemon.runtime.request import Request
+    from muscle_daemon.stages.context import StageContext
+    from muscle_daemon.system.settings import Settings
 
 
 @dataclass

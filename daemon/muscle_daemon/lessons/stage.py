@@ -1,28 +1,33 @@
 """Run a review's learned stage: the triggers in the project's memory and in `.muscle/rules/`."""
 
+from __future__ import annotations
+
 import functools
 import os
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from muscle_daemon.analyzers import learned
-from muscle_daemon.analyzers.learned import RunnableTrigger
 from muscle_daemon.domain import globs
 from muscle_daemon.domain.coverage import Gap
 from muscle_daemon.domain.finding import Finding, Origin, rank
-from muscle_daemon.domain.memory import Rule
-from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import one_line, squeeze
 from muscle_daemon.languages import is_test
 from muscle_daemon.lessons import committed, rule_files
 from muscle_daemon.memory import lending, loans, rules
-from muscle_daemon.runtime.request import Request
 from muscle_daemon.stages import static
-from muscle_daemon.stages.context import StageContext, StageResult
 from muscle_daemon.store import tables
 from muscle_daemon.system.secrets import is_secret_file
 from muscle_daemon.workspace.history import History
+
+if TYPE_CHECKING:
+    from muscle_daemon.analyzers.learned import RunnableTrigger
+    from muscle_daemon.domain.memory import Rule
+    from muscle_daemon.domain.source import Source
+    from muscle_daemon.runtime.request import Request
+    from muscle_daemon.stages.context import StageContext, StageResult
 
 
 @dataclass
@@ -54,8 +59,10 @@ class LoadedTriggers:
 
 async def load(request: Request, *, borrowed: bool = True) -> LoadedTriggers:
     database, checkout = request.database, request.project.checkout
-    stamp = database.stamp(tables.rules)
-    known = await database.remember("checks", stamp, lambda: database.read(rules.with_checks))
+    known: Sequence[Rule] = []
+    if not database.is_blank:
+        stamp = database.stamp(tables.rules)
+        known = await database.remember("checks", stamp, lambda: database.read(rules.with_checks))
     # Triggers are cheap, so one that was archived by age still runs, and a match revives it.
     retired = {rule.kind for rule in known if rule.is_retired}
     standing = {rule.kind or "": rule.score for rule in known if rule.kind not in retired}
@@ -75,7 +82,7 @@ async def load(request: Request, *, borrowed: bool = True) -> LoadedTriggers:
         committed=frozenset(gating),
         request=request,
     )
-    if borrowed:
+    if borrowed and not database.is_blank:
         await _add_borrowed(request, loaded, {*own_ids, *(trigger.id for trigger in shared)})
     return loaded
 

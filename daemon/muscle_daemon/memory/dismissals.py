@@ -1,20 +1,25 @@
 """Apply the dismissals that a team has committed. They hold wherever their files are."""
 
+from __future__ import annotations
+
 import functools
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from pydantic import Field
 
-from muscle_daemon.domain.finding import Finding
 from muscle_daemon.domain.memory import UNRESOLVED, Entry
 from muscle_daemon.domain.text import one_line
 from muscle_daemon.memory import marks, shared_files
 from muscle_daemon.memory.marks import Mark
-from muscle_daemon.memory.shared_files import Records
-from muscle_daemon.memory.update import Update
-from muscle_daemon.runtime.request import Request
 from muscle_daemon.system.masking import mask
 from muscle_daemon.workspace import sparse
+
+if TYPE_CHECKING:
+    from muscle_daemon.domain.finding import Finding
+    from muscle_daemon.memory.shared_files import Records
+    from muscle_daemon.memory.update import Update
+    from muscle_daemon.runtime.request import Request
 
 _MOST_REMEMBERED = 5000
 

@@ -1,13 +1,15 @@
 """Compare a review with the ledger: what is new, what is fixed, and what the project learns."""
 
+from __future__ import annotations
+
 import contextlib
 import functools
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import anyio
-from sqlalchemy import Connection
 
 from muscle_daemon.analyzers import running
 from muscle_daemon.domain import globs
@@ -26,23 +28,27 @@ from muscle_daemon.memory import (
     matching,
     rules,
     scoring,
+    settling,
     tracking,
 )
-from muscle_daemon.memory.dismissals import Dismissal
-from muscle_daemon.memory.settling import Settler
-from muscle_daemon.memory.shared_files import Records
-from muscle_daemon.memory.tracking import SeenFinding
-from muscle_daemon.memory.update import Update
-from muscle_daemon.runtime.request import Request
-from muscle_daemon.stages.context import StageContext, StageResult
-from muscle_daemon.stages.prompt import view_of
+from muscle_daemon.stages import prompt
 from muscle_daemon.store import tables
 from muscle_daemon.system.secrets import TOKEN_RULES
-from muscle_daemon.system.settings import Settings
 from muscle_daemon.workspace import sparse
 from muscle_daemon.workspace.history import History
-from muscle_daemon.workspace.scope import Scope
 from muscle_daemon.workspace.snapshot import LARGEST_SCANNED, Snapshot
+
+if TYPE_CHECKING:
+    from sqlalchemy import Connection
+
+    from muscle_daemon.memory.dismissals import Dismissal
+    from muscle_daemon.memory.shared_files import Records
+    from muscle_daemon.memory.tracking import SeenFinding
+    from muscle_daemon.memory.update import Update
+    from muscle_daemon.runtime.request import Request
+    from muscle_daemon.stages.context import StageContext, StageResult
+    from muscle_daemon.system.settings import Settings
+    from muscle_daemon.workspace.scope import Scope
 
 _FEW_FILES = 50
 
@@ -114,7 +120,7 @@ async def recall(
         request.database,
         [*seen.files.sources, *seen.files.unreviewed, *seen.elsewhere],
     )
-    lines = functools.cache(lambda source: view_of(source, context).lines)
+    lines = functools.cache(lambda source: prompt.view_of(source, context).lines)
 
     def load(connection: Connection) -> tuple[list[str], set[str], list[Rule]]:
         known = set(ledger.files(connection))
@@ -143,7 +149,7 @@ async def recall(
         entries = [e for e in entries if e.file in reviewed or e.file not in left_out]
     entries = tracking.left_after_renames(entries, seen.files.renamed, update)
     is_current = functools.partial(_is_current, request, seen, settings)
-    settler = Settler(update, history, lines, is_current, seen.scope.commit)
+    settler = settling.Settler(update, history, lines, is_current, seen.scope.commit)
     tracks = await anyio.to_thread.run_sync(
         tracking.follow, sources, seen.sights, entries, lines, update
     )
@@ -171,6 +177,20 @@ async def recall(
     return result
 
 
+async def is_needed(request: Request) -> bool:
+    """Tell whether anything is known that could change a review's findings."""
+    return not request.database.is_blank or bool((await dismissals.load(request)).by_name)
+
+
+def as_found(seen: Observation, update: Update) -> Recall:
+    """Give what `recall` would when nothing is known, for a review that stores nothing."""
+    findings = [item.finding for item in seen.sights if item.role == "reported"]
+    for finding in findings:
+        if finding.state == "lead":
+            finding.auto_fixable, finding.fix = False, None
+    return Recall(update, findings)
+
+
 def store(connection: Connection, recalled: Recall, settings: Settings) -> None:
     """Store a review's changes to the ledger, then score and promote the rules that they affect."""
     rules.save(connection, recalled.cited)
@@ -195,7 +215,7 @@ def record_outcomes(
 
 
 async def _settle_unseen(
-    request: Request, seen: Observation, tracks: tracking.TrackedEntries, settler: Settler
+    request: Request, seen: Observation, tracks: tracking.TrackedEntries, settler: settling.Settler
 ) -> None:
     rule_ids = sorted({e.rule_id or "" for e, _, _ in tracks.unseen if e.source == "learned"})
     found = await request.database.read(rules.by_id, rule_ids)
@@ -223,7 +243,7 @@ async def _settle_unseen(
 
 
 async def _list_unrepeated(
-    tracks: tracking.TrackedEntries, settler: Settler, result: Recall
+    tracks: tracking.TrackedEntries, settler: settling.Settler, result: Recall
 ) -> None:
     """List the earlier findings of models and agents that the code under review still has."""
     for stored, source, place in tracks.unseen:
@@ -244,7 +264,7 @@ async def _list_unrepeated(
 async def _settle_seen(
     request: Request,
     seen: Observation,
-    settler: Settler,
+    settler: settling.Settler,
     quiet: set[str],
     shared: Records[Dismissal],
     result: Recall,
@@ -312,7 +332,7 @@ async def _keep_as_leads(request: Request, reported: Sequence[SeenFinding], upda
                 item.entry = update.keep(entry, state="lead")
 
 
-def _to_keep(item: SeenFinding, settler: Settler) -> Finding:
+def _to_keep(item: SeenFinding, settler: settling.Settler) -> Finding:
     if matching.is_from_model_or_agent(item.finding):
         return with_code(item.finding, settler.lines(item.source), matching.MARGIN)
     return item.finding
@@ -351,7 +371,7 @@ def _is_current(request: Request, seen: Observation, settings: Settings, source:
 
 
 def _changed_citations(
-    request: Request, citing: Sequence[Rule], sources: Sequence[Source], settler: Settler
+    request: Request, citing: Sequence[Rule], sources: Sequence[Source], settler: settling.Settler
 ) -> Iterator[Rule]:
     """Yield a changed copy of each rule whose cited code has gone, moved or come back."""
     by_path = {source.path: source for source in sources}

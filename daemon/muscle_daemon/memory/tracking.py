@@ -1,5 +1,7 @@
 """Follow the ledger's entries into the code as it now is, and pair them with what was found."""
 
+from __future__ import annotations
+
 import contextlib
 import functools
 import itertools
@@ -7,22 +9,24 @@ import os
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import anyio
 
 from muscle_daemon.domain.finding import Finding, with_code
-from muscle_daemon.domain.memory import Entry
 from muscle_daemon.domain.source import Source, UnreadableError
 from muscle_daemon.domain.text import squeeze
 from muscle_daemon.memory import matching
-from muscle_daemon.memory.ledger import Trace
-from muscle_daemon.memory.update import Update
-from muscle_daemon.runtime.request import Request
 from muscle_daemon.stages import context, prompt
-from muscle_daemon.system.settings import Settings
 from muscle_daemon.workspace import sparse
-from muscle_daemon.workspace.snapshot import Snapshot
+
+if TYPE_CHECKING:
+    from muscle_daemon.domain.memory import Entry
+    from muscle_daemon.memory.ledger import Trace
+    from muscle_daemon.memory.update import Update
+    from muscle_daemon.runtime.request import Request
+    from muscle_daemon.system.settings import Settings
+    from muscle_daemon.workspace.snapshot import Snapshot
 
 Lines = Callable[[Source], list[str]]
 """This function returns a file's lines, with secrets masked."""

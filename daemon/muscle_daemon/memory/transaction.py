@@ -1,13 +1,16 @@
 """Change the ledger under its lock, so that no two changes work from the same old state."""
 
+from __future__ import annotations
+
 import contextlib
 from collections.abc import AsyncIterator, Callable
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
-from sqlalchemy import Connection
+if TYPE_CHECKING:
+    from sqlalchemy import Connection
 
-from muscle_daemon.runtime.request import Request
-from muscle_daemon.store.database import Database
+    from muscle_daemon.runtime.request import Request
+    from muscle_daemon.store.database import Database
 
 T = TypeVar("T")
 

@@ -1,18 +1,21 @@
 """Collect changes to the ledger, then store them at once and update the rules that they affect."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from sqlalchemy import Connection
-
-from muscle_daemon.domain.finding import Finding, State
 from muscle_daemon.domain.memory import Entry, Rule, RuleEvidence, Sighting
 from muscle_daemon.domain.text import digest, now
-from muscle_daemon.memory import ledger, loans, rules, scoring
-from muscle_daemon.memory.kinds import Kinds
+from muscle_daemon.memory import kinds, ledger, loans, rules, scoring
 from muscle_daemon.store import audit
-from muscle_daemon.store.audit import Actor
-from muscle_daemon.system.settings import MemorySettings
+
+if TYPE_CHECKING:
+    from sqlalchemy import Connection
+
+    from muscle_daemon.domain.finding import Finding, State
+    from muscle_daemon.store.audit import Actor
+    from muscle_daemon.system.settings import MemorySettings
 
 _EVIDENCE = ("state", "severity", "file", "present", "dismissed_by")
 
@@ -66,15 +69,15 @@ class Update:
         """Build entries for findings that are not in the ledger. Call `add` on each to keep."""
         if not found:
             return []
-        kinds, at, drafts = Kinds(connection), now(), []
+        known, at, drafts = kinds.Kinds(connection), now(), []
         ids = [finding.id for finding, _ in found]
         # Ids are derived from file and code, so an entry that has since moved may have the same.
         while clashes := ledger.taken(connection, ids):
             ids = [digest(id_)[:12] if id_ in clashes else id_ for id_ in ids]
         for id_, (finding, seen) in zip(ids, found, strict=True):
             fields = dict(finding, id=id_, first_seen_at=at, last_seen_at=at, seen=seen)
-            drafts.append(Entry.model_validate(fields | {"rule_id": kinds.of(finding)}))
-        self.candidates |= kinds.created
+            drafts.append(Entry.model_validate(fields | {"rule_id": known.of(finding)}))
+        self.candidates |= known.created
         return drafts
 
     def store(self, connection: Connection, settings: MemorySettings) -> None:

@@ -1,19 +1,23 @@
 """Cap what one job may spend, in tokens or in dollars."""
 
+from __future__ import annotations
+
 import asyncio
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import anyio
 
 from muscle_client.wire.errors import MuscleError
 from muscle_daemon.domain.text import one_line
-from muscle_daemon.models.dialects import Usage
-from muscle_daemon.models.endpoint import Endpoint
+from muscle_daemon.models import dialects
 from muscle_daemon.models.prices import Price, price_of
-from muscle_daemon.system.settings import ModelSettings
+
+if TYPE_CHECKING:
+    from muscle_daemon.models.endpoint import Endpoint
+    from muscle_daemon.system.settings import ModelSettings
 
 LIKELY_REPLY = 500
 
@@ -27,7 +31,7 @@ class Cap(NamedTuple):
     def __str__(self) -> str:
         return f"${self.amount:g}" if self.dollars else f"{self.amount:,.0f} tokens"
 
-    def cost(self, usage: Usage, price: Price | None) -> float:
+    def cost(self, usage: dialects.Usage, price: Price | None) -> float:
         read, cached, written = (count or 0 for count in usage)
         if not self.dollars:
             return read + written
@@ -78,7 +82,7 @@ class Budget:
 
     def why_too_large(self, prompt_tokens: int, price: Price | None) -> str | None:
         """Explain why a request alone exceeds the whole budget. Refusing it blocks no others."""
-        cost = self.cap.cost(Usage(prompt_tokens, 0, LIKELY_REPLY), price)
+        cost = self.cap.cost(dialects.Usage(prompt_tokens, 0, LIKELY_REPLY), price)
         if cost <= self.cap.amount:
             return None
         need = Cap(round(cost, 4), self.cap.dollars)
@@ -95,7 +99,7 @@ class Budget:
         async with self._queues[stage]:
             while not self.is_spent(stage):
                 reply = max(self._longest_reply or 0, LIKELY_REPLY)
-                estimate = self.cap.cost(Usage(prompt_tokens, 0, reply), price)
+                estimate = self.cap.cost(dialects.Usage(prompt_tokens, 0, reply), price)
                 fits = self.spent + sum(self._reserved) + estimate <= self.cap.amount
                 # Until a reply has shown how long this model's replies are, requests go singly.
                 if fits and (self._longest_reply is not None or not self._reserved):
@@ -107,7 +111,7 @@ class Budget:
                     self._refused.add(stage)
             return None
 
-    def settle(self, reserved: float, usage: Usage | None, price: Price | None) -> None:
+    def settle(self, reserved: float, usage: dialects.Usage | None, price: Price | None) -> None:
         """Replace a reservation with the real cost, or with the estimate if none was reported.
 
         `usage` is None for a request that was refused, which costs nothing.

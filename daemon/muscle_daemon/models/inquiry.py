@@ -4,21 +4,25 @@ Calls are plain JSON in the reply, so that any back end which returns text will 
 prompt starts with the whole of the one before, which lets a provider reuse what it has cached.
 """
 
+from __future__ import annotations
+
 import functools
 import json
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pydantic import ValidationError
 
-from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import one_line
 from muscle_daemon.domain.tool import LookupTool, RefusedError, clipped
 from muscle_daemon.models import schemas
 from muscle_daemon.models.dialects import Prompt
-from muscle_daemon.models.endpoint import Endpoint
 from muscle_daemon.models.failures import ModelError
-from muscle_daemon.models.session import ModelSession
+
+if TYPE_CHECKING:
+    from muscle_daemon.domain.record import Record
+    from muscle_daemon.models.endpoint import Endpoint
+    from muscle_daemon.models.session import ModelSession
 
 _CALLS = "calls"
 _MIN_RESULT_BYTES = 300

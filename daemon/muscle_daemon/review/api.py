@@ -13,8 +13,7 @@ from muscle_daemon.domain.finding import Level
 from muscle_daemon.domain.text import one_line, shown_path
 from muscle_daemon.fixes import fixing
 from muscle_daemon.jobs.job import Job, Plan
-from muscle_daemon.models import allowance, budget, endpoint, routes
-from muscle_daemon.models.agent import is_agent
+from muscle_daemon.models import agent, allowance, budget, endpoint, routes
 from muscle_daemon.models.budget import Cap
 from muscle_daemon.models.routes import Role, Routes
 from muscle_daemon.review import pipeline
@@ -255,7 +254,9 @@ async def options_for(
     gate = params.fail_on or settings.review.fail_on
     most = _MAX_FIXES if params.max_fixes is None else params.max_fixes
     execution = params.execution or settings.review.execution
-    fix_options = fixing.FixOptions(settings, execution, most, easy_only=params.mode == "hybrid")
+    fixes = None
+    if params.fixes:
+        fixes = fixing.FixOptions(settings, execution, most, easy_only=params.mode == "hybrid")
     return ReviewOptions(
         scope=scope,
         settings=settings,
@@ -273,7 +274,7 @@ async def options_for(
         linters_required=bool(params.linters),
         linters=not (services.private or params.automatic)
         and (settings.review.linters if params.linters is None else params.linters),
-        fixes=fix_options if params.fixes else None,
+        fixes=fixes,
         depth=depth,
         budget=cap,
         background=pack,
@@ -300,7 +301,7 @@ async def _automatic_refusal(
     database, daily = request.database, settings.model.daily_tokens
     if not (settings.hooks.auto_review and store):
         return endpoint.NoModel("automatic reviews may not use one", "See `muscle settings hooks`.")
-    if is_agent(routes.resolve(request.caller, settings.model, "find")):
+    if agent.is_agent(routes.resolve(request.caller, settings.model, "find")):
         return endpoint.NoModel("no agent is there to answer an automatic review", "")
     if await database.read(allowance.spent_today) >= daily:
         return endpoint.NoModel(allowance.Allowance(database, daily).refusal, "")

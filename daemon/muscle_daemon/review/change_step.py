@@ -1,17 +1,22 @@
 """Take a review's step with the checks on a change, and drop what other stages say again."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 from muscle_daemon.analyzers import running
 from muscle_daemon.changes import stage
-from muscle_daemon.changes.stage import ChangeResult
-from muscle_daemon.domain.finding import Finding
-from muscle_daemon.review.options import ReviewOptions
-from muscle_daemon.runtime.request import Request
-from muscle_daemon.stages.context import StageContext, StageResult
 from muscle_daemon.workspace.history import History
 from muscle_daemon.workspace.scope import uncommitted
-from muscle_daemon.workspace.snapshot import Snapshot
+
+if TYPE_CHECKING:
+    from muscle_daemon.changes.stage import ChangeResult
+    from muscle_daemon.domain.finding import Finding
+    from muscle_daemon.review.options import ReviewOptions
+    from muscle_daemon.runtime.request import Request
+    from muscle_daemon.stages.context import StageContext, StageResult
+    from muscle_daemon.workspace.snapshot import Snapshot
 
 
 async def check(

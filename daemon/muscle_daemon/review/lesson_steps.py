@@ -1,22 +1,33 @@
 """Take a review's steps with lessons: judge matches, look for a fix's copies, and learn."""
 
-from collections.abc import Sequence
+from __future__ import annotations
 
-from muscle_daemon.domain.finding import Finding
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
 from muscle_daemon.domain.fix_messages import says_fix
-from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import one_line
-from muscle_daemon.lessons import completeness, places, queue, stage, studying, teaching
+from muscle_daemon.lessons import (
+    completeness,
+    mining,
+    places,
+    queue,
+    stage,
+    studying,
+    teaching,
+    writing,
+)
 from muscle_daemon.lessons.completeness import Copies
-from muscle_daemon.lessons.mining import MinedFix
-from muscle_daemon.lessons.studying import Study
-from muscle_daemon.lessons.writing import Writer
-from muscle_daemon.models.session import ModelSession
 from muscle_daemon.review import purpose
-from muscle_daemon.review.options import ReviewOptions
-from muscle_daemon.runtime.request import Request
-from muscle_daemon.stages.context import StageContext, StageResult
-from muscle_daemon.system.settings import Settings
+
+if TYPE_CHECKING:
+    from muscle_daemon.domain.finding import Finding
+    from muscle_daemon.domain.source import Source
+    from muscle_daemon.models.session import ModelSession
+    from muscle_daemon.review.options import ReviewOptions
+    from muscle_daemon.runtime.request import Request
+    from muscle_daemon.stages.context import StageContext, StageResult
+    from muscle_daemon.system.settings import Settings
 
 # A review is for its findings. `learn` works off a longer queue, and tries what keeps failing.
 _MOST_LESSONS = 3
@@ -61,7 +72,7 @@ async def copies(
         return Copies()
     if not (files := await completeness.files_of(edits, options.settings, context.credentials)):
         return Copies()
-    fix = MinedFix(options.scope.commit, subject or "The change under review", files)
+    fix = mining.MinedFix(options.scope.commit, subject or "The change under review", files)
     # At `minimal`, an ordinary change costs the finder's request and nothing else.
     judge = session if subject or options.depth.refutes else None
     found = await completeness.copies_left(
@@ -82,6 +93,8 @@ async def _subject_of_fix(request: Request, options: ReviewOptions, paths: Seque
     for words in await purpose.headlines(request, options.scope, options.intent):
         if says_fix(words):
             return one_line(request.masked(words), 200)
+    if request.database.is_blank:
+        return ""
     for fix in await request.database.read(queue.waiting, "uncommitted"):
         if any(file.path in paths for file in fix.files):
             return fix.subject
@@ -100,7 +113,7 @@ async def learn(
     queued = await request.database.read(queue.waiting, "mined") if session else []
     if session and (waiting := [fix for fix in queued if fix.failures < _MOST_FAILURES]):
         tree = await teaching.present_tree(request, settings)
-        study = Study(request, settings, Writer(session, tree.sources, context))
+        study = studying.Study(request, settings, writing.Writer(session, tree.sources, context))
         await study.of_fixes(waiting[:_MOST_LESSONS])
         warnings += dict.fromkeys(study.writer.warnings)
         ids += study.taught

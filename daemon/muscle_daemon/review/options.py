@@ -1,15 +1,20 @@
 """The options of one review, after they have been checked."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from muscle_daemon.domain.finding import Level, rank
-from muscle_daemon.fixes import fixing
-from muscle_daemon.models.budget import Cap
-from muscle_daemon.models.endpoint import Endpoint, NoModel
 from muscle_daemon.stages.depth import Depth
-from muscle_daemon.system.settings import Settings
-from muscle_daemon.workspace.scope import Scope
+
+if TYPE_CHECKING:
+    from muscle_daemon.fixes import fixing
+    from muscle_daemon.models.budget import Cap
+    from muscle_daemon.models.endpoint import Endpoint, NoModel
+    from muscle_daemon.system.settings import Settings
+    from muscle_daemon.workspace.scope import Scope
 
 
 @dataclass(frozen=True)

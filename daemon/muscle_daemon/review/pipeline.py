@@ -1,14 +1,15 @@
 """Run a review from start to end: take a snapshot, run the stages, report and store the result."""
 
+from __future__ import annotations
+
 import contextlib
 import logging
 import time
 from collections import Counter
 from collections.abc import Sequence
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import anyio
-from sqlalchemy import Connection
 
 from muscle_client.wire.errors import EXIT_GATE, EXIT_INCOMPLETE, MuscleError
 from muscle_daemon.analyzers import running
@@ -22,11 +23,9 @@ from muscle_daemon.domain.finding import (
     in_its_file,
     rank,
 )
-from muscle_daemon.domain.memory import GuidanceLine
 from muscle_daemon.domain.source import Source, UnreadableError
 from muscle_daemon.domain.text import digest, shown_path
-from muscle_daemon.fixes.landing import TextsOnTrial
-from muscle_daemon.jobs.job import Job
+from muscle_daemon.fixes.on_trial import TextsOnTrial
 from muscle_daemon.lessons import queue
 from muscle_daemon.lessons import sources as lesson_sources
 from muscle_daemon.lessons import stage as learned_stage
@@ -36,26 +35,32 @@ from muscle_daemon.memory.tracking import SeenFinding
 from muscle_daemon.memory.update import Update
 from muscle_daemon.models import usage
 from muscle_daemon.models.endpoint import Endpoint, NoModel
-from muscle_daemon.models.session import ModelSession
 from muscle_daemon.publishing import publish
 from muscle_daemon.review import change_step, lesson_steps, model_setup, modes, records, suggestions
-from muscle_daemon.review.options import ReviewOptions
 from muscle_daemon.review.report import Gate, ReviewReport, ScopeSummary
 from muscle_daemon.runtime import online_backup
-from muscle_daemon.runtime.request import Request
 from muscle_daemon.sharing import borrowing
 from muscle_daemon.stages import merging, static
 from muscle_daemon.stages.context import StageContext, StageResult
 from muscle_daemon.store import tallies
 from muscle_daemon.store.cache import Cache
 from muscle_daemon.system.process import ProcessError
-from muscle_daemon.system.settings import Settings
 from muscle_daemon.system.tasks import gather
 from muscle_daemon.team import sync
 from muscle_daemon.toolchain import linters
 from muscle_daemon.workspace import nested, snapshot
 from muscle_daemon.workspace.scope import Scope, merge_warnings
-from muscle_daemon.workspace.snapshot import Snapshot
+
+if TYPE_CHECKING:
+    from sqlalchemy import Connection
+
+    from muscle_daemon.domain.memory import GuidanceLine
+    from muscle_daemon.jobs.job import Job
+    from muscle_daemon.models.session import ModelSession
+    from muscle_daemon.review.options import ReviewOptions
+    from muscle_daemon.runtime.request import Request
+    from muscle_daemon.system.settings import Settings
+    from muscle_daemon.workspace.snapshot import Snapshot
 
 _LOG = logging.getLogger(__name__)
 
@@ -197,7 +202,10 @@ async def _review(
         triggers.committed,
     )
     async with transaction.begin(request):
-        recalled = await recall.recall(request, seen, context, settings, Update(job.id))
+        if options.store or await recall.is_needed(request):
+            recalled = await recall.recall(request, seen, context, settings, Update(job.id))
+        else:
+            recalled = recall.as_found(seen, Update(job.id))
         coverage.dismissed, coverage.quieted = recalled.dismissed, recalled.quieted
         recorded = [f for f in recalled.recorded if rank(f.severity) <= rank(options.floor)]
         coverage.below_severity += len(recalled.recorded) - len(recorded)

@@ -1,12 +1,18 @@
 """Gather what is known about a change's purpose. All of it is data for the model, not orders."""
 
-from sqlalchemy import Connection
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
 
 from muscle_daemon.domain.text import shown_path
 from muscle_daemon.domain.tool import clipped
 from muscle_daemon.lanes import ownership, records
-from muscle_daemon.runtime.request import Request
-from muscle_daemon.workspace.scope import Scope
+
+if TYPE_CHECKING:
+    from sqlalchemy import Connection
+
+    from muscle_daemon.runtime.request import Request
+    from muscle_daemon.workspace.scope import Scope
 
 _MOST_COMMITS = 30
 _HISTORY_BYTES = 2000

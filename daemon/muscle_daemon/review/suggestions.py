@@ -1,12 +1,17 @@
 """Express a finding's fix as whole lines, which is the form that code hosts' suggestions take."""
 
+from __future__ import annotations
+
 import contextlib
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
-from muscle_daemon.domain.finding import Finding
 from muscle_daemon.domain.source import Source, UnreadableError
 from muscle_daemon.fixes import patch
 from muscle_daemon.review.report import Suggestion
+
+if TYPE_CHECKING:
+    from muscle_daemon.domain.finding import Finding
 
 
 def replacements(findings: Iterable[Finding], sources: Sequence[Source]) -> dict[str, Suggestion]:

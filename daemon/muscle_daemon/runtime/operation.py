@@ -210,7 +210,7 @@ def trusted_settings(request: Request, trust_project: bool) -> Settings:
     """
     configuration = request.configuration(trust_project=trust_project)
     if commands := [key for key in configuration.untrusted if key in trust.COMMANDS]:
-        message = f"This project's settings {', '.join(commands)} name commands not yet approved."
+        message = f"You have not yet approved the project's command in {' and '.join(commands)}."
         hint = "Read .muscle/config.yaml, then run `muscle trust`. In CI, pass --trust-project."
         raise MuscleError("UNTRUSTED_SETTINGS", message, hint, EXIT_REFUSED)
     return configuration.settings

@@ -1,9 +1,10 @@
 """Run an operation's handler with the provider that its params name, and plan stored jobs anew."""
 
+from __future__ import annotations
+
 import os
 from dataclasses import replace
-
-from pydantic import BaseModel
+from typing import TYPE_CHECKING
 
 from muscle_client.wire.errors import MuscleError
 from muscle_client.wire.project import locate
@@ -15,6 +16,9 @@ from muscle_daemon.runtime import index
 from muscle_daemon.runtime.operation import Operation, Params, RunsProjectCode, UsesModel
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.system.model_names import AGENT
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
 
 
 async def handle(request: Request, declared: Operation, params: Params) -> BaseModel | Plan:

@@ -1,10 +1,13 @@
 """The context of one request: the daemon's services, the caller and the caller's checkout."""
 
+from __future__ import annotations
+
 import contextlib
 import functools
 import os
 from collections.abc import AsyncIterator, Iterator
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from muscle_client.wire.address import runtime_folder
 from muscle_client.wire.errors import EXIT_REFUSED, MuscleError
@@ -18,23 +21,22 @@ from muscle_client.wire.project import (
 )
 from muscle_daemon.domain.caller import Caller, host_session
 from muscle_daemon.domain.text import shown_path
-from muscle_daemon.jobs.job import Job
-from muscle_daemon.models import routes, usage
-from muscle_daemon.models.agent import NewTask
-from muscle_daemon.models.allowance import Allowance
-from muscle_daemon.models.budget import Budget, Cap
-from muscle_daemon.models.channel import CallPolicy
+from muscle_daemon.models import allowance, budget, channel, routes, usage
+from muscle_daemon.models import session as sessions
 from muscle_daemon.models.endpoint import Endpoint, NoModel
-from muscle_daemon.models.session import ModelSession
-from muscle_daemon.runtime.services import Services
 from muscle_daemon.store import audit, state
-from muscle_daemon.store.database import Database
 from muscle_daemon.system import configuration, home
-from muscle_daemon.system.configuration import Configuration
 from muscle_daemon.system.masking import credentials_in, mask
 from muscle_daemon.system.prompts import Prompts
-from muscle_daemon.system.settings import ModelSettings
 from muscle_daemon.workspace.git import Git
+
+if TYPE_CHECKING:
+    from muscle_daemon.jobs.job import Job
+    from muscle_daemon.models.agent import NewTask
+    from muscle_daemon.runtime.services import Services
+    from muscle_daemon.store.database import Database
+    from muscle_daemon.system.configuration import Configuration
+    from muscle_daemon.system.settings import ModelSettings
 
 
 @dataclass
@@ -103,8 +105,8 @@ class Request:
         return configuration.load(self.project, self.caller, trust_project=trust_project)
 
     def session(
-        self, endpoint: Endpoint, settings: ModelSettings, job: Job, cap: Cap | None = None
-    ) -> ModelSession:
+        self, endpoint: Endpoint, settings: ModelSettings, job: Job, cap: budget.Cap | None = None
+    ) -> sessions.ModelSession:
         async def record(call: usage.ModelCall) -> None:
             # If this write fails, so will saving the job itself, and that error is reported.
             with contextlib.suppress(MuscleError):
@@ -117,15 +119,15 @@ class Request:
 
         available = routes.plan(self.caller, settings)
         services, automatic = self.services, job.params.get("automatic")
-        policy = CallPolicy(
+        policy = channel.CallPolicy(
             settings,
             self.caller.env,
             services.providers,
             services.address.scratch,
             job.background,
             record,
-            Allowance(services.database, settings.daily_tokens) if automatic else None,
-            Budget(cap) if cap else None,
+            allowance.Allowance(services.database, settings.daily_tokens) if automatic else None,
+            budget.Budget(cap) if cap else None,
             advice,
             park=functools.partial(self.park, job) if job.stored and not automatic else None,
             checkout=self.project.checkout,
@@ -133,7 +135,7 @@ class Request:
         chains = available.chains
         if not any(endpoint in chain for chain in chains.values()):
             chains = {}  # An option chose this model, which overrules the settings.
-        return ModelSession(endpoint, chains, policy, self.prompts)
+        return sessions.ModelSession(endpoint, chains, policy, self.prompts)
 
     async def park(self, job: Job, task: NewTask) -> str:
         return await self.services.callbacks.park_task(self, job, task)
@@ -144,8 +146,8 @@ class Request:
         model: Endpoint | NoModel | None,
         settings: ModelSettings,
         job: Job,
-        cap: Cap | None = None,
-    ) -> AsyncIterator[ModelSession | None]:
+        cap: budget.Cap | None = None,
+    ) -> AsyncIterator[sessions.ModelSession | None]:
         """Open a model session and close it afterwards. Yield None if there is no model."""
         session = self.session(model, settings, job, cap) if isinstance(model, Endpoint) else None
         try:
@@ -170,7 +172,7 @@ class Request:
         editors, checkout = self.services.editors, self.project.checkout
         if checkout in editors:
             message = f"Job {editors[checkout]} is editing this checkout."
-            hint = f"Wait for it, or run `muscle abort {editors[checkout]}`."
+            hint = f"Wait for it, or run `muscle jobs cancel {editors[checkout]}`."
             raise MuscleError("CHECKOUT_BUSY", message, hint, EXIT_REFUSED)
         editors[checkout] = job_id
         try:

@@ -1,28 +1,30 @@
 """What one daemon owns and shares between its requests."""
 
+from __future__ import annotations
+
 import logging
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
-from muscle_client.wire.address import Address
 from muscle_client.wire.errors import EXIT_DAEMON, MuscleError
-from muscle_client.wire.project import Project
 from muscle_daemon.domain.text import shown_path
-from muscle_daemon.jobs.job import Job
-from muscle_daemon.jobs.runner import Runner
-from muscle_daemon.models.agent import NewTask
-from muscle_daemon.models.endpoint import Endpoint
 from muscle_daemon.models.providers import Providers
-from muscle_daemon.models.routes import Role
-from muscle_daemon.store.database import Database
-from muscle_daemon.system.settings import Settings
 from muscle_daemon.system.tasks import BackgroundTasks, KeyedLocks
 from muscle_daemon.workspace.content import FileCache
 
 if TYPE_CHECKING:
+    from muscle_client.wire.address import Address
+    from muscle_client.wire.project import Project
+    from muscle_daemon.jobs.job import Job
+    from muscle_daemon.jobs.runner import Runner
+    from muscle_daemon.models.agent import NewTask
+    from muscle_daemon.models.endpoint import Endpoint
+    from muscle_daemon.models.routes import Role
     from muscle_daemon.runtime.request import Request
+    from muscle_daemon.store.database import Database
+    from muscle_daemon.system.settings import Settings
 
 S = TypeVar("S")
 
@@ -33,17 +35,17 @@ _LOG = logging.getLogger(__name__)
 class Callbacks:
     """Work that lower packages need from higher ones, which they may not import."""
 
-    model_advice: Callable[["Request", Job, Endpoint, Role, bool], Awaitable[str]]
+    model_advice: Callable[[Request, Job, Endpoint, Role, bool], Awaitable[str]]
     """Returns extra instructions for a model. The flag says whether it is the default model."""
-    checks_finished: Callable[["Request", str, str], Awaitable[None]]
+    checks_finished: Callable[[Request, str, str], Awaitable[None]]
     """Receives the command and its outcome after muscle has run the project's checks."""
-    park_task: Callable[["Request", Job, NewTask], Awaitable[str]]
+    park_task: Callable[[Request, Job, NewTask], Awaitable[str]]
     """Offers a job's request to the calling agent, and returns the answer."""
-    share_memory: Callable[["Request", Settings], Awaitable[tuple[list[str], list[str]]]] | None = (
+    share_memory: Callable[[Request, Settings], Awaitable[tuple[list[str], list[str]]]] | None = (
         None
     )
     """Writes the team's files for what is new, and returns their names and any warnings."""
-    read_reviews: Callable[["Request", Settings, int | None, float], Awaitable[Any]] | None = None
+    read_reviews: Callable[[Request, Settings, int | None, float], Awaitable[Any]] | None = None
     """Returns what one pull request's review teaches, or else those merged since a time."""
 
 

@@ -19,29 +19,27 @@ from muscle_client.wire.errors import EXIT_DAEMON, MuscleError, write_error
 from muscle_client.wire.files import remove_if_present, write_atomically
 from muscle_client.wire.project import DATABASE_NAME, Project, locate, log_path
 from muscle_client.wire.version import VERSION
-from muscle_daemon.agents.hooks import briefing, test_runs
+from muscle_daemon.agents.hooks import briefing
 from muscle_daemon.domain.caller import Caller
 from muscle_daemon.fixes import recovery
 from muscle_daemon.generation import sessions
 from muscle_daemon.jobs.runner import Runner
-from muscle_daemon.lanes import journal, marker
+from muscle_daemon.lanes import marker
 from muscle_daemon.project import cleanup
 from muscle_daemon.runtime import index, online_backup
-from muscle_daemon.runtime.request import Request
-from muscle_daemon.runtime.services import Callbacks, Services, explain
+from muscle_daemon.runtime.services import Services, explain
 from muscle_daemon.server import dispatch
+from muscle_daemon.server.callbacks import CALLBACKS
 from muscle_daemon.server.listener import Listener
 from muscle_daemon.server.rpc import Dispatcher
-from muscle_daemon.sharing.model_packs import choosing
 from muscle_daemon.store import schema
 from muscle_daemon.store.database import Database
 from muscle_daemon.system import configuration, watchdog
 from muscle_daemon.system.logs import start_log
 from muscle_daemon.system.memory import release_memory
 from muscle_daemon.system.scratch import remove_tree
-from muscle_daemon.system.settings import FIELDS, Settings
+from muscle_daemon.system.settings import FIELDS
 from muscle_daemon.system.tasks import BackgroundTasks
-from muscle_daemon.tasks import board
 
 _LOG = logging.getLogger(__name__)
 _TICK_SECONDS = 1
@@ -73,7 +71,7 @@ def run(launch: Launch) -> None:
         if launch.lifeline is None:
             schema.bring_up_to_date(path)
         else:
-            schema.create_throwaway(path)
+            write_atomically(path, b"")
         with contextlib.closing(Database(path, throwaway=launch.lifeline is not None)) as database:
             anyio.run(_Daemon(launch, database).serve)
     except MuscleError as error:
@@ -101,18 +99,16 @@ class _Daemon:
         self._stop_signal = anyio.Event()
         tasks = anyio.create_task_group()
         runner, background = Runner(database, tasks, self._explain), BackgroundTasks(tasks)
-        await runner.recover()
         private, log = launch.lifeline is not None, log_path(launch.state)
         project = self._project()
-        callbacks = Callbacks(
-            choosing.advice, _checks_finished, board.park, _share_memory, _read_reviews
-        )
         self._services = Services(
-            project, private, address, log, database, runner, self._stop, background, callbacks
+            project, private, address, log, database, runner, self._stop, background, CALLBACKS
         )
-        await recovery.recover(self._services)
-        await _recover_sessions(self._services)
-        briefing.withdraw_brief(self._services)
+        if not private:
+            await runner.recover()
+            await recovery.recover(self._services)
+            await _recover_sessions(self._services)
+            briefing.withdraw_brief(self._services)
         self._record_start()
         async with tasks:
             methods = {name: functools.partial(self._call, name) for name in index.modules()}
@@ -185,7 +181,8 @@ class _Daemon:
         await self._services.background.finished(_GRACE_SECONDS)
         await self._services.runner.shut_down()
         with anyio.move_on_after(_GRACE_SECONDS):
-            await anyio.sleep(0.01)
+            if not self._services.private:  # Let clients that have just connected be answered.
+                await anyio.sleep(0.01)
             while self._listener.in_flight:
                 await anyio.sleep(0.01)
         await self._services.background.finished(_GRACE_SECONDS)
@@ -287,22 +284,3 @@ async def _recover_sessions(services: Services) -> None:
             from muscle_daemon.generation import checkpoints  # Only a crash leaves one running.
 
             await checkpoints.recover(services)
-
-
-async def _share_memory(request: Request, settings: Settings) -> tuple[list[str], list[str]]:
-    from muscle_daemon.team import sharing  # Only team mode needs it.
-
-    return await sharing.share(request, settings)
-
-
-async def _read_reviews(
-    request: Request, settings: Settings, number: int | None, since: float
-) -> object:
-    from muscle_daemon.pulls import teaching  # Few daemons need it, and it loads an HTTP client.
-
-    return await teaching.gather(request, settings, number, since)
-
-
-async def _checks_finished(request: Request, command: str, outcome: str) -> None:
-    test_runs.note_own(request, outcome)
-    await journal.note_check(request, command, outcome)

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ValidationError
 
 from muscle_client.wire.errors import MuscleError
 from muscle_client.wire.project import locate
-from muscle_daemon.agents.api.hooks import replay_saved_events
+from muscle_daemon.agents.api import hooks
 from muscle_daemon.domain.caller import Caller
 from muscle_daemon.domain.record import nearest
 from muscle_daemon.domain.text import one_line, shown_path
@@ -22,8 +22,6 @@ from muscle_daemon.runtime.request import Request
 from muscle_daemon.runtime.services import Services
 from muscle_daemon.tasks import jobs as agent_jobs
 from muscle_daemon.team import sync
-
-__all__ = ["PASSIVE_METHODS", "call", "replay_saved_events"]
 
 PASSIVE_METHODS = ("daemon.status", "changes.follow")
 """The methods that only observe: they neither keep the daemon alive nor start any work."""
@@ -92,6 +90,12 @@ async def call(services: Services, name: str, raw: Mapping[str, Any]) -> dict[st
     if caller is not None and not is_a_hook and (notices := services.take_notices()):
         answer = answer | {"notices": notices}
     return answer
+
+
+async def replay_saved_events(services: Services) -> None:
+    """Take in the events that hooks saved while no daemon answered."""
+    if not services.private:
+        await hooks.replay_saved_events(services)
 
 
 async def _submit(

@@ -5,7 +5,10 @@ import math
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from typing import Any
 
-from jsonrpcserver import Error, Success, async_dispatch_to_serializable
+from jsonrpcserver.async_dispatcher import dispatch_to_response_pure
+from jsonrpcserver.response import to_serializable
+from jsonrpcserver.result import Error, Success
+from jsonrpcserver.sentinels import NOCONTEXT
 
 from muscle_client.wire.errors import EXIT_DAEMON, MuscleError
 from muscle_daemon.domain.encoding import MAX_DEPTH, TooDeepError, parse_untrusted_json, to_json
@@ -28,7 +31,9 @@ class Dispatcher:
         self, methods: Mapping[str, Method], explain: Callable[[Exception], MuscleError]
     ) -> None:
         self._explain = explain
-        self._methods = {name: functools.partial(self._guarded, m) for name, m in methods.items()}
+        self._methods: dict[str, Callable[..., Any]] = {
+            name: functools.partial(self._guarded, method) for name, method in methods.items()
+        }
 
     async def answer(self, line: bytes) -> bytes | None:
         """Return the response line, or None if the input held only notifications."""
@@ -56,8 +61,10 @@ class Dispatcher:
     async def _answer_one(self, item: Any) -> bytes | None:
         if not _is_request(item):
             return refusal("INVALID_REQUEST", "This is not a JSON-RPC 2.0 request.").rstrip()
-        response: Any = await async_dispatch_to_serializable(
-            "",
+        response: Any = await dispatch_to_response_pure(
+            request="",
+            context=NOCONTEXT,
+            post_process=to_serializable,  # type: ignore[arg-type]
             methods=self._methods,
             deserializer=lambda _: item,
             validator=lambda request: request,

@@ -1,21 +1,25 @@
 """The context that every stage of a review is given, and the result that every stage returns."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from muscle_client.wire.project import is_within
 from muscle_daemon.domain.coverage import Gap, Tally
-from muscle_daemon.domain.finding import Finding
-from muscle_daemon.domain.memory import GuidanceLine
 from muscle_daemon.domain.source import Source, UnreadableError
-from muscle_daemon.runtime.request import Request
-from muscle_daemon.store import tallies
 from muscle_daemon.store.cache import Cache
 from muscle_daemon.system.masking import Masked, credentials_in, mask_source
-from muscle_daemon.system.settings import Settings
-from muscle_daemon.system.tasks import KeyedLocks
+
+if TYPE_CHECKING:
+    from muscle_daemon.domain.finding import Finding
+    from muscle_daemon.domain.memory import GuidanceLine
+    from muscle_daemon.runtime.request import Request
+    from muscle_daemon.store import tallies
+    from muscle_daemon.system.settings import Settings
+    from muscle_daemon.system.tasks import KeyedLocks
 
 
 @dataclass(frozen=True)

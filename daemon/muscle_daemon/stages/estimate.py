@@ -1,6 +1,9 @@
 """Estimate a review's requests, tokens and cost from the prompts that it would send."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from pydantic import Field
 
@@ -8,8 +11,10 @@ from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.tokens import CODE_BYTES
 from muscle_daemon.models import prices
 from muscle_daemon.models.budget import LIKELY_REPLY
-from muscle_daemon.models.session import ModelSession
-from muscle_daemon.stages.depth import Depth
+
+if TYPE_CHECKING:
+    from muscle_daemon.models.session import ModelSession
+    from muscle_daemon.stages.depth import Depth
 
 _REFUTATION_TOKENS = 5000
 

@@ -1,5 +1,7 @@
 """Merge the reports of one defect, from several passes or from a model and an analyzer."""
 
+from __future__ import annotations
+
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 

@@ -1,5 +1,7 @@
 """The static stage, which runs analyzers over the sources and caches results by content."""
 
+from __future__ import annotations
+
 import contextlib
 import re
 from collections import Counter, defaultdict

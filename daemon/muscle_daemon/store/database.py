@@ -1,16 +1,22 @@
 """Run transactions on the open database, with one writer thread and one reader thread."""
 
+from __future__ import annotations
+
 import asyncio
+import functools
+import os
+import threading
 from collections import Counter
 from collections.abc import Awaitable, Callable, Sized
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
 import anyio.lowlevel
-from sqlalchemy import Connection, Table, UpdateBase, event
 
-from muscle_daemon.store.engine import Role, explained, make_engine
-from muscle_daemon.store.tables import metadata
+from muscle_daemon.store import engine, schema, tables
+
+if TYPE_CHECKING:
+    from sqlalchemy import Connection, Table
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -20,14 +26,22 @@ _MAX_CACHED_LENGTH = 5000
 
 class Database:
     def __init__(self, path: str, *, throwaway: bool) -> None:
-        self._writer = _ConnectionThread(path, "throwaway" if throwaway else "write")
-        self._reader = _ConnectionThread(path, "read")
+        """Open the file on first use. An empty throwaway file gets its tables then."""
+        self._path = path
+        self._began_empty = self._lacks_tables = throwaway and not os.path.getsize(path)
+        self._opening = threading.Lock()
+        self._writer = _ConnectionThread(path, "throwaway" if throwaway else "write", self._open)
+        self._reader = _ConnectionThread(path, "read", self._open)
         self.written = False
         self._versions: Counter[str] = Counter()
         self._touched: set[str] = set()
         self._data_version: object = None
         self._cached: dict[str, tuple[object, Any]] = {}
-        event.listen(self._writer.engine, "before_execute", self._note_table)
+
+    @property
+    def is_blank(self) -> bool:
+        """Tell that no query can find anything. Skipping one may save loading SQLAlchemy."""
+        return self._began_empty and not self.written
 
     async def write(
         self, change: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
@@ -45,7 +59,7 @@ class Database:
             data_version = connection.exec_driver_sql("PRAGMA data_version").scalar()
             if data_version != self._data_version:
                 self._data_version = data_version
-                self._touched.update(metadata.tables)
+                self._touched.update(tables.metadata.tables)
             return change(connection, *args, **kwargs)
 
         with anyio.CancelScope(shield=True):
@@ -84,9 +98,15 @@ class Database:
         self._reader.close()
         self._writer.close()
 
-    def _note_table(self, connection: Connection, statement: Any, *_: object) -> None:
-        if isinstance(statement, UpdateBase):
-            self._touched.add(statement.entity_description["name"])
+    def _open(self, role: engine.Role) -> Connection:
+        with self._opening:
+            if self._lacks_tables:
+                schema.add_throwaway_tables(self._path)
+                self._lacks_tables = False
+        opened = engine.make_engine(self._path, role)
+        if role != "read":
+            engine.on_change(opened, self._touched.add)
+        return opened.connect()
 
     def _count_changes(self) -> None:
         self._versions.update(self._touched)
@@ -94,9 +114,11 @@ class Database:
 
 
 class _ConnectionThread:
-    def __init__(self, path: str, role: Role) -> None:
+    def __init__(
+        self, path: str, role: engine.Role, connect: Callable[[engine.Role], Connection]
+    ) -> None:
         self._path = path
-        self.engine = make_engine(path, role)
+        self._connect = functools.partial(connect, role)
         self._thread = ThreadPoolExecutor(1, f"database-{role}")
         self._connection: Connection | None = None
 
@@ -119,8 +141,8 @@ class _ConnectionThread:
 
     def _transact(self, work: Callable[[Connection], T], after: Callable[[], None]) -> T:
         try:
-            with explained(self._path):
-                self._connection = self._connection or self.engine.connect()
+            with engine.explained(self._path):
+                self._connection = self._connection or self._connect()
                 with self._connection.begin():
                     return work(self._connection)
         finally:

@@ -3,11 +3,11 @@
 import contextlib
 import os
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Literal
 from urllib.parse import quote
 
-from sqlalchemy import Connection, Engine, create_engine, event
+from sqlalchemy import Connection, Engine, UpdateBase, create_engine, event
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.pool import NullPool
 
@@ -60,6 +60,16 @@ def make_engine(path: str, role: Role) -> Engine:
     )
     event.listen(engine, "begin", begin)
     return engine
+
+
+def on_change(engine: Engine, note: Callable[[str], None]) -> None:
+    """Call `note` with the name of each table that a statement is about to change."""
+
+    def before(connection: Connection, statement: object, *_: object) -> None:
+        if isinstance(statement, UpdateBase):
+            note(statement.entity_description["name"])
+
+    event.listen(engine, "before_execute", before)
 
 
 @contextlib.contextmanager

@@ -44,8 +44,12 @@ def put_in_place(draft: str, path: str) -> None:
 
 
 def create_throwaway(path: str) -> None:
-    """Create the tables without Alembic, whose import would slow uninitialised commands."""
     _make_empty(path)
+    add_throwaway_tables(path)
+
+
+def add_throwaway_tables(path: str) -> None:
+    """Create the tables without Alembic, whose import would slow uninitialised commands."""
     with explained(path), make_engine(path, "throwaway").begin() as connection:
         tables.metadata.create_all(connection, checkfirst=False)
 

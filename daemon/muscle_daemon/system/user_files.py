@@ -1,4 +1,4 @@
-"""Write files that belong to the user. Every change to such a file goes through here."""
+"""Write a file that belongs to the user in one step, keeping its mode."""
 
 import contextlib
 import os

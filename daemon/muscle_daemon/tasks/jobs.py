@@ -1,21 +1,25 @@
 """Start, join and restart the jobs that an agent answers, and say what such a job waits for."""
 
+from __future__ import annotations
+
 import time
 from collections import Counter
 from dataclasses import replace
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import anyio
 from pydantic import Field
 
 from muscle_client.wire.errors import EXIT_INCOMPLETE, MuscleError
 from muscle_daemon.domain.record import Record
-from muscle_daemon.jobs.job import Job, Plan
 from muscle_daemon.runtime.planning import plan_again
-from muscle_daemon.runtime.request import Request
 from muscle_daemon.system.model_names import AGENT
+from muscle_daemon.tasks import board as boards
 from muscle_daemon.tasks import rows
-from muscle_daemon.tasks.board import Board
+
+if TYPE_CHECKING:
+    from muscle_daemon.jobs.job import Job, Plan
+    from muscle_daemon.runtime.request import Request
 
 _QUIET_SECONDS = 0.1
 _SETTLING_SECONDS = 2
@@ -39,10 +43,10 @@ async def submit(request: Request, kind: str, plan: Plan) -> Job:
             message = "An agent's tasks are kept in the database, and this job may store nothing."
             hint = "Leave --no-db out, or run `muscle enable`."
             raise MuscleError("INVALID_PARAMS", message, hint)
-    runner, board = request.services.runner, request.services.state(Board)
-    checkout = request.project.checkout
+    runner, checkout = request.services.runner, request.project.checkout
     if not plan.stored:
         return await runner.submit(kind, checkout, plan)
+    board = request.services.state(boards.Board)
 
     def is_same(job: Job) -> bool:
         work = job.kind, job.checkout, job.params, job.model
@@ -83,7 +87,7 @@ async def restart(request: Request, job: Job) -> None:
     if not plan.repeatable:
         raise MuscleError.from_dict(job.error or {})
     if all(other.id != job.id for other in runner.active()):
-        request.services.state(Board).expect(job)
+        request.services.state(boards.Board).expect(job)
         await runner.start(job, plan)
 
 

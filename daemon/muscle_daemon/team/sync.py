@@ -1,22 +1,27 @@
 """Bring the database up to date with the shared files of the caller's checkout."""
 
-import contextlib
+from __future__ import annotations
 
-from sqlalchemy import Connection
+import contextlib
+from typing import TYPE_CHECKING
 
 from muscle_client.wire.errors import MuscleError
 from muscle_daemon.domain.memory import UNRESOLVED
-from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import digest
 from muscle_daemon.lessons import committed
 from muscle_daemon.memory import dismissals, ledger, shared_files, transaction
 from muscle_daemon.memory.dismissals import Dismissal
-from muscle_daemon.memory.shared_files import Records
 from muscle_daemon.memory.update import Update
-from muscle_daemon.runtime.request import Request
 from muscle_daemon.store import state, tables
-from muscle_daemon.system.settings import Settings
 from muscle_daemon.team.formats import SharedNote, SharedRule
+
+if TYPE_CHECKING:
+    from sqlalchemy import Connection
+
+    from muscle_daemon.domain.record import Record
+    from muscle_daemon.memory.shared_files import Records
+    from muscle_daemon.runtime.request import Request
+    from muscle_daemon.system.settings import Settings
 
 LOCK = "team"
 
@@ -30,9 +35,10 @@ async def follow(request: Request, *, with_dismissals: bool = True) -> None:
 
 
 async def follow_under_lock(request: Request, *, with_dismissals: bool = True) -> None:
-    database = request.database
-    stamp = database.stamp(tables.project_state)
-    known = await database.remember("mirrored", stamp, lambda: database.read(state.mirrored))
+    database, known = request.database, {}
+    if not database.is_blank:
+        stamp = database.stamp(tables.project_state)
+        known = await database.remember("mirrored", stamp, lambda: database.read(state.mirrored))
     folders = [shared_files.RULES, shared_files.NOTES, *[shared_files.DISMISSALS] * with_dismissals]
     versions = {each: (await shared_files.texts(request, each)).version for each in folders}
     if triggers := (await committed.texts(request)).version:

@@ -53,7 +53,7 @@ def test_at_a_terminal_each_step_names_the_next(project):
     prompt = project.json("tasks", "show", task_id)["task"]["prompt"]
     assert all(line in text for line in prompt.split("\n") if "\x1b" not in line)
     project.run("tasks", "answer", task_id, "--answer", json.dumps({"findings": [FOUND]}))
-    assert "muscle diagnosis" in project.run("tasks", "next").stdout
+    assert "muscle jobs show" in project.run("tasks", "next").stdout
     assert FOUND["title"] in project.run("diagnosis", "-j", job).stdout
 
 

@@ -97,7 +97,7 @@ def review(
     outcome = _count(len(findings)) if findings else "nothing new"
     outcome = f"{escaping.line(problem, 200).rstrip('.')}; {outcome} so far" if problem else outcome
     opening = f"Background review of {escaping.code(subject, 80)}: {outcome}."
-    opening += f" See `muscle diagnosis -j {job_id}`."
+    opening += f" See `muscle jobs show {job_id}`."
     return [opening, *listed(findings, len(findings))]
 
 

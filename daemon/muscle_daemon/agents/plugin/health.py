@@ -52,7 +52,7 @@ def _paths_in(value: Any) -> Iterator[str]:
 async def _assets(_: Request) -> Verdict:
     folder = plugin_bundle.shipped()
     skills = [f"skills/{path.name}/SKILL.md" for path in folder.glob("skills/*/") if path.is_dir()]
-    agents = ["agents/rescue_agent.md", "agents/verification_agent.md"]
+    agents = [f"agents/{name}_agent.md" for name in ("rescue", "reviewer", "verification")]
     for name in (*skills, *agents, "assets/icon.svg", plugin_bundle.HOOKS, plugin_bundle.SERVERS):
         if not (folder / name).is_file() or not (folder / name).stat().st_size:
             return "fail", f"{folder / name} is missing or empty.", REINSTALL

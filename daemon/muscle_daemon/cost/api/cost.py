@@ -5,7 +5,7 @@ from muscle_daemon.cost.reports import CacheStats, Delegation, PriceList, Saving
 from muscle_daemon.domain.record import Record
 from muscle_daemon.runtime.operation import Confirmable, Params, operation, option, parse_time
 from muscle_daemon.runtime.request import Request
-from muscle_daemon.store import cache
+from muscle_daemon.store import cache_rows
 
 _SINCE = "From this long ago (7d, 12h, or a number of days), from a date, or `all`."
 _ONE_CACHE = {"path": "Each project has one cache, in its own database. Run it in that project."}
@@ -63,7 +63,7 @@ class CostCleared(Record):
 async def clear(request: Request, params: ClearParams) -> CostCleared:
     """Forget cached answers and analyzer results. Findings, rules and the record of spend stay."""
     until = None if params.older_than is None else parse_time(params.older_than, "--older-than")
-    removed = await request.database.write(cache.clear, until)
+    removed = await request.database.write(cache_rows.clear, until)
     return CostCleared(removed=removed, kept=(await reports.cache_stats(request)).entries)
 
 

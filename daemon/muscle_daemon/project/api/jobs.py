@@ -178,7 +178,7 @@ async def resume(request: Request, params: ResumeJobParams) -> Plan:
     """
     job = await request.services.runner.find(params.job_id)
     if job.state == "succeeded":
-        hint = f"`muscle diagnosis -j {job.id}` shows its result."
+        hint = f"`muscle jobs show {job.id}` shows its result."
         raise MuscleError("JOB_FINISHED", f"Job {job.id} has already succeeded.", hint)
     plan = await plan_again(request, job)
     if job.model and not plan.model and not _names_a_usable_model(request):

@@ -153,7 +153,7 @@ class HooksParams(Params):
     gate: Gate | None = option(
         None,
         "At Stop: block+fix, as with no value, blocks once on new high or critical findings; "
-        "block-all on any new finding; warn only tells you.",
+        "block-all on any new finding above info; warn only tells you.",
         bare="block+fix",
     )
     auto_review: bool | None = option(
