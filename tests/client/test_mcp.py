@@ -51,6 +51,23 @@ def test_an_agent_sets_up_a_project_and_feeds_its_memory(uninitialised, connect)
     assert session.call("command", name="trust", failed=True)["error"]["code"] == "NOT_OFFERED"
 
 
+@pytest.mark.parametrize("older_host", [False, True])
+def test_few_tools_are_listed_on_request_and_the_rest_stays_in_reach(project, connect, older_host):
+    project.commit({"cart.py": BUG})
+    every = connect(project).ask("tools/list")["tools"]
+    session = connect(project, older_host, ["--few-tools"])
+    few = session.ask("tools/list")["tools"]
+    assert session.ask("tools/list")["tools"] == few  # The second answer is the SDK's.
+    left_out = {tool["name"] for tool in every} - {tool["name"] for tool in few}
+    assert left_out == {"foresight", "pack", "route"}
+    assert len(json.dumps(few)) < 0.8 * len(json.dumps(every))
+    assert session.call("command", name="route", params={"task": "Rename cart.py"})["tier"]
+    assert session.call("route", task="Rename cart.py")["tier"]
+    assert session.call("command", name="review", params={"language": "go"})["status"] == "empty"
+    error = session.call("command", name="route", params={"help": True}, failed=True)["error"]
+    assert "`task`" in error["hint"]
+
+
 def test_calls_overlap_and_a_cancelled_one_aborts_its_job(project, model, connect):
     project.commit({"cart.py": CLEAN})
     model.gate.clear()

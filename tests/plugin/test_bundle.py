@@ -46,6 +46,8 @@ def test_every_command_line_and_tool_call_is_valid(page, tmp_path):
         if call := re.fullmatch(r"(?s)(\w+)\s(\{.*)", span):
             operation, params = tools.request(call[1], json.loads(call[2]), str(tmp_path))
             OPERATIONS[operation].params.model_validate(params)
+            [tool] = [each for each in tools.listed(few=True) if each["name"] == call[1]]
+            assert json.loads(call[2]).keys() <= tool["inputSchema"]["properties"].keys()
         elif name := re.fullmatch(r"muscle:(.*)", span):
             assert name[1] in [front_matter(other)["name"] for other in SKILLS + AGENTS]
 
@@ -71,7 +73,7 @@ def test_both_hosts_list_the_same_few_skills_and_nothing_is_approved_in_advance(
     few = "answer-tasks fix remember report-findings rescue resume review save verify"
     assert " ".join(listed) == few
     assert "approv" not in (PLUGIN / ".mcp.json").read_text()
-    offered = {f"mcp__plugin_muscle_muscle__{tool['name']}" for tool in tools.listed()}
+    offered = {f"mcp__plugin_muscle_muscle__{tool['name']}" for tool in tools.listed(few=True)}
     for page in AGENTS:
         assert set(re.findall(r"mcp__\w+", front_matter(page)["tools"])) <= offered
 

@@ -38,8 +38,8 @@ class Session:
 def connect():
     started = []
 
-    def start(project, older_host=False):
-        started.append(process := project.spawn("mcp", stdin=subprocess.PIPE))
+    def start(project, older_host=False, options=()):
+        started.append(process := project.spawn("mcp", *options, stdin=subprocess.PIPE))
         session, client = Session(process), {"name": "test", "version": "0"}
         if older_host:
             session.ask(

@@ -98,17 +98,20 @@ def completion(context: click.Context, shell: str) -> None:
 
 
 @click.command()
-def mcp() -> None:
+@click.option(
+    "--few-tools", is_flag=True, help="List only what an agent usually needs, to save its context."
+)
+def mcp(few_tools: bool) -> None:
     """Serve this project to a coding agent, as MCP tools on standard input and output.
 
     A host starts it, outside its sandbox. `muscle plugin install` sets that up.
     """
     from muscle_client.mcp import handshake
 
-    unread = handshake.answer(sys.stdin.buffer, sys.stdout.buffer)
+    unread = handshake.answer(sys.stdin.buffer, sys.stdout.buffer, few=few_tools)
     from muscle_client.mcp.server import serve  # This loads the SDK, so the handshake goes first.
 
-    serve(unread)
+    serve(unread, few=few_tools)
 
 
 @click.command()

@@ -36,7 +36,7 @@ _STATELESS_FIELDS = {
 }
 
 
-def answer(incoming: BinaryIO, outgoing: BinaryIO) -> list[bytes]:
+def answer(incoming: BinaryIO, outgoing: BinaryIO, *, few: bool = False) -> list[bytes]:
     """Answer up to the first `tools/list`, and return the lines that the SDK must read first."""
     line = incoming.readline()
     opening = _parsed(line)
@@ -52,7 +52,8 @@ def answer(incoming: BinaryIO, outgoing: BinaryIO) -> list[bytes]:
     request, stateless = _parsed(line), opening["method"] == "server/discover"
     if not _is_request(request, "tools/list") or _is_stateless(request) != stateless:
         return [*unread, line]
-    _reply(outgoing, request, {"tools": tools.listed()} | (_STATELESS_FIELDS if stateless else {}))
+    listed = {"tools": tools.listed(few=few)}
+    _reply(outgoing, request, listed | (_STATELESS_FIELDS if stateless else {}))
     return unread
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import concurrent.futures
 import contextlib
+import functools
 import io
 import json
 import os
@@ -28,9 +29,9 @@ _SHUTDOWN_SECONDS = 2
 Context = ServerRequestContext[Any]
 
 
-def serve(unread: Sequence[bytes] = ()) -> None:
+def serve(unread: Sequence[bytes] = (), *, few: bool = False) -> None:
     """Serve until the host leaves, starting with the lines that `handshake.answer` returned."""
-    asyncio.run(_serve(unread))
+    asyncio.run(_serve(unread, few))
     # Calls that were under way get a moment to abort their jobs.
     for thread in threading.enumerate():
         if thread.name == __name__:
@@ -60,12 +61,12 @@ class _Output(io.TextIOWrapper):
         return super().write(line)
 
 
-async def _serve(unread: Sequence[bytes]) -> None:
+async def _serve(unread: Sequence[bytes], few: bool) -> None:
     server = Server(
         handshake.NAME,
         version=VERSION,
         instructions=handshake.INSTRUCTIONS,
-        on_list_tools=_list_tools,
+        on_list_tools=functools.partial(_list_tools, few),
         on_call_tool=_call_tool,
     )
     stdin, stdout = anyio.wrap_file(_Input(unread)), anyio.wrap_file(_Output())
@@ -73,8 +74,12 @@ async def _serve(unread: Sequence[bytes]) -> None:
         await server.run(incoming, outgoing, server.create_initialization_options())
 
 
-async def _list_tools(_: Context, __: types.PaginatedRequestParams | None) -> types.ListToolsResult:
-    return types.ListToolsResult(tools=[types.Tool.model_validate(t) for t in tools.listed()])
+async def _list_tools(
+    few: bool, _: Context, __: types.PaginatedRequestParams | None
+) -> types.ListToolsResult:
+    return types.ListToolsResult(
+        tools=[types.Tool.model_validate(t) for t in tools.listed(few=few)]
+    )
 
 
 async def _call_tool(context: Context, call: types.CallToolRequestParams) -> types.CallToolResult:

@@ -18,9 +18,37 @@ Trust, keys, settings, restoring a backup and uninstalling are for the user's ow
 _WHOLE_RESULT = {"anthropic/maxResultSizeChars": 500_000}
 """Without this, Claude Code puts a long result into a file, and shows only its beginning."""
 
+_RARE_TOOLS = ("foresight", "pack", "route")
+_RARE_PARAMS = {
+    "review": "language max_fixes execution linters pack fetch_sources source_package show_refuted "
+    "estimate budget failsafe workflow new_only require_model no_db",
+    "findings.list": "offset count",
+    "learn": "estimate budget",
+    "lane.create": "writer",
+    "lane.resume": "writer",
+    "lane.claim": "writer",
+    "lane.save": "writer",
+}
 
-def listed() -> list[dict[str, Any]]:
-    return [*map(_tool, access.TOOLS), _command_tool()]
+
+def listed(*, few: bool = False) -> list[dict[str, Any]]:
+    """Describe the tools. `few` leaves out what an agent seldom needs, which `command` reaches."""
+    if not few:
+        return [*map(_tool, access.TOOLS), _command_tool()]
+    names = ", ".join(filter(access.is_offered, sorted([*access.COMMANDS, *_RARE_TOOLS])))
+    command = _command_tool()
+    command["inputSchema"]["properties"]["name"]["description"] = (
+        f"One of {names}; or a tool's command, to pass it more params. "
+        'Give the params {"help": true}, and the error lists the real ones.'
+    )
+    return [*(_usual(each) for each in access.TOOLS if each not in _RARE_TOOLS), command]
+
+
+def _usual(operation: str) -> dict[str, Any]:
+    tool = _tool(operation)
+    for name in _RARE_PARAMS.get(operation, "").split():
+        del tool["inputSchema"]["properties"][name]
+    return tool
 
 
 def request(tool: str, arguments: Mapping[str, Any], checkout: str) -> tuple[str, dict[str, Any]]:

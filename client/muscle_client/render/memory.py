@@ -134,7 +134,27 @@ def why(result: Result) -> list[str]:
         for item in result["findings"]:
             lines += [*review.finding(item), f"  This finding is {item['state']}.", ""]
     lines += _rule(result["rule"], result["uses"], borrowed=result["kind"] == "lesson")
-    return [*lines, result["standing"], "", *_timeline(result["events"])]
+    return [*lines, result["standing"], "", *_matches(result), *_timeline(result["events"])]
+
+
+def _matches(story: Result) -> list[str]:
+    """List a lesson's matches: those that made the mistake, the undecided, and the cleared."""
+    if story["kind"] == "finding" or not story["rule"]["check"]:
+        return []
+    order, colours = ["yes", "unjudged", "unsure", "no"], {"yes": "red", "no": "green"}
+    found = [(v["verdict"], v["file"], v["line"], v["reason"]) for v in story.get("verdicts", [])]
+    judged = {(file, line) for _, file, line, _ in found}
+    found += [
+        ("unjudged", lead["file"], lead["line"], lead["quote"])
+        for lead in story["findings"]
+        if lead["state"] == "lead" and (lead["file"], lead["line"]) not in judged
+    ]
+    lines = []
+    for verdict, file, line, reason in sorted(found, key=lambda each: order.index(each[0])):
+        place = one_line(f"{file}:{line}" if line else file)
+        lines.append(f"  {styled(verdict.ljust(8), colours.get(verdict, 'cyan'))}  {place}")
+        lines += paragraph(reason, "    ") if reason else []
+    return [styled("Does the match make the mistake?", "bold"), *lines, ""] if lines else []
 
 
 def notes(result: Result) -> list[str]:

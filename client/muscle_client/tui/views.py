@@ -64,6 +64,12 @@ def _fix_outcome(result: Item) -> list[str]:
     return tried + [f"No fix was tried: {why}." for why in result["not_fixed"].values()]
 
 
+def _real_matches(rule: Item) -> str:
+    check = rule["check"]
+    judged = check and check["yes"] + check["no"]
+    return f"{check['yes']} of {judged}" if judged else ""
+
+
 def _as_typed(item: Item) -> str:
     value = item["value"]
     if value is None:
@@ -228,10 +234,11 @@ VIEWS = [
         ("rules.list", {"status": "all", **_LIMIT}),
         "rules",
         identity=lambda rule: rule["id"],
-        columns={"STATUS": 9, "SCORE": 5, "RULE": 0},
+        columns={"STATUS": 9, "SCORE": 5, "REAL": 8, "RULE": 0},
         row=lambda rule: [
             word("published" if rule["published"] else rule["status"]),
             str(rule["score"]),
+            _real_matches(rule),
             rule["text"],
         ],
         empty="No rules yet. Reviews and `muscle learn` add them.",

@@ -8,12 +8,15 @@ from sqlalchemy import Connection
 from muscle_daemon.domain.borrowing import UNDECIDED
 from muscle_daemon.domain.memory import Entry, Rule
 from muscle_daemon.domain.record import Record
+from muscle_daemon.lessons import verdicts
+from muscle_daemon.lessons.verdicts import MatchVerdict
 from muscle_daemon.memory import guidance, ledger, lending, loans, rules
 from muscle_daemon.memory.rules import RuleView, viewed
 from muscle_daemon.publishing import specialists, statement
 from muscle_daemon.store import audit
 
 _SHOWN_FINDINGS = 20
+_SHOWN_VERDICTS = 100
 
 
 class RuleDetail(RuleView):
@@ -28,6 +31,9 @@ class Story(Record):
     standing: str = Field(description="Why the rule is, or is not, published.")
     uses: dict[str, int] = Field(description="Prompts that held the rule, by outcome.")
     events: list[audit.AuditEvent] = Field(description="Oldest first.")
+    verdicts: list[MatchVerdict] = Field(
+        default=[], description="What judges last said of a lesson's matches, newest first."
+    )
 
 
 def is_on_loan(rule: Rule) -> bool:
@@ -79,6 +85,7 @@ def story_of(connection: Connection, name: str) -> Story:
         findings=found,
         standing=standing(rule),
         uses=rule.uses,
+        verdicts=[] if entry else verdicts.latest(connection, rule.kind or "", _SHOWN_VERDICTS),
         events=audit.latest(connection, 1000, about=about)[::-1],
     )
 

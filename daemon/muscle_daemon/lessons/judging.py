@@ -110,6 +110,7 @@ class Judge:
                         id=place.key,
                         lesson=place.trigger.id,
                         file=place.source.path,
+                        line=place.finding.line,
                         verdict=word,
                         reason=one_line(self.tree.mask(str(row.get("reason") or "")[:2000]), 400),
                         by=answer.by.label if answer.by else "model",

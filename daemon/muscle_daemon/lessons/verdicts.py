@@ -27,6 +27,7 @@ class MatchVerdict(Record):
     id: str = Field(description="A digest of the lesson, the file and the code around the match.")
     lesson: str
     file: str
+    line: int | None = Field(default=None, description="Where the match was when it was judged.")
     verdict: Word
     reason: str
     by: str
@@ -36,6 +37,13 @@ class MatchVerdict(Record):
 def by_id(connection: Connection, ids: Sequence[str]) -> dict[str, MatchVerdict]:
     queries = (select(verdicts).where(verdicts.c.id.in_(batch)) for batch in rows.batches(ids))
     return {v.id: v for query in queries for v in rows.load(connection, MatchVerdict, query)}
+
+
+def latest(connection: Connection, lesson: str, most: int) -> list[MatchVerdict]:
+    query = select(verdicts).where(verdicts.c.lesson == lesson)
+    return rows.load(
+        connection, MatchVerdict, query.order_by(verdicts.c.created_at.desc()).limit(most)
+    )
 
 
 def judged_lessons(connection: Connection) -> set[str]:

@@ -45,7 +45,7 @@ def reconsider(
             points = 4 + 3 * min(trigger.yes, _MOST_COUNTED)
             rule.score += points
             rule.reasons.append(
-                f"a written lesson, judged to recur {trigger.yes} times ({points:+})"
+                f"a written lesson, with {trigger.yes} of its matches judged real ({points:+})"
             )
         elif trigger:
             extra = [

@@ -226,6 +226,7 @@ async def judge(request: Request, params: JudgeParams) -> ChangedRule:
             id=p.key,
             lesson=p.trigger.id,
             file=p.source.path,
+            line=p.finding.line,
             verdict=params.verdict,
             reason=reason,
             by="caller",

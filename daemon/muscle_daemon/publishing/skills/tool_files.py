@@ -85,7 +85,7 @@ def _server(checkout: str, tool: CodingTool, server: McpConfig) -> Wanted:
     if tool.name == "codex":
         # Codex passes on only the variables that are listed. The plugin has the list.
         servers = plugin_bundle.read_json(plugin_bundle.shipped() / plugin_bundle.SERVERS)
-        entry |= servers["mcpServers"][plugin_bundle.NAME]
+        entry = servers["mcpServers"][plugin_bundle.NAME] | entry
     name = _first_present(checkout, server.files)
     return Wanted(name, server.kind, jsonc.canonical(entry).encode(), key=server.table)
 
