@@ -90,7 +90,8 @@ def learned(result: Result) -> list[str]:
         if hits or (is_lesson and result["added"]):
             lines.append(f"{styled(rule['text'], 'bold')} ({rule['id']})")
             for hit in hits:
-                lines += paragraph(f"{hit['file']}:{hit['line']}  {hit['description']}", "  ")
+                lines.append(f"  {one_line(review.place_of(hit))}  {styled(hit['id'], 'dim')}")
+                lines += paragraph(hit["description"], "    ")
     if leads := [hit for hit in result["siblings"] if hit["state"] == "lead"]:
         lines.append(f"{count(len(leads), 'unjudged lead')}, which --json lists.")
     outcome = (

@@ -8,16 +8,12 @@ from muscle_daemon.domain.text import one_line
 from muscle_daemon.fixes.patch import FileChange, unified
 from muscle_daemon.lessons import completeness, queue, sources, teaching
 from muscle_daemon.lessons.mining import FixedFile, MinedFix
-from muscle_daemon.memory import recall, rules, transaction
-from muscle_daemon.memory.tracking import SeenFinding
-from muscle_daemon.memory.update import Update
+from muscle_daemon.memory import noting, rules
 from muscle_daemon.models.session import ModelSession
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.stages.context import reading_context
 from muscle_daemon.system.settings import Settings
 from muscle_daemon.workspace.history import History
-from muscle_daemon.workspace.scope import Scope
-from muscle_daemon.workspace.snapshot import Snapshot
 
 _TEST_CHARACTERS = 20_000
 
@@ -36,14 +32,8 @@ async def siblings(
     context = replace(reading_context(request), credentials=secrets)
     copies = await completeness.copies_left(request, settings, fix, context, session, store=store)
     warnings += dict.fromkeys(copies.warnings)
-    by_path = {source.path: source for source in copies.sources}
-    sights = [SeenFinding(f, by_path[f.file], "reported") for f in identify(copies.findings)]
-    seen = recall.Observation(Scope("file", ""), Snapshot(copies.sources), {}, sights)
-    async with transaction.begin(request):
-        recalled = await recall.recall(request, seen, context, settings, Update())
-        if store:
-            await request.database.write(recall.store, recalled, settings)
-    return recalled.findings
+    found = identify(copies.findings)
+    return await noting.note(request, found, copies.sources, context, settings, store=store)
 
 
 async def learn(

@@ -33,7 +33,7 @@ from muscle_daemon.lessons.queue import QueuedFix
 from muscle_daemon.lessons.reviewed import Reviewed
 from muscle_daemon.lessons.studying import Study
 from muscle_daemon.lessons.writing import Writer
-from muscle_daemon.memory import rules, shared_files
+from muscle_daemon.memory import noting, rules, shared_files
 from muscle_daemon.memory.rules import RuleView, viewed
 from muscle_daemon.models.budget import LIKELY_REPLY
 from muscle_daemon.models.session import ModelSession
@@ -132,8 +132,7 @@ async def run(
     ]
     ids = [*dict.fromkeys(rule.id for rule in found)]
     swept, judged = await _sweep(request, ids, tree.sources, settings, context, session, warnings)
-    for lead in (match for match in swept.findings if match.state == "lead"):
-        lead.fix, lead.auto_fixable = None, False
+    siblings = await _noted(request, identify(swept.findings), tree.sources, context, settings)
     done = await publish.refresh(request, settings, host_files=not job.background)
     known_files = (await shared_files.texts(request, shared_files.DISMISSALS)).texts
     dismissed = {
@@ -154,7 +153,7 @@ async def run(
         comments=reviewed.comments,
         added=len(set(ids) - known),
         rules=await database.read(viewed, [latest[id_] for id_ in ids]),
-        siblings=identify(swept.findings),
+        siblings=siblings,
         files=done.written + ([] if job.background else list(dismissed)),
         warnings=[*dict.fromkeys(done.warnings + warnings)],
         status="incomplete" if out_of_money else "complete",
@@ -165,6 +164,24 @@ async def run(
         tokens_used=session.tokens if session else 0,
         exit_code=EXIT_INCOMPLETE if out_of_money else 0,
     )
+
+
+async def _noted(
+    request: Request,
+    matches: Sequence[Finding],
+    tree: Sequence[Source],
+    context: StageContext,
+    settings: Settings,
+) -> list[Finding]:
+    """Record the matches that are findings, so that they can be listed, fixed and dismissed."""
+    leads = [match for match in matches if match.state == "lead"]
+    for lead in leads:
+        lead.fix, lead.auto_fixable = None, False
+    disabled = settings.review.disabled_rules
+    found = [match for match in matches if match.state != "lead" and match.rule not in disabled]
+    paths = {finding.file for finding in found}
+    holders = [source for source in tree if source.path in paths]
+    return [*await noting.note(request, found, holders, context, settings), *leads]
 
 
 async def _sweep(

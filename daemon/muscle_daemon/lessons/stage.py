@@ -159,20 +159,27 @@ async def _is_yet_to_come(history: History, origin: Origin, path: str) -> bool:
 def _without_double_questions(
     findings: Sequence[Finding], triggers: Mapping[str, RunnableTrigger]
 ) -> list[Finding]:
-    """Leave out a near copy where a lesson's own trigger matches too, as one verdict will do."""
-    copies = {name for name, trigger in triggers.items() if trigger.is_copy}
-    asked = {
-        (finding.file, line)
-        for finding in findings
-        if copies and finding.question and finding.rule not in copies
-        for line in range(finding.line - 1, finding.end_line + 2)
-    }
-    return [
-        f
-        for f in findings
-        if f.rule not in copies
-        or not any((f.file, n) in asked for n in range(f.line, f.end_line + 1))
-    ]
+    """Where a lesson's own trigger matches, leave out the guesses that one verdict settles too.
+
+    Those are near copies, and the leads of a pattern that was mined from the same fix.
+    """
+    asked: defaultdict[tuple[str, int], set[str | None]] = defaultdict(set)
+    for finding in findings:
+        if finding.question and not (trigger := triggers[finding.rule or ""]).is_copy:
+            for line in range(finding.line - 1, finding.end_line + 2):
+                asked[finding.file, line].update(origin.commit for origin in trigger.origins)
+
+    def is_double(finding: Finding) -> bool:
+        trigger = triggers[finding.rule or ""]
+        lines = range(finding.line, finding.end_line + 1)
+        places = [(finding.file, line) for line in lines if (finding.file, line) in asked]
+        if trigger.is_copy:
+            return bool(places)
+        fixes = {origin.commit for origin in trigger.origins if origin.commit}
+        is_mined = finding.state == "lead" and not trigger.question
+        return is_mined and any(fixes & asked[place] for place in places)
+
+    return [finding for finding in findings if not is_double(finding)]
 
 
 async def matches(

@@ -57,7 +57,8 @@ class Update:
         self.entries[entry.id] = entry
         self.alive.add(entry.rule_id)
         score, reasons = scoring.score(entry.severity, RuleEvidence(), confirmed=False)
-        self.note(entry, "found", f"{entry.title}, by {entry.source}", score=score, reasons=reasons)
+        summary = f"{entry.title.rstrip('.')}, by {entry.source}"
+        self.note(entry, "found", summary, score=score, reasons=reasons)
 
     def note(self, entry: Entry, what: str, summary: str, **details: Any) -> None:
         details |= {"run_id": self.run_id, "file": entry.file, "line": entry.line}

@@ -75,6 +75,38 @@ def test_a_fix_becomes_a_lesson_and_only_its_judged_matches_are_findings(project
     assert project.json("learn", "--provider", "agent")["model_requests"] == 0
 
 
+def test_a_sibling_is_a_finding_at_once_and_stays_dismissed(project):
+    commit_a_fix(project, "abcd")
+    result, _ = learn(project, b="yes", d="unsure")
+    [sibling] = [each for each in result["siblings"] if each["state"] != "lead"]
+    assert [f["id"] for f in project.json("findings", "list")["findings"]] == [sibling["id"]]
+    assert [f["id"] for f in project.review()["issues"]] == [sibling["id"]]
+    project.run("findings", "dismiss", sibling["id"], "--reason", "It has a watchdog.")
+    again = project.json("learn", "--provider", "agent")["siblings"]
+    assert [(each["file"], each["state"]) for each in again] == [("d.py", "lead")]
+
+
+def test_the_pattern_mined_from_a_fix_does_not_repeat_what_its_lesson_asks(project):
+    commit_a_fix(project, "abcd")
+    assert {each["file"] for each in project.json("learn")["siblings"]} == {"b.py", "c.py", "d.py"}
+    assert len(project.review()["leads"]) == 3
+    learn(project, b="yes", d="unsure")
+    report = project.review()
+    assert places(report) == [("b.py", 3)] and [f["file"] for f in report["leads"]] == ["d.py"]
+    listed = project.json("findings", "list", "--state", "lead")["findings"]
+    assert [f["file"] for f in listed] == ["d.py"]
+
+
+def test_why_shows_a_lessons_matches_with_their_verdicts(project):
+    commit_a_fix(project, "abcd")
+    [rule] = written(learn(project, b="yes", d="unsure")[0])
+    project.commit({"e.py": call("e")})
+    project.review()
+    told = " ".join(project.run("why", rule["id"]).stdout.split())
+    judged = "unsure d.py:3 It hangs. no c.py:3 It hangs."
+    assert f"yes b.py:3 It hangs. unjudged e.py:3 return client.fetch_page(url) {judged}" in told
+
+
 def test_a_verdict_holds_until_its_function_changes(project):
     commit_a_fix(project)
     learn(project, b="yes")
