@@ -3,7 +3,7 @@
 import os
 import re
 
-VERSION = "0.1.0"
+VERSION = "0.2.0"
 
 CATALOG_PATH = os.path.join(os.path.dirname(os.path.dirname(__file__)), "catalog.json")
 LOCAL_COMMANDS = ("completion", "daemon", "dashboard", "exec", "lsp", "mcp", "tui")
