@@ -21,6 +21,10 @@ _POLL_SECONDS = 10
 _CANCEL_POLL_SECONDS = 0.25
 _TASK_SECONDS = 2
 _TIMEOUT_SECONDS = 60
+_ALL_TAKEN = (
+    "Waiting, as the open tasks have been taken. If one is yours, `muscle tasks list` has its id, "
+    "and `muscle tasks show ID` its prompt."
+)
 
 
 class Client:
@@ -158,6 +162,9 @@ class Client:
                 continue
             if not answer["timed_out"] or (cancel and cancel.is_set()):
                 return answer
+            if answer["tasks"] and _ALL_TAKEN not in self._seen_notices:
+                self._seen_notices.add(_ALL_TAKEN)
+                self._notify(_ALL_TAKEN)
 
     def _request(self, link: Link, method: str, params: dict[str, Any]) -> dict[str, Any]:
         # Leases end with their daemon, and only a task's first answer counts.

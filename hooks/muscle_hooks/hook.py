@@ -21,6 +21,10 @@ SILENCE = "MUSCLE_NO_HOOKS"
 _EXIT_AFTER_SECONDS = 1.8
 _TIMEOUTS = {"PostToolUse": 1.5, "Stop": 1.5}
 _DEFAULT_TIMEOUT = 0.8
+_GATE_WAS_LATE = (
+    '{"systemMessage": "[muscle] The Stop gate got no answer in time, so it has not checked this '
+    'change. Run `muscle review --changed`."}'
+)
 _BEFORE_A_TURN = ("SessionStart", "UserPromptSubmit")
 _PATIENCE_FOR_A_LANE = 1.6
 _MAX_PAYLOAD = 600_000
@@ -70,9 +74,17 @@ def _forward(defaults: "dict[str, str]") -> str:
         payload["cwd"] = folder
         text = detour.shortened(payload, _MAX_PAYLOAD)
     deadline = started + _TIMEOUTS.get(name, _DEFAULT_TIMEOUT)
-    request = _request(event_id, text, checkout)
+    is_gated = False
+    if name == "Stop":
+        # Only a daemon that has just answered gets the longer time that a gate needs.
+        answer = _ask(state, _request("host.patience", "", checkout), deadline, patient=True)
+        if answer and answer["seconds"]:
+            is_gated, deadline = True, started + answer["seconds"]
+            _signal.setitimer(_signal.ITIMER_REAL, answer["seconds"] + 0.3)
+    params = f'"id":"{event_id}","payload":{_json.encode_basestring_ascii(text)},'
+    request = _request("host.event", params, checkout)
     if (answer := _ask(state, request, deadline, patient=name in _TIMEOUTS)) is not None:
-        return answer
+        return str(answer["output"])
     from muscle_hooks import detour
 
     # The model's first request should hold an open Lane, so that is worth a daemon's start.
@@ -81,9 +93,10 @@ def _forward(defaults: "dict[str, str]") -> str:
         detour.wake(checkout, state)
         while time.monotonic() < (deadline := started + _PATIENCE_FOR_A_LANE):
             if (answer := _ask(state, request, deadline, patient=True)) is not None:
-                return answer
+                return str(answer["output"])
             time.sleep(0.02)
-    return detour.leave(event_id, {"cwd": folder, **payload}, checkout, state)
+    output = detour.leave(event_id, {"cwd": folder, **payload}, checkout, state)
+    return _GATE_WAS_LATE if is_gated else output
 
 
 def find_state(folder: str) -> "tuple[str, str] | None":
@@ -129,16 +142,17 @@ def _first_line(path: str) -> str:
         return ""
 
 
-def _request(event_id: str, payload: str, checkout: str) -> bytes:
+def _request(method: str, params: str, checkout: str) -> bytes:
+    """Build a request. `params` are the members of a JSON object, each followed by a comma."""
     quoted = _json.encode_basestring_ascii
     env = ",".join(f"{quoted(name)}:{quoted(value)}" for name, value in os.environ.items())
     caller = f'{{"cwd":{quoted(checkout)},"env":{{{env}}}}}'
-    params = f'{{"id":"{event_id}","payload":{quoted(payload)},"caller":{caller}}}'
-    return f'{{"jsonrpc":"2.0","id":1,"method":"host.event","params":{params}}}\n'.encode()
+    params = f'{{{params}"caller":{caller}}}'
+    return f'{{"jsonrpc":"2.0","id":1,"method":"{method}","params":{params}}}\n'.encode()
 
 
-def _ask(state: str, request: bytes, deadline: float, *, patient: bool) -> "str | None":
-    """Send the request and return the hook's output, or None if no daemon answers in time."""
+def _ask(state: str, request: bytes, deadline: float, *, patient: bool) -> "dict[str, Any] | None":
+    """Send the request and return its result, or None if no daemon answers in time."""
     status, runtime = os.stat(state), f"/tmp/muscle-{os.geteuid()}"
     stem = f"{runtime}/{status.st_dev:x}-{status.st_ino:x}"
     try:
@@ -155,8 +169,7 @@ def _ask(state: str, request: bytes, deadline: float, *, patient: bool) -> "str 
             stream.close()
     except OSError:
         return None
-    result = _parse(reply.decode()).get("result")
-    return None if result is None else str(result["output"])
+    return _parse(reply.decode()).get("result")
 
 
 def _exchange(stream: _socket.socket, path: str, request: bytes, deadline: float) -> bytes:

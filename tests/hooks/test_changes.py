@@ -1,6 +1,8 @@
 """When hooks speak of what a change breaks, and what the user is shown at Stop."""
 
 import os
+import shutil
+import time
 
 import pytest
 
@@ -70,6 +72,49 @@ def test_the_gate_blocks_once_and_its_finding_can_be_dismissed(project, agent):
     assert blocked["decision"] == "block" and finding["id"] in blocked["reason"]
     project.run("findings", "dismiss", finding["id"], "--reason", "It comes back later.")
     assert not at_stop(agent)
+
+
+def with_a_slow_git(project, seconds):
+    """Return an environment whose git takes this long for every call in the next few seconds."""
+    until_then = int(time.time() + seconds) + 1
+    wait = f'while [ "$(date +%s)" -lt {until_then} ]; do sleep 0.1; done'
+    shim = project.home / "bin/git"
+    shim.parent.mkdir()
+    shim.write_text(f'#!/bin/sh\n{wait}\nexec {shutil.which("git")} "$@"\n')
+    shim.chmod(0o755)
+    return {"PATH": f"{shim.parent}:{project.env['PATH']}"}
+
+
+def test_the_gate_waits_for_a_check_that_outlasts_a_hooks_usual_time(project, agent):
+    project.run("settings", "hooks", "--gate")
+    project.write("rates.py", BROKEN)
+    assert agent.stop(env=with_a_slow_git(project, 2))["decision"] == "block"
+
+
+@pytest.mark.slow
+def test_a_gate_that_could_not_check_says_so(project, agent):
+    project.run("settings", "hooks", "--gate")
+    project.write("rates.py", BROKEN)
+    said = agent.stop(env=with_a_slow_git(project, 14))
+    assert said.keys() == {"systemMessage"} and "in time" in said["systemMessage"]
+
+
+def test_a_finding_about_a_discarded_change_is_closed_by_any_review(project, agent):
+    project.write("rates.py", BROKEN)
+    assert project.review("--changed")["issues"]
+    project.review()
+    assert project.json("findings", "list")["findings"]
+    project.git("checkout", "rates.py")
+    project.review()
+    assert project.json("findings", "list")["findings"] == []
+
+
+def test_one_rule_does_not_fill_the_brief(project, agent):
+    mutable = "def f(items=[]):\n    return items\n"
+    project.commit({f"b{n}.py": BUG for n in range(6)} | {"m.py": mutable})
+    project.review()
+    brief = Agent(project, "two").start()
+    assert brief.count("Undefined name") == 2 and "m.py" in brief and "And 4 more" in brief
 
 
 def test_what_the_user_changed_before_the_session_is_not_the_agents(project, agent):

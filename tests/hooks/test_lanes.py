@@ -168,3 +168,19 @@ def test_braces_in_a_scope(project, agent):
     made = project.json("lane", "create", "qa", "Q", "--objective", "Test", *scope)
     assert made["scopes"] == ["lib/a/**", "lib/b/c/**", "lib/b/d/**", "{{name}}"]
     assert refusal(agent, "lib/b/d/x.py") and not refusal(agent, "lib/b/x.py")
+
+
+@pytest.mark.parametrize("ending", [["release"], ["close", "--no-checks"]])
+def test_a_writer_that_has_left_fences_nobody_and_the_user_can_end_its_lane(
+    project, agent, lane, ending
+):
+    command, other = ["lane", ending[0], "build", "A", *ending[1:]], Agent(project, "two")
+    agent.send("SessionEnd", reason="other")
+    project.run("daemon", "restart")
+    assert refusal(other, "src/a.py") is None
+    agent.start("resume")
+    assert project.error(*command, status=4)["code"] == "STALE_WRITER"
+    assert refusal(other, "src/a.py")
+    agent.send("SessionEnd", reason="other")
+    assert project.error(*command, "--writer", "two", status=4)["code"] == "STALE_WRITER"
+    assert project.json(*command)["state"] in ("released", "closed")

@@ -116,7 +116,7 @@ def _evidence(item: dict[str, Any], indent: str) -> list[str]:
         first, *others = item["proven_by"]
         why = f"{first} fails without it and passes with it"
         if others:
-            why += f", as do {count(len(others), 'other')}"
+            why += f", like {count(len(others), 'other test')}"
     notes = (row for note in item["notes"] for row in footnote(note, indent))
     return [f"{indent}{_verdict(item)}: {one_line(why)}.", *notes]
 

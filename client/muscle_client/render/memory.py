@@ -59,9 +59,17 @@ def rule_changed(result: Result) -> list[str]:
     written = review.updated([name for name in result["files"] if name not in removed])
     return [
         f"Rule {result['id']} is {state}: {result['text']}",
+        *_old_matches(result),
         *written,
         *review.updated(removed, "Removed"),
     ]
+
+
+def _old_matches(rule: Result) -> list[str]:
+    if not (rule["gates"] and rule["status"] == "active" and rule["check"]["violating"]):
+        return []
+    places = count(rule["check"]["violating"], "place")
+    return [f"Its trigger matched {places} in the tree. Reviews report those, hooks only new ones."]
 
 
 def rule_judged(result: Result) -> list[str]:

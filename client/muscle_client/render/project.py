@@ -21,6 +21,8 @@ def status(result: dict[str, Any]) -> list[str]:
     rows += [("Down", _paused_model(rest)) for rest in result.get("resting_models", [])]
     if result["initialized"]:
         rows.append(("Hooks", _hooks(result.get("hooks_fired", {}))))
+        if (gate := result.get("gate", "disabled")) != "disabled":
+            rows.append(("Stop gate", gate))
         rows += _modes(result)
         tokens = count(result["tokens_used"], "token")
         rows.append(("Reviews", f"{result['reviews']:,} stored, with {tokens}"))
@@ -64,7 +66,7 @@ def _caught(counts: dict[str, int]) -> str:
         "fixed": "fixed",
         "open": "still open",
         "regressed": "back after a fix",
-        "dismissed": "dismissed",
+        "dismissed": "dismissed or expired",
         "absent": "not in this checkout",
     }
     parts = [f"{counts[state]:,} {words}" for state, words in outcomes.items() if counts.get(state)]
@@ -78,6 +80,12 @@ def _hooks(fired: dict[str, str]) -> str:
     return (
         f"fired in {' and '.join(times)}" if times else "none has fired here; see `muscle doctor`"
     )
+
+
+def plugin_installed(result: dict[str, Any]) -> list[str]:
+    opening = "Installed" if result["changed"] else "Already installed:"
+    host = _HOSTS[result["host"]]
+    return [f"{opening} the plugin {result['version']} for {host}. {result['next_step']}"]
 
 
 def switch(result: dict[str, Any]) -> list[str]:

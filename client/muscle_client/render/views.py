@@ -168,6 +168,7 @@ _RENDERERS: dict[str, Renderer] = {
     "pack.list": delegation.packs,
     "pack.show": delegation.document,
     "pr.review": pulls.reviewed,
+    "plugin.install": project.plugin_installed,
     "probe": jobs.probe,
     "resume": _job_result,
     "review": fixes.reviewed,

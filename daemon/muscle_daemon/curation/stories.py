@@ -54,6 +54,8 @@ def standing(rule: RuleView) -> str:
         return "The team shares it through git, and it goes into prompts for files in its scope."
     if rule.is_a_copy:
         return "It only marks the near copies of one fix, so it is in no prompt."
+    if rule.is_a_guess:
+        return "It only gives leads. It is published once it is confirmed, fixed or found again."
     if not rule.publishable:
         return "It goes into prompts. It is published once it is confirmed, fixed or found again."
     if statement.state(rule) is None:

@@ -214,6 +214,12 @@ class Rule(Record):
         return self.check is not None and self.check.edit == COPY
 
     @property
+    def is_a_guess(self) -> bool:
+        """Say whether it is a near copy or an unproven mined pattern, which no prompt is told."""
+        is_mined = self.check is not None and not self.check.is_written
+        return self.is_a_copy or (is_mined and not self.is_proven)
+
+    @property
     def is_proven(self) -> bool:
         if self.check:
             # A lesson is worth a line in every prompt once its mistake has been made twice.

@@ -91,9 +91,14 @@ class CheckEnvironment:
         self.is_built = True
         return results[len(builds) :]
 
+    @property
+    def without_linters(self) -> dict[str, str]:
+        return {path: text for tool in self.tests for path, text in tool.without_linters.items()}
+
     async def run_marked(self, tools: Sequence[Tool], probe: ReachProbe) -> list[CheckResult]:
         """Run tools in a copy, with marks in all the languages that take them."""
-        with self.holding(probe.marked_files()):
+        lenient = {path: text.encode() for path, text in self.without_linters.items()}
+        with self.holding({**lenient, **probe.marked_files()}):
             return await self.run(tools, probe)
 
     async def again(

@@ -8,6 +8,7 @@ from muscle_daemon.changes import stage as changes_stage
 from muscle_daemon.changes.task import FileTexts
 from muscle_daemon.domain.finding import Finding, identity_key
 from muscle_daemon.domain.fixing import Verdict
+from muscle_daemon.domain.memory import COPY_PREFIX
 from muscle_daemon.fixes import guards, structure
 from muscle_daemon.fixes.patch import FileChange
 from muscle_daemon.lessons import stage
@@ -60,10 +61,11 @@ async def screen(
         fresh = now[finding.rule] > then[finding.rule] and same_now[key] > same_then[key]
         if fresh and not minor and finding.file not in unread:
             summary = f"{finding.place}: {finding.title}"
-            if finding.state == "lead":
-                verdict.notes.append(f"It brings a new lead, {summary}.")
-            else:
+            if finding.state != "lead":
                 verdict.fail(f"it brings a new finding, {summary}")
+            elif finding.question and not (finding.rule or "").startswith(COPY_PREFIX):
+                # Mined patterns and near copies match corrected code too often to be worth a word.
+                verdict.notes.append(f"It brings a new lead, {summary.rstrip('.')}.")
     return [change.path for change in edited if change.path not in cosmetic]
 
 

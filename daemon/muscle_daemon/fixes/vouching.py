@@ -13,6 +13,10 @@ from muscle_daemon.fixes.verifier import TestedChange
 from muscle_daemon.languages.tooling.test_results import UNLOADABLE
 
 _MOST_CRASHES = 8
+_MARKS = (
+    "To see what runs, muscle adds calls to a copy of the code. If the test command also lints, "
+    "set checks.test to one that only runs tests."
+)
 
 
 async def judge_reach(
@@ -58,7 +62,7 @@ async def _probe(
 ) -> Sequence[CheckResult]:
     """Learn what runs from a run of its own, with marks in the text."""
     probe = await env.watch(texts, subjects)
-    with env.holding(_encoded({**texts, **probe.marked_texts()})):
+    with env.holding(_encoded({**env.without_linters, **texts, **probe.marked_texts()})):
         marked = await env.run(env.tests)
     silent = (r.run for r in marked if all(name.endswith(UNLOADABLE) for name in r.tests))
     copy_fails = any(run.status != "passed" and run.seconds for run in silent)
@@ -67,6 +71,7 @@ async def _probe(
         if (seen.unloaded or seen.missed) and copy_fails:
             reason = "the tests fail on a marked copy, so nothing shows that they run the change"
             subject.verdict.doubt(reason)
+            subject.verdict.notes.append(_MARKS)
     return results or marked
 
 
@@ -165,7 +170,7 @@ async def _crash_fails_a_test(
     results: Sequence[CheckResult],
     skipped: set[str],
 ) -> bool:
-    with env.holding(_encoded(probe.crashing(code))):
+    with env.holding(_encoded({**env.without_linters, **probe.crashing(code)})):
         crashed = await env.run(env.tests)
     broken = compare(results, crashed).broken - skipped
     if code.function is None and passes(results):

@@ -60,7 +60,8 @@ async def close(
 
         def change(connection: Connection) -> Closed:
             current = records.find(connection, lane.role, lane.name)
-            if refusal := ownership.refusal(current, actor.writer):  # Someone may have claimed it.
+            # Someone may have claimed it meanwhile.
+            if refusal := ownership.refusal_to_end(current, actor.writer):
                 raise refusal
             earlier = current.receipt.reopen_conditions if current.receipt else []
             current.receipt = receipt = Receipt(

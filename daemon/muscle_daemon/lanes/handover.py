@@ -139,7 +139,7 @@ async def release(request: Request, actor: Actor, role: str, name: str) -> Chang
 
     def change(connection: Connection) -> ChangedLane:
         lane = records.find(connection, role, name)
-        if refusal := ownership.refusal(lane, actor.writer):
+        if refusal := ownership.refusal_to_end(lane, actor.writer):
             raise refusal
         unsaved = brief.unsaved(connection, lane).file_count
         ownership.let_go(lane)

@@ -88,6 +88,7 @@ class Lane(Record):
     checkout: str
     scopes: list[str] = Field(default=[])
     active_at: float
+    writer_left: bool = Field(default=False, description="Its writer's session has ended.")
     saved_at: str | None = None
     saved_head: str | None = None
     saved_event: int = Field(default=0, description="What is journaled after this is not saved.")

@@ -32,7 +32,7 @@ class Actor:
 
     def finds_idle(self, lane: Lane) -> bool:
         latest = max(lane.active_at, self.heard_from.get(lane.writer or "", 0))
-        return time.time() - latest > self.idle_seconds
+        return lane.writer_left or time.time() - latest > self.idle_seconds
 
 
 @dataclass
@@ -64,6 +64,12 @@ def refusal(lane: Lane, writer: str) -> MuscleError | None:
     return MuscleError("STALE_WRITER", message, hint, EXIT_REFUSED)
 
 
+def refusal_to_end(lane: Lane, writer: str) -> MuscleError | None:
+    """Do as `refusal`, but let the user release or close a Lane whose writer has left."""
+    is_users_to_end = writer == USER and lane.state == "active" and lane.writer_left
+    return None if is_users_to_end else refusal(lane, writer)
+
+
 def closed(lane: Lane) -> MuscleError:
     message = f"Lane {lane.label} is closed."
     if lane.receipt and (conditions := lane.receipt.reopen_conditions):
@@ -82,7 +88,7 @@ def take(connection: Connection, lane: Lane, actor: Actor) -> list[str]:
         lane.superseded = [w for w in dict.fromkeys(earlier) if w != actor.writer][-_WRITERS_KEPT:]
         lane.writer, lane.aliases, lane.context = actor.writer, [], None
     lane.state, lane.checkout, lane.active_at = "active", actor.checkout, time.time()
-    lane.from_file, lane.displaced = None, []
+    lane.from_file, lane.displaced, lane.writer_left = None, [], False
     return warnings
 
 
@@ -90,7 +96,7 @@ def let_go(lane: Lane) -> None:
     # Record the writer as superseded now, since the next claim will not know who it was.
     earlier = [*lane.superseded, *lane.aliases, *filter(None, [lane.writer])]
     lane.superseded = earlier[-_WRITERS_KEPT:]
-    lane.writer, lane.aliases = None, []
+    lane.writer, lane.aliases, lane.writer_left = None, [], False
 
 
 def require_no_overlap(connection: Connection, lane: Lane, actor: Actor) -> list[str]:

@@ -62,7 +62,7 @@ class Study:
         """Give a rule in words a trigger, if it can have one. The user's wording stays."""
         with self._or_later():
             text = rule.text if rule.scope == "**" else f"{rule.text}\nIt applies to {rule.scope}."
-            written = await self.writer.from_words("STATEMENT", text, self._languages())
+            written = await self.writer.from_words("STATEMENT", text, self._languages(), rule.scope)
             await self._store(statement_id(rule), written[:1], None, rule.id)
 
     async def of_guidelines(self, text: str) -> None:

@@ -47,13 +47,15 @@ class Writer:
         """Return the lessons of a fix, whose texts are masked. Raises `ModelError`."""
         return await self._write(await anyio.to_thread.run_sync(describe, fix), fix)
 
-    async def from_words(self, heading: str, text: str, languages: str) -> list[Rule]:
+    async def from_words(
+        self, heading: str, text: str, languages: str, scope: str = "**"
+    ) -> list[Rule]:
         """Return the lessons in a statement or in guidelines. Raises `ModelError`."""
         sections = [
             prompt.section(heading, guidelines.quoted(text)),
             prompt.section("PROJECT", languages),
         ]
-        return await self._write(prompt.joined(sections), None)
+        return await self._write(prompt.joined(sections), None, scope)
 
     def question(self, text: str) -> Prompt:
         # Providers' strict schemas have no way to say "any object".
@@ -77,7 +79,7 @@ class Writer:
         schema = schemas.list_under("lessons", lesson, _MOST_LESSONS + 1)
         return Prompt(self.session.prompts.text("lesson"), text, schema)
 
-    async def _write(self, text: str, fix: MinedFix | None) -> list[Rule]:
+    async def _write(self, text: str, fix: MinedFix | None, scope: str = "**") -> list[Rule]:
         admitted, rejected = list[Rule](), list[tuple[Any, str]]()
         for _ in range(_TRIES):
             rows = (f"{one_line(json.dumps(item), 3000)}\n{why}" for item, why in rejected)
@@ -89,6 +91,7 @@ class Writer:
             for item in answer.items[: _MOST_FROM_A_FIX if fix else _MOST_LESSONS]:
                 try:
                     draft = drafts.read(item, self.context.credentials)
+                    draft.paths = draft.paths if scope == "**" else [scope]
                     admitted.append(
                         await drafts.admitted(draft, fix, self.tree, self.context, stated=not fix)
                     )

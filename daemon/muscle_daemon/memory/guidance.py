@@ -113,7 +113,7 @@ def rules_for(connection: Connection, paths: Sequence[str]) -> list[Rule]:
 def _best_in(connection: Connection, folder: str, paths: Sequence[str]) -> list[Rule]:
     for limit in (_CONSIDERED, _CONSIDERED * 50):  # The top rules may all be for other files.
         found = rules.best_in(connection, folder, limit)
-        fitting = [rule for rule in found if _applies(rule.scope, paths) and not rule.is_a_copy]
+        fitting = [rule for rule in found if _applies(rule.scope, paths) and not rule.is_a_guess]
         if len(found) < limit or len(fitting) >= _CONSIDERED // 2:
             break
     return fitting[:_CONSIDERED]

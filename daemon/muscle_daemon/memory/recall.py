@@ -158,7 +158,11 @@ async def recall(
     repeated = {sight.entry.id for sight in seen.sights if sight.entry}
     touched = set(seen.files.touched)
     for entry in (entry for entry in facts if entry.id not in repeated):
-        was_checked = entry.since == seen.since and seen.scope.holds(entry.file)
+        # With nothing left uncommitted, the change that such a fact is about has been discarded.
+        was_checked = seen.scope.holds(entry.file) and (
+            entry.since == seen.since
+            or (entry.since == history.head and not await history.has_uncommitted_work())
+        )
         settler.change_not_seen(
             update.entries.get(entry.id, entry),
             was_checked=was_checked,

@@ -19,6 +19,7 @@ from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import shown_path, timestamp
 from muscle_daemon.models import routes
 from muscle_daemon.models.endpoint import Endpoint, NoModel
+from muscle_daemon.project.models_in_use import shortest_way
 from muscle_daemon.publishing import summaries
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.sharing.model_packs import choosing
@@ -179,7 +180,7 @@ async def _endpoint(request: Request) -> Verdict:
     model = _model_of(request)
     if isinstance(model, NoModel):
         detail = f"Reviews use the analyzers alone: {model.reason}."
-        return "fail" if model.half_set_up else "info", detail, model.hint
+        return "fail" if model.half_set_up else "info", detail, shortest_way(request.caller, model)
     if model is None:
         return None
     if left_out := routes.plan(request.caller, request.configuration().settings.model).unusable:

@@ -35,19 +35,24 @@ def model_view(caller: Caller, settings: ModelSettings) -> ModelInUse:
     except MuscleError as error:
         return ModelInUse(reason=error.message.rstrip("."), hint=error.hint)
     if isinstance(model, endpoint.NoModel):
-        view = ModelInUse(reason=model.reason, hint=model.hint)
-        if view.is_unset and (present := hosts.on_path(caller)):
-            view.hint = (
-                f"{hosts.TITLES[present[0]]} is installed, and needs no key: "
-                f"`muscle settings set model.provider {present[0]} --user`."
-            )
-        return view
+        return ModelInUse(reason=model.reason, hint=shortest_way(caller, model))
     return ModelInUse(
         name=model.model,
         provider=model.provider,
         base_url=model.base_url or None,
         key_source=model.key_source,
         stages={role: [m.label for m in chain] for role, chain in available.chains.items()},
+    )
+
+
+def shortest_way(caller: Caller, missing: endpoint.NoModel) -> str:
+    """Say how to get a model with the fewest steps on this machine."""
+    if missing.reason != endpoint.UNSET or not (present := hosts.on_path(caller)):
+        return missing.hint
+    return (
+        f"{hosts.TITLES[present[0]]} is installed, and its subscription will do: "
+        f"`muscle settings set model.provider {present[0]} --user`. For one command, add "
+        f"--provider {present[0]}. The plugin's skills need neither."
     )
 
 

@@ -44,6 +44,7 @@ class ProjectStatus(Record):
     hooks_fired: dict[str, str] = Field(
         default={}, description="By host, when the latest session that called a hook began."
     )
+    gate: str = Field(default="disabled", description="The Stop gate's mode.")
 
 
 async def build(request: Request, *, refresh: bool) -> ProjectStatus:
@@ -81,6 +82,7 @@ async def build(request: Request, *, refresh: bool) -> ProjectStatus:
             last_review=next(iter(review_runs.recent(connection, 1)), None),
             job_counts=rows.counts(connection),
             warnings=warnings,
+            gate=configuration.settings.hooks.gate,
             hooks_fired=conversations.last_by_host(connection),
             **configuration.settings.project.model_dump(),
         )

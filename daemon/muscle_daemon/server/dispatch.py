@@ -23,7 +23,7 @@ from muscle_daemon.runtime.services import Services
 from muscle_daemon.tasks import jobs as agent_jobs
 from muscle_daemon.team import sync
 
-PASSIVE_METHODS = ("daemon.status", "changes.follow")
+PASSIVE_METHODS = ("daemon.status", "changes.follow", "host.patience")
 """The methods that only observe: they neither keep the daemon alive nor start any work."""
 
 _WITHOUT_MEMORY = (

@@ -18,6 +18,7 @@ _MOST_SEARCHES = 100
 _MOST_EDITS = 40
 _MOST_STASHES = 20
 _MOST_MOVES = 200
+_WRITTEN_BY_MUSCLE = (".muscle", ".claude", ".agents", "CLAUDE.md", "AGENTS.md")
 
 
 class FileCommit(NamedTuple):
@@ -127,6 +128,12 @@ class History:
             if left == commit:
                 return True
         return False
+
+    async def has_uncommitted_work(self) -> bool:
+        """Tell whether any file differs from HEAD, other than muscle's own and the hosts' pages."""
+        listed = await self._ask("status", "--porcelain", "--no-renames", "-z")
+        tops = (row[3:].partition("/")[0] for row in (listed or "").split("\0") if row)
+        return listed is None or any(top not in _WRITTEN_BY_MUSCLE for top in tops)
 
     def has_written_since(self, moment: float) -> bool:
         """Tell whether git may have written files since a time, as it then updates its index."""

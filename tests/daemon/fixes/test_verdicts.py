@@ -285,6 +285,25 @@ def test_a_wrong_fix_that_only_a_failing_test_runs(project, model, needs):
     assert outcomes(auto_fix(project)) == [("unverified", False), ("passed", True)]
 
 
+@pytest.mark.parametrize(
+    "scripts", [{"test": "npm run lint && node --test"}, {"pretest": "npm run lint"}]
+)
+def test_a_test_script_that_lints_first_still_shows_what_its_tests_run(project, needs, scripts):
+    needs("npm")
+    scripts = {"test": "node --test", "lint": "! grep -q '.\\{50\\}' a.js"} | scripts
+    code = (
+        "exports.add = (a, b) => {\n  return a + b;\n};\nexports.one = () => {\n  return 1;\n};\n"
+    )
+    test = 'require("node:test")("adds", () => require("assert")(require("./a").add(1, 2) == 3));\n'
+    project.commit(
+        {"package.json": json.dumps({"scripts": scripts}), "a.js": code, "a.test.js": test}
+    )
+    project.write("a.js", code.replace("a + b", "b + a"))
+    assert project.json("verify")["verification"] == "passed"
+    project.write("a.js", code.replace("return 1", "return 2"))
+    assert "no test runs the changed code" in project.json("verify", status=3)["reason"]
+
+
 OLD_FAILURE = "def test_old():\n    assert 1 == 2\n"
 
 

@@ -107,6 +107,25 @@ def test_why_shows_a_lessons_matches_with_their_verdicts(project):
     assert f"yes b.py:3 It hangs. unjudged e.py:3 return client.fetch_page(url) {judged}" in told
 
 
+def test_a_stated_rules_trigger_is_counted_within_its_scope(project):
+    project.commit({"src/a.py": call("a"), "old.py": "".join(call(f"f{n}") for n in range(101))})
+    job = start(project, "rules", "add", "Always give a timeout", "--scope", "src/**")
+    assert len(serve(project, job, lesson={"lessons": [STATED]})) == 1
+    assert "matched 1 place in the tree" in project.run("jobs", "show", job).stdout
+    assert places(project.review()) == [("src/a.py", 3)]
+
+
+def test_a_mined_pattern_is_in_no_prompt_until_it_is_proven(project, model):
+    commit_a_fix(project)
+    [rule] = project.json("learn", "--provider", "none")["rules"]
+    model.script = lambda request: []
+    project.review("b.py", "-i", "minimal")
+    assert "Past fix" not in model.requests[0].prompt
+    project.run("rules", "confirm", rule["id"])
+    project.review("c.py", "-i", "minimal")
+    assert "Past fix" in model.requests[-1].prompt
+
+
 def test_a_verdict_holds_until_its_function_changes(project):
     commit_a_fix(project)
     learn(project, b="yes")

@@ -9,7 +9,7 @@ from muscle_client.wire.errors import MuscleError
 from muscle_client.wire.project import resolve
 from muscle_daemon.agents import git_hooks
 from muscle_daemon.agents import watch as watching
-from muscle_daemon.agents.hooks import after_turn, events
+from muscle_daemon.agents.hooks import after_turn, change_watch, events
 from muscle_daemon.agents.hooks.stop_gate import Submit
 from muscle_daemon.domain.encoding import from_json
 from muscle_daemon.domain.finding import Level
@@ -41,6 +41,18 @@ async def event(request: Request, params: EventParams) -> HookAnswer:
     except (ValueError, RecursionError):
         return HookAnswer(output="")
     return HookAnswer(output=await events.answer(request, params.id, payload, submitter(request)))
+
+
+class HookPatience(Record):
+    seconds: float = Field(description="0 if the hook's usual time will do.")
+
+
+@operation("host.patience", effect="read", command=False)
+async def patience(request: Request, params: Params) -> HookPatience:
+    """Say how long a Stop hook should wait, which is longer with the gate on."""
+    hooks = request.configuration().settings.hooks
+    is_gated = hooks.enabled and hooks.gate != "disabled"
+    return HookPatience(seconds=change_watch.GATE_SECONDS + 1 if is_gated else 0)
 
 
 async def replay_saved_events(services: Services) -> None:

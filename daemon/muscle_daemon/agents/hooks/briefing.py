@@ -5,6 +5,7 @@ import json
 import os
 import re
 import time
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
@@ -26,6 +27,8 @@ from muscle_daemon.runtime.services import Services
 from muscle_daemon.store import state, tables
 
 _FINDINGS = 5
+_CONSIDERED = 50
+_OF_ONE_RULE = 2
 _RULES = 5
 _GUIDANCE_LINES = 3
 _REVIEWS = 3
@@ -85,7 +88,7 @@ async def save_brief(services: Services) -> None:
             return None
         saved: dict[str, Any] = {"lessons": messages.brief([], 0, [], _best_lessons(connection))}
         if views.is_as_stored(connection, services):
-            root, first = services.project.checkout, ledger.search(connection, OPEN, 4 * _FINDINGS)
+            root, first = services.project.checkout, ledger.search(connection, OPEN, _CONSIDERED)
             saved["whole"] = _brief(connection, [], CheckoutView(), with_lessons=True)
             saved["times"] = {e.file: os.stat(f"{root}/{e.file}").st_ctime_ns for e in first}
             saved["checkout"] = root
@@ -121,10 +124,17 @@ def _brief(
         _best_lessons(connection) if with_lessons else [],
     )
     # A finding about a change may be gone with that change. The hooks check the present one anew.
-    found = ledger.search(connection, OPEN, 4 * _FINDINGS, view=view)
+    found = ledger.search(connection, OPEN, _CONSIDERED, view=view)
     lasting = [each for each in found if not each.since and each.id not in view.unchecked]
     total = sum(counts[each] for each in OPEN) - len(found) + len(lasting)
-    return messages.brief(lasting[:_FINDINGS], total, reviews, best)
+    # One rule with many findings must not crowd out the others.
+    times_listed = Counter[str]()
+    varied = []
+    for each in lasting:
+        times_listed[kind := each.rule or each.id] += 1
+        if times_listed[kind] <= _OF_ONE_RULE:
+            varied.append(each)
+    return messages.brief(varied[:_FINDINGS], total, reviews, best)
 
 
 def _is_proven(rule: Rule) -> bool:

@@ -27,6 +27,7 @@ _POLL_SECONDS = 0.01
 # Each is the time from a hook's start by which it should have its answer.
 _PATIENCE = {"after_edit": 1.1, "stop": 1.25}
 _USUAL_PATIENCE = 0.5
+GATE_SECONDS = 11
 _MOST_WATCHES = 50
 _RISKY = re.compile(
     rf"^(?:(?:async|pub\S*|public|protected|private|static) )*"
@@ -94,10 +95,10 @@ def start(call: HookCall) -> None:
         _schedule(_watch_of(call), call, 0)
 
 
-async def settled(call: HookCall) -> Checked | None:
+async def settled(call: HookCall, seconds: float | None = None) -> Checked | None:
     """Wait for the check, or return None if it takes too long for this hook."""
     watch = _watch_of(call)
-    deadline = call.started + _PATIENCE.get(call.event.moment, _USUAL_PATIENCE)
+    deadline = call.started + (seconds or _PATIENCE.get(call.event.moment, _USUAL_PATIENCE))
     while watch.is_alive and time.monotonic() < deadline:
         await anyio.sleep(_POLL_SECONDS)
     return None if watch.is_alive else watch.latest

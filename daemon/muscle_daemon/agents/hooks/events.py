@@ -50,6 +50,10 @@ _JOURNAL_READERS = ("lane.", "overview", "check", "verify")
 _JOB_READERS = ("probe", "diagnosis", "abort", "job.", "jobs.", "status", "overview", "doctor")
 _ANSWERS_KEPT = 500
 _MOST_UNDELIVERED = 5
+_GATE_WAS_LATE = (
+    "The checks on the change did not finish in time, so the Stop gate has not passed it. "
+    "Run `muscle review --changed`."
+)
 _UNRECORDED = "  (A line from the transcript, which is not stored.)"
 
 
@@ -211,13 +215,16 @@ async def _stop(call: HookCall, event_id: str, submit: Submit, lanes: list[Lane]
             change = await stop_gate.change_of(call)
             found = await stop_gate.unresolved(call, *change)
         left = await stop_gate.still_there(call) if call.heard else []
-        checked = await change_watch.settled(call) if call.heard else None
+        patience = change_watch.GATE_SECONDS if is_gated else None
+        checked = await change_watch.settled(call, patience) if call.heard else None
         if is_gated and checked:
             found = sorted(found + await stop_gate.about_the_change(call, checked), key=by_severity)
     finally:
         background = call.request.services.background
         background.start(lambda: stop_gate.queue_work(call, submit, change), _JOB_READERS)
     facts = [*call.turn.unreviewed[:3], test_runs.fact(call, checked.edited if checked else [])]
+    if is_gated and not checked:
+        facts.insert(0, _GATE_WAS_LATE)
     fact = " ".join(filter(None, facts))
     # Only a block reaches an agent that is about to stop.
     text = await lane_news.new_directives(call, lanes)

@@ -38,7 +38,9 @@ async def record(call: HookCall, lanes: Sequence[Lane]) -> None:
         entries = [(lane.id, "check", command, details) for lane in here]
     elif event.moment == "compact":
         entries = [await _snapshot(call.request, lane) for lane in lanes]
-    changes = {}
+    changes: dict[str, object] = {}
+    if any(lane.writer_left != call.conversation.ended for lane in lanes):
+        changes["writer_left"] = call.conversation.ended
     if event.moment in ("stop", "compact"):
         changes["context"] = await _context(call) if event.moment == "stop" else None
     if entries or changes:

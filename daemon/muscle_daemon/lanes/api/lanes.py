@@ -271,7 +271,8 @@ async def close(request: Request, params: CloseParams) -> Plan:
     actor, scopes = situation.actor_of(request, params.writer), _scopes(request, params.scope)
     await shared.follow(request)
     lane = await request.memory().read(records.find, params.role, params.lane)
-    if refusal := ownership.refusal(lane, actor.writer) or saving.wrong_checkout_error(lane, actor):
+    refusal = ownership.refusal_to_end(lane, actor.writer)
+    if refusal := refusal or saving.wrong_checkout_error(lane, actor):
         raise refusal
     await closing.require_files(request, scopes)
     settings = params.settings(request) if params.checks else None

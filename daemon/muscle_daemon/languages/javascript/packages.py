@@ -13,6 +13,11 @@ from muscle_daemon.languages import is_test
 from muscle_daemon.languages.tooling.tool import Selection, ToolSite
 from muscle_daemon.system import yaml_text
 
+_LINTS = re.compile(
+    r"(?:(?:npx|npm|pnpm|yarn|bun)(?: run| exec)? )?"
+    r"(?:(?:test:|check:)?(?:lint|format|fmt|style|types|typecheck|type-check)(?:[:-]\S*)?"
+    r"|eslint|prettier|biome|oxlint|standard|xo|tsc .*--noEmit)(?:\s|$)"
+)
 _DEPENDENCIES = ("dependencies", "devDependencies", "peerDependencies", "optionalDependencies")
 _ENTRIES = ("main", "module", "exports", "bin")
 _OUTPUTS = ("dist", "build", "lib", "out", "es", "esm", "cjs")
@@ -54,6 +59,17 @@ class Package:
         scripts = self.manifest.get("scripts")
         script = scripts.get(name) if isinstance(scripts, dict) else None
         return script if isinstance(script, str) and "no test specified" not in script else ""
+
+    def without_linters(self) -> dict[str, str]:
+        """Return package.json with no linter ahead of the tests, or nothing if it has none."""
+        *before, last = self.script("test").split("&&")
+        steps = {"pretest": self.script("pretest").split("&&"), "test": before}
+        kept = {name: [s for s in steps[name] if not _LINTS.match(s.strip())] for name in steps}
+        if kept == steps:
+            return {}
+        scripts = {"pretest": "&&".join(kept["pretest"]), "test": "&&".join([*kept["test"], last])}
+        manifest = self.manifest | {"scripts": self.manifest["scripts"] | scripts}
+        return {f"{self.folder}/package.json".lstrip("/"): json.dumps(manifest, indent=2)}
 
     def holds(self, path: str) -> bool:
         return not self.folder or path.startswith(f"{self.folder}/")

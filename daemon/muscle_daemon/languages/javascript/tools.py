@@ -96,6 +96,7 @@ def detect(site: ToolSite, selection: Selection) -> Iterator[Tool]:
             only=functools.partial(subsets.only, runner) if runner else None,
             affected=functools.partial(subsets.affected, package, every, selection),
             is_plain=bool(_ONLY_TESTS.fullmatch(package.script("test"))) and package.has_no_hooks,
+            without_linters=package.without_linters(),
             copies=[*stale, *packages.installed_copies(package, every)],
         )
     if not scripted:

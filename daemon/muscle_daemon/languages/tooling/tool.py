@@ -167,6 +167,8 @@ class Tool:
     """Lists folders whose time changes when the libraries that it runs with do."""
     is_plain: bool = False
     """This is true if it only runs tests, so that marks in the code do not change its verdict."""
+    without_linters: Mapping[str, str] = field(default_factory=dict)
+    """These texts replace files so that it skips the linters that would refuse marked code."""
 
     @property
     def key(self) -> tuple[str, str, str]:
