@@ -1,15 +1,19 @@
-"""Review a sample project with the analyzers and a learned check, and picture its triage."""
+"""Review a sample project with the analyzers and a lesson, and picture its triage."""
 
 import argparse
 import asyncio
+import json
 import os
 import re
+import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
 from bench_kit import Bench
 from muscle_client.tui.app import Dashboard
 from muscle_client.tui.line import Line
+from muscle_client.wire.errors import EXIT_INCOMPLETE
 from muscle_client.wire.project import locate
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -58,6 +62,14 @@ export function clamp(quantity: number): number {
 }
 """,
 }
+# These stand in for a model's answers.
+LESSON = {
+    "mistake": "A payment without `idempotent=True` is charged twice on a retry.",
+    "language": "python",
+    "trigger": {"pattern": "gateway.submit($CARD, $AMOUNT)"},
+    "question": "Can a retry of this call charge the card again?",
+}
+REASON = "A renewal that is retried submits its total again."
 
 
 def main() -> None:
@@ -89,7 +101,17 @@ def prepare(bench: Bench) -> None:
     mended = SAMPLE["shop/payments.py"].replace("order.total)", "order.total, idempotent=True)")
     (bench.root / "shop/payments.py").write_text(mended)
     commit("Fix the double charge on a retry")
-    bench.muscle("learn")
+    waiting = subprocess.run(
+        [Path(sys.executable).with_name("muscle"), "learn", "--provider", "agent"],
+        cwd=bench.root,
+        env=bench.env,
+        capture_output=True,
+    )
+    assert waiting.returncode == EXIT_INCOMPLETE, waiting.stderr
+    while task := bench.muscle("tasks", "next")["task"]:
+        verdicts = [{"place": p["id"], "verdict": "yes", "reason": REASON} for p in task["places"]]
+        answer = {"verdicts": verdicts} if verdicts else {"lessons": [LESSON]}
+        bench.muscle("tasks", "answer", task["id"], "--answer", json.dumps(answer))
     bench.muscle("review")
 
 
@@ -106,7 +128,7 @@ async def take(root: Path) -> str:
                 line.close()
                 return app.export_screenshot(title="muscle tui")
             await pilot.press("down")
-    raise SystemExit("The learned check's lead was never shown.")
+    raise SystemExit("The lesson's finding was never shown.")
 
 
 if __name__ == "__main__":
