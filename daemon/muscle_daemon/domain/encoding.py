@@ -35,12 +35,28 @@ def parse_untrusted_json(text: str | bytes, **options: Any) -> Any:
         value = json.loads(text, **options)
     except RecursionError:
         raise TooDeepError(TOO_DEEP) from None
+    return within_depth(value)
+
+
+def within_depth(value: Any) -> Any:
+    """Return a parsed JSON value, or raise `TooDeepError`."""
     level = [value]
     for _ in range(MAX_DEPTH + 1):
         if not (containers := [each for each in level if isinstance(each, dict | list)]):
             return value
         level = [v for c in containers for v in (c.values() if isinstance(c, dict) else c)]
     raise TooDeepError(TOO_DEEP)
+
+
+def data_fault(value: Any) -> str | None:
+    """Say why a value cannot be written as JSON in UTF-8, or return None if it can."""
+    try:
+        json.dumps(value, ensure_ascii=False, allow_nan=False).encode()
+    except UnicodeEncodeError as error:
+        return f"it holds half of a character, the lone surrogate {error.object[error.start]!a}"
+    except (TypeError, ValueError):
+        return "it holds a value that JSON has no form for, such as a date: put that in quotes"
+    return None
 
 
 def json_fault(error: ValueError) -> str:

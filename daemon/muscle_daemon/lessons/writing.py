@@ -85,8 +85,13 @@ class Writer:
             answer = await self.session.ask("lesson", self.question(asked), "lessons")
             if answer.failure and not admitted:
                 raise ModelError(answer.failure.kind, answer.failure.reason)
-            rejected = []
-            for item in answer.items[: _MOST_FROM_A_FIX if fix else _MOST_LESSONS]:
+            rejected, most = [], _MOST_FROM_A_FIX if fix else _MOST_LESSONS
+            if len(answer.items) > most:
+                self.warnings.append(
+                    f"Only the first {most} of an answer's {len(answer.items):,} lessons were "
+                    "tried. Add any other with `muscle rules add --file`."
+                )
+            for item in answer.items[:most]:
                 try:
                     draft = drafts.read(item, self.context.credentials)
                     admitted.append(

@@ -7,6 +7,9 @@ from typing import Any
 
 from muscle_daemon.models.dialects import Reply
 
+MOST_ITEMS = 500
+"""No stage reads more of an answer's list than this."""
+
 _DECODER = json.JSONDecoder(strict=False)  # Models leave raw newlines inside strings.
 _THINK_START = re.compile(r"\s*<(?:\w+:)?think(?:ing)?>")
 _THINK_END = re.compile(r"</(?:\w+:)?think(?:ing)?>")

@@ -12,6 +12,7 @@ from muscle_daemon.domain import quotes
 from muscle_daemon.domain.finding import Finding, with_code
 from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import digest, one_line
+from muscle_daemon.models.answers import MOST_ITEMS
 from muscle_daemon.models.endpoint import Endpoint
 from muscle_daemon.models.inquiry import Question
 from muscle_daemon.models.session import ModelSession
@@ -132,7 +133,7 @@ class Finder:
         if not (failure and bundle in self.briefings):
             self.briefings[bundle] = Briefing(brief.lessons, paths, failure is None)
         place = functools.partial(placing.place, pieces=bundle, views=self._briefs.views)
-        claims = answer.items[:500]
+        claims = answer.items[:MOST_ITEMS]
         placed = await anyio.to_thread.run_sync(
             lambda: [place(c) or place(self._at_its_cause(c, bundle, brief)) for c in claims]
         )

@@ -29,7 +29,7 @@ def test_a_bad_answer_says_what_is_wrong_and_can_be_sent_again(project, task):
         ("", "not JSON"),
         ("Looks good to me!", "not JSON"),
         (ANSWER[:-3], "not JSON"),
-        ("[" * 100_000, "not JSON"),
+        ("[" * 100_000, "nested over 64"),
         (task["prompt"], "prompt"),
         ([FOUND], "The answer should be of type object"),
         ({}, "'findings' is a required"),
