@@ -80,7 +80,8 @@ def render(lane: Portable) -> str:
 
 def parse(text: str) -> tuple[Checkpoint, Extras | None]:
     text = text.replace("\r\n", "\n").replace("\r", "\n")
-    if conflict := re.search(r"(?ms)^<{7} .*^>{7} ", text):
+    conflict = re.search(r"(?m)^<{7} ", text)
+    if conflict and "\n>>>>>>> " in text[conflict.end() :]:
         number = text.count("\n", 0, conflict.start()) + 1
         hint = "Take one side with `git checkout --theirs FILE`, and import that with --merge."
         message = f"Line {number} of the checkpoint: it has a merge conflict."

@@ -15,6 +15,7 @@ from pydantic import ValidationError
 
 from muscle_client.wire.errors import MuscleError, write_error
 from muscle_client.wire.project import STATE_NAME, TEAM_NAME
+from muscle_daemon.domain.encoding import TooDeepError
 from muscle_daemon.domain.record import Record
 from muscle_daemon.domain.text import digest, one_line, shown_path
 from muscle_daemon.runtime.request import Request
@@ -46,7 +47,8 @@ class Records(Generic[R]):
 
     @property
     def warnings(self) -> list[str]:
-        return [f"{shown_path(n)} was not used: {why}." for n, why in sorted(self.problems.items())]
+        problems = sorted(self.problems.items())
+        return record_files.first_of([f"{shown_path(n)} was not used: {p}." for n, p in problems])
 
 
 @dataclass
@@ -72,6 +74,8 @@ async def load(request: Request, folder: str, kind: type[R], *, again: bool = Tr
         records = Records[R](found.version, problems=dict(found.problems))
         for name, text in found.texts.items():
             try:
+                if shown_path(name) != name:  # The database keeps the name, as text.
+                    raise record_files.MalformedError("its name is not UTF-8: rename it")
                 is_same = name in known.by_name and earlier.texts[name] == text
                 records.by_name[name] = known.by_name[name] if is_same else parse(text, kind)
             except record_files.MalformedError as error:
@@ -87,11 +91,13 @@ def parse(text: str, kind: type[R]) -> R:
     from muscle_daemon.system import toml_text  # Most daemons never read one of these files.
 
     try:
-        return kind.model_validate(toml_text.loads(text))
+        return kind.model_validate(toml_text.loads_untrusted(text))
     except ValidationError as error:
         first = error.errors()[0]
         problem = f"`{'.'.join(map(str, first['loc']))}`: {first['msg']}"
-    except (ValueError, RecursionError) as error:
+    except TooDeepError as error:
+        problem = str(error)
+    except ValueError as error:
         is_conflict = re.search(r"(?m)^<{7} ", text)
         problem = "it has a merge conflict" if is_conflict else f"it is not TOML ({error})"
     raise record_files.MalformedError(one_line(mask(problem), 200))

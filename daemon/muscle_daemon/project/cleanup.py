@@ -5,12 +5,13 @@ Jobs, backups and output are limited as they are written, and so are not handled
 
 import logging
 import os
+from glob import escape, glob
 
 import anyio
 
 from muscle_client.wire.address import runtime_folder
 from muscle_client.wire.errors import MuscleError
-from muscle_client.wire.project import CACHE_NAME, EVENTS_NAME, Project
+from muscle_client.wire.project import CACHE_NAME, EVENTS_NAME, TEAM_NAME, Project
 from muscle_daemon.lanes.ownership import WriterActivity
 from muscle_daemon.runtime.services import Services
 from muscle_daemon.store import backups, retention
@@ -46,7 +47,9 @@ def _trim_state(services: Services) -> None:
 def _clear_files(project: Project) -> None:
     cache, events = (os.path.join(project.state, name) for name in (CACHE_NAME, EVENTS_NAME))
     copies = backups.folder_of(project.state), backups.safety_folder(project)
-    for folder in filter(None, (project.state, cache, events, *copies)):
+    shared = [os.path.join(project.state, "rules"), *glob(f"{escape(project.state)}/{TEAM_NAME}/*")]
+    shared = [folder for folder in shared if os.path.realpath(folder) == folder]
+    for folder in filter(None, (project.home, project.state, cache, events, *copies, *shared)):
         litter.clear_drafts(folder)
     litter.clear_tool_caches(cache)
     litter.clear_runtime(runtime_folder())

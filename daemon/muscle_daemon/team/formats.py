@@ -39,7 +39,7 @@ class SharedRule(_Scoped):
 
     def fields(self) -> dict[str, Any]:
         """Return the fields of the rule that this file stands for."""
-        path, _, name = (self.function or "").rpartition(":")
+        path, _, name = one_line(self.function or "", 1000).rpartition(":")
         return {
             "text": one_line(mask(self.text), 500),
             "scope": self.scope,

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, update
 
+from muscle_client.wire.errors import MuscleError
 from muscle_daemon.domain.memory import Entry, Note, Rule
 from muscle_daemon.lessons import committed, exporting
 from muscle_daemon.memory import dismissals, ledger, marks, notes, rules, shared_files, transaction
@@ -94,10 +95,22 @@ async def withdraw_dismissal(request: Request, entry: Entry) -> list[str]:
 
 async def follow_notes(request: Request, before: Sequence[Note], after: Sequence[Note]) -> None:
     """Rewrite the files of the shared notes that a person has changed, or deleted."""
-    now, old = {note.id: note for note in after}, {note.id: note for note in before}
+    now = {note.id for note in after}
     files = {note.shared: None for note in before if note.shared and note.id not in now}
-    texts = {n.shared: formats.note_text(n) for n in after if n.shared and n != old.get(n.id)}
-    await write(request, files | texts, [])
+    await write(request, files | _rewritten(before, after), [])
+
+
+def require_room(before: Sequence[Note], after: Sequence[Note]) -> None:
+    """Refuse a change to shared notes that would make a file too large to be read again."""
+    for name, text in _rewritten(before, after).items():
+        if len(text.encode()) > record_files.LARGEST:
+            hint = "Nothing was changed. Keep the text in a file, and name it in the note."
+            raise MuscleError("TOO_LARGE", f"{name} would be over 256 KiB.", hint)
+
+
+def _rewritten(before: Sequence[Note], after: Sequence[Note]) -> dict[str, str]:
+    old = {note.id: note for note in before}
+    return {n.shared: formats.note_text(n) for n in after if n.shared and n != old.get(n.id)}
 
 
 def _unshared(connection: Connection) -> _Unshared:

@@ -14,6 +14,7 @@ _IGNORE_RULES = f"""\
 !/{FILTERS_NAME}
 !/rules/
 !/{TEAM_NAME}/
+.muscle-*.tmp
 """
 
 

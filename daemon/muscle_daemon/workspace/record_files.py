@@ -1,9 +1,10 @@
 """Read a folder of small committed files under `.muscle/`, again only where it has changed."""
 
 import contextlib
+import itertools
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -11,18 +12,25 @@ import anyio
 
 from muscle_client.wire.decoding import decode
 from muscle_client.wire.project import Project
-from muscle_daemon.domain.text import digest
+from muscle_daemon.domain.text import digest, one_line
 from muscle_daemon.workspace import content, sparse
 from muscle_daemon.workspace.git import Git
 
 LARGEST = 256 * 1024
 MOST_FILES = 20_000
+MOST_BYTES = 64 * 2**20
 
 # A file can change twice within one tick of the file system's clock.
 _SETTLED_SECONDS = 2
+_MOST_NAMED = 20
 _TOO_LARGE = "it is a link, or larger than 256 KiB"
 
-_Stamp = tuple[int, int, int] | None
+
+class _Stamp(NamedTuple):
+    inode: int
+    size: int
+    changed: int | None
+    """This is None while the file is too fresh for its stamp to tell a change."""
 
 
 class MalformedError(Exception):
@@ -94,17 +102,29 @@ def read(checkout: str, name: str) -> str:
     return text
 
 
+def first_of(warnings: Sequence[str]) -> list[str]:
+    """Keep the first few warnings about files that cannot be used, and count the rest."""
+    rest = len(warnings) - _MOST_NAMED
+    more = [f"{rest:,} more files cannot be used. Mend those above to see them."] * (rest > 0)
+    return [one_line(warning, 1000) for warning in warnings[:_MOST_NAMED]] + more
+
+
 def _from_disk(cache: FolderCache, root: str, folder: str, suffixes: tuple[str, ...]) -> Folder:
-    stamps = dict(_stamps(root, folder, suffixes, time.time_ns() - _SETTLED_SECONDS * 10**9))
-    if len(stamps) > MOST_FILES:
-        return _folder({}, {folder: f"it holds more than {MOST_FILES:,} files"})
-    earlier, last = cache.known.get(key := f"{root}/{folder}", ({}, EMPTY))
-    if stamps == earlier and None not in stamps.values():
+    listed = _stamps(root, folder, suffixes, time.time_ns() - _SETTLED_SECONDS * 10**9)
+    stamps, key = dict(itertools.islice(listed, MOST_FILES + 1)), f"{root}/{folder}"
+    size = sum(stamp.size for stamp in stamps.values() if stamp.size <= LARGEST)
+    if len(stamps) > MOST_FILES or size > MOST_BYTES:
+        limit = f"{MOST_BYTES >> 20} MiB" if size > MOST_BYTES else f"{MOST_FILES:,} files"
+        found = _folder({}, {folder: f"it holds more than {limit}: delete what is out of date"})
+        cache.known[key] = stamps, found
+        return found
+    earlier, last = cache.known.get(key, ({}, EMPTY))
+    if stamps == earlier and all(stamp.changed for stamp in stamps.values()):
         return last
     texts, problems = {}, {}
     for name, stamp in stamps.items():
         try:
-            is_same = stamp and stamp == earlier.get(name) and name in last.texts
+            is_same = stamp.changed and stamp == earlier.get(name) and name in last.texts
             texts[name] = last.texts[name] if is_same else read(root, name)
         except MalformedError as error:
             problems[name] = str(error)
@@ -122,10 +142,11 @@ def _stamps(
             elif entry.name.lower().endswith(suffixes):
                 with contextlib.suppress(FileNotFoundError):
                     status = entry.stat(follow_symlinks=False)
-                    stamp = status.st_ino, status.st_size, status.st_ctime_ns
-                    yield f"{folder}/{entry.name}", stamp if stamp[2] < settled else None
+                    changed = status.st_ctime_ns if status.st_ctime_ns < settled else None
+                    yield f"{folder}/{entry.name}", _Stamp(status.st_ino, status.st_size, changed)
 
 
 def _folder(texts: dict[str, str], problems: dict[str, str]) -> Folder:
     texts = dict(sorted(texts.items()))
-    return Folder(texts, problems, digest(texts, sorted(problems)) if texts or problems else "")
+    version = digest(texts, sorted(problems.items())) if texts or problems else ""
+    return Folder(texts, problems, version)

@@ -24,4 +24,6 @@ def is_missing(root: str, path: str) -> bool:
         os.lstat(f"{root}/{path}")
     except OSError as error:
         return isinstance(error, FileNotFoundError | NotADirectoryError)
+    except ValueError:  # No file can have such a name.
+        return True
     return False

@@ -173,7 +173,9 @@ def _fields(request: Request, params: AddNoteParams | UpdateParams) -> dict[str,
 async def _save(request: Request, change: Callable[[Connection], T], *, is_new: bool = False) -> T:
     def tracked(connection: Connection) -> tuple[list[Note], T, list[Note]]:
         before = [] if is_new else notes.listed(connection)
-        return before, change(connection), [] if is_new else notes.listed(connection)
+        result, after = change(connection), [] if is_new else notes.listed(connection)
+        sharing.require_room(before, after)
+        return before, result, after
 
     async with request.services.locks.hold(sync.LOCK):
         before, result, after = await request.memory().write(tracked)
