@@ -19,7 +19,7 @@ from muscle_daemon.domain.source import Source
 from muscle_daemon.domain.text import digest, vocabulary
 from muscle_daemon.languages import grammar_of
 from muscle_daemon.system import bundled
-from muscle_daemon.system.process import ProcessError
+from muscle_daemon.system.process import ProcessError, TimedOutError
 from muscle_daemon.system.scratch import put, scratch_folder
 from muscle_daemon.system.workers import Worker
 
@@ -51,7 +51,10 @@ GRAMMAR_NAMES = {
 GRAMMAR_NAMES |= {name: name for name in _MORE_GRAMMARS} | _MORE_BY_EXTENSION
 GRAMMAR_NAMES |= {"shell": "bash", "terraform": "hcl"}
 
-_SEARCH = Worker(text_search.spans, "A lesson's regular expression", timeout=20)
+_SEARCH = Worker(text_search.spans, timeout=60)
+_LEAST_SECONDS = 20
+_SECONDS_A_MEGABYTE = 10
+_SECONDS_A_TRIGGER = 0.1
 
 
 class RunnableTrigger(NamedTuple):
@@ -127,10 +130,16 @@ async def analyze(
     ]
     async with scratch_folder(scratch) as parent:
         folder = await running.mirror(parent, SOURCE, named, wanted)
+        megabytes = sum(sources[index].size for index in wanted) / 1e6
+        limit = int(
+            _LEAST_SECONDS + _SECONDS_A_MEGABYTE * megabytes + _SECONDS_A_TRIGGER * len(used)
+        )
         try:
-            output = await bundled.run("ast-grep", [*_prepare(folder, used), "."], folder)
+            output = await bundled.run("ast-grep", [*_prepare(folder, used), "."], folder, limit)
         except ProcessError as error:
-            analysis.failures = dict.fromkeys(wanted, str(error))
+            advice = ": look for a trigger that nests `stopBy: end`, and simplify it"
+            reason = f"{error}{advice}" if isinstance(error, TimedOutError) else str(error)
+            analysis.failures = dict.fromkeys(wanted, reason)
             return analysis
     for row in map(json.loads, output.split(b"\n")[:-1]):
         if row["ruleId"].startswith("n"):
@@ -152,10 +161,17 @@ async def search(
     analysis = Analysis(runs=1)
     patterns = [check.body["rule"]["regex"] for check in checks]
     try:
-        spans = await _SEARCH.run(patterns, [source.read() for source in sources])
+        spans, slow = await _SEARCH.run(patterns, [source.read() for source in sources])
     except ProcessError as error:
-        analysis.failures = dict.fromkeys(range(len(sources)), str(error))
+        reason = f"the search for rules' regular expressions failed: {error}"
+        analysis.failures = dict.fromkeys(range(len(sources)), reason)
         return analysis
+    if slow:
+        reason = (
+            f"the `regex` of {checks[slow[0]].id} takes over {text_search.SECONDS_A_FILE} seconds "
+            "on one file: simplify it, as by taking out a repeat inside a repeat"
+        )
+        analysis.failures = dict.fromkeys(range(len(sources)), reason)
     for number, index, first, last in spans:
         check = checks[number]
         words = (check.id, check.severity, check.category, check.title, "", "")

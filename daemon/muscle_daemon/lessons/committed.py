@@ -1,5 +1,6 @@
 """Load the rule files in `.muscle/rules/`, and set aside those that ast-grep would refuse."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -18,6 +19,8 @@ from muscle_daemon.workspace.record_files import Folder, FolderCache
 
 _VALID_IN_TSX: dict[str, bool] = {}
 _MOST_REMEMBERED = 5000
+_MOST_REFUSED = 20
+_UNTRIED = f"ast-grep refuses {_MOST_REFUSED} files, so others were not tried: mend those first"
 
 _ParsedFile = list[RunnableTrigger] | str
 """A parsed rule file is either its triggers, or the reason why it cannot be used."""
@@ -60,13 +63,14 @@ async def _load(request: Request) -> _Loaded:
     if new := set(folder.texts.values()) - results.keys():
         results |= await anyio.to_thread.run_sync(lambda: {text: _parse(text) for text in new})
         parsed = {text: found for text in new if isinstance(found := results[text], list)}
-        results |= await refusals(parsed, request.services.address.scratch)
+        results |= await refusals(parsed, request.services.address.scratch, _MOST_REFUSED)
+        tried = {text: result for text, result in results.items() if result != _UNTRIED}
         # Other worktrees have other files, so older results are kept until there are too many.
-        cache.by_text = results | (known if len(known) < _MOST_REMEMBERED else {})
+        cache.by_text = tried | (known if len(known) < _MOST_REMEMBERED else {})
     sound, problems = {}, dict(folder.problems)
     for name, text in folder.texts.items():
         if isinstance(result := results[text], str):
-            problems[name] = result
+            problems[rule_files.FOLDER if result == _UNTRIED else name] = result
         else:
             sound[name] = result
     gaps = [_gap(name, problem) for name, problem in sorted(problems.items())]
@@ -96,16 +100,23 @@ def _parse(text: str) -> _ParsedFile:
         return str(error)
 
 
-async def refusals(files: Mapping[str, list[RunnableTrigger]], scratch: str) -> dict[str, str]:
-    """Return ast-grep's error for each file that it rejects, trying all at once, then halves."""
+async def refusals(
+    files: Mapping[str, list[RunnableTrigger]], scratch: str, most: float = math.inf
+) -> dict[str, str]:
+    """Return ast-grep's error for each file that it rejects, trying all at once, then halves.
+
+    Each such file costs a few runs, so after `most` of them a part that fails is set aside whole.
+    """
     triggers = [trigger for each in files.values() for trigger in each]
     if not triggers or not (complaint := await learned.rule_error(triggers, scratch)):
         return {}
+    if most <= 0:
+        return dict.fromkeys(files, _UNTRIED)
     if len(files) == 1:
         return dict.fromkeys(files, complaint)
     items, middle = list(files.items()), len(files) // 2
-    first = await refusals(dict(items[:middle]), scratch)
-    return first | await refusals(dict(items[middle:]), scratch)
+    first = await refusals(dict(items[:middle]), scratch, most)
+    return first | await refusals(dict(items[middle:]), scratch, most - len(first))
 
 
 async def for_tsx(triggers: Sequence[RunnableTrigger], scratch: str) -> list[RunnableTrigger]:

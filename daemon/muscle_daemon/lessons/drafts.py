@@ -12,6 +12,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from muscle_daemon import languages
 from muscle_daemon.analyzers import learned, prefilter
 from muscle_daemon.domain import globs
+from muscle_daemon.domain.encoding import data_fault, parse_untrusted_json
 from muscle_daemon.domain.finding import SEVERITIES, Finding, Level, Origin, rank
 from muscle_daemon.domain.memory import WRITTEN, Contract, Rule, Trigger
 from muscle_daemon.domain.record import without_blanks
@@ -39,7 +40,7 @@ class RejectedError(Exception):
 
 def _unquoted(value: Any) -> Any:
     """Read JSON from a string, in which a provider with strict schemas has to send it."""
-    return json.loads(value or "{}", strict=False) if isinstance(value, str) else value
+    return parse_untrusted_json(value or "{}", strict=False) if isinstance(value, str) else value
 
 
 _Object = Annotated[dict[str, Any], BeforeValidator(_unquoted)]
@@ -62,6 +63,7 @@ class Draft(BaseModel):
 
 
 def read(given: Any, secrets: frozenset[str]) -> Draft:
+    _require_data(given)
     try:
         draft = Draft.model_validate(without_blanks(given))
     except ValidationError as error:
@@ -71,7 +73,8 @@ def read(given: Any, secrets: frozenset[str]) -> Draft:
     if isinstance(inner := draft.trigger.get("rule"), dict):  # A whole ast-grep file was given.
         draft.constraints = draft.constraints or draft.trigger.get("constraints") or {}
         draft.utils, draft.trigger = draft.utils or draft.trigger.get("utils") or {}, inner
-    written = json.dumps([draft.trigger, draft.constraints, draft.utils])
+    _require_data(matching := [draft.trigger, draft.constraints, draft.utils])
+    written = json.dumps(matching)
     if len(written) > _LONGEST_TRIGGER:
         raise RejectedError(f"Its trigger is longer than {_LONGEST_TRIGGER:,} characters.")
     # Words joined by `|` are a choice, though together they can look like a key.
@@ -82,6 +85,11 @@ def read(given: Any, secrets: frozenset[str]) -> Draft:
     draft.good = plain(mask(draft.good[:4000], secrets), 1000)
     draft.paths = [one_line(glob, 300).removeprefix("./") for glob in draft.paths]
     return draft
+
+
+def _require_data(value: Any) -> None:
+    if fault := data_fault(value):
+        raise RejectedError(f"It cannot be stored, as {fault}.")
 
 
 async def admitted(

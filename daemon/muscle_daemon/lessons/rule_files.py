@@ -7,6 +7,8 @@ from pydantic import ValidationError
 
 from muscle_client.wire.project import STATE_NAME
 from muscle_daemon.analyzers.learned import GRAMMAR_NAMES, TEXT, RunnableTrigger
+from muscle_daemon.domain import globs
+from muscle_daemon.domain.encoding import data_fault
 from muscle_daemon.domain.finding import CATEGORIES, SEVERITIES, Origin, Severity
 from muscle_daemon.domain.memory import COPY, OPENED, Rule, Trigger
 from muscle_daemon.domain.text import one_line, plain
@@ -24,6 +26,8 @@ _LEVELS: dict[str, Severity] = {"error": "HIGH", "warning": "MEDIUM", "info": "L
 _LEVELS |= {name.lower(): name for name in SEVERITIES if name != "INFO"}
 _AST_GREP_LEVELS = {"CRITICAL": "error", "HIGH": "error", "MEDIUM": "warning"}
 _MATCHING = ("rule", "constraints", "utils", "transform", "fix", "rewriters")
+_MOST_GLOBS = 1000
+_LONGEST_GLOB = 1000
 
 
 def runnables(rule: Rule) -> list[RunnableTrigger]:
@@ -137,10 +141,13 @@ def _runnable(document: dict[str, Any]) -> RunnableTrigger:
     level = _LEVELS.get(_level(document), "MEDIUM")
     if level == "HIGH" and meta.get("severity") == "CRITICAL":  # ast-grep has no such level.
         level = "CRITICAL"
+    body = {key: document[key] for key in _MATCHING if document.get(key) is not None}
+    if fault := data_fault(body):
+        raise MalformedError(fault)
     return RunnableTrigger(
         id=name,
         language=language,
-        body={key: document[key] for key in _MATCHING if document.get(key) is not None},
+        body=body,
         needs=_texts(meta.get("needs")),
         title=one_line(str(document.get("message") or name), 200),
         severity=next((s for s in SEVERITIES if lead and s == meta.get("severity")), level),
@@ -155,14 +162,28 @@ def _runnable(document: dict[str, Any]) -> RunnableTrigger:
         diff=plain(str(meta.get("diff") or ""), 6000),
         rule_id=one_line(str(meta.get("rule") or ""), 40),
         note=one_line(str(document.get("note") or ""), 1000),
-        files=_texts(document.get("files")),
-        ignores=_texts(document.get("ignores")),
+        files=_globs(document, "files"),
+        ignores=_globs(document, "ignores"),
         unknown_severity=None if _level(document) in _LEVELS else one_line(_level(document), 30),
     )
 
 
 def _level(document: dict[str, Any]) -> str:
     return str(document.get("severity") or "warning").strip().lower()
+
+
+def _globs(document: dict[str, Any], key: str) -> tuple[str, ...]:
+    """Read a list of globs, refusing one that would take seconds to compile."""
+    found = _texts(document.get(key))
+    if any(len(glob) > _LONGEST_GLOB for glob in found):
+        raise MalformedError(f"a glob in `{key}` is longer than {_LONGEST_GLOB:,} characters")
+    choices = (choice for glob in found for choice in globs.alternatives(glob))
+    if any(number >= _MOST_GLOBS for number, _ in enumerate(choices)):
+        raise MalformedError(
+            f"`{key}` has more than {_MOST_GLOBS:,} globs, counting each choice in braces: "
+            "name folders instead"
+        )
+    return found
 
 
 def _texts(value: Any) -> tuple[str, ...]:

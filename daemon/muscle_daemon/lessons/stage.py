@@ -3,7 +3,7 @@
 import functools
 import os
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from muscle_daemon.analyzers import learned
@@ -22,7 +22,10 @@ from muscle_daemon.stages import static
 from muscle_daemon.stages.context import StageContext, StageResult
 from muscle_daemon.store import tables
 from muscle_daemon.system.secrets import is_secret_file
+from muscle_daemon.workspace import record_files
 from muscle_daemon.workspace.history import History
+
+_EXPRESSIONS_AT_ONCE = 20
 
 
 @dataclass
@@ -41,7 +44,9 @@ class LoadedTriggers:
 
     @property
     def warnings(self) -> list[str]:
-        found = [f"{gap.file} did not run: {gap.reason}." for gap in self.malformed]
+        found = record_files.first_of(
+            [f"{gap.file} did not run: {gap.reason}." for gap in self.malformed]
+        )
         for trigger in self.runnables:
             if name := trigger.unknown_severity:
                 levels = "error, warning, info or hint"
@@ -180,11 +185,11 @@ async def matches(
     analyze = functools.partial(learned.analyze, parsed)
     analyzer = static.Analyzer(learned.SOURCE, learned.version(parsed), analyze)
     outcome = await static.review(code, context, analyzer)
-    # Each expression runs by itself, so that one which never ends stops no other.
-    for trigger in (trigger for trigger in triggers if trigger.language == learned.TEXT):
-        texts = [s for s in sources if _is_in_scope(s.path, trigger) and not is_secret_file(s.path)]
-        search = functools.partial(learned.search, [trigger])
-        analyzer = static.Analyzer("expressions", learned.version([trigger]), search)
+    for batch in _expression_batches(triggers):
+        in_scope = (source for source in sources if _is_in_scope(source.path, batch[0]))
+        texts = [source for source in in_scope if not is_secret_file(source.path)]
+        search = functools.partial(learned.search, batch)
+        analyzer = static.Analyzer("expressions", learned.version(batch), search)
         more = await static.review(texts, context, analyzer)
         outcome.findings += more.findings
         outcome.outside_change += more.outside_change
@@ -195,6 +200,16 @@ async def matches(
         outcome.tally.cached += more.tally.cached
         outcome.tally.failed += more.tally.failed
     return outcome
+
+
+def _expression_batches(triggers: Sequence[RunnableTrigger]) -> Iterator[list[RunnableTrigger]]:
+    """Group the regular expressions that have one scope, as each batch starts a worker."""
+    by_scope = defaultdict(list)
+    for trigger in (trigger for trigger in triggers if trigger.language == learned.TEXT):
+        by_scope[trigger.files, trigger.ignores].append(trigger)
+    for group in by_scope.values():
+        for start in range(0, len(group), _EXPRESSIONS_AT_ONCE):
+            yield group[start : start + _EXPRESSIONS_AT_ONCE]
 
 
 async def _broken(triggers: Sequence[RunnableTrigger], scratch: str) -> dict[str, str]:

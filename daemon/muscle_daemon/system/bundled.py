@@ -27,10 +27,10 @@ def fingerprint(name: str) -> object:
     return status and (status.st_size, status.st_mtime_ns)
 
 
-async def run(name: str, arguments: Sequence[str], cwd: str) -> bytes:
+async def run(name: str, arguments: Sequence[str], cwd: str, timeout: float = 600) -> bytes:
     if (program := locate(name)) is None:
         raise process.ProcessError(f"{name} is missing from this installation; reinstall muscle")
-    done = await process.run([program, *arguments], cwd=cwd, env={"NO_COLOR": "1"})
+    done = await process.run([program, *arguments], cwd=cwd, env={"NO_COLOR": "1"}, timeout=timeout)
     if done.status:
         raise process.ProcessError(f"{name} failed: {done.complaint}")
     return done.stdout

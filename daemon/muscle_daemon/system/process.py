@@ -20,6 +20,10 @@ class ProcessError(Exception):
     """A program could not start, ran out of time, or failed."""
 
 
+class TimedOutError(ProcessError):
+    pass
+
+
 class Completed(NamedTuple):
     status: int
     stdout: bytes
@@ -62,7 +66,7 @@ async def run(
                 _kill_group(process.pid)
                 pipes.cancel_scope.deadline = anyio.current_time() + _STRAGGLER_SECONDS
         if process.returncode is None:
-            raise ProcessError(f"{name} did not finish within {timeout:g} seconds")
+            raise TimedOutError(f"{name} did not finish within {timeout:g} seconds")
         return Completed(process.returncode, bytes(stdout), bytes(stderr))
 
 

@@ -42,6 +42,8 @@ from muscle_daemon.system.settings import Settings
 from muscle_daemon.team import sharing, sync
 from muscle_daemon.workspace import sparse
 
+_LONGEST_LESSON = 20_000
+
 
 class ListRulesParams(Params):
     status: Literal[RuleStatus, "all"] = option("active", "Which to list.", flags="--state")
@@ -96,7 +98,7 @@ class AddRuleParams(UsesModel):
         metavar="FILE",
         read_into="lesson",
     )
-    lesson: str | None = option(None, "That JSON itself.", metavar="JSON", max_length=20_000)
+    lesson: str | None = option(None, "That JSON itself.", metavar="JSON")
     scope: str = option("**", "The files that it applies to.", metavar="GLOB")
     severity: Level = option("medium", "How bad it is to break it.", flags="-s")
     category: Category = option("best_practice", "What it is about.", flags="-c")
@@ -176,6 +178,9 @@ async def _add_lesson(
     if unused := params.model_fields_set & {"scope", "severity", "cite"}:
         message = f"--{min(unused)} does not go with --file."
         raise MuscleError("INVALID_PARAMS", message, "A lesson has its own `paths` and `severity`.")
+    if len(text) > _LONGEST_LESSON:
+        message = f"The lesson has {len(text):,} characters, and the limit is {_LONGEST_LESSON:,}."
+        raise MuscleError("TOO_LARGE", message, "Shorten `bad` and `good` to a few lines each.")
     tree, reading = await teaching.present_tree(request, settings), context.reading_context(request)
     try:
         draft = drafts.read(parse_untrusted_json(text), reading.credentials)
