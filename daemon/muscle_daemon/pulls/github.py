@@ -1,11 +1,10 @@
 """Speak to GitHub and GitHub Enterprise. Only resolving a thread needs GraphQL."""
 
-import base64
 from collections import defaultdict
 from typing import Any
 from urllib.parse import quote
 
-from pydantic import Field
+from pydantic import Base64Bytes, Field
 
 from muscle_daemon.domain.text import one_line
 from muscle_daemon.pulls.forge import Comment, Place, PullRequest, Sha, Thread
@@ -80,7 +79,7 @@ class _Permission(Answer):
 
 
 class _File(Answer):
-    content: str = ""
+    content: Base64Bytes = b""
 
 
 class _Reply(Answer):
@@ -159,7 +158,7 @@ class GitHub:
             if error.status != 404:
                 raise
             return None
-        return base64.b64decode(found.content)
+        return found.content
 
     async def is_by_a_maintainer(self, comment: Comment) -> bool:
         if comment.author and comment.author not in self._maintainers:

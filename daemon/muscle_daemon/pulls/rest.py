@@ -1,5 +1,7 @@
 """Call a service's API with its token, page by page and within its rate limits."""
 
+import json
+import re
 import time
 from collections.abc import AsyncIterator, Mapping
 from typing import Any, TypeVar
@@ -8,7 +10,7 @@ from urllib.parse import urlsplit
 import anyio
 import httpx
 import socksio
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, field_validator
 
 from muscle_client.wire.errors import EXIT_INCOMPLETE, MuscleError
 from muscle_daemon.domain.text import one_line
@@ -16,6 +18,10 @@ from muscle_daemon.system.masking import mask
 
 _PER_PAGE = 100
 _MOST_PAGES = 100
+_MOST_ITEMS = _PER_PAGE * _MOST_PAGES
+_MOST_MIB = 32
+"""This bounds one answer, and also all the pages of one list."""
+_LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 _TRIES = 4
 _LONGEST_WAIT = 90
 _TIMEOUT = 60
@@ -25,6 +31,12 @@ class Answer(BaseModel):
     """The part of a service's answer that muscle reads."""
 
     model_config = ConfigDict(defer_build=True)
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _as_unicode(cls, value: Any) -> Any:
+        """Replace half of a character, which JSON can hold but no file, URL or database."""
+        return _LONE_SURROGATE.sub("\ufffd", value) if isinstance(value, str) else value
 
 
 A = TypeVar("A", bound=Answer)
@@ -40,6 +52,12 @@ class RefusedError(MuscleError):
     @property
     def is_forbidden(self) -> bool:
         return self.status in (401, 403)
+
+
+class TooLargeError(MuscleError):
+    def __init__(self, path: str, limit: str) -> None:
+        hint = "Ask for less, or open a new request."
+        super().__init__("TOO_LARGE", f"{one_line(path, 200)} holds more than {limit}.", hint)
 
 
 class Api:
@@ -59,16 +77,20 @@ class Api:
 
     async def each(self, path: str, kind: type[A], **query: str) -> AsyncIterator[A]:
         """Yield the items of a list. Pages are asked for by number, so no link takes the token."""
+        count = size = 0
         for page in range(1, _MOST_PAGES + 1):
             paging = {"per_page": str(_PER_PAGE), "page": str(page)}
             response = await self.send("GET", path, query=query | paging)
+            if (size := size + len(response.content)) > _MOST_MIB * 2**20:
+                raise TooLargeError(path, f"{_MOST_MIB} MiB")
             items = self.json_of(response)
             for item in items if isinstance(items, list) else [None]:
+                if (count := count + 1) > _MOST_ITEMS:
+                    raise TooLargeError(path, f"{_MOST_ITEMS:,} items")
                 yield self.parsed(item, kind)
             if "next" not in response.links and not response.headers.get("x-next-page"):
                 return
-        message = f"{path} lists more than {_MOST_PAGES * _PER_PAGE:,} items."
-        raise MuscleError("TOO_LARGE", message, "Ask for less, or open a new request.")
+        raise TooLargeError(path, f"{_MOST_ITEMS:,} items, or {_MOST_PAGES} pages of them")
 
     async def send(
         self, method: str, path: str, body: Any = None, query: Mapping[str, str] | None = None
@@ -110,11 +132,15 @@ class Api:
     async def _attempt(
         self, method: str, url: httpx.URL, body: Any, query: Mapping[str, str] | None
     ) -> httpx.Response:
+        # A path in the checkout need not be valid Unicode, and `json.dumps` escapes it.
+        content = None if body is None else json.dumps(body).encode()
+        headers = self._headers | ({"content-type": "application/json"} if content else {})
         try:
             with anyio.fail_after(_TIMEOUT):
-                return await self._client.request(
-                    method, url, json=body, params=query, headers=self._headers
-                )
+                async with self._client.stream(
+                    method, url, content=content, params=query, headers=headers
+                ) as response:
+                    return await _read(response)
         except (httpx.HTTPError, OSError, TimeoutError, socksio.SOCKSError) as error:
             message = f"Cannot reach {url.host} ({self._safe(str(error) or 'no answer in time')})."
             hint = "Check the network, and run this again."
@@ -144,6 +170,18 @@ class Api:
         return one_line(mask(text[:2000], {self._token} - {""}), 200)
 
 
+async def _read(response: httpx.Response) -> httpx.Response:
+    """Return a copy of a streamed response with its whole body, unless that is too large."""
+    data = bytearray()
+    async for chunk in response.aiter_bytes():
+        data += chunk
+        if len(data) > _MOST_MIB * 2**20:
+            raise TooLargeError(response.url.path, f"{_MOST_MIB} MiB")
+    response.headers.pop("content-encoding", None)  # The chunks were unpacked as they came.
+    status, request = response.status_code, response.request
+    return httpx.Response(status, headers=response.headers, content=bytes(data), request=request)
+
+
 def _rate_limit_wait(response: httpx.Response) -> float | None:
     """Return how many seconds to wait, or None if the refusal is not about a rate limit."""
     headers = response.headers
@@ -156,4 +194,4 @@ def _rate_limit_wait(response: httpx.Response) -> float | None:
     if (after := headers.get("retry-after", "")).isdecimal():
         return float(after)
     reset = headers.get("x-ratelimit-reset") or headers.get("ratelimit-reset") or ""
-    return max(1, int(reset) - time.time()) if reset.isdecimal() and remaining == "0" else 60
+    return max(1, float(reset) - time.time()) if reset.isdecimal() and remaining == "0" else 60

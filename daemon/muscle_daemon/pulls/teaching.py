@@ -3,6 +3,8 @@
 import difflib
 from collections.abc import Sequence
 
+import anyio
+
 from muscle_daemon.domain.text import one_line, timestamp
 from muscle_daemon.domain.tool import clipped
 from muscle_daemon.lessons import queue, sources
@@ -11,6 +13,7 @@ from muscle_daemon.lessons.reviewed import Reviewed
 from muscle_daemon.memory import dismissals
 from muscle_daemon.pulls import comments, locating
 from muscle_daemon.pulls.forge import Forge, Place, PullRequest, Thread
+from muscle_daemon.pulls.rest import TooLargeError
 from muscle_daemon.runtime.request import Request
 from muscle_daemon.system.masking import mask
 from muscle_daemon.system.settings import Settings
@@ -21,6 +24,7 @@ _NEAR = 3
 _MOST_REQUESTS = 200
 _COMMENT_BYTES = 1200
 _MOST_COMMENTS = 4
+_LONGEST_PATH = 4096
 
 
 async def gather(
@@ -36,7 +40,13 @@ async def gather(
             found.warnings.append(f"Only the latest {_MOST_REQUESTS} requests were read.")
         for each in numbers[:_MOST_REQUESTS]:
             pull = await forge.pull_request(each)
-            threads = await forge.threads(pull)
+            try:
+                threads = await forge.threads(pull)
+            except TooLargeError as error:
+                if number:
+                    raise
+                found.warnings.append(f"Request {each} was passed over: {error.message}")
+                continue
             remarks = [thread for thread in threads if _is_a_remark(thread, pull)]
             found.requests, found.comments = found.requests + 1, found.comments + len(remarks)
             for thread in remarks:
@@ -65,12 +75,13 @@ async def _fix(
     place = thread.place
     assert place
     is_inside = ".." not in place.file.split("/") and sources.is_teachable(place.file, settings)
-    if place.commit == pull.head or not is_inside:
+    is_a_path = "\0" not in place.file and len(place.file) <= _LONGEST_PATH
+    if place.commit == pull.head or not is_inside or not is_a_path:
         return None
     before, final = [await _text(forge, history, c, place.file) for c in (place.commit, pull.head)]
     if not before or not final or max(len(before), len(final)) > settings.review.max_file_bytes:
         return None
-    if (after := _with_edits_near(before, final, place)) == before:
+    if (after := await anyio.to_thread.run_sync(_with_edits_near, before, final, place)) == before:
         return None
     files = [sources.masked_file(place.file, before, after, secrets)]
     said = [
@@ -96,7 +107,10 @@ async def _text(forge: Forge, history: History, commit: str, path: str) -> str |
     """Read a file from git, or from the service, which also keeps what a force push replaced."""
     if source := await history.file_at(commit, path):
         return source.read()
-    data = None if await history.knows(commit) else await forge.file_at(commit, path)
+    try:
+        data = None if await history.knows(commit) else await forge.file_at(commit, path)
+    except TooLargeError:  # No lesson is drawn from a file of that size.
+        return None
     return None if data is None else content.text_of(path, data)
 
 
