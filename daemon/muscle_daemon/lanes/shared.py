@@ -25,7 +25,14 @@ def file_of(role: str, name: str) -> str:
 
 async def follow(request: Request) -> list[str]:
     """Take the new Lanes and later versions in this checkout's files, and return warnings."""
-    folder = await _files(request)
+    if not (folder := await _files(request)).version:
+        return []
+    # Without the lock, callers that come together would each import every file.
+    async with request.services.locks.hold(FOLDER):
+        return await _take(request, folder)
+
+
+async def _take(request: Request, folder: Folder) -> list[str]:
     problems, warnings = dict(folder.problems), []
     if len(folder.texts) > _MOST_FILES:
         return [f"{FOLDER} was not used: it holds more than {_MOST_FILES} files."]

@@ -37,6 +37,12 @@ def listed(connection: Connection, *categories: str, limit: int | None = None) -
     return [Note(**row._asdict()) for row in connection.execute(query)]
 
 
+def unshared(connection: Connection) -> list[Note]:
+    """List the notes that have no shared file, oldest first."""
+    query = _NOTES.where(~notes.c.absent, notes.c.shared.is_(None)).order_by(notes.c.id)
+    return [Note(**row._asdict()) for row in connection.execute(query)]
+
+
 def total(connection: Connection) -> int:
     return connection.scalar(select(func.count()).where(~notes.c.absent)) or 0
 

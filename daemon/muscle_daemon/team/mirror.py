@@ -72,8 +72,11 @@ def of_notes(connection: Connection, files: Mapping[str, SharedNote]) -> None:
     unshared = {(row.title, row.content): row for row in stored if not row.shared}
     new, at = [], now()
     for name, note in files.items():
+        row = by_name.pop(name, None)
+        if row and not row.absent and all(getattr(row, key) == value for key, value in note):
+            continue  # The stored text is masked already, and masking is most of the cost.
         fields = note.fields() | {"shared": name, "absent": False}
-        row = by_name.pop(name, None) or unshared.pop((fields["title"], fields["content"]), None)
+        row = row or unshared.pop((fields["title"], fields["content"]), None)
         if row is None:
             new.append(fields | {"created_at": at, "updated_at": at})
         elif any(getattr(row, key) != value for key, value in fields.items()):

@@ -66,7 +66,7 @@ async def write(
     checkout = request.project.checkout
     shared_files.write(checkout, files)
     if files:
-        await sync.forget(request)
+        await sync.forget(request, files)
     if new := [name for name, text in files.items() if text is not None]:
         warnings += await shared_files.show_to_git(request, new[0])
     return list(files)
@@ -116,7 +116,7 @@ def _rewritten(before: Sequence[Note], after: Sequence[Note]) -> dict[str, str]:
 def _unshared(connection: Connection) -> _Unshared:
     return _Unshared(
         [rule for rule in rules.unshared(connection) if _is_worth_sharing(connection, rule)],
-        [note for note in reversed(notes.listed(connection)) if not note.shared],
+        notes.unshared(connection),
         ledger.unshared_dismissals(connection),
     )
 

@@ -1,6 +1,7 @@
 """Bring the database up to date with the shared files of the caller's checkout."""
 
 import contextlib
+from collections.abc import Iterable
 
 from sqlalchemy import Connection
 
@@ -63,10 +64,15 @@ async def follow_under_lock(request: Request, *, with_dismissals: bool = True) -
     await database.write(state.set_mirrored, known | versions)
 
 
-async def forget(request: Request) -> None:
-    """Have the files mirrored again, even if they are put back to what was last mirrored."""
-    folders = shared_files.RULES, shared_files.NOTES, shared_files.DISMISSALS
-    await request.database.write(state.set_mirrored, dict.fromkeys(folders, "unknown"))
+async def forget(request: Request, names: Iterable[str]) -> None:
+    """Have these files' folders mirrored again, even if they are put back as they last were."""
+    others = shared_files.NOTES, shared_files.DISMISSALS
+    # Triggers have a folder of their own, and are mirrored with the rules in words.
+    folders = [
+        next((f for f in others if name.startswith(f)), shared_files.RULES) for name in names
+    ]
+    unknown = dict.fromkeys(folders, "unknown")
+    await request.database.write(lambda c: state.set_mirrored(c, state.mirrored(c) | unknown))
 
 
 async def warnings(request: Request) -> list[str]:
