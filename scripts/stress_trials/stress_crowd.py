@@ -11,21 +11,15 @@ from collections.abc import Iterator
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
+import stress_team
 from muscle_client import Client
 from muscle_client.wire.errors import MuscleError
-from stress_kit import FILES, MUSCLE, PATIENCE, RIGHT, WRONG, Trial, kill, wait_for
+from stress_kit import EXCUSES, FILES, MUSCLE, PATIENCE, RIGHT, WRONG, Trial, kill, wait_for
 
 _MIX = {"note": 30, "save": 25, "hook": 25, "review": 12, "queue": 5, "fix": 3}
-_EXCUSES = {
-    "DAEMON_LOST",
-    "JOB_INTERRUPTED",
-    "DAEMON_START_FAILED",  # Killed as it started, three times running.
-    "DAEMON_UNRESPONSIVE",  # Not up again within a client's patience.
-    "CHECKOUT_BUSY",
-}
-"""A client may get these errors while daemons are being killed. Any other fails the scenario."""
-
+_MIX |= stress_team.MIX
 _PUBLISHED = {"CLAUDE.md", "AGENTS.md", ".claude/", ".agents/"}
+_WRITTEN = (".muscle/rules/", ".muscle/team/", stress_team.FOLDER)
 _CLAIM = {"file": "prices.py", "line": 2, "quote": WRONG, "severity": "high", "title": "Inverted"}
 _FINDING = _CLAIM | {"category": "correctness", "fix": {"old": WRONG, "new": RIGHT}}
 
@@ -54,6 +48,7 @@ class _Crowd:
         self.done: list[tuple[str, str]] = []
         """This lists each acknowledged request as its kind and the name or id to look it up by."""
         self.refusals: list[str] = []
+        self.team = stress_team.Team(trial, self.over)
 
     def of_kind(self, kind: str) -> list[str]:
         return [name for each, name in self.done if each == kind]
@@ -69,12 +64,14 @@ class _Crowd:
                 except MuscleError as error:
                     self.refusals.append(error.code)
                     said = f"a {kind} met {error.code}: {error.message}"
-                    self.trial.require(error.code in _EXCUSES, said)
+                    self.trial.require(error.code in EXCUSES, said)
                 except Exception as error:
                     self.trial.broken.append(f"a {kind} ended in {error!r}")
 
     def act(self, client: Client, kind: str, me: str, mark: str, chance: random.Random) -> str:
         trial, file = self.trial, chance.choice(list(FILES))
+        if kind in stress_team.MIX:
+            return self.team.act(client, kind, mark)
         if kind == "note":
             return trial.add_note(client, mark, "word " * chance.randrange(200))
         if kind == "save":
@@ -115,6 +112,8 @@ def kills(trial: Trial) -> str:
     )
     with _model() as model:
         crowd = _Crowd(trial, model)
+        crowd.team.set_up(f"c{number}" for number in range(trial.clients))
+        trial.commit()
         _hang_a_tool(trial)
         threads = [
             threading.Thread(target=crowd.work, args=[number], daemon=True)
@@ -132,6 +131,8 @@ def kills(trial: Trial) -> str:
         trial.require(not any(thread.is_alive() for thread in threads), "a client hung")
         _audit(trial, crowd)
     done, refused = Counter(kind for kind, _ in crowd.done), Counter(crowd.refusals)
+    team = crowd.team
+    done |= {"answer": len(team.answers), "verdict": len(team.verdicts)}
     return (
         f"{trial.clients} clients, {trial.kills} kills ({early} during a start); acknowledged: "
         f"{_listed(done)}; told to try again: {_listed(refused)}"
@@ -175,11 +176,13 @@ def _kill_once(trial: Trial, crowd: _Crowd) -> bool:
 
     wait_for("a daemon to kill", strike)
     wait_for("the killed daemon to go", lambda: hit.isdisjoint(trial.daemons()))
+    crowd.team.require_whole_files()
     return early
 
 
 def _audit(trial: Trial, crowd: _Crowd) -> None:
     def busy() -> bool:
+        crowd.team.finish_jobs()
         jobs = trial.call("probe")["jobs"]
         return any(job["state"] in ("queued", "running") for job in jobs)
 
@@ -190,6 +193,7 @@ def _audit(trial: Trial, crowd: _Crowd) -> None:
         for kind in _MIX:
             crowd.done.append((kind, crowd.act(client, kind, "c0", "last.", trial.chance)))
     wait_for("the queue to empty", lambda: not busy())
+    crowd.team.audit({kind: crowd.of_kind(kind) for kind in _MIX})
     trial.require_clean_end()
     trial.require_notes(crowd.of_kind("note"))
     completed = "SELECT json_extract(checkpoint, '$.sections.completed.text') FROM lane_contents"
@@ -206,6 +210,7 @@ def _audit(trial: Trial, crowd: _Crowd) -> None:
     trial.require(not unread, f"{len(unread)} hook events were never read")
     strays = trial.git("status", "--porcelain").splitlines()
     strays = [line for line in strays if line.removeprefix("?? ") not in _PUBLISHED]
+    strays = [line for line in strays if not line[3:].startswith(_WRITTEN)]
     trial.require(not strays, f"stray files: {strays[:3]}")
 
 

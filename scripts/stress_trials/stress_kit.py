@@ -24,6 +24,15 @@ MUSCLE = str(Path(sys.executable).with_name("muscle"))
 PATIENCE = 120
 """A wait fails after this many seconds. Only a hang takes so long, even on a busy machine."""
 
+EXCUSES = {
+    "DAEMON_LOST",
+    "JOB_INTERRUPTED",
+    "DAEMON_START_FAILED",  # Killed as it started, three times running.
+    "DAEMON_UNRESPONSIVE",  # Not up again within a client's patience.
+    "CHECKOUT_BUSY",
+}
+"""A client may get these errors while daemons are being killed. Any other fails the scenario."""
+
 WRONG, RIGHT = "return price * percent // 100", "return price * (100 - percent) // 100"
 FILES = {
     "prices.py": f"def discounted(price, percent):\n    {WRONG}\n",

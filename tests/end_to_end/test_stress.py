@@ -26,6 +26,26 @@ stress_kit.Trial.set_up = sabotaged
 raise SystemExit(stress_main.main())
 """
 
+CARELESS = """
+import sqlite3, stress_main, stress_team
+
+audit = stress_team.Team.audit
+
+def sabotaged(team, done):
+    state = team.trial.root / ".muscle"
+    sqlite3.connect(state / "project_memory.db", timeout=30).executescript(
+        "DELETE FROM verdicts; INSERT INTO answers_ever SELECT * FROM answers_ever"
+    )
+    for path in state.glob("team/notes/*.toml"):
+        path.write_text(path.read_text()[:-1])
+    for path in state.glob("rules/check-*.yml"):
+        path.unlink()
+    audit(team, done)
+
+stress_team.Team.audit = sabotaged
+raise SystemExit(stress_main.main())
+"""
+
 
 def stress(*arguments):
     env = {name: os.environ[name] for name in ("PATH", "LD_LIBRARY_PATH") if name in os.environ}
@@ -42,3 +62,15 @@ def test_a_small_crowd_loses_nothing():
 def test_a_lost_write_fails_it():
     done = stress("-c", FORGETFUL, "--only", "moved")
     assert done.returncode == 1 and "1 acknowledged notes were lost" in done.stdout
+
+
+def test_lost_doubled_and_half_written_work_of_a_team_fails_it():
+    done = stress("-c", CARELESS, "--only", "kills", "--clients", "1", "--kills", "1")
+    assert done.returncode == 1, done.stdout
+    for broken in (
+        "acknowledged verdicts were lost",
+        "answers are there twice",
+        "is half-written",
+        "lessons in shared files were lost",
+    ):
+        assert broken in done.stdout
