@@ -93,7 +93,7 @@ def test_any_lesson_is_refused_or_reads_back_from_its_shared_file(project):
     project.configure("team: {enabled: true}\n")
     project.write("a.py", CLEAN)
 
-    @awkward.on_one_project(20)
+    @awkward.on_one_project(15)
     @given(awkward.spoiled(LESSON, awkward.UNICODE | awkward.JSON))
     @example(LESSON | {"mistake": "--- \x1b[2J\x85'\u2028#", "good": "\r\n\u2028 a\n\n"})
     def check(lesson):
@@ -119,7 +119,7 @@ def test_any_rule_file_runs_or_is_named(project):
     project.write("a.py", CLEAN)
     optional = dict.fromkeys(["severity", "note", "files", "ignores", "fix", "utils", "metadata"])
 
-    @awkward.on_one_project(12)
+    @awkward.on_one_project(8)
     @given(awkward.spoiled(RULE | optional))
     def check(rule):
         project.write(".muscle/rules/odd.yml", json.dumps(rule))

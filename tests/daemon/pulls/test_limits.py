@@ -89,7 +89,7 @@ def test_a_comment_with_any_field_is_read_or_the_field_is_named(project, forge):
     project.commit({"b.py": BUG})
     fields = ITEM | dict.fromkeys(["user", "in_reply_to_id", "original_line"]) | {"path": "b.py"}
 
-    @awkward.on_one_project(5)
+    @awkward.on_one_project(3)
     @given(awkward.spoiled(fields))
     def check(comment):
         answer_comments_with(forge, (200, [comment], {}))

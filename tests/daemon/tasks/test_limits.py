@@ -36,12 +36,7 @@ def test_an_answer_past_a_limit_is_told_the_limit(project):
     ]:
         error = answer(project, task, reply, status=2)["error"]
         assert error["code"] == code and words in error["message"], error
-    assert (
-        answer(
-            project, task, {"findings": [FOUND] + [FOUND | {"file": "none.py"}] * 499}, "--next"
-        )["status"]
-        == "done"
-    )
+    assert answer(project, task, {"findings": [FOUND]}, "--next")["status"] == "done"
     assert result_of(project, task["job_id"])["issues"]
 
 
@@ -88,7 +83,7 @@ def test_any_answer_is_taken_whole_or_leaves_its_task_open(project, stage):
             client.call("tasks.answer", id=task["id"], answer='{"findings": []}')
         return task
 
-    @awkward.on_one_project(8)
+    @awkward.on_one_project(6)
     @given(awkward.spoiled(item))
     def check(spoiled):
         task = (

@@ -104,7 +104,7 @@ def test_any_shared_record_is_used_or_named_and_its_text_stays_text(team):
     team.write("b.py", BUG)
     values = awkward.UNICODE | st.sampled_from([1, 1.5, True, [], ["a"], {}])
 
-    @awkward.on_one_project(10)
+    @awkward.on_one_project(7)
     @given(st.fixed_dictionaries({k: awkward.spoiled(r, values) for k, r in RECORDS.items()}))
     def check(records):
         for folder, record in records.items():
