@@ -6,11 +6,9 @@ clients exactly one starts a process, and the others queue on a socket that alre
 
 import contextlib
 import os
-import shutil
 import site
 import subprocess
 import sys
-import tempfile
 import threading
 import time
 from collections.abc import Iterator
@@ -58,8 +56,9 @@ class PrivateDaemon:
         require_sockets()  # In a sandbox, say so before leaving anything behind.
         secure_folder(runtime_folder())
         _sweep_abandoned()
+        self.state = os.path.join(runtime_folder(), _PRIVATE_PREFIX + os.urandom(5).hex())
         try:
-            self.state = tempfile.mkdtemp(prefix=_PRIVATE_PREFIX, dir=runtime_folder())
+            os.mkdir(self.state, 0o700)
         except OSError as error:
             raise write_error(error, runtime_folder(), EXIT_DAEMON) from error
         self.address = private_address(self.state)
@@ -70,7 +69,7 @@ class PrivateDaemon:
             self._process = _spawn(project, self.state, lock, exit_pipe)
         except BaseException:
             os.close(self._exit_pipe)
-            shutil.rmtree(self.state, ignore_errors=True)
+            _remove(self.state)
             raise
         finally:
             os.close(lock)
@@ -90,7 +89,7 @@ class PrivateDaemon:
         """End a daemon that was never asked anything, without waiting for it to start."""
         self._process.kill()
         self.close()
-        shutil.rmtree(self.state, ignore_errors=True)
+        _remove(self.state)
 
 
 _ahead: dict[str, PrivateDaemon] = {}
@@ -164,5 +163,11 @@ def _sweep_abandoned() -> None:
         with contextlib.suppress(OSError):
             old = time.time() - os.stat(folder).st_mtime > _ABANDONED_AFTER_SECONDS
             if old and (lock := try_lock(folder)) is not None:
-                shutil.rmtree(folder, ignore_errors=True)
+                _remove(folder)
                 os.close(lock)
+
+
+def _remove(folder: str) -> None:
+    import shutil  # Loading it first would delay every private daemon's start.
+
+    shutil.rmtree(folder, ignore_errors=True)

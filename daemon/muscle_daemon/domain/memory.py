@@ -29,10 +29,6 @@ COPY_PREFIX = "check-copy-"
 _LEAST_VERDICTS = 5
 _NEARLY_ALL = 0.9
 
-HOST_FILES = ("CLAUDE.md", "AGENTS.md")
-START_MARKER = "<!-- MUSCLE_PUBLISHED_START -->"
-END_MARKER = "<!-- MUSCLE_PUBLISHED_END -->"
-
 
 class Change(Record):
     """A change is the edit or commit that made a finding go away."""

@@ -1,6 +1,5 @@
 """Define the base model for all data that crosses the socket or is read from a file."""
 
-import difflib
 from collections.abc import Iterable
 from typing import Any
 
@@ -14,6 +13,8 @@ class Record(BaseModel):
 
 def nearest(word: str, known: Iterable[str], cutoff: float = 0.0) -> str | None:
     """Return the known name that is closest to a mistyped word."""
+    import difflib  # Only a mistake needs it, and every daemon loads this module.
+
     matches = difflib.get_close_matches(word[:100], list(known), n=1, cutoff=cutoff)
     return matches[0] if matches else None
 

@@ -1,5 +1,7 @@
 """Read and write triggers as ordinary ast-grep rule files in `.muscle/rules/`, for committing."""
 
+from __future__ import annotations
+
 import os
 from typing import Any
 

@@ -14,7 +14,8 @@ from muscle_client.wire.decoding import decode
 from muscle_client.wire.project import DATABASE_NAME
 from muscle_daemon.domain import globs, wording
 from muscle_daemon.domain.finding import SEVERITIES, Severity
-from muscle_daemon.domain.memory import END_MARKER, START_MARKER, NoteCategory, Rule
+from muscle_daemon.domain.host_files import END_MARKER, START_MARKER
+from muscle_daemon.domain.memory import NoteCategory, Rule
 from muscle_daemon.domain.text import now, one_line, plain
 from muscle_daemon.memory import rules
 from muscle_daemon.system.masking import mask

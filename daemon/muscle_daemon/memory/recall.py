@@ -12,11 +12,10 @@ from typing import TYPE_CHECKING
 import anyio
 
 from muscle_daemon.analyzers import running
-from muscle_daemon.domain import globs
+from muscle_daemon.domain import globs, memory
 from muscle_daemon.domain.change_rules import RULES
 from muscle_daemon.domain.finding import Finding, with_code
 from muscle_daemon.domain.language import TOKENS_ONLY
-from muscle_daemon.domain.memory import COPY_PREFIX, OPEN, Entry, GuidanceLine, Rule
 from muscle_daemon.domain.source import Source, UnreadableError
 from muscle_daemon.domain.text import now, shown_path
 from muscle_daemon.memory import (
@@ -29,6 +28,7 @@ from muscle_daemon.memory import (
     rules,
     scoring,
     settling,
+    shared_files,
     tracking,
 )
 from muscle_daemon.stages import prompt
@@ -91,11 +91,11 @@ class Recall:
 
     update: Update
     findings: list[Finding] = field(default_factory=list)
-    entries: dict[str, Entry] = field(default_factory=dict)
+    entries: dict[str, memory.Entry] = field(default_factory=dict)
     still_open: list[str] = field(default_factory=list)
     dismissed: int = 0
     quieted: int = 0
-    cited: list[Rule] = field(default_factory=list)
+    cited: list[memory.Rule] = field(default_factory=list)
     """These are the rules whose cited code has gone, moved or come back."""
     recorded: list[Finding] = field(default_factory=list)
     """These are the open findings that an agent or a person recorded, in the code under review."""
@@ -122,7 +122,7 @@ async def recall(
     )
     lines = functools.cache(lambda source: prompt.view_of(source, context).lines)
 
-    def load(connection: Connection) -> tuple[list[str], set[str], list[Rule]]:
+    def load(connection: Connection) -> tuple[list[str], set[str], list[memory.Rule]]:
         known = set(ledger.files(connection))
         gone = tracking.missing_files(request.project.checkout, known, sources)
         # Deleted files pile up for ever, so a small review loads only those that concern it.
@@ -183,7 +183,9 @@ async def recall(
 
 async def is_needed(request: Request) -> bool:
     """Tell whether anything is known that could change a review's findings."""
-    return not request.database.is_blank or bool((await dismissals.load(request)).by_name)
+    if not request.database.is_blank:
+        return True
+    return bool((await shared_files.texts(request, shared_files.DISMISSALS)).version)
 
 
 def as_found(seen: Observation, update: Update) -> Recall:
@@ -225,7 +227,9 @@ async def _settle_unseen(
     found = await request.database.read(rules.by_id, rule_ids)
     retired = {rule.id for rule in found if rule.is_retired}
     # The copies of an uncommitted change have no stored trigger, and last as long as that change.
-    retired |= {r.id for r in found if not r.check and (r.kind or "").startswith(COPY_PREFIX)}
+    retired |= {
+        r.id for r in found if not r.check and (r.kind or "").startswith(memory.COPY_PREFIX)
+    }
     changed = [e for e, source, _ in tracks.unseen if e.seen.digest != source.digest]
     await settler.lineage.prefetch([e for e in changed + tracks.homeless if settler.may_close(e)])
     for entry, source, place in tracks.unseen:
@@ -254,7 +258,9 @@ async def _list_unrepeated(
         if not place or not source.touches(place.line, place.end_line):
             continue
         entry = settler.update.entries.get(stored.id, stored)
-        if (state := await settler.lineage.state_in(entry, source, is_quoted=True)) not in OPEN:
+        if (
+            state := await settler.lineage.state_in(entry, source, is_quoted=True)
+        ) not in memory.OPEN:
             continue
         if entry.source == "agent":
             here = {"file": source.path, "line": place.line, "end_line": place.end_line}
@@ -342,7 +348,9 @@ def _to_keep(item: SeenFinding, settler: settling.Settler) -> Finding:
     return item.finding
 
 
-def _covers(seen: Observation, entry: Entry, source: Source, place: Entry | None) -> bool:
+def _covers(
+    seen: Observation, entry: memory.Entry, source: Source, place: memory.Entry | None
+) -> bool:
     if (
         source.language == TOKENS_ONLY
         and (entry.rule or "").removeprefix("secret-") not in TOKEN_RULES
@@ -375,8 +383,11 @@ def _is_current(request: Request, seen: Observation, settings: Settings, source:
 
 
 def _changed_citations(
-    request: Request, citing: Sequence[Rule], sources: Sequence[Source], settler: settling.Settler
-) -> Iterator[Rule]:
+    request: Request,
+    citing: Sequence[memory.Rule],
+    sources: Sequence[Source],
+    settler: settling.Settler,
+) -> Iterator[memory.Rule]:
     """Yield a changed copy of each rule whose cited code has gone, moved or come back."""
     by_path = {source.path: source for source in sources}
     for rule in citing:
@@ -401,11 +412,11 @@ def _changed_citations(
                 yield rule.model_copy(update={"citation": changed})
 
 
-def _uses(connection: Connection, seen: Observation) -> Iterator[tuple[GuidanceLine, str]]:
+def _uses(connection: Connection, seen: Observation) -> Iterator[tuple[memory.GuidanceLine, str]]:
     """Yield each line of guidance that the model was sent, with what came of it."""
 
     @functools.cache
-    def ids(line: GuidanceLine) -> list[str]:
+    def ids(line: memory.GuidanceLine) -> list[str]:
         return loans.find(connection, line.ref).rule_ids if line.kind == "borrowed" else [line.ref]
 
     if "semantic" not in seen.stages:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from muscle_daemon.domain.memory import Entry, Rule, RuleEvidence, Sighting
+from muscle_daemon.domain import memory
 from muscle_daemon.domain.text import digest, now
 from muscle_daemon.memory import kinds, ledger, loans, rules, scoring
 from muscle_daemon.store import audit
@@ -24,15 +24,15 @@ _EVIDENCE = ("state", "severity", "file", "present", "dismissed_by")
 class Update:
     run_id: str | None = None
     actor: Actor = "muscle"
-    entries: dict[str, Entry] = field(default_factory=dict)
+    entries: dict[str, memory.Entry] = field(default_factory=dict)
     events: list[audit.AuditEvent] = field(default_factory=list)
-    candidates: dict[str, Rule] = field(default_factory=dict)
+    candidates: dict[str, memory.Rule] = field(default_factory=dict)
     to_judge: set[str] = field(default_factory=set)
     """These are the ids of the rules whose evidence has changed."""
     alive: set[str] = field(default_factory=set)
     """These are the ids of the rules whose mistake has just been made again."""
 
-    def keep(self, old: Entry, **changes: Any) -> Entry:
+    def keep(self, old: memory.Entry, **changes: Any) -> memory.Entry:
         """Change an entry without recording an event in the audit trail."""
         if all(getattr(old, name) == value for name, value in changes.items()):
             return old
@@ -42,8 +42,13 @@ class Update:
         return entry
 
     def enter(
-        self, old: Entry, state: State, summary: str, event: str | None = None, **changes: Any
-    ) -> Entry:
+        self,
+        old: memory.Entry,
+        state: State,
+        summary: str,
+        event: str | None = None,
+        **changes: Any,
+    ) -> memory.Entry:
         """Move an entry to a new state, and record that as an event."""
         changes = {"state": state, "reason": None, "dismissed_by": None} | changes
         entry = self.keep(old, **changes)
@@ -52,21 +57,23 @@ class Update:
             self.alive.add(entry.rule_id)
         return entry
 
-    def add(self, entry: Entry) -> None:
+    def add(self, entry: memory.Entry) -> None:
         assert entry.rule_id
         self.entries[entry.id] = entry
         self.alive.add(entry.rule_id)
-        score, reasons = scoring.score(entry.severity, RuleEvidence(), confirmed=False)
+        score, reasons = scoring.score(entry.severity, memory.RuleEvidence(), confirmed=False)
         summary = f"{entry.title.rstrip('.')}, by {entry.source}"
         self.note(entry, "found", summary, score=score, reasons=reasons)
 
-    def note(self, entry: Entry, what: str, summary: str, **details: Any) -> None:
+    def note(self, entry: memory.Entry, what: str, summary: str, **details: Any) -> None:
         details |= {"run_id": self.run_id, "file": entry.file, "line": entry.line}
         if what == "fixed" and entry.change:
             details["change"] = entry.change.model_dump()
         self.events.append(audit.event(f"finding_{what}", entry.id, summary, self.actor, **details))
 
-    def draft(self, connection: Connection, found: list[tuple[Finding, Sighting]]) -> list[Entry]:
+    def draft(
+        self, connection: Connection, found: list[tuple[Finding, memory.Sighting]]
+    ) -> list[memory.Entry]:
         """Build entries for findings that are not in the ledger. Call `add` on each to keep."""
         if not found:
             return []
@@ -77,7 +84,7 @@ class Update:
             ids = [digest(id_)[:12] if id_ in clashes else id_ for id_ in ids]
         for id_, (finding, seen) in zip(ids, found, strict=True):
             fields = dict(finding, id=id_, first_seen_at=at, last_seen_at=at, seen=seen)
-            drafts.append(Entry.model_validate(fields | {"rule_id": known.of(finding)}))
+            drafts.append(memory.Entry.model_validate(fields | {"rule_id": known.of(finding)}))
         self.candidates |= known.created
         return drafts
 

@@ -15,9 +15,7 @@ from pydantic import ValidationError
 
 from muscle_daemon.domain.text import one_line
 from muscle_daemon.domain.tool import LookupTool, RefusedError, clipped
-from muscle_daemon.models import schemas
-from muscle_daemon.models.dialects import Prompt
-from muscle_daemon.models.failures import ModelError
+from muscle_daemon.models import dialects, failures, schemas
 
 if TYPE_CHECKING:
     from muscle_daemon.domain.record import Record
@@ -76,13 +74,13 @@ class InquiryResult(NamedTuple):
     rounds: int
     pressed: bool
     """Whether the model answered only after it had run out of lookups."""
-    failure: ModelError | None
+    failure: failures.ModelError | None
     by: Endpoint | None = None
     tokens: int = 0
 
 
 def opening_tokens(question: Question, tools: Sequence[LookupTool], bounds: Bounds) -> int:
-    return Prompt(_instructions(question, tools, bounds), question.opening, {}).tokens
+    return dialects.Prompt(_instructions(question, tools, bounds), question.opening, {}).tokens
 
 
 async def inquire(
@@ -105,7 +103,7 @@ async def inquire(
         if last and rounds > 1:
             transcript.add(f'### NO MORE CALLS\nGive your answer now, under "{question.key}".')
         schema = final if last else _answer_or_calls(final, tools)
-        prompt = Prompt(system, transcript.text, schema, question.pass_number)
+        prompt = dialects.Prompt(system, transcript.text, schema, question.pass_number)
         answer = await session.ask(question.stage, prompt, question.key, _CALLS)
         tokens += answer.tokens
         if not answer.diverted:
@@ -114,7 +112,9 @@ async def inquire(
                 answer.items, transcript.lookups, number, pressed, answer.failure, answer.by, tokens
             )
         if last:
-            failure = ModelError("unreadable", "it asked for more lookups instead of answering")
+            failure = failures.ModelError(
+                "unreadable", "it asked for more lookups instead of answering"
+            )
             return InquiryResult([], transcript.lookups, number, True, failure)
         await transcript.answer(number, answer.items, rounds - number - 1)
 

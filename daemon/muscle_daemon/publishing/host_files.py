@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from muscle_client.wire.project import is_within
-from muscle_daemon.domain.memory import HOST_FILES
+from muscle_daemon.domain.host_files import HOST_FILES
 from muscle_daemon.domain.text import digest, shown_path
 from muscle_daemon.publishing import markers
 from muscle_daemon.publishing.specialists import Specialist

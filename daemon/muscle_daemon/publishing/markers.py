@@ -3,7 +3,7 @@
 import codecs
 import re
 
-from muscle_daemon.domain.memory import END_MARKER, START_MARKER
+from muscle_daemon.domain.host_files import END_MARKER, START_MARKER
 
 START, END = START_MARKER.encode(), END_MARKER.encode()
 

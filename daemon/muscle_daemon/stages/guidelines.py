@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from muscle_daemon.domain import globs
-from muscle_daemon.domain.memory import HOST_FILES
+from muscle_daemon.domain.host_files import HOST_FILES
 from muscle_daemon.domain.text import one_line, plain
 from muscle_daemon.domain.tool import RefusedError, clipped
 from muscle_daemon.stages import trimming

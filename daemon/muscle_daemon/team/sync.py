@@ -7,14 +7,13 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from muscle_client.wire.errors import MuscleError
-from muscle_daemon.domain.memory import UNRESOLVED
+from muscle_daemon.domain import memory
 from muscle_daemon.domain.text import digest
 from muscle_daemon.lessons import committed
 from muscle_daemon.memory import dismissals, ledger, shared_files, transaction
-from muscle_daemon.memory.dismissals import Dismissal
 from muscle_daemon.memory.update import Update
 from muscle_daemon.store import state, tables
-from muscle_daemon.team.formats import SharedNote, SharedRule
+from muscle_daemon.team import formats
 
 if TYPE_CHECKING:
     from sqlalchemy import Connection
@@ -83,10 +82,15 @@ async def forget(request: Request, names: Iterable[str]) -> None:
 
 async def warnings(request: Request) -> list[str]:
     """Name the shared files that could not be used when this request read them, and say why."""
+    folders = shared_files.RULES, shared_files.NOTES, shared_files.DISMISSALS
+    if not any(
+        [(await shared_files.texts(request, each, again=False)).version for each in folders]
+    ):
+        return []  # Most projects share nothing, and need not load the formats.
     kinds: dict[str, type[Record]] = {
-        shared_files.RULES: SharedRule,
-        shared_files.NOTES: SharedNote,
-        shared_files.DISMISSALS: Dismissal,
+        shared_files.RULES: formats.SharedRule,
+        shared_files.NOTES: formats.SharedNote,
+        shared_files.DISMISSALS: dismissals.Dismissal,
     }
     found = [await shared_files.load(request, *each, again=False) for each in kinds.items()]
     return [line for records in found for line in records.warnings]
@@ -98,19 +102,19 @@ async def readable(request: Request) -> None:
         request.memory()
 
 
-async def _worded(request: Request) -> Records[SharedRule]:
-    return await shared_files.load(request, shared_files.RULES, SharedRule)
+async def _worded(request: Request) -> Records[formats.SharedRule]:
+    return await shared_files.load(request, shared_files.RULES, formats.SharedRule)
 
 
-async def _notes(request: Request) -> Records[SharedNote]:
-    return await shared_files.load(request, shared_files.NOTES, SharedNote)
+async def _notes(request: Request) -> Records[formats.SharedNote]:
+    return await shared_files.load(request, shared_files.NOTES, formats.SharedNote)
 
 
 def _apply(
-    connection: Connection, checkout: str, shared: Records[Dismissal], settings: Settings
+    connection: Connection, checkout: str, shared: Records[dismissals.Dismissal], settings: Settings
 ) -> None:
     paths = {each.file for each in shared.by_name.values()} | ledger.shared_files(connection)
     entries = ledger.in_files(connection, sorted(paths))
-    found, update = [e for e in entries if e.state in UNRESOLVED or e.is_rejected], Update()
+    found, update = [e for e in entries if e.state in memory.UNRESOLVED or e.is_rejected], Update()
     dismissals.apply(checkout, shared, [(entry, entry) for entry in found], update)
     update.store(connection, settings.memory)

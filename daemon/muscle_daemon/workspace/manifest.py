@@ -16,7 +16,7 @@ from muscle_client.wire.decoding import decode
 from muscle_client.wire.errors import MuscleError
 from muscle_client.wire.files import read_or_empty
 from muscle_client.wire.project import STATE_NAME, Project
-from muscle_daemon.domain.memory import HOST_FILES
+from muscle_daemon.domain.host_files import HOST_FILES
 from muscle_daemon.domain.text import digest
 from muscle_daemon.system.tasks import gather
 from muscle_daemon.workspace import listing, skipping

@@ -5,7 +5,7 @@ from collections import Counter
 
 from muscle_daemon import languages
 from muscle_daemon.domain.coverage import Gap
-from muscle_daemon.domain.memory import END_MARKER, HOST_FILES, START_MARKER
+from muscle_daemon.domain.host_files import END_MARKER, HOST_FILES, START_MARKER
 from muscle_daemon.domain.source import Source
 
 OURS = "written by muscle"

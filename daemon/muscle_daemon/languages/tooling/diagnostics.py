@@ -1,5 +1,7 @@
 """Read what compilers and linters report."""
 
+from __future__ import annotations
+
 import json
 import re
 from collections.abc import Iterator

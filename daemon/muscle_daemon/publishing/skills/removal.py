@@ -9,7 +9,7 @@ from muscle_client.wire.errors import MuscleError
 from muscle_client.wire.files import read_or_empty
 from muscle_client.wire.project import Project, locate
 from muscle_daemon.domain.caller import Caller
-from muscle_daemon.domain.memory import START_MARKER
+from muscle_daemon.domain.host_files import START_MARKER
 from muscle_daemon.domain.text import shown_path
 from muscle_daemon.publishing import host_files, specialists
 from muscle_daemon.publishing.skills import applying, installing, receipts
