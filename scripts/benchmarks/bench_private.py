@@ -21,6 +21,14 @@ _RULE = {"id": "no-sleep", "language": "python", "rule": {"pattern": "sleep($$$)
 
 
 def suite(bench: Bench, options: argparse.Namespace) -> Iterator[Figure]:
+    file = Path(shutil.copy(textwrap.__file__, bench.root / "wrapping.py"))
+    yield bench.compare(
+        "one edited file after init",
+        3,
+        lambda: bench.muscle("review", "--target", file.name),
+        lambda: bench.muscle("status"),
+        lambda: file.write_text(file.read_text() + "# Edited.\n"),
+    )
     bench.muscle("uninstall", "--force")
     programs = [str(Path(sys.executable).with_name("muscle"))], _install_first_release(bench)
 
@@ -32,7 +40,6 @@ def suite(bench: Bench, options: argparse.Namespace) -> Iterator[Figure]:
         ours, first = (functools.partial(review, program) for program in programs)
         return bench.compare(name, limit, ours, first)
 
-    file = Path(shutil.copy(textwrap.__file__, bench.root / "wrapping.py"))
     bench.run("git", "add", "-A")
     bench.run("git", "-c", "user.name=a", "-c", "user.email=a@example.com", "commit", "-qm", "Wrap")
     yield compare("one file without init", 0.5, 0, "--target", file.name)
