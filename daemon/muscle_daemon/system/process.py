@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import shutil
 import signal
 import subprocess
 from collections.abc import AsyncIterator, Mapping, Sequence
@@ -12,6 +11,7 @@ import anyio
 from anyio.abc import ByteReceiveStream, ByteSendStream, Process
 
 from muscle_daemon.system import watchdog
+from muscle_daemon.system.programs import find_program as find_program
 
 _STRAGGLER_SECONDS = 2
 
@@ -36,12 +36,6 @@ class Completed(NamedTuple):
         causes = [line for line in lines if line.startswith("╰▻")]  # This is ast-grep's marker.
         errors = [line for line in lines if line.lower().startswith(("fatal", "error"))]
         return (causes[-1:] or errors or lines[-1:] or [f"exit status {self.status}"])[0].strip()
-
-
-def find_program(name: str, env: Mapping[str, str]) -> str | None:
-    # A relative entry would pick up a program from inside the repository under review.
-    folders = [part for part in env.get("PATH", os.defpath).split(":") if os.path.isabs(part)]
-    return shutil.which(name, path=":".join(folders))
 
 
 async def run(

@@ -4,12 +4,12 @@ import contextlib
 import functools
 import os
 import re
-import shutil
 from collections.abc import Iterable, Iterator
 
 from muscle_daemon.changes import text
 from muscle_daemon.changes.versions import Change
 from muscle_daemon.languages.modules import folders_up_from
+from muscle_daemon.system.programs import find_program
 
 _MOST_BYTES = 30_000_000
 _NPM_PACKAGE = re.compile(r"(?:@[\w.-]+/)?\w[\w.-]*")
@@ -58,7 +58,7 @@ def go_source(change: Change, importer: str, package: str) -> str:
 def _go_standard(change: Change, manifest: str, package: str) -> str | None:
     """Find a package of the standard library, if the installed Go is new enough."""
     env = change.task.env
-    program = shutil.which("go", path=env.get("PATH", ""))
+    program = find_program("go", env)
     above = os.path.dirname(os.path.dirname(os.path.realpath(program))) if program else ""
     for root in filter(None, (env.get("GOROOT"), above, above and f"{above}/go")):
         with contextlib.suppress(OSError), open(f"{root}/VERSION") as file:
