@@ -28,7 +28,8 @@ def ask_as_a_command(state):
 
 
 def ask_as_a_hook(state):
-    return hook._ask(state, b"{}\n", hook.time.monotonic() + 60, patient=True)
+    result = hook._ask(state, b"{}\n", hook.time.monotonic() + 60, patient=True)
+    return result and result["output"]
 
 
 @pytest.fixture

@@ -2,16 +2,20 @@
 
 import contextlib
 import json
+import shutil
 import sqlite3
 import sys
 import tempfile
 from pathlib import Path
 
 from muscle_client import __version__
+from muscle_client.wire.address import runtime_folder
 from muscle_daemon.store import tables
 from tests.daemon.generation import replies
+from tests.daemon.lessons import test_lessons
 from tests.daemon.sharing import lending
 from tests.released import interface, python_api, stored
+from tests.support import agent as as_model
 from tests.support import fixing, transcripts
 from tests.support.hooks import Agent
 from tests.support.model import ScriptedModel, claim
@@ -34,7 +38,9 @@ def main():
         live_in(project, made("other"), stack.enter_context(contextlib.closing(ScriptedModel())))
         project.stop()
         places = {scratch: "/work", sys.prefix: "/venv", sys.base_prefix: "/usr"}
+        places[runtime_folder()] = "/run/muscle"
         copy(project.database, folder / stored.DATABASE, places)
+        share(made("team"), folder / stored.SHARED)
         stored.restore(reader, folder / stored.DATABASE)
         with reader.client() as client:
             answers = [
@@ -64,6 +70,8 @@ def live_in(project, other, model):
     project.commit({"b0.py": CLEAN, "b1.py": CLEAN})
     project.review()
     project.commit({"b0.py": BUG})
+    [typo] = [rule for rule in project.json("rules", "list")["rules"] if rule["kind"] == "F821"]
+    run("rules", "confirm", typo["id"])  # That makes a skill of it.
     run("rules", "add", "Prices are whole cents.", "--scope", "src/**")
     run("notes", "add", "-c", "gotcha", "-t", "Ports", "-m", "Tests use 8099.\n\n日本語も。")
     project.env |= model.env
@@ -92,6 +100,24 @@ def live_in(project, other, model):
     transcripts.write(transcripts.folder(project, "claude") / "session.jsonl", rows)
     run("optimize", "import")
     run("probe", "--wait")
+    test_lessons.commit_a_fix(project, "aqr")
+    test_lessons.learn(project, "--commit", "HEAD", q="yes")
+    as_model.start(project, "review", "--target", "q.py", "--intensity", "minimal")
+
+
+def share(project, folder):
+    """Write each kind of file that a team commits."""
+    project.run("init", "--team")
+    lesson = json.dumps(test_lessons.STATED)
+    project.run("rules", "add", "--lesson", lesson)
+    project.run("rules", "add", "Prices are whole cents.")
+    project.run("notes", "add", "-c", "gotcha", "-t", "Ports", "-m", "Tests use 8099.")
+    project.commit({"b.py": BUG})
+    project.run("findings", "dismiss", project.review()["issues"][0]["id"], "--reason", "Known.")
+    project.run("lane", "create", "build", "A", "--objective", "Mend refunds", "--scope", "src/**")
+    project.run("lane", "share", "build", "A")
+    for name in ("rules", "team"):
+        shutil.copytree(project.root / ".muscle" / name, folder / name)
 
 
 def copy(source, target, places):

@@ -85,7 +85,7 @@ def _modules():
             parts = path.relative_to(root.parent).with_suffix("").parts
             parts = parts[:-1] if parts[-1] == "__init__" else parts
             # Alembic's script and the start-up shim run when imported, so no program imports them.
-            is_script = parts[-1] in ("env", "sitecustomize")
+            is_script = parts[-1] == "env" or "shim" in parts[:-1]
             if not is_script and not any(part.startswith("_") for part in parts):
                 yield ".".join(parts), path
 

@@ -5,6 +5,7 @@ import shutil
 from tests.support.project import Project
 
 DATABASE = "project_memory.db"
+SHARED = "committed"
 
 # What users keep. Logs and caches are left out, as they expire.
 LISTS = {

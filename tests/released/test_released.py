@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import shutil
 import sqlite3
 import sys
 from importlib import import_module
@@ -12,6 +13,7 @@ import pytest
 from muscle_daemon._moved import MOVED
 from muscle_daemon.store import schema
 from tests.released import interface, python_api, stored
+from tests.support.project import BUG, places
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/catalog.json"))
 each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
@@ -64,7 +66,8 @@ def test_its_database_reads_as_it_did_and_can_be_worked_on(release, project):
     with project.client() as client:
         for method, params, then in answers_of(release):
             now = client.call(method, **params)
-            if method == "lane.export":  # Its last line carries the scope, which 0.1.0 lost.
+            # An export's last line carries the scope, which 0.1.0 lost.
+            if method == "lane.export" and release.name == "0.1.0":
                 now["markdown"], extras = now["markdown"].split("<!-- muscle: ")
                 assert json.dumps(client.call("lane.show", **params)["scopes"]) in extras
             assert stored.narrowed(now, then) == then, (method, params)
@@ -72,6 +75,21 @@ def test_its_database_reads_as_it_did_and_can_be_worked_on(release, project):
     assert project.json("lane", "resume", "qa", "B", "--claim")["directives"]
     project.write("b0.py", "def total(prices):\n    return sum(prcies)\n")
     assert [finding["state"] for finding in project.review()["issues"]] == ["regressed"]
+
+
+@pytest.mark.parametrize(
+    "release", [r for r in RELEASES if r.name != "0.1.0"], ids=lambda r: r.name
+)
+def test_the_files_that_a_team_committed_still_count(release, project):
+    shutil.copytree(release / stored.SHARED, project.root / ".muscle", dirs_exist_ok=True)
+    project.configure("team: {enabled: true}")
+    project.commit({"b.py": BUG, "c.py": "client = None\nclient.fetch_page('/')\n"})
+    report = project.review()
+    assert (places(report), report["warnings"]) == ([("c.py", 2)], [])
+    assert report["coverage"]["dismissed"] == 1
+    assert "Prices are whole cents." in [r["text"] for r in project.json("rules", "list")["rules"]]
+    assert [note["title"] for note in project.json("notes", "list")["notes"]] == ["Ports"]
+    assert project.json("lane", "show", "build", "A")["scopes"] == ["src/**"]
 
 
 @each_release

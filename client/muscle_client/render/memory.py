@@ -92,14 +92,18 @@ def learned(result: Result) -> list[str]:
     if result.get("estimate"):
         return review.estimate_of("learning", result["estimate"], "Nothing was learned.")
     found, lines = [hit for hit in result["siblings"] if hit["state"] != "lead"], []
+    unmatched = []
     for rule in result["rules"]:
         hits = [hit for hit in found if hit["rule"] == rule["kind"]]
-        is_lesson = not rule["check"] or rule["check"]["edit"] == "lesson"
-        if hits or (is_lesson and result["added"]):
+        if hits:
             lines.append(f"{styled(rule['text'], 'bold')} ({rule['id']})")
-            for hit in hits:
-                lines.append(f"  {one_line(review.place_of(hit))}  {styled(hit['id'], 'dim')}")
-                lines += paragraph(hit["description"], "    ")
+        elif result["added"] and (not rule["check"] or rule["check"]["edit"] == "lesson"):
+            unmatched += paragraph(f"{rule['text']} ({rule['id']})", "  ")
+        for hit in hits:
+            lines.append(f"  {one_line(review.place_of(hit))}  {styled(hit['id'], 'dim')}")
+            lines += paragraph(hit["description"], "    ")
+    if unmatched:
+        lines += [*[""] * bool(lines), "Lessons whose mistake was found nowhere else:", *unmatched]
     if leads := [hit for hit in result["siblings"] if hit["state"] == "lead"]:
         lines.append(f"{count(len(leads), 'unjudged lead')}, which --json lists.")
     outcome = (
@@ -115,6 +119,8 @@ def learned(result: Result) -> list[str]:
         read = f"Of {count(result['commits'], 'commit')}, {result['fixes']:,} fixed something"
         outcome = f"{read}: {outcome}"
     lines += [*review.updated(result["files"]), outcome]
+    if found:
+        lines.append("A sibling makes the same mistake. `muscle findings fix ID` tries a fix.")
     edits = [rule["check"]["edit"] for rule in result["rules"] if rule["check"]]
     if result["model"] and result["added"] and (rest := len(edits) - edits.count("lesson")):
         lines.append(f"Mined patterns and near copies account for {count(rest, 'rule')}.")

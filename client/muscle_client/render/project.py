@@ -49,7 +49,7 @@ def init(result: dict[str, Any]) -> list[str]:
         f"{opening} {one_line(result['project_path'])}",
         *record(rows),
         *_steps(result.get("steps", [])),
-        f"Next, run `muscle review`. Proven lessons go into {pages}, and into skills.",
+        f"Next, try `muscle review --changed`. Proven lessons go into {pages}, and into skills.",
     ]
 
 

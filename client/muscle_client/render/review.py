@@ -24,7 +24,7 @@ _SKIPPED_NAMES = 2
 _NO_MODEL = "no model is set up"
 _SUBSCRIPTION = (
     "Your Claude Code or Codex subscription will do: add --provider claude or codex, or use the "
-    "plugin's review skill."
+    "plugin's review skill. Any other agent can add --provider agent."
 )
 
 

@@ -51,6 +51,7 @@ from muscle_daemon.workspace.fixes import FixCommit
 
 _JUDGING_TOKENS = 10_000
 _GUIDELINE_LINES = 150
+_MINED_FOR_EACH_LESSON = 3
 
 
 class Learned(Record):
@@ -102,10 +103,13 @@ async def run(
     known = {rule.id for rule in await database.read(_with_lessons)}
 
     def progress(done: int) -> None:
-        job.progress("history", done, len(commits))
+        job.progress("history", done, len(to_mine))
 
+    # Mining is slow and gives only leads, so it must not hold up the lessons for long.
+    most = material.most_fixes if session and material else None
+    to_mine = commits[-most * _MINED_FOR_EACH_LESSON :] if most else commits
     progress(0)
-    mined = await teaching.mine_commits(request, commits, settings, progress, small=not chosen)
+    mined = await teaching.mine_commits(request, to_mine, settings, progress, small=not chosen)
     tree = await teaching.present_tree(request, settings)
     _, found = await teaching.admit(request, mined, tree, settings, must_survive=not chosen)
     reviewed = (material and material.reviewed) or Reviewed()

@@ -56,8 +56,11 @@ def _rule(fix: MinedFix, rows: Sequence[Any], texts: dict[str, str]) -> Rule | N
     patterns = {}
     for row in rows:
         code = "\n".join(split_lines(texts[row["file"]])[row["line"] - 1 : row["end_line"]])
-        if code.strip() and mask(code) == code:
-            patterns[row["file"], r"\s+".join(map(re.escape, code.split()))] = row
+        pattern = r"\s+".join(map(re.escape, code.split()))
+        # Code that a file repeats all over is an idiom, and each repeat would go to the judge.
+        is_rare = len(re.findall(pattern, texts[row["file"]])) <= _MOST_COPIES
+        if code.strip() and mask(code) == code and is_rare:
+            patterns[row["file"], pattern] = row
     if not patterns:
         return None
     best, paths = next(iter(patterns.values())), sorted({path for path, _ in patterns})

@@ -49,6 +49,12 @@ def test_a_review_judges_the_twin_that_an_uncommitted_fix_left_out(half_fixed, o
     assert not again["issues"] and again["coverage"]["dismissed"] == 1
 
 
+def test_code_that_a_file_repeats_all_over_is_no_near_copy(half_fixed):
+    half_fixed.write("b.py", "\n\n".join(pages(" - 1").replace("pages", f"p{n}") for n in range(9)))
+    half_fixed.git("commit", "-qm", "More", "b.py")
+    assert half_fixed.review("--no-linters", *FIX)["leads"] == []
+
+
 def test_at_minimal_an_ordinary_change_costs_no_further_request(half_fixed):
     report, judged = review(half_fixed, "--changed")
     assert not judged and not report["issues"]

@@ -24,7 +24,7 @@ from muscle_daemon.languages.tooling.tool import (
     ToolSite,
     missing,
 )
-from muscle_daemon.system import bundled, process
+from muscle_daemon.system import bundled, process, toml_text
 
 _MARKERS = ("pyproject.toml", "setup.py", "setup.cfg", "tox.ini", "pytest.ini")
 _OTHER_MARKERS = ("package.json", "go.mod", "Cargo.toml", "composer.json", "Gemfile", "pom.xml")
@@ -174,8 +174,34 @@ def _ruff(
     if targets != ["."]:  # With `.`, the flag would skip a project folder that is named `dist`.
         options.append("--force-exclude")
     command = [*(own or [bundled.locate("ruff") or "ruff"]), *options]
+    if configured and not own:
+        command += _lasting_defaults(site, home)
     command += targets if configured else [*_PLAIN_RUFF.split(), *targets]
     return Tool("ruff", "lint", home, command, read_ruff, chosen=configured or installed)
+
+
+def _lasting_defaults(site: ToolSite, home: str) -> list[str]:
+    """Keep the bundled ruff to the rules that every version has by default, plus the project's.
+
+    Settings with no `select` rely on the defaults of the project's ruff, which may be far fewer.
+    """
+    for folder in reversed(folders_above(home + "/")):
+        for name in (*_SETTINGS["ruff"], "pyproject.toml"):
+            if not site.has(folder, name):
+                continue
+            try:
+                settings = toml_text.loads_untrusted(site.text(folder, name))
+                settings = settings["tool"]["ruff"] if name == "pyproject.toml" else settings
+                lint = settings | settings.get("lint", {})
+                if lint.keys() & {"select", "extend"}:
+                    return []
+                chosen = ["E4", "E7", "E9", "F", *lint.get("extend-select", [])]
+                ignored = [*lint.get("ignore", []), *lint.get("extend-ignore", [])]
+                # A `--select` on the command line overrules what the settings ignore.
+                return [f"--select={','.join(chosen)}", *(f"--ignore={rule}" for rule in ignored)]
+            except (ValueError, LookupError, TypeError):  # ruff reports settings that are broken.
+                continue
+    return []
 
 
 def _type_checkers(site: ToolSite, home: str, installed: Collection[str]) -> list[str]:
