@@ -24,6 +24,7 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 def pytest_addoption(parser):
     parser.addoption("--all", action="store_true", help="run the slow suites too")
+    parser.addoption("--long", action="store_true", help="add the tests that take several seconds")
     parser.addoption("--cold", action="store_true", help="start every process as a user does")
 
 
@@ -34,6 +35,8 @@ def pytest_xdist_auto_num_workers():
 def pytest_collection_modifyitems(config, items):
     """Tests that drive other programs are slow, and so are those that say so."""
     slow = [i for i in items if "needs" in i.fixturenames or i.get_closest_marker("slow")]
+    if not config.getoption("--long"):
+        slow += [i for i in items if i.get_closest_marker("long") and i not in slow]
     named = any(os.path.isfile(argument.partition("::")[0]) for argument in config.args)
     if not config.getoption("--all") and not named:
         config.hook.pytest_deselected(items=slow)

@@ -13,6 +13,7 @@ from tests.support.project import BUG, CLEAN, MUSCLE
 from tests.support.terminal import on_a_terminal
 
 
+@pytest.mark.long
 def test_a_review_reads_well(project):
     project.write("src/a.py", BUG + "def add(items=[]):\n    return items\n")
     project.write("logo.png", b"\0")

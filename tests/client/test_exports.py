@@ -94,6 +94,7 @@ def test_any_text_is_one_plain_paragraph(pieces):
     assert not re.search(r"@\w|www\.", re.sub("<code>.*?</code>", " ", html))
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("old", "new"),
     [("a = 1\n", ""), ("b = 2\n", ""), ("b = 2", "b = 2\nz = 0"), ("1\nb", "7\nq"), ("3", "4")],

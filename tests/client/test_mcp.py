@@ -51,6 +51,7 @@ def test_an_agent_sets_up_a_project_and_feeds_its_memory(uninitialised, connect)
     assert session.call("command", name="trust", failed=True)["error"]["code"] == "NOT_OFFERED"
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("older_host", [False, True])
 def test_few_tools_are_listed_on_request_and_the_rest_stays_in_reach(project, connect, older_host):
     project.commit({"cart.py": BUG})
@@ -68,6 +69,7 @@ def test_few_tools_are_listed_on_request_and_the_rest_stays_in_reach(project, co
     assert "`task`" in error["hint"]
 
 
+@pytest.mark.long
 def test_calls_overlap_and_a_cancelled_one_aborts_its_job(project, model, connect):
     project.commit({"cart.py": CLEAN})
     model.gate.clear()
@@ -79,6 +81,7 @@ def test_calls_overlap_and_a_cancelled_one_aborts_its_job(project, model, connec
     until(lambda: session.call("probe")["jobs"][0]["state"] == "cancelled")
 
 
+@pytest.mark.long
 def test_codexs_session_reaches_the_daemon(project, connect):
     project.commit({"cart.py": CLEAN})
     project.run("settings", "set", "checks.test", "sh -c 'echo $CODEX_SESSION_ID > ../session'")

@@ -43,6 +43,7 @@ def test_a_fix_that_waits_for_an_agent_says_so(project, tui):
     screen.expect("waits for an agent")
 
 
+@pytest.mark.long
 def test_a_real_review_is_triaged(project, model, tui, tmp_path):
     fixing.make_shop(project)
     call = "def get(client, url):\n    return client.fetch_page(url{})\n"
@@ -103,6 +104,7 @@ def test_what_is_mended_in_the_editor_is_closed(project, tui):
     screen.expect("review", "succeeded")
 
 
+@pytest.mark.long
 def test_a_job_shows_progress_and_is_cancelled(project, model, tui):
     project.commit({"a.py": BUG})
     release = threading.Event()
@@ -125,6 +127,7 @@ def test_it_ends_with_its_terminal(project, tui):
     assert project.daemon()["running"]
 
 
+@pytest.mark.long
 def test_it_outlives_its_daemon_and_does_not_start_another(project, tui):
     screen = tui()
     screen.expect("Nothing to triage", "not reviewed yet")
@@ -148,6 +151,7 @@ def test_it_outlives_its_daemon_and_does_not_start_another(project, tui):
     screen.expect("● live", "succeeded")
 
 
+@pytest.mark.long
 def test_every_view_is_shown_empty_and_full_and_text_stays_text(project, model, tui):
     screen = tui(env={"NO_COLOR": "1"})
     for view in (view for view in VIEWS if view.empty):
@@ -174,6 +178,7 @@ def test_every_view_is_shown_empty_and_full_and_text_stays_text(project, model, 
     assert b"]0;title\x07" not in screen.raw
 
 
+@pytest.mark.long
 def test_notes_and_settings_are_changed_through_questions(project, tui):
     screen = tui()
     screen.type("NnPorts\r\x1b[200~Tests use\r8099.\x1b[201~\r\r")
@@ -191,6 +196,7 @@ def test_notes_and_settings_are_changed_through_questions(project, tui):
     assert "severity: high" in (project.root / ".muscle/config.yaml").read_text()
 
 
+@pytest.mark.long
 def test_a_long_list_is_paged_and_searched_by_the_daemon(project, tui):
     project.write("a.py", "".join(f"print(name{n:04})\n" for n in range(900)))
     project.review()
@@ -217,6 +223,7 @@ def test_it_says_what_it_needs(project, make_project):
     assert status == 2 and "muscle init" in shown
 
 
+@pytest.mark.long
 def test_the_feed_names_what_changed_and_holds_no_daemon_back(project):
     def follow(**params):
         return project.rpc("changes.follow", **params)["result"]

@@ -22,6 +22,7 @@ COMMANDS = [
 ]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("init", [True, False])
 def test_json_starts_at_the_first_byte(make_project, init):
     project = make_project(init=init)

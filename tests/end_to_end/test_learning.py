@@ -29,6 +29,7 @@ def reviewer(wording):
     return script
 
 
+@pytest.mark.long
 def test_the_learning_loop(project, model):
     wording = {"return items[size]": {"title": "Off-by-one index in last_item"}}
     model.script = reviewer(wording)

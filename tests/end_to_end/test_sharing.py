@@ -1,5 +1,7 @@
 """A lesson and a check travel from one project to another, and a third sees neither."""
 
+import pytest
+
 from tests.daemon.sharing.lending import RULE, borrow, call, lessons, teach_a_check
 from tests.support.model import claim
 from tests.support.project import places, tree
@@ -15,6 +17,7 @@ def reviewer(title):
     return script
 
 
+@pytest.mark.long
 def test_a_lesson_is_borrowed_validated_and_promoted_and_a_third_project_sees_nothing(
     make_project, make_model
 ):

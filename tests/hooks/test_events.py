@@ -158,6 +158,7 @@ def test_the_gate_can_warn_and_sees_committed_work(project, agent):
     assert "b.py:2" in agent.stop()["systemMessage"]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("how", ["asked", "committed", "no fix"])
 def test_an_agent_s_fix_becomes_a_check(project, agent, model, how):
     project.commit({"a.py": WRAP})

@@ -120,6 +120,7 @@ def test_with_the_daemon_down(project):
     assert "b.py:2" in agent.prompt() and agent.prompt() == ""
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("then", [signal.SIGCONT, signal.SIGKILL])
 def test_with_the_daemon_frozen(project, agent, then):
     os.kill(pid := project.daemon()["pid"], signal.SIGSTOP)

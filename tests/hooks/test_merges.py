@@ -77,6 +77,7 @@ def test_a_pull_between_its_own_commits(project, colleague, agent, how):
     assert blamed(agent) == ["own_bug"]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("finished", [False, True])
 @pytest.mark.parametrize("how", PULLS)
 def test_what_it_wrote_in_a_conflict_is_its_own(project, colleague, agent, how, finished):

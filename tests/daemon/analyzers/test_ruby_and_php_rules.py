@@ -47,6 +47,7 @@ def _settings(monkeypatch):
     monkeypatch.setattr(test_rules, "SETTINGS", SETTINGS)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("suffix", SETTINGS)
 def test_bugs_are_found_and_their_twins_are_not(project, suffix):
     test_rules.test_bugs_are_found_and_their_twins_are_not(project, suffix)

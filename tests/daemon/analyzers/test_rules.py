@@ -39,6 +39,7 @@ def cases(suffix):
         yield rule, line, *(TWINS.sub(side, text).replace("¦¦", "||") for side in (r"\1", r"\2"))
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("suffix", SETTINGS)
 def test_bugs_are_found_and_their_twins_are_not(project, suffix):
     expected = set()

@@ -1,8 +1,11 @@
+import pytest
+
 from muscle_daemon.benchmarks import archive
 from tests.support.model import Raw, claim, verdict
 from tests.support.project import BUG, CLEAN, tree
 
 
+@pytest.mark.long
 def test_a_deep_review_makes_several_passes_and_is_saved_as_plain_text(project, model):
     project.commit({"a.py": CLEAN})
     found = claim("a.py", 2, "sum(prices)", title="<img src=x> [link](y)")

@@ -8,6 +8,7 @@ from tests.daemon.changes import test_twins
 pytestmark = pytest.mark.parametrize("name", ["ruby", "php"])
 
 
+@pytest.mark.long
 def test_mistakes_are_found_and_their_twins_are_not(project, name):
     test_twins.test_mistakes_are_found_and_their_twins_are_not(project, name)
 

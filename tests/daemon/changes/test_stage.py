@@ -137,6 +137,7 @@ def test_a_fix_is_followed_through_a_move_and_a_revert_is_only_a_lead(project):
     assert not report["issues"] and [f["rule"] for f in report["leads"]] == ["fix-undone"]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("message", "is_reported"),
     [
@@ -196,6 +197,7 @@ def test_a_file_that_does_not_parse_is_not_said_to_have_lost_its_names(broken):
     assert {f["rule"] for f in broken.review("--changed")["issues"]} == {"invalid-syntax"}
 
 
+@pytest.mark.long
 def test_the_projects_type_checker_counts_anywhere_for_what_is_new(project):
     typed = "def rate(day: {0}) -> {0}:\n    return day\n"
     old = "WRONG: int = 'x'\n"
@@ -209,6 +211,7 @@ def test_the_projects_type_checker_counts_anywhere_for_what_is_new(project):
     assert [f["source"] for f in project.review("--changed")["issues"]] == ["change"]
 
 
+@pytest.mark.long
 def test_the_verifier_does_not_pass_a_loosened_assertion(project):
     make_shop(project)
     edit_file(project, PRICES, "cents // 100", "int(cents / 100)")

@@ -41,6 +41,7 @@ def found_in(project):
     return [(f["rule"], f"{f['file']}:{f['line']} {f['title']} {f['description']}") for f in issues]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("name", [*LANGUAGES, "settings"])
 def test_mistakes_are_found_and_their_twins_are_not(project, name):
     project.write(".git/info/exclude", ".muscle\n")

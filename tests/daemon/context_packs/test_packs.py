@@ -117,6 +117,7 @@ def test_a_file_that_came_with_a_clone_is_no_pack(project, model, command):
     assert not model.requests
 
 
+@pytest.mark.long
 def test_run_drops_an_excerpt_once_it_has_edited_that_file(project, model):
     project.write("out/calc.py", "def add(a, b):\n    raise NotImplementedError\n")
     project.write("lib/style.py", "def add_like_this():\n    pass\n")

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.support.model import Raw, claim, completion, verdict
 from tests.support.project import CLEAN
 
@@ -62,6 +64,7 @@ def test_an_unknown_price_or_count_is_unknown_and_not_zero(project, model):
     assert (total["cost_usd"], total["known_cost_usd"], total["uncounted"]) == (None, 0.002, 2)
 
 
+@pytest.mark.long
 def test_learned_checks_packs_and_routes_are_counted(project):
     code = "import requests\n\n\ndef get(url):\n    return requests.get(url{})\n"
     project.commit({"a.py": code.format("")})

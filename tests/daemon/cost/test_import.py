@@ -84,6 +84,7 @@ def test_worktrees_and_subfolders_count_and_other_projects_do_not(project, make_
     ]
 
 
+@pytest.mark.long
 @each_host
 def test_a_file_may_grow_tear_shrink_or_be_rewritten(project, host):
     session, path = HOSTS[host](project.root), folder(project, host) / "a.jsonl"

@@ -96,6 +96,7 @@ def test_no_filter_hides_a_failure_or_a_cut(lines, rule):
     assert position == len(lines)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("label", ["noisy", "unmatched"])
 def test_what_is_not_cut_is_passed_on_byte_for_byte(project, write_filters, label):
     write_filters()
@@ -146,6 +147,7 @@ def test_one_ctrl_c_on_a_terminal_is_one_interrupt(project, write_filters):
     assert process.returncode == 4
 
 
+@pytest.mark.long
 def test_trouble_on_our_side_costs_only_the_filtering(project, write_filters):
     write_filters()
 

@@ -106,6 +106,7 @@ def test_an_invalid_file_fails_and_cannot_be_trusted(project, write_filters, tex
     assert project.error("filters", "trust")["code"] == "INVALID_FILTERS"
 
 
+@pytest.mark.long
 def test_a_runaway_regex_is_stopped_and_loses_nothing(project, write_filters):
     line = "a" * 60 + "!"
     rule = "filters: [{name: slow, strip_regex: '(a+)+$', tests: [{input: %s, expected: x}]}]"

@@ -16,6 +16,7 @@ def unverified(project, *arguments):
     return project.json("verify", *arguments, status=3)["reason"]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "test",
     [
@@ -46,6 +47,7 @@ def test_a_constant_needs_a_passing_test_that_loads_it(shop):
     assert shop.json("verify")["verification"] == "passed"
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "code",
     [
@@ -64,6 +66,7 @@ def test_defining_a_function_does_not_run_it(shop, code):
     assert shop.json("verify")["verification"] == "passed"
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("folder", ["src/shop/specs", "src/shop/vendor", "tests", "baselines"])
 def test_no_folder_exempts_changed_code(shop, folder):
     shop.commit({f"{folder}/spare.py": "def spare(a):\n    return a\n"})
@@ -80,6 +83,7 @@ def test_product_code_in_a_folder_named_like_tests_can_be_proven(shop):
     assert shop.json("verify")["proven_by"] == ["tests.test_size::test_size"]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("runs_it", [False, True])
 def test_a_test_that_failed_only_once_proves_nothing(shop, runs_it):
     seen = str(shop.home / "seen")
@@ -116,6 +120,7 @@ def state(project, finding):
     return project.json("findings", "show", finding)["state"]
 
 
+@pytest.mark.long
 def test_a_finding_closes_by_proof_of_its_own_function(shop):
     finding = record(shop)
     edit_file(shop, PRICES, WRONG, "return int(price) * percent // 100")
@@ -133,6 +138,7 @@ def test_a_finding_closes_by_proof_of_its_own_function(shop):
     assert state(shop, finding) == "fixed"
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("line", "is_mended"), [("price // parts", True), ("return share + 1", False)]
 )
@@ -157,6 +163,7 @@ def test_moving_a_file_of_tests_changes_no_test(project, needs):
     assert project.json("verify")["verification"] == "passed"
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("word", "expected"), [("yes", "open"), ("unsure", "open"), ("no", "fixed")]
 )

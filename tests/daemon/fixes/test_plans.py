@@ -1,5 +1,7 @@
 """Plans, and the project's own linters in a review."""
 
+import pytest
+
 from tests.support.fixing import (
     PRICES,
     RIGHT,
@@ -30,6 +32,7 @@ def test_a_plan_edits_nothing_and_stands_alone(uninitialised):
     assert all(part in plan for part in ("`a.py:2`", "2 |     return sum(prcies)", "muscle verify"))
 
 
+@pytest.mark.long
 def test_hybrid_fixes_the_easy_and_plans_the_rest(shop, model):
     script(
         model, [fixing(WRONG, f"# Off.\n    {RIGHT}"), HARD, fixing("cents // 100", "cents / 100")]
@@ -43,6 +46,7 @@ def test_hybrid_fixes_the_easy_and_plans_the_rest(shop, model):
     assert not any('{"edits"' in r.prompt for r in model.requests)
 
 
+@pytest.mark.long
 def test_max_fixes(shop, model):
     script(model, [fixing(WRONG, RIGHT), fixing("cents // 100", "int(cents // 100)")])
     output = shop.run(
@@ -51,6 +55,7 @@ def test_max_fixes(shop, model):
     assert "1 applied" in output and "--max-fixes was reached" in output
 
 
+@pytest.mark.long
 def test_chosen_linters_join_a_review_after_init(make_project):
     def rules(project, *arguments):
         return [issue["rule"] for issue in project.review(*arguments)["issues"]]

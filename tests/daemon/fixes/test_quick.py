@@ -14,6 +14,7 @@ def quick(project, status=0):
     return project.json("verify", "--quick", status=status)
 
 
+@pytest.mark.long
 def test_it_runs_the_tests_of_the_changed_function_and_says_so(shop):
     edit_file(shop, *FIX)
     result = quick(shop)
@@ -32,6 +33,7 @@ def test_code_that_no_test_runs_needs_no_run(shop):
     assert quick(shop, 3)["test_runs"] == 0
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("edit", "words"),
     [
@@ -54,6 +56,7 @@ CHECK = "def test_b({arguments}):\n    assert str({value}) == '2'\n"
 FIRST = "def test_a({arguments}):\n    assert {value}\n\n\n"
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("setup", "arguments", "value"),
     [
@@ -102,6 +105,7 @@ def test_a_test_that_gets_the_result_in_another_way_still_runs(shop, setup, argu
     assert "test_b" in quick(shop, 1)["reason"]
 
 
+@pytest.mark.long
 def test_a_test_that_needs_another_is_not_taken_for_broken(shop):
     tests = (
         "from shop.prices import discounted\n\nSTEPS = []\n\ndef test_a():\n"
@@ -155,6 +159,7 @@ def test_javascript_runs_the_related_files(project, needs, runner):
     assert "adds" in quick(project, 1)["reason"]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("options", ["", "--junit-prefix=unit"])
 def test_a_report_may_name_a_test_differently(shop, options):
     test = "from shop.prices import refund\n\n\ndef test_refund():\n    assert refund(0) == 0\n"

@@ -13,6 +13,7 @@ from tests.support.samples import count_test_runs, write_all
 BREAK = (PRICES, "cents // 100", "cents / 100")
 
 
+@pytest.mark.long
 def test_submodules_are_on_both_sides_and_their_edits_are_part_of_the_change(shop):
     library = shop.write("../library/helper.py", "def same(x):\n    return x\n").parent
     for command in (["init", "-q"], ["add", "-A"], ["commit", "-qm", "Start"]):
@@ -33,6 +34,7 @@ def test_submodules_are_on_both_sides_and_their_edits_are_part_of_the_change(sho
     assert "test_lib" in result["reason"] and "src/lib/helper.py" in result["files"]
 
 
+@pytest.mark.long
 def test_a_failure_that_only_a_copy_has_is_named(shop):
     shop.write(".cache/rate", "100")
     test = (
@@ -49,6 +51,7 @@ def test_a_failure_that_only_a_copy_has_is_named(shop):
         assert "not like your own tree" in reason and "FileNotFoundError" in reason
 
 
+@pytest.mark.long
 def test_a_failure_of_the_real_tree_blocks_nothing_and_is_confirmed_once(shop):
     runs = count_test_runs(shop)
     shop.commit({"tests/test_old.py": "def test_old():\n    assert 1 == 2\n"})
@@ -76,6 +79,7 @@ def test_tests_see_the_callers_colours(shop):
     assert shop.json("check")["passed"]
 
 
+@pytest.mark.long
 def test_a_source_of_generated_code_needs_its_generator(shop):
     shop.commit({"shop.proto": "message A {}\n"})
     shop.write("shop.proto", "message B {}\n")
@@ -83,6 +87,7 @@ def test_a_source_of_generated_code_needs_its_generator(shop):
     assert "checks.compile" in shop.json("verify", status=3)["reason"]
 
 
+@pytest.mark.long
 def test_a_baseline_is_kept_until_the_tree_or_the_environment_changes(shop):
     def baseline(**env):
         return shop.json("verify", env=env)["baseline"]
@@ -100,6 +105,7 @@ def test_a_baseline_is_kept_until_the_tree_or_the_environment_changes(shop):
     assert baseline() == "run"
 
 
+@pytest.mark.long
 def test_a_kept_baseline_does_not_blame_the_change_for_the_world(shop):
     server = shop.write("../server", "up")
     shop.commit(

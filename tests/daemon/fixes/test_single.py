@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.support import fixing
 from tests.support.fixing import PRICES, RIGHT, TENTH, WRONG, outcomes
 
@@ -11,6 +13,7 @@ def reported(project, old=WRONG, new=RIGHT):
     return project.json("findings", "add", "--content", claims)["findings"][0]["id"]
 
 
+@pytest.mark.long
 def test_an_agents_finding_is_fixed_where_its_code_now_is(project):
     fixing.make_shop(project)
     finding = reported(project)
@@ -43,6 +46,7 @@ def test_with_nothing_to_try_no_job_is_started(project):
     assert [job["kind"] for job in project.json("probe")["jobs"]] == ["review"]
 
 
+@pytest.mark.long
 def test_a_waiting_fix_that_is_tried_again_gets_the_new_verdict(project):
     fixing.make_shop(project)
     finding = reported(project)

@@ -24,6 +24,7 @@ BREAKS = fixing("return cents // 100", "return cents / 100")
 SECRET = "ghp_" + "k3Zq8Lm1Xv7Rt2Wn9Bc4Yd6Hf0Js5Pa1Ue3G"
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("execution", ["local", "worktree"])
 def test_one_that_breaks_a_distant_test_leaves_the_tree_as_it_was(shop, model, execution):
     script(model, [BREAKS])
@@ -34,6 +35,7 @@ def test_one_that_breaks_a_distant_test_leaves_the_tree_as_it_was(shop, model, e
     assert shop.json("findings", "list")["findings"][0]["state"] == "open"
 
 
+@pytest.mark.long
 def test_the_right_fix_lands_and_is_proven(shop, model):
     script(model, [fixing(WRONG, RIGHT)], tests=[{"file": "tests/test_tenth.py", "content": TENTH}])
     report = auto_fix(shop, "--fail-on", "high")
@@ -47,6 +49,7 @@ def test_the_right_fix_lands_and_is_proven(shop, model):
     assert "passed, proven" in shop.run("fixes", "show", fix["id"]).stdout
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("new", "content", "expected"),
     [
@@ -70,6 +73,7 @@ def test_a_project_without_tests_is_unverified(shop, model):
     assert "no tests" in report["fixes"][0]["reason"]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("command", [None, "true", "PYTHONPATH=src pytest_ -q"])
 def test_code_that_no_test_runs_is_unverified(shop, model, command):
     if command:
@@ -83,6 +87,7 @@ def test_code_that_no_test_runs_is_unverified(shop, model, command):
     assert "-price" not in text(shop)
 
 
+@pytest.mark.long
 def test_old_failures_do_not_block_a_fix_but_do_not_vouch_for_one(shop, model):
     shop.write("tests/test_old.py", "def test_old():\n    assert 1 == 2\n")
     shop.write("tests/test_broken.py", "import gone\n")
@@ -96,6 +101,7 @@ def test_old_failures_do_not_block_a_fix_but_do_not_vouch_for_one(shop, model):
     assert "test_refund" in report["fixes"][1]["reason"]
 
 
+@pytest.mark.long
 def test_a_flake_gets_one_retry(shop, model):
     runs = count_test_runs(shop)
     log = str(shop.home / "runs")
@@ -131,6 +137,7 @@ def test_ten_fixes_share_their_test_runs(shop, model, bad, most_runs):
     assert text(shop, "src/shop/many.py").count("+ 0\n") == 1 + (bad is not None)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("file", "old", "new", "words"),
     [
@@ -159,6 +166,7 @@ def test_what_is_rejected_without_running_a_test(shop, model, file, old, new, wo
     assert SECRET not in json.dumps(report) + str(shop.query("SELECT * FROM fixes"))
 
 
+@pytest.mark.long
 def test_the_model_is_asked_for_a_missing_fix_and_told_of_a_failed_one(shop, model):
     wrong = [{"file": PRICES, "old": WRONG, "new": "return 0"}]
     script(model, [claim(PRICES, 2, WRONG)], edits=wrong)
@@ -214,6 +222,7 @@ def test_a_learned_fix_lands_with_no_model(shop):
     assert "fill(words, break_on_hyphens=False)" in text(shop, "src/shop/codes.py")
 
 
+@pytest.mark.long
 def test_only_a_passed_fix_is_learned_from(shop, model):
     body = "import textwrap\n\n\ndef a(text):\n    return textwrap.fill(text)\n"
     shop.commit({"src/shop/codes.py": body})
@@ -307,6 +316,7 @@ def test_a_test_script_that_lints_first_still_shows_what_its_tests_run(project, 
 OLD_FAILURE = "def test_old():\n    assert 1 == 2\n"
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("command", ["python -m pytest -x", "make test"])
 def test_an_old_failure_that_stops_the_suite_clears_nothing(shop, model, command):
     shop.write("tests/test_q.py", OLD_FAILURE)
@@ -323,6 +333,7 @@ def test_an_old_failure_that_stops_the_suite_clears_nothing(shop, model, command
     )
 
 
+@pytest.mark.long
 def test_a_new_subtest_failure_counts(shop, model):
     shop.write(
         "tests/test_report.py",
@@ -335,6 +346,7 @@ def test_a_new_subtest_failure_counts(shop, model):
     assert outcomes(auto_fix(shop)) == [("failed", False)]
 
 
+@pytest.mark.long
 def test_tests_find_the_package_s_commands_and_leave_nothing_of_a_rejected_fix(shop, model):
     code = "from shop.prices import rounded; print(rounded(250))"
     shop.write(".venv/bin/shop", f"#!/bin/sh\nexec python -c '{code}'\n").chmod(0o755)

@@ -18,6 +18,7 @@ REPORT = "tests/test_report.py"
 BREAK = (PRICES, "cents // 100", "cents / 100")
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("edits", "expected", "words"),
     [
@@ -55,6 +56,7 @@ def test_edits_that_do_not_pass(shop, edits, expected, words):
     assert user_files(shop) == before
 
 
+@pytest.mark.long
 def test_a_fix_with_its_own_test_is_proven(uninitialised):
     make_shop(uninitialised)
     assert uninitialised.json("verify")["status"] == "empty"
@@ -69,6 +71,7 @@ def test_a_fix_with_its_own_test_is_proven(uninitialised):
     assert not (uninitialised.root / ".muscle").exists()
 
 
+@pytest.mark.long
 def test_a_finding_is_closed_only_by_a_pass(shop, model):
     script(
         model, [claim(PRICES, 2, WRONG)], tests=[{"file": "tests/test_tenth.py", "content": TENTH}]
@@ -83,6 +86,7 @@ def test_a_finding_is_closed_only_by_a_pass(shop, model):
     assert RIGHT in shop.json("findings", "show", finding)["change"]["after"]
 
 
+@pytest.mark.long
 def test_an_analyzers_finding_must_be_gone(shop):
     shop.commit({PRICES: text(shop).replace("(cents)", "(cents, log=[])")})
     finding = shop.review()["issues"][0]["id"]
@@ -92,6 +96,7 @@ def test_an_analyzers_finding_must_be_gone(shop):
     assert shop.json("verify", "--finding", finding)["verification"] == "passed"
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("where", ["doctest", "expected/line.txt"])
 def test_rewriting_what_a_test_expects_is_no_pass(shop, where):
     shop.git("rm", "-q", REPORT)

@@ -160,6 +160,7 @@ def test_text_is_masked_bounded_and_never_run(shop, model, tmp_path):
     assert not [name for name, data in tree(shop.root).items() if TOKEN.encode() in data]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("reply", "reason", "saved"),
     [

@@ -86,6 +86,7 @@ def commit(project, *arguments):
     )
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("removal", [["git-hooks", "uninstall"], ["uninstall", "--force"]])
 def test_git_hooks_go_in_beside_the_user_s_and_come_out_cleanly(project, removal):
     own = project.write(".git/hooks/pre-commit", "#!/bin/sh\necho mine >&2\ntest ! -e veto\n")

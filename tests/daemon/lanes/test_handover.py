@@ -162,6 +162,7 @@ GLOBS = st.lists(
 PATHS = st.lists(st.sampled_from(["a", "b", "ab", "a.py"]), min_size=1, max_size=3).map("/".join)
 
 
+@pytest.mark.long
 @settings(max_examples=1000)
 @given(GLOBS, GLOBS, PATHS)
 def test_scopes_that_share_a_path_overlap(a, b, path):

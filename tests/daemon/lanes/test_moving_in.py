@@ -122,6 +122,7 @@ def png(pixels):
     )
 
 
+@pytest.mark.long
 def test_the_runtime_preflight(project):
     def preflight(python, *image, status=0, env=None):
         checks = project.json("doctor", "--runtime", python, *image, status=status, env=env)[

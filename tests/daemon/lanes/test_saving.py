@@ -35,6 +35,7 @@ def test_sections_grow_two_are_replaced_and_every_version_is_kept(project, lane)
     assert [each["version"] for each in lane("history")["versions"]] == [1, 2, 3, 4]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "delta",
     [

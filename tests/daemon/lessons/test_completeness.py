@@ -39,6 +39,7 @@ def review(project, *options, **words):
     return result_of(project, job), [p["file"] for task in served for p in task["places"]]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("options", [("--changed", "--intensity", "moderate"), FIX])
 def test_a_review_judges_the_twin_that_an_uncommitted_fix_left_out(half_fixed, options):
     report, judged = review(half_fixed, *options, b="yes")
@@ -77,6 +78,7 @@ def test_a_twin_is_judged_once_for_the_review_of_its_commit_and_for_learn(half_f
     assert [f["id"] for f in half_fixed.review()["issues"]] == [report["issues"][0]["id"]]
 
 
+@pytest.mark.long
 def test_a_twin_in_a_changed_file_is_found_and_other_findings_in_its_file_stay(half_fixed):
     twin = pages(" - 1", "async ", "await ")
     half_fixed.write("b.py", twin + "\n\nprint(lost)\n")
@@ -88,6 +90,7 @@ def test_a_twin_in_a_changed_file_is_found_and_other_findings_in_its_file_stay(h
     assert places(review(half_fixed, *FIX, b="yes")[0]) == [("b.py", 6)]
 
 
+@pytest.mark.long
 def test_verify_names_the_twin_and_a_proven_fix_is_learned_from(half_fixed):
     half_fixed.write("test_all.py", TEST.format("all", "== 2"))
     assert "1 unjudged lead" in half_fixed.run("verify").stdout
@@ -106,6 +109,7 @@ def test_a_change_that_merely_passes_teaches_nothing(half_fixed):
     assert half_fixed.json("learn", "--provider", "agent")["model_requests"] == 0
 
 
+@pytest.mark.long
 def test_undoing_a_fix_archives_the_lesson_that_was_written_from_it(project, model):
     fixing.make_shop(project)
     fixing.script(model, [fixing.fixing(fixing.WRONG, fixing.RIGHT, line=2)])

@@ -11,6 +11,7 @@ def leads(report):
     return sorted(lead["file"] for lead in report["leads"])
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("name", "trigger", "bad", "good"),
     [
@@ -49,6 +50,7 @@ RUBY = "def %s(url)\n  %s\nend\n"
 PYTHON = "def %s(shell):\n    %s\n"
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("suffix", "frame", "old", "new", "other"),
     [

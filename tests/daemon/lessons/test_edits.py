@@ -275,6 +275,7 @@ def learn(project, suffix, fix, other=""):
     return result
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("suffix", FRAMES)
 def test_each_kind_of_edit_finds_its_sibling(project, suffix):
     found, expected = [], []

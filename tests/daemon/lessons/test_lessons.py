@@ -137,6 +137,7 @@ def test_a_verdict_holds_until_its_function_changes(project):
     assert places(result_of(project, job)) == [("b.py", 6), ("c.py", 3)]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("trigger", "why"),
     [
@@ -153,6 +154,7 @@ def test_a_bad_trigger_goes_back_with_the_reason_twice_at_most(project, trigger,
     assert not written(result) and why in result["warnings"][0]
 
 
+@pytest.mark.long
 def test_a_lesson_whose_matches_are_all_mistakes_needs_no_judge_even_in_ci(project):
     commit_a_fix(project, "abcdef")
     [rule] = written(learn(project, **dict.fromkeys("bcdef", "yes"))[0])
@@ -170,6 +172,7 @@ def test_a_lesson_whose_matches_are_never_mistakes_is_retired(project):
     assert rule["kind"] not in [lead["rule"] for lead in project.review()["leads"]]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("subject", ["修复超时问题", "Исправлено зависание", "Corrige el bloqueo"])
 def test_a_fix_is_known_in_other_languages(project, subject):
     commit_a_fix(project, subject=subject)
@@ -190,6 +193,7 @@ def test_the_newest_fixes_come_first_and_one_whose_code_is_gone_is_left_out(proj
     assert "Fix a" in task["prompt"]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("name", "language", "trigger", "bad"),
     [

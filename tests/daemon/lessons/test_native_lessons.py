@@ -20,6 +20,7 @@ def test_a_stated_lesson_covers_sources_and_headers(project, language):
     assert sorted(places(project.review())) == [(name, 2) for name in names]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("suffix", "frame", "old", "new", "other"),
     [

@@ -38,6 +38,7 @@ def side(project, tmp_path):
     return add
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("away", ["stash", "checkout .", "reset --hard", "stash -u"])
 def test_what_git_takes_away_is_not_fixed_and_teaches_nothing(project, model, away):
     project.commit({"a.py": MENDED})

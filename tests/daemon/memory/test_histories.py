@@ -179,6 +179,7 @@ class Histories(RuleBasedStateMachine):
                 assert self.has_a_committed_fix(tree, finding["file"]), finding
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("runs", [2, pytest.param(25, marks=pytest.mark.slow)])
 def test_no_history_gives_a_false_fix_or_regression(make_project, runs):
     met = Counter()

@@ -36,6 +36,7 @@ def busy_for(model, seconds, response):
     return refused
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("bundles", "response"),
     [(12, error(529, "Overloaded")), (1, error(429, "rate limit exceeded (1002)"))],

@@ -246,6 +246,7 @@ def test_an_unknown_stop_reason_is_no_answer(project, model):
         assert "the model stopped with" in reasons(report, "failed")["a.py"]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("window", [8192, 16384])
 @pytest.mark.parametrize(
     "complaint",

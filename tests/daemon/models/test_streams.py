@@ -78,6 +78,7 @@ def test_a_stream_gives_what_plain_json_gives(project, model, dialect):
     assert [request.body["stream"] for request in model.requests] == [True, True]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("dialect", DIALECTS)
 def test_a_stream_that_does_not_end_well_is_no_answer(project, model, dialect):
     project.configure("model: {retries: 0}")
@@ -111,6 +112,7 @@ def test_a_stream_whose_text_comes_in_blocks(project, model):
     assert places(review(project, "openai")) == [("a.py", 2)]
 
 
+@pytest.mark.long
 def test_a_reply_may_take_longer_than_the_timeout_while_it_keeps_coming(project, model):
     project.configure("model: {timeout_seconds: 2, retries: 0}")
     opening, middle, end = lines("openai")
@@ -118,6 +120,7 @@ def test_a_reply_may_take_longer_than_the_timeout_while_it_keeps_coming(project,
     assert len(middle) * 0.5 > 2 and places(review(project, "openai")) == [("a.py", 2)]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("dialect", "keep_alive"),
     [("openai", b": PROCESSING\n\n"), ("anthropic", line("anthropic", {"type": "ping"}))],

@@ -29,6 +29,7 @@ def answer_comments_with(forge, reply):
     forge.respond = respond
 
 
+@pytest.mark.long
 @on_github
 def test_comments_past_a_limit_are_named_and_nothing_is_posted(project, forge):
     project.commit({"b.py": BUG})
@@ -55,6 +56,7 @@ def test_an_endless_rate_limit_is_named(project, forge):
     assert project.error("pr", "review", status=3)["code"] == "RATE_LIMITED"
 
 
+@pytest.mark.long
 def test_any_comment_is_read_and_a_dismissal_s_reason_stays_text(project, forge):
     project.configure("team: {enabled: true}\n")
     project.commit({"b.py": BUG})

@@ -28,6 +28,7 @@ def states(forge):
     return [(thread["file"], thread["resolved"]) for thread in forge.inline]
 
 
+@pytest.mark.long
 def test_three_pushes_leave_one_summary_and_no_doubled_comment(project, forge, make_project):
     def push(files, status):
         project.commit(files)
@@ -56,6 +57,7 @@ def test_three_pushes_leave_one_summary_and_no_doubled_comment(project, forge, m
     assert len(forge.writes) == written and forge.tokens == {f"Bearer {TOKEN}"}
 
 
+@pytest.mark.long
 def test_a_fix_is_suggested_and_a_reworded_finding_is_not_posted_again(project, forge, model):
     old, new = (
         "    n = 0\n    for i in range(len(items) - 1):",

@@ -106,6 +106,7 @@ def test_a_model_is_asked_only_in_doubt_and_only_once(shop, model):
     assert SECRET not in str(shop.query("select * from routes") + shop.query("select * from jobs"))
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "reply", [says("easy"), says("mechanical", 7), says("mechanical", 0.2), "Hm.", Raw(401, "no")]
 )
@@ -141,6 +142,7 @@ def test_failures_move_like_work_up_and_no_other(shop):
     assert route(shop, CHORE)["tier"] == "mechanical"
 
 
+@pytest.mark.long
 def test_successes_move_it_down_unless_the_host_had_them_or_it_cannot_be_undone(shop):
     bug, risky = "Find out why receipts are sent twice", "Drop the receipts table in production"
     for _ in range(3):

@@ -24,6 +24,7 @@ def starts(project):
     return (project.root / ".muscle/logs/daemon.log").read_text().count("started as process")
 
 
+@pytest.mark.long
 def test_fifty_clients_from_cold_share_one_daemon(project):
     clients = [project.spawn("status", "--json") for _ in range(50)]
     answers = [json.loads(client.communicate(timeout=120)[0]) for client in clients]
@@ -46,6 +47,7 @@ def test_start_stop_restart_and_logs(project):
     assert "Stopping" in project.run("daemon", "logs", "-n", 1).stdout
 
 
+@pytest.mark.long
 def test_an_idle_daemon_exits_and_calls_no_model(project, model):
     project.configure("daemon: {idle_seconds: 0.5}")
     pid = project.json("daemon", "start")["pid"]
@@ -54,6 +56,7 @@ def test_an_idle_daemon_exits_and_calls_no_model(project, model):
     assert project.json("status")["initialized"]
 
 
+@pytest.mark.long
 def test_a_daemon_with_work_is_not_idle(project, model):
     project.configure("daemon: {idle_seconds: 0.1}")
     project.write("a.py", BUG)
@@ -84,6 +87,7 @@ def test_the_project_s_own_modules_are_never_imported(uninitialised):
     assert uninitialised.review()["status"] == "complete"
 
 
+@pytest.mark.long
 def test_an_uninitialised_project_is_left_as_it_was(uninitialised):
     uninitialised.commit({"a.py": "x = 1\n", "b.py": BUG})
     (uninitialised.root / "b.py").rename(uninitialised.root / "c.py")
@@ -114,6 +118,7 @@ def test_a_private_daemon_ends_with_its_client(uninitialised):
     assert not os.path.exists(os.path.dirname(path))
 
 
+@pytest.mark.long
 @linux
 def test_connections_leak_no_descriptors(project):
     pid = project.json("daemon", "start")["pid"]
@@ -136,6 +141,7 @@ def test_the_daemon_keeps_nothing_of_its_first_caller(project):
     assert project.json("status")["model"]["name"] is None
 
 
+@pytest.mark.long
 def test_old_and_new_clients_in_turn_restart_once_and_lose_no_job(project, model, monkeypatch):
     project.write("a.py", BUG)
     model.gate.clear()
@@ -221,6 +227,7 @@ def test_deleting_the_state_ends_the_daemon(project):
     assert not (project.root / ".muscle").exists()
 
 
+@pytest.mark.long
 def test_a_frozen_daemon_can_be_replaced(project):
     pid = project.json("daemon", "start")["pid"]
     os.kill(pid, signal.SIGSTOP)

@@ -61,6 +61,7 @@ def test_sentences_lose_what_is_the_lenders_and_keep_what_is_public(project, len
     assert result["left_out"] == {"project_specific": 1, "unsafe": 1}
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("before", "after"),
     [

@@ -59,6 +59,7 @@ def harmed(lender, how):
     yield
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "how", ["PROJECT_NOT_FOUND", "SOURCE_TOO_NEW", "SOURCE_CORRUPT", "TRACKED_STATE", "SOURCE_BUSY"]
 )

@@ -1,5 +1,7 @@
 """What a request is told about the whole change: its purpose, its map and its repeated edits."""
 
+import pytest
+
 from tests.support import fixing
 from tests.support.model import claim
 from tests.support.project import CLEAN, places
@@ -121,6 +123,7 @@ def test_a_clean_answer_is_asked_again_when_a_callee_changes(project, model):
     assert requests() == 1
 
 
+@pytest.mark.long
 def test_the_fixer_is_shown_the_file_that_a_change_breaks(project, model):
     caller = "from a import fee\n\nTOTAL = fee(100)\n"
     project.commit({"a.py": "def fee(cents):\n    return cents\n", "b.py": caller})

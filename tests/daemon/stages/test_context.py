@@ -36,6 +36,7 @@ def test_the_evidence_of_a_cross_file_bug_reaches_the_model(project, model):
     assert (places(report), report["coverage"]["model_requests"]) == ([], 1)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("home", "before", "after", "user", "use"),
     [

@@ -71,6 +71,7 @@ DAMAGE = {
 }
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("kind", DAMAGE)
 def test_an_unusable_database_is_named_and_left_alone(project, kind):
     code, damage = DAMAGE[kind]
@@ -121,6 +122,7 @@ def on_a_small_disk(project, script):
     return done
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("running", ["true", "m daemon start"])
 def test_a_full_disk(project, running):
     project.write("a.py", BUG)

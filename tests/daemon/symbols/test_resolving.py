@@ -139,6 +139,7 @@ PROJECTS = {
 }
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("files", PROJECTS.values(), ids=PROJECTS)
 def test_a_name_means_its_own_definition_and_never_a_namesake(project, model, files):
     project.commit(files)

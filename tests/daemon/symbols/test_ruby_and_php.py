@@ -78,6 +78,7 @@ PROJECTS = {
 }
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("files", PROJECTS.values(), ids=PROJECTS)
 def test_a_name_means_its_own_definition(project, model, files):
     project.commit(files)

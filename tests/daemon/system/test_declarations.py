@@ -40,6 +40,7 @@ def test_builtins_and_per_file_ignores_count(project, name, text):
 TWO_BUGS = "def f(a=[]):\n    return eval(a)\n"
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("name", "text", "left"),
     [

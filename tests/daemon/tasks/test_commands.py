@@ -50,6 +50,7 @@ def test_an_edit_made_while_a_fix_waits_is_kept(project, finding):
     assert not any(fix["applied"] for fix in result_of(project, job, status=3)["fixes"])
 
 
+@pytest.mark.long
 def test_a_review_that_fixes(project):
     fixing.make_shop(project)
     command = ("review", "-i", "minimal", "--mode", "auto-fix")
@@ -62,6 +63,7 @@ def test_a_review_that_fixes(project):
     assert outcomes(result_of(project, job)) == [("passed", True)]
 
 
+@pytest.mark.long
 def test_verify_asks_for_a_test(project, finding):
     project.write(PRICES, fixing.text(project).replace(WRONG, RIGHT))
     job = start(project, "verify", "--finding", finding)
@@ -71,6 +73,7 @@ def test_verify_asks_for_a_test(project, finding):
     assert project.json("findings", "show", finding)["state"] == "fixed"
 
 
+@pytest.mark.long
 def test_verify_after_another_edit_does_not_join_the_older_job(project, finding):
     project.write(PRICES, fixing.text(project).replace(WRONG, RIGHT))
     job = start(project, "verify", "--finding", finding)
@@ -80,6 +83,7 @@ def test_verify_after_another_edit_does_not_join_the_older_job(project, finding)
     assert project.json("findings", "show", finding)["state"] == "open"
 
 
+@pytest.mark.long
 def test_verify_does_not_pass_code_that_was_edited_while_it_waited(project, finding):
     project.write(PRICES, fixing.text(project).replace(WRONG, RIGHT))
     job = start(project, "verify", "--finding", finding)
@@ -98,6 +102,7 @@ def test_lifeline(project):
     assert [each["title"] for each in result_of(project, job)["causes"]] == ["Unknown region"]
 
 
+@pytest.mark.long
 def test_run(project):
     job, replies = start(project, *RUN), [MENDED, FAILING]
     assert start(project, *RUN) == job

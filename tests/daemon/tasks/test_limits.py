@@ -72,6 +72,7 @@ STAGES = {
 }
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("stage", STAGES)
 def test_any_answer_is_taken_whole_or_leaves_its_task_open(project, stage):
     begin, key, item = STAGES[stage]

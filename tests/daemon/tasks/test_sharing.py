@@ -3,6 +3,8 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from tests.support.agent import (
     AGENT,
     answer,
@@ -116,6 +118,7 @@ def test_an_abandoned_task_is_offered_again(project):
     assert result_of(project, job)["status"] == "complete"
 
 
+@pytest.mark.long
 def test_a_job_that_nobody_finishes_is_incomplete(project):
     write_bundles(project, 40, "model: {timeout_seconds: 1}")
     with project.client() as client:

@@ -164,6 +164,7 @@ def test_tools_run_side_by_side(project):
     assert project.json("check")["passed"]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("destination", ["", "--output-file {output}"])
 def test_any_tool_that_writes_sarif(project, destination):
     project.write("a b.sh", "true\n")

@@ -96,6 +96,7 @@ def test_rust(project, needs):
     assert ("cargo check", "src/lib.rs", 2) in found(project.json("check", status=1))
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("tool", "files"),
     [

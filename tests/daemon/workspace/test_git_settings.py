@@ -156,6 +156,7 @@ def answers(project, env):
     return found
 
 
+@pytest.mark.long
 def test_the_main_commands_answer_the_same_under_hostile_settings(make_project):
     plain, hostile = make_project("a/shop"), make_project("b/shop")
     for project in (plain, hostile):

@@ -49,6 +49,7 @@ def found(project, *scope):
     return places(report)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("how", ["merge", "merge --squash", "cherry-pick"])
 def test_only_what_was_written_in_a_merge_is_reviewed(project, how):
     project.shell(f"! git {how} other")

@@ -22,6 +22,7 @@ def followed(project, *scope):
     return places(project.json(*shlex.split(re.findall(r"`muscle (.*?)`", warning)[-1])))
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("ignore", ["none", "all"])
 @pytest.mark.parametrize("name", ["helper.py", "new.py"])
 def test_edits_inside_a_submodule(project, make_project, name, ignore):

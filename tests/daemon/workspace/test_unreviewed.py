@@ -17,6 +17,7 @@ COMMENTS = {
 }
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("name", ["git-crypt", "crypt", "sops"])
 def test_a_file_that_git_encrypts_is_never_sent(project, model, name):
     project.git("config", f"filter.{name}.clean", "base64")

@@ -73,6 +73,7 @@ def stop(call, name, **params):
     return caught.value.message
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("furnished", [False, True])
 def test_each_tool_installs_twice_and_leaves_no_trace(bare, call, furnished):
     if furnished:
@@ -93,6 +94,7 @@ def test_each_tool_installs_twice_and_leaves_no_trace(bare, call, furnished):
         assert picture(bare.root.parent) == before, tool
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("seed", range(3))
 def test_tools_share_files_and_leave_in_any_order(bare, call, seed):
     if seed == 1:
@@ -209,6 +211,7 @@ def test_an_older_copy_is_upgraded_and_comes_back(bare, call):
     assert picture(bare.root) == before
 
 
+@pytest.mark.long
 def test_the_receipt_outlasts_git_clean_and_does_not_travel(bare, call, make_project):
     receipt = call("install", tool=["all"])["receipt"]
     (bare.root / ".muscle").mkdir()
@@ -242,6 +245,7 @@ def test_the_command_line_on_a_folder_without_git(make_project):
     assert error["code"] == "PROJECT_IS_HOME"
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("tool", ["all", "cursor"])
 def test_rules_stay_current_and_uninstall_still_restores(project, tool):
     if tool == "all":
@@ -268,6 +272,7 @@ def test_rules_stay_current_and_uninstall_still_restores(project, tool):
     assert picture(project.root, [".muscle"]) == before
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("theirs", [{}, {"AGENTS.md": "Mine"}, {"CLAUDE.md": "Mine\r\n\r\n"}])
 def test_uninstalling_muscle_takes_out_what_was_published_and_installed(project, theirs):
     project.commit({f"{name}.py": "def f(x=[]):\n    x.append(1)\n" for name in "abc"} | theirs)
