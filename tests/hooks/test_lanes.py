@@ -171,7 +171,7 @@ def test_braces_in_a_scope(project, agent):
 
 
 @pytest.mark.parametrize("ending", [["release"], ["close", "--no-checks"]])
-def test_a_writer_that_has_left_fences_nobody_and_the_user_can_end_its_lane(
+def test_a_writer_that_has_left_fences_no_newcomer_and_the_user_can_end_its_lane(
     project, agent, lane, ending
 ):
     command, other = ["lane", ending[0], "build", "A", *ending[1:]], Agent(project, "two")

@@ -31,8 +31,11 @@ class Actor:
     """The time of the latest hook call from each host session."""
 
     def finds_idle(self, lane: Lane) -> bool:
+        return lane.writer_left or self.finds_long_silent(lane)
+
+    def finds_long_silent(self, lane: Lane) -> bool:
         latest = max(lane.active_at, self.heard_from.get(lane.writer or "", 0))
-        return lane.writer_left or time.time() - latest > self.idle_seconds
+        return time.time() - latest > self.idle_seconds
 
 
 @dataclass

@@ -56,7 +56,9 @@ async def objection(call: HookCall) -> Objection | None:
             here, lost = lane.checkout == actor.checkout, session in lane.superseded
             # Having lost a Lane does not bar a writer from paths that its own Lane covers.
             if (lost and not covering) or (here and lane.scopes and not declared):
-                firm = here and not actor.finds_idle(lane)
+                # A replaced writer has not seen its successor's work, even if that one has left.
+                is_idle = actor.finds_long_silent(lane) if lost else actor.finds_idle(lane)
+                firm = here and not is_idle
                 found.append(_objection(lane, path, lost=lost, firm=firm))
     first = max(found, key=lambda each: each.refuses, default=None)
     if first is None or first.refuses:

@@ -54,8 +54,10 @@ async def problem_with(command: Sequence[str], env: Mapping[str, str], scratch: 
 
 
 async def _reply(listener: SocketListener, answer: str) -> None:
-    with contextlib.suppress(anyio.IncompleteRead, anyio.BrokenResourceError):
-        async with await listener.accept() as stream:
-            await BufferedByteReceiveStream(stream).receive_until(b"\n", MAX_REQUEST_BYTES)
-            reply = {"jsonrpc": "2.0", "id": 1, "result": {"output": answer}}
-            await stream.send(json.dumps(reply).encode() + b"\n")
+    """Answer each request alike. At Stop, the hook first asks how long it should wait."""
+    reply = {"jsonrpc": "2.0", "id": 1, "result": {"output": answer, "seconds": 0}}
+    while True:
+        with contextlib.suppress(anyio.IncompleteRead, anyio.BrokenResourceError):
+            async with await listener.accept() as stream:
+                await BufferedByteReceiveStream(stream).receive_until(b"\n", MAX_REQUEST_BYTES)
+                await stream.send(json.dumps(reply).encode() + b"\n")
