@@ -102,8 +102,10 @@ def learned(result: Result) -> list[str]:
         for hit in hits:
             lines.append(f"  {one_line(review.place_of(hit))}  {styled(hit['id'], 'dim')}")
             lines += paragraph(hit["description"], "    ")
+    if unmatched and lines:
+        lines.append("")
     if unmatched:
-        lines += [*[""] * bool(lines), "Lessons whose mistake was found nowhere else:", *unmatched]
+        lines += ["Lessons whose mistake was found nowhere else:", *unmatched]
     if leads := [hit for hit in result["siblings"] if hit["state"] == "lead"]:
         lines.append(f"{count(len(leads), 'unjudged lead')}, which --json lists.")
     outcome = (

@@ -105,7 +105,9 @@ def read(checkout: str, name: str) -> str:
 def first_of(warnings: Sequence[str]) -> list[str]:
     """Keep the first few warnings about files that cannot be used, and count the rest."""
     rest = len(warnings) - _MOST_NAMED
-    more = [f"{rest:,} more files cannot be used. Mend those above to see them."] * (rest > 0)
+    more = []
+    if rest > 0:
+        more.append(f"{rest:,} more files cannot be used. Mend those above to see them.")
     return [one_line(warning, 1000) for warning in warnings[:_MOST_NAMED]] + more
 
 
